@@ -1,0 +1,40 @@
+"""Compiles the core. A failed compilation fails the install: there is no pure-Python fallback."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src/recstream/_core")
+
+extensions = [
+    Extension(
+        f"recstream._core.{source.stem}",
+        [source.as_posix()],
+        include_dirs=[CORE.as_posix(), numpy.get_include()],
+        depends=[header.as_posix() for header in CORE.glob("*.h")],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0"],
+    )
+    for source in sorted(CORE.glob("*.pyx"))
+]
+
+setup(
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        include_path=["src"],
+        compiler_directives={
+            "language_level": 3,
+            "auto_pickle": False,
+            "binding": False,
+            "boundscheck": False,
+            "cdivision": True,
+            "wraparound": False,
+        },
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)

@@ -1,0 +1,1 @@
+"""Write machine-learning datasets record by record, in fixed memory."""

@@ -1,0 +1,1 @@
+"""The compiled work done for every byte and every record."""

@@ -1,0 +1,129 @@
+"""What every field type provides, and the columns that formats see in its place."""
+
+from __future__ import annotations
+
+import abc
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Column:
+    """One stored key. A field becomes one column or several, and formats see only columns.
+
+    The core takes a column's value in its *plain* form:
+
+    - numbers: a Python number, or a C-contiguous native array of exactly `dtype` and `shape`;
+    - "bytes": `bytes`, or a contiguous view or array of single bytes; "str": `str`;
+      with a shape, a C-contiguous object array of those;
+    - with `sequence`, a list of such values; with `optional`, also None.
+    """
+
+    key: str
+    dtype: str  # "bytes", "str", or the name of a NumPy dtype
+    shape: tuple[int | None, ...] = ()
+    as_bytes: bool = False
+    optional: bool = False
+    sequence: bool = False
+    largest: int | None = None  # a ceiling below the dtype's own, set by the format
+    labels: Mapping[str | int, int] | None = None  # every accepted name and number, to its id
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What fields and inference need to know about the format that will store them."""
+
+    largest_listed_int: int  # the ceiling for integers that are not stored as bytes
+    largest_record: int  # in bytes
+    inferred_int: str
+    inferred_float: str
+    ragged_arrays: bool  # whether an inferred array's first dimension may vary
+
+
+class Job(Protocol):
+    """The pool's side of encoding one record."""
+
+    def working(self, nbytes: int) -> AbstractContextManager[None]:
+        """Waits until the budget has `nbytes` for the block. Enter it before allocating."""
+
+    def hold(self, nbytes: int) -> None:
+        """Waits until the budget has `nbytes` for the rest of this record's encoding."""
+
+    def converted(self, change: str) -> None:
+        """Reports that the stored value differs from the given one, as in "CMYK to RGB"."""
+
+
+class Field(abc.ABC):
+    """A field type. Fields are immutable, so threads and writers may share one."""
+
+    # Whether `_encode` does work that belongs in the pool. If not, the field is one column,
+    # and `_check` returns that column's plain value.
+    _pooled = False
+
+    @abc.abstractmethod
+    def _columns(self, name: str) -> list[Column]:
+        """The columns that store this field under `name`."""
+
+    @abc.abstractmethod
+    def _check(self, value: Any) -> Any:
+        """Checks `value` in the caller's thread, reading no file. Raises `_BadValue`.
+
+        The result may still share memory with `value`.
+        """
+
+    @abc.abstractmethod
+    def _spec(self) -> dict[str, Any]:
+        """The declaration, as the manifest stores it: `type` and the constructor's arguments."""
+
+    def _fit(self, traits: Traits) -> Field:
+        """This field, with the limits of a format."""
+        return self
+
+    def _weigh(self, checked: Any) -> int:
+        """The bytes that `_keep(checked)` will occupy."""
+        return weigh(checked)
+
+    def _keep(self, checked: Any) -> Any:
+        """`checked`, no longer sharing anything that the caller can change."""
+        return keep(checked)
+
+    def _source(self, value: Any) -> str | None:
+        """The file that `value`, checked or not, names."""
+        return None
+
+    def _encode(self, checked: Any, job: Job) -> Sequence[Any]:
+        """A plain value for each column. Runs in the pool. Raises `_BadValue`."""
+        return (checked,)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Field) and self._spec() == other._spec()
+
+    def __hash__(self) -> int:
+        return hash(type(self))
+
+
+def weigh(value: Any) -> int:
+    """The bytes that a plain value occupies."""
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        value = list(value.flat)
+    if isinstance(value, (np.ndarray, memoryview)):
+        return value.nbytes + 128
+    if isinstance(value, (list, tuple)):
+        return sys.getsizeof(value) + sum(map(weigh, value))
+    return sys.getsizeof(value)
+
+
+def keep(value: Any) -> Any:
+    """A plain value that shares nothing changeable with `value`."""
+    if isinstance(value, np.ndarray):
+        return np.array(value, order="C")
+    if isinstance(value, (memoryview, bytearray)):
+        return bytes(value)
+    if isinstance(value, list):
+        return [keep(part) for part in value]
+    return value

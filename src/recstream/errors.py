@@ -1,0 +1,133 @@
+"""The errors that recstream raises, and the wording that they share."""
+
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Iterable, Mapping, Sized
+
+__all__ = ["CorruptDataError", "IncompleteError", "RecordError", "RecstreamError", "SchemaError"]
+
+_PREVIEW_LENGTH = 40
+_MACHINE_ERRNOS = frozenset(
+    getattr(errno, name)
+    for name in ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "ESTALE", "ETIMEDOUT")
+    if hasattr(errno, name)
+)
+
+
+class RecstreamError(Exception):
+    """The base of recstream's own errors. I/O failures stay `OSError`."""
+
+
+class RecordError(RecstreamError, ValueError):
+    """One input cannot be stored.
+
+    `position` counts inputs from 0. `field` and `source` (the file that the input came from)
+    are None where they do not apply.
+    """
+
+    def __init__(
+        self,
+        reason: str,
+        position: int | None = None,
+        field: str | None = None,
+        source: str | None = None,
+    ) -> None:
+        place = ["record" if position is None else f"record {position}"]
+        if field is not None:
+            place.append(f"field {field!r}")
+        if source is not None:
+            place.append(f"file {source}")
+        super().__init__(_printable(f"{', '.join(place)}: {reason}"))
+        self.reason = reason
+        self.position = position
+        self.field = field
+        self.source = source
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.reason,), {**self.__dict__, "args": self.args}
+
+
+class SchemaError(RecstreamError, ValueError):
+    """A schema or a field is declared wrongly, or the format cannot hold it."""
+
+
+class CorruptDataError(RecstreamError, ValueError):
+    """Stored data is damaged."""
+
+
+class IncompleteError(RecstreamError, RuntimeError):
+    """A dataset is not whole, so it was not published or cannot be opened."""
+
+
+class _UsageError(RecstreamError, ValueError):
+    """An option or a call makes no sense."""
+
+
+class _ExistsError(RecstreamError, FileExistsError):
+    """The output is taken."""
+
+
+class _BadValue(Exception):
+    """A refusal on its way to the writer, which knows the position and makes a `RecordError`."""
+
+    def __init__(self, reason: str, field: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.field = field
+        self.source: str | None = None
+
+    def at(self, position: int) -> RecordError:
+        error = RecordError(self.reason, position, self.field, self.source)
+        error.__cause__ = self.__cause__
+        return error
+
+
+def _machine_failure(error: BaseException) -> BaseException | None:
+    """The error, or the one behind it, that shows a failing machine rather than a bad record."""
+    seen = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        if isinstance(link, (MemoryError, TimeoutError)):
+            return link
+        if isinstance(link, OSError) and link.errno in _MACHINE_ERRNOS:
+            return link
+        seen.add(id(link))
+        link = link.__cause__ or link.__context__
+    return None
+
+
+def _printable(text: str) -> str:
+    """`text` with whatever a terminal would act on, or choke on, spelled out."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _preview(value: object) -> str:
+    """A few words for `value`: quick at any size, and the same in every run."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, (str, bytes, bytearray)):
+        text = repr(value[:_PREVIEW_LENGTH])
+        return text + "..." if len(value) > _PREVIEW_LENGTH else text
+    if isinstance(value, int) and value.bit_length() > 128:
+        return f"an integer of {value.bit_length()} bits"
+    if value is None or isinstance(value, (int, float, complex)):
+        return str(value)
+    if hasattr(value, "dtype") and hasattr(value, "shape"):
+        if value.shape == ():
+            return str(value)[:_PREVIEW_LENGTH]
+        return f"an array of {value.dtype} with shape {tuple(value.shape)}"
+    kind = type(value).__name__
+    if isinstance(value, (list, tuple, set, Mapping)) and isinstance(value, Sized):
+        return f"a {kind} of length {len(value)}"
+    return f"an object of type {kind}"
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    """A clause that names the entry of `known` nearest to `word`, or nothing if none is near."""
+    import difflib
+
+    by_folded = {name.casefold(): name for name in known}
+    nearest = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
+    return f" (did you mean {by_folded[nearest[0]]!r}?)" if nearest else ""

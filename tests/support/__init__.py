@@ -1,0 +1,1 @@
+"""Shared by the tests: independent readers, sample data and fault injection."""
