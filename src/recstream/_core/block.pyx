@@ -1,0 +1,46 @@
+"""The buffer in which encoded records travel from `write` to the disk."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
+from libc.stdint cimport uintptr_t
+
+
+@cython.final
+cdef class Block:
+    """Whole encoded records, back to back, with room for at least one of `room` bytes."""
+
+    def __cinit__(self, Py_ssize_t room):
+        if room < 0:
+            raise ValueError("a block's room cannot be negative")
+        cdef Py_ssize_t slots = room // sizeof(Py_ssize_t) + 2
+        self.capacity = slots * sizeof(Py_ssize_t)
+        self.memory = self.data = <uint8_t*>PyMem_RawMalloc(self.capacity)
+        if self.memory == NULL:
+            raise MemoryError(f"no memory for a block of {room} bytes")
+        self.ends = <Py_ssize_t*>self.memory + slots
+
+    def __dealloc__(self):
+        PyMem_RawFree(self.memory)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.data, self.size, True, flags)
+
+    def reset(self, size_t offset, size_t alignment):
+        """Empties the block, and gives up less than `alignment` of its room to start at an
+        address that is `offset` modulo `alignment`."""
+        if not 0 < alignment <= self.capacity - sizeof(Py_ssize_t):
+            raise ValueError("the block is too small for that alignment")
+        cdef size_t drift = <uintptr_t>self.memory % alignment
+        self.data = self.memory + (offset % alignment + alignment - drift) % alignment
+        self.size = self.count = 0
+
+    cpdef Py_ssize_t offset(self, Py_ssize_t index) except -1:
+        """Where record `index` starts. `offset(count)` is the end."""
+        if not 0 <= index <= self.count:
+            raise IndexError(index)
+        return self.ends[-index] if index else 0
+
+    def view(self, Py_ssize_t start, Py_ssize_t stop):
+        """The bytes of the records from `start` up to `stop`."""
+        return memoryview(self)[self.offset(start):self.offset(stop)]

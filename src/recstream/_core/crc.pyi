@@ -1,0 +1,3 @@
+PATHS: tuple[str, ...]
+
+def checksum(data: bytes | memoryview, path: str) -> int: ...

@@ -1,0 +1,27 @@
+from libc.stdint cimport uint8_t
+
+from recstream._core.block cimport Block
+from recstream._core.values cimport Value, Values
+
+
+cdef enum:
+    # From this many bytes on, copying a record takes long enough to let go of the GIL.
+    LARGE_RECORD = 64 * 1024
+
+
+cdef class Encoder:
+    cdef tuple slots
+    cdef object conform
+    cdef Values spare  # the row that the next record borrows; None while it is out
+
+    # A format provides these two. `measure` returns the record's size or raises `_BadValue`.
+    # `emit` writes exactly that many bytes and runs no Python. It returns False, still within
+    # those bytes, if another thread changed an array in between.
+    cdef Py_ssize_t measure(self, Value* row) except -1
+    cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil
+
+    cdef Values borrow_row(self)
+    cdef void return_row(self, Values row) noexcept
+    cdef int gather(self, Value* row, object record) except -1
+    cdef bint gather_dict(self, Value* row, dict record) except -1
+    cdef int append(self, Block block, Value* row, Py_ssize_t size) except -1

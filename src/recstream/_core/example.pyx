@@ -1,0 +1,216 @@
+"""TFRecord frames that hold an Example, a SequenceExample or a payload as it was given."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.unicode cimport PyUnicode_AsUTF8AndSize
+from libc.stdint cimport uint8_t
+from libc.string cimport memcpy
+
+from recstream._core.encoder cimport Encoder
+from recstream._core.frame cimport FRAME_HEAD, FRAME_OVERHEAD, seal_frame
+from recstream._core.packed cimport packed_size, put_packed
+from recstream._core.values cimport ABSENT, Kind, Slot, Value, is_blob, is_integer
+from recstream._core.wire cimport FIRST, SECOND, THIRD, put_head, wrapped
+
+from recstream.errors import _BadValue
+
+cdef Py_ssize_t LARGEST = 2**31 - 1
+LARGEST_EXAMPLE = LARGEST
+
+
+cdef enum Form:
+    PACKED  # numbers, as one packed run
+    BLOB  # one bytes value
+    BLOBS  # a bytes value for each part
+
+
+# One entry of a Features or FeatureLists map.
+cdef struct Entry:
+    const uint8_t* key  # the slot's key keeps it alive
+    Py_ssize_t key_size
+    Py_ssize_t index  # of its value in the row
+    bint sequence
+    Form form
+    Kind kind
+    uint8_t list_tag  # BytesList, FloatList or Int64List
+    Py_ssize_t unit  # bytes per count of a BLOB
+
+
+@cython.final
+cdef class PayloadEncoder(Encoder):
+    """Takes each record to be the value of its one slot."""
+
+    cdef int gather(self, Value* row, object record) except -1:
+        return (<Slot>self.slots[0]).fill(row, record)
+
+    cdef Py_ssize_t measure(self, Value* row) except -1:
+        return FRAME_OVERHEAD + row.count
+
+    cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
+        put_bytes(out + FRAME_HEAD, row.data, row.count)
+        seal_frame(out, row.count)
+        return True
+
+
+@cython.final
+cdef class ExampleEncoder(Encoder):
+    """Writes keys in sorted order, so that the bytes do not depend on the schema's."""
+
+    cdef Entry* entries  # the context's, then the sequences'
+    cdef Py_ssize_t context_count, count
+
+    def __init__(self, slots, conform):
+        cdef Slot slot
+        Encoder.__init__(self, slots, conform)
+        self.entries = <Entry*>PyMem_Calloc(len(self.slots), sizeof(Entry))
+        if self.entries == NULL:
+            raise MemoryError()
+        order = [(slot.sequence, slot.key, index) for index, slot in enumerate(self.slots)]
+        for sequence, _, index in sorted(order):
+            describe(&self.entries[self.count], self.slots[index], index)
+            self.count += 1
+            self.context_count += not sequence
+
+    def __dealloc__(self):
+        PyMem_Free(self.entries)
+
+    cdef Py_ssize_t measure(self, Value* row) except -1:
+        cdef Py_ssize_t i, size
+        for i in range(self.count):
+            measure_value(&self.entries[i], &row[self.entries[i].index])
+        size = wrapped(self.map_size(row, 0, self.context_count))
+        if self.context_count < self.count:
+            size += wrapped(self.map_size(row, self.context_count, self.count))
+        if size > LARGEST:
+            raise _BadValue(
+                f"it takes {size:,} bytes, and an Example must stay under 2 GiB; "
+                "split it into several records"
+            )
+        return FRAME_OVERHEAD + size
+
+    cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
+        cdef uint8_t* end = self.put_map(out + FRAME_HEAD, FIRST, row, 0, self.context_count)
+        if end != NULL and self.context_count < self.count:
+            end = self.put_map(end, SECOND, row, self.context_count, self.count)
+        if end == NULL:
+            return False
+        seal_frame(out, size - FRAME_OVERHEAD)
+        return True
+
+    cdef Py_ssize_t map_size(self, Value* row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        cdef Py_ssize_t i, size = 0
+        cdef const Entry* entry
+        for i in range(start, stop):
+            entry = &self.entries[i]
+            if row[entry.index].count != ABSENT:
+                size += wrapped(entry_size(entry, &row[entry.index]))
+        return size
+
+    cdef uint8_t* put_map(
+        self, uint8_t* out, uint8_t tag, Value* row, Py_ssize_t start, Py_ssize_t stop
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef const Entry* entry
+        out = put_head(out, tag, self.map_size(row, start, stop))
+        for i in range(start, stop):
+            entry = &self.entries[i]
+            if out != NULL and row[entry.index].count != ABSENT:
+                out = put_entry(out, entry, &row[entry.index])
+        return out
+
+
+cdef int describe(Entry* entry, Slot slot, Py_ssize_t index) except -1:
+    entry.key = <const uint8_t*>PyUnicode_AsUTF8AndSize(slot.key, &entry.key_size)
+    entry.index = index
+    entry.sequence = slot.sequence
+    entry.kind = slot.kind
+    if is_blob(slot.kind):
+        entry.form, entry.list_tag, entry.unit = (BLOBS if slot.ndim else BLOB), FIRST, 1
+    elif slot.as_bytes:
+        entry.form, entry.list_tag, entry.unit = BLOB, FIRST, slot.itemsize
+    else:
+        entry.form, entry.list_tag = PACKED, (THIRD if is_integer(slot.kind) else SECOND)
+    return 0
+
+
+# Measuring leaves in `size` the one length that is slow to find: that of a FeatureList, a
+# packed run, a single blob or a list of blobs. The lengths around it follow from it.
+
+cdef inline void measure_value(const Entry* entry, Value* value) noexcept nogil:
+    cdef Py_ssize_t i
+    if value.count == ABSENT:
+        return
+    if not entry.sequence:
+        measure_feature(entry, value)
+        return
+    value.size = 0
+    for i in range(value.count):
+        measure_feature(entry, &value.parts[i])
+        value.size += wrapped(feature_size(entry, &value.parts[i]))
+
+
+cdef inline void measure_feature(const Entry* entry, Value* value) noexcept nogil:
+    cdef Py_ssize_t i
+    if entry.form == PACKED:
+        value.size = packed_size(entry.kind, value)
+    elif entry.form == BLOB:
+        value.size = value.count * entry.unit
+    else:
+        value.size = 0
+        for i in range(value.count):
+            value.size += wrapped(value.parts[i].count)
+
+
+cdef inline Py_ssize_t list_size(const Entry* entry, const Value* value) noexcept nogil:
+    if entry.form == BLOBS or (entry.form == PACKED and value.count == 0):
+        return value.size
+    return wrapped(value.size)
+
+
+cdef inline Py_ssize_t feature_size(const Entry* entry, const Value* value) noexcept nogil:
+    return wrapped(list_size(entry, value))
+
+
+cdef inline Py_ssize_t entry_size(const Entry* entry, const Value* value) noexcept nogil:
+    cdef Py_ssize_t held = value.size if entry.sequence else feature_size(entry, value)
+    return wrapped(entry.key_size) + wrapped(held)
+
+
+# Each `put` function returns the end of what it wrote, or NULL if `put_packed` did.
+
+cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* value) noexcept nogil:
+    cdef Py_ssize_t i
+    out = put_head(out, FIRST, entry_size(entry, value))
+    out = put_blob(out, entry.key, entry.key_size)
+    if not entry.sequence:
+        return put_feature(out, SECOND, entry, value)
+    out = put_head(out, SECOND, value.size)
+    for i in range(value.count):
+        if out != NULL:
+            out = put_feature(out, FIRST, entry, &value.parts[i])
+    return out
+
+
+cdef inline uint8_t* put_feature(
+    uint8_t* out, uint8_t tag, const Entry* entry, const Value* value
+) noexcept nogil:
+    cdef Py_ssize_t i, size = list_size(entry, value)
+    out = put_head(put_head(out, tag, wrapped(size)), entry.list_tag, size)
+    if entry.form == BLOB:
+        return put_blob(out, value.data, value.size)
+    if entry.form == BLOBS:
+        for i in range(value.count):
+            out = put_blob(out, value.parts[i].data, value.parts[i].count)
+    elif value.count:
+        out = put_packed(put_head(out, FIRST, value.size), entry.kind, value)
+    return out
+
+
+cdef inline uint8_t* put_blob(uint8_t* out, const uint8_t* data, Py_ssize_t size) noexcept nogil:
+    return put_bytes(put_head(out, FIRST, size), data, size)
+
+
+cdef inline uint8_t* put_bytes(uint8_t* out, const uint8_t* data, Py_ssize_t size) noexcept nogil:
+    if size:
+        memcpy(out, data, size)
+    return out + size

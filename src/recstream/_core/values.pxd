@@ -1,0 +1,65 @@
+cimport cython
+from cpython.ref cimport PyObject
+from libc.stdint cimport int64_t, uint8_t
+
+
+cdef enum Kind:
+    # Integers first, then floats, then blobs: `is_integer` and `is_blob` rely on the order.
+    BOOL, UINT8, UINT16, UINT32, UINT64, INT8, INT16, INT32, INT64
+    FLOAT16, FLOAT32, FLOAT64
+    BYTES, TEXT
+
+
+cdef inline bint is_integer(Kind kind) noexcept nogil:
+    return kind <= INT64
+
+
+cdef inline bint is_blob(Kind kind) noexcept nogil:
+    return kind >= BYTES
+
+
+cdef enum:
+    ABSENT = -1
+
+
+# One value in a form that can be read without the GIL.
+cdef struct Value:
+    const uint8_t* data  # numbers of the slot's dtype, or one blob's bytes
+    Value* parts  # instead of `data`: an array's blobs, or a sequence's steps
+    Py_ssize_t count  # of numbers, bytes or parts; ABSENT for an omitted value
+    Py_ssize_t size  # the encoder's own, carried from measuring to emitting
+    int64_t scalar  # where `data` points for a single number
+    PyObject* owner  # keeps `data` or `parts` alive; an owned reference, or NULL
+
+
+@cython.final
+cdef class Values:
+    cdef Value* items
+    cdef Py_ssize_t count
+
+    cdef void clear(self) noexcept
+
+
+@cython.final
+cdef class Slot:
+    cdef readonly str key
+    cdef Kind kind
+    cdef Py_ssize_t itemsize
+    cdef bint as_bytes, optional, sequence
+    cdef int type_number  # NumPy's
+    cdef int64_t low, high  # for integers
+    cdef bint capped  # uint64 that must stay below 2**63
+    cdef dict labels
+    cdef int ndim
+    cdef Py_ssize_t shape[32]  # -1 where any length will do
+    cdef object make_plain
+
+    cdef int fill(self, Value* value, object given) except -1
+    cdef int take(self, Value* value, object given) except -1
+    cdef int take_step(self, Value* value, object given) except -1
+    cdef int take_number(self, void* out, object given) except -1
+    cdef int take_numbers(self, Value* value, object given) except -1
+    cdef int take_blob(self, Value* value, object given) except -1
+    cdef int take_parts(self, Value* value, object given, bint steps) except -1
+    cdef bint has_shape(self, object array) noexcept
+    cdef bint takes_length(self, Py_ssize_t length) noexcept
