@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import traceback
 from collections.abc import Iterable, Mapping, Sized
 
 __all__ = ["CorruptDataError", "IncompleteError", "RecordError", "RecstreamError", "SchemaError"]
@@ -83,6 +84,13 @@ class _BadValue(Exception):
         error.__cause__ = self.__cause__
         return error
 
+    def detached(self) -> _BadValue:
+        """A copy with no traceback. Frames would keep the record alive, outside the budget."""
+        traceback.clear_frames(self.__traceback__)
+        bare = _BadValue(self.reason, self.field)
+        bare.source = self.source
+        return bare
+
 
 def _machine_failure(error: BaseException) -> BaseException | None:
     """The error, or the one behind it, that shows a failing machine rather than a bad record."""
@@ -96,6 +104,16 @@ def _machine_failure(error: BaseException) -> BaseException | None:
         seen.add(id(link))
         link = link.__cause__ or link.__context__
     return None
+
+
+def _annotate(error: BaseException, note: str) -> None:
+    """Adds `note` to the message of one of our errors, or to the traceback of any other."""
+    if isinstance(error, OSError) and error.strerror:
+        error.strerror += f" ({note})"
+    elif isinstance(error, RecstreamError):
+        error.args = (f"{error}. {note}",)
+    else:
+        error.__dict__.setdefault("__notes__", []).append(note)
 
 
 def _printable(text: str) -> str:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,10 @@ class Field(abc.ABC):
     def _fit(self, traits: Traits) -> Field:
         """This field, with the limits of a format."""
         return self
+
+    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
+        """Checks a batch's rows at once. None, or `_BadValue`, has them checked one by one."""
+        return None
 
     def _weigh(self, checked: Any) -> int:
         """The bytes that `_keep(checked)` will occupy."""

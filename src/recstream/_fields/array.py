@@ -1,0 +1,187 @@
+"""Arrays, and scalars as arrays of no dimensions."""
+
+from __future__ import annotations
+
+import copy
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from recstream._fields import blobs, numbers
+from recstream._fields.base import Column, Field, Traits, keep
+from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
+
+_BLOBS = {"bytes": blobs.plain_bytes, "str": blobs.plain_text}
+_MOST_DIMENSIONS = 31  # a batch adds one, and NumPy 1 stops at 32
+
+
+class Array(Field):
+    """An array of `dtype`: a real NumPy dtype, "str" or "bytes".
+
+    `shape[0]` may be None, to let the length vary. TFRecord stores the values as a flat list or,
+    with `as_bytes`, as one little-endian bytes value, which is smaller and faster for pixels.
+    """
+
+    def __init__(
+        self, dtype: DTypeLike, shape: int | Iterable[int | None] | None, *, as_bytes: bool = False
+    ) -> None:
+        self._dtype = _dtype_name(dtype)
+        self._shape = _shape(shape)
+        self._as_bytes = bool(as_bytes)
+        self._largest: int | None = None
+        self._most_values: int | None = None
+        if as_bytes and self._dtype in _BLOBS:
+            raise SchemaError(f'as_bytes is for numbers; leave it out for "{self._dtype}"')
+
+    @property
+    def dtype(self) -> str:
+        """The name of the values' type."""
+        return self._dtype
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """The declared shape."""
+        return self._shape
+
+    @property
+    def as_bytes(self) -> bool:
+        """Whether TFRecord stores the array as one bytes value."""
+        return self._as_bytes
+
+    def __repr__(self) -> str:
+        if not self._shape and not self._as_bytes:
+            return f'"{self._dtype}"'
+        option = ", as_bytes=True" if self._as_bytes else ""
+        return f'rs.Array("{self._dtype}", {self._shape}{option})'
+
+    def _spec(self) -> dict[str, Any]:
+        return {
+            "type": "Array",
+            "dtype": self._dtype,
+            "shape": list(self._shape),
+            "as_bytes": self._as_bytes,
+        }
+
+    def _fit(self, traits: Traits) -> Array:
+        fitted = copy.copy(self)
+        fitted._most_values = traits.largest_record
+        if self._dtype not in _BLOBS:
+            dtype = np.dtype(self._dtype)
+            if self._as_bytes or dtype.kind == "f":
+                fitted._most_values //= dtype.itemsize
+            elif dtype.kind == "u" and np.iinfo(dtype).max > traits.largest_listed_int:
+                fitted._largest = traits.largest_listed_int
+        return fitted
+
+    def _columns(self, name: str) -> list[Column]:
+        return [Column(name, self._dtype, self._shape, self._as_bytes, largest=self._largest)]
+
+    def _check(self, value: Any) -> Any:
+        if self._dtype in _BLOBS:
+            return self._check_blobs(value)
+        dtype = np.dtype(self._dtype)
+        array = numbers.as_array(value, dtype)
+        if array.shape == (0,) and self._shape[:1] == (None,):
+            array = array.reshape([length or 0 for length in self._shape])
+        if array.ndim or array.dtype != object:  # else it is no number, which says more
+            self._check_shape(array.shape, array.size, value)
+        plain = numbers.cast(array, dtype, self._largest)
+        self._check_shape(plain.shape, plain.size, value)
+        return plain
+
+    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
+        if self._dtype in _BLOBS or rows.dtype == object:
+            return None
+        dtype = np.dtype(self._dtype)
+        rows = numbers.as_array(rows, dtype)
+        self._check_shape(rows.shape[1:], rows.size // len(rows), rows)
+        return numbers.cast(rows, dtype, self._largest)
+
+    def _check_blobs(self, value: Any) -> Any:
+        make_plain = _BLOBS[self._dtype]
+        if not self._shape:
+            is_wrapped = isinstance(value, np.ndarray) and not value.ndim
+            return make_plain(value.item() if is_wrapped else value)
+        parts, shape = [value], []
+        for expected in self._shape:
+            if any(isinstance(part, (str, bytes, bytearray, dict, set)) for part in parts):
+                raise self._wrong_shape(value)
+            try:
+                lengths = {len(part) for part in parts} or {expected or 0}
+            except TypeError:
+                raise self._wrong_shape(value) from None
+            if len(lengths) > 1 or expected not in (None, *lengths):
+                raise self._wrong_shape(value)
+            shape.append(lengths.pop())
+            parts = [inner for part in parts for inner in part]
+        plain = np.empty(len(parts), object)
+        plain[:] = [keep(make_plain(part)) for part in parts]
+        return plain.reshape(shape)
+
+    def _check_shape(self, shape: tuple[int, ...], count: int, value: Any) -> None:
+        declared = self._shape
+        if declared[:1] == (None,):
+            declared = shape[:1] + declared[1:]
+        if shape != declared or len(shape) != len(self._shape):
+            raise self._wrong_shape(value, shape)
+        if self._most_values is not None and count > self._most_values:
+            raise _BadValue(
+                f"its {count:,} values are more than one record can hold; "
+                "split it into several records"
+            )
+
+    def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> _BadValue:
+        expected = f"shape {self._shape}" if self._shape else f"a single {self._dtype}"
+        got = f"shape {shape}" if shape else _preview(value)
+        return _BadValue(f"expected {expected}, got {got}; reshape it, or declare its shape")
+
+
+def as_field(declared: object) -> Field:
+    """The field that an entry of a schema stands for."""
+    if isinstance(declared, Field):
+        return declared
+    if isinstance(declared, type) and issubclass(declared, Field):
+        raise SchemaError(f"call the field type, as in rs.{declared.__name__}(...)")
+    return Array(_dtype_name(declared), ())
+
+
+def _dtype_name(declared: Any) -> str:
+    if declared is float or (isinstance(declared, str) and declared == "float"):
+        raise SchemaError('say which float: "float32", as TensorFlow uses, or "float64"')
+    names = (*numbers.DTYPES, *_BLOBS)
+    name = None
+    if isinstance(declared, str) and declared.lower() in names:
+        name = declared.lower()
+    elif isinstance(declared, (str, type, np.dtype)):
+        try:
+            dtype = np.dtype(declared)
+            name = {"U": "str", "S": "bytes"}.get(dtype.kind, dtype.name)
+        except (TypeError, ValueError, SyntaxError):
+            name = str(declared)
+    if name not in names:
+        raise SchemaError(
+            f"{_preview(name or declared)} is not a type that can be stored"
+            f"{_suggestion(name or '', names)}; use one of {', '.join(names)}, "
+            "or a field such as rs.Array(dtype, shape)"
+        )
+    return name
+
+
+def _shape(declared: Any) -> tuple[int | None, ...]:
+    try:
+        lengths = declared if isinstance(declared, Iterable) else [declared]
+        shape = tuple(None if length is None else operator.index(length) for length in lengths)
+    except TypeError:
+        raise SchemaError(
+            f"a shape is a tuple of integers, such as (None, 4), not {_preview(declared)}"
+        ) from None
+    if len(shape) > _MOST_DIMENSIONS:
+        raise SchemaError(f"an array has at most {_MOST_DIMENSIONS} dimensions; flatten some")
+    if None in shape[1:] or any(length is not None and not 0 < length < 2**48 for length in shape):
+        raise SchemaError(
+            f"the lengths in {shape} must be positive; only the first may vary, as None"
+        )
+    return shape

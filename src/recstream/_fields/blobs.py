@@ -1,0 +1,46 @@
+"""Makes plain bytes and text of whatever is bytes-like or text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from recstream.errors import _BadValue, _preview
+
+
+def view_of(value: Any) -> memoryview | None:
+    """A view of `value` if it is bytes-like. NumPy's scalars and text only look so."""
+    if isinstance(value, str) or (isinstance(value, np.generic) and not isinstance(value, bytes)):
+        return None
+    try:
+        view = memoryview(value)
+    except (TypeError, ValueError):
+        return None
+    return None if "O" in view.format or "w" in view.format or not view.ndim else view
+
+
+def plain_bytes(value: Any) -> bytes | memoryview:
+    if type(value) is bytes:
+        return value
+    view = view_of(value)
+    if view is None:
+        cure = 'encode it, or declare "str"' if isinstance(value, str) else "serialise it first"
+        raise _BadValue(f"expected bytes, got {_preview(value)}; {cure}")
+    return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
+
+
+def plain_text(value: Any) -> str:
+    if not isinstance(value, str):
+        cure = 'decode it, or declare "bytes"' if isinstance(value, bytes) else "use str() on it"
+        raise _BadValue(f"expected text, got {_preview(value)}; {cure}")
+    text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            raise _BadValue(
+                f"{_preview(text)} is not valid Unicode; "
+                'declare "bytes" and, for a file name, pass os.fsencode(name)'
+            ) from None
+    return text

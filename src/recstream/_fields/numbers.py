@@ -1,0 +1,104 @@
+"""Converts numbers to a declared dtype exactly, or says which one does not fit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream.errors import _BadValue, _preview
+
+DTYPES = (
+    "bool",
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+    *(f"float{bits}" for bits in (16, 32, 64)),
+)
+
+
+def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """`value` as an array that is headed for `dtype`, with no number changed yet."""
+    if type(value) is not np.ndarray and hasattr(value, "mask") and np.ma.is_masked(value):
+        raise _BadValue("the array has masked values; choose what to store with .filled(...)")
+    if isinstance(value, (str, bytes)):
+        raise _BadValue(f"expected {dtype}, got {_preview(value)}; convert it to numbers first")
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        if not isinstance(value, (list, tuple)):
+            raise
+        raise _BadValue(
+            "its rows differ in length; pad them, or declare rs.Sequence(rs.Array(...))"
+        ) from None
+    if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
+        # NumPy makes floats of integers that share no type, such as 1 and 2**63.
+        return np.array(value, dtype=object)
+    return array
+
+
+def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDArray[Any]:
+    """`array` as a plain array of `dtype`. Floats round; nothing else may change."""
+    if array.size:
+        if array.dtype.kind == "O":
+            array = _unbox(array, dtype)
+        elif array.dtype.kind not in "biuf" or (array.dtype.kind == "f" and dtype.kind != "f"):
+            raise _wrong_kind(array if array.ndim else array.item(), array.dtype.kind == "f", dtype)
+        if dtype.kind != "f":
+            _check_range(array, dtype, largest)
+    with np.errstate(all="ignore"):
+        plain = np.require(array, dtype, ["C", "A", "E"])
+    if dtype.kind == "f" and array.size and not np.can_cast(array.dtype, dtype):
+        overflowed = np.isinf(plain)
+        if overflowed.any() and (overflowed := overflowed & np.isfinite(array)).any():
+            raise _BadValue(
+                f"{_culprit(array, overflowed.argmax())} overflows {dtype}; declare a wider float"
+            )
+    return plain
+
+
+def _unbox(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Python integers stay boxed, since they may be beyond every dtype."""
+    integers = (int, np.integer, np.bool_)
+    for number in array.flat:
+        is_float = isinstance(number, (float, np.floating))
+        if not isinstance(number, integers) and not (is_float and dtype.kind == "f"):
+            raise _wrong_kind(number, is_float, dtype)
+    if dtype.kind != "f":
+        return np.array([int(number) for number in array.flat], object).reshape(array.shape)
+    try:
+        return array.astype(np.float64)
+    except OverflowError:
+        raise _BadValue("an integer overflows every float; store it as text") from None
+
+
+def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> None:
+    if largest is None and np.can_cast(array.dtype, dtype):
+        return
+    low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for index in (array.argmin(), array.argmax()):
+        number = int(array.flat[index])
+        if not low <= number <= high:
+            raise _BadValue(
+                f"{_culprit(array, index)} does not fit {dtype} ({low} to {high}); "
+                "declare a wider type"
+            )
+        if largest is not None and number > largest:
+            raise _BadValue(
+                f"{_culprit(array, index)} is above {largest}, the format's largest integer; "
+                f'declare rs.Array("{dtype}", shape, as_bytes=True)'
+            )
+
+
+def _culprit(array: NDArray[Any], flat_index: Any) -> str:
+    shown = _preview(array.flat[flat_index])
+    if not array.ndim:
+        return shown
+    return f"{shown} at {[int(i) for i in np.unravel_index(flat_index, array.shape)]}"
+
+
+def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> _BadValue:
+    if is_float:
+        cure = "round and convert it to integers, or declare a float type"
+    else:
+        cure = "convert it to real numbers, or declare another type"
+    return _BadValue(f"expected {dtype}, got {_preview(value)}; {cure}")

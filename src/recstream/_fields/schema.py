@@ -1,0 +1,191 @@
+"""A schema fitted to a format: checks whole records, and encodes their pooled fields."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from recstream._fields.array import as_field
+from recstream._fields.base import Column, Field, Job, Traits, weigh
+from recstream._fields.infer import infer, widen
+from recstream._fields.wrappers import Optional
+from recstream.errors import SchemaError, _BadValue, _machine_failure, _preview, _suggestion
+
+_MOST_FIELDS_SHOWN = 8
+
+
+class Schema:
+    """A record goes through `check`, then `keep` if it must wait, then `encode`.
+
+    Without pooled fields, the core does all three at once and calls `conform` and
+    `check_value` for whatever is not plain.
+    """
+
+    def __init__(self, declared: Mapping[str, Any], traits: Traits, inferred: bool = False) -> None:
+        self.fields = _fields(declared, lambda entry: as_field(entry)._fit(traits))
+        self.columns: list[Column] = []
+        self._keys: dict[str, list[str]] = {}
+        for name, field in self.fields.items():
+            columns = field._columns(name)
+            self.columns += columns
+            self._keys[name] = [column.key for column in columns]
+        ((key, count),) = Counter(column.key for column in self.columns).most_common(1)
+        if count > 1:
+            owners = " and ".join(repr(name) for name, keys in self._keys.items() if key in keys)
+            raise SchemaError(f"the fields {owners} both store the key {key!r}; rename one")
+        self.pooled = any(field._pooled for field in self.fields.values())
+        self._traits = traits
+        self._inferred = inferred
+
+    @classmethod
+    def infer(cls, record: Any, traits: Traits) -> Schema:
+        """The schema of `record`, in the order of its keys' names: a dict's own may vary."""
+        try:
+            fields = _fields(as_dict(record), lambda value: infer(value, traits))
+        except SchemaError as error:
+            raise SchemaError(f"cannot infer a schema from the first record: {error}") from None
+        return cls(dict(sorted(fields.items())), traits, inferred=True)
+
+    def spec(self) -> list[dict[str, Any]]:
+        return [{"name": name, **field._spec()} for name, field in self.fields.items()]
+
+    def conform(self, record: Any) -> dict[str, Any]:
+        """`record` as a dict with the schema's keys in the schema's order."""
+        given = as_dict(record)
+        if given.keys() != self.fields.keys():
+            self._check_keys(given)
+        return {name: given.get(name) for name in self.fields}
+
+    def check_value(self, name: str, value: Any) -> Any:
+        field = self.fields[name]
+        try:
+            if value is None and not isinstance(field, Optional):
+                raise _BadValue("it is None; give a value, or declare the field rs.Optional")
+            return field._check(value)
+        except Exception as error:
+            problem = blame(error, name)
+            if self._inferred:
+                problem.reason += self._advice(name, widen(field, value, self._traits))
+            raise problem from problem.__cause__
+
+    def check(self, record: Any) -> dict[str, Any]:
+        given = as_dict(record)
+        try:
+            conformed = self.conform(given)
+            return {name: self.check_value(name, value) for name, value in conformed.items()}
+        except _BadValue as problem:
+            problem.source = problem.source or self.source(given, problem.field)
+            raise
+
+    def weigh(self, checked: dict[str, Any]) -> int:
+        return sum(field._weigh(checked[name]) for name, field in self.fields.items())
+
+    def keep(self, checked: dict[str, Any]) -> dict[str, Any]:
+        return {name: field._keep(checked[name]) for name, field in self.fields.items()}
+
+    def encode(self, checked: dict[str, Any], job: Job) -> dict[str, Any]:
+        """A plain value for each column."""
+        plain: dict[str, Any] = {}
+        for name, field in self.fields.items():
+            if not field._pooled:
+                plain[name] = checked[name]
+                continue
+            try:
+                values = field._encode(checked[name], job)
+            except Exception as error:
+                problem = blame(error, name)
+                problem.source = problem.source or self.source(checked, name)
+                raise problem from problem.__cause__
+            job.hold(weigh(values))
+            plain.update(zip(self._keys[name], values, strict=True))
+        return plain
+
+    def source(self, record: dict[str, Any], preferred: str | None = None) -> str | None:
+        """The file that the record came from: the `preferred` field's, else the first."""
+        for name in sorted(self.fields, key=lambda name: name != preferred):
+            if source := self.fields[name]._source(record.get(name)):
+                return source
+        return None
+
+    def _check_keys(self, given: dict[Any, Any]) -> None:
+        absent = [name for name in self.fields if name not in given]
+        unknown = min(given.keys() - self.fields.keys(), key=_preview, default=self)
+        if unknown is not self:
+            name = unknown if isinstance(unknown, str) else _preview(unknown)
+            reason = (
+                f"the schema has no such field{_suggestion(name, absent)}; remove or declare it"
+            )
+            raise _BadValue(reason + self._advice_on_new(name, given[unknown]), name)
+        for name in absent:
+            if not isinstance(self.fields[name], Optional):
+                reason = "it is missing; give a value, or declare the field rs.Optional"
+                raise _BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
+
+    def _advice_on_new(self, name: str, value: Any) -> str:
+        try:
+            return self._advice(name, Optional(infer(value, self._traits)))
+        except SchemaError:
+            return self._advice(name, None)
+
+    def _advice(self, name: str, better: Field | None) -> str:
+        if not self._inferred:
+            return ""
+        fields = {**self.fields, name: better} if better else self.fields
+        entries = [f"{key!r}: {field!r}" for key, field in fields.items()]
+        if len(entries) > _MOST_FIELDS_SHOWN:
+            entries = [f"{name!r}: {fields[name]!r}", "..."] if name in fields else ["..."]
+        lead = "; pass" if better else ", as"
+        return (
+            f". The schema was inferred from the first record{lead} schema={{{', '.join(entries)}}}"
+        )
+
+
+def as_dict(record: Any) -> dict[Any, Any]:
+    if type(record) is dict:
+        return record
+    if not hasattr(record, "keys"):
+        raise _BadValue(f"expected a mapping of field names to values, got {_preview(record)}")
+    try:
+        return dict(record)
+    except Exception as error:
+        problem = blame(error)
+        raise problem from problem.__cause__
+
+
+def blame(error: Exception, field: str | None = None) -> _BadValue:
+    """`error` as the record's fault. Raises instead if it is the machine's."""
+    origin = error.__cause__ if isinstance(error, _BadValue) else error
+    if origin is not None and (failure := _machine_failure(origin)):
+        raise failure
+    if isinstance(error, _BadValue):
+        error.field = error.field or field
+        return error
+    if isinstance(error, OSError) and error.strerror and field is not None:
+        problem = _BadValue(f"cannot be read ({error.strerror}); check the path", field)
+    else:
+        problem = _BadValue(f"{type(error).__name__}: {str(error)[:500]}", field)
+    problem.__cause__ = error
+    return problem
+
+
+def _fields(entries: Mapping[Any, Any], make: Callable[[Any], Field]) -> dict[str, Field]:
+    if not isinstance(entries, Mapping) or not entries:
+        raise SchemaError(
+            f'a schema is a dict of one field or more, such as {{"id": "int64"}}, '
+            f"not {_preview(entries)}"
+        )
+    _check_names(entries)
+    fields = {}
+    for name, entry in entries.items():
+        try:
+            fields[str.__str__(name)] = make(entry)
+        except SchemaError as error:
+            raise SchemaError(f"field {name!r}: {error}") from None
+    return fields
+
+
+def _check_names(names: Iterable[Any]) -> None:
+    for name in names:
+        if not isinstance(name, str) or not name or name.encode(errors="ignore").decode() != name:
+            raise SchemaError(f"a field's name is non-empty Unicode text, not {_preview(name)}")

@@ -1,0 +1,84 @@
+"""TFRecord: frames of payloads, Examples or SequenceExamples, and DALI's index of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+from recstream._core.block import Block
+from recstream._core.encoder import Encoder
+from recstream._core.example import LARGEST_EXAMPLE, ExampleEncoder, PayloadEncoder
+from recstream._core.values import Slot
+from recstream._fields.base import Column, Traits
+from recstream._fields.blobs import plain_bytes, plain_text, view_of
+from recstream._fields.schema import Schema
+from recstream._formats.base import DATA, INDEX, Format, Layout, ShardFiles, slots
+from recstream._storage.sink import Staged
+from recstream.errors import _BadValue, _preview
+
+_INDEX_LINES_AT_ONCE = 4096
+
+
+class TFRecord(Format):
+    name = "tfrecord"
+    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
+    compressions = ("gzip", "zlib")
+    traits = Traits(
+        largest_listed_int=2**63 - 1,
+        largest_record=LARGEST_EXAMPLE,
+        inferred_int="int64",
+        inferred_float="float32",
+        ragged_arrays=True,
+    )
+
+    def encoder(self, schema: Schema) -> Encoder:
+        # A FloatList is float32, so only bytes can keep a float64 exact.
+        columns = [
+            replace(column, as_bytes=True) if column.dtype == "float64" else column
+            for column in schema.columns
+        ]
+        return ExampleEncoder(slots(schema, columns), schema.conform)
+
+    def payload_encoder(self, text: bool = False) -> Encoder:
+        """With `text`, a `str` is a payload too, as it is to TensorFlow's writer."""
+        slot = Slot(Column("payload", "bytes"), partial(_plain_payload, text))
+        return PayloadEncoder([slot], None)
+
+    def open_shard(self, layout: Layout, schema: Schema | None, files: ShardFiles) -> _Shard:
+        return _Shard(layout, files)
+
+
+class _Shard:
+    def __init__(self, layout: Layout, files: ShardFiles) -> None:
+        self._streams = {DATA: files.stream(DATA, layout.compression)}
+        if layout.index:
+            self._streams[INDEX] = files.sink(INDEX)
+        self._size = 0
+
+    def append(self, block: Block, start: int, stop: int) -> None:
+        frames = block.view(start, stop)
+        self._streams[DATA].write(frames)
+        if INDEX in self._streams:
+            shift = self._size - block.offset(start)
+            for first in range(start, stop, _INDEX_LINES_AT_ONCE):
+                edges = map(block.offset, range(first, min(first + _INDEX_LINES_AT_ONCE, stop) + 1))
+                lines = [
+                    b"%d %d\n" % (begin + shift, end - begin) for begin, end in pairwise(edges)
+                ]
+                self._streams[INDEX].write(b"".join(lines))
+        self._size += len(frames)
+
+    def finish(self) -> dict[str, Staged]:
+        return {part: stream.finish() for part, stream in self._streams.items()}
+
+
+def _plain_payload(text: bool, record: object) -> bytes | memoryview:
+    if text and isinstance(record, str):
+        return plain_text(record).encode()
+    if view_of(record) is None:
+        raise _BadValue(
+            f"this writer takes bytes-like payloads, and got {_preview(record)}; serialise it, "
+            "or write mappings to a RecordWriter of their own"
+        )
+    return plain_bytes(record)

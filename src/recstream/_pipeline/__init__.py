@@ -1,0 +1,1 @@
+"""The byte budget, the order of results and the thread pool. Knows no format."""

@@ -1,0 +1,1 @@
+"""Files, staging, the journal and the manifest. Knows no format."""

@@ -1,0 +1,52 @@
+"""Moves a finished dataset from staging to its final names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from recstream._storage.local import Folder
+from recstream._storage.names import OwnNames
+
+
+@dataclass(frozen=True)
+class Commit:
+    """Once this is journalled the dataset will be published: if not now, by the next writer."""
+
+    old: list[str]  # the files to remove
+    new: dict[str, str]  # each final name, with its staged name; the manifest's too
+
+    def apply(self, folder: Folder, own: OwnNames) -> None:
+        """Publishes. It may be repeated after a crash at any point.
+
+        Each step is synced before the next. There is never a manifest without all of its
+        files, nor an old file beside a new one.
+        """
+        staged = set(folder.names(own.staging))
+        waiting = {name: source for name, source in self.new.items() if source in staged}
+        if len(waiting) == len(self.new):  # else the renames have begun, so the removals are done
+            self._remove_old(folder, own)
+        manifest = waiting.pop(own.manifest, None)
+        indexed = any(name.startswith(f"{own.indexes}/") for name in self.new)
+        if indexed:
+            folder.make(own.indexes)
+        for name, source in waiting.items():
+            folder.rename(own.staged(source), name)
+        if indexed:
+            folder.sync(own.indexes)
+        folder.sync()
+        if manifest is not None:
+            folder.rename(own.staged(manifest), own.manifest)
+            folder.sync()
+
+    def _remove_old(self, folder: Folder, own: OwnNames) -> None:
+        if not self.old or (len(self.new) == 1 and self.old == list(self.new)):
+            return  # one rename replaces one file atomically
+        if own.manifest in self.old:
+            folder.remove(own.manifest)
+            folder.sync()
+        for name in self.old:
+            folder.remove(name)
+        folder.remove_if_empty(own.indexes)
+        if folder.is_folder(own.indexes):
+            folder.sync(own.indexes)
+        folder.sync()

@@ -1,0 +1,31 @@
+"""The journal: a line for each step that is on stable storage.
+
+A line is the CRC-32C of a JSON object in eight hex digits, a space, and that object. Each is
+synced before the next is written, so only the last can be torn.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import crc32c
+
+
+def encode(entry: dict[str, Any]) -> bytes:
+    return _line(json.dumps(entry, separators=(",", ":")).encode())
+
+
+def decode(data: bytes) -> list[dict[str, Any]]:
+    """The entries up to the first line that is not whole."""
+    entries = []
+    for line in data.splitlines(keepends=True):
+        text = line[9:-1]
+        if line != _line(text):
+            break
+        entries.append(json.loads(text))
+    return entries
+
+
+def _line(text: bytes) -> bytes:
+    return b"%08x %s\n" % (crc32c.crc32c(text), text)

@@ -1,0 +1,195 @@
+"""Every system call on the output. This is also where tests inject faults."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import os
+import stat
+from collections.abc import Iterator, Sequence
+
+# Direct writes need their memory, their place in the file and their length aligned to this.
+ALIGNMENT = 4096
+
+_O_DIRECT = getattr(os, "O_DIRECT", 0)
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+class File:
+    """An open file, written from front to back."""
+
+    def __init__(self, path: str, flags: int) -> None:
+        self.path = path
+        self.takes_direct = bool(_O_DIRECT)  # until the file system says otherwise
+        self._direct = False
+        self._descriptor = os.open(path, flags, 0o666)
+
+    @property
+    def closed(self) -> bool:
+        return self._descriptor < 0
+
+    def write(self, views: Sequence[bytes | memoryview], aligned: bool = False) -> None:
+        """Appends all of `views`. Aligned ones bypass the page cache where that is allowed."""
+        rest = [memoryview(view) for view in views if len(view)]
+        while rest:
+            with self._named():
+                written = self._write_some(rest, aligned)
+            while rest and written >= len(rest[0]):
+                written -= len(rest.pop(0))
+            if written:
+                rest[0] = rest[0][written:]
+
+    def sync(self) -> None:
+        with self._named():
+            if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
+                with contextlib.suppress(OSError):
+                    fcntl.fcntl(self._descriptor, fcntl.F_FULLFSYNC)
+                    return
+            os.fsync(self._descriptor)
+
+    def close(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            with self._named():
+                os.close(descriptor)
+
+    def lock(self) -> bool:
+        """Takes a lock that ends with the descriptor. False if someone else has it."""
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:  # some cluster file systems have none
+                raise
+        return True
+
+    def is_at_its_path(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
+        except FileNotFoundError:
+            return False
+
+    def _write_some(self, views: list[memoryview], aligned: bool) -> int:
+        direct = aligned and self.takes_direct
+        try:
+            if direct != self._direct:
+                fcntl.fcntl(self._descriptor, fcntl.F_SETFL, _O_DIRECT if direct else 0)
+                self._direct = direct
+            return os.writev(self._descriptor, views)
+        except OSError as error:
+            if not direct or error.errno != errno.EINVAL:
+                raise
+            self.takes_direct = False
+            return 0
+
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            error.filename = self.path
+            raise
+
+
+class Folder:
+    """A folder on a mounted file system. Names are relative to it, and "" is itself."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def path(self, name: str = "") -> str:
+        return os.path.join(self._path, name) if name else self._path
+
+    def make(self, name: str = "") -> None:
+        """Makes a folder and its missing parents, so that they outlast a power loss."""
+        _make_folder(self.path(name))
+
+    def create(self, name: str) -> File:
+        return File(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+
+    def lock(self, name: str) -> File | None:
+        """The file `name`, locked, or None while another holds it. Makes its folder."""
+        while True:
+            self.make(os.path.dirname(name))
+            try:
+                file = File(self.path(name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
+            except FileNotFoundError:
+                continue  # the last holder has just removed the folder
+            with contextlib.ExitStack() as cleanup:
+                cleanup.callback(file.close)
+                if not file.lock():
+                    return None
+                if file.is_at_its_path():  # else the last holder removed it, and it locks nothing
+                    cleanup.pop_all()
+                    return file
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with open(self.path(name), "rb") as file:
+                return file.read()
+        except FileNotFoundError:
+            return None
+
+    def names(self, name: str = "") -> list[str]:
+        try:
+            return sorted(os.listdir(self.path(name)))
+        except FileNotFoundError:
+            return []
+
+    def is_folder(self, name: str) -> bool:
+        return stat.S_ISDIR(self._mode(name))
+
+    def is_special(self, name: str) -> bool:
+        """Whether `name` is a device, a pipe or a socket."""
+        mode = self._mode(name)
+        return bool(mode) and not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+    def rename(self, source: str, target: str) -> None:
+        os.replace(self.path(source), self.path(target))
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self.path(name))
+
+    def remove_if_empty(self, name: str) -> None:
+        try:
+            os.rmdir(self.path(name))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
+                raise
+
+    def sync(self, name: str = "") -> None:
+        """Puts a folder's entries on stable storage."""
+        _sync_folder(self.path(name))
+
+    def _mode(self, name: str) -> int:
+        try:
+            return os.stat(self.path(name)).st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            return 0
+
+
+def _make_folder(path: str) -> None:
+    if os.path.isdir(path):
+        return
+    parent = os.path.dirname(path)
+    _make_folder(parent)
+    try:
+        os.mkdir(path)
+    except FileExistsError:
+        if os.path.lexists(path) and not os.path.isdir(path):
+            raise NotADirectoryError(
+                errno.ENOTDIR, "A file is where a folder must be", path
+            ) from None
+    _sync_folder(parent)
+
+
+def _sync_folder(path: str) -> None:
+    with contextlib.closing(File(path, os.O_RDONLY)) as folder:
+        try:
+            folder.sync()
+        except OSError as error:
+            if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+                raise

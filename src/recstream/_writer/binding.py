@@ -1,0 +1,55 @@
+"""The schema and its encoder: declared when the writer opens, or taken from the first record."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from recstream._core.encoder import Encoder
+from recstream._fields.blobs import view_of
+from recstream._fields.schema import Schema
+from recstream._formats.base import Format
+
+
+class Binding:
+    def __init__(self, format: Format, declared: Mapping[str, Any] | None) -> None:
+        self.schema: Schema | None = None  # stays None for payloads
+        self.encoder: Encoder | None = None  # set last, and once
+        self._format = format
+        self._lock = threading.Lock()
+        if declared is not None:
+            self.schema = Schema(declared, format.traits)
+            self.encoder = format.encoder(self.schema)
+
+    @property
+    def pooled(self) -> Schema | None:
+        """The schema, if its records are encoded in the pool."""
+        return self.schema if self.schema and self.schema.pooled else None
+
+    def bind(self, record: Any) -> Encoder:
+        """The encoder. If there is none yet, `record` decides it, provided that it is sound."""
+        if self.encoder is not None:
+            return self.encoder
+        schema, encoder = self.propose(record)
+        if schema and schema.pooled:
+            schema.check(record)
+        else:
+            encoder.check(record)
+        return self.adopt(schema, encoder)
+
+    def propose(self, record: Any) -> tuple[Schema | None, Encoder]:
+        """What `record` would be written with. Binds nothing."""
+        if self.encoder is not None:
+            return self.schema, self.encoder
+        if view_of(record) is not None and (encoder := self._format.payload_encoder()):
+            return None, encoder
+        schema = Schema.infer(record, self._format.traits)
+        return schema, self._format.encoder(schema)
+
+    def adopt(self, schema: Schema | None, encoder: Encoder) -> Encoder:
+        """Binds a proposal, unless another thread came first. Returns the encoder in force."""
+        with self._lock:
+            if self.encoder is None:
+                self.schema, self.encoder = schema, encoder
+            return self.encoder

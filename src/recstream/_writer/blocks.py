@@ -1,0 +1,44 @@
+"""Reuses blocks, and starts each where the sink can write it without a copy."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from recstream._core.block import Block
+from recstream._storage.local import ALIGNMENT
+
+
+class Blocks:
+    """The holder of the writer's turn takes and sends blocks; the I/O thread gives them back."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._spare: deque[Block] = deque()
+        self._sent = 0  # bytes
+        self._returned = 0
+        # The open file's size less `_returned`. It predicts where the next block will land,
+        # and a wrong guess, as after a new shard has begun, costs only a copy.
+        self._drift = 0
+
+    def is_oversized(self, room: int) -> bool:
+        return room > self._size
+
+    def take(self, room: int) -> Block:
+        if self._spare and not self.is_oversized(room):
+            block = self._spare.pop()
+        else:
+            block = Block(max(room, self._size) + ALIGNMENT)
+        block.reset((self._sent + self._drift) % ALIGNMENT, ALIGNMENT)
+        return block
+
+    def send(self, block: Block) -> None:
+        self._sent += block.size
+
+    def give_back(self, block: Block, file_size: int) -> None:
+        self._returned += block.size
+        self._drift = file_size - self._returned
+        if not self.is_oversized(block.capacity - 2 * ALIGNMENT):
+            self._spare.append(block)
+
+    def free(self) -> None:
+        self._spare.clear()

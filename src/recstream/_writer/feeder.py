@@ -1,0 +1,144 @@
+"""Takes inputs from the caller.
+
+A cheap record is checked and encoded by the core, in the caller's thread, into the open block.
+A full block takes a place in the line. An input that needs the pool (an image, or a call of
+`fn`) takes a place of its own first, and a worker fills that later. The I/O thread takes results
+from the front of the line, cuts them into shards, and hands them to the format.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from recstream._core.encoder import Encoder
+from recstream._core.intake import Rows
+from recstream._fields.batch import Batch, for_core
+from recstream._fields.schema import Schema
+from recstream._pipeline.line import Place
+from recstream._writer.jobs import PLACE_COST, Job, Mark, Result, keep_item, weigh_item
+from recstream._writer.run import Run
+from recstream.errors import RecordError, _BadValue, _preview, _UsageError
+
+
+class Feeder(Run):
+    def add_slowly(self, record: Any) -> None:
+        self.check_open()
+        try:
+            encoder = self.binding.bind(record)
+            schema = self.binding.pooled
+            checked = schema.check(record) if schema else {}
+        except _BadValue as problem:
+            refused = problem
+        else:
+            if schema is None:
+                self._open_fast_path(encoder)
+                self.add(record)
+            else:
+                self._submit(schema.weigh(checked), Job.encode, lambda: [schema.keep(checked)])
+            return
+        self.refuse(refused)
+
+    def refuse(self, problem: _BadValue) -> None:
+        bare = problem.detached()
+        if not self.options.skip:
+            self.check_open()
+            raise bare.at(self.inputs) from problem.__cause__
+        self._put(bare)
+
+    def add_many(self, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
+        self.check_open()
+        if fn is not None and not callable(fn):
+            raise _UsageError(f"fn must be a function, not {_preview(fn)}")
+        with self.stopping_on_error():
+            for item in items:
+                if fn is not None:
+                    self._call(fn, item)
+                elif item is None:
+                    self._put(Mark.FILTERED)
+                else:
+                    self.add(item)
+            if fn is not None:  # the caller may now close whatever `fn` reads from
+                self.line.drain()
+
+    def add_batch(self, columns: Any) -> None:
+        self.check_open()
+        try:
+            batch = Batch(columns)
+            if not batch.count:
+                return
+            first = batch.first_record()
+            schema, encoder = self.binding.propose(first)
+            if schema is None:
+                raise _BadValue("this writer takes payloads, which have no columns; use write_many")
+            schema.conform(first)
+        except _BadValue as problem:
+            raise problem.at(self.inputs) from problem.__cause__
+        if not self.options.skip:
+            self._check_batch(batch, schema, encoder)
+        if self.binding.adopt(schema, encoder) is not encoder:
+            self.add_batch(columns)  # against the schema that another thread has just bound
+            return
+        with self.stopping_on_error():
+            if schema.pooled:
+                for record in batch.records():
+                    self.add_slowly(record)
+            else:
+                for _, rows in _chunks(batch, schema, encoder):
+                    self.check_open()
+                    self.add_rows(rows)
+
+    def _check_batch(self, batch: Batch, schema: Schema, encoder: Encoder) -> None:
+        """Finds a bad row before any is stored."""
+        if schema.pooled:
+            for row, record in enumerate(batch.records()):
+                try:
+                    schema.check(record)
+                except _BadValue as problem:
+                    raise self._bad_row(problem, row) from problem.__cause__
+            return
+        for start, rows in _chunks(batch, schema, encoder):
+            if found := rows.first_problem():
+                raise self._bad_row(found[1], start + found[0])
+
+    def _bad_row(self, problem: _BadValue, row: int) -> RecordError:
+        problem.reason += f". This is row {row} of a batch, none of which was stored"
+        return problem.at(self.inputs + row)
+
+    def _open_fast_path(self, encoder: Encoder) -> None:
+        with self.my_turn():
+            self.encoder = encoder
+            if self.line.failure is not None:  # it came since `my_turn` looked
+                self.encoder = None
+
+    def _call(self, fn: Callable[[Any], Any], item: Any) -> None:
+        undecided = self.binding.encoder is None
+        self._submit(weigh_item(item), Job.call, lambda: [fn, keep_item(item)])
+        if undecided:  # the first record in order decides the schema, not the first to be ready
+            self.line.drain()
+
+    def _submit(
+        self, weight: int, step: Callable[..., Result], arguments: Callable[[], list[Any]]
+    ) -> None:
+        """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
+        with self.my_turn():
+            place = self._enter(weight)
+            job = Job(self.line, place, self.binding, self.options.skip)
+            self.pool.submit(partial(job.run, step, [job, *arguments()]))
+
+    def _put(self, result: Result) -> None:
+        with self.my_turn():
+            self.line.fill(self._enter(0), result)
+
+    def _enter(self, weight: int) -> Place[Result]:
+        self.hand_over()
+        place = self.line.enter(PLACE_COST + weight)
+        self.queued += 1
+        return place
+
+
+def _chunks(batch: Batch, schema: Schema, encoder: Encoder) -> Iterator[tuple[int, Rows]]:
+    for start, count, chunk in batch.chunks():
+        columns = [for_core(field, chunk.get(name), count) for name, field in schema.fields.items()]
+        yield start, Rows(encoder, columns, count)

@@ -1,0 +1,106 @@
+"""The one thread that touches the output once the writer is open."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+
+from recstream._core.block import Block
+from recstream._pipeline.line import Halted, Line
+from recstream._storage.staging import Staging
+from recstream._writer.blocks import Blocks
+from recstream._writer.jobs import Encoded, Mark, Result
+from recstream._writer.shards import Shards
+from recstream.errors import _BadValue, _printable
+
+# After this long with nothing to do, it asks for the open block. A slow producer's shards then
+# finish on time, instead of waiting for a block to fill.
+_IDLE_SECONDS = 0.25
+
+
+class IOThread(threading.Thread):
+    """Takes results from the line until the dataset is published or the line has failed.
+
+    Either way it then releases the staging and calls `on_end`, with no caller's help.
+    """
+
+    def __init__(
+        self,
+        line: Line[Result],
+        blocks: Blocks,
+        shards: Shards,
+        staging: Staging,
+        on_idle: Callable[[], None],
+        on_failure: Callable[[BaseException], None],
+        on_end: Callable[[], None],
+    ) -> None:
+        super().__init__(name="recstream-io", daemon=True)
+        self.busy_seconds = 0.0
+        self.pooled_records = 0
+        self._line = line
+        self._blocks = blocks
+        self._shards = shards
+        self._staging = staging
+        self._on_idle = on_idle
+        self._on_failure = on_failure
+        self._on_end = on_end
+
+    def run(self) -> None:
+        try:
+            while not self._staging.published:
+                if self._store_front():
+                    self._line.pop()
+                else:
+                    self._on_idle()
+        except Halted:
+            pass
+        except BaseException as error:
+            self._on_failure(error)
+        try:
+            self._staging.release()
+        except Exception:
+            # The outcome stands, and is what the caller must hear. The next writer clears up.
+            pass
+        finally:
+            self._on_end()
+
+    def leftovers(self) -> str | None:
+        """What a run that ended unpublished has left, in words."""
+        staging = self._staging
+        place = _printable(staging.folder.path(staging.own.staging))
+        if staging.published:
+            return None
+        if staging.committed:
+            return f"The dataset is whole in {place}, and the next writer will publish it"
+        if staging.shards:
+            return f"Nothing was published; {staging.shards} finished shard(s) are kept in {place}"
+        return None
+
+    def _store_front(self) -> bool:
+        result = self._line.front(_IDLE_SECONDS)
+        if result is None:
+            return False
+        start = time.perf_counter()
+        self._store(result)
+        self.busy_seconds += time.perf_counter() - start
+        return True
+
+    def _store(self, result: Result) -> None:
+        shards = self._shards
+        if isinstance(result, Block):
+            shards.append(result)
+            self._blocks.give_back(result, shards.open_size)
+        elif isinstance(result, Encoded):
+            shards.append(result.block, result.changes, result.source)
+            self.pooled_records += 1
+        elif isinstance(result, _BadValue):
+            shards.ledger.reject(result)
+            shards.finish_if_due()
+        elif result is Mark.FILTERED:
+            shards.ledger.filtered += 1
+            shards.finish_if_due()
+        elif result is Mark.END:
+            shards.publish()
+        else:
+            raise result

@@ -1,0 +1,154 @@
+"""What the pool does for one input, and the results that wait in the line."""
+
+from __future__ import annotations
+
+import enum
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from recstream._core.block import Block
+from recstream._fields.base import keep
+from recstream._fields.schema import blame
+from recstream._pipeline.line import Halted, Line, Place
+from recstream._writer.binding import Binding
+from recstream.errors import _BadValue, _preview
+
+# The Python objects behind a place in the line.
+PLACE_COST = 2048
+# An item's larger arrays are taken to be shared data, rather than a buffer that is refilled.
+_LARGEST_COPIED_ARRAY = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One record from the pool."""
+
+    block: Block
+    changes: tuple[str, ...]
+    source: str | None
+
+
+class Mark(enum.Enum):
+    FILTERED = enum.auto()
+    END = enum.auto()
+
+
+# A bare block is full of cheap records. A `_BadValue` is a bad input; other errors end the run.
+Result: TypeAlias = Block | Encoded | Mark | BaseException
+
+
+class Job:
+    """Turns one input into its place's result, and is that input's account with the budget."""
+
+    def __init__(
+        self, line: Line[Result], place: Place[Result], binding: Binding, skip: bool
+    ) -> None:
+        self._line = line
+        self._place = place
+        self._binding = binding
+        self._skip = skip
+        self._changes: dict[str, None] = {}  # an ordered set
+
+    def hold(self, nbytes: int) -> None:
+        self._line.grow(self._place, nbytes)
+
+    def working(self, nbytes: int) -> _Working:
+        return _Working(self._line, self._place, nbytes)
+
+    def converted(self, change: str) -> None:
+        self._changes[change] = None
+
+    def run(self, step: Callable[..., Result], arguments: list[Any]) -> None:
+        """Fills the place with `step(*arguments)`. Empties `arguments` first, to free them."""
+        cost: int | None = PLACE_COST
+        try:
+            result = step(*arguments)
+        except Halted:
+            return
+        except BaseException as error:
+            if self._skip and isinstance(error, _BadValue):
+                result = error.detached()
+            else:
+                result, cost = error, None  # its traceback holds what the job held
+        arguments.clear()
+        if isinstance(result, Encoded):
+            cost = PLACE_COST + result.block.capacity
+        self._line.fill(self._place, result, cost)
+
+    def encode(self, checked: dict[str, Any]) -> Encoded:
+        """The step for a record with pooled fields that `Schema.check` has passed."""
+        schema, encoder = self._binding.schema, self._binding.encoder
+        assert schema is not None and encoder is not None
+        block = encoder.pack(schema.encode(checked, self), self.hold)
+        changes = tuple(self._changes)
+        return Encoded(block, changes, schema.source(checked) if changes else None)
+
+    def call(self, fn: Callable[[Any], Any], item: Any) -> Result:
+        """The step for an item of `write_many`."""
+        try:
+            record = _call(fn, item)
+            if record is None:
+                return Mark.FILTERED
+            encoder = self._binding.bind(record)
+            if schema := self._binding.pooled:
+                return self.encode(schema.check(record))
+            return Encoded(encoder.pack(record, self.hold), (), None)
+        except _BadValue as problem:
+            if problem.source is None and isinstance(item, os.PathLike):
+                problem.source = os.fsdecode(item)
+            raise
+
+
+class _Working:
+    def __init__(self, line: Line[Result], place: Place[Result], nbytes: int) -> None:
+        self._line = line
+        self._place = place
+        self._nbytes = nbytes
+
+    def __enter__(self) -> None:
+        self._line.grow(self._place, self._nbytes)
+
+    def __exit__(self, *exception: object) -> None:
+        self._line.shrink(self._place, self._nbytes)
+
+
+def _call(fn: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return fn(item)
+    except Exception as error:
+        problem = blame(error)
+        problem.reason = f"fn failed on {_preview(item)} with {problem.reason}"
+        if isinstance(error, OSError) and isinstance(error.filename, (str, os.PathLike)):
+            problem.source = os.fsdecode(error.filename)
+        raise problem from error
+
+
+def weigh_item(item: Any) -> int:
+    """The bytes that an item of `write_many` holds while it waits, as far as they can be seen."""
+    parts = item.values() if type(item) is dict else item if type(item) in (list, tuple) else [item]
+    return sum(
+        part.nbytes if isinstance(part, np.ndarray) else len(part)
+        for part in parts
+        if isinstance(part, (str, bytes, bytearray, np.ndarray))
+    )
+
+
+def keep_item(item: Any) -> Any:
+    """`item`, safe from a generator that refills it or an array directly in it."""
+    if type(item) is dict:
+        return {key: _keep_buffer(part) for key, part in item.items()}
+    if type(item) in (list, tuple):
+        return type(item)(map(_keep_buffer, item))
+    return _keep_buffer(item)
+
+
+def _keep_buffer(part: Any) -> Any:
+    if type(part) is np.ndarray and part.flags.writeable and part.nbytes <= _LARGEST_COPIED_ARRAY:
+        return keep(part)
+    if type(part) is bytearray and len(part) <= _LARGEST_COPIED_ARRAY:
+        return part.copy()
+    return part

@@ -1,0 +1,109 @@
+"""A writer's options, checked before anything is touched."""
+
+from __future__ import annotations
+
+import json
+import numbers
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
+from recstream.errors import _preview, _suggestion, _UsageError
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """Where shards end. With `shards`, by the position of the input; else by what they hold."""
+
+    shard_size: int | None = None
+    shard_records: int | None = None
+    shards: int | None = None
+    total: int | None = None
+
+    @classmethod
+    def parse(cls, size: object, records: object, shards: object, total: object) -> Sharding:
+        if shards is not None and total is None:
+            raise _UsageError(
+                "shards needs total, the number of inputs; without it, use shard_size or "
+                "shard_records"
+            )
+        if shards is not None and (size is not None or records is not None):
+            raise _UsageError("shards fixes where shards end; drop shard_size and shard_records")
+        return cls(
+            None if size is None else parse_size("shard_size", size),
+            count("shard_records", records, least=1),
+            count("shards", shards, least=1),
+            count("total", total, least=0),
+        )
+
+    @property
+    def sharded(self) -> bool:
+        return bool(self.shard_size or self.shard_records or self.shards)
+
+    def run_end(self, position: int) -> int | None:
+        """The first position after the even run that holds `position`, if there are runs."""
+        if not self.shards or not self.total or position >= self.total:
+            return None
+        run = ((position + 1) * self.shards - 1) // self.total
+        return (run + 1) * self.total // self.shards
+
+
+@dataclass(frozen=True)
+class Options:
+    sharding: Sharding
+    memory: int
+    workers: int
+    overwrite: bool
+    skip: bool = False
+    max_errors: int | None = None
+    metadata: dict[str, Any] | None = None
+    progress: bool = False
+    manifest: bool = True
+
+
+def choice(option: str, given: object, choices: Collection[str]) -> str:
+    """One of `choices`, given in any letter case."""
+    if isinstance(given, str) and given.lower() in choices:
+        return given.lower()
+    listed = ", ".join(f'"{choice}"' for choice in choices)
+    near = _suggestion(given, choices) if isinstance(given, str) else ""
+    raise _UsageError(f"{option} cannot be {_preview(given)}{near}; choose from {listed}")
+
+
+def count(option: str, given: object, least: int) -> int | None:
+    if given is None:
+        return None
+    if not isinstance(given, numbers.Integral) or isinstance(given, bool) or int(given) < least:
+        raise _UsageError(f"{option} must be an integer of {least} or more, not {_preview(given)}")
+    return int(given)
+
+
+def memory_budget(given: object) -> int:
+    memory = parse_size("memory", given)
+    if memory < SMALLEST_MEMORY:
+        raise _UsageError(f'memory is {memory:,} bytes, and must be at least "8MB"')
+    return memory
+
+
+def usable_cpus() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def stored_metadata(given: object) -> dict[str, Any] | None:
+    """A copy as JSON gives it back, with its keys sorted so that the manifest repeats."""
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        raise _UsageError(f"metadata must be a dict, not {_preview(given)}")
+    try:
+        text = json.dumps(dict(given), allow_nan=False)
+        stored: dict[str, Any] = json.loads(
+            text, object_hook=lambda keys: dict(sorted(keys.items()))
+        )
+    except (TypeError, ValueError, RecursionError) as error:
+        raise _UsageError(f"metadata must hold only what JSON can: {error}") from None
+    return stored

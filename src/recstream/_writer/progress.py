@@ -1,0 +1,68 @@
+"""Shows progress on stderr from a thread of its own, so that records pay nothing for it."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable
+
+from recstream._writer.stats import Stats
+from recstream.errors import _printable
+
+_SECONDS_PER_FRAME = 0.2
+_SECONDS_PER_LINE = 10.0
+
+
+def show(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
+    """Returns once `ended` is set. A closed or missing stderr costs only the display."""
+    with contextlib.suppress(OSError, ValueError):
+        if sys.stderr is not None:
+            (_bar if sys.stderr.isatty() else _lines)(_printable(name), total, stats, ended)
+
+
+def _lines(
+    name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event
+) -> None:
+    last = False
+    while not last:
+        last = ended.wait(_SECONDS_PER_LINE)
+        print(f"{name}: {_describe(stats(), total)}", file=sys.stderr, flush=True)
+
+
+def _bar(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
+        task = bar.add_task(name, total=total, detail="")
+        last = False
+        while not last:
+            last = ended.wait(_SECONDS_PER_FRAME)
+            now = stats()
+            bar.update(task, completed=_inputs(now), detail=_describe(now, total), refresh=True)
+
+
+def _inputs(stats: Stats) -> int:
+    return stats.records + stats.rejected + stats.filtered
+
+
+def _describe(stats: Stats, total: int | None) -> str:
+    done = _inputs(stats)
+    parts = [
+        f"{done:,} inputs" if total is None else f"{done:,} of {total:,}",
+        f"{done / stats.seconds:,.0f}/s",
+        f"{stats.bytes_written / 1e6:,.1f} MB",
+    ]
+    if stats.rejected:
+        parts.append(f"{stats.rejected:,} rejected")
+    return ", ".join(parts)

@@ -1,0 +1,176 @@
+"""`RecordWriter`, and the base that it shares with `TFRecordWriter`."""
+
+from __future__ import annotations
+
+import os
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Mapping
+from types import TracebackType
+from typing import Any, TypeVar
+
+from recstream._core.intake import Front
+from recstream._writer.binding import Binding
+from recstream._writer.feeder import Feeder
+from recstream._writer.options import (
+    Options,
+    Sharding,
+    choice,
+    count,
+    memory_budget,
+    stored_metadata,
+    usable_cpus,
+)
+from recstream._writer.stats import Stats
+from recstream._writer.target import Target
+from recstream.errors import _UsageError
+
+DEFAULT_MEMORY = "256MB"
+
+Item = TypeVar("Item")
+Writer = TypeVar("Writer", bound="BaseWriter")
+
+
+class BaseWriter(Front):
+    """The caller's handle. No thread refers to it, so dropping it unclosed is noticed."""
+
+    _intake: Feeder
+
+    def __init__(self, target: Target, options: Options, binding: Binding) -> None:
+        self._intake = Feeder(target, options, binding)
+        weakref.finalize(self, self._intake.abandon)
+
+    def flush(self) -> None:
+        """Waits for pending work, and raises its errors. Only `close` makes data durable."""
+        self._intake.flush()
+
+    def close(self) -> None:
+        """Publishes the output, and returns once it is on stable storage. May be repeated."""
+        self._intake.close()
+
+    def __enter__(self: Writer) -> Writer:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if error is None:
+            self.close()
+        else:
+            self._intake.stop(error)
+
+    def __reduce__(self) -> Any:
+        raise _UsageError("a writer cannot be copied or sent to another process; open one there")
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self._intake.target.path}>"
+
+
+class RecordWriter(BaseWriter):
+    """Writes a dataset record by record, in fixed memory. Nothing has a final name until `close`.
+
+        with rs.RecordWriter("data/train", {"id": "int64"}, shard_size="256MB") as writer:
+            writer.write({"id": 7})
+
+    Args:
+        path: A file, or the prefix of the shards' names. Missing folders are made.
+        schema: Each field's type by name. By default, inferred from the first record.
+        format: "tfrecord". By default, from the suffix.
+        compression: "gzip" or "zlib". By default, gzip if the path ends in ".gz".
+        shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
+        shard_records: The most records in a shard.
+        total: The number of inputs. `close` fails if another number came.
+        shards: Cuts the `total` inputs into this many even runs.
+        memory: The budget for all that the writer holds, "8MB" or more.
+        workers: The most encoder threads. By default, the CPUs that this process may use.
+        if_exists: "error", or "overwrite" to replace the old dataset once the new one is ready.
+        on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
+        max_errors: The most inputs to skip.
+        metadata: A JSON-able dict to keep in the manifest.
+        index: Also write a DALI index for each shard.
+        progress: Show progress on stderr.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        schema: Mapping[str, Any] | None = None,
+        *,
+        format: str | None = None,
+        compression: str | None = None,
+        shard_size: int | str | None = None,
+        shard_records: int | None = None,
+        total: int | None = None,
+        shards: int | None = None,
+        memory: int | str = DEFAULT_MEMORY,
+        workers: int | None = None,
+        if_exists: str = "error",
+        on_error: str = "raise",
+        max_errors: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        index: bool = False,
+        progress: bool = False,
+    ) -> None:
+        target = Target.parse(path, format, compression, index)
+        options = Options(
+            sharding=Sharding.parse(shard_size, shard_records, shards, total),
+            memory=memory_budget(memory),
+            workers=count("workers", workers, least=1) or usable_cpus(),
+            overwrite=choice("if_exists", if_exists, ("error", "overwrite")) == "overwrite",
+            skip=choice("on_error", on_error, ("raise", "skip")) == "skip",
+            max_errors=count("max_errors", max_errors, least=0),
+            metadata=stored_metadata(metadata),
+            progress=bool(progress),
+        )
+        if options.max_errors and not options.skip:
+            raise _UsageError('max_errors limits what is skipped; pass on_error="skip" with it')
+        super().__init__(target, options, Binding(target.format, schema))
+
+    def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
+        """Writes `fn(item)` for each item, in order. A result of None filters the item out.
+
+        `fn` runs in the writer's threads, and no call of it outlasts this one. Any exception
+        that leaves here ends the run.
+        """
+        self._intake.add_many(items, fn)
+
+    def write_batch(self, columns: Mapping[str, Any]) -> None:
+        """Writes each row of equally long columns. The batch may be larger than the budget.
+
+        If a row does not fit the schema, it raises `RecordError` having stored none.
+        """
+        self._intake.add_batch(columns)
+
+    def close(self) -> None:
+        """Publishes the dataset, and returns once it is on stable storage. May be repeated."""
+        run = self._intake
+        first = not run.ended
+        super().close()
+        if first and not run.shards.ledger.records and run.options.sharding.total != 0:
+            warnings.warn(
+                f"{run.target.path} has no records; pass total=0 if that is intended",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+    def abort(self) -> None:
+        """Discards everything staged. A published dataset stays. May be repeated."""
+        self._intake.abort()
+
+    @property
+    def stats(self) -> Stats:
+        """The counts and times so far."""
+        return self._intake.stats()
+
+    @property
+    def files(self) -> list[str]:
+        """The data files' absolute paths, in order. Empty until they are published."""
+        return list(self._intake.shards.data_files)
+
+    @property
+    def pattern(self) -> str:
+        """The glob to give a trainer. It matches this dataset's data files alone."""
+        return self._intake.shards.pattern

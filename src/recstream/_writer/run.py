@@ -1,0 +1,291 @@
+"""One writer's life: its threads, its one failure path, and the ways in which it ends."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+import warnings
+import weakref
+from collections.abc import Iterator
+from functools import partial
+from typing import NoReturn
+
+from recstream._core.block import Block
+from recstream._core.intake import Intake
+from recstream._pipeline.line import Halted, Line
+from recstream._pipeline.pool import Pool
+from recstream._storage.staging import Staging
+from recstream._writer import progress
+from recstream._writer.binding import Binding
+from recstream._writer.blocks import Blocks
+from recstream._writer.io_thread import IOThread
+from recstream._writer.jobs import PLACE_COST, Mark, Result
+from recstream._writer.options import Options
+from recstream._writer.shards import Shards
+from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
+from recstream._writer.stats import Stats
+from recstream._writer.target import Target
+from recstream.errors import IncompleteError, _annotate, _UsageError
+
+# How long a stopped run may go on storing what it had accepted, so as to keep those shards.
+_GRACE_SECONDS = 10.0
+# The same after Ctrl-C, and how long to wait for a thread that may be stuck.
+_HURRY_SECONDS = 0.5
+
+_runs: weakref.WeakSet[Run] = weakref.WeakSet()
+
+
+class Run(Intake):
+    """Whoever holds `turn` may add to the line. Every failure goes through `_fail`."""
+
+    def __init__(self, target: Target, options: Options, binding: Binding) -> None:
+        self.turn = threading.RLock()
+        self.target = target
+        self.options = options
+        self.binding = binding
+        budget = Budget.divide(options.memory, options.workers, bool(target.layout.compression))
+        self.line: Line[Result] = Line(budget.line, budget.workers)
+        self.pool = Pool(budget.workers)
+        self.queued = 0  # inputs that took a place of their own; guarded by `turn`
+        self._blocks = Blocks(budget.block)
+        self._closing = False
+        self._aborted = False
+        self._forked = False
+        self._reported = False  # the caller has heard of the failure, or caused it
+        self._ended = threading.Event()
+        self._start_time = time.perf_counter()
+        self._end_time: float | None = None
+        is_data = partial(target.format.is_data, target.layout)
+        self._staging = Staging(
+            target.folder, target.own, options.overwrite, is_data if options.manifest else None
+        )
+        self.shards = Shards(target, options, budget, binding, self._staging, self.pool)
+        self._io = IOThread(
+            self.line, self._blocks, self.shards, self._staging, self._idle, self._fail, self._end
+        )
+        self._threads: list[threading.Thread] = [self._io]
+        _runs.add(self)
+        self._start_threads()
+
+    @property
+    def inputs(self) -> int:
+        return self.packed + self.queued
+
+    @property
+    def ended(self) -> bool:
+        return self._ended.is_set()
+
+    @contextlib.contextmanager
+    def my_turn(self) -> Iterator[None]:
+        """For changing the line. An exception in there, even Ctrl-C, ends the run."""
+        self.check_open()
+        with self.turn:
+            self.check_open()
+            with self.stopping_on_error():
+                yield
+
+    @contextlib.contextmanager
+    def stopping_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Halted:
+            self._raise_failure()
+        except BaseException as error:
+            self.stop(error, keep=isinstance(error, Exception))
+            raise
+
+    def check_open(self) -> None:
+        self._check_caller()
+        if self.line.failure is not None and not self._staging.published:
+            self._raise_failure()
+        if self._closing:
+            raise _UsageError(f"the writer of {self.target.path} is closed; open a new one")
+
+    def hand_over(self) -> None:
+        """Sends the open block to the I/O thread. Needs the turn."""
+        block, self.block = self.block, None
+        if block is not None:
+            self._send(block)
+
+    def exchange(self, block: Block | None, size: int) -> Block:
+        self.block = block
+        with self.my_turn():
+            self.hand_over()
+            if self._blocks.is_oversized(size):
+                self.line.wait_for_room(size)
+            return self._blocks.take(size)
+
+    def flush(self) -> None:
+        with self.my_turn():
+            self.hand_over()
+        with self.stopping_on_error():
+            self.line.drain()
+
+    def close(self) -> None:
+        self._check_caller()
+        if self._aborted:
+            return
+        with self.stopping_on_error():
+            with self.turn:
+                if not self._closing:
+                    self._closing = True
+                    self.encoder = None
+                    self.hand_over()
+                    self.line.fill(self.line.enter(PLACE_COST), Mark.END)
+            start = time.perf_counter()
+            self._ended.wait()
+            self.line.waited_seconds += max(0.0, (self._end_time or start) - start)
+        if not self._staging.published:
+            self._raise_failure()
+        self._join()
+
+    def abort(self) -> None:
+        self._check_caller()
+        self._aborted = self._reported = True
+        self._fail(_UsageError(f"the writer of {self.target.path} was aborted; open a new one"))
+        self._ended.wait()
+        self._join()
+        self._staging.discard()
+
+    def stop(self, cause: BaseException, keep: bool = False) -> None:
+        """Ends the run unpublished, because of the caller's `cause`.
+
+        Later calls raise `cause` itself with `keep`, and else an error that points to it.
+        """
+        if self._forked or (self._closing and isinstance(cause, _UsageError)):
+            return
+        self._reported = True
+        patient = isinstance(cause, Exception)
+        failure = cause
+        if not keep:
+            failure = IncompleteError(
+                f"the writer of {self.target.path} was stopped by {type(cause).__name__}"
+            )
+            failure.__cause__ = cause
+        try:
+            self._settle(_GRACE_SECONDS if patient else _HURRY_SECONDS)
+        finally:
+            self._fail(failure)
+        if self._ended.wait(None if patient else _HURRY_SECONDS):
+            self._join()
+            if self.line.failure is failure is not cause and (note := self._io.leftovers()):
+                _annotate(cause, note)
+
+    def abandon(self) -> None:
+        """For a writer that is collected, or still open at exit. It may run in any thread."""
+        if self._forked or self._reported or self._staging.published:
+            return
+        reason = f"the writer of {self.target.path} was never closed, so nothing was published"
+        if self.line.failure is not None:
+            reason += f"; it had failed with {self.line.failure!r}"
+        if threading.current_thread() in (*self._threads, *self.pool.threads):
+            self._fail(IncompleteError(reason))
+        else:
+            self.stop(GeneratorExit())
+        warnings.warn(f"{reason}. Use `with`, or call close()", RuntimeWarning, stacklevel=1)
+
+    def stats(self) -> Stats:
+        ledger = self.shards.ledger
+        seconds = (self._end_time or time.perf_counter()) - self._start_time
+        accepted = self.packed + self._io.pooled_records
+        return Stats(
+            records=accepted if self.line.failure is None else ledger.records,
+            rejected=ledger.rejected,
+            filtered=ledger.filtered,
+            converted=ledger.converted,
+            conversions=ledger.conversions.copy(),
+            bytes_written=self.shards.size,
+            shards=self.shards.count,
+            seconds=seconds,
+            caller_seconds=max(0.0, seconds - self.line.waited_seconds),
+            encoder_seconds=self.pool.busy_seconds,
+            disk_seconds=self._io.busy_seconds,
+        )
+
+    def _start_threads(self) -> None:
+        try:
+            self._io.start()
+        except RuntimeError:
+            self._staging.release()
+            raise
+        if self.options.progress:
+            shown = (self.target.own.dataset, self.options.sharding.total, self.stats, self._ended)
+            thread = threading.Thread(None, progress.show, "recstream-progress", shown, daemon=True)
+            with self.stopping_on_error():
+                thread.start()
+            self._threads.append(thread)
+
+    def _send(self, block: Block) -> None:
+        # A few blocks keep the disk busy, and more would only be colder in the cache.
+        cost = max(block.capacity, self.line.entry_limit // BLOCKS_IN_LINE)
+        place = self.line.enter(cost)
+        self._blocks.send(block)
+        self.line.fill(place, block)
+
+    def _idle(self) -> None:
+        if self.turn.acquire(blocking=False):
+            try:
+                if not len(self.line):  # so entering it cannot wait for this very thread
+                    self.hand_over()
+            finally:
+                self.turn.release()
+
+    def _settle(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(Halted):
+            self.line.drain(seconds)
+            self._idle()
+            self.line.drain(max(0.0, deadline - time.monotonic()))
+
+    def _fail(self, error: BaseException) -> None:
+        self.line.fail(error)
+        self.encoder = None  # after the failure is set, which `_open_fast_path` relies on
+
+    def _end(self) -> None:
+        self.pool.stop()
+        self._blocks.free()
+        self.block = None
+        failure = self.line.failure
+        if failure and not self._aborted and (note := self._io.leftovers()):
+            _annotate(failure, note)
+        self._end_time = time.perf_counter()
+        self._ended.set()
+
+    def _join(self) -> None:
+        """Waits for the threads, but not for long: a worker may be stuck in the caller's `fn`."""
+        deadline = time.monotonic() + _HURRY_SECONDS
+        for thread in (*self._threads, *self.pool.threads):
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def _raise_failure(self) -> NoReturn:
+        self._reported = True
+        self._ended.wait()  # so that the output is unlocked when the caller hears of it
+        self._join()
+        assert self.line.failure is not None
+        failure = self.line.failure
+        raise failure from failure.__cause__
+
+    def _check_caller(self) -> None:
+        if self._forked:
+            raise _UsageError(
+                f"the writer of {self.target.path} belongs to the process that opened it; "
+                "open one in each process, or use write_many in this one"
+            )
+        if threading.current_thread() in self.pool.threads:
+            raise _UsageError("fn cannot use the writer that calls it; return the record instead")
+
+    def _disown(self) -> None:
+        """In a forked child, which has the writer's memory and none of its threads."""
+        self._forked = True
+        self.encoder = None
+        self._staging.forget()
+
+
+def _disown_all() -> None:
+    for run in _runs:
+        run._disown()
+
+
+os.register_at_fork(after_in_child=_disown_all)

@@ -1,0 +1,191 @@
+"""Cuts the ordered records into shards, stages each, and publishes them all."""
+
+from __future__ import annotations
+
+import glob
+import os
+from bisect import bisect_right
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from recstream._core.block import Block
+from recstream._formats.base import DATA, INDEX, ShardFiles, ShardWriter
+from recstream._pipeline.pool import Pool
+from recstream._storage.sink import Staged
+from recstream._storage.staging import Staging
+from recstream._writer.binding import Binding
+from recstream._writer.ledger import Ledger
+from recstream._writer.options import Options
+from recstream._writer.sizes import Budget
+from recstream._writer.target import Target
+
+
+@dataclass
+class _Open:
+    writer: ShardWriter
+    end: int | None  # the input position at which its even run ends
+    records: int = 0
+    size: int = 0  # before compression
+
+
+@dataclass(frozen=True)
+class _Finished:
+    files: dict[str, Staged]
+    records: int
+
+
+class Shards:
+    """Only the I/O thread calls its methods. Other threads may read its properties."""
+
+    def __init__(
+        self,
+        target: Target,
+        options: Options,
+        budget: Budget,
+        binding: Binding,
+        staging: Staging,
+        pool: Pool,
+    ) -> None:
+        self.ledger = Ledger(staging, options)
+        self.data_files: list[str] = []  # once published
+        self._target = target
+        self._options = options
+        self._budget = budget
+        self._binding = binding
+        self._staging = staging
+        self._pool = pool
+        self._open: _Open | None = None
+        self._finished: list[_Finished] = []
+        self._finished_size = 0
+
+    @property
+    def count(self) -> int:
+        return len(self._finished) + (self._open is not None)
+
+    @property
+    def open_size(self) -> int:
+        shard = self._open
+        return shard.size if shard else 0
+
+    @property
+    def size(self) -> int:
+        return self._finished_size + self.open_size
+
+    @property
+    def pattern(self) -> str:
+        digits = "?" * self._digits()
+        tag = f"-{digits}-of-{digits}" if self._options.sharding.sharded else ""
+        names = self._target.format.pattern(self._target.layout, tag)
+        return os.path.join(glob.escape(self._target.folder.path()), names)
+
+    def append(
+        self, block: Block, changes: tuple[str, ...] = (), source: str | None = None
+    ) -> None:
+        """Stores the block's records. `changes` and `source` are for a block of one."""
+        start = 0
+        while start < block.count:
+            shard = self._open or self._start()
+            stop = self._fitting(shard, block, start)
+            if stop > start:
+                shard.writer.append(block, start, stop)
+                shard.records += stop - start
+                shard.size += block.offset(stop) - block.offset(start)
+                self.ledger.records += stop - start
+                if changes:
+                    self.ledger.convert(changes, source)
+            if stop < block.count:
+                self._finish(shard)
+            else:
+                self.finish_if_due()
+            start = stop
+
+    def finish_if_due(self) -> None:
+        shard, sharding = self._open, self._options.sharding
+        if shard is not None and (
+            shard.end == self.ledger.inputs
+            or shard.records == sharding.shard_records
+            or (sharding.shard_size is not None and shard.size >= sharding.shard_size)
+        ):
+            self._finish(shard)
+
+    def publish(self) -> None:
+        self.ledger.check_whole()
+        if not self.count and not self._options.sharding.sharded:
+            self._start()
+        if self._open is not None:
+            self._finish(self._open)
+        listed = self._listed()
+        files = [
+            {**details, "size": staged.size, "crc32c": staged.crc32c} for staged, details in listed
+        ]
+        settings = self._settings()
+        contents = {**settings, "counts": self.ledger.counts(), "files": files}
+        names = {details["name"]: staged.name for staged, details in listed}
+        self._staging.publish(settings, names, contents if self._options.manifest else None)
+        folder = self._target.folder
+        self.data_files = [folder.path(file["name"]) for file in files if file["role"] == DATA]
+
+    def _start(self) -> _Open:
+        budget, target = self._budget, self._target
+        files = ShardFiles(self._staging, self.count, self._pool, budget.block, budget.window)
+        writer = target.format.open_shard(target.layout, self._binding.schema, files)
+        self._open = _Open(writer, self._options.sharding.run_end(self.ledger.inputs))
+        return self._open
+
+    def _fitting(self, shard: _Open, block: Block, start: int) -> int:
+        """The end of the records from `start` on that belong in `shard`."""
+        sharding = self._options.sharding
+        stop = block.count
+        if shard.end is not None:
+            stop = min(stop, start + shard.end - self.ledger.inputs)
+        if sharding.shard_records is not None:
+            stop = min(stop, start + sharding.shard_records - shard.records)
+        if sharding.shard_size is not None:
+            limit = block.offset(start) + sharding.shard_size - shard.size
+            stop = bisect_right(range(stop + 1), limit, lo=start, key=block.offset) - 1
+        return stop if shard.records else max(stop, start + 1)
+
+    def _finish(self, shard: _Open) -> None:
+        files = shard.writer.finish()
+        rejects = self.ledger.sync_rejects()
+        entry = {
+            "records": shard.records,
+            "files": {part: asdict(staged) for part, staged in files.items()},
+            "rejects": rejects and asdict(rejects),
+            "counts": self.ledger.counts(),
+        }
+        self._staging.add_shard(self._settings(), entry)
+        self._open = None
+        self._finished.append(_Finished(files, shard.records))
+        self._finished_size += sum(file.size for part, file in files.items() if part != INDEX)
+
+    def _settings(self) -> dict[str, Any]:
+        """All that decides the dataset's bytes, besides the inputs."""
+        schema, layout = self._binding.schema, self._target.layout
+        return {
+            "format": self._target.format.name,
+            "compression": layout.compression,
+            "schema": schema and schema.spec(),
+            "metadata": self._options.metadata,
+            "options": {**asdict(self._options.sharding), "index": layout.index},
+        }
+
+    def _listed(self) -> list[tuple[Staged, dict[str, Any]]]:
+        """Each staged file, with what the manifest says of its place in the dataset."""
+        target = self._target
+        listed: list[tuple[Staged, dict[str, Any]]] = []
+        for number, shard in enumerate(self._finished):
+            tag = f"-{number:0{self._digits()}}-of-{self.count:05}"
+            for part, staged in shard.files.items():
+                name = target.format.file_name(
+                    target.layout, tag if self._options.sharding.sharded else "", part
+                )
+                name, role = (target.own.index(name), INDEX) if part == INDEX else (name, DATA)
+                details = {"name": name, "role": role, "shard": number, "records": shard.records}
+                listed.append((staged, details))
+        if rejects := self.ledger.sync_rejects():
+            listed.append((rejects, {"name": target.own.rejects, "role": "rejects"}))
+        return listed
+
+    def _digits(self) -> int:
+        return max(5, len(str(self.count)))

@@ -1,0 +1,60 @@
+"""Sizes as people write them, and the division of the memory budget."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+
+from recstream._storage.local import ALIGNMENT
+from recstream.errors import _preview, _UsageError
+
+SMALLEST_MEMORY = 8_000_000
+BLOCKS_IN_LINE = 3
+
+_SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(?:([kmgt])(i?)b|b?)", re.IGNORECASE)
+_SMALLEST_BLOCK = 256 * 1024
+_LARGEST_BLOCK = 4 * 1024 * 1024
+# A thread's stack, and what the allocator keeps for it, cannot be charged to a record.
+_MEMORY_PER_WORKER = 2_000_000
+
+
+def parse_size(option: str, size: object) -> int:
+    """Bytes. MB is 10**6 and MiB is 2**20."""
+    count = 0
+    if isinstance(size, str) and (match := _SIZE.fullmatch(size.strip())):
+        number, prefix, binary = match.groups()
+        power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+        count = int(Fraction(number) * (1024 if binary else 1000) ** power)
+    elif isinstance(size, numbers.Real) and not isinstance(size, bool) and float(size).is_integer():
+        count = int(float(size))
+    if count <= 0:
+        raise _UsageError(
+            f'{option} must be a positive number of bytes, or a size such as "256MB" or "1.5GiB", '
+            f"not {_preview(size)}"
+        )
+    return count
+
+
+@dataclass(frozen=True)
+class Budget:
+    block: int  # the size of a block, and of a file's buffer
+    window: int  # pieces in compression
+    line: int  # bytes for records, from `write` until the I/O thread has them
+    workers: int
+
+    @classmethod
+    def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
+        block = min(max(memory // 32 // ALIGNMENT * ALIGNMENT, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+        workers = min(workers, memory // _MEMORY_PER_WORKER)
+        # Blocks are kept for reuse: those of a full line, one waiting to enter and one that is
+        # open. The sixth is the file's buffer.
+        line = memory - (BLOCKS_IN_LINE + 3) * block
+        window = 0
+        if compressed:
+            from recstream._storage.deflate import PIECE_COST
+
+            window = min(max(memory // 4 // PIECE_COST, 1), 2 * workers + 2)
+            line -= window * PIECE_COST
+        return cls(block, window, line, workers)

@@ -1,0 +1,88 @@
+"""What a writer's path means: the folder, the format, the compression and the names."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+
+from recstream._formats import FORMATS
+from recstream._formats.base import Format, Layout
+from recstream._storage.local import Folder
+from recstream._storage.names import OwnNames
+from recstream._writer.options import choice
+from recstream.errors import _preview, _printable, _UsageError
+
+# File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
+_LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
+_UNSUPPORTED_SUFFIXES = (".h5", ".hdf5", ".h5.gz", ".hdf5.gz")
+
+
+@dataclass(frozen=True)
+class Target:
+    folder: Folder
+    own: OwnNames
+    format: Format
+    layout: Layout
+
+    @classmethod
+    def parse(cls, path: object, format: object, compression: object, index: bool) -> Target:
+        folder, name = locate(path)
+        implied, stem, suffix = _split(name)
+        chosen = FORMATS[choice("format", format or implied or "tfrecord", FORMATS)]
+        if implied not in (None, chosen.name):
+            raise _UsageError(f'format="{chosen.name}" contradicts the suffix {suffix}; drop one')
+        codec = _compression(compression, suffix, chosen)
+        if index and codec:
+            raise _UsageError("DALI reads only plain files; drop index=True or the compression")
+        return cls(folder, OwnNames(name), chosen, Layout(stem, suffix, codec, bool(index)))
+
+    @property
+    def path(self) -> str:
+        """For messages."""
+        return _printable(self.folder.path(self.own.dataset))
+
+
+def locate(path: object) -> tuple[Folder, str]:
+    """The folder, fixed against a later `chdir`, and the name in it."""
+    if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
+        raise _UsageError(
+            f'path must name a file or a prefix, as "data/train", not {_preview(path)}'
+        )
+    if scheme := re.match(r"[a-z][a-z0-9+]+://", text):
+        raise _UsageError(f"{scheme[0]} is not supported; write to a mounted file system")
+    parent, name = os.path.split(os.path.expanduser(text))
+    folder = Folder(os.path.realpath(parent))
+    if len(os.fsencode(name)) > _LONGEST_NAME:
+        raise _UsageError(f"the name {_preview(name)} is over {_LONGEST_NAME} bytes; shorten it")
+    if name in ("", ".", "..") or folder.is_folder(name):
+        raise _UsageError(
+            f"{_printable(text)} is a folder, and the path must name a file or a prefix; "
+            f"try {_printable(os.path.join(text, 'train'))}"
+        )
+    if folder.is_special(name):
+        raise _UsageError(f"{_printable(text)} is a device or a pipe; name a file")
+    return folder, name
+
+
+def _split(name: str) -> tuple[str | None, str, str]:
+    """The format that the suffix implies, the stem and the suffix."""
+    if name.lower().endswith(_UNSUPPORTED_SUFFIXES):
+        raise _UsageError(f"{_printable(name)} names an HDF5 file; only TFRecord can be written")
+    base, last = os.path.splitext(name)
+    plain = base if last.lower() == ".gz" else name
+    stem, suffix = os.path.splitext(plain)
+    for format in FORMATS.values():
+        if suffix.lower() in format.suffixes:
+            return format.name, stem, name[len(stem) :]
+    return None, plain, name[len(plain) :]
+
+
+def _compression(given: object, suffix: str, format: Format) -> str | None:
+    implied = "gzip" if suffix.lower().endswith(".gz") else None
+    if given is None:
+        return implied
+    codec = choice("compression", given or "none", [*format.compressions, "none"])
+    if implied not in (None, codec):
+        raise _UsageError(f'compression="{codec}" contradicts the suffix {suffix}; drop one')
+    return None if codec == "none" else codec

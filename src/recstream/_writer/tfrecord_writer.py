@@ -1,0 +1,45 @@
+"""The stand-in for `tf.io.TFRecordWriter`."""
+
+from __future__ import annotations
+
+import os
+
+from recstream._formats.base import Layout
+from recstream._formats.tfrecord import TFRecord
+from recstream._storage.names import OwnNames
+from recstream._writer.binding import Binding
+from recstream._writer.options import Options, Sharding, choice, memory_budget, usable_cpus
+from recstream._writer.record_writer import DEFAULT_MEMORY, BaseWriter
+from recstream._writer.target import Target, locate
+
+# The members of TensorFlow's TFRecordCompressionType.
+_NUMBERED = {0: "none", 1: "zlib", 2: "gzip"}
+
+
+class TFRecordWriter(BaseWriter):
+    """Takes the place of `tf.io.TFRecordWriter`: one file, overwritten, with no manifest.
+
+    `options` is "GZIP", "ZLIB" or a `tf.io.TFRecordOptions`, of which only the compression type
+    is used. Unlike TensorFlow's, the file appears only when `close` has made it whole.
+    """
+
+    def __init__(self, path: str | bytes | os.PathLike[str], options: object = None) -> None:
+        given = getattr(options, "compression_type", options) or 0
+        named = _NUMBERED.get(given, given) if isinstance(given, int) else given
+        codec = choice("the compression type", named, _NUMBERED.values())
+        folder, name = locate(path)
+        format = TFRecord()
+        layout = Layout(name, "", None if codec == "none" else codec, index=False)
+        binding = Binding(format, None)
+        binding.adopt(None, format.payload_encoder(text=True))
+        super().__init__(
+            Target(folder, OwnNames(name), format, layout),
+            Options(
+                Sharding(),
+                memory_budget(DEFAULT_MEMORY),
+                usable_cpus(),
+                overwrite=True,
+                manifest=False,
+            ),
+            binding,
+        )
