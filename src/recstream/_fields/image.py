@@ -1,0 +1,208 @@
+"""The image field: its declaration, and its side of the field protocol."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from recstream._fields.base import Column, Field, Job
+from recstream._fields.imaging.picture import MAX_PIXELS
+from recstream._fields.imaging.sources import Array, Source, name_of, source_of
+from recstream._fields.imaging.store import CHANNELS, Options, store, target_for, too_large
+from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
+
+# Each accepted word, in lower case, and its meaning.
+_FORMATS = {"auto": "auto", "jpeg": "jpeg", "jpg": "jpeg", "png": "png", "raw": "raw"}
+_MODES = {"l": "L", "gray": "L", "grey": "L", "rgb": "RGB", "rgba": "RGBA"}
+_EXIF = {"apply": "apply", "ignore": "ignore"}
+_CHECKS = {"decode": "decode", "header": "header"}
+
+_DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "format": "str"}
+
+
+class Image(Field):
+    """An image, given as an array of pixels, a PIL image, encoded bytes or a path.
+
+    A JPEG or PNG is stored byte for byte unless its format, mode, size or orientation must
+    change. The type of encoded input is found from its content, never from its name.
+
+    Args:
+        format: "jpeg", "png", "raw" (uint8 pixels), or "auto", under which a JPEG stays a JPEG
+            and everything else becomes a PNG.
+        quality: 1 to 100, for the JPEGs that have to be encoded. It never forces that.
+        mode: "L" (grey), "RGB" or "RGBA". By default each image keeps its own channels.
+        size: stretches every image to (height, width).
+        max_side: shrinks an image whose longer side is above this, keeping its aspect.
+        exif: "apply" turns pixels upright by their EXIF orientation; "ignore" does not.
+        check: for input that is stored as it is, "decode" proves that it decodes, and "header"
+            only reads its size.
+        describe: also stores `height`, `width`, `channels` and `format`. A field named "image"
+            or "image/encoded" gets "image/height", and so on.
+    """
+
+    _pooled = True
+
+    def __init__(
+        self,
+        format: str = "auto",
+        *,
+        quality: int = 95,
+        mode: str | None = None,
+        size: tuple[int, int] | None = None,
+        max_side: int | None = None,
+        exif: str = "apply",
+        check: str = "decode",
+        describe: bool = False,
+    ) -> None:
+        if not isinstance(describe, (bool, np.bool_)):
+            raise SchemaError(f"rs.Image: describe must be True or False, not {_preview(describe)}")
+        self._options = Options(
+            _word("format", format, _FORMATS),
+            _number("quality", quality, 100),
+            None if mode is None else _word("mode", mode, _MODES),
+            None if size is None else _size(size),
+            None if max_side is None else _number("max_side", max_side, MAX_PIXELS),
+            _word("exif", exif, _EXIF),
+            _word("check", check, _CHECKS),
+            bool(describe),
+        )
+        _check_together(self._options)
+
+    @property
+    def format(self) -> str:
+        """One of "auto", "jpeg", "png" and "raw"."""
+        return self._options.format
+
+    @property
+    def quality(self) -> int:
+        """The quality of the JPEGs that have to be encoded."""
+        return self._options.quality
+
+    @property
+    def mode(self) -> str | None:
+        """One of "L", "RGB" and "RGBA", or None if each image keeps its channels."""
+        return self._options.mode
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        """The (height, width) of every stored image, if there is one."""
+        return self._options.size
+
+    @property
+    def max_side(self) -> int | None:
+        """The longest side of a stored image, if there is a limit."""
+        return self._options.max_side
+
+    @property
+    def exif(self) -> str:
+        """Either "apply" or "ignore"."""
+        return self._options.exif
+
+    @property
+    def check(self) -> str:
+        """Either "decode" or "header"."""
+        return self._options.check
+
+    @property
+    def describe(self) -> bool:
+        """Whether the height, width, channels and format are stored too."""
+        return self._options.describe
+
+    def __repr__(self) -> str:
+        arguments = [
+            repr(value) if name == "format" else f"{name}={value!r}"
+            for name, value in self._options._asdict().items()
+            if value != Options._field_defaults[name]
+        ]
+        return f"rs.Image({', '.join(arguments)})".replace("'", '"')
+
+    def _spec(self) -> dict[str, Any]:
+        size = list(self.size) if self.size else None
+        return {"type": "Image", **self._options._asdict(), "size": size}
+
+    def _columns(self, name: str) -> list[Column]:
+        columns = [Column(name, "bytes")]
+        if self.describe:
+            stem = name.removesuffix("/encoded")
+            columns += [Column(f"{stem}/{key}", dtype) for key, dtype in _DESCRIPTION.items()]
+        return columns
+
+    def _check(self, value: Any) -> Source:
+        source = source_of(value)
+        if isinstance(source, Array):
+            if source.header.depth == 16 and self.format in ("jpeg", "raw"):
+                raise _BadValue(
+                    f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
+                    'or declare rs.Image("png")'
+                )
+            target_for(source.header, self._options)  # its shape is known, so is refused now
+        return source
+
+    def _weigh(self, checked: Source) -> int:
+        return checked.weigh()
+
+    def _keep(self, checked: Source) -> Source:
+        return checked.keep()
+
+    def _source(self, value: Any) -> str | None:
+        return name_of(value)
+
+    def _encode(self, checked: Source, job: Job) -> Sequence[Any]:
+        options = self._options
+        picture = checked.open(job)
+        target = target_for(picture.header, options)
+        value = store(picture, target, options, job)
+        if options.describe:
+            return value, *target.geometry.stored, target.channels, target.format
+        return (value,)
+
+
+def _word(option: str, value: object, words: Mapping[str, str]) -> str:
+    if isinstance(value, str) and value.lower() in words:
+        return words[value.lower()]
+    choices = list(dict.fromkeys(words.values()))
+    hint = _suggestion(value, choices) if isinstance(value, str) else ""
+    raise SchemaError(
+        f"rs.Image: {option} must be one of {', '.join(map(repr, choices))}, "
+        f"not {_preview(value)}{hint}"
+    )
+
+
+def _number(option: str, value: object, largest: int) -> int:
+    if isinstance(value, (int, np.integer)) and not isinstance(value, bool):
+        number = operator.index(value)
+        if 1 <= number <= largest:
+            return number
+    raise SchemaError(
+        f"rs.Image: {option} must be an integer from 1 to {largest:,}, not {_preview(value)}"
+    )
+
+
+def _size(value: object) -> tuple[int, int]:
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if not isinstance(value, (tuple, list)) or len(value) != 2:
+        raise SchemaError(
+            f"rs.Image: size must be (height, width), as in size=(224, 224), not {_preview(value)}"
+        )
+    height = _number("the height in size", value[0], MAX_PIXELS)
+    width = _number("the width in size", value[1], MAX_PIXELS)
+    if height * width > MAX_PIXELS:
+        raise SchemaError(f"rs.Image: size must be at most {MAX_PIXELS:,} pixels in all")
+    return height, width
+
+
+def _check_together(options: Options) -> None:
+    if options.size and options.max_side:
+        raise SchemaError(
+            "rs.Image: give size, which stretches, or max_side, which keeps the aspect; not both"
+        )
+    if options.format == "jpeg" and options.mode == "RGBA":
+        raise SchemaError('rs.Image: JPEG has no alpha; use mode="RGB", or the format "png"')
+    if options.size:
+        format = "PNG" if options.format == "auto" else options.format.upper()
+        if excess := too_large(format, options.size, CHANNELS[options.mode or "L"]):
+            raise SchemaError(f"rs.Image: {excess}; declare a smaller size")

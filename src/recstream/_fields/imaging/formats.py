@@ -1,0 +1,52 @@
+"""Telling the format of encoded data from its first bytes."""
+
+from __future__ import annotations
+
+import re
+
+from recstream._fields.imaging.jpeg import open_jpeg
+from recstream._fields.imaging.picture import Picture
+from recstream._fields.imaging.pillow import Foreign
+from recstream._fields.imaging.png_chunks import SIGNATURE
+from recstream._fields.imaging.png_decoder import Png
+from recstream.errors import _BadValue, _preview
+
+PREFIX_SIZE = 64  # enough for `identify`
+
+_SIGNATURES = {
+    name: re.compile(pattern, re.DOTALL)
+    for name, pattern in {
+        "JPEG": rb"\xff\xd8\xff",
+        "PNG": re.escape(SIGNATURE),
+        "GIF": rb"GIF8[79]a",
+        "WebP": rb"RIFF....WEBP",
+        "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+        "TIFF": rb"II[*+]\0|MM\0[*+]",
+        "PNM": rb"P[1-6]\s+[#\d]",
+        "AVIF": rb"....ftyp(?:....){0,12}avi[fs]",
+        "JPEG 2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    }.items()
+}
+
+
+def identify(data: bytes) -> str:
+    """The name of the format that `data` starts like. Raises `_BadValue`."""
+    for name, signature in _SIGNATURES.items():
+        if signature.match(data):
+            return name
+    if not data:
+        raise _BadValue("the image has 0 bytes; replace it or leave it out")
+    if data[4:11] in (b"ftyphei", b"ftypmif"):
+        raise _BadValue("HEIC images cannot be read; convert it to JPEG or PNG first")
+    raise _BadValue(
+        f"not an image: it starts with {_preview(data[:16])}; "
+        f"give one of {', '.join(_SIGNATURES)}, or leave it out"
+    )
+
+
+def open_encoded(data: bytes) -> Picture:
+    """Reads the header of an image in any accepted format. Raises `_BadValue`."""
+    format = identify(data)
+    if format == "JPEG":
+        return open_jpeg(data)
+    return Png(data) if format == "PNG" else Foreign(data, format)

@@ -1,0 +1,259 @@
+"""The kinds of value that an image field takes, from the caller's hand to the pool."""
+
+from __future__ import annotations
+
+import abc
+import mmap
+import os
+import stat
+import sys
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from recstream._fields.base import Job
+from recstream._fields.imaging import formats, pillow
+from recstream._fields.imaging.picture import Header, Picture, Pixels, check_size
+from recstream._fields.imaging.transform import copy_as
+from recstream.errors import _BadValue, _machine_failure, _preview
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_OVERHEAD = 256  # the Python objects around a source's data
+_MAX_FILE_SIZE = (1 << 31) - 1
+_SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
+# Without O_NONBLOCK, opening a FIFO would wait for a writer.
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+
+class Source(abc.ABC):
+    """A checked value. It may share memory with the caller until it is kept."""
+
+    name: str | None = None  # its file, as the caller spelled it
+
+    @abc.abstractmethod
+    def open(self, job: Job) -> Picture:
+        """Reads the header, in the pool. Raises `_BadValue`, or `OSError` from a file."""
+
+    def weigh(self) -> int:
+        """The bytes that `keep()` will occupy."""
+        return _OVERHEAD
+
+    def keep(self) -> Source:
+        """The same image, out of the caller's reach."""
+        return self
+
+
+def source_of(value: Any) -> Source:
+    """Checks `value` without reading a file or copying pixels. Raises `_BadValue`."""
+    if isinstance(value, (str, os.PathLike)):
+        return File(value)
+    if isinstance(value, bytes):
+        return Encoded(value)
+    if isinstance(value, (bytearray, mmap.mmap)):
+        value = memoryview(value)
+    if isinstance(value, memoryview) and value.ndim == 1 and value.itemsize == 1:
+        return Encoded(value)
+    if _is_pil_image(value):
+        pillow.check(value)
+        return PilImage(value, name_of(value))
+
+    try:
+        array = np.asarray(value)
+    except Exception as error:
+        if _machine_failure(error):
+            raise
+        raise _BadValue(
+            f"{_preview(value)} does not convert to an array; give rows of equal length, "
+            "or a tensor on the CPU"
+        ) from error
+    if array.ndim == 0 and array.dtype.kind in "OU" and isinstance(array.item(), (bytes, str)):
+        return source_of(array.item())
+    if array.ndim == 1 and array.dtype == np.uint8:
+        return Encoded(array.data)
+    if array.ndim == 0 or array.dtype.kind not in "biuf":
+        cure = "; pass what its read() returns" if hasattr(value, "read") else ""
+        raise _BadValue(
+            f"expected pixels, a PIL image, encoded bytes or a path, got {_preview(value)}{cure}"
+        )
+    return Array(_checked_pixels(array))
+
+
+def name_of(value: Any) -> str | None:
+    """The file that a value, checked or not, names."""
+    if isinstance(value, Source):
+        return value.name
+    if _is_pil_image(value):
+        value = getattr(value, "filename", None)
+        return os.fsdecode(value) if value else None
+    return os.fsdecode(value) if isinstance(value, (str, os.PathLike)) else None
+
+
+class File(Source):
+    """A path, tied to the working directory of the moment when it was given."""
+
+    name: str
+
+    def __init__(self, path: str | os.PathLike[Any]) -> None:
+        self.name = name = os.fsdecode(path)
+        try:
+            usable = name and b"\0" not in os.fsencode(name)
+        except UnicodeError:
+            usable = False
+        if not usable:
+            raise _BadValue(f"{_preview(name)} is not a path; give encoded data as bytes")
+        # Not `abspath`, which would resolve ".." without regard to symbolic links.
+        self._path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+
+    def weigh(self) -> int:
+        return _OVERHEAD + sys.getsizeof(self.name) + sys.getsizeof(self._path)
+
+    def open(self, job: Job) -> Picture:
+        try:
+            descriptor = os.open(self._path, _OPEN_FLAGS)
+            try:
+                data = _read(descriptor, job)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            error.filename = self.name  # messages and the rejects file keep the caller's spelling
+            raise
+        return formats.open_encoded(data)
+
+
+class Encoded(Source):
+    """The bytes of an image file."""
+
+    def __init__(self, data: bytes | memoryview) -> None:
+        self._data = data
+
+    def weigh(self) -> int:
+        return _OVERHEAD + len(self._data)
+
+    def keep(self) -> Source:
+        return Encoded(bytes(self._data))
+
+    def open(self, job: Job) -> Picture:
+        if isinstance(self._data, memoryview):
+            formats.identify(bytes(self._data[: formats.PREFIX_SIZE]))
+            job.hold(len(self._data))
+        return formats.open_encoded(bytes(self._data))
+
+
+class Array(Source, Picture):
+    """Pixels, as booleans or as integers that fit their depth."""
+
+    def __init__(self, array: Pixels, borrowed: bool = True) -> None:
+        self._array = array
+        self.borrowed = borrowed  # whether the caller can still change it
+        deep = array.dtype.kind == "u" and array.itemsize == 2
+        self._dtype = np.dtype(np.uint16 if deep else np.uint8)
+        height, width, channels = array.shape
+        self.header = Header(None, height, width, channels, 16 if deep else 8)
+
+    def weigh(self) -> int:
+        return _OVERHEAD + self._array.size * self._dtype.itemsize
+
+    def keep(self) -> Source:
+        return Array(self._copy(), borrowed=False)
+
+    def open(self, job: Job) -> Picture:
+        return self
+
+    def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
+        return self._array if self._array.dtype == self._dtype else self._copy()
+
+    def decode_cost(self, shrink: int = 1) -> int:
+        return 0 if self._array.dtype == self._dtype else self.weigh()
+
+    def _copy(self) -> Pixels:
+        pixels = copy_as(self._array, self._dtype)
+        if self._array.dtype == np.bool_:
+            pixels *= 255
+        return pixels
+
+
+class PilImage(Source):
+    """A PIL image, which may not have read its file yet."""
+
+    def __init__(self, image: Image, name: str | None) -> None:
+        self._image = image
+        self.name = name
+
+    def weigh(self) -> int:
+        return pillow.weigh(self._image)
+
+    def keep(self) -> Source:
+        # The caller may close the file once `write` returns, so it is read now.
+        try:
+            pillow.load(self._image)
+        except _BadValue as refusal:
+            return _Refused(refusal.reason, self.name)
+        return PilImage(self._image.copy(), self.name)
+
+    def open(self, job: Job) -> Picture:
+        if self._image.format is not None:  # it came from a file, and may be unloaded
+            job.hold(self.weigh())
+        pillow.load(self._image)
+        return pillow.Loaded(self._image)
+
+
+class _Refused(Source):
+    """A failure to decode, put off so that it surfaces in the pool like every other."""
+
+    def __init__(self, reason: str, name: str | None) -> None:
+        self._reason = reason
+        self.name = name
+
+    def open(self, job: Job) -> Picture:
+        raise _BadValue(self._reason)
+
+
+def _is_pil_image(value: object) -> bool:
+    # Nobody can hold a PIL image unless Pillow is imported.
+    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+def _checked_pixels(array: Pixels) -> Pixels:
+    """A view of `array` with three axes."""
+    if array.dtype.kind == "f":
+        raise _BadValue(
+            f"pixels are {array.dtype.name}; convert them to uint8, as in "
+            "(x * 255).round().astype('uint8') for 0 to 1, or store them in an rs.Array"
+        )
+    if array.ndim == 2:
+        array = array[..., None]
+    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+        channels_first = array.ndim == 3 and 1 <= array.shape[0] <= 4
+        raise _BadValue(
+            f"pixels have shape {array.shape}; give (height, width) or (height, width, 1 to 4)"
+            + (", as in np.moveaxis(x, 0, -1)" if channels_first else "")
+        )
+    check_size(array.shape[0], array.shape[1])
+    if array.dtype.kind == "i" or array.itemsize > 2:
+        low, high = array.min(), array.max()
+        if low < 0 or high > 255:
+            raise _BadValue(
+                f"{array.dtype.name} pixels range from {low} to {high}, outside 0 to 255; "
+                "scale them to uint8, or give uint16 for a 16-bit PNG"
+            )
+    return array
+
+
+def _read(descriptor: int, job: Job) -> bytes:
+    status = os.fstat(descriptor)
+    size = status.st_size
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+        raise _BadValue(f"the path is {kind}; give an image file, or its bytes")
+    if size > _SMALL_FILE:
+        formats.identify(os.read(descriptor, formats.PREFIX_SIZE))
+        if size > _MAX_FILE_SIZE:
+            raise _BadValue(f"the file has {size:,} bytes, over the limit of 2 GiB; cut it up")
+        os.lseek(descriptor, 0, os.SEEK_SET)
+    job.hold(size)
+    data = os.read(descriptor, size)
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return data
