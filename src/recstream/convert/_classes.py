@@ -1,0 +1,80 @@
+"""Class names and their ids: given by the user, or numbered from the names found."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from recstream.convert._errors import SourceError, some
+from recstream.convert._label_map import is_label_map, read_label_map
+from recstream.convert._listing import natural
+from recstream.convert._text import lines
+from recstream.errors import _suggestion, _UsageError
+
+Labels = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
+
+_OWN_IDS = "label_start does not apply to a label map, which has its own ids"
+
+
+class Classes:
+    """`ids` maps each name to its id. `origin` says where they came from, for messages."""
+
+    def __init__(self, ids: Mapping[str, int], origin: str) -> None:
+        self.ids = dict(ids)
+        self.origin = origin
+        self._by_composed = {_composed(name): id_ for name, id_ in ids.items()}
+
+    @classmethod
+    def found(cls, names: Iterable[str], start: int) -> Classes:
+        ordered = sorted(set(names), key=natural)
+        return cls({name: id_ for id_, name in enumerate(ordered, start)}, "the source")
+
+    @classmethod
+    def given(cls, labels: Labels, start: int | None) -> Classes:
+        if isinstance(labels, (str, os.PathLike)):
+            return cls(_read(Path(labels), start), os.fspath(labels))
+        if isinstance(labels, Mapping):
+            if start is not None:
+                raise _UsageError(_OWN_IDS)
+            return cls(labels, "labels")
+        ids = {name: id_ for id_, name in enumerate(labels, start or 0)}
+        if len(ids) < len(labels):
+            repeated = next(name for name in labels if labels.count(name) > 1)
+            raise _UsageError(f"labels has {repeated!r} more than once")
+        return cls(ids, "labels")
+
+    def find(self, name: str) -> int | None:
+        return self.ids.get(name, self._by_composed.get(_composed(name)))
+
+    def unknown(self, name: str, place: str) -> SourceError:
+        hint = _suggestion(name, self.ids) or f" (it has {some([repr(n) for n in self.ids])})"
+        return SourceError(f"{place}: the class {name!r} is not in {self.origin}{hint}")
+
+
+def _composed(name: str) -> str:
+    """macOS spells accents in file names as separate characters; editors do not."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _read(path: Path, start: int | None) -> dict[str, int]:
+    content = list(lines(path))
+    if not content:
+        raise SourceError(f"{path} is empty: it should have a class name on each line")
+    if is_label_map(content):
+        if start is not None:
+            raise _UsageError(_OWN_IDS)
+        entries = list(read_label_map(path, content))
+    else:
+        entries = [(number, name, id_) for id_, (number, name) in enumerate(content, start or 0)]
+
+    first_lines: dict[str, int] = {}
+    for number, name, id_ in entries:
+        for what in (f"the class {_composed(name)!r}", f"the id {id_}"):
+            if what in first_lines:
+                raise SourceError(
+                    f"{path}, line {number}: {what} is already on line {first_lines[what]}"
+                )
+            first_lines[what] = number
+    return {name: id_ for _, name, id_ in entries}

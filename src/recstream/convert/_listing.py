@@ -1,0 +1,77 @@
+"""The inputs of a conversion: their names, labels and order."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DIGITS = re.compile(r"[0-9]+")
+
+
+class Names:
+    """A growing list of relative paths, packed so that millions cost little more than their text.
+
+    Paths are the file system's own bytes, with "/" between the parts on every platform.
+    """
+
+    def __init__(self) -> None:
+        self._text = bytearray()
+        self._bounds = array("q", [0])
+
+    def extend(self, folder: bytes, names: Iterable[bytes]) -> None:
+        for name in names:
+            self._text += folder + name
+            self._bounds.append(len(self._text))
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, index: int) -> bytes:
+        return bytes(self._text[self._bounds[index] : self._bounds[index + 1]])
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.__getitem__, range(len(self)))
+
+    def text(self, index: int) -> str:
+        return os.fsdecode(self[index])
+
+
+def fingerprint(names: Names, labels: NDArray[np.int64] | None) -> str:
+    """A digest of which files were listed and how they are labelled.
+
+    Contents are left out, so that repairing a damaged file does not make another source.
+    """
+    digest = hashlib.sha256()
+    for name in names:
+        digest.update(name + b"\0")
+    if labels is not None:
+        digest.update(labels.astype("<i8", copy=False).data)
+    return digest.hexdigest()
+
+
+def order(count: int, seed: int | None) -> NDArray[np.intp]:
+    """The numbers below `count`: shuffled by `seed`, or ascending if it is None.
+
+    Neither Python nor NumPy promises the same shuffle in its next version, so this sorts by the
+    outputs of SplitMix64, which never repeat.
+    """
+    if seed is None:
+        return np.arange(count)
+    keys = np.arange(1, count + 1, dtype=np.uint64)
+    keys *= np.uint64(0x9E3779B97F4A7C15)
+    keys += np.uint64(seed % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        keys ^= keys >> np.uint64(shift)
+        keys *= np.uint64(factor)
+    return np.argsort(keys)
+
+
+def natural(name: str) -> tuple[str, str]:
+    """A sort key that orders by code point, except that "2" comes before "10"."""
+    return _DIGITS.sub(lambda digits: digits[0].zfill(32), name), name

@@ -1,0 +1,43 @@
+"""The writing side that converters share."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from recstream import RecordWriter
+from recstream.errors import _UsageError
+
+_SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
+
+
+def open_writer(
+    out: str | os.PathLike[str],
+    schema: Mapping[str, Any],
+    total: int,
+    listing: Mapping[str, Any],
+    options: Mapping[str, Any],
+) -> RecordWriter:
+    """A writer with `options`, the converters' defaults, and `listing` in its metadata."""
+    options = dict(options)
+    metadata = options.pop("metadata", None) or {}
+    if "listing" in metadata:
+        raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
+    if not Path(out).suffix and all(options.get(name) is None for name in _SHARD_OPTIONS):
+        options["shard_size"] = "256MB"
+    return RecordWriter(
+        out, schema, total=total, metadata={**metadata, "listing": listing}, **options
+    )
+
+
+def rejects_file(out: Path) -> Path:
+    return out.with_name(f"_{out.name}.rejects.jsonl")
+
+
+def rejected_positions(rejects: Path) -> Iterator[int]:
+    with rejects.open("rb") as file:
+        for line in file:
+            yield json.loads(line)["position"]

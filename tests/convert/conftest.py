@@ -1,0 +1,38 @@
+import pytest
+
+from recstream import convert
+from support import oracle
+
+
+@pytest.fixture
+def src(tmp_path):
+    (tmp_path / "src").mkdir()
+    return tmp_path / "src"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out" / "train"
+
+
+@pytest.fixture
+def run(src, out):
+    """Converts `src`. Gives the report and the records, by file name, without "image/" in keys."""
+
+    def run(**options):
+        report = convert.images(src, out, **{"if_exists": "overwrite", **options})
+        records = [
+            {key.removeprefix("image/"): value for key, (value,) in example.items()}
+            for example in oracle.examples(report.files)
+        ]
+        by_name = {r["filename"].decode("utf-8", "surrogateescape"): r for r in records}
+        assert len(by_name) == len(records) == report.stats.records
+        return report, by_name
+
+    return run
+
+
+@pytest.fixture
+def ids(run):
+    """Converts `src`. Gives each file's label."""
+    return lambda **options: {k: record["class/label"] for k, record in run(**options)[1].items()}

@@ -1,0 +1,129 @@
+"""Class lists, label maps and ground-truth files."""
+
+import pytest
+
+from support.folders import tree
+
+LABEL_MAP = r"""
+# Pets, with a gap.
+item {
+  name: "dog"  # id: 9
+  id: 7
+  keypoints { id: 0 label: "nose }" }
+}
+item: { id: 2, name: 'caf\303\251 #1', display_name: "Coffee" }
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    def file(content, name="labels.txt"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return file
+
+
+@pytest.fixture
+def flat(src):
+    return tree(src, ["a.jpg", "b b.jpg", "c.jpg"])
+
+
+@pytest.mark.parametrize(
+    "content", ["dog\nbee\nant", "\ufeffdog\r\nbee\r\nant\r\n\r\n", " dog \t\rbee\r\rant\r"]
+)
+def test_a_split_that_lacks_a_class_keeps_the_ids_of_the_list(src, ids, file, content):
+    tree(src, ["ant/a.jpg", "dog/d.jpg"])
+    assert ids(labels=file(content)) == {"d.jpg": 0, "a.jpg": 2}
+    assert ids(labels=file(content), label_start=1) == {"d.jpg": 1, "a.jpg": 3}
+
+
+def test_a_label_map_gives_its_own_ids(src, ids, file):
+    tree(src, ["dog/d.jpg", "café #1/c.jpg"])
+    assert ids(labels=file(LABEL_MAP)) == {"d.jpg": 7, "c.jpg": 2}
+    with pytest.raises(ValueError, match="label_start"):
+        ids(labels=file(LABEL_MAP), label_start=1)
+
+
+def test_accents_match_however_they_are_composed(src, run):
+    tree(src, ["cafe\u0301/a.jpg"])
+    record = run(labels={"caf\u00e9": 4})[1]["a.jpg"]
+    assert (record["class/label"], record["class/text"].decode()) == (4, "caf\u00e9")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Cat\ndog\n", r"'cat' is not in .*labels\.txt \(did you mean 'Cat'"),
+        ("cat\ndog\ncat\n", "line 3: the class 'cat' is already on line 1"),
+        ("\n\n", "is empty"),
+        ("cat\n".encode("utf-16"), "not UTF-8"),
+        ('item { id: 1 name: "cat" }\nitem { id: 1 name: "dog" }', "line 2: the id 1"),
+        ('item { name: "cat" }', "needs an id"),
+        ("item { id: 1 name: cat }", "needs a name"),
+        ('item { id: 1 name: "cat" id: 2 name: "dog" }', "more than one id"),
+        ('item { id: 1 name: "cat"', "no closing brace"),
+    ],
+)
+def test_a_faulty_labels_file_is_refused_with_the_cause(src, run, file, content, message):
+    tree(src, ["cat/a.jpg"])
+    with pytest.raises(ValueError, match=message):
+        run(labels=file(content))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "dog\ncat\ndog\n",
+        "\ufeffdog\r\ncat \r\ndog\r\n\r\n",
+        "10\n2\n10",
+        "c.jpg dog\nb b.jpg\tcat\na.jpg, dog\n",
+    ],
+)
+def test_ground_truth_labels_a_flat_folder(flat, ids, file, content):
+    assert ids(ground_truth=file(content)) == {"a.jpg": 1, "b b.jpg": 0, "c.jpg": 1}
+
+
+@pytest.mark.parametrize("content", ["dog\nant\ndog\n", "3\n1\n3\n"])
+def test_ground_truth_has_the_names_or_the_ids_of_the_labels(flat, run, file, content):
+    _, records = run(ground_truth=file(content), labels=["ant", "cat", "dog"], label_start=1)
+    assert {name: (r["class/label"], r["class/text"]) for name, r in records.items()} == {
+        "a.jpg": (3, b"dog"),
+        "b b.jpg": (1, b"ant"),
+        "c.jpg": (3, b"dog"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("cat\ndog\n", "3 images, but .* 2 lines"),
+        ("label\ncat\ndog\ncat\n", "3 images, but .* 4 lines"),
+        ("", "3 images, but .* 0 lines"),
+        ("cat\ndgo\ncat\n", "line 2: the class 'dgo' .*did you mean 'dog'"),
+        ("1\n2\n1\n", "line 2: no class has the id 2"),
+        ("a.jpg cat\nc.jpg dog\n", r"3 images, but .* 2 lines.*b b\.jpg"),
+        ("a.jpg cat\na.jpg dog\n", r"line 2: a\.jpg already has a class"),
+        ("a.jpg cat\nd.jpg dog\n", r"line 2: there is no image 'd\.jpg'"),
+        ("a.jpg cat\ndog\n", "line 2: expected a file name"),
+        ("file,class\na.jpg,cat\nc.jpg,dog\n", "heading"),
+    ],
+)
+def test_faulty_ground_truth_is_refused_with_the_cause(flat, run, file, content, message):
+    with pytest.raises(ValueError, match=message):
+        run(ground_truth=file(content), labels=["cat", "dog"])
+
+
+def test_ground_truth_is_not_paired_with_names_that_sort_two_ways(src, ids, file):
+    tree(src, ["img2.jpg", "img10.jpg"])
+    with pytest.raises(ValueError, match="two orders"):
+        ids(ground_truth=file("cat\ndog\n"))
+    named = file("img2.jpg cat\nimg10.jpg dog\n")
+    assert ids(ground_truth=named) == {"img2.jpg": 0, "img10.jpg": 1}
+
+
+def test_ground_truth_does_not_overrule_class_folders(src, run, file):
+    tree(src, ["cat/a.jpg"])
+    with pytest.raises(ValueError, match="flat folder"):
+        run(ground_truth=file("dog\n"))
