@@ -1,0 +1,6 @@
+"""`python -m recstream`."""
+
+from recstream._cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""`recstream convert`: a command for each function of `recstream.convert`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recstream import convert
+from recstream._cli.failures import reporting_failures
+from recstream._cli.options import (
+    ImageOptions,
+    Json,
+    ListingOptions,
+    Out,
+    WriterOptions,
+    with_groups,
+)
+from recstream._cli.summary import show_report
+
+app = typer.Typer(no_args_is_help=True, help="Turn a dataset that you have into records.")
+
+
+@app.command()
+@with_groups(ListingOptions, ImageOptions, WriterOptions)
+def images(
+    src: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SRC",
+            exists=True,
+            file_okay=False,
+            help="A folder with a folder per class, or a flat folder of images.",
+        ),
+    ],
+    out: Out,
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Convert a folder of images for classification. Labels count from 0."""
+    with reporting_failures(as_json):
+        report = convert.images(src, out, **options)
+    show_report(report, as_json)

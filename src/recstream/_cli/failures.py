@@ -1,0 +1,78 @@
+"""Turns failures into a message and an exit code. Anything else is a bug, with its traceback."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from recstream._cli.options import NAMES
+from recstream._cli.terminal import say
+from recstream.errors import RecordError, RecstreamError, SchemaError, _printable, _UsageError
+
+FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+
+# A word that stands alone, so is no part of a path or of a quoted name, and perhaps its value.
+_MENTION = re.compile(
+    r"""(?<![^\s(])(?P<name>[a-z_]+)(?:=(?P<value>"[^"]*"|'[^']*'|\w+)|(?=[,;:.]?(?:\s|$)))"""
+)
+_RULE_VERBS = (" must ", " cannot ", " needs ", " fixes ", " is ", ", which ")
+
+
+@contextmanager
+def reporting_failures(as_json: bool) -> Iterator[None]:
+    try:
+        yield
+    except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
+        lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
+        if isinstance(error, RecordError) and "--max-errors" not in lines[0]:
+            lines.append("--on-error skip lists bad inputs in a rejects file and goes on.")
+        say("Error: ", lines[0], style="bold red", stderr=True)
+        for line in lines[1:]:
+            say("", line, stderr=True)
+        if as_json:
+            print(json.dumps({"ok": False, "error": "\n".join(lines)}))
+        raise typer.Exit(_exit_code(error)) from error
+
+
+def respell(message: str) -> str:
+    """`message` with Python's options in the command line's spelling.
+
+    A name that is also a plain word counts only with a value, or as the subject of a rule.
+    """
+
+    def option(match: re.Match[str]) -> str:
+        name, value = match["name"], match["value"]
+        is_subject = message.startswith(_RULE_VERBS, match.end())
+        if name not in NAMES or not (value or "_" in name or is_subject):
+            return match[0]
+        flag = "--" + name.replace("_", "-")
+        return flag if value in (None, "True") else flag + " " + value.strip("\"'")
+
+    return _MENTION.sub(option, message)
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, MemoryError):
+        return "out of memory. Try a smaller --memory"
+    if isinstance(error, RecordError) and error.source is not None:
+        # The message may go on after the reason, to say what became of the output.
+        source = _printable(error.source)
+        return f"{source}: {respell(str(error).partition(f'{source}: ')[2])}"
+    if isinstance(error, OSError) and error.strerror:
+        if isinstance(error.filename, (str, bytes, os.PathLike)):
+            return f"{os.fsdecode(error.filename)}: {respell(error.strerror)}"
+        return respell(error.strerror)
+    return respell(str(error).removeprefix("rs.Image: "))
+
+
+def _exit_code(error: BaseException) -> int:
+    if isinstance(error, KeyboardInterrupt):
+        return INTERRUPTED
+    return BAD_USAGE if isinstance(error, (_UsageError, SchemaError)) else FAILED

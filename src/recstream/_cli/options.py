@@ -1,0 +1,157 @@
+"""The groups of options that commands share.
+
+Each option has the name of the Python argument that it fills. One that is None was not given,
+which leaves its default to the library.
+"""
+
+import dataclasses
+import functools
+import inspect
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})[xX]([0-9]{1,9})", text)
+    if match is None:
+        raise typer.BadParameter(f"{text!r} is not HEIGHTxWIDTH, such as 224x224")
+    return int(match[1]), int(match[2])
+
+
+def _bytes(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"not JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise typer.BadParameter('expected a JSON object, such as {"version": 2}')
+    return value
+
+
+def _option(panel: str, metavar: str, help: str, **settings: Any) -> Any:
+    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **settings)
+
+
+_listing = functools.partial(_option, "Classes and order")
+_image = functools.partial(_option, "Images")
+_writer = functools.partial(_option, "Output")
+
+
+@dataclass(frozen=True)
+class ListingOptions:
+    labels: Annotated[
+        Path | None,
+        _listing(
+            "FILE",
+            "Class names, one a line, or a label map. Gives every split the same ids.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None
+    label_start: Annotated[int | None, _listing("N", "The first class's id.", min=0)] = None
+    ground_truth: Annotated[
+        Path | None,
+        _listing(
+            "FILE",
+            "For a flat folder: a class per line in sorted file order, or 'FILE CLASS' lines.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None
+    seed: Annotated[int | None, _listing("N", "Chooses the shuffle. Default: 0.")] = None
+    shuffle: Annotated[bool, _listing("", "Mix the inputs, or keep them in sorted order.")] = True
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    size: Annotated[Any, _image("HxW", "Stretch to this height and width.", parser=_size)] = None
+    max_side: Annotated[
+        int | None, _image("N", "Shrink larger images to this, keeping the aspect.", min=1)
+    ] = None
+    mode: Annotated[str | None, _image("RGB|RGBA|L", "Convert to these channels; L is grey.")] = (
+        None
+    )
+    image_format: Annotated[
+        str | None, _image("auto|jpeg|png", "auto (default) keeps JPEG and stores all else as PNG.")
+    ] = None
+    quality: Annotated[
+        int | None, _image("N", "For JPEGs that must be encoded. Default: 95.", min=1, max=100)
+    ] = None
+    exif: Annotated[str | None, _image("apply|ignore", "apply turns photos upright.")] = None
+    check: Annotated[
+        str | None, _image("decode|header", "decode (default) proves that each image decodes.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class WriterOptions:
+    format: Annotated[str | None, _writer("tfrecord", "Default: from OUT's suffix.")] = None
+    compression: Annotated[
+        str | None, _writer("gzip|zlib", "Default: from OUT's suffix, else none.")
+    ] = None
+    shard_size: Annotated[
+        Any, _writer("SIZE", "Bytes per shard. Default: 256MB if OUT has no suffix.", parser=_bytes)
+    ] = None
+    shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
+    shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
+    index: Annotated[bool, _writer("", "Also write DALI index files.")] = False
+    metadata: Annotated[
+        Any, _writer("JSON", "An object to keep in the manifest.", parser=_json_object)
+    ] = None
+    if_exists: Annotated[
+        str | None, _writer("error|overwrite", "When OUT is taken. Default: error.")
+    ] = None
+    on_error: Annotated[
+        str | None, _writer("raise|skip", "Stop at a bad input (default), or log it and go on.")
+    ] = None
+    max_errors: Annotated[int | None, _writer("N", "The most inputs to skip.", min=0)] = None
+    memory: Annotated[Any, _writer("SIZE", "The budget. Default: 256MB.", parser=_bytes)] = None
+    workers: Annotated[
+        int | None, _writer("N", "Encoder threads. Default: one per CPU.", min=1)
+    ] = None
+    progress: Annotated[bool, _writer("", "Show progress on stderr.")] = True
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, not the summary.")]
+Out = Annotated[
+    str,
+    typer.Argument(metavar="OUT", help="A file (data/train.tfrecord) or a prefix (data/train)."),
+]
+
+NAMES = frozenset(
+    field.name
+    for group in (ListingOptions, ImageOptions, WriterOptions)
+    for field in dataclasses.fields(group)
+)
+
+
+def with_groups(*groups: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Adds the options of `groups` to a command, whose `**options` receives those given."""
+    shared = {
+        name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for group in groups
+        for name, parameter in inspect.signature(group).parameters.items()
+    }
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            command(**{k: v for k, v in values.items() if v is not None or k not in shared})
+
+        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
+        parameters = [*own, *shared.values()]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate

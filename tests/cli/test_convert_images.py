@@ -1,0 +1,157 @@
+"""The command, run as a user runs it."""
+
+import glob
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import oracle
+from support.folders import encoded, tree
+from support.samples import photo
+
+COMMAND = [sys.executable, "-m", "recstream", "convert", "images"]
+
+
+@pytest.fixture(autouse=True)
+def src(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("FORCE_COLOR", "GITHUB_ACTIONS", "PY_COLORS"):
+        monkeypatch.delenv(name, raising=False)
+    return tree(tmp_path / "src", ["cat/a.jpg", "cat/b.jpg", "dog/c.jpg"])
+
+
+def run(*args, status=0):
+    done = subprocess.run([*COMMAND, *args], capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def test_the_summary_accounts_for_every_file(src, tmp_path):
+    tree(src, {"cat/bad.jpg": b"", "dog/g.jpg": encoded(photo(), "GIF"), "dog/notes.txt": b""})
+    summary = run("src", "out/train", "--on-error", "skip").stdout
+    for expected in (
+        "4 records in 1 file",
+        "0  cat: 2 records",
+        "1  dog: 2 records",
+        "1 not named as images: dog/notes.txt",
+        "g.jpg",
+        f"1, listed in {tmp_path}/out/_train.rejects.jsonl",
+        "encoders",
+    ):
+        assert expected in summary
+    folder, pattern = (line.split(maxsplit=1)[1] for line in summary.splitlines()[-2:])
+    assert folder == str(tmp_path / "out")
+    assert len(oracle.examples(glob.glob(pattern))) == 4
+
+
+def test_many_classes_are_summed_up(tmp_path):
+    Path("labels.txt").write_text("\n".join(["cat", "dog", *map(str, range(98))]))
+    summary = run("src", "out/train", "--labels", "labels.txt").stdout
+    assert "100, with ids 0 to 99" in summary
+    assert "98 with no records" in summary
+
+
+def test_options_reach_the_library_and_json_is_alone_on_stdout():
+    options = "--json --shards 2 --compression gzip --size 8x12 --mode L --label-start 1"
+    options += ' --no-shuffle --memory 16000000 --workers 1 --metadata {"v":2}'
+    done = run("src", "out/train", *options.split())
+    report = json.loads(done.stdout)
+    assert report["ok"] and report["stats"]["records"] == 3 and len(report["files"]) == 2
+    assert report["classes"][1] == {"name": "dog", "id": 2, "records": 1}
+    keys = ("filename", "height", "width", "channels", "class/label")
+    assert [
+        [example[f"image/{key}"][0] for key in keys]
+        for example in oracle.examples(report["files"], "gzip")
+    ] == [[b"a.jpg", 8, 12, 1, 1], [b"b.jpg", 8, 12, 1, 1], [b"c.jpg", 8, 12, 1, 2]]
+
+
+def test_no_progress_leaves_stderr_empty():
+    assert run("src", "out/train", "--no-progress").stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("args", "named"),
+    [
+        ("scr out/train", "scr"),
+        ("src out/train --size 28", "HEIGHTxWIDTH"),
+        ("src out/train --labels none.txt", "none.txt"),
+        ("src out/train --shards 2 --shard-size 1MB", "--shards fixes"),
+        ("src out/train --memory lots", "--memory"),
+        ("src out/train --image-format gif", "--image-format"),
+        ("src out/train --label-start 99999999999999999999", "--label-start"),
+        ("src out/train --mode sepia", "--mode"),
+        ("src out/train --on-error ignore", "--on-error"),
+        ("src out/train --metadata []", "JSON object"),
+        ("src/cat out/train --label-start 1", "--ground-truth FILE"),
+    ],
+)
+def test_bad_usage_exits_2_and_writes_nothing(args, named):
+    assert named in run(*args.split(), status=2).stderr
+    assert not Path("out").exists()
+
+
+def test_existing_output_is_kept_and_the_option_is_named():
+    run("src", "out/train")
+    assert "--if-exists overwrite" in run("src", "out/train", status=1).stderr
+    assert "3 records" in run("src", "out/train", "--if-exists", "overwrite").stdout
+
+
+def test_a_bad_image_exits_1_with_its_name_and_the_way_on(src):
+    tree(src, {"cat/max_side": b"", "cat/on_error=x.jpg": b"text"})
+    done = run("src", "out/train", "--json", status=1)
+    assert "cat/on_error=x.jpg" in done.stderr and "--on-error skip" in done.stderr
+    assert json.loads(done.stdout)["ok"] is False
+    assert not glob.glob("out/train*")
+
+
+def test_a_ground_truth_of_the_wrong_length_exits_1():
+    Path("truth.txt").write_text("cat\n")
+    error = run("src/cat", "out/val", "--ground-truth", "truth.txt", status=1).stderr
+    assert "2 images" in error and "1 line" in error
+
+
+def test_output_that_cannot_be_made_is_a_plain_failure():
+    assert "a.jpg" in run("src", "src/cat/a.jpg/deeper/train", status=1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_are_shown_and_never_obeyed(src):
+    tree(src, [b"[red]x\x1b[2J\xff:cat:/a.jpg"])
+    tree(src, {b"cat/[bold]\x1b[31m\xfe.jpg": b"text"})
+    failed = run("src", "out/train", status=1)
+    skipped = run("src", "out/train", "--on-error", "skip")
+    assert r"[bold]\x1b[31m\udcfe.jpg" in failed.stderr
+    assert r"[red]x\x1b[2J\udcff:cat:" in skipped.stdout
+    assert "\x1b" not in failed.stderr + skipped.stdout + skipped.stderr
+
+
+def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
+    tree(src, ["猫/d.jpg"])
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    assert r"\u732b: 1 record" in run("src", "out/train").stdout
+
+
+def test_ctrl_c_publishes_nothing(src, tmp_path):
+    for number in range(5000):
+        os.link(src / "cat/a.jpg", src / f"dog/{number}.jpg")
+    with subprocess.Popen(
+        [*COMMAND, "src", "out/train", "--size", "1500x1500", "--workers", "1"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background jobs inherit an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while not glob.glob("out/_train.partial/*") and process.poll() is None:
+            with pytest.raises(subprocess.TimeoutExpired):
+                process.wait(0.05)
+        process.send_signal(signal.SIGINT)
+        error = process.communicate()[1]
+    assert process.returncode == 130
+    assert "interrupted" in error and "Traceback" not in error
+    assert not glob.glob("out/train*") and not glob.glob("out/*.json")
