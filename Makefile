@@ -1,0 +1,53 @@
+# Each target makes its own virtual environment, and installs the current sources into it.
+
+PYTHON ?= python3
+SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name __pycache__ -prune \
+	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.h' \) -print)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: help demo test conformance lint bench clean
+.PRECIOUS: .venv-%/installed
+
+help:
+	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
+	@echo 'make test         run the tests (ARGS go to pytest)'
+	@echo 'make conformance  check that TensorFlow reads what recstream writes'
+	@echo 'make lint         check style and types'
+	@echo 'make bench        measure speed and memory (BENCH_DIR=folder chooses the disk)'
+	@echo 'make clean        remove the environments and build/'
+
+demo: .venv-demo/installed
+	@.venv-demo/bin/python examples/demo.py build/demo $(if $(SRC),"$$SRC")
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest $(ARGS)
+
+conformance: .venv-conformance/installed
+	.venv-conformance/bin/python -m pytest conformance $(ARGS)
+
+lint: .venv-lint/installed
+	.venv-lint/bin/ruff check .
+	.venv-lint/bin/ruff format --check .
+	.venv-lint/bin/cython-lint src/recstream/_core
+	.venv-lint/bin/mypy
+
+bench: .venv-bench/installed
+	.venv-bench/bin/python -m pytest bench $(ARGS)
+	.venv-bench/bin/python bench/memory.py
+
+clean:
+	rm -rf .venv-* build src/*.egg-info
+
+# One wheel serves every environment. setuptools would pack deleted files from its last build.
+build/wheel/built: $(SOURCES)
+	test -x .venv-build/bin/pip || $(PYTHON) -m venv .venv-build
+	rm -rf build/wheel build/lib.* build/bdist.*
+	.venv-build/bin/python -m pip wheel --quiet --no-deps --wheel-dir build/wheel .
+	touch $@
+
+# An environment gets the optional dependencies that have its name. The demo needs none.
+.venv-%/installed: build/wheel/built
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --force-reinstall --no-deps build/wheel/*.whl
+	$(@D)/bin/python -m pip install --quiet "$$(echo build/wheel/*.whl)$(if $(filter demo,$*),,[$*])"
+	touch $@
