@@ -58,6 +58,10 @@ def test_accents_match_however_they_are_composed(src, run):
         ("Cat\ndog\n", r"'cat' is not in .*labels\.txt \(did you mean 'Cat'"),
         ("cat\ndog\ncat\n", "line 3: the class 'cat' is already on line 1"),
         ("\n\n", "is empty"),
+        ("class_name\ncat\n", "line 1: 'class_name' looks like a heading"),
+        ("# pets\ncat\n", "heading"),
+        ("Our pets\n\ncat\ndog\n", "heading"),
+        ("cat\t0\n", "several columns"),
         ("cat\n".encode("utf-16"), "not UTF-8"),
         ('item { id: 1 name: "cat" }\nitem { id: 1 name: "dog" }', "line 2: the id 1"),
         ('item { name: "cat" }', "needs an id"),
@@ -108,11 +112,19 @@ def test_ground_truth_has_the_names_or_the_ids_of_the_labels(flat, run, file, co
         ("a.jpg cat\nd.jpg dog\n", r"line 2: there is no image 'd\.jpg'"),
         ("a.jpg cat\ndog\n", "line 2: expected a file name"),
         ("file,class\na.jpg,cat\nc.jpg,dog\n", "heading"),
+        ("cat,a.jpg\ndog,b b.jpg\ncat,c.jpg\n", "line 1: .* name goes first"),
+        ("a.jpg;cat;ok\nb b.jpg;cat\nc.jpg;cat\n", "line 1: .* several columns"),
     ],
 )
 def test_faulty_ground_truth_is_refused_with_the_cause(flat, run, file, content, message):
     with pytest.raises(ValueError, match=message):
         run(ground_truth=file(content), labels=["cat", "dog"])
+
+
+def test_both_files_may_be_a_spreadsheets_csv(flat, ids, file):
+    labels = file('"dog, big",\r\n"sea lion",\r\n', "labels.csv")
+    truth = file('"a.jpg","sea\xa0lion",\n,,\nb b.jpg,"dog, big",\nc.jpg,sea lion,\n', "truth.csv")
+    assert ids(labels=labels, ground_truth=truth) == {"a.jpg": 1, "b b.jpg": 0, "c.jpg": 1}
 
 
 def test_ground_truth_is_not_paired_with_names_that_sort_two_ways(src, ids, file):

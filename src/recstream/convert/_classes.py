@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from recstream.convert._errors import SourceError, some
 from recstream.convert._label_map import is_label_map, read_label_map
 from recstream.convert._listing import natural
-from recstream.convert._text import lines
+from recstream.convert._text import class_name, lines
 from recstream.errors import _suggestion, _UsageError
 
 Labels = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
 
 _OWN_IDS = "label_start does not apply to a label map, which has its own ids"
+_HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
 
 
 class Classes:
@@ -24,7 +27,7 @@ class Classes:
     def __init__(self, ids: Mapping[str, int], origin: str) -> None:
         self.ids = dict(ids)
         self.origin = origin
-        self._by_composed = {_composed(name): id_ for name, id_ in ids.items()}
+        self._by_plain_name = {_plain(name): id_ for name, id_ in ids.items()}
 
     @classmethod
     def found(cls, names: Iterable[str], start: int) -> Classes:
@@ -46,16 +49,16 @@ class Classes:
         return cls(ids, "labels")
 
     def find(self, name: str) -> int | None:
-        return self.ids.get(name, self._by_composed.get(_composed(name)))
+        return self.ids.get(name, self._by_plain_name.get(_plain(name)))
 
     def unknown(self, name: str, place: str) -> SourceError:
         hint = _suggestion(name, self.ids) or f" (it has {some([repr(n) for n in self.ids])})"
         return SourceError(f"{place}: the class {name!r} is not in {self.origin}{hint}")
 
 
-def _composed(name: str) -> str:
-    """macOS spells accents in file names as separate characters; editors do not."""
-    return unicodedata.normalize("NFC", name)
+def _plain(name: str) -> str:
+    """`name` without the differences that nobody can see: how accents and spaces are spelled."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
 def _read(path: Path, start: int | None) -> dict[str, int]:
@@ -67,14 +70,29 @@ def _read(path: Path, start: int | None) -> dict[str, int]:
             raise _UsageError(_OWN_IDS)
         entries = list(read_label_map(path, content))
     else:
-        entries = [(number, name, id_) for id_, (number, name) in enumerate(content, start or 0)]
+        _refuse_heading(path, content)
+        entries = [
+            (number, class_name(line, path, number), id_)
+            for id_, (number, line) in enumerate(content, start or 0)
+        ]
 
     first_lines: dict[str, int] = {}
     for number, name, id_ in entries:
-        for what in (f"the class {_composed(name)!r}", f"the id {id_}"):
+        for what in (f"the class {_plain(name)!r}", f"the id {id_}"):
             if what in first_lines:
                 raise SourceError(
                     f"{path}, line {number}: {what} is already on line {first_lines[what]}"
                 )
             first_lines[what] = number
     return {name: id_ for _, name, id_ in entries}
+
+
+def _refuse_heading(path: Path, content: list[tuple[int, str]]) -> None:
+    """A heading would pass for a class with no images, and move every id by one."""
+    number, first = content[0]
+    gaps = [after[0] - before[0] for before, after in pairwise(content[:3])]
+    if _HEADING.fullmatch(first) or (len(gaps) == 2 and gaps[0] > gaps[1]):
+        raise SourceError(
+            f"{path}, line {number}: {first!r} looks like a heading. Remove it or, if it is a "
+            "class, give a label map"
+        )

@@ -17,9 +17,10 @@ from recstream.convert._classes import Classes
 from recstream.convert._errors import SourceError, counted
 from recstream.convert._listing import natural
 from recstream.convert._scan import IMAGE_SUFFIX, Scan
-from recstream.convert._text import lines
+from recstream.convert._text import class_name, lines
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
+_FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
@@ -43,8 +44,15 @@ def read_ground_truth(
     first_lines: dict[str, int] = {}
     marks = array("q", [0]) * len(scan.names)
     for number, image, name in pairs:
-        marks[image] = first_lines.setdefault(name, number)
+        marks[image] = first_lines.setdefault(name.replace("\xa0", " "), number)
 
+    for name, number in first_lines.items():
+        if _FILE_NAME.search(name):
+            raise SourceError(
+                f"{path}, line {number}: expected a class, but found {name!r}. "
+                "A file's name goes first, without quotes, and its class after it"
+            )
+        class_name(name, path, number)
     classes = classes or Classes.found(first_lines, start)
     ids = np.array(_ids(path, first_lines, classes), np.int64)
     return classes, ids[np.searchsorted(list(first_lines.values()), marks)]
@@ -86,7 +94,7 @@ def _by_name(
         match = _NAMED_LINE.fullmatch(line)
         if match is None:
             raise SourceError(f"{place}: expected a file name and a class, but found {line!r}")
-        file = os.fsencode(match[1])
+        file = match[1].encode()
         image = bisect_left(scan.names, file)
         if image == len(scan.names) or scan.names[image] != file:
             raise SourceError(f"{place}: there is no image {match[1]!r} in {scan.root}")
