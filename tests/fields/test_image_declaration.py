@@ -74,7 +74,7 @@ def test_bad_declarations_name_the_cure(options, cure):
 
 
 @pytest.mark.parametrize(
-    ("name", "stem"), [("image", "image"), ("image/encoded", "image"), ("pair/left", "pair/left")]
+    ("name", "stem"), [("image", "image"), ("image/encoded", "image"), ("a/b/data", "a/b")]
 )
 def test_describing_keys(name, stem):
     assert [(column.key, column.dtype) for column in Image(describe=True)._columns(name)] == [

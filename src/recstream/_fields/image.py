@@ -126,7 +126,7 @@ class Image(Field):
     def _columns(self, name: str) -> list[Column]:
         columns = [Column(name, "bytes")]
         if self.describe:
-            stem = name.removesuffix("/encoded")
+            stem = name.rpartition("/")[0] or name
             columns += [Column(f"{stem}/{key}", dtype) for key, dtype in _DESCRIPTION.items()]
         return columns
 

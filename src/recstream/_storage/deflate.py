@@ -23,6 +23,7 @@ PIECE_COST = 4 * PIECE_SIZE
 
 # No time stamp and no name; "fastest" compression; in gzip, an unknown operating system.
 _HEADERS = {"gzip": bytes.fromhex("1f8b08000000000004ff"), "zlib": bytes.fromhex("7801")}
+_STORED_BYTE = bytes.fromhex("000100feff")  # the start of an uncompressed block of one byte
 _LAST_BLOCK = bytes.fromhex("0300")
 
 
@@ -34,7 +35,7 @@ class Deflater:
         self._gzip = container == "gzip"
         self._pool = pool
         self._window = window
-        self._pending: deque[Task[tuple[bytes, bytes]]] = deque()
+        self._pending: deque[Task[list[bytes]]] = deque()
         self._piece = bytearray()
         self._size = 0
         self._update = isal_zlib.crc32 if self._gzip else isal_zlib.adler32
@@ -75,6 +76,10 @@ class Deflater:
             self._out.write(part)
 
 
-def _deflate(piece: bytearray) -> tuple[bytes, bytes]:
-    compressor = isal_zlib.compressobj(_LEVEL, wbits=-isal_zlib.MAX_WBITS)
-    return compressor.compress(piece), compressor.flush(isal_zlib.Z_SYNC_FLUSH)
+def _deflate(piece: bytearray) -> list[bytes]:
+    # With no history, ISA-L on x86 hashes the address of its own state, which now and then
+    # changes its output. So the first byte is stored by hand, and serves as the history.
+    first = bytes(piece[:1])
+    compressor = isal_zlib.compressobj(_LEVEL, wbits=-isal_zlib.MAX_WBITS, zdict=first)
+    rest = compressor.compress(memoryview(piece)[1:])
+    return [_STORED_BYTE + first, rest, compressor.flush(isal_zlib.Z_SYNC_FLUSH)]

@@ -1,0 +1,28 @@
+import gc
+import threading
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.faults import Faults
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def faults(monkeypatch):
+    return Faults(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def no_thread_is_left():
+    yield
+    deadline = time.monotonic() + 10
+    while ours := [t for t in threading.enumerate() if t.name.startswith("recstream")]:
+        assert time.monotonic() < deadline, f"still running: {ours}"
+        gc.collect()
+        ours[0].join(0.1)

@@ -1,0 +1,75 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import pytest
+
+from recstream._pipeline.line import Halted, Line
+from recstream._pipeline.pool import Pool, Task
+
+
+def blocks(future):
+    return not wait([future], timeout=0.1).done
+
+
+@pytest.fixture
+def elsewhere():
+    with ThreadPoolExecutor() as executor:
+        yield executor.submit
+
+
+def test_results_leave_in_the_order_of_entry():
+    line = Line(100, workers=2)
+    first, second = line.enter(1), line.enter(1)
+    line.fill(second, "second")
+    assert line.front(0) is None
+    line.fill(first, "first")
+    assert line.front(0) == "first"
+    line.pop()
+    assert line.front(0) == "second"
+
+
+def test_a_result_waiting_its_turn_holds_its_bytes(elsewhere):
+    line = Line(100, workers=2)
+    first, second = line.enter(1), line.enter(1)
+    line.fill(second, "large", cost=49)
+    third = elsewhere(line.enter, 10)
+    line.fill(first, "small")
+    line.pop()
+    assert blocks(third)
+    line.pop()
+    assert third.result(10).cost == 10
+
+
+def test_only_the_front_may_exceed_the_limit(elsewhere):
+    line = Line(100, workers=2)
+    first, second = line.enter(1), line.enter(1)
+    growth = elsewhere(line.grow, second, 1000)
+    line.grow(first, 1000)
+    line.fill(first, "done")
+    assert blocks(growth)
+    line.pop()
+    growth.result(10)
+
+
+def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
+    line = Line(100, workers=2)
+    line.enter(1)
+    second = line.enter(49)
+    waiting = [elsewhere(line.enter, 9), elsewhere(line.grow, second, 99), elsewhere(line.drain)]
+    assert all(map(blocks, waiting))
+    line.fail(first := OSError())
+    line.fail(ValueError())
+    assert all(isinstance(future.exception(10), Halted) for future in waiting)
+    assert line.failure is first
+
+
+def test_a_task_needs_no_free_worker():
+    pool, release = Pool(1), threading.Event()
+    started = threading.Event()
+    pool.submit(lambda: (started.set(), release.wait(10)))
+    assert started.wait(10)
+    assert Task(pool, threading.current_thread).result() is threading.current_thread()
+    with pytest.raises(ZeroDivisionError):
+        Task(pool, lambda: 1 / 0).result()
+    release.set()
+    pool.stop()

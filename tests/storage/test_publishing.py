@@ -1,0 +1,182 @@
+"""Whole or absent: what is on disk before, during and after."""
+
+import errno
+import json
+import os
+
+import crc32c
+import psutil
+import pytest
+
+import recstream as rs
+from support.running import contents, ids_by_shard, manifest, names, numbered, write
+
+
+def interrupt(path, count, **options):
+    with pytest.raises(KeyError) as caught, rs.RecordWriter(path, **options) as writer:
+        writer.write_many(numbered(count))
+        raise KeyError
+    return writer, caught.value
+
+
+def test_the_manifest_describes_every_file(tmp_path):
+    records = [*numbered(3), {"id": "bad"}]
+    options = {"shard_records": 2, "index": True, "on_error": "skip", "metadata": {"v": [1]}}
+    write(tmp_path / "t", records, **options)
+    stored, files = manifest(tmp_path / "t"), contents(tmp_path)
+    assert str(tmp_path).encode() not in files.pop("_t.manifest.json")
+    assert {file["name"]: (file["size"], file["crc32c"]) for file in stored["files"]} == {
+        name: (len(data), crc32c.crc32c(data)) for name, data in files.items()
+    }
+    assert [file["records"] for file in stored["files"] if file["role"] == "data"] == [2, 1]
+    assert (stored["format_version"], stored["metadata"]) == (1, {"v": [1]})
+    assert [stored["counts"][key] for key in ("inputs", "records", "rejected")] == [4, 3, 1]
+
+
+def test_nothing_has_a_final_name_before_close(tmp_path):
+    with rs.RecordWriter(tmp_path / "t", shard_records=1) as writer:
+        writer.write_many(numbered(3))
+        writer.flush()
+        assert names(tmp_path) == ["_t.partial"]
+    assert "_t.partial" not in names(tmp_path)
+
+
+def test_each_step_is_synced_before_the_next(tmp_path, faults):
+    write(tmp_path / "out" / "t", numbered(1))
+    assert ("fsync", tmp_path.name) in faults.log
+    faults.log.clear()
+    write(tmp_path / "out" / "t", numbered(1), shard_records=1, if_exists="overwrite")
+    steps = [f"{call} {name}" for call, name in faults.log if call not in ("open", "listdir")]
+    assert steps[steps.index("writev 00000.data") : steps.index("unlink journal")] == [
+        *("writev 00000.data", "fsync 00000.data", "fsync _t.partial"),
+        *("writev journal", "fsync journal"),
+        *("writev manifest", "fsync manifest", "fsync _t.partial"),
+        *("writev journal", "fsync journal"),
+        *("unlink _t.manifest.json", "fsync out"),
+        *("unlink _t.manifest.json", "unlink t", "rmdir _t.index", "fsync out"),
+        *("replace t-00000-of-00001", "fsync out"),
+        *("replace _t.manifest.json", "fsync out"),
+    ]
+
+
+def test_overwriting_removes_the_old_files_and_nothing_else(tmp_path):
+    others = ["train.txt", "train-small-00000-of-00001", "train-00000-of-00004.bak", "trainer"]
+    for name in others:
+        (tmp_path / name).write_text(name)
+    write(tmp_path / "train", [*numbered(4), {}], shard_records=1, index=True, on_error="skip")
+    write(tmp_path / "train", numbered(4), shard_records=2, if_exists="overwrite")
+    ours = ["_train.manifest.json", "train-00000-of-00002", "train-00001-of-00002"]
+    assert names(tmp_path) == sorted(others + ours)
+
+
+def test_the_old_dataset_stays_until_the_new_one_is_ready(tmp_path):
+    write(tmp_path / "t", numbered(4), shard_records=2)
+    before = contents(tmp_path)
+    writer, _ = interrupt(tmp_path / "t", 3, shard_records=1, if_exists="overwrite")
+    assert before.items() <= contents(tmp_path).items()
+    writer.abort()
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("found", ["dataset", "t", "t-00003-of-00008", "staged shards"])
+def test_existing_output_is_refused_untouched_or_replaced(tmp_path, found):
+    if found == "dataset":
+        write(tmp_path / "t", numbered(1))
+    elif found == "staged shards":
+        interrupt(tmp_path / "t", 2, shard_records=1)
+    else:
+        (tmp_path / found).write_text("someone's")
+    before = contents(tmp_path), names(tmp_path)
+    with pytest.raises(FileExistsError, match='if_exists="overwrite"') as caught:
+        rs.RecordWriter(tmp_path / "t")
+    assert isinstance(caught.value, rs.RecstreamError) and caught.value.errno == errno.EEXIST
+    assert (contents(tmp_path), names(tmp_path)) == before
+    assert ids_by_shard(write(tmp_path / "t", numbered(1, 9), if_exists="overwrite")) == [[9]]
+    assert names(tmp_path) == ["_t.manifest.json", "t"]
+
+
+def test_a_file_that_appears_meanwhile_is_not_replaced(tmp_path):
+    with pytest.raises(FileExistsError), rs.RecordWriter(tmp_path / "t") as writer:
+        writer.write(b"ours")
+        (tmp_path / "t").write_text("theirs")
+    assert (tmp_path / "t").read_text() == "theirs"
+
+
+def test_a_live_writer_is_not_disturbed(tmp_path):
+    with rs.RecordWriter(tmp_path / "t") as writer:
+        writer.write({"id": 1})
+        writer.flush()
+        with pytest.raises(FileExistsError, match="another writer"):
+            rs.RecordWriter(tmp_path / "t", if_exists="overwrite")
+    assert ids_by_shard(writer) == [[1]]
+
+
+def test_staging_stays_only_with_a_finished_shard(tmp_path):
+    _, error = interrupt(tmp_path / "t", 2, shard_records=3)
+    assert names(tmp_path) == [] and not hasattr(error, "__notes__")
+    _, error = interrupt(tmp_path / "t", 7, shard_records=3)
+    assert names(tmp_path / "_t.partial") == ["00000.data", "00001.data", "journal", "lock"]
+    assert "2 finished shard(s) are kept" in error.__notes__[0]
+
+
+def test_abort_leaves_a_later_writer_alone(tmp_path):
+    first, _ = interrupt(tmp_path / "t", 1, shard_records=1)
+    interrupt(tmp_path / "t", 2, shard_records=1, if_exists="overwrite")
+    first.abort()
+    assert "00001.data" in names(tmp_path / "_t.partial")
+
+
+def test_a_manifest_cannot_have_files_outside_its_folder_removed(tmp_path):
+    (tmp_path / "precious").write_text("mine")
+    write(tmp_path / "out" / "t", numbered(1))
+    stored = manifest(tmp_path / "out" / "t")
+    stored["files"][0]["name"] = "../precious"
+    (tmp_path / "out" / "_t.manifest.json").write_text(json.dumps(stored))
+    write(tmp_path / "out" / "t", numbered(1), if_exists="overwrite")
+    assert (tmp_path / "precious").exists()
+
+
+def test_a_newer_manifest_is_refused(tmp_path):
+    (tmp_path / "_t.manifest.json").write_text('{"format_version": 2}')
+    with pytest.raises(rs.RecstreamError, match="upgrade recstream"):
+        rs.RecordWriter(tmp_path / "t", if_exists="overwrite")
+
+
+@pytest.mark.parametrize("once", [True, False])
+def test_whichever_call_fails_the_output_is_old_or_new(tmp_path, faults, once):
+    def overwrite(folder, start):
+        options = {"shard_records": 2, "index": True, "if_exists": "overwrite"}
+        write(folder / "t", numbered(4, start), **options)
+        return contents(folder)
+
+    def published(folder):
+        return {name: data for name, data in contents(folder).items() if ".partial" not in name}
+
+    old = overwrite(tmp_path / "clean", 0)
+    faults.log.clear()
+    new = overwrite(tmp_path / "clean", 10)
+    descriptors = psutil.Process().num_fds()
+    for number in range(len(faults.log)):
+        folder = tmp_path / str(number)
+        overwrite(folder, 0)
+        faults.fail_at(number, once)
+        try:
+            overwrite(folder, 10)
+            assert published(folder) == new
+        except OSError as error:
+            assert error.errno == errno.EIO
+        faults.heal()
+        left = published(folder)
+        assert left.items() <= old.items() or left.items() <= new.items()
+        assert left in (old, new) or "_t.manifest.json" not in left
+        with pytest.raises(FileExistsError):  # but it has rolled a commit forward
+            rs.RecordWriter(folder / "t")
+        assert published(folder) in (old, new)
+        assert overwrite(folder, 10) == new
+        assert psutil.Process().num_fds() == descriptors
+
+
+def test_files_get_the_usual_permissions(tmp_path):
+    (tmp_path / "usual").touch()
+    write(tmp_path / "t", numbered(1))
+    assert os.stat(tmp_path / "t").st_mode == os.stat(tmp_path / "usual").st_mode

@@ -1,0 +1,77 @@
+import errno
+import fcntl
+import os
+import random
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import crc32c
+import numpy as np
+import pytest
+
+from recstream._pipeline.pool import Pool
+from recstream._storage.deflate import PIECE_SIZE, Deflater, _deflate
+from recstream._storage.local import ALIGNMENT, Folder
+from recstream._storage.sink import Sink
+
+
+def open_sink(folder, name="file"):
+    return Sink(Folder(str(folder)).create(name), name, 256 * 1024)
+
+
+def write_at_random(sink, seed):
+    rng = random.Random(seed)
+    source = np.frombuffer(rng.randbytes(1 << 20), np.uint8)
+    written = b""
+    for _ in range(30):
+        in_phase = (sink.size - source.ctypes.data) % ALIGNMENT
+        start = rng.choice([in_phase, rng.randrange(ALIGNMENT)])
+        size = rng.choice([0, 1, 4095, 4096, 128 * 1024, rng.randrange(600_000)])
+        sink.write(source[start : start + size].data)
+        written += source[start : start + size].tobytes()
+    return written
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("disk", ["real", "short writes", "no direct writes"])
+def test_any_writes_arrive_whole(tmp_path, monkeypatch, seed, disk):
+    def writev(descriptor, views, real=os.writev):
+        direct = fcntl.fcntl(descriptor, fcntl.F_GETFL) & getattr(os, "O_DIRECT", 0)
+        if disk == "no direct writes" and direct:
+            raise OSError(errno.EINVAL, "Invalid argument")
+        return real(descriptor, [views[0][:100_000]] if disk == "short writes" else views)
+
+    monkeypatch.setattr(os, "writev", writev)
+    sink = open_sink(tmp_path)
+    written = write_at_random(sink, seed)
+    staged = sink.finish()
+    assert (tmp_path / "file").read_bytes() == written
+    assert (staged.size, staged.crc32c) == (len(written), crc32c.crc32c(written))
+
+
+@pytest.mark.parametrize(("container", "wbits"), [("gzip", 31), ("zlib", 15)])
+@pytest.mark.parametrize("size", [0, 1, PIECE_SIZE - 1, PIECE_SIZE, 5 * PIECE_SIZE + 1])
+def test_deflate_gives_one_stream_however_it_is_fed(tmp_path, container, wbits, size):
+    data = np.random.default_rng(size).integers(0, 20, size, np.uint8).tobytes()
+    outputs = set()
+    for workers, window, step in [(1, 1, 1000), (4, 6, 10**7)]:
+        pool = Pool(workers)
+        deflater = Deflater(open_sink(tmp_path, str(step)), container, pool, window)
+        for start in range(0, size, step):
+            deflater.write(data[start : start + step])
+        deflater.finish()
+        pool.stop()
+        outputs.add((tmp_path / str(step)).read_bytes())
+    (output,) = outputs
+    stream = zlib.decompressobj(wbits)
+    assert stream.decompress(output) == data
+    assert stream.eof and not stream.unused_data
+    assert len(output) < 0.8 * size + 100
+
+
+def test_a_piece_deflates_alike_in_any_thread():
+    # Each thread allocates elsewhere, and these inputs are of a kind that shows it.
+    starts = np.random.default_rng(0).integers(0, 256, (20_000, 12), np.uint8)
+    pieces = [bytearray(bytes(start) + bytes(start[2:]) + bytes(600)) for start in starts]
+    with ThreadPoolExecutor(1) as executor:
+        assert list(executor.map(_deflate, pieces)) == list(map(_deflate, pieces))

@@ -1,0 +1,56 @@
+"""Watches and breaks the system calls of `recstream._storage.local`."""
+
+import errno
+import os
+
+from recstream._storage import local
+
+CALLS = ("open", "writev", "pwrite", "fsync", "replace", "unlink", "mkdir", "rmdir", "listdir")
+
+
+class Faults:
+    """Calls `before(call, name)` ahead of each system call, and lists them in `log`."""
+
+    def __init__(self, monkeypatch):
+        self.log = []
+        self.before = lambda call, name: None
+        self._paths = {}
+        monkeypatch.setattr(local, "os", self)
+
+    def __getattr__(self, call):
+        real = getattr(os, call)
+        if call not in CALLS:
+            return real
+
+        def watched(target, *arguments):
+            path = arguments[0] if call == "replace" else self._paths.get(target, target)
+            self.log.append((call, os.path.basename(path)))
+            self.before(*self.log[-1])
+            result = real(target, *arguments)
+            if call == "open":
+                self._paths[result] = target
+            return result
+
+        return watched
+
+    def fail(self, call, name, code=errno.ENOSPC):
+        """From now on, `call` fails on the file `name`."""
+
+        def before(*seen):
+            if seen == (call, name):
+                raise OSError(code, os.strerror(code))
+
+        self.before = before
+
+    def fail_at(self, number, once):
+        """Call `number`, counted from now, fails; unless `once`, so do all after it."""
+        self.log.clear()
+
+        def before(*seen):
+            if len(self.log) - 1 == number or (len(self.log) > number and not once):
+                raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+        self.before = before
+
+    def heal(self):
+        self.before = lambda call, name: None

@@ -1,0 +1,81 @@
+"""Peak resident memory, in a new process, against `memory` + 32 MiB + one record."""
+
+import sys
+import textwrap
+
+import pytest
+
+from support.running import run
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+
+MEASURED = """
+import re, PIL.Image, isal.isal_zlib, simplejpeg
+from recstream._storage.local import File
+
+def status(key):
+    return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
+
+def slow_disk(seconds, write=File.write):
+    File.write = lambda *arguments: (time.sleep(seconds), write(*arguments))
+
+noise = np.random.default_rng(0).integers(0, 256, (2000, 2000), np.uint8)
+before = status("VmRSS")
+with rs.RecordWriter(sys.argv[1], {arguments}, memory="16MB") as writer:
+{body}
+print(status("VmHWM") - before, writer.stats.records)
+os.remove(writer.files[0])
+"""
+
+SLOW_FIRST = """
+    slow_disk(0.002)
+    def load(number):
+        time.sleep(0 if number else 1)
+        return {"x": noise}
+    writer.write_many(range(100), load)
+"""
+
+CASES = {
+    "results waiting behind a slow first one": ("{'x': 'bytes'}, workers=8", SLOW_FIRST, 100, 4e6),
+    "the same, as PNG": ("{'x': rs.Image('png')}, workers=8", SLOW_FIRST, 100, 16e6),
+    "arrays from a producer faster than the encoders": (
+        "{'x': rs.Image('png')}, workers=8",
+        "slow_disk(0.002); [writer.write({'x': noise}) for _ in range(100)]",
+        100,
+        16e6,
+    ),
+    "200 MB into one shard": ("None", "writer.write_many([bytes(1000)] * 200_000)", 200_000, 0),
+    "the same, compressed": (
+        "compression='gzip', workers=8",
+        "writer.write_many([noise[:50]] * 2000)",
+        2000,
+        0,
+    ),
+    "records larger than the budget": (
+        "None",
+        "slow_disk(0.05); writer.write_many([bytes(60_000_000)] * 4)",
+        4,
+        60e6,
+    ),
+    "a batch larger than the budget": (
+        "{'x': rs.Array('float32', 1000)}",
+        "writer.write_batch({'x': np.broadcast_to(1.0, (50_000, 1000))})",
+        50_000,
+        0,
+    ),
+    "large rejected records": (
+        "{'x': 'bytes', 'y': 'uint8'}, on_error='skip'",
+        "import gc; gc.disable(); [writer.write({'x': noise.copy(), 'y': -n}) for n in range(60)]",
+        1,
+        8e6,
+    ),
+}
+
+
+@pytest.mark.parametrize(("arguments", "body", "records", "largest"), CASES.values(), ids=CASES)
+def test_bounded(tmp_path, arguments, body, records, largest):
+    body = textwrap.indent(textwrap.dedent(body), "    ")
+    result = run(MEASURED.format(arguments=arguments, body=body), tmp_path / "t")
+    growth, written = map(int, result.stdout.split())
+    assert written == records
+    assert growth <= 16e6 + 32 * 2**20 + largest
