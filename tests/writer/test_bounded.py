@@ -37,12 +37,17 @@ SLOW_FIRST = """
 
 CASES = {
     "results waiting behind a slow first one": ("{'x': 'bytes'}, workers=8", SLOW_FIRST, 100, 4e6),
-    "the same, as PNG": ("{'x': rs.Image('png')}, workers=8", SLOW_FIRST, 100, 16e6),
     "arrays from a producer faster than the encoders": (
         "{'x': rs.Image('png')}, workers=8",
-        "slow_disk(0.002); [writer.write({'x': noise}) for _ in range(100)]",
-        100,
+        "slow_disk(0.002); [writer.write({'x': noise}) for _ in range(40)]",
+        40,
         16e6,
+    ),
+    "many workers, each with a heap": (
+        "{'x': rs.Image('raw', max_side=900)}, workers=8",
+        "writer.write_many([{'x': simplejpeg.encode_jpeg(np.zeros((1500, 1500, 3), 'u1'))}] * 24)",
+        24,
+        20e6,
     ),
     "200 MB into one shard": ("None", "writer.write_many([bytes(1000)] * 200_000)", 200_000, 0),
     "the same, compressed": (

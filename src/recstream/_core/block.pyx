@@ -2,8 +2,13 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
+
+from recstream._core.heap cimport free_pages
+
+# One thread makes a block and another frees it, after the first has trimmed its heap.
+cdef Py_ssize_t LARGE_BLOCK = 1024 * 1024
 
 
 @cython.final
@@ -15,13 +20,16 @@ cdef class Block:
             raise ValueError("a block's room cannot be negative")
         cdef Py_ssize_t slots = room // sizeof(Py_ssize_t) + 2
         self.capacity = slots * sizeof(Py_ssize_t)
-        self.memory = self.data = <uint8_t*>PyMem_RawMalloc(self.capacity)
+        self.memory = self.data = <uint8_t*>malloc(self.capacity)
         if self.memory == NULL:
             raise MemoryError(f"no memory for a block of {room} bytes")
         self.ends = <Py_ssize_t*>self.memory + slots
 
     def __dealloc__(self):
-        PyMem_RawFree(self.memory)
+        if self.memory != NULL and self.capacity >= LARGE_BLOCK:
+            free_pages(self.memory, self.capacity)
+        else:
+            free(self.memory)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.data, self.size, True, flags)

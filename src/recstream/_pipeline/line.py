@@ -79,14 +79,6 @@ class Line(Generic[T]):
             place.cost += extra
             self._used += extra
 
-    def shrink(self, place: Place[T], freed: int) -> None:
-        with self._lock:
-            place.cost -= freed
-            self._used -= freed
-            self._growth.notify_all()
-            if self._admits(0):
-                self._entry.notify_all()
-
     def fill(self, place: Place[T], result: T, cost: int | None = None) -> None:
         """Completes `place`, which from now on holds `cost` bytes if that is given."""
         with self._lock:
@@ -94,7 +86,7 @@ class Line(Generic[T]):
                 return
             place.result = result
             self._unfilled -= 1
-            self.shrink(place, 0 if cost is None else place.cost - cost)
+            self._shrink(place, 0 if cost is None else place.cost - cost)
             if place is self._places[0]:
                 self._front_filled.notify()
 
@@ -112,7 +104,7 @@ class Line(Generic[T]):
             place = self._places.popleft()
             place.result = None
             self._departed += 1
-            self.shrink(place, place.cost)
+            self._shrink(place, place.cost)
             self._departure.notify_all()
 
     def drain(self, timeout: float | None = None) -> None:
@@ -131,6 +123,13 @@ class Line(Generic[T]):
                 self._places.clear()
                 for waiters in (self._entry, self._growth, self._front_filled, self._departure):
                     waiters.notify_all()
+
+    def _shrink(self, place: Place[T], freed: int) -> None:
+        place.cost -= freed
+        self._used -= freed
+        self._growth.notify_all()
+        if self._admits(0):
+            self._entry.notify_all()
 
     def _alive(self) -> bool:
         if self.failure is not None:

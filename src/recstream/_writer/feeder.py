@@ -124,7 +124,7 @@ class Feeder(Run):
         """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
         with self.my_turn():
             place = self._enter(weight)
-            job = Job(self.line, place, self.binding, self.options.skip)
+            job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
             self.pool.submit(partial(job.run, step, [job, *arguments()]))
 
     def _put(self, result: Result) -> None:

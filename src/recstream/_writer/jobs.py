@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,6 +16,7 @@ from recstream._fields.base import keep
 from recstream._fields.schema import blame
 from recstream._pipeline.line import Halted, Line, Place
 from recstream._writer.binding import Binding
+from recstream._writer.heaps import Heaps
 from recstream.errors import _BadValue, _preview
 
 # The Python objects behind a place in the line.
@@ -45,25 +47,34 @@ class Job:
     """Turns one input into its place's result, and is that input's account with the budget."""
 
     def __init__(
-        self, line: Line[Result], place: Place[Result], binding: Binding, skip: bool
+        self, line: Line[Result], place: Place[Result], heaps: Heaps, binding: Binding, skip: bool
     ) -> None:
         self._line = line
         self._place = place
+        self._heaps = heaps
+        # Paid for and not in use. It is kept until the job ends, since the result of one step
+        # would otherwise be outside the budget while the job waited to pay for it.
+        self._credit = 0
         self._binding = binding
         self._skip = skip
         self._changes: dict[str, None] = {}  # an ordered set
 
     def hold(self, nbytes: int) -> None:
-        self._line.grow(self._place, nbytes)
+        if nbytes > self._credit:
+            self._line.grow(self._place, nbytes - self._credit)
+        self._credit = max(0, self._credit - nbytes)
 
-    def working(self, nbytes: int) -> _Working:
-        return _Working(self._line, self._place, nbytes)
+    @contextlib.contextmanager
+    def working(self, nbytes: int) -> Iterator[None]:
+        self.hold(nbytes)
+        yield
+        self._credit += nbytes
 
     def converted(self, change: str) -> None:
         self._changes[change] = None
 
     def run(self, step: Callable[..., Result], arguments: list[Any]) -> None:
-        """Fills the place with `step(*arguments)`. Empties `arguments` first, to free them."""
+        """Fills the place with `step(*arguments)`. Empties `arguments`, to free them sooner."""
         cost: int | None = PLACE_COST
         try:
             result = step(*arguments)
@@ -75,6 +86,7 @@ class Job:
             else:
                 result, cost = error, None  # its traceback holds what the job held
         arguments.clear()
+        self._heaps.after_job(self._place.cost)
         if isinstance(result, Encoded):
             cost = PLACE_COST + result.block.capacity
         self._line.fill(self._place, result, cost)
@@ -101,19 +113,6 @@ class Job:
             if problem.source is None and isinstance(item, os.PathLike):
                 problem.source = os.fsdecode(item)
             raise
-
-
-class _Working:
-    def __init__(self, line: Line[Result], place: Place[Result], nbytes: int) -> None:
-        self._line = line
-        self._place = place
-        self._nbytes = nbytes
-
-    def __enter__(self) -> None:
-        self._line.grow(self._place, self._nbytes)
-
-    def __exit__(self, *exception: object) -> None:
-        self._line.shrink(self._place, self._nbytes)
 
 
 def _call(fn: Callable[[Any], Any], item: Any) -> Any:

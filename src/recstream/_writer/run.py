@@ -20,6 +20,7 @@ from recstream._storage.staging import Staging
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
+from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
 from recstream._writer.jobs import PLACE_COST, Mark, Result
 from recstream._writer.options import Options
@@ -48,6 +49,7 @@ class Run(Intake):
         budget = Budget.divide(options.memory, options.workers, bool(target.layout.compression))
         self.line: Line[Result] = Line(budget.line, budget.workers)
         self.pool = Pool(budget.workers)
+        self.heaps = Heaps(budget.heaps)
         self.queued = 0  # inputs that took a place of their own; guarded by `turn`
         self._blocks = Blocks(budget.block)
         self._closing = False

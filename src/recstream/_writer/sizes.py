@@ -16,7 +16,9 @@ BLOCKS_IN_LINE = 3
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(?:([kmgt])(i?)b|b?)", re.IGNORECASE)
 _SMALLEST_BLOCK = 256 * 1024
 _LARGEST_BLOCK = 4 * 1024 * 1024
-# A thread's stack, and what the allocator keeps for it, cannot be charged to a record.
+# The heaps' share of the 32 MiB that the writer may add to `memory`.
+_FREE_HEAPS = 8 * 1024 * 1024
+# A thread's stack, and the scraps in its heap, cannot be charged to a record.
 _MEMORY_PER_WORKER = 2_000_000
 
 
@@ -42,6 +44,7 @@ class Budget:
     block: int  # the size of a block, and of a file's buffer
     window: int  # pieces in compression
     line: int  # bytes for records, from `write` until the I/O thread has them
+    heaps: int  # bytes that the workers have freed and their heaps may keep
     workers: int
 
     @classmethod
@@ -50,11 +53,11 @@ class Budget:
         workers = min(workers, memory // _MEMORY_PER_WORKER)
         # Blocks are kept for reuse: those of a full line, one waiting to enter and one that is
         # open. The sixth is the file's buffer.
-        line = memory - (BLOCKS_IN_LINE + 3) * block
+        line = memory - (BLOCKS_IN_LINE + 3) * block - memory // 8
         window = 0
         if compressed:
             from recstream._storage.deflate import PIECE_COST
 
             window = min(max(memory // 4 // PIECE_COST, 1), 2 * workers + 2)
             line -= window * PIECE_COST
-        return cls(block, window, line, workers)
+        return cls(block, window, line, memory // 8 + _FREE_HEAPS, workers)
