@@ -74,15 +74,15 @@ def test_bad_declarations_name_the_cure(options, cure):
 
 
 @pytest.mark.parametrize(
-    ("name", "stem"), [("image", "image"), ("image/encoded", "image"), ("a/b/data", "a/b")]
+    ("name", "stem"), [("image", ""), ("image/encoded", "image/"), ("a/b/data", "a/b/")]
 )
 def test_describing_keys(name, stem):
     assert [(column.key, column.dtype) for column in Image(describe=True)._columns(name)] == [
         (name, "bytes"),
-        (f"{stem}/height", "int64"),
-        (f"{stem}/width", "int64"),
-        (f"{stem}/channels", "int64"),
-        (f"{stem}/format", "str"),
+        (f"{stem}height", "int64"),
+        (f"{stem}width", "int64"),
+        (f"{stem}channels", "int64"),
+        (f"{stem}format", "str"),
     ]
     assert [column.key for column in Image()._columns(name)] == [name]
 

@@ -39,8 +39,8 @@ class Image(Field):
         exif: "apply" turns pixels upright by their EXIF orientation; "ignore" does not.
         check: for input that is stored as it is, "decode" proves that it decodes, and "header"
             only reads its size.
-        describe: also stores `height`, `width`, `channels` and `format`. A field named "image"
-            or "image/encoded" gets "image/height", and so on.
+        describe: also stores `height`, `width`, `channels` and `format`. They are siblings of
+            its key: "image/encoded" gets "image/height", and "image" gets "height".
     """
 
     _pooled = True
@@ -126,8 +126,8 @@ class Image(Field):
     def _columns(self, name: str) -> list[Column]:
         columns = [Column(name, "bytes")]
         if self.describe:
-            stem = name.rpartition("/")[0] or name
-            columns += [Column(f"{stem}/{key}", dtype) for key, dtype in _DESCRIPTION.items()]
+            prefix = name[: name.rfind("/") + 1]
+            columns += [Column(prefix + key, dtype) for key, dtype in _DESCRIPTION.items()]
         return columns
 
     def _check(self, value: Any) -> Source:
