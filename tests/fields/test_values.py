@@ -81,6 +81,7 @@ REFUSED = [
     (INTS, [1, None], "got None"),
     (INTS, 5, r"expected shape \(None,\)"),
     (INTS, np.ma.array([1, 2], mask=[0, 1]), "masked"),
+    (rs.Array("int64", (1, 2)), [np.ma.array([1, 2], mask=[0, 1])], "masked"),
     (INTS, np.broadcast_to(np.int8(0), 2**40), "more than one record can hold"),
     (rs.Array("uint8", (2, 2)), [[1, 2], [3, 300]], r"300 at \[1, 1\]"),
     (rs.Array("uint8", (2, 2)), [[1, 2], [3]], "rows differ"),

@@ -180,3 +180,19 @@ def test_files_get_the_usual_permissions(tmp_path):
     (tmp_path / "usual").touch()
     write(tmp_path / "t", numbered(1))
     assert os.stat(tmp_path / "t").st_mode == os.stat(tmp_path / "usual").st_mode
+
+
+def test_an_empty_source_does_not_replace_a_dataset(tmp_path):
+    write(tmp_path / "t", numbered(1))
+    before = contents(tmp_path)
+    with pytest.raises(rs.IncompleteError, match="old dataset was kept"):
+        write(tmp_path / "t", [], if_exists="overwrite")
+    assert before.items() <= contents(tmp_path).items()
+    write(tmp_path / "t", [], if_exists="overwrite", total=0)
+    assert (tmp_path / "t").read_bytes() == b""
+
+
+def test_another_dataset_named_like_a_shard_is_not_removed(tmp_path):
+    write(tmp_path / "t-00000-of-00002", numbered(1))
+    with pytest.raises(FileExistsError, match="a dataset of its own"):
+        rs.RecordWriter(tmp_path / "t", if_exists="overwrite")

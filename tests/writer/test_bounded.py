@@ -20,6 +20,7 @@ def slow_disk(seconds, write=File.write):
     File.write = lambda *arguments: (time.sleep(seconds), write(*arguments))
 
 noise = np.random.default_rng(0).integers(0, 256, (2000, 2000), np.uint8)
+texts = [chr(0x4E00 + n) * 8000 for n in range(3000)]
 before = status("VmRSS")
 with rs.RecordWriter(sys.argv[1], {arguments}, memory="16MB") as writer:
 {body}
@@ -62,6 +63,7 @@ CASES = {
         4,
         60e6,
     ),
+    "text that is not ASCII": ("{'x': 'str'}", "writer.write_batch({'x': texts})", 3000, 0),
     "a batch larger than the budget": (
         "{'x': rs.Array('float32', 1000)}",
         "writer.write_batch({'x': np.broadcast_to(1.0, (50_000, 1000))})",

@@ -55,7 +55,10 @@ def test_it_does_not_read_far_past_a_slow_item(tmp_path):
     assert ids_by_shard(writer)[0][0] < 200
 
 
-@pytest.mark.parametrize("wrap", [lambda a: a, lambda a: (a, 0), lambda a: {0: a}])
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda a: a, lambda a: (a, 0), lambda a: {0: a}, lambda a: np.broadcast_to(a, 2), memoryview],
+)
 def test_a_generator_may_refill_its_buffer(tmp_path, wrap):
     def items(buffer):
         for number in range(40):
@@ -64,7 +67,7 @@ def test_a_generator_may_refill_its_buffer(tmp_path, wrap):
 
     def load(item):
         time.sleep(0.001)
-        return {"id": item[0].item()}
+        return {"id": np.ravel(item[0])[0]}
 
     with rs.RecordWriter(tmp_path / "t") as writer:
         writer.write_many(items(np.zeros(1, int)), load)
@@ -142,7 +145,25 @@ def test_skip_does_not_cover_a_failing_machine(tmp_path, failure, wrapped):
 
 
 def test_fn_cannot_write_to_its_own_writer(tmp_path):
-    with pytest.raises(rs.RecordError, match="return the record"):  # noqa: SIM117
-        with rs.RecordWriter(tmp_path / "t", {"id": int}) as writer:
-            writer.write({"id": 0})
-            writer.write_many([{"id": 1}], writer.write)
+    def write_late(record):
+        time.sleep(0.05)  # until the producer has the turn, and waits for room
+        writer.write(record)
+
+    writer = rs.RecordWriter(tmp_path / "t", {"id": int})
+    writer.write({"id": 0})
+    with pytest.raises(rs.RecordError, match="return the record"):
+        writer.write_many([{"id": 1}] * 1000, write_late)
+
+
+def test_a_failure_waits_for_the_calls_that_are_running(tmp_path):
+    both, finished = threading.Barrier(2, timeout=20), []
+
+    def load(number):
+        both.wait()
+        time.sleep(0.7 * number)
+        finished.append(number)
+        raise KeyError
+
+    with pytest.raises(rs.RecordError):
+        rs.RecordWriter(tmp_path / "t", {"id": int}, workers=2).write_many(range(2), load)
+    assert finished == [0, 1]

@@ -33,8 +33,12 @@ cdef class Intake:
         """Raises `problem`, a `_BadValue`, to the caller, or logs it as a rejected input."""
         raise NotImplementedError
 
-    def exchange(self, block, size):
-        """Hands over `block`, if any. Returns one with `size` bytes of room. Holds `turn`."""
+    def check_open(self):
+        """Raises if this thread must not wait for `turn`."""
+        raise NotImplementedError
+
+    def exchange(self, size):
+        """Hands over the open block, and opens one with `size` bytes of room."""
         raise NotImplementedError
 
     cpdef add(self, record):
@@ -60,17 +64,22 @@ cdef class Intake:
             encoder.append(block, row, size)
             self.packed += 1
             return 0
-        with self.turn:
+        if not self.turn.acquire(False):
+            self.check_open()
+            self.turn.acquire()
+        try:
+            # `exchange` is Python, so a signal's handler or another thread may run in it. Only
+            # the block that is in place afterwards is sure to be written.
+            while self.block is None or not self.block.has_room(size):
+                self.exchange(size)
             block, self.block = self.block, None
-            if block is None or not block.has_room(size):
-                block = <Block?>self.exchange(block, size)
-                if block is None or not block.has_room(size):
-                    raise SystemError("the new block has no room")
             try:
                 encoder.append(block, row, size)
                 self.packed += 1
             finally:
                 self.block = block
+        finally:
+            self.turn.release()
         return 0
 
     def add_rows(self, Rows rows not None):

@@ -22,6 +22,9 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+
 cdef dict KINDS = {
     "bool": BOOL,
     "uint8": UINT8, "uint16": UINT16, "uint32": UINT32, "uint64": UINT64,
@@ -197,10 +200,14 @@ cdef class Slot:
         if self.kind == TEXT:
             if type(given) is not str:
                 return False
-            try:
+            if PyUnicode_IS_ASCII(given):
                 text = PyUnicode_AsUTF8AndSize(given, &size)
-            except UnicodeEncodeError:
-                return False
+            else:  # that call would leave a copy in the caller's string, for as long as it lives
+                try:
+                    given = (<str>given).encode("utf-8")
+                except UnicodeEncodeError:
+                    return False
+                text, size = PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given)
             return point(value, text, size, given)
         if type(given) is bytes:
             return point(value, PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given), given)

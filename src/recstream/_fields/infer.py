@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
 from recstream._fields.image import Image
 from recstream._fields.wrappers import Optional
-from recstream.errors import SchemaError, _BadValue, _preview
+from recstream.errors import SchemaError, _preview
 
 _DEEPEST_LIST = 32
 
@@ -79,22 +80,17 @@ def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, .
 
 
 def widen(field: Field, value: Any, traits: Traits) -> Field | None:
-    """A declaration that takes `value` and, if one does, all that `field` takes too."""
+    """A declaration that takes `value` and all that `field` takes, if there is one."""
     if value is None:
         return Optional(field)
-    try:
-        for candidate in _wider(field, value, traits):
-            try:
-                candidate._fit(traits)._check(value)
-            except _BadValue:
-                continue
+    for candidate in _wider(field, traits):
+        with contextlib.suppress(Exception):
+            candidate._fit(traits)._check(value)
             return None if candidate == field else candidate
-    except SchemaError:
-        pass
     return None
 
 
-def _wider(field: Field, value: Any, traits: Traits) -> Iterator[Field]:
+def _wider(field: Field, traits: Traits) -> Iterator[Field]:
     if isinstance(field, Array):
         dtypes = [field.dtype]
         if field.dtype not in ("str", "bytes"):
@@ -102,4 +98,3 @@ def _wider(field: Field, value: Any, traits: Traits) -> Iterator[Field]:
         for dtype in dtypes:
             yield Array(dtype, field.shape)
             yield Array(dtype, (None, *field.shape[1:]))
-    yield infer(value, traits)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstream.errors import _BadValue, _preview
+
+_DEEPEST_LIST = 32
 
 DTYPES = (
     "bool",
@@ -18,7 +21,7 @@ DTYPES = (
 
 def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """`value` as an array that is headed for `dtype`, with no number changed yet."""
-    if type(value) is not np.ndarray and hasattr(value, "mask") and np.ma.is_masked(value):
+    if "numpy.ma" in sys.modules and _is_masked(value):
         raise _BadValue("the array has masked values; choose what to store with .filled(...)")
     if isinstance(value, (str, bytes)):
         raise _BadValue(f"expected {dtype}, got {_preview(value)}; convert it to numbers first")
@@ -54,6 +57,14 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
                 f"{_culprit(array, overflowed.argmax())} overflows {dtype}; declare a wider float"
             )
     return plain
+
+
+def _is_masked(value: Any, depth: int = 0) -> bool:
+    if not isinstance(value, (list, tuple)):
+        return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
+    if depth == _DEEPEST_LIST or set(map(type, value)) <= {int, float}:
+        return False
+    return any(_is_masked(part, depth + 1) for part in value)
 
 
 def _unbox(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:

@@ -48,7 +48,7 @@ class Staging:
             self._lock.close()
             raise
         try:
-            self._old_files()
+            self.old_files()
         except BaseException:
             self.release()
             raise
@@ -71,11 +71,34 @@ class Staging:
             sink = self.create(_MANIFEST)
             sink.write(manifest.encode(contents))
             files = {**files, self.own.manifest: sink.finish().name}
-        commit = Commit(self._old_files(), files)
+        commit = Commit(self.old_files(), files)
         self._log(settings, {"commit": asdict(commit)})
         self.committed = True
         commit.apply(self.folder, self.own)
         self.published = True
+
+    def old_files(self) -> list[str]:
+        """What publishing would remove. Raises if that is anything, unless overwriting."""
+        own = self.own
+        present = set(self.folder.names())
+        old = present & {own.manifest, own.rejects} | set(filter(self._is_data, present))
+        indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
+        old.update(own.index(name) for name in indexed if self._is_data(name))
+        if old and not self._overwrite:
+            what = "already exists"
+            if own.manifest not in old:
+                what = f"has no manifest, but {_printable(min(old))} has one of its names"
+            raise self._refusal(f'{what}; pass if_exists="overwrite" to replace it')
+        listed = self._listed()
+        old = old & {own.dataset} if self._lone and own.dataset not in listed else old | listed
+        for name in old:
+            if self.folder.is_folder(name):
+                raise self._refusal(f"needs the name of the folder {_printable(name)}; move that")
+            if name != own.dataset and OwnNames(name).manifest in present:
+                raise self._refusal(
+                    f"needs the name of {_printable(name)}, a dataset of its own; remove that"
+                )
+        return sorted(old)
 
     def release(self) -> None:
         """Unlocks, and removes the staging unless it holds work that is worth keeping."""
@@ -133,25 +156,6 @@ class Staging:
         if entries:
             manifest.check_version(entries[0]["format_version"], self.folder.path(name))
         return entries
-
-    def _old_files(self) -> list[str]:
-        """What publishing would remove. Raises if that is anything, unless overwriting."""
-        own = self.own
-        names = self.folder.names()
-        old = {name for name in names if name in (own.manifest, own.rejects) or self._is_data(name)}
-        indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
-        old.update(own.index(name) for name in indexed if self._is_data(name))
-        if old and not self._overwrite:
-            what = "already exists"
-            if own.manifest not in old:
-                what = f"has no manifest, but {_printable(min(old))} has one of its names"
-            raise self._refusal(f'{what}; pass if_exists="overwrite" to replace it')
-        listed = self._listed()
-        old = old & {own.dataset} if self._lone and own.dataset not in listed else old | listed
-        for name in old:
-            if self.folder.is_folder(name):
-                raise self._refusal(f"needs the name of the folder {_printable(name)}; move that")
-        return sorted(old)
 
     def _listed(self) -> set[str]:
         """The files of the old manifest. If that is damaged, their names must tell."""

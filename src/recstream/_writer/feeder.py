@@ -60,7 +60,7 @@ class Feeder(Run):
                 else:
                     self.add(item)
             if fn is not None:  # the caller may now close whatever `fn` reads from
-                self.line.drain()
+                self.drain()
 
     def add_batch(self, columns: Any) -> None:
         self.check_open()
@@ -116,7 +116,7 @@ class Feeder(Run):
         undecided = self.binding.encoder is None
         self._submit(weigh_item(item), Job.call, lambda: [fn, keep_item(item)])
         if undecided:  # the first record in order decides the schema, not the first to be ready
-            self.line.drain()
+            self.drain()
 
     def _submit(
         self, weight: int, step: Callable[..., Result], arguments: Callable[[], list[Any]]

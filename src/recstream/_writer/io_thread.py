@@ -10,7 +10,7 @@ from recstream._core.block import Block
 from recstream._pipeline.line import Halted, Line
 from recstream._storage.staging import Staging
 from recstream._writer.blocks import Blocks
-from recstream._writer.jobs import Encoded, Mark, Result
+from recstream._writer.jobs import Encoded, End, Mark, Result
 from recstream._writer.shards import Shards
 from recstream.errors import _BadValue, _printable
 
@@ -100,7 +100,8 @@ class IOThread(threading.Thread):
         elif result is Mark.FILTERED:
             shards.ledger.filtered += 1
             shards.finish_if_due()
-        elif result is Mark.END:
+        elif isinstance(result, End):
+            shards.ledger.check_whole(result.inputs)
             shards.publish()
         else:
             raise result

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from recstream._core.block import Block
-from recstream._fields.base import keep
 from recstream._fields.schema import blame
 from recstream._pipeline.line import Halted, Line, Place
 from recstream._writer.binding import Binding
@@ -36,11 +35,15 @@ class Encoded:
 
 class Mark(enum.Enum):
     FILTERED = enum.auto()
-    END = enum.auto()
+
+
+@dataclass(frozen=True)
+class End:
+    inputs: int  # that the writer accepted
 
 
 # A bare block is full of cheap records. A `_BadValue` is a bad input; other errors end the run.
-Result: TypeAlias = Block | Encoded | Mark | BaseException
+Result: TypeAlias = Block | Encoded | Mark | End | BaseException
 
 
 class Job:
@@ -130,9 +133,9 @@ def weigh_item(item: Any) -> int:
     """The bytes that an item of `write_many` holds while it waits, as far as they can be seen."""
     parts = item.values() if type(item) is dict else item if type(item) in (list, tuple) else [item]
     return sum(
-        part.nbytes if isinstance(part, np.ndarray) else len(part)
+        part.nbytes if isinstance(part, (np.ndarray, memoryview)) else len(part)
         for part in parts
-        if isinstance(part, (str, bytes, bytearray, np.ndarray))
+        if isinstance(part, (str, bytes, bytearray, memoryview, np.ndarray))
     )
 
 
@@ -146,8 +149,9 @@ def keep_item(item: Any) -> Any:
 
 
 def _keep_buffer(part: Any) -> Any:
-    if type(part) is np.ndarray and part.flags.writeable and part.nbytes <= _LARGEST_COPIED_ARRAY:
-        return keep(part)
-    if type(part) is bytearray and len(part) <= _LARGEST_COPIED_ARRAY:
-        return part.copy()
-    return part
+    if not isinstance(part, (np.ndarray, bytearray, memoryview)):
+        return part
+    mapped = isinstance(part, np.memmap) and part.mode == "r"  # reading it is `fn`'s work
+    if mapped or weigh_item(part) > _LARGEST_COPIED_ARRAY:
+        return part
+    return np.array(part).data if isinstance(part, memoryview) else part.copy()

@@ -73,8 +73,13 @@ class Ledger:
             self._synced_rejects = self._rejects.sync()
         return self._synced_rejects
 
-    def check_whole(self) -> None:
+    def check_whole(self, accepted: int) -> None:
         """Raises if what came should not be published."""
+        if accepted != self.inputs:
+            raise IncompleteError(
+                f"{accepted:,} inputs were accepted and {self.inputs:,} arrived, so nothing was "
+                "published; this is a bug in recstream"
+            )
         total = self._options.sharding.total
         if total is not None and self.inputs != total:
             raise IncompleteError(
@@ -85,4 +90,10 @@ class Ledger:
             raise IncompleteError(
                 f"no record was stored and {self.rejected:,} were rejected, so nothing was "
                 f"published. The first was {self._first_rejected}"
+            )
+        intended = total == 0 or not self._options.manifest
+        if not self.records and not intended and self._staging.old_files():
+            raise IncompleteError(
+                "no record came, so the old dataset was kept; "
+                "check the source, or pass total=0 to replace it with an empty one"
             )

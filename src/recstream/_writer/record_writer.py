@@ -132,8 +132,8 @@ class RecordWriter(BaseWriter):
     def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
 
-        `fn` runs in the writer's threads, and no call of it outlasts this one. Any exception
-        that leaves here ends the run.
+        `fn` runs in the writer's threads, and this returns when its last call has. Any
+        exception that leaves here ends the run.
         """
         self._intake.add_many(items, fn)
 

@@ -22,7 +22,7 @@ from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
-from recstream._writer.jobs import PLACE_COST, Mark, Result
+from recstream._writer.jobs import PLACE_COST, End, Result
 from recstream._writer.options import Options
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
@@ -30,9 +30,10 @@ from recstream._writer.stats import Stats
 from recstream._writer.target import Target
 from recstream.errors import IncompleteError, _annotate, _UsageError
 
-# How long a stopped run may go on storing what it had accepted, so as to keep those shards.
+# How long a stopped run may go on storing what it had accepted, so as to keep those shards,
+# and then how long it waits for calls of `fn` that are still running.
 _GRACE_SECONDS = 10.0
-# The same after Ctrl-C, and how long to wait for a thread that may be stuck.
+# The same after Ctrl-C.
 _HURRY_SECONDS = 0.5
 
 _runs: weakref.WeakSet[Run] = weakref.WeakSet()
@@ -56,6 +57,8 @@ class Run(Intake):
         self._aborted = False
         self._forked = False
         self._reported = False  # the caller has heard of the failure, or caused it
+        self._patience = _GRACE_SECONDS
+        self._threads_inside: set[int] = set()
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
@@ -82,11 +85,20 @@ class Run(Intake):
     @contextlib.contextmanager
     def my_turn(self) -> Iterator[None]:
         """For changing the line. An exception in there, even Ctrl-C, ends the run."""
-        self.check_open()
-        with self.turn:
-            self.check_open()
-            with self.stopping_on_error():
+        self._check_caller()
+        with self._inside(), self.turn:
+            self._check_state()
+            yield
+
+    @contextlib.contextmanager
+    def _inside(self) -> Iterator[None]:
+        """Marks a stretch in which this thread must not enter the writer a second time."""
+        with self.stopping_on_error():
+            try:
+                self._threads_inside.add(threading.get_ident())
                 yield
+            finally:
+                self._threads_inside.discard(threading.get_ident())
 
     @contextlib.contextmanager
     def stopping_on_error(self) -> Iterator[None]:
@@ -100,6 +112,9 @@ class Run(Intake):
 
     def check_open(self) -> None:
         self._check_caller()
+        self._check_state()
+
+    def _check_state(self) -> None:
         if self.line.failure is not None and not self._staging.published:
             self._raise_failure()
         if self._closing:
@@ -111,31 +126,33 @@ class Run(Intake):
         if block is not None:
             self._send(block)
 
-    def exchange(self, block: Block | None, size: int) -> Block:
-        self.block = block
+    def exchange(self, size: int) -> None:
         with self.my_turn():
             self.hand_over()
             if self._blocks.is_oversized(size):
                 self.line.wait_for_room(size)
-            return self._blocks.take(size)
+            self.block = self._blocks.take(size)
+
+    def drain(self) -> None:
+        with self._inside():
+            self.line.drain()
 
     def flush(self) -> None:
         with self.my_turn():
             self.hand_over()
-        with self.stopping_on_error():
-            self.line.drain()
+        self.drain()
 
     def close(self) -> None:
         self._check_caller()
         if self._aborted:
             return
-        with self.stopping_on_error():
+        with self._inside():
             with self.turn:
                 if not self._closing:
                     self._closing = True
                     self.encoder = None
                     self.hand_over()
-                    self.line.fill(self.line.enter(PLACE_COST), Mark.END)
+                    self.line.fill(self.line.enter(PLACE_COST), End(self.inputs))
             start = time.perf_counter()
             self._ended.wait()
             self.line.waited_seconds += max(0.0, (self._end_time or start) - start)
@@ -160,6 +177,8 @@ class Run(Intake):
             return
         self._reported = True
         patient = isinstance(cause, Exception)
+        if not patient:
+            self._patience = _HURRY_SECONDS
         failure = cause
         if not keep:
             failure = IncompleteError(
@@ -167,7 +186,7 @@ class Run(Intake):
             )
             failure.__cause__ = cause
         try:
-            self._settle(_GRACE_SECONDS if patient else _HURRY_SECONDS)
+            self._settle(self._patience)
         finally:
             self._fail(failure)
         if self._ended.wait(None if patient else _HURRY_SECONDS):
@@ -256,8 +275,8 @@ class Run(Intake):
         self._ended.set()
 
     def _join(self) -> None:
-        """Waits for the threads, but not for long: a worker may be stuck in the caller's `fn`."""
-        deadline = time.monotonic() + _HURRY_SECONDS
+        """Waits for the threads, but not for ever: a worker may be stuck in the caller's `fn`."""
+        deadline = time.monotonic() + self._patience
         for thread in (*self._threads, *self.pool.threads):
             thread.join(max(0.0, deadline - time.monotonic()))
 
@@ -277,6 +296,11 @@ class Run(Intake):
             )
         if threading.current_thread() in self.pool.threads:
             raise _UsageError("fn cannot use the writer that calls it; return the record instead")
+        if threading.get_ident() in self._threads_inside:
+            raise _UsageError(
+                "the writer was called in the middle of its own call, as from a signal handler; "
+                "set a flag there, and close the writer from the loop"
+            )
 
     def _disown(self) -> None:
         """In a forked child, which has the writer's memory and none of its threads."""

@@ -109,7 +109,6 @@ class Shards:
             self._finish(shard)
 
     def publish(self) -> None:
-        self.ledger.check_whole()
         if not self.count and not self._options.sharding.sharded:
             self._start()
         if self._open is not None:
