@@ -151,7 +151,7 @@ def _resize_16_bits(pixels: Pixels, extent: tuple[float, float], size: Size) -> 
             plane *= pixels[..., -1]
         plane = _resample(plane, extent, size)
         if alpha is not None:
-            plane = plane / alpha
+            plane = (plane / alpha).astype(np.float32, copy=False)
         elif has_alpha(channels):
             alpha = np.maximum(plane, 0.5)
         out[..., channel] = np.rint(np.clip(plane, 0, 0xFFFF))
