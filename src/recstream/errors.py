@@ -78,6 +78,7 @@ class _BadValue(Exception):
         self.reason = reason
         self.field = field
         self.source: str | None = None
+        self.late = False  # found in the call, but of a kind that ends the run
 
     def at(self, position: int) -> RecordError:
         error = RecordError(self.reason, position, self.field, self.source)
@@ -90,6 +91,10 @@ class _BadValue(Exception):
         bare = _BadValue(self.reason, self.field)
         bare.source = self.source
         return bare
+
+
+class _NeedsPool(Exception):
+    """A value that the core cannot take as it is belongs to a pooled field."""
 
 
 def _machine_failure(error: BaseException) -> BaseException | None:

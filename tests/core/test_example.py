@@ -11,7 +11,7 @@ from hypothesis.extra import numpy as hnp
 import recstream as rs
 from recstream._fields.numbers import DTYPES
 from recstream._fields.schema import Schema
-from recstream._formats.tfrecord import TFRecord
+from recstream._formats.tfrecord.format import TFRecord
 from support import oracle
 from support.running import write
 

@@ -8,7 +8,7 @@ from recstream._core.block cimport Block
 from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.values cimport Slot, Value, Values
 
-from recstream.errors import _BadValue
+from recstream.errors import _BadValue, _NeedsPool
 
 cnp.import_array()
 
@@ -29,7 +29,7 @@ cdef class Intake:
     def add_slowly(self, record):
         raise NotImplementedError
 
-    def refuse(self, problem):
+    def refuse(self, problem, record=None):
         """Raises `problem`, a `_BadValue`, to the caller, or logs it as a rejected input."""
         raise NotImplementedError
 
@@ -49,13 +49,17 @@ cdef class Intake:
         try:
             encoder.gather(row.items, record)
             self.put(encoder, row.items)
+        except _NeedsPool:
+            refused = None
         except _BadValue as problem:
             refused = problem
         else:
             return
         finally:
             encoder.return_row(row)
-        self.refuse(refused)
+        if refused is None:
+            return self.add_slowly(record)
+        self.refuse(refused, record)
 
     cdef int put(self, Encoder encoder, Value* row) except -1:
         cdef Py_ssize_t size = encoder.measure(row)

@@ -49,6 +49,7 @@ cdef class Slot:
     cdef int type_number  # NumPy's
     cdef int64_t low, high  # for integers
     cdef bint capped  # uint64 that must stay below 2**63
+    cdef bint nul_free
     cdef dict labels
     cdef int ndim
     cdef Py_ssize_t shape[32]  # -1 where any length will do

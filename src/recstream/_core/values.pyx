@@ -16,7 +16,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs
-from libc.string cimport memcpy
+from libc.string cimport memchr, memcpy
 
 import numpy as np
 
@@ -94,6 +94,7 @@ cdef class Slot:
         self.sequence = column.sequence
         self.labels = None if column.labels is None else dict(column.labels)
         self.capped = self.kind == UINT64 and column.largest is not None
+        self.nul_free = column.nul_free
         self.make_plain = make_plain
         if len(column.shape) > 32:
             raise ValueError("a slot has at most 32 dimensions")
@@ -164,7 +165,7 @@ cdef class Slot:
         cdef double real
         cdef float single
         if self.labels is not None:
-            if type(given) is not str and type(given) is not int:
+            if not (type(given) is str or type(given) is int or type(given) in NUMPY_INTEGERS):
                 return False
             given = self.labels.get(given)
         if is_integer(self.kind):
@@ -208,6 +209,8 @@ cdef class Slot:
                 except UnicodeEncodeError:
                     return False
                 text, size = PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given)
+            if self.nul_free and memchr(text, 0, size) != NULL:
+                return False
             return point(value, text, size, given)
         if type(given) is bytes:
             return point(value, PyBytes_AS_STRING(given), PyBytes_GET_SIZE(given), given)

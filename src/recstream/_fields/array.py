@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ class Array(Field):
         self._as_bytes = bool(as_bytes)
         self._largest: int | None = None
         self._most_values: int | None = None
+        self._nul_free = False
         if as_bytes and self._dtype in _BLOBS:
             raise SchemaError(f'as_bytes is for numbers; leave it out for "{self._dtype}"')
 
@@ -68,6 +70,7 @@ class Array(Field):
     def _fit(self, traits: Traits) -> Array:
         fitted = copy.copy(self)
         fitted._most_values = traits.largest_record
+        fitted._nul_free = self._dtype == "str" and not traits.text_has_nul
         if self._dtype not in _BLOBS:
             dtype = np.dtype(self._dtype)
             if self._as_bytes or dtype.kind == "f":
@@ -77,7 +80,8 @@ class Array(Field):
         return fitted
 
     def _columns(self, name: str) -> list[Column]:
-        return [Column(name, self._dtype, self._shape, self._as_bytes, largest=self._largest)]
+        column = Column(name, self._dtype, self._shape, self._as_bytes)
+        return [replace(column, largest=self._largest, nul_free=self._nul_free)]
 
     def _check(self, value: Any) -> Any:
         if self._dtype in _BLOBS:
@@ -101,7 +105,7 @@ class Array(Field):
         return numbers.cast(rows, dtype, self._largest)
 
     def _check_blobs(self, value: Any) -> Any:
-        make_plain = _BLOBS[self._dtype]
+        make_plain = blobs.nul_free_text if self._nul_free else _BLOBS[self._dtype]
         if not self._shape:
             is_wrapped = isinstance(value, np.ndarray) and not value.ndim
             return make_plain(value.item() if is_wrapped else value)

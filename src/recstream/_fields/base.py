@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -33,17 +33,33 @@ class Column:
     sequence: bool = False
     largest: int | None = None  # a ceiling below the dtype's own, set by the format
     labels: Mapping[str | int, int] | None = None  # every accepted name and number, to its id
+    nul_free: bool = False  # text that must not hold NUL
+
+    @property
+    def varies(self) -> bool:
+        """Whether its values differ in size."""
+        return self.sequence or None in self.shape or self.dtype in ("bytes", "str")
+
+    @property
+    def fixed_shape(self) -> tuple[int, ...]:
+        """`shape` without a length that varies."""
+        return tuple(length for length in self.shape if length is not None)
 
 
 @dataclass(frozen=True)
 class Traits:
     """What fields and inference need to know about the format that will store them."""
 
-    largest_listed_int: int  # the ceiling for integers that are not stored as bytes
     largest_record: int  # in bytes
-    inferred_int: str
     inferred_float: str
-    ragged_arrays: bool  # whether an inferred array's first dimension may vary
+    wider: tuple[str, ...]  # the types to suggest, in order, for an integer that does not fit
+    largest_listed_int: int = 2**64 - 1  # the ceiling for integers that are not stored as bytes
+    only_int: str | None = None  # the type of every label and every inferred integer
+    inferred_image: str = "auto"
+    ragged_arrays: bool = False  # whether an inferred array's first dimension may vary
+    ragged_lists: bool = True  # the same for a list
+    stacks_pixels: bool = False  # whether raw images are numbers of one shape, rather than bytes
+    text_has_nul: bool = True
 
 
 class Job(Protocol):
@@ -59,12 +75,28 @@ class Job(Protocol):
         """Reports that the stored value differs from the given one, as in "CMYK to RGB"."""
 
 
+class Unbudgeted:
+    """The `Job` of work outside the pool."""
+
+    def working(self, nbytes: int) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def hold(self, nbytes: int) -> None:
+        pass
+
+    def converted(self, change: str) -> None:
+        pass
+
+
 class Field(abc.ABC):
     """A field type. Fields are immutable, so threads and writers may share one."""
 
     # Whether `_encode` does work that belongs in the pool. If not, the field is one column,
     # and `_check` returns that column's plain value.
     _pooled = False
+    # Whether a value that is already its one column's plain value needs no `_encode`.
+    _takes_plain = True
+    _settled = True  # else its columns are not final until `_settle`
 
     @abc.abstractmethod
     def _columns(self, name: str) -> list[Column]:
@@ -83,6 +115,10 @@ class Field(abc.ABC):
 
     def _fit(self, traits: Traits) -> Field:
         """This field, with the limits of a format."""
+        return self
+
+    def _settle(self, checked: Any) -> Field:
+        """This field, with whatever its declaration leaves to the first record. May read a file."""
         return self
 
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from recstream._core.encoder import Encoder
+from recstream._core.intake import Rows
 from recstream._fields.base import Field
-from recstream._fields.schema import as_dict
+from recstream._fields.schema import Schema, as_dict
 from recstream.errors import _BadValue, _preview
 
 _CHUNK_VALUES = 256 * 1024
@@ -30,27 +33,59 @@ class Batch:
                     str(name),
                 )
 
-    def chunks(self) -> Iterator[tuple[int, int, dict[str, Any]]]:
-        """Each chunk's first row, its length, and its columns as arrays or tuples."""
+    def chunks(self) -> Iterator[Chunk]:
         heads = [_slice(column, 0, 1) for column in self.columns.values()]
         width = sum(head.size for head in heads if isinstance(head, np.ndarray))
         step = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, width)))
         for start in range(0, self.count, step):
-            stop = min(start + step, self.count)
-            chunk = {name: _slice(column, start, stop) for name, column in self.columns.items()}
-            yield start, stop - start, chunk
+            yield self._chunk(start, min(start + step, self.count))
 
     def first_record(self) -> dict[str, Any]:
-        return {name: _slice(column, 0, 1)[0] for name, column in self.columns.items()}
+        return next(self._chunk(0, 1).records())
 
     def records(self) -> Iterator[dict[str, Any]]:
-        for _, _, chunk in self.chunks():
-            for row in zip(*chunk.values(), strict=True):
-                yield dict(zip(chunk, row, strict=True))
+        for chunk in self.chunks():
+            yield from chunk.records()
+
+    def _chunk(self, start: int, stop: int) -> Chunk:
+        columns = {name: _slice(column, start, stop) for name, column in self.columns.items()}
+        return Chunk(start, stop - start, columns)
 
 
-def for_core(field: Field, rows: Any, count: int) -> Any:
-    """A chunk's column as `Rows` takes it. `rows` is None for an optional column left out."""
+@dataclass(frozen=True)
+class Chunk:
+    start: int
+    count: int
+    columns: dict[str, Any]  # arrays or tuples
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        for row in zip(*self.columns.values(), strict=True):
+            yield dict(zip(self.columns, row, strict=True))
+
+    def for_core(self, schema: Schema, encoder: Encoder) -> Rows | None:
+        """None if the rows need the pool."""
+        if not schema.inline:
+            return None
+        columns = []
+        for name, field in schema.fields.items():
+            columns.append(_for_core(field, self.columns.get(name), self.count))
+            if field._pooled and isinstance(columns[-1], tuple):
+                return None
+        return Rows(encoder, columns, self.count)
+
+    def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, _BadValue] | None:
+        if rows := self.for_core(schema, encoder):
+            return rows.first_problem()
+        for index, record in enumerate(self.records()):
+            try:
+                schema.check(record)
+            except _BadValue as problem:
+                return index, problem
+        return None
+
+
+def _for_core(field: Field, rows: Any, count: int) -> Any:
+    """A column as `Rows` takes it. `rows` is None for an optional column that is left out."""
     if rows is None:
         return (None,) * count
     if not isinstance(rows, np.ndarray):

@@ -44,3 +44,10 @@ def plain_text(value: Any) -> str:
                 'declare "bytes" and, for a file name, pass os.fsencode(name)'
             ) from None
     return text
+
+
+def nul_free_text(value: Any) -> str:
+    text = plain_text(value)
+    if "\0" in text:
+        raise _BadValue(f'{_preview(text)} holds NUL, which ends text here; declare "bytes"')
+    return text

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from recstream._fields.base import Column, Field, Job
-from recstream._fields.imaging.picture import MAX_PIXELS
+from recstream._fields.base import Column, Field, Job, Traits, Unbudgeted
+from recstream._fields.imaging.picture import MAX_PIXELS, Header
 from recstream._fields.imaging.sources import Array, Source, name_of, source_of
-from recstream._fields.imaging.store import CHANNELS, Options, store, target_for, too_large
+from recstream._fields.imaging.store import CHANNELS, Options, Target, store, target_for, too_large
 from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
 
 # Each accepted word, in lower case, and its meaning.
@@ -44,6 +46,9 @@ class Image(Field):
     """
 
     _pooled = True
+    _takes_plain = False
+    # Where the format stacks raw images, the one shape of them all.
+    _shape: tuple[int, ...] | None = None
 
     def __init__(
         self,
@@ -123,8 +128,28 @@ class Image(Field):
         size = list(self.size) if self.size else None
         return {"type": "Image", **self._options._asdict(), "size": size}
 
+    def _fit(self, traits: Traits) -> Image:
+        if self.format != "raw" or not traits.stacks_pixels:
+            return self
+        fitted = self._stacked(self.size or (0, 0), CHANNELS[self.mode or "L"])
+        fitted._settled = bool(self.size and self.mode)
+        return fitted
+
+    def _settle(self, checked: Source) -> Image:
+        if self._settled:
+            return self
+        target = target_for(checked.open(Unbudgeted()).header, self._options)
+        return self._stacked(target.geometry.stored, target.channels)
+
+    def _stacked(self, size: tuple[int, int], channels: int) -> Image:
+        stacked = copy.copy(self)
+        stacked._shape = _raw_shape(size, channels)
+        stacked._settled = True
+        stacked._takes_plain = not self.describe
+        return stacked
+
     def _columns(self, name: str) -> list[Column]:
-        columns = [Column(name, "bytes")]
+        columns = [Column(name, "uint8", self._shape) if self._shape else Column(name, "bytes")]
         if self.describe:
             prefix = name[: name.rfind("/") + 1]
             columns += [Column(prefix + key, dtype) for key, dtype in _DESCRIPTION.items()]
@@ -138,7 +163,7 @@ class Image(Field):
                     f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
                     'or declare rs.Image("png")'
                 )
-            target_for(source.header, self._options)  # its shape is known, so is refused now
+            self._target(source.header)  # its shape is known, so is refused now
         return source
 
     def _weigh(self, checked: Source) -> int:
@@ -153,11 +178,31 @@ class Image(Field):
     def _encode(self, checked: Source, job: Job) -> Sequence[Any]:
         options = self._options
         picture = checked.open(job)
-        target = target_for(picture.header, options)
+        target = self._target(picture.header)
         value = store(picture, target, options, job)
         if options.describe:
             return value, *target.geometry.stored, target.channels, target.format
         return (value,)
+
+    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
+        plain = type(rows) is np.ndarray and rows.dtype == np.uint8
+        if plain and self._takes_plain and rows.shape[1:] == self._shape:
+            return np.ascontiguousarray(rows)
+        return None
+
+    def _target(self, header: Header) -> Target:
+        target = target_for(header, self._options)
+        shape = _raw_shape(target.geometry.stored, target.channels)
+        if self._settled and self._shape not in (None, shape):
+            raise _BadValue(
+                f"the image has shape {shape} and the first had {self._shape}, but this format "
+                'needs one shape; declare rs.Image("raw", size=(height, width), mode=...)'
+            )
+        return target
+
+
+def _raw_shape(size: tuple[int, int], channels: int) -> tuple[int, ...]:
+    return size if channels == 1 else (*size, channels)
 
 
 def _word(option: str, value: object, words: Mapping[str, str]) -> str:

@@ -23,7 +23,7 @@ def infer(value: Any, traits: Traits) -> Field:
     """The field for a key whose first value is `value`. Raises `SchemaError`."""
     pillow = sys.modules.get("PIL.Image")
     if isinstance(value, os.PathLike) or (pillow and isinstance(value, pillow.Image)):
-        return Image()
+        return Image(traits.inferred_image)
     if value is None:
         raise SchemaError('None has no type; declare one, such as rs.Optional("int64")')
     is_list = isinstance(value, (list, tuple, range))
@@ -34,7 +34,7 @@ def infer(value: Any, traits: Traits) -> Field:
         dtype = "bytes"
     else:
         dtype, shape = _numbers(value, traits, typed=hasattr(leaf, "dtype"))
-    if shape and (is_list or traits.ragged_arrays):
+    if shape and (traits.ragged_lists if is_list else traits.ragged_arrays):
         return Array(dtype, (None, *shape[1:]))
     return Array(dtype, shape)
 
@@ -69,10 +69,9 @@ def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, .
     if dtype.kind == "f":
         narrow = typed and dtype.itemsize <= np.dtype(traits.inferred_float).itemsize
         return dtype.name if narrow else traits.inferred_float, array.shape
-    if dtype.kind == "b" or (dtype.kind in "iu" and typed):
-        return dtype.name, array.shape
-    if dtype.kind in "iu" or isinstance(value, int):
-        return traits.inferred_int, array.shape
+    if dtype.kind in "biu" or isinstance(value, int):
+        own = dtype.name if typed or dtype.kind == "b" else "int64"
+        return traits.only_int or own, array.shape
     raise SchemaError(
         f"no field holds {_preview(value)}; convert it to numbers, text or bytes, "
         "or give its parts keys of their own"
@@ -94,7 +93,7 @@ def _wider(field: Field, traits: Traits) -> Iterator[Field]:
     if isinstance(field, Array):
         dtypes = [field.dtype]
         if field.dtype not in ("str", "bytes"):
-            dtypes += ["float32", "float64"] if "float" in field.dtype else ["int64", "float32"]
+            dtypes += ["float32", "float64"] if "float" in field.dtype else traits.wider
         for dtype in dtypes:
             yield Array(dtype, field.shape)
             yield Array(dtype, (None, *field.shape[1:]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._fields.base import Column, Field
+from recstream._fields.base import Column, Field, Traits
 from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
 
 
@@ -26,6 +27,7 @@ class Label(Field):
         self._accepted: dict[str | int, int] = {number: number for number in self._ids.values()}
         self._accepted.update(self._ids.items())
         self._numbers = np.array(list(self._ids.values()), np.int64)
+        self._dtype = "int64"
 
     @property
     def names(self) -> Mapping[str, int]:
@@ -41,8 +43,20 @@ class Label(Field):
     def _spec(self) -> dict[str, Any]:
         return {"type": "Label", "names": dict(self._ids)}
 
+    def _fit(self, traits: Traits) -> Label:
+        fitted = copy.copy(self)
+        fitted._dtype = traits.only_int or "int64"
+        bounds = np.iinfo(fitted._dtype)
+        for name, number in self._ids.items():
+            if not bounds.min <= number <= bounds.max:
+                raise SchemaError(
+                    f"this format's labels are {fitted._dtype}, and class {_preview(name)} has "
+                    f'the number {number}; declare "int32" and write numbers, or use HDF5'
+                )
+        return fitted
+
     def _columns(self, name: str) -> list[Column]:
-        return [Column(name, "int64", labels=self._accepted)]
+        return [Column(name, self._dtype, labels=self._accepted)]
 
     def _check(self, value: Any) -> int:
         if getattr(value, "ndim", None) == 0:
@@ -63,9 +77,8 @@ class Label(Field):
 
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         if type(rows) is np.ndarray and rows.ndim == 1 and np.can_cast(rows.dtype, np.int64):
-            numbers = np.require(rows, np.int64, ["C", "A"])
-            if np.isin(numbers, self._numbers).all():
-                return numbers
+            known = np.isin(rows.astype(np.int64, copy=False), self._numbers).all()
+            return np.require(rows, self._dtype, ["C", "A"]) if known else None
         return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -10,7 +11,14 @@ from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Job, Traits, weigh
 from recstream._fields.infer import infer, widen
 from recstream._fields.wrappers import Optional
-from recstream.errors import SchemaError, _BadValue, _machine_failure, _preview, _suggestion
+from recstream.errors import (
+    SchemaError,
+    _BadValue,
+    _machine_failure,
+    _NeedsPool,
+    _preview,
+    _suggestion,
+)
 
 _MOST_FIELDS_SHOWN = 8
 
@@ -19,11 +27,16 @@ class Schema:
     """A record goes through `check`, then `keep` if it must wait, then `encode`.
 
     Without pooled fields, the core does all three at once and calls `conform` and
-    `check_value` for whatever is not plain.
+    `make_plain` for whatever is not plain.
     """
 
     def __init__(self, declared: Mapping[str, Any], traits: Traits, inferred: bool = False) -> None:
-        self.fields = _fields(declared, lambda entry: as_field(entry)._fit(traits))
+        self._traits = traits
+        self._inferred = inferred
+        self._arrange(_fields(declared, lambda entry: as_field(entry)._fit(traits)))
+
+    def _arrange(self, fields: dict[str, Field]) -> None:
+        self.fields = fields
         self.columns: list[Column] = []
         self._keys: dict[str, list[str]] = {}
         for name, field in self.fields.items():
@@ -35,8 +48,9 @@ class Schema:
             owners = " and ".join(repr(name) for name, keys in self._keys.items() if key in keys)
             raise SchemaError(f"the fields {owners} both store the key {key!r}; rename one")
         self.pooled = any(field._pooled for field in self.fields.values())
-        self._traits = traits
-        self._inferred = inferred
+        self.settled = all(field._settled for field in self.fields.values())
+        # Whether a record whose values are all plain can do without the pool.
+        self.inline = all(field._takes_plain for field in self.fields.values())
 
     @classmethod
     def infer(cls, record: Any, traits: Traits) -> Schema:
@@ -47,6 +61,21 @@ class Schema:
             raise SchemaError(f"cannot infer a schema from the first record: {error}") from None
         return cls(dict(sorted(fields.items())), traits, inferred=True)
 
+    def settle(self, record: Any) -> Schema:
+        """This schema, with what it leaves open taken from the first record."""
+        checked = self.check(record)
+        fields = {}
+        for name, field in self.fields.items():
+            try:
+                fields[name] = field._settle(checked[name])
+            except Exception as error:
+                problem = self._located(error, name, checked)
+                problem.late = True
+                raise problem from problem.__cause__
+        settled = copy.copy(self)
+        settled._arrange(fields)
+        return settled
+
     def spec(self) -> list[dict[str, Any]]:
         return [{"name": name, **field._spec()} for name, field in self.fields.items()]
 
@@ -56,6 +85,11 @@ class Schema:
         if given.keys() != self.fields.keys():
             self._check_keys(given)
         return {name: given.get(name) for name in self.fields}
+
+    def make_plain(self, name: str, value: Any) -> Any:
+        if self.fields[name]._pooled:
+            raise _NeedsPool
+        return self.check_value(name, value)
 
     def check_value(self, name: str, value: Any) -> Any:
         field = self.fields[name]
@@ -94,8 +128,7 @@ class Schema:
             try:
                 values = field._encode(checked[name], job)
             except Exception as error:
-                problem = blame(error, name)
-                problem.source = problem.source or self.source(checked, name)
+                problem = self._located(error, name, checked)
                 raise problem from problem.__cause__
             job.hold(weigh(values))
             plain.update(zip(self._keys[name], values, strict=True))
@@ -107,6 +140,11 @@ class Schema:
             if source := self.fields[name]._source(record.get(name)):
                 return source
         return None
+
+    def _located(self, error: Exception, name: str, checked: dict[str, Any]) -> _BadValue:
+        problem = blame(error, name)
+        problem.source = problem.source or self.source(checked, name)
+        return problem
 
     def _check_keys(self, given: dict[Any, Any]) -> None:
         absent = [name for name in self.fields if name not in given]

@@ -17,6 +17,7 @@ class _Wrapper(Field):
     def __init__(self, field: Field | DTypeLike) -> None:
         self._field = as_field(field)
         self._pooled = self._field._pooled
+        self._takes_plain = not self._pooled
 
     @property
     def field(self) -> Field:
@@ -73,6 +74,12 @@ class Sequence(_Wrapper):
                 f"the steps of an rs.Sequence cannot be {self._field!r}; "
                 "for steps of any length, none too, use rs.Array(dtype, (None,))"
             )
+
+    def _fit(self, traits: Traits) -> Field:
+        fitted = self._field._fit(traits)
+        if not fitted._settled:
+            raise SchemaError("raw images in an rs.Sequence need a size and a mode; declare both")
+        return Sequence(fitted)
 
     def _columns(self, name: str) -> list[Column]:
         return [replace(column, sequence=True) for column in self._field._columns(name)]

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import abc
 import glob
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
+
+import numpy as np
 
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
+from recstream._core.rows import LARGEST_ROW, RowEncoder
 from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._pipeline.pool import Pool
+from recstream._storage.local import ALIGNMENT
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged, Stream
 from recstream._storage.staging import Staging
+from recstream.errors import SchemaError
 
 # A shard is one file or several, its *parts*. These two mean the same in every format.
 DATA = "data"
 INDEX = "index"
+SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 
 
 @dataclass(frozen=True)
@@ -34,25 +41,37 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class ShardFiles:
-    """Opens the staged files of one shard, within the memory that is set aside for them."""
+class Shard:
+    """What a shard is to hold, and the means to stage it within the memory set aside for that."""
 
-    staging: Staging
     number: int
+    layout: Layout
+    schema: Schema | None  # None for payloads, and where no record came to infer it from
+    encoder: Encoder | None
+    metadata: dict[str, Any] | None
+    staging: Staging
     pool: Pool
     buffer_size: int
     window: int  # pieces that may be in compression at once
 
+    @property
+    def columns(self) -> list[Column]:
+        return self.schema.columns if self.schema else []
+
     def sink(self, part: str, buffer_size: int = SMALL_BUFFER) -> Sink:
         return self.staging.create(f"{self.number:05}.{part}", buffer_size)
 
-    def stream(self, part: str, compression: str | None) -> Stream:
-        sink = self.sink(part, self.buffer_size)
-        if compression is None:
+    def stream(self, part: str, share: float = 1, head_size: int = 0) -> Stream:
+        """A file with the layout's compression, and that `share` of the memory."""
+        buffer_size = int(self.buffer_size * share) // ALIGNMENT * ALIGNMENT
+        sink = self.sink(part, max(buffer_size, SMALL_BUFFER))
+        if self.layout.compression is None:
+            sink.write(bytes(head_size))
             return sink
         from recstream._storage.deflate import Deflater
 
-        return Deflater(sink, compression, self.pool, self.window)
+        window = round(self.window * share)
+        return Deflater(sink, self.layout.compression, self.pool, window, head_size)
 
 
 class ShardWriter(Protocol):
@@ -70,14 +89,15 @@ class Format(abc.ABC):
     suffixes: tuple[str, ...]
     compressions: tuple[str, ...]
     traits: Traits
+    longest_part = 0  # the most bytes that a part adds to a file's name
+    indexed = False  # whether it can have an `INDEX` part
 
     @abc.abstractmethod
     def encoder(self, schema: Schema) -> Encoder:
         """Raises `SchemaError` for a field that the format cannot hold."""
 
     @abc.abstractmethod
-    def open_shard(self, layout: Layout, schema: Schema | None, files: ShardFiles) -> ShardWriter:
-        """`schema` is None for payloads, and where no record came to infer it from."""
+    def open_shard(self, shard: Shard) -> ShardWriter: ...
 
     def payload_encoder(self) -> Encoder | None:
         """The encoder for records that are bytes already, if the format takes them."""
@@ -91,12 +111,25 @@ class Format(abc.ABC):
         """A glob for the data files, where `tag` is a glob too."""
         return f"{glob.escape(layout.stem)}{tag}{glob.escape(layout.suffix)}"
 
-    def is_data(self, layout: Layout, name: str) -> bool:
+    def is_data(self, layout: Layout, columns: list[Column], name: str) -> bool:
         """Whether a writer with this layout, sharded or not, could have made the file `name`."""
         stem, suffix = re.escape(layout.stem), re.escape(layout.suffix)
-        return re.fullmatch(f"{stem}(-[0-9]{{5,}}-of-[0-9]{{5,}})?{suffix}", name) is not None
+        return re.fullmatch(f"{stem}({SHARD_TAG})?{suffix}", name) is not None
+
+    def caveats(self, layout: Layout, columns: list[Column], most_records: int) -> list[str]:
+        """How a well-known consumer would fail on sound output. `most_records` is per shard."""
+        return []
 
 
 def slots(schema: Schema, columns: list[Column]) -> list[Slot]:
     """The core's view of `columns`, which are the schema's as a format has adjusted them."""
-    return [Slot(column, partial(schema.check_value, column.key)) for column in columns]
+    return [Slot(column, partial(schema.make_plain, column.key)) for column in columns]
+
+
+def row_encoder(schema: Schema, big_endian: bool) -> RowEncoder:
+    """The encoder of a format that stores columns."""
+    for column in schema.columns:
+        size = 8 if column.dtype in ("bytes", "str") else np.dtype(column.dtype).itemsize
+        if size * math.prod(length or 1 for length in column.shape) > LARGEST_ROW:
+            raise SchemaError(f"field {column.key!r}: a row must stay under 2 GiB; split it")
+    return RowEncoder(slots(schema, schema.columns), schema.conform, big_endian)

@@ -10,10 +10,11 @@ import struct
 from collections import deque
 from functools import partial
 
+import numpy as np
 from isal import isal_zlib
 
 from recstream._pipeline.pool import Pool, Task
-from recstream._storage.sink import Staged, Stream
+from recstream._storage.sink import Buffer, Copy, Sink, Staged, copy_from
 
 # Fixed, so that the output depends on the data alone.
 PIECE_SIZE = 512 * 1024
@@ -23,48 +24,61 @@ PIECE_COST = 4 * PIECE_SIZE
 
 # No time stamp and no name; "fastest" compression; in gzip, an unknown operating system.
 _HEADERS = {"gzip": bytes.fromhex("1f8b08000000000004ff"), "zlib": bytes.fromhex("7801")}
-_STORED_BYTE = bytes.fromhex("000100feff")  # the start of an uncompressed block of one byte
 _LAST_BLOCK = bytes.fromhex("0300")
 
 
 class Deflater:
-    """A `Stream` that compresses into another, with at most `window` pieces in memory."""
+    """A `Stream` that compresses into a sink, with at most `window` pieces in memory.
 
-    def __init__(self, out: Stream, container: str, pool: Pool, window: int) -> None:
+    The head, which only gzip may have, is stored uncompressed so that it can be patched.
+    """
+
+    def __init__(
+        self, out: Sink, container: str, pool: Pool, window: int, head_size: int = 0
+    ) -> None:
         self._out = out
         self._gzip = container == "gzip"
         self._pool = pool
         self._window = window
         self._pending: deque[Task[list[bytes]]] = deque()
-        self._piece = bytearray()
-        self._size = 0
+        self._piece = _new_piece()
+        self._filled = 0
+        self._size = 0  # of the pieces so far, which `_checksum` covers
         self._update = isal_zlib.crc32 if self._gzip else isal_zlib.adler32
         self._checksum = self._update(b"")
-        out.write(_HEADERS[container])
+        out.write(_HEADERS[container] + _stored(bytes(head_size)))
+        self._head_offset = out.size - head_size
 
-    def write(self, data: bytes | memoryview) -> None:
-        view = memoryview(data)
-        while view:
-            room = PIECE_SIZE - len(self._piece)
-            self._piece += view[:room]
-            view = view[room:]
-            if len(self._piece) == PIECE_SIZE:
+    def write(self, data: Buffer) -> None:
+        self.write_with(len(data), partial(copy_from, data))
+
+    def write_with(self, size: int, copy: Copy) -> None:
+        done = 0
+        while done < size:
+            count = min(size - done, PIECE_SIZE - self._filled)
+            copy(self._piece[self._filled : self._filled + count], done)
+            done += count
+            self._filled += count
+            if self._filled == PIECE_SIZE:
                 self._submit()
 
-    def finish(self) -> Staged:
-        if self._piece:
+    def finish(self, head: bytes = b"") -> Staged:
+        if self._filled:
             self._submit()
         while self._pending:
             self._write_oldest()
         if self._gzip:
-            trailer = struct.pack("<II", self._checksum, self._size % 2**32)
+            crc = isal_zlib.crc32_combine(isal_zlib.crc32(head), self._checksum, self._size)
+            trailer = struct.pack("<II", crc, (len(head) + self._size) % 2**32)
         else:
             trailer = struct.pack(">I", self._checksum)
         self._out.write(_LAST_BLOCK + trailer)
+        self._out.patch(self._head_offset, bytes(len(head)), head)
         return self._out.finish()
 
     def _submit(self) -> None:
-        piece, self._piece = self._piece, bytearray()
+        piece = self._piece[: self._filled]
+        self._piece, self._filled = _new_piece(), 0
         self._pending.append(Task(self._pool, partial(_deflate, piece)))
         self._checksum = self._update(piece, self._checksum)
         self._size += len(piece)
@@ -76,10 +90,25 @@ class Deflater:
             self._out.write(part)
 
 
-def _deflate(piece: bytearray) -> list[bytes]:
+def zlib_stream(data: Buffer) -> list[bytes]:
+    """The parts of a whole zlib stream of `data`, which is not empty."""
+    trailer = _LAST_BLOCK + struct.pack(">I", isal_zlib.adler32(data))
+    return [_HEADERS["zlib"], *_deflate(data), trailer]
+
+
+def _new_piece() -> memoryview:
+    return np.empty(PIECE_SIZE, np.uint8).data
+
+
+def _deflate(piece: Buffer) -> list[bytes]:
     # With no history, ISA-L on x86 hashes the address of its own state, which now and then
     # changes its output. So the first byte is stored by hand, and serves as the history.
     first = bytes(piece[:1])
     compressor = isal_zlib.compressobj(_LEVEL, wbits=-isal_zlib.MAX_WBITS, zdict=first)
     rest = compressor.compress(memoryview(piece)[1:])
-    return [_STORED_BYTE + first, rest, compressor.flush(isal_zlib.Z_SYNC_FLUSH)]
+    return [_stored(first), rest, compressor.flush(isal_zlib.Z_SYNC_FLUSH)]
+
+
+def _stored(data: bytes) -> bytes:
+    """An uncompressed deflate block."""
+    return struct.pack("<BHH", 0, len(data), len(data) ^ 0xFFFF) + data if data else b""

@@ -40,6 +40,14 @@ class File:
             if written:
                 rest[0] = rest[0][written:]
 
+    def write_at(self, offset: int, data: bytes) -> None:
+        """Changes bytes that are already written."""
+        with self._named():
+            self._go_direct(False)
+            while data:
+                written = os.pwrite(self._descriptor, data, offset)
+                offset, data = offset + written, data[written:]
+
     def sync(self) -> None:
         with self._named():
             if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
@@ -74,15 +82,18 @@ class File:
     def _write_some(self, views: list[memoryview], aligned: bool) -> int:
         direct = aligned and self.takes_direct
         try:
-            if direct != self._direct:
-                fcntl.fcntl(self._descriptor, fcntl.F_SETFL, _O_DIRECT if direct else 0)
-                self._direct = direct
+            self._go_direct(direct)
             return os.writev(self._descriptor, views)
         except OSError as error:
             if not direct or error.errno != errno.EINVAL:
                 raise
             self.takes_direct = False
             return 0
+
+    def _go_direct(self, direct: bool) -> None:
+        if direct != self._direct:
+            fcntl.fcntl(self._descriptor, fcntl.F_SETFL, _O_DIRECT if direct else 0)
+            self._direct = direct
 
     @contextlib.contextmanager
     def _named(self) -> Iterator[None]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import crc32c
 import numpy as np
 
+from recstream._storage.checksum import patched_crc
 from recstream._storage.local import ALIGNMENT, File
 
 SMALL_BUFFER = 64 * 1024
@@ -24,12 +27,23 @@ class Staged:
     crc32c: int
 
 
+Buffer = bytes | bytearray | memoryview
+# `copy(out, skip)` fills `out` with a source's bytes, from `skip` bytes into it.
+Copy = Callable[[memoryview, int], None]
+
+
 class Stream(Protocol):
-    """Bytes on their way into a staged file. `write` is done with its argument on return."""
+    """Bytes on their way into a staged file. No call keeps its argument.
 
-    def write(self, data: bytes | memoryview) -> None: ...
+    A stream may start with zeros that stand for a *head*, which is known only at the end.
+    """
 
-    def finish(self) -> Staged: ...
+    def write(self, data: Buffer) -> None: ...
+
+    def write_with(self, size: int, copy: Copy) -> None:
+        """Writes `size` bytes, which `copy` puts straight into the stream's buffer."""
+
+    def finish(self, head: bytes = b"") -> Staged: ...
 
 
 class Sink:
@@ -48,7 +62,7 @@ class Sink:
         memory = np.empty(buffer_size + ALIGNMENT, np.uint8).data
         self._buffer = memory[-_address(memory) % ALIGNMENT :][:buffer_size]
 
-    def write(self, data: bytes | memoryview) -> None:
+    def write(self, data: Buffer) -> None:
         view = memoryview(data)
         if len(view) >= _LARGE_WRITE and self._can_write_in_place(view):
             start = -self.size % ALIGNMENT
@@ -58,12 +72,33 @@ class Sink:
             view = view[stop:]
         self._gather(view)
 
+    def write_with(self, size: int, copy: Copy) -> None:
+        done = 0
+        while done < size:
+            count = min(size - done, len(self._buffer) - self._filled)
+            copy(self._buffer[self._filled : self._filled + count], done)
+            done += count
+            self._filled += count
+            self.size += count
+            if self._filled == len(self._buffer):
+                self._write_out()
+
+    def patch(self, offset: int, old: bytes, new: bytes) -> None:
+        """Replaces the bytes at `offset`, which are `old`, with as many others."""
+        written = self.size - self._filled
+        if count := max(0, min(len(new), written - offset)):
+            self._file.write_at(offset, new[:count])
+            self._crc = patched_crc(self._crc, old[:count], new[:count], written - offset - count)
+        if count < len(new):
+            self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
+
     def sync(self) -> Staged:
         self._write_out()
         self._file.sync()
         return Staged(self._name, self.size, self._crc)
 
-    def finish(self) -> Staged:
+    def finish(self, head: bytes = b"") -> Staged:
+        self.patch(0, bytes(len(head)), head)
         staged = self.sync()
         self._file.close()
         return staged
@@ -72,24 +107,23 @@ class Sink:
         return not self._file.takes_direct or (_address(view) - self.size) % ALIGNMENT == 0
 
     def _gather(self, view: memoryview) -> None:
-        while view:
-            taken = view[: len(self._buffer) - self._filled]
-            self._buffer[self._filled : self._filled + len(taken)] = taken
-            self._filled += len(taken)
-            self.size += len(taken)
-            if self._filled == len(self._buffer):
-                self._write_out()
-            view = view[len(taken) :]
+        self.write_with(len(view), partial(copy_from, view))
 
     def _write_out(self, more: bytes | memoryview = b"") -> None:
         """Writes what is gathered, and then `more`."""
         views = [self._buffer[: self._filled], more]
-        for view in views:
-            self._crc = crc32c.crc32c(view, self._crc)
         self.size += len(more)
         aligned = self._filled % ALIGNMENT == 0 and self.size % ALIGNMENT == 0
         self._file.write(views, aligned and self._filled + len(more) >= _LARGE_WRITE)
+        # Not before the write. This releases the GIL, which a caller with a block to fill would
+        # keep for milliseconds while the disk stood idle. By now that caller is waiting for us.
+        for view in views:
+            self._crc = crc32c.crc32c(view, self._crc)
         self._filled = 0
+
+
+def copy_from(source: Buffer, out: memoryview, skip: int) -> None:
+    out[:] = memoryview(source)[skip : skip + len(out)]
 
 
 def _address(view: memoryview) -> int:

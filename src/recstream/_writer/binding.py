@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recstream._core.encoder import Encoder
+from recstream._fields.base import Column
 from recstream._fields.blobs import view_of
 from recstream._fields.schema import Schema
 from recstream._formats.base import Format
@@ -20,7 +21,16 @@ class Binding:
         self._lock = threading.Lock()
         if declared is not None:
             self.schema = Schema(declared, format.traits)
-            self.encoder = format.encoder(self.schema)
+            encoder = format.encoder(self.schema)
+            self.encoder = encoder if self.schema.settled else None
+
+    @property
+    def columns(self) -> list[Column]:
+        return self.schema.columns if self.schema else []
+
+    def for_shard(self) -> tuple[Schema | None, Encoder | None]:
+        """Complete even if no record has come."""
+        return self.schema, self.encoder or (self.schema and self._format.encoder(self.schema))
 
     @property
     def pooled(self) -> Schema | None:
@@ -42,9 +52,15 @@ class Binding:
         """What `record` would be written with. Binds nothing."""
         if self.encoder is not None:
             return self.schema, self.encoder
-        if view_of(record) is not None and (encoder := self._format.payload_encoder()):
+        if (
+            not self.schema
+            and view_of(record) is not None
+            and (encoder := self._format.payload_encoder())
+        ):
             return None, encoder
-        schema = Schema.infer(record, self._format.traits)
+        schema = self.schema or Schema.infer(record, self._format.traits)
+        if not schema.settled:
+            schema = schema.settle(record)
         return schema, self._format.encoder(schema)
 
     def adopt(self, schema: Schema | None, encoder: Encoder) -> Encoder:

@@ -8,13 +8,12 @@ from the front of the line, cuts them into shards, and hands them to the format.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 from recstream._core.encoder import Encoder
-from recstream._core.intake import Rows
-from recstream._fields.batch import Batch, for_core
+from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._pipeline.line import Place
 from recstream._writer.jobs import PLACE_COST, Job, Mark, Result, keep_item, weigh_item
@@ -32,17 +31,20 @@ class Feeder(Run):
         except _BadValue as problem:
             refused = problem
         else:
-            if schema is None:
+            if self.encoder is None and (schema is None or schema.inline):
                 self._open_fast_path(encoder)
+            if schema is None:
                 self.add(record)
             else:
                 self._submit(schema.weigh(checked), Job.encode, lambda: [schema.keep(checked)])
             return
         self.refuse(refused)
 
-    def refuse(self, problem: _BadValue) -> None:
+    def refuse(self, problem: _BadValue, record: Any = None) -> None:
+        if (schema := self.binding.pooled) and type(record) is dict:
+            problem.source = schema.source(record)
         bare = problem.detached()
-        if not self.options.skip:
+        if not self.options.skip and not problem.late:
             self.check_open()
             raise bare.at(self.inputs) from problem.__cause__
         self._put(bare)
@@ -66,41 +68,40 @@ class Feeder(Run):
         self.check_open()
         try:
             batch = Batch(columns)
-            if not batch.count:
-                return
-            first = batch.first_record()
+        except _BadValue as problem:
+            raise problem.at(self.inputs) from problem.__cause__
+        if not batch.count:
+            return
+        first = batch.first_record()
+        try:
             schema, encoder = self.binding.propose(first)
             if schema is None:
                 raise _BadValue("this writer takes payloads, which have no columns; use write_many")
             schema.conform(first)
         except _BadValue as problem:
-            raise problem.at(self.inputs) from problem.__cause__
+            if self.binding.encoder or not (self.options.skip or problem.late):
+                raise problem.at(self.inputs) from problem.__cause__
+            self.add_many(batch.records(), None)  # a later row must settle the schema
+            return
         if not self.options.skip:
             self._check_batch(batch, schema, encoder)
         if self.binding.adopt(schema, encoder) is not encoder:
             self.add_batch(columns)  # against the schema that another thread has just bound
             return
         with self.stopping_on_error():
-            if schema.pooled:
-                for record in batch.records():
-                    self.add_slowly(record)
-            else:
-                for _, rows in _chunks(batch, schema, encoder):
-                    self.check_open()
+            for chunk in batch.chunks():
+                self.check_open()
+                if rows := chunk.for_core(schema, encoder):
                     self.add_rows(rows)
+                else:
+                    for record in chunk.records():
+                        self.add(record)
 
     def _check_batch(self, batch: Batch, schema: Schema, encoder: Encoder) -> None:
         """Finds a bad row before any is stored."""
-        if schema.pooled:
-            for row, record in enumerate(batch.records()):
-                try:
-                    schema.check(record)
-                except _BadValue as problem:
-                    raise self._bad_row(problem, row) from problem.__cause__
-            return
-        for start, rows in _chunks(batch, schema, encoder):
-            if found := rows.first_problem():
-                raise self._bad_row(found[1], start + found[0])
+        for chunk in batch.chunks():
+            if found := chunk.first_problem(schema, encoder):
+                raise self._bad_row(found[1], chunk.start + found[0])
 
     def _bad_row(self, problem: _BadValue, row: int) -> RecordError:
         problem.reason += f". This is row {row} of a batch, none of which was stored"
@@ -136,9 +137,3 @@ class Feeder(Run):
         place = self.line.enter(PLACE_COST + weight)
         self.queued += 1
         return place
-
-
-def _chunks(batch: Batch, schema: Schema, encoder: Encoder) -> Iterator[tuple[int, Rows]]:
-    for start, count, chunk in batch.chunks():
-        columns = [for_core(field, chunk.get(name), count) for name, field in schema.fields.items()]
-        yield start, Rows(encoder, columns, count)

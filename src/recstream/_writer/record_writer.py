@@ -78,8 +78,8 @@ class RecordWriter(BaseWriter):
     Args:
         path: A file, or the prefix of the shards' names. Missing folders are made.
         schema: Each field's type by name. By default, inferred from the first record.
-        format: "tfrecord". By default, from the suffix.
-        compression: "gzip" or "zlib". By default, gzip if the path ends in ".gz".
+        format: "tfrecord", "idx" or "hdf5". By default from the suffix, else "tfrecord".
+        compression: "gzip" or, for TFRecord, "zlib". By default, gzip if the path ends in ".gz".
         shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
         shard_records: The most records in a shard.
         total: The number of inputs. `close` fails if another number came.
@@ -90,7 +90,7 @@ class RecordWriter(BaseWriter):
         on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
         max_errors: The most inputs to skip.
         metadata: A JSON-able dict to keep in the manifest.
-        index: Also write a DALI index for each shard.
+        index: Also write a DALI index for each shard of TFRecord.
         progress: Show progress on stderr.
     """
 
@@ -149,12 +149,13 @@ class RecordWriter(BaseWriter):
         run = self._intake
         first = not run.ended
         super().close()
-        if first and not run.shards.ledger.records and run.options.sharding.total != 0:
-            warnings.warn(
-                f"{run.target.path} has no records; pass total=0 if that is intended",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        if not first:
+            return
+        caveats = run.shards.caveats()
+        if not run.shards.ledger.records and run.options.sharding.total != 0:
+            caveats = ["it has no records; pass total=0 if that is intended"]
+        for caveat in caveats:
+            warnings.warn(f"{run.target.path}: {caveat}", RuntimeWarning, stacklevel=2)
 
     def abort(self) -> None:
         """Discards everything staged. A published dataset stays. May be repeated."""

@@ -9,7 +9,6 @@ import time
 import warnings
 import weakref
 from collections.abc import Iterator
-from functools import partial
 from typing import NoReturn
 
 from recstream._core.block import Block
@@ -62,9 +61,11 @@ class Run(Intake):
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
-        is_data = partial(target.format.is_data, target.layout)
         self._staging = Staging(
-            target.folder, target.own, options.overwrite, is_data if options.manifest else None
+            target.folder,
+            target.own,
+            options.overwrite,
+            self._is_data if options.manifest else None,
         )
         self.shards = Shards(target, options, budget, binding, self._staging, self.pool)
         self._io = IOThread(
@@ -224,6 +225,9 @@ class Run(Intake):
             encoder_seconds=self.pool.busy_seconds,
             disk_seconds=self._io.busy_seconds,
         )
+
+    def _is_data(self, name: str) -> bool:
+        return self.target.format.is_data(self.target.layout, self.binding.columns, name)
 
     def _start_threads(self) -> None:
         try:

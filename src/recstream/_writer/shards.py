@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recstream._core.block import Block
-from recstream._formats.base import DATA, INDEX, ShardFiles, ShardWriter
+from recstream._formats.base import DATA, INDEX, Shard, ShardWriter
 from recstream._pipeline.pool import Pool
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
@@ -78,6 +78,10 @@ class Shards:
         names = self._target.format.pattern(self._target.layout, tag)
         return os.path.join(glob.escape(self._target.folder.path()), names)
 
+    def caveats(self) -> list[str]:
+        most = max((shard.records for shard in self._finished), default=0)
+        return self._target.format.caveats(self._target.layout, self._binding.columns, most)
+
     def append(
         self, block: Block, changes: tuple[str, ...] = (), source: str | None = None
     ) -> None:
@@ -125,9 +129,19 @@ class Shards:
         self.data_files = [folder.path(file["name"]) for file in files if file["role"] == DATA]
 
     def _start(self) -> _Open:
-        budget, target = self._budget, self._target
-        files = ShardFiles(self._staging, self.count, self._pool, budget.block, budget.window)
-        writer = target.format.open_shard(target.layout, self._binding.schema, files)
+        schema, encoder = self._binding.for_shard()
+        shard = Shard(
+            self.count,
+            self._target.layout,
+            schema,
+            encoder,
+            self._options.metadata,
+            self._staging,
+            self._pool,
+            self._budget.block,
+            self._budget.window,
+        )
+        writer = self._target.format.open_shard(shard)
         self._open = _Open(writer, self._options.sharding.run_end(self.ledger.inputs))
         return self._open
 

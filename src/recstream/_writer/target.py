@@ -15,7 +15,7 @@ from recstream.errors import _preview, _printable, _UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
-_UNSUPPORTED_SUFFIXES = (".h5", ".hdf5", ".h5.gz", ".hdf5.gz")
+_IDX_FILE = re.compile(r"(.+)-[^-]+[-.]idx[0-9]+-ubyte(\.gz)?")
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,13 @@ class Target:
         if implied not in (None, chosen.name):
             raise _UsageError(f'format="{chosen.name}" contradicts the suffix {suffix}; drop one')
         codec = _compression(compression, suffix, chosen)
-        if index and codec:
-            raise _UsageError("DALI reads only plain files; drop index=True or the compression")
+        if suffix.lower().endswith(".gz") and chosen.name != "tfrecord":
+            raise _UsageError(
+                'only a TFRecord path ends in .gz; drop that, and pass compression="gzip"'
+            )
+        if index and (codec or not chosen.indexed):
+            raise _UsageError("DALI indexes only plain files of TFRecord; drop index=True")
+        _check_length(name, chosen.longest_part)
         return cls(folder, OwnNames(name), chosen, Layout(stem, suffix, codec, bool(index)))
 
     @property
@@ -53,8 +58,7 @@ def locate(path: object) -> tuple[Folder, str]:
         raise _UsageError(f"{scheme[0]} is not supported; write to a mounted file system")
     parent, name = os.path.split(os.path.expanduser(text))
     folder = Folder(os.path.realpath(parent))
-    if len(os.fsencode(name)) > _LONGEST_NAME:
-        raise _UsageError(f"the name {_preview(name)} is over {_LONGEST_NAME} bytes; shorten it")
+    _check_length(name)
     if name in ("", ".", "..") or folder.is_folder(name):
         raise _UsageError(
             f"{_printable(text)} is a folder, and the path must name a file or a prefix; "
@@ -65,10 +69,18 @@ def locate(path: object) -> tuple[Folder, str]:
     return folder, name
 
 
+def _check_length(name: str, reserved: int = 0) -> None:
+    if len(os.fsencode(name)) > (longest := _LONGEST_NAME - reserved):
+        raise _UsageError(f"the name {_preview(name)} is over {longest} bytes; shorten it")
+
+
 def _split(name: str) -> tuple[str | None, str, str]:
     """The format that the suffix implies, the stem and the suffix."""
-    if name.lower().endswith(_UNSUPPORTED_SUFFIXES):
-        raise _UsageError(f"{_printable(name)} names an HDF5 file; only TFRecord can be written")
+    if match := _IDX_FILE.fullmatch(name):
+        raise _UsageError(
+            f"{_printable(name)} names one IDX file, and there is one for each field; "
+            f'give the prefix, {_printable(match[1])}, and format="idx"'
+        )
     base, last = os.path.splitext(name)
     plain = base if last.lower() == ".gz" else name
     stem, suffix = os.path.splitext(plain)

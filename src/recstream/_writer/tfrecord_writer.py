@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from recstream._formats.base import Layout
-from recstream._formats.tfrecord import TFRecord
+from recstream._formats.tfrecord.format import TFRecord
 from recstream._storage.names import OwnNames
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options, Sharding, choice, memory_budget, usable_cpus

@@ -13,7 +13,7 @@ from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
-from recstream._formats.base import DATA, INDEX, Format, Layout, ShardFiles, slots
+from recstream._formats.base import DATA, INDEX, Format, Shard, slots
 from recstream._storage.sink import Staged
 from recstream.errors import _BadValue, _preview
 
@@ -24,11 +24,12 @@ class TFRecord(Format):
     name = "tfrecord"
     suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
     compressions = ("gzip", "zlib")
+    indexed = True
     traits = Traits(
         largest_listed_int=2**63 - 1,
         largest_record=LARGEST_EXAMPLE,
-        inferred_int="int64",
         inferred_float="float32",
+        wider=("int64", "float32"),
         ragged_arrays=True,
     )
 
@@ -45,15 +46,15 @@ class TFRecord(Format):
         slot = Slot(Column("payload", "bytes"), partial(_plain_payload, text))
         return PayloadEncoder([slot], None)
 
-    def open_shard(self, layout: Layout, schema: Schema | None, files: ShardFiles) -> _Shard:
-        return _Shard(layout, files)
+    def open_shard(self, shard: Shard) -> _Shard:
+        return _Shard(shard)
 
 
 class _Shard:
-    def __init__(self, layout: Layout, files: ShardFiles) -> None:
-        self._streams = {DATA: files.stream(DATA, layout.compression)}
-        if layout.index:
-            self._streams[INDEX] = files.sink(INDEX)
+    def __init__(self, shard: Shard) -> None:
+        self._streams = {DATA: shard.stream(DATA)}
+        if shard.layout.index:
+            self._streams[INDEX] = shard.sink(INDEX)
         self._size = 0
 
     def append(self, block: Block, start: int, stop: int) -> None:

@@ -1,0 +1,240 @@
+"""Rows for the formats that store columns, and the way from rows to columns.
+
+A row starts with a *cell* for each column, at the same offset in every row. For numbers of a
+fixed shape the cell is those numbers. Otherwise it has a `Span` for each *item* (a blob, or all
+the numbers of a ragged value), and the items follow the cells.
+"""
+
+cimport cython
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from recstream._core.block cimport Block
+from recstream._core.encoder cimport LARGE_RECORD, Encoder
+from recstream._core.values cimport BOOL, Slot, Value, is_blob
+
+from recstream.errors import _BadValue
+
+cdef Py_ssize_t LARGEST = 2**31 - 1
+LARGEST_ROW = LARGEST
+
+
+cdef struct Span:
+    uint32_t start  # from the start of the row
+    uint32_t size
+
+
+cdef enum Form:
+    FIXED  # numbers, in the cell
+    ITEM  # one blob, or ragged numbers
+    ITEMS  # a blob for each part
+    STEPS  # one item, of every part's numbers
+
+
+cdef struct Cell:
+    Form form
+    Py_ssize_t offset, size
+    Py_ssize_t unit  # bytes for each of a value's `count`
+    bint swap, truth
+
+
+@cython.final
+cdef class RowEncoder(Encoder):
+    """No slot may be optional, nor both of blobs and of varying length."""
+
+    cdef Cell* cells
+    cdef Py_ssize_t count, cells_size
+
+    def __init__(self, slots, conform, bint big_endian):
+        Encoder.__init__(self, slots, conform)
+        self.cells = <Cell*>PyMem_Calloc(len(self.slots), sizeof(Cell))
+        if self.cells == NULL:
+            raise MemoryError()
+        for slot in self.slots:
+            describe(&self.cells[self.count], slot, big_endian)
+            self.cells[self.count].offset = self.cells_size
+            self.cells_size += self.cells[self.count].size
+            self.count += 1
+
+    def __dealloc__(self):
+        PyMem_Free(self.cells)
+
+    def cell(self, Py_ssize_t index):
+        """The offset and the size of a column's cell."""
+        if not 0 <= index < self.count:
+            raise IndexError(index)
+        return self.cells[index].offset, self.cells[index].size
+
+    cdef Py_ssize_t measure(self, Value* row) except -1:
+        cdef Py_ssize_t i, part, size = self.cells_size
+        for i in range(self.count):
+            if self.cells[i].form == ITEM:
+                size += row[i].count * self.cells[i].unit
+            elif self.cells[i].form != FIXED:
+                for part in range(row[i].count):
+                    size += row[i].parts[part].count * self.cells[i].unit
+        if size > LARGEST:
+            raise _BadValue(
+                f"it takes {size:,} bytes, and a row must stay under 2 GiB; "
+                "split it into several records"
+            )
+        return size
+
+    cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t i, part
+        cdef const Cell* cell
+        cdef uint8_t* end = out + self.cells_size
+        cdef uint8_t* start
+        for i in range(self.count):
+            cell = &self.cells[i]
+            start = end
+            if cell.form == FIXED:
+                put_value(out + cell.offset, cell, &row[i])
+            elif cell.form == ITEM:
+                end = put_value(end, cell, &row[i])
+                put_span(out, cell.offset, start, end)
+            elif cell.form == STEPS:
+                for part in range(row[i].count):
+                    end = put_value(end, cell, &row[i].parts[part])
+                put_span(out, cell.offset, start, end)
+            else:
+                for part in range(row[i].count):
+                    start, end = end, put_value(end, cell, &row[i].parts[part])
+                    put_span(out, cell.offset + part * sizeof(Span), start, end)
+        return True
+
+
+cdef int describe(Cell* cell, Slot slot, bint big_endian) except -1:
+    cdef bint ragged = slot.ndim > 0 and slot.shape[0] == -1
+    if slot.optional or (is_blob(slot.kind) and (ragged or slot.sequence)):
+        raise ValueError(f"a row cannot hold {slot.key!r}")
+    values = 1  # a Python integer, which cannot overflow
+    for axis in range(ragged, slot.ndim):
+        values *= <object>slot.shape[axis]
+    cell.unit = 1 if is_blob(slot.kind) else slot.itemsize
+    cell.swap = big_endian and cell.unit > 1
+    cell.truth = slot.kind == BOOL
+    if slot.sequence:
+        cell.form, cell.size = STEPS, sizeof(Span)
+    elif is_blob(slot.kind) and slot.ndim:
+        cell.form, cell.size = ITEMS, values * sizeof(Span)
+    elif is_blob(slot.kind) or ragged:
+        cell.form, cell.size = ITEM, sizeof(Span)
+    else:
+        cell.form, cell.size = FIXED, values * cell.unit
+    return 0
+
+
+cdef inline void put_span(
+    uint8_t* row, Py_ssize_t offset, uint8_t* start, uint8_t* end
+) noexcept nogil:
+    cdef Span span = Span(<uint32_t>(start - row), <uint32_t>(end - start))
+    memcpy(row + offset, &span, sizeof(Span))
+
+
+cdef inline uint8_t* put_value(uint8_t* out, const Cell* cell, const Value* value) noexcept nogil:
+    cdef Py_ssize_t i, size = value.count * cell.unit
+    if cell.truth:
+        for i in range(size):
+            out[i] = value.data[i] != 0
+    elif not cell.swap:
+        if size:
+            memcpy(out, value.data, size)
+    elif cell.unit == 2:
+        put_swapped(out, value.data, size, 2)
+    elif cell.unit == 4:
+        put_swapped(out, value.data, size, 4)
+    else:
+        put_swapped(out, value.data, size, 8)
+    return out + size
+
+
+cdef inline void put_swapped(
+    uint8_t* out, const uint8_t* data, Py_ssize_t size, Py_ssize_t unit
+) noexcept nogil:
+    cdef Py_ssize_t number, byte
+    for number in range(size // unit):
+        for byte in range(unit):
+            out[number * unit + byte] = data[number * unit + unit - 1 - byte]
+
+
+@cython.final
+cdef class Cells:
+    """One column of some of a block's rows. Valid until the block is reused."""
+
+    cdef Block block
+    cdef Py_ssize_t start, stop, offset, width
+
+    def __init__(self, Block block not None, Py_ssize_t start, Py_ssize_t stop, cell):
+        if not 0 <= start <= stop <= block.count:
+            raise IndexError("the rows are not in the block")
+        self.block, self.start, self.stop = block, start, stop
+        self.offset, self.width = cell
+
+    @property
+    def size(self):
+        """Of the cells, back to back."""
+        return (self.stop - self.start) * self.width
+
+    @property
+    def item_count(self):
+        return self.size // sizeof(Span)
+
+    cdef inline const uint8_t* row(self, Py_ssize_t index) noexcept nogil:
+        index += self.start
+        return self.block.data + (self.block.ends[-index] if index else 0)
+
+    def copy(self, uint8_t[::1] out not None, Py_ssize_t skip):
+        """Fills `out` from the cells' bytes, starting `skip` bytes into them."""
+        if not 0 <= skip <= self.size - out.shape[0]:
+            raise IndexError("that reaches past the cells")
+        if out.shape[0] >= LARGE_RECORD:
+            with nogil:
+                self.copy_to(&out[0], out.shape[0], skip)
+        elif out.shape[0]:
+            self.copy_to(&out[0], out.shape[0], skip)
+
+    cdef void copy_to(self, uint8_t* out, Py_ssize_t size, Py_ssize_t skip) noexcept nogil:
+        cdef Py_ssize_t index = skip // self.width, inside = skip % self.width, taken
+        while size:
+            taken = min(size, self.width - inside)
+            memcpy(out, self.row(index) + self.offset + inside, taken)
+            out, size, index, inside = out + taken, size - taken, index + 1, 0
+
+    def add_to_heap(
+        self, Py_ssize_t item, bytearray heap not None, bytearray sizes not None, Py_ssize_t full
+    ):
+        """Appends items, from `item` on, to an HDF5 global heap collection until that has `full`
+        bytes, and their sizes as uint32 to `sizes`. Returns the next item."""
+        cdef Py_ssize_t per_row = self.width // sizeof(Span), count = self.item_count
+        cdef const uint8_t* row
+        cdef Span span
+        while 0 <= item < count and len(heap) < full:
+            row = self.row(item // per_row)
+            memcpy(&span, row + self.offset + item % per_row * sizeof(Span), sizeof(Span))
+            memcpy(extend(sizes, 4), &span.size, 4)
+            put_heap_object(heap, <uint16_t>(len(sizes) // 4), row + span.start, span.size)
+            item += 1
+        return item
+
+
+cdef inline uint8_t* extend(bytearray buffer, Py_ssize_t size) except NULL:
+    cdef Py_ssize_t before = len(buffer)
+    PyByteArray_Resize(buffer, before + size)
+    return <uint8_t*>PyByteArray_AS_STRING(buffer) + before
+
+
+cdef int put_heap_object(
+    bytearray heap, uint16_t number, const uint8_t* data, uint64_t size
+) except -1:
+    """The object's number, six unused bytes, its size, and its data padded to eight bytes."""
+    cdef uint64_t padded = (size + 7) // 8 * 8
+    cdef uint8_t* out = extend(heap, 16 + padded)
+    memset(out, 0, 8)
+    memcpy(out, &number, 2)
+    memcpy(out + 8, &size, 8)
+    memcpy(out + 16, data, size)
+    memset(out + 16 + size, 0, padded - size)
+    return 0

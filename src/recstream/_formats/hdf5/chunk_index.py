@@ -1,0 +1,51 @@
+"""A dataset's B-tree of chunks, written as the chunks are, in memory that does not grow."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, field
+
+from recstream._formats.hdf5 import structures
+from recstream._formats.hdf5.structures import NODE_ENTRIES, NODE_RIGHT_SIBLING, UNDEFINED, Chunk
+from recstream._storage.sink import Sink
+
+
+@dataclass
+class _Level:
+    entries: list[Chunk] = field(default_factory=list)  # of the node that is being filled
+    last_node: int = UNDEFINED
+
+
+class ChunkIndex:
+    """Chunks must come in the order of their rows."""
+
+    def __init__(self, sink: Sink, rank: int) -> None:
+        self._sink = sink
+        self._rank = rank
+        self._levels: list[_Level] = []
+
+    def add(self, chunk: Chunk, level: int = 0) -> None:
+        if level == len(self._levels):
+            self._levels.append(_Level())
+        if len(self._levels[level].entries) == NODE_ENTRIES:
+            self.add(self._write_node(level, end_row=chunk[0]), level + 1)
+        self._levels[level].entries.append(chunk)
+
+    def finish(self, end_row: int) -> int:
+        """The root's address. `end_row` is where a further chunk would start."""
+        level = 0
+        while level + 1 < len(self._levels):
+            self.add(self._write_node(level, end_row), level + 1)
+            level += 1
+        return self._write_node(level, end_row)[2]
+
+    def _write_node(self, number: int, end_row: int) -> Chunk:
+        """Returns its entry in the level above."""
+        level, address = self._levels[number], self._sink.size
+        entries, left = level.entries, level.last_node
+        self._sink.write(structures.index_node(number, left, entries, end_row, self._rank))
+        if left != UNDEFINED:
+            old, new = struct.pack("<Q", UNDEFINED), struct.pack("<Q", address)
+            self._sink.patch(left + NODE_RIGHT_SIBLING, old, new)
+        self._levels[number] = _Level(last_node=address)
+        return entries[0][0], entries[0][1], address

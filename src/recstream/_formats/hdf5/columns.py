@@ -1,0 +1,168 @@
+"""Gathers one column into chunks, and writes its dataset."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from recstream._core.rows import Cells
+from recstream._fields.base import Column
+from recstream._formats.hdf5 import structures
+from recstream._formats.hdf5.chunk_index import ChunkIndex
+from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
+from recstream._storage.sink import Copy, Sink, copy_from
+
+Parts = list[bytes] | list[bytearray]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A full buffer on its way into the file."""
+
+    row: int  # the row that filled it
+    data: bytearray
+    compress: Callable[[bytearray], list[bytes]] | None
+    write: Callable[[Parts], None]
+
+
+class Dataset:
+    """Chunks of whole rows, of about `chunk_size` bytes."""
+
+    def __init__(
+        self,
+        sink: Sink,
+        datatype: bytes,
+        element_size: int,
+        shape: tuple[int, ...],
+        chunk_size: int,
+    ) -> None:
+        self.element_size = element_size
+        self.row_size = element_size * math.prod(shape)
+        self._sink = sink
+        self._datatype = datatype
+        self._shape = shape
+        self._chunk_rows = max(1, chunk_size // max(1, self.row_size))
+        self._index = ChunkIndex(sink, 1 + len(shape))
+        self._chunk: bytearray | None = None
+        self._filled = 0
+        self._taken = 0  # bytes, in all
+        self._written_rows = 0
+
+    def take(self, size: int, copy: Copy) -> Iterator[tuple[int, bytearray]]:
+        """Takes bytes through `copy(out, skip)`. Yields each chunk that fills, after its last row."""
+        skip = 0
+        while skip < size:
+            chunk = self._chunk = self._chunk or bytearray(self._chunk_rows * self.row_size)
+            count = min(size - skip, len(chunk) - self._filled)
+            copy(memoryview(chunk)[self._filled : self._filled + count], skip)
+            skip += count
+            self._taken += count
+            self._filled = (self._filled + count) % len(chunk)
+            if not self._filled:
+                self._chunk = None
+                yield self._taken // self.row_size, chunk
+
+    def rest(self) -> bytearray | None:
+        """The last chunk. It is padded with zeros, unless it is also the first."""
+        chunk, self._chunk = self._chunk, None
+        if chunk and self._taken == self._filled:
+            self._chunk_rows = self._filled // self.row_size
+            del chunk[self._filled :]
+        return chunk
+
+    def write_chunk(self, parts: Parts) -> None:
+        address = self._sink.size
+        for part in parts:
+            self._sink.write(part)
+        self._index.add((self._written_rows, self._sink.size - address, address))
+        self._written_rows += self._chunk_rows
+
+    def header(self, rows: int, compressed: bool) -> bytes:
+        shape = (rows, *self._shape)
+        if not self._written_rows:
+            return structures.dataset(self._datatype, shape, structures.unallocated())
+        index = self._index.finish(self._written_rows)
+        layout = structures.chunked(index, (self._chunk_rows, *self._shape), self.element_size)
+        filters = [structures.deflated(self.element_size)] if compressed else []
+        return structures.dataset(self._datatype, shape, layout, filters)
+
+
+class Fixed:
+    """Numbers of a fixed shape, which lie in the chunks themselves."""
+
+    def __init__(self, sink: Sink, column: Column, chunk_size: int, compressed: bool) -> None:
+        dtype = np.dtype(column.dtype)
+        datatype = structures.number_type(dtype)
+        self._dataset = Dataset(sink, datatype, dtype.itemsize, column.fixed_shape, chunk_size)
+        self._compress = partial(_compress, dtype.itemsize) if compressed else None
+
+    def take(self, cells: Cells) -> Iterator[Piece]:
+        for row, chunk in self._dataset.take(cells.size, cells.copy):
+            yield Piece(row, chunk, self._compress, self._dataset.write_chunk)
+
+    def rest(self) -> Iterator[Piece]:
+        if chunk := self._dataset.rest():
+            yield Piece(0, chunk, self._compress, self._dataset.write_chunk)
+
+    def header(self, rows: int) -> bytes:
+        return self._dataset.header(rows, self._compress is not None)
+
+
+class Variable:
+    """Blobs or ragged numbers, which lie in heap collections. The chunks refer to them."""
+
+    def __init__(self, sink: Sink, column: Column, chunk_size: int) -> None:
+        blobs = column.dtype in ("bytes", "str")
+        dtype = np.dtype("uint8" if blobs else column.dtype)
+        text = column.dtype == "str"
+        datatype = structures.text_type() if text else structures.ragged_type(dtype)
+        shape = column.fixed_shape if blobs else ()
+        self._dataset = Dataset(sink, datatype, REFERENCE.itemsize, shape, chunk_size // 2)
+        self._sink = sink
+        self._unit = dtype.itemsize
+        self._items_in_row = math.prod(shape)
+        # Reading one item loads its whole collection, so these are smaller than chunks.
+        self._collection_size = chunk_size // 4
+        self._collection, self._sizes = bytearray(HEAP_HEAD), bytearray()
+        self._items = 0
+
+    def take(self, cells: Cells) -> Iterator[Piece]:
+        item = 0
+        while item < cells.item_count:
+            item = cells.add_to_heap(item, self._collection, self._sizes, self._collection_size)
+            if len(self._collection) >= self._collection_size:
+                yield self._seal(row=(self._items + item - 1) // self._items_in_row + 1)
+        self._items += item
+
+    def rest(self) -> Iterator[Piece]:
+        if self._sizes:
+            yield self._seal(row=0)
+
+    def header(self, rows: int) -> bytes:
+        if chunk := self._dataset.rest():
+            self._dataset.write_chunk([chunk])
+        return self._dataset.header(rows, compressed=False)
+
+    def _seal(self, row: int) -> Piece:
+        collection, sizes = self._collection, self._sizes
+        self._collection, self._sizes = bytearray(HEAP_HEAD), bytearray()
+        structures.seal_collection(collection)
+        return Piece(row, collection, None, partial(self._write_collection, sizes))
+
+    def _write_collection(self, sizes: bytearray, parts: Parts) -> None:
+        lengths = np.frombuffer(sizes, "<u4") // self._unit
+        references = structures.references(self._sink.size, lengths)
+        self._sink.write(*parts)
+        for _, chunk in self._dataset.take(len(references), partial(copy_from, references)):
+            self._dataset.write_chunk([chunk])
+
+
+def _compress(element_size: int, chunk: bytearray) -> list[bytes]:
+    from recstream._storage.deflate import zlib_stream
+
+    shuffled = np.frombuffer(chunk, np.uint8).reshape(-1, element_size).T.ravel()
+    return zlib_stream(shuffled.data)

@@ -1,0 +1,1 @@
+"""IDX, the format of MNIST."""
