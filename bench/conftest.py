@@ -95,7 +95,7 @@ def pytest_terminal_summary(terminalreporter, config):
     if ROWS not in config.stash:
         return
     table = Table("Work", box=box.MARKDOWN)
-    headings = "Ours /s, TensorFlow /s, Ratio, Target, Ours MB/s, Disk MB/s, Disk allows, Size"
+    headings = "Ours /s, TensorFlow /s, Ratio, Target, Ours MB/s, Disk MB/s, Disk ratio, Size"
     for heading in headings.split(", "):
         table.add_column(heading, justify="right")
     for row in config.stash[ROWS]:

@@ -47,11 +47,11 @@ def test_each_step_is_synced_before_the_next(tmp_path, faults):
     faults.log.clear()
     write(tmp_path / "out" / "t", numbered(1), shard_records=1, if_exists="overwrite")
     steps = [f"{call} {name}" for call, name in faults.log if call not in ("open", "listdir")]
-    assert steps[steps.index("writev 00000.data") : steps.index("unlink journal")] == [
-        *("writev 00000.data", "fsync 00000.data", "fsync _t.partial"),
-        *("writev journal", "fsync journal"),
-        *("writev manifest", "fsync manifest", "fsync _t.partial"),
-        *("writev journal", "fsync journal"),
+    assert steps[steps.index("pwritev 00000.data") : steps.index("unlink journal")] == [
+        *("pwritev 00000.data", "fsync 00000.data", "fsync _t.partial"),
+        *("pwritev journal", "fsync journal"),
+        *("pwritev manifest", "fsync manifest", "fsync _t.partial"),
+        *("pwritev journal", "fsync journal"),
         *("unlink _t.manifest.json", "fsync out"),
         *("unlink _t.manifest.json", "unlink t", "rmdir _t.index", "fsync out"),
         *("replace t-00000-of-00001", "fsync out"),

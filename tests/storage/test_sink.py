@@ -11,7 +11,7 @@ import pytest
 
 from recstream._pipeline.pool import Pool
 from recstream._storage.deflate import PIECE_SIZE, Deflater, _deflate
-from recstream._storage.local import ALIGNMENT, Folder
+from recstream._storage.local import ALIGNMENT, File, Folder
 from recstream._storage.sink import Sink
 
 
@@ -34,19 +34,58 @@ def write_at_random(sink, seed):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("disk", ["real", "short writes", "no direct writes"])
-def test_any_writes_arrive_whole(tmp_path, monkeypatch, seed, disk):
-    def writev(descriptor, views, real=os.writev):
+def test_any_writes_arrive_whole(tmp_path, request, monkeypatch, seed, disk):
+    def pwritev(descriptor, views, offset, real=os.pwritev):
         direct = fcntl.fcntl(descriptor, fcntl.F_GETFL) & getattr(os, "O_DIRECT", 0)
         if disk == "no direct writes" and direct:
             raise OSError(errno.EINVAL, "Invalid argument")
-        return real(descriptor, [views[0][:100_000]] if disk == "short writes" else views)
+        return real(descriptor, [views[0][:102_400]] if disk == "short writes" else views, offset)
 
-    monkeypatch.setattr(os, "writev", writev)
+    if disk != "real":
+        request.getfixturevalue("faults")
+        monkeypatch.setattr(os, "pwritev", pwritev)
     sink = open_sink(tmp_path)
     written = write_at_random(sink, seed)
     staged = sink.finish()
     assert (tmp_path / "file").read_bytes() == written
     assert (staged.size, staged.crc32c) == (len(written), crc32c.crc32c(written))
+
+
+def test_the_error_of_a_write_under_way_is_raised_by_sync(tmp_path):
+    (tmp_path / "file").touch()
+    sink = Sink(File(str(tmp_path / "file"), os.O_RDONLY), "file", 256 * 1024)
+    sink.write(bytes(256 * 1024))
+    with pytest.raises(OSError) as caught:
+        sink.finish()
+    assert (caught.value.errno, caught.value.filename) == (errno.EBADF, str(tmp_path / "file"))
+
+
+def test_a_sync_along_the_way_that_fails_once_is_not_forgotten(tmp_path, faults):
+    def before(call, name):
+        if call == "fsync":
+            faults.heal()
+            raise OSError(errno.EIO, "Input/output error")
+
+    sink = open_sink(tmp_path)
+    faults.before = before
+    sink.write(bytes(9 << 20))
+    sink.write(bytes(1 << 20))
+    assert ("fsync", "file") in faults.log
+    with pytest.raises(OSError, match="Input/output"):
+        sink.finish()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_patches_anywhere_keep_the_checksum_true(tmp_path, seed):
+    rng = random.Random(seed)
+    sink = open_sink(tmp_path)
+    expected = bytearray(write_at_random(sink, seed))
+    for offset in [0, *rng.sample(range(len(expected) - 5000), 20), len(expected) - 5000]:
+        new = rng.randbytes(5000)
+        sink.patch(offset, bytes(expected[offset : offset + 5000]), new)
+        expected[offset : offset + 5000] = new
+    assert sink.finish().crc32c == crc32c.crc32c(expected)
+    assert (tmp_path / "file").read_bytes() == expected
 
 
 @pytest.mark.parametrize(("container", "wbits"), [("gzip", 31), ("zlib", 15)])

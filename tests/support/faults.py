@@ -2,10 +2,12 @@
 
 import errno
 import os
+from concurrent.futures import Future
+from functools import partial
 
 from recstream._storage import local
 
-CALLS = ("open", "writev", "pwrite", "fsync", "replace", "unlink", "mkdir", "rmdir", "listdir")
+CALLS = ("open", "pwritev", "fsync", "replace", "unlink", "mkdir", "rmdir", "listdir")
 
 
 class Faults:
@@ -16,6 +18,17 @@ class Faults:
         self.before = lambda call, name: None
         self._paths = {}
         monkeypatch.setattr(local, "os", self)
+        monkeypatch.setattr(local, "Write", partial(self._behind, "pwritev"))
+        monkeypatch.setattr(local, "Sync", partial(self._behind, "fsync"))
+
+    def _behind(self, call, *arguments):
+        """Calls at once, so that calls have one order, but keeps an error for `result`."""
+        outcome = Future()
+        try:
+            outcome.set_result(getattr(self, call)(*arguments))
+        except OSError as error:
+            outcome.set_exception(error)
+        return outcome
 
     def __getattr__(self, call):
         real = getattr(os, call)

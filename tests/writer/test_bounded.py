@@ -16,8 +16,8 @@ from recstream._storage.local import File
 def status(key):
     return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 
-def slow_disk(seconds, write=File.write):
-    File.write = lambda *arguments: (time.sleep(seconds), write(*arguments))
+def slow_disk(seconds, append=File.append):
+    File.append = lambda *arguments: (time.sleep(seconds), append(*arguments))
 
 noise = np.random.default_rng(0).integers(0, 256, (2000, 2000), np.uint8)
 texts = [chr(0x4E00 + n) * 8000 for n in range(3000)]

@@ -15,7 +15,7 @@ from support import oracle
 from support.running import command, ids_by_shard, names, numbered, rejects, run, write
 
 
-@pytest.mark.parametrize("call", ["open", "writev", "fsync"])
+@pytest.mark.parametrize("call", ["open", "pwritev", "fsync"])
 def test_a_failure_on_the_last_shard_only(tmp_path, faults, call):
     faults.fail(call, "00002.data")
     with pytest.raises(OSError, match=r"2 finished shard\(s\) are kept in") as caught:
@@ -26,7 +26,7 @@ def test_a_failure_on_the_last_shard_only(tmp_path, faults, call):
 
 def test_a_failure_wakes_blocked_producers(tmp_path, faults):
     def stall_then_fail(call, name):
-        if call == "writev":
+        if call == "pwritev":
             time.sleep(0.3)
             raise OSError(errno.EIO, "Input/output error")
 
@@ -58,9 +58,9 @@ def test_a_thread_that_cannot_start_is_no_silent_loss(tmp_path, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
+    monkeypatch.setattr("recstream._writer.run._GRACE_SECONDS", 0.1)
     writer = rs.RecordWriter(tmp_path / "t")
     monkeypatch.setattr(threading.Thread, "start", refuse)
-    monkeypatch.setattr("recstream._writer.run._GRACE_SECONDS", 0.1)
     for call in (
         lambda: writer.write_many([1], str),
         writer.close,

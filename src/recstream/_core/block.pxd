@@ -12,6 +12,7 @@ cdef class Block:
     cdef readonly Py_ssize_t capacity  # bytes allocated
     cdef readonly Py_ssize_t size  # bytes of records
     cdef readonly Py_ssize_t count  # records
+    cdef readonly Py_ssize_t views  # it must not be reset while there are any
 
     cdef inline uint8_t* tail(self) noexcept nogil:
         return self.data + self.size

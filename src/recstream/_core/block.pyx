@@ -5,9 +5,9 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 
-from recstream._core.heap cimport free_pages
+from recstream._core.heap cimport map_pages, unmap_pages
 
-# One thread makes a block and another frees it, after the first has trimmed its heap.
+# One thread makes a block and another frees it, so the heap of the first would keep a large one.
 cdef Py_ssize_t LARGE_BLOCK = 1024 * 1024
 
 
@@ -20,19 +20,26 @@ cdef class Block:
             raise ValueError("a block's room cannot be negative")
         cdef Py_ssize_t slots = room // sizeof(Py_ssize_t) + 2
         self.capacity = slots * sizeof(Py_ssize_t)
-        self.memory = self.data = <uint8_t*>malloc(self.capacity)
+        if self.capacity >= LARGE_BLOCK:
+            self.memory = self.data = <uint8_t*>map_pages(self.capacity)
+        else:
+            self.memory = self.data = <uint8_t*>malloc(self.capacity)
         if self.memory == NULL:
             raise MemoryError(f"no memory for a block of {room} bytes")
         self.ends = <Py_ssize_t*>self.memory + slots
 
     def __dealloc__(self):
         if self.memory != NULL and self.capacity >= LARGE_BLOCK:
-            free_pages(self.memory, self.capacity)
+            unmap_pages(self.memory, self.capacity)
         else:
             free(self.memory)
 
     def __getbuffer__(self, Py_buffer* view, int flags):
         PyBuffer_FillInfo(view, self, self.data, self.size, True, flags)
+        self.views += 1
+
+    def __releasebuffer__(self, Py_buffer* view):
+        self.views -= 1
 
     def reset(self, size_t offset, size_t alignment):
         """Empties the block, and gives up less than `alignment` of its room to start at an

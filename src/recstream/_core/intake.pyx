@@ -41,7 +41,10 @@ cdef class Intake:
         """Hands over the open block, and opens one with `size` bytes of room."""
         raise NotImplementedError
 
-    cpdef add(self, record):
+    def add(self, record):
+        self.take(record)
+
+    cdef take(self, record):
         cdef Encoder encoder = self.encoder
         if encoder is None:
             return self.add_slowly(record)
@@ -167,4 +170,4 @@ the writer stays usable.
 """
         if self._intake is None:
             raise TypeError("the writer was not initialised")
-        self._intake.add(record)
+        self._intake.take(record)

@@ -78,7 +78,7 @@ class ShardWriter(Protocol):
     """Writes one shard, in the I/O thread."""
 
     def append(self, block: Block, start: int, stop: int) -> None:
-        """Takes the block's records from `start` up to `stop`. The block is then reused."""
+        """Takes the block's records from `start` up to `stop`. It is reused once unviewed."""
 
     def finish(self) -> dict[str, Staged]:
         """Puts the shard on stable storage, and returns its files by part."""

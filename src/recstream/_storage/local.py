@@ -7,48 +7,76 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator
+
+from recstream._core.behind import Sync, Write
 
 # Direct writes need their memory, their place in the file and their length aligned to this.
 ALIGNMENT = 4096
 
+# Syncing along the way overlaps with the producer. One sync at the end could not.
+_SYNC_EVERY = 8 * 1024 * 1024
 _O_DIRECT = getattr(os, "O_DIRECT", 0)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class File:
-    """An open file, written from front to back."""
+    """An open file, written from front to back. Every call but `append` waits for those before."""
 
     def __init__(self, path: str, flags: int) -> None:
         self.path = path
         self.takes_direct = bool(_O_DIRECT)  # until the file system says otherwise
         self._direct = False
+        self._size = 0
+        self._under_way: deque[tuple[Write, list[memoryview], int, bool]] = deque()
+        self._syncing: Sync | None = None
+        self._size_at_sync = 0
         self._descriptor = os.open(path, flags, 0o666)
 
     @property
     def closed(self) -> bool:
         return self._descriptor < 0
 
-    def write(self, views: Sequence[bytes | memoryview], aligned: bool = False) -> None:
-        """Appends all of `views`. Aligned ones bypass the page cache where that is allowed."""
-        rest = [memoryview(view) for view in views if len(view)]
-        while rest:
-            with self._named():
-                written = self._write_some(rest, aligned)
-            while rest and written >= len(rest[0]):
-                written -= len(rest.pop(0))
-            if written:
-                rest[0] = rest[0][written:]
+    def write(self, data: memoryview) -> None:
+        """Appends `data`."""
+        self.write_at(self._size, data)
+        self._size += len(data)
 
-    def write_at(self, offset: int, data: bytes) -> None:
-        """Changes bytes that are already written."""
-        with self._named():
-            self._go_direct(False)
-            while data:
-                written = os.pwrite(self._descriptor, data, offset)
-                offset, data = offset + written, data[written:]
+    def write_at(self, offset: int, data: bytes | memoryview) -> None:
+        self.wait()
+        self._write_all([memoryview(data)], offset)
+
+    def append(self, views: list[memoryview], aligned: bool) -> None:
+        """Starts to append `views`, which must not change until `wait` has seen to them.
+
+        Aligned ones bypass the page cache where that is allowed.
+        """
+        if (aligned and self.takes_direct) != self._direct:
+            self.wait()
+            with self._named(), self._trying_direct(aligned):
+                self._go_direct(aligned and self.takes_direct)
+        if self._size - self._size_at_sync >= _SYNC_EVERY and (
+            self._syncing is None or self._syncing.done()
+        ):
+            self._await_sync()
+            self._syncing, self._size_at_sync = Sync(self._descriptor), self._size
+        write = Write(self._descriptor, views, self._size)
+        self._under_way.append((write, views, self._size, self._direct))
+        self._size += sum(map(len, views))
+
+    def wait(self, but: int = 0) -> None:
+        """Completes what `append` started, `but` for so many of the latest. Raises their errors."""
+        while len(self._under_way) > but:
+            write, views, offset, direct = self._under_way.popleft()
+            written = 0
+            with self._named(), self._trying_direct(direct):
+                written = write.result()
+            self._write_all(_after(views, written), offset + written)
 
     def sync(self) -> None:
+        self.wait()
+        self._await_sync()
         with self._named():
             if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
                 with contextlib.suppress(OSError):
@@ -57,6 +85,12 @@ class File:
             os.fsync(self._descriptor)
 
     def close(self) -> None:
+        """Drops the errors of calls under way: only `sync` promises anything."""
+        while self._under_way:
+            with contextlib.suppress(OSError):
+                self._under_way.popleft()[0].result()
+        with contextlib.suppress(OSError):
+            self._await_sync()
         descriptor, self._descriptor = self._descriptor, -1
         if descriptor >= 0:
             with self._named():
@@ -79,16 +113,29 @@ class File:
         except FileNotFoundError:
             return False
 
-    def _write_some(self, views: list[memoryview], aligned: bool) -> int:
-        direct = aligned and self.takes_direct
+    def _await_sync(self) -> None:
+        """Its error must be raised: the kernel reports a lost write to one sync alone."""
+        syncing, self._syncing = self._syncing, None
+        if syncing is not None:
+            with self._named():
+                syncing.result()
+
+    def _write_all(self, views: list[memoryview], offset: int) -> None:
+        written = 0
+        with self._named():
+            while views := _after(views, written):
+                self._go_direct(False)
+                written = os.pwritev(self._descriptor, views, offset)
+                offset += written
+
+    @contextlib.contextmanager
+    def _trying_direct(self, direct: bool) -> Iterator[None]:
         try:
-            self._go_direct(direct)
-            return os.writev(self._descriptor, views)
+            yield
         except OSError as error:
             if not direct or error.errno != errno.EINVAL:
                 raise
             self.takes_direct = False
-            return 0
 
     def _go_direct(self, direct: bool) -> None:
         if direct != self._direct:
@@ -180,6 +227,16 @@ class Folder:
             return os.stat(self.path(name)).st_mode
         except (FileNotFoundError, NotADirectoryError):
             return 0
+
+
+def _after(views: list[memoryview], count: int) -> list[memoryview]:
+    """What is left of `views` after `count` bytes."""
+    rest = []
+    for view in views:
+        if count < len(view):
+            rest.append(view[count:])
+        count = max(0, count - len(view))
+    return rest
 
 
 def _make_folder(path: str) -> None:

@@ -33,7 +33,7 @@ Copy = Callable[[memoryview, int], None]
 
 
 class Stream(Protocol):
-    """Bytes on their way into a staged file. No call keeps its argument.
+    """Bytes on their way into a staged file. `write` may keep a view of its data for a while.
 
     A stream may start with zeros that stand for a *head*, which is known only at the end.
     """
@@ -50,7 +50,8 @@ class Sink:
     """A `Stream` straight into a file.
 
     Large data is written from where it lies, if it is *in phase*: its address and its place in
-    the file are equal modulo `ALIGNMENT`. All else is gathered in a buffer.
+    the file are equal modulo `ALIGNMENT`. All else is gathered in a buffer, which fills
+    while the disk has the other.
     """
 
     def __init__(self, file: File, name: str, buffer_size: int) -> None:
@@ -59,8 +60,7 @@ class Sink:
         self._name = name
         self._crc = 0
         self._filled = 0
-        memory = np.empty(buffer_size + ALIGNMENT, np.uint8).data
-        self._buffer = memory[-_address(memory) % ALIGNMENT :][:buffer_size]
+        self._buffer, self._other_buffer = _aligned(buffer_size), _aligned(buffer_size)
 
     def write(self, data: Buffer) -> None:
         view = memoryview(data)
@@ -110,20 +110,29 @@ class Sink:
         self.write_with(len(view), partial(copy_from, view))
 
     def _write_out(self, more: bytes | memoryview = b"") -> None:
-        """Writes what is gathered, and then `more`."""
-        views = [self._buffer[: self._filled], more]
+        """Writes what is gathered, and then `more`. A large write is left under way."""
+        views = [view for view in (self._buffer[: self._filled], memoryview(more)) if view]
         self.size += len(more)
-        aligned = self._filled % ALIGNMENT == 0 and self.size % ALIGNMENT == 0
-        self._file.write(views, aligned and self._filled + len(more) >= _LARGE_WRITE)
-        # Not before the write. This releases the GIL, which a caller with a block to fill would
-        # keep for milliseconds while the disk stood idle. By now that caller is waiting for us.
+        if self._filled + len(more) < _LARGE_WRITE:
+            for view in views:
+                self._file.write(view)
+        else:
+            self._file.append(views, self._filled % ALIGNMENT == 0 == self.size % ALIGNMENT)
+            self._buffer, self._other_buffer = self._other_buffer, self._buffer
+        self._filled = 0
         for view in views:
             self._crc = crc32c.crc32c(view, self._crc)
-        self._filled = 0
+        # The budget has room for one buffer's worth to stay with the disk.
+        self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))
 
 
 def copy_from(source: Buffer, out: memoryview, skip: int) -> None:
     out[:] = memoryview(source)[skip : skip + len(out)]
+
+
+def _aligned(size: int) -> memoryview:
+    memory = np.empty(size + ALIGNMENT, np.uint8).data
+    return memory[-_address(memory) % ALIGNMENT :][:size]
 
 
 def _address(view: memoryview) -> int:

@@ -24,8 +24,9 @@ class Blocks:
         return room > self._size
 
     def take(self, room: int) -> Block:
-        if self._spare and not self.is_oversized(room):
-            block = self._spare.pop()
+        # The newest may still be with the disk.
+        if self._spare and not self._spare[0].views and not self.is_oversized(room):
+            block = self._spare.popleft()
         else:
             block = Block(max(room, self._size) + ALIGNMENT)
         block.reset((self._sent + self._drift) % ALIGNMENT, ALIGNMENT)

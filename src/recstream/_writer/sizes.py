@@ -51,9 +51,9 @@ class Budget:
     def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
         block = min(max(memory // 32 // ALIGNMENT * ALIGNMENT, _SMALLEST_BLOCK), _LARGEST_BLOCK)
         workers = min(workers, memory // _MEMORY_PER_WORKER)
-        # Blocks are kept for reuse: those of a full line, one waiting to enter and one that is
-        # open. The sixth is the file's buffer.
-        line = memory - (BLOCKS_IN_LINE + 3) * block - memory // 8
+        # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
+        # open and one that is with the disk. The file has two buffers of the same size.
+        line = memory - (BLOCKS_IN_LINE + 5) * block - memory // 8
         window = 0
         if compressed:
             from recstream._storage.deflate import PIECE_COST
