@@ -18,6 +18,7 @@ from recstream._core.rows import LARGEST_ROW, RowEncoder
 from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
+from recstream._formats.reading import ShardReader, Stored
 from recstream._pipeline.pool import Pool
 from recstream._storage.local import ALIGNMENT
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged, Stream
@@ -98,6 +99,9 @@ class Format(abc.ABC):
 
     @abc.abstractmethod
     def open_shard(self, shard: Shard) -> ShardWriter: ...
+
+    def reader(self, stored: Stored) -> ShardReader:
+        raise NotImplementedError
 
     def payload_encoder(self) -> Encoder | None:
         """The encoder for records that are bytes already, if the format takes them."""

@@ -1,0 +1,100 @@
+"""What reading and checking ask of a format."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from recstream._fields.base import Column
+from recstream.errors import CorruptDataError, _printable
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something wrong with a dataset. Whatever cannot be told of its place is None."""
+
+    reason: str
+    file: str | None = None
+    record: int | None = None  # the first that it affects, counted from 0 in that file
+    offset: int | None = None  # in bytes; within a compressed stream, once that is inflated
+
+    def __str__(self) -> str:
+        place = [] if self.file is None else [self.file]
+        if self.record is not None:
+            place.append(f"record {self.record}")
+        if self.offset is not None:
+            place.append(f"offset {self.offset}")
+        return _printable(f"{', '.join(place)}: {self.reason}" if place else self.reason)
+
+
+class Damage(CorruptDataError):
+    """How a reader raises a `Problem`."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One shard's files."""
+
+    files: Mapping[str, str]  # absolute paths: for IDX by column, else one, under `DATA`
+    compression: str | None  # of each whole file, as the first one's content shows it
+
+
+class ShardReader(abc.ABC):
+    """Reads one shard in bounded memory, whatever its bytes claim.
+
+    A reader does no I/O until asked, and keeps no descriptor between calls. It can be pickled,
+    used after a fork, and shared by threads. Bad bytes raise `Damage`; failed I/O is `OSError`.
+
+    A record is a dict by column, of Python scalars, `bytes`, `str`, and writable arrays in native
+    byte order. Several blobs are a list, and so are a sequence's steps. An absent value has no key.
+    """
+
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+
+    @property
+    def seekable(self) -> bool:
+        """Whether `read` can start anywhere without reading all that comes before."""
+        return self.stored.compression is None
+
+    @abc.abstractmethod
+    def count(self) -> int:
+        """The number of records that the files themselves show. May scan them, once."""
+
+    @abc.abstractmethod
+    def columns(self) -> list[Column] | None:
+        """The columns that the files themselves show, cheaply. None if records are payloads."""
+
+    @abc.abstractmethod
+    def read(
+        self,
+        start: int = 0,
+        stop: int | None = None,
+        columns: list[Column] | None = None,
+    ) -> Iterator[Any]:
+        """The records from `start` up to `stop` or the end, as `columns` describe them.
+
+        Without `columns`, TFRecord yields payloads, and other formats what their files show.
+        """
+
+    @abc.abstractmethod
+    def check(self) -> tuple[int, list[Problem]]:
+        """Reads everything. Returns the number of sound records, and the first hundred problems."""
+
+    def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
+        """As `read`, but goes on past damage, with a `Problem` that says what is lost there."""
+        raise NotImplementedError
+
+    def embedded(self) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
+        """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
+        return None, None
+
+    def records_in(self, path: str, start: int, stop: int) -> range | None:
+        """The records that have bytes in that stretch of one of the files, if that can be told."""
+        return None
