@@ -66,6 +66,14 @@ class _UsageError(RecstreamError, ValueError):
     """An option or a call makes no sense."""
 
 
+class _VersionError(RecstreamError, ValueError):
+    """A later release wrote this."""
+
+
+class _NotFoundError(RecstreamError, FileNotFoundError):
+    """No dataset is at a path."""
+
+
 class _ExistsError(RecstreamError, FileExistsError):
     """The output is taken."""
 

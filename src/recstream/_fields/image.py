@@ -126,10 +126,11 @@ class Image(Field):
 
     def _spec(self) -> dict[str, Any]:
         size = list(self.size) if self.size else None
-        return {"type": "Image", **self._options._asdict(), "size": size}
+        stacked = {"stacked_shape": list(self._shape)} if self._shape and self._settled else {}
+        return {"type": "Image", **self._options._asdict(), "size": size, **stacked}
 
     def _fit(self, traits: Traits) -> Image:
-        if self.format != "raw" or not traits.stacks_pixels:
+        if self.format != "raw" or not traits.stacks_pixels or self._shape:
             return self
         fitted = self._stacked(self.size or (0, 0), CHANNELS[self.mode or "L"])
         fitted._settled = bool(self.size and self.mode)

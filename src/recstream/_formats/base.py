@@ -54,13 +54,14 @@ class Shard:
     pool: Pool
     buffer_size: int
     window: int  # pieces that may be in compression at once
+    marked: bool  # whether checksums must be fine enough to place damage
 
     @property
     def columns(self) -> list[Column]:
         return self.schema.columns if self.schema else []
 
     def sink(self, part: str, buffer_size: int = SMALL_BUFFER) -> Sink:
-        return self.staging.create(f"{self.number:05}.{part}", buffer_size)
+        return self.staging.create(f"{self.number:05}.{part}", buffer_size, self.marked)
 
     def stream(self, part: str, share: float = 1, head_size: int = 0) -> Stream:
         """A file with the layout's compression, and that `share` of the memory."""
@@ -92,6 +93,7 @@ class Format(abc.ABC):
     traits: Traits
     longest_part = 0  # the most bytes that a part adds to a file's name
     indexed = False  # whether it can have an `INDEX` part
+    checks_records = False  # whether each record has a checksum of its own
 
     @abc.abstractmethod
     def encoder(self, schema: Schema) -> Encoder:

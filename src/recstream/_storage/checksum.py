@@ -1,25 +1,93 @@
-"""Corrects a file's CRC-32C for a change in its middle, without reading it again."""
+"""A file's CRC-32C, kept true through changes in its middle, and fine enough to place damage."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import crc32c
 
 _POLYNOMIAL = 0x82F63B78
 _X_TO_THE_8 = 0x00800000  # the bits are reflected: the highest is the constant term
+_MOST_MARKS = 64
 
 
-def patched_crc(crc: int, old: bytes, new: bytes, following: int) -> int:
-    """The CRC once `new` replaces `old`, after which come `following` more bytes.
+def stride_for(size: int) -> int:
+    """The distance between the marks of a file: the least power of two that keeps them few."""
+    return 1 << (max(0, size - 1) // _MOST_MARKS).bit_length()
 
-    A CRC is linear, so the change is that of those bytes alone, moved past as many zeros.
-    """
-    change = crc32c.crc32c(old) ^ crc32c.crc32c(new)
-    for bit in range(following.bit_length()):
-        if following >> bit & 1:
+
+class Checksum:
+    """The CRC of all bytes so far and, if `marked`, that of every whole number of strides."""
+
+    def __init__(self, marked: bool = False, size: int = 0, crc: int = 0) -> None:
+        self.size = size
+        self.crc = crc
+        self._marks: list[int] | None = [] if marked else None
+
+    @property
+    def marks(self) -> str:
+        """Eight hex digits for each."""
+        return "".join(f"{mark:08x}" for mark in self._marks or ())
+
+    def update(self, data: memoryview) -> None:
+        if self._marks is not None:
+            stride = stride_for(self.size + len(data))
+            step = stride // stride_for(self.size)
+            self._marks = self._marks[step - 1 :: step]
+            while len(data) >= (room := stride - self.size % stride):
+                self._add(data[:room])
+                self._marks.append(self.crc)
+                data = data[room:]
+        self._add(data)
+
+    def patch(self, offset: int, old: bytes, new: bytes) -> None:
+        """A CRC is linear: it changes by that of the difference, moved past what follows."""
+        end, stride = offset + len(new), stride_for(self.size)
+        change, at = 0, offset
+        for index in range(offset // stride, len(self._marks or ())):
+            assert self._marks is not None
+            mark = (index + 1) * stride
+            if at < end:
+                at = min(mark, end)
+                change = _difference(old[: at - offset], new[: at - offset])
+            change, at = _moved(change, mark - at), mark
+            self._marks[index] ^= change
+        self.crc ^= _moved(_difference(old, new), self.size - end)
+
+    def _add(self, data: memoryview) -> None:
+        self.crc = crc32c.crc32c(data, self.crc)
+        self.size += len(data)
+
+
+def changed_stretches(
+    blocks: Iterable[memoryview], size: int, crc: int, marks: str
+) -> Iterator[range]:
+    """Where `blocks` differ from a file of that size, CRC and marks, as far as they reach."""
+    stride = stride_for(size)
+    ends = {n // 8 * stride + stride: int(marks[n : n + 8], 16) for n in range(0, len(marks), 8)}
+    pending = sorted({**ends, size: crc}.items(), reverse=True)
+    start = position = found = 0
+    for block in blocks:
+        while pending and len(block) >= (room := pending[-1][0] - position):
+            found, block = crc32c.crc32c(block[:room], found), block[room:]
+            position, expected = pending.pop()
+            if found != expected:
+                yield range(start, position)
+            start, found = position, expected
+        found = crc32c.crc32c(block, found)
+        position += len(block)
+
+
+def _difference(old: bytes, new: bytes) -> int:
+    return crc32c.crc32c(old) ^ crc32c.crc32c(new)
+
+
+def _moved(change: int, zeros: int) -> int:
+    for bit in range(zeros.bit_length()):
+        if zeros >> bit & 1:
             change = _multiply(change, _zeros(bit))
-    return crc ^ change
+    return change
 
 
 @cache

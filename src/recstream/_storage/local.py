@@ -7,6 +7,7 @@ import errno
 import fcntl
 import os
 import stat
+import time
 from collections import deque
 from collections.abc import Iterator
 
@@ -17,6 +18,9 @@ ALIGNMENT = 4096
 
 # Syncing along the way overlaps with the producer. One sync at the end could not.
 _SYNC_EVERY = 8 * 1024 * 1024
+# Longer than `is_locked` holds a lock.
+_GLANCE_SECONDS = 0.05
+_READ_SIZE = 512 * 1024
 _O_DIRECT = getattr(os, "O_DIRECT", 0)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
@@ -96,10 +100,12 @@ class File:
             with self._named():
                 os.close(descriptor)
 
-    def lock(self) -> bool:
+    def lock(self, shared: bool = False) -> bool:
         """Takes a lock that ends with the descriptor. False if someone else has it."""
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(
+                self._descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB
+            )
         except BlockingIOError:
             return False
         except OSError as error:
@@ -178,22 +184,42 @@ class Folder:
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(file.close)
                 if not file.lock():
-                    return None
+                    time.sleep(_GLANCE_SECONDS)
+                    if not file.lock():
+                        return None
                 if file.is_at_its_path():  # else the last holder removed it, and it locks nothing
                     cleanup.pop_all()
                     return file
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with contextlib.closing(File(self.path(name), os.O_RDONLY)) as file:
+                return not file.lock(shared=True)
+        except FileNotFoundError:
+            return False
+
+    def size(self, name: str) -> int | None:
+        """None if no regular file has that name."""
+        return os.stat(self.path(name)).st_size if stat.S_ISREG(self._mode(name)) else None
+
+    def blocks(self, name: str) -> Iterator[memoryview]:
+        """A file's bytes. Each block is valid until the next."""
+        buffer = memoryview(bytearray(_READ_SIZE))
+        with open(self.path(name), "rb", buffering=0) as file:
+            while count := file.readinto(buffer):
+                yield buffer[:count]
 
     def read(self, name: str) -> bytes | None:
         try:
             with open(self.path(name), "rb") as file:
                 return file.read()
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
     def names(self, name: str = "") -> list[str]:
         try:
             return sorted(os.listdir(self.path(name)))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def is_folder(self, name: str) -> bool:

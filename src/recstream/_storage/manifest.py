@@ -5,33 +5,48 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import crc32c
+
 from recstream._storage.names import OwnNames
-from recstream.errors import CorruptDataError, _printable, _UsageError
+from recstream.errors import CorruptDataError, _printable, _VersionError
 
 # Of the manifest and the journal alike.
 FORMAT_VERSION = 1
 
 
 def encode(manifest: dict[str, Any]) -> bytes:
-    return json.dumps({"format_version": FORMAT_VERSION, **manifest}, indent=1).encode() + b"\n"
+    contents = {"format_version": FORMAT_VERSION, **manifest}
+    return json.dumps({**contents, "checksum": _checksum(contents)}, indent=1).encode() + b"\n"
 
 
 def decode(data: bytes, own: OwnNames, path: str) -> dict[str, Any]:
+    """The contents, without their checksum."""
     try:
         manifest: dict[str, Any] = json.loads(data)
         newer = manifest["format_version"] > FORMAT_VERSION
-        sound = newer or all(own.may_list(file["name"]) for file in manifest["files"])
+        sound = newer or (
+            manifest.pop("checksum") == _checksum(manifest)
+            and all(own.may_list(file["name"]) for file in manifest["files"])
+        )
     except (ValueError, TypeError, KeyError, RecursionError):
         sound = False
     if not sound:
-        raise CorruptDataError(f"{_printable(path)} is damaged; write the dataset again")
+        raise CorruptDataError(
+            f"{_printable(path)} is damaged or was edited; restore it, or remove it to read the "
+            "files with no proof that they are whole"
+        )
     check_version(manifest["format_version"], path)
     return manifest
 
 
 def check_version(version: int, path: str) -> None:
     if version > FORMAT_VERSION:
-        raise _UsageError(
+        raise _VersionError(
             f"{_printable(path)} has format version {version}, and this recstream knows only "
             f"up to {FORMAT_VERSION}; upgrade recstream"
         )
+
+
+def _checksum(contents: dict[str, Any]) -> int:
+    """Of what the manifest says, however it is laid out."""
+    return crc32c.crc32c(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())

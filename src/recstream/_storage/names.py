@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class OwnNames:
     dataset: str  # the last part of the writer's path
+
+    @classmethod
+    def marked_by(cls, name: str) -> OwnNames | None:
+        """The dataset whose manifest or staging folder has that name."""
+        match = re.fullmatch(r"_(.+)\.(?:manifest\.json|partial)", name, re.DOTALL)
+        return cls(match[1]) if match else None
 
     @property
     def manifest(self) -> str:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-import crc32c
 import numpy as np
 
-from recstream._storage.checksum import patched_crc
+from recstream._storage.checksum import Checksum
 from recstream._storage.local import ALIGNMENT, File
 
 SMALL_BUFFER = 64 * 1024
@@ -25,6 +24,7 @@ class Staged:
     name: str
     size: int
     crc32c: int
+    marks: str  # of its `Checksum`
 
 
 Buffer = bytes | bytearray | memoryview
@@ -54,11 +54,11 @@ class Sink:
     while the disk has the other.
     """
 
-    def __init__(self, file: File, name: str, buffer_size: int) -> None:
-        self.size = 0  # of all that was given
+    def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
+        self.size = checksum.size  # of all that was given
         self._file = file
         self._name = name
-        self._crc = 0
+        self._checksum = checksum  # of all that has left the buffer
         self._filled = 0
         self._buffer, self._other_buffer = _aligned(buffer_size), _aligned(buffer_size)
 
@@ -88,14 +88,14 @@ class Sink:
         written = self.size - self._filled
         if count := max(0, min(len(new), written - offset)):
             self._file.write_at(offset, new[:count])
-            self._crc = patched_crc(self._crc, old[:count], new[:count], written - offset - count)
+            self._checksum.patch(offset, old[:count], new[:count])
         if count < len(new):
             self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
 
     def sync(self) -> Staged:
         self._write_out()
         self._file.sync()
-        return Staged(self._name, self.size, self._crc)
+        return Staged(self._name, self.size, self._checksum.crc, self._checksum.marks)
 
     def finish(self, head: bytes = b"") -> Staged:
         self.patch(0, bytes(len(head)), head)
@@ -121,7 +121,7 @@ class Sink:
             self._buffer, self._other_buffer = self._other_buffer, self._buffer
         self._filled = 0
         for view in views:
-            self._crc = crc32c.crc32c(view, self._crc)
+            self._checksum.update(view)
         # The budget has room for one buffer's worth to stay with the disk.
         self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))
 

@@ -9,14 +9,14 @@ from dataclasses import asdict
 from typing import Any
 
 from recstream._storage import journal, manifest
+from recstream._storage.checksum import Checksum
 from recstream._storage.commit import Commit
+from recstream._storage.leftovers import JOURNAL, LOCK, Leftovers
 from recstream._storage.local import File, Folder
 from recstream._storage.names import OwnNames
 from recstream._storage.sink import SMALL_BUFFER, Sink
 from recstream.errors import CorruptDataError, _ExistsError, _printable
 
-_LOCK = "lock"
-_JOURNAL = "journal"
 _MANIFEST = "manifest"
 
 
@@ -53,10 +53,10 @@ class Staging:
             self.release()
             raise
 
-    def create(self, name: str, buffer_size: int = SMALL_BUFFER) -> Sink:
+    def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
         self._files = [file for file in self._files if not file.closed]
         self._files.append(self.folder.create(self.own.staged(name)))
-        return Sink(self._files[-1], name, buffer_size)
+        return Sink(self._files[-1], name, buffer_size, Checksum(marked))
 
     def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
         """Journals a shard whose files are synced."""
@@ -107,19 +107,19 @@ class Staging:
                 file.close()
         self._journal = None
         with contextlib.closing(self._lock):
-            entries = [] if self.published else self._entries()
-            if len(entries) < 2:  # the first is the header
-                self._remove()
-            elif not any("commit" in entry for entry in entries):
-                self._clear(but=(file["name"] for entry in entries for file in _files_of(entry)))
-                self._left = self.folder.read(self.own.staged(_JOURNAL))
-            else:
+            left = None if self.published else Leftovers.read(self.folder, self.own)
+            if left and left.commit:
                 self.committed = True
+            elif left and left.shards:
+                self._clear(but=(file["name"] for file in left.files()))
+                self._left = self.folder.read(self.own.staged(JOURNAL))
+            else:
+                self._remove()
 
     def discard(self) -> None:
         """Removes what `release` kept, unless another writer has taken over since."""
         left, self._left = self._left, None
-        if left is None or self.folder.read(self.own.staged(_JOURNAL)) != left:
+        if left is None or self.folder.read(self.own.staged(JOURNAL)) != left:
             return
         with contextlib.suppress(_ExistsError), contextlib.closing(self._take_lock()):
             self._remove()
@@ -130,32 +130,21 @@ class Staging:
         self._lock.close()
 
     def _take_lock(self) -> File:
-        lock = self.folder.lock(self.own.staged(_LOCK))
+        lock = self.folder.lock(self.own.staged(LOCK))
         if lock is None:
             raise self._refusal("is being written by another writer; wait for it, or stop it")
         return lock
 
     def _deal_with_leftovers(self) -> None:
-        entries = self._entries()
-        if entries and "commit" in entries[-1]:
-            commit = Commit(**entries[-1]["commit"])
-            if not all(map(self.own.may_list, [*commit.old, *commit.new, *commit.new.values()])):
-                path = _printable(self.folder.path(self.own.staging))
-                raise CorruptDataError(f"the journal in {path} is damaged; remove that folder")
-            commit.apply(self.folder, self.own)
-        elif len(entries) > 1 and not self._overwrite:
+        left = Leftovers.read(self.folder, self.own)
+        if left.commit:
+            left.commit.apply(self.folder, self.own)
+        elif left.shards and not self._overwrite:
             raise self._refusal(
-                f"is unfinished, with {len(entries) - 1} finished shard(s) in "
+                f"is unfinished, with {len(left.shards)} finished shard(s) in "
                 f'{_printable(self.own.staging)}; pass if_exists="overwrite" to start again'
             )
         self._clear()
-
-    def _entries(self) -> list[dict[str, Any]]:
-        name = self.own.staged(_JOURNAL)
-        entries = journal.decode(self.folder.read(name) or b"")
-        if entries:
-            manifest.check_version(entries[0]["format_version"], self.folder.path(name))
-        return entries
 
     def _listed(self) -> set[str]:
         """The files of the old manifest. If that is damaged, their names must tell."""
@@ -168,7 +157,7 @@ class Staging:
 
     def _log(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
         if self._journal is None:
-            self._journal = self.create(_JOURNAL)
+            self._journal = self.create(JOURNAL)
             header = {"format_version": manifest.FORMAT_VERSION, **settings}
             self._journal.write(journal.encode(header))
         self.folder.sync(self.own.staging)  # an entry must not outlast the files that it names
@@ -178,26 +167,21 @@ class Staging:
     def _clear(self, but: Iterable[str] | None = None) -> None:
         """Empties the staging, except for the lock and, with `but`, the journal and those."""
         names = self.folder.names(self.own.staging)
-        if but is None and _JOURNAL in names:
+        if but is None and JOURNAL in names:
             # First and for good, since it must not outlast the files that it names.
-            self.folder.remove(self.own.staged(_JOURNAL))
+            self.folder.remove(self.own.staged(JOURNAL))
             self.folder.sync(self.own.staging)
-        kept = {_LOCK, _JOURNAL, *(but or ())}
+        kept = {LOCK, JOURNAL, *(but or ())}
         for name in names:
             if name not in kept:
                 self.folder.remove(self.own.staged(name))
 
     def _remove(self) -> None:
         self._clear()
-        self.folder.remove(self.own.staged(_LOCK))
+        self.folder.remove(self.own.staged(LOCK))
         self._lock.close()  # NFS keeps a removed file in its folder while it is open
         self.folder.remove_if_empty(self.own.staging)
 
     def _refusal(self, problem: str) -> _ExistsError:
         path = _printable(self.folder.path(self.own.dataset))
         return _ExistsError(errno.EEXIST, f"{path} {problem}")
-
-
-def _files_of(entry: dict[str, Any]) -> list[dict[str, Any]]:
-    shard = entry.get("shard")
-    return [*shard["files"].values(), *filter(None, [shard["rejects"]])] if shard else []

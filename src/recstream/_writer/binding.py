@@ -10,6 +10,7 @@ from recstream._core.encoder import Encoder
 from recstream._fields.base import Column
 from recstream._fields.blobs import view_of
 from recstream._fields.schema import Schema
+from recstream._fields.specs import Spec
 from recstream._formats.base import Format
 
 
@@ -17,6 +18,7 @@ class Binding:
     def __init__(self, format: Format, declared: Mapping[str, Any] | None) -> None:
         self.schema: Schema | None = None  # stays None for payloads
         self.encoder: Encoder | None = None  # set last, and once
+        self.payload_spec: Spec | None = None  # of payloads that are copied from a dataset
         self._format = format
         self._lock = threading.Lock()
         if declared is not None:
@@ -30,7 +32,12 @@ class Binding:
 
     def for_shard(self) -> tuple[Schema | None, Encoder | None]:
         """Complete even if no record has come."""
-        return self.schema, self.encoder or (self.schema and self._format.encoder(self.schema))
+        if self.encoder is None and self.schema is not None:
+            return self.schema, self._format.encoder(self.schema)
+        return self.schema, self.encoder
+
+    def spec(self) -> Spec | None:
+        return self.schema.spec() if self.schema else self.payload_spec
 
     @property
     def pooled(self) -> Schema | None:

@@ -119,7 +119,9 @@ class Shards:
             self._finish(self._open)
         listed = self._listed()
         files = [
-            {**details, "size": staged.size, "crc32c": staged.crc32c} for staged, details in listed
+            {**details, "size": staged.size, "crc32c": staged.crc32c}
+            | ({"marks": staged.marks} if staged.marks else {})
+            for staged, details in listed
         ]
         settings = self._settings()
         contents = {**settings, "counts": self.ledger.counts(), "files": files}
@@ -140,6 +142,7 @@ class Shards:
             self._pool,
             self._budget.block,
             self._budget.window,
+            marked=not self._target.format.checks_records,
         )
         writer = self._target.format.open_shard(shard)
         self._open = _Open(writer, self._options.sharding.run_end(self.ledger.inputs))
@@ -174,11 +177,11 @@ class Shards:
 
     def _settings(self) -> dict[str, Any]:
         """All that decides the dataset's bytes, besides the inputs."""
-        schema, layout = self._binding.schema, self._target.layout
+        layout = self._target.layout
         return {
             "format": self._target.format.name,
             "compression": layout.compression,
-            "schema": schema and schema.spec(),
+            "schema": self._binding.spec(),
             "metadata": self._options.metadata,
             "options": {**asdict(self._options.sharding), "index": layout.index},
         }

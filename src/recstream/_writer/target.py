@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from recstream._formats import FORMATS
 from recstream._formats.base import Format, Layout
+from recstream._formats.naming import split_name
 from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
 from recstream._writer.options import choice
@@ -28,7 +29,8 @@ class Target:
     @classmethod
     def parse(cls, path: object, format: object, compression: object, index: bool) -> Target:
         folder, name = locate(path)
-        implied, stem, suffix = _split(name)
+        _refuse_idx_file(name)
+        implied, stem, suffix = split_name(name)
         chosen = FORMATS[choice("format", format or implied or "tfrecord", FORMATS)]
         if implied not in (None, chosen.name):
             raise _UsageError(f'format="{chosen.name}" contradicts the suffix {suffix}; drop one')
@@ -74,20 +76,12 @@ def _check_length(name: str, reserved: int = 0) -> None:
         raise _UsageError(f"the name {_preview(name)} is over {longest} bytes; shorten it")
 
 
-def _split(name: str) -> tuple[str | None, str, str]:
-    """The format that the suffix implies, the stem and the suffix."""
+def _refuse_idx_file(name: str) -> None:
     if match := _IDX_FILE.fullmatch(name):
         raise _UsageError(
             f"{_printable(name)} names one IDX file, and there is one for each field; "
             f'give the prefix, {_printable(match[1])}, and format="idx"'
         )
-    base, last = os.path.splitext(name)
-    plain = base if last.lower() == ".gz" else name
-    stem, suffix = os.path.splitext(plain)
-    for format in FORMATS.values():
-        if suffix.lower() in format.suffixes:
-            return format.name, stem, name[len(stem) :]
-    return None, plain, name[len(plain) :]
 
 
 def _compression(given: object, suffix: str, format: Format) -> str | None:

@@ -25,6 +25,7 @@ class TFRecord(Format):
     suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
     compressions = ("gzip", "zlib")
     indexed = True
+    checks_records = True
     traits = Traits(
         largest_listed_int=2**63 - 1,
         largest_record=LARGEST_EXAMPLE,
