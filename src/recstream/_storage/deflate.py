@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections import deque
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -90,10 +91,13 @@ class Deflater:
             self._out.write(part)
 
 
-def zlib_stream(data: Buffer) -> list[bytes]:
-    """The parts of a whole zlib stream of `data`, which is not empty."""
-    trailer = _LAST_BLOCK + struct.pack(">I", isal_zlib.adler32(data))
-    return [_HEADERS["zlib"], *_deflate(data), trailer]
+def zlib_stream(pieces: Iterable[Buffer]) -> list[bytes]:
+    """The parts of a whole zlib stream of `pieces`, none of which is empty."""
+    parts, checksum = [_HEADERS["zlib"]], isal_zlib.adler32(b"")
+    for piece in pieces:
+        parts += _deflate(piece)
+        checksum = isal_zlib.adler32(piece, checksum)
+    return [*parts, _LAST_BLOCK + struct.pack(">I", checksum)]
 
 
 def _new_piece() -> memoryview:

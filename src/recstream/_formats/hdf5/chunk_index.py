@@ -9,10 +9,13 @@ from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.structures import NODE_ENTRIES, NODE_RIGHT_SIBLING, UNDEFINED, Chunk
 from recstream._storage.sink import Sink
 
+_ENTRY = struct.Struct("3Q")
+
 
 @dataclass
 class _Level:
-    entries: list[Chunk] = field(default_factory=list)  # of the node that is being filled
+    # Of the node that is being filled. Packed, since a thousand columns may each have several.
+    entries: bytearray = field(default_factory=bytearray)
     last_node: int = UNDEFINED
 
 
@@ -27,9 +30,9 @@ class ChunkIndex:
     def add(self, chunk: Chunk, level: int = 0) -> None:
         if level == len(self._levels):
             self._levels.append(_Level())
-        if len(self._levels[level].entries) == NODE_ENTRIES:
+        if len(self._levels[level].entries) == NODE_ENTRIES * _ENTRY.size:
             self.add(self._write_node(level, end_row=chunk[0]), level + 1)
-        self._levels[level].entries.append(chunk)
+        self._levels[level].entries += _ENTRY.pack(*chunk)
 
     def finish(self, end_row: int) -> int:
         """The root's address. `end_row` is where a further chunk would start."""
@@ -42,7 +45,7 @@ class ChunkIndex:
     def _write_node(self, number: int, end_row: int) -> Chunk:
         """Returns its entry in the level above."""
         level, address = self._levels[number], self._sink.size
-        entries, left = level.entries, level.last_node
+        entries, left = list(_ENTRY.iter_unpack(level.entries)), level.last_node
         self._sink.write(structures.index_node(number, left, entries, end_row, self._rank))
         if left != UNDEFINED:
             old, new = struct.pack("<Q", UNDEFINED), struct.pack("<Q", address)

@@ -13,7 +13,7 @@ from recstream._core.rows import Cells
 from recstream._fields.base import Column
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.chunk_index import ChunkIndex
-from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
+from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE, SMALLEST_COLLECTION, Message
 from recstream._storage.sink import Copy, Sink, copy_from
 
 Parts = list[bytes] | list[bytearray]
@@ -53,7 +53,7 @@ class Dataset:
         self._written_rows = 0
 
     def take(self, size: int, copy: Copy) -> Iterator[tuple[int, bytearray]]:
-        """Takes bytes through `copy(out, skip)`. Yields each chunk that fills, after its last row."""
+        """Takes bytes through `copy`. Yields each chunk that fills, with the rows so far."""
         skip = 0
         while skip < size:
             chunk = self._chunk = self._chunk or bytearray(self._chunk_rows * self.row_size)
@@ -81,14 +81,16 @@ class Dataset:
         self._index.add((self._written_rows, self._sink.size - address, address))
         self._written_rows += self._chunk_rows
 
-    def header(self, rows: int, compressed: bool) -> bytes:
+    def header(self, rows: int, compressed: bool, attributes: list[Message]) -> bytes:
         shape = (rows, *self._shape)
         if not self._written_rows:
-            return structures.dataset(self._datatype, shape, structures.unallocated())
+            return structures.dataset(
+                self._datatype, shape, [structures.unallocated(), *attributes]
+            )
         index = self._index.finish(self._written_rows)
         layout = structures.chunked(index, (self._chunk_rows, *self._shape), self.element_size)
         filters = [structures.deflated(self.element_size)] if compressed else []
-        return structures.dataset(self._datatype, shape, layout, filters)
+        return structures.dataset(self._datatype, shape, [*filters, layout, *attributes])
 
 
 class Fixed:
@@ -108,8 +110,8 @@ class Fixed:
         if chunk := self._dataset.rest():
             yield Piece(0, chunk, self._compress, self._dataset.write_chunk)
 
-    def header(self, rows: int) -> bytes:
-        return self._dataset.header(rows, self._compress is not None)
+    def header(self, rows: int, attributes: list[Message]) -> bytes:
+        return self._dataset.header(rows, self._compress is not None, attributes)
 
 
 class Variable:
@@ -126,7 +128,8 @@ class Variable:
         self._unit = dtype.itemsize
         self._items_in_row = math.prod(shape)
         # Reading one item loads its whole collection, so these are smaller than chunks.
-        self._collection_size = chunk_size // 4
+        # At 16 bytes or more an item, they also stay far below the limit of 65,535 items.
+        self._collection_size = max(chunk_size // 4, SMALLEST_COLLECTION)
         self._collection, self._sizes = bytearray(HEAP_HEAD), bytearray()
         self._items = 0
 
@@ -142,10 +145,10 @@ class Variable:
         if self._sizes:
             yield self._seal(row=0)
 
-    def header(self, rows: int) -> bytes:
+    def header(self, rows: int, attributes: list[Message]) -> bytes:
         if chunk := self._dataset.rest():
             self._dataset.write_chunk([chunk])
-        return self._dataset.header(rows, compressed=False)
+        return self._dataset.header(rows, compressed=False, attributes=attributes)
 
     def _seal(self, row: int) -> Piece:
         collection, sizes = self._collection, self._sizes
@@ -162,7 +165,13 @@ class Variable:
 
 
 def _compress(element_size: int, chunk: bytearray) -> list[bytes]:
-    from recstream._storage.deflate import zlib_stream
+    from recstream._storage.deflate import PIECE_SIZE, zlib_stream
 
-    shuffled = np.frombuffer(chunk, np.uint8).reshape(-1, element_size).T.ravel()
-    return zlib_stream(shuffled.data)
+    planes = np.frombuffer(chunk, np.uint8).reshape(-1, element_size).T  # HDF5's shuffle
+    if len(chunk) <= PIECE_SIZE:
+        return zlib_stream([planes.ravel().data])
+    # One large row. Piece by piece, so that it is not copied whole yet again.
+    starts = range(0, planes.shape[1], PIECE_SIZE)
+    return zlib_stream(
+        plane[at : at + PIECE_SIZE].ravel().data for plane in planes for at in starts
+    )

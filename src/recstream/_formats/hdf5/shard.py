@@ -6,6 +6,7 @@ a caller that reads HDF5 may have while it waits for us), and can crash after a 
 
 from __future__ import annotations
 
+import heapq
 import json
 from collections import deque
 from collections.abc import Iterable
@@ -19,12 +20,11 @@ from recstream._core.rows import Cells, RowEncoder
 from recstream._fields.base import Column
 from recstream._formats.base import DATA, Shard
 from recstream._formats.hdf5 import structures
+from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
+from recstream._formats.hdf5.structures import Message
 from recstream._pipeline.pool import Task
 from recstream._storage.sink import Staged
-
-SCHEMA_ATTRIBUTE = "recstream.schema"
-METADATA_ATTRIBUTE = "recstream.metadata"
 
 # Several chunks fit h5py's cache of 1 MiB. Each column has one open, so many get smaller ones.
 _CHUNK_SIZE = 256 * 1024
@@ -36,7 +36,6 @@ class HDF5Shard:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
         self._sink.write(bytes(structures.SUPERBLOCK_SIZE))
-        self._keys = [column.key for column in shard.columns]
         self._columns = [self._open(column) for column in shard.columns]
         self._rows = 0
         self._pending: deque[tuple[Piece, Task[list[bytes]] | None]] = deque()
@@ -47,13 +46,11 @@ class HDF5Shard:
         encoder = self._shard.encoder
         assert isinstance(encoder, RowEncoder)
         pieces = [
-            piece
+            column.take(Cells(block, start, stop, encoder.cell(index)))
             for index, column in enumerate(self._columns)
-            for piece in column.take(Cells(block, start, stop, encoder.cell(index)))
         ]
         # By row, so that the order in the file does not depend on where blocks end.
-        pieces.sort(key=lambda piece: piece.row)
-        self._enqueue(pieces)
+        self._enqueue(heapq.merge(*pieces, key=lambda piece: piece.row))
         self._rows += stop - start
 
     def finish(self) -> dict[str, Staged]:
@@ -61,19 +58,20 @@ class HDF5Shard:
         while self._pending:
             self._write_oldest()
         tree: dict[str, Any] = {}
-        for key, column in zip(self._keys, self._columns, strict=True):
-            *groups, name = key.split("/")
+        for declared, column in zip(self._shard.columns, self._columns, strict=True):
+            *groups, name = declared.key.split("/")
             members = tree
             for group in groups:
                 members = members.setdefault(group, {})
-            members[name] = self._put(column.header(self._rows))
-        root = self._put_group(tree, self._put_attributes())
+            attributes = self._put_column_attributes(declared)
+            members[name] = self._put(column.header(self._rows, attributes))
+        root = self._put_group(tree, self._put_file_attributes())
         superblock = structures.superblock(root, self._sink.size)
         self._sink.patch(0, bytes(len(superblock)), superblock)
         return {DATA: self._sink.finish()}
 
     def _open(self, column: Column) -> Fixed | Variable:
-        chunk_size = min(_CHUNK_SIZE, _ALL_CHUNKS_SIZE // len(self._keys))
+        chunk_size = min(_CHUNK_SIZE, _ALL_CHUNKS_SIZE // len(self._shard.columns))
         if column.varies:
             return Variable(self._sink, column, chunk_size)
         return Fixed(self._sink, column, chunk_size, bool(self._shard.layout.compression))
@@ -95,22 +93,28 @@ class HDF5Shard:
         self._pending_size -= len(piece.data)
         piece.write(task.result() if task else [piece.data])
 
-    def _put_attributes(self) -> list[structures.Message]:
+    def _put_file_attributes(self) -> list[Message]:
         schema = self._shard.schema
-        values = {
-            SCHEMA_ATTRIBUTE: schema and schema.spec(),
-            METADATA_ATTRIBUTE: self._shard.metadata,
-        }
+        values = {SCHEMA: schema and schema.spec(), METADATA: self._shard.metadata}
+        return [self._put_json(name, value) for name, value in values.items() if value is not None]
+
+    def _put_column_attributes(self, column: Column) -> list[Message]:
         attributes = []
-        for name, value in values.items():
-            if value is not None:
-                text = json.dumps(value).encode()
-                collection = self._put(structures.lone_item(text))
-                reference = structures.references(collection, np.array([len(text)]))
-                attributes.append(structures.text_attribute(name, reference))
+        if column.labels is not None:
+            classes = {name: id for name, id in column.labels.items() if isinstance(name, str)}
+            attributes.append(self._put_json(CLASSES, classes))
+        if column.sequence or None in column.shape:
+            attributes.append(structures.integers_attribute(ROW_SHAPE, (-1, *column.fixed_shape)))
         return attributes
 
-    def _put_group(self, tree: dict[str, Any], attributes: list[structures.Message]) -> int:
+    def _put_json(self, name: str, value: object) -> Message:
+        """As one string, which lies in a heap: an attribute itself cannot exceed 64 KiB."""
+        text = json.dumps(value).encode()
+        collection = self._put(structures.lone_item(text))
+        reference = structures.references(collection, np.array([len(text)]))
+        return structures.text_attribute(name, reference)
+
+    def _put_group(self, tree: dict[str, Any], attributes: list[Message]) -> int:
         members = {
             name: member if isinstance(member, int) else self._put_group(member, [])
             for name, member in tree.items()

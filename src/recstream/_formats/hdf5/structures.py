@@ -19,10 +19,10 @@ UNDEFINED = 2**64 - 1
 NODE_ENTRIES = 64  # in a node of a chunk index; fixed by this version of the superblock
 NODE_RIGHT_SIBLING = 16  # where a node has that address
 HEAP_HEAD = 16
+SMALLEST_COLLECTION = 4096
 # How a dataset or an attribute refers to an item in a global heap collection.
 REFERENCE = np.dtype([("length", "<u4"), ("collection", "<u8"), ("number", "<u4")])
 
-_SMALLEST_COLLECTION = 4096
 _DATASPACE, _LINK_INFO, _DATATYPE, _FILL_VALUE, _LINK = 1, 2, 3, 5, 6
 _LAYOUT, _GROUP_INFO, _FILTERS, _ATTRIBUTE = 8, 10, 11, 12
 _DEFLATE, _SHUFFLE = 1, 2
@@ -60,8 +60,8 @@ def text_type() -> bytes:
 
 def seal_collection(collection: bytearray) -> None:
     """Completes a global heap collection: `HEAP_HEAD` spare bytes, then its objects."""
-    if len(collection) < _SMALLEST_COLLECTION:
-        free = max(_SMALLEST_COLLECTION - len(collection), 16)
+    if len(collection) < SMALLEST_COLLECTION:
+        free = max(SMALLEST_COLLECTION - len(collection), 16)
         collection += struct.pack("<8xQ", free).ljust(free, b"\0")
     collection[:HEAP_HEAD] = struct.pack("<4sB3xQ", b"GCOL", 1, len(collection))
 
@@ -90,14 +90,11 @@ def index_node(level: int, left: int, chunks: Sequence[Chunk], end_row: int, ran
     return b"".join(parts) + bytes((NODE_ENTRIES - len(chunks)) * (key.size + 8))
 
 
-def dataset(
-    datatype: bytes, shape: Sequence[int], layout: Message, filters: Sequence[Message] = ()
-) -> bytes:
+def dataset(datatype: bytes, shape: Sequence[int], more: Sequence[Message]) -> bytes:
+    """`more` has its layout, and any filters and attributes."""
     # Space comes as chunks are written, and is filled with the default value.
     fill = struct.pack("<4BI", 2, 3, 0, 1, 0)
-    return _object(
-        [_dataspace(shape), (_DATATYPE, datatype), (_FILL_VALUE, fill), *filters, layout]
-    )
+    return _object([_dataspace(shape), (_DATATYPE, datatype), (_FILL_VALUE, fill), *more])
 
 
 def chunked(index: int, chunk_shape: Sequence[int], element_size: int) -> Message:
@@ -129,9 +126,18 @@ def group(members: Mapping[str, int], attributes: Sequence[Message] = ()) -> byt
 
 
 def text_attribute(name: str, reference: bytes) -> Message:
-    parts = (name.encode() + b"\0", text_type(), _dataspace(())[1])
+    return _attribute(name, text_type(), (), reference)
+
+
+def integers_attribute(name: str, values: Sequence[int]) -> Message:
+    array = np.array(values, "<i8")
+    return _attribute(name, number_type(array.dtype), array.shape, array.tobytes())
+
+
+def _attribute(name: str, datatype: bytes, shape: Sequence[int], value: bytes) -> Message:
+    parts = (name.encode() + b"\0", datatype, _dataspace(shape)[1])
     head = struct.pack("<Bx3H", 1, *map(len, parts))
-    return _ATTRIBUTE, head + b"".join(map(_padded, parts)) + reference
+    return _ATTRIBUTE, head + b"".join(map(_padded, parts)) + value
 
 
 def _dataspace(shape: Sequence[int]) -> Message:
