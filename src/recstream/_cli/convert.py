@@ -8,13 +8,14 @@ from typing import Annotated, Any
 import typer
 
 from recstream import convert
-from recstream._cli.failures import reporting_failures
+from recstream._cli.failures import reporting_failures, reporting_warnings
 from recstream._cli.options import (
     ImageOptions,
     Json,
     ListingOptions,
     Out,
     WriterOptions,
+    examples,
     with_groups,
 )
 from recstream._cli.summary import show_report
@@ -22,7 +23,13 @@ from recstream._cli.summary import show_report
 app = typer.Typer(no_args_is_help=True, help="Turn a dataset that you have into records.")
 
 
-@app.command()
+@app.command(
+    epilog=examples(
+        "recstream convert images photos data/train",
+        "recstream convert images photos data/train.h5 --size 224x224",
+        "recstream convert images digits data/train --format idx --size 28x28",
+    )
+)
 @with_groups(ListingOptions, ImageOptions, WriterOptions)
 def images(
     src: Annotated[
@@ -39,6 +46,6 @@ def images(
     **options: Any,
 ) -> None:
     """Convert a folder of images for classification. Labels count from 0."""
-    with reporting_failures(as_json):
+    with reporting_failures(as_json), reporting_warnings() as warnings:
         report = convert.images(src, out, **options)
-    show_report(report, as_json)
+    show_report(report, warnings, as_json)

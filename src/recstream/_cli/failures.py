@@ -1,10 +1,11 @@
-"""Turns failures into a message and an exit code. Anything else is a bug, with its traceback."""
+"""Turns failures and warnings into messages. Any other exception is a bug, with its traceback."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +16,7 @@ from recstream._cli.terminal import say
 from recstream.errors import RecordError, RecstreamError, SchemaError, _printable, _UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+_MOST_WARNINGS = 100
 
 # A word that stands alone, so is no part of a path or of a quoted name, and perhaps its value.
 _MENTION = re.compile(
@@ -29,7 +31,7 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
-        if isinstance(error, RecordError) and "--max-errors" not in lines[0]:
+        if isinstance(error, RecordError) and not re.search("--max-errors|--size", lines[0]):
             lines.append("--on-error skip lists bad inputs in a rejects file and goes on.")
         say("Error: ", lines[0], style="bold red", stderr=True)
         for line in lines[1:]:
@@ -37,6 +39,24 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         if as_json:
             print(json.dumps({"ok": False, "error": "\n".join(lines)}))
         raise typer.Exit(_exit_code(error)) from error
+
+
+@contextmanager
+def reporting_warnings() -> Iterator[list[str]]:
+    """Gathers the different warnings of every thread, and shows them after any progress bar."""
+    messages: list[str] = []
+
+    def gather(message: Warning | str, *_: object) -> None:
+        text = respell(str(message))
+        if text not in messages and len(messages) < _MOST_WARNINGS:
+            messages.append(text)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", RuntimeWarning)
+        warnings.showwarning = gather  # type: ignore[assignment]
+        yield messages
+    for text in messages:
+        say("Warning: ", text, style="bold yellow", stderr=True)
 
 
 def respell(message: str) -> str:

@@ -78,11 +78,16 @@ class ImageOptions:
     max_side: Annotated[
         int | None, _image("N", "Shrink larger images to this, keeping the aspect.", min=1)
     ] = None
-    mode: Annotated[str | None, _image("RGB|RGBA|L", "Convert to these channels; L is grey.")] = (
-        None
-    )
+    mode: Annotated[
+        str | None, _image("RGB|RGBA|L", "Convert to these channels. L is grey, IDX's default.")
+    ] = None
     image_format: Annotated[
-        str | None, _image("auto|jpeg|png", "auto (default) keeps JPEG and stores all else as PNG.")
+        str | None,
+        _image(
+            "auto|jpeg|png|raw",
+            "auto keeps JPEG and stores all else as PNG. Default: auto, but raw for IDX, "
+            "and for HDF5 with --size.",
+        ),
     ] = None
     quality: Annotated[
         int | None, _image("N", "For JPEGs that must be encoded. Default: 95.", min=1, max=100)
@@ -95,12 +100,19 @@ class ImageOptions:
 
 @dataclass(frozen=True)
 class WriterOptions:
-    format: Annotated[str | None, _writer("tfrecord", "Default: from OUT's suffix.")] = None
+    format: Annotated[
+        str | None, _writer("tfrecord|idx|hdf5", "Default: from OUT's suffix, else tfrecord.")
+    ] = None
     compression: Annotated[
         str | None, _writer("gzip|zlib", "Default: from OUT's suffix, else none.")
     ] = None
     shard_size: Annotated[
-        Any, _writer("SIZE", "Bytes per shard. Default: 256MB if OUT has no suffix.", parser=_bytes)
+        Any,
+        _writer(
+            "SIZE",
+            "Bytes per shard. Default: 256MB for TFRecord if OUT has no suffix.",
+            parser=_bytes,
+        ),
     ] = None
     shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
     shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
@@ -122,10 +134,12 @@ class WriterOptions:
     progress: Annotated[bool, _writer("", "Show progress on stderr.")] = True
 
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, not the summary.")]
+Json = Annotated[bool, typer.Option("--json", metavar="", help="Print one JSON object instead.")]
 Out = Annotated[
     str,
-    typer.Argument(metavar="OUT", help="A file (data/train.tfrecord) or a prefix (data/train)."),
+    typer.Argument(
+        metavar="OUT", help="A file (data/train.tfrecord, data/train.h5) or a prefix (data/train)."
+    ),
 ]
 
 NAMES = frozenset(
@@ -133,6 +147,11 @@ NAMES = frozenset(
     for group in (ListingOptions, ImageOptions, WriterOptions)
     for field in dataclasses.fields(group)
 )
+
+
+def examples(*commands: str) -> str:
+    """The end of a command's help. Only a blank line keeps two lines apart there."""
+    return "\n\n".join(f"$ {command}" for command in commands)
 
 
 def with_groups(*groups: type) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -16,9 +16,9 @@ from recstream.convert._report import ClassCount, Report
 _CLASSES_LISTED = 20
 
 
-def show_report(report: Report, as_json: bool) -> None:
+def show_report(report: Report, warnings: list[str], as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"ok": True, **dataclasses.asdict(report)}))
+        print(json.dumps({"ok": True, **dataclasses.asdict(report), "warnings": warnings}))
         return
     for heading, lines in _sections(report).items():
         for number, line in enumerate(lines):
