@@ -24,3 +24,9 @@ cdef inline void seal_frame(uint8_t* frame, uint64_t length) noexcept nogil:
     memcpy(frame + 8, &crc, 4)
     crc = masked_crc(frame + FRAME_HEAD, length)
     memcpy(frame + FRAME_HEAD + length, &crc, 4)
+
+
+cdef inline uint64_t length_in(const uint8_t* frame) noexcept nogil:
+    cdef uint64_t length
+    memcpy(&length, frame, 8)
+    return length

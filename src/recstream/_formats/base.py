@@ -93,6 +93,7 @@ class Format(abc.ABC):
     traits: Traits
     longest_part = 0  # the most bytes that a part adds to a file's name
     indexed = False  # whether it can have an `INDEX` part
+    file_per_column = False
     checks_records = False  # whether each record has a checksum of its own
 
     @abc.abstractmethod
@@ -113,9 +114,9 @@ class Format(abc.ABC):
         """`tag` is "-00003-of-00042", or nothing if the output is not sharded."""
         return f"{layout.stem}{tag}{layout.suffix}"
 
-    def pattern(self, layout: Layout, tag: str) -> str:
-        """A glob for the data files, where `tag` is a glob too."""
-        return f"{glob.escape(layout.stem)}{tag}{glob.escape(layout.suffix)}"
+    def pattern(self, layout: Layout, shards: int | None) -> str:
+        """A glob for the data files. `shards` is None if the output is not sharded."""
+        return f"{glob.escape(layout.stem)}{tag_pattern(shards)}{glob.escape(layout.suffix)}"
 
     def is_data(self, layout: Layout, columns: list[Column], name: str) -> bool:
         """Whether a writer with this layout, sharded or not, could have made the file `name`."""
@@ -125,6 +126,14 @@ class Format(abc.ABC):
     def caveats(self, layout: Layout, columns: list[Column], most_records: int) -> list[str]:
         """How a well-known consumer would fail on sound output. `most_records` is per shard."""
         return []
+
+
+def shard_tag(number: int, shards: int) -> str:
+    return f"-{number:0{max(5, len(str(shards)))}}-of-{shards:05}"
+
+
+def tag_pattern(shards: int | None) -> str:
+    return "" if shards is None else re.sub("[0-9]", "?", shard_tag(0, shards))
 
 
 def slots(schema: Schema, columns: list[Column]) -> list[Slot]:

@@ -5,10 +5,14 @@ from __future__ import annotations
 import contextlib
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from recstream._writer.stats import Stats
 from recstream.errors import _printable
+
+T = TypeVar("T")
 
 _SECONDS_PER_FRAME = 0.2
 _SECONDS_PER_LINE = 10.0
@@ -19,6 +23,22 @@ def show(name: str, total: int | None, stats: Callable[[], Stats], ended: thread
     with contextlib.suppress(OSError, ValueError):
         if sys.stderr is not None:
             (_bar if sys.stderr.isatty() else _lines)(_printable(name), total, stats, ended)
+
+
+def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:
+    """Yields `items`, and shows how many are done."""
+    if shown and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        yield from track(items, what, console=Console(stderr=True), transient=True)
+        return
+    last = time.monotonic()
+    for done, item in enumerate(items):
+        if shown and time.monotonic() - last >= _SECONDS_PER_LINE:
+            print(f"{done:,} of {len(items):,} {what}", file=sys.stderr, flush=True)
+            last = time.monotonic()
+        yield item
 
 
 def _lines(

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from recstream._core.block import Block
-from recstream._formats.base import DATA, INDEX, Shard, ShardWriter
+from recstream._formats.base import DATA, INDEX, Shard, ShardWriter, shard_tag
 from recstream._pipeline.pool import Pool
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
@@ -73,9 +73,8 @@ class Shards:
 
     @property
     def pattern(self) -> str:
-        digits = "?" * self._digits()
-        tag = f"-{digits}-of-{digits}" if self._options.sharding.sharded else ""
-        names = self._target.format.pattern(self._target.layout, tag)
+        count = self.count if self._options.sharding.sharded else None
+        names = self._target.format.pattern(self._target.layout, count)
         return os.path.join(glob.escape(self._target.folder.path()), names)
 
     def caveats(self) -> list[str]:
@@ -191,17 +190,12 @@ class Shards:
         target = self._target
         listed: list[tuple[Staged, dict[str, Any]]] = []
         for number, shard in enumerate(self._finished):
-            tag = f"-{number:0{self._digits()}}-of-{self.count:05}"
+            tag = shard_tag(number, self.count) if self._options.sharding.sharded else ""
             for part, staged in shard.files.items():
-                name = target.format.file_name(
-                    target.layout, tag if self._options.sharding.sharded else "", part
-                )
+                name = target.format.file_name(target.layout, tag, part)
                 name, role = (target.own.index(name), INDEX) if part == INDEX else (name, DATA)
                 details = {"name": name, "role": role, "shard": number, "records": shard.records}
                 listed.append((staged, details))
         if rejects := self.ledger.sync_rejects():
             listed.append((rejects, {"name": target.own.rejects, "role": "rejects"}))
         return listed
-
-    def _digits(self) -> int:
-        return max(5, len(str(self.count)))

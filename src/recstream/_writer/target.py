@@ -50,15 +50,20 @@ class Target:
         return _printable(self.folder.path(self.own.dataset))
 
 
-def locate(path: object) -> tuple[Folder, str]:
-    """The folder, fixed against a later `chdir`, and the name in it."""
+def path_text(path: object) -> str:
     if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
         raise _UsageError(
             f'path must name a file or a prefix, as "data/train", not {_preview(path)}'
         )
     if scheme := re.match(r"[a-z][a-z0-9+]+://", text):
-        raise _UsageError(f"{scheme[0]} is not supported; write to a mounted file system")
-    parent, name = os.path.split(os.path.expanduser(text))
+        raise _UsageError(f"{scheme[0]} is not supported; use a mounted file system")
+    return os.path.expanduser(text)
+
+
+def locate(path: object) -> tuple[Folder, str]:
+    """The folder, fixed against a later `chdir`, and the name in it."""
+    text = path_text(path)
+    parent, name = os.path.split(text)
     folder = Folder(os.path.realpath(parent))
     _check_length(name)
     if name in ("", ".", "..") or folder.is_folder(name):

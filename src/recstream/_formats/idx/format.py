@@ -10,9 +10,10 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW, Cells, RowEncoder
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import SHARD_TAG, Format, Layout, Shard, row_encoder
+from recstream._formats.base import SHARD_TAG, Format, Layout, Shard, row_encoder, tag_pattern
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header
 from recstream._formats.idx.mxnet import mxnet_caveats
+from recstream._formats.reading import ShardReader, Stored
 from recstream._storage.sink import Staged
 from recstream.errors import SchemaError, _UsageError
 
@@ -25,6 +26,7 @@ class IDX(Format):
     name = "idx"
     suffixes = ()
     compressions = ("gzip",)
+    file_per_column = True
     longest_part = _LONGEST_KEY + len("--idx32-ubyte")
     traits = Traits(
         largest_record=LARGEST_ROW,
@@ -50,10 +52,16 @@ class IDX(Format):
     def open_shard(self, shard: Shard) -> _Shard:
         return _Shard(shard)
 
+    def reader(self, stored: Stored) -> ShardReader:
+        from recstream._formats.idx.reader import IDXReader
+
+        return IDXReader(stored)
+
     def file_name(self, layout: Layout, tag: str, part: str) -> str:
         return f"{layout.stem}{tag}-{part}{'.gz' if layout.compression else ''}"
 
-    def pattern(self, layout: Layout, tag: str) -> str:
+    def pattern(self, layout: Layout, shards: int | None) -> str:
+        tag = tag_pattern(shards)
         return f"{glob.escape(layout.stem)}{tag}-*-idx*-ubyte{'.gz' if layout.compression else ''}"
 
     def is_data(self, layout: Layout, columns: list[Column], name: str) -> bool:

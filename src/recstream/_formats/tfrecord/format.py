@@ -14,6 +14,7 @@ from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
 from recstream._formats.base import DATA, INDEX, Format, Shard, slots
+from recstream._formats.reading import ShardReader, Stored
 from recstream._storage.sink import Staged
 from recstream.errors import _BadValue, _preview
 
@@ -49,6 +50,11 @@ class TFRecord(Format):
 
     def open_shard(self, shard: Shard) -> _Shard:
         return _Shard(shard)
+
+    def reader(self, stored: Stored) -> ShardReader:
+        from recstream._formats.tfrecord.reader import TFRecordReader
+
+        return TFRecordReader(stored)
 
 
 class _Shard:

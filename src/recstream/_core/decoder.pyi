@@ -1,0 +1,11 @@
+from collections.abc import Sequence
+from typing import Any
+
+from recstream._fields.base import Column
+
+LIST_PREFIX: str
+
+class ExampleDecoder:
+    def __init__(self, columns: Sequence[Column], strict: bool) -> None: ...
+    def survey(self, payload: bytes) -> tuple[dict[str, Any], dict[str, list[Any]]]: ...
+    def decode_frames(self, data: bytes, start: int, stop: int, records: list[Any]) -> None: ...

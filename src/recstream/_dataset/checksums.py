@@ -1,0 +1,75 @@
+"""Compares files with the checksums in their manifest."""
+
+from __future__ import annotations
+
+import os
+
+from recstream._dataset.found import Found, Listed, Shard
+from recstream._formats.reading import Damage, Problem
+from recstream._storage import manifest
+from recstream._storage.checksum import Checksum, changed_stretches
+from recstream._storage.local import Folder
+from recstream._storage.names import OwnNames
+
+_CURE = "restore it, or write the dataset again"
+
+
+def check_manifest(found: Found) -> list[Problem]:
+    """Opening takes a manifest that says what it said. This takes only the same bytes."""
+    folder, name = os.path.split(found.path)
+    name = OwnNames(name).manifest
+    if not found.listed or Folder(folder).read(name) == manifest.encode(found.settings):
+        return []
+    reason = "its bytes were changed, though not what it says; restore it"
+    return [Problem(reason, os.path.join(folder, name))]
+
+
+def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:
+    """Each has an offset, unless the file is another of the dataset's."""
+    if not os.path.isfile(path):
+        return []
+    listed, size = found.listed[path], os.path.getsize(path)
+    changed = stretches(path, listed)
+    if not changed and size == listed.size:
+        return []
+    if other := _twin(found, path, size):
+        return [Problem(f"it holds what was written as {other.name}; give each its own name", path)]
+    if not changed:
+        reason = f"it {'ends' if size < listed.size else 'should end'} here; {_CURE}"
+        end = min(size, listed.size)
+        return [Problem(reason, path, None, end)]
+    return [_changed(path, stretch, shard) for stretch in changed]
+
+
+def stretches(path: str, listed: Listed) -> list[range]:
+    """The runs of bytes in which the file differs from what was written."""
+    runs: list[range] = []
+    blocks = Folder(path).blocks("")
+    for stretch in changed_stretches(blocks, listed.size, listed.crc32c, listed.marks):
+        start = runs.pop().start if runs and runs[-1].stop == stretch.start else stretch.start
+        runs.append(range(start, stretch.stop))
+    return runs
+
+
+def rows_in(shard: Shard, path: str, stretch: range) -> range | None:
+    try:
+        return shard.reader.records_in(path, stretch.start, stretch.stop)
+    except Damage:
+        return None
+
+
+def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
+    rows = rows_in(shard, path, stretch) if shard else None
+    where = f"within the {len(stretch):,} byte(s) from offset {stretch.start}"
+    if rows:
+        where += f", which belong to records {rows[0]} to {rows[-1]}"
+    reason = f"it has changed since it was written, {where}; {_CURE}"
+    return Problem(reason, path, rows[0] if rows else None, stretch.start)
+
+
+def _twin(found: Found, path: str, size: int) -> Listed | None:
+    others = [other for name, other in found.listed.items() if other.size == size and name != path]
+    checksum = Checksum()
+    for block in Folder(path).blocks("") if others else ():
+        checksum.update(block)
+    return next((other for other in others if other.crc32c == checksum.crc), None)

@@ -1,0 +1,95 @@
+"""Finds the images in records, and decodes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._fields.image import Image
+from recstream._fields.imaging.formats import PREFIX_SIZE, identify, open_encoded
+from recstream._fields.imaging.store import CHANNELS
+from recstream._fields.specs import innermost
+from recstream.errors import _BadValue
+
+SAMPLE_SIZE = 16
+# Formats whose first bytes other data does not have by chance.
+_EVIDENT = ("JPEG", "PNG", "GIF", "WebP")
+
+
+@dataclass(frozen=True)
+class ImageKeys:
+    encoded: list[str]
+    raw: dict[str, Image]
+
+    @classmethod
+    def find(cls, schema: dict[str, Any], sample: Iterable[dict[str, Any]]) -> ImageKeys:
+        """The declared images, and the bytes that hold an image in some record of `sample`."""
+        fields = {key: innermost(field) for key, field in schema.items()}
+        images = {key: field for key, field in fields.items() if isinstance(field, Image)}
+        raw = {key: image for key, image in images.items() if image.format == "raw"}
+        seen = {
+            key
+            for record in sample
+            for key, value in record.items()
+            if _is_image(value[0] if isinstance(value, list) and value else value)
+        }
+        return cls(sorted((images.keys() | seen) - raw.keys()), raw)
+
+    def decode(self, record: dict[str, Any]) -> dict[str, Any]:
+        """Changes `record`. Raises `_BadValue`."""
+        for key in self.encoded:
+            try:
+                _change(record, key, _decoded)
+            except _BadValue as problem:
+                problem.field = key
+                raise
+        for key, image in self.raw.items():
+            _shape_raw(record, key, image)
+        return record
+
+
+def _change(record: dict[str, Any], key: str, change: Callable[[Any], Any]) -> None:
+    if (value := record.get(key)) is not None:
+        record[key] = list(map(change, value)) if isinstance(value, list) else change(value)
+
+
+def _is_image(value: Any) -> bool:
+    try:
+        return _is_blob(value) and identify(bytes(value[:PREFIX_SIZE])) in _EVIDENT
+    except _BadValue:
+        return False
+
+
+def _is_blob(value: Any) -> bool:
+    is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
+    return is_vector or isinstance(value, bytes)
+
+
+def _decoded(data: Any) -> NDArray[Any]:
+    if not _is_blob(data):
+        raise _BadValue("it holds images in other records, but none in this one")
+    pixels = open_encoded(bytes(data)).decode()
+    return np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C")
+
+
+def _shape_raw(record: dict[str, Any], key: str, image: Image) -> None:
+    """TFRecord has raw pixels as bytes. They stay flat if nothing stored gives their size."""
+    prefix = key[: key.rfind("/") + 1]
+    sides = (np.ravel(record.get(prefix + side, ())) for side in ("height", "width"))
+    sizes = zip(*sides, strict=True) if image.describe else None
+
+    def shaped(data: Any) -> Any:
+        size = next(sizes) if sizes else image.size
+        if not isinstance(data, bytes):
+            return data
+        pixels = np.frombuffer(data, np.uint8).copy()
+        if size is None:
+            return pixels
+        pixels = pixels.reshape(*size, CHANNELS[image.mode] if image.mode else -1)
+        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+    _change(record, key, shaped)

@@ -1,0 +1,76 @@
+"""`rs.info`: what datasets are there, without reading them through."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from recstream._dataset.contents import Contents
+from recstream._dataset.found import COMPLETE, UNPROVEN, Found
+from recstream._dataset.locate import Paths, locate
+from recstream._dataset.report import notes_on
+from recstream._formats.reading import Damage, Problem
+
+# Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
+_MOST_COUNTED_BYTES = 2 * 10**9
+
+
+@dataclass(frozen=True)
+class Info:
+    """A dataset at a glance. For an unfinished one, the counts are of its finished shards."""
+
+    path: str  # to give `rs.open`
+    state: str  # "complete", "unproven" (no manifest), "writing", "unfinished" or "damaged"
+    format: str | None
+    compression: str | None
+    records: int | None  # None where counting would take long, or cannot be done
+    rejected: int
+    shards: int
+    size: int  # in bytes
+    files: list[str]
+    pattern: str | None  # the glob to give a trainer
+    schema: dict[str, Any] | None
+    metadata: dict[str, Any] | None
+    problems: list[Problem]
+    notes: list[str]
+
+
+def info(path: Paths) -> list[Info]:
+    """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too."""
+    return [_describe(found) for found in locate(path, several=True)]
+
+
+def _describe(found: Found) -> Info:
+    problems, contents = found.problems, Contents()
+    size = sum(os.path.getsize(path) for path in found.files if os.path.isfile(path))
+    records = found.counts.get("records")
+    compression = found.settings.get("compression")
+    try:
+        contents = Contents.of(found)
+        if found.listed:
+            records = sum(shard.records or 0 for shard in found.shards)
+        elif found.shards:
+            compression = found.shards[0].reader.stored.compression
+            if size <= _MOST_COUNTED_BYTES or found.shards[0].format != "tfrecord":
+                records = sum(shard.reader.count() for shard in found.shards)
+    except Damage as damage:
+        problems = list(dict.fromkeys([*problems, damage.problem]))
+    except OSError as error:
+        problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]
+    return Info(
+        path=found.path,
+        state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
+        format=found.format.name if found.format else None,
+        compression=compression,
+        records=records,
+        rejected=found.counts.get("rejected", 0),
+        shards=found.counts.get("shards", len(found.shards)),
+        size=found.counts.get("size", size),
+        files=found.files,
+        pattern=found.pattern,
+        schema=contents.schema(),
+        metadata=contents.metadata,
+        problems=problems,
+        notes=notes_on(found),
+    )

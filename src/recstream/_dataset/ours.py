@@ -1,0 +1,124 @@
+"""A dataset of recstream's, as its manifest and its staging show it."""
+
+from __future__ import annotations
+
+import glob
+import os
+from typing import Any
+
+from recstream._dataset.found import COMPLETE, UNFINISHED, WRITING, Found, Listed, Shard
+from recstream._fields.base import Column
+from recstream._fields.schema import Schema
+from recstream._fields.specs import Spec, stored_fields
+from recstream._formats import FORMATS
+from recstream._formats.base import DATA, INDEX, Format, Layout
+from recstream._formats.naming import split_name
+from recstream._formats.reading import Problem
+from recstream._storage import manifest
+from recstream._storage.leftovers import LOCK, Leftovers
+from recstream._storage.local import Folder
+from recstream._storage.names import OwnNames
+from recstream.errors import CorruptDataError, _VersionError
+
+
+def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
+    """`names` are the folder's. None if there is neither a manifest nor staging."""
+    found = Found(folder.path(own.dataset), COMPLETE)
+    try:
+        unfinished = _unfinished(folder, own) if folder.is_folder(own.staging) else None
+        data = folder.read(own.manifest)
+        if data is None or (unfinished and unfinished.publishing):
+            return unfinished
+        contents = manifest.decode(data, own, folder.path(own.manifest))
+        _take_manifest(found, folder, own, contents, names)
+    except _VersionError as error:
+        found.too_new = error
+    except CorruptDataError as error:
+        found.damage.append(Problem(str(error)))
+    except (TypeError, KeyError, ValueError, AttributeError):
+        reason = "it is no manifest of recstream's; remove it"
+        return Found(found.path, COMPLETE, damage=[Problem(reason, folder.path(own.manifest))])
+    else:
+        if unfinished and (unfinished.state == WRITING or unfinished.counts):
+            doing = "is being written" if unfinished.state == WRITING else "is unfinished"
+            found.notes.append(f"a run to replace it {doing}, in {folder.path(own.staging)}")
+    return found
+
+
+def columns_of(spec: Spec, format: Format) -> list[Column]:
+    return Schema(stored_fields(spec), format.traits).columns
+
+
+def _unfinished(folder: Folder, own: OwnNames) -> Found:
+    left = Leftovers.read(folder, own)
+    live = folder.is_locked(own.staged(LOCK))
+    found = Found(folder.path(own.dataset), WRITING if live else UNFINISHED, settings=left.settings)
+    found.format = FORMATS.get(left.settings.get("format", ""))
+    if left.shards:
+        found.counts = {**left.shards[-1]["counts"], "shards": len(left.shards)}
+        found.counts["size"] = sum(file["size"] for file in left.files())
+    done = f"{len(left.shards)} finished shard(s) in {own.staging}"
+    if live:
+        reason = f"it is being written, with {done}; wait for its writer"
+    elif left.commit:
+        reason = (
+            "its writer stopped while publishing it; the next writer of this path finishes that"
+        )
+    else:
+        reason = f"it is unfinished, with {done}; run its writer again"
+    found.missing.append(Problem(reason, found.path))
+    found.publishing = left.is_publishing(folder, own)
+    return found
+
+
+def _take_manifest(
+    found: Found, folder: Folder, own: OwnNames, contents: dict[str, Any], names: list[str]
+) -> None:
+    format = found.format = FORMATS[contents["format"]]
+    found.settings, found.counts = contents, contents["counts"]
+    columns = columns_of(contents["schema"], format) if contents["schema"] else []
+    shards: dict[int, Shard] = {}
+    for file in contents["files"]:
+        path = folder.path(file["name"])
+        listed = Listed(file["name"], file["size"], file["crc32c"], file.get("marks", ""))
+        found.listed[path] = listed
+        if file["role"] == DATA:
+            shard = shards.setdefault(file["shard"], Shard({}, format.name, int(file["records"])))
+            key = columns[len(shard.files)].key if format.file_per_column else DATA
+            shard.files[key] = path
+        _check_size(found, path, listed, folder.size(listed.name), file["role"])
+    found.shards = list(shards.values())
+
+    _, stem, suffix = split_name(own.dataset)
+    layout = Layout(stem, suffix, contents["compression"], contents["options"]["index"])
+    sharded = any(contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
+    pattern = format.pattern(layout, len(shards) if sharded else None)
+    found.pattern = os.path.join(glob.escape(folder.path()), pattern)
+    present = set(names)
+    alike = [
+        name
+        for name in names
+        if format.is_data(layout, columns, name)
+        and name.endswith(".gz") == pattern.endswith(".gz")
+        and (name == own.dataset or OwnNames(name).manifest not in present)
+    ]
+    alike += [f"{own.indexes}/{name}" for name in folder.names(own.indexes) if name[0] != "."]
+    alike += present & {own.rejects}
+    found.strays = [
+        path
+        for name in alike
+        if (path := folder.path(name)) not in found.listed and not folder.is_folder(name)
+    ]
+
+
+def _check_size(found: Found, path: str, listed: Listed, size: int | None, role: str) -> None:
+    what = {DATA: "shard", INDEX: "index"}.get(role, "file")
+    if size is None:
+        reason = f"this {what} is missing; restore it, or write the dataset again"
+        found.missing.append(Problem(reason, path))
+    elif size != listed.size:
+        reason = (
+            f"this {what} has {size:,} bytes, and was written with {listed.size:,}; "
+            "restore it, or write the dataset again"
+        )
+        found.damage.append(Problem(reason, path))

@@ -1,0 +1,121 @@
+"""`rs.salvage`: copies the sound records of a damaged dataset."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from recstream._dataset.checksums import rows_in, stretches
+from recstream._dataset.found import Found, Shard
+from recstream._dataset.locate import Path, Paths, locate
+from recstream._dataset.report import Report
+from recstream._fields.specs import Spec, declaration, declaration_of
+from recstream._formats.reading import Damage, Problem
+from recstream._writer.record_writer import RecordWriter
+from recstream._writer.target import path_text
+from recstream.errors import _printable, _UsageError
+
+_MOST_PROBLEMS = 10_000
+
+
+def salvage(path: Paths, out: Path, **options: Any) -> Report:
+    """Copies the sound records of a TFRecord or IDX dataset to a new one of the same format.
+
+    `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
+    a problem for each loss. If no record is sound, nothing is written.
+    """
+    sources = locate(path)
+    first = _check(sources, os.path.realpath(path_text(out)))
+    assert first.format is not None
+    spec = first.settings.get("schema")
+    problems = [problem for found in sources for problem in found.missing]
+    schema = _idx_schema(first, spec) if first.format.file_per_column else None
+    options = {"metadata": first.settings.get("metadata"), **options, "format": first.format.name}
+    with warnings.catch_warnings(record=True) as caveats:
+        warnings.simplefilter("always", RuntimeWarning)
+        with RecordWriter(out, schema, **options) as writer:
+            writer._intake.binding.payload_spec = spec
+            for found in sources:
+                for item in _items(found):
+                    if not isinstance(item, Problem):
+                        writer.write(item)
+                    elif len(problems) < _MOST_PROBLEMS:
+                        problems.append(item)
+            if not writer.stats.records:
+                writer.abort()
+                problems.append(Problem("no record is sound, so nothing was written", first.path))
+    kept, notes = writer.stats.records, [str(caveat.message) for caveat in caveats]
+    if all(found.listed for found in sources):
+        written = sum(shard.records or 0 for found in sources for shard in found.shards)
+        notes.append(f"{written - kept:,} of the {written:,} records that were written are lost")
+    return Report(kept, writer.files, problems, notes)
+
+
+def _check(sources: list[Found], out: str) -> Found:
+    first = sources[0]
+    for found in sources:
+        if not found.shards:
+            found.require_whole()
+        if found.format is None or found.format.name == "hdf5" or found.format is not first.format:
+            raise _UsageError(
+                "only TFRecord or IDX can be salvaged, one at a time, and "
+                f"{_printable(found.path)} is something else; restore it, or write it again"
+            )
+        if out in map(os.path.realpath, [found.path, *found.files]):
+            raise _UsageError("salvage writes a new dataset; give it another path than the old one")
+    return first
+
+
+def _idx_schema(found: Found, spec: Spec | None) -> dict[str, Any] | None:
+    """The declared one if it has a field for each file, and else the files' own."""
+    declared = declaration(spec or [])
+    for shard in found.shards:
+        try:
+            schema = declaration_of(shard.reader.columns() or [])
+        except (Damage, FileNotFoundError):
+            continue
+        return declared if declared.keys() == schema.keys() else schema
+    return None
+
+
+def _items(found: Found) -> Iterator[Any]:
+    """Sound records, and a `Problem` for each loss."""
+    for shard in found.shards:
+        if all(map(os.path.isfile, shard.files.values())):
+            try:
+                yield from _shard_items(found, shard)
+            except Damage as damage:
+                yield damage.problem
+
+
+def _shard_items(found: Found, shard: Shard) -> Iterator[Any]:
+    doubtful = _doubtful_rows(found, shard)
+    for path, rows in doubtful:
+        reason = f"records {rows[0]} to {rows[-1]} are left out, since some of their bytes changed"
+        yield Problem(reason, path, rows[0])
+    row, explained = 0, False
+    for item in shard.reader.salvage(None):
+        if isinstance(item, Problem):
+            explained = True
+            yield item
+            continue
+        if not any(row in rows for _, rows in doubtful):
+            yield item
+        row += 1
+    if row < (shard.records or 0) and not explained:
+        yield Problem(f"it ends after {row:,} of its {shard.records:,} records", shard.path, row)
+
+
+def _doubtful_rows(found: Found, shard: Shard) -> list[tuple[str, range]]:
+    """Where records have no checksums, only the manifest's can show a changed value."""
+    if not shard.records or found.format is None or found.format.checks_records:
+        return []
+    everything = range(shard.records)
+    doubtful = []
+    for path in shard.files.values():
+        for stretch in stretches(path, found.listed[path]):
+            rows = rows_in(shard, path, stretch)
+            doubtful.append((path, everything if rows is None else rows))
+    return [(path, rows) for path, rows in doubtful if rows]

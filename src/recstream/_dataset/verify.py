@@ -1,0 +1,136 @@
+"""`rs.verify`: reads everything, and says what is wrong and where."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from recstream._dataset.checksums import check_file, check_manifest
+from recstream._dataset.contents import Contents
+from recstream._dataset.found import Found, Shard
+from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
+from recstream._dataset.locate import Paths, locate
+from recstream._dataset.report import Report, notes_on
+from recstream._formats.reading import Damage, Problem
+from recstream._pipeline.pool import Pool, Task
+from recstream._writer.options import usable_cpus
+from recstream._writer.progress import tracked
+from recstream.errors import _BadValue
+
+_MOST_BAD_IMAGES = 1000  # of each shard
+_MOST_DECODERS = 8
+
+
+def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report:
+    """Reads a dataset, or every one in a folder, and reports what is wrong with it.
+
+    Args:
+        path: As for `rs.open`.
+        deep: Also parse every record, and decode every image.
+        progress: Show progress on stderr.
+
+    Damage is reported, not raised. A path with no dataset raises `FileNotFoundError`.
+    """
+    sources = locate(path, several=True)
+    problems = [problem for found in sources for problem in _before_shards(found)]
+    records = 0
+    shards = [(found, shard) for found in sources for shard in found.shards]
+    inspectors = {id(found): _Inspector(found) for found in sources}
+    for found, shard in tracked(shards, "shards checked", progress):
+        count, seen = _check_shard(found, shard)
+        if deep and not seen and count:
+            seen = list(islice(inspectors[id(found)].problems(shard), _MOST_BAD_IMAGES))
+            count -= len(seen)
+        records += count
+        problems += seen
+    files = [file for found in sources for file in found.files]
+    notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
+    return Report(records, files, _placed_first(problems), notes)
+
+
+def _before_shards(found: Found) -> list[Problem]:
+    problems = found.problems + check_manifest(found)
+    for path in found.listed.keys() - set(found.files):
+        problems += check_file(found, path)
+    return problems
+
+
+def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
+    """The number of sound records, and the problems that reading shows."""
+    if not all(map(os.path.isfile, shard.files.values())):
+        return 0, []  # `found.problems` has that
+    try:
+        if shard.records is None:
+            return shard.reader.check()
+        changes = [
+            change for path in shard.files.values() for change in check_file(found, path, shard)
+        ]
+        if not changes:  # so every bit is as it was written
+            return shard.records, []
+        if any(change.offset is None for change in changes):  # another shard is in its place
+            return 0, changes
+        count, problems = shard.reader.check()
+    except Damage as damage:
+        return 0, [damage.problem]
+    except OSError as error:
+        reason = f"it cannot be read: {error.strerror}"
+        return 0, [Problem(reason, error.filename or shard.path)]
+    assert found.format is not None
+    if not found.format.checks_records:
+        return 0, problems + changes
+    if not problems and count < shard.records:
+        reason = f"it ends after {count:,} of its {shard.records:,} records; restore it"
+        end = None if shard.reader.stored.compression else os.path.getsize(shard.path)
+        problems = [Problem(reason, shard.path, count, end)]
+    return (count, problems) if problems else (0, [replace(changes[0], offset=None)])
+
+
+def _placed_first(problems: list[Problem]) -> list[Problem]:
+    """By file, in the order found, and for each file those that name a place first."""
+    order = {file: n for n, file in enumerate(dict.fromkeys(problem.file for problem in problems))}
+    return sorted(
+        dict.fromkeys(problems), key=lambda p: (order[p.file], p.record is None, p.offset is None)
+    )
+
+
+class _Inspector:
+    """Parses a dataset's records and decodes their images."""
+
+    def __init__(self, found: Found) -> None:
+        self._found = found
+        self._known: tuple[Contents, ImageKeys] | None = None
+
+    def problems(self, shard: Shard) -> Iterator[Problem]:
+        pool = Pool(min(usable_cpus(), _MOST_DECODERS))
+        pending: deque[Task[Problem | None]] = deque()
+        last = []
+        try:
+            contents, images = self._known = self._known or self._look(shard)
+            for row, record in enumerate(shard.reader.read(columns=contents.columns_for(shard))):
+                if images.encoded:
+                    pending.append(Task(pool, partial(_decode, images, record, shard.path, row)))
+                if len(pending) > 2 * pool.size and (problem := pending.popleft().result()):
+                    yield problem
+        except Damage as damage:
+            last.append(damage.problem)
+        finally:
+            pool.stop()
+        yield from filter(None, [*(task.result() for task in pending), *last])
+
+    def _look(self, shard: Shard) -> tuple[Contents, ImageKeys]:
+        contents = Contents.of(replace(self._found, shards=[shard]))
+        sample = shard.reader.read(0, SAMPLE_SIZE, contents.columns_for(shard))
+        return contents, ImageKeys.find(contents.schema() or {}, sample if contents.columns else ())
+
+
+def _decode(images: ImageKeys, record: dict[str, Any], path: str, row: int) -> Problem | None:
+    try:
+        images.decode(record)
+    except _BadValue as bad:
+        return Problem(f"field {bad.field!r}: {bad.reason}", path, row)
+    return None

@@ -1,0 +1,139 @@
+"""One IDX file as rows, and how its size can disagree with its header."""
+
+from __future__ import annotations
+
+import math
+import struct
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
+from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of, counted
+from recstream._formats.reading import Damage, Problem
+from recstream._formats.sniff import compression_in
+from recstream._storage.source import Content, OpenFile
+
+_HIGHEST_RANK = 32 if np.__version__.startswith("1.") else 64
+_LARGEST_ARRAY = 2**48  # bytes; NumPy refuses much more even where another dimension is 0
+_LITTLE_ENDIAN = "its header is little-endian, and IDX is big-endian"
+
+
+@dataclass(frozen=True)
+class Table:
+    """What a file's header says. A file of rank 0 is one row."""
+
+    path: str
+    compression: str | None
+    dtype: str
+    dimensions: tuple[int, ...]
+    little_endian: bool = False  # the header, by mistake; `dimensions` are as they were meant
+
+    @property
+    def count(self) -> int:
+        return self.dimensions[0] if self.dimensions else 1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.dimensions[1:]
+
+    @cached_property
+    def row_size(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.offset(self.count)
+
+    def offset(self, row: int) -> int:
+        return MAGIC_SIZE + 4 * len(self.dimensions) + row * self.row_size
+
+    def whole_rows(self, size: int) -> int:
+        """How many rows can be read from `size` bytes of content, whatever the count says."""
+        if self.little_endian and np.dtype(self.dtype).itemsize > 1:
+            return 0  # nothing tells the byte order of its numbers
+        if not self.row_size or not self.dimensions:
+            return self.count if size == self.size else 0
+        return (size - self.offset(0)) // self.row_size
+
+    def rows(self, content: Content, start: int, count: int) -> list[Any]:
+        """Up to `count` whole rows. Each array owns its memory."""
+        data = content.read_at(self.offset(start), count * self.row_size)
+        if self.row_size:
+            count = len(data) // self.row_size
+        stored = np.dtype(self.dtype).newbyteorder(">")
+        block = np.frombuffer(data, stored, count * self.row_size // stored.itemsize)
+        if not self.shape:
+            return list(block.tolist())
+        native = np.dtype(self.dtype)
+        return [row.astype(native) for row in block.reshape(count, *self.shape)]
+
+    def problem(self, size: int, fault: str | None, then: str = CURE) -> Problem | None:
+        """What is wrong, given the content's real size and its container's fault."""
+        if not self.little_endian and not fault and size == self.size:
+            return None
+        if self.little_endian or (not fault and self.swapped().size == size):
+            return Problem(f'{_LITTLE_ENDIAN} (">" to struct.pack); {then}', self.path, offset=0)
+        whole = self.whole_rows(size)
+        says = f"its header says {counted(self.count, 'record')} of shape {self.shape}"
+        if fault:
+            what = fault
+        elif size < self.size:
+            what = f"{says}, but the file ends {counted(self.size - size, 'byte')} short of that"
+        elif self.count == 0 and whole:
+            what = (
+                f"its header's count was left at 0, but it holds {counted(whole, 'record')}, "
+                "as when a writer does not finish"
+            )
+        else:
+            what = f"{says}, but the file has {counted(size - self.size, 'byte')} more"
+        if fault and size == self.size:
+            return Problem(f"{what}; {then}", self.path)
+        record = min(whole, self.count)
+        return Problem(f"{what}; {then}", self.path, record, self.offset(record))
+
+    def swapped(self) -> Table:
+        """This table, had its dimensions been written little-endian."""
+        rank = len(self.dimensions)
+        dimensions = struct.unpack(f"<{rank}I", struct.pack(f">{rank}I", *self.dimensions))
+        return replace(self, dimensions=dimensions, little_endian=True)
+
+
+def read_table(file: OpenFile) -> Table:
+    """Raises `Damage` if no row could be read by the header."""
+    compression = compression_in(file)
+    content = content_of(file, compression)
+
+    def refusal(reason: str) -> Damage:
+        return Damage(Problem(reason, file.path, offset=0))
+
+    head = content.read_at(0, MAGIC_SIZE)
+    magic = parse_magic(head)
+    if magic is None and len(head) == MAGIC_SIZE:
+        raise refusal(f"it starts with {head.hex(' ')}, which is no IDX header; restore the file")
+    if magic is None or len(packed := content.read_at(MAGIC_SIZE, 4 * magic.rank)) < 4 * magic.rank:
+        raise refusal(f"{content.fault or 'the file ends inside its header'}; restore the file")
+    if magic.rank > _HIGHEST_RANK:
+        raise refusal(f"it has {magic.rank} dimensions, and NumPy holds at most {_HIGHEST_RANK}")
+
+    table = Table(file.path, compression, magic.dtype, struct.unpack(f">{magic.rank}I", packed))
+    if magic.backwards:
+        table = table.swapped()
+    elif compression is None or table.row_size > LARGEST_INFLATED_RECORD:
+        size = _size_if_at_most(content, table.swapped().size)
+        if table.size != size == table.swapped().size:
+            table = table.swapped()
+    if compression and table.row_size > LARGEST_INFLATED_RECORD:
+        raise refusal(
+            f"its header claims records of shape {table.shape}, and the limit in a compressed "
+            "file is 2 GiB each; if that is right, unzip it"
+        )
+    if math.prod(filter(None, table.shape)) > _LARGEST_ARRAY:
+        raise refusal(f"its header claims records of shape {table.shape}; restore the file")
+    return table
+
+
+def _size_if_at_most(content: Content, limit: int) -> int | None:
+    return None if content.read_at(limit, 1) else content.measure()

@@ -1,0 +1,177 @@
+"""Walks through a file's frames, checking each, and on past any damage."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
+from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of, counted
+from recstream._formats.reading import Problem
+from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
+from recstream._storage.source import OpenFile
+
+BAD_HEADER = "the record's length fails its checksum"
+BAD_PAYLOAD = "the record's data fails its checksum"
+CUT_HEADER = "the file ends inside the record's header"
+
+# Reads start small, for a caller who wants one record, and grow to what a core's cache holds.
+_FIRST_READ = 4096
+_LARGEST_READ = 1024 * 1024
+_LONGEST_RUN = 1024  # records; decoded, tiny ones take far more memory than their bytes
+
+
+class Run(NamedTuple):
+    """Sound frames, which are `data[start:stop]`."""
+
+    data: bytes
+    start: int
+    stop: int
+    records: int
+    record: int | None  # the first one's number, unless damage has hidden that
+    offset: int  # of `start`, in the content
+
+
+class Flaw(NamedTuple):
+    """Damage that the walk has come to."""
+
+    what: str
+    file: str
+    record: int | None
+    offset: int
+
+    def problem(self, then: str = CURE) -> Problem:
+        return Problem(f"{self.what}; {then}", self.file, self.record, self.offset)
+
+
+def cut_record(length: int, present: int) -> str:
+    return f"the file ends {counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
+
+
+class Walk:
+    """One pass over a file. Without `keep`, a large record is checked in pieces and not held."""
+
+    def __init__(
+        self,
+        file: OpenFile,
+        compression: str | None,
+        keep: bool = True,
+        record: int = 0,
+        offset: int = 0,
+    ) -> None:
+        self.content = content_of(file, compression)
+        self._path = file.path
+        self._size = None if compression else file.size
+        self._recovery = None if compression else Recovery(file)
+        self._keep = keep
+        self._record: int | None = record
+        self._offset = offset
+        self._data = b""
+        self._data_at = offset
+        self._read_size = _FIRST_READ
+        self._length: int | None = None  # as the flawed frame's header states it, if that is sound
+        self._ended = False
+
+    def runs(self, most: int = sys.maxsize) -> Iterator[Run | Flaw]:
+        """Up to `most` records. After a `Flaw`, the caller must stop or call `recover`."""
+        while most > 0 and not self._ended:
+            start = self._load(HEAD_SIZE)
+            count, stop = sound_frames(self._data, start, min(most, _LONGEST_RUN))
+            step = self._run(start, stop, count) if count else self._next_frame(start)
+            if step is None:
+                return
+            if isinstance(step, Run):
+                most -= step.records
+                self._advance(step.stop - step.start, step.records)
+            yield step
+
+    def recover(self) -> str:
+        """Moves past the last `Flaw`, and says what that loses."""
+        start = self._offset
+        if self._ended:
+            lost = self.content.measure() - start
+            if self.content.fault is None:
+                return f"1 record ({counted(lost, 'byte')}) is lost, and any that came after it"
+            return "whatever it held from there on is lost"
+        end = None if self._length is None else start + OVERHEAD + self._length
+        if self._recovery is not None and end is None:
+            end = self._recovery.end_of_damaged_header(start)
+        elif self._recovery is not None and end is not None:
+            end = self._recovery.end_of_damaged_payload(start, end)
+        if end is not None:
+            self._advance(end - start, 1)
+            return f"1 record ({counted(end - start, 'byte')}) is lost"
+        self._record = None
+        self._find_head()
+        return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
+
+    def _next_frame(self, start: int) -> Run | Flaw | None:
+        """Looks into a frame that is damaged, or not all loaded. None at a clean end."""
+        self._length = length = stated_length(self._data, start)
+        if length is None:
+            if len(self._data) - start >= HEAD_SIZE:
+                return self._flaw(BAD_HEADER)
+            if start < len(self._data) or self.content.fault:
+                return self._end(CUT_HEADER)
+            return None
+        size = OVERHEAD + length
+        if self._size is None and length > LARGEST_INFLATED_RECORD:
+            self._length = None
+            return self._flaw(
+                f"the record claims {length:,} bytes, and the limit in a compressed file is 2 GiB"
+            )
+        if self._size is not None and self._offset + size > self._size:
+            return self._end(cut_record(length, self._size - self._offset))
+        if self._keep or size <= _LARGEST_READ:
+            start = self._load(size)
+            whole = len(self._data) - start >= size
+            if sound_frames(self._data, start, 1)[0]:
+                return self._run(start, start + size, 1)
+        else:
+            sound = payload_is_sound(self.content, self._offset, length)
+            self._data, self._data_at = b"", self._offset
+            whole = sound is not None
+            if sound:
+                return self._run(0, size, 1)
+        if whole:
+            return self._flaw(BAD_PAYLOAD)
+        return self._end(cut_record(length, self.content.measure() - self._offset))
+
+    def _find_head(self) -> None:
+        """Moves to the next sound header, or to the end."""
+        longest = LARGEST_INFLATED_RECORD if self._size is None else self._size - self._offset
+        self._offset += 1
+        while True:
+            start = self._load(HEAD_SIZE)
+            if len(self._data) - start < HEAD_SIZE:
+                self._offset = self._data_at + len(self._data)
+                return
+            found = find_head(self._data, start, longest)
+            if found is not None:
+                self._offset = self._data_at + found
+                return
+            self._offset = self._data_at + len(self._data) - HEAD_SIZE + 1
+
+    def _load(self, size: int) -> int:
+        """Has `size` bytes from the current offset in `_data`, if they exist, and says where."""
+        if self._offset + size > self._data_at + len(self._data):
+            self._data = self.content.read_at(self._offset, max(size, self._read_size))
+            self._data_at = self._offset
+            self._read_size = min(4 * self._read_size, _LARGEST_READ)
+        return self._offset - self._data_at
+
+    def _advance(self, size: int, records: int) -> None:
+        self._offset += size
+        if self._record is not None:
+            self._record += records
+
+    def _run(self, start: int, stop: int, records: int) -> Run:
+        return Run(self._data, start, stop, records, self._record, self._offset)
+
+    def _flaw(self, what: str) -> Flaw:
+        return Flaw(what, self._path, self._record, self._offset)
+
+    def _end(self, what: str) -> Flaw:
+        self._ended = True
+        return self._flaw(self.content.fault or what)

@@ -1,0 +1,75 @@
+"""Where the records of a plain file start."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._core.scan import HEAD_SIZE, frame_edges, stated_length
+from recstream._formats.reading import Damage, Problem
+from recstream._formats.tfrecord.frames import BAD_HEADER, CUT_HEADER, Flaw, cut_record
+from recstream._storage.source import OpenFile
+
+_MOST_MARKS = 16384
+_LARGEST_READ = 256 * 1024
+_LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
+
+
+class Offsets:
+    """The offset of every so many records, found by their headers alone. It never changes."""
+
+    def __init__(self, file: OpenFile) -> None:
+        self.count = 0  # of the records before `problem`
+        self.problem: Problem | None = None
+        self._marks = array("q")
+        self._stride = 1
+        self._end = 0
+        for edges in _hop(file, 0, sys.maxsize, _LARGE_FRAME):
+            starts = edges[:-1]
+            self._marks.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
+            self.count += len(starts)
+            self._end = int(edges[-1])
+            while len(self._marks) > _MOST_MARKS:
+                self._marks = self._marks[::2]
+                self._stride *= 2
+        if self._end < file.size:
+            what = _flaw_at(file, self._end)
+            self.problem = Flaw(what, file.path, self.count, self._end).problem()
+
+    def find(self, file: OpenFile, record: int) -> int:
+        """The offset of `record`, or of the end if there are not that many."""
+        if record >= self.count:
+            if self.problem:
+                raise Damage(self.problem)
+            return self._end
+        mark, further = divmod(record, self._stride)
+        offset = self._marks[mark]
+        for edges in _hop(file, offset, further, self._end // self.count + 1):
+            offset = int(edges[-1])
+        return offset
+
+
+def _hop(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
+    """The edges of up to `most` whole frames, a stretch at a time. `typical` guesses their size."""
+    while most:
+        size = HEAD_SIZE if typical >= _LARGE_FRAME else min(most * typical, _LARGEST_READ)
+        edges = frame_edges(file.read_at(offset, size), 0, most) + offset
+        if edges[-1] > file.size:
+            edges = edges[:-1]
+        count, end = len(edges) - 1, int(edges[-1])
+        if not count:
+            return
+        yield edges
+        most, typical, offset = most - count, (end - offset) // count, end
+
+
+def _flaw_at(file: OpenFile, offset: int) -> str:
+    head = file.read_at(offset, HEAD_SIZE)
+    length = stated_length(head)
+    if length is not None:
+        return cut_record(length, file.size - offset)
+    return BAD_HEADER if len(head) == HEAD_SIZE else CUT_HEADER

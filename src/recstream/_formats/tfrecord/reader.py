@@ -1,0 +1,167 @@
+"""Reads a TFRecord file."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from recstream._core.decoder import ExampleDecoder
+from recstream._core.scan import frame_edges, payloads
+from recstream._fields.base import Column
+from recstream._formats.base import DATA
+from recstream._formats.opening import CURE, MOST_PROBLEMS, opened
+from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.tfrecord.frames import Flaw, Run, Walk
+from recstream._formats.tfrecord.offsets import Offsets
+from recstream._formats.tfrecord.sample import MOST_RECORDS, SampledColumn, sampled_columns
+from recstream._storage.inflate import Inflated
+from recstream._storage.source import OpenFile, Source
+from recstream.errors import _BadValue, _preview
+
+
+class TFRecordReader(ShardReader):
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored)
+        self._source = Source(stored.files[DATA])
+        # Threads that race to fill these find the same values.
+        self._offsets: Offsets | None = None
+        self._count: int | None = None
+        # Decoders that no call is using, with their columns. Making one costs more than a record.
+        self._idle: list[tuple[list[Column], ExampleDecoder]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_idle": []}
+
+    def count(self) -> int:
+        with opened(self._source) as file:
+            if self.seekable:
+                offsets = self._scanned(file)
+                if offsets.problem:
+                    raise Damage(offsets.problem)
+                return offsets.count
+            if self._count is None:
+                walk = Walk(file, self.stored.compression, keep=False)
+                self._count = sum(_sound(step).records for step in walk.runs())
+            return self._count
+
+    def columns(self) -> list[Column] | None:
+        with opened(self._source) as file:
+            return sampled_columns(self._first_payloads(file))
+
+    def read(
+        self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
+    ) -> Iterator[Any]:
+        wanted = sys.maxsize if stop is None else stop - start
+        if wanted <= 0:
+            return
+        decoder = None if columns is None else self._decoder(columns)
+        with opened(self._source) as file:
+            if start and self.seekable:
+                walk = Walk(file, None, record=start, offset=self._scanned(file).find(file, start))
+            else:
+                walk = Walk(file, self.stored.compression)
+                for step in walk.runs(start):
+                    _sound(step)
+            for step in walk.runs(wanted):
+                for records, flaw in self._decoded(_sound(step), decoder):
+                    yield from records
+                    if flaw:
+                        raise Damage(flaw.problem("read with parse=False to get its bytes"))
+        # A decoder keeps room for the largest feature that it has met, so few are kept.
+        if columns is not None and decoder is not None and wanted == 1:
+            self._idle = [(list(columns), decoder)]
+
+    def check(self) -> tuple[int, list[Problem]]:
+        count = 0
+        problems: list[Problem] = []
+        with opened(self._source) as file:
+            walk = Walk(file, self.stored.compression, keep=False)
+            for step in walk.runs():
+                if isinstance(step, Run):
+                    count += step.records
+                    continue
+                loss = walk.recover()
+                if len(problems) < MOST_PROBLEMS:
+                    problems.append(step.problem(f"{loss}; {CURE}"))
+            if isinstance(walk.content, Inflated) and walk.content.members > 1:
+                reason = (
+                    f"it is {walk.content.members:,} gzip members joined, and TensorFlow can drop "
+                    "the later ones with no error; unzip it and zip it again"
+                )
+                problems.append(Problem(reason, file.path))
+        return count, problems[:MOST_PROBLEMS]
+
+    def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
+        decoder = None if columns is None else self._decoder(columns)
+        with opened(self._source) as file:
+            walk = Walk(file, self.stored.compression)
+            for step in walk.runs():
+                if isinstance(step, Flaw):
+                    yield step.problem(walk.recover())
+                    continue
+                for records, flaw in self._decoded(step, decoder):
+                    yield from records
+                    if flaw:
+                        yield flaw.problem("1 record is lost")
+
+    def _scanned(self, file: OpenFile) -> Offsets:
+        if self._offsets is None:
+            self._offsets = Offsets(file)
+        return self._offsets
+
+    def _first_payloads(self, file: OpenFile) -> Iterator[bytes]:
+        """Goes past a little damage, so that a file can be salvaged with its columns."""
+        walk = Walk(file, self.stored.compression)
+        for step in islice(walk.runs(MOST_RECORDS), MOST_RECORDS + MOST_PROBLEMS):
+            if isinstance(step, Flaw):
+                walk.recover()
+            else:
+                yield from payloads(step.data, step.start, step.stop)
+
+    def _decoder(self, columns: list[Column]) -> ExampleDecoder:
+        """One that no other call has."""
+        try:
+            known, decoder = self._idle.pop()
+        except IndexError:
+            pass
+        else:
+            if known == columns:
+                return decoder
+        strict = not all(isinstance(column, SampledColumn) for column in columns)
+        return ExampleDecoder(columns, strict)
+
+    def _decoded(
+        self, run: Run, decoder: ExampleDecoder | None
+    ) -> Iterator[tuple[list[Any], Flaw | None]]:
+        """Stretches of records, each with the one that could not be decoded after it."""
+        if decoder is None:
+            yield payloads(run.data, run.start, run.stop), None
+            return
+        start, done = run.start, 0
+        while start < run.stop:
+            records: list[Any] = []
+            try:
+                decoder.decode_frames(run.data, start, run.stop, records)
+            except _BadValue as refusal:
+                what = _explain(refusal)
+            else:
+                yield records, None
+                return
+            bad, start = frame_edges(run.data, start, len(records) + 1)[-2:].tolist()
+            done += len(records) + 1
+            record = None if run.record is None else run.record + done - 1
+            yield records, Flaw(what, self._source.path, record, run.offset + bad - run.start)
+
+
+def _sound(step: Run | Flaw) -> Run:
+    if isinstance(step, Flaw):
+        raise Damage(step.problem())
+    return step
+
+
+def _explain(refusal: _BadValue) -> str:
+    if refusal.field is None:
+        return f"the record is not a well-formed Example: {refusal.reason}"
+    return f"field {_preview(refusal.field)} does not match the schema: {refusal.reason}"

@@ -1,0 +1,82 @@
+"""Guesses the columns of another tool's file from its first records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from recstream._core.decoder import LIST_PREFIX, ExampleDecoder
+from recstream._fields.base import Column
+from recstream.errors import _BadValue
+
+MOST_RECORDS = 256
+_MOST_BYTES = 16_000_000
+
+
+class SampledColumn(Column):
+    """A guess. Records that differ from such columns are read as they are found."""
+
+
+@dataclass
+class _Seen:
+    records: int = 0
+    dtype: str | None = None
+    single: bool = True  # whether it has had one value every time
+
+    def add(self, features: list[Any]) -> None:
+        self.records += 1
+        for values in features:
+            self.single &= len(values) == 1
+            if self.dtype is None and isinstance(values, np.ndarray):
+                self.dtype = values.dtype.name
+            elif self.dtype is None and values:
+                self.dtype = "bytes"
+
+
+def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
+    """The columns by key, or None unless at least half of the payloads are Examples with keys.
+
+    Empty payloads do not count. Many others are well formed by chance, but have no keys.
+    """
+    decoder = ExampleDecoder([], strict=False)
+    seen: dict[tuple[str, bool], _Seen] = {}
+    examples = lead = size = 0
+    for payload in payloads:
+        try:
+            context, lists = decoder.survey(payload)
+        except _BadValue:
+            lead -= 1
+        else:
+            examples += 1
+            if context or lists:
+                lead += 1
+            elif len(payload) > 4:  # more than an empty context and empty lists
+                lead -= 1
+            for key, values in context.items():
+                seen.setdefault((key, False), _Seen()).add([values])
+            for key, steps in lists.items():
+                seen.setdefault((key, True), _Seen()).add(steps)
+        size += len(payload)
+        if size >= _MOST_BYTES:
+            break
+    if not seen or lead < 0:
+        return None
+
+    columns: dict[str, Column] = {}
+    for (key, sequence), found in sorted(seen.items()):
+        scalar = found.single and found.dtype is not None and "object" not in key.split("/")[:-1]
+        if sequence and (key, False) in seen:
+            scalar = False
+            while (key, False) in seen or (key, True) in seen or key in columns:
+                key = LIST_PREFIX + key
+        columns[key] = SampledColumn(
+            key,
+            found.dtype or "bytes",
+            () if scalar else (None,),
+            optional=found.records < examples,
+            sequence=sequence,
+        )
+    return list(columns.values())

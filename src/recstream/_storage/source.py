@@ -1,0 +1,98 @@
+"""Every system call on a file that is being read."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from typing import Protocol
+
+from recstream.errors import CorruptDataError
+
+
+class Changed(CorruptDataError):
+    """A file is no longer the one that was first opened under its name."""
+
+
+class Content(Protocol):
+    """A file's bytes, as they are or inflated."""
+
+    @property
+    def fault(self) -> str | None:
+        """What was wrong with the container, once a read has come to its end."""
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        """Fewer than `size` bytes only at the end. Allocates for those that exist, no more."""
+
+    def measure(self) -> int:
+        """The size. Nothing may be read afterwards."""
+
+
+class Source:
+    """A file that must stay as it was when first opened. It holds no descriptor."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._identity: tuple[int, int, int] | None = None
+
+    def open(self) -> OpenFile:
+        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(descriptor)
+            if stat.S_ISDIR(status.st_mode):
+                raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self.path)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(errno.ESPIPE, "Not a regular file", self.path)
+            self.confirm(status)
+            return OpenFile(self, descriptor, status.st_size)
+        except BaseException:
+            os.close(descriptor)
+            raise
+
+    def confirm(self, status: os.stat_result) -> None:
+        identity = (status.st_size, status.st_mtime_ns, status.st_ino)
+        if self._identity is None:
+            self._identity = identity
+        elif identity != self._identity:
+            raise Changed(self.path)
+
+
+class OpenFile:
+    """The `Content` of a plain file. It has no position, so a fork disturbs nothing."""
+
+    fault = None
+
+    def __init__(self, source: Source, descriptor: int, size: int) -> None:
+        self.path = source.path
+        self.size = size
+        self._source = source
+        self._descriptor = descriptor
+
+    def __enter__(self) -> OpenFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        size = min(size, self.size - offset)
+        if size <= 0:
+            return b""
+        try:
+            data = os.pread(self._descriptor, size, offset)
+            while len(data) < size and (
+                more := os.pread(self._descriptor, size - len(data), offset + len(data))
+            ):
+                data += more
+            status = os.fstat(self._descriptor)
+        except OSError as error:
+            error.filename = self.path
+            raise
+        self._source.confirm(status)
+        if len(data) < size:
+            raise Changed(self.path)
+        return data
+
+    def measure(self) -> int:
+        return self.size
