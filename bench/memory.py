@@ -25,6 +25,17 @@ def resident(field):
     return int(re.search(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())[1]) * 1024
 
 
+def reset_peak():
+    """Returns the resident memory now."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return resident("VmRSS")
+
+
+def in_fresh_process(function, *arguments, **options):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(function, *arguments, **options).result()
+
+
 def measure(images, count, format, workers):
     """The growth of peak resident memory in bytes, and the seconds taken.
 
@@ -32,8 +43,7 @@ def measure(images, count, format, workers):
     """
     schema = {"image": rs.Image(format), "id": "int64"}
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, start = resident("VmRSS"), time.perf_counter()
+        before, start = reset_peak(), time.perf_counter()
         with rs.RecordWriter(Path(folder, "a"), schema, memory=BUDGET, workers=workers) as writer:
             for number in range(count):
                 writer.write({"image": images[number % len(images)].copy(), "id": number})
@@ -57,10 +67,7 @@ def main():
     exceeded = False
     for workers in args.workers:
         for count in args.counts:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                growth, seconds = fresh.submit(
-                    measure, images, count, args.format, workers
-                ).result()
+            growth, seconds = in_fresh_process(measure, images, count, args.format, workers)
             exceeded |= growth > limit
             print(
                 f"| {count:7,} | {workers or 'default':>7} | {growth / MIB:10.1f} "

@@ -70,6 +70,22 @@ CASES = {
         50_000,
         0,
     ),
+    **{
+        f"rows to {format}, {compression}": (
+            f"format='{format}', compression={compression!r}, workers=8",
+            "slow_disk(0.001); writer.write_many([{'x': noise[:28, :28], 'y': 1}] * 150_000)",
+            150_000,
+            0,
+        )
+        for format in ("idx", "hdf5")
+        for compression in (None, "gzip")
+    },
+    "blobs to hdf5": (
+        "format='hdf5'",
+        "writer.write_many([{'x': bytes(999)}] * 150_000)",
+        150_000,
+        0,
+    ),
     "large rejected records": (
         "{'x': 'bytes', 'y': 'uint8'}, on_error='skip'",
         "import gc; gc.disable(); [writer.write({'x': noise.copy(), 'y': -n}) for n in range(60)]",

@@ -77,6 +77,8 @@ class Dataset:
         self._name = _printable(first.path)
         self._format = first.format.name
         self._shards = [shard for found in sources for shard in found.shards]
+        for shard in self._shards:
+            shard.pin()
         self._contents = Contents.of(next((found for found in sources if found.shards), first))
         self._starts = [0]  # of each shard that has been counted, and of the next
         self._start, self._stop = 0, sys.maxsize

@@ -10,6 +10,7 @@ from typing import Any
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import Format
 from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._storage.source import Identity, identity_of
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError, _printable
 
 COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
@@ -30,6 +31,7 @@ class Shard:
     files: dict[str, str]  # as in `Stored`
     format: str
     records: int | None = None  # from a manifest
+    identities: dict[str, Identity] = field(default_factory=dict)
 
     @property
     def path(self) -> str:
@@ -37,7 +39,11 @@ class Shard:
 
     @cached_property
     def reader(self) -> ShardReader:
-        return FORMATS[self.format].reader(Stored(self.files, self._compression()))
+        return FORMATS[self.format].reader(Stored(self.files, self._compression(), self.identities))
+
+    def pin(self) -> None:
+        """Has `reader` refuse files that are replaced from now on."""
+        self.identities = {path: identity_of(os.stat(path)) for path in self.files.values()}
 
     def _compression(self) -> str | None:
         format, compression = sniff.recognise(self.path) or (None, None)

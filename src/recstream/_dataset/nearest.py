@@ -8,6 +8,7 @@ import re
 from difflib import SequenceMatcher
 
 from recstream._dataset.survey import Survey
+from recstream._formats.naming import split_name
 
 _MOST_FOLDERS = 16
 _MOST_LISTED = 8
@@ -52,9 +53,15 @@ def _deepest_folder(text: str) -> tuple[str, list[str]]:
 
 def _score(candidate: str, wanted: str) -> float:
     """Both are relative. Either may have a folder where the other has a prefix."""
+    candidate, wanted, whole = _stem(candidate), _stem(wanted), _likeness(candidate, wanted)
     first, wanted_first = candidate.split(os.sep)[0], wanted.split(os.sep)[0]
     parts = max(_likeness(first, wanted_first), _likeness(os.path.basename(candidate), wanted))
-    return max(_likeness(candidate, wanted), 0.9 * parts + 0.05 * _likeness(candidate, wanted))
+    shortened = 0.6 if wanted and candidate.casefold().startswith(wanted.casefold()) else 0
+    return max(_likeness(candidate, wanted), 0.9 * parts, shortened) + 0.05 * whole
+
+
+def _stem(path: str) -> str:
+    return split_name(path)[1]
 
 
 def _likeness(one: str, other: str) -> float:

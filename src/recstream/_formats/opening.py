@@ -22,7 +22,7 @@ def opened(source: Source) -> Iterator[OpenFile]:
         with source.open() as file:
             yield file
     except Changed as change:
-        reason = "the file has changed since it was first read; open the dataset again"
+        reason = "the file has changed since it was opened; open the dataset again"
         raise Damage(Problem(reason, change.args[0])) from None
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._fields.base import Column
+from recstream._storage.source import Identity, Source
 from recstream.errors import CorruptDataError, _printable
 
 
@@ -43,6 +44,10 @@ class Stored:
 
     files: Mapping[str, str]  # absolute paths: for IDX by column, else one, under `DATA`
     compression: str | None  # of each whole file, as the first one's content shows it
+    identities: Mapping[str, Identity] = field(default_factory=dict)  # by path, if they are known
+
+    def source(self, key: str) -> Source:
+        return Source(self.files[key], self.identities.get(self.files[key]))
 
 
 class ShardReader(abc.ABC):

@@ -72,7 +72,7 @@ class Inflated:
 
     def _member(self, start: int) -> Generator[bytes, None, int | None]:
         """Returns where the member ends in the file, or None if it is faulty."""
-        from isal import igzip_lib, isal_zlib
+        from isal import igzip_lib
 
         flag = igzip_lib.DECOMP_GZIP if self._compression == "gzip" else igzip_lib.DECOMP_ZLIB
         inflater = igzip_lib.IgzipDecompressor(flag=flag)
@@ -85,7 +85,7 @@ class Inflated:
                 position += len(data)
             try:
                 piece = inflater.decompress(data, _PIECE)
-            except isal_zlib.error:
+            except igzip_lib.IsalError:  # type: ignore[misc]  # its stub is wrong
                 break
             if piece:
                 given += len(piece)

@@ -9,6 +9,8 @@ from typing import Protocol
 
 from recstream.errors import CorruptDataError
 
+Identity = tuple[int, int]
+
 
 class Changed(CorruptDataError):
     """A file is no longer the one that was first opened under its name."""
@@ -28,12 +30,17 @@ class Content(Protocol):
         """The size. Nothing may be read afterwards."""
 
 
-class Source:
-    """A file that must stay as it was when first opened. It holds no descriptor."""
+def identity_of(status: os.stat_result) -> Identity:
+    """Without the inode's number, which some network file systems do not keep."""
+    return status.st_size, status.st_mtime_ns
 
-    def __init__(self, path: str) -> None:
+
+class Source:
+    """A file that must keep its `identity`, by default the first seen. It holds no descriptor."""
+
+    def __init__(self, path: str, identity: Identity | None = None) -> None:
         self.path = path
-        self._identity: tuple[int, int, int] | None = None
+        self._identity = identity
 
     def open(self) -> OpenFile:
         # Without O_NONBLOCK, opening a named pipe would wait for a writer.
@@ -51,7 +58,7 @@ class Source:
             raise
 
     def confirm(self, status: os.stat_result) -> None:
-        identity = (status.st_size, status.st_mtime_ns, status.st_ino)
+        identity = identity_of(status)
         if self._identity is None:
             self._identity = identity
         elif identity != self._identity:

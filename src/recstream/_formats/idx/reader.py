@@ -10,7 +10,7 @@ from recstream._fields.base import Column
 from recstream._formats.idx.table import Table, read_table
 from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of, counted, opened
 from recstream._formats.reading import Damage, Problem, ShardReader, Stored
-from recstream._storage.source import Content, Source
+from recstream._storage.source import Content
 
 _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
@@ -27,7 +27,7 @@ class IDXReader(ShardReader):
 
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        self._sources = {key: Source(path) for key, path in stored.files.items()}
+        self._sources = {key: stored.source(key) for key in stored.files}
         # Threads that race to fill these find the same values.
         self._tables: dict[str, Table] = {}
         self._measured = False

@@ -17,14 +17,14 @@ from recstream._formats.tfrecord.frames import Flaw, Run, Walk
 from recstream._formats.tfrecord.offsets import Offsets
 from recstream._formats.tfrecord.sample import MOST_RECORDS, SampledColumn, sampled_columns
 from recstream._storage.inflate import Inflated
-from recstream._storage.source import OpenFile, Source
+from recstream._storage.source import OpenFile
 from recstream.errors import _BadValue, _preview
 
 
 class TFRecordReader(ShardReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        self._source = Source(stored.files[DATA])
+        self._source = stored.source(DATA)
         # Threads that race to fill these find the same values.
         self._offsets: Offsets | None = None
         self._count: int | None = None
