@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
 import typer
 
-from recstream._cli import convert
+from recstream._cli import convert, head, info, salvage, verify
+from recstream._cli.failures import FAILED
+from recstream._cli.help import Command, Group, examples
+from recstream._cli.terminal import say
 
 app = typer.Typer(
-    help="Write machine-learning datasets record by record, in fixed memory.",
+    cls=Group,
+    help="Write machine-learning datasets record by record, in fixed memory, and check them.",
+    epilog=examples("recstream convert images photos data/train", "recstream verify data/train"),
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(convert.app, name="convert")
+app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
+app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
+app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
+app.command(cls=Command, epilog=salvage.EXAMPLES)(salvage.salvage)
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -25,4 +35,9 @@ def main(args: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not fail a run that has finished.
         sys.stdout.reconfigure(errors="backslashreplace")
-    app(args, prog_name="recstream")
+    try:
+        app(args, prog_name="recstream")
+    except OSError as error:  # commands report their own I/O, so this is from printing
+        say("Error: ", f"cannot print the result: {error.strerror}", style="bold red", stderr=True)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries again as it exits
+        sys.exit(FAILED)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import warnings
@@ -12,8 +11,15 @@ from contextlib import contextmanager
 import typer
 
 from recstream._cli.options import NAMES
-from recstream._cli.terminal import say
-from recstream.errors import RecordError, RecstreamError, SchemaError, _printable, _UsageError
+from recstream._cli.terminal import say, say_json
+from recstream.errors import (
+    CorruptDataError,
+    RecordError,
+    RecstreamError,
+    SchemaError,
+    _printable,
+    _UsageError,
+)
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
 _MOST_WARNINGS = 100
@@ -23,6 +29,7 @@ _MENTION = re.compile(
     r"""(?<![^\s(])(?P<name>[a-z_]+)(?:=(?P<value>"[^"]*"|'[^']*'|\w+)|(?=[,;:.]?(?:\s|$)))"""
 )
 _RULE_VERBS = (" must ", " cannot ", " needs ", " fixes ", " is ", ", which ")
+_DETERMINERS = ("this ", "its ", "the ")
 
 
 @contextmanager
@@ -37,7 +44,7 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         for line in lines[1:]:
             say("", line, stderr=True)
         if as_json:
-            print(json.dumps({"ok": False, "error": "\n".join(lines)}))
+            say_json(False, error="\n".join(lines))
         raise typer.Exit(_exit_code(error)) from error
 
 
@@ -67,7 +74,8 @@ def respell(message: str) -> str:
 
     def option(match: re.Match[str]) -> str:
         name, value = match["name"], match["value"]
-        is_subject = message.startswith(_RULE_VERBS, match.end())
+        is_noun = message.endswith(_DETERMINERS, 0, match.start())
+        is_subject = message.startswith(_RULE_VERBS, match.end()) and not is_noun
         if name not in NAMES or not (value or "_" in name or is_subject):
             return match[0]
         flag = "--" + name.replace("_", "-")
@@ -81,6 +89,8 @@ def _describe(error: BaseException) -> str:
         return "interrupted"
     if isinstance(error, MemoryError):
         return "out of memory. Try a smaller --memory"
+    if isinstance(error, CorruptDataError):
+        return str(error).replace("read with parse=False", "add --no-parse")
     if isinstance(error, RecordError) and error.source is not None:
         # The message may go on after the reason, to say what became of the output.
         source = _printable(error.source)

@@ -9,7 +9,7 @@ import functools
 import inspect
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -106,14 +106,9 @@ class WriterOptions:
     compression: Annotated[
         str | None, _writer("gzip|zlib", "Default: from OUT's suffix, else none.")
     ] = None
-    shard_size: Annotated[
-        Any,
-        _writer(
-            "SIZE",
-            "Bytes per shard. Default: 256MB for TFRecord if OUT has no suffix.",
-            parser=_bytes,
-        ),
-    ] = None
+    shard_size: Annotated[Any, _writer("SIZE", "Bytes per shard, as in 256MB.", parser=_bytes)] = (
+        None
+    )
     shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
     shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
     index: Annotated[bool, _writer("", "Also write DALI index files.")] = False
@@ -135,6 +130,13 @@ class WriterOptions:
 
 
 Json = Annotated[bool, typer.Option("--json", metavar="", help="Print one JSON object instead.")]
+Paths = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="PATH",
+        help="The path that the writer was given, a folder, files, or a glob.",
+    ),
+]
 Out = Annotated[
     str,
     typer.Argument(
@@ -149,17 +151,15 @@ NAMES = frozenset(
 )
 
 
-def examples(*commands: str) -> str:
-    """The end of a command's help. Only a blank line keeps two lines apart there."""
-    return "\n\n".join(f"$ {command}" for command in commands)
-
-
-def with_groups(*groups: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_groups(
+    *groups: type, without: Collection[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Adds the options of `groups` to a command, whose `**options` receives those given."""
     shared = {
         name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for group in groups
         for name, parameter in inspect.signature(group).parameters.items()
+        if name not in without
     }
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:

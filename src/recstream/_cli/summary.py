@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 from rich.filesize import decimal
 
-from recstream._cli.terminal import say
+from recstream._cli.terminal import say_json, say_sections
 from recstream.convert._errors import EXAMPLES, counted, some
 from recstream.convert._report import ClassCount, Report
 
@@ -18,11 +17,9 @@ _CLASSES_LISTED = 20
 
 def show_report(report: Report, warnings: list[str], as_json: bool) -> None:
     if as_json:
-        print(json.dumps({"ok": True, **dataclasses.asdict(report), "warnings": warnings}))
-        return
-    for heading, lines in _sections(report).items():
-        for number, line in enumerate(lines):
-            say(f"{'' if number else heading:<11}", line)
+        say_json(True, **dataclasses.asdict(report), warnings=warnings)
+    else:
+        say_sections(_sections(report))
 
 
 def _sections(report: Report) -> dict[str, list[str]]:

@@ -1,0 +1,72 @@
+"""`recstream head`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+
+import recstream as rs
+from recstream._cli.failures import reporting_failures
+from recstream._cli.help import examples
+from recstream._cli.keys import Key, keys_of
+from recstream._cli.options import Json, Paths
+from recstream._cli.previews import Preview, preview
+from recstream._cli.terminal import aligned, say, say_json
+
+EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")
+
+_Shown = Preview | dict[str, Preview]  # a payload, or a record's values
+
+
+def head(
+    paths: Paths,
+    count: Annotated[
+        int, typer.Option("-n", "--records", metavar="N", min=0, help="How many to show.")
+    ] = 3,
+    parse: Annotated[
+        bool, typer.Option(metavar="", help="Parse a TFRecord's payloads, or show their bytes.")
+    ] = True,
+    as_json: Json = False,
+) -> None:
+    """Show the first records of a dataset, each value in a line."""
+    records = _previews(paths, count, parse, as_json)
+    if as_json:
+        say_json(True, records=list(map(_data, records)))
+        return
+    number = -1
+    for number, record in enumerate(records):
+        _show(number, record)
+    if count and number < 0:
+        say("", "The dataset has no records.")
+
+
+def _previews(paths: list[str], count: int, parse: bool, as_json: bool) -> Iterator[_Shown]:
+    """A generator, so that a failure to print is not reported as one to read."""
+    with reporting_failures(as_json):
+        dataset = rs.open(paths, parse=parse)
+        keys = {key.name: key for key in keys_of(dataset.schema)}
+        for _, record in zip(range(count), dataset, strict=False):
+            if isinstance(record, dict):
+                yield {
+                    name: preview(value, keys.get(name, Key(name)))
+                    for name, value in record.items()
+                }
+            else:
+                yield preview(record, Key(""))
+
+
+def _data(record: _Shown) -> Any:
+    if isinstance(record, Preview):
+        return record.data
+    return {name: value.data for name, value in record.items()}
+
+
+def _show(number: int, record: _Shown) -> None:
+    if isinstance(record, Preview):
+        say(f"Record {number}  ", record.text)
+        return
+    say(f"Record {number}", "")
+    for name, value in zip(aligned(list(record)), record.values(), strict=True):
+        say("", f"  {name}  {value.text}")

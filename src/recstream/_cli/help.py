@@ -1,0 +1,29 @@
+"""What every command's help has in common."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+
+def examples(*commands: str) -> str:
+    """The end of a command's help. Only a blank line keeps two lines apart there."""
+    return "\n\n".join(f"$ {command}" for command in commands)
+
+
+class Command(TyperCommand):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _as_flag(super().get_help_option(ctx))
+
+
+class Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        return _as_flag(super().get_help_option(ctx))
+
+
+def _as_flag(option: Any) -> Any:
+    """Typer would show a type beside --help, as if it took a value."""
+    if option is not None:
+        option.metavar = ""
+    return option

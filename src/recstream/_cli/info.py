@@ -1,0 +1,122 @@
+"""`recstream info`."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from enum import Enum
+from typing import Annotated, Any
+
+import typer
+from rich.filesize import decimal
+
+import recstream as rs
+from recstream._cli import snippets
+from recstream._cli.failures import FAILED, reporting_failures
+from recstream._cli.help import examples
+from recstream._cli.keys import keys_of
+from recstream._cli.options import Json, Paths
+from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
+from recstream.convert._errors import counted
+
+EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
+
+_MOST_FIELDS = 100
+_MOST_PROBLEMS = 5
+_LONGEST_VALUE = 120
+
+
+class Framework(str, Enum):
+    TF = "tf"
+    TORCH = "torch"
+
+
+def info(
+    paths: Paths,
+    snippet: Annotated[
+        Framework | None,
+        typer.Option(metavar="tf|torch", help="Print code that reads the dataset instead."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a dataset, or each one in a folder, without checking its records.
+
+    Exits 1 if one is plainly damaged.
+    """
+    if snippet is not None:
+        _show_snippet(paths, snippet, as_json)
+        return
+    with reporting_failures(as_json):
+        datasets = rs.info(paths)
+    ok = all(dataset.state != "damaged" for dataset in datasets)
+    if as_json:
+        say_json(ok, datasets=list(map(_data, datasets)))
+    else:
+        for number, dataset in enumerate(datasets):
+            if number:
+                say("", "")
+            say_sections(_sections(dataset))
+    if not ok:
+        raise typer.Exit(FAILED)
+
+
+def _show_snippet(paths: list[str], framework: Framework, as_json: bool) -> None:
+    write = snippets.for_tensorflow if framework is Framework.TF else snippets.for_torch
+    with reporting_failures(as_json):
+        code = write(snippets.Subject.at(paths))
+    if as_json:
+        say_json(True, snippet=code)
+    else:
+        print(code, end="", flush=True)
+
+
+def _data(dataset: rs.Info) -> dict[str, Any]:
+    data = dataclasses.asdict(dataclasses.replace(dataset, schema=None))
+    if dataset.schema is not None:
+        data["schema"] = {name: str(field) for name, field in dataset.schema.items()}
+    classes = {key.name: dict(key.classes) for key in keys_of(dataset.schema) if key.classes}
+    return data | {"classes": classes}
+
+
+def _sections(dataset: rs.Info) -> dict[str, list[str]]:
+    codec = dataset.compression or "not compressed"
+    metadata = json.dumps(dataset.metadata, ensure_ascii=False)
+    return {
+        "Dataset": [dataset.path],
+        "State": [dataset.state],
+        "Format": [f"{dataset.format}, {codec}"] if dataset.format else [],
+        "Records": [_counts(dataset)],
+        "Schema": _schema(dataset),
+        "Metadata": [_shortened(metadata)] if dataset.metadata else [],
+        "Problems": capped(dataset.problems, _MOST_PROBLEMS),
+        "Notes": capped(dataset.notes),
+        "Glob": [dataset.pattern] if dataset.pattern else [],
+    }
+
+
+def _counts(dataset: rs.Info) -> str:
+    shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
+    if dataset.state in ("writing", "unfinished"):
+        return f"{dataset.records or 0:,} so far, in {shards}"
+    if dataset.records is None:
+        return f"not counted, in {shards}; `recstream verify` counts them"
+    return f"{dataset.records:,} in {shards}"
+
+
+def _schema(dataset: rs.Info) -> list[str]:
+    if not dataset.schema:
+        are_payloads = dataset.format == "tfrecord" and dataset.records
+        return ["none: the records are plain bytes"] if are_payloads else []
+    classes = {key.name: len(key.classes) for key in keys_of(dataset.schema) if key.classes}
+    lines = []
+    for shown, (name, field) in zip(
+        aligned(list(dataset.schema)), dataset.schema.items(), strict=True
+    ):
+        text = _shortened(str(field))
+        is_cut = text != str(field) and name in classes
+        lines.append(f"{shown}  {text}" + (f" ({classes[name]:,} classes)" if is_cut else ""))
+    return capped(lines, _MOST_FIELDS)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."

@@ -1,0 +1,51 @@
+"""A schema, spelled out as the keys that its records have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import recstream as rs
+
+_DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "format": "str"}
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    dtype: str = "bytes"
+    shape: tuple[int | None, ...] = ()  # of one step, in a sequence
+    as_bytes: bool = False
+    optional: bool = False
+    sequence: bool = False
+    image: rs.Image | None = None
+    classes: Mapping[str, int] | None = None
+
+    @property
+    def is_blob(self) -> bool:
+        return self.dtype in ("bytes", "str")
+
+    def sibling(self, name: str) -> str:
+        """The key under which `describe` stores that fact about this image."""
+        return self.name[: self.name.rfind("/") + 1] + name
+
+
+def keys_of(schema: Mapping[str, Any] | None) -> list[Key]:
+    return [key for name, field in (schema or {}).items() for key in _keys(Key(name), field)]
+
+
+def _keys(key: Key, field: Any) -> list[Key]:
+    if isinstance(field, rs.Optional):
+        return _keys(replace(key, optional=True), field.field)
+    if isinstance(field, rs.Sequence):
+        return _keys(replace(key, sequence=True), field.field)
+    if isinstance(field, rs.Array):
+        return [replace(key, dtype=field.dtype, shape=field.shape, as_bytes=field.as_bytes)]
+    if isinstance(field, rs.Label):
+        return [replace(key, dtype="int64", classes=field.names)]
+    if isinstance(field, rs.Image):
+        facts = _DESCRIPTION.items() if field.describe else ()
+        siblings = [replace(key, name=key.sibling(name), dtype=dtype) for name, dtype in facts]
+        return [replace(key, image=field), *siblings]
+    return [replace(key, dtype=field)]
