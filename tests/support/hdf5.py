@@ -1,4 +1,4 @@
-"""Reads HDF5 with plain h5py, and makes up datasets that HDF5 can hold."""
+"""Reads and writes HDF5 with plain h5py, and makes up datasets that HDF5 can hold."""
 
 import h5py
 import numpy as np
@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import recstream as rs
+from recstream._formats import FORMATS
+from recstream._formats.base import DATA
+from recstream._formats.reading import Stored
 
 DTYPES = ["bool", "float16", "float32", "float64"]
 DTYPES += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -18,6 +21,25 @@ def extremes(dtype):
         limits = np.finfo(dtype)
         return np.array([limits.min, limits.max, limits.smallest_subnormal, -0.0, np.nan], dtype)
     return np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, 1], dtype)
+
+
+def reader_of(path):
+    return FORMATS["hdf5"].reader(Stored({DATA: str(path)}, None))
+
+
+def plain_file(path, columns, libver=None, **options):
+    """`options` are for each dataset."""
+    with h5py.File(path, "w", libver=libver) as file:
+        for key, values in columns.items():
+            file.create_dataset(key, data=values, **options)
+    return path
+
+
+def ragged(rows, dtype):
+    array = np.empty(len(rows), h5py.vlen_dtype(np.dtype(dtype)))
+    for n, row in enumerate(rows):
+        array[n] = np.array(row, dtype)
+    return array
 
 
 def plain_records(path):

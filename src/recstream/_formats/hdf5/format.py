@@ -8,6 +8,7 @@ from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.base import Format, Shard, row_encoder
 from recstream._formats.hdf5.shard import HDF5Shard
+from recstream._formats.reading import ShardReader, Stored
 from recstream.errors import SchemaError
 
 _MOST_COLUMNS = 1024
@@ -40,6 +41,11 @@ class HDF5(Format):
 
     def open_shard(self, shard: Shard) -> HDF5Shard:
         return HDF5Shard(shard)
+
+    def reader(self, stored: Stored) -> ShardReader:
+        from recstream._formats.hdf5.reader import HDF5Reader
+
+        return HDF5Reader(stored, self.traits)
 
 
 def _problem_with_type(column: Column) -> str | None:

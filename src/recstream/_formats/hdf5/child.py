@@ -1,0 +1,115 @@
+"""Runs h5py in a child process, since a damaged file can crash or hang the HDF5 library.
+
+Each process that reads has one child, started when first needed and shared by its threads. The
+child ends when its connection does. `multiprocessing` would not start one from a daemonic worker.
+"""
+
+from __future__ import annotations
+
+import atexit
+import errno
+import os
+import signal
+import subprocess
+import sys
+import threading
+from multiprocessing.connection import Pipe
+from typing import Any
+
+from recstream._formats.hdf5.tables import CURE, Fault
+
+# The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
+_SECONDS = 5.0
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[2:]; "
+    "from recstream._formats.hdf5.library.serving import serve; serve(int(sys.argv[1]))"
+)
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.used = False
+        self.connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                start_new_session=True,  # out of reach of the terminal's Ctrl-C
+            )
+
+    def exchange(self, request: object) -> tuple[Any, Exception | None] | None:
+        """A result and an error, or None if the process has ended."""
+        try:
+            if not self.used:
+                self.connection.recv_bytes()  # it has started, so a crash is the file's doing
+                self.used = True
+            self.connection.send(request)
+            reply: tuple[Any, Exception | None] = self.connection.recv()
+        except (EOFError, OSError) as error:
+            if isinstance(error, TimeoutError):  # from the caller's own signal handler
+                raise
+            return None
+        return reply
+
+
+_lock = threading.Lock()  # held for a whole exchange, and guards `_child`
+_child: _Child | None = None
+
+
+def ask(job: str, path: str, *arguments: object) -> Any:
+    """Does one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`."""
+    global _child
+    with _lock:
+        while True:
+            if _child and _child.process.poll() is not None:
+                stop()
+            child = _child = _child or _Child()
+            fresh = not child.used
+            try:
+                reply = child.exchange((job, path, arguments, _SECONDS))
+            except BaseException:  # Ctrl-C, say: the reply must not go to the next request
+                stop()
+                raise
+            if reply is not None:
+                break
+            stop()
+            status = child.process.returncode
+            # A crash may be the late effect of another file, so only a fresh process proves it.
+            if fresh or status == -signal.SIGVTALRM:
+                raise _cause_of_end(status, child.used, path)
+    result, error = reply
+    if error:
+        raise error
+    return result
+
+
+@atexit.register
+def stop() -> None:
+    global _child
+    child, _child = _child, None
+    if child:
+        child.process.kill()  # which does not change the status of one that is ending
+        child.process.wait()
+        child.connection.close()
+
+
+def _cause_of_end(status: int, started: bool, path: str) -> Exception:
+    if not started or status in (-signal.SIGKILL, -signal.SIGTERM):
+        what = "was killed" if started else f"could not be started with {sys.executable}"
+        return OSError(errno.ECHILD, f"The process that runs h5py {what}", path)
+    verb = "loop without end" if status == -signal.SIGVTALRM else "crash"
+    return Fault(f"it is damaged in a way that makes the HDF5 library {verb}; {CURE}", fatal=True)
+
+
+def _disown() -> None:
+    global _lock, _child
+    if _child:
+        _child.connection.close()
+        _child.process.returncode = 0  # it is not ours to wait for
+    _lock, _child = threading.Lock(), None
+
+
+os.register_at_fork(after_in_child=_disown)

@@ -1,0 +1,79 @@
+"""Reads a run of rows, in a form that is cheap to send."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._core.rows import LARGEST_ROW
+from recstream._formats.hdf5.library import files, limits
+from recstream._formats.hdf5.tables import Origin, Table
+
+_COPIES = 5  # of a value, on its way through the library, h5py and pickle
+_BEST_RATIO = 1100  # deflate's
+_CHUNK_UPKEEP = 8192  # the library's bytes for each chunk that a read touches
+
+
+class Unreadable(Exception):
+    """Its arguments are the table, and what h5py raised."""
+
+
+def block(
+    path: str, tables: tuple[Table, ...], origins: list[Origin], start: int, stop: int
+) -> list[Any]:
+    """For each origin, a native array or, for items of variable length, all and their lengths."""
+    _allow(os.path.getsize(path), tables, stop - start)
+    datasets, rows, packed = files.datasets(path, tables), {}, []
+    for number, members in origins:
+        try:
+            if number not in rows:
+                rows[number] = datasets[number][start:stop]
+            values, dtype = rows[number], datasets[number].dtype.base
+            for member in members:
+                values, dtype = values[member], dtype[member].base
+            packed.append(_packed(values, dtype))
+        except Exception as error:
+            raise Unreadable(tables[number], error) from None
+    return packed
+
+
+def _allow(file_size: int, tables: tuple[Table, ...], count: int) -> None:
+    """Sizes in headers count only as far as the file's own size bears them out.
+
+    Nothing gives the size of variable items in advance. Several rows of them must fit the spare
+    memory, and the reader falls back on single rows, which may be as large as the file.
+    """
+    memory = work = 0
+    for table in tables:
+        most = file_size * (_BEST_RATIO if table.filtered else 1)
+        size = min(count * table.row_size, most)
+        upkeep = min(table.band_chunks, file_size) * _CHUNK_UPKEEP
+        memory += _COPIES * (size + min(table.chunk_size, most)) + upkeep
+        work += size + 2 * min(table.band_size, most) + upkeep
+    memory += min(sum(files.cache_sizes(tables)), file_size * _BEST_RATIO)
+    if count == 1 and any(table.variable for table in tables):
+        largest = min(file_size, LARGEST_ROW)
+        memory += _COPIES * largest
+        work += largest // 20  # it is only copied
+    limits.allow(memory, work)
+
+
+def _packed(values: NDArray[Any], dtype: np.dtype[Any]) -> Any:
+    if dtype.kind != "O":
+        plain = np.dtype(dtype.str).newbyteorder("=")  # without h5py's notes on the type
+        return np.ascontiguousarray(values, plain).view(plain)
+    items = values.ravel().tolist()
+    lengths = np.fromiter(map(len, items), np.int64, len(items))
+    if h5py.check_string_dtype(dtype):
+        return np.frombuffer(b"".join(items), np.uint8), lengths
+    element = np.dtype(h5py.check_vlen_dtype(dtype).str)
+    native = element.newbyteorder("=")
+    if len(items) == 1 and element == native:
+        return items[0].view(native), lengths
+    # h5py leaves the bytes of such items in the file's order, whatever it calls their type.
+    flat = np.frombuffer(bytearray().join(items), element)
+    return flat.astype(native, copy=False), lengths

@@ -1,0 +1,101 @@
+"""Keeps the files that were last read open, with their caches."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import h5py
+
+from recstream._formats.hdf5.tables import CACHE_SIZE, Table
+
+_MOST_FILES = 32
+_STRUCTURE_CACHE = 2 * 2**20  # of each file
+
+
+@dataclass
+class _Open:
+    version: object
+    file: Any
+    datasets: list[Any]
+    cache_size: int
+
+
+# By device and inode, as the library knows them: it would share a stale cache between two
+# handles of one file. The least recently used is first.
+_open: dict[tuple[int, int], _Open] = {}
+
+
+def open_anew(path: str) -> Any:
+    """The caller closes it."""
+    status = os.stat(path)
+    _close(status.st_dev, status.st_ino)
+    # A lock would outlast the read and keep a writer out, and some file systems have none.
+    file = h5py.File(path, "r", locking=False)
+    config = file.id.get_mdc_config()
+    config.min_size, config.max_size = _STRUCTURE_CACHE // 2, _STRUCTURE_CACHE
+    config.set_initial_size = False
+    file.id.set_mdc_config(config)
+    return file
+
+
+def datasets(path: str, tables: tuple[Table, ...]) -> list[Any]:
+    """One for each table, valid until the next call."""
+    status = os.stat(path)
+    key, version = (status.st_dev, status.st_ino), (status.st_size, status.st_ctime_ns, tables)
+    if key in _open and _open[key].version == version:
+        _open[key] = _open.pop(key)
+        return _open[key].datasets
+    sizes = cache_sizes(tables)
+    while _open and (
+        len(_open) >= _MOST_FILES
+        or sum(sizes) + sum(entry.cache_size for entry in _open.values()) > CACHE_SIZE
+    ):
+        _close(*next(iter(_open)))
+    entry = _open[key] = _Open(None, open_anew(path), [], sum(sizes))
+    entry.datasets = [_dataset(entry.file, *pair) for pair in zip(tables, sizes, strict=True)]
+    entry.version = version
+    return entry.datasets
+
+
+def cache_sizes(tables: tuple[Table, ...]) -> list[int]:
+    """A band for each table, as far as they fit, so that no chunk is inflated twice."""
+    sizes, room = [], CACHE_SIZE
+    for table in tables:
+        # Plain whole rows are read straight from the file. One chunk is inflated whole anyway.
+        wanted = table.band_size if table.filtered or table.band_chunks > 1 else 0
+        fits = wanted <= room or (table.filtered and table.band_chunks == 1 and room > 0)
+        sizes.append(wanted if fits else 0)
+        room -= sizes[-1]
+    return sizes
+
+
+def close_all() -> None:
+    for key in list(_open):
+        _close(*key)
+
+
+def has_filter(number: int) -> bool:
+    if not h5py.h5z.filter_avail(number):
+        with suppress(ImportError):
+            __import__("hdf5plugin")  # which registers Blosc, Zstandard and others
+    return bool(h5py.h5z.filter_avail(number))
+
+
+def _dataset(file: Any, table: Table, cache_size: int) -> Any:
+    access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
+    access.set_chunk_cache(min(16 * table.band_chunks, 2**20) + 1, cache_size, 1.0)
+    dataset = h5py.h5d.open(file.id, table.name, access)
+    if table.filtered:  # this process may not be the one that made the survey
+        creation = dataset.get_create_plist()
+        for index in range(creation.get_nfilters()):
+            has_filter(creation.get_filter(index)[0])
+    return h5py.Dataset(dataset, readonly=True)
+
+
+def _close(device: int, inode: int) -> None:
+    if entry := _open.pop((device, inode), None):
+        with suppress(Exception):  # whatever is wrong with that file, this is another's request
+            entry.file.close()

@@ -1,0 +1,153 @@
+"""Which rows are where in a file, and which are nowhere."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from recstream._formats.hdf5.library import files, limits
+from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
+from recstream._formats.hdf5.tables import Table
+
+_INDEX_WORK = 100  # counting a chunk takes as long as reading this many bytes
+
+
+def first_unwritten(dataset: Any, table: Table, file_size: int, thorough: bool) -> int | None:
+    """The first row that the library would make up from the fill value, in whole or in part.
+
+    Unless `thorough`, the right number of chunks is taken for the right chunks.
+    """
+    rows = dataset.shape[0]
+    if not rows * table.row_size:
+        return None
+    if not table.chunk_rows:
+        stored_rows = int(dataset.id.get_storage_size()) // table.row_size
+        return stored_rows if stored_rows < rows else None
+    bands = -(-rows // table.chunk_rows)
+    limits.allow_time(min(bands * table.band_chunks * _INDEX_WORK, 10 * file_size))
+    if not thorough and dataset.id.get_num_chunks() == bands * table.band_chunks:
+        return None
+    whole = 0  # bands, from the first
+    later: Counter[int] = Counter()
+
+    def count(chunk: Any) -> None:
+        nonlocal whole
+        later[chunk.chunk_offset[0] // table.chunk_rows] += 1
+        while later[whole] >= table.band_chunks:
+            del later[whole]
+            whole += 1
+
+    if _is_listed_amiss(dataset):
+        return None if dataset.id.get_num_chunks() >= bands * table.band_chunks else 0
+    _each_chunk(dataset, count, file_size)
+    return whole * table.chunk_rows if whole < bands else None
+
+
+def offset_of(path: str, table: Table, row: int) -> int | None:
+    """That of the chunk with the row, if there is just one."""
+    limits.allow(work=os.path.getsize(path) // 1000)
+    with files.open_anew(path) as file:
+        dataset = file[table.name]
+        if table.band_chunks != 1 or table.variable or file.userblock_size:
+            return None
+        corner = (row - row % table.chunk_rows, *[0] * (dataset.ndim - 1))
+        offset: int | None = dataset.id.get_chunk_info_by_coord(corner).byte_offset
+        return offset
+
+
+def rows_in(path: str, tables: tuple[Table, ...], stretch: range) -> range | None:
+    limits.allow()
+    with files.open_anew(path) as file:
+        return rows_of(file, path, tables, stretch)
+
+
+def rows_of(file: Any, path: str, tables: tuple[Table, ...], stretch: range) -> range | None:
+    """From the first to the last row with bytes in `stretch`. None if that cannot be told."""
+    first, end = 2**64, 0
+    with open(path, "rb", buffering=0) as raw:
+        for table in tables:
+            dataset = file[table.name]
+            references = REFERENCE.itemsize * math.prod(dataset.shape[1:])
+            plain = not table.filtered and table.band_chunks <= 1 and table.row_size == references
+            if file.userblock_size or _is_listed_amiss(dataset) or (table.variable and not plain):
+                return None
+            for rows in _rows(dataset, table, raw.fileno(), stretch):
+                if rows:
+                    first, end = min(first, rows.start), max(end, rows.stop)
+    return range(first, end) if end else range(0)
+
+
+def _rows(dataset: Any, table: Table, descriptor: int, stretch: range) -> list[range]:
+    every = range(dataset.shape[0])
+    found: list[range] = []  # none, or one that spans all so far
+
+    def look(first: int, count: int, offset: int, size: int) -> None:
+        rows = every[first : first + count]
+        start, stop = max(stretch.start - offset, 0), min(stretch.stop - offset, size)
+        if start < stop:
+            exact = not table.filtered and table.band_chunks <= 1
+            runs = [rows[start // table.row_size : -(-stop // table.row_size)] if exact else rows]
+        else:
+            runs = []
+        if table.variable:
+            runs += _rows_in_heaps(descriptor, table, rows, offset, stretch)
+        if runs := [run for run in (*found, *runs) if run]:
+            found[:] = [range(min(run.start for run in runs), max(run.stop for run in runs))]
+
+    def look_at(chunk: Any) -> None:
+        look(chunk.chunk_offset[0], table.chunk_rows, chunk.byte_offset, chunk.size)
+
+    if table.chunk_rows:
+        _each_chunk(dataset, look_at, os.fstat(descriptor).st_size)
+    elif table.row_size and (offset := dataset.id.get_offset()) is not None:
+        look(0, len(every), offset, len(every) * table.row_size)
+    return found
+
+
+def _rows_in_heaps(
+    descriptor: int, table: Table, rows: range, offset: int, stretch: range
+) -> Iterator[range]:
+    """Of the `rows` whose references are at `offset`, those with a heap collection in `stretch`."""
+    step = max(1, 2**20 // table.row_size)
+    for skip in range(0, len(rows), step):
+        limits.allow_time()
+        run = rows[skip : skip + step]
+        data = os.pread(descriptor, len(run) * table.row_size, offset + skip * table.row_size)
+        if not data:
+            return
+        heaps = np.frombuffer(data, REFERENCE, len(data) // REFERENCE.itemsize)["collection"]
+        start = stretch.start
+        if nearest := int(heaps[heaps < start].max(initial=0)):
+            size = int.from_bytes(os.pread(descriptor, HEAP_HEAD, nearest)[8:], "little")
+            start = nearest if nearest + size > start else start
+        items = np.flatnonzero((heaps >= max(start, 1)) & (heaps < stretch.stop))
+        if len(items):
+            in_row = table.row_size // REFERENCE.itemsize
+            yield run[int(items[0]) // in_row : int(items[-1]) // in_row + 1]
+
+
+def _is_listed_amiss(dataset: Any) -> bool:
+    """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
+    if not dataset.chunks:
+        return False
+    one_later_axis_grows = dataset.maxshape[0] is not None and dataset.maxshape.count(None) == 1
+    new_index = dataset.file.id.get_create_plist().get_version()[0] >= 3
+    return (one_later_axis_grows and new_index) or not hasattr(dataset.id, "chunk_iter")
+
+
+def _each_chunk(dataset: Any, visit: Callable[[Any], None], file_size: int) -> None:
+    seen = 0
+
+    def step(chunk: Any) -> None:
+        nonlocal seen
+        seen += 1
+        if seen % 1024 == 0 and seen < file_size:  # an index with more goes in circles
+            limits.allow_time()
+        visit(chunk)
+
+    dataset.id.chunk_iter(step)

@@ -1,0 +1,71 @@
+"""The child process's loop: a request, then its reply."""
+
+from __future__ import annotations
+
+import errno
+import os
+import pickle
+import select
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+from recstream._formats.hdf5.library import blocks, files, limits, places, survey
+from recstream._formats.hdf5.tables import CURE, Fault
+
+JOBS: dict[str, Callable[..., Any]] = {
+    "survey": survey.survey,
+    "first_lost": survey.first_lost,
+    "block": blocks.block,
+    "rows_in": places.rows_in,
+    "offset_of": places.offset_of,
+}
+_IDLE_MILLISECONDS = 1000
+# A damaged address can cause others, such as EINVAL.
+_FAILED_IO = {
+    getattr(errno, name)
+    for name in ("EIO", "ESTALE", "ETIMEDOUT", "ENOENT", "EACCES", "EMFILE", "ENFILE", "ENOTCONN")
+}
+
+
+def serve(descriptor: int) -> None:
+    connection = Connection(descriptor)
+    requests = select.poll()
+    requests.register(descriptor, select.POLLIN)
+    limits.prepare()
+    os.dup2(1, 2)  # both are now the null device; only a failure to start is worth seeing
+    with suppress(EOFError, OSError):
+        connection.send_bytes(b"")
+        while True:
+            if not requests.poll(_IDLE_MILLISECONDS):
+                files.close_all()
+            job, path, arguments, limits.seconds = connection.recv()
+            connection.send_bytes(_reply(JOBS[job], path, arguments))
+    os._exit(0)  # the library's own clean-up can crash or hang too
+
+
+def _reply(job: Callable[..., Any], path: str, arguments: tuple[Any, ...]) -> bytes:
+    try:
+        limits.allow_time()
+        return pickle.dumps((job(path, *arguments), None), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        return pickle.dumps((None, _translated(error, path)))
+
+
+def _translated(error: Exception, path: str) -> Exception:
+    """h5py raises nearly any type for a damaged file."""
+    table = None
+    if isinstance(error, blocks.Unreadable):
+        table, error = error.args
+    if isinstance(error, Fault):
+        return error
+    if isinstance(error, OSError) and error.errno in _FAILED_IO:
+        return OSError(error.errno, os.strerror(error.errno or 0), path)
+    detail = str(error.args[-1] if error.args else type(error).__name__)[:200]
+    if isinstance(error, MemoryError) or "allocat" in detail:
+        detail = "it claims more bytes than the file can hold"
+    elif "filter returned failure" in detail:
+        detail = "a chunk fails its checksum, or does not decompress"
+    what = f"dataset {table.key!r}" if table else "its structure"
+    return Fault(f"{what} is damaged ({detail}); {CURE}", table=table)

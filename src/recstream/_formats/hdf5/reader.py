@@ -1,0 +1,228 @@
+"""Reads an HDF5 file as records: a row of each dataset. h5py does the reading, in `child`."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from recstream._fields.base import Column, Traits
+from recstream._fields.schema import Schema
+from recstream._fields.specs import Spec, stored_fields
+from recstream._formats.base import DATA
+from recstream._formats.hdf5 import child, values
+from recstream._formats.hdf5.attributes import METADATA, SCHEMA
+from recstream._formats.hdf5.superblock import read_superblock
+from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
+from recstream._formats.opening import MOST_PROBLEMS, counted, opened
+from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+
+_BLOCK_SIZE = 1024 * 1024
+_LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
+_MOST_BLOCK_ROWS = 4096
+_FIRST_BLOCK_ROWS = 4  # of items whose size is not yet known
+_MOST_NAMED = 8
+
+_Block = list[list[Any]]  # each column's values
+
+
+class HDF5Reader(ShardReader):
+    def __init__(self, stored: Stored, traits: Traits) -> None:
+        super().__init__(stored)
+        self._path = stored.files[DATA]
+        self._source = stored.source(DATA)
+        self._traits = traits
+        self._surveyed: Survey | None = None  # threads that race to fill it find the same
+
+    @property
+    def seekable(self) -> bool:
+        return True  # a file that is compressed as a whole cannot be iterated either
+
+    def count(self) -> int:
+        survey = self._survey()
+        if survey.gap:  # callers allocate by the count, so the header's will not do
+            raise self._damage(survey.gap)
+        return survey.rows
+
+    def columns(self) -> list[Column]:
+        return [column for column, _ in self._survey().columns.values()]
+
+    def read(
+        self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
+    ) -> Iterator[Any]:
+        survey = self._survey()
+        columns = columns or self.columns()
+        self._confirm(columns)
+        stop = survey.rows if stop is None else min(stop, survey.rows)
+        written = _written(survey)
+        for block in self._blocks(columns, start, min(stop, written)):
+            if isinstance(block, Fault):
+                raise self._damage(block)
+            records: list[dict[str, Any]] = [{} for _ in block[0]]
+            for column, column_values in zip(columns, block, strict=True):
+                key = column.key
+                for record, value in zip(records, column_values, strict=True):
+                    record[key] = value
+            yield from records
+        if survey.gap and max(start, written) < stop:
+            raise self._damage(survey.gap)
+
+    def check(self) -> tuple[int, list[Problem]]:
+        try:
+            survey = self._survey(thorough=True)
+        except Damage as damage:
+            return 0, [damage.problem]
+        sound, problems = 0, self._description()[2]
+        for block in self._blocks(self.columns(), 0, _written(survey)):
+            if not isinstance(block, Fault):
+                sound += len(block[0])
+                continue
+            problems.append(self._damage(block).problem)
+            if block.fatal or len(problems) == MOST_PROBLEMS:
+                break
+        if survey.gap:
+            problems.append(self._damage(survey.gap).problem)
+        return sound, problems[:MOST_PROBLEMS]
+
+    def embedded(self) -> tuple[Spec | None, dict[str, Any] | None]:
+        return self._description()[:2]
+
+    def records_in(self, path: str, start: int, stop: int) -> range | None:
+        if path == self._path:
+            with suppress(Damage, Fault):
+                rows: range | None = self._ask("rows_in", self._survey().tables, range(start, stop))
+                return rows
+        return None
+
+    def notes(self) -> list[str]:
+        """What the file holds besides its records."""
+        if not (keys := self._survey().left_out):
+            return []
+        named = ", ".join(map(repr, keys[:_MOST_NAMED]))
+        more = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
+        return [f"{self._path} also holds {named}{more}, which records leave out"]
+
+    def _survey(self, thorough: bool = False) -> Survey:
+        if self._surveyed is None or thorough:
+            self._confirm_ends()
+            try:
+                self._surveyed = self._ask("survey", thorough)
+            except Fault as fault:
+                raise self._damage(fault) from None
+        assert self._surveyed is not None
+        return self._surveyed
+
+    def _confirm_ends(self) -> None:
+        """Raises for a file that the library would refuse obscurely, or open though unfinished."""
+        if self.stored.compression:
+            reason = (
+                f"it is HDF5 inside {self.stored.compression}, and HDF5 cannot be read as a "
+                "stream; unzip it first"
+            )
+            raise Damage(Problem(reason, self._path))
+        with opened(self._source) as file:
+            superblock, size = read_superblock(file), file.size
+        if superblock is None:
+            reason = f"{'it does not start as HDF5 does' if size else 'it is empty'}; {CURE}"
+            raise Damage(Problem(reason, self._path, offset=0))
+        if superblock.unclosed:
+            way = "`h5clear -s`" if superblock.version >= 3 else 'h5py.File(path, "r+").close()'
+            reason = (
+                "it was never closed, so its writer was killed or is still running; write it "
+                f"again or, to take what was flushed, clear that mark with {way}"
+            )
+            raise Damage(Problem(reason, self._path))
+        if size < superblock.file_size:
+            row = None
+            with suppress(Fault):
+                row = self._ask("first_lost", superblock.file_size)
+            lost = counted(superblock.file_size - size, "byte")
+            raise Damage(Problem(f"it is cut short by {lost}; {CURE}", self._path, row, size))
+
+    def _confirm(self, columns: list[Column]) -> None:
+        shown = self._survey().columns
+        for column in columns:
+            if column.key not in shown:
+                raise Damage(Problem(f"field {column.key!r} has no dataset; {CURE}", self._path))
+            if not values.holds(found := shown[column.key][0], column):
+                reason = (
+                    f"dataset {column.key!r} holds {found.dtype} of shape {found.shape}, and its "
+                    f"field is {column.dtype} of shape {column.shape}; {CURE}"
+                )
+                raise Damage(Problem(reason, self._path))
+
+    def _description(self) -> tuple[Spec | None, dict[str, Any] | None, list[Problem]]:
+        """The schema if it fits the datasets, the metadata, and what is wrong with either."""
+        survey, spec, metadata, problems = self._survey(), None, None, []
+        for name, text in ((SCHEMA, survey.schema), (METADATA, survey.metadata)):
+            try:
+                if (value := json.loads("null" if text is None else text)) is None:
+                    continue
+                if name == SCHEMA:
+                    self._confirm(Schema(stored_fields(value), self._traits).columns)
+                    spec = value
+                else:
+                    metadata = {**value}
+            except Damage as damage:
+                problems.append(damage.problem)
+            except (TypeError, ValueError, LookupError, AttributeError, RecursionError):
+                problems.append(Problem(f"its attribute {name!r} is damaged; {CURE}", self._path))
+        return spec, metadata, problems
+
+    def _blocks(self, columns: list[Column], start: int, stop: int) -> Iterator[_Block | Fault]:
+        """Runs of rows, and a fault in place of each row or chunk that cannot be read."""
+        tables = self._survey().tables
+        cached = sum(table.band_size for table in tables if table.filtered) <= CACHE_SIZE
+        size = _BLOCK_SIZE if cached else _LARGE_BLOCK_SIZE
+        step = max(1, min(size // max(1, sum(t.row_size for t in tables)), _MOST_BLOCK_ROWS))
+        if any(table.variable for table in tables):
+            step = min(step, _FIRST_BLOCK_ROWS)
+        singly = 0  # up to this row
+        while start < stop:
+            end = min(start + (1 if start < singly else step), stop)
+            try:
+                block, weight = self._block(columns, start, end)
+            except Fault as fault:
+                if end - start > 1:  # damage, which this places, or rows that grew too large
+                    singly = end
+                    continue
+                table = fault.table
+                if table and table.filtered and not table.variable:
+                    end = min(stop, start - start % table.chunk_rows + table.chunk_rows)
+                yield Fault(fault.reason, start, table, fault.fatal)
+            else:
+                yield block
+                step = max(1, min(size * (end - start) // weight, 8 * step, _MOST_BLOCK_ROWS))
+            start = end
+
+    def _block(self, columns: list[Column], start: int, stop: int) -> tuple[_Block, int]:
+        """Also its size in bytes."""
+        survey, block = self._survey(), []
+        origins = [survey.columns[column.key][1] for column in columns]
+        packed = self._ask("block", survey.tables, origins, start, stop)
+        for column, each in zip(columns, packed, strict=True):
+            try:
+                block.append(values.unpack(each, column, stop - start))
+            except ValueError as error:
+                raise Fault(f"dataset {column.key!r} is damaged ({error}); {CURE}") from None
+        return block, sum(map(values.weigh, packed))
+
+    def _ask(self, job: str, *arguments: object) -> Any:
+        try:
+            return child.ask(job, self._path, *arguments)
+        finally:  # the answer, good or bad, counts only if it came from the same file
+            with opened(self._source):
+                pass
+
+    def _damage(self, fault: Fault) -> Damage:
+        problem = Problem(fault.reason, self._path, fault.row)
+        if fault.table and fault.row is not None:
+            with suppress(Fault):
+                problem = replace(problem, offset=self._ask("offset_of", fault.table, fault.row))
+        return Damage(problem)
+
+
+def _written(survey: Survey) -> int:
+    return (survey.gap.row or 0) if survey.gap else survey.rows

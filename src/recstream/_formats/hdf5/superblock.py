@@ -1,0 +1,39 @@
+"""What a file's first bytes say of its end, and of its writer. h5py shows neither."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from recstream._formats.hdf5.structures import SIGNATURE
+from recstream._storage.source import OpenFile
+
+_SMALLEST_USER_BLOCK = 512
+_LONGEST = 128
+_WRITING, _CONSISTENT = 1, 2
+
+
+@dataclass(frozen=True)
+class Superblock:
+    version: int
+    unclosed: bool
+    file_size: int
+
+
+def read_superblock(file: OpenFile) -> Superblock | None:
+    start = 0
+    while not (data := file.read_at(start, _LONGEST)).startswith(SIGNATURE):
+        if not data:
+            return None
+        start = 2 * start or _SMALLEST_USER_BLOCK
+    if len(data) < 24 or (version := data[8]) > 3:
+        return None
+    if version < 2:
+        width, flags, first = data[13], data[20], 24 + 4 * version
+    else:
+        width, flags, first = data[9], data[11], 12
+    if len(data) < first + 3 * width:
+        return None
+    base, _, end = (int.from_bytes(data[first + n * width :][:width], "little") for n in range(3))
+    # The library sets the first flag in every version while it writes, though it heeds it only
+    # in version 3. Early releases set both, and left them set.
+    return Superblock(version, flags & (_WRITING | _CONSISTENT) == _WRITING, end - base + start)

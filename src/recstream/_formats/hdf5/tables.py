@@ -1,0 +1,69 @@
+"""What the reader and the process that runs h5py tell each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from recstream._fields.base import Column
+
+# The most bytes of chunks that are cached. A dataset that needs more is read in larger blocks.
+CACHE_SIZE = 64 * 2**20
+
+
+class Table(NamedTuple):
+    """A dataset with a row for each record. A *band* is the chunks that hold the same rows."""
+
+    name: bytes  # its path in the file
+    row_size: int  # in bytes, without the items of variable length
+    variable: bool  # whether it has such items
+    filtered: bool
+    chunk_rows: int  # 0 if it has no chunks
+    chunk_size: int
+    band_chunks: int
+
+    @property
+    def key(self) -> str:
+        return key_of(self.name)
+
+    @property
+    def band_size(self) -> int:
+        return self.chunk_size * self.band_chunks
+
+
+class Origin(NamedTuple):
+    """Where a column's values are."""
+
+    table: int  # an index into `Survey.tables`
+    members: tuple[str, ...]  # the way to them through a compound type
+
+
+@dataclass(frozen=True)
+class Survey:
+    rows: int
+    tables: tuple[Table, ...]
+    columns: dict[str, tuple[Column, Origin]]
+    left_out: list[str]  # datasets that have no row for each record, and soft links
+    gap: Fault | None  # at the first row that was never written
+    schema: str | None  # as JSON
+    metadata: str | None
+
+
+class Fault(Exception):
+    """Why a file, or some of it, cannot be read. A `fatal` one ended the process."""
+
+    def __init__(
+        self, reason: str, row: int | None = None, table: Table | None = None, fatal: bool = False
+    ) -> None:
+        super().__init__(reason, row, table, fatal)
+        self.reason = reason
+        self.row = row
+        self.table = table
+        self.fatal = fatal
+
+
+CURE = "restore the file, or write it again"
+
+
+def key_of(name: bytes) -> str:
+    return name.decode(errors="backslashreplace")
