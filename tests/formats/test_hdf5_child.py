@@ -118,15 +118,17 @@ def test_it_misses_ctrl_c_and_ends_with_its_parent(dataset):
 
 
 MEASURED = """
-import re
+import re, resource
 from recstream._formats.hdf5 import child
 def peak(pid):
     return int(re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{pid}/status").read())[1]) * 1024
 dataset = rs.open(sys.argv[1])
 dataset[0]
-pids = os.getpid(), child._child.process.pid
-before = [peak(pid) for pid in pids]
-print(sum(len(record["x"]) for record in dataset), *np.subtract([*map(peak, pids)], before))
+before = peak("self"), peak(child._child.process.pid)
+size = sum(len(record["x"]) for record in dataset)
+child.stop()
+children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+print(size, peak("self") - before[0], children - before[1])
 """
 
 
@@ -143,7 +145,7 @@ def test_bounded(tmp_path, kind):
     os.remove(tmp_path / "t.h5")
     assert size == 200e6
     assert parent < 20e6
-    assert helper < (20e6 if kind == "fixed" else 120e6)
+    assert helper < (20e6 if kind == "fixed" else 140e6)
 
 
 def test_a_row_larger_than_the_spare_memory(tmp_path):

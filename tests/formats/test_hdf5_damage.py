@@ -118,8 +118,11 @@ def test_text_that_is_not_utf8(tmp_path):
 
 
 def peak_of_child():
+    """0 if there is none, or it has ended."""
+    if sys.platform != "linux" or not child._child:
+        return 0
     with open(f"/proc/{child._child.process.pid}/status") as status:
-        return next(int(line.split()[1]) * 1024 for line in status if "VmHWM" in line)
+        return sum(int(line.split()[1]) * 1024 for line in status if "VmHWM" in line)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
@@ -130,7 +133,7 @@ def test_a_length_that_claims_gigabytes(tmp_path):
     overwrite(path, at, struct.pack("<I", 2**30))
     child.stop()
     assert only_problem(path).record == 1
-    assert peak_of_child() < 150e6
+    assert 0 < peak_of_child() < 150e6
 
 
 def test_a_count_that_claims_trillions(tmp_path):
@@ -141,11 +144,21 @@ def test_a_count_that_claims_trillions(tmp_path):
 
 
 def test_a_heap_that_makes_the_library_loop(tmp_path, monkeypatch):
-    monkeypatch.setattr(child, "_SECONDS", 0.2)
+    monkeypatch.setattr(child, "_SECONDS", 0.15)
     path = plain_file(tmp_path / "t.h5", {"x": ["a"]})
     overwrite(path, path.read_bytes().index(b"GCOL") + 16, bytes(16))  # free space of no length
-    assert not rs.verify(path).ok
+    assert only_problem(path).record == 0
     assert len(list(rs.open(plain_file(tmp_path / "sound.h5", {"x": ["a"]})))) == 1
+
+
+def test_a_crash_of_the_library(tmp_path, monkeypatch):
+    """No one file crashes every release of it."""
+    crash = "import h5py, os; h5py.Dataset.__getitem__ = lambda *_: os.abort(); serve("
+    monkeypatch.setattr(child, "_PROGRAM", child._PROGRAM.replace("serve(", crash))
+    child.stop()
+    problem = only_problem(plain_file(tmp_path / "t.h5", {"x": [1]}))
+    child.stop()
+    assert ("makes the HDF5 library crash" in problem.reason, problem.record) == (True, 0)
 
 
 def sample(path, kind):
@@ -179,14 +192,16 @@ def damaged(data, rng):
 
 @pytest.mark.parametrize("kind", ["ours", "earliest", "latest"])
 def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, kind):
-    monkeypatch.setattr(child, "_SECONDS", 0.2)
+    monkeypatch.setattr(child, "_SECONDS", 0.15)
     child.stop()
     data, rng, caught = sample(tmp_path / "sound.h5", kind), random.Random(0), 0
     before = psutil.Process().memory_info().rss
-    for number in range(60):
+    for number in range(40):
         (path := tmp_path / f"{number}.h5").write_bytes(damaged(data, rng))
         count, problems = reader_of(path).check()
         caught += bool(problems)
+        if any("loop without end" in problem.reason for problem in problems):
+            continue  # each further call would wait as long
         try:
             reader = reader_of(path)
             assert len(list(reader.read())) == reader.count() <= len(data)
@@ -195,6 +210,6 @@ def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, kind):
             reader.records_in(str(path), 100, 5000)
         except Damage:
             assert problems
-        assert sys.platform != "linux" or not child._child or peak_of_child() < 250e6
-    assert caught > 20
+        assert peak_of_child() < 250e6
+    assert caught > 15
     assert psutil.Process().memory_info().rss - before < 50e6

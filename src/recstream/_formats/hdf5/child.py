@@ -10,12 +10,13 @@ import atexit
 import errno
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
-from multiprocessing.connection import Pipe
 from typing import Any
 
+from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.tables import CURE, Fault
 
 # The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
@@ -29,7 +30,9 @@ _PROGRAM = (
 class _Child:
     def __init__(self) -> None:
         self.used = False
-        self.connection, theirs = Pipe()
+        self.connection, theirs = socket.socketpair()
+        for end in (self.connection, theirs):
+            end.setblocking(True)  # whatever the program's default timeout
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
@@ -44,13 +47,11 @@ class _Child:
         """A result and an error, or None if the process has ended."""
         try:
             if not self.used:
-                self.connection.recv_bytes()  # it has started, so a crash is the file's doing
+                wire.receive(self.connection)  # it has started, so a crash is the file's doing
                 self.used = True
-            self.connection.send(request)
-            reply: tuple[Any, Exception | None] = self.connection.recv()
-        except (EOFError, OSError) as error:
-            if isinstance(error, TimeoutError):  # from the caller's own signal handler
-                raise
+            wire.send(self.connection, wire.encode(request))
+            reply: tuple[Any, Exception | None] = wire.receive(self.connection)
+        except (EOFError, ConnectionError):
             return None
         return reply
 

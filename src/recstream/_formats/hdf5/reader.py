@@ -179,32 +179,35 @@ class HDF5Reader(ShardReader):
         step = max(1, min(size // max(1, sum(t.row_size for t in tables)), _MOST_BLOCK_ROWS))
         if any(table.variable for table in tables):
             step = min(step, _FIRST_BLOCK_ROWS)
-        singly = 0  # up to this row
+        suspect = 0  # blocks do not grow before this row
         while start < stop:
-            end = min(start + (1 if start < singly else step), stop)
+            end = min(start + step, stop)
             try:
-                block, weight = self._block(columns, start, end)
+                block, weight = self._block(columns, range(start, end), 4 * size)
             except Fault as fault:
-                if end - start > 1:  # damage, which this places, or rows that grew too large
-                    singly = end
-                    continue
                 table = fault.table
+                if end - start > 1:  # damage, which this places, or rows that grew too large
+                    # Halving would run into the same hang or memory limit again and again.
+                    costly = fault.fatal or (table and table.variable)
+                    suspect, step = end, 1 if costly else (end - start + 1) // 2
+                    continue
                 if table and table.filtered and not table.variable:
                     end = min(stop, start - start % table.chunk_rows + table.chunk_rows)
                 yield Fault(fault.reason, start, table, fault.fatal)
             else:
                 yield block
-                step = max(1, min(size * (end - start) // weight, 8 * step, _MOST_BLOCK_ROWS))
+                most = step if end < suspect else min(8 * step, _MOST_BLOCK_ROWS)
+                step = max(1, min(size * (end - start) // weight, most))
             start = end
 
-    def _block(self, columns: list[Column], start: int, stop: int) -> tuple[_Block, int]:
-        """Also its size in bytes."""
+    def _block(self, columns: list[Column], rows: range, most: int) -> tuple[_Block, int]:
+        """Also its size. Several rows with over `most` bytes of variable items are a `Fault`."""
         survey, block = self._survey(), []
         origins = [survey.columns[column.key][1] for column in columns]
-        packed = self._ask("block", survey.tables, origins, start, stop)
+        packed = self._ask("block", survey.tables, origins, rows, most)
         for column, each in zip(columns, packed, strict=True):
             try:
-                block.append(values.unpack(each, column, stop - start))
+                block.append(values.unpack(each, column, len(rows)))
             except ValueError as error:
                 raise Fault(f"dataset {column.key!r} is damaged ({error}); {CURE}") from None
         return block, sum(map(values.weigh, packed))

@@ -50,7 +50,7 @@ def unpack(packed: Any, column: Column, count: int) -> list[Any]:
 
 def _blobs(packed: Any, column: Column, count: int) -> list[Any]:
     if isinstance(packed, tuple):
-        items = _split(packed[0].tobytes(), packed[1])
+        items = [item.tobytes() for item in _split(packed[0].data, packed[1])]
     else:
         items = packed.ravel().tolist()
     if column.dtype == "str":

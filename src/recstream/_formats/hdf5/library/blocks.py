@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import os
+from functools import cache
 from typing import Any
 
 import h5py
@@ -11,9 +13,9 @@ from numpy.typing import NDArray
 
 from recstream._core.rows import LARGEST_ROW
 from recstream._formats.hdf5.library import files, limits
-from recstream._formats.hdf5.tables import Origin, Table
+from recstream._formats.hdf5.tables import Fault, Origin, Table
 
-_COPIES = 5  # of a value, on its way through the library, h5py and pickle
+_COPIES = 5  # of a value, at most, on its way through the library and h5py
 _BEST_RATIO = 1100  # deflate's
 _CHUNK_UPKEEP = 8192  # the library's bytes for each chunk that a read touches
 
@@ -23,21 +25,23 @@ class Unreadable(Exception):
 
 
 def block(
-    path: str, tables: tuple[Table, ...], origins: list[Origin], start: int, stop: int
+    path: str, tables: tuple[Table, ...], origins: list[Origin], run: range, most: int
 ) -> list[Any]:
     """For each origin, a native array or, for items of variable length, all and their lengths."""
-    _allow(os.path.getsize(path), tables, stop - start)
+    _allow(os.path.getsize(path), tables, len(run))
     datasets, rows, packed = files.datasets(path, tables), {}, []
     for number, members in origins:
         try:
             if number not in rows:
-                rows[number] = datasets[number][start:stop]
+                rows[number] = datasets[number][run.start : run.stop]
             values, dtype = rows[number], datasets[number].dtype.base
             for member in members:
                 values, dtype = values[member], dtype[member].base
             packed.append(_packed(values, dtype))
         except Exception as error:
             raise Unreadable(tables[number], error) from None
+    if len(run) > 1 and sum(each[0].nbytes for each in packed if isinstance(each, tuple)) > most:
+        raise Fault("these rows must be read fewer at a time")
     return packed
 
 
@@ -72,8 +76,17 @@ def _packed(values: NDArray[Any], dtype: np.dtype[Any]) -> Any:
         return np.frombuffer(b"".join(items), np.uint8), lengths
     element = np.dtype(h5py.check_vlen_dtype(dtype).str)
     native = element.newbyteorder("=")
-    if len(items) == 1 and element == native:
-        return items[0].view(native), lengths
-    # h5py leaves the bytes of such items in the file's order, whatever it calls their type.
-    flat = np.frombuffer(bytearray().join(items), element)
-    return flat.astype(native, copy=False), lengths
+    if element != native and _mislabels_byte_order():
+        items = [item.view(element) for item in items]
+    flat = items[0] if len(items) == 1 else np.concatenate(items)
+    return flat.astype(native, copy=False).view(native), lengths
+
+
+@cache
+def _mislabels_byte_order() -> bool:
+    """Whether h5py calls a ragged row native without swapping its bytes, as 3.14 does."""
+    swapped = np.dtype("int16").newbyteorder()
+    with h5py.File(io.BytesIO(), "w") as file:
+        dataset = file.create_dataset("probe", (1,), h5py.vlen_dtype(swapped))
+        dataset[0] = np.ones(2, swapped)
+        return bool(dataset[0][0] != 1)

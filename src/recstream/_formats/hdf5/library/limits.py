@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import resource
 import signal
-from contextlib import suppress
 
 _SPARE_MEMORY = 96 * 2**20
 _BYTES_A_SECOND = 5e6  # well below that of any filter
@@ -22,13 +21,22 @@ def prepare() -> None:
 def allow(memory: int = 0, work: int = 0) -> None:
     """From now, allows that much more memory, and the time to go through `work` bytes."""
     allow_time(work)
-    # Only Linux has this file, and enforces this limit.
-    with suppress(FileNotFoundError), open("/proc/self/statm", "rb", buffering=0) as status:
-        limit = int(status.read(64).split()[0]) * resource.getpagesize() + _SPARE_MEMORY + memory
+    if size := address_space():
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
-        limit = min(limit, 2**62 if hard == resource.RLIM_INFINITY else hard)
+        limit = min(
+            size + _SPARE_MEMORY + memory, 2**62 if hard == resource.RLIM_INFINITY else hard
+        )
         resource.setrlimit(resource.RLIMIT_AS, (limit, hard))
 
 
 def allow_time(work: int = 0) -> None:
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds + work / _BYTES_A_SECOND)
+
+
+def address_space() -> int:
+    """The bytes in use, or 0 on systems other than Linux, which do not enforce a limit either."""
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as status:
+            return int(status.read(64).split()[0]) * resource.getpagesize()
+    except FileNotFoundError:
+        return 0

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
-import pickle
 import select
+import socket
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
 from typing import Any
 
+from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.library import blocks, files, limits, places, survey
 from recstream._formats.hdf5.tables import CURE, Fault
 
@@ -22,6 +22,7 @@ JOBS: dict[str, Callable[..., Any]] = {
     "offset_of": places.offset_of,
 }
 _IDLE_MILLISECONDS = 1000
+_MOST_LEAKED = 32 * 2**20
 # A damaged address can cause others, such as EINVAL.
 _FAILED_IO = {
     getattr(errno, name)
@@ -30,27 +31,37 @@ _FAILED_IO = {
 
 
 def serve(descriptor: int) -> None:
-    connection = Connection(descriptor)
+    connection = socket.socket(fileno=descriptor)
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
     requests = select.poll()
     requests.register(descriptor, select.POLLIN)
     limits.prepare()
     os.dup2(1, 2)  # both are now the null device; only a failure to start is worth seeing
     with suppress(EOFError, OSError):
-        connection.send_bytes(b"")
-        while True:
+        wire.send(connection, wire.encode(None))
+        # A failed read leaks what it had allocated. The parent replaces a process that has ended.
+        leaked = 0
+        while leaked < _MOST_LEAKED:
             if not requests.poll(_IDLE_MILLISECONDS):
                 files.close_all()
-            job, path, arguments, limits.seconds = connection.recv()
-            connection.send_bytes(_reply(JOBS[job], path, arguments))
+            leaked += _answer(connection)
     os._exit(0)  # the library's own clean-up can crash or hang too
 
 
-def _reply(job: Callable[..., Any], path: str, arguments: tuple[Any, ...]) -> bytes:
+def _answer(connection: socket.socket) -> int:
+    """Returns the bytes by which a failure has grown this process."""
+    job, path, arguments, limits.seconds = wire.receive(connection)
+    limits.allow_time()
+    before = limits.address_space()
     try:
-        limits.allow_time()
-        return pickle.dumps((job(path, *arguments), None), pickle.HIGHEST_PROTOCOL)
+        reply = wire.encode((JOBS[job](path, *arguments), None))
     except Exception as error:
-        return pickle.dumps((None, _translated(error, path)))
+        reply = wire.encode((None, _translated(error, path)))
+    else:
+        wire.send(connection, reply)
+        return 0
+    wire.send(connection, reply)
+    return max(0, limits.address_space() - before)
 
 
 def _translated(error: Exception, path: str) -> Exception:

@@ -1,0 +1,54 @@
+"""Messages between the reader and its child process. Large arrays are not copied on the way.
+
+Each side pickles only what it has built itself: numbers, text, and arrays of plain types.
+"""
+
+from __future__ import annotations
+
+import pickle
+import socket
+import struct
+from typing import Any
+
+import numpy as np
+
+_HEAD = struct.Struct("2Q")  # the size of the pickle, and the number of buffers after it
+_SMALLEST_BUFFER = 16 * 1024
+
+Message = list[bytes | memoryview]
+
+
+def encode(value: object) -> Message:
+    buffers: list[memoryview] = []
+
+    def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
+        if buffer.raw().nbytes < _SMALLEST_BUFFER:
+            return True
+        buffers.append(buffer.raw())
+        return False
+
+    data = pickle.dumps(value, 5, buffer_callback=stays_in_pickle)
+    sizes = struct.pack(f"{len(buffers)}Q", *map(len, buffers))
+    return [_HEAD.pack(len(data), len(buffers)) + sizes + data, *buffers]
+
+
+def send(connection: socket.socket, message: Message) -> None:
+    for part in message:
+        connection.sendall(part)
+
+
+def receive(connection: socket.socket) -> Any:
+    """Raises `EOFError` if the other side has ended."""
+    size, count = _HEAD.unpack(_exactly(connection, _HEAD.size))
+    data = _exactly(connection, 8 * count + size)
+    buffers = [_exactly(connection, length) for length in struct.unpack_from(f"{count}Q", data)]
+    return pickle.loads(data[8 * count :], buffers=buffers)
+
+
+def _exactly(connection: socket.socket, size: int) -> memoryview:
+    rest = whole = np.empty(size, np.uint8).data
+    while rest:
+        if not (count := connection.recv_into(rest, 0, socket.MSG_WAITALL)):
+            raise EOFError
+        rest = rest[count:]
+    return whole
