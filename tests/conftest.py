@@ -1,4 +1,5 @@
 import gc
+import os
 import threading
 import time
 
@@ -26,3 +27,9 @@ def no_thread_is_left():
         assert time.monotonic() < deadline, f"still running: {ours}"
         gc.collect()
         ours[0].join(0.1)
+
+
+@pytest.fixture
+def quick_syncs(monkeypatch):
+    """For tests that write thousands of datasets, and never lose real power."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)

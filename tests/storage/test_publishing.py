@@ -5,10 +5,10 @@ import json
 import os
 
 import crc32c
-import psutil
 import pytest
 
 import recstream as rs
+from support.faults import LOOKS
 from support.running import contents, ids_by_shard, manifest, names, numbered, write
 
 
@@ -46,7 +46,7 @@ def test_each_step_is_synced_before_the_next(tmp_path, faults):
     assert ("fsync", tmp_path.name) in faults.log
     faults.log.clear()
     write(tmp_path / "out" / "t", numbered(1), shard_records=1, if_exists="overwrite")
-    steps = [f"{call} {name}" for call, name in faults.log if call not in ("open", "listdir")]
+    steps = [f"{call} {name}" for call, name in faults.log if call not in LOOKS]
     assert steps[steps.index("pwritev 00000.data") : steps.index("unlink journal")] == [
         *("pwritev 00000.data", "fsync 00000.data", "fsync _t.partial"),
         *("pwritev journal", "fsync journal"),
@@ -140,40 +140,6 @@ def test_a_newer_manifest_is_refused(tmp_path):
     (tmp_path / "_t.manifest.json").write_text('{"format_version": 2}')
     with pytest.raises(rs.RecstreamError, match="upgrade recstream"):
         rs.RecordWriter(tmp_path / "t", if_exists="overwrite")
-
-
-@pytest.mark.parametrize("once", [True, False])
-def test_whichever_call_fails_the_output_is_old_or_new(tmp_path, faults, once):
-    def overwrite(folder, start):
-        options = {"shard_records": 2, "index": True, "if_exists": "overwrite"}
-        write(folder / "t", numbered(4, start), **options)
-        return contents(folder)
-
-    def published(folder):
-        return {name: data for name, data in contents(folder).items() if ".partial" not in name}
-
-    old = overwrite(tmp_path / "clean", 0)
-    faults.log.clear()
-    new = overwrite(tmp_path / "clean", 10)
-    descriptors = psutil.Process().num_fds()
-    for number in range(len(faults.log)):
-        folder = tmp_path / str(number)
-        overwrite(folder, 0)
-        faults.fail_at(number, once)
-        try:
-            overwrite(folder, 10)
-            assert published(folder) == new
-        except OSError as error:
-            assert error.errno == errno.EIO
-        faults.heal()
-        left = published(folder)
-        assert left.items() <= old.items() or left.items() <= new.items()
-        assert left in (old, new) or "_t.manifest.json" not in left
-        with pytest.raises(FileExistsError):  # but it has rolled a commit forward
-            rs.RecordWriter(folder / "t")
-        assert published(folder) in (old, new)
-        assert overwrite(folder, 10) == new
-        assert psutil.Process().num_fds() == descriptors
 
 
 def test_files_get_the_usual_permissions(tmp_path):

@@ -7,7 +7,8 @@ from functools import partial
 
 from recstream._storage import local
 
-CALLS = ("open", "pwritev", "fsync", "replace", "unlink", "mkdir", "rmdir", "listdir")
+LOOKS = ("open", "listdir", "stat", "read")
+CALLS = (*LOOKS, "pwritev", "ftruncate", "fsync", "replace", "unlink", "mkdir", "rmdir")
 
 
 class Faults:
@@ -20,6 +21,12 @@ class Faults:
         monkeypatch.setattr(local, "os", self)
         monkeypatch.setattr(local, "Write", partial(self._behind, "pwritev"))
         monkeypatch.setattr(local, "Sync", partial(self._behind, "fsync"))
+        monkeypatch.setattr(local, "open", self._read, raising=False)
+
+    def _read(self, path, *arguments, **options):
+        self.log.append(("read", os.path.basename(path)))
+        self.before(*self.log[-1])
+        return open(path, *arguments, **options)
 
     def _behind(self, call, *arguments):
         """Calls at once, so that calls have one order, but keeps an error for `result`."""
@@ -39,12 +46,18 @@ class Faults:
             path = arguments[0] if call == "replace" else self._paths.get(target, target)
             self.log.append((call, os.path.basename(path)))
             self.before(*self.log[-1])
-            result = real(target, *arguments)
+            result = self.perform(call, real, target, *arguments)
             if call == "open":
                 self._paths[result] = target
+            if call == "replace":
+                moved = [number for number, name in self._paths.items() if name == target]
+                self._paths.update(dict.fromkeys(moved, path))
             return result
 
         return watched
+
+    def perform(self, call, real, *arguments):
+        return real(*arguments)
 
     def fail(self, call, name, code=errno.ENOSPC):
         """From now on, `call` fails on the file `name`."""

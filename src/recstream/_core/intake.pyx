@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport uint8_t
 
 from recstream._core.block cimport Block
@@ -25,6 +26,18 @@ cdef class Intake:
     cdef public Block block
     cdef public object turn
     cdef readonly Py_ssize_t packed  # records appended to blocks here
+    cdef readonly bint threaded  # whether more than one thread has given inputs
+    cdef long caller
+
+    def note_caller(self):
+        self.note_thread()
+
+    @cython.final
+    cdef inline void note_thread(self) noexcept:
+        cdef long caller = PyThread_get_thread_ident()
+        if caller != self.caller:
+            self.threaded |= self.caller != 0
+            self.caller = caller
 
     def add_slowly(self, record):
         raise NotImplementedError
@@ -170,4 +183,5 @@ the writer stays usable.
 """
         if self._intake is None:
             raise TypeError("the writer was not initialised")
+        self._intake.note_thread()
         self._intake.take(record)

@@ -72,6 +72,7 @@ class Found:
     missing: list[Problem] = field(default_factory=list)
     damage: list[Problem] = field(default_factory=list)
     too_new: RecstreamError | None = None
+    resumable: bool = False
     publishing: bool = False  # so that the files under its names may be old, new or absent
     notes: list[str] = field(default_factory=list)
 

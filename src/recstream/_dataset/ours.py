@@ -20,6 +20,8 @@ from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
 from recstream.errors import CorruptDataError, _VersionError
 
+_GO_ON = 'run its writer again with if_exists="resume"'
+
 
 def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
     """`names` are the folder's. None if there is neither a manifest nor staging."""
@@ -39,7 +41,7 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
         reason = "it is no manifest of recstream's; remove it"
         return Found(found.path, COMPLETE, damage=[Problem(reason, folder.path(own.manifest))])
     else:
-        if unfinished and (unfinished.state == WRITING or unfinished.counts):
+        if unfinished and (unfinished.state == WRITING or unfinished.resumable):
             doing = "is being written" if unfinished.state == WRITING else "is unfinished"
             found.notes.append(f"a run to replace it {doing}, in {folder.path(own.staging)}")
     return found
@@ -61,12 +63,11 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:
-        reason = (
-            "its writer stopped while publishing it; the next writer of this path finishes that"
-        )
+        reason = f"its writer stopped while publishing it; {_GO_ON}"
     else:
-        reason = f"it is unfinished, with {done}; run its writer again"
+        reason = f"it is unfinished, with {done}; {_GO_ON}"
     found.missing.append(Problem(reason, found.path))
+    found.resumable = left.resumable
     found.publishing = left.is_publishing(folder, own)
     return found
 

@@ -58,6 +58,8 @@ def _notes_on_files(found: Found) -> list[str]:
     if named_gzip != (codec == "gzip") or codec == "zlib":
         real = f"{codec}-compressed" if codec else "not compressed"
         notes.append(f"{os.path.basename(shard.path)} is {real}, whatever its name suggests{cure}")
+    if not found.listed:
+        notes += shard.reader.notes()
     if found.format.file_per_column:
         most = max(
             each.reader.count() if each.records is None else each.records for each in found.shards

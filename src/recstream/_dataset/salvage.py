@@ -26,6 +26,8 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
     a problem for each loss. If no record is sound, nothing is written.
     """
+    if str(options.get("if_exists")).lower() == "resume":
+        raise _UsageError('salvage cannot resume; pass if_exists="overwrite" to start again')
     sources = locate(path)
     first = _check(sources, os.path.realpath(path_text(out)))
     assert first.format is not None

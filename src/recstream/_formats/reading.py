@@ -100,6 +100,10 @@ class ShardReader(abc.ABC):
         """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
         return None, None
 
+    def notes(self) -> list[str]:
+        """What a reader of another tool's file should know, such as what its records leave out."""
+        return []
+
     def records_in(self, path: str, start: int, stop: int) -> range | None:
         """The records that have bytes in that stretch of one of the files, if that can be told."""
         return None

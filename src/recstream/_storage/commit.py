@@ -15,6 +15,19 @@ class Commit:
     old: list[str]  # the files to remove
     new: dict[str, str]  # each final name, with its staged name; the manifest's too
 
+    def is_applied(self, folder: Folder, own: OwnNames) -> bool:
+        staged = set(folder.names(own.staging))
+        return staged.isdisjoint(self.new.values()) and self.has_its_files(folder, own)
+
+    def has_its_files(self, folder: Folder, own: OwnNames) -> bool:
+        """Whether each new file is still staged, or has its name. `apply` relies on that."""
+        staged = set(folder.names(own.staging))
+        gone = [name for name, source in self.new.items() if source not in staged]
+        if self.new.get(own.manifest) in staged and folder.size(own.manifest) is not None:
+            # That is the old manifest, so what is under the final names is old too.
+            return not gone
+        return all(folder.size(name) is not None for name in gone)
+
     def apply(self, folder: Folder, own: OwnNames) -> None:
         """Publishes. It may be repeated after a crash at any point.
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 from recstream._storage import journal, manifest
+from recstream._storage.checksum import changed_stretches
 from recstream._storage.commit import Commit
 from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
@@ -17,21 +19,23 @@ JOURNAL = "journal"
 
 @dataclass(frozen=True)
 class Leftovers:
-    settings: dict[str, Any]  # empty if nothing was journalled
-    shards: list[dict[str, Any]]
-    commit: Commit | None
+    replaces: bool = False  # whether the run was told to overwrite what is under its names
+    settings: dict[str, Any] = field(default_factory=dict)  # empty until a shard is journalled
+    shards: list[dict[str, Any]] = field(default_factory=list)
+    commit: Commit | None = None
 
     @classmethod
     def read(cls, folder: Folder, own: OwnNames) -> Leftovers:
         name = own.staged(JOURNAL)
         entries = journal.decode(folder.read(name) or b"")
         if not entries:
-            return cls({}, [], None)
+            return cls()
         try:
-            settings, *steps = entries
-            manifest.check_version(settings.pop("format_version"), folder.path(name))
+            head, *steps = entries
+            manifest.check_version(head["format_version"], folder.path(name))
+            settings = steps.pop(0)["settings"] if steps else {}
             commit = Commit(**steps.pop()["commit"]) if steps and "commit" in steps[-1] else None
-            found = cls(settings, [step["shard"] for step in steps], commit)
+            found = cls(head["replaces"], settings, [step["shard"] for step in steps], commit)
             names = [file["name"] for file in found.files()]
             names += [*commit.old, *commit.new, *commit.new.values()] if commit else []
             if all(map(own.may_list, names)):
@@ -41,12 +45,48 @@ class Leftovers:
         path = _printable(folder.path(own.staging))
         raise CorruptDataError(f"the journal in {path} is damaged; remove that folder")
 
+    def entries(self) -> list[dict[str, Any]]:
+        """The journal that says this."""
+        return [
+            {"format_version": manifest.FORMAT_VERSION, "replaces": self.replaces},
+            *([{"settings": self.settings}] if self.settings else []),
+            *({"shard": shard} for shard in self.shards),
+            *([{"commit": asdict(self.commit)}] if self.commit else []),
+        ]
+
+    @property
+    def resumable(self) -> bool:
+        """Without a shard too: a resumed run must not take the old dataset for the new one."""
+        return self.replaces or bool(self.shards)
+
+    @property
+    def rejects(self) -> dict[str, Any] | None:
+        """The staged rejects file, as far as the finished shards reach."""
+        return self.shards[-1]["rejects"] if self.shards else None
+
     def files(self) -> list[dict[str, Any]]:
-        """The staged files of the finished shards, and the rejects as far as those reach."""
         files = [file for shard in self.shards for file in shard["files"].values()]
-        return files + [shard["rejects"] for shard in self.shards[-1:] if shard["rejects"]]
+        return [*files, self.rejects] if self.rejects else files
 
     def is_publishing(self, folder: Folder, own: OwnNames) -> bool:
         """Whether the final names are still to change."""
-        staged = set(folder.names(own.staging))
-        return self.commit is not None and not staged.isdisjoint(self.commit.new.values())
+        return self.commit is not None and not self.commit.is_applied(folder, own)
+
+    def intact(self, folder: Folder, own: OwnNames) -> Leftovers:
+        """Only as far as the first shard that has lost a file, or a part of one."""
+
+        def has_its_files(shard: dict[str, Any]) -> bool:
+            files = shard["files"].values()
+            return all(folder.size(own.staged(file["name"])) == file["size"] for file in files)
+
+        kept = replace(self, shards=list(takewhile(has_its_files, self.shards)))
+        if kept.rejects and not _starts_as_journalled(folder, own, kept.rejects):
+            kept = replace(kept, shards=[shard for shard in kept.shards if not shard["rejects"]])
+        return kept if kept.shards else Leftovers(self.replaces)
+
+
+def _starts_as_journalled(folder: Folder, own: OwnNames, file: dict[str, Any]) -> bool:
+    name = own.staged(file["name"])
+    if (folder.size(name) or 0) < file["size"]:
+        return False
+    return not any(changed_stretches(folder.blocks(name), file["size"], file["crc32c"], ""))

@@ -78,6 +78,12 @@ class File:
                 written = write.result()
             self._write_all(_after(views, written), offset + written)
 
+    def truncate(self, size: int) -> None:
+        self.wait()
+        with self._named():
+            os.ftruncate(self._descriptor, size)
+        self._size = self._size_at_sync = size
+
     def sync(self) -> None:
         self.wait()
         self._await_sync()
@@ -173,6 +179,9 @@ class Folder:
     def create(self, name: str) -> File:
         return File(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
 
+    def reopen(self, name: str) -> File:
+        return File(self.path(name), os.O_WRONLY | os.O_NOFOLLOW)
+
     def lock(self, name: str) -> File | None:
         """The file `name`, locked, or None while another holds it. Makes its folder."""
         while True:
@@ -201,6 +210,10 @@ class Folder:
     def size(self, name: str) -> int | None:
         """None if no regular file has that name."""
         return os.stat(self.path(name)).st_size if stat.S_ISREG(self._mode(name)) else None
+
+    def free_space(self) -> int:
+        status = os.statvfs(self._path)
+        return status.f_bavail * status.f_frsize
 
     def blocks(self, name: str) -> Iterator[memoryview]:
         """A file's bytes. Each block is valid until the next."""

@@ -1,62 +1,69 @@
-"""The private folder in which a dataset is built, and the rules for what is there before."""
+"""The private folder in which a dataset is built, from taking it over to publishing it."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
-from recstream._storage import journal, manifest
+from recstream._storage import journal, manifest, space
 from recstream._storage.checksum import Checksum
 from recstream._storage.commit import Commit
+from recstream._storage.existing import Existing
 from recstream._storage.leftovers import JOURNAL, LOCK, Leftovers
-from recstream._storage.local import File, Folder
-from recstream._storage.names import OwnNames
-from recstream._storage.sink import SMALL_BUFFER, Sink
-from recstream.errors import CorruptDataError, _ExistsError, _printable
+from recstream._storage.local import File
+from recstream._storage.sink import SMALL_BUFFER, Sink, Staged
+from recstream.errors import _annotate, _ExistsError, _printable
 
 _MANIFEST = "manifest"
+_NEXT_JOURNAL = "journal.next"
+
+# Is given the unfinished run, or the manifest, that is about to be resumed, and may refuse it.
+Resume = Callable[[Leftovers | dict[str, Any]], None]
 
 
 class Staging:
     """Holds the output's lock from construction to `release`. One thread uses it at a time.
 
-    `is_data(name)` says whether a file is named as this dataset's data would be. Without it the
-    output is a lone file, which replaces a dataset only if it replaces that dataset's data.
+    If it resumes a complete dataset it is `complete`, and has neither a folder nor a lock.
     """
 
-    def __init__(
-        self, folder: Folder, own: OwnNames, overwrite: bool, is_data: Callable[[str], bool] | None
-    ) -> None:
-        self.folder = folder
-        self.own = own
+    def __init__(self, existing: Existing, if_exists: str, resume: Resume) -> None:
+        self.folder = existing.folder
+        self.own = existing.own
         self.shards = 0  # journalled
+        self.complete = False
         self.committed = False
         self.published = False
-        self._overwrite = overwrite
-        self._lone = is_data is None
-        self._is_data = is_data or (lambda name: name == own.dataset)
+        self.kept = False  # whether `release` left something to resume
+        self._existing = existing
+        self._replacing = if_exists == "overwrite"
         self._files: list[File] = []
         self._journal: Sink | None = None
-        self._left: bytes | None = None  # the journal, if `release` kept the folder
-        self._lock = self._take_lock()
+        self._left: bytes | None = None  # the journal, if it was `kept`
+        self._lock: File | None = None
         try:
-            self._deal_with_leftovers()
-        except BaseException:
-            self._lock.close()
-            raise
-        try:
-            self.old_files()
-        except BaseException:
-            self.release()
+            self._begin(resume if if_exists == "resume" else None)
+        except BaseException as error:
+            if shortage := self.shortage(error):
+                _annotate(error, f"{shortage}. {space.cure(error)}, then run it again")
+            with contextlib.suppress(Exception):
+                self.release()
             raise
 
     def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
         self._files = [file for file in self._files if not file.closed]
         self._files.append(self.folder.create(self.own.staged(name)))
         return Sink(self._files[-1], name, buffer_size, Checksum(marked))
+
+    def reopen(self, staged: Staged) -> Sink:
+        """A journalled file, to go on with. Whatever came after the journal's entry is dropped."""
+        self._files.append(file := self.folder.reopen(self.own.staged(staged.name)))
+        file.truncate(staged.size)
+        file.sync()
+        return Sink(file, staged.name, SMALL_BUFFER, Checksum(size=staged.size, crc=staged.crc32c))
 
     def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
         """Journals a shard whose files are synced."""
@@ -78,42 +85,31 @@ class Staging:
         self.published = True
 
     def old_files(self) -> list[str]:
-        """What publishing would remove. Raises if that is anything, unless overwriting."""
-        own = self.own
-        present = set(self.folder.names())
-        old = present & {own.manifest, own.rejects} | set(filter(self._is_data, present))
-        indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
-        old.update(own.index(name) for name in indexed if self._is_data(name))
-        if old and not self._overwrite:
-            what = "already exists"
-            if own.manifest not in old:
-                what = f"has no manifest, but {_printable(min(old))} has one of its names"
-            raise self._refusal(f'{what}; pass if_exists="overwrite" to replace it')
-        listed = self._listed()
-        old = old & {own.dataset} if self._lone and own.dataset not in listed else old | listed
-        for name in old:
-            if self.folder.is_folder(name):
-                raise self._refusal(f"needs the name of the folder {_printable(name)}; move that")
-            if name != own.dataset and OwnNames(name).manifest in present:
-                raise self._refusal(
-                    f"needs the name of {_printable(name)}, a dataset of its own; remove that"
-                )
-        return sorted(old)
+        """What publishing would remove. Raises if that is not allowed."""
+        return [] if self.complete else self._existing.files(self._replacing)
+
+    def shortage(self, error: BaseException) -> str | None:
+        """The space used and left, in words, if `error` is for lack of it."""
+        return space.describe(self.folder, self.own.staging) if space.cure(error) else None
 
     def release(self) -> None:
-        """Unlocks, and removes the staging unless it holds work that is worth keeping."""
+        """Unlocks, and removes the staging unless a later run can go on from it."""
         for file in self._files:
             with contextlib.suppress(OSError):  # what matters in them is synced
                 file.close()
         self._journal = None
+        if self._lock is None:
+            return
         with contextlib.closing(self._lock):
-            left = None if self.published else Leftovers.read(self.folder, self.own)
-            if left and left.commit:
+            self.kept = not self.published  # until it is known to be removed
+            left = Leftovers() if self.published else Leftovers.read(self.folder, self.own)
+            if left.commit:
                 self.committed = True
-            elif left and left.shards:
+            elif left.resumable:
                 self._clear(but=(file["name"] for file in left.files()))
                 self._left = self.folder.read(self.own.staged(JOURNAL))
             else:
+                self.kept = False
                 self._remove()
 
     def discard(self) -> None:
@@ -127,41 +123,92 @@ class Staging:
 
     def forget(self) -> None:
         """Drops a forked child's copy of the lock, which would otherwise outlive the writer."""
-        self._lock.close()
+        if self._lock is not None:
+            self._lock.close()
+
+    def _begin(self, resume: Resume | None) -> None:
+        was_there = self.folder.is_folder(self.own.staging)
+        # No lock for this, so that any number of jobs may share a dataset, on a read-only disk too.
+        if resume and not was_there and self._resume_complete(resume):
+            return
+        self._take_lock()
+        left = self._take_over() if was_there else Leftovers.read(self.folder, self.own)
+        if left.commit:
+            left = self._roll_forward(left, left.commit)
+        if resume:
+            left = left.intact(self.folder, self.own)
+            self._replacing = left.replaces
+            if left.shards:
+                resume(left)
+            elif not left.replaces and self._resume_complete(resume):
+                self._remove()
+                self._lock = None
+                return
+        elif left.shards and not self._replacing:
+            raise self._existing.refusal(
+                f"is unfinished, with {len(left.shards)} finished shard(s) in "
+                f'{_printable(self.own.staging)}; pass if_exists="resume" to go on, '
+                'or if_exists="overwrite" to start again'
+            )
+        old = self.old_files()
+        if not resume:
+            left = Leftovers(replaces=bool(old) and not self._existing.lone)
+        if left.resumable:
+            self._write_journal(left)
+            self._clear(but=(file["name"] for file in left.files()))
+        else:
+            self._clear()
+        self.shards = len(left.shards)
+
+    def _resume_complete(self, resume: Resume) -> bool:
+        if contents := self._existing.complete():
+            resume(contents)
+            self.complete = True
+        return self.complete
 
     def _take_lock(self) -> File:
-        lock = self.folder.lock(self.own.staged(LOCK))
-        if lock is None:
-            raise self._refusal("is being written by another writer; wait for it, or stop it")
-        return lock
+        self._lock = self.folder.lock(self.own.staged(LOCK))
+        if self._lock is None:
+            problem = "is being written by another writer; wait for it, or stop it"
+            raise self._existing.refusal(problem, errno.EBUSY)
+        return self._lock
 
-    def _deal_with_leftovers(self) -> None:
+    def _take_over(self) -> Leftovers:
+        """A killed writer's last steps can be seen, yet may not be on stable storage."""
         left = Leftovers.read(self.folder, self.own)
-        if left.commit:
-            left.commit.apply(self.folder, self.own)
-        elif left.shards and not self._overwrite:
-            raise self._refusal(
-                f"is unfinished, with {len(left.shards)} finished shard(s) in "
-                f'{_printable(self.own.staging)}; pass if_exists="overwrite" to start again'
-            )
-        self._clear()
+        if self.folder.is_folder(self.own.indexes):
+            self.folder.sync(self.own.indexes)
+        self.folder.sync()
+        self.folder.sync(self.own.staging)
+        return left
 
-    def _listed(self) -> set[str]:
-        """The files of the old manifest. If that is damaged, their names must tell."""
-        name = self.own.manifest
-        try:
-            old = manifest.decode(self.folder.read(name) or b"", self.own, self.folder.path(name))
-        except CorruptDataError:
-            return set()
-        return {file["name"] for file in old["files"]}
+    def _roll_forward(self, left: Leftovers, commit: Commit) -> Leftovers:
+        if not commit.has_its_files(self.folder, self.own):
+            return replace(left, replaces=True, commit=None)  # what is lost must be written again
+        if left.is_publishing(self.folder, self.own):
+            self._write_journal(left)
+            commit.apply(self.folder, self.own)
+        self._journal = None
+        self._clear()
+        return Leftovers()
+
+    def _write_journal(self, left: Leftovers) -> None:
+        """Anew, since the old one may end in a torn line, or in one whose sync failed."""
+        self.folder.remove(self.own.staged(_NEXT_JOURNAL))
+        self._journal = self.create(_NEXT_JOURNAL)
+        for entry in left.entries():
+            self._journal.write(journal.encode(entry))
+        self._journal.sync()
+        self.folder.rename(self.own.staged(_NEXT_JOURNAL), self.own.staged(JOURNAL))
+        self.folder.sync(self.own.staging)
 
     def _log(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
+        entries = [entry] if self.shards else [{"settings": settings}, entry]
         if self._journal is None:
             self._journal = self.create(JOURNAL)
-            header = {"format_version": manifest.FORMAT_VERSION, **settings}
-            self._journal.write(journal.encode(header))
+            entries = Leftovers().entries() + entries
         self.folder.sync(self.own.staging)  # an entry must not outlast the files that it names
-        self._journal.write(journal.encode(entry))
+        self._journal.write(b"".join(map(journal.encode, entries)))
         self._journal.sync()
 
     def _clear(self, but: Iterable[str] | None = None) -> None:
@@ -179,9 +226,5 @@ class Staging:
     def _remove(self) -> None:
         self._clear()
         self.folder.remove(self.own.staged(LOCK))
-        self._lock.close()  # NFS keeps a removed file in its folder while it is open
+        self.forget()  # NFS keeps a removed file in its folder while it is open
         self.folder.remove_if_empty(self.own.staging)
-
-    def _refusal(self, problem: str) -> _ExistsError:
-        path = _printable(self.folder.path(self.own.dataset))
-        return _ExistsError(errno.EEXIST, f"{path} {problem}")

@@ -10,7 +10,7 @@ from recstream._core.encoder import Encoder
 from recstream._fields.base import Column
 from recstream._fields.blobs import view_of
 from recstream._fields.schema import Schema
-from recstream._fields.specs import Spec
+from recstream._fields.specs import Spec, stored_fields
 from recstream._formats.base import Format
 
 
@@ -69,6 +69,15 @@ class Binding:
         if not schema.settled:
             schema = schema.settle(record)
         return schema, self._format.encoder(schema)
+
+    def restore(self, spec: Spec | None) -> None:
+        """Binds what the first record of an earlier run decided."""
+        if spec is None:
+            self.encoder = self._format.payload_encoder()
+            return
+        inferred = self.schema is None
+        self.schema = Schema(stored_fields(spec), self._format.traits, inferred)
+        self.encoder = self._format.encoder(self.schema)
 
     def adopt(self, schema: Schema | None, encoder: Encoder) -> Encoder:
         """Binds a proposal, unless another thread came first. Returns the encoder in force."""

@@ -38,6 +38,9 @@ class Blocks:
     def give_back(self, block: Block, file_size: int) -> None:
         self._returned += block.size
         self._drift = file_size - self._returned
+        self.recycle(block)
+
+    def recycle(self, block: Block) -> None:
         if not self.is_oversized(block.capacity - 2 * ALIGNMENT):
             self._spare.append(block)
 

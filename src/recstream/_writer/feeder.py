@@ -16,12 +16,15 @@ from recstream._core.encoder import Encoder
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._pipeline.line import Place
+from recstream._writer.fingerprint import fingerprint
 from recstream._writer.jobs import PLACE_COST, Job, Mark, Result, keep_item, weigh_item
 from recstream._writer.run import Run
 from recstream.errors import RecordError, _BadValue, _preview, _UsageError
 
 
 class Feeder(Run):
+    _forwarded = 0
+
     def add_slowly(self, record: Any) -> None:
         self.check_open()
         try:
@@ -33,26 +36,39 @@ class Feeder(Run):
         else:
             if self.encoder is None and (schema is None or schema.inline):
                 self._open_fast_path(encoder)
-            if schema is None:
+                self.add(record)  # so that a record's path does not depend on its being the first
+            elif schema is None:
                 self.add(record)
             else:
-                self._submit(schema.weigh(checked), Job.encode, lambda: [schema.keep(checked)])
+                weight = schema.weigh(checked)
+                self._submit(record, weight, Job.encode, lambda: [schema.keep(checked)])
             return
-        self.refuse(refused)
+        self.refuse(refused, record)
 
     def refuse(self, problem: _BadValue, record: Any = None) -> None:
         if (schema := self.binding.pooled) and type(record) is dict:
             problem.source = schema.source(record)
         bare = problem.detached()
-        if not self.options.skip and not problem.late:
+        if not self._skips(self.inputs) and not problem.late:
             self.check_open()
-            raise bare.at(self.inputs) from problem.__cause__
-        self._put(bare)
+            raise self._raised(bare, self.inputs) from problem.__cause__
+        # Once the schema is settled, as on resume, such a record goes to the pool.
+        self._put(bare, fingerprint(record) if problem.late else None)
+
+    def fast_forward(self) -> int:
+        self.check_open()
+        if self.inputs not in (0, self._forwarded):
+            raise _UsageError("inputs have come already; call fast_forward before the first")
+        with self.my_turn():
+            self.replay.pass_all()
+            self.queued = self._forwarded = self.replay.done
+        return self._forwarded
 
     def add_many(self, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
         self.check_open()
         if fn is not None and not callable(fn):
             raise _UsageError(f"fn must be a function, not {_preview(fn)}")
+        self.note_caller()
         with self.stopping_on_error():
             for item in items:
                 if fn is not None:
@@ -66,6 +82,7 @@ class Feeder(Run):
 
     def add_batch(self, columns: Any) -> None:
         self.check_open()
+        self.note_caller()
         try:
             batch = Batch(columns)
         except _BadValue as problem:
@@ -83,7 +100,7 @@ class Feeder(Run):
                 raise problem.at(self.inputs) from problem.__cause__
             self.add_many(batch.records(), None)  # a later row must settle the schema
             return
-        if not self.options.skip:
+        if not self._skips(self.inputs):
             self._check_batch(batch, schema, encoder)
         if self.binding.adopt(schema, encoder) is not encoder:
             self.add_batch(columns)  # against the schema that another thread has just bound
@@ -101,11 +118,23 @@ class Feeder(Run):
         """Finds a bad row before any is stored."""
         for chunk in batch.chunks():
             if found := chunk.first_problem(schema, encoder):
-                raise self._bad_row(found[1], chunk.start + found[0])
+                row = chunk.start + found[0]
+                if self._skips(self.inputs + row):
+                    return
+                raise self._bad_row(found[1], row)
 
     def _bad_row(self, problem: _BadValue, row: int) -> RecordError:
         problem.reason += f". This is row {row} of a batch, none of which was stored"
-        return problem.at(self.inputs + row)
+        return self._raised(problem, self.inputs + row)
+
+    def _skips(self, position: int) -> bool:
+        earlier = self.replay.skipped_at(position)
+        return self.options.skip if earlier is None else earlier
+
+    def _raised(self, problem: _BadValue, position: int) -> RecordError:
+        if self.options.skip:
+            problem.reason += ". The run being resumed did not skip it, so the source has changed"
+        return problem.at(position)
 
     def _open_fast_path(self, encoder: Encoder) -> None:
         with self.my_turn():
@@ -115,25 +144,37 @@ class Feeder(Run):
 
     def _call(self, fn: Callable[[Any], Any], item: Any) -> None:
         undecided = self.binding.encoder is None
-        self._submit(weigh_item(item), Job.call, lambda: [fn, keep_item(item)])
+        self._submit(item, weigh_item(item), Job.call, lambda: [fn, keep_item(item)])
         if undecided:  # the first record in order decides the schema, not the first to be ready
             self.drain()
 
     def _submit(
-        self, weight: int, step: Callable[..., Result], arguments: Callable[[], list[Any]]
+        self,
+        given: Any,
+        weight: int,
+        step: Callable[..., Result],
+        arguments: Callable[[], list[Any]],
     ) -> None:
         """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
         with self.my_turn():
-            place = self._enter(weight)
-            job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
-            self.pool.submit(partial(job.run, step, [job, *arguments()]))
+            if place := self._enter(weight, fingerprint(given)):
+                job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
+                self.pool.submit(partial(job.run, step, [job, *arguments()]))
 
-    def _put(self, result: Result) -> None:
+    def _put(self, result: Result, print_: int | None = None) -> None:
         with self.my_turn():
-            self.line.fill(self._enter(0), result)
+            if place := self._enter(0, print_):
+                self.line.fill(place, result)
 
-    def _enter(self, weight: int) -> Place[Result]:
+    def _enter(self, weight: int, print_: int | None) -> Place[Result] | None:
+        """None for an input that an earlier run has done."""
         self.hand_over()
-        place = self.line.enter(PLACE_COST + weight)
+        place = None
+        if self.replay.active:
+            self.replay.pass_input(print_)
+        else:
+            place = self.line.enter(PLACE_COST + weight)
+            if print_ is not None:
+                self.shards.ledger.fingerprints.append((self.inputs, print_))
         self.queued += 1
         return place

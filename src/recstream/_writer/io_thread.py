@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 
-from recstream._core.block import Block
 from recstream._pipeline.line import Halted, Line
+from recstream._storage import space
 from recstream._storage.staging import Staging
 from recstream._writer.blocks import Blocks
-from recstream._writer.jobs import Encoded, End, Mark, Result
+from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
 from recstream._writer.shards import Shards
-from recstream.errors import _BadValue, _printable
+from recstream.errors import _BadValue, _ExistsError, _printable
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
 # finish on time, instead of waiting for a block to fill.
@@ -45,6 +45,7 @@ class IOThread(threading.Thread):
         self._on_idle = on_idle
         self._on_failure = on_failure
         self._on_end = on_end
+        self._shortage: str | None = None
 
     def run(self) -> None:
         try:
@@ -56,6 +57,7 @@ class IOThread(threading.Thread):
         except Halted:
             pass
         except BaseException as error:
+            self._shortage = self._staging.shortage(error)  # before the open shard is removed
             self._on_failure(error)
         try:
             self._staging.release()
@@ -66,16 +68,22 @@ class IOThread(threading.Thread):
             self._on_end()
 
     def leftovers(self) -> str | None:
-        """What a run that ended unpublished has left, in words."""
-        staging = self._staging
-        place = _printable(staging.folder.path(staging.own.staging))
-        if staging.published:
+        """What a run that ended unpublished has left, and how to go on, in words."""
+        staging, failure = self._staging, self._line.failure
+        if staging.published or failure is None:
             return None
+        place = _printable(staging.folder.path(staging.own.staging))
+        left = "Nothing was published"
         if staging.committed:
-            return f"The dataset is whole in {place}, and the next writer will publish it"
-        if staging.shards:
-            return f"Nothing was published; {staging.shards} finished shard(s) are kept in {place}"
-        return None
+            left = f"The dataset is whole in {place}, and only its publishing is unfinished"
+        elif staging.shards:
+            left += f"; {staging.shards} finished shard(s) are kept in {place}"
+        again = 'run it again with if_exists="resume"' if staging.kept else "run it again"
+        if self._shortage:
+            return f"{self._shortage}. {left}. {space.cure(failure)}, then {again}"
+        if isinstance(failure, _ExistsError) or not (staging.committed or staging.shards):
+            return None
+        return f"{left}. To go on, {again}"
 
     def _store_front(self) -> bool:
         result = self._line.front(_IDLE_SECONDS)
@@ -88,11 +96,12 @@ class IOThread(threading.Thread):
 
     def _store(self, result: Result) -> None:
         shards = self._shards
-        if isinstance(result, Block):
-            shards.append(result)
-            self._blocks.give_back(result, shards.open_size)
+        shards.ledger.take_fingerprints()
+        if isinstance(result, Packed):
+            shards.append(result.block, result.start)
+            self._blocks.give_back(result.block, shards.open_size)
         elif isinstance(result, Encoded):
-            shards.append(result.block, result.changes, result.source)
+            shards.append(result.block, 0, result.changes, result.source)
             self.pooled_records += 1
         elif isinstance(result, _BadValue):
             shards.ledger.reject(result)

@@ -33,6 +33,14 @@ class Encoded:
     source: str | None
 
 
+@dataclass(frozen=True)
+class Packed:
+    """Cheap records. Those before `start` were done by an earlier run."""
+
+    block: Block
+    start: int
+
+
 class Mark(enum.Enum):
     FILTERED = enum.auto()
 
@@ -42,8 +50,8 @@ class End:
     inputs: int  # that the writer accepted
 
 
-# A bare block is full of cheap records. A `_BadValue` is a bad input; other errors end the run.
-Result: TypeAlias = Block | Encoded | Mark | End | BaseException
+# A `_BadValue` is a bad input; other errors end the run.
+Result: TypeAlias = Packed | Encoded | Mark | End | BaseException
 
 
 class Job:

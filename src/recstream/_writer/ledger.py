@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
+from crc32c import crc32c
+
+from recstream._core.block import Block
 from recstream._storage.sink import Sink, Staged
 from recstream._storage.staging import Staging
+from recstream._writer.earlier import Checkpoint, Earlier
+from recstream._writer.fingerprint import fold
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError, _annotate, _BadValue
@@ -18,16 +24,22 @@ _MOST_EXAMPLES = 5
 class Ledger:
     """Only the I/O thread changes it, in input order. Other threads may read the counts."""
 
-    def __init__(self, staging: Staging, options: Options) -> None:
-        self.records = 0
-        self.rejected = 0
-        self.filtered = 0
-        self.converted = 0
-        self.conversions: dict[str, Conversion] = {}
+    def __init__(self, staging: Staging, options: Options, earlier: Earlier) -> None:
+        start = earlier.checkpoints[-1] if earlier.checkpoints else Checkpoint({}, 0, 0)
+        self.records: int = start.counts.get("records", 0)
+        self.rejected: int = start.counts.get("rejected", 0)
+        self.filtered: int = start.counts.get("filtered", 0)
+        self.converted: int = start.counts.get("converted", 0)
+        conversions = start.counts.get("conversions", {})
+        self.conversions = {kind: Conversion(count, ()) for kind, count in conversions.items()}
+        # The caller adds the position and the fingerprint of each input that goes to the pool.
+        self.fingerprints: deque[tuple[int, int]] = deque()
+        self._encoded = start.encoded_crc32c
+        self._given = start.given_crc32c
         self._staging = staging
         self._options = options
         self._rejects: Sink | None = None
-        self._synced_rejects: Staged | None = None
+        self._synced_rejects = earlier.rejects
         self._first_rejected: RecordError | None = None
 
     @property
@@ -45,6 +57,21 @@ class Ledger:
             "conversions": {kind: seen.count for kind, seen in sorted(self.conversions.items())},
         }
 
+    def checkpoint(self) -> Checkpoint:
+        self.take_fingerprints()
+        return Checkpoint(self.counts(), self._encoded, self._given)
+
+    def store(self, block: Block, start: int, stop: int) -> None:
+        self.records += stop - start
+        if self._encoded is not None:
+            self._encoded = crc32c(block.view(start, stop), self._encoded)
+
+    def take_fingerprints(self) -> None:
+        while self.fingerprints and self.fingerprints[0][0] < self.inputs:
+            position, fingerprint = self.fingerprints.popleft()
+            if self._given is not None:
+                self._given = fold(self._given, position, fingerprint)
+
     def convert(self, changes: Iterable[str], source: str | None) -> None:
         self.converted += 1
         for change in changes:
@@ -57,9 +84,11 @@ class Ledger:
         error = problem.at(self.inputs)
         if not self._options.skip:
             raise error
-        if self.rejected == self._options.max_errors:
-            _annotate(error, f"That is one bad input more than max_errors={self.rejected}")
+        most = self._options.max_errors
+        if most is not None and self.rejected >= most:
+            _annotate(error, f"That is bad input number {self.rejected + 1}, and max_errors={most}")
             raise error
+        self._reopen_rejects()
         if self._rejects is None:
             self._rejects = self._staging.create("rejects")
             self._first_rejected = error
@@ -68,6 +97,7 @@ class Ledger:
         self.rejected += 1
 
     def sync_rejects(self) -> Staged | None:
+        self._reopen_rejects()
         synced = self._synced_rejects.size if self._synced_rejects else 0
         if self._rejects is not None and self._rejects.size > synced:
             self._synced_rejects = self._rejects.sync()
@@ -97,3 +127,7 @@ class Ledger:
                 "no record came, so the old dataset was kept; "
                 "check the source, or pass total=0 to replace it with an empty one"
             )
+
+    def _reopen_rejects(self) -> None:
+        if self._rejects is None and self._synced_rejects is not None:
+            self._rejects = self._staging.reopen(self._synced_rejects)

@@ -55,7 +55,7 @@ class Options:
     sharding: Sharding
     memory: int
     workers: int
-    overwrite: bool
+    if_exists: str
     skip: bool = False
     max_errors: int | None = None
     metadata: dict[str, Any] | None = None

@@ -86,7 +86,8 @@ class RecordWriter(BaseWriter):
         shards: Cuts the `total` inputs into this many even runs.
         memory: The budget for all that the writer holds, "8MB" or more.
         workers: The most encoder threads. By default, the CPUs that this process may use.
-        if_exists: "error", or "overwrite" to replace the old dataset once the new one is ready.
+        if_exists: "error"; "overwrite" to replace the old dataset once the new one is ready; or
+            "resume" to keep what an earlier run of the same program has finished.
         on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
         max_errors: The most inputs to skip.
         metadata: A JSON-able dict to keep in the manifest.
@@ -119,7 +120,7 @@ class RecordWriter(BaseWriter):
             sharding=Sharding.parse(shard_size, shard_records, shards, total),
             memory=memory_budget(memory),
             workers=count("workers", workers, least=1) or usable_cpus(),
-            overwrite=choice("if_exists", if_exists, ("error", "overwrite")) == "overwrite",
+            if_exists=choice("if_exists", if_exists, ("error", "overwrite", "resume")),
             skip=choice("on_error", on_error, ("raise", "skip")) == "skip",
             max_errors=count("max_errors", max_errors, least=0),
             metadata=stored_metadata(metadata),
@@ -143,6 +144,13 @@ class RecordWriter(BaseWriter):
         If a row does not fit the schema, it raises `RecordError` having stored none.
         """
         self._intake.add_batch(columns)
+
+    def fast_forward(self) -> int:
+        """Returns how many inputs an earlier run has done, and takes it that the caller skips them.
+
+        Call it before the first input. Without it, a resumed writer expects them all again.
+        """
+        return self._intake.fast_forward()
 
     def close(self) -> None:
         """Publishes the dataset, and returns once it is on stable storage. May be repeated."""

@@ -9,20 +9,24 @@ import time
 import warnings
 import weakref
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from recstream._core.block import Block
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
+from recstream._storage.existing import Existing
+from recstream._storage.leftovers import Leftovers
 from recstream._storage.staging import Staging
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
+from recstream._writer.earlier import Earlier, settings_of
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
-from recstream._writer.jobs import PLACE_COST, End, Result
+from recstream._writer.jobs import PLACE_COST, End, Packed, Result
 from recstream._writer.options import Options
+from recstream._writer.replay import Replay
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
@@ -61,13 +65,23 @@ class Run(Intake):
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
-        self._staging = Staging(
-            target.folder,
-            target.own,
-            options.overwrite,
-            self._is_data if options.manifest else None,
+        self._existing = Existing(
+            target.folder, target.own, self._is_data if options.manifest else None
         )
-        self.shards = Shards(target, options, budget, binding, self._staging, self.pool)
+        self._earlier = Earlier()
+        self._staging = Staging(self._existing, options.if_exists, self._resume)
+        self.replay = Replay(self._earlier, self._existing.refusal, self._is_threaded)
+        self.shards = Shards(
+            target,
+            options,
+            budget,
+            binding,
+            self._staging,
+            self.pool,
+            self._earlier,
+            self._is_threaded,
+        )
+        self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
             self.line, self._blocks, self.shards, self._staging, self._idle, self._fail, self._end
         )
@@ -153,6 +167,7 @@ class Run(Intake):
                     self._closing = True
                     self.encoder = None
                     self.hand_over()
+                    self.replay.finish()
                     self.line.fill(self.line.enter(PLACE_COST), End(self.inputs))
             start = time.perf_counter()
             self._ended.wait()
@@ -211,11 +226,13 @@ class Run(Intake):
     def stats(self) -> Stats:
         ledger = self.shards.ledger
         seconds = (self._end_time or time.perf_counter()) - self._start_time
-        accepted = self.packed + self._io.pooled_records
+        packed = 0 if self.replay.active else self.packed - self.replay.packed
+        accepted = self._earlier_records + packed + self._io.pooled_records
         return Stats(
             records=accepted if self.line.failure is None else ledger.records,
             rejected=ledger.rejected,
             filtered=ledger.filtered,
+            resumed=self.replay.done,
             converted=ledger.converted,
             conversions=ledger.conversions.copy(),
             bytes_written=self.shards.size,
@@ -225,6 +242,16 @@ class Run(Intake):
             encoder_seconds=self.pool.busy_seconds,
             disk_seconds=self._io.busy_seconds,
         )
+
+    def _resume(self, found: Leftovers | dict[str, Any]) -> None:
+        self._earlier = earlier = Earlier.of(found)
+        if objection := earlier.objection(settings_of(self.target, self.options, self.binding)):
+            raise self._existing.refusal(objection)
+        if earlier.checkpoints[-1].counts["records"]:
+            self.binding.restore(earlier.settings["schema"])
+
+    def _is_threaded(self) -> bool:
+        return self.threaded
 
     def _is_data(self, name: str) -> bool:
         return self.target.format.is_data(self.target.layout, self.binding.columns, name)
@@ -243,11 +270,19 @@ class Run(Intake):
             self._threads.append(thread)
 
     def _send(self, block: Block) -> None:
+        try:
+            start = self.replay.pass_block(block)
+        except Exception as refusal:  # any thread may be here, even one that is stopping the run
+            self._fail(refusal)
+            raise Halted from None
+        if start and start == block.count:
+            self._blocks.recycle(block)
+            return
         # A few blocks keep the disk busy, and more would only be colder in the cache.
         cost = max(block.capacity, self.line.entry_limit // BLOCKS_IN_LINE)
         place = self.line.enter(cost)
         self._blocks.send(block)
-        self.line.fill(place, block)
+        self.line.fill(place, Packed(block, start))
 
     def _idle(self) -> None:
         if self.turn.acquire(blocking=False):

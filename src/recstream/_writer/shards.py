@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from recstream._pipeline.pool import Pool
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
 from recstream._writer.binding import Binding
+from recstream._writer.earlier import Earlier, Finished, settings_of
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
 from recstream._writer.sizes import Budget
@@ -28,12 +30,6 @@ class _Open:
     size: int = 0  # before compression
 
 
-@dataclass(frozen=True)
-class _Finished:
-    files: dict[str, Staged]
-    records: int
-
-
 class Shards:
     """Only the I/O thread calls its methods. Other threads may read its properties."""
 
@@ -45,8 +41,10 @@ class Shards:
         binding: Binding,
         staging: Staging,
         pool: Pool,
+        earlier: Earlier,
+        threaded: Callable[[], bool],
     ) -> None:
-        self.ledger = Ledger(staging, options)
+        self.ledger = Ledger(staging, options, earlier)
         self.data_files: list[str] = []  # once published
         self._target = target
         self._options = options
@@ -55,8 +53,10 @@ class Shards:
         self._staging = staging
         self._pool = pool
         self._open: _Open | None = None
-        self._finished: list[_Finished] = []
-        self._finished_size = 0
+        self._threaded = threaded
+        self._complete_files = earlier.data_files
+        self._finished = list(earlier.shards)
+        self._finished_size = sum(shard.size for shard in earlier.shards)
 
     @property
     def count(self) -> int:
@@ -82,10 +82,9 @@ class Shards:
         return self._target.format.caveats(self._target.layout, self._binding.columns, most)
 
     def append(
-        self, block: Block, changes: tuple[str, ...] = (), source: str | None = None
+        self, block: Block, start: int = 0, changes: tuple[str, ...] = (), source: str | None = None
     ) -> None:
-        """Stores the block's records. `changes` and `source` are for a block of one."""
-        start = 0
+        """Stores the records from `start` on. `changes` and `source` are for a block of one."""
         while start < block.count:
             shard = self._open or self._start()
             stop = self._fitting(shard, block, start)
@@ -93,7 +92,7 @@ class Shards:
                 shard.writer.append(block, start, stop)
                 shard.records += stop - start
                 shard.size += block.offset(stop) - block.offset(start)
-                self.ledger.records += stop - start
+                self.ledger.store(block, start, stop)
                 if changes:
                     self.ledger.convert(changes, source)
             if stop < block.count:
@@ -112,10 +111,17 @@ class Shards:
             self._finish(shard)
 
     def publish(self) -> None:
+        if self._staging.complete:
+            self._staging.published = True
+        names = self._complete_files if self._staging.complete else self._publish()
+        self.data_files = [self._target.folder.path(name) for name in names]
+
+    def _publish(self) -> list[str]:
+        """Returns the data files' names."""
         if not self.count and not self._options.sharding.sharded:
             self._start()
         if self._open is not None:
-            self._finish(self._open)
+            self._finish(self._open, last=True)
         listed = self._listed()
         files = [
             {**details, "size": staged.size, "crc32c": staged.crc32c}
@@ -123,11 +129,13 @@ class Shards:
             for staged, details in listed
         ]
         settings = self._settings()
-        contents = {**settings, "counts": self.ledger.counts(), "files": files}
+        # Not the fingerprints, which depend on how the inputs were given.
+        end = self.ledger.checkpoint()
+        totals = {"counts": end.counts, "encoded_crc32c": end.encoded_crc32c}
+        contents = {**settings, **totals, "files": files}
         names = {details["name"]: staged.name for staged, details in listed}
         self._staging.publish(settings, names, contents if self._options.manifest else None)
-        folder = self._target.folder
-        self.data_files = [folder.path(file["name"]) for file in files if file["role"] == DATA]
+        return [file["name"] for file in files if file["role"] == DATA]
 
     def _start(self) -> _Open:
         schema, encoder = self._binding.for_shard()
@@ -160,30 +168,24 @@ class Shards:
             stop = bisect_right(range(stop + 1), limit, lo=start, key=block.offset) - 1
         return stop if shard.records else max(stop, start + 1)
 
-    def _finish(self, shard: _Open) -> None:
+    def _finish(self, shard: _Open, last: bool = False) -> None:
         files = shard.writer.finish()
         rejects = self.ledger.sync_rejects()
         entry = {
             "records": shard.records,
             "files": {part: asdict(staged) for part, staged in files.items()},
             "rejects": rejects and asdict(rejects),
-            "counts": self.ledger.counts(),
+            **asdict(self.ledger.checkpoint()),
+            "last": last,
+            "threaded": self._threaded(),
         }
         self._staging.add_shard(self._settings(), entry)
         self._open = None
-        self._finished.append(_Finished(files, shard.records))
-        self._finished_size += sum(file.size for part, file in files.items() if part != INDEX)
+        self._finished.append(Finished(files, shard.records))
+        self._finished_size += self._finished[-1].size
 
     def _settings(self) -> dict[str, Any]:
-        """All that decides the dataset's bytes, besides the inputs."""
-        layout = self._target.layout
-        return {
-            "format": self._target.format.name,
-            "compression": layout.compression,
-            "schema": self._binding.spec(),
-            "metadata": self._options.metadata,
-            "options": {**asdict(self._options.sharding), "index": layout.index},
-        }
+        return settings_of(self._target, self._options, self._binding)
 
     def _listed(self) -> list[tuple[Staged, dict[str, Any]]]:
         """Each staged file, with what the manifest says of its place in the dataset."""

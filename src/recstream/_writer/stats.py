@@ -24,6 +24,8 @@ class Stats:
     records: int
     rejected: int
     filtered: int
+    resumed: int
+    """The inputs that an earlier run had done. The other counts include them."""
     converted: int
     """Records that are stored other than they came, such as a CMYK image as RGB."""
     conversions: Mapping[str, Conversion]
@@ -41,10 +43,11 @@ class Stats:
     """The time that the I/O thread was busy."""
 
     def __str__(self) -> str:
+        resumed = f", {self.resumed:,} resumed" if self.resumed else ""
         return (
             f"{self.records:,} records in {self.shards:,} shard(s), "
             f"{self.bytes_written / 1e6:,.1f} MB; {self.rejected:,} rejected, "
-            f"{self.filtered:,} filtered, {self.converted:,} converted; {self.seconds:.1f} s "
-            f"(caller {self.caller_seconds:.1f}, encoders {self.encoder_seconds:.1f}, "
-            f"disk {self.disk_seconds:.1f})"
+            f"{self.filtered:,} filtered, {self.converted:,} converted{resumed}; "
+            f"{self.seconds:.1f} s (caller {self.caller_seconds:.1f}, "
+            f"encoders {self.encoder_seconds:.1f}, disk {self.disk_seconds:.1f})"
         )

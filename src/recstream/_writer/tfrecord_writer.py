@@ -38,7 +38,7 @@ class TFRecordWriter(BaseWriter):
                 Sharding(),
                 memory_budget(DEFAULT_MEMORY),
                 usable_cpus(),
-                overwrite=True,
+                if_exists="overwrite",
                 manifest=False,
             ),
             binding,

@@ -95,7 +95,8 @@ def images(
         naming_the_size_option(),
         open_writer(out, fields, len(inputs), listing, writer_options) as writer,
     ):
-        writer.write_many(records(format, scan, layout, map(int, inputs)))
+        rest = inputs[writer.fast_forward() :]  # the listing's fingerprint vouches for those
+        writer.write_many(records(format, scan, layout, map(int, rest)))
 
     stats = writer.stats
     folder = Path(writer.files[0]).parent

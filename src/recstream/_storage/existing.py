@@ -1,0 +1,79 @@
+"""What is under a dataset's final names before a writer publishes."""
+
+from __future__ import annotations
+
+import errno
+from collections.abc import Callable
+from typing import Any
+
+from recstream._storage import manifest
+from recstream._storage.local import Folder
+from recstream._storage.names import OwnNames
+from recstream.errors import CorruptDataError, _ExistsError, _printable
+
+
+class Existing:
+    """Looking changes nothing.
+
+    `is_data(name)` says whether a file is named as this dataset's data would be. Without it the
+    output is a lone file, which replaces a dataset only if it replaces that dataset's data.
+    """
+
+    def __init__(
+        self, folder: Folder, own: OwnNames, is_data: Callable[[str], bool] | None
+    ) -> None:
+        self.folder = folder
+        self.own = own
+        self.lone = is_data is None
+        self._is_data = is_data or (lambda name: name == own.dataset)
+
+    def files(self, replacing: bool) -> list[str]:
+        """What publishing would remove. Raises if that is anything, unless `replacing`."""
+        own = self.own
+        present = set(self.folder.names())
+        old = present & {own.manifest, own.rejects} | set(filter(self._is_data, present))
+        indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
+        old.update(own.index(name) for name in indexed if self._is_data(name))
+        if old and not replacing:
+            what = "already exists"
+            if own.manifest not in old:
+                what = f"has no manifest, but {_printable(min(old))} has one of its names"
+            raise self.refusal(f'{what}; pass if_exists="overwrite" to replace it')
+        listed = self._listed()
+        old = old & {own.dataset} if self.lone and own.dataset not in listed else old | listed
+        for name in old:
+            if self.folder.is_folder(name):
+                raise self.refusal(f"needs the name of the folder {_printable(name)}; move that")
+            if name != own.dataset and OwnNames(name).manifest in present:
+                raise self.refusal(
+                    f"needs the name of {_printable(name)}, a dataset of its own; remove that"
+                )
+        return sorted(old)
+
+    def complete(self) -> dict[str, Any] | None:
+        """The manifest, if there is one. Raises unless each of its files has its size."""
+        contents = self._manifest()
+        for file in contents["files"] if contents else ():
+            if (size := self.folder.size(file["name"])) != file["size"]:
+                what = "is missing" if size is None else f"has {size:,} of {file['size']:,} bytes"
+                raise CorruptDataError(
+                    f"{_printable(self.folder.path(file['name']))} {what}, so its dataset is "
+                    'damaged; restore it, or pass if_exists="overwrite" to write it all again'
+                )
+        return contents
+
+    def refusal(self, problem: str, code: int = errno.EEXIST) -> _ExistsError:
+        return _ExistsError(code, f"{_printable(self.folder.path(self.own.dataset))} {problem}")
+
+    def _manifest(self) -> dict[str, Any] | None:
+        name = self.own.manifest
+        data = self.folder.read(name)
+        return None if data is None else manifest.decode(data, self.own, self.folder.path(name))
+
+    def _listed(self) -> set[str]:
+        """The files of the old manifest. If that is damaged, their names must tell."""
+        try:
+            old = self._manifest()
+        except CorruptDataError:
+            return set()
+        return {file["name"] for file in old["files"]} if old else set()

@@ -1,0 +1,151 @@
+"""What an earlier run has done, and whether this one may go on from there."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from recstream._fields.specs import declaration
+from recstream._formats.base import DATA, INDEX
+from recstream._storage.leftovers import Leftovers
+from recstream._storage.sink import Staged
+from recstream._writer.binding import Binding
+from recstream._writer.options import Options
+from recstream._writer.target import Target
+from recstream.errors import _printable
+
+_MOST_DIFFERENCES = 3
+_LONGEST_VALUE = 60
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A shard on stable storage."""
+
+    files: dict[str, Staged]  # by part
+    records: int
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for part, file in self.files.items() if part != INDEX)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """The end of a shard. Each checksum is of all inputs so far, or None if it is not known."""
+
+    counts: dict[str, Any]
+    encoded_crc32c: int | None
+    given_crc32c: int | None
+
+    @classmethod
+    def within(cls, entry: dict[str, Any]) -> Checkpoint:
+        return cls(entry["counts"], entry.get("encoded_crc32c"), entry.get("given_crc32c"))
+
+    @property
+    def inputs(self) -> int:
+        return int(self.counts["inputs"])
+
+
+@dataclass(frozen=True)
+class Earlier:
+    settings: dict[str, Any] = field(default_factory=dict)
+    shards: list[Finished] = field(default_factory=list)
+    checkpoints: list[Checkpoint] = field(default_factory=list)
+    rejects: Staged | None = None  # if it is still staged
+    whole: bool = False  # it had all of its inputs
+    threaded: bool = False  # several threads gave them
+    data_files: list[str] = field(default_factory=list)  # their names, if they are published
+
+    @classmethod
+    def of(cls, found: Leftovers | dict[str, Any]) -> Earlier:
+        return cls._unfinished(found) if isinstance(found, Leftovers) else cls._complete(found)
+
+    @classmethod
+    def _unfinished(cls, left: Leftovers) -> Earlier:
+        return cls(
+            left.settings,
+            [
+                Finished(
+                    {part: Staged(**f) for part, f in shard["files"].items()}, shard["records"]
+                )
+                for shard in left.shards
+            ],
+            list(map(Checkpoint.within, left.shards)),
+            Staged(**left.rejects) if left.rejects else None,
+            whole=left.shards[-1]["last"],
+            threaded=left.shards[-1]["threaded"],
+        )
+
+    @classmethod
+    def _complete(cls, manifest: dict[str, Any]) -> Earlier:
+        files = [file for file in manifest["files"] if file["role"] == DATA]
+        shards: dict[int, Finished] = {}
+        for file in files:
+            shard = shards.setdefault(file["shard"], Finished({}, file["records"]))
+            shard.files[file["name"]] = Staged(file["name"], file["size"], file["crc32c"], "")
+        names = [file["name"] for file in files]
+        checkpoints = [Checkpoint.within(manifest)]
+        return cls(manifest, list(shards.values()), checkpoints, whole=True, data_files=names)
+
+    def objection(self, now: dict[str, Any]) -> str | None:
+        """Why a run with the settings `now` cannot go on from this one."""
+        if changes := list(_changes(self.settings, now)):
+            shown = "; ".join(changes[:_MOST_DIFFERENCES])
+            return _printable(
+                f"was written with other settings: {shown}. Go back to those, "
+                'or pass if_exists="overwrite" to start again'
+            )
+        if self.threaded and not self.whole:
+            return (
+                "cannot be resumed, since several threads wrote it and their order does not "
+                'repeat; pass if_exists="overwrite", and use write_many(items, fn), which can'
+            )
+        return None
+
+
+def settings_of(target: Target, options: Options, binding: Binding) -> dict[str, Any]:
+    """All that decides the dataset's bytes, besides the inputs."""
+    return {
+        "format": target.format.name,
+        "compression": target.layout.compression,
+        "schema": binding.spec(),
+        "metadata": options.metadata,
+        "options": {**asdict(options.sharding), "index": target.layout.index},
+    }
+
+
+def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    for key in ("format", "compression", "metadata"):
+        yield from _differences(key, then[key], now[key])
+    for key, value in now["options"].items():
+        yield from _differences(key, then["options"].get(key), value)
+    if now["schema"] is not None:  # else it is the earlier run's
+        before, after = declaration(then["schema"] or []), declaration(now["schema"])
+        if list(before) != list(after):
+            yield _change("the list of fields", json.dumps([*before]), json.dumps([*after]))
+        for name in after:
+            if before.get(name, after[name]) != after[name]:
+                yield _change(f"the field {name!r}", repr(before[name]), repr(after[name]))
+
+
+def _differences(name: str, then: Any, now: Any) -> Iterator[str]:
+    if isinstance(then, dict) and isinstance(now, dict) and then.keys() == now.keys():
+        for key in then:
+            yield from _differences(f"{name}[{key!r}]", then[key], now[key])
+    elif json.dumps(then) != json.dumps(now):
+        yield _change(name, repr(then), repr(now))
+
+
+def _change(name: str, then: str, now: str) -> str:
+    """Long values are shown from just before their first difference."""
+    same = next((n for n, (a, b) in enumerate(zip(then, now, strict=False)) if a != b), None)
+    start = min(len(then), len(now)) if same is None else same
+    start = 0 if start < _LONGEST_VALUE * 2 // 3 else start - _LONGEST_VALUE // 3
+    stop = start + _LONGEST_VALUE
+    then, now = (
+        "..." * bool(start) + text[start:stop] + "..." * (len(text) > stop) for text in (then, now)
+    )
+    return f"{name} was {then}, and is now {now}"

@@ -1,0 +1,104 @@
+"""Passes over the inputs that an earlier run has stored, and checks that they are the same."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable
+
+from crc32c import crc32c
+
+from recstream._core.block import Block
+from recstream._writer.earlier import Earlier
+from recstream._writer.fingerprint import fold
+
+_CURE = (
+    'give it the same inputs in the same order, or pass if_exists="overwrite" to start again. '
+    "If inputs differ from run to run by design, skip those that are done with fast_forward()"
+)
+
+
+class Replay:
+    """Only the holder of the writer's turn changes it.
+
+    Cheap records come in blocks, as encoding them costs no more than checking them, and every
+    byte is compared. The others are not encoded, and only their fingerprints can be.
+    """
+
+    def __init__(
+        self, earlier: Earlier, refusal: Callable[[str], Exception], threaded: Callable[[], bool]
+    ) -> None:
+        self._checkpoints = earlier.checkpoints
+        self._ends = [checkpoint.inputs for checkpoint in earlier.checkpoints]
+        self.done = self._ends[-1] if self._ends else 0
+        self.packed = 0  # records that came in blocks
+        self._whole = earlier.whole
+        self._refusal = refusal
+        self._threaded = threaded
+        self._position = 0
+        self._encoded: int | None = 0  # None once an input has passed unencoded
+        self._given = 0
+
+    @property
+    def active(self) -> bool:
+        """Whether the next input is for this, and not for the shards."""
+        return self._whole or self._position < self.done
+
+    def skipped_at(self, position: int) -> bool | None:
+        """Whether a bad input there was counted as rejected. None if it is not done.
+
+        `on_error` may have changed since, and positions would slip unless the old one holds.
+        """
+        if position >= self.done:
+            return None
+        index = bisect_right(self._ends, position)
+        before = self._checkpoints[index - 1].counts["rejected"] if index else 0
+        return bool(self._checkpoints[index].counts["rejected"] > before)
+
+    def pass_block(self, block: Block) -> int:
+        """Returns how many of its records are done."""
+        start = 0
+        while start < block.count and self.active:
+            stop = min(block.count, start + self._next_end() - self._position)
+            if self._encoded is not None:
+                self._encoded = crc32c(block.view(start, stop), self._encoded)
+            self.packed += stop - start
+            self._advance(stop - start)
+            start = stop
+        return start
+
+    def pass_input(self, fingerprint: int | None) -> None:
+        """`fingerprint` is None for an input that is seen to leave no record."""
+        self._next_end()
+        if fingerprint is not None:
+            self._encoded = None
+            self._given = fold(self._given, self._position, fingerprint)
+        self._advance(1)
+
+    def pass_all(self) -> None:
+        self._position = self.done
+
+    def finish(self) -> None:
+        if self._position < self.done:
+            raise self._another_source(f"it had {self.done:,} inputs, and {self._position:,} came")
+
+    def _next_end(self) -> int:
+        if self._position >= self.done:
+            raise self._another_source(f"it had {self.done:,} inputs in all, and more came")
+        return self._ends[bisect_right(self._ends, self._position)]
+
+    def _advance(self, count: int) -> None:
+        index = bisect_right(self._ends, self._position)
+        self._position += count
+        if self._position < self._ends[index] or (self._whole and self._threaded()):
+            return
+        checkpoint = self._checkpoints[index]
+        if self._encoded is not None:
+            same = checkpoint.encoded_crc32c in (None, self._encoded)
+        else:  # 0 means that these inputs were cheap ones then
+            same = checkpoint.given_crc32c in (None, 0, self._given)
+        if not same:
+            first, last = self._ends[index - 1] if index else 0, self._position - 1
+            raise self._another_source(f"some of the inputs {first:,} to {last:,} differ")
+
+    def _another_source(self, evidence: str) -> Exception:
+        return self._refusal(f"was written from another source: {evidence}; {_CURE}")

@@ -1,0 +1,57 @@
+"""Each system call fails in turn, and a resume still ends with the bytes of a clean run."""
+
+import errno
+import threading
+
+import psutil
+import pytest
+
+import recstream as rs
+from support.jobs import EVERY_FORMAT, convert, prepare, published
+from support.running import contents
+
+pytestmark = pytest.mark.usefixtures("quick_syncs")
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
+@pytest.mark.parametrize("once", [True, False], ids=["once", "from then on"])
+def test_every_call(tmp_path, faults, monkeypatch, format, run, once):
+    opened = []
+    enter = rs.RecordWriter.__enter__
+    monkeypatch.setattr(rs.RecordWriter, "__enter__", lambda self: opened.append(1) or enter(self))
+
+    convert(tmp_path / "clean", format, "error")
+    new = contents(tmp_path / "clean")
+    if_exists = prepare(tmp_path / "counted", format, run)
+    old = published(tmp_path / "counted")
+    faults.log.clear()
+    convert(tmp_path / "counted", format, if_exists)
+    calls = list(faults.log)
+    last_needed = len(calls) - 1 - calls[::-1].index(("fsync", "counted"))
+    descriptors, threads = psutil.Process().num_fds(), threading.active_count()
+
+    for number, call in enumerate(calls):
+        folder = tmp_path / str(number)
+        prepare(folder, format, run)
+        opened.clear()
+        faults.fail_at(number, once)
+        if number <= last_needed:
+            with pytest.raises(OSError) as caught:
+                convert(folder, format, if_exists)
+            assert caught.value.errno == errno.EIO, call
+        else:  # all is on stable storage, and only the staging is left to remove
+            convert(folder, format, if_exists)
+        faults.heal()
+        assert psutil.Process().num_fds() == descriptors, call
+        assert threading.active_count() == threads, call
+        left = published(folder)
+        assert left.items() <= old.items() or left.items() <= new.items(), call
+        assert left in (old, new) or "_t.manifest.json" not in left, call
+        try:
+            convert(folder, format, "resume")
+        except FileExistsError:
+            # A writer that failed to open may have left no sign that it was to overwrite.
+            assert run == "overwrite" and not opened and published(folder) == old, call
+            convert(folder, format, "overwrite")
+        assert contents(folder) == new, call

@@ -1,0 +1,168 @@
+"""What resume refuses. A refusal harms nothing that is there."""
+
+import errno
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import recstream as rs
+from recstream._storage import journal
+from support import images
+from support.damage import cut
+from support.running import contents, numbered, write
+from support.samples import photo
+
+SCHEMA = {"id": "int32", "y": rs.Label(["a", "b"])}
+RECORDS = [{"id": n, "y": n % 2} for n in range(9)]
+OPTIONS = {"schema": SCHEMA, "shard_records": 2, "metadata": {"v": 1, "source": "x" * 99}}
+
+
+@pytest.fixture(params=["unfinished", "complete"])
+def earlier(request, tmp_path):
+    """Makes the earlier run, and afterwards checks that it is as it was."""
+    before = {}
+
+    def run(feed, **options):
+        writer = rs.RecordWriter(tmp_path / "t", **options)
+        feed(writer)
+        if request.param == "complete":
+            writer.close()
+        else:
+            writer.__exit__(KeyError, KeyError(), None)
+        before.update(contents(tmp_path))
+        return request.param
+
+    yield run
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"shard_records": 3}, "shard_records was 2, and is now 3"),
+        ({"shard_size": "1MB"}, "shard_size was None"),
+        ({"total": 9}, "total was None"),
+        ({"index": True}, "index was False"),
+        ({"compression": "gzip"}, "compression was None"),
+        ({"format": "hdf5"}, "format was 'tfrecord', and is now 'hdf5'"),
+        ({"metadata": None}, "metadata was"),
+        ({"metadata": {"v": True, "source": "x" * 99}}, r"metadata\['v'\] was 1, and is now True"),
+        ({"metadata": {"v": 1, "source": "x" * 98 + "y"}}, r"now \.\.\.x+y'"),
+        ({"schema": {**SCHEMA, "id": "int64"}}, "field 'id' was 'int32', and is now 'int64'"),
+        ({"schema": {**SCHEMA, "y": rs.Label(["b", "a"])}}, "field 'y'"),
+        ({"schema": {"id": "int32"}}, "list of fields"),
+    ],
+)
+def test_changed_settings(tmp_path, earlier, change, message):
+    earlier(lambda writer: writer.write_many(RECORDS), **OPTIONS)
+    with pytest.raises(FileExistsError, match=f'{message}.*if_exists="overwrite"'):
+        rs.RecordWriter(tmp_path / "t", if_exists="resume", **{**OPTIONS, **change})
+
+
+@pytest.mark.parametrize(
+    ("records", "message"),
+    [
+        ([*RECORDS[:5], {"id": 5, "y": 0}, *RECORDS[6:]], r"inputs (4 to 5|0 to 8) differ"),
+        (RECORDS[::-1], "inputs 0 to . differ"),
+        (RECORDS[:4], "inputs, and 4 came"),
+        ([], "inputs, and 0 came"),
+    ],
+    ids=["one value", "order", "shorter", "empty"],
+)
+def test_another_source(tmp_path, earlier, records, message):
+    earlier(lambda writer: writer.write_many(RECORDS), **OPTIONS)
+    with pytest.raises(FileExistsError, match=f"another source.*{message}") as caught:
+        write(tmp_path / "t", records, if_exists="resume", **OPTIONS)
+    assert "resume" not in str(caught.value).rpartition("/t ")[2]
+
+
+def test_an_input_that_has_gone_bad(tmp_path, earlier):
+    earlier(lambda writer: writer.write_many(RECORDS), on_error="skip", **OPTIONS)
+    with pytest.raises(rs.RecordError, match=r"record 0.*source has changed"):
+        write(tmp_path / "t", [{}], if_exists="resume", on_error="skip", **OPTIONS)
+
+
+def stop_after(path, items, fn=None, **options):
+    with pytest.raises(KeyError), rs.RecordWriter(path, shard_records=2, **options) as writer:
+        writer.write_many(items, fn)
+        raise KeyError
+
+
+@pytest.mark.parametrize(
+    "item",
+    [lambda n: n, lambda n: f"/a/{n}.jpg", lambda n: (n / 3, "x"), lambda n: {"a": [photo(n)]}],
+    ids=["number", "path", "tuple", "array"],
+)
+def test_other_items_for_fn(tmp_path, item):
+    stop_after(tmp_path / "t", map(item, range(5)), lambda _: b"")
+    with pytest.raises(FileExistsError, match="inputs 2 to 3 differ"):
+        stop_after(tmp_path / "t", map(item, [0, 1, 3, 2, 4]), lambda _: b"", if_exists="resume")
+
+
+def test_other_images_are_noticed_and_moved_ones_are_not(tmp_path):
+    def records(folder, order):
+        folder.mkdir(exist_ok=True)
+        for n in order:
+            (folder / f"{n}.png").write_bytes(images.encoded("PNG", photo(n)))
+            yield {"x": folder / f"{n}.png"}
+
+    stop_after(tmp_path / "t", records(tmp_path / "a", range(3)))
+    options = {"shard_records": 2, "if_exists": "resume"}
+    with pytest.raises(FileExistsError, match="inputs 0 to 1 differ"):
+        write(tmp_path / "t", records(tmp_path / "a", [1, 0, 2]), **options)
+    assert write(tmp_path / "t", records(tmp_path / "b", range(3)), **options).stats.resumed == 2
+
+
+def test_a_run_that_several_threads_wrote(tmp_path):
+    with pytest.raises(KeyError), rs.RecordWriter(tmp_path / "t", shard_records=2) as writer:
+        writer.write(b"a")
+        with ThreadPoolExecutor(1) as other:
+            other.submit(writer.write, b"b").result()
+        raise KeyError
+    with pytest.raises(FileExistsError, match=r"several threads.*write_many"):
+        rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
+
+
+def test_staged_shards_name_both_choices(tmp_path):
+    stop_after(tmp_path / "t", numbered(3))
+    with pytest.raises(FileExistsError, match=r'"resume".*"overwrite"'):
+        rs.RecordWriter(tmp_path / "t")
+
+
+@pytest.mark.parametrize("harm", [os.remove, lambda path: cut(path, -1)])
+def test_a_damaged_dataset(tmp_path, harm):
+    harm(write(tmp_path / "t", numbered(3), shard_records=2).files[1])
+    with pytest.raises(rs.CorruptDataError, match=r"t-00001-of-00002.*overwrite"):
+        rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
+
+
+@pytest.mark.parametrize("staged", [0, 3])
+def test_files_with_its_names_and_no_manifest(tmp_path, staged):
+    stop_after(tmp_path / "t", numbered(staged))
+    (tmp_path / "t-00000-of-00002").write_text("someone's")
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match="has no manifest"):
+        rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("if_exists", ["error", "overwrite", "resume"])
+def test_a_live_writer(tmp_path, if_exists):
+    with rs.RecordWriter(tmp_path / "t", shard_records=1) as writer:
+        writer.write_many(numbered(2))
+        writer.flush()
+        with pytest.raises(FileExistsError, match="another writer") as caught:
+            rs.RecordWriter(tmp_path / "t", shard_records=1, if_exists=if_exists)
+    assert (caught.value.errno, len(rs.open(tmp_path / "t"))) == (errno.EBUSY, 2)
+
+
+@pytest.mark.parametrize("if_exists", ["error", "overwrite", "resume"])
+def test_a_newer_journal(tmp_path, if_exists):
+    stop_after(tmp_path / "t", numbered(3))
+    (tmp_path / "_t.partial" / "journal").write_bytes(journal.encode({"format_version": 2}))
+    before = contents(tmp_path)
+    for use in (lambda path: rs.RecordWriter(path, if_exists=if_exists), rs.open):
+        with pytest.raises(rs.RecstreamError, match=r"version 2.*upgrade recstream"):
+            use(tmp_path / "t")
+    assert contents(tmp_path) == before

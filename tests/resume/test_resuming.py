@@ -1,0 +1,246 @@
+"""A resumed run ends with the bytes of a clean one, however its inputs are given."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import recstream as rs
+from recstream._fields.image import Image
+from support import images
+from support.damage import cut, flip
+from support.jobs import EVERY_FORMAT, convert, inputs, interrupt
+from support.running import contents, ids_by_shard, names, numbered, rejects, write
+from support.samples import photo
+
+pytestmark = pytest.mark.usefixtures("quick_syncs")
+
+
+class Stop(Exception):
+    pass
+
+
+def stopped(path, feed, schema=None, **options):
+    with pytest.raises(Stop), rs.RecordWriter(path, schema, **options) as writer:
+        feed(writer)
+        raise Stop
+
+
+def by_write(writer, records):
+    for record in records:
+        writer.write(record)
+
+
+def by_fn(writer, records):
+    writer.write_many(range(len(records)), records.__getitem__)
+
+
+def by_batch(writer, records):
+    for start in range(0, len(records), 5):
+        some = records[start : start + 5]
+        writer.write_batch({key: [record[key] for record in some] for key in some[0]})
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("feed", [by_write, by_fn, by_batch, rs.RecordWriter.write_many])
+@pytest.mark.parametrize("kind", ["numbers", "images"])
+@pytest.mark.parametrize(
+    "sharding", [{"shard_records": 3}, {"shard_size": 200}, {"shards": 4, "total": 12}, {}], ids=str
+)
+def test_stopped_at_any_input_and_again(tmp_path, format, feed, kind, sharding):
+    records = [{"x": photo(n, 4, 5), "y": "bad" if n in (2, 7) else n} for n in range(12)]
+    schema = None
+    if kind == "images":
+        schema = {"x": rs.Image("auto" if format == "tfrecord" else "raw"), "y": "uint8"}
+        for n in (0, 3, 4):
+            records[n]["x"] = images.encoded("PNG", photo(n, 4, 5)) if n == 4 else b"no image"
+    options = {"format": format, "on_error": "skip", "if_exists": "resume", **sharding}
+    with rs.RecordWriter(tmp_path / "clean" / "t", schema, **options) as clean:
+        feed(clean, records)
+    for first, second in [(1, 6), (5, 9), (8, 8), (12, 12)]:
+        path = tmp_path / str(first) / "t"
+        stopped(path, lambda writer, n=first: feed(writer, records[:n]), schema, **options)
+        stopped(path, lambda writer, n=second: feed(writer, records[:n]), schema, **options)
+        for _ in ("finishes", "does nothing"):
+            with rs.RecordWriter(path, schema, workers=3, memory="8MB", **options) as writer:
+                feed(writer, records)
+            assert contents(path.parent) == contents(tmp_path / "clean")
+            assert [os.path.basename(file) for file in [*writer.files, writer.pattern]] == [
+                os.path.basename(file) for file in [*clean.files, clean.pattern]
+            ]
+            for count in ("records", "rejected", "converted", "shards", "bytes_written"):
+                assert getattr(writer.stats, count) == getattr(clean.stats, count), count
+        assert writer.stats.resumed == 12
+
+
+def test_ten_inputs_one_bad_stopped_in_the_third_shard(tmp_path):
+    records = [{"id": "bad" if n == 4 else n} for n in range(10)]
+    options = {"shard_records": 3, "on_error": "skip"}
+    write(tmp_path / "clean" / "t", records, **options)
+    stopped(tmp_path / "out" / "t", lambda writer: writer.write_many(records[:9]), **options)
+    writer = write(tmp_path / "out" / "t", records, if_exists="resume", **options)
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+    assert (writer.stats.resumed, len(rejects(tmp_path / "out" / "t"))) == (7, 1)
+
+
+def test_what_is_done_is_neither_loaded_nor_encoded_nor_written(tmp_path, monkeypatch):
+    loaded, encoded = [], []
+
+    def load(number):
+        loaded.append(number)
+        return None if number == 1 else {"x": tmp_path / "a.png", "id": number}
+
+    (tmp_path / "a.png").write_bytes(images.encoded("PNG"))
+    path = tmp_path / "out" / "t"
+    stopped(path, lambda writer: writer.write_many(range(6), load), shard_records=2)
+    inode = (tmp_path / "out" / "_t.partial" / "00000.data").stat().st_ino
+    loaded.clear()
+    encode = Image._encode
+    monkeypatch.setattr(Image, "_encode", lambda *given: encoded.append(1) or encode(*given))
+    for _ in range(2):
+        with rs.RecordWriter(path, shard_records=2, if_exists="resume") as writer:
+            writer.write_many(range(8), load)
+        assert (sorted(loaded), len(encoded), writer.stats.filtered) == ([5, 6, 7], 3, 1)
+    assert os.stat(writer.files[0]).st_ino == inode
+
+
+def test_payloads_over_many_blocks(tmp_path):
+    payloads = [b"%d" % n * 200 for n in range(30_000)]
+    options = {"shard_size": "7MB", "memory": "8MB", "if_exists": "resume"}
+    write(tmp_path / "clean" / "t", payloads, **options)
+    stopped(tmp_path / "out" / "t", lambda writer: writer.write_many(payloads[:20_000]), **options)
+    assert write(tmp_path / "out" / "t", payloads, **options).stats.resumed > 10_000
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+@EVERY_FORMAT
+def test_fast_forward(tmp_path, format):
+    options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
+    records = list(inputs(11))
+    write(tmp_path / "clean" / "t", records, **options)
+    path, starts = tmp_path / "out" / "t", []
+
+    def feed(writer, stop=None):
+        starts.append(writer.fast_forward())
+        assert writer.fast_forward() == starts[-1]
+        writer.write_many(records[starts[-1] : stop])
+
+    for stop in (4, 8):
+        stopped(path, lambda writer, stop=stop: feed(writer, stop), **options)
+    stopped(path, lambda writer: writer.write_many(records[:9]), **options)
+    for _ in range(2):
+        with rs.RecordWriter(path, **options) as writer:
+            feed(writer)
+    assert starts == [0, 3, 8, 11]
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_fast_forward_comes_first(tmp_path):
+    with rs.RecordWriter(tmp_path / "t", if_exists="resume") as writer:
+        writer.write(b"x")
+        with pytest.raises(ValueError, match="before the first"):
+            writer.fast_forward()
+
+
+@pytest.mark.parametrize("feed", [by_write, by_batch])
+def test_on_error_may_change_and_no_position_slips(tmp_path, feed):
+    records = [{"id": "bad" if n in (3, 11) else n} for n in range(15)]
+    path, options = tmp_path / "t", {"shard_records": 2, "if_exists": "resume"}
+    stopped(path, lambda writer: feed(writer, records[:6]), on_error="skip", **options)
+    with pytest.raises(rs.RecordError, match=r"record 11\b"), rs.RecordWriter(path, **options) as w:
+        feed(w, records)
+    with pytest.raises(rs.RecordError, match="max_errors=1"):
+        write(path, records, on_error="skip", max_errors=1, **options)
+    writer = write(path, records, on_error="skip", **options)
+    assert np.concatenate(ids_by_shard(writer)).tolist() == sorted(set(range(15)) - {3, 11})
+    assert [line["position"] for line in rejects(path)] == [3, 11]
+
+
+def test_a_refusal_that_the_caller_caught_is_raised_again(tmp_path):
+    def feed(writer, count):
+        for number in range(count):
+            with pytest.raises(rs.RecordError):
+                writer.write({"id": "bad"})
+            writer.write({"id": number})
+
+    options = {"shard_records": 2, "if_exists": "resume"}
+    stopped(tmp_path / "t", lambda writer: feed(writer, 3), {"id": int}, **options)
+    with rs.RecordWriter(tmp_path / "t", {"id": int}, **options) as writer:
+        feed(writer, 5)
+    assert ids_by_shard(writer) == [[0, 1], [2, 3], [4]]
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("after", [1, 5], ids=["before a shard", "after one"])
+def test_a_stopped_overwrite_is_not_taken_for_done(tmp_path, format, after):
+    convert(tmp_path / "clean", format, "error")
+    convert(tmp_path / "out", format, "error", start=100)
+    interrupt(tmp_path / "out", format, "overwrite", after)
+    assert next(iter(rs.open(tmp_path / "out")))["label"] == 100
+    assert "replace it is unfinished" in str(rs.verify(tmp_path / "out"))
+    with pytest.raises(FileExistsError):
+        convert(tmp_path / "out", format, "error")
+    convert(tmp_path / "out", format, "resume")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+@pytest.mark.parametrize(
+    ("name", "harm", "kept"),
+    [
+        ("00001.data", os.remove, 3),
+        ("00002.index", lambda path: cut(path, -1), 5),
+        ("00000.data", lambda path: cut(path, 5), 0),
+        ("rejects", lambda path: flip(path, 3), 0),
+        ("journal", lambda path: cut(path, -9), 5),
+        ("journal", lambda path: flip(path, 3), 0),
+    ],
+)
+def test_harmed_staging_is_written_again_from_there(tmp_path, name, harm, kept):
+    convert(tmp_path / "clean", "tfrecord", "error", count=11)
+    interrupt(tmp_path / "out", "tfrecord", "error", after=10)
+    harm(tmp_path / "out" / "_t.partial" / name)
+    assert convert(tmp_path / "out", "tfrecord", "resume", count=11).stats.resumed == kept
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_a_commit_that_has_lost_a_file_is_not_published(tmp_path, faults):
+    convert(tmp_path / "clean", "tfrecord", "error")
+    convert(tmp_path / "out", "tfrecord", "error", start=100)
+    faults.fail("unlink", "_t.manifest.json")
+    with pytest.raises(OSError, match="only its publishing is unfinished"):
+        convert(tmp_path / "out", "tfrecord", "overwrite")
+    faults.heal()
+    os.remove(tmp_path / "out" / "_t.partial" / "00001.data")
+    assert convert(tmp_path / "out", "tfrecord", "resume").stats.resumed == 3
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_a_lone_file_that_was_finished_is_not_written_again(tmp_path, faults):
+    faults.fail("open", "manifest")
+    with pytest.raises(OSError, match=r"1 finished shard.*resume"):
+        write(tmp_path / "t", numbered(3))
+    faults.heal()
+    with pytest.raises(FileExistsError, match="3 inputs in all, and more came"):
+        write(tmp_path / "t", numbered(4), if_exists="resume")
+    writer = write(tmp_path / "t", numbered(3), if_exists="resume")
+    assert (writer.stats.resumed, ids_by_shard(writer)) == (3, [[0, 1, 2]])
+
+
+def test_a_complete_dataset_is_only_looked_at(tmp_path, faults):
+    def threads(if_exists):
+        with rs.RecordWriter(tmp_path / "t", if_exists=if_exists) as writer:
+            writer.write({"id": 0 if if_exists == "error" else 1})
+            with ThreadPoolExecutor(1) as other:
+                other.submit(writer.write, {"id": 1 if if_exists == "error" else 0}).result()
+
+    threads("error")
+    faults.log.clear()
+    with rs.RecordWriter(tmp_path / "t", if_exists="resume") as first:
+        threads("resume")
+        assert first.fast_forward() == 2
+    assert {call for call, _ in faults.log} <= {"stat", "read"}
+    first.abort()
+    assert names(tmp_path) == ["_t.manifest.json", "t"]
+    assert json.loads((tmp_path / "_t.manifest.json").read_text())["counts"]["records"] == 2
