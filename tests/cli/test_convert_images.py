@@ -1,5 +1,6 @@
-"""The command, run as a user runs it."""
+"""`recstream convert images`."""
 
+import functools
 import glob
 import json
 import os
@@ -18,23 +19,18 @@ COMMAND = [sys.executable, "-m", "recstream", "convert", "images"]
 
 
 @pytest.fixture(autouse=True)
-def src(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("FORCE_COLOR", "GITHUB_ACTIONS", "PY_COLORS"):
-        monkeypatch.delenv(name, raising=False)
+def src(tmp_path, cli):
     return tree(tmp_path / "src", ["cat/a.jpg", "cat/b.jpg", "dog/c.jpg"])
 
 
-def run(*args, status=0):
-    done = subprocess.run([*COMMAND, *args], capture_output=True, text=True)
-    assert done.returncode == status, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
+@pytest.fixture
+def run(cli):
+    return functools.partial(cli, "convert", "images")
 
 
-def test_the_summary_accounts_for_every_file(src, tmp_path):
+def test_the_summary_accounts_for_every_file(run, src, tmp_path):
     tree(src, {"cat/bad.jpg": b"", "dog/g.jpg": encoded(photo(), "GIF"), "dog/notes.txt": b""})
-    summary = run("src", "out/train", "--on-error", "skip").stdout
+    summary = run("src", "out/train", "--on-error", "skip").out
     for expected in (
         "4 records in 1 file",
         "0  cat: 2 records",
@@ -50,18 +46,18 @@ def test_the_summary_accounts_for_every_file(src, tmp_path):
     assert len(oracle.examples(glob.glob(pattern))) == 4
 
 
-def test_many_classes_are_summed_up(tmp_path):
+def test_many_classes_are_summed_up(run, tmp_path):
     Path("labels.txt").write_text("\n".join(["cat", "dog", *map(str, range(98))]))
-    summary = run("src", "out/train", "--labels", "labels.txt").stdout
+    summary = run("src", "out/train", "--labels", "labels.txt").out
     assert "100, with ids 0 to 99" in summary
     assert "98 with no records" in summary
 
 
-def test_options_reach_the_library_and_json_is_alone_on_stdout():
+def test_options_reach_the_library_and_json_is_alone_on_stdout(run):
     options = "--json --shards 2 --compression gzip --size 8x12 --mode L --label-start 1"
     options += ' --no-shuffle --memory 16000000 --workers 1 --metadata {"v":2}'
     done = run("src", "out/train", *options.split())
-    report = json.loads(done.stdout)
+    report = json.loads(done.out)
     assert report["ok"] and report["stats"]["records"] == 3 and len(report["files"]) == 2
     assert report["classes"][1] == {"name": "dog", "id": 2, "records": 1}
     keys = ("filename", "height", "width", "channels", "class/label")
@@ -71,8 +67,8 @@ def test_options_reach_the_library_and_json_is_alone_on_stdout():
     ] == [[b"a.jpg", 8, 12, 1, 1], [b"b.jpg", 8, 12, 1, 1], [b"c.jpg", 8, 12, 1, 2]]
 
 
-def test_no_progress_leaves_stderr_empty():
-    assert run("src", "out/train", "--no-progress").stderr == ""
+def test_no_progress_leaves_stderr_empty(run):
+    assert run("src", "out/train", "--no-progress").err == ""
 
 
 @pytest.mark.parametrize(
@@ -91,50 +87,50 @@ def test_no_progress_leaves_stderr_empty():
         ("src/cat out/train --label-start 1", "--ground-truth FILE"),
     ],
 )
-def test_bad_usage_exits_2_and_writes_nothing(args, named):
-    assert named in run(*args.split(), status=2).stderr
+def test_bad_usage_exits_2_and_writes_nothing(run, args, named):
+    assert named in run(*args.split(), status=2).err
     assert not Path("out").exists()
 
 
-def test_existing_output_is_kept_and_the_option_is_named():
+def test_existing_output_is_kept_and_the_option_is_named(run):
     run("src", "out/train")
-    assert "--if-exists overwrite" in run("src", "out/train", status=1).stderr
-    assert "3 records" in run("src", "out/train", "--if-exists", "overwrite").stdout
+    assert "--if-exists overwrite" in run("src", "out/train", status=1).err
+    assert "3 records" in run("src", "out/train", "--if-exists", "overwrite").out
 
 
-def test_a_bad_image_exits_1_with_its_name_and_the_way_on(src):
+def test_a_bad_image_exits_1_with_its_name_and_the_way_on(run, src):
     tree(src, {"cat/max_side": b"", "cat/on_error=x.jpg": b"text"})
     done = run("src", "out/train", "--json", status=1)
-    assert "cat/on_error=x.jpg" in done.stderr and "--on-error skip" in done.stderr
-    assert json.loads(done.stdout)["ok"] is False
+    assert "cat/on_error=x.jpg" in done.err and "--on-error skip" in done.err
+    assert json.loads(done.out)["ok"] is False
     assert not glob.glob("out/train*")
 
 
-def test_a_ground_truth_of_the_wrong_length_exits_1():
+def test_a_ground_truth_of_the_wrong_length_exits_1(run):
     Path("truth.txt").write_text("cat\n")
-    error = run("src/cat", "out/val", "--ground-truth", "truth.txt", status=1).stderr
+    error = run("src/cat", "out/val", "--ground-truth", "truth.txt", status=1).err
     assert "2 images" in error and "1 line" in error
 
 
-def test_output_that_cannot_be_made_is_a_plain_failure():
-    assert "a.jpg" in run("src", "src/cat/a.jpg/deeper/train", status=1).stderr
+def test_output_that_cannot_be_made_is_a_plain_failure(run):
+    assert "a.jpg" in run("src", "src/cat/a.jpg/deeper/train", status=1).err
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
-def test_names_are_shown_and_never_obeyed(src):
+def test_names_are_shown_and_never_obeyed(run, src):
     tree(src, [b"[red]x\x1b[2J\xff:cat:/a.jpg"])
     tree(src, {b"cat/[bold]\x1b[31m\xfe.jpg": b"text"})
     failed = run("src", "out/train", status=1)
     skipped = run("src", "out/train", "--on-error", "skip")
-    assert r"[bold]\x1b[31m\udcfe.jpg" in failed.stderr
-    assert r"[red]x\x1b[2J\udcff:cat:" in skipped.stdout
-    assert "\x1b" not in failed.stderr + skipped.stdout + skipped.stderr
+    assert r"[bold]\x1b[31m\udcfe.jpg" in failed.err
+    assert r"[red]x\x1b[2J\udcff:cat:" in skipped.out
+    assert "\x1b" not in failed.err + skipped.out + skipped.err
 
 
 def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
     tree(src, ["猫/d.jpg"])
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
-    assert r"\u732b: 1 record" in run("src", "out/train").stdout
+    assert r"\u732b: 1 record" in subprocess.check_output([*COMMAND, "src", "out/train"], text=True)
 
 
 def test_ctrl_c_publishes_nothing(src, tmp_path):

@@ -26,6 +26,11 @@ class Key:
     def is_blob(self) -> bool:
         return self.dtype in ("bytes", "str")
 
+    @property
+    def is_one_size(self) -> bool:
+        """Whether it holds images that are declared to have one shape."""
+        return bool(self.image and self.image.size and self.image.mode)
+
     def sibling(self, name: str) -> str:
         """The key under which `describe` stores that fact about this image."""
         return self.name[: self.name.rfind("/") + 1] + name

@@ -1,6 +1,6 @@
 """Short programs that read a given dataset.
 
-Whatever comes from a file or its name enters one through `code.literal`, and never in a comment.
+Whatever comes from a file or its name enters one only through `code.literal`.
 """
 
 from recstream._cli.snippets.subject import Subject

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import math
+
+import numpy as np
+
 from recstream._cli.keys import Key
 from recstream._cli.snippets.code import block, literal
 
@@ -35,8 +39,8 @@ def feature(key: Key) -> str:
 def decoding(key: Key, deep: bool) -> str | None:
     """A statement that finishes the key's entry in `record`, if parsing has not."""
     entry = f"record[{literal(key.name)}]"
-    if key.image and (key.shape or (key.sequence and not (key.image.size and key.image.mode))):
-        return None  # images that may differ in size make no tensor
+    if key.image and (key.shape or (key.sequence and not key.is_one_size)):
+        return f"# {entry} is left as stored, since its images may differ in size."
     if key.image or _is_packed(key):
         return _from_bytes(key, entry, deep)
     if None in key.shape and key.shape[1:] and not key.sequence:
@@ -50,14 +54,15 @@ def _is_packed(key: Key) -> bool:
 
 def _from_bytes(key: Key, entry: str, deep: bool) -> str:
     dtype = ("uint16" if deep and is_encoded(key) else "uint8") if key.image else key.dtype
+    if key.sequence and None in key.shape:  # `map_fn` would lose the rank of no steps
+        row_size = np.dtype(dtype).itemsize * math.prod(filter(None, key.shape))
+        rows = _value(key, f"tf.strings.reduce_join({entry})", dtype)
+        arguments = [f"{rows},", f"tf.cast(tf.strings.length({entry}) // {row_size}, tf.int64),"]
+        return block(f"{entry} = tf.RaggedTensor.from_row_lengths(", arguments, ")")
     if key.sequence:
-        output = f"tf.{dtype}"
-        if None in key.shape:
-            output = f"tf.RaggedTensorSpec({list(key.shape)}, {output}, ragged_rank=0)"
         step = f"lambda step: {_value(key, 'step', dtype)},"
-        return block(
-            f"{entry} = tf.map_fn(", [step, f"{entry},", f"fn_output_signature={output},"], ")"
-        )
+        arguments = [step, f"{entry},", f"fn_output_signature=tf.{dtype},"]
+        return block(f"{entry} = tf.map_fn(", arguments, ")")
     if key.optional:
         rank = len(key.shape)
         if key.image:
@@ -75,7 +80,9 @@ def _value(key: Key, data: str, dtype: str) -> str:
     if key.image and is_encoded(key):
         channels = f", channels={_CHANNELS[key.image.mode]}" if key.image.mode else ""
         depth = "" if dtype == "uint8" else f", dtype=tf.{dtype}"
-        return f"tf.io.decode_image({data}{channels}{depth}, expand_animations=False)"
+        pixels = f"tf.io.decode_image({data}{channels}{depth}, expand_animations=False)"
+        # Keras needs to know the shape, and so does `map_fn` over no steps.
+        return f"tf.ensure_shape({pixels}, {_shape(key)})" if key.is_one_size else pixels
     flat = f"tf.io.decode_raw({data}, tf.{dtype})"
     if dtype in _NOT_DECODED_RAW:
         flat = f"tf.bitcast(tf.io.decode_raw({data}, tf.{dtype[1:]}), tf.{dtype})"

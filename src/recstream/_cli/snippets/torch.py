@@ -54,7 +54,7 @@ def _stacks(key: Key) -> bool:
     if key.optional or key.sequence or None in key.shape:
         return False
     if key.image:
-        return bool(key.image.size and key.image.mode)
+        return key.is_one_size
     if key.shape:
         return not key.is_blob  # it would transpose these lists
     return key.dtype != "uint64"  # it makes int64 of Python's integers

@@ -1,0 +1,249 @@
+"""The code that `recstream info --snippet` prints, run, against the values that were written."""
+
+import contextlib
+import io
+import pickle
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import recstream as rs
+from recstream._cli import main
+from support.folders import encoded
+from support.samples import photo
+
+RUNNER = Path(__file__).parent / "programs/torch_snippets.py"
+COUNT = 70
+ODD = "a 'b' \"c\" [d]\\\n猫"
+
+
+def grid(n, dtype, rows=2):
+    return (np.arange(rows * 3).reshape(rows, 3) + n).astype(dtype)
+
+
+def pixels(n):
+    return photo(n, 4 + n % 3, 6)
+
+
+def sometimes(value):
+    return lambda n: value(n) if n % 2 else None
+
+
+# Each field, and its value in record n.
+NUMBERS = {
+    "id": ("int32", int),
+    "label": (rs.Label(["cat", "dog"]), lambda n: n % 2),
+    "double": ("float64", lambda n: n / 7),
+    "grid": (rs.Array("int16", (2, 3)), lambda n: grid(n, "int16")),
+    "raw": (rs.Image("raw", size=(4, 6), mode="RGB"), lambda n: photo(n, 4, 6)),
+    "grey": (rs.Image("raw", size=(4, 6), mode="L"), lambda n: photo(n, 4, 6)[..., 0]),
+}
+VARIED = NUMBERS | {
+    ODD: ("str", lambda n: "猫" * n),
+    "flag": ("bool", lambda n: n > 3),
+    "half": ("float16", lambda n: n / 4),
+    "wide": ("uint64", lambda n: 2**62 + n),
+    "blob": ("bytes", lambda n: b"\0" * n),
+    "words": (rs.Array("str", (2,)), lambda n: ["a", str(n)]),
+    "ragged": (rs.Array("float32", (None,)), lambda n: np.arange(n % 3, dtype="float32")),
+    "rows": (rs.Array("int64", (None, 3)), lambda n: grid(n, "int64", n % 3)),
+    "packed": (rs.Array("uint32", (2, 3), as_bytes=True), lambda n: grid(2**31 + n, "uint32")),
+    "doubles": (rs.Array("float64", (None, 3)), lambda n: grid(n / 7, "float64", n % 3)),
+    "png/encoded": (rs.Image("png", describe=True), pixels),
+    "sized": (rs.Image("png", size=(4, 6), mode="RGB"), lambda n: photo(n, 4, 6)),
+    "deep": (rs.Image("png"), lambda n: pixels(n)[..., 0].astype("uint16") * 251),
+}
+EXAMPLE = VARIED | {
+    "tags": (rs.Array("bytes", (None,)), lambda n: [b"a"] * (n % 3)),
+    "sized png": (rs.Image(size=(4, 6)), lambda n: photo(n, 4, 6)),
+    "free/raw": (rs.Image("raw", describe=True), pixels),
+    "maybe": (rs.Optional("int64"), sometimes(int)),
+    "maybe text": (rs.Optional("str"), sometimes(str)),
+    "maybe double": (rs.Optional("float64"), sometimes(lambda n: n / 7)),
+    "maybe grid": (rs.Optional(rs.Array("float32", (2, 3))), sometimes(lambda n: grid(n, "f4"))),
+    "maybe rows": (rs.Optional(rs.Array("int8", (None, 3))), sometimes(lambda n: grid(n, "i1"))),
+    "maybe packed": (rs.Optional(rs.Array("float64", (2, 3))), sometimes(lambda n: grid(n, "f8"))),
+    "maybe image": (rs.Optional(rs.Image()), sometimes(pixels)),
+}
+
+
+def steps(value):
+    return lambda n: [value(n + step) for step in range(n % 3)]
+
+
+STEPS = {
+    f"{name} steps": (rs.Sequence(NUMBERS[name][0]), steps(NUMBERS[name][1]))
+    for name in ("label", "double", "grid")
+}
+SEQUENCE = EXAMPLE | {
+    f"{name} steps": (rs.Sequence(EXAMPLE[name][0]), steps(EXAMPLE[name][1]))
+    for name in [
+        "label",
+        "double",
+        "grid",
+        "raw",
+        "blob",
+        "ragged",
+        "rows",
+        "packed",
+        "doubles",
+        "sized",
+    ]
+}
+SEQUENCE["maybe steps"] = (rs.Optional(rs.Sequence("int64")), sometimes(lambda n: [n, n]))
+
+
+def ours(fields, **options):
+    def write(path):
+        records = [{key: value(n) for key, (_, value) in fields.items()} for n in range(COUNT)]
+        schema = {key: field for key, (field, _) in fields.items()}
+        with rs.RecordWriter(path, schema, **options) as writer:
+            writer.write_many(records)
+        return records
+
+    return write
+
+
+def payloads(path):
+    records = [b"payload %d" % n for n in range(COUNT)]
+    with rs.RecordWriter(path) as writer:
+        writer.write_many(records)
+    return records
+
+
+def tensorflows(path):
+    """A SequenceExample with "id" in both its context and its lists, in a misnamed gzip file."""
+    records = []
+    with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
+        for n in range(COUNT):
+            example = tf.train.SequenceExample()
+            context = example.context.feature
+            context["id"].int64_list.value.append(n)
+            context["image"].bytes_list.value.append(encoded(pixels(n), "PNG"))
+            context["xs"].float_list.value.extend([0.5] * (n % 3))
+            for step in (n, 7):
+                example.feature_lists.feature_list["id"].feature.add().int64_list.value.append(step)
+            writer.write(example.SerializeToString())
+            record = {"id": n, "image": pixels(n), "xs": [0.5] * (n % 3)}
+            records.append(record | {"feature_list/id": [[n], [7]]})
+    return records
+
+
+def h5pys(path):
+    columns = {"id": np.arange(COUNT), "group/x": np.arange(COUNT * 2).reshape(COUNT, 2) / 7}
+    with h5py.File(path, "w") as file:
+        file.update(columns)
+    return [{key: column[n] for key, column in columns.items()} for n in range(COUNT)]
+
+
+WRITERS = {
+    "example": ours(EXAMPLE, shard_records=30),
+    "sequence": ours(SEQUENCE),
+    "gzip": ours(NUMBERS, compression="gzip", shard_records=30),
+    "zlib": ours(VARIED, compression="zlib"),
+    "payloads": payloads,
+    "tensorflow's": tensorflows,
+    "idx": ours(NUMBERS, format="idx", shard_records=30),
+    "idx-gzip": ours(NUMBERS, format="idx", compression="gzip"),
+    "hdf5": ours(VARIED | STEPS, format="hdf5", shard_records=30),
+    "hdf5-gzip": ours(NUMBERS, format="hdf5", compression="gzip"),
+    "h5py's": h5pys,
+}
+
+
+class Case(NamedTuple):
+    records: list
+    tf: Path
+    torch: Path
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    cases = {}
+    for name, write in WRITERS.items():
+        folder = tmp_path_factory.mktemp("snippet")
+        (folder / ODD).mkdir()
+        cases[name] = Case(write(folder / ODD / "a"), folder / "in_tf.py", folder / "in_torch.py")
+        for framework in ("tf", "torch"):
+            with (
+                contextlib.redirect_stdout(io.StringIO()) as code,
+                pytest.raises(SystemExit) as end,
+            ):
+                main(["info", str(folder / ODD / "a"), "--snippet", framework])
+            assert end.value.code == 0
+            getattr(cases[name], framework).write_text(code.getvalue(), "utf-8")
+    return cases
+
+
+@pytest.fixture(scope="module")
+def batches(cases):
+    """What each torch snippet's loader gives, in a process that TensorFlow has no threads in."""
+    snippets = [case.torch for case in cases.values()]
+    subprocess.run([sys.executable, RUNNER, *snippets], check=True, stdout=subprocess.DEVNULL)
+    return {name: pickle.loads(Path(f"{cases[name].torch}.pickle").read_bytes()) for name in cases}
+
+
+def plain(value):
+    """Nested lists of numbers and bytes. A grey image loses its axis of one channel."""
+    if isinstance(value, tf.RaggedTensor):
+        return value.to_list()
+    value = value.numpy() if isinstance(value, tf.Tensor) else value
+    if isinstance(value, (np.ndarray, np.generic)):
+        return (value[..., 0] if value.shape[2:] == (1,) else value).tolist()
+    if isinstance(value, list):
+        return list(map(plain, value))
+    return value.encode() if isinstance(value, str) else value
+
+
+def is_a_stand_in(value):
+    return all(item in (-1, b"") or item != item for item in np.ravel(value).tolist())
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_tensorflow(cases, name):
+    case = cases[name]
+    if not name.startswith(("idx", "hdf5", "h5py")):
+        assert "recstream" not in case.tf.read_text("utf-8").partition("files = ")[0]
+    dataset = runpy.run_path(str(case.tf), run_name="__main__")["dataset"]
+    for found, record in zip(dataset, case.records, strict=True):
+        if not isinstance(record, dict):
+            assert plain(found) == record
+            continue
+        for key, value in record.items():
+            if value is None:
+                assert is_a_stand_in(found[key]), key
+            else:
+                assert plain(found[key]) == plain(value), key
+        if "png/encoded" in record:
+            assert found["png/height"] == len(record["png/encoded"])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_torch(cases, batches, name):
+    records, loaded = cases[name].records, batches[name]
+    assert isinstance(loaded, list), loaded
+    if name == "payloads":
+        assert sorted(payload for batch in loaded for payload in batch) == sorted(records)
+        return
+    assert sorted(n for batch in loaded for n in batch["id"]) == list(range(COUNT))
+    for batch in loaded:
+        for key in batch.keys() & {*NUMBERS, "sized"}:
+            assert isinstance(batch[key], np.ndarray), f"{key} is not stacked"
+        for row, n in enumerate(batch["id"]):
+            for key, value in records[n].items():
+                assert plain(batch[key][row]) == plain(value), key
+
+
+def test_a_torch_snippet_runs_where_workers_are_spawned(cases, tmp_path):
+    """As on macOS. This one has both a class and a function for them to import."""
+    start = "import multiprocessing\nmultiprocessing.set_start_method('spawn', force=True)\n"
+    (tmp_path / "read.py").write_text(start + cases["zlib"].torch.read_text("utf-8"), "utf-8")
+    output = subprocess.check_output([sys.executable, tmp_path / "read.py"], text=True)
+    assert "'id': tensor([ 0,  1,  2," in output
