@@ -215,12 +215,12 @@ class Run(Intake):
         if self._forked or self._reported or self._staging.published:
             return
         reason = f"the writer of {self.target.path} was never closed, so nothing was published"
-        if self.line.failure is not None:
-            reason += f"; it had failed with {self.line.failure!r}"
         if threading.current_thread() in (*self._threads, *self.pool.threads):
             self._fail(IncompleteError(reason))
         else:
             self.stop(GeneratorExit())
+        if not isinstance(failure := self.line.failure, IncompleteError):
+            reason += f"; it had failed with {type(failure).__name__}: {failure}"
         warnings.warn(f"{reason}. Use `with`, or call close()", RuntimeWarning, stacklevel=1)
 
     def stats(self) -> Stats:

@@ -11,7 +11,7 @@ import h5py
 
 from recstream._formats.hdf5.tables import CACHE_SIZE, Table
 
-_MOST_FILES = 32
+_MOST_FILES = max(1, min(32, os.sysconf("SC_OPEN_MAX") // 4))
 _STRUCTURE_CACHE = 2 * 2**20  # of each file
 
 

@@ -1,0 +1,76 @@
+"""Real SIGKILLs at random moments. RECSTREAM_KILLS sets how many there are for each format."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+
+import pytest
+
+import recstream as rs
+from support.jobs import EVERY_FORMAT, FORMATS, convert, published
+from support.running import command, contents
+
+KILLS = int(os.environ.get("RECSTREAM_KILLS", 5))
+
+CONVERTER = """
+    import json, warnings, PIL.Image, isal.isal_zlib
+    warnings.simplefilter("ignore")
+    path, if_exists, options = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+    pixels = np.random.default_rng(0).integers(0, 256, (300, 16, 16), np.uint8)
+
+    def load(number):
+        if number % 11 == 5:
+            raise ValueError("unreadable")
+        image = b"no image" if number % 13 == 7 else pixels[number]
+        return None if number % 17 == 3 else {"image": image, "label": number - 2}
+
+    schema = {"image": rs.Image("raw" if options["format"] == "idx" else "png"), "label": "int16"}
+    if if_exists == "resume":
+        print(flush=True)
+    with rs.RecordWriter(
+        path, schema, if_exists=if_exists, on_error="skip", shard_records=9, **options
+    ) as writer:
+        if if_exists != "resume":  # once it has said that it overwrites
+            print(flush=True)
+        writer.write_many(range(300), load)
+    os._exit(0)
+"""
+
+
+def attempt(folder, format, if_exists, patience):
+    """Returns whether it was killed, and for how long it ran."""
+    arguments = command(CONVERTER, folder / "t", if_exists, json.dumps(FORMATS[format]))
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        start = time.perf_counter()
+        if patience is not None:
+            time.sleep(patience)
+            process.kill()
+        assert process.wait(100) in (0, -signal.SIGKILL)
+        return bool(process.returncode), time.perf_counter() - start
+
+
+@EVERY_FORMAT
+@pytest.mark.timeout(120 + 5 * KILLS)
+def test_killed_and_resumed(tmp_path, format):
+    _, duration = attempt(tmp_path / "clean", format, "error", None)
+    new = contents(tmp_path / "clean")
+    assert "_t.rejects.jsonl" in new
+    rng, kills, series = random.Random(format), 0, 0
+    while kills < KILLS:
+        series += 1
+        folder, if_exists = tmp_path / str(series), "overwrite" if series % 2 else "resume"
+        if if_exists == "overwrite":
+            convert(folder, format, "error")
+        old, killed = published(folder), True
+        while killed:
+            # Short waits are likelier, since a resumed run has less to do.
+            patience = duration * rng.random() ** (1 if if_exists == "overwrite" else 2)
+            killed, _ = attempt(folder, format, if_exists, patience if kills < KILLS else None)
+            kills, if_exists, left = kills + killed, "resume", published(folder)
+            assert left.items() <= old.items() or left.items() <= new.items()
+            assert left in (old, new) or not rs.is_complete(folder / "t")
+        assert contents(folder) == new

@@ -1,0 +1,125 @@
+"""A file system that is really full, and a process that is really short of descriptors."""
+
+import errno
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.jobs import EVERY_FORMAT, FORMATS
+from support.running import command, run
+
+CONVERT = """
+    import json, resource, warnings
+    warnings.filterwarnings("ignore", ".*MNISTIter")
+    folder, options = sys.argv[1], json.loads(sys.argv[2])
+    options["schema"] = {"x": rs.Array("uint8", 1000, as_bytes=True)}
+    noise = np.random.default_rng(0).integers(0, 256, (4000, 1000), np.uint8)
+
+    def convert(name, shard_size="1MB"):
+        path = os.path.join(folder, name, "t")
+        with rs.RecordWriter(path, if_exists="resume", shard_size=shard_size, **options) as writer:
+            writer.write_many({"x": row} for row in noise)
+        return writer
+
+    def final_names(name):
+        return [name for name in os.listdir(os.path.join(folder, name)) if name != "_t.partial"]
+
+    def manifest(name):
+        assert rs.verify(os.path.join(folder, name)).ok
+        return open(os.path.join(folder, name, "_t.manifest.json")).read()
+"""
+
+UNTIL_FULL = """
+    convert("clean")
+    clean = manifest("clean")
+    with open(os.path.join(folder, "ballast"), "wb") as ballast:
+        ballast.write(bytes(5_500_000))
+    for _ in range(2):
+        try:
+            convert("out")
+        except OSError as error:
+            print(json.dumps([error.errno, str(error), final_names("out")]))
+    os.remove(ballast.name)
+    assert convert("out").stats.resumed > 1900 and manifest("out") == clean
+"""
+
+UNCLOSED = """
+    writer = rs.RecordWriter(os.path.join(folder, "out", "t"), **options)
+    for _ in range(3):
+        writer.write_batch({"x": noise})
+"""
+
+
+def on_a_small_disk(folder, size, arguments):
+    """Runs `arguments` with a tmpfs on `folder`, and afterwards lists what is in "out"."""
+    mount = f'mount -t tmpfs -o size={size} small "$0"'
+    if not shutil.which("unshare") or subprocess.call(
+        ["unshare", "-rm", "sh", "-c", mount, folder]
+    ):
+        pytest.skip("mounting a tmpfs is not allowed here")
+    script = f'{mount} && {{ "$@"; status=$?; ls -A "$0/out" > "$0.left"; exit $status; }}'
+    result = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, folder, *arguments],
+        capture_output=True,
+        text=True,
+        timeout=100,
+    )
+    return result, folder.with_suffix(".left").read_text().split()
+
+
+@EVERY_FORMAT
+def test_a_full_disk_says_what_to_do_and_resume_finishes(tmp_path, format):
+    arguments = command(CONVERT + UNTIL_FULL, tmp_path, json.dumps(FORMATS[format]))
+    result, _ = on_a_small_disk(tmp_path, 12_200_000, arguments)
+    assert result.returncode == 0, result.stderr
+    failures = list(map(json.loads, result.stdout.splitlines()))
+    assert len(failures) == 2
+    for code, message, final_names in failures:
+        assert (code, final_names) == (errno.ENOSPC, [])
+        assert re.search(
+            rf"written 2\.\d MB in {re.escape(str(tmp_path))}/out, with 0\.0 MB", message
+        )
+        assert re.search(r'2 finished shard.*Free some space.*if_exists="resume"', message)
+
+
+@EVERY_FORMAT
+def test_a_full_disk_at_exit(tmp_path, format):
+    arguments = command(CONVERT + UNCLOSED, tmp_path, json.dumps(FORMATS[format]))
+    result, left = on_a_small_disk(tmp_path, 1_000_000, arguments)
+    assert (result.returncode in (0, 1), left) == (True, [])
+    assert "No space left" in result.stderr
+
+
+@EVERY_FORMAT
+@pytest.mark.parametrize("ending", ["convert('out', '3MB')", UNCLOSED], ids=["close", "exit"])
+def test_a_limit_on_file_size(tmp_path, format, ending):
+    limit = "\n    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))\n    "
+    script = CONVERT + limit + ending
+    result = run(script, tmp_path, json.dumps(FORMATS[format]), check=False)
+    assert result.returncode in (0, 1) and os.listdir(tmp_path / "out") == []
+    assert re.search(r"File too large.*written 2\.0 MB.*Raise the limit", result.stderr)
+
+
+@EVERY_FORMAT
+def test_1024_shards_with_32_descriptors(tmp_path, format):
+    script = """
+        import json, resource
+        os.fsync = lambda descriptor: None
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+        options = {"shard_records": 1, "if_exists": "resume", **json.loads(sys.argv[2])}
+        for count in (600, 1024):
+            try:
+                with rs.RecordWriter(sys.argv[1], **options) as writer:
+                    writer.write_many({"a": n % 256, "b": 0} for n in range(count))
+                    assert count == 1024
+            except AssertionError:
+                pass
+        print(writer.stats.resumed, writer.stats.shards, rs.verify(sys.argv[1]).records)
+        print(sum(1 for _ in rs.open(sys.argv[1])))
+    """
+    result = run(script, tmp_path / "t", json.dumps(FORMATS[format]))
+    assert result.stdout.split() == ["600", "1024", "1024", "1024"]
