@@ -116,7 +116,8 @@ class WriterOptions:
         Any, _writer("JSON", "An object to keep in the manifest.", parser=_json_object)
     ] = None
     if_exists: Annotated[
-        str | None, _writer("error|overwrite", "When OUT is taken. Default: error.")
+        str | None,
+        _writer("WHAT", "When OUT is taken: error (default), overwrite or, for convert, resume."),
     ] = None
     on_error: Annotated[
         str | None, _writer("raise|skip", "Stop at a bad input (default), or log it and go on.")
