@@ -9,6 +9,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src/recstream/_core")
+# For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
+LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 
 extensions = [
     Extension(
@@ -17,7 +19,8 @@ extensions = [
         include_dirs=[CORE.as_posix(), numpy.get_include()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0"],
+        extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0", *LAST_FLAGS],
+        extra_link_args=LAST_FLAGS,
     )
     for source in sorted(CORE.glob("*.pyx"))
 ]
