@@ -27,9 +27,10 @@ test: .venv-test/installed
 	.venv-test/bin/python -m pytest $(ARGS)
 
 # Without MXNet its tests skip, unless RECSTREAM_REQUIRE_MXNET is set.
+# Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
-	.venv-conformance/bin/python -m pytest conformance $(ARGS)
+	PYTHONDONTWRITEBYTECODE= .venv-conformance/bin/python -m pytest conformance $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
