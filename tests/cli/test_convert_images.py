@@ -13,6 +13,7 @@ import pytest
 
 from support import oracle
 from support.folders import encoded, tree
+from support.running import contents
 from support.samples import photo
 
 COMMAND = [sys.executable, "-m", "recstream", "convert", "images"]
@@ -133,21 +134,40 @@ def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
     assert r"\u732b: 1 record" in subprocess.check_output([*COMMAND, "src", "out/train"], text=True)
 
 
-def test_ctrl_c_publishes_nothing(src, tmp_path):
-    for number in range(5000):
+@pytest.mark.parametrize(
+    ("sent", "word", "output"),
+    [
+        (signal.SIGINT, "interrupted", ["train"]),
+        (signal.SIGTERM, "terminated", ["train.h5"]),
+        (signal.SIGTERM, "terminated", ["train", "--format", "idx"]),
+    ],
+)
+def test_a_signal_stops_it_and_it_resumes(run, src, sent, word, output):
+    tree(src, {f"dog/bad{number}.jpg": b"" for number in range(20)})
+    for number in range(300):
         os.link(src / "cat/a.jpg", src / f"dog/{number}.jpg")
+    name, *options = output
+    options += ["--size", "300x300", "--shard-records", "10", "--on-error", "skip"]
+    run("src", f"clean/{name}", *options)
+    slowed = "import os, time; os.fsync = lambda _: time.sleep(0.05)\n"
+    slowed += "from recstream._cli import main; main()"
     with subprocess.Popen(
-        [*COMMAND, "src", "out/train", "--size", "1500x1500", "--workers", "1"],
+        [sys.executable, "-c", slowed, "convert", "images", "src", f"out/{name}", *options],
         stderr=subprocess.PIPE,
         text=True,
         # A shell's background jobs inherit an ignored SIGINT.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        while not glob.glob("out/_train.partial/*") and process.poll() is None:
+        while not glob.glob("out/*.partial/00002.*"):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(sent)
         error = process.communicate()[1]
-    assert process.returncode == 130
-    assert "interrupted" in error and "Traceback" not in error
-    assert not glob.glob("out/train*") and not glob.glob("out/*.json")
+    assert process.returncode == 128 + sent
+    assert word in error and "--if-exists resume" in error and "Traceback" not in error
+    assert os.listdir("out") == [f"_{name}.partial"]
+    options += ["--if-exists", "resume"]
+    assert "seed" in run("src", f"out/{name}", *options, "--seed", "1", status=1).err
+    assert "an earlier run had done" in run("src", f"out/{name}", *options).out
+    assert contents("out") == contents("clean")
+    assert "had done 323 of the 323 inputs" in run("src", f"out/{name}", *options).out

@@ -39,7 +39,7 @@ def test_json_and_existing_output(cli, shards):
 
 def test_a_forgotten_out_does_not_replace_the_last_shard(cli, shards):
     before = contents("old")
-    assert "OUT" in cli("salvage", *shards, "--if-exists", "overwrite", status=2).err
+    assert "another path" in cli("salvage", *shards, "--if-exists", "overwrite", status=2).err
     assert contents("old") == before
 
 

@@ -155,7 +155,10 @@ def test_salvage_leaves_out_idx_rows_that_may_have_changed(tmp_path):
 def test_what_salvage_refuses(tmp_path):
     (file,) = made(tmp_path / "t", "tfrecord", 1)
     made(tmp_path / "h", "hdf5")
+    shards = made(tmp_path / "s", "tfrecord", shard_records=4)
     before = names(tmp_path)
+    with pytest.raises(ValueError, match="another path"):
+        rs.salvage(shards[:-1], shards[-1], if_exists="overwrite")
     with pytest.raises(ValueError, match="another path"):
         rs.salvage(tmp_path / "t", tmp_path / "t", if_exists="overwrite")
     with pytest.raises(ValueError, match="only TFRecord or IDX"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from recstream.errors import (
     _UsageError,
 )
 
-FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 _MOST_WARNINGS = 100
 
 # A word that stands alone, so is no part of a path or of a quoted name, and perhaps its value.
@@ -32,8 +33,17 @@ _RULE_VERBS = (" must ", " cannot ", " needs ", " fixes ", " is ", ", which ")
 _DETERMINERS = ("this ", "its ", "the ")
 
 
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which is to stop a command as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
 @contextmanager
 def reporting_failures(as_json: bool) -> Iterator[None]:
+    usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
@@ -46,6 +56,8 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         if as_json:
             say_json(False, error="\n".join(lines))
         raise typer.Exit(_exit_code(error)) from error
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 @contextmanager
@@ -86,7 +98,7 @@ def respell(message: str) -> str:
 
 def _describe(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
-        return "interrupted"
+        return "terminated" if isinstance(error, _Terminated) else "interrupted"
     if isinstance(error, MemoryError):
         return "out of memory. Try a smaller --memory"
     if isinstance(error, CorruptDataError):
@@ -104,5 +116,5 @@ def _describe(error: BaseException) -> str:
 
 def _exit_code(error: BaseException) -> int:
     if isinstance(error, KeyboardInterrupt):
-        return INTERRUPTED
+        return TERMINATED if isinstance(error, _Terminated) else INTERRUPTED
     return BAD_USAGE if isinstance(error, (_UsageError, SchemaError)) else FAILED

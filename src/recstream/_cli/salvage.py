@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from typing import Any
 
 import typer
@@ -14,7 +13,6 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, with_groups
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream.convert._errors import counted
-from recstream.errors import _UsageError
 
 EXAMPLES = examples(
     "recstream salvage cut.tfrecord saved.tfrecord",
@@ -30,7 +28,6 @@ def salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> No
     Exits 1 if no record is sound.
     """
     with reporting_failures(as_json):
-        _refuse_a_shard_as_out(paths, out)
         report = rs.salvage(paths, out, **options)
         pattern = rs.info(report.files)[0].pattern if report.records else None
     if as_json:
@@ -47,11 +44,3 @@ def salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> No
         )
     if not report.records:
         raise typer.Exit(FAILED)
-
-
-def _refuse_a_shard_as_out(paths: list[str], out: str) -> None:
-    """After a shell's glob, a forgotten OUT makes the last shard the output."""
-    if os.path.isfile(out):
-        owners = {dataset.path for dataset in rs.info(out)}
-        if any(dataset.path in owners for dataset in rs.info(paths)):
-            raise _UsageError(f"{out} is part of what is to be salvaged; end with a new path, OUT")

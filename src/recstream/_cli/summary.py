@@ -24,9 +24,13 @@ def show_report(report: Report, warnings: list[str], as_json: bool) -> None:
 
 def _sections(report: Report) -> dict[str, list[str]]:
     stats = report.stats
-    rate = stats.records / max(stats.seconds, 1e-9)
+    inputs = stats.records + stats.rejected + stats.filtered
+    rate = (inputs - stats.resumed) / max(stats.seconds, 1e-9)
     return {
-        "Wrote": [
+        "Resumed": [f"an earlier run had done {stats.resumed:,} of the {counted(inputs, 'input')}"]
+        if stats.resumed
+        else [],
+        "Has" if stats.resumed else "Wrote": [
             f"{counted(stats.records, 'record')} in {counted(len(report.files), 'file')}, "
             f"{decimal(stats.bytes_written)}"
         ],
@@ -42,7 +46,7 @@ def _sections(report: Report) -> dict[str, list[str]]:
         if report.rejects_file
         else [],
         "Time": [
-            f"{stats.seconds:.1f} s, {rate:,.0f} records/s (caller {stats.caller_seconds:.1f} s, "
+            f"{stats.seconds:.1f} s, {rate:,.0f} inputs/s (caller {stats.caller_seconds:.1f} s, "
             f"encoders {stats.encoder_seconds:.1f} s, disk {stats.disk_seconds:.1f} s)"
         ],
         "Folder": [report.folder],
@@ -76,4 +80,4 @@ def _tally(what: str, count: int, examples: Sequence[str]) -> str:
     shown = list(examples[:EXAMPLES])
     if count > len(shown):
         shown.append("...")
-    return f"{count:,} {what}: {', '.join(shown)}"
+    return f"{count:,} {what}: {', '.join(shown)}" if examples else f"{count:,} {what}"

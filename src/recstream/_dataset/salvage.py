@@ -57,6 +57,8 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
 
 def _check(sources: list[Found], out: str) -> Found:
     first = sources[0]
+    # After a shell's glob, a forgotten output makes the last shard that.
+    taken = {out, *(found.path for found in locate(out))} if os.path.isfile(out) else {out}
     for found in sources:
         if not found.shards:
             found.require_whole()
@@ -65,8 +67,11 @@ def _check(sources: list[Found], out: str) -> Found:
                 "only TFRecord or IDX can be salvaged, one at a time, and "
                 f"{_printable(found.path)} is something else; restore it, or write it again"
             )
-        if out in map(os.path.realpath, [found.path, *found.files]):
-            raise _UsageError("salvage writes a new dataset; give it another path than the old one")
+        if not taken.isdisjoint(map(os.path.realpath, [found.path, *found.files])):
+            raise _UsageError(
+                f"{_printable(out)} is part of what is to be salvaged; end with another path, "
+                "for the new dataset"
+            )
     return first
 
 

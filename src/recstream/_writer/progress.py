@@ -27,6 +27,7 @@ def show(name: str, total: int | None, stats: Callable[[], Stats], ended: thread
 
 def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:
     """Yields `items`, and shows how many are done."""
+    shown = shown and sys.stderr is not None
     if shown and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import track
