@@ -14,6 +14,7 @@ from recstream._storage.source import Content
 
 _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
+_MOST_EMPTY_RECORDS = 2**16
 
 _Open = dict[str, tuple[Table, Content]]
 
@@ -130,6 +131,8 @@ class IDXReader(ShardReader):
                     size += len(block)
             whole[key] = table.whole_rows(size)
             measured.append((table, size, content.fault))
+        if problem := _unvouched([table for table, _, _ in measured]):
+            return dict.fromkeys(whole, 0), [*problems, problem]
         kept = min(whole.values(), default=0)
         for table, size, fault in measured:
             if problem := table.problem(size, fault, cure or _loss(table, size, fault, kept)):
@@ -166,6 +169,8 @@ def _records(files: _Open, start: int, stop: int) -> Generator[dict[str, Any], N
 def _agreed_count(files: _Open) -> int:
     """The count in every header. Raises whatever can be seen without inflating sound files."""
     tables = [table for table, _ in files.values()]
+    if problem := _unvouched(tables):
+        raise Damage(problem)
     uneven = _uneven(tables, CURE)
     _confirm_sizes(
         {
@@ -184,6 +189,17 @@ def _confirm_sizes(files: _Open) -> None:
         size = content.measure()
         if problem := table.problem(size, content.fault):
             raise Damage(problem)
+
+
+def _unvouched(tables: list[Table]) -> Problem | None:
+    """No size bounds the count of records that have no bytes, and billions take hours."""
+    if not tables or any(table.row_size or table.count <= _MOST_EMPTY_RECORDS for table in tables):
+        return None
+    reason = (
+        f"its header claims {tables[0].count:,} records of shape {tables[0].shape}, which hold "
+        f"nothing, and the limit for those is {_MOST_EMPTY_RECORDS:,}; restore the file"
+    )
+    return Problem(reason, tables[0].path, offset=0)
 
 
 def _uneven(tables: list[Table], then: str) -> Problem | None:
