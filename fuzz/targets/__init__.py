@@ -1,0 +1,1 @@
+"""One module for each parser. `files` is what they share."""

@@ -1,0 +1,117 @@
+"""Examples: parsed as found against protobuf, then by guessed columns and by declared ones.
+
+An input is four bytes that declare the columns "a" and "b", and a payload.
+"""
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from google.protobuf.unknown_fields import UnknownFieldSet
+
+from recstream._core.decoder import ExampleDecoder
+from recstream._fields.base import Column
+from recstream._formats.tfrecord.sample import sampled_columns
+from recstream.errors import _BadValue
+from support import oracle
+
+_DTYPES = [
+    *("bytes", "str", "bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+]
+_SHAPES = [(), (1,), (2,), (0,), (None,), (None, 2), (None, 0), (2, 2)]
+_LISTS = {"bytes_list": [b"12345678"], "float_list": [0.5, -1.0], "int64_list": [1, 300]}
+
+
+def _payload(kind, sequence):
+    example = oracle.SequenceExample()
+    features = [example.context.feature["a"]]
+    if sequence:
+        features += [example.feature_lists.feature_list["b"].feature.add() for _ in range(2)]
+    for feature in features:
+        getattr(feature, kind).value.extend(_LISTS[kind])
+    return example.SerializeToString()
+
+
+SAMPLE = _payload("int64_list", True)
+
+
+def seeds():
+    for kind in _LISTS:
+        for dtype in range(len(_DTYPES)):
+            for form in (0, 4, 4 | 8):
+                yield bytes([dtype, form, dtype, form | 48]) + _payload(kind, dtype % 2)
+
+
+def check(data):
+    settings, payload = data[:4].ljust(4), data[4:]
+    try:
+        context, lists = ExampleDecoder([], strict=False).survey(payload)
+    except _BadValue:
+        context = lists = None
+    else:
+        _compare(payload, context, lists)
+
+    frame = oracle.frame(payload)
+    declared = [_column("a", *settings[:2]), _column("b", *settings[2:])]
+    for guesses in (sampled_columns([payload]) or [], sampled_columns([SAMPLE])):
+        record = _decoded(frame, guesses, strict=False)
+        assert (record is None) == (context is None)
+        assert record is None or len(record) == len(context) + len(lists)
+    if (record := _decoded(frame, declared, strict=True)) is not None:
+        for column in declared:
+            if column.key not in record:
+                assert column.optional
+            elif column.sequence:
+                for value, found in zip(record[column.key], lists[column.key], strict=True):
+                    _check_declared(column, value, found)
+            else:
+                _check_declared(column, record[column.key], context[column.key])
+
+
+def _column(key, dtype, form):
+    dtype = _DTYPES[dtype % len(_DTYPES)]
+    as_bytes = bool(form & 8) and dtype not in ("bytes", "str")
+    return Column(key, dtype, _SHAPES[form % 8], as_bytes, bool(form & 16), bool(form & 32))
+
+
+def _decoded(frame, columns, strict):
+    records = []
+    try:
+        ExampleDecoder(columns, strict).decode_frames(frame, 0, len(frame), records)
+    except _BadValue:
+        return None
+    return records[0]
+
+
+def _compare(payload, context, lists):
+    try:
+        parsed = oracle.SequenceExample.FromString(payload)
+    except DecodeError:
+        raise AssertionError("the core took what protobuf refuses") from None
+    # Protobuf's C parser sets aside a map entry with an unknown field in it. Its C++ one does not.
+    for part in (parsed.context, parsed.feature_lists):
+        if any(unknown.field_number == 1 for unknown in UnknownFieldSet(part)):
+            return
+    steps = parsed.feature_lists.feature_list
+    assert (context.keys(), lists.keys()) == (set(parsed.context.feature), set(steps))
+    pairs = [(context[key], parsed.context.feature[key]) for key in context]
+    for key in lists:
+        pairs += zip(lists[key], steps[key].feature, strict=True)
+    for ours, feature in pairs:
+        theirs = oracle.values(feature) if feature.WhichOneof("kind") else []
+        ours = ours.tolist() if isinstance(ours, np.ndarray) else ours
+        assert repr(ours) == repr(theirs)  # which holds for NaN too
+
+
+def _check_declared(column, value, found):
+    """`found` is the same feature, as it was parsed with no columns."""
+    if column.dtype in ("bytes", "str"):
+        blobs = np.array(value, object).ravel().tolist()
+        assert [blob.encode() if column.dtype == "str" else blob for blob in blobs] == found
+        return
+    if column.shape:
+        assert value.dtype == column.dtype and value.flags.writeable
+        assert all(want in (None, has) for want, has in zip(column.shape, value.shape, strict=True))
+    if isinstance(found, list):
+        assert not column.shape or value.tobytes() == found[0]
+    elif found.dtype == np.int64:
+        assert np.ravel(value).tolist() == found.tolist()

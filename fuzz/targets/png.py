@@ -1,0 +1,56 @@
+"""PNG: the chunks, the IDAT run and the row filters, against Pillow where both decode.
+
+An input is a header's fields, then the filtered lines, then any other chunks, with separators
+between. The lines are deflated and every chunk is sealed here, so that the checksums hold.
+"""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import PIL.Image
+
+from recstream._fields.imaging.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
+from recstream._fields.imaging.png_decoder import Png
+from recstream.errors import _BadValue
+from targets import files
+
+_SETTINGS = struct.Struct("<BBBBBBHB")
+
+
+def seeds():
+    for colour in SAMPLES:
+        for bits in (1, 8, 16):
+            for kind in range(5):
+                lines = bytes([kind, *range(5)] * 4)
+                chunks = [lines, b"PLTE" + bytes(range(6)), b"tRNS\0\1"]
+                settings = _SETTINGS.pack(3, 2, bits, colour, kind % 2, 7, 0, 0)
+                yield settings + files.SEPARATOR.join(chunks)
+
+
+def check(data):
+    settings = _SETTINGS.unpack_from(data.ljust(_SETTINGS.size))
+    width, height, bits, colour, interlace, idat_size, place, change = settings
+    lines, *others = data[_SETTINGS.size :].split(files.SEPARATOR)
+    stream, idat_size = zlib.compress(lines + bytes(2048), 1), idat_size + 1
+    chunks = [
+        b"IHDR" + IHDR.pack(width, height, bits, colour, 0, 0, interlace),
+        *(other.ljust(4) for other in others),
+        *(b"IDAT" + stream[at : at + idat_size] for at in range(0, len(stream), idat_size)),
+        b"IEND",
+    ]
+    image = files.harmed(SIGNATURE + b"".join(map(_sealed, chunks)), place, change)
+    try:
+        png = Png(image)
+        pixels = png.decode()
+    except _BadValue:
+        return
+    assert pixels.shape[:2] == (png.header.height, png.header.width)
+    if bits == 8 and colour in (GREY, RGB, RGBA) and not others and not change:
+        theirs = np.asarray(PIL.Image.open(io.BytesIO(image), formats=["PNG"]))
+        assert pixels.tobytes() == theirs.tobytes()
+
+
+def _sealed(chunk):
+    return struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
