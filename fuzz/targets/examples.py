@@ -115,3 +115,5 @@ def _check_declared(column, value, found):
         assert not column.shape or value.tobytes() == found[0]
     elif found.dtype == np.int64:
         assert np.ravel(value).tolist() == found.tolist()
+    else:
+        assert np.array_equal(np.isinf(np.array(value, column.dtype).ravel()), np.isinf(found))

@@ -1,4 +1,4 @@
-"""IDX files through their reader, then `open`, `info`, `verify` and `salvage`, plain and compressed.
+"""IDX files, plain and compressed, through their reader and through the public API.
 
 An input is four bytes of settings, and one file's content or two with a separator between them.
 """

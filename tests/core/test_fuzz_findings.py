@@ -3,9 +3,14 @@
 import gzip
 import struct
 
+import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._core.decoder import ExampleDecoder
+from recstream._fields.base import Column
+from recstream.errors import _BadValue
+from support import oracle
 
 
 def idx(path, *shape, values=b"", compress=bytes):
@@ -32,3 +37,26 @@ def test_another_file_can_vouch_for_empty_records(tmp_path):
     idx(tmp_path / "t-images-idx2-ubyte", count, 0)
     idx(tmp_path / "t-labels-idx1-ubyte", count, values=bytes(count))
     assert len(rs.open(tmp_path / "t")) == rs.verify(tmp_path / "t").records == count
+
+
+def as_float16(number, shape):
+    example = oracle.Example()
+    example.features.feature["a"].float_list.value.append(number)
+    frame, records = oracle.frame(example.SerializeToString()), []
+    ExampleDecoder([Column("a", "float16", shape)], True).decode_frames(
+        frame, 0, len(frame), records
+    )
+    return records[0]["a"]
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (None,)])
+@pytest.mark.parametrize("number", [65520, -65520, 3e38])
+def test_a_float_too_large_for_its_float16_is_refused(number, shape):
+    with pytest.raises(_BadValue, match="which is no float16"):
+        as_float16(number, shape)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("number", [65504, -65519.99, 1e-30, np.inf, -np.inf, np.nan])
+def test_any_other_float_is_a_float16(number):
+    np.testing.assert_array_equal(as_float16(number, (1,)), [np.float16(number)])

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
 from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 from recstream._core.feature cimport Cursor, Feature, Item, next_item
@@ -20,6 +21,8 @@ from recstream.errors import _BadValue
 LIST_PREFIX = "feature_list/"
 
 cdef dict LIST_NAMES = {FIRST: "bytes", SECOND: "floats", THIRD: "integers"}
+# The least that rounds to infinity as a float16.
+cdef float HALF_OVERFLOW = 65520
 
 
 @cython.final
@@ -30,7 +33,7 @@ cdef class Shaper:
     cdef bint optional, sequence
     cdef uint64_t tag  # of the list that holds it
     cdef object dtype  # None for blobs
-    cdef bint text, boolean, as_bytes
+    cdef bint text, boolean, half, as_bytes
     cdef int64_t low, high  # for integers
     cdef tuple shape  # of one step; -1 where any length will do
     cdef Py_ssize_t unit  # the number of values or, if that varies, what it is a multiple of
@@ -39,6 +42,7 @@ cdef class Shaper:
     def __init__(self, column):
         self.key, self.optional, self.sequence = column.key, column.optional, column.sequence
         self.text, self.boolean = column.dtype == "str", column.dtype == "bool"
+        self.half = column.dtype == "float16"
         self.shape = tuple([-1 if length is None else length for length in column.shape])
         self.unit, self.ragged = math.prod(column.fixed_shape), None in column.shape
         self.tag = FIRST
@@ -70,6 +74,8 @@ cdef class Shaper:
         shape = self.shape_of(feature.count)
         if self.tag == THIRD:
             self.check_range(<const int64_t*>feature.numbers, feature.count)
+        elif self.half:
+            self.check_halves(<const float*>feature.numbers, feature.count)
         if self.text:
             feature.blobs = [self.decoded(blob) for blob in feature.blobs]
         if not shape:
@@ -108,6 +114,13 @@ cdef class Shaper:
         for i in range(count):
             if not self.low <= numbers[i] <= self.high:
                 raise _BadValue(f"it holds {numbers[i]}, which is no {self.dtype}", self.key)
+        return 0
+
+    cdef int check_halves(self, const float* numbers, Py_ssize_t count) except -1:
+        cdef Py_ssize_t i
+        for i in range(count):
+            if HALF_OVERFLOW <= fabs(numbers[i]) < INFINITY:
+                raise _BadValue(f"it holds {numbers[i]}, which is no float16", self.key)
         return 0
 
     cdef str decoded(self, bytes blob):
