@@ -6,8 +6,10 @@ from recstream._dataset.report import Report
 from recstream._dataset.salvage import salvage
 from recstream._dataset.verify import verify
 from recstream._fields.array import Array
+from recstream._fields.boxes import Boxes
 from recstream._fields.image import Image
 from recstream._fields.label import Label
+from recstream._fields.mask import Mask
 from recstream._fields.wrappers import Optional, Sequence
 from recstream._formats.reading import Problem
 from recstream._writer.record_writer import RecordWriter
@@ -25,12 +27,14 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Array",
+    "Boxes",
     "CorruptDataError",
     "Dataset",
     "Image",
     "IncompleteError",
     "Info",
     "Label",
+    "Mask",
     "Optional",
     "Problem",
     "RecordError",

@@ -51,7 +51,7 @@ def test_many_classes_are_summed_up(run, tmp_path):
     Path("labels.txt").write_text("\n".join(["cat", "dog", *map(str, range(98))]))
     summary = run("src", "out/train", "--labels", "labels.txt").out
     assert "100, with ids 0 to 99" in summary
-    assert "98 with no records" in summary
+    assert "98 with none" in summary
 
 
 def test_options_reach_the_library_and_json_is_alone_on_stdout(run):

@@ -10,10 +10,10 @@ import typer
 import recstream as rs
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.keys import Key, keys_of
 from recstream._cli.options import Json, Paths
 from recstream._cli.previews import Preview, preview
 from recstream._cli.terminal import aligned, say, say_json
+from recstream.convert._keys import Key, keys_of
 
 EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")
 
@@ -46,7 +46,7 @@ def _previews(paths: list[str], count: int, parse: bool, as_json: bool) -> Itera
     """A generator, so that a failure to print is not reported as one to read."""
     with reporting_failures(as_json):
         dataset = rs.open(paths, parse=parse)
-        keys = {key.name: key for key in keys_of(dataset.schema)}
+        keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
         for _, record in zip(range(count), dataset, strict=False):
             if isinstance(record, dict):
                 yield {

@@ -14,10 +14,10 @@ import recstream as rs
 from recstream._cli import snippets
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.keys import keys_of
 from recstream._cli.options import Json, Paths
 from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
 from recstream.convert._errors import counted
+from recstream.convert._keys import keys_of
 
 EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
 
@@ -74,7 +74,11 @@ def _data(dataset: rs.Info) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(dataset, schema=None))
     if dataset.schema is not None:
         data["schema"] = {name: str(field) for name, field in dataset.schema.items()}
-    classes = {key.name: dict(key.classes) for key in keys_of(dataset.schema) if key.classes}
+    classes = {
+        key.name: dict(key.classes)
+        for key in keys_of(dataset.schema, dataset.format)
+        if key.classes
+    }
     return data | {"classes": classes}
 
 
@@ -107,7 +111,9 @@ def _schema(dataset: rs.Info) -> list[str]:
     if not dataset.schema:
         are_payloads = dataset.format == "tfrecord" and dataset.records
         return ["none: the records are plain bytes"] if are_payloads else []
-    classes = {key.name: len(key.classes) for key in keys_of(dataset.schema) if key.classes}
+    classes = {
+        key.name: len(key.classes) for key in keys_of(dataset.schema, dataset.format) if key.classes
+    }
     lines = []
     for shown, (name, field) in zip(
         aligned(list(dataset.schema)), dataset.schema.items(), strict=True

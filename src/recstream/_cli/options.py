@@ -68,8 +68,15 @@ class ListingOptions:
             dir_okay=False,
         ),
     ] = None
+
+
+@dataclass(frozen=True)
+class RunOptions:
     seed: Annotated[int | None, _listing("N", "Chooses the shuffle. Default: 0.")] = None
     shuffle: Annotated[bool, _listing("", "Mix the inputs, or keep them in sorted order.")] = True
+    dry_run: Annotated[
+        bool, _writer("", "Read and check everything, say what it would take, and write nothing.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -147,7 +154,7 @@ Out = Annotated[
 
 NAMES = frozenset(
     field.name
-    for group in (ListingOptions, ImageOptions, WriterOptions)
+    for group in (ListingOptions, RunOptions, ImageOptions, WriterOptions)
     for field in dataclasses.fields(group)
 )
 

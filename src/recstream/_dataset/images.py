@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from recstream._fields.image import Image
 from recstream._fields.imaging.formats import PREFIX_SIZE, identify, open_encoded
 from recstream._fields.imaging.store import CHANNELS
+from recstream._fields.mask import Mask
 from recstream._fields.specs import innermost
 from recstream.errors import _BadValue
 
@@ -37,7 +38,8 @@ class ImageKeys:
             for key, value in record.items()
             if _is_image(value[0] if isinstance(value, list) and value else value)
         }
-        return cls(sorted((images.keys() | seen) - raw.keys()), raw)
+        masks = {key for key, field in fields.items() if isinstance(field, Mask)}
+        return cls(sorted((images.keys() | masks | seen) - raw.keys()), raw)
 
     def decode(self, record: dict[str, Any]) -> dict[str, Any]:
         """Changes `record`. Raises `_BadValue`."""

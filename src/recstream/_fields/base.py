@@ -7,10 +7,15 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from recstream.errors import SchemaError, _preview
+
+if TYPE_CHECKING:
+    from recstream._fields.imaging.geometry import Geometry
 
 
 @dataclass(frozen=True)
@@ -60,10 +65,13 @@ class Traits:
     ragged_lists: bool = True  # the same for a list
     stacks_pixels: bool = False  # whether raw images are numbers of one shape, rather than bytes
     text_has_nul: bool = True
+    ragged_blobs: bool = False  # whether a record can have a varying number of texts
 
 
 class Job(Protocol):
     """The pool's side of encoding one record."""
+
+    geometry: Geometry  # an image sets it, and those that follow that image find it
 
     def working(self, nbytes: int) -> AbstractContextManager[None]:
         """Waits until the budget has `nbytes` for the block. Enter it before allocating."""
@@ -77,6 +85,8 @@ class Job(Protocol):
 
 class Unbudgeted:
     """The `Job` of work outside the pool."""
+
+    geometry: Geometry
 
     def working(self, nbytes: int) -> AbstractContextManager[None]:
         return nullcontext()
@@ -97,6 +107,7 @@ class Field(abc.ABC):
     # Whether a value that is already its one column's plain value needs no `_encode`.
     _takes_plain = True
     _settled = True  # else its columns are not final until `_settle`
+    _follows: str | None = None  # the image field in whose pixels its values are given
 
     @abc.abstractmethod
     def _columns(self, name: str) -> list[Column]:
@@ -146,6 +157,13 @@ class Field(abc.ABC):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def image_name(given: object) -> str:
+    """The `image` argument of a field that follows one."""
+    if not isinstance(given, str):
+        raise SchemaError(f"image is the name of the rs.Image's field, not {_preview(given)}")
+    return given
 
 
 def weigh(value: Any) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from recstream._fields.base import Column, Field, Job, Traits, Unbudgeted
 from recstream._fields.imaging.picture import MAX_PIXELS, Header
 from recstream._fields.imaging.sources import Array, Source, name_of, source_of
 from recstream._fields.imaging.store import CHANNELS, Options, Target, store, target_for, too_large
-from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
+from recstream.errors import RecordError, SchemaError, _BadValue, _preview, _suggestion
 
 # Each accepted word, in lower case, and its meaning.
 _FORMATS = {"auto": "auto", "jpeg": "jpeg", "jpg": "jpeg", "png": "png", "raw": "raw"}
@@ -23,6 +23,15 @@ _EXIF = {"apply": "apply", "ignore": "ignore"}
 _CHECKS = {"decode": "decode", "header": "header"}
 
 _DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "format": "str"}
+
+
+class Facts(NamedTuple):
+    """What `Image.inspect` finds. Sizes are (height, width)."""
+
+    size: tuple[int, int]  # as the pixels lie in the file
+    orientation: int  # EXIF's, from 1 to 8
+    stored_size: tuple[int, int]
+    stored_format: str  # "JPEG", "PNG" or "RAW"
 
 
 class Image(Field):
@@ -116,6 +125,19 @@ class Image(Field):
         """Whether the height, width, channels and format are stored too."""
         return self._options.describe
 
+    def inspect(self, image: Any) -> Facts:
+        """The `size`, EXIF `orientation`, `stored_size` and `stored_format` of a value.
+
+        It reads a file, but decodes nothing. Raises `RecordError` for what is no image.
+        """
+        try:
+            header = self._check(image).open(Unbudgeted()).header
+            target = target_for(header, self._options)
+        except _BadValue as problem:
+            raise RecordError(problem.reason, source=name_of(image)) from problem.__cause__
+        size = header.height, header.width
+        return Facts(size, header.orientation, target.geometry.stored, target.format)
+
     def __repr__(self) -> str:
         arguments = [
             repr(value) if name == "format" else f"{name}={value!r}"
@@ -180,6 +202,7 @@ class Image(Field):
         options = self._options
         picture = checked.open(job)
         target = self._target(picture.header)
+        job.geometry = target.geometry
         value = store(picture, target, options, job)
         if options.describe:
             return value, *target.geometry.stored, target.channels, target.format

@@ -9,6 +9,8 @@ from typing import Any
 
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Job, Traits, weigh
+from recstream._fields.image import Image
+from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.infer import infer, widen
 from recstream._fields.wrappers import Optional
 from recstream.errors import (
@@ -47,6 +49,14 @@ class Schema:
         if count > 1:
             owners = " and ".join(repr(name) for name, keys in self._keys.items() if key in keys)
             raise SchemaError(f"the fields {owners} both store the key {key!r}; rename one")
+        for name, field in fields.items():
+            if field._follows is not None and not _is_image(fields, field._follows):
+                images = [other for other in fields if _is_image(fields, other)]
+                raise SchemaError(
+                    f"field {name!r}: image={_preview(field._follows)} names no rs.Image of the "
+                    f"schema; {f'try {images[0]!r}' if images else 'declare one, not optional'}"
+                )
+        self._images_first = sorted(fields.items(), key=lambda item: item[1]._follows is not None)
         self.pooled = any(field._pooled for field in self.fields.values())
         self.settled = all(field._settled for field in self.fields.values())
         # Whether a record whose values are all plain can do without the pool.
@@ -121,15 +131,20 @@ class Schema:
     def encode(self, checked: dict[str, Any], job: Job) -> dict[str, Any]:
         """A plain value for each column."""
         plain: dict[str, Any] = {}
-        for name, field in self.fields.items():
+        geometries: dict[str, Geometry] = {}
+        for name, field in self._images_first:
             if not field._pooled:
                 plain[name] = checked[name]
                 continue
+            if field._follows is not None:
+                job.geometry = geometries[field._follows]
             try:
                 values = field._encode(checked[name], job)
             except Exception as error:
                 problem = self._located(error, name, checked)
                 raise problem from problem.__cause__
+            if isinstance(field, Image):
+                geometries[name] = job.geometry
             job.hold(weigh(values))
             plain.update(zip(self._keys[name], values, strict=True))
         return plain
@@ -205,6 +220,10 @@ def blame(error: Exception, field: str | None = None) -> _BadValue:
         problem = _BadValue(f"{type(error).__name__}: {str(error)[:500]}", field)
     problem.__cause__ = error
     return problem
+
+
+def _is_image(fields: dict[str, Field], name: str) -> bool:
+    return isinstance(fields.get(name), Image)
 
 
 def _fields(entries: Mapping[Any, Any], make: Callable[[Any], Field]) -> dict[str, Field]:

@@ -6,14 +6,18 @@ from typing import Any
 
 from recstream._fields.array import Array
 from recstream._fields.base import Column, Field
+from recstream._fields.boxes import Boxes
 from recstream._fields.image import Image
 from recstream._fields.label import Label
+from recstream._fields.mask import Mask
 from recstream._fields.wrappers import Optional, Sequence
 
 Spec = list[dict[str, Any]]
 
 _WRAPPERS = {"Optional": Optional, "Sequence": Sequence}
-_TYPES: dict[str, type[Field]] = {"Array": Array, "Image": Image, "Label": Label}
+_TYPES: dict[str, type[Field]] = {
+    kind.__name__: kind for kind in (Array, Boxes, Image, Label, Mask)
+}
 
 
 def stored_fields(spec: Spec) -> dict[str, Field]:

@@ -18,6 +18,7 @@ class _Wrapper(Field):
         self._field = as_field(field)
         self._pooled = self._field._pooled
         self._takes_plain = not self._pooled
+        self._follows = self._field._follows
 
     @property
     def field(self) -> Field:
@@ -69,6 +70,8 @@ class Sequence(_Wrapper):
 
     def __init__(self, field: Field | DTypeLike) -> None:
         super().__init__(field)
+        if self._follows is not None:
+            raise SchemaError("boxes and masks cannot be steps; write a record for each frame")
         if isinstance(self._field, _Wrapper):
             raise SchemaError(
                 f"the steps of an rs.Sequence cannot be {self._field!r}; "

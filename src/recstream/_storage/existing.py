@@ -25,21 +25,23 @@ class Existing:
         self.folder = folder
         self.own = own
         self.lone = is_data is None
-        self._is_data = is_data or (lambda name: name == own.dataset)
+        self.is_data = is_data or (lambda name: name == own.dataset)
 
     def files(self, replacing: bool) -> list[str]:
         """What publishing would remove. Raises if that is anything, unless `replacing`."""
         own = self.own
         present = set(self.folder.names())
-        old = present & {own.manifest, own.rejects} | set(filter(self._is_data, present))
+        old = present & {own.manifest, own.rejects} | set(filter(self.is_data, present))
         indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
-        old.update(own.index(name) for name in indexed if self._is_data(name))
+        old.update(own.index(name) for name in indexed if self.is_data(name))
         if old and not replacing:
             what = "already exists"
             if own.manifest not in old:
                 what = f"has no manifest, but {_printable(min(old))} has one of its names"
             raise self.refusal(f'{what}; pass if_exists="overwrite" to replace it')
-        listed = self._listed()
+        listed = self._listed(own)
+        if attached := (listed & present) - old:
+            listed -= attached & self.other_owners().keys()
         old = old & {own.dataset} if self.lone and own.dataset not in listed else old | listed
         for name in old:
             if self.folder.is_folder(name):
@@ -52,7 +54,7 @@ class Existing:
 
     def complete(self) -> dict[str, Any] | None:
         """The manifest, if there is one. Raises unless each of its files has its size."""
-        contents = self._manifest()
+        contents = self._manifest(self.own)
         for file in contents["files"] if contents else ():
             if (size := self.folder.size(file["name"])) != file["size"]:
                 what = "is missing" if size is None else f"has {size:,} of {file['size']:,} bytes"
@@ -62,18 +64,26 @@ class Existing:
                 )
         return contents
 
+    def other_owners(self) -> dict[str, str]:
+        """For each file that another dataset of the folder lists, that dataset's name."""
+        others = {own for name in self.folder.names() if (own := OwnNames.marked_by(name))}
+        return {
+            name: own.dataset
+            for own in sorted(others - {self.own}, key=lambda own: own.dataset)
+            for name in self._listed(own)
+        }
+
     def refusal(self, problem: str, code: int = errno.EEXIST) -> _ExistsError:
         return _ExistsError(code, f"{_printable(self.folder.path(self.own.dataset))} {problem}")
 
-    def _manifest(self) -> dict[str, Any] | None:
-        name = self.own.manifest
-        data = self.folder.read(name)
-        return None if data is None else manifest.decode(data, self.own, self.folder.path(name))
+    def _manifest(self, own: OwnNames) -> dict[str, Any] | None:
+        data = self.folder.read(own.manifest)
+        return None if data is None else manifest.decode(data, own, self.folder.path(own.manifest))
 
-    def _listed(self) -> set[str]:
-        """The files of the old manifest. If that is damaged, their names must tell."""
+    def _listed(self, own: OwnNames) -> set[str]:
+        """The files of a manifest. If that is damaged, their names must tell."""
         try:
-            old = self._manifest()
+            contents = self._manifest(own)
         except CorruptDataError:
             return set()
-        return {file["name"] for file in old["files"]} if old else set()
+        return {file["name"] for file in contents["files"]} if contents else set()

@@ -15,6 +15,7 @@ from recstream.errors import CorruptDataError, _printable
 
 LOCK = "lock"
 JOURNAL = "journal"
+REJECTS = "rejects"
 
 
 @dataclass(frozen=True)

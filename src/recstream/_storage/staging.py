@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from recstream._storage import journal, manifest, space
+from recstream._storage.attachments import ROLE, Attachments
 from recstream._storage.checksum import Checksum
 from recstream._storage.commit import Commit
 from recstream._storage.existing import Existing
@@ -39,6 +40,7 @@ class Staging:
         self.published = False
         self.kept = False  # whether `release` left something to resume
         self._existing = existing
+        self._attachments = Attachments(existing)
         self._replacing = if_exists == "overwrite"
         self._files: list[File] = []
         self._journal: Sink | None = None
@@ -69,6 +71,24 @@ class Staging:
         """Journals a shard whose files are synced."""
         self._log(settings, {"shard": shard})
         self.shards += 1
+
+    def attach(self, name: object, data: object) -> None:
+        """Unlike the other methods, it is for the caller's thread, before `publish`."""
+        self._attachments.add(name, data, self._replacing, self.complete)
+
+    def stage_attachments(self) -> list[tuple[Staged, dict[str, Any]]]:
+        """Each, with its name and role."""
+        self._attachments.check_all(self._replacing)
+        staged = []
+        for number, (name, content) in enumerate(self._attachments.files.items()):
+            sink = self.create(f"{ROLE}.{number}")
+            sink.write(content)
+            staged.append((sink.finish(), {"name": name, "role": ROLE}))
+        return staged
+
+    def rejects_path(self) -> str:
+        """Once published."""
+        return self.folder.path(self.own.rejects)
 
     def publish(
         self, settings: dict[str, Any], files: dict[str, str], contents: dict[str, Any] | None

@@ -12,11 +12,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from recstream._core.block import Block
+from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.schema import blame
 from recstream._pipeline.line import Halted, Line, Place
 from recstream._writer.binding import Binding
 from recstream._writer.heaps import Heaps
-from recstream.errors import _BadValue, _preview
+from recstream.errors import RecordError, _BadValue, _preview
 
 # The Python objects behind a place in the line.
 PLACE_COST = 2048
@@ -56,6 +57,8 @@ Result: TypeAlias = Packed | Encoded | Mark | End | BaseException
 
 class Job:
     """Turns one input into its place's result, and is that input's account with the budget."""
+
+    geometry: Geometry
 
     def __init__(
         self, line: Line[Result], place: Place[Result], heaps: Heaps, binding: Binding, skip: bool
@@ -131,6 +134,9 @@ def _call(fn: Callable[[Any], Any], item: Any) -> Any:
         return fn(item)
     except Exception as error:
         problem = blame(error)
+        if isinstance(error, RecordError):  # it says all that there is to say
+            problem.reason, problem.field, problem.source = error.reason, error.field, error.source
+            raise problem from error
         problem.reason = f"fn failed on {_preview(item)} with {problem.reason}"
         if isinstance(error, OSError) and isinstance(error.filename, (str, os.PathLike)):
             problem.source = os.fsdecode(error.filename)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crc32c import crc32c
 
 from recstream._core.block import Block
+from recstream._storage.leftovers import REJECTS
 from recstream._storage.sink import Sink, Staged
 from recstream._storage.staging import Staging
 from recstream._writer.earlier import Checkpoint, Earlier
@@ -19,6 +20,12 @@ from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError, _annotate, _BadValue
 
 _MOST_EXAMPLES = 5
+
+
+def read_rejects(path: str) -> Iterator[RecordError]:
+    with open(path, "rb") as file:
+        for line in file:
+            yield RecordError(**json.loads(line))
 
 
 class Ledger:
@@ -90,7 +97,7 @@ class Ledger:
             raise error
         self._reopen_rejects()
         if self._rejects is None:
-            self._rejects = self._staging.create("rejects")
+            self._rejects = self._staging.create(REJECTS)
             self._first_rejected = error
         line = {name: getattr(error, name) for name in ("position", "source", "field", "reason")}
         self._rejects.write(json.dumps(line).encode() + b"\n")

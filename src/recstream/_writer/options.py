@@ -60,6 +60,7 @@ class Options:
     max_errors: int | None = None
     metadata: dict[str, Any] | None = None
     progress: bool = False
+    dry_run: bool = False
     manifest: bool = True
 
 

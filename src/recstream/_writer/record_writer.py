@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import TracebackType
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ from recstream._writer.options import (
 )
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
-from recstream.errors import _UsageError
+from recstream.errors import RecordError, _UsageError
 
 DEFAULT_MEMORY = "256MB"
 
@@ -93,6 +93,7 @@ class RecordWriter(BaseWriter):
         metadata: A JSON-able dict to keep in the manifest.
         index: Also write a DALI index for each shard of TFRecord.
         progress: Show progress on stderr.
+        dry_run: Do all the work and store nothing, to learn the size and the `rejects`.
     """
 
     def __init__(
@@ -114,6 +115,7 @@ class RecordWriter(BaseWriter):
         metadata: Mapping[str, Any] | None = None,
         index: bool = False,
         progress: bool = False,
+        dry_run: bool = False,
     ) -> None:
         target = Target.parse(path, format, compression, index)
         options = Options(
@@ -125,6 +127,7 @@ class RecordWriter(BaseWriter):
             max_errors=count("max_errors", max_errors, least=0),
             metadata=stored_metadata(metadata),
             progress=bool(progress),
+            dry_run=bool(dry_run),
         )
         if options.max_errors and not options.skip:
             raise _UsageError('max_errors limits what is skipped; pass on_error="skip" with it')
@@ -133,8 +136,9 @@ class RecordWriter(BaseWriter):
     def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
 
-        `fn` runs in the writer's threads, and this returns when its last call has. Any
-        exception that leaves here ends the run.
+        `fn` runs in the writer's threads, and this returns when its last call has. It may raise
+        `RecordError` to refuse an item in its own words. Any exception that leaves here ends
+        the run.
         """
         self._intake.add_many(items, fn)
 
@@ -144,6 +148,18 @@ class RecordWriter(BaseWriter):
         If a row does not fit the schema, it raises `RecordError` having stored none.
         """
         self._intake.add_batch(columns)
+
+    def attach(self, name: str, data: bytes | str) -> None:
+        """Has a small file, such as a label map, published beside the data and in the manifest.
+
+        Datasets of one folder may share a file that is the same. If it is not, this raises
+        `FileExistsError`.
+        """
+        self._intake.attach(name, data)
+
+    def rejects(self) -> Iterator[RecordError]:
+        """The error of each input that was skipped, in order. For after `close`."""
+        return self._intake.rejects()
 
     def fast_forward(self) -> int:
         """Returns how many inputs an earlier run has done, and takes it that the caller skips them.

@@ -15,6 +15,7 @@ from recstream._core.block import Block
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
+from recstream._storage.dry import DryStaging
 from recstream._storage.existing import Existing
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.staging import Staging
@@ -25,13 +26,14 @@ from recstream._writer.earlier import Earlier, settings_of
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
 from recstream._writer.jobs import PLACE_COST, End, Packed, Result
+from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
 from recstream._writer.replay import Replay
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
-from recstream.errors import IncompleteError, _annotate, _UsageError
+from recstream.errors import IncompleteError, RecordError, _annotate, _UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
 # and then how long it waits for calls of `fn` that are still running.
@@ -69,7 +71,11 @@ class Run(Intake):
             target.folder, target.own, self._is_data if options.manifest else None
         )
         self._earlier = Earlier()
-        self._staging = Staging(self._existing, options.if_exists, self._resume)
+        self._staging = (
+            DryStaging(self._existing)
+            if options.dry_run
+            else Staging(self._existing, options.if_exists, self._resume)
+        )
         self.replay = Replay(self._earlier, self._existing.refusal, self._is_threaded)
         self.shards = Shards(
             target,
@@ -156,6 +162,19 @@ class Run(Intake):
         with self.my_turn():
             self.hand_over()
         self.drain()
+
+    def attach(self, name: object, data: object) -> None:
+        self.check_open()
+        with self.turn:  # not `my_turn`, since a refusal leaves the writer usable
+            self._check_state()
+            self._staging.attach(name, data)
+
+    def rejects(self) -> Iterator[RecordError]:
+        if not self._staging.published:
+            raise _UsageError("the rejects are known once the writer is closed; call close first")
+        return (
+            read_rejects(self._staging.rejects_path()) if self.shards.ledger.rejected else iter(())
+        )
 
     def close(self) -> None:
         self._check_caller()

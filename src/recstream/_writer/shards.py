@@ -114,7 +114,8 @@ class Shards:
         if self._staging.complete:
             self._staging.published = True
         names = self._complete_files if self._staging.complete else self._publish()
-        self.data_files = [self._target.folder.path(name) for name in names]
+        if not self._options.dry_run:
+            self.data_files = [self._target.folder.path(name) for name in names]
 
     def _publish(self) -> list[str]:
         """Returns the data files' names."""
@@ -200,4 +201,4 @@ class Shards:
                 listed.append((staged, details))
         if rejects := self.ledger.sync_rejects():
             listed.append((rejects, {"name": target.own.rejects, "role": "rejects"}))
-        return listed
+        return listed + self._staging.stage_attachments()

@@ -1,5 +1,21 @@
-"""Converters from the ways that datasets are distributed. Each is also a command."""
+"""Converters from the ways that datasets are distributed. Each is also a command.
 
+They all take `RecordWriter`'s options, except that TFRecord is sharded at 256 MB if `out` has no
+suffix and there is no shard option, and these:
+
+    shuffle, seed: The order of the inputs. By default they are shuffled, with seed 0.
+    dry_run: Reads and checks everything, and writes nothing.
+
+Those that read images take `image_format`, `quality`, `mode`, `size`, `max_side`, `exif` and
+`check`, which are `Image`'s. Each returns a report of what it wrote and found.
+"""
+
+from recstream.convert._arrays import arrays
+from recstream.convert._coco import coco
+from recstream.convert._dataset import dataset
+from recstream.convert._imagenet import imagenet
 from recstream.convert._images import images
+from recstream.convert._table import table
+from recstream.convert._voc import voc
 
-__all__ = ["images"]
+__all__ = ["arrays", "coco", "dataset", "imagenet", "images", "table", "voc"]

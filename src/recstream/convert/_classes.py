@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import re
 import unicodedata
@@ -27,6 +28,7 @@ class Classes:
     def __init__(self, ids: Mapping[str, int], origin: str) -> None:
         self.ids = dict(ids)
         self.origin = origin
+        self.label_map: bytes | None = None  # the file's own bytes, if they came from one
         self._by_plain_name = {_plain(name): id_ for name, id_ in ids.items()}
 
     @classmethod
@@ -35,14 +37,23 @@ class Classes:
         return cls({name: id_ for id_, name in enumerate(ordered, start)}, "the source")
 
     @classmethod
-    def given(cls, labels: Labels, start: int | None) -> Classes:
+    def chosen(cls, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
+        """From a converter's `labels` and `label_start`. A list is numbered from `usual`."""
+        if start is not None and not 0 <= operator.index(start) < 2**32:
+            raise _UsageError(f"label_start must be from 0 to {2**32 - 1:,}, not {start}")
+        if labels is None:
+            return None
+        first = usual if start is None else start
         if isinstance(labels, (str, os.PathLike)):
-            return cls(_read(Path(labels), start), os.fspath(labels))
+            path = Path(labels)
+            classes = cls(_read(path, start, first), os.path.basename(labels))
+            classes.label_map = path.read_bytes() if is_label_map(lines(path)) else None
+            return classes
         if isinstance(labels, Mapping):
             if start is not None:
                 raise _UsageError(_OWN_IDS)
             return cls(labels, "labels")
-        ids = {name: id_ for id_, name in enumerate(labels, start or 0)}
+        ids = {name: id_ for id_, name in enumerate(labels, first)}
         if len(ids) < len(labels):
             repeated = next(name for name in labels if labels.count(name) > 1)
             raise _UsageError(f"labels has {repeated!r} more than once")
@@ -52,8 +63,11 @@ class Classes:
         return self.ids.get(name, self._by_plain_name.get(_plain(name)))
 
     def unknown(self, name: str, place: str) -> SourceError:
+        return SourceError(f"{place}: {self.why_unknown(name)}")
+
+    def why_unknown(self, name: str) -> str:
         hint = _suggestion(name, self.ids) or f" (it has {some([repr(n) for n in self.ids])})"
-        return SourceError(f"{place}: the class {name!r} is not in {self.origin}{hint}")
+        return f"the class {name!r} is not in {self.origin}{hint}"
 
 
 def _plain(name: str) -> str:
@@ -61,7 +75,7 @@ def _plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
-def _read(path: Path, start: int | None) -> dict[str, int]:
+def _read(path: Path, start: int | None, first: int) -> dict[str, int]:
     content = list(lines(path))
     if not content:
         raise SourceError(f"{path} is empty: it should have a class name on each line")
@@ -73,7 +87,7 @@ def _read(path: Path, start: int | None) -> dict[str, int]:
         _refuse_heading(path, content)
         entries = [
             (number, class_name(line, path, number), id_)
-            for id_, (number, line) in enumerate(content, start or 0)
+            for id_, (number, line) in enumerate(content, first)
         ]
 
     first_lines: dict[str, int] = {}

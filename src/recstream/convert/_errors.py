@@ -26,4 +26,5 @@ def some(names: Collection[str | bytes]) -> str:
 
 def counted(count: int, noun: str) -> str:
     """As in "1 image" and "1,200 images"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = noun + ("es" if noun.endswith(("x", "s")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"

@@ -1,10 +1,10 @@
-"""Reads the Object Detection API's label map: `item { id: 1 name: "cat" }`, repeated."""
+"""The Object Detection API's label map: `item { id: 1 name: "cat" }`, repeated."""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from recstream.convert._errors import SourceError
@@ -14,6 +14,15 @@ _TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[\w.+-]+|[^\s:,;
 _ESCAPES = re.compile(r"""(?:\\(?:[0-3]?[0-7]{1,2}|x[0-9a-fA-F]{2}|[abfnrtv\\'"]))+""")
 
 Line = tuple[int, str]
+
+
+def label_map(ids: Mapping[str, int]) -> bytes:
+    items = []
+    for name, id_ in sorted(ids.items(), key=lambda item: item[1]):
+        text = name.encode("utf-8", "surrogateescape")
+        text = re.sub(rb'[\x00-\x1f"\\\x7f]', lambda match: b"\\%03o" % match[0][0], text)
+        items.append(b'item {\n  id: %d\n  name: "%s"\n}\n' % (id_, text))
+    return b"".join(items)
 
 
 def is_label_map(lines: Iterable[Line]) -> bool:

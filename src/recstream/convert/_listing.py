@@ -1,4 +1,4 @@
-"""The inputs of a conversion: their names, labels and order."""
+"""The inputs of a conversion: their names and labels."""
 
 from __future__ import annotations
 
@@ -53,23 +53,6 @@ def fingerprint(names: Names, labels: NDArray[np.int64] | None) -> str:
     if labels is not None:
         digest.update(labels.astype("<i8", copy=False).data)
     return digest.hexdigest()
-
-
-def order(count: int, seed: int | None) -> NDArray[np.intp]:
-    """The numbers below `count`: shuffled by `seed`, or ascending if it is None.
-
-    Neither Python nor NumPy promises the same shuffle in its next version, so this sorts by the
-    outputs of SplitMix64, which never repeat.
-    """
-    if seed is None:
-        return np.arange(count)
-    keys = np.arange(1, count + 1, dtype=np.uint64)
-    keys *= np.uint64(0x9E3779B97F4A7C15)
-    keys += np.uint64(seed % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        keys ^= keys >> np.uint64(shift)
-        keys *= np.uint64(factor)
-    return np.argsort(keys)
 
 
 def natural(name: str) -> tuple[str, str]:

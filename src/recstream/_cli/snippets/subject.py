@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import recstream as rs
-from recstream._cli.keys import Key, keys_of
 from recstream._cli.previews import image_header
 from recstream._cli.snippets.code import list_of, literal
+from recstream.convert._keys import Key, keys_of
 from recstream.errors import _UsageError
 
 _SAMPLE_SIZE = 16
@@ -35,7 +35,7 @@ class Subject:
     def at(cls, paths: list[str]) -> Subject:
         dataset, infos = rs.open(paths), rs.info(paths)
         sample = list(islice(dataset, _SAMPLE_SIZE))
-        keys = keys_of(dataset.schema)
+        keys = keys_of(dataset.schema, dataset.format)
         if not keys and dataset.format != "tfrecord":
             raise _UsageError(f"{infos[0].path} has no schema to write a snippet for")
         values = {key.name: _values(sample, key) for key in keys}

@@ -55,7 +55,7 @@ def source_of(value: Any) -> Source:
         value = memoryview(value)
     if isinstance(value, memoryview) and value.ndim == 1 and value.itemsize == 1:
         return Encoded(value)
-    if _is_pil_image(value):
+    if is_pil_image(value):
         pillow.check(value)
         return PilImage(value, name_of(value))
 
@@ -84,7 +84,7 @@ def name_of(value: Any) -> str | None:
     """The file that a value, checked or not, names."""
     if isinstance(value, Source):
         return value.name
-    if _is_pil_image(value):
+    if is_pil_image(value):
         value = getattr(value, "filename", None)
         return os.fsdecode(value) if value else None
     return os.fsdecode(value) if isinstance(value, (str, os.PathLike)) else None
@@ -210,7 +210,7 @@ class _Refused(Source):
         raise _BadValue(self._reason)
 
 
-def _is_pil_image(value: object) -> bool:
+def is_pil_image(value: object) -> bool:
     # Nobody can hold a PIL image unless Pillow is imported.
     return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 

@@ -33,6 +33,7 @@ class TFRecord(Format):
         inferred_float="float32",
         wider=("int64", "float32"),
         ragged_arrays=True,
+        ragged_blobs=True,
     )
 
     def encoder(self, schema: Schema) -> Encoder:

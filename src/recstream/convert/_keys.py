@@ -21,6 +21,7 @@ class Key:
     sequence: bool = False
     image: rs.Image | None = None
     classes: Mapping[str, int] | None = None
+    mask_of: str | None = None  # the key of its image, if it is a mask
 
     @property
     def is_blob(self) -> bool:
@@ -36,15 +37,31 @@ class Key:
         return self.name[: self.name.rfind("/") + 1] + name
 
 
-def keys_of(schema: Mapping[str, Any] | None) -> list[Key]:
-    return [key for name, field in (schema or {}).items() for key in _keys(Key(name), field)]
+def keys_of(schema: Mapping[str, Any] | None, format: str | None) -> list[Key]:
+    fields = (schema or {}).items()
+    return [key for name, field in fields for key in _keys(Key(name), field, format)]
 
 
-def _keys(key: Key, field: Any) -> list[Key]:
+def _keys(key: Key, field: Any, format: str | None) -> list[Key]:
     if isinstance(field, rs.Optional):
-        return _keys(replace(key, optional=True), field.field)
+        return _keys(replace(key, optional=True), field.field, format)
     if isinstance(field, rs.Sequence):
-        return _keys(replace(key, sequence=True), field.field)
+        return _keys(replace(key, sequence=True), field.field, format)
+    if isinstance(field, rs.Mask):
+        return [replace(key, image=rs.Image("png", mode="L"), mask_of=field.image)]
+    if isinstance(field, rs.Boxes):
+        parts = {f"bbox/{side}": "float32" for side in ("xmin", "ymin", "xmax", "ymax")}
+        parts |= {"class/label": "int64"} | ({"class/text": "str"} if format != "hdf5" else {})
+        return [
+            replace(
+                key,
+                name=f"{key.name}/{part}",
+                dtype=dtype,
+                shape=(None,),
+                classes=field.names if part == "class/label" else None,
+            )
+            for part, dtype in {**parts, **field.extra}.items()
+        ]
     if isinstance(field, rs.Array):
         return [replace(key, dtype=field.dtype, shape=field.shape, as_bytes=field.as_bytes)]
     if isinstance(field, rs.Label):

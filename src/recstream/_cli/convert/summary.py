@@ -1,0 +1,113 @@
+"""The closing summary of a conversion."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import attrgetter
+
+from rich.filesize import decimal
+
+from recstream._cli.terminal import capped, say_json, say_sections
+from recstream.convert._errors import EXAMPLES, counted, some
+from recstream.convert._report import ClassCount, Report
+
+_CLASSES_LISTED = 20
+
+
+def show_report(report: Report, warnings: list[str], obstacles: list[str], as_json: bool) -> None:
+    """`obstacles` are why the run that a dry run has tried would fail."""
+    if as_json:
+        members = dataclasses.asdict(report)
+        say_json(not obstacles, **members, warnings=warnings, obstacles=obstacles)
+    else:
+        ending = _forecast(report, obstacles) if report.dry_run else _places(report)
+        say_sections(_opening(report) | _contents(report) | ending)
+
+
+def _opening(report: Report) -> dict[str, list[str]]:
+    stats = report.stats
+    records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
+    if report.dry_run:
+        return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
+    wrote = [f"{records} in {counted(len(report.files), 'file')}, {size}"]
+    if not stats.resumed:
+        return {"Wrote": wrote}
+    done = f"an earlier run had done {stats.resumed:,} of the {counted(_inputs(report), 'input')}"
+    return {"Resumed": [done], "Has": wrote}
+
+
+def _contents(report: Report) -> dict[str, list[str]]:
+    stats = report.stats
+    rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
+    rejected = capped(report.errors) if report.dry_run else []
+    if report.rejects_file:
+        rejected = [f"{stats.rejected:,}, listed in {report.rejects_file}"]
+    return {
+        "Classes": list(_classes(report)),
+        "Ignored": [
+            _tally(reason, tally.count, tally.examples) for reason, tally in report.ignored.items()
+        ],
+        "Converted": [
+            _tally(change, tally.count, tally.examples)
+            for change, tally in stats.conversions.items()
+        ],
+        "Found": list(_findings(report)),
+        "Rejected": rejected,
+        "Notes": report.notes,
+        "Time": [
+            f"{stats.seconds:.1f} s, {rate:,.0f} inputs/s (caller {stats.caller_seconds:.1f} s, "
+            f"encoders {stats.encoder_seconds:.1f} s, disk {stats.disk_seconds:.1f} s)"
+        ],
+    }
+
+
+def _places(report: Report) -> dict[str, list[str]]:
+    return {"Folder": [report.folder], "Glob": [report.pattern]}
+
+
+def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
+    size, free = decimal(report.stats.bytes_written), decimal(report.free_space)
+    return {"Size": [f"{size}, with {free} free for {report.folder}"], "Would fail": obstacles}
+
+
+def _inputs(report: Report) -> int:
+    return report.stats.records + report.stats.rejected + report.stats.filtered
+
+
+def _findings(report: Report) -> Iterator[str]:
+    for kind, count in report.finding_counts.items():
+        yield f"{count:,} {kind}"
+        for finding in islice((f for f in report.findings if f.kind == kind), EXAMPLES):
+            yield f"  {finding.file}: {finding.detail}" if finding.detail else f"  {finding.file}"
+    if max(report.finding_counts.values(), default=0) > EXAMPLES:
+        yield f"listed in {report.findings_file}" if report.findings_file else "--json lists them"
+
+
+def _classes(report: Report) -> Iterator[str]:
+    def described(entry: ClassCount) -> str:
+        return f"{entry.name}: {counted(entry.records, report.counted)}"
+
+    classes = report.classes
+    if not classes:
+        yield "none"
+        return
+    yield f"{len(classes):,}, with ids {classes[0].id} to {classes[-1].id}"
+    if len(classes) <= _CLASSES_LISTED:
+        width = len(str(classes[-1].id))
+        yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)
+    else:
+        yield f"smallest {described(min(classes, key=attrgetter('records')))}"
+        yield f"largest {described(max(classes, key=attrgetter('records')))}"
+        if empty := [entry.name for entry in classes if not entry.records]:
+            yield f"{len(empty):,} with none: {some(empty)}"
+    if report.nested:
+        yield f"{counted(report.nested, 'image')} came from folders inside a class's folder"
+
+
+def _tally(what: str, count: int, examples: Sequence[str]) -> str:
+    shown = list(examples[:EXAMPLES])
+    if count > len(shown):
+        shown.append("...")
+    return f"{count:,} {what}: {', '.join(shown)}" if examples else f"{count:,} {what}"

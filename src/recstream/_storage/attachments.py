@@ -1,0 +1,66 @@
+"""Small files beside a dataset. Several datasets of one folder may share one that is the same."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from recstream._storage.existing import Existing
+from recstream._storage.names import OwnNames
+from recstream.errors import _preview, _printable, _UsageError
+
+ROLE = "attachment"
+
+_MOST_BYTES = 16 * 1024 * 1024  # in all; they are held until the end
+_MOST_FILES = 1000
+_RESERVED = re.compile(r"_.+\.(manifest\.json|rejects\.jsonl|index|partial)", re.DOTALL)
+
+
+class Attachments:
+    def __init__(self, existing: Existing) -> None:
+        self.files: dict[str, bytes] = {}
+        self._existing = existing
+
+    def add(self, name: object, data: object, replacing: bool, complete: bool) -> None:
+        if not isinstance(name, str) or not _is_plain(name):
+            raise _UsageError(f"an attachment's name is a file's, with no folder: {_preview(name)}")
+        if _RESERVED.fullmatch(name) or self._existing.is_data(name):
+            raise _UsageError(f"{_printable(name)} is a name of a dataset's own; choose another")
+        if not isinstance(data, (str, bytes, bytearray, memoryview)):
+            raise _UsageError(f"an attachment is bytes or text, not {_preview(data)}")
+        others = sum(len(file) for other, file in self.files.items() if other != name)
+        size = len(data) if isinstance(data, str) else memoryview(data).nbytes
+        if others + size > _MOST_BYTES or len(self.files.keys() | {name}) > _MOST_FILES:
+            raise _UsageError(
+                f"attachments are at most {_MOST_FILES:,} files of 16 MiB in all; "
+                "write larger data as records"
+            )
+        content = data.encode() if isinstance(data, str) else bytes(data)
+        self._check(name, content, replacing, complete)
+        self.files = dict(sorted({**self.files, name: content}.items()))
+
+    def check_all(self, replacing: bool) -> None:
+        for name, content in self.files.items():
+            self._check(name, content, replacing, complete=False)
+
+    def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
+        folder, shown = self._existing.folder, _printable(name)
+        if folder.size(name) == len(content) and folder.read(name) == content:
+            return
+        if owner := self._existing.other_owners().get(name):
+            problem = (
+                f"needs another {shown} than the one that belongs to {_printable(owner)} beside "
+                "it; make them the same, or use another folder"
+            )
+        elif folder.is_folder(name) or OwnNames(name).manifest in folder.names():
+            problem = f"needs the name {shown}, which is a folder's or a dataset's; move that"
+        elif complete or (folder.size(name) is not None and not replacing):
+            problem = f'needs another {shown} than it finds; pass if_exists="overwrite" to write it'
+        else:
+            return
+        raise self._existing.refusal(problem)
+
+
+def _is_plain(name: str) -> bool:
+    fits = name.isprintable() and len(os.fsencode(name)) <= 255
+    return fits and name not in ("", ".", "..") and not set(name) & set("/\\")
