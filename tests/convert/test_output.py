@@ -18,7 +18,6 @@ def metadata(out):
 
 def test_the_shuffle_is_fixed_by_the_seed(src, run):
     tree(src, [f"{'ab'[number // 4]}/{name}" for number, name in enumerate(NAMES)])
-    # The first outputs of SplitMix64 from 0 start e2, 6e, 06, f8, 1b, 53, 2c, c5.
     assert list(run()[1]) == [NAMES[i] for i in (6, 7, 5, 3, 1, 2, 0, 4)]
     assert list(run(seed=-1)[1]) not in (list(run()[1]), NAMES)
     assert list(run(shuffle=False)[1]) == NAMES

@@ -3,13 +3,15 @@
 import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import make_dataclass
 
+import PIL.Image
 import pytest
 
 import recstream as rs
 from recstream._storage import journal
 from support import images
-from support.damage import cut
+from support.damage import cut, flip
 from support.running import contents, numbered, write
 from support.samples import photo
 
@@ -74,7 +76,7 @@ def test_another_source(tmp_path, earlier, records, message):
     earlier(lambda writer: writer.write_many(RECORDS), **OPTIONS)
     with pytest.raises(FileExistsError, match=f"another source.*{message}") as caught:
         write(tmp_path / "t", records, if_exists="resume", **OPTIONS)
-    assert "resume" not in str(caught.value).rpartition("/t ")[2]
+    assert '"resume"' not in str(caught.value)
 
 
 def test_an_input_that_has_gone_bad(tmp_path, earlier):
@@ -91,8 +93,16 @@ def stop_after(path, items, fn=None, **options):
 
 @pytest.mark.parametrize(
     "item",
-    [lambda n: n, lambda n: f"/a/{n}.jpg", lambda n: (n / 3, "x"), lambda n: {"a": [photo(n)]}],
-    ids=["number", "path", "tuple", "array"],
+    [
+        lambda n: n,
+        lambda n: f"/a/{n}/image.jpg",
+        lambda n: (n / 3, "x"),
+        lambda n: {"a": [[photo(n)]]},
+        lambda n: {f"{key:02}": n for key in range(50)},
+        make_dataclass("Item", ["number"]),
+        lambda n: PIL.Image.new("L", (1 + n, 1)),
+    ],
+    ids=["number", "path", "tuple", "array", "wide dict", "dataclass", "PIL"],
 )
 def test_other_items_for_fn(tmp_path, item):
     stop_after(tmp_path / "t", map(item, range(5)), lambda _: b"")
@@ -102,7 +112,8 @@ def test_other_items_for_fn(tmp_path, item):
 
 def test_other_images_are_noticed_and_moved_ones_are_not(tmp_path):
     def records(folder, order):
-        folder.mkdir(exist_ok=True)
+        folder = folder / "images"
+        folder.mkdir(exist_ok=True, parents=True)
         for n in order:
             (folder / f"{n}.png").write_bytes(images.encoded("PNG", photo(n)))
             yield {"x": folder / f"{n}.png"}
@@ -115,11 +126,12 @@ def test_other_images_are_noticed_and_moved_ones_are_not(tmp_path):
 
 
 def test_a_run_that_several_threads_wrote(tmp_path):
-    with pytest.raises(KeyError), rs.RecordWriter(tmp_path / "t", shard_records=2) as writer:
+    with pytest.raises(KeyError) as end, rs.RecordWriter(tmp_path / "t", shard_records=2) as writer:
         writer.write(b"a")
         with ThreadPoolExecutor(1) as other:
             other.submit(writer.write, b"b").result()
         raise KeyError
+    assert '"resume"' not in end.value.__notes__[0]
     with pytest.raises(FileExistsError, match=r"several threads.*write_many"):
         rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
 
@@ -166,3 +178,52 @@ def test_a_newer_journal(tmp_path, if_exists):
         with pytest.raises(rs.RecstreamError, match=r"version 2.*upgrade recstream"):
             use(tmp_path / "t")
     assert contents(tmp_path) == before
+
+
+def test_cheap_records_are_compared_among_pooled_ones(tmp_path):
+    def feed(start):
+        with rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume") as writer:
+            writer.write_many([0], lambda n: {"id": n})
+            writer.write_many(numbered(4, start))
+            writer.flush()
+            raise KeyError
+
+    for start, error in [(1, KeyError), (1, KeyError), (101, FileExistsError)]:
+        with pytest.raises(error):
+            feed(start)
+
+
+def test_an_overwrite_that_finished_no_shard_keeps_its_settings(tmp_path):
+    write(tmp_path / "t", numbered(2), metadata={"v": 1})
+    stop_after(tmp_path / "t", numbered(1), if_exists="overwrite", metadata={"v": 2})
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match=r"\['v'\] was 2, and is now 3"):
+        rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume", metadata={"v": 3})
+    assert contents(tmp_path) == before
+
+
+def test_shards_under_a_damaged_journal_are_not_discarded_unasked(tmp_path):
+    stop_after(tmp_path / "t", numbered(3))
+    flip(tmp_path / "_t.partial" / "journal", 3)
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match="damaged journal"):
+        rs.RecordWriter(tmp_path / "t")
+    assert contents(tmp_path) == before
+
+
+def test_a_lone_file_does_not_discard_the_shards_of_its_name(tmp_path):
+    stop_after(tmp_path / "t", numbered(3))
+    with pytest.raises(FileExistsError, match="1 finished shard"):
+        rs.TFRecordWriter(tmp_path / "t")
+
+
+def test_fast_forward_after_a_caught_refusal(tmp_path):
+    with pytest.raises(KeyError), rs.RecordWriter(tmp_path / "t", shard_records=2) as writer:
+        writer.write({"id": 0})
+        with pytest.raises(rs.RecordError):
+            writer.write({"id": "bad"})
+        writer.write({"id": 2})
+        raise KeyError
+    writer = rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
+    with pytest.raises(ValueError, match="went on after a call had raised"), writer:
+        writer.fast_forward()

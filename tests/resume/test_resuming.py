@@ -1,5 +1,6 @@
 """A resumed run ends with the bytes of a clean one, however its inputs are given."""
 
+import errno
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -205,15 +206,17 @@ def test_harmed_staging_is_written_again_from_there(tmp_path, name, harm, kept):
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
-def test_a_commit_that_has_lost_a_file_is_not_published(tmp_path, faults):
+@pytest.mark.parametrize("harm", [os.remove, lambda path: cut(path, 5)])
+@pytest.mark.parametrize(("name", "kept"), [("00001.data", 3), ("manifest", 7)])
+def test_a_commit_that_has_lost_a_file_is_not_published(tmp_path, faults, harm, name, kept):
     convert(tmp_path / "clean", "tfrecord", "error")
     convert(tmp_path / "out", "tfrecord", "error", start=100)
     faults.fail("unlink", "_t.manifest.json")
     with pytest.raises(OSError, match="only its publishing is unfinished"):
         convert(tmp_path / "out", "tfrecord", "overwrite")
     faults.heal()
-    os.remove(tmp_path / "out" / "_t.partial" / "00001.data")
-    assert convert(tmp_path / "out", "tfrecord", "resume").stats.resumed == 3
+    harm(tmp_path / "out" / "_t.partial" / name)
+    assert convert(tmp_path / "out", "tfrecord", "resume").stats.resumed == kept
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
@@ -244,3 +247,34 @@ def test_a_complete_dataset_is_only_looked_at(tmp_path, faults):
     first.abort()
     assert names(tmp_path) == ["_t.manifest.json", "t"]
     assert json.loads((tmp_path / "_t.manifest.json").read_text())["counts"]["records"] == 2
+
+
+def test_a_remnant_of_staging_on_a_read_only_disk(tmp_path, faults):
+    write(tmp_path / "t", numbered(2))
+    (tmp_path / "_t.partial").mkdir()
+    faults.fail("open", "lock", errno.EROFS)
+    assert write(tmp_path / "t", numbered(2), if_exists="resume").stats.resumed == 2
+
+
+def test_a_wrong_total_can_be_corrected(tmp_path):
+    write(tmp_path / "clean" / "t", numbered(9), shard_records=2, total=9)
+    with pytest.raises(rs.IncompleteError, match="correct total"):
+        write(tmp_path / "out" / "t", numbered(9), shard_records=2, total=10)
+    write(tmp_path / "out" / "t", numbered(9), shard_records=2, total=9, if_exists="resume")
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+@EVERY_FORMAT
+def test_a_first_input_that_only_the_later_schema_would_take(tmp_path, format):
+    records = [{"x": 2**70}, *({"x": n / 2} for n in range(5))]
+    options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
+    write(tmp_path / "clean" / "t", records, **options)
+    stopped(tmp_path / "out" / "t", lambda writer: writer.write_many(records[:4]), **options)
+    assert write(tmp_path / "out" / "t", records, **options).stats.resumed == 3
+    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
+
+
+def test_an_item_that_cannot_be_fingerprinted_is_still_written(tmp_path):
+    with rs.RecordWriter(tmp_path / "t") as writer:
+        writer.write_many([np.timedelta64(5, "s"), {1: 0, "a": 0}], lambda item: b"")
+    assert writer.stats.records == 2

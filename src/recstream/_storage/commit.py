@@ -26,6 +26,8 @@ class Commit:
         if self.new.get(own.manifest) in staged and folder.size(own.manifest) is not None:
             # That is the old manifest, so what is under the final names is old too.
             return not gone
+        if own.manifest in gone and len(gone) < len(self.new):
+            return False  # it is renamed last, so it was lost
         return all(folder.size(name) is not None for name in gone)
 
     def apply(self, folder: Folder, own: OwnNames) -> None:

@@ -31,7 +31,7 @@ class DryStaging(Staging):
 
     def __init__(self, existing: Existing) -> None:
         self._temporary: Folder | None = None
-        super().__init__(existing, "overwrite", lambda _: None)
+        super().__init__(existing, "overwrite", {}, lambda _: None)
 
     def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
         if name != REJECTS:
@@ -56,7 +56,7 @@ class DryStaging(Staging):
         assert self._temporary is not None
         return self._temporary.path(REJECTS)
 
-    def _begin(self, resume: Resume | None) -> None:
+    def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
         pass
 
 

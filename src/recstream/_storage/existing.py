@@ -35,10 +35,11 @@ class Existing:
         indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
         old.update(own.index(name) for name in indexed if self.is_data(name))
         if old and not replacing:
-            what = "already exists"
+            what = "already exists;"
             if own.manifest not in old:
-                what = f"has no manifest, but {_printable(min(old))} has one of its names"
-            raise self.refusal(f'{what}; pass if_exists="overwrite" to replace it')
+                name = _printable(min(old))
+                what = f"has no manifest, but {name} has one of its names; move that away, or"
+            raise self.refusal(f'{what} pass if_exists="overwrite" to replace it')
         listed = self._listed(own)
         if attached := (listed & present) - old:
             listed -= attached & self.other_owners().keys()

@@ -27,5 +27,9 @@ def decode(data: bytes) -> list[dict[str, Any]]:
     return entries
 
 
+def has_a_whole_line(data: bytes) -> bool:
+    return any(line == _line(line[9:-1]) for line in data.splitlines(keepends=True))
+
+
 def _line(text: bytes) -> bytes:
     return b"%08x %s\n" % (crc32c.crc32c(text), text)

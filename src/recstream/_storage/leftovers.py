@@ -21,22 +21,26 @@ REJECTS = "rejects"
 @dataclass(frozen=True)
 class Leftovers:
     replaces: bool = False  # whether the run was told to overwrite what is under its names
-    settings: dict[str, Any] = field(default_factory=dict)  # empty until a shard is journalled
+    settings: dict[str, Any] = field(default_factory=dict)
     shards: list[dict[str, Any]] = field(default_factory=list)
     commit: Commit | None = None
+    miscounted: bool = False  # whether it ended because `total` was wrong
+    unreadable: bool = False  # whether the journal is damaged at its start
 
     @classmethod
     def read(cls, folder: Folder, own: OwnNames) -> Leftovers:
         name = own.staged(JOURNAL)
-        entries = journal.decode(folder.read(name) or b"")
+        data = folder.read(name) or b""
+        entries = journal.decode(data)
         if not entries:
-            return cls()
+            return cls(unreadable=journal.has_a_whole_line(data))
         try:
-            head, *steps = entries
-            manifest.check_version(head["format_version"], folder.path(name))
-            settings = steps.pop(0)["settings"] if steps else {}
-            commit = Commit(**steps.pop()["commit"]) if steps and "commit" in steps[-1] else None
-            found = cls(head["replaces"], settings, [step["shard"] for step in steps], commit)
+            manifest.check_version(entries[0]["format_version"], folder.path(name))
+            latest = {key: value for entry in entries for key, value in entry.items()}
+            commit = Commit(**latest["commit"]) if "commit" in latest else None
+            shards = [entry["shard"] for entry in entries if "shard" in entry]
+            settings, miscounted = latest.get("settings", {}), "miscounted" in latest
+            found = cls(latest["replaces"], settings, shards, commit, miscounted)
             names = [file["name"] for file in found.files()]
             names += [*commit.old, *commit.new, *commit.new.values()] if commit else []
             if all(map(own.may_list, names)):
@@ -52,6 +56,7 @@ class Leftovers:
             {"format_version": manifest.FORMAT_VERSION, "replaces": self.replaces},
             *([{"settings": self.settings}] if self.settings else []),
             *({"shard": shard} for shard in self.shards),
+            *([{"miscounted": True}] if self.miscounted else []),
             *([{"commit": asdict(self.commit)}] if self.commit else []),
         ]
 
@@ -83,7 +88,20 @@ class Leftovers:
         kept = replace(self, shards=list(takewhile(has_its_files, self.shards)))
         if kept.rejects and not _starts_as_journalled(folder, own, kept.rejects):
             kept = replace(kept, shards=[shard for shard in kept.shards if not shard["rejects"]])
-        return kept if kept.shards else Leftovers(self.replaces)
+        return replace(kept, unreadable=False) if kept.resumable else Leftovers()
+
+    def can_publish(self, folder: Folder, own: OwnNames) -> bool:
+        """Whether the commit has all of its files, and those that are still staged are whole."""
+        assert self.commit is not None
+        new, sizes = self.commit.new, {file["name"]: file["size"] for file in self.files()}
+        if own.manifest in new and (data := folder.read(own.staged(new[own.manifest]))) is not None:
+            try:
+                files = manifest.decode(data, own, own.manifest)["files"]
+            except CorruptDataError:
+                return False
+            sizes = {new[file["name"]]: file["size"] for file in files}
+        whole = all(folder.size(own.staged(name)) in (None, size) for name, size in sizes.items())
+        return whole and self.commit.has_its_files(folder, own)
 
 
 def _starts_as_journalled(folder: Folder, own: OwnNames, file: dict[str, Any]) -> bool:

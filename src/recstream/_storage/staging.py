@@ -20,6 +20,7 @@ from recstream.errors import _annotate, _ExistsError, _printable
 
 _MANIFEST = "manifest"
 _NEXT_JOURNAL = "journal.next"
+_READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 # Is given the unfinished run, or the manifest, that is about to be resumed, and may refuse it.
 Resume = Callable[[Leftovers | dict[str, Any]], None]
@@ -31,7 +32,9 @@ class Staging:
     If it resumes a complete dataset it is `complete`, and has neither a folder nor a lock.
     """
 
-    def __init__(self, existing: Existing, if_exists: str, resume: Resume) -> None:
+    def __init__(
+        self, existing: Existing, if_exists: str, settings: dict[str, Any], resume: Resume
+    ) -> None:
         self.folder = existing.folder
         self.own = existing.own
         self.shards = 0  # journalled
@@ -47,7 +50,7 @@ class Staging:
         self._left: bytes | None = None  # the journal, if it was `kept`
         self._lock: File | None = None
         try:
-            self._begin(resume if if_exists == "resume" else None)
+            self._begin(settings, resume if if_exists == "resume" else None)
         except BaseException as error:
             if shortage := self.shortage(error):
                 _annotate(error, f"{shortage}. {space.cure(error)}, then run it again")
@@ -71,6 +74,10 @@ class Staging:
         """Journals a shard whose files are synced."""
         self._log(settings, {"shard": shard})
         self.shards += 1
+
+    def allow_another_total(self) -> None:
+        if self.shards:
+            self._log({}, {"miscounted": True})
 
     def attach(self, name: object, data: object) -> None:
         """Unlike the other methods, it is for the caller's thread, before `publish`."""
@@ -123,8 +130,8 @@ class Staging:
         with contextlib.closing(self._lock):
             self.kept = not self.published  # until it is known to be removed
             left = Leftovers() if self.published else Leftovers.read(self.folder, self.own)
-            if left.commit:
-                self.committed = True
+            if left.commit or left.unreadable:
+                self.committed = not left.unreadable
             elif left.resumable:
                 self._clear(but=(file["name"] for file in left.files()))
                 self._left = self.folder.read(self.own.staged(JOURNAL))
@@ -146,39 +153,61 @@ class Staging:
         if self._lock is not None:
             self._lock.close()
 
-    def _begin(self, resume: Resume | None) -> None:
+    def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
         was_there = self.folder.is_folder(self.own.staging)
         # No lock for this, so that any number of jobs may share a dataset, on a read-only disk too.
         if resume and not was_there and self._resume_complete(resume):
             return
-        self._take_lock()
+        try:
+            self._take_lock()
+        except OSError as error:
+            looking = error.errno in _READ_ONLY and self._is_idle()
+            if resume and looking and self._resume_complete(resume):
+                return
+            raise
         left = self._take_over() if was_there else Leftovers.read(self.folder, self.own)
         if left.commit:
             left = self._roll_forward(left, left.commit)
         if resume:
             left = left.intact(self.folder, self.own)
             self._replacing = left.replaces
-            if left.shards:
+            if left.resumable:
                 resume(left)
-            elif not left.replaces and self._resume_complete(resume):
+            elif self._resume_complete(resume):
                 self._remove()
                 self._lock = None
                 return
-        elif left.shards and not self._replacing:
-            raise self._existing.refusal(
-                f"is unfinished, with {len(left.shards)} finished shard(s) in "
-                f'{_printable(self.own.staging)}; pass if_exists="resume" to go on, '
-                'or if_exists="overwrite" to start again'
-            )
+        else:
+            self._refuse_to_discard(left)
         old = self.old_files()
         if not resume:
-            left = Leftovers(replaces=bool(old) and not self._existing.lone)
+            left = Leftovers(bool(old) and not self._existing.lone, settings)
         if left.resumable:
             self._write_journal(left)
             self._clear(but=(file["name"] for file in left.files()))
         else:
             self._clear()
         self.shards = len(left.shards)
+
+    def _refuse_to_discard(self, left: Leftovers) -> None:
+        if not left.shards and not left.unreadable:
+            return
+        what = f"{len(left.shards)} finished shard(s)" if left.shards else "a damaged journal"
+        unfinished = f"is unfinished, with {what} in {_printable(self.own.staging)}"
+        if not self._replacing:
+            raise self._existing.refusal(
+                f'{unfinished}; pass if_exists="resume" to go on, '
+                'or if_exists="overwrite" to start again'
+            )
+        if self._existing.lone and left.shards and not left.shards[0]["last"]:
+            raise self._existing.refusal(
+                f"{unfinished}; finish that dataset, or remove that folder"
+            )
+
+    def _is_idle(self) -> bool:
+        """Whether the staging is a mere remnant."""
+        left = Leftovers.read(self.folder, self.own)
+        return not (left.is_publishing(self.folder, self.own) if left.commit else left.resumable)
 
     def _resume_complete(self, resume: Resume) -> bool:
         if contents := self._existing.complete():
@@ -203,7 +232,7 @@ class Staging:
         return left
 
     def _roll_forward(self, left: Leftovers, commit: Commit) -> Leftovers:
-        if not commit.has_its_files(self.folder, self.own):
+        if not left.can_publish(self.folder, self.own):
             return replace(left, replaces=True, commit=None)  # what is lost must be written again
         if left.is_publishing(self.folder, self.own):
             self._write_journal(left)

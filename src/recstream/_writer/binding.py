@@ -20,6 +20,7 @@ class Binding:
         self.encoder: Encoder | None = None  # set last, and once
         self.payload_spec: Spec | None = None  # of payloads that are copied from a dataset
         self._format = format
+        self._earlier: tuple[Schema | None, Encoder] | None = None
         self._lock = threading.Lock()
         if declared is not None:
             self.schema = Schema(declared, format.traits)
@@ -70,18 +71,25 @@ class Binding:
             schema = schema.settle(record)
         return schema, self._format.encoder(schema)
 
-    def restore(self, spec: Spec | None) -> None:
-        """Binds what the first record of an earlier run decided."""
+    def expect(self, spec: Spec | None) -> None:
+        """Has what an earlier run's first record decided take the place of any proposal.
+
+        It is not bound yet, since it might take an input that was refused before that record.
+        """
         if spec is None:
-            self.encoder = self._format.payload_encoder()
-            return
-        inferred = self.schema is None
-        self.schema = Schema(stored_fields(spec), self._format.traits, inferred)
-        self.encoder = self._format.encoder(self.schema)
+            encoder = self._format.payload_encoder()
+            self._earlier = None if encoder is None else (None, encoder)
+        else:
+            schema = Schema(stored_fields(spec), self._format.traits, inferred=self.schema is None)
+            self._earlier = schema, self._format.encoder(schema)
+
+    def adopt_earlier(self) -> None:
+        if self._earlier and self.encoder is None:
+            self.adopt(*self._earlier)
 
     def adopt(self, schema: Schema | None, encoder: Encoder) -> Encoder:
-        """Binds a proposal, unless another thread came first. Returns the encoder in force."""
+        """Binds a proposal, unless another came first. Returns the encoder in force."""
         with self._lock:
             if self.encoder is None:
-                self.schema, self.encoder = schema, encoder
+                self.schema, self.encoder = self._earlier or (schema, encoder)
             return self.encoder

@@ -37,16 +37,26 @@ class Checkpoint:
     """The end of a shard. Each checksum is of all inputs so far, or None if it is not known."""
 
     counts: dict[str, Any]
-    encoded_crc32c: int | None
-    given_crc32c: int | None
+    encoded_crc32c: int | None  # of all records
+    cheap_crc32c: int | None  # of those that did not go through the pool
+    given_crc32c: int | None  # of the fingerprints of the inputs that did
 
     @classmethod
     def within(cls, entry: dict[str, Any]) -> Checkpoint:
-        return cls(entry["counts"], entry.get("encoded_crc32c"), entry.get("given_crc32c"))
+        checksums = (entry.get(f"{what}_crc32c") for what in ("encoded", "cheap", "given"))
+        return cls(entry["counts"], *checksums)
 
     @property
     def inputs(self) -> int:
         return int(self.counts["inputs"])
+
+
+@dataclass(frozen=True)
+class Conduct:
+    """What a caller has done, so far, that stands in the way of resuming."""
+
+    threaded: bool = False  # several threads gave inputs
+    raised: bool = False  # it went on after a call had raised, so positions are not its source's
 
 
 @dataclass(frozen=True)
@@ -56,7 +66,8 @@ class Earlier:
     checkpoints: list[Checkpoint] = field(default_factory=list)
     rejects: Staged | None = None  # if it is still staged
     whole: bool = False  # it had all of its inputs
-    threaded: bool = False  # several threads gave them
+    conduct: Conduct = Conduct()
+    miscounted: bool = False
     data_files: list[str] = field(default_factory=list)  # their names, if they are published
 
     @classmethod
@@ -65,6 +76,9 @@ class Earlier:
 
     @classmethod
     def _unfinished(cls, left: Leftovers) -> Earlier:
+        if not left.shards:
+            return cls(left.settings)
+        last = left.shards[-1]
         return cls(
             left.settings,
             [
@@ -75,8 +89,9 @@ class Earlier:
             ],
             list(map(Checkpoint.within, left.shards)),
             Staged(**left.rejects) if left.rejects else None,
-            whole=left.shards[-1]["last"],
-            threaded=left.shards[-1]["threaded"],
+            whole=last["last"],
+            conduct=Conduct(last["threaded"], last["raised"]),
+            miscounted=left.miscounted,
         )
 
     @classmethod
@@ -92,13 +107,15 @@ class Earlier:
 
     def objection(self, now: dict[str, Any]) -> str | None:
         """Why a run with the settings `now` cannot go on from this one."""
-        if changes := list(_changes(self.settings, now)):
+        if self.miscounted:
+            now = {**now, "options": {**now["options"], "total": self.settings["options"]["total"]}}
+        if self.settings and (changes := list(_changes(self.settings, now))):
             shown = "; ".join(changes[:_MOST_DIFFERENCES])
             return _printable(
                 f"was written with other settings: {shown}. Go back to those, "
                 'or pass if_exists="overwrite" to start again'
             )
-        if self.threaded and not self.whole:
+        if self.conduct.threaded and not self.whole:
             return (
                 "cannot be resumed, since several threads wrote it and their order does not "
                 'repeat; pass if_exists="overwrite", and use write_many(items, fn), which can'

@@ -59,7 +59,13 @@ class Feeder(Run):
         self.check_open()
         if self.inputs not in (0, self._forwarded):
             raise _UsageError("inputs have come already; call fast_forward before the first")
+        if self._earlier.conduct.raised:
+            raise _UsageError(
+                "the earlier run went on after a call had raised, so its count is no place in the "
+                'source; give every input again without fast_forward, or use on_error="skip" anew'
+            )
         with self.my_turn():
+            self.binding.adopt_earlier()
             self.replay.pass_all()
             self.queued = self._forwarded = self.replay.done
         return self._forwarded
@@ -86,7 +92,7 @@ class Feeder(Run):
         try:
             batch = Batch(columns)
         except _BadValue as problem:
-            raise problem.at(self.inputs) from problem.__cause__
+            raise self._raised(problem, self.inputs) from problem.__cause__
         if not batch.count:
             return
         first = batch.first_record()
@@ -96,14 +102,14 @@ class Feeder(Run):
                 raise _BadValue("this writer takes payloads, which have no columns; use write_many")
             schema.conform(first)
         except _BadValue as problem:
-            if self.binding.encoder or not (self.options.skip or problem.late):
-                raise problem.at(self.inputs) from problem.__cause__
+            if self.binding.encoder or not (self._skips(self.inputs) or problem.late):
+                raise self._raised(problem, self.inputs) from problem.__cause__
             self.add_many(batch.records(), None)  # a later row must settle the schema
             return
         if not self._skips(self.inputs):
             self._check_batch(batch, schema, encoder)
         if self.binding.adopt(schema, encoder) is not encoder:
-            self.add_batch(columns)  # against the schema that another thread has just bound
+            self.add_batch(columns)  # against the schema that was bound in its place
             return
         with self.stopping_on_error():
             for chunk in batch.chunks():
@@ -132,7 +138,9 @@ class Feeder(Run):
         return self.options.skip if earlier is None else earlier
 
     def _raised(self, problem: _BadValue, position: int) -> RecordError:
-        if self.options.skip:
+        if self._first_raised is None:
+            self._first_raised = self.inputs
+        if self.options.skip and not self._skips(position):
             problem.reason += ". The run being resumed did not skip it, so the source has changed"
         return problem.at(position)
 
@@ -143,6 +151,7 @@ class Feeder(Run):
                 self.encoder = None
 
     def _call(self, fn: Callable[[Any], Any], item: Any) -> None:
+        self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
         undecided = self.binding.encoder is None
         self._submit(item, weigh_item(item), Job.call, lambda: [fn, keep_item(item)])
         if undecided:  # the first record in order decides the schema, not the first to be ready
@@ -172,6 +181,8 @@ class Feeder(Run):
         place = None
         if self.replay.active:
             self.replay.pass_input(print_)
+            if not self.replay.active:
+                self.binding.adopt_earlier()
         else:
             place = self.line.enter(PLACE_COST + weight)
             if print_ is not None:

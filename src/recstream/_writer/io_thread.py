@@ -78,12 +78,17 @@ class IOThread(threading.Thread):
             left = f"The dataset is whole in {place}, and only its publishing is unfinished"
         elif staging.shards:
             left += f"; {staging.shards} finished shard(s) are kept in {place}"
-        again = 'run it again with if_exists="resume"' if staging.kept else "run it again"
+        again = "run it again"
+        if staging.kept:
+            resumable = staging.committed or self._shards.resumable
+            again += f' with if_exists="{"resume" if resumable else "overwrite"}"'
         if self._shortage:
             return f"{self._shortage}. {left}. {space.cure(failure)}, then {again}"
-        if isinstance(failure, _ExistsError) or not (staging.committed or staging.shards):
+        if not (staging.committed or staging.shards):
             return None
-        return f"{left}. To go on, {again}"
+        if isinstance(failure, _ExistsError) or "overwrite" in again:
+            return left
+        return f"{left}. To go on with the same schema, {again}"
 
     def _store_front(self) -> bool:
         result = self._line.front(_IDLE_SECONDS)
@@ -98,10 +103,10 @@ class IOThread(threading.Thread):
         shards = self._shards
         shards.ledger.take_fingerprints()
         if isinstance(result, Packed):
-            shards.append(result.block, result.start)
+            shards.append(result)
             self._blocks.give_back(result.block, shards.open_size)
         elif isinstance(result, Encoded):
-            shards.append(result.block, 0, result.changes, result.source)
+            shards.append(result)
             self.pooled_records += 1
         elif isinstance(result, _BadValue):
             shards.ledger.reject(result)

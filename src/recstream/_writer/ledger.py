@@ -32,7 +32,7 @@ class Ledger:
     """Only the I/O thread changes it, in input order. Other threads may read the counts."""
 
     def __init__(self, staging: Staging, options: Options, earlier: Earlier) -> None:
-        start = earlier.checkpoints[-1] if earlier.checkpoints else Checkpoint({}, 0, 0)
+        start = earlier.checkpoints[-1] if earlier.checkpoints else Checkpoint({}, 0, 0, 0)
         self.records: int = start.counts.get("records", 0)
         self.rejected: int = start.counts.get("rejected", 0)
         self.filtered: int = start.counts.get("filtered", 0)
@@ -42,6 +42,7 @@ class Ledger:
         # The caller adds the position and the fingerprint of each input that goes to the pool.
         self.fingerprints: deque[tuple[int, int]] = deque()
         self._encoded = start.encoded_crc32c
+        self._cheap = start.cheap_crc32c
         self._given = start.given_crc32c
         self._staging = staging
         self._options = options
@@ -66,12 +67,15 @@ class Ledger:
 
     def checkpoint(self) -> Checkpoint:
         self.take_fingerprints()
-        return Checkpoint(self.counts(), self._encoded, self._given)
+        return Checkpoint(self.counts(), self._encoded, self._cheap, self._given)
 
-    def store(self, block: Block, start: int, stop: int) -> None:
+    def store(self, block: Block, start: int, stop: int, cheap: bool) -> None:
         self.records += stop - start
-        if self._encoded is not None:
-            self._encoded = crc32c(block.view(start, stop), self._encoded)
+        before, data = self._encoded, block.view(start, stop)
+        if before is not None:
+            self._encoded = crc32c(data, before)
+        if cheap and self._cheap is not None:  # the two are one until a record is pooled
+            self._cheap = self._encoded if self._cheap == before else crc32c(data, self._cheap)
 
     def take_fingerprints(self) -> None:
         while self.fingerprints and self.fingerprints[0][0] < self.inputs:
@@ -119,6 +123,8 @@ class Ledger:
             )
         total = self._options.sharding.total
         if total is not None and self.inputs != total:
+            if not self._options.sharding.shards:  # so that `total` has decided nothing yet
+                self._staging.allow_another_total()
             raise IncompleteError(
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
                 "check the source, or correct total"

@@ -35,7 +35,8 @@ class Replay:
         self._refusal = refusal
         self._threaded = threaded
         self._position = 0
-        self._encoded: int | None = 0  # None once an input has passed unencoded
+        self._cheap = 0
+        self._pooled = False  # whether an input has passed unencoded
         self._given = 0
 
     @property
@@ -59,8 +60,7 @@ class Replay:
         start = 0
         while start < block.count and self.active:
             stop = min(block.count, start + self._next_end() - self._position)
-            if self._encoded is not None:
-                self._encoded = crc32c(block.view(start, stop), self._encoded)
+            self._cheap = crc32c(block.view(start, stop), self._cheap)
             self.packed += stop - start
             self._advance(stop - start)
             start = stop
@@ -70,7 +70,7 @@ class Replay:
         """`fingerprint` is None for an input that is seen to leave no record."""
         self._next_end()
         if fingerprint is not None:
-            self._encoded = None
+            self._pooled = True
             self._given = fold(self._given, self._position, fingerprint)
         self._advance(1)
 
@@ -92,10 +92,11 @@ class Replay:
         if self._position < self._ends[index] or (self._whole and self._threaded()):
             return
         checkpoint = self._checkpoints[index]
-        if self._encoded is not None:
-            same = checkpoint.encoded_crc32c in (None, self._encoded)
-        else:  # 0 means that these inputs were cheap ones then
-            same = checkpoint.given_crc32c in (None, 0, self._given)
+        if not self._pooled:
+            same = checkpoint.encoded_crc32c in (None, self._cheap)
+        else:  # without fingerprints, as when all inputs were cheap then, nothing can be told
+            then = checkpoint.given_crc32c, checkpoint.cheap_crc32c
+            same = not checkpoint.given_crc32c or then == (self._given, self._cheap)
         if not same:
             first, last = self._ends[index - 1] if index else 0, self._position - 1
             raise self._another_source(f"some of the inputs {first:,} to {last:,} differ")

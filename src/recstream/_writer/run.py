@@ -22,7 +22,7 @@ from recstream._storage.staging import Staging
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
-from recstream._writer.earlier import Earlier, settings_of
+from recstream._writer.earlier import Conduct, Earlier, settings_of
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
 from recstream._writer.jobs import PLACE_COST, End, Packed, Result
@@ -58,6 +58,7 @@ class Run(Intake):
         self.heaps = Heaps(budget.heaps)
         self.queued = 0  # inputs that took a place of their own; guarded by `turn`
         self._blocks = Blocks(budget.block)
+        self._first_raised: int | None = None  # the inputs that there were when a call did
         self._closing = False
         self._aborted = False
         self._forked = False
@@ -74,9 +75,14 @@ class Run(Intake):
         self._staging = (
             DryStaging(self._existing)
             if options.dry_run
-            else Staging(self._existing, options.if_exists, self._resume)
+            else Staging(
+                self._existing,
+                options.if_exists,
+                settings_of(target, options, binding),
+                self._resume,
+            )
         )
-        self.replay = Replay(self._earlier, self._existing.refusal, self._is_threaded)
+        self.replay = Replay(self._earlier, self._existing.refusal, lambda: self.threaded)
         self.shards = Shards(
             target,
             options,
@@ -85,7 +91,7 @@ class Run(Intake):
             self._staging,
             self.pool,
             self._earlier,
-            self._is_threaded,
+            self._conduct,
         )
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
@@ -266,11 +272,12 @@ class Run(Intake):
         self._earlier = earlier = Earlier.of(found)
         if objection := earlier.objection(settings_of(self.target, self.options, self.binding)):
             raise self._existing.refusal(objection)
-        if earlier.checkpoints[-1].counts["records"]:
-            self.binding.restore(earlier.settings["schema"])
+        if earlier.checkpoints and earlier.checkpoints[-1].counts["records"]:
+            self.binding.expect(earlier.settings["schema"])
 
-    def _is_threaded(self) -> bool:
-        return self.threaded
+    def _conduct(self, position: int) -> Conduct:
+        raised = self._first_raised is not None and self._first_raised < position
+        return Conduct(self.threaded, raised or self._earlier.conduct.raised)
 
     def _is_data(self, name: str) -> bool:
         return self.target.format.is_data(self.target.layout, self.binding.columns, name)

@@ -15,7 +15,8 @@ from recstream._pipeline.pool import Pool
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
 from recstream._writer.binding import Binding
-from recstream._writer.earlier import Earlier, Finished, settings_of
+from recstream._writer.earlier import Conduct, Earlier, Finished, settings_of
+from recstream._writer.jobs import Encoded, Packed
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
 from recstream._writer.sizes import Budget
@@ -42,7 +43,7 @@ class Shards:
         staging: Staging,
         pool: Pool,
         earlier: Earlier,
-        threaded: Callable[[], bool],
+        conduct: Callable[[int], Conduct],
     ) -> None:
         self.ledger = Ledger(staging, options, earlier)
         self.data_files: list[str] = []  # once published
@@ -53,7 +54,7 @@ class Shards:
         self._staging = staging
         self._pool = pool
         self._open: _Open | None = None
-        self._threaded = threaded
+        self._conduct = conduct
         self._complete_files = earlier.data_files
         self._finished = list(earlier.shards)
         self._finished_size = sum(shard.size for shard in earlier.shards)
@@ -77,14 +78,16 @@ class Shards:
         names = self._target.format.pattern(self._target.layout, count)
         return os.path.join(glob.escape(self._target.folder.path()), names)
 
+    @property
+    def resumable(self) -> bool:
+        return not self._conduct(self.ledger.inputs).threaded
+
     def caveats(self) -> list[str]:
         most = max((shard.records for shard in self._finished), default=0)
         return self._target.format.caveats(self._target.layout, self._binding.columns, most)
 
-    def append(
-        self, block: Block, start: int = 0, changes: tuple[str, ...] = (), source: str | None = None
-    ) -> None:
-        """Stores the records from `start` on. `changes` and `source` are for a block of one."""
+    def append(self, result: Packed | Encoded) -> None:
+        block, start = result.block, result.start if isinstance(result, Packed) else 0
         while start < block.count:
             shard = self._open or self._start()
             stop = self._fitting(shard, block, start)
@@ -92,9 +95,9 @@ class Shards:
                 shard.writer.append(block, start, stop)
                 shard.records += stop - start
                 shard.size += block.offset(stop) - block.offset(start)
-                self.ledger.store(block, start, stop)
-                if changes:
-                    self.ledger.convert(changes, source)
+                self.ledger.store(block, start, stop, cheap=isinstance(result, Packed))
+                if isinstance(result, Encoded) and result.changes:
+                    self.ledger.convert(result.changes, result.source)
             if stop < block.count:
                 self._finish(shard)
             else:
@@ -178,7 +181,7 @@ class Shards:
             "rejects": rejects and asdict(rejects),
             **asdict(self.ledger.checkpoint()),
             "last": last,
-            "threaded": self._threaded(),
+            **asdict(self._conduct(self.ledger.inputs)),
         }
         self._staging.add_shard(self._settings(), entry)
         self._open = None

@@ -1,0 +1,40 @@
+import gc
+import os
+import tempfile
+
+import pytest
+
+import recstream as rs
+from support.jobs import EVERY_FORMAT, convert
+
+
+@EVERY_FORMAT
+def test_it_tells_all_and_leaves_nothing(tmp_path, monkeypatch, format):
+    real = convert(tmp_path / "real", format, "error")
+    (tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))
+    dry = convert(tmp_path / "dry", format, "error", dry_run=True)
+    for count in ("records", "rejected", "shards", "bytes_written"):
+        assert getattr(dry.stats, count) == getattr(real.stats, count)
+    assert list(map(str, dry.rejects())) == list(map(str, real.rejects()))
+    assert [(error.position, error.field) for error in dry.rejects()] == [
+        (1, "label"),
+        (5, "label"),
+    ]
+    assert dry.files == [] and not (tmp_path / "dry").exists()
+    del dry
+    gc.collect()
+    assert os.listdir(tmp_path / "temporary") == []
+
+
+def test_fn_may_refuse_in_its_own_words(tmp_path):
+    def load(item):
+        if item:
+            raise rs.RecordError("too dark", field="x", source="a.jpg")
+        return b""
+
+    with rs.RecordWriter(tmp_path / "t", on_error="skip") as writer:
+        writer.write_many(range(2), load)
+        with pytest.raises(ValueError, match="call close first"):
+            writer.rejects()
+    assert list(map(str, writer.rejects())) == ["record 1, field 'x', file a.jpg: too dark"]
