@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from array import array
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,6 +97,12 @@ class Annotations:
         """Those that have a box of that class."""
         having = np.asarray(self._classes) == self.class_names[name]
         return list(np.unique(np.asarray(self._owners)[having]).tolist())
+
+    def class_counts(self, images: NDArray[np.bool_]) -> Counter[str]:
+        """How many boxes of each class the images in that mask have."""
+        classes = np.asarray(self._classes)[images[np.asarray(self._owners)]]
+        counts = np.bincount(classes, minlength=len(self.class_names)).tolist()
+        return Counter(dict(zip(self.class_names, counts, strict=True)))
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr((*self._lists, sorted(self.errors))).encode())

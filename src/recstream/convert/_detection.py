@@ -6,9 +6,9 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,16 +16,23 @@ from recstream import Boxes, Image, RecordError, RecordWriter
 from recstream.convert._annotations import Annotations
 from recstream.convert._classes import Classes
 from recstream.convert._errors import SourceError
-from recstream.convert._frames import frame_of
+from recstream.convert._frames import frame_of, reading
 from recstream.convert._label_map import label_map
 from recstream.convert._order import Indexes
 from recstream.convert._repair import described, repaired, turned
+from recstream.convert._review import Review
 from recstream.convert._source import Finding, Source, each
-from recstream.errors import _machine_failure, _UsageError
+from recstream.errors import _UsageError
 
 _NO_BOXES = "images with no boxes, kept"
 _SCALED = "images annotated at another size, with their boxes scaled"
-_AT_ONCE = 1024
+_PIECE = 1 << 20
+
+
+class _Placed(NamedTuple):
+    boxes: list[tuple[Any, ...]]  # in the pixels of the image as it is stored, but for resizing
+    findings: list[Finding]
+    dropped: list[str]  # their classes
 
 
 class Detection(Source):
@@ -58,10 +65,10 @@ class Detection(Source):
         self._notes = list(notes)
         self._ids = {name: classes.find(name) for name in annotations.class_names}
         self._errors = self._unknown_classes(classes) | annotations.errors
-        # What `_place` has found, for the images that it has seen.
-        self._seen = np.zeros(self.count, bool)
-        self._found: dict[int, list[Finding]] = {}
-        self._dropped: dict[int, list[str]] = {}
+        self._review = Review(self.count)
+        # The height, width and EXIF orientation of each image that was opened. Its findings are
+        # worked out again from these, since every box of a large source may have one.
+        self._headers = np.zeros((self.count, 3), np.int32)
 
         # HDF5 has no ragged text.
         self._kept = [format == "tfrecord" or t != "bytes" for t in annotations.extra.values()]
@@ -88,22 +95,21 @@ class Detection(Source):
         return map(self._error, sorted(self._errors))
 
     def findings(self) -> Iterator[Finding]:
-        unseen = np.flatnonzero(~self._seen)  # since an earlier run wrote them
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            for start in range(0, len(unseen), _AT_ONCE):
-                list(pool.map(self._review, unseen[start : start + _AT_ONCE].tolist()))
+        for index in self._review.flagged(self._record):
+            yield from self._place(index).findings
         yield from self._annotations.findings
-        for index in sorted(self._found):
-            yield from self._found[index]
 
     def class_counts(self, rejected: Indexes) -> Counter[int]:
-        names: Counter[str] = Counter()
-        for index in np.delete(np.arange(self.count), rejected).tolist():
-            names.update(box.name for box in self._annotations.boxes(index))
-            names.subtract(self._dropped.get(index, ()))
+        written = np.ones(self.count, bool)
+        written[rejected] = False
+        names = self._annotations.class_counts(written)
+        for index in self._review.flagged(self._record):
+            if written[index]:
+                names.subtract(self._place(index).dropped)
         counts: Counter[int] = Counter()
-        for name, count in names.items():
-            counts[self._ids[name] or 0] += count
+        for name, id_ in self._ids.items():
+            if id_ is not None:
+                counts[id_] += names[name]
         return counts
 
     def notes(self) -> list[str]:
@@ -130,43 +136,31 @@ class Detection(Source):
             raise self._error(index)
         name = self._annotations.names[index]
         path = self._annotations.root / os.fsdecode(name)
-        try:
-            data = path.read_bytes()
-            facts = self._image.inspect(data)
-            boxes = self._place(index, facts.size, facts.orientation)
-        except RecordError as error:
-            raise RecordError(error.reason, source=str(path)) from error.__cause__
-        except OSError as error:
-            reason = f"cannot be read ({error.strerror}); check the folder of the images"
-            raise RecordError(reason, source=str(path)) from error
-        finally:
-            self._seen[index] = True
+        with reading(path):
+            facts = self._image.inspect(path)  # first, since it refuses pipes and huge files
+            self._headers[index] = *facts.size, facts.orientation
+            placed = self._place(index)
+            digest = _sha256(path)
+        self._review.mark(index, bool(placed.findings))
         return {
-            "image/encoded": path,  # read again, so that an error names the file
+            "image/encoded": path,  # not its bytes, so that an error names the file
             "image/format": facts.stored_format.lower().encode(),
             "image/filename": name,
             "image/source_id": b"%d" % self._annotations.source_ids[index],
-            "image/key/sha256": hashlib.sha256(data).hexdigest().encode(),
+            "image/key/sha256": digest,
             "image/height": facts.stored_size[0],
             "image/width": facts.stored_size[1],
-            "image/object": boxes,
+            "image/object": placed.boxes,
         }
 
-    def _review(self, index: int) -> None:
-        try:
-            self._record(index)
-        except RecordError as error:  # the writer has it among the rejects
-            if failure := _machine_failure(error):
-                raise failure from None
-
-    def _place(self, index: int, size: tuple[int, int], orientation: int) -> list[tuple[Any, ...]]:
-        """The usable boxes, in the pixels of the image as it will be stored, but for resizing."""
+    def _place(self, index: int) -> _Placed:
         annotations = self._annotations
         boxes, file = annotations.boxes(index), annotations.origin(index)
         image = annotations.names.text(index)
         if not boxes:
-            self._found[index] = [Finding(_NO_BOXES, file, image)]
-            return []
+            return _Placed([], [Finding(_NO_BOXES, file, image)], [])
+        height, width, orientation = self._headers[index].tolist()
+        size = height, width
         frame = frame_of(size, orientation, annotations.declared_size(index), self._exif)
         upright = self._image.exif == "apply"
         height, width = size[::-1] if upright and orientation >= 5 else size
@@ -186,6 +180,12 @@ class Detection(Source):
                 side * scale for side, scale in zip(fractions, (width, height) * 2, strict=True)
             ]
             placed.append((self._ids[box.name], sides, *compress(box.extra, self._kept)))
-        if found:
-            self._found[index], self._dropped[index] = found, dropped
-        return placed
+        return _Placed(placed, found, dropped)
+
+
+def _sha256(path: Path) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(_PIECE):
+            digest.update(piece)
+    return digest.hexdigest().encode()

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from recstream import RecordError
@@ -37,6 +40,18 @@ def frame_of(size: Size, orientation: int, declared: Size | None, exif: str | No
         )
     upright = fitting[0] if len(fitting) == 1 else exif != "ignore"
     return Frame(declared or sizes[upright], upright, declared not in (None, sizes[upright]))
+
+
+@contextmanager
+def reading(image: str | os.PathLike[str]) -> Iterator[None]:
+    """Makes a failure to read that file, or to place its boxes, a `RecordError` that names it."""
+    try:
+        yield
+    except RecordError as error:
+        raise RecordError(error.reason, source=os.fspath(image)) from error
+    except OSError as error:
+        reason = f"cannot be read ({error.strerror}); check the folder of the images"
+        raise RecordError(reason, source=os.fspath(image)) from error
 
 
 def _same_aspect(one: Size, other: Size) -> bool:

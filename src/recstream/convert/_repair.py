@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 Size = tuple[float, float]  # height, width
 
@@ -16,6 +14,8 @@ TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
 
 # Boxes that reach the edge by adding a rounded width pass it by this much.
 _ROUNDING = 1e-6
+# Sides that are closer could be one float32 when stored, as they are or mirrored by a turn.
+_NARROWEST = 2.0**-22
 
 
 def repaired(corners: Corners, size: Size) -> tuple[Corners | None, list[str]]:
@@ -30,9 +30,7 @@ def repaired(corners: Corners, size: Size) -> tuple[Corners | None, list[str]]:
     fractions = left, top, right, bottom
     left, top, right, bottom = (min(max(side, 0.0), 1.0) for side in fractions)
     clipped = min(fractions) < -_ROUNDING or max(fractions) > 1 + _ROUNDING
-    # As stored, and as stored after a turn that mirrors it.
-    narrowest = min(right - left, bottom - top)
-    if narrowest <= 2 * np.finfo(np.float32).eps:
+    if min(right - left, bottom - top) <= _NARROWEST:
         return None, [OUTSIDE if clipped else NO_AREA]
     kinds = [REVERSED] if corners[0] > corners[2] or corners[1] > corners[3] else []
     kinds += [CLIPPED] if clipped else []

@@ -1,0 +1,45 @@
+"""Keeps a source's findings the same after a resume, without holding them in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from recstream import RecordError
+from recstream.errors import _machine_failure
+
+_UNSEEN, _CLEAN, _FLAGGED = range(3)
+_THREADS = 4  # they wait for the disk
+_AT_ONCE = 1024
+
+
+class Review:
+    """Which inputs have findings. Any thread may mark an input, and more than once."""
+
+    def __init__(self, count: int) -> None:
+        self._states = np.full(count, _UNSEEN, np.uint8)
+
+    def mark(self, index: int, has_findings: bool) -> None:
+        self._states[index] = _FLAGGED if has_findings else _CLEAN
+
+    def flagged(self, look: Callable[[int], object]) -> Iterator[int]:
+        """Those with findings, in order, once `look` has marked those that this run passed over.
+
+        `look` may raise `RecordError`: that input is among the rejects, and has no findings.
+        """
+
+        def see(index: int) -> None:
+            try:
+                look(index)
+            except RecordError as error:
+                if failure := _machine_failure(error):
+                    raise failure from None
+                self.mark(index, False)
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            for start in range(0, len(self._states), _AT_ONCE):
+                unseen = np.flatnonzero(self._states[start : start + _AT_ONCE] == _UNSEEN)
+                list(pool.map(see, (start + unseen).tolist()))
+        return map(int, np.flatnonzero(self._states == _FLAGGED))
