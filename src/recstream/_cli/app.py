@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from recstream._cli import convert, head, info, salvage, verify
+from recstream._cli import convert, head, info, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
 from recstream._cli.terminal import say
@@ -26,6 +26,7 @@ app = typer.Typer(
 app.add_typer(convert.app, name="convert")
 app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
 app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
+app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)
 app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
 app.command(cls=Command, epilog=salvage.EXAMPLES)(salvage.salvage)
 

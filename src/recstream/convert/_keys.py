@@ -22,6 +22,7 @@ class Key:
     image: rs.Image | None = None
     classes: Mapping[str, int] | None = None
     mask_of: str | None = None  # the key of its image, if it is a mask
+    box_on: str | None = None  # the same, if it is a part of boxes
 
     @property
     def is_blob(self) -> bool:
@@ -58,6 +59,7 @@ def _keys(key: Key, field: Any, format: str | None) -> list[Key]:
                 name=f"{key.name}/{part}",
                 dtype=dtype,
                 shape=(None,),
+                box_on=field.image,
                 classes=field.names if part == "class/label" else None,
             )
             for part, dtype in {**parts, **field.extra}.items()

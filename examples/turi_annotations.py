@@ -1,0 +1,42 @@
+"""Images and Turi Create annotations, to a dataset for detection.
+
+It replaces the pattern in which worker threads load images and annotations, one thread appends
+them to lists, and an SFrame is built at the end. Here there is no queue and no list: memory stays
+fixed, the order is the input's, a failure in any thread reaches the caller, and a run that was
+killed goes on where it stopped.
+
+Usage: python turi_annotations.py FOLDER OUT, where each image has a JSON file of its name.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import recstream as rs
+
+
+def load(image: Path) -> dict[str, Any]:
+    """Runs in the writer's threads, which then read and check the image too."""
+    annotations = json.loads(image.with_suffix(".json").read_bytes())
+    return {"image/encoded": image, "image/filename": image.name, "image/object": annotations}
+
+
+def convert(folder: Path, out: str) -> rs.Stats:
+    classes = (folder / "classes.txt").read_text(encoding="utf-8").split()
+    schema = {
+        "image/encoded": rs.Image(max_side=1024, describe=True),
+        "image/filename": "str",
+        "image/object": rs.Boxes(classes, image="image/encoded"),
+    }
+    with rs.RecordWriter(
+        out, schema, shard_size="256MB", on_error="skip", if_exists="resume"
+    ) as writer:
+        writer.write_many(sorted(folder.glob("*.jpg")), load)
+    for error in writer.rejects():
+        print("skipped", error)
+    return writer.stats
+
+
+if __name__ == "__main__":
+    print(convert(Path(sys.argv[1]), sys.argv[2]))

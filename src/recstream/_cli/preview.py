@@ -1,0 +1,57 @@
+"""`recstream preview`."""
+
+from __future__ import annotations
+
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import recstream as rs
+from recstream._cli.failures import reporting_failures
+from recstream._cli.help import examples
+from recstream._cli.options import Json, Paths
+from recstream._cli.sheet.scene import scene_of
+from recstream._cli.terminal import say_json, say_sections
+from recstream.convert._errors import SourceError, counted
+from recstream.convert._keys import keys_of
+from recstream.errors import _printable, _UsageError
+
+EXAMPLES = examples(
+    "recstream preview data/train sheet.png",
+    "recstream preview data/train.h5 sheet.png -n 64 --start 1000",
+)
+
+
+def preview(
+    paths: Paths,
+    out: Annotated[Path, typer.Argument(metavar="OUT.png", help="The picture to write.")],
+    count: Annotated[
+        int, typer.Option("-n", "--records", metavar="N", min=1, max=400, help="How many to draw.")
+    ] = 16,
+    start: Annotated[int, typer.Option(metavar="N", min=0, help="The first record to draw.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Draw stored records as a contact sheet, with their labels, boxes and masks."""
+    from recstream._cli.sheet.drawing import sheet, tile
+
+    with reporting_failures(as_json):
+        if out.suffix.lower() != ".png":
+            raise _UsageError(f"{_printable(str(out))} is no .png; end with the picture's path")
+        dataset = rs.open(paths, decode=True)
+        keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
+        records = islice(dataset[start:] if start else dataset, count)
+        scenes = ((number, scene_of(record, keys)) for number, record in enumerate(records, start))
+        tiles = [tile(number, scene) for number, scene in scenes if scene]
+        if not tiles:
+            raise SourceError(
+                f"found no image in the records from {start:,} on, or only raw pixels of no stated "
+                "size; `recstream head` shows what they hold"
+            )
+        out.parent.mkdir(parents=True, exist_ok=True)
+        sheet(tiles).save(out)
+    if as_json:
+        say_json(True, file=str(out.absolute()), records=len(tiles))
+    else:
+        say_sections({"Drew": [f"{counted(len(tiles), 'record')} in {out.absolute()}"]})
