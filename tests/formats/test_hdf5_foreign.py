@@ -7,6 +7,7 @@ import pytest
 import recstream as rs
 from recstream._formats.hdf5 import reader
 from support import images
+from support.damage import flip
 from support.hdf5 import assert_same, plain_file, ragged, reader_of
 
 
@@ -127,12 +128,41 @@ def test_side_datasets_are_left_out(tmp_path):
         *[("y", np.arange(length)) for length in (0, 20, 999, 1001)],
         ("file_names", ["a"] * 999),
         ("files", ["a"] * 500),
-        ("x_test", np.ones((10, 5))),
+        ("labels", np.arange(5)),
+        ("trainY", np.arange(16)),
+        ("train_labels", np.arange(900)),
     ],
 )
 def test_unequal_lengths_are_named(tmp_path, key, values):
     path = plain_file(tmp_path / "t.h5", {"x": np.ones((1000, 5)), key: values})
     assert f"'x' has 1,000 rows and {key!r} has {len(values):,}" in refusal(path)
+
+
+@pytest.mark.parametrize("form", ["{key}_{split}", "{split}/{key}"])
+def test_several_splits_are_checked_and_not_called_damaged(tmp_path, form):
+    def columns(**lengths):
+        return {"classes": [b"a", b"b"]} | {
+            form.format(key=key, split=split): np.arange(lengths.get(key + split, rows)) + rows
+            for split, rows in [("train", 100), ("test", 30)]
+            for key in "xy"
+        }
+
+    path = plain_file(tmp_path / "t.h5", columns())
+    report, (info,) = rs.verify(path, deep=True), rs.info(path)
+    assert (report.ok, report.records, info.state) == (True, 130, "unproven")
+    assert "several splits" in str(report) and "several splits" in str(info.notes)
+    with pytest.raises(ValueError, match="several splits"):
+        rs.open(path)
+    assert "differ in length" in refusal(plain_file(path, columns(ytest=29)))
+    numbers = {key: values for key, values in columns().items() if key != "classes"}
+    plain_file(path, numbers, fletcher32=True)
+    flip(path, path.read_bytes().index(np.arange(30, 60).tobytes()))
+    assert "fails its checksum" in str(rs.verify(path))
+
+
+def test_info_shows_the_fields_beside_a_column_that_none_can_hold(tmp_path):
+    (info,) = rs.info(plain_file(tmp_path / "t.h5", {"x": [1j], "y": [1]}))
+    assert info.schema == {"y": "int64"} and "'x', of complex128" in str(info.notes)
 
 
 def virtual(file, other):

@@ -7,10 +7,11 @@ import operator
 import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from recstream._dataset.contents import Contents
+from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import Found, Shard
 from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
@@ -79,7 +80,8 @@ class Dataset:
         self._shards = [shard for found in sources for shard in found.shards]
         for shard in self._shards:
             shard.pin()
-        self._contents = Contents.of(next((found for found in sources if found.shards), first))
+        first = next((found for found in sources if found.shards), first)
+        self._contents = Contents.of(replace(first, shards=self._shards))
         self._starts = [0]  # of each shard that has been counted, and of the next
         self._start, self._stop = 0, sys.maxsize
         self._parse = parse or self._format != "tfrecord"
@@ -180,11 +182,13 @@ class Dataset:
             starts = list(starts)
             while len(starts) <= len(self._shards) and starts[-1] <= position:
                 shard = self._shards[len(starts) - 1]
+                confirm_alike(self._shards[0], shard)
                 count = shard.reader.count() if shard.records is None else shard.records
                 starts.append(starts[-1] + count)
             self._starts = max(starts, self._starts, key=len)
 
     def _read(self, shard: Shard, start: int, stop: int | None) -> Iterator[Any]:
+        confirm_alike(self._shards[0], shard)
         columns = self._contents.columns_for(shard) if self._parse else None
         # To a shard's end means to its file's, where a compressed stream has its checksum.
         ahead = None if stop == shard.records and not shard.reader.seekable else stop

@@ -6,8 +6,7 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from recstream._dataset.found import UNPROVEN, Found, Shard
@@ -25,6 +24,7 @@ _IDX_FILES = [
         "(?P<stem>)(?P<key>.+)",
     )
 ]
+_PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOTALL)
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
 _MOST_NAMED = 20
 
@@ -56,32 +56,55 @@ class Member:
         return cls(name, stem + suffix or "shards", key, int(number), int(of), pattern, format)
 
 
-def group(names: Iterable[str]) -> dict[str, list[Member]]:
+def group(folder: Folder, names: list[str]) -> dict[str, list[Member]]:
+    members = {name: Member.parse(name) for name in names}
+    members |= _idx_pairs(folder, [name for name in names if members[name].format is None])
     groups = defaultdict(list)
-    for name in names:
-        member = Member.parse(name)
+    for member in members.values():
         groups[member.dataset].append(member)
-    return groups
+    return dict(groups)
+
+
+def _idx_pairs(folder: Folder, names: list[str]) -> dict[str, Member]:
+    """IDX files under any names that differ only in "images" and "labels"."""
+    alike = defaultdict(list)
+    for match in filter(None, map(_PAIRED.fullmatch, names)):
+        alike[match[1], match[4]].append(match)
+    paired = {}
+    for (start, end), matches in alike.items():
+        contents = (_content(folder, match[0]) for match in matches)
+        if len({match[2].lower() for match in matches}) == 2 and "idx" in contents:
+            both = Member.parse((start + end).lstrip("-_."))
+            for match in matches:
+                paired[match[0]] = replace(
+                    both, name=match[0], key=match[2] + match[3], format="idx"
+                )
+    return paired
 
 
 def is_dataset(folder: Folder, members: list[Member]) -> bool:
-    """Whether a name or the content says so. An empty file could be anything."""
-    first = members[0]
-    if not (size := folder.size(first.name)):
-        return size is not None and first.format is not None
-    return first.format is not None or sniff.recognise(folder.path(first.name)) is not None
+    """Whether a name or the content says so."""
+    if members[0].format is not None:
+        return not folder.is_special(members[0].name)
+    return _recognised(folder, members) is not None
+
+
+def _recognised(folder: Folder, members: list[Member]) -> str | None:
+    contents = (_content(folder, member.name) for member in members[:_MOST_NAMED])
+    return next(filter(None, contents), None)
+
+
+def _content(folder: Folder, name: str) -> str | None:
+    """The format. An empty file could be anything."""
+    found = sniff.recognise(folder.path(name)) if folder.size(name) else None
+    return found[0] if found else None
 
 
 def find_foreign(folder: Folder, members: list[Member]) -> Found:
     first = members[0]
     found = Found(folder.path(first.dataset), UNPROVEN)
     found.pattern = os.path.join(glob.escape(folder.path()), first.pattern)
-    recognised = (
-        sniff.recognise(folder.path(member.name))
-        for member in members[:_MOST_NAMED]
-        if folder.size(member.name)
-    )
-    format = next(filter(None, recognised), (first.format,))[0]
+    format = _recognised(folder, members) or first.format
     if format is None and folder.size(first.name):
         reason = (
             "it is not TFRecord, IDX or HDF5, or its start is damaged; leave it out or, if it is "
@@ -90,12 +113,15 @@ def find_foreign(folder: Folder, members: list[Member]) -> Found:
         found.damage.append(Problem(reason, folder.path(first.name)))
     found.format = FORMATS[format or "tfrecord"]
 
-    files: dict[tuple[int | None, int], dict[str, str]] = defaultdict(dict)
+    shards: dict[tuple[int | None, int], Shard] = {}
     # A file that is there both plain and zipped sorts plain first.
     for member in sorted(members, key=lambda m: (m.of or 0, m.number, m.key, len(m.name))):
-        key = member.key if member.key != DATA and found.format.file_per_column else DATA
-        files[member.of, member.number].setdefault(key, folder.path(member.name))
-    found.shards = [Shard(paths, found.format.name) for paths in files.values()]
+        key, path = member.key if found.format.file_per_column else DATA, folder.path(member.name)
+        shard = shards.setdefault((member.of, member.number), Shard({}, found.format.name))
+        if shard.files.setdefault(key, path) != path:
+            shard.spares[path] = key
+    found.shards = list(shards.values())
+    _check_sizes(found, {folder.path(member.name): folder.size(member.name) for member in members})
     _check_run(found, members)
     keys = {key for shard in found.shards for key in shard.files}
     for shard in found.shards:
@@ -103,6 +129,23 @@ def find_foreign(folder: Folder, members: list[Member]) -> Found:
             reason = f"the {key!r} file that belongs with it is missing; restore that"
             found.missing.append(Problem(reason, shard.path))
     return found
+
+
+def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:
+    empty = []
+    for path, size in sizes.items():
+        if size is None:
+            found.missing.append(
+                Problem("it is missing: its name leads to no file; restore it", path)
+            )
+        elif not size and path.lower().endswith(".gz"):
+            reason = "it is cut short: it has 0 bytes, which gzip never has; restore it"
+            found.damage.append(Problem(reason, path, offset=0))
+        elif not size:
+            empty.append(path)
+    if empty and len(found.shards) > 1 and any(sizes.values()):
+        more = f", as do {len(empty) - 1:,} more" if empty[1:] else ""
+        found.notes.append(f"{empty[0]} has 0 bytes{more}, unlike other shards; it may be cut")
 
 
 def _check_run(found: Found, members: list[Member]) -> None:

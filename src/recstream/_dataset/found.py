@@ -32,6 +32,8 @@ class Shard:
     format: str
     records: int | None = None  # from a manifest
     identities: dict[str, Identity] = field(default_factory=dict)
+    # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
+    spares: dict[str, str] = field(default_factory=dict)
 
     @property
     def path(self) -> str:
@@ -66,7 +68,7 @@ class Found:
     pattern: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # the manifest, or the journal's head
     counts: dict[str, Any] = field(default_factory=dict)
-    listed: dict[str, Listed] = field(default_factory=dict)  # by path; indexes and rejects too
+    listed: dict[str, Listed] = field(default_factory=dict)  # by path, whatever their role
     strays: list[str] = field(default_factory=list)  # named as its files, and not listed
     # Each of these bars reading.
     missing: list[Problem] = field(default_factory=list)
@@ -79,6 +81,13 @@ class Found:
     @property
     def files(self) -> list[str]:
         return [path for shard in self.shards for path in shard.files.values()]
+
+    @cached_property
+    def shard_of(self) -> dict[str, Shard]:
+        """By the path of each data file, spares too."""
+        return {
+            path: shard for shard in self.shards for path in (*shard.files.values(), *shard.spares)
+        }
 
     @property
     def problems(self) -> list[Problem]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,15 @@ from recstream.errors import _BadValue
 SAMPLE_SIZE = 16
 # Formats whose first bytes other data does not have by chance.
 _EVIDENT = ("JPEG", "PNG", "GIF", "WebP")
+_IMAGE_KEY = re.compile(r"(.*/)?image/(.*/)?encoded")
+_LONGEST_DIGEST = 64  # among millions of these, one does start as a JPEG
 
 
 @dataclass(frozen=True)
 class ImageKeys:
     encoded: list[str]
     raw: dict[str, Image]
+    declared: frozenset[str]  # in any other key, an empty value means that there is no image
 
     @classmethod
     def find(cls, schema: dict[str, Any], sample: Iterable[dict[str, Any]]) -> ImageKeys:
@@ -32,20 +36,36 @@ class ImageKeys:
         fields = {key: innermost(field) for key, field in schema.items()}
         images = {key: field for key, field in fields.items() if isinstance(field, Image)}
         raw = {key: image for key, image in images.items() if image.format == "raw"}
+        masks = {key for key, field in fields.items() if isinstance(field, Mask)}
         seen = {
             key
             for record in sample
             for key, value in record.items()
-            if _is_image(value[0] if isinstance(value, list) and value else value)
+            if any(map(_is_image, _blobs(value)))
         }
-        masks = {key for key, field in fields.items() if isinstance(field, Mask)}
-        return cls(sorted((images.keys() | masks | seen) - raw.keys()), raw)
+        declared = frozenset(images.keys() | masks)
+        return cls(sorted((declared | seen) - raw.keys()), raw, declared)
+
+    def widened(self, record: dict[str, Any]) -> ImageKeys:
+        """Also the keys that hold an image in `record`, or that by their name should."""
+        more = [
+            key
+            for key, value in record.items()
+            if (blobs := _blobs(value))
+            and key not in self.encoded
+            and key not in self.raw
+            and (
+                _is_named_as_image(record, key)
+                or any(len(blob) > _LONGEST_DIGEST and _is_image(blob) for blob in blobs)
+            )
+        ]
+        return replace(self, encoded=self.encoded + more) if more else self
 
     def decode(self, record: dict[str, Any]) -> dict[str, Any]:
         """Changes `record`. Raises `_BadValue`."""
         for key in self.encoded:
             try:
-                _change(record, key, _decoded)
+                _change(record, key, _decoded if key in self.declared else _decoded_unless_empty)
             except _BadValue as problem:
                 problem.field = key
                 raise
@@ -59,16 +79,32 @@ def _change(record: dict[str, Any], key: str, change: Callable[[Any], Any]) -> N
         record[key] = list(map(change, value)) if isinstance(value, list) else change(value)
 
 
-def _is_image(value: Any) -> bool:
+def _blobs(value: Any) -> list[Any]:
+    return list(filter(_is_blob, value if isinstance(value, list) else [value]))
+
+
+def _is_image(blob: Any) -> bool:
     try:
-        return _is_blob(value) and identify(bytes(value[:PREFIX_SIZE])) in _EVIDENT
+        return identify(bytes(blob[:PREFIX_SIZE])) in _EVIDENT
     except _BadValue:
         return False
+
+
+def _is_named_as_image(record: dict[str, Any], key: str) -> bool:
+    """TF-Slim also keeps raw pixels under such a key, and says so beside it."""
+    if not _IMAGE_KEY.fullmatch(key):
+        return False
+    format = record.get(key.removesuffix("encoded") + "format")
+    return not (isinstance(format, (str, bytes)) and format.lower() in ("raw", b"raw"))
 
 
 def _is_blob(value: Any) -> bool:
     is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
     return is_vector or isinstance(value, bytes)
+
+
+def _decoded_unless_empty(data: Any) -> Any:
+    return data if _is_blob(data) and not len(data) else _decoded(data)
 
 
 def _decoded(data: Any) -> NDArray[Any]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from recstream._dataset.contents import Contents
+from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import COMPLETE, UNPROVEN, Found
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.report import notes_on
-from recstream._formats.reading import Damage, Problem
+from recstream._formats.reading import Damage, Problem, SeveralTables
 
 # Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
 _MOST_COUNTED_BYTES = 2 * 10**9
@@ -29,7 +29,7 @@ class Info:
     shards: int
     size: int  # in bytes
     files: list[str]
-    pattern: str | None  # the glob to give a trainer
+    pattern: str | None  # the glob to give a trainer, if one matches exactly `files`
     schema: dict[str, Any] | None
     metadata: dict[str, Any] | None
     problems: list[Problem]
@@ -54,10 +54,18 @@ def _describe(found: Found) -> Info:
             compression = found.shards[0].reader.stored.compression
             if size <= _MOST_COUNTED_BYTES or found.shards[0].format != "tfrecord":
                 records = sum(shard.reader.count() for shard in found.shards)
+            for shard in found.shards:
+                confirm_alike(found.shards[0], shard)
+    except SeveralTables:
+        pass  # the notes say so
     except Damage as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:
         problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]
+    notes = notes_on(found)
+    if odd := contents.undeclarable():
+        notes += [f"records also have {c.key!r}, of {c.dtype}, which no field holds" for c in odd]
+        contents = replace(contents, columns=[c for c in contents.columns or [] if c not in odd])
     return Info(
         path=found.path,
         state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
@@ -72,5 +80,5 @@ def _describe(found: Found) -> Info:
         schema=contents.schema(),
         metadata=contents.metadata,
         problems=problems,
-        notes=notes_on(found),
+        notes=notes,
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
 
-from recstream._dataset.found import Found
+from recstream._dataset.found import UNPROVEN, Found
 from recstream._dataset.nearest import nearest
 from recstream._dataset.survey import Survey
 from recstream._formats.reading import Problem
@@ -32,7 +32,11 @@ def locate(paths: Paths, several: bool = False) -> list[Found]:
     locator = _Locator(several)
     for text in texts:
         locator.add(text)
-    return locator.result()
+    if not (sources := locator.result()):
+        raise _not_found(
+            f"{_printable(texts[0])} goes with a dataset, but has no records", texts[0]
+        )
+    return sources
 
 
 class _Locator:
@@ -41,13 +45,16 @@ class _Locator:
         self._survey = cache(Survey)
         # In order: a dataset, and those of its files that were picked, or None for all.
         self._picks: list[tuple[Found, dict[str, None] | None]] = []
+        self._picked_of: dict[int, dict[str, None]] = {}  # by the id of what must stay together
         self._globbed = False
 
     def add(self, text: str) -> None:
         folder, name = os.path.split(text)
         survey = self._survey(os.path.abspath(folder))
-        is_file = os.path.isfile(text)
+        is_file = _is_file(text)
         found = survey.named(name) if name else None
+        if not found and os.path.lexists(text) and survey.is_beside_data(name):
+            return  # a shell's glob gives these too
         if is_file and not (found and found.listed):
             self._add_file(text)
         elif found:
@@ -62,10 +69,10 @@ class _Locator:
     def result(self) -> list[Found]:
         picked = [files for _, files in self._picks]
         alone = not self._globbed and len(picked) == 1 and len(picked[0] or ()) == 1
-        return [
+        return _paired(
             found if files is None else _narrowed(found, files, alone)
             for found, files in self._picks
-        ]
+        )
 
     def _add_folder(self, text: str) -> None:
         survey = self._survey(os.path.abspath(text))
@@ -86,7 +93,7 @@ class _Locator:
         files = [
             path
             for path in sorted(glob.glob(text, recursive=True))
-            if os.path.isfile(path) and not _is_own(path)
+            if _is_file(path) and not _is_own(path)
         ]
         if not files:
             what = "nothing matches" if glob.escape(text) != text else "there is no dataset at"
@@ -97,29 +104,39 @@ class _Locator:
 
     def _add_file(self, text: str) -> None:
         folder, name = os.path.split(path := os.path.abspath(text))
+        if self._survey(folder).is_beside_data(name):
+            return
         found = self._survey(folder).owner_of(name)
         last, files = self._picks[-1] if self._picks else (None, None)
-        if last is found and files is not None:
-            files[path] = None
-        else:
-            self._picks.append((found, {path: None}))
+        # Order does not matter to checking, nor among the files of one shard.
+        shard = found.shard_of.get(path)
+        together = found if self._several else shard if shard and len(shard.files) > 1 else None
+        if id(together) in self._picked_of:
+            files = self._picked_of[id(together)]
+        elif last is not found or files is None:
+            self._picks.append((found, files := {}))
+        files[path] = None
+        if together:
+            self._picked_of[id(together)] = files
 
 
 def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
     """`found` with only those files. One that is named `alone` does not need the others."""
-    by_path = {path: shard for shard in found.shards for path in shard.files.values()}
-    by_path |= {f"{path}.gz": shard for path, shard in by_path.items() if not found.listed}
-    shards = {id(shard): shard for path in picked if (shard := by_path.get(path))}
-    part = replace(found, shards=[], strays=list(found.strays), notes=list(found.notes))
+    shards = {id(shard): shard for path in picked if (shard := found.shard_of.get(path))}
+    part = replace(found, shards=[], notes=list(found.notes))
+    whole = len(shards) == len(found.shards)
     for shard in shards.values():
-        files = {
-            key: path if path in picked else f"{path}.gz"
-            for key, path in shard.files.items()
-            if path in picked or f"{path}.gz" in picked
-        }
-        part.shards.append(replace(shard, files=files))
+        keys = {path: key for key, path in shard.files.items()} | shard.spares
+        part.shards.append(chosen := replace(shard, files={}, spares={}))
+        for path, key in keys.items():
+            if path in picked and chosen.files.setdefault(key, path) != path:
+                chosen.spares[path] = key
+        whole &= len(chosen.files) == len(shard.files)
+        if not set(chosen.files.values()) <= set(shard.files.values()):
+            part.pattern = None
     if alone and part.shards:
-        part.missing, part.strays = [], []
+        absent = [path for path in picked if not os.path.isfile(path)]
+        part.missing, part.strays = [each for each in found.missing if each.file in absent], []
         part.damage = [problem for problem in found.damage if problem.file in picked]
     part.damage = part.damage + [
         Problem("it is not in the manifest of the dataset whose name it has; move it away", path)
@@ -127,13 +144,46 @@ def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
         if path in picked
     ]
     part.strays = [path for path in part.strays if path not in picked]
-    if part.shards and (alone or len(part.files) < len(found.files)):
-        left_out = set(found.files) - set(part.files)
-        if left_out or found.missing:
-            part.listed = {path: found.listed[path] for path in part.files if found.listed}
-            part.pattern = None
-            part.notes.append(f"this is only a part of the dataset {found.path}")
+    if part.shards and (not whole or len(part.missing) < len(found.missing)):
+        part.listed = {path: found.listed[path] for path in part.files if found.listed}
+        part.pattern = None
+        part.notes.append(f"this is only a part of the dataset {found.path}")
     return part
+
+
+def _paired(sources: Iterable[Found]) -> list[Found]:
+    """Joins IDX files that are named as one dataset's, but have a folder each."""
+    joined: list[Found] = []
+    places: dict[tuple[str, int], int] = {}
+    for found in sources:
+        name = os.path.basename(found.path), len(found.shards)
+        if found.state == UNPROVEN and found.format and found.format.file_per_column:
+            place = places.setdefault(name, len(joined))
+            if place < len(joined) and (both := _side_by_side(joined[place], found)):
+                joined[place] = both
+                continue
+            places[name] = len(joined)
+        joined.append(found)
+    return joined
+
+
+def _side_by_side(one: Found, other: Found) -> Found | None:
+    pairs = list(zip(one.shards, other.shards, strict=True))
+    if one.path == other.path or any(a.files.keys() & b.files.keys() for a, b in pairs):
+        return None
+    return replace(
+        one,
+        shards=[replace(a, files=a.files | b.files, spares=a.spares | b.spares) for a, b in pairs],
+        pattern=None,
+        missing=one.missing + other.missing,
+        damage=one.damage + other.damage,
+        notes=one.notes + other.notes,
+    )
+
+
+def _is_file(path: str) -> bool:
+    """A link to nothing counts, so that it is reported as missing."""
+    return os.path.isfile(path) or (os.path.islink(path) and not os.path.exists(path))
 
 
 def _is_own(path: str) -> bool:

@@ -7,6 +7,7 @@ import os
 from typing import Any
 
 from recstream._dataset.found import COMPLETE, UNFINISHED, WRITING, Found, Listed, Shard
+from recstream._dataset.globs import is_among, starting_with
 from recstream._fields.base import Column
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_fields
@@ -24,7 +25,7 @@ _GO_ON = 'run its writer again with if_exists="resume"'
 
 
 def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
-    """`names` are the folder's. None if there is neither a manifest nor staging."""
+    """`names` are the folder's, sorted. None if there is neither a manifest nor staging."""
     found = Found(folder.path(own.dataset), COMPLETE)
     try:
         unfinished = _unfinished(folder, own) if folder.is_folder(own.staging) else None
@@ -95,16 +96,15 @@ def _take_manifest(
     sharded = any(contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
     pattern = format.pattern(layout, len(shards) if sharded else None)
     found.pattern = os.path.join(glob.escape(folder.path()), pattern)
-    present = set(names)
     alike = [
         name
-        for name in names
+        for name in starting_with(names, stem)
         if format.is_data(layout, columns, name)
         and name.endswith(".gz") == pattern.endswith(".gz")
-        and (name == own.dataset or OwnNames(name).manifest not in present)
+        and (name == own.dataset or not is_among(names, OwnNames(name).manifest))
     ]
     alike += [f"{own.indexes}/{name}" for name in folder.names(own.indexes) if name[0] != "."]
-    alike += present & {own.rejects}
+    alike += [own.rejects] if is_among(names, own.rejects) else []
     found.strays = [
         path
         for name in alike

@@ -41,6 +41,9 @@ def notes_on(found: Found) -> list[str]:
         notes.append(f"{found.path} has no manifest, so it is unproven that no records are missing")
     if found.counts.get("rejected"):
         notes.append(f"{found.counts['rejected']:,} input(s) were rejected when it was written")
+    if spares := [path for shard in found.shards for path in shard.spares]:
+        more = f" and {len(spares) - 1:,} more" if spares[1:] else ""
+        notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
     try:
         return notes + _notes_on_files(found)
     except (Damage, OSError):  # these are problems, and are reported as such

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import glob
 import os
-from functools import cached_property
+import re
+from collections import defaultdict
+from functools import cache, cached_property
 
 from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
+from recstream._dataset.globs import exact_glob
 from recstream._dataset.ours import find_ours
 from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
@@ -22,21 +26,19 @@ class Survey:
         self._own = {own.dataset: own for own in marked}
         self._found: dict[str, Found | None] = {}
         self._foreign: dict[str, Found] = {}
+        self._is_evident = cache(lambda name: foreign.is_dataset(self._folder, self._groups[name]))
+        self._has_data = cache(lambda form: any(map(self._is_evident, self._by_form[form])))
 
     def names(self) -> list[str]:
         """What to call each dataset, after the folder's path."""
-        others = (
-            name
-            for name, members in self._groups.items()
-            if name[0] not in "._" and foreign.is_dataset(self._folder, members)
-        )
+        others = (name for name in self._groups if name[0] not in "._" and self._is_data(name))
         return sorted({*filter(self._ours, self._own), *others})
 
     def named(self, name: str) -> Found | None:
         ours = self._ours(name) if name in self._own else None
         if ours and _has_its_names(ours):
             return ours
-        if name in self._groups and foreign.is_dataset(self._folder, self._groups[name]):
+        if name in self._groups and self._is_data(name):
             return self._other(name)
         return ours
 
@@ -44,19 +46,43 @@ class Survey:
         """The dataset that has the file of that name."""
         if ours := self._owners.get(self._folder.path(file)):
             return ours
-        name = foreign.Member.parse(file).dataset
+        name = self._group_of.get(file) or foreign.Member.parse(file).dataset
         ours = self._ours(name) if name in self._own else None
         return ours if ours and _has_its_names(ours) and not ours.listed else self._other(name)
 
+    def is_beside_data(self, name: str) -> bool:
+        """Whether it is ours and holds no records, as a manifest or an attachment does."""
+        if OwnNames.marked_by(name) or (name[:1], name[-6:]) == ("_", ".index"):
+            return True
+        path = self._folder.path(name)
+        owner = self._owners.get(path)
+        return owner is not None and path in owner.listed and path not in owner.shard_of
+
+    def _is_data(self, name: str) -> bool:
+        """A file whose start is damaged is known by its siblings, as part-r-00001 is."""
+        return self._is_evident(name) or self._has_data(_form(name))
+
     def _ours(self, name: str) -> Found | None:
         if name not in self._found:
-            self._found[name] = find_ours(self._folder, self._own[name], self._names)
+            found = self._found[name] = find_ours(self._folder, self._own[name], self._names)
+            if found:
+                self._settle_glob(found)
         return self._found[name]
 
     def _other(self, name: str) -> Found:
         if name not in self._foreign:
             self._foreign[name] = foreign.find_foreign(self._folder, self._groups[name])
+            self._settle_glob(self._foreign[name])
         return self._foreign[name]
+
+    def _settle_glob(self, found: Found) -> None:
+        if found.pattern is None or [found.pattern] == list(map(glob.escape, found.files)):
+            return
+        folder, usual = os.path.split(found.pattern)
+        pattern = exact_glob(usual, list(map(os.path.basename, found.files)), self._names)
+        found.pattern = pattern and os.path.join(folder, pattern)
+        if pattern is None:
+            found.notes.append(f"no glob matches only the files of {found.path}; list them by name")
 
     @cached_property
     def _owners(self) -> dict[str, Found]:
@@ -67,11 +93,23 @@ class Survey:
     @cached_property
     def _groups(self) -> dict[str, list[foreign.Member]]:
         path = self._folder.path
-        return foreign.group(
-            name
-            for name in self._names
-            if path(name) not in self._owners and not self._folder.is_folder(name)
-        )
+        names = (name for name in self._names if path(name) not in self._owners)
+        return foreign.group(self._folder, [n for n in names if not self._folder.is_folder(n)])
+
+    @cached_property
+    def _group_of(self) -> dict[str, str]:
+        return {member.name: name for name, members in self._groups.items() for member in members}
+
+    @cached_property
+    def _by_form(self) -> dict[str, list[str]]:
+        forms = defaultdict(list)
+        for name in self._groups:
+            forms[_form(name)].append(name)
+        return forms
+
+
+def _form(name: str) -> str:
+    return re.sub("[0-9]+", "0", name)
 
 
 def _has_its_names(ours: Found) -> bool:

@@ -5,24 +5,25 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
 
 from recstream._dataset.checksums import check_file, check_manifest
-from recstream._dataset.contents import Contents
+from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import Found, Shard
 from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.report import Report, notes_on
-from recstream._formats.reading import Damage, Problem
+from recstream._formats.reading import Damage, Problem, SeveralTables
 from recstream._pipeline.pool import Pool, Task
 from recstream._writer.options import usable_cpus
 from recstream._writer.progress import tracked
 from recstream.errors import _BadValue
 
-_MOST_BAD_IMAGES = 1000  # of each shard
+_MOST_BAD_RECORDS = 1000  # that are named, of each shard
 _MOST_DECODERS = 8
 
 
@@ -41,13 +42,19 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     records = 0
     shards = [(found, shard) for found in sources for shard in found.shards]
     inspectors = {id(found): _Inspector(found) for found in sources}
+    firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
-        if deep and not seen and count:
-            seen = list(islice(inspectors[id(found)].problems(shard), _MOST_BAD_IMAGES))
-            count -= len(seen)
+        with suppress(SeveralTables):
+            if not seen and not _lacks_a_file(found, shard):
+                seen = _unlike(firsts.setdefault(id(found), shard), shard)
+                count = 0 if seen else count
+            if deep and not seen and count:
+                count, seen = inspectors[id(found)].check(shard)
         records += count
         problems += seen
+        for path, key in shard.spares.items():
+            problems += _check_shard(found, Shard({key: path}, shard.format))[1]
     files = [file for found in sources for file in found.files]
     notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
     return Report(records, files, _placed_first(problems), notes)
@@ -58,6 +65,20 @@ def _before_shards(found: Found) -> list[Problem]:
     for path in found.listed.keys() - set(found.files):
         problems += check_file(found, path)
     return problems
+
+
+def _lacks_a_file(found: Found, shard: Shard) -> bool:
+    if not all(map(os.path.isfile, shard.files.values())):
+        return True
+    return not found.listed and any(problem.file == shard.path for problem in found.missing)
+
+
+def _unlike(first: Shard, shard: Shard) -> list[Problem]:
+    try:
+        confirm_alike(first, shard)
+    except Damage as damage:
+        return [damage.problem]
+    return []
 
 
 def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
@@ -105,27 +126,49 @@ class _Inspector:
         self._found = found
         self._known: tuple[Contents, ImageKeys] | None = None
 
-    def problems(self, shard: Shard) -> Iterator[Problem]:
+    def check(self, shard: Shard) -> tuple[int, list[Problem]]:
+        """The number of sound records, and the first problems."""
+        sound = 0
+        problems: list[Problem] = []
+        for problem in self._outcomes(shard):
+            sound += problem is None
+            if problem and len(problems) < _MOST_BAD_RECORDS:
+                problems.append(problem)
+        return sound, sorted(problems, key=lambda problem: problem.record or 0)
+
+    def _outcomes(self, shard: Shard) -> Iterator[Problem | None]:
+        """One for each record, in any order."""
         pool = Pool(min(usable_cpus(), _MOST_DECODERS))
         pending: deque[Task[Problem | None]] = deque()
-        last = []
         try:
-            contents, images = self._known = self._known or self._look(shard)
-            for row, record in enumerate(shard.reader.read(columns=contents.columns_for(shard))):
-                if images.encoded:
-                    pending.append(Task(pool, partial(_decode, images, record, shard.path, row)))
-                if len(pending) > 2 * pool.size and (problem := pending.popleft().result()):
-                    yield problem
+            contents, known = self._known = self._known or self._look(shard)
+            for row, item in enumerate(_items(contents, shard)):
+                if isinstance(item, dict) and (images := known.widened(item)).encoded:
+                    pending.append(Task(pool, partial(_decode, images, item, shard.path, row)))
+                else:
+                    yield item if isinstance(item, Problem) else None
+                if len(pending) > 2 * pool.size:
+                    yield pending.popleft().result()
         except Damage as damage:
-            last.append(damage.problem)
+            yield damage.problem
         finally:
             pool.stop()
-        yield from filter(None, [*(task.result() for task in pending), *last])
+        yield from (task.result() for task in pending)
 
     def _look(self, shard: Shard) -> tuple[Contents, ImageKeys]:
-        contents = Contents.of(replace(self._found, shards=[shard]))
-        sample = shard.reader.read(0, SAMPLE_SIZE, contents.columns_for(shard))
-        return contents, ImageKeys.find(contents.schema() or {}, sample if contents.columns else ())
+        shards = self._found.shards
+        contents = Contents.of(replace(self._found, shards=shards[shards.index(shard) :]))
+        items = islice(_items(contents, shard), SAMPLE_SIZE)
+        sample = (item for item in items if isinstance(item, dict))
+        return contents, ImageKeys.find(contents.schema() or {}, sample)
+
+
+def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
+    """Records, and a `Problem` in place of each that cannot be parsed."""
+    columns = contents.columns_for(shard)
+    if shard.format == "tfrecord":
+        return shard.reader.salvage(columns)
+    return shard.reader.read(columns=columns)
 
 
 def _decode(images: ImageKeys, record: dict[str, Any], path: str, row: int) -> Problem | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from recstream._fields.base import Column
 from recstream._storage.source import Identity, Source
-from recstream.errors import CorruptDataError, _printable
+from recstream.errors import CorruptDataError, _printable, _UsageError
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Damage(CorruptDataError):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.problem = problem
+
+
+class SeveralTables(_UsageError):
+    """A file has no one run of records to count or read. It can still be checked."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,7 +18,8 @@ from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
 from recstream._formats.opening import MOST_PROBLEMS, counted, opened
-from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.reading import Damage, Problem, SeveralTables, ShardReader, Stored
+from recstream.errors import _printable
 
 _BLOCK_SIZE = 1024 * 1024
 _LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
@@ -41,18 +43,18 @@ class HDF5Reader(ShardReader):
         return True  # a file that is compressed as a whole cannot be iterated either
 
     def count(self) -> int:
-        survey = self._survey()
+        survey = self._only_table()
         if survey.gap:  # callers allocate by the count, so the header's will not do
             raise self._damage(survey.gap)
         return survey.rows
 
     def columns(self) -> list[Column]:
-        return [column for column, _ in self._survey().columns.values()]
+        return [column for column, _ in self._only_table().columns.values()]
 
     def read(
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
     ) -> Iterator[Any]:
-        survey = self._survey()
+        survey = self._only_table()
         columns = columns or self.columns()
         self._confirm(columns)
         stop = survey.rows if stop is None else min(stop, survey.rows)
@@ -75,6 +77,15 @@ class HDF5Reader(ShardReader):
         except Damage as damage:
             return 0, [damage.problem]
         sound, problems = 0, self._description()[2]
+        for split in survey.splits.values() or [survey]:
+            reader = copy.copy(self)
+            reader._surveyed = split
+            count, seen = reader._check_rows()
+            sound, problems = sound + count, problems + seen
+        return sound, problems[:MOST_PROBLEMS]
+
+    def _check_rows(self) -> tuple[int, list[Problem]]:
+        survey, sound, problems = self._survey(), 0, []
         for block in self._blocks(self.columns(), 0, _written(survey)):
             if not isinstance(block, Fault):
                 sound += len(block[0])
@@ -84,7 +95,7 @@ class HDF5Reader(ShardReader):
                 break
         if survey.gap:
             problems.append(self._damage(survey.gap).problem)
-        return sound, problems[:MOST_PROBLEMS]
+        return sound, problems
 
     def embedded(self) -> tuple[Spec | None, dict[str, Any] | None]:
         return self._description()[:2]
@@ -98,11 +109,28 @@ class HDF5Reader(ShardReader):
 
     def notes(self) -> list[str]:
         """What the file holds besides its records."""
+        if self._survey().splits:
+            return [self._on_splits()]
         if not (keys := self._survey().left_out):
             return []
         named = ", ".join(map(repr, keys[:_MOST_NAMED]))
         more = f" and {len(keys) - _MOST_NAMED:,} more" if len(keys) > _MOST_NAMED else ""
         return [f"{self._path} also holds {named}{more}, which records leave out"]
+
+    def _only_table(self) -> Survey:
+        if self._survey().splits:
+            raise SeveralTables(_printable(self._on_splits()))
+        return self._survey()
+
+    def _on_splits(self) -> str:
+        named = ", ".join(
+            f"{split.tables[0].key!r} has {counted(split.rows, 'row')}"
+            for split in self._survey().splits.values()
+        )
+        return (
+            f"{self._path} holds several splits ({named}), and a record is a row of each "
+            "dataset; read it with h5py, or give each split a file"
+        )
 
     def _survey(self, thorough: bool = False) -> Survey:
         if self._surveyed is None or thorough:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recstream._fields.base import Column
@@ -47,6 +47,8 @@ class Survey:
     gap: Fault | None  # at the first row that was never written
     schema: str | None  # as JSON
     metadata: str | None
+    # If there are several, such as train and test, they have the tables, and this has none.
+    splits: dict[str, Survey] = field(default_factory=dict)
 
 
 class Fault(Exception):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -20,6 +21,11 @@ _WORDS = re.compile(
     r"|label_?map|palette|mean|std(dev)?|meta(data)?)(?![a-z])",
     re.IGNORECASE,
 )
+_TARGETS = re.compile(r"(?i:label|target)|(?<![A-Za-z])y(?![a-z])|(?<![A-Z])Y(?![A-Za-z])")
+_SPLIT = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[XYxy])|(?=[A-Z]))"
+    r"(?i:train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])"
+)
 
 
 class Candidate(NamedTuple):
@@ -29,7 +35,30 @@ class Candidate(NamedTuple):
     text: bool
 
 
-def record_count(candidates: list[Candidate], declared: Collection[str]) -> int:
+def splits(candidates: list[Candidate], declared: Collection[str]) -> dict[str, dict[str, int]]:
+    """The keys that hold records, with their common length, by split. One table has one split."""
+    try:
+        return {"": _table(candidates, declared)}
+    except Fault:
+        fields = Counter(re.sub(r"[\W_]", "", _SPLIT.sub("", c.key)) for c in candidates)
+        groups = defaultdict(list)
+        for candidate in candidates:
+            word = _SPLIT.search(candidate.key)
+            groups[word[0].lower() if word else ""].append(candidate)
+        if declared or len(groups) < 2 or max(fields.values()) < 2:
+            raise
+    main = max(candidates, key=lambda c: c.size)
+    shapes = {c.shape[1:] for c in candidates}
+    groups[""] = [c for c in groups[""] if not _is_side(c, main.shape[0], shapes)]
+    return {name: _table(group, ()) for name, group in groups.items() if group}
+
+
+def _table(candidates: list[Candidate], declared: Collection[str]) -> dict[str, int]:
+    rows = _record_count(candidates, declared)
+    return {c.key: rows for c in candidates if c.shape[0] == rows}
+
+
+def _record_count(candidates: list[Candidate], declared: Collection[str]) -> int:
     """The length of all but the side datasets. None of the `declared` keys is one."""
     if not candidates:
         return 0
@@ -54,6 +83,8 @@ def _is_side(other: Candidate, rows: int, row_shapes: set[tuple[int, ...]]) -> b
         return False
     if _WORDS.search(other.key):
         return True
+    if _TARGETS.search(other.key.rpartition("/")[2]):
+        return False
     # A value for each place in a row: a mean image, or one for each channel.
     if length and any(shape[-len(other.shape) :] == other.shape for shape in row_shapes):
         return True

@@ -17,7 +17,7 @@ from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column
 from recstream._formats.hdf5.attributes import METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.library import files, limits, places
-from recstream._formats.hdf5.library.sides import Candidate, record_count
+from recstream._formats.hdf5.library.sides import Candidate, splits
 from recstream._formats.hdf5.structures import REFERENCE
 from recstream._formats.hdf5.tables import CURE, Fault, Origin, Survey, Table, key_of
 
@@ -31,17 +31,21 @@ def survey(path: str, thorough: bool) -> Survey:
     size = os.path.getsize(path)
     limits.allow(4 * min(size, _LARGEST_ATTRIBUTES))
     with files.open_anew(path) as file:
-        found = _survey(file)
-        gaps = [
-            Fault(
-                f"dataset {table.key!r} has {found.rows:,} rows, but this one was never written, "
-                f"so its writer stopped early or the file is damaged; {CURE}",
-                row,
-            )
-            for table in found.tables
-            if (row := places.first_unwritten(file[table.name], table, size, thorough)) is not None
-        ]
-        return replace(found, gap=min(gaps, key=lambda gap: gap.row or 0, default=None))
+        return _with_gaps(_survey(file), file, size, thorough)
+
+
+def _with_gaps(found: Survey, file: Any, size: int, thorough: bool) -> Survey:
+    gaps = [
+        Fault(
+            f"dataset {table.key!r} has {found.rows:,} rows, but this one was never written, "
+            f"so its writer stopped early or the file is damaged; {CURE}",
+            row,
+        )
+        for table in found.tables
+        if (row := places.first_unwritten(file[table.name], table, size, thorough)) is not None
+    ]
+    parts = {name: _with_gaps(part, file, size, thorough) for name, part in found.splits.items()}
+    return replace(found, gap=min(gaps, key=lambda gap: gap.row or 0, default=None), splits=parts)
 
 
 def first_lost(path: str, full_size: int) -> int | None:
@@ -75,18 +79,24 @@ def _survey(file: Any) -> Survey:
     schema, metadata = (_text(file.attrs.get(name)) for name in (SCHEMA, METADATA))
     datasets, left_out = _datasets(file)
     candidates = [_candidate(name, dataset) for name, dataset in datasets.items() if dataset.shape]
-    rows = record_count(candidates, _declared(schema))
+    lengths = splits(candidates, _declared(schema))
+    parts = {name: _split(datasets, keys) for name, keys in lengths.items()}
+    taken = {key for keys in lengths.values() for key in keys}
+    left_out += [key for key in map(key_of, datasets) if key not in taken]
+    whole = parts.popitem()[1] if len(parts) == 1 else _split(datasets, {})
+    return replace(whole, left_out=left_out, schema=schema, metadata=metadata, splits=parts)
+
+
+def _split(datasets: dict[bytes, Any], lengths: dict[str, int]) -> Survey:
     tables: list[Table] = []
     columns = {}
     for name, dataset in datasets.items():
         limits.allow_time()
-        if not dataset.shape or dataset.shape[0] != rows:
-            left_out.append(key_of(name))
-            continue
-        for column, members in _columns(key_of(name), dataset.dtype, dataset.shape[1:], ()):
-            columns[column.key] = _shaped(column, dataset), Origin(len(tables), members)
-        tables.append(_table(name, dataset))
-    return Survey(rows, tuple(tables), columns, left_out, None, schema, metadata)
+        if key_of(name) in lengths:
+            for column, members in _columns(key_of(name), dataset.dtype, dataset.shape[1:], ()):
+                columns[column.key] = _shaped(column, dataset), Origin(len(tables), members)
+            tables.append(_table(name, dataset))
+    return Survey(max(lengths.values(), default=0), tuple(tables), columns, [], None, None, None)
 
 
 def _datasets(file: Any) -> tuple[dict[bytes, Any], list[str]]:
