@@ -77,6 +77,9 @@ class RunOptions:
     dry_run: Annotated[
         bool, _writer("", "Read and check everything, say what it would take, and write nothing.")
     ] = False
+    tfds: Annotated[
+        bool, _writer("", "Add what tfds.builder_from_directory needs. OUT names the split.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -152,7 +155,8 @@ Out = Annotated[
     ),
 ]
 
-NAMES = frozenset(
+_CONVERTERS_OWN = frozenset({"as_bytes", "drop", "keys", "split"})
+NAMES = _CONVERTERS_OWN | frozenset(
     field.name
     for group in (ListingOptions, RunOptions, ImageOptions, WriterOptions)
     for field in dataclasses.fields(group)

@@ -5,6 +5,7 @@ suffix and there is no shard option, and these:
 
     shuffle, seed: The order of the inputs. By default they are shuffled, with seed 0.
     dry_run: Reads and checks everything, and writes nothing.
+    tfds: Adds the files that `tfds.builder_from_directory` needs. `out` names the split.
 
 Those that read images take `image_format`, `quality`, `mode`, `size`, `max_side`, `exif` and
 `check`, which are `Image`'s. Each returns a report of what it wrote and found.

@@ -6,7 +6,8 @@ import json
 import operator
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -14,13 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from recstream import RecordWriter
+from recstream import RecordError, RecordWriter
+from recstream.convert import _tfds
 from recstream.convert._errors import SourceError
 from recstream.convert._order import Order
 from recstream.convert._report import ClassCount, Report
 from recstream.convert._room import free_space, require_room
 from recstream.convert._source import Finding, Source
-from recstream.errors import _UsageError
+from recstream.errors import _annotate, _UsageError
 
 _SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
 _MOST_LISTED = 50_000
@@ -35,29 +37,55 @@ def format_of(out: Out, options: Mapping[str, Any]) -> str:
     return str(options.get("format") or implied).lower()
 
 
-def run(source: Source, out: Out, *, shuffle: bool = True, seed: int = 0, **options: Any) -> Report:
+def absolute(out: Out) -> Path:
+    return Path(os.path.expanduser(out)).absolute()
+
+
+def run(
+    source: Source,
+    out: Out,
+    *,
+    shuffle: bool = True,
+    seed: int = 0,
+    tfds: bool = False,
+    **options: Any,
+) -> Report:
     """`options` are the writer's."""
     if not source.count:
         raise SourceError("the source has no records, so nothing was written")
-    path = Path(os.path.expanduser(out)).absolute()
+    path = absolute(out)
     order = Order(source.count, operator.index(seed) if shuffle else None)
-    options = _with_defaults(source, path, order, options)
+    options = _with_defaults(source, path, order, tfds, options)
+    if tfds and not path.is_dir():  # which the writer refuses
+        _tfds.require_readable(
+            path, source.schema, format_of(out, options), options.get("compression")
+        )
     dry_run, free = bool(options.get("dry_run")), free_space(path)
     skipping = str(options.get("on_error")).lower() == "skip"
     if not skipping and (error := next(source.known_errors(), None)):
         raise error
+    scratch_size = source.scratch_size(shuffle) if dry_run else 0
     if not dry_run:
-        require_room(source, path, options)
+        require_room(source, path, options, shuffle)
+    elif scratch_size:  # the order changes nothing that a dry run reports, so it spares the copy
+        order = Order(source.count, None)
 
     findings_name = f"_{path.name}.findings.jsonl"
-    with RecordWriter(out, source.schema, total=source.count, **options) as writer:
+    with (
+        _naming_the_input(order),
+        RecordWriter(out, source.schema, total=source.count, **options) as writer,
+    ):
         for name, data in source.attachments.items():
             writer.attach(name, data)
         # The listing's fingerprint, in the metadata, vouches for the inputs that are done.
-        source.write(writer, order.chunks(writer.fast_forward()))
+        if (done := writer.fast_forward()) < source.count:
+            with source.prepared(order.seed is not None):
+                source.write(writer, order.chunks(done))
         findings, finding_counts = _gathered(source)
         if findings:
             writer.attach(findings_name, _lines(findings))
+    if not dry_run:
+        _tfds.update(path, tfds)
 
     stats, folder = writer.stats, path.parent.resolve()
     rejected = order.at(np.fromiter((error.position for error in writer.rejects()), np.int64))
@@ -81,17 +109,33 @@ def run(source: Source, out: Out, *, shuffle: bool = True, seed: int = 0, **opti
         notes=source.notes(),
         dry_run=dry_run,
         free_space=free,
+        scratch_size=scratch_size,
     )
 
 
+@contextmanager
+def _naming_the_input(order: Order) -> Iterator[None]:
+    """The writer counts in the shuffled order, by which nobody can find an input with no file."""
+    try:
+        yield
+    except RecordError as error:
+        if order.seed is not None and error.source is None and error.position is not None:
+            (index,) = order.at(np.array([error.position]))
+            _annotate(error, f"Before the shuffle, it is record {index} of the source")
+        raise
+
+
 def _with_defaults(
-    source: Source, out: Path, order: Order, options: dict[str, Any]
+    source: Source, out: Path, order: Order, tfds: bool, options: dict[str, Any]
 ) -> dict[str, Any]:
     metadata = options.get("metadata") or {}
     if "listing" in metadata:
         raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
-    listing = {"converter": source.converter, "sha256": source.fingerprint, "seed": order.seed}
-    options = {**options, "metadata": {**metadata, "listing": listing}}
+    listing: dict[str, Any] = {"converter": source.converter, "sha256": source.fingerprint}
+    listing |= {"seed": order.seed}
+    listing |= {"tfds": True} if tfds else {}
+    listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
+    options = {**options, "metadata": {**source.metadata, **metadata, "listing": listing}}
     unsharded = all(options.get(name) is None for name in _SHARD_OPTIONS)
     if unsharded and not out.suffix and format_of(out, options) == "tfrecord":
         options["shard_size"] = "256MB"

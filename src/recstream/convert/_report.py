@@ -36,3 +36,4 @@ class Report:
     notes: list[str]
     dry_run: bool
     free_space: int  # in bytes, before it wrote
+    scratch_size: int = 0  # in a dry run, the bytes that a temporary copy would take besides

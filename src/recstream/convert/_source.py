@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,14 +35,24 @@ class Source(abc.ABC):
     fingerprint: str  # of which inputs there are, and of what is known of them without reading
     classes: Classes | None = None
     attachments: Mapping[str, bytes] = {}
+    metadata: Mapping[str, Any] = {}  # of its own, to pass on
     ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason
     nested = 0
     counted = "record"  # what `class_counts` counts
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
+    streamed = False  # whether reaching an input means reading those before it
 
     @abc.abstractmethod
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         """Gives the writer exactly those inputs, in order. It is called for samples too."""
+
+    def scratch_size(self, shuffled: bool) -> int:
+        """The bytes of the temporary copy that it needs beside the output."""
+        return 0
+
+    def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
+        """Surrounds the `write` of the run itself, and holds any temporary copy."""
+        return nullcontext()
 
     def known_errors(self) -> Iterator[RecordError]:
         """Those that the listing shows `write` will meet, so that a run can fail at its start."""

@@ -31,6 +31,6 @@ def _obstacles(report: Report, options: dict[str, Any]) -> list[str]:
     if rejected > (options.get("max_errors", rejected) if skipping else 0):
         cure = "raise --max-errors" if skipping else "add --on-error skip"
         obstacles.append(f"it would stop at a bad input; repair them, or {cure}")
-    if report.stats.bytes_written > report.free_space:
+    if report.stats.bytes_written + report.scratch_size > report.free_space:
         obstacles.append("it would not fit; free some space, write elsewhere, or store less")
     return obstacles

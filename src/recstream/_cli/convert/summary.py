@@ -69,6 +69,8 @@ def _places(report: Report) -> dict[str, list[str]]:
 
 def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
     size, free = decimal(report.stats.bytes_written), decimal(report.free_space)
+    if report.scratch_size:
+        size += f", and {decimal(report.scratch_size)} for a temporary copy"
     return {"Size": [f"{size}, with {free} free for {report.folder}"], "Would fail": obstacles}
 
 

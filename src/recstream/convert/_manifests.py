@@ -1,0 +1,26 @@
+"""What manifests say that `rs.info` does not: attachments, checksums and each shard's length."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+Manifest = dict[str, Any]
+
+
+def manifests_in(folder: Path) -> dict[Path, Manifest]:
+    """By the path of their dataset, oldest first. Whether one is sound is for `rs.open` to say."""
+    found = []
+    for file in folder.glob("_*.manifest.json"):
+        with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError):
+            manifest = json.loads(file.read_bytes())
+            if all(entry["name"] and entry["role"] for entry in manifest["files"]):
+                dataset = folder / file.name[1:].removesuffix(".manifest.json")
+                found.append((file.stat().st_mtime_ns, dataset, manifest))
+    return {dataset: manifest for _, dataset, manifest in sorted(found)}
+
+
+def files_of(manifest: Manifest, role: str) -> list[dict[str, Any]]:
+    return [entry for entry in manifest["files"] if entry["role"] == role]
