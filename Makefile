@@ -9,7 +9,7 @@ SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name 
 	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.h' \) -print)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: help demo test conformance lint bench clean
+.PHONY: help demo test conformance lint sanitize fuzz bench clean
 .PRECIOUS: .venv-%/installed
 
 help:
@@ -17,6 +17,8 @@ help:
 	@echo 'make test         run the tests (ARGS go to pytest)'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py and PyTorch'
 	@echo 'make lint         check style and types'
+	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
+	@echo 'make fuzz         fuzz each parser for FUZZ_SECONDS (needs clang)'
 	@echo 'make bench        measure speed and memory (BENCH_DIR=folder chooses the disk)'
 	@echo 'make clean        remove the environments and build/'
 
@@ -38,9 +40,16 @@ lint: .venv-lint/installed
 	.venv-lint/bin/cython-lint src/recstream/_core
 	.venv-lint/bin/mypy
 
+sanitize:
+	PYTHON=$(PYTHON) fuzz/sanitize.sh $(ARGS)
+
+fuzz:
+	PYTHON=$(PYTHON) fuzz/fuzz.sh $(ARGS)
+
 bench: .venv-bench/installed
 	.venv-bench/bin/python -m pytest bench $(ARGS)
 	.venv-bench/bin/python bench/memory.py
+	.venv-bench/bin/python bench/rows.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info
