@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 
 
 def read_ground_truth(
-    path: Path, scan: Scan, classes: Classes | None, start: int
+    path: Path, scan: Scan, classes: Classes | None, start: int, synsets: bool = False
 ) -> tuple[Classes, NDArray[np.int64]]:
     """The classes, and the id of each image in `scan.names`.
 
@@ -53,6 +53,12 @@ def read_ground_truth(
                 "A file's name goes first, without quotes, and its class after it"
             )
         class_name(name, path, number)
+    named_by_number = classes is not None and any(map(_NUMBER.fullmatch, classes.ids))
+    if synsets and all(map(_NUMBER.fullmatch, first_lines)) and not named_by_number:
+        raise SourceError(
+            f"{path} has numbers, but needs a synset such as n01440764 on each line. Tools number "
+            "ImageNet's classes in different orders, and the devkit's is not the sorted one"
+        )
     classes = classes or Classes.found(first_lines, start)
     ids = np.array(_ids(path, first_lines, classes), np.int64)
     return classes, ids[np.searchsorted(list(first_lines.values()), marks)]

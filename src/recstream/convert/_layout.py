@@ -29,10 +29,16 @@ class Layout:
 
 
 def read_layout(
-    scan: Scan, out: Path, classes: Classes | None, start: int | None, ground_truth: Path | None
+    scan: Scan,
+    out: Path,
+    classes: Classes | None,
+    start: int | None,
+    ground_truth: Path | None,
+    synsets: bool = False,
 ) -> Layout:
+    """With `synsets`, a ground truth may not give its classes by number."""
     if not scan.names:
-        raise _no_images(scan)
+        raise scan.nothing_found()
     filled = [folder for folder in scan.folders if folder.images]
     if filled and ground_truth is not None:
         raise _UsageError(
@@ -46,7 +52,8 @@ def read_layout(
             classes = Classes.found(names, start or 0)
         return _by_folder(scan, filled, classes)
     if ground_truth is not None:
-        return Layout(scan.loose, *read_ground_truth(ground_truth, scan, classes, start or 0))
+        truth = read_ground_truth(ground_truth, scan, classes, start or 0, synsets)
+        return Layout(scan.loose, *truth)
     if classes is not None or start is not None:
         raise _UsageError(
             f"{scan.root} has no class folders, so its images have no labels. "
@@ -91,17 +98,6 @@ def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
             f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
             f"are {_listed(filled)}, name them with labels=FILE"
         )
-
-
-def _no_images(scan: Scan) -> SourceError:
-    seen = [
-        f"{tally.count:,} {reason} ({', '.join(tally.examples)})"
-        for reason, tally in sorted(scan.ignored.items())
-    ]
-    if scan.folders:
-        seen.insert(0, f"{counted(len(scan.folders), 'folder')} ({_listed(scan.folders)})")
-    found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
-    return SourceError(f"no images (.jpg, .png, ...) in {scan.root}, at any depth. {found}")
 
 
 def _listed(folders: list[Folder]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import heapq
 import os
 import re
 from array import array
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _DIGITS = re.compile(r"[0-9]+")
+_RUN = 50_000
 
 
 class Names:
@@ -40,6 +42,24 @@ class Names:
 
     def text(self, index: int) -> str:
         return os.fsdecode(self[index])
+
+
+class Sorter:
+    """Sorts names, of which it holds few as objects: those take three times their text."""
+
+    def __init__(self) -> None:
+        self._runs: list[Names] = []
+        self._latest: list[bytes] = []
+
+    def add(self, name: bytes) -> None:
+        self._latest.append(name)
+        if len(self._latest) == _RUN:
+            self._runs.append(Names())
+            self._runs[-1].extend(b"", sorted(self._latest))
+            self._latest.clear()
+
+    def __iter__(self) -> Iterator[bytes]:
+        return iter(heapq.merge(*self._runs, sorted(self._latest)))
 
 
 def fingerprint(names: Names, labels: NDArray[np.int64] | None) -> str:

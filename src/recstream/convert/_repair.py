@@ -10,6 +10,7 @@ Size = tuple[float, float]  # height, width
 CLIPPED, REVERSED = "boxes clipped", "boxes with reversed corners, repaired"
 NOT_NUMBERS, NO_AREA = "boxes that are not numbers, dropped", "boxes of zero area, dropped"
 OUTSIDE = "boxes outside their image, dropped"
+NO_BOX = "objects with no box, dropped"
 TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
 
 # Boxes that reach the edge by adding a rounded width pass it by this much.

@@ -1,4 +1,4 @@
-"""Finds the image files under a folder, and counts what it passes over."""
+"""Finds the image or XML files under a folder, and counts what it passes over."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recstream.convert._errors import EXAMPLES, SourceError
-from recstream.convert._listing import Names
+from recstream.convert._errors import EXAMPLES, SourceError, counted, some
+from recstream.convert._listing import Names, Sorter
 
 # The suffix says only that a file is meant as an image; its content says which kind. Kinds that
 # may have no decoder are here too, so that they are rejected by name and not passed over.
@@ -17,6 +17,7 @@ IMAGE_SUFFIX = (
     r"\.(?:jpe?g|jpe|jfif|mpo|a?png|gif|bmp|webp|tiff?|p[bgpn]m|tga|jp2|j2k|avif|hei[cf]|jxl)"
 )
 _IMAGE = re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE)
+_XML = re.compile(rb"\.xml\Z", re.IGNORECASE)
 _CLUTTER = re.compile(
     rb"\..*|__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
     rb"|Thumbs\.db|desktop\.ini|_.+\.(?:partial|index)",
@@ -25,6 +26,7 @@ _CLUTTER = re.compile(
 
 HIDDEN = "hidden or system"
 NOT_IMAGES = "not named as images"
+NOT_XML = "not named as XML"
 LOOPS = "links to an enclosing folder"
 
 _Identity = tuple[int, int]
@@ -52,15 +54,21 @@ class Scan:
     """Everything under `root`, in an order that does not depend on the file system.
 
     Links are followed. `names` starts with the `loose` images, which lie directly in `root`.
+
+    With `xml` it lists XML files in place of images. With `mixed`, files of the other of those two
+    kinds are expected, and are not counted as ignored.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, xml: bool = False, mixed: bool = False) -> None:
         self.root = root
         self.names = Names()
         self.ignored: dict[str, Tally] = {}
         self.folders: list[Folder] = []
         self._prefix = os.path.join(os.fsencode(root), b"")
-        self._other_files = 0
+        self._other_files = self._companions = 0
+        self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
+        self._expected = other if mixed else None
+        self._unwanted = NOT_XML if xml else NOT_IMAGES
 
         real = root.resolve()
         enclosing = frozenset(map(_identity, (real, *real.parents)))
@@ -81,6 +89,21 @@ class Scan:
             tally.count += 1
             tally.examples = sorted([*tally.examples, os.fsdecode(path)])[:EXAMPLES]
 
+    def nothing_found(self, advice: str = "") -> SourceError:
+        """Says where it looked and what it saw."""
+        seen = [
+            f"{tally.count:,} {reason} ({', '.join(tally.examples)})"
+            for reason, tally in sorted(self.ignored.items())
+        ]
+        if folders := [folder.name for folder in self.folders]:
+            seen.insert(0, f"{counted(len(folders), 'folder')} ({some(folders)})")
+        if self._companions:
+            seen.append(counted(self._companions, "image" if self._wanted is _XML else "XML file"))
+        found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
+        wanted = "XML files" if self._wanted is _XML else "images (.jpg, .png, ...)"
+        parts = f"no {wanted} in {self.root}, at any depth", found, advice
+        return SourceError(". ".join(filter(None, parts)))
+
     def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
         """Lists `folder` at every depth, and returns how many images lie directly in it."""
         start = len(self.names)
@@ -94,7 +117,7 @@ class Scan:
         self, folder: bytes, enclosing: frozenset[_Identity]
     ) -> list[tuple[bytes, _Identity]]:
         """Adds the images directly in `folder`, and returns the folders to enter next."""
-        images, children = [], []
+        images, children = Sorter(), []
         with os.scandir(self._prefix + folder) as entries:
             for entry in entries:
                 name = entry.name
@@ -106,17 +129,18 @@ class Scan:
                         self.ignore(LOOPS, [folder + name])
                     else:
                         children.append((folder + name + b"/", identity))
-                elif _IMAGE.search(name) and (entry.is_file() or _dangles(entry)):
-                    images.append(name)
+                elif self._wanted.search(name) and (entry.is_file() or _dangles(entry)):
+                    images.add(name)
                 elif b"." not in name and _dangles(entry):
                     # Most likely a folder on a disk that is not mounted. Going on without it
                     # would lose its images, and could renumber the classes.
                     link, target = os.fsdecode(entry.path), os.fsdecode(os.readlink(entry))
                     raise SourceError(f"{link} is a link to {target}, which does not exist")
+                elif self._expected and self._expected.search(name):
+                    self._companions += 1
                 else:
                     self._other_files += 1
-                    self.ignore(NOT_IMAGES, [folder + name])
-        images.sort()
+                    self.ignore(self._unwanted, [folder + name])
         self.names.extend(folder, images)
         return sorted(children)
 
