@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
-from recstream._dataset.checksums import rows_in, stretches
+from recstream._dataset.checksums import check_file, rows_in, stretches
+from recstream._dataset.contents import Contents, fields_of
 from recstream._dataset.found import Found, Shard
 from recstream._dataset.locate import Path, Paths, locate
 from recstream._dataset.report import Report
-from recstream._fields.specs import Spec, declaration, declaration_of
+from recstream._fields.base import Column
+from recstream._fields.specs import declaration_of
 from recstream._formats.reading import Damage, Problem
 from recstream._writer.record_writer import RecordWriter
 from recstream._writer.target import path_text
 from recstream.errors import _printable, _UsageError
 
 _MOST_PROBLEMS = 10_000
+_REPLACED = (
+    "it has changed since it was written, though each record passes its checksum; "
+    "its records are kept, and may be another dataset's"
+)
 
 
 def salvage(path: Paths, out: Path, **options: Any) -> Report:
@@ -32,15 +41,15 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     first = _check(sources, os.path.realpath(path_text(out)))
     assert first.format is not None
     spec = first.settings.get("schema")
-    problems = [problem for found in sources for problem in found.missing]
-    schema = _idx_schema(first, spec) if first.format.file_per_column else None
+    problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
+    schema, columns = _idx_schema(sources) if first.format.file_per_column else (None, None)
     options = {"metadata": first.settings.get("metadata"), **options, "format": first.format.name}
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", RuntimeWarning)
         with RecordWriter(out, schema, **options) as writer:
             writer._intake.binding.payload_spec = spec
             for found in sources:
-                for item in _items(found):
+                for item in _items(found, columns):
                     if not isinstance(item, Problem):
                         writer.write(item)
                     elif len(problems) < _MOST_PROBLEMS:
@@ -49,7 +58,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
                 writer.abort()
                 problems.append(Problem("no record is sound, so nothing was written", first.path))
     kept, notes = writer.stats.records, [str(caveat.message) for caveat in caveats]
-    if all(found.listed for found in sources):
+    if all(found.listed for found in sources) and all(p.reason != _REPLACED for p in problems):
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         notes.append(f"{written - kept:,} of the {written:,} records that were written are lost")
     return Report(kept, writer.files, problems, notes)
@@ -75,34 +84,49 @@ def _check(sources: list[Found], out: str) -> Found:
     return first
 
 
-def _idx_schema(found: Found, spec: Spec | None) -> dict[str, Any] | None:
-    """The declared one if it has a field for each file, and else the files' own."""
-    declared = declaration(spec or [])
-    for shard in found.shards:
-        try:
-            schema = declaration_of(shard.reader.columns() or [])
-        except (Damage, FileNotFoundError):
-            continue
-        return declared if declared.keys() == schema.keys() else schema
-    return None
+def _idx_schema(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Column] | None]:
+    """What was declared or else, since any header may be damaged, what most sound shards show."""
+    if sources[0].listed and (declared := Contents.of(sources[0])).spec:
+        return declared.schema(), declared.columns
+    votes: Counter[tuple[Column, ...]] = Counter()
+    for shard in (shard for found in sources for shard in found.shards):
+        with suppress(Damage, FileNotFoundError):
+            shown = tuple(shard.reader.columns() or ())
+            votes[shown] += 1
+            shard.reader.count()  # which holds the headers against the sizes
+            votes[shown] += 1
+    columns = list(max(votes, key=lambda shown: (len(shown), votes[shown]), default=()))
+    return declaration_of(columns) or None, columns or None
 
 
-def _items(found: Found) -> Iterator[Any]:
-    """Sound records, and a `Problem` for each loss."""
+def _items(found: Found, columns: list[Column] | None) -> Iterator[Any]:
+    """Sound records, and a `Problem` for each loss. Each IDX shard must have `columns`."""
     for shard in found.shards:
         if all(map(os.path.isfile, shard.files.values())):
             try:
-                yield from _shard_items(found, shard)
+                yield from _shard_items(found, shard, columns)
             except Damage as damage:
                 yield damage.problem
 
 
-def _shard_items(found: Found, shard: Shard) -> Iterator[Any]:
-    doubtful = _doubtful_rows(found, shard)
+def _shard_items(found: Found, shard: Shard, columns: list[Column] | None) -> Iterator[Any]:
+    changes = [
+        change
+        for path in shard.files.values()
+        if found.listed
+        for change in check_file(found, path)
+    ]
+    if misplaced := [change for change in changes if change.offset is None]:
+        yield from (replace(p, reason=f"{p.reason}; this shard is left out") for p in misplaced)
+        return
+    if columns and (shown := fields_of(shard.reader.columns() or [])) != fields_of(columns):
+        reason = f"this shard is lost: it has {shown}, and the dataset has {fields_of(columns)}"
+        raise Damage(Problem(reason, shard.path))
+    doubtful = _doubtful_rows(found, shard) if changes else []
     for path, rows in doubtful:
         reason = f"records {rows[0]} to {rows[-1]} are left out, since some of their bytes changed"
         yield Problem(reason, path, rows[0])
-    row, explained = 0, False
+    row, explained = 0, bool(doubtful)
     for item in shard.reader.salvage(None):
         if isinstance(item, Problem):
             explained = True
@@ -111,7 +135,13 @@ def _shard_items(found: Found, shard: Shard) -> Iterator[Any]:
         if not any(row in rows for _, rows in doubtful):
             yield item
         row += 1
-    if row < (shard.records or 0) and not explained:
+    if explained or not changes:
+        return
+    if columns:  # IDX, in which only a header can have changed
+        yield from changes
+    elif row >= (shard.records or 0) or stretches(shard.path, found.listed[shard.path]):
+        yield Problem(_REPLACED, shard.path)
+    else:
         yield Problem(f"it ends after {row:,} of its {shard.records:,} records", shard.path, row)
 
 
