@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import csv
+import os
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -21,7 +23,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
                 if text := line.strip():
                     yield number, text
     except UnicodeDecodeError as error:
-        raise SourceError(f"{path} is not UTF-8 text: save it as UTF-8") from error
+        raise not_utf8(path) from error
     except csv.Error as error:
         raise SourceError(f"{path} is not sound CSV: {error}") from error
 
@@ -38,3 +40,15 @@ def class_name(text: str, path: Path, number: int) -> str:
 def _rows(file: Iterable[str]) -> Iterator[str]:
     for row in csv.reader(file):
         yield "\t".join(filter(None, map(str.strip, row)))
+
+
+def not_utf8(path: Path) -> SourceError:
+    return SourceError(f"{path} is not UTF-8 text: save it as UTF-8")
+
+
+def regular_file(src: str | os.PathLike[str]) -> Path:
+    """`src` as an absolute path. A pipe would not do, since a resume must read the same again."""
+    path = Path(os.path.expanduser(src)).absolute()
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise SourceError(f"{path} is not a regular file")
+    return path

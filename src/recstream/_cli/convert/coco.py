@@ -1,5 +1,49 @@
-EXAMPLES = ""
+"""`recstream convert coco`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from recstream import convert
+from recstream._cli.convert.running import run
+from recstream._cli.help import examples
+from recstream._cli.options import (
+    ImageOptions,
+    Json,
+    ListingOptions,
+    Out,
+    RunOptions,
+    WriterOptions,
+    with_groups,
+)
+
+EXAMPLES = examples(
+    "recstream convert coco instances_train2017.json data/train --images train2017",
+    "recstream convert coco export.json data/train --images photos --labels classes.txt",
+)
 
 
-def command() -> None:
-    raise NotImplementedError
+@with_groups(ListingOptions, RunOptions, ImageOptions, WriterOptions, without=["ground_truth"])
+def command(
+    src: Annotated[
+        Path,
+        typer.Argument(metavar="SRC", exists=True, dir_okay=False, help="An instances JSON file."),
+    ],
+    out: Out,
+    images: Annotated[
+        Path,
+        typer.Option(
+            metavar="DIR", exists=True, file_okay=False, help="The folder of the images it names."
+        ),
+    ],
+    as_json: Json = False,
+    **options: Any,
+) -> None:
+    """Convert COCO's boxes for detection. Classes keep their category ids.
+
+    It also writes label_map.pbtxt. Masks and keypoints are not written.
+    """
+    run(convert.coco, src, out, as_json, images=images, **options)

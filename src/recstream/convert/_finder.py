@@ -1,0 +1,114 @@
+"""Finds the image files that an annotation file names."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from recstream.convert._errors import SourceError
+from recstream.convert._scan import Scan, Tally
+from recstream.errors import _preview, _printable
+
+UNMENTIONED = "images that nothing mentions"
+
+_MOST_PARTS = 32
+_SEPARATORS = re.compile(r"[/\\]+")
+
+
+class Finder:
+    """Names are often from another machine: with backslashes, another letter case or spelling of
+    accents, or leading folders that are not under `root`. No name leads outside `root`.
+    """
+
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(os.path.expanduser(root)).absolute()
+        self._scan = Scan(self.root)
+        names = self._scan.names
+        # Sorted hashes stand in for a dict, which would cost ten times as much.
+        hashes = np.fromiter((hash(_folded(os.fsdecode(name))) for name in names), np.int64)
+        order = np.argsort(hashes)
+        self._hashes, self._order = hashes[order].data, order.data
+        self._mentioned = bytearray(len(names))
+        self._left_off: dict[str, str] = {}  # the leading folders, by the file found without them
+        self._found = 0
+        self._first_missing: str | None = None
+
+    def find(self, name: str) -> tuple[str, str | None]:
+        """The file's name under `root`, and None. Or else `name`, and why it is a bad input."""
+        parts = [part for part in _SEPARATORS.split(name) if part not in ("", ".")]
+        for start in range(max(0, len(parts) - _MOST_PARTS), len(parts)):
+            tail = "/".join(parts[start:])
+            if found := self._listed(tail, name) or self._unlisted(tail):
+                folders = _folded("/".join(parts[:start]))
+                return self._claim(found, folders, name)
+        if self._first_missing is None:
+            self._first_missing = name
+        shown = name if len(name) < 300 else _preview(name)
+        return _printable(name), f"the image '{shown}' is not in the folder of the images"
+
+    def check(self, source: Path) -> None:
+        """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
+        if self._found or self._first_missing is None:
+            return
+        names, missing = self._scan.names, self._first_missing
+        wanted = _folded(_SEPARATORS.split(missing)[-1])
+        paths = (Path(os.fsdecode(name)) for name in names)
+        if deeper := next((path for path in paths if _folded(path.name) == wanted), None):
+            hint = f"Did you mean the folder {self.root / deeper.parent}?"
+        else:
+            hint = f"It has others, such as {names.text(0)}" if names else "It has no images"
+        raise SourceError(
+            f"none of the images that {source.name} names, such as {missing[:300]}, is in "
+            f"{self.root}. {hint}"
+        )
+
+    def ignored(self) -> dict[str, Tally]:
+        """The images that `find` was never asked for. For one call, after the last `find`."""
+        self._scan.ignore(UNMENTIONED, self._unmentioned())
+        return {reason: t for reason, t in self._scan.ignored.items() if reason == UNMENTIONED}
+
+    def _unmentioned(self) -> Iterator[bytes]:
+        return (self._scan.names[n] for n, seen in enumerate(self._mentioned) if not seen)
+
+    def _listed(self, name: str, verbatim: str) -> str | None:
+        folded, alike = _folded(name), {}
+        key = hash(folded)
+        at = bisect_left(self._hashes, key)
+        while at < len(self._hashes) and self._hashes[at] == key:
+            number = self._order[at]
+            text = self._scan.names.text(number)
+            if text == name or _folded(text) == folded:
+                alike[text] = number
+            at += 1
+        found = next(iter(alike)) if len(alike) == 1 else verbatim if verbatim in alike else name
+        if found not in alike:
+            return None
+        self._mentioned[alike[found]] = True
+        return found
+
+    def _unlisted(self, name: str) -> str | None:
+        """A file may be an image though it is not named as one."""
+        inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
+        return name if inside and os.path.isfile(os.path.join(self.root, name)) else None
+
+    def _claim(self, file: str, folders: str, name: str) -> tuple[str, str | None]:
+        """train/1.jpg and val/1.jpg are two images, so 1.jpg cannot stand for both."""
+        self._found += 1
+        other = folders and self._left_off.setdefault(file, sys.intern(folders))
+        if other != folders:
+            return file, (
+                f"{file} could be the image '{name}' or the one in '{other}'; "
+                "give the folder that holds both"
+            )
+        return file, None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")
