@@ -1,12 +1,15 @@
 """Salvage keeps no record that may be wrong without saying so."""
 
+import gzip
 import os
 import shutil
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import recstream as rs
-from support.damage import flip
+from support.damage import cut, flip
 from support.datasets import SCHEMA, ids, made, rows
 from support.running import write
 
@@ -45,3 +48,68 @@ def test_an_idx_shard_that_does_not_fit_is_lost(manifest, harm):
         os.remove("_t.manifest.json")
     kept, report = salvaged()
     assert kept == [2, 3] and "t-00000-of-00002" in report
+
+
+PIXELS = np.random.default_rng(0).integers(0, 4, (1000, 12, 12), np.uint8)
+
+
+def noisy(compression, manifest):
+    """The path of the pixels' file."""
+    schema = {"pixels": rs.Array("uint8", (12, 12)), "id": "int32"}
+    with rs.RecordWriter("t", schema, format="idx", compression=compression) as writer:
+        writer.write_batch({"pixels": PIXELS, "id": np.arange(1000, dtype=np.int32)})
+    if not manifest:
+        os.remove("_t.manifest.json")
+    return writer.files[0]
+
+
+def kept_rightly():
+    kept, report = salvaged()
+    for record in rs.open("out/t") if kept else ():
+        assert np.array_equal(record["pixels"], PIXELS[record["id"]])
+    assert kept == list(range(len(kept)))
+    return len(kept), report
+
+
+@pytest.mark.parametrize("manifest", [True, False])
+def test_a_flip_in_zipped_idx_keeps_only_what_a_manifest_bears_out(manifest):
+    file = noisy("gzip", manifest)
+    size = os.path.getsize(file)
+    for offset in (size // 3, size // 2, size - 500, size - 6):
+        flip(file, offset)
+        count, report = kept_rightly()
+        if manifest:
+            assert 1000 * offset / size - 60 < count <= 1000 * offset / size + 10
+            assert f"{1000 - count} of the 1,000" in report and "kept 1,000" not in report
+        else:
+            assert count == 0
+        flip(file, offset)
+    cut(file, size // 2)
+    assert 450 < kept_rightly()[0] < 550
+
+
+def test_a_flip_that_hides_the_end_of_a_gzip_stream_is_no_cut():
+    file = Path(noisy("gzip", manifest=False))
+    file.write_bytes(gzip.compress(gzip.decompress(file.read_bytes())))
+    for offset in range(file.stat().st_size - 40, file.stat().st_size - 10):
+        flip(file, offset, offset % 8)
+        assert kept_rightly()[0] == 0, offset
+        flip(file, offset, offset % 8)
+
+
+@pytest.mark.parametrize("manifest", [True, False])
+def test_a_flip_in_an_idx_header_misframes_no_row(manifest):
+    file = noisy(None, manifest)
+    for offset in (2, 3, 8, 10, 11, 15):
+        for bit in range(8):
+            if (offset, bit) != (2, 0):  # uint8 to int8, which only a manifest shows
+                flip(file, offset, bit)
+                assert kept_rightly()[0] == 0, (offset, bit)
+                flip(file, offset, bit)
+
+
+@pytest.mark.parametrize(("surplus", "kept"), [(1, 1000), (5000, 0)])
+def test_surplus_in_another_tools_idx(surplus, kept):
+    with open(noisy(None, manifest=False), "ab") as file:
+        file.write(bytes(surplus))
+    assert kept_rightly()[0] == kept

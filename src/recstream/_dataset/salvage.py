@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections import Counter
@@ -85,28 +86,33 @@ def _check(sources: list[Found], out: str) -> Found:
 
 
 def _idx_schema(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Column] | None]:
-    """What was declared or else, since any header may be damaged, what most sound shards show."""
+    """What was declared or else, since any header may be damaged, what most sound rows have."""
     if sources[0].listed and (declared := Contents.of(sources[0])).spec:
         return declared.schema(), declared.columns
     votes: Counter[tuple[Column, ...]] = Counter()
-    for shard in (shard for found in sources for shard in found.shards):
-        with suppress(Damage, FileNotFoundError):
-            shown = tuple(shard.reader.columns() or ())
-            votes[shown] += 1
-            shard.reader.count()  # which holds the headers against the sizes
-            votes[shown] += 1
-    columns = list(max(votes, key=lambda shown: (len(shown), votes[shown]), default=()))
+    for shard in (shard for found in sources for shard in _with_every_file(found)):
+        with suppress(Damage):
+            if rows := shard.reader.check()[0]:
+                votes[tuple(shard.reader.columns() or ())] += rows
+    columns = list(max(votes, key=votes.__getitem__, default=()))
     return declaration_of(columns) or None, columns or None
+
+
+def _with_every_file(found: Found) -> Iterator[Shard]:
+    """The others are lost, and `found.missing` says so."""
+    most = max((len(shard.files) for shard in found.shards), default=0)
+    for shard in found.shards:
+        if sum(map(os.path.isfile, shard.files.values())) == most:
+            yield shard
 
 
 def _items(found: Found, columns: list[Column] | None) -> Iterator[Any]:
     """Sound records, and a `Problem` for each loss. Each IDX shard must have `columns`."""
-    for shard in found.shards:
-        if all(map(os.path.isfile, shard.files.values())):
-            try:
-                yield from _shard_items(found, shard, columns)
-            except Damage as damage:
-                yield damage.problem
+    for shard in _with_every_file(found):
+        try:
+            yield from _shard_items(found, shard, columns)
+        except Damage as damage:
+            yield damage.problem
 
 
 def _shard_items(found: Found, shard: Shard, columns: list[Column] | None) -> Iterator[Any]:
@@ -127,22 +133,32 @@ def _shard_items(found: Found, shard: Shard, columns: list[Column] | None) -> It
         reason = f"records {rows[0]} to {rows[-1]} are left out, since some of their bytes changed"
         yield Problem(reason, path, rows[0])
     row, explained = 0, bool(doubtful)
-    for item in shard.reader.salvage(None):
+    most = shard.records if columns and shard.records is not None else math.inf
+    reader = shard.reader
+    for item in reader.salvage_unchecked() if _is_vouched(found, shard) else reader.salvage(None):
         if isinstance(item, Problem):
             explained = True
             yield item
             continue
-        if not any(row in rows for _, rows in doubtful):
+        if row < most and not any(row in rows for _, rows in doubtful):
             yield item
         row += 1
     if explained or not changes:
         return
-    if columns:  # IDX, in which only a header can have changed
+    if columns:  # IDX, in which only a header or a trailer can have changed
         yield from changes
     elif row >= (shard.records or 0) or stretches(shard.path, found.listed[shard.path]):
         yield Problem(_REPLACED, shard.path)
     else:
         yield Problem(f"it ends after {row:,} of its {shard.records:,} records", shard.path, row)
+
+
+def _is_vouched(found: Found, shard: Shard) -> bool:
+    """Whether the manifest tells the sound rows. It has no checksum for the end of a cut stream."""
+    return bool(found.listed) and (
+        shard.reader.seekable
+        or all(os.path.getsize(path) >= found.listed[path].size for path in shard.files.values())
+    )
 
 
 def _doubtful_rows(found: Found, shard: Shard) -> list[tuple[str, range]]:

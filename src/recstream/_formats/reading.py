@@ -100,6 +100,10 @@ class ShardReader(abc.ABC):
         """As `read`, but goes on past damage, with a `Problem` that says what is lost there."""
         raise NotImplementedError
 
+    def salvage_unchecked(self) -> Iterator[Any | Problem]:
+        """As `salvage`, with doubtful records too, for a caller who has checksums of the files."""
+        return self.salvage(None)
+
     def embedded(self) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
         """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
         return None, None

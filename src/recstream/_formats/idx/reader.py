@@ -8,6 +8,7 @@ from typing import Any
 
 from recstream._fields.base import Column
 from recstream._formats.idx.table import Table, read_table
+from recstream._formats.idx.trust import Measured, believable_rows, inflated_before
 from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of, counted, opened
 from recstream._formats.reading import Damage, Problem, ShardReader, Stored
 from recstream._storage.source import Content
@@ -67,7 +68,16 @@ class IDXReader(ShardReader):
         return min(whole.values(), default=0), problems[:MOST_PROBLEMS]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        whole, problems = self._survey(None)
+        return self._salvage(columns, *self._survey(None))
+
+    def salvage_unchecked(self) -> Iterator[Any | Problem]:
+        return self._salvage(
+            None, *self._survey("the manifest tells which rows are kept", unchecked=True)
+        )
+
+    def _salvage(
+        self, columns: list[Column] | None, whole: dict[str, int], problems: list[Problem]
+    ) -> Iterator[Any | Problem]:
         if count := min(whole.values(), default=0):
             with self._open(columns) as files:
                 yield from _records(files, 0, count)
@@ -79,8 +89,12 @@ class IDXReader(ShardReader):
             table = self._table(keys[0]) if keys else None
         except Damage:
             return None
-        if table is None or table.compression or not table.row_size:
+        if table is None or not table.row_size:
             return None
+        if table.compression:  # all that follows may refer back to those bytes
+            with opened(self._sources[keys[0]]) as file:
+                sound = max(inflated_before(file, start) - table.offset(0), 0) // table.row_size
+            return range(sound, table.count)
         start, stop = (max(edge - table.offset(0), 0) for edge in (start, stop))
         if start >= stop:
             return range(0)
@@ -114,10 +128,15 @@ class IDXReader(ShardReader):
             )
             raise Damage(Problem(reason, table.path, offset=0))
 
-    def _survey(self, cure: str | None) -> tuple[dict[str, int], list[Problem]]:
-        """Reads each file through. Returns its whole rows, and problems with `cure` or the loss."""
+    def _survey(
+        self, cure: str | None, unchecked: bool = False
+    ) -> tuple[dict[str, int], list[Problem]]:
+        """Reads each file through. Returns its sound rows, and problems with `cure` or the loss.
+
+        With `unchecked`, every whole row counts as sound.
+        """
         whole = dict.fromkeys(self._sources, 0)
-        problems, measured = [], []
+        problems, files = [], {}
         for key, source in self._sources.items():
             try:
                 table = self._table(key)
@@ -129,16 +148,19 @@ class IDXReader(ShardReader):
                 size = 0
                 while block := content.read_at(size, _BLOCK_SIZE):
                     size += len(block)
-            whole[key] = table.whole_rows(size)
-            measured.append((table, size, content.fault))
-        if problem := _unvouched([table for table, _, _ in measured]):
+                files[key] = Measured(table, size, content.fault, file.read_at(file.size - 4, 4))
+        measured = list(files.values())
+        for key, each in files.items():
+            rows = each.table.whole_rows(each.size)
+            whole[key] = rows if unchecked else believable_rows(each, measured)
+        if problem := _unvouched([table for table, *_ in measured]):
             return dict.fromkeys(whole, 0), [*problems, problem]
         kept = min(whole.values(), default=0)
-        for table, size, fault in measured:
+        for table, size, fault, _ in measured:
             if problem := table.problem(size, fault, cure or _loss(table, size, fault, kept)):
                 problems.append(problem)
         # A file that belies its own header has been named, and its count proves nothing.
-        tables = [table for table, size, _ in measured if size == table.size]
+        tables = [table for table, size, *_ in measured if size == table.size]
         lost = max(whole.values(), default=0) - kept
         loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
         if problem := _uneven(tables, cure or loss):
@@ -217,4 +239,6 @@ def _loss(table: Table, size: int, fault: str | None, kept: int) -> str:
     lost = max(table.count, table.whole_rows(size)) - kept
     left = size - table.offset(kept)
     loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"
+    if not kept:
+        return f"{loss}; with such damage any row may be wrong"
     return f"{loss}; nothing vouches for the values kept" if fault else loss

@@ -58,6 +58,16 @@ class Table:
             return self.count if size == self.size else 0
         return (size - self.offset(0)) // self.row_size
 
+    def fits_another_shape(self, size: int) -> bool:
+        """Whether `size` is just right but for one dimension of a row, or for the type."""
+        data, item_size = size - self.offset(0), np.dtype(self.dtype).itemsize
+        if size == self.size or not data or not self.count or not self.row_size:
+            return False
+        row_size, rest = divmod(data, self.count)
+        retyped = [self.row_size // item_size * other for other in (1, 2, 4, 8)]
+        resized = any(row_size % (self.row_size // side) == 0 for side in self.shape)
+        return not rest and (resized or row_size in retyped)
+
     def rows(self, content: Content, start: int, count: int) -> list[Any]:
         """Up to `count` whole rows. Each array owns its memory."""
         data = content.read_at(self.offset(start), count * self.row_size)
