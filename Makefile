@@ -26,7 +26,7 @@ demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py build/demo $(if $(SRC),"$$SRC")
 
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest $(ARGS)
+	.venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 # Without MXNet its tests skip, unless RECSTREAM_REQUIRE_MXNET is set.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.

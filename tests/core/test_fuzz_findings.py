@@ -60,3 +60,16 @@ def test_a_float_too_large_for_its_float16_is_refused(number, shape):
 @pytest.mark.parametrize("number", [65504, -65519.99, 1e-30, np.inf, -np.inf, np.nan])
 def test_any_other_float_is_a_float16(number):
     np.testing.assert_array_equal(as_float16(number, (1,)), [np.float16(number)])
+
+
+LYING_SHAPES = [(3, 2**31 + 5), (3, 60000, 60000), (2**32 - 1, 0), (3, *[2] * 39), (3, 4096)]
+
+
+@pytest.mark.parametrize("shape", LYING_SHAPES)
+def test_salvage_believes_no_header_that_no_record_bears_out(tmp_path, shape):
+    idx(tmp_path / "t-00000-of-00002-images-idx2-ubyte", *shape, values=bytes(12))
+    idx(tmp_path / "t-00001-of-00002-images-idx2-ubyte", 3, 4, values=bytes(12))
+    report = rs.salvage(tmp_path / "t", tmp_path / "out" / "t")
+    assert report.records == 3 and "00000-of-00002" in report.problems[0].file
+    alone = idx(tmp_path / "u-images-idx2-ubyte", *shape, values=bytes(12))
+    assert "no record is sound" in str(rs.salvage(alone, tmp_path / "out" / "u"))

@@ -1,5 +1,6 @@
 """What the writer stores, as `struct`, zlib and NumPy read it."""
 
+import glob
 import gzip
 import struct
 import zlib
@@ -97,6 +98,8 @@ def test_shards_and_their_replacement(tmp_path):
     others = ["t-other-a-idx1-ubyte", "t-other-b-idx1-ubyte"]
     assert [name for name in names(tmp_path) if name[0] != "_"] == ours + others
     assert [load(file).tolist() for file in writer.files] == [[0, 1], [0, 1], [2, 3], [2, 3]]
+    writer = write(tmp_path / "t", records, format="idx", if_exists="overwrite")
+    assert sorted(glob.glob(writer.pattern)) == writer.files
 
 
 def test_gzip_is_written_once(tmp_path, faults):

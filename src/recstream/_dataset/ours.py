@@ -7,12 +7,12 @@ import os
 from typing import Any
 
 from recstream._dataset.found import COMPLETE, UNFINISHED, WRITING, Found, Listed, Shard
-from recstream._dataset.globs import is_among, starting_with
 from recstream._fields.base import Column
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_fields
 from recstream._formats import FORMATS
 from recstream._formats.base import DATA, INDEX, Format, Layout
+from recstream._formats.globs import is_among, starting_with
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
 from recstream._storage import manifest

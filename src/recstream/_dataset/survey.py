@@ -10,8 +10,8 @@ from functools import cache, cached_property
 
 from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
-from recstream._dataset.globs import exact_glob
 from recstream._dataset.ours import find_ours
+from recstream._formats.globs import exact_glob
 from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from recstream._core.block import Block
 from recstream._formats.base import DATA, INDEX, Shard, ShardWriter, shard_tag
+from recstream._formats.globs import exact_glob
 from recstream._pipeline.pool import Pool
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
@@ -76,6 +77,8 @@ class Shards:
     def pattern(self) -> str:
         count = self.count if self._options.sharding.sharded else None
         names = self._target.format.pattern(self._target.layout, count)
+        if files := [os.path.basename(file) for file in self.data_files]:
+            names = exact_glob(names, files, self._target.folder.names()) or names
         return os.path.join(glob.escape(self._target.folder.path()), names)
 
     @property
