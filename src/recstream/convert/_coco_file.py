@@ -7,7 +7,6 @@ import re
 import struct
 from array import array
 from collections import Counter, deque
-from collections.abc import Iterator
 from decimal import Decimal
 from functools import partial
 from itertools import count
@@ -20,6 +19,7 @@ from recstream.convert._annotations import Annotations
 from recstream.convert._errors import SourceError, counted
 from recstream.convert._finder import Finder
 from recstream.convert._json_stream import NotAnObjectError, entries
+from recstream.convert._repeats import repeats
 from recstream.convert._source import Finding
 from recstream.errors import _preview
 
@@ -182,7 +182,7 @@ class CocoFile:
     def _number_images(self) -> None:
         """Detectors parse `source_id`, so other ids get the smallest numbers that are free."""
         names, ids = self.annotations.names, self.annotations.source_ids
-        for index in _repeats(self._file_hashes):
+        for index in repeats(self._file_hashes):
             self._find(REPEATED_FILE, names.text(index))
         if others := np.flatnonzero(np.asarray(ids) == _NO_ID).tolist():
             taken = set(ids)
@@ -213,7 +213,7 @@ class CocoFile:
                     + f"image id {_preview(image_ids[image])}, "
                     f"category id {_preview(category_ids[category])}",
                 )
-        for position in _repeats(ids):
+        for position in repeats(ids):
             self._find(REPEATED_ANNOTATION, f"annotation {ids[position]}")
         if self._annotation_count and not self.used:
             dropped = (NO_BOX, UNKNOWN_IMAGE, UNKNOWN_CATEGORY)
@@ -250,11 +250,3 @@ def _number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
-
-
-def _repeats(numbers: array[int]) -> Iterator[int]:
-    """The positions of those that equal an earlier one."""
-    values = np.asarray(numbers)
-    order = np.argsort(values, kind="stable")
-    ordered = values[order]
-    return map(int, np.sort(order[1:][ordered[1:] == ordered[:-1]]))
