@@ -16,15 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream import Array, RecordWriter
-from recstream.convert import _numbers
+from recstream.convert import _exact_types
 from recstream.convert._array_choice import Keys, choose, find_arrays
 from recstream.convert._conversion import Out, absolute, format_of, run
 from recstream.convert._errors import SourceError, some
 from recstream.convert._npy import Npy
-from recstream.convert._order import Indexes
-from recstream.convert._report import Report
-from recstream.convert._room import scratch_file
-from recstream.convert._rows import (
+from recstream.convert._npy_rows import (
     BLOCK_SIZE,
     Rows,
     Seekable,
@@ -33,6 +30,9 @@ from recstream.convert._rows import (
     transposed,
     unzipped,
 )
+from recstream.convert._order import Indexes
+from recstream.convert._report import Report
+from recstream.convert._room import scratch_file
 from recstream.convert._source import Source
 from recstream.errors import _printable, _UsageError
 
@@ -136,8 +136,8 @@ class _Arrays(Source):
             )
         packed = as_bytes and format == "tfrecord" and len(array.shape) > 1 and not is_text
         field = Array(array.dtype, array.shape[1:], as_bytes=packed)
-        fitted = _numbers.fitted(key, field, format, partial(_values, array))
-        self.remarks += _numbers.change(key, field, fitted)
+        fitted = _exact_types.fitted(key, field, format, partial(_values, array))
+        self.remarks += _exact_types.change(key, field, fitted)
         return fitted
 
     def _take(self, key: str, indexes: Indexes) -> NDArray[Any]:

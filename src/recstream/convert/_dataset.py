@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from crc32c import crc32c
 
 import recstream as rs
 from recstream.convert._classes import Classes
@@ -21,7 +20,7 @@ from recstream.convert._conversion import Out, absolute, format_of, run
 from recstream.convert._errors import SourceError
 from recstream.convert._fingerprints import sampled_digest
 from recstream.convert._keys import keys_of
-from recstream.convert._manifests import Manifest, files_of, manifests_in
+from recstream.convert._manifests import Manifest, files_of, manifests_in, require_unchanged
 from recstream.convert._order import Indexes
 from recstream.convert._records import Records
 from recstream.convert._refit import refitted, without
@@ -80,12 +79,22 @@ class _Copy(Source):
         self.sample_size = max(self.sample_size, Source.sample_size)
         self.metadata = opened.metadata or {}
         self.attachments = self._attachments()
-        self.fingerprint = self._fingerprint()
+        self._checksums = {
+            str(path.parent / file["name"]): file["crc32c"]
+            for path, manifest in self._manifests.items()
+            for file in files_of(manifest, "data")
+        }
+        sums = [self._checksums.get(file) or sampled_digest(file) for file in opened.files]
+        self.fingerprint = hashlib.sha256(json.dumps(sums).encode()).hexdigest()
 
     def scratch_size(self, shuffled: bool) -> int:
         return self._records.copy_size() if self._needs_copy(shuffled) else 0
 
     def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
+        # Their records have no checksums, so the copy's would vouch for a changed value.
+        if self._opened.format != "tfrecord":
+            for file in filter(self._checksums.__contains__, self._opened.files):
+                require_unchanged(Path(file), self._checksums[file])
         return self._records.copied(self._out) if self._needs_copy(shuffled) else nullcontext()
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
@@ -113,15 +122,6 @@ class _Copy(Source):
     def _needs_copy(self, shuffled: bool) -> bool:
         return shuffled and not self._records.shuffles_in_place
 
-    def _fingerprint(self) -> str:
-        listed = {
-            str(path.parent / file["name"]): file["crc32c"]
-            for path, manifest in self._manifests.items()
-            for file in files_of(manifest, "data")
-        }
-        sums = [listed.get(file) or sampled_digest(file) for file in self._opened.files]
-        return hashlib.sha256(json.dumps(sums).encode()).hexdigest()
-
     def _attachments(self) -> dict[str, bytes]:
         """Those of several datasets are kept only where they agree, as is their metadata."""
         versions: dict[str, set[bytes]] = {}
@@ -130,9 +130,8 @@ class _Copy(Source):
                 self.remarks.append(f"the metadata of {path} is not the first's, and is not kept")
             for file in files_of(manifest, "attachment"):
                 name = file["name"]
-                if crc32c(data := path.with_name(name).read_bytes()) != file["crc32c"]:
-                    changed = _printable(str(path.with_name(name)))
-                    raise rs.CorruptDataError(f"{changed} is not as it was written; restore it")
+                require_unchanged(path.with_name(name), file["crc32c"])
+                data = path.with_name(name).read_bytes()
                 if name == f"_{path.name}.findings.jsonl":
                     name = f"_{self._out.name}.findings.jsonl"
                 versions.setdefault(name, set()).add(data)
@@ -157,7 +156,7 @@ class _Payloads(_Copy):
         # The writer has held the schema against any earlier run's. Now it is only to record it.
         binding = writer._intake.binding
         binding.payload_spec, binding.schema = binding.spec(), None
-        binding.restore(None)
+        binding.encoder = writer._intake.target.format.payload_encoder()
         writer.write_many(self._records.at(each(chunks)))
 
 

@@ -7,7 +7,13 @@ import json
 from pathlib import Path
 from typing import Any
 
+from crc32c import crc32c
+
+from recstream.errors import CorruptDataError, _printable
+
 Manifest = dict[str, Any]
+
+_READ_SIZE = 1024 * 1024
 
 
 def manifests_in(folder: Path) -> dict[Path, Manifest]:
@@ -24,3 +30,14 @@ def manifests_in(folder: Path) -> dict[Path, Manifest]:
 
 def files_of(manifest: Manifest, role: str) -> list[dict[str, Any]]:
     return [entry for entry in manifest["files"] if entry["role"] == role]
+
+
+def require_unchanged(path: Path, listed_crc32c: int) -> None:
+    checksum = 0
+    with path.open("rb") as file:
+        while data := file.read(_READ_SIZE):
+            checksum = crc32c(data, checksum)
+    if checksum != listed_crc32c:
+        raise CorruptDataError(
+            f"{_printable(str(path))} is not as it was written; run `recstream verify`"
+        )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import recstream as rs
-from recstream.convert import _numbers
+from recstream.convert import _exact_types
 from recstream.convert._errors import some
 from recstream.convert._restore import innermost
 from recstream.errors import _printable, _suggestion, _UsageError
@@ -42,8 +42,8 @@ def refitted(
     for name, field in schema.items():
         array = rs.Array(field, ()) if isinstance(field, str) else field
         if isinstance(array, rs.Array) and not (format == "idx" and None in array.shape):
-            fitted[name] = _numbers.fitted(name, array, format, partial(_values, dataset, name))
-            notes += _numbers.change(name, array, fitted[name])
+            fitted[name] = _exact_types.fitted(name, array, format, partial(_values, dataset, name))
+            notes += _exact_types.change(name, array, fitted[name])
     if _objection(fitted, out, format):
         _refuse(fitted, out, format)
     return fitted, notes
