@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recstream.convert._classes import Classes, Labels
-from recstream.convert._conversion import Out, format_of, run
+from recstream.convert._conversion import Out, absolute, format_of, run
 from recstream.convert._image_options import naming_the_size_option, take_image_field
 from recstream.convert._imagenet_boxes import ImagenetBoxes
 from recstream.convert._layout import read_layout
@@ -60,12 +60,12 @@ def imagenet(
     classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
     start = _FIRST_LABEL if label_start is None else label_start
 
-    scan = Scan(_absolute(src), mixed=boxes is not None)
-    truth = None if ground_truth is None else _absolute(ground_truth)
-    layout = read_layout(scan, _absolute(out), classes, start, truth, synsets=True)
+    scan = Scan(absolute(src), mixed=boxes is not None)
+    truth = None if ground_truth is None else absolute(ground_truth)
+    layout = read_layout(scan, absolute(out), classes, start, truth, synsets=True)
     assert layout.classes is not None  # a start has it refuse a source without labels
-    texts = None if words is None else read_words(_absolute(words), layout.classes)
-    xml = None if boxes is None else Scan(_absolute(boxes), xml=True, mixed=True)
+    texts = None if words is None else read_words(absolute(words), layout.classes)
+    xml = None if boxes is None else Scan(absolute(boxes), xml=True, mixed=True)
     found = None if xml is None else ImagenetBoxes(xml, scan, layout, image)
     source = Synsets(scan, layout, format, image, texts, found)
 
@@ -75,7 +75,3 @@ def imagenet(
         options["shards"] = usual
     with naming_the_size_option():
         return run(source, out, **options)
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path)).absolute()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from recstream.convert._classes import Classes, Labels
-from recstream.convert._conversion import Out, format_of, run
+from recstream.convert._conversion import Out, absolute, format_of, run
 from recstream.convert._detection import Detection
 from recstream.convert._errors import SourceError
 from recstream.convert._image_options import naming_the_size_option, take_image_field
@@ -41,15 +41,16 @@ def voc(
     in order. Lists are numbered from `label_start`, or 1.
 
     Records have the keys of the Object Detection API, and `label_map.pbtxt` is written beside
-    them. The report lists each box that was repaired or dropped, and each file without a partner.
+    them. The report lists each box that was repaired or dropped, and each image without XML.
+    An XML file that is malformed, or has no image, is a bad input.
 
     `options` are those that converters share; see `recstream.convert`.
     """
     format, exif = format_of(out, options), options.get("exif")
     image = take_image_field(format, options)
     classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
-    root = _absolute(src)
-    xml, pictures = _scans(root, None if images is None else _absolute(images))
+    root = absolute(src)
+    xml, pictures = _scans(root, None if images is None else absolute(images))
     members = None if split is None else read_split(find_split(split, root), xml.names)
     listing = VocListing(root, xml, pictures, members, all_classes=classes is None)
     annotations = listing.annotations
@@ -63,10 +64,6 @@ def voc(
     source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
     with naming_the_size_option():
         return run(source, out, **options)
-
-
-def _absolute(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path)).absolute()
 
 
 def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:

@@ -18,7 +18,6 @@ from recstream.convert._voc_xml import Annotation, Malformed, read_annotation
 
 _EXTRA = {"difficult": "int64", "truncated": "int64", "view": "bytes"}
 
-_NO_IMAGE = "annotations with no image, not written"
 _NO_ANNOTATION = "images with no annotation, not written"
 _BY_FILENAME = "annotations paired with an image by their <filename>"
 _NO_CLASS = "boxes with no class, dropped"
@@ -47,6 +46,11 @@ class VocListing:
             wanted = split is None or index in split.members
             if wanted or all_classes:
                 self._read(index, wanted)
+        if self._unused.all() and self.class_names:
+            raise SourceError(
+                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
+                f"in {images.root} (such as {images.names.text(0)}), or names one in <filename>"
+            )
         findings = self.annotations.findings
         if split is None:
             unused = map(int, np.flatnonzero(self._unused))
@@ -55,11 +59,6 @@ class VocListing:
             findings += split.findings
             for reason in split.errors:
                 self._reject(str(split.path), reason)
-        if not self.annotations:
-            raise SourceError(
-                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
-                f"in {images.root} (such as {images.names.text(0)}), or names one in <filename>"
-            )
 
     def _read(self, index: int, wanted: bool) -> None:
         name, findings = self._xml.names.text(index), self.annotations.findings
@@ -81,10 +80,8 @@ class VocListing:
             findings.append(Finding(_BY_FILENAME, file, self._images.names.text(image)))
         if image != UNPAIRED:
             self._add(index, file, annotation, image)
-        elif self._split is None:
-            findings.append(Finding(_NO_IMAGE, file, self._why_no_image(name, annotation)))
         else:
-            self._reject(file, f"it is in the split, but {self._why_no_image(name, annotation)}")
+            self._reject(file, self._why_no_image(name, annotation))
 
     def _add(self, index: int, file: str, annotation: Annotation, image: int) -> None:
         annotations = self.annotations
@@ -112,10 +109,13 @@ class VocListing:
 
     def _why_no_image(self, name: str, annotation: Annotation) -> str:
         if len(rivals := self._spare(name)) > 1:
-            return f"its image could be any of {some([self._images.names[i] for i in rivals])}"
-        reason = f"no image is named {stem(name)}.*"
+            names = some([self._images.names[image] for image in rivals])
+            return f"its image could be any of {names}; name one in <filename>, or move the others"
+        reason = f"it has no image: none is named {stem(name)}.*"
         if annotation.filename and _key(annotation.filename) != _key(name):
-            reason += f", and its <filename> {annotation.filename} is missing or another file's"
+            reason += (
+                f", and its <filename> {annotation.filename[:200]} is missing or another file's"
+            )
         return reason
 
     def _spare(self, name: str) -> list[int]:

@@ -9,18 +9,20 @@ from recstream.convert._classes import Classes
 from recstream.convert._errors import SourceError, counted, some
 from recstream.convert._text import lines
 
-_SEPARATOR = re.compile(r"\s*[\s,;:|]\s*")
+# Where a line has a tab, its class may have spaces. `lines` turns a CSV file's commas into tabs.
+_AFTER_CELL, _AFTER_WORD = re.compile(r"[\t;]"), re.compile(r"\s*[\s,;:|]")
 
 
 def read_words(path: Path, classes: Classes) -> dict[int, str]:
     """The words for each class, by its id. Lines of other synsets are passed over."""
     words: dict[int, tuple[str, int]] = {}
     for number, line in lines(path):
-        cells = line.split("\t") if "\t" in line else _SEPARATOR.split(line, maxsplit=1)
-        synset, *rest = (_unquoted(cell.strip()) for cell in cells)
+        first_cell, *rest = (_AFTER_CELL if "\t" in line else _AFTER_WORD).split(line, maxsplit=1)
+        synset = _unquoted(first_cell.strip())
         if (id_ := classes.find(synset)) is None:
             continue
-        place, text = f"{path}, line {number}", ", ".join(filter(None, rest))
+        place = f"{path}, line {number}"
+        text = _unquoted(re.sub(r"\s*\t\s*", ", ", "".join(rest).strip()))
         if not text:
             raise SourceError(f"{place}: expected words after {synset!r}")
         earlier, first = words.setdefault(id_, (text, number))
