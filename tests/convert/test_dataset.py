@@ -126,7 +126,7 @@ def test_other_tools_hdf5_to_idx_and_on(src, out):
         file["images"], file["labels"] = np.ones((9, 2, 2), np.uint8), np.arange(9)
         file["mean"] = 0.5
     report = convert.dataset(src / "a.h5", out, format="idx", compression="gzip")
-    assert "'labels' is uint8" in report.notes[0] and "'mean'" in report.notes[1]
+    assert "'labels' is uint8" in report.notes[0] and "'mean'" in report.notes[-1]
     assert gzip.decompress(Path(report.files[1]).read_bytes())[8:] == bytes(range(9))
     convert.dataset(out, src / "new")
     assert plain(src / "new") == plain(src / "a.h5")

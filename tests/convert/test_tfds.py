@@ -86,7 +86,7 @@ def test_of_two_at_once_that_differ_one_is_listed_and_one_told(split, out, monke
         ("test", {"compression": "zlib"}, "compression"),
         ("test.tfrecord.gz", {}, "compression"),
         ("test.h5", {}, "needs TFRecord"),
-        ("test", {"format": "idx"}, "needs TFRecord"),
+        ("test", {"format": "idx", "schema": {"id": "uint8"}}, "needs TFRecord"),
         ("my test", {}, "name of a split"),
         ("test.v2", {}, "name of a split"),
         ("all", {}, "name of a split"),

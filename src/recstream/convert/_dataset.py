@@ -170,16 +170,18 @@ class _Parsed(_Copy):
                 f"{opened.files[0]} has no fields that recstream can declare"
                 + ("; its payloads can only be copied whole" if opened.format == "tfrecord" else "")
             )
+        had = {key.name for key in keys_of(schema, "tfrecord")}
         schema, notes = refitted(without(schema, dropped), opened, out, format)
+        has = [key.name for key in keys_of(schema, "tfrecord")]
         self._declare(schema)
-        self._restore = Restore(schema, opened.format, set(dropped))
+        self._restore = Restore(schema, opened.format, had.difference(has))
         self.remarks += [f"{name!r} is dropped" for name in dropped] + notes
         if opened.format == "tfrecord" and format == "hdf5":
             stored = {key.name for key in keys_of(schema, format)}
             self.remarks += [
-                f"HDF5 has no {key.name!r}; the names are stored once, with the labels"
-                for key in keys_of(schema, "tfrecord")
-                if key.name not in stored
+                f"HDF5 has no {name!r}; the names are stored once, with the labels"
+                for name in has
+                if name not in stored
             ]
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:

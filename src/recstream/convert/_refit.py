@@ -16,6 +16,7 @@ from recstream.errors import _printable, _suggestion, _UsageError
 Schema = dict[str, Any]
 
 _MOST_NAMED = 20
+_MODES = {(): "L", (3,): "RGB", (4,): "RGBA"}  # by the shape of a pixel
 
 
 def without(schema: Schema, drop: Collection[str]) -> Schema:
@@ -44,9 +45,19 @@ def refitted(
         if isinstance(array, rs.Array) and not (format == "idx" and None in array.shape):
             fitted[name] = _exact_types.fitted(name, array, format, partial(_values, dataset, name))
             notes += _exact_types.change(name, array, fitted[name])
+        elif isinstance(field, rs.Image) and format == "tfrecord" != dataset.format:
+            fitted[name] = _with_its_size(field, next(_values(dataset, name), None))
     if _objection(fitted, out, format):
         _refuse(fitted, out, format)
     return fitted, notes
+
+
+def _with_its_size(image: rs.Image, first: Any) -> rs.Image:
+    """Raw pixels have a shape in IDX and HDF5, which in TFRecord only the declaration can keep."""
+    if image.format != "raw" or image.size or image.describe or first is None:
+        return image
+    mode = _MODES.get(first.shape[2:])
+    return rs.Image("raw", size=first.shape[:2], mode=mode, exif=image.exif, check=image.check)
 
 
 def _refuse(schema: Schema, out: Path, format: str) -> None:
