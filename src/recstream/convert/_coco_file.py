@@ -132,7 +132,7 @@ class CocoFile:
             annotations.errors[index] = problem
 
     def _add_category(self, entry: dict[str, Any]) -> None:
-        id_, name = _id(_required(entry, "id")), str(_required(entry, "name"))
+        id_, name = _id(_required(entry, "id")), str(_required(entry, "name")).strip()
         if self.categories.setdefault(id_, name) != name:
             raise SourceError(
                 f"{self._path}: the categories {self.categories[id_]!r} and {name!r} both have "

@@ -16,6 +16,8 @@ from recstream.errors import _preview
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
 # Leading zeros, the plus of a telephone number, and more digits than a float64 keeps.
 _CODE = re.compile(r"[+-]?(?:0[0-9]|[0-9]{16}).*|\+[0-9]+")
+# A number with a currency, a unit's sign, brackets, or separators of thousands.
+_FORMATTED = re.compile(r"\W{0,3}(?!0\d)\d[\d.,'\s]{0,30}\W{0,3}")
 _TRUTH = {"true": True, "false": False}
 _MAX_RANK = 31
 
@@ -81,7 +83,7 @@ class TextColumn(Column):
 
     def __init__(self) -> None:
         super().__init__()
-        self._texts = 0
+        self._texts = 0  # cells that are nothing like a quantity
         self._first_text: tuple[int, str] | None = None
 
     def see(self, cells: Sequence[str], lines: Sequence[int]) -> None:
@@ -124,7 +126,8 @@ class TextColumn(Column):
 
     def note(self) -> str | None:
         if self._first_text and 2 * self._texts <= self.filled:
-            return f"line {self._first_text[0]} has {_preview(self._first_text[1])}"
+            line, text = self._first_text
+            return f"line {line} has {_preview(text)}; for numbers, write them in plain digits"
         return None
 
     def _see_other(self, text: str, times: int, line: int) -> None:
@@ -135,7 +138,7 @@ class TextColumn(Column):
                 self.marks.see(text, line)
                 return
         self._kinds.add(str)
-        self._texts += times
+        self._texts += 0 if _FORMATTED.fullmatch(text) and not is_number(text) else times
         self._first_text = self._first_text or (line, text)
 
 

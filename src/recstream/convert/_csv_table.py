@@ -41,6 +41,7 @@ class CsvTable(Table):
                 "line that names the columns",
             )
         self._separator = header.separator
+        self.suggests_commas = header.separator == ";"
         self._header = [cell.strip() for cell in header.cells]
         self._notes = [
             f"passed over {_preview(title)}, above the header" for title in header.titles

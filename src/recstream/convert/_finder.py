@@ -32,7 +32,7 @@ class Finder:
         self._scan = Scan(self.root)
         names = self._scan.names
         # Sorted hashes stand in for a dict, which would cost ten times as much.
-        hashes = np.fromiter((hash(_folded(os.fsdecode(name))) for name in names), np.int64)
+        hashes = np.fromiter((hash(_folded(_text(name))) for name in names), np.int64)
         order = np.argsort(hashes)
         self._hashes, self._order = hashes[order].data, order.data
         self._mentioned = bytearray(len(names))
@@ -51,7 +51,7 @@ class Finder:
         if self._first_missing is None:
             self._first_missing = name
         shown = name if len(name) < 300 else _preview(name)
-        return _printable(name), f"the image '{shown}' is not in the folder of the images"
+        return _native(_printable(name)), f"the image '{shown}' is not in the folder of the images"
 
     def check(self, source: Path) -> None:
         """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
@@ -83,7 +83,7 @@ class Finder:
         at = bisect_left(self._hashes, key)
         while at < len(self._hashes) and self._hashes[at] == key:
             number = self._order[at]
-            text = self._scan.names.text(number)
+            text = _text(self._scan.names[number])
             if text == name or _folded(text) == folded:
                 alike[text] = number
             at += 1
@@ -91,10 +91,11 @@ class Finder:
         if found not in alike:
             return None
         self._mentioned[alike[found]] = True
-        return found
+        return self._scan.names.text(alike[found])
 
     def _unlisted(self, name: str) -> str | None:
         """A file may be an image though it is not named as one."""
+        name = _native(name)
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
         return name if inside and os.path.isfile(os.path.join(self.root, name)) else None
 
@@ -108,6 +109,15 @@ class Finder:
                 "give the folder that holds both"
             )
         return file, None
+
+
+def _text(name: bytes) -> str:
+    """Annotation files are UTF-8, whatever the locale says of file names."""
+    return name.decode("utf-8", "surrogateescape")
+
+
+def _native(name: str) -> str:
+    return os.fsdecode(name.encode("utf-8", "backslashreplace"))
 
 
 def _folded(name: str) -> str:

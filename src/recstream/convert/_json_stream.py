@@ -53,6 +53,8 @@ def entries(
             raise not_utf8(path) from error
         except ijson.JSONError as error:
             raise _unsound(path, error) from error
+        except (ArithmeticError, SystemError) as error:  # the latter for thousands of digits
+            raise SourceError(f"{path} has a number that is too long to read") from error
         except _TooDeepError:
             raise SourceError(f"{path} is nested more than {MAX_DEPTH} deep") from None
 

@@ -43,6 +43,10 @@ def check_marks(table: Table, columns: Mapping[str, Marks]) -> list[str]:
     """Raises unless `number` reads all these columns rightly. Returns notes."""
     with_commas = [name for name, marks in columns.items() if "," in marks.sure]
     has_points = any("." in marks.sure for marks in columns.values())
+    usual = {
+        ",": with_commas and not has_points,
+        ".": not with_commas and (has_points or not table.suggests_commas),
+    }
     for name, marks in columns.items():
         seen = marks.doubtful | marks.sure
         if len(seen) > 1:
@@ -53,8 +57,7 @@ def check_marks(table: Table, columns: Mapping[str, Marks]) -> list[str]:
                 "mark throughout, and no thousands separator",
             )
         for mark, (line, text) in seen.items():
-            is_usual = bool(with_commas) and not has_points if mark == "," else not with_commas
-            if mark not in marks.sure and not is_usual:
+            if mark not in marks.sure and not usual[mark]:
                 whole, fraction = text.split(mark)
                 raise table.error(
                     line,

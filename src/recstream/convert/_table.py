@@ -25,7 +25,7 @@ from recstream.convert._text import regular_file
 from recstream.errors import _UsageError
 
 _IMAGE_OPTIONS = ("image_format", "quality", "mode", "size", "max_side", "exif", "check")
-_GIVE_IMAGES = "give their folder with images=DIR"
+_GIVE_IMAGES = "give their folder with --images DIR (in Python, `images`)"
 
 
 def table(

@@ -23,6 +23,7 @@ class Row(NamedTuple):
 
 class Table(abc.ABC):
     is_text: bool  # every cell is a string, whose type is yet to be found
+    suggests_commas = False  # it is saved as where the comma is the decimal mark
 
     def __init__(self, path: Path) -> None:
         self.path = path

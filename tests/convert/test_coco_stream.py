@@ -1,0 +1,59 @@
+"""The streaming of a COCO file's JSON."""
+
+import json
+import tracemalloc
+
+import pytest
+
+from recstream import convert
+from recstream.convert import _json_stream
+from support.coco import box, instances, photos, save
+
+
+@pytest.fixture
+def entries(tmp_path):
+    return lambda content: [
+        entry for _, entry in _json_stream.entries(save(tmp_path / "a.json", content), "a", bytes)
+    ]
+
+
+@pytest.mark.parametrize("piece", [1, 2, 3, 5, 7, 64])
+def test_nan_is_replaced_only_outside_strings_wherever_pieces_end(entries, monkeypatch, piece):
+    monkeypatch.setattr(_json_stream, "_PIECE", piece)
+    texts = ["a, NaN, b", "\\", '"NaN', '\\"', "-Infinity", "猫"]
+    numbers = [float("nan"), float("inf"), -float("inf")] * 2
+    pairs = [[text, number, -1] for text, number in zip(texts, numbers, strict=True)]
+    assert entries({"a": pairs}) == [[text, None, -1] for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "empty, or was cut short"),
+        (b'{"a": [{"b": 1}, {"b"', "cut short"),
+        (b'{"a": [1,, 2]}', r"not sound JSON.*\[1,, 2\]"),
+        (b'{"a": []} {"a": []}', "not sound JSON"),
+        (b'{"a": [1e99999999999999999999999]}', "number"),
+        (b'{"a": ["caf\xe9"]}', "not UTF-8"),
+        ('{"a": []}'.encode("utf-16"), "not UTF-8"),
+        (b'{"a": ' + b"[" * 10**6, "more than 32 deep"),
+        (b'{"b": ' + b"[" * 10**6, "more than 32 deep"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_unsound_text_gets_its_cause(entries, content, message):
+    with pytest.raises(ValueError, match=message):
+        entries(content)
+
+
+def test_the_file_is_never_held(src, tmp_path):
+    boxes = [box(1, segmentation=[[1.25] * 4000], note="x" * 20_000)] * 200
+    file = save(tmp_path / "a.json", json.dumps(instances(annotations=boxes)).encode())
+    photos(src, ["1.jpg"])
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=r"2\.jpg"):  # at the end of the listing
+            convert.coco(file, tmp_path / "out", images=src)
+        assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
+    finally:
+        tracemalloc.stop()
