@@ -155,7 +155,7 @@ Out = Annotated[
     ),
 ]
 
-_CONVERTERS_OWN = frozenset({"as_bytes", "drop", "keys", "split"})
+_CONVERTERS_OWN = frozenset({"as_bytes", "drop", "images", "keys", "split"})
 NAMES = _CONVERTERS_OWN | frozenset(
     field.name
     for group in (ListingOptions, RunOptions, ImageOptions, WriterOptions)
