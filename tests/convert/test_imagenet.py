@@ -132,6 +132,7 @@ def test_words_as_they_are_saved(train, tmp_path, imagenet, name, text):
     [
         (f"{FISH}\ttench\n", f"no line for 1 class: {FOX}"),
         (f"{FISH}\n{FOX}\n", "line 1: expected words"),
+        (f"{FISH}\ttench\t1300\n", "line 1: .* more columns"),
         (f"{WORDS}{FOX}\tdog\n", "line 4: .* other words on line 3"),
     ],
 )

@@ -62,6 +62,10 @@ def test_it_reads_as_the_clean_file_does(read, content):
     assert read(content) == ("a.jpg", (16, 32), [Object("猫", (8, 2, 16, 12), 0, 0, "Unspecified")])
 
 
+def test_names_that_look_the_same_are_one_class(read):
+    assert read(xml(("cafe\u0301\xa0noir", *CAT[1:]))).objects[0].name == "caf\xe9 noir"
+
+
 def test_flags_and_pose(read):
     more = "<difficult>True</difficult><truncated>1.0</truncated><pose>Left</pose>"
     assert read(xml((*CAT, more))).objects[0][2:] == (1, 1, "Left")

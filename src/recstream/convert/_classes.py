@@ -29,7 +29,7 @@ class Classes:
         self.ids = dict(ids)
         self.origin = origin
         self.label_map: bytes | None = None  # the file's own bytes, if they came from one
-        self._by_plain_name = {_plain(name): id_ for name, id_ in ids.items()}
+        self._by_plain_name = {plain(name): id_ for name, id_ in ids.items()}
 
     @classmethod
     def found(cls, names: Iterable[str], start: int) -> Classes:
@@ -60,7 +60,7 @@ class Classes:
         return cls(ids, "labels")
 
     def find(self, name: str) -> int | None:
-        return self.ids.get(name, self._by_plain_name.get(_plain(name)))
+        return self.ids.get(name, self._by_plain_name.get(plain(name)))
 
     def unknown(self, name: str, place: str) -> SourceError:
         return SourceError(f"{place}: {self.why_unknown(name)}")
@@ -70,7 +70,7 @@ class Classes:
         return f"the class {name!r} is not in {self.origin}{hint}"
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """`name` without the differences that nobody can see: how accents and spaces are spelled."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
@@ -92,7 +92,7 @@ def _read(path: Path, start: int | None, first: int) -> dict[str, int]:
 
     first_lines: dict[str, int] = {}
     for number, name, id_ in entries:
-        for what in (f"the class {_plain(name)!r}", f"the id {id_}"):
+        for what in (f"the class {plain(name)!r}", f"the id {id_}"):
             if what in first_lines:
                 raise SourceError(
                     f"{path}, line {number}: {what} is already on line {first_lines[what]}"

@@ -48,7 +48,7 @@ def read_split(path: Path, annotations: Names) -> Split:
     whole: dict[str, list[int]] = {}
     last: dict[str, list[int]] = {}
     for index, name in enumerate(annotations):
-        key = stem(os.fsdecode(name))
+        key = stem(name.decode("utf-8", "surrogateescape"))  # as the list is, in any locale
         whole.setdefault(key, []).append(index)
         if "/" in key:
             last.setdefault(key.rpartition("/")[2], []).append(index)

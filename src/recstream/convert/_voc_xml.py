@@ -11,6 +11,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from recstream.convert._classes import plain
 from recstream.convert._repair import Corners, Size
 from recstream.errors import _machine_failure, _preview
 
@@ -106,7 +107,7 @@ def _refuse_definitions(name: str, system: str | None, public: str | None, inlin
 
 def _objects(node: Element) -> list[Object]:
     """One for each box of its own. Those of a <part>, such as a person's hand, are not."""
-    name, pose = _text(node, "name"), _text(node, "pose") or "Unspecified"
+    name, pose = plain(_text(node, "name")), _text(node, "pose") or "Unspecified"
     if "\ufffd" in name + pose:
         raise Malformed(
             f"the object {_preview(name)} is not in the encoding that the file declares, or in "

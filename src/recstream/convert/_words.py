@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from recstream.convert._classes import Classes
+from recstream.convert._classes import Classes, plain
 from recstream.convert._errors import SourceError, counted, some
 from recstream.convert._text import lines
 
@@ -22,7 +22,10 @@ def read_words(path: Path, classes: Classes) -> dict[int, str]:
         if (id_ := classes.find(synset)) is None:
             continue
         place = f"{path}, line {number}"
-        text = _unquoted(re.sub(r"\s*\t\s*", ", ", "".join(rest).strip()))
+        text = plain("".join(rest)).strip()
+        if "\t" in text and path.suffix.lower() != ".csv":
+            raise SourceError(f"{place}: expected a synset and its words, but found more columns")
+        text = _unquoted(text.replace("\t", ", "))
         if not text:
             raise SourceError(f"{place}: expected words after {synset!r}")
         earlier, first = words.setdefault(id_, (text, number))
