@@ -68,7 +68,7 @@ def require_readable(
         raise _UsageError("tfds=True cannot go with compression, which TFDS does not read")
     if not _SPLIT.fullmatch(out.name) or out.stem == "all":
         raise _UsageError(
-            f"TFDS takes {out.name!r} for the name of a split, which has only letters, digits, "
+            f"TFDS takes {out.name!r} for the name of a split. That has only letters, digits, "
             "'_' and '-', and is not 'all'; use one such as 'train'"
         )
     split, asking = _Split(out, Features.of(schema)), _asking(out.parent)
