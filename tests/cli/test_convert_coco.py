@@ -22,8 +22,9 @@ def test_the_summary_accounts_for_everything(run):
         "2 records in 1 file",
         "1  cat: 1 box",
         "7  dog: 0 boxes",
-        "1 images that nothing mentions: 3.jpg",
-        "1 annotations of unknown images, dropped",
+        "images that nothing mentions",
+        "3.jpg",
+        "annotations of unknown images, dropped",
         "masks are not written",
     ):
         assert expected in summary

@@ -129,10 +129,11 @@ def test_one_file_under_two_ids_is_reported(run):
 
 
 def test_masks_and_keypoints_are_said_to_be_left_out(run):
-    masks = [[[1, 2.5, 3, 4]], {"counts": "a\\b", "size": [20, 40]}, []]
+    polygons = [[[1, 2.5, 3, 4]], [[1, 2], [3, 4]], [[1, 2], [-3, 1e-9]], []]
+    masks = polygons + [{"counts": counts, "size": [20, 40]} for counts in ("a\\b", [1, 2])]
     boxes = [box(1, segmentation=mask) for mask in masks] + [box(2, keypoints=[1, 2, 2])]
     assert run(instances(annotations=boxes))[0].notes == [
-        "masks are not written, and are in 2 annotations",
+        "masks are not written, and are in 5 annotations",
         "keypoints are not written, and are in 1 annotation",
     ]
 
@@ -161,7 +162,7 @@ def test_lvis_names_its_files_by_address(run):
     assert run(instances(images=images))[1] == run()[1]
 
 
-@pytest.mark.parametrize("name", ["gone.jpg", "../outside.jpg", "val/1.jpg", "nul\0.jpg"])
+@pytest.mark.parametrize("name", ["gone.jpg", "../outside.jpg", "val/1.jpg", "1.jpg", "nul\0.jpg"])
 def test_a_missing_image_fails_at_the_start_or_is_skipped(run, src, out, name):
     photos(src.parent, ["outside.jpg"])
     content = instances(images=[image(1, "train/1.jpg"), image(2, name)])

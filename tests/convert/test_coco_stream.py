@@ -7,6 +7,8 @@ import pytest
 
 from recstream import convert
 from recstream.convert import _json_stream
+from recstream.convert._coco_file import CocoFile
+from recstream.convert._finder import Finder
 from support.coco import box, instances, photos, save
 
 
@@ -44,6 +46,15 @@ def test_nan_is_replaced_only_outside_strings_wherever_pieces_end(entries, monke
 def test_unsound_text_gets_its_cause(entries, content, message):
     with pytest.raises(ValueError, match=message):
         entries(content)
+
+
+def test_masks_are_cut_short_wherever_pieces_end(src, tmp_path, monkeypatch):
+    boxes = [box(1, segmentation=[[1, 2.5], [3, 4], [5]]), {"segmentation": [[6]], **box(2)}]
+    file = save(tmp_path / "a.json", instances(annotations=boxes))
+    finder = Finder(photos(src, ["1.jpg", "2.jpg"]))
+    for piece in range(1, file.stat().st_size):
+        monkeypatch.setattr(_json_stream, "_PIECE", piece)
+        assert CocoFile(file, finder).notes == ["masks are not written, and are in 2 annotations"]
 
 
 def test_the_file_is_never_held(src, tmp_path):

@@ -32,9 +32,17 @@ REPEATED_FILE = "images that repeat a file under another id, kept"
 
 Id = int | str
 
-# Polygons are most of a file and are not written, so the parser is spared their numbers.
-# The quote before the colon shows that a match is not inside a string.
-_POLYGON = re.compile(rb'"segmentation"\s*:\s*\[\s*\[\s*[0-9][0-9., \t\r\n]*\]')
+# Masks are most of a file and are not written, so the parser is spared their numbers. The quote
+# before the colon shows that a match is not inside a string.
+_MASK = re.compile(
+    rb"""
+    "segmentation" \s*:\s* (?:
+        \[\s*\[\s* \d [0-9.,\[\] \t\r\n]* \]
+        | \{\s* "counts" \s*:\s* \[[\d,\s]*\] \s*,\s* "size" \s*:\s* \[[\d,\s]*\] \s*\}
+    ) (?=\s*(?:\}|,\s*"))
+    """,
+    re.VERBOSE,
+)
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
 # The numbers of its image and category, its id, bbox and area, and whether it is a crowd.
 _PENDING = struct.Struct("=iiq5d?")
@@ -83,7 +91,7 @@ class CocoFile:
             "categories": self._add_category,
         }
         seen = dict.fromkeys(readers, 0)
-        thin = partial(_POLYGON.sub, b'"segmentation":[[0]')
+        thin = partial(_MASK.sub, b'"segmentation":true')
         try:
             for section, entry in entries(self._path, readers, thin):
                 seen[section] += 1

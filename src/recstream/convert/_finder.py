@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import unicodedata
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
@@ -35,9 +35,9 @@ class Finder:
         hashes = np.fromiter((hash(_folded(_text(name))) for name in names), np.int64)
         order = np.argsort(hashes)
         self._hashes, self._order = hashes[order].data, order.data
-        self._mentioned = bytearray(len(names))
-        self._left_off: dict[str, str] = {}  # the leading folders, by the file found without them
-        self._found = 0
+        self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1
+        self._mentions = array("i", [0]) * len(names)  # the prefix of each file's first, or 0
+        self._is_any_found = False
         self._first_missing: str | None = None
 
     def find(self, name: str) -> tuple[str, str | None]:
@@ -45,9 +45,12 @@ class Finder:
         parts = [part for part in _SEPARATORS.split(name) if part not in ("", ".")]
         for start in range(max(0, len(parts) - _MOST_PARTS), len(parts)):
             tail = "/".join(parts[start:])
-            if found := self._listed(tail, name) or self._unlisted(tail):
-                folders = _folded("/".join(parts[:start]))
-                return self._claim(found, folders, name)
+            number = self._listed(tail, name)
+            if number is not None:
+                return self._claim(number, "/".join(parts[:start]), name)
+            if found := self._unlisted(tail):
+                self._is_any_found = True
+                return found, None
         if self._first_missing is None:
             self._first_missing = name
         shown = name if len(name) < 300 else _preview(name)
@@ -55,7 +58,7 @@ class Finder:
 
     def check(self, source: Path) -> None:
         """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
-        if self._found or self._first_missing is None:
+        if self._is_any_found or self._first_missing is None:
             return
         names, missing = self._scan.names, self._first_missing
         wanted = _folded(_SEPARATORS.split(missing)[-1])
@@ -75,23 +78,19 @@ class Finder:
         return {reason: t for reason, t in self._scan.ignored.items() if reason == UNMENTIONED}
 
     def _unmentioned(self) -> Iterator[bytes]:
-        return (self._scan.names[n] for n, seen in enumerate(self._mentioned) if not seen)
+        return (self._scan.names[n] for n, seen in enumerate(self._mentions) if not seen)
 
-    def _listed(self, name: str, verbatim: str) -> str | None:
+    def _listed(self, name: str, verbatim: str) -> int | None:
+        """Its number in the scan. Of files that are spelled alike, it takes only an exact match."""
         folded, alike = _folded(name), {}
         key = hash(folded)
         at = bisect_left(self._hashes, key)
         while at < len(self._hashes) and self._hashes[at] == key:
-            number = self._order[at]
-            text = _text(self._scan.names[number])
+            text = _text(self._scan.names[self._order[at]])
             if text == name or _folded(text) == folded:
-                alike[text] = number
+                alike[text] = self._order[at]
             at += 1
-        found = next(iter(alike)) if len(alike) == 1 else verbatim if verbatim in alike else name
-        if found not in alike:
-            return None
-        self._mentioned[alike[found]] = True
-        return self._scan.names.text(alike[found])
+        return alike.popitem()[1] if len(alike) == 1 else alike.get(verbatim, alike.get(name))
 
     def _unlisted(self, name: str) -> str | None:
         """A file may be an image though it is not named as one."""
@@ -99,16 +98,18 @@ class Finder:
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
         return name if inside and os.path.isfile(os.path.join(self.root, name)) else None
 
-    def _claim(self, file: str, folders: str, name: str) -> tuple[str, str | None]:
+    def _claim(self, number: int, left_off: str, name: str) -> tuple[str, str | None]:
         """train/1.jpg and val/1.jpg are two images, so 1.jpg cannot stand for both."""
-        self._found += 1
-        other = folders and self._left_off.setdefault(file, sys.intern(folders))
-        if other != folders:
-            return file, (
-                f"{file} could be the image '{name}' or the one in '{other}'; "
-                "give the folder that holds both"
-            )
-        return file, None
+        self._is_any_found = True
+        file = self._scan.names.text(number)
+        prefix = self._prefixes.setdefault(_folded(left_off), len(self._prefixes) + 1)
+        self._mentions[number] = self._mentions[number] or prefix
+        if self._mentions[number] == prefix:
+            return file, None
+        return file, (
+            f"{file} could be the image '{name}', or one of that name in another folder, which is "
+            "listed earlier; give the folder that holds both"
+        )
 
 
 def _text(name: bytes) -> str:
