@@ -50,6 +50,8 @@ bench: .venv-bench/installed
 	.venv-bench/bin/python -m pytest bench $(ARGS)
 	.venv-bench/bin/python bench/memory.py
 	.venv-bench/bin/python bench/rows.py
+	.venv-bench/bin/python bench/listing.py
+	.venv-bench/bin/python bench/coco.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info

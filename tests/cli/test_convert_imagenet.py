@@ -20,7 +20,7 @@ def run(cli, tmp_path):
 def test_train_and_validation_share_a_folder_and_their_labels(run):
     shared = "--labels", "synsets.txt", "--words", "words.txt"
     summary = run("train", "out/train", "--boxes", "boxes", *shared).out
-    for expected in ("ids 1 to 2", "1 boxes clipped", "n01/a.xml: n01 (1, 1, 40, 5)"):
+    for expected in ("ids 1 to 2", "boxes clipped: 1", "n01/a.xml: n01 (1, 1, 40, 5)"):
         assert expected in summary
     run("val", "out/validation", "--ground-truth", "truth.txt", *shared)
     (example,) = oracle.examples(glob.glob("out/validation-*-of-*"))

@@ -48,7 +48,8 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     with warnings.catch_warnings(record=True) as caveats:
         warnings.simplefilter("always", RuntimeWarning)
         with RecordWriter(out, schema, **options) as writer:
-            writer._intake.binding.payload_spec = spec
+            if not first.format.file_per_column:
+                writer._intake.binding.take_payloads(spec)
             for found in sources:
                 for item in _items(found, columns):
                     if not isinstance(item, Problem):

@@ -18,7 +18,7 @@ class Binding:
     def __init__(self, format: Format, declared: Mapping[str, Any] | None) -> None:
         self.schema: Schema | None = None  # stays None for payloads
         self.encoder: Encoder | None = None  # set last, and once
-        self.payload_spec: Spec | None = None  # of payloads that are copied from a dataset
+        self._payload_spec: Spec | None = None
         self._format = format
         self._earlier: tuple[Schema | None, Encoder] | None = None
         self._lock = threading.Lock()
@@ -38,7 +38,12 @@ class Binding:
         return self.schema, self.encoder
 
     def spec(self) -> Spec | None:
-        return self.schema.spec() if self.schema else self.payload_spec
+        return self.schema.spec() if self.schema else self._payload_spec
+
+    def take_payloads(self, spec: Spec | None = None) -> None:
+        """For copying records whole: their schema, by default the declared one, is only noted."""
+        self._payload_spec, self.schema = spec or self.spec(), None
+        self.encoder = self._format.payload_encoder()
 
     @property
     def pooled(self) -> Schema | None:

@@ -154,9 +154,7 @@ class _Payloads(_Copy):
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:
         # The writer has held the schema against any earlier run's. Now it is only to record it.
-        binding = writer._intake.binding
-        binding.payload_spec, binding.schema = binding.spec(), None
-        binding.encoder = writer._intake.target.format.payload_encoder()
+        writer._intake.binding.take_payloads()
         writer.write_many(self._records.at(each(chunks)))
 
 

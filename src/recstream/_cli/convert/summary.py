@@ -80,7 +80,7 @@ def _inputs(report: Report) -> int:
 
 def _findings(report: Report) -> Iterator[str]:
     for kind, count in report.finding_counts.items():
-        yield f"{count:,} {kind}"
+        yield f"{kind}: {count:,}"
         for finding in islice((f for f in report.findings if f.kind == kind), EXAMPLES):
             yield f"  {finding.file}: {finding.detail}" if finding.detail else f"  {finding.file}"
     if max(report.finding_counts.values(), default=0) > EXAMPLES:

@@ -37,7 +37,7 @@ def identify(data: bytes) -> str:
     if not data:
         raise _BadValue("the image has 0 bytes; replace it or leave it out")
     if data[4:11] in (b"ftyphei", b"ftypmif"):
-        raise _BadValue("HEIC images cannot be read; convert it to JPEG or PNG first")
+        raise _BadValue("HEIC cannot be read; convert it to JPEG or PNG first")
     raise _BadValue(
         f"not an image: it starts with {_preview(data[:16])}; "
         f"give one of {', '.join(_SIGNATURES)}, or leave it out"
