@@ -19,7 +19,7 @@ import ijson
 from disk import output_root
 from memory import in_fresh_process, reset_peak, resident
 from recstream import convert
-from recstream.convert import _coco
+from recstream.convert._coco import converter as _coco
 
 LIMIT = 200_000_000
 BYTES_PER_IMAGE = 3_800

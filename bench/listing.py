@@ -54,7 +54,7 @@ def measure(root, count, flat, boxes):
     """The growth of peak resident memory in bytes, and the seconds taken."""
     options = {"ground_truth": root / "truth.txt"} if flat else {}
     options |= {"boxes": root / "boxes"} if boxes else {}
-    with mock.patch("recstream.convert._imagenet.run") as run:
+    with mock.patch("recstream.convert._imagenet.converter.run") as run:
         before, start = reset_peak(), time.perf_counter()
         convert.imagenet(root / "images", root / "train", **options)
         growth, seconds = resident("VmHWM") - before, time.perf_counter() - start

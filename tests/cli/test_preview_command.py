@@ -4,7 +4,7 @@ import pytest
 
 import recstream as rs
 from recstream._cli.sheet.scene import scene_of
-from recstream.convert._keys import keys_of
+from recstream.convert._running.keys import keys_of
 from support.running import write
 from support.samples import real
 

@@ -10,7 +10,8 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream.convert import _arrays, _npy_rows
+from recstream.convert._arrays import converter as _arrays
+from recstream.convert._arrays import npy_rows as _npy_rows
 from support.conversions import check_resume, plain
 from support.running import contents, names
 

@@ -6,9 +6,9 @@ import tracemalloc
 import pytest
 
 from recstream import convert
-from recstream.convert import _json_stream
-from recstream.convert._coco_file import CocoFile
-from recstream.convert._finder import Finder
+from recstream.convert._coco import json_stream as _json_stream
+from recstream.convert._coco.listing import CocoFile
+from recstream.convert._files.finder import Finder
 from support.coco import box, instances, photos, save
 
 

@@ -13,7 +13,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from recstream import RecordError, convert
-from recstream.convert import _detection, _imagenet_boxes
+from recstream.convert._boxes import detection as _detection
+from recstream.convert._imagenet import boxes as _imagenet_boxes
 from support.folders import encoded
 from support.running import contents
 from support.voc import CAT, CAT_FRACTIONS, JPEG, converted, files, found, voc_root, xml

@@ -11,7 +11,9 @@ import pytest
 from PIL import Image
 
 from recstream import convert
-from recstream.convert import _imagenet, _listing, _pairing
+from recstream.convert._files import listing as _listing
+from recstream.convert._files import pairing as _pairing
+from recstream.convert._imagenet import converter as _imagenet
 from support import oracle
 from support.folders import encoded
 from support.voc import CAT, CAT_FRACTIONS, JPEG, converted, files, found, xml

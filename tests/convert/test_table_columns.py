@@ -13,8 +13,8 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream.convert import _table_columns
-from recstream.convert._csv_table import CsvTable
+from recstream.convert._table import columns as _table_columns
+from recstream.convert._table.csv_table import CsvTable
 from support import oracle
 from support.coco import save
 from support.running import contents

@@ -9,7 +9,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream.convert import _tfds
+from recstream.convert._running import tfds as _tfds
 from support.running import contents, write
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")

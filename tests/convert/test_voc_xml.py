@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from recstream.convert._voc_xml import LARGEST, Malformed, Object, read_annotation
+from recstream.convert._boxes.voc_xml import LARGEST, Malformed, Object, read_annotation
 from support.voc import CAT, bndbox, xml
 
 CLEAN = xml(("猫", 8, 2, 16, 12))

@@ -16,8 +16,8 @@ from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
-from recstream.convert._errors import counted
-from recstream.convert._keys import keys_of
+from recstream.convert._running.errors import counted
+from recstream.convert._running.keys import keys_of
 
 EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
 

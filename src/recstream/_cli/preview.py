@@ -14,8 +14,8 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
-from recstream.convert._errors import SourceError, counted
-from recstream.convert._keys import keys_of
+from recstream.convert._running.errors import SourceError, counted
+from recstream.convert._running.keys import keys_of
 from recstream.errors import _printable, _UsageError
 
 EXAMPLES = examples(

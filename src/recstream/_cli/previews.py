@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.filesize import decimal
 
-from recstream.convert._keys import Key
+from recstream.convert._running.keys import Key
 
 _MOST_VALUES = 8
 _MOST_ITEMS = 3

@@ -12,7 +12,7 @@ from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, with_groups
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.convert._errors import counted
+from recstream.convert._running.errors import counted
 
 EXAMPLES = examples(
     "recstream salvage cut.tfrecord saved.tfrecord",

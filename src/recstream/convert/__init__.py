@@ -11,12 +11,12 @@ Those that read images take `image_format`, `quality`, `mode`, `size`, `max_side
 `check`, which are `Image`'s. Each returns a report of what it wrote and found.
 """
 
-from recstream.convert._arrays import arrays
-from recstream.convert._coco import coco
-from recstream.convert._dataset import dataset
-from recstream.convert._imagenet import imagenet
-from recstream.convert._images import images
-from recstream.convert._table import table
-from recstream.convert._voc import voc
+from recstream.convert._arrays.converter import arrays
+from recstream.convert._coco.converter import coco
+from recstream.convert._dataset.converter import dataset
+from recstream.convert._imagenet.converter import imagenet
+from recstream.convert._images.converter import images
+from recstream.convert._table.converter import table
+from recstream.convert._voc.converter import voc
 
 __all__ = ["arrays", "coco", "dataset", "imagenet", "images", "table", "voc"]

@@ -10,8 +10,8 @@ from operator import attrgetter
 from rich.filesize import decimal
 
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.convert._errors import EXAMPLES, counted, some
-from recstream.convert._report import ClassCount, Report
+from recstream.convert._running.errors import EXAMPLES, counted, some
+from recstream.convert._running.report import ClassCount, Report
 
 _CLASSES_LISTED = 20
 

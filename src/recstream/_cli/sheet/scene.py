@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.convert._keys import Key
+from recstream.convert._running.keys import Key
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _LABEL = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")

@@ -11,7 +11,7 @@ import numpy as np
 import recstream as rs
 from recstream._cli.previews import image_header
 from recstream._cli.snippets.code import list_of, literal
-from recstream.convert._keys import Key, keys_of
+from recstream.convert._running.keys import Key, keys_of
 from recstream.errors import _UsageError
 
 _SAMPLE_SIZE = 16

@@ -8,7 +8,7 @@ import os
 from recstream._cli.snippets.code import block, list_of, literal, program
 from recstream._cli.snippets.subject import Subject
 from recstream._cli.snippets.tf_features import decoding, feature, is_encoded
-from recstream.convert._keys import Key
+from recstream.convert._running.keys import Key
 from recstream.errors import _UsageError
 
 _IMPORT = "import tensorflow as tf"

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from recstream._cli.snippets.code import block, literal
-from recstream.convert._keys import Key
+from recstream.convert._running.keys import Key
 
 _CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 _DEFAULTS = {"tf.int64": "-1", "tf.float32": 'float("nan")', "tf.string": '""'}

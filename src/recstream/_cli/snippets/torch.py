@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from recstream._cli.snippets.code import block, list_of, program
 from recstream._cli.snippets.subject import Subject
-from recstream.convert._keys import Key
+from recstream.convert._running.keys import Key
 
 _STREAM = '''\
 class Stream(IterableDataset):

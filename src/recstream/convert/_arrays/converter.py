@@ -1,0 +1,164 @@
+"""NumPy's files, to a dataset with a key for each array."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream import Array, RecordWriter
+from recstream.convert._arrays.choice import Keys, choose, find_arrays
+from recstream.convert._arrays.npy import Npy
+from recstream.convert._arrays.npy_rows import (
+    BLOCK_SIZE,
+    Rows,
+    Seekable,
+    Streamed,
+    row_size,
+    transposed,
+    unzipped,
+)
+from recstream.convert._running import exact_types
+from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.order import Indexes
+from recstream.convert._running.report import Report
+from recstream.convert._running.room import scratch_file
+from recstream.convert._running.source import Source
+from recstream.errors import _printable, _UsageError
+
+_MOST_SAMPLED = 16384
+
+
+def arrays(
+    src: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    out: Out,
+    *,
+    keys: Keys | None = None,
+    as_bytes: bool = False,
+    **options: Any,
+) -> Report:
+    """Writes a record for each row of equally long arrays, which are never loaded whole.
+
+    `src` is an .npy file, an .npz, a folder of .npy files, or a list of those. Each array's name
+    is its key, unless `keys` picks some: as a list of names, a `{key: name}` dict, or text such
+    as "images=x_train,labels=y_train". With `as_bytes`, TFRecord stores a row of several numbers
+    as one bytes value.
+
+    `options` are those that converters share; see `recstream.convert`.
+    """
+    target = absolute(out)
+    if target.suffix.lower() in (".npy", ".npz"):
+        raise _UsageError(
+            f"{_printable(target.name)} is named as a source is; end with a path for the new "
+            "dataset, such as data/train"
+        )
+    paths = [absolute(path) for path in ([src] if isinstance(src, (str, os.PathLike)) else src)]
+    if not paths:
+        raise SourceError("the list of sources is empty; check its glob")
+    if target.resolve() in (path.resolve() for path in paths if not path.is_dir()):
+        raise _UsageError(f"{_printable(str(target))} is the source; write to another path")
+    found, ignored = find_arrays(paths)
+    with ExitStack() as stack:
+        source = _Arrays(choose(found, keys), format_of(out, options), as_bytes, target, stack)
+        source.ignored = ignored
+        if left_out := found.keys() - {array.name for array in source.arrays.values()}:
+            source.remarks.append(f"not picked, so not written: {some(sorted(left_out))}")
+        return run(source, out, **options)
+
+
+class _Arrays(Source):
+    """`stack` closes what it opens."""
+
+    converter = "arrays"
+
+    def __init__(
+        self, arrays: Mapping[str, Npy], format: str, as_bytes: bool, out: Path, stack: ExitStack
+    ) -> None:
+        self.arrays = arrays
+        self.remarks: list[str] = []
+        self.count = next(iter(arrays.values())).shape[0]
+        self.streamed = any(array.compressed or array.fortran for array in arrays.values())
+        listing = [(key, a.dtype.str, a.shape, a.digest()) for key, a in arrays.items()]
+        self.fingerprint = hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+        self._step = max(1, BLOCK_SIZE // sum(map(row_size, arrays.values())))
+        self.sample_size = min(self._step, _MOST_SAMPLED)
+        self._out, self._stack = out, stack
+        self._scratch: IO[bytes] | None = None
+        self._rows: dict[str, Rows] = {}
+        self.schema = {key: self._field(key, format, as_bytes) for key in arrays}
+
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        for chunk in chunks:
+            for start in range(0, len(chunk), self._step):
+                indexes = chunk[start : start + self._step]
+                writer.write_batch({key: self._take(key, indexes) for key in self.arrays})
+
+    def scratch_size(self, shuffled: bool) -> int:
+        return sum(
+            array.size
+            * (array.compressed + array.fortran if shuffled else array.compressed and array.fortran)
+            for array in self.arrays.values()
+        )
+
+    @contextmanager
+    def prepared(self, shuffled: bool) -> Iterator[None]:
+        for key, array in self.arrays.items():
+            if array.member and not array.compressed:  # reading it in place passes by its CRC
+                deque(array.pieces(BLOCK_SIZE), maxlen=0)
+            if shuffled:
+                rows = self._reader(key)
+                if not isinstance(rows, Seekable):
+                    self._rows[key] = unzipped(array, self._scratch_file())
+                elif rows.fortran:
+                    self._rows[key] = transposed(rows, self._scratch_file())
+        yield
+
+    def notes(self) -> list[str]:
+        return self.remarks
+
+    def _field(self, key: str, format: str, as_bytes: bool) -> Array:
+        array = self.arrays[key]
+        is_text = array.dtype.kind in "SU"
+        if is_text and format == "idx":
+            raise _UsageError(
+                f"{_printable(array.place)} is text, which IDX cannot hold; use HDF5 or TFRecord, "
+                "or pick the other arrays with keys=NAMES"
+            )
+        packed = as_bytes and format == "tfrecord" and len(array.shape) > 1 and not is_text
+        field = Array(array.dtype, array.shape[1:], as_bytes=packed)
+        fitted = exact_types.fitted(key, field, format, partial(_values, array))
+        self.remarks += exact_types.change(key, field, fitted)
+        return fitted
+
+    def _take(self, key: str, indexes: Indexes) -> NDArray[Any]:
+        rows = self._reader(key).take(indexes)
+        return rows.astype(rows.dtype.newbyteorder("="), copy=False)
+
+    def _reader(self, key: str) -> Rows:
+        if key not in self._rows:
+            array = self.arrays[key]
+            if not array.compressed:
+                self._rows[key] = Seekable(array, array.offset(), array.fortran)
+            elif array.fortran:
+                self._rows[key] = unzipped(array, self._scratch_file())
+            else:
+                self._rows[key] = self._stack.enter_context(closing(Streamed(array)))
+        return self._rows[key]
+
+    def _scratch_file(self) -> IO[bytes]:
+        self._scratch = self._scratch or self._stack.enter_context(scratch_file(self._out))
+        return self._scratch
+
+
+def _values(array: Npy) -> Iterator[NDArray[Any]]:
+    return (np.frombuffer(piece, array.dtype) for piece in array.pieces(BLOCK_SIZE))

@@ -1,0 +1,1 @@
+"""What the converters for detection share."""

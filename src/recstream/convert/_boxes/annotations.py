@@ -1,0 +1,129 @@
+"""Images and their boxes as a source lists them, packed so that millions cost little."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from array import array
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream.convert._boxes.repair import Corners
+from recstream.convert._files.listing import Names
+from recstream.convert._running.source import Finding
+
+_CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as they repeat
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    corners: Corners  # in pixels, as the annotation has them
+    extra: list[Any]
+
+
+class Annotations:
+    """Filled once, in any order of images and boxes, and then only read.
+
+    `root` is the folder of the images, `origins` the one that annotation files are named from,
+    and `extra` the type of each further value of a box: "int64", "float32" or "bytes".
+    """
+
+    def __init__(self, root: Path, origins: Path, extra: Mapping[str, str] | None = None) -> None:
+        self.root = root
+        self.origins = origins
+        self.extra = dict(extra or {})
+        self.names = Names()  # relative to `root`
+        self.source_ids = array("q")
+        self.errors: dict[int, str] = {}  # why an image is a bad input
+        self.findings: list[Finding] = []  # of the listing itself
+        self.class_names: dict[str, int] = {}  # numbered as they were met
+        self._origins = Names()
+        self._sizes = array("d")
+        self._owners, self._classes, self._corners = array("i"), array("i"), array("d")
+        self._values: list[array[Any]] = [array(_CODES[dtype]) for dtype in self.extra.values()]
+        self._blobs: dict[bytes, int] = {}
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def add_image(
+        self, name: str, origin: str, size: tuple[float, float] = (0, 0), id_: int | None = None
+    ) -> int:
+        """Returns its index. `size` is its (height, width) as declared, or zeros.
+
+        `origin` is its annotation's file. `id_` must be unique, and is the index by default.
+        """
+        self.source_ids.append(len(self) if id_ is None else id_)
+        self.names.extend(b"", [os.fsencode(name)])
+        self._origins.extend(b"", [os.fsencode(origin)])
+        self._sizes.extend(size)
+        return len(self) - 1
+
+    def add_box(self, image: int, name: str, corners: Corners, *extra: Any) -> None:
+        self._owners.append(image)
+        self._classes.append(_numbered(self.class_names, name))
+        self._corners.extend(corners)
+        for values, value in zip(self._values, extra, strict=True):
+            values.append(_numbered(self._blobs, value) if values.typecode == "i" else value)
+
+    def origin(self, image: int) -> str:
+        return self._origins.text(image)
+
+    def declared_size(self, image: int) -> tuple[float, float] | None:
+        height, width = self._sizes[2 * image : 2 * image + 2]
+        return (height, width) if 0 < height < np.inf and 0 < width < np.inf else None
+
+    def boxes(self, image: int) -> list[Box]:
+        order, bounds = self._by_image
+        names, blobs = self._lists
+        return [
+            Box(
+                names[self._classes[number]],
+                tuple(self._corners[4 * number : 4 * number + 4]),  # type: ignore[arg-type]
+                [blobs[v[number]] if v.typecode == "i" else v[number] for v in self._values],
+            )
+            for number in order[bounds[image] : bounds[image + 1]].tolist()
+        ]
+
+    def images_with(self, name: str) -> list[int]:
+        """Those that have a box of that class."""
+        having = np.asarray(self._classes) == self.class_names[name]
+        return list(np.unique(np.asarray(self._owners)[having]).tolist())
+
+    def class_counts(self, images: NDArray[np.bool_]) -> Counter[str]:
+        """How many boxes of each class the images in that mask have."""
+        classes = np.asarray(self._classes)[images[np.asarray(self._owners)]]
+        counts = np.bincount(classes, minlength=len(self.class_names)).tolist()
+        return Counter(dict(zip(self.class_names, counts, strict=True)))
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr((*self._lists, sorted(self.errors))).encode())
+        for name in self.names:
+            digest.update(name + b"\0")
+        for numbers in (self.source_ids, self._sizes, self._owners, self._classes, self._corners):
+            digest.update(numbers)
+        for values in self._values:
+            digest.update(values)
+        return digest.hexdigest()
+
+    @cached_property
+    def _by_image(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        owners = np.asarray(self._owners)
+        bounds = np.concatenate([[0], np.bincount(owners, minlength=len(self)).cumsum()])
+        return np.argsort(owners, kind="stable"), bounds
+
+    @cached_property
+    def _lists(self) -> tuple[list[str], list[bytes]]:
+        return list(self.class_names), list(self._blobs)
+
+
+def _numbered(numbers: dict[Any, int], key: Hashable) -> int:
+    return numbers.setdefault(key, len(numbers))

@@ -1,0 +1,191 @@
+"""Annotated images, to records in the Object Detection API's layout."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import compress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recstream import Boxes, Image, RecordError, RecordWriter
+from recstream.convert._boxes.annotations import Annotations
+from recstream.convert._boxes.frames import frame_of, reading
+from recstream.convert._boxes.repair import described, repaired, turned
+from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.label_map import label_map
+from recstream.convert._running.errors import SourceError
+from recstream.convert._running.order import Indexes
+from recstream.convert._running.review import Review
+from recstream.convert._running.source import Finding, Source, each
+from recstream.errors import _UsageError
+
+_NO_BOXES = "images with no boxes, kept"
+_SCALED = "images annotated at another size, with their boxes scaled"
+_PIECE = 1 << 20
+
+
+class _Placed(NamedTuple):
+    boxes: list[tuple[Any, ...]]  # in the pixels of the image as it is stored, but for resizing
+    findings: list[Finding]
+    dropped: list[str]  # their classes
+
+
+class Detection(Source):
+    """`exif` is None unless the user chose it. `image` applies it, or else turns images upright."""
+
+    counted = "box"
+
+    def __init__(
+        self,
+        converter: str,
+        annotations: Annotations,
+        classes: Classes,
+        format: str,
+        image: Image,
+        exif: str | None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        if format == "idx":
+            raise _UsageError('IDX cannot hold boxes; use format="tfrecord" or format="hdf5"')
+        if not classes.ids:
+            raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
+        self.converter = converter
+        self.count = len(annotations)
+        self.fingerprint = annotations.fingerprint()
+        self.classes = classes
+        self.attachments = {"label_map.pbtxt": classes.label_map or label_map(classes.ids)}
+        self._annotations = annotations
+        self._image = image
+        self._exif = exif and exif.lower()
+        self._notes = list(notes)
+        self._ids = {name: classes.find(name) for name in annotations.class_names}
+        self._errors = self._unknown_classes(classes) | annotations.errors
+        self._review = Review(self.count)
+        # The height, width and EXIF orientation of each image that was opened. Its findings are
+        # worked out again from these, since every box of a large source may have one.
+        self._headers = np.zeros((self.count, 3), np.int32)
+
+        # HDF5 has no ragged text.
+        self._kept = [format == "tfrecord" or t != "bytes" for t in annotations.extra.values()]
+        extra = {}
+        for (key, dtype), kept in zip(annotations.extra.items(), self._kept, strict=True):
+            if kept:
+                extra[key] = dtype
+            else:
+                self._notes.append(f"each box's {key!r} is text, and is not written to HDF5")
+        self.schema = {
+            "image/encoded": image,
+            **{
+                f"image/{key}": "bytes" for key in ("format", "filename", "source_id", "key/sha256")
+            },
+            "image/height": "int64",
+            "image/width": "int64",
+            "image/object": Boxes(classes.ids, image="image/encoded", extra=extra),
+        }
+
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        writer.write_many(each(chunks), self._record)
+
+    def known_errors(self) -> Iterator[RecordError]:
+        return map(self._error, sorted(self._errors))
+
+    def findings(self) -> Iterator[Finding]:
+        for index in self._review.flagged(self._record):
+            yield from self._place(index).findings
+        yield from self._annotations.findings
+
+    def class_counts(self, rejected: Indexes) -> Counter[int]:
+        written = np.ones(self.count, bool)
+        written[rejected] = False
+        names = self._annotations.class_counts(written)
+        for index in self._review.flagged(self._record):
+            if written[index]:
+                names.subtract(self._place(index).dropped)
+        counts: Counter[int] = Counter()
+        for name, id_ in self._ids.items():
+            if id_ is not None:
+                counts[id_] += names[name]
+        return counts
+
+    def notes(self) -> list[str]:
+        assert self.classes is not None
+        if 0 not in self.classes.ids.values():
+            return self._notes
+        return [*self._notes, "a class has the id 0, which most detectors take for the background"]
+
+    def _unknown_classes(self, classes: Classes) -> dict[int, str]:
+        unknown = (name for name, id_ in self._ids.items() if id_ is None)
+        return {
+            image: reason
+            for name in unknown
+            for reason in [classes.why_unknown(name)]
+            for image in self._annotations.images_with(name)
+        }
+
+    def _error(self, index: int) -> RecordError:
+        source = self._annotations.origins / self._annotations.origin(index)
+        return RecordError(self._errors[index], source=str(source))
+
+    def _record(self, index: int) -> dict[str, Any]:
+        if index in self._errors:
+            raise self._error(index)
+        name = self._annotations.names[index]
+        path = self._annotations.root / os.fsdecode(name)
+        with reading(path):
+            facts = self._image.inspect(path)  # first, since it refuses pipes and huge files
+            self._headers[index] = *facts.size, facts.orientation
+            placed = self._place(index)
+            digest = _sha256(path)
+        self._review.mark(index, bool(placed.findings))
+        return {
+            "image/encoded": path,  # not its bytes, so that an error names the file
+            "image/format": facts.stored_format.lower().encode(),
+            "image/filename": name,
+            "image/source_id": b"%d" % self._annotations.source_ids[index],
+            "image/key/sha256": digest,
+            "image/height": facts.stored_size[0],
+            "image/width": facts.stored_size[1],
+            "image/object": placed.boxes,
+        }
+
+    def _place(self, index: int) -> _Placed:
+        annotations = self._annotations
+        boxes, file = annotations.boxes(index), annotations.origin(index)
+        image = annotations.names.text(index)
+        if not boxes:
+            return _Placed([], [Finding(_NO_BOXES, file, image)], [])
+        height, width, orientation = self._headers[index].tolist()
+        size = height, width
+        frame = frame_of(size, orientation, annotations.declared_size(index), self._exif)
+        upright = self._image.exif == "apply"
+        height, width = size[::-1] if upright and orientation >= 5 else size
+        found = [Finding(_SCALED, file, image)] if frame.scaled else []
+        placed, dropped = [], []
+        for box in boxes:
+            fractions, kinds = repaired(box.corners, frame.size)
+            for kind in kinds:
+                detail = f"{image}: {described(box.name, box.corners, frame.size)}"
+                found.append(Finding(kind, file, detail))
+            if fractions is None:
+                dropped.append(box.name)
+                continue
+            if frame.upright != upright:
+                fractions = turned(fractions, orientation, back=frame.upright)
+            sides = [
+                side * scale for side, scale in zip(fractions, (width, height) * 2, strict=True)
+            ]
+            placed.append((self._ids[box.name], sides, *compress(box.extra, self._kept)))
+        return _Placed(placed, found, dropped)
+
+
+def _sha256(path: Path) -> bytes:
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(_PIECE):
+            digest.update(piece)
+    return digest.hexdigest().encode()

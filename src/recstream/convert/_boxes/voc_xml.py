@@ -1,0 +1,143 @@
+"""Reads one file of Pascal VOC XML, which is also what ImageNet's boxes are in."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from recstream.convert._boxes.repair import Corners, Size
+from recstream.convert._classes.ids import plain
+from recstream.errors import _machine_failure, _preview
+
+LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
+
+_SIDES = ("xmin", "ymin", "xmax", "ymax")
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,80}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
+_WIDE = re.compile(r"utf-?(16|32).*|unicode|ucs-?2", re.IGNORECASE)
+# Before three digits, it may as well separate thousands.
+_DECIMAL_COMMA = re.compile(r"-?[0-9]+,(?![0-9]{3}\Z)[0-9]+")
+_WHOLE = re.compile(r"(-?[0-9]{1,9})(?:\.0*)?")
+_FLAGS = {"": 0, "unspecified": 0, "false": 0, "no": 0, "true": 1, "yes": 1}
+
+
+class Malformed(Exception):
+    """The file cannot be used. The message says why, and leaves it to the caller to name it."""
+
+
+class Object(NamedTuple):
+    name: str  # empty if it has none
+    corners: Corners | None  # NaN for a side that is missing or is no number
+    difficult: int
+    truncated: int
+    pose: str
+
+
+class Annotation(NamedTuple):
+    filename: str  # without its folders
+    size: Size | None
+    objects: list[Object]
+
+
+def read_annotation(path: Path) -> Annotation:
+    """Raises `Malformed`, or `OSError` if the machine is at fault."""
+    root = _parsed(_decoded(_content(path)))
+    if root.tag != "annotation":
+        raise Malformed(f"not Pascal VOC XML: it starts with <{root.tag[:40]}>, not <annotation>")
+    filename = re.split(r"[/\\]", _text(root, "filename") or _text(root, "path"))[-1]
+    height, width = (_number(_text(root.find("size"), side)) for side in ("height", "width"))
+    size = (height, width) if 0 < height < math.inf and 0 < width < math.inf else None
+    return Annotation(filename, size, [o for node in root.iter("object") for o in _objects(node)])
+
+
+def _content(path: Path) -> bytes:
+    try:
+        if (size := os.path.getsize(path)) > LARGEST:
+            raise Malformed(f"it has {size:,} bytes, and an annotation may have {LARGEST:,}")
+        return path.read_bytes()
+    except OSError as error:
+        if _machine_failure(error):
+            raise
+        raise Malformed(f"cannot be read ({error.strerror})") from None
+
+
+def _decoded(data: bytes) -> str:
+    """Expat knows no East Asian encodings, and refuses a declaration that a byte order mark belies.
+
+    Undecodable bytes are replaced, since they are mostly in a <path> that is not needed.
+    """
+    encoding: str = json.detect_encoding(data)  # by its byte order mark, or its zero bytes
+    if (declared := _DECLARED.match(data)) and not _WIDE.fullmatch(declared[1].decode()):
+        encoding = declared[1].decode()
+    try:
+        return data.decode(encoding, "replace").strip("\0\t\n\r ")
+    except (LookupError, ValueError):
+        raise Malformed(f"it declares the unknown encoding {encoding!r}; use UTF-8") from None
+
+
+def _parsed(text: str) -> Element:
+    """Its elements, with their tags in lower case and without namespace prefixes."""
+    if not text:
+        raise Malformed("the file is empty")
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler = builder.start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.StartDoctypeDeclHandler = _refuse_definitions
+    try:
+        parser.Parse(text, True)
+    except (expat.ExpatError, UnicodeError) as error:
+        raise Malformed(f"not well-formed XML: {error}") from None
+    root = builder.close()
+    for element in root.iter():
+        element.tag = element.tag.rpartition(":")[2].lower()
+    return root
+
+
+def _refuse_definitions(name: str, system: str | None, public: str | None, inline: int) -> None:
+    if system or inline:
+        raise Malformed("its <!DOCTYPE> may define entities, which are not expanded; remove it")
+
+
+def _objects(node: Element) -> list[Object]:
+    """One for each box of its own. Those of a <part>, such as a person's hand, are not."""
+    name, pose = plain(_text(node, "name")), _text(node, "pose") or "Unspecified"
+    if "\ufffd" in name + pose:
+        raise Malformed(
+            f"the object {_preview(name)} is not in the encoding that the file declares, or in "
+            "UTF-8 if it declares none; save it as UTF-8"
+        )
+    rest = _flag(node, "difficult"), _flag(node, "truncated"), pose
+    boxes = [Object(name, _corners(box), *rest) for box in node.findall("bndbox")]
+    return boxes or [Object(name, None, *rest)]
+
+
+def _corners(box: Element) -> Corners:
+    left, top, right, bottom = (_number(_text(box, side)) for side in _SIDES)
+    return left, top, right, bottom
+
+
+def _text(parent: Element | None, tag: str) -> str:
+    return "" if parent is None else parent.findtext(tag, "").strip()
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return float(text.replace(",", ".")) if _DECIMAL_COMMA.fullmatch(text) else math.nan
+
+
+def _flag(node: Element, tag: str) -> int:
+    text = _text(node, tag)
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    if text.lower() not in _FLAGS:
+        raise Malformed(f"<{tag}> must be 0 or 1, not {_preview(text)}")
+    return _FLAGS[text.lower()]

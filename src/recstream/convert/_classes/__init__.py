@@ -1,0 +1,1 @@
+"""Class names and their ids, and the text files that hold them."""

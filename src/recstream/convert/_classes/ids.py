@@ -1,0 +1,112 @@
+"""Class names and their ids: given by the user, or numbered from the names found."""
+
+from __future__ import annotations
+
+import operator
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from recstream.convert._classes.label_map import is_label_map, read_label_map
+from recstream.convert._classes.text import class_name, lines
+from recstream.convert._files.listing import natural
+from recstream.convert._running.errors import SourceError, some
+from recstream.errors import _suggestion, _UsageError
+
+Labels = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
+
+_OWN_IDS = "label_start does not apply to a label map, which has its own ids"
+_HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
+
+
+class Classes:
+    """`ids` maps each name to its id. `origin` says where they came from, for messages."""
+
+    def __init__(self, ids: Mapping[str, int], origin: str) -> None:
+        self.ids = dict(ids)
+        self.origin = origin
+        self.label_map: bytes | None = None  # the file's own bytes, if they came from one
+        self._by_plain_name = {plain(name): id_ for name, id_ in ids.items()}
+
+    @classmethod
+    def found(cls, names: Iterable[str], start: int) -> Classes:
+        ordered = sorted(set(names), key=natural)
+        return cls({name: id_ for id_, name in enumerate(ordered, start)}, "the source")
+
+    @classmethod
+    def chosen(cls, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
+        """From a converter's `labels` and `label_start`. A list is numbered from `usual`."""
+        if start is not None and not 0 <= operator.index(start) < 2**32:
+            raise _UsageError(f"label_start must be from 0 to {2**32 - 1:,}, not {start}")
+        if labels is None:
+            return None
+        first = usual if start is None else start
+        if isinstance(labels, (str, os.PathLike)):
+            path = Path(labels)
+            classes = cls(_read(path, start, first), os.path.basename(labels))
+            classes.label_map = path.read_bytes() if is_label_map(lines(path)) else None
+            return classes
+        if isinstance(labels, Mapping):
+            if start is not None:
+                raise _UsageError(_OWN_IDS)
+            return cls(labels, "labels")
+        ids = {name: id_ for id_, name in enumerate(labels, first)}
+        if len(ids) < len(labels):
+            repeated = next(name for name in labels if labels.count(name) > 1)
+            raise _UsageError(f"labels has {repeated!r} more than once")
+        return cls(ids, "labels")
+
+    def find(self, name: str) -> int | None:
+        return self.ids.get(name, self._by_plain_name.get(plain(name)))
+
+    def unknown(self, name: str, place: str) -> SourceError:
+        return SourceError(f"{place}: {self.why_unknown(name)}")
+
+    def why_unknown(self, name: str) -> str:
+        hint = _suggestion(name, self.ids) or f" (it has {some([repr(n) for n in self.ids])})"
+        return f"the class {name!r} is not in {self.origin}{hint}"
+
+
+def plain(name: str) -> str:
+    """`name` without the differences that nobody can see: how accents and spaces are spelled."""
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def _read(path: Path, start: int | None, first: int) -> dict[str, int]:
+    content = list(lines(path))
+    if not content:
+        raise SourceError(f"{path} is empty: it should have a class name on each line")
+    if is_label_map(content):
+        if start is not None:
+            raise _UsageError(_OWN_IDS)
+        entries = list(read_label_map(path, content))
+    else:
+        _refuse_heading(path, content)
+        entries = [
+            (number, class_name(line, path, number), id_)
+            for id_, (number, line) in enumerate(content, first)
+        ]
+
+    first_lines: dict[str, int] = {}
+    for number, name, id_ in entries:
+        for what in (f"the class {plain(name)!r}", f"the id {id_}"):
+            if what in first_lines:
+                raise SourceError(
+                    f"{path}, line {number}: {what} is already on line {first_lines[what]}"
+                )
+            first_lines[what] = number
+    return {name: id_ for _, name, id_ in entries}
+
+
+def _refuse_heading(path: Path, content: list[tuple[int, str]]) -> None:
+    """A heading would pass for a class with no images, and move every id by one."""
+    number, first = content[0]
+    gaps = [after[0] - before[0] for before, after in pairwise(content[:3])]
+    if _HEADING.fullmatch(first) or (len(gaps) == 2 and gaps[0] > gaps[1]):
+        raise SourceError(
+            f"{path}, line {number}: {first!r} looks like a heading. Remove it or, if it is a "
+            "class, give a label map"
+        )

@@ -1,0 +1,54 @@
+"""Reads the small text files that people keep beside their data."""
+
+from __future__ import annotations
+
+import csv
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from recstream.convert._running.errors import SourceError
+
+
+def lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, each with its number from 1.
+
+    A line of a .csv file is its filled cells, with tabs between them.
+    """
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            rows = _rows(file) if path.suffix.lower() == ".csv" else file
+            for number, line in enumerate(rows, 1):
+                if text := line.strip():
+                    yield number, text
+    except UnicodeDecodeError as error:
+        raise not_utf8(path) from error
+    except csv.Error as error:
+        raise SourceError(f"{path} is not sound CSV: {error}") from error
+
+
+def class_name(text: str, path: Path, number: int) -> str:
+    """`text`, from line `number`, unless it is several columns."""
+    if "\t" in text or ";" in text:
+        raise SourceError(
+            f"{path}, line {number}: expected one class, but {text!r} has several columns"
+        )
+    return text
+
+
+def _rows(file: Iterable[str]) -> Iterator[str]:
+    for row in csv.reader(file):
+        yield "\t".join(filter(None, map(str.strip, row)))
+
+
+def not_utf8(path: Path) -> SourceError:
+    return SourceError(f"{path} is not UTF-8 text: save it as UTF-8")
+
+
+def regular_file(src: str | os.PathLike[str]) -> Path:
+    """`src` as an absolute path. A pipe would not do, since a resume must read the same again."""
+    path = Path(os.path.expanduser(src)).absolute()
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise SourceError(f"{path} is not a regular file")
+    return path

@@ -1,0 +1,81 @@
+"""A COCO instances file, to a dataset for detection."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from recstream.convert._boxes.detection import Detection
+from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._classes.text import regular_file
+from recstream.convert._coco.listing import CocoFile
+from recstream.convert._files.finder import Finder
+from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._running.conversion import Out, format_of, run
+from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.report import Report
+from recstream.errors import _preview, _UsageError
+
+
+def coco(
+    src: str | os.PathLike[str],
+    out: Out,
+    *,
+    images: str | os.PathLike[str],
+    labels: Labels | None = None,
+    label_start: int | None = None,
+    **options: Any,
+) -> Report:
+    """Writes the images and boxes of the COCO instances file `src` as the dataset `out`.
+
+    `images` is the folder that the file names are relative to. The file is streamed. Records have
+    the Object Detection API's keys, with `is_crowd` and `area` for each box, and
+    `label_map.pbtxt` is written beside them. Masks and keypoints are not written.
+
+    Classes keep their category ids, unless `labels` gives each name another: a list numbered from
+    `label_start` or 1, a `{name: id}` dict, or a file with a name on each line or a label map.
+    A category with id 0 needs that if it has boxes, since 0 is the background to detectors.
+
+    `options` are those that converters share; see `recstream.convert`. A file that is not COCO's
+    raises a `ValueError`.
+    """
+    format, exif = format_of(out, options), options.get("exif")
+    image = take_image_field(format, options)
+    classes = Classes.chosen(labels, label_start, usual=1)
+    if classes is None and label_start is not None:
+        raise _UsageError("label_start needs labels=FILE, since COCO has its own ids")
+    path, finder = regular_file(src), Finder(images)
+    file = CocoFile(path, finder)
+    annotations, notes = file.annotations, file.notes
+    classes = classes or _own_classes(path, file)
+    del file  # with its tables of ids
+    source = Detection("coco", annotations, classes, format, image, exif, notes)
+    source.ignored = finder.ignored()
+    del finder
+    with naming_the_size_option():
+        return run(source, out, **options)
+
+
+def _own_classes(path: Path, file: CocoFile) -> Classes:
+    categories = dict(file.categories)
+    if 0 in categories and 0 not in file.used and len(categories) > 1:
+        # Roboflow heads its categories with one that stands for the whole project.
+        file.notes.append(
+            f"the category {categories.pop(0)!r} has id 0 and no box, and is left out"
+        )
+    ids: dict[str, int] = {}
+    for id_, name in categories.items():
+        if not isinstance(id_, int) or not 0 < id_ < 2**63:
+            why = "detectors take for the background" if id_ == 0 else "is no positive number"
+            fault = f"the category {name!r} has the id {_preview(id_)}, which {why}"
+        elif ids.setdefault(name, id_) != id_:
+            fault = f"the categories {ids[name]} and {id_} are both named {name!r}"
+        else:
+            continue
+        raise SourceError(
+            f"{path}: {fault}. To number the classes from 1, put their names "
+            f"({some(dict.fromkeys(categories.values()))}) in a file, one on each line, "
+            "and pass labels=FILE for every split"
+        )
+    return Classes(ids, path.name)

@@ -1,0 +1,148 @@
+"""Reads a large JSON object as a stream of the entries of its lists."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from recstream.convert._classes.text import not_utf8
+from recstream.convert._running.errors import SourceError
+
+MAX_DEPTH = 32
+
+_PIECE = 1 << 16
+_NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
+_UNFINISHED = frozenset(b"\\-NaNInfinity")
+_OPENING = frozenset({"start_map", "start_array"})
+
+_Events = Iterator[tuple[str, Any]]
+
+
+class NotAnObjectError(Exception):
+    """The file holds a list, or a single value."""
+
+
+class _TooDeepError(Exception):
+    pass
+
+
+def entries(
+    path: Path, sections: Collection[str], thin: Callable[[bytes], bytes]
+) -> Iterator[tuple[str, Any]]:
+    """Each entry of the top-level lists named in `sections`, after its list's name.
+
+    Fractions are `Decimal`s, because ijson's floats come with a limit on integers. NaN and
+    Infinity, which Python writes and JSON lacks, are None. `thin` may shorten each piece of the
+    text before it is parsed; pieces end anywhere.
+    """
+    import ijson
+
+    with path.open("rb") as file:
+        # `ijson.items` would take a pass for each section, and quadratic memory in the depth.
+        events: _Events = ijson.basic_parse(_Text(path, file, thin), buf_size=_PIECE)
+        try:
+            if next(events)[0] != "start_map":
+                raise NotAnObjectError
+            for event, key in events:
+                if event == "map_key":
+                    yield from _section(events, key, key in sections, path)
+        except UnicodeDecodeError as error:
+            raise not_utf8(path) from error
+        except ijson.JSONError as error:
+            raise _unsound(path, error) from error
+        except (ArithmeticError, SystemError) as error:  # the latter for thousands of digits
+            raise SourceError(f"{path} has a number that is too long to read") from error
+        except _TooDeepError:
+            raise SourceError(f"{path} is nested more than {MAX_DEPTH} deep") from None
+
+
+def _section(events: _Events, name: str, wanted: bool, path: Path) -> Iterator[tuple[str, Any]]:
+    event, _ = next(events)
+    if not wanted or event == "null":
+        if event in _OPENING:
+            _skip(events, 2)
+        return
+    if event != "start_array":
+        raise SourceError(f'{path}: "{name}" should be a list')
+    for event, value in events:
+        if event == "end_array":
+            return
+        yield name, _built(events, event, 3) if event in _OPENING else value
+
+
+def _built(events: _Events, opening: str, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise _TooDeepError
+    if opening == "start_array":
+        items = []
+        for event, value in events:
+            if event == "end_array":
+                break
+            items.append(_built(events, event, depth + 1) if event in _OPENING else value)
+        return items
+    members = {}
+    for _, key in events:
+        if key is None:
+            break
+        event, value = next(events)
+        members[key] = _built(events, event, depth + 1) if event in _OPENING else value
+    return members
+
+
+def _skip(events: _Events, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise _TooDeepError
+    for event, _ in events:
+        if event in _OPENING:
+            _skip(events, depth + 1)
+        elif event in ("end_map", "end_array"):
+            return
+
+
+def _unsound(path: Path, error: Exception) -> SourceError:
+    message = error.args[0] if error.args else ""
+    text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
+    cause, _, rest = text.partition("\n")
+    if "UTF8" in cause:
+        return not_utf8(path)
+    if "EOF" in cause or "Incomplete" in cause:
+        return SourceError(f"{path} ends before its JSON does: it is empty, or was cut short")
+    near = " ".join(rest.partition("(right here)")[0].split())
+    return SourceError(f"{path} is not sound JSON ({cause.rstrip('.')}), near: {near}")
+
+
+class _Text:
+    """The file as strict JSON: without its byte-order mark, and with null for NaN."""
+
+    def __init__(self, path: Path, file: BinaryIO, thin: Callable[[bytes], bytes]) -> None:
+        start = file.read(4)
+        if b"\0" in start:
+            raise not_utf8(path)
+        file.seek(3 if start.startswith(codecs.BOM_UTF8) else 0)
+        self._file = file
+        self._thin = thin
+        self._quotes = 0  # an odd count means that the next piece starts inside a string
+
+    def read(self, size: int) -> bytes:
+        piece = bytearray(self._file.read(size))
+        while piece and piece[-1] in _UNFINISHED and (more := self._file.read(1)):
+            piece += more
+        return self._finite(self._thin(bytes(piece)))
+
+    def _finite(self, piece: bytes) -> bytes:
+        plain = piece.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in piece else piece
+        counted = 0
+
+        def outside_strings(match: re.Match[bytes]) -> bytes:
+            nonlocal counted
+            self._quotes += plain.count(b'"', counted, match.start())
+            counted = match.start()
+            return match[0] if self._quotes % 2 else b"null"
+
+        if b"NaN" in piece or b"Infinity" in piece:
+            piece = _NOT_FINITE.sub(outside_strings, piece)
+        self._quotes += plain.count(b'"', counted)
+        return piece

@@ -1,0 +1,260 @@
+"""Lists a COCO instances file, whose sections may come in any order, in one pass."""
+
+from __future__ import annotations
+
+import math
+import re
+import struct
+from array import array
+from collections import Counter, deque
+from decimal import Decimal
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recstream.convert._boxes.annotations import Annotations
+from recstream.convert._coco.json_stream import NotAnObjectError, entries
+from recstream.convert._files.finder import Finder
+from recstream.convert._files.repeats import repeats
+from recstream.convert._running.errors import SourceError, counted
+from recstream.convert._running.source import Finding
+from recstream.errors import _preview
+
+UNKNOWN_IMAGE = "annotations of unknown images, dropped"
+UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
+NO_BOX = "annotations with no bbox, dropped"
+REPEATED_ANNOTATION = "annotations that repeat an id, kept"
+REPEATED_IMAGE = "images listed twice, written once"
+REPEATED_FILE = "images that repeat a file under another id, kept"
+
+Id = int | str
+
+# Masks are most of a file and are not written, so the parser is spared their numbers. The quote
+# before the colon shows that a match is not inside a string.
+_MASK = re.compile(
+    rb"""
+    "segmentation" \s*:\s* (?:
+        \[\s*\[\s* \d [0-9.,\[\] \t\r\n]* \]
+        | \{\s* "counts" \s*:\s* \[[\d,\s]*\] \s*,\s* "size" \s*:\s* \[[\d,\s]*\] \s*\}
+    ) (?=\s*(?:\}|,\s*"))
+    """,
+    re.VERBOSE,
+)
+_DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
+# The numbers of its image and category, its id, bbox and area, and whether it is a crowd.
+_PENDING = struct.Struct("=iiq5d?")
+_BLOCK = 1 << 20
+_NO_ID = -1
+_MOST_DETAILED = 50_000  # findings; a report lists no more
+_OTHER_FILES = {"caption": "captions", "segments_info": "panoptic segments"}
+
+
+class _BadEntryError(Exception):
+    pass
+
+
+class CocoFile:
+    """`categories` has each id's name, and `used` the ids that a listed box has."""
+
+    def __init__(self, path: Path, finder: Finder) -> None:
+        self.annotations = Annotations(
+            finder.root, path.parent, {"is_crowd": "int64", "area": "float32"}
+        )
+        self.categories: dict[Id, str] = {}
+        self.used: set[Id] = set()
+        self.notes: list[str] = []
+        self._path = path
+        self._finder = finder
+        # Ids are numbered as they are met, since an annotation may precede what it refers to.
+        self._image_numbers: dict[Id, int] = {}
+        self._category_numbers: dict[Id, int] = {}
+        self._indexes = array("i")  # in `annotations`, by an image's number; -1 until it is listed
+        self._file_hashes = array("q")
+        self._pending = deque([bytearray()])  # in blocks, to be freed one by one
+        self._unwritten: Counter[str] = Counter()
+        self._annotation_count = 0
+        self._brief: dict[str, Finding] = {}
+
+        self._read()
+        self._number_images()
+        self._place_boxes()
+        for what, number in self._unwritten.items():
+            self.notes.append(f"{what} are not written, and are in {counted(number, 'annotation')}")
+
+    def _read(self) -> None:
+        readers = {
+            "images": self._add_image,
+            "annotations": self._add_annotation,
+            "categories": self._add_category,
+        }
+        seen = dict.fromkeys(readers, 0)
+        thin = partial(_MASK.sub, b'"segmentation":true')
+        try:
+            for section, entry in entries(self._path, readers, thin):
+                seen[section] += 1
+                try:
+                    if type(entry) is not dict:
+                        raise _BadEntryError("is not an object")
+                    readers[section](entry)
+                except _BadEntryError as error:
+                    place = f'{self._path}: entry {seen[section]:,} of "{section}"'
+                    raise SourceError(f"{place} {error}") from None
+        except NotAnObjectError:
+            raise SourceError(
+                f"{self._path} is not a JSON object. A list is most likely a detector's results; "
+                'give an instances file, which has "images", "annotations" and "categories"'
+            ) from None
+        for section in ("images", "categories"):
+            if not seen[section]:
+                raise SourceError(
+                    f'{self._path} has no "{section}", so it is not a COCO instances file'
+                )
+        self._finder.check(self._path)
+        self._annotation_count = seen["annotations"]
+
+    def _add_image(self, entry: dict[str, Any]) -> None:
+        annotations, id_ = self.annotations, _id(_required(entry, "id"))
+        # LVIS has only the address, whose last parts are the folder and the file.
+        key = "coco_url" if "coco_url" in entry and "file_name" not in entry else "file_name"
+        name, problem = self._finder.find(str(_required(entry, key)))
+        number = self._image_number(id_)
+        earlier = self._indexes[number]
+        if earlier >= 0 and annotations.names.text(earlier) == name:
+            self._find(REPEATED_IMAGE, f"{name}, id {_preview(id_)}")
+            return
+        size = _number(entry.get("height")), _number(entry.get("width"))
+        is_kept = earlier < 0 and isinstance(id_, int) and 0 <= id_ < 2**63
+        index = annotations.add_image(name, self._path.name, size, int(id_) if is_kept else _NO_ID)
+        self._file_hashes.append(hash(name))
+        if earlier < 0:
+            self._indexes[number] = index
+        else:
+            problem = annotations.errors[earlier] = (
+                f"{annotations.names.text(earlier)} and {name} both have the id {_preview(id_)}, "
+                "so their boxes cannot be told apart; give each an id of its own"
+            )
+        if problem:
+            annotations.errors[index] = problem
+
+    def _add_category(self, entry: dict[str, Any]) -> None:
+        id_, name = _id(_required(entry, "id")), str(_required(entry, "name")).strip()
+        if self.categories.setdefault(id_, name) != name:
+            raise SourceError(
+                f"{self._path}: the categories {self.categories[id_]!r} and {name!r} both have "
+                f"the id {_preview(id_)}; give each an id of its own"
+            )
+
+    def _add_annotation(self, entry: dict[str, Any]) -> None:
+        get = entry.get
+        if get("segmentation"):
+            self._unwritten["masks"] += 1
+        if get("keypoints"):
+            self._unwritten["keypoints"] += 1
+        bbox, id_ = get("bbox"), get("id")
+        if not bbox:
+            self._refuse_other_file(entry)
+            self._find(NO_BOX, f"annotation {id_}, of image id {get('image_id')}")
+            return
+        is_box = type(bbox) is list and len(bbox) == 4
+        x, y, width, height = map(_number, bbox) if is_box else [math.nan] * 4
+        area = _number(get("area"))
+        categories = self._category_numbers
+        if len(self._pending[-1]) >= _BLOCK:
+            self._pending.append(bytearray())
+        self._pending[-1] += _PENDING.pack(
+            self._image_number(_id(get("image_id"))),
+            categories.setdefault(_id(get("category_id")), len(categories)),
+            id_ if type(id_) is int and 0 <= id_ < 2**63 else _NO_ID,
+            *(x, y, x + width, y + height),
+            area if math.isfinite(area) else abs(width * height),
+            _number(get("iscrowd", get("is_crowd", 0))) > 0,
+        )
+
+    def _refuse_other_file(self, entry: dict[str, Any]) -> None:
+        for key, what in _OTHER_FILES.items():
+            if key in entry:
+                raise SourceError(
+                    f"{self._path} has {what}, not boxes; give an instances file, such as "
+                    "instances_train2017.json"
+                )
+
+    def _image_number(self, id_: Id) -> int:
+        number = self._image_numbers.setdefault(id_, len(self._indexes))
+        if number == len(self._indexes):
+            self._indexes.append(-1)
+        return number
+
+    def _number_images(self) -> None:
+        """Detectors parse `source_id`, so other ids get the smallest numbers that are free."""
+        names, ids = self.annotations.names, self.annotations.source_ids
+        for index in repeats(self._file_hashes):
+            self._find(REPEATED_FILE, names.text(index))
+        if others := np.flatnonzero(np.asarray(ids) == _NO_ID).tolist():
+            taken = set(ids)
+            for index, id_ in zip(others, (n for n in count(1) if n not in taken), strict=False):
+                ids[index] = id_
+            self.notes.append(
+                f"source_id is a new number for {counted(len(others), 'image')} whose id is not "
+                f"a number of its own, such as {ids[others[0]]} for {names.text(others[0])}"
+            )
+
+    def _place_boxes(self) -> None:
+        image_ids, category_ids = list(self._image_numbers), list(self._category_numbers)
+        names = [self.categories.get(id_) for id_ in category_ids]
+        ids, add_box = array("q"), self.annotations.add_box
+        while self._pending:
+            for row in _PENDING.iter_unpack(self._pending.popleft()):
+                image, category, id_ = row[:3]
+                index, name = self._indexes[image], names[category]
+                if index >= 0 and name is not None:
+                    add_box(index, name, row[3:7], row[8], row[7])
+                    self.used.add(category_ids[category])
+                    if id_ != _NO_ID:
+                        ids.append(id_)
+                    continue
+                self._find(
+                    UNKNOWN_IMAGE if index < 0 else UNKNOWN_CATEGORY,
+                    ("" if id_ == _NO_ID else f"annotation {id_}, ")
+                    + f"image id {_preview(image_ids[image])}, "
+                    f"category id {_preview(category_ids[category])}",
+                )
+        for position in repeats(ids):
+            self._find(REPEATED_ANNOTATION, f"annotation {ids[position]}")
+        if self._annotation_count and not self.used:
+            dropped = (NO_BOX, UNKNOWN_IMAGE, UNKNOWN_CATEGORY)
+            first = next(found for found in self.annotations.findings if found.kind in dropped)
+            raise SourceError(
+                f"{self._path} has no usable box, only {first.kind.partition(',')[0]} "
+                f"({first.detail})"
+            )
+
+    def _find(self, kind: str, detail: str) -> None:
+        findings = self.annotations.findings
+        if len(findings) < _MOST_DETAILED:
+            findings.append(Finding(kind, self._path.name, detail))
+        else:
+            findings.append(self._brief.setdefault(kind, Finding(kind, self._path.name)))
+
+
+def _required(entry: dict[str, Any], key: str) -> Any:
+    if entry.get(key) in (None, ""):
+        raise _BadEntryError(f'has no "{key}"')
+    return entry[key]
+
+
+def _id(value: Any) -> Id:
+    """7, 7.0 and "7" are one id, since tools mix them."""
+    if type(value) is int:
+        return value
+    text = str(value).removesuffix(".0") if isinstance(value, Decimal) else str(value)
+    return int(text) if _DECIMAL.fullmatch(text) else text
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan

@@ -1,0 +1,1 @@
+"""The converter from one dataset to another."""

@@ -1,0 +1,66 @@
+"""Pairs images with the annotation files that are named after them, in a few bytes for each."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream.convert._files.listing import Names
+from recstream.convert._files.scan import IMAGE_SUFFIX
+
+UNPAIRED = -1
+
+_SUFFIXES = re.compile(rf"(?:{IMAGE_SUFFIX}(?:\.xml)?|\.xml)\Z", re.IGNORECASE)
+_DEPTHS = (0, 2, 1)  # how many of a path's last parts must agree; 0 is all
+_CHUNK = 65_536
+
+
+def stem(path: str) -> str:
+    """`path` without its suffixes, and with accents spelled one way, as macOS has another."""
+    return unicodedata.normalize("NFC", _SUFFIXES.sub("", path))
+
+
+def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
+    """For each image, the index of its annotation or `UNPAIRED`.
+
+    Their stems must agree in whole, or else from the last folder on, or else without folders, and
+    in each case no other image or annotation may have that stem.
+    """
+    pairs = np.full(len(images), UNPAIRED, np.int32)
+    free = np.ones(len(annotations), bool)
+    for depth in _DEPTHS:
+        if not free.any() or (pairs != UNPAIRED).all():
+            break
+        candidates = _candidates(images, annotations, depth)
+        claims = np.bincount(candidates[candidates != UNPAIRED], minlength=len(annotations))
+        available = np.append(free & (claims == 1), False)  # the last is for UNPAIRED
+        new = available[candidates] & (pairs == UNPAIRED)
+        pairs[new] = candidates[new]
+        free[pairs[new]] = False
+    return pairs
+
+
+def _candidates(images: Names, annotations: Names, depth: int) -> NDArray[np.int32]:
+    """For each image, the only annotation with its key, or `UNPAIRED`."""
+    keys = np.fromiter(_keys(annotations, depth), np.int64, len(annotations))
+    order = np.argsort(keys).astype(np.int32)
+    keys.sort()
+    candidates, remaining = np.empty(len(images), np.int32), _keys(images, depth)
+    for start in range(0, len(images), _CHUNK):
+        wanted = np.fromiter(islice(remaining, _CHUNK), np.int64)
+        first, after = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
+        found = np.where(after - first == 1, order.take(first, mode="clip"), UNPAIRED)
+        candidates[start : start + _CHUNK] = found
+    return candidates
+
+
+def _keys(names: Names, depth: int) -> Iterator[int]:
+    """64-bit hashes stand for the stems. Two of ImageNet's collide in one run of 20 million."""
+    for name in names:
+        yield hash(stem(os.fsdecode(b"/".join(name.split(b"/")[-depth:]))))

@@ -1,0 +1,154 @@
+"""Finds the image or XML files under a folder, and counts what it passes over."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recstream.convert._files.listing import Names, Sorter
+from recstream.convert._running.errors import EXAMPLES, SourceError, counted, some
+
+# The suffix says only that a file is meant as an image; its content says which kind. Kinds that
+# may have no decoder are here too, so that they are rejected by name and not passed over.
+IMAGE_SUFFIX = (
+    r"\.(?:jpe?g|jpe|jfif|mpo|a?png|gif|bmp|webp|tiff?|p[bgpn]m|tga|jp2|j2k|avif|hei[cf]|jxl)"
+)
+_IMAGE = re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE)
+_XML = re.compile(rb"\.xml\Z", re.IGNORECASE)
+_CLUTTER = re.compile(
+    rb"\..*|__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
+    rb"|Thumbs\.db|desktop\.ini|_.+\.(?:partial|index)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+HIDDEN = "hidden or system"
+NOT_IMAGES = "not named as images"
+NOT_XML = "not named as XML"
+LOOPS = "links to an enclosing folder"
+
+_Identity = tuple[int, int]
+
+
+@dataclass
+class Tally:
+    """How many paths share a fate, and the first few."""
+
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Folder:
+    """One folder directly inside the source."""
+
+    name: str
+    images: range  # its run in `Scan.names`, at any depth
+    nested: int  # how many of those lie in folders of their own
+    has_other_files: bool
+
+
+class Scan:
+    """Everything under `root`, in an order that does not depend on the file system.
+
+    Links are followed. `names` starts with the `loose` images, which lie directly in `root`.
+
+    With `xml` it lists XML files in place of images. With `mixed`, files of the other of those two
+    kinds are expected, and are not counted as ignored.
+    """
+
+    def __init__(self, root: Path, *, xml: bool = False, mixed: bool = False) -> None:
+        self.root = root
+        self.names = Names()
+        self.ignored: dict[str, Tally] = {}
+        self.folders: list[Folder] = []
+        self._prefix = os.path.join(os.fsencode(root), b"")
+        self._other_files = self._companions = 0
+        self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
+        self._expected = other if mixed else None
+        self._unwanted = NOT_XML if xml else NOT_IMAGES
+
+        real = root.resolve()
+        enclosing = frozenset(map(_identity, (real, *real.parents)))
+        children = self._list(b"", enclosing)
+        self.loose = range(len(self.names))
+        for child, identity in children:
+            start, other_files = len(self.names), self._other_files
+            direct = self._descend(child, enclosing | {identity})
+            images = range(start, len(self.names))
+            name = os.fsdecode(child[:-1])
+            self.folders.append(
+                Folder(name, images, len(images) - direct, self._other_files > other_files)
+            )
+
+    def ignore(self, reason: str, paths: Iterable[bytes]) -> None:
+        for path in paths:
+            tally = self.ignored.setdefault(reason, Tally())
+            tally.count += 1
+            tally.examples = sorted([*tally.examples, os.fsdecode(path)])[:EXAMPLES]
+
+    def nothing_found(self, advice: str = "") -> SourceError:
+        """Says where it looked and what it saw."""
+        seen = [
+            f"{tally.count:,} {reason} ({', '.join(tally.examples)})"
+            for reason, tally in sorted(self.ignored.items())
+        ]
+        if folders := [folder.name for folder in self.folders]:
+            seen.insert(0, f"{counted(len(folders), 'folder')} ({some(folders)})")
+        if self._companions:
+            seen.append(counted(self._companions, "image" if self._wanted is _XML else "XML file"))
+        found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
+        wanted = "XML files" if self._wanted is _XML else "images (.jpg, .png, ...)"
+        parts = f"no {wanted} in {self.root}, at any depth", found, advice
+        return SourceError(". ".join(filter(None, parts)))
+
+    def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
+        """Lists `folder` at every depth, and returns how many images lie directly in it."""
+        start = len(self.names)
+        children = self._list(folder, enclosing)
+        direct = len(self.names) - start
+        for child, identity in children:
+            self._descend(child, enclosing | {identity})
+        return direct
+
+    def _list(
+        self, folder: bytes, enclosing: frozenset[_Identity]
+    ) -> list[tuple[bytes, _Identity]]:
+        """Adds the images directly in `folder`, and returns the folders to enter next."""
+        images, children = Sorter(), []
+        with os.scandir(self._prefix + folder) as entries:
+            for entry in entries:
+                name = entry.name
+                if _CLUTTER.fullmatch(name):
+                    self.ignore(HIDDEN, [folder + name])
+                elif entry.is_dir():
+                    identity = _identity(entry.path)
+                    if identity in enclosing:
+                        self.ignore(LOOPS, [folder + name])
+                    else:
+                        children.append((folder + name + b"/", identity))
+                elif self._wanted.search(name) and (entry.is_file() or _dangles(entry)):
+                    images.add(name)
+                elif b"." not in name and _dangles(entry):
+                    # Most likely a folder on a disk that is not mounted. Going on without it
+                    # would lose its images, and could renumber the classes.
+                    link, target = os.fsdecode(entry.path), os.fsdecode(os.readlink(entry))
+                    raise SourceError(f"{link} is a link to {target}, which does not exist")
+                elif self._expected and self._expected.search(name):
+                    self._companions += 1
+                else:
+                    self._other_files += 1
+                    self.ignore(self._unwanted, [folder + name])
+        self.names.extend(folder, images)
+        return sorted(children)
+
+
+def _identity(folder: Path | bytes) -> _Identity:
+    status = os.stat(folder)
+    return status.st_dev, status.st_ino
+
+
+def _dangles(entry: os.DirEntry[bytes]) -> bool:
+    return entry.is_symlink() and not os.path.exists(entry)

@@ -1,0 +1,111 @@
+"""ImageNet's boxes: an XML file for some of the images, read only when its image is written."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from recstream import Image, RecordError
+from recstream.convert._boxes.frames import frame_of, reading
+from recstream.convert._boxes.repair import NO_BOX, Corners, Size, described, repaired, turned
+from recstream.convert._boxes.voc_xml import Malformed, read_annotation
+from recstream.convert._files.pairing import UNPAIRED, paired
+from recstream.convert._files.scan import Scan
+from recstream.convert._images.layout import Layout
+from recstream.convert._running.errors import SourceError
+from recstream.convert._running.review import Review
+from recstream.convert._running.source import Finding
+
+_UNREAD = "box files that cannot be read, with their images kept"
+_NO_SIZE = "box files with no size, for which the image's was used"
+_OTHER_CLASS = "boxes of another class than their image, dropped"
+_NO_IMAGE = "box files with no image"
+
+
+class ImagenetBoxes:
+    """Images go by their index in `images.names`. Findings name files from `xml.root`."""
+
+    def __init__(self, xml: Scan, images: Scan, layout: Layout, field: Image) -> None:
+        if not xml.names:
+            raise xml.nothing_found()
+        assert layout.classes is not None and layout.labels is not None
+        self._xml, self._images, self._field = xml, images, field
+        self._classes, self._labels = layout.classes, layout.labels
+        self._pairs = paired(images.names, xml.names)
+        self._pairs[: layout.images.start] = UNPAIRED
+        self.count = int(np.count_nonzero(self._pairs != UNPAIRED))  # of images with a file
+        if not self.count:
+            raise SourceError(
+                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
+                f"in {images.root} (such as {images.names.text(layout.images.start)})"
+            )
+        self._review = Review(len(images.names))
+
+    def fingerprint(self) -> str:
+        """Of which file goes with which image. Contents are left out, as those of images are."""
+        digest = hashlib.sha256(self._pairs.astype("<i4", copy=False).data)
+        for name in self._xml.names:
+            digest.update(name + b"\0")
+        return digest.hexdigest()
+
+    def boxes(self, image: int) -> list[Corners]:
+        """As fractions of the image as it is stored. Raises only if the image is a bad input."""
+        boxes, declared = self._look(image)
+        if not boxes:
+            return boxes
+        size, orientation = self._header(image)
+        if orientation == 1:
+            return boxes
+        stored_upright = self._field.exif == "apply"
+        try:
+            upright = frame_of(size, orientation, declared, self._field.exif).upright
+        except RecordError:  # the size is of neither frame, which is no fault in ImageNet
+            return boxes
+        if upright == stored_upright:
+            return boxes
+        return [turned(box, orientation, back=upright) for box in boxes]
+
+    def findings(self) -> Iterator[Finding]:
+        for image in self._review.flagged(self._look):
+            yield from self._read(image)[2]
+        unused = np.ones(len(self._xml.names), bool)
+        unused[self._pairs[self._pairs != UNPAIRED]] = False
+        for index in np.flatnonzero(unused):
+            yield Finding(_NO_IMAGE, self._xml.names.text(int(index)))
+
+    def _look(self, image: int) -> tuple[list[Corners], Size | None]:
+        boxes, declared, findings = self._read(image)
+        self._review.mark(image, bool(findings))
+        return boxes, declared
+
+    def _read(self, image: int) -> tuple[list[Corners], Size | None, list[Finding]]:
+        """The usable boxes as fractions of the size that the file declares, which comes next."""
+        if (index := int(self._pairs[image])) == UNPAIRED:
+            return [], None, []
+        file = self._xml.names.text(index)
+        try:
+            annotation = read_annotation(self._xml.root / file)
+        except Malformed as problem:
+            return [], None, [Finding(_UNREAD, file, str(problem))]
+        boxes, findings, size = [], [], annotation.size
+        if size is None:
+            size = frame_of(*self._header(image), None, self._field.exif).size
+            findings.append(Finding(_NO_SIZE, file))
+        for number, (name, corners, *_) in enumerate(annotation.objects, 1):
+            if corners is None:
+                findings.append(Finding(NO_BOX, file, f"object {number} {name}".strip()))
+                continue
+            # A name that is no class is no evidence: some of ImageNet's are words, not synsets.
+            other = self._classes.find(name) not in (None, self._labels[image])
+            box, kinds = (None, [_OTHER_CLASS]) if other else repaired(corners, size)
+            findings += (Finding(kind, file, described(name, corners, size)) for kind in kinds)
+            boxes += [box] if box else []
+        return boxes, annotation.size, findings
+
+    def _header(self, image: int) -> tuple[Size, int]:
+        path = self._images.root / self._images.names.text(image)
+        with reading(path):
+            facts = self._field.inspect(path)
+        return facts.size, facts.orientation

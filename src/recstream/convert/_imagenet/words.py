@@ -1,0 +1,45 @@
+"""The file that gives each synset in words, as in `n02119022<tab>red fox, Vulpes vulpes`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from recstream.convert._classes.ids import Classes, plain
+from recstream.convert._classes.text import lines
+from recstream.convert._running.errors import SourceError, counted, some
+
+# Where a line has a tab, its class may have spaces. `lines` turns a CSV file's commas into tabs.
+_AFTER_CELL, _AFTER_WORD = re.compile(r"[\t;]"), re.compile(r"\s*[\s,;:|]")
+
+
+def read_words(path: Path, classes: Classes) -> dict[int, str]:
+    """The words for each class, by its id. Lines of other synsets are passed over."""
+    words: dict[int, tuple[str, int]] = {}
+    for number, line in lines(path):
+        first_cell, *rest = (_AFTER_CELL if "\t" in line else _AFTER_WORD).split(line, maxsplit=1)
+        synset = _unquoted(first_cell.strip())
+        if (id_ := classes.find(synset)) is None:
+            continue
+        place = f"{path}, line {number}"
+        text = plain("".join(rest)).strip()
+        if "\t" in text and path.suffix.lower() != ".csv":
+            raise SourceError(f"{place}: expected a synset and its words, but found more columns")
+        text = _unquoted(text.replace("\t", ", "))
+        if not text:
+            raise SourceError(f"{place}: expected words after {synset!r}")
+        earlier, first = words.setdefault(id_, (text, number))
+        if earlier != text:
+            raise SourceError(f"{place}: {synset!r} has other words on line {first}")
+    if missing := [name for name, id_ in classes.ids.items() if id_ not in words]:
+        raise SourceError(
+            f"{path} has no line for {counted(len(missing), 'class')}: {some(missing)}. "
+            "A line is a synset, a tab or a space, and its words"
+        )
+    return {id_: text for id_, (text, _) in words.items()}
+
+
+def _unquoted(cell: str) -> str:
+    """Spreadsheets quote a cell that has a comma, even between tabs."""
+    quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
+    return cell[1:-1].replace('""', '"') if quoted else cell

@@ -1,0 +1,65 @@
+"""A folder of images, to a dataset for classification."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._files.image_options import (
+    GIVE_A_SIZE,
+    is_another_size,
+    naming_the_size_option,
+    take_image_field,
+)
+from recstream.convert._files.scan import Scan
+from recstream.convert._images.classification import Classification
+from recstream.convert._images.layout import read_layout
+from recstream.convert._running.conversion import Out, format_of, run
+from recstream.convert._running.errors import counted
+from recstream.convert._running.report import Report
+
+
+def images(
+    src: str | os.PathLike[str],
+    out: Out,
+    *,
+    labels: Labels | None = None,
+    label_start: int | None = None,
+    ground_truth: str | os.PathLike[str] | None = None,
+    **options: Any,
+) -> Report:
+    """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
+
+    `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
+    on each line or a label map. Without it they are the folders' names in order, 2 before 10.
+    Lists are numbered from `label_start`, or 0. A flat folder has no labels unless
+    `ground_truth` names a file with a line for each image.
+
+    TFRecord gets the keys of TensorFlow's `build_image_data.py`. IDX and HDF5 get the fields
+    `images` and `labels`. Images are raw and grey in IDX. In HDF5 they stay encoded, unless
+    `size` is given: then they are raw and RGB.
+
+    `options` are those that converters share; see `recstream.convert`. A source with no images,
+    or with a doubtful layout, raises a `ValueError`.
+    """
+    format = format_of(out, options)
+    image = take_image_field(format, options, describe=format == "tfrecord")
+    classes = Classes.chosen(labels, label_start)
+    scan = Scan(Path(os.path.expanduser(src)).absolute())
+    truth = None if ground_truth is None else Path(ground_truth)
+    layout = read_layout(scan, Path(os.path.expanduser(out)), classes, label_start, truth)
+    source = Classification("images", scan.root, scan.names, layout, format, image)
+    source.ignored, source.nested = scan.ignored, sum(child.nested for child in scan.folders)
+    with naming_the_size_option():
+        report = run(source, out, **options)
+    if misfits := sum(map(is_another_size, report.errors)):
+        warnings.warn(
+            f"skipped {counted(misfits, 'sound image')} of another size than the first; "
+            f"{GIVE_A_SIZE}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return report

@@ -1,0 +1,104 @@
+"""Decides from a folder's layout which class each image has, and refuses to guess."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream.convert._classes.ids import Classes
+from recstream.convert._files.scan import Folder, Scan
+from recstream.convert._images.ground_truth import read_ground_truth
+from recstream.convert._running.errors import SourceError, counted, some
+from recstream.errors import _UsageError
+
+_SPLITS = frozenset(
+    {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The images to write, and their classes unless the source has none."""
+
+    images: range  # a run in `Scan.names`
+    classes: Classes | None = None
+    labels: NDArray[np.int64] | None = None  # indexed as `Scan.names` is
+
+
+def read_layout(
+    scan: Scan,
+    out: Path,
+    classes: Classes | None,
+    start: int | None,
+    ground_truth: Path | None,
+    synsets: bool = False,
+) -> Layout:
+    """With `synsets`, a ground truth may not give its classes by number."""
+    if not scan.names:
+        raise scan.nothing_found()
+    filled = [folder for folder in scan.folders if folder.images]
+    if filled and ground_truth is not None:
+        raise _UsageError(
+            f"ground_truth is for a flat folder, but {scan.root} has images in folders: "
+            f"{_listed(filled)}"
+        )
+    if filled:
+        if classes is None:
+            _refuse_doubt(scan, filled)
+            names = [folder.name for folder in scan.folders if _is_class(folder, scan.root, out)]
+            classes = Classes.found(names, start or 0)
+        return _by_folder(scan, filled, classes)
+    if ground_truth is not None:
+        truth = read_ground_truth(ground_truth, scan, classes, start or 0, synsets)
+        return Layout(scan.loose, *truth)
+    if classes is not None or start is not None:
+        raise _UsageError(
+            f"{scan.root} has no class folders, so its images have no labels. "
+            "Give their classes with ground_truth=FILE"
+        )
+    return Layout(scan.loose)
+
+
+def _by_folder(scan: Scan, filled: list[Folder], classes: Classes) -> Layout:
+    labels = np.zeros(len(scan.names), np.int64)
+    for folder in filled:
+        id_ = classes.find(folder.name)
+        if id_ is None:
+            raise classes.unknown(folder.name, str(scan.root / folder.name))
+        labels[folder.images.start : folder.images.stop] = id_
+    scan.ignore("images outside the class folders", (scan.names[i] for i in scan.loose))
+    return Layout(range(len(scan.loose), len(scan.names)), classes, labels)
+
+
+def _is_class(folder: Folder, root: Path, out: Path) -> bool:
+    """An empty folder keeps its id, so that splits with the same folders get the same ids."""
+    if folder.images:
+        return True
+    holds_output = (root / folder.name).resolve() in out.resolve().parents
+    return not folder.has_other_files and not holds_output
+
+
+def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
+    """Raises if the folders may well not be the classes."""
+    if scan.loose:
+        raise SourceError(
+            f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "
+            f"{scan.names.text(0)}) and folders of images ({_listed(filled)}). Move one or the "
+            "other away, or name the classes with labels=FILE to convert the folders alone"
+        )
+    deep = [folder for folder in filled if folder.nested == len(folder.images)]
+    splits = [folder for folder in deep if folder.name.lower() in _SPLITS]
+    if splits or len(deep) == len(filled):
+        example = Path(scan.names.text((splits or deep)[0].images[0]))
+        raise SourceError(
+            f"looked for images in {scan.root / 'CLASS'}, but found them deeper, such as "
+            f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
+            f"are {_listed(filled)}, name them with labels=FILE"
+        )
+
+
+def _listed(folders: list[Folder]) -> str:
+    return some([folder.name for folder in folders])

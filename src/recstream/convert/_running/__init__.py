@@ -1,0 +1,1 @@
+"""What every conversion goes through, from a listed source to its report."""

@@ -1,0 +1,159 @@
+"""What all converters do with their source: order, check, write, resume and report."""
+
+from __future__ import annotations
+
+import json
+import operator
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from recstream import RecordError, RecordWriter
+from recstream.convert._running import tfds as _tfds
+from recstream.convert._running.errors import SourceError
+from recstream.convert._running.order import Order
+from recstream.convert._running.report import ClassCount, Report
+from recstream.convert._running.room import free_space, require_room
+from recstream.convert._running.source import Finding, Source
+from recstream.errors import _annotate, _UsageError
+
+_SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
+_MOST_LISTED = 50_000
+_MOST_LISTED_BYTES = 12_000_000
+
+Out = str | os.PathLike[str]
+
+
+def format_of(out: Out, options: Mapping[str, Any]) -> str:
+    """The format that the writer will choose, unless it refuses the path or the options."""
+    implied = "hdf5" if Path(out).suffix.lower() in (".h5", ".hdf5") else "tfrecord"
+    return str(options.get("format") or implied).lower()
+
+
+def absolute(out: Out) -> Path:
+    return Path(os.path.expanduser(out)).absolute()
+
+
+def run(
+    source: Source,
+    out: Out,
+    *,
+    shuffle: bool = True,
+    seed: int = 0,
+    tfds: bool = False,
+    **options: Any,
+) -> Report:
+    """`options` are the writer's."""
+    if not source.count:
+        raise SourceError("the source has no records, so nothing was written")
+    path = absolute(out)
+    order = Order(source.count, operator.index(seed) if shuffle else None)
+    options = _with_defaults(source, path, order, tfds, options)
+    if tfds and not path.is_dir():  # which the writer refuses
+        _tfds.require_readable(
+            path, source.schema, format_of(out, options), options.get("compression")
+        )
+    dry_run, free = bool(options.get("dry_run")), free_space(path)
+    skipping = str(options.get("on_error")).lower() == "skip"
+    if not skipping and (error := next(source.known_errors(), None)):
+        raise error
+    scratch_size = source.scratch_size(shuffle) if dry_run else 0
+    if not dry_run:
+        require_room(source, path, options, shuffle)
+    elif scratch_size:  # the order changes nothing that a dry run reports, so it spares the copy
+        order = Order(source.count, None)
+
+    findings_name = f"_{path.name}.findings.jsonl"
+    with (
+        _naming_the_input(order),
+        RecordWriter(out, source.schema, total=source.count, **options) as writer,
+    ):
+        for name, data in source.attachments.items():
+            writer.attach(name, data)
+        # The listing's fingerprint, in the metadata, vouches for the inputs that are done.
+        if (done := writer.fast_forward()) < source.count:
+            with source.prepared(order.seed is not None):
+                source.write(writer, order.chunks(done))
+        findings, finding_counts = _gathered(source)
+        if findings:
+            writer.attach(findings_name, _lines(findings))
+    if not dry_run:
+        _tfds.update(path, tfds)
+
+    stats, folder = writer.stats, path.parent.resolve()
+    rejected = order.at(np.fromiter((error.position for error in writer.rejects()), np.int64))
+    counts = source.class_counts(rejected)
+    ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1)) if source.classes else []
+    rejects_file = folder / f"_{path.name}.rejects.jsonl"
+    return Report(
+        folder=str(folder),
+        pattern=writer.pattern,
+        files=writer.files,
+        stats=stats,
+        classes=[ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids],
+        counted=source.counted,
+        nested=source.nested,
+        ignored=dict(sorted(source.ignored.items())),
+        findings=findings,
+        finding_counts=finding_counts,
+        findings_file=str(folder / findings_name) if findings and not dry_run else None,
+        errors=[str(error) for error in islice(writer.rejects(), _MOST_LISTED)],
+        rejects_file=str(rejects_file) if stats.rejected and not dry_run else None,
+        notes=source.notes(),
+        dry_run=dry_run,
+        free_space=free,
+        scratch_size=scratch_size,
+    )
+
+
+@contextmanager
+def _naming_the_input(order: Order) -> Iterator[None]:
+    """The writer counts in the shuffled order, by which nobody can find an input with no file."""
+    try:
+        yield
+    except RecordError as error:
+        if order.seed is not None and error.source is None and error.position is not None:
+            (index,) = order.at(np.array([error.position]))
+            _annotate(error, f"Before the shuffle, it is record {index} of the source")
+        raise
+
+
+def _with_defaults(
+    source: Source, out: Path, order: Order, tfds: bool, options: dict[str, Any]
+) -> dict[str, Any]:
+    metadata = options.get("metadata") or {}
+    if "listing" in metadata:
+        raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
+    listing: dict[str, Any] = {"converter": source.converter, "sha256": source.fingerprint}
+    listing |= {"seed": order.seed}
+    listing |= {"tfds": True} if tfds else {}
+    listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
+    options = {**options, "metadata": {**source.metadata, **metadata, "listing": listing}}
+    unsharded = all(options.get(name) is None for name in _SHARD_OPTIONS)
+    if unsharded and not out.suffix and format_of(out, options) == "tfrecord":
+        options["shard_size"] = "256MB"
+    if options.get("dry_run"):  # which is to find every problem
+        options |= {"on_error": "skip", "max_errors": None}
+    return options
+
+
+def _gathered(source: Source) -> tuple[list[Finding], dict[str, int]]:
+    listed: list[Finding] = []
+    counts: Counter[str] = Counter()
+    for finding in source.findings():
+        counts[finding.kind] += 1
+        if len(listed) < _MOST_LISTED:
+            listed.append(finding)
+    return listed, dict(sorted(counts.items()))
+
+
+def _lines(findings: list[Finding]) -> str:
+    text = "".join(json.dumps(asdict(finding)) + "\n" for finding in findings)
+    return text[: text.rfind("\n", 0, _MOST_LISTED_BYTES) + 1]

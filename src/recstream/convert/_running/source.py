@@ -1,0 +1,76 @@
+"""What a converter tells the shared machinery of its source."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+from recstream import RecordError, RecordWriter
+from recstream.convert._classes.ids import Classes
+from recstream.convert._files.scan import Tally
+from recstream.convert._running.order import Indexes
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something wrong in a source that costs no record, such as a box that was clipped."""
+
+    kind: str  # a plural that follows a count, as in "boxes clipped"
+    file: str  # relative to the source, since it is stored
+    detail: str = ""
+
+
+class Source(abc.ABC):
+    """Inputs that are listed and numbered, and of which little else is in memory.
+
+    The same source must give the same of everything, wherever it lies: a resume relies on it.
+    """
+
+    converter: str
+    count: int
+    schema: Mapping[str, Any] | None
+    fingerprint: str  # of which inputs there are, and of what is known of them without reading
+    classes: Classes | None = None
+    attachments: Mapping[str, bytes] = {}
+    metadata: Mapping[str, Any] = {}  # of its own, to pass on
+    ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason
+    nested = 0
+    counted = "record"  # what `class_counts` counts
+    sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
+    streamed = False  # whether reaching an input means reading those before it
+
+    @abc.abstractmethod
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        """Gives the writer exactly those inputs, in order. It is called for samples too."""
+
+    def scratch_size(self, shuffled: bool) -> int:
+        """The bytes of the temporary copy that it needs beside the output."""
+        return 0
+
+    def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
+        """Surrounds the `write` of the run itself, and holds any temporary copy."""
+        return nullcontext()
+
+    def known_errors(self) -> Iterator[RecordError]:
+        """Those that the listing shows `write` will meet, so that a run can fail at its start."""
+        return iter(())
+
+    def findings(self) -> Iterator[Finding]:
+        """For all inputs, written in this run or not. It is called after `write`."""
+        return iter(())
+
+    def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
+        """By id, the records or boxes of all inputs but those."""
+        return {}
+
+    def notes(self) -> list[str]:
+        """What its user should know, such as what is not written."""
+        return []
+
+
+def each(chunks: Iterable[Indexes]) -> Iterator[int]:
+    for chunk in chunks:
+        yield from chunk.tolist()

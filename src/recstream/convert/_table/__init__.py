@@ -1,0 +1,1 @@
+"""The converter for CSV and JSON Lines."""

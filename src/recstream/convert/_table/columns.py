@@ -1,0 +1,214 @@
+"""A table with a key for each column. Only the rows' places are kept; they are read again."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import threading
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from recstream import Array, Image, Optional, RecordError, RecordWriter
+from recstream.convert._files.finder import Finder
+from recstream.convert._running.errors import SourceError, counted, some
+from recstream.convert._running.order import Indexes
+from recstream.convert._running.source import Source, each
+from recstream.convert._table.column_types import Column, JsonColumn, TextColumn
+from recstream.convert._table.numbers import check_marks
+from recstream.convert._table.roles import text
+from recstream.convert._table.rows import Row, Table
+from recstream.errors import _UsageError
+
+_BATCH = 1 << 18  # bytes of rows whose columns are seen at once
+_NO_TASK = "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key"
+
+
+class Pictures(NamedTuple):
+    """The images that a column names, which are stored too."""
+
+    column: str
+    finder: Finder
+    field: Image
+
+
+class ColumnTable(Source):
+    converter = "table"
+
+    def __init__(self, table: Table, format: str, pictures: Pictures | None = None) -> None:
+        self.sample_size = 16 if pictures else 256
+        self._table = table
+        self._format = format
+        self._pictures = pictures
+        self._picture_key = "image/encoded" if format == "tfrecord" else "images"
+        self._stamp = self._stamp_now()
+        self._starts, self._sizes, self._lines = array("q"), array("I"), array("I")
+        self._columns: dict[str, Column] = defaultdict(TextColumn if table.is_text else JsonColumn)
+        self._sound = 0  # rows
+        self._is_flawed = False  # some row is a bad input
+        for batch in self._batches():
+            self._see(batch)
+        self.count = len(self._starts)
+        if not self._columns:
+            raise next(self.known_errors(), SourceError(f"{table.path} has no values"))
+        if pictures:
+            pictures.finder.check(table.path)
+            if format == "idx":
+                del self._columns[pictures.column]
+
+        numeric = {name: c.marks for name, c in self._columns.items() if c.kind is float}
+        self._notes = [_NO_TASK] * bool(pictures) + table.notes() + check_marks(table, numeric)
+        self._readers = [(name, column.reader()) for name, column in self._columns.items()]
+        self._required: list[str] = []  # columns that have gaps, which the format cannot
+        self._with_nan: list[str] = []
+        self.schema = self._schema()
+        self.fingerprint = self._digest()
+
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        with self._records() as record:
+            if self._is_flawed:  # only an `fn` can refuse an input
+                writer.write_many(each(chunks), record)
+            else:
+                writer.write_many(map(record, each(chunks)))
+        if self._stamp_now() != self._stamp:
+            raise self._changed()
+
+    def known_errors(self) -> Iterator[RecordError]:
+        with self._records() as record:
+            for index in range(self.count if self._is_flawed else 0):
+                try:
+                    record(index)
+                except RecordError as error:
+                    yield error
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def _batches(self) -> Iterator[list[Row]]:
+        batch: list[Row] = []
+        for row in self._table.rows():
+            self._starts.append(row.start)
+            self._sizes.append(row.size)
+            self._lines.append(row.line)
+            if row.problem:
+                self._is_flawed = True
+                continue
+            if self._pictures and self._picture(row.cells)[1]:
+                self._is_flawed = True
+            batch.append(row)
+            if row.start - batch[0].start >= _BATCH:
+                yield batch
+                batch = []
+        yield batch
+
+    def _see(self, batch: list[Row]) -> None:
+        self._sound += len(batch)
+        if not self._table.is_text:
+            for row in batch:
+                for name, cell in row.cells.items():
+                    self._columns[name].see([cell], [row.line])
+        elif batch:
+            lines = [row.line for row in batch]
+            by_column = zip(*(row.cells.values() for row in batch), strict=True)
+            for name, cells in zip(batch[0].cells, by_column, strict=True):
+                self._columns[name].see(cells, lines)
+
+    def _schema(self) -> dict[str, Any]:
+        schema: dict[str, Any] = {}
+        by_type = defaultdict(list)
+        for name, column in self._columns.items():
+            field: Any = column.dtype(self._format)
+            if self._format == "idx" and field in ("str", "int64"):
+                what = "text" if field == "str" else "integers of over 32 bits"
+                why = f" ({column.note()})" if column.note() else ""
+                raise _UsageError(
+                    f'IDX cannot hold the {what} of column {name!r}{why}; use format="hdf5" or '
+                    'format="tfrecord"'
+                )
+            if note := column.note():
+                self._notes.append(f"column {name!r} is text: {note}")
+            described = field
+            if column.shape:
+                field, described = Array(field, column.shape), f"{field} {list(column.shape)}"
+            if not column.has_gaps(self._sound):
+                pass
+            elif self._format == "tfrecord":
+                field, described = Optional(field), f"{described}, absent where empty"
+            elif column.kind is float and not column.shape:
+                self._with_nan.append(name)
+                described += ", NaN where empty"
+            else:
+                self._required.append(name)
+                self._is_flawed = True
+            schema[name] = field
+            by_type[described].append(name)
+        for described, names in by_type.items():
+            self._notes.append(f"{counted(len(names), 'column')} of {described}: {some(names)}")
+        if self._pictures:
+            if self._picture_key in schema:
+                raise SourceError(
+                    f"the images need the key {self._picture_key!r}; rename that column"
+                )
+            schema[self._picture_key] = self._pictures.field
+        return schema
+
+    @contextmanager
+    def _records(self) -> Iterator[Callable[[int], dict[str, Any]]]:
+        """Gives a function from an input to its record, for any thread."""
+        lock = threading.Lock()
+
+        def record(index: int) -> dict[str, Any]:
+            with lock:
+                file.seek(self._starts[index])
+                data = file.read(self._sizes[index])
+            try:
+                return self._record(self._table.cells(data))
+            except ValueError as problem:
+                if self._stamp_now() != self._stamp:
+                    raise self._changed() from None
+                reason = f"line {self._lines[index]}: {problem}"
+                raise RecordError(reason, source=str(self._table.path)) from None
+
+        with self._table.path.open("rb", buffering=0) as file:
+            yield record
+
+    def _record(self, cells: dict[str, Any]) -> dict[str, Any]:
+        record = {name: read(cells.get(name)) for name, read in self._readers}
+        for name in self._with_nan:
+            record[name] = math.nan if record[name] is None else record[name]
+        for name in self._required:
+            if record[name] is None:
+                raise ValueError(
+                    f"column {name!r} is empty, and only TFRecord can leave a value out; fill it "
+                    'in, or use format="tfrecord"'
+                )
+        if self._pictures:
+            record[self._picture_key], problem = self._picture(cells)
+            if problem:
+                raise ValueError(problem)
+        return record
+
+    def _picture(self, cells: dict[str, Any]) -> tuple[str, str | None]:
+        assert self._pictures is not None
+        column, finder, _ = self._pictures
+        if not (name := text(cells.get(column))):
+            return "", f"column {column!r} names no file; fill it in"
+        file, problem = finder.find(name)
+        return os.path.join(finder.root, file), problem
+
+    def _digest(self) -> str:
+        digest = hashlib.sha256()
+        with self._table.path.open("rb") as file:
+            while piece := file.read(_BATCH):
+                digest.update(piece)
+        return digest.hexdigest()
+
+    def _stamp_now(self) -> tuple[int, int]:
+        status = self._table.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _changed(self) -> SourceError:
+        return SourceError(f"{self._table.path} changed while it was being converted")

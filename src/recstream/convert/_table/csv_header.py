@@ -1,0 +1,103 @@
+"""Finds a CSV file's separator and header from its first lines."""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from recstream.convert._files.scan import IMAGE_SUFFIX
+from recstream.convert._table.numbers import is_number
+
+_SEPARATORS = ",;\t|"
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_IMAGE = re.compile(IMAGE_SUFFIX + r"\s*\Z", re.IGNORECASE)
+_ROWS = 100
+_MOST_TITLES = 20
+
+
+class Header(NamedTuple):
+    separator: str
+    skipped: int  # the lines above it
+    cells: list[str]
+    rows: list[list[str]]  # the first few below it
+    titles: list[str]
+
+    @property
+    def fits(self) -> bool:
+        """Whether most rows have a cell for each of several names."""
+        fitting = sum(len(row) == len(self.cells) for row in self.rows)
+        return len(self.cells) > 1 and 2 * fitting >= len(self.rows)
+
+    @property
+    def is_data(self) -> bool:
+        """Years, and the numbers that pandas gives to unnamed columns, are names."""
+        filled = _filled(self.cells)
+        numbers = list(filter(is_number, filled))
+        if len(filled) > 1 and filled == [str(number) for number in range(len(filled))]:
+            return False
+        fractions = (number for number in numbers if not number.isdigit())
+        return numbers == filled or any(map(is_image_name, filled)) or any(fractions)
+
+
+def find_header(lines: list[str]) -> Header | None:
+    """None if no line has a filled cell."""
+    if lines and (match := _SEP_LINE.fullmatch(lines[0])) and match[1] not in '"\r':
+        return _header(["\n", *lines[1:]], match[1])
+    headers = [header for separator in _SEPARATORS if (header := _header(lines, separator))]
+    # Split at its decimal commas, a file with semicolons fits too, but without its first line.
+    return min(
+        headers,
+        key=lambda header: (not header.fits, header.skipped, -len(header.cells)),
+        default=None,
+    )
+
+
+def is_image_name(cell: object) -> bool:
+    return isinstance(cell, str) and _IMAGE.search(cell[-16:]) is not None
+
+
+def _header(lines: list[str], separator: str) -> Header | None:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows: list[tuple[int, list[str]]] = []  # each after its count of earlier lines
+    gaps, before = set(), 0  # the rows that follow an empty one
+    with contextlib.suppress(csv.Error):  # which the reading of the rows reports
+        for row in islice(reader, 10 * _ROWS):
+            if _filled(row):
+                rows.append((before, row))
+            else:
+                gaps.add(len(rows))
+            before = reader.line_num
+    if not rows:
+        return None
+
+    def at(number: int) -> Header:
+        below = [row for _, row in rows[number + 1 : number + _ROWS]]
+        titles = [separator.join(_filled(row)) for _, row in rows[:number]]
+        return Header(separator, *rows[number], below, titles)
+
+    for number in range(1, min(len(rows), _MOST_TITLES + 1)):
+        header, above = at(number), [row for _, row in rows[:number]]
+        if header.fits and _are_titles(above, header, number in gaps):
+            return header
+    return at(0)
+
+
+def _are_titles(above: list[list[str]], header: Header, is_set_off: bool) -> bool:
+    """A wrong yes would take a row for the header, so it needs a sign."""
+    names = _filled(header.cells)
+    if len(names) < 2 or any(map(is_number, names)) or any(map(is_image_name, names)):
+        return False
+    if all(row[0].startswith("#") for row in above) and not header.cells[0].startswith("#"):
+        return len(_filled(above[0])) < len(names)
+    if is_set_off:
+        return all(len(_filled(row)) < len(names) for row in above)
+    cells = (cell for row in header.rows for cell in row)
+    has_data = any(is_number(cell) or is_image_name(cell) for cell in cells)
+    return all(not _filled(row[1:]) and (has_data or len(row) > 1) for row in above)
+
+
+def _filled(row: list[str]) -> list[str]:
+    return [cell.strip() for cell in row if cell.strip()]

@@ -1,0 +1,90 @@
+"""Pascal VOC XML and its images, to a dataset for detection."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from recstream.convert._boxes.detection import Detection
+from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._files.scan import Scan
+from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.errors import SourceError
+from recstream.convert._running.report import Report
+from recstream.convert._voc.listing import VocListing
+from recstream.convert._voc.split import find_split, read_split
+
+_FIRST_LABEL = 1
+_MARKED = "every image in the split's list is written, whether it is marked 1, 0 or -1"
+
+
+def voc(
+    src: str | os.PathLike[str],
+    out: Out,
+    *,
+    images: str | os.PathLike[str] | None = None,
+    split: str | os.PathLike[str] | None = None,
+    labels: Labels | None = None,
+    label_start: int | None = None,
+    **options: Any,
+) -> Report:
+    """Writes the Pascal VOC annotations under `src`, with their images, as the dataset `out`.
+
+    `src` is a VOC root, with `Annotations` and `JPEGImages`, or a folder of XML files. Their
+    images lie beside them, or in `images`. `split` keeps those that a list names: it is the
+    list's name in `ImageSets/Main`, such as "train", or its path.
+
+    `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
+    on each line or a label map. Without it they are the names in all the XML files, of any split,
+    in order. Lists are numbered from `label_start`, or 1.
+
+    Records have the keys of the Object Detection API, and `label_map.pbtxt` is written beside
+    them. The report lists each box that was repaired or dropped, and each image without XML.
+    An XML file that is malformed, or has no image, is a bad input.
+
+    `options` are those that converters share; see `recstream.convert`.
+    """
+    format, exif = format_of(out, options), options.get("exif")
+    image = take_image_field(format, options)
+    classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
+    root = absolute(src)
+    xml, pictures = _scans(root, None if images is None else absolute(images))
+    members = None if split is None else read_split(find_split(split, root), xml.names)
+    listing = VocListing(root, xml, pictures, members, all_classes=classes is None)
+    annotations = listing.annotations
+    if not listing.class_names and classes is None and annotations.errors:
+        index, reason = next(iter(annotations.errors.items()))
+        raise SourceError(f"{root / annotations.origin(index)}: {reason}")
+    start = _FIRST_LABEL if label_start is None else label_start
+    classes = classes or Classes.found(listing.class_names, start)
+    notes = [_MARKED] if members and members.marked else []
+    source = Detection("voc", annotations, classes, format, image, exif, notes)
+    source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
+    with naming_the_size_option():
+        return run(source, out, **options)
+
+
+def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:
+    """The XML files and the images."""
+    folder = _child(src, "annotations")
+    if folder is None:
+        roots = sorted(src.glob("*/Annotations")) or sorted(src.glob("*/*/Annotations"))
+        if roots and not any(src.glob("*.xml")):
+            raise SourceError(f"{src} is not a VOC root. Did you mean {roots[0].parent}?")
+    xml = Scan(folder or src, xml=True, mixed=True)
+    if not xml.names:
+        raise xml.nothing_found()
+    if images is None and folder is not None:
+        images = _child(src, "jpegimages") or _child(src, "images")
+    pictures = Scan(images or src, mixed=True)
+    if not pictures.names:
+        raise pictures.nothing_found("Give their folder with images=DIR")
+    return xml, pictures
+
+
+def _child(folder: Path, name: str) -> Path | None:
+    """The folder in `folder` with that name, in any letter case."""
+    found = [child for child in os.listdir(folder) if child.lower() == name]
+    return next((folder / child for child in sorted(found) if (folder / child).is_dir()), None)

@@ -1,0 +1,139 @@
+"""Gathers the XML files of a VOC source, each with its image."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from recstream.convert._boxes.annotations import Annotations
+from recstream.convert._boxes.repair import NO_BOX
+from recstream.convert._boxes.voc_xml import Annotation, Malformed, read_annotation
+from recstream.convert._files.pairing import UNPAIRED, paired, stem
+from recstream.convert._files.scan import Scan
+from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.source import Finding
+from recstream.convert._voc.split import Split
+
+_EXTRA = {"difficult": "int64", "truncated": "int64", "view": "bytes"}
+
+_NO_ANNOTATION = "images with no annotation, not written"
+_BY_FILENAME = "annotations paired with an image by their <filename>"
+_NO_CLASS = "boxes with no class, dropped"
+_UNREAD = "annotations outside the split that cannot be read"
+
+
+class VocListing:
+    """`class_names` are those of every split, unless `all_classes` is False.
+
+    An image's `source_id` is its annotation's place among all of them, so splits share none.
+    """
+
+    def __init__(
+        self, src: Path, xml: Scan, images: Scan, split: Split | None, all_classes: bool
+    ) -> None:
+        self.annotations = Annotations(images.root, src, _EXTRA)
+        self.class_names: set[str] = set()
+        self._xml, self._images, self._split = xml, images, split
+        self._folder = xml.root.relative_to(src)
+        pairs = paired(images.names, xml.names)
+        self._unused = pairs == UNPAIRED
+        self._image_of = np.full(len(xml.names), UNPAIRED, np.int32)
+        self._image_of[pairs[~self._unused]] = np.flatnonzero(~self._unused)
+
+        for index in range(len(xml.names)):
+            wanted = split is None or index in split.members
+            if wanted or all_classes:
+                self._read(index, wanted)
+        if self._unused.all() and self.class_names:
+            raise SourceError(
+                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
+                f"in {images.root} (such as {images.names.text(0)}), or names one in <filename>"
+            )
+        findings = self.annotations.findings
+        if split is None:
+            unused = map(int, np.flatnonzero(self._unused))
+            findings += (Finding(_NO_ANNOTATION, self._shown(image)) for image in unused)
+        else:
+            findings += split.findings
+            for reason in split.errors:
+                self._reject(str(split.path), reason)
+
+    def _read(self, index: int, wanted: bool) -> None:
+        name, findings = self._xml.names.text(index), self.annotations.findings
+        file = (self._folder / name).as_posix()
+        try:
+            annotation = read_annotation(self._xml.root / name)
+        except Malformed as problem:
+            if wanted:
+                self._reject(file, str(problem))
+            else:
+                findings.append(Finding(_UNREAD, file, str(problem)))
+            return
+        self.class_names.update(o.name for o in annotation.objects if o.name and o.corners)
+        if not wanted:
+            return
+        image = int(self._image_of[index])
+        if image == UNPAIRED and (image := self._named(annotation.filename)) != UNPAIRED:
+            self._unused[image] = False
+            findings.append(Finding(_BY_FILENAME, file, self._images.names.text(image)))
+        if image != UNPAIRED:
+            self._add(index, file, annotation, image)
+        else:
+            self._reject(file, self._why_no_image(name, annotation))
+
+    def _add(self, index: int, file: str, annotation: Annotation, image: int) -> None:
+        annotations = self.annotations
+        name = self._images.names.text(image)
+        added = annotations.add_image(name, file, annotation.size or (0, 0), index)
+        for number, box in enumerate(annotation.objects, 1):
+            if box.corners and box.name:
+                extra = box.difficult, box.truncated, box.pose.encode()
+                annotations.add_box(added, box.name, box.corners, *extra)
+            else:
+                kind = _NO_CLASS if box.corners else NO_BOX
+                annotations.findings.append(
+                    Finding(kind, file, f"object {number} {box.name}".strip())
+                )
+
+    def _reject(self, file: str, reason: str) -> None:
+        self.annotations.errors[self.annotations.add_image("", file)] = reason
+
+    def _named(self, filename: str) -> int:
+        """The one image of that name that has no annotation yet, or `UNPAIRED`."""
+        found = self._spare(filename)
+        if len(found) > 1:
+            found = [i for i in found if Path(self._images.names.text(i)).name == filename]
+        return found[0] if len(found) == 1 else UNPAIRED
+
+    def _why_no_image(self, name: str, annotation: Annotation) -> str:
+        if len(rivals := self._spare(name)) > 1:
+            names = some([self._images.names[image] for image in rivals])
+            return f"its image could be any of {names}; name one in <filename>, or move the others"
+        reason = f"it has no image: none is named {stem(name)}.*"
+        if annotation.filename and _key(annotation.filename) != _key(name):
+            reason += (
+                f", and its <filename> {annotation.filename[:200]} is missing or another file's"
+            )
+        return reason
+
+    def _spare(self, name: str) -> list[int]:
+        return [image for image in self._unpaired.get(_key(name), ()) if self._unused[image]]
+
+    @cached_property
+    def _unpaired(self) -> dict[str, list[int]]:
+        by_key: dict[str, list[int]] = {}
+        for image in np.flatnonzero(self._unused).tolist():
+            by_key.setdefault(_key(self._images.names.text(image)), []).append(image)
+        return by_key
+
+    def _shown(self, image: int) -> str:
+        """Its path from the source, or from the folder of images if that lies elsewhere."""
+        name, src = self._images.names.text(image), self.annotations.origins
+        path = self._images.root / name
+        return path.relative_to(src).as_posix() if path.is_relative_to(src) else name
+
+
+def _key(name: str) -> str:
+    return stem(name.rpartition("/")[2]).casefold()
