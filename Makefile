@@ -37,7 +37,7 @@ conformance: .venv-conformance/digits
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	.venv-lint/bin/cython-lint src/recstream/_core
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core
 	.venv-lint/bin/mypy
 
 sanitize:
