@@ -76,3 +76,12 @@ def test_names_that_are_refused(tmp_path, name):
 def test_it_must_be_small(tmp_path):
     with pytest.raises(ValueError, match="16 MiB in all"):
         made(tmp_path / "t", {"a": bytes(10_000_000), "b": bytes(10_000_000)})
+
+
+def test_a_file_that_was_there_before_is_never_removed(tmp_path):
+    (tmp_path / "map").write_text("mine")
+    for name in ("train", "val"):
+        made(tmp_path / name, {"map": "mine"})
+    for name in ("train", "val"):
+        made(tmp_path / name, {}, if_exists="overwrite")
+    assert (tmp_path / "map").read_text() == "mine"

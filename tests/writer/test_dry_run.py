@@ -5,7 +5,8 @@ import tempfile
 import pytest
 
 import recstream as rs
-from support.jobs import EVERY_FORMAT, convert
+from support.jobs import EVERY_FORMAT, convert, interrupt
+from support.running import contents
 
 
 @EVERY_FORMAT
@@ -38,3 +39,15 @@ def test_fn_may_refuse_in_its_own_words(tmp_path):
         with pytest.raises(ValueError, match="call close first"):
             writer.rejects()
     assert list(map(str, writer.rejects())) == ["record 1, field 'x', file a.jpg: too dark"]
+
+
+@pytest.mark.parametrize("made", [convert, lambda *given: interrupt(*given, after=5)])
+def test_it_refuses_the_output_that_a_real_run_would(tmp_path, made):
+    made(tmp_path, "tfrecord", "error")
+    before = contents(tmp_path)
+    for if_exists, options in [("error", {}), ("resume", {"shard_records": 3})]:
+        with pytest.raises(FileExistsError):
+            convert(tmp_path, "tfrecord", if_exists, dry_run=True, **options)
+    for if_exists in ("resume", "overwrite"):
+        assert convert(tmp_path, "tfrecord", if_exists, dry_run=True).stats.resumed == 0
+    assert contents(tmp_path) == before

@@ -9,8 +9,7 @@ import weakref
 from typing import Any
 
 from recstream._storage.checksum import Checksum
-from recstream._storage.existing import Existing
-from recstream._storage.leftovers import REJECTS
+from recstream._storage.leftovers import REJECTS, Leftovers
 from recstream._storage.local import File, Folder
 from recstream._storage.sink import SMALL_BUFFER, Sink
 from recstream._storage.staging import Resume, Staging
@@ -27,11 +26,12 @@ class _Nowhere(File):
 
 
 class DryStaging(Staging):
-    """Only the rejects are stored, in a temporary folder that lasts as long as this."""
+    """Only the rejects are stored, in a temporary folder that lasts as long as this.
 
-    def __init__(self, existing: Existing) -> None:
-        self._temporary: Folder | None = None
-        super().__init__(existing, "overwrite", {}, lambda _: None)
+    It refuses the output that a real run would, but resumes nothing.
+    """
+
+    _temporary: Folder | None = None
 
     def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
         if name != REJECTS:
@@ -57,7 +57,15 @@ class DryStaging(Staging):
         return self._temporary.path(REJECTS)
 
     def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
-        pass
+        left = Leftovers.read(self.folder, self.own)
+        if resume is None:
+            self._refuse_to_discard(left)
+            self._existing.files(self._replacing)
+        elif found := left if left.resumable else self._existing.complete():
+            resume(found)
+            self._replacing = True
+        else:
+            self._existing.files(replacing=False)
 
 
 def _remove(folder: str, owner: int) -> None:

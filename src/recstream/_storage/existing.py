@@ -40,7 +40,7 @@ class Existing:
                 name = _printable(min(old))
                 what = f"has no manifest, but {name} has one of its names; move that away, or"
             raise self.refusal(f'{what} pass if_exists="overwrite" to replace it')
-        listed = self._listed(own)
+        listed = self._listed(own, borrowed=False)
         if attached := (listed & present) - old:
             listed -= attached & self.other_owners().keys()
         old = old & {own.dataset} if self.lone and own.dataset not in listed else old | listed
@@ -74,6 +74,13 @@ class Existing:
             for name in self._listed(own)
         }
 
+    def is_someones(self, name: str) -> bool:
+        """Whether a file has that name, and no dataset of the folder has put it there."""
+        if self.folder.size(name) is None:
+            return False
+        owners = filter(None, map(OwnNames.marked_by, self.folder.names()))
+        return not any(name in self._listed(own, borrowed=False) for own in owners)
+
     def refusal(self, problem: str, code: int = errno.EEXIST) -> _ExistsError:
         return _ExistsError(code, f"{_printable(self.folder.path(self.own.dataset))} {problem}")
 
@@ -81,10 +88,11 @@ class Existing:
         data = self.folder.read(own.manifest)
         return None if data is None else manifest.decode(data, own, self.folder.path(own.manifest))
 
-    def _listed(self, own: OwnNames) -> set[str]:
+    def _listed(self, own: OwnNames, borrowed: bool = True) -> set[str]:
         """The files of a manifest. If that is damaged, their names must tell."""
         try:
             contents = self._manifest(own)
         except CorruptDataError:
             return set()
-        return {file["name"] for file in contents["files"]} if contents else set()
+        files = contents["files"] if contents else []
+        return {file["name"] for file in files if borrowed or "borrowed" not in file}

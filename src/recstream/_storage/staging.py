@@ -90,7 +90,9 @@ class Staging:
         for number, (name, content) in enumerate(self._attachments.files.items()):
             sink = self.create(f"{ROLE}.{number}")
             sink.write(content)
-            staged.append((sink.finish(), {"name": name, "role": ROLE}))
+            borrowed = self._existing.is_someones(name) and self.folder.read(name) == content
+            details = {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
+            staged.append((sink.finish(), details))
         return staged
 
     def rejects_path(self) -> str:

@@ -72,16 +72,9 @@ class Run(Intake):
             target.folder, target.own, self._is_data if options.manifest else None
         )
         self._earlier = Earlier()
-        self._staging = (
-            DryStaging(self._existing)
-            if options.dry_run
-            else Staging(
-                self._existing,
-                options.if_exists,
-                settings_of(target, options, binding),
-                self._resume,
-            )
-        )
+        staging = DryStaging if options.dry_run else Staging
+        settings = settings_of(target, options, binding)
+        self._staging = staging(self._existing, options.if_exists, settings, self._resume)
         self.replay = Replay(self._earlier, self._existing.refusal, lambda: self.threaded)
         self.shards = Shards(
             target,
@@ -269,9 +262,12 @@ class Run(Intake):
         )
 
     def _resume(self, found: Leftovers | dict[str, Any]) -> None:
-        self._earlier = earlier = Earlier.of(found)
+        earlier = Earlier.of(found)
         if objection := earlier.objection(settings_of(self.target, self.options, self.binding)):
             raise self._existing.refusal(objection)
+        if self.options.dry_run:
+            return
+        self._earlier = earlier
         if earlier.checkpoints and earlier.checkpoints[-1].counts["records"]:
             self.binding.expect(earlier.settings["schema"])
 

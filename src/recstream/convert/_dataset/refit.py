@@ -89,7 +89,7 @@ def _refuse(schema: Schema, out: Path, format: str) -> None:
 def _objection(schema: Schema, out: Path, format: str) -> str | None:
     """The writer's, without its advice, which is for those who declare a schema."""
     try:
-        rs.RecordWriter(out, schema, format=format, dry_run=True).abort()
+        rs.RecordWriter(out, schema, format=format, dry_run=True, if_exists="overwrite").abort()
     except rs.SchemaError as error:
         return str(error).split("': ", 1)[-1].partition(";")[0]
     return None

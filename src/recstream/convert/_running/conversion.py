@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 import operator
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -18,6 +19,7 @@ import numpy as np
 from recstream import RecordError, RecordWriter
 from recstream.convert._running import tfds as _tfds
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.neighbours import clashing_ids, refuse_another_kind_of_file
 from recstream.convert._running.order import Order
 from recstream.convert._running.report import ClassCount, Report
 from recstream.convert._running.room import free_space, require_room
@@ -54,6 +56,7 @@ def run(
     if not source.count:
         raise SourceError("the source has no records, so nothing was written")
     path = absolute(out)
+    refuse_another_kind_of_file(path)
     order = Order(source.count, operator.index(seed) if shuffle else None)
     options = _with_defaults(source, path, order, tfds, options)
     if tfds and not path.is_dir():  # which the writer refuses
@@ -70,9 +73,12 @@ def run(
     elif scratch_size:  # the order changes nothing that a dry run reports, so it spares the copy
         order = Order(source.count, None)
 
+    for clash in clashing_ids(path, source.classes):
+        warnings.warn(clash, RuntimeWarning, stacklevel=3)
+
     findings_name = f"_{path.name}.findings.jsonl"
     with (
-        _naming_the_input(order),
+        _explaining(order),
         RecordWriter(out, source.schema, total=source.count, **options) as writer,
     ):
         for name, data in source.attachments.items():
@@ -83,7 +89,9 @@ def run(
                 source.write(writer, order.chunks(done))
         findings, finding_counts = _gathered(source)
         if findings:
-            writer.attach(findings_name, _lines(findings))
+            # A complete dataset keeps its own, even if a rejected image is now repaired.
+            with suppress(FileExistsError) if done == source.count else nullcontext():
+                writer.attach(findings_name, _lines(findings))
     if not dry_run:
         _tfds.update(path, tfds)
 
@@ -114,11 +122,16 @@ def run(
 
 
 @contextmanager
-def _naming_the_input(order: Order) -> Iterator[None]:
-    """The writer counts in the shuffled order, by which nobody can find an input with no file."""
+def _explaining(order: Order) -> Iterator[None]:
+    """Adds what only the converter knows to the writer's errors."""
     try:
         yield
+    except FileExistsError as error:
+        if "metadata['listing']['sha256']" in str(error):
+            _annotate(error, "that is, the source's files, classes or annotations have changed")
+        raise
     except RecordError as error:
+        # The writer counts in the shuffled order, by which nobody can find an input with no file.
         if order.seed is not None and error.source is None and error.position is not None:
             (index,) = order.at(np.array([error.position]))
             _annotate(error, f"Before the shuffle, it is record {index} of the source")

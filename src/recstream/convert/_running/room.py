@@ -80,7 +80,9 @@ def _estimate(source: Source, out: Path, options: Mapping[str, Any], sample: Ind
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RuntimeWarning)
-                with RecordWriter(out, source.schema, on_error="skip", dry_run=True, **kept) as dry:
+                with RecordWriter(
+                    out, source.schema, on_error="skip", dry_run=True, if_exists="overwrite", **kept
+                ) as dry:
                     source.write(dry, [inputs])
         except RecstreamError:  # the run itself will say what is wrong
             return 0
