@@ -105,6 +105,23 @@ def test_frames_of_one_name_stay_in_their_folders(src, voc):
     assert labels == {"one/0.jpg": [1], "two/0.jpg": [2]} and report.stats.rejected == 1
 
 
+@pytest.mark.parametrize("filename", ["", "2.jpg"])
+def test_a_missing_image_is_not_taken_from_another_folder(src, voc, filename):
+    files(src, {"train/1.xml": xml(CAT), "train/1.jpg": JPEG})
+    files(src, {"train/2.xml": xml(CAT, filename=filename), "test/2.jpg": JPEG})
+    report, records = voc(on_error="skip")
+    assert list(records) == ["train/1.jpg"] and "2.xml: it has no image" in report.errors[0]
+    assert not report.notes
+
+
+def test_folders_that_are_left_off_are_named(src, voc):
+    for stem in ("1", "day/2"):
+        files(src, {f"labels/{stem}.xml": xml(CAT), f"photos/{stem}.jpg": JPEG})
+    report, records = voc()
+    assert len(records) == 2
+    assert report.notes == ["folders left off to pair XML files and images: labels/ and photos/"]
+
+
 def test_files_without_a_partner_are_reported(src, out, voc):
     voc_root(src, {"a": xml(CAT)})
     files(src, {"JPEGImages/lone.jpg": JPEG, "Annotations/orphan.xml": xml(CAT, filename="")})

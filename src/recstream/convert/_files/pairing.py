@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from recstream.convert._files.listing import Names
 from recstream.convert._files.scan import IMAGE_SUFFIX
+from recstream.convert._running.errors import some
+from recstream.errors import _printable
 
 UNPAIRED = -1
 
@@ -44,6 +46,49 @@ def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
         pairs[new] = candidates[new]
         free[pairs[new]] = False
     return pairs
+
+
+class Folders:
+    """Which folders go together, as the `pairs` of an annotation's and an image's path show.
+
+    If train/1.xml goes with train/1.jpg, then train/2.xml does not go with test/2.jpg.
+    """
+
+    def __init__(self, pairs: Iterable[tuple[bytes, bytes]]) -> None:
+        self._depths: dict[tuple[str, str], int] = {}  # the most shared, by what is left off
+        for folders in dict.fromkeys((_folder(one), _folder(other)) for one, other in pairs):
+            left_off, depth = _compared(*folders)
+            self._depths[left_off] = max(self._depths.get(left_off, 0), depth)
+        self._deepest = max(self._depths.values(), default=0)
+
+    def agree(self, annotation: bytes, image: bytes) -> bool:
+        folders = _folder(annotation), _folder(image)
+        return not self._deepest or folders[0] == folders[1] or self._trusts(*_compared(*folders))
+
+    def notes(self) -> list[str]:
+        shown = [
+            _printable(" and ".join(f"{folder or '.'}/" for folder in left_off))
+            for left_off in self._depths
+            if any(left_off) and self._trusts(left_off, 0)
+        ]
+        return [f"folders left off to pair XML files and images: {some(shown)}"] if shown else []
+
+    def _trusts(self, left_off: tuple[str, str], depth: int) -> bool:
+        return not any(left_off) or max(self._depths.get(left_off, 0), depth) >= self._deepest
+
+
+def _folder(path: bytes) -> bytes:
+    return path.rpartition(b"/")[0]
+
+
+def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
+    """Two folders without the last parts that they share, and how many those are."""
+    one, other = (unicodedata.normalize("NFC", os.fsdecode(f)).split("/") for f in folders)
+    depth = 0
+    while one and other and one[-1] == other[-1] != "":
+        del one[-1], other[-1]
+        depth += 1
+    return ("/".join(one), "/".join(other)), depth
 
 
 def _candidates(images: Names, annotations: Names, depth: int) -> NDArray[np.int32]:

@@ -59,7 +59,7 @@ def voc(
         raise SourceError(f"{root / annotations.origin(index)}: {reason}")
     start = _FIRST_LABEL if label_start is None else label_start
     classes = classes or Classes.found(listing.class_names, start)
-    notes = [_MARKED] if members and members.marked else []
+    notes = listing.notes + ([_MARKED] if members and members.marked else [])
     source = Detection("voc", annotations, classes, format, image, exif, notes)
     source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
     with naming_the_size_option():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.repair import NO_BOX
 from recstream.convert._boxes.voc_xml import Annotation, Malformed, read_annotation
-from recstream.convert._files.pairing import UNPAIRED, paired, stem
+from recstream.convert._files.pairing import UNPAIRED, Folders, paired, stem
 from recstream.convert._files.scan import Scan
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.source import Finding
@@ -38,6 +39,12 @@ class VocListing:
         self._xml, self._images, self._split = xml, images, split
         self._folder = xml.root.relative_to(src)
         pairs = paired(images.names, xml.names)
+        found = np.flatnonzero(pairs != UNPAIRED).tolist()
+        self._folders = Folders((xml.names[pairs[n]], images.names[n]) for n in found)
+        for n in found:
+            if not self._folders.agree(xml.names[pairs[n]], images.names[n]):
+                pairs[n] = UNPAIRED
+        self.notes = self._folders.notes()
         self._unused = pairs == UNPAIRED
         self._image_of = np.full(len(xml.names), UNPAIRED, np.int32)
         self._image_of[pairs[~self._unused]] = np.flatnonzero(~self._unused)
@@ -75,7 +82,7 @@ class VocListing:
         if not wanted:
             return
         image = int(self._image_of[index])
-        if image == UNPAIRED and (image := self._named(annotation.filename)) != UNPAIRED:
+        if image == UNPAIRED and (image := self._named(annotation.filename, name)) != UNPAIRED:
             self._unused[image] = False
             findings.append(Finding(_BY_FILENAME, file, self._images.names.text(image)))
         if image != UNPAIRED:
@@ -100,15 +107,15 @@ class VocListing:
     def _reject(self, file: str, reason: str) -> None:
         self.annotations.errors[self.annotations.add_image("", file)] = reason
 
-    def _named(self, filename: str) -> int:
+    def _named(self, filename: str, xml: str) -> int:
         """The one image of that name that has no annotation yet, or `UNPAIRED`."""
-        found = self._spare(filename)
+        found = self._spare(filename, xml)
         if len(found) > 1:
             found = [i for i in found if Path(self._images.names.text(i)).name == filename]
         return found[0] if len(found) == 1 else UNPAIRED
 
     def _why_no_image(self, name: str, annotation: Annotation) -> str:
-        if len(rivals := self._spare(name)) > 1:
+        if len(rivals := self._spare(name, name)) > 1:
             names = some([self._images.names[image] for image in rivals])
             return f"its image could be any of {names}; name one in <filename>, or move the others"
         reason = f"it has no image: none is named {stem(name)}.*"
@@ -118,8 +125,14 @@ class VocListing:
             )
         return reason
 
-    def _spare(self, name: str) -> list[int]:
-        return [image for image in self._unpaired.get(_key(name), ()) if self._unused[image]]
+    def _spare(self, name: str, xml: str) -> list[int]:
+        """The images of that name with no annotation, in folders that go with that of `xml`."""
+        return [
+            image
+            for image in self._unpaired.get(_key(name), ())
+            if self._unused[image]
+            and self._folders.agree(os.fsencode(xml), self._images.names[image])
+        ]
 
     @cached_property
     def _unpaired(self) -> dict[str, list[int]]:
