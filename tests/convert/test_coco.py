@@ -157,6 +157,19 @@ def test_names_from_other_machines_find_their_file(run, src, written, file):
     assert set(run(instances(images=[image(1, written), image(2)]))[1]) == {file, "2.jpg"}
 
 
+def test_folders_that_are_left_off_are_named(run):
+    report, _ = run(instances(images=[image(1, "val/1.jpg"), image(2, "val/2.jpg")]))
+    assert report.notes[0].startswith("folders left off") and report.notes[0].endswith(": val/")
+
+
+@pytest.mark.parametrize("stray", ["1.jpg", "no suffix"])
+def test_a_stray_file_does_not_stand_for_a_missing_one(run, src, stray):
+    photos(src, ["cat/2.jpg", stray])
+    content = instances(images=[image(1, f"dog/{stray}"), image(2, "cat/2.jpg")])
+    report, records = run(content, on_error="skip")
+    assert list(records) == ["cat/2.jpg"] and f"'dog/{stray}' is not in" in report.errors[0]
+
+
 def test_lvis_names_its_files_by_address(run):
     images = [{"id": n, "coco_url": f"http://host.invalid/val/{n}.jpg"} for n in (1, 2)]
     assert run(instances(images=images))[1] == run()[1]

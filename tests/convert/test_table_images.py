@@ -1,5 +1,6 @@
 """Tables of boxes, and of files and labels."""
 
+import difflib
 import json
 from pathlib import Path
 
@@ -103,11 +104,28 @@ def test_json_lines_may_have_a_box_on_each_line(run):
     assert boxes(records) == {"d.jpg": [], "a.jpg": BOXES["a.jpg"][:1]}
 
 
-def test_a_declared_size_scales_the_boxes_unless_it_is_the_boxs_own(run):
-    text = HEADER.strip() + ",width,height\na.jpg,cat,20,10,60,30,80,40\nd.jpg,cat,5,5,25,15,20,10"
-    assert boxes(run(text)[1]) == {"a.jpg": [(1, 10, 5, 30, 15)], "d.jpg": [(1, 5, 5, 25, 15)]}
-    with pytest.raises(RecordError, match=r"line 4: a.jpg is 40 wide.* 80 and 40"):
+SIZED = HEADER.strip() + ",width,height\n"
+
+
+def test_a_declared_size_scales_the_boxes(run):
+    text = SIZED + "a.jpg,cat,20,10,60,30,80,40"
+    assert boxes(run(text)[1]) == {"a.jpg": [(1, 10, 5, 30, 15)]}
+    with pytest.raises(RecordError, match=r"line 3: a.jpg is 40 wide.* 80 and 40"):
         run(text + "\na.jpg,cat,1,1,9,9,40,20")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("size", ["20,10", ","])
+def test_a_box_that_fills_its_image_keeps_the_declared_size(run, step, size):
+    rows = ["a.jpg,cat,0,0,20,10,20,10", f"a.jpg,dog,10,5,15,10,{size}"]
+    records = run(SIZED + "\n".join(rows[::step]))[1]
+    assert sorted(boxes(records)["a.jpg"]) == [(1, 0, 0, 40, 20), (2, 20, 10, 30, 20)]
+
+
+def test_sizes_of_boxes_are_ignored_in_the_whole_table(run):
+    report, records = run(SIZED + "a.jpg,cat,0,0,20,10,20,10\nd.jpg,cat,5,5,25,15,21,11")
+    assert boxes(records) == {"a.jpg": [(1, 0, 0, 20, 10)], "d.jpg": [(1, 5, 5, 25, 15)]}
+    assert "those of the boxes" in report.notes[0]
 
 
 def test_what_is_left_out_is_reported(run):
@@ -170,6 +188,86 @@ def test_classes_that_are_numbers_keep_them(run):
     assert labels(run("file,label\na.jpg,10\nd.jpg,2")[1]) == {"a.jpg": 10, "d.jpg": 2}
     records = run(HEADER + "a.jpg,0,1,1,9,9\nd.jpg,4,1,1,9,9")[1]
     assert labels(records) == {"a.jpg": 1, "d.jpg": 5}
+
+
+def table_of(kind, *rows):
+    """From rows of a file and a class."""
+    header, rest = {
+        "boxes": (HEADER, ",1,1,9,9"),
+        "labels": ("image_id,label\n", ""),
+        "columns": ("filename,label,age\n", ",3"),
+    }[kind]
+    return header + "".join(f"{row}{rest}\n" for row in rows)
+
+
+with_classes = pytest.mark.parametrize("kind", ["boxes", "labels"])
+
+
+@with_classes
+@pytest.mark.parametrize(
+    ("cells", "start", "ids", "is_noted"),
+    [
+        (("0", "2"), 0, (0, 2), False),
+        (("0", "2"), 1, (1, 3), True),
+        (("3", "3.0"), None, (3, 3), False),
+        (("7", "cat"), 1, (1, 2), True),
+        (("caf\u00e9", "cafe\u0301"), 1, (1, 1), False),
+        (("NA", "EU"), 1, (2, 1), False),
+    ],
+)
+def test_a_number_keeps_its_id_or_gets_a_note(run, kind, cells, start, ids, is_noted):
+    text = table_of(kind, f"a.jpg,{cells[0]}", f"d.jpg,{cells[1]}")
+    report, records = run(text, label_start=start)
+    assert labels(records) == {"a.jpg": ids[0], "d.jpg": ids[1]}
+    assert len(report.classes) == len(set(ids))
+    assert any("labels=FILE" in note for note in report.notes) == is_noted
+
+
+@with_classes
+@pytest.mark.parametrize("cell", ["#N/A", "NA", "nan"])
+def test_a_missing_value_among_numbers_is_a_bad_input(run, kind, cell):
+    report, records = run(table_of(kind, "a.jpg,5", f"d.jpg,{cell}"), on_error="skip")
+    assert labels(records) == {"a.jpg": 5} and "missing value" in report.errors[0]
+
+
+@with_classes
+def test_numbers_are_ids_of_the_labels_unless_those_are_numbers(run, kind):
+    text, names = table_of(kind, "a.jpg,0", "d.jpg,2.0"), ["ant", "bee", "cat"]
+    records = run(text, labels=names, label_start=0)[1]
+    assert labels(records) == {"a.jpg": 0, "d.jpg": 2} and records["d.jpg"]["text"] == [b"cat"]
+    assert labels(run(text, labels=["2", "0"], label_start=1)[1]) == {"a.jpg": 2, "d.jpg": 1}
+    with pytest.raises(ValueError, match=r"no class has the id 0.* from 1 to 3"):
+        run(text, labels=names, label_start=1, on_error="skip")
+
+
+def test_a_suggestion_is_sought_once_for_each_unknown_class(run, monkeypatch):
+    sought = []
+    monkeypatch.setattr(difflib, "get_close_matches", lambda w, *_, **__: sought.append(w) or [])
+    text = table_of("labels", "d.jpg,cat", *["a.jpg,cta"] * 5)
+    report, _ = run(text, labels=["cat"], dry_run=True)
+    assert len(report.errors) == 5 and sought == ["cta"]
+
+
+@with_classes
+def test_an_id_finds_the_only_image_with_its_stem(run, src, kind):
+    photos(src, ["d.png"])
+    report, records = run(table_of(kind, "a,cat", "d,cat"), on_error="skip")
+    assert list(records) == ["a.jpg"] and "any of d.jpg, d.png" in report.errors[0]
+
+
+@pytest.mark.parametrize("kind", ["boxes", "labels", "columns"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_folders_are_left_off_with_a_note_and_only_alike(run, kind, step):
+    rows = ["val/a.jpg,cat", "val/猫 b/c.jpg,cat", "val/dog/d.jpg,cat"]
+    report, records = run(table_of(kind, *rows[::step]), on_error="skip")
+    assert len(records) == 2 and "'val/dog/d.jpg' is not in" in report.errors[0]
+    assert [note.split(": ")[1] for note in report.notes if "left off" in note] == ["val/"]
+
+
+@pytest.mark.parametrize("second", ["val/a.jpg", "a.jpg"])
+def test_only_the_second_path_to_one_file_is_bad(run, second):
+    report, records = run(table_of("boxes", "train/a.jpg,cat", f"{second},dog"), on_error="skip")
+    assert records["a.jpg"]["text"] == [b"cat"] and "line 3" in report.errors[0]
 
 
 def test_a_dry_run_lists_every_bad_row_of_labels(run, out):

@@ -112,7 +112,10 @@ class CocoFile:
                 raise SourceError(
                     f'{self._path} has no "{section}", so it is not a COCO instances file'
                 )
-        self._finder.check(self._path)
+        errors = self.annotations.errors
+        for index, problem in self._finder.settle(self._path, self.annotations.names).items():
+            errors.setdefault(index, problem)
+        self.notes += self._finder.notes()
         self._annotation_count = seen["annotations"]
 
     def _add_image(self, entry: dict[str, Any]) -> None:

@@ -7,37 +7,44 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
+from recstream.convert._files.listing import Names
 from recstream.convert._files.scan import Scan, Tally
-from recstream.convert._running.errors import SourceError
+from recstream.convert._running.errors import SourceError, some
 from recstream.errors import _preview, _printable
 
 UNMENTIONED = "images that nothing mentions"
 
+_MISSING = "is not in the folder of the images"
+_GUESS = _MISSING + "; {} is not taken for it, since other names match with more of their folders"
+_TAKEN = (
+    "could be the file {}, but so could one in another folder, which is listed earlier; give the "
+    "folder that holds both"
+)
 _MOST_PARTS = 32
 _SEPARATORS = re.compile(r"[/\\]+")
 
 
 class Finder:
     """Names are often from another machine: with backslashes, another letter case or spelling of
-    accents, or leading folders that are not under `root`. No name leads outside `root`.
+    accents, no suffix, or leading folders that are not under `root`. No name leads outside `root`.
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(os.path.expanduser(root)).absolute()
         self._scan = Scan(self.root)
-        names = self._scan.names
-        # Sorted hashes stand in for a dict, which would cost ten times as much.
-        hashes = np.fromiter((hash(_folded(_text(name))) for name in names), np.int64)
-        order = np.argsort(hashes)
-        self._hashes, self._order = hashes[order].data, order.data
+        self._by_name = _Index(self._scan.names, _folded)
         self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1
-        self._mentions = array("i", [0]) * len(names)  # the prefix of each file's first, or 0
-        self._is_any_found = False
+        self._spellings = [""]  # of each prefix
+        self._depths: dict[int, int] = {}  # the most parts that a name kept after each prefix
+        self._doubted: set[int] = set()
+        self._mentions = array("i", [0]) * len(self._scan.names)  # each file's first prefix, or 0
+        self._unlisted_mentions: dict[str, int] = {}
         self._first_missing: str | None = None
 
     def find(self, name: str) -> tuple[str, str | None]:
@@ -45,25 +52,57 @@ class Finder:
         parts = [part for part in _SEPARATORS.split(name) if part not in ("", ".")]
         for start in range(max(0, len(parts) - _MOST_PARTS), len(parts)):
             tail = "/".join(parts[start:])
-            number = self._listed(tail, name)
-            if number is not None:
-                return self._claim(number, "/".join(parts[:start]), name)
-            if found := self._unlisted(tail):
-                self._is_any_found = True
-                return found, None
+            if files := self._files(tail, name):
+                if len(files) == 1:
+                    return self._claim(*files.popitem(), "/".join(parts[:start]), name)
+                return _bad(name, f"could be any of {some(sorted(files))}; give its suffix")
         if self._first_missing is None:
             self._first_missing = name
-        shown = name if len(name) < 300 else _preview(name)
-        return _native(_printable(name)), f"the image '{shown}' is not in the folder of the images"
+        return _bad(name, _MISSING)
 
-    def check(self, source: Path) -> None:
+    def settle(self, source: Path, files: Iterable[bytes] = ()) -> dict[int, str]:
+        """For after every name was asked for. Returns which of the `files` found are bad inputs.
+
+        If cat/2.jpg is there, then 1.jpg is not dog/1.jpg, in whichever order they were asked for.
+        From here on, `find` refuses such names too.
+        """
+        self._check(source)
+        deepest = max(self._depths.values(), default=0)
+        self._doubted = {
+            prefix
+            for prefix, depth in self._depths.items()
+            if depth < deepest and self._spellings[prefix]
+        }
+        problems = {}
+        for index, file in enumerate(files if self._doubted else ()):
+            number = self._listed(_text(file), _text(file))
+            if (prefix := self._first_prefix(os.fsdecode(file), number)) in self._doubted:
+                name = f"{self._spellings[prefix]}/{_text(file)}"
+                problems[index] = _bad(name, _GUESS.format(_text(file)))[1]
+        return problems
+
+    @property
+    def has_doubts(self) -> bool:
+        """Whether `settle` took back something that was found."""
+        return bool(self._doubted)
+
+    def notes(self) -> list[str]:
+        """For after `settle`."""
+        trusted = (self._spellings[p] for p in self._depths if p not in self._doubted)
+        if not (folders := [_printable(folder[-200:]) + "/" for folder in trusted if folder]):
+            return []
+        root = _printable(self.root.name)
+        return [f"folders left off the images' names, to find them in {root}: {some(folders)}"]
+
+    def _check(self, source: Path) -> None:
         """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
-        if self._is_any_found or self._first_missing is None:
+        if self._depths or self._first_missing is None:
             return
         names, missing = self._scan.names, self._first_missing
         wanted = _folded(_SEPARATORS.split(missing)[-1])
         paths = (Path(os.fsdecode(name)) for name in names)
-        if deeper := next((path for path in paths if _folded(path.name) == wanted), None):
+        alike = (path for path in paths if wanted in (_folded(path.name), _folded(path.stem)))
+        if deeper := next(alike, None):
             hint = f"Did you mean the folder {self.root / deeper.parent}?"
         else:
             hint = f"It has others, such as {names.text(0)}" if names else "It has no images"
@@ -80,16 +119,21 @@ class Finder:
     def _unmentioned(self) -> Iterator[bytes]:
         return (self._scan.names[n] for n, seen in enumerate(self._mentions) if not seen)
 
+    def _files(self, name: str, verbatim: str) -> dict[str, int | None]:
+        """Those that `name` may mean, each with its number in the scan if it has one."""
+        if (number := self._listed(name, verbatim)) is not None:
+            return {self._scan.names.text(number): number}
+        if file := self._unlisted(name):
+            return {file: None}
+        return {self._scan.names.text(n): n for n in self._by_stem.get(_folded(name)).values()}
+
+    @cached_property
+    def _by_stem(self) -> _Index:
+        return _Index(self._scan.names, lambda name: _folded(name.rpartition(".")[0]))
+
     def _listed(self, name: str, verbatim: str) -> int | None:
         """Its number in the scan. Of files that are spelled alike, it takes only an exact match."""
-        folded, alike = _folded(name), {}
-        key = hash(folded)
-        at = bisect_left(self._hashes, key)
-        while at < len(self._hashes) and self._hashes[at] == key:
-            text = _text(self._scan.names[self._order[at]])
-            if text == name or _folded(text) == folded:
-                alike[text] = self._order[at]
-            at += 1
+        alike = self._by_name.get(_folded(name))
         return alike.popitem()[1] if len(alike) == 1 else alike.get(verbatim, alike.get(name))
 
     def _unlisted(self, name: str) -> str | None:
@@ -98,18 +142,52 @@ class Finder:
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
         return name if inside and os.path.isfile(os.path.join(self.root, name)) else None
 
-    def _claim(self, number: int, left_off: str, name: str) -> tuple[str, str | None]:
+    def _first_prefix(self, file: str, number: int | None) -> int:
+        return self._unlisted_mentions.get(file, 0) if number is None else self._mentions[number]
+
+    def _claim(
+        self, file: str, number: int | None, left_off: str, name: str
+    ) -> tuple[str, str | None]:
         """train/1.jpg and val/1.jpg are two images, so 1.jpg cannot stand for both."""
-        self._is_any_found = True
-        file = self._scan.names.text(number)
-        prefix = self._prefixes.setdefault(_folded(left_off), len(self._prefixes) + 1)
-        self._mentions[number] = self._mentions[number] or prefix
-        if self._mentions[number] == prefix:
-            return file, None
-        return file, (
-            f"{file} could be the image '{name}', or one of that name in another folder, which is "
-            "listed earlier; give the folder that holds both"
-        )
+        prefix = self._prefixes.setdefault(_folded(left_off), len(self._spellings))
+        if prefix == len(self._spellings):
+            self._spellings.append(left_off)
+        if prefix in self._doubted:
+            return _bad(name, _GUESS.format(file))
+        if self._first_prefix(file, number) not in (0, prefix):
+            return _bad(name, _TAKEN.format(file))
+        if number is None:
+            self._unlisted_mentions[file] = prefix
+        else:
+            self._mentions[number] = prefix
+        self._depths[prefix] = max(self._depths.get(prefix, 0), file.count("/") + 1)
+        return file, None
+
+
+class _Index:
+    """Names by a key. Sorted hashes stand in for a dict, which would cost ten times as much."""
+
+    def __init__(self, names: Names, key: Callable[[str], str]) -> None:
+        self._names, self._key = names, key
+        hashes = np.fromiter((hash(key(_text(name))) for name in names), np.int64)
+        order = np.argsort(hashes)
+        self._hashes, self._order = hashes[order].data, order.data
+
+    def get(self, key: str) -> dict[str, int]:
+        """The names that have it, each with its number."""
+        found, wanted = {}, hash(key)
+        at = bisect_left(self._hashes, wanted)
+        while at < len(self._hashes) and self._hashes[at] == wanted:
+            text = _text(self._names[self._order[at]])
+            if self._key(text) == key:
+                found[text] = self._order[at]
+            at += 1
+        return found
+
+
+def _bad(name: str, problem: str) -> tuple[str, str]:
+    shown = name if len(name) < 300 else _preview(name)
+    return _native(_printable(name)), f"the image '{shown}' {problem}"
 
 
 def _text(name: bytes) -> str:

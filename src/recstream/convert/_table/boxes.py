@@ -11,10 +11,12 @@ from recstream.convert._boxes.repair import Corners
 from recstream.convert._files.finder import Finder
 from recstream.convert._table.json_lines import parsed
 from recstream.convert._table.numbers import ABSENT, Marks, check_marks, is_number, number
-from recstream.convert._table.roles import SIDES, text
+from recstream.convert._table.roles import SIDES, class_text, text
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import _preview
 
+_DECISIVE = 100  # rows by which one reading of width and height must lead to end the count
+_OWN_SIZES = "width and height are those of the boxes, not of the images, and are not used"
 _TURI = '{"label": "cat", "coordinates": {"x": 9, "y": 9, "width": 4, "height": 4}}'
 
 
@@ -27,48 +29,77 @@ class BoxTable:
         self._columns = columns
         self._finder = finder
         self._marks = {name: Marks() for name in columns.values()}
-        self._indexes: dict[str, int] = {}  # by a name as written, and as found
+        self._by_name: dict[str, int] = {}  # each image's index
+        self._by_file: dict[str, int] = {}
+        self._files: list[str] = []
+        self._lines: list[int] = []  # each image's first
+        self._sizes: dict[int, tuple[float, float]] = {}
+        self._has_own_sizes = self._sizes_are_of_boxes()
         for row in table.sound_rows():
             self._add(row)
-        finder.check(table.path)
-        self.notes = check_marks(table, self._marks)
+        for index, file in enumerate(self._files):
+            self.annotations.add_image(file, table.path.name, self._sizes.get(index, (0, 0)))
+        for index, problem in finder.settle(table.path, self.annotations.names).items():
+            self._reject(index, self._lines[index], problem)
+        self.notes = check_marks(table, self._marks) + finder.notes()
+        self.notes += [_OWN_SIZES] * self._has_own_sizes
+
+    def _sizes_are_of_boxes(self) -> bool:
+        """Some tools mean that by width and height. A box that fills its image shows neither."""
+        lead = 0
+        for row in self._table.sound_rows() if {"width", "height"} <= set(self._columns) else ():
+            try:
+                values = [self._number(row, role) for role in (*SIDES, "width", "height")]
+            except ValueError:
+                continue
+            left, top, right, bottom, width, height = values
+            if not all(map(math.isfinite, values)) or min(width, height) <= 0:
+                continue
+            # Sizes may be rounded, or count both edges.
+            if abs(right - left - width) > 1 or abs(bottom - top - height) > 1:
+                lead -= 1
+            elif right > width + 1 or bottom > height + 1:
+                lead += 1
+            if abs(lead) == _DECISIVE:
+                break
+        return lead > 0
 
     def _add(self, row: Row) -> None:
         name = text(self._cell(row, "file"))
         if not name:
             column = self._columns["file"]
             raise self._table.error(row.line, f"column {column!r} names no file; fill it in")
+        index = self._image(name, row)
         try:
             boxes = self._turi(row) if "annotations" in self._columns else self._box(row)
-            size = self._size(row, boxes)
+            size = self._size(row)
         except ValueError as problem:
-            self._reject(self._image(name, (0, 0), row), row, str(problem))
+            self._reject(index, row.line, str(problem))
             return
-        index = self._image(name, size, row)
-        first = self.annotations.declared_size(index)
-        if all(size) and first not in (None, size):
-            assert first is not None
+        if size and (first := self._sizes.setdefault(index, size)) != size:
             self._reject(
                 index,
-                row,
+                row.line,
                 f"{name} is {size[1]:g} wide and {size[0]:g} high here, but {first[1]:g} and "
                 f"{first[0]:g} on an earlier line; width and height must be the image's",
             )
         for label, corners in boxes:
             self.annotations.add_box(index, label, corners)
 
-    def _image(self, name: str, size: tuple[float, float], row: Row) -> int:
-        if name not in self._indexes:
+    def _image(self, name: str, row: Row) -> int:
+        if name not in self._by_name:
             file, problem = self._finder.find(name)
-            if file not in self._indexes:
-                self._indexes[file] = self.annotations.add_image(file, self._table.path.name, size)
-            self._indexes[name] = self._indexes[file]
+            new = len(self._files)
+            self._by_name[name] = new if problem else self._by_file.setdefault(file, new)
+            if self._by_name[name] == new:
+                self._files.append(file)
+                self._lines.append(row.line)
             if problem:
-                self._reject(self._indexes[name], row, problem)
-        return self._indexes[name]
+                self._reject(new, row.line, problem)
+        return self._by_name[name]
 
-    def _reject(self, index: int, row: Row, problem: str) -> None:
-        self.annotations.errors.setdefault(index, f"line {row.line}: {problem}")
+    def _reject(self, index: int, line: int, problem: str) -> None:
+        self.annotations.errors.setdefault(index, f"line {line}: {problem}")
 
     def _cell(self, row: Row, role: str) -> Any:
         return row.cells.get(self._columns[role]) if role in self._columns else None
@@ -87,19 +118,16 @@ class BoxTable:
             self._marks[self._columns[role]].see(written, row.line)
         return number(written)
 
-    def _size(self, row: Row, boxes: list[tuple[str, Corners]]) -> tuple[float, float]:
-        height, width = self._number(row, "height"), self._number(row, "width")
-        for _, (left, top, right, bottom) in boxes:
-            # Some tools mean the box's own size. Either way, the file's will do.
-            if math.isclose(right - left, width) and math.isclose(bottom - top, height):
-                return 0, 0
-        return (height, width) if height > 0 and width > 0 else (0, 0)
+    def _size(self, row: Row) -> tuple[float, float] | None:
+        size = self._number(row, "height"), self._number(row, "width")
+        is_usable = 0 < size[0] < math.inf and 0 < size[1] < math.inf
+        return size if is_usable and not self._has_own_sizes else None
 
     def _box(self, row: Row) -> list[tuple[str, Corners]]:
         left, top, right, bottom = (self._number(row, side) for side in SIDES)
         if all(map(math.isnan, (left, top, right, bottom))):
             return []
-        if not (label := text(self._cell(row, "class"))):
+        if not (label := class_text(self._cell(row, "class"))):
             raise ValueError(f"the box has no class; fill in column {self._columns['class']!r}")
         return [(label, (left, top, right, bottom))]
 
@@ -112,7 +140,7 @@ class BoxTable:
 
 def _turi_box(annotation: Any) -> tuple[str, Corners]:
     try:
-        label, place = text(annotation["label"]), annotation["coordinates"]
+        label, place = class_text(annotation["label"]), annotation["coordinates"]
         values = (place[key] for key in ("x", "y", "width", "height"))
         x, y, width, height = (math.nan if value is None else float(value) for value in values)
     except (KeyError, TypeError, ValueError, OverflowError):

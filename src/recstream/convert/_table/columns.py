@@ -55,12 +55,14 @@ class ColumnTable(Source):
         if not self._columns:
             raise next(self.known_errors(), SourceError(f"{table.path} has no values"))
         if pictures:
-            pictures.finder.check(table.path)
+            pictures.finder.settle(table.path)
+            self._is_flawed |= pictures.finder.has_doubts
             if format == "idx":
                 del self._columns[pictures.column]
 
         numeric = {name: c.marks for name, c in self._columns.items() if c.kind is float}
-        self._notes = [_NO_TASK] * bool(pictures) + table.notes() + check_marks(table, numeric)
+        self._notes = [_NO_TASK, *pictures.finder.notes()] if pictures else []
+        self._notes += table.notes() + check_marks(table, numeric)
         self._readers = [(name, column.reader()) for name, column in self._columns.items()]
         self._required: list[str] = []  # columns that have gaps, which the format cannot
         self._with_nan: list[str] = []

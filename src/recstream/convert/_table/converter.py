@@ -15,11 +15,12 @@ from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source
 from recstream.convert._table.boxes import BoxTable
+from recstream.convert._table.classes import TableClasses
 from recstream.convert._table.columns import ColumnTable, Pictures
 from recstream.convert._table.csv_header import is_image_name
 from recstream.convert._table.csv_table import CsvTable
 from recstream.convert._table.json_lines import JsonLines
-from recstream.convert._table.labels import LabelTable, classes_of
+from recstream.convert._table.labels import LabelTable
 from recstream.convert._table.roles import SIDES, roles
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import _UsageError
@@ -50,6 +51,7 @@ def table(
     `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
     on each line or a label map. Lists are numbered from `label_start`, or from 1 for detection
     and 0 for classification. So are the names found, in order, but numbers are their own ids.
+    With `labels`, numbers are its ids, unless it names a class by a number.
 
     `options` are those that converters share; see `recstream.convert`. A table that could be read
     in two ways raises a `ValueError` that names the line.
@@ -95,6 +97,7 @@ def _with_images(
     columns = roles(names, first.cells)
     has_boxes = _has_boxes(columns)
     classes = Classes.chosen(labels, start, usual=int(has_boxes))
+    first_id = int(has_boxes) if start is None else start
     image = take_image_field(format, options, describe=format == "tfrecord" and not has_boxes)
     is_by_sides = sum(side in columns for side in SIDES) > 1
     for role in ("file", *(("class", *SIDES) if is_by_sides else ())):
@@ -113,10 +116,11 @@ def _with_images(
         if not boxes.annotations.class_names and classes is None:
             problem = next(iter(boxes.annotations.errors.values()), "no row has a box")
             raise SourceError(f"{file.path} has no classes: {problem}")
-        classes = classes or classes_of(boxes.annotations.class_names, start, usual=1)
+        classes = TableClasses(file.path, boxes.annotations.class_names, classes, first_id)
+        notes += classes.notes
         return Detection("table", boxes.annotations, classes, format, image, exif, notes)
     if _is_labels(columns, names):
-        return LabelTable(file, columns, finder, classes, start, format, image)
+        return LabelTable(file, columns, finder, classes, first_id, format, image)
     if labels is not None or start is not None:
         raise _UsageError(
             "labels=FILE and label_start are for a table of boxes, or of only a file and a label; "

@@ -1,11 +1,10 @@
-"""Lists a table of files and their classes, and numbers the classes of a table."""
+"""Lists a table of files and their classes."""
 
 from __future__ import annotations
 
 import os
-import re
 from array import array
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -19,24 +18,11 @@ from recstream.convert._images.layout import Layout
 from recstream.convert._running.errors import SourceError
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Finding, each
-from recstream.convert._table.roles import text
+from recstream.convert._table.classes import TableClasses
+from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Table
 
 _REPEATED = "rows that repeat a file, kept"
-_ID = re.compile(r"(0|[1-9][0-9]{0,8})(?:\.0)?")  # pandas writes 3.0 in a column with gaps
-
-
-def classes_of(names: Collection[str], start: int | None, usual: int) -> Classes:
-    """Classes that are numbers keep them, so that a split may lack one. If there is a 0 where ids
-    start from 1, all move up.
-    """
-    ids = {name: int(match[1]) for name in names if (match := _ID.fullmatch(name))}
-    if start is not None or not ids or len(set(ids.values())) < len(names):
-        return Classes.found(names, usual if start is None else start)
-    shift = max(0, usual - min(ids.values()))
-    return Classes(
-        {name: ids[name] + shift for name in sorted(ids, key=ids.__getitem__)}, "the table"
-    )
 
 
 class LabelTable(Classification):
@@ -48,7 +34,7 @@ class LabelTable(Classification):
         columns: Mapping[str, str],
         finder: Finder,
         classes: Classes | None,
-        start: int | None,
+        start: int,
         format: str,
         image: Image,
     ) -> None:
@@ -58,21 +44,28 @@ class LabelTable(Classification):
         met: dict[str, int] = {}
         numbers = array("i")
         for index, row in enumerate(table.rows()):
-            name, label = (text(row.cells.get(columns[role])) for role in ("file", "class"))
+            name = text(row.cells.get(columns["file"]))
+            label = class_text(row.cells.get(columns["class"]))
             file, problem = finder.find(name) if name else ("", None)
             if not name or not label:
                 problem = f"column {columns['class' if name else 'file']!r} has no name; give one"
-            elif classes and classes.find(label) is None:
-                problem = classes.why_unknown(label)
             if problem:
                 self._problems[index] = row.problem or problem
             self._files.extend(b"", [os.fsencode(file)])
             self._lines.append(row.line)
             numbers.append(met.setdefault(label, len(met)))
-        finder.check(table.path)
-        classes = classes or classes_of(list(filter(None, met)), start, usual=0)
+        self._problems = finder.settle(table.path, self._files) | self._problems
+        classes = TableClasses(table.path, met, classes, start)
+        self._notes = table.notes() + finder.notes() + classes.notes
         if not classes.ids:
             raise SourceError(f"{table.path} has no class in its column {columns['class']!r}")
+        unknown = {
+            number: classes.why_unknown(label)
+            for label, number in met.items()
+            if classes.find(label) is None
+        }
+        for index in np.flatnonzero(np.isin(numbers, list(unknown))).tolist():
+            self._problems.setdefault(index, unknown[numbers[index]])
         ids = np.array([classes.find(name) or 0 for name in met], np.int64)
         layout = Layout(range(len(numbers)), classes, ids[np.asarray(numbers)])
         super().__init__("table", finder.root, self._files, layout, format, image)
@@ -86,7 +79,7 @@ class LabelTable(Classification):
         writer.write_many(each(chunks), record)
 
     def known_errors(self) -> Iterator[RecordError]:
-        return map(self._error, self._problems)
+        return map(self._error, sorted(self._problems))
 
     def findings(self) -> Iterator[Finding]:
         for index in repeats(array("q", map(hash, self._files))):
@@ -95,7 +88,7 @@ class LabelTable(Classification):
                 yield Finding(_REPEATED, self._table.path.name, detail)
 
     def notes(self) -> list[str]:
-        return self._table.notes()
+        return self._notes
 
     def _error(self, index: int) -> RecordError:
         reason = f"line {self._lines[index]}: {self._problems[index]}"

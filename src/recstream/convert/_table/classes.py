@@ -1,0 +1,84 @@
+"""Gives the classes of a table their ids. Its cells may be names or numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from recstream.convert._classes.ids import Classes
+from recstream.convert._running.errors import SourceError
+from recstream.convert._table.numbers import ABSENT, is_number, number
+
+_MISSING = ABSENT | {"nan"}
+_WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # pandas writes 3.0 in a column with gaps
+_OWN_ID = re.compile(r"0|[1-9][0-9]{0,8}")
+_GIVEN_ID = re.compile(r"[0-9]{1,18}")
+
+
+class TableClasses(Classes):
+    """`cells` are the distinct ones of the column, and `find` takes any of them.
+
+    Without `given` classes, no id is below `start`.
+    """
+
+    def __init__(
+        self, path: Path, cells: Collection[str], given: Classes | None, start: int
+    ) -> None:
+        filled = [cell for cell in cells if cell.lower() not in _MISSING]
+        self._is_numeric = bool(filled) and all(map(is_number, filled))
+        if self._is_numeric:
+            self._names = {cell: _WHOLE.sub(r"\1", cell) for cell in filled}
+        else:
+            self._names = {cell: cell for cell in cells if cell}
+        classes = given or _numbered(set(self._names.values()), start)
+        super().__init__(classes.ids, classes.origin)
+        self.label_map = classes.label_map
+        self.notes = self._read_as_ids(path) if given else self._moved()
+
+    def find(self, name: str) -> int | None:
+        id_ = super().find(name)
+        return super().find(self._names.get(name, name)) if id_ is None else id_
+
+    def why_unknown(self, name: str) -> str:
+        if self._is_numeric and name.lower() in _MISSING:
+            return f"the class is {name!r}, a missing value among numbers; fill it in"
+        return super().why_unknown(name)
+
+    def _read_as_ids(self, path: Path) -> list[str]:
+        """As in a ground truth, whole numbers are ids unless a class is named by one."""
+        names = self._names
+        if not names or not all(map(_GIVEN_ID.fullmatch, names.values())):
+            return []
+        if any(_GIVEN_ID.fullmatch(_WHOLE.sub(r"\1", name)) for name in self.ids):
+            return []
+        by_id = {id_: name for name, id_ in self.ids.items()}
+        ids = {cell: int(name) for cell, name in names.items()}
+        if unknown := set(ids.values()) - set(by_id):
+            # Not a bad input: if the ids are off by one, every other row is wrong too.
+            raise SourceError(
+                f"{path}: no class has the id {min(unknown)}; those of {self.origin} run from "
+                f"{min(by_id, default=0)} to {max(by_id, default=0)}. A list of names is numbered "
+                "from label_start"
+            )
+        self._names = {cell: by_id[id_] for cell, id_ in ids.items()}
+        least = min(ids.values())
+        return [f"the classes are read as ids of {self.origin}, so {least} is {by_id[least]!r}"]
+
+    def _moved(self) -> list[str]:
+        for name, id_ in self.ids.items():
+            if name.lower() not in _MISSING and is_number(name) and number(name) != id_:
+                return [
+                    f"the class {name!r} has the id {id_}, and may get another in a table with "
+                    "other classes; pass labels=FILE to give every split the same ids"
+                ]
+        return []
+
+
+def _numbered(names: set[str], start: int) -> Classes:
+    """Whole numbers keep their ids, so that a split may lack one, or all move up to `start`."""
+    if not names or not all(map(_OWN_ID.fullmatch, names)):
+        return Classes.found(names, start)
+    ids = sorted(map(int, names))
+    shift = max(0, start - ids[0])
+    return Classes({str(id_): id_ + shift for id_ in ids}, "the table")
