@@ -1,30 +1,27 @@
-"""Runs each row's contenders in turn, and prints their ratios."""
+"""The fixtures of the benchmarks, and their closing tables."""
 
 import os
-import shutil
-import statistics
 import tempfile
-import time
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
-from disk import output_root, plain_writer
+from disk import output_root
+from race import Race
+from results import Check, Row, checks_table, rows_table
 
 # TensorFlow reads these when it is imported. The first two keep it from looking for cloud hosts.
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
-ROWS = pytest.StashKey[list[list[str]]]()
+FOUND = pytest.StashKey[list[Row | Check]]()
 
 
 def pytest_addoption(parser):
     parser.addoption("--scale", type=float, default=1, help="multiplies every row's record count")
-    parser.addoption("--rounds", type=int, default=5, help="timed runs of each contender")
+    parser.addoption("--rounds", type=int, default=7, help="timed runs of each contender")
+    parser.addoption("--docs", action="store_true", help="rewrite the tables and chart in docs/")
 
 
 @pytest.fixture
@@ -33,77 +30,43 @@ def scaled(request):
 
 
 @pytest.fixture
-def race(benchmark, request):
-    """Times `ours` and `peer`, each a function that writes and syncs the file that it is given.
-
-    pytest-benchmark times ours. Before each of its rounds come the peer and plain writes of as
-    many bytes as ours, so that all meet the same state of the machine. Returns both files, which
-    an untimed first round wrote.
-    """
-    with tempfile.TemporaryDirectory(dir=output_root()) as root:
-
-        def fresh(name):
-            folder = Path(root, name)
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-            os.sync()
-            return str(folder / "data.tfrecord")
-
-        def race(title, records, target, ours, peer):
-            files = fresh("ours"), fresh("peer")
-            ours(files[0])
-            peer(files[1])
-            size, peer_size = map(os.path.getsize, files)
-            others = {"peer": peer, "buffered": plain_writer(size, direct=False)}
-            if direct := plain_writer(size, direct=True):
-                others["direct"] = direct
-            times = {name: [] for name in others}
-
-            def run_others():
-                for name, write in others.items():
-                    path = fresh("timed")
-                    start = time.perf_counter()
-                    write(path)
-                    times[name].append(time.perf_counter() - start)
-                return (fresh("timed"),), {}
-
-            benchmark.pedantic(ours, setup=run_others, rounds=request.config.getoption("rounds"))
-            benchmark.extra_info.update(records=records, bytes=size, seconds=times)
-            seconds = benchmark.stats.stats.median
-            peer_seconds = statistics.median(times["peer"])
-            plain = min(statistics.median(times[name]) for name in times if name != "peer")
-            ratio = peer_seconds / seconds
-            request.config.stash.setdefault(ROWS, []).append(
-                [
-                    title,
-                    f"{records / seconds:,.0f}",
-                    f"{records / peer_seconds:,.0f}",
-                    f"{ratio:.1f}x",
-                    f"{target}x {'met' if ratio >= target else 'MISSED'}",
-                    f"{size / seconds / 1e6:,.0f}",
-                    f"{size / plain / 1e6:,.0f}",
-                    f"{peer_seconds / plain:.1f}x",
-                    f"{size / peer_size:.2f}",
-                ]
-            )
-            return files
-
-        yield race
+def folder():
+    with tempfile.TemporaryDirectory(dir=output_root()) as path:
+        yield path
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    if ROWS not in config.stash:
-        return
-    table = Table("Work", box=box.MARKDOWN)
-    headings = "Ours /s, TensorFlow /s, Ratio, Target, Ours MB/s, Disk MB/s, Disk ratio, Size"
-    for heading in headings.split(", "):
-        table.add_column(heading, justify="right")
-    for row in config.stash[ROWS]:
-        table.add_row(*row)
-    console = Console(width=160)
-    with console.capture() as captured:
-        console.print(table)
+@pytest.fixture
+def race(benchmark, folder, request):
+    return Race(benchmark, folder, request.config.getoption("rounds")).run
+
+
+@pytest.fixture
+def note(request):
+    """Adds a `Row` or a `Check` to the closing tables."""
+    return request.config.stash.setdefault(FOUND, []).append
+
+
+@pytest.fixture
+def compare(note):
+    """Notes a race's outcomes as a row. `targets` are the least ratio and the aim."""
+
+    def compare(work, peer, targets, records, outcomes, against="peer", size=None):
+        ours, other, disk = outcomes["ours"], outcomes[against], outcomes.get("disk")
+        seconds = ours.seconds, other.seconds, disk and disk.seconds
+        memory = ours.growth, other.growth
+        row = Row(work, peer, *targets, records, *seconds, ours.size, other.size, *memory)
+        note(row if size is None else replace(row, size=size))
+
+    return compare
+
+
+def pytest_terminal_summary(terminalreporter, config, exitstatus):
+    found = config.stash.get(FOUND, [])
+    rows = [item for item in found if isinstance(item, Row)]
+    checks = [item for item in found if isinstance(item, Check)]
     terminalreporter.section(f"medians of {config.getoption('rounds')}, in {output_root()}")
-    terminalreporter.write(captured.get())
-    terminalreporter.line("Disk: plain synced writes of as many bytes, the better of direct and")
-    terminalreporter.line("buffered, and the ratio they would have. Size: our file over theirs.")
+    terminalreporter.write(f"{rows_table(rows)}\n{checks_table(checks)}")
+    if config.getoption("docs") and exitstatus == pytest.ExitCode.OK:
+        from publish import publish
+
+        publish(rows, checks, config.getoption("rounds"))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import recstream as rs
 from disk import output_root
-from photos import photos
+from samples import photos
 
 MIB = 2**20
 BUDGET = 32_000_000

@@ -1,0 +1,78 @@
+"""What a run has found, as data and as Markdown."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Row:
+    """Ours beside a peer. Times are medians."""
+
+    work: str
+    peer: str
+    least: float
+    aim: float
+    records: int
+    seconds: float
+    peer_seconds: float
+    disk_seconds: float | None  # for plain writes of as many bytes as ours
+    size: int
+    peer_size: int
+    growth: int
+    peer_growth: int
+
+    @property
+    def ratio(self):
+        return self.peer_seconds / self.seconds
+
+    @property
+    def verdict(self):
+        return "aim" if self.ratio >= self.aim else "met" if self.ratio >= self.least else "missed"
+
+
+@dataclass(frozen=True)
+class Check:
+    """Any other figure that has a target."""
+
+    what: str
+    found: str
+    target: str
+    met: bool
+
+
+def rows_table(rows):
+    headings = ["Work", "Peer", "Ours /s", "Ratio", "At least", "Aim", "MB/s", "Disk's ratio"]
+    return _table([*headings, "Size", "MiB: ours, peer"], map(_cells, rows), text_columns=2)
+
+
+def checks_table(checks):
+    lines = [[c.what, _stressed(c.found, not c.met), c.target] for c in checks]
+    return _table(["What", "Found", "Target"], lines, text_columns=1)
+
+
+def times(ratio):
+    return f"{ratio:.{2 if ratio < 2 else 1 if ratio < 100 else 0}f}x"
+
+
+def _cells(row):
+    writes = row.disk_seconds is not None
+    return [
+        row.work,
+        row.peer,
+        f"{float(f'{row.records / row.seconds:.3g}'):,.0f}",
+        _stressed(times(row.ratio), row.verdict == "missed"),
+        f"{row.least:g}x",
+        f"{row.aim:g}x",
+        f"{row.size / row.seconds / 1e6:,.0f}",
+        times(row.peer_seconds / row.disk_seconds) if writes else "",
+        f"{row.size / row.peer_size:.0%}" if writes else "",
+        f"{row.growth / 2**20:.0f}, {row.peer_growth / 2**20:.0f}",
+    ]
+
+
+def _stressed(text, missed):
+    return f"**{text}, missed**" if missed else text
+
+
+def _table(headings, lines, text_columns):
+    rule = ["---"] * text_columns + ["---:"] * (len(headings) - text_columns)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [headings, rule, *lines])
