@@ -13,7 +13,7 @@ from support.running import numbered, write
 READERS = ["info", "head", "verify"]
 
 
-@pytest.mark.parametrize("command", ["", "convert", "convert images", "salvage", *READERS])
+@pytest.mark.parametrize("command", ["", "convert", "convert images", "salvage", "bench", *READERS])
 def test_help_has_an_example_and_flags_have_no_type(cli, command):
     text = cli(*command.split(), "--help").out
     assert f"$ recstream {command}" in text
@@ -40,6 +40,7 @@ def test_a_mistyped_path_gets_the_nearest_one(cli, command):
         "salvage a out --format idx",
         "salvage a out --shard-size much",
         f"verify {os.devnull}",
+        "bench --seconds 0",
     ],
 )
 def test_bad_usage_exits_2(cli, args):

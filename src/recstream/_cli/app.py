@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from recstream._cli import convert, head, info, preview, salvage, verify
+from recstream._cli import bench, convert, head, info, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
 from recstream._cli.terminal import say
@@ -29,6 +29,7 @@ app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
 app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)
 app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
 app.command(cls=Command, epilog=salvage.EXAMPLES)(salvage.salvage)
+app.command(cls=Command, epilog=bench.EXAMPLES)(bench.bench)
 
 
 def main(args: Sequence[str] | None = None) -> None:

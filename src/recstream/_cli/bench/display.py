@@ -1,0 +1,192 @@
+"""Shows the progress and the results."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+import textwrap
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.progress import BarColumn, Progress, TextColumn
+
+from recstream._cli.bench import samples, timing
+from recstream._cli.bench.advice import advise
+from recstream._cli.bench.results import Measured, Results
+from recstream._cli.bench.schedule import Announce
+from recstream._cli.bench.verdict import Limit, bottleneck, limit_of, limits
+from recstream._cli.bench.workloads import FORMATS, IMAGES
+from recstream._cli.terminal import say, say_json, say_sections
+from recstream.convert._running.errors import counted
+
+_TEXT_WIDTH = 80 - 11  # beside a section's heading
+_SECONDS_PER_LINE = 10.0
+_MEANINGS: dict[Limit, str] = {
+    "disk": "the disk",
+    "syncs": "the wait for syncs",
+    "caller": "the caller's thread",
+    "encoders": "the encoders (CPU)",
+    "I/O thread": "the I/O thread (CPU)",
+    "mixed": "no single part",
+}
+
+
+@contextmanager
+def showing_progress(shown: bool) -> Iterator[Announce]:
+    """Uses no thread, which could hold a lock at the moment of a fork."""
+    if not shown or sys.stderr is None:
+        yield lambda title, done: None
+    elif sys.stderr.isatty():
+        with Progress(
+            BarColumn(),
+            TextColumn("{task.description}"),
+            console=Console(stderr=True),
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        ) as bar:
+            task = bar.add_task("", total=1)
+            yield lambda title, done: bar.update(
+                task, description=title, completed=done, refresh=True
+            )
+    else:
+        last = time.monotonic()
+
+        def line(title: str, done: float) -> None:
+            nonlocal last
+            if time.monotonic() - last >= _SECONDS_PER_LINE:
+                last = time.monotonic()
+                with suppress(OSError):
+                    print(f"{done:.0%} measured; next: {title}", file=sys.stderr, flush=True)
+
+        yield line
+
+
+def show(results: Results) -> None:
+    place, disk = results.place, results.disk
+    kind = f"{place.file_system}, " if place.file_system else ""
+    direct = f"{_megabytes(disk.direct)} MB/s direct" if disk.direct else "direct is not supported"
+    say_sections(
+        {
+            "Folder": [place.path],
+            "Machine": [f"{kind}{decimal(place.free)} free, {counted(results.cpus, 'CPU')}"],
+            "Disk": [f"{_megabytes(disk.buffered)} MB/s buffered, {direct}"],
+        }
+    )
+    for heading, titles in (
+        (f"Formats, {samples.ROW_SIDE}x{samples.ROW_SIDE} rows", FORMATS),
+        (f"Images, {samples.WIDTH}x{samples.HEIGHT}", IMAGES),
+    ):
+        found = results.workloads
+        _table(heading, {titles[name]: found[name] for name in titles if name in found}, results)
+    _table("Workers, pixels to JPEG", _scaling(results), results)
+    say("", "")
+    say_sections(
+        {
+            "Bottleneck": _wrapped(_bottleneck(results)),
+            "Memory": _wrapped(_memory(results)),
+            "Advice": [line for each in advise(results) for line in _wrapped(each, "- ")],
+            "No time": _wrapped("; ".join(results.skipped)),
+            "Method": _wrapped(
+                "The data is generated; its images compress as photos do. Rates are of stored "
+                f"bytes, and include the syncs. Measured in {results.seconds:.0f} s."
+            ),
+        }
+    )
+
+
+def show_json(results: Results) -> None:
+    def data(each: Measured) -> dict[str, Any]:
+        return {
+            "name": each.name,
+            "workers": each.workers,
+            "records_per_second": each.run.record_rate,
+            "bytes_per_second": each.run.byte_rate,
+            "memory": each.memory,
+            "limit": limit_of(each, results),
+            "runs": each.runs,
+            **dataclasses.asdict(each.run),
+        }
+
+    say_json(
+        True,
+        **dataclasses.asdict(results.place),
+        cpus=results.cpus,
+        disk=dataclasses.asdict(results.disk),
+        publish_seconds=results.publish_seconds,
+        workloads=list(map(data, results.workloads.values())),
+        scaling=list(map(data, results.scaling)),
+        skipped=results.skipped,
+        bottleneck=bottleneck(results),
+        advice=advise(results),
+        seconds=results.seconds,
+    )
+
+
+def _table(heading: str, rows: Mapping[str, Measured], results: Results) -> None:
+    def cells(title: str, records: str, rate: str, share: str, memory: str, limit: str) -> str:
+        return f"{title:<28}{records:>11}{rate:>8}{share:>9}{memory:>9}  {limit}"
+
+    if rows:
+        say("", "")
+        say(cells(heading, "Records/s", "MB/s", "Of disk", "Memory", "Limit"), "")
+    for title, each in rows.items():
+        run = each.run
+        figures = (
+            _figure(run.record_rate),
+            _megabytes(run.byte_rate),
+            f"{run.byte_rate / results.disk.best:.0%}",
+            f"{each.memory / 1e6:,.0f} MB",
+        )
+        say("", cells(f"  {title}", *figures, limit_of(each, results)))
+
+
+def _scaling(results: Results) -> dict[str, Measured]:
+    rows = {}
+    for each in results.scaling:
+        first = results.scaling[0]
+        gain = "" if each is first else f"{each.run.record_rate / first.run.record_rate:.1f}x"
+        rows[f"{each.workers:<5}{gain}"] = each
+    return rows
+
+
+def _bottleneck(results: Results) -> str:
+    main = bottleneck(results)
+    if main is None:
+        return ""
+    counts = Counter(limits(results).values())
+    total = counted(len(results.workloads), "workload")
+    parts = [f"{_MEANINGS[main]} in {counts.pop(main)} of {total}"]
+    parts += [f"{_MEANINGS[limit]} in {count}" for limit, count in counts.most_common()]
+    text = ", ".join(parts)
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _memory(results: Results) -> str:
+    growths = [each.memory for each in (*results.workloads.values(), *results.scaling)]
+    if not growths:
+        return ""
+    return (
+        f"Writing added at most {max(growths) / 1e6:,.0f} MB to peak resident memory, with a "
+        f"budget of {timing.budget(results.cpus) / 1e6:,.0f} MB."
+    )
+
+
+def _wrapped(text: str, bullet: str = "") -> list[str]:
+    indent = " " * len(bullet)
+    return textwrap.wrap(text, _TEXT_WIDTH, initial_indent=bullet, subsequent_indent=indent)
+
+
+def _megabytes(rate: float) -> str:
+    return _figure(rate / 1e6)
+
+
+def _figure(value: float) -> str:
+    """Three digits at most, which is more than a run repeats."""
+    return f"{float(f'{value:.3g}'):,.{0 if value >= 10 else 1}f}"

@@ -1,0 +1,87 @@
+"""Checks the user's folder, and keeps everything that is written in one that is then removed."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.filesize import decimal
+
+from recstream._cli.bench import signals
+from recstream._cli.bench.results import Place
+from recstream.errors import _UsageError
+
+_LEAST_FREE = 100_000_000
+_MOUNTS = "/proc/self/mounts"
+_WRITABLE = "Name a folder that you may write to, on the file system to measure"
+_CURES = {
+    errno.ENOENT: "Make the folder, or name one that exists",
+    errno.ENOTDIR: "Name a folder that exists",
+    errno.EACCES: _WRITABLE,
+    errno.EPERM: _WRITABLE,
+    errno.EROFS: _WRITABLE,
+    errno.ENOSPC: "Free some space, or name another folder",
+    errno.EDQUOT: "Free some space, or have the quota raised",
+    errno.EFBIG: "Raise the limit on a file's size",
+}
+
+
+def examine(folder: str) -> Place:
+    """Describes `folder`, or refuses it."""
+    if os.path.exists(folder) and not os.path.isdir(folder):
+        raise _UsageError(f"{folder} is not a folder. Name a folder on the file system to measure")
+    with _explained(folder):
+        free = shutil.disk_usage(folder).free
+        path = os.path.realpath(folder)
+    if free < _LEAST_FREE:
+        lack = f"{decimal(free)} free, and measuring needs {decimal(_LEAST_FREE)}"
+        raise OSError(errno.ENOSPC, f"{lack}. {_CURES[errno.ENOSPC]}", folder)
+    return Place(path, _file_system(path), free)
+
+
+def most_bytes(place: Place) -> int:
+    """The size of the largest run. Only one is on disk at a time."""
+    return min(place.free // 4, 128_000_000 if place.in_memory else 512_000_000)
+
+
+@contextmanager
+def scratch_in(folder: str) -> Iterator[str]:
+    path = None
+    with _explained(folder), signals.hangup_terminating():
+        try:
+            with signals.held():
+                path = tempfile.mkdtemp(prefix="recstream-bench-", dir=folder)
+            yield path
+        finally:
+            with signals.held():
+                if path is not None:
+                    shutil.rmtree(path)
+
+
+@contextmanager
+def _explained(folder: str) -> Iterator[None]:
+    """Words an error for `folder`, since the file that it names will be gone."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        cure = f". {_CURES[error.errno]}" if error.errno in _CURES else ""
+        raise OSError(error.errno, os.strerror(error.errno) + cure, folder) from error
+
+
+def _file_system(path: str) -> str | None:
+    kinds = {}  # by mount point, where a later mount hides an earlier one
+    with suppress(OSError), open(_MOUNTS, "rb") as mounts:
+        for line in mounts:
+            _, escaped, kind, *_ = line.split(b" ")
+            point = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), escaped)
+            kinds[os.fsdecode(point)] = os.fsdecode(kind)
+    while path not in kinds and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return kinds.get(path)

@@ -1,0 +1,91 @@
+"""Times the writer. Each function is meant for a child process, and an empty folder."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import dataclass
+
+from recstream._cli.bench.child import peak_memory
+from recstream._cli.bench.results import Measured, Run
+from recstream._cli.bench.workloads import Workload
+
+MEMORY = 256_000_000  # the writer's default
+_MEMORY_PER_WORKER = 2_000_000  # with less, it starts fewer than it was asked for
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How often a workload runs, and the two bounds of each run.
+
+    The clock alone would let a run queue more than a slow disk can then store in time.
+    """
+
+    runs: int
+    seconds: float
+    rounds: int
+
+
+def budget(workers: int) -> int:
+    return max(MEMORY, workers * _MEMORY_PER_WORKER)
+
+
+def round_size(workload: Workload, folder: str) -> int:
+    """The bytes that a round stores."""
+    with workload.open(os.path.join(folder, "data"), dry_run=True) as writer:
+        workload.write_round(writer)
+    return writer.stats.bytes_written
+
+
+def publish_seconds(workload: Workload, folder: str) -> float:
+    """What a dataset costs however small it is, which is mostly syncs."""
+    _warm_up(workload, folder)
+    with workload.open(os.path.join(folder, "data")) as writer:
+        writer.write(workload.records[0])
+    _empty(folder)
+    return writer.stats.seconds
+
+
+def measure(
+    name: str, workload: Workload, folder: str, workers: int, allowance: Allowance
+) -> Measured:
+    _warm_up(workload, folder)
+    before = peak_memory()
+    runs = [_run(workload, folder, workers, allowance) for _ in range(allowance.runs)]
+    median = sorted(runs, key=lambda run: run.record_rate)[len(runs) // 2]
+    return Measured(name, workers, median, len(runs), peak_memory() - before)
+
+
+def _warm_up(workload: Workload, folder: str) -> None:
+    """Loads the libraries, which are no part of the writer's time or memory."""
+    with workload.open(os.path.join(folder, "data"), dry_run=True, memory="8MB") as writer:
+        writer.write(workload.records[0])
+
+
+def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) -> Run:
+    path = os.path.join(folder, "data")
+    cpu_at_start = time.process_time()
+    with workload.open(path, workers=workers, memory=budget(workers)) as writer:
+        opening = writer.stats.caller_seconds
+        end = time.monotonic() + allowance.seconds
+        for _ in range(allowance.rounds):
+            workload.write_round(writer)
+            if time.monotonic() >= end:
+                break
+    cpu_seconds = time.process_time() - cpu_at_start
+    stats = writer.stats
+    _empty(folder)
+    return Run(
+        records=stats.records,
+        size=stats.bytes_written,
+        seconds=stats.seconds,
+        caller_seconds=max(0.0, stats.caller_seconds - opening),
+        encoder_seconds=stats.encoder_seconds,
+        disk_seconds=stats.disk_seconds,
+        cpu_seconds=cpu_seconds,
+    )
+
+
+def _empty(folder: str) -> None:
+    for name in os.listdir(folder):
+        os.unlink(os.path.join(folder, name))

@@ -1,0 +1,49 @@
+"""Finds what held each workload back."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Literal
+
+from recstream._cli.bench.results import Measured, Results
+
+Limit = Literal["disk", "syncs", "caller", "encoders", "I/O thread", "mixed"]
+
+# A part that is less busy than this is not what the others wait for.
+_BUSY = 0.7
+
+
+def limit_of(measured: Measured, results: Results) -> Limit:
+    """The busiest part, or "mixed" if none is busy enough to blame."""
+    run = measured.run
+    if (results.publish_seconds or 0.0) >= run.seconds / 2:
+        return "syncs"
+    loads: dict[Limit, float] = {
+        "disk": run.byte_rate / results.disk.best,
+        "caller": run.caller_seconds / run.seconds,
+        "encoders": run.encoder_seconds / (run.seconds * measured.workers),
+    }
+    # Workers look idle while the other threads have the CPUs that they need.
+    if run.encoder_seconds >= run.cpu_seconds / 2:
+        loads["encoders"] = max(loads["encoders"], run.cpu_seconds / (run.seconds * results.cpus))
+    busiest = max(loads, key=loads.__getitem__)
+    if loads[busiest] >= _BUSY:
+        return busiest
+    # This comes last because that thread also counts as busy while it waits for compression.
+    if run.disk_seconds / run.seconds >= _BUSY:
+        its_cpu = run.cpu_seconds - run.caller_seconds - run.encoder_seconds
+        if its_cpu >= _BUSY * run.disk_seconds:
+            return "I/O thread"
+        if loads["encoders"] < _BUSY / 2:
+            return "disk"
+    return "mixed"
+
+
+def limits(results: Results) -> dict[str, Limit]:
+    return {name: limit_of(each, results) for name, each in results.workloads.items()}
+
+
+def bottleneck(results: Results) -> Limit | None:
+    """What limits the most workloads. None if none was measured."""
+    counts = Counter(limits(results).values())
+    return max(counts, key=lambda limit: (limit != "mixed", counts[limit]), default=None)
