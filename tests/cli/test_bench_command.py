@@ -227,6 +227,7 @@ def given(*rows, scaling=(), **changes):
         (row(encoders=0.95, cpu=1, workers=1), "encoders"),
         (row(encoders=2.4, io=1, cpu=3.8), "encoders"),
         (row(mb=50, caller=0.4, io=0.95, cpu=1.3), "I/O thread"),
+        (row(mb=24, caller=0.5, io=1, cpu=1), "I/O thread"),
         (row(encoders=2, io=1, cpu=2.2), "mixed"),
         (row(mb=50, caller=0.5, io=0.5), "mixed"),
     ],

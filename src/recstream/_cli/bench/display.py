@@ -31,7 +31,7 @@ _MEANINGS: dict[Limit, str] = {
     "syncs": "the wait for syncs",
     "caller": "the caller's thread",
     "encoders": "the encoders (CPU)",
-    "I/O thread": "the I/O thread (CPU)",
+    "I/O thread": "the I/O thread",
     "mixed": "no single part",
 }
 

@@ -35,10 +35,11 @@ class Run:
     records: int
     size: int  # as stored
     seconds: float
-    caller_seconds: float  # without the opening, which waits for the disk
+    # Of CPU. The writer's own figure also counts the caller's waits for a CPU or the GIL.
+    caller_cpu_seconds: float
     encoder_seconds: float
     disk_seconds: float
-    cpu_seconds: float
+    cpu_seconds: float  # of all threads
 
     @property
     def record_rate(self) -> float:

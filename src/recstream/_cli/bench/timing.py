@@ -64,22 +64,22 @@ def _warm_up(workload: Workload, folder: str) -> None:
 
 def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) -> Run:
     path = os.path.join(folder, "data")
-    cpu_at_start = time.process_time()
+    cpu_at_start, caller_at_start = time.process_time(), time.thread_time()
     with workload.open(path, workers=workers, memory=budget(workers)) as writer:
-        opening = writer.stats.caller_seconds
         end = time.monotonic() + allowance.seconds
         for _ in range(allowance.rounds):
             workload.write_round(writer)
             if time.monotonic() >= end:
                 break
     cpu_seconds = time.process_time() - cpu_at_start
+    caller_cpu_seconds = time.thread_time() - caller_at_start
     stats = writer.stats
     _empty(folder)
     return Run(
         records=stats.records,
         size=stats.bytes_written,
         seconds=stats.seconds,
-        caller_seconds=max(0.0, stats.caller_seconds - opening),
+        caller_cpu_seconds=caller_cpu_seconds,
         encoder_seconds=stats.encoder_seconds,
         disk_seconds=stats.disk_seconds,
         cpu_seconds=cpu_seconds,

@@ -11,6 +11,7 @@ Limit = Literal["disk", "syncs", "caller", "encoders", "I/O thread", "mixed"]
 
 # A part that is less busy than this is not what the others wait for.
 _BUSY = 0.7
+_IDLE = 0.3
 
 
 def limit_of(measured: Measured, results: Results) -> Limit:
@@ -20,7 +21,7 @@ def limit_of(measured: Measured, results: Results) -> Limit:
         return "syncs"
     loads: dict[Limit, float] = {
         "disk": run.byte_rate / results.disk.best,
-        "caller": run.caller_seconds / run.seconds,
+        "caller": run.caller_cpu_seconds / run.seconds,
         "encoders": run.encoder_seconds / (run.seconds * measured.workers),
     }
     # Workers look idle while the other threads have the CPUs that they need.
@@ -31,10 +32,10 @@ def limit_of(measured: Measured, results: Results) -> Limit:
         return busiest
     # This comes last because that thread also counts as busy while it waits for compression.
     if run.disk_seconds / run.seconds >= _BUSY:
-        its_cpu = run.cpu_seconds - run.caller_seconds - run.encoder_seconds
-        if its_cpu >= _BUSY * run.disk_seconds:
+        its_cpu = run.cpu_seconds - run.caller_cpu_seconds - run.encoder_seconds
+        if its_cpu >= _IDLE * run.disk_seconds:
             return "I/O thread"
-        if loads["encoders"] < _BUSY / 2:
+        if run.encoder_seconds < _IDLE * run.seconds:
             return "disk"
     return "mixed"
 
