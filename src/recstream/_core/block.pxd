@@ -1,5 +1,25 @@
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint32_t
+
+from recstream._core.crc cimport extend
+
+
+cdef extern from * nogil:
+    """
+    #ifdef __GNUC__
+    #define prefetch_for_writing(address) __builtin_prefetch(address, 1)
+    #else
+    #define prefetch_for_writing(address)
+    #endif
+    """
+    void prefetch_for_writing(const void* address)
+
+
+cdef enum:
+    CACHE_LINE = 64
+    LOOK_AHEAD = 2048
+    # Bytes are checksummed while they are still in the first-level cache.
+    FRESH_BYTES = 16 * 1024
 
 
 @cython.final
@@ -13,6 +33,8 @@ cdef class Block:
     cdef readonly Py_ssize_t size  # bytes of records
     cdef readonly Py_ssize_t count  # records
     cdef readonly Py_ssize_t views  # it must not be reset while there are any
+    cdef Py_ssize_t summed  # bytes that `crc` covers
+    cdef uint32_t crc
 
     cdef inline uint8_t* tail(self) noexcept nogil:
         return self.data + self.size
@@ -21,8 +43,18 @@ cdef class Block:
         return size <= <uint8_t*>(self.ends - self.count - 1) - self.tail()
 
     cdef inline void commit(self, Py_ssize_t size) noexcept nogil:
+        cdef Py_ssize_t line
         self.size += size
         self.count += 1
         self.ends[-self.count] = self.size
+        # A reused block is cold, and the next records would wait for each line of it.
+        for line in range(min(size, LOOK_AHEAD) // CACHE_LINE + 1):
+            prefetch_for_writing(self.tail() + LOOK_AHEAD - line * CACHE_LINE)
+        if self.size - self.summed >= FRESH_BYTES:
+            self.sum_up()
+
+    cdef inline void sum_up(self) noexcept nogil:
+        self.crc = extend(self.crc, self.data + self.summed, self.size - self.summed)
+        self.summed = self.size
 
     cpdef Py_ssize_t offset(self, Py_ssize_t index) except -1

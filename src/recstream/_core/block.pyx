@@ -7,6 +7,8 @@ from libc.stdlib cimport free, malloc
 
 from recstream._core.heap cimport map_pages, unmap_pages
 
+from recstream._core.crc import crc32c
+
 # One thread makes a block and another frees it, so the heap of the first would keep a large one.
 cdef Py_ssize_t LARGE_BLOCK = 1024 * 1024
 
@@ -48,7 +50,7 @@ cdef class Block:
             raise ValueError("the block is too small for that alignment")
         cdef size_t drift = <uintptr_t>self.memory % alignment
         self.data = self.memory + (offset % alignment + alignment - drift) % alignment
-        self.size = self.count = 0
+        self.size = self.count = self.summed = self.crc = 0
 
     cpdef Py_ssize_t offset(self, Py_ssize_t index) except -1:
         """Where record `index` starts. `offset(count)` is the end."""
@@ -59,3 +61,10 @@ cdef class Block:
     def view(self, Py_ssize_t start, Py_ssize_t stop):
         """The bytes of the records from `start` up to `stop`."""
         return memoryview(self)[self.offset(start):self.offset(stop)]
+
+    def checksum(self, Py_ssize_t start, Py_ssize_t stop):
+        """The CRC-32C of that view. For the whole block it is known already."""
+        if start or stop != self.count:
+            return crc32c(self.view(start, stop))
+        self.sum_up()
+        return self.crc

@@ -1,30 +1,56 @@
-"""CRC-32C, by the CPU's instruction where it has one."""
+"""CRC-32C, by the fastest means that the CPU has."""
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+
+ctypedef uint32_t (*Path)(uint32_t, const uint8_t*, size_t) noexcept nogil
+
 
 cdef extern from "crc32c.h" nogil:
     void crc_build_tables()
+    bint crc_has_folding()
     bint crc_has_hardware()
+    uint32_t crc_folding(uint32_t crc, const uint8_t* data, size_t size)
     uint32_t crc_hardware(uint32_t crc, const uint8_t* data, size_t size)
     uint32_t crc_portable(uint32_t crc, const uint8_t* data, size_t size)
+    uint32_t crc_shift(uint32_t crc, uint64_t bits)
+
+# Less takes a few microseconds, and getting the GIL back can take milliseconds.
+cdef Py_ssize_t WORTH_THE_GIL = 256 * 1024
+
+PATHS = ("folding",) * crc_has_folding() + ("hardware",) * crc_has_hardware() + ("portable",)
+
+
+cdef Path path_named(str name) except NULL:
+    if name not in PATHS:
+        raise ValueError(f"this CPU has no {name!r} path")
+    if name == "folding":
+        return crc_folding
+    return crc_hardware if name == "hardware" else crc_portable
+
 
 crc_build_tables()
-cdef bint hardware = crc_has_hardware()
-cdef uint32_t INVERTED = 0xFFFFFFFFU
-
-PATHS = ("hardware", "portable") if hardware else ("portable",)
+cdef Path fastest = path_named(PATHS[0])
 
 
-cdef inline uint32_t compute(bint in_hardware, const uint8_t* data, size_t size) noexcept nogil:
-    if in_hardware:
-        return ~crc_hardware(INVERTED, data, size)
-    return ~crc_portable(INVERTED, data, size)
+cdef uint32_t extend(uint32_t crc, const uint8_t* data, size_t size) noexcept nogil:
+    """The CRC of those bytes after others, whose CRC is `crc`."""
+    return ~fastest(~crc, data, size)
 
 
-cdef uint32_t crc32c(const uint8_t* data, size_t size) noexcept nogil:
-    return compute(hardware, data, size)
+cpdef uint32_t combine(uint32_t first, uint32_t second, uint64_t size) noexcept nogil:
+    """The CRC of two runs of bytes, from the CRC of each. `size` is the second's."""
+    return crc_shift(first, 8 * size) ^ second
 
 
-def checksum(const uint8_t[::1] data not None, str path):
-    """The CRC-32C of `data` by one of `PATHS`. Frames use the first."""
-    if path not in PATHS:
-        raise ValueError(f"this CPU has no {path!r} path")
-    return compute(path == "hardware", &data[0], data.shape[0])
+def crc32c(data, uint32_t crc=0, str path=None):
+    """The CRC of `data` after bytes whose CRC is `crc`, by the first of `PATHS` or by `path`."""
+    cdef Path compute = fastest if path is None else path_named(path)
+    cdef Py_buffer view
+    PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
+    if view.len < WORTH_THE_GIL:
+        crc = compute(~crc, <const uint8_t*>view.buf, view.len)
+    else:
+        with nogil:
+            crc = compute(~crc, <const uint8_t*>view.buf, view.len)
+    PyBuffer_Release(&view)
+    return <uint32_t>~crc

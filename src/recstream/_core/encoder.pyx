@@ -1,6 +1,7 @@
 """What the encoders of all formats share: from a record to a row of values, and into a block."""
 
 from cpython.dict cimport PyDict_GetItemWithError
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
 
 from recstream._core.values cimport Slot
@@ -17,11 +18,23 @@ cdef class Encoder:
     def __init__(self, slots, conform):
         self.slots = tuple([<Slot?>slot for slot in slots])
         self.conform = conform
+        self.largest = PY_SSIZE_T_MAX
 
-    cdef Py_ssize_t measure(self, Value* row) except -1:
-        raise NotImplementedError
+    cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
+        return 0
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
+        return False
+
+    cdef Py_ssize_t measure(self, Value* row) except -1:
+        """The record's size. Raises `_BadValue`."""
+        cdef Py_ssize_t size = self.size_of(row)
+        if size > self.largest:
+            raise _BadValue(self.too_large.format(size))
+        return size
+
+    cdef bint append_plain(self, Block block, object record) except -1:
+        """A short cut for the commonest records. Returns whether it applied. Runs no Python."""
         return False
 
     cdef Values borrow_row(self):
@@ -61,15 +74,14 @@ cdef class Encoder:
         """Adds a measured row to a block with room. A large one releases the GIL."""
         cdef bint whole
         if size < LARGE_RECORD:
-            whole = self.emit(row, block.tail(), size)
+            whole = self.try_append(block, row, size)
         else:
             with nogil:
-                whole = self.emit(row, block.tail(), size)
+                whole = self.try_append(block, row, size)
         if not whole:
             raise _BadValue(
                 "another thread changed an array during the call; give each thread its own"
             )
-        block.commit(size)
         return 0
 
     def pack(self, record, hold):

@@ -1,21 +1,24 @@
 """TFRecord frames that hold an Example, a SequenceExample or a payload as it was given."""
 
 cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.stdint cimport uint8_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from recstream._core.encoder cimport Encoder
+from recstream._core.block cimport Block
+from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.frame cimport FRAME_HEAD, FRAME_OVERHEAD, seal_frame
 from recstream._core.packed cimport packed_size, put_packed
-from recstream._core.values cimport ABSENT, Kind, Slot, Value, is_blob, is_integer
-from recstream._core.wire cimport FIRST, SECOND, THIRD, put_head, wrapped
+from recstream._core.values cimport ABSENT, INT64, Kind, Slot, Value, is_blob, is_integer
+from recstream._core.wire cimport FIRST, SECOND, THIRD, put_head, put_varint, varint_size, wrapped
 
-from recstream.errors import _BadValue
+LARGEST_EXAMPLE = 2**31 - 1
 
-cdef Py_ssize_t LARGEST = 2**31 - 1
-LARGEST_EXAMPLE = LARGEST
+
+cdef enum:
+    SHORT_OVERHEAD = 10  # five tags and five lengths
 
 
 cdef enum Form:
@@ -43,8 +46,20 @@ cdef class PayloadEncoder(Encoder):
     cdef int gather(self, Value* row, object record) except -1:
         return (<Slot>self.slots[0]).fill(row, record)
 
-    cdef Py_ssize_t measure(self, Value* row) except -1:
+    cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
         return FRAME_OVERHEAD + row.count
+
+    cdef bint append_plain(self, Block block, object record) except -1:
+        cdef Value row
+        if type(record) is not bytes:
+            return False
+        row.data, row.count = <const uint8_t*>PyBytes_AS_STRING(record), PyBytes_GET_SIZE(record)
+        cdef Py_ssize_t size = self.size_of(&row)
+        if size >= LARGE_RECORD or not block.has_room(size):
+            return False
+        self.emit(&row, block.tail(), size)
+        block.commit(size)
+        return True
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
         put_bytes(out + FRAME_HEAD, row.data, row.count)
@@ -62,6 +77,11 @@ cdef class ExampleEncoder(Encoder):
     def __init__(self, slots, conform):
         cdef Slot slot
         Encoder.__init__(self, slots, conform)
+        self.largest = FRAME_OVERHEAD + LARGEST_EXAMPLE
+        self.too_large = (
+            "it takes {:,} bytes, and an Example must stay under 2 GiB; "
+            "split it into several records"
+        )
         self.entries = <Entry*>PyMem_Calloc(len(self.slots), sizeof(Entry))
         if self.entries == NULL:
             raise MemoryError()
@@ -74,18 +94,13 @@ cdef class ExampleEncoder(Encoder):
     def __dealloc__(self):
         PyMem_Free(self.entries)
 
-    cdef Py_ssize_t measure(self, Value* row) except -1:
+    cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
         cdef Py_ssize_t i, size
         for i in range(self.count):
             measure_value(&self.entries[i], &row[self.entries[i].index])
         size = wrapped(self.map_size(row, 0, self.context_count))
         if self.context_count < self.count:
             size += wrapped(self.map_size(row, self.context_count, self.count))
-        if size > LARGEST:
-            raise _BadValue(
-                f"it takes {size:,} bytes, and an Example must stay under 2 GiB; "
-                "split it into several records"
-            )
         return FRAME_OVERHEAD + size
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
@@ -99,11 +114,8 @@ cdef class ExampleEncoder(Encoder):
 
     cdef Py_ssize_t map_size(self, Value* row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
         cdef Py_ssize_t i, size = 0
-        cdef const Entry* entry
         for i in range(start, stop):
-            entry = &self.entries[i]
-            if row[entry.index].count != ABSENT:
-                size += wrapped(entry_size(entry, &row[entry.index]))
+            size += row[self.entries[i].index].outer_size
         return size
 
     cdef uint8_t* put_map(
@@ -135,23 +147,40 @@ cdef int describe(Entry* entry, Slot slot, Py_ssize_t index) except -1:
 
 # Measuring leaves in `size` the one length that is slow to find: that of a FeatureList, a
 # packed run, a single blob or a list of blobs. The lengths around it follow from it.
+# `outer_size` is that of the whole entry.
 
 cdef inline void measure_value(const Entry* entry, Value* value) noexcept nogil:
     cdef Py_ssize_t i
     if value.count == ABSENT:
+        value.outer_size = 0
         return
-    if not entry.sequence:
+    if entry.sequence:
+        value.size = 0
+        for i in range(value.count):
+            measure_feature(entry, &value.parts[i])
+            value.size += wrapped(feature_size(entry, &value.parts[i]))
+    else:
         measure_feature(entry, value)
-        return
-    value.size = 0
-    for i in range(value.count):
-        measure_feature(entry, &value.parts[i])
-        value.size += wrapped(feature_size(entry, &value.parts[i]))
+    if is_short(entry, value):
+        value.outer_size = SHORT_OVERHEAD + entry.key_size + value.size
+    else:
+        value.outer_size = wrapped(entry_size(entry, value))
+
+
+cdef inline bint is_short(const Entry* entry, const Value* value) noexcept nogil:
+    """Whether the entry has one run of bytes, and each of its lengths takes one byte."""
+    return (
+        not entry.sequence
+        and entry.form != BLOBS
+        and 0 < value.size < 0x80 - SHORT_OVERHEAD - entry.key_size
+    )
 
 
 cdef inline void measure_feature(const Entry* entry, Value* value) noexcept nogil:
     cdef Py_ssize_t i
-    if entry.form == PACKED:
+    if is_one_int64(entry, value):
+        value.size = varint_size(<uint64_t>value.scalar)
+    elif entry.form == PACKED:
         value.size = packed_size(entry.kind, value)
     elif entry.form == BLOB:
         value.size = value.count * entry.unit
@@ -159,6 +188,10 @@ cdef inline void measure_feature(const Entry* entry, Value* value) noexcept nogi
         value.size = 0
         for i in range(value.count):
             value.size += wrapped(value.parts[i].count)
+
+
+cdef inline bint is_one_int64(const Entry* entry, const Value* value) noexcept nogil:
+    return entry.form == PACKED and entry.kind == INT64 and value.data == <uint8_t*>&value.scalar
 
 
 cdef inline Py_ssize_t list_size(const Entry* entry, const Value* value) noexcept nogil:
@@ -180,6 +213,8 @@ cdef inline Py_ssize_t entry_size(const Entry* entry, const Value* value) noexce
 
 cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* value) noexcept nogil:
     cdef Py_ssize_t i
+    if is_short(entry, value):
+        return put_short_entry(out, entry, value)
     out = put_head(out, FIRST, entry_size(entry, value))
     out = put_blob(out, entry.key, entry.key_size)
     if not entry.sequence:
@@ -189,6 +224,21 @@ cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* va
         if out != NULL:
             out = put_feature(out, FIRST, entry, &value.parts[i])
     return out
+
+
+cdef inline uint8_t* put_short_entry(
+    uint8_t* out, const Entry* entry, const Value* value
+) noexcept nogil:
+    cdef uint8_t size = <uint8_t>value.size
+    out[0], out[1], out[2], out[3] = FIRST, value.outer_size - 2, FIRST, entry.key_size
+    out = put_bytes(out + 4, entry.key, entry.key_size)
+    out[0], out[1], out[2], out[3] = SECOND, size + 4, entry.list_tag, size + 2
+    out[4], out[5] = FIRST, size
+    if is_one_int64(entry, value):
+        return put_varint(out + 6, <uint64_t>value.scalar)
+    if entry.form == BLOB:
+        return put_bytes(out + 6, value.data, size)
+    return put_packed(out + 6, entry.kind, value)
 
 
 cdef inline uint8_t* put_feature(

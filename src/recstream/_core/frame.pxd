@@ -4,7 +4,7 @@
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from recstream._core.crc cimport crc32c
+from recstream._core.crc cimport extend
 
 
 cdef enum:
@@ -13,7 +13,7 @@ cdef enum:
 
 
 cdef inline uint32_t masked_crc(const uint8_t* data, size_t size) noexcept nogil:
-    cdef uint32_t crc = crc32c(data, size)
+    cdef uint32_t crc = extend(0, data, size)
     return ((crc >> 15) | (crc << 17)) + 0xA282EAD8U
 
 

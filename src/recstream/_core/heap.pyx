@@ -5,6 +5,8 @@ workers that is more than the whole budget. `malloc_trim` does not reach the top
 and `mallopt` would slow the caller's own allocations for good.
 """
 
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
@@ -62,6 +64,28 @@ cdef void* map_pages(size_t size) noexcept nogil:
 
 cdef void unmap_pages(void* memory, size_t size) noexcept nogil:
     munmap(memory, whole_huge_pages(size))
+
+
+@cython.final
+cdef class Pages:
+    """A buffer outside any heap, which starts on a page."""
+
+    cdef void* memory
+    cdef Py_ssize_t size
+
+    def __cinit__(self, Py_ssize_t size):
+        if size <= 0:
+            raise ValueError("a buffer needs a size")
+        self.memory, self.size = map_pages(size), size
+        if self.memory == NULL:
+            raise MemoryError(f"no memory for a buffer of {size} bytes")
+
+    def __dealloc__(self):
+        if self.memory != NULL:
+            unmap_pages(self.memory, self.size)
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.memory, self.size, False, flags)
 
 
 def trim(size_t size):

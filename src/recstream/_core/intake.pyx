@@ -2,12 +2,14 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport uint8_t
 
 from recstream._core.block cimport Block
 from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.values cimport Slot, Value, Values
+from recstream._core.wire cimport LONGEST_VARINT
 
 from recstream.errors import _BadValue, _NeedsPool
 
@@ -55,7 +57,16 @@ cdef class Intake:
         raise NotImplementedError
 
     def add(self, record):
-        self.take(record)
+        if not self.take_plain(record):
+            self.take(record)
+
+    @cython.final
+    cdef inline bint take_plain(self, record) except -1:
+        if self.encoder is None or self.block is None:
+            return False
+        cdef bint taken = self.encoder.append_plain(self.block, record)
+        self.packed += taken
+        return taken
 
     cdef take(self, record):
         cdef Encoder encoder = self.encoder
@@ -104,8 +115,11 @@ cdef class Intake:
 
     def add_rows(self, Rows rows not None):
         cdef Values row = rows.encoder.borrow_row()
-        cdef Py_ssize_t index
-        for index in range(rows.count):
+        cdef Py_ssize_t index = -1
+        while True:
+            index = self.fill_block(rows, row.items, index + 1)
+            if index == rows.count:
+                break
             try:
                 rows.gather(row.items, index)
                 self.put(rows.encoder, row.items)
@@ -115,6 +129,30 @@ cdef class Intake:
                 continue
             self.refuse(refused)
         rows.encoder.return_row(row)
+
+    cdef Py_ssize_t fill_block(self, Rows rows, Value* row, Py_ssize_t start) except -1:
+        """Appends rows of arrays alone, with no need of the GIL, while nothing else has to be done.
+
+        Returns the next row.
+        """
+        cdef Py_ssize_t stop = start
+        cdef Block block
+        if not rows.in_place or rows.nbytes < LARGE_RECORD or not self.turn.acquire(False):
+            return start
+        block, self.block = self.block, None
+        if block is not None:
+            with nogil:
+                stop = rows.append_to(block, row, start)
+            self.packed += stop - start
+        self.block = block
+        self.turn.release()
+        return stop
+
+
+cdef struct Stack:
+    const uint8_t* data
+    Py_ssize_t stride
+    Py_ssize_t count  # of numbers in a row
 
 
 @cython.final
@@ -127,10 +165,14 @@ cdef class Rows:
 
     cdef Encoder encoder
     cdef tuple columns
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count, width
+    cdef Stack* stacks  # for each column that is an array
+    cdef bint in_place  # whether all are
+    cdef Py_ssize_t nbytes  # of those
 
     def __init__(self, Encoder encoder not None, columns, Py_ssize_t count):
         cdef Slot slot
+        cdef Py_ssize_t i
         self.encoder = encoder
         self.columns = tuple(columns)
         for slot, column in zip(encoder.slots, self.columns, strict=True):
@@ -138,27 +180,63 @@ cdef class Rows:
             if len(column) != count or not plain:
                 raise SystemError(f"the column {slot.key!r} is not plain")
         self.count = count
+        self.width = len(self.columns)
+        self.stacks = <Stack*>PyMem_Calloc(self.width, sizeof(Stack))
+        if self.stacks == NULL:
+            raise MemoryError()
+        self.in_place = True
+        for i in range(self.width):
+            column = self.columns[i]
+            if type(column) is tuple:
+                self.in_place = False
+            else:
+                self.stacks[i] = Stack(
+                    <const uint8_t*>cnp.PyArray_DATA(column),
+                    cnp.PyArray_STRIDE(column, 0),
+                    cnp.PyArray_SIZE(column) // count,
+                )
+                self.nbytes += cnp.PyArray_NBYTES(column)
+
+    def __dealloc__(self):
+        PyMem_Free(self.stacks)
+
+    cdef inline void point(self, Value* row, Py_ssize_t column, Py_ssize_t index) noexcept nogil:
+        row[column].data = self.stacks[column].data + index * self.stacks[column].stride
+        row[column].count = self.stacks[column].count
+
+    cdef Py_ssize_t append_to(self, Block block, Value* row, Py_ssize_t start) noexcept nogil:
+        """Returns the first row that does not fit, or has some other trouble."""
+        cdef Py_ssize_t i, index, size
+        for index in range(start, self.count):
+            for i in range(self.width):
+                self.point(row, i, index)
+            size = self.encoder.size_of(row)
+            if size > self.encoder.largest or not block.has_room(size):
+                return index
+            if not self.encoder.try_append(block, row, size):
+                return index
+        return self.count
 
     cdef int gather(self, Value* row, Py_ssize_t index) except -1:
-        cdef Py_ssize_t i, stride
+        cdef Py_ssize_t i
         for i in range(len(self.columns)):
             column = self.columns[i]
             if type(column) is tuple:
                 (<Slot>self.encoder.slots[i]).fill(&row[i], (<tuple>column)[index])
             else:
-                stride = cnp.PyArray_STRIDE(column, 0)
-                row[i].data = <const uint8_t*>cnp.PyArray_DATA(column) + index * stride
-                row[i].count = cnp.PyArray_SIZE(column) // self.count
+                self.point(row, i, index)
         return 0
 
     def first_problem(self):
         """The index and the `_BadValue` of the first row that cannot be written, or None."""
         cdef Values row = Values(len(self.columns))
-        cdef Py_ssize_t index = 0
+        cdef Py_ssize_t size, index = 0
         try:
             for index in range(self.count):
                 self.gather(row.items, index)
-                self.encoder.measure(row.items)
+                size = self.encoder.measure(row.items)
+                if self.in_place and size < self.encoder.largest // LONGEST_VARINT:
+                    break  # the others have as many numbers, so they cannot be too large
         except _BadValue as problem:
             return index, problem
         return None
@@ -184,4 +262,5 @@ the writer stays usable.
         if self._intake is None:
             raise TypeError("the writer was not initialised")
         self._intake.note_thread()
-        self._intake.take(record)
+        if not self._intake.take_plain(record):
+            self._intake.take(record)

@@ -15,10 +15,7 @@ from recstream._core.block cimport Block
 from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.values cimport BOOL, Slot, Value, is_blob
 
-from recstream.errors import _BadValue
-
-cdef Py_ssize_t LARGEST = 2**31 - 1
-LARGEST_ROW = LARGEST
+LARGEST_ROW = 2**31 - 1
 
 
 cdef struct Span:
@@ -49,6 +46,10 @@ cdef class RowEncoder(Encoder):
 
     def __init__(self, slots, conform, bint big_endian):
         Encoder.__init__(self, slots, conform)
+        self.largest = LARGEST_ROW
+        self.too_large = (
+            "it takes {:,} bytes, and a row must stay under 2 GiB; split it into several records"
+        )
         self.cells = <Cell*>PyMem_Calloc(len(self.slots), sizeof(Cell))
         if self.cells == NULL:
             raise MemoryError()
@@ -67,7 +68,7 @@ cdef class RowEncoder(Encoder):
             raise IndexError(index)
         return self.cells[index].offset, self.cells[index].size
 
-    cdef Py_ssize_t measure(self, Value* row) except -1:
+    cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
         cdef Py_ssize_t i, part, size = self.cells_size
         for i in range(self.count):
             if self.cells[i].form == ITEM:
@@ -75,11 +76,6 @@ cdef class RowEncoder(Encoder):
             elif self.cells[i].form != FIXED:
                 for part in range(row[i].count):
                     size += row[i].parts[part].count * self.cells[i].unit
-        if size > LARGEST:
-            raise _BadValue(
-                f"it takes {size:,} bytes, and a row must stay under 2 GiB; "
-                "split it into several records"
-            )
         return size
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:

@@ -27,7 +27,7 @@ cdef struct Value:
     const uint8_t* data  # numbers of the slot's dtype, or one blob's bytes
     Value* parts  # instead of `data`: an array's blobs, or a sequence's steps
     Py_ssize_t count  # of numbers, bytes or parts; ABSENT for an omitted value
-    Py_ssize_t size  # the encoder's own, carried from measuring to emitting
+    Py_ssize_t size, outer_size  # the encoder's own, carried from measuring to emitting
     int64_t scalar  # where `data` points for a single number
     PyObject* owner  # keeps `data` or `parts` alive; an owned reference, or NULL
 

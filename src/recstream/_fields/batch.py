@@ -33,8 +33,14 @@ class Batch:
                     str(name),
                 )
 
-    def chunks(self) -> Iterator[Chunk]:
-        heads = [_slice(column, 0, 1) for column in self.columns.values()]
+    def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:
+        """Arrays that `schema` takes as they are need no temporary, so they may be cut coarsely."""
+        dtypes = {column.key: column.dtype for column in schema.columns} if schema else {}
+        heads = [
+            _slice(column, 0, 1)
+            for name, column in self.columns.items()
+            if not _is_plain(column, dtypes.get(name))
+        ]
         width = sum(head.size for head in heads if isinstance(head, np.ndarray))
         step = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, width)))
         for start in range(0, self.count, step):
@@ -97,6 +103,13 @@ def _for_core(field: Field, rows: Any, count: int) -> Any:
     if plain is not None:
         return plain
     return tuple(rows.tolist() if rows.ndim == 1 and rows.dtype.kind in "STU" else rows)
+
+
+def _is_plain(column: Any, dtype: str | None) -> bool:
+    if type(column) not in (np.ndarray, np.memmap) or column.dtype.kind not in "biuf":
+        return False
+    laid_out = column.flags.c_contiguous and column.flags.aligned and column.dtype.isnative
+    return bool(laid_out and column.dtype.name == dtype)
 
 
 def _length(name: Any, column: Any) -> int:

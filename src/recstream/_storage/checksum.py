@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cache
 
-import crc32c
+from recstream._core.crc import combine, crc32c
 
-_POLYNOMIAL = 0x82F63B78
-_X_TO_THE_8 = 0x00800000  # the bits are reflected: the highest is the constant term
 _MOST_MARKS = 64
 
 
@@ -30,7 +27,12 @@ class Checksum:
         """Eight hex digits for each."""
         return "".join(f"{mark:08x}" for mark in self._marks or ())
 
-    def update(self, data: memoryview) -> None:
+    def update(self, data: memoryview, crc: int | None = None) -> None:
+        """`crc` is that of `data`, if it is known."""
+        if self._marks is None and crc is not None:
+            self.crc = combine(self.crc, crc, len(data))
+            self.size += len(data)
+            return
         if self._marks is not None:
             stride = stride_for(self.size + len(data))
             step = stride // stride_for(self.size)
@@ -51,12 +53,12 @@ class Checksum:
             if at < end:
                 at = min(mark, end)
                 change = _difference(old[: at - offset], new[: at - offset])
-            change, at = _moved(change, mark - at), mark
+            change, at = combine(change, 0, mark - at), mark
             self._marks[index] ^= change
-        self.crc ^= _moved(_difference(old, new), self.size - end)
+        self.crc ^= combine(_difference(old, new), 0, self.size - end)
 
     def _add(self, data: memoryview) -> None:
-        self.crc = crc32c.crc32c(data, self.crc)
+        self.crc = crc32c(data, self.crc)
         self.size += len(data)
 
 
@@ -70,36 +72,14 @@ def changed_stretches(
     start = position = found = 0
     for block in blocks:
         while pending and len(block) >= (room := pending[-1][0] - position):
-            found, block = crc32c.crc32c(block[:room], found), block[room:]
+            found, block = crc32c(block[:room], found), block[room:]
             position, expected = pending.pop()
             if found != expected:
                 yield range(start, position)
             start, found = position, expected
-        found = crc32c.crc32c(block, found)
+        found = crc32c(block, found)
         position += len(block)
 
 
 def _difference(old: bytes, new: bytes) -> int:
-    return crc32c.crc32c(old) ^ crc32c.crc32c(new)
-
-
-def _moved(change: int, zeros: int) -> int:
-    for bit in range(zeros.bit_length()):
-        if zeros >> bit & 1:
-            change = _multiply(change, _zeros(bit))
-    return change
-
-
-@cache
-def _zeros(bit: int) -> int:
-    """The factor that stands for `2**bit` zero bytes."""
-    return _multiply(_zeros(bit - 1), _zeros(bit - 1)) if bit else _X_TO_THE_8
-
-
-def _multiply(a: int, b: int) -> int:
-    product = 0
-    for bit in reversed(range(32)):
-        if a >> bit & 1:
-            product ^= b
-        b = b >> 1 ^ (_POLYNOMIAL if b & 1 else 0)
-    return product
+    return crc32c(old) ^ crc32c(new)

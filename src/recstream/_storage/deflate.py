@@ -50,7 +50,7 @@ class Deflater:
         out.write(_HEADERS[container] + _stored(bytes(head_size)))
         self._head_offset = out.size - head_size
 
-    def write(self, data: Buffer) -> None:
+    def write(self, data: Buffer, crc: int | None = None) -> None:
         self.write_with(len(data), partial(copy_from, data))
 
     def write_with(self, size: int, copy: Copy) -> None:

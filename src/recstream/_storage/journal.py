@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import crc32c
+from recstream._core.crc import crc32c
 
 
 def encode(entry: dict[str, Any]) -> bytes:
@@ -32,4 +32,4 @@ def has_a_whole_line(data: bytes) -> bool:
 
 
 def _line(text: bytes) -> bytes:
-    return b"%08x %s\n" % (crc32c.crc32c(text), text)
+    return b"%08x %s\n" % (crc32c(text), text)

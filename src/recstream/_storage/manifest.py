@@ -5,8 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import crc32c
-
+from recstream._core.crc import crc32c
 from recstream._storage.names import OwnNames
 from recstream.errors import CorruptDataError, _printable, _VersionError
 
@@ -49,4 +48,4 @@ def check_version(version: int, path: str) -> None:
 
 def _checksum(contents: dict[str, Any]) -> int:
     """Of what the manifest says, however it is laid out."""
-    return crc32c.crc32c(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())
+    return crc32c(json.dumps(contents, sort_keys=True, separators=(",", ":")).encode())

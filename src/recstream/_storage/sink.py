@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Protocol
 
 import numpy as np
 
+from recstream._core.heap import Pages
 from recstream._storage.checksum import Checksum
 from recstream._storage.local import ALIGNMENT, File
 
@@ -38,7 +38,8 @@ class Stream(Protocol):
     A stream may start with zeros that stand for a *head*, which is known only at the end.
     """
 
-    def write(self, data: Buffer) -> None: ...
+    def write(self, data: Buffer, crc: int | None = None) -> None:
+        """`crc` is the CRC-32C of `data`, if it is known."""
 
     def write_with(self, size: int, copy: Copy) -> None:
         """Writes `size` bytes, which `copy` puts straight into the stream's buffer."""
@@ -58,12 +59,13 @@ class Sink:
         self.size = checksum.size  # of all that was given
         self._file = file
         self._name = name
-        self._checksum = checksum  # of all that has left the buffer
+        self._checksum = checksum  # likewise
         self._filled = 0
-        self._buffer, self._other_buffer = _aligned(buffer_size), _aligned(buffer_size)
+        self._buffer, self._other_buffer = (memoryview(Pages(buffer_size)) for _ in range(2))
 
-    def write(self, data: Buffer) -> None:
+    def write(self, data: Buffer, crc: int | None = None) -> None:
         view = memoryview(data)
+        self._checksum.update(view, crc)
         if len(view) >= _LARGE_WRITE and self._can_write_in_place(view):
             start = -self.size % ALIGNMENT
             stop = len(view) - (self.size + len(view)) % ALIGNMENT
@@ -75,20 +77,18 @@ class Sink:
     def write_with(self, size: int, copy: Copy) -> None:
         done = 0
         while done < size:
-            count = min(size - done, len(self._buffer) - self._filled)
-            copy(self._buffer[self._filled : self._filled + count], done)
-            done += count
-            self._filled += count
-            self.size += count
-            if self._filled == len(self._buffer):
-                self._write_out()
+            room = self._buffer[self._filled :][: size - done]
+            copy(room, done)
+            self._checksum.update(room)
+            done += len(room)
+            self._advance(len(room))
 
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
         """Replaces the bytes at `offset`, which are `old`, with as many others."""
+        self._checksum.patch(offset, old, new)
         written = self.size - self._filled
         if count := max(0, min(len(new), written - offset)):
             self._file.write_at(offset, new[:count])
-            self._checksum.patch(offset, old[:count], new[:count])
         if count < len(new):
             self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
 
@@ -107,7 +107,17 @@ class Sink:
         return not self._file.takes_direct or (_address(view) - self.size) % ALIGNMENT == 0
 
     def _gather(self, view: memoryview) -> None:
-        self.write_with(len(view), partial(copy_from, view))
+        while view:
+            room = self._buffer[self._filled :][: len(view)]
+            copy_from(view, room, 0)
+            view = view[len(room) :]
+            self._advance(len(room))
+
+    def _advance(self, count: int) -> None:
+        self._filled += count
+        self.size += count
+        if self._filled == len(self._buffer):
+            self._write_out()
 
     def _write_out(self, more: bytes | memoryview = b"") -> None:
         """Writes what is gathered, and then `more`. A large write is left under way."""
@@ -120,19 +130,12 @@ class Sink:
             self._file.append(views, self._filled % ALIGNMENT == 0 == self.size % ALIGNMENT)
             self._buffer, self._other_buffer = self._other_buffer, self._buffer
         self._filled = 0
-        for view in views:
-            self._checksum.update(view)
         # The budget has room for one buffer's worth to stay with the disk.
         self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))
 
 
 def copy_from(source: Buffer, out: memoryview, skip: int) -> None:
     out[:] = memoryview(source)[skip : skip + len(out)]
-
-
-def _aligned(size: int) -> memoryview:
-    memory = np.empty(size + ALIGNMENT, np.uint8).data
-    return memory[-_address(memory) % ALIGNMENT :][:size]
 
 
 def _address(view: memoryview) -> int:

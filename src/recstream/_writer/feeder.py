@@ -112,7 +112,7 @@ class Feeder(Run):
             self.add_batch(columns)  # against the schema that was bound in its place
             return
         with self.stopping_on_error():
-            for chunk in batch.chunks():
+            for chunk in batch.chunks(schema):
                 self.check_open()
                 if rows := chunk.for_core(schema, encoder):
                     self.add_rows(rows)
@@ -122,7 +122,7 @@ class Feeder(Run):
 
     def _check_batch(self, batch: Batch, schema: Schema, encoder: Encoder) -> None:
         """Finds a bad row before any is stored."""
-        for chunk in batch.chunks():
+        for chunk in batch.chunks(schema):
             if found := chunk.first_problem(schema, encoder):
                 row = chunk.start + found[0]
                 if self._skips(self.inputs + row):

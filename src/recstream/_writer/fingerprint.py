@@ -14,8 +14,8 @@ from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from crc32c import crc32c
 
+from recstream._core.crc import crc32c
 from recstream._fields.imaging.sources import is_pil_image, name_of
 
 _MOST_BYTES = 4096

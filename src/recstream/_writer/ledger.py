@@ -7,9 +7,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crc32c import crc32c
-
 from recstream._core.block import Block
+from recstream._core.crc import combine
 from recstream._storage.leftovers import REJECTS
 from recstream._storage.sink import Sink, Staged
 from recstream._storage.staging import Staging
@@ -71,11 +70,11 @@ class Ledger:
 
     def store(self, block: Block, start: int, stop: int, cheap: bool) -> None:
         self.records += stop - start
-        before, data = self._encoded, block.view(start, stop)
-        if before is not None:
-            self._encoded = crc32c(data, before)
-        if cheap and self._cheap is not None:  # the two are one until a record is pooled
-            self._cheap = self._encoded if self._cheap == before else crc32c(data, self._cheap)
+        crc, size = block.checksum(start, stop), block.offset(stop) - block.offset(start)
+        if self._encoded is not None:
+            self._encoded = combine(self._encoded, crc, size)
+        if cheap and self._cheap is not None:
+            self._cheap = combine(self._cheap, crc, size)
 
     def take_fingerprints(self) -> None:
         while self.fingerprints and self.fingerprints[0][0] < self.inputs:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable
 
-from crc32c import crc32c
-
 from recstream._core.block import Block
+from recstream._core.crc import combine
 from recstream._writer.earlier import Earlier
 from recstream._writer.fingerprint import fold
 
@@ -60,7 +59,8 @@ class Replay:
         start = 0
         while start < block.count and self.active:
             stop = min(block.count, start + self._next_end() - self._position)
-            self._cheap = crc32c(block.view(start, stop), self._cheap)
+            size = block.offset(stop) - block.offset(start)
+            self._cheap = combine(self._cheap, block.checksum(start, stop), size)
             self.packed += stop - start
             self._advance(stop - start)
             start = stop

@@ -67,7 +67,7 @@ class _Shard:
 
     def append(self, block: Block, start: int, stop: int) -> None:
         frames = block.view(start, stop)
-        self._streams[DATA].write(frames)
+        self._streams[DATA].write(frames, block.checksum(start, stop))
         if INDEX in self._streams:
             shift = self._size - block.offset(start)
             for first in range(start, stop, _INDEX_LINES_AT_ONCE):

@@ -5,6 +5,7 @@ Searching for the next header would do, but that a payload may hold frames of it
 
 from __future__ import annotations
 
+from recstream._core.crc import crc32c
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, stated_length
 from recstream._storage.source import Content, OpenFile
 
@@ -76,8 +77,6 @@ class Recovery:
 
 def payload_is_sound(content: Content, start: int, length: int) -> bool | None:
     """Checks the payload of the frame at `start` in pieces. None if the content ends within it."""
-    from crc32c import crc32c
-
     crc, end = 0, start + HEAD_SIZE + length
     for offset in range(start + HEAD_SIZE, end, _PIECE):
         piece = content.read_at(offset, min(_PIECE, end - offset))

@@ -7,8 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from crc32c import crc32c
-
+from recstream._core.crc import crc32c
 from recstream.errors import CorruptDataError, _printable
 
 Manifest = dict[str, Any]
