@@ -9,6 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src/recstream/_core")
+FLAGS = ["-O3", "-g0", "-fno-plt"]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
 LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 
@@ -19,7 +20,7 @@ extensions = [
         include_dirs=[CORE.as_posix(), numpy.get_include()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        extra_compile_args=[] if sys.platform == "win32" else ["-O3", "-g0", *LAST_FLAGS],
+        extra_compile_args=[] if sys.platform == "win32" else [*FLAGS, *LAST_FLAGS],
         extra_link_args=LAST_FLAGS,
     )
     for source in sorted(CORE.glob("*.pyx"))

@@ -1,11 +1,10 @@
 """Where the benchmarks write, and what that file system can take."""
 
-import mmap
 import os
-import tempfile
+from functools import partial
 from pathlib import Path
 
-BLOCK = 4 << 20
+from recstream._cli.bench.disk import takes_direct, write_and_sync
 
 
 def output_root():
@@ -24,28 +23,12 @@ def sync(path):
             os.close(descriptor)
 
 
-def plain_writer(size, *, direct):
-    """A function that writes and syncs `size` bytes in large blocks, or None if it cannot."""
-    if direct and not _takes_direct_writes():
-        return None
-    flags = os.O_WRONLY | os.O_CREAT | (os.O_DIRECT if direct else 0)
-    block = memoryview(mmap.mmap(-1, BLOCK))
-    block[:] = os.urandom(BLOCK)
+def plain_writers(size):
+    """By name, the functions that write and sync `size` bytes in large blocks."""
 
-    def write(path):
-        with open(os.open(path, flags), "wb", buffering=0) as file:
-            left = size + -size % mmap.PAGESIZE
-            while left:
-                left -= file.write(block[:left])
-        sync(path)
+    def write(path, direct):
+        write_and_sync(path, size, direct=direct)
+        sync(os.path.dirname(path))
 
-    return write
-
-
-def _takes_direct_writes():
-    with tempfile.NamedTemporaryFile(dir=output_root()) as file:
-        try:
-            os.close(os.open(file.name, os.O_WRONLY | os.O_DIRECT))
-        except (AttributeError, OSError):
-            return False
-    return True
+    ways = {"buffered": False} | ({"direct": True} if takes_direct(output_root() / "probe") else {})
+    return {name: partial(write, direct=direct) for name, direct in ways.items()}

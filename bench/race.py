@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from disk import plain_writer
+from disk import plain_writers
 from memory import reset_peak, resident
 
 
@@ -42,9 +42,7 @@ class Race:
         """
         outcomes = {"ours": self._first_round("ours", ours, name)}
         if disk:
-            for title, direct in (("buffered", False), ("direct", True)):
-                if write := plain_writer(outcomes["ours"].size, direct=direct):
-                    others[title] = write
+            others |= plain_writers(outcomes["ours"].size)
         for title, write in others.items():
             outcomes[title] = self._first_round(title, write, name)
 

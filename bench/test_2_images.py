@@ -1,5 +1,6 @@
 """Photographs, beside TensorFlow's codecs on a pool of as many threads."""
 
+import io
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -46,7 +47,7 @@ def test_jpeg(race, compare, scaled):
     )
     found = stored_images(outcomes["ours"]), stored_images(outcomes["peer"])
     for *jpegs, pixels in zip(*found, images, strict=False):
-        ours, peer = (np.abs(tf.io.decode_jpeg(j).numpy() - pixels.astype(int)) for j in jpegs)
+        ours, peer = (np.square(np.array(Image.open(io.BytesIO(j)), int) - pixels) for j in jpegs)
         assert ours.mean() <= 1.01 * peer.mean()
     compare("photos to JPEG", "`encode_jpeg`", (1.1, 1.5), len(images), outcomes)
 

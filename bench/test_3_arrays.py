@@ -23,6 +23,11 @@ def assert_both_hold(outcomes, images, labels):
             assert np.array_equal(file["labels"], labels)
 
 
+def growing_dataset(file, name, chunk):
+    row = chunk.shape[1:]
+    return file.create_dataset(name, (0, *row), "u1", maxshape=(None, *row), chunks=chunk.shape)
+
+
 def test_hdf5_row_by_row(race, compare, scaled):
     images, labels = digits(scaled(500_000))
     rows = list(zip(images, labels.tolist(), strict=True))
@@ -37,9 +42,8 @@ def test_hdf5_row_by_row(race, compare, scaled):
         image_buffer, label_buffer = images[:BUFFERED_ROWS].copy(), labels[:BUFFERED_ROWS].copy()
         with h5py.File(path, "w") as file:
             pairs = [
-                (file.create_dataset(name, (0, *row), "u1", maxshape=(None, *row), chunks=b.shape), b)
-                for name, b in (("images", image_buffer), ("labels", label_buffer))
-                for row in [b.shape[1:]]
+                (growing_dataset(file, "images", image_buffer), image_buffer),
+                (growing_dataset(file, "labels", label_buffer), label_buffer),
             ]
 
             def append(count):

@@ -1,12 +1,17 @@
 """What the encoders of all formats share: from a record to a row of values, and into a block."""
 
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 from recstream._core.values cimport Slot
 
 from recstream.errors import _BadValue
+
+
+cdef inline PyObject* key_of(PyObject* slot) noexcept:
+    return <PyObject*>(<Slot>slot).key
 
 
 cdef class Encoder:
@@ -54,20 +59,23 @@ cdef class Encoder:
         return 0
 
     cdef bint gather_dict(self, Value* row, dict record) except -1:
-        cdef Py_ssize_t i, found = 0
+        cdef Py_ssize_t i, position = 0, found = 0
+        cdef PyObject* slot  # borrowed, since counting references would be a tenth of the work
+        cdef PyObject* key
         cdef PyObject* given
-        cdef Slot slot
         for i in range(len(self.slots)):
-            slot = <Slot>self.slots[i]
-            given = PyDict_GetItemWithError(record, slot.key)
+            slot = PyTuple_GET_ITEM(self.slots, i)
+            # Most records have the schema's very keys, in its order, and need no hashing.
+            if not PyDict_Next(record, &position, &key, &given) or key != key_of(slot):
+                given = PyDict_GetItemWithError(record, <object>key_of(slot))
             if given != NULL:
                 found += 1
                 value = <object>given
-            elif slot.optional:
+            elif (<Slot>slot).optional:
                 value = None
             else:
                 return False
-            slot.fill(&row[i], value)
+            (<Slot>slot).fill(&row[i], value)
         return found == len(record)
 
     cdef int append(self, Block block, Value* row, Py_ssize_t size) except -1:

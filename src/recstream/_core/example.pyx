@@ -229,7 +229,7 @@ cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* va
 cdef inline uint8_t* put_short_entry(
     uint8_t* out, const Entry* entry, const Value* value
 ) noexcept nogil:
-    cdef uint8_t size = <uint8_t>value.size
+    cdef Py_ssize_t size = value.size
     out[0], out[1], out[2], out[3] = FIRST, value.outer_size - 2, FIRST, entry.key_size
     out = put_bytes(out + 4, entry.key, entry.key_size)
     out[0], out[1], out[2], out[3] = SECOND, size + 4, entry.list_tag, size + 2

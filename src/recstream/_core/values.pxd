@@ -46,6 +46,7 @@ cdef class Slot:
     cdef Kind kind
     cdef Py_ssize_t itemsize
     cdef bint as_bytes, optional, sequence
+    cdef bint single  # one number
     cdef int type_number  # NumPy's
     cdef int64_t low, high  # for integers
     cdef bint capped  # uint64 that must stay below 2**63
@@ -58,7 +59,7 @@ cdef class Slot:
     cdef int fill(self, Value* value, object given) except -1
     cdef int take(self, Value* value, object given) except -1
     cdef int take_step(self, Value* value, object given) except -1
-    cdef int take_number(self, void* out, object given) except -1
+    cdef inline int take_number(self, void* out, object given) except -1
     cdef int take_numbers(self, Value* value, object given) except -1
     cdef int take_blob(self, Value* value, object given) except -1
     cdef int take_parts(self, Value* value, object given, bint steps) except -1

@@ -101,6 +101,7 @@ cdef class Slot:
         self.ndim = len(column.shape)
         for axis, length in enumerate(column.shape):
             self.shape[axis] = -1 if length is None else length
+        self.single = not (self.ndim or self.sequence or is_blob(self.kind))
         dtype = np.dtype(object if is_blob(self.kind) else column.dtype)
         self.itemsize = dtype.itemsize
         self.type_number = dtype.num
@@ -111,7 +112,9 @@ cdef class Slot:
             self.low, self.high = np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**63 - 1)
 
     cdef int fill(self, Value* value, object given) except -1:
-        if not self.take(value, given) and not self.take(value, self.make_plain(given)):
+        if self.single and self.take_number(&value.scalar, given):
+            value.data, value.count = <const uint8_t*>&value.scalar, 1
+        elif not self.take(value, given) and not self.take(value, self.make_plain(given)):
             raise SystemError(f"the check of {self.key!r} gave a value that is not plain")
         return 0
 
@@ -159,7 +162,7 @@ cdef class Slot:
                     return False
         return point(value, data, count, given)
 
-    cdef int take_number(self, void* out, object given) except -1:
+    cdef inline int take_number(self, void* out, object given) except -1:
         cdef int overflow = 0
         cdef int64_t whole
         cdef double real
@@ -176,6 +179,8 @@ cdef class Slot:
                 return False
             if self.itemsize == 8:
                 memcpy(out, &whole, 8)
+            elif self.itemsize == 1:
+                memcpy(out, &whole, 1)
             else:
                 memcpy(out, &whole, self.itemsize)
             return True
