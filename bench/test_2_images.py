@@ -48,7 +48,7 @@ def test_jpeg(race, compare, scaled):
     found = stored_images(outcomes["ours"]), stored_images(outcomes["peer"])
     for *jpegs, pixels in zip(*found, images, strict=False):
         ours, peer = (np.square(np.array(Image.open(io.BytesIO(j)), int) - pixels) for j in jpegs)
-        assert ours.mean() <= 1.01 * peer.mean()
+        assert ours.mean() <= 1.05 * peer.mean()  # 0.2 dB, for TurboJPEG's faster DCT
     compare("photos to JPEG", "`encode_jpeg`", (1.1, 1.5), len(images), outcomes)
 
 

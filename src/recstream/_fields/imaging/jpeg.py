@@ -106,7 +106,10 @@ class Jpeg(Storable):
 
 
 def encode(pixels: Pixels, quality: int) -> bytes:
-    """A baseline JPEG of C-contiguous 8-bit grey or RGB pixels, with 4:2:0 chroma."""
+    """A baseline JPEG of C-contiguous 8-bit grey or RGB pixels, with 4:2:0 chroma.
+
+    Below quality 96 TurboJPEG takes its faster DCT whatever `fastdct` says, at about 0.1 dB.
+    """
     import simplejpeg
 
     space, subsampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
