@@ -1,4 +1,5 @@
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -98,3 +99,44 @@ def test_a_batch_of_images(tmp_path):
         writer.write_batch({"image": images, "id": range(5)})
     stored = [example["image"] for example in oracle.examples(writer.files)]
     assert stored == [[image.tobytes()] for image in images]
+
+
+class OnDisk:
+    """A column whose values take memory only once it is sliced."""
+
+    def __len__(self):
+        return 300
+
+    def __getitem__(self, rows):
+        return [bytes(100_000) for _ in range(300)[rows]]
+
+
+def read_only(array):
+    array.flags.writeable = False
+    return array
+
+
+WIDE_BATCHES = {
+    "range checked": lambda: {
+        "x": (rs.Array("uint64", 8192), read_only(np.ones((400, 8192), "u8")))
+    },
+    "sequences": lambda: {
+        f"x{n}": (rs.Sequence(rs.Array("float32", 32)), np.ones((2000, 1, 32), "f4"))
+        for n in range(50)
+    },
+    "blobs on disk": lambda: {"x": ("bytes", OnDisk())},
+    "beside an array": lambda: {"x": ("bytes", OnDisk()), "y": ("int64", np.arange(300))},
+}
+
+
+@pytest.mark.parametrize("kind", WIDE_BATCHES)
+def test_no_temporary_has_the_size_of_the_batch(tmp_path, kind):
+    entries = WIDE_BATCHES[kind]()
+    schema = {name: field for name, (field, _) in entries.items()}
+    tracemalloc.start()
+    try:
+        with rs.RecordWriter(tmp_path / "a", schema, memory="8MB") as writer:
+            writer.write_batch({name: rows for name, (_, rows) in entries.items()})
+        assert tracemalloc.get_traced_memory()[1] < 12_000_000
+    finally:
+        tracemalloc.stop()

@@ -10,7 +10,7 @@ import numpy as np
 
 from recstream._core.encoder import Encoder
 from recstream._core.intake import Rows
-from recstream._fields.base import Field
+from recstream._fields.base import Column, Field
 from recstream._fields.schema import Schema, as_dict
 from recstream.errors import _BadValue, _preview
 
@@ -35,14 +35,12 @@ class Batch:
 
     def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:
         """Arrays that `schema` takes as they are need no temporary, so they may be cut coarsely."""
-        dtypes = {column.key: column.dtype for column in schema.columns} if schema else {}
-        heads = [
-            _slice(column, 0, 1)
-            for name, column in self.columns.items()
-            if not _is_plain(column, dtypes.get(name))
-        ]
-        width = sum(head.size for head in heads if isinstance(head, np.ndarray))
-        step = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, width)))
+        stored = {column.key: column for column in schema.columns} if schema else {}
+        if all(_is_plain(rows, stored.get(name)) for name, rows in self.columns.items()):
+            step = _CHUNK_ROWS
+        else:
+            width = sum(_width(_slice(rows, 0, 1)) for rows in self.columns.values())
+            step = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, width)))
         for start in range(0, self.count, step):
             yield self._chunk(start, min(start + step, self.count))
 
@@ -105,11 +103,23 @@ def _for_core(field: Field, rows: Any, count: int) -> Any:
     return tuple(rows.tolist() if rows.ndim == 1 and rows.dtype.kind in "STU" else rows)
 
 
-def _is_plain(column: Any, dtype: str | None) -> bool:
-    if type(column) not in (np.ndarray, np.memmap) or column.dtype.kind not in "biuf":
+def _is_plain(rows: Any, column: Column | None) -> bool:
+    if column is None or column.sequence or column.largest is not None:
         return False
-    laid_out = column.flags.c_contiguous and column.flags.aligned and column.dtype.isnative
-    return bool(laid_out and column.dtype.name == dtype)
+    if type(rows) not in (np.ndarray, np.memmap) or rows.dtype.kind not in "biuf":
+        return False
+    laid_out = rows.flags.c_contiguous and rows.flags.aligned and rows.dtype.isnative
+    return bool(laid_out and rows.dtype.name == column.dtype)
+
+
+def _width(head: Any) -> int:
+    """The values in a slice. A column on disk loads its blobs too, so eight bytes count as one."""
+    if isinstance(head, np.ndarray):
+        if head.dtype != object:
+            return max(head.size, head.nbytes // 8)
+        head = list(head.flat)
+    blobs = sum(len(value) for value in head if isinstance(value, (bytes, bytearray, str)))
+    return len(head) + blobs // 8 + sum(v.size for v in head if isinstance(v, np.ndarray))
 
 
 def _length(name: Any, column: Any) -> int:
