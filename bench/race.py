@@ -67,7 +67,7 @@ class Race:
         ctypes.CDLL(None).malloc_trim(0)  # or memory that others freed would hide its own
         before = reset_peak()
         write(path)
-        growth = resident("VmHWM") - before
+        growth = max(0, resident("VmHWM") - before)
         files = [file for file in Path(path).parent.iterdir() if not file.name.startswith("_")]
         return Outcome(path, sum(file.stat().st_size for file in files), growth)
 
