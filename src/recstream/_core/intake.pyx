@@ -57,18 +57,18 @@ cdef class Intake:
         raise NotImplementedError
 
     def add(self, record):
-        if not self.take_plain(record):
-            self.take(record)
+        self.take(record)
 
     @cython.final
-    cdef inline bint take_plain(self, record) except -1:
-        if self.encoder is None or self.block is None:
-            return False
-        cdef bint taken = self.encoder.append_plain(self.block, record)
-        self.packed += taken
-        return taken
+    cdef inline int take(self, record) except -1:
+        cdef bint ready = self.encoder is not None and self.block is not None
+        if ready and self.encoder.append_plain(self.block, record):
+            self.packed += 1
+        else:
+            self.take_any(record)
+        return 0
 
-    cdef take(self, record):
+    cdef take_any(self, record):
         cdef Encoder encoder = self.encoder
         if encoder is None:
             return self.add_slowly(record)
@@ -262,5 +262,4 @@ the writer stays usable.
         if self._intake is None:
             raise TypeError("the writer was not initialised")
         self._intake.note_thread()
-        if not self._intake.take_plain(record):
-            self._intake.take(record)
+        self._intake.take(record)

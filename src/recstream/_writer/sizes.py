@@ -19,7 +19,7 @@ _LARGEST_BLOCK = 4 * 1024 * 1024
 # The heaps' share of the 32 MiB that the writer may add to `memory`.
 _FREE_HEAPS = 8 * 1024 * 1024
 # A thread's stack, and the scraps in its heap, cannot be charged to a record.
-_MEMORY_PER_WORKER = 2_000_000
+MEMORY_PER_WORKER = 2_000_000
 
 
 def parse_size(option: str, size: object) -> int:
@@ -50,7 +50,7 @@ class Budget:
     @classmethod
     def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
         block = min(max(memory // 32 // ALIGNMENT * ALIGNMENT, _SMALLEST_BLOCK), _LARGEST_BLOCK)
-        workers = min(workers, memory // _MEMORY_PER_WORKER)
+        workers = min(workers, memory // MEMORY_PER_WORKER)
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
         # open and one that is with the disk. The file has two buffers of the same size.
         line = memory - (BLOCKS_IN_LINE + 5) * block - memory // 8

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import errno
 import fcntl
 import functools
@@ -12,8 +11,9 @@ import os
 import statistics
 import time
 
+from recstream._core.heap import Pages
+
 _BLOCK = 4 << 20
-_HUGE_PAGE = 2 << 20
 _FIRST_SIZE = 256 << 10
 _MOST_GROWTH = 4
 _RUNS = 3
@@ -87,12 +87,7 @@ def plain_rate(path: str, seconds: float, most_bytes: int, *, direct: bool) -> f
 @functools.cache
 def _noise() -> memoryview:
     """In huge pages if it can be: from small ones, a fast disk may take only half as much."""
-    memory = mmap.mmap(-1, _BLOCK + _HUGE_PAGE, flags=mmap.MAP_PRIVATE)
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        with contextlib.suppress(OSError):
-            memory.madvise(mmap.MADV_HUGEPAGE)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    block = memoryview(memory)[-address % _HUGE_PAGE :][:_BLOCK]
+    block = memoryview(Pages(_BLOCK))
     block[:] = os.urandom(_BLOCK)
     return block
 

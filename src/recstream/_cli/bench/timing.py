@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from recstream._cli.bench.child import peak_memory
 from recstream._cli.bench.results import Measured, Run
 from recstream._cli.bench.workloads import Workload
-
-MEMORY = 256_000_000  # the writer's default
-_MEMORY_PER_WORKER = 2_000_000  # with less, it starts fewer than it was asked for
+from recstream._writer.options import memory_budget
+from recstream._writer.record_writer import DEFAULT_MEMORY
+from recstream._writer.sizes import MEMORY_PER_WORKER
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class Allowance:
 
 
 def budget(workers: int) -> int:
-    return max(MEMORY, workers * _MEMORY_PER_WORKER)
+    """The writer's default, unless that would start fewer workers than it was asked for."""
+    return max(memory_budget(DEFAULT_MEMORY), workers * MEMORY_PER_WORKER)
 
 
 def round_size(workload: Workload, folder: str) -> int:
