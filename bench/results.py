@@ -24,10 +24,6 @@ class Row:
     def ratio(self):
         return self.peer_seconds / self.seconds
 
-    @property
-    def verdict(self):
-        return "aim" if self.ratio >= self.aim else "met" if self.ratio >= self.least else "missed"
-
 
 @dataclass(frozen=True)
 class Check:
@@ -59,7 +55,7 @@ def _cells(row):
         row.work,
         row.peer,
         f"{float(f'{row.records / row.seconds:.3g}'):,.0f}",
-        _stressed(times(row.ratio), row.verdict == "missed"),
+        _stressed(times(row.ratio), row.ratio < row.least),
         f"{row.least:g}x",
         f"{row.aim:g}x",
         f"{row.size / row.seconds / 1e6:,.0f}",

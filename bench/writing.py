@@ -4,8 +4,9 @@ import os
 
 import recstream as rs
 from disk import sync
+from recstream._writer.options import usable_cpus
 
-CPUS = len(os.sched_getaffinity(0))
+CPUS = usable_cpus()
 
 
 def write_each(path, schema, records, **options):
