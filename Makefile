@@ -37,7 +37,7 @@ conformance: .venv-conformance/digits
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core src/recstream/_pipeline
 	.venv-lint/bin/mypy
 
 sanitize:

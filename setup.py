@@ -8,14 +8,15 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CORE = Path("src/recstream/_core")
+PACKAGE = Path("src/recstream")
+CORE = PACKAGE / "_core"
 FLAGS = ["-O3", "-g0", "-fno-plt"]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
 LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 
 extensions = [
     Extension(
-        f"recstream._core.{source.stem}",
+        f"recstream.{source.parent.name}.{source.stem}",
         [source.as_posix()],
         include_dirs=[CORE.as_posix(), numpy.get_include()],
         depends=[header.as_posix() for header in CORE.glob("*.h")],
@@ -23,7 +24,7 @@ extensions = [
         extra_compile_args=[] if sys.platform == "win32" else [*FLAGS, *LAST_FLAGS],
         extra_link_args=LAST_FLAGS,
     )
-    for source in sorted(CORE.glob("*.pyx"))
+    for source in sorted(PACKAGE.glob("*/*.pyx"))
 ]
 
 setup(

@@ -8,7 +8,7 @@ environment=$PWD/.venv-sanitize
 CC=gcc fuzz/install.sh "$environment" test
 
 # Memory figures and resource limits would measure the sanitizer.
-[ $# -gt 0 ] || set -- tests/core tests/fields tests/formats tests/storage tests/writer \
+[ $# -gt 0 ] || set -- tests/core tests/fields tests/formats tests/pipeline tests/storage tests/writer \
     --ignore tests/writer/test_bounded.py \
     --ignore tests/formats/test_hdf5_child.py \
     --ignore tests/formats/test_hdf5_damage.py \

@@ -1,10 +1,7 @@
 """Write machine-learning datasets record by record, in fixed memory."""
 
-from recstream._dataset.dataset import Dataset, is_complete, open
-from recstream._dataset.info import Info, info
-from recstream._dataset.report import Report
-from recstream._dataset.salvage import salvage
-from recstream._dataset.verify import verify
+import typing as _typing
+
 from recstream._fields.array import Array
 from recstream._fields.boxes import Boxes
 from recstream._fields.image import Image
@@ -22,6 +19,32 @@ from recstream.errors import (
     RecstreamError,
     SchemaError,
 )
+
+if _typing.TYPE_CHECKING:
+    from recstream._dataset.public import (
+        Dataset,
+        Info,
+        Report,
+        info,
+        is_complete,
+        open,
+        salvage,
+        verify,
+    )
+else:
+
+    def __getattr__(name: str) -> object:
+        """The names for reading are imported on first use, so that a writer starts sooner."""
+        if name not in __all__:
+            raise AttributeError(f"module 'recstream' has no attribute {name!r}")
+        from recstream._dataset import public
+
+        globals()[name] = found = getattr(public, name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __version__ = "0.1.0"
 

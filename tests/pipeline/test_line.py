@@ -1,10 +1,14 @@
+import gc
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import pytest
 
 from recstream._pipeline.line import Halted, Line
-from recstream._pipeline.pool import Pool, Task
+from recstream._pipeline.pool import Pool
+from recstream._pipeline.task import Task
 
 
 def blocks(future):
@@ -61,6 +65,65 @@ def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
     line.fail(ValueError())
     assert all(isinstance(future.exception(10), Halted) for future in waiting)
     assert line.failure is first
+
+
+@pytest.mark.parametrize(
+    "need",
+    [
+        lambda line, last: line.drain(),
+        lambda line, last: line.enter(999),
+        lambda line, last: line.grow(last, 1999),
+        lambda line, last: line.fill(last, "last", cost=1),
+    ],
+)
+def test_results_gather_only_until_somebody_needs_them_gone(elsewhere, need):
+    line = Line(2000, workers=2)
+    first, last = line.enter(1), line.enter(1)
+    front = elsewhere(line.front, 30)
+    assert blocks(front)
+    line.fill(first, "first", cost=1)
+    assert blocks(front)
+    elsewhere(need, line, last)
+    assert front.result(10) == "first"
+    line.fail(OSError())
+
+
+def test_no_waking_is_lost_while_finalisers_switch_threads(elsewhere):
+    class Slow:
+        def __init__(self):
+            self.cycle = self
+
+        def __del__(self):
+            time.sleep(0)
+
+    line, pool, count = Line(64, workers=1), Pool(3), 5000
+
+    def work(place, number):
+        Slow()
+        line.grow(place, number % 40)
+        line.fill(place, number, cost=1)
+
+    def produce():
+        for number in range(count):
+            Slow()
+            pool.submit(partial(work, line.enter(number % 7), number))
+        line.drain()
+
+    thresholds = gc.get_threshold()
+    gc.set_threshold(1)
+    try:
+        producer = elsewhere(produce)
+        for number in range(count):
+            start = time.monotonic()
+            while (result := line.front(20)) is None:
+                assert time.monotonic() - start < 20
+            assert result == number and time.monotonic() - start < 20
+            line.pop()
+        producer.result(10)
+    finally:
+        gc.set_threshold(*thresholds)
+        line.fail(OSError())
+        pool.stop()
 
 
 def test_a_task_needs_no_free_worker():

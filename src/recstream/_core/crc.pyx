@@ -14,9 +14,6 @@ cdef extern from "crc32c.h" nogil:
     uint32_t crc_portable(uint32_t crc, const uint8_t* data, size_t size)
     uint32_t crc_shift(uint32_t crc, uint64_t bits)
 
-# Less takes a few microseconds, and getting the GIL back can take milliseconds.
-cdef Py_ssize_t WORTH_THE_GIL = 256 * 1024
-
 PATHS = ("folding",) * crc_has_folding() + ("hardware",) * crc_has_hardware() + ("portable",)
 
 

@@ -31,7 +31,9 @@ cdef extern from * nogil:
     #else
     #define prefer_huge_pages(memory, size)
     #endif
+    typedef void *volatile Piece; /* so that the compiler cannot drop an unused allocation */
     """
+    ctypedef void* Piece
     void drop_pages(void* memory, size_t size)
     void prefer_huge_pages(void* memory, size_t size)
 
@@ -102,3 +104,12 @@ def trim(size_t size):
             if pieces[i] != NULL:
                 drop_pages(pieces[i], PIECE)
                 free(pieces[i])
+
+
+def retain(size_t size):
+    """Lets heaps keep twice `size` for their next allocations, and so spares those page faults.
+
+    glibc learns that from the largest piece that has been freed, as when any array is.
+    """
+    cdef Piece piece = malloc(size)
+    free(piece)

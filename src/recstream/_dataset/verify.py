@@ -18,7 +18,8 @@ from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.report import Report, notes_on
 from recstream._formats.reading import Damage, Problem, SeveralTables
-from recstream._pipeline.pool import Pool, Task
+from recstream._pipeline.pool import Pool
+from recstream._pipeline.task import Task
 from recstream._writer.options import usable_cpus
 from recstream._writer.progress import tracked
 from recstream.errors import _BadValue

@@ -17,6 +17,8 @@ from recstream.errors import SchemaError, _preview
 if TYPE_CHECKING:
     from recstream._fields.imaging.geometry import Geometry
 
+_FLAT = frozenset((bytes, str, int, float))  # and immutable
+
 
 @dataclass(frozen=True)
 class Column:
@@ -168,6 +170,8 @@ def image_name(given: object) -> str:
 
 def weigh(value: Any) -> int:
     """The bytes that a plain value occupies."""
+    if type(value) in _FLAT:
+        return sys.getsizeof(value)
     if isinstance(value, np.ndarray) and value.dtype == object:
         value = list(value.flat)
     if isinstance(value, (np.ndarray, memoryview)):
@@ -179,6 +183,8 @@ def weigh(value: Any) -> int:
 
 def keep(value: Any) -> Any:
     """A plain value that shares nothing changeable with `value`."""
+    if type(value) in _FLAT:
+        return value
     if isinstance(value, np.ndarray):
         return np.array(value, order="C")
     if isinstance(value, (memoryview, bytearray)):

@@ -180,7 +180,7 @@ class Image(Field):
 
     def _check(self, value: Any) -> Source:
         source = source_of(value)
-        if isinstance(source, Array):
+        if type(source) is Array:
             if source.header.depth == 16 and self.format in ("jpeg", "raw"):
                 raise _BadValue(
                     f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
@@ -216,8 +216,9 @@ class Image(Field):
 
     def _target(self, header: Header) -> Target:
         target = target_for(header, self._options)
-        shape = _raw_shape(target.geometry.stored, target.channels)
-        if self._settled and self._shape not in (None, shape):
+        if self._shape is None or not self._settled:
+            return target
+        if (shape := _raw_shape(target.geometry.stored, target.channels)) != self._shape:
             raise _BadValue(
                 f"the image has shape {shape} and the first had {self._shape}, but this format "
                 'needs one shape; declare rs.Image("raw", size=(height, width), mode=...)'

@@ -14,8 +14,10 @@ from functools import partial
 import numpy as np
 from isal import isal_zlib
 
-from recstream._pipeline.pool import Pool, Task
-from recstream._storage.sink import Buffer, Copy, Sink, Staged, copy_from
+from recstream._core.buffers import copy_from
+from recstream._pipeline.pool import Pool
+from recstream._pipeline.task import Task
+from recstream._storage.sink import Buffer, Copy, Sink, Staged
 
 # Fixed, so that the output depends on the data alone.
 PIECE_SIZE = 512 * 1024

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-
+from recstream._core.buffers import address_of, copy_from
 from recstream._core.heap import Pages
 from recstream._storage.checksum import Checksum
 from recstream._storage.local import ALIGNMENT, File
@@ -104,7 +103,7 @@ class Sink:
         return staged
 
     def _can_write_in_place(self, view: memoryview) -> bool:
-        return not self._file.takes_direct or (_address(view) - self.size) % ALIGNMENT == 0
+        return not self._file.takes_direct or (address_of(view) - self.size) % ALIGNMENT == 0
 
     def _gather(self, view: memoryview) -> None:
         while view:
@@ -132,12 +131,3 @@ class Sink:
         self._filled = 0
         # The budget has room for one buffer's worth to stay with the disk.
         self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))
-
-
-def copy_from(source: Buffer, out: memoryview, skip: int) -> None:
-    out[:] = memoryview(source)[skip : skip + len(out)]
-
-
-def _address(view: memoryview) -> int:
-    address: int = np.frombuffer(view, np.uint8).__array_interface__["data"][0]
-    return address

@@ -13,11 +13,12 @@ from functools import partial
 from typing import Any
 
 from recstream._core.encoder import Encoder
+from recstream._core.fingerprint import fingerprint
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._pipeline.line import Place
-from recstream._writer.fingerprint import fingerprint
-from recstream._writer.jobs import PLACE_COST, Job, Mark, Result, keep_item, weigh_item
+from recstream._writer.items import keep_item, view_for_fingerprint, weigh_item
+from recstream._writer.jobs import PLACE_COST, Job, Mark, Result
 from recstream._writer.run import Run
 from recstream.errors import RecordError, _BadValue, _preview, _UsageError
 
@@ -28,7 +29,7 @@ class Feeder(Run):
     def add_slowly(self, record: Any) -> None:
         self.check_open()
         try:
-            encoder = self.binding.bind(record)
+            encoder = self.binding.encoder or self.binding.bind(record)
             schema = self.binding.pooled
             checked = schema.check(record) if schema else {}
         except _BadValue as problem:
@@ -53,7 +54,7 @@ class Feeder(Run):
             self.check_open()
             raise self._raised(bare, self.inputs) from problem.__cause__
         # Once the schema is settled, as on resume, such a record goes to the pool.
-        self._put(bare, fingerprint(record) if problem.late else None)
+        self._put(bare, fingerprint(record, view_for_fingerprint) if problem.late else None)
 
     def fast_forward(self) -> int:
         self.check_open()
@@ -166,7 +167,7 @@ class Feeder(Run):
     ) -> None:
         """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
         with self.my_turn():
-            if place := self._enter(weight, fingerprint(given)):
+            if place := self._enter(weight, fingerprint(given, view_for_fingerprint)):
                 job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
                 self.pool.submit(partial(job.run, step, [job, *arguments()]))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from recstream._core.heap import trim
+from recstream._core.heap import retain, trim
 
 
 class Heaps:
@@ -13,8 +13,9 @@ class Heaps:
     Trimming costs the next job its page faults, so it happens only over the allowance.
     """
 
-    def __init__(self, allowance: int) -> None:
+    def __init__(self, allowance: int, block_size: int) -> None:
         self._allowance = allowance
+        self._block_size = block_size
         self._lock = threading.Lock()
         self._sizes: dict[int, int] = {}  # by thread
         self._total = 0
@@ -24,6 +25,8 @@ class Heaps:
         before = self._sizes.get(thread, 0)
         if peak <= before:
             return
+        if not self._sizes:
+            retain(self._block_size)
         with self._lock:
             fits = self._total + peak - before <= self._allowance
             self._sizes[thread] = peak if fits else 0

@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import enum
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeAlias
-
-import numpy as np
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 from recstream._core.block import Block
 from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.schema import blame
-from recstream._pipeline.line import Halted, Line, Place
+from recstream._pipeline.line import Account, Halted, Line, Place
 from recstream._writer.binding import Binding
 from recstream._writer.heaps import Heaps
 from recstream.errors import RecordError, _BadValue, _preview
 
 # The Python objects behind a place in the line.
 PLACE_COST = 2048
-# An item's larger arrays are taken to be shared data, rather than a buffer that is refilled.
-_LARGEST_COPIED_ARRAY = 16 * 1024 * 1024
 
 
-@dataclass(frozen=True)
-class Encoded:
+class Encoded(NamedTuple):
     """One record from the pool."""
 
     block: Block
@@ -34,8 +27,7 @@ class Encoded:
     source: str | None
 
 
-@dataclass(frozen=True)
-class Packed:
+class Packed(NamedTuple):
     """Cheap records. Those before `start` were done by an earlier run."""
 
     block: Block
@@ -46,8 +38,7 @@ class Mark(enum.Enum):
     FILTERED = enum.auto()
 
 
-@dataclass(frozen=True)
-class End:
+class End(NamedTuple):
     inputs: int  # that the writer accepted
 
 
@@ -55,34 +46,20 @@ class End:
 Result: TypeAlias = Packed | Encoded | Mark | End | BaseException
 
 
-class Job:
-    """Turns one input into its place's result, and is that input's account with the budget."""
+class Job(Account):
+    """Turns one input into its place's result."""
+
+    __slots__ = ("_binding", "_changes", "_heaps", "_skip", "geometry")
 
     geometry: Geometry
 
     def __init__(
         self, line: Line[Result], place: Place[Result], heaps: Heaps, binding: Binding, skip: bool
     ) -> None:
-        self._line = line
-        self._place = place
         self._heaps = heaps
-        # Paid for and not in use. It is kept until the job ends, since the result of one step
-        # would otherwise be outside the budget while the job waited to pay for it.
-        self._credit = 0
         self._binding = binding
         self._skip = skip
         self._changes: dict[str, None] = {}  # an ordered set
-
-    def hold(self, nbytes: int) -> None:
-        if nbytes > self._credit:
-            self._line.grow(self._place, nbytes - self._credit)
-        self._credit = max(0, self._credit - nbytes)
-
-    @contextlib.contextmanager
-    def working(self, nbytes: int) -> Iterator[None]:
-        self.hold(nbytes)
-        yield
-        self._credit += nbytes
 
     def converted(self, change: str) -> None:
         self._changes[change] = None
@@ -100,10 +77,10 @@ class Job:
             else:
                 result, cost = error, None  # its traceback holds what the job held
         arguments.clear()
-        self._heaps.after_job(self._place.cost)
+        self._heaps.after_job(self.place.cost)
         if isinstance(result, Encoded):
             cost = PLACE_COST + result.block.capacity
-        self._line.fill(self._place, result, cost)
+        self.line.fill(self.place, result, cost)
 
     def encode(self, checked: dict[str, Any]) -> Encoded:
         """The step for a record with pooled fields that `Schema.check` has passed."""
@@ -141,31 +118,3 @@ def _call(fn: Callable[[Any], Any], item: Any) -> Any:
         if isinstance(error, OSError) and isinstance(error.filename, (str, os.PathLike)):
             problem.source = os.fsdecode(error.filename)
         raise problem from error
-
-
-def weigh_item(item: Any) -> int:
-    """The bytes that an item of `write_many` holds while it waits, as far as they can be seen."""
-    parts = item.values() if type(item) is dict else item if type(item) in (list, tuple) else [item]
-    return sum(
-        part.nbytes if isinstance(part, (np.ndarray, memoryview)) else len(part)
-        for part in parts
-        if isinstance(part, (str, bytes, bytearray, memoryview, np.ndarray))
-    )
-
-
-def keep_item(item: Any) -> Any:
-    """`item`, safe from a generator that refills it or an array directly in it."""
-    if type(item) is dict:
-        return {key: _keep_buffer(part) for key, part in item.items()}
-    if type(item) in (list, tuple):
-        return type(item)(map(_keep_buffer, item))
-    return _keep_buffer(item)
-
-
-def _keep_buffer(part: Any) -> Any:
-    if not isinstance(part, (np.ndarray, bytearray, memoryview)):
-        return part
-    mapped = isinstance(part, np.memmap) and part.mode == "r"  # reading it is `fn`'s work
-    if mapped or weigh_item(part) > _LARGEST_COPIED_ARRAY:
-        return part
-    return np.array(part).data if isinstance(part, memoryview) else part.copy()

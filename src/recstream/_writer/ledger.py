@@ -9,11 +9,11 @@ from typing import Any
 
 from recstream._core.block import Block
 from recstream._core.crc import combine
+from recstream._core.fingerprint import fold
 from recstream._storage.leftovers import REJECTS
 from recstream._storage.sink import Sink, Staged
 from recstream._storage.staging import Staging
 from recstream._writer.earlier import Checkpoint, Earlier
-from recstream._writer.fingerprint import fold
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError, _annotate, _BadValue

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from recstream._core.block import Block
 from recstream._core.crc import combine
+from recstream._core.fingerprint import fold
 from recstream._writer.earlier import Earlier
-from recstream._writer.fingerprint import fold
 
 _CURE = (
     'give it the same inputs in the same order, or pass if_exists="overwrite" to start again. '

@@ -15,7 +15,7 @@ from recstream._core.block import Block
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
-from recstream._storage.dry import DryStaging
+from recstream._pipeline.stretch import Stretch
 from recstream._storage.existing import Existing
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.staging import Staging
@@ -55,7 +55,7 @@ class Run(Intake):
         budget = Budget.divide(options.memory, options.workers, bool(target.layout.compression))
         self.line: Line[Result] = Line(budget.line, budget.workers)
         self.pool = Pool(budget.workers)
-        self.heaps = Heaps(budget.heaps)
+        self.heaps = Heaps(budget.heaps, budget.block)
         self.queued = 0  # inputs that took a place of their own; guarded by `turn`
         self._blocks = Blocks(budget.block)
         self._first_raised: int | None = None  # the inputs that there were when a call did
@@ -72,7 +72,11 @@ class Run(Intake):
             target.folder, target.own, self._is_data if options.manifest else None
         )
         self._earlier = Earlier()
-        staging = DryStaging if options.dry_run else Staging
+        staging = Staging
+        if options.dry_run:
+            from recstream._storage.dry import DryStaging
+
+            staging = DryStaging
         settings = settings_of(target, options, binding)
         self._staging = staging(self._existing, options.if_exists, settings, self._resume)
         self.replay = Replay(self._earlier, self._existing.refusal, lambda: self.threaded)
@@ -102,33 +106,22 @@ class Run(Intake):
     def ended(self) -> bool:
         return self._ended.is_set()
 
-    @contextlib.contextmanager
-    def my_turn(self) -> Iterator[None]:
+    def my_turn(self) -> Stretch:
         """For changing the line. An exception in there, even Ctrl-C, ends the run."""
         self._check_caller()
-        with self._inside(), self.turn:
-            self._check_state()
-            yield
+        return Stretch(self._stop_for, self._threads_inside, self.turn, self._check_state)
 
-    @contextlib.contextmanager
-    def _inside(self) -> Iterator[None]:
-        """Marks a stretch in which this thread must not enter the writer a second time."""
-        with self.stopping_on_error():
-            try:
-                self._threads_inside.add(threading.get_ident())
-                yield
-            finally:
-                self._threads_inside.discard(threading.get_ident())
+    def _inside(self) -> Stretch:
+        """In which this thread must not enter the writer a second time."""
+        return Stretch(self._stop_for, self._threads_inside)
 
-    @contextlib.contextmanager
-    def stopping_on_error(self) -> Iterator[None]:
-        try:
-            yield
-        except Halted:
+    def stopping_on_error(self) -> Stretch:
+        return Stretch(self._stop_for)
+
+    def _stop_for(self, error: BaseException) -> None:
+        if isinstance(error, Halted):
             self._raise_failure()
-        except BaseException as error:
-            self.stop(error, keep=isinstance(error, Exception))
-            raise
+        self.stop(error, keep=isinstance(error, Exception))
 
     def check_open(self) -> None:
         self._check_caller()
@@ -233,7 +226,8 @@ class Run(Intake):
         if self._forked or self._reported or self._staging.published:
             return
         reason = f"the writer of {self.target.path} was never closed, so nothing was published"
-        if threading.current_thread() in (*self._threads, *self.pool.threads):
+        thread = threading.current_thread()
+        if thread in self._threads or thread.ident in self.pool.serving:
             self._fail(IncompleteError(reason))
         else:
             self.stop(GeneratorExit())
@@ -355,9 +349,10 @@ class Run(Intake):
                 f"the writer of {self.target.path} belongs to the process that opened it; "
                 "open one in each process, or use write_many in this one"
             )
-        if threading.current_thread() in self.pool.threads:
+        thread = threading.get_ident()
+        if thread in self.pool.serving:
             raise _UsageError("fn cannot use the writer that calls it; return the record instead")
-        if threading.get_ident() in self._threads_inside:
+        if thread in self._threads_inside:
             raise _UsageError(
                 "the writer was called in the middle of its own call, as from a signal handler; "
                 "set a flag there, and close the writer from the loop"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 import re
 from dataclasses import dataclass
-from fractions import Fraction
 
 from recstream._storage.local import ALIGNMENT
 from recstream.errors import _preview, _UsageError
@@ -28,7 +27,8 @@ def parse_size(option: str, size: object) -> int:
     if isinstance(size, str) and (match := _SIZE.fullmatch(size.strip())):
         number, prefix, binary = match.groups()
         power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-        count = int(Fraction(number) * (1024 if binary else 1000) ** power)
+        whole, _, decimals = number.partition(".")
+        count = int(whole + decimals) * (1024 if binary else 1000) ** power // 10 ** len(decimals)
     elif isinstance(size, numbers.Real) and not isinstance(size, bool) and float(size).is_integer():
         count = int(float(size))
     if count <= 0:

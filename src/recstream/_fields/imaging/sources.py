@@ -7,6 +7,7 @@ import mmap
 import os
 import stat
 import sys
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from recstream.errors import _BadValue, _machine_failure, _preview
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_UINT8 = np.dtype(np.uint8)
 _OVERHEAD = 256  # the Python objects around a source's data
 _MAX_FILE_SIZE = (1 << 31) - 1
 _SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
@@ -47,6 +49,8 @@ class Source(abc.ABC):
 
 def source_of(value: Any) -> Source:
     """Checks `value` without reading a file or copying pixels. Raises `_BadValue`."""
+    if type(value) is np.ndarray and value.dtype is _UINT8 and value.ndim == 3:
+        return Array(_checked_pixels(value))
     if isinstance(value, (str, os.PathLike)):
         return File(value)
     if isinstance(value, bytes):
@@ -147,10 +151,7 @@ class Array(Source, Picture):
     def __init__(self, array: Pixels, borrowed: bool = True) -> None:
         self._array = array
         self.borrowed = borrowed  # whether the caller can still change it
-        deep = array.dtype.kind == "u" and array.itemsize == 2
-        self._dtype = np.dtype(np.uint16 if deep else np.uint8)
-        height, width, channels = array.shape
-        self.header = Header(None, height, width, channels, 16 if deep else 8)
+        self._dtype, self.header = _stored_as(array.dtype, array.shape)
 
     def weigh(self) -> int:
         return _OVERHEAD + self._array.size * self._dtype.itemsize
@@ -169,7 +170,7 @@ class Array(Source, Picture):
 
     def _copy(self) -> Pixels:
         pixels = copy_as(self._array, self._dtype)
-        if self._array.dtype == np.bool_:
+        if self._array.dtype.kind == "b":
             pixels *= 255
         return pixels
 
@@ -213,6 +214,12 @@ class _Refused(Source):
 def is_pil_image(value: object) -> bool:
     # Nobody can hold a PIL image unless Pillow is imported.
     return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+@lru_cache(256)
+def _stored_as(dtype: np.dtype[Any], shape: tuple[int, int, int]) -> tuple[np.dtype[Any], Header]:
+    deep = dtype.kind == "u" and dtype.itemsize == 2
+    return np.dtype(np.uint16 if deep else np.uint8), Header(None, *shape, 16 if deep else 8)
 
 
 def _checked_pixels(array: Pixels) -> Pixels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from recstream.errors import _BadValue
 CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 
 _MAX_SIDES = {"JPEG": jpeg_markers.MAX_SIDE, "PNG": png_chunks.MAX_SIDE}
+_MOST_PLANS = 256  # most sources have a few common sizes
 _MAX_SAMPLES = (1 << 29) - 1  # TensorFlow's decoders refuse more
 
 
@@ -42,6 +44,7 @@ class Target(NamedTuple):
     depth: int
 
 
+@lru_cache(_MOST_PLANS)
 def target_for(header: Header, options: Options) -> Target:
     """Applies a declaration to a header. Raises `_BadValue` if the result is too large."""
     format = options.format.upper()
@@ -77,14 +80,22 @@ def store(picture: Picture, target: Target, options: Options, job: Job) -> bytes
                 picture.verify()
         return picture.data
 
-    _, geometry, channels, depth = target
-    shrink = picture.shrink_for(*geometry.before_turning)
-    cost = picture.decode_cost(shrink) + transform_cost(header, shrink, geometry, channels, depth)
-    with job.working(cost + _encode_cost(target)):
+    geometry = target.geometry
+    shrink = picture.shrink_for(*geometry.before_turning) if geometry.resized else 1
+    cost, changes = _plan(header, target, shrink)
+    with job.working(picture.decode_cost(shrink) + cost):
         value = _convert(picture, shrink, target, options.quality)
-    for change in _changes(header, target):
+    for change in changes:
         job.converted(change)
     return value
+
+
+@lru_cache(_MOST_PLANS)
+def _plan(header: Header, target: Target, shrink: int) -> tuple[int, tuple[str, ...]]:
+    """The bytes that a conversion needs once it has decoded, and the changes that it makes."""
+    _, geometry, channels, depth = target
+    cost = transform_cost(header, shrink, geometry, channels, depth) + _encode_cost(target)
+    return cost, tuple(_changes(header, target))
 
 
 def _meets(header: Header, target: Target) -> bool:

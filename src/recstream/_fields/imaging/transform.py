@@ -17,6 +17,9 @@ def transform(
 
     Steps that lessen the data come first, and those that add to it last.
     """
+    untouched = pixels.shape == (*geometry.stored, channels) and geometry.orientation == 1
+    if untouched and shrink == 1 and pixels.itemsize * 8 == depth:
+        return packed(pixels)
     if has_alpha(pixels.shape[2]) and not has_alpha(channels):
         pixels = pixels[..., :-1]
     if has_colour(pixels.shape[2]) and not has_colour(channels):
@@ -79,13 +82,12 @@ def packed(pixels: Pixels) -> Pixels:
 
 def copy_as(pixels: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
     """A C-contiguous copy, cast without checks."""
+    if pixels.flags.c_contiguous or pixels[0].flags.c_contiguous:
+        return pixels.astype(dtype, "C")
+    # NumPy would run its inner loop over the few channels, which is several times slower.
     out = np.empty(pixels.shape, dtype)
-    if pixels[0].flags.c_contiguous:
-        out[...] = pixels
-    else:
-        # NumPy would run its inner loop over the few channels, which is several times slower.
-        for channel in range(pixels.shape[2]):
-            out[..., channel] = pixels[..., channel]
+    for channel in range(pixels.shape[2]):
+        out[..., channel] = pixels[..., channel]
     return out
 
 

@@ -9,12 +9,13 @@ from functools import partial
 
 import numpy as np
 
+from recstream._core.buffers import copy_from
 from recstream._core.rows import Cells
 from recstream._fields.base import Column
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.chunk_index import ChunkIndex
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE, SMALLEST_COLLECTION, Message
-from recstream._storage.sink import Copy, Sink, copy_from
+from recstream._storage.sink import Copy, Sink
 
 Parts = list[bytes] | list[bytearray]
 

@@ -6,8 +6,7 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, Shard, row_encoder
-from recstream._formats.hdf5.shard import HDF5Shard
+from recstream._formats.base import Format, Shard, ShardWriter, row_encoder
 from recstream._formats.reading import ShardReader, Stored
 from recstream.errors import SchemaError
 
@@ -39,7 +38,9 @@ class HDF5(Format):
                 raise SchemaError(f"field {column.key!r}: {problem}")
         return row_encoder(schema, big_endian=False)
 
-    def open_shard(self, shard: Shard) -> HDF5Shard:
+    def open_shard(self, shard: Shard) -> ShardWriter:
+        from recstream._formats.hdf5.shard import HDF5Shard
+
         return HDF5Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:

@@ -23,7 +23,7 @@ from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
 from recstream._formats.hdf5.structures import Message
-from recstream._pipeline.pool import Task
+from recstream._pipeline.task import Task
 from recstream._storage.sink import Staged
 
 # Several chunks fit h5py's cache of 1 MiB. Each column has one open, so many get smaller ones.

@@ -1,0 +1,113 @@
+"""A cheap checksum of an input that is not yet encoded, the same in every run of a program.
+
+It looks only at what is sure to repeat, and at little of that. Journals store what it gives, so
+changing it takes a new format version.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from recstream._core.crc cimport extend
+
+import numpy as np
+
+cnp.import_array()
+
+cdef enum:
+    MOST_BYTES = 4096
+    MOST_PARTS = 32  # of one container
+    MOST_VALUES = 128
+    MOST_KEYS = 1024  # to sort
+    DEEPEST = 4
+
+cdef tuple INTEGERS = (int, np.integer)
+cdef tuple FLOATS = (float, np.floating)
+
+
+def fingerprint(value, view):
+    """`view(value)` gives the text of a path, or the parts of an object of any other type."""
+    cdef Digest digest = Digest.__new__(Digest)
+    try:
+        digest.add(value, DEEPEST, view)
+    except Exception:  # whatever is wrong with the value is for its real reader to say
+        return 0
+    return digest.crc
+
+
+def fold(uint64_t digest, uint64_t position, uint64_t print_):
+    """`digest`, with one more input's fingerprint."""
+    cdef uint64_t[3] numbers = [digest, position, print_]
+    return extend(0, <const uint8_t*>numbers, sizeof(numbers))
+
+
+@cython.final
+cdef class Digest:
+    """The CRC of a number for each value: its own, its checksum, or its count of parts."""
+
+    cdef uint32_t crc
+    cdef int count
+
+    cdef void put(self, uint64_t number) noexcept:
+        self.crc = extend(self.crc, <const uint8_t*>&number, 8)
+        self.count += 1
+
+    cdef int add(self, value, int depth, view) except -1:
+        if self.count == MOST_VALUES:
+            return 0
+        if isinstance(value, str):
+            self.put(of_text(value))
+        elif isinstance(value, (bytes, bytearray)):
+            self.put(of_middle(value, len(value), 1))
+        elif isinstance(value, INTEGERS):
+            self.put(int(value) & 0xFFFFFFFFFFFFFFFF)
+        elif isinstance(value, FLOATS):
+            self.put(of_bytes(float(value).hex().encode()))
+        elif is_numbers(value):
+            self.put(of_array(value))
+        elif isinstance(value, (list, tuple)):
+            self.add_parts(value[:MOST_PARTS] if depth else (), depth, view)
+        elif isinstance(value, dict) and len(value) <= MOST_KEYS:  # other mappings may load values
+            keys = sorted(value)[:MOST_PARTS] if depth else ()
+            self.add_parts([value[key] for key in keys], depth, view)
+        elif isinstance(seen := view(value), str):
+            self.put(of_text(seen))
+        else:
+            self.add_parts(seen[:MOST_PARTS] if depth else (), depth, view)
+        return 0
+
+    cdef int add_parts(self, parts, int depth, view) except -1:
+        self.put(len(parts))
+        for part in parts:
+            self.add(part, depth - 1, view)
+        return 0
+
+
+cdef bint is_numbers(value) except -1:
+    if not cnp.PyArray_Check(value) or cnp.PyArray_ITEMSIZE(value) > 8:
+        return False
+    return cnp.PyArray_ISBOOL(value) or cnp.PyArray_ISINTEGER(value) or cnp.PyArray_ISFLOAT(value)
+
+
+cdef uint32_t of_bytes(bytes data, uint32_t crc=0) noexcept:
+    return extend(crc, data, len(data))
+
+
+cdef uint32_t of_text(text) except? 0:
+    """Not of a whole path, since a resumed job may find its files mounted elsewhere."""
+    end = "/".join(text[max(0, len(text) - MOST_BYTES):].rsplit("/", 2)[-2:])
+    return of_bytes(end.encode("utf-8", "surrogatepass"))
+
+
+cdef uint32_t of_middle(const uint8_t* data, Py_ssize_t count, Py_ssize_t itemsize) noexcept:
+    cdef Py_ssize_t taken = min(count, MOST_BYTES // itemsize)
+    return extend(<uint32_t>count, data + (count - taken) // 2 * itemsize, taken * itemsize)
+
+
+cdef uint32_t of_array(array) except? 0:
+    """The same in any stride."""
+    cdef Py_ssize_t count = cnp.PyArray_SIZE(array), itemsize = cnp.PyArray_ITEMSIZE(array)
+    if cnp.PyArray_IS_C_CONTIGUOUS(array):
+        return of_middle(<const uint8_t*>cnp.PyArray_DATA(array), count, itemsize)
+    cdef Py_ssize_t taken = min(count, MOST_BYTES // itemsize), start = (count - taken) // 2
+    return of_bytes(np.asarray(array).flat[start:start + taken].tobytes(), <uint32_t>count)

@@ -1,0 +1,206 @@
+"""One queue that gives both order and back-pressure.
+
+Work takes its place in the line before it is done, and pays for the place in bytes. Places are
+filled in any order, and leave from the front. The GIL guards every field: see `waiters`.
+"""
+
+cimport cython
+
+from recstream._pipeline.waiters cimport FOR_EVER, Waiters
+
+from time import perf_counter
+
+# Waking a thread costs as much as storing several results, so under load they are left to gather.
+cdef Py_ssize_t WORTH_WAKING = 16
+
+
+class Halted(BaseException):
+    """The line has a `failure`. Not an `Exception`, so that nothing takes it for a bad record."""
+
+
+@cython.final
+cdef class Place:
+    cdef readonly Py_ssize_t cost
+    cdef object result  # None until it is filled
+
+
+@cython.final
+cdef class Line:
+    """Holds at most `limit` bytes, plus whatever its front place needs.
+
+    New places may use only half of the limit. The rest is for work under way to grow into:
+    otherwise queued input would fill the budget, and leave room for one encoder at a time.
+    """
+
+    cdef readonly Py_ssize_t entry_limit
+    cdef readonly object failure
+    cdef public double waited_seconds  # by producers
+    cdef Py_ssize_t limit, most_unfilled, most_places
+    cdef Py_ssize_t used, unfilled, departed
+    cdef bint short_of_bytes  # whether a producer waits for that reason
+    cdef list places
+    cdef Waiters entry, growth, front_filled, departure
+
+    def __init__(self, limit, Py_ssize_t workers):
+        self.limit = min(limit, 2**62)
+        self.entry_limit = self.limit // 2
+        # Enough to keep every worker busy, also while the front is slow, and no more.
+        self.most_unfilled = 6 * workers
+        self.most_places = 64 * workers
+        self.places = []
+        self.entry, self.growth, self.front_filled, self.departure = [Waiters() for _ in range(4)]
+
+    def __len__(self):
+        return len(self.places)
+
+    cpdef wait_for_room(self, Py_ssize_t cost):
+        while self.alive() and self.places and not self.admits(cost):
+            self.short_of_bytes = self.used + cost > self.entry_limit
+            waited = self.wait(self.entry, FOR_EVER, self.short_of_bytes)
+            self.waited_seconds += waited
+        self.short_of_bytes = False
+
+    def enter(self, Py_ssize_t cost):
+        """Waits for room, and takes the last place. One thread at a time may call it."""
+        cdef Place place = Place.__new__(Place)
+        place.cost = cost
+        self.wait_for_room(cost)
+        self.places.append(place)
+        self.used += cost
+        self.unfilled += 1
+        return place
+
+    cpdef grow(self, Place place, Py_ssize_t extra):
+        """Waits until `place` may hold `extra` more bytes. The front one never waits."""
+        while self.alive() and self.used + extra > self.limit and place is not self.places[0]:
+            self.wait(self.growth, FOR_EVER, True)
+        place.cost += extra
+        self.used += extra
+
+    def fill(self, Place place not None, result not None, cost=None):
+        """Completes `place`. With `cost` it holds so many bytes from now on, and is in no hurry."""
+        cdef Py_ssize_t freed = 0 if cost is None else place.cost - cost
+        if self.failure is not None:
+            return
+        place.result = result
+        self.unfilled -= 1
+        self.shrink(place, freed)
+        if cost is None or not self.may_gather():
+            self.offer_front()
+
+    def front(self, double timeout):
+        """The front place's result, or None if it takes too long. The place stays."""
+        if self.alive() and not self.has_result():
+            self.front_filled.wait(self.front_filled.wakings, timeout)
+        return (<Place>self.places[0]).result if self.alive() and self.places else None
+
+    def pop(self):
+        """Lets the front place leave, and frees its bytes."""
+        self.alive()
+        cdef Place place = self.places.pop(0)
+        result, place.result = place.result, None  # freed only at the end
+        self.departed += 1
+        self.shrink(place, place.cost)
+        self.departure.wake_all()
+        del result
+
+    def drain(self, timeout=None):
+        """Waits, at most `timeout`, until all that is now in the line has left."""
+        cdef Py_ssize_t goal = self.departed + len(self.places)
+        cdef double left = FOR_EVER if timeout is None else timeout
+        while self.alive() and self.departed < goal and left != 0:
+            waited = self.wait(self.departure, left, True)
+            self.waited_seconds += waited
+            if left != FOR_EVER:
+                left = max(0.0, left - waited)
+
+    def fail(self, error not None):
+        """Keeps the first error. Every call that waits, or would, then raises `Halted`."""
+        cdef Waiters waiters
+        if self.failure is None:
+            self.failure = error
+            self.places.clear()
+            for waiters in (self.entry, self.growth, self.front_filled, self.departure):
+                waiters.wake_all()
+
+    cdef int shrink(self, Place place, Py_ssize_t freed) except -1:
+        place.cost -= freed
+        self.used -= freed
+        self.growth.wake_all()
+        if self.admits(0) and 2 * self.unfilled <= self.most_unfilled:  # room for several
+            self.entry.wake_all()
+        return 0
+
+    cdef bint may_gather(self) noexcept:
+        """Whether more results are coming, and leaving these in the line holds nobody up."""
+        return (
+            0 < self.unfilled
+            and len(self.places) - self.unfilled < WORTH_WAKING
+            and self.used < self.entry_limit // 2
+            and not (self.short_of_bytes or self.growth.locks or self.departure.locks)
+        )
+
+    cdef int offer_front(self) except -1:
+        return self.front_filled.wake_all() if self.has_result() else 0
+
+    cdef bint has_result(self) noexcept:
+        return len(self.places) > 0 and (<Place>self.places[0]).result is not None
+
+    cdef bint alive(self) except -1:
+        if self.failure is not None:
+            raise Halted
+        return True
+
+    cdef bint admits(self, Py_ssize_t cost) noexcept:
+        return (
+            self.used + cost <= self.entry_limit
+            and self.unfilled < self.most_unfilled
+            and len(self.places) < self.most_places
+        )
+
+    cdef double wait(self, Waiters waiters, double timeout, bint for_departure) except -1:
+        """Returns the seconds that it took."""
+        cdef size_t wakings = waiters.wakings
+        cdef double start = perf_counter()
+        if for_departure:
+            self.offer_front()
+        waiters.wait(wakings, timeout)
+        return perf_counter() - start
+
+
+cdef class Account:
+    """What the work for one place has paid for."""
+
+    cdef readonly Line line
+    cdef readonly Place place
+    # Paid for and not in use. It is kept until the work ends, since the result of one step
+    # would otherwise be outside the budget while the next waited to pay for it.
+    cdef Py_ssize_t credit
+
+    def __cinit__(self, Line line not None, Place place not None, *arguments):
+        self.line, self.place = line, place
+
+    cpdef hold(self, Py_ssize_t nbytes):
+        """Waits until the budget has `nbytes` for the rest of the work."""
+        if nbytes > self.credit:
+            self.line.grow(self.place, nbytes - self.credit)
+        self.credit = max(0, self.credit - nbytes)
+
+    def working(self, Py_ssize_t nbytes):
+        """Waits until the budget has `nbytes` for the `with` block."""
+        cdef Loan loan = Loan.__new__(Loan)
+        loan.account, loan.nbytes = self, nbytes
+        return loan
+
+
+@cython.final
+cdef class Loan:
+    cdef Account account
+    cdef Py_ssize_t nbytes
+
+    def __enter__(self):
+        self.account.hold(self.nbytes)
+
+    def __exit__(self, kind, error, traceback):
+        if error is None:
+            self.account.credit += self.nbytes

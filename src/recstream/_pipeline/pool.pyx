@@ -1,0 +1,66 @@
+"""Worker threads that start only when there is work for them."""
+
+cimport cython
+
+from recstream._pipeline.waiters cimport FOR_EVER, Waiters
+
+from threading import Thread, get_ident
+from time import perf_counter
+
+
+@cython.final
+cdef class Pool:
+    """Runs calls, which must not raise, in the order of submission.
+
+    Unlike an executor's, its threads are daemons, so a stuck call cannot hang the interpreter's
+    exit, and urgent calls jump the queue. The GIL guards every field: see `waiters`.
+    """
+
+    cdef readonly Py_ssize_t size
+    cdef readonly list threads
+    cdef readonly set serving  # the identifiers of those that have not ended
+    cdef readonly double busy_seconds
+    cdef list calls
+    cdef Waiters idle
+    cdef Py_ssize_t started, running
+    cdef bint stopped
+
+    def __init__(self, Py_ssize_t size):
+        self.size = size
+        self.threads, self.serving, self.calls, self.idle = [], set(), [], Waiters()
+
+    def submit(self, call not None, bint urgent=False):
+        if self.stopped:
+            return
+        self.calls.insert(0 if urgent else len(self.calls), call)
+        self.idle.wake_one()
+        if self.started < min(self.size, self.running + len(self.calls)):
+            self.started += 1
+            thread = Thread(target=self._serve, name="recstream-worker", daemon=True)
+            thread.start()
+            self.threads.append(thread)
+
+    def stop(self):
+        """Drops the calls that have not begun. Each thread ends after its current one."""
+        self.stopped = True
+        self.calls.clear()
+        self.idle.wake_all()
+
+    def _serve(self):
+        self.serving.add(get_ident())
+        while not self.stopped:
+            if self.calls:
+                self.run_next()
+            else:
+                self.idle.wait(self.idle.wakings, FOR_EVER)
+        self.serving.discard(get_ident())
+
+    cdef run_next(self):
+        call = self.calls.pop(0)
+        self.running += 1
+        cdef double start = perf_counter()
+        call()
+        del call
+        cdef double seconds = perf_counter() - start
+        self.running -= 1
+        self.busy_seconds += seconds
