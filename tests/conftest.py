@@ -3,10 +3,12 @@ import os
 import threading
 import time
 
+import fsspec
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support.faults import Faults
+from support.objects import Objects
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
@@ -33,3 +35,11 @@ def no_thread_is_left():
 def quick_syncs(monkeypatch):
     """For tests that write thousands of datasets, and never lose real power."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture
+def objects():
+    """An empty store, with the bucket objects://bucket."""
+    fsspec.register_implementation("objects", Objects, clobber=True)
+    Objects.reset()
+    return Objects

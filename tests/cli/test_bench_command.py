@@ -71,7 +71,7 @@ def test_what_hangs_is_ended_and_listed(bench, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("folder", "status", "cure"), [("absent", 1, "Make the folder"), ("file", 2, "Name a folder")]
+    ("folder", "status", "cure"), [("absent", 2, "does not exist"), ("file", 2, "Name a folder")]
 )
 def test_a_wrong_folder_is_refused(bench, folder, status, cure):
     Path("file").touch()
@@ -228,7 +228,8 @@ def given(*rows, scaling=(), **changes):
         (row(encoders=2.4, io=1, cpu=3.8), "encoders"),
         (row(mb=50, caller=0.4, io=0.95, cpu=1.3), "I/O thread"),
         (row(mb=24, caller=0.5, io=1, cpu=1), "I/O thread"),
-        (row(encoders=2, io=1, cpu=2.2), "mixed"),
+        (row("hdf5_gzip", encoders=2, io=1, cpu=2.2), "mixed"),
+        (row("raw", encoders=2, io=1, cpu=2.2), "disk"),
         (row(mb=50, caller=0.5, io=0.5), "mixed"),
     ],
 )
@@ -242,8 +243,11 @@ def test_the_bottleneck_is_the_most_frequent_limit_that_has_a_name():
     assert bottleneck(given(*rows)) == "disk"
 
 
-def jpeg_scaling(*rates):
-    return [row("jpeg", rate, workers=2**n, encoders=2**n) for n, rate in enumerate(rates)]
+def jpeg_scaling(*rates, free_cpus=4):
+    return [
+        row("jpeg", rate, workers=2**n, encoders=2**n, cpu=min(2**n, free_cpus))
+        for n, rate in enumerate(rates)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -258,6 +262,8 @@ def jpeg_scaling(*rates):
         (given(row("tfrecord", caller=1), row("tfrecord_batch", 900)), "work of your own"),
         (given(scaling=jpeg_scaling(100, 200, 390)), "more CPUs should help"),
         (given(scaling=jpeg_scaling(100, 200, 205)), "workers=2"),
+        (given(scaling=jpeg_scaling(100, 105, 105, free_cpus=1)), "only 1.0 of 4 CPUs"),
+        (given(row("jpeg_kept"), row("jpeg_header", 3000)), 'check="header" is 3.0x'),
         (given(row("jpeg"), row("jpeg_kept", 2000)), "keeping them is 2.0x"),
         (given(row("jpeg"), row("png", 200)), "5.0x as fast as PNG"),
     ],
@@ -280,5 +286,5 @@ def test_the_text_fits_a_terminal_and_obeys_no_name(capsys):
     display.show(given(*rows, scaling=jpeg_scaling(100, 200, 390), place=place))
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 80
-    for words in (r"/[red]\x1b[2J", "123,000,000", "3.9x", "The disk in 10 of 11", "generated"):
+    for words in (r"/[red]\x1b[2J", "123,000,000", "3.9x", "The disk in 11 of 12", "generated"):
         assert words in text

@@ -1,8 +1,10 @@
+import _thread
 import gc
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
+from operator import methodcaller
 
 import pytest
 
@@ -124,6 +126,16 @@ def test_no_waking_is_lost_while_finalisers_switch_threads(elsewhere):
         gc.set_threshold(*thresholds)
         line.fail(OSError())
         pool.stop()
+
+
+def test_a_signal_that_came_between_two_waits_is_handled():
+    line = Line(100, workers=2)
+    line.enter(1)
+    with pytest.raises(KeyboardInterrupt):
+        start = time.monotonic()
+        # No bytecode runs between the two calls, so only the wait itself can see the signal.
+        list(map(methodcaller("__call__"), [_thread.interrupt_main, partial(line.drain, 20)]))
+    assert time.monotonic() - start < 20
 
 
 def test_a_task_needs_no_free_worker():

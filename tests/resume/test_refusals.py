@@ -172,7 +172,7 @@ def test_a_live_writer(tmp_path, if_exists):
 @pytest.mark.parametrize("if_exists", ["error", "overwrite", "resume"])
 def test_a_newer_journal(tmp_path, if_exists):
     stop_after(tmp_path / "t", numbered(3))
-    (tmp_path / "_t.partial" / "journal").write_bytes(journal.encode({"format_version": 2}))
+    (tmp_path / "_t.partial" / "journal").write_bytes(journal.encode([{"format_version": 2}]))
     before = contents(tmp_path)
     for use in (lambda path: rs.RecordWriter(path, if_exists=if_exists), rs.open):
         with pytest.raises(rs.RecstreamError, match=r"version 2.*upgrade recstream"):

@@ -12,12 +12,13 @@ import pytest
 from recstream._pipeline.pool import Pool
 from recstream._storage.checksum import Checksum
 from recstream._storage.deflate import PIECE_SIZE, Deflater, _deflate
-from recstream._storage.local import ALIGNMENT, File, Folder
+from recstream._storage.folder import ALIGNMENT
+from recstream._storage.local import LocalFile, LocalFolder
 from recstream._storage.sink import Sink
 
 
 def open_sink(folder, name="file"):
-    return Sink(Folder(str(folder)).create(name), name, 256 * 1024, Checksum(marked=True))
+    return Sink(LocalFolder(str(folder)).create(name), name, 256 * 1024, Checksum(marked=True))
 
 
 def write_at_random(sink, seed):
@@ -54,7 +55,7 @@ def test_any_writes_arrive_whole(tmp_path, request, monkeypatch, seed, disk):
 
 def test_the_error_of_a_write_under_way_is_raised_by_sync(tmp_path):
     (tmp_path / "file").touch()
-    sink = Sink(File(str(tmp_path / "file"), os.O_RDONLY), "file", 256 * 1024, Checksum())
+    sink = Sink(LocalFile(str(tmp_path / "file"), os.O_RDONLY), "file", 256 * 1024, Checksum())
     sink.write(bytes(256 * 1024))
     with pytest.raises(OSError) as caught:
         sink.finish()

@@ -32,7 +32,7 @@ def set_free_space(monkeypatch, free):
 def check_resume(convert, folder, stop=25):
     """`convert(out, **options)` stops after so many inputs, and resumes to a clean run's bytes."""
 
-    def cut_short(order, start=0):
+    def cut_short(order, start, end):
         yield order.at(np.arange(start, stop))
         raise RuntimeError("stopped")
 

@@ -11,13 +11,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MEASURED = """
 import re, PIL.Image, isal.isal_zlib, simplejpeg
-from recstream._storage.local import File
+from recstream._storage.local import LocalFile
 
 def status(key):
     return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
 
-def slow_disk(seconds, append=File.append):
-    File.append = lambda *arguments: (time.sleep(seconds), append(*arguments))
+def slow_disk(seconds, append=LocalFile.append):
+    LocalFile.append = lambda *arguments: (time.sleep(seconds), append(*arguments))
 
 noise = np.random.default_rng(0).integers(0, 256, (2000, 2000), np.uint8)
 texts = [chr(0x4E00 + n) * 8000 for n in range(3000)]

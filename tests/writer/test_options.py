@@ -83,3 +83,9 @@ def test_progress_is_a_bar_on_a_terminal(tmp_path, capsys, monkeypatch):
     write(tmp_path / "[red]t", numbered(3), total=3, progress=True)
     shown = capsys.readouterr().err
     assert "━" in shown and "[red]t" in shown and "3 of 3" in shown
+
+
+def test_any_large_budget_and_number_of_workers(tmp_path):
+    with rs.RecordWriter(tmp_path / "t", workers=10**30, memory=10**40) as writer:
+        writer.write_many(range(50), bytes)
+    assert writer.stats.records == 50

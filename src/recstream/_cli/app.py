@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from recstream._cli import bench, convert, head, info, preview, salvage, verify
+from recstream._cli import bench, convert, head, info, merge, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
 from recstream._cli.terminal import say
@@ -24,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(convert.app, name="convert")
+app.command(cls=Command, epilog=merge.EXAMPLES)(merge.merge)
 app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
 app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
 app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)

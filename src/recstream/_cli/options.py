@@ -24,6 +24,13 @@ def _size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r" *([0-9]{1,9}) */ *([0-9]{1,9}) *", text)
+    if match is None:
+        raise typer.BadParameter(f"{text!r} is not I/N, such as 0/8 for the first of eight")
+    return int(match[1]), int(match[2])
+
+
 def _bytes(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
@@ -80,6 +87,9 @@ class RunOptions:
     tfds: Annotated[
         bool, _writer("", "Add what tfds.builder_from_directory needs. OUT names the split.")
     ] = False
+    part: Annotated[
+        Any, _writer("I/N", "Write share I, from 0, of N. Then run `merge`.", parser=_part)
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +147,9 @@ class WriterOptions:
     workers: Annotated[
         int | None, _writer("N", "Encoder threads. Default: one per CPU.", min=1)
     ] = None
+    spool_dir: Annotated[
+        Path | None, _writer("DIR", "If OUT is a URL: a local folder for one IDX or HDF5 shard.")
+    ] = None
     progress: Annotated[bool, _writer("", "Show progress on stderr.")] = True
 
 
@@ -151,7 +164,8 @@ Paths = Annotated[
 Out = Annotated[
     str,
     typer.Argument(
-        metavar="OUT", help="A file (data/train.tfrecord, data/train.h5) or a prefix (data/train)."
+        metavar="OUT",
+        help="A file (data/train.tfrecord, data/train.h5), a prefix (data/train), or a URL.",
     ),
 ]
 

@@ -6,9 +6,8 @@ import os
 
 from recstream._dataset.found import Found, Listed, Shard
 from recstream._formats.reading import Damage, Problem
-from recstream._storage import manifest
+from recstream._storage import manifest, paths
 from recstream._storage.checksum import Checksum, changed_stretches
-from recstream._storage.local import Folder
 from recstream._storage.names import OwnNames
 
 _CURE = "restore it, or write the dataset again"
@@ -18,7 +17,7 @@ def check_manifest(found: Found) -> list[Problem]:
     """Opening takes a manifest that says what it said. This takes only the same bytes."""
     folder, name = os.path.split(found.path)
     name = OwnNames(name).manifest
-    if not found.listed or Folder(folder).read(name) == manifest.encode(found.settings):
+    if not found.listed or paths.folder_at(folder).read(name) == manifest.encode(found.settings):
         return []
     reason = "its bytes were changed, though not what it says; restore it"
     return [Problem(reason, os.path.join(folder, name))]
@@ -26,9 +25,9 @@ def check_manifest(found: Found) -> list[Problem]:
 
 def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:
     """Each has an offset, unless the file is another of the dataset's."""
-    if not os.path.isfile(path):
+    if not paths.is_file(path):
         return []
-    listed, size = found.listed[path], os.path.getsize(path)
+    listed, size = found.listed[path], paths.size_of(path)
     changed = stretches(path, listed)
     if not changed and size == listed.size:
         return []
@@ -44,7 +43,7 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
 def stretches(path: str, listed: Listed) -> list[range]:
     """The runs of bytes in which the file differs from what was written."""
     runs: list[range] = []
-    blocks = Folder(path).blocks("")
+    blocks = paths.folder_at(path).blocks("")
     for stretch in changed_stretches(blocks, listed.size, listed.crc32c, listed.marks):
         start = runs.pop().start if runs and runs[-1].stop == stretch.start else stretch.start
         runs.append(range(start, stretch.stop))
@@ -70,6 +69,6 @@ def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
 def _twin(found: Found, path: str, size: int) -> Listed | None:
     others = [other for name, other in found.listed.items() if other.size == size and name != path]
     checksum = Checksum()
-    for block in Folder(path).blocks("") if others else ():
+    for block in paths.folder_at(path).blocks("") if others else ():
         checksum.update(block)
     return next((other for other in others if other.crc32c == checksum.crc), None)

@@ -16,6 +16,7 @@ from recstream._dataset.found import Found, Shard
 from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
 from recstream._formats.reading import Damage, Problem
+from recstream._storage.paths import identities
 from recstream.errors import RecstreamError, _BadValue, _preview, _printable, _UsageError
 
 
@@ -78,8 +79,11 @@ class Dataset:
         self._name = _printable(first.path)
         self._format = first.format.name
         self._shards = [shard for found in sources for shard in found.shards]
+        pinned = identities(self.files)
         for shard in self._shards:
-            shard.pin()
+            shard.identities = {
+                path: pinned[path] for path in shard.files.values() if path in pinned
+            }
         first = next((found for found in sources if found.shards), first)
         self._contents = Contents.of(replace(first, shards=self._shards))
         self._starts = [0]  # of each shard that has been counted, and of the next

@@ -14,7 +14,7 @@ from recstream._formats import FORMATS, sniff
 from recstream._formats.base import DATA
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
-from recstream._storage.local import Folder
+from recstream._storage.folder import Folder
 
 _IDX_FILES = [
     re.compile(rf"{start}(?P<end>[-._]idx\d+[-._][a-z]+(\.gz)?)", re.IGNORECASE | re.DOTALL)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import Format
 from recstream._formats.reading import Damage, Problem, ShardReader, Stored
-from recstream._storage.source import Identity, identity_of
+from recstream._storage.folder import Identity
+from recstream._storage.paths import size_of
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError, _printable
 
 COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
@@ -31,6 +31,7 @@ class Shard:
     files: dict[str, str]  # as in `Stored`
     format: str
     records: int | None = None  # from a manifest
+    # If they are set before its first use, `reader` refuses files that have been replaced.
     identities: dict[str, Identity] = field(default_factory=dict)
     # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
     spares: dict[str, str] = field(default_factory=dict)
@@ -43,15 +44,11 @@ class Shard:
     def reader(self) -> ShardReader:
         return FORMATS[self.format].reader(Stored(self.files, self._compression(), self.identities))
 
-    def pin(self) -> None:
-        """Has `reader` refuse files that are replaced from now on."""
-        self.identities = {path: identity_of(os.stat(path)) for path in self.files.values()}
-
     def _compression(self) -> str | None:
         format, compression = sniff.recognise(self.path) or (None, None)
         if format is None:
             return sniff.compression_of(self.path)
-        if format != self.format and os.path.getsize(self.path):
+        if format != self.format and size_of(self.path):
             reason = f"it holds {format}, and its dataset is {self.format}; move it away"
             raise Damage(Problem(reason, self.path))
         return compression

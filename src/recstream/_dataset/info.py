@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +10,7 @@ from recstream._dataset.found import COMPLETE, UNPROVEN, Found
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.report import notes_on
 from recstream._formats.reading import Damage, Problem, SeveralTables
+from recstream._storage.paths import total_size
 
 # Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
 _MOST_COUNTED_BYTES = 2 * 10**9
@@ -38,12 +38,12 @@ class Info:
 
 def info(path: Paths) -> list[Info]:
     """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too."""
-    return [_describe(found) for found in locate(path, several=True)]
+    return [describe(found) for found in locate(path, several=True)]
 
 
-def _describe(found: Found) -> Info:
+def describe(found: Found) -> Info:
     problems, contents = found.problems, Contents()
-    size = sum(os.path.getsize(path) for path in found.files if os.path.isfile(path))
+    size = total_size(found.files)
     records = found.counts.get("records")
     compression = found.settings.get("compression")
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import glob
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -14,13 +15,22 @@ from recstream._dataset.found import UNPROVEN, Found
 from recstream._dataset.nearest import nearest
 from recstream._dataset.survey import Survey
 from recstream._formats.reading import Problem
-from recstream._writer.target import path_text
+from recstream._storage.paths import (
+    absolute,
+    files_matching,
+    is_file,
+    is_file_or_lost,
+    is_folder,
+    path_text,
+    split,
+)
 from recstream.errors import _NotFoundError, _preview, _printable, _UsageError
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
 _MOST_LISTED = 8
+_OWN = re.compile(r"(^|/)_([^/]*|[^/]*\.index/[^/]*|[^/]*\.partial/.*)$", re.DOTALL)
 
 
 def locate(paths: Paths, several: bool = False) -> list[Found]:
@@ -49,17 +59,17 @@ class _Locator:
         self._globbed = False
 
     def add(self, text: str) -> None:
-        folder, name = os.path.split(text)
-        survey = self._survey(os.path.abspath(folder))
-        is_file = _is_file(text)
+        folder, name = split(text)
+        survey = self._survey(absolute(folder))
+        names_a_file = is_file_or_lost(text)
         found = survey.named(name) if name else None
-        if not found and os.path.lexists(text) and survey.is_beside_data(name):
+        if not found and (names_a_file or is_folder(text)) and survey.is_beside_data(name):
             return  # a shell's glob gives these too
-        if is_file and not (found and found.listed):
+        if names_a_file and not (found and found.listed):
             self._add_file(text)
         elif found:
             self._picks.append((found, None))
-        elif os.path.isdir(text):
+        elif is_folder(text):
             self._add_folder(text)
         elif os.path.exists(text):
             raise _UsageError(f"{_printable(text)} is a device or a pipe; save it to a file first")
@@ -75,7 +85,7 @@ class _Locator:
         )
 
     def _add_folder(self, text: str) -> None:
-        survey = self._survey(os.path.abspath(text))
+        survey = self._survey(absolute(text))
         names = survey.names()
         if not names:
             raise _not_found(f"the folder {_printable(text)} holds no dataset", text)
@@ -90,11 +100,7 @@ class _Locator:
         self._picks += [(found, None) for found in filter(None, map(survey.named, names))]
 
     def _add_glob(self, text: str) -> None:
-        files = [
-            path
-            for path in sorted(glob.glob(text, recursive=True))
-            if _is_file(path) and not _is_own(path)
-        ]
+        files = [path for path in files_matching(text) if not _is_own(path)]
         if not files:
             what = "nothing matches" if glob.escape(text) != text else "there is no dataset at"
             raise _not_found(f"{what} {_printable(text)}", text)
@@ -103,7 +109,7 @@ class _Locator:
             self._add_file(path)
 
     def _add_file(self, text: str) -> None:
-        folder, name = os.path.split(path := os.path.abspath(text))
+        folder, name = os.path.split(path := absolute(text))
         if self._survey(folder).is_beside_data(name):
             return
         found = self._survey(folder).owner_of(name)
@@ -135,7 +141,7 @@ def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
         if not set(chosen.files.values()) <= set(shard.files.values()):
             part.pattern = None
     if alone and part.shards:
-        absent = [path for path in picked if not os.path.isfile(path)]
+        absent = [path for path in picked if not is_file(path)]
         part.missing, part.strays = [each for each in found.missing if each.file in absent], []
         part.damage = [problem for problem in found.damage if problem.file in picked]
     part.damage = part.damage + [
@@ -181,18 +187,9 @@ def _side_by_side(one: Found, other: Found) -> Found | None:
     )
 
 
-def _is_file(path: str) -> bool:
-    """A link to nothing counts, so that it is reported as missing."""
-    return os.path.isfile(path) or (os.path.islink(path) and not os.path.exists(path))
-
-
 def _is_own(path: str) -> bool:
     """Whether it is one of recstream's own files, or a marker such as _SUCCESS."""
-    folder, name = os.path.split(path)
-    inside = os.path.basename(folder)
-    return name.startswith("_") or (
-        inside.startswith("_") and inside.endswith((".index", ".partial"))
-    )
+    return _OWN.search(path) is not None
 
 
 def _not_found(problem: str, text: str) -> _NotFoundError:

@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 
 from recstream._dataset.survey import Survey
 from recstream._formats.naming import split_name
+from recstream._storage.paths import is_url, split
 
 _MOST_FOLDERS = 16
 _MOST_LISTED = 8
@@ -17,6 +18,9 @@ _SHARD_OR_WILDCARD = re.compile(r"[-_]?[0-9?*]+-of-[0-9?*]+|[-_]?[*?]+")
 
 def nearest(text: str) -> str:
     """What to try instead of `text`, as a clause."""
+    if is_url(text):  # where looking around is slow, and is paid for
+        near = _datasets(split(text)[0])[:_MOST_LISTED]
+        return f"the nearest are {', '.join(near)}" if near else "check the bucket and the prefix"
     folder, rest = _deepest_folder(text)
     wanted = _SHARD_OR_WILDCARD.sub("", os.path.join(folder, *rest)).rstrip(os.sep)
     here = _datasets(folder)

@@ -16,9 +16,10 @@ from recstream._formats.globs import is_among, starting_with
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
 from recstream._storage import manifest
-from recstream._storage.leftovers import LOCK, Leftovers
-from recstream._storage.local import Folder
-from recstream._storage.names import OwnNames
+from recstream._storage.folder import Folder
+from recstream._storage.leftovers import Leftovers
+from recstream._storage.names import LOCK, OwnNames
+from recstream._storage.parts import Parts
 from recstream.errors import CorruptDataError, _VersionError
 
 _GO_ON = 'run its writer again with if_exists="resume"'
@@ -60,15 +61,19 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     if left.shards:
         found.counts = {**left.shards[-1]["counts"], "shards": len(left.shards)}
         found.counts["size"] = sum(file["size"] for file in left.files())
+    parts = Parts(folder, own).names()
     done = f"{len(left.shards)} finished shard(s) in {own.staging}"
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:
-        reason = f"its writer stopped while publishing it; {_GO_ON}"
+        cure = "run `recstream merge` on it again" if parts else _GO_ON
+        reason = f"its writer stopped while publishing it; {cure}"
+    elif parts:
+        reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
     else:
         reason = f"it is unfinished, with {done}; {_GO_ON}"
     found.missing.append(Problem(reason, found.path))
-    found.resumable = left.resumable
+    found.resumable = left.resumable or bool(parts)
     found.publishing = left.is_publishing(folder, own)
     return found
 
@@ -93,7 +98,8 @@ def _take_manifest(
 
     _, stem, suffix = split_name(own.dataset)
     layout = Layout(stem, suffix, contents["compression"], contents["options"]["index"])
-    sharded = any(contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
+    options = (contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
+    sharded = "parts" in contents or any(options)
     pattern = format.pattern(layout, len(shards) if sharded else None)
     found.pattern = os.path.join(glob.escape(folder.path()), pattern)
     alike = [

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -19,8 +18,8 @@ from recstream._dataset.report import Report
 from recstream._fields.base import Column
 from recstream._fields.specs import declaration_of
 from recstream._formats.reading import Damage, Problem
+from recstream._storage import paths
 from recstream._writer.record_writer import RecordWriter
-from recstream._writer.target import path_text
 from recstream.errors import _printable, _UsageError
 
 _MOST_PROBLEMS = 10_000
@@ -39,7 +38,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     if str(options.get("if_exists")).lower() == "resume":
         raise _UsageError('salvage cannot resume; pass if_exists="overwrite" to start again')
     sources = locate(path)
-    first = _check(sources, os.path.realpath(path_text(out)))
+    first = _check(sources, paths.resolved(paths.path_text(out)))
     assert first.format is not None
     spec = first.settings.get("schema")
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
@@ -69,7 +68,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
 def _check(sources: list[Found], out: str) -> Found:
     first = sources[0]
     # After a shell's glob, a forgotten output makes the last shard that.
-    taken = {out, *(found.path for found in locate(out))} if os.path.isfile(out) else {out}
+    taken = {out, *(found.path for found in locate(out))} if paths.is_file(out) else {out}
     for found in sources:
         if not found.shards:
             found.require_whole()
@@ -78,7 +77,7 @@ def _check(sources: list[Found], out: str) -> Found:
                 "only TFRecord or IDX can be salvaged, one at a time, and "
                 f"{_printable(found.path)} is something else; restore it, or write it again"
             )
-        if not taken.isdisjoint(map(os.path.realpath, [found.path, *found.files])):
+        if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
             raise _UsageError(
                 f"{_printable(out)} is part of what is to be salvaged; end with another path, "
                 "for the new dataset"
@@ -103,7 +102,7 @@ def _with_every_file(found: Found) -> Iterator[Shard]:
     """The others are lost, and `found.missing` says so."""
     most = max((len(shard.files) for shard in found.shards), default=0)
     for shard in found.shards:
-        if sum(map(os.path.isfile, shard.files.values())) == most:
+        if sum(map(paths.is_file, shard.files.values())) == most:
             yield shard
 
 
@@ -158,7 +157,7 @@ def _is_vouched(found: Found, shard: Shard) -> bool:
     """Whether the manifest tells the sound rows. It has no checksum for the end of a cut stream."""
     return bool(found.listed) and (
         shard.reader.seekable
-        or all(os.path.getsize(path) >= found.listed[path].size for path in shard.files.values())
+        or all(paths.size_of(path) >= found.listed[path].size for path in shard.files.values())
     )
 
 

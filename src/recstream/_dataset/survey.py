@@ -12,7 +12,7 @@ from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
 from recstream._dataset.ours import find_ours
 from recstream._formats.globs import exact_glob
-from recstream._storage.local import Folder
+from recstream._storage import paths
 from recstream._storage.names import OwnNames
 
 
@@ -20,7 +20,7 @@ class Survey:
     """Lists the folder once, and looks further only as far as it is asked."""
 
     def __init__(self, path: str) -> None:
-        self._folder = Folder(os.path.abspath(path))
+        self._folder = paths.folder_at(paths.absolute(path)).snapshot()
         self._names = self._folder.names()
         marked = filter(None, map(OwnNames.marked_by, self._names))
         self._own = {own.dataset: own for own in marked}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +19,7 @@ from recstream._dataset.report import Report, notes_on
 from recstream._formats.reading import Damage, Problem, SeveralTables
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
+from recstream._storage import paths
 from recstream._writer.options import usable_cpus
 from recstream._writer.progress import tracked
 from recstream.errors import _BadValue
@@ -69,7 +69,7 @@ def _before_shards(found: Found) -> list[Problem]:
 
 
 def _lacks_a_file(found: Found, shard: Shard) -> bool:
-    if not all(map(os.path.isfile, shard.files.values())):
+    if not all(map(paths.is_file, shard.files.values())):
         return True
     return not found.listed and any(problem.file == shard.path for problem in found.missing)
 
@@ -84,7 +84,7 @@ def _unlike(first: Shard, shard: Shard) -> list[Problem]:
 
 def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
     """The number of sound records, and the problems that reading shows."""
-    if not all(map(os.path.isfile, shard.files.values())):
+    if not all(map(paths.is_file, shard.files.values())):
         return 0, []  # `found.problems` has that
     try:
         if shard.records is None:
@@ -107,7 +107,7 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
         return 0, problems + changes
     if not problems and count < shard.records:
         reason = f"it ends after {count:,} of its {shard.records:,} records; restore it"
-        end = None if shard.reader.stored.compression else os.path.getsize(shard.path)
+        end = None if shard.reader.stored.compression else paths.size_of(shard.path)
         problems = [Problem(reason, shard.path, count, end)]
     return (count, problems) if problems else (0, [replace(changes[0], offset=None)])
 

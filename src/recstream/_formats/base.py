@@ -20,7 +20,7 @@ from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.reading import ShardReader, Stored
 from recstream._pipeline.pool import Pool
-from recstream._storage.local import ALIGNMENT
+from recstream._storage.folder import ALIGNMENT
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged, Stream
 from recstream._storage.staging import Staging
 from recstream.errors import SchemaError
@@ -94,6 +94,7 @@ class Format(abc.ABC):
     longest_part = 0  # the most bytes that a part adds to a file's name
     indexed = False  # whether it can have an `INDEX` part
     file_per_column = False
+    seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
 
     @abc.abstractmethod

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._storage.source import Identity, Source
+from recstream._storage.folder import Identity
+from recstream._storage.source import Source
 from recstream.errors import CorruptDataError, _printable, _UsageError
 
 

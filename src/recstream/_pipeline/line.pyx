@@ -137,7 +137,7 @@ cdef class Line:
             0 < self.unfilled
             and len(self.places) - self.unfilled < WORTH_WAKING
             and self.used < self.entry_limit // 2
-            and not (self.short_of_bytes or self.growth.locks or self.departure.locks)
+            and not (self.short_of_bytes or self.departure.locks)
         )
 
     cdef int offer_front(self) except -1:

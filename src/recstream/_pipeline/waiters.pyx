@@ -5,6 +5,7 @@ run a finaliser. Its users therefore make each change of state whole before they
 """
 
 cimport cython
+from cpython.exc cimport PyErr_CheckSignals
 
 from threading import Lock
 
@@ -20,6 +21,7 @@ cdef class Waiters:
         lock.acquire()
         self.locks.append(lock)
         try:
+            PyErr_CheckSignals()  # no Python has run since the last wait to do that
             if wakings == self.wakings:  # else another thread has run since the test
                 lock.acquire(True, timeout)  # which a signal can interrupt
         finally:

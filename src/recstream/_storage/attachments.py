@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Any
 
 from recstream._storage.existing import Existing
 from recstream._storage.names import OwnNames
@@ -22,6 +23,11 @@ class Attachments:
         self._existing = existing
 
     def add(self, name: object, data: object, replacing: bool, complete: bool) -> None:
+        name, content = self.checked(name, data)
+        self.check(name, content, replacing, complete)
+        self.files = dict(sorted({**self.files, name: content}.items()))
+
+    def checked(self, name: object, data: object) -> tuple[str, bytes]:
         if not isinstance(name, str) or not _is_plain(name):
             raise _UsageError(f"an attachment's name is a file's, with no folder: {_preview(name)}")
         if _RESERVED.fullmatch(name) or self._existing.is_data(name):
@@ -35,15 +41,15 @@ class Attachments:
                 f"attachments are at most {_MOST_FILES:,} files of 16 MiB in all; "
                 "write larger data as records"
             )
-        content = data.encode() if isinstance(data, str) else bytes(data)
-        self._check(name, content, replacing, complete)
-        self.files = dict(sorted({**self.files, name: content}.items()))
+        return name, data.encode() if isinstance(data, str) else bytes(data)
 
-    def check_all(self, replacing: bool) -> None:
-        for name, content in self.files.items():
-            self._check(name, content, replacing, complete=False)
+    def details(self, name: str, content: bytes, replacing: bool) -> dict[str, Any]:
+        """What the manifest says of one that is about to be published. Raises if it cannot be."""
+        self.check(name, content, replacing, complete=False)
+        borrowed = self._existing.is_someones(name) and self._existing.folder.read(name) == content
+        return {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
 
-    def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
+    def check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
         folder, shown = self._existing.folder, _printable(name)
         if folder.size(name) == len(content) and folder.read(name) == content:
             return

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recstream._storage.local import Folder
+from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
 
 
@@ -16,19 +16,20 @@ class Commit:
     new: dict[str, str]  # each final name, with its staged name; the manifest's too
 
     def is_applied(self, folder: Folder, own: OwnNames) -> bool:
-        staged = set(folder.names(own.staging))
-        return staged.isdisjoint(self.new.values()) and self.has_its_files(folder, own)
+        return not self._waiting(folder, own) and self.has_its_files(folder, own)
 
     def has_its_files(self, folder: Folder, own: OwnNames) -> bool:
         """Whether each new file is still staged, or has its name. `apply` relies on that."""
-        staged = set(folder.names(own.staging))
-        gone = [name for name, source in self.new.items() if source not in staged]
-        if self.new.get(own.manifest) in staged and folder.size(own.manifest) is not None:
-            # That is the old manifest, so what is under the final names is old too.
-            return not gone
+        waiting = self._waiting(folder, own)
+        gone = self.new.keys() - waiting.keys()
+        found = folder.read(own.manifest) if own.manifest in waiting else None
+        # If the two are the same, a rename may have been cut short between copy and removal.
+        if found is not None and found != folder.read(own.staged(waiting[own.manifest])):
+            return not gone  # that is the old manifest, so what is under the final names is old too
         if own.manifest in gone and len(gone) < len(self.new):
             return False  # it is renamed last, so it was lost
-        return all(folder.size(name) is not None for name in gone)
+        listed = folder.snapshot()
+        return all(listed.size(name) is not None for name in gone)
 
     def apply(self, folder: Folder, own: OwnNames) -> None:
         """Publishes. It may be repeated after a crash at any point.
@@ -36,16 +37,14 @@ class Commit:
         Each step is synced before the next. There is never a manifest without all of its
         files, nor an old file beside a new one.
         """
-        staged = set(folder.names(own.staging))
-        waiting = {name: source for name, source in self.new.items() if source in staged}
+        waiting = self._waiting(folder, own)
         if len(waiting) == len(self.new):  # else the renames have begun, so the removals are done
             self._remove_old(folder, own)
         manifest = waiting.pop(own.manifest, None)
         indexed = any(name.startswith(f"{own.indexes}/") for name in self.new)
         if indexed:
             folder.make(own.indexes)
-        for name, source in waiting.items():
-            folder.rename(own.staged(source), name)
+        folder.each(lambda name: folder.rename(own.staged(waiting[name]), name), waiting)
         if indexed:
             folder.sync(own.indexes)
         folder.sync()
@@ -53,14 +52,20 @@ class Commit:
             folder.rename(own.staged(manifest), own.manifest)
             folder.sync()
 
+    def _waiting(self, folder: Folder, own: OwnNames) -> dict[str, str]:
+        """The part of `new` that is still staged."""
+        places = sorted({own.staged(source).rpartition("/")[0] for source in self.new.values()})
+        listings = zip(places, folder.each(folder.names, places), strict=True)
+        staged = {f"{place}/{name}" for place, names in listings for name in names}
+        return {name: source for name, source in self.new.items() if own.staged(source) in staged}
+
     def _remove_old(self, folder: Folder, own: OwnNames) -> None:
         if not self.old or (len(self.new) == 1 and self.old == list(self.new)):
             return  # one rename replaces one file atomically
         if own.manifest in self.old:
             folder.remove(own.manifest)
             folder.sync()
-        for name in self.old:
-            folder.remove(name)
+        folder.each(folder.remove, self.old)
         folder.remove_if_empty(own.indexes)
         if folder.is_folder(own.indexes):
             folder.sync(own.indexes)

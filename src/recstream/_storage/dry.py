@@ -9,20 +9,19 @@ import weakref
 from typing import Any
 
 from recstream._storage.checksum import Checksum
-from recstream._storage.leftovers import REJECTS, Leftovers
-from recstream._storage.local import File, Folder
-from recstream._storage.sink import SMALL_BUFFER, Sink
-from recstream._storage.staging import Resume, Staging
+from recstream._storage.folder import File, Folder
+from recstream._storage.leftovers import Leftovers
+from recstream._storage.local import LocalFolder
+from recstream._storage.names import REJECTS
+from recstream._storage.sink import SMALL_BUFFER, Sink, Staged
+from recstream._storage.staging import Rejects, Resume, Staging
 
 
 class _Nowhere(File):
-    def __init__(self) -> None:
-        self.takes_direct = False
-
     def _nothing(self, *arguments: Any, **options: Any) -> None:
         pass
 
-    write = write_at = append = wait = sync = close = _nothing
+    write = write_at = append = sync = close = _nothing
 
 
 class DryStaging(Staging):
@@ -36,10 +35,13 @@ class DryStaging(Staging):
     def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
         if name != REJECTS:
             return Sink(_Nowhere(), name, buffer_size, Checksum())
-        self._temporary = Folder(tempfile.mkdtemp(prefix="recstream-"))
+        self._temporary = LocalFolder(tempfile.mkdtemp(prefix="recstream-"))
         weakref.finalize(self, _remove, self._temporary.path(), os.getpid())
         self._files.append(self._temporary.create(name))
         return Sink(self._files[-1], name, buffer_size, Checksum())
+
+    def freeze(self, log: Staged) -> Staged:
+        return log
 
     def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
         pass
@@ -52,18 +54,22 @@ class DryStaging(Staging):
     def old_files(self) -> list[str]:
         return []
 
-    def rejects_path(self) -> str:
+    def rejects(self) -> Rejects:
         assert self._temporary is not None
-        return self._temporary.path(REJECTS)
+        return Rejects(self._temporary, REJECTS)
 
     def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
         left = Leftovers.read(self.folder, self.own)
-        if resume is None:
+        if self._part is None and not left.commit:
+            self._has_parts_to_discard()
+        if self._part is not None and resume:
+            self.replacing = True
+        elif resume is None:
             self._refuse_to_discard(left)
-            self._existing.files(self._replacing)
+            self._existing.files(self.replacing)
         elif found := left if left.resumable else self._existing.complete():
             resume(found)
-            self._replacing = True
+            self.replacing = True
         else:
             self._existing.files(replacing=False)
 

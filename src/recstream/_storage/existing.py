@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from recstream._storage import manifest
-from recstream._storage.local import Folder
+from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
 from recstream.errors import CorruptDataError, _ExistsError, _printable
 
@@ -30,7 +30,8 @@ class Existing:
     def files(self, replacing: bool) -> list[str]:
         """What publishing would remove. Raises if that is anything, unless `replacing`."""
         own = self.own
-        present = set(self.folder.names())
+        folder = self.folder.snapshot()
+        present = set(folder.names())
         old = present & {own.manifest, own.rejects} | set(filter(self.is_data, present))
         indexed = (name.removesuffix(".idx") for name in self.folder.names(own.indexes))
         old.update(own.index(name) for name in indexed if self.is_data(name))
@@ -45,7 +46,7 @@ class Existing:
             listed -= attached & self.other_owners().keys()
         old = old & {own.dataset} if self.lone and own.dataset not in listed else old | listed
         for name in old:
-            if self.folder.is_folder(name):
+            if folder.is_folder(name):
                 raise self.refusal(f"needs the name of the folder {_printable(name)}; move that")
             if name != own.dataset and OwnNames(name).manifest in present:
                 raise self.refusal(
@@ -53,11 +54,14 @@ class Existing:
                 )
         return sorted(old)
 
+    def manifest(self) -> dict[str, Any] | None:
+        return self._manifest(self.own)
+
     def complete(self) -> dict[str, Any] | None:
         """The manifest, if there is one. Raises unless each of its files has its size."""
-        contents = self._manifest(self.own)
+        contents, listed = self.manifest(), self.folder.snapshot()
         for file in contents["files"] if contents else ():
-            if (size := self.folder.size(file["name"])) != file["size"]:
+            if (size := listed.size(file["name"])) != file["size"]:
                 what = "is missing" if size is None else f"has {size:,} of {file['size']:,} bytes"
                 raise CorruptDataError(
                     f"{_printable(self.folder.path(file['name']))} {what}, so its dataset is "

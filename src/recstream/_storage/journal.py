@@ -12,8 +12,8 @@ from typing import Any
 from recstream._core.crc import crc32c
 
 
-def encode(entry: dict[str, Any]) -> bytes:
-    return _line(json.dumps(entry, separators=(",", ":")).encode())
+def encode(entries: list[dict[str, Any]]) -> bytes:
+    return b"".join(_line(json.dumps(entry, separators=(",", ":")).encode()) for entry in entries)
 
 
 def decode(data: bytes) -> list[dict[str, Any]]:

@@ -9,13 +9,9 @@ from typing import Any
 from recstream._storage import journal, manifest
 from recstream._storage.checksum import changed_stretches
 from recstream._storage.commit import Commit
-from recstream._storage.local import Folder
-from recstream._storage.names import OwnNames
+from recstream._storage.folder import Folder
+from recstream._storage.names import JOURNAL, OwnNames
 from recstream.errors import CorruptDataError, _printable
-
-LOCK = "lock"
-JOURNAL = "journal"
-REJECTS = "rejects"
 
 
 @dataclass(frozen=True)
@@ -41,9 +37,10 @@ class Leftovers:
             shards = [entry["shard"] for entry in entries if "shard" in entry]
             settings, miscounted = latest.get("settings", {}), "miscounted" in latest
             found = cls(latest["replaces"], settings, shards, commit, miscounted)
-            names = [file["name"] for file in found.files()]
-            names += [*commit.old, *commit.new, *commit.new.values()] if commit else []
-            if all(map(own.may_list, names)):
+            staged = [file["name"] for file in found.files()]
+            staged += commit.new.values() if commit else []
+            final = [*commit.old, *commit.new] if commit else []
+            if all(map(own.may_stage, staged)) and all(map(own.may_list, final)):
                 return found
         except (TypeError, KeyError, AttributeError):
             pass
@@ -80,10 +77,11 @@ class Leftovers:
 
     def intact(self, folder: Folder, own: OwnNames) -> Leftovers:
         """Only as far as the first shard that has lost a file, or a part of one."""
+        listed = folder.snapshot()
 
         def has_its_files(shard: dict[str, Any]) -> bool:
             files = shard["files"].values()
-            return all(folder.size(own.staged(file["name"])) == file["size"] for file in files)
+            return all(listed.size(own.staged(file["name"])) == file["size"] for file in files)
 
         kept = replace(self, shards=list(takewhile(has_its_files, self.shards)))
         if kept.rejects and not _starts_as_journalled(folder, own, kept.rejects):
@@ -100,7 +98,8 @@ class Leftovers:
             except CorruptDataError:
                 return False
             sizes = {new[file["name"]]: file["size"] for file in files}
-        whole = all(folder.size(own.staged(name)) in (None, size) for name, size in sizes.items())
+        listed = folder.snapshot()
+        whole = all(listed.size(own.staged(name)) in (None, size) for name, size in sizes.items())
         return whole and self.commit.has_its_files(folder, own)
 
 

@@ -10,23 +10,25 @@ import stat
 import time
 from collections import deque
 from collections.abc import Iterator
+from typing import TypeVar
 
 from recstream._core.behind import Sync, Write
+from recstream._storage.folder import File, Folder, Identity
 
-# Direct writes need their memory, their place in the file and their length aligned to this.
-ALIGNMENT = 4096
+F = TypeVar("F", bound=File)
 
 # Syncing along the way overlaps with the producer. One sync at the end could not.
 _SYNC_EVERY = 8 * 1024 * 1024
 # Longer than `is_locked` holds a lock.
 _GLANCE_SECONDS = 0.05
+_MOST_TRIES = 100
 _READ_SIZE = 512 * 1024
 _O_DIRECT = getattr(os, "O_DIRECT", 0)
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
-class File:
-    """An open file, written from front to back. Every call but `append` waits for those before."""
+class LocalFile(File):
+    """Every call but `append` waits for those before."""
 
     def __init__(self, path: str, flags: int) -> None:
         self.path = path
@@ -38,12 +40,7 @@ class File:
         self._size_at_sync = 0
         self._descriptor = os.open(path, flags, 0o666)
 
-    @property
-    def closed(self) -> bool:
-        return self._descriptor < 0
-
     def write(self, data: memoryview) -> None:
-        """Appends `data`."""
         self.write_at(self._size, data)
         self._size += len(data)
 
@@ -52,10 +49,7 @@ class File:
         self._write_all([memoryview(data)], offset)
 
     def append(self, views: list[memoryview], aligned: bool) -> None:
-        """Starts to append `views`, which must not change until `wait` has seen to them.
-
-        Aligned ones bypass the page cache where that is allowed.
-        """
+        """Aligned views bypass the page cache where that is allowed."""
         if (aligned and self.takes_direct) != self._direct:
             self.wait()
             with self._named(), self._trying_direct(aligned):
@@ -70,7 +64,6 @@ class File:
         self._size += sum(map(len, views))
 
     def wait(self, but: int = 0) -> None:
-        """Completes what `append` started, `but` for so many of the latest. Raises their errors."""
         while len(self._under_way) > but:
             write, views, offset, direct = self._under_way.popleft()
             written = 0
@@ -95,13 +88,13 @@ class File:
             os.fsync(self._descriptor)
 
     def close(self) -> None:
-        """Drops the errors of calls under way: only `sync` promises anything."""
+        """Drops the errors of calls under way."""
         while self._under_way:
             with contextlib.suppress(OSError):
                 self._under_way.popleft()[0].result()
         with contextlib.suppress(OSError):
             self._await_sync()
-        descriptor, self._descriptor = self._descriptor, -1
+        descriptor, self._descriptor, self.closed = self._descriptor, -1, True
         if descriptor >= 0:
             with self._named():
                 os.close(descriptor)
@@ -163,8 +156,8 @@ class File:
             raise
 
 
-class Folder:
-    """A folder on a mounted file system. Names are relative to it, and "" is itself."""
+class LocalFolder(Folder):
+    """A folder on a mounted file system."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -173,22 +166,35 @@ class Folder:
         return os.path.join(self._path, name) if name else self._path
 
     def make(self, name: str = "") -> None:
-        """Makes a folder and its missing parents, so that they outlast a power loss."""
         _make_folder(self.path(name))
 
     def create(self, name: str) -> File:
-        return File(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+        return LocalFile(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
 
-    def reopen(self, name: str) -> File:
-        return File(self.path(name), os.O_WRONLY | os.O_NOFOLLOW)
+    def reopen(self, name: str, size: int) -> File:
+        with _closed_on_error(LocalFile(self.path(name), os.O_WRONLY | os.O_NOFOLLOW)) as file:
+            file.truncate(size)
+            file.sync()
+            return file
 
-    def lock(self, name: str) -> File | None:
-        """The file `name`, locked, or None while another holds it. Makes its folder."""
+    def restart(self, name: str, data: bytes) -> File:
+        self.remove(next_ := f"{name}.next")
+        with _closed_on_error(self.create(next_)) as file:
+            file.write(memoryview(data))
+            file.sync()
+            self.rename(next_, name)
+            self.sync(os.path.dirname(name))
+            return file
+
+    def lock(self, name: str) -> LocalFile | None:
+        tries = 0
         while True:
-            self.make(os.path.dirname(name))
             try:
-                file = File(self.path(name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
+                self.make(os.path.dirname(name))
+                file = LocalFile(self.path(name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
             except FileNotFoundError:
+                if (tries := tries + 1) == _MOST_TRIES:
+                    raise
                 continue  # the last holder has just removed the folder
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(file.close)
@@ -202,21 +208,20 @@ class Folder:
 
     def is_locked(self, name: str) -> bool:
         try:
-            with contextlib.closing(File(self.path(name), os.O_RDONLY)) as file:
+            with contextlib.closing(LocalFile(self.path(name), os.O_RDONLY)) as file:
                 return not file.lock(shared=True)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return False
 
-    def size(self, name: str) -> int | None:
-        """None if no regular file has that name."""
-        return os.stat(self.path(name)).st_size if stat.S_ISREG(self._mode(name)) else None
+    def identity(self, name: str) -> Identity | None:
+        status = self._status(name)
+        return identity_of(status) if status and stat.S_ISREG(status.st_mode) else None
 
     def free_space(self) -> int:
         status = os.statvfs(self._path)
         return status.f_bavail * status.f_frsize
 
     def blocks(self, name: str) -> Iterator[memoryview]:
-        """A file's bytes. Each block is valid until the next."""
         buffer = memoryview(bytearray(_READ_SIZE))
         with open(self.path(name), "rb", buffering=0) as file:
             while count := file.readinto(buffer):
@@ -239,7 +244,6 @@ class Folder:
         return stat.S_ISDIR(self._mode(name))
 
     def is_special(self, name: str) -> bool:
-        """Whether `name` is a device, a pipe or a socket."""
         mode = self._mode(name)
         return bool(mode) and not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
@@ -258,14 +262,32 @@ class Folder:
                 raise
 
     def sync(self, name: str = "") -> None:
-        """Puts a folder's entries on stable storage."""
         _sync_folder(self.path(name))
 
     def _mode(self, name: str) -> int:
+        status = self._status(name)
+        return status.st_mode if status else 0
+
+    def _status(self, name: str) -> os.stat_result | None:
         try:
-            return os.stat(self.path(name)).st_mode
+            return os.stat(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
-            return 0
+            return None
+
+
+def identity_of(status: os.stat_result) -> Identity:
+    """Without the inode's number, which some network file systems do not keep."""
+    return status.st_size, status.st_mtime_ns
+
+
+@contextlib.contextmanager
+def _closed_on_error(file: F) -> Iterator[F]:
+    try:
+        yield file
+    except BaseException:
+        with contextlib.suppress(OSError):
+            file.close()
+        raise
 
 
 def _after(views: list[memoryview], count: int) -> list[memoryview]:
@@ -294,7 +316,7 @@ def _make_folder(path: str) -> None:
 
 
 def _sync_folder(path: str) -> None:
-    with contextlib.closing(File(path, os.O_RDONLY)) as folder:
+    with contextlib.closing(LocalFile(path, os.O_RDONLY)) as folder:
         try:
             folder.sync()
         except OSError as error:

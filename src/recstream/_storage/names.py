@@ -5,10 +5,24 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+# In a staging folder.
+LOCK = "lock"
+JOURNAL = "journal"
+REJECTS = "rejects"
+PARTS = "parts"
+
+_LOG = re.compile(rf"_[^/]+\.partial/({PARTS}/[^/]+/[^/]+/)?({JOURNAL}|{REJECTS})")
+
+
+def is_log(name: str) -> bool:
+    """Whether it is a file that grows on after a sync, which an object in a bucket cannot."""
+    return _LOG.fullmatch(name) is not None
+
 
 @dataclass(frozen=True)
 class OwnNames:
     dataset: str  # the last part of the writer's path
+    attempt: str = ""  # for a part, its own folder within the dataset's staging
 
     @classmethod
     def marked_by(cls, name: str) -> OwnNames | None:
@@ -30,7 +44,7 @@ class OwnNames:
 
     @property
     def staging(self) -> str:
-        return f"_{self.dataset}.partial"
+        return f"_{self.dataset}.partial" + (f"/{self.attempt}" if self.attempt else "")
 
     def index(self, data_file: str) -> str:
         return f"{self.indexes}/{data_file}.idx"
@@ -42,5 +56,15 @@ class OwnNames:
         """Whether a manifest or a journal may name this file: none may reach out of the folder."""
         if not isinstance(name, str):
             return False
-        plain = name.removeprefix(f"{self.indexes}/")
-        return plain not in ("", ".", "..") and "/" not in plain and "\0" not in plain
+        return _is_plain(name.removeprefix(f"{self.indexes}/"))
+
+    def may_stage(self, name: object) -> bool:
+        """The same for a file in the staging, or in an attempt at a part."""
+        steps = name.split("/") if isinstance(name, str) else []
+        return (len(steps) == 1 or (len(steps) == 4 and steps[0] == PARTS)) and all(
+            map(_is_plain, steps)
+        )
+
+
+def _is_plain(name: str) -> bool:
+    return name not in ("", ".", "..") and "/" not in name and "\0" not in name

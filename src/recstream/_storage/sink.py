@@ -9,7 +9,7 @@ from typing import Protocol
 from recstream._core.buffers import address_of, copy_from
 from recstream._core.heap import Pages
 from recstream._storage.checksum import Checksum
-from recstream._storage.local import ALIGNMENT, File
+from recstream._storage.folder import ALIGNMENT, File
 
 SMALL_BUFFER = 64 * 1024
 # A smaller write is not worth a system call of its own, nor a trip past the page cache.

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import abc
 import errno
 import os
 import stat
 from typing import Protocol
 
+from recstream._storage.folder import Identity
+from recstream._storage.local import identity_of
+from recstream._storage.paths import is_url
 from recstream.errors import CorruptDataError
-
-Identity = tuple[int, int]
 
 
 class Changed(CorruptDataError):
@@ -30,19 +32,18 @@ class Content(Protocol):
         """The size. Nothing may be read afterwards."""
 
 
-def identity_of(status: os.stat_result) -> Identity:
-    """Without the inode's number, which some network file systems do not keep."""
-    return status.st_size, status.st_mtime_ns
-
-
 class Source:
     """A file that must keep its `identity`, by default the first seen. It holds no descriptor."""
 
     def __init__(self, path: str, identity: Identity | None = None) -> None:
         self.path = path
-        self._identity = identity
+        self.identity = identity
 
     def open(self) -> OpenFile:
+        if is_url(self.path):
+            from recstream._storage.remote.download import Download
+
+            return Download(self, self.identity)
         # Without O_NONBLOCK, opening a named pipe would wait for a writer.
         descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         try:
@@ -51,35 +52,50 @@ class Source:
                 raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), self.path)
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(errno.ESPIPE, "Not a regular file", self.path)
-            self.confirm(status)
-            return OpenFile(self, descriptor, status.st_size)
+            self.confirm(identity_of(status))
+            return _Local(self, descriptor, status.st_size)
         except BaseException:
             os.close(descriptor)
             raise
 
-    def confirm(self, status: os.stat_result) -> None:
-        identity = identity_of(status)
-        if self._identity is None:
-            self._identity = identity
-        elif identity != self._identity:
+    def confirm(self, identity: Identity) -> None:
+        if self.identity is None:
+            self.identity = identity
+        elif identity != self.identity:
             raise Changed(self.path)
 
 
-class OpenFile:
+class OpenFile(abc.ABC):
     """The `Content` of a plain file. It has no position, so a fork disturbs nothing."""
 
     fault = None
+    path: str
+    size: int
 
+    def __enter__(self) -> OpenFile:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @abc.abstractmethod
+    def close(self) -> None: ...
+
+    @abc.abstractmethod
+    def read_at(self, offset: int, size: int) -> bytes: ...
+
+    def measure(self) -> int:
+        return self.size
+
+
+class _Local(OpenFile):
     def __init__(self, source: Source, descriptor: int, size: int) -> None:
         self.path = source.path
         self.size = size
         self._source = source
         self._descriptor = descriptor
 
-    def __enter__(self) -> OpenFile:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         os.close(self._descriptor)
 
     def read_at(self, offset: int, size: int) -> bytes:
@@ -96,10 +112,7 @@ class OpenFile:
         except OSError as error:
             error.filename = self.path
             raise
-        self._source.confirm(status)
+        self._source.confirm(identity_of(status))
         if len(data) < size:
             raise Changed(self.path)
         return data
-
-    def measure(self) -> int:
-        return self.size

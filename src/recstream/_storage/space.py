@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 
-from recstream._storage.local import Folder
+from recstream._storage.folder import Folder
 from recstream.errors import _printable
 
 _CURES = {
@@ -23,9 +23,8 @@ def cure(error: BaseException) -> str | None:
 def describe(folder: Folder, staging: str) -> str:
     place = _printable(folder.path())
     with contextlib.suppress(OSError):
-        used = sum(folder.size(f"{staging}/{name}") or 0 for name in folder.names(staging))
-        free = folder.free_space()
-        return (
-            f"This run had written {used / 1e6:,.1f} MB in {place}, with {free / 1e6:,.1f} MB free"
-        )
+        if (free := folder.free_space()) is not None:
+            used = sum(folder.size(f"{staging}/{name}") or 0 for name in folder.names(staging))
+            written = f"This run had written {used / 1e6:,.1f} MB in {place}"
+            return f"{written}, with {free / 1e6:,.1f} MB free"
     return f"This run was writing in {place}"

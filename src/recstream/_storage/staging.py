@@ -6,24 +6,31 @@ import contextlib
 import errno
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from recstream._storage import journal, manifest, space
 from recstream._storage.attachments import ROLE, Attachments
 from recstream._storage.checksum import Checksum
 from recstream._storage.commit import Commit
 from recstream._storage.existing import Existing
-from recstream._storage.leftovers import JOURNAL, LOCK, Leftovers
-from recstream._storage.local import File
+from recstream._storage.folder import File, Folder, Handle
+from recstream._storage.leftovers import Leftovers
+from recstream._storage.names import JOURNAL, LOCK, PARTS
+from recstream._storage.parts import Part, Parts
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged
 from recstream.errors import _annotate, _ExistsError, _printable
 
 _MANIFEST = "manifest"
-_NEXT_JOURNAL = "journal.next"
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 # Is given the unfinished run, or the manifest, that is about to be resumed, and may refuse it.
 Resume = Callable[[Leftovers | dict[str, Any]], None]
+
+
+class Rejects(NamedTuple):
+    folder: Folder
+    name: str
+    start: int = 0  # the position that the file gives to this writer's first input
 
 
 class Staging:
@@ -33,7 +40,12 @@ class Staging:
     """
 
     def __init__(
-        self, existing: Existing, if_exists: str, settings: dict[str, Any], resume: Resume
+        self,
+        existing: Existing,
+        if_exists: str,
+        settings: dict[str, Any],
+        resume: Resume,
+        part: Part | None = None,
     ) -> None:
         self.folder = existing.folder
         self.own = existing.own
@@ -43,12 +55,14 @@ class Staging:
         self.published = False
         self.kept = False  # whether `release` left something to resume
         self._existing = existing
+        self._part = part
+        self.parts = Parts(self.folder, self.own)
         self._attachments = Attachments(existing)
-        self._replacing = if_exists == "overwrite"
+        self.replacing = if_exists == "overwrite"
         self._files: list[File] = []
-        self._journal: Sink | None = None
+        self._journal: File | None = None
         self._left: bytes | None = None  # the journal, if it was `kept`
-        self._lock: File | None = None
+        self._lock: Handle | None = None
         try:
             self._begin(settings, resume if if_exists == "resume" else None)
         except BaseException as error:
@@ -65,10 +79,12 @@ class Staging:
 
     def reopen(self, staged: Staged) -> Sink:
         """A journalled file, to go on with. Whatever came after the journal's entry is dropped."""
-        self._files.append(file := self.folder.reopen(self.own.staged(staged.name)))
-        file.truncate(staged.size)
-        file.sync()
+        self._files.append(file := self.folder.reopen(self.own.staged(staged.name), staged.size))
         return Sink(file, staged.name, SMALL_BUFFER, Checksum(size=staged.size, crc=staged.crc32c))
+
+    def freeze(self, log: Staged) -> Staged:
+        """For publishing it."""
+        return replace(log, name=self.folder.freeze(self.own.staged(log.name)).rpartition("/")[2])
 
     def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
         """Journals a shard whose files are synced."""
@@ -81,23 +97,21 @@ class Staging:
 
     def attach(self, name: object, data: object) -> None:
         """Unlike the other methods, it is for the caller's thread, before `publish`."""
-        self._attachments.add(name, data, self._replacing, self.complete)
+        self._attachments.add(name, data, self.replacing, self.complete)
 
     def stage_attachments(self) -> list[tuple[Staged, dict[str, Any]]]:
         """Each, with its name and role."""
-        self._attachments.check_all(self._replacing)
         staged = []
         for number, (name, content) in enumerate(self._attachments.files.items()):
+            details = self._attachments.details(name, content, self.replacing)
             sink = self.create(f"{ROLE}.{number}")
             sink.write(content)
-            borrowed = self._existing.is_someones(name) and self.folder.read(name) == content
-            details = {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
             staged.append((sink.finish(), details))
         return staged
 
-    def rejects_path(self) -> str:
+    def rejects(self) -> Rejects:
         """Once published."""
-        return self.folder.path(self.own.rejects)
+        return Rejects(self.folder, self.own.rejects)
 
     def publish(
         self, settings: dict[str, Any], files: dict[str, str], contents: dict[str, Any] | None
@@ -115,7 +129,7 @@ class Staging:
 
     def old_files(self) -> list[str]:
         """What publishing would remove. Raises if that is not allowed."""
-        return [] if self.complete else self._existing.files(self._replacing)
+        return [] if self.complete else self._existing.files(self.replacing)
 
     def shortage(self, error: BaseException) -> str | None:
         """The space used and left, in words, if `error` is for lack of it."""
@@ -130,16 +144,21 @@ class Staging:
         if self._lock is None:
             return
         with contextlib.closing(self._lock):
-            self.kept = not self.published  # until it is known to be removed
-            left = Leftovers() if self.published else Leftovers.read(self.folder, self.own)
-            if left.commit or left.unreadable:
-                self.committed = not left.unreadable
-            elif left.resumable:
-                self._clear(but=(file["name"] for file in left.files()))
-                self._left = self.folder.read(self.own.staged(JOURNAL))
-            else:
-                self.kept = False
-                self._remove()
+            self._leave()
+
+    def _leave(self) -> None:
+        self.kept = not self.published  # until it is known to be removed
+        if self.published:
+            self._remove_merged_parts()
+        left = Leftovers() if self.published else Leftovers.read(self.folder, self.own)
+        if left.commit or left.unreadable:
+            self.committed = not left.unreadable
+        elif left.resumable:
+            self._clear(but=(file["name"] for file in left.files()))
+            self._left = self.folder.read(self.own.staged(JOURNAL))
+        else:
+            self.kept = False
+            self._remove()
 
     def discard(self) -> None:
         """Removes what `release` kept, unless another writer has taken over since."""
@@ -170,9 +189,10 @@ class Staging:
         left = self._take_over() if was_there else Leftovers.read(self.folder, self.own)
         if left.commit:
             left = self._roll_forward(left, left.commit)
+        parts = was_there and self._has_parts_to_discard()
         if resume:
             left = left.intact(self.folder, self.own)
-            self._replacing = left.replaces
+            self.replacing = left.replaces
             if left.resumable:
                 resume(left)
             elif self._resume_complete(resume):
@@ -184,6 +204,13 @@ class Staging:
         old = self.old_files()
         if not resume:
             left = Leftovers(bool(old) and not self._existing.lone, settings)
+        if was_there:
+            self.folder.abandon_uploads(self.own.staging)
+        self._go_on_from(left)
+        if parts:
+            self.parts.remove()
+
+    def _go_on_from(self, left: Leftovers) -> None:
         if left.resumable:
             self._write_journal(left)
             self._clear(but=(file["name"] for file in left.files()))
@@ -191,12 +218,28 @@ class Staging:
             self._clear()
         self.shards = len(left.shards)
 
+    def _has_parts_to_discard(self) -> bool:
+        """Raises if it has some that must stay."""
+        names = self.parts.names()
+        if any(self.folder.each(self.parts.is_live, names)):
+            raise self._busy()
+        if names and (not self.replacing or self._existing.lone):
+            raise self._existing.refusal(
+                f"is unfinished, with parts in {_printable(self.own.staging)}; finish them and run "
+                '`recstream merge`, or pass if_exists="overwrite" to start again'
+            )
+        return bool(names) or self.parts.replacing
+
+    def _remove_merged_parts(self) -> None:
+        """Before the journal, whose commit keeps new parts from starting among the old."""
+        self.parts.remove()
+
     def _refuse_to_discard(self, left: Leftovers) -> None:
         if not left.shards and not left.unreadable:
             return
         what = f"{len(left.shards)} finished shard(s)" if left.shards else "a damaged journal"
         unfinished = f"is unfinished, with {what} in {_printable(self.own.staging)}"
-        if not self._replacing:
+        if not self.replacing:
             raise self._existing.refusal(
                 f'{unfinished}; pass if_exists="resume" to go on, '
                 'or if_exists="overwrite" to start again'
@@ -217,11 +260,14 @@ class Staging:
             self.complete = True
         return self.complete
 
-    def _take_lock(self) -> File:
+    def _busy(self) -> _ExistsError:
+        problem = "is being written by another writer; wait for it, or stop it"
+        return self._existing.refusal(problem, errno.EBUSY)
+
+    def _take_lock(self) -> Handle:
         self._lock = self.folder.lock(self.own.staged(LOCK))
         if self._lock is None:
-            problem = "is being written by another writer; wait for it, or stop it"
-            raise self._existing.refusal(problem, errno.EBUSY)
+            raise self._busy()
         return self._lock
 
     def _take_over(self) -> Leftovers:
@@ -240,39 +286,36 @@ class Staging:
             self._write_journal(left)
             commit.apply(self.folder, self.own)
         self._journal = None
+        self._remove_merged_parts()
         self._clear()
         return Leftovers()
 
     def _write_journal(self, left: Leftovers) -> None:
         """Anew, since the old one may end in a torn line, or in one whose sync failed."""
-        self.folder.remove(self.own.staged(_NEXT_JOURNAL))
-        self._journal = self.create(_NEXT_JOURNAL)
-        for entry in left.entries():
-            self._journal.write(journal.encode(entry))
-        self._journal.sync()
-        self.folder.rename(self.own.staged(_NEXT_JOURNAL), self.own.staged(JOURNAL))
-        self.folder.sync(self.own.staging)
+        self._journal = self.folder.restart(
+            self.own.staged(JOURNAL), journal.encode(left.entries())
+        )
+        self._files.append(self._journal)
 
     def _log(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
         entries = [entry] if self.shards else [{"settings": settings}, entry]
         if self._journal is None:
-            self._journal = self.create(JOURNAL)
+            self._files.append(self.folder.create(self.own.staged(JOURNAL)))
+            self._journal = self._files[-1]
             entries = Leftovers().entries() + entries
         self.folder.sync(self.own.staging)  # an entry must not outlast the files that it names
-        self._journal.write(b"".join(map(journal.encode, entries)))
+        self._journal.write(memoryview(journal.encode(entries)))
         self._journal.sync()
 
     def _clear(self, but: Iterable[str] | None = None) -> None:
-        """Empties the staging, except for the lock and, with `but`, the journal and those."""
+        """Empties the staging, except for the lock, any parts and, with `but`, the journal."""
         names = self.folder.names(self.own.staging)
         if but is None and JOURNAL in names:
             # First and for good, since it must not outlast the files that it names.
             self.folder.remove(self.own.staged(JOURNAL))
             self.folder.sync(self.own.staging)
-        kept = {LOCK, JOURNAL, *(but or ())}
-        for name in names:
-            if name not in kept:
-                self.folder.remove(self.own.staged(name))
+        kept = {LOCK, JOURNAL, PARTS, *(but or ())}
+        self.folder.each(self.folder.remove, [self.own.staged(n) for n in names if n not in kept])
 
     def _remove(self) -> None:
         self._clear()

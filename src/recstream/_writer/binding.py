@@ -12,10 +12,18 @@ from recstream._fields.blobs import view_of
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_fields
 from recstream._formats.base import Format
+from recstream.errors import SchemaError
+
+_DECLARE = "each part would infer a schema of its own; declare one, the same for all"
 
 
 class Binding:
-    def __init__(self, format: Format, declared: Mapping[str, Any] | None) -> None:
+    def __init__(
+        self, format: Format, declared: Mapping[str, Any] | None, may_infer: bool = True
+    ) -> None:
+        if declared is None and not may_infer and format.payload_encoder() is None:
+            raise SchemaError(_DECLARE)
+        self._may_infer = may_infer
         self.schema: Schema | None = None  # stays None for payloads
         self.encoder: Encoder | None = None  # set last, and once
         self._payload_spec: Spec | None = None
@@ -71,6 +79,8 @@ class Binding:
             and (encoder := self._format.payload_encoder())
         ):
             return None, encoder
+        if not self.schema and not self._may_infer:
+            raise SchemaError(_DECLARE)
         schema = self.schema or Schema.infer(record, self._format.traits)
         if not schema.settled:
             schema = schema.settle(record)

@@ -16,8 +16,11 @@ from recstream._writer.options import Options
 from recstream._writer.target import Target
 from recstream.errors import _printable
 
+SETTINGS = ("format", "compression", "schema", "metadata", "options")
 _MOST_DIFFERENCES = 3
 _LONGEST_VALUE = 60
+
+Change = tuple[str, str, str]  # in words: what differs between two settings, and its two values
 
 
 @dataclass(frozen=True)
@@ -109,8 +112,8 @@ class Earlier:
         """Why a run with the settings `now` cannot go on from this one."""
         if self.miscounted:
             now = {**now, "options": {**now["options"], "total": self.settings["options"]["total"]}}
-        if self.settings and (changes := list(_changes(self.settings, now))):
-            shown = "; ".join(changes[:_MOST_DIFFERENCES])
+        if self.settings and (found := list(changes(self.settings, now))[:_MOST_DIFFERENCES]):
+            shown = "; ".join(f"{name} was {was}, and is now {is_}" for name, was, is_ in found)
             return _printable(
                 f"was written with other settings: {shown}. Go back to those, "
                 'or pass if_exists="overwrite" to start again'
@@ -134,7 +137,7 @@ def settings_of(target: Target, options: Options, binding: Binding) -> dict[str,
     }
 
 
-def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+def changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Change]:
     for key in ("format", "compression", "metadata"):
         yield from _differences(key, then[key], now[key])
     for key, value in now["options"].items():
@@ -148,7 +151,7 @@ def _changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
                 yield _change(f"the field {name!r}", repr(before[name]), repr(after[name]))
 
 
-def _differences(name: str, then: Any, now: Any) -> Iterator[str]:
+def _differences(name: str, then: Any, now: Any) -> Iterator[Change]:
     if isinstance(then, dict) and isinstance(now, dict) and then.keys() == now.keys():
         for key in then:
             yield from _differences(f"{name}[{key!r}]", then[key], now[key])
@@ -156,7 +159,7 @@ def _differences(name: str, then: Any, now: Any) -> Iterator[str]:
         yield _change(name, repr(then), repr(now))
 
 
-def _change(name: str, then: str, now: str) -> str:
+def _change(name: str, then: str, now: str) -> Change:
     """Long values are shown from just before their first difference."""
     same = next((n for n, (a, b) in enumerate(zip(then, now, strict=False)) if a != b), None)
     start = min(len(then), len(now)) if same is None else same
@@ -165,4 +168,4 @@ def _change(name: str, then: str, now: str) -> str:
     then, now = (
         "..." * bool(start) + text[start:stop] + "..." * (len(text) > stop) for text in (then, now)
     )
-    return f"{name} was {then}, and is now {now}"
+    return name, then, now

@@ -10,9 +10,9 @@ from typing import Any
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
-from recstream._storage.leftovers import REJECTS
+from recstream._storage.names import REJECTS
 from recstream._storage.sink import Sink, Staged
-from recstream._storage.staging import Staging
+from recstream._storage.staging import Rejects, Staging
 from recstream._writer.earlier import Checkpoint, Earlier
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
@@ -21,10 +21,12 @@ from recstream.errors import IncompleteError, RecordError, _annotate, _BadValue
 _MOST_EXAMPLES = 5
 
 
-def read_rejects(path: str) -> Iterator[RecordError]:
-    with open(path, "rb") as file:
-        for line in file:
-            yield RecordError(**json.loads(line))
+def read_rejects(rejects: Rejects, inputs: int) -> Iterator[RecordError]:
+    for line in rejects.folder.lines(rejects.name):
+        reject = json.loads(line)
+        reject["position"] -= rejects.start
+        if 0 <= reject["position"] < inputs:
+            yield RecordError(**reject)
 
 
 class Ledger:
@@ -128,7 +130,7 @@ class Ledger:
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
                 "check the source, or correct total"
             )
-        if self.rejected and not self.records:
+        if self.rejected and not self.records and not self._options.part:  # which its merge judges
             raise IncompleteError(
                 f"no record was stored and {self.rejected:,} were rejected, so nothing was "
                 f"published. The first was {self._first_rejected}"

@@ -9,8 +9,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from recstream._storage.parts import Part
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
 from recstream.errors import _preview, _suggestion, _UsageError
+
+_MOST_PARTS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,6 @@ class Sharding:
             count("total", total, least=0),
         )
 
-    @property
-    def sharded(self) -> bool:
-        return bool(self.shard_size or self.shard_records or self.shards)
-
     def run_end(self, position: int) -> int | None:
         """The first position after the even run that holds `position`, if there are runs."""
         if not self.shards or not self.total or position >= self.total:
@@ -62,6 +61,13 @@ class Options:
     progress: bool = False
     dry_run: bool = False
     manifest: bool = True
+    part: Part | None = None
+
+    @property
+    def sharded(self) -> bool:
+        """Whether the files' names have numbers."""
+        sharding = self.sharding
+        return bool(self.part or sharding.shard_size or sharding.shard_records or sharding.shards)
 
 
 def choice(option: str, given: object, choices: Collection[str]) -> str:
@@ -79,6 +85,22 @@ def count(option: str, given: object, least: int) -> int | None:
     if not isinstance(given, numbers.Integral) or isinstance(given, bool) or int(given) < least:
         raise _UsageError(f"{option} must be an integer of {least} or more, not {_preview(given)}")
     return int(given)
+
+
+def part_of(given: object) -> Part | None:
+    if given is None or isinstance(given, Part):
+        return given
+    if not isinstance(given, (tuple, list)) or len(given) != 2 or None in given:
+        raise _UsageError(f"part must be (i, n), such as (0, 8), not {_preview(given)}")
+    index, parts = count("a part's number", given[0], 0), count("the number of parts", given[1], 1)
+    assert index is not None and parts is not None
+    if index >= parts:
+        raise _UsageError(
+            f"there is no part {index} of {parts}; they count from 0, so the last is {parts - 1}"
+        )
+    if parts > _MOST_PARTS:
+        raise _UsageError(f"a dataset has at most {_MOST_PARTS:,} parts; make them larger")
+    return Part(index, parts)
 
 
 def memory_budget(given: object) -> int:

@@ -18,6 +18,7 @@ from recstream._writer.options import (
     choice,
     count,
     memory_budget,
+    part_of,
     stored_metadata,
     usable_cpus,
 )
@@ -76,7 +77,8 @@ class RecordWriter(BaseWriter):
             writer.write({"id": 7})
 
     Args:
-        path: A file, or the prefix of the shards' names. Missing folders are made.
+        path: A file, or the prefix of the shards' names. Missing folders are made. It may be a
+            URL, such as "s3://bucket/train".
         schema: Each field's type by name. By default, inferred from the first record.
         format: "tfrecord", "idx" or "hdf5". By default from the suffix, else "tfrecord".
         compression: "gzip" or, for TFRecord, "zlib". By default, gzip if the path ends in ".gz".
@@ -93,6 +95,8 @@ class RecordWriter(BaseWriter):
         metadata: A JSON-able dict to keep in the manifest.
         index: Also write a DALI index for each shard of TFRecord.
         progress: Show progress on stderr.
+        part: `(i, n)`: this is writer `i`, from 0, of `n`. `rs.merge` publishes their work.
+        spool_dir: A local folder in which to build each IDX or HDF5 shard for a URL.
         dry_run: Do all the work and store nothing, to learn the size and the `rejects`.
     """
 
@@ -115,6 +119,8 @@ class RecordWriter(BaseWriter):
         metadata: Mapping[str, Any] | None = None,
         index: bool = False,
         progress: bool = False,
+        part: tuple[int, int] | None = None,
+        spool_dir: str | os.PathLike[str] | None = None,
         dry_run: bool = False,
     ) -> None:
         target = Target.parse(path, format, compression, index)
@@ -128,10 +134,12 @@ class RecordWriter(BaseWriter):
             metadata=stored_metadata(metadata),
             progress=bool(progress),
             dry_run=bool(dry_run),
+            part=part_of(part),
         )
         if options.max_errors and not options.skip:
             raise _UsageError('max_errors limits what is skipped; pass on_error="skip" with it')
-        super().__init__(target, options, Binding(target.format, schema))
+        binding = Binding(target.format, schema, may_infer=options.part is None)
+        super().__init__(target.for_uploads(options, spool_dir), options, binding)
 
     def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
@@ -173,7 +181,7 @@ class RecordWriter(BaseWriter):
         run = self._intake
         first = not run.ended
         super().close()
-        if not first:
+        if not first or run.options.part:
             return
         caveats = run.shards.caveats()
         if not run.shards.ledger.records and run.options.sharding.total != 0:
@@ -192,7 +200,7 @@ class RecordWriter(BaseWriter):
 
     @property
     def files(self) -> list[str]:
-        """The data files' absolute paths, in order. Empty until they are published."""
+        """The data files' absolute paths, in order. Empty until published, so for a part."""
         return list(self._intake.shards.data_files)
 
     @property

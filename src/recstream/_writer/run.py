@@ -16,6 +16,7 @@ from recstream._core.intake import Intake
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.stretch import Stretch
+from recstream._storage.attempt import Attempt
 from recstream._storage.existing import Existing
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.staging import Staging
@@ -52,7 +53,8 @@ class Run(Intake):
         self.target = target
         self.options = options
         self.binding = binding
-        budget = Budget.divide(options.memory, options.workers, bool(target.layout.compression))
+        memory = options.memory - target.uploads(options).cost
+        budget = Budget.divide(memory, options.workers, bool(target.layout.compression))
         self.line: Line[Result] = Line(budget.line, budget.workers)
         self.pool = Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
@@ -69,30 +71,27 @@ class Run(Intake):
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
         self._existing = Existing(
-            target.folder, target.own, self._is_data if options.manifest else None
+            target.folder, target.own, self.is_data if options.manifest else None
         )
         self._earlier = Earlier()
-        staging = Staging
-        if options.dry_run:
-            from recstream._storage.dry import DryStaging
-
-            staging = DryStaging
         settings = settings_of(target, options, binding)
-        self._staging = staging(self._existing, options.if_exists, settings, self._resume)
+        self.staging = _staging_for(options)(
+            self._existing, options.if_exists, settings, self._resume, options.part
+        )
         self.replay = Replay(self._earlier, self._existing.refusal, lambda: self.threaded)
         self.shards = Shards(
             target,
             options,
             budget,
             binding,
-            self._staging,
+            self.staging,
             self.pool,
             self._earlier,
             self._conduct,
         )
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
-            self.line, self._blocks, self.shards, self._staging, self._idle, self._fail, self._end
+            self.line, self._blocks, self.shards, self.staging, self._idle, self._fail, self._end
         )
         self._threads: list[threading.Thread] = [self._io]
         _runs.add(self)
@@ -128,7 +127,7 @@ class Run(Intake):
         self._check_state()
 
     def _check_state(self) -> None:
-        if self.line.failure is not None and not self._staging.published:
+        if self.line.failure is not None and not self.staging.published:
             self._raise_failure()
         if self._closing:
             raise _UsageError(f"the writer of {self.target.path} is closed; open a new one")
@@ -159,14 +158,13 @@ class Run(Intake):
         self.check_open()
         with self.turn:  # not `my_turn`, since a refusal leaves the writer usable
             self._check_state()
-            self._staging.attach(name, data)
+            self.staging.attach(name, data)
 
     def rejects(self) -> Iterator[RecordError]:
-        if not self._staging.published:
+        if not self.staging.published:
             raise _UsageError("the rejects are known once the writer is closed; call close first")
-        return (
-            read_rejects(self._staging.rejects_path()) if self.shards.ledger.rejected else iter(())
-        )
+        ledger = self.shards.ledger
+        return read_rejects(self.staging.rejects(), ledger.inputs) if ledger.rejected else iter(())
 
     def close(self) -> None:
         self._check_caller()
@@ -183,7 +181,7 @@ class Run(Intake):
             start = time.perf_counter()
             self._ended.wait()
             self.line.waited_seconds += max(0.0, (self._end_time or start) - start)
-        if not self._staging.published:
+        if not self.staging.published:
             self._raise_failure()
         self._join()
 
@@ -193,7 +191,7 @@ class Run(Intake):
         self._fail(_UsageError(f"the writer of {self.target.path} was aborted; open a new one"))
         self._ended.wait()
         self._join()
-        self._staging.discard()
+        self.staging.discard()
 
     def stop(self, cause: BaseException, keep: bool = False) -> None:
         """Ends the run unpublished, because of the caller's `cause`.
@@ -223,7 +221,7 @@ class Run(Intake):
 
     def abandon(self) -> None:
         """For a writer that is collected, or still open at exit. It may run in any thread."""
-        if self._forked or self._reported or self._staging.published:
+        if self._forked or self._reported or self.staging.published:
             return
         reason = f"the writer of {self.target.path} was never closed, so nothing was published"
         thread = threading.current_thread()
@@ -269,14 +267,14 @@ class Run(Intake):
         raised = self._first_raised is not None and self._first_raised < position
         return Conduct(self.threaded, raised or self._earlier.conduct.raised)
 
-    def _is_data(self, name: str) -> bool:
+    def is_data(self, name: str) -> bool:
         return self.target.format.is_data(self.target.layout, self.binding.columns, name)
 
     def _start_threads(self) -> None:
         try:
             self._io.start()
         except RuntimeError:
-            self._staging.release()
+            self.staging.release()
             raise
         if self.options.progress:
             shown = (self.target.own.dataset, self.options.sharding.total, self.stats, self._ended)
@@ -362,7 +360,15 @@ class Run(Intake):
         """In a forked child, which has the writer's memory and none of its threads."""
         self._forked = True
         self.encoder = None
-        self._staging.forget()
+        self.staging.forget()
+
+
+def _staging_for(options: Options) -> type[Staging]:
+    if options.dry_run:
+        from recstream._storage.dry import DryStaging
+
+        return DryStaging
+    return Attempt if options.part else Staging
 
 
 def _disown_all() -> None:

@@ -75,7 +75,7 @@ class Shards:
 
     @property
     def pattern(self) -> str:
-        count = self.count if self._options.sharding.sharded else None
+        count = self.count if self._options.sharded else None
         names = self._target.format.pattern(self._target.layout, count)
         if files := [os.path.basename(file) for file in self.data_files]:
             names = exact_glob(names, files, self._target.folder.names()) or names
@@ -120,12 +120,12 @@ class Shards:
         if self._staging.complete:
             self._staging.published = True
         names = self._complete_files if self._staging.complete else self._publish()
-        if not self._options.dry_run:
+        if not self._options.dry_run and not self._options.part:
             self.data_files = [self._target.folder.path(name) for name in names]
 
     def _publish(self) -> list[str]:
         """Returns the data files' names."""
-        if not self.count and not self._options.sharding.sharded:
+        if not self.count and not self._options.sharded:
             self._start()
         if self._open is not None:
             self._finish(self._open, last=True)
@@ -199,12 +199,12 @@ class Shards:
         target = self._target
         listed: list[tuple[Staged, dict[str, Any]]] = []
         for number, shard in enumerate(self._finished):
-            tag = shard_tag(number, self.count) if self._options.sharding.sharded else ""
+            tag = shard_tag(number, self.count) if self._options.sharded else ""
             for part, staged in shard.files.items():
-                name = target.format.file_name(target.layout, tag, part)
-                name, role = (target.own.index(name), INDEX) if part == INDEX else (name, DATA)
+                name, role = target.file_name(tag, part), INDEX if part == INDEX else DATA
                 details = {"name": name, "role": role, "shard": number, "records": shard.records}
                 listed.append((staged, details))
         if rejects := self.ledger.sync_rejects():
-            listed.append((rejects, {"name": target.own.rejects, "role": "rejects"}))
+            details = {"name": target.own.rejects, "role": "rejects"}
+            listed.append((self._staging.freeze(rejects), details))
         return listed + self._staging.stage_attachments()

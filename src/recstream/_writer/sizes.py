@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 from dataclasses import dataclass
 
-from recstream._storage.local import ALIGNMENT
+from recstream._storage.folder import ALIGNMENT, MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART
 from recstream.errors import _preview, _UsageError
 
 SMALLEST_MEMORY = 8_000_000
@@ -19,6 +20,11 @@ _LARGEST_BLOCK = 4 * 1024 * 1024
 _FREE_HEAPS = 8 * 1024 * 1024
 # A thread's stack, and the scraps in its heap, cannot be charged to a record.
 MEMORY_PER_WORKER = 2_000_000
+_MOST_WORKERS = 2**20  # so that the compiled queues can count them
+# s3fs copies a large object in parts of this size, so a shard must fit as many of those too.
+_LARGEST_UPLOAD_PART = 50 * 2**20
+# Besides each file's buffer, the drivers and their HTTP clients have these of the part under way.
+_COPIES_OF_A_PART = 2
 
 
 def parse_size(option: str, size: object) -> int:
@@ -40,6 +46,28 @@ def parse_size(option: str, size: object) -> int:
 
 
 @dataclass(frozen=True)
+class Uploads:
+    part_size: int
+    cost: int  # against the budget
+
+    @classmethod
+    def within(cls, memory: int, shard_size: int | None, files: int) -> Uploads:
+        """For that many files at once. At most three quarters of `memory` go to them."""
+        needed = (shard_size or 0) * 1.01 / MOST_UPLOAD_PARTS  # noise grows when it is compressed
+        if needed > _LARGEST_UPLOAD_PART:
+            raise _UsageError("a shard in a store has at most 500 GB; lower shard_size")
+        wanted = max(min(memory / 16, _LARGEST_UPLOAD_PART), needed, SMALLEST_UPLOAD_PART)
+        part_size = math.ceil(wanted / 2**20) * 2**20
+        cost = (_COPIES_OF_A_PART + files) * part_size
+        if (least := math.ceil(cost / 0.75 / 1e6)) * 10**6 > memory:
+            raise _UsageError(
+                f"uploads go in parts of {part_size >> 20} MiB, which the budget must hold; "
+                f'pass memory="{least}MB" or more'
+            )
+        return cls(part_size, cost)
+
+
+@dataclass(frozen=True)
 class Budget:
     block: int  # the size of a block, and of a file's buffer
     window: int  # pieces in compression
@@ -50,7 +78,7 @@ class Budget:
     @classmethod
     def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
         block = min(max(memory // 32 // ALIGNMENT * ALIGNMENT, _SMALLEST_BLOCK), _LARGEST_BLOCK)
-        workers = min(workers, memory // MEMORY_PER_WORKER)
+        workers = min(workers, memory // MEMORY_PER_WORKER, _MOST_WORKERS)
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
         # open and one that is with the disk. The file has two buffers of the same size.
         line = memory - (BLOCKS_IN_LINE + 5) * block - memory // 8

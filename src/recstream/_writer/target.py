@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recstream._formats import FORMATS
-from recstream._formats.base import Format, Layout
+from recstream._formats.base import INDEX, Format, Layout
 from recstream._formats.naming import split_name
-from recstream._storage.local import Folder
+from recstream._storage import paths
+from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
-from recstream._writer.options import choice
+from recstream._writer.options import Options, choice
+from recstream._writer.sizes import Uploads
 from recstream.errors import _preview, _printable, _UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
@@ -49,22 +51,35 @@ class Target:
         """For messages."""
         return _printable(self.folder.path(self.own.dataset))
 
+    @property
+    def is_remote(self) -> bool:
+        return paths.is_url(self.folder.path())
 
-def path_text(path: object) -> str:
-    if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
-        raise _UsageError(
-            f'path must name a file or a prefix, as "data/train", not {_preview(path)}'
-        )
-    if scheme := re.match(r"[a-z][a-z0-9+]+://", text):
-        raise _UsageError(f"{scheme[0]} is not supported; use a mounted file system")
-    return os.path.expanduser(text)
+    def uploads(self, options: Options) -> Uploads:
+        if not self.is_remote or options.dry_run:
+            return Uploads(0, 0)
+        return Uploads.within(options.memory, options.sharding.shard_size, 1 + self.layout.index)
+
+    def for_uploads(self, options: Options, spool_dir: object) -> Target:
+        """With a folder that keeps within the budget, and spools if the format needs that."""
+        if not self.is_remote or options.dry_run:
+            return self
+        from recstream._storage.remote.bucket import Bucket
+
+        spool = _spool(spool_dir, self.format) if self.format.seeks else None
+        bucket = Bucket(self.folder.path(), self.uploads(options).part_size, spool)
+        return replace(self, folder=bucket)
+
+    def file_name(self, tag: str, part: str) -> str:
+        name = self.format.file_name(self.layout, tag, part)
+        return self.own.index(name) if part == INDEX else name
 
 
 def locate(path: object) -> tuple[Folder, str]:
     """The folder, fixed against a later `chdir`, and the name in it."""
-    text = path_text(path)
-    parent, name = os.path.split(text)
-    folder = Folder(os.path.realpath(parent))
+    text = paths.path_text(path)
+    parent, name = paths.split(text)
+    folder = paths.folder_at(paths.resolved(parent))
     _check_length(name)
     if name in ("", ".", "..") or folder.is_folder(name):
         raise _UsageError(
@@ -74,6 +89,18 @@ def locate(path: object) -> tuple[Folder, str]:
     if folder.is_special(name):
         raise _UsageError(f"{_printable(text)} is a device or a pipe; name a file")
     return folder, name
+
+
+def _spool(given: object, format: Format) -> str:
+    if given is None:
+        raise _UsageError(
+            f"{format.name} goes back to change a shard, which a store does not allow; "
+            "pass spool_dir, a local folder with room for one shard"
+        )
+    if paths.is_url(text := paths.path_text(given)):
+        raise _UsageError("spool_dir must be a local folder")
+    os.makedirs(text, exist_ok=True)
+    return os.path.abspath(text)
 
 
 def _check_length(name: str, reserved: int = 0) -> None:

@@ -32,14 +32,7 @@ class TFRecordWriter(BaseWriter):
         layout = Layout(name, "", None if codec == "none" else codec, index=False)
         binding = Binding(format, None)
         binding.adopt(None, format.payload_encoder(text=True))
-        super().__init__(
-            Target(folder, OwnNames(name), format, layout),
-            Options(
-                Sharding(),
-                memory_budget(DEFAULT_MEMORY),
-                usable_cpus(),
-                if_exists="overwrite",
-                manifest=False,
-            ),
-            binding,
-        )
+        memory = memory_budget(DEFAULT_MEMORY)
+        settings = Options(Sharding(), memory, usable_cpus(), if_exists="overwrite", manifest=False)
+        target = Target(folder, OwnNames(name), format, layout)
+        super().__init__(target.for_uploads(settings, None), settings, binding)

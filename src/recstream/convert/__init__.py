@@ -4,6 +4,7 @@ They all take `RecordWriter`'s options, except that TFRecord is sharded at 256 M
 suffix and there is no shard option, and these:
 
     shuffle, seed: The order of the inputs. By default they are shuffled, with seed 0.
+    part: `(i, n)` takes share `i` of the one shuffled listing. `shards` is then for all parts.
     dry_run: Reads and checks everything, and writes nothing.
     tfds: Adds the files that `tfds.builder_from_directory` needs. `out` names the split.
 

@@ -12,6 +12,7 @@ from recstream.convert._running.errors import counted
 # Short runs differ by less than this by chance.
 _CLEARLY = 1.3
 _AS_GOOD = 0.9
+_GOT_THEIR_CPUS = 0.8
 _SLOW_PUBLISH_SECONDS = 0.25
 
 
@@ -77,6 +78,14 @@ def _workers(results: Results) -> Iterator[str]:
     if len(results.scaling) < 2:
         return
     first, last = results.scaling[0], results.scaling[-1]
+    # Workers count as busy while they wait for a CPU.
+    if last.run.cpu_seconds < _GOT_THEIR_CPUS * last.run.encoder_seconds:
+        yield (
+            f"The workers got only {last.run.cpu_seconds / last.run.seconds:.1f} of {results.cpus} "
+            "CPUs, so other programs or a quota limit these figures. Measure again when the "
+            "machine is idle."
+        )
+        return
     best = max(each.run.record_rate for each in results.scaling)
     enough = next(each for each in results.scaling if each.run.record_rate >= _AS_GOOD * best)
     limit = limit_of(last, results)
@@ -99,6 +108,12 @@ def _images(results: Results) -> Iterator[str]:
         yield (
             "If your images are JPEGs, pass their paths or bytes, not their pixels: keeping "
             f"them is {gain:.1f}x as fast as encoding."
+        )
+    gain = _ratio(results, "jpeg_header", "jpeg_kept")
+    if gain and gain >= _CLEARLY:
+        yield (
+            f'For JPEGs that you trust, check="header" is {gain:.1f}x as fast. It does not find '
+            "damage past the header."
         )
     gain = _ratio(results, "jpeg", "png")
     if gain and gain >= _CLEARLY:

@@ -20,8 +20,6 @@ _LEAST_FREE = 100_000_000
 _MOUNTS = "/proc/self/mounts"
 _WRITABLE = "Name a folder that you may write to, on the file system to measure"
 _CURES = {
-    errno.ENOENT: "Make the folder, or name one that exists",
-    errno.ENOTDIR: "Name a folder that exists",
     errno.EACCES: _WRITABLE,
     errno.EPERM: _WRITABLE,
     errno.EROFS: _WRITABLE,
@@ -33,8 +31,11 @@ _CURES = {
 
 def examine(folder: str) -> Place:
     """Describes `folder`, or refuses it."""
-    if os.path.exists(folder) and not os.path.isdir(folder):
-        raise _UsageError(f"{folder} is not a folder. Name a folder on the file system to measure")
+    if not os.path.isdir(folder):
+        what = "is not a folder" if os.path.exists(folder) else "does not exist"
+        raise _UsageError(
+            f"{folder or repr('')} {what}. Name a folder on the file system to measure"
+        )
     with _explained(folder):
         free = shutil.disk_usage(folder).free
         path = os.path.realpath(folder)

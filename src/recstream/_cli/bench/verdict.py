@@ -35,7 +35,7 @@ def limit_of(measured: Measured, results: Results) -> Limit:
         its_cpu = run.cpu_seconds - run.caller_cpu_seconds - run.encoder_seconds
         if its_cpu >= _IDLE * run.disk_seconds:
             return "I/O thread"
-        if run.encoder_seconds < _IDLE * run.seconds:
+        if not measured.name.endswith("_gzip") or run.encoder_seconds < _IDLE * run.seconds:
             return "disk"
     return "mixed"
 

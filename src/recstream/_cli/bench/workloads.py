@@ -24,6 +24,7 @@ IMAGES = {
     "jpeg": "Pixels to JPEG",
     "png": "Pixels to PNG",
     "jpeg_kept": "JPEGs, checked and kept",
+    "jpeg_header": "JPEGs, headers checked",
     "raw": "Raw pixels",
 }
 TITLES = FORMATS | IMAGES
@@ -77,5 +78,6 @@ def generate() -> dict[str, Workload]:
         "jpeg": Workload({"image": rs.Image("jpeg", quality=samples.QUALITY)}, pixels),
         "png": Workload({"image": rs.Image("png")}, pixels),
         "jpeg_kept": Workload({"image": rs.Image("jpeg")}, jpegs),
+        "jpeg_header": Workload({"image": rs.Image("jpeg", check="header")}, jpegs),
         "raw": Workload({"image": rs.Image("raw", size=photos[0].shape[:2], mode="RGB")}, pixels),
     }

@@ -18,7 +18,7 @@ def run(
     with reporting_failures(as_json), reporting_warnings() as warnings:
         report = converter(src, out, **options)
     obstacles = _obstacles(report, options) if report.dry_run else []
-    show_report(report, warnings, obstacles, as_json)
+    show_report(report, out, warnings, obstacles, as_json)
     if obstacles:
         raise typer.Exit(FAILED)
 
@@ -31,6 +31,7 @@ def _obstacles(report: Report, options: dict[str, Any]) -> list[str]:
     if rejected > (options.get("max_errors", rejected) if skipping else 0):
         cure = "raise --max-errors" if skipping else "add --on-error skip"
         obstacles.append(f"it would stop at a bad input; repair them, or {cure}")
-    if report.stats.bytes_written + report.scratch_size > report.free_space:
+    needed = report.stats.bytes_written + report.scratch_size
+    if report.free_space is not None and needed > report.free_space:
         obstacles.append("it would not fit; free some space, write elsewhere, or store less")
     return obstacles

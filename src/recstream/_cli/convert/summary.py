@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import shlex
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
@@ -16,13 +17,15 @@ from recstream.convert._running.report import ClassCount, Report
 _CLASSES_LISTED = 20
 
 
-def show_report(report: Report, warnings: list[str], obstacles: list[str], as_json: bool) -> None:
+def show_report(
+    report: Report, out: str, warnings: list[str], obstacles: list[str], as_json: bool
+) -> None:
     """`obstacles` are why the run that a dry run has tried would fail."""
     if as_json:
         members = dataclasses.asdict(report)
         say_json(not obstacles, **members, warnings=warnings, obstacles=obstacles)
     else:
-        ending = _forecast(report, obstacles) if report.dry_run else _places(report)
+        ending = _forecast(report, obstacles) if report.dry_run else _places(report, out)
         say_sections(_opening(report) | _contents(report) | ending)
 
 
@@ -31,7 +34,8 @@ def _opening(report: Report) -> dict[str, list[str]]:
     records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
     if report.dry_run:
         return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
-    wrote = [f"{records} in {counted(len(report.files), 'file')}, {size}"]
+    files = counted(stats.shards, "shard") if report.part else counted(len(report.files), "file")
+    wrote = [f"{records} in {files}, {size}"]
     if not stats.resumed:
         return {"Wrote": wrote}
     done = f"an earlier run had done {stats.resumed:,} of the {counted(_inputs(report), 'input')}"
@@ -43,9 +47,10 @@ def _contents(report: Report) -> dict[str, list[str]]:
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
     rejected = capped(report.errors) if report.dry_run else []
     if report.rejects_file:
-        rejected = [f"{stats.rejected:,}, listed in {report.rejects_file}"]
+        listed = "to be listed" if report.part else "listed"
+        rejected = [f"{stats.rejected:,}, {listed} in {report.rejects_file}"]
     return {
-        "Classes": list(_classes(report)),
+        "Classes": [] if report.part else list(_classes(report)),
         "Ignored": [
             _tally(reason, tally.count, tally.examples) for reason, tally in report.ignored.items()
         ],
@@ -63,15 +68,20 @@ def _contents(report: Report) -> dict[str, list[str]]:
     }
 
 
-def _places(report: Report) -> dict[str, list[str]]:
+def _places(report: Report, out: str) -> dict[str, list[str]]:
+    if report.part:
+        done = "part {} of {} is finished".format(*report.part)
+        return {"Next": [f"{done}; when all are, run: recstream merge {shlex.quote(out)}"]}
     return {"Folder": [report.folder], "Glob": [report.pattern]}
 
 
 def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
-    size, free = decimal(report.stats.bytes_written), decimal(report.free_space)
+    size = decimal(report.stats.bytes_written)
     if report.scratch_size:
         size += f", and {decimal(report.scratch_size)} for a temporary copy"
-    return {"Size": [f"{size}, with {free} free for {report.folder}"], "Would fail": obstacles}
+    if report.free_space is not None:
+        size += f", with {decimal(report.free_space)} free for {report.folder}"
+    return {"Size": [size], "Would fail": obstacles}
 
 
 def _inputs(report: Report) -> int:

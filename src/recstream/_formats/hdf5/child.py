@@ -18,6 +18,7 @@ from typing import Any
 
 from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.tables import CURE, Fault
+from recstream._storage.source import OpenFile
 
 # The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
 _SECONDS = 5.0
@@ -43,14 +44,19 @@ class _Child:
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C
             )
 
-    def exchange(self, request: object) -> tuple[Any, Exception | None] | None:
+    def exchange(
+        self, request: object, file: OpenFile | None
+    ) -> tuple[Any, Exception | None] | None:
         """A result and an error, or None if the process has ended."""
         try:
             if not self.used:
                 wire.receive(self.connection)  # it has started, so a crash is the file's doing
                 self.used = True
             wire.send(self.connection, wire.encode(request))
-            reply: tuple[Any, Exception | None] = wire.receive(self.connection)
+            while isinstance(wanted := wire.receive(self.connection), range):
+                assert file is not None
+                wire.send(self.connection, wire.encode(file.read_at(wanted.start, len(wanted))))
+            reply: tuple[Any, Exception | None] = wanted
         except (EOFError, ConnectionError):
             return None
         return reply
@@ -60,8 +66,11 @@ _lock = threading.Lock()  # held for a whole exchange, and guards `_child`
 _child: _Child | None = None
 
 
-def ask(job: str, path: str, *arguments: object) -> Any:
-    """Does one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`."""
+def ask(job: str, path: str, *arguments: object, file: OpenFile | None = None) -> Any:
+    """Does one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`.
+
+    For a `wire.Lent` path, the child asks for each range of bytes, and gets it from `file`.
+    """
     global _child
     with _lock:
         while True:
@@ -70,7 +79,7 @@ def ask(job: str, path: str, *arguments: object) -> Any:
             child = _child = _child or _Child()
             fresh = not child.used
             try:
-                reply = child.exchange((job, path, arguments, _SECONDS))
+                reply = child.exchange((job, path, arguments, _SECONDS), file)
             except BaseException:  # Ctrl-C, say: the reply must not go to the next request
                 stop()
                 raise

@@ -6,7 +6,8 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, Shard, ShardWriter, row_encoder
+from recstream._formats.base import Format, Shard, row_encoder
+from recstream._formats.hdf5.shard import HDF5Shard
 from recstream._formats.reading import ShardReader, Stored
 from recstream.errors import SchemaError
 
@@ -19,6 +20,7 @@ class HDF5(Format):
     name = "hdf5"
     suffixes = (".h5", ".hdf5")
     compressions = ("gzip",)
+    seeks = True
     traits = Traits(
         largest_record=LARGEST_ROW,
         inferred_float="float64",
@@ -38,9 +40,7 @@ class HDF5(Format):
                 raise SchemaError(f"field {column.key!r}: {problem}")
         return row_encoder(schema, big_endian=False)
 
-    def open_shard(self, shard: Shard) -> ShardWriter:
-        from recstream._formats.hdf5.shard import HDF5Shard
-
+    def open_shard(self, shard: Shard) -> HDF5Shard:
         return HDF5Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:

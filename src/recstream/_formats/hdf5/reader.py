@@ -13,12 +13,13 @@ from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_fields
 from recstream._formats.base import DATA
-from recstream._formats.hdf5 import child, values
+from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
 from recstream._formats.opening import MOST_PROBLEMS, counted, opened
 from recstream._formats.reading import Damage, Problem, SeveralTables, ShardReader, Stored
+from recstream._storage.paths import is_url
 from recstream.errors import _printable
 
 _BLOCK_SIZE = 1024 * 1024
@@ -241,6 +242,11 @@ class HDF5Reader(ShardReader):
         return block, sum(map(values.weigh, packed))
 
     def _ask(self, job: str, *arguments: object) -> Any:
+        if is_url(self._path):
+            with opened(self._source) as file:
+                lent = wire.Lent(self._path)
+                lent.identity = self._source.identity or (file.size, None)
+                return child.ask(job, lent, *arguments, file=file)
         try:
             return child.ask(job, self._path, *arguments)
         finally:  # the answer, good or bad, counts only if it came from the same file

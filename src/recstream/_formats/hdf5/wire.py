@@ -18,6 +18,12 @@ _SMALLEST_BUFFER = 16 * 1024
 Message = list[bytes | memoryview]
 
 
+class Lent(str):
+    """The URL of an object. The child has neither the credentials nor the memory for a client."""
+
+    identity: tuple[int, object]
+
+
 def encode(value: object) -> Message:
     buffers: list[memoryview] = []
 

@@ -27,6 +27,7 @@ class IDX(Format):
     suffixes = ()
     compressions = ("gzip",)
     file_per_column = True
+    seeks = True
     longest_part = _LONGEST_KEY + len("--idx32-ubyte")
     traits = Traits(
         largest_record=LARGEST_ROW,

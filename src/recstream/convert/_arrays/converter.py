@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -28,11 +27,11 @@ from recstream.convert._arrays.npy_rows import (
     unzipped,
 )
 from recstream.convert._running import exact_types
-from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.order import Indexes
+from recstream.convert._running.output import Out, Output, absolute
 from recstream.convert._running.report import Report
-from recstream.convert._running.room import scratch_file
 from recstream.convert._running.source import Source
 from recstream.errors import _printable, _UsageError
 
@@ -56,7 +55,7 @@ def arrays(
 
     `options` are those that converters share; see `recstream.convert`.
     """
-    target = absolute(out)
+    target = Output(out, options)
     if target.suffix.lower() in (".npy", ".npz"):
         raise _UsageError(
             f"{_printable(target.name)} is named as a source is; end with a path for the new "
@@ -65,7 +64,9 @@ def arrays(
     paths = [absolute(path) for path in ([src] if isinstance(src, (str, os.PathLike)) else src)]
     if not paths:
         raise SourceError("the list of sources is empty; check its glob")
-    if target.resolve() in (path.resolve() for path in paths if not path.is_dir()):
+    if target.local and target.local.resolve() in (
+        path.resolve() for path in paths if not path.is_dir()
+    ):
         raise _UsageError(f"{_printable(str(target))} is the source; write to another path")
     found, ignored = find_arrays(paths)
     with ExitStack() as stack:
@@ -82,7 +83,7 @@ class _Arrays(Source):
     converter = "arrays"
 
     def __init__(
-        self, arrays: Mapping[str, Npy], format: str, as_bytes: bool, out: Path, stack: ExitStack
+        self, arrays: Mapping[str, Npy], format: str, as_bytes: bool, out: Output, stack: ExitStack
     ) -> None:
         self.arrays = arrays
         self.remarks: list[str] = []
@@ -156,7 +157,7 @@ class _Arrays(Source):
         return self._rows[key]
 
     def _scratch_file(self) -> IO[bytes]:
-        self._scratch = self._scratch or self._stack.enter_context(scratch_file(self._out))
+        self._scratch = self._scratch or self._stack.enter_context(self._out.scratch_file())
         return self._scratch
 
 

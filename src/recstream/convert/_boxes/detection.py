@@ -65,7 +65,7 @@ class Detection(Source):
         self._notes = list(notes)
         self._ids = {name: classes.find(name) for name in annotations.class_names}
         self._errors = self._unknown_classes(classes) | annotations.errors
-        self._review = Review(self.count)
+        self.review = self._review = Review(self.count)
         # The height, width and EXIF orientation of each image that was opened. Its findings are
         # worked out again from these, since every box of a large source may have one.
         self._headers = np.zeros((self.count, 3), np.int32)
@@ -97,7 +97,9 @@ class Detection(Source):
     def findings(self) -> Iterator[Finding]:
         for index in self._review.flagged(self._record):
             yield from self._place(index).findings
-        yield from self._annotations.findings
+
+    def listing_findings(self) -> Iterator[Finding]:
+        return iter(self._annotations.findings)
 
     def class_counts(self, rejected: Indexes) -> Counter[int]:
         written = np.ones(self.count, bool)

@@ -12,8 +12,9 @@ from recstream.convert._classes.text import regular_file
 from recstream.convert._coco.listing import CocoFile
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.image_options import naming_the_size_option, take_image_field
-from recstream.convert._running.conversion import Out, format_of, run
+from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.errors import _preview, _UsageError
 

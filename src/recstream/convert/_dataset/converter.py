@@ -9,22 +9,23 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import recstream as rs
+from recstream._storage.paths import folder_at, is_folder, resolved
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refitted, without
 from recstream.convert._dataset.restore import Restore
-from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError
 from recstream.convert._running.fingerprints import sampled_digest
 from recstream.convert._running.keys import keys_of
 from recstream.convert._running.manifests import Manifest, files_of, manifests_in, require_unchanged
 from recstream.convert._running.order import Indexes
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source, each
 from recstream.errors import _printable, _UsageError
@@ -52,7 +53,7 @@ def dataset(
     `options` are those that converters share; see `recstream.convert`.
     """
     paths = [src] if isinstance(src, (str, os.PathLike)) else list(src)
-    opened, target, format = rs.open(paths), absolute(out), format_of(out, options)
+    opened, target, format = rs.open(paths), Output(out, options), format_of(out, options)
     _refuse_to_replace(opened, target)
     dropped = [name.strip() for name in drop.split(",")] if isinstance(drop, str) else list(drop)
     if opened.format == format == "tfrecord" and not dropped:
@@ -70,7 +71,7 @@ class _Copy(Source):
     converter = "dataset"
     streamed = True
 
-    def __init__(self, opened: rs.Dataset, records: rs.Dataset, out: Path) -> None:
+    def __init__(self, opened: rs.Dataset, records: rs.Dataset, out: Output) -> None:
         self._opened, self._records, self._out = opened, Records(records), out
         self._manifests = _manifests_of(opened)
         self.remarks: list[str] = []
@@ -80,7 +81,7 @@ class _Copy(Source):
         self.metadata = opened.metadata or {}
         self.attachments = self._attachments()
         self._checksums = {
-            str(path.parent / file["name"]): file["crc32c"]
+            _beside(path, file["name"]): file["crc32c"]
             for path, manifest in self._manifests.items()
             for file in files_of(manifest, "data")
         }
@@ -94,7 +95,7 @@ class _Copy(Source):
         # Their records have no checksums, so the copy's would vouch for a changed value.
         if self._opened.format != "tfrecord":
             for file in filter(self._checksums.__contains__, self._opened.files):
-                require_unchanged(Path(file), self._checksums[file])
+                require_unchanged(file, self._checksums[file])
         return self._records.copied(self._out) if self._needs_copy(shuffled) else nullcontext()
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
@@ -130,10 +131,10 @@ class _Copy(Source):
                 self.remarks.append(f"the metadata of {path} is not the first's, and is not kept")
             for file in files_of(manifest, "attachment"):
                 name = file["name"]
-                require_unchanged(path.with_name(name), file["crc32c"])
-                data = path.with_name(name).read_bytes()
-                if name == f"_{path.name}.findings.jsonl":
-                    name = f"_{self._out.name}.findings.jsonl"
+                require_unchanged(_beside(path, name), file["crc32c"])
+                data = folder_at(os.path.dirname(path)).read(name) or b""
+                if name.startswith(findings := f"_{os.path.basename(path)}.findings."):
+                    name = f"_{self._out.name}.findings.{name.removeprefix(findings)}"
                 versions.setdefault(name, set()).add(data)
         self.remarks += [
             f"the attachment {name} differs between the sources, and is not kept"
@@ -146,7 +147,7 @@ class _Copy(Source):
 class _Payloads(_Copy):
     """TFRecord to TFRecord, which parses nothing and so loses nothing."""
 
-    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, out: Path) -> None:
+    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, out: Output) -> None:
         super().__init__(opened, payloads, out)
         # Other tools' keys are guessed from a sample, and later records need not obey the guess.
         declared = any(manifest["schema"] for manifest in self._manifests.values())
@@ -159,7 +160,7 @@ class _Payloads(_Copy):
 
 
 class _Parsed(_Copy):
-    def __init__(self, opened: rs.Dataset, out: Path, format: str, dropped: list[str]) -> None:
+    def __init__(self, opened: rs.Dataset, out: Output, format: str, dropped: list[str]) -> None:
         super().__init__(opened, opened, out)
         if (schema := opened.schema) is None:
             if not self.count:
@@ -187,25 +188,29 @@ class _Parsed(_Copy):
         writer.write_many(map(self._restore, records) if self._restore.needed else records)
 
 
-def _manifests_of(opened: rs.Dataset) -> dict[Path, Manifest]:
-    files = set(map(Path, opened.files))
+def _beside(path: str, name: str) -> str:
+    return os.path.join(os.path.dirname(path), name)
+
+
+def _manifests_of(opened: rs.Dataset) -> dict[str, Manifest]:
+    files = set(opened.files)
     found = {
         path: manifest
-        for folder in {file.parent for file in files}
+        for folder in set(map(os.path.dirname, files))
         for path, manifest in manifests_in(folder).items()
-        if any(folder / file["name"] in files for file in files_of(manifest, "data"))
+        if any(_beside(path, file["name"]) in files for file in files_of(manifest, "data"))
     }
     return dict(sorted(found.items()))
 
 
-def _refuse_to_replace(opened: rs.Dataset, out: Path) -> None:
+def _refuse_to_replace(opened: rs.Dataset, out: Output) -> None:
     """Also where a shell's glob and a forgotten output have made the last shard that."""
-    if out.is_dir():  # which the writer refuses
+    if is_folder(out.path):  # which the writer refuses
         return
     with contextlib.suppress(FileNotFoundError):
         taken = {name for found in rs.info(out) for name in (found.path, *found.files)}
         sources = [*opened.files, *(found.path for found in rs.info(opened.files[-1:]))]
-        if not set(map(os.path.realpath, taken)).isdisjoint(map(os.path.realpath, sources)):
+        if not set(map(resolved, taken)).isdisjoint(map(resolved, sources)):
             raise _UsageError(
                 f"{_printable(str(out))} is the source, or part of it; end with another path, "
                 "for the new dataset"

@@ -8,11 +8,11 @@ import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from recstream import Dataset
-from recstream.convert._running.room import scratch_file
+from recstream._storage.paths import total_size
+from recstream.convert._running.output import Output
 
 # Finding a record costs a scan of its neighbours, or a chunk of HDF5. Large records repay that.
 _LARGE_RECORD = 16_000
@@ -25,7 +25,7 @@ class Records:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.count = len(dataset)
-        self.mean_size = sum(map(os.path.getsize, dataset.files)) // max(1, self.count)
+        self.mean_size = total_size(dataset.files) // max(1, self.count)
         self.shuffles_in_place = not dataset.compression and self.mean_size >= _LARGE_RECORD
         self._copy: tuple[int, int] | None = None  # descriptors of the records and their bounds
 
@@ -37,9 +37,9 @@ class Records:
         return sum(len(_packed(record)) + _BOUND.size for record in self.dataset)
 
     @contextmanager
-    def copied(self, out: Path) -> Iterator[None]:
+    def copied(self, out: Output) -> Iterator[None]:
         """Meanwhile, records come from an unpacked copy on the disk of `out`."""
-        with scratch_file(out) as records, scratch_file(out) as bounds:
+        with out.scratch_file() as records, out.scratch_file() as bounds:
             end = 0
             bounds.write(_BOUND.pack(end))
             for record in self.dataset:

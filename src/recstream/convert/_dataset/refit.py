@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import recstream as rs
 from recstream.convert._dataset.restore import innermost
 from recstream.convert._running import exact_types
 from recstream.convert._running.errors import some
+from recstream.convert._running.output import Output
 from recstream.errors import _printable, _suggestion, _UsageError
 
 Schema = dict[str, Any]
@@ -36,7 +36,7 @@ def without(schema: Schema, drop: Collection[str]) -> Schema:
 
 
 def refitted(
-    schema: Schema, dataset: rs.Dataset, out: Path, format: str
+    schema: Schema, dataset: rs.Dataset, out: Output, format: str
 ) -> tuple[Schema, list[str]]:
     """Also notes on what changed. Refuses, naming each field that `format` cannot hold."""
     fitted, notes = dict(schema), []
@@ -60,7 +60,7 @@ def _with_its_size(image: rs.Image, first: Any) -> rs.Image:
     return rs.Image("raw", size=first.shape[:2], mode=mode, exif=image.exif, check=image.check)
 
 
-def _refuse(schema: Schema, out: Path, format: str) -> None:
+def _refuse(schema: Schema, out: Output, format: str) -> None:
     """Returns if no one field is at fault, which leaves the writer to say what is."""
     reasons: dict[str, str] = {}
     for part in _parts(schema):
@@ -86,7 +86,7 @@ def _refuse(schema: Schema, out: Path, format: str) -> None:
         )
 
 
-def _objection(schema: Schema, out: Path, format: str) -> str | None:
+def _objection(schema: Schema, out: Output, format: str) -> str | None:
     """The writer's, without its advice, which is for those who declare a schema."""
     try:
         rs.RecordWriter(out, schema, format=format, dry_run=True, if_exists="overwrite").abort()

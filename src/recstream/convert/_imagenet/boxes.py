@@ -41,7 +41,7 @@ class ImagenetBoxes:
                 f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
                 f"in {images.root} (such as {images.names.text(layout.images.start)})"
             )
-        self._review = Review(len(images.names))
+        self.review = Review(len(images.names))
 
     def fingerprint(self) -> str:
         """Of which file goes with which image. Contents are left out, as those of images are."""
@@ -68,8 +68,10 @@ class ImagenetBoxes:
         return [turned(box, orientation, back=upright) for box in boxes]
 
     def findings(self) -> Iterator[Finding]:
-        for image in self._review.flagged(self._look):
+        for image in self.review.flagged(self._look):
             yield from self._read(image)[2]
+
+    def listing_findings(self) -> Iterator[Finding]:
         unused = np.ones(len(self._xml.names), bool)
         unused[self._pairs[self._pairs != UNPAIRED]] = False
         for index in np.flatnonzero(unused):
@@ -77,7 +79,7 @@ class ImagenetBoxes:
 
     def _look(self, image: int) -> tuple[list[Corners], Size | None]:
         boxes, declared, findings = self._read(image)
-        self._review.mark(image, bool(findings))
+        self.review.mark(image, bool(findings))
         return boxes, declared
 
     def _read(self, image: int) -> tuple[list[Corners], Size | None, list[Finding]]:

@@ -13,7 +13,8 @@ from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._imagenet.synsets import Synsets
 from recstream.convert._imagenet.words import read_words
 from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.output import Out, Output, absolute
 from recstream.convert._running.report import Report
 from recstream.errors import _UsageError
 
@@ -62,7 +63,7 @@ def imagenet(
 
     scan = Scan(absolute(src), mixed=boxes is not None)
     truth = None if ground_truth is None else absolute(ground_truth)
-    layout = read_layout(scan, absolute(out), classes, start, truth, synsets=True)
+    layout = read_layout(scan, Output(out, options), classes, start, truth, synsets=True)
     assert layout.classes is not None  # a start has it refuse a source without labels
     texts = None if words is None else read_words(absolute(words), layout.classes)
     xml = None if boxes is None else Scan(absolute(boxes), xml=True, mixed=True)

@@ -64,6 +64,14 @@ class Synsets(Classification):
     def findings(self) -> Iterator[Finding]:
         return self._boxes.findings() if self._boxes else iter(())
 
+    def listing_findings(self) -> Iterator[Finding]:
+        return self._boxes.listing_findings() if self._boxes else iter(())
+
+    def leave_out(self, chunks: Iterable[Indexes]) -> None:
+        if self._boxes:
+            for chunk in chunks:
+                self._boxes.review.mark(chunk + self._layout.images.start, False)
+
     def notes(self) -> list[str]:
         notes = []
         if self._format == "tfrecord" and not self._words:

@@ -17,8 +17,9 @@ from recstream.convert._files.image_options import (
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import Out, format_of, run
+from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import counted
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 
 
@@ -50,7 +51,7 @@ def images(
     classes = Classes.chosen(labels, label_start)
     scan = Scan(Path(os.path.expanduser(src)).absolute())
     truth = None if ground_truth is None else Path(ground_truth)
-    layout = read_layout(scan, Path(os.path.expanduser(out)), classes, label_start, truth)
+    layout = read_layout(scan, Output(out, options), classes, label_start, truth)
     source = Classification("images", scan.root, scan.names, layout, format, image)
     source.ignored, source.nested = scan.ignored, sum(child.nested for child in scan.folders)
     with naming_the_size_option():

@@ -12,6 +12,7 @@ from recstream.convert._classes.ids import Classes
 from recstream.convert._files.scan import Folder, Scan
 from recstream.convert._images.ground_truth import read_ground_truth
 from recstream.convert._running.errors import SourceError, counted, some
+from recstream.convert._running.output import Output
 from recstream.errors import _UsageError
 
 _SPLITS = frozenset(
@@ -30,7 +31,7 @@ class Layout:
 
 def read_layout(
     scan: Scan,
-    out: Path,
+    out: Output,
     classes: Classes | None,
     start: int | None,
     ground_truth: Path | None,
@@ -73,12 +74,11 @@ def _by_folder(scan: Scan, filled: list[Folder], classes: Classes) -> Layout:
     return Layout(range(len(scan.loose), len(scan.names)), classes, labels)
 
 
-def _is_class(folder: Folder, root: Path, out: Path) -> bool:
+def _is_class(folder: Folder, root: Path, out: Output) -> bool:
     """An empty folder keeps its id, so that splits with the same folders get the same ids."""
     if folder.images:
         return True
-    holds_output = (root / folder.name).resolve() in out.resolve().parents
-    return not folder.has_other_files and not holds_output
+    return not folder.has_other_files and not out.is_below(root / folder.name)
 
 
 def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,10 @@ from recstream.convert._running import tfds as _tfds
 from recstream.convert._running.errors import SourceError
 from recstream.convert._running.neighbours import clashing_ids, refuse_another_kind_of_file
 from recstream.convert._running.order import Order
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import ClassCount, Report
-from recstream.convert._running.room import free_space, require_room
+from recstream.convert._running.room import require_room
+from recstream.convert._running.share import share_of
 from recstream.convert._running.source import Finding, Source
 from recstream.errors import _annotate, _UsageError
 
@@ -30,17 +32,11 @@ _SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
 _MOST_LISTED = 50_000
 _MOST_LISTED_BYTES = 12_000_000
 
-Out = str | os.PathLike[str]
-
 
 def format_of(out: Out, options: Mapping[str, Any]) -> str:
     """The format that the writer will choose, unless it refuses the path or the options."""
     implied = "hdf5" if Path(out).suffix.lower() in (".h5", ".hdf5") else "tfrecord"
     return str(options.get("format") or implied).lower()
-
-
-def absolute(out: Out) -> Path:
-    return Path(os.path.expanduser(out)).absolute()
 
 
 def run(
@@ -55,74 +51,88 @@ def run(
     """`options` are the writer's."""
     if not source.count:
         raise SourceError("the source has no records, so nothing was written")
-    path = absolute(out)
+    path, part = Output(out, options), options.get("part")
     refuse_another_kind_of_file(path)
     order = Order(source.count, operator.index(seed) if shuffle else None)
     options = _with_defaults(source, path, order, tfds, options)
-    if tfds and not path.is_dir():  # which the writer refuses
-        _tfds.require_readable(
-            path, source.schema, format_of(out, options), options.get("compression")
+    share, own_options = share_of(source.count, options)
+    options |= own_options
+    if tfds and (part or path.local is None):
+        raise _UsageError(
+            "tfds=True is for one writer on a local disk; leave it out, and add it in a "
+            "`convert dataset` of the result"
         )
-    dry_run, free = bool(options.get("dry_run")), free_space(path)
+    if tfds and path.local and not path.local.is_dir():  # which the writer refuses
+        _tfds.require_readable(
+            path.local, source.schema, format_of(out, options), options.get("compression")
+        )
+    dry_run, free = bool(options.get("dry_run")), path.free_space()
     skipping = str(options.get("on_error")).lower() == "skip"
     if not skipping and (error := next(source.known_errors(), None)):
         raise error
     scratch_size = source.scratch_size(shuffle) if dry_run else 0
     if not dry_run:
-        require_room(source, path, options, shuffle)
-    elif scratch_size:  # the order changes nothing that a dry run reports, so it spares the copy
+        require_room(source, len(share), path, options, shuffle)
+    elif scratch_size and not part:  # the order changes nothing in the report, so spare the copy
         order = Order(source.count, None)
 
     for clash in clashing_ids(path, source.classes):
         warnings.warn(clash, RuntimeWarning, stacklevel=3)
 
-    findings_name = f"_{path.name}.findings.jsonl"
+    findings_name = f"_{path.name}.findings{f'.{part[0]}' if part else ''}.jsonl"
+    if part:
+        source.leave_out(chain(order.chunks(0, share.start), order.chunks(share.stop)))
     with (
-        _explaining(order),
-        RecordWriter(out, source.schema, total=source.count, **options) as writer,
+        _explaining(order, share.start),
+        RecordWriter(out, source.schema, total=len(share), **options) as writer,
     ):
         for name, data in source.attachments.items():
             writer.attach(name, data)
         # The listing's fingerprint, in the metadata, vouches for the inputs that are done.
-        if (done := writer.fast_forward()) < source.count:
+        if (done := writer.fast_forward()) < len(share):
             with source.prepared(order.seed is not None):
-                source.write(writer, order.chunks(done))
-        findings, finding_counts = _gathered(source)
+                source.write(writer, order.chunks(share.start + done, share.stop))
+        findings, finding_counts = _gathered(source, of_listing=not part or part[0] == 0)
         if findings:
             # A complete dataset keeps its own, even if a rejected image is now repaired.
-            with suppress(FileExistsError) if done == source.count else nullcontext():
+            with suppress(FileExistsError) if done == len(share) else nullcontext():
                 writer.attach(findings_name, _lines(findings))
-    if not dry_run:
-        _tfds.update(path, tfds)
+    if path.local and not dry_run and not part:
+        _tfds.update(path.local, tfds)
 
-    stats, folder = writer.stats, path.parent.resolve()
-    rejected = order.at(np.fromiter((error.position for error in writer.rejects()), np.int64))
-    counts = source.class_counts(rejected)
-    ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1)) if source.classes else []
-    rejects_file = folder / f"_{path.name}.rejects.jsonl"
+    stats = writer.stats
+    rejects_file = path.beside(f"_{path.name}.rejects.jsonl")
     return Report(
-        folder=str(folder),
+        folder=os.path.dirname(rejects_file),
         pattern=writer.pattern,
         files=writer.files,
         stats=stats,
-        classes=[ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids],
+        classes=[] if part else _class_counts(source, order, writer),
         counted=source.counted,
         nested=source.nested,
         ignored=dict(sorted(source.ignored.items())),
         findings=findings,
         finding_counts=finding_counts,
-        findings_file=str(folder / findings_name) if findings and not dry_run else None,
+        findings_file=path.beside(findings_name) if findings and not dry_run else None,
         errors=[str(error) for error in islice(writer.rejects(), _MOST_LISTED)],
-        rejects_file=str(rejects_file) if stats.rejected and not dry_run else None,
+        rejects_file=rejects_file if stats.rejected and not dry_run else None,
         notes=source.notes(),
         dry_run=dry_run,
         free_space=free,
         scratch_size=scratch_size,
+        part=(part[0], part[1]) if part else None,
     )
 
 
+def _class_counts(source: Source, order: Order, writer: RecordWriter) -> list[ClassCount]:
+    rejected = order.at(np.fromiter((error.position for error in writer.rejects()), np.int64))
+    counts = source.class_counts(rejected)
+    ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1)) if source.classes else []
+    return [ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids]
+
+
 @contextmanager
-def _explaining(order: Order) -> Iterator[None]:
+def _explaining(order: Order, start: int) -> Iterator[None]:
     """Adds what only the converter knows to the writer's errors."""
     try:
         yield
@@ -132,14 +142,16 @@ def _explaining(order: Order) -> Iterator[None]:
         raise
     except RecordError as error:
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
-        if order.seed is not None and error.source is None and error.position is not None:
-            (index,) = order.at(np.array([error.position]))
-            _annotate(error, f"Before the shuffle, it is record {index} of the source")
+        moved = order.seed is not None or start
+        if moved and error.source is None and error.position is not None:
+            (index,) = order.at(np.array([start + error.position]))
+            where = "Over all parts" if order.seed is None else "Before the shuffle"
+            _annotate(error, f"{where}, it is record {index} of the source")
         raise
 
 
 def _with_defaults(
-    source: Source, out: Path, order: Order, tfds: bool, options: dict[str, Any]
+    source: Source, out: Output, order: Order, tfds: bool, options: dict[str, Any]
 ) -> dict[str, Any]:
     metadata = options.get("metadata") or {}
     if "listing" in metadata:
@@ -157,10 +169,10 @@ def _with_defaults(
     return options
 
 
-def _gathered(source: Source) -> tuple[list[Finding], dict[str, int]]:
+def _gathered(source: Source, of_listing: bool) -> tuple[list[Finding], dict[str, int]]:
     listed: list[Finding] = []
     counts: Counter[str] = Counter()
-    for finding in source.findings():
+    for finding in chain(source.findings(), source.listing_findings() if of_listing else ()):
         counts[finding.kind] += 1
         if len(listed) < _MOST_LISTED:
             listed.append(finding)

@@ -5,16 +5,16 @@ from __future__ import annotations
 import hashlib
 import os
 
+from recstream._storage.source import Source
+
 _PLACES = 16
 _BYTES = 4096
 
 
 def sampled_digest(path: str | os.PathLike[str]) -> str:
     """Of its size, and of some bytes at even steps from its start to its end."""
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        digest = hashlib.sha256(b"%d\0" % size)
+    with Source(os.fspath(path)).open() as file:
+        digest = hashlib.sha256(b"%d\0" % file.size)
         for place in range(_PLACES):
-            file.seek(max(0, size - _BYTES) * place // (_PLACES - 1))
-            digest.update(file.read(_BYTES))
+            digest.update(file.read_at(max(0, file.size - _BYTES) * place // (_PLACES - 1), _BYTES))
     return digest.hexdigest()

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import contextlib
 import json
-from pathlib import Path
+from fnmatch import fnmatchcase
 from typing import Any
 
 from recstream._core.crc import crc32c
+from recstream._storage.paths import folder_at
 from recstream.errors import CorruptDataError, _printable
 
 Manifest = dict[str, Any]
 
-_READ_SIZE = 1024 * 1024
 
-
-def manifests_in(folder: Path) -> dict[Path, Manifest]:
-    """By the path of their dataset, oldest first. Whether one is sound is for `rs.open` to say."""
-    found = []
-    for file in folder.glob("_*.manifest.json"):
-        with contextlib.suppress(FileNotFoundError, ValueError, TypeError, KeyError):
-            manifest = json.loads(file.read_bytes())
-            if all(entry["name"] and entry["role"] for entry in manifest["files"]):
-                dataset = folder / file.name[1:].removesuffix(".manifest.json")
-                found.append((file.stat().st_mtime_ns, dataset, manifest))
+def manifests_in(path: str) -> dict[str, Manifest]:
+    """By the path of their dataset, on a disk the oldest first. `rs.open` says if one is sound."""
+    folder = folder_at(path).snapshot()
+    found: list[tuple[Any, str, Manifest]] = []
+    for name in folder.names():
+        if fnmatchcase(name, "_*.manifest.json") and (identity := folder.identity(name)):
+            with contextlib.suppress(ValueError, TypeError, KeyError):
+                manifest = json.loads(folder.read(name) or b"")
+                if all(entry["name"] and entry["role"] for entry in manifest["files"]):
+                    dataset = folder.path(name[1:].removesuffix(".manifest.json"))
+                    found.append((identity[1], dataset, manifest))
     return {dataset: manifest for _, dataset, manifest in sorted(found)}
 
 
@@ -31,12 +32,11 @@ def files_of(manifest: Manifest, role: str) -> list[dict[str, Any]]:
     return [entry for entry in manifest["files"] if entry["role"] == role]
 
 
-def require_unchanged(path: Path, listed_crc32c: int) -> None:
+def require_unchanged(path: str, listed_crc32c: int) -> None:
     checksum = 0
-    with path.open("rb") as file:
-        while data := file.read(_READ_SIZE):
-            checksum = crc32c(data, checksum)
+    for block in folder_at(path).blocks(""):
+        checksum = crc32c(block, checksum)
     if checksum != listed_crc32c:
         raise CorruptDataError(
-            f"{_printable(str(path))} is not as it was written; run `recstream verify`"
+            f"{_printable(path)} is not as it was written; run `recstream verify`"
         )

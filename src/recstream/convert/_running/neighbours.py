@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from recstream import info
+from recstream._storage.paths import is_file
 from recstream.convert._classes.ids import Classes
 from recstream.convert._running.manifests import manifests_in
+from recstream.convert._running.output import Output
 from recstream.errors import _printable, _UsageError
 
 _SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".h5", ".hdf5")
 
 
-def refuse_another_kind_of_file(out: Path) -> None:
+def refuse_another_kind_of_file(out: Output) -> None:
     """Overwriting is for datasets, and such a file may well be the source, or its labels."""
     named_as_one = out.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-    unknown = out.is_file() and not named_as_one and out not in manifests_in(out.parent)
+    unknown = is_file(out.path) and not named_as_one and out.path not in manifests_in(out.folder)
     if unknown and any(found.state == "damaged" for found in info(out)):
         raise _UsageError(
             f"{_printable(str(out))} is a file, and no dataset, so it is never replaced; "
@@ -24,15 +25,15 @@ def refuse_another_kind_of_file(out: Path) -> None:
         )
 
 
-def clashing_ids(out: Path, classes: Classes | None) -> Iterator[str]:
+def clashing_ids(out: Output, classes: Classes | None) -> Iterator[str]:
     """A warning for each dataset beside `out` that gives one of these classes another id."""
     ids = classes.ids if classes else {}
-    for path, manifest in sorted(manifests_in(out.parent).items()) if ids else ():
+    for path, manifest in sorted(manifests_in(out.folder).items()) if ids else ():
         clashes = (
             f"{name!r} has the id {ids[name]} here, and {id_} in {path}"
             for field in manifest.get("schema") or ()
             for name, id_ in field.get("names", {}).items()
-            if path != out and ids.get(name, id_) != id_
+            if path != out.path and ids.get(name, id_) != id_
         )
         if clash := next(clashes, None):
             yield _printable(

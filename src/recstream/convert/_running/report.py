@@ -22,9 +22,9 @@ class Report:
 
     folder: str
     pattern: str  # a glob that matches exactly `files`
-    files: list[str]  # none in a dry run
+    files: list[str]  # none in a dry run, or for a part
     stats: Stats
-    classes: list[ClassCount]  # by id; empty for a source without labels
+    classes: list[ClassCount]  # by id; empty for a source without labels, and for a part
     counted: str  # what `classes` count: "record" or "box"
     nested: int  # inputs that lay in folders inside their class's folder
     ignored: dict[str, Tally]  # by reason; paths are relative to the source
@@ -35,5 +35,6 @@ class Report:
     rejects_file: str | None
     notes: list[str]
     dry_run: bool
-    free_space: int  # in bytes, before it wrote
+    free_space: int | None  # in bytes, before it wrote; None in a store
     scratch_size: int = 0  # in a dry run, the bytes that a temporary copy would take besides
+    part: tuple[int, int] | None = None  # if so, the files named here appear with the merge

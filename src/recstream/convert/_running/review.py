@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from recstream import RecordError
+from recstream.convert._running.order import Indexes
 from recstream.errors import _machine_failure
 
 _UNSEEN, _CLEAN, _FLAGGED = range(3)
@@ -21,7 +22,7 @@ class Review:
     def __init__(self, count: int) -> None:
         self._states = np.full(count, _UNSEEN, np.uint8)
 
-    def mark(self, index: int, has_findings: bool) -> None:
+    def mark(self, index: int | Indexes, has_findings: bool) -> None:
         self._states[index] = _FLAGGED if has_findings else _CLEAN
 
     def flagged(self, look: Callable[[int], object]) -> Iterator[int]:

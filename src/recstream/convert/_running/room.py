@@ -4,38 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import shutil
-import tempfile
 import warnings
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from rich.filesize import decimal
 
 from recstream import RecordWriter, RecstreamError, info, is_complete
 from recstream.convert._running.order import Indexes, Order
+from recstream.convert._running.output import Output
 from recstream.convert._running.source import Source
 
 _SAMPLES = 4
 _MARGIN = 0.8
 
 
-def free_space(out: Path) -> int:
-    return shutil.disk_usage(_nearest_folder(out)).free
-
-
-def scratch_file(out: Path) -> IO[bytes]:
-    """A file on the output's disk. It has no name, so not even a kill leaves it behind."""
-    return tempfile.TemporaryFile(prefix="_recstream.", dir=_nearest_folder(out))
-
-
-def require_room(source: Source, out: Path, options: Mapping[str, Any], shuffled: bool) -> None:
-    """Raises only if every one of several samples says that there is clearly too little."""
-    room = free_space(out)
+def require_room(
+    source: Source, count: int, out: Output, options: Mapping[str, Any], shuffled: bool
+) -> None:
+    """Raises only if every one of several samples says that `count` inputs clearly do not fit."""
+    if (room := out.free_space()) is None:
+        return
     if str(options.get("if_exists")).lower() == "resume":
-        if is_complete(out):
+        if options.get("part") or is_complete(out):  # what a part has staged does not show
             return
         with contextlib.suppress(FileNotFoundError):
             room += sum(dataset.size for dataset in info(out))
@@ -44,7 +36,7 @@ def require_room(source: Source, out: Path, options: Mapping[str, Any], shuffled
     if scratch <= room:  # else even a sample may not fit
         estimates = []
         for sample in _samples(source):
-            estimates.append(_estimate(source, out, options, sample))
+            estimates.append(_estimate(source, out, options, sample) * count)
             if _MARGIN * estimates[-1] + scratch <= room:
                 return
         if not estimates:
@@ -54,12 +46,8 @@ def require_room(source: Source, out: Path, options: Mapping[str, Any], shuffled
         errno.ENOSPC,
         f"The output needs {' and '.join(needs)}, and there is room for {decimal(room)}, so "
         "nothing was written. Free some space, or write elsewhere",
-        str(out.parent),
+        out.folder,
     )
-
-
-def _nearest_folder(out: Path) -> Path:
-    return next(folder for folder in out.parents if folder.is_dir())
 
 
 def _samples(source: Source) -> Iterator[Indexes]:
@@ -72,8 +60,8 @@ def _samples(source: Source) -> Iterator[Indexes]:
         yield np.sort(order.at(np.arange(start, min(start + step, count))))
 
 
-def _estimate(source: Source, out: Path, options: Mapping[str, Any], sample: Indexes) -> float:
-    """From what each input adds to the first, since a file's own overhead does not repeat."""
+def _estimate(source: Source, out: Output, options: Mapping[str, Any], sample: Indexes) -> float:
+    """Bytes per input: what each adds to the first, since a file's overhead does not repeat."""
     kept = {name: options[name] for name in ("format", "compression", "memory") if name in options}
     sizes = []
     for inputs in (sample[:1], sample):
@@ -87,4 +75,4 @@ def _estimate(source: Source, out: Path, options: Mapping[str, Any], sample: Ind
         except RecstreamError:  # the run itself will say what is wrong
             return 0
         sizes.append(dry.stats.bytes_written)
-    return (sizes[1] - sizes[0]) / (len(sample) - 1) * source.count
+    return (sizes[1] - sizes[0]) / (len(sample) - 1)

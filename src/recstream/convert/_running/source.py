@@ -12,6 +12,7 @@ from recstream import RecordError, RecordWriter
 from recstream.convert._classes.ids import Classes
 from recstream.convert._files.scan import Tally
 from recstream.convert._running.order import Indexes
+from recstream.convert._running.review import Review
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Source(abc.ABC):
     attachments: Mapping[str, bytes] = {}
     metadata: Mapping[str, Any] = {}  # of its own, to pass on
     ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason
+    review: Review | None = None  # if `findings` looks at inputs
     nested = 0
     counted = "record"  # what `class_counts` counts
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
@@ -61,6 +63,16 @@ class Source(abc.ABC):
     def findings(self) -> Iterator[Finding]:
         """For all inputs, written in this run or not. It is called after `write`."""
         return iter(())
+
+    def listing_findings(self) -> Iterator[Finding]:
+        """Those that the listing shows, without a look at any input."""
+        return iter(())
+
+    def leave_out(self, chunks: Iterable[Indexes]) -> None:
+        """Those inputs are other parts', so `findings` need not look at them."""
+        if self.review is not None:
+            for chunk in chunks:
+                self.review.mark(chunk, False)
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
         """By id, the records or boxes of all inputs but those."""

@@ -98,10 +98,10 @@ def update(out: Path, asked: bool) -> None:
 def _asking(folder: Path) -> dict[Path, Manifest]:
     """The folder's whole datasets that were converted for TFDS, oldest first."""
     asking = {}
-    for path, manifest in manifests_in(folder).items():
+    for path, manifest in manifests_in(str(folder)).items():
         with contextlib.suppress(KeyError, TypeError):
             if manifest["metadata"]["listing"]["tfds"] and is_complete(path):
-                asking[path] = manifest
+                asking[Path(path)] = manifest
     return asking
 
 

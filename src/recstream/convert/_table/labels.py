@@ -81,7 +81,7 @@ class LabelTable(Classification):
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._problems))
 
-    def findings(self) -> Iterator[Finding]:
+    def listing_findings(self) -> Iterator[Finding]:
         for index in repeats(array("q", map(hash, self._files))):
             if index not in self._problems:
                 detail = f"line {self._lines[index]}: {self._files.text(index)}"

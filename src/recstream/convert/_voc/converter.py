@@ -10,8 +10,9 @@ from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._files.image_options import naming_the_size_option, take_image_field
 from recstream.convert._files.scan import Scan
-from recstream.convert._running.conversion import Out, absolute, format_of, run
+from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.output import Out, absolute
 from recstream.convert._running.report import Report
 from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import os
 from functools import cache
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._core.rows import LARGEST_ROW
-from recstream._formats.hdf5.library import files, limits
+from recstream._formats.hdf5.library import files, limits, raw
 from recstream._formats.hdf5.tables import Fault, Origin, Table
 
 _COPIES = 5  # of a value, at most, on its way through the library and h5py
@@ -28,7 +27,7 @@ def block(
     path: str, tables: tuple[Table, ...], origins: list[Origin], run: range, most: int
 ) -> list[Any]:
     """For each origin, a native array or, for items of variable length, all and their lengths."""
-    _allow(os.path.getsize(path), tables, len(run))
+    _allow(raw.size_of(path), tables, len(run))
     datasets, rows, packed = files.datasets(path, tables), {}, []
     for number, members in origins:
         try:

@@ -9,7 +9,9 @@ from typing import Any
 
 import h5py
 
+from recstream._formats.hdf5.library import raw
 from recstream._formats.hdf5.tables import CACHE_SIZE, Table
+from recstream._formats.hdf5.wire import Lent
 
 _MOST_FILES = max(1, min(32, os.sysconf("SC_OPEN_MAX") // 4))
 _STRUCTURE_CACHE = 2 * 2**20  # of each file
@@ -25,15 +27,15 @@ class _Open:
 
 # By device and inode, as the library knows them: it would share a stale cache between two
 # handles of one file. The least recently used is first.
-_open: dict[tuple[int, int], _Open] = {}
+_open: dict[object, _Open] = {}
 
 
 def open_anew(path: str) -> Any:
     """The caller closes it."""
-    status = os.stat(path)
-    _close(status.st_dev, status.st_ino)
+    _close(_key_and_version(path)[0])
+    source = raw.Padded(path, raw.size_of(path)) if isinstance(path, Lent) else path
     # A lock would outlast the read and keep a writer out, and some file systems have none.
-    file = h5py.File(path, "r", locking=False)
+    file = h5py.File(source, "r", locking=False)
     config = file.id.get_mdc_config()
     config.min_size, config.max_size = _STRUCTURE_CACHE // 2, _STRUCTURE_CACHE
     config.set_initial_size = False
@@ -43,8 +45,8 @@ def open_anew(path: str) -> Any:
 
 def datasets(path: str, tables: tuple[Table, ...]) -> list[Any]:
     """One for each table, valid until the next call."""
-    status = os.stat(path)
-    key, version = (status.st_dev, status.st_ino), (status.st_size, status.st_ctime_ns, tables)
+    key, version = _key_and_version(path)
+    version = version, tables
     if key in _open and _open[key].version == version:
         _open[key] = _open.pop(key)
         return _open[key].datasets
@@ -53,7 +55,7 @@ def datasets(path: str, tables: tuple[Table, ...]) -> list[Any]:
         len(_open) >= _MOST_FILES
         or sum(sizes) + sum(entry.cache_size for entry in _open.values()) > CACHE_SIZE
     ):
-        _close(*next(iter(_open)))
+        _close(next(iter(_open)))
     entry = _open[key] = _Open(None, open_anew(path), [], sum(sizes))
     entry.datasets = [_dataset(entry.file, *pair) for pair in zip(tables, sizes, strict=True)]
     entry.version = version
@@ -74,7 +76,7 @@ def cache_sizes(tables: tuple[Table, ...]) -> list[int]:
 
 def close_all() -> None:
     for key in list(_open):
-        _close(*key)
+        _close(key)
 
 
 def has_filter(number: int) -> bool:
@@ -95,7 +97,14 @@ def _dataset(file: Any, table: Table, cache_size: int) -> Any:
     return h5py.Dataset(dataset, readonly=True)
 
 
-def _close(device: int, inode: int) -> None:
-    if entry := _open.pop((device, inode), None):
+def _key_and_version(path: str) -> tuple[object, object]:
+    if isinstance(path, Lent):
+        return str(path), path.identity
+    status = os.stat(path)
+    return (status.st_dev, status.st_ino), (status.st_size, status.st_ctime_ns)
+
+
+def _close(key: object) -> None:
+    if entry := _open.pop(key, None):
         with suppress(Exception):  # whatever is wrong with that file, this is another's request
             entry.file.close()

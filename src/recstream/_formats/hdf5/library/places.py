@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from recstream._formats.hdf5.library import files, limits
+from recstream._formats.hdf5.library import files, limits, raw
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
 from recstream._formats.hdf5.tables import Table
 
@@ -50,7 +49,7 @@ def first_unwritten(dataset: Any, table: Table, file_size: int, thorough: bool) 
 
 def offset_of(path: str, table: Table, row: int) -> int | None:
     """That of the chunk with the row, if there is just one."""
-    limits.allow(work=os.path.getsize(path) // 1000)
+    limits.allow(work=raw.size_of(path) // 1000)
     with files.open_anew(path) as file:
         dataset = file[table.name]
         if table.band_chunks != 1 or table.variable or file.userblock_size:
@@ -69,20 +68,19 @@ def rows_in(path: str, tables: tuple[Table, ...], stretch: range) -> range | Non
 def rows_of(file: Any, path: str, tables: tuple[Table, ...], stretch: range) -> range | None:
     """From the first to the last row with bytes in `stretch`. None if that cannot be told."""
     first, end = 2**64, 0
-    with open(path, "rb", buffering=0) as raw:
-        for table in tables:
-            dataset = file[table.name]
-            references = REFERENCE.itemsize * math.prod(dataset.shape[1:])
-            plain = not table.filtered and table.band_chunks <= 1 and table.row_size == references
-            if file.userblock_size or _is_listed_amiss(dataset) or (table.variable and not plain):
-                return None
-            for rows in _rows(dataset, table, raw.fileno(), stretch):
-                if rows:
-                    first, end = min(first, rows.start), max(end, rows.stop)
+    for table in tables:
+        dataset = file[table.name]
+        references = REFERENCE.itemsize * math.prod(dataset.shape[1:])
+        plain = not table.filtered and table.band_chunks <= 1 and table.row_size == references
+        if file.userblock_size or _is_listed_amiss(dataset) or (table.variable and not plain):
+            return None
+        for rows in _rows(dataset, table, path, stretch):
+            if rows:
+                first, end = min(first, rows.start), max(end, rows.stop)
     return range(first, end) if end else range(0)
 
 
-def _rows(dataset: Any, table: Table, descriptor: int, stretch: range) -> list[range]:
+def _rows(dataset: Any, table: Table, path: str, stretch: range) -> list[range]:
     every = range(dataset.shape[0])
     found: list[range] = []  # none, or one that spans all so far
 
@@ -95,7 +93,7 @@ def _rows(dataset: Any, table: Table, descriptor: int, stretch: range) -> list[r
         else:
             runs = []
         if table.variable:
-            runs += _rows_in_heaps(descriptor, table, rows, offset, stretch)
+            runs += _rows_in_heaps(path, table, rows, offset, stretch)
         if runs := [run for run in (*found, *runs) if run]:
             found[:] = [range(min(run.start for run in runs), max(run.stop for run in runs))]
 
@@ -103,27 +101,27 @@ def _rows(dataset: Any, table: Table, descriptor: int, stretch: range) -> list[r
         look(chunk.chunk_offset[0], table.chunk_rows, chunk.byte_offset, chunk.size)
 
     if table.chunk_rows:
-        _each_chunk(dataset, look_at, os.fstat(descriptor).st_size)
+        _each_chunk(dataset, look_at, raw.size_of(path))
     elif table.row_size and (offset := dataset.id.get_offset()) is not None:
         look(0, len(every), offset, len(every) * table.row_size)
     return found
 
 
 def _rows_in_heaps(
-    descriptor: int, table: Table, rows: range, offset: int, stretch: range
+    path: str, table: Table, rows: range, offset: int, stretch: range
 ) -> Iterator[range]:
     """Of the `rows` whose references are at `offset`, those with a heap collection in `stretch`."""
     step = max(1, 2**20 // table.row_size)
     for skip in range(0, len(rows), step):
         limits.allow_time()
         run = rows[skip : skip + step]
-        data = os.pread(descriptor, len(run) * table.row_size, offset + skip * table.row_size)
+        data = raw.read_at(path, offset + skip * table.row_size, len(run) * table.row_size)
         if not data:
             return
         heaps = np.frombuffer(data, REFERENCE, len(data) // REFERENCE.itemsize)["collection"]
         start = stretch.start
         if nearest := int(heaps[heaps < start].max(initial=0)):
-            size = int.from_bytes(os.pread(descriptor, HEAP_HEAD, nearest)[8:], "little")
+            size = int.from_bytes(raw.read_at(path, nearest, HEAP_HEAD)[8:], "little")
             start = nearest if nearest + size > start else start
         items = np.flatnonzero((heaps >= max(start, 1)) & (heaps < stretch.stop))
         if len(items):

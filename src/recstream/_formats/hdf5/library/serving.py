@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from recstream._formats.hdf5 import wire
-from recstream._formats.hdf5.library import blocks, files, limits, places, survey
+from recstream._formats.hdf5.library import blocks, files, limits, places, raw, survey
 from recstream._formats.hdf5.tables import CURE, Fault
 
 JOBS: dict[str, Callable[..., Any]] = {
@@ -31,7 +31,7 @@ _FAILED_IO = {
 
 
 def serve(descriptor: int) -> None:
-    connection = socket.socket(fileno=descriptor)
+    connection = raw.parent = socket.socket(fileno=descriptor)
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
     requests = select.poll()
     requests.register(descriptor, select.POLLIN)

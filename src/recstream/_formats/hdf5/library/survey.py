@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -16,7 +14,7 @@ import numpy as np
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column
 from recstream._formats.hdf5.attributes import METADATA, ROW_SHAPE, SCHEMA
-from recstream._formats.hdf5.library import files, limits, places
+from recstream._formats.hdf5.library import files, limits, places, raw
 from recstream._formats.hdf5.library.sides import Candidate, splits
 from recstream._formats.hdf5.structures import REFERENCE
 from recstream._formats.hdf5.tables import CURE, Fault, Origin, Survey, Table, key_of
@@ -28,7 +26,7 @@ _ELSEWHERE = "which recstream does not follow; open the file that has the data, 
 
 
 def survey(path: str, thorough: bool) -> Survey:
-    size = os.path.getsize(path)
+    size = raw.size_of(path)
     limits.allow(4 * min(size, _LARGEST_ATTRIBUTES))
     with files.open_anew(path) as file:
         return _with_gaps(_survey(file), file, size, thorough)
@@ -51,28 +49,10 @@ def _with_gaps(found: Survey, file: Any, size: int, thorough: bool) -> Survey:
 def first_lost(path: str, full_size: int) -> int | None:
     """The first row with bytes past the end of a file that was cut."""
     limits.allow()
-    with _Padded(path, full_size) as padded, h5py.File(padded, "r") as file:
-        lost = range(os.path.getsize(path), full_size)
+    with raw.Padded(path, full_size) as padded, h5py.File(padded, "r") as file:
+        lost = range(raw.size_of(path), full_size)
         rows = places.rows_of(file, path, _survey(file).tables, lost)
         return rows[0] if rows else None
-
-
-class _Padded(io.FileIO):
-    """A cut file with zeros for its end, without which the library would not open it."""
-
-    def __init__(self, path: str, size: int) -> None:
-        super().__init__(path)
-        self._size = size
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET, /) -> int:
-        if whence == os.SEEK_END:
-            return super().seek(self._size + offset)
-        return super().seek(offset, whence)
-
-    def readinto(self, buffer: Any, /) -> int:
-        view = np.frombuffer(buffer, np.uint8)
-        view[super().readinto(buffer) :] = 0
-        return len(view)
 
 
 def _survey(file: Any) -> Survey:

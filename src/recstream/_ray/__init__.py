@@ -1,0 +1,1 @@
+"""What `recstream.ray` needs Ray and Arrow for."""

@@ -1,0 +1,33 @@
+"""The `Datasink`: a task writes one part, and returns the name of its receipt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from ray.data import Datasink
+from ray.data.block import BlockAccessor
+from ray.data.datasource import WriteResult
+
+from recstream._ray.columns import columns_of
+from recstream._writer.cluster import Plan
+
+
+class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.receipts: list[str] = []
+        self.rows = 0
+
+    def get_name(self) -> str:
+        return "Recstream"
+
+    def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, str]:
+        tables = (BlockAccessor.for_block(block).to_arrow() for block in blocks)
+        batches = (batch for table in tables for batch in columns_of(table))
+        return ctx.task_idx, self.plan.write(ctx.task_idx, batches)
+
+    def on_write_complete(self, write_result: WriteResult[tuple[int, str]]) -> None:
+        """Ray gives one result for each task, whichever of its attempts that is from."""
+        self.receipts = [name for _, name in sorted(write_result.write_returns)]
+        self.rows = write_result.num_rows

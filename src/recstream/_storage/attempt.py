@@ -1,0 +1,208 @@
+"""One attempt at a part: a staging of its own, which ends in a receipt instead of a commit."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+from dataclasses import replace
+from typing import Any
+
+from recstream._core.crc import crc32c
+from recstream._storage import manifest
+from recstream._storage.attachments import ROLE
+from recstream._storage.leftovers import Leftovers
+from recstream._storage.names import JOURNAL, LOCK
+from recstream._storage.parts import RECEIPT, Part, Receipt
+from recstream._storage.staging import Rejects, Resume, Staging
+from recstream.errors import CorruptDataError, IncompleteError, _printable
+
+
+class Attempt(Staging):
+    """It touches no final name, and takes no lock but its own."""
+
+    _part: Part
+    _done: Receipt | None = None  # its own receipt, or the one that it has resumed
+    _merged_rejects: Rejects | None = None  # if the part is found in a published dataset
+
+    def attach(self, name: object, data: object) -> None:
+        if self._done is None:
+            return super().attach(name, data)
+        name, content = self._attachments.checked(name, data)
+        had = [(f["name"], f["crc32c"]) for f in self._done["files"] if f["role"] == ROLE]
+        if (name, crc32c(content)) not in had:
+            raise self._existing.refusal(
+                f'has this part without that {_printable(name)}; pass if_exists="overwrite"'
+            )
+        return None
+
+    def rejects(self) -> Rejects:
+        if self._merged_rejects is not None:
+            return self._merged_rejects
+        assert self._done is not None
+        own = self._existing.own
+        return Rejects(self.folder, own.staged(self._done["staged"][own.rejects]))
+
+    def publish(
+        self, settings: dict[str, Any], files: dict[str, str], contents: dict[str, Any] | None
+    ) -> None:
+        assert contents is not None
+        if not self._is_merged(contents):  # as a twin of this attempt may be, by now
+            staged = {name: f"{self.own.attempt}/{source}" for name, source in files.items()}
+            self._hand_in({**contents, "staged": staged})
+        self.published = True
+
+    def old_files(self) -> list[str]:
+        return []
+
+    @property
+    def receipt_name(self) -> str:
+        """A task's stays in its attempt, so that a repeat of the task cannot replace it."""
+        if self._part.count is None:
+            return self.own.staged(RECEIPT)
+        return self.parts.receipt_name(self._part.name)
+
+    def _hand_in(self, receipt: Receipt) -> None:
+        if lost := self.parts.lost_file(receipt):
+            raise IncompleteError(
+                f"{_printable(lost)} was removed while this part was written, as by another "
+                "writer of it; run it again"
+            )
+        sink = self.create(RECEIPT)
+        sink.write(manifest.encode(receipt))
+        sink.finish()
+        self.folder.sync(self.own.staging)
+        self._done = receipt  # from here on its files must stay, whatever fails
+        if self._part.count is not None:
+            self.folder.rename(self.own.staged(RECEIPT), self.receipt_name)
+        self.parts.sync(self._part.name)
+
+    def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
+        if self._part.count is not None:
+            if self._is_done(resume):
+                return
+            if resume and self._take_up_an_attempt(resume):
+                return
+        self._start_an_attempt()
+
+    def _is_done(self, resume: Resume | None) -> bool:
+        """If it is not, this refuses what is in the way, or clears it."""
+        name, overwriting = self._part.name, self.replacing
+        left = Leftovers.read(self.folder, self.own)
+        merging = left.commit is not None
+        if resume and self._resume_receipt(resume, merging):
+            return True
+        if merging:
+            raise self._existing.refusal(
+                "is being published, or that was cut short; run `recstream merge` on it first",
+                errno.EBUSY,
+            )
+        if self.folder.is_locked(self.own.staged(LOCK)):
+            raise self._busy()
+        self.replacing = overwriting or self.parts.replacing
+        self._refuse_to_discard(left)
+        if resume and not self.replacing and self._resume_merged(resume):
+            return True
+        if not (overwriting or (resume and self.replacing)):
+            self._existing.files(replacing=False)
+        if overwriting:
+            self.parts.mark_replacing()
+        if overwriting or resume:  # so that no merge takes what this run is to replace
+            self.parts.withdraw(name)
+        if overwriting:
+            self.parts.remove_attempts(name)
+        return False
+
+    def _resume_receipt(self, resume: Resume, merging: bool) -> bool:
+        with contextlib.suppress(CorruptDataError):  # then the part is written again
+            receipt = self.parts.receipt(self.parts.receipt_name(self._part.name))
+            if receipt and (merging or not self.parts.lost_file(receipt)):
+                resume(receipt)
+                self._done, self.complete = receipt, True
+        return self.complete
+
+    def _resume_merged(self, resume: Resume) -> bool:
+        contents = self._existing.complete()
+        if contents is None:
+            return False
+        parts = contents.get("parts", [])
+        if len(parts) != self._part.count:
+            how = f"in {len(parts):,} parts" if parts else "by one writer"
+            raise self._existing.refusal(
+                f'was written {how}; pass if_exists="overwrite" to replace it'
+            )
+        entry = parts[self._part.index]
+        first = sum(part["shard_count"] for part in parts[: self._part.index])
+        shards = range(first, first + entry["shard_count"])
+        files = [file for file in contents["files"] if file.get("shard", -1) in shards]
+        options = contents["options"] | entry["options"]
+        resume({**contents, **entry, "options": options, "files": files})
+        self._note_merged(parts)
+        self.complete = True
+        return True
+
+    def _is_merged(self, contents: dict[str, Any]) -> bool:
+        if self._part.count is None or self.parts.replacing:
+            return False
+        parts = (self._existing.manifest() or {}).get("parts", [])
+        if len(parts) != self._part.count or not is_same_part(parts[self._part.index], contents):
+            return False
+        self._note_merged(parts)
+        return True
+
+    def _note_merged(self, parts: list[dict[str, Any]]) -> None:
+        start = sum(part["counts"]["inputs"] for part in parts[: self._part.index])
+        self._merged_rejects = Rejects(self.folder, self.own.rejects, start)
+
+    def _take_up_an_attempt(self, resume: Resume) -> bool:
+        """The latest that has stopped with a finished shard."""
+        for attempt in reversed(self.parts.attempts(self._part.name)):
+            own = self.parts.own_of(self._part.name, attempt)
+            if self.folder.size(own.staged(JOURNAL)) is None:
+                continue
+            if (lock := self.folder.lock(own.staged(LOCK))) is None:
+                continue
+            with contextlib.ExitStack() as cleanup:
+                cleanup.callback(lock.close)
+                left = Leftovers.read(self.folder, own).intact(self.folder, own)
+                # With a receipt that has come since, its files may be what a merge will take.
+                if not left.shards or self._resume_receipt(resume, merging=False):
+                    if self.complete:
+                        return True
+                    continue
+                resume(left)
+                cleanup.pop_all()
+            self.own, self._lock = own, lock
+            self.folder.sync(own.staging)
+            self.folder.abandon_uploads(own.staging)
+            self._go_on_from(replace(left, replaces=False))
+            return True
+        return False
+
+    def _start_an_attempt(self) -> None:
+        while self._lock is None:  # it fails only if another is just removing what it found
+            numbers = (name.partition("-")[0] for name in self.parts.attempts(self._part.name))
+            number = 1 + max(map(int, filter(str.isdecimal, numbers)), default=0)
+            self.own = self.parts.own_of(self._part.name, f"{number:04}-{os.urandom(6).hex()}")
+            self._lock = self.folder.lock(self.own.staged(LOCK))
+
+    def _leave(self) -> None:
+        if self._done is None:
+            return super()._leave()
+        self.folder.remove(self.own.staged(JOURNAL))
+        self.folder.remove(self.own.staged(LOCK))
+        self.forget()
+        self.folder.remove_if_empty(self.own.staging)
+        return None
+
+    def _remove(self) -> None:
+        super()._remove()
+        self.parts.tidy(self._part.name)
+
+    def _remove_merged_parts(self) -> None:
+        pass
+
+
+def is_same_part(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """Of receipts, or of the entries that a manifest has for them."""
+    return all(one[key] == other[key] for key in ("counts", "encoded_crc32c"))

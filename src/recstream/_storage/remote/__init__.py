@@ -1,0 +1,1 @@
+"""Object stores, through fsspec. Imported only when a path is a URL."""

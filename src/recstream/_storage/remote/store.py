@@ -1,0 +1,145 @@
+"""Every call to fsspec. Its drivers retry, page their listings, and split a large copy."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from recstream._storage.folder import Identity
+from recstream.errors import _UsageError
+
+_EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+_ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
+_ABOUT_CREDENTIALS = re.compile("credential|token|anonymous", re.IGNORECASE)
+# A URL's user and password, or its query, which may hold a signature.
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[\w-]+=[^\s'\"]*")
+_LONGEST_DETAIL = 300
+
+
+class Store:
+    """Its methods take whole URLs, and raise only `OSError`, with an `errno` and that URL."""
+
+    def __init__(self, url: str) -> None:
+        self._scheme = url.partition("://")[0]
+        self._opened: tuple[int, Any] | None = None  # a forked child needs its own connections
+
+    @property
+    def _system(self) -> Any:
+        if self._opened is None or self._opened[0] != os.getpid():
+            self._opened = os.getpid(), _file_system(self._scheme)
+        return self._opened[1]
+
+    @contextlib.contextmanager
+    def calling(self, url: str) -> Iterator[Any]:
+        """Yields the file system."""
+        system = self._system
+        try:
+            yield system
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise _translated(error, url) from None  # the cause is not cleaned
+
+    def entry(self, url: str) -> Identity | bool:
+        """A file's identity, or else whether there is a folder."""
+        try:
+            with self.calling(url) as system:
+                return _entry(system.info(url))
+        except FileNotFoundError:
+            return False
+
+    def entries(self, url: str) -> dict[str, Identity | bool]:
+        """By name, those in a folder."""
+        if self.entry(url) is not True:  # s3fs would go on to list all of the folder above
+            return {}
+        try:
+            with self.calling(url) as system:
+                start = system._strip_protocol(url).rstrip("/") + "/"
+                listed = system.ls(url, detail=True)
+        except FileNotFoundError:
+            return {}
+        found = {each["name"][len(start) :].rstrip("/"): _entry(each) for each in listed}
+        found.pop("", None)  # the object by which some tools stand for the folder itself
+        return found
+
+    def files_matching(self, pattern: str) -> list[str]:
+        try:
+            with self.calling(pattern) as system:
+                found = system.glob(pattern, detail=True)
+        except FileNotFoundError:
+            return []
+        files = (name for name, details in found.items() if details["type"] == "file")
+        return sorted(f"{self._scheme}://{name.lstrip('/')}" for name in files)
+
+    def get(self, url: str, start: int | None = None, stop: int | None = None) -> bytes:
+        with self.calling(url) as system:
+            return bytes(system.cat_file(url, start=start, end=stop))
+
+    def put(self, url: str, data: bytes) -> None:
+        with self.calling(url) as system:
+            system.pipe_file(url, data)
+
+    def copy(self, source: str, target: str) -> None:
+        """Within the store. Not by `copy` or `mv`, which would take a name for a glob."""
+        try:
+            with self.calling(target) as system:
+                system.cp_file(source, target)
+        except OSError:
+            self.abandon_uploads(target, below=False)
+            raise
+
+    def remove(self, url: str) -> None:
+        with contextlib.suppress(FileNotFoundError), self.calling(url) as system:
+            system.rm_file(url)
+
+    def abandon_uploads(self, url: str, below: bool = True) -> None:
+        """Those that a killed writer left, which S3 would keep and bill. It may not be allowed."""
+        with contextlib.suppress(OSError), self.calling(url) as system:
+            if not hasattr(system, "call_s3"):
+                return
+            bucket, key, _ = system.split_path(url)
+            found = system.call_s3("list_multipart_uploads", Bucket=bucket, Prefix=key)
+            for upload in found.get("Uploads", ()):
+                if upload["Key"].startswith(f"{key}/") if below else upload["Key"] == key:
+                    which = {"Key": upload["Key"], "UploadId": upload["UploadId"]}
+                    system.call_s3("abort_multipart_upload", Bucket=bucket, **which)
+
+
+def _file_system(scheme: str) -> Any:
+    try:
+        import fsspec
+
+        fsspec.get_filesystem_class(scheme)
+    except (ImportError, ValueError) as error:
+        cure = f"recstream's extra `{_EXTRAS[scheme]}`" if scheme in _EXTRAS else "one"
+        raise _UsageError(f"fsspec has no driver here for {scheme}://; install {cure}") from error
+    try:
+        # A cached listing would hide the work of other writers, and that of our own copies.
+        return fsspec.filesystem(scheme, use_listings_cache=False)
+    except Exception as error:
+        raise _translated(error, f"{scheme}://") from None
+
+
+def _entry(details: dict[str, Any]) -> Identity | bool:
+    if details["type"] == "directory":
+        return True
+    version = details.get("ETag") or details.get("generation") or details.get("etag") or ""
+    return int(details["size"]), str(version).strip('"')
+
+
+def _translated(error: Exception, url: str) -> OSError:
+    kind = type(error).__name__
+    detail = _SECRETS.sub("", str(getattr(error, "strerror", None) or error))[:_LONGEST_DETAIL]
+    code = next((code for base, code in _ERRNOS.items() if isinstance(error, base)), errno.EIO)
+    if code == errno.EIO and _ABOUT_CREDENTIALS.search(kind + detail):
+        code = errno.EACCES
+    what, cure = {
+        errno.ENOENT: ("The store has no such bucket or object", "check the URL"),
+        errno.EACCES: ("The store refused", "check the credentials, and what they may do"),
+        errno.EIO: ("The store failed or did not answer", "check it, and the network"),
+    }[code]
+    return OSError(code, f"{what} ({kind}: {detail}); {cure}", url)

@@ -1,0 +1,100 @@
+"""Files on their way into a store, where each appears whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from recstream._storage.folder import MOST_UPLOAD_PARTS, File
+from recstream._storage.remote.store import Store
+
+_READ_SIZE = 512 * 1024
+
+
+class Upload(File):
+    """Streams in parts of exactly `part_size`, since some stores need them to be equal."""
+
+    def __init__(self, store: Store, url: str, part_size: int) -> None:
+        self._store = store
+        self._url = url
+        self._part_size = part_size
+        self._size = 0
+        with store.calling(url) as system:
+            self._file: Any = system.open(url, "wb", block_size=part_size)
+
+    def write(self, data: memoryview) -> None:
+        if self._size + len(data) > (most := MOST_UPLOAD_PARTS * self._part_size):
+            raise OSError(
+                errno.EMSGSIZE,
+                f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload; "
+                "pass shard_size, and start again",
+                self._url,
+            )
+        while data:
+            piece = data[: self._part_size - self._size % self._part_size]
+            with self._store.calling(self._url):
+                self._file.write(piece)
+            self._size += len(piece)
+            data = data[len(piece) :]
+
+    def sync(self) -> None:
+        with self._store.calling(self._url):
+            self._file.close()
+        self._file = None
+        entry = self._store.entry(self._url)
+        if isinstance(entry, bool) or entry[0] != self._size:
+            problem = f"The store took {self._size:,} bytes, and does not have them; check it"
+            raise OSError(errno.EIO, problem, self._url)
+
+    def close(self) -> None:
+        """Abandons what was not synced."""
+        file, self._file, self.closed = self._file, None, True
+        if file is not None:
+            with contextlib.suppress(AttributeError):
+                file.closed = True  # or collecting it would complete the upload
+            with self._store.calling(self._url):
+                file.discard()
+
+
+class Spooled(File):
+    """For a format that goes back to change bytes. Its local copy has no name to leave behind."""
+
+    def __init__(self, store: Store, url: str, part_size: int, spool_dir: str) -> None:
+        self._upload = (store, url, part_size)
+        self._spool_dir = spool_dir
+        self._size = 0
+        with self._named():
+            self._spool = tempfile.TemporaryFile(dir=spool_dir)  # noqa: SIM115
+
+    def write(self, data: memoryview) -> None:
+        self.write_at(self._size, data)
+        self._size += len(data)
+
+    def write_at(self, offset: int, data: bytes | memoryview) -> None:
+        with self._named():
+            self._spool.seek(offset)
+            self._spool.write(data)
+
+    def sync(self) -> None:
+        with contextlib.closing(Upload(*self._upload)) as upload:
+            for offset in range(0, self._size, _READ_SIZE):
+                with self._named():
+                    self._spool.seek(offset)
+                    data = self._spool.read(_READ_SIZE)
+                upload.write(memoryview(data))
+            upload.sync()
+
+    def close(self) -> None:
+        self.closed = True
+        self._spool.close()
+
+    @contextlib.contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            error.filename = self._spool_dir
+            raise

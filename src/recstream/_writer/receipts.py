@@ -1,0 +1,128 @@
+"""Gathers the receipts of a dataset's parts, and checks that they belong together."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+from recstream._storage.existing import Existing
+from recstream._storage.parts import Part, Parts, Receipt
+from recstream._writer.earlier import SETTINGS, changes
+from recstream.errors import CorruptDataError, IncompleteError, _printable
+
+# Each part has its own, since they follow from its share of the inputs.
+OWN_OPTIONS = ("total", "shards")
+_MOST_NAMED = 20
+
+
+class Receipts:
+    def __init__(self, existing: Existing) -> None:
+        self._folder = existing.folder
+        self._parts = Parts(existing.folder, existing.own)
+        self._path = _printable(existing.folder.path(existing.own.dataset))
+        self._shared: dict[str, Any] = {}  # so that a long list of classes is held once
+
+    def handed_in(self) -> tuple[int, dict[int, Receipt]]:
+        """How many parts there are to be, and the receipts that are there, by number."""
+        parts = list(filter(None, map(Part.named, self._parts.names())))
+        counts = sorted({part.count or 0 for part in parts})
+        if len(counts) > 1:
+            raise self._refusal(
+                f"has parts of {' and of '.join(map(str, counts))}; remove the stale ones' folders "
+                f"from {_printable(self._parts.path)}"
+            )
+        found = self.read([self._parts.receipt_name(part.name) for part in parts])
+        by_number = {part.index: each for part, each in zip(parts, found, strict=True) if each}
+        return (counts[0] if counts else 0), by_number
+
+    def read(self, names: Iterable[str]) -> list[Receipt | None]:
+        return self._folder.each(self._read, names)
+
+    def in_order(self, count: int, found: dict[int, Receipt]) -> list[Receipt]:
+        """Raises unless all are there, agree, and have their files."""
+        if missing := list(islice((n for n in range(count) if n not in found), _MOST_NAMED)):
+            live = [n for n in missing if self._parts.is_live(Part(n, count).name)]
+            waiting = f" ({_named(live, len(live))} still being written)" if live else ""
+            raise self._refusal(
+                f"is in {count:,} parts, and {_named(missing, count - len(found))} missing{waiting}"
+                '; run each with if_exists="resume", then merge again'
+            )
+        receipts = [found[number] for number in range(count)]
+        self._require_agreement(receipts)
+        for number, lost in enumerate(self._folder.each(self._parts.lost_file, receipts)):
+            if lost:
+                raise self._refusal(
+                    f"has a damaged part {number}: {_printable(lost)} is missing or has another "
+                    'size; run that part with if_exists="resume", then merge again'
+                )
+        return receipts
+
+    def _read(self, name: str) -> Receipt | None:
+        try:
+            receipt = self._parts.receipt(name)
+        except CorruptDataError:
+            raise CorruptDataError(
+                f"{_printable(self._folder.path(name))} is damaged, so nothing was published; "
+                'run its part with if_exists="resume", then merge again'
+            ) from None
+        for key in ("schema", "metadata") if receipt else ():
+            assert receipt is not None
+            receipt[key] = self._shared.setdefault(json.dumps(receipt[key]), receipt[key])
+        return receipt
+
+    def _require_agreement(self, receipts: list[Receipt]) -> None:
+        """The odd one out is the one that differs from most."""
+        kinds = [
+            (id(receipt["schema"]), id(receipt["metadata"]), json.dumps(_common(receipt)))
+            for receipt in receipts
+        ]
+        filled = [kind for kind, r in zip(kinds, receipts, strict=True) if r["counts"]["records"]]
+        usual = kinds.index(max(filled or kinds, key=Counter(kinds).__getitem__))
+        passed = {(kinds[usual], True), (kinds[usual], False)}
+        for number, (kind, receipt) in enumerate(zip(kinds, receipts, strict=True)):
+            has_records = bool(receipt["counts"]["records"])
+            if (kind, has_records) in passed:
+                continue
+            if difference := _difference(receipts[usual], receipt, has_records):
+                name, ours, theirs = difference
+                raise self._refusal(
+                    _printable(
+                        f"has a part {number} that does not belong with the others: {name} is "
+                        f"{theirs} there, and {ours} in part {usual}; run it as they were run, "
+                        'with if_exists="overwrite", then merge again'
+                    )
+                )
+            passed.add((kind, has_records))
+
+    def _refusal(self, problem: str) -> IncompleteError:
+        return IncompleteError(f"{self._path} {problem}. Nothing was published")
+
+
+def _common(receipt: Receipt) -> dict[str, Any]:
+    options = {key: value for key, value in receipt["options"].items() if key not in OWN_OPTIONS}
+    options["the use of shards"] = receipt["options"]["shards"] is not None
+    return {"format": receipt["format"], "compression": receipt["compression"], "options": options}
+
+
+def _difference(usual: Receipt, other: Receipt, settled: bool) -> tuple[str, str, str] | None:
+    """Only a part with records is `settled`: it knows the shape of its raw images."""
+    ours, theirs = (
+        {key: receipt[key] for key in SETTINGS} | _common(receipt) for receipt in (usual, other)
+    )
+    theirs["schema"] = theirs["schema"] or []
+    if change := next(changes(ours, theirs), None):
+        return change
+    for mine, its in zip(ours["schema"] or [], theirs["schema"], strict=True) if settled else ():
+        if mine != its:
+            shapes = (repr(tuple(entry.get("stacked_shape", ()))) for entry in (mine, its))
+            return f"the shape of {mine['name']!r}", next(shapes), next(shapes)
+    return None
+
+
+def _named(numbers: list[int], count: int) -> str:
+    more = f" and {count - len(numbers):,} more" if count > len(numbers) else ""
+    listed = ", ".join(map(str, numbers)) + more
+    return f"part {listed} is" if count == 1 else f"parts {listed} are"

@@ -1,0 +1,60 @@
+"""Where a conversion writes: a local path, or a URL."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from recstream._storage import paths
+from recstream.errors import _UsageError
+
+Out = str | os.PathLike[str]
+
+
+def absolute(source: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(source)).absolute()
+
+
+class Output:
+    """`options` are the writer's. It can be given to the writer as its path."""
+
+    def __init__(self, out: Out, options: Mapping[str, Any]) -> None:
+        text = paths.path_text(out)
+        self.local = None if paths.is_url(text) else Path(text).absolute()
+        self.path = str(self.local or text)
+        self.folder, self.name = paths.split(self.path)
+        self.suffix = Path(self.name).suffix
+        self._spool_dir = options.get("spool_dir")
+
+    def __fspath__(self) -> str:
+        return self.path
+
+    def __str__(self) -> str:
+        return self.path
+
+    def beside(self, name: str) -> str:
+        """With no symbolic link in its folder, as the writer's files are given."""
+        return os.path.join(paths.resolved(self.folder), name)
+
+    def is_below(self, folder: Path) -> bool:
+        return self.local is not None and folder.resolve() in self.local.resolve().parents
+
+    def free_space(self) -> int | None:
+        return shutil.disk_usage(_nearest_folder(self.local)).free if self.local else None
+
+    def scratch_file(self) -> IO[bytes]:
+        """On the output's disk, or in its spool. It has no name, so no kill leaves it behind."""
+        if self.local is None and self._spool_dir is None:
+            raise _UsageError(
+                "this source needs a temporary copy on a local disk; pass spool_dir for it"
+            )
+        place = self.local or Path(self._spool_dir or "", "_").expanduser().absolute()
+        return tempfile.TemporaryFile(prefix="_recstream.", dir=_nearest_folder(place))
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(folder for folder in path.parents if folder.is_dir())

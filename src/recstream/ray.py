@@ -1,0 +1,50 @@
+"""Writes a Ray Data dataset as TFRecord, IDX or HDF5. It needs the extra `ray`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from recstream import Info, info
+from recstream._writer.cluster import Driver
+from recstream.errors import _UsageError
+
+if TYPE_CHECKING:
+    from ray.data import Dataset
+
+__all__ = ["write"]
+
+
+def write(
+    dataset: Dataset,
+    path: str | os.PathLike[str],
+    schema: Mapping[str, Any],
+    *,
+    concurrency: int | None = None,
+    ray_remote_args: dict[str, Any] | None = None,
+    **options: Any,
+) -> Info:
+    """Writes each row exactly once, however often Ray retries a task, and publishes them all.
+
+    Each of Ray's write tasks makes shards of its own, and they are numbered in task order.
+
+    Args:
+        dataset: Has a column for each field of `schema`, and no other.
+        path: On a file system that all nodes share, or a URL.
+        schema: As for `RecordWriter`. It must be declared.
+        concurrency: The most write tasks at once.
+        ray_remote_args: For each write task, as in `{"num_cpus": 4}`.
+        options: `RecordWriter`'s, for each task; `workers` defaults to its CPUs. There is no
+            `total`, `shards`, `part`, `progress`, `dry_run` or resuming.
+    """
+    try:
+        from recstream._ray.sink import Sink
+    except ImportError as error:
+        raise _UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
+    workers = max(1, int((ray_remote_args or {}).get("num_cpus", 1)))
+    with Driver(path, schema, {"workers": workers, **options}) as driver:
+        sink = Sink(driver.plan)
+        dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)
+        driver.publish(sink.receipts, sink.rows)
+    return info(driver.plan.path)[0]

@@ -1,0 +1,184 @@
+"""Writing to a store gives the bytes of a local run, whichever request fails."""
+
+import errno
+import gc
+import os
+import sys
+import traceback
+from pathlib import Path
+
+import pytest
+
+import recstream as rs
+from recstream._storage.remote import uploads
+from support import parts
+from support.jobs import EVERY_FORMAT, FORMATS, inputs
+from support.running import contents, names, write
+
+URL = "objects://bucket/out"
+pytestmark = pytest.mark.usefixtures("quick_syncs")
+
+
+def convert(place, spool, format, if_exists, start=0, count=7, stop=False):
+    options = {"shard_records": 2, "on_error": "skip", "spool_dir": spool, **FORMATS[format]}
+    with rs.RecordWriter(f"{place}/t", if_exists=if_exists, **options) as writer:
+        writer.attach("notes.txt", f"from {start}")
+        writer.write_many(inputs(count, start))
+        if stop:
+            raise KeyError
+    return writer
+
+
+def final(objects):
+    return {name: data for name, data in objects.below("out").items() if ".partial" not in name}
+
+
+@EVERY_FORMAT
+def test_the_bytes_of_a_local_run(tmp_path, objects, format):
+    convert(tmp_path / "local", None, format, "error")
+    with pytest.raises(KeyError):
+        convert(URL, tmp_path / "spool", format, "error", count=6, stop=True)
+    assert not final(objects)
+    with pytest.raises(FileExistsError, match="resume"):
+        convert(URL, tmp_path / "spool", format, "error")
+    writer = convert(URL, tmp_path / "spool", format, "resume")
+    assert objects.below("out") == contents(tmp_path / "local")
+    assert writer.stats.resumed == 5 and [e.position for e in writer.rejects()] == [1, 5]
+    assert writer.pattern.startswith(f"{URL}/t-?????-of") and writer.files[0].startswith(URL)
+    assert convert(URL, tmp_path / "spool", format, "resume").stats.resumed == 7
+    assert not list(tmp_path.glob("spool/*"))
+
+
+@pytest.mark.parametrize("run", ["new", "overwrite", "resume", "parts"])
+@pytest.mark.parametrize(("once", "late"), [(True, True), (False, False)], ids=["lost", "outage"])
+def test_every_request(tmp_path, objects, run, once, late):
+    def go(place, if_exists):
+        if run != "parts":
+            return convert(place, None, "tfrecord", if_exists, count=4)
+        return parts.write_and_merge(place, if_exists=if_exists)
+
+    go(tmp_path, "error")
+    new = contents(tmp_path)
+    if run == "overwrite":
+        convert(URL, None, "tfrecord", "error", start=100)
+    if run == "resume":
+        with pytest.raises(KeyError):
+            convert(URL, None, "tfrecord", "error", count=3, stop=True)
+    start, old = dict(objects.store), final(objects)
+    if_exists = run if run in ("overwrite", "resume") else "error"
+    objects.log.clear()
+    go(URL, if_exists)
+    for number, request in enumerate(list(objects.log)):
+        if run == "parts" and request[0] in ("head", "list", "get") and number % 5:
+            continue
+        objects.store = dict(start)
+        objects.fail_at(number, once, late)
+        try:
+            go(URL, if_exists)
+        except OSError as error:
+            assert error.errno == errno.EIO and error.filename.startswith(URL), request
+            assert "secret" not in "".join(traceback.format_exception(error))
+        else:
+            assert final(objects) == new, request
+        objects.heal()
+        left = final(objects)
+        assert left.items() <= old.items() or left.items() <= new.items(), request
+        assert left in (old, new) or not rs.is_complete(f"{URL}/t"), request
+        try:
+            go(URL, "resume")
+        except FileExistsError as error:
+            if "recstream merge" in str(error):
+                rs.merge(f"{URL}/t")
+            else:  # a writer that failed to open may have left no sign that it was to overwrite
+                assert run == "overwrite" and final(objects) == old, request
+                go(URL, "overwrite")
+        assert objects.below("out") == new, request
+
+
+def test_a_large_shard_streams_in_equal_parts_and_is_published_by_a_copy(tmp_path, objects):
+    payloads = [os.urandom(1_234_567) for _ in range(10)]
+    write(tmp_path / "t", payloads)
+    write(f"{URL}/t", payloads, memory="32MB")
+    assert objects.below("out") == contents(tmp_path)
+    assert [call for call, key in objects.log if key.endswith(".data")].count("part") == 2
+    assert [call for call, key in objects.log if key == "bucket/out/t"][-1] == "copy"
+
+
+def test_an_unfinished_upload_is_abandoned(objects):
+    with pytest.raises(KeyError), rs.RecordWriter(f"{URL}/t", memory="32MB") as writer:
+        writer.write(bytes(8_000_000))
+        writer.flush()
+        assert objects.uploads
+        raise KeyError
+    del writer
+    gc.collect()
+    assert not objects.uploads and not objects.store
+
+
+def test_a_shard_with_too_many_parts(objects, monkeypatch):
+    monkeypatch.setattr(uploads, "MOST_UPLOAD_PARTS", 2)
+    with pytest.raises(OSError, match="pass shard_size"):
+        write(f"{URL}/t", [bytes(4_000_000)] * 3, memory="32MB")
+    assert not objects.uploads and not objects.store
+
+
+def test_requests_grow_with_the_shards_and_no_faster(objects):
+    def sent(shards):
+        objects.reset()
+        sizes = []
+        objects.after = staticmethod(
+            lambda call, key: sizes.append(len(objects.store[key]) if call == "put" else 0)
+        )
+        write(f"{URL}/t", [b"x"] * shards, shard_records=1)
+        return len(sizes), sum(sizes)
+
+    (few_requests, few_bytes), (many_requests, many_bytes) = sent(20), sent(200)
+    assert many_requests < 10 * few_requests and many_bytes < 11 * few_bytes
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "words"),
+    [
+        (f"{URL}/t.h5", {}, "pass spool_dir"),
+        (f"{URL}/t", {"format": "idx", "spool_dir": URL}, "local folder"),
+        (f"{URL}/t", {"memory": "8MB"}, r'pass memory="\d+MB"'),
+        (f"{URL}/t", {"shard_size": "1TB"}, "at most 500 GB"),
+        ("objects://bucket", {}, "try objects://bucket/train"),
+        (f"{URL}/", {}, f"try {URL}/train"),
+        ("objects://bucket//t", {}, "empty name"),
+        ("s3://key:sec/ret@bucket/t", {}, "password"),
+        ("s3://bucket/t?token=secret", {}, "password"),
+        ("https://host/t?sig=secret", {}, "no object store"),
+        ("simplecache::s3://bucket/t", {}, "no object store"),
+        (Path("s3://bucket/t"), {}, "lost a slash"),
+        ("nosuch://bucket/t", {}, "no driver"),
+    ],
+)
+def test_refusals(objects, tmp_path, monkeypatch, path, options, words):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=words) as caught:
+        rs.RecordWriter(path, {"id": "uint8"}, **options)
+    assert "secret" not in str(caught.value) and "sec/ret" not in str(caught.value)
+    assert not objects.store and not names(tmp_path)
+
+
+def test_a_wrong_bucket_is_found_before_any_work(objects):
+    with pytest.raises(FileNotFoundError, match=r"no such bucket.*objects://other"):
+        rs.RecordWriter("objects://other/t")
+
+
+def test_without_fsspec_it_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "fsspec", None)
+    with pytest.raises(ValueError, match="extra `gcs`"):
+        rs.RecordWriter("gs://bucket/t")
+
+
+def test_a_file_url_is_local(tmp_path):
+    assert write(f"file://{tmp_path}/t", [b""]).files == [str(tmp_path / "t")]
+
+
+def test_the_stand_in_for_tensorflows_writer(objects):
+    for payload in (b"old", b"new"):
+        with rs.TFRecordWriter(f"{URL}/t") as writer:
+            writer.write(payload)
+    assert list(objects.below("out")) == ["t"] and list(rs.open(f"{URL}/t")) == [b"new"]
