@@ -7,6 +7,7 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 	&& echo $$python && break; done)
 SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name __pycache__ -prune \
 	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.h' \) -print)
+LOOPBACK := $(PYTHON) conformance/loopback.py
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: help demo test conformance lint sanitize fuzz bench clean
@@ -15,7 +16,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 help:
 	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
 	@echo 'make test         run the tests (ARGS go to pytest)'
-	@echo 'make conformance  check against TensorFlow, MXNet, h5py and PyTorch'
+	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray and S3'
 	@echo 'make lint         check style and types'
 	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
 	@echo 'make fuzz         fuzz each parser for FUZZ_SECONDS (needs clang)'
@@ -28,11 +29,13 @@ demo: .venv-demo/installed
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-# Without MXNet its tests skip, unless RECSTREAM_REQUIRE_MXNET is set.
+# Without MXNet or SeaweedFS their tests skip, unless RECSTREAM_REQUIRE_MXNET or
+# RECSTREAM_REQUIRE_SEAWEEDFS is set.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
-	PYTHONDONTWRITEBYTECODE= .venv-conformance/bin/python -m pytest conformance $(ARGS)
+	-$(MAKE) --no-print-directory .venv-seaweedfs/installed
+	PYTHONDONTWRITEBYTECODE= $(LOOPBACK) .venv-conformance/bin/python -m pytest conformance $(ARGS)
 
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
@@ -47,7 +50,7 @@ fuzz:
 	PYTHON=$(PYTHON) fuzz/fuzz.sh $(ARGS)
 
 bench: .venv-bench/digits
-	.venv-bench/bin/python -m pytest bench $(ARGS)
+	$(LOOPBACK) .venv-bench/bin/python -m pytest bench $(ARGS)
 	.venv-bench/bin/python bench/memory.py
 	.venv-bench/bin/python bench/rows.py
 	.venv-bench/bin/python bench/listing.py
@@ -73,6 +76,10 @@ build/wheel/built: $(SOURCES)
 	$(MXNET_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/python -m pip install --quiet --no-compile --only-binary :all: mxnet==1.9.1 'numpy<1.24'
 	$(@D)/bin/python -c 'import mxnet'
+	touch $@
+
+.venv-seaweedfs/installed:
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --channel conda-forge seaweedfs
 	touch $@
 
 # Any other environment gets the optional dependencies that have its name. The demo needs none.

@@ -4,7 +4,8 @@ import os
 import numpy as np
 import pytest
 
-# TensorFlow reads these when it is imported. The first two keep it from looking for cloud hosts.
+# These are read on import. The first three keep clients from looking for cloud hosts.
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")

@@ -41,6 +41,8 @@ def check_and_mend(out, old, new, lossy=False):
         # A power loss may keep one half of a rename, and so lose a file.
         assert ("part 0 is missing" if not lossy else "resume") in str(error)
         write_and_merge(out, if_exists="resume")
+    if lossy and (out / "_t.partial/parts/replaces").exists():  # the merge could not be sure
+        write_and_merge(out, if_exists="resume")
     assert contents(out) == new
 
 

@@ -61,19 +61,20 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     if left.shards:
         found.counts = {**left.shards[-1]["counts"], "shards": len(left.shards)}
         found.counts["size"] = sum(file["size"] for file in left.files())
-    parts = Parts(folder, own).names()
+    parts = Parts(folder, own)
+    in_parts = not left.commit and any(map(parts.is_begun, parts.names()))
     done = f"{len(left.shards)} finished shard(s) in {own.staging}"
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:
-        cure = "run `recstream merge` on it again" if parts else _GO_ON
+        cure = "run `recstream merge` on it again" if left.commit.is_of_parts else _GO_ON
         reason = f"its writer stopped while publishing it; {cure}"
-    elif parts:
+    elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
     else:
         reason = f"it is unfinished, with {done}; {_GO_ON}"
     found.missing.append(Problem(reason, found.path))
-    found.resumable = left.resumable or bool(parts)
+    found.resumable = left.resumable or in_parts
     found.publishing = left.is_publishing(folder, own)
     return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from recstream._storage.folder import Folder
-from recstream._storage.names import OwnNames
+from recstream._storage.names import PARTS, OwnNames
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,10 @@ class Commit:
 
     old: list[str]  # the files to remove
     new: dict[str, str]  # each final name, with its staged name; the manifest's too
+
+    @property
+    def is_of_parts(self) -> bool:
+        return any(source.startswith(f"{PARTS}/") for source in self.new.values())
 
     def is_applied(self, folder: Folder, own: OwnNames) -> bool:
         return not self._waiting(folder, own) and self.has_its_files(folder, own)

@@ -23,10 +23,10 @@ class Merging(Staging):
     def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
         self._take_lock()
         self._found = self._take_over()
-        if self._found.commit is None:
+        if (commit := self._found.commit) is None:
             return
-        has_lost_files = self._roll_forward(self._found, self._found.commit).replaces
+        has_lost_files = self._roll_forward(self._found, commit).replaces
         self._found = Leftovers()
-        if has_lost_files and self.parts.names():
+        if has_lost_files and commit.is_of_parts:
             self.parts.mark_replacing()  # those that are written again must replace what is left
             self._clear()

@@ -58,6 +58,16 @@ class Parts:
         """The oldest first."""
         return [name for name in self._folder.names(f"{self._root}/{part}") if name != RECEIPT]
 
+    def is_begun(self, part: str) -> bool:
+        """Whether it has a file. A kill leaves empty folders, and so do some stores."""
+        names = self._folder.names(f"{self._root}/{part}")
+        attempts = (self.own_of(part, name) for name in names)
+        return RECEIPT in names or any(
+            self._folder.size(own.staged(name)) is not None
+            for own in attempts
+            for name in self._folder.names(own.staging)
+        )
+
     def own_of(self, part: str, attempt: str) -> OwnNames:
         return replace(self._own, attempt=f"{PARTS}/{part}/{attempt}")
 

@@ -223,7 +223,7 @@ class Staging:
         names = self.parts.names()
         if any(self.folder.each(self.parts.is_live, names)):
             raise self._busy()
-        if names and (not self.replacing or self._existing.lone):
+        if (not self.replacing or self._existing.lone) and any(map(self.parts.is_begun, names)):
             raise self._existing.refusal(
                 f"is unfinished, with parts in {_printable(self.own.staging)}; finish them and run "
                 '`recstream merge`, or pass if_exists="overwrite" to start again'

@@ -28,15 +28,18 @@ class Receipts:
     def handed_in(self) -> tuple[int, dict[int, Receipt]]:
         """How many parts there are to be, and the receipts that are there, by number."""
         parts = list(filter(None, map(Part.named, self._parts.names())))
-        counts = sorted({part.count or 0 for part in parts})
+        found = self.read([self._parts.receipt_name(part.name) for part in parts])
+        done = {part: receipt for part, receipt in zip(parts, found, strict=True) if receipt}
+        counts = {part.count or 0 for part in done}
+        for part in parts:
+            if part.count not in counts and self._parts.is_begun(part.name):
+                counts.add(part.count or 0)
         if len(counts) > 1:
             raise self._refusal(
-                f"has parts of {' and of '.join(map(str, counts))}; remove the stale ones' folders "
-                f"from {_printable(self._parts.path)}"
+                f"has parts of {' and of '.join(map(str, sorted(counts)))}; remove the stale ones' "
+                f"folders from {_printable(self._parts.path)}"
             )
-        found = self.read([self._parts.receipt_name(part.name) for part in parts])
-        by_number = {part.index: each for part, each in zip(parts, found, strict=True) if each}
-        return (counts[0] if counts else 0), by_number
+        return max(counts, default=0), {part.index: receipt for part, receipt in done.items()}
 
     def read(self, names: Iterable[str]) -> list[Receipt | None]:
         return self._folder.each(self._read, names)

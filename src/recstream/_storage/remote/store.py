@@ -54,7 +54,7 @@ class Store:
 
     def entries(self, url: str) -> dict[str, Identity | bool]:
         """By name, those in a folder."""
-        if self.entry(url) is not True:  # s3fs would go on to list all of the folder above
+        if self.entry(url) is False:  # s3fs would go on to list all of the folder above
             return {}
         try:
             with self.calling(url) as system:
@@ -125,7 +125,8 @@ def _file_system(scheme: str) -> Any:
 
 
 def _entry(details: dict[str, Any]) -> Identity | bool:
-    if details["type"] == "directory":
+    # Some stores answer for an empty folder as for an object.
+    if details["type"] == "directory" or "directory" in (details.get("ContentType") or ""):
         return True
     version = details.get("ETag") or details.get("generation") or details.get("etag") or ""
     return int(details["size"]), str(version).strip('"')

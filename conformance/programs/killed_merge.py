@@ -1,0 +1,20 @@
+"""Usage: killed_merge.py PATH RENAMES. It is killed once it has renamed that many files."""
+
+import itertools
+import os
+import signal
+import sys
+
+import recstream as rs
+
+renames, replace = itertools.count(), os.replace
+
+
+def replace_or_die(source, target):
+    if next(renames) == int(sys.argv[2]):
+        os.kill(os.getpid(), signal.SIGKILL)
+    replace(source, target)
+
+
+os.replace = replace_or_die
+rs.merge(sys.argv[1])

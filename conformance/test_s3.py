@@ -1,0 +1,144 @@
+"""Against a real S3 server."""
+
+import os
+import shutil
+import sys
+
+import fsspec
+import h5py
+import numpy as np
+import pytest
+
+import recstream as rs
+from children import finish, start_payloads
+from seaweed import BUCKET, SECRET, WEED, Seaweed
+
+pytestmark = [
+    pytest.mark.skipif(sys.platform != "linux", reason="uses /proc"),
+    pytest.mark.timeout(500),
+]
+MB = 1_000_000
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if WEED is None:
+        assert not os.environ.get("RECSTREAM_REQUIRE_SEAWEEDFS"), "SeaweedFS is not installed"
+        pytest.skip("SeaweedFS is not installed; `make conformance` does that with micromamba")
+    server = Seaweed(folder := tmp_path_factory.mktemp("seaweed"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        patch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.client.endpoint_url})
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+            shutil.rmtree(folder)
+
+
+@pytest.fixture
+def url(server, request):
+    return f"s3://{BUCKET}/{request.node.name.replace('[', '-').rstrip(']')}"
+
+
+def stored(server, url):
+    start = len(url.removeprefix("s3://")) + 1
+    keys = server.client.find(f"{url}/")  # which gives an empty folder as itself
+    return {key[start:]: server.client.cat_file(key) for key in keys if key[start:]}
+
+
+def on_disk(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def test_two_gigabytes_within_the_budget_and_with_nothing_on_disk(server, url, tmp_path):
+    options = {"memory": "64MB", "shard_size": "512MB"}
+    environment = {"TMPDIR": str(tmp_path)}
+    took = finish(start_payloads(f"{url}/t", 20_000, 100_000, environment=environment, **options))
+    assert took["growth"] < 64 * MB + 32 * 2**20
+    assert took["disk"] == 0 and not list(tmp_path.iterdir())
+    assert rs.info(url)[0].size > 2000 * MB and rs.verify(url).records == 20_000
+    assert rs.open(url)[19_999][:8] == b"00019999" and not server.uploads()
+    server.client.rm(url, recursive=True)
+
+
+def test_more_shards_than_a_page_of_a_listing(server, url):
+    finish(start_payloads(f"{url}/t", 1100, 10, shard_records=1))
+    assert [int(record[:8]) for record in rs.open(f"{url}/t-*")] == list(range(1100))
+    assert rs.is_complete(url) and len(server.client.find(url)) == 1101
+    finish(start_payloads(f"{url}/t", 2, 10, shard_records=1, if_exists="overwrite"))
+    assert len(server.client.find(url)) == 3
+
+
+def test_a_server_that_stops_halfway(server, url, tmp_path):
+    job = {"count": 600, "size": 100_000, "shard_size": "13MB", "memory": "32MB", "index": True}
+    job["if_exists"] = "resume"
+    finish(start_payloads(tmp_path / "t", **job))
+    writer = start_payloads(f"{url}/t", pause_at=350, **job)
+    assert server.uploads()
+    server.stop()
+    try:
+        said = writer.communicate("\n", timeout=200)[1]
+    finally:
+        server.start()
+    last = said.splitlines()[-1]
+    assert last.startswith("OSError: [Errno 5] The store failed or did not answer"), said
+    assert url in last and 'if_exists="resume"' in last and SECRET not in said
+    assert not rs.is_complete(f"{url}/t")
+    assert finish(start_payloads(f"{url}/t", **job))["resumed"] == 2 * 129
+    assert stored(server, url) == on_disk(tmp_path) and not server.uploads()
+
+
+def test_a_failure_abandons_its_upload(server, url):
+    with pytest.raises(KeyError), rs.RecordWriter(f"{url}/t", memory="32MB") as writer:
+        writer.write(bytes(12 * MB))
+        writer.flush()
+        assert server.uploads()
+        raise KeyError
+    assert not server.uploads() and not stored(server, url)
+
+
+def test_wrong_credentials_are_refused_and_not_shown(server, url):
+    wrong = {"AWS_SECRET_ACCESS_KEY": "another-secret"}
+    said = start_payloads(f"{url}/t", 1, 1, environment=wrong).communicate()[1]
+    assert "PermissionError" in said and "credentials" in said and "another-secret" not in said
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "idx", "hdf5"])
+def test_parts_in_each_format(server, url, tmp_path, digits, format):
+    schema = {"images": rs.Array("uint8", (28, 28)), "labels": "uint8"}
+    options = {"format": format, "shard_records": 2000, "spool_dir": tmp_path, "on_error": "skip"}
+    for place in (url, tmp_path / "local"):
+        for number, rows in enumerate([slice(2500), slice(0), slice(2500, None)]):
+            with rs.RecordWriter(f"{place}/t", schema, part=(number, 3), **options) as writer:
+                writer.write_batch({"images": digits[0][rows], "labels": digits[1][rows]})
+                writer.write({})
+        merged = rs.merge(f"{place}/t")
+    assert stored(server, url) == on_disk(tmp_path / "local") and merged.rejected == 3
+    assert np.array_equal([record["images"] for record in rs.open(url)], digits[0])
+    assert rs.verify(url, deep=True).ok and not rs.info(url)[0].notes[1:]
+    if format == "hdf5":
+        with server.client.open(rs.open(url).files[0]) as raw, h5py.File(raw) as file:
+            assert np.array_equal(file["labels"], digits[1][:2000])
+
+
+def test_the_empty_folders_that_a_server_keeps_are_in_nobodys_way(server, url):
+    for count in (2, 3):
+        for number in range(count):
+            with rs.RecordWriter(f"{url}/t", part=(number, count), if_exists="overwrite") as writer:
+                writer.write(b"")
+        assert rs.merge(f"{url}/t").records == count == rs.merge(f"{url}/t").records
+    with pytest.raises(FileExistsError, match="already exists"):
+        rs.RecordWriter(f"{url}/t")
+
+
+def test_a_dataloader_forks(server, url):
+    from torch.utils.data import DataLoader
+
+    with rs.RecordWriter(f"{url}/t", {"id": "int64"}, shard_records=10) as writer:
+        writer.write_batch({"id": np.arange(20)})
+    loader = DataLoader(rs.open(url), 5, num_workers=2, multiprocessing_context="fork", timeout=60)
+    assert [number for batch in loader for number in batch["id"].tolist()] == list(range(20))
