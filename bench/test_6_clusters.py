@@ -32,7 +32,7 @@ def test_ray_sink(race, note, scaled, cluster):
 
     import recstream.ray
 
-    random, count = np.random.default_rng(0), scaled(400_000)
+    random, count = np.random.default_rng(0), scaled(100_000)
     columns = {f"i{n}": random.integers(0, 10**6, count) for n in range(4)}
     columns |= {f"f{n}": random.random(count, np.float32) for n in range(4)}
     schema = {name: column.dtype for name, column in columns.items()}

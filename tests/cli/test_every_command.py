@@ -13,7 +13,9 @@ from support.running import numbered, write
 READERS = ["info", "head", "verify"]
 
 
-@pytest.mark.parametrize("command", ["", "convert", "convert images", "salvage", "bench", *READERS])
+@pytest.mark.parametrize(
+    "command", ["", "convert", "convert images", "merge", "salvage", "bench", *READERS]
+)
 def test_help_has_an_example_and_flags_have_no_type(cli, command):
     text = cli(*command.split(), "--help").out
     assert f"$ recstream {command}" in text

@@ -24,7 +24,8 @@ _MOST_WORKERS = 2**20  # so that the compiled queues can count them
 # s3fs copies a large object in parts of this size, so a shard must fit as many of those too.
 _LARGEST_UPLOAD_PART = 50 * 2**20
 # Besides each file's buffer, the drivers and their HTTP clients have these of the part under way.
-_COPIES_OF_A_PART = 2
+_COPIES_OF_A_PART = 3
+_LEAST_BESIDE_UPLOADS = 5_500_000
 
 
 def parse_size(option: str, size: object) -> int:
@@ -52,14 +53,14 @@ class Uploads:
 
     @classmethod
     def within(cls, memory: int, shard_size: int | None, files: int) -> Uploads:
-        """For that many files at once. At most three quarters of `memory` go to them."""
+        """For that many files at once."""
         needed = (shard_size or 0) * 1.01 / MOST_UPLOAD_PARTS  # noise grows when it is compressed
         if needed > _LARGEST_UPLOAD_PART:
             raise _UsageError("a shard in a store has at most 500 GB; lower shard_size")
-        wanted = max(min(memory / 16, _LARGEST_UPLOAD_PART), needed, SMALLEST_UPLOAD_PART)
+        wanted = max(min(memory / 24, _LARGEST_UPLOAD_PART), needed, SMALLEST_UPLOAD_PART)
         part_size = math.ceil(wanted / 2**20) * 2**20
         cost = (_COPIES_OF_A_PART + files) * part_size
-        if (least := math.ceil(cost / 0.75 / 1e6)) * 10**6 > memory:
+        if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
             raise _UsageError(
                 f"uploads go in parts of {part_size >> 20} MiB, which the budget must hold; "
                 f'pass memory="{least}MB" or more'
