@@ -17,7 +17,7 @@ help:
 	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
 	@echo 'make test         run the tests (ARGS go to pytest)'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray and S3'
-	@echo 'make lint         check style and types'
+	@echo 'make lint         check style, types and layers'
 	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
 	@echo 'make fuzz         fuzz each parser for FUZZ_SECONDS (needs clang)'
 	@echo 'make bench        measure speed and memory (BENCH_DIR=folder chooses the disk)'
@@ -29,8 +29,7 @@ demo: .venv-demo/installed
 test: .venv-test/installed
 	.venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
-# Without MXNet or SeaweedFS their tests skip, unless RECSTREAM_REQUIRE_MXNET or
-# RECSTREAM_REQUIRE_SEAWEEDFS is set.
+# Without MXNet, SeaweedFS, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
@@ -42,6 +41,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff format --check .
 	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core src/recstream/_pipeline
 	.venv-lint/bin/mypy
+	PYTHONPATH=src .venv-lint/bin/lint-imports --no-cache
 
 sanitize:
 	PYTHON=$(PYTHON) fuzz/sanitize.sh $(ARGS)

@@ -3,12 +3,15 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._fields.imaging import jpeg, png_encoder
 from results import Check, times
 from samples import photos, repeated
 from writing import six_fields, write_each
@@ -36,14 +39,30 @@ with rs.RecordWriter(sys.argv[1], {"label": "int64"}) as writer:
 
 @pytest.mark.parametrize("format", ["jpeg", "png"])
 def test_two_workers(race, note, scaled, format):
-    records = [{"image": pixels} for pixels in repeated(photos(), scaled(2000))]
+    records = [{"image": pixels} for pixels in repeated(photos(), scaled(1200))]
 
     def on(workers):
         return lambda path: write_each(path, {"image": rs.Image(format)}, records, workers=workers)
 
-    outcomes = race(on(2), one=on(1), disk=False)
+    def alone_on(threads):
+        """With no writer, which shows what the machine allows."""
+        encode = partial(jpeg.encode, quality=95) if format == "jpeg" else png_encoder.encode
+
+        def encode_half(start):
+            for record in records[start::2]:
+                encode(record["image"])
+
+        def run(path):
+            with ThreadPoolExecutor(threads) as pool:
+                list(pool.map(encode_half, range(2)))
+
+        return run
+
+    outcomes = race(on(2), one=on(1), alone_1=alone_on(1), alone_2=alone_on(2), disk=False)
     gain = outcomes["one"].seconds / outcomes["ours"].seconds
-    note(Check(f"{format.upper()}, two workers against one", times(gain), "1.8x", gain >= 1.8))
+    most = times(outcomes["alone_1"].seconds / outcomes["alone_2"].seconds)
+    what = f"{format.upper()}, two workers against one (the codec alone: {most})"
+    note(Check(what, times(gain), "1.8x", gain >= 1.8))
 
 
 @pytest.mark.parametrize("format", ["jpeg", "png"])

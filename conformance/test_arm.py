@@ -1,0 +1,39 @@
+"""The CRC instruction of ARMv8, cross-compiled and run under qemu-user."""
+
+import os
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import crc32c
+import pytest
+
+HERE = Path(__file__).parent
+GCC, CLANG = ["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags", [[], ["-march=armv8-a+crc"]], ids=["asked at run time", "assumed"]
+)
+def test_against_the_crc32c_package(tmp_path, compiler, flags):
+    if missing := [
+        tool for tool in (GCC[0], compiler[0], "qemu-aarch64") if not shutil.which(tool)
+    ]:
+        assert not (compiler is GCC and os.environ.get("RECSTREAM_REQUIRE_ARM")), missing
+        pytest.skip(f"{missing[0]} is not installed")
+    program, core = tmp_path / "crc", HERE.parent / "src/recstream/_core"
+    source = HERE / "programs/crc_paths.c"
+    subprocess.run(
+        [*compiler, *flags, "-O3", "-static", f"-I{core}", source, "-o", program], check=True
+    )
+
+    data = random.Random(0).randbytes(1 << 16)
+    # Past one round of the longest lanes, so every mixture of lanes, words and bytes occurs.
+    spans = [(length % 16, length) for length in (*range(3 * 4096 + 2 * 3 * 256), 65_000)]
+    asked = data + "".join(f"{start} {length}\n" for start, length in spans).encode()
+    has_it, *lines = subprocess.check_output(["qemu-aarch64", program], input=asked).splitlines()
+    assert has_it == b"1"
+    for (start, length), line in zip(spans, lines, strict=True):
+        assert set(map(int, line.split())) == {crc32c.crc32c(data[start : start + length])}
