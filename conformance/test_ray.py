@@ -58,6 +58,10 @@ def test_arrow_types(folder, outcomes):
     ]
 
 
+def test_a_frames_nan_is_a_number(folder, outcomes):
+    assert outcomes["frame"] == 2 and np.isnan(rs.open(folder / "frame")[1]["x"])
+
+
 def test_images_of_several_sizes(folder, outcomes):
     assert outcomes["photos"] == 3
     shapes = {record["image"].shape for record in rs.open(folder / "varied.h5", decode=True)}

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import ray
 from PIL import Image
@@ -79,6 +80,11 @@ def columns():
     return recstream.ray.write(ray.data.from_arrow(table.slice(1)), FOLDER / "columns", schema)
 
 
+def frame():
+    rows = ray.data.from_pandas(pd.DataFrame({"x": [1.0, np.nan]}))
+    return recstream.ray.write(rows, FOLDER / "frame", {"x": rs.Optional("float32")})
+
+
 def photos():
     (FOLDER / "photos").mkdir()
     for side in (5, 7, 9):
@@ -110,7 +116,7 @@ if __name__ == "__main__":
     )
     ray.data.DataContext.get_current().enable_progress_bars = False
     try:
-        outcomes = {job.__name__: outcome(job) for job in (killed, columns, photos)}
+        outcomes = {job.__name__: outcome(job) for job in (killed, columns, frame, photos)}
         outcomes |= {format: outcome(tensors, format) for format in ("tfrecord", "idx", "hdf5")}
         outcomes["bad"] = outcome(numbers, "bad/t")
         outcomes["skipped"] = outcome(numbers, "skipped", on_error="skip")

@@ -1,11 +1,15 @@
 """Parts that are repeated, resumed or overwritten, and other writers that meet them."""
 
 import errno
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import recstream as rs
+from recstream._storage import attempt
+from recstream._storage.parts import Parts
+from recstream._writer.merge import Merger
 from support.jobs import EVERY_FORMAT, convert, inputs
 from support.parts import (
     expected,
@@ -103,7 +107,8 @@ def test_abort_discards_only_its_own_attempt(tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_single_writer_among_parts(tmp_path):
+def test_a_single_writer_among_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(attempt, "_MERGE_SECONDS", 0.1)
     with writer_of(tmp_path, 0), pytest.raises(FileExistsError) as busy:
         convert(tmp_path, "tfrecord", "overwrite")
     assert busy.value.errno == errno.EBUSY
@@ -123,3 +128,78 @@ def test_a_dry_run_of_a_part_stores_nothing(tmp_path):
     before = contents(tmp_path)
     assert write_part(tmp_path, 2, dry_run=True).stats.records == 3
     assert contents(tmp_path) == before
+
+
+def test_a_late_twin_with_other_records_is_dropped(tmp_path):
+    with writer_of(tmp_path / "out", 0) as late:
+        late.write_many(inputs(8, start=50))
+        write_and_merge(tmp_path / "out")
+    with pytest.warns(RuntimeWarning, match="twin of part 0"):
+        rs.merge(tmp_path / "out/t")
+    assert contents(tmp_path / "out") == clean(tmp_path)
+
+
+def test_the_old_dataset_does_not_pass_for_an_overwrite_that_has_failed(tmp_path):
+    write_and_merge(tmp_path)
+    with pytest.raises(KeyError), writer_of(tmp_path, 0, if_exists="overwrite"):
+        raise KeyError
+    with pytest.raises(rs.IncompleteError, match="no finished part"):
+        rs.merge(tmp_path / "t")
+    with pytest.raises(KeyError), rs.RecordWriter(tmp_path / "t", if_exists="overwrite"):
+        raise KeyError
+    with pytest.raises(rs.IncompleteError, match="not in parts"):
+        rs.merge(tmp_path / "t")
+
+
+def test_an_overwriting_part_waits_for_a_merge_that_has_accepted_its_receipt(tmp_path, monkeypatch):
+    write_parts(tmp_path, shift=100)
+    withdraw, publish = Parts.withdraw, Merger.publish
+    with ThreadPoolExecutor() as pool, monkeypatch.context() as patch:
+        accepted, merges = [], []
+
+        def slowly(*arguments):
+            accepted.append(True)
+            time.sleep(0.3)
+            return publish(*arguments)
+
+        def overtaken(*arguments):
+            merges.append(pool.submit(rs.merge, tmp_path / "t"))
+            while not accepted and not merges[0].done():
+                time.sleep(0.01)
+            withdraw(*arguments)
+
+        patch.setattr(Merger, "publish", slowly)
+        patch.setattr(Parts, "withdraw", overtaken)
+        write_part(tmp_path, 0, if_exists="overwrite")
+        merges[0].result(30)
+    assert labels(tmp_path) == expected(100) and rs.verify(tmp_path / "t").ok
+    with pytest.raises(rs.IncompleteError, match="parts 1, 2 are missing"):
+        rs.merge(tmp_path / "t")
+
+
+def test_files_that_vanish_under_a_merge_leave_no_mixture(tmp_path, monkeypatch):
+    write_and_merge(tmp_path, shift=100)
+    write_parts(tmp_path, if_exists="overwrite")
+    publish = Merger.publish
+
+    def robbed(*arguments):
+        next(tmp_path.glob("_t.partial/parts/00000*/*/00000.data")).unlink()
+        return publish(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(FileNotFoundError):
+        patch.setattr(Merger, "publish", robbed)
+        rs.merge(tmp_path / "t")
+    assert not rs.is_complete(tmp_path / "t")
+    with pytest.raises(rs.IncompleteError, match="damaged part 0"):
+        rs.merge(tmp_path / "t")
+    write_and_merge(tmp_path, if_exists="resume")
+    assert labels(tmp_path) == expected()
+
+
+def test_a_file_browsers_droppings_are_in_nobodys_way(tmp_path):
+    write_parts(tmp_path)
+    for folder in [tmp_path / "_t.partial/parts", *tmp_path.glob("_t.partial/parts/*")]:
+        (folder / ".DS_Store").touch()
+    assert rs.merge(tmp_path / "t") == rs.merge(tmp_path / "t")
+    write_and_merge(tmp_path, shift=100, if_exists="overwrite")
+    assert labels(tmp_path) == expected(100)

@@ -39,9 +39,7 @@ def check_and_mend(out, old, new, lossy=False):
         rs.merge(out / "t")
     except rs.IncompleteError as error:
         # A power loss may keep one half of a rename, and so lose a file.
-        assert ("part 0 is missing" if not lossy else "resume") in str(error)
-        write_and_merge(out, if_exists="resume")
-    if lossy and (out / "_t.partial/parts/replaces").exists():  # the merge could not be sure
+        assert "resume" in str(error) and (lossy or "part 0 is missing" in str(error))
         write_and_merge(out, if_exists="resume")
     assert contents(out) == new
 

@@ -19,7 +19,7 @@ from recstream._storage import manifest
 from recstream._storage.folder import Folder
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import LOCK, OwnNames
-from recstream._storage.parts import Parts
+from recstream._storage.parts import Part, Parts
 from recstream.errors import CorruptDataError, _VersionError
 
 _GO_ON = 'run its writer again with if_exists="resume"'
@@ -71,6 +71,8 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
         reason = f"its writer stopped while publishing it; {cure}"
     elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
+        if not any(map(Part.named, parts.names())):
+            reason = 'its Ray job has stopped; run that again with if_exists="overwrite"'
     else:
         reason = f"it is unfinished, with {done}; {_GO_ON}"
     found.missing.append(Problem(reason, found.path))

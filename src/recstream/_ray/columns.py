@@ -16,6 +16,14 @@ def columns_of(table: Any) -> Iterator[dict[str, Any]]:
         yield dict(zip(batch.schema.names, map(_column, batch.columns), strict=True))
 
 
+def with_its_nans(table: Any, block: Any) -> Any:
+    """`table` is made from `block`. If that is a pandas frame, each NaN has become a null."""
+    for index, name in enumerate(() if isinstance(block, pa.Table) else table.column_names):
+        if isinstance(dtype := block[name].dtype, np.dtype) and dtype.kind == "f":
+            table = table.set_column(index, name, pa.array(block[name].to_numpy()))
+    return table
+
+
 def _column(array: Any) -> Any:
     stacked = _stacked(array)
     return _Values(array) if stacked is None else stacked

@@ -9,7 +9,7 @@ from ray.data import Datasink
 from ray.data.block import BlockAccessor
 from ray.data.datasource import WriteResult
 
-from recstream._ray.columns import columns_of
+from recstream._ray.columns import columns_of, with_its_nans
 from recstream._writer.cluster import Plan
 
 
@@ -23,7 +23,9 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
         return "Recstream"
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, str]:
-        tables = (BlockAccessor.for_block(block).to_arrow() for block in blocks)
+        tables = (
+            with_its_nans(BlockAccessor.for_block(block).to_arrow(), block) for block in blocks
+        )
         batches = (batch for table in tables for batch in columns_of(table))
         return ctx.task_idx, self.plan.write(ctx.task_idx, batches)
 

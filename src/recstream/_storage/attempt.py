@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import os
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,8 @@ from recstream._storage.names import JOURNAL, LOCK
 from recstream._storage.parts import RECEIPT, Part, Receipt
 from recstream._storage.staging import Rejects, Resume, Staging
 from recstream.errors import CorruptDataError, IncompleteError, _printable
+
+_MERGE_SECONDS = 10.0
 
 
 class Attempt(Staging):
@@ -88,17 +90,9 @@ class Attempt(Staging):
     def _is_done(self, resume: Resume | None) -> bool:
         """If it is not, this refuses what is in the way, or clears it."""
         name, overwriting = self._part.name, self.replacing
-        left = Leftovers.read(self.folder, self.own)
-        merging = left.commit is not None
-        if resume and self._resume_receipt(resume, merging):
+        if resume and self._resume_receipt(resume):
             return True
-        if merging:
-            raise self._existing.refusal(
-                "is being published, or that was cut short; run `recstream merge` on it first",
-                errno.EBUSY,
-            )
-        if self.folder.is_locked(self.own.staged(LOCK)):
-            raise self._busy()
+        left = self._await_any_merge()
         self.replacing = overwriting or self.parts.replacing
         self._refuse_to_discard(left)
         if resume and not self.replacing and self._resume_merged(resume):
@@ -110,13 +104,32 @@ class Attempt(Staging):
         if overwriting or resume:  # so that no merge takes what this run is to replace
             self.parts.withdraw(name)
         if overwriting:
+            self._await_any_merge()  # one that began in between has accepted the receipt
+            self.parts.mark_replacing()  # which such a merge has removed
             self.parts.remove_attempts(name)
         return False
 
-    def _resume_receipt(self, resume: Resume, merging: bool) -> bool:
+    def _await_any_merge(self) -> Leftovers:
+        """One that finds a part missing is soon over, and should not cost a part its job."""
+        deadline = time.monotonic() + _MERGE_SECONDS
+        while self.folder.is_locked(self.own.staged(LOCK)):
+            if time.monotonic() > deadline:
+                raise self._busy()
+            time.sleep(0.05)
+        if (left := Leftovers.read(self.folder, self.own)).commit:
+            raise self._existing.refusal(
+                "is being published, or that was cut short; run `recstream merge` on it first",
+                errno.EBUSY,
+            )
+        return left
+
+    def _is_being_published(self) -> bool:
+        return Leftovers.read(self.folder, self._existing.own).commit is not None
+
+    def _resume_receipt(self, resume: Resume) -> bool:
         with contextlib.suppress(CorruptDataError):  # then the part is written again
             receipt = self.parts.receipt(self.parts.receipt_name(self._part.name))
-            if receipt and (merging or not self.parts.lost_file(receipt)):
+            if receipt and (not self.parts.lost_file(receipt) or self._is_being_published()):
                 resume(receipt)
                 self._done, self.complete = receipt, True
         return self.complete
@@ -166,7 +179,7 @@ class Attempt(Staging):
                 cleanup.callback(lock.close)
                 left = Leftovers.read(self.folder, own).intact(self.folder, own)
                 # With a receipt that has come since, its files may be what a merge will take.
-                if not left.shards or self._resume_receipt(resume, merging=False):
+                if not left.shards or self._resume_receipt(resume):
                     if self.complete:
                         return True
                     continue
@@ -181,9 +194,7 @@ class Attempt(Staging):
 
     def _start_an_attempt(self) -> None:
         while self._lock is None:  # it fails only if another is just removing what it found
-            numbers = (name.partition("-")[0] for name in self.parts.attempts(self._part.name))
-            number = 1 + max(map(int, filter(str.isdecimal, numbers)), default=0)
-            self.own = self.parts.own_of(self._part.name, f"{number:04}-{os.urandom(6).hex()}")
+            self.own = self.parts.own_of(self._part.name, self.parts.new_attempt(self._part.name))
             self._lock = self.folder.lock(self.own.staged(LOCK))
 
     def _leave(self) -> None:

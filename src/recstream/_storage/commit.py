@@ -35,13 +35,13 @@ class Commit:
         listed = folder.snapshot()
         return all(listed.size(name) is not None for name in gone)
 
-    def apply(self, folder: Folder, own: OwnNames) -> None:
-        """Publishes. It may be repeated after a crash at any point.
+    def apply(self, folder: Folder, own: OwnNames, again: bool = False) -> None:
+        """Publishes. It may be done `again` after a crash at any point.
 
         Each step is synced before the next. There is never a manifest without all of its
         files, nor an old file beside a new one.
         """
-        waiting = self._waiting(folder, own)
+        waiting = self._waiting(folder, own) if again else dict(self.new)
         if len(waiting) == len(self.new):  # else the renames have begun, so the removals are done
             self._remove_old(folder, own)
         manifest = waiting.pop(own.manifest, None)

@@ -8,6 +8,7 @@ parts/00003-of-00008/receipt        names the attempt that finished last, and it
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,7 +19,8 @@ from recstream._storage.names import JOURNAL, LOCK, PARTS, OwnNames
 
 RECEIPT = "receipt"
 _REPLACES = "replaces"
-_NUMBERED = re.compile(r"([0-9]{5,7})-of-([0-9]{5,7})")
+_PART = re.compile(r"([0-9]{5,})(?:-of-([0-9]{5,7}))?")
+_ATTEMPT = re.compile(r"[0-9]{4,}-[0-9a-f]{12}")
 
 Receipt = dict[str, Any]
 
@@ -31,8 +33,9 @@ class Part:
 
     @classmethod
     def named(cls, name: str) -> Part | None:
-        match = _NUMBERED.fullmatch(name)
-        return cls(int(match[1]), int(match[2])) if match else None
+        """None for a task's."""
+        match = _PART.fullmatch(name)
+        return cls(int(match[1]), int(match[2])) if match and match[2] else None
 
     @property
     def name(self) -> str:
@@ -52,17 +55,20 @@ class Parts:
         return self._folder.path(self._root)
 
     def names(self) -> list[str]:
-        return [name for name in self._folder.names(self._root) if name != _REPLACES]
+        return list(filter(_PART.fullmatch, self._folder.names(self._root)))
 
     def attempts(self, part: str) -> list[str]:
         """The oldest first."""
-        return [name for name in self._folder.names(f"{self._root}/{part}") if name != RECEIPT]
+        return list(filter(_ATTEMPT.fullmatch, self._folder.names(f"{self._root}/{part}")))
+
+    def new_attempt(self, part: str) -> str:
+        number = 1 + max((int(name.partition("-")[0]) for name in self.attempts(part)), default=0)
+        return f"{number:04}-{os.urandom(6).hex()}"
 
     def is_begun(self, part: str) -> bool:
         """Whether it has a file. A kill leaves empty folders, and so do some stores."""
-        names = self._folder.names(f"{self._root}/{part}")
-        attempts = (self.own_of(part, name) for name in names)
-        return RECEIPT in names or any(
+        attempts = (self.own_of(part, name) for name in self.attempts(part))
+        return self._folder.size(self.receipt_name(part)) is not None or any(
             self._folder.size(own.staged(name)) is not None
             for own in attempts
             for name in self._folder.names(own.staging)

@@ -224,9 +224,10 @@ class Staging:
         if any(self.folder.each(self.parts.is_live, names)):
             raise self._busy()
         if (not self.replacing or self._existing.lone) and any(map(self.parts.is_begun, names)):
+            merge = "finish them and run `recstream merge`, or " * any(map(Part.named, names))
             raise self._existing.refusal(
-                f"is unfinished, with parts in {_printable(self.own.staging)}; finish them and run "
-                '`recstream merge`, or pass if_exists="overwrite" to start again'
+                f"is unfinished, with parts in {_printable(self.own.staging)}; "
+                f'{merge}pass if_exists="overwrite" to start again'
             )
         return bool(names) or self.parts.replacing
 
@@ -284,7 +285,7 @@ class Staging:
             return replace(left, replaces=True, commit=None)  # what is lost must be written again
         if left.is_publishing(self.folder, self.own):
             self._write_journal(left)
-            commit.apply(self.folder, self.own)
+            commit.apply(self.folder, self.own, again=True)
         self._journal = None
         self._remove_merged_parts()
         self._clear()

@@ -38,10 +38,17 @@ def merge_parts(path: object) -> list[str]:
         receipts = Receipts(existing)
         count, found = receipts.handed_in()
         if not count:
+            staging.refuse_if_unfinished()
             return []
-        if not staging.parts.replacing and _are_published(existing, count, found):
+        published = [] if staging.parts.replacing else (existing.manifest() or {}).get("parts", [])
+        if len(published) == count:
+            # No part starts beside a dataset unless to replace it. So these began before the merge.
             staging.parts.remove()
-            return []
+            return [
+                f"a twin of part {number} ended after the merge, with other records; it is dropped"
+                for number, receipt in found.items()
+                if not is_same_part(published[number], receipt)
+            ]
         merger = Merger(folder.path(name), receipts.in_order(count, found))
         existing.is_data = merger.is_data
         staging.prepare()
@@ -59,12 +66,6 @@ def _held(staging: Merging) -> Iterator[Merging]:
     finally:
         with contextlib.suppress(Exception):  # the outcome stands, and the next merge clears up
             staging.release()
-
-
-def _are_published(existing: Existing, count: int, found: dict[int, Receipt]) -> bool:
-    """Whether these only repeat parts of the dataset that is there."""
-    parts = (existing.manifest() or {}).get("parts", [])
-    return len(parts) == count and all(is_same_part(parts[n], each) for n, each in found.items())
 
 
 class Merger:
@@ -93,9 +94,11 @@ class Merger:
         options["shards"] = options["shards"] and max(1, shards)
         intended = options["total"] == 0
         if not counts["records"] and (counts["rejected"] or (staging.old_files() and not intended)):
+            cure = f"{counts['rejected']:,} inputs were rejected, so check the source"
+            if not counts["rejected"]:
+                cure = "check the source, or give each total=0 to replace the old dataset"
             raise IncompleteError(
-                f"no part of {self._target.path} has a record, and {counts['rejected']:,} inputs "
-                "were rejected, so nothing was published; check the source"
+                f"no part of {self._target.path} has a record, and nothing was published; {cure}"
             )
         listed = [
             *self._shards(shards),
