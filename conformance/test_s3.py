@@ -11,6 +11,7 @@ import pytest
 
 import recstream as rs
 from children import finish, start_payloads
+from recstream._storage.remote.store import Store
 from seaweed import BUCKET, SECRET, WEED, Seaweed
 
 pytestmark = [
@@ -135,10 +136,27 @@ def test_the_empty_folders_that_a_server_keeps_are_in_nobodys_way(server, url):
         rs.RecordWriter(f"{url}/t")
 
 
-def test_a_dataloader_forks(server, url):
+def test_a_dataloader_forks(server, url, capfd):
     from torch.utils.data import DataLoader
 
     with rs.RecordWriter(f"{url}/t", {"id": "int64"}, shard_records=10) as writer:
         writer.write_batch({"id": np.arange(20)})
-    loader = DataLoader(rs.open(url), 5, num_workers=2, multiprocessing_context="fork", timeout=60)
+    dataset = rs.open(url)
+    assert dataset[0]["id"] == 0
+    loader = DataLoader(dataset, 5, num_workers=2, multiprocessing_context="fork", timeout=60)
     assert [number for batch in loader for number in batch["id"].tolist()] == list(range(20))
+    assert dataset[19]["id"] == 19 and "Traceback" not in capfd.readouterr().err
+
+
+def test_a_copy_that_was_cut_short_is_abandoned(server, url, monkeypatch):
+    def begin_only(store, source, target):
+        key = target.removeprefix(f"s3://{BUCKET}/")
+        server.client.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)
+        raise OSError("killed")
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="killed"):
+        patch.setattr(Store, "copy", begin_only)
+        with rs.RecordWriter(f"{url}/t") as writer:
+            writer.write(b"")
+    assert server.uploads()
+    assert rs.merge(f"{url}/t").records == 1 and not server.uploads()

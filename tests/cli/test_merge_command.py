@@ -28,10 +28,20 @@ def test_a_part_that_cannot_be(convert, part, words):
     assert words in convert("--part", part, status=2).err
 
 
+@pytest.mark.parametrize(
+    "command", ["convert images {} out", "preview in {}", "convert arrays {} o"]
+)
+def test_a_url_where_only_a_local_path_will_do(cli, tmp_path, command):
+    said = cli(*command.format("s3://key:secret@bucket/p.png").split(), status=2).err
+    assert "local" in said and "secret" not in said and not list(tmp_path.iterdir())
+
+
 def test_a_store(cli, convert, objects):
     out = "objects://bucket/t.h5"
     assert "--spool-dir" in cli("convert", "arrays", "x.npy", out, status=2).err
     assert "Size" in cli("convert", "arrays", "x.npy", out, "--dry-run").out
     assert out in cli("convert", "arrays", "x.npy", out, "--spool-dir", "spool").out
     assert cli("verify", out, "--json").json["records"] == 10
+    cli("convert", "arrays", "x.npy", "objects://bucket/tf/t")
+    assert "needs a plugin" in cli("info", "objects://bucket/tf", "--snippet", "tf").out
     assert "complete" in cli("info", "objects://bucket").out and "x" in cli("head", out).out

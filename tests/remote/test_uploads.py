@@ -167,6 +167,19 @@ def test_a_wrong_bucket_is_found_before_any_work(objects):
         rs.RecordWriter("objects://other/t")
 
 
+@pytest.mark.parametrize(
+    ("kind", "code"), [("ConnectError", errno.EIO), ("ProfileNotFound", errno.EACCES)]
+)
+def test_credentials_are_blamed_by_the_kind_of_error_and_not_by_the_name(objects, kind, code):
+    def fail(call, key):
+        raise type(kind, (Exception,), {})(key)
+
+    objects.before = staticmethod(fail)
+    with pytest.raises(OSError) as caught:
+        rs.RecordWriter(f"{URL}/Tokenized/t")
+    assert caught.value.errno == code
+
+
 def test_without_fsspec_it_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
     with pytest.raises(ValueError, match="extra `gcs`"):

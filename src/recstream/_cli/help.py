@@ -1,9 +1,10 @@
-"""What every command's help has in common."""
+"""What every command's help and parsing have in common."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
 
@@ -13,6 +14,14 @@ def examples(*commands: str) -> str:
 
 
 class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except BadParameter as error:
+            if "://" in error.message:  # taken for a path, and shown with any password
+                error.message = "it cannot be a URL; give a local path"
+            raise
+
     def get_help_option(self, ctx: Any) -> Any:
         return _as_flag(super().get_help_option(ctx))
 

@@ -14,6 +14,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
+from recstream._storage.paths import is_url
 from recstream.convert._running.errors import SourceError, counted
 from recstream.convert._running.keys import keys_of
 from recstream.errors import _printable, _UsageError
@@ -26,7 +27,7 @@ EXAMPLES = examples(
 
 def preview(
     paths: Paths,
-    out: Annotated[Path, typer.Argument(metavar="OUT.png", help="The picture to write.")],
+    picture: Annotated[str, typer.Argument(metavar="OUT.png", help="The picture to write.")],
     count: Annotated[
         int, typer.Option("-n", "--records", metavar="N", min=1, max=400, help="How many to draw.")
     ] = 16,
@@ -37,6 +38,9 @@ def preview(
     from recstream._cli.sheet.drawing import sheet, tile
 
     with reporting_failures(as_json):
+        if is_url(picture):
+            raise _UsageError("the picture cannot go to a URL; give a local path")
+        out = Path(picture)
         if out.suffix.lower() != ".png":
             raise _UsageError(f"{_printable(str(out))} is no .png; end with the picture's path")
         dataset = rs.open(paths, decode=True)

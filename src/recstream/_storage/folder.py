@@ -142,8 +142,8 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def remove_if_empty(self, name: str) -> None: ...
 
-    def abandon_uploads(self, name: str) -> None:  # noqa: B027
-        """Drops what was never synced below that folder, where that has no name to remove."""
+    def abandon_uploads(self, *names: str) -> None:  # noqa: B027
+        """Drops what was begun at or below those names, where that leaves no file to remove."""
 
     @abc.abstractmethod
     def sync(self, name: str = "") -> None:

@@ -285,6 +285,7 @@ class Staging:
             return replace(left, replaces=True, commit=None)  # what is lost must be written again
         if left.is_publishing(self.folder, self.own):
             self._write_journal(left)
+            self.folder.abandon_uploads(*commit.new)  # a large copy is an upload too
             commit.apply(self.folder, self.own, again=True)
         self._journal = None
         self._remove_merged_parts()

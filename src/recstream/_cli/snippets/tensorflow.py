@@ -8,10 +8,14 @@ import os
 from recstream._cli.snippets.code import block, list_of, literal, program
 from recstream._cli.snippets.subject import Subject
 from recstream._cli.snippets.tf_features import decoding, feature, is_encoded
+from recstream._storage.paths import is_url
 from recstream.convert._running.keys import Key
 from recstream.errors import _UsageError
 
 _IMPORT = "import tensorflow as tf"
+_NEEDS_A_PLUGIN = (
+    "# TensorFlow needs a plugin for this store. Without one, copy or mount the files."
+)
 _MAP = "dataset = dataset.map(parse, num_parallel_calls=tf.data.AUTOTUNE)"
 _SHOW = "for record in dataset.take(1):\n    print(record)"
 # What `rs.open` puts before the key of a feature list that the context has too.
@@ -30,6 +34,8 @@ def _from_tfrecord(subject: Subject) -> str:
     files = _files(subject)
     imports = f"import glob\n\n{_IMPORT}" if files.startswith("sorted") else _IMPORT
     opening = f"files = {files}\ndataset = tf.data.TFRecordDataset(files{option})"
+    if subject.files and is_url(subject.files[0]) and not subject.files[0].startswith("gs://"):
+        opening = f"{_NEEDS_A_PLUGIN}\n{opening}"
     if not subject.keys:
         return program(imports, f"{opening}\n{_SHOW}")
     return program(imports, *_parser(subject), f"{opening}\n{_MAP}\n{_SHOW}")

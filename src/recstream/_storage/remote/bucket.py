@@ -160,8 +160,8 @@ class Bucket(Folder):
     def remove_if_empty(self, name: str) -> None:
         pass
 
-    def abandon_uploads(self, name: str) -> None:
-        self._store.abandon_uploads(self.path(name))
+    def abandon_uploads(self, *names: str) -> None:
+        self._store.abandon_uploads(map(self.path, names))
 
     def sync(self, name: str = "") -> None:
         pass

@@ -6,7 +6,7 @@ import contextlib
 import errno
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from recstream._storage.folder import Identity
@@ -14,10 +14,13 @@ from recstream.errors import _UsageError
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 _ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
-_ABOUT_CREDENTIALS = re.compile("credential|token|anonymous", re.IGNORECASE)
+_ABOUT_CREDENTIALS = re.compile("Credential|Token|Profile|Refresh|Auth")  # in an error's type
 # A URL's user and password, or its query, which may hold a signature.
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[\w-]+=[^\s'\"]*")
 _LONGEST_DETAIL = 300
+
+# If a forked child let go of one, that would close connections which its parent is using.
+_systems: dict[str, Any] = {}
 
 
 class Store:
@@ -89,22 +92,25 @@ class Store:
             with self.calling(target) as system:
                 system.cp_file(source, target)
         except OSError:
-            self.abandon_uploads(target, below=False)
+            self.abandon_uploads([target])
             raise
 
     def remove(self, url: str) -> None:
         with contextlib.suppress(FileNotFoundError), self.calling(url) as system:
             system.rm_file(url)
 
-    def abandon_uploads(self, url: str, below: bool = True) -> None:
-        """Those that a killed writer left, which S3 would keep and bill. It may not be allowed."""
-        with contextlib.suppress(OSError), self.calling(url) as system:
+    def abandon_uploads(self, urls: Iterable[str]) -> None:
+        """Those at or below `urls`, which S3 would keep and bill. It may not be allowed."""
+        urls = list(urls)
+        with contextlib.suppress(OSError), self.calling(urls[0]) as system:
             if not hasattr(system, "call_s3"):
                 return
-            bucket, key, _ = system.split_path(url)
-            found = system.call_s3("list_multipart_uploads", Bucket=bucket, Prefix=key)
+            bucket, keys = system.split_path(urls[0])[0], [system.split_path(u)[1] for u in urls]
+            prefix = os.path.commonprefix(keys)  # noqa: RUF071, since S3's is by the letter too
+            folders = tuple(f"{key}/" for key in keys)
+            found = system.call_s3("list_multipart_uploads", Bucket=bucket, Prefix=prefix)
             for upload in found.get("Uploads", ()):
-                if upload["Key"].startswith(f"{key}/") if below else upload["Key"] == key:
+                if f"{upload['Key']}/".startswith(folders):
                     which = {"Key": upload["Key"], "UploadId": upload["UploadId"]}
                     system.call_s3("abort_multipart_upload", Bucket=bucket, **which)
 
@@ -119,9 +125,11 @@ def _file_system(scheme: str) -> Any:
         raise _UsageError(f"fsspec has no driver here for {scheme}://; install {cure}") from error
     try:
         # A cached listing would hide the work of other writers, and that of our own copies.
-        return fsspec.filesystem(scheme, use_listings_cache=False)
+        system = fsspec.filesystem(scheme, use_listings_cache=False)
     except Exception as error:
         raise _translated(error, f"{scheme}://") from None
+    _systems[system._fs_token] = system
+    return system
 
 
 def _entry(details: dict[str, Any]) -> Identity | bool:
@@ -136,7 +144,7 @@ def _translated(error: Exception, url: str) -> OSError:
     kind = type(error).__name__
     detail = _SECRETS.sub("", str(getattr(error, "strerror", None) or error))[:_LONGEST_DETAIL]
     code = next((code for base, code in _ERRNOS.items() if isinstance(error, base)), errno.EIO)
-    if code == errno.EIO and _ABOUT_CREDENTIALS.search(kind + detail):
+    if code == errno.EIO and _ABOUT_CREDENTIALS.search(kind):
         code = errno.EACCES
     what, cure = {
         errno.ENOENT: ("The store has no such bucket or object", "check the URL"),
