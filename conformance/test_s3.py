@@ -13,6 +13,7 @@ import recstream as rs
 from children import finish, start_payloads
 from recstream._storage.remote.store import Store
 from seaweed import BUCKET, SECRET, WEED, Seaweed
+from support.running import contents
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="uses /proc"),
@@ -50,11 +51,6 @@ def stored(server, url):
     return {key[start:]: server.client.cat_file(key) for key in keys if key[start:]}
 
 
-def on_disk(folder):
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
-
-
 def test_two_gigabytes_within_the_budget_and_with_nothing_on_disk(server, url, tmp_path):
     options = {"memory": "64MB", "shard_size": "512MB"}
     environment = {"TMPDIR": str(tmp_path)}
@@ -90,7 +86,7 @@ def test_a_server_that_stops_halfway(server, url, tmp_path):
     assert url in last and 'if_exists="resume"' in last and SECRET not in said
     assert not rs.is_complete(f"{url}/t")
     assert finish(start_payloads(f"{url}/t", **job))["resumed"] == 2 * 129
-    assert stored(server, url) == on_disk(tmp_path) and not server.uploads()
+    assert stored(server, url) == contents(tmp_path) and not server.uploads()
 
 
 def test_a_failure_abandons_its_upload(server, url):
@@ -118,7 +114,7 @@ def test_parts_in_each_format(server, url, tmp_path, digits, format):
                 writer.write_batch({"images": digits[0][rows], "labels": digits[1][rows]})
                 writer.write({})
         merged = rs.merge(f"{place}/t")
-    assert stored(server, url) == on_disk(tmp_path / "local") and merged.rejected == 3
+    assert stored(server, url) == contents(tmp_path / "local") and merged.rejected == 3
     assert np.array_equal([record["images"] for record in rs.open(url)], digits[0])
     assert rs.verify(url, deep=True).ok and not rs.info(url)[0].notes[1:]
     if format == "hdf5":

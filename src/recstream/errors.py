@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import errno
 import os
 import traceback
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sized
 
 __all__ = ["CorruptDataError", "IncompleteError", "RecordError", "RecstreamError", "SchemaError"]
 
@@ -117,6 +118,16 @@ def _machine_failure(error: BaseException) -> BaseException | None:
         seen.add(id(link))
         link = link.__cause__ or link.__context__
     return None
+
+
+@contextlib.contextmanager
+def _naming(path: str) -> Iterator[None]:
+    """Has an `OSError` name that file, as one from a descriptor does not."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = path
+        raise
 
 
 def _annotate(error: BaseException, note: str) -> None:

@@ -9,9 +9,8 @@ from itertools import islice
 from typing import Any
 
 from recstream._dataset.found import Found, Shard
-from recstream._dataset.ours import columns_of
 from recstream._fields.base import Column
-from recstream._fields.specs import Spec, declaration, declaration_of
+from recstream._fields.specs import Spec, declaration, declaration_of, stored_columns
 from recstream._formats.opening import MOST_PROBLEMS
 from recstream._formats.reading import Damage, Problem
 from recstream._formats.tfrecord.sample import MOST_RECORDS, sampled_columns
@@ -34,7 +33,7 @@ class Contents:
                 keys = found.shards[0].files
                 spec = [entry for entry in spec if entry["name"] in keys] or spec
             try:
-                return cls(spec, columns_of(spec, found.format), metadata)
+                return cls(spec, stored_columns(spec, found.format.traits), metadata)
             except (TypeError, KeyError, ValueError, AttributeError, IndexError):
                 pass  # a file's own description is damaged, and its columns must tell
         return cls(None, _shown(found.shards), metadata)

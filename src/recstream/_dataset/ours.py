@@ -7,11 +7,9 @@ import os
 from typing import Any
 
 from recstream._dataset.found import COMPLETE, UNFINISHED, WRITING, Found, Listed, Shard
-from recstream._fields.base import Column
-from recstream._fields.schema import Schema
-from recstream._fields.specs import Spec, stored_fields
+from recstream._fields.specs import stored_columns
 from recstream._formats import FORMATS
-from recstream._formats.base import DATA, INDEX, Format, Layout
+from recstream._formats.base import DATA, INDEX, Layout
 from recstream._formats.globs import is_among, starting_with
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
@@ -49,10 +47,6 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
     return found
 
 
-def columns_of(spec: Spec, format: Format) -> list[Column]:
-    return Schema(stored_fields(spec), format.traits).columns
-
-
 def _unfinished(folder: Folder, own: OwnNames) -> Found:
     left = Leftovers.read(folder, own)
     live = folder.is_locked(own.staged(LOCK))
@@ -62,7 +56,8 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
         found.counts = {**left.shards[-1]["counts"], "shards": len(left.shards)}
         found.counts["size"] = sum(file["size"] for file in left.files())
     parts = Parts(folder, own)
-    in_parts = not left.commit and any(map(parts.is_begun, parts.names()))
+    names = [] if left.commit else parts.names()
+    in_parts = any(map(parts.is_begun, names))
     done = f"{len(left.shards)} finished shard(s) in {own.staging}"
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
@@ -71,7 +66,7 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
         reason = f"its writer stopped while publishing it; {cure}"
     elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
-        if not any(map(Part.named, parts.names())):
+        if not any(map(Part.named, names)):
             reason = 'its Ray job has stopped; run that again with if_exists="overwrite"'
     else:
         reason = f"it is unfinished, with {done}; {_GO_ON}"
@@ -86,7 +81,7 @@ def _take_manifest(
 ) -> None:
     format = found.format = FORMATS[contents["format"]]
     found.settings, found.counts = contents, contents["counts"]
-    columns = columns_of(contents["schema"], format) if contents["schema"] else []
+    columns = stored_columns(contents["schema"], format.traits) if contents["schema"] else []
     shards: dict[int, Shard] = {}
     for file in contents["files"]:
         path = folder.path(file["name"])

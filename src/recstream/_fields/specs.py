@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from recstream._fields.array import Array
-from recstream._fields.base import Column, Field
+from recstream._fields.base import Column, Field, Traits
 from recstream._fields.boxes import Boxes
 from recstream._fields.image import Image
 from recstream._fields.label import Label
 from recstream._fields.mask import Mask
+from recstream._fields.schema import Schema
 from recstream._fields.wrappers import Optional, Sequence
 
 Spec = list[dict[str, Any]]
@@ -23,6 +24,10 @@ _TYPES: dict[str, type[Field]] = {
 def stored_fields(spec: Spec) -> dict[str, Field]:
     """The fields as they were written, with what the first record settled."""
     return {entry["name"]: _field(entry, settled=True) for entry in spec}
+
+
+def stored_columns(spec: Spec, traits: Traits) -> list[Column]:
+    return Schema(stored_fields(spec), traits).columns
 
 
 def declaration(spec: Spec) -> dict[str, Any]:

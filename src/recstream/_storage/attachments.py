@@ -24,7 +24,7 @@ class Attachments:
 
     def add(self, name: object, data: object, replacing: bool, complete: bool) -> None:
         name, content = self.checked(name, data)
-        self.check(name, content, replacing, complete)
+        self._check(name, content, replacing, complete)
         self.files = dict(sorted({**self.files, name: content}.items()))
 
     def checked(self, name: object, data: object) -> tuple[str, bytes]:
@@ -45,11 +45,11 @@ class Attachments:
 
     def details(self, name: str, content: bytes, replacing: bool) -> dict[str, Any]:
         """What the manifest says of one that is about to be published. Raises if it cannot be."""
-        self.check(name, content, replacing, complete=False)
+        self._check(name, content, replacing, complete=False)
         borrowed = self._existing.is_someones(name) and self._existing.folder.read(name) == content
         return {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
 
-    def check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
+    def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
         folder, shown = self._existing.folder, _printable(name)
         if folder.size(name) == len(content) and folder.read(name) == content:
             return

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import errno
 import time
-from dataclasses import replace
 from typing import Any
 
 from recstream._core.crc import crc32c
@@ -178,17 +177,17 @@ class Attempt(Staging):
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(lock.close)
                 left = Leftovers.read(self.folder, own).intact(self.folder, own)
-                # With a receipt that has come since, its files may be what a merge will take.
-                if not left.shards or self._resume_receipt(resume):
-                    if self.complete:
-                        return True
+                if not left.shards:
                     continue
+                # With a receipt that has come since, its files may be what a merge will take.
+                if self._resume_receipt(resume):
+                    return True
                 resume(left)
                 cleanup.pop_all()
             self.own, self._lock = own, lock
             self.folder.sync(own.staging)
             self.folder.abandon_uploads(own.staging)
-            self._go_on_from(replace(left, replaces=False))
+            self._go_on_from(left)
             return True
         return False
 
@@ -199,12 +198,10 @@ class Attempt(Staging):
 
     def _leave(self) -> None:
         if self._done is None:
-            return super()._leave()
-        self.folder.remove(self.own.staged(JOURNAL))
-        self.folder.remove(self.own.staged(LOCK))
-        self.forget()
-        self.folder.remove_if_empty(self.own.staging)
-        return None
+            super()._leave()
+        else:
+            self.folder.remove(self.own.staged(JOURNAL))
+            self._remove_lock()
 
     def _remove(self) -> None:
         super()._remove()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from recstream._storage.folder import Folder
@@ -20,7 +21,7 @@ class Commit:
         return any(source.startswith(f"{PARTS}/") for source in self.new.values())
 
     def is_applied(self, folder: Folder, own: OwnNames) -> bool:
-        return not self._waiting(folder, own) and self.has_its_files(folder, own)
+        return not self._waiting(folder, own) and _all_there(folder, self.new)
 
     def has_its_files(self, folder: Folder, own: OwnNames) -> bool:
         """Whether each new file is still staged, or has its name. `apply` relies on that."""
@@ -32,8 +33,7 @@ class Commit:
             return not gone  # that is the old manifest, so what is under the final names is old too
         if own.manifest in gone and len(gone) < len(self.new):
             return False  # it is renamed last, so it was lost
-        listed = folder.snapshot()
-        return all(listed.size(name) is not None for name in gone)
+        return _all_there(folder, gone)
 
     def apply(self, folder: Folder, own: OwnNames, again: bool = False) -> None:
         """Publishes. It may be done `again` after a crash at any point.
@@ -74,3 +74,8 @@ class Commit:
         if folder.is_folder(own.indexes):
             folder.sync(own.indexes)
         folder.sync()
+
+
+def _all_there(folder: Folder, names: Iterable[str]) -> bool:
+    listed = folder.snapshot()
+    return all(listed.size(name) is not None for name in names)

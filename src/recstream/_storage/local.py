@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from recstream._core.behind import Sync, Write
 from recstream._storage.folder import File, Folder, Identity
+from recstream.errors import _naming
 
 F = TypeVar("F", bound=File)
 
@@ -52,7 +53,7 @@ class LocalFile(File):
         """Aligned views bypass the page cache where that is allowed."""
         if (aligned and self.takes_direct) != self._direct:
             self.wait()
-            with self._named(), self._trying_direct(aligned):
+            with _naming(self.path), self._trying_direct(aligned):
                 self._go_direct(aligned and self.takes_direct)
         if self._size - self._size_at_sync >= _SYNC_EVERY and (
             self._syncing is None or self._syncing.done()
@@ -67,20 +68,20 @@ class LocalFile(File):
         while len(self._under_way) > but:
             write, views, offset, direct = self._under_way.popleft()
             written = 0
-            with self._named(), self._trying_direct(direct):
+            with _naming(self.path), self._trying_direct(direct):
                 written = write.result()
             self._write_all(_after(views, written), offset + written)
 
     def truncate(self, size: int) -> None:
         self.wait()
-        with self._named():
+        with _naming(self.path):
             os.ftruncate(self._descriptor, size)
         self._size = self._size_at_sync = size
 
     def sync(self) -> None:
         self.wait()
         self._await_sync()
-        with self._named():
+        with _naming(self.path):
             if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
                 with contextlib.suppress(OSError):
                     fcntl.fcntl(self._descriptor, fcntl.F_FULLFSYNC)
@@ -96,7 +97,7 @@ class LocalFile(File):
             self._await_sync()
         descriptor, self._descriptor, self.closed = self._descriptor, -1, True
         if descriptor >= 0:
-            with self._named():
+            with _naming(self.path):
                 os.close(descriptor)
 
     def lock(self, shared: bool = False) -> bool:
@@ -122,12 +123,12 @@ class LocalFile(File):
         """Its error must be raised: the kernel reports a lost write to one sync alone."""
         syncing, self._syncing = self._syncing, None
         if syncing is not None:
-            with self._named():
+            with _naming(self.path):
                 syncing.result()
 
     def _write_all(self, views: list[memoryview], offset: int) -> None:
         written = 0
-        with self._named():
+        with _naming(self.path):
             while views := _after(views, written):
                 self._go_direct(False)
                 written = os.pwritev(self._descriptor, views, offset)
@@ -146,14 +147,6 @@ class LocalFile(File):
         if direct != self._direct:
             fcntl.fcntl(self._descriptor, fcntl.F_SETFL, _O_DIRECT if direct else 0)
             self._direct = direct
-
-    @contextlib.contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            error.filename = self.path
-            raise
 
 
 class LocalFolder(Folder):

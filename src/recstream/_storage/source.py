@@ -43,7 +43,7 @@ class Source:
         if is_url(self.path):
             from recstream._storage.remote.download import Download
 
-            return Download(self, self.identity)
+            return Download(self)
         # Without O_NONBLOCK, opening a named pipe would wait for a writer.
         descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
         try:

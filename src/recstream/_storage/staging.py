@@ -310,7 +310,7 @@ class Staging:
         self._journal.sync()
 
     def _clear(self, but: Iterable[str] | None = None) -> None:
-        """Empties the staging, except for the lock, any parts and, with `but`, the journal."""
+        """Keeps only the lock, any parts and, with `but`, the journal and those files."""
         names = self.folder.names(self.own.staging)
         if but is None and JOURNAL in names:
             # First and for good, since it must not outlast the files that it names.
@@ -321,6 +321,10 @@ class Staging:
 
     def _remove(self) -> None:
         self._clear()
+        self._remove_lock()
+
+    def _remove_lock(self) -> None:
+        """And the folder, if that was the last in it."""
         self.folder.remove(self.own.staged(LOCK))
         self.forget()  # NFS keeps a removed file in its folder while it is open
         self.folder.remove_if_empty(self.own.staging)

@@ -29,7 +29,7 @@ class Feeder(Run):
     def add_slowly(self, record: Any) -> None:
         self.check_open()
         try:
-            encoder = self.binding.encoder or self.binding.bind(record)
+            encoder = self.binding.bind(record)
             schema = self.binding.pooled
             checked = schema.check(record) if schema else {}
         except _BadValue as problem:

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from recstream._fields.schema import Schema
-from recstream._fields.specs import stored_fields
+from recstream._fields.specs import stored_columns
 from recstream._formats.base import DATA, INDEX, shard_tag
 from recstream._storage.attachments import ROLE, Attachments
 from recstream._storage.attempt import is_same_part
@@ -79,7 +78,7 @@ class Merger:
             path, settings["format"], settings["compression"] or "", settings["options"]["index"]
         )
         spec, traits = settings["schema"], self._target.format.traits
-        self._columns = Schema(stored_fields(spec), traits).columns if spec else []
+        self._columns = stored_columns(spec, traits) if spec else []
 
     def is_data(self, name: str) -> bool:
         return self._target.format.is_data(self._target.layout, self._columns, name)

@@ -71,9 +71,9 @@ class Receipts:
                 f"{_printable(self._folder.path(name))} is damaged, so nothing was published; "
                 'run its part with if_exists="resume", then merge again'
             ) from None
-        for key in ("schema", "metadata") if receipt else ():
-            assert receipt is not None
-            receipt[key] = self._shared.setdefault(json.dumps(receipt[key]), receipt[key])
+        if receipt is not None:
+            for key in ("schema", "metadata"):
+                receipt[key] = self._shared.setdefault(json.dumps(receipt[key]), receipt[key])
         return receipt
 
     def _require_agreement(self, receipts: list[Receipt]) -> None:

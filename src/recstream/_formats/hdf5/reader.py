@@ -10,8 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from recstream._fields.base import Column, Traits
-from recstream._fields.schema import Schema
-from recstream._fields.specs import Spec, stored_fields
+from recstream._fields.specs import Spec, stored_columns
 from recstream._formats.base import DATA
 from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
@@ -190,7 +189,7 @@ class HDF5Reader(ShardReader):
                 if (value := json.loads("null" if text is None else text)) is None:
                     continue
                 if name == SCHEMA:
-                    self._confirm(Schema(stored_fields(value), self._traits).columns)
+                    self._confirm(stored_columns(value, self._traits))
                     spec = value
                 else:
                     metadata = {**value}

@@ -16,11 +16,11 @@ _LARGEST_FETCH = 8 * 1024 * 1024
 class Download(OpenFile):
     """It holds the latest stretch that was fetched, and nothing on disk."""
 
-    def __init__(self, source: Source, identity: Identity | None) -> None:
+    def __init__(self, source: Source) -> None:
         self._store = Store(source.path)
         self._source = source
         self.path = source.path
-        self.size = (identity or self._confirm())[0]
+        self.size = (source.identity or self._confirm())[0]
         self._start, self._data = 0, b""
 
     def close(self) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import errno
 import tempfile
-from collections.abc import Iterator
 from typing import Any
 
 from recstream._storage.folder import MOST_UPLOAD_PARTS, File
 from recstream._storage.remote.store import Store
+from recstream.errors import _naming
 
 _READ_SIZE = 512 * 1024
 
@@ -66,7 +66,7 @@ class Spooled(File):
         self._upload = (store, url, part_size)
         self._spool_dir = spool_dir
         self._size = 0
-        with self._named():
+        with _naming(self._spool_dir):
             self._spool = tempfile.TemporaryFile(dir=spool_dir)  # noqa: SIM115
 
     def write(self, data: memoryview) -> None:
@@ -74,14 +74,14 @@ class Spooled(File):
         self._size += len(data)
 
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
-        with self._named():
+        with _naming(self._spool_dir):
             self._spool.seek(offset)
             self._spool.write(data)
 
     def sync(self) -> None:
         with contextlib.closing(Upload(*self._upload)) as upload:
             for offset in range(0, self._size, _READ_SIZE):
-                with self._named():
+                with _naming(self._spool_dir):
                     self._spool.seek(offset)
                     data = self._spool.read(_READ_SIZE)
                 upload.write(memoryview(data))
@@ -90,11 +90,3 @@ class Spooled(File):
     def close(self) -> None:
         self.closed = True
         self._spool.close()
-
-    @contextlib.contextmanager
-    def _named(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            error.filename = self._spool_dir
-            raise

@@ -65,7 +65,7 @@ class Detection(Source):
         self._notes = list(notes)
         self._ids = {name: classes.find(name) for name in annotations.class_names}
         self._errors = self._unknown_classes(classes) | annotations.errors
-        self.review = self._review = Review(self.count)
+        self._review = Review(self.count)
         # The height, width and EXIF orientation of each image that was opened. Its findings are
         # worked out again from these, since every box of a large source may have one.
         self._headers = np.zeros((self.count, 3), np.int32)
@@ -100,6 +100,10 @@ class Detection(Source):
 
     def listing_findings(self) -> Iterator[Finding]:
         return iter(self._annotations.findings)
+
+    def leave_out(self, chunks: Iterable[Indexes]) -> None:
+        for chunk in chunks:
+            self._review.mark(chunk, False)
 
     def class_counts(self, rejected: Indexes) -> Counter[int]:
         written = np.ones(self.count, bool)

@@ -19,7 +19,7 @@ from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import read_layout
 from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import counted
-from recstream.convert._running.output import Out, Output
+from recstream.convert._running.output import Out, Output, absolute
 from recstream.convert._running.report import Report
 
 
@@ -49,7 +49,7 @@ def images(
     format = format_of(out, options)
     image = take_image_field(format, options, describe=format == "tfrecord")
     classes = Classes.chosen(labels, label_start)
-    scan = Scan(Path(os.path.expanduser(src)).absolute())
+    scan = Scan(absolute(src))
     truth = None if ground_truth is None else Path(ground_truth)
     layout = read_layout(scan, Output(out, options), classes, label_start, truth)
     source = Classification("images", scan.root, scan.names, layout, format, image)

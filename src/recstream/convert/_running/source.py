@@ -12,7 +12,6 @@ from recstream import RecordError, RecordWriter
 from recstream.convert._classes.ids import Classes
 from recstream.convert._files.scan import Tally
 from recstream.convert._running.order import Indexes
-from recstream.convert._running.review import Review
 
 
 @dataclass(frozen=True)
@@ -38,7 +37,6 @@ class Source(abc.ABC):
     attachments: Mapping[str, bytes] = {}
     metadata: Mapping[str, Any] = {}  # of its own, to pass on
     ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason
-    review: Review | None = None  # if `findings` looks at inputs
     nested = 0
     counted = "record"  # what `class_counts` counts
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
@@ -68,11 +66,8 @@ class Source(abc.ABC):
         """Those that the listing shows, without a look at any input."""
         return iter(())
 
-    def leave_out(self, chunks: Iterable[Indexes]) -> None:
+    def leave_out(self, chunks: Iterable[Indexes]) -> None:  # noqa: B027
         """Those inputs are other parts', so `findings` need not look at them."""
-        if self.review is not None:
-            for chunk in chunks:
-                self.review.mark(chunk, False)
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
         """By id, the records or boxes of all inputs but those."""
