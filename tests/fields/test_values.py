@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._formats import FORMATS
 from support import oracle
 from support.running import write
 
@@ -161,3 +162,31 @@ def test_an_error_is_safe_to_print_and_crosses_processes():
     error = pickle.loads(pickle.dumps(rs.RecordError("bad", 3, "x", "a\x1b[2J\udcff.jpg")))
     assert str(error) == r"record 3, field 'x', file a\x1b[2J\udcff.jpg: bad"
     assert (error.position, error.field, error.reason) == (3, "x", "bad")
+
+
+@pytest.mark.parametrize("declared", [int, "int"])
+def test_pythons_int_is_64_bits_on_every_platform(declared):
+    assert rs.Array(declared, 2).dtype == "int64"
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(
+    "field",
+    [
+        rs.Array("uint8", (2, 2)),
+        rs.Array("uint64", (2, 2)),
+        rs.Optional(rs.Array("uint8", (2, 2))),
+        rs.Sequence(rs.Array("uint8", 2)),
+        rs.Label(["a", "b"]),
+        rs.Image("raw", size=(2, 2), mode="L"),
+        rs.Image("raw", size=(2, 2), mode="L", describe=True),
+    ],
+    ids=repr,
+)
+def test_rows_that_a_field_calls_plain_are_never_copied(format, field):
+    field = field._fit(FORMATS[format].traits)
+    shape = (6,) if isinstance(field, rs.Label) else (6, 2, 2)
+    for dtype in ("uint8", "int64", "uint64", ">i8", "float32"):
+        for rows in (np.ones(shape, dtype), np.ones(shape, dtype)[::2]):
+            if field._rows_are_plain(rows):
+                assert np.shares_memory(field._check_rows(rows[1:]), rows)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._fields.image import Image
+from recstream._fields.image import Image, sibling
 from recstream._fields.imaging.formats import PREFIX_SIZE, identify, open_encoded
 from recstream._fields.imaging.store import CHANNELS
 from recstream._fields.mask import Mask
@@ -94,7 +94,7 @@ def _is_named_as_image(record: dict[str, Any], key: str) -> bool:
     """TF-Slim also keeps raw pixels under such a key, and says so beside it."""
     if not _IMAGE_KEY.fullmatch(key):
         return False
-    format = record.get(key.removesuffix("encoded") + "format")
+    format = record.get(sibling(key, "format"))
     return not (isinstance(format, (str, bytes)) and format.lower() in ("raw", b"raw"))
 
 
@@ -116,8 +116,7 @@ def _decoded(data: Any) -> NDArray[Any]:
 
 def _shape_raw(record: dict[str, Any], key: str, image: Image) -> None:
     """TFRecord has raw pixels as bytes. They stay flat if nothing stored gives their size."""
-    prefix = key[: key.rfind("/") + 1]
-    sides = (np.ravel(record.get(prefix + side, ())) for side in ("height", "width"))
+    sides = (np.ravel(record.get(sibling(key, side), ())) for side in ("height", "width"))
     sizes = zip(*sides, strict=True) if image.describe else None
 
     def shaped(data: Any) -> Any:

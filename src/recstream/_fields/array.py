@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,6 +31,7 @@ class Array(Field):
         self._dtype = _dtype_name(dtype)
         self._shape = _shape(shape)
         self._as_bytes = bool(as_bytes)
+        # The format's limits, which `_fit` sets.
         self._largest: int | None = None
         self._most_values: int | None = None
         self._nul_free = False
@@ -80,8 +80,15 @@ class Array(Field):
         return fitted
 
     def _columns(self, name: str) -> list[Column]:
-        column = Column(name, self._dtype, self._shape, self._as_bytes)
-        return [replace(column, largest=self._largest, nul_free=self._nul_free)]
+        column = Column(
+            name,
+            self._dtype,
+            self._shape,
+            self._as_bytes,
+            largest=self._largest,
+            nul_free=self._nul_free,
+        )
+        return [column]
 
     def _check(self, value: Any) -> Any:
         if self._dtype in _BLOBS:
@@ -90,7 +97,9 @@ class Array(Field):
         array = numbers.as_array(value, dtype)
         if array.shape == (0,) and self._shape[:1] == (None,):
             array = array.reshape([length or 0 for length in self._shape])
-        if array.ndim or array.dtype != object:  # else it is no number, which says more
+        # The shape comes first, so that nothing too large is copied. But for a lone object that
+        # is no number, `cast` has the better message.
+        if array.ndim or array.dtype != object:
             self._check_shape(array.shape, array.size, value)
         plain = numbers.cast(array, dtype, self._largest)
         self._check_shape(plain.shape, plain.size, value)
@@ -103,6 +112,9 @@ class Array(Field):
         rows = numbers.as_array(rows, dtype)
         self._check_shape(rows.shape[1:], rows.size // len(rows), rows)
         return numbers.cast(rows, dtype, self._largest)
+
+    def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
+        return self._largest is None and numbers.is_plain(rows, self._dtype)
 
     def _check_blobs(self, value: Any) -> Any:
         make_plain = blobs.nul_free_text if self._nul_free else _BLOBS[self._dtype]
@@ -155,6 +167,8 @@ def as_field(declared: object) -> Field:
 def _dtype_name(declared: Any) -> str:
     if declared is float or (isinstance(declared, str) and declared == "float"):
         raise SchemaError('say which float: "float32", as TensorFlow uses, or "float64"')
+    if declared is int or (isinstance(declared, str) and declared == "int"):
+        return "int64"  # NumPy 1 would make it int32 on Windows
     names = (*numbers.DTYPES, *_BLOBS)
     name = None
     if isinstance(declared, str) and declared.lower() in names:

@@ -103,6 +103,9 @@ class Unbudgeted:
 class Field(abc.ABC):
     """A field type. Fields are immutable, so threads and writers may share one."""
 
+    # The underscored members are the protocol between a field and the rest of the package.
+    # `schema.Schema` shows the order in which they are called.
+
     # Whether `_encode` does work that belongs in the pool. If not, the field is one column,
     # and `_check` returns that column's plain value.
     _pooled = False
@@ -137,6 +140,10 @@ class Field(abc.ABC):
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         """Checks a batch's rows at once. None, or `_BadValue`, has them checked one by one."""
         return None
+
+    def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
+        """Whether `_check_rows` would take any stretch of `rows` without a copy."""
+        return False
 
     def _weigh(self, checked: Any) -> int:
         """The bytes that `_keep(checked)` will occupy."""

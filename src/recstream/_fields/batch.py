@@ -10,7 +10,7 @@ import numpy as np
 
 from recstream._core.encoder import Encoder
 from recstream._core.intake import Rows
-from recstream._fields.base import Column, Field
+from recstream._fields.base import Field
 from recstream._fields.schema import Schema, as_dict
 from recstream.errors import _BadValue, _preview
 
@@ -35,8 +35,8 @@ class Batch:
 
     def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:
         """Arrays that `schema` takes as they are need no temporary, so they may be cut coarsely."""
-        stored = {column.key: column for column in schema.columns} if schema else {}
-        if all(_is_plain(rows, stored.get(name)) for name, rows in self.columns.items()):
+        fields = schema.fields if schema else {}
+        if all(_are_plain(rows, fields.get(name)) for name, rows in self.columns.items()):
             step = _CHUNK_ROWS
         else:
             width = sum(_width(_slice(rows, 0, 1)) for rows in self.columns.values())
@@ -58,6 +58,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Chunk:
+    """`count` rows of a batch, from its row `start`."""
+
     start: int
     count: int
     columns: dict[str, Any]  # arrays or tuples
@@ -78,6 +80,7 @@ class Chunk:
         return Rows(encoder, columns, self.count)
 
     def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, _BadValue] | None:
+        """The first row that does not fit `schema`, counted within this chunk, and why."""
         if rows := self.for_core(schema, encoder):
             return rows.first_problem()
         for index, record in enumerate(self.records()):
@@ -103,13 +106,9 @@ def _for_core(field: Field, rows: Any, count: int) -> Any:
     return tuple(rows.tolist() if rows.ndim == 1 and rows.dtype.kind in "STU" else rows)
 
 
-def _is_plain(rows: Any, column: Column | None) -> bool:
-    if column is None or column.sequence or column.largest is not None:
-        return False
-    if type(rows) not in (np.ndarray, np.memmap) or rows.dtype.kind not in "biuf":
-        return False
-    laid_out = rows.flags.c_contiguous and rows.flags.aligned and rows.dtype.isnative
-    return bool(laid_out and rows.dtype.name == column.dtype)
+def _are_plain(rows: Any, field: Field | None) -> bool:
+    is_array = type(rows) in (np.ndarray, np.memmap)  # other subclasses, as masked ones, are not
+    return is_array and field is not None and field._rows_are_plain(rows)
 
 
 def _width(head: Any) -> int:
@@ -134,6 +133,7 @@ def _length(name: Any, column: Any) -> int:
 
 
 def _slice(column: Any, start: int, stop: int) -> Any:
+    """An array or a tuple. Masked values keep their mask, so that they are refused."""
     rows = column[start:stop]
     if not hasattr(rows, "__array__"):
         return tuple(rows)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from recstream._fields.array import Array
-from recstream._fields.base import Column, Field, Job, Traits, image_name, weigh
+from recstream._fields.base import Column, Field, Job, Traits, image_name
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.label import Label
 from recstream.errors import SchemaError, _BadValue, _preview
@@ -55,7 +55,9 @@ class Boxes(Field):
         start: int = 1,
         extra: Mapping[str, DTypeLike] | None = None,
     ) -> None:
-        self._label = Label(names, start=0 if isinstance(names, Mapping) and start == 1 else start)
+        if isinstance(names, Mapping) and start == 1:
+            start = 0  # it was left at its default, and `Label` refuses another with a mapping
+        self._label = Label(names, start=start)
         self._texts: dict[int, str] | None = {n: name for name, n in self._label.names.items()}
         self._follows = image_name(image)
         if not isinstance(layout, str) or layout.lower() not in LAYOUTS:
@@ -145,11 +147,8 @@ class Boxes(Field):
                 raise _BadValue(f"the boxes' {key!r}: {problem.reason}") from None
         return _Checked(np.array(corners, np.float64).reshape(-1, 4), labels, columns)
 
-    def _weigh(self, checked: _Checked) -> int:
-        return weigh(tuple(checked))
-
     def _keep(self, checked: _Checked) -> _Checked:
-        return checked
+        return checked  # `_check` has copied it all
 
     def _encode(self, checked: _Checked, job: Job) -> list[Any]:
         height, width = job.geometry.upright

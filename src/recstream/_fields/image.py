@@ -34,7 +34,23 @@ class Facts(NamedTuple):
     stored_format: str  # "JPEG", "PNG" or "RAW"
 
 
-class Image(Field):
+class ImageLike(Field):
+    """A field whose checked values are `Source`s, which the pool opens and encodes."""
+
+    _pooled = True
+    _takes_plain = False
+
+    def _weigh(self, checked: Source) -> int:
+        return checked.weigh()
+
+    def _keep(self, checked: Source) -> Source:
+        return checked.keep()
+
+    def _source(self, value: Any) -> str | None:
+        return name_of(value)
+
+
+class Image(ImageLike):
     """An image, given as an array of pixels, a PIL image, encoded bytes or a path.
 
     A JPEG or PNG is stored byte for byte unless its format, mode, size or orientation must
@@ -54,8 +70,6 @@ class Image(Field):
             its key: "image/encoded" gets "image/height", and "image" gets "height".
     """
 
-    _pooled = True
-    _takes_plain = False
     # Where the format stacks raw images, the one shape of them all.
     _shape: tuple[int, ...] | None = None
 
@@ -154,6 +168,7 @@ class Image(Field):
     def _fit(self, traits: Traits) -> Image:
         if self.format != "raw" or not traits.stacks_pixels or self._shape:
             return self
+        # Without a size and a mode, this shape stands in until the first image settles it.
         fitted = self._stacked(self.size or (0, 0), CHANNELS[self.mode or "L"])
         fitted._settled = bool(self.size and self.mode)
         return fitted
@@ -174,8 +189,7 @@ class Image(Field):
     def _columns(self, name: str) -> list[Column]:
         columns = [Column(name, "uint8", self._shape) if self._shape else Column(name, "bytes")]
         if self.describe:
-            prefix = name[: name.rfind("/") + 1]
-            columns += [Column(prefix + key, dtype) for key, dtype in _DESCRIPTION.items()]
+            columns += [Column(sibling(name, key), dtype) for key, dtype in _DESCRIPTION.items()]
         return columns
 
     def _check(self, value: Any) -> Source:
@@ -186,17 +200,8 @@ class Image(Field):
                     f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
                     'or declare rs.Image("png")'
                 )
-            self._target(source.header)  # its shape is known, so is refused now
+            self._target(source.header)  # so that a wrong shape is refused in the call
         return source
-
-    def _weigh(self, checked: Source) -> int:
-        return checked.weigh()
-
-    def _keep(self, checked: Source) -> Source:
-        return checked.keep()
-
-    def _source(self, value: Any) -> str | None:
-        return name_of(value)
 
     def _encode(self, checked: Source, job: Job) -> Sequence[Any]:
         options = self._options
@@ -209,10 +214,15 @@ class Image(Field):
         return (value,)
 
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        plain = type(rows) is np.ndarray and rows.dtype == np.uint8
-        if plain and self._takes_plain and rows.shape[1:] == self._shape:
+        if type(rows) is np.ndarray and self._stores_as_they_are(rows):
             return np.ascontiguousarray(rows)
         return None
+
+    def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
+        return self._stores_as_they_are(rows) and rows.flags.c_contiguous
+
+    def _stores_as_they_are(self, rows: NDArray[Any]) -> bool:
+        return self._takes_plain and rows.dtype == np.uint8 and rows.shape[1:] == self._shape
 
     def _target(self, header: Header) -> Target:
         target = target_for(header, self._options)
@@ -224,6 +234,11 @@ class Image(Field):
                 'needs one shape; declare rs.Image("raw", size=(height, width), mode=...)'
             )
         return target
+
+
+def sibling(key: str, name: str) -> str:
+    """The key `name` beside `key`: "height" beside "image/encoded" is "image/height"."""
+    return key[: key.rfind("/") + 1] + name
 
 
 def _raw_shape(size: tuple[int, int], channels: int) -> tuple[int, ...]:

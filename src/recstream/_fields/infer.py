@@ -13,10 +13,9 @@ import numpy as np
 from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
 from recstream._fields.image import Image
+from recstream._fields.numbers import DEEPEST_LIST
 from recstream._fields.wrappers import Optional
 from recstream.errors import SchemaError, _preview
-
-_DEEPEST_LIST = 32
 
 
 def infer(value: Any, traits: Traits) -> Field:
@@ -43,7 +42,7 @@ def _first_leaf(value: Any) -> tuple[Any, tuple[int, ...]]:
     """The first scalar or numeric array in `value`, and the lengths on the way down to it."""
     shape: list[int] = []
     while isinstance(value, (list, tuple, range)) or _holds_objects(value):
-        if not len(value) or len(shape) == _DEEPEST_LIST:
+        if not len(value) or len(shape) == DEEPEST_LIST:
             raise SchemaError(
                 f'{_preview(value)} shows no type; declare one, such as rs.Array("int64", (None,))'
             )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._fields import numbers
 from recstream._fields.base import Column, Field, Traits
 from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
 
@@ -80,6 +81,9 @@ class Label(Field):
             known = np.isin(rows.astype(np.int64, copy=False), self._numbers).all()
             return np.require(rows, self._dtype, ["C", "A"]) if known else None
         return None
+
+    def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
+        return numbers.is_plain(rows, self._dtype)
 
 
 def _numbered(names: Any, start: int) -> dict[str, int]:

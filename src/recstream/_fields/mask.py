@@ -9,27 +9,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._fields.base import Column, Field, Job, Traits, image_name
+from recstream._fields.base import Column, Job, Traits, image_name
+from recstream._fields.image import ImageLike
 from recstream._fields.imaging import png_encoder
 from recstream._fields.imaging.geometry import Size
 from recstream._fields.imaging.picture import Pixels, check_size
 from recstream._fields.imaging.png_decoder import Png
-from recstream._fields.imaging.sources import Array, Source, is_pil_image, name_of, source_of
+from recstream._fields.imaging.sources import Array, Source, is_pil_image, source_of
 from recstream.errors import SchemaError, _BadValue, _preview
 
 _LARGEST_INDEX = 0xFFFF
 
 
-class Mask(Field):
+class Mask(ImageLike):
     """Class indexes from 0 to 65,535, in the upright pixels of the `rs.Image` field `image`.
 
     It takes a two-dimensional array, a PIL image, or the bytes or the path of a grey or palette
     PNG. It is resized with its image, by nearest neighbour, and stored as a grey PNG: of 16 bits
     if it came as such or needs them, and else of 8.
     """
-
-    _pooled = True
-    _takes_plain = False
 
     def __init__(self, *, image: str) -> None:
         self._follows = image_name(image)
@@ -59,15 +57,6 @@ class Mask(Field):
         if is_pil_image(value) and value.format not in (None, "PNG", "GIF", "BMP", "TIFF"):
             raise _lossy(value.format)
         return Array(_indexes(np.asarray(value), value)[..., None])
-
-    def _weigh(self, checked: Source) -> int:
-        return checked.weigh()
-
-    def _keep(self, checked: Source) -> Source:
-        return checked.keep()
-
-    def _source(self, value: Any) -> str | None:
-        return name_of(value)
 
     def _encode(self, checked: Source, job: Job) -> list[bytes]:
         picture, geometry = checked.open(job), job.geometry
@@ -119,6 +108,7 @@ def _lossy(format: str | None) -> _BadValue:
 def _nearest(indexes: Pixels, size: Size) -> Pixels:
     """Each new pixel is the old one under its centre."""
     for axis, length in enumerate(size):
-        centres = (2 * np.arange(length) + 1) * indexes.shape[axis] // (2 * length)
+        places = np.arange(length, dtype=np.int64)  # the products below can pass 32 bits
+        centres = (2 * places + 1) * indexes.shape[axis] // (2 * length)
         indexes = indexes.take(centres, axis)
     return indexes

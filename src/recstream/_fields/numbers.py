@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from recstream.errors import _BadValue, _preview
 
-_DEEPEST_LIST = 32
+DEEPEST_LIST = 32  # also ends the descent into a list that holds itself
 
 DTYPES = (
     "bool",
@@ -59,10 +59,16 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
     return plain
 
 
+def is_plain(array: NDArray[Any], dtype: str) -> bool:
+    """Whether `array` holds `dtype`, laid out as the core takes it."""
+    laid_out = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
+    return bool(laid_out and array.dtype.kind in "biuf" and array.dtype.name == dtype)
+
+
 def _is_masked(value: Any, depth: int = 0) -> bool:
     if not isinstance(value, (list, tuple)):
         return isinstance(value, np.ma.MaskedArray) and bool(np.ma.is_masked(value))
-    if depth == _DEEPEST_LIST or set(map(type, value)) <= {int, float}:
+    if depth == DEEPEST_LIST or set(map(type, value)) <= {int, float}:
         return False
     return any(_is_masked(part, depth + 1) for part in value)
 

@@ -87,6 +87,7 @@ class Schema:
         return settled
 
     def spec(self) -> list[dict[str, Any]]:
+        """The declaration, as the manifest stores it. `specs` reads it back."""
         return [{"name": name, **field._spec()} for name, field in self.fields.items()]
 
     def conform(self, record: Any) -> dict[str, Any]:
@@ -97,6 +98,7 @@ class Schema:
         return {name: given.get(name) for name in self.fields}
 
     def make_plain(self, name: str, value: Any) -> Any:
+        """For the core. Raises `_NeedsPool` if the whole record must take the slow way."""
         if self.fields[name]._pooled:
             raise _NeedsPool
         return self.check_value(name, value)
@@ -163,8 +165,8 @@ class Schema:
 
     def _check_keys(self, given: dict[Any, Any]) -> None:
         absent = [name for name in self.fields if name not in given]
-        unknown = min(given.keys() - self.fields.keys(), key=_preview, default=self)
-        if unknown is not self:
+        if extra := given.keys() - self.fields.keys():
+            unknown = min(extra, key=_preview)  # the same one in every run
             name = unknown if isinstance(unknown, str) else _preview(unknown)
             reason = (
                 f"the schema has no such field{_suggestion(name, absent)}; remove or declare it"
@@ -182,6 +184,7 @@ class Schema:
             return self._advice(name, None)
 
     def _advice(self, name: str, better: Field | None) -> str:
+        """For an inferred schema, a sentence that shows it, with `better` as the field `name`."""
         if not self._inferred:
             return ""
         fields = {**self.fields, name: better} if better else self.fields
@@ -195,6 +198,7 @@ class Schema:
 
 
 def as_dict(record: Any) -> dict[Any, Any]:
+    """Anything with `keys`, as a dict. Raises `_BadValue`."""
     if type(record) is dict:
         return record
     if not hasattr(record, "keys"):

@@ -64,5 +64,7 @@ def _field(entry: dict[str, Any], settled: bool) -> Field:
 
 
 def _short(field: Field) -> Field | str:
-    is_scalar = isinstance(field, Array) and not field.shape and not field.as_bytes
-    return field.dtype if isinstance(field, Array) and is_scalar else field
+    """A scalar is declared by its type's name."""
+    if isinstance(field, Array) and not field.shape and not field.as_bytes:
+        return field.dtype
+    return field

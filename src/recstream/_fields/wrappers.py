@@ -50,6 +50,9 @@ class Optional(_Wrapper):
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         return self._field._check_rows(rows)
 
+    def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
+        return self._field._rows_are_plain(rows)
+
     def _weigh(self, checked: Any) -> int:
         return 0 if checked is None else self._field._weigh(checked)
 
