@@ -184,3 +184,17 @@ def test_only_a_whole_dataset_opens(tmp_path, kind):
     assert not rs.is_complete(path)
     with pytest.raises(rs.IncompleteError, match=os.path.basename(files[-1])):
         rs.open(path)
+
+
+def test_numpy_integers_do_not_overflow_in_a_part(tmp_path):
+    write(tmp_path / "t", [{"id": n} for n in range(100)])
+    assert ids(rs.open(tmp_path / "t").part(np.int8(3), np.int8(4))) == list(range(75, 100))
+
+
+def test_a_transform_is_called_even_if_it_is_falsy(tmp_path):
+    class Steps(list):
+        def __call__(self, record):
+            return "transformed"
+
+    write(tmp_path / "t", [{"id": 1}])
+    assert list(rs.open(tmp_path / "t", transform=Steps())) == ["transformed"]

@@ -3,12 +3,14 @@
 import gzip
 import os
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._dataset import salvage
 from support.damage import cut, flip
 from support.datasets import SCHEMA, ids, made, rows
 from support.running import write
@@ -113,3 +115,16 @@ def test_surplus_in_another_tools_idx(surplus, kept):
     with open(noisy(None, manifest=False), "ab") as file:
         file.write(bytes(surplus))
     assert kept_rightly()[0] == kept
+
+
+def test_only_the_writers_warnings_become_notes(monkeypatch):
+    def items(*arguments):
+        warnings.warn("of another thread", stacklevel=1)
+        return real(*arguments)
+
+    real = salvage._items
+    monkeypatch.setattr(salvage, "_items", items)
+    made("t", "idx")
+    with pytest.warns(UserWarning, match="another thread"):
+        notes = "\n".join(rs.salvage("t", "out").notes)
+    assert "MNISTIter" in notes and "another thread" not in notes

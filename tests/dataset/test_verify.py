@@ -1,5 +1,6 @@
 """Damage to our own datasets: `verify` finds it, and `salvage` keeps the rest."""
 
+import errno
 import os
 import shutil
 from pathlib import Path
@@ -166,3 +167,21 @@ def test_what_salvage_refuses(tmp_path):
     cut(file, -1)
     assert "nothing was written" in str(rs.salvage(tmp_path / "t", tmp_path / "out"))
     assert names(tmp_path) == before
+
+
+def test_side_files_are_reported_in_order_even_if_unreadable(tmp_path, monkeypatch):
+    notes = [tmp_path / f"{letter}.txt" for letter in "abcdefgh"]
+    with rs.RecordWriter(tmp_path / "t") as writer:
+        writer.write(b"")
+        for note in notes:
+            writer.attach(note.name, note.name)
+    for note in notes:
+        note.write_text("other")
+    assert [problem.file for problem in rs.verify(tmp_path).problems] == list(map(str, notes))
+
+    def refuse(path, listed):
+        raise PermissionError(errno.EACCES, "Permission denied", path)
+
+    monkeypatch.setattr("recstream._dataset.checksums.stretches", refuse)
+    reasons = [problem.reason for problem in rs.verify(tmp_path).problems]
+    assert reasons == ["it cannot be read: Permission denied"] * 9

@@ -160,3 +160,9 @@ def test_notmnist_comes_back_byte_for_byte(tmp_path, compression):
         assert Path(original).name.startswith(Path(copy).name)
         unzipped = gzip.decompress(data) if compression else data
         assert unzipped == gzip.decompress(Path(original).read_bytes())
+
+
+def test_a_field_that_windows_cannot_have_in_a_name(tmp_path, monkeypatch):
+    monkeypatch.setattr("recstream._formats.idx.format._NOT_IN_NAMES", ":")
+    with pytest.raises(rs.SchemaError, match="cannot have any of :"):
+        rs.RecordWriter(tmp_path / "t", {"a:b": "uint8"}, format="idx")

@@ -1,6 +1,8 @@
 """Reading and checking in a store say what they would of the same files on a disk."""
 
 import errno
+import ntpath
+import os
 import pickle
 
 import numpy as np
@@ -102,3 +104,15 @@ def test_converting_and_salvaging_between_a_disk_and_a_store(tmp_path, objects):
         convert.dataset(f"{URL}/a.tfrecord.gz", f"{URL}/d", seed=1)
     with pytest.raises(ValueError, match="is the source"):
         convert.dataset(f"{URL}/c", f"{URL}/c", if_exists="overwrite")
+
+
+def test_urls_keep_their_slashes_on_windows(objects, monkeypatch):
+    write(f"{URL}/ours", [b"a", b"b"], shard_records=1)
+    objects.store["bucket/out/other-00000-of-00002"] = objects.below("out")["ours-00000-of-00002"]
+    expected = rs.info(URL), rs.verify(URL)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "path", ntpath)
+        found = rs.info(URL), rs.verify(URL)
+        with pytest.raises(ValueError, match=f"{URL}/other, {URL}/ours"):
+            rs.open(URL)
+    assert found == expected

@@ -4,27 +4,29 @@ from __future__ import annotations
 
 import os
 
-from recstream._dataset.found import Found, Listed, Shard
+from recstream._dataset.found import RESTORE, Found, Listed, Shard
+from recstream._dataset.spelling import join
 from recstream._formats.reading import Damage, Problem
 from recstream._storage import manifest, paths
 from recstream._storage.checksum import Checksum, changed_stretches
 from recstream._storage.names import OwnNames
 
-_CURE = "restore it, or write the dataset again"
-
 
 def check_manifest(found: Found) -> list[Problem]:
-    """Opening takes a manifest that says what it said. This takes only the same bytes."""
+    """Finds changes that opening lets pass, since they leave the meaning, as in white space."""
     folder, name = os.path.split(found.path)
     name = OwnNames(name).manifest
     if not found.listed or paths.folder_at(folder).read(name) == manifest.encode(found.settings):
         return []
     reason = "its bytes were changed, though not what it says; restore it"
-    return [Problem(reason, os.path.join(folder, name))]
+    return [Problem(reason, join(folder, name))]
 
 
 def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:
-    """Each has an offset, unless the file is another of the dataset's."""
+    """Where the file differs from its manifest. With its `shard`, that names the records too.
+
+    A problem has no offset only if the file holds another of the dataset's files, whole.
+    """
     if not paths.is_file(path):
         return []
     listed, size = found.listed[path], paths.size_of(path)
@@ -34,7 +36,7 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
     if other := _twin(found, path, size):
         return [Problem(f"it holds what was written as {other.name}; give each its own name", path)]
     if not changed:
-        reason = f"it {'ends' if size < listed.size else 'should end'} here; {_CURE}"
+        reason = f"it {'ends' if size < listed.size else 'should end'} here; {RESTORE}"
         end = min(size, listed.size)
         return [Problem(reason, path, None, end)]
     return [_changed(path, stretch, shard) for stretch in changed]
@@ -62,11 +64,12 @@ def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
     where = f"within the {len(stretch):,} byte(s) from offset {stretch.start}"
     if rows:
         where += f", which belong to records {rows[0]} to {rows[-1]}"
-    reason = f"it has changed since it was written, {where}; {_CURE}"
+    reason = f"it has changed since it was written, {where}; {RESTORE}"
     return Problem(reason, path, rows[0] if rows else None, stretch.start)
 
 
 def _twin(found: Found, path: str, size: int) -> Listed | None:
+    """The other listed file whose size and checksum this one has."""
     others = [other for name, other in found.listed.items() if other.size == size and name != path]
     checksum = Checksum()
     for block in paths.folder_at(path).blocks("") if others else ():

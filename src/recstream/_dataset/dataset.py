@@ -90,7 +90,7 @@ class Dataset:
         self._start, self._stop = 0, sys.maxsize
         self._parse = parse or self._format != "tfrecord"
         self._images: ImageKeys | None = None
-        self._transform = None
+        self._transform = None  # until the sample below has been read
         if decode and not self._parse:
             raise _UsageError("decode needs the records parsed; drop decode=True or parse=False")
         if decode and self._contents.columns:
@@ -127,7 +127,8 @@ class Dataset:
 
         Parts differ in length by one at most or, with `drop_remainder`, not at all.
         """
-        if not 0 <= operator.index(rank) < operator.index(world_size):
+        rank, world_size = operator.index(rank), operator.index(world_size)  # NumPy's overflow
+        if not 0 <= rank < world_size:
             raise _UsageError(
                 f"there is no part {rank} of {world_size}; rank runs from 0 to world_size - 1"
             )
@@ -194,13 +195,13 @@ class Dataset:
     def _read(self, shard: Shard, start: int, stop: int | None) -> Iterator[Any]:
         confirm_alike(self._shards[0], shard)
         columns = self._contents.columns_for(shard) if self._parse else None
-        # To a shard's end means to its file's, where a compressed stream has its checksum.
+        # A compressed stream has its checksum after the last record, so read on to that.
         ahead = None if stop == shard.records and not shard.reader.seekable else stop
         row = start
         for record in shard.reader.read(start, ahead, columns):
             if self._images:
                 record = _decoded(self._images, record, shard, row)
-            yield self._transform(record) if self._transform else record
+            yield record if self._transform is None else self._transform(record)
             row += 1
         if stop is not None and row != stop:
             reason = "it does not hold the records that were counted; run `recstream verify`"

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from recstream._dataset.found import UNPROVEN, Found, Shard
+from recstream._dataset.spelling import join
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import DATA
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
 from recstream._storage.folder import Folder
 
+# As in train-images-idx3-ubyte, train_images.idx3-ubyte and images.idx3-ubyte.
 _IDX_FILES = [
     re.compile(rf"{start}(?P<end>[-._]idx\d+[-._][a-z]+(\.gz)?)", re.IGNORECASE | re.DOTALL)
     for start in (
@@ -25,6 +27,7 @@ _IDX_FILES = [
     )
 ]
 _PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOTALL)
+# The stem, a separator, the shard's number, the number of shards, and the suffix.
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
 _MOST_NAMED = 20
 
@@ -37,8 +40,8 @@ class Member:
     dataset: str  # the name less its shard number and its column
     key: str = DATA
     number: int = 0
-    of: int | None = None
-    pattern: str = ""
+    of: int | None = None  # the number of shards, if it is one of a run
+    pattern: str = ""  # a glob for the whole dataset
     format: str | None = None  # that the name leads one to expect
 
     @classmethod
@@ -57,6 +60,7 @@ class Member:
 
 
 def group(folder: Folder, names: list[str]) -> dict[str, list[Member]]:
+    """The files of that folder, by the name of the dataset that each would be part of."""
     members = {name: Member.parse(name) for name in names}
     members |= _idx_pairs(folder, [name for name in names if members[name].format is None])
     groups = defaultdict(list)
@@ -103,7 +107,7 @@ def _content(folder: Folder, name: str) -> str | None:
 def find_foreign(folder: Folder, members: list[Member]) -> Found:
     first = members[0]
     found = Found(folder.path(first.dataset), UNPROVEN)
-    found.pattern = os.path.join(glob.escape(folder.path()), first.pattern)
+    found.pattern = join(glob.escape(folder.path()), first.pattern)
     format = _recognised(folder, members) or first.format
     if format is None and folder.size(first.name):
         reason = (
@@ -149,6 +153,7 @@ def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:
 
 
 def _check_run(found: Found, members: list[Member]) -> None:
+    """Looks for gaps and surplus in the shards' -of-N numbers."""
     runs = {member.of for member in members}
     if len(runs) > 1:
         kinds = " and ".join(sorted("unsharded" if of is None else f"-of-{of}" for of in runs))
@@ -164,13 +169,11 @@ def _check_run(found: Found, members: list[Member]) -> None:
             reason = (
                 f"this shard is missing ({count:,} of {of:,} are); restore it, or write them again"
             )
-            found.missing.append(
-                Problem(reason, os.path.join(folder, _renumbered(members[0], number)))
-            )
+            found.missing.append(Problem(reason, join(folder, _renumbered(members[0], number))))
         for member in members:
             if member.number >= start + of:
                 reason = f"its number is past the end of a run of {of:,}; move it away"
-                found.damage.append(Problem(reason, os.path.join(folder, member.name)))
+                found.damage.append(Problem(reason, join(folder, member.name)))
 
 
 def _renumbered(member: Member, number: int) -> str:

@@ -14,6 +14,7 @@ from recstream._storage.paths import size_of
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError, _printable
 
 COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
+RESTORE = "restore it, or write the dataset again"
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,13 @@ class Listed:
     name: str
     size: int
     crc32c: int
-    marks: str = ""
+    marks: str = ""  # as in `Checksum`
 
 
 @dataclass
 class Shard:
+    """The files that hold one run of records."""
+
     files: dict[str, str]  # as in `Stored`
     format: str
     records: int | None = None  # from a manifest

@@ -8,7 +8,7 @@ from typing import Any
 from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import COMPLETE, UNPROVEN, Found
 from recstream._dataset.locate import Paths, locate
-from recstream._dataset.report import notes_on
+from recstream._dataset.notes import notes_on
 from recstream._formats.reading import Damage, Problem, SeveralTables
 from recstream._storage.paths import total_size
 

@@ -13,6 +13,7 @@ from typing import TypeAlias
 
 from recstream._dataset.found import UNPROVEN, Found
 from recstream._dataset.nearest import nearest
+from recstream._dataset.spelling import join, listing
 from recstream._dataset.survey import Survey
 from recstream._formats.reading import Problem
 from recstream._storage.paths import (
@@ -29,7 +30,6 @@ from recstream.errors import _NotFoundError, _preview, _printable, _UsageError
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
-_MOST_LISTED = 8
 _OWN = re.compile(r"(^|/)_([^/]*|[^/]*\.index/[^/]*|[^/]*\.partial/.*)$", re.DOTALL)
 
 
@@ -50,12 +50,18 @@ def locate(paths: Paths, several: bool = False) -> list[Found]:
 
 
 class _Locator:
+    """Gathers what each path picks: a whole dataset, or some of its files.
+
+    The picked files are the keys of a dict, which serves as a set that keeps their order.
+    """
+
     def __init__(self, several: bool) -> None:
         self._several = several
         self._survey = cache(Survey)
         # In order: a dataset, and those of its files that were picked, or None for all.
         self._picks: list[tuple[Found, dict[str, None] | None]] = []
-        self._picked_of: dict[int, dict[str, None]] = {}  # by the id of what must stay together
+        # By the id of a dataset or a shard whose files join one pick, wherever they are named.
+        self._picked_of: dict[int, dict[str, None]] = {}
         self._globbed = False
 
     def add(self, text: str) -> None:
@@ -90,12 +96,9 @@ class _Locator:
         if not names:
             raise _not_found(f"the folder {_printable(text)} holds no dataset", text)
         if len(names) > 1 and not self._several:
-            shown = ", ".join(os.path.join(text, name) for name in names[:_MOST_LISTED])
+            shown = listing([join(text, name) for name in names])
             raise _UsageError(
-                _printable(
-                    f"{text} holds {len(names)} datasets; name one, or give a glob: {shown}"
-                    + (", ..." if len(names) > _MOST_LISTED else "")
-                )
+                _printable(f"{text} holds {len(names)} datasets; name one, or give a glob: {shown}")
             )
         self._picks += [(found, None) for found in filter(None, map(survey.named, names))]
 
@@ -114,7 +117,8 @@ class _Locator:
             return
         found = self._survey(folder).owner_of(name)
         last, files = self._picks[-1] if self._picks else (None, None)
-        # Order does not matter to checking, nor among the files of one shard.
+        # Reading keeps the caller's order, so a file joins the last pick or starts a new one.
+        # But order does not matter to checking, nor among the IDX files of one shard.
         shard = found.shard_of.get(path)
         together = found if self._several else shard if shard and len(shard.files) > 1 else None
         if id(together) in self._picked_of:
@@ -189,7 +193,7 @@ def _side_by_side(one: Found, other: Found) -> Found | None:
 
 def _is_own(path: str) -> bool:
     """Whether it is one of recstream's own files, or a marker such as _SUCCESS."""
-    return _OWN.search(path) is not None
+    return _OWN.search(path.replace(os.sep, "/")) is not None
 
 
 def _not_found(problem: str, text: str) -> _NotFoundError:

@@ -7,20 +7,20 @@ import os
 import re
 from difflib import SequenceMatcher
 
+from recstream._dataset.spelling import join, listing
 from recstream._dataset.survey import Survey
 from recstream._formats.naming import split_name
 from recstream._storage.paths import is_url, split
 
 _MOST_FOLDERS = 16
-_MOST_LISTED = 8
 _SHARD_OR_WILDCARD = re.compile(r"[-_]?[0-9?*]+-of-[0-9?*]+|[-_]?[*?]+")
 
 
 def nearest(text: str) -> str:
     """What to try instead of `text`, as a clause."""
     if is_url(text):  # where looking around is slow, and is paid for
-        near = _datasets(split(text)[0])[:_MOST_LISTED]
-        return f"the nearest are {', '.join(near)}" if near else "check the bucket and the prefix"
+        near = _datasets(split(text)[0])
+        return f"the nearest are {listing(near)}" if near else "check the bucket and the prefix"
     folder, rest = _deepest_folder(text)
     wanted = _SHARD_OR_WILDCARD.sub("", os.path.join(folder, *rest)).rstrip(os.sep)
     here = _datasets(folder)
@@ -36,14 +36,14 @@ def nearest(text: str) -> str:
     best = max(candidates, key=lambda path: _score(os.path.relpath(path, folder or "."), tail))
     if len(candidates) == 1 or _score(os.path.relpath(best, folder or "."), tail) >= 0.5:
         return f"did you mean {best}?"
-    more = ", ..." if len(candidates) > _MOST_LISTED else ""
-    return f"the nearest are {', '.join(candidates[:_MOST_LISTED])}{more}"
+    return f"the nearest are {listing(candidates)}"
 
 
 def _deepest_folder(text: str) -> tuple[str, list[str]]:
     """How far `text` leads, with mistyped folders corrected, and the names that remain."""
-    folder = os.sep if os.path.isabs(text) else ""
-    rest = [name for name in text.split(os.sep) if name]
+    drive, path = os.path.splitdrive(text.replace("/", os.sep))
+    folder = drive + (os.sep if path.startswith(os.sep) else "")
+    rest = [name for name in path.split(os.sep) if name]
     while rest:
         name = rest[0]
         if not os.path.isdir(os.path.join(folder, name)):
@@ -74,7 +74,7 @@ def _likeness(one: str, other: str) -> float:
 
 def _datasets(folder: str) -> list[str]:
     with contextlib.suppress(OSError):
-        return [os.path.join(folder, name) for name in Survey(folder).names()]
+        return [join(folder, name) for name in Survey(folder).names()]
     return []
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import glob
-import os
 from typing import Any
 
-from recstream._dataset.found import COMPLETE, UNFINISHED, WRITING, Found, Listed, Shard
+from recstream._dataset.found import COMPLETE, RESTORE, UNFINISHED, WRITING, Found, Listed, Shard
+from recstream._dataset.spelling import join
 from recstream._fields.specs import stored_columns
 from recstream._formats import FORMATS
 from recstream._formats.base import DATA, INDEX, Layout
@@ -99,7 +99,8 @@ def _take_manifest(
     options = (contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
     sharded = "parts" in contents or any(options)
     pattern = format.pattern(layout, len(shards) if sharded else None)
-    found.pattern = os.path.join(glob.escape(folder.path()), pattern)
+    found.pattern = join(glob.escape(folder.path()), pattern)
+    # Files that are named as this dataset's, and that no manifest of their own accounts for.
     alike = [
         name
         for name in starting_with(names, stem)
@@ -119,11 +120,8 @@ def _take_manifest(
 def _check_size(found: Found, path: str, listed: Listed, size: int | None, role: str) -> None:
     what = {DATA: "shard", INDEX: "index"}.get(role, "file")
     if size is None:
-        reason = f"this {what} is missing; restore it, or write the dataset again"
+        reason = f"this {what} is missing; {RESTORE}"
         found.missing.append(Problem(reason, path))
     elif size != listed.size:
-        reason = (
-            f"this {what} has {size:,} bytes, and was written with {listed.size:,}; "
-            "restore it, or write the dataset again"
-        )
+        reason = f"this {what} has {size:,} bytes, and was written with {listed.size:,}; {RESTORE}"
         found.damage.append(Problem(reason, path))

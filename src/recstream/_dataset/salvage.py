@@ -44,30 +44,38 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
     schema, columns = _idx_schema(sources) if first.format.file_per_column else (None, None)
     options = {"metadata": first.settings.get("metadata"), **options, "format": first.format.name}
-    with warnings.catch_warnings(record=True) as caveats:
-        warnings.simplefilter("always", RuntimeWarning)
-        with RecordWriter(out, schema, **options) as writer:
-            if not first.format.file_per_column:
-                writer._intake.binding.take_payloads(spec)
-            for found in sources:
-                for item in _items(found, columns):
-                    if not isinstance(item, Problem):
-                        writer.write(item)
-                    elif len(problems) < _MOST_PROBLEMS:
-                        problems.append(item)
-            if not writer.stats.records:
-                writer.abort()
-                problems.append(Problem("no record is sound, so nothing was written", first.path))
-    kept, notes = writer.stats.records, [str(caveat.message) for caveat in caveats]
+    with RecordWriter(out, schema, **options) as writer:
+        if not first.format.file_per_column:
+            writer._intake.binding.take_payloads(spec)
+        for found in sources:
+            for item in _items(found, columns):
+                if not isinstance(item, Problem):
+                    writer.write(item)
+                elif len(problems) < _MOST_PROBLEMS:
+                    problems.append(item)
+        if not writer.stats.records:
+            writer.abort()
+            problems.append(Problem("no record is sound, so nothing was written", first.path))
+        notes = _close(writer)
+    kept = writer.stats.records
     if all(found.listed for found in sources) and all(p.reason != _REPLACED for p in problems):
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         notes.append(f"{written - kept:,} of the {written:,} records that were written are lost")
     return Report(kept, writer.files, problems, notes)
 
 
+def _close(writer: RecordWriter) -> list[str]:
+    """Returns its warnings. Catching them affects every thread, so it is done only for this."""
+    with warnings.catch_warnings(record=True) as caveats:
+        warnings.simplefilter("always", RuntimeWarning)
+        writer.close()
+    return [str(caveat.message) for caveat in caveats]
+
+
 def _check(sources: list[Found], out: str) -> Found:
+    """Refuses what cannot be salvaged to `out`. Returns the first source."""
     first = sources[0]
-    # After a shell's glob, a forgotten output makes the last shard that.
+    # If `out` is forgotten after a shell's glob, the last shard takes its place.
     taken = {out, *(found.path for found in locate(out))} if paths.is_file(out) else {out}
     for found in sources:
         if not found.shards:
@@ -132,7 +140,7 @@ def _shard_items(found: Found, shard: Shard, columns: list[Column] | None) -> It
     for path, rows in doubtful:
         reason = f"records {rows[0]} to {rows[-1]} are left out, since some of their bytes changed"
         yield Problem(reason, path, rows[0])
-    row, explained = 0, bool(doubtful)
+    row, explained = 0, bool(doubtful)  # whether a problem has accounted for the `changes`
     most = shard.records if columns and shard.records is not None else math.inf
     reader = shard.reader
     for item in reader.salvage_unchecked() if _is_vouched(found, shard) else reader.salvage(None):

@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
 from recstream._dataset.ours import find_ours
+from recstream._dataset.spelling import join
 from recstream._formats.globs import exact_glob
 from recstream._storage import paths
 from recstream._storage.names import OwnNames
@@ -35,6 +36,7 @@ class Survey:
         return sorted({*filter(self._ours, self._own), *others})
 
     def named(self, name: str) -> Found | None:
+        """The dataset of that name, ours or another tool's."""
         ours = self._ours(name) if name in self._own else None
         if ours and _has_its_names(ours):
             return ours
@@ -76,11 +78,12 @@ class Survey:
         return self._foreign[name]
 
     def _settle_glob(self, found: Found) -> None:
+        """Narrows the usual glob if it would match other files of this folder too."""
         if found.pattern is None or [found.pattern] == list(map(glob.escape, found.files)):
             return
         folder, usual = os.path.split(found.pattern)
         pattern = exact_glob(usual, list(map(os.path.basename, found.files)), self._names)
-        found.pattern = pattern and os.path.join(folder, pattern)
+        found.pattern = pattern and join(folder, pattern)
         if pattern is None:
             found.notes.append(f"no glob matches only the files of {found.path}; list them by name")
 
@@ -109,6 +112,7 @@ class Survey:
 
 
 def _form(name: str) -> str:
+    """The same for all names that differ only in their numbers."""
     return re.sub("[0-9]+", "0", name)
 
 

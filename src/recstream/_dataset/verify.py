@@ -15,7 +15,8 @@ from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import Found, Shard
 from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
-from recstream._dataset.report import Report, notes_on
+from recstream._dataset.notes import notes_on
+from recstream._dataset.report import Report
 from recstream._formats.reading import Damage, Problem, SeveralTables
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
@@ -62,10 +63,18 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
 
 
 def _before_shards(found: Found) -> list[Problem]:
+    """What shows at a glance, and changes to the files that hold no records."""
     problems = found.problems + check_manifest(found)
-    for path in found.listed.keys() - set(found.files):
-        problems += check_file(found, path)
+    for path in (path for path in found.listed if path not in found.shard_of):
+        try:
+            problems += check_file(found, path)
+        except OSError as error:
+            problems.append(_unreadable(error, path))
     return problems
+
+
+def _unreadable(error: OSError, path: str) -> Problem:
+    return Problem(f"it cannot be read: {error.strerror}", error.filename or path)
 
 
 def _lacks_a_file(found: Found, shard: Shard) -> bool:
@@ -100,8 +109,7 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
     except Damage as damage:
         return 0, [damage.problem]
     except OSError as error:
-        reason = f"it cannot be read: {error.strerror}"
-        return 0, [Problem(reason, error.filename or shard.path)]
+        return 0, [_unreadable(error, shard.path)]
     assert found.format is not None
     if not found.format.checks_records:
         return 0, problems + changes
@@ -109,7 +117,10 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
         reason = f"it ends after {count:,} of its {shard.records:,} records; restore it"
         end = None if shard.reader.stored.compression else paths.size_of(shard.path)
         problems = [Problem(reason, shard.path, count, end)]
-    return (count, problems) if problems else (0, [replace(changes[0], offset=None)])
+    if problems:
+        return count, problems
+    # Every record passes its checksum, so these are other records than were written.
+    return 0, [replace(changes[0], offset=None)]
 
 
 def _placed_first(problems: list[Problem]) -> list[Problem]:

@@ -80,13 +80,18 @@ class ShardWriter(Protocol):
     """Writes one shard, in the I/O thread."""
 
     def append(self, block: Block, start: int, stop: int) -> None:
-        """Takes the block's records from `start` up to `stop`. It is reused once unviewed."""
+        """Takes the block's records from `start` up to `stop`.
+
+        The block is used again as soon as no view of it is left.
+        """
 
     def finish(self) -> dict[str, Staged]:
         """Puts the shard on stable storage, and returns its files by part."""
 
 
 class Format(abc.ABC):
+    """A file format. It has no state, so `FORMATS` holds one of each."""
+
     name: str
     suffixes: tuple[str, ...]
     compressions: tuple[str, ...]
@@ -102,10 +107,12 @@ class Format(abc.ABC):
         """Raises `SchemaError` for a field that the format cannot hold."""
 
     @abc.abstractmethod
-    def open_shard(self, shard: Shard) -> ShardWriter: ...
+    def open_shard(self, shard: Shard) -> ShardWriter:
+        """Starts the shard's files in its staging."""
 
+    @abc.abstractmethod
     def reader(self, stored: Stored) -> ShardReader:
-        raise NotImplementedError
+        """Imports its reader only now, so that a writer starts sooner."""
 
     def payload_encoder(self) -> Encoder | None:
         """The encoder for records that are bytes already, if the format takes them."""

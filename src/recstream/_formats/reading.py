@@ -98,7 +98,10 @@ class ShardReader(abc.ABC):
         """Reads everything. Returns the number of sound records, and the first hundred problems."""
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        """As `read`, but goes on past damage, with a `Problem` that says what is lost there."""
+        """As `read`, but goes on past damage, with a `Problem` that says what is lost there.
+
+        HDF5 cannot.
+        """
         raise NotImplementedError
 
     def salvage_unchecked(self) -> Iterator[Any | Problem]:

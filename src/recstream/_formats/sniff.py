@@ -5,13 +5,13 @@ from __future__ import annotations
 import zlib
 
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, stated_length
+from recstream._formats.hdf5.structures import SIGNATURE
+from recstream._formats.hdf5.superblock import next_start
 from recstream._formats.idx.header import parse_magic
 from recstream._formats.opening import opened
 from recstream._storage.inflate import GZIP_MAGIC, Inflated
 from recstream._storage.source import Content, OpenFile, Source
 
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
-_SMALLEST_USER_BLOCK = 512
 _LARGEST_INFLATED_USER_BLOCK = 2**20
 _SAMPLE = 4096
 
@@ -29,12 +29,14 @@ def compression_of(path: str) -> str | None:
 
 
 def compression_in(file: OpenFile) -> str | None:
+    """As `compression_of`, for a file that is open."""
     if found := _recognise(file):
         return found[1]
     head = file.read_at(0, _SAMPLE)
     second_frame = OVERHEAD + int.from_bytes(head[:8], "little")
     if second_frame == file.size or _is_frame(file.read_at(second_frame, HEAD_SIZE)):
         return None
+    # As gzip with one of its first three bytes damaged.
     if sum(a == b for a, b in zip(head, GZIP_MAGIC, strict=False)) >= 2:
         return "gzip"
     if _container(head) == "zlib":
@@ -67,9 +69,9 @@ def _format(content: Content, largest_user_block: int) -> str | None:
         return "idx"
     offset = 0
     while offset <= largest_user_block:
-        if content.read_at(offset, len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE:
+        if content.read_at(offset, len(SIGNATURE)) == SIGNATURE:
             return "hdf5"
-        offset = 2 * offset or _SMALLEST_USER_BLOCK
+        offset = next_start(offset)
     return None
 
 

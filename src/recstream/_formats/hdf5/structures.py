@@ -32,12 +32,18 @@ Chunk = tuple[int, int, int]  # its first row, its stored size, its address
 
 
 def superblock(root: int, file_size: int) -> bytes:
+    """Version 0, with the library's default B-tree sizes. `root` is the root group's address."""
     versions_and_sizes = struct.pack("<8BHHI", 0, 0, 0, 0, 0, 8, 8, 0, 4, 16, 0)
     addresses = struct.pack("<4Q", 0, UNDEFINED, file_size, UNDEFINED)
     return SIGNATURE + versions_and_sizes + addresses + struct.pack("<QQ24x", 0, root)
 
 
 def number_type(dtype: np.dtype[Any]) -> bytes:
+    """A little-endian datatype message.
+
+    Its first byte is version 1 and a class: 0x10 integer, 0x11 float, 0x18 enumeration, and 0x19
+    variable length. Three bytes of flags and the size follow, then the class's own properties.
+    """
     size, bits = dtype.itemsize, 8 * dtype.itemsize
     if dtype.kind == "b":  # the enumeration that h5py takes for NumPy's bool
         members = _padded(b"FALSE\0") + _padded(b"TRUE\0") + b"\0\1"
@@ -50,6 +56,7 @@ def number_type(dtype: np.dtype[Any]) -> bytes:
 
 
 def ragged_type(dtype: np.dtype[Any]) -> bytes:
+    """Any number of `dtype`."""
     return struct.pack("<B3xI", 0x19, REFERENCE.itemsize) + number_type(dtype)
 
 
@@ -98,6 +105,7 @@ def dataset(datatype: bytes, shape: Sequence[int], more: Sequence[Message]) -> b
 
 
 def chunked(index: int, chunk_shape: Sequence[int], element_size: int) -> Message:
+    """The layout of a dataset whose B-tree of chunks has its root at `index`."""
     rank = len(chunk_shape) + 1
     return _LAYOUT, struct.pack(f"<3BQ{rank}I", 3, 2, rank, index, *chunk_shape, element_size)
 
@@ -145,6 +153,7 @@ def _dataspace(shape: Sequence[int]) -> Message:
 
 
 def _object(messages: Sequence[Message]) -> bytes:
+    """A version 1 object header, with one link to it."""
     padded = [(kind, _padded(data)) for kind, data in messages]
     body = b"".join(struct.pack("<HH4x", kind, len(data)) + data for kind, data in padded)
     return struct.pack("<BxHII4x", 1, len(messages), 1, len(body)) + body

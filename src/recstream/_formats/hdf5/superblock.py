@@ -19,14 +19,21 @@ class Superblock:
     file_size: int
 
 
+def next_start(start: int) -> int:
+    """The next place to look for it. A user block of 512 bytes, 1,024, ... may come first."""
+    return 2 * start or _SMALLEST_USER_BLOCK
+
+
 def read_superblock(file: OpenFile) -> Superblock | None:
+    """None if the file has none, or one of an unknown version."""
     start = 0
     while not (data := file.read_at(start, _LONGEST)).startswith(SIGNATURE):
         if not data:
             return None
-        start = 2 * start or _SMALLEST_USER_BLOCK
+        start = next_start(start)
     if len(data) < 24 or (version := data[8]) > 3:
         return None
+    # The size of an address, the flags, and where the addresses start.
     if version < 2:
         width, flags, first = data[13], data[20], 24 + 4 * version
     else:

@@ -225,6 +225,7 @@ def _unvouched(tables: list[Table]) -> Problem | None:
 
 
 def _uneven(tables: list[Table], then: str) -> Problem | None:
+    """The problem if the files' counts differ. `then` ends its reason."""
     if len({table.count for table in tables}) < 2:
         return None
     fewest, most = (pick(tables, key=lambda table: table.count) for pick in (min, max))
@@ -236,6 +237,7 @@ def _uneven(tables: list[Table], then: str) -> Problem | None:
 
 
 def _loss(table: Table, size: int, fault: str | None, kept: int) -> str:
+    """What salvaging loses of that file, in words."""
     lost = max(table.count, table.whole_rows(size)) - kept
     left = size - table.offset(kept)
     loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"

@@ -21,13 +21,14 @@ class Measured(NamedTuple):
 
 
 def believable_rows(file: Measured, shard: list[Measured]) -> int:
-    """Its whole rows if a harmless story accounts for its size, and else none.
+    """Its whole rows if a cut or a wrong count explains its size, and else none.
 
     Damaged deflate data can go on inflating to wrong bytes long before that shows, and a changed
     dimension misframes every row.
     """
     table, size, fault, end = file
     whole = table.whole_rows(size)
+    # The words are those of `Inflated.fault`.
     if fault and "cut short" in fault:
         # gzip ends with its content's size. If that is there, damage has only hidden the end.
         has_trailer = end == (table.size % 2**32).to_bytes(4, "little")
@@ -38,6 +39,7 @@ def believable_rows(file: Measured, shard: list[Measured]) -> int:
         return 0
     if size <= table.size or not table.count:
         return whole
+    # It is longer than its header says, so it takes a sound file's count to back the rows.
     counts = {other.table.count for other in shard if other.size == other.table.size}
     if whole in counts and size == table.offset(whole):
         return whole

@@ -20,7 +20,10 @@ _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than
 
 
 class Offsets:
-    """The offset of every so many records, found by their headers alone. It never changes."""
+    """The offset of every so many records, found by their headers alone. It never changes.
+
+    `_marks` has that of every `_stride`th record. Whenever it fills, every other one is dropped.
+    """
 
     def __init__(self, file: OpenFile) -> None:
         self.count = 0  # of the records before `problem`

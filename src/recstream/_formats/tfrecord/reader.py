@@ -69,7 +69,7 @@ class TFRecordReader(ShardReader):
                     yield from records
                     if flaw:
                         raise Damage(flaw.problem("read with parse=False to get its bytes"))
-        # A decoder keeps room for the largest feature that it has met, so few are kept.
+        # Only indexing keeps its decoder, since one holds room for the largest feature it has met.
         if columns is not None and decoder is not None and wanted == 1:
             self._idle = [(list(columns), decoder)]
 

@@ -43,7 +43,8 @@ def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
     """
     decoder = ExampleDecoder([], strict=False)
     seen: dict[tuple[str, bool], _Seen] = {}
-    examples = lead = size = 0
+    examples = size = 0
+    lead = 0  # of Examples with keys, over other payloads
     for payload in payloads:
         try:
             context, lists = decoder.survey(payload)
@@ -67,8 +68,9 @@ def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
 
     columns: dict[str, Column] = {}
     for (key, sequence), found in sorted(seen.items()):
+        # The detection layout has its lists under object/, even if each so far has one value.
         scalar = found.single and found.dtype is not None and "object" not in key.split("/")[:-1]
-        if sequence and (key, False) in seen:
+        if sequence and (key, False) in seen:  # the context has the same key
             scalar = False
             while (key, False) in seen or (key, True) in seen or key in columns:
                 key = LIST_PREFIX + key

@@ -81,8 +81,9 @@ def rows_of(file: Any, path: str, tables: tuple[Table, ...], stretch: range) -> 
 
 
 def _rows(dataset: Any, table: Table, path: str, stretch: range) -> list[range]:
+    """One range around all of the dataset's rows with bytes in `stretch`, or none."""
     every = range(dataset.shape[0])
-    found: list[range] = []  # none, or one that spans all so far
+    found: list[range] = []
 
     def look(first: int, count: int, offset: int, size: int) -> None:
         rows = every[first : first + count]
@@ -133,6 +134,8 @@ def _is_listed_amiss(dataset: Any) -> bool:
     """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
     if not dataset.chunks:
         return False
+    # From superblock version 3, a dataset with one unlimited axis is indexed by an extensible
+    # array, and HDF5 lists that as if the axis were the first.
     one_later_axis_grows = dataset.maxshape[0] is not None and dataset.maxshape.count(None) == 1
     new_index = dataset.file.id.get_create_plist().get_version()[0] >= 3
     return (one_later_axis_grows and new_index) or not hasattr(dataset.id, "chunk_iter")

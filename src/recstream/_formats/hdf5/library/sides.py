@@ -16,12 +16,15 @@ from recstream._formats.hdf5.tables import Fault
 
 _LARGEST = 16 * 2**20
 _FEW_VALUES = 16
+# In the names of side datasets.
 _WORDS = re.compile(
     r"(?<![a-z])(class(es|_?(names?|weights?))|names|categories|synsets|vocab(ulary)?|columns"
     r"|label_?map|palette|mean|std(dev)?|meta(data)?)(?![a-z])",
     re.IGNORECASE,
 )
+# In the names of labels, which are never a side dataset by their shape alone.
 _TARGETS = re.compile(r"(?i:label|target)|(?<![A-Za-z])y(?![a-z])|(?<![A-Z])Y(?![A-Za-z])")
+# As in x_train, Xtest and validImages.
 _SPLIT = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[XYxy])|(?=[A-Z]))"
     r"(?i:train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval)(?![a-z])"
@@ -78,6 +81,7 @@ def _record_count(candidates: list[Candidate], declared: Collection[str]) -> int
 
 
 def _is_side(other: Candidate, rows: int, row_shapes: set[tuple[int, ...]]) -> bool:
+    """Never if it is large, or within a tenth of the records' number of `rows`."""
     length = other.shape[0]
     if other.size > _LARGEST or 10 * abs(length - rows) <= rows:
         return False

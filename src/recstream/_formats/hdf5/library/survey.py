@@ -103,6 +103,7 @@ def _datasets(file: Any) -> tuple[dict[bytes, Any], list[str]]:
                 raise Fault(f"{key_of(name)!r} is a virtual dataset, {_ELSEWHERE}")
             if creation.get_external_count():
                 raise Fault(f"{key_of(name)!r} has external storage, {_ELSEWHERE}")
+            # `readonly` is undocumented. It is what `file[name]` passes, and caches the shape.
             datasets[name] = h5py.Dataset(member, readonly=True)
         if len(datasets) > _MOST_DATASETS or len(links) > _MOST_LINKS:
             raise Fault(
