@@ -42,7 +42,7 @@ def write(
         from recstream._ray.sink import Sink
     except ImportError as error:
         raise _UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
-    workers = max(1, int((ray_remote_args or {}).get("num_cpus", 1)))
+    workers = max(1, int((ray_remote_args or {}).get("num_cpus") or 1))
     with Driver(path, schema, {"workers": workers, **options}) as driver:
         sink = Sink(driver.plan)
         dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)

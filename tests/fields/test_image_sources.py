@@ -208,10 +208,17 @@ def test_a_failing_machine_is_never_a_bad_record(failure, monkeypatch):
             store(RAW, value)
 
 
-def test_libjpeg_running_out_of_memory_is_a_memory_error(monkeypatch):
+@pytest.mark.parametrize(
+    "failure",
+    [ValueError("Insufficient memory (case 4)"), RuntimeError("could not create JPEG decoder")],
+)
+def test_libjpeg_running_out_of_memory_is_a_memory_error(failure, monkeypatch):
     def fail(*args, **options):
-        raise ValueError("Insufficient memory (case 4)")
+        raise failure
 
+    values = encoded("JPEG"), photo()
     monkeypatch.setattr("simplejpeg.decode_jpeg", fail)
-    with pytest.raises(MemoryError):
-        store(Image(), encoded("JPEG"))
+    monkeypatch.setattr("simplejpeg.encode_jpeg", fail)
+    for value in values:
+        with pytest.raises(MemoryError):
+            store(Image("jpeg"), value)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
+from recstream._storage.paths import folder_at
 from recstream._storage.remote import uploads
 from support import parts
 from support.jobs import EVERY_FORMAT, FORMATS, inputs
@@ -195,3 +196,8 @@ def test_the_stand_in_for_tensorflows_writer(objects):
         with rs.TFRecordWriter(f"{URL}/t") as writer:
             writer.write(payload)
     assert list(objects.below("out")) == ["t"] and list(rs.open(f"{URL}/t")) == [b"new"]
+
+
+def test_abandoning_no_uploads_asks_for_nothing(objects):
+    folder_at(URL).abandon_uploads()
+    assert not objects.log

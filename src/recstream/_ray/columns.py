@@ -17,7 +17,7 @@ def columns_of(table: Any) -> Iterator[dict[str, Any]]:
 
 
 def with_its_nans(table: Any, block: Any) -> Any:
-    """`table` is made from `block`. If that is a pandas frame, each NaN has become a null."""
+    """`table` with the NaNs of `block`, if that is a pandas frame: Arrow has made them nulls."""
     for index, name in enumerate(() if isinstance(block, pa.Table) else table.column_names):
         if isinstance(dtype := block[name].dtype, np.dtype) and dtype.kind == "f":
             table = table.set_column(index, name, pa.array(block[name].to_numpy()))
@@ -70,7 +70,6 @@ class _Values:
             return [piece if ok else None for piece, ok in zip(pieces, valid, strict=False)]
         found: list[Any] = array.to_pylist()
         if pa.types.is_struct(array.type) and {f.name for f in array.type} == {"bytes", "path"}:
-            return [
-                image and (image["bytes"] or image["path"]) for image in found
-            ]  # Hugging Face's
+            # An image as Hugging Face stores it.
+            return [image and (image["bytes"] or image["path"]) for image in found]
         return found

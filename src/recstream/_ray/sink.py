@@ -27,6 +27,7 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
             with_its_nans(BlockAccessor.for_block(block).to_arrow(), block) for block in blocks
         )
         batches = (batch for table in tables for batch in columns_of(table))
+        # Ray keeps the context's class in a private module, but its own sinks number files so.
         return ctx.task_idx, self.plan.write(ctx.task_idx, batches)
 
     def on_write_complete(self, write_result: WriteResult[tuple[int, str]]) -> None:

@@ -11,13 +11,15 @@ from recstream._fields.imaging.geometry import shrunk
 from recstream._fields.imaging.picture import Header, Picture, Pixels, Storable, damaged
 from recstream._fields.imaging.transform import cmyk_to_rgb
 
-# libjpeg's words for files whose pixels are whole, and which TensorFlow decodes.
+# simplejpeg's errors differ only in their text, which is libjpeg's or its own.
+# These are of files whose pixels are whole, and which TensorFlow decodes.
 _HARMLESS = (
     "extraneous bytes before marker",
     "Could not determine subsampling",
     "Inconsistent progression sequence",
     "Unknown Adobe color transform",
 )
+_OUT_OF_MEMORY = ("Insufficient memory", "Memory allocation failure", "could not create JPEG")
 _TABLES_COST = 64 << 10
 _COLUMN_COST = 160  # a few rows of blocks, per pixel of width
 
@@ -89,7 +91,7 @@ class Jpeg(Storable):
             height = width = 0
         try:
             pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
-        except ValueError as error:
+        except (ValueError, RuntimeError) as error:
             _raise_if_out_of_memory(error)
             raise
         return pixels
@@ -115,7 +117,7 @@ def encode(pixels: Pixels, quality: int) -> bytes:
     space, subsampling = ("GRAY", "Gray") if pixels.shape[2] == 1 else ("RGB", "420")
     try:
         data: bytes = simplejpeg.encode_jpeg(pixels, quality, space, subsampling, fastdct=False)
-    except ValueError as error:
+    except (ValueError, RuntimeError) as error:
         _raise_if_out_of_memory(error)
         raise
     return data
@@ -126,6 +128,6 @@ def encode_cost(height: int, width: int) -> int:
     return (height + 16) * (width + 16) * 6 + width * _COLUMN_COST + _TABLES_COST
 
 
-def _raise_if_out_of_memory(error: ValueError) -> None:
-    if "Insufficient memory" in str(error) or "Memory allocation failure" in str(error):
+def _raise_if_out_of_memory(error: Exception) -> None:
+    if any(words in str(error) for words in _OUT_OF_MEMORY):
         raise MemoryError(str(error)) from error

@@ -101,7 +101,7 @@ def load(image: Image) -> None:
         image.load()
     except Exception as error:
         _raise_if_machine_failed(error)
-        file = getattr(image, "fp", None)
+        file = getattr(image, "fp", None)  # undocumented, so it only chooses the message
         if file is None or getattr(file, "closed", False):
             raise _BadValue(
                 "the PIL image is closed or damaged; call its load() while its file is open, "
@@ -124,19 +124,28 @@ def decode_jpeg(data: bytes, shrink: int) -> Pixels:
 
 def _open(data: bytes, format: str) -> Image:
     """Opens `data` with the one plugin for `format`, so that no other ever sees it."""
-    from PIL import Image, features
+    from PIL import Image
 
-    plugin = _PLUGINS.get(format, format.upper())
-    feature = {"WEBP": "webp", "AVIF": "avif", "JPEG2000": "jpg_2000"}.get(plugin)
-    if feature and not (
-        feature in (*features.modules, *features.codecs) and features.check(feature)
-    ):
+    if not _can_read(format):
         raise _BadValue(
             f"this Pillow cannot read {format}; upgrade it, or convert the image to PNG"
         )
-    image = Image.open(io.BytesIO(data), formats=[plugin])
-    image.decodermaxblock = len(data)  # one call to the decoder, so one wait for the GIL
+    image = Image.open(io.BytesIO(data), formats=[_PLUGINS.get(format, format.upper())])
+    # Undocumented, and only for speed: one call to the decoder, so one wait for the GIL.
+    image.decodermaxblock = len(data)
     return image
+
+
+def _can_read(format: str) -> bool:
+    """Some formats need a library that Pillow may have been built without."""
+    from PIL import features
+
+    try:
+        if format == "JPEG 2000":
+            return features.check_codec("jpg_2000")
+        return format not in ("WebP", "AVIF") or features.check_module(format.lower())
+    except ValueError:  # this release has not heard of it
+        return False
 
 
 @contextmanager
@@ -161,7 +170,7 @@ def _refusing(format: str) -> Iterator[None]:
 def _raise_if_machine_failed(error: Exception) -> None:
     if _machine_failure(error):
         raise error
-    # Pillow's decoders report a failed allocation as a plain OSError, with code -9.
+    # A decoder's failed allocation is a plain OSError: in words or, from libtiff, as code -9.
     if "out of memory" in str(error).lower() or str(error) in ("-9", "decoder error -9"):
         raise MemoryError(str(error)) from error
 
@@ -198,6 +207,7 @@ def _has_deep_samples(image: Any) -> bool:
     if image.format == "TIFF":
         return bool(np.max(image.tag_v2.get(_TIFF_BITS, 1)) > 8)
     if image.format == "PPM":
+        # Only the decoder's undocumented arguments hold the header's largest value, at their end.
         largest = image.tile[0][3][-1]
         return isinstance(largest, int) and largest > 255
     return False

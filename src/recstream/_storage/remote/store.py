@@ -20,7 +20,8 @@ _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[\w-]+=[^\s'\"]*")
 _LONGEST_DETAIL = 300
 
 # If a forked child let go of one, that would close connections which its parent is using.
-_systems: dict[str, Any] = {}
+# They are by their hashes, which fsspec makes of the process and the options.
+_systems: dict[int, Any] = {}
 
 
 class Store:
@@ -59,9 +60,11 @@ class Store:
         """By name, those in a folder."""
         if self.entry(url) is False:  # s3fs would go on to list all of the folder above
             return {}
+        import fsspec  # only now, since `entry` says what to install if it is missing
+
         try:
             with self.calling(url) as system:
-                start = system._strip_protocol(url).rstrip("/") + "/"
+                start = fsspec.core.strip_protocol(url).rstrip("/") + "/"
                 listed = system.ls(url, detail=True)
         except FileNotFoundError:
             return {}
@@ -101,8 +104,10 @@ class Store:
 
     def abandon_uploads(self, urls: Iterable[str]) -> None:
         """Those at or below `urls`, which S3 would keep and bill. It may not be allowed."""
-        urls = list(urls)
+        if not (urls := list(urls)):
+            return
         with contextlib.suppress(OSError), self.calling(urls[0]) as system:
+            # s3fs does not document `call_s3`, but its own way to list uploads takes no prefix.
             if not hasattr(system, "call_s3"):
                 return
             bucket, keys = system.split_path(urls[0])[0], [system.split_path(u)[1] for u in urls]
@@ -128,7 +133,7 @@ def _file_system(scheme: str) -> Any:
         system = fsspec.filesystem(scheme, use_listings_cache=False)
     except Exception as error:
         raise _translated(error, f"{scheme}://") from None
-    _systems[system._fs_token] = system
+    _systems[hash(system)] = system
     return system
 
 

@@ -53,8 +53,10 @@ class Upload(File):
         """Abandons what was not synced."""
         file, self._file, self.closed = self._file, None, True
         if file is not None:
+            # Collecting an open file would complete its upload, and `discard` leaves it open.
+            # fsspec's own files let `closed` be set, though that is undocumented.
             with contextlib.suppress(AttributeError):
-                file.closed = True  # or collecting it would complete the upload
+                file.closed = True
             with self._store.calling(self._url):
                 file.discard()
 

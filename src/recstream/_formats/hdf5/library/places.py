@@ -135,7 +135,7 @@ def _is_listed_amiss(dataset: Any) -> bool:
     if not dataset.chunks:
         return False
     # From superblock version 3, a dataset with one unlimited axis is indexed by an extensible
-    # array, and HDF5 lists that as if the axis were the first.
+    # array. HDF5 1.14 gets the coordinates in that wrong, unless the axis is the first.
     one_later_axis_grows = dataset.maxshape[0] is not None and dataset.maxshape.count(None) == 1
     new_index = dataset.file.id.get_create_plist().get_version()[0] >= 3
     return (one_later_axis_grows and new_index) or not hasattr(dataset.id, "chunk_iter")
