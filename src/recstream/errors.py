@@ -25,8 +25,11 @@ class RecstreamError(Exception):
 class RecordError(RecstreamError, ValueError):
     """One input cannot be stored.
 
-    `position` counts inputs from 0. `field` and `source` (the file that the input came from)
-    are None where they do not apply.
+    Attributes:
+        reason: What is wrong with it, and what to do.
+        position: Its number among the inputs, from 0. None until a writer has placed it.
+        field: The name of the field at fault, or None.
+        source: The file that the input came from, or None.
     """
 
     def __init__(

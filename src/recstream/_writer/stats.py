@@ -8,7 +8,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Conversion:
-    """How many records needed one kind of change, and the first few files that did."""
+    """One kind of change that records needed, such as "CMYK to RGB".
+
+    Attributes:
+        count: How many records needed it.
+        examples: The first few files that did.
+    """
 
     count: int
     examples: tuple[str, ...]
@@ -19,28 +24,35 @@ class Stats:
     """A writer's counts and times. The counts are exact after `flush` or `close`.
 
     Inputs are `records + rejected + filtered`.
+
+    Attributes:
+        records: The inputs that are stored.
+        rejected: The inputs that were skipped, under `on_error="skip"`.
+        filtered: The items for which `write_many`'s function returned None.
+        resumed: The inputs that an earlier run had done. The other counts include them.
+        converted: Records that are stored other than they came, such as a CMYK image as RGB.
+        conversions: Those changes, by kind. Each has a `count` and `examples`.
+        bytes_written: The size of the finished shards' data on disk, plus the open one's before
+            compression.
+        shards: The number of shards so far.
+        seconds: From opening until now, or until the end.
+        caller_seconds: The part of `seconds` in which the caller was not waiting for the writer.
+        encoder_seconds: The time that the workers were busy, added up.
+        disk_seconds: The time that the I/O thread was busy.
     """
 
     records: int
     rejected: int
     filtered: int
     resumed: int
-    """The inputs that an earlier run had done. The other counts include them."""
     converted: int
-    """Records that are stored other than they came, such as a CMYK image as RGB."""
     conversions: Mapping[str, Conversion]
-    """Those changes, by kind."""
     bytes_written: int
-    """The size of the finished shards' data on disk, plus the open one's before compression."""
     shards: int
     seconds: float
-    """From opening until now, or until the end."""
     caller_seconds: float
-    """The part of `seconds` in which the caller was not waiting for the writer."""
     encoder_seconds: float
-    """The time that the workers were busy, added up."""
     disk_seconds: float
-    """The time that the I/O thread was busy."""
 
     def __str__(self) -> str:
         resumed = f", {self.resumed:,} resumed" if self.resumed else ""
