@@ -1,0 +1,77 @@
+"""Usage: extras.py s3|gcs|ray. Makes a small write with that extra, to 127.0.0.1 alone."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+
+import recstream as rs
+
+SCHEMA = {"id": "int64"}
+IDS = list(range(100))
+
+
+def check(path):
+    assert [record["id"] for record in rs.open(path)] == IDS
+    assert rs.verify(path).ok
+
+
+def write(url):
+    with rs.RecordWriter(url, SCHEMA, shard_records=40) as writer:
+        writer.write_batch({"id": IDS})
+    check(url)
+
+
+def with_s3():
+    import fsspec
+
+    from seaweed import BUCKET, Seaweed
+
+    server = Seaweed(Path.cwd())
+    os.environ.update(server.environment)
+    fsspec.config.conf["s3"] = {"endpoint_url": server.client.endpoint_url}
+    try:
+        server.start()
+        write(f"s3://{BUCKET}/train")
+    finally:
+        server.stop()
+
+
+def with_gcs():
+    import fsspec
+    from gcp_storage_emulator.server import create_server
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = {"endpoint_url": f"http://127.0.0.1:{port}", "token": "anon"}
+    fsspec.config.conf.update(gs=options, gcs=options)
+    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="bucket")
+    server.start()
+    try:
+        write("gs://bucket/train")
+    finally:
+        server.stop()
+
+
+def with_ray():
+    import ray
+
+    import recstream.ray
+
+    ray.init(
+        address="local",
+        num_cpus=2,
+        include_dashboard=False,
+        _node_ip_address="127.0.0.1",
+        object_store_memory=200_000_000,
+    )
+    try:
+        rows = ray.data.range(len(IDS), override_num_blocks=2)
+        recstream.ray.write(rows, Path.cwd() / "train", SCHEMA)
+    finally:
+        ray.shutdown()
+    check("train")
+
+
+if __name__ == "__main__":
+    {"s3": with_s3, "gcs": with_gcs, "ray": with_ray}[sys.argv[1]]()

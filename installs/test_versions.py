@@ -1,0 +1,77 @@
+"""The lowest versions that pyproject.toml allows, and the newest TensorFlow."""
+
+import shutil
+
+import pytest
+
+from environments import PROGRAMS, PYPROJECT, PYTHONS, ROOT, Environment, lowest
+
+OLDEST, NEWEST = PYTHONS[0], PYTHONS[-1]
+LOWEST = ["--only-binary", ":all:", *lowest(PYPROJECT["project"]["dependencies"])]
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+
+
+@pytest.fixture(scope="module")
+def lowest_wheel(sdist, tmp_path_factory):
+    """Built with the lowest setuptools, Cython and NumPy."""
+    folder = tmp_path_factory.mktemp("lowest")
+    environment = Environment(folder, OLDEST)
+    environment.install(*lowest(PYPROJECT["build-system"]["requires"]))
+    environment.pip("wheel", "--no-deps", "--no-build-isolation", sdist)
+    shutil.rmtree(folder / "venv")
+    return next(folder.glob("*.whl"))
+
+
+def test_lowest_dependencies(clean, photos, lowest_wheel):
+    environment = clean(OLDEST)
+    environment.install(lowest_wheel, *LOWEST)
+    environment.convert(photos)
+
+
+def test_lowest_dependencies_with_a_wheel_from_the_newest_numpy(clean, photos, wheel_for):
+    environment = clean(OLDEST)
+    environment.install(wheel_for(OLDEST), *LOWEST)
+    environment.convert(photos)
+
+
+@pytest.mark.parametrize(
+    ("extra", "server"),
+    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", [])],
+    ids=["s3", "gcs", "ray"],
+)
+def test_lowest_extra(extra, server, clean, lowest_wheel):
+    if extra == "s3" and not (ROOT / ".venv-seaweedfs/installed").exists():
+        pytest.skip("SeaweedFS is not installed; `make installs` does that with micromamba")
+    environment = clean(OLDEST)
+    environment.install(f"{lowest_wheel}[{extra}]", *LOWEST, *lowest(EXTRAS[extra]), *server)
+    environment.run_offline(PROGRAMS / "extras.py", extra, PYTHONPATH=str(ROOT / "conformance"))
+
+
+@pytest.mark.parametrize("which", ["lowest", "newest"])
+def test_the_whole_suite(which, clean, wheel_for, request, tmp_path):
+    if which == "lowest":
+        python, wanted = OLDEST, [request.getfixturevalue("lowest_wheel"), *LOWEST]
+    else:
+        python, wanted = NEWEST, [wheel_for(NEWEST)]
+    environment = clean(python)
+    environment.install(*wanted, *PYPROJECT["dependency-groups"]["test"])
+    options = ["-q", "--tb=short", "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
+    options += ["-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
+    # Hundreds of the tests start a Python, and only the first should compile what it imports.
+    environment.run_offline("-m", "pytest", ROOT / "tests", *options, PYTHONDONTWRITEBYTECODE="")
+
+
+@pytest.mark.parametrize("first", ["recstream", "tensorflow"])
+def test_beside_tensorflow(first, clean, photos, wheel_for, tmp_path):
+    environment = clean(NEWEST)
+    order = [wheel_for(NEWEST), "tensorflow"]
+    if first == "tensorflow":
+        order.reverse()
+    for each in order:
+        environment.install(each)
+    # pip would rather take an old TensorFlow than fail.
+    assert "Would install" not in environment.pip(
+        "install", "--dry-run", "--upgrade", "--no-deps", "tensorflow"
+    )
+    environment.convert(photos)
+    environment.run_offline(PROGRAMS / "with_tensorflow.py", photos)
