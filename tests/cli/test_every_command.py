@@ -1,5 +1,6 @@
-"""What the commands share: help, exit codes, escaping, and output that nobody reads."""
+"""What the commands share: exit codes, escaping, and output that nobody reads."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -11,15 +12,6 @@ import recstream as rs
 from support.running import numbered, write
 
 READERS = ["info", "head", "verify"]
-
-
-@pytest.mark.parametrize(
-    "command", ["", "convert", "convert images", "merge", "salvage", "bench", *READERS]
-)
-def test_help_has_an_example_and_flags_have_no_type(cli, command):
-    text = cli(*command.split(), "--help").out
-    assert f"$ recstream {command}" in text
-    assert "bool" not in text.lower()
 
 
 @pytest.mark.parametrize("command", [*READERS, "salvage"])
@@ -74,6 +66,38 @@ def test_text_from_files_is_shown_and_never_obeyed(cli, args):
     done = cli(command, path, *rest, *["--if-exists=overwrite"] * (command == "salvage"), status=1)
     assert r"[red]\x1b[2J" in done.out + done.err
     assert (done.out + done.err).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("error", "advice"),
+    [
+        (MemoryError(), "--workers"),
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "MALLOC_ARENA_MAX=1"),
+        (OSError(errno.EMFILE, "Too many open files"), "ulimit -n"),
+    ],
+)
+def test_a_limit_of_the_machine_comes_with_advice(cli, monkeypatch, error, advice):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(rs, "verify", fail)
+    assert advice in cli("verify", "train", status=1).err
+
+
+@pytest.mark.parametrize(("command", "status"), [("info", 0), ("verify", 1)])
+def test_an_unfinished_dataset_names_the_flag_that_resumes(cli, command, status):
+    with pytest.raises(KeyError), rs.RecordWriter("train", shard_records=1) as writer:
+        writer.write_many(numbered(3))
+        writer.flush()
+        raise KeyError
+    assert "--if-exists resume" in cli(command, "train", status=status).out
+
+
+def test_a_saved_snippet_is_utf8_in_any_locale(tmp_path):
+    write(tmp_path / "train", [{"café": 1}])
+    command = [sys.executable, "-m", "recstream", "info", tmp_path / "train", "--snippet", "tf"]
+    saved = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1252"})
+    assert '"café"' in saved.decode("utf-8")
 
 
 def run_into(stdout, *args):

@@ -25,8 +25,8 @@ def test_boxes_and_masks_are_drawn_where_they_are(cli, name):
     write(name, [record] * 7, SCHEMA)
     assert cli("preview", name, "new/s.png", "--start", 2, "--json").json["records"] == 5
     sheet = np.asarray(PIL.Image.open("new/s.png"))
-    assert sheet.shape == (570, 1054, 3)
-    marked = (sheet[134:262, 6:262] != 100).any(axis=2)  # the first tile, at twice the size
+    assert sheet.shape == (314, 1054, 3)
+    marked = (sheet[6:134, 6:262] != 100).any(axis=2)  # the first tile, at twice the size
     assert marked[64:, :64].all() and not marked[:64, :120].any()
     rows, columns = np.nonzero(marked[:, 64:])
     np.testing.assert_allclose([rows.min(), rows.max()], [32, 95], atol=1)
@@ -36,6 +36,18 @@ def test_boxes_and_masks_are_drawn_where_they_are(cli, name):
     keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
     scene = scene_of(next(iter(dataset)), keys)
     assert (scene.labels, [box.name for box in scene.boxes]) == (["1 (y)"], ["猫\n"])
+
+
+def test_a_tile_names_its_file_by_the_end(cli):
+    def caption(name):
+        schema = {"image/encoded": rs.Image(), "image/filename": "bytes"}
+        write("t", [dict(zip(schema, (GREY, name), strict=True))], schema, if_exists="overwrite")
+        cli("preview", "t", "s.png")
+        with PIL.Image.open("s.png") as sheet:
+            return sheet.tobytes()
+
+    long = b"\xff" + b"folder/" * 30
+    assert caption(long + b"1.jpg") == caption(b"x" + long + b"1.jpg") != caption(long + b"2.jpg")
 
 
 @pytest.mark.parametrize("name", ["tf-shards/train", "notmnist"])

@@ -6,9 +6,11 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+from recstream import __version__
 from recstream._cli import bench, convert, head, info, merge, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
@@ -24,13 +26,31 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(convert.app, name="convert")
-app.command(cls=Command, epilog=merge.EXAMPLES)(merge.merge)
 app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
 app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
 app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)
 app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
 app.command(cls=Command, epilog=salvage.EXAMPLES)(salvage.salvage)
+app.command(cls=Command, epilog=merge.EXAMPLES)(merge.merge)
 app.command(cls=Command, epilog=bench.EXAMPLES)(bench.bench)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say("", f"recstream {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", metavar="", help="Show the version.", callback=_show_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    """The options that come before a command. Their callbacks do the work."""
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -42,5 +62,5 @@ def main(args: Sequence[str] | None = None) -> None:
         app(args, prog_name="recstream")
     except OSError as error:  # commands report their own I/O, so this is from printing
         say("Error: ", f"cannot print the result: {error.strerror}", style="bold red", stderr=True)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python tries again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes again as it exits
         sys.exit(FAILED)

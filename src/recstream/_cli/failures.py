@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 
 import typer
 
-from recstream._cli.options import NAMES
+from recstream._cli.spelling import respell
 from recstream._cli.terminal import say, say_json
 from recstream.errors import (
     CorruptDataError,
@@ -25,13 +26,6 @@ from recstream.errors import (
 FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 _MOST_WARNINGS = 100
 
-# A word that stands alone, so is no part of a path or of a quoted name, and perhaps its value.
-_MENTION = re.compile(
-    r"""(?<![^\s(])(?P<name>[a-z_]+)(?:=(?P<value>"[^"]*"|'[^']*'|\w+)|(?=[,;:.]?(?:\s|$)))"""
-)
-_RULE_VERBS = (" must ", " cannot ", " needs ", " fixes ", " is ", ", which ")
-_DETERMINERS = ("this ", "its ", "the ")
-
 
 class _Terminated(KeyboardInterrupt):
     """SIGTERM, which is to stop a command as Ctrl-C does."""
@@ -43,13 +37,13 @@ def _terminate(*_: object) -> None:
 
 @contextmanager
 def reporting_failures(as_json: bool) -> Iterator[None]:
+    """Ends the command with a message and an exit code, for what is no bug of ours."""
     usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
-        if isinstance(error, RecordError) and not re.search("--max-errors|--size", lines[0]):
-            lines.append("--on-error skip lists bad inputs in a rejects file and goes on.")
+        lines += _advice(error, lines[0])
         say("Error: ", lines[0], style="bold red", stderr=True)
         for line in lines[1:]:
             say("", line, stderr=True)
@@ -78,29 +72,11 @@ def reporting_warnings() -> Iterator[list[str]]:
         say("Warning: ", text, style="bold yellow", stderr=True)
 
 
-def respell(message: str) -> str:
-    """`message` with Python's options in the command line's spelling.
-
-    A name that is also a plain word counts only with a value, or as the subject of a rule.
-    """
-
-    def option(match: re.Match[str]) -> str:
-        name, value = match["name"], match["value"]
-        is_noun = message.endswith(_DETERMINERS, 0, match.start())
-        is_subject = message.startswith(_RULE_VERBS, match.end()) and not is_noun
-        if name not in NAMES or not (value or "_" in name or is_subject):
-            return match[0]
-        flag = "--" + name.replace("_", "-")
-        return flag if value in (None, "True") else flag + " " + value.strip("\"'")
-
-    return _MENTION.sub(option, message)
-
-
 def _describe(error: BaseException) -> str:
     if isinstance(error, KeyboardInterrupt):
         return "terminated" if isinstance(error, _Terminated) else "interrupted"
     if isinstance(error, MemoryError):
-        return "out of memory. Try a smaller --memory"
+        return "out of memory"
     if isinstance(error, CorruptDataError):
         return str(error).replace("read with parse=False", "add --no-parse")
     if isinstance(error, RecordError) and error.source is not None:
@@ -112,6 +88,22 @@ def _describe(error: BaseException) -> str:
             return f"{os.fsdecode(error.filename)}: {respell(error.strerror)}"
         return respell(error.strerror)
     return respell(str(error).removeprefix("rs.Image: "))
+
+
+def _advice(error: BaseException, message: str) -> list[str]:
+    """What to do about it, where `message` does not say."""
+    code = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, MemoryError) or code == errno.ENOMEM:
+        return [
+            "Raise the limit or, where the command has them, lower --memory or --workers.",
+            "`ulimit -v` also counts what glibc reserves for each thread; MALLOC_ARENA_MAX=1 in "
+            "the environment stops that.",
+        ]
+    if code == errno.EMFILE:
+        return ["Raise `ulimit -n` or, where the command has it, lower --workers."]
+    if isinstance(error, RecordError) and not re.search("--max-errors|--size", message):
+        return ["--on-error skip lists bad inputs in a rejects file and goes on."]
+    return []
 
 
 def _exit_code(error: BaseException) -> int:

@@ -11,8 +11,8 @@ import recstream as rs
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.previews import Preview, preview
 from recstream._cli.terminal import aligned, say, say_json
+from recstream._cli.values import Preview, preview
 from recstream.convert._running.keys import Key, keys_of
 
 EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")

@@ -1,4 +1,8 @@
-"""What every command's help and parsing have in common."""
+"""What all commands share in their help, and in what they say of a mistaken command line.
+
+Typer's later releases carry their own copy of Click, so its classes are `Any` here, and only what
+both have is used.
+"""
 
 from __future__ import annotations
 
@@ -7,26 +11,69 @@ from typing import Any
 from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
+from recstream.errors import _suggestion
+
+_PROMPT = "$ "
+# Flags that people bring from other tools, and the option and value that do the same here.
+_GUESSES = {
+    "--resume": ("--if-exists", "resume"),
+    "--overwrite": ("--if-exists", "overwrite"),
+    "--force": ("--if-exists", "overwrite"),
+    "--skip-errors": ("--on-error", "skip"),
+}
+
 
 def examples(*commands: str) -> str:
-    """The end of a command's help. Only a blank line keeps two lines apart there."""
-    return "\n\n".join(f"$ {command}" for command in commands)
+    """The end of a command's help. Typer joins lines unless a blank one is between them.
+
+    Keep each command within 76 characters, or it is wrapped and cannot be copied.
+    """
+    return "\n\n".join(_PROMPT + command for command in commands)
 
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        flags = {flag for parameter in self.params for flag in parameter.opts}
+        for guess, (flag, value) in _GUESSES.items():
+            if guess in args and flag in flags:
+                ctx.fail(f"No such option: {guess}. Use {flag} {value}")
         try:
             return super().parse_args(ctx, args)
         except BadParameter as error:
             if "://" in error.message:  # taken for a path, and shown with any password
                 error.message = "it cannot be a URL; give a local path"
+            elif not error.message and error.param and error.param.param_type_name == "argument":
+                # Click fills arguments from the right, so it blames PATH for a forgotten OUT.
+                ctx.fail(self._what_it_needs(ctx))
             raise
 
     def get_help_option(self, ctx: Any) -> Any:
         return _as_flag(super().get_help_option(ctx))
 
+    def _what_it_needs(self, ctx: Any) -> str:
+        names = [str(each.metavar) for each in self.params if each.param_type_name == "argument"]
+        lines = (line.removeprefix(_PROMPT) for line in (self.epilog or "").splitlines())
+        example = next(line for line in lines if line.startswith(ctx.command_path))
+        return f"It needs {' and '.join(names)}, as in:\n{example}"
+
 
 class Group(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        """Groups first, since `convert` is where most people start."""
+        return sorted(self.commands, key=lambda name: not isinstance(self.commands[name], Group))
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name = args[0]
+        if name not in self.commands and not name.startswith("-"):
+            for group, command in self.commands.items():
+                if isinstance(command, Group) and name in command.commands:
+                    ctx.fail(f"No such command {name!r}. Use {ctx.command_path} {group} {name}")
+            ctx.fail(
+                f"After {ctx.command_path!r} comes one of {', '.join(self.list_commands(ctx))}"
+                + _suggestion(name, self.commands)
+            )
+        return super().resolve_command(ctx, args)
+
     def get_help_option(self, ctx: Any) -> Any:
         return _as_flag(super().get_help_option(ctx))
 

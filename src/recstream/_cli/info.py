@@ -15,7 +15,8 @@ from recstream._cli import snippets
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
+from recstream._cli.spelling import respell_resume
+from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
 from recstream.convert._running.errors import counted
 from recstream.convert._running.keys import keys_of
 
@@ -67,19 +68,19 @@ def _show_snippet(paths: list[str], framework: Framework, as_json: bool) -> None
     if as_json:
         say_json(True, snippet=code)
     else:
-        print(code, end="", flush=True)
+        say_code(code)
 
 
 def _data(dataset: rs.Info) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(dataset, schema=None))
     if dataset.schema is not None:
         data["schema"] = {name: str(field) for name, field in dataset.schema.items()}
-    classes = {
-        key.name: dict(key.classes)
-        for key in keys_of(dataset.schema, dataset.format)
-        if key.classes
-    }
-    return data | {"classes": classes}
+    return data | {"classes": _classes(dataset)}
+
+
+def _classes(dataset: rs.Info) -> dict[str, dict[str, int]]:
+    keys = keys_of(dataset.schema, dataset.format)
+    return {key.name: dict(key.classes) for key in keys if key.classes}
 
 
 def _sections(dataset: rs.Info) -> dict[str, list[str]]:
@@ -92,7 +93,7 @@ def _sections(dataset: rs.Info) -> dict[str, list[str]]:
         "Records": [_counts(dataset)],
         "Schema": _schema(dataset),
         "Metadata": [_shortened(metadata)] if dataset.metadata else [],
-        "Problems": capped(dataset.problems, _MOST_PROBLEMS),
+        "Problems": capped(list(map(respell_resume, dataset.problems)), _MOST_PROBLEMS),
         "Notes": capped(dataset.notes),
         "Glob": [dataset.pattern] if dataset.pattern else [],
     }
@@ -111,16 +112,14 @@ def _schema(dataset: rs.Info) -> list[str]:
     if not dataset.schema:
         are_payloads = dataset.format == "tfrecord" and dataset.records
         return ["none: the records are plain bytes"] if are_payloads else []
-    classes = {
-        key.name: len(key.classes) for key in keys_of(dataset.schema, dataset.format) if key.classes
-    }
+    classes = _classes(dataset)
     lines = []
     for shown, (name, field) in zip(
         aligned(list(dataset.schema)), dataset.schema.items(), strict=True
     ):
         text = _shortened(str(field))
         is_cut = text != str(field) and name in classes
-        lines.append(f"{shown}  {text}" + (f" ({classes[name]:,} classes)" if is_cut else ""))
+        lines.append(f"{shown}  {text}" + (f" ({len(classes[name]):,} classes)" if is_cut else ""))
     return capped(lines, _MOST_FIELDS)
 
 

@@ -4,7 +4,6 @@ Each option has the name of the Python argument that it fills. One that is None 
 which leaves its default to the library.
 """
 
-import dataclasses
 import functools
 import inspect
 import json
@@ -45,34 +44,48 @@ def _json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def _option(panel: str, metavar: str, help: str, **settings: Any) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, **settings)
+def _option(panel: str | None, metavar: str, help: str, *flags: str, **settings: Any) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel=panel, **settings)
 
 
-_listing = functools.partial(_option, "Classes and order")
+def file_option(help: str, panel: str | None = None) -> Any:
+    return _option(panel, "FILE", help, exists=True, dir_okay=False)
+
+
+def folder_option(help: str) -> Any:
+    return _option(None, "DIR", help, exists=True, file_okay=False)
+
+
+def source_file(help: str) -> Any:
+    return typer.Argument(metavar="SRC", help=help, exists=True, dir_okay=False)
+
+
+def source_folder(help: str) -> Any:
+    return typer.Argument(metavar="SRC", help=help, exists=True, file_okay=False)
+
+
+# The panels of the help. An empty metavar keeps Typer from showing a type beside a flag.
+_CLASSES = "Classes and order"
+_listing = functools.partial(_option, _CLASSES)
 _image = functools.partial(_option, "Images")
 _writer = functools.partial(_option, "Output")
+_running = functools.partial(_option, "Running")
 
 
 @dataclass(frozen=True)
 class ListingOptions:
     labels: Annotated[
         Path | None,
-        _listing(
-            "FILE",
-            "Class names, one a line, or a label map. Gives every split the same ids.",
-            exists=True,
-            dir_okay=False,
+        file_option(
+            "Class names, one a line, or a label map. Gives every split the same ids.", _CLASSES
         ),
     ] = None
     label_start: Annotated[int | None, _listing("N", "The first class's id.", min=0)] = None
     ground_truth: Annotated[
         Path | None,
-        _listing(
-            "FILE",
+        file_option(
             "For a flat folder: a class per line in sorted file order, or 'FILE CLASS' lines.",
-            exists=True,
-            dir_okay=False,
+            _CLASSES,
         ),
     ] = None
 
@@ -82,13 +95,17 @@ class RunOptions:
     seed: Annotated[int | None, _listing("N", "Chooses the shuffle. Default: 0.")] = None
     shuffle: Annotated[bool, _listing("", "Mix the inputs, or keep them in sorted order.")] = True
     dry_run: Annotated[
-        bool, _writer("", "Read and check everything, say what it would take, and write nothing.")
+        bool,
+        _running(
+            "", "Read and check everything, say what it would take, and write nothing.", "--dry-run"
+        ),
     ] = False
     tfds: Annotated[
-        bool, _writer("", "Add what tfds.builder_from_directory needs. OUT names the split.")
+        bool,
+        _writer("", "Add the files that TensorFlow Datasets needs. OUT names the split.", "--tfds"),
     ] = False
     part: Annotated[
-        Any, _writer("I/N", "Write share I, from 0, of N. Then run `merge`.", parser=_part)
+        Any, _running("I/N", "Write share I, from 0, of N. Then run `merge`.", parser=_part)
     ] = None
 
 
@@ -131,26 +148,34 @@ class WriterOptions:
     )
     shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
     shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
-    index: Annotated[bool, _writer("", "Also write DALI index files.")] = False
+    index: Annotated[bool, _writer("", "Also write DALI index files.", "--index")] = False
     metadata: Annotated[
         Any, _writer("JSON", "An object to keep in the manifest.", parser=_json_object)
     ] = None
     if_exists: Annotated[
         str | None,
-        _writer("WHAT", "When OUT is taken: error (default), overwrite or, for convert, resume."),
+        _writer(
+            "WHAT",
+            "If OUT exists: error (default), overwrite, or resume a conversion that stopped.",
+        ),
     ] = None
     on_error: Annotated[
-        str | None, _writer("raise|skip", "Stop at a bad input (default), or log it and go on.")
+        str | None, _running("raise|skip", "Stop at a bad input (default), or log it and go on.")
     ] = None
-    max_errors: Annotated[int | None, _writer("N", "The most inputs to skip.", min=0)] = None
-    memory: Annotated[Any, _writer("SIZE", "The budget. Default: 256MB.", parser=_bytes)] = None
+    max_errors: Annotated[int | None, _running("N", "The most inputs to skip.", min=0)] = None
+    memory: Annotated[
+        Any,
+        _running(
+            "SIZE", "The most for the writer to hold, from 8MB. Default: 256MB.", parser=_bytes
+        ),
+    ] = None
     workers: Annotated[
-        int | None, _writer("N", "Encoder threads. Default: one per CPU.", min=1)
+        int | None, _running("N", "Encoder threads. Default: one per CPU.", min=1)
     ] = None
     spool_dir: Annotated[
         Path | None, _writer("DIR", "If OUT is a URL: a local folder for one IDX or HDF5 shard.")
     ] = None
-    progress: Annotated[bool, _writer("", "Show progress on stderr.")] = True
+    progress: Annotated[bool, _running("", "Show progress on stderr.")] = True
 
 
 Json = Annotated[bool, typer.Option("--json", metavar="", help="Print one JSON object instead.")]
@@ -168,13 +193,6 @@ Out = Annotated[
         help="A file (data/train.tfrecord, data/train.h5), a prefix (data/train), or a URL.",
     ),
 ]
-
-_CONVERTERS_OWN = frozenset({"as_bytes", "drop", "images", "keys", "split"})
-NAMES = _CONVERTERS_OWN | frozenset(
-    field.name
-    for group in (ListingOptions, RunOptions, ImageOptions, WriterOptions)
-    for field in dataclasses.fields(group)
-)
 
 
 def with_groups(

@@ -14,7 +14,6 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
-from recstream._storage.paths import is_url
 from recstream.convert._running.errors import SourceError, counted
 from recstream.convert._running.keys import keys_of
 from recstream.errors import _printable, _UsageError
@@ -35,10 +34,10 @@ def preview(
     as_json: Json = False,
 ) -> None:
     """Draw stored records as a contact sheet, with their labels, boxes and masks."""
-    from recstream._cli.sheet.drawing import sheet, tile
+    from recstream._cli.sheet.drawing import sheet, tile  # Pillow is slow to import
 
     with reporting_failures(as_json):
-        if is_url(picture):
+        if "://" in picture:
             raise _UsageError("the picture cannot go to a URL; give a local path")
         out = Path(picture)
         if out.suffix.lower() != ".png":

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -33,6 +35,13 @@ def say_sections(sections: Mapping[str, Sequence[str]]) -> None:
 def say_json(ok: bool, /, **members: Any) -> None:
     """Prints a command's one object. It is ASCII, with control characters escaped."""
     print(json.dumps({"ok": ok, **members}), flush=True)
+
+
+def say_code(code: str) -> None:
+    """Prints a program. Saved with `>`, it must be UTF-8 whatever the locale, for Python to run."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(code, end="", flush=True)
 
 
 def capped(items: Sequence[object], most: int = _MOST_LINES) -> list[str]:

@@ -11,6 +11,7 @@ import recstream as rs
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
+from recstream._cli.spelling import respell_resume
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream.convert._running.errors import counted
 
@@ -31,9 +32,8 @@ def verify(
     if as_json:
         say_json(report.ok, **dataclasses.asdict(report))
     else:
-        say_sections(
-            {"Problems": capped(report.problems), "Notes": capped(report.notes), **_verdict(report)}
-        )
+        problems = capped(list(map(respell_resume, report.problems)))
+        say_sections({"Problems": problems, "Notes": capped(report.notes), **_verdict(report)})
     if not report.ok:
         raise typer.Exit(FAILED)
 

@@ -9,7 +9,10 @@ app = typer.Typer(
     cls=Group,
     no_args_is_help=True,
     help="Turn a dataset that you have into records.",
-    epilog=examples("recstream convert images photos data/train"),
+    epilog=examples(
+        "recstream convert images photos data/train",
+        "recstream convert voc VOC2012 data/train --split train --dry-run",
+    ),
 )
 for module in (images, imagenet, voc, coco, table, arrays, dataset):
     app.command(module.__name__.rpartition(".")[2], cls=Command, epilog=module.EXAMPLES)(

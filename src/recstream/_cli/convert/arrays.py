@@ -14,8 +14,7 @@ from recstream._cli.options import Json, Out, RunOptions, WriterOptions, with_gr
 
 EXAMPLES = examples(
     "recstream convert arrays features.npy labels.npy data/train.h5",
-    "recstream convert arrays mnist.npz data/train --format idx "
-    "--keys images=x_train,labels=y_train",
+    "recstream convert arrays mnist.npz data/train --keys x=x_train,y=y_train",
 )
 
 

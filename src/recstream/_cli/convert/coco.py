@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from recstream import convert
 from recstream._cli.convert.running import run
 from recstream._cli.help import examples
@@ -17,28 +15,22 @@ from recstream._cli.options import (
     Out,
     RunOptions,
     WriterOptions,
+    folder_option,
+    source_file,
     with_groups,
 )
 
 EXAMPLES = examples(
-    "recstream convert coco instances_train2017.json data/train --images train2017",
-    "recstream convert coco export.json data/train --images photos --labels classes.txt",
+    "recstream convert coco instances_val2017.json data/val --images val2017",
+    "recstream convert coco export.json data/train --images img --labels ids.txt",
 )
 
 
 @with_groups(ListingOptions, RunOptions, ImageOptions, WriterOptions, without=["ground_truth"])
 def command(
-    src: Annotated[
-        Path,
-        typer.Argument(metavar="SRC", exists=True, dir_okay=False, help="An instances JSON file."),
-    ],
+    src: Annotated[Path, source_file("An instances JSON file.")],
     out: Out,
-    images: Annotated[
-        Path,
-        typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="The folder of the images it names."
-        ),
-    ],
+    images: Annotated[Path, folder_option("The folder of the images it names.")],
     as_json: Json = False,
     **options: Any,
 ) -> None:

@@ -13,7 +13,7 @@ from recstream._cli.options import Json, Out, RunOptions, WriterOptions, with_gr
 
 EXAMPLES = examples(
     "recstream convert dataset data/train data/train.h5",
-    "recstream convert dataset old/train.tfrecord.gz new/train --shards 64 --seed 0",
+    "recstream convert dataset old.tfrecord.gz new/train --shards 64 --seed 0",
 )
 
 

@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from recstream import convert
 from recstream._cli.convert.running import run
 from recstream._cli.help import examples
@@ -17,12 +15,15 @@ from recstream._cli.options import (
     Out,
     RunOptions,
     WriterOptions,
+    file_option,
+    folder_option,
+    source_folder,
     with_groups,
 )
 
 EXAMPLES = examples(
-    "recstream convert imagenet train data/train --words words.txt --boxes bboxes",
-    "recstream convert imagenet val data/validation --ground-truth val.txt --labels synsets.txt",
+    "recstream convert imagenet train data/train --words words.txt --boxes bbox",
+    "recstream convert imagenet val data/validation --ground-truth val.txt",
 )
 
 
@@ -30,31 +31,14 @@ EXAMPLES = examples(
 def command(
     src: Annotated[
         Path,
-        typer.Argument(
-            metavar="SRC",
-            exists=True,
-            file_okay=False,
-            help="A folder with a folder per synset, or a flat folder with --ground-truth.",
-        ),
+        source_folder("A folder with a folder per synset, or a flat folder with --ground-truth."),
     ],
     out: Out,
     words: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            exists=True,
-            dir_okay=False,
-            help="A synset and its words on each line, for image/class/text.",
-        ),
+        Path | None, file_option("A synset and its words on each line, for image/class/text.")
     ] = None,
     boxes: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            exists=True,
-            file_okay=False,
-            help="XML files with boxes, each named after its image.",
-        ),
+        Path | None, folder_option("XML files with boxes, each named after its image.")
     ] = None,
     as_json: Json = False,
     **options: Any,

@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from recstream import convert
 from recstream._cli.convert.running import run
 from recstream._cli.help import examples
@@ -17,11 +15,13 @@ from recstream._cli.options import (
     Out,
     RunOptions,
     WriterOptions,
+    source_folder,
     with_groups,
 )
 
 EXAMPLES = examples(
     "recstream convert images photos data/train",
+    "recstream convert images photos data/val --on-error skip --if-exists resume",
     "recstream convert images photos data/train.h5 --size 224x224",
     "recstream convert images digits data/train --format idx --size 28x28",
 )
@@ -30,13 +30,7 @@ EXAMPLES = examples(
 @with_groups(ListingOptions, RunOptions, ImageOptions, WriterOptions)
 def command(
     src: Annotated[
-        Path,
-        typer.Argument(
-            metavar="SRC",
-            exists=True,
-            file_okay=False,
-            help="A folder with a folder per class, or a flat folder of images.",
-        ),
+        Path, source_folder("A folder with a folder per class, or a flat folder of images.")
     ],
     out: Out,
     as_json: Json = False,

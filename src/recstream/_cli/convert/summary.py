@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -71,8 +72,13 @@ def _contents(report: Report) -> dict[str, list[str]]:
 def _places(report: Report, out: str) -> dict[str, list[str]]:
     if report.part:
         done = "part {} of {} is finished".format(*report.part)
-        return {"Next": [f"{done}; when all are, run: recstream merge {shlex.quote(out)}"]}
+        return {"Next": [f"{done}; when all are, run: recstream merge {_quoted(out)}"]}
     return {"Folder": [report.folder], "Glob": [report.pattern]}
+
+
+def _quoted(path: str) -> str:
+    """For the user's shell. That of Windows knows no single quotes."""
+    return f'"{path}"' if os.name == "nt" else shlex.quote(path)
 
 
 def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
@@ -105,9 +111,10 @@ def _classes(report: Report) -> Iterator[str]:
     if not classes:
         yield "none"
         return
-    yield f"{len(classes):,}, with ids {classes[0].id} to {classes[-1].id}"
+    first, last = classes[0].id, classes[-1].id
+    yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if len(classes) <= _CLASSES_LISTED:
-        width = len(str(classes[-1].id))
+        width = len(str(last))
         yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)
     else:
         yield f"smallest {described(min(classes, key=attrgetter('records')))}"

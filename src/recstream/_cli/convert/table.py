@@ -5,8 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from recstream import convert
 from recstream._cli.convert.running import run
 from recstream._cli.help import examples
@@ -17,6 +15,8 @@ from recstream._cli.options import (
     Out,
     RunOptions,
     WriterOptions,
+    folder_option,
+    source_file,
     with_groups,
 )
 
@@ -28,19 +28,9 @@ EXAMPLES = examples(
 
 @with_groups(ListingOptions, RunOptions, ImageOptions, WriterOptions, without=["ground_truth"])
 def command(
-    src: Annotated[
-        Path,
-        typer.Argument(
-            metavar="SRC", exists=True, dir_okay=False, help="A CSV or JSON Lines file."
-        ),
-    ],
+    src: Annotated[Path, source_file("A CSV or JSON Lines file.")],
     out: Out,
-    images: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", exists=True, file_okay=False, help="The folder of the images it names."
-        ),
-    ] = None,
+    images: Annotated[Path | None, folder_option("The folder of the images it names.")] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:

@@ -17,12 +17,14 @@ from recstream._cli.options import (
     Out,
     RunOptions,
     WriterOptions,
+    folder_option,
+    source_folder,
     with_groups,
 )
 
 EXAMPLES = examples(
     "recstream convert voc VOCdevkit/VOC2012 data/train --split train",
-    "recstream convert voc labels data/train --images photos --labels classes.txt",
+    "recstream convert voc xml data/train --images photos --labels classes.txt",
 )
 
 
@@ -30,22 +32,12 @@ EXAMPLES = examples(
 def command(
     src: Annotated[
         Path,
-        typer.Argument(
-            metavar="SRC",
-            exists=True,
-            file_okay=False,
-            help="A VOC root, with Annotations and JPEGImages, or a folder of XML files.",
-        ),
+        source_folder("A VOC root, with Annotations and JPEGImages, or a folder of XML files."),
     ],
     out: Out,
     images: Annotated[
         Path | None,
-        typer.Option(
-            metavar="DIR",
-            exists=True,
-            file_okay=False,
-            help="Where the images are. Default: JPEGImages, or beside the XML files.",
-        ),
+        folder_option("Where the images are. Default: JPEGImages, or beside the XML files."),
     ] = None,
     split: Annotated[
         str | None,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import colorsys
 import math
+from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ _GAP = 6
 _CAPTION = 20
 _PAPER, _INK = (32, 32, 36), (235, 235, 235)
 _MASK_OPACITY = 0.5
-_GOLDEN_TURN = 0.618034
+_GOLDEN_TURN = 0.618034  # of the hue from one class to the next, which keeps any few apart
 
 Colour = tuple[int, int, int]
 
@@ -31,7 +33,7 @@ def tile(number: int, scene: Scene) -> Image.Image:
     for mask in scene.masks:
         picture = _tinted(picture, mask)
 
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(11)
+    draw, font = ImageDraw.Draw(picture), _font(11)
     for box in scene.boxes:
         left, top, right, bottom = np.multiply(box.corners, np.tile(np.subtract(size, 1), 2))
         (left, right), (top, bottom) = sorted((left, right)), sorted((top, bottom))
@@ -40,20 +42,26 @@ def tile(number: int, scene: Scene) -> Image.Image:
         draw.rectangle(draw.textbbox(place, text, font), fill=_colour(box.id))
         draw.text(place, text, (0, 0, 0), font)
 
-    whole = Image.new("RGB", (_SIDE, _SIDE + _CAPTION), _PAPER)
-    whole.paste(picture, ((_SIDE - size[0]) // 2, _SIDE - size[1]))
-    caption = _drawable("   ".join([f"#{number}", f"{height}x{width}", *scene.labels]), 60)
-    ImageDraw.Draw(whole).text((2, _SIDE + 3), caption, _INK, ImageFont.load_default(13))
+    captions = [_drawable("   ".join([f"#{number}", f"{height}x{width}", *scene.labels]), 60)]
+    if scene.file:
+        captions.append(_ending(scene.file))
+    whole = Image.new("RGB", (_SIDE, size[1] + _CAPTION * len(captions)), _PAPER)
+    whole.paste(picture, ((_SIDE - size[0]) // 2, 0))
+    for line, caption in enumerate(captions):
+        corner = 2, size[1] + 3 + line * (_CAPTION - 3)
+        ImageDraw.Draw(whole).text(corner, caption, _INK, font if line else _font(13))
     return whole
 
 
 def sheet(tiles: list[Image.Image]) -> Image.Image:
+    """Each row is as high as its highest tile, and the tiles stand on one line."""
     columns = min(len(tiles), max(4, math.ceil(math.sqrt(len(tiles)))))
-    across, down = _SIDE + _GAP, _SIDE + _CAPTION + _GAP
-    size = columns * across + _GAP, math.ceil(len(tiles) / columns) * down + _GAP
-    whole = Image.new("RGB", size, _PAPER)
-    for place, each in enumerate(tiles):
-        whole.paste(each, (_GAP + place % columns * across, _GAP + place // columns * down))
+    rows = [tiles[first : first + columns] for first in range(0, len(tiles), columns)]
+    bottoms = list(accumulate(_GAP + max(each.height for each in row) for row in rows))
+    whole = Image.new("RGB", (columns * (_SIDE + _GAP) + _GAP, bottoms[-1] + _GAP), _PAPER)
+    for row, bottom in zip(rows, bottoms, strict=True):
+        for column, each in enumerate(row):
+            whole.paste(each, (_GAP + column * (_SIDE + _GAP), bottom - each.height))
     return whole
 
 
@@ -61,6 +69,7 @@ def _as_rgb(pixels: NDArray[Any]) -> NDArray[np.uint8]:
     """Alpha is left out, as a trainer would. Numbers other than bytes are stretched to fit."""
     pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
     if pixels.dtype != np.uint8:
+        # Halved, so that the span of any two floats is finite.
         values = np.nan_to_num(pixels.astype(np.float64), posinf=0, neginf=0) / 2
         values -= values.min()
         pixels = (values / (values.max() or 1) * 255).astype(np.uint8)
@@ -85,3 +94,16 @@ def _colour(id_: int) -> Colour:
 def _drawable(text: str, longest: int) -> str:
     """Pillow's own font has little but ASCII."""
     return text[:longest].encode("unicode_escape").decode()
+
+
+def _ending(name: str) -> str:
+    """As much of a file's name as fits under a tile. Names differ most at their ends."""
+    text = _drawable(name[-80:], 80)
+    while _font(11).getlength(text) > _SIDE - 4:
+        text = "..." + text[4:]
+    return text
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

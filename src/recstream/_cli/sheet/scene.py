@@ -14,6 +14,7 @@ from recstream.convert._running.keys import Key
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 _LABEL = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")
+_FILE = re.compile(r"(.*/)?file_?name")
 _MASK = re.compile(r".*(mask|segmentation).*")
 
 
@@ -29,6 +30,7 @@ class Scene:
     labels: list[str]
     boxes: list[Box]
     masks: list[NDArray[Any]]
+    file: str  # the name of the image's file, if the record has it
 
 
 def scene_of(record: Any, keys: Mapping[str, Key]) -> Scene | None:
@@ -51,6 +53,7 @@ def scene_of(record: Any, keys: Mapping[str, Key]) -> Scene | None:
             for name in masks
             if pictures[name].shape[:2] == size and found[name].mask_of in (None, shown)
         ],
+        next((_text(record[name]) for name in record if _FILE.fullmatch(name)), ""),
     )
 
 
@@ -100,7 +103,14 @@ def _boxes(record: dict[str, Any], keys: Mapping[str, Key], image: str) -> Itera
 
 
 def _name(key: Key | None, id_: int, text: Any) -> str:
-    if isinstance(text, (str, bytes)):
-        return text.decode(errors="replace") if isinstance(text, bytes) else text
+    """A class's name: the `text` stored beside its id, or else the schema's, or else nothing."""
+    if stored := _text(text):
+        return stored
     classes = key.classes or {} if key else {}
     return next((name for name, number in classes.items() if number == id_), "")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return value if isinstance(value, str) else ""

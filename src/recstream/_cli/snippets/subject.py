@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 import recstream as rs
-from recstream._cli.previews import image_header
 from recstream._cli.snippets.code import list_of, literal
+from recstream._cli.values import image_header
 from recstream.convert._running.keys import Key, keys_of
 from recstream.errors import _UsageError
 

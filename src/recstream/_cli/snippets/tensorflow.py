@@ -8,7 +8,6 @@ import os
 from recstream._cli.snippets.code import block, list_of, literal, program
 from recstream._cli.snippets.subject import Subject
 from recstream._cli.snippets.tf_features import decoding, feature, is_encoded
-from recstream._storage.paths import is_url
 from recstream.convert._running.keys import Key
 from recstream.errors import _UsageError
 
@@ -34,7 +33,7 @@ def _from_tfrecord(subject: Subject) -> str:
     files = _files(subject)
     imports = f"import glob\n\n{_IMPORT}" if files.startswith("sorted") else _IMPORT
     opening = f"files = {files}\ndataset = tf.data.TFRecordDataset(files{option})"
-    if subject.files and is_url(subject.files[0]) and not subject.files[0].startswith("gs://"):
+    if subject.files and "://" in subject.files[0] and not subject.files[0].startswith("gs://"):
         opening = f"{_NEEDS_A_PLUGIN}\n{opening}"
     if not subject.keys:
         return program(imports, f"{opening}\n{_SHOW}")

@@ -1,4 +1,4 @@
-"""A few words for a value of any size, and the same facts for JSON."""
+"""How `head` shows a value of any size: in a few words, and as the same facts for JSON."""
 
 from __future__ import annotations
 
