@@ -35,6 +35,7 @@ def open(
 
     Args:
         path: The writer's path, a folder with one dataset, a file, a glob, or a list of those.
+            Each may be a URL.
         decode: Turn images into arrays of pixels.
         parse: If False, a TFRecord's payloads come as bytes.
         transform: Is given each record, and returns what to yield instead.
@@ -47,7 +48,9 @@ def open(
     sources = locate(path)
     for found in sources:
         found.require_whole()
-    return Dataset(sources, decode, parse, transform)
+    dataset = Dataset.__new__(Dataset)
+    dataset._open(sources, decode, parse, transform)
+    return dataset
 
 
 def is_complete(path: Paths) -> bool:
@@ -66,7 +69,10 @@ class Dataset:
     pickled, used after a fork, and shared by threads.
     """
 
-    def __init__(
+    def __init__(self, *arguments: object, **options: object) -> None:
+        raise TypeError("rs.Dataset is not called directly; use rs.open(path)")
+
+    def _open(
         self,
         sources: list[Found],
         decode: bool,
@@ -122,7 +128,7 @@ class Dataset:
         """What the writer was given as `metadata`."""
         return copy.deepcopy(self._contents.metadata)
 
-    def part(self, rank: int, world_size: int, drop_remainder: bool = False) -> Dataset:
+    def part(self, rank: int, world_size: int, *, drop_remainder: bool = False) -> Dataset:
         """One of `world_size` disjoint runs of records, counted from 0.
 
         Parts differ in length by one at most or, with `drop_remainder`, not at all.

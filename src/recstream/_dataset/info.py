@@ -1,7 +1,6 @@
 """`rs.info`: what datasets are there, without reading them through."""
 
-from __future__ import annotations
-
+# Without postponed annotations: `Info` goes by the module `recstream`, which could not resolve them.
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,20 +15,37 @@ from recstream._storage.paths import total_size
 _MOST_COUNTED_BYTES = 2 * 10**9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Info:
-    """A dataset at a glance. For an unfinished one, the counts are of its finished shards."""
+    """A dataset at a glance. For an unfinished one, the counts are of its finished shards.
 
-    path: str  # to give `rs.open`
-    state: str  # "complete", "unproven" (no manifest), "writing", "unfinished" or "damaged"
+    Attributes:
+        path: The one to give `rs.open`.
+        state: "complete", "unproven" (it has no manifest), "writing", "unfinished" or "damaged".
+        format: "tfrecord", "idx" or "hdf5". None if nothing tells.
+        compression: "gzip", "zlib" or None.
+        records: Their number. None where counting would take long, or cannot be done.
+        rejected: The number of inputs that its writer skipped.
+        shards: Their number.
+        size: Of the data files, in bytes.
+        files: The data files' absolute paths, in order.
+        pattern: The glob to give a trainer, or None if none matches exactly `files`.
+        schema: As declared, or inferred from other tools' files. None for payloads.
+        metadata: What the writer was given as `metadata`.
+        problems: Those that show at a glance. `rs.verify` finds the rest.
+        notes: What is worth knowing, and is no fault.
+    """
+
+    path: str
+    state: str
     format: str | None
     compression: str | None
-    records: int | None  # None where counting would take long, or cannot be done
+    records: int | None
     rejected: int
     shards: int
-    size: int  # in bytes
+    size: int
     files: list[str]
-    pattern: str | None  # the glob to give a trainer, if one matches exactly `files`
+    pattern: str | None
     schema: dict[str, Any] | None
     metadata: dict[str, Any] | None
     problems: list[Problem]

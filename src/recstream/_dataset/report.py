@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from recstream._formats.reading import Problem
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Report:
-    """The outcome of `rs.verify` or `rs.salvage`."""
+    """The outcome of `rs.verify` or `rs.salvage`. It is true if `ok`, and prints as a summary.
 
-    records: int  # that were found sound
+    Attributes:
+        records: How many were found sound.
+        files: The absolute paths of the data files that were checked, or that salvaging wrote.
+        problems: What is wrong, or was lost.
+        notes: What is worth knowing, and is no fault.
+    """
+
+    records: int
     files: list[str]
-    problems: list[Problem] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # worth knowing, and no fault
+    problems: list[Problem]
+    notes: list[str]
 
     @property
     def ok(self) -> bool:

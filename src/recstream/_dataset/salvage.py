@@ -61,7 +61,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     if all(found.listed for found in sources) and all(p.reason != _REPLACED for p in problems):
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         notes.append(f"{written - kept:,} of the {written:,} records that were written are lost")
-    return Report(kept, writer.files, problems, notes)
+    return Report(records=kept, files=writer.files, problems=problems, notes=notes)
 
 
 def _close(writer: RecordWriter) -> list[str]:

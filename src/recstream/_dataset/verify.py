@@ -59,7 +59,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
             problems += _check_shard(found, Shard({key: path}, shard.format))[1]
     files = [file for found in sources for file in found.files]
     notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
-    return Report(records, files, _placed_first(problems), notes)
+    return Report(records=records, files=files, problems=_placed_first(problems), notes=notes)
 
 
 def _before_shards(found: Found) -> list[Problem]:

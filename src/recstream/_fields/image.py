@@ -5,7 +5,8 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,13 +26,21 @@ _CHECKS = {"decode": "decode", "header": "header"}
 _DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "format": "str"}
 
 
-class Facts(NamedTuple):
-    """What `Image.inspect` finds. Sizes are (height, width)."""
+@dataclass(frozen=True)
+class Facts:
+    """What `Image.inspect` finds.
 
-    size: tuple[int, int]  # as the pixels lie in the file
-    orientation: int  # EXIF's, from 1 to 8
+    Attributes:
+        size: (height, width), as the pixels lie in the file.
+        orientation: EXIF's number, from 1 (upright) to 8.
+        stored_size: (height, width), once the field has turned and resized it.
+        stored_format: "JPEG", "PNG" or "RAW".
+    """
+
+    size: tuple[int, int]
+    orientation: int
     stored_size: tuple[int, int]
-    stored_format: str  # "JPEG", "PNG" or "RAW"
+    stored_format: str
 
 
 class ImageLike(Field):

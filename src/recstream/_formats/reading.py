@@ -15,12 +15,19 @@ from recstream.errors import CorruptDataError, _printable, _UsageError
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with a dataset. Whatever cannot be told of its place is None."""
+    """Something wrong with a dataset. Whatever cannot be told of its place is None.
+
+    Attributes:
+        reason: What is wrong, and what to do.
+        file: The path of the file at fault.
+        record: The first record that it affects, counted from 0 in that file.
+        offset: Where it is, in bytes. Within a compressed stream, once that is inflated.
+    """
 
     reason: str
     file: str | None = None
-    record: int | None = None  # the first that it affects, counted from 0 in that file
-    offset: int | None = None  # in bytes; within a compressed stream, once that is inflated
+    record: int | None = None
+    offset: int | None = None
 
     def __str__(self) -> str:
         place = [] if self.file is None else [self.file]

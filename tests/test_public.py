@@ -1,0 +1,164 @@
+"""The public surface. Each name in it is permanent, so a change here must be deliberate."""
+
+import dataclasses
+import inspect
+import pkgutil
+import re
+
+import numpy as np
+import pytest
+
+import recstream as rs
+import recstream.convert
+import recstream.errors
+import recstream.ray
+from recstream._fields.image import Facts
+from recstream._writer.stats import Conversion
+
+SURFACE = """
+Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
+Boxes(names, *, image, layout='xyxy', start=1, extra=None) .extra .image .layout .names
+CorruptDataError <RecstreamError <ValueError
+Dataset .compression .files .format .metadata .part(rank, world_size, *, drop_remainder=False)
+    .schema __getitem__ __iter__ __len__
+Image(format='auto', *, quality=95, mode=None, size=None, max_side=None, exif='apply',
+    check='decode', describe=False) .check .describe .exif .format .inspect(image) .max_side .mode
+    .quality .size
+IncompleteError <RecstreamError <RuntimeError
+Info .path .state .format .compression .records .rejected .shards .size .files .pattern .schema
+    .metadata .problems .notes
+Label(names, *, start=0) .names
+Mask(*, image) .image
+Optional(field) .field
+Problem .reason .file .record .offset
+RecordError(reason, position=None, field=None, source=None) <RecstreamError <ValueError .reason
+    .position .field .source
+RecordWriter(path, schema=None, *, format=None, compression=None, shard_size=None,
+    shard_records=None, total=None, shards=None, memory='256MB', workers=None, if_exists='error',
+    on_error='raise', max_errors=None, metadata=None, index=False, progress=False, part=None,
+    spool_dir=None, dry_run=False) .abort() .attach(name, data) .close() .fast_forward() .files
+    .flush() .pattern .rejects() .stats .write(record) .write_batch(columns) .write_many(items,
+    fn=None) __enter__ __exit__
+RecstreamError <Exception
+Report .records .files .problems .notes .ok __bool__
+SchemaError <RecstreamError <ValueError
+Sequence(field) .field
+Stats .records .rejected .filtered .resumed .converted .conversions .bytes_written .shards .seconds
+    .caller_seconds .encoder_seconds .disk_seconds
+TFRecordWriter(path, options=None) .close() .flush() .write(record) __enter__ __exit__
+info(path)
+is_complete(path)
+merge(path)
+open(path, *, decode=False, parse=True, transform=None)
+salvage(path, out, **options)
+verify(path, *, deep=False, progress=False)
+ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)
+convert.arrays
+convert.coco
+convert.dataset
+convert.imagenet
+convert.images
+convert.table
+convert.voc
+<Conversion> .count .examples
+<Facts> .size .orientation .stored_size .stored_format
+"""
+
+# Callers get objects of these classes, and have no name for them.
+RETURNED = [Conversion, Facts]
+PROTOCOLS = ["__bool__", "__enter__", "__exit__", "__getitem__", "__iter__", "__len__"]
+NAMED = {
+    **{name: getattr(rs, name) for name in rs.__all__},
+    **{f"ray.{name}": getattr(rs.ray, name) for name in rs.ray.__all__},
+    **{f"convert.{name}": getattr(rs.convert, name) for name in rs.convert.__all__},
+    **{f"<{kind.__name__}>": kind for kind in RETURNED},
+}
+
+
+def attributes(kind):
+    """Those of its objects that are neither methods nor properties."""
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    return list(vars(kind(""))) if issubclass(kind, Exception) else []
+
+
+def members(kind):
+    """Its methods and properties, but for those that every exception has."""
+    names = set(dir(kind)) - {*dir(Exception), *attributes(kind)}
+    return sorted(name for name in names if not name.startswith("_"))
+
+
+def parameters(function):
+    signature = inspect.signature(function)
+    given = (each for each in signature.parameters.values() if each.name != "self")
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in given]))
+
+
+def description(name, thing):
+    if name.startswith("convert."):
+        return name
+    if not inspect.isclass(thing):
+        return name + parameters(thing)
+    # Callers only read the dataclasses, so their constructors are not pinned.
+    is_called = inspect.isfunction(thing.__init__) and not dataclasses.is_dataclass(thing)
+    words = [name + (parameters(thing) if is_called and thing is not rs.Dataset else "")]
+    if issubclass(thing, Exception):
+        words += [f"<{base.__name__}" for base in thing.__bases__]
+    words += [f".{attribute}" for attribute in attributes(thing)]
+    for member in members(thing):
+        found = getattr(thing, member)
+        words.append(f".{member}{parameters(found) if callable(found) else ''}")
+    return " ".join(words + [method for method in PROTOCOLS if hasattr(thing, method)])
+
+
+def test_the_names_and_signatures():
+    pinned = [" ".join(entry.split()) for entry in re.split(r"\n(?=\S)", SURFACE.strip())]
+    assert [description(name, thing) for name, thing in NAMED.items()] == pinned
+
+
+def test_the_modules():
+    modules = {module.name for module in pkgutil.iter_modules(rs.__path__) if module.name[0] != "_"}
+    assert modules == {"convert", "errors", "ray"}
+    assert {name for name in dir(rs) if name[0] != "_"} == {*rs.__all__, *modules}
+    errors = {name for name in rs.__all__ if name.endswith("Error")}
+    assert set(rs.errors.__all__) == errors
+    for module in (rs, rs.convert, rs.errors, rs.ray):
+        assert module.__doc__
+        for name, thing in vars(module).items():
+            if name[0] != "_" and getattr(thing, "__module__", None) == module.__name__:
+                assert name in module.__all__
+
+
+def test_objects_have_no_other_attributes(tmp_path):
+    schema = {
+        "image": rs.Image(),
+        "boxes": rs.Boxes(["a"], image="image"),
+        "mask": rs.Mask(image="image"),
+        "label": rs.Optional(rs.Label(["a"])),
+        "steps": rs.Sequence(rs.Array("int8", 2)),
+    }
+    pixels = np.zeros((2, 2), np.uint8)
+    with (
+        rs.RecordWriter(tmp_path / "a", schema) as writer,
+        rs.TFRecordWriter(tmp_path / "b") as plain,
+    ):
+        writer.write({"image": pixels, "boxes": [], "mask": pixels, "steps": []})
+    fields = *schema.values(), schema["label"].field, schema["steps"].field
+    for each in (*fields, writer, plain, rs.open(tmp_path / "a")):
+        assert [name for name in vars(each) if name[0] != "_"] == []
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_it_has_a_docstring_of_its_own(name):
+    thing = NAMED[name]
+    assert thing.__doc__ and not thing.__doc__.startswith(f"{thing.__name__}(")
+    if inspect.isclass(thing):
+        for member in members(thing):
+            assert getattr(thing, member).__doc__, member
+        for attribute in attributes(thing):
+            assert re.search(rf"^ +{attribute}: \S", thing.__doc__, re.MULTILINE), attribute
+
+
+def test_a_dataset_comes_only_from_open():
+    with pytest.raises(TypeError, match=r"use rs\.open"):
+        rs.Dataset("data/train")
