@@ -44,7 +44,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
 	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core src/recstream/_pipeline
-	.venv-lint/bin/mypy
+	for platform in linux darwin win32; do .venv-lint/bin/mypy --platform $$platform || exit; done
 	PYTHONPATH=src .venv-lint/bin/lint-imports --no-cache
 
 contents: .venv-lint/installed

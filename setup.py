@@ -10,7 +10,7 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("src/recstream")
 CORE = PACKAGE / "_core"
-FLAGS = ["-O3", "-g0", "-fno-plt"]
+FLAGS = ["-O3", "-g0", *(["-fno-plt"] if sys.platform == "linux" else [])]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
 LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 

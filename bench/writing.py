@@ -4,7 +4,7 @@ import os
 
 import recstream as rs
 from disk import sync
-from recstream._writer.options import usable_cpus
+from recstream._platform import usable_cpus
 
 CPUS = usable_cpus()
 

@@ -1,8 +1,8 @@
 #!/bin/sh
-# Usage: install.sh ENVIRONMENT EXTRA [FLAG...]
-# Installs recstream[EXTRA] in that virtual environment, with its core under ASan and UBSan.
+# Usage: install.sh ENVIRONMENT GROUP [FLAG...]
+# Installs recstream, with its core under ASan and UBSan, and a dependency group of pyproject.toml.
 set -eu
-environment=$1 extra=$2
+environment=$1 group=$2
 shift 2
 
 # CPython's own flags have -fwrapv or -fno-strict-overflow, which would hide signed overflow.
@@ -26,7 +26,8 @@ inputs=$({
 if [ "$inputs" != "$(cat "$environment/compiled" 2>/dev/null)" ]; then
     echo "Compiling the core in $environment"
     rm -f "$environment/compiled"
-    "$environment/bin/python" -m pip install --quiet "$copy[$extra]"
+    "$environment/bin/python" -m pip install --quiet 'pip>=25.1'
+    "$environment/bin/python" -m pip install --quiet "$copy" --group "$group"
     echo "$inputs" >"$environment/compiled"
 fi
 

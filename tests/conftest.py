@@ -1,5 +1,4 @@
 import gc
-import os
 import threading
 import time
 
@@ -7,6 +6,7 @@ import fsspec
 import pytest
 from hypothesis import HealthCheck, settings
 
+from recstream import _platform
 from support.faults import Faults
 from support.objects import Objects
 
@@ -34,7 +34,7 @@ def no_thread_is_left():
 @pytest.fixture
 def quick_syncs(monkeypatch):
     """For tests that write thousands of datasets, and never lose real power."""
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    monkeypatch.setattr(_platform, "fsync", lambda descriptor: None)
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import signal
 import sys
 
 import recstream as rs
+from recstream import _platform
 
-renames, replace = itertools.count(), os.replace
+renames, replace = itertools.count(), _platform.replace
 
 
 def replace_or_die(source, target):
@@ -16,5 +17,5 @@ def replace_or_die(source, target):
     replace(source, target)
 
 
-os.replace = replace_or_die
+_platform.replace = replace_or_die
 rs.merge(sys.argv[1])

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 __all__ = ["CorruptDataError", "IncompleteError", "RecordError", "RecstreamError", "SchemaError"]
 
 _PREVIEW_LENGTH = 40
+_MOST_LISTED = 8
 _MACHINE_ERRNOS = frozenset(
     getattr(errno, name)
     for name in ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "ESTALE", "ETIMEDOUT")
@@ -167,6 +168,11 @@ def _preview(value: object) -> str:
     if isinstance(value, (list, tuple, set, Mapping)) and isinstance(value, Sized):
         return f"a {kind} of length {len(value)}"
     return f"an object of type {kind}"
+
+
+def _listing(names: list[str]) -> str:
+    """The first few."""
+    return ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else "")
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

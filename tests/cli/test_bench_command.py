@@ -21,6 +21,7 @@ from recstream._cli.bench import child, disk, display, samples, schedule, scratc
 from recstream._cli.bench.advice import advise
 from recstream._cli.bench.results import Disk, Measured, Place, Results, Run
 from recstream._cli.bench.verdict import bottleneck, limit_of
+from recstream._platform import peak_memory
 
 MB = 1_000_000
 
@@ -137,9 +138,9 @@ def test_other_commands_do_not_load_it():
 
 def test_each_child_has_its_own_peak_of_memory():
     def growth():
-        before = child.peak_memory()
+        before = peak_memory()
         b"x" * (50 * MB)
-        return child.peak_memory() - before
+        return peak_memory() - before
 
     b"x" * (100 * MB)
     assert 40 * MB < child.in_child(growth, time.monotonic() + 60) < 60 * MB
@@ -196,13 +197,6 @@ def test_the_pixels_compress_as_a_photo_does():
     Image.fromarray(pixels).save(png, "PNG")
     assert len(samples.jpeg(pixels)) == pytest.approx(50_000, rel=0.15)
     assert png.tell() == pytest.approx(300_000, rel=0.15)
-
-
-def test_the_file_system_is_that_of_the_nearest_mount(tmp_path, monkeypatch):
-    (tmp_path / "mounts").write_text("a / ext4 rw\nb /my\\040ram xfs rw\nc /my\\040ram tmpfs rw\n")
-    monkeypatch.setattr(scratch, "_MOUNTS", tmp_path / "mounts")
-    assert scratch._file_system("/my ram/data") == "tmpfs"
-    assert scratch._file_system("/my ramp") == "ext4"
 
 
 def row(name="idx", records=1000, *, workers=4, mb=10, caller=0.1, encoders=0.0, io=0.1, cpu=0.2):

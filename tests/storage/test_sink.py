@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import os
 import random
 import zlib
@@ -9,6 +8,7 @@ import crc32c
 import numpy as np
 import pytest
 
+from recstream import _platform
 from recstream._pipeline.pool import Pool
 from recstream._storage.checksum import Checksum
 from recstream._storage.deflate import PIECE_SIZE, Deflater, _deflate
@@ -34,18 +34,22 @@ def write_at_random(sink, seed):
     return written
 
 
+def is_direct(descriptor):
+    fcntl = pytest.importorskip("fcntl")
+    return fcntl.fcntl(descriptor, fcntl.F_GETFL) & _platform.O_DIRECT
+
+
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("disk", ["real", "short writes", "no direct writes"])
 def test_any_writes_arrive_whole(tmp_path, request, monkeypatch, seed, disk):
-    def pwritev(descriptor, views, offset, real=os.pwritev):
-        direct = fcntl.fcntl(descriptor, fcntl.F_GETFL) & getattr(os, "O_DIRECT", 0)
-        if disk == "no direct writes" and direct:
+    def pwritev(descriptor, views, offset, real=_platform.pwritev):
+        if disk == "no direct writes" and is_direct(descriptor):
             raise OSError(errno.EINVAL, "Invalid argument")
         return real(descriptor, [views[0][:102_400]] if disk == "short writes" else views, offset)
 
     if disk != "real":
         request.getfixturevalue("faults")
-        monkeypatch.setattr(os, "pwritev", pwritev)
+        monkeypatch.setattr(_platform, "pwritev", pwritev)
     sink = open_sink(tmp_path)
     written = write_at_random(sink, seed)
     staged = sink.finish()

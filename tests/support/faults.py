@@ -5,6 +5,7 @@ import os
 from concurrent.futures import Future
 from functools import partial
 
+from recstream import _platform
 from recstream._storage import local
 
 LOOKS = ("open", "listdir", "stat", "read")
@@ -19,6 +20,7 @@ class Faults:
         self.before = lambda call, name: None
         self._paths = {}
         monkeypatch.setattr(local, "os", self)
+        monkeypatch.setattr(local, "_platform", self)
         monkeypatch.setattr(local, "Write", partial(self._behind, "pwritev"))
         monkeypatch.setattr(local, "Sync", partial(self._behind, "fsync"))
         monkeypatch.setattr(local, "open", self._read, raising=False)
@@ -38,7 +40,7 @@ class Faults:
         return outcome
 
     def __getattr__(self, call):
-        real = getattr(os, call)
+        real = getattr(_platform if hasattr(_platform, call) else os, call)
         if call not in CALLS:
             return real
 

@@ -4,13 +4,13 @@ To add the files of a new format version, run this with a new folder as its argu
 """
 
 import contextlib
-import os
 import sys
 from pathlib import Path
 
 import numpy as np
 
 import recstream as rs
+from recstream import _platform
 
 COMMON = {
     "pixels": rs.Image("raw"),
@@ -58,9 +58,9 @@ def convert(folder, name, stop=None):
 
 
 def replace_all_but(name):
-    """An `os.replace` that stops a writer in the middle of publishing."""
+    """A `replace` that stops a writer in the middle of publishing."""
 
-    def replace(source, target, replace=os.replace):
+    def replace(source, target, replace=_platform.replace):
         if name in target:
             raise InterruptedError
         replace(source, target)
@@ -73,6 +73,6 @@ if __name__ == "__main__":
         convert(Path(sys.argv[1], "complete"), name)
         with contextlib.suppress(InterruptedError):
             convert(Path(sys.argv[1], "interrupted"), name, STOP)
-    os.replace = replace_all_but("00001-of")
+    _platform.replace = replace_all_but("00001-of")
     with contextlib.suppress(InterruptedError):
         convert(Path(sys.argv[1], "publishing"), "plain")

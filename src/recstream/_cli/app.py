@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from recstream import __version__
+from recstream import __version__, _platform
 from recstream._cli import bench, convert, head, info, merge, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
@@ -62,5 +62,5 @@ def main(args: Sequence[str] | None = None) -> None:
         app(args, prog_name="recstream")
     except OSError as error:  # commands report their own I/O, so this is from printing
         say("Error: ", f"cannot print the result: {error.strerror}", style="bold red", stderr=True)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes again as it exits
+        os.dup2(_platform.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes again as it exits
         sys.exit(FAILED)

@@ -6,75 +6,82 @@ for milliseconds at a time, and the disk would stand idle for as long.
 
 cimport cython
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
-from libc.errno cimport EINTR, errno
-from posix.types cimport off_t, pid_t
-from posix.uio cimport iovec, pwritev
-from posix.unistd cimport fsync, getpid
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.stdint cimport int64_t
 
-import os
-
-
-cdef extern from "<pthread.h>" nogil:
-    ctypedef struct pthread_t:
-        pass
-    int pthread_create(pthread_t* thread, void* options, void* (*run)(void*) noexcept nogil, void*)
-    int pthread_join(pthread_t thread, void** result)
-
-
-cdef extern from "<stdatomic.h>" nogil:
-    ctypedef int atomic_int
+from recstream._core.platform cimport (
+    MOST_VIEWS, View, process_id, raise_system_error, sync_file, write_views
+)
 
 
-cdef enum:
-    MOST_VIEWS = 2
+cdef extern from "pythread.h":
+    const unsigned long PYTHREAD_INVALID_THREAD_ID
+    unsigned long PyThread_start_new_thread(void (*run)(void*) noexcept nogil, void* argument)
 
 
 cdef struct Request:
     int descriptor
-    iovec views[MOST_VIEWS]
+    View views[MOST_VIEWS]
     int count  # of views; none asks for a sync
-    off_t offset
-    Py_ssize_t outcome
-    int error
-    atomic_int done
+    int64_t offset
+    int64_t outcome
+    PyThread_type_lock running  # released by the thread, as the last that it does here
 
 
 @cython.no_gc
 cdef class Call:
     """Runs in a thread of its own. The descriptor must stay open until `result` has returned."""
 
-    cdef Request request  # the thread's, until it is joined
-    cdef pthread_t thread
-    cdef pid_t process  # that has the thread; 0 once there is none
+    cdef Request request  # the thread's, until it has finished
+    cdef int64_t process  # that has the thread; 0 once there is none
     cdef list views  # keeps the request's memory alive
 
+    def __cinit__(self):
+        self.request.running = PyThread_allocate_lock()
+        if self.request.running == NULL:
+            raise MemoryError()
+
     def __dealloc__(self):
-        self.join()
+        if self.request.running != NULL:
+            self.has_finished(WAIT_LOCK)
+            PyThread_free_lock(self.request.running)
 
     cdef void start(self, int descriptor) noexcept:
         self.request.descriptor = descriptor
-        if pthread_create(&self.thread, NULL, perform, &self.request) == 0:
-            self.process = getpid()
-        else:
+        self.process = process_id()
+        PyThread_acquire_lock(self.request.running, WAIT_LOCK)
+        if PyThread_start_new_thread(perform, &self.request) == PYTHREAD_INVALID_THREAD_ID:
             with nogil:
                 perform(&self.request)
 
-    cdef void join(self) noexcept:
-        cdef bint running = self.process == getpid()  # a forked child has no such thread
+    cdef bint has_finished(self, int wait) noexcept:
+        if self.process == process_id():  # a forked child has no such thread
+            if not PyThread_acquire_lock(self.request.running, NOWAIT_LOCK):
+                if wait == NOWAIT_LOCK:
+                    return False
+                with nogil:
+                    PyThread_acquire_lock(self.request.running, WAIT_LOCK)
+            PyThread_release_lock(self.request.running)
         self.process = 0
-        if running:
-            with nogil:
-                pthread_join(self.thread, NULL)
+        return True
 
     def done(self):
-        return self.request.done != 0
+        return self.has_finished(NOWAIT_LOCK)
 
     def result(self):
         """Waits, and returns what the call did or raises its `OSError`."""
-        self.join()
+        self.has_finished(WAIT_LOCK)
         self.views = None
         if self.request.outcome < 0:
-            raise OSError(self.request.error, os.strerror(self.request.error))
+            raise_system_error(<int>-self.request.outcome)
         return self.request.outcome
 
 
@@ -83,14 +90,14 @@ cdef class Call:
 cdef class Write(Call):
     """`os.pwritev`."""
 
-    def __cinit__(self, int descriptor, views, off_t offset):
+    def __cinit__(self, int descriptor, views, int64_t offset):
         cdef Py_buffer* buffer
         self.views = [memoryview(view).cast("B") for view in views]
         if not 0 < len(self.views) <= MOST_VIEWS:
             raise ValueError("a write takes one view or two")
         for view in self.views:
             buffer = PyMemoryView_GET_BUFFER(view)
-            self.request.views[self.request.count] = iovec(buffer.buf, buffer.len)
+            self.request.views[self.request.count] = View(buffer.buf, buffer.len)
             self.request.count += 1
         self.request.offset = offset
         self.start(descriptor)
@@ -105,14 +112,10 @@ cdef class Sync(Call):
         self.start(descriptor)
 
 
-cdef void* perform(void* argument) noexcept nogil:
+cdef void perform(void* argument) noexcept nogil:
     cdef Request* call = <Request*>argument
-    while True:
-        if call.count:
-            call.outcome = pwritev(call.descriptor, call.views, call.count, call.offset)
-        else:
-            call.outcome = fsync(call.descriptor)
-        call.error = errno
-        if call.outcome >= 0 or call.error != EINTR:
-            call.done = 1
-            return NULL
+    if call.count:
+        call.outcome = write_views(call.descriptor, call.views, call.count, call.offset)
+    else:
+        call.outcome = sync_file(call.descriptor)
+    PyThread_release_lock(call.running)

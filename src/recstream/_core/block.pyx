@@ -5,7 +5,7 @@ from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
 
-from recstream._core.heap cimport map_pages, unmap_pages
+from recstream._core.platform cimport map_pages, unmap_pages
 
 from recstream._core.crc import crc32c
 

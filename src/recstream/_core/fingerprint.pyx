@@ -10,6 +10,8 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from recstream._core.crc cimport extend
 
+from os import sep
+
 import numpy as np
 
 cnp.import_array()
@@ -95,7 +97,7 @@ cdef uint32_t of_bytes(bytes data, uint32_t crc=0) noexcept:
 
 cdef uint32_t of_text(text) except? 0:
     """Not of a whole path, since a resumed job may find its files mounted elsewhere."""
-    end = "/".join(text[max(0, len(text) - MOST_BYTES):].rsplit("/", 2)[-2:])
+    end = "/".join(text[max(0, len(text) - MOST_BYTES):].replace(sep, "/").rsplit("/", 2)[-2:])
     return of_bytes(end.encode("utf-8", "surrogatepass"))
 
 

@@ -7,65 +7,21 @@ and `mallopt` would slow the caller's own allocations for good.
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free, malloc
-from posix.mman cimport MAP_ANON, MAP_FAILED, MAP_PRIVATE, PROT_READ, PROT_WRITE, mmap, munmap
+
+from recstream._core.platform cimport drop_pages, map_pages, unmap_pages
 
 
 cdef extern from * nogil:
     """
-    #ifdef __GLIBC__
-    #include <sys/mman.h>
-    #include <unistd.h>
-    static void drop_pages(void *memory, size_t size) {
-        const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
-        const uintptr_t start = ((uintptr_t)memory + page - 1) / page * page;
-        const uintptr_t end = ((uintptr_t)memory + size) / page * page;
-        if (start < end) madvise((void *)start, end - start, MADV_DONTNEED);
-    }
-    #else
-    #define drop_pages(memory, size)
-    #endif
-    #ifdef MADV_HUGEPAGE
-    #define prefer_huge_pages(memory, size) madvise(memory, size, MADV_HUGEPAGE)
-    #else
-    #define prefer_huge_pages(memory, size)
-    #endif
     typedef void *volatile Piece; /* so that the compiler cannot drop an unused allocation */
     """
     ctypedef void* Piece
-    void drop_pages(void* memory, size_t size)
-    void prefer_huge_pages(void* memory, size_t size)
 
 
 cdef enum:
     PIECE = 512 * 1024
     MOST_PIECES = 256
-    HUGE_PAGE = 2 * 1024 * 1024
-
-
-cdef inline size_t whole_huge_pages(size_t size) noexcept nogil:
-    return (size + HUGE_PAGE - 1) // HUGE_PAGE * HUGE_PAGE
-
-
-cdef void* map_pages(size_t size) noexcept nogil:
-    """Memory outside any heap, or NULL. Huge pages make direct writes of it a fifth faster."""
-    cdef size_t span = whole_huge_pages(size)
-    cdef char* mapped = <char*>mmap(
-        NULL, span + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0
-    )
-    if mapped == MAP_FAILED:
-        return NULL
-    cdef size_t lead = whole_huge_pages(<uintptr_t>mapped) - <uintptr_t>mapped
-    if lead:
-        munmap(mapped, lead)
-    munmap(mapped + lead + span, HUGE_PAGE - lead)
-    prefer_huge_pages(mapped + lead, size)
-    return mapped + lead
-
-
-cdef void unmap_pages(void* memory, size_t size) noexcept nogil:
-    munmap(memory, whole_huge_pages(size))
 
 
 @cython.final

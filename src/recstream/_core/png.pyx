@@ -1,4 +1,3 @@
-# cython: boundscheck=False, wraparound=False, auto_pickle=False
 """PNG's work for every byte: row filters and the IDAT chunks. All of it runs without the GIL.
 
 A *line* is a filter's number followed by one filtered row. `step` is the bytes in a pixel, at

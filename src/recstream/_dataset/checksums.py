@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 
 from recstream._dataset.found import RESTORE, Found, Listed, Shard
-from recstream._dataset.spelling import join
 from recstream._formats.reading import Damage, Problem
 from recstream._storage import manifest, paths
 from recstream._storage.checksum import Checksum, changed_stretches
@@ -19,7 +18,7 @@ def check_manifest(found: Found) -> list[Problem]:
     if not found.listed or paths.folder_at(folder).read(name) == manifest.encode(found.settings):
         return []
     reason = "its bytes were changed, though not what it says; restore it"
-    return [Problem(reason, join(folder, name))]
+    return [Problem(reason, paths.join(folder, name))]
 
 
 def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from recstream._dataset.found import UNPROVEN, Found, Shard
-from recstream._dataset.spelling import join
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import DATA
 from recstream._formats.naming import split_name
 from recstream._formats.reading import Problem
 from recstream._storage.folder import Folder
+from recstream._storage.paths import join
 
 # As in train-images-idx3-ubyte, train_images.idx3-ubyte and images.idx3-ubyte.
 _IDX_FILES = [

@@ -1,6 +1,6 @@
 """`rs.info`: what datasets are there, without reading them through."""
 
-# Without postponed annotations: `Info` goes by the module `recstream`, which could not resolve them.
+# No postponed annotations: `Info` goes by the module `recstream`, which could not resolve them.
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -13,7 +13,6 @@ from typing import TypeAlias
 
 from recstream._dataset.found import UNPROVEN, Found
 from recstream._dataset.nearest import nearest
-from recstream._dataset.spelling import join, listing
 from recstream._dataset.survey import Survey
 from recstream._formats.reading import Problem
 from recstream._storage.paths import (
@@ -22,10 +21,11 @@ from recstream._storage.paths import (
     is_file,
     is_file_or_lost,
     is_folder,
+    join,
     path_text,
     split,
 )
-from recstream.errors import _NotFoundError, _preview, _printable, _UsageError
+from recstream.errors import _listing, _NotFoundError, _preview, _printable, _UsageError
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
@@ -96,7 +96,7 @@ class _Locator:
         if not names:
             raise _not_found(f"the folder {_printable(text)} holds no dataset", text)
         if len(names) > 1 and not self._several:
-            shown = listing([join(text, name) for name in names])
+            shown = _listing([join(text, name) for name in names])
             raise _UsageError(
                 _printable(f"{text} holds {len(names)} datasets; name one, or give a glob: {shown}")
             )

@@ -6,7 +6,6 @@ import glob
 from typing import Any
 
 from recstream._dataset.found import COMPLETE, RESTORE, UNFINISHED, WRITING, Found, Listed, Shard
-from recstream._dataset.spelling import join
 from recstream._fields.specs import stored_columns
 from recstream._formats import FORMATS
 from recstream._formats.base import DATA, INDEX, Layout
@@ -18,6 +17,7 @@ from recstream._storage.folder import Folder
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import LOCK, OwnNames
 from recstream._storage.parts import Part, Parts
+from recstream._storage.paths import join
 from recstream.errors import CorruptDataError, _VersionError
 
 _GO_ON = 'run its writer again with if_exists="resume"'

@@ -11,7 +11,6 @@ from functools import cache, cached_property
 from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
 from recstream._dataset.ours import find_ours
-from recstream._dataset.spelling import join
 from recstream._formats.globs import exact_glob
 from recstream._storage import paths
 from recstream._storage.names import OwnNames
@@ -83,7 +82,7 @@ class Survey:
             return
         folder, usual = os.path.split(found.pattern)
         pattern = exact_glob(usual, list(map(os.path.basename, found.files)), self._names)
-        found.pattern = pattern and join(folder, pattern)
+        found.pattern = pattern and paths.join(folder, pattern)
         if pattern is None:
             found.notes.append(f"no glob matches only the files of {found.path}; list them by name")
 

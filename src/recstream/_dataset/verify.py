@@ -20,8 +20,8 @@ from recstream._dataset.report import Report
 from recstream._formats.reading import Damage, Problem, SeveralTables
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
+from recstream._platform import usable_cpus
 from recstream._storage import paths
-from recstream._writer.options import usable_cpus
 from recstream._writer.progress import tracked
 from recstream.errors import _BadValue
 

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from recstream._storage.existing import Existing
-from recstream._storage.names import OwnNames
+from recstream._storage.names import OwnNames, is_plain
 from recstream.errors import _preview, _printable, _UsageError
 
 ROLE = "attachment"
@@ -28,7 +28,7 @@ class Attachments:
         self.files = dict(sorted({**self.files, name: content}.items()))
 
     def checked(self, name: object, data: object) -> tuple[str, bytes]:
-        if not isinstance(name, str) or not _is_plain(name):
+        if not isinstance(name, str) or not _is_portable(name):
             raise _UsageError(f"an attachment's name is a file's, with no folder: {_preview(name)}")
         if _RESERVED.fullmatch(name) or self._existing.is_data(name):
             raise _UsageError(f"{_printable(name)} is a name of a dataset's own; choose another")
@@ -67,6 +67,6 @@ class Attachments:
         raise self._existing.refusal(problem)
 
 
-def _is_plain(name: str) -> bool:
+def _is_portable(name: str) -> bool:
     fits = name.isprintable() and len(os.fsencode(name)) <= 255
-    return fits and name not in ("", ".", "..") and not set(name) & set("/\\")
+    return fits and is_plain(name) and "\\" not in name

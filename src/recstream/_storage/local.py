@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 import time
@@ -12,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import TypeVar
 
+from recstream import _platform
 from recstream._core.behind import Sync, Write
 from recstream._storage.folder import File, Folder, Identity
 from recstream.errors import _naming
@@ -24,8 +24,6 @@ _SYNC_EVERY = 8 * 1024 * 1024
 _GLANCE_SECONDS = 0.05
 _MOST_TRIES = 100
 _READ_SIZE = 512 * 1024
-_O_DIRECT = getattr(os, "O_DIRECT", 0)
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 class LocalFile(File):
@@ -33,13 +31,13 @@ class LocalFile(File):
 
     def __init__(self, path: str, flags: int) -> None:
         self.path = path
-        self.takes_direct = bool(_O_DIRECT)  # until the file system says otherwise
+        self.takes_direct = bool(_platform.O_DIRECT)  # until the file system says otherwise
         self._direct = False
         self._size = 0
         self._under_way: deque[tuple[Write, list[memoryview], int, bool]] = deque()
         self._syncing: Sync | None = None
         self._size_at_sync = 0
-        self._descriptor = os.open(path, flags, 0o666)
+        self._descriptor = _platform.open(path, flags, 0o666)
 
     def write(self, data: memoryview) -> None:
         self.write_at(self._size, data)
@@ -82,11 +80,7 @@ class LocalFile(File):
         self.wait()
         self._await_sync()
         with _naming(self.path):
-            if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
-                with contextlib.suppress(OSError):
-                    fcntl.fcntl(self._descriptor, fcntl.F_FULLFSYNC)
-                    return
-            os.fsync(self._descriptor)
+            _platform.fsync(self._descriptor)
 
     def close(self) -> None:
         """Drops the errors of calls under way."""
@@ -102,20 +96,11 @@ class LocalFile(File):
 
     def lock(self, shared: bool = False) -> bool:
         """Takes a lock that ends with the descriptor. False if someone else has it."""
-        try:
-            fcntl.flock(
-                self._descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB
-            )
-        except BlockingIOError:
-            return False
-        except OSError as error:
-            if error.errno not in _NO_LOCKS:  # some cluster file systems have none
-                raise
-        return True
+        return _platform.lock(self._descriptor, shared)
 
     def is_at_its_path(self) -> bool:
         try:
-            return os.path.samestat(os.fstat(self._descriptor), os.stat(self.path))
+            return os.path.samestat(os.fstat(self._descriptor), _platform.stat(self.path))
         except FileNotFoundError:
             return False
 
@@ -131,7 +116,7 @@ class LocalFile(File):
         with _naming(self.path):
             while views := _after(views, written):
                 self._go_direct(False)
-                written = os.pwritev(self._descriptor, views, offset)
+                written = _platform.pwritev(self._descriptor, views, offset)
                 offset += written
 
     @contextlib.contextmanager
@@ -145,7 +130,7 @@ class LocalFile(File):
 
     def _go_direct(self, direct: bool) -> None:
         if direct != self._direct:
-            fcntl.fcntl(self._descriptor, fcntl.F_SETFL, _O_DIRECT if direct else 0)
+            _platform.set_direct(self._descriptor, direct)
             self._direct = direct
 
 
@@ -156,7 +141,7 @@ class LocalFolder(Folder):
         self._path = path
 
     def path(self, name: str = "") -> str:
-        return os.path.join(self._path, name) if name else self._path
+        return os.path.join(self._path, name.replace("/", os.sep)) if name else self._path
 
     def make(self, name: str = "") -> None:
         _make_folder(self.path(name))
@@ -165,7 +150,8 @@ class LocalFolder(Folder):
         return LocalFile(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_EXCL)
 
     def reopen(self, name: str, size: int) -> File:
-        with _closed_on_error(LocalFile(self.path(name), os.O_WRONLY | os.O_NOFOLLOW)) as file:
+        file = LocalFile(self.path(name), os.O_WRONLY | _platform.O_NOFOLLOW)
+        with _closed_on_error(file):
             file.truncate(size)
             file.sync()
             return file
@@ -184,7 +170,7 @@ class LocalFolder(Folder):
         while True:
             try:
                 self.make(os.path.dirname(name))
-                file = LocalFile(self.path(name), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW)
+                file = LocalFile(self.path(name), os.O_RDWR | os.O_CREAT | _platform.O_NOFOLLOW)
             except FileNotFoundError:
                 if (tries := tries + 1) == _MOST_TRIES:
                     raise
@@ -211,8 +197,9 @@ class LocalFolder(Folder):
         return identity_of(status) if status and stat.S_ISREG(status.st_mode) else None
 
     def free_space(self) -> int:
-        status = os.statvfs(self._path)
-        return status.f_bavail * status.f_frsize
+        import shutil  # slow to import, and needed only for an error's message
+
+        return shutil.disk_usage(self._path).free
 
     def blocks(self, name: str) -> Iterator[memoryview]:
         buffer = memoryview(bytearray(_READ_SIZE))
@@ -241,11 +228,11 @@ class LocalFolder(Folder):
         return bool(mode) and not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
     def rename(self, source: str, target: str) -> None:
-        os.replace(self.path(source), self.path(target))
+        _platform.replace(self.path(source), self.path(target))
 
     def remove(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            os.unlink(self.path(name))
+            _platform.unlink(self.path(name))
 
     def remove_if_empty(self, name: str) -> None:
         try:
@@ -263,7 +250,7 @@ class LocalFolder(Folder):
 
     def _status(self, name: str) -> os.stat_result | None:
         try:
-            return os.stat(self.path(name))
+            return _platform.stat(self.path(name))
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -297,7 +284,8 @@ def _make_folder(path: str) -> None:
     if os.path.isdir(path):
         return
     parent = os.path.dirname(path)
-    _make_folder(parent)
+    if parent != path:  # else it is a drive that is not there
+        _make_folder(parent)
     try:
         os.mkdir(path)
     except FileExistsError:
@@ -309,9 +297,9 @@ def _make_folder(path: str) -> None:
 
 
 def _sync_folder(path: str) -> None:
-    with contextlib.closing(LocalFile(path, os.O_RDONLY)) as folder:
-        try:
+    try:
+        with contextlib.closing(LocalFile(path, _platform.O_FOLDER)) as folder:
             folder.sync()
-        except OSError as error:
-            if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
-                raise
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise

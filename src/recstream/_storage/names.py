@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -56,15 +57,16 @@ class OwnNames:
         """Whether a manifest or a journal may name this file: none may reach out of the folder."""
         if not isinstance(name, str):
             return False
-        return _is_plain(name.removeprefix(f"{self.indexes}/"))
+        return is_plain(name.removeprefix(f"{self.indexes}/"))
 
     def may_stage(self, name: object) -> bool:
         """The same for a file in the staging, or in an attempt at a part."""
         steps = name.split("/") if isinstance(name, str) else []
         return (len(steps) == 1 or (len(steps) == 4 and steps[0] == PARTS)) and all(
-            map(_is_plain, steps)
+            map(is_plain, steps)
         )
 
 
-def _is_plain(name: str) -> bool:
-    return name not in ("", ".", "..") and "/" not in name and "\0" not in name
+def is_plain(name: str) -> bool:
+    """Whether it names a file right in a folder. On Windows a drive or a backslash does not."""
+    return name not in ("", ".", "..") and os.path.basename(name) == name and "\0" not in name

@@ -1,9 +1,10 @@
-"""Questions about a path that may be local, or a URL. `os.path.split` and `join` work on both."""
+"""Questions about a path that may be local, or a URL."""
 
 from __future__ import annotations
 
 import glob
 import os
+import posixpath
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -53,6 +54,11 @@ def split(path: str) -> tuple[str, str]:
     """The folder and the name. A bucket is a folder, and no name."""
     folder, name = os.path.split(path)
     return (path.rstrip("/"), "") if is_url(path) and not is_url(folder) else (folder, name)
+
+
+def join(folder: str, name: str) -> str:
+    """A URL has slashes on Windows too."""
+    return posixpath.join(folder, name) if is_url(folder) else os.path.join(folder, name)
 
 
 def absolute(path: str) -> str:

@@ -8,6 +8,7 @@ import os
 import stat
 from typing import Protocol
 
+from recstream import _platform
 from recstream._storage.folder import Identity
 from recstream._storage.local import identity_of
 from recstream._storage.paths import is_url
@@ -44,8 +45,7 @@ class Source:
             from recstream._storage.remote.download import Download
 
             return Download(self)
-        # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+        descriptor = _platform.open(self.path, os.O_RDONLY | _platform.O_NONBLOCK)
         try:
             status = os.fstat(descriptor)
             if stat.S_ISDIR(status.st_mode):
@@ -103,9 +103,9 @@ class _Local(OpenFile):
         if size <= 0:
             return b""
         try:
-            data = os.pread(self._descriptor, size, offset)
+            data = _platform.pread(self._descriptor, size, offset)
             while len(data) < size and (
-                more := os.pread(self._descriptor, size - len(data), offset + len(data))
+                more := _platform.pread(self._descriptor, size - len(data), offset + len(data))
             ):
                 data += more
             status = os.fstat(self._descriptor)

@@ -287,7 +287,7 @@ class Staging:
             self._write_journal(left)
             self.folder.abandon_uploads(*commit.new)  # a large copy is an upload too
             commit.apply(self.folder, self.own, again=True)
-        self._journal = None
+        self._close_journal()
         self._remove_merged_parts()
         self._clear()
         return Leftovers()
@@ -298,6 +298,12 @@ class Staging:
             self.own.staged(JOURNAL), journal.encode(left.entries())
         )
         self._files.append(self._journal)
+
+    def _close_journal(self) -> None:
+        """Before it is removed: on some file systems its name stays taken while it is open."""
+        file, self._journal = self._journal, None
+        if file is not None:
+            file.close()
 
     def _log(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
         entries = [entry] if self.shards else [{"settings": settings}, entry]

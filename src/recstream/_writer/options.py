@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import numbers
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -108,12 +107,6 @@ def memory_budget(given: object) -> int:
     if memory < SMALLEST_MEMORY:
         raise _UsageError(f'memory is {memory:,} bytes, and must be at least "8MB"')
     return memory
-
-
-def usable_cpus() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def stored_metadata(given: object) -> dict[str, Any] | None:

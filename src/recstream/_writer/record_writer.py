@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 from recstream._core.intake import Front
+from recstream._platform import usable_cpus
 from recstream._writer.binding import Binding
 from recstream._writer.feeder import Feeder
 from recstream._writer.options import (
@@ -20,7 +21,6 @@ from recstream._writer.options import (
     memory_budget,
     part_of,
     stored_metadata,
-    usable_cpus,
 )
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target

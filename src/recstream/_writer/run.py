@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import threading
 import time
 import warnings
@@ -11,6 +10,7 @@ import weakref
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from recstream import _platform
 from recstream._core.block import Block
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Halted, Line
@@ -376,4 +376,4 @@ def _disown_all() -> None:
         run._disown()
 
 
-os.register_at_fork(after_in_child=_disown_all)
+_platform.after_fork(_disown_all)

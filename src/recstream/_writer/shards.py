@@ -13,6 +13,7 @@ from recstream._core.block import Block
 from recstream._formats.base import DATA, INDEX, Shard, ShardWriter, shard_tag
 from recstream._formats.globs import exact_glob
 from recstream._pipeline.pool import Pool
+from recstream._storage.paths import join
 from recstream._storage.sink import Staged
 from recstream._storage.staging import Staging
 from recstream._writer.binding import Binding
@@ -79,7 +80,7 @@ class Shards:
         names = self._target.format.pattern(self._target.layout, count)
         if files := [os.path.basename(file) for file in self.data_files]:
             names = exact_glob(names, files, self._target.folder.names()) or names
-        return os.path.join(glob.escape(self._target.folder.path()), names)
+        return join(glob.escape(self._target.folder.path()), names)
 
     @property
     def resumable(self) -> bool:

@@ -84,7 +84,7 @@ def locate(path: object) -> tuple[Folder, str]:
     if name in ("", ".", "..") or folder.is_folder(name):
         raise _UsageError(
             f"{_printable(text)} is a folder, and the path must name a file or a prefix; "
-            f"try {_printable(os.path.join(text, 'train'))}"
+            f"try {_printable(paths.join(text, 'train'))}"
         )
     if folder.is_special(name):
         raise _UsageError(f"{_printable(text)} is a device or a pipe; name a file")

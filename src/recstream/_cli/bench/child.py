@@ -7,13 +7,12 @@ that could write to a folder that is being removed.
 from __future__ import annotations
 
 import multiprocessing
-import resource
-import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import TypeVar, cast
 
+from recstream import _platform
 from recstream._cli.bench import signals
 from recstream.errors import RecstreamError
 
@@ -28,7 +27,7 @@ def in_child(call: Callable[[], T], deadline: float) -> T:
     """The result of `call`, by `deadline` on the monotonic clock. The child is gone on return."""
     if time.monotonic() >= deadline:
         raise OutOfTime
-    context = multiprocessing.get_context("fork")  # a new interpreter would cost more than a run
+    context = multiprocessing.get_context(_platform.START_METHOD)
     answers, answering = context.Pipe(duplex=False)
     child = context.Process(target=_answer, args=(call, answering))
     try:
@@ -50,12 +49,6 @@ def in_child(call: Callable[[], T], deadline: float) -> T:
     if isinstance(answer, Exception):
         raise answer
     return cast(T, answer)
-
-
-def peak_memory() -> int:
-    """The most bytes that this process has had resident. A fork starts it afresh."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def _answer(call: Callable[[], object], answering: Connection) -> None:

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import fcntl
 import functools
 import mmap
 import os
 import statistics
 import time
 
+from recstream import _platform
 from recstream._core.heap import Pages
 
 _BLOCK = 4 << 20
 _FIRST_SIZE = 256 << 10
 _MOST_GROWTH = 4
 _RUNS = 3
-_O_DIRECT = getattr(os, "O_DIRECT", 0)
 
 
 def write_and_sync(path: str | os.PathLike[str], size: int, *, direct: bool) -> float:
@@ -25,17 +24,17 @@ def write_and_sync(path: str | os.PathLike[str], size: int, *, direct: bool) -> 
 
     `direct` bypasses the page cache, and rounds `size` up to whole pages; see `takes_direct`.
     """
-    if direct and not _O_DIRECT:
+    if direct and not _platform.O_DIRECT:
         raise OSError(errno.EINVAL, "This system has no direct writes", path)
     block = _noise()
     left = size + (-size % mmap.PAGESIZE if direct else 0)
-    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | (_O_DIRECT if direct else 0)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | (_platform.O_DIRECT if direct else 0)
     start = time.perf_counter()
-    descriptor = os.open(path, flags, 0o666)
+    descriptor = _platform.open(path, flags, 0o666)
     try:
         while left:
             left -= os.write(descriptor, block[:left])
-        _sync(descriptor)
+        _platform.fsync(descriptor)
     finally:
         os.close(descriptor)
     return time.perf_counter() - start
@@ -90,11 +89,3 @@ def _noise() -> memoryview:
     block = memoryview(Pages(_BLOCK))
     block[:] = os.urandom(_BLOCK)
     return block
-
-
-def _sync(descriptor: int) -> None:
-    if hasattr(fcntl, "F_FULLFSYNC"):  # macOS: fsync stops at the drive's cache
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)

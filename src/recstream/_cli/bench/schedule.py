@@ -12,7 +12,7 @@ from recstream._cli.bench import disk, scratch, timing, workloads
 from recstream._cli.bench.child import OutOfTime, in_child
 from recstream._cli.bench.results import Disk, Measured, Results
 from recstream._cli.bench.workloads import SCALED, TITLES
-from recstream._writer.options import usable_cpus
+from recstream._platform import usable_cpus
 from recstream.convert._running.errors import counted
 
 # Is told what is measured next, and which share of the steps is done.

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import errno
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from rich.filesize import decimal
 
+from recstream import _platform
 from recstream._cli.bench import signals
 from recstream._cli.bench.results import Place
 from recstream.errors import _UsageError
 
 _LEAST_FREE = 100_000_000
-_MOUNTS = "/proc/self/mounts"
 _WRITABLE = "Name a folder that you may write to, on the file system to measure"
 _CURES = {
     errno.EACCES: _WRITABLE,
@@ -42,7 +41,7 @@ def examine(folder: str) -> Place:
     if free < _LEAST_FREE:
         lack = f"{decimal(free)} free, and measuring needs {decimal(_LEAST_FREE)}"
         raise OSError(errno.ENOSPC, f"{lack}. {_CURES[errno.ENOSPC]}", folder)
-    return Place(path, _file_system(path), free)
+    return Place(path, _platform.file_system_of(path), free)
 
 
 def most_bytes(place: Place) -> int:
@@ -74,15 +73,3 @@ def _explained(folder: str) -> Iterator[None]:
             raise
         cure = f". {_CURES[error.errno]}" if error.errno in _CURES else ""
         raise OSError(error.errno, os.strerror(error.errno) + cure, folder) from error
-
-
-def _file_system(path: str) -> str | None:
-    kinds = {}  # by mount point, where a later mount hides an earlier one
-    with suppress(OSError), open(_MOUNTS, "rb") as mounts:
-        for line in mounts:
-            _, escaped, kind, *_ = line.split(b" ")
-            point = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), escaped)
-            kinds[os.fsdecode(point)] = os.fsdecode(kind)
-    while path not in kinds and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return kinds.get(path)

@@ -6,7 +6,9 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from recstream._platform import HANGUPS
+
+_STOPS = (signal.SIGINT, signal.SIGTERM, *HANGUPS)
 
 
 @contextmanager
@@ -26,10 +28,11 @@ def held() -> Iterator[None]:
 @contextmanager
 def hangup_terminating() -> Iterator[None]:
     """Makes a closed terminal stop the command as SIGTERM does, unless it is under nohup."""
-    usual = signal.getsignal(signal.SIGHUP)
-    if usual == signal.SIG_DFL:
-        signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))
+    fatal = [hangup for hangup in HANGUPS if signal.getsignal(hangup) == signal.SIG_DFL]
+    for hangup in fatal:
+        signal.signal(hangup, signal.getsignal(signal.SIGTERM))
     try:
         yield
     finally:
-        signal.signal(signal.SIGHUP, usual)
+        for hangup in fatal:
+            signal.signal(hangup, signal.SIG_DFL)

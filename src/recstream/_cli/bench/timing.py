@@ -6,9 +6,9 @@ import os
 import time
 from dataclasses import dataclass
 
-from recstream._cli.bench.child import peak_memory
 from recstream._cli.bench.results import Measured, Run
 from recstream._cli.bench.workloads import Workload
+from recstream._platform import peak_memory
 from recstream._writer.options import memory_budget
 from recstream._writer.record_writer import DEFAULT_MEMORY
 from recstream._writer.sizes import MEMORY_PER_WORKER

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recstream import _platform
 from recstream._fields.base import Job
 from recstream._fields.imaging import formats, pillow
 from recstream._fields.imaging.picture import Header, Picture, Pixels, check_size
@@ -25,8 +26,6 @@ _UINT8 = np.dtype(np.uint8)
 _OVERHEAD = 256  # the Python objects around a source's data
 _MAX_FILE_SIZE = (1 << 31) - 1
 _SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
-# Without O_NONBLOCK, opening a FIFO would wait for a writer.
-_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 class Source(abc.ABC):
@@ -115,7 +114,7 @@ class File(Source):
 
     def open(self, job: Job) -> Picture:
         try:
-            descriptor = os.open(self._path, _OPEN_FLAGS)
+            descriptor = _platform.open(self._path, os.O_RDONLY | _platform.O_NONBLOCK)
             try:
                 data = _read(descriptor, job)
             finally:

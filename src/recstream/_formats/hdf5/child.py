@@ -9,13 +9,12 @@ from __future__ import annotations
 import atexit
 import errno
 import os
-import signal
-import socket
 import subprocess
 import sys
 import threading
 from typing import Any
 
+from recstream import _platform
 from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.tables import CURE, Fault
 from recstream._storage.source import OpenFile
@@ -31,17 +30,14 @@ _PROGRAM = (
 class _Child:
     def __init__(self) -> None:
         self.used = False
-        self.connection, theirs = socket.socketpair()
-        for end in (self.connection, theirs):
-            end.setblocking(True)  # whatever the program's default timeout
+        self.connection, theirs = wire.connected_pair()
         with theirs:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                start_new_session=True,  # out of reach of the terminal's Ctrl-C
+                **_platform.child_options(theirs),
             )
 
     def exchange(
@@ -88,7 +84,7 @@ def ask(job: str, path: str, *arguments: object, file: OpenFile | None = None) -
             stop()
             status = child.process.returncode
             # A crash may be the late effect of another file, so only a fresh process proves it.
-            if fresh or status == -signal.SIGVTALRM:
+            if fresh or status == _platform.TIMED_OUT:
                 raise _cause_of_end(status, child.used, path)
     result, error = reply
     if error:
@@ -107,10 +103,10 @@ def stop() -> None:
 
 
 def _cause_of_end(status: int, started: bool, path: str) -> Exception:
-    if not started or status in (-signal.SIGKILL, -signal.SIGTERM):
+    if not started or status in _platform.KILLED:
         what = "was killed" if started else f"could not be started with {sys.executable}"
         return OSError(errno.ECHILD, f"The process that runs h5py {what}", path)
-    verb = "loop without end" if status == -signal.SIGVTALRM else "crash"
+    verb = "loop without end" if status == _platform.TIMED_OUT else "crash"
     return Fault(f"it is damaged in a way that makes the HDF5 library {verb}; {CURE}", fatal=True)
 
 
@@ -122,4 +118,4 @@ def _disown() -> None:
     _lock, _child = threading.Lock(), None
 
 
-os.register_at_fork(after_in_child=_disown)
+_platform.after_fork(_disown)

@@ -24,6 +24,15 @@ class Lent(str):
     identity: tuple[int, object]
 
 
+def connected_pair() -> tuple[socket.socket, socket.socket]:
+    ends = socket.socketpair()
+    for end in ends:
+        end.setblocking(True)  # whatever the program's default timeout
+        if end.family == socket.AF_INET:  # where there are no local sockets
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+    return ends
+
+
 def encode(value: object) -> Message:
     buffers: list[memoryview] = []
 

@@ -6,7 +6,6 @@ Not through a memory map, whose touched pages would count as the process's own.
 from __future__ import annotations
 
 import math
-import os
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import IO, Any, Protocol
@@ -14,6 +13,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._platform import pread
 from recstream.convert._arrays.npy import Npy, cut_short
 from recstream.convert._running.order import Indexes
 
@@ -73,7 +73,7 @@ class Seekable:
         data = bytearray()
         for first in range(0, len(starts), _MOST_INDEXES):
             for start in (starts[first : first + _MOST_INDEXES] + self.offset).tolist():
-                data += os.pread(descriptor, size, start)
+                data += pread(descriptor, size, start)
         if len(data) < len(starts) * size:
             raise cut_short(self.array.place)
         return data

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import struct
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from recstream import Dataset
+from recstream._platform import pread
 from recstream._storage.paths import total_size
 from recstream.convert._running.output import Output
 
@@ -56,9 +56,9 @@ class Records:
     def _from_copy(self, index: int) -> Any:
         assert self._copy is not None
         records, bounds = self._copy
-        start, stop = _BOUNDS.unpack(os.pread(bounds, _BOUNDS.size, index * _BOUND.size))
+        start, stop = _BOUNDS.unpack(pread(bounds, _BOUNDS.size, index * _BOUND.size))
         # Only this process has written the file, which has no name.
-        return pickle.loads(os.pread(records, stop - start, start))
+        return pickle.loads(pread(records, stop - start, start))
 
     def _from_source(self, indexes: Iterable[int]) -> Iterator[Any]:
         """One record that stands alone is read alone, since iteration reads ahead."""

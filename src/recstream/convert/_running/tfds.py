@@ -18,6 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from recstream import info, is_complete
+from recstream._platform import fsync
+from recstream._storage.paths import folder_at
 from recstream.convert._running.manifests import Manifest, files_of, manifests_in
 from recstream.convert._running.tfds_features import FEATURES, Features, labels_files
 from recstream.errors import _ExistsError, _printable, _UsageError
@@ -158,13 +160,8 @@ def _replace(path: Path, content: bytes) -> None:
         with staged.open("xb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            fsync(file.fileno())
         staged.replace(path)
     finally:
         staged.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        with contextlib.suppress(OSError):  # not every file system syncs a folder
-            os.fsync(folder)
-    finally:
-        os.close(folder)
+    folder_at(str(path.parent)).sync()

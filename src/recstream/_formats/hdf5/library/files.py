@@ -9,11 +9,12 @@ from typing import Any
 
 import h5py
 
+from recstream import _platform
 from recstream._formats.hdf5.library import raw
 from recstream._formats.hdf5.tables import CACHE_SIZE, Table
 from recstream._formats.hdf5.wire import Lent
 
-_MOST_FILES = max(1, min(32, os.sysconf("SC_OPEN_MAX") // 4))
+_MOST_FILES = max(1, min(32, _platform.most_descriptors() // 4))
 _STRUCTURE_CACHE = 2 * 2**20  # of each file
 
 
@@ -101,7 +102,7 @@ def _key_and_version(path: str) -> tuple[object, object]:
     if isinstance(path, Lent):
         return str(path), path.identity
     status = os.stat(path)
-    return (status.st_dev, status.st_ino), (status.st_size, status.st_ctime_ns)
+    return (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def _close(key: object) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import errno
 import os
-import select
+import selectors
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from recstream import _platform
 from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.library import blocks, files, limits, places, raw, survey
 from recstream._formats.hdf5.tables import CURE, Fault
@@ -21,7 +22,7 @@ JOBS: dict[str, Callable[..., Any]] = {
     "rows_in": places.rows_in,
     "offset_of": places.offset_of,
 }
-_IDLE_MILLISECONDS = 1000
+_IDLE_SECONDS = 1.0
 _MOST_LEAKED = 32 * 2**20
 # A damaged address can cause others, such as EINVAL.
 _FAILED_IO = {
@@ -33,17 +34,18 @@ _FAILED_IO = {
 def serve(descriptor: int) -> None:
     connection = raw.parent = socket.socket(fileno=descriptor)
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-    requests = select.poll()
-    requests.register(descriptor, select.POLLIN)
-    limits.prepare()
+    requests = selectors.DefaultSelector()
+    requests.register(connection, selectors.EVENT_READ)
+    _platform.prepare_child()
     os.dup2(1, 2)  # both are now the null device; only a failure to start is worth seeing
     with suppress(EOFError, OSError):
         wire.send(connection, wire.encode(None))
         # A failed read leaks what it had allocated. The parent replaces a process that has ended.
         leaked = 0
         while leaked < _MOST_LEAKED:
-            if not requests.poll(_IDLE_MILLISECONDS):
+            if not requests.select(_IDLE_SECONDS):
                 files.close_all()
+                _platform.limit_time(0)
             leaked += _answer(connection)
     os._exit(0)  # the library's own clean-up can crash or hang too
 
@@ -52,7 +54,7 @@ def _answer(connection: socket.socket) -> int:
     """Returns the bytes by which a failure has grown this process."""
     job, path, arguments, limits.seconds = wire.receive(connection)
     limits.allow_time()
-    before = limits.address_space()
+    before = _platform.address_space()
     try:
         reply = wire.encode((JOBS[job](path, *arguments), None))
     except Exception as error:
@@ -61,7 +63,7 @@ def _answer(connection: socket.socket) -> int:
         wire.send(connection, reply)
         return 0
     wire.send(connection, reply)
-    return max(0, limits.address_space() - before)
+    return max(0, _platform.address_space() - before)
 
 
 def _translated(error: Exception, path: str) -> Exception:

@@ -1,0 +1,124 @@
+/* The core's calls that differ between systems. `recstream._platform` has Python's.
+ *
+ * None needs the GIL but `raise_system_error`. */
+#ifndef RECSTREAM_PLATFORM_H
+#define RECSTREAM_PLATFORM_H
+
+#include <Python.h>
+#include <stdint.h>
+
+#define MOST_VIEWS 2
+
+typedef struct {
+    void *data;
+    size_t size;
+} View;
+
+#ifndef _WIN32
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+static inline int64_t process_id(void) { return getpid(); }
+
+/* Returns the bytes that it wrote, which may be too few, or the negative of an error's code. */
+static inline int64_t write_views(int descriptor, const View *views, int count, int64_t offset) {
+    struct iovec vectors[MOST_VIEWS];
+    for (int i = 0; i < count; i++) vectors[i] = (struct iovec){views[i].data, views[i].size};
+    for (;;) {
+        const ssize_t written = pwritev(descriptor, vectors, count, offset);
+        if (written >= 0) return written;
+        if (errno != EINTR) return -errno;
+    }
+}
+
+/* Returns 0, or the negative of an error's code. */
+static inline int64_t sync_file(int descriptor) {
+    while (fsync(descriptor) != 0) {
+        if (errno != EINTR) return -errno;
+    }
+    return 0;
+}
+
+static inline PyObject *raise_system_error(int code) {
+    errno = code;
+    return PyErr_SetFromErrno(PyExc_OSError);
+}
+
+static inline size_t whole_huge_pages(size_t size) {
+    return (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+}
+
+/* Memory outside any heap, or NULL. Huge pages make direct writes of it a fifth faster. */
+static inline void *map_pages(size_t size) {
+    const size_t span = whole_huge_pages(size);
+    char *mapped =
+        mmap(NULL, span + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    if (mapped == MAP_FAILED) return NULL;
+    const size_t lead = whole_huge_pages((uintptr_t)mapped) - (uintptr_t)mapped;
+    if (lead) munmap(mapped, lead);
+    munmap(mapped + lead + span, HUGE_PAGE - lead);
+#ifdef MADV_HUGEPAGE
+    madvise(mapped + lead, size, MADV_HUGEPAGE);
+#endif
+    return mapped + lead;
+}
+
+static inline void unmap_pages(void *memory, size_t size) {
+    munmap(memory, whole_huge_pages(size));
+}
+
+#else
+
+#define WIN32_LEAN_AND_MEAN
+#include <io.h>
+#include <windows.h>
+
+#define MOST_AT_ONCE ((size_t)1 << 30)
+
+static inline int64_t process_id(void) { return GetCurrentProcessId(); }
+
+static inline int64_t write_views(int descriptor, const View *views, int count, int64_t offset) {
+    const HANDLE file = (HANDLE)_get_osfhandle(descriptor);
+    int64_t total = 0;
+    for (int i = 0; i < count; i++) {
+        OVERLAPPED place = {0};
+        DWORD written, size = (DWORD)(views[i].size < MOST_AT_ONCE ? views[i].size : MOST_AT_ONCE);
+        place.Offset = (DWORD)(offset + total);
+        place.OffsetHigh = (DWORD)((offset + total) >> 32);
+        if (!WriteFile(file, views[i].data, size, &written, &place)) return -(int64_t)GetLastError();
+        total += written;
+        if (written < views[i].size) break;
+    }
+    return total;
+}
+
+static inline int64_t sync_file(int descriptor) {
+    return FlushFileBuffers((HANDLE)_get_osfhandle(descriptor)) ? 0 : -(int64_t)GetLastError();
+}
+
+static inline PyObject *raise_system_error(int code) { return PyErr_SetFromWindowsErr(code); }
+
+static inline void *map_pages(size_t size) {
+    return VirtualAlloc(NULL, size, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE);
+}
+
+static inline void unmap_pages(void *memory, size_t size) { VirtualFree(memory, 0, MEM_RELEASE); }
+
+#endif
+
+/* Makes the whole pages in allocated memory no longer resident, if `free` might not. */
+static inline void drop_pages(void *memory, size_t size) {
+#ifdef __GLIBC__
+    const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    const uintptr_t start = ((uintptr_t)memory + page - 1) / page * page;
+    const uintptr_t end = ((uintptr_t)memory + size) / page * page;
+    if (start < end) madvise((void *)start, end - start, MADV_DONTNEED);
+#endif
+}
+
+#endif

@@ -1,0 +1,173 @@
+"""Linux and macOS."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import fcntl
+import io
+import os
+import re
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Final
+
+assert sys.platform != "win32"  # which has mypy pass over the rest there
+
+from os import open, pread, pwritev, replace, stat, unlink  # noqa: E402
+
+if TYPE_CHECKING:
+    from socket import socket
+
+__all__ = [
+    "HANGUPS",
+    "KILLED",
+    "O_DIRECT",
+    "O_FOLDER",
+    "O_NOFOLLOW",
+    "O_NONBLOCK",
+    "START_METHOD",
+    "TIMED_OUT",
+    "address_space",
+    "after_fork",
+    "child_options",
+    "file_system_of",
+    "fsync",
+    "limit_memory",
+    "limit_time",
+    "lock",
+    "most_descriptors",
+    "open",
+    "peak_memory",
+    "pread",
+    "prepare_child",
+    "pwritev",
+    "replace",
+    "set_direct",
+    "stat",
+    "unlink",
+    "usable_cpus",
+]
+
+# Files
+
+O_DIRECT: int = getattr(os, "O_DIRECT", 0)  # 0 where there are no direct writes
+O_FOLDER = os.O_RDONLY  # opens a folder for `fsync`
+O_NOFOLLOW = os.O_NOFOLLOW
+O_NONBLOCK = os.O_NONBLOCK  # without it, opening a named pipe waits for a writer
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+def fsync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # whose fsync stops at the drive's cache
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+        except OSError as error:
+            if error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT):  # else it is not offered
+                raise
+    os.fsync(descriptor)
+
+
+def set_direct(descriptor: int, direct: bool) -> None:
+    """Raises EINVAL where the file system takes no direct writes."""
+    fcntl.fcntl(descriptor, fcntl.F_SETFL, O_DIRECT if direct else 0)
+
+
+def lock(descriptor: int, shared: bool) -> bool:
+    """Takes a lock that ends with the descriptor. False if someone else has it."""
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:  # some cluster file systems have none
+            raise
+    return True
+
+
+def file_system_of(path: str) -> str | None:
+    """The type of the one that holds a resolved path. Only Linux tells."""
+    kinds = {}  # by mount point, where a later mount hides an earlier one
+    for line in _from_proc("mounts").splitlines():
+        _, escaped, kind, *_ = line.split(b" ")
+        point = re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), escaped)
+        kinds[os.fsdecode(point)] = os.fsdecode(kind)
+    while path not in kinds and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return kinds.get(path)
+
+
+# This process
+
+HANGUPS: tuple[signal.Signals, ...] = (signal.SIGHUP,)  # what a closed terminal sends
+
+
+def usable_cpus() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def most_descriptors() -> int:
+    return os.sysconf("SC_OPEN_MAX")
+
+
+def peak_memory() -> int:
+    """The most bytes that have been resident. A child starts it afresh."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def address_space() -> int:
+    """The bytes in use, or 0 where `limit_memory` cannot limit them: anywhere but on Linux."""
+    pages = _from_proc("statm").split()
+    return int(pages[0]) * resource.getpagesize() if pages else 0
+
+
+def after_fork(call: Callable[[], None]) -> None:
+    """Has every forked child make that call."""
+    os.register_at_fork(after_in_child=call)
+
+
+# A child process that may crash or hang
+
+START_METHOD: Final = "fork"  # the quickest that `multiprocessing` has
+# Its exit statuses.
+KILLED: tuple[int, ...] = (-signal.SIGKILL, -signal.SIGTERM)
+TIMED_OUT = -signal.SIGVTALRM
+
+
+def child_options(connection: socket) -> dict[str, Any]:
+    """For `Popen`: the child inherits `connection`, and is out of reach of Ctrl-C."""
+    return {"pass_fds": [connection.fileno()], "start_new_session": True}
+
+
+def prepare_child() -> None:
+    """Whatever it inherited, `limit_time` will end this process, and a crash leave no trace."""
+    signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def limit_time(seconds: float) -> None:
+    """Ends this process as `TIMED_OUT` after that much more CPU time. 0 lifts the limit."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+
+
+def limit_memory(more: int) -> None:
+    """Has allocations fail once the address space has grown by that much."""
+    if size := address_space():
+        hard = resource.getrlimit(resource.RLIMIT_AS)[1]
+        most = 2**62 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_AS, (min(size + more, most), hard))
+
+
+def _from_proc(name: str) -> bytes:
+    """Nothing where there is no such file."""
+    with contextlib.suppress(FileNotFoundError), io.FileIO(f"/proc/self/{name}") as file:
+        return file.readall()
+    return b""

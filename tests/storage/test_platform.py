@@ -1,0 +1,77 @@
+"""What each system's half of `_platform` must do alike."""
+
+import contextlib
+import os
+import sys
+
+import pytest
+
+from recstream import _platform
+from recstream._core.behind import Sync, Write
+
+CREATE = os.O_RDWR | os.O_CREAT
+
+
+@pytest.fixture
+def opened(tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def opened(name, flags=CREATE):
+            descriptor = _platform.open(tmp_path / name, flags, 0o666)
+            stack.callback(os.close, descriptor)
+            return descriptor
+
+        yield opened
+
+
+def test_bytes_are_written_and_read_by_offset_as_they_are(opened):
+    file, data = opened("file"), b"\r\n\n\x1a\0" * 3
+    assert Write(file, [data[:4], data[4:]], 2).result() == len(data)
+    assert _platform.pwritev(file, [memoryview(b"ab")], 0) == 2
+    assert Sync(file).result() == 0
+    assert _platform.pread(file, 100, 0) == b"ab" + data
+    assert _platform.pread(file, 3, 2) == data[:3]
+    assert _platform.pread(file, 3, 2**33) == b""
+
+
+def test_a_failed_write_raises(opened):
+    opened("file")
+    file = opened("file", os.O_RDONLY)
+    with pytest.raises(OSError):
+        Write(file, [b"a"], 0).result()
+    with pytest.raises(OSError):
+        _platform.pwritev(file, [memoryview(b"a")], 0)
+
+
+def test_opening_fails_as_os_open_does(opened):
+    with pytest.raises(FileNotFoundError):
+        opened("file", os.O_RDONLY)
+    opened("file")
+    with pytest.raises(FileExistsError):
+        opened("file", CREATE | os.O_EXCL)
+    with pytest.raises(FileNotFoundError):
+        _platform.stat("nothing-*")
+
+
+def test_an_open_file_can_be_renamed_and_removed(opened, tmp_path):
+    file = opened("old")
+    _platform.pwritev(file, [memoryview(b"kept")], 0)
+    _platform.replace(str(tmp_path / "old"), str(tmp_path / "new"))
+    assert os.listdir(tmp_path) == ["new"]
+    _platform.unlink(str(tmp_path / "new"))
+    assert _platform.pread(file, 4, 0) == b"kept"
+
+
+@pytest.mark.parametrize("first", [False, True])
+@pytest.mark.parametrize("second", [False, True])
+def test_only_shared_locks_go_together(opened, first, second):
+    assert _platform.lock(opened("lock"), shared=first)
+    assert _platform.lock(opened("lock"), shared=second) == (first and second)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+def test_the_file_system_is_that_of_the_nearest_mount(monkeypatch):
+    mounts = b"a / ext4 rw\nb /my\\040ram xfs rw\nc /my\\040ram tmpfs rw\n"
+    monkeypatch.setattr(_platform.posix, "_from_proc", lambda name: mounts)
+    assert _platform.file_system_of("/my ram/data") == "tmpfs"
+    assert _platform.file_system_of("/my ramp") == "ext4"
