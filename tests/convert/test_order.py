@@ -8,11 +8,10 @@ from recstream.convert._running.order import Order
 
 @pytest.mark.parametrize("count", [1, 2, 3, 255, 256, 257, 1025, 20_000])
 @pytest.mark.parametrize("seed", [None, 0, -1, 2**70])
-def test_it_is_a_permutation_with_an_inverse(count, seed):
+def test_it_is_a_permutation(count, seed):
     order = Order(count, seed)
     inputs = np.concatenate(list(order.chunks()))
     assert np.array_equal(np.sort(inputs), np.arange(count))
-    assert np.array_equal(order.positions(inputs), np.arange(count))
     assert seed is not None or np.array_equal(inputs, np.arange(count))
 
 
@@ -21,7 +20,12 @@ def test_any_stretch_can_be_had_alone():
     stretch = np.concatenate(list(order.chunks(7, 99_999)))
     assert np.array_equal(stretch, order.at(np.arange(20_000))[7:])
     huge, positions = Order(2**50 + 1, 3), np.array([0, 1, 2**50])
-    assert np.array_equal(huge.positions(huge.at(positions)), positions)
+    inputs = huge.at(positions)
+    assert len(set(inputs)) == 3 and 2**32 < inputs.min() <= inputs.max() <= 2**50
+
+
+def test_indexes_are_wide_enough_to_multiply_into_offsets():
+    assert Order(3, None).at(np.arange(3, dtype=np.int32)).dtype == np.int64
 
 
 def test_the_order_of_a_seed_never_changes():

@@ -32,11 +32,12 @@ class Order:
 
     def at(self, positions: Indexes) -> Indexes:
         """The input at each position of the output."""
-        return self._walk(positions, self._keys)
-
-    def positions(self, indexes: Indexes) -> Indexes:
-        """The reverse of `at`."""
-        return self._walk(indexes, self._keys[::-1])
+        if self.seed is None:
+            return positions.astype(np.int64, copy=False)  # NumPy 1 counts in int32 on Windows
+        words = self._permuted(positions.astype(np.uint64))
+        while len(outside := np.flatnonzero(words >= self.count)):
+            words[outside] = self._permuted(words[outside])
+        return words.astype(np.int64)
 
     def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[Indexes]:
         """The inputs at those positions, some thousands at a time."""
@@ -44,18 +45,10 @@ class Order:
         for first in range(start, stop, _CHUNK):
             yield self.at(np.arange(first, min(first + _CHUNK, stop)))
 
-    def _walk(self, numbers: Indexes, keys: _Words) -> Indexes:
-        if self.seed is None:
-            return numbers
-        words = self._permuted(numbers.astype(np.uint64), keys)
-        while len(outside := np.flatnonzero(words >= self.count)):
-            words[outside] = self._permuted(words[outside], keys)
-        return words.astype(np.int64)
-
-    def _permuted(self, words: _Words, keys: _Words) -> _Words:
+    def _permuted(self, words: _Words) -> _Words:
         mask = (np.uint64(1) << self._half) - np.uint64(1)
         left, right = words >> self._half, words & mask
-        for key in keys:
+        for key in self._keys:
             left, right = right, left ^ (_mixed(right + key) & mask)
         swapped: _Words = right << self._half | left
         return swapped

@@ -55,7 +55,7 @@ def _samples(source: Source) -> Iterator[Indexes]:
     count, order = source.count, Order(source.count, seed=0)
     step = max(2, min(source.sample_size, count // _SAMPLES))
     if source.streamed and count > 1:  # the others cost a pass each, so they only confirm this
-        yield np.arange(step)
+        yield np.arange(step, dtype=np.int64)
     for start in range(0, min(_SAMPLES * step, count - 1), step):
         yield np.sort(order.at(np.arange(start, min(start + step, count))))
 
