@@ -188,7 +188,7 @@ def test_a_resume_ends_with_the_same_files_and_findings(src, tmp_path, either, m
         return real(path)
 
     with monkeypatch.context() as patch:
-        for module, name in ((_detection, "_sha256"), (_imagenet_boxes, "read_annotation")):
+        for module, name in ((_detection, "whole_digest"), (_imagenet_boxes, "read_annotation")):
             patch.setattr(module, name, functools.partial(failing, getattr(module, name)))
         with pytest.raises(OSError, match="Input/output"):
             either(tmp_path / "out/train", **options)

@@ -230,3 +230,23 @@ def test_a_copy_of_the_source_gives_the_same_files(src, tmp_path):
     convert.voc(src, tmp_path / "one/train", workers=1)
     convert.voc(shutil.copytree(src, tmp_path / "copy"), tmp_path / "two/train", workers=4)
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
+
+
+@pytest.mark.parametrize("folder", ["Annotations", "JPEGImages"])
+def test_a_folder_of_a_root_points_to_the_root(src, out, folder):
+    voc_root(src, {"a": xml(CAT)})
+    with pytest.raises(ValueError) as refusal:
+        convert.voc(src / folder, out)
+    assert str(refusal.value).rstrip("?").endswith(str(src))
+
+
+def test_an_unknown_split_names_all_the_usual_ones(src, voc):
+    names = ("test", "train", "trainval", "val", "cat_train", "cat_val", "dog_val")
+    files(voc_root(src, {"a": xml(CAT)}), {f"ImageSets/Main/{name}.txt": "a" for name in names})
+    with pytest.raises(ValueError, match=r"trainval, val, cat_train, cat_val, \.\.\.$"):
+        voc(split="validation")
+
+
+def test_a_root_given_to_images_gets_a_warning(src, out):
+    with pytest.warns(RuntimeWarning, match="convert voc"):
+        convert.images(voc_root(src, {"a": xml(CAT)}), out)

@@ -1,15 +1,24 @@
 """Converters from the ways that datasets are distributed. Each is also a command.
 
-They all take `RecordWriter`'s options, except that TFRecord is sharded at 256 MB if `out` has no
-suffix and there is no shard option, and these:
+    from recstream import convert
+
+    report = convert.images("photos", "data/train", max_side=512, on_error="skip")
+    print(report.pattern, report.stats.records)
+
+Each takes a source and `out`, a path as `RecordWriter` takes it, and returns a `Report`. They all
+take the writer's options but `total`. TFRecord is sharded at 256 MB if `out` has no suffix and
+there is no shard option. They also take these:
 
     shuffle, seed: The order of the inputs. By default they are shuffled, with seed 0.
     part: `(i, n)` takes share `i` of the one shuffled listing. `shards` is then for all parts.
     dry_run: Reads and checks everything, and writes nothing.
     tfds: Adds the files that `tfds.builder_from_directory` needs. `out` names the split.
 
-Those that read images take `image_format`, `quality`, `mode`, `size`, `max_side`, `exif` and
-`check`, which are `Image`'s. Each returns a report of what it wrote and found.
+Those that read images take `image_format` (which is `Image`'s `format`), and its `quality`,
+`mode`, `size`, `max_side`, `exif` and `check`.
+
+A source that cannot be understood raises a `ValueError`, which is also a `RecstreamError`, and
+nothing is published. One bad input raises `RecordError`, unless `on_error="skip"`.
 """
 
 from recstream.convert._arrays.converter import arrays
@@ -17,7 +26,8 @@ from recstream.convert._coco.converter import coco
 from recstream.convert._dataset.converter import dataset
 from recstream.convert._imagenet.converter import imagenet
 from recstream.convert._images.converter import images
+from recstream.convert._running.report import Report
 from recstream.convert._table.converter import table
 from recstream.convert._voc.converter import voc
 
-__all__ = ["arrays", "coco", "dataset", "imagenet", "images", "table", "voc"]
+__all__ = ["Report", "arrays", "coco", "dataset", "imagenet", "images", "table", "voc"]

@@ -9,7 +9,7 @@ import typer
 
 from recstream._cli.convert.summary import show_report
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
-from recstream.convert._running.report import Report
+from recstream.convert import Report
 
 
 def run(

@@ -12,8 +12,8 @@ from operator import attrgetter
 from rich.filesize import decimal
 
 from recstream._cli.terminal import capped, say_json, say_sections
+from recstream.convert import Report
 from recstream.convert._running.errors import EXAMPLES, counted, some
-from recstream.convert._running.report import ClassCount, Report
 
 _CLASSES_LISTED = 20
 
@@ -104,21 +104,19 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _classes(report: Report) -> Iterator[str]:
-    def described(entry: ClassCount) -> str:
-        return f"{entry.name}: {counted(entry.records, report.counted)}"
-
     classes = report.classes
     if not classes:
         yield "none"
         return
+    described = {each: f"{each.name}: {counted(each.records, report.counted)}" for each in classes}
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if len(classes) <= _CLASSES_LISTED:
         width = len(str(last))
-        yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)
+        yield from (f"{entry.id:>{width}}  {described[entry]}" for entry in classes)
     else:
-        yield f"smallest {described(min(classes, key=attrgetter('records')))}"
-        yield f"largest {described(max(classes, key=attrgetter('records')))}"
+        yield f"smallest {described[min(classes, key=attrgetter('records'))]}"
+        yield f"largest {described[max(classes, key=attrgetter('records'))]}"
         if empty := [entry.name for entry in classes if not entry.records]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:

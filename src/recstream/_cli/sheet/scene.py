@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.convert._running.keys import Key
+from recstream.convert._running.keys import SIDES, Key
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
 _LABEL = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")
 _FILE = re.compile(r"(.*/)?file_?name")
 _MASK = re.compile(r".*(mask|segmentation).*")
@@ -87,7 +86,7 @@ def _boxes(record: dict[str, Any], keys: Mapping[str, Key], image: str) -> Itera
         if not first.endswith("bbox/xmin") or keys[first].box_on not in (None, image):
             continue
         prefix = first.removesuffix("bbox/xmin")
-        sides = [np.ravel(record.get(f"{prefix}bbox/{side}", ())) for side in _SIDES]
+        sides = [np.ravel(record.get(f"{prefix}bbox/{side}", ())) for side in SIDES]
         label = next((k for k in (f"{prefix}class/label", f"{prefix}bbox/label") if k in keys), "")
         ids, texts = (
             np.ravel(record.get(label, ())),

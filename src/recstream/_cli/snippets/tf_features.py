@@ -7,9 +7,8 @@ import math
 import numpy as np
 
 from recstream._cli.snippets.code import block, literal
-from recstream.convert._running.keys import Key
+from recstream.convert._running.keys import CHANNELS, Key
 
-_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 _DEFAULTS = {"tf.int64": "-1", "tf.float32": 'float("nan")', "tf.string": '""'}
 _NOT_DECODED_RAW = ("uint32", "uint64")
 
@@ -78,7 +77,7 @@ def _from_bytes(key: Key, entry: str, deep: bool) -> str:
 def _value(key: Key, data: str, dtype: str) -> str:
     """Code for the tensor that the bytes in `data` stand for."""
     if key.image and is_encoded(key):
-        channels = f", channels={_CHANNELS[key.image.mode]}" if key.image.mode else ""
+        channels = f", channels={CHANNELS[key.image.mode]}" if key.image.mode else ""
         depth = "" if dtype == "uint8" else f", dtype=tf.{dtype}"
         pixels = f"tf.io.decode_image({data}{channels}{depth}, expand_animations=False)"
         # Keras needs to know the shape, and so does `map_fn` over no steps.
@@ -94,7 +93,7 @@ def _shape(key: Key) -> str | None:
     """None for raw pixels whose size is stored nowhere."""
     if key.image is None:
         return str([-1 if length is None else length for length in key.shape])
-    channels = _CHANNELS[key.image.mode] if key.image.mode else -1
+    channels = CHANNELS[key.image.mode] if key.image.mode else -1
     if key.image.size:
         return str([*key.image.size, channels])
     if key.image.describe:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from recstream.convert._arrays.npy import Npy, arrays_in, is_npy
 from recstream.convert._files.listing import natural
-from recstream.convert._files.scan import Tally
 from recstream.convert._running.errors import EXAMPLES, SourceError, counted, some
+from recstream.convert._running.report import Tally
 from recstream.errors import _suggestion, _UsageError
 
 Keys = str | Iterable[str] | Mapping[str, str]

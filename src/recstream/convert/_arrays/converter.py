@@ -26,11 +26,12 @@ from recstream.convert._arrays.npy_rows import (
     transposed,
     unzipped,
 )
+from recstream.convert._files.paths import absolute
 from recstream.convert._running import exact_types
 from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.order import Indexes
-from recstream.convert._running.output import Out, Output, absolute
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source
 from recstream.errors import _printable, _UsageError
@@ -46,14 +47,14 @@ def arrays(
     as_bytes: bool = False,
     **options: Any,
 ) -> Report:
-    """Writes a record for each row of equally long arrays, which are never loaded whole.
+    """Writes equally long arrays as the dataset `out`: a record per row. None is loaded whole.
 
     `src` is an .npy file, an .npz, a folder of .npy files, or a list of those. Each array's name
     is its key, unless `keys` picks some: as a list of names, a `{key: name}` dict, or text such
     as "images=x_train,labels=y_train". With `as_bytes`, TFRecord stores a row of several numbers
     as one bytes value.
 
-    `options` are those that converters share; see `recstream.convert`.
+    `options` are those that converters share; see `help(recstream.convert)`.
     """
     target = Output(out, options)
     if target.suffix.lower() in (".npy", ".npz"):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from recstream.convert._boxes.repair import Corners
 from recstream.convert._files.listing import Names
-from recstream.convert._running.source import Finding
+from recstream.convert._running.report import Finding
 
 _CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as they repeat
 

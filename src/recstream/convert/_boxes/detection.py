@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import compress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,14 +17,20 @@ from recstream.convert._boxes.repair import described, repaired, turned
 from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.label_map import label_map
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
+from recstream.convert._running.report import Finding
 from recstream.convert._running.review import Review
-from recstream.convert._running.source import Finding, Source, each
+from recstream.convert._running.source import Source, each
 from recstream.errors import _UsageError
 
 _NO_BOXES = "images with no boxes, kept"
 _SCALED = "images annotated at another size, with their boxes scaled"
-_PIECE = 1 << 20
+
+
+def require_format_for_boxes(format: str) -> None:
+    if format == "idx":
+        raise _UsageError('IDX cannot hold boxes; use format="tfrecord" or format="hdf5"')
 
 
 class _Placed(NamedTuple):
@@ -39,6 +43,7 @@ class Detection(Source):
     """`exif` is None unless the user chose it. `image` applies it, or else turns images upright."""
 
     counted = "box"
+    resizable = True
 
     def __init__(
         self,
@@ -50,8 +55,7 @@ class Detection(Source):
         exif: str | None,
         notes: Iterable[str] = (),
     ) -> None:
-        if format == "idx":
-            raise _UsageError('IDX cannot hold boxes; use format="tfrecord" or format="hdf5"')
+        require_format_for_boxes(format)
         if not classes.ids:
             raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
         self.converter = converter
@@ -146,7 +150,7 @@ class Detection(Source):
             facts = self._image.inspect(path)  # first, since it refuses pipes and huge files
             self._headers[index] = *facts.size, facts.orientation
             placed = self._place(index)
-            digest = _sha256(path)
+            digest = whole_digest(path).encode()
         self._review.mark(index, bool(placed.findings))
         return {
             "image/encoded": path,  # not its bytes, so that an error names the file
@@ -187,11 +191,3 @@ class Detection(Source):
             ]
             placed.append((self._ids[box.name], sides, *compress(box.extra, self._kept)))
         return _Placed(placed, found, dropped)
-
-
-def _sha256(path: Path) -> bytes:
-    digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        while piece := file.read(_PIECE):
-            digest.update(piece)
-    return digest.hexdigest().encode()

@@ -13,11 +13,11 @@ from xml.parsers import expat
 
 from recstream.convert._boxes.repair import Corners, Size
 from recstream.convert._classes.ids import plain
+from recstream.convert._running.keys import SIDES
 from recstream.errors import _machine_failure, _preview
 
 LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,80}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
 _WIDE = re.compile(r"utf-?(16|32).*|unicode|ucs-?2", re.IGNORECASE)
 # Before three digits, it may as well separate thousands.
@@ -83,7 +83,7 @@ def _decoded(data: bytes) -> str:
 def _parsed(text: str) -> Element:
     """Its elements, with their tags in lower case and without namespace prefixes."""
     if not text:
-        raise Malformed("the file is empty")
+        raise Malformed("the file is empty; restore or remove it")
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.buffer_text = True
     parser.StartElementHandler = builder.start
@@ -93,7 +93,7 @@ def _parsed(text: str) -> Element:
     try:
         parser.Parse(text, True)
     except (expat.ExpatError, UnicodeError) as error:
-        raise Malformed(f"not well-formed XML: {error}") from None
+        raise Malformed(f"not well-formed XML: {error}; repair or remove it") from None
     root = builder.close()
     for element in root.iter():
         element.tag = element.tag.rpartition(":")[2].lower()
@@ -119,7 +119,7 @@ def _objects(node: Element) -> list[Object]:
 
 
 def _corners(box: Element) -> Corners:
-    left, top, right, bottom = (_number(_text(box, side)) for side in _SIDES)
+    left, top, right, bottom = (_number(_text(box, side)) for side in SIDES)
     return left, top, right, bottom
 
 

@@ -6,13 +6,15 @@ import operator
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from recstream.convert._classes.label_map import is_label_map, read_label_map
+from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
 from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
+from recstream.convert._files.paths import absolute
 from recstream.convert._running.errors import SourceError, some
 from recstream.errors import _suggestion, _UsageError
 
@@ -45,9 +47,11 @@ class Classes:
             return None
         first = usual if start is None else start
         if isinstance(labels, (str, os.PathLike)):
-            path = Path(labels)
-            classes = cls(_read(path, start, first), os.path.basename(labels))
-            classes.label_map = path.read_bytes() if is_label_map(lines(path)) else None
+            path = absolute(labels)
+            content = list(lines(path))  # once, since it may be a pipe
+            classes = cls(_ids_in(path, content, start, first), path.name)
+            if is_label_map(content) and path.is_file():
+                classes.label_map = path.read_bytes()
             return classes
         if isinstance(labels, Mapping):
             if start is not None:
@@ -62,6 +66,15 @@ class Classes:
     def find(self, name: str) -> int | None:
         return self.ids.get(name, self._by_plain_name.get(plain(name)))
 
+    def case_notes(self) -> list[str]:
+        """Names that differ only in letter case are most likely one class, typed in two ways."""
+        alike = defaultdict(list)
+        for name in self.ids:
+            alike[name.casefold()].append(repr(name))
+        groups = [" and ".join(names) for names in alike.values() if len(names) > 1]
+        note = f"these are separate classes, though only their letter case differs: {some(groups)}"
+        return [note] if groups else []
+
     def unknown(self, name: str, place: str) -> SourceError:
         return SourceError(f"{place}: {self.why_unknown(name)}")
 
@@ -75,8 +88,8 @@ def plain(name: str) -> str:
     return unicodedata.normalize("NFC", name).replace("\xa0", " ")
 
 
-def _read(path: Path, start: int | None, first: int) -> dict[str, int]:
-    content = list(lines(path))
+def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> dict[str, int]:
+    """From the lines of a label map, or of a list of names to be numbered from `first`."""
     if not content:
         raise SourceError(f"{path} is empty: it should have a class name on each line")
     if is_label_map(content):
@@ -101,7 +114,7 @@ def _read(path: Path, start: int | None, first: int) -> dict[str, int]:
     return {name: id_ for _, name, id_ in entries}
 
 
-def _refuse_heading(path: Path, content: list[tuple[int, str]]) -> None:
+def _refuse_heading(path: Path, content: list[Line]) -> None:
     """A heading would pass for a class with no images, and move every id by one."""
     number, first = content[0]
     gaps = [after[0] - before[0] for before, after in pairwise(content[:3])]

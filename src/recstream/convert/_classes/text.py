@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import csv
-import os
-import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -44,11 +42,3 @@ def _rows(file: Iterable[str]) -> Iterator[str]:
 
 def not_utf8(path: Path) -> SourceError:
     return SourceError(f"{path} is not UTF-8 text: save it as UTF-8")
-
-
-def regular_file(src: str | os.PathLike[str]) -> Path:
-    """`src` as an absolute path. A pipe would not do, since a resume must read the same again."""
-    path = Path(os.path.expanduser(src)).absolute()
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise SourceError(f"{path} is not a regular file")
-    return path

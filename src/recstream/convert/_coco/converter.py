@@ -8,10 +8,10 @@ from typing import Any
 
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._classes.text import regular_file
 from recstream.convert._coco.listing import CocoFile
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._files.image_options import take_image_field
+from recstream.convert._files.paths import regular_file
 from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.output import Out
@@ -38,8 +38,7 @@ def coco(
     `label_start` or 1, a `{name: id}` dict, or a file with a name on each line or a label map.
     A category with id 0 needs that if it has boxes, since 0 is the background to detectors.
 
-    `options` are those that converters share; see `recstream.convert`. A file that is not COCO's
-    raises a `ValueError`.
+    `options` are those that converters share; see `help(recstream.convert)`.
     """
     format, exif = format_of(out, options), options.get("exif")
     image = take_image_field(format, options)
@@ -54,8 +53,7 @@ def coco(
     source = Detection("coco", annotations, classes, format, image, exif, notes)
     source.ignored = finder.ignored()
     del finder
-    with naming_the_size_option():
-        return run(source, out, **options)
+    return run(source, out, **options)
 
 
 def _own_classes(path: Path, file: CocoFile) -> Classes:

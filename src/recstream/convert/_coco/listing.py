@@ -20,7 +20,7 @@ from recstream.convert._coco.json_stream import NotAnObjectError, entries
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.repeats import repeats
 from recstream.convert._running.errors import SourceError, counted
-from recstream.convert._running.source import Finding
+from recstream.convert._running.report import Finding
 from recstream.errors import _preview
 
 UNKNOWN_IMAGE = "annotations of unknown images, dropped"

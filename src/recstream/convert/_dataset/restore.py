@@ -12,10 +12,9 @@ from typing import Any
 import numpy as np
 
 import recstream as rs
-from recstream.convert._running.keys import Key, keys_of
+from recstream.convert._running.keys import CHANNELS, Key, keys_of
 from recstream.errors import _UsageError
 
-_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4, None: -1}
 _LAYOUTS = {
     "xyxy": lambda left, top, right, bottom: (left, top, right, bottom),
     "yxyx": lambda left, top, right, bottom: (top, left, bottom, right),
@@ -76,7 +75,7 @@ def _pixels(key: Key, stored: Mapping[str, Any]) -> Any:
         sides = (np.ravel(stored[key.sibling(side)]) for side in ("height", "width"))
         sizes = list(zip(*sides, strict=True))
     arrays = [
-        np.frombuffer(data, np.uint8).reshape(*size, _CHANNELS[image.mode])
+        np.frombuffer(data, np.uint8).reshape(*size, CHANNELS[image.mode] if image.mode else -1)
         for data, size in zip(steps, sizes, strict=True)
     ]
     return arrays if key.sequence else arrays[0]

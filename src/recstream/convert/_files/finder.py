@@ -14,8 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from recstream.convert._files.listing import Names
-from recstream.convert._files.scan import Scan, Tally
+from recstream.convert._files.paths import absolute
+from recstream.convert._files.scan import Scan
 from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.report import Tally
 from recstream.errors import _preview, _printable
 
 UNMENTIONED = "images that nothing mentions"
@@ -36,7 +38,7 @@ class Finder:
     """
 
     def __init__(self, root: str | os.PathLike[str]) -> None:
-        self.root = Path(os.path.expanduser(root)).absolute()
+        self.root = absolute(root)
         self._scan = Scan(self.root)
         self._by_name = _Index(self._scan.names, _folded)
         self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from recstream.convert._files.listing import Names, Sorter
 from recstream.convert._running.errors import EXAMPLES, SourceError, counted, some
+from recstream.convert._running.report import Tally
 
 # The suffix says only that a file is meant as an image; its content says which kind. Kinds that
 # may have no decoder are here too, so that they are rejected by name and not passed over.
@@ -29,15 +30,7 @@ NOT_IMAGES = "not named as images"
 NOT_XML = "not named as XML"
 LOOPS = "links to an enclosing folder"
 
-_Identity = tuple[int, int]
-
-
-@dataclass
-class Tally:
-    """How many paths share a fate, and the first few."""
-
-    count: int = 0
-    examples: list[str] = field(default_factory=list)
+_Identity = tuple[int, int] | bytes
 
 
 @dataclass(frozen=True)
@@ -146,7 +139,10 @@ class Scan:
 
 
 def _identity(folder: Path | bytes) -> _Identity:
+    """The same for every path to one folder. Some network drives give all files the inode 0."""
     status = os.stat(folder)
+    if not status.st_ino:
+        return os.fsencode(os.path.realpath(folder))
     return status.st_dev, status.st_ino
 
 

@@ -15,8 +15,8 @@ from recstream.convert._files.pairing import UNPAIRED, paired
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.layout import Layout
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.report import Finding
 from recstream.convert._running.review import Review
-from recstream.convert._running.source import Finding
 
 _UNREAD = "box files that cannot be read, with their images kept"
 _NO_SIZE = "box files with no size, for which the image's was used"

@@ -6,17 +6,18 @@ import os
 from pathlib import Path
 from typing import Any
 
+from recstream.convert._boxes.detection import require_format_for_boxes
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._files.image_options import take_image_field
+from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._imagenet.synsets import Synsets
 from recstream.convert._imagenet.words import read_words
 from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import format_of, run
-from recstream.convert._running.output import Out, Output, absolute
+from recstream.convert._running.conversion import format_of, has_shard_option, run
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
-from recstream.errors import _UsageError
 
 _FIRST_LABEL = 1
 # Some trainers spell these files' names out, and do not glob.
@@ -49,11 +50,11 @@ def imagenet(
     otherwise. Without a shard option, an `out` named "train" gets 1,024 TFRecord shards and one
     named "validation" 128, if there are that many images.
 
-    `options` are those that converters share; see `recstream.convert`.
+    `options` are those that converters share; see `help(recstream.convert)`.
     """
     format = format_of(out, options)
-    if format == "idx" and boxes is not None:
-        raise _UsageError('IDX cannot hold boxes; use format="tfrecord" or format="hdf5"')
+    if boxes is not None:
+        require_format_for_boxes(format)
     options["exif"] = options.get("exif") or "ignore"
     if format == "tfrecord" or (format == "hdf5" and options.get("size") is None):
         options["image_format"] = options.get("image_format") or "jpeg"
@@ -64,15 +65,13 @@ def imagenet(
     scan = Scan(absolute(src), mixed=boxes is not None)
     truth = None if ground_truth is None else absolute(ground_truth)
     layout = read_layout(scan, Output(out, options), classes, start, truth, synsets=True)
-    assert layout.classes is not None  # a start has it refuse a source without labels
+    assert layout.classes is not None  # given a `start`, it refuses a source without labels
     texts = None if words is None else read_words(absolute(words), layout.classes)
     xml = None if boxes is None else Scan(absolute(boxes), xml=True, mixed=True)
     found = None if xml is None else ImagenetBoxes(xml, scan, layout, image)
     source = Synsets(scan, layout, format, image, texts, found)
 
     usual = _USUAL_SHARDS.get(Path(out).name) if format == "tfrecord" else None
-    chosen = any(options.get(key) is not None for key in ("shard_size", "shard_records", "shards"))
-    if usual and not chosen and source.count >= usual:
+    if usual and not has_shard_option(options) and source.count >= usual:
         options["shards"] = usual
-    with naming_the_size_option():
-        return run(source, out, **options)
+    return run(source, out, **options)

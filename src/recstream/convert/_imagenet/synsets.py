@@ -11,10 +11,11 @@ from recstream.convert._files.scan import Scan
 from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import Layout
+from recstream.convert._running.keys import SIDES
 from recstream.convert._running.order import Indexes
-from recstream.convert._running.source import Finding, each
+from recstream.convert._running.report import Finding
+from recstream.convert._running.source import each
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
 _NO_WORDS = "image/class/text is the synset, since no file of words was given"
 
 
@@ -39,7 +40,7 @@ class Synsets(Classification):
 
         fields: dict[str, Any] = dict(self.schema or {})
         prefix = "image/object/bbox" if format == "tfrecord" else "bbox"
-        self._sides = [f"{prefix}/{side}" for side in _SIDES if boxes or format == "tfrecord"]
+        self._sides = [f"{prefix}/{side}" for side in SIDES if boxes or format == "tfrecord"]
         fields |= {key: Array("float32", (None,)) for key in self._sides}
         if format == "tfrecord":
             fields["image/object/bbox/label"] = Array("int64", (None,))

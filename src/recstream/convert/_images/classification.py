@@ -25,6 +25,8 @@ _LARGEST_IDX_LABEL = 255
 class Classification(Source):
     """Input 0 is the first of `layout.images`. In TFRecord, `image` must describe itself."""
 
+    resizable = True
+
     def __init__(
         self, converter: str, root: Path, names: Names, layout: Layout, format: str, image: Image
     ) -> None:

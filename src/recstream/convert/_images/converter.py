@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import os
 import warnings
-from pathlib import Path
 from typing import Any
 
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import (
-    GIVE_A_SIZE,
-    is_another_size,
-    naming_the_size_option,
-    take_image_field,
-)
+from recstream.convert._files.image_options import take_image_field
+from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import read_layout
 from recstream.convert._running.conversion import format_of, run
-from recstream.convert._running.errors import counted
-from recstream.convert._running.output import Out, Output, absolute
+from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
+
+_LIKE_VOC = "the folder JPEGImages is taken for a class; for Pascal VOC's boxes, use `convert voc`"
 
 
 def images(
@@ -43,24 +39,17 @@ def images(
     `images` and `labels`. Images are raw and grey in IDX. In HDF5 they stay encoded, unless
     `size` is given: then they are raw and RGB.
 
-    `options` are those that converters share; see `recstream.convert`. A source with no images,
-    or with a doubtful layout, raises a `ValueError`.
+    `options` are those that converters share; see `help(recstream.convert)`. A source with no
+    images, or with a doubtful layout, raises a `ValueError`.
     """
     format = format_of(out, options)
     image = take_image_field(format, options, describe=format == "tfrecord")
     classes = Classes.chosen(labels, label_start)
     scan = Scan(absolute(src))
-    truth = None if ground_truth is None else Path(ground_truth)
+    truth = None if ground_truth is None else absolute(ground_truth)
     layout = read_layout(scan, Output(out, options), classes, label_start, truth)
     source = Classification("images", scan.root, scan.names, layout, format, image)
     source.ignored, source.nested = scan.ignored, sum(child.nested for child in scan.folders)
-    with naming_the_size_option():
-        report = run(source, out, **options)
-    if misfits := sum(map(is_another_size, report.errors)):
-        warnings.warn(
-            f"skipped {counted(misfits, 'sound image')} of another size than the first; "
-            f"{GIVE_A_SIZE}",
-            RuntimeWarning,
-            stacklevel=2,
-        )
-    return report
+    if classes is None and any(folder.name == "JPEGImages" for folder in scan.folders):
+        warnings.warn(_LIKE_VOC, RuntimeWarning, stacklevel=2)
+    return run(source, out, **options)

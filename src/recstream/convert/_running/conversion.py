@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import operator
-import os
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -22,13 +22,13 @@ from recstream.convert._running.errors import SourceError
 from recstream.convert._running.neighbours import clashing_ids, refuse_another_kind_of_file
 from recstream.convert._running.order import Order
 from recstream.convert._running.output import Out, Output
-from recstream.convert._running.report import ClassCount, Report
+from recstream.convert._running.report import ClassCount, Finding, Report
 from recstream.convert._running.room import require_room
 from recstream.convert._running.share import share_of
-from recstream.convert._running.source import Finding, Source
-from recstream.errors import _annotate, _UsageError
+from recstream.convert._running.sizes import name_the_size_option, skipped_for_size
+from recstream.convert._running.source import Source
+from recstream.errors import _annotate, _suggestion, _UsageError
 
-_SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
 _MOST_LISTED = 50_000
 _MOST_LISTED_BYTES = 12_000_000
 
@@ -37,6 +37,10 @@ def format_of(out: Out, options: Mapping[str, Any]) -> str:
     """The format that the writer will choose, unless it refuses the path or the options."""
     implied = "hdf5" if Path(out).suffix.lower() in (".h5", ".hdf5") else "tfrecord"
     return str(options.get("format") or implied).lower()
+
+
+def has_shard_option(options: Mapping[str, Any]) -> bool:
+    return any(options.get(name) is not None for name in ("shard_size", "shard_records", "shards"))
 
 
 def run(
@@ -48,7 +52,8 @@ def run(
     tfds: bool = False,
     **options: Any,
 ) -> Report:
-    """`options` are the writer's."""
+    """Writes `source` as the dataset `out`. `options` are the writer's."""
+    _refuse_unknown(options, source.converter)
     if not source.count:
         raise SourceError("the source has no records, so nothing was written")
     path, part = Output(out, options), options.get("part")
@@ -57,15 +62,8 @@ def run(
     options = _with_defaults(source, path, order, tfds, options)
     share, own_options = share_of(source.count, options)
     options |= own_options
-    if tfds and (part or path.local is None):
-        raise _UsageError(
-            "tfds=True is for one writer on a local disk; leave it out, and add it in a "
-            "`convert dataset` of the result"
-        )
-    if tfds and path.local and not path.local.is_dir():  # which the writer refuses
-        _tfds.require_readable(
-            path.local, source.schema, format_of(out, options), options.get("compression")
-        )
+    if tfds:
+        _require_fit_for_tfds(source, path, options)
     dry_run, free = bool(options.get("dry_run")), path.free_space()
     skipping = str(options.get("on_error")).lower() == "skip"
     if not skipping and (error := next(source.known_errors(), None)):
@@ -83,7 +81,7 @@ def run(
     if part:
         source.leave_out(chain(order.chunks(0, share.start), order.chunks(share.stop)))
     with (
-        _explaining(order, share.start),
+        _explaining(source, order, share.start),
         RecordWriter(out, source.schema, total=len(share), **options) as writer,
     ):
         for name, data in source.attachments.items():
@@ -100,10 +98,12 @@ def run(
     if path.local and not dry_run and not part:
         _tfds.update(path.local, tfds)
 
-    stats = writer.stats
+    stats, errors = writer.stats, list(map(str, islice(writer.rejects(), _MOST_LISTED)))
+    if source.resizable and (skipped := skipped_for_size(errors)):
+        warnings.warn(skipped, RuntimeWarning, stacklevel=3)
     rejects_file = path.beside(f"_{path.name}.rejects.jsonl")
     return Report(
-        folder=os.path.dirname(rejects_file),
+        folder=path.real_folder(),
         pattern=writer.pattern,
         files=writer.files,
         stats=stats,
@@ -114,14 +114,34 @@ def run(
         findings=findings,
         finding_counts=finding_counts,
         findings_file=path.beside(findings_name) if findings and not dry_run else None,
-        errors=[str(error) for error in islice(writer.rejects(), _MOST_LISTED)],
+        errors=errors,
         rejects_file=rejects_file if stats.rejected and not dry_run else None,
-        notes=source.notes(),
+        notes=source.notes() + (source.classes.case_notes() if source.classes else []),
         dry_run=dry_run,
         free_space=free,
         scratch_size=scratch_size,
         part=(part[0], part[1]) if part else None,
     )
+
+
+def _refuse_unknown(options: Mapping[str, Any], converter: str) -> None:
+    """The writer would too, but in its own name, which the caller never used."""
+    writers = inspect.signature(RecordWriter.__init__).parameters.keys()
+    known = writers - {"self", "path", "schema", "total"}
+    if name := min(options.keys() - known, default=None):
+        hint = _suggestion(name, sorted({*known, "shuffle", "seed", "tfds"}))
+        raise TypeError(f"convert.{converter}() has no option {name!r}{hint}")
+
+
+def _require_fit_for_tfds(source: Source, out: Output, options: Mapping[str, Any]) -> None:
+    if options.get("part") or out.local is None:
+        raise _UsageError(
+            "tfds=True is for one writer on a local disk; leave it out, and add it in a "
+            "`convert dataset` of the result"
+        )
+    if not out.local.is_dir():  # the writer refuses a folder, in better words
+        format = format_of(out, options)
+        _tfds.require_readable(out.local, source.schema, format, options.get("compression"))
 
 
 def _class_counts(source: Source, order: Order, writer: RecordWriter) -> list[ClassCount]:
@@ -132,7 +152,7 @@ def _class_counts(source: Source, order: Order, writer: RecordWriter) -> list[Cl
 
 
 @contextmanager
-def _explaining(order: Order, start: int) -> Iterator[None]:
+def _explaining(source: Source, order: Order, start: int) -> Iterator[None]:
     """Adds what only the converter knows to the writer's errors."""
     try:
         yield
@@ -141,6 +161,8 @@ def _explaining(order: Order, start: int) -> Iterator[None]:
             _annotate(error, "that is, the source's files, classes or annotations have changed")
         raise
     except RecordError as error:
+        if source.resizable:
+            name_the_size_option(error)
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
         moved = order.seed is not None or start
         if moved and error.source is None and error.position is not None:
@@ -153,6 +175,7 @@ def _explaining(order: Order, start: int) -> Iterator[None]:
 def _with_defaults(
     source: Source, out: Output, order: Order, tfds: bool, options: dict[str, Any]
 ) -> dict[str, Any]:
+    """`options` with the converters' defaults, and the listing's fingerprint in the metadata."""
     metadata = options.get("metadata") or {}
     if "listing" in metadata:
         raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
@@ -161,15 +184,15 @@ def _with_defaults(
     listing |= {"tfds": True} if tfds else {}
     listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
     options = {**options, "metadata": {**source.metadata, **metadata, "listing": listing}}
-    unsharded = all(options.get(name) is None for name in _SHARD_OPTIONS)
-    if unsharded and not out.suffix and format_of(out, options) == "tfrecord":
+    if not has_shard_option(options) and not out.suffix and format_of(out, options) == "tfrecord":
         options["shard_size"] = "256MB"
-    if options.get("dry_run"):  # which is to find every problem
+    if options.get("dry_run"):  # its job is to find every problem, not the first
         options |= {"on_error": "skip", "max_errors": None}
     return options
 
 
 def _gathered(source: Source, of_listing: bool) -> tuple[list[Finding], dict[str, int]]:
+    """The first findings, and the count of all by kind. Only one part reports the listing's."""
     listed: list[Finding] = []
     counts: Counter[str] = Counter()
     for finding in chain(source.findings(), source.listing_findings() if of_listing else ()):

@@ -1,18 +1,29 @@
-"""Tells large files apart without reading them through."""
+"""Digests of files, by which a resume knows that its source is the same."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+from pathlib import Path
 
 from recstream._storage.source import Source
 
 _PLACES = 16
 _BYTES = 4096
+_PIECE = 1 << 20
+
+
+def whole_digest(path: Path) -> str:
+    """The SHA-256 of a local file."""
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while piece := file.read(_PIECE):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 def sampled_digest(path: str | os.PathLike[str]) -> str:
-    """Of its size, and of some bytes at even steps from its start to its end."""
+    """Tells large files apart by their size and some bytes at even steps, local or remote."""
     with Source(os.fspath(path)).open() as file:
         digest = hashlib.sha256(b"%d\0" % file.size)
         for place in range(_PLACES):

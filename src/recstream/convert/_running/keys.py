@@ -8,6 +8,8 @@ from typing import Any
 
 import recstream as rs
 
+SIDES = ("xmin", "ymin", "xmax", "ymax")
+CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}  # by an image's mode
 _DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "format": "str"}
 
 
@@ -51,7 +53,7 @@ def _keys(key: Key, field: Any, format: str | None) -> list[Key]:
     if isinstance(field, rs.Mask):
         return [replace(key, image=rs.Image("png", mode="L"), mask_of=field.image)]
     if isinstance(field, rs.Boxes):
-        parts = {f"bbox/{side}": "float32" for side in ("xmin", "ymin", "xmax", "ymax")}
+        parts = {f"bbox/{side}": "float32" for side in SIDES}
         parts |= {"class/label": "int64"} | ({"class/text": "str"} if format != "hdf5" else {})
         return [
             replace(

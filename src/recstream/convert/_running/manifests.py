@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import json
+import os
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,7 +17,10 @@ Manifest = dict[str, Any]
 
 
 def manifests_in(path: str) -> dict[str, Manifest]:
-    """By the path of their dataset, on a disk the oldest first. `rs.open` says if one is sound."""
+    """Those of a folder, by their dataset's path, and on a local disk the oldest first.
+
+    They are barely checked: it is for `rs.open` to say whether one is sound.
+    """
     folder = folder_at(path).snapshot()
     found: list[tuple[Any, str, Manifest]] = []
     for name in folder.names():
@@ -26,6 +31,28 @@ def manifests_in(path: str) -> dict[str, Manifest]:
                     dataset = folder.path(name[1:].removesuffix(".manifest.json"))
                     found.append((identity[1], dataset, manifest))
     return {dataset: manifest for _, dataset, manifest in sorted(found)}
+
+
+def manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:
+    """Those that list any of these files, in the order of their datasets' paths."""
+    files = set(data_files)
+    found = {
+        path: manifest
+        for folder in set(map(os.path.dirname, files))
+        for path, manifest in manifests_in(folder).items()
+        if any(beside(path, file["name"]) in files for file in files_of(manifest, "data"))
+    }
+    return dict(sorted(found.items()))
+
+
+def beside(dataset: str, name: str) -> str:
+    """The path of a file that its manifest lists. Joining would give a URL Windows' separator."""
+    return dataset.removesuffix(os.path.basename(dataset)) + name
+
+
+def read_attachment(dataset: str, entry: dict[str, Any]) -> bytes:
+    require_unchanged(beside(dataset, entry["name"]), entry["crc32c"])
+    return folder_at(os.path.dirname(dataset)).read(entry["name"]) or b""
 
 
 def files_of(manifest: Manifest, role: str) -> list[dict[str, Any]]:

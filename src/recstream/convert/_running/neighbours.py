@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 
 from recstream import info
-from recstream._storage.paths import is_file
 from recstream.convert._classes.ids import Classes
 from recstream.convert._running.manifests import manifests_in
-from recstream.convert._running.output import Output
+from recstream.convert._running.output import Output, overlap
 from recstream.errors import _printable, _UsageError
 
 _SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".h5", ".hdf5")
 
 
 def refuse_another_kind_of_file(out: Output) -> None:
-    """Overwriting is for datasets, and such a file may well be the source, or its labels."""
+    """Refuses an `out` that is a file but no dataset. It may be the source, or its labels."""
     named_as_one = out.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
-    unknown = is_file(out.path) and not named_as_one and out.path not in manifests_in(out.folder)
+    unknown = out.is_file() and not named_as_one and out.path not in manifests_in(out.folder)
     if unknown and any(found.state == "damaged" for found in info(out)):
         raise _UsageError(
             f"{_printable(str(out))} is a file, and no dataset, so it is never replaced; "
             "end with another path, for the new dataset"
         )
+
+
+def refuse_to_replace(source_files: list[str], out: Output) -> None:
+    """Refuses an `out` that is the source, as its last shard is after `train-*` with no output."""
+    if out.is_folder():  # the writer refuses a folder, in better words
+        return
+    with contextlib.suppress(FileNotFoundError):
+        taken = {name for found in info(out) for name in (found.path, *found.files)}
+        if overlap(taken, [*source_files, *(found.path for found in info(source_files[-1:]))]):
+            raise _UsageError(
+                f"{_printable(str(out))} is the source, or part of it; end with another path, "
+                "for the new dataset"
+            )
 
 
 def clashing_ids(out: Output, classes: Classes | None) -> Iterator[str]:

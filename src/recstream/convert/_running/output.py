@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,12 +15,16 @@ from recstream.errors import _UsageError
 Out = str | os.PathLike[str]
 
 
-def absolute(source: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(source)).absolute()
+def overlap(some: Iterable[str], others: Iterable[str]) -> bool:
+    """Whether two lists of paths or URLs have one in common, through any symbolic links."""
+    return not set(map(paths.resolved, some)).isdisjoint(map(paths.resolved, others))
 
 
 class Output:
-    """`options` are the writer's. It can be given to the writer as its path."""
+    """A converter's `out`, which can be given to the writer as its path.
+
+    `local` is None for a URL. `options` are the writer's, of which only `spool_dir` matters here.
+    """
 
     def __init__(self, out: Out, options: Mapping[str, Any]) -> None:
         text = paths.path_text(out)
@@ -36,9 +40,20 @@ class Output:
     def __str__(self) -> str:
         return self.path
 
+    def real_folder(self) -> str:
+        """Its folder with no symbolic link in it, as the writer gives the paths of its files."""
+        return paths.resolved(self.folder)
+
     def beside(self, name: str) -> str:
-        """With no symbolic link in its folder, as the writer's files are given."""
-        return os.path.join(paths.resolved(self.folder), name)
+        """The path of another file in `real_folder`."""
+        folder = self.real_folder()
+        return os.path.join(folder, name) if self.local else f"{folder}/{name}"
+
+    def is_file(self) -> bool:
+        return paths.is_file(self.path)
+
+    def is_folder(self) -> bool:
+        return paths.is_folder(self.path)
 
     def is_below(self, folder: Path) -> bool:
         return self.local is not None and folder.resolve() in self.local.resolve().parents

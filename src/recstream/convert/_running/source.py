@@ -5,22 +5,12 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from recstream import RecordError, RecordWriter
 from recstream.convert._classes.ids import Classes
-from recstream.convert._files.scan import Tally
 from recstream.convert._running.order import Indexes
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something wrong in a source that costs no record, such as a box that was clipped."""
-
-    kind: str  # a plural that follows a count, as in "boxes clipped"
-    file: str  # relative to the source, since it is stored
-    detail: str = ""
+from recstream.convert._running.report import Finding, Tally
 
 
 class Source(abc.ABC):
@@ -40,6 +30,7 @@ class Source(abc.ABC):
     nested = 0
     counted = "record"  # what `class_counts` counts
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
+    resizable = False  # whether its converter has the `size` option
     streamed = False  # whether reaching an input means reading those before it
 
     @abc.abstractmethod

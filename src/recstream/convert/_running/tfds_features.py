@@ -7,12 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from recstream.convert._running.keys import Key, keys_of
+from recstream.convert._running.keys import CHANNELS, Key, keys_of
 from recstream.errors import _preview, _UsageError
 
 FEATURES = "features.json"
 
-_CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4, None: 3}
 _MOST_CLASSES = 1_000_000  # TFDS needs a name for each number up to the largest
 
 _Json = dict[str, Any]
@@ -70,7 +69,7 @@ def _feature(key: Key, classes: int) -> _Json:
         return _node("sequence_feature.Sequence", sequence=steps) if key.shape else label
     # TFDS would rescale a mask's indexes unless told their depth, which varies by record.
     if key.image and not key.mask_of:
-        shape = (*(key.image.size or (None, None)), _CHANNELS[key.image.mode])
+        shape = (*(key.image.size or (None, None)), CHANNELS[key.image.mode or "RGB"])
         if key.image.format != "raw":
             return _node("image_feature.Image", image={"shape": _shape(shape), "dtype": "uint8"})
         if key.is_one_size:

@@ -9,9 +9,10 @@ from typing import Any
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.repair import Corners
 from recstream.convert._files.finder import Finder
+from recstream.convert._running.keys import SIDES
 from recstream.convert._table.json_lines import parsed
 from recstream.convert._table.numbers import ABSENT, Marks, check_marks, is_number, number
-from recstream.convert._table.roles import SIDES, class_text, text
+from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import _preview
 

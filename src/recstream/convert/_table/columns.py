@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 import os
 import threading
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 from recstream import Array, Image, Optional, RecordError, RecordWriter
 from recstream.convert._files.finder import Finder
 from recstream.convert._running.errors import SourceError, counted, some
+from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Source, each
 from recstream.convert._table.column_types import Column, JsonColumn, TextColumn
@@ -40,6 +40,7 @@ class ColumnTable(Source):
 
     def __init__(self, table: Table, format: str, pictures: Pictures | None = None) -> None:
         self.sample_size = 16 if pictures else 256
+        self.resizable = pictures is not None
         self._table = table
         self._format = format
         self._pictures = pictures
@@ -67,7 +68,7 @@ class ColumnTable(Source):
         self._required: list[str] = []  # columns that have gaps, which the format cannot
         self._with_nan: list[str] = []
         self.schema = self._schema()
-        self.fingerprint = self._digest()
+        self.fingerprint = whole_digest(table.path)
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         with self._records() as record:
@@ -200,13 +201,6 @@ class ColumnTable(Source):
             return "", f"column {column!r} names no file; fill it in"
         file, problem = finder.find(name)
         return os.path.join(finder.root, file), problem
-
-    def _digest(self) -> str:
-        digest = hashlib.sha256()
-        with self._table.path.open("rb") as file:
-            while piece := file.read(_BATCH):
-                digest.update(piece)
-        return digest.hexdigest()
 
     def _stamp_now(self) -> tuple[int, int]:
         status = self._table.path.stat()

@@ -7,11 +7,12 @@ from typing import Any
 
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._classes.text import regular_file
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._files.image_options import IMAGE_OPTIONS, take_image_field
+from recstream.convert._files.paths import regular_file
 from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.keys import SIDES
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source
@@ -22,11 +23,10 @@ from recstream.convert._table.csv_header import is_image_name
 from recstream.convert._table.csv_table import CsvTable
 from recstream.convert._table.json_lines import JsonLines
 from recstream.convert._table.labels import LabelTable
-from recstream.convert._table.roles import SIDES, roles
+from recstream.convert._table.roles import roles
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import _UsageError
 
-_IMAGE_OPTIONS = ("image_format", "quality", "mode", "size", "max_side", "exif", "check")
 _GIVE_IMAGES = "give their folder with --images DIR (in Python, `images`)"
 
 
@@ -54,8 +54,8 @@ def table(
     and 0 for classification. So are the names found, in order, but numbers are their own ids.
     With `labels`, numbers are its ids, unless it names a class by a number.
 
-    `options` are those that converters share; see `recstream.convert`. A table that could be read
-    in two ways raises a `ValueError` that names the line.
+    `options` are those that converters share; see `help(recstream.convert)`. A table that could
+    be read in two ways raises a `ValueError` that names the line.
     """
     path, format = regular_file(src), format_of(out, options)
     file = JsonLines(path) if JsonLines.is_at(path) else CsvTable(path)
@@ -69,8 +69,7 @@ def table(
     source = _with_images(file, first, finder, labels, label_start, format, options)
     source.ignored = finder.ignored()
     del finder  # with its listing
-    with naming_the_size_option():
-        return run(source, out, **options)
+    return run(source, out, **options)
 
 
 def _refuse_need_of_images(first: Row, given: dict[str, Any], options: dict[str, Any]) -> None:
@@ -79,7 +78,7 @@ def _refuse_need_of_images(first: Row, given: dict[str, Any], options: dict[str,
     name = first.cells.get(columns.get("file", ""))
     if is_image_name(name) and (_has_boxes(columns) or _is_labels(columns, list(first.cells))):
         raise _UsageError(f"the table names images, such as {name}; {_GIVE_IMAGES}")
-    given |= {option: options.pop(option, None) for option in _IMAGE_OPTIONS}
+    given |= {option: options.pop(option, None) for option in IMAGE_OPTIONS}
     for option, value in given.items():
         if value is not None:
             raise _UsageError(f"{option} is for a table of images; {_GIVE_IMAGES}")

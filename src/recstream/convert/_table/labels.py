@@ -17,7 +17,8 @@ from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import Layout
 from recstream.convert._running.errors import SourceError
 from recstream.convert._running.order import Indexes
-from recstream.convert._running.source import Finding, each
+from recstream.convert._running.report import Finding
+from recstream.convert._running.source import each
 from recstream.convert._table.classes import TableClasses
 from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Table

@@ -7,9 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from recstream.convert._classes.ids import plain
+from recstream.convert._running.keys import SIDES
 from recstream.convert._table.csv_header import is_image_name
-
-SIDES = ("xmin", "ymin", "xmax", "ymax")
 
 # In lower case, with only letters and digits. An earlier spelling wins over a later one.
 _SPELLINGS = {

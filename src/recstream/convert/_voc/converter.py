@@ -8,11 +8,12 @@ from typing import Any
 
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import naming_the_size_option, take_image_field
+from recstream.convert._files.image_options import take_image_field
+from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._running.conversion import format_of, run
 from recstream.convert._running.errors import SourceError
-from recstream.convert._running.output import Out, absolute
+from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split
@@ -45,7 +46,7 @@ def voc(
     them. The report lists each box that was repaired or dropped, and each image without XML.
     An XML file that is malformed, or has no image, is a bad input.
 
-    `options` are those that converters share; see `recstream.convert`.
+    `options` are those that converters share; see `help(recstream.convert)`.
     """
     format, exif = format_of(out, options), options.get("exif")
     image = take_image_field(format, options)
@@ -63,8 +64,7 @@ def voc(
     notes = listing.notes + ([_MARKED] if members and members.marked else [])
     source = Detection("voc", annotations, classes, format, image, exif, notes)
     source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
-    with naming_the_size_option():
-        return run(source, out, **options)
+    return run(source, out, **options)
 
 
 def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:
@@ -76,12 +76,15 @@ def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:
             raise SourceError(f"{src} is not a VOC root. Did you mean {roots[0].parent}?")
     xml = Scan(folder or src, xml=True, mixed=True)
     if not xml.names:
-        raise xml.nothing_found()
+        is_in_a_root = folder is None and os.path.isdir(src.parent / "Annotations")
+        raise xml.nothing_found(f"Did you mean {src.parent}?" if is_in_a_root else "")
     if images is None and folder is not None:
         images = _child(src, "jpegimages") or _child(src, "images")
     pictures = Scan(images or src, mixed=True)
     if not pictures.names:
-        raise pictures.nothing_found("Give their folder with images=DIR")
+        is_in_a_root = src.name == "Annotations" and os.path.isdir(src.parent / "JPEGImages")
+        or_the_root = f", or convert {src.parent}" if is_in_a_root and images is None else ""
+        raise pictures.nothing_found(f"Give their folder with images=DIR{or_the_root}")
     return xml, pictures
 
 

@@ -14,7 +14,7 @@ from recstream.convert._boxes.voc_xml import Annotation, Malformed, read_annotat
 from recstream.convert._files.pairing import UNPAIRED, Folders, paired, stem
 from recstream.convert._files.scan import Scan
 from recstream.convert._running.errors import SourceError, some
-from recstream.convert._running.source import Finding
+from recstream.convert._running.report import Finding
 from recstream.convert._voc.split import Split
 
 _EXTRA = {"difficult": "int64", "truncated": "int64", "view": "bytes"}

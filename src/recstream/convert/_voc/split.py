@@ -10,10 +10,12 @@ from pathlib import Path
 from recstream.convert._classes.text import lines
 from recstream.convert._files.listing import Names
 from recstream.convert._files.pairing import stem
+from recstream.convert._files.paths import absolute
 from recstream.convert._running.errors import EXAMPLES, SourceError, some
-from recstream.convert._running.source import Finding
+from recstream.convert._running.report import Finding
 from recstream.errors import _preview
 
+_MOST_NAMED = 6  # VOC has four splits, and then a list for each class and split
 _REPEATED = "repeated lines of the split, passed over"
 # In a class's own list, such as cat_train.txt, each line also says whether the image has one.
 _MARKED = re.compile(r"(.+?)\s+(?:-1|0|1)")
@@ -32,14 +34,15 @@ def find_split(name: str | os.PathLike[str], src: Path) -> Path:
     """The list with that name in a VOC root at or just above `src`, or else at that path."""
     folders = [root / "ImageSets" / "Main" for root in (src, src.parent)]
     places = [folder / f"{os.fspath(name)}{end}" for folder in folders for end in (".txt", "")]
-    for place in (*places, Path(os.path.expanduser(name)).absolute()):
+    for place in (*places, absolute(name)):
         if place.exists() and not place.is_dir():
             return place
     known = [file.stem for folder in folders for file in folder.glob("*.txt")]
     known.sort(key=lambda split: ("_" in split, split))
     raise SourceError(
         f"there is no split {os.fspath(name)!r}: it is neither a file nor a list in {folders[0]}"
-        + (f", which has {some(known)}" if known else "")
+        + (f", which has {', '.join(known[:_MOST_NAMED])}" if known else "")
+        + (", ..." if len(known) > _MOST_NAMED else "")
     )
 
 

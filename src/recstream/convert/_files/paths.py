@@ -1,0 +1,25 @@
+"""The paths that a user gives for a source, and for the files that describe it."""
+
+from __future__ import annotations
+
+import os
+import stat
+from pathlib import Path
+
+from recstream.convert._running.errors import SourceError
+from recstream.errors import _UsageError
+
+
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. A URL is refused without being shown, as it may hold a password."""
+    if "://" in os.fspath(path):
+        raise _UsageError("a source cannot be a URL; copy or mount it, and give a local path")
+    return Path(os.path.expanduser(path)).absolute()
+
+
+def regular_file(path: str | os.PathLike[str]) -> Path:
+    """As `absolute`. A pipe would not do, since a resume must read the same again."""
+    file = absolute(path)
+    if not stat.S_ISREG(file.stat().st_mode):
+        raise SourceError(f"{file} is not a regular file; give the path of one")
+    return file

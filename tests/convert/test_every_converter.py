@@ -1,0 +1,103 @@
+"""What the converters share: their documentation, their options, and the paths that they take."""
+
+import ast
+import inspect
+import os
+from itertools import pairwise
+
+import pytest
+
+from recstream import convert
+from recstream.convert._running import report as _report
+from support.folders import encoded, tree
+from support.samples import photo
+from support.voc import CAT, JPEG, files, voc_root, xml
+
+pytestmark = pytest.mark.usefixtures("quick_syncs")
+
+CONVERTERS = [name for name in convert.__all__ if name.islower()]
+
+
+@pytest.mark.parametrize("name", CONVERTERS)
+def test_a_docstring_explains_every_argument(name):
+    function = getattr(convert, name)
+    for argument in inspect.signature(function).parameters:
+        assert f"`{argument}`" in function.__doc__
+
+
+def test_every_attribute_of_a_report_has_a_docstring():
+    for node in ast.parse(inspect.getsource(_report)).body:
+        if isinstance(node, ast.ClassDef):
+            assert ast.get_docstring(node)
+            for member, following in pairwise([*node.body, None]):
+                if isinstance(member, ast.AnnAssign):
+                    assert isinstance(following, ast.Expr), member.target.id
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("shufle", r"images\(\) has no option 'shufle' .did you mean 'shuffle'"),
+        ("total", "'total'"),
+    ],
+)
+def test_an_unknown_option_is_refused_in_the_converters_name(src, out, option, message):
+    with pytest.raises(TypeError, match=message):
+        convert.images(tree(src, ["a.jpg"]), out, **{option: 1})
+
+
+@pytest.mark.parametrize("name", sorted({*CONVERTERS} - {"dataset"}))
+def test_a_url_for_a_source_is_refused_and_not_shown(src, out, name):
+    options = {"images": src} if name == "coco" else {}
+    with pytest.raises(ValueError, match="cannot be a URL") as refusal:
+        getattr(convert, name)("s3://me:secret@bucket/photos", out, **options)
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("name", ["images", "imagenet"])
+def test_every_path_may_start_with_a_tilde(src, out, monkeypatch, name):
+    monkeypatch.setenv("HOME", str(src))
+    monkeypatch.setenv("USERPROFILE", str(src))
+    files(src, {"flat/a.jpg": JPEG, "labels.txt": "cat\ndog", "truth.txt": "dog"})
+    report = getattr(convert, name)(
+        "~/flat", out, labels="~/labels.txt", ground_truth="~/truth.txt"
+    )
+    assert [entry.records for entry in report.classes] == [0, 1]
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a path for a pipe")
+def test_a_label_map_may_be_a_pipe(src, out):
+    reading, writing = os.pipe()
+    with open(writing, "wb") as pipe:
+        pipe.write(b'item { id: 7 name: "cat" }')
+    with open(reading, "rb"):
+        convert.voc(voc_root(src, {"a": xml(CAT)}), out, labels=f"/dev/fd/{reading}")
+    assert b"id: 7" in (out.parent / "label_map.pbtxt").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["images", "imagenet", "table"])
+def test_images_skipped_for_their_size_get_a_warning(src, out, name):
+    files(src, {"a/1.jpg": JPEG, "a/2.jpg": encoded(photo(0, 8, 8))})
+    files(src, {"t.csv": "file,label\na/1.jpg,a\na/2.jpg,a"})
+    source, options = (src / "t.csv", {"images": src}) if name == "table" else (src, {})
+    with pytest.warns(RuntimeWarning, match="skipped 1 sound image .* size=HxW") as warned:
+        getattr(convert, name)(source, out, format="idx", on_error="skip", **options)
+    assert warned[-1].filename == __file__
+
+
+def test_classes_that_differ_only_in_case_get_a_note(src, out):
+    report = convert.voc(voc_root(src, {"a": xml(CAT, ("Cat", 1, 1, 5, 5))}), out)
+    assert report.notes[-1].endswith("letter case differs: 'Cat' and 'cat'")
+
+
+def test_folders_are_told_apart_on_a_drive_without_inodes(src, out, monkeypatch):
+    def stat(path, real=os.stat, **options):
+        status = real(path, **options)
+        return os.stat_result((status[0], 0, *status[2:])) if is_source(path) else status
+
+    def is_source(path):
+        return not isinstance(path, int) and os.fsdecode(path).startswith(str(src))
+
+    tree(src, ["a/1.jpg", "b/2.jpg"])
+    monkeypatch.setattr(os, "stat", stat)
+    assert convert.images(src, out).stats.records == 2
