@@ -14,6 +14,7 @@ import recstream.errors
 import recstream.ray
 from recstream._fields.image import Facts
 from recstream._writer.stats import Conversion
+from recstream.convert._running.report import ClassCount, Finding, Tally
 
 SURFACE = """
 Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
@@ -53,19 +54,26 @@ open(path, *, decode=False, parse=True, transform=None)
 salvage(path, out, **options)
 verify(path, *, deep=False, progress=False)
 ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)
-convert.arrays
-convert.coco
-convert.dataset
-convert.imagenet
-convert.images
-convert.table
-convert.voc
+convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored .findings
+    .finding_counts .findings_file .errors .rejects_file .notes .dry_run .free_space .scratch_size
+    .part
+convert.arrays(src, out, *, keys=None, as_bytes=False, **options)
+convert.coco(src, out, *, images, labels=None, label_start=None, **options)
+convert.dataset(src, out, *, seed=None, drop=(), **options)
+convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, words=None,
+    boxes=None, **options)
+convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
+convert.table(src, out, *, images=None, labels=None, label_start=None, **options)
+convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
 <Conversion> .count .examples
 <Facts> .size .orientation .stored_size .stored_format
+<ClassCount> .name .id .records
+<Finding> .kind .file .detail
+<Tally> .count .examples
 """
 
 # Callers get objects of these classes, and have no name for them.
-RETURNED = [Conversion, Facts]
+RETURNED = [Conversion, Facts, ClassCount, Finding, Tally]
 PROTOCOLS = ["__bool__", "__enter__", "__exit__", "__getitem__", "__iter__", "__len__"]
 NAMED = {
     **{name: getattr(rs, name) for name in rs.__all__},
@@ -95,8 +103,6 @@ def parameters(function):
 
 
 def description(name, thing):
-    if name.startswith("convert."):
-        return name
     if not inspect.isclass(thing):
         return name + parameters(thing)
     # Callers only read the dataclasses, so their constructors are not pinned.

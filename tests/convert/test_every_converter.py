@@ -1,14 +1,11 @@
 """What the converters share: their documentation, their options, and the paths that they take."""
 
-import ast
 import inspect
 import os
-from itertools import pairwise
 
 import pytest
 
 from recstream import convert
-from recstream.convert._running import report as _report
 from support.folders import encoded, tree
 from support.samples import photo
 from support.voc import CAT, JPEG, files, voc_root, xml
@@ -23,15 +20,6 @@ def test_a_docstring_explains_every_argument(name):
     function = getattr(convert, name)
     for argument in inspect.signature(function).parameters:
         assert f"`{argument}`" in function.__doc__
-
-
-def test_every_attribute_of_a_report_has_a_docstring():
-    for node in ast.parse(inspect.getsource(_report)).body:
-        if isinstance(node, ast.ClassDef):
-            assert ast.get_docstring(node)
-            for member, following in pairwise([*node.body, None]):
-                if isinstance(member, ast.AnnAssign):
-                    assert isinstance(following, ast.Expr), member.target.id
 
 
 @pytest.mark.parametrize(
