@@ -45,11 +45,3 @@ def test_append_loop(tmp_path):
     run("append_loop.py", tmp_path / "t.h5")
     with h5py.File(tmp_path / "t.h5") as file:
         assert file["frame"][:, 5, 5].tolist() == [number % 256 for number in range(1000)]
-
-
-def test_the_manuals_pool_of_parts(tmp_path):
-    page = (EXAMPLES.parent / "docs/scaling.md").read_text()
-    (tmp_path / "pool.py").write_text(page.split("```python")[1].split("```")[0])
-    for _ in range(2):
-        subprocess.run([sys.executable, "pool.py"], cwd=tmp_path, check=True)
-    assert [record["n"] for record in rs.open(tmp_path / "data/squares")] == list(range(10_000))

@@ -1,0 +1,79 @@
+"""The manual's examples that need a framework. tests/manual runs all the others.
+
+DALI is too large for CI. To run its example, install `nvidia-dali-cuda120` and `numpy` in a virtual
+environment, `.venv-dali` or the one that RECSTREAM_DALI_ENV names. It needs no GPU.
+"""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from manual import pages
+from manual.inputs import prepare
+from manual.reader import follow
+
+# Left to itself, Ray would join a running cluster, or listen on every interface.
+LOCAL_RAY = """\
+import ray
+ray.init(
+    address="local",
+    num_cpus=2,
+    include_dashboard=False,
+    _node_ip_address="127.0.0.1",
+    object_store_memory=200_000_000,
+)
+"""
+
+
+def require(name, is_there):
+    if not is_there:
+        assert not os.environ.get(f"RECSTREAM_REQUIRE_{name.upper()}"), f"{name} is not installed"
+        pytest.skip(f"{name} is not installed")
+
+
+def environment(name):
+    return Path(os.environ.get(f"RECSTREAM_{name.upper()}_ENV", pages.ROOT / f".venv-{name}"))
+
+
+# A fixture for each of `pages.NEEDS`, which gives the options for `follow`.
+
+
+@pytest.fixture
+def tensorflow(monkeypatch):
+    monkeypatch.setattr("tensorflow_datasets.core.utils.gcs_utils._is_gcs_disabled", True)
+    return {}
+
+
+@pytest.fixture
+def torch():
+    return {}
+
+
+@pytest.fixture
+def mxnet():
+    require("MXNet", (environment("mxnet") / "installed").exists())
+    return {"python": environment("mxnet").absolute() / "bin/python"}
+
+
+@pytest.fixture
+def dali():
+    require("DALI", environment("dali").exists())
+    return {"python": environment("dali").absolute() / "bin/python"}
+
+
+@pytest.fixture
+def ray(monkeypatch):
+    # Despite its name, this keeps Ray on any system from looking for an outside address.
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    return {"preamble": LOCAL_RAY}
+
+
+@pytest.mark.parametrize(
+    ("need", "page"), [(need, page) for need in pages.NEEDS for page in pages.runs(need)]
+)
+def test_page(need, page, request, tmp_path, monkeypatch):
+    options, blocks = request.getfixturevalue(need), pages.runs(need)[page]
+    monkeypatch.chdir(tmp_path)
+    prepare(tmp_path, blocks)
+    follow(blocks, **options)
