@@ -1,9 +1,11 @@
 import numpy as np
 import PIL.Image
+import PIL.ImageFont
 import pytest
 
 import recstream as rs
-from recstream._cli.sheet.scene import scene_of
+from recstream._cli.sheet import drawing
+from recstream._cli.sheet.scene import Box, Scene, scene_of
 from recstream.convert._running.keys import keys_of
 from support.running import write
 from support.samples import real
@@ -66,5 +68,27 @@ def test_any_array_that_could_be_an_image(cli, pixels):
 def test_refusals(cli, tmp_path):
     shards = write("t", [{"id": 1}] * 2, shard_records=1).files
     assert "no image" in cli("preview", "t", "s.png", status=1).err
+    assert (
+        "2 records; lower --start" in cli("preview", "t", "s.png", "--start", 2, status=1).err
+    )
     assert "is no .png" in cli("preview", *shards, status=2).err
     assert rs.verify("t").ok and not (tmp_path / "s.png").exists()
+
+
+def test_no_outline_crosses_a_name():
+    def name_of_the_first(*boxes):
+        return drawing.tile(0, Scene(GREY, [], boxes, [], "")).crop((3, 5, 30, 10)).tobytes()
+
+    first = Box([0, 0, 1, 1], 1, "a long name")
+    assert name_of_the_first(first, Box([0, 0.05, 0.05, 1], 2, "")) == name_of_the_first(first)
+
+
+def test_a_pillow_without_freetype_still_draws(monkeypatch):
+    def truetype(*_, **__):
+        raise ImportError("The _imagingft C module is not installed")
+
+    monkeypatch.setattr(PIL.ImageFont, "core", None)
+    monkeypatch.setattr(PIL.ImageFont, "truetype", truetype)
+    monkeypatch.setattr(drawing.features, "check_module", lambda _: False)
+    monkeypatch.setattr(drawing, "_font", drawing._font.__wrapped__)
+    assert drawing.tile(0, Scene(GREY, ["cat"], [Box([0, 0, 1, 1], 1, "cat")], [], "a" * 99))

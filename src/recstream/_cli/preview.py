@@ -46,8 +46,13 @@ def preview(
         keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
         records = islice(dataset[start:] if start else dataset, count)
         scenes = ((number, scene_of(record, keys)) for number, record in enumerate(records, start))
-        tiles = [tile(number, scene) for number, scene in scenes if scene]
-        if not tiles:
+        drawn = [tile(number, scene) if scene else None for number, scene in scenes]
+        if not drawn:
+            raise SourceError(
+                f"there is no record {start:,}: the dataset has {counted(len(dataset), 'record')}"
+                + ("; lower --start" if len(dataset) else "")
+            )
+        if not (tiles := [each for each in drawn if each is not None]):
             raise SourceError(
                 f"found no image in the records from {start:,} on, or only raw pixels of no stated "
                 "size; `recstream head` shows what they hold"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, features
 
 from recstream._cli.sheet.scene import Scene
 
@@ -34,12 +34,14 @@ def tile(number: int, scene: Scene) -> Image.Image:
         picture = _tinted(picture, mask)
 
     draw, font = ImageDraw.Draw(picture), _font(11)
+    tags = []
     for box in scene.boxes:
         left, top, right, bottom = np.multiply(box.corners, np.tile(np.subtract(size, 1), 2))
         (left, right), (top, bottom) = sorted((left, right)), sorted((top, bottom))
         draw.rectangle((left, top, right, bottom), outline=_colour(box.id), width=2)
-        text, place = _drawable(box.name, 20), (left + 2, top)
-        draw.rectangle(draw.textbbox(place, text, font), fill=_colour(box.id))
+        tags.append(((left + 2, top), _drawable(box.name, 20), _colour(box.id)))
+    for place, text, colour in tags:  # last, so that no outline strikes a name out
+        draw.rectangle(draw.textbbox(place, text, font), fill=colour)
         draw.text(place, text, (0, 0, 0), font)
 
     captions = [_drawable("   ".join([f"#{number}", f"{height}x{width}", *scene.labels]), 60)]
@@ -106,4 +108,5 @@ def _ending(name: str) -> str:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
+    """Given a size, Pillow insists on FreeType, which a build from source may lack."""
+    return ImageFont.load_default(size if features.check_module("freetype2") else None)
