@@ -73,6 +73,8 @@ def test_text_from_files_is_shown_and_never_obeyed(cli, args):
     [
         (MemoryError(), "--workers"),
         (OSError(errno.ENOMEM, "Cannot allocate memory"), "MALLOC_ARENA_MAX=1"),
+        (RuntimeError("can't start new thread"), "--workers"),
+        (ImportError("_imaging.so: failed to map segment from shared object"), "ulimit -v"),
         (OSError(errno.EMFILE, "Too many open files"), "ulimit -n"),
     ],
 )

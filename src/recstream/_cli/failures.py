@@ -25,6 +25,7 @@ from recstream.errors import (
 
 FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 _MOST_WARNINGS = 100
+_AT_A_LIMIT = re.compile("can't start new thread|failed to map segment")
 
 
 class _Terminated(KeyboardInterrupt):
@@ -40,7 +41,8 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
     """Ends the command with a message and an exit code, for what is no bug of ours."""
     usual = signal.signal(signal.SIGTERM, _terminate)
     try:
-        yield
+        with _as_limits():
+            yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
         lines += _advice(error, lines[0])
@@ -70,6 +72,18 @@ def reporting_warnings() -> Iterator[list[str]]:
         yield messages
     for text in messages:
         say("Warning: ", text, style="bold yellow", stderr=True)
+
+
+@contextmanager
+def _as_limits() -> Iterator[None]:
+    """Python reports two effects of a limit on memory with types that otherwise mean a bug."""
+    try:
+        yield
+    except (RuntimeError, ImportError) as error:
+        if not _AT_A_LIMIT.search(str(error)):
+            raise
+        reason = f"{error}; most likely a limit on memory or threads was reached"
+        raise OSError(errno.ENOMEM, reason) from error
 
 
 def _describe(error: BaseException) -> str:
