@@ -39,6 +39,7 @@ def test_the_summary_accounts_for_every_file(run, src, tmp_path):
         "1 not named as images: dog/notes.txt",
         "g.jpg",
         f"1, listed in {tmp_path}/out/_train.rejects.jsonl",
+        "bad.jpg: the image has 0 bytes",
         "encoders",
     ):
         assert expected in summary
@@ -171,3 +172,20 @@ def test_a_signal_stops_it_and_it_resumes(run, src, sent, word, output):
     assert "an earlier run had done" in run("src", f"out/{name}", *options).out
     assert contents("out") == contents("clean")
     assert "had done 323 of the 323 inputs" in run("src", f"out/{name}", *options).out
+
+
+def test_a_bad_file_is_not_to_be_removed_before_a_resume(run, src):
+    tree(src, {"dog/z.jpg": b""})
+    command = "src", "out/train", "--shard-records", 1, "--no-shuffle", "--if-exists", "resume"
+    assert "repair or skip this one, but keep it" in run(*command, status=1).err
+    assert "shuffle's seed was None" in run(*command, "--shuffle", status=1).err
+    (src / "dog/z.jpg").unlink()
+    refusal = run(*command, status=1).err
+    assert "annotations have changed; the number of inputs was 4, and is now 3. Go" in refusal
+    assert "sha256" not in refusal
+
+
+def test_a_reject_for_its_size_names_the_flag(run, src):
+    tree(src, {"dog/z.jpg": encoded(photo(0, 8, 8))})
+    summary = run("src", "out/t", "--format", "idx", "--no-shuffle", "--on-error", "skip").out
+    assert "--size HxW" in summary and "declare" not in summary

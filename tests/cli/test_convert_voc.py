@@ -47,3 +47,10 @@ def test_a_dry_run_lists_every_bad_file(run):
 )
 def test_a_mistake_gets_advice(run, arguments, status, message):
     assert message in run(*arguments, status=status).err
+
+
+def test_splits_with_other_classes_are_told_to_share_labels(cli, tmp_path):
+    voc_root(tmp_path / "one", {"a": xml(CAT)})
+    voc_root(tmp_path / "two", {"a": xml(("dog", 1, 1, 5, 5))})
+    cli("convert", "voc", "one", "both/train")
+    assert "the same --labels FILE" in cli("convert", "voc", "two", "both/val", status=1).err

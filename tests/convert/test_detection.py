@@ -93,6 +93,7 @@ def test_boxes_drawn_on_a_larger_copy_are_scaled(src, voc):
     report, records = voc()
     assert records["a.jpg"]["boxes"] == [CAT_FRACTIONS]
     assert "another size" in report.findings[0].kind
+    assert report.findings[0].detail == "a.jpg: annotated 64 wide and 32 high, but it is 32 wide"
 
 
 def test_a_size_of_another_shape_is_a_bad_input(src, voc):

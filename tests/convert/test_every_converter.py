@@ -1,11 +1,17 @@
 """What the converters share: their documentation, their options, and the paths that they take."""
 
 import inspect
+import ntpath
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from recstream import convert
+from recstream._storage import paths as storage_paths
+from recstream.convert._files import paths
+from recstream.convert._running import manifests
+from recstream.convert._running.output import Output
 from support.folders import encoded, tree
 from support.samples import photo
 from support.voc import CAT, JPEG, files, voc_root, xml
@@ -26,6 +32,7 @@ def test_a_docstring_explains_every_argument(name):
     ("option", "message"),
     [
         ("shufle", r"images\(\) has no option 'shufle' .did you mean 'shuffle'"),
+        ("maxside", "did you mean 'max_side'"),
         ("total", "'total'"),
     ],
 )
@@ -89,3 +96,12 @@ def test_folders_are_told_apart_on_a_drive_without_inodes(src, out, monkeypatch)
     tree(src, ["a/1.jpg", "b/2.jpg"])
     monkeypatch.setattr(os, "stat", stat)
     assert convert.images(src, out).stats.records == 2
+
+
+def test_on_windows_a_url_has_slashes_and_a_file_has_backslashes(monkeypatch):
+    windows = SimpleNamespace(**{**vars(os), "path": ntpath, "sep": "\\"})
+    for module in (storage_paths, paths, manifests):
+        monkeypatch.setattr(module, "os", windows)
+    assert Output("s3://bucket/data/train", {}).beside("a") == "s3://bucket/data/a"
+    assert manifests.beside("s3://bucket/train", "a") == "s3://bucket/a"
+    assert paths.below(r"\\?\C:\photos", "cat/a.jpg") == r"\\?\C:\photos\cat\a.jpg"

@@ -11,6 +11,7 @@ from operator import attrgetter
 
 from rich.filesize import decimal
 
+from recstream._cli.spelling import respell
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream.convert import Report
 from recstream.convert._running.errors import EXAMPLES, counted, some
@@ -46,10 +47,11 @@ def _opening(report: Report) -> dict[str, list[str]]:
 def _contents(report: Report) -> dict[str, list[str]]:
     stats = report.stats
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
-    rejected = capped(report.errors) if report.dry_run else []
+    rejected = list(map(respell, capped(report.errors))) if report.dry_run else []
     if report.rejects_file:
         listed = "to be listed" if report.part else "listed"
         rejected = [f"{stats.rejected:,}, {listed} in {report.rejects_file}"]
+        rejected += (f"  {respell(error)}" for error in report.errors[:EXAMPLES])
     return {
         "Classes": [] if report.part else list(_classes(report)),
         "Ignored": [

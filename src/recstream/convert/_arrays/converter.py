@@ -28,8 +28,9 @@ from recstream.convert._arrays.npy_rows import (
 )
 from recstream.convert._files.paths import absolute
 from recstream.convert._running import exact_types
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
 from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.options import format_of
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report

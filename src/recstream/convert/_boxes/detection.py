@@ -174,8 +174,11 @@ class Detection(Source):
         frame = frame_of(size, orientation, annotations.declared_size(index), self._exif)
         upright = self._image.exif == "apply"
         height, width = size[::-1] if upright and orientation >= 5 else size
-        found = [Finding(_SCALED, file, image)] if frame.scaled else []
-        placed, dropped = [], []
+        placed, found, dropped = [], [], []
+        if frame.scaled:
+            sizes = f"annotated {frame.size[1]:g} wide and {frame.size[0]:g} high"
+            own = size[0] if frame.upright and orientation >= 5 else size[1]
+            found.append(Finding(_SCALED, file, f"{image}: {sizes}, but it is {own} wide"))
         for box in boxes:
             fractions, kinds = repaired(box.corners, frame.size)
             for kind in kinds:

@@ -12,8 +12,9 @@ from recstream.convert._coco.listing import CocoFile
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.image_options import take_image_field
 from recstream.convert._files.paths import regular_file
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
 from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.errors import _preview, _UsageError

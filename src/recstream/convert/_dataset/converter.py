@@ -8,8 +8,9 @@ from typing import Any
 
 import recstream as rs
 from recstream.convert._dataset.copies import Copy, ParsedCopy, PayloadCopy
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
 from recstream.convert._running.neighbours import refuse_to_replace
+from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from recstream.convert._files.listing import Names
-from recstream.convert._files.paths import absolute
+from recstream.convert._files.paths import absolute, below
 from recstream.convert._files.scan import Scan
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.report import Tally
@@ -142,7 +142,7 @@ class Finder:
         """A file may be an image though it is not named as one."""
         name = _native(name)
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
-        return name if inside and os.path.isfile(os.path.join(self.root, name)) else None
+        return name if inside and os.path.isfile(below(self.root, name)) else None
 
     def _first_prefix(self, file: str, number: int | None) -> int:
         return self._unlisted_mentions.get(file, 0) if number is None else self._mentions[number]

@@ -17,6 +17,11 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path)).absolute()
 
 
+def below(root: str | Path, name: str) -> str:
+    """The path of a listed file. After Windows' prefix for long paths, "/" is no separator."""
+    return os.path.join(root, name.replace("/", os.sep))
+
+
 def regular_file(path: str | os.PathLike[str]) -> Path:
     """As `absolute`. A pipe would not do, since a resume must read the same again."""
     file = absolute(path)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from recstream.convert._files.listing import Names, Sorter
+from recstream.convert._files.paths import below
 from recstream.convert._running.errors import EXAMPLES, SourceError, counted, some
 from recstream.convert._running.report import Tally
 
@@ -57,7 +58,6 @@ class Scan:
         self.names = Names()
         self.ignored: dict[str, Tally] = {}
         self.folders: list[Folder] = []
-        self._prefix = os.path.join(os.fsencode(root), b"")
         self._other_files = self._companions = 0
         self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
         self._expected = other if mixed else None
@@ -111,7 +111,7 @@ class Scan:
     ) -> list[tuple[bytes, _Identity]]:
         """Adds the images directly in `folder`, and returns the folders to enter next."""
         images, children = Sorter(), []
-        with os.scandir(self._prefix + folder) as entries:
+        with os.scandir(os.fsencode(below(self.root, os.fsdecode(folder)))) as entries:
             for entry in entries:
                 name = entry.name
                 if _CLUTTER.fullmatch(name):

@@ -15,7 +15,8 @@ from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._imagenet.synsets import Synsets
 from recstream.convert._imagenet.words import read_words
 from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import format_of, has_shard_option, run
+from recstream.convert._running.conversion import run
+from recstream.convert._running.options import format_of, has_shard_option
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 

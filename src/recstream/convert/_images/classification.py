@@ -11,6 +11,7 @@ import numpy as np
 
 from recstream import Image, Label, RecordWriter
 from recstream.convert._files.listing import Names, fingerprint
+from recstream.convert._files.paths import below
 from recstream.convert._images.layout import Layout
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Source, each
@@ -36,7 +37,7 @@ class Classification(Source):
         self.classes = layout.classes
         ids = layout.classes.ids if layout.classes else {}
         self.schema = _schema(format, image, ids)
-        self._root = os.path.join(root, "")
+        self._root = str(root)
         self._names = names
         self._layout = layout
         self._format = format
@@ -48,7 +49,7 @@ class Classification(Source):
     def record(self, index: int) -> dict[str, Any]:
         index += self._layout.images.start
         name, labels = self._names[index], self._layout.labels
-        path = os.path.join(self._root, os.fsdecode(name))
+        path = below(self._root, os.fsdecode(name))
         label = None if labels is None else int(labels[index])
         if self._format != "tfrecord":
             return {"images": path} if label is None else {"images": path, "labels": label}

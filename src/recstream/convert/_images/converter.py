@@ -12,7 +12,8 @@ from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
+from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 

@@ -2,45 +2,38 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import operator
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import asdict
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from recstream import RecordError, RecordWriter
+from recstream import RecordWriter
 from recstream.convert._running import tfds as _tfds
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.explaining import (
+    explaining,
+    naming_the_size_option,
+    skipped_for_size,
+)
 from recstream.convert._running.neighbours import clashing_ids, refuse_another_kind_of_file
+from recstream.convert._running.options import format_of, refuse_unknown, with_defaults
 from recstream.convert._running.order import Order
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import ClassCount, Finding, Report
 from recstream.convert._running.room import require_room
 from recstream.convert._running.share import share_of
-from recstream.convert._running.sizes import name_the_size_option, skipped_for_size
 from recstream.convert._running.source import Source
-from recstream.errors import _annotate, _suggestion, _UsageError
+from recstream.errors import _UsageError
 
 _MOST_LISTED = 50_000
 _MOST_LISTED_BYTES = 12_000_000
-
-
-def format_of(out: Out, options: Mapping[str, Any]) -> str:
-    """The format that the writer will choose, unless it refuses the path or the options."""
-    implied = "hdf5" if Path(out).suffix.lower() in (".h5", ".hdf5") else "tfrecord"
-    return str(options.get("format") or implied).lower()
-
-
-def has_shard_option(options: Mapping[str, Any]) -> bool:
-    return any(options.get(name) is not None for name in ("shard_size", "shard_records", "shards"))
 
 
 def run(
@@ -53,13 +46,13 @@ def run(
     **options: Any,
 ) -> Report:
     """Writes `source` as the dataset `out`. `options` are the writer's."""
-    _refuse_unknown(options, source.converter)
+    refuse_unknown(options, source)
     if not source.count:
         raise SourceError("the source has no records, so nothing was written")
     path, part = Output(out, options), options.get("part")
     refuse_another_kind_of_file(path)
     order = Order(source.count, operator.index(seed) if shuffle else None)
-    options = _with_defaults(source, path, order, tfds, options)
+    options = with_defaults(source, path, order, tfds, options)
     share, own_options = share_of(source.count, options)
     options |= own_options
     if tfds:
@@ -81,7 +74,7 @@ def run(
     if part:
         source.leave_out(chain(order.chunks(0, share.start), order.chunks(share.stop)))
     with (
-        _explaining(source, order, share.start),
+        explaining(source, order, share.start),
         RecordWriter(out, source.schema, total=len(share), **options) as writer,
     ):
         for name, data in source.attachments.items():
@@ -98,8 +91,9 @@ def run(
     if path.local and not dry_run and not part:
         _tfds.update(path.local, tfds)
 
-    stats, errors = writer.stats, list(map(str, islice(writer.rejects(), _MOST_LISTED)))
-    if source.resizable and (skipped := skipped_for_size(errors)):
+    stats, rejects = writer.stats, islice(writer.rejects(), _MOST_LISTED)
+    errors = list(map(str, map(naming_the_size_option, rejects) if source.resizable else rejects))
+    if skipped := skipped_for_size(errors):
         warnings.warn(skipped, RuntimeWarning, stacklevel=3)
     rejects_file = path.beside(f"_{path.name}.rejects.jsonl")
     return Report(
@@ -124,15 +118,6 @@ def run(
     )
 
 
-def _refuse_unknown(options: Mapping[str, Any], converter: str) -> None:
-    """The writer would too, but in its own name, which the caller never used."""
-    writers = inspect.signature(RecordWriter.__init__).parameters.keys()
-    known = writers - {"self", "path", "schema", "total"}
-    if name := min(options.keys() - known, default=None):
-        hint = _suggestion(name, sorted({*known, "shuffle", "seed", "tfds"}))
-        raise TypeError(f"convert.{converter}() has no option {name!r}{hint}")
-
-
 def _require_fit_for_tfds(source: Source, out: Output, options: Mapping[str, Any]) -> None:
     if options.get("part") or out.local is None:
         raise _UsageError(
@@ -149,46 +134,6 @@ def _class_counts(source: Source, order: Order, writer: RecordWriter) -> list[Cl
     counts = source.class_counts(rejected)
     ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1)) if source.classes else []
     return [ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids]
-
-
-@contextmanager
-def _explaining(source: Source, order: Order, start: int) -> Iterator[None]:
-    """Adds what only the converter knows to the writer's errors."""
-    try:
-        yield
-    except FileExistsError as error:
-        if "metadata['listing']['sha256']" in str(error):
-            _annotate(error, "that is, the source's files, classes or annotations have changed")
-        raise
-    except RecordError as error:
-        if source.resizable:
-            name_the_size_option(error)
-        # The writer counts in the shuffled order, by which nobody can find an input with no file.
-        moved = order.seed is not None or start
-        if moved and error.source is None and error.position is not None:
-            (index,) = order.at(np.array([start + error.position]))
-            where = "Over all parts" if order.seed is None else "Before the shuffle"
-            _annotate(error, f"{where}, it is record {index} of the source")
-        raise
-
-
-def _with_defaults(
-    source: Source, out: Output, order: Order, tfds: bool, options: dict[str, Any]
-) -> dict[str, Any]:
-    """`options` with the converters' defaults, and the listing's fingerprint in the metadata."""
-    metadata = options.get("metadata") or {}
-    if "listing" in metadata:
-        raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
-    listing: dict[str, Any] = {"converter": source.converter, "sha256": source.fingerprint}
-    listing |= {"seed": order.seed}
-    listing |= {"tfds": True} if tfds else {}
-    listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
-    options = {**options, "metadata": {**source.metadata, **metadata, "listing": listing}}
-    if not has_shard_option(options) and not out.suffix and format_of(out, options) == "tfrecord":
-        options["shard_size"] = "256MB"
-    if options.get("dry_run"):  # its job is to find every problem, not the first
-        options |= {"on_error": "skip", "max_errors": None}
-    return options
 
 
 def _gathered(source: Source, of_listing: bool) -> tuple[list[Finding], dict[str, int]]:

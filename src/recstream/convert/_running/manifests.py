@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from recstream._core.crc import crc32c
-from recstream._storage.paths import folder_at
+from recstream._storage.paths import folder_at, join
 from recstream.errors import CorruptDataError, _printable
 
 Manifest = dict[str, Any]
@@ -46,8 +46,8 @@ def manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:
 
 
 def beside(dataset: str, name: str) -> str:
-    """The path of a file that its manifest lists. Joining would give a URL Windows' separator."""
-    return dataset.removesuffix(os.path.basename(dataset)) + name
+    """The path of a file that its manifest lists."""
+    return join(os.path.dirname(dataset), name)
 
 
 def read_attachment(dataset: str, entry: dict[str, Any]) -> bytes:

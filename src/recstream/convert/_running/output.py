@@ -46,8 +46,7 @@ class Output:
 
     def beside(self, name: str) -> str:
         """The path of another file in `real_folder`."""
-        folder = self.real_folder()
-        return os.path.join(folder, name) if self.local else f"{folder}/{name}"
+        return paths.join(self.real_folder(), name)
 
     def is_file(self) -> bool:
         return paths.is_file(self.path)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 import threading
 from array import array
 from collections import defaultdict
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 
 from recstream import Array, Image, Optional, RecordError, RecordWriter
 from recstream.convert._files.finder import Finder
+from recstream.convert._files.paths import below
 from recstream.convert._running.errors import SourceError, counted, some
 from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
@@ -200,7 +200,7 @@ class ColumnTable(Source):
         if not (name := text(cells.get(column))):
             return "", f"column {column!r} names no file; fill it in"
         file, problem = finder.find(name)
-        return os.path.join(finder.root, file), problem
+        return below(finder.root, file), problem
 
     def _stamp_now(self) -> tuple[int, int]:
         status = self._table.path.stat()

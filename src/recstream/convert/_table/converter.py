@@ -10,9 +10,10 @@ from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.image_options import IMAGE_OPTIONS, take_image_field
 from recstream.convert._files.paths import regular_file
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
 from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.keys import SIDES
+from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source

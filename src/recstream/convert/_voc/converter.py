@@ -11,8 +11,9 @@ from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._files.image_options import take_image_field
 from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
-from recstream.convert._running.conversion import format_of, run
+from recstream.convert._running.conversion import run
 from recstream.convert._running.errors import SourceError
+from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.convert._voc.listing import VocListing
