@@ -9,9 +9,9 @@ Size = tuple[float, float]  # height, width
 
 CLIPPED, REVERSED = "boxes clipped", "boxes with reversed corners, repaired"
 NOT_NUMBERS, NO_AREA = "boxes that are not numbers, dropped", "boxes of zero area, dropped"
-OUTSIDE = "boxes outside their image, dropped"
+_OUTSIDE = "boxes outside their image, dropped"
 NO_BOX = "objects with no box, dropped"
-TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
+_TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
 
 # Boxes that reach the edge by adding a rounded width pass it by this much.
 _ROUNDING = 1e-6
@@ -32,10 +32,10 @@ def repaired(corners: Corners, size: Size) -> tuple[Corners | None, list[str]]:
     left, top, right, bottom = (min(max(side, 0.0), 1.0) for side in fractions)
     clipped = min(fractions) < -_ROUNDING or max(fractions) > 1 + _ROUNDING
     if min(right - left, bottom - top) <= _NARROWEST:
-        return None, [OUTSIDE if clipped else NO_AREA]
+        return None, [_OUTSIDE if clipped else NO_AREA]
     kinds = [REVERSED] if corners[0] > corners[2] or corners[1] > corners[3] else []
     kinds += [CLIPPED] if clipped else []
-    kinds += [TINY] if max(corners) <= 1 < min(size) / 4 else []
+    kinds += [_TINY] if max(corners) <= 1 < min(size) / 4 else []
     return (left, top, right, bottom), kinds
 
 

@@ -23,12 +23,12 @@ from recstream.convert._running.errors import SourceError, counted
 from recstream.convert._running.report import Finding
 from recstream.errors import _preview
 
-UNKNOWN_IMAGE = "annotations of unknown images, dropped"
-UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
+_UNKNOWN_IMAGE = "annotations of unknown images, dropped"
+_UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
 NO_BOX = "annotations with no bbox, dropped"
-REPEATED_ANNOTATION = "annotations that repeat an id, kept"
-REPEATED_IMAGE = "images listed twice, written once"
-REPEATED_FILE = "images that repeat a file under another id, kept"
+_REPEATED_ANNOTATION = "annotations that repeat an id, kept"
+_REPEATED_IMAGE = "images listed twice, written once"
+_REPEATED_FILE = "images that repeat a file under another id, kept"
 
 Id = int | str
 
@@ -126,7 +126,7 @@ class CocoFile:
         number = self._image_number(id_)
         earlier = self._indexes[number]
         if earlier >= 0 and annotations.names.text(earlier) == name:
-            self._find(REPEATED_IMAGE, f"{name}, id {_preview(id_)}")
+            self._find(_REPEATED_IMAGE, f"{name}, id {_preview(id_)}")
             return
         size = _number(entry.get("height")), _number(entry.get("width"))
         is_kept = earlier < 0 and isinstance(id_, int) and 0 <= id_ < 2**63
@@ -194,7 +194,7 @@ class CocoFile:
         """Detectors parse `source_id`, so other ids get the smallest numbers that are free."""
         names, ids = self.annotations.names, self.annotations.source_ids
         for index in repeats(self._file_hashes):
-            self._find(REPEATED_FILE, names.text(index))
+            self._find(_REPEATED_FILE, names.text(index))
         if others := np.flatnonzero(np.asarray(ids) == _NO_ID).tolist():
             taken = set(ids)
             for index, id_ in zip(others, (n for n in count(1) if n not in taken), strict=False):
@@ -219,15 +219,15 @@ class CocoFile:
                         ids.append(id_)
                     continue
                 self._find(
-                    UNKNOWN_IMAGE if index < 0 else UNKNOWN_CATEGORY,
+                    _UNKNOWN_IMAGE if index < 0 else _UNKNOWN_CATEGORY,
                     ("" if id_ == _NO_ID else f"annotation {id_}, ")
                     + f"image id {_preview(image_ids[image])}, "
                     f"category id {_preview(category_ids[category])}",
                 )
         for position in repeats(ids):
-            self._find(REPEATED_ANNOTATION, f"annotation {ids[position]}")
+            self._find(_REPEATED_ANNOTATION, f"annotation {ids[position]}")
         if self._annotation_count and not self.used:
-            dropped = (NO_BOX, UNKNOWN_IMAGE, UNKNOWN_CATEGORY)
+            dropped = (NO_BOX, _UNKNOWN_IMAGE, _UNKNOWN_CATEGORY)
             first = next(found for found in self.annotations.findings if found.kind in dropped)
             raise SourceError(
                 f"{self._path} has no usable box, only {first.kind.partition(',')[0]} "

@@ -20,7 +20,7 @@ from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.report import Tally
 from recstream.errors import _preview, _printable
 
-UNMENTIONED = "images that nothing mentions"
+_UNMENTIONED = "images that nothing mentions"
 
 _MISSING = "is not in the folder of the images"
 _GUESS = _MISSING + "; {} is not taken for it, since other names match with more of their folders"
@@ -115,8 +115,8 @@ class Finder:
 
     def ignored(self) -> dict[str, Tally]:
         """The images that `find` was never asked for. For one call, after the last `find`."""
-        self._scan.ignore(UNMENTIONED, self._unmentioned())
-        return {reason: t for reason, t in self._scan.ignored.items() if reason == UNMENTIONED}
+        self._scan.ignore(_UNMENTIONED, self._unmentioned())
+        return {reason: t for reason, t in self._scan.ignored.items() if reason == _UNMENTIONED}
 
     def _unmentioned(self) -> Iterator[bytes]:
         return (self._scan.names[n] for n, seen in enumerate(self._mentions) if not seen)

@@ -26,10 +26,10 @@ _CLUTTER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
-HIDDEN = "hidden or system"
-NOT_IMAGES = "not named as images"
-NOT_XML = "not named as XML"
-LOOPS = "links to an enclosing folder"
+_HIDDEN = "hidden or system"
+_NOT_IMAGES = "not named as images"
+_NOT_XML = "not named as XML"
+_LOOPS = "links to an enclosing folder"
 
 _Identity = tuple[int, int] | bytes
 
@@ -61,7 +61,7 @@ class Scan:
         self._other_files = self._companions = 0
         self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
         self._expected = other if mixed else None
-        self._unwanted = NOT_XML if xml else NOT_IMAGES
+        self._unwanted = _NOT_XML if xml else _NOT_IMAGES
 
         real = root.resolve()
         enclosing = frozenset(map(_identity, (real, *real.parents)))
@@ -115,11 +115,11 @@ class Scan:
             for entry in entries:
                 name = entry.name
                 if _CLUTTER.fullmatch(name):
-                    self.ignore(HIDDEN, [folder + name])
+                    self.ignore(_HIDDEN, [folder + name])
                 elif entry.is_dir():
                     identity = _identity(entry.path)
                     if identity in enclosing:
-                        self.ignore(LOOPS, [folder + name])
+                        self.ignore(_LOOPS, [folder + name])
                     else:
                         children.append((folder + name + b"/", identity))
                 elif self._wanted.search(name) and (entry.is_file() or _dangles(entry)):

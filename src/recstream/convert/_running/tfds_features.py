@@ -34,7 +34,7 @@ class Features:
     def files(self) -> dict[str, str]:
         tree = _node("features_dict.FeaturesDict", featuresDict={"features": self.by_key})
         labels = {
-            labels_file(key): "\n".join(names) + "\n" for key, names in self.class_names.items()
+            _labels_file(key): "\n".join(names) + "\n" for key, names in self.class_names.items()
         }
         return {**labels, FEATURES: json.dumps(tree, indent=1, sort_keys=True) + "\n"}
 
@@ -49,14 +49,14 @@ class Features:
         return None
 
 
-def labels_file(key: str) -> str:
+def _labels_file(key: str) -> str:
     return key.replace("/", ".") + ".labels.txt"
 
 
 def labels_files(features_json: bytes) -> list[str]:
     """Those that go with a `features.json` of ours."""
     by_key = json.loads(features_json)["featuresDict"]["features"]
-    return [labels_file(key) for key, node in by_key.items() if '"classLabel"' in json.dumps(node)]
+    return [_labels_file(key) for key, node in by_key.items() if '"classLabel"' in json.dumps(node)]
 
 
 def _feature(key: Key, classes: int) -> _Json:
