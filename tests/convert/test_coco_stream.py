@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 
+import ijson
 import pytest
 
 from recstream import convert
@@ -12,8 +13,11 @@ from recstream.convert._files.finder import Finder
 from support.coco import box, instances, photos, save
 
 
-@pytest.fixture
-def entries(tmp_path):
+@pytest.fixture(params=["default", "python"])
+def entries(tmp_path, monkeypatch, request):
+    """ijson falls back on its Python parser where it has no wheel."""
+    if request.param == "python":
+        monkeypatch.setattr(ijson, "basic_parse", ijson.get_backend("python").basic_parse)
     return lambda content: [
         entry for _, entry in _json_stream.entries(save(tmp_path / "a.json", content), "a", bytes)
     ]
@@ -33,9 +37,9 @@ def test_nan_is_replaced_only_outside_strings_wherever_pieces_end(entries, monke
     [
         (b"", "empty, or was cut short"),
         (b'{"a": [{"b": 1}, {"b"', "cut short"),
-        (b'{"a": [1,, 2]}', r"not sound JSON.*\[1,, 2\]"),
+        (b'{"a": [1,, 2]}', r"not sound JSON.*(\[1,, 2\]|at 9\)$)"),
         (b'{"a": []} {"a": []}', "not sound JSON"),
-        (b'{"a": [1e99999999999999999999999]}', "number"),
+        (b'{"a": [1e99999999999999999999999]}', "number|1e999"),
         (b'{"a": ["caf\xe9"]}', "not UTF-8"),
         ('{"a": []}'.encode("utf-16"), "not UTF-8"),
         (b'{"a": ' + b"[" * 10**6, "more than 32 deep"),

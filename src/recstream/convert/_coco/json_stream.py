@@ -103,15 +103,17 @@ def _skip(events: _Events, depth: int) -> None:
 
 
 def _unsound(path: Path, error: Exception) -> SourceError:
+    """ijson's compiled parser and its Python one word their errors differently."""
     message = error.args[0] if error.args else ""
     text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
     cause, _, rest = text.partition("\n")
-    if "UTF8" in cause:
+    if "UTF8" in cause or isinstance(message, UnicodeDecodeError):
         return not_utf8(path)
     if "EOF" in cause or "Incomplete" in cause:
         return SourceError(f"{path} ends before its JSON does: it is empty, or was cut short")
     near = " ".join(rest.partition("(right here)")[0].split())
-    return SourceError(f"{path} is not sound JSON ({cause.rstrip('.')}), near: {near}")
+    where = f", near: {near}" if near else ""
+    return SourceError(f"{path} is not sound JSON ({cause.rstrip('.')}){where}")
 
 
 class _Text:
