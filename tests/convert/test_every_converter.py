@@ -4,10 +4,11 @@ import inspect
 import ntpath
 import os
 from types import SimpleNamespace
+from unittest.mock import ANY, Mock
 
 import pytest
 
-from recstream import convert
+from recstream import _platform, convert
 from recstream._storage import paths as storage_paths
 from recstream.convert._files import paths
 from recstream.convert._running import manifests
@@ -105,3 +106,15 @@ def test_on_windows_a_url_has_slashes_and_a_file_has_backslashes(monkeypatch):
     assert Output("s3://bucket/data/train", {}).beside("a") == "s3://bucket/data/a"
     assert manifests.beside("s3://bucket/train", "a") == "s3://bucket/a"
     assert paths.below(r"\\?\C:\photos", "cat/a.jpg") == r"\\?\C:\photos\cat\a.jpg"
+
+
+def test_the_files_of_tfds_change_by_the_calls_that_wait_for_a_reader(src, out, monkeypatch):
+    """On Windows, a file that another conversion is reading cannot be replaced or removed."""
+    replace, unlink = Mock(wraps=_platform.replace), Mock(wraps=_platform.unlink)
+    monkeypatch.setattr(_platform, "replace", replace)
+    monkeypatch.setattr(_platform, "unlink", unlink)
+    info = str(out.parent / "dataset_info.json")
+    convert.images(tree(src, ["a/1.jpg"]), out, tfds=True)
+    replace.assert_any_call(ANY, info)
+    convert.images(src, out, if_exists="overwrite")
+    unlink.assert_any_call(info)

@@ -17,8 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from recstream import info, is_complete
-from recstream._platform import fsync
+from recstream import _platform, info, is_complete
 from recstream._storage.paths import folder_at
 from recstream.convert._running.manifests import Manifest, files_of, manifests_in
 from recstream.convert._running.tfds_features import FEATURES, Features, labels_files
@@ -134,7 +133,7 @@ def _describe(folder: Path, asking: Mapping[Path, Manifest]) -> dict[Path, str]:
         old = [*labels_files(_read(folder / FEATURES)), *old]
     for name in old:
         if name not in files:
-            (folder / name).unlink(missing_ok=True)
+            _remove(folder / name)
     for name, text in files.items():
         _replace(folder / name, text.encode())
     return conflicts
@@ -146,9 +145,14 @@ def _is_ours(folder: Path) -> bool:
 
 def _read(path: Path) -> bytes:
     try:
-        return path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return b"" if path.is_dir() else path.read_bytes()  # Windows has no IsADirectoryError
+    except (FileNotFoundError, NotADirectoryError):
         return b""
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        _platform.unlink(str(path))
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -160,8 +164,8 @@ def _replace(path: Path, content: bytes) -> None:
         with staged.open("xb") as file:
             file.write(content)
             file.flush()
-            fsync(file.fileno())
-        staged.replace(path)
+            _platform.fsync(file.fileno())
+        _platform.replace(str(staged), str(path))
     finally:
-        staged.unlink(missing_ok=True)
+        _remove(staged)
     folder_at(str(path.parent)).sync()
