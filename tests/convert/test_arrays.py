@@ -193,5 +193,5 @@ def test_resume(src, tmp_path, kind, shuffle):
 @pytest.mark.parametrize("kind", ["npy", "stored"])
 def test_resume_refuses_other_values(src, out, kind):
     convert.arrays(save(src, kind, x=CUBE), out)
-    with pytest.raises(FileExistsError, match="sha256"):
+    with pytest.raises(FileExistsError, match="have changed"):
         convert.arrays(save(src, kind, x=CUBE + 1), out, if_exists="resume")

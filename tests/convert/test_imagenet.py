@@ -186,7 +186,7 @@ def test_other_words_or_boxes_are_another_source(train, tmp_path, imagenet):
     files(tmp_path, {"words.txt": WORDS, f"boxes/{FISH}_1.xml": xml(BOX)})
     imagenet()
     for options in ({"words": "words.txt"}, {"boxes": "boxes"}):
-        with pytest.raises((ValueError, FileExistsError), match="listing"):
+        with pytest.raises((ValueError, FileExistsError), match="have changed"):
             imagenet(if_exists="resume", **options)
 
 
