@@ -13,6 +13,8 @@ from manual import pages
 from manual.inputs import prepare
 from manual.reader import follow
 
+pytestmark = pytest.mark.timeout(500)
+
 # Left to itself, Ray would join a running cluster, or listen on every interface.
 LOCAL_RAY = """\
 import ray

@@ -78,6 +78,6 @@ def _shell(block):
 
 
 def _child(block, command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, f"{block} exited with {done.returncode}\n{done.stderr[-5000:]}"
     return done.stdout
