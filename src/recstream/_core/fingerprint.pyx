@@ -97,7 +97,8 @@ cdef uint32_t of_bytes(bytes data, uint32_t crc=0) noexcept:
 
 cdef uint32_t of_text(text) except? 0:
     """Not of a whole path, since a resumed job may find its files mounted elsewhere."""
-    end = "/".join(text[max(0, len(text) - MOST_BYTES):].replace(sep, "/").rsplit("/", 2)[-2:])
+    steps = text[max(0, len(text) - MOST_BYTES):].replace(sep, "/").rsplit("/", 2)
+    end = "/".join(steps[1:] if len(steps) == 3 else steps)
     return of_bytes(end.encode("utf-8", "surrogatepass"))
 
 

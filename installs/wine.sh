@@ -1,0 +1,54 @@
+#!/bin/sh
+# Usage: wine.sh [ARGUMENT...]
+# Compiles the core with MinGW, and runs Python for Windows on it under Wine: the smoke program and
+# the tests that need no POSIX, or else the arguments. Needs micromamba, and Debian's wine, wine64
+# and gcc-mingw-w64-x86-64-win32.
+set -eu
+cd "$(dirname "$0")/.."
+root=$PWD/.venv-wine
+windows=$root/windows
+packages=$windows/Lib/site-packages
+version=3.11
+
+# Wine's own C library lacks functions that NumPy calls, and its debugger would wait for a click.
+export WINEPREFIX="$root/prefix" WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
+export PYTHONPATH=
+
+if [ ! -e "$root/installed" ]; then
+    rm -rf "$root"
+    "${PYTHON:-python3}" -m venv "$root/tools"
+    "$root/tools/bin/pip" install --quiet --upgrade pip cython numpy
+    micromamba create --quiet --yes --prefix "$windows" --platform win-64 --channel conda-forge \
+        "python=$version"
+    rm -r "$windows/lib"  # which would hide Lib
+    # pip goes by this system's markers, so it would leave out colorama.
+    "$root/tools/bin/pip" install --quiet --target "$packages" --platform win_amd64 \
+        --python-version $version --only-binary :all: --group test \
+        colorama h5py ijson isal numpy pillow rich simplejpeg typer
+    winecfg -v win10
+    touch "$root/installed"
+fi
+
+# Python links to the universal C library, whose descriptors the core must share.
+x86_64-w64-mingw32-gcc -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$root/specs"
+mkdir -p "$packages/recstream"
+find "$packages/recstream" -name '*.py' -delete
+tar -cf - -C src --exclude='*.so' --exclude=__pycache__ recstream | tar -xf - -C "$packages"
+for source in src/recstream/*/*.pyx; do
+    module=$packages/${source#src/}
+    module=${module%.pyx}.pyd
+    if [ -e "$module" ] && [ -z "$(find "$source" src/recstream/*/*.pxd src/recstream/*/*.h -newer "$module")" ]; then
+        continue
+    fi
+    "$root/tools/bin/cython" -3 -I src -o "$root/module.c" "$source" \
+        -X auto_pickle=False,binding=False,boundscheck=False,cdivision=True,wraparound=False
+    x86_64-w64-mingw32-gcc -specs "$root/specs" -shared -O2 -D_UCRT -DMS_WIN64 \
+        -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -I src/recstream/_core -I "$windows/include" \
+        -I "$packages/numpy/_core/include" "$root/module.c" "$windows"/python3??.dll -o "$module"
+done
+
+# Wine's Python cannot start on a terminal or a file, only on pipes.
+python() {
+    bash -o pipefail -c 'true | wine "$@" 2>&1 | cat' - "$windows/python.exe" "$@"
+}
+python "$@"
