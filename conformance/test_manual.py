@@ -65,9 +65,7 @@ def dali():
 
 
 @pytest.fixture
-def ray(monkeypatch):
-    # Despite its name, this keeps Ray on any system from looking for an outside address.
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+def ray():
     return {"preamble": LOCAL_RAY}
 
 

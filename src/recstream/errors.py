@@ -112,6 +112,9 @@ class _NeedsPool(Exception):
 
 def _machine_failure(error: BaseException) -> BaseException | None:
     """The error, or the one behind it, that shows a failing machine rather than a bad record."""
+    # Not one behind it: a whole job may run in the `except ImportError` of an optional package.
+    if isinstance(error, ImportError):
+        return error
     seen = set()
     link: BaseException | None = error
     while link is not None and id(link) not in seen:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from recstream._fields.array import as_field
@@ -202,7 +202,12 @@ def as_dict(record: Any) -> dict[Any, Any]:
     if type(record) is dict:
         return record
     if not hasattr(record, "keys"):
-        raise _BadValue(f"expected a mapping of field names to values, got {_preview(record)}")
+        cure = 'name each value, as in {"x": ...}'
+        if isinstance(record, (list, Iterator)):
+            cure += ", or give many records to write_many"
+        raise _BadValue(
+            f"expected a mapping of field names to values, got {_preview(record)}; {cure}"
+        )
     try:
         return dict(record)
     except Exception as error:

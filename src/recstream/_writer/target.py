@@ -19,6 +19,7 @@ from recstream.errors import _preview, _printable, _UsageError
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
 _IDX_FILE = re.compile(r"(.+)-[^-]+[-.]idx[0-9]+-ubyte(\.gz)?")
+_NEARLY_A_SUFFIX = re.compile(r".*(?:[.-](?P<idx>idx[0-9]*|ubyte)|\.(?P<hdf5>hdf|hd5|he5))", re.I)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class Target:
         folder, name = locate(path)
         _refuse_idx_file(name)
         implied, stem, suffix = split_name(name)
+        if not (format or implied) and (near := _NEARLY_A_SUFFIX.fullmatch(stem)):
+            raise _UsageError(
+                f"{_printable(name)} would be written as TFRecord, which its name does not "
+                f'suggest; pass format="{near.lastgroup}", or format="tfrecord"'
+            )
         chosen = FORMATS[choice("format", format or implied or "tfrecord", FORMATS)]
         if implied not in (None, chosen.name):
             raise _UsageError(f'format="{chosen.name}" contradicts the suffix {suffix}; drop one')
