@@ -105,6 +105,13 @@ def test_an_axis_that_grows_and_is_not_the_first(tmp_path):
     assert rs.verify(plain_file(tmp_path / "t.h5", columns, "latest", **options)).ok
 
 
+def test_such_an_axis_in_a_file_that_began_in_the_old_format(tmp_path):
+    h5py.File(tmp_path / "t.h5", "w").close()
+    with h5py.File(tmp_path / "t.h5", "a", libver="latest") as file:
+        file.create_dataset("x", data=np.ones((100, 4)), chunks=(10, 2), maxshape=(100, None))
+    assert rs.verify(tmp_path / "t.h5").ok
+
+
 def test_side_datasets_are_left_out(tmp_path):
     columns = {"x": np.ones((50, 4, 4, 3), "u1"), "y": np.arange(50)}
     sides = {

@@ -114,6 +114,24 @@ def test_joined_gzip_members_are_read_and_reported(tmp_path):
     assert "12 gzip members" in str(rs.verify(path).problems[0])
 
 
+@pytest.mark.parametrize("flags", range(2, 32, 2))
+def test_a_gzip_header_with_long_optional_fields(tmp_path, flags):
+    rows = np.tile(np.arange(256, dtype=np.uint8), (80, 1))
+    for length in (1, 1400, 2100, 4085, 4090, 9000):
+        fields = {
+            4: struct.pack("<H", length) + b"e" * length,
+            8: b"n" * length + b"\0",
+            16: b"c" * length + b"\0",
+        }
+        header = b"\x1f\x8b\x08" + bytes([flags]) + bytes(6)
+        header += b"".join(field for flag, field in fields.items() if flags & flag)
+        header += struct.pack("<H", zlib.crc32(header) & 0xFFFF) if flags & 2 else b""
+        data = gzip.compress(idx(rows, count=160)) + header + gzip.compress(rows.tobytes())[10:]
+        assert gzip.decompress(data) == idx(np.tile(rows, (2, 1)))
+        records = rs.open(saved(tmp_path / "t-images-idx2-ubyte.gz", data))
+        assert np.array_equal([record["images"] for record in records], np.tile(rows, (2, 1)))
+
+
 def test_frames_inside_a_damaged_payload_are_not_salvaged(tmp_path):
     data = bytearray(FRAMES[1] + oracle.frame(FRAMES[5] + FRAMES[6]) + FRAMES[2])
     for at in (len(FRAMES[1]) + 1, len(FRAMES[1]) + 9, len(data) - len(FRAMES[2]) - 1):

@@ -74,6 +74,8 @@ class Inflated:
         """Returns where the member ends in the file, or None if it is faulty."""
         from isal import igzip_lib
 
+        if not self._has_short_header(start):
+            return (yield from self._by_zlib(start, 0))
         flag = igzip_lib.DECOMP_GZIP if self._compression == "gzip" else igzip_lib.DECOMP_ZLIB
         inflater = igzip_lib.IgzipDecompressor(flag=flag)
         position, given = start, 0
@@ -94,10 +96,19 @@ class Inflated:
                 break
         if inflater.eof:
             return position - len(inflater.unused_data)
-        return (yield from self._faulty_member(start, given))
+        return (yield from self._by_zlib(start, given))
 
-    def _faulty_member(self, start: int, given: int) -> Generator[bytes, None, int | None]:
-        """Goes over a member again, for what comes between its first `given` bytes and the fault.
+    def _has_short_header(self, start: int) -> bool:
+        """Whether it ends within the first read. ISA-L may take the rest of one for data."""
+        inflater = zlib.decompressobj(_WINDOW_BITS[self._compression])
+        try:
+            first = inflater.decompress(self._file.read_at(start, _FIRST_READ), 1)
+        except zlib.error:
+            return False
+        return bool(first) or inflater.eof
+
+    def _by_zlib(self, start: int, given: int) -> Generator[bytes, None, int | None]:
+        """A member from after its first `given` bytes, up to its end or its fault.
 
         ISA-L drops the output of the step that fails. zlib can take a step back, and says more.
         """

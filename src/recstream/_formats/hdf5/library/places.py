@@ -134,11 +134,10 @@ def _is_listed_amiss(dataset: Any) -> bool:
     """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
     if not dataset.chunks:
         return False
-    # From superblock version 3, a dataset with one unlimited axis is indexed by an extensible
-    # array. HDF5 1.14 gets the coordinates in that wrong, unless the axis is the first.
+    # A dataset with one unlimited axis may be indexed by an extensible array, in a file of any
+    # version. The library gets the coordinates in that wrong, unless the axis is the first.
     one_later_axis_grows = dataset.maxshape[0] is not None and dataset.maxshape.count(None) == 1
-    new_index = dataset.file.id.get_create_plist().get_version()[0] >= 3
-    return (one_later_axis_grows and new_index) or not hasattr(dataset.id, "chunk_iter")
+    return one_later_axis_grows or not hasattr(dataset.id, "chunk_iter")
 
 
 def _each_chunk(dataset: Any, visit: Callable[[Any], None], file_size: int) -> None:
