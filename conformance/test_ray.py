@@ -76,6 +76,10 @@ def test_bad_rows(folder, outcomes):
     assert [json.loads(line)["position"] for line in lines] == list(range(256, 300))
 
 
+def test_ray_may_not_pass_over_a_failed_task(folder, outcomes):
+    assert "max_errored_blocks" in outcomes["tolerant"] and not list(folder.glob("*tolerant*"))
+
+
 def test_what_is_there_already(folder, outcomes):
     assert "already exists" in outcomes["taken"]
     assert outcomes["empty"] == 0 and outcomes["replaced"] == 2

@@ -98,6 +98,12 @@ def numbers(name, count=300, **options):
     return recstream.ray.write(rows, FOLDER / name, {"id": "uint8"}, **options)
 
 
+def tolerant():
+    rows = ray.data.range(300, override_num_blocks=3)
+    rows.context.max_errored_blocks = -1
+    return recstream.ray.write(rows, FOLDER / "tolerant", {"id": "uint8"})
+
+
 def outcome(job, *arguments, **options):
     try:
         return job(*arguments, **options).records
@@ -119,6 +125,7 @@ if __name__ == "__main__":
         outcomes = {job.__name__: outcome(job) for job in (killed, columns, frame, photos)}
         outcomes |= {format: outcome(tensors, format) for format in ("tfrecord", "idx", "hdf5")}
         outcomes["bad"] = outcome(numbers, "bad/t")
+        outcomes["tolerant"] = outcome(tolerant)
         outcomes["skipped"] = outcome(numbers, "skipped", on_error="skip")
         outcomes["taken"] = outcome(numbers, "skipped")
         outcomes["empty"] = outcome(numbers, "empty", count=0)

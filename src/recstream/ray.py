@@ -42,6 +42,13 @@ def write(
         from recstream._ray.sink import Sink
     except ImportError as error:
         raise _UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
+    # Ray would pass over a failed write task too, and leave its rows out of the count.
+    if dataset.context.max_errored_blocks:
+        raise _UsageError(
+            "with max_errored_blocks, Ray could drop rows unnoticed; materialize() the dataset if "
+            "its own steps may fail, set its context.max_errored_blocks to 0, and pass "
+            'on_error="skip" for bad rows'
+        )
     workers = max(1, int((ray_remote_args or {}).get("num_cpus") or 1))
     with Driver(path, schema, {"workers": workers, **options}) as driver:
         sink = Sink(driver.plan)
