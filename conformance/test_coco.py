@@ -55,4 +55,4 @@ def test_every_box_matches_pycocotools(tmp_path):
         expected = np.reshape([box["bbox"] for box in boxes], (-1, 4))
         np.testing.assert_allclose(sides, expected, atol=1e-3)
     assert sorted(ids) == sorted(coco.imgs)
-    assert sum(entry.records for entry in report.classes) == len(coco.anns)
+    assert sum(entry.count for entry in report.classes) == len(coco.anns)

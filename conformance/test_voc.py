@@ -69,7 +69,7 @@ def test_every_box_of_bccd_matches_its_xml(tmp_path):
         assert list(zip(*(record[key].tolist() for key in LISTS), strict=True)) == expected
 
     assert sum(len(record["view"]) for record in records) == 4888 - 2
-    assert sum(entry["records"] for entry in report["classes"]) == 4888 - 2
+    assert sum(entry["count"] for entry in report["classes"]) == 4888 - 2
     assert report["finding_counts"] == {"boxes of zero area, dropped": 2}
     assert [finding["file"] for finding in report["findings"]] == sorted(flat)
 

@@ -55,7 +55,7 @@ salvage(path, out, **options)
 verify(path, *, deep=False, progress=False)
 ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)
 convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored .findings
-    .finding_counts .findings_file .errors .rejects_file .notes .dry_run .free_space .scratch_size
+    .finding_counts .findings_file .rejects .rejects_file .notes .dry_run .free_space .scratch_size
     .part
 convert.arrays(src, out, *, keys=None, as_bytes=False, **options)
 convert.coco(src, out, *, images, labels=None, label_start=None, **options)
@@ -67,7 +67,7 @@ convert.table(src, out, *, images=None, labels=None, label_start=None, **options
 convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
 <Conversion> .count .examples
 <Facts> .size .orientation .stored_size .stored_format
-<ClassCount> .name .id .records
+<ClassCount> .name .id .count
 <Finding> .kind .file .detail
 <Tally> .count .examples
 """

@@ -35,7 +35,7 @@ def test_id_0_says_how_to_go_on(run):
     assert "--labels FILE" in run("--images", "photos", status=1).err
     Path("classes.txt").write_text("cat\n")
     done = run("--images", "photos", "--labels", "classes.txt", "--json")
-    assert done.json["classes"] == [{"name": "cat", "id": 1, "records": 1}]
+    assert done.json["classes"] == [{"name": "cat", "id": 1, "count": 1}]
 
 
 def test_a_dry_run_with_a_missing_image_exits_1(run):

@@ -61,7 +61,7 @@ def test_options_reach_the_library_and_json_is_alone_on_stdout(run):
     done = run("src", "out/train", *options.split())
     report = json.loads(done.out)
     assert report["ok"] and report["stats"]["records"] == 3 and len(report["files"]) == 2
-    assert report["classes"][1] == {"name": "dog", "id": 2, "records": 1}
+    assert report["classes"][1] == {"name": "dog", "id": 2, "count": 1}
     keys = ("filename", "height", "width", "channels", "class/label")
     assert [
         [example[f"image/{key}"][0] for key in keys]

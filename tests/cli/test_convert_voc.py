@@ -25,7 +25,7 @@ def test_a_folder_of_xml_with_its_images_a_split_and_labels(run):
     Path("labels.txt").write_text("dog\ncat\n")
     options = "--images", "src/JPEGImages", "--split", "val", "--labels", "labels.txt", "--json"
     report = run("src/Annotations", "out/val", *options).json
-    assert [(entry["id"], entry["records"]) for entry in report["classes"]] == [(1, 0), (2, 1)]
+    assert [(entry["id"], entry["count"]) for entry in report["classes"]] == [(1, 0), (2, 1)]
     assert Path("out/label_map.pbtxt").exists()
 
 

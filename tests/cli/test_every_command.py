@@ -80,10 +80,12 @@ def test_text_from_files_is_shown_and_never_obeyed(cli, args):
 )
 def test_a_limit_of_the_machine_comes_with_advice(cli, monkeypatch, error, advice):
     def fail(*_, **__):
+        error.__notes__ = ["3 shards are kept"]
         raise error
 
     monkeypatch.setattr(rs, "verify", fail)
-    assert advice in cli("verify", "train", status=1).err
+    said = cli("verify", "train", status=1).err
+    assert advice in said and "3 shards are kept" in said
 
 
 @pytest.mark.parametrize(("command", "status"), [("info", 0), ("verify", 1)])

@@ -167,7 +167,7 @@ def test_a_stray_file_does_not_stand_for_a_missing_one(run, src, stray):
     photos(src, ["cat/2.jpg", stray])
     content = instances(images=[image(1, f"dog/{stray}"), image(2, "cat/2.jpg")])
     report, records = run(content, on_error="skip")
-    assert list(records) == ["cat/2.jpg"] and f"'dog/{stray}' is not in" in report.errors[0]
+    assert list(records) == ["cat/2.jpg"] and f"'dog/{stray}' is not in" in report.rejects[0]
 
 
 def test_lvis_names_its_files_by_address(run):
@@ -223,7 +223,7 @@ def test_hdf5_holds_the_boxes(src, tmp_path):
 def test_a_dry_run_finds_every_problem_and_writes_nothing(run, src, out):
     (src / "2.jpg").write_bytes(b"text")
     report, _ = run(instances(images=[image(1), image(2), image(3)]), dry_run=True)
-    assert (report.stats.records, len(report.errors)) == (1, 2)
+    assert (report.stats.records, len(report.rejects)) == (1, 2)
     assert not out.parent.exists()
 
 

@@ -69,7 +69,7 @@ def test_through_hdf5_and_back_changes_no_byte(src, out, layout, image):
     source = write_detection(src / "old", layout, **image)
     report = convert.dataset(source, src / "between/t.h5")
     assert "'object/class/text'" in report.notes[0] and not report.stats.converted
-    assert [(c.name, c.records) for c in report.classes] == [("cat", 0), ("dog", 3)]
+    assert [(c.name, c.count) for c in report.classes] == [("cat", 0), ("dog", 3)]
     (file,) = convert.dataset(src / "between/t.h5", out).files
     assert Path(file).read_bytes() == source.read_bytes()
     assert rs.open(out).schema == rs.open(source).schema

@@ -76,7 +76,7 @@ def test_a_dropped_box_leaves_every_list_and_the_counts(src, out, voc):
         lists = [values for key, values in records[name].items() if key.startswith("object/")]
         assert [len(values) for values in lists] == [count] * 9
     assert records["a.jpg"]["object/difficult"] == [0]
-    assert [(entry.name, entry.records) for entry in report.classes] == [("cat", 1), ("dog", 0)]
+    assert [(entry.name, entry.count) for entry in report.classes] == [("cat", 1), ("dog", 0)]
     assert found(report)[-1] == ("images with no boxes, kept", "Annotations/c.xml")
     listed = map(json.loads, Path(report.findings_file).read_text().splitlines())
     assert [(line["kind"], line["file"]) for line in listed] == found(report)
@@ -156,7 +156,7 @@ def test_without_exif_it_asks_unless_the_size_tells(src, voc, upright):
     assert list(records) == [f"{n}.jpg" for n in (1, 5, 6, 7, 8)]
     for record in records.values():
         assert_on_the_mark(record)
-    for orientation, error in zip((2, 3, 4), report.errors, strict=True):
+    for orientation, error in zip((2, 3, 4), report.rejects, strict=True):
         assert f"{orientation}.jpg: it has EXIF orientation {orientation}" in error
         assert 'exif="apply"' in error
 
@@ -175,7 +175,7 @@ def troubled(src):
 
 
 def summary(report):
-    return report.findings, report.finding_counts, report.classes, report.errors
+    return report.findings, report.finding_counts, report.classes, report.rejects
 
 
 def test_a_resume_ends_with_the_same_files_and_findings(src, tmp_path, either, monkeypatch):

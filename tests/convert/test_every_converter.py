@@ -58,7 +58,7 @@ def test_every_path_may_start_with_a_tilde(src, out, monkeypatch, name):
     report = getattr(convert, name)(
         "~/flat", out, labels="~/labels.txt", ground_truth="~/truth.txt"
     )
-    assert [entry.records for entry in report.classes] == [0, 1]
+    assert [entry.count for entry in report.classes] == [0, 1]
 
 
 @pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a path for a pipe")

@@ -76,7 +76,7 @@ def test_cut_and_empty_files_are_rejected_but_trailing_bytes_are_not(src, run):
     report, records = run(on_error="skip")
     assert {name: record["encoded"] for name, record in records.items()} == {"padded.jpg": padded}
     assert report.stats.rejected == 2
-    assert [(entry.name, entry.records) for entry in report.classes] == [("a", 0), ("b", 1)]
+    assert [(entry.name, entry.count) for entry in report.classes] == [("a", 0), ("b", 1)]
 
 
 def test_a_16_bit_grey_png_keeps_its_depth(src, run):

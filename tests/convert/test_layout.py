@@ -10,7 +10,7 @@ from support.folders import tree
 
 
 def classes(report):
-    return [(entry.id, entry.name, entry.records) for entry in report.classes]
+    return [(entry.id, entry.name, entry.count) for entry in report.classes]
 
 
 def ignored(report):

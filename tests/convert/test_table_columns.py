@@ -168,7 +168,7 @@ def test_options_for_images_are_refused_without_them(run):
 
 def test_bad_rows_are_all_found_by_a_dry_run_and_can_be_skipped(run, out):
     text = "a,b\n1,2\nx\n3,4\nx,y,z\n"
-    assert len(run(text, dry_run=True)[0].errors) == 2
+    assert len(run(text, dry_run=True)[0].rejects) == 2
     assert not out.parent.exists()
     assert run(text, on_error="skip")[1] == [{"a": 1, "b": 2}, {"a": 3, "b": 4}]
 

@@ -180,7 +180,7 @@ def test_files_and_labels_are_for_classification(run):
     report, records = run(text)
     assert labels(records) == {"a.jpg": 1, "c.jpg": 0, "d.jpg": 1}
     assert (records["c.jpg"]["text"], records["c.jpg"]["width"]) == ([b"cat"], [40])
-    assert [(entry.name, entry.records) for entry in report.classes] == [("cat", 1), ("dog", 2)]
+    assert [(entry.name, entry.count) for entry in report.classes] == [("cat", 1), ("dog", 2)]
     assert labels(run(text, labels=["ant", "dog", "cat"])[1])["c.jpg"] == 2
 
 
@@ -227,7 +227,7 @@ def test_a_number_keeps_its_id_or_gets_a_note(run, kind, cells, start, ids, is_n
 @pytest.mark.parametrize("cell", ["#N/A", "NA", "nan"])
 def test_a_missing_value_among_numbers_is_a_bad_input(run, kind, cell):
     report, records = run(table_of(kind, "a.jpg,5", f"d.jpg,{cell}"), on_error="skip")
-    assert labels(records) == {"a.jpg": 5} and "missing value" in report.errors[0]
+    assert labels(records) == {"a.jpg": 5} and "missing value" in report.rejects[0]
 
 
 @with_classes
@@ -245,14 +245,14 @@ def test_a_suggestion_is_sought_once_for_each_unknown_class(run, monkeypatch):
     monkeypatch.setattr(difflib, "get_close_matches", lambda w, *_, **__: sought.append(w) or [])
     text = table_of("labels", "d.jpg,cat", *["a.jpg,cta"] * 5)
     report, _ = run(text, labels=["cat"], dry_run=True)
-    assert len(report.errors) == 5 and sought == ["cta"]
+    assert len(report.rejects) == 5 and sought == ["cta"]
 
 
 @with_classes
 def test_an_id_finds_the_only_image_with_its_stem(run, src, kind):
     photos(src, ["d.png"])
     report, records = run(table_of(kind, "a,cat", "d,cat"), on_error="skip")
-    assert list(records) == ["a.jpg"] and "any of d.jpg, d.png" in report.errors[0]
+    assert list(records) == ["a.jpg"] and "any of d.jpg, d.png" in report.rejects[0]
 
 
 @pytest.mark.parametrize("kind", ["boxes", "labels", "columns"])
@@ -260,20 +260,20 @@ def test_an_id_finds_the_only_image_with_its_stem(run, src, kind):
 def test_folders_are_left_off_with_a_note_and_only_alike(run, kind, step):
     rows = ["val/a.jpg,cat", "val/猫 b/c.jpg,cat", "val/dog/d.jpg,cat"]
     report, records = run(table_of(kind, *rows[::step]), on_error="skip")
-    assert len(records) == 2 and "'val/dog/d.jpg' is not in" in report.errors[0]
+    assert len(records) == 2 and "'val/dog/d.jpg' is not in" in report.rejects[0]
     assert [note.split(": ")[1] for note in report.notes if "left off" in note] == ["val/"]
 
 
 @pytest.mark.parametrize("second", ["val/a.jpg", "a.jpg"])
 def test_only_the_second_path_to_one_file_is_bad(run, second):
     report, records = run(table_of("boxes", "train/a.jpg,cat", f"{second},dog"), on_error="skip")
-    assert records["a.jpg"]["text"] == [b"cat"] and "line 3" in report.errors[0]
+    assert records["a.jpg"]["text"] == [b"cat"] and "line 3" in report.rejects[0]
 
 
 def test_a_dry_run_lists_every_bad_row_of_labels(run, out):
     text = "file,label\na.jpg,cat\nd.jpg,\ngone.jpg,cat\nd.jpg,cta\nd.jpg,cat,1\na.jpg,cat"
     report, _ = run(text, labels=["cat"], dry_run=True, shuffle=False)
-    assert [error.split(": ")[1] for error in report.errors] == [f"line {n}" for n in (3, 4, 5, 6)]
+    assert [error.split(": ")[1] for error in report.rejects] == [f"line {n}" for n in (3, 4, 5, 6)]
     assert [found.detail for found in report.findings] == ["line 7: a.jpg"]
     assert not out.parent.exists()
 
@@ -282,7 +282,7 @@ def test_other_columns_are_stored_beside_the_image(run, src):
     report, records = run("filename,age,weight\na.jpg,3,0.5\ngone.jpg,4,1", on_error="skip")
     assert (records["a.jpg"]["age"], records["a.jpg"]["weight"]) == ([3], [0.5])
     assert records["a.jpg"]["encoded"] == [(src / "a.jpg").read_bytes()]
-    assert "line 3" in report.errors[0]
+    assert "line 3" in report.rejects[0]
 
 
 def test_hdf5_and_idx_hold_what_they_can(src, tmp_path):

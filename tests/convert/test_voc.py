@@ -79,7 +79,7 @@ def test_a_stale_filename_does_not_take_another_image(src, voc):
         [b"cat"],
         [b"dog"],
     ]
-    assert "c.xml: it has no image" in report.errors[0]
+    assert "c.xml: it has no image" in report.rejects[0]
 
 
 def test_the_filename_serves_when_the_stem_does_not(src, voc):
@@ -110,7 +110,7 @@ def test_a_missing_image_is_not_taken_from_another_folder(src, voc, filename):
     files(src, {"train/1.xml": xml(CAT), "train/1.jpg": JPEG})
     files(src, {"train/2.xml": xml(CAT, filename=filename), "test/2.jpg": JPEG})
     report, records = voc(on_error="skip")
-    assert list(records) == ["train/1.jpg"] and "2.xml: it has no image" in report.errors[0]
+    assert list(records) == ["train/1.jpg"] and "2.xml: it has no image" in report.rejects[0]
     assert not report.notes
 
 
@@ -129,7 +129,7 @@ def test_files_without_a_partner_are_reported(src, out, voc):
         voc()
     assert not out.parent.exists()
     report, records = voc(on_error="skip")
-    assert list(records) == ["a.jpg"] and "orphan.xml" in report.errors[0]
+    assert list(records) == ["a.jpg"] and "orphan.xml" in report.rejects[0]
     assert found(report) == [("images with no annotation, not written", "JPEGImages/lone.jpg")]
 
 
@@ -138,7 +138,7 @@ def test_a_malformed_file_is_one_bad_input(src, voc):
     with pytest.raises(RecordError, match=r"b\.xml: not well-formed XML: .* line 5"):
         voc()
     report, records = voc(on_error="skip")
-    assert list(records) == ["a.jpg"] and len(report.errors) == 1 and not report.findings
+    assert list(records) == ["a.jpg"] and len(report.rejects) == 1 and not report.findings
 
 
 def test_an_object_with_no_box_or_no_class_is_dropped(src, voc):
@@ -176,7 +176,7 @@ def test_an_unknown_class_names_its_file_and_the_nearest(src, voc, name):
         voc(labels=["dog", "cat"])
     report, records = voc(labels=["dog", "cat"], on_error="skip")
     assert records["a.jpg"]["object/class/label"] == [2]
-    assert [entry.records for entry in report.classes] == [0, 1]
+    assert [entry.count for entry in report.classes] == [0, 1]
 
 
 def test_splits_share_their_ids_and_their_folder(src, out):

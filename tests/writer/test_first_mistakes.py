@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 import sys
 
 import numpy as np
@@ -40,6 +41,12 @@ def test_a_caveat_points_at_the_callers_line(tmp_path):
         with rs.RecordWriter(tmp_path / "b"):
             pass
     assert [each.filename for each in caught] == [__file__] * 2
+
+
+def test_closing_with_no_python_caller(tmp_path):
+    program = "import atexit, recstream as rs; atexit.register(rs.RecordWriter('t', total=0).close)"
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True)
+    assert not done.stderr and rs.is_complete(tmp_path / "t")
 
 
 @pytest.mark.parametrize(("format", "library"), [("JPEG", "simplejpeg"), ("BMP", "PIL")])

@@ -19,6 +19,7 @@ from recstream.errors import (
     RecordError,
     RecstreamError,
     SchemaError,
+    _annotate,
     _printable,
     _UsageError,
 )
@@ -83,7 +84,10 @@ def _as_limits() -> Iterator[None]:
         if not _AT_A_LIMIT.search(str(error)):
             raise
         reason = f"{error}; most likely a limit on memory or threads was reached"
-        raise OSError(errno.ENOMEM, reason) from error
+        limit = OSError(errno.ENOMEM, reason)
+        for note in getattr(error, "__notes__", ()):
+            _annotate(limit, note)
+        raise limit from error
 
 
 def _describe(error: BaseException) -> str:

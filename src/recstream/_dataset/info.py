@@ -1,6 +1,7 @@
 """`rs.info`: what datasets are there, without reading them through."""
 
-# No postponed annotations: `Info` goes by the module `recstream`, which could not resolve them.
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any
 

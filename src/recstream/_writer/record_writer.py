@@ -187,9 +187,10 @@ class RecordWriter(BaseWriter):
         caveats = run.shards.caveats()
         if not run.shards.ledger.records and run.options.sharding.total != 0:
             caveats = ["it has no records; pass total=0 if that is intended"]
-        callers_level = 3 if sys._getframe(1).f_code is BaseWriter.__exit__.__code__ else 2
+        caller = sys._getframe().f_back  # None under `atexit`
+        level = 3 if caller and caller.f_code is BaseWriter.__exit__.__code__ else 2
         for caveat in caveats:
-            warnings.warn(f"{run.target.path}: {caveat}", RuntimeWarning, stacklevel=callers_level)
+            warnings.warn(f"{run.target.path}: {caveat}", RuntimeWarning, stacklevel=level)
 
     def abort(self) -> None:
         """Discards everything staged. A published dataset stays. May be repeated."""

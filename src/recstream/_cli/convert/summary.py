@@ -47,11 +47,11 @@ def _opening(report: Report) -> dict[str, list[str]]:
 def _contents(report: Report) -> dict[str, list[str]]:
     stats = report.stats
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
-    rejected = list(map(respell, capped(report.errors))) if report.dry_run else []
+    rejected = list(map(respell, capped(report.rejects))) if report.dry_run else []
     if report.rejects_file:
         listed = "to be listed" if report.part else "listed"
         rejected = [f"{stats.rejected:,}, {listed} in {report.rejects_file}"]
-        rejected += (f"  {respell(error)}" for error in report.errors[:EXAMPLES])
+        rejected += (f"  {respell(error)}" for error in report.rejects[:EXAMPLES])
     return {
         "Classes": [] if report.part else list(_classes(report)),
         "Ignored": [
@@ -110,7 +110,7 @@ def _classes(report: Report) -> Iterator[str]:
     if not classes:
         yield "none"
         return
-    described = {each: f"{each.name}: {counted(each.records, report.counted)}" for each in classes}
+    described = {each: f"{each.name}: {counted(each.count, report.counted)}" for each in classes}
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if len(classes) <= _CLASSES_LISTED:
@@ -119,7 +119,7 @@ def _classes(report: Report) -> Iterator[str]:
     else:
         yield f"smallest {described[min(classes, key=attrgetter('records'))]}"
         yield f"largest {described[max(classes, key=attrgetter('records'))]}"
-        if empty := [entry.name for entry in classes if not entry.records]:
+        if empty := [entry.name for entry in classes if not entry.count]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:
         yield f"{counted(report.nested, 'image')} came from folders inside a class's folder"

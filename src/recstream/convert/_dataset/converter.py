@@ -43,4 +43,4 @@ def dataset(
         source = ParsedCopy(opened, target, format, dropped)
         if opened.format == "hdf5":  # say what else its files hold, which is not copied
             source.remarks += [note for found in rs.info(paths) for note in found.notes]
-    return run(source, out, **{"shuffle": seed is not None, "seed": seed or 0, **options})
+    return run(source, out, **{"shuffle": seed is not None, "seed": seed, **options})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from recstream import Image
-from recstream.errors import _UsageError
+from recstream.errors import SchemaError, _UsageError
 
 _PASSED_ON = ("quality", "size", "max_side", "exif", "check")  # to `Image`, as they are
 IMAGE_OPTIONS = ("image_format", "mode", *_PASSED_ON)
@@ -15,10 +15,13 @@ def take_image_field(format: str, options: dict[str, Any], describe: bool = Fals
     """Takes the image's options out of `options`, and adds the defaults for `format`."""
     image_format, mode = options.pop("image_format", None), options.pop("mode", None)
     given = {name: value for name in _PASSED_ON if (value := options.pop(name, None)) is not None}
-    if image_format not in (None, "auto", "jpeg", "png", "raw"):
-        raise _UsageError(
-            f'image_format must be "auto", "jpeg", "png" or "raw", not {image_format!r}'
-        )
+    if image_format is not None:
+        try:
+            image_format = Image(image_format).format
+        except SchemaError:
+            raise _UsageError(
+                f'image_format must be "auto", "jpeg", "png" or "raw", not {image_format!r}'
+            ) from None
     if format == "idx":
         if image_format in ("jpeg", "png"):
             raise _UsageError(

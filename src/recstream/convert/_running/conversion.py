@@ -41,7 +41,7 @@ def run(
     out: Out,
     *,
     shuffle: bool = True,
-    seed: int = 0,
+    seed: int | None = 0,
     tfds: bool = False,
     **options: Any,
 ) -> Report:
@@ -51,7 +51,7 @@ def run(
         raise SourceError("the source has no records, so nothing was written")
     path, part = Output(out, options), options.get("part")
     refuse_another_kind_of_file(path)
-    order = Order(source.count, operator.index(seed) if shuffle else None)
+    order = Order(source.count, operator.index(seed or 0) if shuffle else None)
     options = with_defaults(source, path, order, tfds, options)
     share, own_options = share_of(source.count, options)
     options |= own_options
@@ -108,7 +108,7 @@ def run(
         findings=findings,
         finding_counts=finding_counts,
         findings_file=path.beside(findings_name) if findings and not dry_run else None,
-        errors=errors,
+        rejects=errors,
         rejects_file=rejects_file if stats.rejected and not dry_run else None,
         notes=source.notes() + (source.classes.case_notes() if source.classes else []),
         dry_run=dry_run,

@@ -14,12 +14,12 @@ class ClassCount:
     Attributes:
         name: As the source, or `labels`, spells it.
         id: The label that its records have.
-        records: How many records have it or, where `Report.counted` is "box", how many boxes.
+        count: How many records have it or, where `Report.counted` is "box", how many boxes.
     """
 
     name: str
     id: int
-    records: int
+    count: int
 
 
 @dataclass
@@ -68,7 +68,7 @@ class Report:
         finding_counts: How many findings there are of each kind, listed or not.
         findings_file: The JSON Lines file that lists `findings`. None if there are none, and in a
             dry run.
-        errors: The message for each of the first 50,000 inputs that were rejected.
+        rejects: The message for each of the first 50,000 inputs that were rejected.
         rejects_file: The JSON Lines file that lists all rejects. None if there are none, and in a
             dry run.
         notes: What else a user should know, such as what was not written.
@@ -93,7 +93,7 @@ class Report:
     findings: list[Finding]
     finding_counts: dict[str, int]
     findings_file: str | None
-    errors: list[str]
+    rejects: list[str]
     rejects_file: str | None
     notes: list[str]
     dry_run: bool
