@@ -12,14 +12,15 @@ import resource
 import signal
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Final
+from typing import IO, TYPE_CHECKING, Final
 
 assert sys.platform != "win32"  # which has mypy pass over the rest there
 
-from os import open, pread, pwritev, replace, stat, unlink  # noqa: E402
+from os import listdir, open, pread, pwritev, replace, stat, unlink  # noqa: E402
 
 if TYPE_CHECKING:
     from socket import socket
+    from subprocess import Popen
 
 __all__ = [
     "HANGUPS",
@@ -32,11 +33,14 @@ __all__ = [
     "TIMED_OUT",
     "address_space",
     "after_fork",
-    "child_options",
+    "connection_to_parent",
     "file_system_of",
+    "flaw_of_name",
+    "for_library",
     "fsync",
     "limit_memory",
     "limit_time",
+    "listdir",
     "lock",
     "most_descriptors",
     "open",
@@ -46,6 +50,7 @@ __all__ = [
     "pwritev",
     "replace",
     "set_direct",
+    "start_python",
     "stat",
     "unlink",
     "usable_cpus",
@@ -59,6 +64,16 @@ O_NOFOLLOW = os.O_NOFOLLOW
 O_NONBLOCK = os.O_NONBLOCK  # without it, opening a named pipe waits for a writer
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+def flaw_of_name(name: str) -> str | None:
+    """Why this system cannot give a file a name that has no slash, if it cannot."""
+    return None
+
+
+def for_library(path: str) -> str | IO[bytes]:
+    """What a C library may go on reading, without keeping others from removing the file."""
+    return path
 
 
 def fsync(descriptor: int) -> None:
@@ -141,9 +156,24 @@ KILLED: tuple[int, ...] = (-signal.SIGKILL, -signal.SIGTERM)
 TIMED_OUT = -signal.SIGVTALRM
 
 
-def child_options(connection: socket) -> dict[str, Any]:
-    """For `Popen`: the child inherits `connection`, and is out of reach of Ctrl-C."""
-    return {"pass_fds": [connection.fileno()], "start_new_session": True}
+def start_python(arguments: list[str], env: dict[str, str], connection: socket) -> Popen[bytes]:
+    """The child gets a copy of `connection`, has no output, and is out of reach of Ctrl-C."""
+    import subprocess  # slow to import, and few programs start a child
+
+    return subprocess.Popen(
+        [sys.executable, *arguments],
+        stdin=connection.fileno(),
+        stdout=subprocess.DEVNULL,
+        env=env,
+        start_new_session=True,
+    )
+
+
+def connection_to_parent() -> socket:
+    """For a child of `start_python`, once."""
+    from socket import socket
+
+    return socket(fileno=0)
 
 
 def prepare_child() -> None:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import faulthandler
 import msvcrt
+import io
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from ctypes import wintypes
-from typing import Any, Final
+from typing import IO, Any, Final
 
 assert sys.platform == "win32"  # which has mypy pass over the rest elsewhere
 
@@ -36,8 +39,13 @@ _INVALID_HANDLE = wintypes.HANDLE(-1).value
 # Error codes.
 _INVALID_FUNCTION, _LOCK_VIOLATION, _END_OF_FILE, _NOT_SUPPORTED, _INVALID_NAME = 1, 33, 38, 50, 123
 
+# A colon would put the data in a hidden stream of another file.
+_NOT_IN_NAMES = re.compile(r'[<>:"|?*\x00-\x1f]')
+_DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *(\.|$)", re.IGNORECASE)
+
 _MOST_AT_ONCE = 16 * 2**20
-# For a file that a virus scanner has open, or our own reader of HDF5, which lets go after a second.
+_LOCKED_BYTE = 2**30  # far past the end, since a lock also bars reading, by a backup for one
+# For a file that a virus scanner has open, or our reader of HDF5, which lets go after a second.
 _PATIENCE_SECONDS = 3.0
 
 
@@ -71,7 +79,8 @@ def open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
         error = _last_error(os.fspath(path))
         if flags & O_FOLDER and isinstance(error, PermissionError):
             error = OSError(errno.EINVAL, "This folder cannot be synced", path)
-        raise error
+        with contextlib.nullcontext() if flags & os.O_CREAT else _missing_if_invalid():
+            raise error
     try:
         return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
     except OSError:
@@ -80,15 +89,40 @@ def open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
 
 
 def stat(path: str) -> os.stat_result:
-    try:
+    with _missing_if_invalid():
         return os.stat(path)
-    except OSError as error:
-        if error.winerror == _INVALID_NAME:  # as a glob is
-            raise FileNotFoundError(errno.ENOENT, error.strerror, path) from None
-        raise
+
+
+def listdir(path: str) -> list[str]:
+    with _missing_if_invalid():
+        return os.listdir(path)
+
+
+def flaw_of_name(name: str) -> str | None:
+    if found := _NOT_IN_NAMES.search(name):
+        return f"Windows allows no {found[0]!r} in a file's name"
+    if found := _DEVICE.match(name):
+        return f"Windows takes {found[1]} for a device"
+    if name.endswith((".", " ")):
+        return "Windows drops a dot or a space from the end of a file's name"
+    return None
+
+
+def for_library(path: str) -> str | IO[bytes]:
+    """It is closed with its last reference."""
+    return io.BufferedReader(io.FileIO(path, opener=open))
 
 
 def pread(descriptor: int, size: int, offset: int) -> bytes:
+    """It moves the position and puts it back, so threads that share a file must not rely on one."""
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        return _read_at(descriptor, size, offset)
+    finally:
+        os.lseek(descriptor, position, os.SEEK_SET)
+
+
+def _read_at(descriptor: int, size: int, offset: int) -> bytes:
     buffer, count = ctypes.create_string_buffer(size), wintypes.DWORD()
     done = 0
     while done < size:
@@ -104,6 +138,7 @@ def pread(descriptor: int, size: int, offset: int) -> bytes:
 
 
 def pwritev(descriptor: int, views: Sequence[memoryview], offset: int) -> int:
+    """It moves the position."""
     data, count = bytes(views[0][:_MOST_AT_ONCE]), wintypes.DWORD()
     handle = _handle(descriptor)
     if not _kernel32.WriteFile(handle, data, len(data), ctypes.byref(count), _at(offset)):
@@ -131,7 +166,7 @@ def set_direct(descriptor: int, direct: bool) -> None:
 
 def lock(descriptor: int, shared: bool) -> bool:
     how = _LOCK_AT_ONCE | (0 if shared else _LOCK_EXCLUSIVE)
-    if _kernel32.LockFileEx(_handle(descriptor), how, 0, 1, 0, _at(0)):
+    if _kernel32.LockFileEx(_handle(descriptor), how, 0, 1, 0, _at(_LOCKED_BYTE)):
         return True
     if (code := ctypes.get_last_error()) in (_LOCK_VIOLATION, _INVALID_FUNCTION, _NOT_SUPPORTED):
         return code != _LOCK_VIOLATION
@@ -153,6 +188,17 @@ def _at(offset: int) -> Any:
 def _last_error(path: str | None = None) -> OSError:
     code = ctypes.get_last_error()
     return OSError(None, ctypes.FormatError(code).rstrip("."), path, code)
+
+
+@contextlib.contextmanager
+def _missing_if_invalid() -> Iterator[None]:
+    """Windows has an error of its own for a name that no file can have, such as a glob."""
+    try:
+        yield
+    except OSError as error:
+        if error.winerror != _INVALID_NAME:
+            raise
+        raise FileNotFoundError(errno.ENOENT, error.strerror, error.filename) from None
 
 
 def _patiently(call: Callable[..., None], *paths: str) -> None:
@@ -215,18 +261,37 @@ _NO_ERROR_BOXES = 3
 _CLOCK_PER_CPU_SECOND = 12
 
 
-def child_options(connection: socket.socket) -> dict[str, Any]:
-    connection.set_inheritable(True)
-    return {
-        "startupinfo": subprocess.STARTUPINFO(
-            lpAttributeList={"handle_list": [connection.fileno()]}
-        ),
-        "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW,
-    }
+def start_python(
+    arguments: list[str], env: dict[str, str], connection: socket.socket
+) -> subprocess.Popen[bytes]:
+    """An inherited socket may be unusable, so it is shared, with a process that must be known.
+
+    A virtual environment's python.exe only starts another. As `multiprocessing` does, this starts
+    that one itself.
+    """
+    python = getattr(sys, "_base_executable", sys.executable)
+    if python != sys.executable:
+        env = {**env, "__PYVENV_LAUNCHER__": sys.executable}
+    process = subprocess.Popen(
+        [python, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env=env,
+        creationflags=subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW,
+    )
+    assert process.stdin is not None
+    with contextlib.suppress(OSError), process.stdin:  # the caller sees the connection end
+        process.stdin.write(connection.share(process.pid))
+    return process
+
+
+def connection_to_parent() -> socket.socket:
+    return socket.fromshare(sys.stdin.buffer.read())
 
 
 def prepare_child() -> None:
     _kernel32.SetErrorMode(_NO_ERROR_BOXES)
+    os.chdir(sys.base_prefix)  # nobody can remove a process's working folder
 
 
 def limit_time(seconds: float) -> None:

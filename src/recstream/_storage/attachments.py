@@ -6,6 +6,7 @@ import os
 import re
 from typing import Any
 
+from recstream._platform import flaw_of_name
 from recstream._storage.existing import Existing
 from recstream._storage.names import OwnNames, is_plain
 from recstream.errors import _preview, _printable, _UsageError
@@ -30,6 +31,8 @@ class Attachments:
     def checked(self, name: object, data: object) -> tuple[str, bytes]:
         if not isinstance(name, str) or not _is_portable(name):
             raise _UsageError(f"an attachment's name is a file's, with no folder: {_preview(name)}")
+        if flaw := flaw_of_name(name):
+            raise _UsageError(f"{flaw}; choose another name than {_preview(name)}")
         if _RESERVED.fullmatch(name) or self._existing.is_data(name):
             raise _UsageError(f"{_printable(name)} is a name of a dataset's own; choose another")
         if not isinstance(data, (str, bytes, bytearray, memoryview)):

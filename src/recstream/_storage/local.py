@@ -203,20 +203,20 @@ class LocalFolder(Folder):
 
     def blocks(self, name: str) -> Iterator[memoryview]:
         buffer = memoryview(bytearray(_READ_SIZE))
-        with open(self.path(name), "rb", buffering=0) as file:
+        with open(self.path(name), "rb", buffering=0, opener=_platform.open) as file:
             while count := file.readinto(buffer):
                 yield buffer[:count]
 
     def read(self, name: str) -> bytes | None:
         try:
-            with open(self.path(name), "rb") as file:
+            with open(self.path(name), "rb", opener=_platform.open) as file:
                 return file.read()
         except (FileNotFoundError, NotADirectoryError):
             return None
 
     def names(self, name: str = "") -> list[str]:
         try:
-            return sorted(os.listdir(self.path(name)))
+            return sorted(_platform.listdir(self.path(name)))
         except (FileNotFoundError, NotADirectoryError):
             return []
 

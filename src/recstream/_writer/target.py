@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from recstream._formats import FORMATS
 from recstream._formats.base import INDEX, Format, Layout
 from recstream._formats.naming import split_name
+from recstream._platform import flaw_of_name
 from recstream._storage import paths
 from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
@@ -32,6 +33,8 @@ class Target:
     @classmethod
     def parse(cls, path: object, format: object, compression: object, index: bool) -> Target:
         folder, name = locate(path)
+        if not paths.is_url(folder.path()) and (flaw := flaw_of_name(name)):
+            raise _UsageError(f"{flaw}; choose another name than {_preview(name)}")
         _refuse_idx_file(name)
         implied, stem, suffix = split_name(name)
         if not (format or implied) and (near := _NEARLY_A_SUFFIX.fullmatch(stem)):

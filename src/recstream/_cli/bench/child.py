@@ -7,6 +7,7 @@ that could write to a folder that is being removed.
 from __future__ import annotations
 
 import multiprocessing
+import signal
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -52,6 +53,7 @@ def in_child(call: Callable[[], T], deadline: float) -> T:
 
 
 def _answer(call: Callable[[], object], answering: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a spawned child has inherited no handler
     try:
         answer = call()
     except (RecstreamError, OSError, MemoryError) as error:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import atexit
 import errno
 import os
-import subprocess
 import sys
 import threading
 from typing import Any
@@ -22,8 +21,8 @@ from recstream._storage.source import OpenFile
 # The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
 _SECONDS = 5.0
 _PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[2:]; "
-    "from recstream._formats.hdf5.library.serving import serve; serve(int(sys.argv[1]))"
+    "import sys; sys.path[:] = sys.argv[1:]; "
+    "from recstream._formats.hdf5.library.serving import serve; serve()"
 )
 
 
@@ -32,12 +31,9 @@ class _Child:
         self.used = False
         self.connection, theirs = wire.connected_pair()
         with theirs:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", _PROGRAM, str(theirs.fileno()), *map(str, sys.path)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-                **_platform.child_options(theirs),
+            env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+            self.process = _platform.start_python(
+                ["-c", _PROGRAM, *map(str, sys.path)], env, theirs
             )
 
     def exchange(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import re
-import sys
 
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -15,14 +14,13 @@ from recstream._formats.base import SHARD_TAG, Format, Layout, Shard, row_encode
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header
 from recstream._formats.idx.mxnet import mxnet_caveats
 from recstream._formats.reading import ShardReader, Stored
+from recstream._platform import flaw_of_name
 from recstream._storage.sink import Staged
 from recstream.errors import SchemaError, _UsageError
 
 # Each is an open file with buffers of its own.
 _MOST_COLUMNS = 16
 _LONGEST_KEY = 64  # bytes
-# A colon would put the data in a hidden stream of another file.
-_NOT_IN_NAMES = ':*?"<>|' if sys.platform == "win32" else ""
 
 
 class IDX(Format):
@@ -126,6 +124,6 @@ def _problem(column: Column) -> str | None:
     key = column.key
     if not key.isprintable() or set(key) & set("/\\") or len(key.encode()) > _LONGEST_KEY:
         return f"it becomes part of a file's name; use at most {_LONGEST_KEY} bytes, and no slash"
-    if set(key) & set(_NOT_IN_NAMES):
-        return f"it becomes part of a file's name, which here cannot have any of {_NOT_IN_NAMES}"
+    if flaw := flaw_of_name(f"-{key}-"):
+        return f"it becomes part of a file's name, and {flaw}; rename it"
     return None

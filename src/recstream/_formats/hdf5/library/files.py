@@ -34,7 +34,8 @@ _open: dict[object, _Open] = {}
 def open_anew(path: str) -> Any:
     """The caller closes it."""
     _close(_key_and_version(path)[0])
-    source = raw.Padded(path, raw.size_of(path)) if isinstance(path, Lent) else path
+    lent = isinstance(path, Lent)
+    source = raw.Padded(path, raw.size_of(path)) if lent else _platform.for_library(path)
     # A lock would outlast the read and keep a writer out, and some file systems have none.
     file = h5py.File(source, "r", locking=False)
     config = file.id.get_mdc_config()

@@ -31,8 +31,8 @@ _FAILED_IO = {
 }
 
 
-def serve(descriptor: int) -> None:
-    connection = raw.parent = socket.socket(fileno=descriptor)
+def serve() -> None:
+    connection = raw.parent = _platform.connection_to_parent()
     connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
     requests = selectors.DefaultSelector()
     requests.register(connection, selectors.EVENT_READ)
