@@ -24,7 +24,7 @@ if [ ! -e "$root/installed" ]; then
     # pip goes by this system's markers, so it would leave out colorama.
     "$root/tools/bin/pip" install --quiet --target "$packages" --platform win_amd64 \
         --python-version $version --only-binary :all: --group test \
-        colorama h5py ijson isal numpy pillow rich simplejpeg typer
+        colorama distlib h5py ijson isal numpy pillow rich simplejpeg typer
     winecfg -v win10
     touch "$root/installed"
 fi

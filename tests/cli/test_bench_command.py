@@ -157,7 +157,7 @@ def test_the_probe_writes_incompressible_bytes(tmp_path, direct):
 
 
 def test_refused_direct_writes_are_no_failure(tmp_path, monkeypatch):
-    monkeypatch.setattr(disk, "_sync", failing(errno.EINVAL))
+    monkeypatch.setattr(disk._platform, "fsync", failing(errno.EINVAL))
     assert not disk.takes_direct(tmp_path / "plain")
     assert not os.listdir(tmp_path)
 

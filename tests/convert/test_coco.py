@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from pathlib import Path
 
 import h5py
@@ -11,6 +12,7 @@ from recstream import RecordError, convert
 from support import oracle
 from support.coco import box, image, instances, photos, save
 from support.running import contents
+from support.systems import POSIX_ONLY
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
 
@@ -143,7 +145,7 @@ def test_masks_and_keypoints_are_said_to_be_left_out(run):
     [
         ("猫 a/b c.jpg", "猫 a/b c.jpg"),
         ("sub\\a.jpg", "sub/a.jpg"),
-        ("odd\\a.jpg", "odd\\a.jpg"),
+        pytest.param("odd\\a.jpg", "odd\\a.jpg", marks=POSIX_ONLY),
         ("C:\\Users\\me\\sub\\a.jpg", "sub/a.jpg"),
         ("/elsewhere/a.jpg", "a.jpg"),
         ("../a.jpg", "a.jpg"),
@@ -186,7 +188,7 @@ def test_a_missing_image_fails_at_the_start_or_is_skipped(run, src, out, name):
 
 
 def test_a_folder_too_high_gets_the_right_one(run, src):
-    with pytest.raises(ValueError, match=f"Did you mean the folder {src}"):
+    with pytest.raises(ValueError, match=re.escape(f"Did you mean the folder {src}")):
         run(images=src.parent)
 
 

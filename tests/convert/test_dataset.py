@@ -17,6 +17,7 @@ from support.conversions import check_resume, plain
 from support.folders import encoded
 from support.running import contents, manifest, names, numbered, write
 from support.samples import photo
+from support.systems import POSIX_ONLY
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
 
@@ -182,6 +183,7 @@ def test_shuffling_reads_a_compressed_source_a_fixed_number_of_times(src, out, m
 
 
 @pytest.mark.parametrize("foreign", [False, True])
+@POSIX_ONLY
 def test_the_output_may_not_be_the_source(src, tmp_path, foreign):
     files = write(src / "old", numbered(4), shard_records=2).files
     if foreign:
@@ -218,7 +220,7 @@ def test_several_sources_are_joined_and_what_differs_is_named(src, out):
             writer.write({"id": ord(name)})
     report = convert.dataset([src / "b/t", src / "a/t"], out)
     assert plain(out) == [{"id": 98}, {"id": 97}]
-    assert "a/t is not the first's" in report.notes[0] and "own.txt" in report.notes[1]
+    assert f"a{os.sep}t is not the first's" in report.notes[0] and "own.txt" in report.notes[1]
     assert (out.parent / "same.txt").exists()
 
 

@@ -15,6 +15,7 @@ from recstream.convert._running import manifests
 from recstream.convert._running.output import Output
 from support.folders import encoded, tree
 from support.samples import photo
+from support.systems import POSIX_ONLY
 from support.voc import CAT, JPEG, files, voc_root, xml
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -61,7 +62,7 @@ def test_every_path_may_start_with_a_tilde(src, out, monkeypatch, name):
     assert [entry.count for entry in report.classes] == [0, 1]
 
 
-@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs a path for a pipe")
+@POSIX_ONLY
 def test_a_label_map_may_be_a_pipe(src, out):
     reading, writing = os.pipe()
     with open(writing, "wb") as pipe:

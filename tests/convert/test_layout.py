@@ -7,6 +7,7 @@ import pytest
 
 from recstream import convert
 from support.folders import tree
+from support.systems import POSIX_ONLY
 
 
 def classes(report):
@@ -94,6 +95,7 @@ def test_a_flat_folder_has_no_labels(src, run):
         run(labels=["cat"])
 
 
+@POSIX_ONLY
 def test_links_are_followed_but_not_round_in_circles(src, tmp_path, run):
     elsewhere = tree(tmp_path / "elsewhere", ["dogs/b.jpg", "c.jpg"])
     tree(src, ["cat/a.jpg"])
@@ -106,6 +108,7 @@ def test_links_are_followed_but_not_round_in_circles(src, tmp_path, run):
     assert ignored(report) == {"links to an enclosing folder": 2}
 
 
+@POSIX_ONLY
 def test_a_broken_link_is_a_bad_image_or_a_missing_class(src, run):
     tree(src, ["cat/a.jpg"])
     (src / "cat/gone.jpg").symlink_to("nowhere")
@@ -115,6 +118,7 @@ def test_a_broken_link_is_a_bad_image_or_a_missing_class(src, run):
         run(on_error="skip")
 
 
+@POSIX_ONLY
 def test_a_pipe_named_as_an_image_is_not_opened(src, run):
     tree(src, ["cat/a.jpg"])
     os.mkfifo(src / "cat/pipe.jpg")

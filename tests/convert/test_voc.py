@@ -9,6 +9,7 @@ import pytest
 
 from recstream import RecordError, convert
 from support.running import contents
+from support.systems import POSIX_ONLY
 from support.voc import CAT, CAT_FRACTIONS, JPEG, bndbox, converted, files, found, voc_root, xml
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -59,7 +60,7 @@ def test_a_record_has_the_object_detection_keys(src, out, voc):
         ("labels/a.xml", "photos/a.jpg", {}),
         ("a.xml", "../photos/day 1/a.jpg", {"images": "photos"}),
         (unicodedata.normalize("NFD", "é 猫.xml"), "é 猫.jpg", {}),
-        ("a\\b.v2.xml", "a\\b.v2.jpg", {}),
+        pytest.param("a\\b.v2.xml", "a\\b.v2.jpg", {}, marks=POSIX_ONLY),
     ],
 )
 def test_an_image_is_found_by_the_stem(src, voc, monkeypatch, annotation, image, options):

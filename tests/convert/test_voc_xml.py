@@ -87,7 +87,7 @@ REFUSED = {
     "not well-formed XML: .* line 2": CLEAN.replace("a.jpg", "a & b.jpg"),
     "not well-formed": b"\xff\xd8\xff\xe0 a JPEG",
     "starts with <annotations>": "<annotations><image/></annotations>",
-    "unknown encoding 'ansi'": declaring("ansi"),
+    "unknown encoding 'native'": declaring("native"),
     "unknown encoding 'zlib'": declaring("zlib"),
     "save it as UTF-8": xml(("café", *CAT[1:])).encode("cp1252"),
     "<difficult> must be 0 or 1, not 'hard'": xml((*CAT, "<difficult>hard</difficult>")),

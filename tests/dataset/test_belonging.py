@@ -18,6 +18,7 @@ from support.damage import cut, flip
 from support.datasets import SCHEMA, ids, made, rows
 from support.hdf5 import plain_file
 from support.running import write
+from support.systems import POSIX_ONLY
 
 FRAME = oracle.frame(b"\xff")
 
@@ -59,6 +60,7 @@ def test_a_zipped_copy_is_checked_too(path):
 
 
 @pytest.mark.parametrize("path", [".", "*", "b.tfrecord"])
+@POSIX_ONLY
 def test_a_link_to_nothing_is_missing(path):
     saved("a.tfrecord", FRAME)
     os.symlink("gone", "b.tfrecord")

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 import recstream as rs
+from recstream import _platform
 from support import images
 from support.datasets import EVERY_FORMAT, EVERY_KIND, KINDS, SCHEMA, ids, made, rows
 from support.hdf5 import assert_same, datasets
@@ -120,7 +121,7 @@ def test_pickled_forked_and_shared_by_threads(tmp_path, kind):
     dataset = rs.open(tmp_path / "t", transform=operator.itemgetter("id"))
     assert dataset[30] == 30
     assert list(pickle.loads(pickle.dumps(dataset))) == list(range(40))
-    context = multiprocessing.get_context("fork")
+    context = multiprocessing.get_context(_platform.START_METHOD)
     queue = context.Queue()
     child = context.Process(target=read_all, args=(dataset, queue), daemon=True)
     child.start()

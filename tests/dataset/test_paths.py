@@ -3,12 +3,14 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 import recstream as rs
 from support.datasets import EVERY_FORMAT, ids, made, rows
 from support.running import write
+from support.systems import POSIX_ONLY
 
 
 @pytest.fixture
@@ -56,13 +58,14 @@ def test_forms_of_path(data, path, expected):
 )
 def test_a_wrong_path_gets_the_right_one(data, path, meant):
     for function in (rs.open, rs.verify, rs.info):
-        with pytest.raises(FileNotFoundError, match=re.escape(f"did you mean {meant}?")):
+        with pytest.raises(FileNotFoundError, match=re.escape(f"did you mean {Path(meant)}?")):
             function(path)
     assert not rs.is_complete(path)
 
 
 def test_a_folder_of_several_datasets(data):
-    with pytest.raises(ValueError, match=r"2 datasets.*data/train, data/validation\.tfrecord"):
+    both = re.escape(f"data{os.sep}train, data{os.sep}validation.tfrecord")
+    with pytest.raises(ValueError, match=f"2 datasets.*{both}"):
         rs.open("data")
     assert rs.verify("data").records == 13
 
@@ -76,13 +79,15 @@ def test_unlike_datasets_do_not_join(data):
 
 @EVERY_FORMAT
 def test_a_dataset_moves_with_its_folder_whatever_its_name(tmp_path, kind):
-    made(tmp_path / "a" / "tr[a]in é*", kind, shard_records=4)
+    name = "tr[a]in é" if os.name == "nt" else "tr[a]in é*"
+    made(tmp_path / "a" / name, kind, shard_records=4)
     shutil.move(tmp_path / "a", tmp_path / "b [1]")
-    assert ids(rs.open(tmp_path / "b [1]" / "tr[a]in é*")) == list(range(10))
+    assert ids(rs.open(tmp_path / "b [1]" / name)) == list(range(10))
     (found,) = rs.info(tmp_path / "b [1]")
     assert ids(rs.open(found.pattern)) == list(range(10))
 
 
+@POSIX_ONLY
 def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "t.tfrecord")
     with pytest.raises(ValueError, match="pipe"):

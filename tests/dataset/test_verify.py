@@ -32,7 +32,7 @@ def test_any_flipped_bit_and_any_cut(tmp_path, kind):
     write(path, [*rows(2), {}], SCHEMA, on_error="skip", **KINDS[kind])
     assert rs.verify(path, deep=True).ok
     for name, data in contents(tmp_path).items():
-        file = tmp_path / name
+        file, name = tmp_path / name, os.path.normpath(name)
         for offset in places(len(data)):
             flip(file, offset, offset % 8)
             assert name in str(report := rs.verify(path)) and not report.ok, (name, offset)

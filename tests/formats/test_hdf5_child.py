@@ -18,6 +18,7 @@ import recstream as rs
 from recstream._formats.hdf5 import child
 from support.hdf5 import plain_file
 from support.running import numbered, run, write
+from support.systems import POSIX_ONLY
 
 
 @pytest.fixture
@@ -46,6 +47,7 @@ def test_threads_and_a_pickled_copy(dataset):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@POSIX_ONLY
 def test_a_daemonic_fork_made_while_a_read_is_under_way(dataset):
     worker = multiprocessing.get_context("fork").Process(
         target=lambda: sys.exit(by_index(dataset) != numbered(200)), daemon=True
@@ -63,6 +65,7 @@ def test_an_end_that_the_file_did_not_cause_is_no_damage(dataset):
     assert dataset[7] == {"id": 7}
 
 
+@POSIX_ONLY
 def test_waiting_is_no_damage_and_ctrl_c_leaves_no_stale_reply(dataset, monkeypatch):
     monkeypatch.setattr(child, "_SECONDS", 0.1)
     os.kill(child._child.process.pid, signal.SIGSTOP)
@@ -103,6 +106,7 @@ os.kill(os.getpid(), signal.SIGKILL)
 """
 
 
+@POSIX_ONLY
 def test_it_misses_ctrl_c_and_ends_with_its_parent(dataset):
     result = run(ORPHANED, dataset.files[0], check=False, start_new_session=True)
     first, second, imported = result.stdout.split()

@@ -15,6 +15,7 @@ from recstream._formats.hdf5 import child
 from recstream._formats.reading import Damage
 from support.hdf5 import plain_file, ragged, reader_of
 from support.running import run, write
+from support.systems import POSIX_ONLY
 
 KILLED = """
 import h5py, signal
@@ -45,6 +46,7 @@ def overwrite(path, at, data):
         file.write(data)
 
 
+@POSIX_ONLY
 def test_a_writer_that_was_killed(tmp_path):
     assert run(KILLED, tmp_path, check=False).returncode == -signal.SIGKILL
     paths = list(tmp_path.iterdir())

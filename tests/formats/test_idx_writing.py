@@ -163,6 +163,6 @@ def test_notmnist_comes_back_byte_for_byte(tmp_path, compression):
 
 
 def test_a_field_that_windows_cannot_have_in_a_name(tmp_path, monkeypatch):
-    monkeypatch.setattr("recstream._formats.idx.format._NOT_IN_NAMES", ":")
-    with pytest.raises(rs.SchemaError, match="cannot have any of :"):
+    monkeypatch.setattr("recstream._formats.idx.format.flaw_of_name", lambda name: "no colon")
+    with pytest.raises(rs.SchemaError, match="a file's name, and no colon"):
         rs.RecordWriter(tmp_path / "t", {"a:b": "uint8"}, format="idx")

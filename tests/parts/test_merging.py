@@ -1,5 +1,7 @@
 """What a merge publishes, and what it refuses."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -29,7 +31,7 @@ def test_it_has_the_files_of_one_writer_whose_shards_end_where_the_parts_do(tmp_
     ours, theirs = (manifest(tmp_path / name / "t") for name in ("parts", "one"))
     assert all(ours[key] == theirs[key] for key in ("files", "counts", "options", "schema"))
     assert (merged.records, merged.rejected, merged.shards) == (9, 3, 3)
-    assert merged.pattern == writer.pattern.replace("/one/", "/parts/")
+    assert merged.pattern == writer.pattern.replace(str(tmp_path / "one"), str(tmp_path / "parts"))
     assert rs.verify(tmp_path / "parts/t", deep=True).ok
     assert "_t.partial" not in names(tmp_path / "parts")
 
@@ -53,7 +55,7 @@ def test_unsharded_parts_are_a_shard_each(tmp_path):
         with rs.RecordWriter(tmp_path / "t.tfrecord", part=(number, 2), total=1) as writer:
             writer.write(b"%d" % number)
     files = rs.merge(tmp_path / "t.tfrecord").files
-    assert [file.rpartition("/")[2] for file in files] == [
+    assert [os.path.basename(file) for file in files] == [
         f"t-0000{number}-of-00002.tfrecord" for number in range(2)
     ]
     assert list(map(oracle.payloads, files)) == [[b"0"], [b"1"]]

@@ -1,3 +1,4 @@
+import os
 import runpy
 import subprocess
 import sys
@@ -35,11 +36,13 @@ def test_it_builds_resumes_or_does_nothing(tmp_path):
 
 
 def test_several_processes_at_once(tmp_path):
+    expected = f"1000 records, the last with id 999{os.linesep}".encode()
+
     def start(folder):
         return subprocess.Popen([sys.executable, EXAMPLE, folder], stdout=subprocess.PIPE)
 
     for process in [start(tmp_path / "alone"), *(start(tmp_path / "shared") for _ in range(4))]:
-        assert process.communicate(timeout=100)[0] == b"1000 records, the last with id 999\n"
+        assert process.communicate(timeout=100)[0] == expected
     assert contents(tmp_path / "shared") == contents(tmp_path / "alone")
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import signal
 import subprocess
 import time
 
@@ -12,6 +11,7 @@ import pytest
 import recstream as rs
 from support.jobs import EVERY_FORMAT, FORMATS, convert, published
 from support.running import command, contents
+from support.systems import KILLED
 
 KILLS = int(os.environ.get("RECSTREAM_KILLS", 5))
 
@@ -49,7 +49,7 @@ def attempt(folder, format, if_exists, patience):
         if patience is not None:
             time.sleep(patience)
             process.kill()
-        assert process.wait(100) in (0, -signal.SIGKILL)
+        assert process.wait(100) in (0, KILLED)
         return bool(process.returncode), time.perf_counter() - start
 
 

@@ -51,6 +51,10 @@ def test_opening_fails_as_os_open_does(opened):
         opened("file", CREATE | os.O_EXCL)
     with pytest.raises(FileNotFoundError):
         _platform.stat("nothing-*")
+    with pytest.raises(FileNotFoundError):
+        _platform.listdir("nothing-*")
+    with pytest.raises(FileNotFoundError):
+        opened("nothing-*", os.O_RDONLY)
 
 
 def test_an_open_file_can_be_renamed_and_removed(opened, tmp_path):
@@ -75,3 +79,17 @@ def test_the_file_system_is_that_of_the_nearest_mount(monkeypatch):
     monkeypatch.setattr(_platform.posix, "_from_proc", lambda name: mounts)
     assert _platform.file_system_of("/my ram/data") == "tmpfs"
     assert _platform.file_system_of("/my ramp") == "ext4"
+
+
+def test_pread_leaves_the_position(opened):
+    file = opened("file")
+    os.write(file, b"abc")
+    assert _platform.pread(file, 1, 0) == b"a"
+    os.write(file, b"d")
+    assert _platform.pread(file, 9, 0) == b"abcd"
+
+
+@pytest.mark.parametrize("name", ["a*", "ab:c", "a\n", "Aux", "com1.h5", "a.", "a "])
+def test_only_windows_refuses_these_names(name):
+    assert bool(_platform.flaw_of_name(name)) == (sys.platform == "win32")
+    assert _platform.flaw_of_name("auxiliary [é].h5") is None

@@ -63,7 +63,8 @@ def test_the_error_of_a_write_under_way_is_raised_by_sync(tmp_path):
     sink.write(bytes(256 * 1024))
     with pytest.raises(OSError) as caught:
         sink.finish()
-    assert (caught.value.errno, caught.value.filename) == (errno.EBADF, str(tmp_path / "file"))
+    code = errno.EACCES if os.name == "nt" else errno.EBADF
+    assert (caught.value.errno, caught.value.filename) == (code, str(tmp_path / "file"))
 
 
 def test_a_sync_along_the_way_that_fails_once_is_not_forgotten(tmp_path, faults):

@@ -25,10 +25,10 @@ class Faults:
         monkeypatch.setattr(local, "Sync", partial(self._behind, "fsync"))
         monkeypatch.setattr(local, "open", self._read, raising=False)
 
-    def _read(self, path, *arguments, **options):
+    def _read(self, path, *arguments, opener, **options):
         self.log.append(("read", os.path.basename(path)))
         self.before(*self.log[-1])
-        return open(path, *arguments, **options)
+        return open(path, *arguments, opener=_platform.open, **options)
 
     def _behind(self, call, *arguments):
         """Calls at once, so that calls have one order, but keeps an error for `result`."""

@@ -13,6 +13,7 @@ import pytest
 import recstream as rs
 from support import oracle
 from support.running import command, ids_by_shard, names, numbered, rejects, run, write
+from support.systems import POSIX_ONLY
 
 
 @pytest.mark.parametrize("call", ["open", "pwritev", "fsync"])
@@ -88,6 +89,7 @@ def test_an_exception_in_the_body_publishes_nothing(tmp_path, error):
         "writer.write_many(range(99), lambda item: time.sleep(3600))",
     ],
 )
+@POSIX_ONLY
 def test_ctrl_c_ends_the_process(tmp_path, body):
     script = f"""
         import signal
@@ -146,6 +148,7 @@ def test_a_file_that_cannot_be_read_fails_later_by_name(tmp_path):
         writer.close()
 
 
+@POSIX_ONLY
 def test_running_out_of_descriptors_is_not_blamed_on_the_images(tmp_path):
     script = """
         import resource, PIL.Image
@@ -197,6 +200,7 @@ def test_a_writer_open_at_exit_warns_and_does_not_hang(tmp_path):
     assert not (tmp_path / "t").exists()
 
 
+@POSIX_ONLY
 def test_a_forked_child_can_neither_use_nor_harm_the_writer(tmp_path):
     script = """
         with rs.RecordWriter(sys.argv[1]) as writer:

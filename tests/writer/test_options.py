@@ -6,6 +6,7 @@ import recstream as rs
 from recstream._writer.sizes import parse_size
 from support import oracle
 from support.running import names, numbered, write
+from support.systems import POSIX_ONLY
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,7 @@ def test_a_bad_option_is_refused_before_anything_is_made(tmp_path, name, options
     assert names(tmp_path) == []
 
 
+@POSIX_ONLY
 def test_a_pipe_is_never_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ValueError, match="device or a pipe"):

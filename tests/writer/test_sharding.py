@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import recstream as rs
 from support import oracle
 from support.running import ids_by_shard, names, numbered, run, write
+from support.systems import POSIX_ONLY
 
 
 @pytest.mark.parametrize(
@@ -93,6 +94,7 @@ def test_a_slow_producers_shard_is_staged_without_a_flush(tmp_path):
     assert ids_by_shard(writer) == [[0, 1], [2]]
 
 
+@POSIX_ONLY
 def test_1024_shards_with_32_descriptors(tmp_path):
     script = """
         import resource

@@ -112,7 +112,9 @@ class _Locator:
             self._add_file(path)
 
     def _add_file(self, text: str) -> None:
-        folder, name = os.path.split(path := absolute(text))
+        folder, given = os.path.split(path := absolute(text))
+        if (name := self._survey(folder).spelling_of(given)) != given:
+            path = join(folder, name)
         if self._survey(folder).is_beside_data(name):
             return
         found = self._survey(folder).owner_of(name)

@@ -11,9 +11,10 @@ from functools import cache, cached_property
 from recstream._dataset import foreign
 from recstream._dataset.found import COMPLETE, Found
 from recstream._dataset.ours import find_ours
-from recstream._formats.globs import exact_glob
+from recstream._formats.globs import exact_glob, is_among
 from recstream._storage import paths
 from recstream._storage.names import OwnNames
+from recstream._storage.spelling import respelled
 
 
 class Survey:
@@ -42,6 +43,12 @@ class Survey:
         if name in self._groups and self._is_data(name):
             return self._other(name)
         return ours
+
+    def spelling_of(self, file: str) -> str:
+        """The name under which the folder lists that file."""
+        if is_among(self._names, file):
+            return file
+        return respelled(self._folder, self._names, [file]).get(file, file)
 
     def owner_of(self, file: str) -> Found:
         """The dataset that has the file of that name."""

@@ -16,7 +16,7 @@ from typing import IO, TYPE_CHECKING, Final
 
 assert sys.platform != "win32"  # which has mypy pass over the rest there
 
-from os import listdir, open, pread, pwritev, replace, stat, unlink  # noqa: E402
+from os import listdir, mkdir, open, pread, pwritev, replace, rmdir, stat, unlink  # noqa: E402
 
 if TYPE_CHECKING:
     from socket import socket
@@ -42,6 +42,7 @@ __all__ = [
     "limit_time",
     "listdir",
     "lock",
+    "mkdir",
     "most_descriptors",
     "open",
     "peak_memory",
@@ -49,6 +50,7 @@ __all__ = [
     "prepare_child",
     "pwritev",
     "replace",
+    "rmdir",
     "set_direct",
     "start_python",
     "stat",

@@ -6,8 +6,8 @@ import contextlib
 import ctypes
 import errno
 import faulthandler
-import msvcrt
 import io
+import msvcrt
 import os
 import re
 import signal
@@ -17,9 +17,11 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import wintypes
-from typing import IO, Any, Final
+from typing import IO, Any, Final, TypeVar
 
 assert sys.platform == "win32"  # which has mypy pass over the rest elsewhere
+
+_T = TypeVar("_T")
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel32.CreateFileW.restype = _kernel32.GetCurrentProcess.restype = wintypes.HANDLE
@@ -45,8 +47,10 @@ _DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *
 
 _MOST_AT_ONCE = 16 * 2**20
 _LOCKED_BYTE = 2**30  # far past the end, since a lock also bars reading, by a backup for one
-# For a file that a virus scanner has open, or our reader of HDF5, which lets go after a second.
+# To remove or replace a file that is open: in a virus scanner, or for a second in our HDF5 reader.
 _PATIENCE_SECONDS = 3.0
+# To use a name that another writer is just removing.
+_REMOVAL_SECONDS = 0.1
 
 
 class _Overlapped(ctypes.Structure):
@@ -66,21 +70,24 @@ def open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
         os.O_CREAT | os.O_TRUNC: _CREATE_ALWAYS,
         0: _OPEN_EXISTING,
     }[flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC)]
-    handle = _kernel32.CreateFileW(
-        os.fspath(path),
-        wintypes.DWORD((_APPEND_DATA if flags & O_FOLDER else access) | _READ_ATTRIBUTES),
-        _SHARE_ALL,
-        None,
-        disposition,
-        _BACKUP_SEMANTICS | (_OPEN_REPARSE_POINT if flags & O_NOFOLLOW else 0),
-        None,
-    )
-    if handle == _INVALID_HANDLE:
-        error = _last_error(os.fspath(path))
-        if flags & O_FOLDER and isinstance(error, PermissionError):
-            error = OSError(errno.EINVAL, "This folder cannot be synced", path)
+    access = (_APPEND_DATA if flags & O_FOLDER else access) | _READ_ATTRIBUTES
+    how = _BACKUP_SEMANTICS | (_OPEN_REPARSE_POINT if flags & O_NOFOLLOW else 0)
+
+    def create(path: str) -> int:
+        handle: int = _kernel32.CreateFileW(
+            path, wintypes.DWORD(access), _SHARE_ALL, None, disposition, how, None
+        )
+        if handle == _INVALID_HANDLE:
+            raise _last_error(path)
+        return handle
+
+    try:
         with contextlib.nullcontext() if flags & os.O_CREAT else _missing_if_invalid():
-            raise error
+            handle = _patiently(_REMOVAL_SECONDS, create, os.fspath(path))
+    except PermissionError:
+        if flags & O_FOLDER:
+            raise OSError(errno.EINVAL, "This folder cannot be synced", path) from None
+        raise
     try:
         return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
     except OSError:
@@ -90,12 +97,20 @@ def open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
 
 def stat(path: str) -> os.stat_result:
     with _missing_if_invalid():
-        return os.stat(path)
+        return _patiently(_REMOVAL_SECONDS, os.stat, path)
 
 
 def listdir(path: str) -> list[str]:
     with _missing_if_invalid():
-        return os.listdir(path)
+        return _patiently(_REMOVAL_SECONDS, os.listdir, path)
+
+
+def mkdir(path: str) -> None:
+    _patiently(_REMOVAL_SECONDS, os.mkdir, path)
+
+
+def rmdir(path: str) -> None:
+    _patiently(_PATIENCE_SECONDS, os.rmdir, path)
 
 
 def flaw_of_name(name: str) -> str | None:
@@ -153,11 +168,11 @@ def fsync(descriptor: int) -> None:
 
 
 def replace(source: str, target: str) -> None:
-    _patiently(os.replace, source, target)
+    _patiently(_PATIENCE_SECONDS, os.replace, source, target)
 
 
 def unlink(path: str) -> None:
-    _patiently(os.unlink, path)
+    _patiently(_PATIENCE_SECONDS, os.unlink, path)
 
 
 def set_direct(descriptor: int, direct: bool) -> None:
@@ -201,9 +216,9 @@ def _missing_if_invalid() -> Iterator[None]:
         raise FileNotFoundError(errno.ENOENT, error.strerror, error.filename) from None
 
 
-def _patiently(call: Callable[..., None], *paths: str) -> None:
-    """Windows refuses to remove or replace a file that most programs have open."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def _patiently(seconds: float, call: Callable[..., _T], *paths: str) -> _T:
+    """Windows denies access for passing reasons too, with the same error as for lasting ones."""
+    deadline = time.monotonic() + seconds
     while True:
         try:
             return call(*paths)

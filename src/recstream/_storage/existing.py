@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from recstream._storage import manifest
 from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
+from recstream._storage.spelling import respelled
 from recstream.errors import CorruptDataError, _ExistsError, _printable
 
 
@@ -27,8 +28,11 @@ class Existing:
         self.lone = is_data is None
         self.is_data = is_data or (lambda name: name == own.dataset)
 
-    def files(self, replacing: bool) -> list[str]:
-        """What publishing would remove. Raises if that is anything, unless `replacing`."""
+    def files(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
+        """What publishing would remove. Raises if that is anything, unless `replacing`.
+
+        `new` are the names to be published, once they are known.
+        """
         own = self.own
         folder = self.folder.snapshot()
         present = set(folder.names())
@@ -51,6 +55,13 @@ class Existing:
             if name != own.dataset and OwnNames(name).manifest in present:
                 raise self.refusal(
                     f"needs the name of {_printable(name)}, a dataset of its own; remove that"
+                )
+        needed = [own.manifest, *filter(self.is_data, [own.dataset]), *new]
+        for name, other in respelled(folder, present, needed).items():
+            if other not in old:
+                raise self.refusal(
+                    f"needs the name {_printable(name)}, which this file system takes for "
+                    f"{_printable(other)}; spell it that way, or choose another name"
                 )
         return sorted(old)
 

@@ -236,7 +236,7 @@ class LocalFolder(Folder):
 
     def remove_if_empty(self, name: str) -> None:
         try:
-            os.rmdir(self.path(name))
+            _platform.rmdir(self.path(name))
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
                 raise
@@ -287,7 +287,7 @@ def _make_folder(path: str) -> None:
     if parent != path:  # else it is a drive that is not there
         _make_folder(parent)
     try:
-        os.mkdir(path)
+        _platform.mkdir(path)
     except FileExistsError:
         if os.path.lexists(path) and not os.path.isdir(path):
             raise NotADirectoryError(

@@ -121,7 +121,7 @@ class Staging:
             sink = self.create(_MANIFEST)
             sink.write(manifest.encode(contents))
             files = {**files, self.own.manifest: sink.finish().name}
-        commit = Commit(self.old_files(), files)
+        commit = Commit(self._existing.files(self.replacing, files), files)
         self._log(settings, {"commit": asdict(commit)})
         self.committed = True
         commit.apply(self.folder, self.own)

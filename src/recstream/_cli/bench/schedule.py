@@ -31,7 +31,6 @@ def worker_counts(cpus: int) -> list[int]:
 
 def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
     start = time.monotonic()
-    deadline = start + seconds + _OVERTIME_SECONDS
     place = scratch.examine(folder)
     most_bytes = scratch.most_bytes(place)
     cpus = usable_cpus()
@@ -47,6 +46,9 @@ def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
     publish = None
     with scratch.scratch_in(folder) as room:
         announce("Plain writes", 0.0)
+        # Where nothing forks, starting the children takes longer than all that they measure.
+        starting = (2 + 2 * len(steps)) * _seconds_to_start()
+        deadline = time.monotonic() + seconds + starting + _OVERTIME_SECONDS
         try:
             plain = in_child(partial(_disk, room, _DISK_STEPS * share, most_bytes), deadline)
         except OutOfTime:
@@ -86,6 +88,13 @@ def allow(share: float, publish: float, round_rate: float, most_rounds: int) -> 
     runs = _RUNS if share / _RUNS >= 10 * publish else 1
     seconds = share / runs
     return timing.Allowance(runs, seconds, max(1, min(int(round_rate * seconds), most_rounds)))
+
+
+def _seconds_to_start() -> float:
+    start = time.monotonic()
+    with suppress(OutOfTime):
+        in_child(usable_cpus, start + _OVERTIME_SECONDS)
+    return time.monotonic() - start
 
 
 def _disk(room: str, seconds: float, most_bytes: int) -> Disk:
