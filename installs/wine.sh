@@ -14,6 +14,11 @@ version=3.11
 export WINEPREFIX="$root/prefix" WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;winedbg.exe=d'
 export PYTHONPATH=
 
+# Wine's Python cannot start on a terminal or a file, only on pipes.
+python() {
+    bash -o pipefail -c 'true | wine "$@" 2>&1 | cat' - "$windows/python.exe" "$@"
+}
+
 if [ ! -e "$root/installed" ]; then
     rm -rf "$root"
     "${PYTHON:-python3}" -m venv "$root/tools"
@@ -26,6 +31,12 @@ if [ ! -e "$root/installed" ]; then
         --python-version $version --only-binary :all: --group test \
         colorama distlib h5py ijson isal numpy pillow rich simplejpeg typer
     winecfg -v win10
+    # Extensions in Rust, such as the one that typer brings, need a library that Wine 8 lacks.
+    echo 'char SystemFunction036(void *, long);
+        int ProcessPrng(void *to, long size) { return SystemFunction036(to, size); }' |
+        x86_64-w64-mingw32-gcc -shared -x c - -o "$windows/bcryptprimitives.dll"
+    python -c 'import distlib.scripts, sysconfig
+distlib.scripts.ScriptMaker(None, sysconfig.get_path("scripts")).make("recstream=recstream._cli:main")'
     touch "$root/installed"
 fi
 
@@ -47,8 +58,4 @@ for source in src/recstream/*/*.pyx; do
         -I "$packages/numpy/_core/include" "$root/module.c" "$windows"/python3??.dll -o "$module"
 done
 
-# Wine's Python cannot start on a terminal or a file, only on pipes.
-python() {
-    bash -o pipefail -c 'true | wine "$@" 2>&1 | cat' - "$windows/python.exe" "$@"
-}
 python "$@"

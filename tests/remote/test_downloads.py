@@ -60,7 +60,8 @@ def test_damage(tmp_path, objects, options, harm):
         (file if harm == "remove" else tmp_path / "_t.manifest.json").unlink()
     upload(objects, tmp_path)
     report = rs.verify(URL)
-    assert not report.ok and str(report) == str(rs.verify(tmp_path)).replace(str(tmp_path), URL)
+    local = str(rs.verify(tmp_path)).replace(f"{tmp_path}{os.sep}", f"{URL}/")
+    assert not report.ok and str(report) == local
 
 
 def test_opening_takes_no_request_for_each_shard(objects):

@@ -7,6 +7,7 @@ import ctypes
 import errno
 import faulthandler
 import io
+import math
 import msvcrt
 import os
 import re
@@ -275,6 +276,8 @@ _NO_ERROR_BOXES = 3
 # The limit is on the clock's time, which also passes while the child waits for a disk or a core.
 _CLOCK_PER_CPU_SECOND = 12
 
+_deadline = -math.inf  # of `limit_time`
+
 
 def start_python(
     arguments: list[str], env: dict[str, str], connection: socket.socket
@@ -311,9 +314,14 @@ def prepare_child() -> None:
 
 def limit_time(seconds: float) -> None:
     """faulthandler's timer is the one that needs no GIL, which a hung library would be holding."""
-    faulthandler.cancel_dump_traceback_later()
-    if seconds:
-        faulthandler.dump_traceback_later(seconds * _CLOCK_PER_CPU_SECOND, exit=True)
+    global _deadline
+    now, seconds = time.monotonic(), seconds * _CLOCK_PER_CPU_SECOND
+    if not seconds:
+        faulthandler.cancel_dump_traceback_later()
+        _deadline = -math.inf
+    elif abs(now + seconds - _deadline) > seconds / 10:  # each setting starts a thread
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        _deadline = now + seconds
 
 
 def limit_memory(more: int) -> None:

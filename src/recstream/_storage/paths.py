@@ -15,7 +15,7 @@ from recstream.errors import _preview, _printable, _UsageError
 
 _URL = re.compile(r"([a-z][a-z0-9+]+(?:::[a-z0-9+]+)*)://(.*)", re.IGNORECASE | re.DOTALL)
 _PASSWORD = re.compile(r"[^/@]*:[^@]*@|.*\?.*=", re.DOTALL)
-_COLLAPSED = re.compile(r"(s3a?|gs|gcs|az|abfs):/[^/]", re.IGNORECASE)
+_COLLAPSED = re.compile(r"(s3a?|gs|gcs|az|abfs):[/\\][^/]", re.IGNORECASE)
 
 
 def path_text(path: object) -> str:
