@@ -1,9 +1,9 @@
-#!/bin/sh
+#!/bin/bash
 # Usage: wine.sh [ARGUMENT...]
 # Compiles the core with MinGW, and runs Python for Windows on it under Wine: the smoke program and
-# the tests that need no POSIX, or else the arguments. Needs micromamba, and Debian's wine, wine64
-# and gcc-mingw-w64-x86-64-win32.
-set -eu
+# a part of the tests, or else the arguments. Needs micromamba, and Debian's wine, wine64 and
+# gcc-mingw-w64-x86-64-win32.
+set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD/.venv-wine
 windows=$root/windows
@@ -16,7 +16,7 @@ export PYTHONPATH=
 
 # Wine's Python cannot start on a terminal or a file, only on pipes.
 python() {
-    bash -o pipefail -c 'true | wine "$@" 2>&1 | cat' - "$windows/python.exe" "$@"
+    true | wine "$windows/python.exe" "$@" 2>&1 | cat
 }
 
 if [ ! -e "$root/installed" ]; then
@@ -58,4 +58,15 @@ for source in src/recstream/*/*.pyx; do
         -I "$packages/numpy/_core/include" "$root/module.c" "$windows"/python3??.dll -o "$module"
 done
 
-python "$@"
+if [ $# -gt 0 ]; then
+    python "$@"
+    exit
+fi
+python installs/programs/smoke.py
+# Wine is slow to open a file or start a process, so this leaves out the tests that do so most.
+python -m pytest -q -p no:cacheprovider \
+    tests/cli/test_convert_*.py tests/cli/test_{every,info,merge,verify}_command.py \
+    tests/convert/test_{arrays,coco,every_converter,layout,voc,voc_xml}.py \
+    tests/dataset/test_{belonging,paths}.py tests/formats/test_hdf5_{child,reading,writing}.py \
+    tests/parts/test_{attempts,merging}.py tests/remote/test_downloads.py \
+    tests/resume/test_{golden,kills,refusals}.py tests/storage tests/writer/test_{failures,options}.py

@@ -15,6 +15,7 @@ from support import oracle
 from support.folders import encoded, tree
 from support.running import contents
 from support.samples import photo
+from support.systems import POSIX_ONLY
 
 COMMAND = [sys.executable, "-m", "recstream", "convert", "images"]
 
@@ -38,7 +39,7 @@ def test_the_summary_accounts_for_every_file(run, src, tmp_path):
         "1  dog: 2 records",
         "1 not named as images: dog/notes.txt",
         "g.jpg",
-        f"1, listed in {tmp_path}/out/_train.rejects.jsonl",
+        f"1, listed in {tmp_path / 'out/_train.rejects.jsonl'}",
         "bad.jpg: the image has 0 bytes",
         "encoders",
     ):
@@ -103,7 +104,7 @@ def test_existing_output_is_kept_and_the_option_is_named(run):
 def test_a_bad_image_exits_1_with_its_name_and_the_way_on(run, src):
     tree(src, {"cat/max_side": b"", "cat/on_error=x.jpg": b"text"})
     done = run("src", "out/train", "--json", status=1)
-    assert "cat/on_error=x.jpg" in done.err and "--on-error skip" in done.err
+    assert f"cat{os.sep}on_error=x.jpg" in done.err and "--on-error skip" in done.err
     assert json.loads(done.out)["ok"] is False
     assert not glob.glob("out/train*")
 
@@ -143,6 +144,7 @@ def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
         (signal.SIGTERM, "terminated", ["train", "--format", "idx"]),
     ],
 )
+@POSIX_ONLY
 def test_a_signal_stops_it_and_it_resumes(run, src, sent, word, output):
     tree(src, {f"dog/bad{number}.jpg": b"" for number in range(20)})
     for number in range(300):

@@ -18,7 +18,7 @@ READERS = ["info", "head", "verify"]
 def test_a_mistyped_path_gets_the_nearest_one(cli, command):
     write("data/train", numbered(2))
     done = cli(command, "data/trian", *["out"] * (command == "salvage"), "--json", status=1)
-    assert "data/train" in done.err
+    assert f"data{os.sep}train" in done.err
     assert done.json == {"ok": False, "error": done.err.removeprefix("Error: ").strip()}
 
 

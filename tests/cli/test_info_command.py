@@ -11,6 +11,7 @@ import pytest
 import recstream as rs
 from support import oracle
 from support.running import numbered, write
+from support.systems import POSIX_ONLY
 
 
 def test_a_folder_lists_every_dataset(cli, tmp_path):
@@ -60,6 +61,7 @@ def test_many_classes_are_cut_short_but_not_in_json(cli):
 
 @pytest.mark.parametrize("framework", ["tf", "torch"])
 @pytest.mark.parametrize("odd", ["a'b", 'a"b', "'\"", '"""\\', "a\\'", "{x}\n#\r\x1b猫"])
+@POSIX_ONLY
 def test_a_snippet_quotes_names(cli, tmp_path, framework, odd):
     write(f"{odd}/train", [{odd: [0.5]}], {odd: rs.Array("float64", (None,))})
     code = cli("info", f"{odd}/train", "--snippet", framework).out
@@ -72,7 +74,7 @@ def test_a_snippet_quotes_names(cli, tmp_path, framework, odd):
 def test_a_snippet_for_some_shards_reads_only_those(cli, framework):
     files = write("train", numbered(3), shard_records=1).files
     code = cli("info", *files[:2], "--snippet", framework).out
-    assert [file in code for file in files] == [True, True, False]
+    assert [repr(file)[1:-1] in code for file in files] == [True, True, False]
 
 
 def test_mixed_codecs_suit_only_torch(cli):

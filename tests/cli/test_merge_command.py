@@ -1,5 +1,7 @@
 """`--part` and `recstream merge`."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -12,7 +14,8 @@ def convert(cli):
 
 def test_parts_and_their_merge(cli, convert, tmp_path):
     said = " ".join(convert("--part", "1/2").out.split())
-    assert "5 records in 1 shard" in said and "recstream merge 'my data/t'" in said
+    quoted = '"my data/t"' if os.name == "nt" else "'my data/t'"
+    assert "5 records in 1 shard" in said and f"recstream merge {quoted}" in said
     refusal = cli("merge", "my data/t", status=1).err
     assert "part 0 is missing" in refusal and "--if-exists resume" in refusal
     assert convert("--part", "0/2", "--json").json["part"] == [0, 2]

@@ -73,6 +73,7 @@ def test_a_relative_path_survives_chdir(tmp_path, monkeypatch):
     assert writer.files == [str(tmp_path.resolve() / "a/b/t")]
 
 
+@POSIX_ONLY
 def test_progress_is_plain_lines_without_a_terminal(tmp_path, capsys):
     write(tmp_path / "t\x1b", numbered(3), total=3, progress=True)
     output = capsys.readouterr()
@@ -84,7 +85,7 @@ def test_progress_is_a_bar_on_a_terminal(tmp_path, capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     write(tmp_path / "[red]t", numbered(3), total=3, progress=True)
     shown = capsys.readouterr().err
-    assert "━" in shown and "[red]t" in shown and "3 of 3" in shown
+    assert ("----" if os.name == "nt" else "━") in shown and "[red]t" in shown and "3 of 3" in shown
 
 
 def test_any_large_budget_and_number_of_workers(tmp_path):

@@ -61,6 +61,8 @@ def main(args: Sequence[str] | None = None) -> None:
     try:
         app(args, prog_name="recstream")
     except OSError as error:  # commands report their own I/O, so this is from printing
-        say("Error: ", f"cannot print the result: {error.strerror}", style="bold red", stderr=True)
+        if error.errno not in _platform.CLOSED_PIPE:
+            problem = f"cannot print the result: {error.strerror}"
+            say("Error: ", problem, style="bold red", stderr=True)
         os.dup2(_platform.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes again as it exits
         sys.exit(FAILED)

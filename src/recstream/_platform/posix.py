@@ -12,7 +12,7 @@ import resource
 import signal
 import sys
 from collections.abc import Callable
-from typing import IO, TYPE_CHECKING, Final
+from typing import TYPE_CHECKING, Final
 
 assert sys.platform != "win32"  # which has mypy pass over the rest there
 
@@ -23,8 +23,10 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 __all__ = [
+    "CLOSED_PIPE",
     "HANGUPS",
     "KILLED",
+    "OPEN_FILES_OBSTRUCT",
     "O_DIRECT",
     "O_FOLDER",
     "O_NOFOLLOW",
@@ -36,7 +38,6 @@ __all__ = [
     "connection_to_parent",
     "file_system_of",
     "flaw_of_name",
-    "for_library",
     "fsync",
     "limit_memory",
     "limit_time",
@@ -64,6 +65,8 @@ O_DIRECT: int = getattr(os, "O_DIRECT", 0)  # 0 where there are no direct writes
 O_FOLDER = os.O_RDONLY  # opens a folder for `fsync`
 O_NOFOLLOW = os.O_NOFOLLOW
 O_NONBLOCK = os.O_NONBLOCK  # without it, opening a named pipe waits for a writer
+OPEN_FILES_OBSTRUCT = False  # whether one may keep others from replacing it, or removing its folder
+CLOSED_PIPE: tuple[int, ...] = (errno.EPIPE,)  # the errors of writing to one
 
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
@@ -71,11 +74,6 @@ _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 def flaw_of_name(name: str) -> str | None:
     """Why this system cannot give a file a name that has no slash, if it cannot."""
     return None
-
-
-def for_library(path: str) -> str | IO[bytes]:
-    """What a C library may go on reading, without keeping others from removing the file."""
-    return path
 
 
 def fsync(descriptor: int) -> None:

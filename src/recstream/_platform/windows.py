@@ -6,7 +6,6 @@ import contextlib
 import ctypes
 import errno
 import faulthandler
-import io
 import math
 import msvcrt
 import os
@@ -18,7 +17,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import wintypes
-from typing import IO, Any, Final, TypeVar
+from typing import Any, Final, TypeVar
 
 assert sys.platform == "win32"  # which has mypy pass over the rest elsewhere
 
@@ -32,6 +31,8 @@ _kernel32.CreateFileW.restype = _kernel32.GetCurrentProcess.restype = wintypes.H
 O_DIRECT = O_NONBLOCK = 0
 O_FOLDER = 1 << 28
 O_NOFOLLOW = 1 << 29
+OPEN_FILES_OBSTRUCT = True
+CLOSED_PIPE: tuple[int, ...] = (errno.EPIPE, errno.EINVAL)
 
 _GENERIC_READ, _GENERIC_WRITE, _APPEND_DATA, _READ_ATTRIBUTES = 1 << 31, 1 << 30, 4, 0x80
 _SHARE_ALL = 7
@@ -48,7 +49,7 @@ _DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *
 
 _MOST_AT_ONCE = 16 * 2**20
 _LOCKED_BYTE = 2**30  # far past the end, since a lock also bars reading, by a backup for one
-# To remove or replace a file that is open: in a virus scanner, or for a second in our HDF5 reader.
+# To remove or replace a file that a reader or a virus scanner has open.
 _PATIENCE_SECONDS = 3.0
 # To use a name that another writer is just removing.
 _REMOVAL_SECONDS = 0.1
@@ -122,11 +123,6 @@ def flaw_of_name(name: str) -> str | None:
     if name.endswith((".", " ")):
         return "Windows drops a dot or a space from the end of a file's name"
     return None
-
-
-def for_library(path: str) -> str | IO[bytes]:
-    """It is closed with its last reference."""
-    return io.BufferedReader(io.FileIO(path, opener=open))
 
 
 def pread(descriptor: int, size: int, offset: int) -> bytes:

@@ -117,8 +117,8 @@ def _classes(report: Report) -> Iterator[str]:
         width = len(str(last))
         yield from (f"{entry.id:>{width}}  {described[entry]}" for entry in classes)
     else:
-        yield f"smallest {described[min(classes, key=attrgetter('records'))]}"
-        yield f"largest {described[max(classes, key=attrgetter('records'))]}"
+        yield f"smallest {described[min(classes, key=attrgetter('count'))]}"
+        yield f"largest {described[max(classes, key=attrgetter('count'))]}"
         if empty := [entry.name for entry in classes if not entry.count]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:

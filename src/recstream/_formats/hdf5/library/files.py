@@ -34,8 +34,8 @@ _open: dict[object, _Open] = {}
 def open_anew(path: str) -> Any:
     """The caller closes it."""
     _close(_key_and_version(path)[0])
-    lent = isinstance(path, Lent)
-    source = raw.Padded(path, raw.size_of(path)) if lent else _platform.for_library(path)
+    by_reads = isinstance(path, Lent) or _platform.OPEN_FILES_OBSTRUCT  # nothing stays open then
+    source = raw.Padded(path, raw.size_of(path)) if by_reads else path
     # A lock would outlast the read and keep a writer out, and some file systems have none.
     file = h5py.File(source, "r", locking=False)
     config = file.id.get_mdc_config()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from recstream import _platform
 from recstream._formats.hdf5 import wire
 
 parent: socket.socket | None = None  # the connection to it
@@ -24,7 +25,7 @@ def read_at(path: str, offset: int, size: int) -> bytes:
         wire.send(parent, wire.encode(range(offset, offset + size)))
         data: bytes = wire.receive(parent)
         return data
-    with open(path, "rb") as file:
+    with open(path, "rb", opener=_platform.open) as file:
         file.seek(offset)
         return file.read(size)
 
