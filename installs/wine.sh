@@ -15,7 +15,7 @@ export WINEPREFIX="$root/prefix" WINEDEBUG=-all WINEDLLOVERRIDES='ucrtbase=n,b;w
 export PYTHONPATH=
 
 # Wine's Python cannot start on a terminal or a file, only on pipes.
-python() {
+wine_python() {
     true | wine "$windows/python.exe" "$@" 2>&1 | cat
 }
 
@@ -35,7 +35,7 @@ if [ ! -e "$root/installed" ]; then
     echo 'char SystemFunction036(void *, long);
         int ProcessPrng(void *to, long size) { return SystemFunction036(to, size); }' |
         x86_64-w64-mingw32-gcc -shared -x c - -o "$windows/bcryptprimitives.dll"
-    python -c 'import distlib.scripts, sysconfig
+    wine_python -c 'import distlib.scripts, sysconfig
 distlib.scripts.ScriptMaker(None, sysconfig.get_path("scripts")).make("recstream=recstream._cli:main")'
     touch "$root/installed"
 fi
@@ -59,12 +59,12 @@ for source in src/recstream/*/*.pyx; do
 done
 
 if [ $# -gt 0 ]; then
-    python "$@"
+    wine_python "$@"
     exit
 fi
-python installs/programs/smoke.py
+wine_python installs/programs/smoke.py
 # Wine is slow to open a file or start a process, so this leaves out the tests that do so most.
-python -m pytest -q -p no:cacheprovider \
+wine_python -m pytest -q -p no:cacheprovider \
     tests/cli/test_convert_*.py tests/cli/test_{every,info,merge,verify}_command.py \
     tests/convert/test_{arrays,coco,every_converter,layout,voc,voc_xml}.py \
     tests/dataset/test_{belonging,paths}.py tests/formats/test_hdf5_{child,reading,writing}.py \

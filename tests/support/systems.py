@@ -1,7 +1,9 @@
 """What the tests do about the differences between systems."""
 
+import os
 import signal
 import sys
+import time
 
 import pytest
 
@@ -10,3 +12,5 @@ POSIX_ONLY = pytest.mark.skipif(
 )
 # The status after `Popen.kill`.
 KILLED = 1 if sys.platform == "win32" else -signal.SIGKILL
+
+give_way = getattr(os, "sched_yield", lambda: time.sleep(0))

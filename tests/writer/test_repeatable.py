@@ -13,6 +13,7 @@ import recstream as rs
 from support import oracle
 from support.running import contents, run
 from support.samples import photo
+from support.systems import give_way
 
 SETTINGS = [(workers, memory) for workers in (1, 2, 8) for memory in ("8MB", "256MB")]
 
@@ -87,7 +88,7 @@ class Switching:
         self.array = array
 
     def __array__(self, dtype=None, copy=None):
-        os.sched_yield()
+        give_way()
         return self.array
 
 
@@ -135,7 +136,7 @@ def test_every_write_that_returned_before_a_racing_close_is_stored(tmp_path, fre
     with ThreadPoolExecutor(4) as executor:
         producers = [executor.submit(produce) for _ in range(4)]
         while writer.stats.records < 5000:
-            os.sched_yield()
+            give_way()
         writer.close()
     assert len(oracle.payloads(tmp_path / "t")) == sum(p.result() for p in producers)
 
