@@ -21,7 +21,10 @@ def test_parts_and_their_merge(cli, convert, tmp_path):
     assert convert("--part", "0/2", "--json").json["part"] == [0, 2]
     assert "10 records in 2 shards" in cli("merge", "my data/t").out
     merged = cli("merge", "my data/t", "--json").json
-    assert (merged["records"], merged["pattern"]) == (10, f"{tmp_path}/my data/t-?????-of-?????")
+    assert (merged["records"], merged["pattern"]) == (
+        10,
+        str(tmp_path / "my data/t-?????-of-?????"),
+    )
 
 
 @pytest.mark.parametrize(
