@@ -6,12 +6,12 @@ import contextlib
 import errno
 import os
 import traceback
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sized
+from itertools import islice
 
 __all__ = ["CorruptDataError", "IncompleteError", "RecordError", "RecstreamError", "SchemaError"]
 
 _PREVIEW_LENGTH = 40
-_MOST_LISTED = 8
 _MACHINE_ERRNOS = frozenset(
     getattr(errno, name)
     for name in ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "ESTALE", "ETIMEDOUT")
@@ -173,9 +173,16 @@ def _preview(value: object) -> str:
     return f"an object of type {kind}"
 
 
-def _listing(names: list[str]) -> str:
+def _listing(names: Collection[str | bytes], most: int = 8) -> str:
     """The first few."""
-    return ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else "")
+    shown = ", ".join(map(os.fsdecode, islice(names, most)))
+    return shown + ", ..." if len(names) > most else shown
+
+
+def _counted(count: int, noun: str) -> str:
+    """As in "1 image" and "1,200 images"."""
+    plural = noun + ("es" if noun.endswith(("x", "s")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

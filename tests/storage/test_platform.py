@@ -1,6 +1,7 @@
 """What each system's half of `_platform` must do alike."""
 
 import contextlib
+import mmap
 import os
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 
 from recstream import _platform
 from recstream._core.behind import Sync, Write
+from support.systems import POSIX_ONLY
 
 CREATE = os.O_RDWR | os.O_CREAT
 
@@ -32,6 +34,13 @@ def test_bytes_are_written_and_read_by_offset_as_they_are(opened):
     assert _platform.pread(file, 100, 0) == b"ab" + data
     assert _platform.pread(file, 3, 2) == data[:3]
     assert _platform.pread(file, 3, 2**33) == b""
+
+
+@POSIX_ONLY
+def test_a_huge_write_is_cut_short():
+    with open(os.devnull, "wb") as file, memoryview(mmap.mmap(-1, 2**31)) as huge:
+        assert Write(file.fileno(), [b"a", huge], 0).result() == 2**30
+        assert _platform.pwritev(file.fileno(), [huge], 0) == 2**30
 
 
 def test_a_failed_write_raises(opened):

@@ -116,7 +116,7 @@ def test_staging_stays_only_with_a_finished_shard(tmp_path):
     assert names(tmp_path) == [] and not hasattr(error, "__notes__")
     _, error = interrupt(tmp_path / "t", 7, shard_records=3)
     assert names(tmp_path / "_t.partial") == ["00000.data", "00001.data", "journal", "lock"]
-    assert "2 finished shard(s) are kept" in error.__notes__[0]
+    assert "2 finished shards are kept" in error.__notes__[0]
 
 
 def test_abort_leaves_a_later_writer_alone(tmp_path):

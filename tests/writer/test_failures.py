@@ -19,7 +19,7 @@ from support.systems import POSIX_ONLY
 @pytest.mark.parametrize("call", ["open", "pwritev", "fsync"])
 def test_a_failure_on_the_last_shard_only(tmp_path, faults, call):
     faults.fail(call, "00002.data")
-    with pytest.raises(OSError, match=r"2 finished shard\(s\) are kept in") as caught:
+    with pytest.raises(OSError, match="2 finished shards are kept in") as caught:
         write(tmp_path / "t", numbered(5), shard_records=2)
     assert caught.value.errno == errno.ENOSPC
     assert names(tmp_path) == ["_t.partial"]

@@ -17,8 +17,8 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_resume
 from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
-from recstream.convert._running.errors import counted
 from recstream.convert._running.keys import keys_of
+from recstream.errors import _counted
 
 EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
 
@@ -100,7 +100,7 @@ def _sections(dataset: rs.Info) -> dict[str, list[str]]:
 
 
 def _counts(dataset: rs.Info) -> str:
-    shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
+    shards = f"{_counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
     if dataset.state in ("writing", "unfinished"):
         return f"{dataset.records or 0:,} so far, in {shards}"
     if dataset.records is None:

@@ -13,7 +13,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_resume
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.convert._running.errors import counted
+from recstream.errors import _counted
 
 EXAMPLES = examples("recstream verify data/train", "recstream verify data/*.tfrecord --deep")
 
@@ -39,8 +39,8 @@ def verify(
 
 
 def _verdict(report: rs.Report) -> dict[str, list[str]]:
-    files = counted(len(report.files), "file")
+    files = _counted(len(report.files), "file")
     if report.ok:
-        return {"Sound": [f"{counted(report.records, 'record')} in {files}"]}
-    problems = counted(len(report.problems), "problem")
-    return {"Not sound": [f"{problems}; {counted(report.records, 'sound record')} in {files}"]}
+        return {"Sound": [f"{_counted(report.records, 'record')} in {files}"]}
+    problems = _counted(len(report.problems), "problem")
+    return {"Not sound": [f"{problems}; {_counted(report.records, 'sound record')} in {files}"]}

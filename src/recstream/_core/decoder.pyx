@@ -15,7 +15,7 @@ import math
 
 import numpy as np
 
-from recstream.errors import _BadValue
+from recstream.errors import _BadValue, _counted
 
 # Goes before the key of a feature list that the context has too.
 LIST_PREFIX = "feature_list/"
@@ -107,7 +107,8 @@ cdef class Shaper:
             return (count // self.unit, *self.shape[1:])
         if count == self.unit:
             return (0, *self.shape[1:]) if self.ragged else self.shape
-        raise _BadValue(f"it has {count:,} value(s), which is not shape {self.shape}", self.key)
+        values = _counted(count, "value")
+        raise _BadValue(f"it has {values}, which is not shape {self.shape}", self.key)
 
     cdef int check_range(self, const int64_t* numbers, Py_ssize_t count) except -1:
         cdef Py_ssize_t i

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #define MOST_VIEWS 2
+/* From 2 GiB on, macOS fails a write where Linux cuts it short. */
+#define MOST_AT_ONCE ((size_t)1 << 30)
 
 typedef struct {
     void *data;
@@ -28,7 +30,11 @@ static inline int64_t process_id(void) { return getpid(); }
 /* Returns the bytes that it wrote, which may be too few, or the negative of an error's code. */
 static inline int64_t write_views(int descriptor, const View *views, int count, int64_t offset) {
     struct iovec vectors[MOST_VIEWS];
-    for (int i = 0; i < count; i++) vectors[i] = (struct iovec){views[i].data, views[i].size};
+    size_t room = MOST_AT_ONCE;
+    for (int i = 0; i < count; i++) {
+        vectors[i] = (struct iovec){views[i].data, views[i].size < room ? views[i].size : room};
+        room -= vectors[i].iov_len;
+    }
     for (;;) {
         const ssize_t written = pwritev(descriptor, vectors, count, offset);
         if (written >= 0) return written;
@@ -77,8 +83,6 @@ static inline void unmap_pages(void *memory, size_t size) {
 #define WIN32_LEAN_AND_MEAN
 #include <io.h>
 #include <windows.h>
-
-#define MOST_AT_ONCE ((size_t)1 << 30)
 
 static inline int64_t process_id(void) { return GetCurrentProcessId(); }
 

@@ -9,6 +9,7 @@ from recstream._formats.reading import Damage, Problem
 from recstream._storage import manifest, paths
 from recstream._storage.checksum import Checksum, changed_stretches
 from recstream._storage.names import OwnNames
+from recstream.errors import _counted
 
 
 def check_manifest(found: Found) -> list[Problem]:
@@ -60,7 +61,7 @@ def rows_in(shard: Shard, path: str, stretch: range) -> range | None:
 
 def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
     rows = rows_in(shard, path, stretch) if shard else None
-    where = f"within the {len(stretch):,} byte(s) from offset {stretch.start}"
+    where = f"within the {_counted(len(stretch), 'byte')} from offset {stretch.start}"
     if rows:
         where += f", which belong to records {rows[0]} to {rows[-1]}"
     reason = f"it has changed since it was written, {where}; {RESTORE}"

@@ -17,7 +17,7 @@ from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
 from recstream._formats.reading import Damage, Problem
 from recstream._storage.paths import identities
-from recstream.errors import RecstreamError, _BadValue, _preview, _printable, _UsageError
+from recstream.errors import RecstreamError, _BadValue, _counted, _preview, _printable, _UsageError
 
 
 class _NotIndexable(RecstreamError, TypeError):
@@ -179,7 +179,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         run = "" if self._stop == sys.maxsize else f", records {self._start} up to {self._stop}"
-        return f"<Dataset of {self._name}: {self._format}, {len(self._shards)} shard(s){run}>"
+        shards = _counted(len(self._shards), "shard")
+        return f"<Dataset of {self._name}: {self._format}, {shards}{run}>"
 
     def _run(self, start: int, stop: int) -> Dataset:
         run = copy.copy(self)

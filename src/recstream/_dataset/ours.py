@@ -18,7 +18,7 @@ from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import LOCK, OwnNames
 from recstream._storage.parts import Part, Parts
 from recstream._storage.paths import join
-from recstream.errors import CorruptDataError, _VersionError
+from recstream.errors import CorruptDataError, _counted, _VersionError
 
 _GO_ON = 'run its writer again with if_exists="resume"'
 
@@ -58,7 +58,7 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     parts = Parts(folder, own)
     names = [] if left.commit else parts.names()
     in_parts = any(map(parts.is_begun, names))
-    done = f"{len(left.shards)} finished shard(s) in {own.staging}"
+    done = f"{_counted(len(left.shards), 'finished shard')} in {own.staging}"
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:

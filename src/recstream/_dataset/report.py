@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from recstream._formats.reading import Problem
+from recstream.errors import _counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +33,8 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        verdict = "sound" if self.ok else f"{len(self.problems):,} problem(s)"
-        head = f"{verdict}: {self.records:,} records in {len(self.files):,} file(s)"
+        verdict = "sound" if self.ok else _counted(len(self.problems), "problem")
+        head = (
+            f"{verdict}: {_counted(self.records, 'record')} in {_counted(len(self.files), 'file')}"
+        )
         return "\n".join([head, *map(str, self.problems), *self.notes])

@@ -28,7 +28,3 @@ def opened(source: Source) -> Iterator[OpenFile]:
 
 def content_of(file: OpenFile, compression: str | None) -> Content:
     return file if compression is None else Inflated(file, compression)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

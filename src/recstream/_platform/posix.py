@@ -9,14 +9,15 @@ import io
 import os
 import re
 import resource
+import shlex
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Final
 
 assert sys.platform != "win32"  # which has mypy pass over the rest there
 
-from os import listdir, mkdir, open, pread, pwritev, replace, rmdir, stat, unlink  # noqa: E402
+from os import listdir, mkdir, open, pread, replace, rmdir, stat, unlink  # noqa: E402
 
 if TYPE_CHECKING:
     from socket import socket
@@ -53,6 +54,7 @@ __all__ = [
     "replace",
     "rmdir",
     "set_direct",
+    "shell_quoted",
     "start_python",
     "stat",
     "unlink",
@@ -68,12 +70,19 @@ O_NONBLOCK = os.O_NONBLOCK  # without it, opening a named pipe waits for a write
 OPEN_FILES_OBSTRUCT = False  # whether one may keep others from replacing it, or removing its folder
 CLOSED_PIPE: tuple[int, ...] = (errno.EPIPE,)  # the errors of writing to one
 
+_MOST_AT_ONCE = 2**30  # from 2 GiB on, macOS fails a write where Linux cuts it short
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def flaw_of_name(name: str) -> str | None:
     """Why this system cannot give a file a name that has no slash, if it cannot."""
     return None
+
+
+def pwritev(descriptor: int, views: Sequence[memoryview], offset: int) -> int:
+    if sum(view.nbytes for view in views) > _MOST_AT_ONCE:
+        views = [views[0][:_MOST_AT_ONCE]]
+    return os.pwritev(descriptor, views, offset)
 
 
 def fsync(descriptor: int) -> None:
@@ -119,6 +128,11 @@ def file_system_of(path: str) -> str | None:
 # This process
 
 HANGUPS: tuple[signal.Signals, ...] = (signal.SIGHUP,)  # what a closed terminal sends
+
+
+def shell_quoted(word: str) -> str:
+    """For a command that the user is to type."""
+    return shlex.quote(word)
 
 
 def usable_cpus() -> int:
@@ -197,7 +211,8 @@ def limit_memory(more: int) -> None:
 
 
 def _from_proc(name: str) -> bytes:
-    """Nothing where there is no such file."""
-    with contextlib.suppress(FileNotFoundError), io.FileIO(f"/proc/self/{name}") as file:
+    """Nothing where there is no such file, or a sandbox hides it."""
+    unavailable = contextlib.suppress(FileNotFoundError, PermissionError)
+    with unavailable, io.FileIO(f"/proc/self/{name}") as file:
         return file.readall()
     return b""

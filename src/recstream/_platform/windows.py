@@ -239,6 +239,10 @@ class _MemoryCounters(ctypes.Structure):
     )
 
 
+def shell_quoted(word: str) -> str:
+    return f'"{word}"'
+
+
 def usable_cpus() -> int:
     return os.cpu_count() or 1
 

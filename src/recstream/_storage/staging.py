@@ -18,7 +18,7 @@ from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import JOURNAL, LOCK, PARTS
 from recstream._storage.parts import Part, Parts
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged
-from recstream.errors import _annotate, _ExistsError, _printable
+from recstream.errors import _annotate, _counted, _ExistsError, _printable
 
 _MANIFEST = "manifest"
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
@@ -238,7 +238,7 @@ class Staging:
     def _refuse_to_discard(self, left: Leftovers) -> None:
         if not left.shards and not left.unreadable:
             return
-        what = f"{len(left.shards)} finished shard(s)" if left.shards else "a damaged journal"
+        what = _counted(len(left.shards), "finished shard") if left.shards else "a damaged journal"
         unfinished = f"is unfinished, with {what} in {_printable(self.own.staging)}"
         if not self.replacing:
             raise self._existing.refusal(

@@ -16,7 +16,14 @@ from recstream._writer.earlier import settings_of
 from recstream._writer.merge import Merger
 from recstream._writer.receipts import Receipts
 from recstream._writer.record_writer import RecordWriter
-from recstream.errors import IncompleteError, RecordError, SchemaError, _annotate, _UsageError
+from recstream.errors import (
+    IncompleteError,
+    RecordError,
+    SchemaError,
+    _annotate,
+    _counted,
+    _UsageError,
+)
 
 _NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run")
 
@@ -89,9 +96,9 @@ class Driver:
         found = gathered.read(names or [self.plan.write(0, [])])
         if None in found:
             raise IncompleteError(
-                f"the work of {found.count(None):,} task(s) is not in {self.plan.path} as this "
-                "machine sees it, so nothing was published; use a file system that all nodes "
-                "share, or a URL"
+                f"the work of {_counted(found.count(None), 'task')} is not in {self.plan.path} "
+                "as this machine sees it, so nothing was published; use a file system that all "
+                "nodes share, or a URL"
             )
         receipts = gathered.in_order(len(found), dict(enumerate(filter(None, found))))
         inputs = sum(receipt["counts"]["inputs"] for receipt in receipts)

@@ -12,7 +12,7 @@ from recstream._storage.staging import Staging
 from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
 from recstream._writer.shards import Shards
-from recstream.errors import _BadValue, _ExistsError, _printable
+from recstream.errors import _BadValue, _counted, _ExistsError, _printable
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
 # finish on time, instead of waiting for a block to fill.
@@ -77,7 +77,8 @@ class IOThread(threading.Thread):
         if staging.committed:
             left = f"The dataset is whole in {place}, and only its publishing is unfinished"
         elif staging.shards:
-            left += f"; {staging.shards} finished shard(s) are kept in {place}"
+            verb = "is" if staging.shards == 1 else "are"
+            left += f"; {_counted(staging.shards, 'finished shard')} {verb} kept in {place}"
         again = "run it again"
         if staging.kept:
             resumable = staging.committed or self._shards.resumable

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
-import shlex
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
@@ -13,8 +11,10 @@ from rich.filesize import decimal
 
 from recstream._cli.spelling import respell
 from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._platform import shell_quoted
 from recstream.convert import Report
-from recstream.convert._running.errors import EXAMPLES, counted, some
+from recstream.convert._running.errors import EXAMPLES, some
+from recstream.errors import _counted
 
 _CLASSES_LISTED = 20
 
@@ -33,14 +33,14 @@ def show_report(
 
 def _opening(report: Report) -> dict[str, list[str]]:
     stats = report.stats
-    records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
+    records, size = _counted(stats.records, "record"), decimal(stats.bytes_written)
     if report.dry_run:
-        return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
-    files = counted(stats.shards, "shard") if report.part else counted(len(report.files), "file")
+        return {"Dry run": [f"{records} in {_counted(stats.shards, 'shard')}; nothing was written"]}
+    files = _counted(stats.shards, "shard") if report.part else _counted(len(report.files), "file")
     wrote = [f"{records} in {files}, {size}"]
     if not stats.resumed:
         return {"Wrote": wrote}
-    done = f"an earlier run had done {stats.resumed:,} of the {counted(_inputs(report), 'input')}"
+    done = f"an earlier run had done {stats.resumed:,} of the {_counted(_inputs(report), 'input')}"
     return {"Resumed": [done], "Has": wrote}
 
 
@@ -74,13 +74,8 @@ def _contents(report: Report) -> dict[str, list[str]]:
 def _places(report: Report, out: str) -> dict[str, list[str]]:
     if report.part:
         done = "part {} of {} is finished".format(*report.part)
-        return {"Next": [f"{done}; when all are, run: recstream merge {_quoted(out)}"]}
+        return {"Next": [f"{done}; when all are, run: recstream merge {shell_quoted(out)}"]}
     return {"Folder": [report.folder], "Glob": [report.pattern]}
-
-
-def _quoted(path: str) -> str:
-    """For the user's shell. That of Windows knows no single quotes."""
-    return f'"{path}"' if os.name == "nt" else shlex.quote(path)
 
 
 def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
@@ -110,7 +105,7 @@ def _classes(report: Report) -> Iterator[str]:
     if not classes:
         yield "none"
         return
-    described = {each: f"{each.name}: {counted(each.count, report.counted)}" for each in classes}
+    described = {each: f"{each.name}: {_counted(each.count, report.counted)}" for each in classes}
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if len(classes) <= _CLASSES_LISTED:
@@ -122,7 +117,7 @@ def _classes(report: Report) -> Iterator[str]:
         if empty := [entry.name for entry in classes if not entry.count]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:
-        yield f"{counted(report.nested, 'image')} came from folders inside a class's folder"
+        yield f"{_counted(report.nested, 'image')} came from folders inside a class's folder"
 
 
 def _tally(what: str, count: int, examples: Sequence[str]) -> str:

@@ -16,10 +16,10 @@ from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
-from recstream._formats.opening import MOST_PROBLEMS, counted, opened
+from recstream._formats.opening import MOST_PROBLEMS, opened
 from recstream._formats.reading import Damage, Problem, SeveralTables, ShardReader, Stored
 from recstream._storage.paths import is_url
-from recstream.errors import _printable
+from recstream.errors import _counted, _printable
 
 _BLOCK_SIZE = 1024 * 1024
 _LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
@@ -124,7 +124,7 @@ class HDF5Reader(ShardReader):
 
     def _on_splits(self) -> str:
         named = ", ".join(
-            f"{split.tables[0].key!r} has {counted(split.rows, 'row')}"
+            f"{split.tables[0].key!r} has {_counted(split.rows, 'row')}"
             for split in self._survey().splits.values()
         )
         return (
@@ -166,7 +166,7 @@ class HDF5Reader(ShardReader):
             row = None
             with suppress(Fault):
                 row = self._ask("first_lost", superblock.file_size)
-            lost = counted(superblock.file_size - size, "byte")
+            lost = _counted(superblock.file_size - size, "byte")
             raise Damage(Problem(f"it is cut short by {lost}; {CURE}", self._path, row, size))
 
     def _confirm(self, columns: list[Column]) -> None:

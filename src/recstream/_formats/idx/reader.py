@@ -9,9 +9,10 @@ from typing import Any
 from recstream._fields.base import Column
 from recstream._formats.idx.table import Table, read_table
 from recstream._formats.idx.trust import Measured, believable_rows, inflated_before
-from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of, counted, opened
+from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of, opened
 from recstream._formats.reading import Damage, Problem, ShardReader, Stored
 from recstream._storage.source import Content
+from recstream.errors import _counted
 
 _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
@@ -162,7 +163,7 @@ class IDXReader(ShardReader):
         # A file that belies its own header has been named, and its count proves nothing.
         tables = [table for table, size, *_ in measured if size == table.size]
         lost = max(whole.values(), default=0) - kept
-        loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
+        loss = f"the last {_counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
         if problem := _uneven(tables, cure or loss):
             problems.append(problem)
         return whole, problems
@@ -230,7 +231,7 @@ def _uneven(tables: list[Table], then: str) -> Problem | None:
         return None
     fewest, most = (pick(tables, key=lambda table: table.count) for pick in (min, max))
     reason = (
-        f"it has {counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
+        f"it has {_counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
         f"so the two may not belong together; {then}"
     )
     return Problem(reason, fewest.path, fewest.count)
@@ -240,7 +241,9 @@ def _loss(table: Table, size: int, fault: str | None, kept: int) -> str:
     """What salvaging loses of that file, in words."""
     lost = max(table.count, table.whole_rows(size)) - kept
     left = size - table.offset(kept)
-    loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"
+    loss = (
+        f"kept {_counted(kept, 'record')}, and lost {lost:,} ({_counted(left, 'byte')} left over)"
+    )
     if not kept:
         return f"{loss}; with such damage any row may be wrong"
     return f"{loss}; nothing vouches for the values kept" if fault else loss

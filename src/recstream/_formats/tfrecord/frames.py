@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
-from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of, counted
+from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.reading import Problem
 from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
 from recstream._storage.source import OpenFile
+from recstream.errors import _counted
 
 BAD_HEADER = "the record's length fails its checksum"
 BAD_PAYLOAD = "the record's data fails its checksum"
@@ -46,7 +47,7 @@ class Flaw(NamedTuple):
 
 
 def cut_record(length: int, present: int) -> str:
-    return f"the file ends {counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
+    return f"the file ends {_counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
 
 
 class Walk:
@@ -92,7 +93,7 @@ class Walk:
         if self._ended:
             lost = self.content.measure() - start
             if self.content.fault is None:
-                return f"1 record ({counted(lost, 'byte')}) is lost, and any that came after it"
+                return f"1 record ({_counted(lost, 'byte')}) is lost, and any that came after it"
             return "whatever it held from there on is lost"
         end = None if self._length is None else start + OVERHEAD + self._length
         if self._recovery is not None and end is None:
@@ -101,10 +102,12 @@ class Walk:
             end = self._recovery.end_of_damaged_payload(start, end)
         if end is not None:
             self._advance(end - start, 1)
-            return f"1 record ({counted(end - start, 'byte')}) is lost"
+            return f"1 record ({_counted(end - start, 'byte')}) is lost"
         self._record = None
         self._find_head()
-        return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
+        return (
+            f"{_counted(self._offset - start, 'byte')} with an unknown number of records are lost"
+        )
 
     def _next_frame(self, start: int) -> Run | Flaw | None:
         """Looks into a frame that is damaged, or not all loaded. None at a clean end."""

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from recstream.convert._arrays.npy import Npy, arrays_in, is_npy
 from recstream.convert._files.listing import natural
-from recstream.convert._running.errors import EXAMPLES, SourceError, counted, some
+from recstream.convert._running.errors import EXAMPLES, SourceError, some
 from recstream.convert._running.report import Tally
-from recstream.errors import _suggestion, _UsageError
+from recstream.errors import _counted, _suggestion, _UsageError
 
 Keys = str | Iterable[str] | Mapping[str, str]
 
@@ -59,7 +59,7 @@ def choose(arrays: Mapping[str, Npy], keys: Keys | None) -> dict[str, Npy]:
     if len(by_length) > 1:
         groups = sorted(by_length.items(), reverse=True)
         lengths = "; ".join(
-            f"{counted(length, 'row')} in {some([array.name for array in group])}"
+            f"{_counted(length, 'row')} in {some([array.name for array in group])}"
             for length, group in groups[:EXAMPLES]
         )
         raise SourceError(

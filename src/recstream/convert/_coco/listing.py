@@ -19,9 +19,9 @@ from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._coco.json_stream import NotAnObjectError, entries
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.repeats import repeats
-from recstream.convert._running.errors import SourceError, counted
+from recstream.convert._running.errors import SourceError
 from recstream.convert._running.report import Finding
-from recstream.errors import _preview
+from recstream.errors import _counted, _preview
 
 _UNKNOWN_IMAGE = "annotations of unknown images, dropped"
 _UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
@@ -82,7 +82,9 @@ class CocoFile:
         self._number_images()
         self._place_boxes()
         for what, number in self._unwritten.items():
-            self.notes.append(f"{what} are not written, and are in {counted(number, 'annotation')}")
+            self.notes.append(
+                f"{what} are not written, and are in {_counted(number, 'annotation')}"
+            )
 
     def _read(self) -> None:
         readers = {
@@ -200,7 +202,7 @@ class CocoFile:
             for index, id_ in zip(others, (n for n in count(1) if n not in taken), strict=False):
                 ids[index] = id_
             self.notes.append(
-                f"source_id is a new number for {counted(len(others), 'image')} whose id is not "
+                f"source_id is a new number for {_counted(len(others), 'image')} whose id is not "
                 f"a number of its own, such as {ids[others[0]]} for {names.text(others[0])}"
             )
 

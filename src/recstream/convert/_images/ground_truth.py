@@ -17,7 +17,8 @@ from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
 from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
-from recstream.convert._running.errors import SourceError, counted
+from recstream.convert._running.errors import SourceError
+from recstream.errors import _counted
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
@@ -138,6 +139,6 @@ def _miscount(
     path: Path, count: int, scan: Scan, advice: str = "It needs one for each image, and no heading"
 ) -> SourceError:
     return SourceError(
-        f"{scan.root} has {counted(len(scan.names), 'image')}, but {path} has "
-        f"{counted(count, 'line')}. {advice}"
+        f"{scan.root} has {_counted(len(scan.names), 'image')}, but {path} has "
+        f"{_counted(count, 'line')}. {advice}"
     )

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from recstream.convert._classes.ids import Classes
 from recstream.convert._files.scan import Folder, Scan
 from recstream.convert._images.ground_truth import read_ground_truth
-from recstream.convert._running.errors import SourceError, counted, some
+from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.output import Output
-from recstream.errors import _UsageError
+from recstream.errors import _counted, _UsageError
 
 _SPLITS = frozenset(
     {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
@@ -85,7 +85,7 @@ def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
     """Raises if the folders may well not be the classes."""
     if scan.loose:
         raise SourceError(
-            f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "
+            f"{scan.root} has both {_counted(len(scan.loose), 'image')} with no class (such as "
             f"{scan.names.text(0)}) and folders of images ({_listed(filled)}). Move one or the "
             "other away, or name the classes with labels=FILE to convert the folders alone"
         )

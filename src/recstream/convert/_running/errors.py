@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection
-from itertools import islice
 
-from recstream.errors import RecstreamError, _printable
+from recstream.errors import RecstreamError, _listing, _printable
 
 EXAMPLES = 3
 
@@ -20,11 +18,4 @@ class SourceError(RecstreamError, ValueError):
 
 def some(names: Collection[str | bytes]) -> str:
     """The first few of `names`, for a message."""
-    shown = ", ".join(map(os.fsdecode, islice(names, EXAMPLES)))
-    return shown + ", ..." if len(names) > EXAMPLES else shown
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 image" and "1,200 images"."""
-    plural = noun + ("es" if noun.endswith(("x", "s")) else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
+    return _listing(names, EXAMPLES)

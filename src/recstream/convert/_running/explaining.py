@@ -9,10 +9,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from recstream import RecordError
-from recstream.convert._running.errors import counted
 from recstream.convert._running.order import Order
 from recstream.convert._running.source import Source
-from recstream.errors import _annotate
+from recstream.errors import _annotate, _counted
 
 _DECLARE_A_SIZE = ", but this format needs one shape; declare"
 _GIVE_A_SIZE = "stretch them all to one with size=HxW"
@@ -55,7 +54,7 @@ def explaining(source: Source, order: Order, start: int) -> Iterator[None]:
 def skipped_for_size(errors: list[str]) -> str | None:
     """A warning, if any of the inputs with these `errors` was sound, but of another size."""
     if count := sum(_GIVE_A_SIZE in error for error in errors):
-        images = counted(count, "sound image")
+        images = _counted(count, "sound image")
         return f"skipped {images} of another size than the first; {_GIVE_A_SIZE}"
     return None
 

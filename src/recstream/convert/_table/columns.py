@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from recstream import Array, Image, Optional, RecordError, RecordWriter
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import below
-from recstream.convert._running.errors import SourceError, counted, some
+from recstream.convert._running.errors import SourceError, some
 from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Source, each
@@ -21,7 +21,7 @@ from recstream.convert._table.column_types import Column, JsonColumn, TextColumn
 from recstream.convert._table.numbers import check_marks
 from recstream.convert._table.roles import text
 from recstream.convert._table.rows import Row, Table
-from recstream.errors import _UsageError
+from recstream.errors import _counted, _UsageError
 
 _BATCH = 1 << 18  # bytes of rows whose columns are seen at once
 _NO_TASK = "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key"
@@ -149,7 +149,7 @@ class ColumnTable(Source):
             schema[name] = field
             by_type[described].append(name)
         for described, names in by_type.items():
-            self._notes.append(f"{counted(len(names), 'column')} of {described}: {some(names)}")
+            self._notes.append(f"{_counted(len(names), 'column')} of {described}: {some(names)}")
         if self._pictures:
             if self._picture_key in schema:
                 raise SourceError(

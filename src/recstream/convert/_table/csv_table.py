@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from recstream.convert._classes.text import not_utf8
-from recstream.convert._running.errors import SourceError, counted
+from recstream.convert._running.errors import SourceError
 from recstream.convert._table.csv_header import find_header
 from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
-from recstream.errors import _preview
+from recstream.errors import _counted, _preview
 
 _SAMPLE = 1 << 18  # characters
 _UNNAMED = re.compile(r"(Unnamed: 0(\.[0-9]+)*)?")
@@ -98,7 +98,7 @@ class CsvTable(Table):
             raise ValueError(error) from error
 
     def notes(self) -> list[str]:
-        repeats = f"passed over {counted(self._repeats, 'repeat')} of the header"
+        repeats = f"passed over {_counted(self._repeats, 'repeat')} of the header"
         return self._notes + [repeats] * (self._repeats > 0)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
@@ -138,7 +138,7 @@ class CsvTable(Table):
                     raise ValueError(f"{value} is in column {number + 1}; give that a name")
             return
         raise ValueError(
-            f"{_preview(self._separator.join(values))} has {counted(len(values), 'cell')}, but "
+            f"{_preview(self._separator.join(values))} has {_counted(len(values), 'cell')}, but "
             f"the header on line {self._line} has {width}; {cure}"
         )
 

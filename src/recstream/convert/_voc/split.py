@@ -13,7 +13,7 @@ from recstream.convert._files.pairing import stem
 from recstream.convert._files.paths import absolute
 from recstream.convert._running.errors import EXAMPLES, SourceError, some
 from recstream.convert._running.report import Finding
-from recstream.errors import _preview
+from recstream.errors import _listing, _preview
 
 _MOST_NAMED = 6  # VOC has four splits, and then a list for each class and split
 _REPEATED = "repeated lines of the split, passed over"
@@ -41,8 +41,7 @@ def find_split(name: str | os.PathLike[str], src: Path) -> Path:
     known.sort(key=lambda split: ("_" in split, split))
     raise SourceError(
         f"there is no split {os.fspath(name)!r}: it is neither a file nor a list in {folders[0]}"
-        + (f", which has {', '.join(known[:_MOST_NAMED])}" if known else "")
-        + (", ..." if len(known) > _MOST_NAMED else "")
+        + (f", which has {_listing(known, _MOST_NAMED)}" if known else "")
     )
 
 

@@ -24,6 +24,8 @@ JOBS: dict[str, Callable[..., Any]] = {
 }
 _IDLE_SECONDS = 1.0
 _MOST_LEAKED = 32 * 2**20
+# The wording is not documented, and differs between versions of the library.
+_FAILED_FILTER = ("filter returned failure", "inflate() failed", "Fletcher32")
 # A damaged address can cause others, such as EINVAL.
 _FAILED_IO = {
     getattr(errno, name)
@@ -78,7 +80,7 @@ def _translated(error: Exception, path: str) -> Exception:
     detail = str(error.args[-1] if error.args else type(error).__name__)[:200]
     if isinstance(error, MemoryError) or "allocat" in detail:
         detail = "it claims more bytes than the file can hold"
-    elif "filter returned failure" in detail:
+    elif any(words in detail for words in _FAILED_FILTER):
         detail = "a chunk fails its checksum, or does not decompress"
     what = f"dataset {table.key!r}" if table else "its structure"
     return Fault(f"{what} is damaged ({detail}); {CURE}", table=table)
