@@ -15,17 +15,7 @@ from manual.reader import follow
 
 pytestmark = pytest.mark.timeout(500)
 
-# Left to itself, Ray would join a running cluster, or listen on every interface.
-LOCAL_RAY = """\
-import ray
-ray.init(
-    address="local",
-    num_cpus=2,
-    include_dashboard=False,
-    _node_ip_address="127.0.0.1",
-    object_store_memory=200_000_000,
-)
-"""
+LOCAL_RAY = (Path(__file__).parent / "programs/local_ray.py").read_text() + "start_local_ray()\n"
 
 
 def require(name, is_there):

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import ray
+from local_ray import start_local_ray
 from PIL import Image
 
 import recstream as rs
@@ -112,14 +113,7 @@ def outcome(job, *arguments, **options):
 
 
 if __name__ == "__main__":
-    ray.init(
-        address="local",
-        num_cpus=2,
-        include_dashboard=False,
-        _node_ip_address="127.0.0.1",
-        object_store_memory=200_000_000,
-        log_to_driver=False,
-    )
+    start_local_ray(log_to_driver=False)
     ray.data.DataContext.get_current().enable_progress_bars = False
     try:
         outcomes = {job.__name__: outcome(job) for job in (killed, columns, frame, photos)}

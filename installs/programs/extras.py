@@ -57,14 +57,9 @@ def with_ray():
     import ray
 
     import recstream.ray
+    from programs.local_ray import start_local_ray
 
-    ray.init(
-        address="local",
-        num_cpus=2,
-        include_dashboard=False,
-        _node_ip_address="127.0.0.1",
-        object_store_memory=200_000_000,
-    )
+    start_local_ray()
     try:
         rows = ray.data.range(len(IDS), override_num_blocks=2)
         recstream.ray.write(rows, Path.cwd() / "train", SCHEMA)

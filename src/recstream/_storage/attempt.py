@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from recstream._core.crc import crc32c
@@ -53,7 +54,7 @@ class Attempt(Staging):
             self._hand_in({**contents, "staged": staged})
         self.published = True
 
-    def old_files(self) -> list[str]:
+    def old_files(self, new: Iterable[str] = ()) -> list[str]:
         return []
 
     @property

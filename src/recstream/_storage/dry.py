@@ -6,6 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 from recstream._storage.checksum import Checksum
@@ -51,7 +52,7 @@ class DryStaging(Staging):
     ) -> None:
         self.published = True
 
-    def old_files(self) -> list[str]:
+    def old_files(self, new: Iterable[str] = ()) -> list[str]:
         return []
 
     def rejects(self) -> Rejects:

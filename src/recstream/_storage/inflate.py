@@ -74,14 +74,14 @@ class Inflated:
         """Returns where the member ends in the file, or None if it is faulty."""
         from isal import igzip_lib
 
-        if not self._has_short_header(start):
+        data = self._file.read_at(start, _FIRST_READ)
+        if not self._holds_whole_header(data):
             return (yield from self._by_zlib(start, 0))
         flag = igzip_lib.DECOMP_GZIP if self._compression == "gzip" else igzip_lib.DECOMP_ZLIB
         inflater = igzip_lib.IgzipDecompressor(flag=flag)
-        position, given = start, 0
+        position, given = start + len(data), 0
         while not inflater.eof:
-            data = b""
-            if inflater.needs_input:
+            if not data and inflater.needs_input:
                 # Reads start small, so that a file of tiny members is not read over and over.
                 data = self._file.read_at(position, min(_FIRST_READ + position - start, _PIECE))
                 position += len(data)
@@ -94,15 +94,16 @@ class Inflated:
                 yield piece
             elif not data and position == self._file.size:
                 break
+            data = b""
         if inflater.eof:
             return position - len(inflater.unused_data)
         return (yield from self._by_zlib(start, given))
 
-    def _has_short_header(self, start: int) -> bool:
-        """Whether it ends within the first read. ISA-L may take the rest of one for data."""
+    def _holds_whole_header(self, data: bytes) -> bool:
+        """Where a header spans two reads, ISA-L may take the rest of it for data."""
         inflater = zlib.decompressobj(_WINDOW_BITS[self._compression])
         try:
-            first = inflater.decompress(self._file.read_at(start, _FIRST_READ), 1)
+            first = inflater.decompress(data, 1)
         except zlib.error:
             return False
         return bool(first) or inflater.eof

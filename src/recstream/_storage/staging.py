@@ -121,15 +121,15 @@ class Staging:
             sink = self.create(_MANIFEST)
             sink.write(manifest.encode(contents))
             files = {**files, self.own.manifest: sink.finish().name}
-        commit = Commit(self._existing.files(self.replacing, files), files)
+        commit = Commit(self.old_files(files), files)
         self._log(settings, {"commit": asdict(commit)})
         self.committed = True
         commit.apply(self.folder, self.own)
         self.published = True
 
-    def old_files(self) -> list[str]:
-        """What publishing would remove. Raises if that is not allowed."""
-        return [] if self.complete else self._existing.files(self.replacing)
+    def old_files(self, new: Iterable[str] = ()) -> list[str]:
+        """What publishing those names would remove. Raises if that is not allowed."""
+        return [] if self.complete else self._existing.files(self.replacing, new)
 
     def shortage(self, error: BaseException) -> str | None:
         """The space used and left, in words, if `error` is for lack of it."""

@@ -14,6 +14,7 @@ from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._platform import shell_quoted
 from recstream.convert import Report
 from recstream.convert._running.errors import EXAMPLES, some
+from recstream.convert._running.report import ClassCount
 from recstream.errors import _counted
 
 _CLASSES_LISTED = 20
@@ -101,19 +102,21 @@ def _findings(report: Report) -> Iterator[str]:
 
 
 def _classes(report: Report) -> Iterator[str]:
+    def described(entry: ClassCount) -> str:
+        return f"{entry.name}: {_counted(entry.count, report.counted)}"
+
     classes = report.classes
     if not classes:
         yield "none"
         return
-    described = {each: f"{each.name}: {_counted(each.count, report.counted)}" for each in classes}
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if len(classes) <= _CLASSES_LISTED:
         width = len(str(last))
-        yield from (f"{entry.id:>{width}}  {described[entry]}" for entry in classes)
+        yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)
     else:
-        yield f"smallest {described[min(classes, key=attrgetter('count'))]}"
-        yield f"largest {described[max(classes, key=attrgetter('count'))]}"
+        yield f"smallest {described(min(classes, key=attrgetter('count')))}"
+        yield f"largest {described(max(classes, key=attrgetter('count')))}"
         if empty := [entry.name for entry in classes if not entry.count]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:
