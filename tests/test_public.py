@@ -12,24 +12,27 @@ import recstream as rs
 import recstream.convert
 import recstream.errors
 import recstream.ray
-from recstream._fields.image import Facts
-from recstream._writer.stats import Conversion
-from recstream.convert._running.report import ClassCount, Finding, Tally
 
 SURFACE = """
 Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
 Boxes(names, *, image, layout='xyxy', start=1, extra=None) .extra .image .layout .names
-CorruptDataError <RecstreamError <ValueError
+Conversion .count .examples
+CorruptDataError <RecstreamError <ValueError .problem
 Dataset .compression .files .format .metadata .part(rank, world_size, *, drop_remainder=False)
     .schema __getitem__ __iter__ __len__
+DisturbedError <IncompleteError <OSError
+ExistsError <RecstreamError <FileExistsError
 Image(format='auto', *, quality=95, mode=None, size=None, max_side=None, exif='apply',
     check='decode', describe=False) .check .describe .exif .format .inspect(image) .max_side .mode
     .quality .size
+ImageFacts .size .orientation .stored_size .stored_format
 IncompleteError <RecstreamError <RuntimeError
 Info .path .state .format .compression .records .rejected .shards .size .files .pattern .schema
     .metadata .problems .notes
 Label(names, *, start=0) .names
 Mask(*, image) .image
+NotFoundError <RecstreamError <FileNotFoundError
+NotIndexableError <RecstreamError <TypeError
 Optional(field) .field
 Problem .reason .file .record .offset
 RecordError(reason, position=None, field=None, source=None) <RecstreamError <ValueError .reason
@@ -44,9 +47,12 @@ RecstreamError <Exception
 Report .records .files .problems .notes .ok __bool__
 SchemaError <RecstreamError <ValueError
 Sequence(field) .field
+SourceError <RecstreamError <ValueError
 Stats .records .rejected .filtered .resumed .converted .conversions .bytes_written .shards .seconds
     .caller_seconds .encoder_seconds .disk_seconds
 TFRecordWriter(path, options=None) .close() .flush() .write(record) __enter__ __exit__
+UsageError <RecstreamError <ValueError
+VersionError <RecstreamError <ValueError
 info(path)
 is_complete(path)
 merge(path)
@@ -54,9 +60,12 @@ open(path, *, decode=False, parse=True, transform=None)
 salvage(path, out, **options)
 verify(path, *, deep=False, progress=False)
 ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)
+convert.ClassCount .name .id .count
+convert.Finding .kind .file .detail
 convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored .findings
     .finding_counts .findings_file .rejects .rejects_file .notes .dry_run .free_space .scratch_size
     .part
+convert.Tally .count .examples
 convert.arrays(src, out, *, keys=None, as_bytes=False, **options)
 convert.coco(src, out, *, images, labels=None, label_start=None, **options)
 convert.dataset(src, out, *, seed=None, drop=(), **options)
@@ -65,21 +74,14 @@ convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, 
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
 convert.table(src, out, *, images=None, labels=None, label_start=None, **options)
 convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
-<Conversion> .count .examples
-<Facts> .size .orientation .stored_size .stored_format
-<ClassCount> .name .id .count
-<Finding> .kind .file .detail
-<Tally> .count .examples
 """
 
-# Callers get objects of these classes, and have no name for them.
-RETURNED = [Conversion, Facts, ClassCount, Finding, Tally]
+
 PROTOCOLS = ["__bool__", "__enter__", "__exit__", "__getitem__", "__iter__", "__len__"]
 NAMED = {
     **{name: getattr(rs, name) for name in rs.__all__},
     **{f"ray.{name}": getattr(rs.ray, name) for name in rs.ray.__all__},
     **{f"convert.{name}": getattr(rs.convert, name) for name in rs.convert.__all__},
-    **{f"<{kind.__name__}>": kind for kind in RETURNED},
 }
 
 
@@ -92,7 +94,7 @@ def attributes(kind):
 
 def members(kind):
     """Its methods and properties, but for those that every exception has."""
-    names = set(dir(kind)) - {*dir(Exception), *attributes(kind)}
+    names = set(dir(kind)) - {*dir(OSError), *attributes(kind)}
     return sorted(name for name in names if not name.startswith("_"))
 
 
@@ -107,7 +109,8 @@ def description(name, thing):
         return name + parameters(thing)
     # Callers only read the dataclasses, so their constructors are not pinned.
     is_called = inspect.isfunction(thing.__init__) and not dataclasses.is_dataclass(thing)
-    words = [name + (parameters(thing) if is_called and thing is not rs.Dataset else "")]
+    is_called &= thing is rs.RecordError or not issubclass(thing, (Exception, rs.Dataset))
+    words = [name + (parameters(thing) if is_called else "")]
     if issubclass(thing, Exception):
         words += [f"<{base.__name__}" for base in thing.__bases__]
     words += [f".{attribute}" for attribute in attributes(thing)]

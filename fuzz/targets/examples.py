@@ -8,9 +8,9 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from recstream._core.decoder import ExampleDecoder
+from recstream._failures import BadValue
 from recstream._fields.base import Column
 from recstream._formats.tfrecord.sample import sampled_columns
-from recstream.errors import _BadValue
 from support import oracle
 
 _DTYPES = [
@@ -45,7 +45,7 @@ def check(data):
     settings, payload = data[:4].ljust(4), data[4:]
     try:
         context, lists = ExampleDecoder([], strict=False).survey(payload)
-    except _BadValue:
+    except BadValue:
         context = lists = None
     else:
         _compare(payload, context, lists)
@@ -77,7 +77,7 @@ def _decoded(frame, columns, strict):
     records = []
     try:
         ExampleDecoder(columns, strict).decode_frames(frame, 0, len(frame), records)
-    except _BadValue:
+    except BadValue:
         return None
     return records[0]
 

@@ -10,9 +10,10 @@ import struct
 import recstream as rs
 from recstream._core import scan
 from recstream._formats.base import DATA
-from recstream._formats.reading import Problem, Stored
+from recstream._formats.reading import Stored
 from recstream._formats.tfrecord import frames, offsets, recovery
 from recstream._formats.tfrecord.reader import TFRecordReader
+from recstream._problem import Problem
 from recstream._storage import inflate
 from support import oracle
 from targets import examples, files

@@ -11,7 +11,8 @@ import numpy as np
 import recstream as rs
 from recstream._formats.idx.header import TYPE_CODES, pack_header
 from recstream._formats.idx.reader import IDXReader
-from recstream._formats.reading import Problem, Stored
+from recstream._formats.reading import Stored
+from recstream._problem import Problem
 from targets import files
 
 _SETTINGS = struct.Struct("<BHB")

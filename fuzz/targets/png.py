@@ -11,9 +11,9 @@ import zlib
 import numpy as np
 import PIL.Image
 
+from recstream._failures import BadValue
 from recstream._fields.imaging.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
 from recstream._fields.imaging.png_decoder import Png
-from recstream.errors import _BadValue
 from targets import files
 
 _SETTINGS = struct.Struct("<BBBBBBHB")
@@ -44,7 +44,7 @@ def check(data):
     try:
         png = Png(image)
         pixels = png.decode()
-    except _BadValue:
+    except BadValue:
         return
     assert pixels.shape[:2] == (png.header.height, png.header.width)
     if bits == 8 and colour in (GREY, RGB, RGBA) and not others and not change:

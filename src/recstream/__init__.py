@@ -4,20 +4,27 @@ import typing as _typing
 
 from recstream._fields.array import Array
 from recstream._fields.boxes import Boxes
-from recstream._fields.image import Image
+from recstream._fields.image import Image, ImageFacts
 from recstream._fields.label import Label
 from recstream._fields.mask import Mask
 from recstream._fields.wrappers import Optional, Sequence
-from recstream._formats.reading import Problem
+from recstream._problem import Problem
 from recstream._writer.record_writer import RecordWriter
-from recstream._writer.stats import Stats
+from recstream._writer.stats import Conversion, Stats
 from recstream._writer.tfrecord_writer import TFRecordWriter
 from recstream.errors import (
     CorruptDataError,
+    DisturbedError,
+    ExistsError,
     IncompleteError,
+    NotFoundError,
+    NotIndexableError,
     RecordError,
     RecstreamError,
     SchemaError,
+    SourceError,
+    UsageError,
+    VersionError,
 )
 
 if _typing.TYPE_CHECKING:
@@ -52,13 +59,19 @@ __version__ = "0.1.0"
 __all__ = [
     "Array",
     "Boxes",
+    "Conversion",
     "CorruptDataError",
     "Dataset",
+    "DisturbedError",
+    "ExistsError",
     "Image",
+    "ImageFacts",
     "IncompleteError",
     "Info",
     "Label",
     "Mask",
+    "NotFoundError",
+    "NotIndexableError",
     "Optional",
     "Problem",
     "RecordError",
@@ -67,8 +80,11 @@ __all__ = [
     "Report",
     "SchemaError",
     "Sequence",
+    "SourceError",
     "Stats",
     "TFRecordWriter",
+    "UsageError",
+    "VersionError",
     "info",
     "is_complete",
     "merge",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from recstream import Info, info
 from recstream._writer.cluster import Driver
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 if TYPE_CHECKING:
     from ray.data import Dataset
@@ -41,17 +41,17 @@ def write(
     try:
         from recstream._ray.sink import Sink
     except ImportError as error:
-        raise _UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
+        raise UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
     # Ray would pass over a failed write task too, and leave its rows out of the count.
     if dataset.context.max_errored_blocks:
-        raise _UsageError(
+        raise UsageError(
             "with max_errored_blocks, Ray could drop rows unnoticed; materialize() the dataset if "
             "its own steps may fail, set its context.max_errored_blocks to 0, and pass "
             'on_error="skip" for bad rows'
         )
     # A rerun would leave out the rows of each task that had finished, though their parts are gone.
     if getattr(dataset.context, "checkpoint_config", None) is not None:  # older versions lack it
-        raise _UsageError(
+        raise UsageError(
             "with checkpoint_config, Ray would leave rows out when a failed job is run again; "
             "set the DataContext's checkpoint_config to None before you make the dataset"
         )

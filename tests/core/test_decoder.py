@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recstream._core.decoder import ExampleDecoder
+from recstream._failures import BadValue
 from recstream._fields.base import Column
-from recstream.errors import _BadValue
 from support import oracle
 from support.damage import damaged
 
@@ -96,7 +96,7 @@ def test_any_legal_encoding_gives_what_protobuf_gives(payload):
 def test_whatever_protobuf_refuses_is_refused(payload):
     try:
         by_core(payload)
-    except _BadValue:
+    except BadValue:
         return
     try:
         by_protobuf(payload)
@@ -131,7 +131,7 @@ def integers(*numbers):
     ],
 )
 def test_a_record_that_belies_its_declaration_is_refused(column, features, reason):
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         decode([column], True, *features)
 
 

@@ -9,8 +9,8 @@ from PIL import Image as PIL
 from PIL import features
 
 import recstream as rs
+from recstream._failures import BadValue
 from recstream._fields.imaging import jpeg
-from recstream.errors import _BadValue
 from support.images import encoded, store
 
 
@@ -53,5 +53,5 @@ def test_a_pillow_without_a_format_says_so(known, monkeypatch):
 
     data = encoded("WEBP")
     monkeypatch.setattr(features, "check_module", check)
-    with pytest.raises(_BadValue, match="this Pillow cannot read WebP"):
+    with pytest.raises(BadValue, match="this Pillow cannot read WebP"):
         store(rs.Image(), data)

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image as PIL
 from PIL import ImageOps, features
 
+from recstream._failures import BadValue
 from recstream._fields.image import Image
-from recstream.errors import _BadValue
 from support.images import (
     FakeJob,
     chunk,
@@ -61,14 +61,14 @@ def test_the_type_comes_from_the_content(tmp_path, format):
 )
 def test_files_that_are_no_usable_image(tmp_path, content, reason):
     (tmp_path / "a.JPEG").write_bytes(content)
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         store(Image(), tmp_path / "a.JPEG")
 
 
 @pytest.mark.parametrize("format", OTHER_FORMATS)
 def test_cut_files_of_other_formats_are_refused_under_any_check(format):
     data = encoded(format)
-    with pytest.raises(_BadValue, match="damaged"):
+    with pytest.raises(BadValue, match="damaged"):
         store(Image(check="header"), data[: len(data) * 6 // 10])
 
 
@@ -82,7 +82,7 @@ def test_random_damage_is_refused_or_leaves_a_readable_image(format, monkeypatch
         data[rng.randrange(min(len(data), 400))] = rng.randrange(256)
         try:
             stored, height, width, *_ = columns(Image("png", max_side=20, describe=True), data)
-        except _BadValue as refusal:
+        except BadValue as refusal:
             assert " at 0x" not in refusal.reason
         else:
             assert decoded(stored).shape[:2] == (height, width)

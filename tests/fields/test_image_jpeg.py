@@ -6,8 +6,8 @@ import simplejpeg
 from PIL import Image as PIL
 from PIL import JpegImagePlugin
 
+from recstream._failures import BadValue
 from recstream._fields.image import Image
-from recstream.errors import _BadValue
 from support.images import decoded, distance, encoded, flat_jpeg, opened, segment, store
 from support.samples import photo, real
 
@@ -70,20 +70,20 @@ def test_sound_files_are_stored_byte_for_byte_and_decode(name):
 @pytest.mark.parametrize("field", [Image(), Image("raw", size=(4, 4))], ids=repr)
 def test_broken_files_are_refused(field, name):
     data, reason = REFUSED[name]
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         store(field, data)
 
 
 def test_every_truncation_is_refused():
     data = encoded("JPEG", PIXELS[:16, :16], progressive=True)
     for size in range(len(data)):
-        with pytest.raises(_BadValue):
+        with pytest.raises(BadValue):
             store(Image(), data[:size])
 
 
 def test_a_header_check_reads_no_further():
     assert store(Image(check="header"), SOUND[:-500]) == (SOUND[:-500], [])
-    with pytest.raises(_BadValue, match="cut short"):
+    with pytest.raises(BadValue, match="cut short"):
         store(Image(check="header"), SOUND[:100])
 
 

@@ -8,10 +8,10 @@ import pytest
 from PIL import Image as PIL
 
 from recstream._core import png as core
+from recstream._failures import BadValue
 from recstream._fields.image import Image
 from recstream._fields.imaging import png_encoder
 from recstream._fields.imaging.formats import open_encoded
-from recstream.errors import _BadValue
 from support.images import chunk, columns, decoded, deep_png, encoded, opened, png_start, store
 from support.samples import photo, real
 
@@ -87,7 +87,7 @@ def test_sound_files_are_stored_byte_for_byte(name):
 @pytest.mark.parametrize("format", ["png", "raw"])
 def test_broken_files_are_refused(format, name):
     data, reason = REFUSED[name]
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         store(Image(format), data)
 
 
@@ -95,7 +95,7 @@ def test_every_truncation_and_every_flipped_byte_is_refused():
     data = GREY + IDAT + END
     for at in range(len(data)):
         for broken in data[:at], spoiled(data[: at + 1]) + data[at + 1 :]:
-            with pytest.raises(_BadValue):
+            with pytest.raises(BadValue):
                 store(Image(), broken)
 
 

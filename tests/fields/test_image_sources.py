@@ -10,8 +10,8 @@ import pytest
 from PIL import Image as PIL
 from PIL import ImageFile, ImageOps
 
+from recstream._failures import BadValue
 from recstream._fields.image import Image
-from recstream.errors import _BadValue
 from support.images import FakeJob, decoded, distance, encoded, exif_block, opened, store
 from support.samples import photo
 
@@ -95,7 +95,7 @@ def test_the_weight_is_that_of_the_snapshot():
     ],
 )
 def test_refusals_in_the_call(format, value, reason):
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         Image(format)._check(value)
 
 
@@ -122,7 +122,7 @@ def test_pil_modes(mode, stored_mode, changes):
 def test_pil_integers_are_16_bits_if_they_fit():
     values = np.array([[0, 300, 65535]], np.int32)
     assert np.array_equal(decoded(store(Image(), PIL.fromarray(values))[0]), values)
-    with pytest.raises(_BadValue, match="outside 0 to 65,535"):
+    with pytest.raises(BadValue, match="outside 0 to 65,535"):
         store(Image(), PIL.fromarray(values + 1))
 
 
@@ -146,7 +146,7 @@ def test_unreadable_pil_images_fail_in_the_pool():
         (opened(encoded("JPEG")[:-99]), "damaged"),
     ):
         kept = RAW._keep(RAW._check(picture))
-        with pytest.raises(_BadValue, match=reason):
+        with pytest.raises(BadValue, match=reason):
             RAW._encode(kept, FakeJob())
 
 
@@ -176,7 +176,7 @@ def test_a_relative_path_survives_a_change_of_directory(tmp_path, monkeypatch):
 def test_folders_and_fifos_are_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "fifo.jpg")
     for path, reason in (tmp_path, "a folder"), (tmp_path / "fifo.jpg", "a pipe"):
-        with pytest.raises(_BadValue, match=reason):
+        with pytest.raises(BadValue, match=reason):
             store(Image(), path)
 
 
@@ -188,7 +188,7 @@ def test_a_huge_file_is_refused_unread(tmp_path, start, reason):
         file.write(start)
         file.truncate(3 << 30)
     job = FakeJob()
-    with pytest.raises(_BadValue, match=reason):
+    with pytest.raises(BadValue, match=reason):
         RAW._encode(RAW._check(tmp_path / "a.jpg"), job)
     assert job.peak == 0
 

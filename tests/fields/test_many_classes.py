@@ -9,7 +9,7 @@ import pytest
 
 import recstream as rs
 from recstream._storage import json_text
-from recstream.errors import _suggestion
+from recstream._wording import suggestion
 from support.running import write
 
 NAMES = [f"n{1440764 + 613 * number:08}" for number in range(20_000)]
@@ -24,7 +24,7 @@ class Unlisted(dict):
     "slip", ["Sea_Lion", "sea lion", " sea_lion ", "sea_loin", "sea_lon", "sea_lionn", "sea_lian"]
 )
 def test_a_slip_is_found_among_many_without_going_through_them(slip):
-    assert "'sea_lion'" in _suggestion(slip, Unlisted.fromkeys([*NAMES[:200], "sea_lion"]))
+    assert "'sea_lion'" in suggestion(slip, Unlisted.fromkeys([*NAMES[:200], "sea_lion"]))
 
 
 def test_an_unknown_label_is_compared_with_few(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import pytest
 
 import recstream as rs
 from recstream._formats.hdf5 import child
-from recstream._formats.reading import Damage
+from recstream.errors import CorruptDataError
 from support.hdf5 import plain_file, ragged, reader_of
 from support.running import run, write
 from support.systems import POSIX_ONLY
@@ -210,7 +210,7 @@ def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, kind):
             assert problems or count == reader.count()
             reader.embedded()
             reader.records_in(str(path), 100, 5000)
-        except Damage:
+        except CorruptDataError:
             assert problems
         assert peak_of_child() < 250e6
     assert caught > 15

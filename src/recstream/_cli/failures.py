@@ -14,15 +14,9 @@ import typer
 
 from recstream._cli.spelling import respell
 from recstream._cli.terminal import say, say_json
-from recstream.errors import (
-    CorruptDataError,
-    RecordError,
-    RecstreamError,
-    SchemaError,
-    _annotate,
-    _printable,
-    _UsageError,
-)
+from recstream._failures import annotate
+from recstream._message import Culprit, Option, message_of, parts_of, reworded
+from recstream.errors import RecordError, RecstreamError, SchemaError, UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
 _MOST_WARNINGS = 100
@@ -46,7 +40,7 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
             yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
         lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
-        lines += _advice(error, lines[0])
+        lines += _advice(error)
         say("Error: ", lines[0], style="bold red", stderr=True)
         for line in lines[1:]:
             say("", line, stderr=True)
@@ -63,7 +57,7 @@ def reporting_warnings() -> Iterator[list[str]]:
     messages: list[str] = []
 
     def gather(message: Warning | str, *_: object) -> None:
-        text = respell(str(message))
+        text = respell(message if isinstance(message, str) else message_of(message))
         if text not in messages and len(messages) < _MOST_WARNINGS:
             messages.append(text)
 
@@ -86,7 +80,7 @@ def _as_limits() -> Iterator[None]:
         reason = f"{error}; most likely a limit on memory or threads was reached"
         limit = OSError(errno.ENOMEM, reason)
         for note in getattr(error, "__notes__", ()):
-            _annotate(limit, note)
+            annotate(limit, note)
         raise limit from error
 
 
@@ -95,21 +89,18 @@ def _describe(error: BaseException) -> str:
         return "terminated" if isinstance(error, _Terminated) else "interrupted"
     if isinstance(error, MemoryError):
         return "out of memory"
-    if isinstance(error, CorruptDataError):
-        return str(error).replace("read with parse=False", "add --no-parse")
-    if isinstance(error, RecordError) and error.source is not None:
-        # The message may go on after the reason, to say what became of the output.
-        source = _printable(error.source)
-        return f"{source}: {respell(str(error).partition(f'{source}: ')[2])}"
-    if isinstance(error, OSError) and error.strerror:
-        if isinstance(error.filename, (str, bytes, os.PathLike)):
-            return f"{os.fsdecode(error.filename)}: {respell(error.strerror)}"
-        return respell(error.strerror)
-    return respell(str(error).removeprefix("rs.Image: "))
+    if isinstance(error, OSError) and isinstance(error.filename, (str, bytes, os.PathLike)):
+        return f"{os.fsdecode(error.filename)}: {respell(message_of(error))}"
+    return respell(reworded(message_of(error), _by_its_file))
 
 
-def _advice(error: BaseException, message: str) -> list[str]:
-    """What to do about it, where `message` does not say."""
+def _by_its_file(part: str) -> str | None:
+    """An input's number in the shuffled order would tell nobody anything."""
+    return part.source if isinstance(part, Culprit) else None
+
+
+def _advice(error: BaseException) -> list[str]:
+    """What to do about it, where its message does not say."""
     code = error.errno if isinstance(error, OSError) else None
     if isinstance(error, MemoryError) or code == errno.ENOMEM:
         return [
@@ -119,7 +110,8 @@ def _advice(error: BaseException, message: str) -> list[str]:
         ]
     if code == errno.EMFILE:
         return ["Raise `ulimit -n` or, where the command has it, lower --workers."]
-    if isinstance(error, RecordError) and not re.search("--max-errors|--size", message):
+    named = {option.name for option in parts_of(error, Option)}
+    if isinstance(error, RecordError) and named.isdisjoint(("max_errors", "size")):
         return ["--on-error skip lists bad inputs in a rejects file and goes on."]
     return []
 
@@ -127,4 +119,4 @@ def _advice(error: BaseException, message: str) -> list[str]:
 def _exit_code(error: BaseException) -> int:
     if isinstance(error, KeyboardInterrupt):
         return TERMINATED if isinstance(error, _Terminated) else INTERRUPTED
-    return BAD_USAGE if isinstance(error, (_UsageError, SchemaError)) else FAILED
+    return BAD_USAGE if isinstance(error, (UsageError, SchemaError)) else FAILED

@@ -11,7 +11,7 @@ from typing import Any
 from typer import BadParameter
 from typer.core import TyperCommand, TyperGroup
 
-from recstream.errors import _suggestion
+from recstream._wording import suggestion
 
 _PROMPT = "$ "
 # Flags that people bring from other tools, and the option and value that do the same here.
@@ -70,7 +70,7 @@ class Group(TyperGroup):
                     ctx.fail(f"No such command {name!r}. Use {ctx.command_path} {group} {name}")
             ctx.fail(
                 f"After {ctx.command_path!r} comes one of {', '.join(self.list_commands(ctx))}"
-                + _suggestion(name, self.commands)
+                + suggestion(name, self.commands)
             )
         return super().resolve_command(ctx, args)
 

@@ -15,10 +15,10 @@ from recstream._cli import snippets
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.spelling import respell_resume
+from recstream._cli.spelling import respell_problem
 from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
+from recstream._wording import counted
 from recstream.convert._running.keys import keys_of
-from recstream.errors import _counted
 
 EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
 
@@ -93,15 +93,15 @@ def _sections(dataset: rs.Info) -> dict[str, list[str]]:
         "Format": [f"{dataset.format}, {codec}"] if dataset.format else [],
         "Records": [_counts(dataset)],
         "Schema": _schema(dataset),
-        "Metadata": [_shortened(metadata)] if dataset.metadata else [],
-        "Problems": capped(list(map(respell_resume, dataset.problems)), _MOST_PROBLEMS),
+        "Metadata": [_cut(metadata)] if dataset.metadata else [],
+        "Problems": capped(list(map(respell_problem, dataset.problems)), _MOST_PROBLEMS),
         "Notes": capped(dataset.notes),
         "Glob": [dataset.pattern] if dataset.pattern else [],
     }
 
 
 def _counts(dataset: rs.Info) -> str:
-    shards = f"{_counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
+    shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
     if dataset.state in ("writing", "unfinished"):
         return f"{dataset.records or 0:,} so far, in {shards}"
     if dataset.records is None:
@@ -118,11 +118,11 @@ def _schema(dataset: rs.Info) -> list[str]:
     for shown, (name, field) in zip(
         aligned(list(dataset.schema)), dataset.schema.items(), strict=True
     ):
-        text = _shortened(str(field))
+        text = _cut(str(field))
         is_cut = text != str(field) and name in classes
         lines.append(f"{shown}  {text}" + (f" ({len(classes[name]):,} classes)" if is_cut else ""))
     return capped(lines, _MOST_FIELDS)
 
 
-def _shortened(text: str) -> str:
+def _cut(text: str) -> str:
     return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."

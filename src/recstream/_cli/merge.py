@@ -12,7 +12,7 @@ from recstream._cli.failures import reporting_failures, reporting_warnings
 from recstream._cli.help import examples
 from recstream._cli.options import Json
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.errors import _counted
+from recstream._wording import counted
 
 EXAMPLES = examples(
     "recstream convert images photos data/train --part 0/2",
@@ -32,9 +32,7 @@ def merge(
     if as_json:
         say_json(True, **{name: getattr(merged, name) for name in _MEMBERS}, warnings=warnings)
     else:
-        contents = (
-            f"{_counted(merged.records or 0, 'record')} in {_counted(merged.shards, 'shard')}"
-        )
+        contents = f"{counted(merged.records or 0, 'record')} in {counted(merged.shards, 'shard')}"
         say_sections(
             {
                 "Has": [f"{contents}, {decimal(merged.size)}"],

@@ -68,7 +68,7 @@ def source_folder(help: str) -> Any:
 
 # The panels of the help. An empty metavar keeps Typer from showing a type beside a flag.
 _CLASSES = "Classes and order"
-_listing = functools.partial(_option, _CLASSES)
+_classes = functools.partial(_option, _CLASSES)
 _image = functools.partial(_option, "Images")
 _writer = functools.partial(_option, "Output")
 _running = functools.partial(_option, "Running")
@@ -82,7 +82,7 @@ class ListingOptions:
             "Class names, one a line, or a label map. Gives every split the same ids.", _CLASSES
         ),
     ] = None
-    label_start: Annotated[int | None, _listing("N", "The first class's id.", min=0)] = None
+    label_start: Annotated[int | None, _classes("N", "The first class's id.", min=0)] = None
     ground_truth: Annotated[
         Path | None,
         file_option(
@@ -94,8 +94,8 @@ class ListingOptions:
 
 @dataclass(frozen=True)
 class RunOptions:
-    seed: Annotated[int | None, _listing("N", "Chooses the shuffle. Default: 0.")] = None
-    shuffle: Annotated[bool, _listing("", "Mix the inputs, or keep them in sorted order.")] = True
+    seed: Annotated[int | None, _classes("N", "Chooses the shuffle. Default: 0.")] = None
+    shuffle: Annotated[bool, _classes("", "Mix the inputs, or keep them in sorted order.")] = True
     dry_run: Annotated[
         bool,
         _running(

@@ -14,9 +14,9 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
-from recstream.convert._running.errors import SourceError
+from recstream._wording import counted, printable
 from recstream.convert._running.keys import keys_of
-from recstream.errors import _counted, _printable, _UsageError
+from recstream.errors import SourceError, UsageError
 
 EXAMPLES = examples(
     "recstream preview data/train sheet.png",
@@ -38,10 +38,10 @@ def preview(
 
     with reporting_failures(as_json):
         if "://" in picture:
-            raise _UsageError("the picture cannot go to a URL; give a local path")
+            raise UsageError("the picture cannot go to a URL; give a local path")
         out = Path(picture)
         if out.suffix.lower() != ".png":
-            raise _UsageError(f"{_printable(str(out))} is no .png; end with the picture's path")
+            raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
         dataset = rs.open(paths, decode=True)
         keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
         records = islice(dataset[start:] if start else dataset, count)
@@ -49,7 +49,7 @@ def preview(
         drawn = [tile(number, scene) if scene else None for number, scene in scenes]
         if not drawn:
             raise SourceError(
-                f"there is no record {start:,}: the dataset has {_counted(len(dataset), 'record')}"
+                f"there is no record {start:,}: the dataset has {counted(len(dataset), 'record')}"
                 + ("; lower --start" if len(dataset) else "")
             )
         if not (tiles := [each for each in drawn if each is not None]):
@@ -62,4 +62,4 @@ def preview(
     if as_json:
         say_json(True, file=str(out.absolute()), records=len(tiles))
     else:
-        say_sections({"Drew": [f"{_counted(len(tiles), 'record')} in {out.absolute()}"]})
+        say_sections({"Drew": [f"{counted(len(tiles), 'record')} in {out.absolute()}"]})

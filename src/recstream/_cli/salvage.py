@@ -12,7 +12,7 @@ from recstream._cli.failures import FAILED, reporting_failures, reporting_warnin
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, with_groups
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.errors import _counted
+from recstream._wording import counted
 
 EXAMPLES = examples(
     "recstream salvage cut.tfrecord saved.tfrecord",
@@ -33,7 +33,7 @@ def salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> No
     if as_json:
         say_json(report.records > 0, **dataclasses.asdict(report), pattern=pattern)
     else:
-        wrote = f"{_counted(report.records, 'record')} in {_counted(len(report.files), 'file')}"
+        wrote = f"{counted(report.records, 'record')} in {counted(len(report.files), 'file')}"
         say_sections(
             {
                 "Lost": capped(report.problems) or ["nothing that the files show"],

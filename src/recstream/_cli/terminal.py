@@ -11,7 +11,8 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from recstream.errors import _printable
+from recstream._message import as_text
+from recstream._wording import printable
 
 _MOST_LINES = 20
 
@@ -21,7 +22,7 @@ def say(heading: str, text: str, *, style: str = "bold", stderr: bool = False) -
 
     Both parts may come from a file: nothing in them is taken as markup or as an escape sequence.
     """
-    line = Text.assemble((_printable(heading), style), _printable(text))
+    line = Text.assemble((printable(heading), style), printable(text))
     Console(stderr=stderr).print(line, soft_wrap=True)
 
 
@@ -46,7 +47,7 @@ def say_code(code: str) -> None:
 
 def capped(items: Sequence[object], most: int = _MOST_LINES) -> list[str]:
     """A line for each of the first items, and one for all the others."""
-    lines = list(map(str, items[:most]))
+    lines = list(map(as_text, items[:most]))
     if len(items) > most:
         lines.append(f"and {len(items) - most:,} more, which --json lists")
     return lines
@@ -54,6 +55,6 @@ def capped(items: Sequence[object], most: int = _MOST_LINES) -> list[str]:
 
 def aligned(names: Sequence[str]) -> list[str]:
     """`names` as they will be shown, padded to one width unless they are very long."""
-    shown = list(map(_printable, names))
+    shown = list(map(printable, names))
     width = min(max(map(len, shown), default=0), 40)
     return [name.ljust(width) for name in shown]

@@ -11,9 +11,9 @@ import recstream as rs
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.spelling import respell_resume
+from recstream._cli.spelling import respell_problem
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream.errors import _counted
+from recstream._wording import counted
 
 EXAMPLES = examples("recstream verify data/train", "recstream verify data/*.tfrecord --deep")
 
@@ -32,15 +32,15 @@ def verify(
     if as_json:
         say_json(report.ok, **dataclasses.asdict(report))
     else:
-        problems = capped(list(map(respell_resume, report.problems)))
+        problems = capped(list(map(respell_problem, report.problems)))
         say_sections({"Problems": problems, "Notes": capped(report.notes), **_verdict(report)})
     if not report.ok:
         raise typer.Exit(FAILED)
 
 
 def _verdict(report: rs.Report) -> dict[str, list[str]]:
-    files = _counted(len(report.files), "file")
+    files = counted(len(report.files), "file")
     if report.ok:
-        return {"Sound": [f"{_counted(report.records, 'record')} in {files}"]}
-    problems = _counted(len(report.problems), "problem")
-    return {"Not sound": [f"{problems}; {_counted(report.records, 'sound record')} in {files}"]}
+        return {"Sound": [f"{counted(report.records, 'record')} in {files}"]}
+    problems = counted(len(report.problems), "problem")
+    return {"Not sound": [f"{problems}; {counted(report.records, 'sound record')} in {files}"]}

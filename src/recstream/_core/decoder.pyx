@@ -15,7 +15,8 @@ import math
 
 import numpy as np
 
-from recstream.errors import _BadValue, _counted
+from recstream._failures import BadValue
+from recstream._wording import counted
 
 # Goes before the key of a feature list that the context has too.
 LIST_PREFIX = "feature_list/"
@@ -68,7 +69,7 @@ cdef class Shaper:
     cdef object declared(self, Feature feature):
         if feature.tag != self.tag:
             found = LIST_NAMES.get(feature.tag, "no list")
-            raise _BadValue(f"it holds {found}, not {LIST_NAMES[self.tag]}", self.key)
+            raise BadValue(f"it holds {found}, not {LIST_NAMES[self.tag]}", self.key)
         if self.as_bytes:
             return self.unpacked(feature.blobs)
         shape = self.shape_of(feature.count)
@@ -97,7 +98,7 @@ cdef class Shaper:
 
     cdef object unpacked(self, list blobs):
         if len(blobs) != 1 or len(blobs[0]) % self.dtype.itemsize:
-            raise _BadValue(f"it is not one bytes value that holds {self.dtype}", self.key)
+            raise BadValue(f"it is not one bytes value that holds {self.dtype}", self.key)
         array = np.frombuffer(blobs[0], self.dtype)
         array = array.reshape(self.shape_of(array.size))
         return array.copy() if self.shape else array.item()
@@ -107,33 +108,33 @@ cdef class Shaper:
             return (count // self.unit, *self.shape[1:])
         if count == self.unit:
             return (0, *self.shape[1:]) if self.ragged else self.shape
-        values = _counted(count, "value")
-        raise _BadValue(f"it has {values}, which is not shape {self.shape}", self.key)
+        values = counted(count, "value")
+        raise BadValue(f"it has {values}, which is not shape {self.shape}", self.key)
 
     cdef int check_range(self, const int64_t* numbers, Py_ssize_t count) except -1:
         cdef Py_ssize_t i
         for i in range(count):
             if not self.low <= numbers[i] <= self.high:
-                raise _BadValue(f"it holds {numbers[i]}, which is no {self.dtype}", self.key)
+                raise BadValue(f"it holds {numbers[i]}, which is no {self.dtype}", self.key)
         return 0
 
     cdef int check_halves(self, const float* numbers, Py_ssize_t count) except -1:
         cdef Py_ssize_t i
         for i in range(count):
             if HALF_OVERFLOW <= fabs(numbers[i]) < INFINITY:
-                raise _BadValue(f"it holds {numbers[i]}, which is no float16", self.key)
+                raise BadValue(f"it holds {numbers[i]}, which is no float16", self.key)
         return 0
 
     cdef str decoded(self, bytes blob):
         try:
             return blob.decode("utf-8")
         except UnicodeDecodeError:
-            raise _BadValue("it is not UTF-8 text", self.key) from None
+            raise BadValue("it is not UTF-8 text", self.key) from None
 
 
 @cython.final
 cdef class ExampleDecoder:
-    """For one thread at a time. Whatever is wrong with a payload raises `_BadValue`.
+    """For one thread at a time. Whatever is wrong with a payload raises `BadValue`.
 
     If `strict`, a record must have the columns and no others. If not, they are guesses: they
     give the order of the keys, and say which values are scalars.
@@ -178,7 +179,7 @@ cdef class ExampleDecoder:
             if value is not None:
                 record[shaper.key] = value
             elif self.strict and not shaper.optional:
-                raise _BadValue("it is missing", shaper.key)
+                raise BadValue("it is missing", shaper.key)
         if len(record) < len(found):
             record.update(found)
         return record
@@ -201,7 +202,7 @@ cdef class ExampleDecoder:
         if shaper is not None and shaper.sequence == sequence:
             return shaper
         if self.strict:
-            raise _BadValue(f"no such {'sequence' if sequence else 'field'} is declared", key)
+            raise BadValue(f"no such {'sequence' if sequence else 'field'} is declared", key)
         return None
 
     cdef object value_of(self, Cursor entry, Shaper shaper):
@@ -238,5 +239,5 @@ cdef str key_of(Cursor entry):
         try:
             key = PyUnicode_DecodeUTF8(<char*>item.body.at, item.body.end - item.body.at, NULL)
         except UnicodeDecodeError:
-            raise _BadValue("a key in it is not UTF-8 text") from None
+            raise BadValue("a key in it is not UTF-8 text") from None
     return key

@@ -7,7 +7,7 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 
 from recstream._core.values cimport Slot
 
-from recstream.errors import _BadValue
+from recstream._failures import BadValue
 
 
 cdef inline PyObject* key_of(PyObject* slot) noexcept:
@@ -17,7 +17,7 @@ cdef inline PyObject* key_of(PyObject* slot) noexcept:
 cdef class Encoder:
     """Encodes records of one schema. Any number of threads may use it at once.
 
-    `conform(record)` returns a dict with exactly the slots' keys, or raises `_BadValue`.
+    `conform(record)` returns a dict with exactly the slots' keys, or raises `BadValue`.
     """
 
     def __init__(self, slots, conform):
@@ -32,10 +32,10 @@ cdef class Encoder:
         return False
 
     cdef Py_ssize_t measure(self, Value* row) except -1:
-        """The record's size. Raises `_BadValue`."""
+        """The record's size. Raises `BadValue`."""
         cdef Py_ssize_t size = self.size_of(row)
         if size > self.largest:
-            raise _BadValue(self.too_large.format(size))
+            raise BadValue(self.too_large.format(size))
         return size
 
     cdef bint append_plain(self, Block block, object record) except -1:
@@ -87,7 +87,7 @@ cdef class Encoder:
             with nogil:
                 whole = self.try_append(block, row, size)
         if not whole:
-            raise _BadValue(
+            raise BadValue(
                 "another thread changed an array during the call; give each thread its own"
             )
         return 0

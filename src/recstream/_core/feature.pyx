@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 
 from recstream._core.wire cimport FIRST, LONGEST_VARINT, SECOND, THIRD
 
-from recstream.errors import _BadValue
+from recstream._failures import BadValue
 
 cnp.import_array()
 
@@ -34,7 +34,7 @@ cdef inline int take_varint(Cursor* message, uint64_t* number) except -1:
         if message.at[i] < 0x80:
             message.at += i + 1
             return 0
-    raise _BadValue("a number in it has no end")
+    raise BadValue("a number in it has no end")
 
 
 cdef int next_item(Cursor* message, Item* item) except -1:
@@ -44,7 +44,7 @@ cdef int next_item(Cursor* message, Item* item) except -1:
         return False
     take_varint(message, &item.tag)
     if item.tag >> 3 == 0 or item.tag >> 32:
-        raise _BadValue("a field in it has an impossible number")
+        raise BadValue("a field in it has an impossible number")
     if item.tag & 7 == VARINT:
         take_varint(message, &item.number)
         return True
@@ -53,9 +53,9 @@ cdef int next_item(Cursor* message, Item* item) except -1:
     elif item.tag & 7 == FIXED32 or item.tag & 7 == FIXED64:
         size = 4 if item.tag & 7 == FIXED32 else 8
     else:
-        raise _BadValue("a field in it is of an unknown kind")
+        raise BadValue("a field in it is of an unknown kind")
     if size > <uint64_t>(message.end - message.at):
-        raise _BadValue("a field in it runs past the end of its message")
+        raise BadValue("a field in it runs past the end of its message")
     item.body = Cursor(message.at, message.at + size)
     message.at += size
     return True
@@ -117,7 +117,7 @@ cdef class Feature:
                 continue
             size = item.body.end - item.body.at
             if size % 4:
-                raise _BadValue("a list of floats in it ends inside one")
+                raise BadValue("a list of floats in it ends inside one")
             if size:
                 self.reserve(4 * self.count + size)
                 memcpy(self.numbers + 4 * self.count, item.body.at, size)

@@ -11,7 +11,7 @@ from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.values cimport Slot, Value, Values
 from recstream._core.wire cimport LONGEST_VARINT
 
-from recstream.errors import _BadValue, _NeedsPool
+from recstream._failures import BadValue, NeedsPool
 
 cnp.import_array()
 
@@ -45,7 +45,7 @@ cdef class Intake:
         raise NotImplementedError
 
     def refuse(self, problem, record=None):
-        """Raises `problem`, a `_BadValue`, to the caller, or logs it as a rejected input."""
+        """Raises `problem`, a `BadValue`, to the caller, or logs it as a rejected input."""
         raise NotImplementedError
 
     def check_open(self):
@@ -76,9 +76,9 @@ cdef class Intake:
         try:
             encoder.gather(row.items, record)
             self.put(encoder, row.items)
-        except _NeedsPool:
+        except NeedsPool:
             refused = None
-        except _BadValue as problem:
+        except BadValue as problem:
             refused = problem
         else:
             return
@@ -123,7 +123,7 @@ cdef class Intake:
             try:
                 rows.gather(row.items, index)
                 self.put(rows.encoder, row.items)
-            except _BadValue as problem:
+            except BadValue as problem:
                 refused = problem
             else:
                 continue
@@ -228,7 +228,7 @@ cdef class Rows:
         return 0
 
     def first_problem(self):
-        """The index and the `_BadValue` of the first row that cannot be written, or None."""
+        """The index and the `BadValue` of the first row that cannot be written, or None."""
         cdef Values row = Values(len(self.columns))
         cdef Py_ssize_t size, index = 0
         try:
@@ -237,7 +237,7 @@ cdef class Rows:
                 size = self.encoder.measure(row.items)
                 if self.in_place and size < self.encoder.largest // LONGEST_VARINT:
                     break  # the others have as many numbers, so they cannot be too large
-        except _BadValue as problem:
+        except BadValue as problem:
             return index, problem
         return None
 

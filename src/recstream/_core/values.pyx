@@ -96,7 +96,7 @@ cdef inline bint is_plain_array(object given) noexcept:
 
 @cython.final
 cdef class Slot:
-    """A `Column`, compiled. `make_plain(value)` returns a plain value or raises `_BadValue`.
+    """A `Column`, compiled. `make_plain(value)` returns a plain value or raises `BadValue`.
 
     `on_coarse(number)` hears of the first wider float beyond `FLOAT32_EXACT` that a slot of
     float32 rounds by itself.

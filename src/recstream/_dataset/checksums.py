@@ -6,11 +6,12 @@ import os
 from collections.abc import Iterable
 
 from recstream._dataset.found import RESTORE, Found, Listed, Shard
-from recstream._formats.reading import Damage, Problem
+from recstream._problem import Problem
 from recstream._storage import manifest, paths
 from recstream._storage.checksum import Checksum, changed_stretches, unchecked_end
 from recstream._storage.names import OwnNames
-from recstream.errors import _counted
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
 
 
 def check_manifest(found: Found) -> list[Problem]:
@@ -66,13 +67,13 @@ def _joined(ascending: Iterable[range]) -> list[range]:
 def _rows_in(shard: Shard, path: str, stretch: range) -> range | None:
     try:
         return shard.reader.records_in(path, stretch.start, stretch.stop)
-    except Damage:
+    except CorruptDataError:
         return None
 
 
 def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
     rows = _rows_in(shard, path, stretch) if shard else None
-    where = f"within the {_counted(len(stretch), 'byte')} from offset {stretch.start}"
+    where = f"within the {counted(len(stretch), 'byte')} from offset {stretch.start}"
     if rows:
         where += f", which belong to records {rows[0]} to {rows[-1]}"
     reason = f"it has changed since it was written, {where}; {RESTORE}"

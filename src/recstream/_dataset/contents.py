@@ -12,9 +12,9 @@ from recstream._dataset.found import Found, Shard
 from recstream._fields.base import Column
 from recstream._fields.specs import Spec, declaration, declaration_of, stored_columns
 from recstream._formats.opening import MOST_PROBLEMS
-from recstream._formats.reading import Damage, Problem
 from recstream._formats.tfrecord.sample import MOST_RECORDS, sampled_columns
-from recstream.errors import SchemaError
+from recstream._problem import Problem
+from recstream.errors import CorruptDataError, SchemaError
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Contents:
 
 
 def confirm_alike(first: Shard, shard: Shard) -> None:
-    """Raises `Damage` unless both give the same fields. TFRecord's may differ by the record."""
+    """Raises unless both give the same fields. TFRecord's may differ by the record."""
     if shard is first or shard.format == "tfrecord":
         return
     if shard.records is None:
@@ -72,7 +72,7 @@ def confirm_alike(first: Shard, shard: Shard) -> None:
             f"field {key!r} is {found.get(key, 'absent')} here and {expected.get(key, 'absent')} "
             f"in {first.path}, so the two do not belong together; open each by itself"
         )
-        raise Damage(Problem(reason, shard.path))
+        raise CorruptDataError(Problem(reason, shard.path))
 
 
 def fields_of(columns: list[Column]) -> dict[str, str]:
@@ -89,6 +89,6 @@ def _shown(shards: list[Shard]) -> list[Column] | None:
 def _first_payloads(shards: list[Shard]) -> Iterator[bytes]:
     """Goes past a little damage, which is for reading and checking to report."""
     for shard in shards:
-        with suppress(Damage, OSError):
+        with suppress(CorruptDataError, OSError):
             items = islice(shard.reader.salvage(None), MOST_RECORDS + MOST_PROBLEMS)
             yield from (item for item in items if not isinstance(item, Problem))

@@ -16,13 +16,11 @@ from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import Found, Shard
 from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
-from recstream._formats.reading import Damage, Problem
+from recstream._failures import BadValue
+from recstream._problem import Problem
 from recstream._storage.paths import identities
-from recstream.errors import RecstreamError, _BadValue, _counted, _preview, _printable, _UsageError
-
-
-class _NotIndexable(RecstreamError, TypeError):
-    """Only iteration can reach a record."""
+from recstream._wording import counted, preview, printable
+from recstream.errors import CorruptDataError, NotIndexableError, UsageError
 
 
 def open(
@@ -45,7 +43,7 @@ def open(
     `CorruptDataError`, here or while reading, for a damaged one.
     """
     if transform is not None and not callable(transform):
-        raise _UsageError(f"transform must be a function, not {_preview(transform)}")
+        raise UsageError(f"transform must be a function, not {preview(transform)}")
     sources = locate(path)
     for found in sources:
         found.require_whole()
@@ -83,7 +81,7 @@ class Dataset:
         first = sources[0]
         assert first.format is not None
         _check_alike(sources)
-        self._name = _printable(first.path)
+        self._name = printable(first.path)
         self._format = first.format.name
         self._shards = [shard for found in sources for shard in found.shards]
         pinned = identities(self.files)
@@ -99,7 +97,7 @@ class Dataset:
         self._images: ImageKeys | None = None
         self._transform = None  # until the sample below has been read
         if decode and not self._parse:
-            raise _UsageError("decode needs the records parsed; drop decode=True or parse=False")
+            raise UsageError("decode needs the records parsed; drop decode=True or parse=False")
         if decode and self._contents.columns:
             self._images = ImageKeys.find(self.schema or {}, islice(self, SAMPLE_SIZE))
         self._transform = transform
@@ -138,7 +136,7 @@ class Dataset:
         """
         rank, world_size = operator.index(rank), operator.index(world_size)  # NumPy's overflow
         if not 0 <= rank < world_size:
-            raise _UsageError(
+            raise UsageError(
                 f"there is no part {rank} of {world_size}; rank runs from 0 to world_size - 1"
             )
         count = len(self) - (len(self) % world_size if drop_remainder else 0)
@@ -163,7 +161,7 @@ class Dataset:
         if isinstance(index, slice):
             start, stop, step = index.indices(len(self))
             if step != 1:
-                raise _UsageError("a slice of a dataset takes no step; use part, or indexes")
+                raise UsageError("a slice of a dataset takes no step; use part, or indexes")
             return self._run(start, max(start, stop))
         index = operator.index(index)
         position = self._start + (index + len(self) if index < 0 else index)
@@ -173,7 +171,7 @@ class Dataset:
         number = bisect_right(self._starts, position) - 1
         shard, row = self._shards[number], position - self._starts[number]
         if not shard.reader.seekable:
-            raise _NotIndexable(
+            raise NotIndexableError(
                 f"{self._name} is compressed as a whole, so it can only be iterated; "
                 "loop over it or over a part, or write it uncompressed"
             )
@@ -182,7 +180,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         run = "" if self._stop == sys.maxsize else f", records {self._start} up to {self._stop}"
-        shards = _counted(len(self._shards), "shard")
+        shards = counted(len(self._shards), "shard")
         return f"<Dataset of {self._name}: {self._format}, {shards}{run}>"
 
     def _run(self, start: int, stop: int) -> Dataset:
@@ -215,14 +213,16 @@ class Dataset:
             row += 1
         if stop is not None and row != stop:
             reason = "it does not hold the records that were counted; run `recstream verify`"
-            raise Damage(Problem(reason, shard.path, row))
+            raise CorruptDataError(Problem(reason, shard.path, row))
 
 
 def _decoded(images: ImageKeys, record: dict[str, Any], shard: Shard, row: int) -> dict[str, Any]:
     try:
         return images.decode(record)
-    except _BadValue as bad:
-        raise Damage(Problem(f"field {bad.field!r}: {bad.reason}", shard.path, row)) from None
+    except BadValue as bad:
+        raise CorruptDataError(
+            Problem(f"field {bad.field!r}: {bad.reason}", shard.path, row)
+        ) from None
 
 
 def _check_alike(sources: list[Found]) -> None:
@@ -230,8 +230,8 @@ def _check_alike(sources: list[Found]) -> None:
     for found in sources[1:]:
         same_format = found.format is first.format
         if not same_format or found.settings.get("schema") != first.settings.get("schema"):
-            raise _UsageError(
-                _printable(
+            raise UsageError(
+                printable(
                     f"{first.path} and {found.path} differ in "
                     f"{'schema' if same_format else 'format'}; open each by itself"
                 )

@@ -10,8 +10,9 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Any
 
-from recstream._formats.reading import Problem, ShardReader
-from recstream.errors import _counted
+from recstream._formats.reading import ShardReader
+from recstream._problem import Problem
+from recstream._wording import counted
 
 _WINDOW = 2048  # the most frames in the 32 KiB that deflate data can refer back to
 
@@ -29,10 +30,10 @@ def without_echoes(reader: ShardReader, path: str, written: int) -> Iterator[Any
             if count <= written or not flaws:
                 yield item
     if echoes:
-        reason = f"left out {_counted(echoes, 'repeat')} of earlier records, after the damage"
+        reason = f"left out {counted(echoes, 'repeat')} of earlier records, after the damage"
         yield Problem(reason, path)
     if flaws and count > written:
-        surplus = _counted(count - written, "record")
+        surplus = counted(count - written, "record")
         yield Problem(f"left out {surplus} beyond the {written:,} that were written", path)
 
 

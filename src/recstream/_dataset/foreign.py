@@ -13,7 +13,7 @@ from recstream._dataset.found import UNPROVEN, Found, Shard
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import DATA
 from recstream._formats.naming import split_name
-from recstream._formats.reading import Problem
+from recstream._problem import Problem
 from recstream._storage.folder import Folder
 from recstream._storage.paths import join
 

@@ -8,10 +8,12 @@ from typing import Any
 
 from recstream._formats import FORMATS, sniff
 from recstream._formats.base import Format
-from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.reading import ShardReader, Stored
+from recstream._problem import Problem
 from recstream._storage.folder import Identity
 from recstream._storage.paths import size_of
-from recstream.errors import CorruptDataError, IncompleteError, RecstreamError, _printable
+from recstream._wording import printable
+from recstream.errors import CorruptDataError, IncompleteError, RecstreamError
 
 COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
 RESTORE = "restore it, or write the dataset again"
@@ -53,7 +55,7 @@ class Shard:
             return sniff.compression_of(self.path)
         if format != self.format and size_of(self.path):
             reason = f"it holds {format}, and its dataset is {self.format}; move it away"
-            raise Damage(Problem(reason, self.path))
+            raise CorruptDataError(Problem(reason, self.path))
         return compression
 
 
@@ -106,5 +108,5 @@ class Found:
         problems = self.missing + self.damage
         if problems:
             more = len(problems) - 1
-            rest = f". `recstream verify {_printable(self.path)}` lists {more} more" if more else ""
-            raise (IncompleteError if self.missing else CorruptDataError)(f"{problems[0]}{rest}")
+            rest = f". `recstream verify {printable(self.path)}` lists {more} more" if more else ""
+            raise (IncompleteError if self.missing else CorruptDataError)(str(problems[0]) + rest)

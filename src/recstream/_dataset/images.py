@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.image import Image, sibling
 from recstream._fields.imaging.formats import PREFIX_SIZE, identify, open_encoded
 from recstream._fields.imaging.store import CHANNELS
 from recstream._fields.mask import Mask
 from recstream._fields.specs import innermost
-from recstream.errors import _BadValue
 
 SAMPLE_SIZE = 16
 # Formats whose first bytes other data does not have by chance.
@@ -62,11 +62,11 @@ class ImageKeys:
         return replace(self, encoded=self.encoded + more) if more else self
 
     def decode(self, record: dict[str, Any]) -> dict[str, Any]:
-        """Changes `record`. Raises `_BadValue`."""
+        """Changes `record`. Raises `BadValue`."""
         for key in self.encoded:
             try:
                 _change(record, key, _decoded if key in self.declared else _decoded_unless_empty)
-            except _BadValue as problem:
+            except BadValue as problem:
                 problem.field = key
                 raise
         for key, image in self.raw.items():
@@ -86,7 +86,7 @@ def _blobs(value: Any) -> list[Any]:
 def _is_image(blob: Any) -> bool:
     try:
         return identify(bytes(blob[:PREFIX_SIZE])) in _EVIDENT
-    except _BadValue:
+    except BadValue:
         return False
 
 
@@ -109,7 +109,7 @@ def _decoded_unless_empty(data: Any) -> Any:
 
 def _decoded(data: Any) -> NDArray[Any]:
     if not _is_blob(data):
-        raise _BadValue("it holds images in other records, but none in this one")
+        raise BadValue("it holds images in other records, but none in this one")
     pixels = open_encoded(bytes(data)).decode()
     return np.array(pixels[..., 0] if pixels.shape[2] == 1 else pixels, order="C")
 

@@ -9,8 +9,9 @@ from recstream._dataset.contents import Contents, confirm_alike
 from recstream._dataset.found import COMPLETE, UNPROVEN, Found
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.notes import notes_on
-from recstream._formats.reading import Damage, Problem, SeveralTables
+from recstream._problem import Problem
 from recstream._storage.paths import total_size
+from recstream.errors import CorruptDataError, UsageError
 
 # Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
 _MOST_COUNTED_BYTES = 2 * 10**9
@@ -73,9 +74,9 @@ def describe(found: Found) -> Info:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)
-    except SeveralTables:
+    except UsageError:
         pass  # the notes say so
-    except Damage as damage:
+    except CorruptDataError as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:
         problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from recstream._dataset.found import UNPROVEN, Found
 from recstream._dataset.nearest import nearest
 from recstream._dataset.survey import Survey
-from recstream._formats.reading import Problem
+from recstream._problem import Problem
 from recstream._storage.names import is_in_own_folder
 from recstream._storage.paths import (
     absolute,
@@ -25,7 +25,8 @@ from recstream._storage.paths import (
     path_text,
     split,
 )
-from recstream.errors import _listing, _NotFoundError, _preview, _printable, _UsageError
+from recstream._wording import first_few, preview, printable
+from recstream.errors import NotFoundError, UsageError
 
 Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
@@ -36,14 +37,12 @@ def locate(paths: Paths, several: bool = False) -> list[Found]:
     single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
     texts = [path_text(path) for path in ([paths] if single else paths)]  # type: ignore[union-attr]
     if not texts:
-        raise _NotFoundError(errno.ENOENT, f"{_preview(paths)} names no file; check its glob")
+        raise NotFoundError(errno.ENOENT, f"{preview(paths)} names no file; check its glob")
     locator = _Locator(several)
     for text in texts:
         locator.add(text)
     if not (sources := locator.result()):
-        raise _not_found(
-            f"{_printable(texts[0])} goes with a dataset, but has no records", texts[0]
-        )
+        raise _not_found(f"{printable(texts[0])} goes with a dataset, but has no records", texts[0])
     return sources
 
 
@@ -76,7 +75,7 @@ class _Locator:
         elif is_folder(text):
             self._add_folder(text)
         elif os.path.exists(text):
-            raise _UsageError(f"{_printable(text)} is a device or a pipe; save it to a file first")
+            raise UsageError(f"{printable(text)} is a device or a pipe; save it to a file first")
         else:
             self._add_glob(text)
 
@@ -92,11 +91,11 @@ class _Locator:
         survey = self._survey(absolute(text))
         names = survey.names()
         if not names:
-            raise _not_found(f"the folder {_printable(text)} holds no dataset", text)
+            raise _not_found(f"the folder {printable(text)} holds no dataset", text)
         if len(names) > 1 and not self._several:
-            shown = _listing([join(text, name) for name in names])
-            raise _UsageError(
-                _printable(f"{text} holds {len(names)} datasets; name one, or give a glob: {shown}")
+            shown = first_few([join(text, name) for name in names])
+            raise UsageError(
+                printable(f"{text} holds {len(names)} datasets; name one, or give a glob: {shown}")
             )
         self._picks += [(found, None) for found in filter(None, map(survey.named, names))]
 
@@ -107,7 +106,7 @@ class _Locator:
         files = files or list(filter(self._holds_records, matches))
         if not files:
             what = "nothing matches" if glob.escape(text) != text else "there is no dataset at"
-            raise _not_found(f"{what} {_printable(text)}", text)
+            raise _not_found(f"{what} {printable(text)}", text)
         self._globbed = True
         for path in files:
             self._add_file(path)
@@ -203,5 +202,5 @@ def _looks_own(path: str) -> bool:
     return os.path.basename(path).startswith("_") or is_in_own_folder(path)
 
 
-def _not_found(problem: str, text: str) -> _NotFoundError:
-    return _NotFoundError(errno.ENOENT, f"{problem}; {_printable(nearest(text))}")
+def _not_found(problem: str, text: str) -> NotFoundError:
+    return NotFoundError(errno.ENOENT, f"{problem}; {printable(nearest(text))}")

@@ -9,8 +9,9 @@ import warnings
 from recstream._dataset.found import UNPROVEN
 from recstream._dataset.info import Info, describe
 from recstream._dataset.locate import locate
+from recstream._wording import printable
 from recstream._writer.merge import merge_parts
-from recstream.errors import _NotFoundError, _printable
+from recstream.errors import NotFoundError
 
 
 def merge(path: str | os.PathLike[str]) -> Info:
@@ -24,9 +25,9 @@ def merge(path: str | os.PathLike[str]) -> Info:
     caveats = merge_parts(path)
     found, *others = locate(path)
     if others or found.state == UNPROVEN:
-        problem = f"{_printable(found.path)} has no parts; give the path that their writers had"
-        raise _NotFoundError(errno.ENOENT, problem)
+        problem = f"{printable(found.path)} has no parts; give the path that their writers had"
+        raise NotFoundError(errno.ENOENT, problem)
     found.require_whole()
     for caveat in caveats:
-        warnings.warn(f"{_printable(found.path)}: {caveat}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"{printable(found.path)}: {caveat}", RuntimeWarning, stacklevel=2)
     return describe(found)

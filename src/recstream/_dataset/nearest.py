@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from recstream._dataset.survey import Survey
 from recstream._formats.naming import split_name
 from recstream._storage.paths import is_url, join, split
-from recstream.errors import _listing
+from recstream._wording import first_few
 
 _MOST_FOLDERS = 16
 _SHARD_OR_WILDCARD = re.compile(r"[-_]?[0-9?*]+-of-[0-9?*]+|[-_]?[*?]+")
@@ -20,7 +20,7 @@ def nearest(text: str) -> str:
     """What to try instead of `text`, as a clause."""
     if is_url(text):  # where looking around is slow, and is paid for
         near = _datasets(split(text)[0])
-        return f"the nearest are {_listing(near)}" if near else "check the bucket and the prefix"
+        return f"the nearest are {first_few(near)}" if near else "check the bucket and the prefix"
     folder, rest = _deepest_folder(text)
     wanted = _SHARD_OR_WILDCARD.sub("", os.path.join(folder, *rest)).rstrip(os.sep)
     here = _datasets(folder)
@@ -36,7 +36,7 @@ def nearest(text: str) -> str:
     best = max(candidates, key=lambda path: _score(os.path.relpath(path, folder or "."), tail))
     if len(candidates) == 1 or _score(os.path.relpath(best, folder or "."), tail) >= 0.5:
         return f"did you mean {best}?"
-    return f"the nearest are {_listing(candidates)}"
+    return f"the nearest are {first_few(candidates)}"
 
 
 def _deepest_folder(text: str) -> tuple[str, list[str]]:

@@ -7,8 +7,8 @@ import os
 from recstream._dataset.contents import Contents
 from recstream._dataset.found import UNPROVEN, Found
 from recstream._formats.base import Layout
-from recstream._formats.reading import Damage
-from recstream.errors import _counted
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
 
 
 def notes_on(found: Found) -> list[str]:
@@ -17,13 +17,13 @@ def notes_on(found: Found) -> list[str]:
     if found.state == UNPROVEN:
         notes.append(f"{found.path} has no manifest, so it is unproven that no records are missing")
     if found.counts.get("rejected"):
-        notes.append(f"its writer rejected {_counted(found.counts['rejected'], 'input')}")
+        notes.append(f"its writer rejected {counted(found.counts['rejected'], 'input')}")
     if spares := [path for shard in found.shards for path in shard.spares]:
         more = f" and {len(spares) - 1:,} more" if spares[1:] else ""
         notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
     try:
         return notes + _notes_on_files(found)
-    except (Damage, OSError):  # these are problems, and are reported as such
+    except (CorruptDataError, OSError):  # these are problems, and are reported as such
         return notes
 
 

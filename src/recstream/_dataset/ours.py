@@ -11,16 +11,18 @@ from recstream._formats import FORMATS
 from recstream._formats.base import DATA, INDEX, Layout
 from recstream._formats.globs import is_among, starting_with
 from recstream._formats.naming import split_name
-from recstream._formats.reading import Problem
+from recstream._message import OVERWRITE, RESUME
+from recstream._problem import Problem
 from recstream._storage import manifest
 from recstream._storage.folder import Folder
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import LOCK, OwnNames
 from recstream._storage.parts import Part, Parts
 from recstream._storage.paths import join
-from recstream.errors import CorruptDataError, _counted, _VersionError
+from recstream._wording import counted
+from recstream.errors import CorruptDataError, VersionError
 
-_GO_ON = 'run its writer again with if_exists="resume"'
+_GO_ON = "run its writer again with " + RESUME
 
 
 def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
@@ -33,10 +35,10 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
             return unfinished
         contents = manifest.decode(data, own, folder.path(own.manifest))
         _take_manifest(found, folder, own, contents, names)
-    except _VersionError as error:
+    except VersionError as error:
         found.too_new = error
     except CorruptDataError as error:
-        found.damage.append(Problem(str(error)))
+        found.damage.append(error.problem)
     except (TypeError, KeyError, ValueError, AttributeError):
         reason = "it is no manifest of recstream's; remove it"
         return Found(found.path, COMPLETE, damage=[Problem(reason, folder.path(own.manifest))])
@@ -58,18 +60,18 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     parts = Parts(folder, own)
     names = [] if left.commit else parts.names()
     in_parts = any(map(parts.is_begun, names))
-    done = f"{_counted(len(left.shards), 'finished shard')} in {own.staging}"
+    done = f"{counted(len(left.shards), 'finished shard')} in {own.staging}"
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:
         cure = "run `recstream merge` on it again" if left.commit.is_of_parts else _GO_ON
-        reason = f"its writer stopped while publishing it; {cure}"
+        reason = "its writer stopped while publishing it; " + cure
     elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
         if not any(map(Part.named, names)):
-            reason = 'its Ray job has stopped; run that again with if_exists="overwrite"'
+            reason = "its Ray job has stopped; run that again with " + OVERWRITE
     else:
-        reason = f"it is unfinished, with {done}; {_GO_ON}"
+        reason = f"it is unfinished, with {done}; " + _GO_ON
     found.missing.append(Problem(reason, found.path))
     found.resumable = left.resumable or in_parts
     found.publishing = left.is_publishing(folder, own)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recstream._formats.reading import Problem
-from recstream.errors import _counted
+from recstream._problem import Problem
+from recstream._wording import counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +33,6 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        verdict = "sound" if self.ok else _counted(len(self.problems), "problem")
-        head = (
-            f"{verdict}: {_counted(self.records, 'record')} in {_counted(len(self.files), 'file')}"
-        )
+        verdict = "sound" if self.ok else counted(len(self.problems), "problem")
+        head = f"{verdict}: {counted(self.records, 'record')} in {counted(len(self.files), 'file')}"
         return "\n".join([head, *map(str, self.problems), *self.notes])

@@ -18,11 +18,14 @@ from recstream._dataset.report import Report
 from recstream._fields.base import Column
 from recstream._fields.specs import declaration_of
 from recstream._formats import FORMATS, sniff
-from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.reading import ShardReader, Stored
+from recstream._message import START_AGAIN
+from recstream._problem import Problem
 from recstream._storage import paths
+from recstream._wording import printable
 from recstream._writer.caller import warner
 from recstream._writer.record_writer import RecordWriter
-from recstream.errors import _printable, _UsageError
+from recstream.errors import CorruptDataError, UsageError
 
 _MOST_PROBLEMS = 10_000
 _REPLACED = (
@@ -50,7 +53,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     a problem for each loss. If no record is sound, nothing is written.
     """
     if str(options.get("if_exists")).lower() == "resume":
-        raise _UsageError('salvage cannot resume; pass if_exists="overwrite" to start again')
+        raise UsageError("salvage cannot resume; " + START_AGAIN)
     sources = locate(path)
     first = _check(sources, paths.resolved(paths.path_text(out)))
     assert first.format is not None
@@ -77,7 +80,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
             problems.append(Problem("no record is sound, so nothing was written", first.path))
         notes = _close(writer)
     kept = writer.stats.records
-    notes += [f"{_printable(shard.path)}: {_ECHOING}" for shard in doubts.echoing]
+    notes += [f"{printable(shard.path)}: {_ECHOING}" for shard in doubts.echoing]
     if all(found.listed for found in sources) and not doubts.replaced:
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         loss = f"{written - kept:,} of the {written:,} records that were written are lost"
@@ -105,13 +108,13 @@ def _check(sources: list[Found], out: str) -> Found:
         if not found.shards:
             found.require_whole()
         if found.format is None or found.format.name == "hdf5" or found.format is not first.format:
-            raise _UsageError(
+            raise UsageError(
                 "only TFRecord or IDX can be salvaged, one at a time, and "
-                f"{_printable(found.path)} is something else; restore it, or write it again"
+                f"{printable(found.path)} is something else; restore it, or write it again"
             )
         if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
-            raise _UsageError(
-                f"{_printable(out)} is part of what is to be salvaged; end with another path, "
+            raise UsageError(
+                f"{printable(out)} is part of what is to be salvaged; end with another path, "
                 "for the new dataset"
             )
     return first
@@ -123,7 +126,7 @@ def _idx_schema(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Colum
         return declared.schema(), declared.columns
     votes: Counter[tuple[Column, ...]] = Counter()
     for shard in (shard for found in sources for shard in _with_every_file(found)):
-        with suppress(Damage):
+        with suppress(CorruptDataError):
             if rows := shard.reader.check()[0]:
                 votes[tuple(shard.reader.columns() or ())] += rows
     columns = list(max(votes, key=votes.__getitem__, default=()))
@@ -160,14 +163,14 @@ def _items(found: Found, columns: list[Column] | None, doubts: _Doubts) -> Itera
                 yield from _rows(found, shard, reader, columns, changes)
             else:
                 yield from _payloads(found, shard, reader, changes, doubts)
-        except Damage as damage:
+        except CorruptDataError as damage:
             yield damage.problem
 
 
 def _require_fields(shard: Shard, own: list[Column], columns: list[Column]) -> None:
     if (shown := fields_of(own)) != fields_of(columns):
         reason = f"this shard is lost: it has {shown}, and the dataset has {fields_of(columns)}"
-        raise Damage(Problem(reason, shard.path))
+        raise CorruptDataError(Problem(reason, shard.path))
 
 
 def _reader(found: Found, shard: Shard) -> ShardReader:

@@ -17,13 +17,14 @@ from recstream._dataset.images import SAMPLE_SIZE, ImageKeys
 from recstream._dataset.locate import Paths, locate
 from recstream._dataset.notes import notes_on
 from recstream._dataset.report import Report
-from recstream._formats.reading import Damage, Problem, SeveralTables
+from recstream._failures import BadValue
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 from recstream._platform import usable_cpus
+from recstream._problem import Problem
 from recstream._storage import paths
 from recstream._writer.progress import tracked
-from recstream.errors import _BadValue
+from recstream.errors import CorruptDataError, UsageError
 
 _MOST_BAD_RECORDS = 1000  # that are named, of each shard
 _MOST_DECODERS = 8
@@ -47,7 +48,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
-        with suppress(SeveralTables):
+        with suppress(UsageError):
             if not seen and not _lacks_a_file(found, shard):
                 seen = _unlike(firsts.setdefault(id(found), shard), shard)
                 count = 0 if seen else count
@@ -86,7 +87,7 @@ def _lacks_a_file(found: Found, shard: Shard) -> bool:
 def _unlike(first: Shard, shard: Shard) -> list[Problem]:
     try:
         confirm_alike(first, shard)
-    except Damage as damage:
+    except CorruptDataError as damage:
         return [damage.problem]
     return []
 
@@ -106,7 +107,7 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
         if any(change.offset is None for change in changes):  # another shard is in its place
             return 0, changes
         count, problems = shard.reader.check()
-    except Damage as damage:
+    except CorruptDataError as damage:
         return 0, [damage.problem]
     except OSError as error:
         return 0, [_unreadable(error, shard.path)]
@@ -161,7 +162,7 @@ class _Inspector:
                     yield item if isinstance(item, Problem) else None
                 if len(pending) > 2 * pool.size:
                     yield pending.popleft().result()
-        except Damage as damage:
+        except CorruptDataError as damage:
             yield damage.problem
         finally:
             pool.stop()
@@ -186,6 +187,6 @@ def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
 def _decode(images: ImageKeys, record: dict[str, Any], path: str, row: int) -> Problem | None:
     try:
         images.decode(record)
-    except _BadValue as bad:
+    except BadValue as bad:
         return Problem(f"field {bad.field!r}: {bad.reason}", path, row)
     return None

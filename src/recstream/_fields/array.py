@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from recstream._failures import BadValue
 from recstream._fields import blobs, containers, numbers
 from recstream._fields.base import Column, Field, Traits, keep
-from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
+from recstream._wording import preview, suggestion
+from recstream.errors import SchemaError
 
 _BLOBS = {"bytes": blobs.plain_bytes, "str": blobs.plain_text}
 _MOST_DIMENSIONS = 31  # a batch adds one, and NumPy 1 stops at 32
@@ -146,15 +148,15 @@ class Array(Field):
         if shape != declared or len(shape) != len(self._shape):
             raise self._wrong_shape(value, shape)
         if self._most_values is not None and count > self._most_values:
-            raise _BadValue(
+            raise BadValue(
                 f"its {count:,} values are more than one record can hold; "
                 "split it into several records"
             )
 
-    def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> _BadValue:
+    def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> BadValue:
         expected = f"shape {self._shape}" if self._shape else f"a single {self._dtype}"
-        got = f"shape {shape}" if shape else _preview(value)
-        return _BadValue(f"expected {expected}, got {got}; reshape it, or declare its shape")
+        got = f"shape {shape}" if shape else preview(value)
+        return BadValue(f"expected {expected}, got {got}; reshape it, or declare its shape")
 
 
 def as_field(declared: object) -> Field:
@@ -183,8 +185,8 @@ def _dtype_name(declared: Any) -> str:
             name = str(declared)
     if name not in names:
         raise SchemaError(
-            f"{_preview(name or declared)} is not a type that can be stored"
-            f"{_suggestion(name or '', names)}; use one of {', '.join(names)}, "
+            f"{preview(name or declared)} is not a type that can be stored"
+            f"{suggestion(name or '', names)}; use one of {', '.join(names)}, "
             "or a field such as rs.Array(dtype, shape)"
         )
     return name
@@ -196,7 +198,7 @@ def _shape(declared: Any) -> tuple[int | None, ...]:
         shape = tuple(None if length is None else operator.index(length) for length in lengths)
     except TypeError:
         raise SchemaError(
-            f"a shape is a tuple of integers, such as (None, 4), not {_preview(declared)}"
+            f"a shape is a tuple of integers, such as (None, 4), not {preview(declared)}"
         ) from None
     if len(shape) > _MOST_DIMENSIONS:
         raise SchemaError(f"an array has at most {_MOST_DIMENSIONS} dimensions; flatten some")

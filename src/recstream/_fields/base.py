@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.errors import SchemaError, _preview
+from recstream._wording import preview
+from recstream.errors import SchemaError
 
 if TYPE_CHECKING:
     from recstream._fields.imaging.geometry import Geometry
@@ -120,7 +121,7 @@ class Field(abc.ABC):
 
     @abc.abstractmethod
     def _check(self, value: Any) -> Any:
-        """Checks `value` in the caller's thread, reading no file. Raises `_BadValue`.
+        """Checks `value` in the caller's thread, reading no file. Raises `BadValue`.
 
         The result may still share memory with `value`.
         """
@@ -138,7 +139,7 @@ class Field(abc.ABC):
         return self
 
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        """Checks a batch's rows at once. None, or `_BadValue`, has them checked one by one."""
+        """Checks a batch's rows at once. None, or `BadValue`, has them checked one by one."""
         return None
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
@@ -158,7 +159,7 @@ class Field(abc.ABC):
         return None
 
     def _encode(self, checked: Any, job: Job) -> Sequence[Any]:
-        """A plain value for each column. Runs in the pool. Raises `_BadValue`."""
+        """A plain value for each column. Runs in the pool. Raises `BadValue`."""
         return (checked,)
 
     def __eq__(self, other: object) -> bool:
@@ -171,7 +172,7 @@ class Field(abc.ABC):
 def image_name(given: object) -> str:
     """The `image` argument of a field that follows one."""
     if not isinstance(given, str):
-        raise SchemaError(f"image is the name of the rs.Image's field, not {_preview(given)}")
+        raise SchemaError(f"image is the name of the rs.Image's field, not {preview(given)}")
     return given
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from recstream._core.encoder import Encoder
 from recstream._core.intake import Rows
+from recstream._failures import BadValue
 from recstream._fields.base import Field
 from recstream._fields.containers import is_masked
 from recstream._fields.schema import Schema, as_dict
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
 
 _CHUNK_VALUES = 256 * 1024
 _CHUNK_ROWS = 8192
@@ -29,7 +30,7 @@ class Batch:
         self.count = next(iter(lengths.values()), 0)
         for name, length in lengths.items():
             if length != self.count:
-                raise _BadValue(
+                raise BadValue(
                     f"the column has {length} rows and {next(iter(lengths))!r} has {self.count}; "
                     "a batch's columns must be equally long",
                     str(name),
@@ -82,14 +83,14 @@ class Chunk:
                 return None
         return Rows(encoder, columns, self.count)
 
-    def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, _BadValue] | None:
+    def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, BadValue] | None:
         """The first row that does not fit `schema`, counted within this chunk, and why."""
         if rows := self.for_core(schema, encoder, trial=True):
             return rows.first_problem()
         for index, record in enumerate(self.records()):
             try:
                 schema.check(record)
-            except _BadValue as problem:
+            except BadValue as problem:
                 return index, problem
         return None
 
@@ -102,7 +103,7 @@ def _for_core(check: Callable[[Any], Any], rows: Any, count: int) -> Any:
         return rows
     try:
         plain = check(rows)
-    except _BadValue:
+    except BadValue:
         plain = None
     if plain is not None:
         return plain
@@ -128,8 +129,8 @@ def _length(name: Any, column: Any) -> int:
     sliceable = hasattr(column, "__getitem__") and hasattr(column, "__len__")
     single = isinstance(column, (str, bytes, bytearray, Mapping)) or getattr(column, "ndim", 1) == 0
     if single or not sliceable or isinstance(_head(name, column), Mapping):
-        raise _BadValue(
-            f"a column is a list or an array with an entry for each row, not {_preview(column)}",
+        raise BadValue(
+            f"a column is a list or an array with an entry for each row, not {preview(column)}",
             str(name),
         )
     return len(column)
@@ -140,8 +141,8 @@ def _head(name: Any, column: Any) -> Any:
     try:
         return _positional(column)[0:1] if len(column) else ()
     except (TypeError, KeyError) as error:
-        reason = f"{_preview(column)} cannot be cut into rows; make a list or an array of it"
-        raise _BadValue(reason, str(name)) from error
+        reason = f"{preview(column)} cannot be cut into rows; make a list or an array of it"
+        raise BadValue(reason, str(name)) from error
 
 
 def _positional(column: Any) -> Any:

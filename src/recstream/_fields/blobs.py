@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from recstream._failures import BadValue
 from recstream._fields.containers import refuse_masked
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
 
 
 def view_of(value: Any) -> memoryview | None:
@@ -28,21 +29,21 @@ def plain_bytes(value: Any) -> bytes | memoryview:
     view = view_of(value)
     if view is None:
         cure = 'encode it, or declare "str"' if isinstance(value, str) else "serialise it first"
-        raise _BadValue(f"expected bytes, got {_preview(value)}; {cure}")
+        raise BadValue(f"expected bytes, got {preview(value)}; {cure}")
     return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
 
 
 def plain_text(value: Any) -> str:
     if not isinstance(value, str):
         cure = 'decode it, or declare "bytes"' if isinstance(value, bytes) else "use str() on it"
-        raise _BadValue(f"expected text, got {_preview(value)}; {cure}")
+        raise BadValue(f"expected text, got {preview(value)}; {cure}")
     text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
     if not text.isascii():
         try:
             text.encode()
         except UnicodeEncodeError:
-            raise _BadValue(
-                f"{_preview(text)} is not valid Unicode; "
+            raise BadValue(
+                f"{preview(text)} is not valid Unicode; "
                 'declare "bytes" and, for a file name, pass os.fsencode(name)'
             ) from None
     return text
@@ -51,5 +52,5 @@ def plain_text(value: Any) -> str:
 def nul_free_text(value: Any) -> str:
     text = plain_text(value)
     if "\0" in text:
-        raise _BadValue(f'{_preview(text)} holds NUL, which ends text here; declare "bytes"')
+        raise BadValue(f'{preview(text)} holds NUL, which ends text here; declare "bytes"')
     return text

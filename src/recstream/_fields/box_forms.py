@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from recstream.errors import _BadValue, _preview
+from recstream._failures import BadValue
+from recstream._wording import preview
 
 Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
@@ -23,11 +24,11 @@ _TURI_KEYS = ("x", "y", "width", "height")
 
 
 def parts_of(box: Any, layout: str, extra: list[str]) -> tuple[Any, Corners, list[Any]]:
-    """Its label, its corners, and its value for each of `extra`. Raises `_BadValue`."""
+    """Its label, its corners, and its value for each of `extra`. Raises `BadValue`."""
     if isinstance(box, Mapping):
         place = box.get("coordinates")
         if "label" not in box or not isinstance(place, Mapping) or not {*_TURI_KEYS} <= {*place}:
-            raise _BadValue(
+            raise BadValue(
                 'a dict must be {"label": ..., "coordinates": {"x", "y", "width", "height"}}'
             )
         numbers = [place[key] for key in _TURI_KEYS]
@@ -37,14 +38,14 @@ def parts_of(box: Any, layout: str, extra: list[str]) -> tuple[Any, Corners, lis
         numbers, rest = (rest[0], rest[1:]) if _is_list(rest[0]) else (rest[:4], rest[4:])
         if len(rest) == 1 and isinstance(rest[0], Mapping):
             if unknown := rest[0].keys() - set(extra):
-                raise _BadValue(f"{min(map(_preview, unknown))} is not declared; add it to extra")
+                raise BadValue(f"{min(map(preview, unknown))} is not declared; add it to extra")
             rest = _named(rest[0], extra)
         if isinstance(box, np.ndarray) and isinstance(label, np.floating) and label.is_integer():
             label = int(label)  # a row of one array has one type
         if len(numbers) == 4 and len(rest) == len(extra):
             return label, _corners(numbers, layout), rest
     expected = ", ".join(["label", "four numbers", *extra])
-    raise _BadValue(f"expected ({expected}), got {_preview(box)}")
+    raise BadValue(f"expected ({expected}), got {preview(box)}")
 
 
 def _is_list(value: Any) -> bool:
@@ -56,16 +57,16 @@ def _is_list(value: Any) -> bool:
 def _named(values: Mapping[str, Any], extra: list[str]) -> list[Any]:
     for key in extra:
         if key not in values:
-            raise _BadValue(f"it has no {key!r}; give one, or take that out of extra")
+            raise BadValue(f"it has no {key!r}; give one, or take that out of extra")
     return [values[key] for key in extra]
 
 
 def _corners(numbers: Sequence[Any], layout: str) -> Corners:
     for number in numbers:
         if not isinstance(number, Real) or not math.isfinite(number):
-            raise _BadValue(f"{_preview(number)} is not a finite number; correct or drop the box")
+            raise BadValue(f"{preview(number)} is not a finite number; correct or drop the box")
     corners = left, top, right, bottom = LAYOUTS[layout](*map(float, numbers))
     if not (left < right and top < bottom):
         sides = ", ".join(f"{float(number):g}" for number in numbers)
-        raise _BadValue(f"({sides}) has no area as {layout}; drop it, or check the layout")
+        raise BadValue(f"({sides}) has no area as {layout}; drop it, or check the layout")
     return corners

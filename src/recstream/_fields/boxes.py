@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.array import Array
 from recstream._fields.base import Column, Field, Job, Traits, image_name
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.label import Label
-from recstream.errors import SchemaError, _BadValue, _preview
+from recstream._wording import preview
+from recstream.errors import SchemaError
 
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 
@@ -62,7 +64,7 @@ class Boxes(Field):
         self._follows = image_name(image)
         if not isinstance(layout, str) or layout.lower() not in LAYOUTS:
             raise SchemaError(
-                f"rs.Boxes: layout must be one of {', '.join(LAYOUTS)}, not {_preview(layout)}"
+                f"rs.Boxes: layout must be one of {', '.join(LAYOUTS)}, not {preview(layout)}"
             )
         self._layout = layout.lower()
         extra = {} if extra is None else extra
@@ -129,22 +131,22 @@ class Boxes(Field):
 
     def _check(self, value: Any) -> _Checked:
         if not isinstance(value, (Sequence, np.ndarray)) or isinstance(value, (str, bytes)):
-            raise _BadValue(f"expected a list of boxes, got {_preview(value)}; [] means none")
+            raise BadValue(f"expected a list of boxes, got {preview(value)}; [] means none")
         corners, labels, rows = [], [], []
         for number, box in enumerate(value):
             try:
                 label, sides, extra = parts_of(box, self._layout, list(self._extra))
                 labels.append(self._label._check(label))
-            except _BadValue as problem:
-                raise _BadValue(f"box {number}: {problem.reason}") from None
+            except BadValue as problem:
+                raise BadValue(f"box {number}: {problem.reason}") from None
             corners.append(sides)
             rows.append(extra)
         columns = []
         for index, (key, array) in enumerate(self._extra.items()):
             try:
                 columns.append(array._keep(array._check([row[index] for row in rows])))
-            except _BadValue as problem:
-                raise _BadValue(f"the boxes' {key!r}: {problem.reason}") from None
+            except BadValue as problem:
+                raise BadValue(f"the boxes' {key!r}: {problem.reason}") from None
         return _Checked(np.array(corners, np.float64).reshape(-1, 4), labels, columns)
 
     def _keep(self, checked: _Checked) -> _Checked:
@@ -156,7 +158,7 @@ class Boxes(Field):
         stored = fractions.clip(0, 1).astype(np.float32)
         for number in np.flatnonzero((stored[:, 2:] <= stored[:, :2]).any(axis=1)):
             sides = ", ".join(f"{side:g}" for side in checked.corners[number])
-            raise _BadValue(
+            raise BadValue(
                 f"box {number}: ({sides}) has no area within the image, which is {width} wide and "
                 f"{height} high; drop it, or check the layout"
             )

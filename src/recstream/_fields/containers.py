@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.errors import _BadValue, _preview
+from recstream._failures import BadValue
+from recstream._wording import preview
 
 DEEPEST_LIST = 32  # also ends the descent into a list that holds itself
 
@@ -21,7 +22,7 @@ _HARMLESS = frozenset((int, float, bool, str, bytes, np.ndarray, *np.sctypeDict.
 
 
 def array_of(value: Any) -> NDArray[Any]:
-    """`np.asarray(value)`. Raises `_BadValue` if that would not hold its values."""
+    """`np.asarray(value)`. Raises `BadValue` if that would not hold its values."""
     if type(value) in _HARMLESS:
         return np.asarray(value)
     array = np.asanyarray(_opened(value, DEEPEST_LIST))
@@ -30,7 +31,7 @@ def array_of(value: Any) -> NDArray[Any]:
 
 
 def items_of(value: Any) -> Any:
-    """What to iterate over for the items along the first axis. Raises `_BadValue`."""
+    """What to iterate over for the items along the first axis. Raises `BadValue`."""
     if type(value) in (list, tuple, np.ndarray):
         return value
     _check(value)
@@ -51,7 +52,7 @@ def is_masked(value: Any) -> bool:
 
 def refuse_masked(value: Any) -> None:
     if is_masked(value):
-        raise _BadValue("the array has masked values; choose what to store with .filled(...)")
+        raise BadValue("the array has masked values; choose what to store with .filled(...)")
 
 
 def is_unordered(value: Any) -> bool:
@@ -62,12 +63,12 @@ def is_unordered(value: Any) -> bool:
 def _check(value: Any) -> None:
     refuse_masked(value)
     if isinstance(value, Mapping):
-        raise _BadValue(
-            f"got {_preview(value)}, which no field holds; give a list of its values or of its "
+        raise BadValue(
+            f"got {preview(value)}, which no field holds; give a list of its values or of its "
             "keys, or give its parts fields of their own"
         )
     if is_unordered(value):
-        raise _BadValue(f"got {_preview(value)}, whose order may change; use sorted() on it")
+        raise BadValue(f"got {preview(value)}, whose order may change; use sorted() on it")
 
 
 def _opened(value: Any, depth: int) -> Any:
@@ -84,7 +85,7 @@ def _opened(value: Any, depth: int) -> Any:
             return value
         value = list(value)
     if not depth:
-        raise _BadValue(f"its lists are nested over {DEEPEST_LIST} deep; flatten them")
+        raise BadValue(f"its lists are nested over {DEEPEST_LIST} deep; flatten them")
     if _HARMLESS.issuperset(map(type, value)):
         return value
     return [_opened(part, depth - 1) for part in value]

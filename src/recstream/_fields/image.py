@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.base import Column, Field, Job, Traits, Unbudgeted
 from recstream._fields.imaging.picture import MAX_PIXELS, Header
 from recstream._fields.imaging.sources import Array, Source, name_of, source_of
 from recstream._fields.imaging.store import CHANNELS, Options, Target, store, target_for, too_large
-from recstream.errors import RecordError, SchemaError, _BadValue, _preview, _suggestion
+from recstream._message import Advice, Option, spelled
+from recstream._wording import preview, suggestion
+from recstream.errors import RecordError, SchemaError
 
 # Each accepted word, in lower case, and its meaning.
 _FORMATS = {"auto": "auto", "jpeg": "jpeg", "jpg": "jpeg", "png": "png", "raw": "raw"}
@@ -27,7 +30,7 @@ _DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "forma
 
 
 @dataclass(frozen=True)
-class Facts:
+class ImageFacts:
     """What `Image.inspect` finds.
 
     Attributes:
@@ -57,6 +60,13 @@ class ImageLike(Field):
 
     def _source(self, value: Any) -> str | None:
         return name_of(value)
+
+
+ONE_SHAPE = Advice(
+    ', but this format needs one shape; declare rs.Image("raw", size=(height, width), mode=...)',
+    for_converter=spelled("; stretch them all to one with {size=HxW}"),
+)
+_IMAGE = Advice("rs.Image: ", for_converter="")
 
 
 class Image(ImageLike):
@@ -95,7 +105,7 @@ class Image(ImageLike):
         describe: bool = False,
     ) -> None:
         if not isinstance(describe, (bool, np.bool_)):
-            raise SchemaError(f"rs.Image: describe must be True or False, not {_preview(describe)}")
+            raise SchemaError(f"rs.Image: describe must be True or False, not {preview(describe)}")
         self._options = Options(
             _word("format", format, _FORMATS),
             _number("quality", quality, 100),
@@ -148,7 +158,7 @@ class Image(ImageLike):
         """Whether the height, width, channels and format are stored too."""
         return self._options.describe
 
-    def inspect(self, image: Any) -> Facts:
+    def inspect(self, image: Any) -> ImageFacts:
         """The `size`, EXIF `orientation`, `stored_size` and `stored_format` of a value.
 
         It reads a file, but decodes nothing. Raises `RecordError` for what is no image.
@@ -156,10 +166,10 @@ class Image(ImageLike):
         try:
             header = self._check(image).open(Unbudgeted()).header
             target = target_for(header, self._options)
-        except _BadValue as problem:
+        except BadValue as problem:
             raise RecordError(problem.reason, source=name_of(image)) from problem.__cause__
         size = header.height, header.width
-        return Facts(size, header.orientation, target.geometry.stored, target.format)
+        return ImageFacts(size, header.orientation, target.geometry.stored, target.format)
 
     def __repr__(self) -> str:
         arguments = [
@@ -205,7 +215,7 @@ class Image(ImageLike):
         source = source_of(value)
         if type(source) is Array:
             if source.header.depth == 16 and self.format in ("jpeg", "raw"):
-                raise _BadValue(
+                raise BadValue(
                     f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
                     'or declare rs.Image("png")'
                 )
@@ -238,9 +248,8 @@ class Image(ImageLike):
         if self._shape is None or not self._settled:
             return target
         if (shape := _raw_shape(target.geometry.stored, target.channels)) != self._shape:
-            raise _BadValue(
-                f"the image has shape {shape} and the first had {self._shape}, but this format "
-                'needs one shape; declare rs.Image("raw", size=(height, width), mode=...)'
+            raise BadValue(
+                f"the image has shape {shape} and the first had {self._shape}" + ONE_SHAPE
             )
         return target
 
@@ -258,10 +267,10 @@ def _word(option: str, value: object, words: Mapping[str, str]) -> str:
     if isinstance(value, str) and value.lower() in words:
         return words[value.lower()]
     choices = list(dict.fromkeys(words.values()))
-    hint = _suggestion(value, choices) if isinstance(value, str) else ""
+    hint = suggestion(value, choices) if isinstance(value, str) else ""
     raise SchemaError(
-        f"rs.Image: {option} must be one of {', '.join(map(repr, choices))}, "
-        f"not {_preview(value)}{hint}"
+        _IMAGE + Option(option) + f" must be one of {', '.join(map(repr, choices))}, "
+        f"not {preview(value)}{hint}"
     )
 
 
@@ -271,7 +280,7 @@ def _number(option: str, value: object, largest: int) -> int:
         if 1 <= number <= largest:
             return number
     raise SchemaError(
-        f"rs.Image: {option} must be an integer from 1 to {largest:,}, not {_preview(value)}"
+        _IMAGE + f"{option} must be an integer from 1 to {largest:,}, not {preview(value)}"
     )
 
 
@@ -280,23 +289,30 @@ def _size(value: object) -> tuple[int, int]:
         value = value.tolist()
     if not isinstance(value, (tuple, list)) or len(value) != 2:
         raise SchemaError(
-            f"rs.Image: size must be (height, width), as in size=(224, 224), not {_preview(value)}"
+            f"rs.Image: size must be (height, width), as in size=(224, 224), not {preview(value)}"
         )
     height = _number("the height in size", value[0], MAX_PIXELS)
     width = _number("the width in size", value[1], MAX_PIXELS)
     if height * width > MAX_PIXELS:
-        raise SchemaError(f"rs.Image: size must be at most {MAX_PIXELS:,} pixels in all")
+        raise SchemaError(
+            _IMAGE + Option("size") + f" must be at most {MAX_PIXELS:,} pixels in all"
+        )
     return height, width
 
 
 def _check_together(options: Options) -> None:
     if options.size and options.max_side:
         raise SchemaError(
-            "rs.Image: give size, which stretches, or max_side, which keeps the aspect; not both"
+            _IMAGE
+            + spelled(
+                "give {size}, which stretches, or {max_side}, which keeps the aspect; not both"
+            )
         )
     if options.format == "jpeg" and options.mode == "RGBA":
-        raise SchemaError('rs.Image: JPEG has no alpha; use mode="RGB", or the format "png"')
+        raise SchemaError(
+            _IMAGE + spelled('JPEG has no alpha; use {mode="RGB"}, or the format "png"')
+        )
     if options.size:
         format = "PNG" if options.format == "auto" else options.format.upper()
         if excess := too_large(format, options.size, CHANNELS[options.mode or "L"]):
-            raise SchemaError(f"rs.Image: {excess}; declare a smaller size")
+            raise SchemaError(_IMAGE + f"{excess}; give a smaller " + Option("size"))

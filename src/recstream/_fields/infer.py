@@ -15,7 +15,8 @@ from recstream._fields.base import Field, Traits
 from recstream._fields.containers import DEEPEST_LIST
 from recstream._fields.image import Image
 from recstream._fields.wrappers import Optional
-from recstream.errors import SchemaError, _preview
+from recstream._wording import preview
+from recstream.errors import SchemaError
 
 
 def infer(value: Any, traits: Traits) -> Field:
@@ -44,7 +45,7 @@ def _first_leaf(value: Any) -> tuple[Any, tuple[int, ...]]:
     while isinstance(value, (list, tuple, range)) or _holds_objects(value):
         if not len(value) or len(shape) == DEEPEST_LIST:
             raise SchemaError(
-                f'{_preview(value)} shows no type; declare one, such as rs.Array("int64", (None,))'
+                f'{preview(value)} shows no type; declare one, such as rs.Array("int64", (None,))'
             )
         shape.append(len(value))
         value = next(iter(value))
@@ -72,7 +73,7 @@ def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, .
         own = dtype.name if typed or dtype.kind == "b" else "int64"
         return traits.only_int or own, array.shape
     raise SchemaError(
-        f"no field holds {_preview(value)}; convert it to numbers, text or bytes, "
+        f"no field holds {preview(value)}; convert it to numbers, text or bytes, "
         "or give its parts keys of their own"
     )
 

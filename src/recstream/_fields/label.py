@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._failures import BadValue
 from recstream._fields import numbers
 from recstream._fields.base import Column, Field, Traits
 from recstream._fields.containers import is_frame, is_unordered, refuse_masked
-from recstream.errors import SchemaError, _BadValue, _preview, _suggestion
+from recstream._wording import preview, suggestion
+from recstream.errors import SchemaError
 
 
 class Label(Field):
@@ -55,7 +57,7 @@ class Label(Field):
         for name, number in self._ids.items():
             if not low <= number <= high:
                 raise SchemaError(
-                    f"this format's labels are {fitted._dtype}, and class {_preview(name)} has "
+                    f"this format's labels are {fitted._dtype}, and class {preview(name)} has "
                     f'the number {number}; declare "int32" and write numbers, or use HDF5'
                 )
         return fitted
@@ -69,18 +71,18 @@ class Label(Field):
             is_time = getattr(getattr(value, "dtype", None), "kind", "") in ("m", "M")
             value = value if is_time else value.item()  # nanoseconds would become an int
         if not isinstance(value, (str, int)):
-            raise _BadValue(f"expected a class's name or its number, got {_preview(value)}")
+            raise BadValue(f"expected a class's name or its number, got {preview(value)}")
         if isinstance(value, str):
             if value in self._ids:
                 return self._ids[value]
-            raise _BadValue(
-                f"{_preview(value)} is not among the {len(self._ids)} classes"
-                f"{_suggestion(value, self._ids)}; correct it, or add it to the rs.Label"
+            raise BadValue(
+                f"{preview(value)} is not among the {len(self._ids)} classes"
+                f"{suggestion(value, self._ids)}; correct it, or add it to the rs.Label"
             )
         if value <= self._numbers[-1] and self._numbers[self._place(value)] == value:
             return int(value)
-        raise _BadValue(
-            f"no class has the number {_preview(value)}; theirs run from {self._numbers[0]} "
+        raise BadValue(
+            f"no class has the number {preview(value)}; theirs run from {self._numbers[0]} "
             f"to {self._numbers[-1]}, so check the rs.Label's names and start"
         )
 
@@ -109,12 +111,12 @@ def _numbered(names: Any, start: int) -> dict[str, int]:
     """The classes in the order of their numbers."""
     if is_unordered(names):
         raise SchemaError(
-            f"rs.Label cannot number {_preview(names)}; sort it, since a set's order changes"
+            f"rs.Label cannot number {preview(names)}; sort it, since a set's order changes"
         )
     if is_frame(names):
         raise SchemaError("rs.Label cannot number a data frame; give its column of names")
     if isinstance(names, (str, bytes)) or not isinstance(names, Iterable):
-        raise SchemaError(f"rs.Label cannot number {_preview(names)}; give a list")
+        raise SchemaError(f"rs.Label cannot number {preview(names)}; give a list")
     if isinstance(names, Mapping) and start:
         raise SchemaError("start is for a list of names; a mapping has its own numbers")
     try:
@@ -131,9 +133,9 @@ def _numbered(names: Any, start: int) -> dict[str, int]:
     numbered = {}
     for name, number in zip(listed, ids, strict=True):
         if not isinstance(name, str):
-            raise SchemaError(f"class names are text, not {_preview(name)}; use str() on them")
+            raise SchemaError(f"class names are text, not {preview(name)}; use str() on them")
         if not -(2**63) <= number < 2**63:
-            raise SchemaError(f"the number of class {_preview(name)} does not fit int64")
+            raise SchemaError(f"the number of class {preview(name)} does not fit int64")
         numbered[str.__str__(name)] = number
     if len(numbered) < len(listed):
         raise _repeated("name", map(str.__str__, listed))
@@ -144,4 +146,4 @@ def _numbered(names: Any, start: int) -> dict[str, int]:
 
 def _repeated(what: str, values: Iterable[object]) -> SchemaError:
     ((value, count),) = Counter(values).most_common(1)
-    return SchemaError(f"{count} classes have the {what} {_preview(value)}; keep one")
+    return SchemaError(f"{count} classes have the {what} {preview(value)}; keep one")

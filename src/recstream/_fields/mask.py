@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.base import Column, Job, Traits, image_name
 from recstream._fields.containers import array_of
 from recstream._fields.image import ImageLike
@@ -17,7 +18,8 @@ from recstream._fields.imaging.geometry import Size
 from recstream._fields.imaging.picture import Pixels, check_size
 from recstream._fields.imaging.png_decoder import Png
 from recstream._fields.imaging.sources import Array, Source, is_pil_image, source_of
-from recstream.errors import SchemaError, _BadValue, _preview
+from recstream._wording import preview
+from recstream.errors import SchemaError
 
 _LARGEST_INDEX = 0xFFFF
 
@@ -66,7 +68,7 @@ class Mask(ImageLike):
         if header.format not in (None, "PNG"):
             raise _lossy(header.format)
         if (header.height, header.width) != geometry.upright:
-            raise _BadValue(
+            raise BadValue(
                 f"the mask is {header.height}x{header.width}, and its image "
                 f"{'x'.join(map(str, geometry.upright))} when upright; give one of that size"
             )
@@ -87,8 +89,8 @@ def _indexes(array: NDArray[Any], given: Any) -> Pixels:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim != 2 or array.dtype.kind not in "biu":
-        raise _BadValue(
-            f"expected integers of shape (height, width), or a PNG, got {_preview(given)}; "
+        raise BadValue(
+            f"expected integers of shape (height, width), or a PNG, got {preview(given)}; "
             "turn colours or scores into class indexes"
         )
     check_size(*array.shape)
@@ -96,15 +98,15 @@ def _indexes(array: NDArray[Any], given: Any) -> Pixels:
         return array
     low, high = int(array.min()), int(array.max())
     if low < 0 or high > _LARGEST_INDEX:
-        raise _BadValue(
+        raise BadValue(
             f"its indexes range from {low} to {high}, outside 0 to {_LARGEST_INDEX:,}; "
             "renumber them, as with 255 for pixels to ignore"
         )
     return array.astype(np.uint8 if high <= 0xFF else np.uint16)
 
 
-def _lossy(format: str | None) -> _BadValue:
-    return _BadValue(f"a {format} may not keep class indexes; give a grey or palette PNG")
+def _lossy(format: str | None) -> BadValue:
+    return BadValue(f"a {format} may not keep class indexes; give a grey or palette PNG")
 
 
 def _nearest(indexes: Pixels, size: Size) -> Pixels:

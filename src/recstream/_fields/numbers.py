@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.containers import array_of
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
 
 DTYPES = (
     "bool",
@@ -21,13 +22,13 @@ EXACT_BITS = {"float16": 11, "float32": 24}  # each holds every integer up to 2 
 def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     """`value` as an array that is headed for `dtype`, with no number changed yet."""
     if isinstance(value, (str, bytes)):
-        raise _BadValue(f"expected {dtype}, got {_preview(value)}; convert it to numbers first")
+        raise BadValue(f"expected {dtype}, got {preview(value)}; convert it to numbers first")
     try:
         array = array_of(value)
     except ValueError:
         if not isinstance(value, (list, tuple)):
             raise
-        raise _BadValue(
+        raise BadValue(
             "its rows differ in length; pad them, or declare rs.Sequence(rs.Array(...))"
         ) from None
     if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
@@ -50,7 +51,7 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
     if dtype.kind == "f" and array.size and not np.can_cast(array.dtype, dtype):
         overflowed = np.isinf(plain)
         if overflowed.any() and (overflowed := overflowed & np.isfinite(array)).any():
-            raise _BadValue(
+            raise BadValue(
                 f"{_culprit(array, overflowed.argmax())} overflows {dtype}; declare a wider float"
             )
     return plain
@@ -86,7 +87,7 @@ def _unbox(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         return array.astype(np.float64)
     except OverflowError:
-        raise _BadValue("an integer overflows every float; store it as text") from None
+        raise BadValue("an integer overflows every float; store it as text") from None
 
 
 def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> None:
@@ -96,27 +97,27 @@ def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None)
     for index in (array.argmin(), array.argmax()):
         number = int(array.flat[index])
         if not low <= number <= high:
-            raise _BadValue(
+            raise BadValue(
                 f"{_culprit(array, index)} does not fit {dtype} ({low} to {high}); "
                 "declare a wider type"
             )
         if largest is not None and number > largest:
-            raise _BadValue(
+            raise BadValue(
                 f"{_culprit(array, index)} is above {largest}, the format's largest integer; "
                 f'declare rs.Array("{dtype}", shape, as_bytes=True)'
             )
 
 
 def _culprit(array: NDArray[Any], flat_index: Any) -> str:
-    shown = _preview(array.flat[flat_index])
+    shown = preview(array.flat[flat_index])
     if not array.ndim:
         return shown
     return f"{shown} at {[int(i) for i in np.unravel_index(flat_index, array.shape)]}"
 
 
-def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> _BadValue:
+def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> BadValue:
     if is_float:
         cure = "round and convert it to integers, or declare a float type"
     else:
         cure = "convert it to real numbers, or declare another type"
-    return _BadValue(f"expected {dtype}, got {_preview(value)}; {cure}")
+    return BadValue(f"expected {dtype}, got {preview(value)}; {cure}")

@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from recstream._core.values import reaches_float32_exact
+from recstream._failures import BadValue, NeedsPool, machine_failure
 from recstream._fields.array import Array, as_field
 from recstream._fields.base import Column, Field, Job, Traits, weigh
 from recstream._fields.image import Image
@@ -17,14 +18,9 @@ from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.infer import infer, widen
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
 from recstream._fields.wrappers import Optional
-from recstream.errors import (
-    SchemaError,
-    _BadValue,
-    _machine_failure,
-    _NeedsPool,
-    _preview,
-    _suggestion,
-)
+from recstream._message import message_of
+from recstream._wording import preview, suggestion
+from recstream.errors import SchemaError
 
 _MOST_FIELDS_SHOWN = 8
 
@@ -64,7 +60,7 @@ class Schema:
             if field._follows is not None and not _is_image(fields, field._follows):
                 images = [other for other in fields if _is_image(fields, other)]
                 raise SchemaError(
-                    f"field {name!r}: image={_preview(field._follows)} names no rs.Image of the "
+                    f"field {name!r}: image={preview(field._follows)} names no rs.Image of the "
                     f"schema; {f'try {images[0]!r}' if images else 'declare one, not optional'}"
                 )
         self._images_first = sorted(fields.items(), key=lambda item: item[1]._follows is not None)
@@ -109,16 +105,16 @@ class Schema:
         return {name: given.get(name) for name in self.fields}
 
     def make_plain(self, name: str, value: Any) -> Any:
-        """For the core. Raises `_NeedsPool` if the whole record must take the slow way."""
+        """For the core. Raises `NeedsPool` if the whole record must take the slow way."""
         if self.fields[name]._pooled:
-            raise _NeedsPool
+            raise NeedsPool
         return self.check_value(name, value)
 
     def check_value(self, name: str, value: Any) -> Any:
         field = self.fields[name]
         try:
             if value is None and not isinstance(field, Optional):
-                raise _BadValue("it is None; give a value, or declare the field rs.Optional")
+                raise BadValue("it is None; give a value, or declare the field rs.Optional")
             checked = field._check(value)
         except Exception as error:
             problem = blame(error, name)
@@ -141,7 +137,7 @@ class Schema:
             self.warn(
                 name,
                 f"field {name!r} is {field.dtype}, which beyond 2^{EXACT_BITS[field.dtype]} cannot "
-                f"tell neighbouring integers apart, and it was given {_preview(number)}"
+                f"tell neighbouring integers apart, and it was given {preview(number)}"
                 + self._advice(name, Array("float64", field.shape)),
             )
 
@@ -150,7 +146,7 @@ class Schema:
         try:
             conformed = self.conform(given)
             return {name: self.check_value(name, value) for name, value in conformed.items()}
-        except _BadValue as problem:
+        except BadValue as problem:
             problem.source = problem.source or self.source(given, problem.field)
             raise
 
@@ -195,7 +191,7 @@ class Schema:
         if number := beyond_exact(given, "float32" if is_single else "float16"):
             self.note_coarse(name, number)
 
-    def _located(self, error: Exception, name: str, checked: dict[str, Any]) -> _BadValue:
+    def _located(self, error: Exception, name: str, checked: dict[str, Any]) -> BadValue:
         problem = blame(error, name)
         problem.source = problem.source or self.source(checked, name)
         return problem
@@ -203,16 +199,14 @@ class Schema:
     def _check_keys(self, given: dict[Any, Any]) -> None:
         absent = [name for name in self.fields if name not in given]
         if extra := given.keys() - self.fields.keys():
-            unknown = min(extra, key=_preview)  # the same one in every run
-            name = unknown if isinstance(unknown, str) else _preview(unknown)
-            reason = (
-                f"the schema has no such field{_suggestion(name, absent)}; remove or declare it"
-            )
-            raise _BadValue(reason + self._advice_on_new(name, given[unknown]), name)
+            unknown = min(extra, key=preview)  # the same one in every run
+            name = unknown if isinstance(unknown, str) else preview(unknown)
+            reason = f"the schema has no such field{suggestion(name, absent)}; remove or declare it"
+            raise BadValue(reason + self._advice_on_new(name, given[unknown]), name)
         for name in absent:
             if not isinstance(self.fields[name], Optional):
                 reason = "it is missing; give a value, or declare the field rs.Optional"
-                raise _BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
+                raise BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
 
     def _advice_on_new(self, name: str, value: Any) -> str:
         try:
@@ -236,15 +230,15 @@ class Schema:
 
 
 def as_dict(record: Any) -> dict[Any, Any]:
-    """Anything with `keys`, as a dict. Raises `_BadValue`."""
+    """Anything with `keys`, as a dict. Raises `BadValue`."""
     if type(record) is dict:
         return record
     if not hasattr(record, "keys"):
         cure = 'name each value, as in {"x": ...}'
         if isinstance(record, (list, Iterator)):
             cure += ", or give many records to write_many"
-        raise _BadValue(
-            f"expected a mapping of field names to values, got {_preview(record)}; {cure}"
+        raise BadValue(
+            f"expected a mapping of field names to values, got {preview(record)}; {cure}"
         )
     try:
         return dict(record)
@@ -253,18 +247,18 @@ def as_dict(record: Any) -> dict[Any, Any]:
         raise problem from problem.__cause__
 
 
-def blame(error: Exception, field: str | None = None) -> _BadValue:
+def blame(error: Exception, field: str | None = None) -> BadValue:
     """`error` as the record's fault. Raises instead if it is the machine's."""
-    origin = error.__cause__ if isinstance(error, _BadValue) else error
-    if origin is not None and (failure := _machine_failure(origin)):
+    origin = error.__cause__ if isinstance(error, BadValue) else error
+    if origin is not None and (failure := machine_failure(origin)):
         raise failure
-    if isinstance(error, _BadValue):
+    if isinstance(error, BadValue):
         error.field = error.field or field
         return error
     if isinstance(error, OSError) and error.strerror and field is not None:
-        problem = _BadValue(f"cannot be read ({error.strerror}); check the path", field)
+        problem = BadValue(f"cannot be read ({error.strerror}); check the path", field)
     else:
-        problem = _BadValue(f"{type(error).__name__}: {str(error)[:500]}", field)
+        problem = BadValue(f"{type(error).__name__}: {str(error)[:500]}", field)
     problem.__cause__ = error
     return problem
 
@@ -277,7 +271,7 @@ def _fields(entries: Mapping[Any, Any], make: Callable[[Any], Field]) -> dict[st
     if not isinstance(entries, Mapping) or not entries:
         raise SchemaError(
             f'a schema is a dict of one field or more, such as {{"id": "int64"}}, '
-            f"not {_preview(entries)}"
+            f"not {preview(entries)}"
         )
     _check_names(entries)
     fields = {}
@@ -285,11 +279,11 @@ def _fields(entries: Mapping[Any, Any], make: Callable[[Any], Field]) -> dict[st
         try:
             fields[str.__str__(name)] = make(entry)
         except SchemaError as error:
-            raise SchemaError(f"field {name!r}: {error}") from None
+            raise SchemaError(f"field {name!r}: " + message_of(error)) from None
     return fields
 
 
 def _check_names(names: Iterable[Any]) -> None:
     for name in names:
         if not isinstance(name, str) or not name or name.encode(errors="ignore").decode() != name:
-            raise SchemaError(f"a field's name is non-empty Unicode text, not {_preview(name)}")
+            raise SchemaError(f"a field's name is non-empty Unicode text, not {preview(name)}")

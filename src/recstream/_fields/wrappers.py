@@ -8,10 +8,12 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
+from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Job, Traits, weigh
 from recstream._fields.containers import items_of
-from recstream.errors import SchemaError, _BadValue, _preview
+from recstream._wording import preview
+from recstream.errors import SchemaError
 
 
 class _Wrapper(Field):
@@ -94,13 +96,13 @@ class Sequence(_Wrapper):
     def _check(self, value: Any) -> list[Any]:
         is_list = isinstance(value, collections.abc.Sequence) or getattr(value, "ndim", 0) > 0
         if not is_list or isinstance(value, (str, bytes, bytearray)):
-            raise _BadValue(f"expected a list of steps, got {_preview(value)}; wrap it in a list")
+            raise BadValue(f"expected a list of steps, got {preview(value)}; wrap it in a list")
         steps: list[Any] = []
         given = items_of(value)
         try:
             for step in given:
                 steps.append(self._field._check(step))
-        except _BadValue as problem:
+        except BadValue as problem:
             raise _in_step(problem, len(steps)) from problem.__cause__
         return steps
 
@@ -115,7 +117,7 @@ class Sequence(_Wrapper):
         for index, step in enumerate(checked):
             try:
                 values = self._field._encode(step, job)
-            except _BadValue as problem:
+            except BadValue as problem:
                 problem.source = self._field._source(step)
                 raise _in_step(problem, index) from problem.__cause__
             job.hold(weigh(values))
@@ -124,7 +126,7 @@ class Sequence(_Wrapper):
         return columns
 
 
-def _in_step(problem: _BadValue, index: int) -> _BadValue:
-    located = _BadValue(f"step {index}: {problem.reason}")
+def _in_step(problem: BadValue, index: int) -> BadValue:
+    located = BadValue(f"step {index}: " + problem.reason)
     located.source = problem.source
     return located

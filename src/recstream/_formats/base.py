@@ -19,6 +19,7 @@ from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.reading import ShardReader, Stored
+from recstream._message import Advice, spelled
 from recstream._pipeline.pool import Pool
 from recstream._storage.folder import ALIGNMENT
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged, Stream
@@ -29,6 +30,7 @@ from recstream.errors import SchemaError
 DATA = "data"
 INDEX = "index"
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
+FEWER_FIELDS = Advice("gather some in an rs.Array", spelled('use {format="tfrecord"}'))
 
 
 @dataclass(frozen=True)

@@ -8,46 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._fields.base import Column
+from recstream._problem import Problem
 from recstream._storage.folder import Identity
 from recstream._storage.source import Source
-from recstream.errors import CorruptDataError, _printable, _UsageError
-
-
-@dataclass(frozen=True)
-class Problem:
-    """Something wrong with a dataset. Whatever cannot be told of its place is None.
-
-    Attributes:
-        reason: What is wrong, and what to do.
-        file: The path of the file at fault.
-        record: The first record that it affects, counted from 0 in that file.
-        offset: Where it is, in bytes. Within a compressed stream, once that is inflated.
-    """
-
-    reason: str
-    file: str | None = None
-    record: int | None = None
-    offset: int | None = None
-
-    def __str__(self) -> str:
-        place = [] if self.file is None else [self.file]
-        if self.record is not None:
-            place.append(f"record {self.record}")
-        if self.offset is not None:
-            place.append(f"offset {self.offset}")
-        return _printable(f"{', '.join(place)}: {self.reason}" if place else self.reason)
-
-
-class Damage(CorruptDataError):
-    """How a reader raises a `Problem`."""
-
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
-        self.problem = problem
-
-
-class SeveralTables(_UsageError):
-    """A file has no one run of records to count or read. It can still be checked."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +29,7 @@ class ShardReader(abc.ABC):
     """Reads one shard in bounded memory, whatever its bytes claim.
 
     A reader does no I/O until asked, and keeps no descriptor between calls. It can be pickled,
-    used after a fork, and shared by threads. Bad bytes raise `Damage`; failed I/O is `OSError`.
+    used after a fork, and shared by threads. Bad bytes raise `CorruptDataError`.
 
     A record is a dict by column, of Python scalars, `bytes`, `str`, and writable arrays in native
     byte order. Several blobs are a list, and so are a sequence's steps. An absent value has no key.

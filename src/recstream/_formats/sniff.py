@@ -8,7 +8,6 @@ from recstream._core.scan import HEAD_SIZE, OVERHEAD, stated_length
 from recstream._formats.hdf5.structures import SIGNATURE
 from recstream._formats.hdf5.superblock import next_start
 from recstream._formats.idx.header import parse_magic
-from recstream._formats.opening import opened
 from recstream._storage.inflate import GZIP_MAGIC, Inflated
 from recstream._storage.source import Content, OpenFile, Source
 
@@ -18,13 +17,13 @@ _SAMPLE = 4096
 
 def recognise(path: str) -> tuple[str, str | None] | None:
     """The format's name and the compression, or None. No content at all is a TFRecord."""
-    with opened(Source(path)) as file:
+    with Source(path).open() as file:
         return _recognise(file)
 
 
 def compression_of(path: str) -> str | None:
     """The best guess at the compression of a file whose start may be damaged."""
-    with opened(Source(path)) as file:
+    with Source(path).open() as file:
         return compression_in(file)
 
 

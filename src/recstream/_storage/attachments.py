@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from recstream._message import OVERWRITE, Clash, with_facts
 from recstream._platform import flaw_of_name
 from recstream._storage.existing import Existing
 from recstream._storage.names import OwnNames, is_plain, is_reserved
-from recstream.errors import _preview, _printable, _UsageError
+from recstream._wording import preview, printable
+from recstream.errors import UsageError
 
 ROLE = "attachment"
 
@@ -28,17 +30,17 @@ class Attachments:
 
     def checked(self, name: object, data: object) -> tuple[str, bytes]:
         if not isinstance(name, str) or not _is_portable(name):
-            raise _UsageError(f"an attachment's name is a file's, with no folder: {_preview(name)}")
+            raise UsageError(f"an attachment's name is a file's, with no folder: {preview(name)}")
         if flaw := flaw_of_name(name):
-            raise _UsageError(f"{flaw}; choose another name than {_preview(name)}")
+            raise UsageError(f"{flaw}; choose another name than {preview(name)}")
         if is_reserved(name) or self._existing.is_data(name):
-            raise _UsageError(f"{_printable(name)} is a name of a dataset's own; choose another")
+            raise UsageError(f"{printable(name)} is a name of a dataset's own; choose another")
         if not isinstance(data, (str, bytes, bytearray, memoryview)):
-            raise _UsageError(f"an attachment is bytes or text, not {_preview(data)}")
+            raise UsageError(f"an attachment is bytes or text, not {preview(data)}")
         others = sum(len(file) for other, file in self.files.items() if other != name)
         size = len(data) if isinstance(data, str) else memoryview(data).nbytes
         if others + size > _MOST_BYTES or len(self.files.keys() | {name}) > _MOST_FILES:
-            raise _UsageError(
+            raise UsageError(
                 f"attachments are at most {_MOST_FILES:,} files of 16 MiB in all; "
                 "write larger data as records"
             )
@@ -56,18 +58,21 @@ class Attachments:
         return sorted(names.intersection(self._existing.folder.names())) if names else []
 
     def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
-        folder, shown = self._existing.folder, _printable(name)
+        folder, shown = self._existing.folder, printable(name)
         if folder.size(name) == len(content) and folder.read(name) == content:
             return
+        problem: str
         if owner := self._existing.other_owners().get(name):
             problem = (
-                f"needs another {shown} than the one that belongs to {_printable(owner)} beside "
-                "it; make them the same, or use another folder"
+                f"needs another {shown} than the one that belongs to {printable(owner)} beside "
+                "it; "
+                + with_facts(Clash("make them the same"), name=name)
+                + ", or use another folder"
             )
         elif folder.is_folder(name) or OwnNames(name).manifest in folder.names():
             problem = f"needs the name {shown}, which is a folder's or a dataset's; move that"
         elif complete or (folder.size(name) is not None and not replacing):
-            problem = f'needs another {shown} than it finds; pass if_exists="overwrite" to write it'
+            problem = f"needs another {shown} than it finds; pass " + OVERWRITE + " to write it"
         else:
             return
         raise self._existing.refusal(problem)

@@ -9,15 +9,17 @@ from collections.abc import Iterable
 from typing import Any
 
 from recstream._core.crc import crc32c
+from recstream._message import OVERWRITE, REPLACE_IT
 from recstream._storage import manifest
 from recstream._storage.attachments import ROLE
 from recstream._storage.hold import Hold
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import JOURNAL, LOCK
 from recstream._storage.parts import RECEIPT, Part, Receipt
-from recstream._storage.proof import KEEP_AWAY, DisturbedError
+from recstream._storage.proof import KEEP_AWAY
 from recstream._storage.staging import Rejects, Resume, Staging
-from recstream.errors import CorruptDataError, _printable
+from recstream._wording import printable
+from recstream.errors import CorruptDataError, DisturbedError
 
 _MERGE_SECONDS = 10.0
 
@@ -37,7 +39,7 @@ class Attempt(Staging):
         had = [(f["name"], f["crc32c"]) for f in self._done["files"] if f["role"] == ROLE]
         if (name, crc32c(content)) not in had:
             raise self._existing.refusal(
-                f'has this part without that {_printable(name)}; pass if_exists="overwrite"'
+                f"has this part without that {printable(name)}; pass " + OVERWRITE
             )
         return None
 
@@ -143,9 +145,7 @@ class Attempt(Staging):
         parts = contents.get("parts", [])
         if len(parts) != self._part.count:
             how = f"in {len(parts):,} parts" if parts else "by one writer"
-            raise self._existing.refusal(
-                f'was written {how}; pass if_exists="overwrite" to replace it'
-            )
+            raise self._existing.refusal(f"was written {how}; " + REPLACE_IT)
         entry = parts[self._part.index]
         first = sum(part["shard_count"] for part in parts[: self._part.index])
         shards = range(first, first + entry["shard_count"])

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 
 from recstream._storage.folder import Folder
 from recstream._storage.names import PARTS, OwnNames
-from recstream._storage.proof import ALWAYS_READ, DisturbedError, Prover, Written, disturbed
+from recstream._storage.proof import ALWAYS_READ, Prover, Written, disturbed
 from recstream._storage.replaced import Replaced
+from recstream.errors import DisturbedError
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from recstream._core.crc import crc32c
+from recstream._message import OVERWRITE, REPLACE_IT
 from recstream._storage import manifest
 from recstream._storage.folder import Folder
 from recstream._storage.names import OwnNames
 from recstream._storage.spelling import respelled
-from recstream.errors import CorruptDataError, _ExistsError, _printable
+from recstream._wording import printable
+from recstream.errors import CorruptDataError, ExistsError
 
 
 class Existing:
@@ -43,9 +45,9 @@ class Existing:
         if old and not replacing:
             what = "already exists;"
             if own.manifest not in old:
-                name = _printable(min(old))
+                name = printable(min(old))
                 what = f"has no manifest, but {name} has one of its names; move that away, or"
-            raise self.refusal(f'{what} pass if_exists="overwrite" to replace it')
+            raise self.refusal(f"{what} " + REPLACE_IT)
         listed = self._listed(own, borrowed=False)
         listed = {name for name in listed if name in present or folder.size(name) is not None}
         if attached := (listed & present) - old:
@@ -53,17 +55,17 @@ class Existing:
         old = old & {own.dataset} if self.lone and own.dataset not in listed else old | listed
         for name in old:
             if folder.is_folder(name):
-                raise self.refusal(f"needs the name of the folder {_printable(name)}; move that")
+                raise self.refusal(f"needs the name of the folder {printable(name)}; move that")
             if name != own.dataset and OwnNames(name).manifest in present:
                 raise self.refusal(
-                    f"needs the name of {_printable(name)}, a dataset of its own; remove that"
+                    f"needs the name of {printable(name)}, a dataset of its own; remove that"
                 )
         needed = [own.manifest, *filter(self.is_data, [own.dataset]), *new]
         for name, other in respelled(folder, present, needed).items():
             if other not in old:
                 raise self.refusal(
-                    f"needs the name {_printable(name)}, which this file system takes for "
-                    f"{_printable(other)}; spell it that way, or choose another name"
+                    f"needs the name {printable(name)}, which this file system takes for "
+                    f"{printable(other)}; spell it that way, or choose another name"
                 )
         return sorted(old)
 
@@ -82,8 +84,8 @@ class Existing:
             if (size := listed.size(file["name"])) != file["size"]:
                 what = "is missing" if size is None else f"has {size:,} of {file['size']:,} bytes"
                 raise CorruptDataError(
-                    f"{_printable(self.folder.path(file['name']))} {what}, so its dataset is "
-                    'damaged; restore it, or pass if_exists="overwrite" to write it all again'
+                    f"{printable(self.folder.path(file['name']))} {what}, so its dataset is "
+                    "damaged; restore it, or pass " + OVERWRITE + " to write it all again"
                 )
         return contents
 
@@ -103,8 +105,8 @@ class Existing:
         owners = filter(None, map(OwnNames.marked_by, self.folder.names()))
         return not any(name in self._listed(own, borrowed=False) for own in owners)
 
-    def refusal(self, problem: str, code: int = errno.EEXIST) -> _ExistsError:
-        return _ExistsError(code, f"{_printable(self.folder.path(self.own.dataset))} {problem}")
+    def refusal(self, problem: str, code: int = errno.EEXIST) -> ExistsError:
+        return ExistsError(code, f"{printable(self.folder.path(self.own.dataset))} " + problem)
 
     def _manifest(self, own: OwnNames) -> dict[str, Any] | None:
         data = self.folder.read(own.manifest)

@@ -8,8 +8,9 @@ from collections.abc import Iterable
 
 from recstream._storage.folder import Folder, Handle
 from recstream._storage.names import JOURNAL, LOCK, PARTS, OwnNames
-from recstream._storage.proof import DisturbedError, disturbed
-from recstream.errors import _printable
+from recstream._storage.proof import disturbed
+from recstream._wording import printable
+from recstream.errors import DisturbedError
 
 _CLAIM = "owner-"
 
@@ -114,6 +115,6 @@ class Hold:
 
     def _loss(self) -> DisturbedError:
         return DisturbedError(
-            f"this writer's claim on {_printable(self._folder.path(self._own.staging))} is gone, "
+            f"this writer's claim on {printable(self._folder.path(self._own.staging))} is gone, "
             "as when that folder is removed or another writer takes it over"
         )

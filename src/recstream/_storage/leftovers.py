@@ -15,7 +15,8 @@ from recstream._storage.commit import Commit
 from recstream._storage.folder import Folder
 from recstream._storage.names import JOURNAL, OwnNames
 from recstream._storage.proof import Prover, Written
-from recstream.errors import CorruptDataError, _printable
+from recstream._wording import printable
+from recstream.errors import CorruptDataError
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Leftovers:
                 return found
         except (TypeError, KeyError, AttributeError):
             pass
-        path = _printable(folder.path(own.staging))
+        path = printable(folder.path(own.staging))
         raise CorruptDataError(f"the journal in {path} is damaged; remove that folder")
 
     def entries(self) -> list[dict[str, Any]]:

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 from recstream import _platform
 from recstream._core.behind import Sync, Write
+from recstream._failures import naming
 from recstream._storage.folder import File, Folder, Identity
-from recstream.errors import _naming
 
 F = TypeVar("F", bound=File)
 
@@ -54,7 +54,7 @@ class LocalFile(File):
         """Aligned views bypass the page cache where that is allowed."""
         if (aligned and self.takes_direct) != self._direct:
             self.wait()
-            with _naming(self.path), self._trying_direct(aligned):
+            with naming(self.path), self._trying_direct(aligned):
                 self._go_direct(aligned and self.takes_direct)
         due = self.syncs_on_the_way and self._size - self._size_at_sync >= _SYNC_EVERY
         if due and (self._syncing is None or self._syncing.done()):
@@ -69,20 +69,20 @@ class LocalFile(File):
         while len(self._under_way) > but:
             write, views, offset, direct = self._under_way.popleft()
             written = 0
-            with _naming(self.path), self._trying_direct(direct):
+            with naming(self.path), self._trying_direct(direct):
                 written = write.result()
             self._write_all(_after(views, written), offset + written)
 
     def truncate(self, size: int) -> None:
         self.wait()
-        with _naming(self.path):
+        with naming(self.path):
             os.ftruncate(self._descriptor, size)
         self._size = self._size_at_sync = size
 
     def sync(self) -> None:
         self.wait()
         self._await_sync()
-        with _naming(self.path):
+        with naming(self.path):
             _platform.fsync(self._descriptor)
             if self._size:
                 self._notice_a_cut()
@@ -97,7 +97,7 @@ class LocalFile(File):
             self._await_sync()
         descriptor, self._descriptor = self._descriptor, -1
         if descriptor >= 0:
-            with _naming(self.path):
+            with naming(self.path):
                 os.close(descriptor)
 
     def lock(self, shared: bool = False) -> bool:
@@ -114,19 +114,19 @@ class LocalFile(File):
         """The next write would hide it, by filling the gap with zeros."""
         unfinished = (offset for write, _, offset, _ in self._under_way if not write.done())
         complete = next(unfinished, self._size)
-        with _naming(self.path):
+        with naming(self.path):
             self.suspect |= os.lseek(self._descriptor, 0, os.SEEK_END) < complete
 
     def _await_sync(self) -> None:
         """Its error must be raised: the kernel reports a lost write to one sync alone."""
         syncing, self._syncing = self._syncing, None
         if syncing is not None:
-            with _naming(self.path):
+            with naming(self.path):
                 syncing.result()
 
     def _write_all(self, views: list[memoryview], offset: int) -> None:
         written = 0
-        with _naming(self.path):
+        with naming(self.path):
             while views := _after(views, written):
                 self._go_direct(False)
                 written = _platform.pwritev(self._descriptor, views, offset)

@@ -9,7 +9,8 @@ from typing import Any
 from recstream._core.crc import crc32c
 from recstream._storage.json_text import pieces
 from recstream._storage.names import OwnNames
-from recstream.errors import CorruptDataError, _printable, _VersionError
+from recstream._wording import printable
+from recstream.errors import CorruptDataError, VersionError
 
 # Of the manifest and the journal alike.
 FORMAT_VERSION = 1
@@ -39,7 +40,7 @@ def decode(data: bytes, own: OwnNames, path: str) -> dict[str, Any]:
         sound = False
     if not sound:
         raise CorruptDataError(
-            f"{_printable(path)} is damaged or was edited; restore it, or remove it to read the "
+            f"{printable(path)} is damaged or was edited; restore it, or remove it to read the "
             "files with no proof that they are whole"
         )
     check_version(manifest["format_version"], path)
@@ -48,8 +49,8 @@ def decode(data: bytes, own: OwnNames, path: str) -> dict[str, Any]:
 
 def check_version(version: int, path: str) -> None:
     if version > FORMAT_VERSION:
-        raise _VersionError(
-            f"{_printable(path)} has format version {version}, and this recstream knows only "
+        raise VersionError(
+            f"{printable(path)} has format version {version}, and this recstream knows only "
             f"up to {FORMAT_VERSION}; upgrade recstream"
         )
 

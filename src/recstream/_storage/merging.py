@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from recstream._message import OVERWRITE, RESUME
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.staging import Resume, Staging
-from recstream.errors import IncompleteError, _printable
+from recstream._wording import printable
+from recstream.errors import IncompleteError
 
 
 class Merging(Staging):
@@ -17,14 +19,14 @@ class Merging(Staging):
     def refuse_if_unfinished(self) -> None:
         """With no part to merge, whatever dataset is there must not pass for the new one."""
         if any(map(self.parts.is_begun, self.parts.names())):
-            problem = 'was left unfinished by a Ray job; run that again with if_exists="overwrite"'
+            problem = "was left unfinished by a Ray job; run that again with " + OVERWRITE
         elif self.parts.replacing:
-            problem = 'has no finished part; run each with if_exists="resume", then merge again'
+            problem = "has no finished part; run each with " + RESUME + ", then merge again"
         elif self._found.resumable:
-            problem = 'is not in parts, and is unfinished; run its writer with if_exists="resume"'
+            problem = "is not in parts, and is unfinished; run its writer with " + RESUME
         else:
             return
-        raise IncompleteError(f"{_printable(self.folder.path(self.own.dataset))} {problem}")
+        raise IncompleteError(f"{printable(self.folder.path(self.own.dataset))} " + problem)
 
     def prepare(self) -> None:
         """Raises unless the parts may be published, and else clears what is in their way."""
@@ -42,8 +44,8 @@ class Merging(Staging):
 
     def next_step(self, resumable: bool = True) -> str:
         in_the_way = self.torn or self.folder.size(self.own.manifest) is not None
-        way = "overwrite" if in_the_way and not self.parts.replacing else "resume"
-        return f'Run each part with if_exists="{way}", then merge again'
+        way = OVERWRITE if in_the_way and not self.parts.replacing else RESUME
+        return "Run each part with " + way + ", then merge again"
 
     def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
         hold = self._take_hold()

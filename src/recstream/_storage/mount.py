@@ -15,8 +15,9 @@ from recstream import _platform
 from recstream._storage.folder import File, Identity
 from recstream._storage.local import LocalFile, LocalFolder
 from recstream._storage.names import is_log
-from recstream._storage.spool import Spooled
-from recstream.errors import _printable, _UsageError
+from recstream._storage.spool import PASS_A_SPOOL, Spooled
+from recstream._wording import printable
+from recstream.errors import UsageError
 
 # With which a mount refuses what it does not offer.
 _NOT_OFFERED = (errno.EPERM, errno.ESPIPE, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV)
@@ -119,10 +120,11 @@ class Mount(LocalFolder):
                 self.remove(moved)
             cleanup.pop_all()
         if sequential and self._seeks and not self._spool_dir:
-            raise _UsageError(
+            raise UsageError(
                 f"this format goes back to change a shard, which the mount of "
-                f"{_printable(self.path())} does not allow; pass spool_dir, a local folder with "
-                f"room for one shard. With that you may also {_USE_A_URL}"
+                f"{printable(self.path())} does not allow; "
+                + PASS_A_SPOOL
+                + f". With that you may also {_USE_A_URL}"
             )
         self._sequential = sequential
 

@@ -17,7 +17,7 @@ from recstream._storage import manifest
 from recstream._storage.folder import Folder
 from recstream._storage.names import JOURNAL, LOCK, PARTS, OwnNames
 from recstream._storage.proof import Prover, Written
-from recstream.errors import _printable
+from recstream._wording import printable
 
 RECEIPT = "receipt"
 _REPLACES = "replaces"
@@ -110,7 +110,7 @@ class Parts:
         for file in receipt["files"]:
             name = self._own.staged(receipt["staged"][file["name"]])
             if flaw := prover.flaw(listed, name, Written.of(file)):
-                return f"{_printable(self._folder.path(name))} {flaw}"
+                return f"{printable(self._folder.path(name))} {flaw}"
         return None
 
     def withdraw(self, part: str) -> None:

@@ -12,7 +12,8 @@ from functools import cache
 from recstream._platform import file_system_of
 from recstream._storage.folder import Folder, Identity
 from recstream._storage.local import LocalFolder
-from recstream.errors import _preview, _printable, _UsageError
+from recstream._wording import preview, printable
+from recstream.errors import UsageError
 
 _URL = re.compile(r"([a-z][a-z0-9+]+(?:::[a-z0-9+]+)*)://(.*)", re.IGNORECASE | re.DOTALL)
 _PASSWORD = re.compile(r"[^/:]*:[^@]*@|[^?]*\?.*=", re.DOTALL)
@@ -24,26 +25,24 @@ _COLLAPSED = re.compile(rf"({'|'.join(_PORTLESS)}|hdfs):[/\\][^/]", re.IGNORECAS
 def path_text(path: object) -> str:
     """What a caller gave, checked. A URL that may hold a secret is refused, and not shown."""
     if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
-        raise _UsageError(
-            f'path must name a file or a prefix, as "data/train", not {_preview(path)}'
-        )
+        raise UsageError(f'path must name a file or a prefix, as "data/train", not {preview(path)}')
     if collapsed := _COLLAPSED.match(text):
-        raise _UsageError(f"{collapsed[1]}:// has lost a slash, as in a pathlib.Path; give a str")
+        raise UsageError(f"{collapsed[1]}:// has lost a slash, as in a pathlib.Path; give a str")
     if not (match := _URL.fullmatch(text)):
         return os.path.expanduser(text)
     scheme, rest = match[1].lower(), match[2]
     if scheme == "file":
         return path_text(rest)
     if "::" in scheme or scheme in ("http", "https"):
-        raise _UsageError(f"{scheme}:// is no object store; give a URL such as s3://bucket/train")
+        raise UsageError(f"{scheme}:// is no object store; give a URL such as s3://bucket/train")
     if _PASSWORD.match(rest if scheme in _PORTLESS else _HOST_AND_PORT.sub("", rest)):
-        raise _UsageError(
+        raise UsageError(
             f"the {scheme}:// URL has a password or options in it; leave those out, and set them "
             "in the environment or in fsspec's configuration"
         )
     if {"", ".", ".."} & set(rest.removesuffix("/").split("/")):
-        raise _UsageError(
-            f"{_printable(text)} has an empty name or dots between its slashes; "
+        raise UsageError(
+            f"{printable(text)} has an empty name or dots between its slashes; "
             f"give a URL such as {scheme}://bucket/train"
         )
     return f"{scheme}://{rest}"

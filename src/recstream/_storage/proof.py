@@ -6,15 +6,12 @@ from typing import Any, NamedTuple
 
 from recstream._storage.checksum import Checksum
 from recstream._storage.folder import Folder
-from recstream.errors import IncompleteError, _printable
+from recstream._wording import printable
+from recstream.errors import DisturbedError
 
 # Reading this much costs about as much as asking after the file, and relies on no clock.
 ALWAYS_READ = 64 * 1024
 KEEP_AWAY = "keep other programs, such as a cleaner of old files, away from its folder"
-
-
-class DisturbedError(IncompleteError, OSError):
-    """Something other than this writer has changed its staging."""
 
 
 class Written(NamedTuple):
@@ -64,7 +61,7 @@ class Prover:
 
 
 def disturbed(path: str, flaw: str) -> DisturbedError:
-    return DisturbedError(f"{_printable(path)} {flaw}; {KEEP_AWAY}")
+    return DisturbedError(f"{printable(path)} {flaw}; {KEEP_AWAY}")
 
 
 def _read(folder: Folder, name: str) -> Written | None:

@@ -9,14 +9,12 @@ import stat
 from typing import Protocol
 
 from recstream import _platform
+from recstream._message import Changed
+from recstream._problem import Problem
 from recstream._storage.folder import Identity
 from recstream._storage.local import identity_of
 from recstream._storage.paths import is_url
 from recstream.errors import CorruptDataError
-
-
-class Changed(CorruptDataError):
-    """A file is no longer the one that was first opened under its name."""
 
 
 class Content(Protocol):
@@ -62,7 +60,12 @@ class Source:
         if self.identity is None:
             self.identity = identity
         elif identity != self.identity:
-            raise Changed(self.path)
+            raise changed(self.path)
+
+
+def changed(path: str) -> CorruptDataError:
+    reason = Changed("the file has changed since it was opened; open the dataset again")
+    return CorruptDataError(Problem(reason, path))
 
 
 class OpenFile(abc.ABC):
@@ -114,5 +117,5 @@ class _Local(OpenFile):
             raise
         self._source.confirm(identity_of(status))
         if len(data) < size:
-            raise Changed(self.path)
+            raise changed(self.path)
         return data

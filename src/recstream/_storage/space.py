@@ -6,7 +6,7 @@ import contextlib
 import errno
 
 from recstream._storage.folder import Folder
-from recstream.errors import _printable
+from recstream._wording import printable
 
 _CURES = {
     errno.ENOSPC: "Free some space",
@@ -21,7 +21,7 @@ def cure(error: BaseException) -> str | None:
 
 
 def describe(folder: Folder, staging: str) -> str:
-    place = _printable(folder.path())
+    place = printable(folder.path())
     with contextlib.suppress(OSError):
         if (free := folder.free_space()) is not None:
             used = sum(folder.size(f"{staging}/{name}") or 0 for name in folder.names(staging))

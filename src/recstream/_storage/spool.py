@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable
 
+from recstream._failures import naming
+from recstream._message import spelled
 from recstream._storage.folder import File
-from recstream.errors import _naming
 
+PASS_A_SPOOL = spelled("pass {spool_dir}, a local folder with room for one shard")
 _READ_SIZE = 512 * 1024
 
 
@@ -20,7 +22,7 @@ class Spooled(File):
         self._create = create
         self._spool_dir = spool_dir
         self._size = 0
-        with _naming(self._spool_dir):
+        with naming(self._spool_dir):
             self._spool = tempfile.TemporaryFile(dir=spool_dir)  # noqa: SIM115
 
     def write(self, data: memoryview) -> None:
@@ -28,14 +30,14 @@ class Spooled(File):
         self._size += len(data)
 
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
-        with _naming(self._spool_dir):
+        with naming(self._spool_dir):
             self._spool.seek(offset)
             self._spool.write(data)
 
     def sync(self) -> None:
         with contextlib.closing(self._create()) as file:
             for offset in range(0, self._size, _READ_SIZE):
-                with _naming(self._spool_dir):
+                with naming(self._spool_dir):
                     self._spool.seek(offset)
                     data = self._spool.read(_READ_SIZE)
                 file.write(memoryview(data))

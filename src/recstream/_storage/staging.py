@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from recstream._failures import annotate
+from recstream._message import OVERWRITE, RESUME, START_AGAIN
 from recstream._storage import manifest, space
 from recstream._storage.attachments import ROLE, Attachments
 from recstream._storage.checksum import Checksum
@@ -19,10 +21,11 @@ from recstream._storage.journalling import Journal
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.names import JOURNAL
 from recstream._storage.parts import Part, Parts
-from recstream._storage.proof import ALWAYS_READ, DisturbedError, Prover, Written
+from recstream._storage.proof import ALWAYS_READ, Prover, Written
 from recstream._storage.replaced import Replaced
 from recstream._storage.sink import SMALL_BUFFER, Sink, Staged
-from recstream.errors import _annotate, _counted, _ExistsError, _printable
+from recstream._wording import counted, printable
+from recstream.errors import DisturbedError, ExistsError
 
 _MANIFEST = "manifest"
 _TORN = "Its publishing had begun and could not be undone, so the dataset is not whole"
@@ -77,7 +80,7 @@ class Staging:
             self._begin(settings, resume if if_exists == "resume" else None)
         except BaseException as error:
             if shortage := self.shortage(error):
-                _annotate(error, f"{shortage}. {space.cure(error)}, then run it again")
+                annotate(error, f"{shortage}. {space.cure(error)}, then run it again")
             self.give_up(error)
             raise
 
@@ -190,20 +193,20 @@ class Staging:
 
     def aftermath(self) -> str:
         """What a run that was released unpublished has left, in words."""
-        place = _printable(self.folder.path(self.own.staging))
+        place = printable(self.folder.path(self.own.staging))
         if self.torn:
             return self.torn
         if self.committed:
             return f"The dataset is whole in {place}, and only its publishing is unfinished"
         verb = "is" if self.shards == 1 else "are"
-        shards = f"; {_counted(self.shards, 'finished shard')} {verb} kept in {place}"
+        shards = f"; {counted(self.shards, 'finished shard')} {verb} kept in {place}"
         return "Nothing was published" + shards * bool(self.shards)
 
     def next_step(self, resumable: bool = True) -> str:
         """After a `DisturbedError`. With no journal, a resume would take old files for new."""
         forgotten = not self.kept and (self.replacing or self.torn)
-        way = "resume" if resumable and not forgotten else "overwrite"
-        return f'Unless another writer is at work there, run it again with if_exists="{way}"'
+        way = RESUME if resumable and not forgotten else OVERWRITE
+        return "Unless another writer is at work there, run it again with " + way
 
     def give_up(self, error: BaseException, on_commit: str = "", resumable: bool = True) -> None:
         """Releases after `error`. If a disturbance is behind that, raises it in its place.
@@ -214,9 +217,9 @@ class Staging:
         with contextlib.suppress(Exception):  # the outcome stands, and the next writer clears up
             self.release()
         if self.committed and on_commit:
-            _annotate(found, on_commit)
+            annotate(found, on_commit)
         elif self.torn or isinstance(found, DisturbedError):
-            _annotate(found, f"{self.aftermath()}. {self.next_step(resumable)}")
+            annotate(found, f"{self.aftermath()}. " + self.next_step(resumable))
         if found is not error:
             raise found from found.__cause__
 
@@ -299,7 +302,7 @@ class Staging:
         left, self._left = self._left, None
         if left is None or self.folder.read(self.own.staged(JOURNAL)) != left:
             return
-        with contextlib.suppress(_ExistsError), contextlib.closing(self._take_hold()) as hold:
+        with contextlib.suppress(ExistsError), contextlib.closing(self._take_hold()) as hold:
             self._remove(hold)
             self.shards = 0
 
@@ -366,8 +369,7 @@ class Staging:
         if (not self.replacing or self._existing.lone) and any(map(self.parts.is_begun, names)):
             merge = "finish them and run `recstream merge`, or " * any(map(Part.named, names))
             raise self._existing.refusal(
-                f"is unfinished, with parts in {_printable(self.own.staging)}; "
-                f'{merge}pass if_exists="overwrite" to start again'
+                f"is unfinished, with parts in {printable(self.own.staging)}; {merge}" + START_AGAIN
             )
         return bool(names) or self.parts.replacing
 
@@ -378,12 +380,11 @@ class Staging:
     def _refuse_to_discard(self, left: Leftovers) -> None:
         if not left.shards and not left.unreadable:
             return
-        what = _counted(len(left.shards), "finished shard") if left.shards else "a damaged journal"
-        unfinished = f"is unfinished, with {what} in {_printable(self.own.staging)}"
+        what = counted(len(left.shards), "finished shard") if left.shards else "a damaged journal"
+        unfinished = f"is unfinished, with {what} in {printable(self.own.staging)}"
         if not self.replacing:
             raise self._existing.refusal(
-                f'{unfinished}; pass if_exists="resume" to go on, '
-                'or if_exists="overwrite" to start again'
+                f"{unfinished}; pass " + RESUME + " to go on, or " + OVERWRITE + " to start again"
             )
         if self._existing.lone and left.shards and not left.shards[0]["last"]:
             raise self._existing.refusal(
@@ -401,7 +402,7 @@ class Staging:
             self.complete = True
         return self.complete
 
-    def _busy(self) -> _ExistsError:
+    def _busy(self) -> ExistsError:
         problem = "is being written by another writer; wait for it, or stop it"
         return self._existing.refusal(problem, errno.EBUSY)
 

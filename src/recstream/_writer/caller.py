@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from types import FrameType
 
-from recstream.errors import _printable, _shortened
+from recstream._wording import printable, shortened
 
 
 def warner(path: str) -> Callable[[str], None]:
@@ -19,7 +19,7 @@ def warner(path: str) -> Callable[[str], None]:
     shown = frame.f_globals.setdefault("__warningregistry__", {})
 
     def warn(text: str) -> None:
-        message = f"{path}: {_printable(_shortened(text))}"
+        message = f"{path}: " + printable(shortened(text))
         warnings.warn_explicit(message, RuntimeWarning, file, line, module, shown)
 
     return warn

@@ -8,22 +8,18 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from recstream._failures import annotate
+from recstream._message import START_AGAIN
 from recstream._storage.attempt import Attempt
 from recstream._storage.existing import Existing
 from recstream._storage.parts import Part
 from recstream._storage.staging import Staging
+from recstream._wording import counted
 from recstream._writer.earlier import settings_of
 from recstream._writer.merge import Merger
 from recstream._writer.receipts import Receipts
 from recstream._writer.record_writer import RecordWriter
-from recstream.errors import (
-    IncompleteError,
-    RecordError,
-    SchemaError,
-    _annotate,
-    _counted,
-    _UsageError,
-)
+from recstream.errors import IncompleteError, RecordError, SchemaError, UsageError
 
 _NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run")
 
@@ -48,7 +44,7 @@ class Plan:
             with contextlib.suppress(Exception):
                 writer.abort()
             if isinstance(error, RecordError):
-                _annotate(error, f"Records are counted within write task {task}")
+                annotate(error, f"Records are counted within write task {task}")
             raise
         staging = writer._intake.staging
         assert isinstance(staging, Attempt)
@@ -62,11 +58,11 @@ class Driver:
         if schema is None:
             raise SchemaError("each task would infer a schema of its own; declare one")
         if given := [name for name in _NOT_FOR_TASKS if name in options]:
-            raise _UsageError(f"{given[0]} is for a single writer; leave it out")
+            raise UsageError(f"{given[0]} is for a single writer; leave it out")
         if str(options.get("if_exists")).lower() == "resume":
-            raise _UsageError(
+            raise UsageError(
                 "the rows of a task may differ from run to run, so this cannot resume; "
-                'pass if_exists="overwrite" to start again'
+                + START_AGAIN
             )
         # A writer that stores nothing checks the options, and refuses the output as one would.
         trial = RecordWriter(path, schema, dry_run=True, **options)
@@ -100,7 +96,7 @@ class Driver:
         found = gathered.read(names or [self.plan.write(0, [])])
         if None in found:
             raise IncompleteError(
-                f"the work of {_counted(found.count(None), 'task')} is not in {self.plan.path} "
+                f"the work of {counted(found.count(None), 'task')} is not in {self.plan.path} "
                 "as this machine sees it, so nothing was published; use a file system that all "
                 "nodes share, or a URL"
             )

@@ -9,18 +9,17 @@ from typing import Any
 
 from recstream._fields.specs import declaration
 from recstream._formats.base import DATA, INDEX
+from recstream._message import OVERWRITE, START_AGAIN, Difference, Option, joined
 from recstream._storage.leftovers import Leftovers
 from recstream._storage.sink import Staged
+from recstream._wording import printable
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options
 from recstream._writer.target import Target
-from recstream.errors import _printable
 
 SETTINGS = ("format", "compression", "schema", "metadata", "options")
 _MOST_DIFFERENCES = 3
 _LONGEST_VALUE = 60
-
-Change = tuple[str, str, str]  # in words: what differs between two settings, and its two values
 
 
 @dataclass(frozen=True)
@@ -113,15 +112,12 @@ class Earlier:
         if self.miscounted:
             now = {**now, "options": {**now["options"], "total": self.settings["options"]["total"]}}
         if self.settings and (found := list(changes(self.settings, now))[:_MOST_DIFFERENCES]):
-            shown = "; ".join(f"{name} was {was}, and is now {is_}" for name, was, is_ in found)
-            return _printable(
-                f"was written with other settings: {shown}. Go back to those, "
-                'or pass if_exists="overwrite" to start again'
-            )
+            cure = ". Go back to those, or " + START_AGAIN
+            return printable("was written with other settings: " + joined("; ", found) + cure)
         if self.conduct.threaded and not self.whole:
             return (
                 "cannot be resumed, since several threads wrote it and their order does not "
-                'repeat; pass if_exists="overwrite", and use write_many(items, fn), which can'
+                "repeat; pass " + OVERWRITE + ", and use write_many(items, fn), which can"
             )
         return None
 
@@ -137,29 +133,32 @@ def settings_of(target: Target, options: Options, binding: Binding) -> dict[str,
     }
 
 
-def changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Change]:
+def changes(then: dict[str, Any], now: dict[str, Any]) -> Iterator[Difference]:
     for key in ("format", "compression", "metadata"):
-        yield from _differences(key, then[key], now[key])
+        yield from _differences((key,), then[key], now[key])
     for key, value in now["options"].items():
-        yield from _differences(key, then["options"].get(key), value)
+        yield from _differences((key,), then["options"].get(key), value)
     if now["schema"] not in (None, then["schema"]):  # without one, it is the earlier run's
         before, after = declaration(then["schema"] or []), declaration(now["schema"])
         if list(before) != list(after):
-            yield _change("the list of fields", json.dumps([*before]), json.dumps([*after]))
+            lists = json.dumps([*before]), json.dumps([*after])
+            yield _change(("schema",), "the list of fields", *lists)
         for name in after:
             if before.get(name, after[name]) != after[name]:
-                yield _change(f"the field {name!r}", repr(before[name]), repr(after[name]))
+                fields = repr(before[name]), repr(after[name])
+                yield _change(("schema", name), f"the field {name!r}", *fields)
 
 
-def _differences(name: str, then: Any, now: Any) -> Iterator[Change]:
+def _differences(key: tuple[str, ...], then: Any, now: Any) -> Iterator[Difference]:
     if isinstance(then, dict) and isinstance(now, dict) and then.keys() == now.keys():
-        for key in then:
-            yield from _differences(f"{name}[{key!r}]", then[key], now[key])
+        for inner in then:
+            yield from _differences((*key, inner), then[inner], now[inner])
     elif json.dumps(then) != json.dumps(now):
-        yield _change(name, repr(then), repr(now))
+        name = key[0] + "".join(f"[{inner!r}]" for inner in key[1:])
+        yield _change(key, Option(name) if key[1:] == () else name, repr(then), repr(now))
 
 
-def _change(name: str, then: str, now: str) -> Change:
+def _change(key: tuple[str, ...], name: str, then: str, now: str) -> Difference:
     """Long values are shown from just before their first difference."""
     same = next((n for n, (a, b) in enumerate(zip(then, now, strict=False)) if a != b), None)
     start = min(len(then), len(now)) if same is None else same
@@ -168,4 +167,4 @@ def _change(name: str, then: str, now: str) -> Change:
     then, now = (
         "..." * bool(start) + text[start:stop] + "..." * (len(text) > stop) for text in (then, now)
     )
-    return name, then, now
+    return Difference(key, name, then, now)

@@ -14,14 +14,16 @@ from typing import Any
 
 from recstream._core.encoder import Encoder
 from recstream._core.fingerprint import fingerprint
+from recstream._failures import BadValue
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._pipeline.line import Place
+from recstream._wording import preview
 from recstream._writer.items import keep_item, view_for_fingerprint
 from recstream._writer.jobs import PLACE_COST, Job, Mark, Result
 from recstream._writer.run import Run
 from recstream._writer.weights import Scales
-from recstream.errors import RecordError, _BadValue, _preview, _UsageError
+from recstream.errors import RecordError, UsageError
 
 
 class Feeder(Run):
@@ -33,7 +35,7 @@ class Feeder(Run):
             encoder = self.binding.bind(record)
             schema = self.binding.pooled
             checked = schema.check(record) if schema else {}
-        except _BadValue as problem:
+        except BadValue as problem:
             refused = problem
         else:
             if self.encoder is None and (schema is None or schema.inline):
@@ -47,7 +49,7 @@ class Feeder(Run):
             return
         self.refuse(refused, record)
 
-    def refuse(self, problem: _BadValue, record: Any = None) -> None:
+    def refuse(self, problem: BadValue, record: Any = None) -> None:
         if (schema := self.binding.pooled) and type(record) is dict:
             problem.source = schema.source(record)
         bare = problem.detached()
@@ -60,11 +62,12 @@ class Feeder(Run):
     def fast_forward(self) -> int:
         self.check_open()
         if self.inputs not in (0, self._forwarded):
-            raise _UsageError("inputs have come already; call fast_forward before the first")
+            raise UsageError("inputs have come already; call fast_forward before the first")
         if self._earlier.conduct.raised:
-            raise _UsageError(
+            raise UsageError(
                 "the earlier run went on after a call had raised, so its count is no place in the "
-                'source; give every input again without fast_forward, or use on_error="skip" anew'
+                "source; give every input again without fast_forward, or use "
+                'on_error="skip" anew'
             )
         with self.my_turn():
             self.binding.adopt_earlier()
@@ -75,7 +78,7 @@ class Feeder(Run):
     def add_many(self, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
         self.check_open()
         if fn is not None and not callable(fn):
-            raise _UsageError(f"fn must be a function, not {_preview(fn)}")
+            raise UsageError(f"fn must be a function, not {preview(fn)}")
         self.note_caller()
         scales = Scales()
         with self.stopping_on_error():
@@ -94,7 +97,7 @@ class Feeder(Run):
         self.note_caller()
         try:
             batch = Batch(columns)
-        except _BadValue as problem:
+        except BadValue as problem:
             raise self._raised(problem, self.inputs) from problem.__cause__
         if not batch.count:
             return
@@ -102,9 +105,9 @@ class Feeder(Run):
         try:
             schema, encoder = self.binding.propose(first)
             if schema is None:
-                raise _BadValue("this writer takes payloads, which have no columns; use write_many")
+                raise BadValue("this writer takes payloads, which have no columns; use write_many")
             schema.conform(first)
-        except _BadValue as problem:
+        except BadValue as problem:
             if self.binding.encoder or not (self._skips(self.inputs) or problem.late):
                 raise self._raised(problem, self.inputs) from problem.__cause__
             self.add_many(batch.records(), None)  # a later row must settle the schema
@@ -132,7 +135,7 @@ class Feeder(Run):
                     return
                 raise self._bad_row(found[1], row)
 
-    def _bad_row(self, problem: _BadValue, row: int) -> RecordError:
+    def _bad_row(self, problem: BadValue, row: int) -> RecordError:
         problem.reason += f". This is row {row} of a batch, none of which was stored"
         return self._raised(problem, self.inputs + row)
 
@@ -140,7 +143,7 @@ class Feeder(Run):
         earlier = self.replay.skipped_at(position)
         return self.options.skip if earlier is None else earlier
 
-    def _raised(self, problem: _BadValue, position: int) -> RecordError:
+    def _raised(self, problem: BadValue, position: int) -> RecordError:
         if self._first_raised is None:
             self._first_raised = self.inputs
         if self.options.skip and not self._skips(position):

@@ -6,14 +6,15 @@ import threading
 import time
 from collections.abc import Callable
 
+from recstream._failures import BadValue
+from recstream._message import OVERWRITE, RESUME
 from recstream._pipeline.line import Halted, Line
 from recstream._storage import space
-from recstream._storage.proof import DisturbedError
 from recstream._storage.staging import Staging
 from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
 from recstream._writer.shards import Shards
-from recstream.errors import _BadValue, _ExistsError
+from recstream.errors import DisturbedError, ExistsError
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
 # finish on time, instead of waiting for a block to fill.
@@ -75,18 +76,17 @@ class IOThread(threading.Thread):
             return None
         left = staging.aftermath()
         if isinstance(failure, DisturbedError) or staging.torn:
-            return f"{left}. {staging.next_step(self._shards.resumable)}"
-        again = "run it again"
+            return f"{left}. " + staging.next_step(self._shards.resumable)
+        again, resumable = "run it again", staging.committed or self._shards.resumable
         if staging.kept:
-            resumable = staging.committed or self._shards.resumable
-            again += f' with if_exists="{"resume" if resumable else "overwrite"}"'
+            again += " with " + (RESUME if resumable else OVERWRITE)
         if self._shortage:
-            return f"{self._shortage}. {left}. {space.cure(failure)}, then {again}"
+            return f"{self._shortage}. {left}. {space.cure(failure)}, then " + again
         if not (staging.committed or staging.shards):
             return None
-        if isinstance(failure, _ExistsError) or "overwrite" in again:
+        if isinstance(failure, ExistsError) or (staging.kept and not resumable):
             return left
-        return f"{left}. To go on with the same schema, {again}"
+        return f"{left}. To go on with the same schema, " + again
 
     def _store_front(self) -> bool:
         result = self._line.front(_IDLE_SECONDS)
@@ -106,7 +106,7 @@ class IOThread(threading.Thread):
         elif isinstance(result, Encoded):
             shards.append(result)
             self.pooled_records += 1
-        elif isinstance(result, _BadValue):
+        elif isinstance(result, BadValue):
             shards.ledger.reject(result)
             shards.finish_if_due()
         elif result is Mark.FILTERED:

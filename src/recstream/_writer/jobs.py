@@ -8,12 +8,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 from recstream._core.block import Block
+from recstream._failures import BadValue
 from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.schema import blame
+from recstream._message import as_text
 from recstream._pipeline.line import Account, Halted, Line, Place
+from recstream._wording import preview, shortened
 from recstream._writer.binding import Binding
 from recstream._writer.heaps import Heaps
-from recstream.errors import RecordError, _BadValue, _preview, _shortened
+from recstream.errors import RecordError
 
 # The Python objects behind a place in the line.
 PLACE_COST = 2048
@@ -42,7 +45,7 @@ class End(NamedTuple):
     inputs: int  # that the writer accepted
 
 
-# A `_BadValue` is a bad input; other errors end the run.
+# A `BadValue` is a bad input; other errors end the run.
 Result: TypeAlias = Packed | Encoded | Mark | End | BaseException
 
 
@@ -72,7 +75,7 @@ class Job(Account):
         except Halted:
             return
         except BaseException as error:
-            if self._skip and isinstance(error, _BadValue):
+            if self._skip and isinstance(error, BadValue):
                 result = error.detached()
             else:
                 result, cost = error, None  # its traceback holds what the job held
@@ -88,7 +91,7 @@ class Job(Account):
         assert schema is not None and encoder is not None
         block = encoder.pack(schema.encode(checked, self), self.hold)
         changes = tuple(self._changes)
-        return Encoded(block, changes, _shortened(schema.source(checked)) if changes else None)
+        return Encoded(block, changes, shortened(schema.source(checked)) if changes else None)
 
     def call(self, fn: Callable[[Any], Any], item: Any) -> Result:
         """The step for an item of `write_many`."""
@@ -100,7 +103,7 @@ class Job(Account):
             if schema := self._binding.pooled:
                 return self.encode(schema.check(record))
             return Encoded(encoder.pack(record, self.hold), (), None)
-        except _BadValue as problem:
+        except BadValue as problem:
             if problem.source is None and isinstance(item, os.PathLike):
                 problem.source = os.fsdecode(item)
             raise
@@ -112,10 +115,10 @@ def _call(fn: Callable[[Any], Any], item: Any) -> Any:
     except Exception as error:
         problem = blame(error)
         if isinstance(error, RecordError):  # it says all that there is to say
-            problem.reason = str(error.reason)
+            problem.reason = as_text(error.reason)
             problem.field, problem.source = _as_text(error.field), _as_text(error.source)
             raise problem from error
-        problem.reason = f"fn failed on {_preview(item)} with {problem.reason}"
+        problem.reason = f"fn failed on {preview(item)} with " + problem.reason
         if isinstance(error, OSError) and isinstance(error.filename, (str, os.PathLike)):
             problem.source = os.fsdecode(error.filename)
         raise problem from error

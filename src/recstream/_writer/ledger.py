@@ -10,13 +10,15 @@ from typing import Any
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
+from recstream._failures import BadValue, annotate
+from recstream._message import Advice, Option, message_of
 from recstream._storage.names import REJECTS
 from recstream._storage.sink import Sink, Staged
 from recstream._storage.staging import Rejects, Staging
 from recstream._writer.earlier import Checkpoint, Earlier
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
-from recstream.errors import IncompleteError, RecordError, _annotate, _BadValue
+from recstream.errors import IncompleteError, RecordError
 
 _MOST_EXAMPLES = 5
 
@@ -26,7 +28,7 @@ def read_rejects(rejects: Rejects, inputs: int) -> Iterator[RecordError]:
         reject = json.loads(line)
         reject["position"] -= rejects.start
         if 0 <= reject["position"] < inputs:
-            yield RecordError(**reject)
+            yield RecordError(**reject | {"reason": Advice.restored(reject["reason"])})
 
 
 class Ledger:
@@ -91,14 +93,15 @@ class Ledger:
             examples = seen.examples if source is None else (*seen.examples, source)
             self.conversions[change] = Conversion(seen.count + 1, examples[:_MOST_EXAMPLES])
 
-    def reject(self, problem: _BadValue) -> None:
+    def reject(self, problem: BadValue) -> None:
         """Logs the next input as rejected, or raises if the run must stop at it."""
         error = problem.at(self.inputs)
         if not self._options.skip:
             raise error
         most = self._options.max_errors
         if most is not None and self.rejected >= most:
-            _annotate(error, f"That is bad input number {self.rejected + 1}, and max_errors={most}")
+            limit = Option("max_errors", most)
+            annotate(error, f"That is bad input number {self.rejected + 1}, and " + limit)
             raise error
         self._reopen_rejects()
         if self._rejects is None:
@@ -133,7 +136,8 @@ class Ledger:
         if self.rejected and not self.records and not self._options.part:  # which its merge judges
             raise IncompleteError(
                 f"no record was stored and {self.rejected:,} were rejected, so nothing was "
-                f"published. The first was {self._first_rejected}"
+                f"published. The first was "
+                + message_of(self._first_rejected or ValueError("in an earlier run"))
             )
         intended = total == 0 or not self._options.manifest
         if not self.records and not intended and self._staging.old_files():

@@ -17,10 +17,11 @@ from recstream._storage.merging import Merging
 from recstream._storage.names import REJECTS, OwnNames
 from recstream._storage.parts import Receipt
 from recstream._storage.staging import Staging
+from recstream._wording import printable
 from recstream._writer.earlier import SETTINGS
 from recstream._writer.receipts import OWN_OPTIONS, Receipts
 from recstream._writer.target import Target, locate
-from recstream.errors import IncompleteError, _printable
+from recstream.errors import IncompleteError
 
 # A file's entry in the manifest, and its name in the staging.
 _Listed = tuple[dict[str, Any], str]
@@ -153,7 +154,7 @@ class Merger:
                 if (first["size"], first["crc32c"]) != (file["size"], file["crc32c"]):
                     raise IncompleteError(
                         f"parts {owner} and {number} of {self._target.path} attach different "
-                        f"files as {_printable(file['name'])}, so nothing was published; make "
+                        f"files as {printable(file['name'])}, so nothing was published; make "
                         "them the same, or name them apart"
                     )
         present = set(staging.folder.names()) if firsts else set()

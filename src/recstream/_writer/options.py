@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from recstream._fields.containers import is_unordered
+from recstream._message import Option, spelled
 from recstream._storage.parts import Part
+from recstream._wording import preview, suggestion
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
-from recstream.errors import _preview, _suggestion, _UsageError
+from recstream.errors import UsageError
 
 _Item = TypeVar("_Item")
 
@@ -36,12 +38,16 @@ class Sharding:
     @classmethod
     def parse(cls, size: object, records: object, shards: object, total: object) -> Sharding:
         if shards is not None and total is None:
-            raise _UsageError(
-                "shards needs total, the number of inputs; without it, use shard_size or "
-                "shard_records"
+            raise UsageError(
+                spelled(
+                    "{shards} needs total, the number of inputs; without it, use {shard_size} or "
+                    "{shard_records}"
+                )
             )
         if shards is not None and (size is not None or records is not None):
-            raise _UsageError("shards fixes where shards end; drop shard_size and shard_records")
+            raise UsageError(
+                spelled("{shards} fixes where shards end; drop {shard_size} and {shard_records}")
+            )
         return cls(
             None if size is None else parse_size("shard_size", size),
             count("shard_records", records, least=1),
@@ -83,15 +89,17 @@ def choice(option: str, given: object, choices: Collection[str]) -> str:
     if isinstance(given, str) and given.lower() in choices:
         return given.lower()
     listed = ", ".join(f'"{choice}"' for choice in choices)
-    near = _suggestion(given, choices) if isinstance(given, str) else ""
-    raise _UsageError(f"{option} cannot be {_preview(given)}{near}; choose from {listed}")
+    near = suggestion(given, choices) if isinstance(given, str) else ""
+    raise UsageError(Option(option) + f" cannot be {preview(given)}{near}; choose from {listed}")
 
 
 def count(option: str, given: object, least: int) -> int | None:
     if given is None:
         return None
     if not isinstance(given, numbers.Integral) or isinstance(given, bool) or int(given) < least:
-        raise _UsageError(f"{option} must be an integer of {least} or more, not {_preview(given)}")
+        raise UsageError(
+            Option(option) + f" must be an integer of {least} or more, not {preview(given)}"
+        )
     return int(given)
 
 
@@ -100,7 +108,7 @@ def in_order(option: str, given: Iterable[_Item]) -> list[_Item]:
     if is_unordered(given):
         return sorted(given, key=str)
     if len(shape := getattr(given, "shape", ())) > 1:  # a data frame would yield its headings
-        raise _UsageError(
+        raise UsageError(
             f"{option} cannot be a table, of shape {tuple(shape)}; give one column of it as a list"
         )
     return list(given)
@@ -110,22 +118,22 @@ def part_of(given: object) -> Part | None:
     if given is None or isinstance(given, Part):
         return given
     if not isinstance(given, (tuple, list)) or len(given) != 2 or None in given:
-        raise _UsageError(f"part must be (i, n), such as (0, 8), not {_preview(given)}")
-    index, parts = count("a part's number", given[0], 0), count("the number of parts", given[1], 1)
-    assert index is not None and parts is not None
-    if index >= parts:
-        raise _UsageError(
-            f"there is no part {index} of {parts}; they count from 0, so the last is {parts - 1}"
-        )
+        raise UsageError(f"part must be (i, n), such as (0, 8), not {preview(given)}")
+    if not all(isinstance(n, numbers.Integral) and not isinstance(n, bool) for n in given):
+        raise UsageError(f"part must be two integers, such as (0, 8), not {tuple(given)}")
+    index, parts = map(int, given)
+    if not 0 <= index < parts:
+        last = f", so the last is {parts - 1}" if parts > 0 else ", and there are 1 or more"
+        raise UsageError(f"there is no part {index} of {parts}; they count from 0{last}")
     if parts > _MOST_PARTS:
-        raise _UsageError(f"a dataset has at most {_MOST_PARTS:,} parts; make them larger")
+        raise UsageError(f"a dataset has at most {_MOST_PARTS:,} parts; make them larger")
     return Part(index, parts)
 
 
 def memory_budget(given: object) -> int:
     memory = parse_size("memory", given)
     if memory < SMALLEST_MEMORY:
-        raise _UsageError(f'memory is {memory:,} bytes, and must be at least "8MB"')
+        raise UsageError(Option("memory") + f' is {memory:,} bytes, and must be at least "8MB"')
     return memory
 
 
@@ -134,9 +142,9 @@ def stored_metadata(given: object) -> dict[str, Any] | None:
     if given is None:
         return None
     if not isinstance(given, Mapping):
-        raise _UsageError(f"metadata must be a dict, not {_preview(given)}")
+        raise UsageError(f"metadata must be a dict, not {preview(given)}")
     if is_nested_over(dict(given), sys.getrecursionlimit() - _FRAMES_IN_THREAD):
-        raise _UsageError(_TOO_DEEP)
+        raise UsageError(_TOO_DEEP)
     wrapped: Any = dict(given)
     for _ in range(_FRAMES_IN_CALLER):
         wrapped = [wrapped]
@@ -146,9 +154,9 @@ def stored_metadata(given: object) -> dict[str, Any] | None:
             text, object_hook=lambda keys: dict(sorted(keys.items()))
         )
     except RecursionError:
-        raise _UsageError(_TOO_DEEP) from None
+        raise UsageError(_TOO_DEEP) from None
     except (TypeError, ValueError) as error:
-        raise _UsageError(f"metadata must hold only what JSON can: {error}") from None
+        raise UsageError(f"metadata must hold only what JSON can: {error}") from None
     return stored
 
 

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from recstream._wording import printable
 from recstream._writer.stats import Stats
-from recstream.errors import _printable
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ def show(name: str, total: int | None, stats: Callable[[], Stats], ended: thread
     """Returns once `ended` is set. A closed or missing stderr costs only the display."""
     with contextlib.suppress(OSError, ValueError):
         if sys.stderr is not None:
-            (_bar if sys.stderr.isatty() else _lines)(_printable(name), total, stats, ended)
+            (_bar if sys.stderr.isatty() else _lines)(printable(name), total, stats, ended)
 
 
 def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:

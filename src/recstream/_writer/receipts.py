@@ -8,10 +8,12 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from recstream._message import OVERWRITE, RESUME, Difference
 from recstream._storage.existing import Existing
 from recstream._storage.parts import Part, Parts, Receipt
+from recstream._wording import printable
 from recstream._writer.earlier import SETTINGS, changes
-from recstream.errors import CorruptDataError, IncompleteError, _printable
+from recstream.errors import CorruptDataError, IncompleteError
 
 # Each part has its own, since they follow from its share of the inputs.
 OWN_OPTIONS = ("total", "shards")
@@ -22,7 +24,7 @@ class Receipts:
     def __init__(self, existing: Existing) -> None:
         self._folder = existing.folder
         self._parts = Parts(existing.folder, existing.own)
-        self._path = _printable(existing.folder.path(existing.own.dataset))
+        self._path = printable(existing.folder.path(existing.own.dataset))
         self._shared: dict[str, Any] = {}  # so that a long list of classes is held once
 
     def handed_in(self) -> tuple[int, dict[int, Receipt]]:
@@ -37,7 +39,7 @@ class Receipts:
         if len(counts) > 1:
             raise self._refusal(
                 f"has parts of {' and of '.join(map(str, sorted(counts)))}; remove the stale ones' "
-                f"folders from {_printable(self._parts.path)}"
+                f"folders from {printable(self._parts.path)}"
             )
         return max(counts, default=0), {part.index: receipt for part, receipt in done.items()}
 
@@ -51,7 +53,7 @@ class Receipts:
             waiting = f" ({_named(live, len(live))} still being written)" if live else ""
             raise self._refusal(
                 f"is in {count:,} parts, and {_named(missing, count - len(found))} missing{waiting}"
-                '; run each with if_exists="resume", then merge again'
+                "; run each with " + RESUME + ", then merge again"
             )
         receipts = [found[number] for number in range(count)]
         self._require_agreement(receipts)
@@ -59,7 +61,7 @@ class Receipts:
             if flaw:
                 raise self._refusal(
                     f"has a damaged part {number}: {flaw}; "
-                    'run that part with if_exists="resume", then merge again'
+                    "run that part with " + RESUME + ", then merge again"
                 )
         return receipts
 
@@ -68,8 +70,8 @@ class Receipts:
             receipt = self._parts.receipt(name)
         except CorruptDataError:
             raise CorruptDataError(
-                f"{_printable(self._folder.path(name))} is damaged, so nothing was published; "
-                'run its part with if_exists="resume", then merge again'
+                f"{printable(self._folder.path(name))} is damaged, so nothing was published; "
+                "run its part with " + RESUME + ", then merge again"
             ) from None
         if receipt is not None:
             for key in ("schema", "metadata"):
@@ -90,18 +92,18 @@ class Receipts:
             if (kind, has_records) in passed:
                 continue
             if difference := _difference(receipts[usual], receipt, has_records):
-                name, ours, theirs = difference
+                name, ours, theirs = difference.name, difference.was, difference.now
                 raise self._refusal(
-                    _printable(
+                    printable(
                         f"has a part {number} that does not belong with the others: {name} is "
                         f"{theirs} there, and {ours} in part {usual}; run it as they were run, "
-                        'with if_exists="overwrite", then merge again'
+                        "with " + OVERWRITE + ", then merge again"
                     )
                 )
             passed.add((kind, has_records))
 
     def _refusal(self, problem: str) -> IncompleteError:
-        return IncompleteError(f"{self._path} {problem}. Nothing was published")
+        return IncompleteError(f"{self._path} " + problem + ". Nothing was published")
 
 
 def _common(receipt: Receipt) -> dict[str, Any]:
@@ -110,7 +112,7 @@ def _common(receipt: Receipt) -> dict[str, Any]:
     return {"format": receipt["format"], "compression": receipt["compression"], "options": options}
 
 
-def _difference(usual: Receipt, other: Receipt, settled: bool) -> tuple[str, str, str] | None:
+def _difference(usual: Receipt, other: Receipt, settled: bool) -> Difference | None:
     """Only a part with records is `settled`: it knows the shape of its raw images."""
     ours, theirs = (
         {key: receipt[key] for key in SETTINGS} | _common(receipt) for receipt in (usual, other)
@@ -121,7 +123,7 @@ def _difference(usual: Receipt, other: Receipt, settled: bool) -> tuple[str, str
     for mine, its in zip(ours["schema"] or [], theirs["schema"], strict=True) if settled else ():
         if mine != its:
             shapes = (repr(tuple(entry.get("stacked_shape", ()))) for entry in (mine, its))
-            return f"the shape of {mine['name']!r}", next(shapes), next(shapes)
+            return Difference(("schema", mine["name"]), f"the shape of {mine['name']!r}", *shapes)
     return None
 
 

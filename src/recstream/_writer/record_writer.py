@@ -8,6 +8,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 from recstream._core.intake import Front
+from recstream._message import spelled
 from recstream._platform import usable_cpus
 from recstream._writer.binding import Binding
 from recstream._writer.caller import warner
@@ -23,7 +24,7 @@ from recstream._writer.options import (
 )
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
-from recstream.errors import RecordError, _UsageError
+from recstream.errors import RecordError, UsageError
 
 DEFAULT_MEMORY = "256MB"
 
@@ -63,7 +64,7 @@ class BaseWriter(Front):
             self._intake.stop(error)
 
     def __reduce__(self) -> Any:
-        raise _UsageError("a writer cannot be copied or sent to another process; open one there")
+        raise UsageError("a writer cannot be copied or sent to another process; open one there")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of {self._intake.target.path}>"
@@ -137,7 +138,9 @@ class RecordWriter(BaseWriter):
             part=part_of(part),
         )
         if options.max_errors and not options.skip:
-            raise _UsageError('max_errors limits what is skipped; pass on_error="skip" with it')
+            raise UsageError(
+                spelled('{max_errors} limits what is skipped; pass {on_error="skip"} with it')
+            )
         warn = warner(target.path)
         binding = Binding(target.format, schema, options.part is None, warn)
         is_task = options.part is not None and options.part.count is None  # its driver has warned

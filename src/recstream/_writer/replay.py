@@ -8,10 +8,11 @@ from collections.abc import Callable
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
+from recstream._message import OVERWRITE
 from recstream._writer.earlier import Earlier
 
 _CURE = (
-    'give it the same inputs in the same order, or pass if_exists="overwrite" to start again. '
+    "give it the same inputs in the same order, or pass " + OVERWRITE + " to start again. "
     "If inputs differ from run to run by design, skip those that are done with fast_forward()"
 )
 
@@ -102,4 +103,4 @@ class Replay:
             raise self._another_source(f"some of the inputs {first:,} to {last:,} differ")
 
     def _another_source(self, evidence: str) -> Exception:
-        return self._refusal(f"was written from another source: {evidence}; {_CURE}")
+        return self._refusal(f"was written from another source: {evidence}; " + _CURE)

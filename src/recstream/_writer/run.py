@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from recstream import _platform
 from recstream._core.block import Block
 from recstream._core.intake import Intake
+from recstream._failures import annotate
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.stretch import Stretch
@@ -34,7 +35,7 @@ from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
-from recstream.errors import IncompleteError, RecordError, _annotate, _UsageError
+from recstream.errors import IncompleteError, RecordError, UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
 # and then how long it waits for calls of `fn` that are still running.
@@ -130,7 +131,7 @@ class Run(Intake):
         if self.line.failure is not None and not self.staging.published:
             self._raise_failure()
         if self._closing:
-            raise _UsageError(f"the writer of {self.target.path} is closed; open a new one")
+            raise UsageError(f"the writer of {self.target.path} is closed; open a new one")
 
     def hand_over(self) -> None:
         """Sends the open block to the I/O thread. Needs the turn."""
@@ -162,7 +163,7 @@ class Run(Intake):
 
     def rejects(self) -> Iterator[RecordError]:
         if not self.staging.published:
-            raise _UsageError("the rejects are known once the writer is closed; call close first")
+            raise UsageError("the rejects are known once the writer is closed; call close first")
         ledger = self.shards.ledger
         return read_rejects(self.staging.rejects(), ledger.inputs) if ledger.rejected else iter(())
 
@@ -189,7 +190,7 @@ class Run(Intake):
         self._check_caller()
         self._aborted = True
         self._unwatch()
-        self._fail(_UsageError(f"the writer of {self.target.path} was aborted; open a new one"))
+        self._fail(UsageError(f"the writer of {self.target.path} was aborted; open a new one"))
         self._ended.wait()
         self._join()
         self.staging.discard()
@@ -199,7 +200,7 @@ class Run(Intake):
 
         Later calls raise `cause` itself with `keep`, and else an error that points to it.
         """
-        if self._forked or (self._closing and isinstance(cause, _UsageError)):
+        if self._forked or (self._closing and isinstance(cause, UsageError)):
             return
         self._unwatch()
         patient = isinstance(cause, Exception)
@@ -218,7 +219,7 @@ class Run(Intake):
         if self._ended.wait(None if patient else _HURRY_SECONDS):
             self._join()
             if self.line.failure is failure is not cause and (note := self._io.leftovers()):
-                _annotate(cause, note)
+                annotate(cause, note)
 
     def watch(self, handle: object) -> None:
         """Has the run abandoned if `handle` is collected, or is still there at exit."""
@@ -336,7 +337,7 @@ class Run(Intake):
         self.block = None
         failure = self.line.failure
         if failure and not self._aborted and (note := self._io.leftovers()):
-            _annotate(failure, note)
+            annotate(failure, note)
         self._end_time = time.perf_counter()
         self._ended.set()
 
@@ -356,15 +357,15 @@ class Run(Intake):
 
     def _check_caller(self) -> None:
         if self._forked:
-            raise _UsageError(
+            raise UsageError(
                 f"the writer of {self.target.path} belongs to the process that opened it; "
                 "open one in each process, or use write_many in this one"
             )
         thread = threading.get_ident()
         if thread in self.pool.serving:
-            raise _UsageError("fn cannot use the writer that calls it; return the record instead")
+            raise UsageError("fn cannot use the writer that calls it; return the record instead")
         if thread in self._threads_inside:
-            raise _UsageError(
+            raise UsageError(
                 "the writer was called in the middle of its own call, as from a signal handler; "
                 "set a flag there, and close the writer from the loop"
             )

@@ -7,8 +7,10 @@ import numbers
 import re
 from dataclasses import dataclass
 
+from recstream._message import Option
 from recstream._storage.folder import ALIGNMENT, MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART
-from recstream.errors import _preview, _UsageError
+from recstream._wording import preview
+from recstream.errors import UsageError
 
 SMALLEST_MEMORY = 8_000_000
 BLOCKS_IN_LINE = 3
@@ -39,9 +41,10 @@ def parse_size(option: str, size: object) -> int:
     elif isinstance(size, numbers.Real) and not isinstance(size, bool) and float(size).is_integer():
         count = int(float(size))
     if count <= 0:
-        raise _UsageError(
-            f'{option} must be a positive number of bytes, or a size such as "256MB" or "1.5GiB", '
-            f"not {_preview(size)}"
+        raise UsageError(
+            Option(option)
+            + f' must be a positive number of bytes, or a size such as "256MB" or "1.5GiB", '
+            f"not {preview(size)}"
         )
     return count
 
@@ -56,14 +59,14 @@ class Uploads:
         """For that many files at once."""
         needed = (shard_size or 0) * 1.01 / MOST_UPLOAD_PARTS  # noise grows when it is compressed
         if needed > _LARGEST_UPLOAD_PART:
-            raise _UsageError("a shard in a store has at most 500 GB; lower shard_size")
+            raise UsageError("a shard in a store has at most 500 GB; lower " + Option("shard_size"))
         wanted = max(min(memory / 24, _LARGEST_UPLOAD_PART), needed, SMALLEST_UPLOAD_PART)
         part_size = math.ceil(wanted / 2**20) * 2**20
         cost = (_COPIES_OF_A_PART + files) * part_size
         if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
-            raise _UsageError(
+            raise UsageError(
                 f"uploads go in parts of {part_size >> 20} MiB, which the budget must hold; "
-                f'pass memory="{least}MB" or more'
+                f"pass " + Option("memory", f'"{least}MB"') + " or more"
             )
         return cls(part_size, cost)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from recstream.errors import _counted
+from recstream._wording import counted
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Stats:
     def __str__(self) -> str:
         resumed = f", {self.resumed:,} resumed" if self.resumed else ""
         return (
-            f"{_counted(self.records, 'record')} in {_counted(self.shards, 'shard')}, "
+            f"{counted(self.records, 'record')} in {counted(self.shards, 'shard')}, "
             f"{self.bytes_written / 1e6:,.1f} MB; {self.rejected:,} rejected, "
             f"{self.filtered:,} filtered, {self.converted:,} converted{resumed}; "
             f"{self.seconds:.1f} s (caller {self.caller_seconds:.1f}, "

@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 from recstream._formats import FORMATS
 from recstream._formats.base import INDEX, Format, Layout
 from recstream._formats.naming import DEFAULT, foreign_suffixes, split_name
+from recstream._message import Option, joined, spelled
 from recstream._platform import flaw_of_name
 from recstream._storage import paths
 from recstream._storage.folder import Folder
 from recstream._storage.mount import Mount
 from recstream._storage.names import OwnNames
+from recstream._storage.spool import PASS_A_SPOOL
+from recstream._wording import preview, printable
 from recstream._writer.options import Options, choice
 from recstream._writer.sizes import Uploads
-from recstream.errors import _preview, _printable, _UsageError
+from recstream.errors import UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
@@ -35,31 +38,39 @@ class Target:
     def parse(cls, path: object, format: object, compression: object, index: bool) -> Target:
         folder, name = locate(path)
         if not paths.is_url(folder.path()) and (flaw := flaw_of_name(name)):
-            raise _UsageError(f"{flaw}; choose another name than {_preview(name)}")
+            raise UsageError(f"{flaw}; choose another name than {preview(name)}")
         _refuse_idx_file(name)
         implied, stem, suffix = split_name(name)
         if not (format or implied) and (near := _NEARLY_A_SUFFIX.fullmatch(stem)):
-            raise _UsageError(
-                f"{_printable(name)} would be written as TFRecord, which its name does not "
-                f'suggest; pass format="{near.lastgroup}", or format="tfrecord"'
+            raise UsageError(
+                f"{printable(name)} would be written as TFRecord, which its name does not "
+                "suggest; pass "
+                + _set("format", near.lastgroup)
+                + spelled(', or {format="tfrecord"}')
             )
         chosen = FORMATS[choice("format", format or implied or DEFAULT, FORMATS)]
         if implied not in (None, chosen.name):
-            raise _UsageError(f'format="{chosen.name}" contradicts the suffix {suffix}; drop one')
+            raise UsageError(
+                _set("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"
+            )
         codec = _compression(compression, suffix, chosen)
         if suffix.lower().endswith(".gz") and chosen.name != "tfrecord":
-            raise _UsageError(
-                'only a TFRecord path ends in .gz; drop that, and pass compression="gzip"'
+            raise UsageError(
+                spelled(
+                    'only a TFRecord path ends in .gz; drop that, and pass {compression="gzip"}'
+                )
             )
         if index and (codec or not chosen.indexed):
-            raise _UsageError("DALI indexes only plain files of TFRecord; drop index=True")
+            raise UsageError(
+                spelled("DALI indexes only plain files of TFRecord; drop {index=True}")
+            )
         _check_length(name, chosen.longest_part)
         return cls(folder, OwnNames(name), chosen, Layout(stem, suffix, codec, bool(index)))
 
     @property
     def path(self) -> str:
         """For messages."""
-        return _printable(self.folder.path(self.own.dataset))
+        return printable(self.folder.path(self.own.dataset))
 
     @property
     def is_remote(self) -> bool:
@@ -71,16 +82,17 @@ class Target:
         claims, options = [], []
         if format and not chose_format:
             claims.append(format)
-            options.append(f'format="{self.format.name}"')
+            options.append(_set("format", self.format.name))
         if compression and not chose_compression:
             claims.append(compression)
-            options.append(f'compression="{self.layout.compression or "none"}"')
+            options.append(_set("compression", self.layout.compression or "none"))
         if not claims:
             return None
         return (
             f"its name says {''.join(claims)}, but it is written as {self.format.name} with "
             f"{self.layout.compression or 'no'} compression; choose another name, or pass "
-            f"{' and '.join(options)} if that is intended"
+            + joined(" and ", options)
+            + " if that is intended"
         )
 
     def uploads(self, options: Options) -> Uploads:
@@ -116,37 +128,41 @@ def locate(path: object) -> tuple[Folder, str]:
     folder = Mount(parent) if paths.is_on_fuse(parent) else paths.folder_at(parent)
     _check_length(name)
     if name in ("", ".", "..") or folder.is_folder(name):
-        raise _UsageError(
-            f"{_printable(text)} is a folder, and the path must name a file or a prefix; "
-            f"try {_printable(paths.join(text, 'train'))}"
+        raise UsageError(
+            f"{printable(text)} is a folder, and the path must name a file or a prefix; "
+            f"try {printable(paths.join(text, 'train'))}"
         )
     if folder.is_special(name):
-        raise _UsageError(f"{_printable(text)} is a device or a pipe; name a file")
+        raise UsageError(f"{printable(text)} is a device or a pipe; name a file")
     return folder, name
+
+
+def _set(option: str, value: object) -> Option:
+    return Option(option, f'"{value}"')
 
 
 def _spool(given: object, format: Format) -> str:
     if given is None:
-        raise _UsageError(
+        raise UsageError(
             f"{format.name} goes back to change a shard, which a store does not allow; "
-            "pass spool_dir, a local folder with room for one shard"
+            + PASS_A_SPOOL
         )
     if paths.is_url(text := paths.path_text(given)):
-        raise _UsageError("spool_dir must be a local folder")
+        raise UsageError(spelled("{spool_dir} must be a local folder"))
     os.makedirs(text, exist_ok=True)
     return os.path.abspath(text)
 
 
 def _check_length(name: str, reserved: int = 0) -> None:
     if len(os.fsencode(name)) > (longest := _LONGEST_NAME - reserved):
-        raise _UsageError(f"the name {_preview(name)} is over {longest} bytes; shorten it")
+        raise UsageError(f"the name {preview(name)} is over {longest} bytes; shorten it")
 
 
 def _refuse_idx_file(name: str) -> None:
     if match := _IDX_FILE.fullmatch(name):
-        raise _UsageError(
-            f"{_printable(name)} names one IDX file, and there is one for each field; "
-            f'give the prefix, {_printable(match[1])}, and format="idx"'
+        raise UsageError(
+            f"{printable(name)} names one IDX file, and there is one for each field; "
+            f"give the prefix, {printable(match[1])}, and " + _set("format", "idx")
         )
 
 
@@ -156,5 +172,5 @@ def _compression(given: object, suffix: str, format: Format) -> str | None:
         return implied
     codec = choice("compression", given or "none", [*format.compressions, "none"])
     if implied not in (None, codec):
-        raise _UsageError(f'compression="{codec}" contradicts the suffix {suffix}; drop one')
+        raise UsageError(_set("compression", codec) + f" contradicts the suffix {suffix}; drop one")
     return None if codec == "none" else codec

@@ -17,8 +17,8 @@ there is no shard option. They also take these:
 Those that read images take `image_format` (which is `Image`'s `format`), and its `quality`,
 `mode`, `size`, `max_side`, `exif` and `check`.
 
-A source that cannot be understood raises a `ValueError`, which is also a `RecstreamError`, and
-nothing is published. One bad input raises `RecordError`, unless `on_error="skip"`.
+A source that cannot be understood raises `SourceError`, and nothing is published. One bad input
+raises `RecordError`, unless `on_error="skip"`.
 """
 
 from recstream.convert._arrays.converter import arrays
@@ -26,8 +26,20 @@ from recstream.convert._coco.converter import coco
 from recstream.convert._dataset.converter import dataset
 from recstream.convert._imagenet.converter import imagenet
 from recstream.convert._images.converter import images
-from recstream.convert._running.report import Report
+from recstream.convert._running.report import ClassCount, Finding, Report, Tally
 from recstream.convert._table.converter import table
 from recstream.convert._voc.converter import voc
 
-__all__ = ["Report", "arrays", "coco", "dataset", "imagenet", "images", "table", "voc"]
+__all__ = [
+    "ClassCount",
+    "Finding",
+    "Report",
+    "Tally",
+    "arrays",
+    "coco",
+    "dataset",
+    "imagenet",
+    "images",
+    "table",
+    "voc",
+]

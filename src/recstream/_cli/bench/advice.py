@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from recstream._cli.bench.results import Results
 from recstream._cli.bench.verdict import limit_of, limits
 from recstream._cli.bench.workloads import TITLES
-from recstream.errors import _counted
+from recstream._wording import counted
 
 # Short runs differ by less than this by chance.
 _CLEARLY = 1.3
@@ -92,7 +92,7 @@ def _workers(results: Results) -> Iterator[str]:
     gain = last.run.record_rate / first.run.record_rate
     if enough is not last and limit != "syncs":
         yield (
-            f"JPEG encoding gains little or nothing beyond {_counted(enough.workers, 'worker')}. "
+            f"JPEG encoding gains little or nothing beyond {counted(enough.workers, 'worker')}. "
             f"workers={enough.workers} leaves the other CPUs free."
         )
     elif limit == "encoders" and gain >= _CLEARLY:

@@ -22,7 +22,7 @@ from recstream._cli.bench.schedule import Announce
 from recstream._cli.bench.verdict import Limit, bottleneck, limit_of, limits
 from recstream._cli.bench.workloads import FORMATS, IMAGES
 from recstream._cli.terminal import say, say_json, say_sections
-from recstream.errors import _counted
+from recstream._wording import counted
 
 _TEXT_WIDTH = 80 - 11  # beside a section's heading
 _SECONDS_PER_LINE = 10.0
@@ -75,7 +75,7 @@ def show(results: Results) -> None:
     say_sections(
         {
             "Folder": [place.path],
-            "Machine": [f"{kind}{decimal(place.free)} free, {_counted(results.cpus, 'CPU')}"],
+            "Machine": [f"{kind}{decimal(place.free)} free, {counted(results.cpus, 'CPU')}"],
             "Disk": [f"{_megabytes(disk.buffered)} MB/s buffered, {direct}"],
         }
     )
@@ -161,7 +161,7 @@ def _bottleneck(results: Results) -> str:
     if main is None:
         return ""
     counts = Counter(limits(results).values())
-    total = _counted(len(results.workloads), "workload")
+    total = counted(len(results.workloads), "workload")
     parts = [f"{_MEANINGS[main]} in {counts.pop(main)} of {total}"]
     parts += [f"{_MEANINGS[limit]} in {count}" for limit, count in counts.most_common()]
     text = ", ".join(parts)

@@ -13,7 +13,7 @@ from recstream._cli.bench.child import OutOfTime, in_child
 from recstream._cli.bench.results import Disk, Measured, Results
 from recstream._cli.bench.workloads import SCALED, TITLES
 from recstream._platform import usable_cpus
-from recstream.errors import _counted
+from recstream._wording import counted
 
 # Is told what is measured next, and which share of the steps is done.
 Announce = Callable[[str, float], None]
@@ -39,7 +39,7 @@ def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
     shares = _DISK_STEPS + len(steps)
     share = seconds / shares
     titles = [
-        TITLES[name] + ("" if workers == cpus else f", {_counted(workers, 'worker')}")
+        TITLES[name] + ("" if workers == cpus else f", {counted(workers, 'worker')}")
         for name, workers in steps
     ]
     done: list[Measured] = []

@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from recstream import _platform
 from recstream._cli.bench import signals
 from recstream._cli.bench.results import Place
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 _LEAST_FREE = 100_000_000
 _WRITABLE = "Name a folder that you may write to, on the file system to measure"
@@ -32,7 +32,7 @@ def examine(folder: str) -> Place:
     """Describes `folder`, or refuses it."""
     if not os.path.isdir(folder):
         what = "is not a folder" if os.path.exists(folder) else "does not exist"
-        raise _UsageError(
+        raise UsageError(
             f"{folder or repr('')} {what}. Name a folder on the file system to measure"
         )
     with _explained(folder):

@@ -12,10 +12,10 @@ from rich.filesize import decimal
 from recstream._cli.spelling import respell
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._platform import shell_quoted
+from recstream._wording import counted
 from recstream.convert import Report
 from recstream.convert._running.errors import EXAMPLES, some
 from recstream.convert._running.report import ClassCount
-from recstream.errors import _counted
 
 _CLASSES_LISTED = 20
 
@@ -34,14 +34,14 @@ def show_report(
 
 def _opening(report: Report) -> dict[str, list[str]]:
     stats = report.stats
-    records, size = _counted(stats.records, "record"), decimal(stats.bytes_written)
+    records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
     if report.dry_run:
-        return {"Dry run": [f"{records} in {_counted(stats.shards, 'shard')}; nothing was written"]}
-    files = _counted(stats.shards, "shard") if report.part else _counted(len(report.files), "file")
+        return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
+    files = counted(stats.shards, "shard") if report.part else counted(len(report.files), "file")
     wrote = [f"{records} in {files}, {size}"]
     if not stats.resumed:
         return {"Wrote": wrote}
-    done = f"an earlier run had done {stats.resumed:,} of the {_counted(_inputs(report), 'input')}"
+    done = f"an earlier run had done {stats.resumed:,} of the {counted(_inputs(report), 'input')}"
     return {"Resumed": [done], "Has": wrote}
 
 
@@ -64,7 +64,7 @@ def _contents(report: Report) -> dict[str, list[str]]:
         ],
         "Found": list(_findings(report)),
         "Rejected": rejected,
-        "Notes": report.notes,
+        "Notes": list(map(respell, report.notes)),
         "Time": [
             f"{stats.seconds:.1f} s, {rate:,.0f} inputs/s (caller {stats.caller_seconds:.1f} s, "
             f"encoders {stats.encoder_seconds:.1f} s, disk {stats.disk_seconds:.1f} s)"
@@ -103,7 +103,7 @@ def _findings(report: Report) -> Iterator[str]:
 
 def _classes(report: Report) -> Iterator[str]:
     def described(entry: ClassCount) -> str:
-        return f"{entry.name}: {_counted(entry.count, report.counted)}"
+        return f"{entry.name}: {counted(entry.count, report.counted)}"
 
     classes = report.classes
     if not classes:
@@ -120,7 +120,7 @@ def _classes(report: Report) -> Iterator[str]:
         if empty := [entry.name for entry in classes if not entry.count]:
             yield f"{len(empty):,} with none: {some(empty)}"
     if report.nested:
-        yield f"{_counted(report.nested, 'image')} came from folders inside a class's folder"
+        yield f"{counted(report.nested, 'image')} came from folders inside a class's folder"
 
 
 def _tally(what: str, count: int, examples: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ import recstream as rs
 from recstream._cli.snippets.code import list_of, literal
 from recstream._cli.values import image_header
 from recstream.convert._running.keys import Key, keys_of
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 _SAMPLE_SIZE = 16
 _PNG_DEPTH_AT = 24
@@ -37,7 +37,7 @@ class Subject:
         sample = list(islice(dataset, _SAMPLE_SIZE))
         keys = keys_of(dataset.schema, dataset.format)
         if not keys and dataset.format != "tfrecord":
-            raise _UsageError(f"{infos[0].path} has no schema to write a snippet for")
+            raise UsageError(f"{infos[0].path} has no schema to write a snippet for")
         values = {key.name: _values(sample, key) for key in keys}
         pattern = infos[0].pattern if len(infos) == 1 else None
         codecs = frozenset(None if dataset.format == "hdf5" else info.compression for info in infos)

@@ -9,7 +9,7 @@ from recstream._cli.snippets.code import block, list_of, literal, program
 from recstream._cli.snippets.subject import Subject
 from recstream._cli.snippets.tf_features import decoding, feature, is_encoded
 from recstream.convert._running.keys import Key
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 _IMPORT = "import tensorflow as tf"
 _NEEDS_A_PLUGIN = (
@@ -27,7 +27,7 @@ def for_tensorflow(subject: Subject) -> str:
 
 def _from_tfrecord(subject: Subject) -> str:
     if len(subject.codecs) > 1:
-        raise _UsageError("TensorFlow reads one kind of compression at a time; name fewer files")
+        raise UsageError("TensorFlow reads one kind of compression at a time; name fewer files")
     (codec,) = subject.codecs
     option = f', compression_type="{codec.upper()}"' if codec else ""
     files = _files(subject)

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from recstream._failures import BadValue
 from recstream._fields.base import Job
 from recstream._fields.imaging import formats
-from recstream.errors import _BadValue
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -25,16 +25,16 @@ _CHANGED = "the file changed while it was read; let whatever writes it finish fi
 
 
 def read(descriptor: int, job: Job) -> bytes:
-    """Raises `_BadValue` or `OSError`."""
+    """Raises `BadValue` or `OSError`."""
     status = os.fstat(descriptor)
     size = status.st_size
     if not stat.S_ISREG(status.st_mode):
         kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
-        raise _BadValue(f"the path is {kind}; give an image file, or its bytes")
+        raise BadValue(f"the path is {kind}; give an image file, or its bytes")
     if size > _SMALL_FILE:
         formats.identify(os.read(descriptor, formats.PREFIX_SIZE))
         if size > _MAX_FILE_SIZE:
-            raise _BadValue(f"the file has {size:,} bytes, over the limit of 2 GiB; cut it up")
+            raise BadValue(f"the file has {size:,} bytes, over the limit of 2 GiB; cut it up")
         os.lseek(descriptor, 0, os.SEEK_SET)
     # A change that closely follows another may leave the timestamp as it was.
     is_fresh = abs(time.time() - status.st_mtime) < _COARSEST_CLOCK
@@ -43,7 +43,7 @@ def read(descriptor: int, job: Job) -> bytes:
     while len(data) < size and (more := os.read(descriptor, size - len(data))):
         data += more
     if len(data) < size or (is_fresh and not _still_holds(descriptor, data)):
-        raise _BadValue(_CHANGED)
+        raise BadValue(_CHANGED)
     _confirm(descriptor, status)
     return data
 
@@ -67,7 +67,7 @@ def unchanged_under(image: Image) -> Iterator[None]:
 def _confirm(descriptor: int, before: os.stat_result) -> None:
     now = os.fstat(descriptor)
     if (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
-        raise _BadValue(_CHANGED)
+        raise BadValue(_CHANGED)
 
 
 def _still_holds(descriptor: int, data: bytes) -> bool:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 
+from recstream._failures import BadValue
 from recstream._fields.imaging.jpeg import open_jpeg
 from recstream._fields.imaging.picture import Picture
 from recstream._fields.imaging.pillow import Foreign
 from recstream._fields.imaging.png_chunks import SIGNATURE
 from recstream._fields.imaging.png_decoder import Png
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
 
 PREFIX_SIZE = 64  # enough for `identify`
 
@@ -30,22 +31,22 @@ _SIGNATURES = {
 
 
 def identify(data: bytes) -> str:
-    """The name of the format that `data` starts like. Raises `_BadValue`."""
+    """The name of the format that `data` starts like. Raises `BadValue`."""
     for name, signature in _SIGNATURES.items():
         if signature.match(data):
             return name
     if not data:
-        raise _BadValue("the image has 0 bytes; replace it or leave it out")
+        raise BadValue("the image has 0 bytes; replace it or leave it out")
     if data[4:11] in (b"ftyphei", b"ftypmif"):
-        raise _BadValue("HEIC cannot be read; convert it to JPEG or PNG first")
-    raise _BadValue(
-        f"not an image: it starts with {_preview(data[:16])}; "
+        raise BadValue("HEIC cannot be read; convert it to JPEG or PNG first")
+    raise BadValue(
+        f"not an image: it starts with {preview(data[:16])}; "
         f"give one of {', '.join(_SIGNATURES)}, or leave it out"
     )
 
 
 def open_encoded(data: bytes) -> Picture:
-    """Reads the header of an image in any accepted format. Raises `_BadValue`."""
+    """Reads the header of an image in any accepted format. Raises `BadValue`."""
     format = identify(data)
     if format == "JPEG":
         return open_jpeg(data)

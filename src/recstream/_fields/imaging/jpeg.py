@@ -25,7 +25,7 @@ _COLUMN_COST = 160  # a few rows of blocks, per pixel of width
 
 
 def open_jpeg(data: bytes) -> Picture:
-    """Reads the header. Raises `_BadValue`."""
+    """Reads the header. Raises `BadValue`."""
     frame = jpeg_markers.read_frame(data)
     if frame.lossless:
         # TensorFlow cannot decode it, so it counts as another format. It must never reach

@@ -7,9 +7,9 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from recstream._failures import BadValue
 from recstream._fields.imaging import exif
 from recstream._fields.imaging.picture import check_size, damaged
-from recstream.errors import _BadValue
 
 MAX_SIDE = 65_500
 
@@ -37,7 +37,7 @@ class Frame(NamedTuple):
 
 
 def read_frame(data: bytes) -> Frame:
-    """Reads up to the first scan. Raises `_BadValue`."""
+    """Reads up to the first scan. Raises `BadValue`."""
     kind, frame, adobe, orientation = 0, b"", False, 0
     for marker, start, end in _segments(data):
         if marker in _FRAMES:
@@ -71,7 +71,7 @@ def tidy(data: bytes) -> bytes:
     """The same image without metadata, and without the header quirks that libjpeg warns about.
 
     libjpeg reports only its first warning, so a harmless one would hide real damage behind it.
-    Raises `_BadValue` if the end marker is missing.
+    Raises `BadValue` if the end marker is missing.
     """
     view = memoryview(data)
     parts: list[bytes | memoryview] = [view[:2]]
@@ -98,7 +98,7 @@ def tidy(data: bytes) -> bytes:
     return b"".join(parts)
 
 
-def cut_short() -> _BadValue:
+def cut_short() -> BadValue:
     return damaged("JPEG", "it is cut short")
 
 
@@ -124,5 +124,5 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     raise cut_short()
 
 
-def _unsupported(trait: str) -> _BadValue:
-    return _BadValue(f"the JPEG {trait}, which common decoders refuse; convert it to PNG first")
+def _unsupported(trait: str) -> BadValue:
+    return BadValue(f"the JPEG {trait}, which common decoders refuse; convert it to PNG first")

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from recstream.errors import _BadValue
+from recstream._failures import BadValue
+from recstream._message import Advice
 
 # (height, width, channels) of native uint8 or uint16, in any stride.
 # One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
 Pixels = NDArray[Any]
 
+OR_AN_ARRAY = Advice(", or store them in an rs.Array", for_converter="")
 MAX_PIXELS = 1 << 28
 
 
@@ -36,7 +38,7 @@ class Picture(abc.ABC):
 
     @abc.abstractmethod
     def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
-        """The pixels as they lie in the file, not turned upright. Raises `_BadValue`.
+        """The pixels as they lie in the file, not turned upright. Raises `BadValue`.
 
         `shrink` comes from `shrink_for`, and divides both sides, rounding up. With `grey`, a
         decoder may leave the colour out if that saves it work.
@@ -59,7 +61,7 @@ class Storable(Picture):
 
     @abc.abstractmethod
     def verify(self) -> None:
-        """Proves that `data` decodes, more cheaply than `decode`. Raises `_BadValue`."""
+        """Proves that `data` decodes, more cheaply than `decode`. Raises `BadValue`."""
 
     @abc.abstractmethod
     def verify_cost(self) -> int:
@@ -69,14 +71,14 @@ class Storable(Picture):
 def check_size(height: int, width: int) -> None:
     """Refuses an image that is empty, or too large to decode."""
     if height < 1 or width < 1:
-        raise _BadValue(f"the image is {height}x{width}; it needs at least one pixel")
+        raise BadValue(f"the image is {height}x{width}; it needs at least one pixel")
     if height * width > MAX_PIXELS:
-        raise _BadValue(
+        raise BadValue(
             f"the image is {height}x{width}, over the limit of {MAX_PIXELS:,} pixels; "
             "cut it into tiles"
         )
 
 
-def damaged(format: str, fault: str) -> _BadValue:
+def damaged(format: str, fault: str) -> BadValue:
     """The refusal of a broken file."""
-    return _BadValue(f"the {format} is damaged ({fault}); replace it or leave it out")
+    return BadValue(f"the {format} is damaged ({fault}); replace it or leave it out")

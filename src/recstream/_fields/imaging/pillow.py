@@ -9,10 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recstream._failures import BadValue, machine_failure
 from recstream._fields.imaging import exif
-from recstream._fields.imaging.picture import Header, Picture, Pixels, check_size, damaged
+from recstream._fields.imaging.picture import (
+    OR_AN_ARRAY,
+    Header,
+    Picture,
+    Pixels,
+    check_size,
+    damaged,
+)
 from recstream._fields.imaging.transform import turn_upright
-from recstream.errors import _BadValue, _machine_failure
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -83,9 +90,7 @@ def check(image: Image) -> None:
     """Refuses what can be refused without loading `image`."""
     check_size(image.height, image.width)
     if image.mode == "F":
-        raise _BadValue(
-            "the image has floating-point pixels; scale them to uint8, or store them in an rs.Array"
-        )
+        raise BadValue("the image has floating-point pixels; scale them to uint8" + OR_AN_ARRAY)
 
 
 def weigh(image: Image) -> int:
@@ -103,7 +108,7 @@ def load(image: Image) -> None:
         _raise_if_machine_failed(error)
         file = getattr(image, "fp", None)  # undocumented, so it only chooses the message
         if file is None or getattr(file, "closed", False):
-            raise _BadValue(
+            raise BadValue(
                 "the PIL image is closed or damaged; call its load() while its file is open, "
                 "or pass the path"
             ) from error
@@ -127,9 +132,7 @@ def _open(data: bytes, format: str) -> Image:
     from PIL import Image
 
     if not _can_read(format):
-        raise _BadValue(
-            f"this Pillow cannot read {format}; upgrade it, or convert the image to PNG"
-        )
+        raise BadValue(f"this Pillow cannot read {format}; upgrade it, or convert the image to PNG")
     image = Image.open(io.BytesIO(data), formats=[_PLUGINS.get(format, format.upper())])
     # Undocumented, and only for speed: one call to the decoder, so one wait for the GIL.
     image.decodermaxblock = len(data)
@@ -155,10 +158,10 @@ def _refusing(format: str) -> Iterator[None]:
 
     try:
         yield
-    except _BadValue:
+    except BadValue:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise _BadValue(
+        raise BadValue(
             f"the {format} is over Pillow's limit of pixels; "
             "cut it into tiles, or raise PIL.Image.MAX_IMAGE_PIXELS"
         ) from error
@@ -168,7 +171,7 @@ def _refusing(format: str) -> Iterator[None]:
 
 
 def _raise_if_machine_failed(error: Exception) -> None:
-    if _machine_failure(error):
+    if machine_failure(error):
         raise error
     # A decoder's failed allocation is a plain OSError: in words or, from libtiff, as code -9.
     if "out of memory" in str(error).lower() or str(error) in ("-9", "decoder error -9"):
@@ -217,9 +220,7 @@ def _export(image: Image, header: Header) -> Pixels:
     if header.depth == 16:
         samples = np.asarray(image)
         if samples.min() < 0 or samples.max() > 0xFFFF:
-            raise _BadValue(
-                "the image has values outside 0 to 65,535; scale them, or store them in an rs.Array"
-            )
+            raise BadValue("the image has values outside 0 to 65,535; scale them" + OR_AN_ARRAY)
         return samples.astype(np.uint16, copy=False)[..., None]
     mode = _MODE_BY_CHANNELS[header.channels + header.keyed]
     if image.mode != mode:

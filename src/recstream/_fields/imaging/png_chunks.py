@@ -41,7 +41,7 @@ class Layout:
 
 
 def read_layout(data: bytes) -> Layout:
-    """Walks over every chunk, since EXIF may follow the pixels. Raises `_BadValue`."""
+    """Walks over every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
     layout = _read_ihdr(data)
     layout.fault = _read_chunks(data, layout)
     if not layout.idat_start:

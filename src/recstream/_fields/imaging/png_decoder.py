@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recstream._core.png import join_idat, unfilter_rows
+from recstream._failures import BadValue
 from recstream._fields.imaging.picture import Header, Pixels, Storable, damaged
 from recstream._fields.imaging.png_chunks import PALETTE, SAMPLES, read_layout
-from recstream.errors import _BadValue
 
 _BAND_SIZE = 1 << 20
 _INFLATER_COST = 128 << 10
@@ -88,7 +88,7 @@ class Png(Storable):
     def indexes(self) -> Pixels:
         """The numbers of a grey or palette PNG as they are, neither scaled nor looked up."""
         if self._samples > 1:
-            raise _BadValue(
+            raise BadValue(
                 "the PNG has colours or alpha, not class indexes; save it as grey or with a palette"
             )
         return self._read_samples()

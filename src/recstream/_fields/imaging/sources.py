@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from recstream import _platform
+from recstream._failures import BadValue, machine_failure
 from recstream._fields.base import Job
 from recstream._fields.containers import array_of
 from recstream._fields.imaging import files, formats, pillow
-from recstream._fields.imaging.picture import Header, Picture, Pixels, check_size
+from recstream._fields.imaging.picture import OR_AN_ARRAY, Header, Picture, Pixels, check_size
 from recstream._fields.imaging.transform import copy_as
-from recstream.errors import _BadValue, _machine_failure, _preview, _shortened
+from recstream._wording import preview, shortened
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -34,7 +35,7 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def open(self, job: Job) -> Picture:
-        """Reads the header, in the pool. Raises `_BadValue`, or `OSError` from a file."""
+        """Reads the header, in the pool. Raises `BadValue`, or `OSError` from a file."""
 
     def weigh(self) -> int:
         """The bytes that `keep()` will occupy."""
@@ -46,7 +47,7 @@ class Source(abc.ABC):
 
 
 def source_of(value: Any) -> Source:
-    """Checks `value` without reading a file or copying pixels. Raises `_BadValue`."""
+    """Checks `value` without reading a file or copying pixels. Raises `BadValue`."""
     if type(value) is np.ndarray and value.dtype is _UINT8 and value.ndim == 3:
         return Array(_checked_pixels(value))
     if isinstance(value, (str, os.PathLike)):
@@ -64,10 +65,10 @@ def source_of(value: Any) -> Source:
     try:
         array = array_of(value)
     except Exception as error:
-        if isinstance(error, _BadValue) or _machine_failure(error):
+        if isinstance(error, BadValue) or machine_failure(error):
             raise
-        raise _BadValue(
-            f"{_preview(value)} does not convert to an array; give rows of equal length, "
+        raise BadValue(
+            f"{preview(value)} does not convert to an array; give rows of equal length, "
             "or a tensor on the CPU"
         ) from error
     if array.ndim == 0 and array.dtype.kind in "OU" and isinstance(array.item(), (bytes, str)):
@@ -76,8 +77,8 @@ def source_of(value: Any) -> Source:
         return Encoded(array.data)
     if array.ndim == 0 or array.dtype.kind not in "biuf":
         cure = "; pass what its read() returns" if hasattr(value, "read") else ""
-        raise _BadValue(
-            f"expected pixels, a PIL image, encoded bytes or a path, got {_preview(value)}{cure}"
+        raise BadValue(
+            f"expected pixels, a PIL image, encoded bytes or a path, got {preview(value)}{cure}"
         )
     return Array(_checked_pixels(array))
 
@@ -108,7 +109,7 @@ class File(Source):
         except UnicodeError:
             usable = False
         if not usable:
-            raise _BadValue(f"{_preview(name)} is not a path; give encoded data as bytes")
+            raise BadValue(f"{preview(name)} is not a path; give encoded data as bytes")
         # Not `abspath`, which would resolve ".." without regard to symbolic links.
         self._path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
         self._after_read = getattr(path, "_after_read", None)
@@ -125,9 +126,9 @@ class File(Source):
                 os.close(descriptor)
         except OSError as error:
             # Messages and the rejects file keep the caller's spelling.
-            error.filename = _shortened(self.name)
+            error.filename = shortened(self.name)
             if error.errno == errno.ENAMETOOLONG:
-                raise _BadValue(
+                raise BadValue(
                     "it is too long for a path; give encoded data as bytes, not as base64 text"
                 ) from error
             raise
@@ -202,7 +203,7 @@ class PilImage(Source):
             with files.unchanged_under(self._image):
                 pillow.load(self._image)
                 return PilImage(self._image.copy(), self.name)
-        except _BadValue as refusal:
+        except BadValue as refusal:
             return _Refused(refusal.reason, self.name)
 
     def open(self, job: Job) -> Picture:
@@ -223,7 +224,7 @@ class _Refused(Source):
         self.name = name
 
     def open(self, job: Job) -> Picture:
-        raise _BadValue(self._reason)
+        raise BadValue(self._reason)
 
 
 def is_pil_image(value: object) -> bool:
@@ -240,15 +241,15 @@ def _stored_as(dtype: np.dtype[Any], shape: tuple[int, int, int]) -> tuple[np.dt
 def _checked_pixels(array: Pixels) -> Pixels:
     """A view of `array` with three axes."""
     if array.dtype.kind == "f":
-        raise _BadValue(
+        raise BadValue(
             f"pixels are {array.dtype.name}; convert them to uint8, as in "
-            "(x * 255).round().astype('uint8') for 0 to 1, or store them in an rs.Array"
+            "(x * 255).round().astype('uint8') for 0 to 1" + OR_AN_ARRAY
         )
     if array.ndim == 2:
         array = array[..., None]
     if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
         channels_first = array.ndim == 3 and 1 <= array.shape[0] <= 4
-        raise _BadValue(
+        raise BadValue(
             f"pixels have shape {array.shape}; give (height, width) or (height, width, 1 to 4)"
             + (", as in np.moveaxis(x, 0, -1)" if channels_first else "")
         )
@@ -256,7 +257,7 @@ def _checked_pixels(array: Pixels) -> Pixels:
     if array.dtype.kind == "i" or array.itemsize > 2:
         low, high = array.min(), array.max()
         if low < 0 or high > 255:
-            raise _BadValue(
+            raise BadValue(
                 f"{array.dtype.name} pixels range from {low} to {high}, outside 0 to 255; "
                 "scale them to uint8, or give uint16 for a 16-bit PNG"
             )

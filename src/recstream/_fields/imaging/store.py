@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recstream._failures import BadValue
 from recstream._fields.base import Job
 from recstream._fields.imaging import jpeg, jpeg_markers, png_chunks, png_encoder
 from recstream._fields.imaging.geometry import Geometry, Size
 from recstream._fields.imaging.picture import Header, Picture, Pixels, Storable
 from recstream._fields.imaging.sources import Array
 from recstream._fields.imaging.transform import has_alpha, has_colour, transform, transform_cost
-from recstream.errors import _BadValue
+from recstream._message import Advice, spelled
 
+_SHRINK_IT = Advice(spelled("shrink it with {max_side}"))
 CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
 
 _MAX_SIDES = {"JPEG": jpeg_markers.MAX_SIDE, "PNG": png_chunks.MAX_SIDE}
@@ -46,7 +48,7 @@ class Target(NamedTuple):
 
 @lru_cache(_MOST_PLANS)
 def target_for(header: Header, options: Options) -> Target:
-    """Applies a declaration to a header. Raises `_BadValue` if the result is too large."""
+    """Applies a declaration to a header. Raises `BadValue` if the result is too large."""
     format = options.format.upper()
     if format == "AUTO":
         format = "JPEG" if header.format == "JPEG" and options.mode != "RGBA" else "PNG"
@@ -55,7 +57,7 @@ def target_for(header: Header, options: Options) -> Target:
         channels -= 1
     geometry = Geometry.of(header, options.exif == "apply", options.size, options.max_side)
     if excess := too_large(format, geometry.stored, channels):
-        raise _BadValue(f"{excess}; shrink it with max_side")
+        raise BadValue(f"{excess}; " + _SHRINK_IT)
     return Target(format, geometry, channels, header.depth if format == "PNG" else 8)
 
 

@@ -6,7 +6,7 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, Shard, row_encoder
+from recstream._formats.base import FEWER_FIELDS, Format, Shard, row_encoder
 from recstream._formats.hdf5.shard import HDF5Shard
 from recstream._formats.reading import ShardReader, Stored
 from recstream.errors import SchemaError
@@ -31,9 +31,7 @@ class HDF5(Format):
 
     def encoder(self, schema: Schema) -> Encoder:
         if len(schema.columns) > _MOST_COLUMNS:
-            raise SchemaError(
-                f"HDF5 takes at most {_MOST_COLUMNS:,} fields here; gather some in an rs.Array"
-            )
+            raise SchemaError(f"HDF5 takes at most {_MOST_COLUMNS:,} fields here; " + FEWER_FIELDS)
         keys = {column.key for column in schema.columns}
         for column in schema.columns:
             if problem := _problem_with_type(column) or _problem_with_key(column.key, keys):

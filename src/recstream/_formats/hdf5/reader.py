@@ -16,10 +16,12 @@ from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
-from recstream._formats.opening import MOST_PROBLEMS, opened
-from recstream._formats.reading import Damage, Problem, SeveralTables, ShardReader, Stored
+from recstream._formats.opening import MOST_PROBLEMS
+from recstream._formats.reading import ShardReader, Stored
+from recstream._problem import Problem
 from recstream._storage.paths import is_url
-from recstream.errors import _counted, _printable
+from recstream._wording import counted, printable
+from recstream.errors import CorruptDataError, UsageError
 
 _BLOCK_SIZE = 1024 * 1024
 _LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
@@ -74,7 +76,7 @@ class HDF5Reader(ShardReader):
     def check(self) -> tuple[int, list[Problem]]:
         try:
             survey = self._survey(thorough=True)
-        except Damage as damage:
+        except CorruptDataError as damage:
             return 0, [damage.problem]
         sound, problems = 0, self._description()[2]
         for split in survey.splits.values() or [survey]:
@@ -102,7 +104,7 @@ class HDF5Reader(ShardReader):
 
     def records_in(self, path: str, start: int, stop: int) -> range | None:
         if path == self._path:
-            with suppress(Damage, Fault):
+            with suppress(CorruptDataError, Fault):
                 rows: range | None = self._ask("rows_in", self._survey().tables, range(start, stop))
                 return rows
         return None
@@ -119,12 +121,12 @@ class HDF5Reader(ShardReader):
 
     def _only_table(self) -> Survey:
         if self._survey().splits:
-            raise SeveralTables(_printable(self._on_splits()))
+            raise UsageError(printable(self._on_splits()))
         return self._survey()
 
     def _on_splits(self) -> str:
         named = ", ".join(
-            f"{split.tables[0].key!r} has {_counted(split.rows, 'row')}"
+            f"{split.tables[0].key!r} has {counted(split.rows, 'row')}"
             for split in self._survey().splits.values()
         )
         return (
@@ -149,37 +151,41 @@ class HDF5Reader(ShardReader):
                 f"it is HDF5 inside {self.stored.compression}, and HDF5 cannot be read as a "
                 "stream; unzip it first"
             )
-            raise Damage(Problem(reason, self._path))
-        with opened(self._source) as file:
+            raise CorruptDataError(Problem(reason, self._path))
+        with self._source.open() as file:
             superblock, size = read_superblock(file), file.size
         if superblock is None:
             reason = f"{'it does not start as HDF5 does' if size else 'it is empty'}; {CURE}"
-            raise Damage(Problem(reason, self._path, offset=0))
+            raise CorruptDataError(Problem(reason, self._path, offset=0))
         if superblock.unclosed:
             way = "`h5clear -s`" if superblock.version >= 3 else 'h5py.File(path, "r+").close()'
             reason = (
                 "it was never closed, so its writer was killed or is still running; write it "
                 f"again or, to take what was flushed, clear that mark with {way}"
             )
-            raise Damage(Problem(reason, self._path))
+            raise CorruptDataError(Problem(reason, self._path))
         if size < superblock.file_size:
             row = None
             with suppress(Fault):
                 row = self._ask("first_lost", superblock.file_size)
-            lost = _counted(superblock.file_size - size, "byte")
-            raise Damage(Problem(f"it is cut short by {lost}; {CURE}", self._path, row, size))
+            lost = counted(superblock.file_size - size, "byte")
+            raise CorruptDataError(
+                Problem(f"it is cut short by {lost}; {CURE}", self._path, row, size)
+            )
 
     def _confirm(self, columns: list[Column]) -> None:
         shown = self._survey().columns
         for column in columns:
             if column.key not in shown:
-                raise Damage(Problem(f"field {column.key!r} has no dataset; {CURE}", self._path))
+                raise CorruptDataError(
+                    Problem(f"field {column.key!r} has no dataset; {CURE}", self._path)
+                )
             if not values.holds(found := shown[column.key][0], column):
                 reason = (
                     f"dataset {column.key!r} holds {found.dtype} of shape {found.shape}, and its "
                     f"field is {column.dtype} of shape {column.shape}; {CURE}"
                 )
-                raise Damage(Problem(reason, self._path))
+                raise CorruptDataError(Problem(reason, self._path))
 
     def _description(self) -> tuple[Spec | None, dict[str, Any] | None, list[Problem]]:
         """The schema if it fits the datasets, the metadata, and what is wrong with either."""
@@ -193,7 +199,7 @@ class HDF5Reader(ShardReader):
                     spec = value
                 else:
                     metadata = {**value}
-            except Damage as damage:
+            except CorruptDataError as damage:
                 problems.append(damage.problem)
             except (TypeError, ValueError, LookupError, AttributeError, RecursionError):
                 problems.append(Problem(f"its attribute {name!r} is damaged; {CURE}", self._path))
@@ -242,22 +248,22 @@ class HDF5Reader(ShardReader):
 
     def _ask(self, job: str, *arguments: object) -> Any:
         if is_url(self._path):
-            with opened(self._source) as file:
+            with self._source.open() as file:
                 lent = wire.Lent(self._path)
                 lent.identity = self._source.identity or (file.size, None)
                 return child.ask(job, lent, *arguments, file=file)
         try:
             return child.ask(job, self._path, *arguments)
         finally:  # the answer, good or bad, counts only if it came from the same file
-            with opened(self._source):
+            with self._source.open():
                 pass
 
-    def _damage(self, fault: Fault) -> Damage:
+    def _damage(self, fault: Fault) -> CorruptDataError:
         problem = Problem(fault.reason, self._path, fault.row)
         if fault.table and fault.row is not None:
             with suppress(Fault):
                 problem = replace(problem, offset=self._ask("offset_of", fault.table, fault.row))
-        return Damage(problem)
+        return CorruptDataError(problem)
 
 
 def _written(survey: Survey) -> int:

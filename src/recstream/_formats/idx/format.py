@@ -10,13 +10,22 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW, Cells, RowEncoder
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import SHARD_TAG, Format, Layout, Shard, row_encoder, tag_pattern
+from recstream._formats.base import (
+    FEWER_FIELDS,
+    SHARD_TAG,
+    Format,
+    Layout,
+    Shard,
+    row_encoder,
+    tag_pattern,
+)
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header
 from recstream._formats.idx.mxnet import mxnet_caveats
 from recstream._formats.reading import ShardReader, Stored
+from recstream._message import spelled
 from recstream._platform import flaw_of_name
 from recstream._storage.sink import Staged
-from recstream.errors import SchemaError, _UsageError
+from recstream.errors import SchemaError, UsageError
 
 # Each is an open file with buffers of its own.
 _MOST_COLUMNS = 16
@@ -43,8 +52,7 @@ class IDX(Format):
     def encoder(self, schema: Schema) -> Encoder:
         if len(schema.columns) > _MOST_COLUMNS:
             raise SchemaError(
-                f"IDX has a file for each field, and takes at most {_MOST_COLUMNS}; "
-                "gather some in an rs.Array"
+                f"IDX has a file for each field, and takes at most {_MOST_COLUMNS}; " + FEWER_FIELDS
             )
         for column in schema.columns:
             if problem := _problem(column):
@@ -91,8 +99,9 @@ class _Shard:
     def append(self, block: Block, start: int, stop: int) -> None:
         self._rows += stop - start
         if self._rows > LONGEST_DIMENSION:
-            raise _UsageError(
-                f"an IDX file holds at most {LONGEST_DIMENSION:,} records; pass shard_records"
+            raise UsageError(
+                f"an IDX file holds at most {LONGEST_DIMENSION:,} records; "
+                + spelled("pass {shard_records}")
             )
         for index, stream in enumerate(self._streams.values()):
             cells = Cells(block, start, stop, self._cell(index))

@@ -9,10 +9,12 @@ from typing import Any
 from recstream._fields.base import Column
 from recstream._formats.idx.table import Table, read_table
 from recstream._formats.idx.trust import believable_rows, inflated_before, measured
-from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of, opened
-from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of
+from recstream._formats.reading import ShardReader, Stored
+from recstream._problem import Problem
 from recstream._storage.source import Content, OpenFile
-from recstream.errors import _counted
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
 
 _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
@@ -39,7 +41,7 @@ class IDXReader(ShardReader):
     def seekable(self) -> bool:
         try:
             return all(self._table(key).compression is None for key in self._sources)
-        except Damage:
+        except CorruptDataError:
             return super().seekable
 
     def count(self) -> int:
@@ -82,7 +84,7 @@ class IDXReader(ShardReader):
         with ExitStack() as stack:
             files: _Open = {}
             for column in columns:
-                file = stack.enter_context(opened(self._sources[column.key]))
+                file = stack.enter_context(self._sources[column.key].open())
                 dimensions = (count, *column.fixed_shape)
                 table = Table(file.path, self.stored.compression, column.dtype, dimensions)
                 files[column.key] = table, content_of(file, table.compression)
@@ -104,16 +106,16 @@ class IDXReader(ShardReader):
         keys = [key for key, source in self._sources.items() if source.path == path]
         try:
             table = self._table(keys[0]) if keys else None
-        except Damage:
+        except CorruptDataError:
             return None
         if table is None or not table.row_size:
             return None
-        with opened(self._sources[keys[0]]) as file:
+        with self._sources[keys[0]].open() as file:
             return _rows_in(file, table, range(start, stop))
 
     def _table(self, key: str) -> Table:
         if key not in self._tables:
-            with opened(self._sources[key]) as file:
+            with self._sources[key].open() as file:
                 self._tables[key] = read_table(file)
         return self._tables[key]
 
@@ -124,20 +126,20 @@ class IDXReader(ShardReader):
         with ExitStack() as stack:
             files = {}
             for key in [column.key for column in columns] if columns else self._sources:
-                table, file = self._table(key), stack.enter_context(opened(self._sources[key]))
+                table, file = self._table(key), stack.enter_context(self._sources[key].open())
                 files[key] = table, content_of(file, table.compression)
             yield files
 
     def _confirm_column(self, column: Column) -> None:
         if column.key not in self._sources:
-            raise Damage(Problem(f"field {column.key!r} has no file; restore it"))
+            raise CorruptDataError(Problem(f"field {column.key!r} has no file; restore it"))
         table = self._table(column.key)
         if (table.dtype, table.shape) != (column.dtype, column.shape):
             reason = (
                 f"it holds {table.dtype} of shape {table.shape}, and field {column.key!r} is "
                 f"{column.dtype} of shape {column.shape}; restore the file"
             )
-            raise Damage(Problem(reason, table.path, offset=0))
+            raise CorruptDataError(Problem(reason, table.path, offset=0))
 
     def _survey(self, cure: str | None) -> tuple[dict[str, int], list[Problem]]:
         """Reads each file through. Returns its sound rows, and problems with `cure` or the loss."""
@@ -146,10 +148,10 @@ class IDXReader(ShardReader):
         for key, source in self._sources.items():
             try:
                 table = self._table(key)
-            except Damage as damage:
+            except CorruptDataError as damage:
                 problems.append(damage.problem)
                 continue
-            with opened(source) as file:
+            with source.open() as file:
                 files[key] = measured(file, table)
         shard = list(files.values())
         for key, each in files.items():
@@ -163,7 +165,7 @@ class IDXReader(ShardReader):
         # A file that belies its own header has been named, and its count proves nothing.
         tables = [table for table, size, *_ in shard if size == table.size]
         lost = max(whole.values(), default=0) - kept
-        loss = f"the last {_counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
+        loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
         if problem := _uneven(tables, cure or loss):
             problems.append(problem)
         return whole, problems
@@ -206,7 +208,7 @@ def _agreed_count(files: _Open) -> int:
     """The count in every header. Raises whatever can be seen without inflating sound files."""
     tables = [table for table, _ in files.values()]
     if problem := _unvouched(tables):
-        raise Damage(problem)
+        raise CorruptDataError(problem)
     uneven = _uneven(tables, CURE)
     _confirm_sizes(
         {
@@ -216,7 +218,7 @@ def _agreed_count(files: _Open) -> int:
         }
     )
     if uneven:
-        raise Damage(uneven)
+        raise CorruptDataError(uneven)
     return tables[0].count if tables else 0
 
 
@@ -224,7 +226,7 @@ def _confirm_sizes(files: _Open) -> None:
     for table, content in files.values():
         size = content.measure()
         if problem := table.problem(size, content.fault):
-            raise Damage(problem)
+            raise CorruptDataError(problem)
 
 
 def _unvouched(tables: list[Table]) -> Problem | None:
@@ -244,7 +246,7 @@ def _uneven(tables: list[Table], then: str) -> Problem | None:
         return None
     fewest, most = (pick(tables, key=lambda table: table.count) for pick in (min, max))
     reason = (
-        f"it has {_counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
+        f"it has {counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
         f"so the two may not belong together; {then}"
     )
     return Problem(reason, fewest.path, fewest.count)
@@ -254,9 +256,7 @@ def _loss(table: Table, size: int, fault: str | None, kept: int) -> str:
     """What salvaging loses of that file, in words."""
     lost = max(table.count, table.whole_rows(size)) - kept
     left = size - table.offset(kept)
-    loss = (
-        f"kept {_counted(kept, 'record')}, and lost {lost:,} ({_counted(left, 'byte')} left over)"
-    )
+    loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"
     if not kept:
         return f"{loss}; with such damage any row may be wrong"
     return f"{loss}; nothing vouches for the values kept" if fault else loss

@@ -12,10 +12,11 @@ import numpy as np
 
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
 from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
-from recstream._formats.reading import Damage, Problem
 from recstream._formats.sniff import compression_in
+from recstream._problem import Problem
 from recstream._storage.source import Content, OpenFile
-from recstream.errors import _counted
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
 
 _HIGHEST_RANK = 32 if np.__version__.startswith("1.") else 64
 _LARGEST_ARRAY = 2**48  # bytes; NumPy refuses much more even where another dimension is 0
@@ -88,18 +89,18 @@ class Table:
         if self.little_endian or (not fault and self.swapped().size == size):
             return Problem(f'{_LITTLE_ENDIAN} (">" to struct.pack); {then}', self.path, offset=0)
         whole = self.whole_rows(size)
-        says = f"its header says {_counted(self.count, 'record')} of shape {self.shape}"
+        says = f"its header says {counted(self.count, 'record')} of shape {self.shape}"
         if fault:
             what = fault
         elif size < self.size:
-            what = f"{says}, but the file ends {_counted(self.size - size, 'byte')} short of that"
+            what = f"{says}, but the file ends {counted(self.size - size, 'byte')} short of that"
         elif self.count == 0 and whole:
             what = (
-                f"its header's count was left at 0, but it holds {_counted(whole, 'record')}, "
+                f"its header's count was left at 0, but it holds {counted(whole, 'record')}, "
                 "as when a writer does not finish"
             )
         else:
-            what = f"{says}, but the file has {_counted(size - self.size, 'byte')} more"
+            what = f"{says}, but the file has {counted(size - self.size, 'byte')} more"
         if fault and size == self.size:
             return Problem(f"{what}; {then}", self.path)
         record = min(whole, self.count)
@@ -113,12 +114,12 @@ class Table:
 
 
 def read_table(file: OpenFile) -> Table:
-    """Raises `Damage` if no row could be read by the header."""
+    """Raises `CorruptDataError` if no row could be read by the header."""
     compression = compression_in(file)
     content = content_of(file, compression)
 
-    def refusal(reason: str) -> Damage:
-        return Damage(Problem(reason, file.path, offset=0))
+    def refusal(reason: str) -> CorruptDataError:
+        return CorruptDataError(Problem(reason, file.path, offset=0))
 
     head = content.read_at(0, MAGIC_SIZE)
     magic = parse_magic(head)

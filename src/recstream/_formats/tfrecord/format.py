@@ -10,13 +10,14 @@ from recstream._core.block import Block
 from recstream._core.encoder import Encoder
 from recstream._core.example import LARGEST_EXAMPLE, ExampleEncoder, PayloadEncoder
 from recstream._core.values import Slot
+from recstream._failures import BadValue
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
 from recstream._formats.base import DATA, INDEX, Format, Shard, slots
 from recstream._formats.reading import ShardReader, Stored
 from recstream._storage.sink import Staged
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
 
 _INDEX_LINES_AT_ONCE = 4096
 
@@ -86,8 +87,8 @@ def _plain_payload(text: bool, record: object) -> bytes | memoryview:
     if text and isinstance(record, str):
         return plain_text(record).encode()
     if view_of(record) is None:
-        raise _BadValue(
-            f"this writer takes bytes-like payloads, and got {_preview(record)}; serialise it, "
+        raise BadValue(
+            f"this writer takes bytes-like payloads, and got {preview(record)}; serialise it, "
             "or write mappings to a RecordWriter of their own"
         )
     return plain_bytes(record)

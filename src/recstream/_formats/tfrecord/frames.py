@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
 from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
-from recstream._formats.reading import Problem
 from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
+from recstream._problem import Problem
 from recstream._storage.source import OpenFile
-from recstream.errors import _counted
+from recstream._wording import counted
 
 BAD_HEADER = "the record's length fails its checksum"
 BAD_PAYLOAD = "the record's data fails its checksum"
@@ -43,11 +43,11 @@ class Flaw(NamedTuple):
     offset: int
 
     def problem(self, then: str = CURE) -> Problem:
-        return Problem(f"{self.what}; {then}", self.file, self.record, self.offset)
+        return Problem(f"{self.what}; " + then, self.file, self.record, self.offset)
 
 
 def cut_record(length: int, present: int) -> str:
-    return f"the file ends {_counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
+    return f"the file ends {counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
 
 
 class Walk:
@@ -93,7 +93,7 @@ class Walk:
         if self._ended:
             lost = self.content.measure() - start
             if self.content.fault is None:
-                return f"1 record ({_counted(lost, 'byte')}) is lost, and any that came after it"
+                return f"1 record ({counted(lost, 'byte')}) is lost, and any that came after it"
             return "whatever it held from there on is lost"
         end = None if self._length is None else start + OVERHEAD + self._length
         if self._recovery is not None and end is None:
@@ -102,12 +102,10 @@ class Walk:
             end = self._recovery.end_of_damaged_payload(start, end)
         if end is not None:
             self._advance(end - start, 1)
-            return f"1 record ({_counted(end - start, 'byte')}) is lost"
+            return f"1 record ({counted(end - start, 'byte')}) is lost"
         self._record = None
         self._find_head()
-        return (
-            f"{_counted(self._offset - start, 'byte')} with an unknown number of records are lost"
-        )
+        return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
 
     def _next_frame(self, start: int) -> Run | Flaw | None:
         """Looks into a frame that is damaged, or not all loaded. None at a clean end."""

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._core.scan import HEAD_SIZE, frame_edges, stated_length
-from recstream._formats.reading import Damage, Problem
 from recstream._formats.tfrecord.frames import BAD_HEADER, CUT_HEADER, Flaw, cut_record
+from recstream._problem import Problem
 from recstream._storage.source import OpenFile
+from recstream.errors import CorruptDataError
 
 _MOST_MARKS = 16384
 _LARGEST_READ = 256 * 1024
@@ -47,7 +48,7 @@ class Offsets:
         """The offset of `record`, or of the end if there are not that many."""
         if record >= self.count:
             if self.problem:
-                raise Damage(self.problem)
+                raise CorruptDataError(self.problem)
             return self._end
         mark, further = divmod(record, self._stride)
         offset = self._marks[mark]

@@ -9,16 +9,22 @@ from typing import Any
 
 from recstream._core.decoder import ExampleDecoder
 from recstream._core.scan import frame_edges, payloads
+from recstream._failures import BadValue
 from recstream._fields.base import Column
 from recstream._formats.base import DATA
-from recstream._formats.opening import CURE, MOST_PROBLEMS, opened
-from recstream._formats.reading import Damage, Problem, ShardReader, Stored
+from recstream._formats.opening import CURE, MOST_PROBLEMS
+from recstream._formats.reading import ShardReader, Stored
 from recstream._formats.tfrecord.frames import Flaw, Run, Walk
 from recstream._formats.tfrecord.offsets import Offsets
 from recstream._formats.tfrecord.sample import MOST_RECORDS, SampledColumn, sampled_columns
+from recstream._message import spelled
+from recstream._problem import Problem
 from recstream._storage.inflate import Inflated
 from recstream._storage.source import OpenFile
-from recstream.errors import _BadValue, _preview
+from recstream._wording import preview
+from recstream.errors import CorruptDataError
+
+_AS_BYTES = spelled("read with {parse=False} to get its bytes")
 
 
 class TFRecordReader(ShardReader):
@@ -35,11 +41,11 @@ class TFRecordReader(ShardReader):
         return {**self.__dict__, "_idle": []}
 
     def count(self) -> int:
-        with opened(self._source) as file:
+        with self._source.open() as file:
             if self.seekable:
                 offsets = self._scanned(file)
                 if offsets.problem:
-                    raise Damage(offsets.problem)
+                    raise CorruptDataError(offsets.problem)
                 return offsets.count
             if self._count is None:
                 walk = Walk(file, self.stored.compression, keep=False)
@@ -47,7 +53,7 @@ class TFRecordReader(ShardReader):
             return self._count
 
     def columns(self) -> list[Column] | None:
-        with opened(self._source) as file:
+        with self._source.open() as file:
             return sampled_columns(self._first_payloads(file))
 
     def read(
@@ -57,7 +63,7 @@ class TFRecordReader(ShardReader):
         if wanted <= 0:
             return
         decoder = None if columns is None else self._decoder(columns)
-        with opened(self._source) as file:
+        with self._source.open() as file:
             if start and self.seekable:
                 walk = Walk(file, None, record=start, offset=self._scanned(file).find(file, start))
             else:
@@ -68,7 +74,7 @@ class TFRecordReader(ShardReader):
                 for records, flaw in self._decoded(_sound(step), decoder):
                     yield from records
                     if flaw:
-                        raise Damage(flaw.problem("read with parse=False to get its bytes"))
+                        raise CorruptDataError(flaw.problem(_AS_BYTES))
         # Only indexing keeps its decoder, since one holds room for the largest feature it has met.
         if columns is not None and decoder is not None and wanted == 1:
             self._idle = [(list(columns), decoder)]
@@ -76,7 +82,7 @@ class TFRecordReader(ShardReader):
     def check(self) -> tuple[int, list[Problem]]:
         count = 0
         problems: list[Problem] = []
-        with opened(self._source) as file:
+        with self._source.open() as file:
             walk = Walk(file, self.stored.compression, keep=False)
             for step in walk.runs():
                 if isinstance(step, Run):
@@ -95,7 +101,7 @@ class TFRecordReader(ShardReader):
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
         decoder = None if columns is None else self._decoder(columns)
-        with opened(self._source) as file:
+        with self._source.open() as file:
             walk = Walk(file, self.stored.compression)
             for step in walk.runs():
                 if isinstance(step, Flaw):
@@ -144,7 +150,7 @@ class TFRecordReader(ShardReader):
             records: list[Any] = []
             try:
                 decoder.decode_frames(run.data, start, run.stop, records)
-            except _BadValue as refusal:
+            except BadValue as refusal:
                 what = _explain(refusal)
             else:
                 yield records, None
@@ -157,11 +163,11 @@ class TFRecordReader(ShardReader):
 
 def _sound(step: Run | Flaw) -> Run:
     if isinstance(step, Flaw):
-        raise Damage(step.problem())
+        raise CorruptDataError(step.problem())
     return step
 
 
-def _explain(refusal: _BadValue) -> str:
+def _explain(refusal: BadValue) -> str:
     if refusal.field is None:
         return f"the record is not a well-formed Example: {refusal.reason}"
-    return f"field {_preview(refusal.field)} does not match the schema: {refusal.reason}"
+    return f"field {preview(refusal.field)} does not match the schema: {refusal.reason}"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from recstream._core.decoder import LIST_PREFIX, ExampleDecoder
+from recstream._failures import BadValue
 from recstream._fields.base import Column
-from recstream.errors import _BadValue
 
 MOST_RECORDS = 256
 _MOST_BYTES = 16_000_000
@@ -48,7 +48,7 @@ def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
     for payload in payloads:
         try:
             context, lists = decoder.survey(payload)
-        except _BadValue:
+        except BadValue:
             lead -= 1
         else:
             examples += 1

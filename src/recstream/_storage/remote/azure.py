@@ -8,7 +8,8 @@ import re
 import time
 from typing import Any
 
-from recstream.errors import _printable, _UsageError
+from recstream._wording import printable
+from recstream.errors import UsageError
 
 # A copy's target is there from its start. A manifest must appear whole, so small files are put.
 _LARGEST_PUT = 2**20
@@ -47,8 +48,8 @@ def check_account(system: Any, authority: str) -> None:
         cure = f"unset {_CONNECTION}"
     else:
         cure = "remove connection_string from fsspec's configuration"
-    raise _UsageError(
-        f"the URL names the {_printable(named)}, but adlfs is set up for {_printable(reached)}; "
+    raise UsageError(
+        f"the URL names the {printable(named)}, but adlfs is set up for {printable(reached)}; "
         f"correct the URL, or {cure}"
     )
 

@@ -6,7 +6,7 @@ import errno
 
 from recstream._storage.folder import Identity
 from recstream._storage.remote.store import Store
-from recstream._storage.source import Changed, OpenFile, Source
+from recstream._storage.source import OpenFile, Source, changed
 
 # A request costs as much as this many bytes. Reads that go on in order fetch more and more.
 _FIRST_FETCH = 64 * 1024
@@ -44,7 +44,7 @@ class Download(OpenFile):
         finally:  # what came, or failed to, counts only if it was of the same object
             self._confirm()
         if len(data) != size:
-            raise Changed(self.path)
+            raise changed(self.path)
         self._start, self._data = offset, data
 
     def _confirm(self) -> Identity:

@@ -6,7 +6,7 @@ from typing import Any
 
 from recstream._storage.remote import azure, gcs
 from recstream._storage.remote.failures import translated
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 _ARROW, _AZURE = "fsspec.implementations.arrow", "adlfs.spec"
@@ -92,7 +92,7 @@ def _driver(scheme: str) -> Any:
         return fsspec.get_filesystem_class(scheme)
     except (ImportError, ValueError) as error:
         cure = f"recstream's extra `{_EXTRAS[scheme]}`" if scheme in _EXTRAS else "one"
-        raise _UsageError(f"fsspec has no driver here for {scheme}://; install {cure}") from error
+        raise UsageError(f"fsspec has no driver here for {scheme}://; install {cure}") from error
 
 
 def _kept(system: Any) -> Any:

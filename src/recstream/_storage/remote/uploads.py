@@ -6,6 +6,7 @@ import contextlib
 import errno
 from typing import Any
 
+from recstream._message import Option
 from recstream._storage.folder import MOST_UPLOAD_PARTS, File
 from recstream._storage.remote.store import Store
 
@@ -26,7 +27,7 @@ class Upload(File):
             raise OSError(
                 errno.EMSGSIZE,
                 f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload; "
-                "pass shard_size, and start again",
+                "pass " + Option("shard_size") + ", and start again",
                 self._url,
             )
         while data:

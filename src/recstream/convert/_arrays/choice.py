@@ -7,16 +7,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from recstream._message import Option, spelled
+from recstream._wording import counted, suggestion
 from recstream._writer.options import in_order
 from recstream.convert._arrays.npy import Npy, arrays_in, is_npy
 from recstream.convert._files.listing import natural
-from recstream.convert._running.errors import EXAMPLES, SourceError, some
+from recstream.convert._running.errors import EXAMPLES, some
 from recstream.convert._running.report import Tally
-from recstream.errors import _counted, _suggestion, _UsageError
+from recstream.errors import SourceError, UsageError
 
 Keys = str | Iterable[str] | Mapping[str, str]
 
-_PICK = 'pick the arrays to write, as with keys="{}"'
+
+def _pick(keys: str) -> str:
+    return "pick the arrays to write, as with " + Option("keys", f'"{keys}"')
 
 
 def find_arrays(paths: Iterable[Path]) -> tuple[dict[str, Npy], dict[str, Tally]]:
@@ -52,20 +56,20 @@ def choose(arrays: Mapping[str, Npy], keys: Keys | None) -> dict[str, Npy]:
     for array in chosen.values():
         if problem := _problem(array):
             rest = [name for name, other in arrays.items() if not _problem(other)]
-            cure = f", or {_PICK.format(','.join(rest[:EXAMPLES]))}" if rest else ""
-            raise SourceError(f"{array.place} {problem}{cure}")
+            cure = ", or " + _pick(",".join(rest[:EXAMPLES])) if rest else ""
+            raise SourceError(f"{array.place} {problem}" + cure)
     by_length = defaultdict(list)
     for array in chosen.values():
         by_length[array.shape[0]].append(array)
     if len(by_length) > 1:
         groups = sorted(by_length.items(), reverse=True)
         lengths = "; ".join(
-            f"{_counted(length, 'row')} in {some([array.name for array in group])}"
+            f"{counted(length, 'row')} in {some([array.name for array in group])}"
             for length, group in groups[:EXAMPLES]
         )
         raise SourceError(
             f"a record is a row of each array, but their lengths differ: {lengths}. Convert one "
-            f"split at a time: {_PICK.format(_example(groups[0][1]))}"
+            "split at a time: " + _pick(_example(groups[0][1]))
         )
     return chosen
 
@@ -80,15 +84,15 @@ def _picked(arrays: Mapping[str, Npy], keys: Keys) -> dict[str, Npy]:
     else:
         pairs = [(key, key) for key in in_order("keys", keys)]
     if not pairs:
-        raise _UsageError("keys is empty; name an array, or leave it out to take all")
+        raise UsageError(spelled("{keys} is empty; name an array, or leave it out to take all"))
     picked = {}
     for key, name in pairs:
         if name not in arrays:
-            hint = _suggestion(name, arrays) or f" (there are {some(arrays)})"
+            hint = suggestion(name, arrays) or f" (there are {some(arrays)})"
             hint = f" (the new key comes first: {name}={key})" if key in arrays else hint
-            raise _UsageError(f"no array is named {name!r}{hint}")
+            raise UsageError(f"no array is named {name!r}{hint}")
         if key in picked:
-            raise _UsageError(f"two arrays would be the key {key!r}; rename one")
+            raise UsageError(f"two arrays would be the key {key!r}; rename one")
         picked[key] = arrays[name]
     return picked
 

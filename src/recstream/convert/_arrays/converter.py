@@ -15,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream import Array, RecordWriter
+from recstream._message import Option
+from recstream._wording import printable
 from recstream._writer.options import in_order
 from recstream.convert._arrays.choice import Keys, choose, find_arrays
 from recstream.convert._arrays.npy import Npy
@@ -30,14 +32,14 @@ from recstream.convert._arrays.npy_rows import (
 from recstream.convert._files.paths import absolute
 from recstream.convert._running import exact_types
 from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.fingerprints import doubting_a_resume
 from recstream.convert._running.options import format_of
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.report import Report
 from recstream.convert._running.source import Source
-from recstream.errors import _printable, _UsageError
+from recstream.errors import SourceError, UsageError
 
 _MOST_SAMPLED = 16384
 
@@ -61,8 +63,8 @@ def arrays(
     """
     target = Output(out, options)
     if target.suffix.lower() in (".npy", ".npz"):
-        raise _UsageError(
-            f"{_printable(target.name)} is named as a source is; end with a path for the new "
+        raise UsageError(
+            f"{printable(target.name)} is named as a source is; end with a path for the new "
             "dataset, such as data/train"
         )
     given = [src] if isinstance(src, (str, os.PathLike)) else in_order("src", src)
@@ -72,7 +74,7 @@ def arrays(
     if target.local and target.local.resolve() in (
         path.resolve() for path in paths if not path.is_dir()
     ):
-        raise _UsageError(f"{_printable(str(target))} is the source; write to another path")
+        raise UsageError(f"{printable(str(target))} is the source; write to another path")
     with doubting_a_resume(), ExitStack() as stack:
         found, ignored = find_arrays(paths)
         chosen = choose(found, keys)
@@ -142,9 +144,9 @@ class _Arrays(Source):
         array = self.arrays[key]
         is_text = array.dtype.kind in "SU"
         if is_text and format == "idx":
-            raise _UsageError(
-                f"{_printable(array.place)} is text, which IDX cannot hold; use HDF5 or TFRecord, "
-                "or pick the other arrays with keys=NAMES"
+            raise UsageError(
+                f"{printable(array.place)} is text, which IDX cannot hold; use HDF5 or TFRecord, "
+                "or pick the other arrays with " + Option("keys", "NAMES")
             )
         packed = as_bytes and format == "tfrecord" and len(array.shape) > 1 and not is_text
         field = Array(array.dtype, array.shape[1:], as_bytes=packed)

@@ -16,8 +16,8 @@ from typing import IO, Any
 import numpy as np
 
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.fingerprints import sampled_digest
+from recstream.errors import SourceError
 
 _ZIP_MAGIC = b"PK"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recstream import Boxes, Image, RecordError, RecordWriter
+from recstream._message import spelled
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.frames import frame_of, reading
 from recstream.convert._boxes.repair import described, repaired, turned
 from recstream.convert._classes.ids import Classes
-from recstream.convert._classes.label_map import label_map
+from recstream.convert._classes.label_map import FILE_NAME, label_map
 from recstream.convert._files.paths import below
-from recstream.convert._files.stamps import Stamps, WatchedImage, pooled
-from recstream.convert._running.errors import SourceError
+from recstream.convert._files.stamps import Stamps, WatchedImage
 from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.report import Finding
 from recstream.convert._running.review import Review
 from recstream.convert._running.source import Source, each, mask_of
-from recstream.errors import _UsageError
+from recstream.errors import SourceError, UsageError
 
 _NO_BOXES = "images with no boxes, kept"
 _SCALED = "images annotated at another size, with their boxes scaled"
@@ -32,7 +32,9 @@ _SCALED = "images annotated at another size, with their boxes scaled"
 
 def require_format_for_boxes(format: str) -> None:
     if format == "idx":
-        raise _UsageError('IDX cannot hold boxes; use format="tfrecord" or format="hdf5"')
+        raise UsageError(
+            spelled('IDX cannot hold boxes; use {format="tfrecord"} or {format="hdf5"}')
+        )
 
 
 class _Placed(NamedTuple):
@@ -65,7 +67,7 @@ class Detection(Source):
         self.count = len(annotations)
         self.fingerprint = annotations.fingerprint()
         self.classes = classes
-        self.attachments = {"label_map.pbtxt": classes.label_map or label_map(classes.ids)}
+        self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
         self._annotations = annotations
         self._image = image
         self._exif = exif and exif.lower()
@@ -100,13 +102,12 @@ class Detection(Source):
             try:
                 record = self._record(index)
             except Exception:
-                self._stamps.confirm_in_pool(index)
+                self._stamps.confirm([index])
                 raise
             record["image/encoded"] = WatchedImage(record["image/encoded"], self._stamps, index)
             return record
 
-        with pooled():
-            writer.write_many(each(chunks), watched)
+        writer.write_many(each(chunks), watched)
 
     def watch(self, chunks: Iterable[Indexes]) -> None:
         root, names = str(self._annotations.root), self._annotations.names

@@ -9,7 +9,14 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from recstream import RecordError
+from recstream._message import Advice, spelled
 from recstream.convert._boxes.repair import Size
+
+_SAY_WHICH = Advice(
+    spelled(
+        'pass {exif="apply"} if the annotation tool showed it upright, and else {exif="ignore"}'
+    )
+)
 
 _SAME_ASPECT = 0.02
 
@@ -35,8 +42,7 @@ def frame_of(size: Size, orientation: int, declared: Size | None, exif: str | No
     if len(fitting) > 1 and orientation != 1 and exif is None:
         raise RecordError(
             f"it has EXIF orientation {orientation}, and nothing tells whether its boxes were "
-            'drawn on it upright or as it is stored; pass exif="apply" if the annotation tool '
-            'showed it upright, and else exif="ignore"'
+            "drawn on it upright or as it is stored; " + _SAY_WHICH
         )
     upright = fitting[0] if len(fitting) == 1 else exif != "ignore"
     return Frame(declared or sizes[upright], upright, declared not in (None, sizes[upright]))

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from recstream._failures import machine_failure
+from recstream._wording import preview
 from recstream.convert._boxes.repair import Corners, Size
 from recstream.convert._classes.ids import plain
 from recstream.convert._running.keys import SIDES
-from recstream.errors import _machine_failure, _preview
 
 LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
 
@@ -61,7 +62,7 @@ def _content(path: Path) -> bytes:
             raise Malformed(f"it has {size:,} bytes, and an annotation may have {LARGEST:,}")
         return path.read_bytes()
     except OSError as error:
-        if _machine_failure(error):
+        if machine_failure(error):
             raise
         raise Malformed(f"cannot be read ({error.strerror})") from None
 
@@ -110,7 +111,7 @@ def _objects(node: Element) -> list[Object]:
     name, pose = plain(_text(node, "name")), _text(node, "pose") or "Unspecified"
     if "\ufffd" in name + pose:
         raise Malformed(
-            f"the object {_preview(name)} is not in the encoding that the file declares, or in "
+            f"the object {preview(name)} is not in the encoding that the file declares, or in "
             "UTF-8 if it declares none; save it as UTF-8"
         )
     rest = _flag(node, "difficult"), _flag(node, "truncated"), pose
@@ -139,5 +140,5 @@ def _flag(node: Element, tag: str) -> int:
     if whole := _WHOLE.fullmatch(text):
         return int(whole[1])
     if text.lower() not in _FLAGS:
-        raise Malformed(f"<{tag}> must be 0 or 1, not {_preview(text)}")
+        raise Malformed(f"<{tag}> must be 0 or 1, not {preview(text)}")
     return _FLAGS[text.lower()]

@@ -11,18 +11,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
+from recstream._message import Option, spelled
+from recstream._wording import suggestion
 from recstream._writer.options import in_order
 from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
 from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
 from recstream.convert._files.paths import absolute
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._running.errors import EXAMPLES, SourceError, some
-from recstream.errors import _suggestion, _UsageError
+from recstream.convert._running.errors import EXAMPLES, some
+from recstream.errors import SourceError, UsageError
 
 Labels = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
 
-_OWN_IDS = "label_start does not apply to a label map, which has its own ids"
+_OWN_IDS = spelled("{label_start} does not apply to a label map, which has its own ids")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
 
 
@@ -44,7 +46,9 @@ class Classes:
     def chosen(cls, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
         """From a converter's `labels` and `label_start`. A list is numbered from `usual`."""
         if start is not None and not 0 <= operator.index(start) < 2**32:
-            raise _UsageError(f"label_start must be from 0 to {2**32 - 1:,}, not {start}")
+            raise UsageError(
+                Option("label_start") + f" must be from 0 to {2**32 - 1:,}, not {start}"
+            )
         if labels is None:
             return None
         first = usual if start is None else start
@@ -57,13 +61,13 @@ class Classes:
             return classes
         if isinstance(labels, Mapping):
             if start is not None:
-                raise _UsageError(_OWN_IDS)
+                raise UsageError(_OWN_IDS)
             return cls(labels, "labels")
         names = in_order("labels", labels)
         ids = {name: id_ for id_, name in enumerate(names, first)}
         if len(ids) < len(names):
             repeated = next(name for name, count in Counter(names).items() if count > 1)
-            raise _UsageError(f"labels has {repeated!r} more than once")
+            raise UsageError(f"labels has {repeated!r} more than once")
         return cls(ids, "labels")
 
     def find(self, name: str) -> int | None:
@@ -83,7 +87,7 @@ class Classes:
 
     def why_unknown(self, name: str) -> str:
         first = [repr(known) for known in islice(self.ids, EXAMPLES + 1)]  # one more shows "..."
-        hint = _suggestion(name, self.ids) or f" (it has {some(first)})"
+        hint = suggestion(name, self.ids) or f" (it has {some(first)})"
         return f"the class {name!r} is not in {self.origin}{hint}"
 
 
@@ -98,7 +102,7 @@ def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> d
         raise SourceError(f"{path} is empty: it should have a class name on each line")
     if is_label_map(content):
         if start is not None:
-            raise _UsageError(_OWN_IDS)
+            raise UsageError(_OWN_IDS)
         entries = list(read_label_map(path, content))
     else:
         _refuse_heading(path, content)

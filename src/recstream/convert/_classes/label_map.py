@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from recstream.convert._running.errors import SourceError
+from recstream.errors import SourceError
+
+FILE_NAME = "label_map.pbtxt"
 
 _OPENING = re.compile(r"item\s*:?\s*\{")
 # An escaped quote starts no string, or one that is never closed would be scanned from each.

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from recstream.convert._running.errors import SourceError
+from recstream.errors import SourceError
 
 MAX_LINE = 16 << 20  # characters
 

@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from recstream._message import LABELS, spelled
+from recstream._wording import preview
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._coco.listing import CocoFile
@@ -14,11 +16,11 @@ from recstream.convert._files.image_options import take_image_field
 from recstream.convert._files.paths import regular_file
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
-from recstream.errors import _preview, _UsageError
+from recstream.errors import SourceError, UsageError
 
 
 def coco(
@@ -46,7 +48,7 @@ def coco(
     image = take_image_field(format, options)
     classes = Classes.chosen(labels, label_start, usual=1)
     if classes is None and label_start is not None:
-        raise _UsageError("label_start needs labels=FILE, since COCO has its own ids")
+        raise UsageError(spelled("{label_start} needs {labels=FILE}, since COCO has its own ids"))
     path, finder = regular_file(src), Finder(images)
     with unchanged(path):
         file = CocoFile(path, finder)
@@ -70,7 +72,7 @@ def _own_classes(path: Path, file: CocoFile) -> Classes:
     for id_, name in categories.items():
         if not isinstance(id_, int) or not 0 < id_ < 2**63:
             why = "detectors take for the background" if id_ == 0 else "is no positive number"
-            fault = f"the category {name!r} has the id {_preview(id_)}, which {why}"
+            fault = f"the category {name!r} has the id {preview(id_)}, which {why}"
         elif ids.setdefault(name, id_) != id_:
             fault = f"the categories {ids[name]} and {id_} are both named {name!r}"
         else:
@@ -78,6 +80,6 @@ def _own_classes(path: Path, file: CocoFile) -> Classes:
         raise SourceError(
             f"{path}: {fault}. To number the classes from 1, put their names "
             f"({some(dict.fromkeys(categories.values()))}) in a file, one on each line, "
-            "and pass labels=FILE for every split"
+            "and pass " + LABELS + " for every split"
         )
     return Classes(ids, path.name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from recstream.convert._classes.text import not_utf8
-from recstream.convert._running.errors import SourceError
+from recstream.errors import SourceError
 
 MAX_DEPTH = 32
 MAX_TOKEN = 64 << 20  # bytes of one string

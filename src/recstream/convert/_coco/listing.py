@@ -15,13 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from recstream._wording import counted, preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._coco.json_stream import NotAnObjectError, entries
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.repeats import repeats
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.report import Finding
-from recstream.errors import _counted, _preview
+from recstream.errors import SourceError
 
 _UNKNOWN_IMAGE = "annotations of unknown images, dropped"
 _UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
@@ -82,9 +82,7 @@ class CocoFile:
         self._number_images()
         self._place_boxes()
         for what, number in self._unwritten.items():
-            self.notes.append(
-                f"{what} are not written, and are in {_counted(number, 'annotation')}"
-            )
+            self.notes.append(f"{what} are not written, and are in {counted(number, 'annotation')}")
 
     def _read(self) -> None:
         readers = {
@@ -128,7 +126,7 @@ class CocoFile:
         number = self._image_number(id_)
         earlier = self._indexes[number]
         if earlier >= 0 and annotations.names.text(earlier) == name:
-            self._find(_REPEATED_IMAGE, f"{name}, id {_preview(id_)}")
+            self._find(_REPEATED_IMAGE, f"{name}, id {preview(id_)}")
             return
         size = _number(entry.get("height")), _number(entry.get("width"))
         is_kept = earlier < 0 and isinstance(id_, int) and 0 <= id_ < 2**63
@@ -138,7 +136,7 @@ class CocoFile:
             self._indexes[number] = index
         else:
             problem = annotations.errors[earlier] = (
-                f"{annotations.names.text(earlier)} and {name} both have the id {_preview(id_)}, "
+                f"{annotations.names.text(earlier)} and {name} both have the id {preview(id_)}, "
                 "so their boxes cannot be told apart; give each an id of its own"
             )
         if problem:
@@ -149,7 +147,7 @@ class CocoFile:
         if self.categories.setdefault(id_, name) != name:
             raise SourceError(
                 f"{self._path}: the categories {self.categories[id_]!r} and {name!r} both have "
-                f"the id {_preview(id_)}; give each an id of its own"
+                f"the id {preview(id_)}; give each an id of its own"
             )
 
     def _add_annotation(self, entry: dict[str, Any]) -> None:
@@ -202,7 +200,7 @@ class CocoFile:
             for index, id_ in zip(others, (n for n in count(1) if n not in taken), strict=False):
                 ids[index] = id_
             self.notes.append(
-                f"source_id is a new number for {_counted(len(others), 'image')} whose id is not "
+                f"source_id is a new number for {counted(len(others), 'image')} whose id is not "
                 f"a number of its own, such as {ids[others[0]]} for {names.text(others[0])}"
             )
 
@@ -223,8 +221,8 @@ class CocoFile:
                 self._find(
                     _UNKNOWN_IMAGE if index < 0 else _UNKNOWN_CATEGORY,
                     ("" if id_ == _NO_ID else f"annotation {id_}, ")
-                    + f"image id {_preview(image_ids[image])}, "
-                    f"category id {_preview(category_ids[category])}",
+                    + f"image id {preview(image_ids[image])}, "
+                    f"category id {preview(category_ids[category])}",
                 )
         for position in repeats(ids):
             self._find(_REPEATED_ANNOTATION, f"annotation {ids[position]}")

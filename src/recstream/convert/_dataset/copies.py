@@ -17,7 +17,6 @@ from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refitted, without
 from recstream.convert._dataset.restore import Restore
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.fingerprints import sampled_digest
 from recstream.convert._running.keys import keys_of
 from recstream.convert._running.manifests import (
@@ -30,6 +29,7 @@ from recstream.convert._running.manifests import (
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.output import Output
 from recstream.convert._running.source import Source, each
+from recstream.errors import SourceError
 
 _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048

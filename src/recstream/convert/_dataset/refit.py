@@ -8,11 +8,13 @@ from functools import partial
 from typing import Any
 
 import recstream as rs
+from recstream._message import Option
+from recstream._wording import printable, suggestion
 from recstream.convert._dataset.restore import innermost
 from recstream.convert._running import exact_types
 from recstream.convert._running.errors import some
 from recstream.convert._running.output import Output
-from recstream.errors import _printable, _suggestion, _UsageError
+from recstream.errors import UsageError
 
 Schema = dict[str, Any]
 
@@ -25,14 +27,14 @@ def without(schema: Schema, drop: Collection[str]) -> Schema:
     known = [name for part in _parts(schema) for name in part]
     for name in drop:
         if name not in known:
-            hint = _suggestion(name, known) or f" (it has {some(known)})"
-            raise _UsageError(f"the source has no field {name!r} to drop{hint}")
+            hint = suggestion(name, known) or f" (it has {some(known)})"
+            raise UsageError(f"the source has no field {name!r} to drop{hint}")
     kept = {name: _less_extras(name, f, drop) for name, f in schema.items() if name not in drop}
     for name, field in kept.items():
         if isinstance(inner := innermost(field), (rs.Boxes, rs.Mask)) and inner.image in drop:
-            raise _UsageError(f"{name!r} lies on {inner.image!r}; drop both or neither")
+            raise UsageError(f"{name!r} lies on {inner.image!r}; drop both or neither")
     if not kept:
-        raise _UsageError("every field is dropped, which leaves nothing to write")
+        raise UsageError("every field is dropped, which leaves nothing to write")
     return kept
 
 
@@ -78,9 +80,9 @@ def _refuse(schema: Schema, out: Output, format: str) -> None:
                 reasons[extra] = reason
     if reasons:
         listed = "; ".join(f"{name!r} ({why})" for name, why in [*reasons.items()][:_MOST_NAMED])
-        cure = f', or leave that out with drop="{",".join(reasons)}"'
+        cure = ", or leave that out with " + Option("drop", f'"{",".join(reasons)}"')
         raise rs.SchemaError(
-            _printable(
+            printable(
                 f"{format.upper()} cannot hold {listed}. Use another format"
                 + (cure if schema.keys() - reasons.keys() else "")
             )

@@ -13,7 +13,7 @@ import numpy as np
 
 import recstream as rs
 from recstream.convert._running.keys import CHANNELS, Key, keys_of
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 _LAYOUTS = {
     "xyxy": lambda left, top, right, bottom: (left, top, right, bottom),
@@ -47,7 +47,7 @@ class Restore:
         self._flat = raw if format == "tfrecord" else []
         for key in self._flat:
             if key.image and not (key.image.size or key.image.describe):
-                raise _UsageError(
+                raise UsageError(
                     f"field {key.name!r} is raw pixels whose size is not stored, so it can only "
                     "be copied as it is; write it again with size or describe declared"
                 )

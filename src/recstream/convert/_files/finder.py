@@ -13,12 +13,13 @@ from pathlib import Path
 
 import numpy as np
 
+from recstream._wording import preview, printable
 from recstream.convert._files.listing import Names
 from recstream.convert._files.paths import absolute, below
 from recstream.convert._files.scan import Scan
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.report import Tally
-from recstream.errors import _preview, _printable
+from recstream.errors import SourceError
 
 _UNMENTIONED = "images that nothing mentions"
 
@@ -91,9 +92,9 @@ class Finder:
     def notes(self) -> list[str]:
         """For after `settle`."""
         trusted = (self._spellings[p] for p in self._depths if p not in self._doubted)
-        if not (folders := [_printable(folder[-200:]) + "/" for folder in trusted if folder]):
+        if not (folders := [printable(folder[-200:]) + "/" for folder in trusted if folder]):
             return []
-        root = _printable(self.root.name)
+        root = printable(self.root.name)
         return [f"folders left off the images' names, to find them in {root}: {some(folders)}"]
 
     def _check(self, source: Path) -> None:
@@ -188,8 +189,8 @@ class _Index:
 
 
 def _bad(name: str, problem: str) -> tuple[str, str]:
-    shown = name if len(name) < 300 else _preview(name)
-    return _native(_printable(name)), f"the image '{shown}' {problem}"
+    shown = name if len(name) < 300 else preview(name)
+    return _native(printable(name)), f"the image '{shown}' {problem}"
 
 
 def _text(name: bytes) -> str:

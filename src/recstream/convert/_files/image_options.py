@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from recstream import Image
-from recstream.errors import SchemaError, _UsageError
+from recstream._message import Option, spelled
+from recstream.errors import SchemaError, UsageError
 
 _PASSED_ON = ("quality", "size", "max_side", "exif", "check")  # to `Image`, as they are
 IMAGE_OPTIONS = ("image_format", "mode", *_PASSED_ON)
@@ -19,14 +20,14 @@ def take_image_field(format: str, options: dict[str, Any], describe: bool = Fals
         try:
             image_format = Image(image_format).format
         except SchemaError:
-            raise _UsageError(
-                f'image_format must be "auto", "jpeg", "png" or "raw", not {image_format!r}'
+            raise UsageError(
+                Option("image_format")
+                + f' must be "auto", "jpeg", "png" or "raw", not {image_format!r}'
             ) from None
     if format == "idx":
         if image_format in ("jpeg", "png"):
-            raise _UsageError(
-                f'IDX holds only raw pixels; drop image_format="{image_format}" or use '
-                'format="hdf5"'
+            raise UsageError(
+                spelled('IDX holds only raw pixels; drop {image_format} or use {format="hdf5"}')
             )
         image_format, mode = "raw", mode or "L"
     elif format == "hdf5":

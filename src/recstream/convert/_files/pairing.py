@@ -11,10 +11,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._wording import printable
 from recstream.convert._files.listing import Names
 from recstream.convert._files.scan import IMAGE_SUFFIX
 from recstream.convert._running.errors import some
-from recstream.errors import _printable
 
 UNPAIRED = -1
 
@@ -67,7 +67,7 @@ class Folders:
 
     def notes(self) -> list[str]:
         shown = [
-            _printable(" and ".join(f"{folder or '.'}/" for folder in left_off))
+            printable(" and ".join(f"{folder or '.'}/" for folder in left_off))
             for left_off in self._depths
             if any(left_off) and self._trusts(left_off, 0)
         ]

@@ -6,14 +6,13 @@ import os
 import stat
 from pathlib import Path
 
-from recstream.convert._running.errors import SourceError
-from recstream.errors import _UsageError
+from recstream.errors import SourceError, UsageError
 
 
 def absolute(path: str | os.PathLike[str]) -> Path:
     """With `~` expanded. A URL is refused without being shown, as it may hold a password."""
     if "://" in os.fspath(path):
-        raise _UsageError("a source cannot be a URL; copy or mount it, and give a local path")
+        raise UsageError("a source cannot be a URL; copy or mount it, and give a local path")
     return Path(os.path.expanduser(path)).absolute()
 
 

@@ -8,11 +8,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from recstream._message import joined
+from recstream._wording import counted
 from recstream.convert._files.listing import Names, Sorter
 from recstream.convert._files.paths import below
-from recstream.convert._running.errors import EXAMPLES, SourceError, some
+from recstream.convert._running.errors import EXAMPLES, some
 from recstream.convert._running.report import Tally
-from recstream.errors import _counted
+from recstream.errors import SourceError
 
 # The suffix says only that a file is meant as an image; its content says which kind. Kinds that
 # may have no decoder are here too, so that they are rejected by name and not passed over.
@@ -90,13 +92,13 @@ class Scan:
             for reason, tally in sorted(self.ignored.items())
         ]
         if folders := [folder.name for folder in self.folders]:
-            seen.insert(0, f"{_counted(len(folders), 'folder')} ({some(folders)})")
+            seen.insert(0, f"{counted(len(folders), 'folder')} ({some(folders)})")
         if self._companions:
-            seen.append(_counted(self._companions, "image" if self._wanted is _XML else "XML file"))
+            seen.append(counted(self._companions, "image" if self._wanted is _XML else "XML file"))
         found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
         wanted = "XML files" if self._wanted is _XML else "images (.jpg, .png, ...)"
         parts = f"no {wanted} in {self.root}, at any depth", found, advice
-        return SourceError(". ".join(filter(None, parts)))
+        return SourceError(joined(". ", filter(None, parts)))
 
     def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
         """Lists `folder` at every depth, and returns how many images lie directly in it."""

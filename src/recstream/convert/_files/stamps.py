@@ -9,19 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-from recstream.convert._running.errors import SourceError
-from recstream.errors import _annotate
+from recstream._message import Changed, has
+from recstream.errors import SourceError
 
 _Path = str | os.PathLike[str]
 _NONE = 0
-
-
-class SourceChanged(SourceError):
-    """What was just read may be a mixture of old and new. What was stored before it is not."""
-
-
-class _Escape(BaseException):
-    """Takes a `SourceChanged` out of the pool, which counts an `Exception` as a bad input."""
 
 
 class Stamps:
@@ -43,20 +35,20 @@ class Stamps:
         """Raises if any of those files has changed. By default it looks at all."""
         for index in range(len(self._stamps)) if indexes is None else indexes:
             if (stamp := self._stamps[index]) and _stamp(self._path(index)) not in (stamp, _NONE):
-                raise SourceChanged(
+                reason = Changed(
                     f"{self._path(index)} changed while it was being converted; run it again once "
                     "nothing writes to the source"
-                ) from None
+                )
+                raise SourceError(reason) from None
 
     @contextmanager
     def blamed(self, indexes: Iterable[int] | None = None) -> Iterator[None]:
         """A failure in here is reported as the change that may have caused it, if there is one."""
         try:
             yield
-        except SourceChanged:
-            raise
-        except Exception:
-            self.confirm(indexes)
+        except Exception as error:
+            if not has(error, Changed):
+                self.confirm(indexes)
             raise
 
     @contextmanager
@@ -66,35 +58,16 @@ class Stamps:
             yield
         self.confirm(indexes)
 
-    def confirm_in_pool(self, index: int) -> None:
-        """As `confirm`, in the writer's threads. Its `write_many` must be inside `pooled()`."""
-        try:
-            self.confirm([index])
-        except SourceChanged as change:
-            raise _Escape(change) from None
-
 
 class WatchedImage:
     """The path of an image, for a record. The pool calls `_after_read` before it uses the bytes."""
 
     def __init__(self, path: _Path, stamps: Stamps, index: int) -> None:
         self._path = os.fspath(path)
-        self._after_read = partial(stamps.confirm_in_pool, index)
+        self._after_read = partial(stamps.confirm, [index])
 
     def __fspath__(self) -> str:
         return self._path
-
-
-@contextmanager
-def pooled() -> Iterator[None]:
-    """Raises the change that `confirm_in_pool` finds, with the writer's note on what it kept."""
-    try:
-        yield
-    except _Escape as escape:
-        (change,) = escape.args
-        for note in getattr(escape, "__notes__", ()):
-            _annotate(change, note)
-        raise change from None
 
 
 def unchanged(path: _Path) -> AbstractContextManager[None]:

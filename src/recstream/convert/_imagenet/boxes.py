@@ -17,11 +17,11 @@ from recstream.convert._files.paths import below
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import Stamps, WatchedImage
 from recstream.convert._images.layout import Layout
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.report import Finding
 from recstream.convert._running.review import Review, passing_over_a_bad_input
 from recstream.convert._running.source import mask_of
+from recstream.errors import SourceError
 
 _UNREAD = "box files that cannot be read, with their images kept"
 _NO_SIZE = "box files with no size, for which the image's was used"
@@ -70,10 +70,10 @@ class ImagenetBoxes:
         try:
             return WatchedImage(path, self._image_stamps, image), self._boxes(image)
         except Exception:
-            self._image_stamps.confirm_in_pool(image)
+            self._image_stamps.confirm([image])
             raise
         finally:
-            self._xml_stamps.confirm_in_pool(image)
+            self._xml_stamps.confirm([image])
 
     def findings(self) -> Iterator[Finding]:
         for image in self.review.flagged(self._look):

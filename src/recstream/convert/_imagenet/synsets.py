@@ -9,7 +9,6 @@ from typing import Any
 from recstream import Array, Image, RecordWriter
 from recstream.convert._boxes.repair import Corners
 from recstream.convert._files.scan import Scan
-from recstream.convert._files.stamps import pooled
 from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import Layout
@@ -50,8 +49,7 @@ class Synsets(Classification):
         self.schema = fields
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        with pooled():
-            writer.write_many(each(chunks), self.record)
+        writer.write_many(each(chunks), self.record)
 
     def watch(self, chunks: Iterable[Indexes]) -> None:
         if self._boxes:

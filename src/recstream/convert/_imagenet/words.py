@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from recstream._wording import counted
 from recstream.convert._classes.ids import Classes, plain
 from recstream.convert._classes.text import lines
-from recstream.convert._running.errors import SourceError, some
-from recstream.errors import _counted
+from recstream.convert._running.errors import some
+from recstream.errors import SourceError
 
 # Where a line has a tab, its class may have spaces. `lines` turns a CSV file's commas into tabs.
 _AFTER_CELL, _AFTER_WORD = re.compile(r"[\t;]"), re.compile(r"\s*[\s,;:|]")
@@ -34,7 +35,7 @@ def read_words(path: Path, classes: Classes) -> dict[int, str]:
             raise SourceError(f"{place}: {synset!r} has other words on line {first}")
     if missing := [name for name, id_ in classes.ids.items() if id_ not in words]:
         raise SourceError(
-            f"{path} has no line for {_counted(len(missing), 'class')}: {some(missing)}. "
+            f"{path} has no line for {counted(len(missing), 'class')}: {some(missing)}. "
             "A line is a synset, a tab or a space, and its words"
         )
     return {id_: text for id_, (text, _) in words.items()}

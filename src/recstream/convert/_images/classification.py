@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from recstream import Image, Label, RecordWriter
+from recstream._message import spelled
 from recstream.convert._files.listing import Names, fingerprint
 from recstream.convert._files.paths import below
 from recstream.convert._images.layout import Layout
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Source, each
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 # The reference script's constant: what a trainer decodes into. `image/channels` has the truth
 # about the stored image.
@@ -77,9 +78,10 @@ def _schema(format: str, image: Image, ids: Mapping[str, int]) -> dict[str, Any]
     if ids and format == "idx":
         first, last = min(ids.values()), max(ids.values())
         if first < 0 or last > _LARGEST_IDX_LABEL:
-            raise _UsageError(
+            raise UsageError(
                 f"an IDX label is one byte, 0 to {_LARGEST_IDX_LABEL}, but the {len(ids):,} "
-                f'classes have the ids {first} to {last}; use format="hdf5" or format="tfrecord"'
+                f"classes have the ids {first} to {last}; "
+                + spelled('use {format="hdf5"} or {format="tfrecord"}')
             )
     if format != "tfrecord":
         return {"images": image} | ({"labels": label} if label else {})

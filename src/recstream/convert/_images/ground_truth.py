@@ -13,12 +13,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._message import Option
+from recstream._wording import counted
 from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
 from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
-from recstream.convert._running.errors import SourceError
-from recstream.errors import _counted
+from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
@@ -129,7 +130,8 @@ def _ids(path: Path, first_lines: dict[str, int], classes: Classes) -> list[int]
         if id_ not in known:
             raise SourceError(
                 f"{place}: no class has the id {id_}; those of {classes.origin} run from "
-                f"{min(known)} to {max(known)}. A list of names is numbered from label_start"
+                f"{min(known)} to {max(known)}. A list of names is numbered from "
+                + Option("label_start")
             )
         ids.append(id_)
     return ids
@@ -139,6 +141,6 @@ def _miscount(
     path: Path, count: int, scan: Scan, advice: str = "It needs one for each image, and no heading"
 ) -> SourceError:
     return SourceError(
-        f"{scan.root} has {_counted(len(scan.names), 'image')}, but {path} has "
-        f"{_counted(count, 'line')}. {advice}"
+        f"{scan.root} has {counted(len(scan.names), 'image')}, but {path} has "
+        f"{counted(count, 'line')}. {advice}"
     )

@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._message import LABELS, Option
+from recstream._wording import counted
 from recstream.convert._classes.ids import Classes
 from recstream.convert._files.scan import Folder, Scan
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._images.ground_truth import read_ground_truth
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.output import Output
-from recstream.errors import _counted, _UsageError
+from recstream.errors import SourceError, UsageError
 
 _SPLITS = frozenset(
     {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
@@ -43,7 +45,7 @@ def read_layout(
         raise scan.nothing_found()
     filled = [folder for folder in scan.folders if folder.images]
     if filled and ground_truth is not None:
-        raise _UsageError(
+        raise UsageError(
             f"ground_truth is for a flat folder, but {scan.root} has images in folders: "
             f"{_listed(filled)}"
         )
@@ -58,9 +60,9 @@ def read_layout(
             truth = read_ground_truth(ground_truth, scan, classes, start or 0, synsets)
         return Layout(scan.loose, *truth)
     if classes is not None or start is not None:
-        raise _UsageError(
+        raise UsageError(
             f"{scan.root} has no class folders, so its images have no labels. "
-            "Give their classes with ground_truth=FILE"
+            "Give their classes with " + Option("ground_truth", "FILE")
         )
     return Layout(scan.loose)
 
@@ -87,9 +89,9 @@ def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
     """Raises if the folders may well not be the classes."""
     if scan.loose:
         raise SourceError(
-            f"{scan.root} has both {_counted(len(scan.loose), 'image')} with no class (such as "
+            f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "
             f"{scan.names.text(0)}) and folders of images ({_listed(filled)}). Move one or the "
-            "other away, or name the classes with labels=FILE to convert the folders alone"
+            "other away, or name the classes with " + LABELS + " to convert the folders alone"
         )
     deep = [folder for folder in filled if folder.nested == len(folder.images)]
     splits = [folder for folder in deep if folder.name.lower() in _SPLITS]
@@ -98,7 +100,7 @@ def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
         raise SourceError(
             f"looked for images in {scan.root / 'CLASS'}, but found them deeper, such as "
             f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
-            f"are {_listed(filled)}, name them with labels=FILE"
+            f"are {_listed(filled)}, name them with " + LABELS
         )
 
 

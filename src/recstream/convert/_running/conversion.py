@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from recstream import RecordWriter
+from recstream._message import message_of, spelled
 from recstream.convert._running import tfds as _tfds
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.explaining import (
     explaining,
-    naming_the_size_option,
+    for_its_user,
     skipped_for_size,
 )
 from recstream.convert._running.neighbours import clashing_ids, refuse_another_kind_of_file
@@ -30,7 +30,7 @@ from recstream.convert._running.report import ClassCount, Finding, Report
 from recstream.convert._running.room import require_room
 from recstream.convert._running.share import share_of
 from recstream.convert._running.source import Source
-from recstream.errors import _UsageError
+from recstream.errors import SourceError, UsageError
 
 _MOST_LISTED = 50_000
 _MOST_LISTED_BYTES = 12_000_000
@@ -92,9 +92,8 @@ def run(
     if path.local and not dry_run and not part:
         _tfds.update(path.local, tfds)
 
-    stats, rejects = writer.stats, islice(writer.rejects(), _MOST_LISTED)
-    errors = list(map(str, map(naming_the_size_option, rejects) if source.resizable else rejects))
-    if skipped := skipped_for_size(errors):
+    stats, errors = writer.stats, list(map(message_of, islice(writer.rejects(), _MOST_LISTED)))
+    if skipped := skipped_for_size(errors, source):
         warnings.warn(skipped, RuntimeWarning, stacklevel=3)
     rejects_file = path.beside(f"_{path.name}.rejects.jsonl")
     return Report(
@@ -109,7 +108,7 @@ def run(
         findings=findings,
         finding_counts=finding_counts,
         findings_file=path.beside(findings_name) if findings and not dry_run else None,
-        rejects=errors,
+        rejects=[for_its_user(error, source) for error in errors],
         rejects_file=rejects_file if stats.rejected and not dry_run else None,
         notes=source.notes() + (source.classes.case_notes() if source.classes else []),
         dry_run=dry_run,
@@ -121,9 +120,11 @@ def run(
 
 def _require_fit_for_tfds(source: Source, out: Output, options: Mapping[str, Any]) -> None:
     if options.get("part") or out.local is None:
-        raise _UsageError(
-            "tfds=True is for one writer on a local disk; leave it out, and add it in a "
-            "`convert dataset` of the result"
+        raise UsageError(
+            spelled(
+                "{tfds=True} is for one writer on a local disk; leave it out, and add it in a "
+                "`convert dataset` of the result"
+            )
         )
     if not out.local.is_dir():  # the writer refuses a folder, in better words
         format = format_of(out, options)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from recstream import Array
-from recstream.convert._running.errors import SourceError
+from recstream.errors import SourceError
 
 _IDX_INTEGERS = ("uint8", "int8", "int16", "int32")
 _IDX_WIDER = {"bool": "uint8", "float16": "float32"}

@@ -8,16 +8,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from recstream._storage.source import Changed, Source
-from recstream.convert._files.stamps import SourceChanged
-from recstream.errors import RecstreamError, _annotate
+from recstream._failures import annotate
+from recstream._message import OVERWRITE, Changed, has
+from recstream._storage.source import Source
+from recstream.errors import RecstreamError
 
 _PLACES = 16
 _BYTES = 4096
 _PIECE = 1 << 20
 _IF_THE_SAME = (
     "A resume may not notice that the file's values have changed, so resume only if they are the "
-    'same, and else pass if_exists="overwrite"'
+    "same, and else pass " + OVERWRITE
 )
 
 
@@ -46,8 +47,8 @@ def doubting_a_resume() -> Iterator[None]:
         yield
     except RecstreamError as error:
         link: BaseException | None = error
-        while link and not isinstance(link, (SourceChanged, Changed)):
+        while link and not has(link, Changed):
             link = link.__context__
         if link:
-            _annotate(error, _IF_THE_SAME)
+            annotate(error, _IF_THE_SAME)
         raise

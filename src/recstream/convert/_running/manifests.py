@@ -11,7 +11,8 @@ from typing import Any
 
 from recstream._core.crc import crc32c
 from recstream._storage.paths import folder_at, join
-from recstream.errors import CorruptDataError, _printable
+from recstream._wording import printable
+from recstream.errors import CorruptDataError
 
 Manifest = dict[str, Any]
 
@@ -65,5 +66,5 @@ def require_unchanged(path: str, listed_crc32c: int) -> None:
         checksum = crc32c(block, checksum)
     if checksum != listed_crc32c:
         raise CorruptDataError(
-            f"{_printable(path)} is not as it was written; run `recstream verify`"
+            f"{printable(path)} is not as it was written; run `recstream verify`"
         )

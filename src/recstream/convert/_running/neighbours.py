@@ -6,10 +6,12 @@ import contextlib
 from collections.abc import Iterator
 
 from recstream import info
+from recstream._message import LABELS
+from recstream._wording import printable
 from recstream.convert._classes.ids import Classes
 from recstream.convert._running.manifests import manifests_in
 from recstream.convert._running.output import Output, overlap
-from recstream.errors import _printable, _UsageError
+from recstream.errors import UsageError
 
 _SUFFIXES = (".tfrecord", ".tfrecords", ".tfrec", ".record", ".h5", ".hdf5")
 
@@ -19,8 +21,8 @@ def refuse_another_kind_of_file(out: Output) -> None:
     named_as_one = out.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
     unknown = out.is_file() and not named_as_one and out.path not in manifests_in(out.folder)
     if unknown and any(found.state == "damaged" for found in info(out)):
-        raise _UsageError(
-            f"{_printable(str(out))} is a file, and no dataset, so it is never replaced; "
+        raise UsageError(
+            f"{printable(str(out))} is a file, and no dataset, so it is never replaced; "
             "end with another path, for the new dataset"
         )
 
@@ -32,8 +34,8 @@ def refuse_to_replace(source_files: list[str], out: Output) -> None:
     with contextlib.suppress(FileNotFoundError):
         taken = {name for found in info(out) for name in (found.path, *found.files)}
         if overlap(taken, [*source_files, *(found.path for found in info(source_files[-1:]))]):
-            raise _UsageError(
-                f"{_printable(str(out))} is the source, or part of it; end with another path, "
+            raise UsageError(
+                f"{printable(str(out))} is the source, or part of it; end with another path, "
                 "for the new dataset"
             )
 
@@ -49,7 +51,7 @@ def clashing_ids(out: Output, classes: Classes | None) -> Iterator[str]:
             if path != out.path and ids.get(name, id_) != id_
         )
         if clash := next(clashes, None):
-            yield _printable(
+            yield printable(
                 f"the class {clash}; if they are splits of one dataset, convert both with the "
-                "same labels=FILE"
+                "same " + LABELS
             )

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from recstream import RecordWriter
+from recstream._wording import suggestion
 from recstream.convert._files.image_options import IMAGE_OPTIONS
 from recstream.convert._running.order import Order
 from recstream.convert._running.output import Out, Output
 from recstream.convert._running.source import Source
-from recstream.errors import _suggestion, _UsageError
+from recstream.errors import UsageError
 
 
 def format_of(out: Out, options: Mapping[str, Any]) -> str:
@@ -31,7 +32,7 @@ def refuse_unknown(options: Mapping[str, Any], source: Source) -> None:
     known = writers - {"self", "path", "schema", "total"}
     if name := min(options.keys() - known, default=None):
         taken = "shuffle", "seed", "tfds", *(IMAGE_OPTIONS if source.resizable else ())
-        hint = _suggestion(name, sorted({*known, *taken}))
+        hint = suggestion(name, sorted({*known, *taken}))
         raise TypeError(f"convert.{source.converter}() has no option {name!r}{hint}")
 
 
@@ -41,7 +42,7 @@ def with_defaults(
     """`options` with the converters' defaults, and the listing's fingerprint in the metadata."""
     metadata = options.get("metadata") or {}
     if "listing" in metadata:
-        raise _UsageError("metadata cannot have the key 'listing', which the converter fills in")
+        raise UsageError("metadata cannot have the key 'listing', which the converter fills in")
     listing: dict[str, Any] = {"converter": source.converter, "sha256": source.fingerprint}
     listing |= {"seed": order.seed}
     listing |= {"tfds": True} if tfds else {}

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from recstream._message import spelled
 from recstream._storage import paths
-from recstream.errors import _UsageError
+from recstream.errors import UsageError
 
 Out = str | os.PathLike[str]
 
@@ -66,8 +67,10 @@ class Output:
         if self._spool_dir is not None and (self.local is None or on_fuse):
             return _nameless_file(Path(self._spool_dir, "_").expanduser().absolute())
         if self.local is None or (on_fuse and not _reads_back(self.local)):
-            raise _UsageError(
-                "this source needs a temporary copy on a local disk; pass spool_dir for it"
+            raise UsageError(
+                spelled(
+                    "this source needs a temporary copy on a local disk; pass {spool_dir} for it"
+                )
             )
         return _nameless_file(self.local)
 

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from recstream import RecordError
+from recstream._failures import machine_failure
 from recstream.convert._running.order import Indexes
-from recstream.errors import _machine_failure
 
 _UNSEEN, _CLEAN, _FLAGGED = range(3)
 _THREADS = 4  # they wait for the disk
@@ -49,5 +49,5 @@ def passing_over_a_bad_input() -> Iterator[None]:
     try:
         yield
     except RecordError as error:
-        if failure := _machine_failure(error):
+        if failure := machine_failure(error):
             raise failure from None

@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from recstream import _platform, info, is_complete
+from recstream._message import Option, spelled
 from recstream._storage.paths import folder_at
+from recstream._wording import printable
 from recstream.convert._running.manifests import Manifest, files_of, manifests_in
 from recstream.convert._running.tfds_features import FEATURES, Features, labels_files
-from recstream.errors import _ExistsError, _printable, _UsageError
+from recstream.errors import ExistsError, UsageError
 
 _INFO = "dataset_info.json"
 _NAME = "recstream_dataset"  # by which a `dataset_info.json` is known to be ours
@@ -43,10 +45,10 @@ class _Split:
         if self.name == other.name:
             problem = f"would be the same TFDS split as {other.path.name}"
         elif difference := self.features.difference(other.features):
-            problem = f"cannot be a TFDS split beside {other.path.name}: {difference}"
+            problem = f"cannot be a TFDS split beside {other.path.name}: " + difference
         else:
             return None
-        return _printable(f"{self.path} {problem}. Remove one of them, or use another folder")
+        return printable(f"{self.path} " + problem + ". Remove one of them, or use another folder")
 
     def entry(self, manifest: Manifest) -> dict[str, Any]:
         shards = files_of(manifest, "data")
@@ -64,23 +66,27 @@ def require_readable(
 ) -> None:
     """Refuses an output that TFDS could not read, or not together with the folder's others."""
     if format != "tfrecord":
-        raise _UsageError(f"tfds=True needs TFRecord, and this output is {format}")
+        raise UsageError(Option("tfds", True) + f" needs TFRecord, and this output is {format}")
     if str(compression or "none").lower() != "none" or out.suffix.lower() == ".gz":
-        raise _UsageError("tfds=True cannot go with compression, which TFDS does not read")
+        raise UsageError(
+            spelled("{tfds=True} cannot go with compression, which TFDS does not read")
+        )
     if not _SPLIT.fullmatch(out.name) or out.stem == "all":
-        raise _UsageError(
+        raise UsageError(
             f"TFDS takes {out.name!r} for the name of a split. That has only letters, digits, "
             "'_' and '-', and is not 'all'; use one such as 'train'"
         )
     split, asking = _Split(out, Features.of(schema)), _asking(out.parent)
     for other in _splits(asking):
         if conflict := split.conflict(other):
-            raise _UsageError(conflict)
+            raise UsageError(conflict)
     if not asking and not _is_ours(out.parent):
         for name in (_INFO, *split.features.files()):
             if os.path.lexists(out.parent / name):
-                reason = "tfds=True would replace this file; move it away, or use another folder"
-                raise _ExistsError(errno.EEXIST, reason, str(out.parent / name))
+                reason = spelled(
+                    "{tfds=True} would replace this file; move it away, or use another folder"
+                )
+                raise ExistsError(errno.EEXIST, reason, str(out.parent / name))
 
 
 def update(out: Path, asked: bool) -> None:
@@ -93,7 +99,7 @@ def update(out: Path, asked: bool) -> None:
     while asking != (asking := _asking(folder)):
         conflicts = _describe(folder, asking)
     if out in conflicts:
-        raise _UsageError(f"{conflicts[out]}. It is written, but TFDS does not list it")
+        raise UsageError(conflicts[out] + ". It is written, but TFDS does not list it")
 
 
 def _asking(folder: Path) -> dict[Path, Manifest]:

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from recstream._message import LABELS, Option, spelled
+from recstream._wording import preview
 from recstream.convert._running.keys import CHANNELS, Key, keys_of
-from recstream.errors import _preview, _UsageError
+from recstream.errors import UsageError
 
 FEATURES = "features.json"
 
@@ -26,7 +28,9 @@ class Features:
     def of(cls, schema: Mapping[str, Any] | None) -> Features:
         """Refuses a schema that TFDS cannot read."""
         if schema is None:
-            raise _UsageError("tfds=True needs a declared schema, and this source has none")
+            raise UsageError(
+                spelled("{tfds=True} needs a declared schema, and this source has none")
+            )
         keys = keys_of(schema, "tfrecord")
         names = {key.name: listed for key in keys if (listed := _class_names(key))}
         return cls({key.name: _feature(key, len(names.get(key.name, ()))) for key in keys}, names)
@@ -43,7 +47,7 @@ class Features:
             if key not in self.by_key or key not in other.by_key:
                 return f"only one of them has the key {key!r}"
             if self.class_names.get(key) != other.class_names.get(key):
-                return f"{key!r} has other classes, which labels=FILE can make the same"
+                return f"{key!r} has other classes, which " + LABELS + " can make the same"
             if self.by_key[key] != other.by_key[key]:
                 return f"{key!r} has another type or shape"
         return None
@@ -62,7 +66,9 @@ def labels_files(features_json: bytes) -> list[str]:
 def _feature(key: Key, classes: int) -> _Json:
     if key.sequence or key.optional:
         what = "SequenceExample" if key.sequence else "record that lacks a key"
-        raise _UsageError(f"field {key.name!r}: TFDS reads no {what}; convert without tfds=True")
+        raise UsageError(
+            f"field {key.name!r}: TFDS reads no {what}; convert without " + Option("tfds", True)
+        )
     if classes:
         label = _node("class_label_feature.ClassLabel", classLabel={"numClasses": str(classes)})
         steps = {"feature": label, "length": "-1"}
@@ -91,8 +97,8 @@ def _class_names(key: Key) -> list[str]:
     for name in names.values():
         is_text = name.encode(errors="ignore").decode() == name
         if not is_text or name != name.strip() or not name or set(name) & set("\r\n"):
-            raise _UsageError(
-                f"TFDS cannot keep the class name {_preview(name)}, since it reads names as "
+            raise UsageError(
+                f"TFDS cannot keep the class name {preview(name)}, since it reads names as "
                 "lines of UTF-8 and strips them; rename the class"
             )
     for id_ in set(range(max(names))) - names.keys():

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.repair import Corners
 from recstream.convert._files.finder import Finder
@@ -14,7 +15,6 @@ from recstream.convert._table.json_lines import parsed
 from recstream.convert._table.numbers import ABSENT, Marks, check_marks, is_number, number
 from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Row, Table
-from recstream.errors import _preview
 
 _DECISIVE = 100  # rows by which one reading of width and height must lead to end the count
 _OWN_SIZES = "width and height are those of the boxes, not of the images, and are not used"
@@ -112,7 +112,7 @@ class BoxTable:
             return math.nan
         if not is_number(written):
             raise ValueError(
-                f"{_preview(cell)} in column {self._columns[role]!r} is not a number; write "
+                f"{preview(cell)} in column {self._columns[role]!r} is not a number; write "
                 "pixels in plain digits"
             )
         if isinstance(cell, str):

@@ -6,9 +6,10 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from recstream._message import LABELS, Option
 from recstream.convert._classes.ids import Classes
-from recstream.convert._running.errors import SourceError
 from recstream.convert._table.numbers import ABSENT, is_number, number
+from recstream.errors import SourceError
 
 _MISSING = ABSENT | {"nan"}
 _WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # pandas writes 3.0 in a column with gaps
@@ -59,7 +60,7 @@ class TableClasses(Classes):
             raise SourceError(
                 f"{path}: no class has the id {min(unknown)}; those of {self.origin} run from "
                 f"{min(by_id, default=0)} to {max(by_id, default=0)}. A list of names is numbered "
-                "from label_start"
+                "from " + Option("label_start")
             )
         self._names = {cell: by_id[id_] for cell, id_ in ids.items()}
         least = min(ids.values())
@@ -70,7 +71,7 @@ class TableClasses(Classes):
             if name.lower() not in _MISSING and is_number(name) and number(name) != id_:
                 return [
                     f"the class {name!r} has the id {id_}, and may get another in a table with "
-                    "other classes; pass labels=FILE to give every split the same ids"
+                    "other classes; pass " + LABELS + " to give every split the same ids"
                 ]
         return []
 

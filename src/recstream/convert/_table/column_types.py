@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from recstream._wording import preview
 from recstream.convert._table.numbers import ABSENT, Marks, is_number, number
-from recstream.errors import _preview
 
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
 # Leading zeros, the plus of a telephone number, and more digits than a float64 keeps.
@@ -127,7 +127,7 @@ class TextColumn(Column):
     def note(self) -> str | None:
         if self._first_text and 2 * self._texts <= self.filled:
             line, text = self._first_text
-            return f"line {line} has {_preview(text)}; for numbers, write them in plain digits"
+            return f"line {line} has {preview(text)}; for numbers, write them in plain digits"
         return None
 
     def _see_other(self, text: str, times: int, line: int) -> None:
@@ -203,7 +203,7 @@ class JsonColumn(Column):
 
 def _truth(cell: str) -> bool:
     if (value := _TRUTH.get(cell.strip().lower())) is None:
-        raise ValueError(f"{_preview(cell)} is neither true nor false")
+        raise ValueError(f"{preview(cell)} is neither true nor false")
     return value
 
 

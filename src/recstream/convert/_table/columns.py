@@ -10,10 +10,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from recstream import Array, Image, Optional, RecordError, RecordWriter
+from recstream._message import Advice, message_of, spelled
+from recstream._wording import counted
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import below
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.fingerprints import whole_digest
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.source import Source
@@ -21,8 +23,9 @@ from recstream.convert._table.column_types import Column, JsonColumn, TextColumn
 from recstream.convert._table.numbers import check_marks
 from recstream.convert._table.roles import text
 from recstream.convert._table.rows import Row, Table
-from recstream.errors import _counted, _UsageError
+from recstream.errors import SourceError, UsageError
 
+_FILL_IT = Advice(spelled('fill it in, or use {format="tfrecord"}'))
 _BATCH = 1 << 18  # bytes of rows that are held at once
 _ROW_COST = 128  # bytes of the Python objects that hold one
 _NO_TASK = "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key"
@@ -127,9 +130,9 @@ class ColumnTable(Source):
             if self._format == "idx" and field in ("str", "int64"):
                 what = "text" if field == "str" else "integers of over 32 bits"
                 why = f" ({column.note()})" if column.note() else ""
-                raise _UsageError(
-                    f'IDX cannot hold the {what} of column {name!r}{why}; use format="hdf5" or '
-                    'format="tfrecord"'
+                raise UsageError(
+                    f"IDX cannot hold the {what} of column {name!r}{why}; "
+                    + spelled('use {format="hdf5"} or {format="tfrecord"}')
                 )
             if note := column.note():
                 self._notes.append(f"column {name!r} is text: {note}")
@@ -149,7 +152,7 @@ class ColumnTable(Source):
             schema[name] = field
             by_type[described].append(name)
         for described, names in by_type.items():
-            self._notes.append(f"{_counted(len(names), 'column')} of {described}: {some(names)}")
+            self._notes.append(f"{counted(len(names), 'column')} of {described}: {some(names)}")
         if self._pictures:
             if self._picture_key in schema:
                 raise SourceError(
@@ -176,7 +179,7 @@ class ColumnTable(Source):
         try:
             return self._record(self._table.cells(rows[index]))
         except ValueError as problem:
-            reason = f"line {self._lines[index]}: {problem}"
+            reason = f"line {self._lines[index]}: " + message_of(problem)
             raise RecordError(reason, source=str(self._table.path)) from None
 
     def _record(self, cells: dict[str, Any]) -> dict[str, Any]:
@@ -186,8 +189,8 @@ class ColumnTable(Source):
         for name in self._required:
             if record[name] is None:
                 raise ValueError(
-                    f"column {name!r} is empty, and only TFRecord can leave a value out; fill it "
-                    'in, or use format="tfrecord"'
+                    f"column {name!r} is empty, and only TFRecord can leave a value out; "
+                    + _FILL_IT
                 )
         if self._pictures:
             record[self._picture_key], problem = self._picture(cells)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from recstream._message import Option, spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._files.finder import Finder
@@ -12,7 +13,7 @@ from recstream.convert._files.image_options import IMAGE_OPTIONS, take_image_fie
 from recstream.convert._files.paths import regular_file
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.keys import SIDES
 from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
@@ -27,9 +28,9 @@ from recstream.convert._table.json_lines import JsonLines
 from recstream.convert._table.labels import LabelTable
 from recstream.convert._table.roles import roles
 from recstream.convert._table.rows import Row, Table
-from recstream.errors import _UsageError
+from recstream.errors import SourceError, UsageError
 
-_GIVE_IMAGES = "give their folder with --images DIR (in Python, `images`)"
+_GIVE_IMAGES = spelled("give their folder with {images=DIR}")
 
 
 def table(
@@ -81,11 +82,11 @@ def _refuse_need_of_images(first: Row, given: dict[str, Any], options: dict[str,
     columns = roles(list(first.cells), first.cells)
     name = first.cells.get(columns.get("file", ""))
     if is_image_name(name) and (_has_boxes(columns) or _is_labels(columns, list(first.cells))):
-        raise _UsageError(f"the table names images, such as {name}; {_GIVE_IMAGES}")
+        raise UsageError(f"the table names images, such as {name}; " + _GIVE_IMAGES)
     given |= {option: options.pop(option, None) for option in IMAGE_OPTIONS}
     for option, value in given.items():
         if value is not None:
-            raise _UsageError(f"{option} is for a table of images; {_GIVE_IMAGES}")
+            raise UsageError(Option(option) + " is for a table of images; " + _GIVE_IMAGES)
 
 
 def _with_images(
@@ -126,9 +127,9 @@ def _with_images(
     if _is_labels(columns, names):
         return LabelTable(file, columns, finder, classes, first_id, format, image)
     if labels is not None or start is not None:
-        raise _UsageError(
-            "labels=FILE and label_start are for a table of boxes, or of only a file and a label; "
-            f"this has {some(names)}"
+        raise UsageError(
+            spelled("{labels=FILE} and {label_start} are for a table of boxes, or of only a file")
+            + f" and a label; this has {some(names)}"
         )
     return ColumnTable(file, format, Pictures(columns["file"], finder, image))
 

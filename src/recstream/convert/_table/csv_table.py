@@ -12,11 +12,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from recstream._wording import counted, preview
 from recstream.convert._classes.text import not_utf8
-from recstream.convert._running.errors import SourceError
 from recstream.convert._table.csv_header import find_header
 from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
-from recstream.errors import _counted, _preview
+from recstream.errors import SourceError
 
 _SAMPLE = 1 << 18  # characters
 _UNNAMED = re.compile(r"(Unnamed: 0(\.[0-9]+)*)?")
@@ -37,7 +37,7 @@ class CsvTable(Table):
         if header.is_data:
             raise self.error(
                 self._line,
-                f"{_preview(header.separator.join(header.cells))} looks like data; add a first "
+                f"{preview(header.separator.join(header.cells))} looks like data; add a first "
                 "line that names the columns",
             )
         self._separator = header.separator
@@ -45,9 +45,7 @@ class CsvTable(Table):
         self._header = [cell.strip() for cell in header.cells]
         if len(self._header) > MAX_COLUMNS:
             raise self.error(self._line, f"there are over {MAX_COLUMNS:,} columns")
-        self._notes = [
-            f"passed over {_preview(title)}, above the header" for title in header.titles
-        ]
+        self._notes = [f"passed over {preview(title)}, above the header" for title in header.titles]
         self._repeats = 0
         text = next(islice(_Lines(self), header.skipped, None))
         self._is_spaced = f"{header.separator} " in text
@@ -100,7 +98,7 @@ class CsvTable(Table):
             raise ValueError(error) from error
 
     def notes(self) -> list[str]:
-        repeats = f"passed over {_counted(self._repeats, 'repeat')} of the header"
+        repeats = f"passed over {counted(self._repeats, 'repeat')} of the header"
         return self._notes + [repeats] * (self._repeats > 0)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
@@ -136,11 +134,11 @@ class CsvTable(Table):
         else:
             for number in self._unnamed:
                 if number < len(values) and values[number].strip():
-                    value = _preview(values[number])
+                    value = preview(values[number])
                     raise ValueError(f"{value} is in column {number + 1}; give that a name")
             return
         raise ValueError(
-            f"{_preview(self._separator.join(values))} has {_counted(len(values), 'cell')}, but "
+            f"{preview(self._separator.join(values))} has {counted(len(values), 'cell')}, but "
             f"the header on line {self._line} has {width}; {cure}"
         )
 

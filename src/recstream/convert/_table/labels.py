@@ -15,13 +15,13 @@ from recstream.convert._files.listing import Names
 from recstream.convert._files.repeats import repeats
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.layout import Layout
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.order import Indexes
 from recstream.convert._running.report import Finding
 from recstream.convert._running.source import each
 from recstream.convert._table.classes import TableClasses
 from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Table
+from recstream.errors import SourceError
 
 _REPEATED = "rows that repeat a file, kept"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recstream.convert._running.errors import SourceError
+from recstream.errors import SourceError
 
 MAX_ROW = 16 << 20  # bytes
 MAX_COLUMNS = 16_384

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+from recstream._message import spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._files.image_options import take_image_field
@@ -13,12 +14,12 @@ from recstream.convert._files.paths import absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import SourceError
 from recstream.convert._running.options import format_of
 from recstream.convert._running.output import Out
 from recstream.convert._running.report import Report
 from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split
+from recstream.errors import SourceError
 
 _FIRST_LABEL = 1
 _MARKED = "every image in the split's list is written, whether it is marked 1, 0 or -1"
@@ -89,7 +90,7 @@ def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:
     if not pictures.names:
         is_in_a_root = src.name == "Annotations" and os.path.isdir(src.parent / "JPEGImages")
         or_the_root = f", or convert {src.parent}" if is_in_a_root and images is None else ""
-        raise pictures.nothing_found(f"Give their folder with images=DIR{or_the_root}")
+        raise pictures.nothing_found(spelled("Give their folder with {images=DIR}") + or_the_root)
     return xml, pictures
 
 

@@ -15,9 +15,10 @@ from recstream.convert._files.pairing import UNPAIRED, Folders, paired, stem
 from recstream.convert._files.paths import below
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.errors import SourceError, some
+from recstream.convert._running.errors import some
 from recstream.convert._running.report import Finding
 from recstream.convert._voc.split import Split
+from recstream.errors import SourceError
 
 _EXTRA = {"difficult": "int64", "truncated": "int64", "view": "bytes"}
 

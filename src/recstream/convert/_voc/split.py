@@ -7,13 +7,14 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from recstream._wording import first_few, preview
 from recstream.convert._classes.text import lines
 from recstream.convert._files.listing import Names
 from recstream.convert._files.pairing import stem
 from recstream.convert._files.paths import absolute
-from recstream.convert._running.errors import EXAMPLES, SourceError, some
+from recstream.convert._running.errors import EXAMPLES, some
 from recstream.convert._running.report import Finding
-from recstream.errors import _listing, _preview
+from recstream.errors import SourceError
 
 _MOST_NAMED = 6  # VOC has four splits, and then a list for each class and split
 _REPEATED = "repeated lines of the split, passed over"
@@ -41,7 +42,7 @@ def find_split(name: str | os.PathLike[str], src: Path) -> Path:
     known.sort(key=lambda split: ("_" in split, split))
     raise SourceError(
         f"there is no split {os.fspath(name)!r}: it is neither a file nor a list in {folders[0]}"
-        + (f", which has {_listing(known, _MOST_NAMED)}" if known else "")
+        + (f", which has {first_few(known, _MOST_NAMED)}" if known else "")
     )
 
 
@@ -68,10 +69,10 @@ def read_split(path: Path, annotations: Names) -> Split:
         if not found and (marked := _MARKED.fullmatch(line)) and (found := meant(marked[1])):
             split.marked = True
         if not found:
-            split.errors.append(f"line {number}: there is no XML file for {_preview(line)}")
+            split.errors.append(f"line {number}: there is no XML file for {preview(line)}")
         elif len(found) > 1:
             files = some([annotations[index] for index in found[: EXAMPLES + 1]])
-            split.errors.append(f"line {number}: {_preview(line)} could be any of {files}")
+            split.errors.append(f"line {number}: {preview(line)} could be any of {files}")
         elif found[0] in split.members:
             split.findings.append(Finding(_REPEATED, path.name, f"line {number}: {line}"))
         else:

@@ -1,0 +1,85 @@
+"""What becomes of a failure on its way to the caller."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import traceback
+from collections.abc import Iterator
+
+from recstream._message import Changed, has, message_of
+from recstream._wording import shortened
+from recstream.errors import RecordError, RecstreamError, SourceError
+
+_MACHINE_ERRNOS = frozenset(
+    getattr(errno, name)
+    for name in ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "ESTALE", "ETIMEDOUT")
+    if hasattr(errno, name)
+)
+
+
+class BadValue(Exception):
+    """A refusal on its way to the writer, which knows the position and makes a `RecordError`."""
+
+    def __init__(self, reason: str, field: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.field = field
+        self.source: str | None = None
+        self.late = False  # found in the call, but of a kind that ends the run
+
+    def at(self, position: int) -> RecordError:
+        error = RecordError(self.reason, position, self.field, self.source)
+        error.__cause__ = self.__cause__
+        return error
+
+    def detached(self) -> BadValue:
+        """A copy with no traceback. Frames would keep the record alive, outside the budget."""
+        traceback.clear_frames(self.__traceback__)
+        bare = BadValue(shortened(self.reason), shortened(self.field))
+        bare.source = shortened(self.source)
+        return bare
+
+
+class NeedsPool(Exception):
+    """A value that the core cannot take as it is belongs to a pooled field."""
+
+
+def machine_failure(error: BaseException) -> BaseException | None:
+    """The error, or the one behind it, that shows a failing machine or a changing source.
+
+    Neither is a bad record, so neither is ever skipped.
+    """
+    # Not one behind it: a whole job may run in the `except ImportError` of an optional package.
+    if isinstance(error, ImportError) or (isinstance(error, SourceError) and has(error, Changed)):
+        return error
+    seen = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        if isinstance(link, (MemoryError, TimeoutError)):
+            return link
+        if isinstance(link, OSError) and link.errno in _MACHINE_ERRNOS:
+            return link
+        seen.add(id(link))
+        link = link.__cause__ or link.__context__
+    return None
+
+
+@contextlib.contextmanager
+def naming(path: str) -> Iterator[None]:
+    """Has an `OSError` name that file, as one from a descriptor does not."""
+    try:
+        yield
+    except OSError as error:
+        error.filename = path
+        raise
+
+
+def annotate(error: BaseException, note: str) -> None:
+    """Adds `note` to the message of one of our errors, or to the traceback of any other."""
+    if isinstance(error, OSError) and error.strerror:
+        error.strerror += " (" + note + ")"
+    elif isinstance(error, RecstreamError):
+        error.args = (message_of(error) + ". " + note,)
+    else:
+        error.__dict__.setdefault("__notes__", []).append(note)

@@ -1,0 +1,172 @@
+"""Messages as data. Each is the text that Python shows, and remembers the parts it was made of.
+
+    f"{path} already exists; " + spelled('pass {if_exists="overwrite"} to replace it')
+
+A subclass is a kind of part, and its attributes are its facts. A front end finds the parts that
+it knows, and says them in its own way. Join messages with `+`: an f-string leaves plain text.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, ClassVar, TypeVar
+
+Kind = TypeVar("Kind", bound="Message")
+
+_MARKED = re.compile(r"\{(.*?)\}")
+
+
+class Message(str):
+    parts: tuple[str, ...]
+
+    def __new__(cls: type[Kind], *parts: str) -> Kind:
+        message = str.__new__(cls, "".join(parts))
+        message.parts = parts
+        return message
+
+    def __add__(self, other: str) -> Message:
+        return Message(self, other)
+
+    def __radd__(self, other: str) -> Message:
+        return Message(other, self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str.__new__, (type(self), str(self)), self.__dict__
+
+
+class Option(Message):
+    """An option, alone or with a `value` in Python's spelling: `"skip"`, `True` or `FILE`."""
+
+    name: str
+    value: str
+
+    def __new__(cls, name: str, value: object = "") -> Option:
+        option = super().__new__(cls, f"{name}={value}" if value != "" else name)
+        option.name, option.value = name, str(value)
+        return option
+
+
+class Advice(Message):
+    """A constant cure. `for_converter` takes its place for those who declare no schema."""
+
+    known: ClassVar[list[Advice]] = []
+    for_converter: str
+
+    def __new__(cls, text: str, for_converter: str | None = None) -> Advice:
+        advice = super().__new__(cls, text)
+        advice.for_converter = text if for_converter is None else for_converter
+        cls.known.append(advice)
+        return advice
+
+    @classmethod
+    def restored(cls, stored: str) -> str:
+        """A reject's reason as it was raised. The rejects file keeps only its text."""
+        advice = next(filter(stored.endswith, cls.known), None)
+        return stored if advice is None else stored.removesuffix(advice) + advice
+
+
+class Culprit(Message):
+    """Which input is at fault."""
+
+    source: str | None
+
+
+class Difference(Message):
+    """A setting that is not what it was. `was` and `now` are its values, as they are shown."""
+
+    key: tuple[str, ...]
+    name: str
+    was: str
+    now: str
+
+    def __new__(cls, key: tuple[str, ...], name: str, was: str, now: str) -> Difference:
+        difference = super().__new__(cls, name, f" was {was}, and is now {now}")
+        difference.key, difference.name, difference.was, difference.now = key, name, was, now
+        return difference
+
+
+class Clash(Message):
+    """The cure for two datasets that need different attachments of one name."""
+
+    name: str
+
+
+class Misfit(Message):
+    """`what` a format cannot hold, and a cure for those who declare a schema."""
+
+    what: str
+
+    def __new__(cls, what: str, cure: str) -> Misfit:
+        return with_facts(super().__new__(cls, what, "; ", cure), what=what)
+
+
+class Changed(Message):
+    """A file has changed while it was being read."""
+
+
+def spelled(literal: str) -> Message:
+    """Our own words, with each option in braces. `make lint` keeps users' text out of them."""
+    pieces = enumerate(_MARKED.split(literal))
+    return Message(*(Option(*text.split("=", 1)) if n % 2 else text for n, text in pieces))
+
+
+RESUME = Option("if_exists", '"resume"')
+OVERWRITE = Option("if_exists", '"overwrite"')
+LABELS = Option("labels", "FILE")
+START_AGAIN = spelled('pass {if_exists="overwrite"} to start again')
+REPLACE_IT = spelled('pass {if_exists="overwrite"} to replace it')
+
+
+def with_facts(message: Kind, **facts: object) -> Kind:
+    message.__dict__.update(facts)
+    return message
+
+
+def joined(separator: str, texts: Iterable[str]) -> Message:
+    return Message(*[part for text in texts for part in (separator, text)][1:])
+
+
+def as_text(value: object) -> str:
+    """As `str`, which would make plain text of a message."""
+    return value if isinstance(value, Message) else str(value)
+
+
+def message_of(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror
+    text = error.args[0] if len(error.args) == 1 else None
+    return text if isinstance(text, Message) else str(error)
+
+
+def parts_of(subject: str | BaseException, kind: type[Kind]) -> Iterator[Kind]:
+    """Those of that kind, in a message or in an error's."""
+    text = subject if isinstance(subject, str) else message_of(subject)
+    if isinstance(text, kind):
+        yield text
+    for part in text.parts if isinstance(text, Message) else ():
+        yield from parts_of(part, kind)
+
+
+def has(subject: str | BaseException, kind: type[Message]) -> bool:
+    return next(parts_of(subject, kind), None) is not None
+
+
+def reworded(text: str, say: Callable[[str], str | None]) -> str:
+    """`text` with `say(part)` for each part, the largest first. None leaves a part to its own."""
+    if (said := say(text)) is not None:
+        return said
+    if not isinstance(text, Message):
+        return text
+    parts = [reworded(part, say) for part in text.parts]
+    return with_facts(Message.__new__(type(text), *parts), **{**vars(text), "parts": tuple(parts)})
+
+
+def ending(text: str, length: int) -> str:
+    """Its last characters. The parts that fit keep their kinds."""
+    if len(text) <= length or not isinstance(text, Message):
+        return text if len(text) <= length else text[len(text) - length :]
+    kept: list[str] = []
+    for part in reversed(text.parts):
+        kept.insert(0, ending(part, length - sum(map(len, kept))))
+    return Message(*kept)
