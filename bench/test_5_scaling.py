@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._fields.imaging import jpeg, png_encoder
+from recstream._images import jpeg, png_encoder
 from results import Check, times
 from samples import photos, repeated
 from writing import six_fields, write_each

@@ -12,8 +12,8 @@ import trustme
 import recstream as rs
 from children import finish, start
 from clouds import Azure, Cloud, Google
-from recstream._storage.remote import azure
-from recstream._storage.remote.store import Store
+from recstream._io.remote import azure
+from recstream._io.remote.store import Store
 from support.running import contents, write
 
 ABFS = "abfs://bucket@prod.dfs.core.windows.net"

@@ -11,7 +11,7 @@ import pytest
 
 import recstream as rs
 from children import finish, start_payloads
-from recstream._storage.remote.store import Store
+from recstream._io.remote.store import Store
 from seaweed import BUCKET, SECRET, WEED, Seaweed
 from support.running import contents
 

@@ -13,8 +13,8 @@ from recstream._formats.base import DATA
 from recstream._formats.reading import Stored
 from recstream._formats.tfrecord import frames, offsets, recovery
 from recstream._formats.tfrecord.reader import TFRecordReader
+from recstream._io import inflate
 from recstream._problem import Problem
-from recstream._storage import inflate
 from support import oracle
 from targets import examples, files
 

@@ -12,8 +12,8 @@ import numpy as np
 import PIL.Image
 
 from recstream._failures import BadValue
-from recstream._fields.imaging.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
-from recstream._fields.imaging.png_decoder import Png
+from recstream._images.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
+from recstream._images.png_decoder import Png
 from targets import files
 
 _SETTINGS = struct.Struct("<BBBBBBHB")

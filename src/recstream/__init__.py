@@ -28,7 +28,7 @@ from recstream.errors import (
 )
 
 if _typing.TYPE_CHECKING:
-    from recstream._dataset.public import (
+    from recstream._reader.public import (
         Dataset,
         Info,
         Report,
@@ -45,7 +45,7 @@ else:
         """The names for reading are imported on first use, so that a writer starts sooner."""
         if name not in __all__:
             raise AttributeError(f"module 'recstream' has no attribute {name!r}")
-        from recstream._dataset import public
+        from recstream._reader import public
 
         globals()[name] = found = getattr(public, name)
         return found

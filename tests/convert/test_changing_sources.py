@@ -8,7 +8,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream._fields.imaging import files as image_files
+from recstream._images import files as image_files
 from recstream.convert._boxes import voc_xml
 from recstream.convert._classes import text
 from recstream.convert._coco import json_stream

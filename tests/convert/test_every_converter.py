@@ -9,7 +9,7 @@ from unittest.mock import ANY, Mock
 import pytest
 
 from recstream import _platform, convert
-from recstream._storage import paths as storage_paths
+from recstream._io import paths as storage_paths
 from recstream.convert._files import paths
 from recstream.convert._running import manifests
 from recstream.convert._running.output import Output

@@ -171,7 +171,7 @@ def test_a_doubtful_table_gets_its_line_and_the_fix(run, text, message):
 
 @pytest.mark.parametrize("text", [CLEAN, "file,label\na.jpg,cat", FORMS["Turi"]], ids=range(3))
 def test_a_table_of_images_needs_their_folder(run, text):
-    with pytest.raises(ValueError, match="--images DIR"):
+    with pytest.raises(ValueError, match="images=DIR"):
         run(text, "table.txt", images=None)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._dataset.found import Found
 from recstream._formats import FORMATS
 from recstream._formats.idx.header import pack_header
+from recstream._reader.found import Found
 from support import oracle
 from support.damage import cut, flip
 from support.datasets import SCHEMA, ids, made, rows

@@ -3,7 +3,7 @@
 import pytest
 
 import recstream as rs
-from recstream._dataset import verify
+from recstream._reader import verify
 from support import images, oracle
 from support.running import numbered, write
 

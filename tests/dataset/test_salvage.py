@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._dataset import salvage
+from recstream._reader import salvage
 from support.damage import cut, flip
 from support.datasets import SCHEMA, ids, made, rows
 from support.running import write

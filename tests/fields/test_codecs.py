@@ -10,7 +10,7 @@ from PIL import features
 
 import recstream as rs
 from recstream._failures import BadValue
-from recstream._fields.imaging import jpeg
+from recstream._images import jpeg
 from support.images import encoded, store
 
 

@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 import recstream as rs
-from recstream._fields.base import Unbudgeted
+from recstream._images.job import Unbudgeted
 
 PIXELS = np.arange(64, dtype=np.uint8).reshape(8, 8)
 

@@ -10,8 +10,8 @@ from PIL import Image as PIL
 from recstream._core import png as core
 from recstream._failures import BadValue
 from recstream._fields.image import Image
-from recstream._fields.imaging import png_encoder
-from recstream._fields.imaging.formats import open_encoded
+from recstream._images import png_encoder
+from recstream._images.formats import open_encoded
 from support.images import chunk, columns, decoded, deep_png, encoded, opened, png_start, store
 from support.samples import photo, real
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._storage import json_text
+from recstream._io import json_text
 from recstream._wording import suggestion
 from support.running import write
 

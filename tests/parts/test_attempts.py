@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import recstream as rs
-from recstream._storage import attempt
-from recstream._storage.parts import Parts
+from recstream._commit import attempt
+from recstream._commit.parts import Parts
 from recstream._writer.merge import Merger
 from support.jobs import EVERY_FORMAT, convert, inputs
 from support.parts import (

@@ -12,9 +12,9 @@ import pytest
 from fsspec.utils import infer_storage_options
 
 import recstream as rs
-from recstream._storage.paths import folder_at, path_text
-from recstream._storage.remote import gcs
-from recstream._storage.remote.store import Store
+from recstream._io.paths import folder_at, path_text
+from recstream._io.remote import gcs
+from recstream._io.remote.store import Store
 from support.objects import Objects
 from support.running import contents, write
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
-from recstream._storage.paths import folder_at
-from recstream._storage.remote import uploads
+from recstream._io.paths import folder_at
+from recstream._io.remote import uploads
 from support import parts
 from support.jobs import EVERY_FORMAT, FORMATS, inputs
 from support.running import contents, names, write

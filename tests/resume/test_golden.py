@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._storage.manifest import FORMAT_VERSION
+from recstream._commit.manifest import FORMAT_VERSION
 from support import golden
 
 GOLDEN = Path(__file__).parents[1] / "golden"

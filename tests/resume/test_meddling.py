@@ -48,7 +48,7 @@ def test_at_every_step(tmp_path, faults, run, format):
 @pytest.mark.parametrize(("run", "format"), [("overwrite", "hdf5"), ("merge", "idx")])
 def test_with_every_file_proven_as_a_large_one_is(tmp_path, faults, monkeypatch, run, format):
     for module in ("proof", "commit", "staging"):
-        monkeypatch.setattr(f"recstream._storage.{module}.ALWAYS_READ", 0)
+        monkeypatch.setattr(f"recstream._commit.{module}.ALWAYS_READ", 0)
     # That is without a rewrite in place, which cannot be seen while the file is open.
     meddle(tmp_path, faults, run, format, [os.remove, meddling.cut, meddling.replace])
 

@@ -9,7 +9,7 @@ import PIL.Image
 import pytest
 
 import recstream as rs
-from recstream._storage import journal
+from recstream._commit import journal
 from support import images
 from support.damage import cut, flip
 from support.running import contents, numbered, write

@@ -12,9 +12,10 @@ import pytest
 
 import recstream as rs
 from recstream import _platform
-from recstream._storage import journal, paths
-from recstream._storage.local import LocalFolder
-from recstream._storage.remote.bucket import Bucket
+from recstream._commit import journal
+from recstream._io import paths
+from recstream._io.local import LocalFolder
+from recstream._io.remote.bucket import Bucket
 from support.meddling import later
 from support.running import names, numbered, write
 from support.systems import POSIX_ONLY
@@ -27,7 +28,7 @@ OLD, NEW = numbered(3, 10), numbered(3, 20)
 def place(request, tmp_path, monkeypatch, objects):
     """Every file is proven as a large one is."""
     for module in ("proof", "commit", "staging"):
-        monkeypatch.setattr(f"recstream._storage.{module}.ALWAYS_READ", 0)
+        monkeypatch.setattr(f"recstream._commit.{module}.ALWAYS_READ", 0)
     if request.param == "mount":
         monkeypatch.setattr(paths, "file_system_of", lambda path: "fuse")
     return "objects://bucket" if request.param == "store" else str(tmp_path)

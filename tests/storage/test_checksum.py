@@ -3,7 +3,7 @@ import random
 import crc32c
 import pytest
 
-from recstream._storage.checksum import Checksum, changed_stretches, stride_for
+from recstream._io.checksum import Checksum, changed_stretches, stride_for
 
 
 @pytest.mark.parametrize("seed", range(30))

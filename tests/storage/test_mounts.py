@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._storage import paths
+from recstream._io import paths
 from support.faults import Faults
 from support.jobs import EVERY_FORMAT, convert, interrupt
 from support.parts import write_and_merge
@@ -96,7 +96,7 @@ def test_a_shard_is_synced_once_and_has_one_write_under_way(tmp_path, mount, fau
         def result(self):
             return os.pwritev(*under_way.pop(0))
 
-    monkeypatch.setattr("recstream._storage.local.Write", Late)
+    monkeypatch.setattr("recstream._io.local.Write", Late)
     for place, syncs, writes in [(tmp_path, 3, 2), (mount, 1, 1)]:
         under_way, most = [], []
         faults.log.clear()

@@ -8,7 +8,7 @@ import pytest
 
 import recstream as rs
 from recstream import _platform
-from recstream._storage import journal
+from recstream._commit import journal
 from support.jobs import convert, interrupt, published
 from support.meddling import later, other_bytes, replace, rewrite
 from support.parts import expected, labels, write_and_merge, write_parts

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from recstream import _platform
+from recstream._io.checksum import Checksum
+from recstream._io.deflate import PIECE_SIZE, Deflater, _deflate
+from recstream._io.folder import ALIGNMENT
+from recstream._io.local import LocalFile, LocalFolder
+from recstream._io.sink import Sink
 from recstream._pipeline.pool import Pool
-from recstream._storage.checksum import Checksum
-from recstream._storage.deflate import PIECE_SIZE, Deflater, _deflate
-from recstream._storage.folder import ALIGNMENT
-from recstream._storage.local import LocalFile, LocalFolder
-from recstream._storage.sink import Sink
 
 
 def open_sink(folder, name="file"):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 import recstream as rs
-from recstream._storage.local import LocalFolder
+from recstream._io.local import LocalFolder
 from support.running import contents, numbered, write
 
 

@@ -1,4 +1,4 @@
-"""Watches and breaks the system calls of `recstream._storage.local`."""
+"""Watches and breaks the system calls of `recstream._io.local`."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from recstream import _platform
-from recstream._storage import local
+from recstream._io import local
 
 LOOKS = ("open", "listdir", "stat", "read")
 CALLS = (*LOOKS, "pwritev", "ftruncate", "fsync", "replace", "unlink", "mkdir", "rmdir")

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MEASURED = """
 import re, PIL.Image, isal.isal_zlib, simplejpeg
-from recstream._storage.local import LocalFile
+from recstream._io.local import LocalFile
 
 def status(key):
     return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024

@@ -1,1 +1,1 @@
-"""The compiled work done for every byte and every record."""
+"""The work done for every byte and every record. Nearly all of it is compiled."""

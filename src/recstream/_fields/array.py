@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from recstream._core import containers
 from recstream._failures import BadValue
-from recstream._fields import blobs, containers, numbers
+from recstream._fields import blobs, numbers
 from recstream._fields.base import Column, Field, Traits, keep
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError

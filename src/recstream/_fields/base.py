@@ -5,18 +5,15 @@ from __future__ import annotations
 import abc
 import sys
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._images.job import Job
 from recstream._wording import preview
 from recstream.errors import SchemaError
-
-if TYPE_CHECKING:
-    from recstream._fields.imaging.geometry import Geometry
 
 _FLAT = frozenset((bytes, str, int, float))  # and immutable
 
@@ -69,36 +66,6 @@ class Traits:
     stacks_pixels: bool = False  # whether raw images are numbers of one shape, rather than bytes
     text_has_nul: bool = True
     ragged_blobs: bool = False  # whether a record can have a varying number of texts
-
-
-class Job(Protocol):
-    """The pool's side of encoding one record."""
-
-    geometry: Geometry  # an image sets it, and those that follow that image find it
-
-    def working(self, nbytes: int) -> AbstractContextManager[None]:
-        """Waits until the budget has `nbytes` for the block. Enter it before allocating."""
-
-    def hold(self, nbytes: int) -> None:
-        """Waits until the budget has `nbytes` for the rest of this record's encoding."""
-
-    def converted(self, change: str) -> None:
-        """Reports that the stored value differs from the given one, as in "CMYK to RGB"."""
-
-
-class Unbudgeted:
-    """The `Job` of work outside the pool."""
-
-    geometry: Geometry
-
-    def working(self, nbytes: int) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def hold(self, nbytes: int) -> None:
-        pass
-
-    def converted(self, change: str) -> None:
-        pass
 
 
 class Field(abc.ABC):

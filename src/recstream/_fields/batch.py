@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from recstream._core.containers import is_masked
 from recstream._core.encoder import Encoder
 from recstream._core.intake import Rows
 from recstream._failures import BadValue
 from recstream._fields.base import Field
-from recstream._fields.containers import is_masked
 from recstream._fields.schema import Schema, as_dict
 from recstream._wording import preview
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from recstream._core.containers import refuse_masked
 from recstream._failures import BadValue
-from recstream._fields.containers import refuse_masked
 from recstream._wording import preview
 
 

@@ -12,9 +12,10 @@ from numpy.typing import DTypeLike, NDArray
 
 from recstream._failures import BadValue
 from recstream._fields.array import Array
-from recstream._fields.base import Column, Field, Job, Traits, image_name
+from recstream._fields.base import Column, Field, Traits, image_name
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.label import Label
+from recstream._images.job import Job
 from recstream._wording import preview
 from recstream.errors import SchemaError
 

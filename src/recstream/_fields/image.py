@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._failures import BadValue
-from recstream._fields.base import Column, Field, Job, Traits, Unbudgeted
-from recstream._fields.imaging.picture import MAX_PIXELS, Header
-from recstream._fields.imaging.sources import Array, Source, name_of, source_of
-from recstream._fields.imaging.store import CHANNELS, Options, Target, store, target_for, too_large
+from recstream._fields.base import Column, Field, Traits
+from recstream._images.job import Job, Unbudgeted
+from recstream._images.picture import MAX_PIXELS, Header
+from recstream._images.sources import Array, Source, name_of, source_of
+from recstream._images.store import CHANNELS, Options, Target, store, target_for, too_large
 from recstream._message import Advice, Option, spelled
 from recstream._wording import preview, suggestion
 from recstream.errors import RecordError, SchemaError

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from recstream._core.containers import DEEPEST_LIST
 from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
-from recstream._fields.containers import DEEPEST_LIST
 from recstream._fields.image import Image
 from recstream._fields.wrappers import Optional
 from recstream._wording import preview

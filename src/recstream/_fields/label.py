@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.containers import is_frame, is_unordered, refuse_masked
 from recstream._failures import BadValue
 from recstream._fields import numbers
 from recstream._fields.base import Column, Field, Traits
-from recstream._fields.containers import is_frame, is_unordered, refuse_masked
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
 

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.containers import array_of
 from recstream._failures import BadValue
-from recstream._fields.base import Column, Job, Traits, image_name
-from recstream._fields.containers import array_of
+from recstream._fields.base import Column, Traits, image_name
 from recstream._fields.image import ImageLike
-from recstream._fields.imaging import png_encoder
-from recstream._fields.imaging.geometry import Size
-from recstream._fields.imaging.picture import Pixels, check_size
-from recstream._fields.imaging.png_decoder import Png
-from recstream._fields.imaging.sources import Array, Source, is_pil_image, source_of
+from recstream._images import png_encoder
+from recstream._images.geometry import Size
+from recstream._images.job import Job
+from recstream._images.picture import Pixels, check_size
+from recstream._images.png_decoder import Png
+from recstream._images.sources import Array, Source, is_pil_image, source_of
 from recstream._wording import preview
 from recstream.errors import SchemaError
 

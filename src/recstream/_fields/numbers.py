@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.containers import array_of
 from recstream._failures import BadValue
-from recstream._fields.containers import array_of
 from recstream._wording import preview
 
 DTYPES = (

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool, machine_failure
 from recstream._fields.array import Array, as_field
-from recstream._fields.base import Column, Field, Job, Traits, weigh
+from recstream._fields.base import Column, Field, Traits, weigh
 from recstream._fields.image import Image
-from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.infer import infer, widen
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
 from recstream._fields.wrappers import Optional
+from recstream._images.geometry import Geometry
+from recstream._images.job import Job
 from recstream._message import message_of
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError

@@ -8,10 +8,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike, NDArray
 
+from recstream._core.containers import items_of
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
-from recstream._fields.base import Column, Field, Job, Traits, weigh
-from recstream._fields.containers import items_of
+from recstream._fields.base import Column, Field, Traits, weigh
+from recstream._images.job import Job
 from recstream._wording import preview
 from recstream.errors import SchemaError
 

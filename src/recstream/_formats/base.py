@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW, RowEncoder
@@ -19,11 +20,10 @@ from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.folder import ALIGNMENT
+from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
 from recstream._message import Advice, spelled
 from recstream._pipeline.pool import Pool
-from recstream._storage.folder import ALIGNMENT
-from recstream._storage.sink import SMALL_BUFFER, Sink, Staged, Stream
-from recstream._storage.staging import Staging
 from recstream.errors import SchemaError
 
 # A shard is one file or several, its *parts*. These two mean the same in every format.
@@ -72,7 +72,7 @@ class Shard:
         if self.layout.compression is None:
             sink.write(bytes(head_size))
             return sink
-        from recstream._storage.deflate import Deflater
+        from recstream._io.deflate import Deflater
 
         window = round(self.window * share)
         return Deflater(sink, self.layout.compression, self.pool, window, head_size)

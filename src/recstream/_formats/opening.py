@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from recstream._storage.inflate import Inflated
-from recstream._storage.source import Content, OpenFile
+from recstream._io.inflate import Inflated
+from recstream._io.source import Content, OpenFile
 
 # The most that a record may claim where no file size can vouch for it.
 LARGEST_INFLATED_RECORD = 2**31

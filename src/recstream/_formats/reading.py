@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._fields.base import Column
+from recstream._io.folder import Identity
+from recstream._io.source import Source
 from recstream._problem import Problem
-from recstream._storage.folder import Identity
-from recstream._storage.source import Source
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from recstream._core.scan import HEAD_SIZE, OVERHEAD, stated_length
 from recstream._formats.hdf5.structures import SIGNATURE
 from recstream._formats.hdf5.superblock import next_start
 from recstream._formats.idx.header import parse_magic
-from recstream._storage.inflate import GZIP_MAGIC, Inflated
-from recstream._storage.source import Content, OpenFile, Source
+from recstream._io.inflate import GZIP_MAGIC, Inflated
+from recstream._io.source import Content, OpenFile, Source
 
 _LARGEST_INFLATED_USER_BLOCK = 2**20
 _SAMPLE = 4096

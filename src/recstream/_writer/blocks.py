@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 
 from recstream._core.block import Block
-from recstream._storage.folder import ALIGNMENT
+from recstream._io.folder import ALIGNMENT
 
 
 class Blocks:

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from recstream._commit.attempt import Attempt
+from recstream._commit.existing import Existing
+from recstream._commit.parts import Part
+from recstream._commit.staging import Staging
 from recstream._failures import annotate
 from recstream._message import START_AGAIN
-from recstream._storage.attempt import Attempt
-from recstream._storage.existing import Existing
-from recstream._storage.parts import Part
-from recstream._storage.staging import Staging
 from recstream._wording import counted
 from recstream._writer.earlier import settings_of
 from recstream._writer.merge import Merger

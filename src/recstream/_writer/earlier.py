@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from recstream._commit.leftovers import Leftovers
 from recstream._fields.specs import declaration
 from recstream._formats.base import DATA, INDEX
+from recstream._io.sink import Staged
 from recstream._message import OVERWRITE, START_AGAIN, Difference, Option, joined
-from recstream._storage.leftovers import Leftovers
-from recstream._storage.sink import Staged
 from recstream._wording import printable
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options

@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 
+from recstream._commit.staging import Staging
 from recstream._failures import BadValue
+from recstream._io import space
 from recstream._message import OVERWRITE, RESUME
 from recstream._pipeline.line import Halted, Line
-from recstream._storage import space
-from recstream._storage.staging import Staging
 from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
 from recstream._writer.shards import Shards

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from recstream._fields.imaging.sources import is_pil_image, name_of
+from recstream._images.sources import is_pil_image, name_of
 
 # An item's larger arrays are taken to be shared data, rather than a buffer that is refilled.
 _LARGEST_COPIED_ARRAY = 16 * 1024 * 1024

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 from recstream._core.block import Block
 from recstream._failures import BadValue
-from recstream._fields.imaging.geometry import Geometry
 from recstream._fields.schema import blame
+from recstream._images.geometry import Geometry
 from recstream._message import as_text
 from recstream._pipeline.line import Account, Halted, Line, Place
 from recstream._wording import preview, shortened

@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from recstream._commit.staging import Rejects, Staging
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
 from recstream._failures import BadValue, annotate
+from recstream._io.names import REJECTS
+from recstream._io.sink import Sink, Staged
 from recstream._message import Advice, Option, message_of
-from recstream._storage.names import REJECTS
-from recstream._storage.sink import Sink, Staged
-from recstream._storage.staging import Rejects, Staging
 from recstream._writer.earlier import Checkpoint, Earlier
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion

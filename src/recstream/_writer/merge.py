@@ -8,15 +8,15 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from recstream._commit.attachments import ROLE, Attachments
+from recstream._commit.attempt import is_same_part
+from recstream._commit.existing import Existing
+from recstream._commit.merging import Merging
+from recstream._commit.parts import Receipt
+from recstream._commit.staging import Staging
 from recstream._fields.specs import stored_columns
 from recstream._formats.base import DATA, INDEX, shard_tag
-from recstream._storage.attachments import ROLE, Attachments
-from recstream._storage.attempt import is_same_part
-from recstream._storage.existing import Existing
-from recstream._storage.merging import Merging
-from recstream._storage.names import REJECTS, OwnNames
-from recstream._storage.parts import Receipt
-from recstream._storage.staging import Staging
+from recstream._io.names import REJECTS, OwnNames
 from recstream._wording import printable
 from recstream._writer.earlier import SETTINGS
 from recstream._writer.receipts import OWN_OPTIONS, Receipts

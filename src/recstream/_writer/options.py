@@ -9,9 +9,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from recstream._fields.containers import is_unordered
+from recstream._commit.parts import Part
+from recstream._core.containers import is_unordered
 from recstream._message import Option, spelled
-from recstream._storage.parts import Part
 from recstream._wording import preview, suggestion
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
 from recstream.errors import UsageError

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from recstream._commit.existing import Existing
+from recstream._commit.parts import Part, Parts, Receipt
 from recstream._message import OVERWRITE, RESUME, Difference
-from recstream._storage.existing import Existing
-from recstream._storage.parts import Part, Parts, Receipt
 from recstream._wording import printable
 from recstream._writer.earlier import SETTINGS, changes
 from recstream.errors import CorruptDataError, IncompleteError

@@ -11,16 +11,16 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from recstream import _platform
+from recstream._commit.attempt import Attempt
+from recstream._commit.existing import Existing
+from recstream._commit.leftovers import Leftovers
+from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.intake import Intake
 from recstream._failures import annotate
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.stretch import Stretch
-from recstream._storage.attempt import Attempt
-from recstream._storage.existing import Existing
-from recstream._storage.leftovers import Leftovers
-from recstream._storage.staging import Staging
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
@@ -379,7 +379,7 @@ class Run(Intake):
 
 def _staging_for(options: Options) -> type[Staging]:
     if options.dry_run:
-        from recstream._storage.dry import DryStaging
+        from recstream._commit.dry import DryStaging
 
         return DryStaging
     return Attempt if options.part else Staging

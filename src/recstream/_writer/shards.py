@@ -9,13 +9,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._formats.base import DATA, INDEX, Shard, ShardWriter, shard_tag
 from recstream._formats.globs import exact_glob
+from recstream._io.paths import join
+from recstream._io.sink import Staged
 from recstream._pipeline.pool import Pool
-from recstream._storage.paths import join
-from recstream._storage.sink import Staged
-from recstream._storage.staging import Staging
 from recstream._writer.binding import Binding
 from recstream._writer.earlier import Conduct, Earlier, Finished, settings_of
 from recstream._writer.jobs import Encoded, Packed

@@ -7,8 +7,8 @@ import numbers
 import re
 from dataclasses import dataclass
 
+from recstream._io.folder import ALIGNMENT, MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART
 from recstream._message import Option
-from recstream._storage.folder import ALIGNMENT, MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART
 from recstream._wording import preview
 from recstream.errors import UsageError
 
@@ -88,7 +88,7 @@ class Budget:
         line = memory - (BLOCKS_IN_LINE + 5) * block - memory // 8
         window = 0
         if compressed:
-            from recstream._storage.deflate import PIECE_COST
+            from recstream._io.deflate import PIECE_COST
 
             window = min(max(memory // 4 // PIECE_COST, 1), 2 * workers + 2)
             line -= window * PIECE_COST

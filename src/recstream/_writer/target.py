@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from recstream._formats import FORMATS
 from recstream._formats.base import INDEX, Format, Layout
 from recstream._formats.naming import DEFAULT, foreign_suffixes, split_name
+from recstream._io import paths
+from recstream._io.folder import Folder
+from recstream._io.mount import Mount
+from recstream._io.names import OwnNames
+from recstream._io.spool import PASS_A_SPOOL
 from recstream._message import Option, joined, spelled
 from recstream._platform import flaw_of_name
-from recstream._storage import paths
-from recstream._storage.folder import Folder
-from recstream._storage.mount import Mount
-from recstream._storage.names import OwnNames
-from recstream._storage.spool import PASS_A_SPOOL
 from recstream._wording import preview, printable
 from recstream._writer.options import Options, choice
 from recstream._writer.sizes import Uploads
@@ -109,7 +109,7 @@ class Target:
             return replace(self, folder=Mount(self.folder.path(), seeks=True, spool_dir=spool))
         if not self.is_remote:
             return self
-        from recstream._storage.remote.bucket import Bucket
+        from recstream._io.remote.bucket import Bucket
 
         spool = _spool(spool_dir, self.format) if self.format.seeks else None
         bucket = Bucket(self.folder.path(), self.uploads(options).part_size, spool)

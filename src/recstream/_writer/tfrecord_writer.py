@@ -6,8 +6,8 @@ import os
 
 from recstream._formats.base import Layout
 from recstream._formats.tfrecord.format import TFRecord
+from recstream._io.names import OwnNames
 from recstream._platform import usable_cpus
-from recstream._storage.names import OwnNames
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options, Sharding, choice, memory_budget
 from recstream._writer.record_writer import DEFAULT_MEMORY, BaseWriter

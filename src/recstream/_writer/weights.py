@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from recstream._fields.imaging.sources import is_pil_image
+from recstream._images.sources import is_pil_image
 from recstream._writer.items import is_copied, is_path
 
 # To look at more would take longer than it saves.

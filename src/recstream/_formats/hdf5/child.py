@@ -16,7 +16,7 @@ from typing import Any
 from recstream import _platform
 from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.tables import CURE, Fault
-from recstream._storage.source import OpenFile
+from recstream._io.source import OpenFile
 
 # The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
 _SECONDS = 5.0

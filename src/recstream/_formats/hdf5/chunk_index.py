@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.structures import NODE_ENTRIES, NODE_RIGHT_SIBLING, UNDEFINED, Chunk
-from recstream._storage.sink import Sink
+from recstream._io.sink import Sink
 
 _ENTRY = struct.Struct("3Q")
 

@@ -15,7 +15,7 @@ from recstream._fields.base import Column
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.chunk_index import ChunkIndex
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE, SMALLEST_COLLECTION, Message
-from recstream._storage.sink import Copy, Sink
+from recstream._io.sink import Copy, Sink
 
 Parts = list[bytes] | list[bytearray]
 
@@ -166,7 +166,7 @@ class Variable:
 
 
 def _compress(element_size: int, chunk: bytearray) -> list[bytes]:
-    from recstream._storage.deflate import PIECE_SIZE, zlib_stream
+    from recstream._io.deflate import PIECE_SIZE, zlib_stream
 
     planes = np.frombuffer(chunk, np.uint8).reshape(-1, element_size).T  # HDF5's shuffle
     if len(chunk) <= PIECE_SIZE:

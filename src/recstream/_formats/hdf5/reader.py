@@ -18,8 +18,8 @@ from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
 from recstream._formats.opening import MOST_PROBLEMS
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.paths import is_url
 from recstream._problem import Problem
-from recstream._storage.paths import is_url
 from recstream._wording import counted, printable
 from recstream.errors import CorruptDataError, UsageError
 

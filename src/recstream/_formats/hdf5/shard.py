@@ -23,9 +23,9 @@ from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
 from recstream._formats.hdf5.structures import Message
+from recstream._io.json_text import pieces
+from recstream._io.sink import Staged
 from recstream._pipeline.task import Task
-from recstream._storage.json_text import pieces
-from recstream._storage.sink import Staged
 
 # Several chunks fit h5py's cache of 1 MiB. Each column has one open, so many get smaller ones.
 _CHUNK_SIZE = 256 * 1024

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from recstream._formats.hdf5.structures import SIGNATURE
-from recstream._storage.source import OpenFile
+from recstream._io.source import OpenFile
 
 _SMALLEST_USER_BLOCK = 512
 _LONGEST = 128

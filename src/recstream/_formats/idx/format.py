@@ -22,9 +22,9 @@ from recstream._formats.base import (
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header
 from recstream._formats.idx.mxnet import mxnet_caveats
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.sink import Staged
 from recstream._message import spelled
 from recstream._platform import flaw_of_name
-from recstream._storage.sink import Staged
 from recstream.errors import SchemaError, UsageError
 
 # Each is an open file with buffers of its own.

@@ -11,8 +11,8 @@ from recstream._formats.idx.table import Table, read_table
 from recstream._formats.idx.trust import believable_rows, inflated_before, measured
 from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
-from recstream._storage.source import Content, OpenFile
 from recstream._wording import counted
 from recstream.errors import CorruptDataError
 

@@ -13,8 +13,8 @@ import numpy as np
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
 from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.sniff import compression_in
+from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
-from recstream._storage.source import Content, OpenFile
 from recstream._wording import counted
 from recstream.errors import CorruptDataError
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from recstream._formats.idx.table import Table
 from recstream._formats.opening import content_of
-from recstream._storage.inflate import GZIP_MAGIC
-from recstream._storage.source import OpenFile
+from recstream._io.inflate import GZIP_MAGIC
+from recstream._io.source import OpenFile
 
 _PIECE = 1024 * 1024
 _STEP = 4096  # of compressed bytes, which can inflate a thousandfold

@@ -16,7 +16,7 @@ from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
 from recstream._formats.base import DATA, INDEX, Format, Shard, slots
 from recstream._formats.reading import ShardReader, Stored
-from recstream._storage.sink import Staged
+from recstream._io.sink import Staged
 from recstream._wording import preview
 
 _INDEX_LINES_AT_ONCE = 4096

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
 from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
+from recstream._io.source import OpenFile
 from recstream._problem import Problem
-from recstream._storage.source import OpenFile
 from recstream._wording import counted
 
 BAD_HEADER = "the record's length fails its checksum"

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from recstream._core.scan import HEAD_SIZE, frame_edges, stated_length
 from recstream._formats.tfrecord.frames import BAD_HEADER, CUT_HEADER, Flaw, cut_record
+from recstream._io.source import OpenFile
 from recstream._problem import Problem
-from recstream._storage.source import OpenFile
 from recstream.errors import CorruptDataError
 
 _MOST_MARKS = 16384

@@ -17,10 +17,10 @@ from recstream._formats.reading import ShardReader, Stored
 from recstream._formats.tfrecord.frames import Flaw, Run, Walk
 from recstream._formats.tfrecord.offsets import Offsets
 from recstream._formats.tfrecord.sample import MOST_RECORDS, SampledColumn, sampled_columns
+from recstream._io.inflate import Inflated
+from recstream._io.source import OpenFile
 from recstream._message import spelled
 from recstream._problem import Problem
-from recstream._storage.inflate import Inflated
-from recstream._storage.source import OpenFile
 from recstream._wording import preview
 from recstream.errors import CorruptDataError
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from recstream._core.crc import crc32c
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, stated_length
-from recstream._storage.source import Content, OpenFile
+from recstream._io.source import Content, OpenFile
 
 _PIECE = 1024 * 1024
 _SEARCH_PIECE = 16 * 1024

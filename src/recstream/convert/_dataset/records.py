@@ -10,8 +10,8 @@ from itertools import islice
 from typing import Any
 
 from recstream import Dataset
+from recstream._io.paths import total_size
 from recstream._platform import pread
-from recstream._storage.paths import total_size
 from recstream.convert._running.output import Output
 
 # Finding a record costs a scan of its neighbours, or a chunk of HDF5. Large records repay that.

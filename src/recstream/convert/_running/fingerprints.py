@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recstream._failures import annotate
+from recstream._io.source import Source
 from recstream._message import OVERWRITE, Changed, has
-from recstream._storage.source import Source
 from recstream.errors import RecstreamError
 
 _PLACES = 16

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from recstream._core.crc import crc32c
-from recstream._storage.paths import folder_at, join
+from recstream._io.paths import folder_at, join
 from recstream._wording import printable
 from recstream.errors import CorruptDataError
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import IO, Any
 
+from recstream._io import paths
 from recstream._message import spelled
-from recstream._storage import paths
 from recstream.errors import UsageError
 
 Out = str | os.PathLike[str]

@@ -18,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 from recstream import _platform, info, is_complete
+from recstream._io.paths import folder_at
 from recstream._message import Option, spelled
-from recstream._storage.paths import folder_at
 from recstream._wording import printable
 from recstream.convert._running.manifests import Manifest, files_of, manifests_in
 from recstream.convert._running.tfds_features import FEATURES, Features, labels_files

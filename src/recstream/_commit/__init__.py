@@ -1,0 +1,1 @@
+"""The manifest, the journal, staging and parts. Knows no format."""

@@ -1,0 +1,83 @@
+"""Small files beside a dataset. Several datasets of one folder may share one that is the same."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from recstream._commit.existing import Existing
+from recstream._io.names import OwnNames, is_plain, is_reserved
+from recstream._message import OVERWRITE, Clash, with_facts
+from recstream._platform import flaw_of_name
+from recstream._wording import preview, printable
+from recstream.errors import UsageError
+
+ROLE = "attachment"
+
+_MOST_BYTES = 16 * 1024 * 1024  # in all; they are held until the end
+_MOST_FILES = 1000
+
+
+class Attachments:
+    def __init__(self, existing: Existing) -> None:
+        self.files: dict[str, bytes] = {}
+        self._existing = existing
+
+    def add(self, name: object, data: object, replacing: bool, complete: bool) -> None:
+        name, content = self.checked(name, data)
+        self._check(name, content, replacing, complete)
+        self.files = dict(sorted({**self.files, name: content}.items()))
+
+    def checked(self, name: object, data: object) -> tuple[str, bytes]:
+        if not isinstance(name, str) or not _is_portable(name):
+            raise UsageError(f"an attachment's name is a file's, with no folder: {preview(name)}")
+        if flaw := flaw_of_name(name):
+            raise UsageError(f"{flaw}; choose another name than {preview(name)}")
+        if is_reserved(name) or self._existing.is_data(name):
+            raise UsageError(f"{printable(name)} is a name of a dataset's own; choose another")
+        if not isinstance(data, (str, bytes, bytearray, memoryview)):
+            raise UsageError(f"an attachment is bytes or text, not {preview(data)}")
+        others = sum(len(file) for other, file in self.files.items() if other != name)
+        size = len(data) if isinstance(data, str) else memoryview(data).nbytes
+        if others + size > _MOST_BYTES or len(self.files.keys() | {name}) > _MOST_FILES:
+            raise UsageError(
+                f"attachments are at most {_MOST_FILES:,} files of 16 MiB in all; "
+                "write larger data as records"
+            )
+        return name, data.encode() if isinstance(data, str) else bytes(data)
+
+    def details(self, name: str, content: bytes, replacing: bool) -> dict[str, Any]:
+        """What the manifest says of one that is about to be published. Raises if it cannot be."""
+        self._check(name, content, replacing, complete=False)
+        borrowed = self._existing.is_someones(name) and self._existing.folder.read(name) == content
+        return {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
+
+    def in_the_way(self, files: list[dict[str, Any]], old: list[str]) -> list[str]:
+        """The names of attachments among `files` that are taken, but not by `old` files."""
+        names = {file["name"] for file in files if file["role"] == ROLE}.difference(old)
+        return sorted(names.intersection(self._existing.folder.names())) if names else []
+
+    def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:
+        folder, shown = self._existing.folder, printable(name)
+        if folder.size(name) == len(content) and folder.read(name) == content:
+            return
+        problem: str
+        if owner := self._existing.other_owners().get(name):
+            problem = (
+                f"needs another {shown} than the one that belongs to {printable(owner)} beside "
+                "it; "
+                + with_facts(Clash("make them the same"), name=name)
+                + ", or use another folder"
+            )
+        elif folder.is_folder(name) or OwnNames(name).manifest in folder.names():
+            problem = f"needs the name {shown}, which is a folder's or a dataset's; move that"
+        elif complete or (folder.size(name) is not None and not replacing):
+            problem = f"needs another {shown} than it finds; pass " + OVERWRITE + " to write it"
+        else:
+            return
+        raise self._existing.refusal(problem)
+
+
+def _is_portable(name: str) -> bool:
+    fits = name.isprintable() and len(os.fsencode(name)) <= 255
+    return fits and is_plain(name) and "\\" not in name

@@ -1,0 +1,176 @@
+"""Moves a finished dataset from staging to its final names."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+
+from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
+from recstream._commit.replaced import Replaced
+from recstream._io.folder import Folder
+from recstream._io.names import PARTS, OwnNames
+from recstream.errors import DisturbedError
+
+
+@dataclass(frozen=True)
+class Commit:
+    """Once this is journalled the dataset will be published: if not now, by the next writer.
+
+    Only if one of its files is lost is it undone.
+    """
+
+    old: list[str]  # the files to remove
+    new: dict[str, str]  # each final name, with its staged name; the manifest's too
+    written: dict[str, Written] = field(default_factory=dict)  # by final name
+
+    @property
+    def is_of_parts(self) -> bool:
+        return any(source.startswith(f"{PARTS}/") for source in self.new.values())
+
+    def is_applied(self, folder: Folder, own: OwnNames) -> bool:
+        """By names alone, for a reader."""
+        staged = set(map(own.staged, self.new.values()))
+        places = sorted({name.rpartition("/")[0] for name in staged})
+        listings = zip(places, folder.each(folder.names, places), strict=True)
+        waiting = (f"{place}/{name}" in staged for place, names in listings for name in names)
+        return not any(waiting) and len(_present(folder, self.new)) == len(self.new)
+
+
+class Publishing:
+    """Carries out a commit, or undoes it. Either may be done again after a crash at any point.
+
+    Each step is synced before the next. There is never a manifest without all of its files, nor
+    an old file beside a new one. A file that is not as it was written raises `DisturbedError`.
+    So does `guard`, which is called before each change, once another writer has taken over.
+    """
+
+    def __init__(
+        self,
+        commit: Commit,
+        folder: Folder,
+        own: OwnNames,
+        prover: Prover,
+        guard: Callable[[], None],
+    ) -> None:
+        self._commit = commit
+        self._folder = folder
+        self._own = own
+        self._prover = prover
+        self._guard = guard
+        self._old = set(commit.old)
+        self._replaced = Replaced(folder, own)
+        self._named: set[str] = set()  # by this very object
+
+    def waiting(self, again: bool) -> list[str]:
+        """The final names whose files are still staged. Unless `again`, all must be."""
+        listed, names = self._folder.snapshot(), list(self._commit.new)
+
+        def is_waiting(name: str) -> bool:
+            if (flaw := self._flaw(listed, name)) and not (again and self._is_named(name)):
+                raise disturbed(listed.path(self._staged(name)), flaw)
+            return not flaw
+
+        found = zip(names, self._folder.each(is_waiting, names), strict=True)
+        waiting, manifest = [name for name, waits in found if waits], self._own.manifest
+        if waiting and manifest in self._commit.new and manifest not in waiting:
+            # It is renamed last, so what has its name is an old one with the same bytes.
+            raise disturbed(listed.path(self._staged(manifest)), "is missing or damaged")
+        return waiting
+
+    def can_finish(self) -> bool:
+        try:
+            self.waiting(again=True)
+        except DisturbedError:
+            return False
+        return True
+
+    def apply(self, again: bool = False) -> None:
+        folder, own, new = self._folder, self._own, self._commit.new
+        if waiting := self.waiting(again):
+            if len(new) > 1 or self._commit.old != waiting:  # else one rename replaces one file
+                self._replaced.take(self._still_old() if again else self._commit.old, self._guard)
+            if indexed := own.has_index(new):
+                folder.make(own.indexes)
+            folder.each(self._rename, [name for name in waiting if name != own.manifest])
+            if indexed:
+                folder.sync(own.indexes)
+            folder.sync()
+            if own.manifest in waiting:
+                self._require_all_but_the_manifest()
+                self._rename(own.manifest)
+                folder.sync()
+        if self._old:
+            self._replaced.discard()
+
+    def undo(self, restage: bool) -> bool:
+        """Returns whether the final names are as they were. Only `restage` keeps the new files."""
+        folder, own, new = self._folder, self._own, self._commit.new
+        if folder.moves_in_place and folder.is_folder("") and folder.size(own.manifest) is None:
+            untouched = self._old - self._replaced.names()
+            for name in new:
+                if name not in untouched and self._is_named(name):
+                    if restage:
+                        with contextlib.suppress(FileNotFoundError):  # its folder is gone
+                            folder.rename(name, self._staged(name))
+                    folder.remove(name)
+            self._replaced.put_back(self._old)
+        self._replaced.discard()
+        return _present(folder, self._old | new.keys()) == self._old
+
+    def has_its_manifest(self) -> bool:
+        return self._own.manifest in self._commit.new and self._is_named(self._own.manifest)
+
+    def _still_old(self) -> list[str]:
+        """Never a name that is free, which a writer that is still alive may be about to fill."""
+        old, new = self._commit.old, self._commit.new
+        there = _present(self._folder, self._old & new.keys())
+        names = [name for name in old if name not in new or name in there]
+        named = self._folder.each(lambda name: name in new and self._is_named(name), names)
+        first = self._own.manifest  # which goes even if the new one is the same
+        return [name for name, done in zip(names, named, strict=True) if not done or name == first]
+
+    def _rename(self, name: str) -> None:
+        """Checking after it leaves no gap for a change. Only a large copy would have to be read."""
+        folder, staged, written = self._folder, self._staged(name), self._commit.written[name]
+        self._guard()
+        try:
+            if large_copy := written.size > ALWAYS_READ and not folder.moves_in_place:
+                self._prover.require(folder, staged, written)
+            folder.rename(staged, name)
+        except (FileNotFoundError, DisturbedError):
+            if self._is_named(name):  # as by the writer that this one has taken over from
+                return
+            self._prover.require(folder, staged, written)
+            raise
+        if not large_copy and self._prover.flaw(folder, name, written, staged):
+            folder.remove(name)
+            raise disturbed(folder.path(staged), "was changed just as it was published")
+        self._named.add(name)
+
+    def _require_all_but_the_manifest(self) -> None:
+        listed = self._folder.snapshot()
+        for name, written in self._commit.written.items():
+            if name != self._own.manifest and listed.size(name) != written.size:
+                raise disturbed(listed.path(name), "was changed just as it was published")
+
+    def _staged(self, name: str) -> str:
+        return self._own.staged(self._commit.new[name])
+
+    def _flaw(self, listed: Folder, name: str) -> str | None:
+        written = self._commit.written.get(name)
+        return self._prover.flaw(listed, self._staged(name), written) if written else "is unknown"
+
+    def _is_named(self, name: str) -> bool:
+        """Whether the new file has its final name."""
+        folder, written = self._folder, self._commit.written.get(name)
+        if written is None:
+            return False
+        if not folder.moves_in_place and (name in self._named or name not in self._old):
+            return folder.size(name) == written.size  # a copy, with a version of its own, unread
+        return self._prover.flaw(folder, name, written, self._staged(name)) is None
+
+
+def _present(folder: Folder, names: Iterable[str]) -> Collection[str]:
+    listed = folder.snapshot()
+    return {name for name in names if listed.size(name) is not None}

@@ -1,0 +1,120 @@
+"""A writer's hold on a staging folder: its lock, its claim, and the right to clear it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable
+
+from recstream._commit.proof import disturbed
+from recstream._io.folder import Folder, Handle
+from recstream._io.names import JOURNAL, LOCK, PARTS, OwnNames
+from recstream._wording import printable
+from recstream.errors import DisturbedError
+
+_CLAIM = "owner-"
+
+
+class Hold:
+    """The lock keeps a second writer out. Where it cannot, the claim tells the first to stop.
+
+    A *claim* is a file with a random name. It goes with its folder, and a later claim removes it.
+    Each is made before it removes the others, so two at once cannot both hold.
+    """
+
+    def __init__(self, folder: Folder, own: OwnNames, lock: Handle) -> None:
+        self._folder = folder
+        self._own = own
+        self._lock = lock
+        self._claim: str | None = None
+
+    @classmethod
+    def take(cls, folder: Folder, own: OwnNames) -> Hold | None:
+        """None while another has the lock."""
+        lock = folder.lock(own.staged(LOCK))
+        return None if lock is None else cls(folder, own, lock)
+
+    def close(self) -> None:
+        """Unlocks. May be repeated."""
+        self._lock.close()
+
+    def claim(self) -> None:
+        if self._claim is None:
+            self._folder.touch(self._own.staged(claim := _CLAIM + os.urandom(8).hex()))
+            self._claim = claim
+            for other in self._claims() - {claim}:
+                self._folder.remove(self._own.staged(other))
+
+    def unclaim(self) -> None:
+        claim, self._claim = self._claim, None
+        if claim is not None:
+            self._folder.remove(self._own.staged(claim))
+
+    def renew(self) -> None:
+        """Makes its lost claim again, unless another has one or the folder is gone."""
+        assert self._claim is not None
+        if not self._claims():
+            with contextlib.suppress(FileNotFoundError, FileExistsError):
+                self._folder.touch(self._own.staged(self._claim))
+            if self.has_a_rival():
+                self._folder.remove(self._own.staged(self._claim))
+
+    def has_a_rival(self) -> bool:
+        """Whether it finds another's claim. That may be a killed writer's."""
+        return bool(self._claims() - {self._claim})
+
+    def is_lost(self) -> bool:
+        """Whether it has made a claim, and that is gone."""
+        return self._claim is not None and self._folder.size(self._own.staged(self._claim)) is None
+
+    @property
+    def has_claimed(self) -> bool:
+        return self._claim is not None
+
+    def require(self) -> None:
+        if self.is_lost():
+            raise self._loss()
+
+    def diagnosed(self, error: BaseException) -> BaseException:
+        """`error`, or the disturbance of the staging that is behind it."""
+        if not isinstance(error, OSError):
+            return error
+        found: BaseException = error
+        path, place = str(error.filename), self._folder.path(self._own.staging)
+        is_ours = path.startswith(place) or path == self._folder.path()
+        if isinstance(error, FileNotFoundError) and is_ours:
+            found = disturbed(path, "is missing")
+        with contextlib.suppress(OSError):
+            if self.is_lost():
+                found = self._loss()
+        if found is not error and not isinstance(error, DisturbedError):
+            found.__cause__ = error
+        return found
+
+    def clear(self, but: Iterable[str] | None = None) -> None:
+        """Keeps the lock, the claim, any parts and, with `but`, the journal and those files."""
+        folder, own = self._folder, self._own
+        names = folder.names(own.staging)
+        self.require()  # after the listing, so that all in it is this writer's to remove
+        if but is None and JOURNAL in names:
+            # First and for good, since it must not outlast the files that it names.
+            folder.remove(own.staged(JOURNAL))
+            folder.sync(own.staging)
+        kept = {LOCK, JOURNAL, PARTS, self._claim, *(but or ())}
+        folder.each(folder.remove, [own.staged(name) for name in names if name not in kept])
+
+    def remove(self) -> None:
+        """The claim, the lock and, if those were the last in it, the folder."""
+        self.unclaim()
+        self._folder.remove(self._own.staged(LOCK))
+        self.close()  # NFS keeps a removed file in its folder while it is open
+        self._folder.remove_if_empty(self._own.staging)
+
+    def _claims(self) -> set[str]:
+        return {name for name in self._folder.names(self._own.staging) if name.startswith(_CLAIM)}
+
+    def _loss(self) -> DisturbedError:
+        return DisturbedError(
+            f"this writer's claim on {printable(self._folder.path(self._own.staging))} is gone, "
+            "as when that folder is removed or another writer takes it over"
+        )

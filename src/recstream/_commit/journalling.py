@@ -1,0 +1,93 @@
+"""Writes a run's journal, and writes it anew if someone else has changed it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from recstream._commit import journal
+from recstream._commit.commit import Commit
+from recstream._commit.leftovers import Leftovers, commit_entry, starts_with
+from recstream._commit.proof import Written
+from recstream._io.checksum import Checksum
+from recstream._io.folder import File, Folder
+from recstream._io.names import JOURNAL, OwnNames
+
+
+class Journal:
+    """`run` is what it has put on stable storage. Its file is made for the first entry.
+
+    `guard` raises if the staging is no longer this run's. It is called before each change.
+    """
+
+    def __init__(
+        self, folder: Folder, own: OwnNames, versions: dict[str, str], guard: Callable[[], None]
+    ) -> None:
+        self._guard = guard
+        self.run = Leftovers(versions=versions)
+        self._folder = folder
+        self._own = own
+        self._name = own.staged(JOURNAL)
+        self._file: File | None = None
+        self._written = Checksum()
+
+    def restart(self, run: Leftovers) -> None:
+        """Anew, since the old one may end in a torn line, or in one whose sync failed."""
+        self._guard()
+        self.close()
+        data = journal.encode(run.entries())
+        self._file = self._folder.restart(self._name, data)
+        self.run, self._written = replace(run, shards=list(run.shards)), Checksum()
+        self._written.update(memoryview(data))
+
+    def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
+        names = (self._own.staged(file["name"]) for file in shard["files"].values())
+        versions = {name: self.run.versions[name] for name in names if name in self.run.versions}
+        self._append(settings, {"shard": shard} | ({"versions": versions} if versions else {}))
+        self.run.shards.append(shard)
+
+    def add_miscounted(self) -> None:
+        self._append({}, {"miscounted": True})
+        self.run = replace(self.run, miscounted=True)
+
+    def add_commit(self, settings: dict[str, Any], commit: Commit) -> None:
+        self._append(settings, commit_entry(commit) | {"versions": self.run.versions})
+        self.run = replace(self.run, commit=commit)
+
+    def is_as_written(self) -> bool:
+        """Whether it has a file, with just what it wrote."""
+        same_size = self._folder.size(self._name) == self._written.size
+        return bool(self._written.size) and same_size and self._starts_as_written()
+
+    def mend(self) -> None:
+        """It may go on with a line whose sync failed."""
+        if self._written.size and not self._starts_as_written():
+            self.restart(self.run)
+
+    def close(self) -> None:
+        """Before it is removed: on some file systems its name stays taken while it is open."""
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def _starts_as_written(self) -> bool:
+        return starts_with(self._folder, self._name, Written(self._written.size, self._written.crc))
+
+    def _append(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
+        self._guard()
+        entries = [entry] if self.run.shards else [{"settings": settings}, entry]
+        if self._file is None:
+            self._file = self._folder.create(self._name)
+            entries = Leftovers().entries() + entries
+        self._folder.sync(self._own.staging)  # an entry must not outlast the files that it names
+        data = memoryview(journal.encode(entries))
+        self._file.write(data)
+        self._file.sync()
+        if self._file.suspect:
+            self.restart(self.run if self.run.shards else replace(self.run, settings=settings))
+            self._file.write(data := memoryview(journal.encode([entry])))
+            self._file.sync()
+        self._written.update(data)
+        if not self.run.shards:
+            self.run = replace(self.run, settings=settings)

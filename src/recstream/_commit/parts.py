@@ -1,0 +1,159 @@
+"""The parts of a dataset, which wait in its staging folder for their merge.
+
+parts/replaces                      if any part was told to overwrite
+parts/00003-of-00008/ATTEMPT/       the staging of one attempt at that part
+parts/00003-of-00008/receipt        names the attempt that finished last, and its files
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recstream._commit import manifest
+from recstream._commit.proof import Prover, Written
+from recstream._io.folder import Folder
+from recstream._io.names import JOURNAL, LOCK, PARTS, OwnNames
+from recstream._wording import printable
+
+RECEIPT = "receipt"
+_REPLACES = "replaces"
+_PART = re.compile(r"([0-9]{5,})(?:-of-([0-9]{5,7}))?")
+_ATTEMPT = re.compile(r"[0-9]{4,}-[0-9a-f]{12}")
+
+Receipt = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Part:
+    index: int
+    # None for a task of a job whose driver holds the dataset's lock, and is told of the receipts.
+    count: int | None
+
+    @classmethod
+    def named(cls, name: str) -> Part | None:
+        """None for a task's."""
+        match = _PART.fullmatch(name)
+        return cls(int(match[1]), int(match[2])) if match and match[2] else None
+
+    @property
+    def name(self) -> str:
+        return f"{self.index:05}" + ("" if self.count is None else f"-of-{self.count:05}")
+
+
+class Parts:
+    """Parts and attempts go by the names of their folders."""
+
+    def __init__(self, folder: Folder, own: OwnNames) -> None:
+        self._folder = folder
+        self._own = own
+        self._root = own.staged(PARTS)
+
+    @property
+    def path(self) -> str:
+        return self._folder.path(self._root)
+
+    def names(self) -> list[str]:
+        return list(filter(_PART.fullmatch, self._folder.names(self._root)))
+
+    def attempts(self, part: str) -> list[str]:
+        """The oldest first."""
+        return list(filter(_ATTEMPT.fullmatch, self._folder.names(f"{self._root}/{part}")))
+
+    def new_attempt(self, part: str) -> str:
+        number = 1 + max((int(name.partition("-")[0]) for name in self.attempts(part)), default=0)
+        return f"{number:04}-{os.urandom(6).hex()}"
+
+    def is_begun(self, part: str) -> bool:
+        """Whether it has a file. A kill leaves empty folders, and so do some stores."""
+        attempts = (self.own_of(part, name) for name in self.attempts(part))
+        return self._folder.size(self.receipt_name(part)) is not None or any(
+            self._folder.size(own.staged(name)) is not None
+            for own in attempts
+            for name in self._folder.names(own.staging)
+        )
+
+    def own_of(self, part: str, attempt: str) -> OwnNames:
+        return replace(self._own, attempt=f"{PARTS}/{part}/{attempt}")
+
+    def is_live(self, part: str) -> bool:
+        locks = (self.own_of(part, attempt).staged(LOCK) for attempt in self.attempts(part))
+        return any(map(self._folder.is_locked, locks))
+
+    @property
+    def replacing(self) -> bool:
+        return self._folder.size(f"{self._root}/{_REPLACES}") is not None
+
+    def mark_replacing(self) -> None:
+        if not self.replacing:
+            self._folder.make(self._root)
+            with (
+                contextlib.suppress(FileExistsError),  # another part was quicker
+                contextlib.closing(self._folder.create(f"{self._root}/{_REPLACES}")) as file,
+            ):
+                file.sync()
+        self._folder.sync(self._root)
+
+    def receipt_name(self, part: str) -> str:
+        return f"{self._root}/{part}/{RECEIPT}"
+
+    def receipt(self, name: str) -> Receipt | None:
+        data = self._folder.read(name)
+        return None if data is None else manifest.decode(data, self._own, self._folder.path(name))
+
+    def flaw(self, receipt: Receipt) -> str | None:
+        """What is wrong with a file of the part, in words. Keeps the receipt's `versions` fresh."""
+        listed, prover = self._folder.snapshot(), Prover(receipt.setdefault("versions", {}))
+        for file in receipt["files"]:
+            name = self._own.staged(receipt["staged"][file["name"]])
+            if flaw := prover.flaw(listed, name, Written.of(file)):
+                return f"{printable(self._folder.path(name))} {flaw}"
+        return None
+
+    def withdraw(self, part: str) -> None:
+        if self._folder.size(self.receipt_name(part)) is not None:
+            self._folder.remove(self.receipt_name(part))
+            with contextlib.suppress(FileNotFoundError):
+                self._folder.sync(f"{self._root}/{part}")
+
+    def sync(self, part: str) -> None:
+        """All the way up, since whoever made a shared folder may not have synced it yet."""
+        for name in (f"{self._root}/{part}", self._root, self._own.staging, ""):
+            self._folder.sync(name)
+
+    def remove(self) -> None:
+        """All but the attempts that are live."""
+        if self._folder.is_folder(self._root):
+            self._folder.remove(f"{self._root}/{_REPLACES}")
+            self._folder.sync(self._root)
+            self._folder.each(self._remove_part, self.names())
+            self._folder.remove_if_empty(self._root)
+
+    def remove_attempts(self, part: str) -> None:
+        for attempt in self.attempts(part):
+            self._remove_attempt(self.own_of(part, attempt))
+
+    def tidy(self, part: str) -> None:
+        """Removes the folders above an attempt, if it was the last in them."""
+        for name in (f"{self._root}/{part}", self._root, self._own.staging):
+            self._folder.remove_if_empty(name)
+
+    def _remove_part(self, part: str) -> None:
+        self._folder.remove(self.receipt_name(part))
+        self.remove_attempts(part)
+        self._folder.remove_if_empty(f"{self._root}/{part}")
+
+    def _remove_attempt(self, own: OwnNames) -> None:
+        folder, names = self._folder, self._folder.names(own.staging)
+        with contextlib.ExitStack() as held:
+            if LOCK in names:
+                if (lock := folder.lock(own.staged(LOCK))) is None:
+                    return
+                held.callback(lock.close)
+                folder.abandon_uploads(own.staging)
+            for name in sorted(names, key=lambda name: (name != JOURNAL, name == LOCK)):
+                folder.remove(own.staged(name))
+        folder.remove_if_empty(own.staging)

@@ -1,0 +1,53 @@
+"""Telling the format of encoded data from its first bytes."""
+
+from __future__ import annotations
+
+import re
+
+from recstream._failures import BadValue
+from recstream._images.jpeg import open_jpeg
+from recstream._images.picture import Picture
+from recstream._images.pillow import Foreign
+from recstream._images.png_chunks import SIGNATURE
+from recstream._images.png_decoder import Png
+from recstream._wording import preview
+
+PREFIX_SIZE = 64  # enough for `identify`
+
+_SIGNATURES = {
+    name: re.compile(pattern, re.DOTALL)
+    for name, pattern in {
+        "JPEG": rb"\xff\xd8\xff",
+        "PNG": re.escape(SIGNATURE),
+        "GIF": rb"GIF8[79]a",
+        "WebP": rb"RIFF....WEBP",
+        "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+        "TIFF": rb"II[*+]\0|MM\0[*+]",
+        "PNM": rb"P[1-6]\s+[#\d]",
+        "AVIF": rb"....ftyp(?:....){0,12}avi[fs]",
+        "JPEG 2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
+    }.items()
+}
+
+
+def identify(data: bytes) -> str:
+    """The name of the format that `data` starts like. Raises `BadValue`."""
+    for name, signature in _SIGNATURES.items():
+        if signature.match(data):
+            return name
+    if not data:
+        raise BadValue("the image has 0 bytes; replace it or leave it out")
+    if data[4:11] in (b"ftyphei", b"ftypmif"):
+        raise BadValue("HEIC cannot be read; convert it to JPEG or PNG first")
+    raise BadValue(
+        f"not an image: it starts with {preview(data[:16])}; "
+        f"give one of {', '.join(_SIGNATURES)}, or leave it out"
+    )
+
+
+def open_encoded(data: bytes) -> Picture:
+    """Reads the header of an image in any accepted format. Raises `BadValue`."""
+    format = identify(data)
+    if format == "JPEG":
+        return open_jpeg(data)
+    return Png(data) if format == "PNG" else Foreign(data, format)

@@ -1,0 +1,235 @@
+"""Pillow's share: its own images, and the formats that are always converted."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from recstream._failures import BadValue, machine_failure
+from recstream._images import exif
+from recstream._images.picture import (
+    OR_AN_ARRAY,
+    Header,
+    Picture,
+    Pixels,
+    check_size,
+    damaged,
+)
+from recstream._images.transform import turn_upright
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_PLUGINS = {"lossless JPEG": "JPEG", "JPEG 2000": "JPEG2000", "PNM": "PPM"}
+_MODE_BY_CHANNELS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_CHANNELS = {"1": 1, "L": 1, "LA": 2, "La": 2, "PA": 4, "RGBA": 4, "RGBa": 4}
+_OTHER_COLOURS = ("CMYK", "YCbCr", "LAB", "HSV")
+_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # the others undo themselves
+_TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 256, 257, 258
+
+# Bytes a pixel that a decoder keeps beside Pillow's image: canvases, planes, strips.
+_DECODER_COSTS = {"WebP": 16, "AVIF": 20, "JPEG 2000": 28}
+_USUAL_DECODER_COST = 8
+
+
+class Loaded(Picture):
+    """A PIL image that has its pixels."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+        self.header = _header(image, None, exif.orientation(image.info.get("exif")))
+
+    def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
+        return _export(self._image, self.header)
+
+    def decode_cost(self, shrink: int = 1) -> int:
+        return _export_cost(self.header)
+
+
+class Foreign(Picture):
+    """Encoded data in a format that is never stored as it is."""
+
+    def __init__(self, data: bytes, format: str, orientation: int = 1) -> None:
+        self._format = format
+        self._encoded_size = len(data)
+        with _refusing(format):
+            self._image = image = _open(data, format)
+            header = _header(image, format, orientation)
+            if format == "TIFF":
+                header = _tiff_header(image, header)
+            elif "exif" in image.info:
+                header = header._replace(orientation=exif.orientation(image.info["exif"]))
+            if header.depth == 8 and _has_deep_samples(image):
+                header = header._replace(losses=(*header.losses, "16 to 8 bits"))
+            if getattr(image, "is_animated", False):
+                header = header._replace(losses=(*header.losses, "first frame kept"))
+        self.header = header
+
+    def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
+        with self._image as image:
+            with _refusing(self._format):
+                image.load()
+            pixels = _export(image, self.header)
+        image.close()  # frees its memory while the budget still counts it
+        if self._format == "TIFF":  # which Pillow turns upright unasked
+            orientation = self.header.orientation
+            return turn_upright(pixels, _INVERSE_ORIENTATIONS.get(orientation, orientation))
+        return pixels
+
+    def decode_cost(self, shrink: int = 1) -> int:
+        per_pixel = 4 + _DECODER_COSTS.get(self._format, _USUAL_DECODER_COST)
+        image = self.header.height * self.header.width * per_pixel
+        return 2 * self._encoded_size + image + _export_cost(self.header)
+
+
+def check(image: Image) -> None:
+    """Refuses what can be refused without loading `image`."""
+    check_size(image.height, image.width)
+    if image.mode == "F":
+        raise BadValue("the image has floating-point pixels; scale them to uint8" + OR_AN_ARRAY)
+
+
+def weigh(image: Image) -> int:
+    """The bytes that `image` occupies once it is loaded."""
+    pixels = image.height * image.width * (1 if image.mode in ("1", "L", "P") else 4)
+    metadata = sum(len(value) for value in image.info.values() if isinstance(value, (bytes, str)))
+    return pixels + image.height * 8 + metadata + 2048
+
+
+def load(image: Image) -> None:
+    """Makes the caller's image read its file, if it has not yet."""
+    try:
+        image.load()
+    except Exception as error:
+        _raise_if_machine_failed(error)
+        file = getattr(image, "fp", None)  # undocumented, so it only chooses the message
+        if file is None or getattr(file, "closed", False):
+            raise BadValue(
+                "the PIL image is closed or damaged; call its load() while its file is open, "
+                "or pass the path"
+            ) from error
+        raise damaged("PIL image's file", "Pillow cannot decode it") from error
+
+
+def decode_jpeg(data: bytes, shrink: int) -> Pixels:
+    """A lossy JPEG's samples as libjpeg yields them: grey, RGB or CMYK."""
+    with _refusing("JPEG"):
+        image = _open(data, "JPEG")
+        height, width = image.height, image.width
+        if min(height, width) >= shrink > 1:
+            image.draft(None, (width // shrink, height // shrink))
+        image.load()
+    pixels = np.asarray(image).reshape(image.height, image.width, -1)
+    return ~pixels if image.mode == "CMYK" else pixels
+
+
+def _open(data: bytes, format: str) -> Image:
+    """Opens `data` with the one plugin for `format`, so that no other ever sees it."""
+    from PIL import Image
+
+    if not _can_read(format):
+        raise BadValue(f"this Pillow cannot read {format}; upgrade it, or convert the image to PNG")
+    image = Image.open(io.BytesIO(data), formats=[_PLUGINS.get(format, format.upper())])
+    # Undocumented, and only for speed: one call to the decoder, so one wait for the GIL.
+    image.decodermaxblock = len(data)
+    return image
+
+
+def _can_read(format: str) -> bool:
+    """Some formats need a library that Pillow may have been built without."""
+    from PIL import features
+
+    try:
+        if format == "JPEG 2000":
+            return features.check_codec("jpg_2000")
+        return format not in ("WebP", "AVIF") or features.check_module(format.lower())
+    except ValueError:  # this release has not heard of it
+        return False
+
+
+@contextmanager
+def _refusing(format: str) -> Iterator[None]:
+    """Makes a refusal of whatever Pillow raises, without its text, which may hold an address."""
+    from PIL import Image
+
+    try:
+        yield
+    except BadValue:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise BadValue(
+            f"the {format} is over Pillow's limit of pixels; "
+            "cut it into tiles, or raise PIL.Image.MAX_IMAGE_PIXELS"
+        ) from error
+    except Exception as error:
+        _raise_if_machine_failed(error)
+        raise damaged(format, "Pillow cannot decode it") from error
+
+
+def _raise_if_machine_failed(error: Exception) -> None:
+    if machine_failure(error):
+        raise error
+    # A decoder's failed allocation is a plain OSError: in words or, from libtiff, as code -9.
+    if "out of memory" in str(error).lower() or str(error) in ("-9", "decoder error -9"):
+        raise MemoryError(str(error)) from error
+
+
+def _header(image: Image, format: str | None, orientation: int) -> Header:
+    check(image)
+    mode = image.mode
+    deep = mode.startswith("I")
+    channels = 1 if deep else _CHANNELS.get(mode, 3)
+    if mode == "P" and image.has_transparency_data:
+        channels = 4
+    return Header(
+        format,
+        image.height,
+        image.width,
+        channels,
+        depth=16 if deep else 8,
+        orientation=orientation,
+        keyed=mode in ("L", "RGB") and "transparency" in image.info,
+        losses=(f"{mode} to RGB",) if mode in _OTHER_COLOURS else (),
+    )
+
+
+def _tiff_header(image: Any, header: Header) -> Header:
+    return header._replace(
+        height=image.tag_v2[_TIFF_HEIGHT],
+        width=image.tag_v2[_TIFF_WIDTH],
+        orientation=exif.valid(image.getexif().get(exif.ORIENTATION_TAG)),
+    )
+
+
+def _has_deep_samples(image: Any) -> bool:
+    """Whether an unloaded image's file has over 8 bits a sample, as far as Pillow tells."""
+    if image.format == "TIFF":
+        return bool(np.max(image.tag_v2.get(_TIFF_BITS, 1)) > 8)
+    if image.format == "PPM":
+        # Only the decoder's undocumented arguments hold the header's largest value, at their end.
+        largest = image.tile[0][3][-1]
+        return isinstance(largest, int) and largest > 255
+    return False
+
+
+def _export(image: Image, header: Header) -> Pixels:
+    if header.depth == 16:
+        samples = np.asarray(image)
+        if samples.min() < 0 or samples.max() > 0xFFFF:
+            raise BadValue("the image has values outside 0 to 65,535; scale them" + OR_AN_ARRAY)
+        return samples.astype(np.uint16, copy=False)[..., None]
+    mode = _MODE_BY_CHANNELS[header.channels + header.keyed]
+    if image.mode != mode:
+        with _refusing(header.format or "PIL image"):
+            image = image.convert(mode)
+    return np.asarray(image).reshape(image.height, image.width, -1)
+
+
+def _export_cost(header: Header) -> int:
+    """A copy in another mode, then the samples in pieces, and then whole."""
+    samples = 4 if header.depth == 16 else header.channels + header.keyed
+    return header.height * header.width * (4 + 2 * samples) + (128 << 10)

@@ -1,0 +1,122 @@
+"""The structure of a PNG file, with the faults that libpng refuses and no others."""
+
+from __future__ import annotations
+
+import struct
+import zlib
+from dataclasses import dataclass
+
+from recstream._core.png import measure_idat
+from recstream._images import exif
+from recstream._images.picture import check_size, damaged
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+MAX_SIDE = 1_000_000  # libpng's default limit
+IHDR = struct.Struct(">IIBBBBB")
+
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+SAMPLES = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
+
+_BITS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
+_FRAME_SIZE = 12  # length, type and CRC
+_AFTER_IHDR = len(SIGNATURE) + _FRAME_SIZE + IHDR.size
+
+
+@dataclass
+class Layout:
+    """What the chunks say."""
+
+    width: int
+    height: int
+    bits: int
+    colour: int
+    interlaced: bool
+    palette: bytes = b""
+    transparency: bytes = b""
+    orientation: int = 1
+    animated: bool = False
+    idat_start: int = 0
+    idat_size: int = 0
+    fault: str | None = None  # damage from the pixel data on, which a header check lets pass
+
+
+def read_layout(data: bytes) -> Layout:
+    """Walks over every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
+    layout = _read_ihdr(data)
+    layout.fault = _read_chunks(data, layout)
+    if not layout.idat_start:
+        raise damaged("PNG", layout.fault or "it holds no image")
+    if layout.colour == PALETTE and not layout.palette:
+        raise damaged("PNG", "its palette is missing")
+    return layout
+
+
+def _read_ihdr(data: bytes) -> Layout:
+    if len(data) < _AFTER_IHDR:
+        raise damaged("PNG", "it is cut short")
+    if data[12:16] == b"CgBI":
+        raise damaged("PNG", "it is in Apple's private CgBI variant")
+    width, height, bits, colour, compression, filtering, interlace = IHDR.unpack_from(data, 16)
+    if (
+        data[8:16] != b"\0\0\0\x0dIHDR"
+        or not _crc_is_right(data, len(SIGNATURE), _AFTER_IHDR)
+        or colour not in SAMPLES
+        or bits not in _BITS.get(colour, (8, 16))
+        or compression
+        or filtering
+        or interlace > 1
+    ):
+        raise damaged("PNG", "its header is invalid")
+    check_size(height, width)
+    return Layout(width, height, bits, colour, bool(interlace))
+
+
+def _read_chunks(data: bytes, layout: Layout) -> str | None:
+    """Fills in `layout` up to the end chunk, or up to a fault, which it returns."""
+    at = _AFTER_IHDR
+    while at + 8 <= len(data):
+        size, kind = struct.unpack_from(">I4s", data, at)
+        end = at + size + _FRAME_SIZE
+        if kind == b"IDAT" and not layout.idat_start:
+            layout.idat_start = at
+            at, layout.idat_size = measure_idat(data, at)
+            continue
+        if not kind.isalpha():
+            return "a chunk's name is invalid"
+        if end > len(data):
+            break
+        if kind[:1].isupper():
+            if kind not in (b"PLTE", b"IDAT", b"IEND"):
+                return f"it has an unexpected {kind.decode()} chunk"
+            if not _crc_is_right(data, at, end):
+                return f"its {kind.decode()} chunk fails its checksum"
+            if kind == b"IEND":
+                return None
+            if kind == b"PLTE" and layout.colour == PALETTE:
+                if layout.palette or size % 3 or not 0 < size <= 768:
+                    return "its palette is invalid"
+                layout.palette = data[at + 8 : end - 4][: 3 << layout.bits]
+        elif kind in (b"tRNS", b"eXIf", b"acTL") and _crc_is_right(data, at, end):
+            _read_optional(kind, data[at + 8 : end - 4], layout)
+        at = end
+    return "it is cut short"
+
+
+def _read_optional(kind: bytes, payload: bytes, layout: Layout) -> None:
+    """Takes in an optional chunk. Decoders ignore one that is invalid or out of place."""
+    if kind == b"eXIf":
+        layout.orientation = exif.orientation(payload)
+    elif kind == b"acTL":
+        layout.animated = int.from_bytes(payload[:4], "big") > 1
+    elif not layout.idat_start and not layout.transparency:
+        if layout.colour == PALETTE:
+            fits = len(payload) <= len(layout.palette) // 3
+        else:
+            fits = layout.colour in (GREY, RGB) and len(payload) == 2 * SAMPLES[layout.colour]
+        if fits:
+            layout.transparency = payload
+
+
+def _crc_is_right(data: bytes, start: int, end: int) -> bool:
+    stored = int.from_bytes(data[end - 4 : end], "big")
+    return zlib.crc32(memoryview(data)[start + 4 : end - 4]) == stored

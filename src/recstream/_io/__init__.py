@@ -1,0 +1,1 @@
+"""Bytes: folders local and remote, sinks, sources and compression. Knows no dataset."""

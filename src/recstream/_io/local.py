@@ -1,0 +1,333 @@
+"""Every system call on the output. This is also where tests inject faults."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import TypeVar
+
+from recstream import _platform
+from recstream._core.behind import Sync, Write
+from recstream._failures import naming
+from recstream._io.folder import File, Folder, Identity
+
+F = TypeVar("F", bound=File)
+
+# Syncing along the way overlaps with the producer. One sync at the end could not.
+_SYNC_EVERY = 8 * 1024 * 1024
+# Longer than `is_locked` holds a lock.
+_GLANCE_SECONDS = 0.05
+_MOST_TRIES = 100
+_READ_SIZE = 512 * 1024
+
+
+class LocalFile(File):
+    """Every call but `append` waits for those before."""
+
+    syncs_on_the_way = True
+
+    def __init__(self, path: str, flags: int) -> None:
+        self.path = path
+        self.takes_direct = bool(_platform.O_DIRECT)  # until the file system says otherwise
+        self._direct = False
+        self._size = 0
+        self._under_way: deque[tuple[Write, list[memoryview], int, bool]] = deque()
+        self._syncing: Sync | None = None
+        self._size_at_sync = 0
+        self._descriptor = _platform.open(path, flags, 0o666)
+
+    def write(self, data: memoryview) -> None:
+        self.write_at(self._size, data)
+        self._size += len(data)
+
+    def write_at(self, offset: int, data: bytes | memoryview) -> None:
+        self.wait()
+        self._notice_a_cut()
+        self._write_all([memoryview(data)], offset)
+
+    def append(self, views: list[memoryview], aligned: bool) -> None:
+        """Aligned views bypass the page cache where that is allowed."""
+        if (aligned and self.takes_direct) != self._direct:
+            self.wait()
+            with naming(self.path), self._trying_direct(aligned):
+                self._go_direct(aligned and self.takes_direct)
+        due = self.syncs_on_the_way and self._size - self._size_at_sync >= _SYNC_EVERY
+        if due and (self._syncing is None or self._syncing.done()):
+            self._await_sync()
+            self._syncing, self._size_at_sync = Sync(self._descriptor), self._size
+        self._notice_a_cut()
+        write = Write(self._descriptor, views, self._size)
+        self._under_way.append((write, views, self._size, self._direct))
+        self._size += sum(map(len, views))
+
+    def wait(self, but: int = 0) -> None:
+        while len(self._under_way) > but:
+            write, views, offset, direct = self._under_way.popleft()
+            written = 0
+            with naming(self.path), self._trying_direct(direct):
+                written = write.result()
+            self._write_all(_after(views, written), offset + written)
+
+    def truncate(self, size: int) -> None:
+        self.wait()
+        with naming(self.path):
+            os.ftruncate(self._descriptor, size)
+        self._size = self._size_at_sync = size
+
+    def sync(self) -> None:
+        self.wait()
+        self._await_sync()
+        with naming(self.path):
+            _platform.fsync(self._descriptor)
+            if self._size:
+                self._notice_a_cut()
+                self.suspect |= _platform.has_hole(self._descriptor) or not self.is_at_its_path()
+
+    def close(self) -> None:
+        """Drops the errors of calls under way."""
+        while self._under_way:
+            with contextlib.suppress(OSError):
+                self._under_way.popleft()[0].result()
+        with contextlib.suppress(OSError):
+            self._await_sync()
+        descriptor, self._descriptor = self._descriptor, -1
+        if descriptor >= 0:
+            with naming(self.path):
+                os.close(descriptor)
+
+    def lock(self, shared: bool = False) -> bool:
+        """Takes a lock that ends with the descriptor. False if someone else has it."""
+        return _platform.lock(self._descriptor, shared)
+
+    def is_at_its_path(self) -> bool:
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), _platform.stat(self.path))
+        except FileNotFoundError:
+            return False
+
+    def _notice_a_cut(self) -> None:
+        """The next write would hide it, by filling the gap with zeros."""
+        unfinished = (offset for write, _, offset, _ in self._under_way if not write.done())
+        complete = next(unfinished, self._size)
+        with naming(self.path):
+            self.suspect |= os.lseek(self._descriptor, 0, os.SEEK_END) < complete
+
+    def _await_sync(self) -> None:
+        """Its error must be raised: the kernel reports a lost write to one sync alone."""
+        syncing, self._syncing = self._syncing, None
+        if syncing is not None:
+            with naming(self.path):
+                syncing.result()
+
+    def _write_all(self, views: list[memoryview], offset: int) -> None:
+        written = 0
+        with naming(self.path):
+            while views := _after(views, written):
+                self._go_direct(False)
+                written = _platform.pwritev(self._descriptor, views, offset)
+                offset += written
+
+    @contextlib.contextmanager
+    def _trying_direct(self, direct: bool) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if not direct or error.errno != errno.EINVAL:
+                raise
+            self.takes_direct = False
+
+    def _go_direct(self, direct: bool) -> None:
+        if direct != self._direct:
+            _platform.set_direct(self._descriptor, direct)
+            self._direct = direct
+
+
+class LocalFolder(Folder):
+    """A folder on a mounted file system."""
+
+    moves_in_place = True
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def path(self, name: str = "") -> str:
+        return os.path.join(self._path, name.replace("/", os.sep)) if name else self._path
+
+    def make(self, name: str = "") -> None:
+        _make_folder(self.path(name))
+
+    def create(self, name: str) -> File:
+        return self.new_file(name)
+
+    def new_file(self, name: str) -> LocalFile:
+        return self._open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+
+    def touch(self, name: str) -> None:
+        self.create(name).close()
+
+    def reopen(self, name: str, size: int) -> File:
+        file = self._open(name, os.O_WRONLY | _platform.O_NOFOLLOW)
+        with _closed_on_error(file):
+            file.truncate(size)
+            file.sync()
+            return file
+
+    def restart(self, name: str, data: bytes) -> File:
+        self.remove(next_ := f"{name}.next")
+        with _closed_on_error(self.new_file(next_)) as file:
+            file.write(memoryview(data))
+            file.sync()
+            self.rename(next_, name)
+            file.path = self.path(name)
+            self.sync(os.path.dirname(name))
+            return file
+
+    def lock(self, name: str) -> LocalFile | None:
+        tries = 0
+        while True:
+            try:
+                self.make(os.path.dirname(name))
+                file = self._open_lock(name)
+            except FileNotFoundError:
+                if (tries := tries + 1) == _MOST_TRIES:
+                    raise
+                continue  # the last holder has just removed the folder
+            with contextlib.ExitStack() as cleanup:
+                cleanup.callback(file.close)
+                if not file.lock():
+                    time.sleep(_GLANCE_SECONDS)
+                    if not file.lock():
+                        return None
+                if file.is_at_its_path():  # else the last holder removed it, and it locks nothing
+                    cleanup.pop_all()
+                    return file
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with contextlib.closing(LocalFile(self.path(name), os.O_RDONLY)) as file:
+                return not file.lock(shared=True)
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def identity(self, name: str) -> Identity | None:
+        status = self._status(name)
+        return identity_of(status) if status and stat.S_ISREG(status.st_mode) else None
+
+    def free_space(self) -> int:
+        import shutil  # slow to import, and needed only for an error's message
+
+        return shutil.disk_usage(self._path).free
+
+    def blocks(self, name: str) -> Iterator[memoryview]:
+        buffer = memoryview(bytearray(_READ_SIZE))
+        with open(self.path(name), "rb", buffering=0, opener=_platform.open) as file:
+            while count := file.readinto(buffer):
+                yield buffer[:count]
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with open(self.path(name), "rb", opener=_platform.open) as file:
+                return file.read()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def names(self, name: str = "") -> list[str]:
+        try:
+            return sorted(_platform.listdir(self.path(name)))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def is_folder(self, name: str) -> bool:
+        return stat.S_ISDIR(self._mode(name))
+
+    def is_special(self, name: str) -> bool:
+        mode = self._mode(name)
+        return bool(mode) and not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+
+    def rename(self, source: str, target: str) -> None:
+        _platform.replace(self.path(source), self.path(target))
+
+    def remove(self, name: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            _platform.unlink(self.path(name))
+
+    def remove_if_empty(self, name: str) -> None:
+        try:
+            _platform.rmdir(self.path(name))
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
+                raise
+
+    def sync(self, name: str = "") -> None:
+        _sync_folder(self.path(name))
+
+    def _open(self, name: str, flags: int) -> LocalFile:
+        return LocalFile(self.path(name), flags)
+
+    def _open_lock(self, name: str) -> LocalFile:
+        return self._open(name, os.O_RDWR | os.O_CREAT | _platform.O_NOFOLLOW)
+
+    def _mode(self, name: str) -> int:
+        status = self._status(name)
+        return status.st_mode if status else 0
+
+    def _status(self, name: str) -> os.stat_result | None:
+        try:
+            return _platform.stat(self.path(name))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+
+def identity_of(status: os.stat_result) -> Identity:
+    """Without the inode's number, which some network file systems do not keep."""
+    return status.st_size, status.st_mtime_ns
+
+
+@contextlib.contextmanager
+def _closed_on_error(file: F) -> Iterator[F]:
+    try:
+        yield file
+    except BaseException:
+        with contextlib.suppress(OSError):
+            file.close()
+        raise
+
+
+def _after(views: list[memoryview], count: int) -> list[memoryview]:
+    """What is left of `views` after `count` bytes."""
+    rest = []
+    for view in views:
+        if count < len(view):
+            rest.append(view[count:])
+        count = max(0, count - len(view))
+    return rest
+
+
+def _make_folder(path: str) -> None:
+    if os.path.isdir(path):
+        return
+    parent = os.path.dirname(path)
+    if parent != path:  # else it is a drive that is not there
+        _make_folder(parent)
+    try:
+        _platform.mkdir(path)
+    except FileExistsError:
+        if os.path.lexists(path) and not os.path.isdir(path):
+            raise NotADirectoryError(
+                errno.ENOTDIR, "A file is where a folder must be", path
+            ) from None
+    _sync_folder(parent)
+
+
+def _sync_folder(path: str) -> None:
+    try:
+        with contextlib.closing(LocalFile(path, _platform.O_FOLDER)) as folder:
+            folder.sync()
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise

@@ -1,0 +1,133 @@
+"""Turns writes of any size into large aligned ones, and keeps the file's checksum."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from recstream._core.buffers import address_of, copy_from
+from recstream._core.heap import Pages
+from recstream._io.checksum import Checksum
+from recstream._io.folder import ALIGNMENT, File
+
+SMALL_BUFFER = 64 * 1024
+# A smaller write is not worth a system call of its own, nor a trip past the page cache.
+_LARGE_WRITE = 128 * 1024
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A file in staging, as far as it is on stable storage."""
+
+    name: str
+    size: int
+    crc32c: int
+    marks: str  # of its `Checksum`
+
+
+Buffer = bytes | bytearray | memoryview
+# `copy(out, skip)` fills `out` with a source's bytes, from `skip` bytes into it.
+Copy = Callable[[memoryview, int], None]
+
+
+class Stream(Protocol):
+    """Bytes on their way into a staged file. `write` may keep a view of its data for a while.
+
+    A stream may start with zeros that stand for a *head*, which is known only at the end.
+    """
+
+    def write(self, data: Buffer, crc: int | None = None) -> None:
+        """`crc` is the CRC-32C of `data`, if it is known."""
+
+    def write_with(self, size: int, copy: Copy) -> None:
+        """Writes `size` bytes, which `copy` puts straight into the stream's buffer."""
+
+    def finish(self, head: bytes = b"") -> Staged: ...
+
+
+class Sink:
+    """A `Stream` straight into a file.
+
+    Large data is written from where it lies, if it is *in phase*: its address and its place in
+    the file are equal modulo `ALIGNMENT`. All else is gathered in a buffer, which fills
+    while the disk has the other.
+    """
+
+    def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
+        self.size = checksum.size  # of all that was given
+        self._file = file
+        self._name = name
+        self._checksum = checksum  # likewise
+        self._filled = 0
+        self._buffer, self._other_buffer = (memoryview(Pages(buffer_size)) for _ in range(2))
+
+    def write(self, data: Buffer, crc: int | None = None) -> None:
+        view = memoryview(data)
+        self._checksum.update(view, crc)
+        if len(view) >= _LARGE_WRITE and self._can_write_in_place(view):
+            start = -self.size % ALIGNMENT
+            stop = len(view) - (self.size + len(view)) % ALIGNMENT
+            self._gather(view[:start])
+            self._write_out(view[start:stop])
+            view = view[stop:]
+        self._gather(view)
+
+    def write_with(self, size: int, copy: Copy) -> None:
+        done = 0
+        while done < size:
+            room = self._buffer[self._filled :][: size - done]
+            copy(room, done)
+            self._checksum.update(room)
+            done += len(room)
+            self._advance(len(room))
+
+    def patch(self, offset: int, old: bytes, new: bytes) -> None:
+        """Replaces the bytes at `offset`, which are `old`, with as many others."""
+        self._checksum.patch(offset, old, new)
+        written = self.size - self._filled
+        if count := max(0, min(len(new), written - offset)):
+            self._file.write_at(offset, new[:count])
+        if count < len(new):
+            self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
+
+    def sync(self) -> Staged:
+        self._write_out()
+        self._file.sync()
+        return Staged(self._name, self.size, self._checksum.crc, self._checksum.marks)
+
+    def finish(self, head: bytes = b"") -> Staged:
+        self.patch(0, bytes(len(head)), head)
+        staged = self.sync()
+        self._file.close()
+        return staged
+
+    def _can_write_in_place(self, view: memoryview) -> bool:
+        return not self._file.takes_direct or (address_of(view) - self.size) % ALIGNMENT == 0
+
+    def _gather(self, view: memoryview) -> None:
+        while view:
+            room = self._buffer[self._filled :][: len(view)]
+            copy_from(view, room, 0)
+            view = view[len(room) :]
+            self._advance(len(room))
+
+    def _advance(self, count: int) -> None:
+        self._filled += count
+        self.size += count
+        if self._filled == len(self._buffer):
+            self._write_out()
+
+    def _write_out(self, more: bytes | memoryview = b"") -> None:
+        """Writes what is gathered, and then `more`. A large write is left under way."""
+        views = [view for view in (self._buffer[: self._filled], memoryview(more)) if view]
+        self.size += len(more)
+        if self._filled + len(more) < _LARGE_WRITE:
+            for view in views:
+                self._file.write(view)
+        else:
+            self._file.append(views, self._filled % ALIGNMENT == 0 == self.size % ALIGNMENT)
+            self._buffer, self._other_buffer = self._other_buffer, self._buffer
+        self._filled = 0
+        # The budget has room for one buffer's worth to stay with the disk.
+        self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))

@@ -1,0 +1,90 @@
+"""Compares files with the checksums in their manifest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from recstream._commit import manifest
+from recstream._io import paths
+from recstream._io.checksum import Checksum, changed_stretches, unchecked_end
+from recstream._io.names import OwnNames
+from recstream._problem import Problem
+from recstream._reader.found import RESTORE, Found, Listed, Shard
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
+
+
+def check_manifest(found: Found) -> list[Problem]:
+    """Finds changes that opening lets pass, since they leave the meaning, as in white space."""
+    folder, name = os.path.split(found.path)
+    name = OwnNames(name).manifest
+    if not found.listed or paths.folder_at(folder).read(name) == manifest.encode(found.settings):
+        return []
+    reason = "its bytes were changed, though not what it says; restore it"
+    return [Problem(reason, paths.join(folder, name))]
+
+
+def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:
+    """Where the file differs from its manifest. With its `shard`, that names the records too.
+
+    A problem has no offset only if the file holds another of the dataset's files, whole.
+    """
+    if not paths.is_file(path):
+        return []
+    listed, size = found.listed[path], paths.size_of(path)
+    changed = stretches(path, listed)
+    if not changed and size == listed.size:
+        return []
+    if other := _twin(found, path, size):
+        return [Problem(f"it holds what was written as {other.name}; give each its own name", path)]
+    if not changed:
+        reason = f"it {'ends' if size < listed.size else 'should end'} here; {RESTORE}"
+        end = min(size, listed.size)
+        return [Problem(reason, path, None, end)]
+    return [_changed(path, stretch, shard) for stretch in changed]
+
+
+def stretches(path: str, listed: Listed) -> list[range]:
+    """The runs of bytes in which the file differs from what was written."""
+    blocks = paths.folder_at(path).blocks("")
+    return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.marks))
+
+
+def doubtful_stretches(path: str, listed: Listed) -> list[range]:
+    """The runs of written bytes that no checksum bears out. The end of a cut file has none."""
+    end = unchecked_end(paths.size_of(path), listed.size, listed.marks)
+    return _joined(filter(None, [*stretches(path, listed), end]))
+
+
+def _joined(ascending: Iterable[range]) -> list[range]:
+    runs: list[range] = []
+    for stretch in ascending:
+        start = runs.pop().start if runs and runs[-1].stop == stretch.start else stretch.start
+        runs.append(range(start, stretch.stop))
+    return runs
+
+
+def _rows_in(shard: Shard, path: str, stretch: range) -> range | None:
+    try:
+        return shard.reader.records_in(path, stretch.start, stretch.stop)
+    except CorruptDataError:
+        return None
+
+
+def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
+    rows = _rows_in(shard, path, stretch) if shard else None
+    where = f"within the {counted(len(stretch), 'byte')} from offset {stretch.start}"
+    if rows:
+        where += f", which belong to records {rows[0]} to {rows[-1]}"
+    reason = f"it has changed since it was written, {where}; {RESTORE}"
+    return Problem(reason, path, rows[0] if rows else None, stretch.start)
+
+
+def _twin(found: Found, path: str, size: int) -> Listed | None:
+    """The other listed file whose size and checksum this one has."""
+    others = [other for name, other in found.listed.items() if other.size == size and name != path]
+    checksum = Checksum()
+    for block in paths.folder_at(path).blocks("") if others else ():
+        checksum.update(block)
+    return next((other for other in others if other.crc32c == checksum.crc), None)

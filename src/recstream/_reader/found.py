@@ -1,0 +1,112 @@
+"""What is known of a dataset before its records are read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from recstream._formats import FORMATS, sniff
+from recstream._formats.base import Format
+from recstream._formats.reading import ShardReader, Stored
+from recstream._io.folder import Identity
+from recstream._io.paths import size_of
+from recstream._problem import Problem
+from recstream._wording import printable
+from recstream.errors import CorruptDataError, IncompleteError, RecstreamError
+
+COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
+RESTORE = "restore it, or write the dataset again"
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A file as its manifest describes it."""
+
+    name: str
+    size: int
+    crc32c: int
+    marks: str = ""  # as in `Checksum`
+
+
+@dataclass
+class Shard:
+    """The files that hold one run of records."""
+
+    files: dict[str, str]  # as in `Stored`
+    format: str
+    records: int | None = None  # from a manifest
+    # If they are set before its first use, `reader` refuses files that have been replaced.
+    identities: dict[str, Identity] = field(default_factory=dict)
+    # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
+    spares: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def path(self) -> str:
+        return next(iter(self.files.values()))
+
+    @cached_property
+    def reader(self) -> ShardReader:
+        return FORMATS[self.format].reader(Stored(self.files, self._compression(), self.identities))
+
+    def _compression(self) -> str | None:
+        format, compression = sniff.recognise(self.path) or (None, None)
+        if format is None:
+            return sniff.compression_of(self.path)
+        if format != self.format and size_of(self.path):
+            reason = f"it holds {format}, and its dataset is {self.format}; move it away"
+            raise CorruptDataError(Problem(reason, self.path))
+        return compression
+
+
+@dataclass
+class Found:
+    """A dataset, or the part of one that a caller has picked. Paths are absolute."""
+
+    path: str  # the one to give `open`
+    state: str
+    format: Format | None = None
+    shards: list[Shard] = field(default_factory=list)
+    pattern: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # the manifest, or the journal's head
+    counts: dict[str, Any] = field(default_factory=dict)
+    listed: dict[str, Listed] = field(default_factory=dict)  # by path, whatever their role
+    strays: list[str] = field(default_factory=list)  # named as its files, and not listed
+    # Each of these bars reading.
+    missing: list[Problem] = field(default_factory=list)
+    damage: list[Problem] = field(default_factory=list)
+    too_new: RecstreamError | None = None
+    resumable: bool = False
+    publishing: bool = False  # so that the files under its names may be old, new or absent
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def files(self) -> list[str]:
+        return [path for shard in self.shards for path in shard.files.values()]
+
+    @cached_property
+    def shard_of(self) -> dict[str, Shard]:
+        """By the path of each data file, spares too."""
+        return {
+            path: shard for shard in self.shards for path in (*shard.files.values(), *shard.spares)
+        }
+
+    @property
+    def problems(self) -> list[Problem]:
+        """All that shows without reading the files."""
+        reason = "it is named as the dataset's own, but is not in the manifest; move it away"
+        strays = [Problem(reason, path) for path in self.strays]
+        newer = [Problem(str(self.too_new))] if self.too_new else []
+        return [*newer, *self.missing, *self.damage, *strays]
+
+    def is_proven_whole(self) -> bool:
+        return self.state == COMPLETE and not (self.too_new or self.missing or self.damage)
+
+    def require_whole(self) -> None:
+        if self.too_new:
+            raise self.too_new
+        problems = self.missing + self.damage
+        if problems:
+            more = len(problems) - 1
+            rest = f". `recstream verify {printable(self.path)}` lists {more} more" if more else ""
+            raise (IncompleteError if self.missing else CorruptDataError)(str(problems[0]) + rest)

@@ -1,0 +1,102 @@
+"""`rs.info`: what datasets are there, without reading them through."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recstream._io.paths import total_size
+from recstream._problem import Problem
+from recstream._reader.contents import Contents, confirm_alike
+from recstream._reader.found import COMPLETE, UNPROVEN, Found
+from recstream._reader.locate import Paths, locate
+from recstream._reader.notes import notes_on
+from recstream.errors import CorruptDataError, UsageError
+
+# Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
+_MOST_COUNTED_BYTES = 2 * 10**9
+
+
+@dataclass(frozen=True, kw_only=True)
+class Info:
+    """A dataset at a glance. For an unfinished one, the counts are of its finished shards.
+
+    Attributes:
+        path: The one to give `rs.open`.
+        state: "complete", "unproven" (it has no manifest), "writing", "unfinished" or "damaged".
+        format: "tfrecord", "idx" or "hdf5". None if nothing tells.
+        compression: "gzip", "zlib" or None.
+        records: Their number. None where counting would take long, or cannot be done.
+        rejected: The number of inputs that its writer skipped.
+        shards: Their number.
+        size: Of the data files, in bytes.
+        files: The data files' absolute paths, in order.
+        pattern: The glob to give a trainer, or None if none matches exactly `files`.
+        schema: As declared, or inferred from other tools' files. None for payloads.
+        metadata: What the writer was given as `metadata`.
+        problems: Those that show at a glance. `rs.verify` finds the rest.
+        notes: What is worth knowing, and is no fault.
+    """
+
+    path: str
+    state: str
+    format: str | None
+    compression: str | None
+    records: int | None
+    rejected: int
+    shards: int
+    size: int
+    files: list[str]
+    pattern: str | None
+    schema: dict[str, Any] | None
+    metadata: dict[str, Any] | None
+    problems: list[Problem]
+    notes: list[str]
+
+
+def info(path: Paths) -> list[Info]:
+    """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too."""
+    return [describe(found) for found in locate(path, several=True)]
+
+
+def describe(found: Found) -> Info:
+    problems, contents = found.problems, Contents()
+    size = total_size(found.files)
+    records = found.counts.get("records")
+    compression = found.settings.get("compression")
+    try:
+        contents = Contents.of(found)
+        if found.listed:
+            records = sum(shard.records or 0 for shard in found.shards)
+        elif found.shards:
+            compression = found.shards[0].reader.stored.compression
+            if size <= _MOST_COUNTED_BYTES or found.shards[0].format != "tfrecord":
+                records = sum(shard.reader.count() for shard in found.shards)
+            for shard in found.shards:
+                confirm_alike(found.shards[0], shard)
+    except UsageError:
+        pass  # the notes say so
+    except CorruptDataError as damage:
+        problems = list(dict.fromkeys([*problems, damage.problem]))
+    except OSError as error:
+        problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]
+    notes = notes_on(found)
+    if odd := contents.undeclarable():
+        notes += [f"records also have {c.key!r}, of {c.dtype}, which no field holds" for c in odd]
+        contents = replace(contents, columns=[c for c in contents.columns or [] if c not in odd])
+    return Info(
+        path=found.path,
+        state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
+        format=found.format.name if found.format else None,
+        compression=compression,
+        records=records,
+        rejected=found.counts.get("rejected", 0),
+        shards=found.counts.get("shards", len(found.shards)),
+        size=found.counts.get("size", size),
+        files=found.files,
+        pattern=found.pattern,
+        schema=contents.schema(),
+        metadata=contents.metadata,
+        problems=problems,
+        notes=notes,
+    )

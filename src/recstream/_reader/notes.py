@@ -1,0 +1,49 @@
+"""What is worth knowing about a dataset, and is no fault."""
+
+from __future__ import annotations
+
+import os
+
+from recstream._formats.base import Layout
+from recstream._reader.contents import Contents
+from recstream._reader.found import UNPROVEN, Found
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
+
+
+def notes_on(found: Found) -> list[str]:
+    """What whoever is about to read the dataset should know."""
+    notes = list(found.notes)
+    if found.state == UNPROVEN:
+        notes.append(f"{found.path} has no manifest, so it is unproven that no records are missing")
+    if found.counts.get("rejected"):
+        notes.append(f"its writer rejected {counted(found.counts['rejected'], 'input')}")
+    if spares := [path for shard in found.shards for path in shard.spares]:
+        more = f" and {len(spares) - 1:,} more" if spares[1:] else ""
+        notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
+    try:
+        return notes + _notes_on_files(found)
+    except (CorruptDataError, OSError):  # these are problems, and are reported as such
+        return notes
+
+
+def _notes_on_files(found: Found) -> list[str]:
+    if not found.shards or found.format is None:
+        return []
+    shard, notes = found.shards[0], []
+    codec = shard.reader.stored.compression
+    named_gzip = shard.path.lower().endswith(".gz")
+    option = f'compression_type="{(codec or "").upper()}"'
+    cure = f"; give TensorFlow's reader {option}" if shard.format == "tfrecord" else ""
+    if named_gzip != (codec == "gzip") or codec == "zlib":
+        real = f"{codec}-compressed" if codec else "not compressed"
+        notes.append(f"{os.path.basename(shard.path)} is {real}, whatever its name suggests{cure}")
+    if not found.listed:
+        notes += shard.reader.notes()
+    if found.format.file_per_column:
+        most = max(
+            each.reader.count() if each.records is None else each.records for each in found.shards
+        )
+        columns = Contents.of(found).columns or []
+        notes += found.format.caveats(Layout("", "", codec, False), columns, most)
+    return notes

@@ -1,0 +1,134 @@
+"""The datasets of one folder."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections import defaultdict
+from functools import cache, cached_property
+
+from recstream._formats.globs import exact_glob, is_among
+from recstream._io import paths
+from recstream._io.names import OwnNames, is_own_folder
+from recstream._io.spelling import respelled
+from recstream._reader import foreign
+from recstream._reader.found import COMPLETE, Found
+from recstream._reader.ours import find_ours
+
+
+class Survey:
+    """Lists the folder once, and looks further only as far as it is asked."""
+
+    def __init__(self, path: str) -> None:
+        self._folder = paths.folder_at(paths.absolute(path)).snapshot()
+        self._names = self._folder.names()
+        marked = filter(None, map(OwnNames.marked_by, self._names))
+        self._own = {own.dataset: own for own in marked}
+        self._found: dict[str, Found | None] = {}
+        self._foreign: dict[str, Found] = {}
+        self._is_evident = cache(lambda name: foreign.is_dataset(self._folder, self._groups[name]))
+        self._has_data = cache(lambda form: any(map(self._is_evident, self._by_form[form])))
+
+    def names(self) -> list[str]:
+        """What to call each dataset, after the folder's path."""
+        others = (name for name in self._groups if name[0] not in "._" and self._is_data(name))
+        return sorted({*filter(self._ours, self._own), *others})
+
+    def named(self, name: str) -> Found | None:
+        """The dataset of that name, ours or another tool's."""
+        ours = self._ours(name) if name in self._own else None
+        if ours and _has_its_names(ours):
+            return ours
+        if name in self._groups and self._is_data(name):
+            return self._other(name)
+        return ours
+
+    def spelling_of(self, file: str) -> str:
+        """The name under which the folder lists that file."""
+        if is_among(self._names, file):
+            return file
+        return respelled(self._folder, self._names, [file]).get(file, file)
+
+    def owner_of(self, file: str) -> Found:
+        """The dataset that has the file of that name."""
+        if ours := self._owners.get(self._folder.path(file)):
+            return ours
+        name = self._group_of.get(file) or foreign.Member.parse(file).dataset
+        ours = self._ours(name) if name in self._own else None
+        return ours if ours and _has_its_names(ours) and not ours.listed else self._other(name)
+
+    def holds_records(self, file: str, listed_only: bool) -> bool:
+        """Whether a manifest says so or, unless `listed_only`, its name or its content does."""
+        path = self._folder.path(file)
+        if (owner := self._owners.get(path)) and path in owner.listed:
+            return path in owner.shard_of
+        group = self._group_of.get(file)
+        return not listed_only and group is not None and self._is_data(group)
+
+    def is_beside_data(self, name: str) -> bool:
+        """Whether it is ours and holds no records, as a manifest or an attachment does."""
+        path = self._folder.path(name)
+        if (owner := self._owners.get(path)) and path in owner.listed:
+            return path not in owner.shard_of
+        return bool(OwnNames.marked_by(name)) or is_own_folder(name)
+
+    def _is_data(self, name: str) -> bool:
+        """A file whose start is damaged is known by its siblings, as part-r-00001 is."""
+        return self._is_evident(name) or self._has_data(_form(name))
+
+    def _ours(self, name: str) -> Found | None:
+        if name not in self._found:
+            found = self._found[name] = find_ours(self._folder, self._own[name], self._names)
+            if found:
+                self._settle_glob(found)
+        return self._found[name]
+
+    def _other(self, name: str) -> Found:
+        if name not in self._foreign:
+            self._foreign[name] = foreign.find_foreign(self._folder, self._groups[name])
+            self._settle_glob(self._foreign[name])
+        return self._foreign[name]
+
+    def _settle_glob(self, found: Found) -> None:
+        """Narrows the usual glob if it would match other files of this folder too."""
+        if found.pattern is None or [found.pattern] == list(map(glob.escape, found.files)):
+            return
+        folder, usual = os.path.split(found.pattern)
+        pattern = exact_glob(usual, list(map(os.path.basename, found.files)), self._names)
+        found.pattern = pattern and paths.join(folder, pattern)
+        if pattern is None:
+            found.notes.append(f"no glob matches only the files of {found.path}; list them by name")
+
+    @cached_property
+    def _owners(self) -> dict[str, Found]:
+        ours = list(filter(None, map(self._ours, self._own)))
+        strays = {path: found for found in ours for path in found.strays}
+        return strays | {path: found for found in ours for path in found.listed}
+
+    @cached_property
+    def _groups(self) -> dict[str, list[foreign.Member]]:
+        path = self._folder.path
+        names = (name for name in self._names if path(name) not in self._owners)
+        return foreign.group(self._folder, [n for n in names if not self._folder.is_folder(n)])
+
+    @cached_property
+    def _group_of(self) -> dict[str, str]:
+        return {member.name: name for name, members in self._groups.items() for member in members}
+
+    @cached_property
+    def _by_form(self) -> dict[str, list[str]]:
+        forms = defaultdict(list)
+        for name in self._groups:
+            forms[_form(name)].append(name)
+        return forms
+
+
+def _form(name: str) -> str:
+    """The same for all names that differ only in their numbers."""
+    return re.sub("[0-9]+", "0", name)
+
+
+def _has_its_names(ours: Found) -> bool:
+    """If not, it is only staged so far, and any files under its names are another tool's."""
+    return ours.state == COMPLETE or ours.publishing

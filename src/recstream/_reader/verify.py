@@ -1,0 +1,192 @@
+"""`rs.verify`: reads everything, and says what is wrong and where."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from recstream._failures import BadValue
+from recstream._io import paths
+from recstream._pipeline.pool import Pool
+from recstream._pipeline.task import Task
+from recstream._platform import usable_cpus
+from recstream._problem import Problem
+from recstream._reader.checksums import check_file, check_manifest
+from recstream._reader.contents import Contents, confirm_alike
+from recstream._reader.found import Found, Shard
+from recstream._reader.images import SAMPLE_SIZE, ImageKeys
+from recstream._reader.locate import Paths, locate
+from recstream._reader.notes import notes_on
+from recstream._reader.report import Report
+from recstream._writer.progress import tracked
+from recstream.errors import CorruptDataError, UsageError
+
+_MOST_BAD_RECORDS = 1000  # that are named, of each shard
+_MOST_DECODERS = 8
+
+
+def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report:
+    """Reads a dataset, or every one in a folder, and reports what is wrong with it.
+
+    Args:
+        path: As for `rs.open`.
+        deep: Also parse every record, and decode every image.
+        progress: Show progress on stderr.
+
+    Damage is reported, not raised. A path with no dataset raises `FileNotFoundError`.
+    """
+    sources = locate(path, several=True)
+    problems = [problem for found in sources for problem in _before_shards(found)]
+    records = 0
+    shards = [(found, shard) for found in sources for shard in found.shards]
+    inspectors = {id(found): _Inspector(found) for found in sources}
+    firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
+    for found, shard in tracked(shards, "shards checked", progress):
+        count, seen = _check_shard(found, shard)
+        with suppress(UsageError):
+            if not seen and not _lacks_a_file(found, shard):
+                seen = _unlike(firsts.setdefault(id(found), shard), shard)
+                count = 0 if seen else count
+            if deep and not seen and count:
+                count, seen = inspectors[id(found)].check(shard)
+        records += count
+        problems += seen
+        for path, key in shard.spares.items():
+            problems += _check_shard(found, Shard({key: path}, shard.format))[1]
+    files = [file for found in sources for file in found.files]
+    notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
+    return Report(records=records, files=files, problems=_placed_first(problems), notes=notes)
+
+
+def _before_shards(found: Found) -> list[Problem]:
+    """What shows at a glance, and changes to the files that hold no records."""
+    problems = found.problems + check_manifest(found)
+    for path in (path for path in found.listed if path not in found.shard_of):
+        try:
+            problems += check_file(found, path)
+        except OSError as error:
+            problems.append(_unreadable(error, path))
+    return problems
+
+
+def _unreadable(error: OSError, path: str) -> Problem:
+    return Problem(f"it cannot be read: {error.strerror}", error.filename or path)
+
+
+def _lacks_a_file(found: Found, shard: Shard) -> bool:
+    if not all(map(paths.is_file, shard.files.values())):
+        return True
+    return not found.listed and any(problem.file == shard.path for problem in found.missing)
+
+
+def _unlike(first: Shard, shard: Shard) -> list[Problem]:
+    try:
+        confirm_alike(first, shard)
+    except CorruptDataError as damage:
+        return [damage.problem]
+    return []
+
+
+def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
+    """The number of sound records, and the problems that reading shows."""
+    if not all(map(paths.is_file, shard.files.values())):
+        return 0, []  # `found.problems` has that
+    try:
+        if shard.records is None:
+            return shard.reader.check()
+        changes = [
+            change for path in shard.files.values() for change in check_file(found, path, shard)
+        ]
+        if not changes:  # so every bit is as it was written
+            return shard.records, []
+        if any(change.offset is None for change in changes):  # another shard is in its place
+            return 0, changes
+        count, problems = shard.reader.check()
+    except CorruptDataError as damage:
+        return 0, [damage.problem]
+    except OSError as error:
+        return 0, [_unreadable(error, shard.path)]
+    assert found.format is not None
+    if not found.format.checks_records:
+        return 0, problems + changes
+    if not problems and count < shard.records:
+        reason = f"it ends after {count:,} of its {shard.records:,} records; restore it"
+        end = None if shard.reader.stored.compression else paths.size_of(shard.path)
+        problems = [Problem(reason, shard.path, count, end)]
+    if problems:
+        return count, problems
+    # Every record passes its checksum, so these are other records than were written.
+    return 0, [replace(changes[0], offset=None)]
+
+
+def _placed_first(problems: list[Problem]) -> list[Problem]:
+    """By file, in the order found, and for each file those that name a place first."""
+    order = {file: n for n, file in enumerate(dict.fromkeys(problem.file for problem in problems))}
+    return sorted(
+        dict.fromkeys(problems), key=lambda p: (order[p.file], p.record is None, p.offset is None)
+    )
+
+
+class _Inspector:
+    """Parses a dataset's records and decodes their images."""
+
+    def __init__(self, found: Found) -> None:
+        self._found = found
+        self._known: tuple[Contents, ImageKeys] | None = None
+
+    def check(self, shard: Shard) -> tuple[int, list[Problem]]:
+        """The number of sound records, and the first problems."""
+        sound = 0
+        problems: list[Problem] = []
+        for problem in self._outcomes(shard):
+            sound += problem is None
+            if problem and len(problems) < _MOST_BAD_RECORDS:
+                problems.append(problem)
+        return sound, sorted(problems, key=lambda problem: problem.record or 0)
+
+    def _outcomes(self, shard: Shard) -> Iterator[Problem | None]:
+        """One for each record, in any order."""
+        pool = Pool(min(usable_cpus(), _MOST_DECODERS))
+        pending: deque[Task[Problem | None]] = deque()
+        try:
+            contents, known = self._known = self._known or self._look(shard)
+            for row, item in enumerate(_items(contents, shard)):
+                if isinstance(item, dict) and (images := known.widened(item)).encoded:
+                    pending.append(Task(pool, partial(_decode, images, item, shard.path, row)))
+                else:
+                    yield item if isinstance(item, Problem) else None
+                if len(pending) > 2 * pool.size:
+                    yield pending.popleft().result()
+        except CorruptDataError as damage:
+            yield damage.problem
+        finally:
+            pool.stop()
+        yield from (task.result() for task in pending)
+
+    def _look(self, shard: Shard) -> tuple[Contents, ImageKeys]:
+        shards = self._found.shards
+        contents = Contents.of(replace(self._found, shards=shards[shards.index(shard) :]))
+        items = islice(_items(contents, shard), SAMPLE_SIZE)
+        sample = (item for item in items if isinstance(item, dict))
+        return contents, ImageKeys.find(contents.schema() or {}, sample)
+
+
+def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
+    """Records, and a `Problem` in place of each that cannot be parsed."""
+    columns = contents.columns_for(shard)
+    if shard.format == "tfrecord":
+        return shard.reader.salvage(columns)
+    return shard.reader.read(columns=columns)
+
+
+def _decode(images: ImageKeys, record: dict[str, Any], path: str, row: int) -> Problem | None:
+    try:
+        images.decode(record)
+    except BadValue as bad:
+        return Problem(f"field {bad.field!r}: {bad.reason}", path, row)
+    return None

@@ -1,1 +1,0 @@
-"""Files, staging, the journal and the manifest. Knows no format."""
