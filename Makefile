@@ -8,16 +8,19 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name __pycache__ -prune \
 	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.h' \) -print)
 LOOPBACK := $(PYTHON) conformance/loopback.py
+# Hundreds of the tests start a Python, and only the first should compile what it imports.
+PYTEST := PYTHONDONTWRITEBYTECODE= .venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal
 # Dependency groups need pip 25.1, so the pip of .venv-build installs into every environment.
 INSTALL = .venv-build/bin/python -m pip --python $(@D)/bin/python install --quiet
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: help demo test conformance lint contents installs sanitize fuzz bench clean
+.PHONY: help demo test sweeps conformance lint contents installs sanitize fuzz bench clean
 .PRECIOUS: .venv-%/installed
 
 help:
 	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
-	@echo 'make test         run the tests (ARGS go to pytest)'
+	@echo 'make test         run the tests, with a sample of each sweep (ARGS go to pytest)'
+	@echo 'make sweeps       run every case of the sweeps: each failed call, each power loss, ...'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, stores and mounts'
 	@echo 'make lint         check style, types and layers'
 	@echo 'make contents     check what the sdist and the wheel hold'
@@ -30,8 +33,12 @@ help:
 demo: .venv-demo/installed
 	@.venv-demo/bin/python examples/demo.py build/demo $(if $(SRC),"$$SRC")
 
+# `make test sweeps` runs no test twice.
 test: .venv-test/installed
-	.venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(PYTEST) $(if $(filter sweeps,$(MAKECMDGOALS)),-m 'not sweep') $(ARGS)
+
+sweeps: .venv-test/installed
+	$(PYTEST) --full -m sweep $(ARGS)
 
 # Without MXNet, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.

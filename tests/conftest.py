@@ -1,4 +1,5 @@
 import gc
+import os
 import signal
 import threading
 import time
@@ -8,16 +9,46 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from recstream import _platform
+from support import sweeps
 from support.faults import Faults
 from support.objects import Objects
 
-settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=HealthCheck
-)
-settings.load_profile("seeded")
-
 # A shell starts a background job with Ctrl-C ignored, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run every case of the sweeps")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: without --full, only a sample of its cases runs")
+    config.addinivalue_line("markers", "slow: a sweep that runs only with --full")
+    settings.register_profile(
+        "seeded",
+        max_examples=100 if config.getoption("full") else 25,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=HealthCheck,
+    )
+    settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Thins before `-k` chooses, and marks before `-m` does."""
+    dropped = set() if config.getoption("full") else sweeps.left_out(items)
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
+    for item in filter(sweeps.is_sweep, items):
+        item.add_marker("sweep")
+    return (yield)
+
+
+@pytest.fixture
+def sample(request):
+    return sweeps.Sample(request.node.name, request.config.getoption("full"))
 
 
 @pytest.fixture
@@ -35,10 +66,10 @@ def no_thread_is_left():
         ours[0].join(0.1)
 
 
-@pytest.fixture
+@pytest.fixture(autouse=os.name == "posix")
 def quick_syncs(monkeypatch):
-    """For tests that write thousands of datasets, and never lose real power."""
-    monkeypatch.setattr(_platform, "fsync", lambda descriptor: None)
+    """No test loses real power. Child processes still sync, and so does Windows unless asked."""
+    monkeypatch.setattr(_platform, "fsync", os.fstat)
 
 
 @pytest.fixture

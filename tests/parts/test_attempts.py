@@ -54,9 +54,9 @@ def test_resume_refuses_other_inputs_or_settings(tmp_path, state):
 
 
 @EVERY_WAY
-def test_twins_at_once_are_harmless(tmp_path, if_exists):
+def test_twins_at_once_are_harmless(tmp_path, sample, if_exists):
     wanted = clean(tmp_path)
-    for round_ in range(10):
+    for round_ in sample(range(10), 2):
         out = tmp_path / str(round_)
         interrupt_part(out, 0)
         with ThreadPoolExecutor(6) as pool:

@@ -44,15 +44,16 @@ def check_and_mend(out, old, new, lossy=False):
     assert contents(out) == new
 
 
+@pytest.mark.sweep
 @RUNS
 @pytest.mark.parametrize("once", [True, False], ids=["once", "from then on"])
-def test_every_call(tmp_path, faults, if_exists, once):
+def test_every_call(tmp_path, faults, sample, if_exists, once):
     old, new = prepare(tmp_path, tmp_path / "start", if_exists)
     shutil.copytree(tmp_path / "start", tmp_path / "counted")
     faults.log.clear()
     finish(tmp_path / "counted", if_exists)
     failures = 0
-    for number in range(len(faults.log)):
+    for number, _ in sample(enumerate(faults.log), kind=lambda case: case[1][0]):
         out = shutil.copytree(tmp_path / "start", tmp_path / str(number))
         faults.fail_at(number, once)
         try:
@@ -64,12 +65,12 @@ def test_every_call(tmp_path, faults, if_exists, once):
             assert published(out) == new
         faults.heal()
         check_and_mend(out, old, new)
-    assert failures > 100
+    assert failures > (100 if sample.full else 4)
 
 
 @RUNS
 @pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")
-def test_power_loss(tmp_path, monkeypatch, if_exists):
+def test_power_loss(tmp_path, monkeypatch, sample, if_exists):
     out = tmp_path / "disk/out"
     old, new = prepare(tmp_path, out, if_exists)
     with monkeypatch.context() as patch:
@@ -81,7 +82,7 @@ def test_power_loss(tmp_path, monkeypatch, if_exists):
             merged = disk.possible()
         finally:
             disk.stop()
-    for number, tree in enumerate([*handed_in, *merged, *disk.trees]):
+    for number, tree in enumerate([*handed_in, *merged, *sample(disk.trees)]):
         found = restore(tree, tmp_path / str(number)) / "out"
         if tree in merged:
             assert published(found) == new

@@ -48,6 +48,7 @@ def test_every_way_to_name_it(tmp_path, objects, options):
     assert rs.is_complete(f"{URL}/t") and rs.verify(URL, deep=True).records == 300
 
 
+@pytest.mark.sweep
 @EVERY_KIND
 @pytest.mark.parametrize("harm", ["flip", "cut", "remove", "no manifest"])
 def test_damage(tmp_path, objects, options, harm):

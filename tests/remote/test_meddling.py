@@ -29,7 +29,7 @@ def harm(store, turn):
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_before_every_change(objects, run):
+def test_before_every_change(objects, sample, run):
     job = Job(run, "tfrecord")
     job.prepare(URL)
     start, old = dict(objects.store), final(objects)
@@ -37,7 +37,7 @@ def test_before_every_change(objects, run):
     job.go(URL)
     steps = [number for number, (call, _) in enumerate(objects.log) if call in CHANGES]
     new, refusals = final(objects), 0
-    for turn, step in enumerate(steps):
+    for turn, step in sample(enumerate(steps), kind=lambda case: case[0] % 4):
         objects.store, seen = dict(start), {}
         objects.log.clear()
 
@@ -66,7 +66,7 @@ def test_before_every_change(objects, run):
             if final(objects) == old and not seen["begun"]:
                 continue  # its journal was gone before it started
         assert final(objects) == new, step
-    assert refusals > 5
+    assert refusals > (5 if sample.full else 0)
 
 
 def test_a_second_writer_stops_the_first(objects):

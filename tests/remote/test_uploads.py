@@ -50,9 +50,10 @@ def test_the_bytes_of_a_local_run(tmp_path, objects, format):
     assert not list(tmp_path.glob("spool/*"))
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume", "parts"])
 @pytest.mark.parametrize(("once", "late"), [(True, True), (False, False)], ids=["lost", "outage"])
-def test_every_request(tmp_path, objects, run, once, late):
+def test_every_request(tmp_path, objects, sample, run, once, late):
     def go(place, if_exists):
         if run != "parts":
             return convert(place, None, "tfrecord", if_exists, count=4)
@@ -69,9 +70,12 @@ def test_every_request(tmp_path, objects, run, once, late):
     if_exists = run if run in ("overwrite", "resume") else "error"
     objects.log.clear()
     go(URL, if_exists)
-    for number, request in enumerate(list(objects.log)):
-        if run == "parts" and request[0] in ("head", "list", "get") and number % 5:
-            continue
+    requests = [
+        (number, request)
+        for number, request in enumerate(objects.log)
+        if run != "parts" or request[0] not in ("head", "list", "get") or number % 5 == 0
+    ]
+    for number, request in sample(requests, kind=lambda case: case[1][0]):
         objects.store = dict(start)
         objects.fail_at(number, once, late)
         try:

@@ -13,10 +13,11 @@ from support.running import contents
 pytestmark = pytest.mark.usefixtures("quick_syncs")
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
 @pytest.mark.parametrize("once", [True, False], ids=["once", "from then on"])
-def test_every_call(tmp_path, faults, monkeypatch, format, run, once):
+def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
     opened = []
     enter = rs.RecordWriter.__enter__
     monkeypatch.setattr(rs.RecordWriter, "__enter__", lambda self: opened.append(1) or enter(self))
@@ -31,7 +32,7 @@ def test_every_call(tmp_path, faults, monkeypatch, format, run, once):
     last_needed = len(calls) - 1 - calls[::-1].index(("fsync", "counted"))
     descriptors, threads = psutil.Process().num_fds(), threading.active_count()
 
-    for number, call in enumerate(calls):
+    for number, call in sample(enumerate(calls), kind=lambda case: case[1][0]):
         folder = tmp_path / str(number)
         prepare(folder, format, run)
         opened.clear()

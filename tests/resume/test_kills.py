@@ -1,4 +1,4 @@
-"""Real SIGKILLs at random moments. RECSTREAM_KILLS sets how many there are for each format."""
+"""Real SIGKILLs at random moments. RECSTREAM_KILLS sets how many `make sweeps` has for a format."""
 
 import json
 import os
@@ -55,12 +55,13 @@ def attempt(folder, format, if_exists, patience):
 
 @EVERY_FORMAT
 @pytest.mark.timeout(120 + 5 * KILLS)
-def test_killed_and_resumed(tmp_path, format):
+def test_killed_and_resumed(tmp_path, sample, format):
+    wanted = KILLS if sample.full else 1
     _, duration = attempt(tmp_path / "clean", format, "error", None)
     new = contents(tmp_path / "clean")
     assert "_t.rejects.jsonl" in new
     rng, kills, series = random.Random(format), 0, 0
-    while kills < KILLS:
+    while kills < wanted:
         series += 1
         folder, if_exists = tmp_path / str(series), "overwrite" if series % 2 else "resume"
         if if_exists == "overwrite":
@@ -69,7 +70,7 @@ def test_killed_and_resumed(tmp_path, format):
         while killed:
             # Short waits are likelier, since a resumed run has less to do.
             patience = duration * rng.random() ** (1 if if_exists == "overwrite" else 2)
-            killed, _ = attempt(folder, format, if_exists, patience if kills < KILLS else None)
+            killed, _ = attempt(folder, format, if_exists, patience if kills < wanted else None)
             kills, if_exists, left = kills + killed, "resume", published(folder)
             assert left.items() <= old.items() or left.items() <= new.items()
             assert left in (old, new) or not rs.is_complete(folder / "t")

@@ -94,6 +94,7 @@ def test_a_full_disk_at_exit(tmp_path, format):
     assert "No space left" in result.stderr
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
 @pytest.mark.parametrize("ending", ["convert('out', '3MB')", UNCLOSED], ids=["close", "exit"])
 def test_a_limit_on_file_size(tmp_path, format, ending):
@@ -104,6 +105,7 @@ def test_a_limit_on_file_size(tmp_path, format, ending):
     assert re.search(r"File too large.*written 2\.0 MB.*Raise the limit", result.stderr)
 
 
+@pytest.mark.slow
 @EVERY_FORMAT
 def test_1024_shards_with_32_descriptors(tmp_path, format):
     script = """

@@ -39,21 +39,24 @@ def trials(steps, harms, turn):
                 yield number, harms[turn % len(harms)], turn // len(harms) % files
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
 @pytest.mark.parametrize("run", RUNS)
-def test_at_every_step(tmp_path, faults, run, format):
-    meddle(tmp_path, faults, run, format)
+def test_at_every_step(tmp_path, faults, sample, run, format):
+    meddle(tmp_path, faults, sample, run, format)
 
 
 @pytest.mark.parametrize(("run", "format"), [("overwrite", "hdf5"), ("merge", "idx")])
-def test_with_every_file_proven_as_a_large_one_is(tmp_path, faults, monkeypatch, run, format):
+def test_with_every_file_proven_as_a_large_one_is(
+    tmp_path, faults, monkeypatch, sample, run, format
+):
     for module in ("proof", "commit", "staging"):
         monkeypatch.setattr(f"recstream._commit.{module}.ALWAYS_READ", 0)
     # That is without a rewrite in place, which cannot be seen while the file is open.
-    meddle(tmp_path, faults, run, format, [os.remove, meddling.cut, meddling.replace])
+    meddle(tmp_path, faults, sample, run, format, [os.remove, meddling.cut, meddling.replace])
 
 
-def meddle(tmp_path, faults, run, format, harms=OF_A_FILE):
+def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
     job, start, out = Job(run, format), tmp_path / "start", tmp_path / "out"
     interrupt(foreign := tmp_path / "foreign", format, "error", after=4, start=50)
     start.mkdir()
@@ -64,7 +67,8 @@ def meddle(tmp_path, faults, run, format, harms=OF_A_FILE):
     job.go(out)
     old, new, refusals = published(start), published(out), 0
 
-    for number, harm, victim in trials(steps, harms, list(FORMATS).index(format)):
+    cases = trials(steps, harms, list(FORMATS).index(format))
+    for number, harm, victim in sample(cases, kind=lambda case: case[1]):
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(start, out)
         seen = {}
@@ -105,7 +109,7 @@ def meddle(tmp_path, faults, run, format, harms=OF_A_FILE):
         assert not left or pending or rs.is_complete(out / "t"), trial
         job.follow_the_advice(out, error, sure=seen["begun"])
         assert published(out) == new, trial
-    assert refusals > 20
+    assert refusals > (20 if sample.full else 0)
 
 
 def outcome(job, out):

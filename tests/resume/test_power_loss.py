@@ -15,7 +15,7 @@ pytestmark = [
 ]
 
 
-def survive(tmp_path, monkeypatch, format, run, ignored=None):
+def survive(tmp_path, monkeypatch, format, run, ignored=None, sample=list):
     """Returns the names that the run synced, in order."""
     convert(tmp_path / "clean", format, "error")
     new = contents(tmp_path / "clean")
@@ -31,7 +31,7 @@ def survive(tmp_path, monkeypatch, format, run, ignored=None):
             after_close = disk.possible()
         finally:
             disk.stop()
-    for number, tree in enumerate([*after_close, *disk.trees]):
+    for number, tree in enumerate([*after_close, *sample(disk.trees)]):
         check(restore(tree, tmp_path / str(number)) / "out", format, old, new, tree in after_close)
     return disk.syncs
 
@@ -54,14 +54,16 @@ def check(folder, format, old, new, closed):
         assert contents(folder) == new
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
-def test_at_every_step(tmp_path, monkeypatch, format, run):
-    assert survive(tmp_path, monkeypatch, format, run)
+def test_at_every_step(tmp_path, monkeypatch, sample, format, run):
+    assert survive(tmp_path, monkeypatch, format, run, sample=sample)
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
-def test_during_the_recovery_from_a_kill(tmp_path, monkeypatch, format):
+def test_during_the_recovery_from_a_kill(tmp_path, monkeypatch, sample, format):
     """The killed writer's last steps are in the page cache alone when the next one starts."""
     convert(tmp_path / "clean", format, "error")
     new = contents(tmp_path / "clean")
@@ -88,10 +90,11 @@ def test_during_the_recovery_from_a_kill(tmp_path, monkeypatch, format):
                 convert(root / "out", format, "resume")
             finally:
                 disk.stop()
-        for number, tree in enumerate(disk.trees):
+        for number, tree in enumerate(sample(disk.trees, 2)):
             check(restore(tree, tmp_path / f"{step}-{number}") / "out", format, old, new, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("run", "name", "which"),
     [

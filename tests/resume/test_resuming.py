@@ -44,6 +44,7 @@ def by_batch(writer, records):
         writer.write_batch({key: [record[key] for record in some] for key in some[0]})
 
 
+@pytest.mark.sweep
 @EVERY_FORMAT
 @pytest.mark.parametrize("feed", [by_write, by_fn, by_batch, rs.RecordWriter.write_many])
 @pytest.mark.parametrize("kind", ["numbers", "images"])

@@ -76,9 +76,10 @@ def cut_short(path, steps, number):
     return False
 
 
-def test_it_is_cut_short_and_then_loses_a_file(place, monkeypatch):
+def test_it_is_cut_short_and_then_loses_a_file(place, monkeypatch, sample):
     steps, trials = Steps(monkeypatch), 0
-    for number, lost in itertools.product(range(12), ["00000.data", "00002.data", "manifest"]):
+    cases = itertools.product(range(12), ["00000.data", "00002.data", "manifest"])
+    for number, lost in sample(cases, kind=lambda case: case[1]):
         folder = paths.folder_at(out := f"{place}/{number}-{lost}")
         if not cut_short(f"{out}/t", steps, number) or not folder.size(f"_t.partial/{lost}"):
             continue
@@ -89,7 +90,7 @@ def test_it_is_cut_short_and_then_loses_a_file(place, monkeypatch):
         job(f"{out}/t", NEW, "resume")
         assert list(rs.open(f"{out}/t")) == NEW and len(folder.names()) == 4, (number, lost)
         trials += 1
-    assert trials >= 18
+    assert trials >= (18 if sample.full else 1)
 
 
 @pytest.mark.parametrize("if_exists", ["error", "resume"])

@@ -6,12 +6,15 @@ import textwrap
 import pytest
 
 from support.running import run
+from support.sweeps import slow_but
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MEASURED = """
 import re, PIL.Image, isal.isal_zlib, simplejpeg
 from recstream._io.local import LocalFile
+
+os.fsync = lambda descriptor: None
 
 def status(key):
     return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
@@ -93,10 +96,12 @@ CASES = {
         8e6,
     ),
 }
+QUICK = ["200 MB into one shard", "the same, compressed", "a batch larger than the budget"]
 
 
-@pytest.mark.parametrize(("arguments", "body", "records", "largest"), CASES.values(), ids=CASES)
-def test_bounded(tmp_path, arguments, body, records, largest):
+@pytest.mark.parametrize("case", slow_but(CASES, QUICK))
+def test_bounded(tmp_path, case):
+    arguments, body, records, largest = CASES[case]
     body = textwrap.indent(textwrap.dedent(body), "    ")
     result = run(MEASURED.format(arguments=arguments, body=body), tmp_path / "t")
     growth, written = map(int, result.stdout.split())

@@ -88,7 +88,9 @@ def test_an_exception_in_the_body_publishes_nothing(tmp_path, error):
     "body",
     [
         "while True: writer.write(b'x' * 100)",
-        "writer.write_many(range(99), lambda item: time.sleep(3600))",
+        pytest.param(
+            "writer.write_many(range(99), lambda item: time.sleep(3600))", marks=pytest.mark.slow
+        ),
     ],
 )
 @POSIX_ONLY

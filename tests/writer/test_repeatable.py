@@ -18,6 +18,7 @@ from support.systems import give_way
 SETTINGS = [(workers, memory) for workers in (1, 2, 8) for memory in ("8MB", "256MB")]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("compression", [None, "gzip", "zlib"])
 @pytest.mark.parametrize("kind", ["bytes", "jpeg", "png"])
 def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, compression, kind):
@@ -39,6 +40,7 @@ def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, compressio
     assert stored == [[record["id"]] for record in records if record["id"] >= 0]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("compression", [None, "gzip"])
 @pytest.mark.parametrize("format", ["idx", "hdf5"])
 def test_nor_do_they_in_idx_and_hdf5(tmp_path, format, compression):

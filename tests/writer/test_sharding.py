@@ -98,6 +98,7 @@ def test_a_slow_producers_shard_is_staged_without_a_flush(tmp_path):
 def test_1024_shards_with_32_descriptors(tmp_path):
     script = """
         import resource
+        os.fsync = lambda descriptor: None
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
         with rs.RecordWriter(sys.argv[1], total=2048, shards=1024, index=True) as writer:
             writer.write_batch({"id": np.arange(2048)})

@@ -8,6 +8,7 @@ import recstream as rs
 from support import oracle
 from support.running import contents, ids_by_shard, rejects, write
 from support.samples import photo
+from support.sweeps import slow_but
 
 COUNT = 9000
 RNG = np.random.default_rng(0)
@@ -129,7 +130,7 @@ WIDE_BATCHES = {
 }
 
 
-@pytest.mark.parametrize("kind", WIDE_BATCHES)
+@pytest.mark.parametrize("kind", slow_but(WIDE_BATCHES, WIDE_BATCHES.keys() - {"sequences"}))
 def test_no_temporary_has_the_size_of_the_batch(tmp_path, kind):
     entries = WIDE_BATCHES[kind]()
     schema = {name: field for name, (field, _) in entries.items()}

@@ -1,0 +1,70 @@
+"""Sweeps try every case. `make test` runs a seeded sample of each, and `make sweeps` all of it.
+
+| A sweep is a test that       | `make test` runs                                           |
+|------------------------------|------------------------------------------------------------|
+| has the `sample` fixture     | the cases of its loop that `sample` picks                  |
+| is marked `sweep`            | enough of its parameter sets to use every value once       |
+| is marked `slow`             | nothing. One `pytest.param` may have the mark.             |
+| is a property of Hypothesis  | a quarter of the default number of examples                |
+"""
+
+import random
+from collections import defaultdict
+
+import pytest
+from hypothesis import is_hypothesis_test
+
+
+class Sample:
+    """Thins the cases of a loop, unless `full`. The same test always gets the same ones."""
+
+    def __init__(self, seed, full):
+        self.full = full
+        self._random = random.Random(seed)
+
+    def __call__(self, cases, count=8, kind=lambda case: None):
+        """In their order: one from each of `count` even stretches, and one of every `kind`."""
+        cases = list(cases)
+        if self.full or len(cases) <= count:
+            return cases
+        edges = [number * len(cases) // count for number in range(count + 1)]
+        picked = set(map(self._random.randrange, edges, edges[1:]))
+        for number in self._random.sample(range(len(cases)), len(cases)):
+            if all(kind(cases[number]) != kind(cases[other]) for other in picked):
+                picked.add(number)
+        return [cases[number] for number in sorted(picked)]
+
+
+def slow_but(cases, quick):
+    """Parameters, of which only the `quick` are not marked `slow`."""
+    return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
+def is_sweep(item):
+    return (
+        "sample" in item.fixturenames
+        or item.get_closest_marker("slow") is not None
+        or is_hypothesis_test(item.obj)
+    )
+
+
+def left_out(items):
+    """The tests that a thin run does without."""
+    dropped, families = set(), defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("slow"):
+            dropped.add(item)
+        elif item.get_closest_marker("sweep") and hasattr(item, "callspec"):
+            families[item.nodeid.partition("[")[0]].append(item)
+    for name, family in families.items():
+        random.Random(name).shuffle(family)
+        unused = set().union(*map(_values, family))
+        while unused:
+            family.remove(best := max(family, key=lambda item: len(_values(item) & unused)))
+            unused -= _values(best)
+        dropped.update(family)
+    return dropped
+
+
+def _values(item):
+    return {(name, id(value)) for name, value in item.callspec.params.items()}
