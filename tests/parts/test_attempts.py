@@ -10,6 +10,7 @@ import recstream as rs
 from recstream._commit import attempt
 from recstream._commit.parts import Parts
 from recstream._writer.merge import Merger
+from support.errors import OVERWRITE, raises
 from support.jobs import EVERY_FORMAT, convert, inputs
 from support.parts import (
     expected,
@@ -46,9 +47,9 @@ def test_a_part_resumes(tmp_path, format):
 @pytest.mark.parametrize("state", [interrupt_part, write_part, lambda p, _: write_and_merge(p)])
 def test_resume_refuses_other_inputs_or_settings(tmp_path, state):
     state(tmp_path, 0)
-    with pytest.raises(FileExistsError, match="another source"):
+    with pytest.raises(rs.ExistsError, match="another source"):
         write_part(tmp_path, 0, shift=50, if_exists="resume")
-    with pytest.raises(FileExistsError, match="other settings"):
+    with raises(rs.ExistsError, differs=("metadata",)):
         write_part(tmp_path, 0, metadata={"v": 2}, if_exists="resume")
     assert write_part(tmp_path, 0, if_exists="resume").stats.resumed
 
@@ -80,7 +81,7 @@ def test_a_twin_that_ends_after_the_merge_leaves_nothing(tmp_path, if_exists):
 
 def test_overwriting_waits_for_the_merge_and_a_resume_does_not_take_the_old_dataset(tmp_path):
     write_and_merge(tmp_path, shift=100)
-    with pytest.raises(FileExistsError, match="overwrite"):
+    with raises(rs.ExistsError, cure=OVERWRITE):
         write_part(tmp_path, 0)
     interrupt_part(tmp_path, 0, if_exists="overwrite")
     write_parts(tmp_path, if_exists="resume")
@@ -109,17 +110,16 @@ def test_abort_discards_only_its_own_attempt(tmp_path):
 
 def test_a_single_writer_among_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(attempt, "_MERGE_SECONDS", 0.1)
-    with writer_of(tmp_path, 0), pytest.raises(FileExistsError) as busy:
+    with writer_of(tmp_path, 0), raises(rs.ExistsError, errno=errno.EBUSY):
         convert(tmp_path, "tfrecord", "overwrite")
-    assert busy.value.errno == errno.EBUSY
     for if_exists in ("error", "resume"):
-        with pytest.raises(FileExistsError, match=r"with parts in .*merge"):
+        with pytest.raises(rs.ExistsError, match=r"with parts in .*merge"):
             convert(tmp_path, "tfrecord", if_exists)
     convert(tmp_path, "tfrecord", "overwrite")
     assert "_t.partial" not in names(tmp_path)
-    with pytest.raises(FileExistsError, match="by one writer"):
+    with pytest.raises(rs.ExistsError, match="by one writer"):
         write_part(tmp_path, 0, if_exists="resume")
-    with rs.RecordWriter(tmp_path / "u/t", total=0), pytest.raises(OSError, match="another writer"):
+    with rs.RecordWriter(tmp_path / "u/t", total=0), raises(rs.ExistsError, errno=errno.EBUSY):
         write_part(tmp_path / "u", 0, if_exists="overwrite")
 
 
@@ -186,7 +186,7 @@ def test_files_that_vanish_under_a_merge_leave_no_mixture(tmp_path, monkeypatch)
         next(tmp_path.glob("_t.partial/parts/00000*/*/00000.data")).unlink()
         return publish(*arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="data is missing"):
+    with monkeypatch.context() as patch, pytest.raises(rs.DisturbedError, match="data is missing"):
         patch.setattr(Merger, "publish", robbed)
         rs.merge(tmp_path / "t")
     assert labels(tmp_path) == expected(100)

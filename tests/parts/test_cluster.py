@@ -4,6 +4,7 @@ import pytest
 
 import recstream as rs
 from recstream._writer.cluster import Driver
+from support.errors import OVERWRITE, raises
 from support.running import names, run
 
 SCHEMA = {"id": "int64"}
@@ -35,7 +36,7 @@ def test_after_a_killed_driver_every_way_in_says_to_overwrite(tmp_path):
     """
     run(script, path := tmp_path / "t")
     for call in (rs.merge, rs.open, lambda path: Driver(path, SCHEMA, {})):
-        with pytest.raises(rs.RecstreamError, match="overwrite") as caught:
+        with raises(rs.RecstreamError, cure=OVERWRITE) as caught:
             call(path)
         assert "merge" not in str(caught.value)
     with Driver(path, SCHEMA, {"if_exists": "overwrite"}) as driver:
@@ -45,5 +46,5 @@ def test_after_a_killed_driver_every_way_in_says_to_overwrite(tmp_path):
 
 @pytest.mark.parametrize("option", [{"total": 1}, {"part": (0, 1)}, {"if_exists": "resume"}])
 def test_options_that_tasks_cannot_have(tmp_path, option):
-    with pytest.raises(ValueError, match=r"leave it out|cannot resume"):
+    with pytest.raises(rs.UsageError, match=r"leave it out|cannot resume"):
         Driver(tmp_path / "t", SCHEMA, option)

@@ -7,6 +7,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import RESUME, raises
 from support.jobs import EVERY_FORMAT, FORMATS, inputs, published
 from support.parts import (
     SCHEMA,
@@ -120,7 +121,7 @@ def test_a_damaged_part_is_named_and_resume_mends_it(tmp_path, name):
     write_parts(tmp_path)
     (file,) = tmp_path.glob(f"_t.partial/parts/00002*/**/{name}")
     file.write_bytes(file.read_bytes()[:-2])
-    with pytest.raises(rs.RecstreamError, match=f"00002-of-00003.*{name}.*resume"):
+    with raises(rs.RecstreamError, f"00002-of-00003.*{name}", cure=RESUME):
         rs.merge(tmp_path / "t")
     assert not published(tmp_path)
     write_and_merge(tmp_path, if_exists="resume")
@@ -167,18 +168,18 @@ def test_empty_parts_replace_nothing(tmp_path):
 
 
 def test_with_no_parts(tmp_path):
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(rs.NotFoundError):
         rs.merge(tmp_path / "t")
     with rs.TFRecordWriter(tmp_path / "t.tfrecord") as writer:
         writer.write(b"")
-    with pytest.raises(FileNotFoundError, match="has no parts"):
+    with pytest.raises(rs.NotFoundError, match="has no parts"):
         rs.merge(tmp_path / "t.tfrecord")
     assert names(tmp_path) == ["t.tfrecord"]
 
 
 @pytest.mark.parametrize("part", [(3, 3), (-1, 3), (0, 0), "0/3", (0,), (0.5, 2), (0, 10**9), 1])
 def test_a_part_that_cannot_be(tmp_path, part):
-    with pytest.raises(ValueError, match="part"):
+    with pytest.raises(rs.UsageError, match="part"):
         rs.RecordWriter(tmp_path / "t", SCHEMA, part=part)
     assert not names(tmp_path)
 

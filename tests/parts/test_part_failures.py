@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import recstream as rs
+from support.errors import RESUME, options
 from support.jobs import published
 from support.parts import write_and_merge, write_part, write_parts
 from support.power import PowerLoss, restore
@@ -39,7 +40,7 @@ def check_and_mend(out, old, new, lossy=False):
         rs.merge(out / "t")
     except rs.IncompleteError as error:
         # A power loss may keep one half of a rename, and so lose a file.
-        assert "resume" in str(error) and (lossy or "part 0 is missing" in str(error))
+        assert RESUME in options(error) and (lossy or "part 0 is missing" in str(error))
         write_and_merge(out, if_exists="resume")
     assert contents(out) == new
 
@@ -97,7 +98,7 @@ def test_a_merge_that_has_lost_a_file_has_its_parts_written_again(tmp_path, faul
     with pytest.raises(OSError, match="merge again"):
         finish(tmp_path / "out", "overwrite")
     faults.heal()
-    with pytest.raises(FileExistsError, match="recstream merge"):
+    with pytest.raises(rs.ExistsError, match="recstream merge"):
         write_part(tmp_path / "out", 0, if_exists="overwrite")
     assert write_part(tmp_path / "out", 0, if_exists="resume").stats.resumed == 8
     (tmp_path / "out/t-00000-of-00003").unlink()

@@ -10,6 +10,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
+from support.errors import raises
 from support.running import contents, write
 
 URL = "objects://bucket/out"
@@ -77,9 +78,8 @@ def test_an_object_that_is_replaced_or_out_of_reach(tmp_path, objects, name):
     write(f"{URL}/{name}", rows(), SCHEMA, spool_dir=tmp_path)
     dataset = rs.open(f"{URL}/{name}")
     objects.fail_at(0, once=False, late=False)
-    with pytest.raises(OSError, match="did not answer") as caught:
+    with raises(OSError, "did not answer", errno=errno.EIO):
         dataset[200]
-    assert caught.value.errno == errno.EIO
     objects.heal()
     assert dataset[200]["id"] == 200
     write(f"{URL}/{name}", rows()[::-1], SCHEMA, spool_dir=tmp_path, if_exists="overwrite")
@@ -89,7 +89,7 @@ def test_an_object_that_is_replaced_or_out_of_reach(tmp_path, objects, name):
 
 def test_a_wrong_name(objects):
     write(f"{URL}/train", [b""])
-    with pytest.raises(FileNotFoundError, match=f"nearest are {URL}/train"):
+    with pytest.raises(rs.NotFoundError, match=f"nearest are {URL}/train"):
         rs.open(f"{URL}/trian")
     assert not rs.is_complete("objects://other/t")
 
@@ -102,9 +102,9 @@ def test_converting_and_salvaging_between_a_disk_and_a_store(tmp_path, objects):
         rs.salvage(f"{place}/a.tfrecord.gz", f"{place}/c")
     assert objects.below("out") == contents(tmp_path / "local")
     assert (report.folder, report.free_space) == (URL, None)
-    with pytest.raises(ValueError, match="pass spool_dir"):
+    with raises(rs.UsageError, cure="spool_dir"):
         convert.dataset(f"{URL}/a.tfrecord.gz", f"{URL}/d", seed=1)
-    with pytest.raises(ValueError, match="is the source"):
+    with pytest.raises(rs.UsageError, match="is the source"):
         convert.dataset(f"{URL}/c", f"{URL}/c", if_exists="overwrite")
 
 
@@ -115,6 +115,6 @@ def test_urls_keep_their_slashes_on_windows(objects, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "path", ntpath)
         found = rs.info(URL), rs.verify(URL)
-        with pytest.raises(ValueError, match=f"{URL}/other, {URL}/ours"):
+        with pytest.raises(rs.UsageError, match=f"{URL}/other, {URL}/ours"):
             rs.open(URL)
     assert found == expected

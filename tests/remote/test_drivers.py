@@ -15,6 +15,7 @@ import recstream as rs
 from recstream._io.paths import folder_at, path_text
 from recstream._io.remote import gcs
 from recstream._io.remote.store import Store
+from support.errors import RESUME, raises
 from support.objects import Objects
 from support.running import contents, write
 
@@ -90,7 +91,7 @@ def test_a_user_or_a_port_is_no_password(url):
     ],
 )
 def test_a_password_is_refused(url):
-    with pytest.raises(ValueError, match="has a password") as caught:
+    with pytest.raises(rs.UsageError, match="has a password") as caught:
         path_text(url)
     assert "secret" not in str(caught.value)
 
@@ -129,7 +130,7 @@ def test_a_failure_there_is_resumed(objects, use, driver):
 
     use(driver)
     objects.after = staticmethod(fail)
-    with pytest.raises(OSError, match="did not answer"):
+    with raises(OSError, errno=errno.EIO, cure=RESUME):
         write(f"{URL}/t", [b"a", b"b"], shard_records=1)
     objects.heal()
     assert rs.merge(f"{URL}/t").records == 2 and rs.verify(URL).ok
@@ -162,9 +163,9 @@ def test_a_copy_that_is_not_whole_keeps_its_source(objects, use, left):
                 self.pipe_file(target, left)
 
     use(Careless)
-    with pytest.raises(OSError, match="copied 17 bytes, and does not have them") as caught:
+    with raises(OSError, "copied 17 bytes", errno=errno.EIO):
         write(f"{URL}/t", [b"a"])
-    assert caught.value.errno == errno.EIO and "t" not in objects.below("out")
+    assert "t" not in objects.below("out")
     use(Objects)
     assert rs.merge(f"{URL}/t").records == 1 and rs.verify(URL).ok
 

@@ -76,7 +76,7 @@ def test_a_second_writer_stops_the_first(objects):
     with rs.RecordWriter(f"{URL}/t", shard_records=2, if_exists="overwrite") as second:
         second.write_many(numbered(4, 50))
         second.flush()
-        with pytest.raises(rs.IncompleteError, match=r"takes it over\. Nothing was published\. "):
+        with pytest.raises(rs.DisturbedError, match=r"takes it over\. Nothing was published\. "):
             first.close()
     assert list(rs.open(f"{URL}/t")) == numbered(4, 50)
 
@@ -86,7 +86,7 @@ def test_a_second_writer_or_a_merge_that_is_refused_leaves_the_first_alone(objec
         first.write_many([*numbered(3), {}])
         first.flush()
         before = dict(objects.store)
-        with pytest.raises(FileExistsError):
+        with pytest.raises(rs.ExistsError):
             rs.RecordWriter(f"{URL}/t")
         with pytest.raises(rs.IncompleteError):
             rs.merge(f"{URL}/t")

@@ -13,6 +13,7 @@ import recstream as rs
 from recstream._io.paths import folder_at
 from recstream._io.remote import uploads
 from support import parts
+from support.errors import RESUME, raises
 from support.jobs import EVERY_FORMAT, FORMATS, inputs
 from support.running import contents, names, write
 
@@ -40,7 +41,7 @@ def test_the_bytes_of_a_local_run(tmp_path, objects, format):
     with pytest.raises(KeyError):
         convert(URL, tmp_path / "spool", format, "error", count=6, stop=True)
     assert not final(objects)
-    with pytest.raises(FileExistsError, match="resume"):
+    with raises(rs.ExistsError, cure=RESUME):
         convert(URL, tmp_path / "spool", format, "error")
     writer = convert(URL, tmp_path / "spool", format, "resume")
     assert objects.below("out") == contents(tmp_path / "local")
@@ -91,7 +92,7 @@ def test_every_request(tmp_path, objects, sample, run, once, late):
         assert left in (old, new) or not rs.is_complete(f"{URL}/t"), request
         try:
             go(URL, "resume")
-        except FileExistsError as error:
+        except rs.ExistsError as error:
             if "recstream merge" in str(error):
                 rs.merge(f"{URL}/t")
             else:  # a writer that failed to open may have left no sign that it was to overwrite
@@ -122,7 +123,7 @@ def test_an_unfinished_upload_is_abandoned(objects):
 
 def test_a_shard_with_too_many_parts(objects, monkeypatch):
     monkeypatch.setattr(uploads, "MOST_UPLOAD_PARTS", 2)
-    with pytest.raises(OSError, match="pass shard_size"):
+    with raises(OSError, errno=errno.EMSGSIZE, cure="shard_size"):
         write(f"{URL}/t", [bytes(4_000_000)] * 3, memory="32MB")
     assert not objects.uploads and not objects.store
 
@@ -142,26 +143,26 @@ def test_requests_grow_with_the_shards_and_no_faster(objects):
 
 
 @pytest.mark.parametrize(
-    ("path", "options", "words"),
+    ("path", "options", "facts"),
     [
-        (f"{URL}/t.h5", {}, "pass spool_dir"),
-        (f"{URL}/t", {"format": "idx", "spool_dir": URL}, "local folder"),
-        (f"{URL}/t", {"memory": "8MB"}, r'pass memory="\d+MB"'),
-        (f"{URL}/t", {"shard_size": "1TB"}, "at most 500 GB"),
-        ("objects://bucket", {}, "try objects://bucket/train"),
-        (f"{URL}/", {}, f"try {URL}/train"),
-        ("objects://bucket//t", {}, "empty name"),
-        ("s3://key:sec/ret@bucket/t", {}, "password"),
-        ("s3://bucket/t?token=secret", {}, "password"),
-        ("https://host/t?sig=secret", {}, "no object store"),
-        ("simplecache::s3://bucket/t", {}, "no object store"),
-        (Path("s3://bucket/t"), {}, "lost a slash"),
-        ("nosuch://bucket/t", {}, "no driver"),
+        (f"{URL}/t.h5", {}, {"cure": "spool_dir"}),
+        (f"{URL}/t", {"format": "idx", "spool_dir": URL}, {"cure": "spool_dir", "match": "local"}),
+        (f"{URL}/t", {"memory": "8MB"}, {"cure": "memory", "match": r'"\d+MB"'}),
+        (f"{URL}/t", {"shard_size": "1TB"}, {"cure": "shard_size", "match": "500 GB"}),
+        ("objects://bucket", {}, {"match": "try objects://bucket/train"}),
+        (f"{URL}/", {}, {"match": f"try {URL}/train"}),
+        ("objects://bucket//t", {}, {"match": "empty name"}),
+        ("s3://key:sec/ret@bucket/t", {}, {"match": "password"}),
+        ("s3://bucket/t?token=secret", {}, {"match": "password"}),
+        ("https://host/t?sig=secret", {}, {"match": "no object store"}),
+        ("simplecache::s3://bucket/t", {}, {"match": "no object store"}),
+        (Path("s3://bucket/t"), {}, {"match": "lost a slash"}),
+        ("nosuch://bucket/t", {}, {"match": "no driver"}),
     ],
 )
-def test_refusals(objects, tmp_path, monkeypatch, path, options, words):
+def test_refusals(objects, tmp_path, monkeypatch, path, options, facts):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(ValueError, match=words) as caught:
+    with raises(rs.UsageError, **facts) as caught:
         rs.RecordWriter(path, {"id": "uint8"}, **options)
     assert "secret" not in str(caught.value) and "sec/ret" not in str(caught.value)
     assert not objects.store and not names(tmp_path)
@@ -180,14 +181,13 @@ def test_credentials_are_blamed_by_the_kind_of_error_and_not_by_the_name(objects
         raise type(kind, (Exception,), {})(key)
 
     objects.before = staticmethod(fail)
-    with pytest.raises(OSError) as caught:
+    with raises(OSError, errno=code):
         rs.RecordWriter(f"{URL}/Tokenized/t")
-    assert caught.value.errno == code
 
 
 def test_without_fsspec_it_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "fsspec", None)
-    with pytest.raises(ValueError, match="extra `gcs`"):
+    with pytest.raises(rs.UsageError, match="extra `gcs`"):
         rs.RecordWriter("gs://bucket/t")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
+from support.errors import raises
 from support.running import contents
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +32,7 @@ def test_it_builds_resumes_or_does_nothing(tmp_path):
         dataset = cached(tmp_path / "t", range(300), load, "1")
         assert [record["id"] for record in dataset] == list(range(300))
         assert sorted(loaded) == list(range(200, 300))
-    with pytest.raises(FileExistsError, match="version"):
+    with raises(rs.ExistsError, differs=("metadata", "version")):
         cached(tmp_path / "t", range(300), load, "2")
 
 

@@ -51,7 +51,7 @@ def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
         assert left in (old, new) or "_t.manifest.json" not in left, call
         try:
             convert(folder, format, "resume")
-        except FileExistsError:
+        except rs.ExistsError:
             # A writer that failed to open may have left no sign that it was to overwrite.
             assert run == "overwrite" and not opened and published(folder) == old, call
             convert(folder, format, "overwrite")

@@ -48,7 +48,7 @@ def check(folder, format, old, new, closed):
             rs.open(folder / "t")
     try:
         convert(folder, format, "resume")
-    except FileExistsError:
+    except rs.ExistsError:
         assert left == old and not (folder / "_t.partial/journal").exists(), "resume refuses"
     else:
         assert contents(folder) == new

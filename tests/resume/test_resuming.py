@@ -12,6 +12,7 @@ import recstream as rs
 from recstream._fields.image import Image
 from support import images
 from support.damage import cut, flip
+from support.errors import RESUME, raises
 from support.jobs import EVERY_FORMAT, convert, inputs, interrupt
 from support.running import contents, ids_by_shard, names, numbered, rejects, write
 from support.samples import photo
@@ -142,7 +143,7 @@ def test_fast_forward(tmp_path, format):
 def test_fast_forward_comes_first(tmp_path):
     with rs.RecordWriter(tmp_path / "t", if_exists="resume") as writer:
         writer.write(b"x")
-        with pytest.raises(ValueError, match="before the first"):
+        with pytest.raises(rs.UsageError, match="before the first"):
             writer.fast_forward()
 
 
@@ -151,9 +152,9 @@ def test_on_error_may_change_and_no_position_slips(tmp_path, feed):
     records = [{"id": "bad" if n in (3, 11) else n} for n in range(15)]
     path, options = tmp_path / "t", {"shard_records": 2, "if_exists": "resume"}
     stopped(path, lambda writer: feed(writer, records[:6]), on_error="skip", **options)
-    with pytest.raises(rs.RecordError, match=r"record 11\b"), rs.RecordWriter(path, **options) as w:
+    with raises(rs.RecordError, position=11), rs.RecordWriter(path, **options) as w:
         feed(w, records)
-    with pytest.raises(rs.RecordError, match="max_errors=1"):
+    with raises(rs.RecordError, cure="max_errors=1"):
         write(path, records, on_error="skip", max_errors=1, **options)
     writer = write(path, records, on_error="skip", **options)
     assert np.concatenate(ids_by_shard(writer)).tolist() == sorted(set(range(15)) - {3, 11})
@@ -182,7 +183,7 @@ def test_a_stopped_overwrite_is_not_taken_for_done(tmp_path, format, after):
     interrupt(tmp_path / "out", format, "overwrite", after)
     assert next(iter(rs.open(tmp_path / "out")))["label"] == 100
     assert "replace it is unfinished" in str(rs.verify(tmp_path / "out"))
-    with pytest.raises(FileExistsError):
+    with pytest.raises(rs.ExistsError):
         convert(tmp_path / "out", format, "error")
     convert(tmp_path / "out", format, "resume")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
@@ -223,10 +224,10 @@ def test_a_commit_that_has_lost_a_file_is_not_published(tmp_path, faults, harm, 
 
 def test_a_lone_file_that_was_finished_is_not_written_again(tmp_path, faults):
     faults.fail("open", "manifest")
-    with pytest.raises(OSError, match=r"1 finished shard.*resume"):
+    with raises(OSError, "1 finished shard", cure=RESUME):
         write(tmp_path / "t", numbered(3))
     faults.heal()
-    with pytest.raises(FileExistsError, match="3 inputs in all, and more came"):
+    with pytest.raises(rs.ExistsError, match="3 inputs in all, and more came"):
         write(tmp_path / "t", numbered(4), if_exists="resume")
     writer = write(tmp_path / "t", numbered(3), if_exists="resume")
     assert (writer.stats.resumed, ids_by_shard(writer)) == (3, [[0, 1, 2]])

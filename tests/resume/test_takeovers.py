@@ -103,7 +103,7 @@ def test_a_second_writer_starts_before_each_step(place, monkeypatch, if_exists):
         def second(path=path):
             try:
                 job(path, NEW, if_exists)
-            except FileExistsError as error:
+            except rs.ExistsError as error:
                 assert "already exists" in str(error)
 
         # Between two of its calls. One that is under way cannot be called back.
@@ -127,7 +127,7 @@ def test_a_writer_that_has_been_taken_over_changes_nothing_more(place, monkeypat
                     folder.rename(f"_t.partial/{name}", "_t.partial/owner-rival")
 
         steps.left, steps.act = number, rival
-        with pytest.raises(rs.IncompleteError, match="left to the other writer"):
+        with pytest.raises(rs.DisturbedError, match="left to the other writer"):
             job(f"{out}/t", NEW, "overwrite")
         assert steps.left == -1
         assert job(f"{out}/t", NEW, "resume").stats.resumed == 3
@@ -144,7 +144,7 @@ def test_the_next_writer_puts_the_old_dataset_back_even_if_it_is_refused(
         shutil.rmtree(tmp_path / "_t.partial")
     else:
         (tmp_path / "_t.partial/manifest").unlink()
-    with pytest.raises(FileExistsError):
+    with pytest.raises(rs.ExistsError):
         rs.RecordWriter(tmp_path / "t")
     assert list(rs.open(tmp_path / "t")) == OLD and "_t.partial.replaced" not in names(tmp_path)
 

@@ -5,6 +5,8 @@ import re
 import shutil
 
 import recstream as rs
+from recstream._message import Option, parts_of
+from support.errors import OVERWRITE, options
 from support.jobs import convert, interrupt
 from support.parts import write_parts
 
@@ -84,11 +86,12 @@ class Job:
         message = str(error)
         if "merge again to finish" in message:
             return rs.merge(f"{place}/t")
-        advice = ["overwrite", *re.findall(r'if_exists="(\w+)"', message)][-1]
+        ways = [option for option in parts_of(error, Option) if option.name == "if_exists"]
+        advice = ["overwrite", *(way.value.strip('"') for way in ways)][-1]
         try:
             done = self.again(place, advice)
-        except FileExistsError as refusal:
-            assert not sure and 'if_exists="overwrite"' in str(refusal), message
+        except rs.ExistsError as refusal:
+            assert not sure and OVERWRITE in options(refusal), message
             return self.again(place, "overwrite")
         if self.run != "merge" and advice == "resume" and sure and "not whole" not in message:
             kept = re.search(r"(\d+) finished shards? \w+ kept", message)

@@ -3,6 +3,7 @@ import os
 import pytest
 
 import recstream as rs
+from support.errors import OVERWRITE, raises
 from support.running import contents, manifest, names, numbered
 
 
@@ -23,14 +24,14 @@ def test_it_is_published_listed_and_checked(tmp_path):
     assert writer.files == rs.open(tmp_path).files == [str(tmp_path / "t")]
     (tmp_path / "map.txt").write_text("ab")
     assert [problem.file for problem in rs.verify(tmp_path).problems] == [str(tmp_path / "map.txt")]
-    with pytest.raises(ValueError, match="closed"):
+    with pytest.raises(rs.UsageError, match="closed"):
         writer.attach("late", b"")
 
 
 def test_two_splits_share_one_that_is_the_same(tmp_path):
     made(tmp_path / "train", {"map": b"1", "own": b"2"})
     made(tmp_path / "val", {"map": b"1"})
-    with pytest.raises(FileExistsError, match="belongs to train"):
+    with pytest.raises(rs.ExistsError, match="belongs to train"):
         made(tmp_path / "val", {"map": b"other"}, if_exists="overwrite")
     made(tmp_path / "train", {}, if_exists="overwrite")
     assert "map" in names(tmp_path) and "own" not in names(tmp_path)
@@ -42,10 +43,10 @@ def test_two_splits_share_one_that_is_the_same(tmp_path):
 def test_someones_file_is_not_replaced_unasked(tmp_path):
     (tmp_path / "map").write_text("mine")
     with rs.RecordWriter(tmp_path / "t") as writer:
-        with pytest.raises(FileExistsError, match="overwrite"):
+        with raises(rs.ExistsError, cure=OVERWRITE):
             writer.attach("map", b"ours")
         writer.write(b"")
-    with pytest.raises(FileExistsError), rs.RecordWriter(tmp_path / "u") as writer:
+    with pytest.raises(rs.ExistsError), rs.RecordWriter(tmp_path / "u") as writer:
         writer.attach("later", b"ours")
         writer.write(b"")
         (tmp_path / "later").write_text("mine")
@@ -59,7 +60,7 @@ def test_resume(tmp_path, faults):
         made(tmp_path / "out" / "t", {"map": b"1"})
     faults.heal()
     made(tmp_path / "out" / "t", {"map": b"1"}, if_exists="resume")
-    with pytest.raises(FileExistsError, match="another new"):
+    with pytest.raises(rs.ExistsError, match="another new"):
         made(tmp_path / "out" / "t", {"new": b"1"}, if_exists="resume")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
@@ -68,13 +69,13 @@ def test_resume(tmp_path, faults):
     "name", ["../x", "a/b", "", "..", "a\n", "t", "t-00000-of-00001", "_u.manifest.json", "x" * 256]
 )
 def test_names_that_are_refused(tmp_path, name):
-    with pytest.raises(ValueError, match="name"):
+    with pytest.raises(rs.UsageError, match="name"):
         made(tmp_path / "t", {name: b""})
     assert os.listdir(tmp_path) == []
 
 
 def test_it_must_be_small(tmp_path):
-    with pytest.raises(ValueError, match="16 MiB in all"):
+    with pytest.raises(rs.UsageError, match="16 MiB in all"):
         made(tmp_path / "t", {"a": bytes(10_000_000), "b": bytes(10_000_000)})
 
 

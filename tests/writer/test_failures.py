@@ -14,6 +14,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import RESUME, raises
 from support.running import command, ids_by_shard, names, numbered, rejects, run, write
 from support.systems import POSIX_ONLY
 
@@ -21,9 +22,8 @@ from support.systems import POSIX_ONLY
 @pytest.mark.parametrize("call", ["open", "pwritev", "fsync"])
 def test_a_failure_on_the_last_shard_only(tmp_path, faults, call):
     faults.fail(call, "00002.data")
-    with pytest.raises(OSError, match="2 finished shards are kept in") as caught:
+    with raises(OSError, "2 finished shards", errno=errno.ENOSPC, cure=RESUME):
         write(tmp_path / "t", numbered(5), shard_records=2)
-    assert caught.value.errno == errno.ENOSPC
     assert names(tmp_path) == ["_t.partial"]
 
 
@@ -118,7 +118,7 @@ def test_close_inside_with_then_again_then_write(tmp_path):
     writer.close()
     writer.abort()
     for call in (writer.write, writer.write_many, writer.write_batch):
-        with pytest.raises(ValueError, match="is closed"):
+        with pytest.raises(rs.UsageError, match="is closed"):
             call({"id": [2]})
     assert ids_by_shard(writer) == [[1]]
 
@@ -129,7 +129,7 @@ def test_abort_discards_finished_shards(tmp_path):
         writer.flush()
         writer.abort()
         writer.abort()
-    with pytest.raises(ValueError, match="aborted"):
+    with pytest.raises(rs.UsageError, match="aborted"):
         writer.write({"id": 1})
     assert names(tmp_path) == []
 
@@ -138,7 +138,7 @@ def test_a_refused_record_is_no_input(tmp_path):
     with rs.RecordWriter(tmp_path / "t", {"id": "uint8"}, total=2) as writer:
         writer.write({"id": 0})
         for _ in range(2):
-            with pytest.raises(rs.RecordError, match="record 1,"):
+            with raises(rs.RecordError, position=1, field="id"):
                 writer.write({"id": 256})
         writer.write({"id": 1})
         assert writer.stats.records == 2
@@ -148,7 +148,9 @@ def test_a_refused_record_is_no_input(tmp_path):
 def test_a_file_that_cannot_be_read_fails_later_by_name(tmp_path):
     writer = rs.RecordWriter(tmp_path / "t", {"image": rs.Image()}, workers=1)
     writer.write({"image": tmp_path / "gone.jpg"})
-    with pytest.raises(rs.RecordError, match=r"record 0, field 'image', file .*gone.jpg: cannot"):
+    with raises(
+        rs.RecordError, ": cannot", position=0, field="image", source=str(tmp_path / "gone.jpg")
+    ):
         writer.close()
 
 
@@ -175,7 +177,7 @@ def test_max_errors(tmp_path):
     records = [{}, {"id": 1}, {}]
     write(tmp_path / "t", records, {"id": int}, on_error="skip", max_errors=2)
     assert [line["position"] for line in rejects(tmp_path / "t")] == [0, 2]
-    with pytest.raises(rs.RecordError, match=r"record 2.*max_errors=1"):
+    with raises(rs.RecordError, position=2, cure="max_errors=1"):
         write(tmp_path / "u", records, {"id": int}, on_error="skip", max_errors=1)
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 import recstream as rs
 from recstream import convert
+from support.errors import raises
 
 
 @pytest.mark.parametrize(
@@ -18,7 +19,7 @@ from recstream import convert
     [("t.idx", "idx"), ("t.UBYTE", "idx"), ("t-ubyte.gz", "idx"), ("t.hdf", "hdf5")],
 )
 def test_a_name_that_suggests_another_format_needs_the_format(tmp_path, name, format):
-    with pytest.raises(ValueError, match=f'pass format="{format}", or format="tfrecord"'):
+    with raises(rs.UsageError, cure=[f'format="{format}"', 'format="tfrecord"']):
         rs.RecordWriter(tmp_path / name)
     assert not os.listdir(tmp_path)
     with rs.RecordWriter(tmp_path / name, format="tfrecord") as writer:

@@ -5,43 +5,44 @@ import pytest
 import recstream as rs
 from recstream._writer.sizes import parse_size
 from support import oracle
+from support.errors import raises
 from support.running import names, numbered, write
 from support.systems import POSIX_ONLY
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "message"),
+    ("name", "options", "named", "words"),
     [
-        ("t", {"format": "tfrecords"}, "did you mean 'tfrecord'"),
-        ("t", {"compression": "lz4"}, "choose from"),
-        ("t.tfrecord.gz", {"compression": "zlib"}, "contradicts"),
-        ("t.tfrecord.gz", {"index": True}, "only plain files"),
-        ("t", {"shards": 4}, "needs total"),
-        ("t", {"shards": 4, "total": 9, "shard_size": 5}, "drop shard_size"),
-        ("t", {"shard_size": "12 apples"}, '"256MB"'),
-        ("t", {"shard_records": 0}, "1 or more"),
-        ("t", {"memory": 256}, 'at least "8MB"'),
-        ("t", {"workers": 1.5}, "integer"),
-        ("t", {"if_exists": "append"}, "choose from"),
-        ("t", {"max_errors": 3}, 'on_error="skip"'),
-        ("t", {"metadata": {"x": {1}}}, "JSON"),
-        ("t", {"metadata": {"x": float("nan")}}, "JSON"),
-        ("t" * 250, {}, "shorten"),
-        ("new/", {}, "try .*new/train"),
-        ("", {}, "is a folder"),
+        ("t", {"format": "tfrecords"}, "format", "did you mean 'tfrecord'"),
+        ("t", {"compression": "lz4"}, "compression", "choose from"),
+        ("t.tfrecord.gz", {"compression": "zlib"}, 'compression="zlib"', None),
+        ("t.tfrecord.gz", {"index": True}, "index=True", None),
+        ("t", {"shards": 4}, "shards", "needs total"),
+        ("t", {"shards": 4, "total": 9, "shard_size": 5}, "shards", "drop shard_size"),
+        ("t", {"shard_size": "12 apples"}, "shard_size", '"256MB"'),
+        ("t", {"shard_records": 0}, "shard_records", "1 or more"),
+        ("t", {"memory": 256}, "memory", '"8MB"'),
+        ("t", {"workers": 1.5}, "workers", "integer"),
+        ("t", {"if_exists": "append"}, "if_exists", "choose from"),
+        ("t", {"max_errors": 3}, ["max_errors", 'on_error="skip"'], None),
+        ("t", {"metadata": {"x": {1}}}, [], "JSON"),
+        ("t", {"metadata": {"x": float("nan")}}, [], "JSON"),
+        ("t" * 250, {}, [], "shorten"),
+        ("new/", {}, [], "try .*new/train"),
+        ("", {}, [], "is a folder"),
     ],
 )
-def test_a_bad_option_is_refused_before_anything_is_made(tmp_path, name, options, message):
-    with pytest.raises(ValueError, match=message) as caught:
+def test_a_bad_option_is_refused_before_anything_is_made(tmp_path, name, options, named, words):
+    with raises(rs.UsageError, words, cure=named) as caught:
         rs.RecordWriter(os.path.join(tmp_path, name), **options)
-    assert isinstance(caught.value, rs.RecstreamError)
+    assert isinstance(caught.value, ValueError)
     assert names(tmp_path) == []
 
 
 @POSIX_ONLY
 def test_a_pipe_is_never_replaced(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(ValueError, match="device or a pipe"):
+    with pytest.raises(rs.UsageError, match="device or a pipe"):
         rs.TFRecordWriter(tmp_path / "pipe")
 
 

@@ -128,7 +128,7 @@ def test_eight_threads_lose_and_damage_nothing(tmp_path, frequent_switches, pool
 def test_every_write_that_returned_before_a_racing_close_is_stored(tmp_path, frequent_switches):
     def produce():
         count = 0
-        with pytest.raises(ValueError, match="closed"):
+        with pytest.raises(rs.UsageError, match="closed"):
             while True:
                 writer.write(bytes(70_000 if count % 100 == 0 else 10))
                 count += 1

@@ -6,6 +6,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import raises
 from support.running import contents, ids_by_shard, rejects, write
 from support.samples import photo
 from support.sweeps import slow_but
@@ -55,7 +56,7 @@ def test_numeric_columns_run_no_python_per_row(tmp_path):
 def test_one_bad_row_stores_none_of_the_batch(tmp_path, form):
     with rs.RecordWriter(tmp_path / "t", {"id": "uint8"}) as writer:
         writer.write({"id": 1})
-        with pytest.raises(rs.RecordError, match=r"record 20001, field 'id': 256 .* row 20000"):
+        with raises(rs.RecordError, "256 .* row 20000", position=20_001, field="id"):
             writer.write_batch({"id": form([0] * 20_000 + [256])})
         writer.write({"id": 2})
     assert ids_by_shard(writer) == [[1, 2]]
@@ -69,18 +70,18 @@ def test_skip_drops_only_the_bad_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("columns", "message"),
+    ("columns", "field", "words"),
     [
-        ({"a": [1, 2], "b": [1]}, "field 'b': the column has 1 rows and 'a' has 2"),
-        ({"a": [1], "b": 1}, "an entry for each row"),
-        ({"a": [1], "b": "x"}, "an entry for each row"),
-        ({"a": [1]}, "field 'b': it is missing"),
-        ([{"a": 1, "b": 1}], "expected a mapping"),
+        ({"a": [1, 2], "b": [1]}, "b", "has 1 rows and 'a' has 2"),
+        ({"a": [1], "b": 1}, "b", "an entry for each row"),
+        ({"a": [1], "b": "x"}, "b", "an entry for each row"),
+        ({"a": [1]}, "b", "missing"),
+        ([{"a": 1, "b": 1}], None, "mapping"),
     ],
 )
-def test_a_malformed_batch_is_refused_even_under_skip(tmp_path, columns, message):
+def test_a_malformed_batch_is_refused_even_under_skip(tmp_path, columns, field, words):
     with rs.RecordWriter(tmp_path / "t", {"a": int, "b": int}, on_error="skip", total=0) as writer:  # noqa: SIM117
-        with pytest.raises(rs.RecordError, match=message):
+        with raises(rs.RecordError, words, field=field):
             writer.write_batch(columns)
 
 
@@ -95,7 +96,7 @@ def test_a_refused_batch_decides_no_schema(tmp_path):
 def test_a_batch_of_images(tmp_path):
     images = np.stack([photo(seed) for seed in range(5)])
     with rs.RecordWriter(tmp_path / "t", {"image": rs.Image("raw"), "id": "uint8"}) as writer:
-        with pytest.raises(rs.RecordError, match="row 4"):
+        with raises(rs.RecordError, "row 4", position=4, field="id"):
             writer.write_batch({"image": images, "id": [0, 1, 2, 3, -1]})
         writer.write_batch({"image": images, "id": range(5)})
     stored = [example["image"] for example in oracle.examples(writer.files)]

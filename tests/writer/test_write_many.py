@@ -7,6 +7,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import raises
 from support.running import ids_by_shard, names, rejects
 from support.samples import photo
 
@@ -81,11 +82,11 @@ def test_the_first_failure_in_order_is_kept(tmp_path, workers):
         return {"id": 1 // (number < 3)}
 
     writer = rs.RecordWriter(tmp_path / "t", workers=workers)
-    with pytest.raises(rs.RecordError, match="record 3: fn failed on 3 with ZeroDiv") as caught:
+    with raises(rs.RecordError, "on 3 with ZeroDiv", position=3) as caught:
         writer.write_many(range(1000), load)
     assert isinstance(caught.value.__cause__, ZeroDivisionError)
     for later in (lambda: writer.write({"id": 1}), writer.flush, writer.close):
-        with pytest.raises(rs.RecordError, match="record 3"):
+        with raises(rs.RecordError, position=3):
             later()
     assert names(tmp_path) == []
 
