@@ -8,8 +8,8 @@ import contextlib
 import struct
 
 import recstream as rs
+from recstream._commit.manifest import DATA
 from recstream._core import scan
-from recstream._formats.base import DATA
 from recstream._formats.reading import Stored
 from recstream._formats.tfrecord import frames, offsets, recovery
 from recstream._formats.tfrecord.reader import TFRecordReader

@@ -1,15 +1,15 @@
-"""What becomes of a failure on its way to the caller."""
+"""How values are refused, and what becomes of a failure on its way to the caller."""
 
 from __future__ import annotations
 
 import contextlib
 import errno
 import traceback
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from recstream._message import Changed, has, message_of
-from recstream._wording import shortened
-from recstream.errors import RecordError, RecstreamError, SourceError
+from recstream._message import Changed, Option, has, message_of
+from recstream._wording import preview, shortened, suggestion
+from recstream.errors import RecordError, RecstreamError, SourceError, UsageError
 
 _MACHINE_ERRNOS = frozenset(
     getattr(errno, name)
@@ -43,6 +43,15 @@ class BadValue(Exception):
 
 class NeedsPool(Exception):
     """A value that the core cannot take as it is belongs to a pooled field."""
+
+
+def choice(option: str, given: object, choices: Collection[str]) -> str:
+    """One of `choices`, given in any letter case."""
+    if isinstance(given, str) and given.lower() in choices:
+        return given.lower()
+    listed = ", ".join(f'"{choice}"' for choice in choices)
+    near = suggestion(given, choices) if isinstance(given, str) else ""
+    raise UsageError(Option(option) + f" cannot be {preview(given)}{near}; choose from {listed}")
 
 
 def machine_failure(error: BaseException) -> BaseException | None:

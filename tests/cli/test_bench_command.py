@@ -19,7 +19,7 @@ from PIL import Image
 
 from recstream._cli.bench import child, disk, display, samples, schedule, scratch, timing, workloads
 from recstream._cli.bench.advice import advise
-from recstream._cli.bench.results import Disk, Measured, Place, Results, Run
+from recstream._cli.bench.results import Disk, Measured, Place, Results, Trial
 from recstream._cli.bench.verdict import bottleneck, limit_of
 from recstream._platform import peak_memory
 
@@ -201,7 +201,9 @@ def test_the_pixels_compress_as_a_photo_does():
 
 def row(name="idx", records=1000, *, workers=4, mb=10, caller=0.1, encoders=0.0, io=0.1, cpu=0.2):
     """A run of one second."""
-    return Measured(name, workers, Run(records, mb * MB, 1, caller, encoders, io, cpu), 3, 20 * MB)
+    return Measured(
+        name, workers, Trial(records, mb * MB, 1, caller, encoders, io, cpu), 3, 20 * MB
+    )
 
 
 def given(*rows, scaling=(), **changes):

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from recstream import _platform
-from recstream._core.behind import Sync, Write
+from recstream._core.async_io import Sync, Write
 from support.systems import POSIX_ONLY
 
 CREATE = os.O_RDWR | os.O_CREAT

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import recstream as rs
+from recstream._commit.manifest import DATA
 from recstream._formats import FORMATS
-from recstream._formats.base import DATA
 from recstream._formats.reading import Stored
 
 DTYPES = ["bool", "float16", "float32", "float64"]

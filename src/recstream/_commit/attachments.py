@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from recstream._commit.existing import Existing
+from recstream._commit.manifest import ATTACHMENT, Entry, Manifest
+from recstream._core.crc import crc32c
 from recstream._io.names import OwnNames, is_plain, is_reserved
 from recstream._message import OVERWRITE, Clash, with_facts
 from recstream._platform import flaw_of_name
 from recstream._wording import preview, printable
 from recstream.errors import UsageError
-
-ROLE = "attachment"
 
 _MOST_BYTES = 16 * 1024 * 1024  # in all; they are held until the end
 _MOST_FILES = 1000
@@ -46,15 +45,16 @@ class Attachments:
             )
         return name, data.encode() if isinstance(data, str) else bytes(data)
 
-    def details(self, name: str, content: bytes, replacing: bool) -> dict[str, Any]:
-        """What the manifest says of one that is about to be published. Raises if it cannot be."""
+    def entry(self, name: str, content: bytes, replacing: bool) -> Entry:
+        """For one that is about to be published. Raises if it cannot be."""
         self._check(name, content, replacing, complete=False)
         borrowed = self._existing.is_someones(name) and self._existing.folder.read(name) == content
-        return {"name": name, "role": ROLE, **({"borrowed": True} if borrowed else {})}
+        size, crc = len(content), crc32c(content)
+        return Entry(name=name, role=ATTACHMENT, borrowed=borrowed, size=size, crc32c=crc)
 
-    def in_the_way(self, files: list[dict[str, Any]], old: list[str]) -> list[str]:
-        """The names of attachments among `files` that are taken, but not by `old` files."""
-        names = {file["name"] for file in files if file["role"] == ROLE}.difference(old)
+    def in_the_way(self, manifest: Manifest, old: list[str]) -> list[str]:
+        """The names of its attachments that are taken, but not by `old` files."""
+        names = {file.name for file in manifest.with_role(ATTACHMENT)}.difference(old)
         return sorted(names.intersection(self._existing.folder.names())) if names else []
 
     def _check(self, name: str, content: bytes, replacing: bool, complete: bool) -> None:

@@ -9,8 +9,11 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
+from recstream._commit.checkpoint import Checkpoint
+from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.staging import Rejects, Resume, Staging
+from recstream._commit.manifest import Manifest, Settings
+from recstream._commit.staging import Rejects, Staging
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder
 from recstream._io.local import LocalFolder
@@ -31,9 +34,14 @@ class DryStaging(Staging):
     It refuses the output that a real run would, but resumes nothing.
     """
 
-    _temporary: Folder | None = None
+    def __init__(self, existing: Existing, is_part: bool) -> None:
+        super().__init__(existing)
+        self._is_part = is_part
+        self._temporary: Folder | None = None
 
-    def create(self, name: str, buffer_size: int = SMALL_BUFFER, marked: bool = False) -> Sink:
+    def create(
+        self, name: str, buffer_size: int = SMALL_BUFFER, with_prefixes: bool = False
+    ) -> Sink:
         if name != REJECTS:
             return Sink(_Nowhere(), name, buffer_size, Checksum())
         self._temporary = LocalFolder(tempfile.mkdtemp(prefix="recstream-"))
@@ -44,13 +52,11 @@ class DryStaging(Staging):
     def freeze(self, log: Staged) -> Staged:
         return log
 
-    def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
+    def add_shard(self, settings: Settings, shard: Checkpoint) -> None:
         pass
 
-    def publish(
-        self, settings: dict[str, Any], staged: dict[str, str], contents: dict[str, Any]
-    ) -> None:
-        self.published = True
+    def _commit(self, manifest: Manifest, new: dict[str, str]) -> None:
+        pass
 
     def old_files(self, new: Iterable[str] = ()) -> list[str]:
         return []
@@ -59,20 +65,24 @@ class DryStaging(Staging):
         assert self._temporary is not None
         return Rejects(self._temporary, REJECTS)
 
-    def _begin(self, settings: dict[str, Any], resume: Resume | None) -> None:
+    def _finished(self, left: Leftovers | None) -> Manifest | None:
+        return None if self._is_part else super()._finished(left)
+
+    def _acquire(self, resuming: bool) -> Leftovers:
         left = Leftovers.read(self.folder, self.own)
-        if self._part is None and not left.commit:
-            self._has_parts_to_discard()
-        if self._part is not None and resume:
-            self.replacing = True
-        elif resume is None:
-            self._refuse_to_discard(left)
-            self._existing.files(self.replacing)
-        elif found := left if left.resumable else self._existing.complete():
-            resume(found)
-            self.replacing = True
+        if not self._is_part and not left.commit:
+            self._refuse_to_discard_parts()
+        if resuming:
+            self.replacing = self._is_part or left.resumable
         else:
-            self._existing.files(replacing=False)
+            self.refuse_to_discard(left)
+        return Leftovers() if self._is_part else left
+
+    def _start(self, resumed: Leftovers | None, settings: Settings) -> None:
+        self.existing.files(self.replacing)
+
+    def _stand_down(self) -> None:
+        self.replacing = True
 
 
 def _remove(folder: str, owner: int) -> None:

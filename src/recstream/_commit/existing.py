@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import errno
 from collections.abc import Callable, Iterable
-from typing import Any
 
-from recstream._commit import manifest
+from recstream._commit.manifest import Manifest
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
@@ -69,22 +68,22 @@ class Existing:
                 )
         return sorted(old)
 
-    def manifest(self) -> dict[str, Any] | None:
-        return self._manifest(self.own)
+    def manifest(self) -> Manifest | None:
+        return Manifest.read(self.folder, self.own)
 
     def checksum(self) -> int | None:
         """Of the manifest's bytes. It tells one dataset from another."""
         data = self.folder.read(self.own.manifest)
         return None if data is None else crc32c(data)
 
-    def complete(self) -> dict[str, Any] | None:
+    def complete(self) -> Manifest | None:
         """The manifest, if there is one. Raises unless each of its files has its size."""
         contents, listed = self.manifest(), self.folder.snapshot()
-        for file in contents["files"] if contents else ():
-            if (size := listed.size(file["name"])) != file["size"]:
-                what = "is missing" if size is None else f"has {size:,} of {file['size']:,} bytes"
+        for file in contents.files if contents else ():
+            if (size := listed.size(file.name)) != file.size:
+                what = "is missing" if size is None else f"has {size:,} of {file.size:,} bytes"
                 raise CorruptDataError(
-                    f"{printable(self.folder.path(file['name']))} {what}, so its dataset is "
+                    f"{printable(self.folder.path(file.name))} {what}, so its dataset is "
                     "damaged; restore it, or pass " + OVERWRITE + " to write it all again"
                 )
         return contents
@@ -108,15 +107,11 @@ class Existing:
     def refusal(self, problem: str, code: int = errno.EEXIST) -> ExistsError:
         return ExistsError(code, f"{printable(self.folder.path(self.own.dataset))} " + problem)
 
-    def _manifest(self, own: OwnNames) -> dict[str, Any] | None:
-        data = self.folder.read(own.manifest)
-        return None if data is None else manifest.decode(data, own, self.folder.path(own.manifest))
-
     def _listed(self, own: OwnNames, borrowed: bool = True) -> set[str]:
         """The files of a manifest. If that is damaged, their names must tell."""
         try:
-            contents = self._manifest(own)
+            contents = Manifest.read(self.folder, own)
         except CorruptDataError:
             return set()
-        files = contents["files"] if contents else []
-        return {file["name"] for file in files if borrowed or "borrowed" not in file}
+        files = contents.files if contents else []
+        return {file.name for file in files if borrowed or not file.borrowed}

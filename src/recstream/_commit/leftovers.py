@@ -9,12 +9,16 @@ from itertools import takewhile
 from typing import Any
 
 from recstream._commit import journal, manifest
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.commit import Commit
+from recstream._commit.manifest import Manifest, Settings
 from recstream._commit.proof import Prover, Written
+from recstream._commit.stored import dump, load
 from recstream._core.crc import crc32c
 from recstream._io.checksum import changed_stretches
 from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, OwnNames
+from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import CorruptDataError
 
@@ -22,8 +26,8 @@ from recstream.errors import CorruptDataError
 @dataclass(frozen=True)
 class Leftovers:
     replaces: bool = False  # whether the run was told to overwrite what is under its names
-    settings: dict[str, Any] = field(default_factory=dict)
-    shards: list[dict[str, Any]] = field(default_factory=list)
+    settings: Settings | None = None
+    shards: list[Checkpoint] = field(default_factory=list)
     commit: Commit | None = None
     miscounted: bool = False  # whether it ended because `total` was wrong
     unreadable: bool = False  # whether the journal is damaged at its start
@@ -43,10 +47,11 @@ class Leftovers:
             written = {name: Written(*file) for name, file in latest.get("written", {}).items()}
             commit = Commit(**latest["commit"], written=written) if "commit" in latest else None
             versions = dict(pair for entry in entries for pair in entry.get("versions", {}).items())
-            shards = [entry["shard"] for entry in entries if "shard" in entry]
-            settings, miscounted = latest.get("settings", {}), "miscounted" in latest
+            shards = [load(Checkpoint, entry["shard"]) for entry in entries if "shard" in entry]
+            settings = load(Settings, latest["settings"]) if latest.get("settings") else None
+            miscounted = "miscounted" in latest
             found = cls(latest["replaces"], settings, shards, commit, miscounted, False, versions)
-            staged = [file["name"] for file in found.files()]
+            staged = [file.name for file in found.files()]
             staged += commit.new.values() if commit else []
             final = [*commit.old, *commit.new] if commit else []
             if all(map(own.may_stage, staged)) and all(map(own.may_list, final)):
@@ -60,8 +65,8 @@ class Leftovers:
         """The journal that says this."""
         return [
             {"format_version": manifest.FORMAT_VERSION, "replaces": self.replaces},
-            *([{"settings": self.settings}] if self.settings else []),
-            *({"shard": shard} for shard in self.shards),
+            *([{"settings": dump(self.settings)}] if self.settings else []),
+            *({"shard": dump(shard)} for shard in self.shards),
             *([{"miscounted": True}] if self.miscounted else []),
             *([{"versions": self.versions}] if self.versions else []),
             *([commit_entry(self.commit)] if self.commit else []),
@@ -73,13 +78,16 @@ class Leftovers:
         return self.replaces or bool(self.shards)
 
     @property
-    def rejects(self) -> dict[str, Any] | None:
-        """The staged rejects file, as far as the finished shards reach."""
-        return self.shards[-1]["rejects"] if self.shards else None
+    def end(self) -> Checkpoint:
+        return self.shards[-1] if self.shards else Checkpoint()
 
-    def files(self) -> list[dict[str, Any]]:
-        files = [file for shard in self.shards for file in shard["files"].values()]
-        return [*files, self.rejects] if self.rejects else files
+    def resume_point(self) -> ResumePoint:
+        return ResumePoint(self.settings, self.shards, self.end, self.miscounted)
+
+    def files(self) -> list[Staged]:
+        """The rejects count as far as the finished shards reach."""
+        files = [file for shard in self.shards for file in shard.files.values()]
+        return [*files, self.end.rejects] if self.end.rejects else files
 
     def is_publishing(self, folder: Folder, own: OwnNames) -> bool:
         """Whether the final names are still to change."""
@@ -89,15 +97,14 @@ class Leftovers:
         """Only as far as the first shard with a file that is not as it was written."""
         listed, prover = folder.snapshot(), Prover(self.versions)
 
-        def has_its_files(shard: dict[str, Any]) -> bool:
-            files = shard["files"].values()
-            return not any(prover.flaw(listed, own.staged(f["name"]), Written.of(f)) for f in files)
+        def has_its_files(shard: Checkpoint) -> bool:
+            files = shard.files.values()
+            return not any(prover.flaw(listed, own.staged(f.name), Written.of(f)) for f in files)
 
         kept = replace(self, shards=list(takewhile(has_its_files, self.shards)))
-        if (log := kept.rejects) and not starts_with(
-            folder, own.staged(log["name"]), Written.of(log)
-        ):
-            kept = replace(kept, shards=[shard for shard in kept.shards if not shard["rejects"]])
+        log = kept.end.rejects
+        if log and not starts_with(folder, own.staged(log.name), Written.of(log)):
+            kept = replace(kept, shards=[shard for shard in kept.shards if not shard.rejects])
         return replace(kept, unreadable=False) if kept.resumable else Leftovers()
 
     def provable_commit(self, folder: Folder, own: OwnNames) -> Commit:
@@ -110,12 +117,10 @@ class Leftovers:
             is_named = self.commit.is_applied(folder, own)  # else the one with its name is old
             data = folder.read(own.manifest if is_named else own.staged(new[own.manifest])) or b""
             with contextlib.suppress(CorruptDataError):
-                files = manifest.decode(data, own, own.manifest)["files"]
-                written = {file["name"]: Written.of(file) for file in files}
+                files = Manifest.decode(data, own, own.manifest).files
+                written = {file.name: Written.of(file) for file in files}
                 written[own.manifest] = Written(len(data), crc32c(data))
-        shards = {
-            f["name"]: Written.of(f) for shard in self.shards for f in shard["files"].values()
-        }
+        shards = {f.name: Written.of(f) for shard in self.shards for f in shard.files.values()}
         written |= {name: shards[source] for name, source in new.items() if source in shards}
         return replace(self.commit, written=written)
 

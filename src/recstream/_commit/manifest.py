@@ -4,47 +4,147 @@ from __future__ import annotations
 
 import io
 import json
-from typing import Any
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
+from recstream._commit.stored import dump, load
 from recstream._core.crc import crc32c
+from recstream._io.folder import Folder
 from recstream._io.json_text import pieces
 from recstream._io.names import OwnNames
+from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, VersionError
 
 # Of the manifest and the journal alike.
 FORMAT_VERSION = 1
+# The roles of files.
+DATA, INDEX, REJECTS, ATTACHMENT = "data", "index", "rejects", "attachment"
 
 _READABLE = json.JSONEncoder(indent=1)
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
-def encode(manifest: dict[str, Any]) -> bytes:
-    contents = {"format_version": FORMAT_VERSION, **manifest}
-    text = io.BytesIO()
-    text.writelines(pieces({**contents, "checksum": _checksum(contents)}, _READABLE))
-    text.write(b"\n")
-    return text.getvalue()
+@dataclass(frozen=True)
+class Settings:
+    """All that decides a dataset's bytes, besides the inputs."""
+
+    format: str
+    compression: str | None
+    schema: list[dict[str, Any]] | None
+    metadata: dict[str, Any] | None
+    options: dict[str, Any]  # those of sharding, and `index`
 
 
-def decode(data: bytes, own: OwnNames, path: str) -> dict[str, Any]:
-    """The contents, without their checksum."""
-    try:
-        manifest: dict[str, Any] = json.loads(data)
-        newer = manifest["format_version"] > FORMAT_VERSION
-        sound = newer or (
-            manifest.pop("checksum") == _checksum(manifest)
-            and all(own.may_list(file["name"]) for file in manifest["files"])
-        )
-    except (ValueError, TypeError, KeyError, RecursionError):
-        sound = False
-    if not sound:
+@dataclass(frozen=True)
+class Counts:
+    inputs: int = 0
+    records: int = 0
+    rejected: int = 0
+    filtered: int = 0
+    converted: int = 0
+    conversions: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def sum(cls, all_: list[Counts]) -> Counts:
+        conversions = sum((Counter(each.conversions) for each in all_), Counter[str]())
+        names = (member.name for member in fields(cls) if member.name != "conversions")
+        numbers = {name: sum(getattr(each, name) for each in all_) for name in names}
+        return cls(**numbers, conversions=dict(sorted(conversions.items())))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A file. `shard` and `records` are for data and its index."""
+
+    name: str
+    role: str
+    shard: int = -1
+    records: int = -1
+    borrowed: bool = False  # an attachment that a user had put there
+    size: int
+    crc32c: int
+    prefix_crcs: str = ""  # as in `Checksum`
+
+    @classmethod
+    def of(cls, staged: Staged, name: str, role: str) -> Entry:
+        return cls(**{**vars(staged), "name": name}, role=role)
+
+
+@dataclass(frozen=True)
+class MergedPart:
+    """What is kept of a part, so that a resumed run of it finds itself done."""
+
+    options: dict[str, Any]
+    counts: Counts
+    encoded_crc32c: int | None
+    shard_count: int
+
+    def is_of(self, receipt: Manifest) -> bool:
+        return (self.counts, self.encoded_crc32c) == (receipt.counts, receipt.encoded_crc32c)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    settings: Settings
+    counts: Counts
+    encoded_crc32c: int | None  # of all records
+    files: list[Entry]
+    parts: list[MergedPart] | None = None
+
+    def with_role(self, *roles: str) -> list[Entry]:
+        return [file for file in self.files if file.role in roles]
+
+    def shards(self) -> list[list[Entry]]:
+        """The data files of each."""
+        shards: dict[int, list[Entry]] = {}
+        for file in self.with_role(DATA):
+            shards.setdefault(file.shard, []).append(file)
+        return list(shards.values())
+
+    def encode(self) -> bytes:
+        contents = dump(self)
+        contents["files"] = [dump(file, sparse=True) for file in self.files]
+        if self.parts is None:
+            del contents["parts"]
+        return _encode({"format_version": FORMAT_VERSION, **contents.pop("settings"), **contents})
+
+    @classmethod
+    def decode(cls: type[M], data: bytes, own: OwnNames, path: str) -> M:
+        try:
+            contents = json.loads(data)
+            if (version := contents["format_version"]) <= FORMAT_VERSION:
+                is_unchanged = contents.pop("checksum") == _checksum(contents)
+                manifest = load(cls, {**contents, "settings": contents})
+                if is_unchanged and all(own.may_list(file.name) for file in manifest.files):
+                    return manifest
+        except (ValueError, TypeError, LookupError, RecursionError):
+            version = FORMAT_VERSION
+        check_version(version, path)
         raise CorruptDataError(
             f"{printable(path)} is damaged or was edited; restore it, or remove it to read the "
             "files with no proof that they are whole"
         )
-    check_version(manifest["format_version"], path)
-    return manifest
+
+    @classmethod
+    def read(cls: type[M], folder: Folder, own: OwnNames, name: str | None = None) -> M | None:
+        """The dataset's, or the one in the file `name`. None if there is no such file."""
+        data = folder.read(name := name or own.manifest)
+        return None if data is None else cls.decode(data, own, folder.path(name))
+
+
+M = TypeVar("M", bound=Manifest)
+
+
+def is_as_encoded(data: bytes) -> bool:
+    """False for a manifest that still decodes after a change, as of its white space."""
+    try:
+        contents = json.loads(data)
+        del contents["checksum"]
+    except (ValueError, LookupError, TypeError):
+        return False
+    return data == _encode(contents)
 
 
 def check_version(version: int, path: str) -> None:
@@ -53,6 +153,13 @@ def check_version(version: int, path: str) -> None:
             f"{printable(path)} has format version {version}, and this recstream knows only "
             f"up to {FORMAT_VERSION}; upgrade recstream"
         )
+
+
+def _encode(contents: dict[str, Any]) -> bytes:
+    text = io.BytesIO()
+    text.writelines(pieces({**contents, "checksum": _checksum(contents)}, _READABLE))
+    text.write(b"\n")
+    return text.getvalue()
 
 
 def _checksum(contents: dict[str, Any]) -> int:

@@ -10,10 +10,9 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from recstream._commit import manifest
+from recstream._commit.manifest import Manifest
 from recstream._commit.proof import Prover, Written
 from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, LOCK, PARTS, OwnNames
@@ -24,7 +23,14 @@ _REPLACES = "replaces"
 _PART = re.compile(r"([0-9]{5,})(?:-of-([0-9]{5,7}))?")
 _ATTEMPT = re.compile(r"[0-9]{4,}-[0-9a-f]{12}")
 
-Receipt = dict[str, Any]
+
+@dataclass(frozen=True, kw_only=True)
+class Receipt(Manifest):
+    """The manifest of a finished part."""
+
+    staged: dict[str, str]  # each file's name in the dataset's staging, by its final name
+    versions: dict[str, str] = field(default_factory=dict)  # for a `Prover`, which updates them
+    replaces: int | None = None  # the checksum of the manifest that it set out to replace
 
 
 @dataclass(frozen=True)
@@ -101,14 +107,13 @@ class Parts:
         return f"{self._root}/{part}/{RECEIPT}"
 
     def receipt(self, name: str) -> Receipt | None:
-        data = self._folder.read(name)
-        return None if data is None else manifest.decode(data, self._own, self._folder.path(name))
+        return Receipt.read(self._folder, self._own, name)
 
     def flaw(self, receipt: Receipt) -> str | None:
         """What is wrong with a file of the part, in words. Keeps the receipt's `versions` fresh."""
-        listed, prover = self._folder.snapshot(), Prover(receipt.setdefault("versions", {}))
-        for file in receipt["files"]:
-            name = self._own.staged(receipt["staged"][file["name"]])
+        listed, prover = self._folder.snapshot(), Prover(receipt.versions)
+        for file in receipt.files:
+            name = self._own.staged(receipt.staged[file.name])
             if flaw := prover.flaw(listed, name, Written.of(file)):
                 return f"{printable(self._folder.path(name))} {flaw}"
         return None

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from recstream._commit.manifest import Entry
 from recstream._io.checksum import Checksum
 from recstream._io.folder import Folder
+from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import DisturbedError
 
@@ -19,9 +21,8 @@ class Written(NamedTuple):
     crc32c: int
 
     @classmethod
-    def of(cls, file: dict[str, Any]) -> Written:
-        """From a file's entry in a manifest or a journal."""
-        return cls(file["size"], file["crc32c"])
+    def of(cls, file: Entry | Staged) -> Written:
+        return cls(file.size, file.crc32c)
 
 
 class Prover:
@@ -49,7 +50,7 @@ class Prover:
             return f"has {size:,} bytes, and was written with {written.size:,}"
         if size > ALWAYS_READ and self.versions.get(key) == version:
             return None
-        if _read(folder, name) != written:
+        if measured(folder, name) != written:
             return "no longer has the bytes that were written"
         if size > ALWAYS_READ:
             self.versions[key] = version
@@ -64,7 +65,8 @@ def disturbed(path: str, flaw: str) -> DisturbedError:
     return DisturbedError(f"{printable(path)} {flaw}; {KEEP_AWAY}")
 
 
-def _read(folder: Folder, name: str) -> Written | None:
+def measured(folder: Folder, name: str) -> Written | None:
+    """Reads the file. None if it is not there."""
     found = Checksum()
     try:
         for block in folder.blocks(name):

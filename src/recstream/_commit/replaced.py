@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection
 
-from recstream._commit import manifest
+from recstream._commit.manifest import Manifest
 from recstream._io import space
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
@@ -47,10 +47,9 @@ class Replaced:
         folder, own = self._folder, self._own
         if not folder.moves_in_place or not folder.is_folder(own.replaced):
             return
-        data = folder.read(self._aside(own.manifest))
-        if data is not None and folder.size(own.manifest) is None:
-            files = manifest.decode(data, own, folder.path(self._aside(own.manifest)))["files"]
-            old = {file["name"] for file in files}
+        is_unmarked = folder.size(own.manifest) is None
+        if is_unmarked and (manifest := Manifest.read(folder, own, self._aside(own.manifest))):
+            old = {file.name for file in manifest.files}
             folder.each(folder.remove, [name for name in found() if name not in old])
             self.put_back(old)
         self.discard()

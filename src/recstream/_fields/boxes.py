@@ -16,6 +16,7 @@ from recstream._fields.base import Column, Field, Traits, image_name
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.label import Label
 from recstream._images.job import Job
+from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
@@ -114,7 +115,9 @@ class Boxes(Field):
 
     def _fit(self, traits: Traits) -> Boxes:
         if not traits.ragged_lists:
-            raise SchemaError("this format has no room for a varying number of boxes; use TFRecord")
+            raise SchemaError(
+                Misfit("this format has no room for a varying number of boxes", "use TFRecord")
+            )
         fitted = copy.copy(self)
         fitted._label = self._label._fit(traits)
         fitted._extra = {key: array._fit(traits) for key, array in self._extra.items()}

@@ -19,6 +19,7 @@ from recstream._core.containers import is_frame, is_unordered, refuse_masked
 from recstream._failures import BadValue
 from recstream._fields import numbers
 from recstream._fields.base import Column, Field, Traits
+from recstream._message import Misfit
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
 
@@ -57,8 +58,11 @@ class Label(Field):
         for name, number in self._ids.items():
             if not low <= number <= high:
                 raise SchemaError(
-                    f"this format's labels are {fitted._dtype}, and class {preview(name)} has "
-                    f'the number {number}; declare "int32" and write numbers, or use HDF5'
+                    Misfit(
+                        f"this format's labels are {fitted._dtype}, and class {preview(name)} has "
+                        f"the number {number}",
+                        'declare "int32" and write numbers, or use HDF5',
+                    )
                 )
         return fitted
 

@@ -19,6 +19,7 @@ from recstream._images.job import Job
 from recstream._images.picture import Pixels, check_size
 from recstream._images.png_decoder import Png
 from recstream._images.sources import Array, Source, is_pil_image, source_of
+from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
@@ -49,7 +50,7 @@ class Mask(ImageLike):
 
     def _fit(self, traits: Traits) -> Mask:
         if not traits.ragged_lists:
-            raise SchemaError("this format cannot hold a PNG; use HDF5, or an rs.Array")
+            raise SchemaError(Misfit("this format cannot hold a PNG", "use HDF5, or an rs.Array"))
         return self
 
     def _columns(self, name: str) -> list[Column]:

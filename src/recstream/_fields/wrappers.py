@@ -13,6 +13,7 @@ from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits, weigh
 from recstream._images.job import Job
+from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
@@ -88,7 +89,9 @@ class Sequence(_Wrapper):
     def _fit(self, traits: Traits) -> Field:
         fitted = self._field._fit(traits)
         if not fitted._settled:
-            raise SchemaError("raw images in an rs.Sequence need a size and a mode; declare both")
+            raise SchemaError(
+                Misfit("raw images in an rs.Sequence need a size and a mode", "declare both")
+            )
         return Sequence(fitted)
 
     def _columns(self, name: str) -> list[Column]:

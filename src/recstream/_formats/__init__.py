@@ -1,8 +1,17 @@
-"""The formats. A new one is a module that defines a `Format`, and an entry in `FORMATS`."""
+"""The formats. All that is known of one is in its package, behind a `base.Format`."""
 
 from recstream._formats.base import Format
 from recstream._formats.hdf5.format import HDF5
 from recstream._formats.idx.format import IDX
 from recstream._formats.tfrecord.format import TFRecord
 
-FORMATS: dict[str, Format] = {format.name: format for format in [TFRecord(), IDX(), HDF5()]}
+DEFAULT: Format = TFRecord()  # of a name that implies none, and of an empty file
+FORMATS: dict[str, Format] = {}
+
+
+def register(format: Format) -> None:
+    FORMATS[format.name] = format
+
+
+for _format in (DEFAULT, IDX(), HDF5()):
+    register(_format)

@@ -1,4 +1,4 @@
-"""What the writer asks of a format, and what it gives it."""
+"""All that the rest of recstream may ask of a format, and what a writer gives it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import abc
 import glob
 import math
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from recstream._commit.manifest import Manifest
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -19,18 +21,17 @@ from recstream._core.rows import LARGEST_ROW, RowEncoder
 from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
+from recstream._formats.conventions import ARRAYS, Conventions
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import ALIGNMENT
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
-from recstream._message import Advice, spelled
+from recstream._io.source import Content, OpenFile
+from recstream._message import Misfit
 from recstream._pipeline.pool import Pool
 from recstream.errors import SchemaError
 
-# A shard is one file or several, its *parts*. These two mean the same in every format.
-DATA = "data"
-INDEX = "index"
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
-FEWER_FIELDS = Advice("gather some in an rs.Array", spelled('use {format="tfrecord"}'))
+HEAD_SIZE = 512
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Shard:
+class NewShard:
     """What a shard is to hold, and the means to stage it within the memory set aside for that."""
 
     number: int
@@ -56,19 +57,19 @@ class Shard:
     pool: Pool
     buffer_size: int
     window: int  # pieces that may be in compression at once
-    marked: bool  # whether checksums must be fine enough to place damage
+    with_prefixes: bool  # whether checksums must be fine enough to place damage
 
     @property
     def columns(self) -> list[Column]:
         return self.schema.columns if self.schema else []
 
-    def sink(self, part: str, buffer_size: int = SMALL_BUFFER) -> Sink:
-        return self.staging.create(f"{self.number:05}.{part}", buffer_size, self.marked)
+    def sink(self, member: str, buffer_size: int = SMALL_BUFFER) -> Sink:
+        return self.staging.create(f"{self.number:05}.{member}", buffer_size, self.with_prefixes)
 
-    def stream(self, part: str, share: float = 1, head_size: int = 0) -> Stream:
+    def stream(self, member: str, share: float = 1, head_size: int = 0) -> Stream:
         """A file with the layout's compression, and that `share` of the memory."""
         buffer_size = int(self.buffer_size * share) // ALIGNMENT * ALIGNMENT
-        sink = self.sink(part, max(buffer_size, SMALL_BUFFER))
+        sink = self.sink(member, max(buffer_size, SMALL_BUFFER))
         if self.layout.compression is None:
             sink.write(bytes(head_size))
             return sink
@@ -79,7 +80,10 @@ class Shard:
 
 
 class ShardWriter(Protocol):
-    """Writes one shard, in the I/O thread."""
+    """Writes one shard, in the I/O thread. A shard is one file or several, its *members*.
+
+    `DATA` and `INDEX` mean the same member in every format.
+    """
 
     def append(self, block: Block, start: int, stop: int) -> None:
         """Takes the block's records from `start` up to `stop`.
@@ -88,28 +92,62 @@ class ShardWriter(Protocol):
         """
 
     def finish(self) -> dict[str, Staged]:
-        """Puts the shard on stable storage, and returns its files by part."""
+        """Puts the shard on stable storage, and returns its files by member."""
+
+
+class ColumnFile(NamedTuple):
+    """A file's name, if each column has a file."""
+
+    rest: str  # the dataset's name, with any shard number
+    key: str
+    glob: str  # after `rest`, for the files of all columns
 
 
 class Format(abc.ABC):
-    """A file format. It has no state, so `FORMATS` holds one of each."""
+    """A file format. It has no state. Other code asks what it can do, never what it is called."""
 
-    name: str
+    name: str  # as the `format` option and the manifest have it
+    title: str  # as prose has it
     suffixes: tuple[str, ...]
+    near_suffixes: str | None = None  # a regular expression for endings that suggest it
     compressions: tuple[str, ...]
     traits: Traits
-    longest_part = 0  # the most bytes that a part adds to a file's name
-    indexed = False  # whether it can have an `INDEX` part
+    conventions: Conventions = ARRAYS
+    most_columns: int | None = None
+    longest_member = 0  # the most bytes that a member adds to a file's name
+    compresses_files = True  # whether compression is of whole files, rather than within them
+    gz_suffix = False  # whether a writer's path may end in .gz
+    indexed = False  # whether it can have an `INDEX` member
     file_per_column = False
     seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
+    takes_payloads = False  # if so its files state no columns and no count, and records may differ
+    salvages = False
+    # How a well-known consumer would fail on sound output, given the compression, the columns
+    # and the most records in a shard.
+    caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
+
+    def misfit(self, column: Column) -> Misfit | None:
+        """Why it cannot hold that column."""
+        return None
+
+    def holds(self, dtype: str, shape: tuple[int | None, ...] = (), optional: bool = False) -> bool:
+        return self.misfit(Column("x", dtype, shape, optional=optional)) is None
+
+    def check(self, columns: list[Column]) -> None:
+        if self.most_columns is not None and len(columns) > self.most_columns:
+            what = f"{self.title} takes at most {self.most_columns:,} fields"
+            raise SchemaError(Misfit(what, "gather some in an rs.Array"))
+        for column in columns:
+            if misfit := self.misfit(column):
+                raise SchemaError(f"field {column.key!r}: " + misfit)
 
     @abc.abstractmethod
     def encoder(self, schema: Schema) -> Encoder:
-        """Raises `SchemaError` for a field that the format cannot hold."""
+        """For columns that have passed `check`."""
 
     @abc.abstractmethod
-    def open_shard(self, shard: Shard) -> ShardWriter:
+    def open_shard(self, shard: NewShard) -> ShardWriter:
         """Starts the shard's files in its staging."""
 
     @abc.abstractmethod
@@ -117,10 +155,42 @@ class Format(abc.ABC):
         """Imports its reader only now, so that a writer starts sooner."""
 
     def payload_encoder(self) -> Encoder | None:
-        """The encoder for records that are bytes already, if the format takes them."""
+        """The encoder for records that are bytes already, if it `takes_payloads`."""
         return None
 
-    def file_name(self, layout: Layout, tag: str, part: str) -> str:
+    def dataset_files(self, name: str, manifest: Manifest) -> dict[str, bytes]:
+        """Small files about the whole dataset `name`. They are published as its attachments."""
+        return {}
+
+    @abc.abstractmethod
+    def has_magic(self, head: bytes) -> bool:
+        """Whether a file that starts with these `HEAD_SIZE` bytes, or fewer, is of this format."""
+
+    def has_late_magic(self, content: Content, limit: int) -> bool:
+        """For a format that may start further on, up to that offset."""
+        return False
+
+    def has_damaged_start(self, file: OpenFile) -> bool:
+        """Whether a file with no magic is still plainly of this format, and not compressed."""
+        return False
+
+    def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
+        """What another tool's files hold."""
+        return next((shard.columns() or None for shard in shards), None)
+
+    def compression_hint(self, compression: str | None) -> str | None:
+        """What a consumer must be told, if a file's name hides its compression."""
+        return None
+
+    def column_file(self, name: str) -> ColumnFile | None:
+        """If the name is of its form, in any tool's spelling."""
+        return None
+
+    def prefix_of(self, name: str) -> str | None:
+        """The writer's path that was meant by the name of one of its own column files."""
+        return None
+
+    def file_name(self, layout: Layout, tag: str, member: str) -> str:
         """`tag` is "-00003-of-00042", or nothing if the output is not sharded."""
         return f"{layout.stem}{tag}{layout.suffix}"
 
@@ -132,10 +202,6 @@ class Format(abc.ABC):
         """Whether a writer with this layout, sharded or not, could have made the file `name`."""
         stem, suffix = re.escape(layout.stem), re.escape(layout.suffix)
         return re.fullmatch(f"{stem}({SHARD_TAG})?{suffix}", name) is not None
-
-    def caveats(self, layout: Layout, columns: list[Column], most_records: int) -> list[str]:
-        """How a well-known consumer would fail on sound output. `most_records` is per shard."""
-        return []
 
 
 def shard_tag(number: int, shards: int) -> str:
@@ -163,5 +229,7 @@ def row_encoder(schema: Schema, big_endian: bool) -> RowEncoder:
     for column in schema.columns:
         size = 8 if column.dtype in ("bytes", "str") else np.dtype(column.dtype).itemsize
         if size * math.prod(length or 1 for length in column.shape) > LARGEST_ROW:
-            raise SchemaError(f"field {column.key!r}: a row must stay under 2 GiB; split it")
+            raise SchemaError(
+                f"field {column.key!r}: " + Misfit("a row must stay under 2 GiB", "split it")
+            )
     return RowEncoder(slots(schema, schema.columns), schema.conform, big_endian)

@@ -9,20 +9,30 @@ from typing import Any
 
 from recstream._fields.base import Column
 from recstream._io.folder import Identity
-from recstream._io.source import Source
+from recstream._io.inflate import Inflated
+from recstream._io.source import Content, OpenFile, PinnedFile
 from recstream._problem import Problem
+
+# The most that a record may claim where no file size can vouch for it.
+LARGEST_INFLATED_RECORD = 2**31
+MOST_PROBLEMS = 100
+CURE = "restore the file, or keep what is sound with `recstream salvage`"
+
+
+def content_of(file: OpenFile, compression: str | None) -> Content:
+    return file if compression is None else Inflated(file, compression)
 
 
 @dataclass(frozen=True)
 class Stored:
     """One shard's files."""
 
-    files: Mapping[str, str]  # absolute paths: for IDX by column, else one, under `DATA`
+    files: Mapping[str, str]  # absolute paths: by column, or just one under `DATA`
     compression: str | None  # of each whole file, as the first one's content shows it
     identities: Mapping[str, Identity] = field(default_factory=dict)  # by path, if they are known
 
-    def source(self, key: str) -> Source:
-        return Source(self.files[key], self.identities.get(self.files[key]))
+    def pinned(self, key: str) -> PinnedFile:
+        return PinnedFile(self.files[key], self.identities.get(self.files[key]))
 
 
 class ShardReader(abc.ABC):
@@ -60,7 +70,7 @@ class ShardReader(abc.ABC):
     ) -> Iterator[Any]:
         """The records from `start` up to `stop` or the end, as `columns` describe them.
 
-        Without `columns`, TFRecord yields payloads, and other formats what their files show.
+        Without `columns` it yields payloads, if the format has those, or what its files show.
         """
 
     @abc.abstractmethod
@@ -70,7 +80,7 @@ class ShardReader(abc.ABC):
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
         """As `read`, but goes on past damage, with a `Problem` that says what is lost there.
 
-        HDF5 cannot.
+        Only for a format that `salvages`, as is `salvage_proven` for one without `checks_records`.
         """
         raise NotImplementedError
 

@@ -6,40 +6,40 @@ from collections.abc import Iterable, Iterator
 
 from recstream._core.crc import combine, crc32c
 
-_MOST_MARKS = 64
+_MOST_PREFIXES = 64
 
 
 def stride_for(size: int) -> int:
-    """The distance between the marks of a file: the least power of two that keeps them few."""
-    return 1 << (max(0, size - 1) // _MOST_MARKS).bit_length()
+    """A file is cut into at most 64 pieces, whose size is a power of two."""
+    return 1 << (max(0, size - 1) // _MOST_PREFIXES).bit_length()
 
 
 class Checksum:
-    """The CRC of all bytes so far and, if `marked`, that of every whole number of strides."""
+    """The CRC of all bytes so far and, `with_prefixes`, that of the bytes up to each stride."""
 
-    def __init__(self, marked: bool = False, size: int = 0, crc: int = 0) -> None:
+    def __init__(self, with_prefixes: bool = False, size: int = 0, crc: int = 0) -> None:
         self.size = size
         self.crc = crc
-        self._marks: list[int] | None = [] if marked else None
+        self._prefixes: list[int] | None = [] if with_prefixes else None
 
     @property
-    def marks(self) -> str:
+    def prefix_crcs(self) -> str:
         """Eight hex digits for each."""
-        return "".join(f"{mark:08x}" for mark in self._marks or ())
+        return "".join(f"{prefix:08x}" for prefix in self._prefixes or ())
 
     def update(self, data: memoryview, crc: int | None = None) -> None:
         """`crc` is that of `data`, if it is known."""
-        if self._marks is None and crc is not None:
+        if self._prefixes is None and crc is not None:
             self.crc = combine(self.crc, crc, len(data))
             self.size += len(data)
             return
-        if self._marks is not None:
+        if self._prefixes is not None:
             stride = stride_for(self.size + len(data))
             step = stride // stride_for(self.size)
-            self._marks = self._marks[step - 1 :: step]
+            self._prefixes = self._prefixes[step - 1 :: step]
             while len(data) >= (room := stride - self.size % stride):
                 self._add(data[:room])
-                self._marks.append(self.crc)
+                self._prefixes.append(self.crc)
                 data = data[room:]
         self._add(data)
 
@@ -47,14 +47,14 @@ class Checksum:
         """A CRC is linear: it changes by that of the difference, moved past what follows."""
         end, stride = offset + len(new), stride_for(self.size)
         change, at = 0, offset
-        for index in range(offset // stride, len(self._marks or ())):
-            assert self._marks is not None
-            mark = (index + 1) * stride
+        for index in range(offset // stride, len(self._prefixes or ())):
+            assert self._prefixes is not None
+            prefix = (index + 1) * stride
             if at < end:
-                at = min(mark, end)
+                at = min(prefix, end)
                 change = _difference(old[: at - offset], new[: at - offset])
-            change, at = combine(change, 0, mark - at), mark
-            self._marks[index] ^= change
+            change, at = combine(change, 0, prefix - at), prefix
+            self._prefixes[index] ^= change
         self.crc ^= combine(_difference(old, new), 0, self.size - end)
 
     def _add(self, data: memoryview) -> None:
@@ -63,11 +63,14 @@ class Checksum:
 
 
 def changed_stretches(
-    blocks: Iterable[memoryview], size: int, crc: int, marks: str
+    blocks: Iterable[memoryview], size: int, crc: int, prefix_crcs: str
 ) -> Iterator[range]:
-    """Where `blocks` differ from a file of that size, CRC and marks, as far as they reach."""
+    """Where `blocks` differ from a file of that size and those CRCs, as far as they reach."""
     stride = stride_for(size)
-    ends = {n // 8 * stride + stride: int(marks[n : n + 8], 16) for n in range(0, len(marks), 8)}
+    ends = {
+        n // 8 * stride + stride: int(prefix_crcs[n : n + 8], 16)
+        for n in range(0, len(prefix_crcs), 8)
+    }
     pending = sorted({**ends, size: crc}.items(), reverse=True)
     start = position = found = 0
     for block in blocks:
@@ -81,11 +84,11 @@ def changed_stretches(
         position += len(block)
 
 
-def unchecked_end(present: int, size: int, marks: str) -> range:
+def unchecked_end(present: int, size: int, prefix_crcs: str) -> range:
     """What `changed_stretches` cannot judge of a file of `size` that has `present` bytes now."""
     stride = stride_for(size)
     return range(
-        size if present >= size else min(present // stride, len(marks) // 8) * stride, size
+        size if present >= size else min(present // stride, len(prefix_crcs) // 8) * stride, size
     )
 
 

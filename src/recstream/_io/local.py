@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from recstream import _platform
-from recstream._core.behind import Sync, Write
+from recstream._core.async_io import Sync, Write
 from recstream._failures import naming
 from recstream._io.folder import File, Folder, Identity
 

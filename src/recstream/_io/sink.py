@@ -23,7 +23,7 @@ class Staged:
     name: str
     size: int
     crc32c: int
-    marks: str  # of its `Checksum`
+    prefix_crcs: str = ""  # of its `Checksum`
 
 
 Buffer = bytes | bytearray | memoryview
@@ -94,7 +94,7 @@ class Sink:
     def sync(self) -> Staged:
         self._write_out()
         self._file.sync()
-        return Staged(self._name, self.size, self._checksum.crc, self._checksum.marks)
+        return Staged(self._name, self.size, self._checksum.crc, self._checksum.prefix_crcs)
 
     def finish(self, head: bytes = b"") -> Staged:
         self.patch(0, bytes(len(head)), head)

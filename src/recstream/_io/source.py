@@ -31,7 +31,7 @@ class Content(Protocol):
         """The size. Nothing may be read afterwards."""
 
 
-class Source:
+class PinnedFile:
     """A file that must keep its `identity`, by default the first seen. It holds no descriptor."""
 
     def __init__(self, path: str, identity: Identity | None = None) -> None:
@@ -92,7 +92,7 @@ class OpenFile(abc.ABC):
 
 
 class _Local(OpenFile):
-    def __init__(self, source: Source, descriptor: int, size: int) -> None:
+    def __init__(self, source: PinnedFile, descriptor: int, size: int) -> None:
         self.path = source.path
         self.size = size
         self._source = source

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 
-from recstream._commit import manifest
+from recstream._commit.manifest import Entry, is_as_encoded
+from recstream._commit.proof import Written, measured
 from recstream._io import paths
-from recstream._io.checksum import Checksum, changed_stretches, unchecked_end
+from recstream._io.checksum import changed_stretches, unchecked_end
 from recstream._io.names import OwnNames
 from recstream._problem import Problem
-from recstream._reader.found import RESTORE, Found, Listed, Shard
+from recstream._reader.found import RESTORE, Found, Shard
 from recstream._wording import counted
 from recstream.errors import CorruptDataError
 
@@ -19,7 +20,7 @@ def check_manifest(found: Found) -> list[Problem]:
     """Finds changes that opening lets pass, since they leave the meaning, as in white space."""
     folder, name = os.path.split(found.path)
     name = OwnNames(name).manifest
-    if not found.listed or paths.folder_at(folder).read(name) == manifest.encode(found.settings):
+    if not found.listed or is_as_encoded(paths.folder_at(folder).read(name) or b""):
         return []
     reason = "its bytes were changed, though not what it says; restore it"
     return [Problem(reason, paths.join(folder, name))]
@@ -45,15 +46,15 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
     return [_changed(path, stretch, shard) for stretch in changed]
 
 
-def stretches(path: str, listed: Listed) -> list[range]:
+def stretches(path: str, listed: Entry) -> list[range]:
     """The runs of bytes in which the file differs from what was written."""
     blocks = paths.folder_at(path).blocks("")
-    return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.marks))
+    return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
 
 
-def doubtful_stretches(path: str, listed: Listed) -> list[range]:
+def doubtful_stretches(path: str, listed: Entry) -> list[range]:
     """The runs of written bytes that no checksum bears out. The end of a cut file has none."""
-    end = unchecked_end(paths.size_of(path), listed.size, listed.marks)
+    end = unchecked_end(paths.size_of(path), listed.size, listed.prefix_crcs)
     return _joined(filter(None, [*stretches(path, listed), end]))
 
 
@@ -81,10 +82,8 @@ def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
     return Problem(reason, path, rows[0] if rows else None, stretch.start)
 
 
-def _twin(found: Found, path: str, size: int) -> Listed | None:
+def _twin(found: Found, path: str, size: int) -> Entry | None:
     """The other listed file whose size and checksum this one has."""
     others = [other for name, other in found.listed.items() if other.size == size and name != path]
-    checksum = Checksum()
-    for block in paths.folder_at(path).blocks("") if others else ():
-        checksum.update(block)
-    return next((other for other in others if other.crc32c == checksum.crc), None)
+    written = measured(paths.folder_at(path), "") if others else None
+    return next((other for other in others if Written.of(other) == written), None)

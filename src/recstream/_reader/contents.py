@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from recstream._fields.base import Column
 from recstream._fields.specs import Spec, declaration, declaration_of, stored_columns
-from recstream._formats.opening import MOST_PROBLEMS
-from recstream._formats.tfrecord.sample import MOST_RECORDS, sampled_columns
 from recstream._problem import Problem
 from recstream._reader.found import Found, Shard
 from recstream.errors import CorruptDataError, SchemaError
@@ -25,7 +20,7 @@ class Contents:
 
     @classmethod
     def of(cls, found: Found) -> Contents:
-        spec, metadata = found.settings.get("schema"), found.settings.get("metadata")
+        spec, metadata = found.spec, found.settings.metadata if found.settings else None
         if found.shards and not found.settings:
             spec, metadata = found.shards[0].reader.embedded()
         if spec and found.format:
@@ -36,7 +31,8 @@ class Contents:
                 return cls(spec, stored_columns(spec, found.format.traits), metadata)
             except (TypeError, KeyError, ValueError, AttributeError, IndexError):
                 pass  # a file's own description is damaged, and its columns must tell
-        return cls(None, _shown(found.shards), metadata)
+        readers = (shard.reader for shard in found.shards)
+        return cls(None, found.format.columns_of(readers) if found.format else None, metadata)
 
     def schema(self) -> dict[str, Any] | None:
         """None also for columns that no field could hold."""
@@ -53,18 +49,18 @@ class Contents:
         return [column for column in columns if Contents(None, [column]).schema() is None]
 
     def columns_for(self, shard: Shard) -> list[Column] | None:
-        """What to give its reader. Only TFRecord needs telling what other tools' files hold."""
-        declared = self.spec is not None and shard.format != "idx"
-        return self.columns if declared or shard.format == "tfrecord" else None
+        """What to give its reader, unless the files themselves say what they hold."""
+        declared = self.spec is not None and not shard.format.file_per_column
+        return self.columns if declared or shard.format.takes_payloads else None
 
 
 def confirm_alike(first: Shard, shard: Shard) -> None:
-    """Raises unless both give the same fields. TFRecord's may differ by the record."""
-    if shard is first or shard.format == "tfrecord":
+    """Raises unless both give the same fields. Payloads may differ by the record."""
+    if shard is first or shard.format.takes_payloads:
         return
     if shard.records is None:
         expected, found = (fields_of(each.reader.columns() or []) for each in (first, shard))
-    else:  # their manifests agree, but of IDX only some files may have been picked
+    else:  # their manifests agree, but only some columns' files may have been picked
         expected, found = (dict.fromkeys(each.files, "there") for each in (first, shard))
     if found != expected:
         key = next(key for key in (*expected, *found) if found.get(key) != expected.get(key))
@@ -78,17 +74,3 @@ def confirm_alike(first: Shard, shard: Shard) -> None:
 def fields_of(columns: list[Column]) -> dict[str, str]:
     """What must agree between shards, in words."""
     return {column.key: f"{column.dtype} of shape {column.shape}" for column in columns}
-
-
-def _shown(shards: list[Shard]) -> list[Column] | None:
-    if shards and shards[0].format != "tfrecord":
-        return shards[0].reader.columns() or None
-    return sampled_columns(islice(_first_payloads(shards), MOST_RECORDS))
-
-
-def _first_payloads(shards: list[Shard]) -> Iterator[bytes]:
-    """Goes past a little damage, which is for reading and checking to report."""
-    for shard in shards:
-        with suppress(CorruptDataError, OSError):
-            items = islice(shard.reader.salvage(None), MOST_RECORDS + MOST_PROBLEMS)
-            yield from (item for item in items if not isinstance(item, Problem))

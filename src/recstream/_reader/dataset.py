@@ -82,7 +82,7 @@ class Dataset:
         assert first.format is not None
         _check_alike(sources)
         self._name = printable(first.path)
-        self._format = first.format.name
+        self._format = first.format
         self._shards = [shard for found in sources for shard in found.shards]
         pinned = identities(self.files)
         for shard in self._shards:
@@ -93,7 +93,7 @@ class Dataset:
         self._contents = Contents.of(replace(first, shards=self._shards))
         self._starts = [0]  # of each shard that has been counted, and of the next
         self._start, self._stop = 0, sys.maxsize
-        self._parse = parse or self._format != "tfrecord"
+        self._parse = parse or not self._format.takes_payloads
         self._images: ImageKeys | None = None
         self._transform = None  # until the sample below has been read
         if decode and not self._parse:
@@ -115,7 +115,7 @@ class Dataset:
     @property
     def format(self) -> str:
         """One of "tfrecord", "idx" and "hdf5"."""
-        return self._format
+        return self._format.name
 
     @property
     def compression(self) -> str | None:
@@ -181,7 +181,7 @@ class Dataset:
     def __repr__(self) -> str:
         run = "" if self._stop == sys.maxsize else f", records {self._start} up to {self._stop}"
         shards = counted(len(self._shards), "shard")
-        return f"<Dataset of {self._name}: {self._format}, {shards}{run}>"
+        return f"<Dataset of {self._name}: {self.format}, {shards}{run}>"
 
     def _run(self, start: int, stop: int) -> Dataset:
         run = copy.copy(self)
@@ -229,7 +229,7 @@ def _check_alike(sources: list[Found]) -> None:
     first = sources[0]
     for found in sources[1:]:
         same_format = found.format is first.format
-        if not same_format or found.settings.get("schema") != first.settings.get("schema"):
+        if not same_format or found.spec != first.spec:
             raise UsageError(
                 printable(
                     f"{first.path} and {found.path} differ in "

@@ -9,23 +9,15 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from recstream._formats import FORMATS, sniff
-from recstream._formats.base import DATA
-from recstream._formats.naming import split_name
+from recstream._commit.manifest import DATA
+from recstream._formats import DEFAULT, FORMATS, sniff
+from recstream._formats.base import Format
+from recstream._formats.resolving import split_name, titles
 from recstream._io.folder import Folder
 from recstream._io.paths import join
 from recstream._problem import Problem
 from recstream._reader.found import UNPROVEN, Found, Shard
 
-# As in train-images-idx3-ubyte, train_images.idx3-ubyte and images.idx3-ubyte.
-_IDX_FILES = [
-    re.compile(rf"{start}(?P<end>[-._]idx\d+[-._][a-z]+(\.gz)?)", re.IGNORECASE | re.DOTALL)
-    for start in (
-        "(?P<stem>.+)-(?P<key>[^-]+)",
-        "(?P<stem>.+)_(?P<key>[^_]+)",
-        "(?P<stem>)(?P<key>.+)",
-    )
-]
 _PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOTALL)
 # The stem, a separator, the shard's number, the number of shards, and the suffix.
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
@@ -33,7 +25,7 @@ _MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
-class Member:
+class FileName:
     """What a file's name says of it."""
 
     name: str
@@ -42,86 +34,88 @@ class Member:
     number: int = 0
     of: int | None = None  # the number of shards, if it is one of a run
     pattern: str = ""  # a glob for the whole dataset
-    format: str | None = None  # that the name leads one to expect
+    format: Format | None = None  # that the name leads one to expect
 
     @classmethod
-    def parse(cls, name: str) -> Member:
+    def parse(cls, name: str) -> FileName:
         rest, key, tail, format = name, DATA, "", split_name(name)[0]
-        if match := next(filter(None, (form.fullmatch(name) for form in _IDX_FILES)), None):
-            rest, key, format = match["stem"], match["key"], "idx"
-            tail = name[len(rest) : match.start("key")] + "*" + re.sub(r"\d+", "*", match["end"])
+        for each in FORMATS.values():
+            if column := each.column_file(name):
+                (rest, key, tail), format = column, each
+        unnamed = format.name if format else name
         if not (match := _SHARD.fullmatch(rest)):
-            return cls(name, rest or "idx", key, 0, None, glob.escape(rest) + tail, format)
+            return cls(name, rest or unnamed, key, 0, None, glob.escape(rest) + tail, format)
         stem, separator, number, of, suffix = match.groups()
         tag = f"{separator}{'?' * len(number)}-of-{of}"
         pattern = glob.escape(stem) + tag + glob.escape(suffix) + tail
-        format = format or ("tfrecord" if suffix in ("", ".gz") else None)
+        format = format or (DEFAULT if suffix in ("", ".gz") else None)
         return cls(name, stem + suffix or "shards", key, int(number), int(of), pattern, format)
 
 
-def group(folder: Folder, names: list[str]) -> dict[str, list[Member]]:
+def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
     """The files of that folder, by the name of the dataset that each would be part of."""
-    members = {name: Member.parse(name) for name in names}
-    members |= _idx_pairs(folder, [name for name in names if members[name].format is None])
+    members = {name: FileName.parse(name) for name in names}
+    members |= _column_pairs(folder, [name for name in names if members[name].format is None])
     groups = defaultdict(list)
     for member in members.values():
         groups[member.dataset].append(member)
     return dict(groups)
 
 
-def _idx_pairs(folder: Folder, names: list[str]) -> dict[str, Member]:
-    """IDX files under any names that differ only in "images" and "labels"."""
+def _column_pairs(folder: Folder, names: list[str]) -> dict[str, FileName]:
+    """Columns' files under any names that differ only in "images" and "labels"."""
     alike = defaultdict(list)
     for match in filter(None, map(_PAIRED.fullmatch, names)):
         alike[match[1], match[4]].append(match)
     paired = {}
     for (start, end), matches in alike.items():
         contents = (_content(folder, match[0]) for match in matches)
-        if len({match[2].lower() for match in matches}) == 2 and "idx" in contents:
-            both = Member.parse((start + end).lstrip("-_."))
+        formats = (format for format in contents if format and format.file_per_column)
+        if len({match[2].lower() for match in matches}) == 2 and (format := next(formats, None)):
+            both = FileName.parse((start + end).lstrip("-_."))
             for match in matches:
                 paired[match[0]] = replace(
-                    both, name=match[0], key=match[2] + match[3], format="idx"
+                    both, name=match[0], key=match[2] + match[3], format=format
                 )
     return paired
 
 
-def is_dataset(folder: Folder, members: list[Member]) -> bool:
+def is_dataset(folder: Folder, members: list[FileName]) -> bool:
     """Whether a name or the content says so."""
     if members[0].format is not None:
         return not folder.is_special(members[0].name)
     return _recognised(folder, members) is not None
 
 
-def _recognised(folder: Folder, members: list[Member]) -> str | None:
+def _recognised(folder: Folder, members: list[FileName]) -> Format | None:
     contents = (_content(folder, member.name) for member in members[:_MOST_NAMED])
     return next(filter(None, contents), None)
 
 
-def _content(folder: Folder, name: str) -> str | None:
-    """The format. An empty file could be anything."""
+def _content(folder: Folder, name: str) -> Format | None:
+    """An empty file could be anything."""
     found = sniff.recognise(folder.path(name)) if folder.size(name) else None
     return found[0] if found else None
 
 
-def find_foreign(folder: Folder, members: list[Member]) -> Found:
+def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     first = members[0]
     found = Found(folder.path(first.dataset), UNPROVEN)
     found.pattern = join(glob.escape(folder.path()), first.pattern)
     format = _recognised(folder, members) or first.format
     if format is None and folder.size(first.name):
         reason = (
-            "it is not TFRecord, IDX or HDF5, or its start is damaged; leave it out or, if it is "
-            "TFRecord, try `recstream salvage`"
+            f"it is not {titles()}, or its start is damaged; leave it out or, if it is "
+            f"{DEFAULT.title}, try `recstream salvage`"
         )
         found.damage.append(Problem(reason, folder.path(first.name)))
-    found.format = FORMATS[format or "tfrecord"]
+    found.format = format or DEFAULT
 
     shards: dict[tuple[int | None, int], Shard] = {}
     # A file that is there both plain and zipped sorts plain first.
     for member in sorted(members, key=lambda m: (m.of or 0, m.number, m.key, len(m.name))):
         key, path = member.key if found.format.file_per_column else DATA, folder.path(member.name)
-        shard = shards.setdefault((member.of, member.number), Shard({}, found.format.name))
+        shard = shards.setdefault((member.of, member.number), Shard({}, found.format))
         if shard.files.setdefault(key, path) != path:
             shard.spares[path] = key
     found.shards = list(shards.values())
@@ -152,7 +146,7 @@ def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:
         found.notes.append(f"{empty[0]} has 0 bytes{more}, unlike other shards; it may be cut")
 
 
-def _check_run(found: Found, members: list[Member]) -> None:
+def _check_run(found: Found, members: list[FileName]) -> None:
     """Looks for gaps and surplus in the shards' -of-N numbers."""
     runs = {member.of for member in members}
     if len(runs) > 1:
@@ -176,7 +170,7 @@ def _check_run(found: Found, members: list[Member]) -> None:
                 found.damage.append(Problem(reason, join(folder, member.name)))
 
 
-def _renumbered(member: Member, number: int) -> str:
+def _renumbered(member: FileName, number: int) -> str:
     match = _SHARD.fullmatch(member.name)
     assert match is not None
     return f"{match[1]}{match[2]}{number:0{len(match[3])}}{member.name[match.end(3) :]}"

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from recstream._formats import FORMATS, sniff
+from recstream._commit.manifest import Counts, Entry, Settings
+from recstream._formats import sniff
 from recstream._formats.base import Format
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import Identity
@@ -19,22 +20,12 @@ COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", 
 RESTORE = "restore it, or write the dataset again"
 
 
-@dataclass(frozen=True)
-class Listed:
-    """A file as its manifest describes it."""
-
-    name: str
-    size: int
-    crc32c: int
-    marks: str = ""  # as in `Checksum`
-
-
 @dataclass
 class Shard:
     """The files that hold one run of records."""
 
     files: dict[str, str]  # as in `Stored`
-    format: str
+    format: Format
     records: int | None = None  # from a manifest
     # If they are set before its first use, `reader` refuses files that have been replaced.
     identities: dict[str, Identity] = field(default_factory=dict)
@@ -47,14 +38,14 @@ class Shard:
 
     @cached_property
     def reader(self) -> ShardReader:
-        return FORMATS[self.format].reader(Stored(self.files, self._compression(), self.identities))
+        return self.format.reader(Stored(self.files, self._compression(), self.identities))
 
     def _compression(self) -> str | None:
         format, compression = sniff.recognise(self.path) or (None, None)
         if format is None:
             return sniff.compression_of(self.path)
-        if format != self.format and size_of(self.path):
-            reason = f"it holds {format}, and its dataset is {self.format}; move it away"
+        if format.name != self.format.name and size_of(self.path):
+            reason = f"it holds {format.name}, and its dataset is {self.format.name}; move it away"
             raise CorruptDataError(Problem(reason, self.path))
         return compression
 
@@ -68,9 +59,10 @@ class Found:
     format: Format | None = None
     shards: list[Shard] = field(default_factory=list)
     pattern: str | None = None
-    settings: dict[str, Any] = field(default_factory=dict)  # the manifest, or the journal's head
-    counts: dict[str, Any] = field(default_factory=dict)
-    listed: dict[str, Listed] = field(default_factory=dict)  # by path, whatever their role
+    settings: Settings | None = None  # from the manifest or the journal
+    counts: Counts | None = None
+    staged: tuple[int, int] | None = None  # the number and size of an unfinished run's shards
+    listed: dict[str, Entry] = field(default_factory=dict)  # by path, whatever their role
     strays: list[str] = field(default_factory=list)  # named as its files, and not listed
     # Each of these bars reading.
     missing: list[Problem] = field(default_factory=list)
@@ -83,6 +75,10 @@ class Found:
     @property
     def files(self) -> list[str]:
         return [path for shard in self.shards for path in shard.files.values()]
+
+    @property
+    def spec(self) -> list[dict[str, Any]] | None:
+        return self.settings.schema if self.settings else None
 
     @cached_property
     def shard_of(self) -> dict[str, Shard]:

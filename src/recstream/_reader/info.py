@@ -13,7 +13,7 @@ from recstream._reader.locate import Paths, locate
 from recstream._reader.notes import notes_on
 from recstream.errors import CorruptDataError, UsageError
 
-# Counting other tools' TFRecord files reads them, which beyond this is a job for `verify`.
+# Counting other tools' payloads reads them, which beyond this is a job for `verify`.
 _MOST_COUNTED_BYTES = 2 * 10**9
 
 
@@ -62,20 +62,21 @@ def info(path: Paths) -> list[Info]:
 def describe(found: Found) -> Info:
     problems, contents = found.problems, Contents()
     size = total_size(found.files)
-    records = found.counts.get("records")
-    compression = found.settings.get("compression")
+    records = found.counts.records if found.counts else None
+    compression = found.settings.compression if found.settings else None
+    shards, size = found.staged or (len(found.shards), size)
     try:
         contents = Contents.of(found)
         if found.listed:
             records = sum(shard.records or 0 for shard in found.shards)
         elif found.shards:
             compression = found.shards[0].reader.stored.compression
-            if size <= _MOST_COUNTED_BYTES or found.shards[0].format != "tfrecord":
+            if size <= _MOST_COUNTED_BYTES or not found.shards[0].format.takes_payloads:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)
     except UsageError:
-        pass  # the notes say so
+        pass  # it has no one run of records, and the notes say so
     except CorruptDataError as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:
@@ -90,9 +91,9 @@ def describe(found: Found) -> Info:
         format=found.format.name if found.format else None,
         compression=compression,
         records=records,
-        rejected=found.counts.get("rejected", 0),
-        shards=found.counts.get("shards", len(found.shards)),
-        size=found.counts.get("size", size),
+        rejected=found.counts.rejected if found.counts else 0,
+        shards=shards,
+        size=size,
         files=found.files,
         pattern=found.pattern,
         schema=contents.schema(),

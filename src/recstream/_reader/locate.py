@@ -124,7 +124,7 @@ class _Locator:
         found = self._survey(folder).owner_of(name)
         last, files = self._picks[-1] if self._picks else (None, None)
         # Reading keeps the caller's order, so a file joins the last pick or starts a new one.
-        # But order does not matter to checking, nor among the IDX files of one shard.
+        # But order does not matter to checking, nor among the columns' files of one shard.
         shard = found.shard_of.get(path)
         together = found if self._several else shard if shard and len(shard.files) > 1 else None
         if id(together) in self._picked_of:
@@ -168,7 +168,7 @@ def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
 
 
 def _paired(sources: Iterable[Found]) -> list[Found]:
-    """Joins IDX files that are named as one dataset's, but have a folder each."""
+    """Joins columns' files that are named as one dataset's, but have a folder each."""
     joined: list[Found] = []
     places: dict[tuple[str, int], int] = {}
     for found in sources:

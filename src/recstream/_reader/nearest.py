@@ -7,7 +7,7 @@ import os
 import re
 from difflib import SequenceMatcher
 
-from recstream._formats.naming import split_name
+from recstream._formats.resolving import split_name
 from recstream._io.paths import is_url, join, split
 from recstream._reader.survey import Survey
 from recstream._wording import first_few

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from recstream._formats.base import Layout
 from recstream._reader.contents import Contents
 from recstream._reader.found import UNPROVEN, Found
 from recstream._wording import counted
@@ -16,8 +15,8 @@ def notes_on(found: Found) -> list[str]:
     notes = list(found.notes)
     if found.state == UNPROVEN:
         notes.append(f"{found.path} has no manifest, so it is unproven that no records are missing")
-    if found.counts.get("rejected"):
-        notes.append(f"its writer rejected {counted(found.counts['rejected'], 'input')}")
+    if found.counts and found.counts.rejected:
+        notes.append(f"its writer rejected {counted(found.counts.rejected, 'input')}")
     if spares := [path for shard in found.shards for path in shard.spares]:
         more = f" and {len(spares) - 1:,} more" if spares[1:] else ""
         notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
@@ -33,17 +32,16 @@ def _notes_on_files(found: Found) -> list[str]:
     shard, notes = found.shards[0], []
     codec = shard.reader.stored.compression
     named_gzip = shard.path.lower().endswith(".gz")
-    option = f'compression_type="{(codec or "").upper()}"'
-    cure = f"; give TensorFlow's reader {option}" if shard.format == "tfrecord" else ""
+    cure = f"; {hint}" if (hint := shard.format.compression_hint(codec)) else ""
     if named_gzip != (codec == "gzip") or codec == "zlib":
         real = f"{codec}-compressed" if codec else "not compressed"
         notes.append(f"{os.path.basename(shard.path)} is {real}, whatever its name suggests{cure}")
     if not found.listed:
         notes += shard.reader.notes()
-    if found.format.file_per_column:
+    if found.format.caveats:
         most = max(
             each.reader.count() if each.records is None else each.records for each in found.shards
         )
         columns = Contents.of(found).columns or []
-        notes += found.format.caveats(Layout("", "", codec, False), columns, most)
+        notes += found.format.caveats(codec, columns, most)
     return notes

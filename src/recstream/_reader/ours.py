@@ -3,23 +3,20 @@
 from __future__ import annotations
 
 import glob
-from typing import Any
 
-from recstream._commit import manifest
 from recstream._commit.leftovers import Leftovers
+from recstream._commit.manifest import DATA, INDEX, Entry, Manifest
 from recstream._commit.parts import Part, Parts
-from recstream._fields.specs import stored_columns
-from recstream._formats import FORMATS
-from recstream._formats.base import DATA, INDEX, Layout
 from recstream._formats.globs import is_among, starting_with
-from recstream._formats.naming import split_name
+from recstream._formats.resolving import stored_layout
 from recstream._io.folder import Folder
 from recstream._io.names import LOCK, OwnNames
 from recstream._io.paths import join
 from recstream._message import OVERWRITE, RESUME
 from recstream._problem import Problem
-from recstream._reader.found import COMPLETE, RESTORE, UNFINISHED, WRITING, Found, Listed, Shard
+from recstream._reader.found import COMPLETE, RESTORE, UNFINISHED, WRITING, Found, Shard
 from recstream._wording import counted
+from recstream._writer.options import SHARD_OPTIONS
 from recstream.errors import CorruptDataError, VersionError
 
 _GO_ON = "run its writer again with " + RESUME
@@ -33,15 +30,12 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
         data = folder.read(own.manifest)
         if data is None or (unfinished and unfinished.publishing):
             return unfinished
-        contents = manifest.decode(data, own, folder.path(own.manifest))
-        _take_manifest(found, folder, own, contents, names)
+        manifest = Manifest.decode(data, own, folder.path(own.manifest))
+        _take_manifest(found, folder, own, manifest, names)
     except VersionError as error:
         found.too_new = error
     except CorruptDataError as error:
         found.damage.append(error.problem)
-    except (TypeError, KeyError, ValueError, AttributeError):
-        reason = "it is no manifest of recstream's; remove it"
-        return Found(found.path, COMPLETE, damage=[Problem(reason, folder.path(own.manifest))])
     else:
         if unfinished and (unfinished.state == WRITING or unfinished.resumable):
             doing = "is being written" if unfinished.state == WRITING else "is unfinished"
@@ -53,10 +47,10 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
     left = Leftovers.read(folder, own)
     live = folder.is_locked(own.staged(LOCK))
     found = Found(folder.path(own.dataset), WRITING if live else UNFINISHED, settings=left.settings)
-    found.format = FORMATS.get(left.settings.get("format", ""))
+    found.format = stored_layout(left.settings, found.path)[0] if left.settings else None
     if left.shards:
-        found.counts = {**left.shards[-1]["counts"], "shards": len(left.shards)}
-        found.counts["size"] = sum(file["size"] for file in left.files())
+        found.counts = left.end.counts
+        found.staged = len(left.shards), sum(file.size for file in left.files())
     parts = Parts(folder, own)
     names = [] if left.commit else parts.names()
     in_parts = any(map(parts.is_begun, names))
@@ -79,33 +73,24 @@ def _unfinished(folder: Folder, own: OwnNames) -> Found:
 
 
 def _take_manifest(
-    found: Found, folder: Folder, own: OwnNames, contents: dict[str, Any], names: list[str]
+    found: Found, folder: Folder, own: OwnNames, manifest: Manifest, names: list[str]
 ) -> None:
-    format = found.format = FORMATS[contents["format"]]
-    found.settings, found.counts = contents, contents["counts"]
-    columns = stored_columns(contents["schema"], format.traits) if contents["schema"] else []
-    shards: dict[int, Shard] = {}
-    for file in contents["files"]:
-        path = folder.path(file["name"])
-        listed = Listed(file["name"], file["size"], file["crc32c"], file.get("marks", ""))
-        found.listed[path] = listed
-        if file["role"] == DATA:
-            shard = shards.setdefault(file["shard"], Shard({}, format.name, int(file["records"])))
-            key = columns[len(shard.files)].key if format.file_per_column else DATA
-            shard.files[key] = path
-        _check_size(found, path, listed, folder.size(listed.name), file["role"])
-    found.shards = list(shards.values())
-
-    _, stem, suffix = split_name(own.dataset)
-    layout = Layout(stem, suffix, contents["compression"], contents["options"]["index"])
-    options = (contents["options"][key] for key in ("shard_size", "shard_records", "shards"))
-    sharded = "parts" in contents or any(options)
-    pattern = format.pattern(layout, len(shards) if sharded else None)
+    format, layout, columns = stored_layout(manifest.settings, found.path)
+    found.format, found.settings, found.counts = format, manifest.settings, manifest.counts
+    found.listed = {folder.path(file.name): file for file in manifest.files}
+    for path, file in found.listed.items():
+        _check_size(found, path, file, folder.size(file.name))
+    keys = [column.key for column in columns] if format.file_per_column else [DATA]
+    for files in manifest.shards():
+        paths = {key: folder.path(file.name) for key, file in zip(keys, files, strict=False)}
+        found.shards.append(Shard(paths, format, files[0].records))
+    sharded = manifest.parts or any(map(manifest.settings.options.get, SHARD_OPTIONS))
+    pattern = format.pattern(layout, len(found.shards) if sharded else None)
     found.pattern = join(glob.escape(folder.path()), pattern)
     # Files that are named as this dataset's, and that no manifest of their own accounts for.
     alike = [
         name
-        for name in starting_with(names, stem)
+        for name in starting_with(names, layout.stem)
         if format.is_data(layout, columns, name)
         and name.endswith(".gz") == pattern.endswith(".gz")
         and (name == own.dataset or not is_among(names, OwnNames(name).manifest))
@@ -119,8 +104,8 @@ def _take_manifest(
     ]
 
 
-def _check_size(found: Found, path: str, listed: Listed, size: int | None, role: str) -> None:
-    what = {DATA: "shard", INDEX: "index"}.get(role, "file")
+def _check_size(found: Found, path: str, listed: Entry, size: int | None) -> None:
+    what = {DATA: "shard", INDEX: "index"}.get(listed.role, "file")
     if size is None:
         reason = f"this {what} is missing; {RESTORE}"
         found.missing.append(Problem(reason, path))

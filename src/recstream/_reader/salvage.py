@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._fields.specs import declaration_of
-from recstream._formats import FORMATS, sniff
+from recstream._fields.specs import declaration, declaration_of
+from recstream._formats import sniff
 from recstream._formats.reading import ShardReader, Stored
+from recstream._formats.resolving import titles
 from recstream._io import paths
 from recstream._message import START_AGAIN
 from recstream._problem import Problem
@@ -24,7 +24,9 @@ from recstream._reader.locate import Path, Paths, locate
 from recstream._reader.report import Report
 from recstream._wording import printable
 from recstream._writer.caller import warner
-from recstream._writer.record_writer import RecordWriter
+from recstream._writer.options import Options
+from recstream._writer.record_writer import RecordWriter, close_quietly, take_payloads
+from recstream._writer.target import Target
 from recstream.errors import CorruptDataError, UsageError
 
 _MOST_PROBLEMS = 10_000
@@ -52,23 +54,26 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
     a problem for each loss. If no record is sound, nothing is written.
     """
-    if str(options.get("if_exists")).lower() == "resume":
+    if Options(**options).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
     sources = locate(path)
     first = _check(sources, paths.resolved(paths.path_text(out)))
     assert first.format is not None
-    spec = first.settings.get("schema")
+
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
-    schema, columns = _idx_schema(sources) if first.format.file_per_column else (None, None)
-    chose_format = bool(options.get("format"))
-    options = {"metadata": first.settings.get("metadata"), **options, "format": first.format.name}
-    doubts = _Doubts()
+    if first.format.takes_payloads:
+        schema, columns = declaration(first.spec or []) or None, None
+    else:
+        schema, columns = _schema_of_rows(sources)
+    metadata, chosen = first.settings.metadata if first.settings else None, options.get("format")
+    options = {"metadata": metadata, **options, "format": first.format.name}
+    target, doubts = Target.parse(out, Options(**options)), _Doubts()
+    # The writer is told the format, so it doubts only the compression that the name suggests.
+    if misnamed := target.doubt(Options(format=chosen, compression="none")):
+        warner(target.path)(misnamed)
     with RecordWriter(out, schema, **options) as writer:
-        target = writer._intake.target
-        if misnamed := target.doubt(chose_format, chose_compression=True):  # the writer saw to that
-            warner(target.path)(misnamed)
-        if not first.format.file_per_column:
-            writer._intake.binding.take_payloads(spec)
+        if first.format.takes_payloads:
+            take_payloads(writer)
         for found in sources:
             for item in _items(found, columns, doubts):
                 if not isinstance(item, Problem):
@@ -78,7 +83,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
         if not writer.stats.records:
             writer.abort()
             problems.append(Problem("no record is sound, so nothing was written", first.path))
-        notes = _close(writer)
+        notes = close_quietly(writer)
     kept = writer.stats.records
     notes += [f"{printable(shard.path)}: {_ECHOING}" for shard in doubts.echoing]
     if all(found.listed for found in sources) and not doubts.replaced:
@@ -91,14 +96,6 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     return Report(records=kept, files=writer.files, problems=problems, notes=notes)
 
 
-def _close(writer: RecordWriter) -> list[str]:
-    """Returns its warnings. Catching them affects every thread, so it is done only for this."""
-    with warnings.catch_warnings(record=True) as caveats:
-        warnings.simplefilter("always", RuntimeWarning)
-        writer.close()
-    return [str(caveat.message) for caveat in caveats]
-
-
 def _check(sources: list[Found], out: str) -> Found:
     """Refuses what cannot be salvaged to `out`. Returns the first source."""
     first = sources[0]
@@ -107,9 +104,10 @@ def _check(sources: list[Found], out: str) -> Found:
     for found in sources:
         if not found.shards:
             found.require_whole()
-        if found.format is None or found.format.name == "hdf5" or found.format is not first.format:
+        if found.format is None or not found.format.salvages or found.format is not first.format:
             raise UsageError(
-                "only TFRecord or IDX can be salvaged, one at a time, and "
+                f"only {titles(lambda format: format.salvages)} can be salvaged, one at a "
+                f"time, and "
                 f"{printable(found.path)} is something else; restore it, or write it again"
             )
         if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
@@ -120,7 +118,7 @@ def _check(sources: list[Found], out: str) -> Found:
     return first
 
 
-def _idx_schema(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Column] | None]:
+def _schema_of_rows(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Column] | None]:
     """What was declared or else, since any header may be damaged, what most sound rows have."""
     if sources[0].listed and (declared := Contents.of(sources[0])).spec:
         return declared.schema(), declared.columns
@@ -142,7 +140,7 @@ def _with_every_file(found: Found) -> Iterator[Shard]:
 
 
 def _items(found: Found, columns: list[Column] | None, doubts: _Doubts) -> Iterator[Any]:
-    """Sound records, and a `Problem` for each loss. Each IDX shard must have `columns`."""
+    """Sound records, and a `Problem` for each loss. Each shard must have any `columns`."""
     declared = Contents.of(found).columns or [] if columns and found.listed else []
     for shard in _with_every_file(found):
         try:
@@ -178,8 +176,8 @@ def _reader(found: Found, shard: Shard) -> ShardReader:
 
     It refuses a file that changes from now on, and so after its checksums are compared.
     """
-    format, compression = FORMATS[shard.format], found.settings["compression"]
-    if format.checks_records and (shown := sniff.recognise(shard.path)) and shown[0] == format.name:
+    format, compression = shard.format, found.settings.compression if found.settings else None
+    if format.checks_records and (shown := sniff.recognise(shard.path)) and shown[0] is format:
         compression = shown[1]
     identities = {path: paths.folder_at(path).identity("") for path in shard.files.values()}
     known = {path: identity for path, identity in identities.items() if identity}

@@ -54,7 +54,7 @@ class Survey:
         """The dataset that has the file of that name."""
         if ours := self._owners.get(self._folder.path(file)):
             return ours
-        name = self._group_of.get(file) or foreign.Member.parse(file).dataset
+        name = self._group_of.get(file) or foreign.FileName.parse(file).dataset
         ours = self._ours(name) if name in self._own else None
         return ours if ours and _has_its_names(ours) and not ours.listed else self._other(name)
 
@@ -107,7 +107,7 @@ class Survey:
         return strays | {path: found for found in ours for path in found.listed}
 
     @cached_property
-    def _groups(self) -> dict[str, list[foreign.Member]]:
+    def _groups(self) -> dict[str, list[foreign.FileName]]:
         path = self._folder.path
         names = (name for name in self._names if path(name) not in self._owners)
         return foreign.group(self._folder, [n for n in names if not self._folder.is_folder(n)])

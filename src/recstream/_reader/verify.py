@@ -48,7 +48,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
-        with suppress(UsageError):
+        with suppress(UsageError):  # from a file with no one run of records
             if not seen and not _lacks_a_file(found, shard):
                 seen = _unlike(firsts.setdefault(id(found), shard), shard)
                 count = 0 if seen else count
@@ -179,7 +179,7 @@ class _Inspector:
 def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
     """Records, and a `Problem` in place of each that cannot be parsed."""
     columns = contents.columns_for(shard)
-    if shard.format == "tfrecord":
+    if shard.format.checks_records:
         return shard.reader.salvage(columns)
     return shard.reader.read(columns=columns)
 

@@ -25,7 +25,7 @@ class Binding:
         may_infer: bool = True,
         warn: Callable[[str], None] = lambda text: None,
     ) -> None:
-        if declared is None and not may_infer and format.payload_encoder() is None:
+        if declared is None and not may_infer and not format.takes_payloads:
             raise SchemaError(_DECLARE)
         self._may_infer = may_infer
         self.schema: Schema | None = None  # stays None for payloads
@@ -34,10 +34,11 @@ class Binding:
         self._format = format
         self._earlier: tuple[Schema | None, Encoder] | None = None
         self._lock = threading.Lock()
+        self.warn = warn
         self._warn = _once_for_each_field(warn)
         if declared is not None:
             self.schema = Schema(declared, format.traits)
-            encoder = format.encoder(self.schema)
+            encoder = self._encoder_of(self.schema)
             self.encoder = encoder if self.schema.settled else None
 
     @property
@@ -47,15 +48,15 @@ class Binding:
     def for_shard(self) -> tuple[Schema | None, Encoder | None]:
         """Complete even if no record has come."""
         if self.encoder is None and self.schema is not None:
-            return self.schema, self._format.encoder(self.schema)
+            return self.schema, self._encoder_of(self.schema)
         return self.schema, self.encoder
 
     def spec(self) -> Spec | None:
         return self.schema.spec() if self.schema else self._payload_spec
 
-    def take_payloads(self, spec: Spec | None = None) -> None:
-        """For copying records whole: their schema, by default the declared one, is only noted."""
-        self._payload_spec, self.schema = spec or self.spec(), None
+    def take_payloads(self) -> None:
+        """For copying records whole: their declared schema is only noted."""
+        self._payload_spec, self.schema = self.spec(), None
         self.encoder = self._format.payload_encoder()
 
     @property
@@ -90,7 +91,7 @@ class Binding:
         schema.warn = self._warn
         if not schema.settled:
             schema = schema.settle(record)
-        return schema, self._format.encoder(schema)
+        return schema, self._encoder_of(schema)
 
     def expect(self, spec: Spec | None) -> None:
         """Has what an earlier run's first record decided take the place of any proposal.
@@ -105,7 +106,7 @@ class Binding:
         else:
             schema = Schema(stored_fields(spec), self._format.traits, inferred=self.schema is None)
             schema.warn = self._warn
-            self._earlier = schema, self._format.encoder(schema)
+            self._earlier = schema, self._encoder_of(schema)
 
     def adopt_earlier(self) -> None:
         if self._earlier and self.encoder is None:
@@ -117,6 +118,10 @@ class Binding:
             if self.encoder is None:
                 self.schema, self.encoder = self._earlier or (schema, encoder)
             return self.encoder
+
+    def _encoder_of(self, schema: Schema) -> Encoder:
+        self._format.check(schema.columns)
+        return self._format.encoder(schema)
 
 
 def _once_for_each_field(warn: Callable[[str], None]) -> Callable[[str, str], None]:

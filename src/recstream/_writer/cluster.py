@@ -5,20 +5,21 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recstream._commit.attempt import Attempt
-from recstream._commit.existing import Existing
 from recstream._commit.parts import Part
 from recstream._commit.staging import Staging
 from recstream._failures import annotate
 from recstream._message import START_AGAIN
 from recstream._wording import counted
-from recstream._writer.earlier import settings_of
+from recstream._writer.batches import add_batch
 from recstream._writer.merge import Merger
+from recstream._writer.options import Options
 from recstream._writer.receipts import Receipts
-from recstream._writer.record_writer import RecordWriter
+from recstream._writer.run import Run
+from recstream._writer.settings import settings_of
 from recstream.errors import IncompleteError, RecordError, SchemaError, UsageError
 
 _NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run")
@@ -30,25 +31,23 @@ class Plan:
 
     path: str
     schema: Mapping[str, Any]
-    options: Mapping[str, Any]
+    options: Options
 
     def write(self, task: int, batches: Iterable[Mapping[str, Any]]) -> str:
         """Returns the name of the receipt. Any number of attempts at a task may run at once."""
-        part: Any = Part(task, None)
-        writer = RecordWriter(self.path, self.schema, part=part, **self.options)
+        run = Run.open(self.path, self.schema, replace(self.options, part=Part(task, None)))
         try:
             for batch in batches:
-                writer.write_batch(batch)
-            writer.close()
+                add_batch(run, batch)
+            run.close()
         except BaseException as error:
             with contextlib.suppress(Exception):
-                writer.abort()
+                run.abort()
             if isinstance(error, RecordError):
                 annotate(error, f"Records are counted within write task {task}")
             raise
-        staging = writer._intake.staging
-        assert isinstance(staging, Attempt)
-        return staging.receipt_name
+        assert isinstance(run.staging, Attempt)
+        return run.staging.receipt_name
 
 
 class Driver:
@@ -59,19 +58,18 @@ class Driver:
             raise SchemaError("each task would infer a schema of its own; declare one")
         if given := [name for name in _NOT_FOR_TASKS if name in options]:
             raise UsageError(f"{given[0]} is for a single writer; leave it out")
-        if str(options.get("if_exists")).lower() == "resume":
+        if (parsed := Options(**options)).if_exists == "resume":
             raise UsageError(
                 "the rows of a task may differ from run to run, so this cannot resume; "
                 + START_AGAIN
             )
         # A writer that stores nothing checks the options, and refuses the output as one would.
-        trial = RecordWriter(path, schema, dry_run=True, **options)
+        trial = Run.open(path, schema, replace(parsed, dry_run=True))
         trial.abort()
-        run = trial._intake
-        self.plan = Plan(run.target.folder.path(run.target.own.dataset), schema, options)
-        self._existing = Existing(run.target.folder, run.target.own, run.is_data)
-        settings = settings_of(run.target, run.options, run.binding)
-        self._staging = Staging(self._existing, run.options.if_exists, settings, lambda found: None)
+        target, binding = trial.target, trial.binding
+        self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed)
+        self._staging = Staging(target.existing(binding))
+        self._staging.open(parsed.if_exists, settings_of(target, parsed, binding), lambda _: None)
 
     def __enter__(self) -> Driver:
         return self
@@ -83,16 +81,14 @@ class Driver:
                 staging.require_claim()
                 staging.parts.remove()
         if error is None:
-            with contextlib.suppress(OSError):
-                staging.release()
-            return
+            return staging.release()
         on_commit = "The shards are safe; `recstream merge` finishes publishing them"
-        staging.give_up(error, on_commit, resumable=False)
+        return staging.give_up(error, lambda: staging.next_step(resumable=False), on_commit)
 
     def publish(self, names: list[str], rows: int) -> None:
         """Those receipts, in that order, if they account for that many `rows`."""
         self._staging.require_claim()
-        gathered = Receipts(self._existing)
+        gathered = Receipts(self._staging.existing)
         found = gathered.read(names or [self.plan.write(0, [])])
         if None in found:
             raise IncompleteError(
@@ -101,11 +97,11 @@ class Driver:
                 "nodes share, or a URL"
             )
         receipts = gathered.in_order(len(found), dict(enumerate(filter(None, found))))
-        inputs = sum(receipt["counts"]["inputs"] for receipt in receipts)
+        inputs = sum(receipt.counts.inputs for receipt in receipts)
         if inputs != rows:
             raise IncompleteError(
                 f"the dataset has {rows:,} rows and the tasks' receipts {inputs:,}, so nothing was "
                 "published; this version of Ray may be one that recstream does not know"
             )
-        for caveat in Merger(self.plan.path, receipts).publish(self._staging, self._existing):
+        for caveat in Merger(self._staging, receipts).publish():
             warnings.warn(f"{self.plan.path}: {caveat}", RuntimeWarning, stacklevel=3)

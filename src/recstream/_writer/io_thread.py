@@ -63,9 +63,6 @@ class IOThread(threading.Thread):
             self._on_failure(self._staging.diagnosed(error))
         try:
             self._staging.release()
-        except Exception:
-            # The outcome stands, and is what the caller must hear. The next writer clears up.
-            pass
         finally:
             self._on_end()
 
@@ -75,7 +72,7 @@ class IOThread(threading.Thread):
         if staging.published or failure is None:
             return None
         left = staging.aftermath()
-        if isinstance(failure, DisturbedError) or staging.torn:
+        if isinstance(failure, DisturbedError) or staging.broken:
             return f"{left}. " + staging.next_step(self._shards.resumable)
         again, resumable = "run it again", staging.committed or self._shards.resumable
         if staging.kept:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any
 
+from recstream._commit.checkpoint import Checkpoint
+from recstream._commit.manifest import Counts
 from recstream._commit.staging import Rejects, Staging
 from recstream._core.block import Block
 from recstream._core.crc import combine
@@ -15,7 +16,6 @@ from recstream._failures import BadValue, annotate
 from recstream._io.names import REJECTS
 from recstream._io.sink import Sink, Staged
 from recstream._message import Advice, Option, message_of
-from recstream._writer.earlier import Checkpoint, Earlier
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError
@@ -34,14 +34,12 @@ def read_rejects(rejects: Rejects, inputs: int) -> Iterator[RecordError]:
 class Ledger:
     """Only the I/O thread changes it, in input order. Other threads may read the counts."""
 
-    def __init__(self, staging: Staging, options: Options, earlier: Earlier) -> None:
-        start = earlier.checkpoints[-1] if earlier.checkpoints else Checkpoint({}, 0, 0, 0)
-        self.records: int = start.counts.get("records", 0)
-        self.rejected: int = start.counts.get("rejected", 0)
-        self.filtered: int = start.counts.get("filtered", 0)
-        self.converted: int = start.counts.get("converted", 0)
-        conversions = start.counts.get("conversions", {})
-        self.conversions = {kind: Conversion(count, ()) for kind, count in conversions.items()}
+    def __init__(self, staging: Staging, options: Options, start: Checkpoint) -> None:
+        self.records = start.counts.records
+        self.rejected = start.counts.rejected
+        self.filtered = start.counts.filtered
+        self.converted = start.counts.converted
+        self.conversions = {kind: Conversion(n, ()) for kind, n in start.counts.conversions.items()}
         # The caller adds the position and the fingerprint of each input that goes to the pool.
         self.fingerprints: deque[tuple[int, int]] = deque()
         self._encoded = start.encoded_crc32c
@@ -50,27 +48,20 @@ class Ledger:
         self._staging = staging
         self._options = options
         self._rejects: Sink | None = None
-        self._synced_rejects = earlier.rejects
+        self._synced_rejects = start.rejects
         self._first_rejected: RecordError | None = None
 
     @property
     def inputs(self) -> int:
         return self.records + self.rejected + self.filtered
 
-    def counts(self) -> dict[str, Any]:
-        """As the journal and the manifest store them."""
-        return {
-            "inputs": self.inputs,
-            "records": self.records,
-            "rejected": self.rejected,
-            "filtered": self.filtered,
-            "converted": self.converted,
-            "conversions": {kind: seen.count for kind, seen in sorted(self.conversions.items())},
-        }
-
     def checkpoint(self) -> Checkpoint:
+        """All but what is known of the shard and of the caller."""
         self.take_fingerprints()
-        return Checkpoint(self.counts(), self._encoded, self._cheap, self._given)
+        kinds = {kind: seen.count for kind, seen in sorted(self.conversions.items())}
+        numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
+        checksums = self._encoded, self._cheap, self._given
+        return Checkpoint(0, {}, self._sync_rejects(), Counts(*numbers, kinds), *checksums)
 
     def store(self, block: Block, start: int, stop: int, cheap: bool) -> None:
         self.records += stop - start
@@ -111,7 +102,7 @@ class Ledger:
         self._rejects.write(json.dumps(line).encode() + b"\n")
         self.rejected += 1
 
-    def sync_rejects(self) -> Staged | None:
+    def _sync_rejects(self) -> Staged | None:
         self._reopen_rejects()
         synced = self._synced_rejects.size if self._synced_rejects else 0
         if self._rejects is not None and self._rejects.size > synced:
@@ -125,9 +116,9 @@ class Ledger:
                 f"{accepted:,} inputs were accepted and {self.inputs:,} arrived, so nothing was "
                 "published; this is a bug in recstream"
             )
-        total = self._options.sharding.total
+        total = self._options.total
         if total is not None and self.inputs != total:
-            if not self._options.sharding.shards:  # so that `total` has decided nothing yet
+            if not self._options.shards:  # so that `total` has decided nothing yet
                 self._staging.allow_another_total()
             raise IncompleteError(
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
@@ -139,7 +130,7 @@ class Ledger:
                 f"published. The first was "
                 + message_of(self._first_rejected or ValueError("in an earlier run"))
             )
-        intended = total == 0 or not self._options.manifest
+        intended = total == 0 or self._staging.existing.lone
         if not self.records and not intended and self._staging.old_files():
             raise IncompleteError(
                 "no record came, so the old dataset was kept; "

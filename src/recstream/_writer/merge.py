@@ -2,136 +2,154 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from recstream._commit.attachments import ROLE, Attachments
-from recstream._commit.attempt import is_same_part
 from recstream._commit.existing import Existing
-from recstream._commit.merging import Merging
+from recstream._commit.leftovers import Leftovers
+from recstream._commit.manifest import (
+    ATTACHMENT,
+    DATA,
+    INDEX,
+    REJECTS,
+    Counts,
+    Entry,
+    Manifest,
+    MergedPart,
+)
 from recstream._commit.parts import Receipt
 from recstream._commit.staging import Staging
-from recstream._fields.specs import stored_columns
-from recstream._formats.base import DATA, INDEX, shard_tag
-from recstream._io.names import REJECTS, OwnNames
+from recstream._formats.base import shard_tag
+from recstream._formats.resolving import stored_layout
+from recstream._io.names import OwnNames
+from recstream._message import OVERWRITE, RESUME
 from recstream._wording import printable
-from recstream._writer.earlier import SETTINGS
 from recstream._writer.receipts import OWN_OPTIONS, Receipts
 from recstream._writer.target import Target, locate
 from recstream.errors import IncompleteError
 
-# A file's entry in the manifest, and its name in the staging.
-_Listed = tuple[dict[str, Any], str]
+# A file as the manifest lists it, and its name in the staging.
+_Listed = tuple[Entry, str]
 
 
 def merge_parts(path: object) -> list[str]:
     """Does nothing if no parts are there. Returns what its caller should warn of."""
     folder, name = locate(path)
-    own = OwnNames(name)
-    if not folder.is_folder(own.staging):
+    if not folder.is_folder(OwnNames(name).staging):
         return []
-    existing = Existing(folder, own, lambda name: False)
-    with _held(Merging(existing, "error", {}, lambda found: None)) as staging:
-        receipts = Receipts(existing)
-        count, found = receipts.handed_in()
-        if not count:
-            staging.refuse_if_unfinished()
-            staging.tidy()
-            return []
-        if existing.checksum() in {each.get("replaces") for each in found.values()} - {None}:
-            staging.parts.mark_replacing()  # in case someone has removed the mark
-        published = [] if staging.parts.replacing else (existing.manifest() or {}).get("parts", [])
-        if len(published) == count:
-            # No part starts beside a dataset unless to replace it. So these began before the merge.
-            staging.tidy()
-            staging.parts.remove()
-            return [
-                f"a twin of part {number} ended after the merge, with other records; it is dropped"
-                for number, receipt in found.items()
-                if not is_same_part(published[number], receipt)
-            ]
-        merger = Merger(folder.path(name), receipts.in_order(count, found))
-        existing.is_data = merger.is_data
-        staging.prepare()
-        return merger.publish(staging, existing)
-
-
-@contextlib.contextmanager
-def _held(staging: Merging) -> Iterator[Merging]:
+    staging = Staging(Existing(folder, OwnNames(name), lambda name: False))
+    left = staging.take_over()
     try:
-        yield staging
+        caveats = _merge(staging, left)
     except BaseException as error:
-        staging.give_up(error, "The parts are safe; merge again to finish publishing them")
+        on_commit = "The parts are safe; merge again to finish publishing them"
+        staging.give_up(error, partial(_next_step, staging), on_commit)
         raise
-    with contextlib.suppress(Exception):  # the outcome stands, and the next merge clears up
-        staging.release()
+    staging.release()
+    return caveats
+
+
+def _merge(staging: Staging, left: Leftovers) -> list[str]:
+    existing, receipts = staging.existing, Receipts(staging.existing)
+    count, found = receipts.handed_in()
+    if not count:
+        _refuse_if_unfinished(staging, left)
+    elif existing.checksum() in {each.replaces for each in found.values()} - {None}:
+        staging.parts.mark_replacing()  # in case someone has removed the mark
+    whole = existing.manifest() if count and not staging.parts.replacing else None
+    if len(published := whole.parts or [] if whole else []) == count:
+        if not (left.resumable or left.unreadable):  # else another kind of run can go on from it
+            staging.go_on_from(Leftovers())
+        if count:  # no part starts beside a dataset unless to replace it, so these began before
+            staging.parts.remove()
+        return [
+            f"a twin of part {number} ended after the merge, with other records; it is dropped"
+            for number, receipt in found.items()
+            if not published[number].is_of(receipt)
+        ]
+    merger = Merger(staging, receipts.in_order(count, found))
+    staging.replacing = staging.parts.replacing
+    staging.refuse_to_discard(left)
+    staging.old_files()
+    staging.go_on_from(Leftovers())
+    return merger.publish()
+
+
+def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
+    """With no part to merge, whatever dataset is there must not pass for the new one."""
+    if any(map(staging.parts.is_begun, staging.parts.names())):
+        problem = "was left unfinished by a Ray job; run that again with " + OVERWRITE
+    elif staging.parts.replacing:
+        problem = "has no finished part; run each with " + RESUME + ", then merge again"
+    elif left.resumable:
+        problem = "is not in parts, and is unfinished; run its writer with " + RESUME
+    else:
+        return
+    raise IncompleteError(f"{printable(staging.folder.path(staging.own.dataset))} " + problem)
+
+
+def _next_step(staging: Staging) -> str:
+    in_the_way = staging.broken or staging.folder.size(staging.own.manifest) is not None
+    way = OVERWRITE if in_the_way and not staging.parts.replacing else RESUME
+    return "Run each part with " + way + ", then merge again"
 
 
 class Merger:
     """The receipts are in order, and agree."""
 
-    def __init__(self, path: str, receipts: list[Receipt]) -> None:
+    def __init__(self, staging: Staging, receipts: list[Receipt]) -> None:
+        self._staging = staging
         self._receipts = receipts
-        first = next((each for each in receipts if each["counts"]["records"]), receipts[0])
-        self._settings = settings = {key: first[key] for key in SETTINGS}
-        self._target = Target.parse(
-            path, settings["format"], settings["compression"] or "", settings["options"]["index"]
-        )
-        spec, traits = settings["schema"], self._target.format.traits
-        self._columns = stored_columns(spec, traits) if spec else []
+        first = next((each for each in receipts if each.counts.records), receipts[0])
+        self._settings = first.settings
+        path = staging.folder.path(staging.own.dataset)
+        format, layout, self._columns = stored_layout(first.settings, path)
+        self._target = Target(staging.folder, staging.own, format, layout)
+        staging.existing.is_data = partial(format.is_data, layout, self._columns)
 
-    def is_data(self, name: str) -> bool:
-        return self._target.format.is_data(self._target.layout, self._columns, name)
-
-    def publish(self, staging: Staging, existing: Existing) -> list[str]:
+    def publish(self) -> list[str]:
         """Returns what to warn of."""
+        staging, parts = self._staging, list(map(_merged, self._receipts))
         for receipt in self._receipts:
-            staging.vouch(receipt["versions"])
-        parts = list(map(_entry_of, self._receipts))
-        counts, shards = _added_up(parts), sum(part["shard_count"] for part in parts)
-        options = dict(self._settings["options"])
-        totals = [part["options"]["total"] for part in parts]
+            staging.vouch(receipt.versions)
+        counts, shards = Counts.sum([p.counts for p in parts]), sum(p.shard_count for p in parts)
+        options = dict(self._settings.options)
+        totals = [part.options["total"] for part in parts]
         options["total"] = None if None in totals else sum(totals)
         options["shards"] = options["shards"] and max(1, shards)
         intended = options["total"] == 0
-        if not counts["records"] and (counts["rejected"] or (staging.old_files() and not intended)):
-            cure = f"{counts['rejected']:,} inputs were rejected, so check the source"
-            if not counts["rejected"]:
+        if not counts.records and (counts.rejected or (staging.old_files() and not intended)):
+            cure = f"{counts.rejected:,} inputs were rejected, so check the source"
+            if not counts.rejected:
                 cure = "check the source, or give each total=0 to replace the old dataset"
             raise IncompleteError(
                 f"no part of {self._target.path} has a record, and nothing was published; {cure}"
             )
-        listed = [
-            *self._shards(shards),
-            *self._rejects(staging),
-            *self._attachments(staging, Attachments(existing)),
-        ]
-        settings = self._settings | {"options": options}
-        files = [entry for entry, _ in listed]
-        contents = {**settings, "counts": counts, "encoded_crc32c": None, "files": files}
-        names = {entry["name"]: staged for entry, staged in listed}
-        staging.publish(settings, names, contents | {"parts": parts})
-        if not counts["records"]:
+        listed = [*self._shards(shards), *self._rejects(), *self._attachments()]
+        files, settings = [file for file, _ in listed], replace(self._settings, options=options)
+        manifest = Manifest(settings, counts, None, files, parts)
+        self._target.attach_dataset_files(manifest, staging)
+        staging.publish(manifest, {file.name: staged for file, staged in listed})
+        if not counts.records:
             return [] if intended else ["it has no records"]
-        most = max(file.get("records", 0) for file in files)
-        return self._target.format.caveats(self._target.layout, self._columns, most)
+        return self._target.caveats(self._columns, max(file.records for file in files))
 
     def _shards(self, count: int) -> Iterator[_Listed]:
         first = 0
         for receipt in self._receipts:
             for file, staged in _files_of(receipt, DATA, INDEX):
-                number, part = first + file["shard"], staged.rpartition("/")[2].partition(".")[2]
-                name = self._target.file_name(shard_tag(number, count), part)
-                yield file | {"name": name, "shard": number}, staged
-            first += _shard_count(receipt)
+                number, member = first + file.shard, staged.rpartition("/")[2].partition(".")[2]
+                name = self._target.file_name(shard_tag(number, count), member)
+                yield replace(file, name=name, shard=number), staged
+            first += len(receipt.shards())
 
-    def _rejects(self, staging: Staging) -> Iterator[_Listed]:
+    def _rejects(self) -> Iterator[_Listed]:
         """In one file, with positions that count from the first part's first input."""
-        if not any(receipt["counts"]["rejected"] for receipt in self._receipts):
+        if not any(receipt.counts.rejected for receipt in self._receipts):
             return
+        staging = self._staging
         sink, start = staging.create(f"{REJECTS}.whole"), 0
         for receipt in self._receipts:
             for file, staged in _files_of(receipt, REJECTS):
@@ -140,55 +158,37 @@ class Merger:
                         reject = json.loads(line)
                         reject["position"] += start
                         sink.write(json.dumps(reject).encode() + b"\n")
-            start += receipt["counts"]["inputs"]
+            start += receipt.counts.inputs
         done = sink.finish()
-        entry = {"name": staging.own.rejects, "role": REJECTS, "size": done.size}
-        yield entry | {"crc32c": done.crc32c}, done.name
+        yield Entry.of(done, staging.own.rejects, REJECTS), done.name
 
-    def _attachments(self, staging: Staging, attachments: Attachments) -> Iterator[_Listed]:
+    def _attachments(self) -> Iterator[_Listed]:
         """Those of every part. Several may give the same."""
-        firsts: dict[str, tuple[int, dict[str, Any], str]] = {}
+        staging = self._staging
+        firsts: dict[str, tuple[int, Entry, str]] = {}
         for number, receipt in enumerate(self._receipts):
-            for file, staged in _files_of(receipt, ROLE):
-                owner, first, _ = firsts.setdefault(file["name"], (number, file, staged))
-                if (first["size"], first["crc32c"]) != (file["size"], file["crc32c"]):
+            for file, staged in _files_of(receipt, ATTACHMENT):
+                owner, first, _ = firsts.setdefault(file.name, (number, file, staged))
+                if (first.size, first.crc32c) != (file.size, file.crc32c):
                     raise IncompleteError(
                         f"parts {owner} and {number} of {self._target.path} attach different "
-                        f"files as {printable(file['name'])}, so nothing was published; make "
+                        f"files as {printable(file.name)}, so nothing was published; make "
                         "them the same, or name them apart"
                     )
         present = set(staging.folder.names()) if firsts else set()
         for name, (_, file, staged) in sorted(firsts.items()):
-            details = {"name": name, "role": ROLE}
             if name in present or OwnNames(name).manifest in present:
                 with staging.reading(staged, file) as source:
                     content = staging.folder.read(source) or b""
-                details = attachments.details(name, content, staging.replacing)
-            yield details | {"size": file["size"], "crc32c": file["crc32c"]}, staged
+                yield staging.attachments.entry(name, content, staging.replacing), staged
+            else:
+                yield replace(file, borrowed=False), staged
 
 
 def _files_of(receipt: Receipt, *roles: str) -> Iterator[_Listed]:
-    return ((f, receipt["staged"][f["name"]]) for f in receipt["files"] if f["role"] in roles)
+    return ((file, receipt.staged[file.name]) for file in receipt.with_role(*roles))
 
 
-def _shard_count(receipt: Receipt) -> int:
-    return len({file["shard"] for file, _ in _files_of(receipt, DATA)})
-
-
-def _entry_of(receipt: Receipt) -> dict[str, Any]:
-    """What the manifest keeps of a part, so that a resumed run of it finds itself done."""
-    return {
-        "options": {key: receipt["options"][key] for key in OWN_OPTIONS},
-        "counts": receipt["counts"],
-        "encoded_crc32c": receipt["encoded_crc32c"],
-        "shard_count": _shard_count(receipt),
-    }
-
-
-def _added_up(parts: list[dict[str, Any]]) -> dict[str, Any]:
-    conversions: Counter[str] = Counter()
-    for part in parts:
-        conversions.update(part["counts"]["conversions"])
-    keys = [key for key in parts[0]["counts"] if key != "conversions"]
-    counts = {key: sum(part["counts"][key] for part in parts) for key in keys}
-    return counts | {"conversions": dict(sorted(conversions.items()))}
+def _merged(receipt: Receipt) -> MergedPart:
+    options = {key: receipt.settings.options[key] for key in OWN_OPTIONS}
+    return MergedPart(options, receipt.counts, receipt.encoded_crc32c, len(receipt.shards()))

@@ -4,93 +4,97 @@ from __future__ import annotations
 
 import json
 import numbers
+import os
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from recstream._commit.parts import Part
 from recstream._core.containers import is_unordered
+from recstream._failures import choice
 from recstream._message import Option, spelled
-from recstream._wording import preview, suggestion
+from recstream._wording import preview
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
 from recstream.errors import UsageError
 
 _Item = TypeVar("_Item")
 
+DEFAULT_MEMORY = "256MB"
+SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
 _MOST_PARTS = 1_000_000
 # JSON takes a frame for each level of metadata. These are the frames and levels around it when a
-# manifest is written: in the I/O thread, and in the caller's beyond those of `stored_metadata`.
+# manifest is written: in the I/O thread, and in the caller's beyond those of `_stored_metadata`.
 _FRAMES_IN_THREAD = 19
 _FRAMES_IN_CALLER = 8
 _TOO_DEEP = "metadata is nested too deep for Python's recursion limit, or holds itself; flatten it"
 
 
-@dataclass(frozen=True)
-class Sharding:
-    """Where shards end. With `shards`, by the position of the input; else by what they hold."""
+@dataclass(kw_only=True)
+class Options:
+    """`RecordWriter`'s, with the same names. Each is given as that takes it, and is then parsed.
 
+    Those that depend on the path are left for `Target`.
+    """
+
+    format: str | None = None
+    compression: str | None = None
     shard_size: int | None = None
     shard_records: int | None = None
-    shards: int | None = None
     total: int | None = None
+    shards: int | None = None
+    memory: int = parse_size("memory", DEFAULT_MEMORY)
+    workers: int | None = None
+    if_exists: str = "error"
+    on_error: str = "raise"
+    max_errors: int | None = None
+    metadata: dict[str, Any] | None = None
+    index: bool = False
+    progress: bool = False
+    part: Part | None = None
+    spool_dir: str | os.PathLike[str] | None = None
+    dry_run: bool = False
 
-    @classmethod
-    def parse(cls, size: object, records: object, shards: object, total: object) -> Sharding:
-        if shards is not None and total is None:
-            raise UsageError(
-                spelled(
-                    "{shards} needs total, the number of inputs; without it, use {shard_size} or "
-                    "{shard_records}"
-                )
-            )
-        if shards is not None and (size is not None or records is not None):
+    def __post_init__(self) -> None:
+        if self.shards is not None and (self.shard_size, self.shard_records) != (None, None):
             raise UsageError(
                 spelled("{shards} fixes where shards end; drop {shard_size} and {shard_records}")
             )
-        return cls(
-            None if size is None else parse_size("shard_size", size),
-            count("shard_records", records, least=1),
-            count("shards", shards, least=1),
-            count("total", total, least=0),
-        )
+        if self.shard_size is not None:
+            self.shard_size = parse_size("shard_size", self.shard_size)
+        self.shard_records = count("shard_records", self.shard_records, least=1)
+        self.shards = count("shards", self.shards, least=1)
+        self.total = count("total", self.total, least=0)
+        self.memory = parse_size("memory", self.memory)
+        if self.memory < SMALLEST_MEMORY:
+            problem = f' is {self.memory:,} bytes, and must be at least "8MB"'
+            raise UsageError(Option("memory") + problem)
+        self.workers = count("workers", self.workers, least=1)
+        self.if_exists = choice("if_exists", self.if_exists, ("error", "overwrite", "resume"))
+        self.on_error = choice("on_error", self.on_error, ("raise", "skip"))
+        self.max_errors = count("max_errors", self.max_errors, least=0)
+        self.metadata = _stored_metadata(self.metadata)
+        self.part = part_of(self.part)
+        if self.max_errors and not self.skip:
+            raise UsageError(
+                spelled('{max_errors} limits what is skipped; pass {on_error="skip"} with it')
+            )
 
-    def run_end(self, position: int) -> int | None:
-        """The first position after the even run that holds `position`, if there are runs."""
-        if not self.shards or not self.total or position >= self.total:
-            return None
-        run = ((position + 1) * self.shards - 1) // self.total
-        return (run + 1) * self.total // self.shards
-
-
-@dataclass(frozen=True)
-class Options:
-    sharding: Sharding
-    memory: int
-    workers: int
-    if_exists: str
-    skip: bool = False
-    max_errors: int | None = None
-    metadata: dict[str, Any] | None = None
-    progress: bool = False
-    dry_run: bool = False
-    manifest: bool = True
-    part: Part | None = None
+    @property
+    def skip(self) -> bool:
+        return self.on_error == "skip"
 
     @property
     def sharded(self) -> bool:
         """Whether the files' names have numbers."""
-        sharding = self.sharding
-        return bool(self.part or sharding.shard_size or sharding.shard_records or sharding.shards)
+        return bool(self.part or self.shard_size or self.shard_records or self.shards)
 
-
-def choice(option: str, given: object, choices: Collection[str]) -> str:
-    """One of `choices`, given in any letter case."""
-    if isinstance(given, str) and given.lower() in choices:
-        return given.lower()
-    listed = ", ".join(f'"{choice}"' for choice in choices)
-    near = suggestion(given, choices) if isinstance(given, str) else ""
-    raise UsageError(Option(option) + f" cannot be {preview(given)}{near}; choose from {listed}")
+    def run_end(self, position: int) -> int | None:
+        """With `shards`, the first position after the even run that holds `position`."""
+        if not self.shards or not self.total or position >= self.total:
+            return None
+        run = ((position + 1) * self.shards - 1) // self.total
+        return (run + 1) * self.total // self.shards
 
 
 def count(option: str, given: object, least: int) -> int | None:
@@ -130,14 +134,7 @@ def part_of(given: object) -> Part | None:
     return Part(index, parts)
 
 
-def memory_budget(given: object) -> int:
-    memory = parse_size("memory", given)
-    if memory < SMALLEST_MEMORY:
-        raise UsageError(Option("memory") + f' is {memory:,} bytes, and must be at least "8MB"')
-    return memory
-
-
-def stored_metadata(given: object) -> dict[str, Any] | None:
+def _stored_metadata(given: object) -> dict[str, Any] | None:
     """A copy as JSON gives it back, with its keys sorted so that the manifest repeats."""
     if given is None:
         return None

@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 from recstream._commit.existing import Existing
+from recstream._commit.manifest import Settings
 from recstream._commit.parts import Part, Parts, Receipt
 from recstream._message import OVERWRITE, RESUME, Difference
 from recstream._wording import printable
-from recstream._writer.earlier import SETTINGS, changes
+from recstream._writer.settings import changes
 from recstream.errors import CorruptDataError, IncompleteError
 
 # Each part has its own, since they follow from its share of the inputs.
@@ -73,22 +75,27 @@ class Receipts:
                 f"{printable(self._folder.path(name))} is damaged, so nothing was published; "
                 "run its part with " + RESUME + ", then merge again"
             ) from None
-        if receipt is not None:
-            for key in ("schema", "metadata"):
-                receipt[key] = self._shared.setdefault(json.dumps(receipt[key]), receipt[key])
-        return receipt
+        if receipt is None:
+            return None
+        schema, metadata = (
+            self._shared.setdefault(json.dumps(value), value)
+            for value in (receipt.settings.schema, receipt.settings.metadata)
+        )
+        return replace(
+            receipt, settings=replace(receipt.settings, schema=schema, metadata=metadata)
+        )
 
     def _require_agreement(self, receipts: list[Receipt]) -> None:
         """The odd one out is the one that differs from most."""
         kinds = [
-            (id(receipt["schema"]), id(receipt["metadata"]), json.dumps(_common(receipt)))
-            for receipt in receipts
+            (id(each.schema), id(each.metadata), each.format, each.compression, str(each.options))
+            for each in map(_common, receipts)
         ]
-        filled = [kind for kind, r in zip(kinds, receipts, strict=True) if r["counts"]["records"]]
+        filled = [kind for kind, r in zip(kinds, receipts, strict=True) if r.counts.records]
         usual = kinds.index(max(filled or kinds, key=Counter(kinds).__getitem__))
         passed = {(kinds[usual], True), (kinds[usual], False)}
         for number, (kind, receipt) in enumerate(zip(kinds, receipts, strict=True)):
-            has_records = bool(receipt["counts"]["records"])
+            has_records = bool(receipt.counts.records)
             if (kind, has_records) in passed:
                 continue
             if difference := _difference(receipts[usual], receipt, has_records):
@@ -106,21 +113,20 @@ class Receipts:
         return IncompleteError(f"{self._path} " + problem + ". Nothing was published")
 
 
-def _common(receipt: Receipt) -> dict[str, Any]:
-    options = {key: value for key, value in receipt["options"].items() if key not in OWN_OPTIONS}
-    options["the use of shards"] = receipt["options"]["shards"] is not None
-    return {"format": receipt["format"], "compression": receipt["compression"], "options": options}
+def _common(receipt: Receipt) -> Settings:
+    """Those that all parts must share."""
+    settings = receipt.settings
+    options = {key: value for key, value in settings.options.items() if key not in OWN_OPTIONS}
+    options["the use of shards"] = settings.options["shards"] is not None
+    return replace(settings, options=options)
 
 
 def _difference(usual: Receipt, other: Receipt, settled: bool) -> Difference | None:
     """Only a part with records is `settled`: it knows the shape of its raw images."""
-    ours, theirs = (
-        {key: receipt[key] for key in SETTINGS} | _common(receipt) for receipt in (usual, other)
-    )
-    theirs["schema"] = theirs["schema"] or []
-    if change := next(changes(ours, theirs), None):
+    ours, theirs = _common(usual), _common(other)
+    if change := next(changes(ours, replace(theirs, schema=theirs.schema or [])), None):
         return change
-    for mine, its in zip(ours["schema"] or [], theirs["schema"], strict=True) if settled else ():
+    for mine, its in zip(ours.schema or [], theirs.schema or [], strict=True) if settled else ():
         if mine != its:
             shapes = (repr(tuple(entry.get("stacked_shape", ()))) for entry in (mine, its))
             return Difference(("schema", mine["name"]), f"the shape of {mine['name']!r}", *shapes)

@@ -4,29 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import fields
 from types import TracebackType
 from typing import Any, TypeVar
 
 from recstream._core.intake import Front
-from recstream._message import spelled
-from recstream._platform import usable_cpus
-from recstream._writer.binding import Binding
-from recstream._writer.caller import warner
-from recstream._writer.feeder import Feeder
-from recstream._writer.options import (
-    Options,
-    Sharding,
-    choice,
-    count,
-    memory_budget,
-    part_of,
-    stored_metadata,
-)
+from recstream._writer.batches import add_batch
+from recstream._writer.options import DEFAULT_MEMORY, Options
+from recstream._writer.run import Run
 from recstream._writer.stats import Stats
-from recstream._writer.target import Target
 from recstream.errors import RecordError, UsageError
-
-DEFAULT_MEMORY = "256MB"
 
 Item = TypeVar("Item")
 Writer = TypeVar("Writer", bound="BaseWriter")
@@ -35,11 +22,11 @@ Writer = TypeVar("Writer", bound="BaseWriter")
 class BaseWriter(Front):
     """The caller's handle. No thread refers to it, so dropping it unclosed is noticed."""
 
-    _intake: Feeder
+    _intake: Run
 
-    def __init__(self, target: Target, options: Options, binding: Binding) -> None:
-        self._intake = Feeder(target, options, binding)
-        self._intake.watch(self)
+    def __init__(self, run: Run) -> None:
+        self._intake = run
+        run.watch(self)
 
     def flush(self) -> None:
         """Waits for pending work, and raises its errors. Only `close` makes data durable."""
@@ -124,29 +111,9 @@ class RecordWriter(BaseWriter):
         spool_dir: str | os.PathLike[str] | None = None,
         dry_run: bool = False,
     ) -> None:
-        target = Target.parse(path, format, compression, index)
-        options = Options(
-            sharding=Sharding.parse(shard_size, shard_records, shards, total),
-            memory=memory_budget(memory),
-            workers=count("workers", workers, least=1) or usable_cpus(),
-            if_exists=choice("if_exists", if_exists, ("error", "overwrite", "resume")),
-            skip=choice("on_error", on_error, ("raise", "skip")) == "skip",
-            max_errors=count("max_errors", max_errors, least=0),
-            metadata=stored_metadata(metadata),
-            progress=bool(progress),
-            dry_run=bool(dry_run),
-            part=part_of(part),
-        )
-        if options.max_errors and not options.skip:
-            raise UsageError(
-                spelled('{max_errors} limits what is skipped; pass {on_error="skip"} with it')
-            )
-        warn = warner(target.path)
-        binding = Binding(target.format, schema, options.part is None, warn)
-        is_task = options.part is not None and options.part.count is None  # its driver has warned
-        if not is_task and (doubt := target.doubt(bool(format), compression is not None)):
-            warn(doubt)
-        super().__init__(target.for_writing(options, spool_dir), options, binding)
+        given = locals()
+        options = Options(**{option.name: given[option.name] for option in fields(Options)})
+        super().__init__(Run.open(path, schema, options))
 
     def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
@@ -162,7 +129,7 @@ class RecordWriter(BaseWriter):
 
         If a row does not fit the schema, it raises `RecordError` having stored none.
         """
-        self._intake.add_batch(columns)
+        add_batch(self._intake, columns)
 
     def attach(self, name: str, data: bytes | str) -> None:
         """Has a small file, such as a label map, published beside the data and in the manifest.
@@ -185,16 +152,8 @@ class RecordWriter(BaseWriter):
 
     def close(self) -> None:
         """Publishes the dataset, and returns once it is on stable storage. May be repeated."""
-        run = self._intake
-        first = not run.ended
-        super().close()
-        if not first or run.options.part:
-            return
-        caveats = run.shards.caveats()
-        if not run.shards.ledger.records and run.options.sharding.total != 0:
-            caveats = ["it has no records; pass total=0 if that is intended"]
-        for caveat in caveats:
-            warner(run.target.path)(caveat)
+        for caveat in self._intake.close():
+            self._intake.binding.warn(caveat)
 
     def abort(self) -> None:
         """Discards everything staged. A published dataset stays. May be repeated."""
@@ -214,3 +173,13 @@ class RecordWriter(BaseWriter):
     def pattern(self) -> str:
         """The glob to give a trainer. It matches this dataset's data files alone."""
         return self._intake.shards.pattern
+
+
+def take_payloads(writer: RecordWriter) -> None:
+    """Has it take records that are encoded already, and still keep its schema in the manifest."""
+    writer._intake.binding.take_payloads()
+
+
+def close_quietly(writer: RecordWriter) -> list[str]:
+    """Returns what `close` would warn of."""
+    return [f"{writer._intake.target.path}: " + caveat for caveat in writer._intake.close()]

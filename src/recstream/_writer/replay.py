@@ -5,11 +5,11 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable
 
+from recstream._commit.checkpoint import ResumePoint
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
 from recstream._message import OVERWRITE
-from recstream._writer.earlier import Earlier
 
 _CURE = (
     "give it the same inputs in the same order, or pass " + OVERWRITE + " to start again. "
@@ -25,13 +25,18 @@ class Replay:
     """
 
     def __init__(
-        self, earlier: Earlier, refusal: Callable[[str], Exception], threaded: Callable[[], bool]
+        self,
+        earlier: ResumePoint,
+        refusal: Callable[[str], Exception],
+        threaded: Callable[[], bool],
     ) -> None:
-        self._checkpoints = earlier.checkpoints
-        self._ends = [checkpoint.inputs for checkpoint in earlier.checkpoints]
-        self.done = self._ends[-1] if self._ends else 0
+        self._checkpoints = earlier.shards
+        if not earlier.shards and earlier.end.last:  # a finished run that stored no record
+            self._checkpoints = [earlier.end]
+        self._ends = [checkpoint.counts.inputs for checkpoint in self._checkpoints]
+        self.done = earlier.end.counts.inputs
         self.packed = 0  # records that came in blocks
-        self._whole = earlier.whole
+        self._whole = earlier.end.last
         self._refusal = refusal
         self._threaded = threaded
         self._position = 0
@@ -52,8 +57,8 @@ class Replay:
         if position >= self.done:
             return None
         index = bisect_right(self._ends, position)
-        before = self._checkpoints[index - 1].counts["rejected"] if index else 0
-        return bool(self._checkpoints[index].counts["rejected"] > before)
+        before = self._checkpoints[index - 1].counts.rejected if index else 0
+        return self._checkpoints[index].counts.rejected > before
 
     def pass_block(self, block: Block) -> int:
         """Returns how many of its records are done."""

@@ -1,4 +1,10 @@
-"""One writer's life: its threads, its one failure path, and the ways in which it ends."""
+"""One writer's run: how its inputs enter, its one failure path, and the ways in which it ends.
+
+A cheap record is checked and encoded by the core, in the caller's thread, into the open block.
+A full block takes a place in the line. An input that needs the pool (an image, or a call of
+`fn`) takes a place of its own first, and a worker fills that later. The I/O thread takes results
+from the front of the line, cuts them into shards, and hands them to the format.
+"""
 
 from __future__ import annotations
 
@@ -7,34 +13,43 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 from recstream import _platform
 from recstream._commit.attempt import Attempt
+from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.existing import Existing
-from recstream._commit.leftovers import Leftovers
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
+from recstream._core.encoder import Encoder
+from recstream._core.fingerprint import fingerprint
 from recstream._core.intake import Intake
-from recstream._failures import annotate
-from recstream._pipeline.line import Halted, Line
+from recstream._failures import BadValue, annotate
+from recstream._message import spelled
+from recstream._pipeline.line import Halted, Line, Place
 from recstream._pipeline.pool import Pool
-from recstream._pipeline.stretch import Stretch
+from recstream._pipeline.section import CriticalSection
+from recstream._platform import usable_cpus
+from recstream._wording import preview
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
-from recstream._writer.earlier import Conduct, Earlier, settings_of
+from recstream._writer.caller import warner
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
-from recstream._writer.jobs import PLACE_COST, End, Packed, Result
+from recstream._writer.items import keep_item, view_for_fingerprint
+from recstream._writer.jobs import PLACE_COST, End, Job, Mark, Packed, Result
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
 from recstream._writer.replay import Replay
+from recstream._writer.settings import objection, settings_of
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
+from recstream._writer.weights import Scales
 from recstream.errors import IncompleteError, RecordError, UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
@@ -47,21 +62,27 @@ _runs: weakref.WeakSet[Run] = weakref.WeakSet()
 
 
 class Run(Intake):
-    """Whoever holds `turn` may add to the line. Every failure goes through `_fail`."""
+    """Whoever holds `turn` may add to the line. Every failure goes through `_fail`.
 
-    def __init__(self, target: Target, options: Options, binding: Binding) -> None:
+    `Intake` is its compiled path for cheap records. A `lone` output is one file, with no manifest.
+    """
+
+    def __init__(
+        self, target: Target, options: Options, binding: Binding, lone: bool = False
+    ) -> None:
         self.turn = threading.RLock()
-        self.target = target
+        self.target = target = target.for_writing(options)
         self.options = options
         self.binding = binding
         memory = options.memory - target.uploads(options).cost
-        budget = Budget.divide(memory, options.workers, bool(target.layout.compression))
+        workers = options.workers or usable_cpus()
+        budget = Budget.divide(memory, workers, bool(target.layout.compression))
         self.line: Line[Result] = Line(budget.line, budget.workers)
         self.pool = Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
         self.queued = 0  # inputs that took a place of their own; guarded by `turn`
         self._blocks = Blocks(budget.block)
-        self._first_raised: int | None = None  # the inputs that there were when a call did
+        self._forwarded = 0
         self._closing = False
         self._aborted = False
         self._forked = False
@@ -71,15 +92,10 @@ class Run(Intake):
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
-        self._existing = Existing(
-            target.folder, target.own, self.is_data if options.manifest else None
-        )
-        self._earlier = Earlier()
-        settings = settings_of(target, options, binding)
-        self.staging = _staging_for(options)(
-            self._existing, options.if_exists, settings, self._resume, options.part
-        )
-        self.replay = Replay(self._earlier, self._existing.refusal, lambda: self.threaded)
+        self._earlier = ResumePoint()
+        self.staging = _staging_for(target.existing(binding, lone), options)
+        self.staging.open(options.if_exists, settings_of(target, options, binding), self._resume)
+        self.replay = Replay(self._earlier, self.staging.existing.refusal, self._is_threaded)
         self.shards = Shards(
             target,
             options,
@@ -88,7 +104,7 @@ class Run(Intake):
             self.staging,
             self.pool,
             self._earlier,
-            self._conduct,
+            self._is_threaded,
         )
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
@@ -98,25 +114,35 @@ class Run(Intake):
         _runs.add(self)
         self._start_threads()
 
+    @classmethod
+    def open(cls, path: object, schema: Mapping[str, Any] | None, options: Options) -> Run:
+        if options.shards and options.total is None:
+            raise UsageError(
+                spelled("{shards} needs total, the number of inputs; without it, use ")
+                + spelled("{shard_size} or {shard_records}")
+            )
+        target = Target.parse(path, options)
+        binding = Binding(target.format, schema, options.part is None, warner(target.path))
+        is_task = options.part is not None and options.part.count is None  # its driver has warned
+        if not is_task and (doubt := target.doubt(options)):
+            binding.warn(doubt)
+        return cls(target, options, binding)
+
     @property
     def inputs(self) -> int:
         return self.packed + self.queued
 
-    @property
-    def ended(self) -> bool:
-        return self._ended.is_set()
-
-    def my_turn(self) -> Stretch:
+    def my_turn(self) -> CriticalSection:
         """For changing the line. An exception in there, even Ctrl-C, ends the run."""
         self._check_caller()
-        return Stretch(self._stop_for, self._threads_inside, self.turn, self._check_state)
+        return CriticalSection(self._stop_for, self._threads_inside, self.turn, self._check_state)
 
-    def _inside(self) -> Stretch:
+    def _inside(self) -> CriticalSection:
         """In which this thread must not enter the writer a second time."""
-        return Stretch(self._stop_for, self._threads_inside)
+        return CriticalSection(self._stop_for, self._threads_inside)
 
-    def stopping_on_error(self) -> Stretch:
-        return Stretch(self._stop_for)
+    def stopping_on_error(self) -> CriticalSection:
+        return CriticalSection(self._stop_for)
 
     def _stop_for(self, error: BaseException) -> None:
         if isinstance(error, Halted):
@@ -132,6 +158,80 @@ class Run(Intake):
             self._raise_failure()
         if self._closing:
             raise UsageError(f"the writer of {self.target.path} is closed; open a new one")
+
+    def add_slowly(self, record: Any) -> None:
+        self.check_open()
+        try:
+            encoder = self.binding.bind(record)
+            schema = self.binding.pooled
+            checked = schema.check(record) if schema else {}
+        except BadValue as problem:
+            refused = problem
+        else:
+            if self.encoder is None and (schema is None or schema.inline):
+                self._open_fast_path(encoder)
+                self.add(record)  # so that a record's path does not depend on its being the first
+            elif schema is None:
+                self.add(record)
+            else:
+                weight = schema.weigh(checked)
+                self._submit(record, weight, Job.encode, lambda: [schema.keep(checked)])
+            return
+        self.refuse(refused, record)
+
+    def refuse(self, problem: BadValue, record: Any = None) -> None:
+        if (schema := self.binding.pooled) and type(record) is dict:
+            problem.source = schema.source(record)
+        bare = problem.detached()
+        if not self.skips(self.inputs) and not problem.late:
+            self.check_open()
+            raise self.raised(bare, self.inputs) from problem.__cause__
+        # Once the schema is settled, as on resume, such a record goes to the pool.
+        self._put(bare, fingerprint(record, view_for_fingerprint) if problem.late else None)
+
+    def fast_forward(self) -> int:
+        self.check_open()
+        if self.inputs not in (0, self._forwarded):
+            raise UsageError("inputs have come already; call fast_forward before the first")
+        if self._earlier.end.raised:
+            raise UsageError(
+                "the earlier run went on after a call had raised, so its count is no place in the "
+                "source; give every input again without fast_forward, or use "
+                'on_error="skip" anew'
+            )
+        with self.my_turn():
+            self.binding.adopt_earlier()
+            self.replay.pass_all()
+            self.queued = self._forwarded = self.replay.done
+        return self._forwarded
+
+    def add_many(self, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
+        self.check_open()
+        if fn is not None and not callable(fn):
+            raise UsageError(f"fn must be a function, not {preview(fn)}")
+        self.note_caller()
+        scales = Scales()
+        with self.stopping_on_error():
+            for item in items:
+                if fn is not None:
+                    self._call(fn, item, *scales.weigh(item))
+                elif item is None:
+                    self._put(Mark.FILTERED)
+                else:
+                    self.add(item)
+            if fn is not None:  # the caller may now close whatever `fn` reads from
+                self.drain()
+
+    def skips(self, position: int) -> bool:
+        earlier = self.replay.skipped_at(position)
+        return self.options.skip if earlier is None else earlier
+
+    def raised(self, problem: BadValue, position: int) -> RecordError:
+        if self.shards.first_raised is None:
+            self.shards.first_raised = self.inputs
+        if self.options.skip and not self.skips(position):
+            problem.reason += ". The run being resumed did not skip it, so the source has changed"
+        return problem.at(position)
 
     def hand_over(self) -> None:
         """Sends the open block to the I/O thread. Needs the turn."""
@@ -167,10 +267,12 @@ class Run(Intake):
         ledger = self.shards.ledger
         return read_rejects(self.staging.rejects(), ledger.inputs) if ledger.rejected else iter(())
 
-    def close(self) -> None:
+    def close(self) -> list[str]:
+        """Returns what to warn of, the first time."""
         self._check_caller()
         if self._aborted:
-            return
+            return []
+        is_news = not self._ended.is_set() and not self.options.part
         with self._inside():
             with self.turn:
                 if not self._closing:
@@ -185,6 +287,9 @@ class Run(Intake):
         if not self.staging.published:
             self._raise_failure()
         self._join()
+        if is_news and not self.shards.ledger.records and self.options.total != 0:
+            return ["it has no records; pass total=0 if that is intended"]
+        return self.shards.caveats() if is_news else []
 
     def abort(self) -> None:
         self._check_caller()
@@ -267,22 +372,17 @@ class Run(Intake):
             disk_seconds=self._io.busy_seconds,
         )
 
-    def _resume(self, found: Leftovers | dict[str, Any]) -> None:
-        earlier = Earlier.of(found)
-        if objection := earlier.objection(settings_of(self.target, self.options, self.binding)):
-            raise self._existing.refusal(objection)
-        if self.options.dry_run:
-            return
-        self._earlier = earlier
-        if earlier.checkpoints and earlier.checkpoints[-1].counts["records"]:
-            self.binding.expect(earlier.settings["schema"])
+    def _resume(self, earlier: ResumePoint) -> None:
+        now = settings_of(self.target, self.options, self.binding)
+        if reason := objection(earlier, now, self.target):
+            raise self.staging.existing.refusal(reason)
+        if not self.options.dry_run:
+            self._earlier = earlier
+            if earlier.settings and earlier.end.counts.records:
+                self.binding.expect(earlier.settings.schema)
 
-    def _conduct(self, position: int) -> Conduct:
-        raised = self._first_raised is not None and self._first_raised < position
-        return Conduct(self.threaded, raised or self._earlier.conduct.raised)
-
-    def is_data(self, name: str) -> bool:
-        return self.target.format.is_data(self.target.layout, self.binding.columns, name)
+    def _is_threaded(self) -> bool:
+        return self.threaded
 
     def _start_threads(self) -> None:
         try:
@@ -291,11 +391,60 @@ class Run(Intake):
             self.staging.release()
             raise
         if self.options.progress:
-            shown = (self.target.own.dataset, self.options.sharding.total, self.stats, self._ended)
+            shown = (self.target.own.dataset, self.options.total, self.stats, self._ended)
             thread = threading.Thread(None, progress.show, "recstream-progress", shown, daemon=True)
             with self.stopping_on_error():
                 thread.start()
             self._threads.append(thread)
+
+    def _open_fast_path(self, encoder: Encoder) -> None:
+        with self.my_turn():
+            self.encoder = encoder
+            if self.line.failure is not None:  # it came since `my_turn` looked
+                self.encoder = None
+
+    def _call(self, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None:
+        self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
+        undecided = self.binding.encoder is None
+        self._submit(item, weight, Job.call, lambda: [fn, keep_item(item)], unknown)
+        if undecided:  # the first record in order decides the schema, not the first to be ready
+            self.drain()
+
+    def _submit(
+        self,
+        given: Any,
+        weight: int,
+        step: Callable[..., Result],
+        arguments: Callable[[], list[Any]],
+        unknown: bool = False,
+    ) -> None:
+        """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
+        with self.my_turn():
+            if place := self._enter(weight, fingerprint(given, view_for_fingerprint), unknown):
+                job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
+                self.pool.submit(partial(job.run, step, [job, *arguments()]))
+
+    def _put(self, result: Result, print_: int | None = None) -> None:
+        with self.my_turn():
+            if place := self._enter(0, print_):
+                self.line.fill(place, result)
+
+    def _enter(
+        self, weight: int, print_: int | None, unknown: bool = False
+    ) -> Place[Result] | None:
+        """None for an input that an earlier run has done."""
+        self.hand_over()
+        place = None
+        if self.replay.active:
+            self.replay.pass_input(print_)
+            if not self.replay.active:
+                self.binding.adopt_earlier()
+        else:
+            place = self.line.enter(PLACE_COST + weight, unknown)
+            if print_ is not None:
+                self.shards.ledger.fingerprints.append((self.inputs, print_))
+        self.queued += 1
+        return place
 
     def _send(self, block: Block) -> None:
         try:
@@ -377,12 +526,12 @@ class Run(Intake):
         self.staging.forget()
 
 
-def _staging_for(options: Options) -> type[Staging]:
+def _staging_for(existing: Existing, options: Options) -> Staging:
     if options.dry_run:
         from recstream._commit.dry import DryStaging
 
-        return DryStaging
-    return Attempt if options.part else Staging
+        return DryStaging(existing, options.part is not None)
+    return Attempt(existing, options.part) if options.part else Staging(existing)
 
 
 def _disown_all() -> None:

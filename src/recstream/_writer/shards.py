@@ -5,22 +5,22 @@ from __future__ import annotations
 import glob
 import os
 from bisect import bisect_right
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
-from recstream._commit.staging import Staging
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
+from recstream._commit.manifest import DATA, INDEX, REJECTS, Entry, Manifest
+from recstream._commit.staging import Staging, State
 from recstream._core.block import Block
-from recstream._formats.base import DATA, INDEX, Shard, ShardWriter, shard_tag
+from recstream._formats.base import NewShard, ShardWriter, shard_tag
 from recstream._formats.globs import exact_glob
 from recstream._io.paths import join
-from recstream._io.sink import Staged
 from recstream._pipeline.pool import Pool
 from recstream._writer.binding import Binding
-from recstream._writer.earlier import Conduct, Earlier, Finished, settings_of
 from recstream._writer.jobs import Encoded, Packed
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
+from recstream._writer.settings import settings_of
 from recstream._writer.sizes import Budget
 from recstream._writer.target import Target
 
@@ -44,10 +44,12 @@ class Shards:
         binding: Binding,
         staging: Staging,
         pool: Pool,
-        earlier: Earlier,
-        conduct: Callable[[int], Conduct],
+        earlier: ResumePoint,
+        threaded: Callable[[], bool],
     ) -> None:
-        self.ledger = Ledger(staging, options, earlier)
+        self.ledger = Ledger(staging, options, earlier.end)
+        # The inputs that there were when a call first raised. The caller's thread sets it.
+        self.first_raised = -1 if earlier.end.raised else None
         self.data_files: list[str] = []  # once published
         self._target = target
         self._options = options
@@ -56,8 +58,7 @@ class Shards:
         self._staging = staging
         self._pool = pool
         self._open: _Open | None = None
-        self._conduct = conduct
-        self._complete_files = earlier.data_files
+        self._threaded = threaded
         self._finished = list(earlier.shards)
         self._finished_size = sum(shard.size for shard in earlier.shards)
 
@@ -84,11 +85,11 @@ class Shards:
 
     @property
     def resumable(self) -> bool:
-        return not self._conduct(self.ledger.inputs).threaded
+        return not self._threaded()
 
     def caveats(self) -> list[str]:
         most = max((shard.records for shard in self._finished), default=0)
-        return self._target.format.caveats(self._target.layout, self._binding.columns, most)
+        return self._target.caveats(self._binding.columns, most)
 
     def append(self, result: Packed | Encoded) -> None:
         block, start = result.block, result.start if isinstance(result, Packed) else 0
@@ -109,7 +110,7 @@ class Shards:
             start = stop
 
     def finish_if_due(self) -> None:
-        shard, sharding = self._open, self._options.sharding
+        shard, sharding = self._open, self._options
         if shard is not None and (
             shard.end == self.ledger.inputs
             or shard.records == sharding.shard_records
@@ -118,36 +119,34 @@ class Shards:
             self._finish(shard)
 
     def publish(self) -> None:
-        if self._staging.complete:
-            self._staging.published = True
-        names = self._complete_files if self._staging.complete else self._publish()
+        if self._staging.state is State.FOUND:
+            self._staging.state = State.PUBLISHED
+            names = [file.name for shard in self._finished for file in shard.files.values()]
+        else:
+            names = [file.name for file in self._publish().with_role(DATA)]
         if not self._options.dry_run and not self._options.part:
             self.data_files = [self._target.folder.path(name) for name in names]
 
-    def _publish(self) -> list[str]:
-        """Returns the data files' names."""
+    def _publish(self) -> Manifest:
         if not self.count and not self._options.sharded:
             self._start()
         if self._open is not None:
             self._finish(self._open, last=True)
-        listed = self._listed()
-        files = [
-            {**details, "size": staged.size, "crc32c": staged.crc32c}
-            | ({"marks": staged.marks} if staged.marks else {})
-            for staged, details in listed
-        ]
-        settings = self._settings()
-        # Not the fingerprints, which depend on how the inputs were given.
-        end = self.ledger.checkpoint()
-        totals = {"counts": end.counts, "encoded_crc32c": end.encoded_crc32c}
-        contents = {**settings, **totals, "files": files}
-        names = {details["name"]: staged.name for staged, details in listed}
-        self._staging.publish(settings, names, contents)
-        return [file["name"] for file in files if file["role"] == DATA]
+        end, settings = (
+            self.ledger.checkpoint(),
+            settings_of(self._target, self._options, self._binding),
+        )
+        listed = list(self._listed(end))
+        # Without the fingerprints, which depend on how the inputs were given.
+        manifest = Manifest(settings, end.counts, end.encoded_crc32c, [file for file, _ in listed])
+        if not self._options.part:
+            self._target.attach_dataset_files(manifest, self._staging)
+        self._staging.publish(manifest, {file.name: staged for file, staged in listed})
+        return manifest
 
     def _start(self) -> _Open:
         schema, encoder = self._binding.for_shard()
-        shard = Shard(
+        shard = NewShard(
             self.count,
             self._target.layout,
             schema,
@@ -157,15 +156,15 @@ class Shards:
             self._pool,
             self._budget.block,
             self._budget.window,
-            marked=not self._target.format.checks_records,
+            with_prefixes=not self._target.format.checks_records,
         )
         writer = self._target.format.open_shard(shard)
-        self._open = _Open(writer, self._options.sharding.run_end(self.ledger.inputs))
+        self._open = _Open(writer, self._options.run_end(self.ledger.inputs))
         return self._open
 
     def _fitting(self, shard: _Open, block: Block, start: int) -> int:
         """The end of the records from `start` on that belong in `shard`."""
-        sharding = self._options.sharding
+        sharding = self._options
         stop = block.count
         if shard.end is not None:
             stop = min(stop, start + shard.end - self.ledger.inputs)
@@ -179,34 +178,24 @@ class Shards:
     def _finish(self, shard: _Open, last: bool = False) -> None:
         self._staging.require_claim()  # in a store, finishing would replace another's file
         files = shard.writer.finish()
-        rejects = self.ledger.sync_rejects()
-        entry = {
-            "records": shard.records,
-            "files": {part: asdict(staged) for part, staged in files.items()},
-            "rejects": rejects and asdict(rejects),
-            **asdict(self.ledger.checkpoint()),
-            "last": last,
-            **asdict(self._conduct(self.ledger.inputs)),
-        }
-        self._staging.add_shard(self._settings(), entry)
+        raised = self.first_raised is not None and self.first_raised < self.ledger.inputs
+        checkpoint = replace(
+            self.ledger.checkpoint(), records=shard.records, files=files, last=last
+        )
+        checkpoint = replace(checkpoint, threaded=self._threaded(), raised=raised)
+        self._staging.add_shard(settings_of(self._target, self._options, self._binding), checkpoint)
         self._open = None
-        self._finished.append(Finished(files, shard.records))
-        self._finished_size += self._finished[-1].size
+        self._finished.append(checkpoint)
+        self._finished_size += checkpoint.size
 
-    def _settings(self) -> dict[str, Any]:
-        return settings_of(self._target, self._options, self._binding)
-
-    def _listed(self) -> list[tuple[Staged, dict[str, Any]]]:
-        """Each staged file, with what the manifest says of its place in the dataset."""
-        target = self._target
-        listed: list[tuple[Staged, dict[str, Any]]] = []
+    def _listed(self, end: Checkpoint) -> Iterator[tuple[Entry, str]]:
+        """Each file as the manifest lists it, and its staged name."""
         for number, shard in enumerate(self._finished):
             tag = shard_tag(number, self.count) if self._options.sharded else ""
-            for part, staged in shard.files.items():
-                name, role = target.file_name(tag, part), INDEX if part == INDEX else DATA
-                details = {"name": name, "role": role, "shard": number, "records": shard.records}
-                listed.append((staged, details))
-        if rejects := self.ledger.sync_rejects():
-            details = {"name": target.own.rejects, "role": "rejects"}
-            listed.append((self._staging.freeze(rejects), details))
-        return listed + self._staging.stage_attachments()
+            for member, staged in shard.files.items():
+                name, role = self._target.file_name(tag, member), INDEX if member == INDEX else DATA
+                file = Entry.of(staged, name, role)
+                yield replace(file, shard=number, records=shard.records), staged.name
+        if end.rejects:
+            staged = self._staging.freeze(end.rejects)
+            yield Entry.of(staged, self._target.own.rejects, REJECTS), staged.name

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import dataclass, replace
 
-from recstream._formats import FORMATS
-from recstream._formats.base import INDEX, Format, Layout
-from recstream._formats.naming import DEFAULT, foreign_suffixes, split_name
+from recstream._commit.existing import Existing
+from recstream._commit.manifest import INDEX, Manifest
+from recstream._commit.staging import Staging
+from recstream._fields.base import Column
+from recstream._formats.base import Format, Layout
+from recstream._formats.resolving import doubt, resolve
 from recstream._io import paths
 from recstream._io.folder import Folder
 from recstream._io.mount import Mount
 from recstream._io.names import OwnNames
 from recstream._io.spool import PASS_A_SPOOL
-from recstream._message import Option, joined, spelled
+from recstream._message import spelled
 from recstream._platform import flaw_of_name
 from recstream._wording import preview, printable
-from recstream._writer.options import Options, choice
+from recstream._writer.binding import Binding
+from recstream._writer.options import Options
 from recstream._writer.sizes import Uploads
 from recstream.errors import UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
-_IDX_FILE = re.compile(r"(.+)-[^-]+[-.]idx[0-9]+-ubyte(\.gz)?")
-_NEARLY_A_SUFFIX = re.compile(r".*(?:[.-](?P<idx>idx[0-9]*|ubyte)|\.(?P<hdf5>hdf|hd5|he5))", re.I)
 
 
 @dataclass(frozen=True)
@@ -35,37 +36,13 @@ class Target:
     layout: Layout
 
     @classmethod
-    def parse(cls, path: object, format: object, compression: object, index: bool) -> Target:
+    def parse(cls, path: object, options: Options) -> Target:
         folder, name = locate(path)
         if not paths.is_url(folder.path()) and (flaw := flaw_of_name(name)):
             raise UsageError(f"{flaw}; choose another name than {preview(name)}")
-        _refuse_idx_file(name)
-        implied, stem, suffix = split_name(name)
-        if not (format or implied) and (near := _NEARLY_A_SUFFIX.fullmatch(stem)):
-            raise UsageError(
-                f"{printable(name)} would be written as TFRecord, which its name does not "
-                "suggest; pass "
-                + _set("format", near.lastgroup)
-                + spelled(', or {format="tfrecord"}')
-            )
-        chosen = FORMATS[choice("format", format or implied or DEFAULT, FORMATS)]
-        if implied not in (None, chosen.name):
-            raise UsageError(
-                _set("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"
-            )
-        codec = _compression(compression, suffix, chosen)
-        if suffix.lower().endswith(".gz") and chosen.name != "tfrecord":
-            raise UsageError(
-                spelled(
-                    'only a TFRecord path ends in .gz; drop that, and pass {compression="gzip"}'
-                )
-            )
-        if index and (codec or not chosen.indexed):
-            raise UsageError(
-                spelled("DALI indexes only plain files of TFRecord; drop {index=True}")
-            )
-        _check_length(name, chosen.longest_part)
-        return cls(folder, OwnNames(name), chosen, Layout(stem, suffix, codec, bool(index)))
+        format, layout = resolve(name, options.format, options.compression, bool(options.index))
+        _check_length(name, format.longest_member)
+        return cls(folder, OwnNames(name), format, layout)
 
     @property
     def path(self) -> str:
@@ -76,32 +53,32 @@ class Target:
     def is_remote(self) -> bool:
         return paths.is_url(self.folder.path())
 
-    def doubt(self, chose_format: bool, chose_compression: bool) -> str | None:
-        """A warning, if the name promises a format or a compression that nobody chose against."""
-        format, compression = foreign_suffixes(self.own.dataset)
-        claims, options = [], []
-        if format and not chose_format:
-            claims.append(format)
-            options.append(_set("format", self.format.name))
-        if compression and not chose_compression:
-            claims.append(compression)
-            options.append(_set("compression", self.layout.compression or "none"))
-        if not claims:
-            return None
-        return (
-            f"its name says {''.join(claims)}, but it is written as {self.format.name} with "
-            f"{self.layout.compression or 'no'} compression; choose another name, or pass "
-            + joined(" and ", options)
-            + " if that is intended"
-        )
+    def doubt(self, options: Options) -> str | None:
+        chose = bool(options.format), options.compression is not None
+        return doubt(self.own.dataset, self.format, self.layout, *chose)
+
+    def caveats(self, columns: list[Column], most_records: int) -> list[str]:
+        caveats = self.format.caveats
+        return caveats(self.layout.compression, columns, most_records) if caveats else []
+
+    def existing(self, binding: Binding, lone: bool = False) -> Existing:
+        def is_data(name: str) -> bool:
+            return self.format.is_data(self.layout, binding.columns, name)
+
+        return Existing(self.folder, self.own, None if lone else is_data)
+
+    def attach_dataset_files(self, manifest: Manifest, staging: Staging) -> None:
+        for name, content in self.format.dataset_files(self.own.dataset, manifest).items():
+            staging.attach(name, content)
 
     def uploads(self, options: Options) -> Uploads:
         if not self.is_remote or options.dry_run:
             return Uploads(0, 0)
-        return Uploads.within(options.memory, options.sharding.shard_size, 1 + self.layout.index)
+        return Uploads.within(options.memory, options.shard_size, 1 + self.layout.index)
 
-    def for_writing(self, options: Options, spool_dir: object) -> Target:
+    def for_writing(self, options: Options) -> Target:
         """With a folder that keeps within the budget, and spools if the format needs that."""
+        spool_dir = options.spool_dir
         if options.dry_run:
             return self
         if isinstance(self.folder, Mount) and self.format.seeks:
@@ -115,9 +92,9 @@ class Target:
         bucket = Bucket(self.folder.path(), self.uploads(options).part_size, spool)
         return replace(self, folder=bucket)
 
-    def file_name(self, tag: str, part: str) -> str:
-        name = self.format.file_name(self.layout, tag, part)
-        return self.own.index(name) if part == INDEX else name
+    def file_name(self, tag: str, member: str) -> str:
+        name = self.format.file_name(self.layout, tag, member)
+        return self.own.index(name) if member == INDEX else name
 
 
 def locate(path: object) -> tuple[Folder, str]:
@@ -137,10 +114,6 @@ def locate(path: object) -> tuple[Folder, str]:
     return folder, name
 
 
-def _set(option: str, value: object) -> Option:
-    return Option(option, f'"{value}"')
-
-
 def _spool(given: object, format: Format) -> str:
     if given is None:
         raise UsageError(
@@ -156,21 +129,3 @@ def _spool(given: object, format: Format) -> str:
 def _check_length(name: str, reserved: int = 0) -> None:
     if len(os.fsencode(name)) > (longest := _LONGEST_NAME - reserved):
         raise UsageError(f"the name {preview(name)} is over {longest} bytes; shorten it")
-
-
-def _refuse_idx_file(name: str) -> None:
-    if match := _IDX_FILE.fullmatch(name):
-        raise UsageError(
-            f"{printable(name)} names one IDX file, and there is one for each field; "
-            f"give the prefix, {printable(match[1])}, and " + _set("format", "idx")
-        )
-
-
-def _compression(given: object, suffix: str, format: Format) -> str | None:
-    implied = "gzip" if suffix.lower().endswith(".gz") else None
-    if given is None:
-        return implied
-    codec = choice("compression", given or "none", [*format.compressions, "none"])
-    if implied not in (None, codec):
-        raise UsageError(_set("compression", codec) + f" contradicts the suffix {suffix}; drop one")
-    return None if codec == "none" else codec

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 
+from recstream._failures import choice
 from recstream._formats.base import Layout
 from recstream._formats.tfrecord.format import TFRecord
 from recstream._io.names import OwnNames
-from recstream._platform import usable_cpus
 from recstream._writer.binding import Binding
-from recstream._writer.options import Options, Sharding, choice, memory_budget
-from recstream._writer.record_writer import DEFAULT_MEMORY, BaseWriter
+from recstream._writer.options import Options
+from recstream._writer.record_writer import BaseWriter
+from recstream._writer.run import Run
 from recstream._writer.target import Target, locate
 
 # The members of TensorFlow's TFRecordCompressionType.
@@ -33,7 +34,5 @@ class TFRecordWriter(BaseWriter):
         layout = Layout(name, "", None if codec == "none" else codec, index=False)
         binding = Binding(format, None)
         binding.adopt(None, format.payload_encoder(text=True))
-        memory = memory_budget(DEFAULT_MEMORY)
-        settings = Options(Sharding(), memory, usable_cpus(), if_exists="overwrite", manifest=False)
         target = Target(folder, OwnNames(name), format, layout)
-        super().__init__(target.for_writing(settings, None), settings, binding)
+        super().__init__(Run(target, Options(if_exists="overwrite"), binding, lone=True))

@@ -29,7 +29,7 @@ class Disk:
 
 
 @dataclass(frozen=True)
-class Run:
+class Trial:
     """One dataset, from opening the writer until it was on stable storage."""
 
     records: int
@@ -56,7 +56,7 @@ class Measured:
 
     name: str
     workers: int
-    run: Run  # the median one
+    run: Trial  # the median one
     runs: int
     memory: int  # the growth of peak resident memory over all of them
 

@@ -6,11 +6,10 @@ import os
 import time
 from dataclasses import dataclass
 
-from recstream._cli.bench.results import Measured, Run
+from recstream._cli.bench.results import Measured, Trial
 from recstream._cli.bench.workloads import Workload
 from recstream._platform import peak_memory
-from recstream._writer.options import memory_budget
-from recstream._writer.record_writer import DEFAULT_MEMORY
+from recstream._writer.options import Options
 from recstream._writer.sizes import MEMORY_PER_WORKER
 
 
@@ -28,7 +27,7 @@ class Allowance:
 
 def budget(workers: int) -> int:
     """The writer's default, unless that would start fewer workers than it was asked for."""
-    return max(memory_budget(DEFAULT_MEMORY), workers * MEMORY_PER_WORKER)
+    return max(Options().memory, workers * MEMORY_PER_WORKER)
 
 
 def round_size(workload: Workload, folder: str) -> int:
@@ -63,7 +62,7 @@ def _warm_up(workload: Workload, folder: str) -> None:
         writer.write(workload.records[0])
 
 
-def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) -> Run:
+def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) -> Trial:
     path = os.path.join(folder, "data")
     cpu_at_start, caller_at_start = time.process_time(), time.thread_time()
     with workload.open(path, workers=workers, memory=budget(workers)) as writer:
@@ -76,7 +75,7 @@ def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) ->
     caller_cpu_seconds = time.thread_time() - caller_at_start
     stats = writer.stats
     _empty(folder)
-    return Run(
+    return Trial(
         records=stats.records,
         size=stats.bytes_written,
         seconds=stats.seconds,

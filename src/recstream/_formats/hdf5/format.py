@@ -2,23 +2,32 @@
 
 from __future__ import annotations
 
+from itertools import accumulate
+
 from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import FEWER_FIELDS, Format, Shard, row_encoder
+from recstream._formats.base import Format, NewShard, row_encoder
 from recstream._formats.hdf5.shard import HDF5Shard
+from recstream._formats.hdf5.structures import SIGNATURE
+from recstream._formats.hdf5.superblock import next_start
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.source import Content
+from recstream._message import Misfit
 from recstream.errors import SchemaError
 
-_MOST_COLUMNS = 1024
 _LONGEST_KEY = 1024  # bytes
 _DEEPEST_KEY = 32
 
 
 class HDF5(Format):
     name = "hdf5"
+    title = "HDF5"
     suffixes = (".h5", ".hdf5")
+    near_suffixes = r"\.(hdf|hd5|he5)"
+    most_columns = 1024
+    compresses_files = False
     compressions = ("gzip",)
     seeks = True
     traits = Traits(
@@ -29,16 +38,37 @@ class HDF5(Format):
         text_has_nul=False,
     )
 
+    def misfit(self, column: Column) -> Misfit | None:
+        ragged = column.shape[:1] == (None,)
+        if column.optional:
+            what = "HDF5 has a value in every row"
+            return Misfit(what, "drop rs.Optional, and write a stand-in value")
+        if column.dtype in ("bytes", "str") and (ragged or column.sequence):
+            what = "h5py cannot read a varying number of blobs in a row"
+            return Misfit(what, "fix it, or join them")
+        if ragged and column.sequence:
+            return Misfit("HDF5 cannot vary two lengths at once", "give the steps a fixed shape")
+        names = column.key.split("/")
+        if len(column.key.encode()) > _LONGEST_KEY or len(names) > _DEEPEST_KEY:
+            what = f"a name has at most {_LONGEST_KEY:,} bytes and {_DEEPEST_KEY} levels"
+            return Misfit(what, "shorten it")
+        if "\0" in column.key or {"", "."} & set(names):
+            return Misfit("that is no path that HDF5 can have", "rename it")
+        return None
+
+    def check(self, columns: list[Column]) -> None:
+        """A slash makes a group, so that h5py finds the dataset under the key."""
+        super().check(columns)
+        keys = dict.fromkeys(column.key for column in columns)
+        for key in keys:
+            for group in filter(keys.__contains__, accumulate(key.split("/")[:-1], "{}/{}".format)):
+                misfit = Misfit(f"{group!r} would be both a dataset and a group", "rename one")
+                raise SchemaError(f"field {key!r}: " + misfit)
+
     def encoder(self, schema: Schema) -> Encoder:
-        if len(schema.columns) > _MOST_COLUMNS:
-            raise SchemaError(f"HDF5 takes at most {_MOST_COLUMNS:,} fields here; " + FEWER_FIELDS)
-        keys = {column.key for column in schema.columns}
-        for column in schema.columns:
-            if problem := _problem_with_type(column) or _problem_with_key(column.key, keys):
-                raise SchemaError(f"field {column.key!r}: {problem}")
         return row_encoder(schema, big_endian=False)
 
-    def open_shard(self, shard: Shard) -> HDF5Shard:
+    def open_shard(self, shard: NewShard) -> HDF5Shard:
         return HDF5Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:
@@ -46,26 +76,11 @@ class HDF5(Format):
 
         return HDF5Reader(stored, self.traits)
 
+    def has_magic(self, head: bytes) -> bool:
+        return head.startswith(SIGNATURE)
 
-def _problem_with_type(column: Column) -> str | None:
-    ragged = column.shape[:1] == (None,)
-    if column.optional:
-        return "HDF5 has a value in every row; drop rs.Optional, and write a stand-in value"
-    if column.dtype in ("bytes", "str") and (ragged or column.sequence):
-        return "h5py cannot read a varying number of blobs in a row; fix it, or join them"
-    if ragged and column.sequence:
-        return "HDF5 cannot vary two lengths at once; give the steps a fixed shape"
-    return None
-
-
-def _problem_with_key(key: str, keys: set[str]) -> str | None:
-    """A slash makes a group, so that h5py finds the dataset under the key."""
-    names = key.split("/")
-    if len(key.encode()) > _LONGEST_KEY or len(names) > _DEEPEST_KEY:
-        return f"a name has at most {_LONGEST_KEY:,} bytes and {_DEEPEST_KEY} levels; shorten it"
-    if "\0" in key or {"", "."} & set(names):
-        return "that is no path that HDF5 can have; rename it"
-    for depth in range(1, len(names)):
-        if (group := "/".join(names[:depth])) in keys:
-            return f"{group!r} would be both a dataset and a group; rename one"
-    return None
+    def has_late_magic(self, content: Content, limit: int) -> bool:
+        offset = next_start(0)
+        while offset <= limit and content.read_at(offset, len(SIGNATURE)) != SIGNATURE:
+            offset = next_start(offset)
+        return offset <= limit

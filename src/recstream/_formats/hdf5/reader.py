@@ -9,15 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from recstream._commit.manifest import DATA
 from recstream._fields.base import Column, Traits
 from recstream._fields.specs import Spec, stored_columns
-from recstream._formats.base import DATA
 from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.superblock import read_superblock
 from recstream._formats.hdf5.tables import CACHE_SIZE, CURE, Fault, Survey
-from recstream._formats.opening import MOST_PROBLEMS
-from recstream._formats.reading import ShardReader, Stored
+from recstream._formats.reading import MOST_PROBLEMS, ShardReader, Stored
 from recstream._io.paths import is_url
 from recstream._problem import Problem
 from recstream._wording import counted, printable
@@ -36,7 +35,7 @@ class HDF5Reader(ShardReader):
     def __init__(self, stored: Stored, traits: Traits) -> None:
         super().__init__(stored)
         self._path = stored.files[DATA]
-        self._source = stored.source(DATA)
+        self._source = stored.pinned(DATA)
         self._traits = traits
         self._surveyed: Survey | None = None  # threads that race to fill it find the same
 

@@ -15,10 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from recstream._commit.manifest import DATA
 from recstream._core.block import Block
 from recstream._core.rows import Cells, RowEncoder
 from recstream._fields.base import Column
-from recstream._formats.base import DATA, Shard
+from recstream._formats.base import NewShard
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
@@ -33,7 +34,7 @@ _ALL_CHUNKS_SIZE = 4 * 1024 * 1024
 
 
 class HDF5Shard:
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self, shard: NewShard) -> None:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
         self._sink.write(bytes(structures.SUPERBLOCK_SIZE))

@@ -11,7 +11,7 @@ from recstream._fields.base import Column
 CACHE_SIZE = 64 * 2**20
 
 
-class Table(NamedTuple):
+class DatasetInfo(NamedTuple):
     """A dataset with a row for each record. A *band* is the chunks that hold the same rows."""
 
     name: bytes  # its path in the file
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
 @dataclass(frozen=True)
 class Survey:
     rows: int
-    tables: tuple[Table, ...]
+    tables: tuple[DatasetInfo, ...]
     columns: dict[str, tuple[Column, Origin]]
     left_out: list[str]  # datasets that have no row for each record, and soft links
     gap: Fault | None  # at the first row that was never written
@@ -55,7 +55,11 @@ class Fault(Exception):
     """Why a file, or some of it, cannot be read. A `fatal` one ended the process."""
 
     def __init__(
-        self, reason: str, row: int | None = None, table: Table | None = None, fatal: bool = False
+        self,
+        reason: str,
+        row: int | None = None,
+        table: DatasetInfo | None = None,
+        fatal: bool = False,
     ) -> None:
         super().__init__(reason, row, table, fatal)
         self.reason = reason

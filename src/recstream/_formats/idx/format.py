@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+from dataclasses import replace
 
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -11,34 +12,49 @@ from recstream._core.rows import LARGEST_ROW, Cells, RowEncoder
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.base import (
-    FEWER_FIELDS,
     SHARD_TAG,
+    ColumnFile,
     Format,
     Layout,
-    Shard,
+    NewShard,
     row_encoder,
     tag_pattern,
 )
-from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header
+from recstream._formats.conventions import ARRAYS
+from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header, parse_magic
 from recstream._formats.idx.mxnet import mxnet_caveats
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.sink import Staged
-from recstream._message import spelled
+from recstream._message import Misfit, spelled
 from recstream._platform import flaw_of_name
-from recstream.errors import SchemaError, UsageError
+from recstream.errors import UsageError
 
-# Each is an open file with buffers of its own.
-_MOST_COLUMNS = 16
 _LONGEST_KEY = 64  # bytes
+_OUR_FILE = re.compile(r"(.+)-[^-]+[-.]idx[0-9]+-ubyte(\.gz)?")
+# As in train-images-idx3-ubyte, train_images.idx3-ubyte and images.idx3-ubyte.
+_ANY_FILE = [
+    re.compile(rf"{start}(?P<end>[-._]idx\d+[-._][a-z]+(\.gz)?)", re.IGNORECASE | re.DOTALL)
+    for start in (
+        "(?P<stem>.+)-(?P<key>[^-]+)",
+        "(?P<stem>.+)_(?P<key>[^_]+)",
+        "(?P<stem>)(?P<key>.+)",
+    )
+]
 
 
 class IDX(Format):
     name = "idx"
+    title = "IDX"
     suffixes = ()
+    near_suffixes = "[.-](idx[0-9]*|ubyte)"
+    conventions = replace(ARRAYS, image_mode="L")
+    most_columns = 16  # each is an open file with buffers of its own
+    salvages = True
+    caveats = staticmethod(mxnet_caveats)
     compressions = ("gzip",)
     file_per_column = True
     seeks = True
-    longest_part = _LONGEST_KEY + len("--idx32-ubyte")
+    longest_member = _LONGEST_KEY + len("--idx32-ubyte")
     traits = Traits(
         largest_record=LARGEST_ROW,
         inferred_float="float64",
@@ -49,17 +65,27 @@ class IDX(Format):
         inferred_image="raw",
     )
 
+    def misfit(self, column: Column) -> Misfit | None:
+        if column.dtype == "bytes":
+            what = "IDX holds no bytes or encoded images"
+            return Misfit(what, 'declare rs.Image("raw"), or use HDF5')
+        if column.dtype not in TYPE_CODES:
+            cure = f"declare one of {', '.join(TYPE_CODES)}, or use HDF5"
+            return Misfit(f"IDX has no {column.dtype}", cure)
+        if column.optional or column.varies:
+            what = "IDX has the same shape in every record"
+            return Misfit(what, "declare a fixed one, or use TFRecord")
+        key, what = column.key, "it becomes part of a file's name"
+        if not key.isprintable() or set(key) & set("/\\") or len(key.encode()) > _LONGEST_KEY:
+            return Misfit(what, f"use at most {_LONGEST_KEY} bytes, and no slash")
+        if flaw := flaw_of_name(f"-{key}-"):
+            return Misfit(f"{what}, and {flaw}", "rename it")
+        return None
+
     def encoder(self, schema: Schema) -> Encoder:
-        if len(schema.columns) > _MOST_COLUMNS:
-            raise SchemaError(
-                f"IDX has a file for each field, and takes at most {_MOST_COLUMNS}; " + FEWER_FIELDS
-            )
-        for column in schema.columns:
-            if problem := _problem(column):
-                raise SchemaError(f"field {column.key!r}: {problem}")
         return row_encoder(schema, big_endian=True)
 
-    def open_shard(self, shard: Shard) -> _Shard:
+    def open_shard(self, shard: NewShard) -> _Shard:
         return _Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:
@@ -67,8 +93,8 @@ class IDX(Format):
 
         return IDXReader(stored)
 
-    def file_name(self, layout: Layout, tag: str, part: str) -> str:
-        return f"{layout.stem}{tag}-{part}{'.gz' if layout.compression else ''}"
+    def file_name(self, layout: Layout, tag: str, member: str) -> str:
+        return f"{layout.stem}{tag}-{member}{'.gz' if layout.compression else ''}"
 
     def pattern(self, layout: Layout, shards: int | None) -> str:
         tag = tag_pattern(shards)
@@ -80,21 +106,29 @@ class IDX(Format):
         names = rf"{re.escape(layout.stem)}({SHARD_TAG})?-({fields})-idx[0-9]+-ubyte(\.gz)?"
         return re.fullmatch(names, name) is not None
 
-    def caveats(self, layout: Layout, columns: list[Column], most_records: int) -> list[str]:
-        arrays = {c.key: (c.dtype, (most_records, *c.fixed_shape)) for c in columns}
-        return mxnet_caveats(arrays, bool(layout.compression))
+    def has_magic(self, head: bytes) -> bool:
+        return parse_magic(head) is not None
+
+    def column_file(self, name: str) -> ColumnFile | None:
+        if not (match := next(filter(None, (form.fullmatch(name) for form in _ANY_FILE)), None)):
+            return None
+        between, end = name[match.end("stem") : match.start("key")], match["end"]
+        return ColumnFile(match["stem"], match["key"], between + "*" + re.sub(r"\d+", "*", end))
+
+    def prefix_of(self, name: str) -> str | None:
+        return match[1] if (match := _OUR_FILE.fullmatch(name)) else None
 
 
 class _Shard:
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self, shard: NewShard) -> None:
         self._shard = shard
         self._rows = 0
         self._streams = {}
         whole = sum(self._cell(index)[1] for index in range(len(shard.columns)))
         for index, column in enumerate(shard.columns):
-            part = f"{column.key}-idx{1 + len(column.shape)}-ubyte"
+            member = f"{column.key}-idx{1 + len(column.shape)}-ubyte"
             share = self._cell(index)[1] / max(whole, 1)
-            self._streams[part] = shard.stream(part, share, head_size=len(self._header(column)))
+            self._streams[member] = shard.stream(member, share, head_size=len(self._header(column)))
 
     def append(self, block: Block, start: int, stop: int) -> None:
         self._rows += stop - start
@@ -109,8 +143,8 @@ class _Shard:
 
     def finish(self) -> dict[str, Staged]:
         return {
-            part: stream.finish(self._header(column))
-            for column, (part, stream) in zip(
+            member: stream.finish(self._header(column))
+            for column, (member, stream) in zip(
                 self._shard.columns, self._streams.items(), strict=True
             )
         }
@@ -121,18 +155,3 @@ class _Shard:
 
     def _header(self, column: Column) -> bytes:
         return pack_header(column.dtype, (self._rows, *column.fixed_shape))
-
-
-def _problem(column: Column) -> str | None:
-    if column.dtype == "bytes":
-        return 'IDX holds no bytes or encoded images; declare rs.Image("raw"), or use HDF5'
-    if column.dtype not in TYPE_CODES:
-        return f"IDX has no {column.dtype}; declare one of {', '.join(TYPE_CODES)}, or use HDF5"
-    if column.optional or column.varies:
-        return "IDX has the same shape in every record; declare a fixed one, or use TFRecord"
-    key = column.key
-    if not key.isprintable() or set(key) & set("/\\") or len(key.encode()) > _LONGEST_KEY:
-        return f"it becomes part of a file's name; use at most {_LONGEST_KEY} bytes, and no slash"
-    if flaw := flaw_of_name(f"-{key}-"):
-        return f"it becomes part of a file's name, and {flaw}; rename it"
-    return None

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+
+from recstream._fields.base import Column
 
 _LARGEST_SPLIT_FILE = 2**31
 
 
-def mxnet_caveats(arrays: Mapping[str, tuple[str, Sequence[int]]], compressed: bool) -> list[str]:
-    """`arrays` has each field's dtype, and its shape in the largest shard, records first."""
-    caveats = ["MXNet's MNISTIter reads no gzip; unzip the files for it"] if compressed else []
-    for name, (dtype, shape) in arrays.items():
+def mxnet_caveats(compression: str | None, columns: list[Column], most_records: int) -> list[str]:
+    caveats = ["MXNet's MNISTIter reads no gzip; unzip the files for it"] if compression else []
+    for column in columns:
+        name, dtype, shape = column.key, column.dtype, (most_records, *column.fixed_shape)
         if dtype != "uint8" or len(shape) not in (1, 3):
             caveats.append(
                 f"MXNet's MNISTIter would misread {name!r}, which is {dtype} of shape "

@@ -7,10 +7,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._formats.idx.table import Table, read_table
+from recstream._formats.idx.table import IDXFile, read_table
 from recstream._formats.idx.trust import believable_rows, inflated_before, measured
-from recstream._formats.opening import CURE, MOST_PROBLEMS, content_of
-from recstream._formats.reading import ShardReader, Stored
+from recstream._formats.reading import CURE, MOST_PROBLEMS, ShardReader, Stored, content_of
 from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
@@ -20,7 +19,7 @@ _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
 _MOST_EMPTY_RECORDS = 2**16
 
-_Open = dict[str, tuple[Table, Content]]
+_Open = dict[str, tuple[IDXFile, Content]]
 
 
 class IDXReader(ShardReader):
@@ -32,9 +31,9 @@ class IDXReader(ShardReader):
 
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        self._sources = {key: stored.source(key) for key in stored.files}
+        self._sources = {key: stored.pinned(key) for key in stored.files}
         # Threads that race to fill these find the same values.
-        self._tables: dict[str, Table] = {}
+        self._tables: dict[str, IDXFile] = {}
         self._measured = False
 
     @property
@@ -86,7 +85,7 @@ class IDXReader(ShardReader):
             for column in columns:
                 file = stack.enter_context(self._sources[column.key].open())
                 dimensions = (count, *column.fixed_shape)
-                table = Table(file.path, self.stored.compression, column.dtype, dimensions)
+                table = IDXFile(file.path, self.stored.compression, column.dtype, dimensions)
                 files[column.key] = table, content_of(file, table.compression)
                 stretches = doubtful[file.path][: 1 if table.compression else None]
                 for rows in filter(None, (_rows_in(file, table, each) for each in stretches)):
@@ -113,7 +112,7 @@ class IDXReader(ShardReader):
         with self._sources[keys[0]].open() as file:
             return _rows_in(file, table, range(start, stop))
 
-    def _table(self, key: str) -> Table:
+    def _table(self, key: str) -> IDXFile:
         if key not in self._tables:
             with self._sources[key].open() as file:
                 self._tables[key] = read_table(file)
@@ -171,7 +170,7 @@ class IDXReader(ShardReader):
         return whole, problems
 
 
-def _rows_in(file: OpenFile, table: Table, stretch: range) -> range:
+def _rows_in(file: OpenFile, table: IDXFile, stretch: range) -> range:
     """Those that depend on that stretch of the file's own bytes."""
     if not table.row_size:
         return range(0)
@@ -229,7 +228,7 @@ def _confirm_sizes(files: _Open) -> None:
             raise CorruptDataError(problem)
 
 
-def _unvouched(tables: list[Table]) -> Problem | None:
+def _unvouched(tables: list[IDXFile]) -> Problem | None:
     """No size bounds the count of records that have no bytes, and billions take hours."""
     if not tables or any(table.row_size or table.count <= _MOST_EMPTY_RECORDS for table in tables):
         return None
@@ -240,7 +239,7 @@ def _unvouched(tables: list[Table]) -> Problem | None:
     return Problem(reason, tables[0].path, offset=0)
 
 
-def _uneven(tables: list[Table], then: str) -> Problem | None:
+def _uneven(tables: list[IDXFile], then: str) -> Problem | None:
     """The problem if the files' counts differ. `then` ends its reason."""
     if len({table.count for table in tables}) < 2:
         return None
@@ -252,7 +251,7 @@ def _uneven(tables: list[Table], then: str) -> Problem | None:
     return Problem(reason, fewest.path, fewest.count)
 
 
-def _loss(table: Table, size: int, fault: str | None, kept: int) -> str:
+def _loss(table: IDXFile, size: int, fault: str | None, kept: int) -> str:
     """What salvaging loses of that file, in words."""
     lost = max(table.count, table.whole_rows(size)) - kept
     left = size - table.offset(kept)

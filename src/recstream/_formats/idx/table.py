@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
-from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
+from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.sniff import compression_in
 from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
@@ -24,7 +24,7 @@ _LITTLE_ENDIAN = "its header is little-endian, and IDX is big-endian"
 
 
 @dataclass(frozen=True)
-class Table:
+class IDXFile:
     """What a file's header says. A file of rank 0 is one row."""
 
     path: str
@@ -106,14 +106,14 @@ class Table:
         record = min(whole, self.count)
         return Problem(f"{what}; {then}", self.path, record, self.offset(record))
 
-    def swapped(self) -> Table:
+    def swapped(self) -> IDXFile:
         """This table, had its dimensions been written little-endian."""
         rank = len(self.dimensions)
         dimensions = struct.unpack(f"<{rank}I", struct.pack(f">{rank}I", *self.dimensions))
         return replace(self, dimensions=dimensions, little_endian=True)
 
 
-def read_table(file: OpenFile) -> Table:
+def read_table(file: OpenFile) -> IDXFile:
     """Raises `CorruptDataError` if no row could be read by the header."""
     compression = compression_in(file)
     content = content_of(file, compression)
@@ -130,7 +130,7 @@ def read_table(file: OpenFile) -> Table:
     if magic.rank > _HIGHEST_RANK:
         raise refusal(f"it has {magic.rank} dimensions, and NumPy holds at most {_HIGHEST_RANK}")
 
-    table = Table(file.path, compression, magic.dtype, struct.unpack(f">{magic.rank}I", packed))
+    table = IDXFile(file.path, compression, magic.dtype, struct.unpack(f">{magic.rank}I", packed))
     if magic.backwards:
         table = table.swapped()
     elif compression is None or table.row_size > LARGEST_INFLATED_RECORD:

@@ -6,8 +6,8 @@ import enum
 import zlib
 from typing import NamedTuple
 
-from recstream._formats.idx.table import Table
-from recstream._formats.opening import content_of
+from recstream._formats.idx.table import IDXFile
+from recstream._formats.reading import content_of
 from recstream._io.inflate import GZIP_MAGIC
 from recstream._io.source import OpenFile
 
@@ -26,14 +26,14 @@ class Ending(enum.Enum):
 class Measured(NamedTuple):
     """A file that has been read through."""
 
-    table: Table
+    table: IDXFile
     size: int  # of its content
     fault: str | None  # of its compressed stream
     ending: Ending
     end: bytes  # the last four of the file itself
 
 
-def measured(file: OpenFile, table: Table) -> Measured:
+def measured(file: OpenFile, table: IDXFile) -> Measured:
     content, size = content_of(file, table.compression), 0
     while piece := content.read_at(size, _PIECE):
         size += len(piece)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
+from recstream._commit.manifest import DATA, INDEX
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
 from recstream._core.example import LARGEST_EXAMPLE, ExampleEncoder, PayloadEncoder
+from recstream._core.scan import HEAD_SIZE, OVERHEAD, stated_length
 from recstream._core.values import Slot
 from recstream._failures import BadValue
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
-from recstream._formats.base import DATA, INDEX, Format, Shard, slots
+from recstream._formats.base import Format, NewShard, slots
+from recstream._formats.conventions import EXAMPLES
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.sink import Staged
+from recstream._io.source import OpenFile
 from recstream._wording import preview
 
 _INDEX_LINES_AT_ONCE = 4096
@@ -24,10 +29,15 @@ _INDEX_LINES_AT_ONCE = 4096
 
 class TFRecord(Format):
     name = "tfrecord"
+    title = "TFRecord"
     suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
     compressions = ("gzip", "zlib")
     indexed = True
+    conventions = EXAMPLES
+    gz_suffix = True
     checks_records = True
+    takes_payloads = True
+    salvages = True
     traits = Traits(
         largest_listed_int=2**63 - 1,
         largest_record=LARGEST_EXAMPLE,
@@ -50,7 +60,7 @@ class TFRecord(Format):
         slot = Slot(Column("payload", "bytes"), partial(_plain_payload, text))
         return PayloadEncoder([slot], None)
 
-    def open_shard(self, shard: Shard) -> _Shard:
+    def open_shard(self, shard: NewShard) -> _Shard:
         return _Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:
@@ -58,9 +68,24 @@ class TFRecord(Format):
 
         return TFRecordReader(stored)
 
+    def has_magic(self, head: bytes) -> bool:
+        return stated_length(head[:HEAD_SIZE]) is not None
+
+    def has_damaged_start(self, file: OpenFile) -> bool:
+        second = OVERHEAD + int.from_bytes(file.read_at(0, 8), "little")
+        return second == file.size or self.has_magic(file.read_at(second, HEAD_SIZE))
+
+    def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
+        from recstream._formats.tfrecord.sample import columns_of
+
+        return columns_of(shards)
+
+    def compression_hint(self, compression: str | None) -> str:
+        return f'give TensorFlow\'s reader compression_type="{(compression or "").upper()}"'
+
 
 class _Shard:
-    def __init__(self, shard: Shard) -> None:
+    def __init__(self, shard: NewShard) -> None:
         self._streams = {DATA: shard.stream(DATA)}
         if shard.layout.index:
             self._streams[INDEX] = shard.sink(INDEX)
@@ -80,7 +105,7 @@ class _Shard:
         self._size += len(frames)
 
     def finish(self) -> dict[str, Staged]:
-        return {part: stream.finish() for part, stream in self._streams.items()}
+        return {member: stream.finish() for member, stream in self._streams.items()}
 
 
 def _plain_payload(text: bool, record: object) -> bytes | memoryview:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
-from recstream._formats.opening import CURE, LARGEST_INFLATED_RECORD, content_of
+from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
@@ -23,7 +23,7 @@ _LARGEST_READ = 1024 * 1024
 _LONGEST_RUN = 1024  # records; decoded, tiny ones take far more memory than their bytes
 
 
-class Run(NamedTuple):
+class Frames(NamedTuple):
     """Sound frames, which are `data[start:stop]`."""
 
     data: bytes
@@ -74,7 +74,7 @@ class Walk:
         self._length: int | None = None  # as the flawed frame's header states it, if that is sound
         self._ended = False
 
-    def runs(self, most: int = sys.maxsize) -> Iterator[Run | Flaw]:
+    def runs(self, most: int = sys.maxsize) -> Iterator[Frames | Flaw]:
         """Up to `most` records. After a `Flaw`, the caller must stop or call `recover`."""
         while most > 0 and not self._ended:
             start = self._load(HEAD_SIZE)
@@ -82,7 +82,7 @@ class Walk:
             step = self._run(start, stop, count) if count else self._next_frame(start)
             if step is None:
                 return
-            if isinstance(step, Run):
+            if isinstance(step, Frames):
                 most -= step.records
                 self._advance(step.stop - step.start, step.records)
             yield step
@@ -107,7 +107,7 @@ class Walk:
         self._find_head()
         return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
 
-    def _next_frame(self, start: int) -> Run | Flaw | None:
+    def _next_frame(self, start: int) -> Frames | Flaw | None:
         """Looks into a frame that is damaged, or not all loaded. None at a clean end."""
         self._length = length = stated_length(self._data, start)
         if length is None:
@@ -167,8 +167,8 @@ class Walk:
         if self._record is not None:
             self._record += records
 
-    def _run(self, start: int, stop: int, records: int) -> Run:
-        return Run(self._data, start, stop, records, self._record, self._offset)
+    def _run(self, start: int, stop: int, records: int) -> Frames:
+        return Frames(self._data, start, stop, records, self._record, self._offset)
 
     def _flaw(self, what: str) -> Flaw:
         return Flaw(what, self._path, self._record, self._offset)

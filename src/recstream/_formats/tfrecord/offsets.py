@@ -15,7 +15,7 @@ from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
 
-_MOST_MARKS = 16384
+_MOST_KEPT = 16384
 _LARGEST_READ = 256 * 1024
 _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
 
@@ -23,22 +23,22 @@ _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than
 class Offsets:
     """The offset of every so many records, found by their headers alone. It never changes.
 
-    `_marks` has that of every `_stride`th record. Whenever it fills, every other one is dropped.
+    `_kept` has that of every `_stride`th record. Whenever it fills, every other one is dropped.
     """
 
     def __init__(self, file: OpenFile) -> None:
         self.count = 0  # of the records before `problem`
         self.problem: Problem | None = None
-        self._marks = array("q")
+        self._kept = array("q")
         self._stride = 1
         self._end = 0
         for edges in _hop(file, 0, sys.maxsize, _LARGE_FRAME):
             starts = edges[:-1]
-            self._marks.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
+            self._kept.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
             self.count += len(starts)
             self._end = int(edges[-1])
-            while len(self._marks) > _MOST_MARKS:
-                self._marks = self._marks[::2]
+            while len(self._kept) > _MOST_KEPT:
+                self._kept = self._kept[::2]
                 self._stride *= 2
         if self._end < file.size:
             what = _flaw_at(file, self._end)
@@ -50,8 +50,8 @@ class Offsets:
             if self.problem:
                 raise CorruptDataError(self.problem)
             return self._end
-        mark, further = divmod(record, self._stride)
-        offset = self._marks[mark]
+        index, further = divmod(record, self._stride)
+        offset = self._kept[index]
         for edges in _hop(file, offset, further, self._end // self.count + 1):
             offset = int(edges[-1])
         return offset

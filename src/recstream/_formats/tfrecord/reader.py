@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
+from recstream._commit.manifest import DATA
 from recstream._core.decoder import ExampleDecoder
 from recstream._core.scan import frame_edges, payloads
 from recstream._failures import BadValue
 from recstream._fields.base import Column
-from recstream._formats.base import DATA
-from recstream._formats.opening import CURE, MOST_PROBLEMS
-from recstream._formats.reading import ShardReader, Stored
-from recstream._formats.tfrecord.frames import Flaw, Run, Walk
+from recstream._formats.reading import CURE, MOST_PROBLEMS, ShardReader, Stored
+from recstream._formats.tfrecord.frames import Flaw, Frames, Walk
 from recstream._formats.tfrecord.offsets import Offsets
-from recstream._formats.tfrecord.sample import MOST_RECORDS, SampledColumn, sampled_columns
+from recstream._formats.tfrecord.sample import SampledColumn, columns_of
 from recstream._io.inflate import Inflated
 from recstream._io.source import OpenFile
 from recstream._message import spelled
@@ -30,7 +28,7 @@ _AS_BYTES = spelled("read with {parse=False} to get its bytes")
 class TFRecordReader(ShardReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        self._source = stored.source(DATA)
+        self._source = stored.pinned(DATA)
         # Threads that race to fill these find the same values.
         self._offsets: Offsets | None = None
         self._count: int | None = None
@@ -53,8 +51,7 @@ class TFRecordReader(ShardReader):
             return self._count
 
     def columns(self) -> list[Column] | None:
-        with self._source.open() as file:
-            return sampled_columns(self._first_payloads(file))
+        return columns_of([self])
 
     def read(
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
@@ -85,7 +82,7 @@ class TFRecordReader(ShardReader):
         with self._source.open() as file:
             walk = Walk(file, self.stored.compression, keep=False)
             for step in walk.runs():
-                if isinstance(step, Run):
+                if isinstance(step, Frames):
                     count += step.records
                     continue
                 loss = walk.recover()
@@ -117,15 +114,6 @@ class TFRecordReader(ShardReader):
             self._offsets = Offsets(file)
         return self._offsets
 
-    def _first_payloads(self, file: OpenFile) -> Iterator[bytes]:
-        """Goes past a little damage, so that a file can be salvaged with its columns."""
-        walk = Walk(file, self.stored.compression)
-        for step in islice(walk.runs(MOST_RECORDS), MOST_RECORDS + MOST_PROBLEMS):
-            if isinstance(step, Flaw):
-                walk.recover()
-            else:
-                yield from payloads(step.data, step.start, step.stop)
-
     def _decoder(self, columns: list[Column]) -> ExampleDecoder:
         """One that no other call has."""
         try:
@@ -139,7 +127,7 @@ class TFRecordReader(ShardReader):
         return ExampleDecoder(columns, strict)
 
     def _decoded(
-        self, run: Run, decoder: ExampleDecoder | None
+        self, run: Frames, decoder: ExampleDecoder | None
     ) -> Iterator[tuple[list[Any], Flaw | None]]:
         """Stretches of records, each with the one that could not be decoded after it."""
         if decoder is None:
@@ -161,7 +149,7 @@ class TFRecordReader(ShardReader):
             yield records, Flaw(what, self._source.path, record, run.offset + bad - run.start)
 
 
-def _sound(step: Run | Flaw) -> Run:
+def _sound(step: Frames | Flaw) -> Frames:
     if isinstance(step, Flaw):
         raise CorruptDataError(step.problem())
     return step

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,11 @@ import numpy as np
 from recstream._core.decoder import LIST_PREFIX, ExampleDecoder
 from recstream._failures import BadValue
 from recstream._fields.base import Column
+from recstream._formats.reading import MOST_PROBLEMS, ShardReader
+from recstream._problem import Problem
+from recstream.errors import CorruptDataError
 
-MOST_RECORDS = 256
+_MOST_RECORDS = 256
 _MOST_BYTES = 16_000_000
 
 
@@ -34,6 +39,19 @@ class _Seen:
                 self.dtype = values.dtype.name
             elif self.dtype is None and values:
                 self.dtype = "bytes"
+
+
+def columns_of(shards: Iterable[ShardReader]) -> list[Column] | None:
+    return sampled_columns(islice(_first_payloads(shards), _MOST_RECORDS))
+
+
+def _first_payloads(shards: Iterable[ShardReader]) -> Iterator[bytes]:
+    """Goes past a little damage, which is for reading and checking to report."""
+    with suppress(CorruptDataError, OSError):  # from a shard that cannot even be opened
+        for shard in shards:
+            with suppress(CorruptDataError, OSError):
+                items = islice(shard.salvage(None), _MOST_RECORDS + MOST_PROBLEMS)
+                yield from (item for item in items if not isinstance(item, Problem))
 
 
 def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:

@@ -6,7 +6,7 @@ import errno
 
 from recstream._io.folder import Identity
 from recstream._io.remote.store import Store
-from recstream._io.source import OpenFile, Source, changed
+from recstream._io.source import OpenFile, PinnedFile, changed
 
 # A request costs as much as this many bytes. Reads that go on in order fetch more and more.
 _FIRST_FETCH = 64 * 1024
@@ -16,7 +16,7 @@ _LARGEST_FETCH = 8 * 1024 * 1024
 class Download(OpenFile):
     """It holds the latest stretch that was fetched, and nothing on disk."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: PinnedFile) -> None:
         self._store = Store(source.path)
         self._source = source
         self.path = source.path

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import recstream as rs
+from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refitted, without
@@ -124,9 +125,7 @@ class PayloadCopy(Copy):
         self._declare(opened.schema if declared else None)
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:
-        # The manifest is to keep the schema, though the records come encoded. The public API has
-        # no way to say that.
-        writer._intake.binding.take_payloads()
+        take_payloads(writer)
         writer.write_many(self._records.at(each(chunks)))
 
 

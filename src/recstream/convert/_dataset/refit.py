@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import recstream as rs
-from recstream._message import Option
+from recstream._message import Misfit, Option, parts_of
 from recstream._wording import printable, suggestion
 from recstream.convert._dataset.restore import innermost
 from recstream.convert._running import exact_types
@@ -96,7 +96,7 @@ def _objection(schema: Schema, out: Output, format: str) -> str | None:
             warnings.simplefilter("ignore", RuntimeWarning)  # the run itself gives them
             rs.RecordWriter(out, schema, format=format, dry_run=True, if_exists="overwrite").abort()
     except rs.SchemaError as error:
-        return str(error).split("': ", 1)[-1].partition(";")[0]
+        return next((misfit.what for misfit in parts_of(error, Misfit)), str(error))
     return None
 
 

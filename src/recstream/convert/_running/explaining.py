@@ -15,6 +15,7 @@ from recstream._message import (
     Advice,
     Clash,
     Difference,
+    Misfit,
     Option,
     message_of,
     parts_of,
@@ -67,6 +68,8 @@ def for_its_user(text: str, source: Source) -> str:
             return "the source's files, classes or annotations have changed"
         if isinstance(part, Difference) and part.key in _SETTINGS:
             return Difference(part.key, _SETTINGS[part.key], part.was, part.now)
+        if isinstance(part, Misfit):
+            return f"{part.what}; choose another " + Option("format")
         if isinstance(part, Clash) and part.name == FILE_NAME:
             return "give both the same " + LABELS
         return None

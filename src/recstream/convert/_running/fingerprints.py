@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recstream._failures import annotate
-from recstream._io.source import Source
+from recstream._io.source import PinnedFile
 from recstream._message import OVERWRITE, Changed, has
 from recstream.errors import RecstreamError
 
@@ -33,7 +33,7 @@ def whole_digest(path: Path) -> str:
 
 def sampled_digest(path: str | os.PathLike[str]) -> str:
     """Tells large files apart by their size and some bytes at even steps, local or remote."""
-    with Source(os.fspath(path)).open() as file:
+    with PinnedFile(os.fspath(path)).open() as file:
         digest = hashlib.sha256(b"%d\0" % file.size)
         for place in range(_PLACES):
             digest.update(file.read_at(max(0, file.size - _BYTES) * place // (_PLACES - 1), _BYTES))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recstream._core.rows import LARGEST_ROW
 from recstream._formats.hdf5.library import files, limits, raw
-from recstream._formats.hdf5.tables import Fault, Origin, Table
+from recstream._formats.hdf5.tables import DatasetInfo, Fault, Origin
 
 _COPIES = 5  # of a value, at most, on its way through the library and h5py
 _BEST_RATIO = 1100  # deflate's
@@ -24,7 +24,7 @@ class Unreadable(Exception):
 
 
 def block(
-    path: str, tables: tuple[Table, ...], origins: list[Origin], run: range, most: int
+    path: str, tables: tuple[DatasetInfo, ...], origins: list[Origin], run: range, most: int
 ) -> list[Any]:
     """For each origin, a native array or, for items of variable length, all and their lengths."""
     _allow(raw.size_of(path), tables, len(run))
@@ -44,7 +44,7 @@ def block(
     return packed
 
 
-def _allow(file_size: int, tables: tuple[Table, ...], count: int) -> None:
+def _allow(file_size: int, tables: tuple[DatasetInfo, ...], count: int) -> None:
     """Sizes in headers count only as far as the file's own size bears them out.
 
     Nothing gives the size of variable items in advance. Several rows of them must fit the spare

@@ -11,7 +11,7 @@ import h5py
 
 from recstream import _platform
 from recstream._formats.hdf5.library import raw
-from recstream._formats.hdf5.tables import CACHE_SIZE, Table
+from recstream._formats.hdf5.tables import CACHE_SIZE, DatasetInfo
 from recstream._formats.hdf5.wire import Lent
 
 _MOST_FILES = max(1, min(32, _platform.most_descriptors() // 4))
@@ -45,7 +45,7 @@ def open_anew(path: str) -> Any:
     return file
 
 
-def datasets(path: str, tables: tuple[Table, ...]) -> list[Any]:
+def datasets(path: str, tables: tuple[DatasetInfo, ...]) -> list[Any]:
     """One for each table, valid until the next call."""
     key, version = _key_and_version(path)
     version = version, tables
@@ -64,7 +64,7 @@ def datasets(path: str, tables: tuple[Table, ...]) -> list[Any]:
     return entry.datasets
 
 
-def cache_sizes(tables: tuple[Table, ...]) -> list[int]:
+def cache_sizes(tables: tuple[DatasetInfo, ...]) -> list[int]:
     """A band for each table, as far as they fit, so that no chunk is inflated twice."""
     sizes, room = [], CACHE_SIZE
     for table in tables:
@@ -88,7 +88,7 @@ def has_filter(number: int) -> bool:
     return bool(h5py.h5z.filter_avail(number))
 
 
-def _dataset(file: Any, table: Table, cache_size: int) -> Any:
+def _dataset(file: Any, table: DatasetInfo, cache_size: int) -> Any:
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
     access.set_chunk_cache(min(16 * table.band_chunks, 2**20) + 1, cache_size, 1.0)
     dataset = h5py.h5d.open(file.id, table.name, access)

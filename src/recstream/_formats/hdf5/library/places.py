@@ -11,12 +11,12 @@ import numpy as np
 
 from recstream._formats.hdf5.library import files, limits, raw
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
-from recstream._formats.hdf5.tables import Table
+from recstream._formats.hdf5.tables import DatasetInfo
 
 _INDEX_WORK = 100  # counting a chunk takes as long as reading this many bytes
 
 
-def first_unwritten(dataset: Any, table: Table, file_size: int, thorough: bool) -> int | None:
+def first_unwritten(dataset: Any, table: DatasetInfo, file_size: int, thorough: bool) -> int | None:
     """The first row that the library would make up from the fill value, in whole or in part.
 
     Unless `thorough`, the right number of chunks is taken for the right chunks.
@@ -47,7 +47,7 @@ def first_unwritten(dataset: Any, table: Table, file_size: int, thorough: bool) 
     return whole * table.chunk_rows if whole < bands else None
 
 
-def offset_of(path: str, table: Table, row: int) -> int | None:
+def offset_of(path: str, table: DatasetInfo, row: int) -> int | None:
     """That of the chunk with the row, if there is just one."""
     limits.allow(work=raw.size_of(path) // 1000)
     with files.open_anew(path) as file:
@@ -59,13 +59,13 @@ def offset_of(path: str, table: Table, row: int) -> int | None:
         return offset
 
 
-def rows_in(path: str, tables: tuple[Table, ...], stretch: range) -> range | None:
+def rows_in(path: str, tables: tuple[DatasetInfo, ...], stretch: range) -> range | None:
     limits.allow()
     with files.open_anew(path) as file:
         return rows_of(file, path, tables, stretch)
 
 
-def rows_of(file: Any, path: str, tables: tuple[Table, ...], stretch: range) -> range | None:
+def rows_of(file: Any, path: str, tables: tuple[DatasetInfo, ...], stretch: range) -> range | None:
     """From the first to the last row with bytes in `stretch`. None if that cannot be told."""
     first, end = 2**64, 0
     for table in tables:
@@ -80,7 +80,7 @@ def rows_of(file: Any, path: str, tables: tuple[Table, ...], stretch: range) -> 
     return range(first, end) if end else range(0)
 
 
-def _rows(dataset: Any, table: Table, path: str, stretch: range) -> list[range]:
+def _rows(dataset: Any, table: DatasetInfo, path: str, stretch: range) -> list[range]:
     """One range around all of the dataset's rows with bytes in `stretch`, or none."""
     every = range(dataset.shape[0])
     found: list[range] = []
@@ -109,7 +109,7 @@ def _rows(dataset: Any, table: Table, path: str, stretch: range) -> list[range]:
 
 
 def _rows_in_heaps(
-    path: str, table: Table, rows: range, offset: int, stretch: range
+    path: str, table: DatasetInfo, rows: range, offset: int, stretch: range
 ) -> Iterator[range]:
     """Of the `rows` whose references are at `offset`, those with a heap collection in `stretch`."""
     step = max(1, 2**20 // table.row_size)

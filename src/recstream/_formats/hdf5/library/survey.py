@@ -17,7 +17,7 @@ from recstream._formats.hdf5.attributes import METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.library import files, limits, places, raw
 from recstream._formats.hdf5.library.sides import Candidate, splits
 from recstream._formats.hdf5.structures import REFERENCE
-from recstream._formats.hdf5.tables import CURE, Fault, Origin, Survey, Table, key_of
+from recstream._formats.hdf5.tables import CURE, DatasetInfo, Fault, Origin, Survey, key_of
 
 _MOST_DATASETS = 4096
 _MOST_LINKS = 2**16
@@ -68,7 +68,7 @@ def _survey(file: Any) -> Survey:
 
 
 def _split(datasets: dict[bytes, Any], lengths: dict[str, int]) -> Survey:
-    tables: list[Table] = []
+    tables: list[DatasetInfo] = []
     columns = {}
     for name, dataset in datasets.items():
         limits.allow_time()
@@ -132,7 +132,7 @@ def _candidate(name: bytes, dataset: Any) -> Candidate:
     return Candidate(key_of(name), dataset.shape, item_size * math.prod(dataset.shape), text)
 
 
-def _table(name: bytes, dataset: Any) -> Table:
+def _table(name: bytes, dataset: Any) -> DatasetInfo:
     creation, dtype = dataset.id.get_create_plist(), dataset.dtype
     for index in range(creation.get_nfilters()):
         number, _, _, label = creation.get_filter(index)
@@ -145,7 +145,7 @@ def _table(name: bytes, dataset: Any) -> Table:
     row_size = item_size * math.prod(dataset.shape[1:])
     if row_size > LARGEST_ROW:
         raise Fault(f"dataset {key_of(name)!r} claims rows of over 2 GiB, too large for a record")
-    table = Table(name, row_size, dtype.hasobject, creation.get_nfilters() > 0, 0, 0, 0)
+    table = DatasetInfo(name, row_size, dtype.hasobject, creation.get_nfilters() > 0, 0, 0, 0)
     if not (chunks := dataset.chunks):
         return table
     across = (-(-whole // part) for whole, part in zip(dataset.shape[1:], chunks[1:], strict=True))

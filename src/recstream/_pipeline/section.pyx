@@ -6,7 +6,7 @@ from threading import get_ident
 
 
 @cython.final
-cdef class Stretch:
+cdef class CriticalSection:
     """Calls `on_error(error)` for whatever escapes it, once it has let go of all else.
 
     Meanwhile the thread is in the set `inside`, and holds the lock `turn`, having then called

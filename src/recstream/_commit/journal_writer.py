@@ -7,9 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from recstream._commit import journal
+from recstream._commit.checkpoint import Checkpoint
 from recstream._commit.commit import Commit
 from recstream._commit.leftovers import Leftovers, commit_entry, starts_with
+from recstream._commit.manifest import Settings
 from recstream._commit.proof import Written
+from recstream._commit.stored import dump
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder
 from recstream._io.names import JOURNAL, OwnNames
@@ -41,17 +44,19 @@ class Journal:
         self.run, self._written = replace(run, shards=list(run.shards)), Checksum()
         self._written.update(memoryview(data))
 
-    def add_shard(self, settings: dict[str, Any], shard: dict[str, Any]) -> None:
-        names = (self._own.staged(file["name"]) for file in shard["files"].values())
+    def add_shard(self, settings: Settings, shard: Checkpoint) -> None:
+        names = (self._own.staged(file.name) for file in shard.files.values())
         versions = {name: self.run.versions[name] for name in names if name in self.run.versions}
-        self._append(settings, {"shard": shard} | ({"versions": versions} if versions else {}))
+        self._append(
+            settings, {"shard": dump(shard)} | ({"versions": versions} if versions else {})
+        )
         self.run.shards.append(shard)
 
     def add_miscounted(self) -> None:
-        self._append({}, {"miscounted": True})
+        self._append(None, {"miscounted": True})
         self.run = replace(self.run, miscounted=True)
 
-    def add_commit(self, settings: dict[str, Any], commit: Commit) -> None:
+    def add_commit(self, settings: Settings, commit: Commit) -> None:
         self._append(settings, commit_entry(commit) | {"versions": self.run.versions})
         self.run = replace(self.run, commit=commit)
 
@@ -74,9 +79,9 @@ class Journal:
     def _starts_as_written(self) -> bool:
         return starts_with(self._folder, self._name, Written(self._written.size, self._written.crc))
 
-    def _append(self, settings: dict[str, Any], entry: dict[str, Any]) -> None:
+    def _append(self, settings: Settings | None, entry: dict[str, Any]) -> None:
         self._guard()
-        entries = [entry] if self.run.shards else [{"settings": settings}, entry]
+        entries = [entry] if self.run.shards else [{"settings": dump(settings)}, entry]
         if self._file is None:
             self._file = self._folder.create(self._name)
             entries = Leftovers().entries() + entries

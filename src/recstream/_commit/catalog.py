@@ -1,0 +1,52 @@
+"""All the datasets of a folder, and the files that describe them together."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+
+from recstream._commit.manifest import Manifest
+from recstream._io.folder import Folder
+from recstream._io.names import OwnNames
+from recstream.errors import CorruptDataError, VersionError
+
+
+def manifests_in(folder: Folder) -> dict[str, Manifest]:
+    """Those that can be read, by their dataset's name. On a local disk the oldest is first."""
+    folder, found = folder.snapshot(), []
+    for name in folder.names():
+        own = OwnNames.marked_by(name)
+        if own and own.manifest == name and (identity := folder.identity(name)):
+            with contextlib.suppress(CorruptDataError, VersionError):
+                if manifest := Manifest.read(folder, own):
+                    found.append((identity[1], own.dataset, manifest))
+    return {name: manifest for _, name, manifest in sorted(found)}
+
+
+def rebuild(
+    folder: Folder, describe: Callable[[dict[str, Manifest]], Mapping[str, bytes | None]]
+) -> None:
+    """Brings files that belong to no one manifest up to date. None removes one.
+
+    This needs no lock. Of writers that race, the last to write looks again afterwards.
+    """
+    seen = None
+    while seen != (seen := manifests_in(folder)):
+        for name, content in describe(seen).items():
+            if content is None:
+                folder.remove(name)
+            elif folder.size(name) != len(content) or folder.read(name) != content:
+                _replace(folder, name, content)
+
+
+def _replace(folder: Folder, name: str, content: bytes) -> None:
+    staged = f"_{os.urandom(16).hex()}.tmp"
+    try:
+        with contextlib.closing(folder.create(staged)) as file:
+            file.write(memoryview(content))
+            file.sync()
+        folder.rename(staged, name)
+    finally:
+        folder.remove(staged)
+    folder.sync()

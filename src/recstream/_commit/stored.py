@@ -1,0 +1,61 @@
+"""Dataclasses to and from the JSON of manifests and journals. Their fields' order is the keys'."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
+from functools import cache, partial
+from types import NoneType, UnionType
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
+
+T = TypeVar("T")
+
+_KEYS = {"prefix_crcs": "marks"}  # where a field is stored under another name
+
+
+def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
+    """Plain dicts and lists are shared, not copied. `sparse` leaves defaults out."""
+    members = ((each, getattr(value, each.name)) for each in fields(value))
+    return {
+        _KEYS.get(each.name, each.name): _dumped(member)
+        for each, member in members
+        if not sparse or member != each.default
+    }
+
+
+def load(kind: type[T], data: Any) -> T:
+    """Raises `TypeError` unless `data` fits. Keys that it does not know are passed over."""
+    _require(dict, data)
+    return kind(**{name: read(data[key]) for name, key, read in _readers(kind) if key in data})  # type: ignore[arg-type]
+
+
+def _dumped(value: Any) -> Any:
+    if isinstance(value, list) and value and is_dataclass(value[0]):
+        return list(map(dump, value))
+    if isinstance(value, dict) and value and all(map(is_dataclass, value.values())):
+        return {key: dump(member) for key, member in value.items()}
+    return dump(value) if is_dataclass(value) else value
+
+
+@cache
+def _readers(kind: type) -> list[tuple[str, str, Callable[[Any], Any]]]:
+    hints = get_type_hints(kind).items()
+    return [(name, _KEYS.get(name, name), _reader(hint)) for name, hint in hints]
+
+
+def _reader(hint: Any) -> Callable[[Any], Any]:
+    origin, inner = get_origin(hint), [each for each in get_args(hint) if each is not NoneType]
+    if origin is None or inner[-1] is Any:
+        return partial(load if is_dataclass(hint) else _require, origin or hint)
+    read = _reader(inner[-1])
+    if origin is UnionType:
+        return lambda value: None if value is None else read(value)
+    if origin is list:
+        return lambda value: list(map(read, _require(list, value)))
+    return lambda value: {key: read(member) for key, member in _require(dict, value).items()}
+
+
+def _require(kind: Any, value: Any) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(kind)
+    return value

@@ -1,0 +1,19 @@
+"""The keys and defaults that a format's consumers expect of a converter's output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Conventions:
+    image: str  # the key of a classification image
+    label: str
+    described: bool  # whether an image comes with its size, format, file name and class name
+    shard_size: str | None = None  # for an output with no suffix and no shard option
+    image_mode: str | None = None
+
+
+# As TensorFlow's own converters name things, and as a Keras program names its arrays.
+EXAMPLES = Conventions("image/encoded", "image/class/label", described=True, shard_size="256MB")
+ARRAYS = Conventions("images", "labels", described=False)

@@ -1,0 +1,146 @@
+"""Which format a name, the options or a manifest mean."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from recstream._commit.manifest import Settings
+from recstream._failures import choice
+from recstream._fields.base import Column
+from recstream._fields.specs import stored_columns
+from recstream._formats import DEFAULT, FORMATS
+from recstream._formats.base import Format, Layout
+from recstream._message import Option, joined, spelled
+from recstream._wording import preview, printable
+from recstream.errors import UsageError, VersionError
+
+_OTHER_FORMATS = re.compile(
+    r"\.(np[yz]|mat|nc4?|zarr|n5|safetensors|pth?|pkl|pickle|joblib"
+    r"|jsonl?|ndjson|[ct]sv|txt|xml|ya?ml|xlsx?|msgpack|bson"
+    r"|parquet|pq|arrows?|feather|orc|avro|lance|db|sqlite3?|duckdb|l?mdb"
+    r"|array_?record|riegeli|rec|recordio|mds|beton|tar|tgz|tbz2?|txz|zip|7z|rar"
+    r"|jpe?g|png|tiff?|wav|mp[34])",
+    re.IGNORECASE,
+)
+_OTHER_COMPRESSIONS = re.compile(
+    r"\.(zstd?|bz2|bzip2|xz|lzma|lz[4o]?|snappy|sz|br|gzip|zlib|zz?|deflate)", re.IGNORECASE
+)
+
+
+def resolve(
+    name: str, format: object = None, compression: object = None, index: bool = False
+) -> tuple[Format, Layout]:
+    """For a writer whose path ends in `name`, and that has those options."""
+    implied, stem, suffix = split_name(name)
+    for each in FORMATS.values():
+        if prefix := each.prefix_of(name):
+            raise UsageError(
+                f"{printable(name)} names one {each.title} file, and there is one for each field; "
+                f"give the prefix, {printable(prefix)}, and " + _given("format", each.name)
+            )
+        is_near = each.near_suffixes and re.fullmatch(f".*{each.near_suffixes}", stem, re.I)
+        if is_near and not (format or implied):
+            raise UsageError(
+                f"{printable(name)} would be written as {DEFAULT.title}, which its name does not "
+                "suggest; pass "
+                + joined(", or ", (_given("format", f.name) for f in (each, DEFAULT)))
+            )
+    chosen = FORMATS[choice("format", format, FORMATS)] if format else implied or DEFAULT
+    codec = "gzip" if (is_gz := suffix.lower().endswith(".gz")) else "none"
+    if compression is not None:
+        codec = choice("compression", compression or "none", [*chosen.compressions, "none"])
+    if implied not in (None, chosen):
+        raise UsageError(
+            _given("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"
+        )
+    if is_gz and codec != "gzip":
+        raise UsageError(
+            _given("compression", codec) + f" contradicts the suffix {suffix}; drop one"
+        )
+    if is_gz and not chosen.gz_suffix:
+        cure = spelled('drop that, and pass {compression="gzip"}')
+        raise UsageError(f"only a {titles(lambda f: f.gz_suffix)} path ends in .gz; " + cure)
+    if index and (codec != "none" or not chosen.indexed):
+        problem = f"DALI indexes only plain files of {titles(lambda f: f.indexed)}; "
+        raise UsageError(problem + spelled("drop {index=True}"))
+    return chosen, Layout(stem, suffix, None if codec == "none" else codec, index)
+
+
+def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[Column]]:
+    """Of the dataset at `path`. A checksum has passed, so what is unknown is not damage."""
+    unknown = f"the format {preview(settings.format)}"
+    if format := FORMATS.get(settings.format):
+        unknown = f"the compression {preview(settings.compression)}"
+        if settings.compression in (None, *format.compressions):
+            unknown = "a type of field, or an option of one,"
+            with suppress(LookupError, TypeError, ValueError, AttributeError):
+                columns = stored_columns(settings.schema, format.traits) if settings.schema else []
+                _, stem, suffix = split_name(os.path.basename(path))
+                index = bool(settings.options.get("index"))
+                return format, Layout(stem, suffix, settings.compression, index), columns
+    raise VersionError(
+        f"{printable(path)} has {unknown} that this recstream does not know, so a newer one wrote "
+        "it; upgrade recstream"
+    )
+
+
+def titles(can: Callable[[Format], object] = bool) -> str:
+    """Of the formats that `can`, as in "TFRecord, IDX or HDF5"."""
+    *others, last = [format.title for format in FORMATS.values() if can(format)]
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def split_name(name: str) -> tuple[Format | None, str, str]:
+    """The format that the suffix implies, the stem and the suffix."""
+    base, last = os.path.splitext(name)
+    plain = base if last.lower() == ".gz" else name
+    stem, suffix = os.path.splitext(plain)
+    for format in FORMATS.values():
+        if suffix.lower() in format.suffixes:
+            return format, stem, name[len(stem) :]
+    return None, plain, name[len(plain) :]
+
+
+def doubt(
+    name: str, format: Format, layout: Layout, chose_format: bool, chose_compression: bool
+) -> str | None:
+    """A warning, if `name` promises a format or a compression that nobody chose against."""
+    of_format, of_compression = _foreign_suffixes(name)
+    claims = {}
+    if of_format and not chose_format:
+        claims[of_format] = _given("format", format.name)
+    if of_compression and not chose_compression:
+        claims[of_compression] = _given("compression", layout.compression or "none")
+    if not claims:
+        return None
+    return (
+        (
+            f"its name says {''.join(claims)}, but it is written as {format.name} with "
+            f"{layout.compression or 'no'} compression; choose another name, or pass "
+        )
+        + joined(" and ", claims.values())
+        + " if that is intended"
+    )
+
+
+def _given(option: str, value: str) -> Option:
+    return Option(option, f'"{value}"')
+
+
+def _foreign_suffixes(name: str) -> tuple[str, str]:
+    """The suffixes of a format and of a compression that `name` has, but that do not select those.
+
+    Each is empty if there is none.
+    """
+    implied, stem, _ = split_name(name)
+    if implied:
+        return "", ""
+    stem, suffix = os.path.splitext(stem)
+    if not _OTHER_COMPRESSIONS.fullmatch(suffix):
+        return suffix if _OTHER_FORMATS.fullmatch(suffix) else "", ""
+    inner = os.path.splitext(stem)[1]
+    is_foreign = _OTHER_FORMATS.fullmatch(inner) or split_name(stem)[0] not in (None, DEFAULT)
+    return inner if is_foreign else "", suffix
