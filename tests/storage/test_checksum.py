@@ -7,9 +7,9 @@ from recstream._io.checksum import Checksum, changed_stretches, stride_for
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_marks_are_the_crcs_of_prefixes_however_the_bytes_came(seed):
+def test_the_crcs_of_prefixes_however_the_bytes_came(seed):
     rng = random.Random(seed)
-    checksum, data = Checksum(marked=True), bytearray()
+    checksum, data = Checksum(with_prefixes=True), bytearray()
     for _ in range(rng.randrange(1, 12)):
         more = rng.randbytes(rng.choice([1, 64, 128, rng.randrange(1, 5000)]))
         checksum.update(memoryview(more))
@@ -22,11 +22,11 @@ def test_marks_are_the_crcs_of_prefixes_however_the_bytes_came(seed):
     ends = range(stride, len(data) + 1, stride)
     assert len(ends) <= 64
     assert checksum.crc == crc32c.crc32c(data)
-    assert checksum.marks == "".join(f"{crc32c.crc32c(data[:end]):08x}" for end in ends)
+    assert checksum.prefix_crcs == "".join(f"{crc32c.crc32c(data[:end]):08x}" for end in ends)
 
     def stretches():
         blocks = [memoryview(data)[start : start + 99] for start in range(0, len(data), 99)]
-        return list(changed_stretches(blocks, checksum.size, checksum.crc, checksum.marks))
+        return list(changed_stretches(blocks, checksum.size, checksum.crc, checksum.prefix_crcs))
 
     assert stretches() == []
     flipped = {rng.randrange(len(data)) for _ in range(3)}

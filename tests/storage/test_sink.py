@@ -18,7 +18,9 @@ from recstream._pipeline.pool import Pool
 
 
 def open_sink(folder, name="file"):
-    return Sink(LocalFolder(str(folder)).create(name), name, 256 * 1024, Checksum(marked=True))
+    return Sink(
+        LocalFolder(str(folder)).create(name), name, 256 * 1024, Checksum(with_prefixes=True)
+    )
 
 
 def write_at_random(sink, seed):
