@@ -153,7 +153,7 @@ def test_a_shared_attachment_is_checked_and_is_no_dataset():
             writer.write_many(rows(2))
     for path in ("*", sorted(os.listdir())):
         assert (ids(rs.open(path)), len(rs.info(path))) == ([0, 1, 0, 1], 2)
-    with pytest.raises(FileNotFoundError, match="has no records"):
+    with pytest.raises(rs.NotFoundError, match="has no records"):
         rs.open("map.pbtxt")
     flip("map.pbtxt", 0)
     assert blamed("*") == blamed(".") == blamed("a") == {"map.pbtxt"}

@@ -58,14 +58,14 @@ def test_forms_of_path(data, path, expected):
 )
 def test_a_wrong_path_gets_the_right_one(data, path, meant):
     for function in (rs.open, rs.verify, rs.info):
-        with pytest.raises(FileNotFoundError, match=re.escape(f"did you mean {Path(meant)}?")):
+        with pytest.raises(rs.NotFoundError, match=re.escape(f"did you mean {Path(meant)}?")):
             function(path)
     assert not rs.is_complete(path)
 
 
 def test_a_folder_of_several_datasets(data):
     both = re.escape(f"data{os.sep}train, data{os.sep}validation.tfrecord")
-    with pytest.raises(ValueError, match=f"2 datasets.*{both}"):
+    with pytest.raises(rs.UsageError, match=f"2 datasets.*{both}"):
         rs.open("data")
     assert rs.verify("data").records == 13
 
@@ -73,7 +73,7 @@ def test_a_folder_of_several_datasets(data):
 def test_unlike_datasets_do_not_join(data):
     write("data/odd", [{"x": 1}])
     for other, difference in [("data/odd", "schema"), ("other/test", "format")]:
-        with pytest.raises(ValueError, match=f"differ in {difference}"):
+        with pytest.raises(rs.UsageError, match=f"differ in {difference}"):
             rs.open(["data/train", other])
 
 
@@ -90,9 +90,9 @@ def test_a_dataset_moves_with_its_folder_whatever_its_name(tmp_path, kind):
 @POSIX_ONLY
 def test_a_pipe_is_refused_and_not_waited_for(tmp_path):
     os.mkfifo(tmp_path / "t.tfrecord")
-    with pytest.raises(ValueError, match="pipe"):
+    with pytest.raises(rs.UsageError, match="pipe"):
         rs.open(tmp_path / "t.tfrecord")
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(rs.NotFoundError):
         rs.info(tmp_path)
 
 
@@ -136,3 +136,13 @@ def test_info_lists_every_dataset(data):
         ("train", "damaged", 10),
         ("validation.tfrecord", "complete", 3),
     ]
+
+
+def test_an_underscore_keeps_data_only_out_of_a_glob_that_matches_other_data(tmp_path):
+    hidden = made(tmp_path / "_u", "tfrecord", shard_records=5)
+    (tmp_path / "_SUCCESS").touch()
+    assert rs.open(tmp_path / "*").files == hidden
+    plain = made(tmp_path / "t", "tfrecord")
+    assert rs.open(tmp_path / "*").files == plain
+    (tmp_path / "__u.manifest.json").unlink()
+    assert rs.open(tmp_path / "_*").files == hidden

@@ -157,10 +157,10 @@ def test_a_flip_that_hides_the_end_of_a_gzip_stream_is_no_cut():
 
 
 @pytest.mark.parametrize("manifest", [True, False])
-def test_a_flip_in_an_idx_header_misframes_no_row(manifest):
+def test_a_flip_in_an_idx_header_misframes_no_row(sample, manifest):
     file = noisy(None, manifest)
     for offset in (2, 3, 8, 10, 11, 15):
-        for bit in range(8):
+        for bit in sample(range(8), 2):
             if (offset, bit) != (2, 0):  # uint8 to int8, which only a manifest shows
                 flip(file, offset, bit)
                 # The first stride, of 4,096 bytes, ends in row 28.

@@ -104,6 +104,7 @@ def provable(shards, old, new, kind):
     return numbers
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("keys", [["id"], ["id", "pixels"]], ids=len)
 @pytest.mark.parametrize("count", [1, 3], ids=["whole", "sharded"])
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if not kind.startswith("hdf5")])

@@ -1,4 +1,4 @@
-"""Damage to our own datasets: `verify` finds it, and `salvage` keeps the rest."""
+"""How closely `verify` and `salvage` place damage. tests/contract has what every format does."""
 
 import errno
 import os
@@ -10,40 +10,9 @@ import pytest
 
 import recstream as rs
 from support import images, oracle
-from support.damage import cut, flip, swap
-from support.datasets import EVERY_FORMAT, EVERY_KIND, KINDS, SCHEMA, ids, made, rows
+from support.damage import blamed, cut, flip, swap
+from support.datasets import EVERY_FORMAT, KINDS, SCHEMA, ids, made
 from support.running import contents, names, write
-
-
-def blamed(path):
-    report = rs.verify(path)
-    assert not report.ok
-    return {problem.file for problem in report.problems}
-
-
-def places(size):
-    """Every offset of a small file, and an even sample of a larger one."""
-    return range(0, size, 1 + size // 150)
-
-
-@EVERY_KIND
-def test_any_flipped_bit_and_any_cut(tmp_path, kind):
-    path = tmp_path / "t"
-    write(path, [*rows(2), {}], SCHEMA, on_error="skip", **KINDS[kind])
-    assert rs.verify(path, deep=True).ok
-    for name, data in contents(tmp_path).items():
-        file, name = tmp_path / name, os.path.normpath(name)
-        for offset in places(len(data)):
-            flip(file, offset, offset % 8)
-            assert name in str(report := rs.verify(path)) and not report.ok, (name, offset)
-            flip(file, offset, offset % 8)
-        for size in [*places(len(data))[::3], len(data) - 1]:
-            file.write_bytes(data[:size])
-            assert name in str(report := rs.verify(path)) and not report.ok, (name, size)
-        file.write_bytes(data + b"\n")
-        assert not rs.verify(path).ok
-        file.write_bytes(data)
-    assert rs.verify(path).ok
 
 
 def test_a_cut_between_frames(tmp_path):
@@ -71,24 +40,6 @@ def test_damage_is_placed(tmp_path, kind):
     assert offset - 100 * (near + 1) <= first.offset <= offset
 
 
-@EVERY_KIND
-def test_missing_extra_and_swapped_files(tmp_path, kind):
-    path = tmp_path / "t"
-    files = made(path, kind, 6, shard_records=2)
-    one, other = files[0], files[0].replace("00000-of", "00001-of")
-    swap(one, other)
-    assert blamed(path) == {one, other}
-    assert f"written as {os.path.basename(other)}" in str(rs.verify(path))
-    swap(one, other)
-    for tag in ("00003-of-00003", "00000-of-00009"):
-        extra = shutil.copy(one, one.replace("00000-of-00003", tag))
-        assert blamed(path) == {extra}
-        os.remove(extra)
-    os.remove(other)
-    assert blamed(path) == {other}
-    assert rs.verify(path).records == 4
-
-
 def test_missing_extra_and_swapped_indexes(tmp_path):
     path = tmp_path / "t"
     write(path, [b"a" * n for n in range(6)], shard_records=2, index=True)
@@ -101,14 +52,6 @@ def test_missing_extra_and_swapped_indexes(tmp_path):
     os.replace(extra, one)
     os.remove(other)
     assert blamed(path) == {other}
-
-
-@EVERY_FORMAT
-def test_a_shard_of_another_dataset(tmp_path, kind):
-    files = made(tmp_path / "t", kind, 4, shard_records=2)
-    others = write(tmp_path / "u", rows(14, 10), SCHEMA, shard_records=2, **KINDS[kind]).files
-    shutil.copy(others[-1], files[-1])
-    assert blamed(tmp_path / "t") == {files[-1]}
 
 
 @pytest.mark.parametrize("name", ["t.tfrecord", "t.h5"])
@@ -155,15 +98,12 @@ def test_salvage_leaves_out_idx_rows_that_may_have_changed(tmp_path):
 
 def test_what_salvage_refuses(tmp_path):
     (file,) = made(tmp_path / "t", "tfrecord", 1)
-    made(tmp_path / "h", "hdf5")
     shards = made(tmp_path / "s", "tfrecord", shard_records=4)
     before = names(tmp_path)
-    with pytest.raises(ValueError, match="another path"):
+    with pytest.raises(rs.UsageError, match="another path"):
         rs.salvage(shards[:-1], shards[-1], if_exists="overwrite")
-    with pytest.raises(ValueError, match="another path"):
+    with pytest.raises(rs.UsageError, match="another path"):
         rs.salvage(tmp_path / "t", tmp_path / "t", if_exists="overwrite")
-    with pytest.raises(ValueError, match="only TFRecord or IDX"):
-        rs.salvage(tmp_path / "h", tmp_path / "out")
     cut(file, -1)
     assert "nothing was written" in str(rs.salvage(tmp_path / "t", tmp_path / "out"))
     assert names(tmp_path) == before

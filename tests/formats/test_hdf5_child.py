@@ -79,7 +79,7 @@ def test_waiting_is_no_damage_and_ctrl_c_leaves_no_stale_reply(dataset, monkeypa
 def test_failing_to_start_is_no_damage(dataset, monkeypatch):
     child.stop()
     monkeypatch.setattr(child, "_PROGRAM", "raise SystemExit(1)")
-    with pytest.raises(OSError, match="could not be started"):
+    with pytest.raises(ChildProcessError, match="could not be started"):
         dataset[0]
 
 
@@ -137,6 +137,7 @@ print(size, peak("self") - before[0], children - before[1])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["fixed", "growing"])
 def test_bounded(tmp_path, kind):
     """Rows that suddenly grow defeat any guess at how many make a block."""
@@ -152,6 +153,7 @@ def test_bounded(tmp_path, kind):
     assert helper < (20e6 if kind == "fixed" else 140e6)
 
 
+@pytest.mark.slow
 def test_a_row_larger_than_the_spare_memory(tmp_path):
     blob = bytes(range(256)) * 250_000
     write(tmp_path / "t.h5", [{"x": b"a"}, {"x": blob}])

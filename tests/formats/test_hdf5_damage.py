@@ -13,6 +13,7 @@ import pytest
 import recstream as rs
 from recstream._formats.hdf5 import child
 from recstream.errors import CorruptDataError
+from support.errors import raises
 from support.hdf5 import plain_file, ragged, reader_of
 from support.running import run, write
 from support.systems import POSIX_ONLY
@@ -109,7 +110,7 @@ def test_flipped_bits_in_chunks_with_checksums(tmp_path, options):
     assert [(p.record, p.offset) for p in report.problems] == [(30, starts[0]), (80, starts[1])]
     assert report.records == 80
     assert np.array_equal(rs.open(path)[40]["x"], x[40])
-    with pytest.raises(rs.CorruptDataError, match=r"record 30.*'x'.*checksum"):
+    with raises(rs.CorruptDataError, "'x'.*checksum", record=30):
         list(rs.open(path))
 
 
@@ -141,7 +142,7 @@ def test_a_length_that_claims_gigabytes(tmp_path):
 def test_a_count_that_claims_trillions(tmp_path):
     path = plain_file(tmp_path / "t.h5", {"x": np.arange(777)}, chunks=(7,), maxshape=(None,))
     overwrite(path, path.read_bytes().index(struct.pack("<Qq", 777, -1)), struct.pack("<Q", 2**42))
-    with pytest.raises(rs.CorruptDataError, match="record 777"):
+    with raises(rs.CorruptDataError, record=777):
         list(rs.open(path))
 
 
@@ -163,7 +164,7 @@ def test_a_crash_of_the_library(tmp_path, monkeypatch):
     assert ("makes the HDF5 library crash" in problem.reason, problem.record) == (True, 0)
 
 
-def sample(path, kind):
+def sound_file(path, kind):
     numbers, texts = np.arange(120).reshape(20, 6), [f"text {n}" for n in range(20)]
     rows = [range(n % 4) for n in range(20)]
     if kind == "ours":
@@ -193,13 +194,13 @@ def damaged(data, rng):
 
 
 @pytest.mark.parametrize("kind", ["ours", "earliest", "latest"])
-def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, kind):
+def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, sample, kind):
     monkeypatch.setattr(child, "_SECONDS", 0.15)
     child.stop()
-    data, rng, caught = sample(tmp_path / "sound.h5", kind), random.Random(0), 0
+    data, rng, caught = sound_file(tmp_path / "sound.h5", kind), random.Random(0), 0
     before = psutil.Process().memory_info().rss
-    for number in range(40):
-        (path := tmp_path / f"{number}.h5").write_bytes(damaged(data, rng))
+    for number, content in sample(enumerate(damaged(data, rng) for _ in range(40))):
+        (path := tmp_path / f"{number}.h5").write_bytes(content)
         count, problems = reader_of(path).check()
         caught += bool(problems)
         if any("loop without end" in problem.reason for problem in problems):
@@ -213,5 +214,5 @@ def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, kind):
         except CorruptDataError:
             assert problems
         assert peak_of_child() < 250e6
-    assert caught > 15
+    assert caught > (15 if sample.full else 0)
     assert psutil.Process().memory_info().rss - before < 50e6

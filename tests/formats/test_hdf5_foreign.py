@@ -158,7 +158,7 @@ def test_several_splits_are_checked_and_not_called_damaged(tmp_path, form):
     report, (info,) = rs.verify(path, deep=True), rs.info(path)
     assert (report.ok, report.records, info.state) == (True, 130, "unproven")
     assert "several splits" in str(report) and "several splits" in str(info.notes)
-    with pytest.raises(ValueError, match="several splits"):
+    with pytest.raises(rs.UsageError, match="several splits"):
         rs.open(path)
     assert "differ in length" in refusal(plain_file(path, columns(ytest=29)))
     numbers = {key: values for key, values in columns().items() if key != "classes"}

@@ -155,6 +155,7 @@ os.remove(writer.files[0])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
     ("record", "count", "compression", "working_set"),

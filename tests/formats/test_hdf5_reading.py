@@ -6,13 +6,14 @@ import os
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import recstream as rs
 from support import images
 from support.hdf5 import DTYPES, assert_same, datasets, extremes, reader_of
 from support.running import numbered, write
 from support.samples import photo
+from support.sweeps import examples
 
 
 def drop_manifest(path):
@@ -28,7 +29,7 @@ def as_read(record, schema):
     }
 
 
-@settings(max_examples=30)
+@examples(30)
 @given(dataset=datasets())
 def test_any_schema_and_records(tmp_path_factory, dataset):
     schema, records, options = dataset

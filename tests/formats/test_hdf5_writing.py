@@ -5,13 +5,15 @@ import json
 import h5py
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import recstream as rs
 from support import images
+from support.errors import raises
 from support.hdf5 import DTYPES, assert_same, datasets, extremes, plain_records
 from support.running import write
 from support.samples import photo
+from support.sweeps import examples
 
 COMPRESSIONS = pytest.mark.parametrize("compression", [None, "gzip"])
 
@@ -33,7 +35,7 @@ def test_every_dtype_keeps_its_type_and_its_extremes(tmp_path, compression):
             assert one.shuffle == bool(compression and one.dtype.itemsize > 1)
 
 
-@settings(max_examples=40)
+@examples(40)
 @given(dataset=datasets())
 def test_any_schema_and_records(tmp_path_factory, dataset):
     schema, records, options = dataset
@@ -93,7 +95,7 @@ def test_encoded_and_raw_images(tmp_path):
 
 
 def test_raw_images_must_have_the_first_ones_shape(tmp_path):
-    with pytest.raises(rs.RecordError, match=r"record 1.*\(4, 4, 3\).*\(5, 7, 3\).*size="):
+    with raises(rs.RecordError, r"\(4, 4, 3\).*\(5, 7, 3\).*size=", position=1, field="x"):
         write(
             tmp_path / "t.h5",
             [{"x": photo(0, 5, 7)}, {"x": photo(0, 4, 4)}],
@@ -145,11 +147,3 @@ def test_refused_at_open(tmp_path, schema, message):
     with pytest.raises(rs.SchemaError, match=message):
         rs.RecordWriter(tmp_path / "t.h5", schema)
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("name", "options"), [("t.h5", {"compression": "zlib"}), ("t.h5", {"index": True})]
-)
-def test_options_of_other_formats_are_refused(tmp_path, name, options):
-    with pytest.raises(rs.RecstreamError, match=next(iter(options))):
-        rs.RecordWriter(tmp_path / name, {"x": "int8"}, **options)

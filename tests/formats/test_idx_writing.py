@@ -11,6 +11,7 @@ import pytest
 
 import recstream as rs
 from support import images
+from support.errors import raises
 from support.running import names, write
 from support.samples import photo, real
 
@@ -68,14 +69,14 @@ def test_a_known_header(tmp_path):
 @pytest.mark.parametrize(
     ("schema", "value", "message"),
     [
-        (None, 256, r"'labels'.*256.*int16"),
-        ({"labels": "uint8"}, 256, r"'labels'.*256"),
-        ({"labels": "uint8"}, 1.5, r"'labels'.*1\.5"),
-        ({"labels": rs.Array("uint8", 2)}, np.array([0.0, 0.5]), r"'labels'.*float"),
+        (None, 256, r"256.*int16"),
+        ({"labels": "uint8"}, 256, r"256"),
+        ({"labels": "uint8"}, 1.5, r"1\.5"),
+        ({"labels": rs.Array("uint8", 2)}, np.array([0.0, 0.5]), r"float"),
     ],
 )
 def test_values_that_uint8_cannot_hold(tmp_path, schema, value, message):
-    with pytest.raises(rs.RecordError, match=message):
+    with raises(rs.RecordError, message, field="labels"):
         write(tmp_path / "t", [{"labels": value}], schema, format="idx")
     assert names(tmp_path) == []
 
@@ -124,7 +125,7 @@ def test_what_mxnet_would_misread_is_said(tmp_path):
     write(tmp_path / "fine", [digit], format="idx")
     for name, change, options, message in [
         ("colour", {"images": photo()}, {}, r"misread 'images'.*\(48, 64, 3\)"),
-        ("wide", {"labels": 0.5}, {}, "misread 'labels'.*float64"),
+        ("wide", {"labels": 0.5}, {}, "misread float64"),
         ("zipped", {}, {"compression": "gzip"}, "reads no gzip"),
     ]:
         with pytest.warns(RuntimeWarning, match=message):

@@ -8,12 +8,14 @@ import zlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import recstream as rs
 from support import oracle
 from support.damage import damaged
+from support.errors import raises
+from support.sweeps import examples
 
 CODECS = {None: bytes, "gzip": gzip.compress, "zlib": zlib.compress}
 PAYLOADS = [b"\xff" + bytes([n]) * (n * 7 % 40) for n in range(12)]
@@ -70,7 +72,7 @@ def test_records_that_differ_from_the_first_ones_lose_nothing(tmp_path):
 
 def test_a_payload_that_is_no_example_among_examples(tmp_path):
     path = saved(tmp_path / "t.tfrecord", example(id=[7]) * 3 + FRAMES[1])
-    with pytest.raises(rs.CorruptDataError, match=r"record 3, offset \d+.*parse=False"):
+    with raises(rs.CorruptDataError, record=3, offset=3 * len(example(id=[7])), cure="parse=False"):
         list(rs.open(path))
     assert rs.open(path, parse=False)[3] == PAYLOADS[1]
     assert rs.verify(path).ok and not rs.verify(path, deep=True).ok
@@ -93,7 +95,7 @@ def test_any_flipped_bit_is_placed_and_costs_one_record(tmp_path):
             report = rs.verify(saved(tmp_path / "t.tfrecord", data))
             assert [(p.record, p.offset) for p in report.problems] == [(record, offset)], at
             assert report.records == 3
-            with pytest.raises(rs.CorruptDataError, match=f"record {record}, offset {offset}"):
+            with raises(rs.CorruptDataError, record=record, offset=offset):
                 list(rs.open(tmp_path / "t.tfrecord"))
         offset += len(frame)
 
@@ -225,7 +227,7 @@ ORIGINALS = {
 
 
 @pytest.mark.parametrize("name", ORIGINALS)
-@settings(max_examples=60)
+@examples(60)
 @given(data=st.data(), codec=st.sampled_from(list(CODECS.values())), inside=st.booleans())
 def test_no_damage_crashes_a_reader(tmp_path_factory, name, data, codec, inside):
     content = data.draw(damaged(st.just(ORIGINALS[name] if inside else codec(ORIGINALS[name]))))

@@ -11,7 +11,7 @@ from recstream._commit import attempt
 from recstream._commit.parts import Parts
 from recstream._writer.merge import Merger
 from support.errors import OVERWRITE, raises
-from support.jobs import EVERY_FORMAT, convert, inputs
+from support.jobs import convert, inputs
 from support.parts import (
     expected,
     interrupt_part,
@@ -26,22 +26,9 @@ from support.running import contents, names
 EVERY_WAY = pytest.mark.parametrize("if_exists", ["error", "overwrite", "resume"])
 
 
-def clean(tmp_path, format="tfrecord"):
-    write_and_merge(tmp_path / "clean", format)
+def clean(tmp_path):
+    write_and_merge(tmp_path / "clean")
     return contents(tmp_path / "clean")
-
-
-@EVERY_FORMAT
-def test_a_part_resumes(tmp_path, format):
-    interrupt_part(tmp_path / "out", 0, format)
-    first = write_parts(tmp_path / "out", format, if_exists="resume")
-    assert [writer.stats.resumed for writer in first] == [4, 0, 0]
-    for _ in ("finished", "merged"):
-        again = write_parts(tmp_path / "out", format, if_exists="resume")
-        assert [writer.stats.resumed for writer in again] == [8, 0, 4]
-        assert [[e.position for e in writer.rejects()] for writer in again] == [[1, 5], [], [1]]
-        rs.merge(tmp_path / "out/t")
-    assert contents(tmp_path / "out") == clean(tmp_path, format)
 
 
 @pytest.mark.parametrize("state", [interrupt_part, write_part, lambda p, _: write_and_merge(p)])

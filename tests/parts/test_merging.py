@@ -8,7 +8,7 @@ import pytest
 import recstream as rs
 from support import oracle
 from support.errors import RESUME, raises
-from support.jobs import EVERY_FORMAT, FORMATS, inputs, published
+from support.jobs import inputs, published
 from support.parts import (
     SCHEMA,
     expected,
@@ -19,22 +19,6 @@ from support.parts import (
     writer_of,
 )
 from support.running import contents, manifest, names
-
-
-@EVERY_FORMAT
-def test_it_has_the_files_of_one_writer_whose_shards_end_where_the_parts_do(tmp_path, format):
-    merged = write_and_merge(tmp_path / "parts", format)
-    options = {"shard_records": 3, "on_error": "skip", **FORMATS[format]}
-    with rs.RecordWriter(tmp_path / "one/t", SCHEMA, **options) as writer:
-        writer.write_many(inputs(12))
-    found, wanted = (contents(tmp_path / name) for name in ("parts", "one"))
-    assert found.pop("_t.manifest.json") != wanted.pop("_t.manifest.json") and found == wanted
-    ours, theirs = (manifest(tmp_path / name / "t") for name in ("parts", "one"))
-    assert all(ours[key] == theirs[key] for key in ("files", "counts", "options", "schema"))
-    assert (merged.records, merged.rejected, merged.shards) == (9, 3, 3)
-    assert merged.pattern == writer.pattern.replace(str(tmp_path / "one"), str(tmp_path / "parts"))
-    assert rs.verify(tmp_path / "parts/t", deep=True).ok
-    assert "_t.partial" not in names(tmp_path / "parts")
 
 
 def test_nothing_has_a_final_name_before_it(tmp_path):

@@ -13,7 +13,6 @@ from support.parts import write_and_merge, write_part, write_parts
 from support.power import PowerLoss, restore
 from support.running import contents
 
-pytestmark = pytest.mark.usefixtures("quick_syncs")
 RUNS = pytest.mark.parametrize("if_exists", ["error", "overwrite"])
 
 

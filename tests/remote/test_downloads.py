@@ -1,9 +1,8 @@
-"""Reading and checking in a store say what they would of the same files on a disk."""
+"""Reading in a store. tests/contract reads and checks each format there."""
 
 import errno
 import ntpath
 import os
-import pickle
 
 import numpy as np
 import pytest
@@ -12,58 +11,7 @@ import recstream as rs
 from recstream import convert
 from support.errors import raises
 from support.running import contents, write
-
-URL = "objects://bucket/out"
-SCHEMA = {"id": "int32", "x": rs.Array("uint8", 3000)}
-EVERY_KIND = pytest.mark.parametrize(
-    "options",
-    [{"format": f, "compression": c} for f in ("tfrecord", "idx", "hdf5") for c in (None, "gzip")],
-    ids=str,
-)
-
-
-def rows(count=300):
-    random = np.random.default_rng(0)
-    return [{"id": n, "x": random.integers(0, 256, 3000, np.uint8)} for n in range(count)]
-
-
-def upload(objects, folder):
-    objects.store = {f"bucket/out/{name}": data for name, data in contents(folder).items()}
-
-
-def plain(records):
-    return [(record["id"], record["x"].tobytes()) for record in records]
-
-
-@EVERY_KIND
-def test_every_way_to_name_it(tmp_path, objects, options):
-    write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **options)
-    upload(objects, tmp_path)
-    (found,) = rs.info(URL)
-    assert (found.state, found.size) == ("complete", rs.info(tmp_path)[0].size)
-    for path in (f"{URL}/t", URL, f"{URL}/", f"{URL}/t-*", found.pattern, found.files):
-        dataset = pickle.loads(pickle.dumps(rs.open(path)))
-        assert dataset.files == found.files and plain(dataset) == plain(rows())
-    if options["format"] == "hdf5" or not options["compression"]:
-        assert plain([dataset[250], dataset[3]]) == plain([rows()[250], rows()[3]])
-    assert rs.is_complete(f"{URL}/t") and rs.verify(URL, deep=True).records == 300
-
-
-@pytest.mark.sweep
-@EVERY_KIND
-@pytest.mark.parametrize("harm", ["flip", "cut", "remove", "no manifest"])
-def test_damage(tmp_path, objects, options, harm):
-    write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **options)
-    file = max(tmp_path.glob("t-00001*"), key=lambda path: path.stat().st_size)
-    data = bytearray(file.read_bytes())
-    data[100_000] ^= harm == "flip"
-    file.write_bytes(data if harm == "flip" else data[:200_000])
-    if harm in ("remove", "no manifest"):
-        (file if harm == "remove" else tmp_path / "_t.manifest.json").unlink()
-    upload(objects, tmp_path)
-    report = rs.verify(URL)
-    local = str(rs.verify(tmp_path)).replace(f"{tmp_path}{os.sep}", f"{URL}/")
-    assert not report.ok and str(report) == local
+from support.stores import SCHEMA, URL, rows
 
 
 def test_opening_takes_no_request_for_each_shard(objects):

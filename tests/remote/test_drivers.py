@@ -18,8 +18,7 @@ from recstream._io.remote.store import Store
 from support.errors import RESUME, raises
 from support.objects import Objects
 from support.running import contents, write
-
-URL = "objects://bucket/out"
+from support.stores import URL
 
 
 @pytest.fixture

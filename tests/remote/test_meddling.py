@@ -7,14 +7,10 @@ from support.jobs import inputs
 from support.meddling import RUNS, Job, other_bytes
 from support.parts import expected, labels, write_and_merge, writer_of
 from support.running import numbered, write
+from support.stores import URL, final
 
-URL = "objects://bucket/out"
 STAGING = "bucket/out/_t.partial/"
 CHANGES = ("put", "copy", "delete")
-
-
-def final(objects):
-    return {name: data for name, data in objects.below("out").items() if ".partial" not in name}
 
 
 def harm(store, turn):

@@ -13,42 +13,9 @@ import recstream as rs
 from recstream._io.paths import folder_at
 from recstream._io.remote import uploads
 from support import parts
-from support.errors import RESUME, raises
-from support.jobs import EVERY_FORMAT, FORMATS, inputs
+from support.errors import raises
 from support.running import contents, names, write
-
-URL = "objects://bucket/out"
-pytestmark = pytest.mark.usefixtures("quick_syncs")
-
-
-def convert(place, spool, format, if_exists, start=0, count=7, stop=False):
-    options = {"shard_records": 2, "on_error": "skip", "spool_dir": spool, **FORMATS[format]}
-    with rs.RecordWriter(f"{place}/t", if_exists=if_exists, **options) as writer:
-        writer.attach("notes.txt", f"from {start}")
-        writer.write_many(inputs(count, start))
-        if stop:
-            raise KeyError
-    return writer
-
-
-def final(objects):
-    return {name: data for name, data in objects.below("out").items() if ".partial" not in name}
-
-
-@EVERY_FORMAT
-def test_the_bytes_of_a_local_run(tmp_path, objects, format):
-    convert(tmp_path / "local", None, format, "error")
-    with pytest.raises(KeyError):
-        convert(URL, tmp_path / "spool", format, "error", count=6, stop=True)
-    assert not final(objects)
-    with raises(rs.ExistsError, cure=RESUME):
-        convert(URL, tmp_path / "spool", format, "error")
-    writer = convert(URL, tmp_path / "spool", format, "resume")
-    assert objects.below("out") == contents(tmp_path / "local")
-    assert writer.stats.resumed == 5 and [e.position for e in writer.rejects()] == [1, 5]
-    assert writer.pattern.startswith(f"{URL}/t-?????-of") and writer.files[0].startswith(URL)
-    assert convert(URL, tmp_path / "spool", format, "resume").stats.resumed == 7
-    assert not list(tmp_path.glob("spool/*"))
+from support.stores import URL, convert, final
 
 
 @pytest.mark.sweep

@@ -1,4 +1,4 @@
-"""A resumed run ends with the bytes of a clean one, however its inputs are given."""
+"""What a resume keeps, and what it writes again. tests/contract resumes each format."""
 
 import errno
 import json
@@ -13,69 +13,8 @@ from recstream._fields.image import Image
 from support import images
 from support.damage import cut, flip
 from support.errors import RESUME, raises
-from support.jobs import EVERY_FORMAT, convert, inputs, interrupt
+from support.jobs import by_batch, by_write, convert, interrupt, stopped
 from support.running import contents, ids_by_shard, names, numbered, rejects, write
-from support.samples import photo
-
-pytestmark = pytest.mark.usefixtures("quick_syncs")
-
-
-class Stop(Exception):
-    pass
-
-
-def stopped(path, feed, schema=None, **options):
-    with pytest.raises(Stop), rs.RecordWriter(path, schema, **options) as writer:
-        feed(writer)
-        raise Stop
-
-
-def by_write(writer, records):
-    for record in records:
-        writer.write(record)
-
-
-def by_fn(writer, records):
-    writer.write_many(range(len(records)), records.__getitem__)
-
-
-def by_batch(writer, records):
-    for start in range(0, len(records), 5):
-        some = records[start : start + 5]
-        writer.write_batch({key: [record[key] for record in some] for key in some[0]})
-
-
-@pytest.mark.sweep
-@EVERY_FORMAT
-@pytest.mark.parametrize("feed", [by_write, by_fn, by_batch, rs.RecordWriter.write_many])
-@pytest.mark.parametrize("kind", ["numbers", "images"])
-@pytest.mark.parametrize(
-    "sharding", [{"shard_records": 3}, {"shard_size": 200}, {"shards": 4, "total": 12}, {}], ids=str
-)
-def test_stopped_at_any_input_and_again(tmp_path, format, feed, kind, sharding):
-    records = [{"x": photo(n, 4, 5), "y": "bad" if n in (2, 7) else n} for n in range(12)]
-    schema = None
-    if kind == "images":
-        schema = {"x": rs.Image("auto" if format == "tfrecord" else "raw"), "y": "uint8"}
-        for n in (0, 3, 4):
-            records[n]["x"] = images.encoded("PNG", photo(n, 4, 5)) if n == 4 else b"no image"
-    options = {"format": format, "on_error": "skip", "if_exists": "resume", **sharding}
-    with rs.RecordWriter(tmp_path / "clean" / "t", schema, **options) as clean:
-        feed(clean, records)
-    for first, second in [(1, 6), (5, 9), (8, 8), (12, 12)]:
-        path = tmp_path / str(first) / "t"
-        stopped(path, lambda writer, n=first: feed(writer, records[:n]), schema, **options)
-        stopped(path, lambda writer, n=second: feed(writer, records[:n]), schema, **options)
-        for _ in ("finishes", "does nothing"):
-            with rs.RecordWriter(path, schema, workers=3, memory="8MB", **options) as writer:
-                feed(writer, records)
-            assert contents(path.parent) == contents(tmp_path / "clean")
-            assert [os.path.basename(file) for file in [*writer.files, writer.pattern]] == [
-                os.path.basename(file) for file in [*clean.files, clean.pattern]
-            ]
-            for count in ("records", "rejected", "converted", "shards", "bytes_written"):
-                assert getattr(writer.stats, count) == getattr(clean.stats, count), count
-        assert writer.stats.resumed == 12
 
 
 def test_ten_inputs_one_bad_stopped_in_the_third_shard(tmp_path):
@@ -118,28 +57,6 @@ def test_payloads_over_many_blocks(tmp_path):
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
-@EVERY_FORMAT
-def test_fast_forward(tmp_path, format):
-    options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
-    records = list(inputs(11))
-    write(tmp_path / "clean" / "t", records, **options)
-    path, starts = tmp_path / "out" / "t", []
-
-    def feed(writer, stop=None):
-        starts.append(writer.fast_forward())
-        assert writer.fast_forward() == starts[-1]
-        writer.write_many(records[starts[-1] : stop])
-
-    for stop in (4, 8):
-        stopped(path, lambda writer, stop=stop: feed(writer, stop), **options)
-    stopped(path, lambda writer: writer.write_many(records[:9]), **options)
-    for _ in range(2):
-        with rs.RecordWriter(path, **options) as writer:
-            feed(writer)
-    assert starts == [0, 3, 8, 11]
-    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
-
-
 def test_fast_forward_comes_first(tmp_path):
     with rs.RecordWriter(tmp_path / "t", if_exists="resume") as writer:
         writer.write(b"x")
@@ -173,20 +90,6 @@ def test_a_refusal_that_the_caller_caught_is_raised_again(tmp_path):
     with rs.RecordWriter(tmp_path / "t", {"id": int}, **options) as writer:
         feed(writer, 5)
     assert ids_by_shard(writer) == [[0, 1], [2, 3], [4]]
-
-
-@EVERY_FORMAT
-@pytest.mark.parametrize("after", [1, 5], ids=["before a shard", "after one"])
-def test_a_stopped_overwrite_is_not_taken_for_done(tmp_path, format, after):
-    convert(tmp_path / "clean", format, "error")
-    convert(tmp_path / "out", format, "error", start=100)
-    interrupt(tmp_path / "out", format, "overwrite", after)
-    assert next(iter(rs.open(tmp_path / "out")))["label"] == 100
-    assert "replace it is unfinished" in str(rs.verify(tmp_path / "out"))
-    with pytest.raises(rs.ExistsError):
-        convert(tmp_path / "out", format, "error")
-    convert(tmp_path / "out", format, "resume")
-    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 
 @pytest.mark.parametrize(
@@ -263,16 +166,6 @@ def test_a_wrong_total_can_be_corrected(tmp_path):
     with pytest.raises(rs.IncompleteError, match="correct total"):
         write(tmp_path / "out" / "t", numbered(9), shard_records=2, total=10)
     write(tmp_path / "out" / "t", numbered(9), shard_records=2, total=9, if_exists="resume")
-    assert contents(tmp_path / "out") == contents(tmp_path / "clean")
-
-
-@EVERY_FORMAT
-def test_a_first_input_that_only_the_later_schema_would_take(tmp_path, format):
-    records = [{"x": 2**70}, *({"x": n / 2} for n in range(5))]
-    options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
-    write(tmp_path / "clean" / "t", records, **options)
-    stopped(tmp_path / "out" / "t", lambda writer: writer.write_many(records[:4]), **options)
-    assert write(tmp_path / "out" / "t", records, **options).stats.resumed == 3
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
 

@@ -20,7 +20,7 @@ from support.meddling import later
 from support.running import names, numbered, write
 from support.systems import POSIX_ONLY
 
-pytestmark = [POSIX_ONLY, pytest.mark.usefixtures("quick_syncs")]
+pytestmark = POSIX_ONLY
 OLD, NEW = numbered(3, 10), numbered(3, 20)
 
 

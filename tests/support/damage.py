@@ -4,6 +4,8 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
+import recstream as rs
+
 _TELLING_BYTES = st.sampled_from([b"\xff" * 8, bytes(8), b"\x7f\xff\xff\xff", b"\xff\xff\xff\x7f"])
 
 
@@ -41,3 +43,10 @@ def swap(one, other):
     first, second = Path(one).read_bytes(), Path(other).read_bytes()
     Path(one).write_bytes(second)
     Path(other).write_bytes(first)
+
+
+def blamed(path):
+    """The files that `verify` finds fault with."""
+    report = rs.verify(path)
+    assert not report.ok
+    return {problem.file for problem in report.problems}

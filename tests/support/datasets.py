@@ -15,7 +15,6 @@ KINDS = {
     "hdf5": {"format": "hdf5"},
     "hdf5-gzip": {"format": "hdf5", "compression": "gzip"},
 }
-EVERY_KIND = pytest.mark.parametrize("kind", KINDS)
 EVERY_FORMAT = pytest.mark.parametrize("kind", ["tfrecord", "idx", "hdf5"])
 SCHEMA = {"pixels": rs.Array("uint8", (2, 3)), "id": "int32"}
 

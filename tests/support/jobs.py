@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._formats import FORMATS
 from support.running import contents
 
-FORMATS = {
-    "tfrecord": {"format": "tfrecord", "index": True},
-    "idx": {"format": "idx", "compression": "gzip"},
-    "hdf5": {"format": "hdf5"},
-}
-EVERY_FORMAT = pytest.mark.parametrize("format", FORMATS)
+EVERY_FORMAT = pytest.mark.parametrize("format", list(FORMATS))
+
+
+def options_for(format):
+    """With an index where it can have one, and compressed where files then share the memory."""
+    can = FORMATS[format]
+    compression = can.compressions[0] if can.file_per_column and can.compressions else None
+    return {"format": format, "index": can.indexed, "compression": compression}
 
 
 def inputs(count, start=0):
@@ -22,7 +25,7 @@ def inputs(count, start=0):
 
 
 def convert(folder, format, if_exists, start=0, count=7, **options):
-    options = {"shard_records": 2, "on_error": "skip", **FORMATS[format], **options}
+    options = {"shard_records": 2, "on_error": "skip", **options_for(format), **options}
     with rs.RecordWriter(f"{folder}/t", if_exists=if_exists, **options) as writer:
         for record in inputs(count, start):
             writer.write(record)
@@ -30,7 +33,7 @@ def convert(folder, format, if_exists, start=0, count=7, **options):
 
 
 def interrupt(folder, format, if_exists, after, start=0, **options):
-    options = {"shard_records": 2, "on_error": "skip", **FORMATS[format], **options}
+    options = {"shard_records": 2, "on_error": "skip", **options_for(format), **options}
     writer = rs.RecordWriter(f"{folder}/t", if_exists=if_exists, **options)
     with pytest.raises(KeyError), writer:
         writer.write_many(inputs(after, start))
@@ -44,6 +47,32 @@ def prepare(folder, format, run):
     if run == "resume":
         interrupt(folder, format, "error", after=4)
     return "error" if run == "new" else run
+
+
+def stopped(path, feed, schema=None, **options):
+    """A run that ends in an exception, once `feed(writer)` has returned."""
+    with pytest.raises(_Stop), rs.RecordWriter(path, schema, **options) as writer:
+        feed(writer)
+        raise _Stop
+
+
+class _Stop(Exception):
+    pass
+
+
+def by_write(writer, records):
+    for record in records:
+        writer.write(record)
+
+
+def by_fn(writer, records):
+    writer.write_many(range(len(records)), records.__getitem__)
+
+
+def by_batch(writer, records):
+    for start in range(0, len(records), 5):
+        some = records[start : start + 5]
+        writer.write_batch({key: [record[key] for record in some] for key in some[0]})
 
 
 def published(folder):

@@ -3,7 +3,7 @@
 import pytest
 
 import recstream as rs
-from support.jobs import FORMATS, inputs
+from support.jobs import inputs, options_for
 
 SCHEMA = {"label": "uint8", "pixels": rs.Array("uint8", (2, 3))}
 # Each starts at a multiple of 4, so that the same inputs are bad as in one run of them all.
@@ -11,7 +11,7 @@ SHARES = [range(8), range(0), range(8, 12)]
 
 
 def writer_of(place, number, format="tfrecord", shares=SHARES, schema=SCHEMA, **options):
-    options = {"shard_records": 3, "on_error": "skip", **FORMATS[format], **options}
+    options = {"shard_records": 3, "on_error": "skip", **options_for(format), **options}
     return rs.RecordWriter(f"{place}/t", schema, part=(number, len(shares)), **options)
 
 

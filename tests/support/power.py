@@ -1,10 +1,15 @@
-"""Works out what a disk could hold if the power failed now."""
+"""Works out what a disk could hold if the power failed now, and judges that."""
 
 import os
 import random
 import stat
 
+import pytest
+
+import recstream as rs
 from support.faults import LOOKS, Faults
+from support.jobs import convert, prepare, published
+from support.running import contents
 
 
 class PowerLoss(Faults):
@@ -81,3 +86,44 @@ def restore(tree, root):
     for name, data in tree:
         (root / name).mkdir() if data is None else (root / name).write_bytes(data)
     return root
+
+
+def survive(tmp_path, monkeypatch, format, run, ignored=None, sample=list):
+    """Returns the names that the run synced, in order."""
+    convert(tmp_path / "clean", format, "error")
+    new = contents(tmp_path / "clean")
+    root = tmp_path / "disk"
+    root.mkdir()
+    if_exists = prepare(root / "out", format, run)
+    old = published(root / "out")
+    with monkeypatch.context() as patch:
+        disk = PowerLoss(patch, root)
+        disk.ignored = ignored
+        try:
+            convert(root / "out", format, if_exists)
+            after_close = disk.possible()
+        finally:
+            disk.stop()
+    for number, tree in enumerate([*after_close, *sample(disk.trees)]):
+        check_recovery(
+            restore(tree, tmp_path / str(number)) / "out", format, old, new, tree in after_close
+        )
+    return disk.syncs
+
+
+def check_recovery(folder, format, old, new, closed):
+    left = published(folder)
+    assert left.items() <= old.items() or left.items() <= new.items(), "a mixture, or a torn file"
+    assert left in (old, new) or "_t.manifest.json" not in left, "a manifest without its files"
+    if rs.is_complete(folder / "t"):
+        assert left == new or (left == old and not closed)
+    else:
+        assert not closed, "close had returned"
+        with pytest.raises((rs.IncompleteError, FileNotFoundError)):
+            rs.open(folder / "t")
+    try:
+        convert(folder, format, "resume")
+    except rs.ExistsError:
+        assert left == old and not (folder / "_t.partial/journal").exists(), "resume refuses"
+    else:
+        assert contents(folder) == new

@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import recstream as rs
+from recstream._formats import FORMATS
 from support import oracle
 
 
@@ -45,8 +46,20 @@ def rejects(path):
 
 
 def command(script, *arguments):
-    preamble = "import os, sys, time; import numpy as np; import recstream as rs\n"
+    preamble = (
+        "import os, sys, time; import numpy as np; import recstream as rs\n" + _registrations()
+    )
     return [sys.executable, "-c", preamble + textwrap.dedent(script), *map(str, arguments)]
+
+
+def _registrations():
+    """Code that gives a child the formats that a test has registered."""
+    return "".join(
+        f"sys.path.append({str(Path(__file__).parents[1])!r}); import {kind.__module__} as module\n"
+        f"from recstream._formats import register; register(module.{kind.__name__}())\n"
+        for kind in map(type, FORMATS.values())
+        if not kind.__module__.startswith("recstream.")
+    )
 
 
 def run(script, *arguments, check=True, **options):

@@ -5,14 +5,14 @@
 | has the `sample` fixture     | the cases of its loop that `sample` picks                  |
 | is marked `sweep`            | enough of its parameter sets to use every value once       |
 | is marked `slow`             | nothing. One `pytest.param` may have the mark.             |
-| is a property of Hypothesis  | a quarter of the default number of examples                |
+| is a property of Hypothesis  | a quarter of the default, or of `examples`                 |
 """
 
 import random
 from collections import defaultdict
 
 import pytest
-from hypothesis import is_hypothesis_test
+from hypothesis import is_hypothesis_test, settings
 
 
 class Sample:
@@ -38,6 +38,11 @@ class Sample:
 def slow_but(cases, quick):
     """Parameters, of which only the `quick` are not marked `slow`."""
     return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
+def examples(count):
+    """Hypothesis's settings for that many examples in a full run, and a quarter in a thin one."""
+    return settings(max_examples=count * settings().max_examples // 100)
 
 
 def is_sweep(item):

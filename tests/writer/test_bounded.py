@@ -1,35 +1,12 @@
 """Peak resident memory, in a new process, against `memory` + 32 MiB + one record."""
 
-import sys
-import textwrap
-
 import pytest
 
-from support.running import run
+from support.memory import LINUX_ONLY, check_bounded
 from support.sweeps import slow_but
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = LINUX_ONLY
 
-MEASURED = """
-import re, PIL.Image, isal.isal_zlib, simplejpeg
-from recstream._io.local import LocalFile
-
-os.fsync = lambda descriptor: None
-
-def status(key):
-    return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024
-
-def slow_disk(seconds, append=LocalFile.append):
-    LocalFile.append = lambda *arguments: (time.sleep(seconds), append(*arguments))
-
-noise = np.random.default_rng(0).integers(0, 256, (2000, 2000), np.uint8)
-texts = [chr(0x4E00 + n) * 8000 for n in range(3000)]
-before = status("VmRSS")
-with rs.RecordWriter(sys.argv[1], {arguments}, memory="16MB") as writer:
-{body}
-print(status("VmHWM") - before, writer.stats.records)
-os.remove(writer.files[0])
-"""
 
 SLOW_FIRST = """
     slow_disk(0.002)
@@ -73,22 +50,6 @@ CASES = {
         50_000,
         0,
     ),
-    **{
-        f"rows to {format}, {compression}": (
-            f"format='{format}', compression={compression!r}, workers=8",
-            "slow_disk(0.001); writer.write_many([{'x': noise[:28, :28], 'y': 1}] * 150_000)",
-            150_000,
-            0,
-        )
-        for format in ("idx", "hdf5")
-        for compression in (None, "gzip")
-    },
-    "blobs to hdf5": (
-        "format='hdf5'",
-        "writer.write_many([{'x': bytes(999)}] * 150_000)",
-        150_000,
-        0,
-    ),
     "large rejected records": (
         "{'x': 'bytes', 'y': 'uint8'}, on_error='skip'",
         "import gc; gc.disable(); [writer.write({'x': noise.copy(), 'y': -n}) for n in range(60)]",
@@ -101,9 +62,4 @@ QUICK = ["200 MB into one shard", "the same, compressed", "a batch larger than t
 
 @pytest.mark.parametrize("case", slow_but(CASES, QUICK))
 def test_bounded(tmp_path, case):
-    arguments, body, records, largest = CASES[case]
-    body = textwrap.indent(textwrap.dedent(body), "    ")
-    result = run(MEASURED.format(arguments=arguments, body=body), tmp_path / "t")
-    growth, written = map(int, result.stdout.split())
-    assert written == records
-    assert growth <= 16e6 + 32 * 2**20 + largest
+    check_bounded(tmp_path / "t", *CASES[case])

@@ -40,28 +40,6 @@ def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, compressio
     assert stored == [[record["id"]] for record in records if record["id"] >= 0]
 
 
-@pytest.mark.sweep
-@pytest.mark.parametrize("compression", [None, "gzip"])
-@pytest.mark.parametrize("format", ["idx", "hdf5"])
-def test_nor_do_they_in_idx_and_hdf5(tmp_path, format, compression):
-    count = 9000
-    pixels = np.random.default_rng(0).integers(0, 9, (count, 28, 28), np.uint8)
-    columns = {"images": pixels, "labels": pixels[:, 0, 0], "weights": pixels[:, 1] / 3}
-    if format == "hdf5":
-        columns["name"] = ["x" * (n % 300) for n in range(count)]
-    options = {"format": format, "compression": compression, "shard_size": "6MB"}
-    outputs = []
-    for number, (workers, memory) in enumerate(SETTINGS):
-        path, cut = tmp_path / str(number) / "t", 1 + 701 * number
-        with rs.RecordWriter(path, workers=workers, memory=memory, **options) as writer:
-            writer.write_many({key: columns[key][n] for key in columns} for n in range(cut))
-            writer.flush()
-            writer.write_batch({key: column[cut:] for key, column in columns.items()})
-        outputs.append(contents(path.parent))
-    assert all(output == outputs[0] for output in outputs)
-    assert writer.stats.shards == 2
-
-
 def test_the_hash_seed_changes_no_byte(tmp_path):
     script = """
         keys = {"alpha", "beta", "gamma", "delta", "epsilon"}

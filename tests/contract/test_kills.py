@@ -9,7 +9,9 @@ import time
 import pytest
 
 import recstream as rs
-from support.jobs import EVERY_FORMAT, FORMATS, convert, published
+from contract.asking import holds
+from recstream._formats import FORMATS
+from support.jobs import convert, options_for, published
 from support.running import command, contents
 from support.systems import KILLED
 
@@ -27,7 +29,7 @@ CONVERTER = """
         image = b"no image" if number % 13 == 7 else pixels[number]
         return None if number % 17 == 3 else {"image": image, "label": number - 2}
 
-    schema = {"image": rs.Image("raw" if options["format"] == "idx" else "png"), "label": "int16"}
+    schema = {"image": rs.Image(sys.argv[4]), "label": "int16"}
     if if_exists == "resume":
         print(flush=True)
     with rs.RecordWriter(
@@ -42,7 +44,8 @@ CONVERTER = """
 
 def attempt(folder, format, if_exists, patience):
     """Returns whether it was killed, and for how long it ran."""
-    arguments = command(CONVERTER, folder / "t", if_exists, json.dumps(FORMATS[format]))
+    image = "png" if holds(FORMATS[format], rs.Image("png")) else "raw"
+    arguments = command(CONVERTER, folder / "t", if_exists, json.dumps(options_for(format)), image)
     with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         start = time.perf_counter()
@@ -53,7 +56,6 @@ def attempt(folder, format, if_exists, patience):
         return bool(process.returncode), time.perf_counter() - start
 
 
-@EVERY_FORMAT
 @pytest.mark.timeout(120 + 5 * KILLS)
 def test_killed_and_resumed(tmp_path, sample, format):
     wanted = KILLS if sample.full else 1

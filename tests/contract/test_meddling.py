@@ -11,14 +11,15 @@ import shutil
 import pytest
 
 import recstream as rs
+from recstream._formats import FORMATS
 from support import meddling
 from support.faults import LOOKS
-from support.jobs import EVERY_FORMAT, FORMATS, interrupt, published
+from support.jobs import interrupt, published
 from support.meddling import OF_A_FILE, OF_THE_FOLDER, RUNS, Job
 from support.systems import POSIX_ONLY
 
 THOROUGH = bool(os.environ.get("RECSTREAM_THOROUGH"))
-pytestmark = [POSIX_ONLY, pytest.mark.usefixtures("quick_syncs")]
+pytestmark = [POSIX_ONLY]
 pytestmark += [pytest.mark.timeout(0)] * THOROUGH
 
 
@@ -40,13 +41,13 @@ def trials(steps, harms, turn):
 
 
 @pytest.mark.sweep
-@EVERY_FORMAT
 @pytest.mark.parametrize("run", RUNS)
 def test_at_every_step(tmp_path, faults, sample, run, format):
     meddle(tmp_path, faults, sample, run, format)
 
 
-@pytest.mark.parametrize(("run", "format"), [("overwrite", "hdf5"), ("merge", "idx")])
+@pytest.mark.sweep
+@pytest.mark.parametrize("run", ["overwrite", "merge"])
 def test_with_every_file_proven_as_a_large_one_is(
     tmp_path, faults, monkeypatch, sample, run, format
 ):

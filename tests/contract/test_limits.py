@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support.jobs import EVERY_FORMAT, FORMATS
+from support.jobs import options_for
 from support.running import command, run
 
 CONVERT = """
@@ -36,13 +36,14 @@ CONVERT = """
 UNTIL_FULL = """
     convert("clean")
     clean = manifest("clean")
+    shard, disk = json.loads(clean)["files"][0]["size"], os.statvfs(folder)
     with open(os.path.join(folder, "ballast"), "wb") as ballast:
-        ballast.write(bytes(5_500_000))
+        ballast.write(bytes(disk.f_bavail * disk.f_frsize - int(2.6 * shard)))
     for _ in range(2):
         try:
             convert("out")
         except OSError as error:
-            print(json.dumps([error.errno, str(error), final_names("out")]))
+            print(json.dumps([error.errno, str(error), final_names("out"), shard]))
     os.remove(ballast.name)
     assert convert("out").stats.resumed > 1900 and manifest("out") == clean
 """
@@ -71,42 +72,40 @@ def on_a_small_disk(folder, size, arguments):
     return result, folder.with_suffix(".left").read_text().split()
 
 
-@EVERY_FORMAT
 def test_a_full_disk_says_what_to_do_and_resume_finishes(tmp_path, format):
-    arguments = command(CONVERT + UNTIL_FULL, tmp_path, json.dumps(FORMATS[format]))
-    result, _ = on_a_small_disk(tmp_path, 12_200_000, arguments)
+    arguments = command(CONVERT + UNTIL_FULL, tmp_path, json.dumps(options_for(format)))
+    result, _ = on_a_small_disk(tmp_path, 20_000_000, arguments)
     assert result.returncode == 0, result.stderr
     failures = list(map(json.loads, result.stdout.splitlines()))
     assert len(failures) == 2
-    for code, message, final_names in failures:
+    for code, message, final_names, shard in failures:
         assert (code, final_names) == (errno.ENOSPC, [])
-        assert re.search(
-            rf"written 2\.\d MB in {re.escape(str(tmp_path))}/out, with 0\.0 MB", message
+        said = re.search(
+            rf"written (\S+) MB in {re.escape(str(tmp_path))}/out, with 0\.0 MB", message
         )
+        assert 2 <= round(float(said[1]) * 1e6 / shard, 1) < 3
         assert re.search(r'2 finished shard.*Free some space.*if_exists="resume"', message)
 
 
-@EVERY_FORMAT
+@pytest.mark.slow
 def test_a_full_disk_at_exit(tmp_path, format):
-    arguments = command(CONVERT + UNCLOSED, tmp_path, json.dumps(FORMATS[format]))
+    arguments = command(CONVERT + UNCLOSED, tmp_path, json.dumps(options_for(format)))
     result, left = on_a_small_disk(tmp_path, 1_000_000, arguments)
     assert (result.returncode in (0, 1), left) == (True, [])
     assert "No space left" in result.stderr
 
 
 @pytest.mark.sweep
-@EVERY_FORMAT
 @pytest.mark.parametrize("ending", ["convert('out', '3MB')", UNCLOSED], ids=["close", "exit"])
 def test_a_limit_on_file_size(tmp_path, format, ending):
     limit = "\n    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))\n    "
     script = CONVERT + limit + ending
-    result = run(script, tmp_path, json.dumps(FORMATS[format]), check=False)
+    result = run(script, tmp_path, json.dumps(options_for(format)), check=False)
     assert result.returncode in (0, 1) and os.listdir(tmp_path / "out") == []
     assert re.search(r"File too large.*written 2\.0 MB.*Raise the limit", result.stderr)
 
 
 @pytest.mark.slow
-@EVERY_FORMAT
 def test_1024_shards_with_32_descriptors(tmp_path, format):
     script = """
         import json, resource
@@ -123,5 +122,5 @@ def test_1024_shards_with_32_descriptors(tmp_path, format):
         print(writer.stats.resumed, writer.stats.shards, rs.verify(sys.argv[1]).records)
         print(sum(1 for _ in rs.open(sys.argv[1])))
     """
-    result = run(script, tmp_path / "t", json.dumps(FORMATS[format]))
+    result = run(script, tmp_path / "t", json.dumps(options_for(format)))
     assert result.stdout.split() == ["600", "1024", "1024", "1024"]

@@ -7,14 +7,11 @@ import psutil
 import pytest
 
 import recstream as rs
-from support.jobs import EVERY_FORMAT, convert, prepare, published
+from support.jobs import convert, prepare, published
 from support.running import contents
-
-pytestmark = pytest.mark.usefixtures("quick_syncs")
 
 
 @pytest.mark.sweep
-@EVERY_FORMAT
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
 @pytest.mark.parametrize("once", [True, False], ids=["once", "from then on"])
 def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):

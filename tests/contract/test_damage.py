@@ -1,0 +1,102 @@
+"""`verify` finds any damage, and `salvage` keeps what is sound if the format can."""
+
+import contextlib
+import os
+import shutil
+from operator import attrgetter
+
+import pytest
+
+import recstream as rs
+from support.damage import blamed, cut, flip, swap
+from support.datasets import SCHEMA, ids, rows
+from support.errors import raises
+from support.hdf5 import assert_same
+from support.running import contents, names, write
+
+SALVAGES = pytest.mark.formats(that=attrgetter("salvages"))
+
+
+def places(size):
+    """Every offset of a small file, and an even sample of a larger one."""
+    return range(0, size, 1 + size // 150)
+
+
+def test_any_flipped_bit_and_any_cut(tmp_path, sample, kind):
+    path = tmp_path / "t"
+    write(path, [*rows(2), {}], SCHEMA, on_error="skip", **kind)
+    assert rs.verify(path, deep=True).ok
+    for name, data in contents(tmp_path).items():
+        file, name = tmp_path / name, os.path.normpath(name)
+        for offset in sample(places(len(data))):
+            flip(file, offset, offset % 8)
+            assert name in str(report := rs.verify(path)) and not report.ok, (name, offset)
+            flip(file, offset, offset % 8)
+        for size in [*sample(places(len(data))[::3], 3), len(data) - 1]:
+            file.write_bytes(data[:size])
+            assert name in str(report := rs.verify(path)) and not report.ok, (name, size)
+        file.write_bytes(data + b"\n")
+        assert not rs.verify(path).ok
+        file.write_bytes(data)
+    assert rs.verify(path).ok
+
+
+def test_missing_extra_and_swapped_files(tmp_path, kind):
+    path = tmp_path / "t"
+    files = write(path, rows(6), SCHEMA, shard_records=2, **kind).files
+    one, other = files[0], files[0].replace("00000-of", "00001-of")
+    swap(one, other)
+    assert blamed(path) == {one, other}
+    assert f"written as {os.path.basename(other)}" in str(rs.verify(path))
+    swap(one, other)
+    for tag in ("00003-of-00003", "00000-of-00009"):
+        extra = shutil.copy(one, one.replace("00000-of-00003", tag))
+        assert blamed(path) == {extra}
+        os.remove(extra)
+    os.remove(other)
+    assert blamed(path) == {other}
+    assert rs.verify(path).records == 4
+
+
+def test_a_shard_of_another_dataset(tmp_path, format):
+    files = write(tmp_path / "t", rows(4), SCHEMA, format=format, shard_records=2).files
+    others = write(tmp_path / "u", rows(14, 10), SCHEMA, format=format, shard_records=2).files
+    shutil.copy(others[-1], files[-1])
+    assert blamed(tmp_path / "t") == {files[-1]}
+
+
+def test_a_cut_shows_without_a_manifest(tmp_path, kind):
+    files = write(tmp_path / "t", rows(10), SCHEMA, **kind).files
+    os.remove(tmp_path / "_t.manifest.json")
+    cut(files[-1], -1)
+    assert files[-1] in blamed(files)
+    with raises(rs.CorruptDataError, file=files[-1]):
+        list(rs.open(files))
+
+
+@SALVAGES
+@pytest.mark.parametrize("harm", [os.remove, cut, flip])
+def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, kind, harm):
+    options = {"shard_records": 300, "metadata": {"a": 1}, **kind}
+    files = write(tmp_path / "t", rows(900), SCHEMA, **options).files
+    victim = next(file for file in files if "00001-of" in os.path.basename(file))
+    harm(victim) if harm is os.remove else harm(victim, os.path.getsize(victim) // 2)
+    before = contents(tmp_path)
+    report = rs.salvage(tmp_path / "t", tmp_path / "out/t")
+    saved = rs.open(tmp_path / "out/t")
+    assert (saved.format, saved.schema, saved.metadata) == (kind["format"], SCHEMA, {"a": 1})
+    kept, written = ids(saved), rows(900)
+    assert (kept[:300], kept[-300:]) == (list(range(300)), list(range(600, 900)))
+    assert_same(list(saved), [written[number] for number in kept])
+    assert report.records == len(kept) < 900
+    assert {problem.file for problem in report.problems} == {victim}
+    assert before.items() <= contents(tmp_path).items()
+
+
+def test_salvage_copies_a_sound_dataset_or_refuses_the_format(tmp_path, can):
+    write(tmp_path / "t", rows(5), SCHEMA, format=can.name)
+    before = names(tmp_path)
+    with contextlib.nullcontext() if can.salvages else raises(rs.UsageError, "salvaged"):
+        assert rs.salvage(tmp_path / "t", tmp_path / "out/t").ok
+        assert_same(list(rs.open(tmp_path / "out/t")), rows(5))
+    assert can.salvages or names(tmp_path) == before

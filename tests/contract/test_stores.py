@@ -1,0 +1,65 @@
+"""An object store gets the bytes of a local run, and reading there says what it would on a disk."""
+
+import os
+import pickle
+
+import pytest
+
+import recstream as rs
+from contract.asking import is_indexable
+from support.errors import RESUME, raises
+from support.running import contents, write
+from support.stores import SCHEMA, URL, convert, final, rows
+
+
+def upload(objects, folder):
+    objects.store = {f"bucket/out/{name}": data for name, data in contents(folder).items()}
+
+
+def plain(records):
+    return [(record["id"], record["x"].tobytes()) for record in records]
+
+
+def test_the_bytes_of_a_local_run(tmp_path, objects, format):
+    convert(tmp_path / "local", None, format, "error")
+    with pytest.raises(KeyError):
+        convert(URL, tmp_path / "spool", format, "error", count=6, stop=True)
+    assert not final(objects)
+    with raises(rs.ExistsError, cure=RESUME):
+        convert(URL, tmp_path / "spool", format, "error")
+    writer = convert(URL, tmp_path / "spool", format, "resume")
+    assert objects.below("out") == contents(tmp_path / "local")
+    assert writer.stats.resumed == 5 and [e.position for e in writer.rejects()] == [1, 5]
+    assert writer.pattern.startswith(f"{URL}/t-?????-of") and writer.files[0].startswith(URL)
+    assert convert(URL, tmp_path / "spool", format, "resume").stats.resumed == 7
+    assert not list(tmp_path.glob("spool/*"))
+
+
+@pytest.mark.sweep
+def test_every_way_to_name_it(tmp_path, objects, can, kind):
+    write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **kind)
+    upload(objects, tmp_path)
+    (found,) = rs.info(URL)
+    assert (found.state, found.size) == ("complete", rs.info(tmp_path)[0].size)
+    for path in (f"{URL}/t", URL, f"{URL}/", f"{URL}/t-*", found.pattern, found.files):
+        dataset = pickle.loads(pickle.dumps(rs.open(path)))
+        assert dataset.files == found.files and plain(dataset) == plain(rows())
+    if is_indexable(can, kind["compression"]):
+        assert plain([dataset[250], dataset[3]]) == plain([rows()[250], rows()[3]])
+    assert rs.is_complete(f"{URL}/t") and rs.verify(URL, deep=True).records == 300
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("harm", ["flip", "cut", "remove", "no manifest"])
+def test_damage(tmp_path, objects, kind, harm):
+    write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **kind)
+    file = max(tmp_path.glob("t-00001*"), key=lambda path: path.stat().st_size)
+    data = bytearray(file.read_bytes())
+    data[100_000] ^= harm == "flip"
+    file.write_bytes(data if harm == "flip" else data[:200_000])
+    if harm in ("remove", "no manifest"):
+        (file if harm == "remove" else tmp_path / "_t.manifest.json").unlink()
+    upload(objects, tmp_path)
+    report = rs.verify(URL)
+    local = str(rs.verify(tmp_path)).replace(f"{tmp_path}{os.sep}", f"{URL}/")
+    assert not report.ok and str(report) == local
