@@ -20,15 +20,13 @@ from recstream._commit.manifest import ATTACHMENT, Entry, Manifest, Settings
 from recstream._commit.parts import Part, Parts
 from recstream._commit.proof import ALWAYS_READ, Prover, Written
 from recstream._commit.replaced import Replaced
-from recstream._failures import annotate
-from recstream._io import space
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder, Handle
 from recstream._io.names import JOURNAL
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged
 from recstream._message import OVERWRITE, RESUME, START_AGAIN
 from recstream._wording import counted, printable
-from recstream.errors import DisturbedError, ExistsError
+from recstream.errors import ExistsError
 
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
@@ -45,12 +43,6 @@ class State(enum.Enum):
     PUBLISHED = enum.auto()
     TORN = enum.auto()
     OVERTAKEN = enum.auto()  # another writer has taken its commit over
-
-
-_BROKEN = {
-    State.TORN: "Its publishing had begun and could not be undone, so the dataset is not whole",
-    State.OVERTAKEN: "Its publishing had begun, and is left to the other writer",
-}
 
 
 class Rejects(NamedTuple):
@@ -93,7 +85,7 @@ class Staging:
 
     @property
     def broken(self) -> bool:
-        return self.state in _BROKEN
+        return self.state in (State.TORN, State.OVERTAKEN)
 
     def open(
         self, if_exists: str, settings: Settings, accept: Callable[[ResumePoint], None]
@@ -104,29 +96,18 @@ class Staging:
         look and what to hold, through `_finished`, `_acquire`, `_start` and `_stand_down`.
         """
         resuming, self.replacing = if_exists == "resume", if_exists == "overwrite"
-        with self.opening():
-            left = None
-            if not (finished := resuming and self._finished(None)):
-                left = self._acquire(resuming)
-                finished = resuming and self._finished(left)
-            if finished:
-                accept(ResumePoint.of(finished))
-                self._stand_down()
-                return
-            assert left is not None
-            if resuming and left.resumable:
-                accept(left.resume_point())
-            self._start(left if resuming else None, settings)
-
-    @contextlib.contextmanager
-    def opening(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            if shortage := self.shortage(error):
-                annotate(error, f"{shortage}. {space.cure(error)}, then run it again")
-            self.give_up(error, self.next_step)
-            raise
+        left = None
+        if not (finished := resuming and self._finished(None)):
+            left = self._acquire(resuming)
+            finished = resuming and self._finished(left)
+        if finished:
+            accept(ResumePoint.of(finished))
+            self._stand_down()
+            return
+        assert left is not None
+        if resuming and left.resumable:
+            accept(left.resume_point())
+        self._start(left if resuming else None, settings)
 
     def _finished(self, left: Leftovers | None) -> Manifest | None:
         """It is first asked with no lock, so that any number of jobs may share a dataset."""
@@ -167,8 +148,7 @@ class Staging:
 
     def take_over(self) -> Leftovers:
         """In place of `open`, for a merge. It only ends an earlier commit, so loses nothing."""
-        with self.opening():
-            return self._recover(self._take_hold())
+        return self._recover(self._take_hold())
 
     def go_on_from(self, left: Leftovers, may_have_uploads: bool = False) -> None:
         """Claims the staging, and clears it of all but the parts and what `left` names."""
@@ -286,10 +266,6 @@ class Staging:
         """What publishing those names would remove. Raises if that is not allowed."""
         return [] if self.state is State.FOUND else self.existing.files(self.replacing, new)
 
-    def shortage(self, error: BaseException) -> str | None:
-        """The space used and left, in words, if `error` is for lack of it."""
-        return space.describe(self.folder, self.own.staging) if space.cure(error) else None
-
     def require_claim(self) -> None:
         if self._hold is not None and not self._keeps_its_claim(self._hold):
             self._hold.require()
@@ -297,37 +273,6 @@ class Staging:
     def diagnosed(self, error: BaseException) -> BaseException:
         """`error`, or the disturbance of the staging that is behind it."""
         return self._hold.diagnosed(error) if self._hold else error
-
-    def aftermath(self) -> str:
-        """What a run that was released unpublished has left, in words."""
-        place = printable(self.folder.path(self.own.staging))
-        if self.broken:
-            return _BROKEN[self.state]
-        if self.committed:
-            return f"The dataset is whole in {place}, and only its publishing is unfinished"
-        verb = "is" if self.shards == 1 else "are"
-        shards = f"; {counted(self.shards, 'finished shard')} {verb} kept in {place}"
-        return "Nothing was published" + shards * bool(self.shards)
-
-    def next_step(self, resumable: bool = True) -> str:
-        """After a `DisturbedError`. With no journal, a resume would take old files for new."""
-        forgotten = not self.kept and (self.replacing or self.broken)
-        way = RESUME if resumable and not forgotten else OVERWRITE
-        return "Unless another writer is at work there, run it again with " + way
-
-    def give_up(self, error: BaseException, cure: Callable[[], str], on_commit: str = "") -> None:
-        """Releases after `error`. If a disturbance is behind that, raises it in its place.
-
-        Either is told what is left. `on_commit` says so if only the publishing is unfinished.
-        """
-        found = self.diagnosed(error)
-        self.release()
-        if self.committed and on_commit:
-            annotate(found, on_commit)
-        elif self.broken or isinstance(found, DisturbedError):
-            annotate(found, f"{self.aftermath()}. " + cure())
-        if found is not error:
-            raise found from found.__cause__
 
     def release(self) -> None:
         """Unlocks, and removes the staging unless a later run can go on from it.

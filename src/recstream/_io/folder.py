@@ -11,9 +11,9 @@ R = TypeVar("R")
 
 # Direct writes need their memory, their place in the file and their length aligned to this.
 ALIGNMENT = 4096
-# S3's rules for an upload.
-SMALLEST_UPLOAD_PART = 5 * 2**20
-MOST_UPLOAD_PARTS = 10_000
+# S3's rules for the chunks of an upload, which it calls parts.
+SMALLEST_CHUNK = 5 * 2**20
+MOST_CHUNKS = 10_000
 
 # A file's size, and what else changes when it is replaced.
 Identity = tuple[int, object]

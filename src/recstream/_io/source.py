@@ -1,4 +1,4 @@
-"""Every system call on a file that is being read."""
+"""A file that is being read, on a disk or in a store."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ from recstream._io.paths import is_url
 from recstream._message import Changed
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
+
+# A request costs as much as this many bytes. Reads that go on in order fetch more and more.
+_FIRST_FETCH = 64 * 1024
+_LARGEST_FETCH = 8 * 1024 * 1024
 
 
 class Content(Protocol):
@@ -40,9 +44,7 @@ class PinnedFile:
 
     def open(self) -> OpenFile:
         if is_url(self.path):
-            from recstream._io.remote.download import Download
-
-            return Download(self)
+            return _Remote(self)
         descriptor = _platform.open(self.path, os.O_RDONLY | _platform.O_NONBLOCK)
         try:
             status = os.fstat(descriptor)
@@ -60,10 +62,10 @@ class PinnedFile:
         if self.identity is None:
             self.identity = identity
         elif identity != self.identity:
-            raise changed(self.path)
+            raise _changed(self.path)
 
 
-def changed(path: str) -> CorruptDataError:
+def _changed(path: str) -> CorruptDataError:
     reason = Changed("the file has changed since it was opened; open the dataset again")
     return CorruptDataError(Problem(reason, path))
 
@@ -117,5 +119,49 @@ class _Local(OpenFile):
             raise
         self._source.confirm(identity_of(status))
         if len(data) < size:
-            raise changed(self.path)
+            raise _changed(self.path)
         return data
+
+
+class _Remote(OpenFile):
+    """An object in a store. It holds the latest range that was fetched."""
+
+    def __init__(self, source: PinnedFile) -> None:
+        from recstream._io.remote.store import Store
+
+        self._store = Store(source.path)
+        self._source = source
+        self.path = source.path
+        self.size = (source.identity or self._confirm())[0]
+        self._start, self._data = 0, b""
+
+    def close(self) -> None:
+        self._data = b""
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        size = min(size, self.size - offset)
+        if size <= 0:
+            return b""
+        end = self._start + len(self._data)
+        if not self._start <= offset <= end - size:
+            in_order = self._start <= offset <= end + len(self._data)
+            ahead = min(4 * len(self._data), _LARGEST_FETCH) if in_order else 0
+            self._fetch(offset, min(max(size, ahead, _FIRST_FETCH), self.size - offset))
+        return self._data[offset - self._start : offset - self._start + size]
+
+    def _fetch(self, offset: int, size: int) -> None:
+        self._data = b""
+        try:
+            data = self._store.get(self.path, offset, offset + size)
+        finally:  # what came, or failed to, counts only if it was of the same object
+            self._confirm()
+        if len(data) != size:
+            raise _changed(self.path)
+        self._start, self._data = offset, data
+
+    def _confirm(self) -> Identity:
+        entry = self._store.entry(self.path)
+        if isinstance(entry, bool):
+            raise FileNotFoundError(errno.ENOENT, "No such object", self.path)
+        self._source.confirm(entry)
+        return entry

@@ -8,7 +8,7 @@ import errno
 from recstream._io.folder import Folder
 from recstream._wording import printable
 
-_CURES = {
+CURES = {
     errno.ENOSPC: "Free some space",
     errno.EDQUOT: "Free some space, or have the quota raised",
     errno.EFBIG: "Raise the limit on a file's size",
@@ -17,7 +17,7 @@ _CURES = {
 
 def cure(error: BaseException) -> str | None:
     """None unless `error` is for lack of space."""
-    return _CURES.get(error.errno or 0) if isinstance(error, OSError) else None
+    return CURES.get(error.errno or 0) if isinstance(error, OSError) else None
 
 
 def describe(folder: Folder, staging: str) -> str:

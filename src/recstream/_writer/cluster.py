@@ -6,15 +6,17 @@ import contextlib
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from recstream._commit.attempt import Attempt
+from recstream._commit.outcome import releasing_on_error, run_again
 from recstream._commit.parts import Part
 from recstream._commit.staging import Staging
 from recstream._failures import annotate
 from recstream._message import START_AGAIN
 from recstream._wording import counted
-from recstream._writer.batches import add_batch
+from recstream._writer.feeding import add_batch
 from recstream._writer.merge import Merger
 from recstream._writer.options import Options
 from recstream._writer.receipts import Receipts
@@ -69,7 +71,10 @@ class Driver:
         target, binding = trial.target, trial.binding
         self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed)
         self._staging = Staging(target.existing(binding))
-        self._staging.open(parsed.if_exists, settings_of(target, parsed, binding), lambda _: None)
+        with releasing_on_error(self._staging):
+            self._staging.open(
+                parsed.if_exists, settings_of(target, parsed, binding), lambda _: None
+            )
 
     def __enter__(self) -> Driver:
         return self
@@ -80,10 +85,11 @@ class Driver:
             if not staging.committed:
                 staging.require_claim()
                 staging.parts.remove()
-        if error is None:
-            return staging.release()
         on_commit = "The shards are safe; `recstream merge` finishes publishing them"
-        return staging.give_up(error, lambda: staging.next_step(resumable=False), on_commit)
+        with releasing_on_error(staging, partial(run_again, resumable=False), on_commit):
+            if error is not None:
+                raise error
+        staging.release()
 
     def publish(self, names: list[str], rows: int) -> None:
         """Those receipts, in that order, if they account for that many `rows`."""

@@ -6,15 +6,13 @@ import threading
 import time
 from collections.abc import Callable
 
+from recstream._commit import outcome
 from recstream._commit.staging import Staging
 from recstream._failures import BadValue
-from recstream._io import space
-from recstream._message import OVERWRITE, RESUME
 from recstream._pipeline.line import Halted, Line
 from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
 from recstream._writer.shards import Shards
-from recstream.errors import DisturbedError, ExistsError
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
 # finish on time, instead of waiting for a block to fill.
@@ -59,7 +57,7 @@ class IOThread(threading.Thread):
         except Halted:
             pass
         except BaseException as error:
-            self._shortage = self._staging.shortage(error)  # before the open shard is removed
+            self._shortage = outcome.shortage(self._staging, error)
             self._on_failure(self._staging.diagnosed(error))
         try:
             self._staging.release()
@@ -71,19 +69,7 @@ class IOThread(threading.Thread):
         staging, failure = self._staging, self._line.failure
         if staging.published or failure is None:
             return None
-        left = staging.aftermath()
-        if isinstance(failure, DisturbedError) or staging.broken:
-            return f"{left}. " + staging.next_step(self._shards.resumable)
-        again, resumable = "run it again", staging.committed or self._shards.resumable
-        if staging.kept:
-            again += " with " + (RESUME if resumable else OVERWRITE)
-        if self._shortage:
-            return f"{self._shortage}. {left}. {space.cure(failure)}, then " + again
-        if not (staging.committed or staging.shards):
-            return None
-        if isinstance(failure, ExistsError) or (staging.kept and not resumable):
-            return left
-        return f"{left}. To go on with the same schema, " + again
+        return outcome.after_a_run(staging, failure, self._shortage, self._shards.resumable)
 
     def _store_front(self) -> bool:
         result = self._line.front(_IDLE_SECONDS)

@@ -19,6 +19,7 @@ from recstream._commit.manifest import (
     Manifest,
     MergedPart,
 )
+from recstream._commit.outcome import releasing_on_error
 from recstream._commit.parts import Receipt
 from recstream._commit.staging import Staging
 from recstream._formats.base import shard_tag
@@ -40,13 +41,11 @@ def merge_parts(path: object) -> list[str]:
     if not folder.is_folder(OwnNames(name).staging):
         return []
     staging = Staging(Existing(folder, OwnNames(name), lambda name: False))
-    left = staging.take_over()
-    try:
+    with releasing_on_error(staging, _next_step):
+        left = staging.take_over()
+    on_commit = "The parts are safe; merge again to finish publishing them"
+    with releasing_on_error(staging, _next_step, on_commit):
         caveats = _merge(staging, left)
-    except BaseException as error:
-        on_commit = "The parts are safe; merge again to finish publishing them"
-        staging.give_up(error, partial(_next_step, staging), on_commit)
-        raise
     staging.release()
     return caveats
 

@@ -1,4 +1,4 @@
-"""Shows progress on stderr from a thread of its own, so that records pay nothing for it."""
+"""Shows progress on stderr: as a bar on a terminal, and else as a line now and then."""
 
 from __future__ import annotations
 
@@ -13,77 +13,80 @@ from recstream._wording import printable
 from recstream._writer.stats import Stats
 
 T = TypeVar("T")
+# Is told how much is done, and the same in words.
+Meter = Callable[[float, str], None]
 
 _SECONDS_PER_FRAME = 0.2
 _SECONDS_PER_LINE = 10.0
 
 
-def show(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
-    """Returns once `ended` is set. A closed or missing stderr costs only the display."""
-    with contextlib.suppress(OSError, ValueError):
-        if sys.stderr is not None:
-            (_bar if sys.stderr.isatty() else _lines)(printable(name), total, stats, ended)
+@contextlib.contextmanager
+def meter(total: float | None, shown: bool, title: str = "") -> Iterator[Meter]:
+    """With a `title`, its last state stays. It starts no thread, so a fork is safe meanwhile."""
+    if not shown or sys.stderr is None:
+        yield lambda done, words: None
+    else:
+        yield from _bar(total, title) if sys.stderr.isatty() else _lines(title)
 
 
 def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:
-    """Yields `items`, and shows how many are done."""
-    shown = shown and sys.stderr is not None
-    if shown and sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import track
+    with meter(len(items), shown) as update:
+        for done, item in enumerate(items):
+            update(done, f"{done:,} of {len(items):,} {what}")
+            yield item
 
-        yield from track(items, what, console=Console(stderr=True), transient=True)
-        return
-    last = time.monotonic()
-    for done, item in enumerate(items):
-        if shown and time.monotonic() - last >= _SECONDS_PER_LINE:
-            print(f"{done:,} of {len(items):,} {what}", file=sys.stderr, flush=True)
+
+def show(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
+    """A writer's, in a thread of its own until `ended`. A closed stderr costs only the display."""
+    with contextlib.suppress(OSError, ValueError), meter(total, True, printable(name)) as update:
+        last = False
+        while not last:
+            last, now = ended.wait(_SECONDS_PER_FRAME), stats()
+            done = now.records + now.rejected + now.filtered
+            count = f"{done:,} inputs" if total is None else f"{done:,} of {total:,}"
+            rejected = f", {now.rejected:,} rejected" if now.rejected else ""
+            rate, size = done / now.seconds, now.bytes_written / 1e6
+            update(done, f"{count}, {rate:,.0f}/s, {size:,.1f} MB{rejected}")
+
+
+def _lines(title: str) -> Iterator[Meter]:
+    last, line = time.monotonic(), ""
+
+    def update(done: float, words: str) -> None:
+        nonlocal last, line
+        line = f"{title}: {words}" if title else words
+        if time.monotonic() - last >= _SECONDS_PER_LINE:
             last = time.monotonic()
-        yield item
+            with contextlib.suppress(OSError):
+                print(line, file=sys.stderr, flush=True)
+
+    yield update
+    if title:
+        print(line, file=sys.stderr, flush=True)
 
 
-def _lines(
-    name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event
-) -> None:
-    last = False
-    while not last:
-        last = ended.wait(_SECONDS_PER_LINE)
-        print(f"{name}: {_describe(stats(), total)}", file=sys.stderr, flush=True)
-
-
-def _bar(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
+def _bar(total: float | None, title: str) -> Iterator[Meter]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        TextColumn("{task.fields[detail]}", markup=False),
+        TextColumn("{task.fields[words]}", markup=False),
         TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
         auto_refresh=False,
+        transient=not title,
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        task = bar.add_task(name, total=total, detail="")
-        last = False
-        while not last:
-            last = ended.wait(_SECONDS_PER_FRAME)
-            now = stats()
-            bar.update(task, completed=_inputs(now), detail=_describe(now, total), refresh=True)
+        task, last = bar.add_task(title, total=total, words=""), 0.0
 
+        def update(done: float, words: str) -> None:
+            nonlocal last
+            bar.update(task, completed=done, words=words)
+            if time.monotonic() - last >= _SECONDS_PER_FRAME / 2:
+                last = time.monotonic()
+                bar.refresh()
 
-def _inputs(stats: Stats) -> int:
-    return stats.records + stats.rejected + stats.filtered
-
-
-def _describe(stats: Stats, total: int | None) -> str:
-    done = _inputs(stats)
-    parts = [
-        f"{done:,} inputs" if total is None else f"{done:,} of {total:,}",
-        f"{done / stats.seconds:,.0f}/s",
-        f"{stats.bytes_written / 1e6:,.1f} MB",
-    ]
-    if stats.rejected:
-        parts.append(f"{stats.rejected:,} rejected")
-    return ", ".join(parts)
+        yield update

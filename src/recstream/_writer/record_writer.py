@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any, TypeVar
 
 from recstream._core.intake import Front
-from recstream._writer.batches import add_batch
+from recstream._writer.feeding import add_batch, add_many
 from recstream._writer.options import DEFAULT_MEMORY, Options
 from recstream._writer.run import Run
 from recstream._writer.stats import Stats
@@ -122,7 +122,7 @@ class RecordWriter(BaseWriter):
         `RecordError` to refuse an item in its own words. Any exception that leaves here ends
         the run.
         """
-        self._intake.add_many(items, fn)
+        add_many(self._intake, items, fn)
 
     def write_batch(self, columns: Mapping[str, Any]) -> None:
         """Writes each row of equally long columns. The batch may be larger than the budget.

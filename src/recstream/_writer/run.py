@@ -13,7 +13,7 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NoReturn
 
@@ -21,6 +21,7 @@ from recstream import _platform
 from recstream._commit.attempt import Attempt
 from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.existing import Existing
+from recstream._commit.outcome import releasing_on_error
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -32,15 +33,14 @@ from recstream._pipeline.line import Halted, Line, Place
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.section import CriticalSection
 from recstream._platform import usable_cpus
-from recstream._wording import preview
 from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
 from recstream._writer.caller import warner
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
-from recstream._writer.items import keep_item, view_for_fingerprint
-from recstream._writer.jobs import PLACE_COST, End, Job, Mark, Packed, Result
+from recstream._writer.items import view_for_fingerprint
+from recstream._writer.jobs import PLACE_COST, End, Job, Packed, Result
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
 from recstream._writer.replay import Replay
@@ -49,7 +49,6 @@ from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
-from recstream._writer.weights import Scales
 from recstream.errors import IncompleteError, RecordError, UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
@@ -94,7 +93,10 @@ class Run(Intake):
         self._end_time: float | None = None
         self._earlier = ResumePoint()
         self.staging = _staging_for(target.existing(binding, lone), options)
-        self.staging.open(options.if_exists, settings_of(target, options, binding), self._resume)
+        with releasing_on_error(self.staging):
+            self.staging.open(
+                options.if_exists, settings_of(target, options, binding), self._resume
+            )
         self.replay = Replay(self._earlier, self.staging.existing.refusal, self._is_threaded)
         self.shards = Shards(
             target,
@@ -175,7 +177,7 @@ class Run(Intake):
                 self.add(record)
             else:
                 weight = schema.weigh(checked)
-                self._submit(record, weight, Job.encode, lambda: [schema.keep(checked)])
+                self.submit(record, weight, Job.encode, lambda: [schema.keep(checked)])
             return
         self.refuse(refused, record)
 
@@ -187,7 +189,7 @@ class Run(Intake):
             self.check_open()
             raise self.raised(bare, self.inputs) from problem.__cause__
         # Once the schema is settled, as on resume, such a record goes to the pool.
-        self._put(bare, fingerprint(record, view_for_fingerprint) if problem.late else None)
+        self.put_result(bare, fingerprint(record, view_for_fingerprint) if problem.late else None)
 
     def fast_forward(self) -> int:
         self.check_open()
@@ -204,23 +206,6 @@ class Run(Intake):
             self.replay.pass_all()
             self.queued = self._forwarded = self.replay.done
         return self._forwarded
-
-    def add_many(self, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
-        self.check_open()
-        if fn is not None and not callable(fn):
-            raise UsageError(f"fn must be a function, not {preview(fn)}")
-        self.note_caller()
-        scales = Scales()
-        with self.stopping_on_error():
-            for item in items:
-                if fn is not None:
-                    self._call(fn, item, *scales.weigh(item))
-                elif item is None:
-                    self._put(Mark.FILTERED)
-                else:
-                    self.add(item)
-            if fn is not None:  # the caller may now close whatever `fn` reads from
-                self.drain()
 
     def skips(self, position: int) -> bool:
         earlier = self.replay.skipped_at(position)
@@ -403,14 +388,7 @@ class Run(Intake):
             if self.line.failure is not None:  # it came since `my_turn` looked
                 self.encoder = None
 
-    def _call(self, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None:
-        self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
-        undecided = self.binding.encoder is None
-        self._submit(item, weight, Job.call, lambda: [fn, keep_item(item)], unknown)
-        if undecided:  # the first record in order decides the schema, not the first to be ready
-            self.drain()
-
-    def _submit(
+    def submit(
         self,
         given: Any,
         weight: int,
@@ -424,7 +402,7 @@ class Run(Intake):
                 job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
                 self.pool.submit(partial(job.run, step, [job, *arguments()]))
 
-    def _put(self, result: Result, print_: int | None = None) -> None:
+    def put_result(self, result: Result, print_: int | None = None) -> None:
         with self.my_turn():
             if place := self._enter(0, print_):
                 self.line.fill(place, result)

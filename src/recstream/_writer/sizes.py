@@ -7,7 +7,7 @@ import numbers
 import re
 from dataclasses import dataclass
 
-from recstream._io.folder import ALIGNMENT, MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART
+from recstream._io.folder import ALIGNMENT, MOST_CHUNKS, SMALLEST_CHUNK
 from recstream._message import Option
 from recstream._wording import preview
 from recstream.errors import UsageError
@@ -23,10 +23,10 @@ _FREE_HEAPS = 8 * 1024 * 1024
 # A thread's stack, and the scraps in its heap, cannot be charged to a record.
 MEMORY_PER_WORKER = 2_000_000
 _MOST_WORKERS = 2**20  # so that the compiled queues can count them
-# s3fs copies a large object in parts of this size, so a shard must fit as many of those too.
-_LARGEST_UPLOAD_PART = 50 * 2**20
-# Besides each file's buffer, the drivers and their HTTP clients have these of the part under way.
-_COPIES_OF_A_PART = 3
+# s3fs copies a large object in chunks of this size, so a shard must fit as many of those too.
+_LARGEST_CHUNK = 50 * 2**20
+# Besides each file's buffer, the drivers and their HTTP clients have these of the chunk under way.
+_COPIES_OF_A_CHUNK = 3
 _LEAST_BESIDE_UPLOADS = 5_500_000
 
 
@@ -51,24 +51,24 @@ def parse_size(option: str, size: object) -> int:
 
 @dataclass(frozen=True)
 class Uploads:
-    part_size: int
+    chunk_size: int
     cost: int  # against the budget
 
     @classmethod
     def within(cls, memory: int, shard_size: int | None, files: int) -> Uploads:
         """For that many files at once."""
-        needed = (shard_size or 0) * 1.01 / MOST_UPLOAD_PARTS  # noise grows when it is compressed
-        if needed > _LARGEST_UPLOAD_PART:
+        needed = (shard_size or 0) * 1.01 / MOST_CHUNKS  # noise grows when it is compressed
+        if needed > _LARGEST_CHUNK:
             raise UsageError("a shard in a store has at most 500 GB; lower " + Option("shard_size"))
-        wanted = max(min(memory / 24, _LARGEST_UPLOAD_PART), needed, SMALLEST_UPLOAD_PART)
-        part_size = math.ceil(wanted / 2**20) * 2**20
-        cost = (_COPIES_OF_A_PART + files) * part_size
+        wanted = max(min(memory / 24, _LARGEST_CHUNK), needed, SMALLEST_CHUNK)
+        chunk_size = math.ceil(wanted / 2**20) * 2**20
+        cost = (_COPIES_OF_A_CHUNK + files) * chunk_size
         if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
             raise UsageError(
-                f"uploads go in parts of {part_size >> 20} MiB, which the budget must hold; "
+                f"uploads go in chunks of {chunk_size >> 20} MiB, which the budget must hold; "
                 f"pass " + Option("memory", f'"{least}MB"') + " or more"
             )
-        return cls(part_size, cost)
+        return cls(chunk_size, cost)
 
 
 @dataclass(frozen=True)

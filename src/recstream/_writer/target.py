@@ -89,7 +89,7 @@ class Target:
         from recstream._io.remote.bucket import Bucket
 
         spool = _spool(spool_dir, self.format) if self.format.seeks else None
-        bucket = Bucket(self.folder.path(), self.uploads(options).part_size, spool)
+        bucket = Bucket(self.folder.path(), self.uploads(options).chunk_size, spool)
         return replace(self, folder=bucket)
 
     def file_name(self, tag: str, member: str) -> str:

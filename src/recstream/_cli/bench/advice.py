@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from recstream._cli.bench.results import Results
 from recstream._cli.bench.verdict import limit_of, limits
-from recstream._cli.bench.workloads import TITLES
+from recstream._cli.bench.workloads import PLAIN, TITLES
 from recstream._wording import counted
 
 # Short runs differ by less than this by chance.
@@ -48,7 +48,7 @@ def _disk(results: Results) -> Iterator[str]:
 
 def _gzip(results: Results) -> Iterator[str]:
     faster, slower = [], []
-    for name in ("tfrecord", "hdf5"):
+    for name in TITLES:
         if gain := _ratio(results, f"{name}_gzip", name):
             if gain >= _CLEARLY:
                 faster.append(f"{TITLES[name]} {gain:.1f}x")
@@ -64,8 +64,8 @@ def _gzip(results: Results) -> Iterator[str]:
 
 
 def _caller(results: Results) -> Iterator[str]:
-    gain = _ratio(results, "tfrecord_batch", "tfrecord")
-    if gain and gain >= _CLEARLY and limits(results)["tfrecord"] == "caller":
+    gain = _ratio(results, f"{PLAIN}_batch", PLAIN)
+    if gain and gain >= _CLEARLY and limits(results)[PLAIN] == "caller":
         yield f"Give small rows to write_batch: it is {gain:.1f}x as fast as a write for each."
     elif "caller" in limits(results).values():
         yield (

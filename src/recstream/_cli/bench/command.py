@@ -9,6 +9,7 @@ import typer
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json
+from recstream._writer.progress import meter
 
 EXAMPLES = examples("recstream bench /mnt/data", "recstream bench --seconds 10 --json")
 
@@ -30,6 +31,10 @@ def bench(
     with reporting_failures(as_json):
         from recstream._cli.bench import display, schedule
 
-        with display.showing_progress(progress) as announce:
-            results = schedule.measure_all(folder, seconds, announce)
+        with meter(1, progress) as update:
+            results = schedule.measure_all(
+                folder,
+                seconds,
+                lambda title, done: update(done, f"{done:.0%} measured; next: {title}"),
+            )
     (display.show_json if as_json else display.show)(results)

@@ -1,31 +1,25 @@
-"""Shows the progress and the results."""
+"""Shows the results."""
 
 from __future__ import annotations
 
 import dataclasses
-import sys
 import textwrap
-import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from typing import Any
 
-from rich.console import Console
 from rich.filesize import decimal
-from rich.progress import BarColumn, Progress, TextColumn
 
 from recstream._cli.bench import samples, timing
 from recstream._cli.bench.advice import advise
 from recstream._cli.bench.results import Measured, Results
-from recstream._cli.bench.schedule import Announce
 from recstream._cli.bench.verdict import Limit, bottleneck, limit_of, limits
 from recstream._cli.bench.workloads import FORMATS, IMAGES
 from recstream._cli.terminal import say, say_json, say_sections
 from recstream._wording import counted
 
 _TEXT_WIDTH = 80 - 11  # beside a section's heading
-_SECONDS_PER_LINE = 10.0
+
 _MEANINGS: dict[Limit, str] = {
     "disk": "the disk",
     "syncs": "the wait for syncs",
@@ -34,38 +28,6 @@ _MEANINGS: dict[Limit, str] = {
     "I/O thread": "the I/O thread",
     "mixed": "no single part",
 }
-
-
-@contextmanager
-def showing_progress(shown: bool) -> Iterator[Announce]:
-    """Uses no thread, which could hold a lock at the moment of a fork."""
-    if not shown or sys.stderr is None:
-        yield lambda title, done: None
-    elif sys.stderr.isatty():
-        with Progress(
-            BarColumn(),
-            TextColumn("{task.description}"),
-            console=Console(stderr=True),
-            auto_refresh=False,
-            transient=True,
-            redirect_stdout=False,
-            redirect_stderr=False,
-        ) as bar:
-            task = bar.add_task("", total=1)
-            yield lambda title, done: bar.update(
-                task, description=title, completed=done, refresh=True
-            )
-    else:
-        last = time.monotonic()
-
-        def line(title: str, done: float) -> None:
-            nonlocal last
-            if time.monotonic() - last >= _SECONDS_PER_LINE:
-                last = time.monotonic()
-                with suppress(OSError):
-                    print(f"{done:.0%} measured; next: {title}", file=sys.stderr, flush=True)
-
-        yield line
 
 
 def show(results: Results) -> None:

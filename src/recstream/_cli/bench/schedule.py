@@ -58,7 +58,9 @@ def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
             ) from None
         inputs = workloads.generate()
         with suppress(OutOfTime):
-            publish = in_child(partial(timing.publish_seconds, inputs["tfrecord"], room), deadline)
+            publish = in_child(
+                partial(timing.publish_seconds, inputs[workloads.PLAIN], room), deadline
+            )
             for name, workers in steps:
                 if time.monotonic() + share + publish > deadline:
                     break

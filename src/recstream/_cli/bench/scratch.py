@@ -14,17 +14,14 @@ from rich.filesize import decimal
 from recstream import _platform
 from recstream._cli.bench import signals
 from recstream._cli.bench.results import Place
+from recstream._io import space
 from recstream.errors import UsageError
 
 _LEAST_FREE = 100_000_000
 _WRITABLE = "Name a folder that you may write to, on the file system to measure"
-_CURES = {
-    errno.EACCES: _WRITABLE,
-    errno.EPERM: _WRITABLE,
-    errno.EROFS: _WRITABLE,
+_CURES = space.CURES | {
+    **dict.fromkeys((errno.EACCES, errno.EPERM, errno.EROFS), _WRITABLE),
     errno.ENOSPC: "Free some space, or name another folder",
-    errno.EDQUOT: "Free some space, or have the quota raised",
-    errno.EFBIG: "Raise the limit on a file's size",
 }
 
 

@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 import recstream as rs
+from recstream import _formats
 from recstream._cli.bench import samples
+from recstream._formats.base import Format
 
-FORMATS = {
-    "tfrecord": "TFRecord",
-    "tfrecord_batch": "TFRecord, write_batch",
-    "tfrecord_gzip": "TFRecord, gzip",
-    "tfrecord_payloads": "TFRecord, 110 kB payloads",
-    "idx": "IDX",
-    "hdf5": "HDF5",
-    "hdf5_gzip": "HDF5, gzip",
-}
+
+def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
+    """The ways in which it is measured: a name, a title, and the variant. Gzip only where usual."""
+    variants = {
+        "": ("", True),
+        "_batch": (", write_batch", format is _formats.DEFAULT),
+        "_gzip": (", gzip", format.gz_suffix or not format.compresses_files),
+        "_payloads": (", 110 kB payloads", format.takes_payloads),
+    }
+    for variant, (words, applies) in variants.items():
+        if applies:
+            yield format.name + variant, format.title + words, format, variant
+
+
+_WAYS = [way for format in _formats.FORMATS.values() for way in _ways(format)]
+PLAIN = _formats.DEFAULT.name
+FORMATS = {name: title for name, title, _, _ in _WAYS}
 IMAGES = {
     "jpeg": "Pixels to JPEG",
     "png": "Pixels to PNG",
@@ -67,14 +77,16 @@ def generate() -> dict[str, Workload]:
     pixels = [{"image": photo} for photo in photos]
     jpegs = [{"image": samples.jpeg(photo)} for photo in photos]
     payloads = [samples.payload(seed, 110_000) for seed in range(_PAYLOADS)]
+    ways = {
+        "": Workload(row, rows),
+        "_batch": Workload(row, rows, columns=columns),
+        "_gzip": Workload(row, rows, {"compression": "gzip"}),
+        "_payloads": Workload(None, payloads),
+    }
     return {
-        "tfrecord": Workload(row, rows),
-        "tfrecord_batch": Workload(row, rows, columns=columns),
-        "tfrecord_gzip": Workload(row, rows, {"compression": "gzip"}),
-        "tfrecord_payloads": Workload(None, payloads),
-        "idx": Workload(row, rows, {"format": "idx"}),
-        "hdf5": Workload(row, rows, {"format": "hdf5"}),
-        "hdf5_gzip": Workload(row, rows, {"format": "hdf5", "compression": "gzip"}),
+        name: replace(ways[variant], options={**ways[variant].options, "format": format.name})
+        for name, _, format, variant in _WAYS
+    } | {
         "jpeg": Workload({"image": rs.Image("jpeg", quality=samples.QUALITY)}, pixels),
         "png": Workload({"image": rs.Image("png")}, pixels),
         "jpeg_kept": Workload({"image": rs.Image("jpeg")}, jpegs),

@@ -6,12 +6,13 @@ A store has no folders to make or to sync, and no locks. What it has accepted is
 from __future__ import annotations
 
 import contextlib
+import errno
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from recstream._io.folder import SMALLEST_UPLOAD_PART, File, Folder, Handle, Identity, R, T
+from recstream._io.folder import MOST_CHUNKS, SMALLEST_CHUNK, File, Folder, Handle, Identity, R, T
 from recstream._io.names import is_log
 from recstream._io.remote import logs
 from recstream._io.remote.store import Store
@@ -36,12 +37,13 @@ class Bucket(Folder):
     """With a `spool_dir`, its files can be changed until they are synced."""
 
     def __init__(
-        self, url: str, part_size: int = SMALLEST_UPLOAD_PART, spool_dir: str | None = None
+        self, url: str, chunk_size: int = SMALLEST_CHUNK, spool_dir: str | None = None
     ) -> None:
         self._url = url
         self._store = Store(url)
-        self._part_size = part_size
+        self._chunk_size = chunk_size
         self._spool_dir = spool_dir
+        self._streaming = threading.Lock()  # the budget has room for one upload
 
     def path(self, name: str = "") -> str:
         return f"{self._url}/{name}" if name else self._url
@@ -111,7 +113,7 @@ class Bucket(Folder):
     def create(self, name: str) -> File:
         if is_log(name):
             return logs.Log(self._store, self.path(name))
-        upload = partial(Upload, self._store, self.path(name), self._part_size)
+        upload = partial(Upload, self._store, self.path(name), self._chunk_size)
         return upload() if self._spool_dir is None else Spooled(upload, self._spool_dir)
 
     def touch(self, name: str) -> None:
@@ -147,7 +149,7 @@ class Bucket(Folder):
         return False
 
     def rename(self, source: str, target: str) -> None:
-        self._store.copy(self.path(source), self.path(target))
+        self._store.copy(self.path(source), self.path(target), self._stream)
         self._store.remove(self.path(source))
 
     def remove(self, name: str) -> None:
@@ -168,6 +170,17 @@ class Bucket(Folder):
 
     def sync(self, name: str = "") -> None:
         pass
+
+    def _stream(self, source: str, target: str, size: int) -> None:
+        step = SMALLEST_CHUNK
+        chunk_size = step * (size // (step * MOST_CHUNKS) + 1)
+        with self._streaming, contextlib.closing(Upload(self._store, target, chunk_size)) as upload:
+            for start in range(0, size, step):
+                stop = min(start + step, size)
+                if len(data := self._store.get(source, start, stop)) != stop - start:
+                    raise OSError(errno.EIO, "The object was cut while it was copied", source)
+                upload.write(memoryview(data))
+            upload.sync()
 
     def _entry(self, name: str) -> Identity | bool:
         return self._store.entry(self.path(name))

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from http import HTTPStatus
 from typing import Any
 
-from recstream._io.folder import MOST_UPLOAD_PARTS, SMALLEST_UPLOAD_PART, Identity
+from recstream._io.folder import Identity
 from recstream._io.remote import drivers
 from recstream._io.remote.failures import http_status, translated
 
@@ -24,7 +23,6 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self._root = drivers.root_of(url)
-        self._streaming = threading.Lock()  # the budget has room for one upload
         self._opened: tuple[int, Any] | None = None  # a forked child needs its own connections
 
     @property
@@ -90,8 +88,8 @@ class Store:
         with self.calling(url) as system:
             system.pipe_file(url, data)
 
-    def copy(self, source: str, target: str) -> None:
-        """Returns once `target` is whole. A store that has no copy may have moved `source`."""
+    def copy(self, source: str, target: str, stream: Callable[[str, str, int], None]) -> None:
+        """Returns once `target` is whole. A store that has no copy moves it, or else `stream`s."""
         if isinstance(original := self.entry(source), bool):
             raise FileNotFoundError(errno.ENOENT, "No such object", source)
         size = original[0]
@@ -102,25 +100,12 @@ class Store:
             self.abandon_uploads([target])
             raise
         if not done:
-            self._stream(source, target, size)
+            stream(source, target, size)
         elif isinstance(entry := self.entry(target), bool) or entry[0] != size:
             if self.entry(source) == original:
                 self.remove(target)
             problem = f"The store copied {size:,} bytes, and does not have them; check it"
             raise OSError(errno.EIO, problem, target)
-
-    def _stream(self, source: str, target: str, size: int) -> None:
-        from recstream._io.remote.uploads import Upload  # which imports this
-
-        step = SMALLEST_UPLOAD_PART
-        part_size = step * (size // (step * MOST_UPLOAD_PARTS) + 1)
-        with self._streaming, contextlib.closing(Upload(self, target, part_size)) as upload:
-            for start in range(0, size, step):
-                stop = min(start + step, size)
-                if len(data := self.get(source, start, stop)) != stop - start:
-                    raise OSError(errno.EIO, "The object was cut while it was copied", source)
-                upload.write(memoryview(data))
-            upload.sync()
 
     def remove(self, url: str) -> None:
         with contextlib.suppress(FileNotFoundError), self.calling(url, writing=False) as system:

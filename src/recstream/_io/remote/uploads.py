@@ -6,24 +6,24 @@ import contextlib
 import errno
 from typing import Any
 
-from recstream._io.folder import MOST_UPLOAD_PARTS, File
+from recstream._io.folder import MOST_CHUNKS, File
 from recstream._io.remote.store import Store
 from recstream._message import Option
 
 
 class Upload(File):
-    """Streams in parts of exactly `part_size`, since some stores need them to be equal."""
+    """Streams in chunks of exactly `chunk_size`, since some stores need them to be equal."""
 
-    def __init__(self, store: Store, url: str, part_size: int) -> None:
+    def __init__(self, store: Store, url: str, chunk_size: int) -> None:
         self._store = store
         self._url = url
-        self._part_size = part_size
+        self._chunk_size = chunk_size
         self._size = 0
         with store.calling(url) as system:
-            self._file: Any = system.open(url, "wb", block_size=part_size)
+            self._file: Any = system.open(url, "wb", block_size=chunk_size)
 
     def write(self, data: memoryview) -> None:
-        if self._size + len(data) > (most := MOST_UPLOAD_PARTS * self._part_size):
+        if self._size + len(data) > (most := MOST_CHUNKS * self._chunk_size):
             raise OSError(
                 errno.EMSGSIZE,
                 f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload; "
@@ -31,7 +31,7 @@ class Upload(File):
                 self._url,
             )
         while data:
-            piece = data[: self._part_size - self._size % self._part_size]
+            piece = data[: self._chunk_size - self._size % self._chunk_size]
             with self._store.calling(self._url):
                 self._file.write(piece)
             self._size += len(piece)

@@ -1,15 +1,46 @@
-"""Gives a run the rows of a batch: all of them or, if one is bad, none."""
+"""Gives a run many inputs at once: the items of `write_many`, or the rows of a batch."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from recstream._core.encoder import Encoder
 from recstream._failures import BadValue
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
+from recstream._wording import preview
+from recstream._writer.items import keep_item
+from recstream._writer.jobs import Job, Mark
 from recstream._writer.run import Run
-from recstream.errors import RecordError
+from recstream._writer.weights import Scales
+from recstream.errors import RecordError, UsageError
+
+
+def add_many(run: Run, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
+    run.check_open()
+    if fn is not None and not callable(fn):
+        raise UsageError(f"fn must be a function, not {preview(fn)}")
+    run.note_caller()
+    scales = Scales()
+    with run.stopping_on_error():
+        for item in items:
+            if fn is not None:
+                _call(run, fn, item, *scales.weigh(item))
+            elif item is None:
+                run.put_result(Mark.FILTERED)
+            else:
+                run.add(item)
+        if fn is not None:  # the caller may now close whatever `fn` reads from
+            run.drain()
+
+
+def _call(run: Run, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None:
+    run.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
+    undecided = run.binding.encoder is None
+    run.submit(item, weight, Job.call, lambda: [fn, keep_item(item)], unknown)
+    if undecided:  # the first record in order decides the schema, not the first to be ready
+        run.drain()
 
 
 def add_batch(run: Run, columns: Any) -> None:
@@ -30,7 +61,7 @@ def add_batch(run: Run, columns: Any) -> None:
     except BadValue as problem:
         if run.binding.encoder or not (run.skips(run.inputs) or problem.late):
             raise run.raised(problem, run.inputs) from problem.__cause__
-        run.add_many(batch.records(), None)  # a later row must settle the schema
+        add_many(run, batch.records(), None)  # a later row must settle the schema
         return
     if not run.skips(run.inputs):
         _check_batch(run, batch, schema, encoder)

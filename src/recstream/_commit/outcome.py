@@ -1,0 +1,84 @@
+"""What a staging that was released unpublished has left, and how to go on, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from recstream._commit.staging import Staging, State
+from recstream._failures import annotate
+from recstream._io import space
+from recstream._message import OVERWRITE, RESUME
+from recstream._wording import counted, printable
+from recstream.errors import DisturbedError, ExistsError
+
+_BROKEN = {
+    State.TORN: "Its publishing had begun and could not be undone, so the dataset is not whole",
+    State.OVERTAKEN: "Its publishing had begun, and is left to the other writer",
+}
+
+
+def shortage(staging: Staging, error: BaseException) -> str | None:
+    """The space used and left, if `error` is for lack of it. Ask before the release."""
+    return space.describe(staging.folder, staging.own.staging) if space.cure(error) else None
+
+
+def after_a_run(
+    staging: Staging, failure: BaseException, lack: str | None, resumable: bool
+) -> str | None:
+    """`lack` is its `shortage`."""
+    left = _left(staging)
+    if staging.broken or isinstance(failure, DisturbedError):
+        return f"{left}. " + run_again(staging, resumable)
+    again, resumable = "run it again", resumable or staging.committed
+    if staging.kept:
+        again += " with " + (RESUME if resumable else OVERWRITE)
+    if lack:
+        return f"{lack}. {left}. {space.cure(failure)}, then " + again
+    if not (staging.committed or staging.shards):
+        return None
+    if isinstance(failure, ExistsError) or (staging.kept and not resumable):
+        return left
+    return f"{left}. To go on with the same schema, " + again
+
+
+def run_again(staging: Staging, resumable: bool = True) -> str:
+    """After a disturbance. With no journal, a resume would take old files for new."""
+    forgotten = not staging.kept and (staging.replacing or staging.broken)
+    way = RESUME if resumable and not forgotten else OVERWRITE
+    return "Unless another writer is at work there, run it again with " + way
+
+
+@contextmanager
+def releasing_on_error(
+    staging: Staging, cure: Callable[[Staging], str] = run_again, on_commit: str = ""
+) -> Iterator[None]:
+    """Raises any disturbance that is behind an error in its place, and says what is left.
+
+    `on_commit` says so if only the publishing is unfinished.
+    """
+    try:
+        yield
+    except BaseException as error:
+        if lack := shortage(staging, error):
+            annotate(error, f"{lack}. {space.cure(error)}, then run it again")
+        found = staging.diagnosed(error)
+        staging.release()
+        if staging.committed and on_commit:
+            annotate(found, on_commit)
+        elif staging.broken or isinstance(found, DisturbedError):
+            annotate(found, f"{_left(staging)}. " + cure(staging))
+        if found is not error:
+            raise found from found.__cause__
+        raise
+
+
+def _left(staging: Staging) -> str:
+    place = printable(staging.folder.path(staging.own.staging))
+    if staging.broken:
+        return _BROKEN[staging.state]
+    if staging.committed:
+        return f"The dataset is whole in {place}, and only its publishing is unfinished"
+    verb = "is" if staging.shards == 1 else "are"
+    shards = f"; {counted(staging.shards, 'finished shard')} {verb} kept in {place}"
+    return "Nothing was published" + shards * bool(staging.shards)
