@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _FORMATS = "_formats"
+_OF_NAMED_TUPLES = ("_asdict", "_fields", "_make", "_replace")
 _TESTING_METHODS = ("get", "startswith", "endswith", "__eq__", "__contains__")
 # What a class of Cython declares or assigns.
 _CYTHON_MEMBER = re.compile(r"(?:self\.|cdef .*|def )(_[a-z]\w*)")
@@ -61,7 +62,7 @@ def _package(root: Path, path: Path) -> str:
 
 
 def _is_private(name: str) -> bool:
-    return name.startswith("_") and not name.endswith("__")
+    return name.startswith("_") and not name.endswith("__") and name not in _OF_NAMED_TUPLES
 
 
 def _format_names(root: Path, path: Path, tree: ast.Module) -> Iterator[str]:

@@ -89,7 +89,7 @@ def test_an_unfinished_upload_is_abandoned(objects):
 
 
 def test_a_shard_with_too_many_parts(objects, monkeypatch):
-    monkeypatch.setattr(uploads, "MOST_UPLOAD_PARTS", 2)
+    monkeypatch.setattr(uploads, "MOST_CHUNKS", 2)
     with raises(OSError, errno=errno.EMSGSIZE, cure="shard_size"):
         write(f"{URL}/t", [bytes(4_000_000)] * 3, memory="32MB")
     assert not objects.uploads and not objects.store
