@@ -125,7 +125,7 @@ def test_what_mxnet_would_misread_is_said(tmp_path):
     write(tmp_path / "fine", [digit], format="idx")
     for name, change, options, message in [
         ("colour", {"images": photo()}, {}, r"misread 'images'.*\(48, 64, 3\)"),
-        ("wide", {"labels": 0.5}, {}, "misread float64"),
+        ("wide", {"labels": 0.5}, {}, "misread 'labels'.*float64"),
         ("zipped", {}, {"compression": "gzip"}, "reads no gzip"),
     ]:
         with pytest.warns(RuntimeWarning, match=message):
