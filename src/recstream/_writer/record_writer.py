@@ -111,7 +111,7 @@ class RecordWriter(BaseWriter):
         spool_dir: str | os.PathLike[str] | None = None,
         dry_run: bool = False,
     ) -> None:
-        given = locals()
+        given = dict(locals())
         options = Options(**{option.name: given[option.name] for option in fields(Options)})
         super().__init__(Run.open(path, schema, options))
 
