@@ -10,10 +10,10 @@ import recstream as rs
 from recstream import convert
 from recstream._images import files as image_files
 from recstream.convert._boxes import voc_xml
-from recstream.convert._classes import text
 from recstream.convert._coco import json_stream
-from recstream.convert._running import conversion
-from recstream.convert._running.order import Order
+from recstream.convert._engine import conversion
+from recstream.convert._engine.order import Order
+from recstream.convert._files import text
 from recstream.convert._table.csv_table import CsvTable
 from recstream.convert._table.json_lines import JsonLines
 from support import coco

@@ -10,9 +10,9 @@ import pytest
 
 from recstream import _platform, convert
 from recstream._io import paths as storage_paths
+from recstream.convert._dataset import copies
+from recstream.convert._engine.output import Output
 from recstream.convert._files import paths
-from recstream.convert._running import manifests
-from recstream.convert._running.output import Output
 from support.folders import encoded, tree
 from support.samples import photo
 from support.systems import POSIX_ONLY
@@ -102,10 +102,10 @@ def test_folders_are_told_apart_on_a_drive_without_inodes(src, out, monkeypatch)
 
 def test_on_windows_a_url_has_slashes_and_a_file_has_backslashes(monkeypatch):
     windows = SimpleNamespace(**{**vars(os), "path": ntpath, "sep": "\\"})
-    for module in (storage_paths, paths, manifests):
+    for module in (storage_paths, paths, copies):
         monkeypatch.setattr(module, "os", windows)
-    assert Output("s3://bucket/data/train", {}).beside("a") == "s3://bucket/data/a"
-    assert manifests.beside("s3://bucket/train", "a") == "s3://bucket/a"
+    assert Output("s3://bucket/data/train").beside("a") == "s3://bucket/data/a"
+    assert copies._beside("s3://bucket/train", SimpleNamespace(name="a")) == "s3://bucket/a"
     assert paths.below(r"\\?\C:\photos", "cat/a.jpg") == r"\\?\C:\photos\cat\a.jpg"
 
 

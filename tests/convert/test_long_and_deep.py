@@ -13,8 +13,8 @@ import tracemalloc
 import pytest
 
 from recstream import convert
-from recstream.convert._classes import text
 from recstream.convert._coco import json_stream
+from recstream.convert._files import text
 from support.coco import save
 from support.folders import tree
 from support.systems import POSIX_ONLY

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from recstream.convert._running.order import Order
+from recstream.convert._engine.order import Order
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 255, 256, 257, 1025, 20_000])

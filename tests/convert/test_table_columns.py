@@ -13,6 +13,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
+from recstream._formats import DEFAULT
 from recstream.convert._table import columns as _table_columns
 from recstream.convert._table.csv_table import CsvTable
 from support import oracle
@@ -210,7 +211,7 @@ def test_a_resumed_run_ends_as_a_clean_one(run, out, tmp_path):
 
 def test_a_table_that_changes_is_refused(tmp_path, out):
     file = save(tmp_path / "a.csv", b"a\n1\n2\n")
-    source = _table_columns.ColumnTable(CsvTable(file), "tfrecord")
+    source = _table_columns.ColumnTable(CsvTable(file), DEFAULT)
     save(file, b"a\n3\n4\n5\n")
     with pytest.raises(ValueError, match="changed while"), rs.RecordWriter(out) as writer:
         source.write(writer, [np.arange(2)])
@@ -220,7 +221,7 @@ def test_rows_are_not_kept(tmp_path):
     file = save(tmp_path / "a.csv", b"a,b\n" + (b"1," + b"x" * 4000 + b"\n") * 3000)
     tracemalloc.start()
     try:
-        _table_columns.ColumnTable(CsvTable(file), "tfrecord")
+        _table_columns.ColumnTable(CsvTable(file), DEFAULT)
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:
         tracemalloc.stop()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream.convert._running.order import Order
+from recstream.convert._engine.order import Order
 from support.running import contents
 
 

@@ -30,7 +30,7 @@ app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
 app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
 app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)
 app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
-app.command(cls=Command, epilog=salvage.EXAMPLES)(salvage.salvage)
+app.command("salvage", cls=Command, help=salvage.HELP, epilog=salvage.EXAMPLES)(salvage.salvage)
 app.command(cls=Command, epilog=merge.EXAMPLES)(merge.merge)
 app.command(cls=Command, epilog=bench.EXAMPLES)(bench.bench)
 

@@ -15,19 +15,22 @@ from typing import Annotated, Any
 
 import typer
 
-
-def _size(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,9})[xX]([0-9]{1,9})", text)
-    if match is None:
-        raise typer.BadParameter(f"{text!r} is not HEIGHTxWIDTH, such as 224x224")
-    return int(match[1]), int(match[2])
+from recstream._formats import DEFAULT, FORMATS
+from recstream._formats.resolving import titles
 
 
-def _part(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r" *([0-9]{1,9}) */ *([0-9]{1,9}) *", text)
-    if match is None:
-        raise typer.BadParameter(f"{text!r} is not I/N, such as 0/8 for the first of eight")
-    return int(match[1]), int(match[2])
+def _pair(between: str, form: str) -> Callable[[str], tuple[int, int]]:
+    def parse(text: str) -> tuple[int, int]:
+        match = re.fullmatch(f" *([0-9]{{1,9}}){between}([0-9]{{1,9}}) *", text)
+        if match is None:
+            raise typer.BadParameter(f"{text!r} is not {form}")
+        return int(match[1]), int(match[2])
+
+    return parse
+
+
+_size = _pair("[xX]", "HEIGHTxWIDTH, such as 224x224")
+_part = _pair(" */ *", "I/N, such as 0/8 for the first of eight")
 
 
 def _bytes(text: str) -> int | str:
@@ -46,48 +49,38 @@ def _json_object(text: str) -> dict[str, Any]:
     return value
 
 
-def _option(panel: str | None, metavar: str, help: str, *flags: str, **settings: Any) -> Any:
+def option(metavar: str, help: str, *flags: str, panel: str | None = None, **settings: Any) -> Any:
+    """An empty `metavar` keeps Typer from showing a type beside a flag."""
     return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel=panel, **settings)
 
 
-def file_option(help: str, panel: str | None = None) -> Any:
-    return _option(panel, "FILE", help, exists=True, dir_okay=False)
+file_option = functools.partial(option, "FILE", exists=True, dir_okay=False)
+folder_option = functools.partial(option, "DIR", exists=True, file_okay=False)
 
+# The panels of the help.
+_classes = functools.partial(option, panel="Classes and order")
+_image = functools.partial(option, panel="Images")
+_writer = functools.partial(option, panel="Output")
+_running = functools.partial(option, panel="Running")
+_class_file = functools.partial(_classes, "FILE", exists=True, dir_okay=False)
 
-def folder_option(help: str) -> Any:
-    return _option(None, "DIR", help, exists=True, file_okay=False)
-
-
-def source_file(help: str) -> Any:
-    return typer.Argument(metavar="SRC", help=help, exists=True, dir_okay=False)
-
-
-def source_folder(help: str) -> Any:
-    return typer.Argument(metavar="SRC", help=help, exists=True, file_okay=False)
-
-
-# The panels of the help. An empty metavar keeps Typer from showing a type beside a flag.
-_CLASSES = "Classes and order"
-_classes = functools.partial(_option, _CLASSES)
-_image = functools.partial(_option, "Images")
-_writer = functools.partial(_option, "Output")
-_running = functools.partial(_option, "Running")
+_COMPRESSIONS = dict.fromkeys(name for each in FORMATS.values() for name in each.compressions)
+_GREY = titles(lambda format: format.conventions.image_mode == "L")
+_ALWAYS_RAW = titles(lambda format: not format.holds("bytes"))
+_RAW_IF_SIZED = titles(lambda format: format.holds("bytes") and format.traits.stacks_pixels)
 
 
 @dataclass(frozen=True)
 class ListingOptions:
     labels: Annotated[
         Path | None,
-        file_option(
-            "Class names, one a line, or a label map. Gives every split the same ids.", _CLASSES
-        ),
+        _class_file("Class names, one a line, or a label map. Gives every split the same ids."),
     ] = None
     label_start: Annotated[int | None, _classes("N", "The first class's id.", min=0)] = None
     ground_truth: Annotated[
         Path | None,
-        file_option(
-            "For a flat folder: a class per line in sorted file order, or 'FILE CLASS' lines.",
-            _CLASSES,
+        _class_file(
+            "For a flat folder: a class per line in sorted file order, or 'FILE CLASS' lines."
         ),
     ] = None
 
@@ -118,14 +111,15 @@ class ImageOptions:
         int | None, _image("N", "Shrink larger images to this, keeping the aspect.", min=1)
     ] = None
     mode: Annotated[
-        str | None, _image("RGB|RGBA|L", "Convert to these channels. L is grey, IDX's default.")
+        str | None,
+        _image("RGB|RGBA|L", f"Convert to these channels. L is grey, {_GREY}'s default."),
     ] = None
     image_format: Annotated[
         str | None,
         _image(
             "auto|jpeg|png|raw",
-            "auto keeps JPEG and stores all else as PNG. Default: auto, but raw for IDX, "
-            "and for HDF5 with --size.",
+            "auto keeps JPEG and stores all else as PNG. Default: auto, but raw for "
+            f"{_ALWAYS_RAW}, and for {_RAW_IF_SIZED} with --size.",
         ),
     ] = None
     quality: Annotated[
@@ -140,10 +134,10 @@ class ImageOptions:
 @dataclass(frozen=True)
 class WriterOptions:
     format: Annotated[
-        str | None, _writer("tfrecord|idx|hdf5", "Default: from OUT's suffix, else tfrecord.")
+        str | None, _writer("|".join(FORMATS), f"Default: from OUT's suffix, else {DEFAULT.name}.")
     ] = None
     compression: Annotated[
-        str | None, _writer("gzip|zlib", "Default: from OUT's suffix, else none.")
+        str | None, _writer("|".join(_COMPRESSIONS), "Default: from OUT's suffix, else none.")
     ] = None
     shard_size: Annotated[Any, _writer("SIZE", "Bytes per shard, as in 256MB.", parser=_bytes)] = (
         None
@@ -180,7 +174,7 @@ class WriterOptions:
     progress: Annotated[bool, _running("", "Show progress on stderr.")] = True
 
 
-Json = Annotated[bool, typer.Option("--json", metavar="", help="Print one JSON object instead.")]
+Json = Annotated[bool, option("", "Print one JSON object instead.", "--json")]
 Paths = Annotated[
     list[str],
     typer.Argument(
@@ -197,26 +191,22 @@ Out = Annotated[
 ]
 
 
-def with_groups(
-    *groups: type, without: Collection[str] = ()
-) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Adds the options of `groups` to a command, whose `**options` receives those given."""
-    shared = {
-        name: parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for group in groups
+def parameters_of(group: type, without: Collection[str] = ()) -> list[inspect.Parameter]:
+    return [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for name, parameter in inspect.signature(group).parameters.items()
         if name not in without
-    }
+    ]
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        @functools.wraps(command)
-        def run(**values: Any) -> None:
-            command(**{k: v for k, v in values.items() if v is not None or k not in shared})
 
-        *own, _ = inspect.signature(command, eval_str=True).parameters.values()
-        parameters = [*own, *shared.values()]
-        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return run
+def with_parameters(
+    command: Callable[..., None], parameters: list[inspect.Parameter]
+) -> Callable[..., None]:
+    """A function in which Typer sees those. It passes on to `command` the ones that are given."""
 
-    return decorate
+    def run(**values: Any) -> None:
+        command(**{name: value for name, value in values.items() if value is not None})
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -10,10 +10,13 @@ class Conventions:
     image: str  # the key of a classification image
     label: str
     described: bool  # whether an image comes with its size, format, file name and class name
-    shard_size: str | None = None  # for an output with no suffix and no shard option
+    shard_size: int | None = None  # for an output with no suffix and no shard option
     image_mode: str | None = None
+    as_bytes: bool = False  # whether an array may be stored as one bytes value
 
 
 # As TensorFlow's own converters name things, and as a Keras program names its arrays.
-EXAMPLES = Conventions("image/encoded", "image/class/label", described=True, shard_size="256MB")
+EXAMPLES = Conventions(
+    "image/encoded", "image/class/label", described=True, shard_size=256_000_000, as_bytes=True
+)
 ARRAYS = Conventions("images", "labels", described=False)

@@ -26,7 +26,7 @@ from recstream.convert._coco.converter import coco
 from recstream.convert._dataset.converter import dataset
 from recstream.convert._imagenet.converter import imagenet
 from recstream.convert._images.converter import images
-from recstream.convert._running.report import ClassCount, Finding, Report, Tally
+from recstream.convert._report import ClassCount, Finding, Report, Tally
 from recstream.convert._table.converter import table
 from recstream.convert._voc.converter import voc
 

@@ -1,36 +1,87 @@
-"""Runs a converter for its command."""
+"""Makes a command of a converter, and runs it."""
 
 from __future__ import annotations
 
+import inspect
+import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import typer
 
+from recstream._cli import help
 from recstream._cli.convert.summary import show_report
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
+from recstream._cli.options import (
+    ImageOptions,
+    Json,
+    ListingOptions,
+    Out,
+    RunOptions,
+    WriterOptions,
+    parameters_of,
+    with_parameters,
+)
+from recstream._formats.resolving import resolve
+from recstream._writer.options import Options
 from recstream.convert import Report
-from recstream.convert._running.options import format_of
+
+app = typer.Typer(
+    cls=help.Group,
+    no_args_is_help=True,
+    help="Turn a dataset that you have into records.",
+    epilog=help.examples(
+        "recstream convert images photos data/train",
+        "recstream convert voc VOC2012 data/train --split train --dry-run",
+    ),
+)
 
 
-def run(
-    converter: Callable[..., Report], src: Any, out: str, as_json: bool, **options: Any
+def add(
+    converter: Callable[..., Report], *paragraphs: str, examples: list[str], **own: Any
 ) -> None:
+    """`own` annotates those of the converter's arguments that no group of options has.
+
+    Its signature decides which of `ListingOptions` it gets. With `labels` come `ImageOptions`, and
+    a `seed` of its own takes the place of both `seed` and `shuffle`.
+    """
+    name, takes = converter.__name__, inspect.signature(converter).parameters
+    parameters = [
+        takes[key].replace(kind=inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+        for key, annotation in {"src": own.pop("src"), "out": Out, **own}.items()
+    ]
+    parameters.append(
+        inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
+    )
+    parameters += (shared for shared in parameters_of(ListingOptions) if shared.name in takes)
+    parameters += parameters_of(RunOptions, without=("seed", "shuffle") if "seed" in own else ())
+    parameters += parameters_of(ImageOptions) if "labels" in takes else []
+    parameters += parameters_of(WriterOptions)
+    epilog = help.examples(*(f"recstream convert {name} {example}" for example in examples))
+    register = app.command(name, cls=help.Command, help="\n\n".join(paragraphs), epilog=epilog)
+    register(with_parameters(partial(_run, converter), parameters))
+
+
+def _run(converter: Callable[..., Report], src: Any, out: str, as_json: bool, **given: Any) -> None:
+    # A flag that is repeated means the same as its values with commas between them.
+    options = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items() if v != []}
     with reporting_failures(as_json), reporting_warnings() as warnings:
+        skips = Options(on_error=options.get("on_error", Options.on_error)).skip
         report = converter(src, out, **options)
-    obstacles = _obstacles(report, options) if report.dry_run else []
-    show_report(report, out, format_of(out, options), warnings, obstacles, as_json)
+    obstacles = _obstacles(report, skips, given.get("max_errors")) if report.dry_run else []
+    format, _ = resolve(os.path.basename(out), options.get("format"))
+    show_report(report, out, format.name, warnings, obstacles, as_json)
     if obstacles:
         raise typer.Exit(FAILED)
 
 
-def _obstacles(report: Report, options: dict[str, Any]) -> list[str]:
+def _obstacles(report: Report, skips: bool, max_errors: int | None) -> list[str]:
     """Why the run itself would fail."""
     obstacles = []
-    skipping = str(options.get("on_error")).lower() == "skip"
-    rejected = report.stats.rejected
-    if rejected > (options.get("max_errors", rejected) if skipping else 0):
-        cure = "raise --max-errors" if skipping else "add --on-error skip"
+    allowed = max_errors if skips else 0
+    if allowed is not None and report.stats.rejected > allowed:
+        cure = "raise --max-errors" if skips else "add --on-error skip"
         obstacles.append(f"it would stop at a bad input; repair them, or {cure}")
     needed = report.stats.bytes_written + report.scratch_size
     if report.free_space is not None and needed > report.free_space:

@@ -14,8 +14,7 @@ from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._platform import shell_quoted
 from recstream._wording import counted
 from recstream.convert import Report
-from recstream.convert._running.errors import EXAMPLES, some
-from recstream.convert._running.report import ClassCount
+from recstream.convert._report import EXAMPLES, ClassCount, some
 
 _CLASSES_LISTED = 20
 
@@ -24,6 +23,8 @@ def show_report(
     report: Report, out: str, format: str, warnings: list[str], obstacles: list[str], as_json: bool
 ) -> None:
     """`obstacles` are why the run that a dry run has tried would fail."""
+    rejects, notes = list(map(respell, report.rejects)), list(map(respell, report.notes))
+    report = dataclasses.replace(report, rejects=rejects, notes=notes)
     if as_json:
         members = dataclasses.asdict(report)
         say_json(not obstacles, **members, format=format, warnings=warnings, obstacles=obstacles)
@@ -48,11 +49,11 @@ def _opening(report: Report) -> dict[str, list[str]]:
 def _contents(report: Report) -> dict[str, list[str]]:
     stats = report.stats
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
-    rejected = list(map(respell, capped(report.rejects))) if report.dry_run else []
+    rejected = capped(report.rejects) if report.dry_run else []
     if report.rejects_file:
         listed = "to be listed" if report.part else "listed"
         rejected = [f"{stats.rejected:,}, {listed} in {report.rejects_file}"]
-        rejected += (f"  {respell(error)}" for error in report.rejects[:EXAMPLES])
+        rejected += (f"  {error}" for error in report.rejects[:EXAMPLES])
     return {
         "Classes": [] if report.part else list(_classes(report)),
         "Ignored": [
@@ -64,7 +65,7 @@ def _contents(report: Report) -> dict[str, list[str]]:
         ],
         "Found": list(_findings(report)),
         "Rejected": rejected,
-        "Notes": list(map(respell, report.notes)),
+        "Notes": report.notes,
         "Time": [
             f"{stats.seconds:.1f} s, {rate:,.0f} inputs/s (caller {stats.caller_seconds:.1f} s, "
             f"encoders {stats.encoder_seconds:.1f} s, disk {stats.disk_seconds:.1f} s)"

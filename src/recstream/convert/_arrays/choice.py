@@ -12,8 +12,7 @@ from recstream._wording import counted, suggestion
 from recstream._writer.options import in_order
 from recstream.convert._arrays.npy import Npy, arrays_in, is_npy
 from recstream.convert._files.listing import natural
-from recstream.convert._running.errors import EXAMPLES, some
-from recstream.convert._running.report import Tally
+from recstream.convert._report import EXAMPLES, Tally, some
 from recstream.errors import SourceError, UsageError
 
 Keys = str | Iterable[str] | Mapping[str, str]

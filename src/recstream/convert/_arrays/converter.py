@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
@@ -15,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream import Array, RecordWriter
-from recstream._message import Option
+from recstream._formats.base import Format
+from recstream._message import spelled
 from recstream._wording import printable
-from recstream._writer.options import in_order
 from recstream.convert._arrays.choice import Keys, choose, find_arrays
 from recstream.convert._arrays.npy import Npy
 from recstream.convert._arrays.npy_rows import (
@@ -29,24 +27,19 @@ from recstream.convert._arrays.npy_rows import (
     transposed,
     unzipped,
 )
-from recstream.convert._files.paths import absolute
+from recstream.convert._engine import Indexes, Request, Source, run, use_a_format
+from recstream.convert._files.digests import doubting_a_resume, fingerprint
+from recstream.convert._files.paths import PathLike, absolute, one_or_more
+from recstream.convert._report import Report, some
 from recstream.convert._running import exact_types
-from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import some
-from recstream.convert._running.fingerprints import doubting_a_resume
-from recstream.convert._running.options import format_of
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.output import Out, Output
-from recstream.convert._running.report import Report
-from recstream.convert._running.source import Source
 from recstream.errors import SourceError, UsageError
 
 _MOST_SAMPLED = 16384
 
 
 def arrays(
-    src: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
-    out: Out,
+    src: PathLike | Iterable[PathLike],
+    out: PathLike,
     *,
     keys: Keys | None = None,
     as_bytes: bool = False,
@@ -61,59 +54,59 @@ def arrays(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    target = Output(out, options)
+    request = Request.parse("arrays", out, options, takes_images=False)
+    target = request.out
     if target.suffix.lower() in (".npy", ".npz"):
         raise UsageError(
             f"{printable(target.name)} is named as a source is; end with a path for the new "
             "dataset, such as data/train"
         )
-    given = [src] if isinstance(src, (str, os.PathLike)) else in_order("src", src)
-    paths = [absolute(path) for path in given]
+    paths = list(map(absolute, one_or_more(src)))
     if not paths:
         raise SourceError("the list of sources is empty; check its glob")
     if target.local and target.local.resolve() in (
         path.resolve() for path in paths if not path.is_dir()
     ):
-        raise UsageError(f"{printable(str(target))} is the source; write to another path")
+        raise UsageError(f"{printable(target.path)} is the source; write to another path")
     with doubting_a_resume(), ExitStack() as stack:
         found, ignored = find_arrays(paths)
         chosen = choose(found, keys)
         for array in chosen.values():
             stack.enter_context(array.stamps.blamed())
-        source = _Arrays(chosen, format_of(out, options), as_bytes, target, stack)
+        source = _Arrays(chosen, request, as_bytes, stack)
         source.ignored = ignored
-        if left_out := found.keys() - {array.name for array in source.arrays.values()}:
-            source.remarks.append(f"not picked, so not written: {some(sorted(left_out))}")
-        return run(source, out, **options)
+        if left_out := found.keys() - {array.name for array in chosen.values()}:
+            source.notes.append(f"not picked, so not written: {some(sorted(left_out))}")
+        return run(source, request)
 
 
 class _Arrays(Source):
     """`stack` closes what it opens."""
 
-    converter = "arrays"
+    notes: list[str]
 
     def __init__(
-        self, arrays: Mapping[str, Npy], format: str, as_bytes: bool, out: Output, stack: ExitStack
+        self, arrays: Mapping[str, Npy], request: Request, as_bytes: bool, stack: ExitStack
     ) -> None:
-        self.arrays = arrays
-        self.remarks: list[str] = []
+        self._arrays = arrays
+        self.notes = []
         self.count = next(iter(arrays.values())).shape[0]
         self.streamed = any(array.compressed or array.fortran for array in arrays.values())
         listing = [(key, a.dtype.str, a.shape, a.digest()) for key, a in arrays.items()]
-        self.fingerprint = hashlib.sha256(json.dumps(listing).encode()).hexdigest()
+        self.fingerprint = fingerprint(json.dumps(listing))
         self._step = max(1, BLOCK_SIZE // sum(map(row_size, arrays.values())))
         self.sample_size = min(self._step, _MOST_SAMPLED)
-        self._out, self._stack = out, stack
+        self._out, self._stack = request.out, stack
         self._scratch: IO[bytes] | None = None
         self._rows: dict[str, Rows] = {}
-        self.schema = {key: self._field(key, format, as_bytes) for key in arrays}
+        self.schema = {key: self._field(key, request.format, as_bytes) for key in arrays}
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         for chunk in chunks:
             for start in range(0, len(chunk), self._step):
                 indexes = chunk[start : start + self._step]
                 with self._unchanged():
-                    batch = {key: self._take(key, indexes) for key in self.arrays}
+                    batch = {key: self._take(key, indexes) for key in self._arrays}
                 writer.write_batch(batch)
                 del batch  # before the next is read
 
@@ -121,12 +114,12 @@ class _Arrays(Source):
         return sum(
             array.size
             * (array.compressed + array.fortran if shuffled else array.compressed and array.fortran)
-            for array in self.arrays.values()
+            for array in self._arrays.values()
         )
 
     @contextmanager
     def prepared(self, shuffled: bool) -> Iterator[None]:
-        for key, array in self.arrays.items():
+        for key, array in self._arrays.items():
             if array.member and not array.compressed:  # reading it in place passes by its CRC
                 deque(array.pieces(BLOCK_SIZE), maxlen=0)
             if shuffled:
@@ -137,27 +130,25 @@ class _Arrays(Source):
                     self._rows[key] = transposed(rows, self._scratch_file())
         yield
 
-    def notes(self) -> list[str]:
-        return self.remarks
-
-    def _field(self, key: str, format: str, as_bytes: bool) -> Array:
-        array = self.arrays[key]
+    def _field(self, key: str, format: Format, as_bytes: bool) -> Array:
+        array = self._arrays[key]
         is_text = array.dtype.kind in "SU"
-        if is_text and format == "idx":
+        if is_text and not format.holds("str"):
             raise UsageError(
-                f"{printable(array.place)} is text, which IDX cannot hold; use HDF5 or TFRecord, "
-                "or pick the other arrays with " + Option("keys", "NAMES")
+                f"{printable(array.place)} is text, which {format.title} cannot hold; "
+                + use_a_format(lambda other: other.holds("str"))
+                + spelled(", or pick the other arrays with {keys=NAMES}")
             )
-        packed = as_bytes and format == "tfrecord" and len(array.shape) > 1 and not is_text
+        packed = as_bytes and format.conventions.as_bytes and len(array.shape) > 1 and not is_text
         field = Array(array.dtype, array.shape[1:], as_bytes=packed)
-        fitted = exact_types.fitted(key, field, format, partial(_values, array))
-        self.remarks += exact_types.change(key, field, fitted)
+        fitted = exact_types.fitted(key, field, format.name, partial(_values, array))
+        self.notes += exact_types.change(key, field, fitted)
         return fitted
 
     @contextmanager
     def _unchanged(self) -> Iterator[None]:
         with ExitStack() as stack:
-            for stamps in dict.fromkeys(array.stamps for array in self.arrays.values()):
+            for stamps in dict.fromkeys(array.stamps for array in self._arrays.values()):
                 stack.enter_context(stamps.unchanged())
             yield
 
@@ -167,7 +158,7 @@ class _Arrays(Source):
 
     def _reader(self, key: str) -> Rows:
         if key not in self._rows:
-            array = self.arrays[key]
+            array = self._arrays[key]
             if not array.compressed:
                 self._rows[key] = Seekable(array, array.offset(), array.fortran)
             elif array.fortran:

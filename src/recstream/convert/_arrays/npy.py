@@ -15,8 +15,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from recstream.convert._files.digests import sampled_digest
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.fingerprints import sampled_digest
 from recstream.errors import SourceError
 
 _ZIP_MAGIC = b"PK"

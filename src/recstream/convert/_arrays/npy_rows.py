@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from recstream._platform import pread
 from recstream.convert._arrays.npy import Npy, cut_short
-from recstream.convert._running.order import Indexes
+from recstream.convert._engine import Indexes
 
 BLOCK_SIZE = 4 * 1024 * 1024  # the most to read at once, unless one row is more
 _CALL_COST = 4096  # bytes that are as quick to read through as to pass over with another call

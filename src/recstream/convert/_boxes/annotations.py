@@ -2,28 +2,25 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
 from array import array
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.convert._boxes.repair import Corners
+from recstream.convert._boxes.placing import Corners
+from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.listing import Names
-from recstream.convert._running.report import Finding
+from recstream.convert._report import Finding
 
 _CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as they repeat
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     name: str
     corners: Corners  # in pixels, as the annotation has them
     extra: list[Any]
@@ -62,17 +59,18 @@ class Annotations:
         `origin` is its annotation's file. `id_` must be unique, and is the index by default.
         """
         self.source_ids.append(len(self) if id_ is None else id_)
-        self.names.extend(b"", [os.fsencode(name)])
-        self._origins.extend(b"", [os.fsencode(origin)])
+        self.names.append(name)
+        self._origins.append(origin)
         self._sizes.extend(size)
         return len(self) - 1
 
     def add_box(self, image: int, name: str, corners: Corners, *extra: Any) -> None:
         self._owners.append(image)
-        self._classes.append(_numbered(self.class_names, name))
+        self._classes.append(self.class_names.setdefault(name, len(self.class_names)))
         self._corners.extend(corners)
         for values, value in zip(self._values, extra, strict=True):
-            values.append(_numbered(self._blobs, value) if values.typecode == "i" else value)
+            is_blob = values.typecode == "i"
+            values.append(self._blobs.setdefault(value, len(self._blobs)) if is_blob else value)
 
     def origin(self, image: int) -> str:
         return self._origins.text(image)
@@ -107,14 +105,9 @@ class Annotations:
         return Counter(dict(zip(self.class_names, counts, strict=True)))
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(repr((*self._lists, sorted(self.errors))).encode())
-        for name in self.names:
-            digest.update(name + b"\0")
-        for numbers in (self.source_ids, self._sizes, self._owners, self._classes, self._corners):
-            digest.update(numbers)
-        for values in self._values:
-            digest.update(values)
-        return digest.hexdigest()
+        numbers = self.source_ids, self._sizes, self._owners, self._classes, self._corners
+        lists = repr((*self._lists, sorted(self.errors)))
+        return fingerprint(lists, self.names, *numbers, *self._values)
 
     @cached_property
     def _by_image(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -125,7 +118,3 @@ class Annotations:
     @cached_property
     def _lists(self) -> tuple[list[str], list[bytes]]:
         return list(self.class_names), list(self._blobs)
-
-
-def _numbered(numbers: dict[Any, int], key: Hashable) -> int:
-    return numbers.setdefault(key, len(numbers))

@@ -10,31 +10,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recstream import Boxes, Image, RecordError, RecordWriter
-from recstream._message import spelled
+from recstream import Boxes, RecordError, RecordWriter
+from recstream._formats.base import Format
 from recstream.convert._boxes.annotations import Annotations
-from recstream.convert._boxes.frames import frame_of, reading
-from recstream.convert._boxes.repair import described, repaired, turned
+from recstream.convert._boxes.placing import described, frame_of, reading, repaired, turned
+from recstream.convert._boxes.review import Review
 from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._engine import Indexes, Request, Source, each, mask_of, use_a_format
+from recstream.convert._files.digests import whole_digest
 from recstream.convert._files.paths import below
 from recstream.convert._files.stamps import Stamps, WatchedImage
-from recstream.convert._running.fingerprints import whole_digest
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.report import Finding
-from recstream.convert._running.review import Review
-from recstream.convert._running.source import Source, each, mask_of
+from recstream.convert._report import Finding
 from recstream.errors import SourceError, UsageError
 
 _NO_BOXES = "images with no boxes, kept"
 _SCALED = "images annotated at another size, with their boxes scaled"
+_BACKGROUND = "a class has the id 0, which most detectors take for the background"
 
 
-def require_format_for_boxes(format: str) -> None:
-    if format == "idx":
-        raise UsageError(
-            spelled('IDX cannot hold boxes; use {format="tfrecord"} or {format="hdf5"}')
-        )
+def require_format_for_boxes(format: Format) -> None:
+    if not format.traits.ragged_lists:
+        cure = use_a_format(lambda other: other.traits.ragged_lists)
+        raise UsageError(f"{format.title} cannot hold boxes; " + cure)
 
 
 class _Placed(NamedTuple):
@@ -44,54 +42,46 @@ class _Placed(NamedTuple):
 
 
 class Detection(Source):
-    """`exif` is None unless the user chose it. `image` applies it, or else turns images upright."""
-
+    count: int
     counted = "box"
-    resizable = True
+    _review: Review
     _stamps: Stamps  # of the images, which must stay those that the boxes were listed for
 
     def __init__(
-        self,
-        converter: str,
-        annotations: Annotations,
-        classes: Classes,
-        format: str,
-        image: Image,
-        exif: str | None,
-        notes: Iterable[str] = (),
+        self, annotations: Annotations, classes: Classes, request: Request, notes: Iterable[str]
     ) -> None:
-        require_format_for_boxes(format)
+        require_format_for_boxes(format := request.format)
         if not classes.ids:
             raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
-        self.converter = converter
-        self.count = len(annotations)
-        self.fingerprint = annotations.fingerprint()
+        self.count, self.fingerprint = len(annotations), annotations.fingerprint()
         self.classes = classes
         self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
+        self.listing_findings = annotations.findings
         self._annotations = annotations
-        self._image = image
-        self._exif = exif and exif.lower()
-        self._notes = list(notes)
+        self._image = request.image.field(format)
+        self._exif = request.image.exif and self._image.exif  # None unless the user chose it
         self._ids = {name: classes.find(name) for name in annotations.class_names}
-        self._errors = self._unknown_classes(classes) | annotations.errors
-        self._review = Review(self.count)
+        why = {name: classes.why_unknown(name) for name, id_ in self._ids.items() if id_ is None}
+        unknown = {image: why[name] for image, name in annotations.images_with(why)}
+        self._errors = unknown | annotations.errors
         # The height, width and EXIF orientation of each image that was opened. Its findings are
         # worked out again from these, since every box of a large source may have one.
         self._headers = np.zeros((self.count, 3), np.int32)
 
-        # HDF5 has no ragged text.
-        self._kept = [format == "tfrecord" or t != "bytes" for t in annotations.extra.values()]
-        extra = {}
-        for (key, dtype), kept in zip(annotations.extra.items(), self._kept, strict=True):
-            if kept:
-                extra[key] = dtype
-            else:
-                self._notes.append(f"each box's {key!r} is text, and is not written to HDF5")
+        self._kept = [format.holds(dtype, (None,)) for dtype in annotations.extra.values()]
+        extra = dict(compress(annotations.extra.items(), self._kept))
+        lost = (key for key in annotations.extra if key not in extra)
+        self.notes = [
+            *notes,
+            *(f"each box's {key!r} is text, and is not written to {format.title}" for key in lost),
+            *([_BACKGROUND] if 0 in classes.ids.values() else []),
+        ]
         self.schema = {
-            "image/encoded": image,
-            **{
-                f"image/{key}": "bytes" for key in ("format", "filename", "source_id", "key/sha256")
-            },
+            "image/encoded": self._image,
+            "image/format": "bytes",
+            "image/filename": "bytes",
+            "image/source_id": "bytes",
+            "image/key/sha256": "bytes",
             "image/height": "int64",
             "image/width": "int64",
             "image/object": Boxes(classes.ids, image="image/encoded", extra=extra),
@@ -99,11 +89,8 @@ class Detection(Source):
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         def watched(index: int) -> dict[str, Any]:
-            try:
+            with self._stamps.blamed([index]):
                 record = self._record(index)
-            except Exception:
-                self._stamps.confirm([index])
-                raise
             record["image/encoded"] = WatchedImage(record["image/encoded"], self._stamps, index)
             return record
 
@@ -112,6 +99,7 @@ class Detection(Source):
     def watch(self, chunks: Iterable[Indexes]) -> None:
         root, names = str(self._annotations.root), self._annotations.names
         own = mask_of(self.count, chunks)
+        self._review = Review(own)
         self._stamps = Stamps(self.count, lambda n: below(root, names.text(n)) if own[n] else None)
 
     def known_errors(self) -> Iterator[RecordError]:
@@ -120,13 +108,6 @@ class Detection(Source):
     def findings(self) -> Iterator[Finding]:
         for index in self._review.flagged(self._record):
             yield from self._place(index).findings
-
-    def listing_findings(self) -> Iterator[Finding]:
-        return iter(self._annotations.findings)
-
-    def leave_out(self, chunks: Iterable[Indexes]) -> None:
-        for chunk in chunks:
-            self._review.mark(chunk, False)
 
     def class_counts(self, rejected: Indexes) -> Counter[int]:
         written = np.ones(self.count, bool)
@@ -140,16 +121,6 @@ class Detection(Source):
             if id_ is not None:
                 counts[id_] += names[name]
         return counts
-
-    def notes(self) -> list[str]:
-        assert self.classes is not None
-        if 0 not in self.classes.ids.values():
-            return self._notes
-        return [*self._notes, "a class has the id 0, which most detectors take for the background"]
-
-    def _unknown_classes(self, classes: Classes) -> dict[int, str]:
-        why = {name: classes.why_unknown(name) for name, id_ in self._ids.items() if id_ is None}
-        return {image: why[name] for image, name in self._annotations.images_with(why)}
 
     def _error(self, index: int) -> RecordError:
         source = self._annotations.origins / self._annotations.origin(index)

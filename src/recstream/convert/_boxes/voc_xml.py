@@ -13,7 +13,7 @@ from xml.parsers import expat
 
 from recstream._failures import machine_failure
 from recstream._wording import preview
-from recstream.convert._boxes.repair import Corners, Size
+from recstream.convert._boxes.placing import Corners, Size
 from recstream.convert._classes.ids import plain
 from recstream.convert._running.keys import SIDES
 

@@ -15,14 +15,14 @@ from recstream._message import Option, spelled
 from recstream._wording import suggestion
 from recstream._writer.options import in_order
 from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
-from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
-from recstream.convert._files.paths import absolute
+from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._running.errors import EXAMPLES, some
+from recstream.convert._files.text import class_name, lines
+from recstream.convert._report import EXAMPLES, some
 from recstream.errors import SourceError, UsageError
 
-Labels = str | os.PathLike[str] | Sequence[str] | Mapping[str, int]
+Labels = PathLike | Sequence[str] | Mapping[str, int]
 
 _OWN_IDS = spelled("{label_start} does not apply to a label map, which has its own ids")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
@@ -67,7 +67,7 @@ class Classes:
         ids = {name: id_ for id_, name in enumerate(names, first)}
         if len(ids) < len(names):
             repeated = next(name for name, count in Counter(names).items() if count > 1)
-            raise UsageError(f"labels has {repeated!r} more than once")
+            raise UsageError(Option("labels") + f" has {repeated!r} more than once")
         return cls(ids, "labels")
 
     def find(self, name: str) -> int | None:
@@ -84,6 +84,14 @@ class Classes:
 
     def unknown(self, name: str, place: str) -> SourceError:
         return SourceError(f"{place}: {self.why_unknown(name)}")
+
+    def unknown_id(self, id_: int, place: str) -> SourceError:
+        ids = self.ids.values()
+        return SourceError(
+            f"{place}: no class has the id {id_}; those of {self.origin} run from "
+            f"{min(ids, default=0)} to {max(ids, default=0)}. A list of names is numbered from "
+            + Option("label_start")
+        )
 
     def why_unknown(self, name: str) -> str:
         first = [repr(known) for known in islice(self.ids, EXAMPLES + 1)]  # one more shows "..."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,19 @@ from recstream._wording import preview
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._coco.listing import CocoFile
+from recstream.convert._engine import Request, run
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.image_options import take_image_field
-from recstream.convert._files.paths import regular_file
+from recstream.convert._files.paths import PathLike, regular_file
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import some
-from recstream.convert._running.options import format_of
-from recstream.convert._running.output import Out
-from recstream.convert._running.report import Report
+from recstream.convert._report import Report, some
 from recstream.errors import SourceError, UsageError
 
 
 def coco(
-    src: str | os.PathLike[str],
-    out: Out,
+    src: PathLike,
+    out: PathLike,
     *,
-    images: str | os.PathLike[str],
+    images: PathLike,
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
@@ -44,8 +39,7 @@ def coco(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    format, exif = format_of(out, options), options.get("exif")
-    image = take_image_field(format, options)
+    request = Request.parse("coco", out, options)
     classes = Classes.chosen(labels, label_start, usual=1)
     if classes is None and label_start is not None:
         raise UsageError(spelled("{label_start} needs {labels=FILE}, since COCO has its own ids"))
@@ -55,10 +49,10 @@ def coco(
     annotations, notes = file.annotations, file.notes
     classes = classes or _own_classes(path, file)
     del file  # with its tables of ids
-    source = Detection("coco", annotations, classes, format, image, exif, notes)
+    source = Detection(annotations, classes, request, notes)
     source.ignored = finder.ignored()
     del finder
-    return run(source, out, **options)
+    return run(source, request)
 
 
 def _own_classes(path: Path, file: CocoFile) -> Classes:

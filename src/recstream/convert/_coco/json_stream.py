@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from recstream.convert._classes.text import not_utf8
+from recstream.convert._files.text import not_utf8
 from recstream.errors import SourceError
 
 MAX_DEPTH = 32

@@ -19,13 +19,13 @@ from recstream._wording import counted, preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._coco.json_stream import NotAnObjectError, entries
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.repeats import repeats
-from recstream.convert._running.report import Finding
+from recstream.convert._files.listing import repeats
+from recstream.convert._report import MOST_LISTED, Finding
 from recstream.errors import SourceError
 
 _UNKNOWN_IMAGE = "annotations of unknown images, dropped"
 _UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
-NO_BOX = "annotations with no bbox, dropped"
+_NO_BOX = "annotations with no bbox, dropped"
 _REPEATED_ANNOTATION = "annotations that repeat an id, kept"
 _REPEATED_IMAGE = "images listed twice, written once"
 _REPEATED_FILE = "images that repeat a file under another id, kept"
@@ -48,7 +48,6 @@ _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
 _PENDING = struct.Struct("=iiq5d?")
 _BLOCK = 1 << 20
 _NO_ID = -1
-_MOST_DETAILED = 50_000  # findings; a report lists no more
 _OTHER_FILES = {"caption": "captions", "segments_info": "panoptic segments"}
 
 
@@ -75,16 +74,22 @@ class CocoFile:
         self._file_hashes = array("q")
         self._pending = deque([bytearray()])  # in blocks, to be freed one by one
         self._unwritten: Counter[str] = Counter()
-        self._annotation_count = 0
         self._brief: dict[str, Finding] = {}
 
-        self._read()
+        listed = self._read()
         self._number_images()
         self._place_boxes()
+        if listed and not self.used:
+            dropped = (_NO_BOX, _UNKNOWN_IMAGE, _UNKNOWN_CATEGORY)
+            first = next(found for found in self.annotations.findings if found.kind in dropped)
+            raise SourceError(
+                f"{path} has no usable box, only {first.kind.partition(',')[0]} ({first.detail})"
+            )
         for what, number in self._unwritten.items():
             self.notes.append(f"{what} are not written, and are in {counted(number, 'annotation')}")
 
-    def _read(self) -> None:
+    def _read(self) -> int:
+        """Returns the number of annotations."""
         readers = {
             "images": self._add_image,
             "annotations": self._add_annotation,
@@ -116,7 +121,7 @@ class CocoFile:
         for index, problem in self._finder.settle(self._path, self.annotations.names).items():
             errors.setdefault(index, problem)
         self.notes += self._finder.notes()
-        self._annotation_count = seen["annotations"]
+        return seen["annotations"]
 
     def _add_image(self, entry: dict[str, Any]) -> None:
         annotations, id_ = self.annotations, _id(_required(entry, "id"))
@@ -159,7 +164,7 @@ class CocoFile:
         bbox, id_ = get("bbox"), get("id")
         if not bbox:
             self._refuse_other_file(entry)
-            self._find(NO_BOX, f"annotation {id_}, of image id {get('image_id')}")
+            self._find(_NO_BOX, f"annotation {id_}, of image id {get('image_id')}")
             return
         is_box = type(bbox) is list and len(bbox) == 4
         x, y, width, height = map(_number, bbox) if is_box else [math.nan] * 4
@@ -226,17 +231,10 @@ class CocoFile:
                 )
         for position in repeats(ids):
             self._find(_REPEATED_ANNOTATION, f"annotation {ids[position]}")
-        if self._annotation_count and not self.used:
-            dropped = (NO_BOX, _UNKNOWN_IMAGE, _UNKNOWN_CATEGORY)
-            first = next(found for found in self.annotations.findings if found.kind in dropped)
-            raise SourceError(
-                f"{self._path} has no usable box, only {first.kind.partition(',')[0]} "
-                f"({first.detail})"
-            )
 
     def _find(self, kind: str, detail: str) -> None:
         findings = self.annotations.findings
-        if len(findings) < _MOST_DETAILED:
+        if len(findings) < MOST_LISTED:
             findings.append(Finding(kind, self._path.name, detail))
         else:
             findings.append(self._brief.setdefault(kind, Finding(kind, self._path.name)))

@@ -2,27 +2,23 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
 import recstream as rs
-from recstream._writer.options import in_order
+from recstream._formats.resolving import resolve
 from recstream.convert._dataset.copies import Copy, ParsedCopy, PayloadCopy
-from recstream.convert._running.conversion import run
-from recstream.convert._running.fingerprints import doubting_a_resume
-from recstream.convert._running.neighbours import refuse_to_replace
-from recstream.convert._running.options import format_of
-from recstream.convert._running.output import Out, Output
-from recstream.convert._running.report import Report
-
-_Path = str | os.PathLike[str]
+from recstream.convert._engine import Request, run
+from recstream.convert._engine.neighbours import refuse_to_replace
+from recstream.convert._files.digests import doubting_a_resume
+from recstream.convert._files.paths import PathLike, one_or_more
+from recstream.convert._report import Report
 
 
 def dataset(
-    src: _Path | Iterable[_Path],
-    out: Out,
+    src: PathLike | Iterable[PathLike],
+    out: PathLike,
     *,
     seed: int | None = None,
     drop: str | Iterable[str] = (),
@@ -36,15 +32,18 @@ def dataset(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    paths = [src] if isinstance(src, (str, os.PathLike)) else in_order("src", src)
-    opened, target, format = rs.open(paths), Output(out, options), format_of(out, options)
-    refuse_to_replace(opened.files, target)
+    options = {"shuffle": seed is not None, "seed": seed, **options}
+    request, paths = Request.parse("dataset", out, options, takes_images=False), one_or_more(src)
+    opened = rs.open(paths)
+    refuse_to_replace(opened.files, request.out)
+    stored, _ = resolve("", opened.format)
     dropped = [name.strip() for name in drop.split(",")] if isinstance(drop, str) else list(drop)
-    if opened.format == format == "tfrecord" and not dropped:
-        source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), target)
+    if stored is request.format and stored.takes_payloads and not dropped:
+        source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)
     else:
-        source = ParsedCopy(opened, target, format, dropped)
-        if opened.format == "hdf5":  # say what else its files hold, which is not copied
-            source.remarks += [note for found in rs.info(paths) for note in found.notes]
+        source = ParsedCopy(opened, stored, request, dropped)
+        if not stored.takes_payloads and not stored.file_per_column:
+            # Such a file may hold more than its columns, which is not copied.
+            source.notes += [note for found in rs.info(paths) for note in found.notes]
     with doubting_a_resume() if source.is_sampled else nullcontext():
-        return run(source, out, **{"shuffle": seed is not None, "seed": seed, **options})
+        return run(source, request)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections import Counter
@@ -13,24 +12,22 @@ from typing import Any
 import numpy as np
 
 import recstream as rs
+from recstream._commit.catalog import manifests_in
+from recstream._commit.manifest import ATTACHMENT, DATA, Entry, Manifest
+from recstream._commit.proof import measured
+from recstream._formats.base import Format
+from recstream._io.paths import folder_at, join
+from recstream._wording import printable
 from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refitted, without
 from recstream.convert._dataset.restore import Restore
-from recstream.convert._running.fingerprints import sampled_digest
+from recstream.convert._engine import Indexes, Output, Request, Source, each
+from recstream.convert._engine.output import findings_prefix
+from recstream.convert._files.digests import fingerprint, sampled_digest
 from recstream.convert._running.keys import keys_of
-from recstream.convert._running.manifests import (
-    beside,
-    files_of,
-    manifests_of,
-    read_attachment,
-    require_unchanged,
-)
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.output import Output
-from recstream.convert._running.source import Source, each
-from recstream.errors import SourceError
+from recstream.errors import CorruptDataError, SourceError
 
 _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048
@@ -39,49 +36,47 @@ _MOST_SAMPLED = 2048
 class Copy(Source):
     """`records` are what is written. `opened` is the same dataset, parsed."""
 
-    converter = "dataset"
+    count: int
+    notes: list[str]
     streamed = True
 
-    def __init__(self, opened: rs.Dataset, records: rs.Dataset, out: Output) -> None:
+    def __init__(
+        self, opened: rs.Dataset, records: rs.Dataset, stored: Format, out: Output
+    ) -> None:
         self._opened, self._records, self._out = opened, Records(records), out
-        self._manifests = manifests_of(opened.files)
-        self.remarks: list[str] = []
+        self._stored = stored
+        self._manifests = _manifests_of(opened.files)
+        self.notes = []
         self.count = self._records.count
         self.sample_size = min(_SAMPLE_BYTES // (self._records.mean_size + 1), _MOST_SAMPLED)
         self.sample_size = max(self.sample_size, Source.sample_size)
         self.metadata = opened.metadata or {}
         self.attachments = self._attachments()
         self._checksums = {
-            beside(path, file["name"]): file["crc32c"]
+            _beside(path, file): file.crc32c
             for path, manifest in self._manifests.items()
-            for file in files_of(manifest, "data")
+            for file in manifest.with_role(DATA)
         }
         self.is_sampled = not all(file in self._checksums for file in opened.files)
         sums = [self._checksums.get(file) or sampled_digest(file) for file in opened.files]
-        self.fingerprint = hashlib.sha256(json.dumps(sums).encode()).hexdigest()
+        self.fingerprint = fingerprint(json.dumps(sums))
 
     def scratch_size(self, shuffled: bool) -> int:
         return self._records.copy_size() if self._needs_copy(shuffled) else 0
 
     def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
-        # IDX and HDF5 records have no checksums, so the copy's would vouch for a damaged value.
-        if self._opened.format != "tfrecord":
+        if not self._stored.checks_records:  # the copy's checksums would vouch for damage
             for file in filter(self._checksums.__contains__, self._opened.files):
-                require_unchanged(file, self._checksums[file])
+                _require_unchanged(file, self._checksums[file])
         return self._records.copied(self._out) if self._needs_copy(shuffled) else nullcontext()
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
         counts: Counter[int] = Counter()
-        if self.classes is None:
-            return counts
         left_out = set(rejected.tolist())
         for index, record in enumerate(self._opened):
             if index not in left_out and (ids := record.get(self._class_key)) is not None:
                 counts.update(ids.tolist() if isinstance(ids, np.ndarray) else [ids])
         return counts
-
-    def notes(self) -> list[str]:
-        return self.remarks
 
     def _declare(self, schema: Mapping[str, Any] | None) -> None:
         """Sets the schema. The report counts its first label's or boxes' classes."""
@@ -99,15 +94,17 @@ class Copy(Source):
         """Those of several datasets are kept only where they agree, as is their metadata."""
         versions: dict[str, set[bytes]] = {}
         for path, manifest in self._manifests.items():
-            if manifest["metadata"] != self._opened.metadata:
-                self.remarks.append(f"the metadata of {path} is not the first's, and is not kept")
-            for file in files_of(manifest, "attachment"):
-                name = file["name"]
-                data = read_attachment(path, file)
-                if name.startswith(findings := f"_{os.path.basename(path)}.findings."):
-                    name = f"_{self._out.name}.findings.{name.removeprefix(findings)}"
+            if manifest.settings.metadata != self._opened.metadata:
+                self.notes.append(f"the metadata of {path} is not the first's, and is not kept")
+            findings = findings_prefix(os.path.basename(path))
+            for file in manifest.with_role(ATTACHMENT):
+                name = file.name
+                _require_unchanged(_beside(path, file), file.crc32c)
+                data = folder_at(os.path.dirname(path)).read(name) or b""
+                if name.startswith(findings):
+                    name = findings_prefix(self._out.name) + name.removeprefix(findings)
                 versions.setdefault(name, set()).add(data)
-        self.remarks += [
+        self.notes += [
             f"the attachment {name} differs between the sources, and is not kept"
             for name, contents in versions.items()
             if len(contents) > 1
@@ -116,12 +113,12 @@ class Copy(Source):
 
 
 class PayloadCopy(Copy):
-    """TFRecord to TFRecord, which parses nothing and so loses nothing."""
+    """Within a format that takes payloads. It parses nothing and so loses nothing."""
 
-    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, out: Output) -> None:
-        super().__init__(opened, payloads, out)
+    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, request: Request) -> None:
+        super().__init__(opened, payloads, request.format, request.out)
         # Other tools' keys are guessed from a sample, and later records need not obey the guess.
-        declared = any(manifest["schema"] for manifest in self._manifests.values())
+        declared = any(manifest.settings.schema for manifest in self._manifests.values())
         self._declare(opened.schema if declared else None)
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:
@@ -132,29 +129,56 @@ class PayloadCopy(Copy):
 class ParsedCopy(Copy):
     """Between formats, or with fields dropped: each record is parsed and encoded again."""
 
-    def __init__(self, opened: rs.Dataset, out: Output, format: str, dropped: list[str]) -> None:
-        super().__init__(opened, opened, out)
+    def __init__(
+        self, opened: rs.Dataset, stored: Format, request: Request, dropped: list[str]
+    ) -> None:
+        super().__init__(opened, opened, stored, request.out)
+        out, format = request.out, request.format
         if (schema := opened.schema) is None:
             if not self.count:
                 return
             raise SourceError(
                 f"{opened.files[0]} has no fields that recstream can declare"
-                + ("; its payloads can only be copied whole" if opened.format == "tfrecord" else "")
+                + ("; its payloads can only be copied whole" if stored.takes_payloads else "")
             )
         had = {key.name for key in keys_of(schema, "tfrecord")}
-        schema, notes = refitted(without(schema, dropped), opened, out, format)
+        schema, notes = refitted(without(schema, dropped), opened, out, format.name)
         has = [key.name for key in keys_of(schema, "tfrecord")]
         self._declare(schema)
         self._restore = Restore(schema, opened.format, had.difference(has))
-        self.remarks += [f"{name!r} is dropped" for name in dropped] + notes
-        if opened.format == "tfrecord" and format == "hdf5":
-            stored = {key.name for key in keys_of(schema, format)}
-            self.remarks += [
-                f"HDF5 has no {name!r}; the names are stored once, with the labels"
+        self.notes += [f"{name!r} is dropped" for name in dropped] + notes
+        if stored.traits.ragged_blobs:
+            kept = {key.name for key in keys_of(schema, format.name)}
+            self.notes += [
+                f"{format.title} has no {name!r}; the names are stored once, with the labels"
                 for name in has
-                if name not in stored
+                if name not in kept
             ]
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:
         records = self._records.at(each(chunks))
         writer.write_many(map(self._restore, records) if self._restore.needed else records)
+
+
+def _manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:
+    """Those that list any of these files, by their datasets' paths, in order."""
+    files = set(data_files)
+    found = {
+        folder.path(name): manifest
+        for folder in map(folder_at, set(map(os.path.dirname, files)))
+        for name, manifest in manifests_in(folder).items()
+        if any(folder.path(file.name) in files for file in manifest.with_role(DATA))
+    }
+    return dict(sorted(found.items()))
+
+
+def _beside(dataset: str, file: Entry) -> str:
+    return join(os.path.dirname(dataset), file.name)
+
+
+def _require_unchanged(path: str, crc32c: int) -> None:
+    found = measured(folder_at(os.path.dirname(path)), os.path.basename(path))
+    if found is None or found.crc32c != crc32c:
+        raise CorruptDataError(
+            f"{printable(path)} is not as it was written; run `recstream verify`"
+        )

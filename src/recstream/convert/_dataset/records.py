@@ -12,7 +12,7 @@ from typing import Any
 from recstream import Dataset
 from recstream._io.paths import total_size
 from recstream._platform import pread
-from recstream.convert._running.output import Output
+from recstream.convert._engine import Output
 
 # Finding a record costs a scan of its neighbours, or a chunk of HDF5. Large records repay that.
 _LARGE_RECORD = 16_000

@@ -11,9 +11,9 @@ import recstream as rs
 from recstream._message import Misfit, Option, parts_of
 from recstream._wording import printable, suggestion
 from recstream.convert._dataset.restore import innermost
+from recstream.convert._engine import Output
+from recstream.convert._report import some
 from recstream.convert._running import exact_types
-from recstream.convert._running.errors import some
-from recstream.convert._running.output import Output
 from recstream.errors import UsageError
 
 Schema = dict[str, Any]

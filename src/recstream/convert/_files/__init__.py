@@ -1,1 +1,1 @@
-"""Finding image files, listing them in little memory, and the field that stores them."""
+"""Finding files, listing them in little memory, reading text, and noticing changes."""

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -15,10 +15,9 @@ import numpy as np
 
 from recstream._wording import preview, printable
 from recstream.convert._files.listing import Names
-from recstream.convert._files.paths import absolute, below
+from recstream.convert._files.paths import PathLike, absolute, below
 from recstream.convert._files.scan import Scan
-from recstream.convert._running.errors import some
-from recstream.convert._running.report import Tally
+from recstream.convert._report import Tally, some
 from recstream.errors import SourceError
 
 _UNMENTIONED = "images that nothing mentions"
@@ -29,7 +28,7 @@ _TAKEN = (
     "could be the file {}, but so could one in another folder, which is listed earlier; give the "
     "folder that holds both"
 )
-_MOST_PARTS = 32
+_MOST_STEPS = 32
 _SEPARATORS = re.compile(r"[/\\]+")
 
 
@@ -38,7 +37,7 @@ class Finder:
     accents, no suffix, or leading folders that are not under `root`. No name leads outside `root`.
     """
 
-    def __init__(self, root: str | os.PathLike[str]) -> None:
+    def __init__(self, root: PathLike) -> None:
         self.root = absolute(root)
         self._scan = Scan(self.root)
         self._by_name = _Index(self._scan.names, _folded)
@@ -53,7 +52,7 @@ class Finder:
     def find(self, name: str) -> tuple[str, str | None]:
         """The file's name under `root`, and None. Or else `name`, and why it is a bad input."""
         parts = [part for part in _SEPARATORS.split(name) if part not in ("", ".")]
-        for start in range(max(0, len(parts) - _MOST_PARTS), len(parts)):
+        for start in range(max(0, len(parts) - _MOST_STEPS), len(parts)):
             tail = "/".join(parts[start:])
             if files := self._files(tail, name):
                 if len(files) == 1:
@@ -116,11 +115,9 @@ class Finder:
 
     def ignored(self) -> dict[str, Tally]:
         """The images that `find` was never asked for. For one call, after the last `find`."""
-        self._scan.ignore(_UNMENTIONED, self._unmentioned())
+        names = self._scan.names
+        self._scan.ignore(_UNMENTIONED, (names[n] for n, by in enumerate(self._mentions) if not by))
         return {reason: t for reason, t in self._scan.ignored.items() if reason == _UNMENTIONED}
-
-    def _unmentioned(self) -> Iterator[bytes]:
-        return (self._scan.names[n] for n, seen in enumerate(self._mentions) if not seen)
 
     def _files(self, name: str, verbatim: str) -> dict[str, int | None]:
         """Those that `name` may mean, each with its number in the scan if it has one."""

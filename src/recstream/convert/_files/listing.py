@@ -1,8 +1,7 @@
-"""The inputs of a conversion: their names and labels."""
+"""The names of a conversion's inputs, in little memory."""
 
 from __future__ import annotations
 
-import hashlib
 import heapq
 import os
 import re
@@ -10,7 +9,6 @@ from array import array
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 _DIGITS = re.compile(r"[0-9]+")
 _RUN = 50_000
@@ -30,6 +28,9 @@ class Names:
         for name in names:
             self._text += folder + name
             self._bounds.append(len(self._text))
+
+    def append(self, name: str) -> None:
+        self.extend(b"", [os.fsencode(name)])
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -62,17 +63,12 @@ class Sorter:
         return iter(heapq.merge(*self._runs, sorted(self._latest)))
 
 
-def fingerprint(names: Names, labels: NDArray[np.int64] | None) -> str:
-    """A digest of which files were listed and how they are labelled.
-
-    Contents are left out, so that repairing a damaged file does not make another source.
-    """
-    digest = hashlib.sha256()
-    for name in names:
-        digest.update(name + b"\0")
-    if labels is not None:
-        digest.update(labels.astype("<i8", copy=False).data)
-    return digest.hexdigest()
+def repeats(numbers: array[int]) -> Iterator[int]:
+    """The positions of those that equal an earlier one, found without a set of millions."""
+    values = np.asarray(numbers)
+    order = np.argsort(values, kind="stable")
+    ordered = values[order]
+    return map(int, np.sort(order[1:][ordered[1:] == ordered[:-1]]))
 
 
 def natural(name: str) -> tuple[str, str]:

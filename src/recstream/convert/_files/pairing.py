@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from recstream._wording import printable
 from recstream.convert._files.listing import Names
-from recstream.convert._files.scan import IMAGE_SUFFIX
-from recstream.convert._running.errors import some
+from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
+from recstream.convert._report import some
 
 UNPAIRED = -1
 
@@ -46,6 +46,13 @@ def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
         pairs[new] = candidates[new]
         free[pairs[new]] = False
     return pairs
+
+
+def none_paired(xml: Scan, images: Scan, example: int = 0) -> str:
+    return (
+        f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
+        f"in {images.root} (such as {images.names.text(example)})"
+    )
 
 
 class Folders:

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
+from recstream._writer.options import in_order
 from recstream.errors import SourceError, UsageError
 
+PathLike = str | os.PathLike[str]
 
-def absolute(path: str | os.PathLike[str]) -> Path:
+
+def one_or_more(src: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [src] if isinstance(src, (str, os.PathLike)) else in_order("src", src)
+
+
+def absolute(path: PathLike) -> Path:
     """With `~` expanded. A URL is refused without being shown, as it may hold a password."""
     if "://" in os.fspath(path):
         raise UsageError("a source cannot be a URL; copy or mount it, and give a local path")
@@ -21,7 +29,7 @@ def below(root: str | Path, name: str) -> str:
     return os.path.join(root, name.replace("/", os.sep))
 
 
-def regular_file(path: str | os.PathLike[str]) -> Path:
+def regular_file(path: PathLike) -> Path:
     """As `absolute`. A pipe would not do, since a resume must read the same again."""
     file = absolute(path)
     if not stat.S_ISREG(file.stat().st_mode):

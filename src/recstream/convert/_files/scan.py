@@ -12,8 +12,7 @@ from recstream._message import joined
 from recstream._wording import counted
 from recstream.convert._files.listing import Names, Sorter
 from recstream.convert._files.paths import below
-from recstream.convert._running.errors import EXAMPLES, some
-from recstream.convert._running.report import Tally
+from recstream.convert._report import EXAMPLES, Tally, some
 from recstream.errors import SourceError
 
 # The suffix says only that a file is meant as an image; its content says which kind. Kinds that
@@ -38,7 +37,7 @@ _Identity = tuple[int, int] | bytes
 
 
 @dataclass(frozen=True)
-class Folder:
+class Subfolder:
     """One folder directly inside the source."""
 
     name: str
@@ -60,7 +59,7 @@ class Scan:
         self.root = root
         self.names = Names()
         self.ignored: dict[str, Tally] = {}
-        self.folders: list[Folder] = []
+        self.folders: list[Subfolder] = []
         self._other_files = self._companions = 0
         self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
         self._expected = other if mixed else None
@@ -76,8 +75,12 @@ class Scan:
             images = range(start, len(self.names))
             name = os.fsdecode(child[:-1])
             self.folders.append(
-                Folder(name, images, len(images) - direct, self._other_files > other_files)
+                Subfolder(name, images, len(images) - direct, self._other_files > other_files)
             )
+        self.nested = sum(folder.nested for folder in self.folders)
+
+    def path(self, index: int) -> str:
+        return below(self.root, self.names.text(index))
 
     def ignore(self, reason: str, paths: Iterable[bytes]) -> None:
         for path in paths:

@@ -10,9 +10,9 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
 from recstream._message import Changed, has
+from recstream.convert._files.paths import PathLike
 from recstream.errors import SourceError
 
-_Path = str | os.PathLike[str]
 _NONE = 0
 
 
@@ -23,12 +23,12 @@ class Stamps:
     to its reader to report. A pipe is left out too, since it is read only once.
     """
 
-    def __init__(self, count: int, path: Callable[[int], _Path | None]) -> None:
+    def __init__(self, count: int, path: Callable[[int], PathLike | None]) -> None:
         self._path = path
         self._stamps = array("I", (_stamp(path(index)) for index in range(count)))
 
     @classmethod
-    def of(cls, path: _Path) -> Stamps:
+    def of(cls, path: PathLike) -> Stamps:
         return cls(1, lambda _: path)
 
     def confirm(self, indexes: Iterable[int] | None = None) -> None:
@@ -62,7 +62,7 @@ class Stamps:
 class WatchedImage:
     """The path of an image, for a record. The pool calls `_after_read` before it uses the bytes."""
 
-    def __init__(self, path: _Path, stamps: Stamps, index: int) -> None:
+    def __init__(self, path: PathLike, stamps: Stamps, index: int) -> None:
         self._path = os.fspath(path)
         self._after_read = partial(stamps.confirm, [index])
 
@@ -70,12 +70,12 @@ class WatchedImage:
         return self._path
 
 
-def unchanged(path: _Path) -> AbstractContextManager[None]:
+def unchanged(path: PathLike) -> AbstractContextManager[None]:
     """Around every use of one file."""
     return Stamps.of(path).unchanged()
 
 
-def _stamp(path: _Path | None) -> int:
+def _stamp(path: PathLike | None) -> int:
     try:
         if path is None or not stat.S_ISREG((status := os.stat(path)).st_mode):
             return _NONE

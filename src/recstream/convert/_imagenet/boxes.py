@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from recstream import Image, RecordError
-from recstream.convert._boxes.frames import frame_of, reading
-from recstream.convert._boxes.repair import NO_BOX, Corners, Size, described, repaired, turned
+from recstream.convert._boxes.placing import (
+    NO_BOX,
+    Corners,
+    Size,
+    described,
+    frame_of,
+    reading,
+    repaired,
+    turned,
+)
+from recstream.convert._boxes.review import Review, passing_over_a_bad_input
 from recstream.convert._boxes.voc_xml import Malformed, read_annotation
-from recstream.convert._files.pairing import UNPAIRED, paired
-from recstream.convert._files.paths import below
+from recstream.convert._engine import Indexes, mask_of
+from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.pairing import UNPAIRED, none_paired, paired
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import Stamps, WatchedImage
-from recstream.convert._images.layout import Layout
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.report import Finding
-from recstream.convert._running.review import Review, passing_over_a_bad_input
-from recstream.convert._running.source import mask_of
+from recstream.convert._images.classification import Labelled
+from recstream.convert._report import Finding
 from recstream.errors import SourceError
 
 _UNREAD = "box files that cannot be read, with their images kept"
@@ -32,51 +37,34 @@ _NO_IMAGE = "box files with no image"
 class ImagenetBoxes:
     """Images go by their index in `images.names`. Findings name files from `xml.root`."""
 
-    def __init__(self, xml: Scan, images: Scan, layout: Layout, field: Image) -> None:
+    def __init__(self, xml: Scan, images: Scan, listed: Labelled, field: Image) -> None:
         if not xml.names:
             raise xml.nothing_found()
-        assert layout.classes is not None and layout.labels is not None
+        assert listed.classes is not None and listed.labels is not None
         self._xml, self._images, self._field = xml, images, field
-        self._classes, self._labels = layout.classes, layout.labels
+        self._classes, self._labels = listed.classes, listed.labels
         self._pairs = paired(images.names, xml.names)
-        self._pairs[: layout.images.start] = UNPAIRED
+        self._pairs[: listed.images.start] = UNPAIRED
         self.count = int(np.count_nonzero(self._pairs != UNPAIRED))  # of images with a file
         if not self.count:
-            raise SourceError(
-                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
-                f"in {images.root} (such as {images.names.text(layout.images.start)})"
-            )
-        self.review = Review(len(images.names))
-
-    def fingerprint(self) -> str:
-        """Of which file goes with which image. Contents are left out, as those of images are."""
-        digest = hashlib.sha256(self._pairs.astype("<i4", copy=False).data)
-        for name in self._xml.names:
-            digest.update(name + b"\0")
-        return digest.hexdigest()
+            raise SourceError(none_paired(xml, images, listed.images.start))
+        self.fingerprint = fingerprint(self._pairs.astype("<i4", copy=False).data, xml.names)
 
     def watch(self, images: Iterable[Indexes]) -> None:
         """Stamps the box files of those images, and each image that has one."""
-        own = mask_of(len(self._pairs), images) & (self._pairs != UNPAIRED)
-
-        def path(scan: Scan, numbers: Sequence[int], image: int) -> str | None:
-            return below(scan.root, scan.names.text(numbers[image])) if own[image] else None
-
-        self._xml_stamps = Stamps(len(own), partial(path, self._xml, self._pairs.data))
-        self._image_stamps = Stamps(len(own), partial(path, self._images, range(len(own))))
+        pairs, xml = self._pairs.data, self._xml
+        own = mask_of(len(pairs), images) & (self._pairs != UNPAIRED)
+        self._review = Review(own)
+        self._xml_stamps = Stamps(len(own), lambda n: xml.path(pairs[n]) if own[n] else None)
+        self._image_stamps = Stamps(len(own), lambda n: self._images.path(n) if own[n] else None)
 
     def with_boxes(self, image: int, path: str) -> tuple[WatchedImage, list[Corners]]:
         """For its record, in the pool. Raises an `Exception` only if the image is a bad input."""
-        try:
+        with self._xml_stamps.unchanged([image]), self._image_stamps.blamed([image]):
             return WatchedImage(path, self._image_stamps, image), self._boxes(image)
-        except Exception:
-            self._image_stamps.confirm([image])
-            raise
-        finally:
-            self._xml_stamps.confirm([image])
 
     def findings(self) -> Iterator[Finding]:
-        for image in self.review.flagged(self._look):
+        for image in self._review.flagged(self._look):
             with passing_over_a_bad_input():  # which it may have become since it was written
                 yield from self._read(image)[2]
 
@@ -105,7 +93,7 @@ class ImagenetBoxes:
 
     def _look(self, image: int) -> tuple[list[Corners], Size | None]:
         boxes, declared, findings = self._read(image)
-        self.review.mark(image, bool(findings))
+        self._review.mark(image, bool(findings))
         return boxes, declared
 
     def _read(self, image: int) -> tuple[list[Corners], Size | None, list[Finding]]:

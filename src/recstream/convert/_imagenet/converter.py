@@ -2,39 +2,43 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
+from recstream import Array, Image, RecordWriter
+from recstream._formats.base import Format
+from recstream._formats.resolving import titles
 from recstream.convert._boxes.detection import require_format_for_boxes
+from recstream.convert._boxes.placing import Corners
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import take_image_field
-from recstream.convert._files.paths import absolute
+from recstream.convert._engine import Indexes, Request, each, run
+from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._imagenet.boxes import ImagenetBoxes
-from recstream.convert._imagenet.synsets import Synsets
 from recstream.convert._imagenet.words import read_words
-from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import run
-from recstream.convert._running.options import format_of, has_shard_option
-from recstream.convert._running.output import Out, Output
-from recstream.convert._running.report import Report
+from recstream.convert._images.classification import Classification, Labelled
+from recstream.convert._images.folders import read_folder
+from recstream.convert._report import Finding, Report
+from recstream.convert._running.keys import SIDES
 
 _FIRST_LABEL = 1
 # Some trainers spell these files' names out, and do not glob.
 _USUAL_SHARDS = {"train": 1024, "validation": 128}
+_NO_WORDS = "image/class/text is the synset, since no file of words was given"
 
 
 def imagenet(
-    src: str | os.PathLike[str],
-    out: Out,
+    src: PathLike,
+    out: PathLike,
     *,
     labels: Labels | None = None,
     label_start: int | None = None,
-    ground_truth: str | os.PathLike[str] | None = None,
-    words: str | os.PathLike[str] | None = None,
-    boxes: str | os.PathLike[str] | None = None,
+    ground_truth: PathLike | None = None,
+    words: PathLike | None = None,
+    boxes: PathLike | None = None,
     **options: Any,
 ) -> Report:
     """Writes the images under `src` as TensorFlow's `build_imagenet_data.py` does.
@@ -54,29 +58,86 @@ def imagenet(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    format = format_of(out, options)
+    request = Request.parse("imagenet", out, options)
+    format = request.format
     if boxes is not None:
         require_format_for_boxes(format)
-    options["exif"] = options.get("exif") or "ignore"
-    if format == "tfrecord" or (format == "hdf5" and options.get("size") is None):
-        options["image_format"] = options.get("image_format") or "jpeg"
-    image = take_image_field(format, options, describe=format == "tfrecord")
+    image_options = replace(request.image, exif=request.image.exif or "ignore")
+    image = image_options.field(format, format.conventions.described, encoded="jpeg")
     classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
     start = _FIRST_LABEL if label_start is None else label_start
 
     scan = Scan(absolute(src), mixed=boxes is not None)
-    truth = None if ground_truth is None else absolute(ground_truth)
-    layout = read_layout(scan, Output(out, options), classes, start, truth, synsets=True)
-    assert layout.classes is not None  # given a `start`, it refuses a source without labels
-    texts = None
+    listed = read_folder(scan, request.out, classes, start, ground_truth, synsets=True)
+    assert listed.classes is not None  # given a `start`, it refuses a source without labels
+    texts = {}
     if words is not None:
         with unchanged(path := absolute(words)):
-            texts = read_words(path, layout.classes)
+            texts = read_words(path, listed.classes)
     xml = None if boxes is None else Scan(absolute(boxes), xml=True, mixed=True)
-    found = None if xml is None else ImagenetBoxes(xml, scan, layout, image)
-    source = Synsets(scan, layout, format, image, texts, found)
+    found = None if xml is None else ImagenetBoxes(xml, scan, listed, image)
+    source = _Synsets(listed, format, image, texts, found)
+    source.ignored, source.nested = scan.ignored, scan.nested
 
-    usual = _USUAL_SHARDS.get(Path(out).name) if format == "tfrecord" else None
-    if usual and not has_shard_option(options) and source.count >= usual:
-        options["shards"] = usual
-    return run(source, out, **options)
+    usual = _USUAL_SHARDS.get(request.out.name)
+    if usual and request.shards_by_default and source.count >= usual:
+        request = replace(request, writer=replace(request.writer, shards=usual))
+    return run(source, request)
+
+
+class _Synsets(Classification):
+    """Where images are not described it is a plain `Classification`, with any `bbox/...`."""
+
+    def __init__(
+        self,
+        listed: Labelled,
+        format: Format,
+        image: Image,
+        words: Mapping[int, str],
+        boxes: ImagenetBoxes | None,
+    ) -> None:
+        super().__init__(listed, format, image)
+        self._words = {id_: text.encode() for id_, text in words.items()}
+        self._boxes = boxes
+        pieces = self.fingerprint, sorted(self._words.items()), boxes and boxes.fingerprint
+        self.fingerprint = fingerprint(repr(pieces))
+
+        described = self._keys.described
+        prefix = "image/object/bbox" if described else "bbox"
+        self._sides = [f"{prefix}/{side}" for side in SIDES if boxes or described]
+        self.schema |= {key: Array("float32", (None,)) for key in self._sides}
+        self.notes = notes = []
+        if described:
+            self.schema["image/object/bbox/label"] = Array("int64", (None,))
+            self.schema["image/class/synset"] = "bytes"
+            notes += [] if words else [_NO_WORDS]
+        elif words:
+            with_words = titles(lambda other: other.conventions.described)
+            notes.append(f"the classes' words are written only to {with_words}")
+        if boxes:
+            self.listing_findings = boxes.listing_findings()
+            notes.append(f"{boxes.count:,} of the {self.count:,} images have a box file")
+
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        writer.write_many(each(chunks), self.record)
+
+    def watch(self, chunks: Iterable[Indexes]) -> None:
+        if self._boxes:
+            self._boxes.watch(chunk + self._listed.images.start for chunk in chunks)
+
+    def record(self, index: int) -> dict[str, Any]:
+        record, image = super().record(index), self._keys.image
+        boxes: list[Corners] = []
+        if self._boxes:
+            record[image], boxes = self._boxes.with_boxes(self._listed.images[index], record[image])
+        for side, key in enumerate(self._sides):
+            record[key] = [box[side] for box in boxes]
+        if self._keys.described:
+            label, synset = record[self._keys.label], record["image/class/text"]
+            record["image/object/bbox/label"] = [label] * len(boxes)
+            record["image/class/synset"] = synset
+            record["image/class/text"] = self._words.get(label, synset)
+        return record
+
+    def findings(self) -> Iterator[Finding]:
+        return self._boxes.findings() if self._boxes else iter(())

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from recstream._wording import counted
 from recstream.convert._classes.ids import Classes, plain
-from recstream.convert._classes.text import lines
-from recstream.convert._running.errors import some
+from recstream.convert._files.text import lines
+from recstream.convert._report import some
 from recstream.errors import SourceError
 
 # Where a line has a tab, its class may have spaces. `lines` turns a CSV file's commas into tabs.

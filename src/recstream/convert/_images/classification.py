@@ -4,86 +4,91 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream import Image, Label, RecordWriter
-from recstream._message import spelled
-from recstream.convert._files.listing import Names, fingerprint
+from recstream._formats.base import Format
+from recstream.convert._classes.ids import Classes
+from recstream.convert._engine import Indexes, Source, each, use_a_format
+from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.listing import Names
 from recstream.convert._files.paths import below
-from recstream.convert._images.layout import Layout
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.source import Source, each
 from recstream.errors import UsageError
 
 # The reference script's constant: what a trainer decodes into. `image/channels` has the truth
 # about the stored image.
 _COLORSPACE = b"RGB"
-_LARGEST_IDX_LABEL = 255
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """The images to write, and their classes unless the source has none."""
+
+    root: Path
+    names: Names
+    images: range  # the run in `names` that is written
+    classes: Classes | None = None
+    labels: NDArray[np.int64] | None = None  # indexed as `names` is
 
 
 class Classification(Source):
-    """Input 0 is the first of `layout.images`. In TFRecord, `image` must describe itself."""
+    """Input 0 is the first of `listed.images`. `image` describes itself if the format's do."""
 
-    resizable = True
+    count: int
+    schema: dict[str, Any]
 
-    def __init__(
-        self, converter: str, root: Path, names: Names, layout: Layout, format: str, image: Image
-    ) -> None:
-        self.converter = converter
-        self.count = len(layout.images)
-        self.fingerprint = fingerprint(names, layout.labels)
-        self.classes = layout.classes
-        ids = layout.classes.ids if layout.classes else {}
-        self.schema = _schema(format, image, ids)
-        self._root = str(root)
-        self._names = names
-        self._layout = layout
-        self._format = format
+    def __init__(self, listed: Labelled, format: Format, image: Image) -> None:
+        self.count, self.classes = len(listed.images), listed.classes
+        labels = [] if listed.labels is None else [listed.labels.astype("<i8", copy=False).data]
+        self.fingerprint = fingerprint(listed.names, *labels)
+        self._listed, self._root, self._keys = listed, str(listed.root), format.conventions
+        ids = listed.classes.ids if listed.classes else {}
         self._texts = {id_: name.encode("utf-8", "surrogateescape") for name, id_ in ids.items()}
+        self.schema = {self._keys.image: image}
+        if self._keys.described:
+            self.schema |= {"image/colorspace": "bytes", "image/filename": "bytes"}
+        if ids:
+            self.schema[self._keys.label] = _label(ids, format)
+            if self._keys.described:
+                self.schema["image/class/text"] = "bytes"
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         writer.write_many(map(self.record, each(chunks)))
 
     def record(self, index: int) -> dict[str, Any]:
-        index += self._layout.images.start
-        name, labels = self._names[index], self._layout.labels
-        path = below(self._root, os.fsdecode(name))
-        label = None if labels is None else int(labels[index])
-        if self._format != "tfrecord":
-            return {"images": path} if label is None else {"images": path, "labels": label}
-        record: dict[str, Any] = {
-            "image/encoded": path,
-            "image/colorspace": _COLORSPACE,
-            "image/filename": name.rpartition(b"/")[2],
-        }
-        if label is not None:
-            record["image/class/label"] = label
-            record["image/class/text"] = self._texts[label]
+        index += self._listed.images.start
+        name, labels, keys = self._listed.names[index], self._listed.labels, self._keys
+        record: dict[str, Any] = {keys.image: below(self._root, os.fsdecode(name))}
+        if keys.described:
+            record["image/colorspace"] = _COLORSPACE
+            record["image/filename"] = name.rpartition(b"/")[2]
+        if labels is not None:
+            record[keys.label] = label = int(labels[index])
+            if keys.described:
+                record["image/class/text"] = self._texts[label]
         return record
 
     def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
-        images, labels = self._layout.images, self._layout.labels
-        if labels is None:
-            return {}
+        images, labels = self._listed.images, self._listed.labels
+        assert labels is not None
         written = np.delete(labels[images.start : images.stop], rejected)
         ids, counts = np.unique(written, return_counts=True)
         return dict(zip(ids.tolist(), counts.tolist(), strict=True))
 
 
-def _schema(format: str, image: Image, ids: Mapping[str, int]) -> dict[str, Any]:
-    label = Label(ids) if ids else None
-    if ids and format == "idx":
-        first, last = min(ids.values()), max(ids.values())
-        if first < 0 or last > _LARGEST_IDX_LABEL:
+def _label(ids: Mapping[str, int], format: Format) -> Label:
+    label = Label(ids)
+    if dtype := format.traits.only_int:
+        first, last, bounds = min(ids.values()), max(ids.values()), np.iinfo(dtype)
+        if first < bounds.min or last > bounds.max:
             raise UsageError(
-                f"an IDX label is one byte, 0 to {_LARGEST_IDX_LABEL}, but the {len(ids):,} "
-                f"classes have the ids {first} to {last}; "
-                + spelled('use {format="hdf5"} or {format="tfrecord"}')
+                f"a label in {format.title} is from {bounds.min} to {bounds.max}, but the "
+                f"{len(ids):,} classes have the ids {first} to {last}; "
+                + use_a_format(lambda other: not other.traits.only_int)
             )
-    if format != "tfrecord":
-        return {"images": image} | ({"labels": label} if label else {})
-    fields = {"image/encoded": image, "image/colorspace": "bytes", "image/filename": "bytes"}
-    return fields | ({"image/class/label": label, "image/class/text": "bytes"} if label else {})
+    return label

@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-import os
 import warnings
 from typing import Any
 
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import take_image_field
-from recstream.convert._files.paths import absolute
+from recstream.convert._engine import Request, run
+from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
-from recstream.convert._images.layout import read_layout
-from recstream.convert._running.conversion import run
-from recstream.convert._running.options import format_of
-from recstream.convert._running.output import Out, Output
-from recstream.convert._running.report import Report
+from recstream.convert._images.folders import read_folder
+from recstream.convert._report import Report
 
 _LIKE_VOC = "the folder JPEGImages is taken for a class; for Pascal VOC's boxes, use `convert voc`"
 
 
 def images(
-    src: str | os.PathLike[str],
-    out: Out,
+    src: PathLike,
+    out: PathLike,
     *,
     labels: Labels | None = None,
     label_start: int | None = None,
-    ground_truth: str | os.PathLike[str] | None = None,
+    ground_truth: PathLike | None = None,
     **options: Any,
 ) -> Report:
     """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
@@ -43,14 +39,13 @@ def images(
     `options` are those that converters share; see `help(recstream.convert)`. A source with no
     images, or with a doubtful layout, raises a `ValueError`.
     """
-    format = format_of(out, options)
-    image = take_image_field(format, options, describe=format == "tfrecord")
+    request = Request.parse("images", out, options)
+    image = request.image.field(request.format, request.format.conventions.described)
     classes = Classes.chosen(labels, label_start)
     scan = Scan(absolute(src))
-    truth = None if ground_truth is None else absolute(ground_truth)
-    layout = read_layout(scan, Output(out, options), classes, label_start, truth)
-    source = Classification("images", scan.root, scan.names, layout, format, image)
-    source.ignored, source.nested = scan.ignored, sum(child.nested for child in scan.folders)
+    listed = read_folder(scan, request.out, classes, label_start, ground_truth)
+    source = Classification(listed, request.format, image)
+    source.ignored, source.nested = scan.ignored, scan.nested
     if classes is None and any(folder.name == "JPEGImages" for folder in scan.folders):
         warnings.warn(_LIKE_VOC, RuntimeWarning, stacklevel=2)
-    return run(source, out, **options)
+    return run(source, request)

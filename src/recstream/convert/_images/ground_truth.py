@@ -13,12 +13,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._message import Option
 from recstream._wording import counted
 from recstream.convert._classes.ids import Classes
-from recstream.convert._classes.text import class_name, lines
 from recstream.convert._files.listing import natural
 from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
+from recstream.convert._files.text import class_name, lines
 from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
@@ -128,11 +127,7 @@ def _ids(path: Path, first_lines: dict[str, int], classes: Classes) -> list[int]
         if id_ is None:
             raise classes.unknown(name, place)
         if id_ not in known:
-            raise SourceError(
-                f"{place}: no class has the id {id_}; those of {classes.origin} run from "
-                f"{min(known)} to {max(known)}. A list of names is numbered from "
-                + Option("label_start")
-            )
+            raise classes.unknown_id(id_, place)
         ids.append(id_)
     return ids
 

@@ -8,12 +8,19 @@ from typing import Any
 
 from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
-from recstream.convert._boxes.repair import Corners
+from recstream.convert._boxes.placing import Corners
 from recstream.convert._files.finder import Finder
 from recstream.convert._running.keys import SIDES
+from recstream.convert._table.cells import (
+    ABSENT,
+    Marks,
+    cell_text,
+    check_marks,
+    class_text,
+    is_number,
+    number,
+)
 from recstream.convert._table.json_lines import parsed
-from recstream.convert._table.numbers import ABSENT, Marks, check_marks, is_number, number
-from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Row, Table
 
 _DECISIVE = 100  # rows by which one reading of width and height must lead to end the count
@@ -66,7 +73,7 @@ class BoxTable:
         return lead > 0
 
     def _add(self, row: Row) -> None:
-        name = text(self._cell(row, "file"))
+        name = cell_text(self._cell(row, "file"))
         if not name:
             column = self._columns["file"]
             raise self._table.error(row.line, f"column {column!r} names no file; fill it in")

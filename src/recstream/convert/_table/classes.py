@@ -6,10 +6,9 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from recstream._message import LABELS, Option
+from recstream._message import LABELS
 from recstream.convert._classes.ids import Classes
-from recstream.convert._table.numbers import ABSENT, is_number, number
-from recstream.errors import SourceError
+from recstream.convert._table.cells import ABSENT, is_number, number
 
 _MISSING = ABSENT | {"nan"}
 _WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # pandas writes 3.0 in a column with gaps
@@ -57,11 +56,7 @@ class TableClasses(Classes):
         ids = {cell: int(name) for cell, name in names.items()}
         if unknown := set(ids.values()) - set(by_id):
             # Not a bad input: if the ids are off by one, every other row is wrong too.
-            raise SourceError(
-                f"{path}: no class has the id {min(unknown)}; those of {self.origin} run from "
-                f"{min(by_id, default=0)} to {max(by_id, default=0)}. A list of names is numbered "
-                "from " + Option("label_start")
-            )
+            raise self.unknown_id(min(unknown), str(path))
         self._names = {cell: by_id[id_] for cell, id_ in ids.items()}
         least = min(ids.values())
         return [f"the classes are read as ids of {self.origin}, so {least} is {by_id[least]!r}"]

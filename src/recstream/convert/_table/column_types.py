@@ -10,8 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from recstream._formats.base import Format
 from recstream._wording import preview
-from recstream.convert._table.numbers import ABSENT, Marks, is_number, number
+from recstream.convert._table.cells import ABSENT, Marks, is_number, number
 
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
 # Leading zeros, the plus of a telephone number, and more digits than a float64 keeps.
@@ -22,7 +23,7 @@ _TRUTH = {"true": True, "false": False}
 _MAX_RANK = 31
 
 
-class Column(abc.ABC):
+class ColumnType(abc.ABC):
     """Sees every cell, and then converts them."""
 
     def __init__(self) -> None:
@@ -56,13 +57,14 @@ class Column(abc.ABC):
     def has_gaps(self, rows: int) -> bool:
         return self.filled < rows
 
-    def dtype(self, format: str) -> str:
+    def dtype(self, format: Format) -> str:
         if self.kind is float:
-            is_narrow = format == "tfrecord" and not self._is_wide and self._size <= 2**24
-            return "float32" if is_narrow else "float64"
-        if format == "idx" and self.kind is not str and self._size < 2**31:
+            is_narrow = not self._is_wide and self._size <= 2**24
+            return format.traits.inferred_float if is_narrow else "float64"
+        dtype = {bool: "bool", int: "int64", str: "str"}[self.kind]
+        if self.kind is not str and not format.holds(dtype) and self._size < 2**31:
             return "uint8" if self._least >= 0 and self._most <= 255 else "int32"
-        return {bool: "bool", int: "int64", str: "str"}[self.kind]
+        return dtype
 
     @property
     def _size(self) -> int:
@@ -78,7 +80,7 @@ class Column(abc.ABC):
             self._is_wide = True
 
 
-class TextColumn(Column):
+class TextColumnType(ColumnType):
     """Of a CSV file. Where the column is text, an empty cell is an empty string."""
 
     def __init__(self) -> None:
@@ -142,7 +144,7 @@ class TextColumn(Column):
         self._first_text = self._first_text or (line, text)
 
 
-class JsonColumn(Column):
+class JsonColumnType(ColumnType):
     """Lists are arrays if only their first dimension varies. What fits no type is JSON text."""
 
     def __init__(self) -> None:

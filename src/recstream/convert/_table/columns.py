@@ -10,22 +10,23 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from recstream import Array, Image, Optional, RecordError, RecordWriter
-from recstream._message import Advice, message_of, spelled
+from recstream._formats import DEFAULT
+from recstream._formats.base import Format
+from recstream._formats.resolving import titles
+from recstream._message import Advice, message_of
 from recstream._wording import counted
+from recstream.convert._engine import Indexes, Source, use_a_format
+from recstream.convert._files.digests import whole_digest
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import below
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.errors import some
-from recstream.convert._running.fingerprints import whole_digest
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.source import Source
-from recstream.convert._table.column_types import Column, JsonColumn, TextColumn
-from recstream.convert._table.numbers import check_marks
-from recstream.convert._table.roles import text
+from recstream.convert._report import some
+from recstream.convert._table.cells import cell_text, check_marks
+from recstream.convert._table.column_types import ColumnType, JsonColumnType, TextColumnType
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import SourceError, UsageError
 
-_FILL_IT = Advice(spelled('fill it in, or use {format="tfrecord"}'))
+_FILL_IT = Advice("fill it in, or " + use_a_format(lambda format: format is DEFAULT))
 _BATCH = 1 << 18  # bytes of rows that are held at once
 _ROW_COST = 128  # bytes of the Python objects that hold one
 _NO_TASK = "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key"
@@ -40,18 +41,20 @@ class Pictures(NamedTuple):
 
 
 class ColumnTable(Source):
-    converter = "table"
+    count: int
+    notes: list[str]
 
-    def __init__(self, table: Table, format: str, pictures: Pictures | None = None) -> None:
+    def __init__(self, table: Table, format: Format, pictures: Pictures | None = None) -> None:
         self.sample_size = 16 if pictures else 256
-        self.resizable = pictures is not None
         self._table = table
         self._format = format
         self._pictures = pictures
-        self._picture_key = "image/encoded" if format == "tfrecord" else "images"
+        self._picture_key = format.conventions.image
         self._stamps = Stamps.of(table.path)
         self._starts, self._sizes, self._lines = array("q"), array("I"), array("I")
-        self._columns: dict[str, Column] = defaultdict(TextColumn if table.is_text else JsonColumn)
+        self._columns: dict[str, ColumnType] = defaultdict(
+            TextColumnType if table.is_text else JsonColumnType
+        )
         self._sound = 0  # rows
         self._is_flawed = False  # some row is a bad input
         for batch in self._batches():
@@ -62,12 +65,12 @@ class ColumnTable(Source):
         if pictures:
             pictures.finder.settle(table.path)
             self._is_flawed |= pictures.finder.has_doubts
-            if format == "idx":
+            if not format.holds("str"):
                 del self._columns[pictures.column]
 
         numeric = {name: c.marks for name, c in self._columns.items() if c.kind is float}
-        self._notes = [_NO_TASK, *pictures.finder.notes()] if pictures else []
-        self._notes += table.notes() + check_marks(table, numeric)
+        self.notes = [_NO_TASK, *pictures.finder.notes()] if pictures else []
+        self.notes += table.notes() + check_marks(table, numeric)
         self._readers = [(name, column.reader()) for name, column in self._columns.items()]
         self._required: list[str] = []  # columns that have gaps, which the format cannot
         self._with_nan: list[str] = []
@@ -89,9 +92,6 @@ class ColumnTable(Source):
                     self._parsed(rows, index)
                 except RecordError as error:
                     yield error
-
-    def notes(self) -> list[str]:
-        return self._notes
 
     def _batches(self) -> Iterator[list[Row]]:
         batch: list[Row] = []
@@ -126,22 +126,18 @@ class ColumnTable(Source):
         schema: dict[str, Any] = {}
         by_type = defaultdict(list)
         for name, column in self._columns.items():
-            field: Any = column.dtype(self._format)
-            if self._format == "idx" and field in ("str", "int64"):
-                what = "text" if field == "str" else "integers of over 32 bits"
-                why = f" ({column.note()})" if column.note() else ""
-                raise UsageError(
-                    f"IDX cannot hold the {what} of column {name!r}{why}; "
-                    + spelled('use {format="hdf5"} or {format="tfrecord"}')
-                )
+            dtype = column.dtype(self._format)
+            field: Any = dtype
+            if not self._format.holds(dtype):
+                raise self._misfit(name, dtype)
             if note := column.note():
-                self._notes.append(f"column {name!r} is text: {note}")
+                self.notes.append(f"column {name!r} is text: {note}")
             described = field
             if column.shape:
                 field, described = Array(field, column.shape), f"{field} {list(column.shape)}"
             if not column.has_gaps(self._sound):
                 pass
-            elif self._format == "tfrecord":
+            elif self._format.holds(dtype, optional=True):
                 field, described = Optional(field), f"{described}, absent where empty"
             elif column.kind is float and not column.shape:
                 self._with_nan.append(name)
@@ -152,7 +148,7 @@ class ColumnTable(Source):
             schema[name] = field
             by_type[described].append(name)
         for described, names in by_type.items():
-            self._notes.append(f"{counted(len(names), 'column')} of {described}: {some(names)}")
+            self.notes.append(f"{counted(len(names), 'column')} of {described}: {some(names)}")
         if self._pictures:
             if self._picture_key in schema:
                 raise SourceError(
@@ -160,6 +156,14 @@ class ColumnTable(Source):
                 )
             schema[self._picture_key] = self._pictures.field
         return schema
+
+    def _misfit(self, name: str, dtype: str) -> UsageError:
+        what = {"str": "text", "int64": "integers of over 32 bits"}.get(dtype, dtype)
+        why = f" ({note})" if (note := self._columns[name].note()) else ""
+        cure = use_a_format(lambda other: other.holds(dtype))
+        return UsageError(
+            f"{self._format.title} cannot hold the {what} of column {name!r}{why}; " + cure
+        )
 
     def _reread(self, chunks: Iterable[Sequence[int]]) -> Iterator[dict[int, bytes]]:
         """The bytes of those inputs, a batch at a time, from a file that has not changed."""
@@ -188,9 +192,9 @@ class ColumnTable(Source):
             record[name] = math.nan if record[name] is None else record[name]
         for name in self._required:
             if record[name] is None:
+                able = titles(lambda format: format.holds("int32", optional=True))
                 raise ValueError(
-                    f"column {name!r} is empty, and only TFRecord can leave a value out; "
-                    + _FILL_IT
+                    f"column {name!r} is empty, and only {able} can leave a value out; " + _FILL_IT
                 )
         if self._pictures:
             record[self._picture_key], problem = self._picture(cells)
@@ -201,7 +205,7 @@ class ColumnTable(Source):
     def _picture(self, cells: dict[str, Any]) -> tuple[str, str | None]:
         assert self._pictures is not None
         column, finder, _ = self._pictures
-        if not (name := text(cells.get(column))):
+        if not (name := cell_text(cells.get(column))):
             return "", f"column {column!r} names no file; fill it in"
         file, problem = finder.find(name)
         return below(finder.root, file), problem

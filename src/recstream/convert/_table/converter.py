@@ -2,42 +2,52 @@
 
 from __future__ import annotations
 
-import os
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from recstream._message import Option, spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._engine import Request, Source, run
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.image_options import IMAGE_OPTIONS, take_image_field
-from recstream.convert._files.paths import regular_file
+from recstream.convert._files.paths import PathLike, regular_file
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._running.conversion import run
-from recstream.convert._running.errors import some
+from recstream.convert._report import Report, some
 from recstream.convert._running.keys import SIDES
-from recstream.convert._running.options import format_of
-from recstream.convert._running.output import Out
-from recstream.convert._running.report import Report
-from recstream.convert._running.source import Source
 from recstream.convert._table.boxes import BoxTable
+from recstream.convert._table.cells import is_image_name
 from recstream.convert._table.classes import TableClasses
 from recstream.convert._table.columns import ColumnTable, Pictures
-from recstream.convert._table.csv_header import is_image_name
 from recstream.convert._table.csv_table import CsvTable
 from recstream.convert._table.json_lines import JsonLines
 from recstream.convert._table.labels import LabelTable
-from recstream.convert._table.roles import roles
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import SourceError, UsageError
 
 _GIVE_IMAGES = spelled("give their folder with {images=DIR}")
+# In lower case, with only letters and digits. An earlier spelling wins over a later one.
+_SPELLINGS = {
+    "file": "filename file filepath path imagepath imgpath imagefile imagefilename imagename "
+    "imgname image img fname imageid frame",
+    "class": "class label classname labelname category categoryname classid labelid categoryid "
+    "labels target name",
+    "xmin": "xmin minx x1 left xtl",
+    "ymin": "ymin miny y1 top ytl",
+    "xmax": "xmax maxx x2 right xbr",
+    "ymax": "ymax maxy y2 bottom ybr",
+    "width": "imagewidth imgwidth width",
+    "height": "imageheight imgheight height",
+    "annotations": "annotations annotation",
+}
+_FROM_0 = ("x0", "y0", "x1", "y1")
 
 
 def table(
-    src: str | os.PathLike[str],
-    out: Out,
+    src: PathLike,
+    out: PathLike,
     *,
-    images: str | os.PathLike[str] | None = None,
+    images: PathLike | None = None,
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
@@ -60,30 +70,30 @@ def table(
     `options` are those that converters share; see `help(recstream.convert)`. A table that could
     be read in two ways raises a `ValueError` that names the line.
     """
-    path, format = regular_file(src), format_of(out, options)
+    request, path = Request.parse("table", out, options), regular_file(src)
     with unchanged(path):
         file = JsonLines(path) if JsonLines.is_at(path) else CsvTable(path)
         first = next(file.rows(), None)
         if first is None:
             raise SourceError(f"{path} has no rows, so nothing was written")
         if images is None:
-            _refuse_need_of_images(first, {"labels": labels, "label_start": label_start}, options)
-            source: Source = ColumnTable(file, format)
+            given = {"labels": labels, "label_start": label_start, **request.image.given()}
+            _refuse_need_of_images(first, given)
+            source: Source = ColumnTable(file, request.format)
         else:
             finder = Finder(images)
-            source = _with_images(file, first, finder, labels, label_start, format, options)
+            source = _with_images(file, first, finder, labels, label_start, request)
             source.ignored = finder.ignored()
             del finder  # with its listing
-    return run(source, out, **options)
+    return run(source, request)
 
 
-def _refuse_need_of_images(first: Row, given: dict[str, Any], options: dict[str, Any]) -> None:
+def _refuse_need_of_images(first: Row, given: dict[str, Any]) -> None:
     """Names of files would pass for a dataset, and training would find no images in it."""
-    columns = roles(list(first.cells), first.cells)
+    columns = _roles(list(first.cells), first.cells)
     name = first.cells.get(columns.get("file", ""))
     if is_image_name(name) and (_has_boxes(columns) or _is_labels(columns, list(first.cells))):
         raise UsageError(f"the table names images, such as {name}; " + _GIVE_IMAGES)
-    given |= {option: options.pop(option, None) for option in IMAGE_OPTIONS}
     for option, value in given.items():
         if value is not None:
             raise UsageError(Option(option) + " is for a table of images; " + _GIVE_IMAGES)
@@ -95,15 +105,13 @@ def _with_images(
     finder: Finder,
     labels: Labels | None,
     start: int | None,
-    format: str,
-    options: dict[str, Any],
+    request: Request,
 ) -> Source:
-    names, exif = file.names(), options.get("exif")
-    columns = roles(names, first.cells)
+    names, format = file.names(), request.format
+    columns = _roles(names, first.cells)
     has_boxes = _has_boxes(columns)
     classes = Classes.chosen(labels, start, usual=int(has_boxes))
     first_id = int(has_boxes) if start is None else start
-    image = take_image_field(format, options, describe=format == "tfrecord" and not has_boxes)
     is_by_sides = sum(side in columns for side in SIDES) > 1
     for role in ("file", *(("class", *SIDES) if is_by_sides else ())):
         if role not in columns:
@@ -123,7 +131,8 @@ def _with_images(
             raise SourceError(f"{file.path} has no classes: {problem}")
         classes = TableClasses(file.path, boxes.annotations.class_names, classes, first_id)
         notes += classes.notes
-        return Detection("table", boxes.annotations, classes, format, image, exif, notes)
+        return Detection(boxes.annotations, classes, request, notes)
+    image = request.image.field(format, format.conventions.described)
     if _is_labels(columns, names):
         return LabelTable(file, columns, finder, classes, first_id, format, image)
     if labels is not None or start is not None:
@@ -132,6 +141,23 @@ def _with_images(
             + f" and a label; this has {some(names)}"
         )
     return ColumnTable(file, format, Pictures(columns["file"], finder, image))
+
+
+def _roles(names: list[str], first: Mapping[str, Any]) -> dict[str, str]:
+    """The column for each role that has one. `first` is the first row."""
+    bare = {re.sub(r"[\W_]", "", name).lower(): name for name in reversed(names)}
+    fitting = {
+        role: [bare[word] for word in words.split() if word in bare]
+        for role, words in _SPELLINGS.items()
+    }
+    # What a cell holds is a better sign than its column's name.
+    with_images = [name for name in names if is_image_name(first.get(name))]
+    files = fitting["file"]
+    fitting["file"] = [name for name in files if name in with_images] or with_images or files
+    fitting["class"] = [name for name in fitting["class"] if name not in fitting["file"][:1]]
+    if all(word in bare for word in _FROM_0):
+        fitting |= {side: [bare[word]] for side, word in zip(SIDES, _FROM_0, strict=True)}
+    return {role: columns[0] for role, columns in fitting.items() if columns}
 
 
 def _has_boxes(columns: dict[str, str]) -> bool:

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-import csv
+import importlib.util
 import re
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from recstream.convert._files.scan import IMAGE_SUFFIX
-from recstream.convert._table.numbers import is_number
+from recstream.convert._table.cells import is_image_name, is_number
+from recstream.convert._table.rows import MAX_ROW
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:[^\S\t]\s*)?', re.IGNORECASE)
-_IMAGE = re.compile(IMAGE_SUFFIX + r"\s*\Z", re.IGNORECASE)
 _ROWS = 100
 _MOST_TITLES = 20
+
+
+def _own_csv() -> Any:
+    """A second instance of the parser behind `csv`, since an instance has one limit on a cell."""
+    spec = importlib.util.find_spec("_csv")
+    assert spec and spec.loader
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(MAX_ROW)
+    return module
+
+
+csv = _own_csv()
 
 
 class Header(NamedTuple):
@@ -53,10 +65,6 @@ def find_header(lines: list[str]) -> Header | None:
         key=lambda header: (not header.fits, header.skipped, -len(header.cells)),
         default=None,
     )
-
-
-def is_image_name(cell: object) -> bool:
-    return isinstance(cell, str) and _IMAGE.search(cell[-16:]) is not None
 
 
 def _header(lines: list[str], separator: str) -> Header | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from recstream._wording import counted, preview
-from recstream.convert._classes.text import not_utf8
-from recstream.convert._table.csv_header import find_header
+from recstream.convert._files.text import not_utf8
+from recstream.convert._table.csv_header import csv, find_header
 from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
 from recstream.errors import SourceError
 
@@ -28,8 +27,6 @@ class CsvTable(Table):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        # The module has one limit for the whole process, so it is only ever raised.
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW))
         header = find_header(self._first_lines())
         if header is None:
             raise SourceError(f"{path} is empty")
@@ -64,7 +61,9 @@ class CsvTable(Table):
         self._names = list(filter(None, names))
         self._unnamed = dict.fromkeys(n for n, name in enumerate(names, self._dropped) if not name)
         self._needed = len(self._header) - next(n for n, name in enumerate(names[::-1]) if name)
-        self._check_names()
+        ((name, times),) = Counter(self._names).most_common(1)
+        if times > 1:
+            raise self.error(self._line, f"{times} columns are named {name!r}; rename them")
 
     def names(self) -> list[str]:
         return self._names
@@ -102,9 +101,10 @@ class CsvTable(Table):
         return self._notes + [repeats] * (self._repeats > 0)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(
+        rows: Iterator[list[str]] = csv.reader(
             lines, delimiter=self._separator, skipinitialspace=self._is_spaced, strict=True
         )
+        return rows
 
     def _is_header(self, values: list[str]) -> bool:
         """Files that were joined have it again. In a single column, it may be a value."""
@@ -141,11 +141,6 @@ class CsvTable(Table):
             f"{preview(self._separator.join(values))} has {counted(len(values), 'cell')}, but "
             f"the header on line {self._line} has {width}; {cure}"
         )
-
-    def _check_names(self) -> None:
-        ((name, times),) = Counter(self._names).most_common(1)
-        if times > 1:
-            raise self.error(self._line, f"{times} columns are named {name!r}; rename them")
 
     def _first_lines(self) -> list[str]:
         lines, sample, size = _Lines(self), [], 0

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from recstream._writer.options import is_nested_over
-from recstream.convert._classes.text import not_utf8
+from recstream.convert._files.text import not_utf8
 from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
 
 MAX_DEPTH = 32

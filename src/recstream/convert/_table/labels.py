@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import os
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from recstream import Image, RecordError, RecordWriter
+from recstream._formats.base import Format
 from recstream.convert._classes.ids import Classes
+from recstream.convert._engine import Indexes, each
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.listing import Names
-from recstream.convert._files.repeats import repeats
-from recstream.convert._images.classification import Classification
-from recstream.convert._images.layout import Layout
-from recstream.convert._running.order import Indexes
-from recstream.convert._running.report import Finding
-from recstream.convert._running.source import each
+from recstream.convert._files.listing import Names, repeats
+from recstream.convert._images.classification import Classification, Labelled
+from recstream.convert._report import Finding
+from recstream.convert._table.cells import cell_text, class_text
 from recstream.convert._table.classes import TableClasses
-from recstream.convert._table.roles import class_text, text
 from recstream.convert._table.rows import Table
 from recstream.errors import SourceError
 
@@ -36,7 +33,7 @@ class LabelTable(Classification):
         finder: Finder,
         classes: Classes | None,
         start: int,
-        format: str,
+        format: Format,
         image: Image,
     ) -> None:
         self._table = table
@@ -45,19 +42,19 @@ class LabelTable(Classification):
         met: dict[str, int] = {}
         numbers = array("i")
         for index, row in enumerate(table.rows()):
-            name = text(row.cells.get(columns["file"]))
+            name = cell_text(row.cells.get(columns["file"]))
             label = class_text(row.cells.get(columns["class"]))
             file, problem = finder.find(name) if name else ("", None)
             if not name or not label:
                 problem = f"column {columns['class' if name else 'file']!r} has no name; give one"
             if problem:
                 self._problems[index] = row.problem or problem
-            self._files.extend(b"", [os.fsencode(file)])
+            self._files.append(file)
             self._lines.append(row.line)
             numbers.append(met.setdefault(label, len(met)))
         self._problems = finder.settle(table.path, self._files) | self._problems
         classes = TableClasses(table.path, met, classes, start)
-        self._notes = table.notes() + finder.notes() + classes.notes
+        self.notes = table.notes() + finder.notes() + classes.notes
         if not classes.ids:
             raise SourceError(f"{table.path} has no class in its column {columns['class']!r}")
         unknown = {
@@ -68,8 +65,10 @@ class LabelTable(Classification):
         for index in np.flatnonzero(np.isin(numbers, list(unknown))).tolist():
             self._problems.setdefault(index, unknown[numbers[index]])
         ids = np.array([classes.find(name) or 0 for name in met], np.int64)
-        layout = Layout(range(len(numbers)), classes, ids[np.asarray(numbers)])
-        super().__init__("table", finder.root, self._files, layout, format, image)
+        labels = ids[np.asarray(numbers)]
+        listed = Labelled(finder.root, self._files, range(len(labels)), classes, labels)
+        super().__init__(listed, format, image)
+        self.listing_findings = self._repeated_files()
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         def record(index: int) -> object:
@@ -82,14 +81,11 @@ class LabelTable(Classification):
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._problems))
 
-    def listing_findings(self) -> Iterator[Finding]:
+    def _repeated_files(self) -> Iterator[Finding]:
         for index in repeats(array("q", map(hash, self._files))):
             if index not in self._problems:
                 detail = f"line {self._lines[index]}: {self._files.text(index)}"
                 yield Finding(_REPEATED, self._table.path.name, detail)
-
-    def notes(self) -> list[str]:
-        return self._notes
 
     def _error(self, index: int) -> RecordError:
         reason = f"line {self._lines[index]}: {self._problems[index]}"

@@ -9,14 +9,11 @@ from typing import Any
 from recstream._message import spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
-from recstream.convert._files.image_options import take_image_field
-from recstream.convert._files.paths import absolute
+from recstream.convert._engine import Request, run
+from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._running.conversion import run
-from recstream.convert._running.options import format_of
-from recstream.convert._running.output import Out
-from recstream.convert._running.report import Report
+from recstream.convert._report import Report
 from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split
 from recstream.errors import SourceError
@@ -26,11 +23,11 @@ _MARKED = "every image in the split's list is written, whether it is marked 1, 0
 
 
 def voc(
-    src: str | os.PathLike[str],
-    out: Out,
+    src: PathLike,
+    out: PathLike,
     *,
-    images: str | os.PathLike[str] | None = None,
-    split: str | os.PathLike[str] | None = None,
+    images: PathLike | None = None,
+    split: PathLike | None = None,
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
@@ -51,8 +48,7 @@ def voc(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    format, exif = format_of(out, options), options.get("exif")
-    image = take_image_field(format, options)
+    request = Request.parse("voc", out, options)
     classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
     root = absolute(src)
     xml, pictures = _scans(root, None if images is None else absolute(images))
@@ -68,9 +64,9 @@ def voc(
     start = _FIRST_LABEL if label_start is None else label_start
     classes = classes or Classes.found(listing.class_names, start)
     notes = listing.notes + ([_MARKED] if members and members.marked else [])
-    source = Detection("voc", annotations, classes, format, image, exif, notes)
+    source = Detection(annotations, classes, request, notes)
     source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
-    return run(source, out, **options)
+    return run(source, request)
 
 
 def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:

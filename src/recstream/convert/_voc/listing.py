@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from recstream.convert._boxes.annotations import Annotations
-from recstream.convert._boxes.repair import NO_BOX
+from recstream.convert._boxes.placing import NO_BOX
 from recstream.convert._boxes.voc_xml import Annotation, Malformed, read_annotation
-from recstream.convert._files.pairing import UNPAIRED, Folders, paired, stem
-from recstream.convert._files.paths import below
+from recstream.convert._files.pairing import UNPAIRED, Folders, none_paired, paired, stem
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._running.errors import some
-from recstream.convert._running.report import Finding
+from recstream.convert._report import Finding, some
 from recstream.convert._voc.split import Split
 from recstream.errors import SourceError
 
@@ -39,7 +37,7 @@ class VocListing:
     ) -> None:
         self.annotations = Annotations(images.root, src, _EXTRA)
         self.class_names: set[str] = set()
-        self._xml, self._images, self._split = xml, images, split
+        self._xml, self._images = xml, images
         self._folder = xml.root.relative_to(src)
         pairs = paired(images.names, xml.names)
         found = np.flatnonzero(pairs != UNPAIRED).tolist()
@@ -53,20 +51,13 @@ class VocListing:
         self._image_of[pairs[~self._unused]] = np.flatnonzero(~self._unused)
 
         wanted = range(len(xml.names)) if split is None else split.members
-
-        def to_read(index: int) -> str | None:
-            needed = all_classes or index in wanted
-            return below(xml.root, xml.names.text(index)) if needed else None
-
-        with Stamps(len(xml.names), to_read).unchanged():
+        needed = range(len(xml.names)) if all_classes else wanted
+        with Stamps(len(xml.names), lambda n: xml.path(n) if n in needed else None).unchanged():
             for index in range(len(xml.names)):
-                if all_classes or index in wanted:
+                if index in needed:
                     self._read(index, index in wanted)
         if self._unused.all() and self.class_names:
-            raise SourceError(
-                f"no XML file in {xml.root} (such as {xml.names.text(0)}) is named after an image "
-                f"in {images.root} (such as {images.names.text(0)}), or names one in <filename>"
-            )
+            raise SourceError(none_paired(xml, images) + ", or names one in <filename>")
         findings = self.annotations.findings
         if split is None:
             unused = map(int, np.flatnonzero(self._unused))

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recstream._wording import first_few, preview
-from recstream.convert._classes.text import lines
 from recstream.convert._files.listing import Names
 from recstream.convert._files.pairing import stem
-from recstream.convert._files.paths import absolute
-from recstream.convert._running.errors import EXAMPLES, some
-from recstream.convert._running.report import Finding
+from recstream.convert._files.paths import PathLike, absolute
+from recstream.convert._files.text import lines
+from recstream.convert._report import EXAMPLES, Finding, some
 from recstream.errors import SourceError
 
 _MOST_NAMED = 6  # VOC has four splits, and then a list for each class and split
@@ -31,7 +30,7 @@ class Split:
     marked: bool = False
 
 
-def find_split(name: str | os.PathLike[str], src: Path) -> Path:
+def find_split(name: PathLike, src: Path) -> Path:
     """The list with that name in a VOC root at or just above `src`, or else at that path."""
     folders = [root / "ImageSets" / "Main" for root in (src, src.parent)]
     places = [folder / f"{os.fspath(name)}{end}" for folder in folders for end in (".txt", "")]

@@ -1,10 +1,13 @@
-"""Reads numbers written with a decimal point or a decimal comma, and refuses to guess."""
+"""Reads cells: as names, or as numbers with a decimal point or comma. It refuses to guess."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
+from recstream.convert._classes.ids import plain
+from recstream.convert._files.scan import IMAGE_SUFFIX
 from recstream.convert._table.rows import Table
 
 # How spreadsheets, R and databases leave a number out.
@@ -15,6 +18,21 @@ _NUMBER = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_IMAGE = re.compile(IMAGE_SUFFIX + r"\s*\Z", re.IGNORECASE)
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as a file's or a class's name, or "" if it cannot be one."""
+    return str(cell).strip() if isinstance(cell, (str, int, float)) else ""
+
+
+def class_text(cell: Any) -> str:
+    """Unlike files, classes do not differ by how their accents and spaces are spelled."""
+    return plain(cell_text(cell))
+
+
+def is_image_name(cell: object) -> bool:
+    return isinstance(cell, str) and _IMAGE.search(cell[-16:]) is not None
 
 
 def is_number(text: str) -> bool:

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream import RecordError
 from recstream._failures import machine_failure
-from recstream.convert._running.order import Indexes
 
 _UNSEEN, _CLEAN, _FLAGGED = range(3)
 _THREADS = 4  # they wait for the disk
@@ -18,13 +18,14 @@ _AT_ONCE = 1024
 
 
 class Review:
-    """Which inputs have findings. Any thread may mark an input, and more than once."""
+    """Which inputs of the mask `own` have findings. Any thread may mark one, and repeatedly."""
 
-    def __init__(self, count: int) -> None:
-        self._states = np.full(count, _UNSEEN, np.uint8)
+    def __init__(self, own: NDArray[np.bool_]) -> None:
+        self._own = own
+        self._states = np.where(own, np.uint8(_UNSEEN), np.uint8(_CLEAN))
 
-    def mark(self, index: int | Indexes, has_findings: bool) -> None:
-        self._states[index] = _FLAGGED if has_findings else _CLEAN
+    def mark(self, index: int, has_findings: bool) -> None:
+        self._states[index] = _FLAGGED if has_findings and self._own[index] else _CLEAN
 
     def flagged(self, look: Callable[[int], object]) -> Iterator[int]:
         """Those with findings, in order, once `look` has marked those that this run passed over.

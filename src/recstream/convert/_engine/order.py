@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +52,18 @@ class Order:
             left, right = right, left ^ (_mixed(right + key) & mask)
         swapped: _Words = right << self._half | left
         return swapped
+
+
+def each(chunks: Iterable[Indexes]) -> Iterator[int]:
+    for chunk in chunks:
+        yield from chunk.tolist()
+
+
+def mask_of(count: int, chunks: Iterable[Indexes]) -> NDArray[np.bool_]:
+    mask = np.zeros(count, bool)
+    for chunk in chunks:
+        mask[chunk] = True
+    return mask
 
 
 def _mixed(words: _Words) -> _Words:

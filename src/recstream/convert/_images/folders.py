@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from recstream._message import LABELS, Option
 from recstream._wording import counted
 from recstream.convert._classes.ids import Classes
-from recstream.convert._files.scan import Folder, Scan
+from recstream.convert._engine import Output
+from recstream.convert._files.paths import PathLike, absolute
+from recstream.convert._files.scan import Scan, Subfolder
 from recstream.convert._files.stamps import unchanged
+from recstream.convert._images.classification import Labelled
 from recstream.convert._images.ground_truth import read_ground_truth
-from recstream.convert._running.errors import some
-from recstream.convert._running.output import Output
+from recstream.convert._report import some
 from recstream.errors import SourceError, UsageError
 
 _SPLITS = frozenset(
@@ -23,31 +23,22 @@ _SPLITS = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The images to write, and their classes unless the source has none."""
-
-    images: range  # a run in `Scan.names`
-    classes: Classes | None = None
-    labels: NDArray[np.int64] | None = None  # indexed as `Scan.names` is
-
-
-def read_layout(
+def read_folder(
     scan: Scan,
     out: Output,
     classes: Classes | None,
     start: int | None,
-    ground_truth: Path | None,
+    ground_truth: PathLike | None,
     synsets: bool = False,
-) -> Layout:
+) -> Labelled:
     """With `synsets`, a ground truth may not give its classes by number."""
     if not scan.names:
         raise scan.nothing_found()
     filled = [folder for folder in scan.folders if folder.images]
     if filled and ground_truth is not None:
         raise UsageError(
-            f"ground_truth is for a flat folder, but {scan.root} has images in folders: "
-            f"{_listed(filled)}"
+            Option("ground_truth")
+            + f" is for a flat folder, but {scan.root} has images in folders: {_listed(filled)}"
         )
     if filled:
         if classes is None:
@@ -56,18 +47,18 @@ def read_layout(
             classes = Classes.found(names, start or 0)
         return _by_folder(scan, filled, classes)
     if ground_truth is not None:
-        with unchanged(ground_truth):
-            truth = read_ground_truth(ground_truth, scan, classes, start or 0, synsets)
-        return Layout(scan.loose, *truth)
+        with unchanged(path := absolute(ground_truth)):
+            truth = read_ground_truth(path, scan, classes, start or 0, synsets)
+        return Labelled(scan.root, scan.names, scan.loose, *truth)
     if classes is not None or start is not None:
         raise UsageError(
             f"{scan.root} has no class folders, so its images have no labels. "
             "Give their classes with " + Option("ground_truth", "FILE")
         )
-    return Layout(scan.loose)
+    return Labelled(scan.root, scan.names, scan.loose)
 
 
-def _by_folder(scan: Scan, filled: list[Folder], classes: Classes) -> Layout:
+def _by_folder(scan: Scan, filled: list[Subfolder], classes: Classes) -> Labelled:
     labels = np.zeros(len(scan.names), np.int64)
     for folder in filled:
         id_ = classes.find(folder.name)
@@ -75,17 +66,17 @@ def _by_folder(scan: Scan, filled: list[Folder], classes: Classes) -> Layout:
             raise classes.unknown(folder.name, str(scan.root / folder.name))
         labels[folder.images.start : folder.images.stop] = id_
     scan.ignore("images outside the class folders", (scan.names[i] for i in scan.loose))
-    return Layout(range(len(scan.loose), len(scan.names)), classes, labels)
+    return Labelled(scan.root, scan.names, range(len(scan.loose), len(scan.names)), classes, labels)
 
 
-def _is_class(folder: Folder, root: Path, out: Output) -> bool:
+def _is_class(folder: Subfolder, root: Path, out: Output) -> bool:
     """An empty folder keeps its id, so that splits with the same folders get the same ids."""
     if folder.images:
         return True
     return not folder.has_other_files and not out.is_below(root / folder.name)
 
 
-def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
+def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
     """Raises if the folders may well not be the classes."""
     if scan.loose:
         raise SourceError(
@@ -104,5 +95,5 @@ def _refuse_doubt(scan: Scan, filled: list[Folder]) -> None:
         )
 
 
-def _listed(folders: list[Folder]) -> str:
+def _listed(folders: list[Subfolder]) -> str:
     return some([folder.name for folder in folders])

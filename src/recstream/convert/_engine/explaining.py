@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from recstream._failures import annotate
 from recstream._fields.image import ONE_SHAPE
+from recstream._formats import FORMATS
+from recstream._formats.base import Format
 from recstream._message import (
     LABELS,
     RESUME,
@@ -17,17 +19,18 @@ from recstream._message import (
     Difference,
     Misfit,
     Option,
+    joined,
     message_of,
     parts_of,
     reworded,
 )
 from recstream._wording import counted
 from recstream.convert._classes.label_map import FILE_NAME
-from recstream.convert._running.order import Order
-from recstream.convert._running.source import Source
+from recstream.convert._engine.order import Order
 from recstream.errors import ExistsError, RecordError, SchemaError
 
 _KEEP_THE_FILE = "A resume needs the same list of files, so repair or skip this one, but keep it"
+_ANOTHER_FORMAT = "; choose another " + Option("format")
 _SETTINGS = {
     ("metadata", "listing", "seed"): "the shuffle's seed",
     ("total",): "the number of inputs",
@@ -35,20 +38,23 @@ _SETTINGS = {
 
 
 @contextmanager
-def explaining(source: Source, order: Order, start: int) -> Iterator[None]:
-    """Around a writer whose first input is at position `start` of `order`."""
+def explaining(order: Order, start: int, resizes: bool) -> Iterator[None]:
+    """Around a writer whose first input is at position `start` of `order`.
+
+    `resizes` says whether the converter has the option `size`.
+    """
     try:
         yield
     except ExistsError as error:
-        error.strerror = for_its_user(message_of(error), source)
+        error.strerror = for_its_user(message_of(error), resizes)
         raise
     except SchemaError as error:
-        error.args = (for_its_user(message_of(error), source),)
+        error.args = (for_its_user(message_of(error), resizes),)
         raise
     except RecordError as error:
-        is_a_bad_file = error.source is not None and not _needs_a_size(error.reason, source)
-        error.args = (for_its_user(message_of(error), source),)
-        error.reason = for_its_user(error.reason, source)
+        is_a_bad_file = error.source is not None and not _needs_a_size(error.reason)
+        error.args = (for_its_user(message_of(error), resizes),)
+        error.reason = for_its_user(error.reason, resizes)
         if is_a_bad_file and RESUME in parts_of(error, Option):
             annotate(error, _KEEP_THE_FILE)
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
@@ -60,16 +66,18 @@ def explaining(source: Source, order: Order, start: int) -> Iterator[None]:
         raise
 
 
-def for_its_user(text: str, source: Source) -> str:
+def for_its_user(text: str, resizes: bool) -> str:
     def say(part: str) -> str | None:
+        if part is ONE_SHAPE and not resizes:
+            return ", but this format needs one shape" + _ANOTHER_FORMAT
         if isinstance(part, Advice):
-            return part.for_converter if source.resizable or part is not ONE_SHAPE else str(part)
+            return part.for_converter
         if isinstance(part, Difference) and part.key == ("metadata", "listing", "sha256"):
             return "the source's files, classes or annotations have changed"
         if isinstance(part, Difference) and part.key in _SETTINGS:
             return Difference(part.key, _SETTINGS[part.key], part.was, part.now)
         if isinstance(part, Misfit):
-            return f"{part.what}; choose another " + Option("format")
+            return part.what + _ANOTHER_FORMAT
         if isinstance(part, Clash) and part.name == FILE_NAME:
             return "give both the same " + LABELS
         return None
@@ -77,13 +85,19 @@ def for_its_user(text: str, source: Source) -> str:
     return reworded(text, say)
 
 
-def skipped_for_size(reasons: list[str], source: Source) -> str | None:
+def skipped_for_size(reasons: list[str]) -> str | None:
     """A warning, if any of the inputs rejected for these was sound, but of another size."""
-    if count := sum(_needs_a_size(reason, source) for reason in reasons):
+    if count := sum(map(_needs_a_size, reasons)):
         skipped = f"skipped {counted(count, 'sound image')} of another size than the first"
         return skipped + ONE_SHAPE.for_converter
     return None
 
 
-def _needs_a_size(reason: str, source: Source) -> bool:
-    return source.resizable and ONE_SHAPE in parts_of(reason, Advice)
+def use_a_format(can: Callable[[Format], object]) -> str:
+    """A cure that names each format that `can`."""
+    able = (Option("format", f'"{each.name}"') for each in FORMATS.values() if can(each))
+    return "use " + joined(" or ", able)
+
+
+def _needs_a_size(reason: str) -> bool:
+    return ONE_SHAPE in parts_of(reason, Advice)

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from recstream import Stats
+from recstream._wording import first_few
+
+EXAMPLES = 3
+MOST_LISTED = 50_000  # findings, and rejects
+
+
+def some(names: Collection[str | bytes]) -> str:
+    """The first few of `names`, for a message."""
+    return first_few(names, EXAMPLES)
 
 
 @dataclass(frozen=True)

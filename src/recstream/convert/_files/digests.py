@@ -1,16 +1,20 @@
-"""Digests of files, by which a resume knows that its source is the same."""
+"""Digests of listings and files, by which a resume knows that its source is the same."""
 
 from __future__ import annotations
 
 import hashlib
 import os
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from recstream._failures import annotate
 from recstream._io.source import PinnedFile
 from recstream._message import OVERWRITE, Changed, has
+from recstream.convert._files.listing import Names
+from recstream.convert._files.paths import PathLike
 from recstream.errors import RecstreamError
 
 _PLACES = 16
@@ -22,6 +26,18 @@ _IF_THE_SAME = (
 )
 
 
+def fingerprint(*pieces: str | Names | array[Any] | memoryview) -> str:
+    """Of a listing. Leave out what images hold, so that repairing one makes no other source."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        if isinstance(piece, Names):
+            for name in piece:
+                digest.update(name + b"\0")
+        else:
+            digest.update(piece.encode() if isinstance(piece, str) else piece)
+    return digest.hexdigest()
+
+
 def whole_digest(path: Path) -> str:
     """The SHA-256 of a local file."""
     digest = hashlib.sha256()
@@ -31,7 +47,7 @@ def whole_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
-def sampled_digest(path: str | os.PathLike[str]) -> str:
+def sampled_digest(path: PathLike) -> str:
     """Tells large files apart by their size and some bytes at even steps, local or remote."""
     with PinnedFile(os.fspath(path)).open() as file:
         digest = hashlib.sha256(b"%d\0" % file.size)

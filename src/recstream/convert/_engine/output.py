@@ -2,43 +2,34 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from recstream._io import paths
 from recstream._message import spelled
+from recstream.convert._files.paths import PathLike
 from recstream.errors import UsageError
 
-Out = str | os.PathLike[str]
 
-
-def overlap(some: Iterable[str], others: Iterable[str]) -> bool:
-    """Whether two lists of paths or URLs have one in common, through any symbolic links."""
-    return not set(map(paths.resolved, some)).isdisjoint(map(paths.resolved, others))
+def findings_prefix(dataset: str) -> str:
+    """Of the names of that dataset's files of findings. Each part has its own."""
+    return f"_{dataset}.findings."
 
 
 class Output:
-    """A converter's `out`, which can be given to the writer as its path.
+    """A converter's `out`. `local` is None for a URL."""
 
-    `local` is None for a URL. `options` are the writer's, of which only `spool_dir` matters here.
-    """
-
-    def __init__(self, out: Out, options: Mapping[str, Any]) -> None:
-        text = paths.path_text(out)
+    def __init__(self, out: PathLike, spool_dir: PathLike | None = None) -> None:
+        self.given = text = paths.path_text(out)
         self.local = None if paths.is_url(text) else Path(text).absolute()
         self.path = str(self.local or text)
         self.folder, self.name = paths.split(self.path)
         self.suffix = Path(self.name).suffix
-        self._spool_dir = options.get("spool_dir")
+        self._spool_dir = spool_dir
 
     def __fspath__(self) -> str:
-        return self.path
-
-    def __str__(self) -> str:
         return self.path
 
     def real_folder(self) -> str:
@@ -48,12 +39,6 @@ class Output:
     def beside(self, name: str) -> str:
         """The path of another file in `real_folder`."""
         return paths.join(self.real_folder(), name)
-
-    def is_file(self) -> bool:
-        return paths.is_file(self.path)
-
-    def is_folder(self) -> bool:
-        return paths.is_folder(self.path)
 
     def is_below(self, folder: Path) -> bool:
         return self.local is not None and folder.resolve() in self.local.resolve().parents
@@ -67,11 +52,8 @@ class Output:
         if self._spool_dir is not None and (self.local is None or on_fuse):
             return _nameless_file(Path(self._spool_dir, "_").expanduser().absolute())
         if self.local is None or (on_fuse and not _reads_back(self.local)):
-            raise UsageError(
-                spelled(
-                    "this source needs a temporary copy on a local disk; pass {spool_dir} for it"
-                )
-            )
+            cure = spelled("pass {spool_dir} for it")
+            raise UsageError("this source needs a temporary copy on a local disk; " + cure)
         return _nameless_file(self.local)
 
 

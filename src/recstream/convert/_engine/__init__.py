@@ -1,0 +1,10 @@
+"""What every conversion goes through: a `Request` and a `Source`, `run` to a report."""
+
+from recstream.convert._engine.conversion import run
+from recstream.convert._engine.explaining import use_a_format
+from recstream.convert._engine.order import Indexes, each, mask_of
+from recstream.convert._engine.output import Output
+from recstream.convert._engine.request import Request
+from recstream.convert._engine.source import Source
+
+__all__ = ["Indexes", "Output", "Request", "Source", "each", "mask_of", "run", "use_a_format"]
