@@ -30,7 +30,7 @@ _SIZES = [
         (frames, "_FIRST_READ", 16),
         (frames, "_LARGEST_READ", 100),
         (frames, "_LONGEST_RUN", 3),
-        (offsets, "_MOST_MARKS", 4),
+        (offsets, "_MOST_KEPT", 4),
         (offsets, "_LARGEST_READ", 100),
         (offsets, "_LARGE_FRAME", 50),
         (recovery, "_PIECE", 60),

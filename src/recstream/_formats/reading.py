@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from recstream._fields.base import Column
 from recstream._io.folder import Identity
 from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
+from recstream._message import Message
 from recstream._problem import Problem
 
 # The most that a record may claim where no file size can vouch for it.
@@ -21,6 +22,34 @@ CURE = "restore the file, or keep what is sound with `recstream salvage`"
 
 def content_of(file: OpenFile, compression: str | None) -> Content:
     return file if compression is None else Inflated(file, compression)
+
+
+def with_clause(problem: Problem, clause: str) -> Problem:
+    """`clause` is its cure, or what it has cost."""
+    return replace(problem, reason=problem.reason + "; " + clause)
+
+
+def as_records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    """As many as the shortest column has values."""
+    records: list[dict[str, Any]] = [{} for _ in range(min(map(len, columns.values())))]
+    for key, values in columns.items():
+        for record, value in zip(records, values, strict=False):
+            record[key] = value
+    return records
+
+
+class Replaced(Message):
+    """A shard's records are kept, though they may be another dataset's."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How a shard's files differ from what their manifest says was written."""
+
+    records: int  # that were written
+    changes: list[Problem]
+    altered: bool  # whether a checksum fails. Otherwise only sizes can differ.
+    doubtful: Mapping[str, list[range]]  # by path, the written bytes that no checksum bears out
 
 
 @dataclass(frozen=True)
@@ -80,19 +109,21 @@ class ShardReader(abc.ABC):
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
         """As `read`, but goes on past damage, with a `Problem` that says what is lost there.
 
-        Only for a format that `salvages`, as is `salvage_proven` for one without `checks_records`.
+        Only for a format that `salvages`, as are the next two.
         """
         raise NotImplementedError
 
-    def salvage_proven(
-        self, columns: list[Column], count: int, doubtful: Mapping[str, list[range]]
+    def salvage_listed(
+        self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """As `salvage`, where records have no checksums and a manifest has those of the files.
+        """As `salvage`, where a manifest helps to tell which records are sound."""
+        return self.salvage(columns)
 
-        Of the `count` records that were written, it yields those that depend on no `doubtful`
-        stretch of any file, by its path. It believes nothing that the files say of themselves.
-        """
-        raise NotImplementedError
+    def unexplained(
+        self, comparison: Comparison, kept: int, damaged: Collection[str | None]
+    ) -> list[Problem]:
+        """What is left to report after `salvage_listed`, which found damage in those files."""
+        return [change for change in comparison.changes if change.file not in damaged]
 
     def embedded(self) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
         """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
@@ -103,5 +134,5 @@ class ShardReader(abc.ABC):
         return []
 
     def records_in(self, path: str, start: int, stop: int) -> range | None:
-        """The records that have bytes in that stretch of one of the files, if that can be told."""
+        """The records that have bytes in that range of one of the files, if that can be told."""
         return None

@@ -19,16 +19,12 @@ def recognise(path: str) -> tuple[Format, str | None] | None:
         return _recognise(file)
 
 
-def compression_of(path: str) -> str | None:
-    """The best guess at the compression of a file whose start may be damaged."""
-    with PinnedFile(path).open() as file:
-        return compression_in(file)
+def best_guess(file: OpenFile) -> tuple[Format | None, str | None]:
+    """As `recognise`, but a file whose start is damaged still gets its likeliest compression."""
+    return _recognise(file) or (None, _likeliest_compression(file))
 
 
-def compression_in(file: OpenFile) -> str | None:
-    """As `compression_of`, for a file that is open."""
-    if found := _recognise(file):
-        return found[1]
+def _likeliest_compression(file: OpenFile) -> str | None:
     if any(format.has_damaged_start(file) for format in FORMATS.values()):
         return None
     head = file.read_at(0, _SAMPLE)

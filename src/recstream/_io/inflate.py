@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import io
 import zlib
 from collections.abc import Generator, Iterator
@@ -15,16 +16,27 @@ _FIRST_READ = 4096
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 
 
+class Ending(enum.Enum):
+    """How a compressed stream ends."""
+
+    WHOLE = enum.auto()  # its checksum has passed, whatever stray bytes follow
+    CUT = enum.auto()
+    DAMAGED = enum.auto()
+
+
 class Inflated:
     """A `Content` in which each read starts no earlier than the one before.
 
-    Damage to the stream raises nothing: the content ends there, and `fault` says why.
+    Damage to the stream raises nothing: the content ends there, `ending` says how, and `fault`
+    says so in words. With `stop`, the file is taken to be cut at that offset.
     """
 
-    def __init__(self, file: OpenFile, compression: str) -> None:
+    def __init__(self, file: OpenFile, compression: str, stop: int | None = None) -> None:
+        self.ending = Ending.WHOLE  # as far as it has been read
         self.fault: str | None = None
         self.members = 0  # begun so far
         self._file = file
+        self._stop = file.size if stop is None else stop
         self._compression = compression
         self._pieces = self._inflate()
         self._held = b""  # the last read's result
@@ -56,16 +68,19 @@ class Inflated:
         self._held, self._ahead = b"", memoryview(b"")
         return self._held_at
 
+    def _read(self, offset: int, size: int) -> bytes:
+        return self._file.read_at(offset, min(size, self._stop - offset))
+
     def _inflate(self) -> Iterator[bytes]:
         """Yields no empty piece."""
         start = 0
         while True:
             self.members += 1
             end = yield from self._member(start)
-            if end is None or end == self._file.size:
+            if end is None or end == self._stop:
                 return
-            if self._compression != "gzip" or self._file.read_at(end, 3) != GZIP_MAGIC:
-                extra = self._file.size - end
+            if self._compression != "gzip" or self._read(end, 3) != GZIP_MAGIC:
+                extra = self._stop - end
                 self.fault = f"the {self._compression} stream has stray bytes after it ({extra:,})"
                 return
             start = end
@@ -74,8 +89,9 @@ class Inflated:
         """Returns where the member ends in the file, or None if it is faulty."""
         from isal import igzip_lib
 
-        data = self._file.read_at(start, _FIRST_READ)
-        if not self._holds_whole_header(data):
+        data = self._read(start, _FIRST_READ)
+        # Only zlib can come to the very end of a cut stream, so it would repeat ISA-L's work.
+        if self._stop < self._file.size or not self._holds_whole_header(data):
             return (yield from self._by_zlib(start, 0))
         flag = igzip_lib.DECOMP_GZIP if self._compression == "gzip" else igzip_lib.DECOMP_ZLIB
         inflater = igzip_lib.IgzipDecompressor(flag=flag)
@@ -83,7 +99,7 @@ class Inflated:
         while not inflater.eof:
             if not data and inflater.needs_input:
                 # Reads start small, so that a file of tiny members is not read over and over.
-                data = self._file.read_at(position, min(_FIRST_READ + position - start, _PIECE))
+                data = self._read(position, min(_FIRST_READ + position - start, _PIECE))
                 position += len(data)
             try:
                 piece = inflater.decompress(data, _PIECE)
@@ -92,7 +108,7 @@ class Inflated:
             if piece:
                 given += len(piece)
                 yield piece
-            elif not data and position == self._file.size:
+            elif not data and position == self._stop:
                 break
             data = b""
         if inflater.eof:
@@ -116,18 +132,18 @@ class Inflated:
         inflater = zlib.decompressobj(_WINDOW_BITS[self._compression])
         position, step = start, _PIECE
         while not inflater.eof:
-            data = self._file.read_at(position, step)
+            data = self._read(position, step)
             before = inflater.copy()
             try:
                 piece = inflater.decompress(data, _PIECE)
             except zlib.error as error:
                 if len(data) <= 1:
-                    self.fault = self._explain(error, position)
+                    self.ending, self.fault = Ending.DAMAGED, self._explain(error, position)
                     return None
                 inflater, step = before, len(data) // 2
                 continue
             if not data and not piece:
-                self.fault = f"the {self._compression} stream is cut short"
+                self.ending, self.fault = Ending.CUT, f"the {self._compression} stream is cut short"
                 return None
             left = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             position += len(data) - len(left)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from recstream._commit.manifest import Entry, is_as_encoded
 from recstream._commit.proof import Written, measured
+from recstream._formats.reading import Comparison
 from recstream._io import paths
 from recstream._io.checksum import changed_stretches, unchecked_end
 from recstream._io.names import OwnNames
@@ -33,8 +34,24 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
     """
     if not paths.is_file(path):
         return []
+    return _explained(found, path, stretches(path, found.listed[path]), shard)
+
+
+def compare(found: Found, shard: Shard) -> Comparison:
+    """For a shard that has all of its files. Each is read once."""
+    changes, altered, doubtful = [], False, {}
+    for path in shard.files.values():
+        listed = found.listed[path]
+        changed = stretches(path, listed)
+        changes += _explained(found, path, changed, None)
+        altered |= bool(changed)
+        end = unchecked_end(paths.size_of(path), listed.size, listed.prefix_crcs)
+        doubtful[path] = _joined(filter(None, [*changed, end]))
+    return Comparison(shard.records or 0, changes, altered, doubtful)
+
+
+def _explained(found: Found, path: str, changed: list[range], shard: Shard | None) -> list[Problem]:
     listed, size = found.listed[path], paths.size_of(path)
-    changed = stretches(path, listed)
     if not changed and size == listed.size:
         return []
     if other := _twin(found, path, size):
@@ -43,7 +60,7 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
         reason = f"it {'ends' if size < listed.size else 'should end'} here; {RESTORE}"
         end = min(size, listed.size)
         return [Problem(reason, path, None, end)]
-    return [_changed(path, stretch, shard) for stretch in changed]
+    return [_changed(path, span, shard) for span in changed]
 
 
 def stretches(path: str, listed: Entry) -> list[range]:
@@ -52,34 +69,28 @@ def stretches(path: str, listed: Entry) -> list[range]:
     return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
 
 
-def doubtful_stretches(path: str, listed: Entry) -> list[range]:
-    """The runs of written bytes that no checksum bears out. The end of a cut file has none."""
-    end = unchecked_end(paths.size_of(path), listed.size, listed.prefix_crcs)
-    return _joined(filter(None, [*stretches(path, listed), end]))
-
-
 def _joined(ascending: Iterable[range]) -> list[range]:
     runs: list[range] = []
-    for stretch in ascending:
-        start = runs.pop().start if runs and runs[-1].stop == stretch.start else stretch.start
-        runs.append(range(start, stretch.stop))
+    for span in ascending:
+        start = runs.pop().start if runs and runs[-1].stop == span.start else span.start
+        runs.append(range(start, span.stop))
     return runs
 
 
-def _rows_in(shard: Shard, path: str, stretch: range) -> range | None:
+def _rows_in(shard: Shard, path: str, span: range) -> range | None:
     try:
-        return shard.reader.records_in(path, stretch.start, stretch.stop)
+        return shard.reader.records_in(path, span.start, span.stop)
     except CorruptDataError:
         return None
 
 
-def _changed(path: str, stretch: range, shard: Shard | None) -> Problem:
-    rows = _rows_in(shard, path, stretch) if shard else None
-    where = f"within the {counted(len(stretch), 'byte')} from offset {stretch.start}"
+def _changed(path: str, span: range, shard: Shard | None) -> Problem:
+    rows = _rows_in(shard, path, span) if shard else None
+    where = f"within the {counted(len(span), 'byte')} from offset {span.start}"
     if rows:
         where += f", which belong to records {rows[0]} to {rows[-1]}"
     reason = f"it has changed since it was written, {where}; {RESTORE}"
-    return Problem(reason, path, rows[0] if rows else None, stretch.start)
+    return Problem(reason, path, rows[0] if rows else None, span.start)
 
 
 def _twin(found: Found, path: str, size: int) -> Entry | None:

@@ -11,7 +11,7 @@ from recstream._formats import sniff
 from recstream._formats.base import Format
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import Identity
-from recstream._io.paths import size_of
+from recstream._io.source import PinnedFile
 from recstream._problem import Problem
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError
@@ -41,10 +41,9 @@ class Shard:
         return self.format.reader(Stored(self.files, self._compression(), self.identities))
 
     def _compression(self) -> str | None:
-        format, compression = sniff.recognise(self.path) or (None, None)
-        if format is None:
-            return sniff.compression_of(self.path)
-        if format.name != self.format.name and size_of(self.path):
+        with PinnedFile(self.path).open() as file:
+            format, compression = sniff.best_guess(file)
+        if format and format.name != self.format.name and file.size:
             reason = f"it holds {format.name}, and its dataset is {self.format.name}; move it away"
             raise CorruptDataError(Problem(reason, self.path))
         return compression
@@ -52,7 +51,7 @@ class Shard:
 
 @dataclass
 class Found:
-    """A dataset, or the part of one that a caller has picked. Paths are absolute."""
+    """A dataset, or the files of one that a caller has picked. Paths are absolute."""
 
     path: str  # the one to give `open`
     state: str

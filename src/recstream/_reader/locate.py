@@ -33,7 +33,7 @@ Paths: TypeAlias = Path | Iterable[Path]
 
 
 def locate(paths: Paths, several: bool = False) -> list[Found]:
-    """The datasets, or parts of them, in order. With `several`, a folder may hold more than one."""
+    """The datasets or their picked files, in order. With `several`, a folder may hold many."""
     single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
     texts = [path_text(path) for path in ([paths] if single else paths)]  # type: ignore[union-attr]
     if not texts:
@@ -139,32 +139,32 @@ class _Locator:
 def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
     """`found` with only those files. One that is named `alone` does not need the others."""
     shards = {id(shard): shard for path in picked if (shard := found.shard_of.get(path))}
-    part = replace(found, shards=[], notes=list(found.notes))
+    subset = replace(found, shards=[], notes=list(found.notes))
     whole = len(shards) == len(found.shards)
     for shard in shards.values():
         keys = {path: key for key, path in shard.files.items()} | shard.spares
-        part.shards.append(chosen := replace(shard, files={}, spares={}))
+        subset.shards.append(chosen := replace(shard, files={}, spares={}))
         for path, key in keys.items():
             if path in picked and chosen.files.setdefault(key, path) != path:
                 chosen.spares[path] = key
         whole &= len(chosen.files) == len(shard.files)
         if not set(chosen.files.values()) <= set(shard.files.values()):
-            part.pattern = None
-    if alone and part.shards:
+            subset.pattern = None
+    if alone and subset.shards:
         absent = [path for path in picked if not is_file(path)]
-        part.missing, part.strays = [each for each in found.missing if each.file in absent], []
-        part.damage = [problem for problem in found.damage if problem.file in picked]
-    part.damage = part.damage + [
+        subset.missing, subset.strays = [each for each in found.missing if each.file in absent], []
+        subset.damage = [problem for problem in found.damage if problem.file in picked]
+    subset.damage = subset.damage + [
         Problem("it is not in the manifest of the dataset whose name it has; move it away", path)
         for path in found.strays
         if path in picked
     ]
-    part.strays = [path for path in part.strays if path not in picked]
-    if part.shards and (not whole or len(part.missing) < len(found.missing)):
-        part.listed = {path: found.listed[path] for path in part.files if found.listed}
-        part.pattern = None
-        part.notes.append(f"this is only a part of the dataset {found.path}")
-    return part
+    subset.strays = [path for path in subset.strays if path not in picked]
+    if subset.shards and (not whole or len(subset.missing) < len(found.missing)):
+        subset.listed = {path: found.listed[path] for path in subset.files if found.listed}
+        subset.pattern = None
+        subset.notes.append(f"this is only a part of the dataset {found.path}")
+    return subset
 
 
 def _paired(sources: Iterable[Found]) -> list[Found]:

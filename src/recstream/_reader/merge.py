@@ -29,5 +29,5 @@ def merge(path: str | os.PathLike[str]) -> Info:
         raise NotFoundError(errno.ENOENT, problem)
     found.require_whole()
     for caveat in caveats:
-        warnings.warn(f"{printable(found.path)}: {caveat}", RuntimeWarning, stacklevel=2)
+        warnings.warn(f"{printable(found.path)}: " + caveat, RuntimeWarning, stacklevel=2)
     return describe(found)

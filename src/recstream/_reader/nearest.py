@@ -59,9 +59,9 @@ def _score(candidate: str, wanted: str) -> float:
     """Both are relative. Either may have a folder where the other has a prefix."""
     candidate, wanted, whole = _stem(candidate), _stem(wanted), _likeness(candidate, wanted)
     first, wanted_first = candidate.split(os.sep)[0], wanted.split(os.sep)[0]
-    parts = max(_likeness(first, wanted_first), _likeness(os.path.basename(candidate), wanted))
+    by_name = max(_likeness(first, wanted_first), _likeness(os.path.basename(candidate), wanted))
     shortened = 0.6 if wanted and candidate.casefold().startswith(wanted.casefold()) else 0
-    return max(_likeness(candidate, wanted), 0.9 * parts, shortened) + 0.05 * whole
+    return max(_likeness(candidate, wanted), 0.9 * by_name, shortened) + 0.05 * whole
 
 
 def _stem(path: str) -> str:

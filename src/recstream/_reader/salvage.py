@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._fields.base import Column
 from recstream._fields.specs import declaration, declaration_of
 from recstream._formats import sniff
-from recstream._formats.reading import ShardReader, Stored
+from recstream._formats.reading import Replaced, ShardReader, Stored, with_clause
 from recstream._formats.resolving import titles
 from recstream._io import paths
-from recstream._message import START_AGAIN
+from recstream._message import START_AGAIN, has
 from recstream._problem import Problem
-from recstream._reader.checksums import check_file, doubtful_stretches, stretches
+from recstream._reader.checksums import compare
 from recstream._reader.contents import Contents, fields_of
-from recstream._reader.echoes import without_echoes
 from recstream._reader.found import Found, Shard
 from recstream._reader.locate import Path, Paths, locate
 from recstream._reader.report import Report
@@ -30,11 +29,7 @@ from recstream._writer.target import Target
 from recstream.errors import CorruptDataError, UsageError
 
 _MOST_PROBLEMS = 10_000
-_REPLACED = (
-    "it has changed since it was written, though each record passes its checksum; "
-    "its records are kept, and may be another dataset's"
-)
-_ECHOING = (
+_REPEATING = (
     "damaged compressed data can repeat frames, so after the damage nothing proves the order of "
     "the records, or how often each was written"
 )
@@ -42,10 +37,10 @@ _ECHOING = (
 
 @dataclass
 class _Doubts:
-    """The shards whose kept records do not show how many are lost."""
+    """Why the number of records that are kept may not show how many are lost."""
 
-    replaced: list[Shard] = field(default_factory=list)  # they may be another dataset's
-    echoing: list[Shard] = field(default_factory=list)  # some may be copies of others
+    replaced: bool = False  # some may be another dataset's
+    repeating: list[Shard] = field(default_factory=list)  # shards that may give copies
 
 
 def salvage(path: Paths, out: Path, **options: Any) -> Report:
@@ -85,11 +80,11 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
             problems.append(Problem("no record is sound, so nothing was written", first.path))
         notes = close_quietly(writer)
     kept = writer.stats.records
-    notes += [f"{printable(shard.path)}: {_ECHOING}" for shard in doubts.echoing]
+    notes += [f"{printable(shard.path)}: {_REPEATING}" for shard in doubts.repeating]
     if all(found.listed for found in sources) and not doubts.replaced:
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         loss = f"{written - kept:,} of the {written:,} records that were written are lost"
-        if not doubts.echoing:
+        if not doubts.repeating:
             notes.append(loss)
         elif kept < written:
             notes.append(f"at least {loss}")
@@ -106,9 +101,8 @@ def _check(sources: list[Found], out: str) -> Found:
             found.require_whole()
         if found.format is None or not found.format.salvages or found.format is not first.format:
             raise UsageError(
-                f"only {titles(lambda format: format.salvages)} can be salvaged, one at a "
-                f"time, and "
-                f"{printable(found.path)} is something else; restore it, or write it again"
+                f"only {titles(lambda format: format.salvages)} can be salvaged, one at a time, "
+                f"and {printable(found.path)} is something else; restore it, or write it again"
             )
         if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
             raise UsageError(
@@ -141,37 +135,46 @@ def _with_every_file(found: Found) -> Iterator[Shard]:
 
 def _items(found: Found, columns: list[Column] | None, doubts: _Doubts) -> Iterator[Any]:
     """Sound records, and a `Problem` for each loss. Each shard must have any `columns`."""
-    declared = Contents.of(found).columns or [] if columns and found.listed else []
     for shard in _with_every_file(found):
         try:
-            if not found.listed:
-                if columns:
-                    _require_fields(shard, shard.reader.columns() or [], columns)
-                    yield from shard.reader.salvage(None)
-                else:
-                    yield from _payloads(found, shard, shard.reader, [], doubts)
-                continue
-            reader = _reader(found, shard)
-            changes = [each for path in shard.files.values() for each in check_file(found, path)]
-            if misplaced := [change for change in changes if change.offset is None]:
-                for problem in misplaced:
-                    yield replace(problem, reason=f"{problem.reason}; this shard is left out")
-            elif columns:
-                _require_fields(shard, [c for c in declared if c.key in shard.files], columns)
-                yield from _rows(found, shard, reader, columns, changes)
-            else:
-                yield from _payloads(found, shard, reader, changes, doubts)
+            yield from _shard_items(found, shard, columns, doubts)
         except CorruptDataError as damage:
             yield damage.problem
 
 
-def _require_fields(shard: Shard, own: list[Column], columns: list[Column]) -> None:
+def _shard_items(
+    found: Found, shard: Shard, columns: list[Column] | None, doubts: _Doubts
+) -> Iterator[Any]:
+    reader = _listed_reader(found, shard) if found.listed else shard.reader
+    comparison = compare(found, shard) if found.listed else None
+    if comparison and (misplaced := [each for each in comparison.changes if each.offset is None]):
+        yield from (with_clause(problem, "this shard is left out") for problem in misplaced)
+        return
+    if columns:
+        _require_fields(found, shard, columns)
+    kept, damaged = 0, set()
+    for item in reader.salvage_listed(columns, comparison) if comparison else reader.salvage(None):
+        if isinstance(item, Problem):
+            damaged.add(item.file)
+        else:
+            kept += 1
+        yield item
+    if damaged and not columns and not reader.seekable:
+        doubts.repeating.append(shard)
+    for problem in reader.unexplained(comparison, kept, damaged) if comparison else ():
+        doubts.replaced |= has(problem.reason, Replaced)
+        yield problem
+
+
+def _require_fields(found: Found, shard: Shard, columns: list[Column]) -> None:
+    stated = Contents.of(found).columns if found.listed else shard.reader.columns()
+    own = [column for column in stated or [] if column.key in shard.files or not found.listed]
     if (shown := fields_of(own)) != fields_of(columns):
         reason = f"this shard is lost: it has {shown}, and the dataset has {fields_of(columns)}"
         raise CorruptDataError(Problem(reason, shard.path))
 
 
-def _reader(found: Found, shard: Shard) -> ShardReader:
+def _listed_reader(found: Found, shard: Shard) -> ShardReader:
     """For a listed shard, whose damaged start may look like anything.
 
     It refuses a file that changes from now on, and so after its checksums are compared.
@@ -182,44 +185,3 @@ def _reader(found: Found, shard: Shard) -> ShardReader:
     identities = {path: paths.folder_at(path).identity("") for path in shard.files.values()}
     known = {path: identity for path, identity in identities.items() if identity}
     return format.reader(Stored(shard.files, compression, known))
-
-
-def _rows(
-    found: Found, shard: Shard, reader: ShardReader, columns: list[Column], changes: list[Problem]
-) -> Iterator[Any]:
-    """Where records have no checksums, only the manifest's can show that one is sound."""
-    changed = {change.file for change in changes}
-    doubtful = {
-        path: doubtful_stretches(path, found.listed[path]) if path in changed else []
-        for path in shard.files.values()
-    }
-    explained = set()
-    for item in reader.salvage_proven(columns, shard.records or 0, doubtful):
-        if isinstance(item, Problem):
-            explained.add(item.file)
-        yield item
-    yield from (change for change in changes if change.file not in explained)  # they cost no row
-
-
-def _payloads(
-    found: Found, shard: Shard, reader: ShardReader, changes: list[Problem], doubts: _Doubts
-) -> Iterator[Any]:
-    count, explained = 0, False  # whether a problem has accounted for the `changes`
-    written = shard.records or 0
-    may_echo = changes and not reader.seekable
-    for item in without_echoes(reader, shard.path, written) if may_echo else reader.salvage(None):
-        if isinstance(item, Problem):
-            explained = True
-        else:
-            count += 1
-        yield item
-    if explained and not reader.seekable:
-        doubts.echoing.append(shard)
-    if not changes or (explained and count <= written):
-        return
-    if count >= written or stretches(shard.path, found.listed[shard.path]):
-        doubts.replaced.append(shard)
-        surplus = f"it holds {count:,} records, and {written:,} were written; all are kept"
-        yield Problem(surplus if explained else _REPLACED, shard.path)
-    else:
-        yield Problem(f"it ends after {count:,} of its {written:,} records", shard.path, count)

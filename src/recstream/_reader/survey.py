@@ -25,8 +25,7 @@ class Survey:
         self._names = self._folder.names()
         marked = filter(None, map(OwnNames.marked_by, self._names))
         self._own = {own.dataset: own for own in marked}
-        self._found: dict[str, Found | None] = {}
-        self._foreign: dict[str, Found] = {}
+        self._ours, self._other = cache(self._find_ours), cache(self._find_other)
         self._is_evident = cache(lambda name: foreign.is_dataset(self._folder, self._groups[name]))
         self._has_data = cache(lambda form: any(map(self._is_evident, self._by_form[form])))
 
@@ -77,18 +76,15 @@ class Survey:
         """A file whose start is damaged is known by its siblings, as part-r-00001 is."""
         return self._is_evident(name) or self._has_data(_form(name))
 
-    def _ours(self, name: str) -> Found | None:
-        if name not in self._found:
-            found = self._found[name] = find_ours(self._folder, self._own[name], self._names)
-            if found:
-                self._settle_glob(found)
-        return self._found[name]
+    def _find_ours(self, name: str) -> Found | None:
+        if found := find_ours(self._folder, self._own[name], self._names):
+            self._settle_glob(found)
+        return found
 
-    def _other(self, name: str) -> Found:
-        if name not in self._foreign:
-            self._foreign[name] = foreign.find_foreign(self._folder, self._groups[name])
-            self._settle_glob(self._foreign[name])
-        return self._foreign[name]
+    def _find_other(self, name: str) -> Found:
+        found = foreign.find_foreign(self._folder, self._groups[name])
+        self._settle_glob(found)
+        return found
 
     def _settle_glob(self, found: Found) -> None:
         """Narrows the usual glob if it would match other files of this folder too."""

@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._formats.idx.table import IDXFile, read_table
-from recstream._formats.idx.trust import believable_rows, inflated_before, measured
-from recstream._formats.reading import CURE, MOST_PROBLEMS, ShardReader, Stored, content_of
+from recstream._formats.idx.file import IDXFile, read_header
+from recstream._formats.idx.trust import believable_rows, scan
+from recstream._formats.reading import (
+    CURE,
+    MOST_PROBLEMS,
+    Comparison,
+    ShardReader,
+    Stored,
+    as_records,
+    content_of,
+)
+from recstream._io.inflate import Ending, Inflated
 from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
@@ -19,7 +28,7 @@ _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
 _MOST_EMPTY_RECORDS = 2**16
 
-_Open = dict[str, tuple[IDXFile, Content]]
+_OpenFiles = dict[str, tuple[IDXFile, Content]]
 
 
 class IDXReader(ShardReader):
@@ -33,13 +42,13 @@ class IDXReader(ShardReader):
         super().__init__(stored)
         self._sources = {key: stored.pinned(key) for key in stored.files}
         # Threads that race to fill these find the same values.
-        self._tables: dict[str, IDXFile] = {}
+        self._headers: dict[str, IDXFile] = {}
         self._measured = False
 
     @property
     def seekable(self) -> bool:
         try:
-            return all(self._table(key).compression is None for key in self._sources)
+            return all(self._header(key).compression is None for key in self._sources)
         except CorruptDataError:
             return super().seekable
 
@@ -52,8 +61,8 @@ class IDXReader(ShardReader):
             return count
 
     def columns(self) -> list[Column]:
-        tables = {key: self._table(key) for key in self._sources}
-        return [Column(key, table.dtype, table.shape) for key, table in tables.items()]
+        headers = {key: self._header(key) for key in self._sources}
+        return [Column(key, header.dtype, header.shape) for key, header in headers.items()]
 
     def read(
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
@@ -66,29 +75,34 @@ class IDXReader(ShardReader):
                 _confirm_sizes(files)
 
     def check(self) -> tuple[int, list[Problem]]:
-        whole, problems = self._survey(CURE)
-        return min(whole.values(), default=0), problems[:MOST_PROBLEMS]
+        count, problems = self._scan(CURE)
+        return count, problems[:MOST_PROBLEMS]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        whole, problems = self._survey(None)
-        if count := min(whole.values(), default=0):
+        count, problems = self._scan(None)
+        if count:
             with self._open(columns) as files:
                 yield from _records(files, 0, count)
         yield from problems
 
-    def salvage_proven(
-        self, columns: list[Column], count: int, doubtful: Mapping[str, list[range]]
+    def salvage_listed(
+        self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
+        """Keeps the rows that depend on no doubtful byte, and believes no file's header."""
+        if columns is None:
+            yield from self.salvage(None)
+            return
+        count = comparison.records
         lost = []
         with ExitStack() as stack:
-            files: _Open = {}
+            files: _OpenFiles = {}
             for column in columns:
                 file = stack.enter_context(self._sources[column.key].open())
                 dimensions = (count, *column.fixed_shape)
-                table = IDXFile(file.path, self.stored.compression, column.dtype, dimensions)
-                files[column.key] = table, content_of(file, table.compression)
-                stretches = doubtful[file.path][: 1 if table.compression else None]
-                for rows in filter(None, (_rows_in(file, table, each) for each in stretches)):
+                header = IDXFile(file.path, self.stored.compression, column.dtype, dimensions)
+                files[column.key] = header, content_of(file, header.compression)
+                doubtful = comparison.doubtful[file.path][: 1 if header.compression else None]
+                for rows in filter(None, (_rows_in(file, header, each) for each in doubtful)):
                     lost.append(rows)
                     reason = (
                         f"records {rows[0]} to {rows[-1]} are left out, since the bytes that hold "
@@ -102,100 +116,89 @@ class IDXReader(ShardReader):
             yield from _records(files, start, count)
 
     def records_in(self, path: str, start: int, stop: int) -> range | None:
-        keys = [key for key, source in self._sources.items() if source.path == path]
-        try:
-            table = self._table(keys[0]) if keys else None
-        except CorruptDataError:
-            return None
-        if table is None or not table.row_size:
-            return None
-        with self._sources[keys[0]].open() as file:
-            return _rows_in(file, table, range(start, stop))
+        key = next(key for key, source in self._sources.items() if source.path == path)
+        with self._sources[key].open() as file:
+            return _rows_in(file, self._header(key), range(start, stop))
 
-    def _table(self, key: str) -> IDXFile:
-        if key not in self._tables:
+    def _header(self, key: str) -> IDXFile:
+        if key not in self._headers:
             with self._sources[key].open() as file:
-                self._tables[key] = read_table(file)
-        return self._tables[key]
+                self._headers[key] = read_header(file)
+        return self._headers[key]
 
     @contextmanager
-    def _open(self, columns: list[Column] | None) -> Iterator[_Open]:
+    def _open(self, columns: list[Column] | None) -> Iterator[_OpenFiles]:
         for column in columns or []:
             self._confirm_column(column)
         with ExitStack() as stack:
             files = {}
             for key in [column.key for column in columns] if columns else self._sources:
-                table, file = self._table(key), stack.enter_context(self._sources[key].open())
-                files[key] = table, content_of(file, table.compression)
+                header, file = self._header(key), stack.enter_context(self._sources[key].open())
+                files[key] = header, content_of(file, header.compression)
             yield files
 
     def _confirm_column(self, column: Column) -> None:
         if column.key not in self._sources:
             raise CorruptDataError(Problem(f"field {column.key!r} has no file; restore it"))
-        table = self._table(column.key)
-        if (table.dtype, table.shape) != (column.dtype, column.shape):
+        header = self._header(column.key)
+        if (header.dtype, header.shape) != (column.dtype, column.shape):
             reason = (
-                f"it holds {table.dtype} of shape {table.shape}, and field {column.key!r} is "
+                f"it holds {header.dtype} of shape {header.shape}, and field {column.key!r} is "
                 f"{column.dtype} of shape {column.shape}; restore the file"
             )
-            raise CorruptDataError(Problem(reason, table.path, offset=0))
+            raise CorruptDataError(Problem(reason, header.path, offset=0))
 
-    def _survey(self, cure: str | None) -> tuple[dict[str, int], list[Problem]]:
-        """Reads each file through. Returns its sound rows, and problems with `cure` or the loss."""
-        whole = dict.fromkeys(self._sources, 0)
-        problems, files = [], {}
+    def _scan(self, cure: str | None) -> tuple[int, list[Problem]]:
+        """Reads each file through. Returns the sound rows, and problems with `cure` or the loss."""
+        problems, shard = [], []
         for key, source in self._sources.items():
             try:
-                table = self._table(key)
+                header = self._header(key)
             except CorruptDataError as damage:
                 problems.append(damage.problem)
                 continue
             with source.open() as file:
-                files[key] = measured(file, table)
-        shard = list(files.values())
-        for key, each in files.items():
-            whole[key] = believable_rows(each, shard)
-        if problem := _unvouched([table for table, *_ in shard]):
-            return dict.fromkeys(whole, 0), [*problems, problem]
-        kept = min(whole.values(), default=0)
-        for table, size, fault, *_ in shard:
-            if problem := table.problem(size, fault, cure or _loss(table, size, fault, kept)):
+                shard.append(scan(file, header))
+        if problem := _too_many_empty([each.header for each in shard]):
+            return 0, [*problems, problem]
+        rows = [believable_rows(each, shard) for each in shard]
+        kept = 0 if problems else min(rows, default=0)
+        for header, size, fault, *_ in shard:
+            if problem := header.problem(size, fault, cure or _loss(header, size, fault, kept)):
                 problems.append(problem)
         # A file that belies its own header has been named, and its count proves nothing.
-        tables = [table for table, size, *_ in shard if size == table.size]
-        lost = max(whole.values(), default=0) - kept
+        headers = [header for header, size, *_ in shard if size == header.size]
+        lost = max(rows, default=0) - kept
         loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
-        if problem := _uneven(tables, cure or loss):
+        if problem := _uneven(headers, cure or loss):
             problems.append(problem)
-        return whole, problems
+        return kept, problems
 
 
-def _rows_in(file: OpenFile, table: IDXFile, stretch: range) -> range:
-    """Those that depend on that stretch of the file's own bytes."""
-    if not table.row_size:
+def _rows_in(file: OpenFile, header: IDXFile, span: range) -> range:
+    """Those that depend on that range of the file's own bytes."""
+    if not header.row_size:
         return range(0)
-    if table.compression:  # all that follows may refer back to those bytes
-        sound = max(inflated_before(file, stretch.start)[0] - table.offset(0), 0)
-        return range(sound // table.row_size, table.count)
-    start, stop = (max(edge - table.offset(0), 0) for edge in (stretch.start, stretch.stop))
+    if header.compression:  # all that follows may refer back to those bytes
+        before = Inflated(file, header.compression, stop=span.start)
+        size = before.measure()
+        sound = 0 if before.ending is Ending.DAMAGED else max(size - header.offset(0), 0)
+        return range(sound // header.row_size, header.count)
+    start, stop = (max(edge - header.offset(0), 0) for edge in (span.start, span.stop))
     if start >= stop:
         return range(0)
-    return range(table.count)[start // table.row_size : -(-stop // table.row_size)]
+    return range(header.count)[start // header.row_size : -(-stop // header.row_size)]
 
 
-def _records(files: _Open, start: int, stop: int) -> Generator[dict[str, Any], None, int]:
+def _records(files: _OpenFiles, start: int, stop: int) -> Generator[dict[str, Any], None, int]:
     """Returns the row that it came to, which is before `stop` if a file ends early."""
-    row_size = sum(table.row_size for table, _ in files.values())
+    row_size = sum(header.row_size for header, _ in files.values())
     step = max(1, min(_BLOCK_SIZE // max(row_size, 1), _MOST_BLOCK_ROWS))
     while start < stop:
         count = min(step, stop - start)
-        columns = {
-            key: table.rows(content, start, count) for key, (table, content) in files.items()
-        }
-        records: list[dict[str, Any]] = [{} for _ in range(min(map(len, columns.values())))]
-        for key, values in columns.items():
-            for record, value in zip(records, values, strict=False):
-                record[key] = value
+        records = as_records(
+            {key: header.rows(content, start, count) for key, (header, content) in files.items()}
+        )
         yield from records
         start += len(records)
         if len(records) < count:
@@ -203,58 +206,60 @@ def _records(files: _Open, start: int, stop: int) -> Generator[dict[str, Any], N
     return start
 
 
-def _agreed_count(files: _Open) -> int:
+def _agreed_count(files: _OpenFiles) -> int:
     """The count in every header. Raises whatever can be seen without inflating sound files."""
-    tables = [table for table, _ in files.values()]
-    if problem := _unvouched(tables):
+    headers = [header for header, _ in files.values()]
+    if problem := _too_many_empty(headers):
         raise CorruptDataError(problem)
-    uneven = _uneven(tables, CURE)
+    uneven = _uneven(headers, CURE)
     _confirm_sizes(
         {
-            key: (table, content)
-            for key, (table, content) in files.items()
-            if uneven or table.little_endian or table.compression is None
+            key: (header, content)
+            for key, (header, content) in files.items()
+            if uneven or header.little_endian or header.compression is None
         }
     )
     if uneven:
         raise CorruptDataError(uneven)
-    return tables[0].count if tables else 0
+    return headers[0].count if headers else 0
 
 
-def _confirm_sizes(files: _Open) -> None:
-    for table, content in files.values():
+def _confirm_sizes(files: _OpenFiles) -> None:
+    for header, content in files.values():
         size = content.measure()
-        if problem := table.problem(size, content.fault):
+        if problem := header.problem(size, content.fault):
             raise CorruptDataError(problem)
 
 
-def _unvouched(tables: list[IDXFile]) -> Problem | None:
+def _too_many_empty(headers: list[IDXFile]) -> Problem | None:
     """No size bounds the count of records that have no bytes, and billions take hours."""
-    if not tables or any(table.row_size or table.count <= _MOST_EMPTY_RECORDS for table in tables):
+    if not headers or any(
+        header.row_size or header.count <= _MOST_EMPTY_RECORDS for header in headers
+    ):
         return None
     reason = (
-        f"its header claims {tables[0].count:,} records of shape {tables[0].shape}, which hold "
+        f"its header claims {headers[0].count:,} records of shape {headers[0].shape}, which hold "
         f"nothing, and the limit for those is {_MOST_EMPTY_RECORDS:,}; restore the file"
     )
-    return Problem(reason, tables[0].path, offset=0)
+    return Problem(reason, headers[0].path, offset=0)
 
 
-def _uneven(tables: list[IDXFile], then: str) -> Problem | None:
+def _uneven(headers: list[IDXFile], then: str) -> Problem | None:
     """The problem if the files' counts differ. `then` ends its reason."""
-    if len({table.count for table in tables}) < 2:
+    if len({header.count for header in headers}) < 2:
         return None
-    fewest, most = (pick(tables, key=lambda table: table.count) for pick in (min, max))
+    fewest, most = (pick(headers, key=lambda header: header.count) for pick in (min, max))
     reason = (
         f"it has {counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
-        f"so the two may not belong together; {then}"
+        f"so the two may not belong together; "
     )
-    return Problem(reason, fewest.path, fewest.count)
+    return Problem(reason + then, fewest.path, fewest.count)
 
 
-def _loss(table: IDXFile, size: int, fault: str | None, kept: int) -> str:
+def _loss(header: IDXFile, size: int, fault: str | None, kept: int) -> str:
     """What salvaging loses of that file, in words."""
-    lost = max(table.count, table.whole_rows(size)) - kept
-    left = size - table.offset(kept)
+    lost = max(header.count, header.whole_rows(size)) - kept
+    left = size - header.offset(kept)
     loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"
     if not kept:
         return f"{loss}; with such damage any row may be wrong"

@@ -7,15 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recstream._core.scan import HEAD_SIZE, OVERHEAD, find_head, sound_frames, stated_length
-from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
+from recstream._formats.reading import LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.tfrecord.recovery import Recovery, payload_is_sound
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
-
-BAD_HEADER = "the record's length fails its checksum"
-BAD_PAYLOAD = "the record's data fails its checksum"
-CUT_HEADER = "the file ends inside the record's header"
 
 # Reads start small, for a caller who wants one record, and grow to what a core's cache holds.
 _FIRST_READ = 4096
@@ -32,22 +28,6 @@ class Frames(NamedTuple):
     records: int
     record: int | None  # the first one's number, unless damage has hidden that
     offset: int  # of `start`, in the content
-
-
-class Flaw(NamedTuple):
-    """Damage that the walk has come to."""
-
-    what: str
-    file: str
-    record: int | None
-    offset: int
-
-    def problem(self, then: str = CURE) -> Problem:
-        return Problem(f"{self.what}; " + then, self.file, self.record, self.offset)
-
-
-def cut_record(length: int, present: int) -> str:
-    return f"the file ends {counted(present, 'byte')} into a record of {OVERHEAD + length:,}"
 
 
 class Walk:
@@ -71,11 +51,14 @@ class Walk:
         self._data = b""
         self._data_at = offset
         self._read_size = _FIRST_READ
-        self._length: int | None = None  # as the flawed frame's header states it, if that is sound
+        self._length: int | None = None  # as the damaged frame's header states it, if that is sound
         self._ended = False
 
-    def runs(self, most: int = sys.maxsize) -> Iterator[Frames | Flaw]:
-        """Up to `most` records. After a `Flaw`, the caller must stop or call `recover`."""
+    def runs(self, most: int = sys.maxsize) -> Iterator[Frames | Problem]:
+        """Up to `most` records. After a `Problem`, the caller must stop or call `recover`.
+
+        A problem says only what is wrong. The caller adds the cure, or the loss.
+        """
         while most > 0 and not self._ended:
             start = self._load(HEAD_SIZE)
             count, stop = sound_frames(self._data, start, min(most, _LONGEST_RUN))
@@ -88,7 +71,7 @@ class Walk:
             yield step
 
     def recover(self) -> str:
-        """Moves past the last `Flaw`, and says what that loses."""
+        """Moves past the last `Problem`, and says what that loses."""
         start = self._offset
         if self._ended:
             lost = self.content.measure() - start
@@ -96,9 +79,9 @@ class Walk:
                 return f"1 record ({counted(lost, 'byte')}) is lost, and any that came after it"
             return "whatever it held from there on is lost"
         end = None if self._length is None else start + OVERHEAD + self._length
-        if self._recovery is not None and end is None:
+        if self._recovery and end is None:
             end = self._recovery.end_of_damaged_header(start)
-        elif self._recovery is not None and end is not None:
+        elif self._recovery and end is not None:
             end = self._recovery.end_of_damaged_payload(start, end)
         if end is not None:
             self._advance(end - start, 1)
@@ -107,23 +90,23 @@ class Walk:
         self._find_head()
         return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
 
-    def _next_frame(self, start: int) -> Frames | Flaw | None:
+    def _next_frame(self, start: int) -> Frames | Problem | None:
         """Looks into a frame that is damaged, or not all loaded. None at a clean end."""
         self._length = length = stated_length(self._data, start)
         if length is None:
             if len(self._data) - start >= HEAD_SIZE:
-                return self._flaw(BAD_HEADER)
+                return self._problem("the record's length fails its checksum")
             if start < len(self._data) or self.content.fault:
-                return self._end(CUT_HEADER)
+                return self._end("the file ends inside the record's header")
             return None
         size = OVERHEAD + length
         if self._size is None and length > LARGEST_INFLATED_RECORD:
             self._length = None
-            return self._flaw(
+            return self._problem(
                 f"the record claims {length:,} bytes, and the limit in a compressed file is 2 GiB"
             )
         if self._size is not None and self._offset + size > self._size:
-            return self._end(cut_record(length, self._size - self._offset))
+            return self._end(_cut_record(length, self._size - self._offset))
         if self._keep or size <= _LARGEST_READ:
             start = self._load(size)
             whole = len(self._data) - start >= size
@@ -136,8 +119,8 @@ class Walk:
             if sound:
                 return self._run(0, size, 1)
         if whole:
-            return self._flaw(BAD_PAYLOAD)
-        return self._end(cut_record(length, self.content.measure() - self._offset))
+            return self._problem("the record's data fails its checksum")
+        return self._end(_cut_record(length, self.content.measure() - self._offset))
 
     def _find_head(self) -> None:
         """Moves to the next sound header, or to the end."""
@@ -170,9 +153,13 @@ class Walk:
     def _run(self, start: int, stop: int, records: int) -> Frames:
         return Frames(self._data, start, stop, records, self._record, self._offset)
 
-    def _flaw(self, what: str) -> Flaw:
-        return Flaw(what, self._path, self._record, self._offset)
+    def _problem(self, what: str) -> Problem:
+        return Problem(what, self._path, self._record, self._offset)
 
-    def _end(self, what: str) -> Flaw:
+    def _end(self, what: str) -> Problem:
         self._ended = True
-        return self._flaw(self.content.fault or what)
+        return self._problem(self.content.fault or what)
+
+
+def _cut_record(length: int, present: int) -> str:
+    return f"the file ends {counted(present, 'byte')} into a record of {OVERHEAD + length:,}"

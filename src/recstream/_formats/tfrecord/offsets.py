@@ -9,8 +9,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._core.scan import HEAD_SIZE, frame_edges, stated_length
-from recstream._formats.tfrecord.frames import BAD_HEADER, CUT_HEADER, Flaw, cut_record
+from recstream._core.scan import HEAD_SIZE, frame_edges
+from recstream._formats.reading import CURE, with_clause
+from recstream._formats.tfrecord.frames import Walk
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
@@ -41,8 +42,9 @@ class Offsets:
                 self._kept = self._kept[::2]
                 self._stride *= 2
         if self._end < file.size:
-            what = _flaw_at(file, self._end)
-            self.problem = Flaw(what, file.path, self.count, self._end).problem()
+            damage = next(Walk(file, None, record=self.count, offset=self._end).runs())
+            assert isinstance(damage, Problem)
+            self.problem = with_clause(damage, CURE)
 
     def find(self, file: OpenFile, record: int) -> int:
         """The offset of `record`, or of the end if there are not that many."""
@@ -58,7 +60,7 @@ class Offsets:
 
 
 def _hop(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
-    """The edges of up to `most` whole frames, a stretch at a time. `typical` guesses their size."""
+    """The edges of up to `most` whole frames, many at a time. `typical` guesses their size."""
     while most:
         size = HEAD_SIZE if typical >= _LARGE_FRAME else min(most * typical, _LARGEST_READ)
         edges = frame_edges(file.read_at(offset, size), 0, most) + offset
@@ -69,11 +71,3 @@ def _hop(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArr
             return
         yield edges
         most, typical, offset = most - count, (end - offset) // count, end
-
-
-def _flaw_at(file: OpenFile, offset: int) -> str:
-    head = file.read_at(offset, HEAD_SIZE)
-    length = stated_length(head)
-    if length is not None:
-        return cut_record(length, file.size - offset)
-    return BAD_HEADER if len(head) == HEAD_SIZE else CUT_HEADER

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from recstream._commit.manifest import DATA
@@ -11,9 +11,18 @@ from recstream._core.decoder import ExampleDecoder
 from recstream._core.scan import frame_edges, payloads
 from recstream._failures import BadValue
 from recstream._fields.base import Column
-from recstream._formats.reading import CURE, MOST_PROBLEMS, ShardReader, Stored
-from recstream._formats.tfrecord.frames import Flaw, Frames, Walk
+from recstream._formats.reading import (
+    CURE,
+    MOST_PROBLEMS,
+    Comparison,
+    Replaced,
+    ShardReader,
+    Stored,
+    with_clause,
+)
+from recstream._formats.tfrecord.frames import Frames, Walk
 from recstream._formats.tfrecord.offsets import Offsets
+from recstream._formats.tfrecord.repeats import without_copies
 from recstream._formats.tfrecord.sample import SampledColumn, columns_of
 from recstream._io.inflate import Inflated
 from recstream._io.source import OpenFile
@@ -23,6 +32,10 @@ from recstream._wording import preview
 from recstream.errors import CorruptDataError
 
 _AS_BYTES = spelled("read with {parse=False} to get its bytes")
+_REPLACED = (
+    "it has changed since it was written, though each record passes its checksum; "
+    "its records are kept, and may be another dataset's"
+)
 
 
 class TFRecordReader(ShardReader):
@@ -68,10 +81,10 @@ class TFRecordReader(ShardReader):
                 for step in walk.runs(start):
                     _sound(step)
             for step in walk.runs(wanted):
-                for records, flaw in self._decoded(_sound(step), decoder):
+                for records, problem in self._decoded(_sound(step), decoder):
                     yield from records
-                    if flaw:
-                        raise CorruptDataError(flaw.problem(_AS_BYTES))
+                    if problem:
+                        raise CorruptDataError(with_clause(problem, _AS_BYTES))
         # Only indexing keeps its decoder, since one holds room for the largest feature it has met.
         if columns is not None and decoder is not None and wanted == 1:
             self._idle = [(list(columns), decoder)]
@@ -87,7 +100,7 @@ class TFRecordReader(ShardReader):
                     continue
                 loss = walk.recover()
                 if len(problems) < MOST_PROBLEMS:
-                    problems.append(step.problem(f"{loss}; {CURE}"))
+                    problems.append(with_clause(step, loss + "; " + CURE))
             if isinstance(walk.content, Inflated) and walk.content.members > 1:
                 reason = (
                     f"it is {walk.content.members:,} gzip members joined, and TensorFlow can drop "
@@ -101,13 +114,31 @@ class TFRecordReader(ShardReader):
         with self._source.open() as file:
             walk = Walk(file, self.stored.compression)
             for step in walk.runs():
-                if isinstance(step, Flaw):
-                    yield step.problem(walk.recover())
+                if isinstance(step, Problem):
+                    yield with_clause(step, walk.recover())
                     continue
-                for records, flaw in self._decoded(step, decoder):
+                for records, problem in self._decoded(step, decoder):
                     yield from records
-                    if flaw:
-                        yield flaw.problem("1 record is lost")
+                    if problem:
+                        yield with_clause(problem, "1 record is lost")
+
+    def salvage_listed(
+        self, columns: list[Column] | None, comparison: Comparison
+    ) -> Iterator[Any | Problem]:
+        if comparison.changes and not self.seekable:
+            return without_copies(self, self._source.path, comparison.records)
+        return self.salvage(None)
+
+    def unexplained(
+        self, comparison: Comparison, kept: int, damaged: Collection[str | None]
+    ) -> list[Problem]:
+        path, written = self._source.path, comparison.records
+        if not comparison.changes or (damaged and kept <= written):
+            return []
+        if kept < written and not comparison.altered:
+            return [Problem(f"it ends after {kept:,} of its {written:,} records", path, kept)]
+        surplus = f"it holds {kept:,} records, and {written:,} were written; all are kept"
+        return [Problem(Replaced(surplus if damaged else _REPLACED), path)]
 
     def _scanned(self, file: OpenFile) -> Offsets:
         if self._offsets is None:
@@ -128,8 +159,8 @@ class TFRecordReader(ShardReader):
 
     def _decoded(
         self, run: Frames, decoder: ExampleDecoder | None
-    ) -> Iterator[tuple[list[Any], Flaw | None]]:
-        """Stretches of records, each with the one that could not be decoded after it."""
+    ) -> Iterator[tuple[list[Any], Problem | None]]:
+        """Runs of records, each with the one that could not be decoded after it."""
         if decoder is None:
             yield payloads(run.data, run.start, run.stop), None
             return
@@ -146,12 +177,12 @@ class TFRecordReader(ShardReader):
             bad, start = frame_edges(run.data, start, len(records) + 1)[-2:].tolist()
             done += len(records) + 1
             record = None if run.record is None else run.record + done - 1
-            yield records, Flaw(what, self._source.path, record, run.offset + bad - run.start)
+            yield records, Problem(what, self._source.path, record, run.offset + bad - run.start)
 
 
-def _sound(step: Frames | Flaw) -> Frames:
-    if isinstance(step, Flaw):
-        raise CorruptDataError(step.problem())
+def _sound(step: Frames | Problem) -> Frames:
+    if isinstance(step, Problem):
+        raise CorruptDataError(with_clause(step, CURE))
     return step
 
 

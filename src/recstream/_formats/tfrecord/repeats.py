@@ -1,7 +1,7 @@
-"""Damaged deflate data can inflate to echoes: copies of earlier frames that pass their checksums.
+"""Damaged deflate data can inflate to copies of earlier frames, which pass their checksums.
 
-Nothing tells an echo from a record that was written twice. So repeats are left out only if none
-comes before the first flaw, and if that costs at most one record for each flaw.
+Nothing tells such a copy from a record that was written twice. So repeats are left out only if
+none comes before the first problem, and if that costs at most one record for each problem.
 """
 
 from __future__ import annotations
@@ -17,34 +17,34 @@ from recstream._wording import counted
 _WINDOW = 2048  # the most frames in the 32 KiB that deflate data can refer back to
 
 
-def without_echoes(reader: ShardReader, path: str, written: int) -> Iterator[Any]:
-    """As `reader.salvage`, but a file with flaws gives at most `written` records."""
-    flaws, before, after = _census(reader)
-    echoes = after if not before and after <= flaws else 0
+def without_copies(reader: ShardReader, path: str, written: int) -> Iterator[Any]:
+    """As `reader.salvage`, but a damaged file gives at most `written` records."""
+    problems, before, after = _tally(reader)
+    copies = after if not before and after <= problems else 0
     count = 0
     for item, is_repeat in _marked(reader):
         if isinstance(item, Problem):
             yield item
-        elif not (echoes and is_repeat):
+        elif not (copies and is_repeat):
             count += 1
-            if count <= written or not flaws:
+            if count <= written or not problems:
                 yield item
-    if echoes:
-        reason = f"left out {counted(echoes, 'repeat')} of earlier records, after the damage"
+    if copies:
+        reason = f"left out {counted(copies, 'repeat')} of earlier records, after the damage"
         yield Problem(reason, path)
-    if flaws and count > written:
+    if problems and count > written:
         surplus = counted(count - written, "record")
         yield Problem(f"left out {surplus} beyond the {written:,} that were written", path)
 
 
-def _census(reader: ShardReader) -> tuple[int, int, int]:
-    """How many flaws there are, and how many repeats before and after the first."""
-    flaws = before = after = 0
+def _tally(reader: ShardReader) -> tuple[int, int, int]:
+    """How many problems there are, and how many repeats before and after the first."""
+    problems = before = after = 0
     for item, is_repeat in _marked(reader):
-        flaws += isinstance(item, Problem)
-        before += is_repeat and not flaws
-        after += is_repeat and flaws > 0
-    return flaws, before, after
+        problems += isinstance(item, Problem)
+        before += is_repeat and not problems
+        after += is_repeat and problems > 0
+    return problems, before, after
 
 
 def _marked(reader: ShardReader) -> Iterator[tuple[Any, bool]]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
 from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
-from recstream._formats.sniff import compression_in
+from recstream._formats.sniff import best_guess
 from recstream._io.source import Content, OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
@@ -20,7 +20,7 @@ from recstream.errors import CorruptDataError
 
 _HIGHEST_RANK = 32 if np.__version__.startswith("1.") else 64
 _LARGEST_ARRAY = 2**48  # bytes; NumPy refuses much more even where another dimension is 0
-_LITTLE_ENDIAN = "its header is little-endian, and IDX is big-endian"
+_LITTLE_ENDIAN = 'its header is little-endian, and IDX is big-endian (">" to struct.pack)'
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class IDXFile:
         if not self.little_endian and not fault and size == self.size:
             return None
         if self.little_endian or (not fault and self.swapped().size == size):
-            return Problem(f'{_LITTLE_ENDIAN} (">" to struct.pack); {then}', self.path, offset=0)
+            return Problem(_LITTLE_ENDIAN + "; " + then, self.path, offset=0)
         whole = self.whole_rows(size)
         says = f"its header says {counted(self.count, 'record')} of shape {self.shape}"
         if fault:
@@ -102,20 +102,20 @@ class IDXFile:
         else:
             what = f"{says}, but the file has {counted(size - self.size, 'byte')} more"
         if fault and size == self.size:
-            return Problem(f"{what}; {then}", self.path)
+            return Problem(what + "; " + then, self.path)
         record = min(whole, self.count)
-        return Problem(f"{what}; {then}", self.path, record, self.offset(record))
+        return Problem(what + "; " + then, self.path, record, self.offset(record))
 
     def swapped(self) -> IDXFile:
-        """This table, had its dimensions been written little-endian."""
+        """This file, had its dimensions been written little-endian."""
         rank = len(self.dimensions)
         dimensions = struct.unpack(f"<{rank}I", struct.pack(f">{rank}I", *self.dimensions))
         return replace(self, dimensions=dimensions, little_endian=True)
 
 
-def read_table(file: OpenFile) -> IDXFile:
+def read_header(file: OpenFile) -> IDXFile:
     """Raises `CorruptDataError` if no row could be read by the header."""
-    compression = compression_in(file)
+    compression = best_guess(file)[1]
     content = content_of(file, compression)
 
     def refusal(reason: str) -> CorruptDataError:
@@ -130,21 +130,21 @@ def read_table(file: OpenFile) -> IDXFile:
     if magic.rank > _HIGHEST_RANK:
         raise refusal(f"it has {magic.rank} dimensions, and NumPy holds at most {_HIGHEST_RANK}")
 
-    table = IDXFile(file.path, compression, magic.dtype, struct.unpack(f">{magic.rank}I", packed))
+    header = IDXFile(file.path, compression, magic.dtype, struct.unpack(f">{magic.rank}I", packed))
     if magic.backwards:
-        table = table.swapped()
-    elif compression is None or table.row_size > LARGEST_INFLATED_RECORD:
-        size = _size_if_at_most(content, table.swapped().size)
-        if table.size != size == table.swapped().size:
-            table = table.swapped()
-    if compression and table.row_size > LARGEST_INFLATED_RECORD:
+        header = header.swapped()
+    elif compression is None or header.row_size > LARGEST_INFLATED_RECORD:
+        size = _size_if_at_most(content, header.swapped().size)
+        if header.size != size == header.swapped().size:
+            header = header.swapped()
+    if compression and header.row_size > LARGEST_INFLATED_RECORD:
         raise refusal(
-            f"its header claims records of shape {table.shape}, and the limit in a compressed "
+            f"its header claims records of shape {header.shape}, and the limit in a compressed "
             "file is 2 GiB each; if that is right, unzip it"
         )
-    if math.prod(filter(None, table.shape)) > _LARGEST_ARRAY:
-        raise refusal(f"its header claims records of shape {table.shape}; restore the file")
-    return table
+    if math.prod(filter(None, header.shape)) > _LARGEST_ARRAY:
+        raise refusal(f"its header claims records of shape {header.shape}; restore the file")
+    return header
 
 
 def _size_if_at_most(content: Content, limit: int) -> int | None:
