@@ -24,7 +24,7 @@ from recstream._io.paths import (
 from recstream._problem import Problem
 from recstream._reader.found import UNPROVEN, Found
 from recstream._reader.nearest import nearest
-from recstream._reader.survey import Survey
+from recstream._reader.survey import FolderSurvey
 from recstream._wording import first_few, preview, printable
 from recstream.errors import NotFoundError, UsageError
 
@@ -54,7 +54,7 @@ class _Locator:
 
     def __init__(self, several: bool) -> None:
         self._several = several
-        self._survey = cache(Survey)
+        self._survey = cache(FolderSurvey)
         # In order: a dataset, and those of its files that were picked, or None for all.
         self._picks: list[tuple[Found, dict[str, None] | None]] = []
         # By the id of a dataset or a shard whose files join one pick, wherever they are named.

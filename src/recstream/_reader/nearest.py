@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 
 from recstream._formats.resolving import split_name
 from recstream._io.paths import is_url, join, split
-from recstream._reader.survey import Survey
+from recstream._reader.survey import FolderSurvey
 from recstream._wording import first_few
 
 _MOST_FOLDERS = 16
@@ -74,7 +74,7 @@ def _likeness(one: str, other: str) -> float:
 
 def _datasets(folder: str) -> list[str]:
     with contextlib.suppress(OSError):
-        return [join(folder, name) for name in Survey(folder).names()]
+        return [join(folder, name) for name in FolderSurvey(folder).names()]
     return []
 
 

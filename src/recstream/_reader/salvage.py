@@ -167,8 +167,10 @@ def _shard_items(
 
 
 def _require_fields(found: Found, shard: Shard, columns: list[Column]) -> None:
-    stated = Contents.of(found).columns if found.listed else shard.reader.columns()
-    own = [column for column in stated or [] if column.key in shard.files or not found.listed]
+    if found.listed:
+        own = [column for column in Contents.of(found).columns or [] if column.key in shard.files]
+    else:
+        own = shard.reader.columns() or []
     if (shown := fields_of(own)) != fields_of(columns):
         reason = f"this shard is lost: it has {shown}, and the dataset has {fields_of(columns)}"
         raise CorruptDataError(Problem(reason, shard.path))

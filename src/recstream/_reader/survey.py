@@ -17,7 +17,7 @@ from recstream._reader.found import COMPLETE, Found
 from recstream._reader.ours import find_ours
 
 
-class Survey:
+class FolderSurvey:
     """Lists the folder once, and looks further only as far as it is asked."""
 
     def __init__(self, path: str) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from recstream import _platform
 from recstream._formats.hdf5 import wire
-from recstream._formats.hdf5.tables import CURE, Fault
+from recstream._formats.hdf5.protocol import CURE, Fault
 from recstream._io.source import OpenFile
 
 # The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
@@ -61,7 +61,7 @@ _child: _Child | None = None
 def ask(job: str, path: str, *arguments: object, file: OpenFile | None = None) -> Any:
     """Does one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`.
 
-    For a `wire.Lent` path, the child asks for each range of bytes, and gets it from `file`.
+    For a `wire.RemotePath` path, the child asks for each range of bytes, and gets it from `file`.
     """
     global _child
     with _lock:

@@ -14,10 +14,15 @@ from recstream._core.rows import Cells
 from recstream._fields.base import Column
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.chunk_index import ChunkIndex
-from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE, SMALLEST_COLLECTION, Message
+from recstream._formats.hdf5.structures import (
+    HEAP_HEAD,
+    REFERENCE,
+    SMALLEST_COLLECTION,
+    HeaderMessage,
+)
 from recstream._io.sink import Copy, Sink
 
-Parts = list[bytes] | list[bytearray]
+Buffers = list[bytes] | list[bytearray]
 
 
 @dataclass(frozen=True)
@@ -27,10 +32,10 @@ class Piece:
     row: int  # the row that filled it
     data: bytearray
     compress: Callable[[bytearray], list[bytes]] | None
-    write: Callable[[Parts], None]
+    write: Callable[[Buffers], None]
 
 
-class Dataset:
+class Chunks:
     """Chunks of whole rows, of about `chunk_size` bytes."""
 
     def __init__(
@@ -75,14 +80,14 @@ class Dataset:
             del chunk[self._filled :]
         return chunk
 
-    def write_chunk(self, parts: Parts) -> None:
+    def write_chunk(self, buffers: Buffers) -> None:
         address = self._sink.size
-        for part in parts:
-            self._sink.write(part)
+        for buffer in buffers:
+            self._sink.write(buffer)
         self._index.add((self._written_rows, self._sink.size - address, address))
         self._written_rows += self._chunk_rows
 
-    def header(self, rows: int, compressed: bool, attributes: list[Message]) -> bytes:
+    def header(self, rows: int, compressed: bool, attributes: list[HeaderMessage]) -> bytes:
         shape = (rows, *self._shape)
         if not self._written_rows:
             return structures.dataset(
@@ -100,19 +105,19 @@ class Fixed:
     def __init__(self, sink: Sink, column: Column, chunk_size: int, compressed: bool) -> None:
         dtype = np.dtype(column.dtype)
         datatype = structures.number_type(dtype)
-        self._dataset = Dataset(sink, datatype, dtype.itemsize, column.fixed_shape, chunk_size)
+        self._chunks = Chunks(sink, datatype, dtype.itemsize, column.fixed_shape, chunk_size)
         self._compress = partial(_compress, dtype.itemsize) if compressed else None
 
     def take(self, cells: Cells) -> Iterator[Piece]:
-        for row, chunk in self._dataset.take(cells.size, cells.copy):
-            yield Piece(row, chunk, self._compress, self._dataset.write_chunk)
+        for row, chunk in self._chunks.take(cells.size, cells.copy):
+            yield Piece(row, chunk, self._compress, self._chunks.write_chunk)
 
     def rest(self) -> Iterator[Piece]:
-        if chunk := self._dataset.rest():
-            yield Piece(0, chunk, self._compress, self._dataset.write_chunk)
+        if chunk := self._chunks.rest():
+            yield Piece(0, chunk, self._compress, self._chunks.write_chunk)
 
-    def header(self, rows: int, attributes: list[Message]) -> bytes:
-        return self._dataset.header(rows, self._compress is not None, attributes)
+    def header(self, rows: int, attributes: list[HeaderMessage]) -> bytes:
+        return self._chunks.header(rows, self._compress is not None, attributes)
 
 
 class Variable:
@@ -124,7 +129,7 @@ class Variable:
         text = column.dtype == "str"
         datatype = structures.text_type() if text else structures.ragged_type(dtype)
         shape = column.fixed_shape if blobs else ()
-        self._dataset = Dataset(sink, datatype, REFERENCE.itemsize, shape, chunk_size // 2)
+        self._chunks = Chunks(sink, datatype, REFERENCE.itemsize, shape, chunk_size // 2)
         self._sink = sink
         self._unit = dtype.itemsize
         self._items_in_row = math.prod(shape)
@@ -146,10 +151,10 @@ class Variable:
         if self._sizes:
             yield self._seal(row=0)
 
-    def header(self, rows: int, attributes: list[Message]) -> bytes:
-        if chunk := self._dataset.rest():
-            self._dataset.write_chunk([chunk])
-        return self._dataset.header(rows, compressed=False, attributes=attributes)
+    def header(self, rows: int, attributes: list[HeaderMessage]) -> bytes:
+        if chunk := self._chunks.rest():
+            self._chunks.write_chunk([chunk])
+        return self._chunks.header(rows, compressed=False, attributes=attributes)
 
     def _seal(self, row: int) -> Piece:
         collection, sizes = self._collection, self._sizes
@@ -157,12 +162,12 @@ class Variable:
         structures.seal_collection(collection)
         return Piece(row, collection, None, partial(self._write_collection, sizes))
 
-    def _write_collection(self, sizes: bytearray, parts: Parts) -> None:
+    def _write_collection(self, sizes: bytearray, buffers: Buffers) -> None:
         lengths = np.frombuffer(sizes, "<u4") // self._unit
         references = structures.references(self._sink.size, lengths)
-        self._sink.write(*parts)
-        for _, chunk in self._dataset.take(len(references), partial(copy_from, references)):
-            self._dataset.write_chunk([chunk])
+        self._sink.write(*buffers)
+        for _, chunk in self._chunks.take(len(references), partial(copy_from, references)):
+            self._chunks.write_chunk([chunk])
 
 
 def _compress(element_size: int, chunk: bytearray) -> list[bytes]:

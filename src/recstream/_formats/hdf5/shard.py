@@ -23,7 +23,7 @@ from recstream._formats.base import NewShard
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
-from recstream._formats.hdf5.structures import Message
+from recstream._formats.hdf5.structures import HeaderMessage
 from recstream._io.json_text import pieces
 from recstream._io.sink import Staged
 from recstream._pipeline.task import Task
@@ -95,12 +95,12 @@ class HDF5Shard:
         self._pending_size -= len(piece.data)
         piece.write(task.result() if task else [piece.data])
 
-    def _put_file_attributes(self) -> list[Message]:
+    def _put_file_attributes(self) -> list[HeaderMessage]:
         schema = self._shard.schema
         values = {SCHEMA: schema and schema.spec(), METADATA: self._shard.metadata}
         return [self._put_json(name, value) for name, value in values.items() if value is not None]
 
-    def _put_column_attributes(self, column: Column) -> list[Message]:
+    def _put_column_attributes(self, column: Column) -> list[HeaderMessage]:
         attributes = []
         if column.labels is not None:
             attributes.append(self._put_json(CLASSES, column.labels))
@@ -108,14 +108,14 @@ class HDF5Shard:
             attributes.append(structures.integers_attribute(ROW_SHAPE, (-1, *column.fixed_shape)))
         return attributes
 
-    def _put_json(self, name: str, value: object) -> Message:
+    def _put_json(self, name: str, value: object) -> HeaderMessage:
         """As one string, which lies in a heap: an attribute itself cannot exceed 64 KiB."""
         text = b"".join(pieces(value, json.JSONEncoder()))
         collection = self._put(structures.lone_item(text))
         reference = structures.references(collection, np.array([len(text)]))
         return structures.text_attribute(name, reference)
 
-    def _put_group(self, tree: dict[str, Any], attributes: list[Message]) -> int:
+    def _put_group(self, tree: dict[str, Any], attributes: list[HeaderMessage]) -> int:
         members = {
             name: member if isinstance(member, int) else self._put_group(member, [])
             for name, member in tree.items()

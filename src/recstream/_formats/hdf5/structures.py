@@ -27,7 +27,7 @@ _DATASPACE, _LINK_INFO, _DATATYPE, _FILL_VALUE, _LINK = 1, 2, 3, 5, 6
 _LAYOUT, _GROUP_INFO, _FILTERS, _ATTRIBUTE = 8, 10, 11, 12
 _DEFLATE, _SHUFFLE = 1, 2
 
-Message = tuple[int, bytes]
+HeaderMessage = tuple[int, bytes]
 Chunk = tuple[int, int, int]  # its first row, its stored size, its address
 
 
@@ -91,31 +91,31 @@ def references(collection: int, lengths: NDArray[Any]) -> bytes:
 def index_node(level: int, left: int, chunks: Sequence[Chunk], end_row: int, rank: int) -> bytes:
     """A node of a chunk B-tree, with no right sibling yet. Above level 0, `chunks` are nodes."""
     key = struct.Struct(f"<I4xQ{8 * rank}x")
-    parts = [struct.pack("<4sBBHQQ", b"TREE", 1, level, len(chunks), left, UNDEFINED)]
-    parts += [key.pack(size, row) + struct.pack("<Q", address) for row, size, address in chunks]
-    parts.append(key.pack(0, end_row))
-    return b"".join(parts) + bytes((NODE_ENTRIES - len(chunks)) * (key.size + 8))
+    pieces = [struct.pack("<4sBBHQQ", b"TREE", 1, level, len(chunks), left, UNDEFINED)]
+    pieces += [key.pack(size, row) + struct.pack("<Q", address) for row, size, address in chunks]
+    pieces.append(key.pack(0, end_row))
+    return b"".join(pieces) + bytes((NODE_ENTRIES - len(chunks)) * (key.size + 8))
 
 
-def dataset(datatype: bytes, shape: Sequence[int], more: Sequence[Message]) -> bytes:
+def dataset(datatype: bytes, shape: Sequence[int], more: Sequence[HeaderMessage]) -> bytes:
     """`more` has its layout, and any filters and attributes."""
     # Space comes as chunks are written, and is filled with the default value.
     fill = struct.pack("<4BI", 2, 3, 0, 1, 0)
     return _object([_dataspace(shape), (_DATATYPE, datatype), (_FILL_VALUE, fill), *more])
 
 
-def chunked(index: int, chunk_shape: Sequence[int], element_size: int) -> Message:
+def chunked(index: int, chunk_shape: Sequence[int], element_size: int) -> HeaderMessage:
     """The layout of a dataset whose B-tree of chunks has its root at `index`."""
     rank = len(chunk_shape) + 1
     return _LAYOUT, struct.pack(f"<3BQ{rank}I", 3, 2, rank, index, *chunk_shape, element_size)
 
 
-def unallocated() -> Message:
+def unallocated() -> HeaderMessage:
     """The layout of a dataset with no elements."""
     return _LAYOUT, struct.pack("<BBQQ", 3, 1, UNDEFINED, 0)
 
 
-def deflated(element_size: int) -> Message:
+def deflated(element_size: int) -> HeaderMessage:
     """Elements of several bytes are shuffled first."""
     filters = [(_SHUFFLE, b"shuffle\0", element_size)] if element_size > 1 else []
     filters.append((_DEFLATE, b"deflate\0", 1))
@@ -123,7 +123,7 @@ def deflated(element_size: int) -> Message:
     return _FILTERS, struct.pack("<BB6x", 1, len(filters)) + b"".join(described)
 
 
-def group(members: Mapping[str, int], attributes: Sequence[Message] = ()) -> bytes:
+def group(members: Mapping[str, int], attributes: Sequence[HeaderMessage] = ()) -> bytes:
     """`members` has each object's address by its name."""
     messages = [(_LINK_INFO, struct.pack("<2xQQ", UNDEFINED, UNDEFINED)), (_GROUP_INFO, bytes(2))]
     for name, address in members.items():
@@ -133,26 +133,26 @@ def group(members: Mapping[str, int], attributes: Sequence[Message] = ()) -> byt
     return _object([*messages, *attributes])
 
 
-def text_attribute(name: str, reference: bytes) -> Message:
+def text_attribute(name: str, reference: bytes) -> HeaderMessage:
     return _attribute(name, text_type(), (), reference)
 
 
-def integers_attribute(name: str, values: Sequence[int]) -> Message:
+def integers_attribute(name: str, values: Sequence[int]) -> HeaderMessage:
     array = np.array(values, "<i8")
     return _attribute(name, number_type(array.dtype), array.shape, array.tobytes())
 
 
-def _attribute(name: str, datatype: bytes, shape: Sequence[int], value: bytes) -> Message:
-    parts = (name.encode() + b"\0", datatype, _dataspace(shape)[1])
-    head = struct.pack("<Bx3H", 1, *map(len, parts))
-    return _ATTRIBUTE, head + b"".join(map(_padded, parts)) + value
+def _attribute(name: str, datatype: bytes, shape: Sequence[int], value: bytes) -> HeaderMessage:
+    pieces = (name.encode() + b"\0", datatype, _dataspace(shape)[1])
+    head = struct.pack("<Bx3H", 1, *map(len, pieces))
+    return _ATTRIBUTE, head + b"".join(map(_padded, pieces)) + value
 
 
-def _dataspace(shape: Sequence[int]) -> Message:
+def _dataspace(shape: Sequence[int]) -> HeaderMessage:
     return _DATASPACE, struct.pack(f"<BB6x{len(shape)}Q", 1, len(shape), *shape)
 
 
-def _object(messages: Sequence[Message]) -> bytes:
+def _object(messages: Sequence[HeaderMessage]) -> bytes:
     """A version 1 object header, with one link to it."""
     padded = [(kind, _padded(data)) for kind, data in messages]
     body = b"".join(struct.pack("<HH4x", kind, len(data)) + data for kind, data in padded)

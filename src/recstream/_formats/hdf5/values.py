@@ -24,7 +24,7 @@ def holds(shown: Column, wanted: Column) -> bool:
     return (shown.dtype, shown.shape) in forms
 
 
-def weigh(packed: Any) -> int:
+def memory_for(packed: Any) -> int:
     """About the bytes that its values will occupy."""
     if isinstance(packed, tuple):
         return int(packed[0].nbytes + _OBJECT_SIZE * len(packed[1]))

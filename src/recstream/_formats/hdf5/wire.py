@@ -15,10 +15,10 @@ import numpy as np
 _HEAD = struct.Struct("2Q")  # the size of the pickle, and the number of buffers after it
 _SMALLEST_BUFFER = 16 * 1024
 
-Message = list[bytes | memoryview]
+Packet = list[bytes | memoryview]
 
 
-class Lent(str):
+class RemotePath(str):
     """The URL of an object. The child has neither the credentials nor the memory for a client."""
 
     identity: tuple[int, object]
@@ -33,7 +33,7 @@ def connected_pair() -> tuple[socket.socket, socket.socket]:
     return ends
 
 
-def encode(value: object) -> Message:
+def encode(value: object) -> Packet:
     buffers: list[memoryview] = []
 
     def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
@@ -47,9 +47,9 @@ def encode(value: object) -> Message:
     return [_HEAD.pack(len(data), len(buffers)) + sizes + data, *buffers]
 
 
-def send(connection: socket.socket, message: Message) -> None:
-    for part in message:
-        connection.sendall(part)
+def send(connection: socket.socket, message: Packet) -> None:
+    for piece in message:
+        connection.sendall(piece)
 
 
 def receive(connection: socket.socket) -> Any:

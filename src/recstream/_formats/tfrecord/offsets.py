@@ -33,7 +33,7 @@ class Offsets:
         self._kept = array("q")
         self._stride = 1
         self._end = 0
-        for edges in _hop(file, 0, sys.maxsize, _LARGE_FRAME):
+        for edges in _edges(file, 0, sys.maxsize, _LARGE_FRAME):
             starts = edges[:-1]
             self._kept.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
             self.count += len(starts)
@@ -54,12 +54,12 @@ class Offsets:
             return self._end
         index, further = divmod(record, self._stride)
         offset = self._kept[index]
-        for edges in _hop(file, offset, further, self._end // self.count + 1):
+        for edges in _edges(file, offset, further, self._end // self.count + 1):
             offset = int(edges[-1])
         return offset
 
 
-def _hop(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
+def _edges(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
     """The edges of up to `most` whole frames, many at a time. `typical` guesses their size."""
     while most:
         size = HEAD_SIZE if typical >= _LARGE_FRAME else min(most * typical, _LARGEST_READ)

@@ -22,7 +22,7 @@ class Recovery:
     def __init__(self, file: OpenFile) -> None:
         self._file = file
         # The bytes that wrong guesses may still cost. It keeps the pass linear on any input.
-        self._allowance = 4 * file.size
+        self._budget = 4 * file.size
 
     def end_of_damaged_header(self, start: int) -> int | None:
         """The frame's end, if either its length or that length's checksum has survived."""
@@ -67,11 +67,11 @@ class Recovery:
         return offset == self._file.size or self._length_at(offset) is not None
 
     def _confirms(self, start: int, length: int) -> bool:
-        if length > self._allowance or start + OVERHEAD + length > self._file.size:
+        if length > self._budget or start + OVERHEAD + length > self._file.size:
             return False
         if payload_is_sound(self._file, start, length):
             return True
-        self._allowance -= length
+        self._budget -= length
         return False
 
 

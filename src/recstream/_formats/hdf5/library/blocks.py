@@ -12,23 +12,20 @@ from numpy.typing import NDArray
 
 from recstream._core.rows import LARGEST_ROW
 from recstream._formats.hdf5.library import files, limits, raw
-from recstream._formats.hdf5.tables import DatasetInfo, Fault, Origin
+from recstream._formats.hdf5.library.failures import translated
+from recstream._formats.hdf5.protocol import DatasetInfo, Fault, Origin
 
 _COPIES = 5  # of a value, at most, on its way through the library and h5py
 _BEST_RATIO = 1100  # deflate's
 _CHUNK_UPKEEP = 8192  # the library's bytes for each chunk that a read touches
 
 
-class Unreadable(Exception):
-    """Its arguments are the table, and what h5py raised."""
-
-
 def block(
-    path: str, tables: tuple[DatasetInfo, ...], origins: list[Origin], run: range, most: int
+    path: str, infos: tuple[DatasetInfo, ...], origins: list[Origin], run: range, most: int
 ) -> list[Any]:
     """For each origin, a native array or, for items of variable length, all and their lengths."""
-    _allow(raw.size_of(path), tables, len(run))
-    datasets, rows, packed = files.datasets(path, tables), {}, []
+    _allow(raw.size_of(path), infos, len(run))
+    datasets, rows, packed = files.datasets(path, infos), {}, []
     for number, members in origins:
         try:
             if number not in rows:
@@ -38,27 +35,27 @@ def block(
                 values, dtype = values[member], dtype[member].base
             packed.append(_packed(values, dtype))
         except Exception as error:
-            raise Unreadable(tables[number], error) from None
+            raise translated(error, path, infos[number]) from None
     if len(run) > 1 and sum(each[0].nbytes for each in packed if isinstance(each, tuple)) > most:
         raise Fault("these rows must be read fewer at a time")
     return packed
 
 
-def _allow(file_size: int, tables: tuple[DatasetInfo, ...], count: int) -> None:
+def _allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int) -> None:
     """Sizes in headers count only as far as the file's own size bears them out.
 
     Nothing gives the size of variable items in advance. Several rows of them must fit the spare
     memory, and the reader falls back on single rows, which may be as large as the file.
     """
     memory = work = 0
-    for table in tables:
-        most = file_size * (_BEST_RATIO if table.filtered else 1)
-        size = min(count * table.row_size, most)
-        upkeep = min(table.band_chunks, file_size) * _CHUNK_UPKEEP
-        memory += _COPIES * (size + min(table.chunk_size, most)) + upkeep
-        work += size + 2 * min(table.band_size, most) + upkeep
-    memory += min(sum(files.cache_sizes(tables)), file_size * _BEST_RATIO)
-    if count == 1 and any(table.variable for table in tables):
+    for info in infos:
+        most = file_size * (_BEST_RATIO if info.filtered else 1)
+        size = min(count * info.row_size, most)
+        upkeep = min(info.band_chunks, file_size) * _CHUNK_UPKEEP
+        memory += _COPIES * (size + min(info.chunk_size, most)) + upkeep
+        work += size + 2 * min(info.band_size, most) + upkeep
+    memory += min(sum(files.cache_sizes(infos)), file_size * _BEST_RATIO)
+    if count == 1 and any(info.variable for info in infos):
         largest = min(file_size, LARGEST_ROW)
         memory += _COPIES * largest
         work += largest // 20  # it is only copied

@@ -11,8 +11,8 @@ import h5py
 
 from recstream import _platform
 from recstream._formats.hdf5.library import raw
-from recstream._formats.hdf5.tables import CACHE_SIZE, DatasetInfo
-from recstream._formats.hdf5.wire import Lent
+from recstream._formats.hdf5.protocol import CACHE_SIZE, DatasetInfo
+from recstream._formats.hdf5.wire import RemotePath
 
 _MOST_FILES = max(1, min(32, _platform.most_descriptors() // 4))
 _STRUCTURE_CACHE = 2 * 2**20  # of each file
@@ -34,7 +34,9 @@ _open: dict[object, _Open] = {}
 def open_anew(path: str) -> Any:
     """The caller closes it."""
     _close(_key_and_version(path)[0])
-    by_reads = isinstance(path, Lent) or _platform.OPEN_FILES_OBSTRUCT  # nothing stays open then
+    by_reads = (
+        isinstance(path, RemotePath) or _platform.OPEN_FILES_OBSTRUCT
+    )  # nothing stays open then
     source = raw.Padded(path, raw.size_of(path)) if by_reads else path
     # A lock would outlast the read and keep a writer out, and some file systems have none.
     file = h5py.File(source, "r", locking=False)
@@ -45,32 +47,32 @@ def open_anew(path: str) -> Any:
     return file
 
 
-def datasets(path: str, tables: tuple[DatasetInfo, ...]) -> list[Any]:
-    """One for each table, valid until the next call."""
+def datasets(path: str, infos: tuple[DatasetInfo, ...]) -> list[Any]:
+    """One for each dataset, valid until the next call."""
     key, version = _key_and_version(path)
-    version = version, tables
+    version = version, infos
     if key in _open and _open[key].version == version:
         _open[key] = _open.pop(key)
         return _open[key].datasets
-    sizes = cache_sizes(tables)
+    sizes = cache_sizes(infos)
     while _open and (
         len(_open) >= _MOST_FILES
         or sum(sizes) + sum(entry.cache_size for entry in _open.values()) > CACHE_SIZE
     ):
         _close(next(iter(_open)))
     entry = _open[key] = _Open(None, open_anew(path), [], sum(sizes))
-    entry.datasets = [_dataset(entry.file, *pair) for pair in zip(tables, sizes, strict=True)]
+    entry.datasets = [_dataset(entry.file, *pair) for pair in zip(infos, sizes, strict=True)]
     entry.version = version
     return entry.datasets
 
 
-def cache_sizes(tables: tuple[DatasetInfo, ...]) -> list[int]:
-    """A band for each table, as far as they fit, so that no chunk is inflated twice."""
+def cache_sizes(infos: tuple[DatasetInfo, ...]) -> list[int]:
+    """A band for each dataset, as far as they fit, so that no chunk is inflated twice."""
     sizes, room = [], CACHE_SIZE
-    for table in tables:
+    for info in infos:
         # Plain whole rows are read straight from the file. One chunk is inflated whole anyway.
-        wanted = table.band_size if table.filtered or table.band_chunks > 1 else 0
-        fits = wanted <= room or (table.filtered and table.band_chunks == 1 and room > 0)
+        wanted = info.band_size if info.filtered or info.band_chunks > 1 else 0
+        fits = wanted <= room or (info.filtered and info.band_chunks == 1 and room > 0)
         sizes.append(wanted if fits else 0)
         room -= sizes[-1]
     return sizes
@@ -88,11 +90,11 @@ def has_filter(number: int) -> bool:
     return bool(h5py.h5z.filter_avail(number))
 
 
-def _dataset(file: Any, table: DatasetInfo, cache_size: int) -> Any:
+def _dataset(file: Any, info: DatasetInfo, cache_size: int) -> Any:
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
-    access.set_chunk_cache(min(16 * table.band_chunks, 2**20) + 1, cache_size, 1.0)
-    dataset = h5py.h5d.open(file.id, table.name, access)
-    if table.filtered:  # this process may not be the one that made the survey
+    access.set_chunk_cache(min(16 * info.band_chunks, 2**20) + 1, cache_size, 1.0)
+    dataset = h5py.h5d.open(file.id, info.name, access)
+    if info.filtered:  # this process may not be the one that made the survey
         creation = dataset.get_create_plist()
         for index in range(creation.get_nfilters()):
             has_filter(creation.get_filter(index)[0])
@@ -100,7 +102,7 @@ def _dataset(file: Any, table: DatasetInfo, cache_size: int) -> Any:
 
 
 def _key_and_version(path: str) -> tuple[object, object]:
-    if isinstance(path, Lent):
+    if isinstance(path, RemotePath):
         return str(path), path.identity
     status = os.stat(path)
     return (status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns, status.st_ctime_ns)

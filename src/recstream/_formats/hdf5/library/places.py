@@ -10,77 +10,77 @@ from typing import Any
 import numpy as np
 
 from recstream._formats.hdf5.library import files, limits, raw
+from recstream._formats.hdf5.protocol import DatasetInfo
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
-from recstream._formats.hdf5.tables import DatasetInfo
 
 _INDEX_WORK = 100  # counting a chunk takes as long as reading this many bytes
 
 
-def first_unwritten(dataset: Any, table: DatasetInfo, file_size: int, thorough: bool) -> int | None:
+def first_unwritten(dataset: Any, info: DatasetInfo, file_size: int, thorough: bool) -> int | None:
     """The first row that the library would make up from the fill value, in whole or in part.
 
     Unless `thorough`, the right number of chunks is taken for the right chunks.
     """
     rows = dataset.shape[0]
-    if not rows * table.row_size:
+    if not rows * info.row_size:
         return None
-    if not table.chunk_rows:
-        stored_rows = int(dataset.id.get_storage_size()) // table.row_size
+    if not info.chunk_rows:
+        stored_rows = int(dataset.id.get_storage_size()) // info.row_size
         return stored_rows if stored_rows < rows else None
-    bands = -(-rows // table.chunk_rows)
-    limits.allow_time(min(bands * table.band_chunks * _INDEX_WORK, 10 * file_size))
-    if not thorough and dataset.id.get_num_chunks() == bands * table.band_chunks:
+    bands = -(-rows // info.chunk_rows)
+    limits.allow_time(min(bands * info.band_chunks * _INDEX_WORK, 10 * file_size))
+    if not thorough and dataset.id.get_num_chunks() == bands * info.band_chunks:
         return None
     whole = 0  # bands, from the first
     later: Counter[int] = Counter()
 
     def count(chunk: Any) -> None:
         nonlocal whole
-        later[chunk.chunk_offset[0] // table.chunk_rows] += 1
-        while later[whole] >= table.band_chunks:
+        later[chunk.chunk_offset[0] // info.chunk_rows] += 1
+        while later[whole] >= info.band_chunks:
             del later[whole]
             whole += 1
 
-    if _is_listed_amiss(dataset):
-        return None if dataset.id.get_num_chunks() >= bands * table.band_chunks else 0
+    if _cannot_list_chunks(dataset):
+        return None if dataset.id.get_num_chunks() >= bands * info.band_chunks else 0
     _each_chunk(dataset, count, file_size)
-    return whole * table.chunk_rows if whole < bands else None
+    return whole * info.chunk_rows if whole < bands else None
 
 
-def offset_of(path: str, table: DatasetInfo, row: int) -> int | None:
+def offset_of(path: str, info: DatasetInfo, row: int) -> int | None:
     """That of the chunk with the row, if there is just one."""
     limits.allow(work=raw.size_of(path) // 1000)
     with files.open_anew(path) as file:
-        dataset = file[table.name]
-        if table.band_chunks != 1 or table.variable or file.userblock_size:
+        dataset = file[info.name]
+        if info.band_chunks != 1 or info.variable or file.userblock_size:
             return None
-        corner = (row - row % table.chunk_rows, *[0] * (dataset.ndim - 1))
+        corner = (row - row % info.chunk_rows, *[0] * (dataset.ndim - 1))
         offset: int | None = dataset.id.get_chunk_info_by_coord(corner).byte_offset
         return offset
 
 
-def rows_in(path: str, tables: tuple[DatasetInfo, ...], stretch: range) -> range | None:
+def rows_in(path: str, infos: tuple[DatasetInfo, ...], stretch: range) -> range | None:
     limits.allow()
     with files.open_anew(path) as file:
-        return rows_of(file, path, tables, stretch)
+        return rows_of(file, path, infos, stretch)
 
 
-def rows_of(file: Any, path: str, tables: tuple[DatasetInfo, ...], stretch: range) -> range | None:
+def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], stretch: range) -> range | None:
     """From the first to the last row with bytes in `stretch`. None if that cannot be told."""
     first, end = 2**64, 0
-    for table in tables:
-        dataset = file[table.name]
+    for info in infos:
+        dataset = file[info.name]
         references = REFERENCE.itemsize * math.prod(dataset.shape[1:])
-        plain = not table.filtered and table.band_chunks <= 1 and table.row_size == references
-        if file.userblock_size or _is_listed_amiss(dataset) or (table.variable and not plain):
+        plain = not info.filtered and info.band_chunks <= 1 and info.row_size == references
+        if file.userblock_size or _cannot_list_chunks(dataset) or (info.variable and not plain):
             return None
-        for rows in _rows(dataset, table, path, stretch):
+        for rows in _rows(dataset, info, path, stretch):
             if rows:
                 first, end = min(first, rows.start), max(end, rows.stop)
     return range(first, end) if end else range(0)
 
 
-def _rows(dataset: Any, table: DatasetInfo, path: str, stretch: range) -> list[range]:
+def _rows(dataset: Any, info: DatasetInfo, path: str, stretch: range) -> list[range]:
     """One range around all of the dataset's rows with bytes in `stretch`, or none."""
     every = range(dataset.shape[0])
     found: list[range] = []
@@ -89,34 +89,34 @@ def _rows(dataset: Any, table: DatasetInfo, path: str, stretch: range) -> list[r
         rows = every[first : first + count]
         start, stop = max(stretch.start - offset, 0), min(stretch.stop - offset, size)
         if start < stop:
-            exact = not table.filtered and table.band_chunks <= 1
-            runs = [rows[start // table.row_size : -(-stop // table.row_size)] if exact else rows]
+            exact = not info.filtered and info.band_chunks <= 1
+            runs = [rows[start // info.row_size : -(-stop // info.row_size)] if exact else rows]
         else:
             runs = []
-        if table.variable:
-            runs += _rows_in_heaps(path, table, rows, offset, stretch)
+        if info.variable:
+            runs += _rows_in_heaps(path, info, rows, offset, stretch)
         if runs := [run for run in (*found, *runs) if run]:
             found[:] = [range(min(run.start for run in runs), max(run.stop for run in runs))]
 
     def look_at(chunk: Any) -> None:
-        look(chunk.chunk_offset[0], table.chunk_rows, chunk.byte_offset, chunk.size)
+        look(chunk.chunk_offset[0], info.chunk_rows, chunk.byte_offset, chunk.size)
 
-    if table.chunk_rows:
+    if info.chunk_rows:
         _each_chunk(dataset, look_at, raw.size_of(path))
-    elif table.row_size and (offset := dataset.id.get_offset()) is not None:
-        look(0, len(every), offset, len(every) * table.row_size)
+    elif info.row_size and (offset := dataset.id.get_offset()) is not None:
+        look(0, len(every), offset, len(every) * info.row_size)
     return found
 
 
 def _rows_in_heaps(
-    path: str, table: DatasetInfo, rows: range, offset: int, stretch: range
+    path: str, info: DatasetInfo, rows: range, offset: int, stretch: range
 ) -> Iterator[range]:
     """Of the `rows` whose references are at `offset`, those with a heap collection in `stretch`."""
-    step = max(1, 2**20 // table.row_size)
+    step = max(1, 2**20 // info.row_size)
     for skip in range(0, len(rows), step):
         limits.allow_time()
         run = rows[skip : skip + step]
-        data = raw.read_at(path, offset + skip * table.row_size, len(run) * table.row_size)
+        data = raw.read_at(path, offset + skip * info.row_size, len(run) * info.row_size)
         if not data:
             return
         heaps = np.frombuffer(data, REFERENCE, len(data) // REFERENCE.itemsize)["collection"]
@@ -126,11 +126,11 @@ def _rows_in_heaps(
             start = nearest if nearest + size > start else start
         items = np.flatnonzero((heaps >= max(start, 1)) & (heaps < stretch.stop))
         if len(items):
-            in_row = table.row_size // REFERENCE.itemsize
+            in_row = info.row_size // REFERENCE.itemsize
             yield run[int(items[0]) // in_row : int(items[-1]) // in_row + 1]
 
 
-def _is_listed_amiss(dataset: Any) -> bool:
+def _cannot_list_chunks(dataset: Any) -> bool:
     """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
     if not dataset.chunks:
         return False

@@ -16,11 +16,11 @@ parent: socket.socket | None = None  # the connection to it
 
 
 def size_of(path: str) -> int:
-    return path.identity[0] if isinstance(path, wire.Lent) else os.path.getsize(path)
+    return path.identity[0] if isinstance(path, wire.RemotePath) else os.path.getsize(path)
 
 
 def read_at(path: str, offset: int, size: int) -> bytes:
-    if isinstance(path, wire.Lent):
+    if isinstance(path, wire.RemotePath):
         assert parent is not None
         wire.send(parent, wire.encode(range(offset, offset + size)))
         data: bytes = wire.receive(parent)

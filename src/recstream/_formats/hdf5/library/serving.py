@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import selectors
 import socket
@@ -13,7 +12,7 @@ from typing import Any
 from recstream import _platform
 from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.library import blocks, files, limits, places, raw, survey
-from recstream._formats.hdf5.tables import CURE, Fault
+from recstream._formats.hdf5.library.failures import translated
 
 JOBS: dict[str, Callable[..., Any]] = {
     "survey": survey.survey,
@@ -24,13 +23,6 @@ JOBS: dict[str, Callable[..., Any]] = {
 }
 _IDLE_SECONDS = 1.0
 _MOST_LEAKED = 32 * 2**20
-# The wording is not documented, and differs between versions of the library.
-_FAILED_FILTER = ("filter returned failure", "inflate() failed", "Fletcher32")
-# A damaged address can cause others, such as EINVAL.
-_FAILED_IO = {
-    getattr(errno, name)
-    for name in ("EIO", "ESTALE", "ETIMEDOUT", "ENOENT", "EACCES", "EMFILE", "ENFILE", "ENOTCONN")
-}
 
 
 def serve() -> None:
@@ -60,27 +52,9 @@ def _answer(connection: socket.socket) -> int:
     try:
         reply = wire.encode((JOBS[job](path, *arguments), None))
     except Exception as error:
-        reply = wire.encode((None, _translated(error, path)))
+        reply = wire.encode((None, translated(error, path)))
     else:
         wire.send(connection, reply)
         return 0
     wire.send(connection, reply)
     return max(0, _platform.address_space() - before)
-
-
-def _translated(error: Exception, path: str) -> Exception:
-    """h5py raises nearly any type for a damaged file."""
-    table = None
-    if isinstance(error, blocks.Unreadable):
-        table, error = error.args
-    if isinstance(error, Fault):
-        return error
-    if isinstance(error, OSError) and error.errno in _FAILED_IO:
-        return OSError(error.errno, os.strerror(error.errno or 0), path)
-    detail = str(error.args[-1] if error.args else type(error).__name__)[:200]
-    if isinstance(error, MemoryError) or "allocat" in detail:
-        detail = "it claims more bytes than the file can hold"
-    elif any(words in detail for words in _FAILED_FILTER):
-        detail = "a chunk fails its checksum, or does not decompress"
-    what = f"dataset {table.key!r}" if table else "its structure"
-    return Fault(f"{what} is damaged ({detail}); {CURE}", table=table)

@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from recstream._formats.hdf5.tables import Fault
+from recstream._formats.hdf5.protocol import Fault
 
 _LARGEST = 16 * 2**20
 _FEW_VALUES = 16
@@ -38,7 +38,9 @@ class Candidate(NamedTuple):
     text: bool
 
 
-def splits(candidates: list[Candidate], declared: Collection[str]) -> dict[str, dict[str, int]]:
+def keys_by_split(
+    candidates: list[Candidate], declared: Collection[str]
+) -> dict[str, dict[str, int]]:
     """The keys that hold records, with their common length, by split. One table has one split."""
     try:
         return {"": _table(candidates, declared)}

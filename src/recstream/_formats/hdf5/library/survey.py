@@ -15,9 +15,9 @@ from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column
 from recstream._formats.hdf5.attributes import METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.library import files, limits, places, raw
-from recstream._formats.hdf5.library.sides import Candidate, splits
+from recstream._formats.hdf5.library.sides import Candidate, keys_by_split
+from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault, Origin, Survey, key_of
 from recstream._formats.hdf5.structures import REFERENCE
-from recstream._formats.hdf5.tables import CURE, DatasetInfo, Fault, Origin, Survey, key_of
 
 _MOST_DATASETS = 4096
 _MOST_LINKS = 2**16
@@ -35,15 +35,15 @@ def survey(path: str, thorough: bool) -> Survey:
 def _with_gaps(found: Survey, file: Any, size: int, thorough: bool) -> Survey:
     gaps = [
         Fault(
-            f"dataset {table.key!r} has {found.rows:,} rows, but this one was never written, "
+            f"dataset {info.key!r} has {found.rows:,} rows, but this one was never written, "
             f"so its writer stopped early or the file is damaged; {CURE}",
             row,
         )
-        for table in found.tables
-        if (row := places.first_unwritten(file[table.name], table, size, thorough)) is not None
+        for info in found.infos
+        if (row := places.first_unwritten(file[info.name], info, size, thorough)) is not None
     ]
-    parts = {name: _with_gaps(part, file, size, thorough) for name, part in found.splits.items()}
-    return replace(found, gap=min(gaps, key=lambda gap: gap.row or 0, default=None), splits=parts)
+    splits = {name: _with_gaps(each, file, size, thorough) for name, each in found.splits.items()}
+    return replace(found, gap=min(gaps, key=lambda gap: gap.row or 0, default=None), splits=splits)
 
 
 def first_lost(path: str, full_size: int) -> int | None:
@@ -51,7 +51,7 @@ def first_lost(path: str, full_size: int) -> int | None:
     limits.allow()
     with raw.Padded(path, full_size) as padded, h5py.File(padded, "r") as file:
         lost = range(raw.size_of(path), full_size)
-        rows = places.rows_of(file, path, _survey(file).tables, lost)
+        rows = places.rows_of(file, path, _survey(file).infos, lost)
         return rows[0] if rows else None
 
 
@@ -59,24 +59,24 @@ def _survey(file: Any) -> Survey:
     schema, metadata = (_text(file.attrs.get(name)) for name in (SCHEMA, METADATA))
     datasets, left_out = _datasets(file)
     candidates = [_candidate(name, dataset) for name, dataset in datasets.items() if dataset.shape]
-    lengths = splits(candidates, _declared(schema))
-    parts = {name: _split(datasets, keys) for name, keys in lengths.items()}
+    lengths = keys_by_split(candidates, _declared(schema))
+    splits = {name: _split(datasets, keys) for name, keys in lengths.items()}
     taken = {key for keys in lengths.values() for key in keys}
     left_out += [key for key in map(key_of, datasets) if key not in taken]
-    whole = parts.popitem()[1] if len(parts) == 1 else _split(datasets, {})
-    return replace(whole, left_out=left_out, schema=schema, metadata=metadata, splits=parts)
+    whole = splits.popitem()[1] if len(splits) == 1 else _split(datasets, {})
+    return replace(whole, left_out=left_out, schema=schema, metadata=metadata, splits=splits)
 
 
 def _split(datasets: dict[bytes, Any], lengths: dict[str, int]) -> Survey:
-    tables: list[DatasetInfo] = []
+    infos: list[DatasetInfo] = []
     columns = {}
     for name, dataset in datasets.items():
         limits.allow_time()
         if key_of(name) in lengths:
             for column, members in _columns(key_of(name), dataset.dtype, dataset.shape[1:], ()):
-                columns[column.key] = _shaped(column, dataset), Origin(len(tables), members)
-            tables.append(_table(name, dataset))
-    return Survey(max(lengths.values(), default=0), tuple(tables), columns, [], None, None, None)
+                columns[column.key] = _shaped(column, dataset), Origin(len(infos), members)
+            infos.append(_described(name, dataset))
+    return Survey(max(lengths.values(), default=0), tuple(infos), columns)
 
 
 def _datasets(file: Any) -> tuple[dict[bytes, Any], list[str]]:
@@ -132,7 +132,7 @@ def _candidate(name: bytes, dataset: Any) -> Candidate:
     return Candidate(key_of(name), dataset.shape, item_size * math.prod(dataset.shape), text)
 
 
-def _table(name: bytes, dataset: Any) -> DatasetInfo:
+def _described(name: bytes, dataset: Any) -> DatasetInfo:
     creation, dtype = dataset.id.get_create_plist(), dataset.dtype
     for index in range(creation.get_nfilters()):
         number, _, _, label = creation.get_filter(index)
@@ -145,11 +145,11 @@ def _table(name: bytes, dataset: Any) -> DatasetInfo:
     row_size = item_size * math.prod(dataset.shape[1:])
     if row_size > LARGEST_ROW:
         raise Fault(f"dataset {key_of(name)!r} claims rows of over 2 GiB, too large for a record")
-    table = DatasetInfo(name, row_size, dtype.hasobject, creation.get_nfilters() > 0, 0, 0, 0)
+    info = DatasetInfo(name, row_size, dtype.hasobject, creation.get_nfilters() > 0, 0, 0, 0)
     if not (chunks := dataset.chunks):
-        return table
-    across = (-(-whole // part) for whole, part in zip(dataset.shape[1:], chunks[1:], strict=True))
-    return table._replace(
+        return info
+    across = (-(-whole // side) for whole, side in zip(dataset.shape[1:], chunks[1:], strict=True))
+    return info._replace(
         chunk_rows=chunks[0],
         chunk_size=item_size * math.prod(chunks),
         band_chunks=math.prod(across),

@@ -34,38 +34,37 @@ class DatasetInfo(NamedTuple):
 class Origin(NamedTuple):
     """Where a column's values are."""
 
-    table: int  # an index into `Survey.tables`
+    dataset: int  # an index into `Survey.infos`
     members: tuple[str, ...]  # the way to them through a compound type
 
 
 @dataclass(frozen=True)
 class Survey:
     rows: int
-    tables: tuple[DatasetInfo, ...]
+    infos: tuple[DatasetInfo, ...]
     columns: dict[str, tuple[Column, Origin]]
-    left_out: list[str]  # datasets that have no row for each record, and soft links
-    gap: Fault | None  # at the first row that was never written
-    schema: str | None  # as JSON
-    metadata: str | None
-    # If there are several, such as train and test, they have the tables, and this has none.
+    # Datasets that have no row for each record, and soft links.
+    left_out: list[str] = field(default_factory=list)
+    gap: Fault | None = None  # at the first row that was never written
+    schema: str | None = None  # as JSON
+    metadata: str | None = None
+    # If there are several, such as train and test, they have the datasets, and this has none.
     splits: dict[str, Survey] = field(default_factory=dict)
 
 
+@dataclass(eq=False)
 class Fault(Exception):
-    """Why a file, or some of it, cannot be read. A `fatal` one ended the process."""
+    """Why a file, or some of it, cannot be read. Users see it only as a `Problem`.
 
-    def __init__(
-        self,
-        reason: str,
-        row: int | None = None,
-        table: DatasetInfo | None = None,
-        fatal: bool = False,
-    ) -> None:
-        super().__init__(reason, row, table, fatal)
-        self.reason = reason
-        self.row = row
-        self.table = table
-        self.fatal = fatal
+    The reader retries a block with fewer rows after a `Fault`, but never after a
+    `CorruptDataError`, which means that the file has changed.
+    """
+
+    reason: str
+    row: int | None = None
+    info: DatasetInfo | None = None
+    offset: int | None = None
+    fatal: bool = False  # whether it ended the process
 
 
 CURE = "restore the file, or write it again"

@@ -1,0 +1,29 @@
+"""What an error of h5py's means. It raises nearly any type for a damaged file."""
+
+import errno
+import os
+
+from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault
+
+# The wording is not documented, and differs between versions of the library.
+_FAILED_FILTER = ("filter returned failure", "inflate() failed", "Fletcher32")
+# A damaged address can cause others, such as EINVAL.
+_FAILED_IO = {
+    getattr(errno, name)
+    for name in ("EIO", "ESTALE", "ETIMEDOUT", "ENOENT", "EACCES", "EMFILE", "ENFILE", "ENOTCONN")
+}
+
+
+def translated(error: Exception, path: str, info: DatasetInfo | None = None) -> Exception:
+    """A `Fault` or an `OSError`, either of which stays as it is if it is translated again."""
+    if isinstance(error, Fault):
+        return error
+    if isinstance(error, OSError) and error.errno in _FAILED_IO:
+        return OSError(error.errno, os.strerror(error.errno or 0), path)
+    detail = str(error.args[-1] if error.args else type(error).__name__)[:200]
+    if isinstance(error, MemoryError) or "allocat" in detail:
+        detail = "it claims more bytes than the file can hold"
+    elif any(words in detail for words in _FAILED_FILTER):
+        detail = "a chunk fails its checksum, or does not decompress"
+    what = f"dataset {info.key!r}" if info else "its structure"
+    return Fault(f"{what} is damaged ({detail}); {CURE}", info=info)
