@@ -6,7 +6,7 @@ import pytest
 import recstream as rs
 from recstream._cli.sheet import drawing
 from recstream._cli.sheet.scene import Box, Scene, scene_of
-from recstream.convert._running.keys import keys_of
+from recstream._reader.dataset import columns_in
 from support.running import write
 from support.samples import real
 
@@ -35,8 +35,7 @@ def test_boxes_and_masks_are_drawn_where_they_are(cli, name):
     np.testing.assert_allclose([columns.min() + 64, columns.max() + 64], [128, 223], atol=1)
 
     dataset = rs.open(name, decode=True)
-    keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
-    scene = scene_of(next(iter(dataset)), keys)
+    scene = scene_of(next(iter(dataset)), columns_in(dataset))
     assert (scene.labels, [box.name for box in scene.boxes]) == (["1 (y)"], ["猫\n"])
 
 

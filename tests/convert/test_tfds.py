@@ -9,10 +9,8 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream.convert._running import tfds as _tfds
+from recstream._formats.tfrecord.tfds import TFDS
 from support.running import contents, write
-
-pytestmark = pytest.mark.usefixtures("quick_syncs")
 
 
 @pytest.fixture
@@ -56,23 +54,23 @@ def test_a_resume_repairs_them(split, out):
 
 
 def test_a_split_published_while_another_is_described_is_not_lost(split, out, monkeypatch):
-    describe = _tfds._describe
+    describe, others = TFDS._describe, ["validation"]
 
     def overtaken(*arguments):
-        monkeypatch.setattr(_tfds, "_describe", describe)
-        split("validation")
+        if others:
+            split(others.pop())
         return describe(*arguments)
 
-    monkeypatch.setattr(_tfds, "_describe", overtaken)
+    monkeypatch.setattr(TFDS, "_describe", overtaken)
     split("train")
     assert lengths(out) == {"train": [5], "validation": [5]}
 
 
 def test_of_two_at_once_that_differ_one_is_listed_and_one_told(split, out, monkeypatch):
-    barrier, update = threading.Barrier(2), _tfds.update
-    checked, check = threading.Barrier(2), _tfds.require_readable
-    monkeypatch.setattr(_tfds, "require_readable", lambda *a: (check(*a), checked.wait(20)))
-    monkeypatch.setattr(_tfds, "update", lambda *a: (barrier.wait(20), update(*a)))
+    barrier, update = threading.Barrier(2), TFDS.update
+    checked, check = threading.Barrier(2), TFDS.require_fit
+    monkeypatch.setattr(TFDS, "require_fit", lambda *a: (check(*a), checked.wait(20)))
+    monkeypatch.setattr(TFDS, "update", lambda *a: (barrier.wait(20), update(*a))[1])
     with ThreadPoolExecutor() as pool:
         runs = {name: pool.submit(split, name, schema={name: "int64"}) for name in "ab"}
     (listed,) = lengths(out)

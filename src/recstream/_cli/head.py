@@ -13,7 +13,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.terminal import aligned, say, say_json
 from recstream._cli.values import Preview, preview
-from recstream.convert._running.keys import Key, keys_of
+from recstream._reader.dataset import columns_in
 
 EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")
 
@@ -46,15 +46,12 @@ def _previews(paths: list[str], count: int, parse: bool, as_json: bool) -> Itera
     """A generator, so that a failure to print is not reported as one to read."""
     with reporting_failures(as_json):
         dataset = rs.open(paths, parse=parse)
-        keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
+        columns = columns_in(dataset)
         for _, record in zip(range(count), dataset, strict=False):
             if isinstance(record, dict):
-                yield {
-                    name: preview(value, keys.get(name, Key(name)))
-                    for name, value in record.items()
-                }
+                yield {key: preview(value, columns.get(key)) for key, value in record.items()}
             else:
-                yield preview(record, Key(""))
+                yield preview(record)
 
 
 def _data(record: _Shown) -> Any:

@@ -17,8 +17,11 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_problem
 from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
+from recstream._fields.specs import columns_of
+from recstream._formats.base import Format
+from recstream._reader.info import describe
+from recstream._reader.locate import locate
 from recstream._wording import counted
-from recstream.convert._running.keys import keys_of
 
 EXAMPLES = examples("recstream info data", "recstream info data/train --snippet torch > read.py")
 
@@ -48,7 +51,8 @@ def info(
         _show_snippet(paths, snippet, as_json)
         return
     with reporting_failures(as_json):
-        datasets = rs.info(paths)
+        sources = locate(paths, several=True)
+        datasets = list(map(describe, sources))
     ok = all(dataset.state != "damaged" for dataset in datasets)
     if as_json:
         say_json(ok, datasets=list(map(_data, datasets)))
@@ -56,7 +60,7 @@ def info(
         for number, dataset in enumerate(datasets):
             if number:
                 say("", "")
-            say_sections(_sections(dataset))
+            say_sections(_sections(dataset, sources[number].format))
     if not ok:
         raise typer.Exit(FAILED)
 
@@ -64,7 +68,7 @@ def info(
 def _show_snippet(paths: list[str], framework: Framework, as_json: bool) -> None:
     write = snippets.for_tensorflow if framework is Framework.TF else snippets.for_torch
     with reporting_failures(as_json):
-        code = write(snippets.Subject.at(paths))
+        code = write(snippets.subject_at(paths))
     if as_json:
         say_json(True, snippet=code)
     else:
@@ -80,11 +84,10 @@ def _data(dataset: rs.Info) -> dict[str, Any]:
 
 
 def _classes(dataset: rs.Info) -> dict[str, dict[str, int]]:
-    keys = keys_of(dataset.schema, dataset.format)
-    return {key.name: dict(key.classes) for key in keys if key.classes}
+    return {column.key: column.labels for column in columns_of(dataset.schema) if column.labels}
 
 
-def _sections(dataset: rs.Info) -> dict[str, list[str]]:
+def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
     codec = dataset.compression or "not compressed"
     metadata = json.dumps(dataset.metadata, ensure_ascii=False)
     return {
@@ -92,7 +95,7 @@ def _sections(dataset: rs.Info) -> dict[str, list[str]]:
         "State": [dataset.state],
         "Format": [f"{dataset.format}, {codec}"] if dataset.format else [],
         "Records": [_counts(dataset)],
-        "Schema": _schema(dataset),
+        "Schema": _schema(dataset, format),
         "Metadata": [_cut(metadata)] if dataset.metadata else [],
         "Problems": capped(list(map(respell_problem, dataset.problems)), _MOST_PROBLEMS),
         "Notes": capped(dataset.notes),
@@ -109,9 +112,9 @@ def _counts(dataset: rs.Info) -> str:
     return f"{dataset.records:,} in {shards}"
 
 
-def _schema(dataset: rs.Info) -> list[str]:
+def _schema(dataset: rs.Info, format: Format | None) -> list[str]:
     if not dataset.schema:
-        are_payloads = dataset.format == "tfrecord" and dataset.records
+        are_payloads = format and format.takes_payloads and dataset.records
         return ["none: the records are plain bytes"] if are_payloads else []
     classes = _classes(dataset)
     lines = []

@@ -14,8 +14,8 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
+from recstream._reader.dataset import columns_in
 from recstream._wording import counted, printable
-from recstream.convert._running.keys import keys_of
 from recstream.errors import SourceError, UsageError
 
 EXAMPLES = examples(
@@ -43,9 +43,9 @@ def preview(
         if out.suffix.lower() != ".png":
             raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
         dataset = rs.open(paths, decode=True)
-        keys = {key.name: key for key in keys_of(dataset.schema, dataset.format)}
+        columns = columns_in(dataset)
         records = islice(dataset[start:] if start else dataset, count)
-        scenes = ((number, scene_of(record, keys)) for number, record in enumerate(records, start))
+        scenes = enumerate((scene_of(record, columns) for record in records), start)
         drawn = [tile(number, scene) if scene else None for number, scene in scenes]
         if not drawn:
             raise SourceError(

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import io
 import math
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rich.filesize import decimal
 
-from recstream.convert._running.keys import Key
+from recstream._fields.base import Column
+from recstream._reader.guesses import image_header
 
 _MOST_VALUES = 8
 _MOST_ITEMS = 3
 _MOST_CHARACTERS = 60
-# Formats whose first bytes other data does not have by chance.
-_IMAGE_FORMATS = ("JPEG", "PNG", "GIF", "WEBP")
-_HEADER_SIZE = 1 << 20  # a JPEG's size may come after its thumbnails and colour profile
+_UNDECLARED = Column("", "bytes")
 
 
 class Preview(NamedTuple):
@@ -26,52 +23,29 @@ class Preview(NamedTuple):
     data: Any
 
 
-class ImageHeader(NamedTuple):
-    format: str
-    height: int
-    width: int
-    mode: str
-
-
-def preview(value: Any, key: Key) -> Preview:
+def preview(value: Any, column: Column | None = None) -> Preview:
+    column = column or _UNDECLARED
     if isinstance(value, list):
-        return _list(value, key)
+        return _list(value, column)
     if header := image_header(value):
         text = f"{header.format} image, {header.height}x{header.width} {header.mode}"
         return Preview(f"{text}, {decimal(len(value))}", {**header._asdict(), "size": len(value)})
     if isinstance(value, np.ndarray):
         return _array(value)
-    if isinstance(value, bytes) and key.image and key.image.format == "raw":
+    if isinstance(value, bytes) and column.image and column.image.raw:
         return Preview(f"raw pixels, {decimal(len(value))}", {"format": "raw", "size": len(value)})
     if isinstance(value, (bytes, str)):
         return _blob(value)
-    if key.classes:
-        name = next((name for name, number in key.classes.items() if number == value), None)
+    if column.labels:
+        name = column.class_name(value)
         text = "no such class" if name is None else name
         return Preview(f"{value} ({text})", {"id": value, "name": name})
-    is_narrow = isinstance(value, float) and key.dtype in ("float16", "float32")
+    is_narrow = isinstance(value, float) and column.dtype in ("float16", "float32")
     return Preview(str(np.float32(value) if is_narrow else value), _for_json(value))
 
 
-def image_header(value: Any) -> ImageHeader | None:
-    """None unless `value` is the bytes of an image, perhaps as HDF5's vector of uint8."""
-    is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
-    if not (is_vector or isinstance(value, bytes)):
-        return None
-    from PIL import Image
-
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with Image.open(io.BytesIO(bytes(value[:_HEADER_SIZE])), "r", _IMAGE_FORMATS) as image:
-                format = "JPEG" if image.format == "MPO" else str(image.format)
-                return ImageHeader(format, image.height, image.width, image.mode)
-    except Exception:  # Pillow's parsers raise many kinds, and the bytes may be anything
-        return None
-
-
-def _list(values: list[Any], key: Key) -> Preview:
-    first = [preview(value, key) for value in values[:_MOST_ITEMS]]
+def _list(values: list[Any], column: Column) -> Preview:
+    first = [preview(value, column) for value in values[:_MOST_ITEMS]]
     text = _bracketed([each.text for each in first], len(values), "; ")
     data = {"length": len(values), "first": [each.data for each in first]}
     return Preview(f"list of {len(values):,} {text}", data)

@@ -25,14 +25,17 @@ def manifests_in(folder: Folder) -> dict[str, Manifest]:
 
 
 def rebuild(
-    folder: Folder, describe: Callable[[dict[str, Manifest]], Mapping[str, bytes | None]]
+    folder: Folder,
+    look: Callable[[], dict[str, Manifest]],
+    describe: Callable[[dict[str, Manifest]], Mapping[str, bytes | None]],
 ) -> None:
-    """Brings files that belong to no one manifest up to date. None removes one.
+    """Brings the files that describe what `look` finds up to date. None removes one.
 
-    This needs no lock. Of writers that race, the last to write looks again afterwards.
+    This needs no lock. Of writers that race, the last to write looks again afterwards. A file that
+    is right is left alone, as its disk may be read-only.
     """
     seen = None
-    while seen != (seen := manifests_in(folder)):
+    while seen != (seen := look()):
         for name, content in describe(seen).items():
             if content is None:
                 folder.remove(name)

@@ -4,18 +4,32 @@ from __future__ import annotations
 
 import abc
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
 _FLAT = frozenset((bytes, str, int, float))  # and immutable
+
+
+class ImageForm(NamedTuple):
+    """What is declared of the images in a column."""
+
+    raw: bool = False
+    size: Size | None = None
+    channels: int | None = None
+    size_keys: tuple[str, ...] = ()  # of the columns that have each one's height and width
+
+    @property
+    def has_one_shape(self) -> bool:
+        return bool(self.size and self.channels)
 
 
 @dataclass(frozen=True)
@@ -39,16 +53,25 @@ class Column:
     largest: int | None = None  # a ceiling below the dtype's own, set by the format
     labels: dict[str, int] | None = None  # each class's number, by name; the numbers ascend
     nul_free: bool = False  # text that must not hold NUL
+    image: ImageForm | None = None
+    lies_on: str | None = None  # the key of its image, if it is a mask or a part of boxes
+
+    @property
+    def is_blob(self) -> bool:
+        return self.dtype in ("bytes", "str")
 
     @property
     def varies(self) -> bool:
         """Whether its values differ in size."""
-        return self.sequence or None in self.shape or self.dtype in ("bytes", "str")
+        return self.sequence or None in self.shape or self.is_blob
 
     @property
     def fixed_shape(self) -> tuple[int, ...]:
         """`shape` without a length that varies."""
         return tuple(length for length in self.shape if length is not None)
+
+    def class_name(self, number: int) -> str | None:
+        return next((name for name, id_ in (self.labels or {}).items() if id_ == number), None)
 
 
 @dataclass(frozen=True)
@@ -71,8 +94,8 @@ class Traits:
 class Field(abc.ABC):
     """A field type. Fields are immutable, so threads and writers may share one."""
 
-    # The underscored members are the protocol between a field and the rest of the package.
-    # `schema.Schema` shows the order in which they are called.
+    # The underscored members are the protocol between a field and the rest of `_fields`.
+    # `schema.Schema` shows the order in which they are called, and `read_back` the way back.
 
     # Whether `_encode` does work that belongs in the pool. If not, the field is one column,
     # and `_check` returns that column's plain value.
@@ -81,6 +104,7 @@ class Field(abc.ABC):
     _takes_plain = True
     _settled = True  # else its columns are not final until `_settle`
     _follows: str | None = None  # the image field in whose pixels its values are given
+    _stored_as_given = True  # else what is read back needs `_restore` to be written again
 
     @abc.abstractmethod
     def _columns(self, name: str) -> list[Column]:
@@ -128,6 +152,22 @@ class Field(abc.ABC):
     def _encode(self, checked: Any, job: Job) -> Sequence[Any]:
         """A plain value for each column. Runs in the pool. Raises `BadValue`."""
         return (checked,)
+
+    def _decode(self, stored: Sequence[Any]) -> Any:
+        """The pixels in its columns' values, if the first has an `image`. Raises `BadValue`."""
+        return stored[0]
+
+    def _restore(self, stored: Sequence[Any], frame: Size | None) -> Any:
+        """What to write to get those columns' values. `frame` is the size of what it follows."""
+        return stored[0]
+
+    def _extras(self, name: str) -> list[str]:
+        """The keys that it can do without."""
+        return []
+
+    def _without(self, name: str, keys: Collection[str]) -> Field:
+        """This field, less those of its `_extras` that are among `keys`."""
+        return self
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Field) and self._spec() == other._spec()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,28 @@ from recstream._wording import preview
 
 Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
-LAYOUTS: dict[str, Callable[[float, float, float, float], Corners]] = {
-    "xyxy": lambda left, top, right, bottom: (left, top, right, bottom),
-    "yxyx": lambda top, left, bottom, right: (left, top, right, bottom),
-    "xywh": lambda x, y, w, h: (x, y, x + w, y + h),
-    "cxcywh": lambda x, y, w, h: (x - w / 2, y - h / 2, x + w / 2, y + h / 2),
+
+class Spelling(NamedTuple):
+    """Between a layout's four numbers and corners. Both take arrays too."""
+
+    to_corners: Callable[..., Corners]
+    from_corners: Callable[..., Corners]
+
+
+LAYOUTS = {
+    "xyxy": Spelling(lambda *corners: corners, lambda *corners: corners),
+    "yxyx": Spelling(
+        lambda top, left, bottom, right: (left, top, right, bottom),
+        lambda left, top, right, bottom: (top, left, bottom, right),
+    ),
+    "xywh": Spelling(
+        lambda x, y, w, h: (x, y, x + w, y + h),
+        lambda left, top, right, bottom: (left, top, right - left, bottom - top),
+    ),
+    "cxcywh": Spelling(
+        lambda x, y, w, h: (x - w / 2, y - h / 2, x + w / 2, y + h / 2),
+        lambda x0, y0, x1, y1: ((x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0),
+    ),
 }
 _TURI_KEYS = ("x", "y", "width", "height")
 
@@ -65,7 +82,7 @@ def _corners(numbers: Sequence[Any], layout: str) -> Corners:
     for number in numbers:
         if not isinstance(number, Real) or not math.isfinite(number):
             raise BadValue(f"{preview(number)} is not a finite number; correct or drop the box")
-    corners = left, top, right, bottom = LAYOUTS[layout](*map(float, numbers))
+    corners = left, top, right, bottom = LAYOUTS[layout].to_corners(*map(float, numbers))
     if not (left < right and top < bottom):
         sides = ", ".join(f"{float(number):g}" for number in numbers)
         raise BadValue(f"({sides}) has no area as {layout}; drop it, or check the layout")

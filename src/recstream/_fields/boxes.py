@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,12 +15,13 @@ from recstream._fields.array import Array
 from recstream._fields.base import Column, Field, Traits, image_name
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.label import Label
+from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
-_SIDES = ("xmin", "ymin", "xmax", "ymax")
+SIDES = ("xmin", "ymin", "xmax", "ymax")
 
 
 class _Checked(NamedTuple):
@@ -49,6 +50,7 @@ class Boxes(Field):
 
     _pooled = True
     _takes_plain = False
+    _stored_as_given = False
 
     def __init__(
         self,
@@ -126,12 +128,13 @@ class Boxes(Field):
 
     def _columns(self, name: str) -> list[Column]:
         (label,) = self._label._columns(f"{name}/class/label")
-        return [
-            *(Column(f"{name}/bbox/{side}", "float32", (None,)) for side in _SIDES),
+        columns = [
+            *(Column(f"{name}/bbox/{side}", "float32", (None,)) for side in SIDES),
             replace(label, shape=(None,)),
             *([Column(f"{name}/class/text", "str", (None,))] if self._texts else []),
             *(array._columns(f"{name}/{key}")[0] for key, array in self._extra.items()),
         ]
+        return [replace(column, lies_on=self._follows) for column in columns]
 
     def _check(self, value: Any) -> _Checked:
         if not isinstance(value, (Sequence, np.ndarray)) or isinstance(value, (str, bytes)):
@@ -171,3 +174,20 @@ class Boxes(Field):
         places = map(self._label._place, checked.labels)
         texts = [[self._texts[place] for place in places]] if self._texts else []
         return [*np.ascontiguousarray(stored.T), checked.labels, *texts, *checked.extra]
+
+    def _restore(self, stored: Sequence[Any], frame: Size | None) -> list[tuple[Any, ...]]:
+        """In pixels. As float64 those keep the stored float32 fractions exactly."""
+        assert frame is not None
+        height, width = frame
+        corners = np.array(stored[:4], np.float64) * [[width], [height], [width], [height]]
+        numbers = np.stack(LAYOUTS[self._layout].from_corners(*corners), axis=1).tolist()
+        extra = stored[len(stored) - len(self._extra) :]
+        return list(zip(stored[4].tolist(), numbers, *extra, strict=True))
+
+    def _extras(self, name: str) -> list[str]:
+        return [f"{name}/{key}" for key in self._extra]
+
+    def _without(self, name: str, keys: Collection[str]) -> Boxes:
+        less = copy.copy(self)
+        less._extra = {k: array for k, array in self._extra.items() if f"{name}/{k}" not in keys}
+        return less

@@ -12,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._failures import BadValue
-from recstream._fields.base import Column, Field, Traits
+from recstream._fields.base import Column, Field, ImageForm, Traits
+from recstream._images.formats import pixels_of
+from recstream._images.geometry import Size
 from recstream._images.job import Job, Unbudgeted
 from recstream._images.picture import MAX_PIXELS, Header
 from recstream._images.sources import Array, Source, name_of, source_of
 from recstream._images.store import CHANNELS, Options, Target, store, target_for, too_large
+from recstream._images.transform import squeezed
 from recstream._message import Advice, Option, spelled
 from recstream._wording import preview, suggestion
 from recstream.errors import RecordError, SchemaError
@@ -61,6 +64,9 @@ class ImageLike(Field):
 
     def _source(self, value: Any) -> str | None:
         return name_of(value)
+
+    def _decode(self, stored: Sequence[Any]) -> Any:
+        return pixels_of(bytes(stored[0]))
 
 
 ONE_SHAPE = Advice(
@@ -118,6 +124,7 @@ class Image(ImageLike):
             bool(describe),
         )
         _check_together(self._options)
+        self._stored_as_given = self.format != "raw"
 
     @property
     def format(self) -> str:
@@ -202,15 +209,17 @@ class Image(ImageLike):
     def _stacked(self, size: tuple[int, int], channels: int) -> Image:
         stacked = copy.copy(self)
         stacked._shape = _raw_shape(size, channels)
-        stacked._settled = True
+        stacked._settled = stacked._stored_as_given = True
         stacked._takes_plain = not self.describe
         return stacked
 
     def _columns(self, name: str) -> list[Column]:
-        columns = [Column(name, "uint8", self._shape) if self._shape else Column(name, "bytes")]
-        if self.describe:
-            columns += [Column(sibling(name, key), dtype) for key, dtype in _DESCRIPTION.items()]
-        return columns
+        facts = _DESCRIPTION.items() if self.describe else ()
+        siblings = [Column(sibling(name, key), dtype) for key, dtype in facts]
+        size_keys = tuple(column.key for column in siblings[:2])
+        form = ImageForm(self.format == "raw", self.size, CHANNELS.get(self.mode), size_keys)
+        dtype = "uint8" if self._shape else "bytes"
+        return [Column(name, dtype, self._shape or (), image=form), *siblings]
 
     def _check(self, value: Any) -> Source:
         source = source_of(value)
@@ -232,6 +241,20 @@ class Image(ImageLike):
         if options.describe:
             return value, *target.geometry.stored, target.channels, target.format
         return (value,)
+
+    def _decode(self, stored: Sequence[Any]) -> Any:
+        if self.format != "raw":
+            return super()._decode(stored)
+        return self._shaped(stored).copy() if isinstance(stored[0], bytes) else stored[0]
+
+    def _restore(self, stored: Sequence[Any], frame: Size | None) -> NDArray[Any]:
+        return self._shaped(stored)
+
+    def _shaped(self, stored: Sequence[Any]) -> NDArray[Any]:
+        """A view of raw pixels that are bytes. It stays flat if nothing stored gives their size."""
+        pixels = np.frombuffer(stored[0], np.uint8)
+        size = stored[1:3] if self.describe else self.size
+        return squeezed(pixels.reshape(*size, CHANNELS.get(self.mode, -1))) if size else pixels
 
     def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
         if type(rows) is np.ndarray and self._stores_as_they_are(rows):

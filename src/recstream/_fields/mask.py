@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import array_of
 from recstream._failures import BadValue
-from recstream._fields.base import Column, Traits, image_name
+from recstream._fields.base import Column, ImageForm, Traits, image_name
 from recstream._fields.image import ImageLike
 from recstream._images import png_encoder
 from recstream._images.geometry import Size
@@ -54,7 +54,7 @@ class Mask(ImageLike):
         return self
 
     def _columns(self, name: str) -> list[Column]:
-        return [Column(name, "bytes")]
+        return [Column(name, "bytes", image=ImageForm(channels=1), lies_on=self._follows)]
 
     def _check(self, value: Any) -> Source:
         is_data = isinstance(value, memoryview) and value.ndim == 1

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from typing import Any
 
-from recstream._fields.array import Array
+from recstream._fields.array import Array, as_field
 from recstream._fields.base import Column, Field, Traits
 from recstream._fields.boxes import Boxes
 from recstream._fields.image import Image
@@ -45,11 +46,29 @@ def declaration_of(columns: list[Column]) -> dict[str, Any]:
     return schema
 
 
-def innermost(field: Any) -> Any:
-    """What a field holds, past any `Optional` and `Sequence`."""
-    while isinstance(field, (Optional, Sequence)):
-        field = field.field
-    return field
+def columns_of(schema: Mapping[str, Any] | None, traits: Traits | None = None) -> list[Column]:
+    """Those of a declaration: as a format with those `traits` has them, or else as declared.
+
+    Unlike `Schema` it takes any names, as other tools' files have them.
+    """
+    fields = {name: as_field(entry) for name, entry in (schema or {}).items()}
+    if traits:
+        fields = {name: field._fit(traits) for name, field in fields.items()}
+    return [column for name, field in fields.items() for column in field._columns(name)]
+
+
+def followed(entry: Any) -> str | None:
+    """The name of the image that an entry of a schema lies on."""
+    return as_field(entry)._follows
+
+
+def extras(name: str, entry: Any) -> list[str]:
+    """The keys that an entry of a schema can do without."""
+    return as_field(entry)._extras(name)
+
+
+def without_extras(name: str, entry: Any, keys: Collection[str]) -> Field:
+    return as_field(entry)._without(name, keys)
 
 
 def _field(entry: dict[str, Any], settled: bool) -> Field:

@@ -12,6 +12,7 @@ from recstream._core.containers import items_of
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits, weigh
+from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._message import Misfit
 from recstream._wording import preview
@@ -24,6 +25,7 @@ class _Wrapper(Field):
         self._pooled = self._field._pooled
         self._takes_plain = not self._pooled
         self._follows = self._field._follows
+        self._stored_as_given = self._field._stored_as_given
 
     @property
     def field(self) -> Field:
@@ -71,6 +73,18 @@ class Optional(_Wrapper):
         if checked is None:
             return [None] * len(self._columns(""))
         return self._field._encode(checked, job)
+
+    def _decode(self, stored: collections.abc.Sequence[Any]) -> Any:
+        return self._field._decode(stored)
+
+    def _restore(self, stored: collections.abc.Sequence[Any], frame: Size | None) -> Any:
+        return self._field._restore(stored, frame)
+
+    def _extras(self, name: str) -> list[str]:
+        return self._field._extras(name)
+
+    def _without(self, name: str, keys: collections.abc.Collection[str]) -> Field:
+        return Optional(self._field._without(name, keys))
 
 
 class Sequence(_Wrapper):
@@ -128,6 +142,12 @@ class Sequence(_Wrapper):
             for column, value in zip(columns, values, strict=True):
                 column.append(value)
         return columns
+
+    def _decode(self, stored: collections.abc.Sequence[Any]) -> list[Any]:
+        return [self._field._decode(step) for step in zip(*stored, strict=True)]
+
+    def _restore(self, stored: collections.abc.Sequence[Any], frame: Size | None) -> list[Any]:
+        return [self._field._restore(step, frame) for step in zip(*stored, strict=True)]
 
 
 def _in_step(problem: BadValue, index: int) -> BadValue:

@@ -6,10 +6,10 @@ import abc
 import glob
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -23,15 +23,20 @@ from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.conventions import ARRAYS, Conventions
 from recstream._formats.reading import ShardReader, Stored
-from recstream._io.folder import ALIGNMENT
+from recstream._io.folder import ALIGNMENT, Folder
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
 from recstream._io.source import Content, OpenFile
 from recstream._message import Misfit
 from recstream._pipeline.pool import Pool
 from recstream.errors import SchemaError
 
+if TYPE_CHECKING:
+    from recstream._formats.snippet import Subject
+
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512
+
+Wanted = Callable[[str, Manifest], bool]  # whether a `Catalog` lists the dataset of that name
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,19 @@ class ShardWriter(Protocol):
         """Puts the shard on stable storage, and returns its files by member."""
 
 
+class Catalog(Protocol):
+    """The files with which a consumer reads all of a folder. They belong to no one manifest."""
+
+    def require_fit(self, name: str, schema: Mapping[str, Any] | None, compressed: bool) -> None:
+        """Refuses a new dataset that the consumer could not read, or not with the others."""
+
+    def exists(self) -> bool:
+        """Whether the folder has such files, and recstream wrote them."""
+
+    def update(self) -> dict[str, str]:
+        """Brings the files up to date. Returns why each dataset that they leave out is left out."""
+
+
 class ColumnFile(NamedTuple):
     """A file's name, if each column has a file."""
 
@@ -126,6 +144,8 @@ class Format(abc.ABC):
     # How a well-known consumer would fail on sound output, given the compression, the columns
     # and the most records in a shard.
     caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
+    # By the name of a consumer that reads whole folders.
+    catalogs: ClassVar[Mapping[str, Callable[[Folder, Wanted], Catalog]]] = {}
 
     def misfit(self, column: Column) -> Misfit | None:
         """Why it cannot hold that column."""
@@ -161,6 +181,10 @@ class Format(abc.ABC):
     def dataset_files(self, name: str, manifest: Manifest) -> dict[str, bytes]:
         """Small files about the whole dataset `name`. They are published as its attachments."""
         return {}
+
+    def tensorflow_snippet(self, subject: Subject) -> str | None:
+        """A program that needs no recstream, if TensorFlow has a reader of its own."""
+        return None
 
     @abc.abstractmethod
     def has_magic(self, head: bytes) -> bool:
@@ -227,7 +251,7 @@ def slots(schema: Schema, columns: list[Column]) -> list[Slot]:
 def row_encoder(schema: Schema, big_endian: bool) -> RowEncoder:
     """The encoder of a format that stores columns."""
     for column in schema.columns:
-        size = 8 if column.dtype in ("bytes", "str") else np.dtype(column.dtype).itemsize
+        size = 8 if column.is_blob else np.dtype(column.dtype).itemsize
         if size * math.prod(length or 1 for length in column.shape) > LARGEST_ROW:
             raise SchemaError(
                 f"field {column.key!r}: " + Misfit("a row must stay under 2 GiB", "split it")

@@ -6,7 +6,7 @@ import io
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,20 @@ _SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
 _COARSEST_CLOCK = 2  # seconds, of a file system's timestamps
 _COMPARED_AT_ONCE = 1 << 16
 _CHANGED = "the file changed while it was read; let whatever writes it finish first"
+
+
+class WatchedPath:
+    """An image's path. The pool calls `after_read` after each read, even one that fails.
+
+    A converter stops the run from there if the file is no longer the one that it has looked at.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], after_read: Callable[[], object]) -> None:
+        self._path = os.fspath(path)
+        self.after_read = after_read
+
+    def __fspath__(self) -> str:
+        return self._path
 
 
 def read(descriptor: int, job: Job) -> bytes:

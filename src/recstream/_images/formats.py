@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from recstream._failures import BadValue
 from recstream._images.jpeg import open_jpeg
@@ -10,6 +14,7 @@ from recstream._images.picture import Picture
 from recstream._images.pillow import Foreign
 from recstream._images.png_chunks import SIGNATURE
 from recstream._images.png_decoder import Png
+from recstream._images.transform import squeezed
 from recstream._wording import preview
 
 PREFIX_SIZE = 64  # enough for `identify`
@@ -51,3 +56,8 @@ def open_encoded(data: bytes) -> Picture:
     if format == "JPEG":
         return open_jpeg(data)
     return Png(data) if format == "PNG" else Foreign(data, format)
+
+
+def pixels_of(data: bytes) -> NDArray[Any]:
+    """An encoded image as a reader returns it, in an array of its own. Raises `BadValue`."""
+    return np.array(squeezed(open_encoded(data).decode()), order="C")

@@ -94,11 +94,7 @@ def name_of(value: Any) -> str | None:
 
 
 class File(Source):
-    """A path, tied to the working directory of the moment when it was given.
-
-    If the path has an `_after_read`, that is called after each read, even one that fails. A
-    converter stops the run from there if the file is no longer the one that it has looked at.
-    """
+    """A path, tied to the working directory of the moment when it was given."""
 
     name: str
 
@@ -112,7 +108,7 @@ class File(Source):
             raise BadValue(f"{preview(name)} is not a path; give encoded data as bytes")
         # Not `abspath`, which would resolve ".." without regard to symbolic links.
         self._path = name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
-        self._after_read = getattr(path, "_after_read", None)
+        self._after_read = path.after_read if isinstance(path, files.WatchedPath) else None
 
     def weigh(self) -> int:
         return _OVERHEAD + sys.getsizeof(self.name) + sys.getsizeof(self._path)

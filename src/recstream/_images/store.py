@@ -13,11 +13,11 @@ from recstream._images.geometry import Geometry, Size
 from recstream._images.job import Job
 from recstream._images.picture import Header, Picture, Pixels, Storable
 from recstream._images.sources import Array
-from recstream._images.transform import has_alpha, has_colour, transform, transform_cost
+from recstream._images.transform import has_alpha, has_colour, squeezed, transform, transform_cost
 from recstream._message import Advice, spelled
 
 _SHRINK_IT = Advice(spelled("shrink it with {max_side}"))
-CHANNELS = {"L": 1, "RGB": 3, "RGBA": 4}
+CHANNELS: dict[str | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
 
 _MAX_SIDES = {"JPEG": jpeg_markers.MAX_SIDE, "PNG": png_chunks.MAX_SIDE}
 _MOST_PLANS = 256  # most sources have a few common sizes
@@ -52,7 +52,7 @@ def target_for(header: Header, options: Options) -> Target:
     format = options.format.upper()
     if format == "AUTO":
         format = "JPEG" if header.format == "JPEG" and options.mode != "RGBA" else "PNG"
-    channels = CHANNELS[options.mode] if options.mode else header.channels
+    channels = CHANNELS.get(options.mode, header.channels)
     if format == "JPEG" and has_alpha(channels):
         channels -= 1
     geometry = Geometry.of(header, options.exif == "apply", options.size, options.max_side)
@@ -119,7 +119,7 @@ def _convert(picture: Picture, shrink: int, target: Target, quality: int) -> byt
         return png_encoder.encode(pixels)
     if isinstance(picture, Array) and picture.borrowed and np.may_share_memory(pixels, decoded):
         pixels = pixels.copy()  # the result waits its turn, while the caller moves on
-    return pixels[..., 0] if channels == 1 else pixels
+    return squeezed(pixels)
 
 
 def _encode_cost(target: Target) -> int:

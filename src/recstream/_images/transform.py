@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream._images.geometry import Geometry, Size, shrunk
 from recstream._images.picture import Header, Pixels
@@ -80,6 +83,11 @@ def packed(pixels: Pixels) -> Pixels:
     return pixels if pixels.flags.c_contiguous else copy_as(pixels, pixels.dtype)
 
 
+def squeezed(pixels: Pixels) -> NDArray[Any]:
+    """A view in which grey pixels have no axis of channels."""
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
 def copy_as(pixels: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
     """A C-contiguous copy, cast without checks."""
     if pixels.flags.c_contiguous or pixels[0].flags.c_contiguous:
@@ -137,9 +145,7 @@ def _resample(samples: Pixels, extent: tuple[float, float], size: Size) -> Pixel
 
 
 def _resize_8_bits(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:
-    pixels = packed(pixels)
-    samples = pixels[..., 0] if pixels.shape[2] == 1 else pixels
-    return _resample(samples, extent, size).reshape(*size, -1)
+    return _resample(squeezed(packed(pixels)), extent, size).reshape(*size, -1)
 
 
 def _resize_16_bits(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:

@@ -12,12 +12,15 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from recstream._failures import BadValue
+from recstream._fields.base import Column
+from recstream._fields.specs import columns_of
+from recstream._formats.base import Format
 from recstream._io.paths import identities
 from recstream._problem import Problem
 from recstream._reader.contents import Contents, confirm_alike
 from recstream._reader.found import Found, Shard
-from recstream._reader.images import SAMPLE_SIZE, ImageKeys
+from recstream._reader.guesses import SAMPLE_SIZE
+from recstream._reader.images import ImageKeys
 from recstream._reader.locate import Paths, locate
 from recstream._wording import counted, preview, printable
 from recstream.errors import CorruptDataError, NotIndexableError, UsageError
@@ -140,7 +143,7 @@ class Dataset:
                 f"there is no part {rank} of {world_size}; rank runs from 0 to world_size - 1"
             )
         count = len(self) - (len(self) % world_size if drop_remainder else 0)
-        return self._run(rank * count // world_size, (rank + 1) * count // world_size)
+        return self._slice(rank * count // world_size, (rank + 1) * count // world_size)
 
     def __len__(self) -> int:
         self._count_past(self._stop - 1)
@@ -162,7 +165,7 @@ class Dataset:
             start, stop, step = index.indices(len(self))
             if step != 1:
                 raise UsageError("a slice of a dataset takes no step; use part, or indexes")
-            return self._run(start, max(start, stop))
+            return self._slice(start, max(start, stop))
         index = operator.index(index)
         position = self._start + (index + len(self) if index < 0 else index)
         self._count_past(position)
@@ -183,10 +186,10 @@ class Dataset:
         shards = counted(len(self._shards), "shard")
         return f"<Dataset of {self._name}: {self.format}, {shards}{run}>"
 
-    def _run(self, start: int, stop: int) -> Dataset:
-        run = copy.copy(self)
-        run._start, run._stop = self._start + start, self._start + stop
-        return run
+    def _slice(self, start: int, stop: int) -> Dataset:
+        part = copy.copy(self)
+        part._start, part._stop = self._start + start, self._start + stop
+        return part
 
     def _count_past(self, position: int) -> None:
         """Counts shards until they cover `position`. Threads that race only repeat the work."""
@@ -207,8 +210,8 @@ class Dataset:
         ahead = None if stop == shard.records and not shard.reader.seekable else stop
         row = start
         for record in shard.reader.read(start, ahead, columns):
-            if self._images:
-                record = _decoded(self._images, record, shard, row)
+            if self._images and (problem := self._images.decode(record, shard, row)):
+                raise CorruptDataError(problem)
             yield record if self._transform is None else self._transform(record)
             row += 1
         if stop is not None and row != stop:
@@ -216,13 +219,13 @@ class Dataset:
             raise CorruptDataError(Problem(reason, shard.path, row))
 
 
-def _decoded(images: ImageKeys, record: dict[str, Any], shard: Shard, row: int) -> dict[str, Any]:
-    try:
-        return images.decode(record)
-    except BadValue as bad:
-        raise CorruptDataError(
-            Problem(f"field {bad.field!r}: {bad.reason}", shard.path, row)
-        ) from None
+def format_of(dataset: Dataset) -> Format:
+    return dataset._format
+
+
+def columns_in(dataset: Dataset) -> dict[str, Column]:
+    """Those of its `schema`, by key."""
+    return {column.key: column for column in columns_of(dataset.schema, dataset._format.traits)}
 
 
 def _check_alike(sources: list[Found]) -> None:

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from recstream._failures import BadValue
 from recstream._io import paths
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
@@ -19,7 +18,8 @@ from recstream._problem import Problem
 from recstream._reader.checksums import check_file, check_manifest
 from recstream._reader.contents import Contents, confirm_alike
 from recstream._reader.found import Found, Shard
-from recstream._reader.images import SAMPLE_SIZE, ImageKeys
+from recstream._reader.guesses import SAMPLE_SIZE
+from recstream._reader.images import ImageKeys
 from recstream._reader.locate import Paths, locate
 from recstream._reader.notes import notes_on
 from recstream._reader.report import Report
@@ -157,7 +157,7 @@ class _Inspector:
             contents, known = self._known = self._known or self._look(shard)
             for row, item in enumerate(_items(contents, shard)):
                 if isinstance(item, dict) and (images := known.widened(item)).encoded:
-                    pending.append(Task(pool, partial(_decode, images, item, shard.path, row)))
+                    pending.append(Task(pool, partial(images.decode, item, shard, row)))
                 else:
                     yield item if isinstance(item, Problem) else None
                 if len(pending) > 2 * pool.size:
@@ -182,11 +182,3 @@ def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
     if shard.format.checks_records:
         return shard.reader.salvage(columns)
     return shard.reader.read(columns=columns)
-
-
-def _decode(images: ImageKeys, record: dict[str, Any], path: str, row: int) -> Problem | None:
-    try:
-        images.decode(record)
-    except BadValue as bad:
-        return Problem(f"field {bad.field!r}: {bad.reason}", path, row)
-    return None

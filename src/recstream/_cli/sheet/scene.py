@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,11 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream.convert._running.keys import SIDES, Key
-
-_LABEL = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")
-_FILE = re.compile(r"(.*/)?file_?name")
-_MASK = re.compile(r".*(mask|segmentation).*")
+from recstream._fields.base import Column
+from recstream._reader import guesses
 
 
 class Box(NamedTuple):
@@ -32,81 +28,58 @@ class Scene:
     file: str  # the name of the image's file, if the record has it
 
 
-def scene_of(record: Any, keys: Mapping[str, Key]) -> Scene | None:
+def scene_of(record: Any, declared: Mapping[str, Column]) -> Scene | None:
     """None if the record has no image. Of several, it is the first."""
     if not isinstance(record, dict):
         return None
-    found = {name: keys.get(name, Key(name)) for name in record}
-    pictures = {name: pixels for name in record if (pixels := _picture(record[name])) is not None}
-    masks = [name for name, pixels in pictures.items() if _is_mask(found[name], pixels)]
-    images = sorted((n for n in pictures if n not in masks), key=lambda n: not found[n].image)
+    columns = {key: declared.get(key, Column(key, "bytes")) for key in record}
+    pictures = {k: pixels for k in record if (pixels := guesses.as_picture(record[k])) is not None}
+    masks = [key for key, pixels in pictures.items() if _is_mask(columns[key], pixels)]
+    images = sorted((k for k in pictures if k not in masks), key=lambda k: not columns[k].image)
     if not (shown := next(iter(images or masks), None)):
         return None
     size = pictures[shown].shape[:2]
     return Scene(
         pictures[shown],
-        list(_labels(record, found)),
-        list(_boxes(record, found, shown)),
+        list(_labels(record, columns)),
+        list(_boxes(record, columns, shown)),
         [
-            pictures[name][..., 0]
-            for name in masks
-            if pictures[name].shape[:2] == size and found[name].mask_of in (None, shown)
+            pictures[key][..., 0]
+            for key in masks
+            if pictures[key].shape[:2] == size and columns[key].lies_on in (None, shown)
         ],
-        next((_text(record[name]) for name in record if _FILE.fullmatch(name)), ""),
+        next((_text(record[key]) for key in record if guesses.FILE_NAME_KEY.fullmatch(key)), ""),
     )
 
 
-def _picture(value: Any) -> NDArray[Any] | None:
-    if isinstance(value, list) and value:  # a sequence, by its first step
-        value = value[0]
-    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
-        return None
-    if value.ndim == 2:
-        return value[..., None]
-    if value.ndim == 3 and value.shape[2] <= 4:
-        return value
-    return np.moveaxis(value, 0, 2) if value.ndim == 3 and len(value) in (1, 3) else None
+def _is_mask(column: Column, pixels: NDArray[Any]) -> bool:
+    return bool(column.image and column.lies_on) or guesses.is_mask(column.key, pixels)
 
 
-def _is_mask(key: Key, pixels: NDArray[Any]) -> bool:
-    named = _MASK.fullmatch(key.name) and pixels.shape[2] == 1 and pixels.dtype.kind != "f"
-    return bool(key.mask_of or named)
-
-
-def _labels(record: dict[str, Any], keys: Mapping[str, Key]) -> Iterator[str]:
-    for name, value in record.items():
-        if isinstance(value, int) and (keys[name].classes or _LABEL.fullmatch(name)):
-            text = record.get(name.removesuffix("label") + "text")
-            shown = _name(keys[name], value, text)
+def _labels(record: dict[str, Any], columns: Mapping[str, Column]) -> Iterator[str]:
+    for key, value in record.items():
+        if isinstance(value, int) and (columns[key].labels or guesses.LABEL_KEY.fullmatch(key)):
+            shown = _name(columns[key], value, record.get(guesses.text_key(key)))
             yield f"{value} ({shown})" if shown else str(value)
 
 
-def _boxes(record: dict[str, Any], keys: Mapping[str, Key], image: str) -> Iterator[Box]:
-    for first in record:
-        if not first.endswith("bbox/xmin") or keys[first].box_on not in (None, image):
+def _boxes(record: dict[str, Any], columns: Mapping[str, Column], image: str) -> Iterator[Box]:
+    for side_keys, label, text in guesses.box_keys(record):
+        if columns[side_keys[0]].lies_on not in (None, image):
             continue
-        prefix = first.removesuffix("bbox/xmin")
-        sides = [np.ravel(record.get(f"{prefix}bbox/{side}", ())) for side in SIDES]
-        label = next((k for k in (f"{prefix}class/label", f"{prefix}bbox/label") if k in keys), "")
-        ids, texts = (
-            np.ravel(record.get(label, ())),
-            np.ravel(record.get(f"{prefix}class/text", ())),
-        )
+        *sides, ids, texts = (np.ravel(record.get(key, ())) for key in (*side_keys, label, text))
         if any(side.dtype.kind != "f" for side in sides) or (len(ids) and ids.dtype.kind != "i"):
             continue
         for number, corners in enumerate(zip(*sides, strict=False)):
             id_ = int(ids[number]) if number < len(ids) else 0
-            name = _name(keys.get(label), id_, texts[number] if number < len(texts) else None)
+            name = _name(columns.get(label), id_, texts[number] if number < len(texts) else None)
             if np.isfinite(corners).all():
                 yield Box(np.clip(corners, 0, 1).tolist(), id_, name or str(id_))
 
 
-def _name(key: Key | None, id_: int, text: Any) -> str:
+def _name(column: Column | None, id_: int, text: Any) -> str:
     """A class's name: the `text` stored beside its id, or else the schema's, or else nothing."""
-    if stored := _text(text):
-        return stored
-    classes = key.classes or {} if key else {}
-    return next((name for name, number in classes.items() if number == id_), "")
+    return _text(text) or (column.class_name(id_) if column else None) or ""
 
 
 def _text(value: Any) -> str:

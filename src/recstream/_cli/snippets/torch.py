@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from recstream._cli.snippets.code import block, list_of, program
-from recstream._cli.snippets.subject import Subject
-from recstream.convert._running.keys import Key
+from recstream._fields.base import Column
+from recstream._formats.snippet import Subject, block, list_of, program
 
 _STREAM = '''\
 class Stream(IterableDataset):
@@ -25,7 +24,7 @@ def collate(records):
 
 def for_torch(subject: Subject) -> str:
     streams = not subject.is_indexable
-    listed = [key for key in subject.keys if not _stacks(key)]
+    listed = [column for column in subject.columns if not _stacks(column)]
     imports, options = ["DataLoader"], ["batch_size=32", "num_workers=2"]
     if streams:
         imports += ["IterableDataset", "get_worker_info"]
@@ -34,7 +33,7 @@ def for_torch(subject: Subject) -> str:
     if listed:
         imports.append("default_collate")
         options.append("collate_fn=collate")
-    decode = ", decode=True" if any(key.image for key in subject.keys) else ""
+    decode = ", decode=True" if any(column.image for column in subject.columns) else ""
     main = [
         f"dataset = rs.open({subject.source}{decode})",
         f"loader = DataLoader({'Stream(dataset)' if streams else 'dataset'}, {', '.join(options)})",
@@ -42,29 +41,29 @@ def for_torch(subject: Subject) -> str:
     ]
     return program(
         f"import recstream as rs\nfrom torch.utils.data import {', '.join(sorted(imports))}",
-        _key_lists(subject.keys, listed) if listed else "",
+        _key_lists(subject.columns, listed) if listed else "",
         _COLLATE if listed else "",
         _STREAM if streams else "",
         block('if __name__ == "__main__":  # workers may import this file', main),
     )
 
 
-def _stacks(key: Key) -> bool:
+def _stacks(column: Column) -> bool:
     """Whether `default_collate` makes of it one entry for each record."""
-    if key.optional or key.sequence or None in key.shape:
+    if column.optional or column.sequence or None in column.shape:
         return False
-    if key.image:
-        return key.is_one_size
-    if key.shape:
-        return not key.is_blob  # it would transpose these lists
-    return key.dtype != "uint64"  # it makes int64 of Python's integers
+    if column.image:
+        return column.image.has_one_shape
+    if column.shape:
+        return not column.is_blob  # it would transpose these lists
+    return column.dtype != "uint64"  # it makes int64 of Python's integers
 
 
-def _key_lists(keys: list[Key], listed: list[Key]) -> str:
+def _key_lists(columns: list[Column], listed: list[Column]) -> str:
     lines = [
-        f"STACKED = {list_of([key.name for key in keys if _stacks(key)])}",
+        f"STACKED = {list_of([column.key for column in columns if _stacks(column)])}",
         "# These may differ in shape, be absent or fit no tensor, so a batch has a list of each.",
     ]
-    if any(key.image for key in listed):
+    if any(column.image for column in listed):
         lines.append("# To stack images, give rs.open a transform that makes them one size.")
-    return "\n".join([*lines, f"LISTED = {list_of([key.name for key in listed])}"])
+    return "\n".join([*lines, f"LISTED = {list_of([column.key for column in listed])}"])

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import TYPE_CHECKING, ClassVar
 
 from recstream._commit.manifest import DATA, INDEX
 from recstream._core.block import Block
@@ -17,14 +18,29 @@ from recstream._failures import BadValue
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, NewShard, slots
+from recstream._formats.base import Catalog, Format, NewShard, Wanted, slots
 from recstream._formats.conventions import EXAMPLES
 from recstream._formats.reading import ShardReader, Stored
+from recstream._io.folder import Folder
 from recstream._io.sink import Staged
 from recstream._io.source import OpenFile
 from recstream._wording import preview
 
+if TYPE_CHECKING:
+    from recstream._formats.snippet import Subject
+
 _INDEX_LINES_AT_ONCE = 4096
+
+
+def as_stored(columns: list[Column]) -> list[Column]:
+    """A FloatList is float32, so only bytes can keep a float64 exact."""
+    return [replace(each, as_bytes=True) if each.dtype == "float64" else each for each in columns]
+
+
+def _tfds(folder: Folder, wanted: Wanted) -> Catalog:
+    from recstream._formats.tfrecord.tfds import TFDS
+
+    return TFDS(folder, wanted)
 
 
 class TFRecord(Format):
@@ -38,6 +54,7 @@ class TFRecord(Format):
     checks_records = True
     takes_payloads = True
     salvages = True
+    catalogs: ClassVar = {"tfds": _tfds}
     traits = Traits(
         largest_listed_int=2**63 - 1,
         largest_record=LARGEST_EXAMPLE,
@@ -48,12 +65,7 @@ class TFRecord(Format):
     )
 
     def encoder(self, schema: Schema) -> Encoder:
-        # A FloatList is float32, so only bytes can keep a float64 exact.
-        columns = [
-            replace(column, as_bytes=True) if column.dtype == "float64" else column
-            for column in schema.columns
-        ]
-        return ExampleEncoder(slots(schema, columns), schema.conform)
+        return ExampleEncoder(slots(schema, as_stored(schema.columns)), schema.conform)
 
     def payload_encoder(self, text: bool = False) -> Encoder:
         """With `text`, a `str` is a payload too, as it is to TensorFlow's writer."""
@@ -79,6 +91,11 @@ class TFRecord(Format):
         from recstream._formats.tfrecord.sample import columns_of
 
         return columns_of(shards)
+
+    def tensorflow_snippet(self, subject: Subject) -> str:
+        from recstream._formats.tfrecord.snippet import for_tensorflow
+
+        return for_tensorflow(subject)
 
     def compression_hint(self, compression: str | None) -> str:
         return f'give TensorFlow\'s reader compression_type="{(compression or "").upper()}"'

@@ -16,6 +16,7 @@ from recstream import Array, RecordWriter
 from recstream._formats.base import Format
 from recstream._message import spelled
 from recstream._wording import printable
+from recstream.convert import _exact_types
 from recstream.convert._arrays.choice import Keys, choose, find_arrays
 from recstream.convert._arrays.npy import Npy
 from recstream.convert._arrays.npy_rows import (
@@ -31,7 +32,6 @@ from recstream.convert._engine import Indexes, Request, Source, run, use_a_forma
 from recstream.convert._files.digests import doubting_a_resume, fingerprint
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._report import Report, some
-from recstream.convert._running import exact_types
 from recstream.errors import SourceError, UsageError
 
 _MOST_SAMPLED = 16384
@@ -141,8 +141,8 @@ class _Arrays(Source):
             )
         packed = as_bytes and format.conventions.as_bytes and len(array.shape) > 1 and not is_text
         field = Array(array.dtype, array.shape[1:], as_bytes=packed)
-        fitted = exact_types.fitted(key, field, format.name, partial(_values, array))
-        self.notes += exact_types.change(key, field, fitted)
+        fitted, notes = _exact_types.fitted(key, field, format, partial(_values, array))
+        self.notes += notes
         return fitted
 
     @contextmanager

@@ -20,7 +20,7 @@ from recstream.convert._classes.label_map import FILE_NAME, label_map
 from recstream.convert._engine import Indexes, Request, Source, each, mask_of, use_a_format
 from recstream.convert._files.digests import whole_digest
 from recstream.convert._files.paths import below
-from recstream.convert._files.stamps import Stamps, WatchedImage
+from recstream.convert._files.stamps import Stamps
 from recstream.convert._report import Finding
 from recstream.errors import SourceError, UsageError
 
@@ -91,7 +91,7 @@ class Detection(Source):
         def watched(index: int) -> dict[str, Any]:
             with self._stamps.blamed([index]):
                 record = self._record(index)
-            record["image/encoded"] = WatchedImage(record["image/encoded"], self._stamps, index)
+            record["image/encoded"] = self._stamps.watched(record["image/encoded"], index)
             return record
 
         writer.write_many(each(chunks), watched)

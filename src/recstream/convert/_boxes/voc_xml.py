@@ -12,10 +12,10 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from recstream._failures import machine_failure
+from recstream._fields.boxes import SIDES
 from recstream._wording import preview
 from recstream.convert._boxes.placing import Corners, Size
 from recstream.convert._classes.ids import plain
-from recstream.convert._running.keys import SIDES
 
 LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
 

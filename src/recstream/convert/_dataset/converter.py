@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import recstream as rs
-from recstream._formats.resolving import resolve
+from recstream._reader.dataset import format_of
 from recstream.convert._dataset.copies import Copy, ParsedCopy, PayloadCopy
 from recstream.convert._engine import Request, run
 from recstream.convert._engine.neighbours import refuse_to_replace
@@ -36,7 +36,7 @@ def dataset(
     request, paths = Request.parse("dataset", out, options, takes_images=False), one_or_more(src)
     opened = rs.open(paths)
     refuse_to_replace(opened.files, request.out)
-    stored, _ = resolve("", opened.format)
+    stored = format_of(opened)
     dropped = [name.strip() for name in drop.split(",")] if isinstance(drop, str) else list(drop)
     if stored is request.format and stored.takes_payloads and not dropped:
         source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)

@@ -15,18 +15,18 @@ import recstream as rs
 from recstream._commit.catalog import manifests_in
 from recstream._commit.manifest import ATTACHMENT, DATA, Entry, Manifest
 from recstream._commit.proof import measured
+from recstream._fields.read_back import Restorer
+from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
 from recstream._io.paths import folder_at, join
 from recstream._wording import printable
 from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
-from recstream.convert._dataset.refit import refitted, without
-from recstream.convert._dataset.restore import Restore
+from recstream.convert._dataset.refit import refit, without
 from recstream.convert._engine import Indexes, Output, Request, Source, each
 from recstream.convert._engine.output import findings_prefix
 from recstream.convert._files.digests import fingerprint, sampled_digest
-from recstream.convert._running.keys import keys_of
 from recstream.errors import CorruptDataError, SourceError
 
 _SAMPLE_BYTES = 2_000_000
@@ -81,10 +81,10 @@ class Copy(Source):
     def _declare(self, schema: Mapping[str, Any] | None) -> None:
         """Sets the schema. The report counts its first label's or boxes' classes."""
         self.schema = schema
-        for key in keys_of(schema, None):
-            if key.classes and not key.sequence:
-                self.classes, self._class_key = Classes(key.classes, "the source"), key.name
-                self.counted = "box" if key.shape else "record"
+        for column in columns_of(schema):
+            if column.labels and not column.sequence:
+                self.classes, self._class_key = Classes(column.labels, "the source"), column.key
+                self.counted = "box" if column.shape else "record"
                 break
 
     def _needs_copy(self, shuffled: bool) -> bool:
@@ -133,7 +133,7 @@ class ParsedCopy(Copy):
         self, opened: rs.Dataset, stored: Format, request: Request, dropped: list[str]
     ) -> None:
         super().__init__(opened, opened, stored, request.out)
-        out, format = request.out, request.format
+        format = request.format
         if (schema := opened.schema) is None:
             if not self.count:
                 return
@@ -141,18 +141,16 @@ class ParsedCopy(Copy):
                 f"{opened.files[0]} has no fields that recstream can declare"
                 + ("; its payloads can only be copied whole" if stored.takes_payloads else "")
             )
-        had = {key.name for key in keys_of(schema, "tfrecord")}
-        schema, notes = refitted(without(schema, dropped), opened, out, format.name)
-        has = [key.name for key in keys_of(schema, "tfrecord")]
-        self._declare(schema)
-        self._restore = Restore(schema, opened.format, had.difference(has))
+        fitted, notes = refit(without(schema, dropped), opened, format)
+        self._declare(fitted)
+        self._restore = Restorer(schema, fitted, stored.traits)
         self.notes += [f"{name!r} is dropped" for name in dropped] + notes
         if stored.traits.ragged_blobs:
-            kept = {key.name for key in keys_of(schema, format.name)}
+            kept = {column.key for column in columns_of(fitted, format.traits)}
             self.notes += [
-                f"{format.title} has no {name!r}; the names are stored once, with the labels"
-                for name in has
-                if name not in kept
+                f"{format.title} has no {column.key!r}; the names are stored once, with the labels"
+                for column in columns_of(fitted)
+                if column.key not in kept
             ]
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:

@@ -18,6 +18,7 @@ from recstream import RecordWriter
 from recstream._io.names import OwnNames
 from recstream._message import Option, message_of, spelled
 from recstream._writer.options import Options
+from recstream.convert import _tfds
 from recstream.convert._engine.explaining import explaining, for_its_user, skipped_for_size
 from recstream.convert._engine.neighbours import clashing_ids, refuse_another_kind_of_file
 from recstream.convert._engine.order import Order
@@ -26,7 +27,6 @@ from recstream.convert._engine.request import Request
 from recstream.convert._engine.room import require_room
 from recstream.convert._engine.source import Source
 from recstream.convert._report import MOST_LISTED, ClassCount, Finding, Report
-from recstream.convert._running import tfds
 from recstream.errors import SourceError, UsageError
 
 _MOST_LISTED_BYTES = 12_000_000
@@ -67,7 +67,7 @@ def run(source: Source, request: Request) -> Report:
             with suppress(FileExistsError) if is_done else nullcontext():
                 writer.attach(findings_file, _lines(findings))
     if out.local and not dry_run and not part:
-        tfds.update(out.local, request.tfds)
+        _tfds.update(out.local, request.tfds)
 
     stats, errors = writer.stats, list(map(message_of, islice(writer.rejects(), MOST_LISTED)))
     if request.takes_images and (skipped := skipped_for_size(errors)):
@@ -148,7 +148,7 @@ def _require_fit_for_tfds(source: Source, request: Request) -> None:
             "in a `convert dataset` of the result"
         )
     if not out.is_dir():  # the writer refuses a folder, in better words
-        tfds.require_readable(out, source.schema, request.format.name, request.compression)
+        _tfds.require_readable(out, source.schema, request.format, request.compression)
 
 
 def _class_counts(source: Source, order: Order, writer: RecordWriter) -> list[ClassCount]:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
+from recstream._images.files import WatchedPath
 from recstream._message import Changed, has
 from recstream.convert._files.paths import PathLike
 from recstream.errors import SourceError
@@ -58,16 +59,9 @@ class Stamps:
             yield
         self.confirm(indexes)
 
-
-class WatchedImage:
-    """The path of an image, for a record. The pool calls `_after_read` before it uses the bytes."""
-
-    def __init__(self, path: PathLike, stamps: Stamps, index: int) -> None:
-        self._path = os.fspath(path)
-        self._after_read = partial(stamps.confirm, [index])
-
-    def __fspath__(self) -> str:
-        return self._path
+    def watched(self, path: PathLike, index: int) -> WatchedPath:
+        """The path of an image, for a record. The pool confirms it before it uses the bytes."""
+        return WatchedPath(path, partial(self.confirm, [index]))
 
 
 def unchanged(path: PathLike) -> AbstractContextManager[None]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from recstream import Image, RecordError
+from recstream._images.files import WatchedPath
 from recstream.convert._boxes.placing import (
     NO_BOX,
     Corners,
@@ -23,7 +24,7 @@ from recstream.convert._engine import Indexes, mask_of
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.pairing import UNPAIRED, none_paired, paired
 from recstream.convert._files.scan import Scan
-from recstream.convert._files.stamps import Stamps, WatchedImage
+from recstream.convert._files.stamps import Stamps
 from recstream.convert._images.classification import Labelled
 from recstream.convert._report import Finding
 from recstream.errors import SourceError
@@ -58,10 +59,10 @@ class ImagenetBoxes:
         self._xml_stamps = Stamps(len(own), lambda n: xml.path(pairs[n]) if own[n] else None)
         self._image_stamps = Stamps(len(own), lambda n: self._images.path(n) if own[n] else None)
 
-    def with_boxes(self, image: int, path: str) -> tuple[WatchedImage, list[Corners]]:
+    def with_boxes(self, image: int, path: str) -> tuple[WatchedPath, list[Corners]]:
         """For its record, in the pool. Raises an `Exception` only if the image is a bad input."""
         with self._xml_stamps.unchanged([image]), self._image_stamps.blamed([image]):
-            return WatchedImage(path, self._image_stamps, image), self._boxes(image)
+            return self._image_stamps.watched(path, image), self._boxes(image)
 
     def findings(self) -> Iterator[Finding]:
         for image in self._review.flagged(self._look):

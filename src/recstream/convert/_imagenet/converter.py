@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from recstream import Array, Image, RecordWriter
+from recstream._fields.boxes import SIDES
 from recstream._formats.base import Format
 from recstream._formats.resolving import titles
 from recstream.convert._boxes.detection import require_format_for_boxes
@@ -22,7 +23,6 @@ from recstream.convert._imagenet.words import read_words
 from recstream.convert._images.classification import Classification, Labelled
 from recstream.convert._images.folders import read_folder
 from recstream.convert._report import Finding, Report
-from recstream.convert._running.keys import SIDES
 
 _FIRST_LABEL = 1
 # Some trainers spell these files' names out, and do not glob.

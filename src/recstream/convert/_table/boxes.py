@@ -6,11 +6,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from recstream._fields.boxes import SIDES
 from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import Corners
 from recstream.convert._files.finder import Finder
-from recstream.convert._running.keys import SIDES
 from recstream.convert._table.cells import (
     ABSENT,
     Marks,

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from recstream._fields.boxes import SIDES
 from recstream._message import Option, spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
@@ -14,7 +15,6 @@ from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import PathLike, regular_file
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._report import Report, some
-from recstream.convert._running.keys import SIDES
 from recstream.convert._table.boxes import BoxTable
 from recstream.convert._table.cells import is_image_name
 from recstream.convert._table.classes import TableClasses

@@ -1,10 +1,36 @@
-"""Pieces of Python source."""
+"""What a program that reads a dataset must know of it, and the pieces that it is made of.
+
+Whatever comes from a file or its name enters a program only through `literal`.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from recstream._fields.base import Column
+from recstream._formats.base import Format
 
 _LONGEST_INLINE = 70
+
+
+@dataclass(frozen=True)
+class Subject:
+    format: Format
+    codecs: frozenset[str | None]  # of whole files
+    files: list[str]
+    pattern: str | None
+    path: str | None  # that `rs.open` takes for exactly `files`, if there is one
+    columns: list[Column]  # none for payloads
+    guessed: bool  # whether the columns are only those of the first records
+    deep_images: frozenset[str]  # the keys of 16-bit PNGs
+    is_empty: bool
+    is_indexable: bool
+
+    @property
+    def source(self) -> str:
+        """Code for the argument of `rs.open`."""
+        return list_of(self.files) if self.path is None else literal(self.path)
 
 
 def literal(text: str | bytes) -> str:

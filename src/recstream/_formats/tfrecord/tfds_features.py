@@ -7,9 +7,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from recstream._fields.base import Column
+from recstream._fields.specs import columns_of
+from recstream._formats.tfrecord.format import as_stored
 from recstream._message import LABELS, Option, spelled
 from recstream._wording import preview
-from recstream.convert._running.keys import CHANNELS, Key, keys_of
 from recstream.errors import UsageError
 
 FEATURES = "features.json"
@@ -31,9 +33,10 @@ class Features:
             raise UsageError(
                 spelled("{tfds=True} needs a declared schema, and this source has none")
             )
-        keys = keys_of(schema, "tfrecord")
-        names = {key.name: listed for key in keys if (listed := _class_names(key))}
-        return cls({key.name: _feature(key, len(names.get(key.name, ()))) for key in keys}, names)
+        columns = as_stored(columns_of(schema))
+        names = {each.key: listed for each in columns if (listed := _class_names(each))}
+        by_key = {each.key: _feature(each, len(names.get(each.key, ()))) for each in columns}
+        return cls(by_key, names)
 
     def files(self) -> dict[str, str]:
         tree = _node("features_dict.FeaturesDict", featuresDict={"features": self.by_key})
@@ -63,34 +66,33 @@ def labels_files(features_json: bytes) -> list[str]:
     return [_labels_file(key) for key, node in by_key.items() if '"classLabel"' in json.dumps(node)]
 
 
-def _feature(key: Key, classes: int) -> _Json:
-    if key.sequence or key.optional:
-        what = "SequenceExample" if key.sequence else "record that lacks a key"
+def _feature(column: Column, classes: int) -> _Json:
+    if column.sequence or column.optional:
+        what = "SequenceExample" if column.sequence else "record that lacks a key"
         raise UsageError(
-            f"field {key.name!r}: TFDS reads no {what}; convert without " + Option("tfds", True)
+            f"field {column.key!r}: TFDS reads no {what}; convert without " + Option("tfds", True)
         )
     if classes:
         label = _node("class_label_feature.ClassLabel", classLabel={"numClasses": str(classes)})
         steps = {"feature": label, "length": "-1"}
-        return _node("sequence_feature.Sequence", sequence=steps) if key.shape else label
+        return _node("sequence_feature.Sequence", sequence=steps) if column.shape else label
     # TFDS would rescale a mask's indexes unless told their depth, which varies by record.
-    if key.image and not key.mask_of:
-        shape = (*(key.image.size or (None, None)), CHANNELS[key.image.mode or "RGB"])
-        if key.image.format != "raw":
+    if column.image and not column.lies_on:
+        shape = (*(column.image.size or (None, None)), column.image.channels or 3)
+        if not column.image.raw:
             return _node("image_feature.Image", image={"shape": _shape(shape), "dtype": "uint8"})
-        if key.is_one_size:
+        if column.image.has_one_shape:
             return _tensor("uint8", shape, "bytes")
-    if key.is_blob:
-        return _tensor("string", key.shape)
-    if key.as_bytes and key.dtype == "uint32":  # which `tf.io.decode_raw` lacks
+    if column.is_blob:
+        return _tensor("string", column.shape)
+    if column.as_bytes and column.dtype == "uint32":  # which `tf.io.decode_raw` lacks
         return _tensor("string", ())
-    packed = key.as_bytes or key.dtype == "float64"
-    return _tensor(key.dtype, key.shape, "bytes" if packed else "none")
+    return _tensor(column.dtype, column.shape, "bytes" if column.as_bytes else "none")
 
 
-def _class_names(key: Key) -> list[str]:
+def _class_names(column: Column) -> list[str]:
     """By number, from 0. Empty where TFDS can only have the numbers."""
-    names = {id_: name for name, id_ in (key.classes or {}).items()}
+    names = {id_: name for name, id_ in (column.labels or {}).items()}
     if not names or min(names) < 0 or max(names) >= _MOST_CLASSES:
         return []
     taken = set(names.values())

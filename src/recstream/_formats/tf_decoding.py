@@ -1,0 +1,92 @@
+"""Code with which TensorFlow turns stored values, such as images, into tensors."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from recstream._fields.base import Column
+from recstream._formats.snippet import Subject, block, literal
+
+IMPORT = "import tensorflow as tf"
+MAP = "dataset = dataset.map(parse, num_parallel_calls=tf.data.AUTOTUNE)"
+SHOW = "for record in dataset.take(1):\n    print(record)"
+
+_NOT_DECODED_RAW = ("uint32", "uint64")
+
+
+def decodings(columns: list[Column], subject: Subject) -> list[str]:
+    """The statements that finish those columns' entries in `record`."""
+    each = (_decoding(column, column.key in subject.deep_images) for column in columns)
+    return list(filter(None, each))
+
+
+def _decoding(column: Column, deep: bool) -> str | None:
+    entry = f"record[{literal(column.key)}]"
+    if column.image and (column.shape or (column.sequence and not column.image.has_one_shape)):
+        return f"# {entry} is left as stored, since its images may differ in size."
+    if column.image or column.as_bytes:
+        return _from_bytes(column, entry, deep)
+    if None in column.shape and column.shape[1:] and not column.sequence:
+        return f"{entry} = tf.reshape({entry}, {[-1, *column.shape[1:]]})"
+    return None
+
+
+def _is_encoded(column: Column) -> bool:
+    return bool(column.image and not column.image.raw and column.is_blob)
+
+
+def _from_bytes(column: Column, entry: str, deep: bool) -> str:
+    dtype = column.dtype
+    if column.image:
+        dtype = "uint16" if deep and _is_encoded(column) else "uint8"
+    if column.sequence and None in column.shape:  # `map_fn` would lose the rank of no steps
+        row_size = np.dtype(dtype).itemsize * math.prod(filter(None, column.shape))
+        rows = _value(column, f"tf.strings.reduce_join({entry})", dtype)
+        arguments = [f"{rows},", f"tf.cast(tf.strings.length({entry}) // {row_size}, tf.int64),"]
+        return block(f"{entry} = tf.RaggedTensor.from_row_lengths(", arguments, ")")
+    if column.sequence:
+        step = f"lambda step: {_value(column, 'step', dtype)},"
+        arguments = [step, f"{entry},", f"fn_output_signature=tf.{dtype},"]
+        return block(f"{entry} = tf.map_fn(", arguments, ")")
+    if column.optional:
+        rank = len(column.shape)
+        if column.image:
+            rank = 3 if _is_encoded(column) or _shape(column) else 1
+        absent = f"tf.zeros({[0] * rank}, tf.{dtype})"
+        if not rank and dtype.startswith("float"):
+            absent = f'tf.constant(float("nan"), tf.{dtype})'
+        branches = [f"lambda: {_value(column, entry, dtype)},", f"lambda: {absent},  # if absent"]
+        return block(f"{entry} = tf.cond(", [f'{entry} != "",', *branches], ")")
+    return f"{entry} = {_value(column, entry, dtype)}"
+
+
+def _value(column: Column, data: str, dtype: str) -> str:
+    """Code for the tensor that the bytes in `data` stand for."""
+    if column.image and _is_encoded(column):
+        channels = f", channels={column.image.channels}" if column.image.channels else ""
+        depth = "" if dtype == "uint8" else f", dtype=tf.{dtype}"
+        pixels = f"tf.io.decode_image({data}{channels}{depth}, expand_animations=False)"
+        # Keras needs to know the shape, and so does `map_fn` over no steps.
+        if column.image.has_one_shape:
+            return f"tf.ensure_shape({pixels}, {_shape(column)})"
+        return pixels
+    flat = f"tf.io.decode_raw({data}, tf.{dtype})"
+    if dtype in _NOT_DECODED_RAW:
+        flat = f"tf.bitcast(tf.io.decode_raw({data}, tf.{dtype[1:]}), tf.{dtype})"
+    shape = _shape(column)
+    return flat if shape in (None, "[-1]") else f"tf.reshape({flat}, {shape})"
+
+
+def _shape(column: Column) -> str | None:
+    """None for raw pixels whose size is stored nowhere."""
+    if column.image is None:
+        return str([-1 if length is None else length for length in column.shape])
+    channels = column.image.channels or -1
+    if column.image.size:
+        return str([*column.image.size, channels])
+    if column.image.size_keys:
+        sides = (f"record[{literal(key)}]" for key in column.image.size_keys)
+        return f"[{', '.join(sides)}, {channels}]"
+    return None

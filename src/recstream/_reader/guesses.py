@@ -1,0 +1,132 @@
+"""Every guess at what undeclared values mean, as in other tools' files."""
+
+from __future__ import annotations
+
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._failures import BadValue
+from recstream._fields.boxes import SIDES
+from recstream._fields.image import sibling
+from recstream._images.formats import PREFIX_SIZE, identify
+
+SAMPLE_SIZE = 16  # the records by which a dataset is judged
+
+# Formats whose first bytes other data does not have by chance.
+_EVIDENT = ("JPEG", "PNG", "GIF", "WebP")
+_LONGEST_DIGEST = 64  # among millions of these, one does start as a JPEG
+_HEADER_SIZE = 1 << 20  # a JPEG's size may come after its thumbnails and colour profile
+_PNG_DEPTH_AT = 24
+
+_IMAGE_KEY = re.compile(r"(.*/)?image/(.*/)?encoded")
+_MASK_KEY = re.compile(r".*(mask|segmentation).*")
+LABEL_KEY = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")
+FILE_NAME_KEY = re.compile(r"(.*/)?file_?name")
+
+
+class ImageHeader(NamedTuple):
+    format: str
+    height: int
+    width: int
+    mode: str  # as Pillow has it
+
+
+class BoxKeys(NamedTuple):
+    """A record may lack any of them but the first side."""
+
+    sides: list[str]
+    label: str
+    text: str
+
+
+def is_blob(value: Any) -> bool:
+    """Whether it is bytes, perhaps as HDF5's vector of uint8."""
+    is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
+    return is_vector or isinstance(value, bytes)
+
+
+def holds_an_image(value: Any) -> bool:
+    """For a value of a sample. It may be a list."""
+    return any(map(_evident_format, _blobs(value)))
+
+
+def should_be_an_image(record: Mapping[str, Any], key: str) -> bool:
+    """For each of very many records: by the key, or by bytes that are too long for a digest."""
+    if not (blobs := _blobs(record[key])):
+        return False
+    if _IMAGE_KEY.fullmatch(key):
+        # TF-Slim also keeps raw pixels under such a key, and says so beside it.
+        format = record.get(sibling(key, "format"))
+        if not (isinstance(format, (str, bytes)) and format.lower() in ("raw", b"raw")):
+            return True
+    return any(len(blob) > _LONGEST_DIGEST and _evident_format(blob) for blob in blobs)
+
+
+def image_header(value: Any) -> ImageHeader | None:
+    """None unless `value` is the bytes of an image."""
+    if not is_blob(value) or not (format := _evident_format(value)):
+        return None
+    from PIL import Image
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            with Image.open(io.BytesIO(bytes(value[:_HEADER_SIZE])), "r", [format]) as image:
+                return ImageHeader(format, image.height, image.width, image.mode)
+    except Exception:  # Pillow's parsers raise many kinds, and the bytes may be anything
+        return None
+
+
+def is_deep_png(value: Any) -> bool:
+    """Whether it has 16 bits a sample."""
+    is_png = isinstance(value, bytes) and _evident_format(value) == "PNG"
+    return is_png and value[_PNG_DEPTH_AT : _PNG_DEPTH_AT + 1] == b"\x10"
+
+
+def as_picture(value: Any) -> NDArray[Any] | None:
+    """As (height, width, channels), if it is an array that could be an image."""
+    if isinstance(value, list) and value:  # a sequence, by its first step
+        value = value[0]
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
+        return None
+    if value.ndim == 2:
+        return value[..., None]
+    if value.ndim == 3 and value.shape[2] <= 4:
+        return value
+    return np.moveaxis(value, 0, 2) if value.ndim == 3 and len(value) in (1, 3) else None
+
+
+def is_mask(key: str, picture: NDArray[Any]) -> bool:
+    return bool(_MASK_KEY.fullmatch(key)) and picture.shape[2] == 1 and picture.dtype.kind != "f"
+
+
+def text_key(label_key: str) -> str:
+    """Where the name of a label's class may be."""
+    return label_key.removesuffix("label") + "text"
+
+
+def box_keys(keys: Collection[str]) -> Iterator[BoxKeys]:
+    """As the Object Detection API and TensorFlow's ImageNet converter name them."""
+    for prefix in (key.removesuffix("bbox/xmin") for key in keys if key.endswith("bbox/xmin")):
+        sides = [f"{prefix}bbox/{side}" for side in SIDES]
+        label = next((k for k in (f"{prefix}class/label", f"{prefix}bbox/label") if k in keys), "")
+        yield BoxKeys(sides, label, f"{prefix}class/text")
+
+
+def _blobs(value: Any) -> list[Any]:
+    return list(filter(is_blob, value if isinstance(value, list) else [value]))
+
+
+def _evident_format(blob: Any) -> str | None:
+    """In capitals, as Pillow names them."""
+    try:
+        format = identify(bytes(blob[:PREFIX_SIZE]))
+    except BadValue:
+        return None
+    return format.upper() if format in _EVIDENT else None

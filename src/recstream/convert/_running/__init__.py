@@ -1,1 +1,0 @@
-"""What every conversion goes through, from a listed source to its report."""

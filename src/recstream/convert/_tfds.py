@@ -1,0 +1,50 @@
+"""The converters' option `tfds`. The files are the business of a format's `Catalog`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from recstream import is_complete
+from recstream._commit.manifest import Manifest
+from recstream._formats import FORMATS
+from recstream._formats.base import Catalog, Format
+from recstream._formats.resolving import titles
+from recstream._io.paths import folder_at
+from recstream._message import Option
+from recstream.errors import UsageError
+
+
+def require_readable(
+    out: Path, schema: Mapping[str, Any] | None, format: Format, compression: object
+) -> None:
+    """Refuses an output that TFDS could not read, or not together with the folder's others."""
+    if not _serves(format):
+        needed = f" needs {titles(_serves)}, and this output is {format.name}"
+        raise UsageError(Option("tfds", True) + needed)
+    compressed = str(compression or "none").lower() != "none"
+    _catalog(format, out.parent).require_fit(out.name, schema, compressed)
+
+
+def update(out: Path, asked: bool) -> None:
+    """For when `out` is published. If it has not `asked`, it may have replaced one that had."""
+    for format in filter(_serves, FORMATS.values()):
+        catalog = _catalog(format, out.parent)
+        if (asked or catalog.exists()) and (conflict := catalog.update().get(out.name)):
+            raise UsageError(conflict + ". It is written, but TFDS does not list it")
+
+
+def _serves(format: Format) -> bool:
+    return "tfds" in format.catalogs
+
+
+def _catalog(format: Format, folder: Path) -> Catalog:
+    return format.catalogs["tfds"](folder_at(str(folder)), partial(_has_asked, folder))
+
+
+def _has_asked(folder: Path, name: str, manifest: Manifest) -> bool:
+    """Whether it was converted for TFDS, and is whole."""
+    listing = (manifest.settings.metadata or {}).get("listing")
+    return isinstance(listing, dict) and bool(listing.get("tfds")) and is_complete(folder / name)
