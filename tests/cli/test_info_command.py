@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
+from contract.toy import Toy
+from recstream._formats import FORMATS
 from support import oracle
 from support.running import numbered, write
 from support.systems import POSIX_ONLY
@@ -83,3 +85,25 @@ def test_mixed_codecs_suit_only_torch(cli):
     command = ["info", "a.tfrecord", "b.tfrecord", "--snippet"]
     assert "IterableDataset" in cli(*command, "torch").out
     assert "one kind of compression" in cli(*command, "tf", status=2).err
+
+
+def test_a_new_format_is_shown_and_has_both_snippets(cli, monkeypatch):
+    monkeypatch.setitem(FORMATS, Toy.name, Toy())
+    schema = {
+        "i": rs.Image("raw", size=(4, 6), mode="L"),
+        "kind": rs.Label(["x", "y"]),
+        "maybe": rs.Optional("float64"),
+    }
+    write("t.toy", [{"i": [[0] * 6] * 4, "kind": "y"}], schema)
+    assert cli("info", "t.toy", "--json").json["datasets"][0]["classes"] == {
+        "kind": {"x": 0, "y": 1}
+    }
+    assert cli("head", "t.toy", "--json").json["records"] == [
+        {"i": {"format": "raw", "size": 24}, "kind": {"id": 1, "name": "y"}}
+    ]
+    assert cli("preview", "t.toy", "s.png", "--json").json["records"] == 1
+    tf, torch = (cli("info", "t.toy", "--snippet", each).out for each in ("tf", "torch"))
+    assert compile(tf, "tf", "exec") and compile(torch, "torch", "exec")
+    assert 'tf.reshape(tf.io.decode_raw(record["i"], tf.uint8), [4, 6, 1])' in tf
+    assert '"maybe": tf.zeros([], tf.float64)' in tf
+    assert 'STACKED = ["i", "kind"]' in torch and "decode=True" in torch

@@ -10,6 +10,7 @@ import pytest
 import recstream as rs
 from recstream import convert
 from recstream._formats.tfrecord.tfds import TFDS
+from support.errors import raises
 from support.running import contents, write
 
 
@@ -98,7 +99,7 @@ def test_of_two_at_once_that_differ_one_is_listed_and_one_told(split, out, monke
 def test_what_tfds_cannot_read_is_refused_before_starting(split, out, name, options, reason):
     split("train")
     before = contents(out.parent)
-    with pytest.raises(ValueError, match=reason):
+    with raises(rs.UsageError, reason):
         split(name, **options)
     assert contents(out.parent) == before
 
@@ -107,7 +108,7 @@ def test_another_tools_description_is_left_alone(src, out):
     np.save(src / "x", np.arange(3))
     out.parent.mkdir()
     out.with_name("dataset_info.json").write_text('{"name": "mnist"}')
-    with pytest.raises(FileExistsError, match=r"dataset_info\.json"):
+    with raises(rs.ExistsError, cure="tfds", filename=str(out.with_name("dataset_info.json"))):
         convert.arrays(src, out, tfds=True)
     convert.arrays(src, out)
     assert out.with_name("dataset_info.json").read_text() == '{"name": "mnist"}'

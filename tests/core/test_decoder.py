@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 from google.protobuf.message import DecodeError
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from recstream._core.decoder import ExampleDecoder
@@ -13,6 +13,7 @@ from recstream._failures import BadValue
 from recstream._fields.base import Column
 from support import oracle
 from support.damage import damaged
+from support.sweeps import examples
 
 INT64S = st.lists(st.integers(-(2**63), 2**63 - 1), max_size=4)
 FLOATS = st.lists(st.floats(width=32, allow_nan=False), max_size=4)
@@ -85,13 +86,13 @@ def by_core(payload):
     )
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(PAYLOADS)
 def test_any_legal_encoding_gives_what_protobuf_gives(payload):
     assert by_core(payload) == by_protobuf(payload)
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(damaged(PAYLOADS))
 def test_whatever_protobuf_refuses_is_refused(payload):
     try:

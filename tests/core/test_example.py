@@ -4,16 +4,18 @@ import threading
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 import recstream as rs
+from recstream._failures import BadValue
 from recstream._fields.numbers import DTYPES
 from recstream._fields.schema import Schema
 from recstream._formats.tfrecord.format import TFRecord
 from support import oracle
 from support.running import write
+from support.sweeps import examples
 
 
 def encode(declared, record):
@@ -59,7 +61,7 @@ def fill(feature, kind, stored):
     getattr(feature, kind).value.extend(stored if kind != "int64_list" else map(int, stored))
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(st.data())
 def test_arbitrary_records_parse_to_what_protobuf_builds(data):
     keys = data.draw(st.lists(st.text(min_size=1) | st.just("k" * 200), min_size=1, unique=True))
@@ -124,7 +126,7 @@ def test_the_bytes_do_not_depend_on_the_order_of_the_schema():
 def test_an_example_of_2_gib_is_refused_before_it_is_allocated():
     format = TFRecord()
     encoder = format.encoder(Schema({"a": rs.Array("bytes", (None,))}, format.traits))
-    with pytest.raises(Exception, match="under 2 GiB"):
+    with pytest.raises(BadValue, match="under 2 GiB"):
         encoder.pack({"a": [bytes(2**20)] * 2048}, pytest.fail)
 
 

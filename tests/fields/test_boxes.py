@@ -9,6 +9,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import raises
 from support.folders import encoded
 from support.images import exif_block
 from support.running import write
@@ -86,7 +87,7 @@ def test_a_box_over_the_edge_is_clipped_and_counted(tmp_path):
     ],
 )
 def test_a_bad_box_makes_a_bad_record(tmp_path, box, message):
-    with pytest.raises(rs.RecordError, match=f"record 0, field 'o'.*({message})"):
+    with raises(rs.RecordError, message, position=0, field="o"):
         stored(tmp_path, [("cat", 1, 1, 2, 2), box])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from support.errors import raises
 
 NUMBERS = [[5, 6], [7, 8]]
 WORDS = [["p", "q"], ["r", "s"]]
@@ -136,7 +137,7 @@ def test_stored(tmp_path, field, value, stored, how):
 @pytest.mark.parametrize(("field", "value", "cure"), numbered(REFUSED))
 @pytest.mark.parametrize("how", ["write", "pooled", "batch"])
 def test_refused(tmp_path, field, value, cure, how):
-    with pytest.raises(rs.RecordError, match=f"record 0, field 'x': .*{cure}"):
+    with raises(rs.RecordError, cure, position=0, field="x"):
         store(tmp_path / "t", field, value, how)
 
 
@@ -189,7 +190,7 @@ class Table(list):
 @pytest.mark.parametrize("column", [Table("p"), collections.UserDict(p=1), collections.deque("p")])
 def test_a_column_that_gives_no_rows_is_refused(tmp_path, column):
     writer = rs.RecordWriter(tmp_path / "t", {"x": "str"})
-    with pytest.raises(rs.RecordError, match=r"field 'x'.*a list or an array"), writer:
+    with raises(rs.RecordError, "a list or an array", field="x"), writer:
         writer.write_batch({"x": column})
 
 

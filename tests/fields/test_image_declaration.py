@@ -10,6 +10,7 @@ import pytest
 
 import recstream as rs
 from recstream._fields.image import Image
+from support.errors import raises
 from support.images import columns, encoded
 from support.samples import photo
 
@@ -69,7 +70,7 @@ def test_options_are_read_only_attributes():
     ],
 )
 def test_bad_declarations_name_the_cure(options, cure):
-    with pytest.raises(rs.SchemaError, match=cure):
+    with raises(rs.SchemaError, cure, cure=options.keys() - {"format", "describe"}):
         Image(**options)
 
 

@@ -12,6 +12,7 @@ from PIL import ImageFile, ImageOps
 
 from recstream._failures import BadValue
 from recstream._fields.image import Image
+from support.errors import raises
 from support.images import FakeJob, decoded, distance, encoded, exif_block, opened, store
 from support.samples import photo
 
@@ -168,7 +169,7 @@ def test_a_relative_path_survives_a_change_of_directory(tmp_path, monkeypatch):
     assert field._encode(field._keep(found), FakeJob())[0] == encoded("JPEG")
     assert field._source(found) == field._source("a.jpg") == "a.jpg"
     assert field._source(b"a.jpg") is None
-    with pytest.raises(FileNotFoundError, match=r": 'b\.jpg'"):
+    with raises(FileNotFoundError, filename="b.jpg"):
         field._encode(missing, FakeJob())
 
 

@@ -6,6 +6,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import raises
 from support.folders import encoded
 from support.images import exif_block
 from support.running import write
@@ -75,5 +76,5 @@ def test_it_follows_its_image_by_nearest_neighbour(tmp_path, size):
     ids=range(7),
 )
 def test_refusals(tmp_path, mask, message):
-    with pytest.raises(rs.RecordError, match=f"field 'm'.*{message}"):
+    with raises(rs.RecordError, message, field="m"):
         stored(tmp_path, mask)

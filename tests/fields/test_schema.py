@@ -8,6 +8,7 @@ import pytest
 
 import recstream as rs
 from support import oracle
+from support.errors import raises
 from support.running import manifest, names, write
 from support.samples import photo
 
@@ -95,7 +96,7 @@ def test_a_list_that_contains_itself_is_refused(tmp_path):
     ],
 )
 def test_a_misfit_shows_a_declaration_that_works(tmp_path, records):
-    with pytest.raises(rs.RecordError, match="record 1") as caught:
+    with raises(rs.RecordError, position=1) as caught:
         write(tmp_path / "t", records)
     shown = re.search(r"pass schema=(\{.*\})", str(caught.value))[1]
     assert write(tmp_path / "t", records, eval(shown, {"rs": rs})).stats.records == 2

@@ -11,6 +11,7 @@ import pytest
 import recstream as rs
 from recstream._formats import FORMATS
 from support import oracle
+from support.errors import raises
 from support.running import write
 
 PETS = rs.Label(["cat", "dog"], start=1)
@@ -115,7 +116,7 @@ def test_stored(tmp_path, field, value, stored):
 def test_refused_in_the_call(tmp_path, field, value, message, pooled):
     schema = {"x": field, "image": rs.Optional(rs.Image() if pooled else "bytes")}
     with rs.RecordWriter(tmp_path / "t", schema, total=0) as writer:
-        with pytest.raises(rs.RecordError, match=message) as caught:
+        with raises(rs.RecordError, message, position=0, field="x") as caught:
             writer.write({"x": value})
         assert str(caught.value).startswith("record 0, field 'x': ")
     assert (tmp_path / "t").read_bytes() == b""

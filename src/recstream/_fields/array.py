@@ -13,13 +13,15 @@ from numpy.typing import DTypeLike, NDArray
 
 from recstream._core import containers
 from recstream._failures import BadValue
-from recstream._fields import blobs, numbers
+from recstream._fields import blobs, cures, numbers
 from recstream._fields.base import Column, Field, Traits, keep
+from recstream._message import Advice, Option
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
 
 _BLOBS = {"bytes": blobs.plain_bytes, "str": blobs.plain_text}
 _MOST_DIMENSIONS = 31  # a batch adds one, and NumPy 1 stops at 32
+_OR_A_FIELD = Advice(", or a field such as rs.Array(dtype, shape)", for_converter="")
 
 
 class Array(Field):
@@ -40,7 +42,9 @@ class Array(Field):
         self._most_values: int | None = None
         self._nul_free = False
         if as_bytes and self._dtype in _BLOBS:
-            raise SchemaError(f'as_bytes is for numbers; leave it out for "{self._dtype}"')
+            raise SchemaError(
+                Option("as_bytes") + f' is for numbers; leave it out for "{self._dtype}"'
+            )
 
     @property
     def dtype(self) -> str:
@@ -157,7 +161,7 @@ class Array(Field):
     def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> BadValue:
         expected = f"shape {self._shape}" if self._shape else f"a single {self._dtype}"
         got = f"shape {shape}" if shape else preview(value)
-        return BadValue(f"expected {expected}, got {got}; reshape it, or declare its shape")
+        return BadValue(f"expected {expected}, got {got}" + cures.RESHAPE)
 
 
 def as_field(declared: object) -> Field:
@@ -187,8 +191,7 @@ def _dtype_name(declared: Any) -> str:
     if name not in names:
         raise SchemaError(
             f"{preview(name or declared)} is not a type that can be stored"
-            f"{suggestion(name or '', names)}; use one of {', '.join(names)}, "
-            "or a field such as rs.Array(dtype, shape)"
+            f"{suggestion(name or '', names)}; use one of {', '.join(names)}" + _OR_A_FIELD
         )
     return name
 

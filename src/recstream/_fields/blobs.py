@@ -8,6 +8,7 @@ import numpy as np
 
 from recstream._core.containers import refuse_masked
 from recstream._failures import BadValue
+from recstream._fields import cures
 from recstream._wording import preview
 
 
@@ -28,29 +29,26 @@ def plain_bytes(value: Any) -> bytes | memoryview:
     refuse_masked(value)
     view = view_of(value)
     if view is None:
-        cure = 'encode it, or declare "str"' if isinstance(value, str) else "serialise it first"
-        raise BadValue(f"expected bytes, got {preview(value)}; {cure}")
+        cure = cures.ENCODE if isinstance(value, str) else "; serialise it first"
+        raise BadValue(f"expected bytes, got {preview(value)}" + cure)
     return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
 
 
 def plain_text(value: Any) -> str:
     if not isinstance(value, str):
-        cure = 'decode it, or declare "bytes"' if isinstance(value, bytes) else "use str() on it"
-        raise BadValue(f"expected text, got {preview(value)}; {cure}")
+        cure = cures.DECODE if isinstance(value, bytes) else "; use str() on it"
+        raise BadValue(f"expected text, got {preview(value)}" + cure)
     text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
     if not text.isascii():
         try:
             text.encode()
         except UnicodeEncodeError:
-            raise BadValue(
-                f"{preview(text)} is not valid Unicode; "
-                'declare "bytes" and, for a file name, pass os.fsencode(name)'
-            ) from None
+            raise BadValue(f"{preview(text)} is not valid Unicode" + cures.USE_FSENCODE) from None
     return text
 
 
 def nul_free_text(value: Any) -> str:
     text = plain_text(value)
     if "\0" in text:
-        raise BadValue(f'{preview(text)} holds NUL, which ends text here; declare "bytes"')
+        raise BadValue(f"{preview(text)} holds NUL, which ends text here" + cures.USE_BYTES)
     return text

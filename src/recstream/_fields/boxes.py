@@ -145,7 +145,7 @@ class Boxes(Field):
                 label, sides, extra = parts_of(box, self._layout, list(self._extra))
                 labels.append(self._label._check(label))
             except BadValue as problem:
-                raise BadValue(f"box {number}: {problem.reason}") from None
+                raise BadValue(f"box {number}: " + problem.reason) from None
             corners.append(sides)
             rows.append(extra)
         columns = []
@@ -153,7 +153,7 @@ class Boxes(Field):
             try:
                 columns.append(array._keep(array._check([row[index] for row in rows])))
             except BadValue as problem:
-                raise BadValue(f"the boxes' {key!r}: {problem.reason}") from None
+                raise BadValue(f"the boxes' {key!r}: " + problem.reason) from None
         return _Checked(np.array(corners, np.float64).reshape(-1, 4), labels, columns)
 
     def _keep(self, checked: _Checked) -> _Checked:

@@ -17,7 +17,7 @@ from recstream._images.formats import pixels_of
 from recstream._images.geometry import Size
 from recstream._images.job import Job, Unbudgeted
 from recstream._images.picture import MAX_PIXELS, Header
-from recstream._images.sources import Array, Source, name_of, source_of
+from recstream._images.sources import ImageInput, PixelInput, input_of, name_of
 from recstream._images.store import CHANNELS, Options, Target, store, target_for, too_large
 from recstream._images.transform import squeezed
 from recstream._message import Advice, Option, spelled
@@ -51,15 +51,15 @@ class ImageFacts:
 
 
 class ImageLike(Field):
-    """A field whose checked values are `Source`s, which the pool opens and encodes."""
+    """A field whose checked values are `ImageInput`s, which the pool opens and encodes."""
 
     _pooled = True
     _takes_plain = False
 
-    def _weigh(self, checked: Source) -> int:
+    def _weigh(self, checked: ImageInput) -> int:
         return checked.weigh()
 
-    def _keep(self, checked: Source) -> Source:
+    def _keep(self, checked: ImageInput) -> ImageInput:
         return checked.keep()
 
     def _source(self, value: Any) -> str | None:
@@ -74,6 +74,7 @@ ONE_SHAPE = Advice(
     for_converter=spelled("; stretch them all to one with {size=HxW}"),
 )
 _IMAGE = Advice("rs.Image: ", for_converter="")
+_OR_A_PNG = Advice(', or declare rs.Image("png")', for_converter="")
 
 
 class Image(ImageLike):
@@ -115,14 +116,14 @@ class Image(ImageLike):
             raise SchemaError(f"rs.Image: describe must be True or False, not {preview(describe)}")
         self._options = Options(
             _word("format", format, _FORMATS),
-            _number("quality", quality, 100),
+            _number(Option("quality"), quality, 100),
             None if mode is None else _word("mode", mode, _MODES),
             None if size is None else _size(size),
-            None if max_side is None else _number("max_side", max_side, MAX_PIXELS),
+            None if max_side is None else _number(Option("max_side"), max_side, MAX_PIXELS),
             _word("exif", exif, _EXIF),
             _word("check", check, _CHECKS),
-            bool(describe),
         )
+        self._describe = bool(describe)
         _check_together(self._options)
         self._stored_as_given = self.format != "raw"
 
@@ -164,7 +165,7 @@ class Image(ImageLike):
     @property
     def describe(self) -> bool:
         """Whether the height, width, channels and format are stored too."""
-        return self._options.describe
+        return self._describe
 
     def inspect(self, image: Any) -> ImageFacts:
         """The `size`, EXIF `orientation`, `stored_size` and `stored_format` of a value.
@@ -185,22 +186,24 @@ class Image(ImageLike):
             for name, value in self._options._asdict().items()
             if value != Options._field_defaults[name]
         ]
+        arguments += ["describe=True"] if self._describe else []
         return f"rs.Image({', '.join(arguments)})".replace("'", '"')
 
     def _spec(self) -> dict[str, Any]:
         size = list(self.size) if self.size else None
         stacked = {"stacked_shape": list(self._shape)} if self._shape and self._settled else {}
-        return {"type": "Image", **self._options._asdict(), "size": size, **stacked}
+        arguments = {**self._options._asdict(), "size": size, "describe": self._describe}
+        return {"type": "Image", **arguments, **stacked}
 
     def _fit(self, traits: Traits) -> Image:
         if self.format != "raw" or not traits.stacks_pixels or self._shape:
             return self
         # Without a size and a mode, this shape stands in until the first image settles it.
-        fitted = self._stacked(self.size or (0, 0), CHANNELS[self.mode or "L"])
+        fitted = self._stacked(self.size or (0, 0), CHANNELS.get(self.mode, 1))
         fitted._settled = bool(self.size and self.mode)
         return fitted
 
-    def _settle(self, checked: Source) -> Image:
+    def _settle(self, checked: ImageInput) -> Image:
         if self._settled:
             return self
         target = target_for(checked.open(Unbudgeted()).header, self._options)
@@ -221,24 +224,23 @@ class Image(ImageLike):
         dtype = "uint8" if self._shape else "bytes"
         return [Column(name, dtype, self._shape or (), image=form), *siblings]
 
-    def _check(self, value: Any) -> Source:
-        source = source_of(value)
-        if type(source) is Array:
-            if source.header.depth == 16 and self.format in ("jpeg", "raw"):
+    def _check(self, value: Any) -> ImageInput:
+        given = input_of(value)
+        if type(given) is PixelInput:
+            if given.header.depth == 16 and self.format in ("jpeg", "raw"):
                 raise BadValue(
-                    f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8, '
-                    'or declare rs.Image("png")'
+                    f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8'
+                    + _OR_A_PNG
                 )
-            self._target(source.header)  # so that a wrong shape is refused in the call
-        return source
+            self._target(given.header)  # so that a wrong shape is refused in the call
+        return given
 
-    def _encode(self, checked: Source, job: Job) -> Sequence[Any]:
-        options = self._options
+    def _encode(self, checked: ImageInput, job: Job) -> Sequence[Any]:
         picture = checked.open(job)
         target = self._target(picture.header)
         job.geometry = target.geometry
-        value = store(picture, target, options, job)
-        if options.describe:
+        value = store(picture, target, self._options, job)
+        if self._describe:
             return value, *target.geometry.stored, target.channels, target.format
         return (value,)
 
@@ -304,7 +306,7 @@ def _number(option: str, value: object, largest: int) -> int:
         if 1 <= number <= largest:
             return number
     raise SchemaError(
-        _IMAGE + f"{option} must be an integer from 1 to {largest:,}, not {preview(value)}"
+        _IMAGE + option + f" must be an integer from 1 to {largest:,}, not {preview(value)}"
     )
 
 
@@ -312,11 +314,10 @@ def _size(value: object) -> tuple[int, int]:
     if isinstance(value, np.ndarray):
         value = value.tolist()
     if not isinstance(value, (tuple, list)) or len(value) != 2:
-        raise SchemaError(
-            f"rs.Image: size must be (height, width), as in size=(224, 224), not {preview(value)}"
-        )
-    height = _number("the height in size", value[0], MAX_PIXELS)
-    width = _number("the width in size", value[1], MAX_PIXELS)
+        rule = spelled("{size} must be (height, width), as in size=(224, 224)")
+        raise SchemaError(_IMAGE + rule + f", not {preview(value)}")
+    height = _number(spelled("the height in {size}"), value[0], MAX_PIXELS)
+    width = _number(spelled("the width in {size}"), value[1], MAX_PIXELS)
     if height * width > MAX_PIXELS:
         raise SchemaError(
             _IMAGE + Option("size") + f" must be at most {MAX_PIXELS:,} pixels in all"
@@ -338,5 +339,5 @@ def _check_together(options: Options) -> None:
         )
     if options.size:
         format = "PNG" if options.format == "auto" else options.format.upper()
-        if excess := too_large(format, options.size, CHANNELS[options.mode or "L"]):
+        if excess := too_large(format, options.size, CHANNELS.get(options.mode, 1)):
             raise SchemaError(_IMAGE + f"{excess}; give a smaller " + Option("size"))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,14 +14,14 @@ from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
 from recstream._fields.image import Image
 from recstream._fields.wrappers import Optional
+from recstream._images.sources import is_pil_image
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
 
 def infer(value: Any, traits: Traits) -> Field:
     """The field for a key whose first value is `value`. Raises `SchemaError`."""
-    pillow = sys.modules.get("PIL.Image")
-    if isinstance(value, os.PathLike) or (pillow and isinstance(value, pillow.Image)):
+    if isinstance(value, os.PathLike) or is_pil_image(value):
         return Image(traits.inferred_image)
     if value is None:
         raise SchemaError('None has no type; declare one, such as rs.Optional("int64")')

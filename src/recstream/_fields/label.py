@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import is_frame, is_unordered, refuse_masked
 from recstream._failures import BadValue
-from recstream._fields import numbers
+from recstream._fields import cures, numbers
 from recstream._fields.base import Column, Field, Traits
 from recstream._message import Misfit
 from recstream._wording import preview, suggestion
@@ -81,13 +81,13 @@ class Label(Field):
                 return self._ids[value]
             raise BadValue(
                 f"{preview(value)} is not among the {len(self._ids)} classes"
-                f"{suggestion(value, self._ids)}; correct it, or add it to the rs.Label"
+                f"{suggestion(value, self._ids)}" + cures.ADD_THE_CLASS
             )
         if value <= self._numbers[-1] and self._numbers[self._place(value)] == value:
             return int(value)
         raise BadValue(
             f"no class has the number {preview(value)}; theirs run from {self._numbers[0]} "
-            f"to {self._numbers[-1]}, so check the rs.Label's names and start"
+            f"to {self._numbers[-1]}" + cures.CHECK_THE_CLASSES
         )
 
     def _has_gaps(self) -> bool:

@@ -18,7 +18,7 @@ from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._images.picture import Pixels, check_size
 from recstream._images.png_decoder import Png
-from recstream._images.sources import Array, Source, is_pil_image, source_of
+from recstream._images.sources import ImageInput, PixelInput, input_of, is_pil_image
 from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
@@ -56,15 +56,15 @@ class Mask(ImageLike):
     def _columns(self, name: str) -> list[Column]:
         return [Column(name, "bytes", image=ImageForm(channels=1), lies_on=self._follows)]
 
-    def _check(self, value: Any) -> Source:
+    def _check(self, value: Any) -> ImageInput:
         is_data = isinstance(value, memoryview) and value.ndim == 1
         if is_data or isinstance(value, (str, os.PathLike, bytes, bytearray, mmap.mmap)):
-            return source_of(value)
+            return input_of(value)
         if is_pil_image(value) and value.format not in (None, "PNG", "GIF", "BMP", "TIFF"):
             raise _lossy(value.format)
-        return Array(_indexes(array_of(value), value)[..., None])
+        return PixelInput(_indexes(array_of(value), value)[..., None])
 
-    def _encode(self, checked: Source, job: Job) -> list[bytes]:
+    def _encode(self, checked: ImageInput, job: Job) -> list[bytes]:
         picture, geometry = checked.open(job), job.geometry
         header = picture.header
         if header.format not in (None, "PNG"):

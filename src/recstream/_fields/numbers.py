@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import array_of
 from recstream._failures import BadValue
+from recstream._fields import cures
+from recstream._message import Misfit
 from recstream._wording import preview
 
 DTYPES = (
@@ -28,9 +30,7 @@ def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     except ValueError:
         if not isinstance(value, (list, tuple)):
             raise
-        raise BadValue(
-            "its rows differ in length; pad them, or declare rs.Sequence(rs.Array(...))"
-        ) from None
+        raise BadValue("its rows differ in length" + cures.PAD_THE_ROWS) from None
     if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
         # NumPy makes floats of integers that share no type, such as 1 and 2**63.
         return np.array(value, dtype=object)
@@ -52,7 +52,7 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
         overflowed = np.isinf(plain)
         if overflowed.any() and (overflowed := overflowed & np.isfinite(array)).any():
             raise BadValue(
-                f"{_culprit(array, overflowed.argmax())} overflows {dtype}; declare a wider float"
+                f"{_culprit(array, overflowed.argmax())} overflows {dtype}" + cures.WIDER_FLOAT
             )
     return plain
 
@@ -98,14 +98,12 @@ def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None)
         number = int(array.flat[index])
         if not low <= number <= high:
             raise BadValue(
-                f"{_culprit(array, index)} does not fit {dtype} ({low} to {high}); "
-                "declare a wider type"
+                f"{_culprit(array, index)} does not fit {dtype} ({low} to {high})"
+                + cures.WIDER_TYPE
             )
         if largest is not None and number > largest:
-            raise BadValue(
-                f"{_culprit(array, index)} is above {largest}, the format's largest integer; "
-                f'declare rs.Array("{dtype}", shape, as_bytes=True)'
-            )
+            what = f"{_culprit(array, index)} is above {largest}, the format's largest integer"
+            raise BadValue(Misfit(what, f'declare rs.Array("{dtype}", shape, as_bytes=True)'))
 
 
 def _culprit(array: NDArray[Any], flat_index: Any) -> str:
@@ -116,8 +114,5 @@ def _culprit(array: NDArray[Any], flat_index: Any) -> str:
 
 
 def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> BadValue:
-    if is_float:
-        cure = "round and convert it to integers, or declare a float type"
-    else:
-        cure = "convert it to real numbers, or declare another type"
-    return BadValue(f"expected {dtype}, got {preview(value)}; {cure}")
+    cure = cures.MAKE_INTEGERS if is_float else cures.MAKE_NUMBERS
+    return BadValue(f"expected {dtype}, got {preview(value)}" + cure)

@@ -9,9 +9,12 @@ from recstream._fields.array import as_field
 from recstream._fields.base import Traits
 from recstream._fields.image import Image
 from recstream._fields.specs import columns_of
+from recstream._message import Advice
 from recstream.errors import UsageError
 
 Record = dict[str, Any]
+
+_WRITE_IT_AGAIN = Advice("; write it again with size or describe declared", for_converter="")
 
 
 class StoredField:
@@ -47,7 +50,7 @@ class Restorer:
             if each.image and not (each.image.size or each.image.size_keys):
                 raise UsageError(
                     f"field {name!r} is raw pixels whose size is not stored, so it can only "
-                    "be copied as it is; write it again with size or describe declared"
+                    "be copied as it is" + _WRITE_IT_AGAIN
                 )
         self.needed = bool(self._not_given or self._changed)
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool, machine_failure
+from recstream._fields import cures
 from recstream._fields.array import Array, as_field
 from recstream._fields.base import Column, Field, Traits, weigh
 from recstream._fields.image import Image
@@ -115,7 +116,7 @@ class Schema:
         field = self.fields[name]
         try:
             if value is None and not isinstance(field, Optional):
-                raise BadValue("it is None; give a value, or declare the field rs.Optional")
+                raise BadValue("it is None" + cures.GIVE_A_VALUE)
             checked = field._check(value)
         except Exception as error:
             problem = blame(error, name)
@@ -202,11 +203,13 @@ class Schema:
         if extra := given.keys() - self.fields.keys():
             unknown = min(extra, key=preview)  # the same one in every run
             name = unknown if isinstance(unknown, str) else preview(unknown)
-            reason = f"the schema has no such field{suggestion(name, absent)}; remove or declare it"
+            reason = (
+                f"the schema has no such field{suggestion(name, absent)}" + cures.REMOVE_THE_KEY
+            )
             raise BadValue(reason + self._advice_on_new(name, given[unknown]), name)
         for name in absent:
             if not isinstance(self.fields[name], Optional):
-                reason = "it is missing; give a value, or declare the field rs.Optional"
+                reason = "it is missing" + cures.GIVE_A_VALUE
                 raise BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
 
     def _advice_on_new(self, name: str, value: Any) -> str:

@@ -98,10 +98,6 @@ def tidy(data: bytes) -> bytes:
     return b"".join(parts)
 
 
-def cut_short() -> BadValue:
-    return damaged("JPEG", "it is cut short")
-
-
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each marker through the end marker, with its payload's bounds, four bytes after it."""
     end = 2
@@ -121,7 +117,7 @@ def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
         if end > size:
             break
         yield marker, start, end
-    raise cut_short()
+    raise damaged("JPEG", "it is cut short")
 
 
 def _unsupported(trait: str) -> BadValue:

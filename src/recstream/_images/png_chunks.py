@@ -23,7 +23,7 @@ _AFTER_IHDR = len(SIGNATURE) + _FRAME_SIZE + IHDR.size
 
 
 @dataclass
-class Layout:
+class PngInfo:
     """What the chunks say."""
 
     width: int
@@ -40,18 +40,18 @@ class Layout:
     fault: str | None = None  # damage from the pixel data on, which a header check lets pass
 
 
-def read_layout(data: bytes) -> Layout:
+def read_png_info(data: bytes) -> PngInfo:
     """Walks over every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
-    layout = _read_ihdr(data)
-    layout.fault = _read_chunks(data, layout)
-    if not layout.idat_start:
-        raise damaged("PNG", layout.fault or "it holds no image")
-    if layout.colour == PALETTE and not layout.palette:
+    info = _read_ihdr(data)
+    info.fault = _read_chunks(data, info)
+    if not info.idat_start:
+        raise damaged("PNG", info.fault or "it holds no image")
+    if info.colour == PALETTE and not info.palette:
         raise damaged("PNG", "its palette is missing")
-    return layout
+    return info
 
 
-def _read_ihdr(data: bytes) -> Layout:
+def _read_ihdr(data: bytes) -> PngInfo:
     if len(data) < _AFTER_IHDR:
         raise damaged("PNG", "it is cut short")
     if data[12:16] == b"CgBI":
@@ -68,18 +68,18 @@ def _read_ihdr(data: bytes) -> Layout:
     ):
         raise damaged("PNG", "its header is invalid")
     check_size(height, width)
-    return Layout(width, height, bits, colour, bool(interlace))
+    return PngInfo(width, height, bits, colour, bool(interlace))
 
 
-def _read_chunks(data: bytes, layout: Layout) -> str | None:
-    """Fills in `layout` up to the end chunk, or up to a fault, which it returns."""
+def _read_chunks(data: bytes, info: PngInfo) -> str | None:
+    """Fills in `info` up to the end chunk, or up to a fault, which it returns."""
     at = _AFTER_IHDR
     while at + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, at)
         end = at + size + _FRAME_SIZE
-        if kind == b"IDAT" and not layout.idat_start:
-            layout.idat_start = at
-            at, layout.idat_size = measure_idat(data, at)
+        if kind == b"IDAT" and not info.idat_start:
+            info.idat_start = at
+            at, info.idat_size = measure_idat(data, at)
             continue
         if not kind.isalpha():
             return "a chunk's name is invalid"
@@ -92,29 +92,29 @@ def _read_chunks(data: bytes, layout: Layout) -> str | None:
                 return f"its {kind.decode()} chunk fails its checksum"
             if kind == b"IEND":
                 return None
-            if kind == b"PLTE" and layout.colour == PALETTE:
-                if layout.palette or size % 3 or not 0 < size <= 768:
+            if kind == b"PLTE" and info.colour == PALETTE:
+                if info.palette or size % 3 or not 0 < size <= 768:
                     return "its palette is invalid"
-                layout.palette = data[at + 8 : end - 4][: 3 << layout.bits]
+                info.palette = data[at + 8 : end - 4][: 3 << info.bits]
         elif kind in (b"tRNS", b"eXIf", b"acTL") and _crc_is_right(data, at, end):
-            _read_optional(kind, data[at + 8 : end - 4], layout)
+            _read_optional(kind, data[at + 8 : end - 4], info)
         at = end
     return "it is cut short"
 
 
-def _read_optional(kind: bytes, payload: bytes, layout: Layout) -> None:
+def _read_optional(kind: bytes, payload: bytes, info: PngInfo) -> None:
     """Takes in an optional chunk. Decoders ignore one that is invalid or out of place."""
     if kind == b"eXIf":
-        layout.orientation = exif.orientation(payload)
+        info.orientation = exif.orientation(payload)
     elif kind == b"acTL":
-        layout.animated = int.from_bytes(payload[:4], "big") > 1
-    elif not layout.idat_start and not layout.transparency:
-        if layout.colour == PALETTE:
-            fits = len(payload) <= len(layout.palette) // 3
+        info.animated = int.from_bytes(payload[:4], "big") > 1
+    elif not info.idat_start and not info.transparency:
+        if info.colour == PALETTE:
+            fits = len(payload) <= len(info.palette) // 3
         else:
-            fits = layout.colour in (GREY, RGB) and len(payload) == 2 * SAMPLES[layout.colour]
+            fits = info.colour in (GREY, RGB) and len(payload) == 2 * SAMPLES[info.colour]
         if fits:
-            layout.transparency = payload
+            info.transparency = payload
 
 
 def _crc_is_right(data: bytes, start: int, end: int) -> bool:

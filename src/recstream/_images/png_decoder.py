@@ -15,7 +15,7 @@ import numpy as np
 from recstream._core.png import join_idat, unfilter_rows
 from recstream._failures import BadValue
 from recstream._images.picture import Header, Pixels, Storable, damaged
-from recstream._images.png_chunks import PALETTE, SAMPLES, read_layout
+from recstream._images.png_chunks import PALETTE, SAMPLES, read_png_info
 
 _BAND_SIZE = 1 << 20
 _INFLATER_COST = 128 << 10
@@ -48,18 +48,18 @@ class Png(Storable):
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._layout = layout = read_layout(data)
-        self._samples = SAMPLES[layout.colour]
-        indexed, transparent = layout.colour == PALETTE, bool(layout.transparency)
+        self._info = info = read_png_info(data)
+        self._samples = SAMPLES[info.colour]
+        indexed, transparent = info.colour == PALETTE, bool(info.transparency)
         self.header = Header(
             "PNG",
-            layout.height,
-            layout.width,
+            info.height,
+            info.width,
             3 + transparent if indexed else self._samples,
-            depth=max(layout.bits, 8),
-            orientation=layout.orientation,
+            depth=max(info.bits, 8),
+            orientation=info.orientation,
             keyed=transparent and not indexed,
-            losses=("first frame kept",) if layout.animated else (),
+            losses=("first frame kept",) if info.animated else (),
         )
 
     def verify(self) -> None:
@@ -68,20 +68,20 @@ class Png(Storable):
 
     def verify_cost(self) -> int:
         # The joined data and the inflater's copy of it; a band in use and the next.
-        return 2 * self._layout.idat_size + 3 * self._band_cost() + _INFLATER_COST
+        return 2 * self._info.idat_size + 3 * self._band_cost() + _INFLATER_COST
 
     def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
-        layout = self._layout
+        info = self._info
         samples = self._read_samples()
-        if layout.colour == PALETTE:
+        if info.colour == PALETTE:
             return self._look_up(samples[..., 0])
-        largest = (1 << layout.bits) - 1
+        largest = (1 << info.bits) - 1
         if self.header.keyed:
-            key = np.frombuffer(layout.transparency, ">u2") & largest
+            key = np.frombuffer(info.transparency, ">u2") & largest
             alpha = (samples != key).any(axis=2, keepdims=True).astype(samples.dtype)
             alpha *= largest
             samples = np.concatenate([samples, alpha], axis=2)
-        if layout.bits < 8:
+        if info.bits < 8:
             samples *= 255 // largest
         return samples
 
@@ -96,19 +96,19 @@ class Png(Storable):
     def decode_cost(self, shrink: int = 1) -> int:
         header = self.header
         per_pixel = self._samples * header.depth // 8
-        if self._layout.colour == PALETTE:
+        if self._info.colour == PALETTE:
             per_pixel += 8 + header.channels  # NumPy widens the indexes
         elif header.keyed:
             per_pixel += per_pixel + 8
-        unpacking = self._band_cost() * (2 + 16 // self._layout.bits)
+        unpacking = self._band_cost() * (2 + 16 // self._info.bits)
         return self.verify_cost() + unpacking + header.height * header.width * per_pixel
 
     def _read_samples(self) -> Pixels:
         """The file's own numbers, such as palette indexes, one to an element."""
-        layout = self._layout
-        dtype = np.uint16 if layout.bits == 16 else np.uint8
-        out = np.empty((layout.height, layout.width, self._samples), dtype)
-        step = max(1, self._samples * layout.bits // 8)
+        info = self._info
+        dtype = np.uint16 if info.bits == 16 else np.uint8
+        out = np.empty((info.height, info.width, self._samples), dtype)
+        step = max(1, self._samples * info.bits // 8)
         for band in self._bands():
             rows = np.empty((len(band.rows), band.lines.shape[1] - 1), np.uint8)
             if band.starts_pass:
@@ -116,11 +116,11 @@ class Png(Storable):
             unfilter_rows(band.lines, above, step, rows)
             above = rows[-1]
             place = out[_as_slice(band.rows), _as_slice(band.columns)]
-            place[...] = _unpack(rows, layout.bits, len(band.columns)).reshape(place.shape)
+            place[...] = _unpack(rows, info.bits, len(band.columns)).reshape(place.shape)
         return out
 
     def _look_up(self, indexes: Pixels) -> Pixels:
-        palette, alpha = self._layout.palette, self._layout.transparency
+        palette, alpha = self._info.palette, self._info.transparency
         table = np.empty((256, self.header.channels), np.uint8)
         # As in libpng, an index past the palette's end is opaque black.
         table[:, :3] = np.frombuffer(palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
@@ -132,11 +132,11 @@ class Png(Storable):
         """Inflates the pixel data a band at a time, and checks all that can be wrong with it."""
         from isal import igzip_lib
 
-        layout = self._layout
-        if layout.fault:
-            raise damaged("PNG", layout.fault)
-        stream = np.empty(layout.idat_size, np.uint8)
-        if not join_idat(self.data, layout.idat_start, stream):
+        info = self._info
+        if info.fault:
+            raise damaged("PNG", info.fault)
+        stream = np.empty(info.idat_size, np.uint8)
+        if not join_idat(self.data, info.idat_start, stream):
             raise damaged("PNG", "its pixel data fails its checksum")
         self._check_window(stream.data)
         inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
@@ -150,8 +150,8 @@ class Png(Storable):
             except igzip_lib.IsalError as error:  # type: ignore[misc]
                 raise damaged("PNG", "its pixel data does not inflate") from error
 
-        for top, left, down, across in _ADAM7 if layout.interlaced else ((0, 0, 1, 1),):
-            rows, columns = range(top, layout.height, down), range(left, layout.width, across)
+        for top, left, down, across in _ADAM7 if info.interlaced else ((0, 0, 1, 1),):
+            rows, columns = range(top, info.height, down), range(left, info.width, across)
             line_size = self._line_size(len(columns))
             count = max(1, _BAND_SIZE // line_size)
             for first in range(0, len(rows) if columns else 0, count):
@@ -173,8 +173,8 @@ class Png(Storable):
     def _check_window(self, stream: memoryview) -> None:
         """Holds the stream to the window that it declares, as libpng does and ISA-L does not."""
         window = 256 << (stream[0] >> 4) if stream else _FULL_WINDOW
-        line_size = self._line_size(self._layout.width)
-        if window == _FULL_WINDOW or line_size * self._layout.height <= window < _FULL_WINDOW:
+        line_size = self._line_size(self._info.width)
+        if window == _FULL_WINDOW or line_size * self._info.height <= window < _FULL_WINDOW:
             return
         inflater = zlib.decompressobj(0)
         try:
@@ -188,11 +188,11 @@ class Png(Storable):
             raise damaged("PNG", "its pixel data does not inflate") from error
 
     def _line_size(self, width: int) -> int:
-        return 1 + (width * self._samples * self._layout.bits + 7) // 8
+        return 1 + (width * self._samples * self._info.bits + 7) // 8
 
     def _band_cost(self) -> int:
-        line_size = self._line_size(self._layout.width)
-        return min(max(_BAND_SIZE, line_size), line_size * self._layout.height)
+        line_size = self._line_size(self._info.width)
+        return min(max(_BAND_SIZE, line_size), line_size * self._info.height)
 
 
 def _as_slice(steps: range) -> slice:

@@ -1,4 +1,4 @@
-"""The kinds of value that an image field takes, from the caller's hand to the pool."""
+"""The kinds of value that can stand for an image, from the caller's hand to the pool."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _UINT8 = np.dtype(np.uint8)
-_OVERHEAD = 256  # the Python objects around a source's data
+_OVERHEAD = 256  # the Python objects around an input's data
 
 
-class Source(abc.ABC):
+class ImageInput(abc.ABC):
     """A checked value. It may share memory with the caller until it is kept."""
 
     name: str | None = None  # its file, as the caller spelled it
@@ -41,26 +41,26 @@ class Source(abc.ABC):
         """The bytes that `keep()` will occupy."""
         return _OVERHEAD
 
-    def keep(self) -> Source:
+    def keep(self) -> ImageInput:
         """The same image, out of the caller's reach."""
         return self
 
 
-def source_of(value: Any) -> Source:
+def input_of(value: Any) -> ImageInput:
     """Checks `value` without reading a file or copying pixels. Raises `BadValue`."""
     if type(value) is np.ndarray and value.dtype is _UINT8 and value.ndim == 3:
-        return Array(_checked_pixels(value))
+        return PixelInput(_checked_pixels(value))
     if isinstance(value, (str, os.PathLike)):
-        return File(value)
+        return PathInput(value)
     if isinstance(value, bytes):
-        return Encoded(value)
+        return BytesInput(value)
     if isinstance(value, (bytearray, mmap.mmap)):
         value = memoryview(value)
     if isinstance(value, memoryview) and value.ndim == 1 and value.itemsize == 1:
-        return Encoded(value)
+        return BytesInput(value)
     if is_pil_image(value):
         pillow.check(value)
-        return PilImage(value, name_of(value))
+        return PillowInput(value, name_of(value))
 
     try:
         array = array_of(value)
@@ -72,20 +72,20 @@ def source_of(value: Any) -> Source:
             "or a tensor on the CPU"
         ) from error
     if array.ndim == 0 and array.dtype.kind in "OU" and isinstance(array.item(), (bytes, str)):
-        return source_of(array.item())
+        return input_of(array.item())
     if array.ndim == 1 and array.dtype == np.uint8:
-        return Encoded(array.data)
+        return BytesInput(array.data)
     if array.ndim == 0 or array.dtype.kind not in "biuf":
         cure = "; pass what its read() returns" if hasattr(value, "read") else ""
         raise BadValue(
             f"expected pixels, a PIL image, encoded bytes or a path, got {preview(value)}{cure}"
         )
-    return Array(_checked_pixels(array))
+    return PixelInput(_checked_pixels(array))
 
 
 def name_of(value: Any) -> str | None:
     """The file that a value, checked or not, names."""
-    if isinstance(value, Source):
+    if isinstance(value, ImageInput):
         return value.name
     if is_pil_image(value):
         value = getattr(value, "filename", None)
@@ -93,7 +93,7 @@ def name_of(value: Any) -> str | None:
     return os.fsdecode(value) if isinstance(value, (str, os.PathLike)) else None
 
 
-class File(Source):
+class PathInput(ImageInput):
     """A path, tied to the working directory of the moment when it was given."""
 
     name: str
@@ -134,7 +134,7 @@ class File(Source):
         return formats.open_encoded(data)
 
 
-class Encoded(Source):
+class BytesInput(ImageInput):
     """The bytes of an image file."""
 
     def __init__(self, data: bytes | memoryview) -> None:
@@ -143,8 +143,8 @@ class Encoded(Source):
     def weigh(self) -> int:
         return _OVERHEAD + len(self._data)
 
-    def keep(self) -> Source:
-        return Encoded(bytes(self._data))
+    def keep(self) -> ImageInput:
+        return BytesInput(bytes(self._data))
 
     def open(self, job: Job) -> Picture:
         if isinstance(self._data, memoryview):
@@ -153,7 +153,7 @@ class Encoded(Source):
         return formats.open_encoded(bytes(self._data))
 
 
-class Array(Source, Picture):
+class PixelInput(ImageInput, Picture):
     """Pixels, as booleans or as integers that fit their depth."""
 
     def __init__(self, array: Pixels, borrowed: bool = True) -> None:
@@ -164,8 +164,8 @@ class Array(Source, Picture):
     def weigh(self) -> int:
         return _OVERHEAD + self._array.size * self._dtype.itemsize
 
-    def keep(self) -> Source:
-        return Array(self._copy(), borrowed=False)
+    def keep(self) -> ImageInput:
+        return PixelInput(self._copy(), borrowed=False)
 
     def open(self, job: Job) -> Picture:
         return self
@@ -183,7 +183,7 @@ class Array(Source, Picture):
         return pixels
 
 
-class PilImage(Source):
+class PillowInput(ImageInput):
     """A PIL image, which may not have read its file yet."""
 
     def __init__(self, image: Image, name: str | None) -> None:
@@ -193,12 +193,12 @@ class PilImage(Source):
     def weigh(self) -> int:
         return pillow.weigh(self._image)
 
-    def keep(self) -> Source:
+    def keep(self) -> ImageInput:
         # The caller may close the file once `write` returns, so it is read now.
         try:
             with files.unchanged_under(self._image):
                 pillow.load(self._image)
-                return PilImage(self._image.copy(), self.name)
+                return PillowInput(self._image.copy(), self.name)
         except BadValue as refusal:
             return _Refused(refusal.reason, self.name)
 
@@ -212,7 +212,7 @@ class PilImage(Source):
             return pillow.Loaded(self._image.copy() if is_mapped else self._image)
 
 
-class _Refused(Source):
+class _Refused(ImageInput):
     """A failure to decode, put off so that it surfaces in the pool like every other."""
 
     def __init__(self, reason: str, name: str | None) -> None:

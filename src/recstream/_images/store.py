@@ -12,7 +12,7 @@ from recstream._images import jpeg, jpeg_markers, png_chunks, png_encoder
 from recstream._images.geometry import Geometry, Size
 from recstream._images.job import Job
 from recstream._images.picture import Header, Picture, Pixels, Storable
-from recstream._images.sources import Array
+from recstream._images.sources import PixelInput
 from recstream._images.transform import has_alpha, has_colour, squeezed, transform, transform_cost
 from recstream._message import Advice, spelled
 
@@ -25,7 +25,7 @@ _MAX_SAMPLES = (1 << 29) - 1  # TensorFlow's decoders refuse more
 
 
 class Options(NamedTuple):
-    """The arguments of `rs.Image`, checked and in their one spelling."""
+    """What is asked of stored images, checked and in one spelling."""
 
     format: str = "auto"
     quality: int = 95
@@ -34,7 +34,6 @@ class Options(NamedTuple):
     max_side: int | None = None
     exif: str = "apply"
     check: str = "decode"
-    describe: bool = False
 
 
 class Target(NamedTuple):
@@ -48,7 +47,7 @@ class Target(NamedTuple):
 
 @lru_cache(_MOST_PLANS)
 def target_for(header: Header, options: Options) -> Target:
-    """Applies a declaration to a header. Raises `BadValue` if the result is too large."""
+    """Applies `options` to a header. Raises `BadValue` if the result is too large."""
     format = options.format.upper()
     if format == "AUTO":
         format = "JPEG" if header.format == "JPEG" and options.mode != "RGBA" else "PNG"
@@ -117,7 +116,11 @@ def _convert(picture: Picture, shrink: int, target: Target, quality: int) -> byt
         return jpeg.encode(pixels, quality)
     if format == "PNG":
         return png_encoder.encode(pixels)
-    if isinstance(picture, Array) and picture.borrowed and np.may_share_memory(pixels, decoded):
+    if (
+        isinstance(picture, PixelInput)
+        and picture.borrowed
+        and np.may_share_memory(pixels, decoded)
+    ):
         pixels = pixels.copy()  # the result waits its turn, while the caller moves on
     return squeezed(pixels)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from recstream import Array
 from recstream._formats.base import Format
-from recstream._formats.resolving import titles
+from recstream.convert._engine.explaining import use_a_format
 from recstream.errors import SourceError
 
 _INTEGERS = [f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("u", "")]
@@ -49,7 +49,7 @@ def _narrowest(
             return integer
     raise SourceError(
         f"{name!r} has the value {max(low, high, key=abs):,}, and {format.title}'s widest integer "
-        f"is {held[-1]}; use {titles(lambda other: other.holds(dtype))}"
+        f"is {held[-1]}; " + use_a_format(lambda other: other.holds(dtype))
     )
 
 
