@@ -139,9 +139,11 @@ def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
 @pytest.mark.parametrize(
     ("sent", "word", "output"),
     [
-        (signal.SIGINT, "interrupted", ["train"]),
+        pytest.param(signal.SIGINT, "interrupted", ["train"], marks=pytest.mark.slow),
         (signal.SIGTERM, "terminated", ["train.h5"]),
-        (signal.SIGTERM, "terminated", ["train", "--format", "idx"]),
+        pytest.param(
+            signal.SIGTERM, "terminated", ["train", "--format", "idx"], marks=pytest.mark.slow
+        ),
     ],
 )
 @POSIX_ONLY

@@ -50,3 +50,16 @@ def test_a_bad_row_names_its_line_and_can_be_skipped(run):
 )
 def test_bad_usage_exits_2(run, text, args, message):
     assert message in run(text, *args.split(), status=2).err
+
+
+def test_json_has_flags_for_advice(cli):
+    photos(Path("i"), ["a.jpg"])
+    Path("t.csv").write_text("file,label\na.jpg,0.5\n")
+    (note,) = cli("convert", "table", "t.csv", "out", "--images", "i", "--json").json["notes"]
+    assert "--labels FILE" in note
+
+
+def test_a_schema_error_has_no_advice_for_python(cli):
+    Path("t.csv").write_text(",".join("abcdefghijklmnopq") + "\n" + ",".join("1" * 17))
+    error = cli("convert", "table", "t.csv", "out", "--format", "idx", status=2).err
+    assert "--format" in error and "rs." not in error

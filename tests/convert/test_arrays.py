@@ -13,6 +13,7 @@ from recstream import convert
 from recstream.convert._arrays import converter as _arrays
 from recstream.convert._arrays import npy_rows as _npy_rows
 from support.conversions import check_resume, plain
+from support.errors import raises
 from support.running import contents, names
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -59,9 +60,9 @@ def test_files_are_listed_or_found_and_others_counted(src, out):
     assert convert.arrays(src, out).ignored["not named .npy"].examples == ["._x.npy"]
     convert.arrays([src / "y.npy"], out, if_exists="overwrite")
     assert rs.open(out).schema == {"y": "int64"}
-    with pytest.raises(ValueError, match="would both be the key 'y'"):
+    with pytest.raises(rs.SourceError, match="would both be the key 'y'"):
         convert.arrays([src, src / "y.npy"], out)
-    with pytest.raises(ValueError, match="named as a source"):
+    with pytest.raises(rs.UsageError, match="named as a source"):
         convert.arrays([src / "x.npy"], src / "y.npy", if_exists="overwrite")
 
 
@@ -72,7 +73,9 @@ def test_keras_mnist_becomes_the_ubyte_files(src, out, keys):
     pixels = CUBE.astype(np.uint8)
     arrays = {"x_test": pixels[:9], "x_train": pixels, "y_train": np.arange(COUNT)}
     file = save(src, "compressed", **arrays, y_test=np.arange(9))
-    with pytest.raises(ValueError, match=r"60 rows in x_train, y_train; 9 .*images=x_train,labels"):
+    with pytest.raises(
+        rs.SourceError, match=r"60 rows in x_train, y_train; 9 .*images=x_train,labels"
+    ):
         convert.arrays(file, out)
     report = convert.arrays(file, out, keys=keys, format="idx", shuffle=False)
     files = contents(out.parent)
@@ -86,7 +89,7 @@ def test_keras_mnist_becomes_the_ubyte_files(src, out, keys):
     [("labls", "did you mean 'labels'"), ("labels=y", "y=labels"), ("a=x,a=labels", "two arrays")],
 )
 def test_a_wrong_key_is_explained(src, out, keys, reason):
-    with pytest.raises(ValueError, match=reason):
+    with pytest.raises(rs.UsageError, match=reason):
         convert.arrays(save(src, "npy", x=CUBE, labels=CUBE), out, keys=keys)
 
 
@@ -111,7 +114,7 @@ def test_idx_narrows_only_as_far_as_the_last_value_allows(src, out, dtype, last,
 
 def test_huge_integers_are_kept_or_refused(src, out):
     save(src, "npy", x=np.array([1, 2**63], np.uint64))
-    with pytest.raises(ValueError, match=r"'x' has the value 9,223,372,036,854,775,808"):
+    with pytest.raises(rs.SourceError, match=r"'x' has the value 9,223,372,036,854,775,808"):
         convert.arrays(src, out, format="idx")
     convert.arrays(src, out, shuffle=False)
     assert plain(out) == [{"x": 1}, {"x": 2**63}]
@@ -140,7 +143,7 @@ class Trap:
 )
 def test_what_cannot_be_stored_is_named_and_can_be_left_out(src, out, array, reason):
     file = save(src, "stored", odd=array, x=CUBE)
-    with pytest.raises(ValueError, match=f'odd.npy in .*{reason}.*keys="x"'):
+    with raises(rs.SourceError, f"odd.npy in .*{reason}", cure='keys="x"'):
         convert.arrays(file, out)
     assert convert.arrays(file, out, keys=["x"]).stats.records == COUNT
 
@@ -151,10 +154,10 @@ def test_a_cut_file_is_named(src, out, kind):
     (file,) = src.iterdir()
     for size in (file.stat().st_size - 1, 100, 9, 0):
         os.truncate(file, size)
-        with pytest.raises(rs.RecstreamError, match=file.name):
+        with pytest.raises(rs.SourceError, match=file.name):
             convert.arrays(file, out)
     file.write_bytes(gzip.compress(b"something else"))
-    with pytest.raises(rs.RecstreamError, match="not an array"):
+    with pytest.raises(rs.SourceError, match="not an array"):
         convert.arrays(file, out)
 
 
@@ -165,7 +168,7 @@ def test_a_flipped_bit_in_an_npz_publishes_nothing(src, out, kind, shuffle):
     data = bytearray(file.read_bytes())
     data[zipfile.ZipFile(file).infolist()[0].compress_size - 99] ^= 1
     file.write_bytes(data)
-    with pytest.raises(rs.RecstreamError, match=r"x\.npy in .* cannot be unzipped"):
+    with pytest.raises(rs.SourceError, match=r"x\.npy in .* cannot be unzipped"):
         convert.arrays(file, out, shuffle=shuffle)
     assert not contents(out.parent)
 
@@ -177,9 +180,9 @@ def test_a_bad_row_is_named_as_the_source_counts(src, out):
 
 
 def test_no_rows_is_a_failure(src, out):
-    with pytest.raises(ValueError, match=r"holds no \.npy file"):
+    with pytest.raises(rs.SourceError, match=r"holds no \.npy file"):
         convert.arrays(src, out)
-    with pytest.raises(ValueError, match="no records"):
+    with pytest.raises(rs.SourceError, match="no records"):
         convert.arrays(save(src, "npy", x=np.zeros((0, 3), int)), out, format="idx")
     assert not out.parent.exists()
 
@@ -193,5 +196,5 @@ def test_resume(src, tmp_path, kind, shuffle):
 @pytest.mark.parametrize("kind", ["npy", "stored"])
 def test_resume_refuses_other_values(src, out, kind):
     convert.arrays(save(src, kind, x=CUBE), out)
-    with pytest.raises(FileExistsError, match="have changed"):
+    with pytest.raises(rs.ExistsError, match="have changed"):
         convert.arrays(save(src, kind, x=CUBE + 1), out, if_exists="resume")

@@ -107,7 +107,7 @@ def after_the_first_shard(monkeypatch, action):
 
 def check_refused(name, file, out, kept=0, **options):
     """`kept` shards are finished. Returns the message."""
-    with pytest.raises(ValueError, match="changed while it was being converted") as refusal:
+    with pytest.raises(rs.SourceError, match="changed while it was being converted") as refusal:
         converted(name, out, **options)
     message = str(refusal.value)
     assert str(Path(file).absolute()) in message
@@ -182,6 +182,7 @@ def test_an_array_that_changes_as_its_header_is_read(file, out, monkeypatch):
         ("lines", "columns.jsonl"),
     ],
 )
+@pytest.mark.sweep
 def test_a_change_between_two_records(name, file, change, on_error, out, monkeypatch):
     with monkeypatch.context() as patch:
         after_the_first_shard(patch, lambda index: rewrite(file.format(index + 1), change))
@@ -210,7 +211,7 @@ def test_a_row_of_the_new_table_is_not_stored(flaw, out, monkeypatch):
             patch, lambda _: rewrite("columns.csv", lambda _: old.replace(b"2", b"9"))
         )
         check_refused("columns", "columns.csv", out, kept=1, **options)
-    with pytest.raises(FileExistsError, match="have changed"):
+    with pytest.raises(rs.ExistsError, match="have changed"):
         converted("columns", out, if_exists="resume", **options)
     rewrite("columns.csv", lambda _: old)
     check_resumes_as_a_clean_run("columns", out, 1, **options)
@@ -263,7 +264,7 @@ def test_the_old_dataset_stays(out, monkeypatch):
     converted("npy", out)
     old = contents(out.parent)
     after_the_first_shard(monkeypatch, lambda _: rewrite("a.npy"))
-    with pytest.raises(ValueError, match="changed while"):
+    with pytest.raises(rs.SourceError, match="changed while"):
         converted("npy", out, if_exists="overwrite")
     assert {k: v for k, v in contents(out.parent).items() if ".partial/" not in k} == old
 

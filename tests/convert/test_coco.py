@@ -8,9 +8,11 @@ from pathlib import Path
 import h5py
 import pytest
 
-from recstream import RecordError, convert
+import recstream as rs
+from recstream import convert
 from support import oracle
 from support.coco import box, image, instances, photos, save
+from support.errors import raises
 from support.running import contents
 from support.systems import POSIX_ONLY
 
@@ -87,10 +89,10 @@ def test_other_image_ids_get_unique_numbers(run, src):
 def test_a_category_with_id_0_needs_labels(run, out):
     content = instances(categories=categories((0, "cat"), (1, "dog")))
     content["annotations"] = [box(1, 0), box(2, 1)]
-    with pytest.raises(ValueError, match=r"instances.json.*'cat' has the id 0.*labels=FILE"):
+    with raises(rs.SourceError, r"instances.json.*'cat' has the id 0", cure="labels=FILE"):
         run(content)
     assert not out.parent.exists()
-    with pytest.raises(RecordError, match=r"instances.json.*did you mean 'cta'"):
+    with pytest.raises(rs.RecordError, match=r"instances.json.*did you mean 'cta'"):
         run(content, labels=["cta", "dog"])
     records = run(content, labels=["cat", "dog"])[1]
     assert (records["1.jpg"]["label"], records["2.jpg"]["label"]) == ([1], [2])
@@ -120,7 +122,7 @@ def test_what_does_not_pair_up_is_reported(run, src):
 def test_two_files_with_one_id_are_both_bad(run, src):
     photos(src, ["b.jpg"])
     content = instances(images=[image(1), image(2), image(1, "b.jpg")])
-    with pytest.raises(RecordError, match=r"1.jpg and b.jpg both have the id 1"):
+    with pytest.raises(rs.RecordError, match=r"1.jpg and b.jpg both have the id 1"):
         run(content)
     assert list(run(content, on_error="skip")[1]) == ["2.jpg"]
 
@@ -181,14 +183,14 @@ def test_lvis_names_its_files_by_address(run):
 def test_a_missing_image_fails_at_the_start_or_is_skipped(run, src, out, name):
     photos(src.parent, ["outside.jpg"])
     content = instances(images=[image(1, "train/1.jpg"), image(2, name)])
-    with pytest.raises(RecordError, match=r"is not in|could be"):
+    with pytest.raises(rs.RecordError, match=r"is not in|could be"):
         run(content)
     assert not out.parent.exists()
     assert run(content, on_error="skip")[0].stats.rejected == 1
 
 
 def test_a_folder_too_high_gets_the_right_one(run, src):
-    with pytest.raises(ValueError, match=re.escape(f"Did you mean the folder {src}")):
+    with pytest.raises(rs.SourceError, match=re.escape(f"Did you mean the folder {src}")):
         run(images=src.parent)
 
 
@@ -210,7 +212,7 @@ def test_a_folder_too_high_gets_the_right_one(run, src):
     ],
 )
 def test_another_kind_of_file_gets_its_cause(run, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         run(content)
 
 
@@ -238,10 +240,10 @@ def test_a_resumed_run_ends_as_a_clean_one(run, src, out, tmp_path):
     last = src / list(records)[-1]
     data = last.read_bytes()
     last.write_bytes(b"")
-    with pytest.raises(RecordError):
+    with pytest.raises(rs.RecordError):
         run(content, shard_records=2)
     last.write_bytes(data)
-    with pytest.raises(FileExistsError):
+    with pytest.raises(rs.ExistsError):
         run(content | {"annotations": boxes[1:]}, shard_records=2, if_exists="resume")
     assert run(content, shard_records=2, if_exists="resume")[0].stats.resumed
     assert contents(out.parent) == expected

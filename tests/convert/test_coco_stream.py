@@ -6,6 +6,7 @@ import tracemalloc
 import ijson
 import pytest
 
+import recstream as rs
 from recstream import convert
 from recstream.convert._coco import json_stream as _json_stream
 from recstream.convert._coco.listing import CocoFile
@@ -48,7 +49,7 @@ def test_nan_is_replaced_only_outside_strings_wherever_pieces_end(entries, monke
     ids=lambda value: str(value)[:20],
 )
 def test_unsound_text_gets_its_cause(entries, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         entries(content)
 
 
@@ -61,13 +62,14 @@ def test_masks_are_cut_short_wherever_pieces_end(src, tmp_path, monkeypatch):
         assert CocoFile(file, finder).notes == ["masks are not written, and are in 2 annotations"]
 
 
+@pytest.mark.slow
 def test_the_file_is_never_held(src, tmp_path):
     boxes = [box(1, segmentation=[[1.25] * 4000], note="x" * 20_000)] * 200
     file = save(tmp_path / "a.json", json.dumps(instances(annotations=boxes)).encode())
     photos(src, ["1.jpg"])
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match=r"2\.jpg"):  # at the end of the listing
+        with pytest.raises(rs.RecordError, match=r"2\.jpg"):  # at the end of the listing
             convert.coco(file, tmp_path / "out", images=src)
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:

@@ -14,6 +14,7 @@ import recstream as rs
 from recstream import convert
 from support import oracle
 from support.conversions import check_resume, plain
+from support.errors import raises
 from support.folders import encoded
 from support.running import contents, manifest, names, numbered, write
 from support.samples import photo
@@ -97,7 +98,7 @@ def test_other_tools_records_lose_nothing_that_the_first_lack(src, out):
     convert.dataset(src / "foreign.tfrecord", out, seed=1)
     assert sorted(rs.open(out, parse=False)) == sorted(payloads)
     assert manifest(out)["schema"] is None
-    with pytest.raises(rs.RecstreamError, match=r"record 300|record 301"):
+    with pytest.raises(rs.RecordError, match=r"record 300|record 301"):
         convert.dataset(src / "foreign.tfrecord", src / "new.h5")
 
 
@@ -107,7 +108,7 @@ def test_what_a_format_cannot_hold_is_named_and_can_be_dropped(src, out):
         convert.dataset(source, out, format="hdf5")
     with pytest.raises(rs.SchemaError, match='drop="image/encoded,object,mask,steps"'):
         convert.dataset(source, out, format="idx")
-    with pytest.raises(ValueError, match="did you mean 'mask'"):
+    with pytest.raises(rs.UsageError, match="did you mean 'mask'"):
         convert.dataset(source, out, drop=["masks"])
     assert not out.parent.exists()
     report = convert.dataset(source, out, format="hdf5", drop="object/x")
@@ -118,7 +119,7 @@ def test_what_a_format_cannot_hold_is_named_and_can_be_dropped(src, out):
 
 def test_payloads_have_no_fields_for_another_format(src, out):
     write(src / "old", [b"\xff"])
-    with pytest.raises(ValueError, match="payloads"):
+    with pytest.raises(rs.SourceError, match="payloads"):
         convert.dataset(src / "old", out, format="hdf5")
 
 
@@ -196,7 +197,7 @@ def test_the_output_may_not_be_the_source(src, tmp_path, foreign):
         (files[0], src / "old"),
         (files[:1], files[1]),
     ]:
-        with pytest.raises(ValueError, match="is the source"):
+        with pytest.raises(rs.UsageError, match="is the source"):
             convert.dataset(source, out, if_exists="overwrite")
     assert contents(src) == before
 
@@ -227,5 +228,13 @@ def test_several_sources_are_joined_and_what_differs_is_named(src, out):
 @pytest.mark.parametrize("format", ["tfrecord", "hdf5"])
 def test_no_records_is_a_failure(src, out, format):
     write(src / "old", [], total=0)
-    with pytest.raises(ValueError, match="no records"):
+    with pytest.raises(rs.SourceError, match="no records"):
         convert.dataset(src / "old", out, format=format)
+
+
+def test_raw_images_of_two_sizes_get_no_advice_on_declaring(src, out):
+    with rs.RecordWriter(src / "a", {"image": rs.Image("raw", describe=True)}) as writer:
+        writer.write_many({"image": np.zeros((side, side), np.uint8)} for side in (2, 3))
+    with raises(rs.RecordError, cure="format") as caught:
+        convert.dataset(src / "a", out, format="hdf5")
+    assert "declare" not in str(caught.value)

@@ -12,9 +12,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from recstream import RecordError, convert
+import recstream as rs
+from recstream import convert
 from recstream.convert._boxes import detection as _detection
 from recstream.convert._imagenet import boxes as _imagenet_boxes
+from support.errors import raises
 from support.folders import encoded
 from support.running import contents
 from support.voc import CAT, CAT_FRACTIONS, JPEG, converted, files, found, voc_root, xml
@@ -98,7 +100,7 @@ def test_boxes_drawn_on_a_larger_copy_are_scaled(src, voc):
 
 def test_a_size_of_another_shape_is_a_bad_input(src, voc):
     voc_root(src, {"a": xml(CAT, size=(32, 16))})
-    with pytest.raises(RecordError, match=r"a\.jpg: .* 16 wide and 32 high, but it is 32 wide"):
+    with pytest.raises(rs.RecordError, match=r"a\.jpg: .* 16 wide and 32 high, but it is 32 wide"):
         voc()
 
 
@@ -163,7 +165,7 @@ def test_without_exif_it_asks_unless_the_size_tells(src, voc, upright):
 
 def test_a_turned_photo_with_no_size_asks_too(src, voc):
     voc_root(src, {"a": xml(CAT, size=None)}, marked(6, True)[0])
-    with pytest.raises(RecordError, match="EXIF orientation 6"):
+    with raises(rs.RecordError, "EXIF orientation 6", cure="exif"):
         voc()
 
 
@@ -220,5 +222,5 @@ def test_hdf5_has_ragged_boxes(src, tmp_path):
 
 def test_idx_is_refused(src, out, either):
     files(src, {"cat/a.jpg": JPEG, "cat/a.xml": xml(CAT)})
-    with pytest.raises(ValueError, match="IDX cannot hold boxes"):
+    with raises(rs.UsageError, "boxes", cure=('format="tfrecord"', 'format="hdf5"')):
         either(out, format="idx")

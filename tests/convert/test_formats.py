@@ -80,6 +80,6 @@ def test_a_second_size_names_the_option(src, out, format):
     ],
 )
 def test_what_idx_cannot_hold(src, out, options, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.UsageError, match=message):
         convert.images(src, out, format="idx", **options)
     assert not out.parent.exists()

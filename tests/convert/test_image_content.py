@@ -87,7 +87,7 @@ def test_a_16_bit_grey_png_keeps_its_depth(src, run):
 
 def test_a_source_of_nothing_but_bad_files_fails(src, out, run):
     tree(src, {"c/a.jpg": b"", "c/b.jpg": b"text"})
-    with pytest.raises(rs.RecstreamError):
+    with pytest.raises(rs.IncompleteError):
         run(on_error="skip")
     assert not list(out.parent.glob("train*"))
 

@@ -10,11 +10,13 @@ import h5py
 import pytest
 from PIL import Image
 
+import recstream as rs
 from recstream import convert
 from recstream.convert._files import listing as _listing
 from recstream.convert._files import pairing as _pairing
 from recstream.convert._imagenet import converter as _imagenet
 from support import oracle
+from support.errors import raises
 from support.folders import encoded
 from support.voc import CAT, CAT_FRACTIONS, JPEG, converted, files, found, xml
 
@@ -99,7 +101,7 @@ def test_a_flat_validation_set_keeps_the_training_ids(src, tmp_path, imagenet):
     assert records["val_1.JPEG"]["class/label"] == [2]
     assert records["val_2.JPEG"]["object/bbox/label"] == [3]
     assert imagenet(ground_truth="truth.txt")[1]["val_1.JPEG"]["class/label"] == [1]
-    with pytest.raises(ValueError, match="ground_truth=FILE"):
+    with raises(rs.UsageError, cure="ground_truth=FILE"):
         imagenet()
 
 
@@ -107,7 +109,7 @@ def test_a_flat_validation_set_keeps_the_training_ids(src, tmp_path, imagenet):
 def test_the_devkits_numbers_are_not_taken_for_ids(src, tmp_path, imagenet, labels):
     files(src, {"val_1.JPEG": JPEG, "val_2.JPEG": JPEG})
     files(tmp_path, {"truth.txt": "2\n1\n"})
-    with pytest.raises(ValueError, match="has numbers, but needs a synset"):
+    with pytest.raises(rs.SourceError, match="has numbers, but needs a synset"):
         imagenet(ground_truth="truth.txt", labels=labels)
 
 
@@ -140,7 +142,7 @@ def test_words_as_they_are_saved(train, tmp_path, imagenet, name, text):
 )
 def test_words_that_will_not_do(train, tmp_path, imagenet, text, message):
     files(tmp_path, {"words.txt": text})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         imagenet(words="words.txt")
 
 
@@ -178,7 +180,7 @@ def test_images_of_one_name_get_their_own_boxes(src, tmp_path, out):
 )
 def test_a_folder_with_none_of_the_boxes_is_refused(train, tmp_path, imagenet, name, message):
     files(tmp_path, {f"boxes/{name}": xml()})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         imagenet(boxes="boxes")
 
 
@@ -186,7 +188,7 @@ def test_other_words_or_boxes_are_another_source(train, tmp_path, imagenet):
     files(tmp_path, {"words.txt": WORDS, f"boxes/{FISH}_1.xml": xml(BOX)})
     imagenet()
     for options in ({"words": "words.txt"}, {"boxes": "boxes"}):
-        with pytest.raises((ValueError, FileExistsError), match="have changed"):
+        with pytest.raises(rs.ExistsError, match="have changed"):
             imagenet(if_exists="resume", **options)
 
 

@@ -2,7 +2,9 @@
 
 import pytest
 
+import recstream as rs
 from recstream import convert
+from support.errors import raises
 from support.folders import tree
 
 LABEL_MAP = r"""
@@ -43,7 +45,7 @@ def test_a_split_that_lacks_a_class_keeps_the_ids_of_the_list(src, ids, file, co
 def test_a_label_map_gives_its_own_ids(src, ids, file):
     tree(src, ["dog/d.jpg", "café #1/c.jpg"])
     assert ids(labels=file(LABEL_MAP)) == {"d.jpg": 7, "c.jpg": 2}
-    with pytest.raises(ValueError, match="label_start"):
+    with raises(rs.UsageError, cure="label_start"):
         ids(labels=file(LABEL_MAP), label_start=1)
 
 
@@ -73,7 +75,7 @@ def test_accents_match_however_they_are_composed(src, run):
 )
 def test_a_faulty_labels_file_is_refused_with_the_cause(src, run, file, content, message):
     tree(src, ["cat/a.jpg"])
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         run(labels=file(content))
 
 
@@ -118,7 +120,7 @@ def test_ground_truth_has_the_names_or_the_ids_of_the_labels(flat, run, file, co
     ],
 )
 def test_faulty_ground_truth_is_refused_with_the_cause(flat, run, file, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         run(ground_truth=file(content), labels=["cat", "dog"])
 
 
@@ -130,7 +132,7 @@ def test_both_files_may_be_a_spreadsheets_csv(flat, ids, file):
 
 def test_ground_truth_is_not_paired_with_names_that_sort_two_ways(src, ids, file):
     tree(src, ["img2.jpg", "img10.jpg"])
-    with pytest.raises(ValueError, match="two orders"):
+    with pytest.raises(rs.SourceError, match="two orders"):
         ids(ground_truth=file("cat\ndog\n"))
     named = file("img2.jpg cat\nimg10.jpg dog\n")
     assert ids(ground_truth=named) == {"img2.jpg": 0, "img10.jpg": 1}
@@ -138,7 +140,7 @@ def test_ground_truth_is_not_paired_with_names_that_sort_two_ways(src, ids, file
 
 def test_ground_truth_does_not_overrule_class_folders(src, run, file):
     tree(src, ["cat/a.jpg"])
-    with pytest.raises(ValueError, match="flat folder"):
+    with raises(rs.UsageError, "flat folder", cure="ground_truth"):
         run(ground_truth=file("dog\n"))
 
 
@@ -164,13 +166,13 @@ def test_an_unknown_class_costs_nothing_for_each_known_one(src, out, file, box, 
     table, labels = file(f"file,label{box[0]}\n{rows}", "t.csv"), map(Counted, range(1000, 2000))
     monkeypatch.setattr(Counted, "uses", 0)
     message = r"'other 0' is not in labels \(it has '1000', '1001', '1002', \.\.\.\)"
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.RecordError, match=message):
         convert.table(table, out, images=src, labels=list(labels))
     assert Counted.uses < 5000
 
 
 def test_a_repeated_class_is_found_in_one_pass(src, run, monkeypatch):
     monkeypatch.setattr(Counted, "uses", 0)
-    with pytest.raises(ValueError, match="'999' more than once"):
+    with raises(rs.UsageError, "'999'", cure="labels"):
         run(labels=list(map(Counted, [*range(1000), 999])))
     assert Counted.uses < 5000

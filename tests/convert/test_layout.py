@@ -5,7 +5,9 @@ import sys
 
 import pytest
 
+import recstream as rs
 from recstream import convert
+from support.errors import raises
 from support.folders import tree
 from support.systems import POSIX_ONLY
 
@@ -33,7 +35,7 @@ def test_clutter_makes_no_class_or_record_and_is_counted(src, run):
 )
 def test_a_source_without_images_fails_with_what_was_seen(src, out, run, files, saw):
     tree(src, files)
-    with pytest.raises(ValueError, match=saw) as caught:
+    with pytest.raises(rs.SourceError, match=saw) as caught:
         run()
     assert str(src) in str(caught.value)
     assert not out.parent.exists()
@@ -49,7 +51,7 @@ def test_a_source_without_images_fails_with_what_was_seen(src, out, run, files, 
 )
 def test_images_one_level_too_deep_fail_with_the_folder_to_use(src, run, files, meant):
     tree(src, files)
-    with pytest.raises(ValueError, match=r"a\.jpg") as caught:
+    with pytest.raises(rs.SourceError, match=r"a\.jpg") as caught:
         run()
     assert f"Did you mean {src / meant}?" in str(caught.value)
 
@@ -68,7 +70,7 @@ def test_folders_inside_a_class_belong_to_it(src, run):
 
 def test_images_beside_class_folders_fail_unless_the_classes_are_named(src, run):
     tree(src, ["cover.jpg", "cat/a.jpg", "dog/b.jpg"])
-    with pytest.raises(ValueError, match=r"cover\.jpg.*cat, dog"):
+    with pytest.raises(rs.SourceError, match=r"cover\.jpg.*cat, dog"):
         run()
     report, records = run(labels=["cat", "dog"])
     assert {k: r["class/text"] for k, r in records.items()} == {"a.jpg": b"cat", "b.jpg": b"dog"}
@@ -91,7 +93,7 @@ def test_a_flat_folder_has_no_labels(src, run):
     report, records = run()
     assert report.classes == []
     assert not any(key.startswith("class/") for key in records["a.jpg"])
-    with pytest.raises(ValueError, match="ground_truth"):
+    with raises(rs.UsageError, cure="ground_truth"):
         run(labels=["cat"])
 
 
@@ -114,7 +116,7 @@ def test_a_broken_link_is_a_bad_image_or_a_missing_class(src, run):
     (src / "cat/gone.jpg").symlink_to("nowhere")
     assert run(on_error="skip")[0].stats.rejected == 1
     (src / "dog").symlink_to("unmounted")
-    with pytest.raises(ValueError, match="dog is a link to unmounted"):
+    with pytest.raises(rs.SourceError, match="dog is a link to unmounted"):
         run(on_error="skip")
 
 

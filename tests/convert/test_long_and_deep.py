@@ -12,6 +12,7 @@ import tracemalloc
 
 import pytest
 
+import recstream as rs
 from recstream import convert
 from recstream.convert._coco import json_stream
 from recstream.convert._files import text
@@ -39,7 +40,7 @@ def test_the_json_parser_gets_a_long_token_at_once_and_little_else(tmp_path, uni
 def test_a_json_string_past_the_limit_is_refused(src, out, monkeypatch):
     monkeypatch.setattr(json_stream, "MAX_TOKEN", 1 << 20)
     file = save(src / "a.json", {"info": "1" * (2 << 20)})
-    with pytest.raises(ValueError, match="string of over 1 MiB, at byte 1,"):
+    with pytest.raises(rs.SourceError, match="string of over 1 MiB, at byte 1,"):
         convert.coco(file, out, images=src)
 
 
@@ -47,7 +48,7 @@ def test_the_json_parser_never_gets_an_integer_that_python_refuses(tmp_path):
     for spaces in range(0, 8192, 97):
         content = b'{"a": "\\"", "b":' + b" " * spaces + b"1" * 4301 + b"}"
         stream = json_stream._Text(tmp_path, io.BytesIO(content), bytes)
-        with pytest.raises(ValueError, match="number that is too long"):
+        with pytest.raises(rs.SourceError, match="number that is too long"):
             stream.read(8192), stream.read(8192)
 
 
@@ -55,7 +56,7 @@ def test_the_json_parser_never_gets_an_integer_that_python_refuses(tmp_path):
 def test_a_line_past_the_limit_is_refused(src, out, monkeypatch, name):
     monkeypatch.setattr(text, "MAX_LINE", 1 << 20)
     files(tree(src, ["cat/a.jpg"]), {name: "cat\n" + "x" * (2 << 20)})
-    with pytest.raises(ValueError, match="line 2: it is over 1 MiB"):
+    with pytest.raises(rs.SourceError, match="line 2: it is over 1 MiB"):
         convert.images(src, out, labels=src / name)
 
 
@@ -72,7 +73,7 @@ def test_a_line_past_the_limit_is_refused(src, out, monkeypatch, name):
 )
 def test_a_long_line_gets_a_short_refusal(src, out, option, content, message):
     files(voc_root(src, {"a": xml(CAT)}), {"list.txt": content})
-    with pytest.raises(ValueError, match=message) as refusal:
+    with pytest.raises(rs.SourceError, match=message) as refusal:
         convert.voc(src, out, **{option: src / "list.txt"})
     assert len(str(refusal.value)) < 5000
 
@@ -81,14 +82,14 @@ def test_a_long_line_gets_a_short_refusal(src, out, option, content, message):
     "header", ["sep=;" + "\t" * 300_000 + "x\ty", "," * LONG + "a"], ids=["tabs", "commas"]
 )
 def test_a_long_csv_header_is_refused(src, out, header):
-    with pytest.raises(ValueError, match="over 16,384 columns"):
+    with pytest.raises(rs.SourceError, match="over 16,384 columns"):
         convert.table(files(src, {"a.csv": header}) / "a.csv", out)
 
 
 @pytest.mark.parametrize("header", [b"-" * 9000 + b"1", b"[" * 9000, b"1+" * 4000 + b"1"], ids=len)
 def test_a_deep_npy_header_is_refused(src, out, header):
     files(src, {"a.npy": b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header})
-    with pytest.raises(ValueError, match="header is damaged"):
+    with pytest.raises(rs.SourceError, match="header is damaged"):
         convert.arrays(src, out)
 
 
@@ -96,7 +97,7 @@ def test_a_long_npy_header_is_not_read(src, out):
     files(src, {"a.npy": b"\x93NUMPY\2\0" + struct.pack("<I", 8 * LONG) + bytes(8 * LONG)})
     tracemalloc.start()
     try:
-        with pytest.raises(ValueError, match="header is damaged"):
+        with pytest.raises(rs.SourceError, match="header is damaged"):
             convert.arrays(src, out)
         assert tracemalloc.get_traced_memory()[1] < LONG
     finally:

@@ -2,6 +2,7 @@
 
 import pytest
 
+import recstream as rs
 from recstream import convert
 from support.folders import encoded, tree
 from support.running import contents
@@ -22,7 +23,7 @@ def test_splits_with_different_ids_get_a_warning(tmp_path, suffix):
 
 def test_a_source_is_not_overwritten(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
-    with pytest.raises(ValueError, match="no dataset, so it is never replaced"):
+    with pytest.raises(rs.UsageError, match="no dataset, so it is never replaced"):
         convert.table(tmp_path / "t.csv", tmp_path / "t.csv", if_exists="overwrite")
     assert (tmp_path / "t.csv").read_text() == "a,b\n1,2\n"
 
@@ -36,6 +37,6 @@ def test_resume_after_the_source_was_touched(tmp_path):
     tree(tmp_path, {"i/b.jpg": encoded(photo())})
     assert convert.table(tmp_path / "t.csv", tmp_path / "out" / "t", **options).stats.resumed == 2
     tree(tmp_path, {"t.csv": rows.replace("-5", "1").encode()})
-    with pytest.raises(FileExistsError, match="annotations have changed"):
+    with pytest.raises(rs.ExistsError, match="annotations have changed"):
         convert.table(tmp_path / "t.csv", tmp_path / "out" / "t", **options)
     assert contents(tmp_path / "out") == before

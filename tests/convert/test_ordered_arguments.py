@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import recstream as rs
 from recstream import convert
 from support import coco
 from support.datasets import made
@@ -52,7 +53,7 @@ def sources(src, monkeypatch, quick_syncs):
 def test_a_table_is_refused(call, out):
     option, items, others = CALLS[call]
     for given in (Frame(items), np.array([items])):
-        with pytest.raises(ValueError, match=f"{option} cannot be .*one column"):
+        with pytest.raises(rs.UsageError, match=f"{option} cannot be .*one column"):
             getattr(convert, call.split()[0])(out=out, **others, **{option: given})
     assert not out.parent.exists()
 
@@ -77,5 +78,5 @@ def test_a_set_is_sorted(call, tmp_path):
 def test_labels_may_be_anything_that_has_an_order(kind, out):
     report = convert.images("photos", out, labels=kind(CLASSES))
     assert [(each.name, each.id) for each in report.classes] == [("dog", 0), ("cat", 1)]
-    with pytest.raises(ValueError, match=r"'cat'\)? more than once"):
+    with pytest.raises(rs.UsageError, match=r"'cat'\)? more than once"):
         convert.images("photos", out, labels=np.array([*CLASSES, "cat"]))

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import recstream as rs
 from recstream import convert
+from support.errors import raises
 from support.folders import tree
 
 NAMES = [f"{number}.jpg" for number in range(8)]
@@ -50,7 +52,7 @@ def test_the_users_metadata_is_kept_beside_the_fingerprint(src, out, run):
     tree(src, ["cat/a.jpg"])
     run(metadata={"version": 2})
     assert metadata(out)["version"] == 2
-    with pytest.raises(ValueError, match="'listing'"):
+    with raises(rs.UsageError, "'listing'", cure="metadata"):
         run(metadata={"listing": "mine"})
 
 

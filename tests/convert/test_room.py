@@ -8,6 +8,7 @@ import pytest
 
 from recstream import convert
 from support.conversions import set_free_space
+from support.errors import raises
 from support.running import run, write
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -40,7 +41,7 @@ def test_a_temporary_copy_counts_at_its_unpacked_size(src, out, monkeypatch):
     write(src / "old.gz", [bytes(1000)] * 1000)
     set_free_space(monkeypatch, 500_000)
     for converter, name in ((convert.arrays, "a.npz"), (convert.dataset, "old.gz")):
-        with pytest.raises(OSError, match=r"1\.0 MB for a temporary copy"):
+        with raises(OSError, r"1\.0 MB for a temporary copy", errno=errno.ENOSPC):
             converter(src / name, out, seed=0, compression="gzip")
         converter(src / name, out.with_name(name[0]), shuffle=False, compression="gzip")
 
@@ -75,6 +76,7 @@ print(status("VmHWM") - before)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_shuffling_100_mb_stays_in_the_budget(tmp_path):
     assert int(run(MEASURED, tmp_path).stdout) < 8e6 + 32 * 2**20

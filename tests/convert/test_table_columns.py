@@ -18,6 +18,7 @@ from recstream.convert._table import columns as _table_columns
 from recstream.convert._table.csv_table import CsvTable
 from support import oracle
 from support.coco import save
+from support.errors import raises
 from support.running import contents
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -151,19 +152,19 @@ def test_the_header_is_found(run, text, first):
     ids=lambda value: ascii(value)[:20],
 )
 def test_a_doubtful_table_gets_its_line_and_the_fix(run, out, text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((rs.RecordError, rs.SourceError), match=message):
         run(text)
     assert not out.parent.exists()
 
 
 @pytest.mark.parametrize("start", [b'a,b\n1,"', b'{"a": 1}\n{"a": "'])
 def test_a_row_has_a_limit(run, start):
-    with pytest.raises(ValueError, match=r"line 2: .*over 16 MiB"):
+    with pytest.raises(rs.SourceError, match=r"line 2: .*over 16 MiB"):
         run(start + b"x" * 2**24)
 
 
 def test_options_for_images_are_refused_without_them(run):
-    with pytest.raises(ValueError, match="max_side is for a table of images"):
+    with raises(rs.UsageError, cure=("max_side", "images=DIR")):
         run("a\n1", max_side=5)
 
 
@@ -194,16 +195,16 @@ def test_idx_holds_numbers_alone(run, out):
     records = run("a,b,c,d\n255,-1,0.1,true\n0,70000,2,false", format="idx")[1]
     assert records == [{"a": 255, "b": -1, "c": 0.1, "d": 1}, {"a": 0, "b": 70000, "c": 2, "d": 0}]
     assert (out.parent / "train-a-idx1-ubyte").read_bytes() == b"\0\0\x08\1\0\0\0\2\xff\0"
-    with pytest.raises(ValueError, match="text of column 'b'"):
+    with raises(rs.UsageError, "text of column 'b'", cure='format="hdf5"'):
         run("a,b\n1,x", format="idx")
 
 
 def test_a_resumed_run_ends_as_a_clean_one(run, out, tmp_path):
     text, options = "a,b\n" + "1,2\n" * 5 + "3\n4\n", {"shard_records": 2, "on_error": "skip"}
     expected = contents(Path(run(text, **options)[0].folder).rename(tmp_path / "clean"))
-    with pytest.raises(rs.RecstreamError):
+    with pytest.raises(rs.RecordError):
         run(text, max_errors=1, **options)
-    with pytest.raises(FileExistsError):
+    with pytest.raises(rs.ExistsError):
         run(text.replace("2", "9"), if_exists="resume", **options)
     assert run(text, if_exists="resume", **options)[0].stats.resumed
     assert contents(out.parent) == expected
@@ -213,7 +214,7 @@ def test_a_table_that_changes_is_refused(tmp_path, out):
     file = save(tmp_path / "a.csv", b"a\n1\n2\n")
     source = _table_columns.ColumnTable(CsvTable(file), DEFAULT)
     save(file, b"a\n3\n4\n5\n")
-    with pytest.raises(ValueError, match="changed while"), rs.RecordWriter(out) as writer:
+    with pytest.raises(rs.SourceError, match="changed while"), rs.RecordWriter(out) as writer:
         source.write(writer, [np.arange(2)])
 
 
@@ -225,3 +226,10 @@ def test_rows_are_not_kept(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
     finally:
         tracemalloc.stop()
+
+
+def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(src, out):
+    limit = csv.field_size_limit()
+    (src / "t.csv").write_text(f"a,b\n1,{'x' * (limit + 1)}\n")
+    convert.table(src / "t.csv", out)
+    assert len(rs.open(out)[0]["b"]) > limit == csv.field_size_limit()

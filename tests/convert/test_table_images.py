@@ -7,9 +7,11 @@ from pathlib import Path
 import h5py
 import pytest
 
-from recstream import RecordError, convert
+import recstream as rs
+from recstream import convert
 from support import oracle
 from support.coco import photos, save
+from support.errors import raises
 from support.running import contents
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -110,7 +112,7 @@ SIZED = HEADER.strip() + ",width,height\n"
 def test_a_declared_size_scales_the_boxes(run):
     text = SIZED + "a.jpg,cat,20,10,60,30,80,40"
     assert boxes(run(text)[1]) == {"a.jpg": [(1, 10, 5, 30, 15)]}
-    with pytest.raises(RecordError, match=r"line 3: a.jpg is 40 wide.* 80 and 40"):
+    with pytest.raises(rs.RecordError, match=r"line 3: a.jpg is 40 wide.* 80 and 40"):
         run(text + "\na.jpg,cat,1,1,9,9,40,20")
 
 
@@ -145,7 +147,7 @@ def test_what_is_left_out_is_reported(run):
     ],
 )
 def test_a_bad_row_costs_only_its_image(run, row, message):
-    with pytest.raises(RecordError, match=message):
+    with pytest.raises(rs.RecordError, match=message):
         run(CLEAN + row, labels=["cat", "dog"])
     assert run(CLEAN + row, labels=["cat", "dog"], on_error="skip")[0].stats.rejected == 1
 
@@ -165,13 +167,13 @@ def test_a_bad_row_costs_only_its_image(run, row, message):
     ids=range(8),
 )
 def test_a_doubtful_table_gets_its_line_and_the_fix(run, text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         run(text, on_error="skip")
 
 
 @pytest.mark.parametrize("text", [CLEAN, "file,label\na.jpg,cat", FORMS["Turi"]], ids=range(3))
 def test_a_table_of_images_needs_their_folder(run, text):
-    with pytest.raises(ValueError, match="images=DIR"):
+    with raises(rs.UsageError, cure="images=DIR"):
         run(text, "table.txt", images=None)
 
 
@@ -236,7 +238,7 @@ def test_numbers_are_ids_of_the_labels_unless_those_are_numbers(run, kind):
     records = run(text, labels=names, label_start=0)[1]
     assert labels(records) == {"a.jpg": 0, "d.jpg": 2} and records["d.jpg"]["text"] == [b"cat"]
     assert labels(run(text, labels=["2", "0"], label_start=1)[1]) == {"a.jpg": 2, "d.jpg": 1}
-    with pytest.raises(ValueError, match=r"no class has the id 0.* from 1 to 3"):
+    with raises(rs.SourceError, r"the id 0.* from 1 to 3", cure="label_start"):
         run(text, labels=names, label_start=1, on_error="skip")
 
 
@@ -301,7 +303,7 @@ def test_a_resumed_run_ends_as_a_clean_one(run, src, out, tmp_path, text):
     options = {"shard_records": 1, "shuffle": False}
     expected = contents(Path(run(text, **options)[0].folder).rename(tmp_path / "clean"))
     (src / "d.jpg").write_bytes(b"")
-    with pytest.raises(RecordError):
+    with pytest.raises(rs.RecordError):
         run(text, **options)
     photos(src, BOXES)
     assert run(text, if_exists="resume", **options)[0].stats.resumed

@@ -7,7 +7,8 @@ import unicodedata
 
 import pytest
 
-from recstream import RecordError, convert
+import recstream as rs
+from recstream import convert
 from support.running import contents
 from support.systems import POSIX_ONLY
 from support.voc import CAT, CAT_FRACTIONS, JPEG, bndbox, converted, files, found, voc_root, xml
@@ -94,7 +95,7 @@ def test_the_filename_serves_when_the_stem_does_not(src, voc):
 def test_two_images_with_one_stem_are_not_guessed_between(src, voc):
     files(src, {"c.xml": xml(CAT, filename=""), "c.jpg": JPEG, "c.png": JPEG})
     voc_root(src / "more", {"a": xml(CAT)})
-    with pytest.raises(RecordError, match=r"c\.xml: its image could be any of c\.jpg, c\.png"):
+    with pytest.raises(rs.RecordError, match=r"c\.xml: its image could be any of c\.jpg, c\.png"):
         voc()
 
 
@@ -126,7 +127,7 @@ def test_folders_that_are_left_off_are_named(src, voc):
 def test_files_without_a_partner_are_reported(src, out, voc):
     voc_root(src, {"a": xml(CAT)})
     files(src, {"JPEGImages/lone.jpg": JPEG, "Annotations/orphan.xml": xml(CAT, filename="")})
-    with pytest.raises(RecordError, match=r"orphan\.xml: it has no image"):
+    with pytest.raises(rs.RecordError, match=r"orphan\.xml: it has no image"):
         voc()
     assert not out.parent.exists()
     report, records = voc(on_error="skip")
@@ -136,7 +137,7 @@ def test_files_without_a_partner_are_reported(src, out, voc):
 
 def test_a_malformed_file_is_one_bad_input(src, voc):
     voc_root(src, {"a": xml(CAT), "b": xml(CAT)[:-9]})
-    with pytest.raises(RecordError, match=r"b\.xml: not well-formed XML: .* line 5"):
+    with pytest.raises(rs.RecordError, match=r"b\.xml: not well-formed XML: .* line 5"):
         voc()
     report, records = voc(on_error="skip")
     assert list(records) == ["a.jpg"] and len(report.rejects) == 1 and not report.findings
@@ -166,14 +167,14 @@ def test_an_object_with_no_box_or_no_class_is_dropped(src, voc):
 )
 def test_a_source_with_nothing_to_write_says_what_it_saw(src, voc, layout, message):
     files(src, layout)
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(rs.SourceError, match=message):
         voc(on_error="skip")
 
 
 @pytest.mark.parametrize("name", ["Cat", "cta"])
 def test_an_unknown_class_names_its_file_and_the_nearest(src, voc, name):
     voc_root(src, {"a": xml(CAT), "b": xml((name, 1, 1, 5, 5))})
-    with pytest.raises(RecordError, match=rf"b\.xml: the class '{name}' .*did you mean 'cat'"):
+    with pytest.raises(rs.RecordError, match=rf"b\.xml: the class '{name}' .*did you mean 'cat'"):
         voc(labels=["dog", "cat"])
     report, records = voc(labels=["dog", "cat"], on_error="skip")
     assert records["a.jpg"]["object/class/label"] == [2]
@@ -221,7 +222,7 @@ def test_a_split_list_as_tools_write_it(src, voc, text):
 def test_a_split_that_names_what_is_not_there(src, voc, text, split, message):
     voc_root(src, {"one/a": xml(CAT), "two/a": xml(CAT)})
     files(src, {"ImageSets/Main/val.txt": text})
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises((rs.RecordError, rs.SourceError), match=message):
         voc(split=split)
 
 
@@ -236,7 +237,7 @@ def test_a_copy_of_the_source_gives_the_same_files(src, tmp_path):
 @pytest.mark.parametrize("folder", ["Annotations", "JPEGImages"])
 def test_a_folder_of_a_root_points_to_the_root(src, out, folder):
     voc_root(src, {"a": xml(CAT)})
-    with pytest.raises(ValueError) as refusal:
+    with pytest.raises(rs.SourceError) as refusal:
         convert.voc(src / folder, out)
     assert str(refusal.value).rstrip("?").endswith(str(src))
 
@@ -244,7 +245,7 @@ def test_a_folder_of_a_root_points_to_the_root(src, out, folder):
 def test_an_unknown_split_names_all_the_usual_ones(src, voc):
     names = ("test", "train", "trainval", "val", "cat_train", "cat_val", "dog_val")
     files(voc_root(src, {"a": xml(CAT)}), {f"ImageSets/Main/{name}.txt": "a" for name in names})
-    with pytest.raises(ValueError, match=r"trainval, val, cat_train, cat_val, \.\.\.$"):
+    with pytest.raises(rs.SourceError, match=r"trainval, val, cat_train, cat_val, \.\.\.$"):
         voc(split="validation")
 
 

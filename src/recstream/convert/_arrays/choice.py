@@ -75,8 +75,8 @@ def choose(arrays: Mapping[str, Npy], keys: Keys | None) -> dict[str, Npy]:
 
 def _picked(arrays: Mapping[str, Npy], keys: Keys) -> dict[str, Npy]:
     if isinstance(keys, str):
-        parts = [part.strip() for part in keys.split(",")]
-        split = (part.partition("=") if part not in arrays else (part, "", "") for part in parts)
+        items = [item.strip() for item in keys.split(",")]
+        split = (item.partition("=") if item not in arrays else (item, "", "") for item in items)
         pairs = [(key.strip(), name.strip() or key.strip()) for key, _, name in split]
     elif isinstance(keys, Mapping):
         pairs = list(keys.items())

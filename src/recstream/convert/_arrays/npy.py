@@ -1,4 +1,4 @@
-"""The arrays of .npy and .npz files, as stretches of bytes. Nothing is ever unpickled."""
+"""The arrays of .npy and .npz files, as ranges of bytes. Nothing is ever unpickled."""
 
 from __future__ import annotations
 

@@ -91,15 +91,15 @@ class Streamed:
     def take(self, indexes: Indexes) -> NDArray[Any]:
         if indexes[0] < self._start:
             self._rewind()
-        parts = []
+        taken = []
         while len(indexes):
             if held := int(np.searchsorted(indexes, self._start + len(self._block))):
-                parts.append(self._block[indexes[:held] - self._start])
+                taken.append(self._block[indexes[:held] - self._start])
                 indexes = indexes[held:]
             else:
                 self._start += len(self._block)
                 self._block = _shaped(self._array, next(self._pieces))
-        return np.concatenate(parts)
+        return np.concatenate(taken)
 
     def close(self) -> None:
         self._pieces.close()

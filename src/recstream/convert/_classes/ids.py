@@ -25,6 +25,7 @@ from recstream.errors import SourceError, UsageError
 Labels = PathLike | Sequence[str] | Mapping[str, int]
 
 _OWN_IDS = spelled("{label_start} does not apply to a label map, which has its own ids")
+_ID = re.compile(r"[0-9]{1,18}")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
 
 
@@ -82,8 +83,11 @@ class Classes:
         note = f"these are separate classes, though only their letter case differs: {some(groups)}"
         return [note] if groups else []
 
-    def unknown(self, name: str, place: str) -> SourceError:
-        return SourceError(f"{place}: {self.why_unknown(name)}")
+    def require(self, name: str, place: str) -> int:
+        """As `find`, where an unknown class is no bad input but ends the conversion."""
+        if (id_ := self.find(name)) is None:
+            raise SourceError(f"{place}: {self.why_unknown(name)}")
+        return id_
 
     def unknown_id(self, id_: int, place: str) -> SourceError:
         ids = self.ids.values()
@@ -102,6 +106,11 @@ class Classes:
 def plain(name: str) -> str:
     """`name` without the differences that nobody can see: how accents and spaces are spelled."""
     return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+
+
+def are_ids(labels: Iterable[str], class_names: Iterable[str]) -> bool:
+    """Labels that are all whole numbers are ids, unless a class is named by one."""
+    return all(map(_ID.fullmatch, labels)) and not any(map(_ID.fullmatch, class_names))
 
 
 def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> dict[str, int]:

@@ -125,7 +125,7 @@ class CocoFile:
 
     def _add_image(self, entry: dict[str, Any]) -> None:
         annotations, id_ = self.annotations, _id(_required(entry, "id"))
-        # LVIS has only the address, whose last parts are the folder and the file.
+        # LVIS has only the address, whose last steps are the folder and the file.
         key = "coco_url" if "coco_url" in entry and "file_name" not in entry else "file_name"
         name, problem = self._finder.find(str(_required(entry, key)))
         number = self._image_number(id_)

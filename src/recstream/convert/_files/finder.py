@@ -43,7 +43,7 @@ class Finder:
         self._by_name = _Index(self._scan.names, _folded)
         self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1
         self._spellings = [""]  # of each prefix
-        self._depths: dict[int, int] = {}  # the most parts that a name kept after each prefix
+        self._depths: dict[int, int] = {}  # the most steps that a name kept after each prefix
         self._doubted: set[int] = set()
         self._mentions = array("i", [0]) * len(self._scan.names)  # each file's first prefix, or 0
         self._unlisted_mentions: dict[str, int] = {}
@@ -51,12 +51,12 @@ class Finder:
 
     def find(self, name: str) -> tuple[str, str | None]:
         """The file's name under `root`, and None. Or else `name`, and why it is a bad input."""
-        parts = [part for part in _SEPARATORS.split(name) if part not in ("", ".")]
-        for start in range(max(0, len(parts) - _MOST_STEPS), len(parts)):
-            tail = "/".join(parts[start:])
+        steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
+        for start in range(max(0, len(steps) - _MOST_STEPS), len(steps)):
+            tail = "/".join(steps[start:])
             if files := self._files(tail, name):
                 if len(files) == 1:
-                    return self._claim(*files.popitem(), "/".join(parts[:start]), name)
+                    return self._claim(*files.popitem(), "/".join(steps[:start]), name)
                 return _bad(name, f"could be any of {some(sorted(files))}; give its suffix")
         if self._first_missing is None:
             self._first_missing = name

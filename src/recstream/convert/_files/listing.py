@@ -17,7 +17,7 @@ _RUN = 50_000
 class Names:
     """A growing list of relative paths, packed so that millions cost little more than their text.
 
-    Paths are the file system's own bytes, with "/" between the parts on every platform.
+    Paths are the file system's own bytes, with "/" between the steps on every platform.
     """
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ from recstream.convert._report import some
 UNPAIRED = -1
 
 _SUFFIXES = re.compile(rf"(?:{IMAGE_SUFFIX}(?:\.xml)?|\.xml)\Z", re.IGNORECASE)
-_DEPTHS = (0, 2, 1)  # how many of a path's last parts must agree; 0 is all
+_DEPTHS = (0, 2, 1)  # how many of a path's last steps must agree; 0 is all
 _CHUNK = 65_536
 
 
@@ -89,7 +89,7 @@ def _folder(path: bytes) -> bytes:
 
 
 def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
-    """Two folders without the last parts that they share, and how many those are."""
+    """Two folders without the last steps that they share, and how many those are."""
     one, other = (unicodedata.normalize("NFC", os.fsdecode(f)).split("/") for f in folders)
     depth = 0
     while one and other and one[-1] == other[-1] != "":

@@ -100,8 +100,8 @@ class Scan:
             seen.append(counted(self._companions, "image" if self._wanted is _XML else "XML file"))
         found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
         wanted = "XML files" if self._wanted is _XML else "images (.jpg, .png, ...)"
-        parts = f"no {wanted} in {self.root}, at any depth", found, advice
-        return SourceError(joined(". ", filter(None, parts)))
+        sentences = f"no {wanted} in {self.root}, at any depth", found, advice
+        return SourceError(joined(". ", filter(None, sentences)))
 
     def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
         """Lists `folder` at every depth, and returns how many images lie directly in it."""

@@ -61,9 +61,7 @@ def read_folder(
 def _by_folder(scan: Scan, filled: list[Subfolder], classes: Classes) -> Labelled:
     labels = np.zeros(len(scan.names), np.int64)
     for folder in filled:
-        id_ = classes.find(folder.name)
-        if id_ is None:
-            raise classes.unknown(folder.name, str(scan.root / folder.name))
+        id_ = classes.require(folder.name, str(scan.root / folder.name))
         labels[folder.images.start : folder.images.stop] = id_
     scan.ignore("images outside the class folders", (scan.names[i] for i in scan.loose))
     return Labelled(scan.root, scan.names, range(len(scan.loose), len(scan.names)), classes, labels)

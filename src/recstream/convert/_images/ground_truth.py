@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._wording import counted
-from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.ids import Classes, are_ids
 from recstream.convert._files.listing import natural
 from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
 from recstream.convert._files.text import class_name, lines
@@ -54,8 +54,7 @@ def read_ground_truth(
                 "A file's name goes first, without quotes, and its class after it"
             )
         class_name(name, path, number)
-    named_by_number = classes is not None and any(map(_NUMBER.fullmatch, classes.ids))
-    if synsets and all(map(_NUMBER.fullmatch, first_lines)) and not named_by_number:
+    if synsets and are_ids(first_lines, classes.ids if classes else ()):
         raise SourceError(
             f"{path} has numbers, but needs a synset such as n01440764 on each line. Tools number "
             "ImageNet's classes in different orders, and the devkit's is not the sorted one"
@@ -116,16 +115,11 @@ def _by_name(
 
 def _ids(path: Path, first_lines: dict[str, int], classes: Classes) -> list[int]:
     """The id of each distinct class in the file. They are all names, or else all ids."""
-    as_ids = all(map(_NUMBER.fullmatch, first_lines)) and not any(
-        map(_NUMBER.fullmatch, classes.ids)
-    )
-    known = set(classes.ids.values())
+    as_ids, known = are_ids(first_lines, classes.ids), set(classes.ids.values())
     ids = []
     for name, number in first_lines.items():
         place = f"{path}, line {number}"
-        id_ = int(name) if as_ids else classes.find(name)
-        if id_ is None:
-            raise classes.unknown(name, place)
+        id_ = int(name) if as_ids else classes.require(name, place)
         if id_ not in known:
             raise classes.unknown_id(id_, place)
         ids.append(id_)

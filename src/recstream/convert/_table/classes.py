@@ -7,13 +7,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from recstream._message import LABELS
-from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.ids import Classes, are_ids
 from recstream.convert._table.cells import ABSENT, is_number, number
 
 _MISSING = ABSENT | {"nan"}
 _WHOLE = re.compile(r"^(-?[0-9]+)\.0+$")  # pandas writes 3.0 in a column with gaps
 _OWN_ID = re.compile(r"0|[1-9][0-9]{0,8}")
-_GIVEN_ID = re.compile(r"[0-9]{1,18}")
 
 
 class TableClasses(Classes):
@@ -46,11 +45,8 @@ class TableClasses(Classes):
         return super().why_unknown(name)
 
     def _read_as_ids(self, path: Path) -> list[str]:
-        """As in a ground truth, whole numbers are ids unless a class is named by one."""
-        names = self._names
-        if not names or not all(map(_GIVEN_ID.fullmatch, names.values())):
-            return []
-        if any(_GIVEN_ID.fullmatch(_WHOLE.sub(r"\1", name)) for name in self.ids):
+        names, known = self._names, (_WHOLE.sub(r"\1", name) for name in self.ids)
+        if not names or not are_ids(names.values(), known):
             return []
         by_id = {id_: name for name, id_ in self.ids.items()}
         ids = {cell: int(name) for cell, name in names.items()}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -71,12 +72,12 @@ class LabelTable(Classification):
         self.listing_findings = self._repeated_files()
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        def record(index: int) -> object:
-            if index in self._problems:
-                raise self._error(index)
-            return self.record(index)
+        writer.write_many(each(chunks), self.record)
 
-        writer.write_many(each(chunks), record)
+    def record(self, index: int) -> dict[str, Any]:
+        if index in self._problems:
+            raise self._error(index)
+        return super().record(index)
 
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._problems))

@@ -58,9 +58,9 @@ def read_split(path: Path, annotations: Names) -> Split:
     deepest = max((key.count("/") + 1 for key in whole), default=1)
 
     def meant(line: str) -> list[int]:
-        parts = re.split(r"[/\\]", stem(line.strip('"')))[-deepest:]
-        endings = (stem(line), *("/".join(parts[start:]) for start in range(len(parts))))
-        return next((whole[key] for key in endings if key in whole), last.get(parts[-1], []))
+        steps = re.split(r"[/\\]", stem(line.strip('"')))[-deepest:]
+        endings = (stem(line), *("/".join(steps[start:]) for start in range(len(steps))))
+        return next((whole[key] for key in endings if key in whole), last.get(steps[-1], []))
 
     split = Split(path)
     for number, line in lines(path):
