@@ -53,11 +53,11 @@ class ImagenetBoxes:
 
     def watch(self, images: Iterable[Indexes]) -> None:
         """Stamps the box files of those images, and each image that has one."""
-        pairs, xml = self._pairs.data, self._xml
+        pairs, xml, scan = self._pairs.data, self._xml, self._images
         own = mask_of(len(pairs), images) & (self._pairs != UNPAIRED)
         self._review = Review(own)
         self._xml_stamps = Stamps(len(own), lambda n: xml.path(pairs[n]) if own[n] else None)
-        self._image_stamps = Stamps(len(own), lambda n: self._images.path(n) if own[n] else None)
+        self._image_stamps = Stamps(len(own), lambda n: scan.path(n) if own[n] else None)
 
     def with_boxes(self, image: int, path: str) -> tuple[WatchedPath, list[Corners]]:
         """For its record, in the pool. Raises an `Exception` only if the image is a bad input."""

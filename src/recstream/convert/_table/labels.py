@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ class LabelTable(Classification):
         labels = ids[np.asarray(numbers)]
         listed = Labelled(finder.root, self._files, range(len(labels)), classes, labels)
         super().__init__(listed, format, image)
-        self.listing_findings = self._repeated_files()
+        self.listing_findings = _repeated(table, self._files, self._lines, self._problems)
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         writer.write_many(each(chunks), self.record)
@@ -82,12 +82,14 @@ class LabelTable(Classification):
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._problems))
 
-    def _repeated_files(self) -> Iterator[Finding]:
-        for index in repeats(array("q", map(hash, self._files))):
-            if index not in self._problems:
-                detail = f"line {self._lines[index]}: {self._files.text(index)}"
-                yield Finding(_REPEATED, self._table.path.name, detail)
-
     def _error(self, index: int) -> RecordError:
         reason = f"line {self._lines[index]}: {self._problems[index]}"
         return RecordError(reason, source=str(self._table.path))
+
+
+def _repeated(
+    table: Table, files: Names, lines: array[int], bad: Container[int]
+) -> Iterator[Finding]:
+    for index in repeats(array("q", map(hash, files))):
+        if index not in bad:
+            yield Finding(_REPEATED, table.path.name, f"line {lines[index]}: {files.text(index)}")
