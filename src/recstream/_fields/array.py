@@ -13,8 +13,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from recstream._core import containers
 from recstream._failures import BadValue
-from recstream._fields import blobs, cures, numbers
-from recstream._fields.base import Column, Field, Traits, keep
+from recstream._fields import blobs, numbers
+from recstream._fields.base import Column, Field, Traits, declarers_cure, keep
 from recstream._message import Advice, Option
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
@@ -22,6 +22,7 @@ from recstream.errors import SchemaError
 _BLOBS = {"bytes": blobs.plain_bytes, "str": blobs.plain_text}
 _MOST_DIMENSIONS = 31  # a batch adds one, and NumPy 1 stops at 32
 _OR_A_FIELD = Advice(", or a field such as rs.Array(dtype, shape)", for_converter="")
+_RESHAPE = declarers_cure("; reshape it, or declare its shape")
 
 
 class Array(Field):
@@ -161,7 +162,7 @@ class Array(Field):
     def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> BadValue:
         expected = f"shape {self._shape}" if self._shape else f"a single {self._dtype}"
         got = f"shape {shape}" if shape else preview(value)
-        return BadValue(f"expected {expected}, got {got}" + cures.RESHAPE)
+        return BadValue(f"expected {expected}, got {got}" + _RESHAPE)
 
 
 def as_field(declared: object) -> Field:

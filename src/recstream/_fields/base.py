@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from recstream._images.geometry import Size
 from recstream._images.job import Job
+from recstream._message import Advice
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
@@ -174,6 +175,11 @@ class Field(abc.ABC):
 
     def __hash__(self) -> int:
         return hash(type(self))
+
+
+def declarers_cure(text: str) -> Advice:
+    """For a bad value. A converter's user, who declares no schema, is told another."""
+    return Advice(text, for_converter="; correct it in the source")
 
 
 def image_name(given: object) -> str:

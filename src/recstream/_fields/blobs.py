@@ -8,8 +8,13 @@ import numpy as np
 
 from recstream._core.containers import refuse_masked
 from recstream._failures import BadValue
-from recstream._fields import cures
+from recstream._fields.base import declarers_cure
 from recstream._wording import preview
+
+_ENCODE = declarers_cure('; encode it, or declare "str"')
+_DECODE = declarers_cure('; decode it, or declare "bytes"')
+_USE_FSENCODE = declarers_cure('; declare "bytes" and, for a file name, pass os.fsencode(name)')
+_USE_BYTES = declarers_cure('; declare "bytes"')
 
 
 def view_of(value: Any) -> memoryview | None:
@@ -29,26 +34,26 @@ def plain_bytes(value: Any) -> bytes | memoryview:
     refuse_masked(value)
     view = view_of(value)
     if view is None:
-        cure = cures.ENCODE if isinstance(value, str) else "; serialise it first"
+        cure = _ENCODE if isinstance(value, str) else "; serialise it first"
         raise BadValue(f"expected bytes, got {preview(value)}" + cure)
     return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
 
 
 def plain_text(value: Any) -> str:
     if not isinstance(value, str):
-        cure = cures.DECODE if isinstance(value, bytes) else "; use str() on it"
+        cure = _DECODE if isinstance(value, bytes) else "; use str() on it"
         raise BadValue(f"expected text, got {preview(value)}" + cure)
     text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
     if not text.isascii():
         try:
             text.encode()
         except UnicodeEncodeError:
-            raise BadValue(f"{preview(text)} is not valid Unicode" + cures.USE_FSENCODE) from None
+            raise BadValue(f"{preview(text)} is not valid Unicode" + _USE_FSENCODE) from None
     return text
 
 
 def nul_free_text(value: Any) -> str:
     text = plain_text(value)
     if "\0" in text:
-        raise BadValue(f"{preview(text)} holds NUL, which ends text here" + cures.USE_BYTES)
+        raise BadValue(f"{preview(text)} holds NUL, which ends text here" + _USE_BYTES)
     return text

@@ -17,11 +17,14 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import is_frame, is_unordered, refuse_masked
 from recstream._failures import BadValue
-from recstream._fields import cures, numbers
-from recstream._fields.base import Column, Field, Traits
+from recstream._fields import numbers
+from recstream._fields.base import Column, Field, Traits, declarers_cure
 from recstream._message import Misfit
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
+
+_ADD_THE_CLASS = declarers_cure("; correct it, or add it to the rs.Label")
+_CHECK_THE_CLASSES = declarers_cure(", so check the rs.Label's names and start")
 
 
 class Label(Field):
@@ -81,13 +84,13 @@ class Label(Field):
                 return self._ids[value]
             raise BadValue(
                 f"{preview(value)} is not among the {len(self._ids)} classes"
-                f"{suggestion(value, self._ids)}" + cures.ADD_THE_CLASS
+                f"{suggestion(value, self._ids)}" + _ADD_THE_CLASS
             )
         if value <= self._numbers[-1] and self._numbers[self._place(value)] == value:
             return int(value)
         raise BadValue(
             f"no class has the number {preview(value)}; theirs run from {self._numbers[0]} "
-            f"to {self._numbers[-1]}" + cures.CHECK_THE_CLASSES
+            f"to {self._numbers[-1]}" + _CHECK_THE_CLASSES
         )
 
     def _has_gaps(self) -> bool:

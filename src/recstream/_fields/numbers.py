@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import array_of
 from recstream._failures import BadValue
-from recstream._fields import cures
+from recstream._fields.base import declarers_cure
 from recstream._message import Misfit
 from recstream._wording import preview
 
@@ -19,6 +19,12 @@ DTYPES = (
     *(f"float{bits}" for bits in (16, 32, 64)),
 )
 EXACT_BITS = {"float16": 11, "float32": 24}  # each holds every integer up to 2 to that power
+
+_PAD_THE_ROWS = declarers_cure("; pad them, or declare rs.Sequence(rs.Array(...))")
+_WIDER_FLOAT = declarers_cure("; declare a wider float")
+_WIDER_TYPE = declarers_cure("; declare a wider type")
+_MAKE_INTEGERS = declarers_cure("; round and convert it to integers, or declare a float type")
+_MAKE_NUMBERS = declarers_cure("; convert it to real numbers, or declare another type")
 
 
 def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -30,7 +36,7 @@ def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     except ValueError:
         if not isinstance(value, (list, tuple)):
             raise
-        raise BadValue("its rows differ in length" + cures.PAD_THE_ROWS) from None
+        raise BadValue("its rows differ in length" + _PAD_THE_ROWS) from None
     if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
         # NumPy makes floats of integers that share no type, such as 1 and 2**63.
         return np.array(value, dtype=object)
@@ -52,7 +58,7 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
         overflowed = np.isinf(plain)
         if overflowed.any() and (overflowed := overflowed & np.isfinite(array)).any():
             raise BadValue(
-                f"{_culprit(array, overflowed.argmax())} overflows {dtype}" + cures.WIDER_FLOAT
+                f"{_culprit(array, overflowed.argmax())} overflows {dtype}" + _WIDER_FLOAT
             )
     return plain
 
@@ -98,8 +104,7 @@ def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None)
         number = int(array.flat[index])
         if not low <= number <= high:
             raise BadValue(
-                f"{_culprit(array, index)} does not fit {dtype} ({low} to {high})"
-                + cures.WIDER_TYPE
+                f"{_culprit(array, index)} does not fit {dtype} ({low} to {high})" + _WIDER_TYPE
             )
         if largest is not None and number > largest:
             what = f"{_culprit(array, index)} is above {largest}, the format's largest integer"
@@ -114,5 +119,5 @@ def _culprit(array: NDArray[Any], flat_index: Any) -> str:
 
 
 def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> BadValue:
-    cure = cures.MAKE_INTEGERS if is_float else cures.MAKE_NUMBERS
+    cure = _MAKE_INTEGERS if is_float else _MAKE_NUMBERS
     return BadValue(f"expected {dtype}, got {preview(value)}" + cure)

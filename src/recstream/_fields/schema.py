@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool, machine_failure
-from recstream._fields import cures
 from recstream._fields.array import Array, as_field
-from recstream._fields.base import Column, Field, Traits, weigh
+from recstream._fields.base import Column, Field, Traits, declarers_cure, weigh
 from recstream._fields.image import Image
 from recstream._fields.infer import infer, widen
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
@@ -25,6 +24,8 @@ from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
 
 _MOST_FIELDS_SHOWN = 8
+_GIVE_A_VALUE = declarers_cure("; give a value, or declare the field rs.Optional")
+_REMOVE_THE_KEY = declarers_cure("; remove or declare it")
 
 
 class Schema:
@@ -116,7 +117,7 @@ class Schema:
         field = self.fields[name]
         try:
             if value is None and not isinstance(field, Optional):
-                raise BadValue("it is None" + cures.GIVE_A_VALUE)
+                raise BadValue("it is None" + _GIVE_A_VALUE)
             checked = field._check(value)
         except Exception as error:
             problem = blame(error, name)
@@ -203,13 +204,11 @@ class Schema:
         if extra := given.keys() - self.fields.keys():
             unknown = min(extra, key=preview)  # the same one in every run
             name = unknown if isinstance(unknown, str) else preview(unknown)
-            reason = (
-                f"the schema has no such field{suggestion(name, absent)}" + cures.REMOVE_THE_KEY
-            )
+            reason = f"the schema has no such field{suggestion(name, absent)}" + _REMOVE_THE_KEY
             raise BadValue(reason + self._advice_on_new(name, given[unknown]), name)
         for name in absent:
             if not isinstance(self.fields[name], Optional):
-                reason = "it is missing" + cures.GIVE_A_VALUE
+                reason = "it is missing" + _GIVE_A_VALUE
                 raise BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
 
     def _advice_on_new(self, name: str, value: Any) -> str:
