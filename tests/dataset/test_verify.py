@@ -122,6 +122,6 @@ def test_side_files_are_reported_in_order_even_if_unreadable(tmp_path, monkeypat
     def refuse(path, listed):
         raise PermissionError(errno.EACCES, "Permission denied", path)
 
-    monkeypatch.setattr("recstream._reader.checksums.stretches", refuse)
+    monkeypatch.setattr("recstream._reader.checksums.changes_in", refuse)
     reasons = [problem.reason for problem in rs.verify(tmp_path).problems]
     assert reasons == ["it cannot be read: Permission denied"] * 9

@@ -34,7 +34,7 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
     """
     if not paths.is_file(path):
         return []
-    return _explained(found, path, stretches(path, found.listed[path]), shard)
+    return _explained(found, path, changes_in(path, found.listed[path]), shard)
 
 
 def compare(found: Found, shard: Shard) -> Comparison:
@@ -42,7 +42,7 @@ def compare(found: Found, shard: Shard) -> Comparison:
     changes, altered, doubtful = [], False, {}
     for path in shard.files.values():
         listed = found.listed[path]
-        changed = stretches(path, listed)
+        changed = changes_in(path, listed)
         changes += _explained(found, path, changed, None)
         altered |= bool(changed)
         end = unchecked_end(paths.size_of(path), listed.size, listed.prefix_crcs)
@@ -63,7 +63,7 @@ def _explained(found: Found, path: str, changed: list[range], shard: Shard | Non
     return [_changed(path, span, shard) for span in changed]
 
 
-def stretches(path: str, listed: Entry) -> list[range]:
+def changes_in(path: str, listed: Entry) -> list[range]:
     """The runs of bytes in which the file differs from what was written."""
     blocks = paths.folder_at(path).blocks("")
     return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
