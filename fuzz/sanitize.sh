@@ -9,6 +9,7 @@ CC=gcc fuzz/install.sh "$environment" test
 
 # Memory figures and resource limits would measure the sanitizer.
 [ $# -gt 0 ] || set -- tests/core tests/fields tests/formats tests/pipeline tests/storage tests/writer \
+    tests/contract/test_round_trip.py tests/contract/test_damage.py \
     --ignore tests/writer/test_bounded.py \
     --ignore tests/formats/test_hdf5_child.py \
     --ignore tests/formats/test_hdf5_damage.py \
@@ -26,7 +27,7 @@ LD_PRELOAD="$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
     ASAN_OPTIONS="detect_leaks=0:allocator_may_return_null=1:log_path='$reports/asan'" \
     UBSAN_OPTIONS=print_stacktrace=1 \
     PYTHONMALLOC=malloc PYTHONPATH= \
-    "$environment/bin/python" -m pytest --capture=sys --timeout=600 "$@" || status=$?
+    "$environment/bin/python" -m pytest --full --capture=sys --timeout=600 "$@" || status=$?
 
 if grep -rqs -e 'ERROR: ' -e 'runtime error' "$reports"; then
     cat "$reports"/* >&2
