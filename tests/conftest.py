@@ -22,7 +22,9 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "sweep: without --full, only a sample of its cases runs")
+    config.addinivalue_line(
+        "markers", "sweep(most): without --full, only a sample of its cases runs"
+    )
     config.addinivalue_line("markers", "slow: a sweep that runs only with --full")
     config.addinivalue_line("markers", "formats(that): in tests/contract, the formats to run on")
     settings.register_profile(

@@ -22,6 +22,7 @@ def places(size):
     return range(0, size, 1 + size // 150)
 
 
+@pytest.mark.sweep
 def test_any_flipped_bit_and_any_cut(tmp_path, sample, kind):
     path = tmp_path / "t"
     write(path, [*rows(2), {}], SCHEMA, on_error="skip", **kind)

@@ -56,6 +56,7 @@ def attempt(folder, format, if_exists, patience):
         return bool(process.returncode), time.perf_counter() - start
 
 
+@pytest.mark.sweep(most=1)
 @pytest.mark.timeout(120 + 5 * KILLS)
 def test_killed_and_resumed(tmp_path, sample, format):
     wanted = KILLS if sample.full else 1

@@ -72,6 +72,7 @@ def on_a_small_disk(folder, size, arguments):
     return result, folder.with_suffix(".left").read_text().split()
 
 
+@pytest.mark.sweep(most=1)
 def test_a_full_disk_says_what_to_do_and_resume_finishes(tmp_path, format):
     arguments = command(CONVERT + UNTIL_FULL, tmp_path, json.dumps(options_for(format)))
     result, _ = on_a_small_disk(tmp_path, 20_000_000, arguments)
@@ -95,7 +96,7 @@ def test_a_full_disk_at_exit(tmp_path, format):
     assert "No space left" in result.stderr
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=2)
 @pytest.mark.parametrize("ending", ["convert('out', '3MB')", UNCLOSED], ids=["close", "exit"])
 def test_a_limit_on_file_size(tmp_path, format, ending):
     limit = "\n    resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))\n    "

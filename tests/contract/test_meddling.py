@@ -46,7 +46,7 @@ def test_at_every_step(tmp_path, faults, sample, run, format):
     meddle(tmp_path, faults, sample, run, format)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=2)
 @pytest.mark.parametrize("run", ["overwrite", "merge"])
 def test_with_every_file_proven_as_a_large_one_is(
     tmp_path, faults, monkeypatch, sample, run, format

@@ -26,6 +26,7 @@ def check(path, can, out, **options):
             assert rs.salvage(given, out, if_exists="overwrite").records == 4
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("options", [{}, {"shard_records": 2}], ids=["whole", "sharded"])
 def test_every_name(tmp_path, sample, can, options):
     for number, name in enumerate(sample(NAMES, 3)):

@@ -17,7 +17,7 @@ def test_at_every_step(tmp_path, monkeypatch, sample, format, run):
     assert survive(tmp_path, monkeypatch, format, run, sample=sample)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=2)
 def test_during_the_recovery_from_a_kill(tmp_path, monkeypatch, sample, format):
     """The killed writer's last steps are in the page cache alone when the next one starts."""
     convert(tmp_path / "clean", format, "error")

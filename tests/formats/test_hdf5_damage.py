@@ -193,6 +193,7 @@ def damaged(data, rng):
     return data
 
 
+@pytest.mark.sweep(most=1)
 @pytest.mark.parametrize("kind", ["ours", "earliest", "latest"])
 def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, sample, kind):
     monkeypatch.setattr(child, "_SECONDS", 0.15)

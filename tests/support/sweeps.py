@@ -4,6 +4,7 @@
 |------------------------------|------------------------------------------------------------|
 | has the `sample` fixture     | the cases of its loop that `sample` picks                  |
 | is marked `sweep`            | enough of its parameter sets to use every value once       |
+| is marked `sweep(most=2)`    | the same, but no more than two                             |
 | is marked `slow`             | nothing. One `pytest.param` may have the mark.             |
 | is a property of Hypothesis  | a quarter of the default, or of `examples`                 |
 """
@@ -64,7 +65,8 @@ def left_out(items):
     for name, family in families.items():
         random.Random(name).shuffle(family)
         unused = set().union(*map(_values, family))
-        while unused:
+        spare = len(family) - family[0].get_closest_marker("sweep").kwargs.get("most", len(family))
+        while unused and len(family) > spare:
             family.remove(best := max(family, key=lambda item: len(_values(item) & unused)))
             unused -= _values(best)
         dropped.update(family)
