@@ -56,7 +56,7 @@ def test_the_whole_suite(which, clean, wheel_for, request, tmp_path):
     environment = clean(python)
     environment.install(*wanted, *PYPROJECT["dependency-groups"]["test"])
     options = ["-q", "--tb=short", "-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
-    options += ["-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
+    options += ["--full", "-p", "no:cacheprovider", "--basetemp", tmp_path / "tests"]
     # Hundreds of the tests start a Python, and only the first should compile what it imports.
     environment.run_offline("-m", "pytest", ROOT / "tests", *options, PYTHONDONTWRITEBYTECODE="")
 

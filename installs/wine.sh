@@ -69,4 +69,5 @@ wine_python -m pytest -q -p no:cacheprovider \
     tests/convert/test_{arrays,coco,every_converter,layout,voc,voc_xml}.py \
     tests/dataset/test_{belonging,paths}.py tests/formats/test_hdf5_{child,reading,writing}.py \
     tests/parts/test_{attempts,merging}.py tests/remote/test_downloads.py \
-    tests/resume/test_{golden,kills,refusals}.py tests/storage tests/writer/test_{failures,options}.py
+    tests/contract/test_kills.py tests/resume/test_{golden,refusals}.py \
+    tests/storage tests/writer/test_{failures,options}.py

@@ -3,7 +3,7 @@ import random
 import crc32c
 import pytest
 
-from recstream._io.checksum import Checksum, changed_stretches, stride_for
+from recstream._io.checksum import Checksum, changed_ranges, stride_for
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -26,7 +26,7 @@ def test_the_crcs_of_prefixes_however_the_bytes_came(seed):
 
     def stretches():
         blocks = [memoryview(data)[start : start + 99] for start in range(0, len(data), 99)]
-        return list(changed_stretches(blocks, checksum.size, checksum.crc, checksum.prefix_crcs))
+        return list(changed_ranges(blocks, checksum.size, checksum.crc, checksum.prefix_crcs))
 
     assert stretches() == []
     flipped = {rng.randrange(len(data)) for _ in range(3)}

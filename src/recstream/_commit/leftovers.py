@@ -15,7 +15,7 @@ from recstream._commit.manifest import Manifest, Settings
 from recstream._commit.proof import Prover, Written
 from recstream._commit.stored import dump, load
 from recstream._core.crc import crc32c
-from recstream._io.checksum import changed_stretches
+from recstream._io.checksum import changed_ranges
 from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, OwnNames
 from recstream._io.sink import Staged
@@ -133,7 +133,7 @@ def starts_with(folder: Folder, name: str, written: Written) -> bool:
     """For a log, which may have grown since."""
     if (folder.size(name) or 0) < written.size:
         return False
-    return not any(changed_stretches(folder.blocks(name), written.size, written.crc32c, ""))
+    return not any(changed_ranges(folder.blocks(name), written.size, written.crc32c, ""))
 
 
 def _in_order(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from recstream._commit.staging import Staging, State
 from recstream._failures import annotate
 from recstream._io import space
-from recstream._message import OVERWRITE, RESUME
+from recstream._message import OVERWRITE, RESUME, Advice
 from recstream._wording import counted, printable
 from recstream.errors import DisturbedError, ExistsError
 
+_SAME_SCHEMA = Advice(" with the same schema", for_converter="")
 _BROKEN = {
     State.TORN: "Its publishing had begun and could not be undone, so the dataset is not whole",
     State.OVERTAKEN: "Its publishing had begun, and is left to the other writer",
@@ -39,7 +40,7 @@ def after_a_run(
         return None
     if isinstance(failure, ExistsError) or (staging.kept and not resumable):
         return left
-    return f"{left}. To go on with the same schema, " + again
+    return f"{left}. To go on" + _SAME_SCHEMA + ", " + again
 
 
 def run_again(staging: Staging, resumable: bool = True) -> str:

@@ -22,16 +22,16 @@ from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.conventions import ARRAYS, Conventions
-from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import ALIGNMENT, Folder
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
-from recstream._io.source import Content, OpenFile
 from recstream._message import Misfit
 from recstream._pipeline.pool import Pool
 from recstream.errors import SchemaError
 
 if TYPE_CHECKING:
+    from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.snippet import Subject
+    from recstream._io.source import Content, OpenFile
 
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512

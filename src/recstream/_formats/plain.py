@@ -34,7 +34,8 @@ class PlainFormat(Format):
     """A subclass sets `name`, `title`, `suffixes` and `magic`, and has the four methods.
 
     Records are dicts by column, as a `ShardReader` gives them, and may hold all that TFRecord can.
-    The methods that read raise `ValueError` or `EOFError` for damage.
+    The methods that read raise `ValueError` or `EOFError` for damage. Shards end before records
+    are packed, so `shard_size` counts their size as Examples.
     """
 
     magic: bytes  # the start of each file, before its header

@@ -62,7 +62,7 @@ class Checksum:
         self.size += len(data)
 
 
-def changed_stretches(
+def changed_ranges(
     blocks: Iterable[memoryview], size: int, crc: int, prefix_crcs: str
 ) -> Iterator[range]:
     """Where `blocks` differ from a file of that size and those CRCs, as far as they reach."""
@@ -85,7 +85,7 @@ def changed_stretches(
 
 
 def unchecked_end(present: int, size: int, prefix_crcs: str) -> range:
-    """What `changed_stretches` cannot judge of a file of `size` that has `present` bytes now."""
+    """What `changed_ranges` cannot judge of a file of `size` that has `present` bytes now."""
     stride = stride_for(size)
     return range(
         size if present >= size else min(present // stride, len(prefix_crcs) // 8) * stride, size

@@ -9,7 +9,7 @@ from recstream._commit.manifest import Entry, is_as_encoded
 from recstream._commit.proof import Written, measured
 from recstream._formats.reading import Comparison
 from recstream._io import paths
-from recstream._io.checksum import changed_stretches, unchecked_end
+from recstream._io.checksum import changed_ranges, unchecked_end
 from recstream._io.names import OwnNames
 from recstream._problem import Problem
 from recstream._reader.found import RESTORE, Found, Shard
@@ -66,7 +66,7 @@ def _explained(found: Found, path: str, changed: list[range], shard: Shard | Non
 def changes_in(path: str, listed: Entry) -> list[range]:
     """The runs of bytes in which the file differs from what was written."""
     blocks = paths.folder_at(path).blocks("")
-    return _joined(changed_stretches(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
+    return _joined(changed_ranges(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
 
 
 def _joined(ascending: Iterable[range]) -> list[range]:

@@ -159,7 +159,7 @@ def _shard_items(
         else:
             kept += 1
         yield item
-    if damaged and not columns and not reader.seekable:
+    if damaged and shard.format.takes_payloads and not reader.seekable:
         doubts.repeating.append(shard)
     for problem in reader.unexplained(comparison, kept, damaged) if comparison else ():
         doubts.replaced |= has(problem.reason, Replaced)

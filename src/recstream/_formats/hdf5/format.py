@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, NewShard, row_encoder
-from recstream._formats.hdf5.shard import HDF5Shard
+from recstream._formats.base import Format, NewShard, ShardWriter, row_encoder
 from recstream._formats.hdf5.structures import SIGNATURE
-from recstream._formats.hdf5.superblock import next_start
-from recstream._formats.reading import ShardReader, Stored
-from recstream._io.source import Content
 from recstream._message import Misfit
 from recstream.errors import SchemaError
+
+if TYPE_CHECKING:
+    from recstream._formats.reading import ShardReader, Stored
+    from recstream._io.source import Content
 
 _LONGEST_KEY = 1024  # bytes
 _DEEPEST_KEY = 32
@@ -68,7 +69,9 @@ class HDF5(Format):
     def encoder(self, schema: Schema) -> Encoder:
         return row_encoder(schema, big_endian=False)
 
-    def open_shard(self, shard: NewShard) -> HDF5Shard:
+    def open_shard(self, shard: NewShard) -> ShardWriter:
+        from recstream._formats.hdf5.shard import HDF5Shard
+
         return HDF5Shard(shard)
 
     def reader(self, stored: Stored) -> ShardReader:
@@ -80,6 +83,8 @@ class HDF5(Format):
         return head.startswith(SIGNATURE)
 
     def has_late_magic(self, content: Content, limit: int) -> bool:
+        from recstream._formats.hdf5.superblock import next_start
+
         offset = next_start(0)
         while offset <= limit and content.read_at(offset, len(SIGNATURE)) != SIGNATURE:
             offset = next_start(offset)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import re
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -23,11 +24,13 @@ from recstream._formats.base import (
 from recstream._formats.conventions import ARRAYS
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header, parse_magic
 from recstream._formats.idx.mxnet import mxnet_caveats
-from recstream._formats.reading import ShardReader, Stored
 from recstream._io.sink import Staged
 from recstream._message import Misfit, spelled
 from recstream._platform import flaw_of_name
 from recstream.errors import UsageError
+
+if TYPE_CHECKING:
+    from recstream._formats.reading import ShardReader, Stored
 
 _LONGEST_KEY = 64  # bytes
 _OUR_FILE = re.compile(r"(.+)-[^-]+[-.]idx[0-9]+-ubyte(\.gz)?")

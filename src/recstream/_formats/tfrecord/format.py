@@ -20,14 +20,14 @@ from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
 from recstream._formats.base import Catalog, Format, NewShard, Wanted, slots
 from recstream._formats.conventions import EXAMPLES
-from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import Folder
 from recstream._io.sink import Staged
-from recstream._io.source import OpenFile
 from recstream._wording import preview
 
 if TYPE_CHECKING:
+    from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.snippet import Subject
+    from recstream._io.source import OpenFile
 
 _INDEX_LINES_AT_ONCE = 4096
 

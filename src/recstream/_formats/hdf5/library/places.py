@@ -59,14 +59,14 @@ def offset_of(path: str, info: DatasetInfo, row: int) -> int | None:
         return offset
 
 
-def rows_in(path: str, infos: tuple[DatasetInfo, ...], stretch: range) -> range | None:
+def rows_in(path: str, infos: tuple[DatasetInfo, ...], span: range) -> range | None:
     limits.allow()
     with files.open_anew(path) as file:
-        return rows_of(file, path, infos, stretch)
+        return rows_of(file, path, infos, span)
 
 
-def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], stretch: range) -> range | None:
-    """From the first to the last row with bytes in `stretch`. None if that cannot be told."""
+def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], span: range) -> range | None:
+    """From the first to the last row with bytes in `span`. None if that cannot be told."""
     first, end = 2**64, 0
     for info in infos:
         dataset = file[info.name]
@@ -74,27 +74,27 @@ def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], stretch: range
         plain = not info.filtered and info.band_chunks <= 1 and info.row_size == references
         if file.userblock_size or _cannot_list_chunks(dataset) or (info.variable and not plain):
             return None
-        for rows in _rows(dataset, info, path, stretch):
+        for rows in _rows(dataset, info, path, span):
             if rows:
                 first, end = min(first, rows.start), max(end, rows.stop)
     return range(first, end) if end else range(0)
 
 
-def _rows(dataset: Any, info: DatasetInfo, path: str, stretch: range) -> list[range]:
-    """One range around all of the dataset's rows with bytes in `stretch`, or none."""
+def _rows(dataset: Any, info: DatasetInfo, path: str, span: range) -> list[range]:
+    """One range around all of the dataset's rows with bytes in `span`, or none."""
     every = range(dataset.shape[0])
     found: list[range] = []
 
     def look(first: int, count: int, offset: int, size: int) -> None:
         rows = every[first : first + count]
-        start, stop = max(stretch.start - offset, 0), min(stretch.stop - offset, size)
+        start, stop = max(span.start - offset, 0), min(span.stop - offset, size)
         if start < stop:
             exact = not info.filtered and info.band_chunks <= 1
             runs = [rows[start // info.row_size : -(-stop // info.row_size)] if exact else rows]
         else:
             runs = []
         if info.variable:
-            runs += _rows_in_heaps(path, info, rows, offset, stretch)
+            runs += _rows_in_heaps(path, info, rows, offset, span)
         if runs := [run for run in (*found, *runs) if run]:
             found[:] = [range(min(run.start for run in runs), max(run.stop for run in runs))]
 
@@ -109,9 +109,9 @@ def _rows(dataset: Any, info: DatasetInfo, path: str, stretch: range) -> list[ra
 
 
 def _rows_in_heaps(
-    path: str, info: DatasetInfo, rows: range, offset: int, stretch: range
+    path: str, info: DatasetInfo, rows: range, offset: int, span: range
 ) -> Iterator[range]:
-    """Of the `rows` whose references are at `offset`, those with a heap collection in `stretch`."""
+    """Of the `rows` whose references are at `offset`, those with a heap collection in `span`."""
     step = max(1, 2**20 // info.row_size)
     for skip in range(0, len(rows), step):
         limits.allow_time()
@@ -120,11 +120,11 @@ def _rows_in_heaps(
         if not data:
             return
         heaps = np.frombuffer(data, REFERENCE, len(data) // REFERENCE.itemsize)["collection"]
-        start = stretch.start
+        start = span.start
         if nearest := int(heaps[heaps < start].max(initial=0)):
             size = int.from_bytes(raw.read_at(path, nearest, HEAP_HEAD)[8:], "little")
             start = nearest if nearest + size > start else start
-        items = np.flatnonzero((heaps >= max(start, 1)) & (heaps < stretch.stop))
+        items = np.flatnonzero((heaps >= max(start, 1)) & (heaps < span.stop))
         if len(items):
             in_row = info.row_size // REFERENCE.itemsize
             yield run[int(items[0]) // in_row : int(items[-1]) // in_row + 1]
