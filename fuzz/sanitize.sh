@@ -8,7 +8,7 @@ environment=$PWD/.venv-sanitize
 CC=gcc fuzz/install.sh "$environment" test
 
 # Memory figures and resource limits would measure the sanitizer.
-[ $# -gt 0 ] || set -- tests/core tests/fields tests/formats tests/pipeline tests/storage tests/writer \
+[ $# -gt 0 ] || set -- tests/core tests/fields tests/images tests/formats tests/pipeline tests/commit tests/files tests/writer \
     tests/contract/test_round_trip.py tests/contract/test_damage.py \
     --ignore tests/writer/test_bounded.py \
     --ignore tests/formats/test_hdf5_child.py \

@@ -67,7 +67,7 @@ wine_python installs/programs/smoke.py
 wine_python -m pytest -q -p no:cacheprovider \
     tests/cli/test_convert_*.py tests/cli/test_{every,info,merge,verify}_command.py \
     tests/convert/test_{arrays,coco,every_converter,layout,voc,voc_xml}.py \
-    tests/dataset/test_{belonging,paths}.py tests/formats/test_hdf5_{child,reading,writing}.py \
+    tests/reader/test_{belonging,paths}.py tests/formats/test_hdf5_{child,reading,writing}.py \
     tests/parts/test_{attempts,merging}.py tests/remote/test_downloads.py \
-    tests/contract/test_kills.py tests/resume/test_{golden,refusals}.py \
-    tests/storage tests/writer/test_{failures,options}.py
+    tests/contract/test_{kills,parts,stores}.py tests/resume/test_{golden,refusals}.py \
+    tests/commit tests/files tests/writer/test_{failures,options}.py
