@@ -22,7 +22,7 @@ help:
 	@echo 'make test         run the tests, with a sample of each sweep (ARGS go to pytest)'
 	@echo 'make sweeps       run every case of the sweeps: each failed call, each power loss, ...'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, stores and mounts'
-	@echo 'make lint         check style, types and layers'
+	@echo 'make lint         check style, types, layers and seams'
 	@echo 'make contents     check what the sdist and the wheel hold'
 	@echo 'make installs     install in each way, on each Python, and with the lowest versions'
 	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
@@ -53,6 +53,7 @@ lint: .venv-lint/installed
 	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core src/recstream/_pipeline
 	for platform in linux darwin win32; do .venv-lint/bin/mypy --platform $$platform || exit; done
 	PYTHONPATH=src .venv-lint/bin/lint-imports --no-cache
+	.venv-lint/bin/python lint/seams.py src/recstream
 
 contents: .venv-lint/installed
 	.venv-lint/bin/python -m pytest installs/test_contents.py $(ARGS)
