@@ -1,6 +1,6 @@
 """Checks the seams of docs/internals.md that no other linter knows. Run it on src/recstream.
 
-- Outside `_formats`, nothing compares with a format's name, or looks anything up by one.
+- Outside `_formats`, nothing compares with a format's name or suffix, or looks up by one.
 - No package imports another's private name, or reaches for an attribute that only another has.
 - `spelled` is given only a literal, so that a user's text is never taken for an option.
 """
@@ -45,6 +45,9 @@ def _problems(
     if package != _FORMATS:
         for name in sorted(names.intersection(_tested_literals(node))):
             yield f"tests for the format {name!r}; ask the Format what it can do"
+        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
+        if any("DEFAULT" in ast.unparse(side).split(".") for side in sides):
+            yield "tests for the default format; ask the Format what it can do"
     if isinstance(node, ast.ImportFrom) and (node.module or "").startswith(f"{root.name}."):
         steps = node.module.split(".")[1:]
         for name in (alias.name for alias in node.names if steps[0] != package):
@@ -66,12 +69,13 @@ def _is_private(name: str) -> bool:
 
 
 def _format_names(root: Path, path: Path, tree: ast.Module) -> Iterator[str]:
-    """Each class under `_formats` that sets `name` is taken for a format."""
+    """Each class under `_formats` that sets `name` is taken for a format. Its suffixes count."""
     classes = (node for node in tree.body if isinstance(node, ast.ClassDef))
     for kind in classes if _package(root, path) == _FORMATS else ():
         for node in kind.body:
-            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "name":
-                yield ast.literal_eval(node.value)
+            target = ast.unparse(node.targets[0]) if isinstance(node, ast.Assign) else None
+            if target in ("name", "suffixes"):
+                yield from _texts([node.value, *getattr(node.value, "elts", ())])
 
 
 def _members(tree: ast.Module) -> Iterator[str]:
@@ -114,7 +118,11 @@ def _tested_literals(node: ast.AST) -> Iterator[str]:
         tested = list(node.elts)
     elif isinstance(node, ast.Call) and getattr(node.func, "attr", None) in _TESTING_METHODS:
         tested = list(node.args[:1])
-    for each in tested:
+    yield from _texts(tested)
+
+
+def _texts(nodes: list[ast.expr | None]) -> Iterator[str]:
+    for each in nodes:
         if isinstance(each, ast.Constant) and isinstance(each.value, str):
             yield each.value.lower().removeprefix(".")
 

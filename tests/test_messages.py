@@ -4,13 +4,15 @@ import copy
 import json
 import pickle
 import traceback
+from functools import partial
 
 import numpy as np
 import pytest
 
 import recstream as rs
+from recstream import convert
 from recstream._cli.spelling import respell
-from recstream._message import RESUME, Advice, Difference, Option, parts_of, spelled
+from recstream._message import RESUME, Advice, Difference, Option, message_of, parts_of, spelled
 from recstream._wording import printable, shortened
 
 CURE = spelled('pass {if_exists="resume"}, {index=True}, {parse=False} or {labels=FILE}')
@@ -44,7 +46,7 @@ def test_a_stored_reason_gets_its_advice_back(tmp_path):
         writer.write({"x": np.zeros((2, 2))})
     (error,) = writer.rejects()
     assert len(list(parts_of(error, Advice))) == 1
-    assert "rs.Array" in str(error) and "rs.Array" not in respell(error.reason)
+    assert "rs.Array" in str(error) and "rs.Array" not in respell(message_of(error))
 
 
 @pytest.mark.parametrize(
@@ -64,3 +66,30 @@ def test_a_traceback_shows_a_public_name(tmp_path, call, kind):
     assert traceback.format_exception_only(caught.value)[0].startswith(f"recstream.errors.{kind}:")
     again = pickle.loads(pickle.dumps(caught.value))
     assert (type(again), str(again)) == (caught.type, str(caught.value))
+
+
+def test_users_get_only_exact_text(tmp_path):
+    """A subclass of `str` is refused by h5py, YAML and marshal."""
+    (tmp_path / "t.csv").write_text("a,b\n1,1\n2,\n3,3\n")
+    report = convert.table(tmp_path / "t.csv", tmp_path / "t.h5", on_error="skip")
+    assert report.rejects
+    start = partial(rs.RecordWriter, tmp_path / "cut", {"x": rs.Image()}, shard_records=1)
+    with pytest.raises(KeyError) as stop, start() as writer:
+        writer.write({"x": np.zeros((2, 2), "uint8")})
+        with pytest.raises(rs.RecordError) as refusal:
+            writer.write({"x": np.eye(2)})
+        raise KeyError
+    with pytest.raises(rs.ExistsError) as clash:
+        start()
+    refused, foreign, taken = refusal.value, stop.value, clash.value
+    (problem,) = rs.verify(tmp_path / "cut").problems
+    texts = [*report.rejects, *report.notes, problem.reason, str(problem), *foreign.__notes__]
+    texts += [refused.reason, *refused.args, taken.strerror, taken.args[1]]
+    assert set(map(type, texts)) == {str}
+    assert b"recstream._" not in pickle.dumps(foreign)
+
+
+@pytest.mark.parametrize("args", [(), (KeyError("k"),), ("one", 2)])
+@pytest.mark.parametrize("kind", [rs.CorruptDataError, rs.SchemaError, rs.IncompleteError])
+def test_users_may_raise_ours_as_any_exception(kind, args):
+    assert kind(*args).args == args and str(kind(*args)) == str(Exception(*args))

@@ -89,7 +89,9 @@ def attributes(kind):
     """Those of its objects that are neither methods nor properties."""
     if dataclasses.is_dataclass(kind):
         return [field.name for field in dataclasses.fields(kind)]
-    return list(vars(kind(""))) if issubclass(kind, Exception) else []
+    return (
+        [name for name in vars(kind("")) if name[0] != "_"] if issubclass(kind, Exception) else []
+    )
 
 
 def members(kind):

@@ -12,6 +12,7 @@ _TABLE = {"toy": 1}
 
 class Toy:
     name = "toy"
+    suffixes = (".plaything",)
 
     def __init__(self):
         self._secret = self.name == "toy"
@@ -34,7 +35,9 @@ def lint(root, line):
         'NAMES = {"toy"}',
         'keys = {"toy": "image"}[format]',
         'FORMATS["toy"]',
-        'path.endswith(".toy")',
+        'path.endswith(".plaything")',
+        "format is DEFAULT",
+        "format.name == DEFAULT.name",
         'match format:\n    case "toy":\n        pass',
         "toy._secret",
         "writer.toy._secret = 1",

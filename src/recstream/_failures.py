@@ -7,7 +7,7 @@ import errno
 import traceback
 from collections.abc import Collection, Iterator
 
-from recstream._message import Changed, Option, has, message_of
+from recstream._message import Changed, Option, has, message_of, plain, reword
 from recstream._wording import preview, shortened, suggestion
 from recstream.errors import RecordError, RecstreamError, SourceError, UsageError
 
@@ -16,6 +16,10 @@ _MACHINE_ERRNOS = frozenset(
     for name in ("ENOSPC", "EDQUOT", "EMFILE", "ENFILE", "ENOMEM", "EIO", "ESTALE", "ETIMEDOUT")
     if hasattr(errno, name)
 )
+
+
+# Besides our own and `OSError`, the errors that the command line reports in its own terms.
+_REPORTED = (KeyboardInterrupt, MemoryError, ImportError, RuntimeError)
 
 
 class BadValue(Exception):
@@ -87,8 +91,9 @@ def naming(path: str) -> Iterator[None]:
 def annotate(error: BaseException, note: str) -> None:
     """Adds `note` to the message of one of our errors, or to the traceback of any other."""
     if isinstance(error, OSError) and error.strerror:
-        error.strerror += " (" + note + ")"
+        reword(error, message_of(error) + " (" + note + ")")
     elif isinstance(error, RecstreamError):
-        error.args = (message_of(error) + ". " + note,)
-    else:
-        error.__dict__.setdefault("__notes__", []).append(note)
+        reword(error, message_of(error) + ". " + note)
+    else:  # a user's own error must unpickle without recstream, so it gets only the text
+        text = plain(error, note) if isinstance(error, _REPORTED) else str(note)
+        error.__dict__.setdefault("__notes__", []).append(text)

@@ -4,14 +4,17 @@
 
 A subclass is a kind of part, and its attributes are its facts. A front end finds the parts that
 it knows, and says them in its own way. Join messages with `+`: an f-string leaves plain text.
+
+Users get only exact `str`. An error or a report keeps its messages aside: see `plain` and `worded`.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, cast
 
+Text = TypeVar("Text")
 Kind = TypeVar("Kind", bound="Message")
 
 _MARKED = re.compile(r"\{(.*?)\}")
@@ -82,8 +85,11 @@ class Difference(Message):
 
     def __new__(cls, key: tuple[str, ...], name: str, was: str, now: str) -> Difference:
         difference = super().__new__(cls, name, f" was {was}, and is now {now}")
-        difference.key, difference.name, difference.was, difference.now = key, name, was, now
-        return difference
+        return with_facts(difference, key=key, name=name, was=was, now=now)
+
+    def said(self, values: str) -> str:
+        """With other words for its values."""
+        return reworded(self, lambda part: values if part is self.parts[1] else None)
 
 
 class Clash(Message):
@@ -132,11 +138,32 @@ def as_text(value: object) -> str:
     return value if isinstance(value, Message) else str(value)
 
 
+def plain(owner: object, text: Text) -> Text:
+    """For a public attribute of `owner`, which remembers the message."""
+    if not isinstance(text, Message):
+        return text
+    vars(owner).setdefault("_messages", {})[exact := str(text)] = text
+    return cast(Text, exact)
+
+
+def worded(owner: object, text: str) -> str:
+    """The message that `owner` has made `plain`, or else `text`."""
+    messages: dict[str, str] = vars(owner).get("_messages", {})
+    return messages.get(text, text) if isinstance(text, str) else str(text)
+
+
 def message_of(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return error.strerror
+        return worded(error, error.strerror)
     text = error.args[0] if len(error.args) == 1 else None
-    return text if isinstance(text, Message) else str(error)
+    return text if isinstance(text, Message) else worded(error, str(error))
+
+
+def reword(error: BaseException, message: str) -> None:
+    if isinstance(error, OSError) and error.strerror:
+        error.strerror = plain(error, message)
+    else:
+        error.args = (plain(error, message),)
 
 
 def parts_of(subject: str | BaseException, kind: type[Kind]) -> Iterator[Kind]:

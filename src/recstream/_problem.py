@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from recstream._message import plain, worded
 from recstream._wording import printable
 
 
@@ -23,10 +24,19 @@ class Problem:
     record: int | None = None
     offset: int | None = None
 
-    def __str__(self) -> str:  # a `Message`, if the reason is one
-        place = [] if self.file is None else [self.file]
-        if self.record is not None:
-            place.append(f"record {self.record}")
-        if self.offset is not None:
-            place.append(f"offset {self.offset}")
-        return printable(", ".join(place) + ": " + self.reason if place else self.reason)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "reason", plain(self, self.reason))
+
+    def __str__(self) -> str:
+        return str(told(self))
+
+
+def told(problem: Problem) -> str:
+    """Its place and its reason, as a message."""
+    place = [] if problem.file is None else [problem.file]
+    if problem.record is not None:
+        place.append(f"record {problem.record}")
+    if problem.offset is not None:
+        place.append(f"offset {problem.offset}")
+    reason = worded(problem, problem.reason)
+    return printable(", ".join(place) + ": " + reason if place else reason)

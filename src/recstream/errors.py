@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from recstream._message import Culprit, as_text, with_facts
-from recstream._problem import Problem
+from recstream._message import Culprit, as_text, plain, with_facts
+from recstream._problem import Problem, told
 from recstream._wording import printable, shortened
 
 __all__ = [
@@ -24,6 +24,9 @@ __all__ = [
 
 class RecstreamError(Exception):
     """The base of recstream's own errors. I/O failures stay `OSError`."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(plain(self, each) for each in args))
 
 
 class RecordError(RecstreamError, ValueError):
@@ -53,7 +56,7 @@ class RecordError(RecstreamError, ValueError):
             place.append(f"file {source}")
         where = with_facts(Culprit(", ".join(place)), source=source)
         super().__init__(printable(where + ": " + as_text(reason)))
-        self.reason = reason
+        self.reason = plain(self, reason)
         self.position = position
         self.field = field
         self.source = source
@@ -84,9 +87,11 @@ class CorruptDataError(RecstreamError, ValueError):
     """
 
     def __init__(self, *args: object) -> None:
-        said = as_text(args[0]) if args else ""
-        self.problem = args[0] if args and isinstance(args[0], Problem) else Problem(said)
-        super().__init__(said, *args[1:])
+        if args and isinstance(args[0], Problem):
+            self.problem, args = args[0], (told(args[0]), *args[1:])
+        else:
+            self.problem = Problem(as_text(args[0]) if args else "")
+        super().__init__(*args)
 
 
 class IncompleteError(RecstreamError, RuntimeError):

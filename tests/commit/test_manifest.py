@@ -96,3 +96,15 @@ def test_a_value_of_the_wrong_type_is_damage(tmp_path, change):
     edit(tmp_path / "_t.manifest.json", change)
     with pytest.raises(rs.CorruptDataError):
         rs.open(tmp_path / "t")
+
+
+@pytest.mark.parametrize("key", ["counts", "records", "last", "given_crc32c"])
+def test_a_checkpoint_that_lacks_a_key_is_not_resumed(tmp_path, key):
+    with pytest.raises(rs.IncompleteError):
+        write(tmp_path / "t", total=2)
+    file = tmp_path / "_t.partial" / "journal"
+    entries = journal.decode(file.read_bytes())
+    del next(entry for entry in entries if "shard" in entry)["shard"][key]
+    file.write_bytes(journal.encode(entries))
+    with pytest.raises(rs.CorruptDataError):
+        write(tmp_path / "t", total=2, if_exists="resume")

@@ -12,10 +12,10 @@ from contextlib import contextmanager
 
 import typer
 
-from recstream._cli.spelling import respell
+from recstream._cli.spelling import respell, respell_all
 from recstream._cli.terminal import say, say_json
 from recstream._failures import annotate
-from recstream._message import Culprit, Option, message_of, parts_of, reworded
+from recstream._message import Culprit, Option, message_of, parts_of, reworded, worded
 from recstream.errors import RecordError, RecstreamError, SchemaError, UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
@@ -39,7 +39,7 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
         with _as_limits():
             yield
     except (RecstreamError, OSError, MemoryError, KeyboardInterrupt) as error:
-        lines = [_describe(error), *map(respell, getattr(error, "__notes__", ()))]
+        lines = [_describe(error), *respell_all(error, getattr(error, "__notes__", ()))]
         lines += _advice(error)
         say("Error: ", lines[0], style="bold red", stderr=True)
         for line in lines[1:]:
@@ -80,7 +80,7 @@ def _as_limits() -> Iterator[None]:
         reason = f"{error}; most likely a limit on memory or threads was reached"
         limit = OSError(errno.ENOMEM, reason)
         for note in getattr(error, "__notes__", ()):
-            annotate(limit, note)
+            annotate(limit, worded(error, note))
         raise limit from error
 
 

@@ -12,7 +12,7 @@ import recstream as rs
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, parameters_of, with_parameters
-from recstream._cli.spelling import respell, respell_problem
+from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._formats.resolving import titles
 from recstream._wording import counted
@@ -31,7 +31,7 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
     with reporting_failures(as_json), reporting_warnings():
         report = rs.salvage(paths, out, **options)
         pattern = rs.info(report.files)[0].pattern if report.records else None
-    notes = list(map(respell, report.notes))
+    notes = respell_all(report, report.notes)
     if as_json:
         members = dataclasses.asdict(report) | {"notes": notes}
         say_json(report.records > 0, **members, pattern=pattern)

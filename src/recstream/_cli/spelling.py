@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
-from recstream._message import Advice, Option, reworded
-from recstream._problem import Problem
+from collections.abc import Iterable
+
+from recstream._message import Option, reworded, worded
+from recstream._problem import Problem, told
+from recstream.convert._engine.explaining import for_its_user
 
 
 def respell(message: str) -> str:
-    return str(reworded(message, _say))
+    """Like a converter's, a command's user declares no schema."""
+    return str(reworded(for_its_user(message, resizes=True), _say))
+
+
+def respell_all(owner: object, texts: Iterable[str]) -> list[str]:
+    """Those of an error or a report."""
+    return [respell(worded(owner, text)) for text in texts]
 
 
 def respell_problem(problem: Problem) -> str:
@@ -16,15 +25,11 @@ def respell_problem(problem: Problem) -> str:
     def both(part: str) -> str | None:
         return f"{part} ({_flag(part)})" if isinstance(part, Option) else None
 
-    return str(reworded(str(problem), both))
+    return str(reworded(told(problem), both))
 
 
 def _say(part: str) -> str | None:
-    if isinstance(part, Option):
-        return _flag(part)
-    if isinstance(part, Advice):
-        return respell(part.for_converter)
-    return None
+    return _flag(part) if isinstance(part, Option) else None
 
 
 def _flag(option: Option) -> str:

@@ -11,7 +11,6 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from recstream._message import as_text
 from recstream._wording import printable
 
 _MOST_LINES = 20
@@ -47,7 +46,7 @@ def say_code(code: str) -> None:
 
 def capped(items: Sequence[object], most: int = _MOST_LINES) -> list[str]:
     """A line for each of the first items, and one for all the others."""
-    lines = list(map(as_text, items[:most]))
+    lines = list(map(str, items[:most]))
     if len(items) > most:
         lines.append(f"and {len(items) - most:,} more, which --json lists")
     return lines

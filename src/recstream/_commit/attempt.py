@@ -62,19 +62,23 @@ class Attempt(Staging):
             return self.own.staged(RECEIPT)
         return self.parts.receipt_name(self._part.name)
 
-    def _finished(self, left: Leftovers | None) -> Manifest | None:
-        """With a receipt that has come since it first looked, `left` may be what a merge takes."""
-        if left is not None and not left.shards:
-            return None
+    def _finished_before(self) -> Manifest | None:
+        """Without a receipt it makes way, which `_acquire` then need not do."""
+        if receipt := self._sound_receipt():
+            return receipt
+        self._make_way()
+        return None if self.replacing else self._merged()
+
+    def _finished_after(self, left: Leftovers) -> Manifest | None:
+        """With a receipt that has come since, the files of `left` may be what a merge will take."""
+        return self._sound_receipt() if left.shards else None
+
+    def _sound_receipt(self) -> Receipt | None:
         with contextlib.suppress(CorruptDataError):  # then the part is written again
             receipt = self.parts.receipt(self.receipt_name)
             if receipt and (not self.parts.flaw(receipt) or self._dataset_left().commit):
                 self._done = receipt
-                return receipt
-        if left is not None:
-            return None
-        self._make_way()
-        return None if self.replacing else self._merged()
+        return self._done
 
     def _acquire(self, resuming: bool) -> Leftovers:
         """Refuses what is in the way, or clears it. It takes up any attempt that it can resume."""
@@ -166,7 +170,7 @@ class Attempt(Staging):
     def _is_merged(self, manifest: Manifest) -> bool:
         if self._part.count is None or self.parts.replacing:
             return False
-        parts = whole.parts or [] if (whole := self.existing.manifest()) else []
+        parts = self.existing.merged_parts()
         if len(parts) != self._part.count or not parts[self._part.index].is_of(manifest):
             return False
         self._note_merged(parts)
@@ -193,9 +197,11 @@ class Attempt(Staging):
         return Leftovers()
 
     def _leave(self, hold: Hold) -> None:
+        if not hold.has_claimed and self.folder.size(self.own.staged(JOURNAL)) is not None:
+            return  # it has only looked at an earlier attempt
         if self._done is None:
             super()._leave(hold)
-        elif hold.has_claimed:
+        else:
             self.folder.remove(self.own.staged(JOURNAL))
             hold.remove()
 

@@ -40,7 +40,13 @@ class ResumePoint:
     @classmethod
     def of(cls, finished: Manifest) -> ResumePoint:
         """A manifest has counts only for the whole. Its files stand under their final names."""
-        end = Checkpoint(0, {}, None, finished.counts, finished.encoded_crc32c, None, None, True)
+        end = Checkpoint(
+            counts=finished.counts,
+            encoded_crc32c=finished.encoded_crc32c,
+            cheap_crc32c=None,
+            given_crc32c=None,
+            last=True,
+        )
         shards = [
             replace(
                 end,

@@ -65,8 +65,11 @@ class DryStaging(Staging):
         assert self._temporary is not None
         return Rejects(self._temporary, REJECTS)
 
-    def _finished(self, left: Leftovers | None) -> Manifest | None:
-        return None if self._is_part else super()._finished(left)
+    def _finished_before(self) -> Manifest | None:
+        return None
+
+    def _finished_after(self, left: Leftovers) -> Manifest | None:
+        return None if self._is_part else super()._finished_after(left)
 
     def _acquire(self, resuming: bool) -> Leftovers:
         left = Leftovers.read(self.folder, self.own)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Callable, Iterable
 
-from recstream._commit.manifest import Manifest
+from recstream._commit.manifest import Manifest, MergedPart
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
@@ -68,8 +68,9 @@ class Existing:
                 )
         return sorted(old)
 
-    def manifest(self) -> Manifest | None:
-        return Manifest.read(self.folder, self.own)
+    def merged_parts(self) -> list[MergedPart]:
+        manifest = Manifest.read(self.folder, self.own)
+        return manifest.parts if manifest and manifest.parts else []
 
     def checksum(self) -> int | None:
         """Of the manifest's bytes. It tells one dataset from another."""
@@ -78,7 +79,7 @@ class Existing:
 
     def complete(self) -> Manifest | None:
         """The manifest, if there is one. Raises unless each of its files has its size."""
-        contents, listed = self.manifest(), self.folder.snapshot()
+        contents, listed = Manifest.read(self.folder, self.own), self.folder.snapshot()
         for file in contents.files if contents else ():
             if (size := listed.size(file.name)) != file.size:
                 what = "is missing" if size is None else f"has {size:,} of {file.size:,} bytes"

@@ -58,6 +58,8 @@ class Counts:
 class Entry:
     """A file. `shard` and `records` are for data and its index."""
 
+    optional_keys = True
+
     name: str
     role: str
     shard: int = -1
@@ -87,6 +89,7 @@ class MergedPart:
 
 @dataclass(frozen=True)
 class Manifest:
+    optional_keys = True
     settings: Settings
     counts: Counts
     encoded_crc32c: int | None  # of all records

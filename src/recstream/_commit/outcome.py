@@ -51,27 +51,31 @@ def run_again(staging: Staging, resumable: bool = True) -> str:
 
 
 @contextmanager
-def releasing_on_error(
-    staging: Staging, cure: Callable[[Staging], str] = run_again, on_commit: str = ""
-) -> Iterator[None]:
-    """Raises any disturbance that is behind an error in its place, and says what is left.
-
-    `on_commit` says so if only the publishing is unfinished.
-    """
+def opening(staging: Staging, cure: Callable[[Staging], str] = run_again) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
         if lack := shortage(staging, error):
             annotate(error, f"{lack}. {space.cure(error)}, then run it again")
-        found = staging.diagnosed(error)
-        staging.release()
-        if staging.committed and on_commit:
-            annotate(found, on_commit)
-        elif staging.broken or isinstance(found, DisturbedError):
-            annotate(found, f"{_left(staging)}. " + cure(staging))
-        if found is not error:
-            raise found from found.__cause__
+        give_up(staging, error, cure)
         raise
+
+
+def give_up(
+    staging: Staging, error: BaseException, cure: Callable[[Staging], str], on_commit: str = ""
+) -> None:
+    """Releases after `error`. If a disturbance is behind that, raises it in its place.
+
+    Either is told what is left. `on_commit` says so if only the publishing is unfinished.
+    """
+    found = staging.diagnosed(error)
+    staging.release()
+    if staging.committed and on_commit:
+        annotate(found, on_commit)
+    elif staging.broken or isinstance(found, DisturbedError):
+        annotate(found, f"{_left(staging)}. " + cure(staging))
+    if found is not error:
+        raise found from found.__cause__
 
 
 def _left(staging: Staging) -> str:

@@ -93,13 +93,13 @@ class Staging:
         """Starts anew, goes on with an unfinished run, or finds the work finished.
 
         `accept` is given what is about to be resumed, and may refuse it. Subclasses say where to
-        look and what to hold, through `_finished`, `_acquire`, `_start` and `_stand_down`.
+        look and what to hold, through the five methods that this calls.
         """
         resuming, self.replacing = if_exists == "resume", if_exists == "overwrite"
         left = None
-        if not (finished := resuming and self._finished(None)):
+        if not (finished := resuming and self._finished_before()):
             left = self._acquire(resuming)
-            finished = resuming and self._finished(left)
+            finished = resuming and self._finished_after(left)
         if finished:
             accept(ResumePoint.of(finished))
             self._stand_down()
@@ -109,10 +109,12 @@ class Staging:
             accept(left.resume_point())
         self._start(left if resuming else None, settings)
 
-    def _finished(self, left: Leftovers | None) -> Manifest | None:
-        """It is first asked with no lock, so that any number of jobs may share a dataset."""
-        is_begun = left.resumable if left else self.folder.is_folder(self.own.staging)
-        return None if is_begun else self.existing.complete()
+    def _finished_before(self) -> Manifest | None:
+        """With no lock, so that any number of jobs may share a dataset, on a read-only disk too."""
+        return None if self.folder.is_folder(self.own.staging) else self.existing.complete()
+
+    def _finished_after(self, left: Leftovers) -> Manifest | None:
+        return None if left.resumable else self.existing.complete()
 
     def _acquire(self, resuming: bool) -> Leftovers:
         """Takes the lock, and refuses to discard unfinished work. Returns what can be resumed."""
@@ -230,6 +232,12 @@ class Staging:
         self._commit(replace(manifest, files=files), new)
         self.state = State.PUBLISHED
 
+    def confirm_found(self) -> bool:
+        """In place of `publish`, if `open` found the work finished. Returns whether it did."""
+        if self.state is State.FOUND:
+            self.state = State.PUBLISHED
+        return self.published
+
     def _commit(self, manifest: Manifest, new: dict[str, str]) -> None:
         own, written = self.own, {file.name: Written.of(file) for file in manifest.files}
         if not self.existing.lone:
@@ -281,7 +289,7 @@ class Staging:
         """
         files: list[Handle] = [*self._files.values(), self._journal]
         for file in files:
-            with contextlib.suppress(OSError):  # what matters in them is synced
+            with contextlib.suppress(Exception):  # what matters in them is synced
                 file.close()
         if (hold := self._hold) is None:
             return

@@ -24,9 +24,15 @@ def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
 
 
 def load(kind: type[T], data: Any) -> T:
-    """Raises `TypeError` unless `data` fits. Keys that it does not know are passed over."""
+    """Raises `TypeError` or `KeyError` unless `data` fits. Unknown keys are passed over.
+
+    A key may be absent only if the class has `optional_keys`, and then the field's default holds.
+    """
     _require(dict, data)
-    return kind(**{name: read(data[key]) for name, key, read in _readers(kind) if key in data})  # type: ignore[arg-type]
+    readers = _readers(kind)  # type: ignore[arg-type]
+    if getattr(kind, "optional_keys", False):
+        return kind(**{name: read(data[key]) for name, key, read in readers if key in data})
+    return kind(**{name: read(data[key]) for name, key, read in readers})
 
 
 def _dumped(value: Any) -> Any:

@@ -73,6 +73,7 @@ ONE_SHAPE = Advice(
     ', but this format needs one shape; declare rs.Image("raw", size=(height, width), mode=...)',
     for_converter=spelled("; stretch them all to one with {size=HxW}"),
 )
+_AS_PNG = Advice('the format "png"', for_converter=Option("image_format", '"png"'))
 _IMAGE = Advice("rs.Image: ", for_converter="")
 _OR_A_PNG = Advice(', or declare rs.Image("png")', for_converter="")
 
@@ -334,9 +335,7 @@ def _check_together(options: Options) -> None:
             )
         )
     if options.format == "jpeg" and options.mode == "RGBA":
-        raise SchemaError(
-            _IMAGE + spelled('JPEG has no alpha; use {mode="RGB"}, or the format "png"')
-        )
+        raise SchemaError(_IMAGE + spelled('JPEG has no alpha; use {mode="RGB"}, or ') + _AS_PNG)
     if options.size:
         format = "PNG" if options.format == "auto" else options.format.upper()
         if excess := too_large(format, options.size, CHANNELS.get(options.mode, 1)):

@@ -14,7 +14,10 @@ from recstream.errors import UsageError
 
 Record = dict[str, Any]
 
-_WRITE_IT_AGAIN = Advice("; write it again with size or describe declared", for_converter="")
+_WRITE_IT_AGAIN = Advice(
+    "; write it again with size or describe declared",
+    for_converter="; keep its format, and drop nothing",
+)
 
 
 class StoredField:

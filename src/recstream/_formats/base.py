@@ -140,6 +140,7 @@ class Format(abc.ABC):
     seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
+    holds_extras = False  # whether another tool's file may hold more than its columns
     salvages = False
     # How a well-known consumer would fail on sound output, given the compression, the columns
     # and the most records in a shard.

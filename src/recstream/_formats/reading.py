@@ -11,7 +11,7 @@ from recstream._fields.base import Column
 from recstream._io.folder import Identity
 from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
-from recstream._message import Message
+from recstream._message import Message, worded
 from recstream._problem import Problem
 
 # The most that a record may claim where no file size can vouch for it.
@@ -26,7 +26,7 @@ def content_of(file: OpenFile, compression: str | None) -> Content:
 
 def with_clause(problem: Problem, clause: str) -> Problem:
     """`clause` is its cure, or what it has cost."""
-    return replace(problem, reason=problem.reason + "; " + clause)
+    return replace(problem, reason=worded(problem, problem.reason) + "; " + clause)
 
 
 def as_records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:

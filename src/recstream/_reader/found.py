@@ -12,7 +12,7 @@ from recstream._formats.base import Format
 from recstream._formats.reading import ShardReader, Stored
 from recstream._io.folder import Identity
 from recstream._io.source import PinnedFile
-from recstream._problem import Problem
+from recstream._problem import Problem, told
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError
 
@@ -104,4 +104,4 @@ class Found:
         if problems:
             more = len(problems) - 1
             rest = f". `recstream verify {printable(self.path)}` lists {more} more" if more else ""
-            raise (IncompleteError if self.missing else CorruptDataError)(str(problems[0]) + rest)
+            raise (IncompleteError if self.missing else CorruptDataError)(told(problems[0]) + rest)

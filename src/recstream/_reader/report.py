@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from recstream._message import plain
 from recstream._problem import Problem
 from recstream._wording import counted
 
@@ -23,6 +24,9 @@ class Report:
     files: list[str]
     problems: list[Problem]
     notes: list[str]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", [plain(self, note) for note in self.notes])
 
     @property
     def ok(self) -> bool:

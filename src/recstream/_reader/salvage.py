@@ -14,7 +14,7 @@ from recstream._formats import sniff
 from recstream._formats.reading import Replaced, ShardReader, Stored, with_clause
 from recstream._formats.resolving import titles
 from recstream._io import paths
-from recstream._message import START_AGAIN, has
+from recstream._message import START_AGAIN, has, worded
 from recstream._problem import Problem
 from recstream._reader.checksums import compare
 from recstream._reader.contents import Contents, fields_of
@@ -49,7 +49,7 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
     a problem for each loss. If no record is sound, nothing is written.
     """
-    if Options(**options).if_exists == "resume":
+    if Options.of("salvage", options).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
     sources = locate(path)
     first = _check(sources, paths.resolved(paths.path_text(out)))
@@ -162,7 +162,7 @@ def _shard_items(
     if damaged and shard.format.takes_payloads and not reader.seekable:
         doubts.repeating.append(shard)
     for problem in reader.unexplained(comparison, kept, damaged) if comparison else ():
-        doubts.replaced |= has(problem.reason, Replaced)
+        doubts.replaced |= has(worded(problem, problem.reason), Replaced)
         yield problem
 
 

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from recstream._commit.attempt import Attempt
-from recstream._commit.outcome import releasing_on_error, run_again
+from recstream._commit.outcome import give_up, opening, run_again
 from recstream._commit.parts import Part
 from recstream._commit.staging import Staging
 from recstream._failures import annotate
@@ -60,7 +60,7 @@ class Driver:
             raise SchemaError("each task would infer a schema of its own; declare one")
         if given := [name for name in _NOT_FOR_TASKS if name in options]:
             raise UsageError(f"{given[0]} is for a single writer; leave it out")
-        if (parsed := Options(**options)).if_exists == "resume":
+        if (parsed := Options.of("ray.write", options)).if_exists == "resume":
             raise UsageError(
                 "the rows of a task may differ from run to run, so this cannot resume; "
                 + START_AGAIN
@@ -71,7 +71,7 @@ class Driver:
         target, binding = trial.target, trial.binding
         self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed)
         self._staging = Staging(target.existing(binding))
-        with releasing_on_error(self._staging):
+        with opening(self._staging):
             self._staging.open(
                 parsed.if_exists, settings_of(target, parsed, binding), lambda _: None
             )
@@ -85,11 +85,11 @@ class Driver:
             if not staging.committed:
                 staging.require_claim()
                 staging.parts.remove()
-        on_commit = "The shards are safe; `recstream merge` finishes publishing them"
-        with releasing_on_error(staging, partial(run_again, resumable=False), on_commit):
-            if error is not None:
-                raise error
-        staging.release()
+        if error is None:
+            staging.release()
+        else:
+            on_commit = "The shards are safe; `recstream merge` finishes publishing them"
+            give_up(staging, error, partial(run_again, resumable=False), on_commit)
 
     def publish(self, names: list[str], rows: int) -> None:
         """Those receipts, in that order, if they account for that many `rows`."""

@@ -11,7 +11,7 @@ from recstream._core.block import Block
 from recstream._failures import BadValue
 from recstream._fields.schema import blame
 from recstream._images.geometry import Geometry
-from recstream._message import as_text
+from recstream._message import worded
 from recstream._pipeline.line import Account, Halted, Line, Place
 from recstream._wording import preview, shortened
 from recstream._writer.binding import Binding
@@ -115,7 +115,7 @@ def _call(fn: Callable[[Any], Any], item: Any) -> Any:
     except Exception as error:
         problem = blame(error)
         if isinstance(error, RecordError):  # it says all that there is to say
-            problem.reason = as_text(error.reason)
+            problem.reason = worded(error, error.reason)
             problem.field, problem.source = _as_text(error.field), _as_text(error.source)
             raise problem from error
         problem.reason = f"fn failed on {preview(item)} with " + problem.reason

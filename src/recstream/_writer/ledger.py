@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from recstream._commit.checkpoint import Checkpoint
 from recstream._commit.manifest import Counts
@@ -55,13 +56,19 @@ class Ledger:
     def inputs(self) -> int:
         return self.records + self.rejected + self.filtered
 
-    def checkpoint(self) -> Checkpoint:
-        """All but what is known of the shard and of the caller."""
+    def checkpoint(self, **known: Any) -> Checkpoint:
+        """`known` are its fields for the shard and for the caller."""
         self.take_fingerprints()
         kinds = {kind: seen.count for kind, seen in sorted(self.conversions.items())}
         numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
-        checksums = self._encoded, self._cheap, self._given
-        return Checkpoint(0, {}, self._sync_rejects(), Counts(*numbers, kinds), *checksums)
+        return Checkpoint(
+            rejects=self._sync_rejects(),
+            counts=Counts(*numbers, kinds),
+            encoded_crc32c=self._encoded,
+            cheap_crc32c=self._cheap,
+            given_crc32c=self._given,
+            **known,
+        )
 
     def store(self, block: Block, start: int, stop: int, cheap: bool) -> None:
         self.records += stop - start

@@ -19,7 +19,7 @@ from recstream._commit.manifest import (
     Manifest,
     MergedPart,
 )
-from recstream._commit.outcome import releasing_on_error
+from recstream._commit.outcome import give_up, opening
 from recstream._commit.parts import Receipt
 from recstream._commit.staging import Staging
 from recstream._formats.base import shard_tag
@@ -41,11 +41,14 @@ def merge_parts(path: object) -> list[str]:
     if not folder.is_folder(OwnNames(name).staging):
         return []
     staging = Staging(Existing(folder, OwnNames(name), lambda name: False))
-    with releasing_on_error(staging, _next_step):
+    with opening(staging, _next_step):
         left = staging.take_over()
-    on_commit = "The parts are safe; merge again to finish publishing them"
-    with releasing_on_error(staging, _next_step, on_commit):
+    try:
         caveats = _merge(staging, left)
+    except BaseException as error:
+        on_commit = "The parts are safe; merge again to finish publishing them"
+        give_up(staging, error, _next_step, on_commit)
+        raise
     staging.release()
     return caveats
 
@@ -55,14 +58,15 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
     count, found = receipts.handed_in()
     if not count:
         _refuse_if_unfinished(staging, left)
-    elif existing.checksum() in {each.replaces for each in found.values()} - {None}:
+        _tidy(staging, left)
+        return []
+    if existing.checksum() in {each.replaces for each in found.values()} - {None}:
         staging.parts.mark_replacing()  # in case someone has removed the mark
-    whole = existing.manifest() if count and not staging.parts.replacing else None
-    if len(published := whole.parts or [] if whole else []) == count:
-        if not (left.resumable or left.unreadable):  # else another kind of run can go on from it
-            staging.go_on_from(Leftovers())
-        if count:  # no part starts beside a dataset unless to replace it, so these began before
-            staging.parts.remove()
+    published = [] if staging.parts.replacing else existing.merged_parts()
+    if len(published) == count:
+        # No part starts beside a dataset unless to replace it. So these began before the merge.
+        _tidy(staging, left)
+        staging.parts.remove()
         return [
             f"a twin of part {number} ended after the merge, with other records; it is dropped"
             for number, receipt in found.items()
@@ -74,6 +78,12 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
     staging.old_files()
     staging.go_on_from(Leftovers())
     return merger.publish()
+
+
+def _tidy(staging: Staging, left: Leftovers) -> None:
+    """Removes all but the parts, unless another kind of run can go on from it."""
+    if not (left.resumable or left.unreadable):
+        staging.go_on_from(Leftovers())
 
 
 def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:

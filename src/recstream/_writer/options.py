@@ -7,14 +7,14 @@ import numbers
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from recstream._commit.parts import Part
 from recstream._core.containers import is_unordered
 from recstream._failures import choice
 from recstream._message import Option, spelled
-from recstream._wording import preview
+from recstream._wording import preview, suggestion
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
 from recstream.errors import UsageError
 
@@ -26,8 +26,10 @@ _MOST_PARTS = 1_000_000
 # JSON takes a frame for each level of metadata. These are the frames and levels around it when a
 # manifest is written: in the I/O thread, and in the caller's beyond those of `_stored_metadata`.
 _FRAMES_IN_THREAD = 19
-_FRAMES_IN_CALLER = 8
-_TOO_DEEP = "metadata is nested too deep for Python's recursion limit, or holds itself; flatten it"
+_FRAMES_IN_CALLER = 6
+_TOO_DEEP = spelled(
+    "{metadata} is nested too deep for Python's recursion limit, or holds itself; flatten it"
+)
 
 
 @dataclass(kw_only=True)
@@ -80,6 +82,12 @@ class Options:
                 spelled('{max_errors} limits what is skipped; pass {on_error="skip"} with it')
             )
 
+    @classmethod
+    def of(cls, function: str, given: Mapping[str, Any]) -> Options:
+        """From the `**options` of that public function."""
+        refuse_unknown(function, given, [option.name for option in fields(cls)])
+        return cls(**given)
+
     @property
     def skip(self) -> bool:
         return self.on_error == "skip"
@@ -95,6 +103,11 @@ class Options:
             return None
         run = ((position + 1) * self.shards - 1) // self.total
         return (run + 1) * self.total // self.shards
+
+
+def refuse_unknown(function: str, given: Iterable[str], known: list[str]) -> None:
+    if name := min(set(given).difference(known), default=None):
+        raise TypeError(f"{function}() has no option {name!r}{suggestion(name, sorted(known))}")
 
 
 def count(option: str, given: object, least: int) -> int | None:
@@ -139,7 +152,7 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
     if given is None:
         return None
     if not isinstance(given, Mapping):
-        raise UsageError(f"metadata must be a dict, not {preview(given)}")
+        raise UsageError(Option("metadata") + f" must be a dict, not {preview(given)}")
     if is_nested_over(dict(given), sys.getrecursionlimit() - _FRAMES_IN_THREAD):
         raise UsageError(_TOO_DEEP)
     wrapped: Any = dict(given)
@@ -153,7 +166,7 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
     except RecursionError:
         raise UsageError(_TOO_DEEP) from None
     except (TypeError, ValueError) as error:
-        raise UsageError(f"metadata must hold only what JSON can: {error}") from None
+        raise UsageError(Option("metadata") + f" must hold only what JSON can: {error}") from None
     return stored
 
 

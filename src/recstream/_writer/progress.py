@@ -34,6 +34,7 @@ def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:
         for done, item in enumerate(items):
             update(done, f"{done:,} of {len(items):,} {what}")
             yield item
+        update(len(items), f"{len(items):,} {what}")
 
 
 def show(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from recstream._commit.existing import Existing
 from recstream._commit.manifest import Settings
 from recstream._commit.parts import Part, Parts, Receipt
-from recstream._message import OVERWRITE, RESUME, Difference
+from recstream._message import RESUME, Difference, spelled
 from recstream._wording import printable
 from recstream._writer.settings import changes
 from recstream.errors import CorruptDataError, IncompleteError
@@ -99,14 +99,12 @@ class Receipts:
             if (kind, has_records) in passed:
                 continue
             if difference := _difference(receipts[usual], receipt, has_records):
-                name, ours, theirs = difference.name, difference.was, difference.now
-                raise self._refusal(
-                    printable(
-                        f"has a part {number} that does not belong with the others: {name} is "
-                        f"{theirs} there, and {ours} in part {usual}; run it as they were run, "
-                        "with " + OVERWRITE + ", then merge again"
-                    )
+                said = f" is {difference.now} there, and {difference.was} in part {usual}"
+                cure = spelled(
+                    '; run it as they were run, with {if_exists="overwrite"}, then merge again'
                 )
+                problem = f"has a part {number} that does not belong with the others: "
+                raise self._refusal(printable(problem + difference.said(said) + cure))
             passed.add((kind, has_records))
 
     def _refusal(self, problem: str) -> IncompleteError:

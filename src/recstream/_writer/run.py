@@ -21,7 +21,7 @@ from recstream import _platform
 from recstream._commit.attempt import Attempt
 from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.existing import Existing
-from recstream._commit.outcome import releasing_on_error
+from recstream._commit.outcome import opening
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
@@ -93,7 +93,7 @@ class Run(Intake):
         self._end_time: float | None = None
         self._earlier = ResumePoint()
         self.staging = _staging_for(target.existing(binding, lone), options)
-        with releasing_on_error(self.staging):
+        with opening(self.staging):
             self.staging.open(
                 options.if_exists, settings_of(target, options, binding), self._resume
             )

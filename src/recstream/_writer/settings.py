@@ -35,7 +35,12 @@ def settings_of(target: Target, options: Options, binding: Binding) -> Settings:
 def objection(earlier: ResumePoint, now: Settings, target: Target) -> str | None:
     """Why a run with the settings `now` cannot go on from there."""
     if then := earlier.settings:
-        stored_layout(then, target.folder.path(target.own.dataset))
+        if (then.format, then.compression, then.schema) != (
+            now.format,
+            now.compression,
+            now.schema,
+        ):
+            stored_layout(then, target.folder.path(target.own.dataset))  # a newer release's, maybe
         if earlier.miscounted:
             now = replace(now, options=now.options | {"total": then.options["total"]})
         if found := list(changes(then, now))[:_MOST_DIFFERENCES]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.manifest import DATA, INDEX, REJECTS, Entry, Manifest
-from recstream._commit.staging import Staging, State
+from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._formats.base import NewShard, ShardWriter, shard_tag
 from recstream._formats.globs import exact_glob
@@ -119,8 +119,7 @@ class Shards:
             self._finish(shard)
 
     def publish(self) -> None:
-        if self._staging.state is State.FOUND:
-            self._staging.state = State.PUBLISHED
+        if self._staging.confirm_found():
             names = [file.name for shard in self._finished for file in shard.files.values()]
         else:
             names = [file.name for file in self._publish().with_role(DATA)]
@@ -179,10 +178,8 @@ class Shards:
         self._staging.require_claim()  # in a store, finishing would replace another's file
         files = shard.writer.finish()
         raised = self.first_raised is not None and self.first_raised < self.ledger.inputs
-        checkpoint = replace(
-            self.ledger.checkpoint(), records=shard.records, files=files, last=last
-        )
-        checkpoint = replace(checkpoint, threaded=self._threaded(), raised=raised)
+        known = {"records": shard.records, "files": files, "last": last, "raised": raised}
+        checkpoint = self.ledger.checkpoint(**known, threaded=self._threaded())
         self._staging.add_shard(settings_of(self._target, self._options, self._binding), checkpoint)
         self._open = None
         self._finished.append(checkpoint)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from recstream import Stats
+from recstream._message import plain
 from recstream._wording import first_few
 
 EXAMPLES = 3
@@ -110,3 +111,7 @@ class Report:
     free_space: int | None
     scratch_size: int
     part: tuple[int, int] | None
+
+    def __post_init__(self) -> None:
+        for name in ("rejects", "notes"):
+            object.__setattr__(self, name, [plain(self, text) for text in getattr(self, name)])

@@ -18,7 +18,7 @@ def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
     """The ways in which it is measured: a name, a title, and the variant. Gzip only where usual."""
     variants = {
         "": ("", True),
-        "_batch": (", write_batch", format is _formats.DEFAULT),
+        "_batch": (", write_batch", format.takes_payloads),
         "_gzip": (", gzip", format.gz_suffix or not format.compresses_files),
         "_payloads": (", 110 kB payloads", format.takes_payloads),
     }

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from rich.filesize import decimal
 
-from recstream._cli.spelling import respell
+from recstream._cli.spelling import respell_all
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._platform import shell_quoted
 from recstream._wording import counted
@@ -23,7 +23,7 @@ def show_report(
     report: Report, out: str, format: str, warnings: list[str], obstacles: list[str], as_json: bool
 ) -> None:
     """`obstacles` are why the run that a dry run has tried would fail."""
-    rejects, notes = list(map(respell, report.rejects)), list(map(respell, report.notes))
+    rejects, notes = respell_all(report, report.rejects), respell_all(report, report.notes)
     report = dataclasses.replace(report, rejects=rejects, notes=notes)
     if as_json:
         members = dataclasses.asdict(report)

@@ -26,12 +26,15 @@ from recstream._formats.tfrecord.repeats import without_copies
 from recstream._formats.tfrecord.sample import SampledColumn, columns_of
 from recstream._io.inflate import Inflated
 from recstream._io.source import OpenFile
-from recstream._message import spelled
+from recstream._message import Advice, spelled
 from recstream._problem import Problem
 from recstream._wording import preview
 from recstream.errors import CorruptDataError
 
-_AS_BYTES = spelled("read with {parse=False} to get its bytes")
+_AS_BYTES = Advice(
+    spelled("read with {parse=False} to get its bytes"),
+    "`recstream head --no-parse` shows its bytes",
+)
 _REPLACED = (
     "it has changed since it was written, though each record passes its checksum; "
     "its records are kept, and may be another dataset's"

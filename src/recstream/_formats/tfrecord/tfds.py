@@ -65,7 +65,7 @@ class TFDS:
         stem, suffix = os.path.splitext(name)
         if compressed or suffix.lower() == ".gz":
             raise UsageError(
-                spelled("{tfds=True} cannot go with compression, which TFDS does not read")
+                spelled("{tfds=True} cannot go with {compression}, which TFDS does not read")
             )
         is_plain = re.fullmatch(r"[\w-]+", stem) and suffix.lower() in ("", *TFRecord.suffixes)
         if not is_plain or stem == "all":

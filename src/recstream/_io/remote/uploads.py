@@ -8,7 +8,7 @@ from typing import Any
 
 from recstream._io.folder import MOST_CHUNKS, File
 from recstream._io.remote.store import Store
-from recstream._message import Option
+from recstream._message import reword, spelled
 
 
 class Upload(File):
@@ -24,12 +24,10 @@ class Upload(File):
 
     def write(self, data: memoryview) -> None:
         if self._size + len(data) > (most := MOST_CHUNKS * self._chunk_size):
-            raise OSError(
-                errno.EMSGSIZE,
-                f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload; "
-                "pass " + Option("shard_size") + ", and start again",
-                self._url,
-            )
+            problem = f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload"
+            error = OSError(errno.EMSGSIZE, problem, self._url)
+            reword(error, problem + spelled("; pass {shard_size}, and start again"))
+            raise error
         while data:
             piece = data[: self._chunk_size - self._size % self._chunk_size]
             with self._store.calling(self._url):

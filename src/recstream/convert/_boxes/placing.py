@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from recstream import RecordError
-from recstream._message import Advice, spelled
+from recstream._message import Advice, spelled, worded
 from recstream.convert._files.paths import PathLike
 
 Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
@@ -66,7 +66,7 @@ def reading(image: PathLike) -> Iterator[None]:
     try:
         yield
     except RecordError as error:
-        raise RecordError(error.reason, source=os.fspath(image)) from error
+        raise RecordError(worded(error, error.reason), source=os.fspath(image)) from error
     except OSError as error:
         reason = f"cannot be read ({error.strerror}); check the folder of the images"
         raise RecordError(reason, source=os.fspath(image)) from error

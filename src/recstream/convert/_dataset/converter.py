@@ -42,8 +42,7 @@ def dataset(
         source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)
     else:
         source = ParsedCopy(opened, stored, request, dropped)
-        if not stored.takes_payloads and not stored.file_per_column:
-            # Such a file may hold more than its columns, which is not copied.
+        if stored.holds_extras:  # which are not copied
             source.notes += [note for found in rs.info(paths) for note in found.notes]
     with doubting_a_resume() if source.is_sampled else nullcontext():
         return run(source, request)

@@ -22,7 +22,10 @@ from recstream._message import (
     joined,
     message_of,
     parts_of,
+    plain,
+    reword,
     reworded,
+    worded,
 )
 from recstream._wording import counted
 from recstream.convert._classes.label_map import FILE_NAME
@@ -33,6 +36,7 @@ _KEEP_THE_FILE = "A resume needs the same list of files, so repair or skip this 
 _ANOTHER_FORMAT = "; choose another " + Option("format")
 _SETTINGS = {
     ("metadata", "listing", "seed"): "the shuffle's seed",
+    ("metadata", "listing", "converter"): "the converter",
     ("total",): "the number of inputs",
 }
 
@@ -45,16 +49,14 @@ def explaining(order: Order, start: int, resizes: bool) -> Iterator[None]:
     """
     try:
         yield
-    except ExistsError as error:
-        error.strerror = for_its_user(message_of(error), resizes)
-        raise
-    except SchemaError as error:
-        error.args = (for_its_user(message_of(error), resizes),)
+    except (ExistsError, SchemaError) as error:
+        reword(error, for_its_user(message_of(error), resizes))
         raise
     except RecordError as error:
-        is_a_bad_file = error.source is not None and not _needs_a_size(error.reason)
-        error.args = (for_its_user(message_of(error), resizes),)
-        error.reason = for_its_user(error.reason, resizes)
+        reason = worded(error, error.reason)
+        is_a_bad_file = error.source is not None and not _needs_a_size(reason)
+        reword(error, for_its_user(message_of(error), resizes))
+        error.reason = plain(error, for_its_user(reason, resizes))
         if is_a_bad_file and RESUME in parts_of(error, Option):
             annotate(error, _KEEP_THE_FILE)
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
@@ -72,10 +74,8 @@ def for_its_user(text: str, resizes: bool) -> str:
             return ", but this format needs one shape" + _ANOTHER_FORMAT
         if isinstance(part, Advice):
             return part.for_converter
-        if isinstance(part, Difference) and part.key == ("metadata", "listing", "sha256"):
-            return "the source's files, classes or annotations have changed"
-        if isinstance(part, Difference) and part.key in _SETTINGS:
-            return Difference(part.key, _SETTINGS[part.key], part.was, part.now)
+        if isinstance(part, Difference):
+            return _difference(part)
         if isinstance(part, Misfit):
             return part.what + _ANOTHER_FORMAT
         if isinstance(part, Clash) and part.name == FILE_NAME:
@@ -83,6 +83,18 @@ def for_its_user(text: str, resizes: bool) -> str:
         return None
 
     return reworded(text, say)
+
+
+def _difference(part: Difference) -> str | None:
+    if part.key in _SETTINGS:
+        return _SETTINGS[part.key] + part.parts[1]
+    if part.key == ("metadata", "listing"):  # its keys differ
+        return "the use of " + Option("tfds") + ", or the source, has changed"
+    if part.key[:2] == ("metadata", "listing"):
+        return "the source's files, classes or annotations have changed"
+    if part.key[0] == "schema" and part.key[1:]:
+        return f"the type, the options or the classes of {part.key[1]!r} have changed"
+    return None
 
 
 def skipped_for_size(reasons: list[str]) -> str | None:

@@ -11,8 +11,7 @@ from recstream import Image
 from recstream._formats.base import Format
 from recstream._formats.resolving import resolve
 from recstream._message import Option, spelled
-from recstream._wording import suggestion
-from recstream._writer.options import SHARD_OPTIONS, Options
+from recstream._writer.options import SHARD_OPTIONS, Options, refuse_unknown
 from recstream.convert._engine.explaining import use_a_format
 from recstream.convert._engine.output import Output
 from recstream.convert._files.paths import PathLike
@@ -73,10 +72,10 @@ class Request:
         """`options` are the converter's `**options`."""
         of_writer = [option.name for option in fields(Options) if option.name != "total"]
         of_images = [option.name for option in fields(ImageOptions) if takes_images]
-        known = sorted([*of_writer, *of_images, "shuffle", "seed", "tfds"])
-        if name := min(options.keys() - known, default=None):
-            hint = suggestion(name, known)
-            raise TypeError(f"convert.{converter}() has no option {name!r}{hint}")
+        known = [*of_writer, *of_images, "shuffle", "seed", "tfds"]
+        refuse_unknown(f"convert.{converter}", options, known)
+        if not options.get("metadata"):  # any empty value is none
+            options = {**options, "metadata": None}
         if options.get("dry_run"):  # its job is to find every problem, not the first
             options = {**options, "on_error": "skip", "max_errors": None}
         writer = Options(**{name: options[name] for name in of_writer if name in options})

@@ -10,7 +10,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from recstream import Array, Image, Optional, RecordError, RecordWriter
-from recstream._formats import DEFAULT
 from recstream._formats.base import Format
 from recstream._formats.resolving import titles
 from recstream._message import Advice, message_of
@@ -26,7 +25,12 @@ from recstream.convert._table.column_types import ColumnType, JsonColumnType, Te
 from recstream.convert._table.rows import Row, Table
 from recstream.errors import SourceError, UsageError
 
-_FILL_IT = Advice("fill it in, or " + use_a_format(lambda format: format is DEFAULT))
+
+def _leaves_out(format: Format) -> bool:
+    return format.holds("int32", optional=True)
+
+
+_FILL_IT = Advice("fill it in, or " + use_a_format(_leaves_out))
 _BATCH = 1 << 18  # bytes of rows that are held at once
 _ROW_COST = 128  # bytes of the Python objects that hold one
 _NO_TASK = "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key"
@@ -192,7 +196,7 @@ class ColumnTable(Source):
             record[name] = math.nan if record[name] is None else record[name]
         for name in self._required:
             if record[name] is None:
-                able = titles(lambda format: format.holds("int32", optional=True))
+                able = titles(_leaves_out)
                 raise ValueError(
                     f"column {name!r} is empty, and only {able} can leave a value out; " + _FILL_IT
                 )
