@@ -145,7 +145,7 @@ def test_a_dataloader_forks(server, url, capfd):
 
 
 def test_a_copy_that_was_cut_short_is_abandoned(server, url, monkeypatch):
-    def begin_only(store, source, target):
+    def begin_only(store, source, target, stream):
         key = target.removeprefix(f"s3://{BUCKET}/")
         server.client.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)
         raise OSError("killed")
