@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 from collections import Counter
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 from recstream._commit.stored import dump, load
@@ -107,7 +107,7 @@ class Manifest:
         return list(shards.values())
 
     def encode(self) -> bytes:
-        contents = dump(self)
+        contents = dump(replace(self, files=[]))
         contents["files"] = [dump(file, sparse=True) for file in self.files]
         if self.parts is None:
             del contents["parts"]

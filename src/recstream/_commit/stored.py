@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, TypeVar, get_args, get_origin, get_type_hints
@@ -11,15 +11,16 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 T = TypeVar("T")
 
 _KEYS = {"prefix_crcs": "marks"}  # where a field is stored under another name
+_SCALARS = frozenset((str, int, bool, NoneType))
 
 
 def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
     """Plain dicts and lists are shared, not copied. `sparse` leaves defaults out."""
-    members = ((each, getattr(value, each.name)) for each in fields(value))
+    defaults = vars(type(value)) if sparse else {}
     return {
-        _KEYS.get(each.name, each.name): _dumped(member)
-        for each, member in members
-        if not sparse or member != each.default
+        _KEYS.get(name, name): member if type(member) in _SCALARS else _dumped(member)
+        for name, member in vars(value).items()
+        if name not in defaults or member != defaults[name]
     }
 
 
@@ -29,10 +30,11 @@ def load(kind: type[T], data: Any) -> T:
     A key may be absent only if the class has `optional_keys`, and then the field's default holds.
     """
     _require(dict, data)
-    readers = _readers(kind)  # type: ignore[arg-type]
-    if getattr(kind, "optional_keys", False):
-        return kind(**{name: read(data[key]) for name, key, read in readers if key in data})
-    return kind(**{name: read(data[key]) for name, key, read in readers})
+    members, is_strict = {}, not hasattr(kind, "optional_keys")
+    for name, key, hint, read in _readers(kind):  # type: ignore[arg-type]
+        if is_strict or key in data:
+            members[name] = value if type(value := data[key]) is hint else read(value)
+    return kind(**members)
 
 
 def _dumped(value: Any) -> Any:
@@ -44,9 +46,9 @@ def _dumped(value: Any) -> Any:
 
 
 @cache
-def _readers(kind: type) -> list[tuple[str, str, Callable[[Any], Any]]]:
+def _readers(kind: type) -> list[tuple[str, str, Any, Callable[[Any], Any]]]:
     hints = get_type_hints(kind).items()
-    return [(name, _KEYS.get(name, name), _reader(hint)) for name, hint in hints]
+    return [(name, _KEYS.get(name, name), hint, _reader(hint)) for name, hint in hints]
 
 
 def _reader(hint: Any) -> Callable[[Any], Any]:
