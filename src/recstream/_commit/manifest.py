@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 # The roles of files.
 DATA, INDEX, REJECTS, ATTACHMENT = "data", "index", "rejects", "attachment"
 
+_SMALL = 1 << 20  # bytes; below this, cutting the text into pieces saves no memory worth its time
 _READABLE = json.JSONEncoder(indent=1)
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
@@ -118,7 +119,7 @@ class Manifest:
         try:
             contents = json.loads(data)
             if (version := contents["format_version"]) <= FORMAT_VERSION:
-                is_unchanged = contents.pop("checksum") == _checksum(contents)
+                is_unchanged = contents.pop("checksum") == _checksum(contents, len(data) < _SMALL)
                 manifest = load(cls, {**contents, "settings": contents})
                 if is_unchanged and all(own.may_list(file.name) for file in manifest.files):
                     return manifest
@@ -165,9 +166,11 @@ def _encode(contents: dict[str, Any]) -> bytes:
     return text.getvalue()
 
 
-def _checksum(contents: dict[str, Any]) -> int:
+def _checksum(contents: dict[str, Any], is_small: bool = False) -> int:
     """Of what the manifest says, however it is laid out."""
     crc = 0
-    for piece in pieces(contents, _CANONICAL):
+    for piece in (
+        [_CANONICAL.encode(contents).encode()] if is_small else pieces(contents, _CANONICAL)
+    ):
         crc = crc32c(piece, crc)
     return crc
