@@ -117,6 +117,11 @@ def spelled(literal: str) -> Message:
     return Message(*(Option(*text.split("=", 1)) if n % 2 else text for n, text in pieces))
 
 
+def quoted(name: str, text: str) -> Option:
+    """The option with that text as its value."""
+    return Option(name, f'"{text}"')
+
+
 RESUME = Option("if_exists", '"resume"')
 OVERWRITE = Option("if_exists", '"overwrite"')
 LABELS = Option("labels", "FILE")

@@ -13,7 +13,7 @@ from recstream._fields.base import Column
 from recstream._fields.specs import stored_columns
 from recstream._formats import DEFAULT, FORMATS
 from recstream._formats.base import Format, Layout
-from recstream._message import Option, joined, spelled
+from recstream._message import joined, quoted, spelled
 from recstream._wording import preview, printable
 from recstream.errors import UsageError, VersionError
 
@@ -39,14 +39,14 @@ def resolve(
         if prefix := each.prefix_of(name):
             raise UsageError(
                 f"{printable(name)} names one {each.title} file, and there is one for each field; "
-                f"give the prefix, {printable(prefix)}, and " + _given("format", each.name)
+                f"give the prefix, {printable(prefix)}, and " + quoted("format", each.name)
             )
         is_near = each.near_suffixes and re.fullmatch(f".*{each.near_suffixes}", stem, re.I)
         if is_near and not (format or implied):
             raise UsageError(
                 f"{printable(name)} would be written as {DEFAULT.title}, which its name does not "
                 "suggest; pass "
-                + joined(", or ", (_given("format", f.name) for f in (each, DEFAULT)))
+                + joined(", or ", (quoted("format", f.name) for f in (each, DEFAULT)))
             )
     chosen = FORMATS[choice("format", format, FORMATS)] if format else implied or DEFAULT
     codec = "gzip" if (is_gz := suffix.lower().endswith(".gz")) else "none"
@@ -54,11 +54,11 @@ def resolve(
         codec = choice("compression", compression or "none", [*chosen.compressions, "none"])
     if implied not in (None, chosen):
         raise UsageError(
-            _given("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"
+            quoted("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"
         )
     if is_gz and codec != "gzip":
         raise UsageError(
-            _given("compression", codec) + f" contradicts the suffix {suffix}; drop one"
+            quoted("compression", codec) + f" contradicts the suffix {suffix}; drop one"
         )
     if is_gz and not chosen.gz_suffix:
         cure = spelled('drop that, and pass {compression="gzip"}')
@@ -111,9 +111,9 @@ def doubt(
     of_format, of_compression = _foreign_suffixes(name)
     claims = {}
     if of_format and not chose_format:
-        claims[of_format] = _given("format", format.name)
+        claims[of_format] = quoted("format", format.name)
     if of_compression and not chose_compression:
-        claims[of_compression] = _given("compression", layout.compression or "none")
+        claims[of_compression] = quoted("compression", layout.compression or "none")
     if not claims:
         return None
     return (
@@ -124,10 +124,6 @@ def doubt(
         + joined(" and ", claims.values())
         + " if that is intended"
     )
-
-
-def _given(option: str, value: str) -> Option:
-    return Option(option, f'"{value}"')
 
 
 def _foreign_suffixes(name: str) -> tuple[str, str]:

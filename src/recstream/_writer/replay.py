@@ -9,10 +9,10 @@ from recstream._commit.checkpoint import ResumePoint
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
-from recstream._message import OVERWRITE
+from recstream._message import START_AGAIN
 
 _CURE = (
-    "give it the same inputs in the same order, or pass " + OVERWRITE + " to start again. "
+    "give it the same inputs in the same order, or " + START_AGAIN + ". "
     "If inputs differ from run to run by design, skip those that are done with fast_forward()"
 )
 

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from recstream._io.folder import ALIGNMENT, MOST_CHUNKS, SMALLEST_CHUNK
-from recstream._message import Option
+from recstream._message import Option, quoted
 from recstream._wording import preview
 from recstream.errors import UsageError
 
@@ -66,7 +66,7 @@ class Uploads:
         if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
             raise UsageError(
                 f"uploads go in chunks of {chunk_size >> 20} MiB, which the budget must hold; "
-                f"pass " + Option("memory", f'"{least}MB"') + " or more"
+                f"pass " + quoted("memory", f"{least}MB") + " or more"
             )
         return cls(chunk_size, cost)
 

@@ -18,14 +18,13 @@ from recstream.errors import UsageError
 
 
 def require_readable(
-    out: Path, schema: Mapping[str, Any] | None, format: Format, compression: object
+    out: Path, schema: Mapping[str, Any] | None, format: Format, compression: str | None
 ) -> None:
     """Refuses an output that TFDS could not read, or not together with the folder's others."""
     if not _serves(format):
         needed = f" needs {titles(_serves)}, and this output is {format.name}"
         raise UsageError(Option("tfds", True) + needed)
-    compressed = str(compression or "none").lower() != "none"
-    _catalog(format, out.parent).require_fit(out.name, schema, compressed)
+    _catalog(format, out.parent).require_fit(out.name, schema, compression is not None)
 
 
 def update(out: Path, asked: bool) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 
+from recstream._core.decoder import LIST_PREFIX
 from recstream._fields.base import Column
 from recstream._formats.snippet import Subject, block, list_of, literal, program
 from recstream._formats.tf_decoding import IMPORT, MAP, SHOW, decodings
@@ -14,8 +15,6 @@ from recstream.errors import UsageError
 _NEEDS_A_PLUGIN = (
     "# TensorFlow needs a plugin for this store. Without one, copy or mount the files."
 )
-# What `rs.open` puts before the key of a feature list that the context has too.
-_LIST_PREFIX = "feature_list/"
 _DEFAULTS = {"tf.int64": "-1", "tf.float32": 'float("nan")', "tf.string": '""'}
 
 
@@ -70,7 +69,7 @@ def _parser(subject: Subject) -> tuple[str, str]:
 
 
 def _stored_name(column: Column, subject: Subject) -> str:
-    name = column.key.removeprefix(_LIST_PREFIX)
+    name = column.key.removeprefix(LIST_PREFIX)
     is_renamed = subject.guessed and any(each.key == name for each in subject.columns)
     return name if is_renamed else column.key
 

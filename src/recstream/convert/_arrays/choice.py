@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from recstream._message import Option, spelled
+from recstream._message import quoted, spelled
 from recstream._wording import counted, suggestion
 from recstream._writer.options import in_order
 from recstream.convert._arrays.npy import Npy, arrays_in, is_npy
@@ -19,7 +19,7 @@ Keys = str | Iterable[str] | Mapping[str, str]
 
 
 def _pick(keys: str) -> str:
-    return "pick the arrays to write, as with " + Option("keys", f'"{keys}"')
+    return "pick the arrays to write, as with " + quoted("keys", keys)
 
 
 def find_arrays(paths: Iterable[Path]) -> tuple[dict[str, Npy], dict[str, Tally]]:

@@ -11,7 +11,7 @@ from recstream._fields.schema import Schema
 from recstream._fields.specs import extras, followed, without_extras
 from recstream._formats.base import Format
 from recstream._images.store import CHANNELS
-from recstream._message import Misfit, Option, parts_of
+from recstream._message import Misfit, parts_of, quoted
 from recstream._reader.dataset import format_of
 from recstream._wording import printable, suggestion
 from recstream.convert import _exact_types
@@ -84,7 +84,7 @@ def _refuse(schema: Declared, format: Format) -> None:
                 reasons[extra] = reason
     if reasons:
         listed = "; ".join(f"{name!r} ({why})" for name, why in [*reasons.items()][:_MOST_NAMED])
-        cure = ", or leave that out with " + Option("drop", f'"{",".join(reasons)}"')
+        cure = ", or leave that out with " + quoted("drop", ",".join(reasons))
         raise rs.SchemaError(
             printable(
                 f"{format.title} cannot hold {listed}. Use another format"

@@ -23,6 +23,7 @@ from recstream._message import (
     message_of,
     parts_of,
     plain,
+    quoted,
     reword,
     reworded,
     worded,
@@ -107,7 +108,7 @@ def skipped_for_size(reasons: list[str]) -> str | None:
 
 def use_a_format(can: Callable[[Format], object]) -> str:
     """A cure that names each format that `can`."""
-    able = (Option("format", f'"{each.name}"') for each in FORMATS.values() if can(each))
+    able = (quoted("format", each.name) for each in FORMATS.values() if can(each))
     return "use " + joined(" or ", able)
 
 

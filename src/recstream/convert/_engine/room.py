@@ -6,13 +6,11 @@ import contextlib
 import errno
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from rich.filesize import decimal
 
 from recstream import RecordWriter, RecstreamError, info, is_complete
-from recstream._writer.options import Options
 from recstream.convert._engine.order import Indexes, Order
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Source
@@ -63,14 +61,21 @@ def _samples(source: Source, count: int) -> Iterator[Indexes]:
 def _estimate(source: Source, request: Request, sample: Indexes) -> float:
     """Bytes per input: what each adds to the first, since a file's overhead does not repeat."""
     asked = request.writer
-    options = Options(format=asked.format, compression=asked.compression, memory=asked.memory)
-    options = replace(options, on_error="skip", dry_run=True, if_exists="overwrite")
     sizes = []
     for inputs in (sample[:1], sample):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RuntimeWarning)
-                with RecordWriter(request.out, source.schema, **vars(options)) as dry:
+                with RecordWriter(
+                    request.out,
+                    source.schema,
+                    format=asked.format,
+                    compression=asked.compression,
+                    memory=asked.memory,
+                    on_error="skip",
+                    dry_run=True,
+                    if_exists="overwrite",
+                ) as dry:
                     source.write(dry, [inputs])
         except RecstreamError:  # the run itself will say what is wrong
             return 0
