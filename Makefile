@@ -6,7 +6,7 @@ MXNET_PYTHON ?= $(shell for python in $(PYTHON) python3.11 python3.10 python3.9;
 	$$python -c 'import sys; sys.exit(sys.version_info >= (3, 12))' 2>/dev/null \
 	&& echo $$python && break; done)
 SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name __pycache__ -prune \
-	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.h' \) -print)
+	-o \( -type d -o -name '*.py' -o -name '*.p[xy][dix]' -o -name '*.[ch]' \) -print)
 LOOPBACK := $(PYTHON) conformance/loopback.py
 # Hundreds of the tests start a Python, and only the first should compile what it imports.
 PYTEST := PYTHONDONTWRITEBYTECODE= .venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal
@@ -50,7 +50,7 @@ conformance: .venv-conformance/digits
 lint: .venv-lint/installed
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream/_core src/recstream/_pipeline
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint src/recstream
 	for platform in linux darwin win32; do .venv-lint/bin/mypy --platform $$platform || exit; done
 	PYTHONPATH=src .venv-lint/bin/lint-imports --no-cache
 	.venv-lint/bin/python lint/seams.py src/recstream

@@ -9,17 +9,18 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 PACKAGE = Path("src/recstream")
-CORE = PACKAGE / "_core"
-FLAGS = ["-O3", "-g0", *(["-fno-plt"] if sys.platform == "linux" else [])]
+HEADERS = sorted(PACKAGE.glob("*/*.h"))
+# Fusing a multiplication with an addition would make pixels depend on the CPU.
+FLAGS = ["-O3", "-g0", "-ffp-contract=off", *(["-fno-plt"] if sys.platform == "linux" else [])]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
 LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 
 extensions = [
     Extension(
         f"recstream.{source.parent.name}.{source.stem}",
-        [source.as_posix()],
-        include_dirs=[CORE.as_posix(), numpy.get_include()],
-        depends=[header.as_posix() for header in CORE.glob("*.h")],
+        [file.as_posix() for file in (source, *sorted(source.parent.glob(f"{source.stem}_*.c")))],
+        include_dirs=[*sorted({header.parent.as_posix() for header in HEADERS}), numpy.get_include()],
+        depends=[header.as_posix() for header in HEADERS],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=[] if sys.platform == "win32" else [*FLAGS, *LAST_FLAGS],
         extra_link_args=LAST_FLAGS,

@@ -12,6 +12,7 @@ import numpy as np
 import PIL.Image
 
 from recstream._failures import BadValue
+from recstream._images.job import Unbudgeted
 from recstream._images.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
 from recstream._images.png_decoder import Png
 from targets import files
@@ -43,7 +44,7 @@ def check(data):
     image = files.harmed(SIGNATURE + b"".join(map(_sealed, chunks)), place, change)
     try:
         png = Png(image)
-        pixels = png.decode()
+        pixels = png.decode(Unbudgeted())
     except BadValue:
         return
     assert pixels.shape[:2] == (png.header.height, png.header.width)

@@ -10,7 +10,7 @@ from PIL import features
 
 import recstream as rs
 from recstream._failures import BadValue
-from recstream._images import jpeg
+from recstream._images import libjpeg
 from support.images import encoded, store
 
 
@@ -19,7 +19,7 @@ def test_simplejpeg_still_has_the_words_that_we_look_for():
     binary = b"".join(path.read_bytes() for path in package.glob("_jpeg.*"))
     if b"Bogus marker length" not in binary or b"given colorspace" not in binary:
         pytest.skip("this build links libjpeg from elsewhere, or compresses its own strings")
-    for words in (*jpeg._HARMLESS, *jpeg._OUT_OF_MEMORY):
+    for words in (*libjpeg._HARMLESS, *libjpeg._OUT_OF_MEMORY):
         assert words.encode() in binary
 
 

@@ -107,4 +107,4 @@ def test_pixels_that_pillow_has_mapped_no_longer_follow_their_file(tmp_path):
         picture = field._check(image).open(Unbudgeted())
         with path.open("r+b") as file:
             overwrite(file)
-        assert np.array_equal(picture.decode()[..., 0], PIXELS)
+        assert np.array_equal(picture.decode(Unbudgeted())[..., 0], PIXELS)

@@ -11,7 +11,8 @@ from recstream._core import png as core
 from recstream._failures import BadValue
 from recstream._fields.image import Image
 from recstream._images import png_encoder
-from recstream._images.formats import open_encoded
+from recstream._images.job import Unbudgeted
+from recstream._images.sources import open_encoded
 from support.images import chunk, columns, decoded, deep_png, encoded, opened, png_start, store
 from support.samples import photo, real
 
@@ -117,7 +118,7 @@ def test_pngsuite_is_kept_and_decodes_as_in_pillow():
     for path in paths:
         data = path.read_bytes()
         assert store(Image(), path) == (data, [])
-        ours, theirs = open_encoded(data).decode(), opened(data)
+        ours, theirs = open_encoded(data).decode(Unbudgeted()), opened(data)
         if ours.dtype == np.uint16 and theirs.mode.startswith("I"):
             assert np.array_equal(ours[..., 0], theirs), path.name
         elif ours.dtype == np.uint16:  # Pillow keeps the high byte
@@ -137,7 +138,7 @@ def test_encoding_loses_nothing(size, channels):
     data, _ = store(Image("png"), pixels)
     opened(data).verify()
     assert np.array_equal(decoded(data).reshape(pixels.shape), pixels)
-    assert np.array_equal(open_encoded(data).decode(), pixels)
+    assert np.array_equal(open_encoded(data).decode(Unbudgeted()), pixels)
     assert len(zlib.decompress(data[41:-16])) == pixels.size + size[0]
 
 
@@ -147,7 +148,7 @@ def test_16_bit_pixels_keep_their_depth(channels, order):
     pixels = np.random.default_rng(0).integers(0, 1 << 16, (19, 33, channels), np.uint16)
     data, changes = store(Image(), pixels.astype(order + "u2"))
     assert changes == []
-    assert np.array_equal(open_encoded(data).decode(), pixels)
+    assert np.array_equal(open_encoded(data).decode(Unbudgeted()), pixels)
     assert np.array_equal(decoded(data), decoded(deep_png(pixels)))
 
 
@@ -158,7 +159,7 @@ def test_a_16_bit_file_keeps_its_depth_when_stored_or_resized(channels):
     assert store(Image(), data) == (data, [])
     resized, changes = store(Image(size=(3, 5)), data)
     assert changes == ["resized"]
-    assert np.array_equal(open_encoded(resized).decode(), pixels[:3, :5])
+    assert np.array_equal(open_encoded(resized).decode(Unbudgeted()), pixels[:3, :5])
 
 
 def test_lost_depth_is_scaled_and_counted():

@@ -24,13 +24,6 @@ cdef class Intake:
     slower a thread acquires `turn` and takes the block out, so that the others queue for `turn`.
     """
 
-    cdef public Encoder encoder  # None sends every record to `add_slowly`
-    cdef public Block block
-    cdef public object turn
-    cdef readonly Py_ssize_t packed  # records appended to blocks here
-    cdef readonly bint threaded  # whether more than one thread has given inputs
-    cdef long caller
-
     def note_caller(self):
         self.note_thread()
 
@@ -149,12 +142,6 @@ cdef class Intake:
         return stop
 
 
-cdef struct Stack:
-    const uint8_t* data
-    Py_ssize_t stride
-    Py_ssize_t count  # of numbers in a row
-
-
 @cython.final
 cdef class Rows:
     """Some rows of a batch, with a column for each slot of `encoder`.
@@ -162,13 +149,6 @@ cdef class Rows:
     A column is a tuple of values as `write` takes them, or an array of numbers that are
     already checked and plain, whose rows are then read in place.
     """
-
-    cdef Encoder encoder
-    cdef tuple columns
-    cdef Py_ssize_t count, width
-    cdef Stack* stacks  # for each column that is an array
-    cdef bint in_place  # whether all are
-    cdef Py_ssize_t nbytes  # of those
 
     def __init__(self, Encoder encoder not None, columns, Py_ssize_t count):
         cdef Slot slot

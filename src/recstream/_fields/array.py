@@ -14,7 +14,8 @@ from numpy.typing import DTypeLike, NDArray
 from recstream._core import containers
 from recstream._failures import BadValue
 from recstream._fields import blobs, numbers
-from recstream._fields.base import Column, Field, Traits, declarers_cure, keep
+from recstream._fields.base import Column, Field, Traits, declarers_cure
+from recstream._fields.steps import keep
 from recstream._message import Advice, Option
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import abc
-import sys
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
+from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._message import Advice
 from recstream._wording import preview
 from recstream.errors import SchemaError
-
-_FLAT = frozenset((bytes, str, int, float))  # and immutable
 
 
 class ImageForm(NamedTuple):
@@ -96,7 +93,7 @@ class Field(abc.ABC):
     """A field type. Fields are immutable, so threads and writers may share one."""
 
     # The underscored members are the protocol between a field and the rest of `_fields`.
-    # `schema.Schema` shows the order in which they are called, and `read_back` the way back.
+    # `steps.Steps` shows the order in which they are called, and `read_back` the way back.
 
     # Whether `_encode` does work that belongs in the pool. If not, the field is one column,
     # and `_check` returns that column's plain value.
@@ -187,29 +184,3 @@ def image_name(given: object) -> str:
     if not isinstance(given, str):
         raise SchemaError(f"image is the name of the rs.Image's field, not {preview(given)}")
     return given
-
-
-def weigh(value: Any) -> int:
-    """The bytes that a plain value occupies."""
-    if type(value) in _FLAT:
-        return sys.getsizeof(value)
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        value = list(value.flat)
-    if isinstance(value, (np.ndarray, memoryview)):
-        return value.nbytes + 128
-    if isinstance(value, (list, tuple)):
-        return sys.getsizeof(value) + sum(map(weigh, value))
-    return sys.getsizeof(value)
-
-
-def keep(value: Any) -> Any:
-    """A plain value that shares nothing changeable with `value`."""
-    if type(value) in _FLAT:
-        return value
-    if isinstance(value, np.ndarray):
-        return np.array(value, order="C")
-    if isinstance(value, (memoryview, bytearray)):
-        return bytes(value)
-    if isinstance(value, list):
-        return [keep(part) for part in value]
-    return value

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from recstream._failures import BadValue
 from recstream._fields.base import Column, Field, ImageForm, Traits
-from recstream._images.formats import pixels_of
 from recstream._images.geometry import Size
 from recstream._images.job import Job, Unbudgeted
+from recstream._images.options import CHANNELS, Options
 from recstream._images.picture import MAX_PIXELS, Header
-from recstream._images.sources import ImageInput, PixelInput, input_of, name_of
-from recstream._images.store import CHANNELS, Options, Target, store, target_for, too_large
+from recstream._images.sources import ImageInput, PixelInput, input_of, name_of, pixels_of
+from recstream._images.store import Target, store, too_large
 from recstream._images.transform import squeezed
 from recstream._message import Advice, Option, spelled
 from recstream._wording import preview, suggestion
@@ -56,17 +56,13 @@ class ImageLike(Field):
     _pooled = True
     _takes_plain = False
 
-    def _weigh(self, checked: ImageInput) -> int:
-        return checked.weigh()
-
-    def _keep(self, checked: ImageInput) -> ImageInput:
-        return checked.keep()
-
-    def _source(self, value: Any) -> str | None:
-        return name_of(value)
+    # These run for every record, so they go straight to compiled code.
+    _weigh = staticmethod(operator.methodcaller("weigh"))
+    _keep = staticmethod(operator.methodcaller("keep"))
+    _source = staticmethod(name_of)
 
     def _decode(self, stored: Sequence[Any]) -> Any:
-        return pixels_of(bytes(stored[0]))
+        return pixels_of(stored[0])
 
 
 ONE_SHAPE = Advice(
@@ -175,7 +171,7 @@ class Image(ImageLike):
         """
         try:
             header = self._check(image).open(Unbudgeted()).header
-            target = target_for(header, self._options)
+            target = Target(header, self._options)
         except BadValue as problem:
             raise RecordError(problem.reason, source=name_of(image)) from problem.__cause__
         size = header.height, header.width
@@ -207,7 +203,7 @@ class Image(ImageLike):
     def _settle(self, checked: ImageInput) -> Image:
         if self._settled:
             return self
-        target = target_for(checked.open(Unbudgeted()).header, self._options)
+        target = Target(checked.open(Unbudgeted()).header, self._options)
         return self._stacked(target.geometry.stored, target.channels)
 
     def _stacked(self, size: tuple[int, int], channels: int) -> Image:
@@ -240,7 +236,7 @@ class Image(ImageLike):
         picture = checked.open(job)
         target = self._target(picture.header)
         job.geometry = target.geometry
-        value = store(picture, target, self._options, job)
+        value = store(picture, target, job)
         if self._describe:
             return value, *target.geometry.stored, target.channels, target.format
         return (value,)
@@ -271,7 +267,7 @@ class Image(ImageLike):
         return self._takes_plain and rows.dtype == np.uint8 and rows.shape[1:] == self._shape
 
     def _target(self, header: Header) -> Target:
-        target = target_for(header, self._options)
+        target = Target(header, self._options)
         if self._shape is None or not self._settled:
             return target
         if (shape := _raw_shape(target.geometry.stored, target.channels)) != self._shape:

@@ -80,7 +80,7 @@ class Mask(ImageLike):
         with job.working(
             picture.decode_cost() + resizing + png_encoder.encode_cost(height, row_size)
         ):
-            indexes = picture.indexes() if isinstance(picture, Png) else picture.decode()
+            indexes = picture.indexes() if isinstance(picture, Png) else picture.decode(job)
             if geometry.resized:
                 indexes = _nearest(indexes, geometry.stored)
             return [png_encoder.encode(np.ascontiguousarray(indexes))]

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from numpy.typing import NDArray
 
 from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool, machine_failure
 from recstream._fields.array import Array, as_field
-from recstream._fields.base import Column, Field, Traits, declarers_cure, weigh
+from recstream._fields.base import Column, Field, Traits, declarers_cure
 from recstream._fields.image import Image
 from recstream._fields.infer import infer, widen
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
+from recstream._fields.steps import Entry, Steps
 from recstream._fields.wrappers import Optional
-from recstream._images.geometry import Geometry
-from recstream._images.job import Job
 from recstream._message import message_of
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
@@ -28,36 +26,34 @@ _GIVE_A_VALUE = declarers_cure("; give a value, or declare the field rs.Optional
 _REMOVE_THE_KEY = declarers_cure("; remove or declare it")
 
 
-class Schema:
-    """A record goes through `check`, then `keep` if it must wait, then `encode`.
+class Schema(Steps):
+    """Without pooled fields, the core does all of a record's steps at once.
 
-    Without pooled fields, the core does all three at once and calls `conform` and
-    `make_plain` for whatever is not plain.
+    It calls `conform` and `make_plain` for whatever is not plain.
     """
 
     def __init__(self, declared: Mapping[str, Any], traits: Traits, inferred: bool = False) -> None:
         self._traits = traits
         self._inferred = inferred
-        self._arrange(_fields(declared, lambda entry: as_field(entry)._fit(traits)))
+        fields = _fields(declared, lambda entry: as_field(entry)._fit(traits))
         # The fields that nobody chose to be narrow floats, until `note_coarse` has heard of them.
         self.watched = {
             name: field
-            for name, field in self.fields.items()
+            for name, field in fields.items()
             if inferred and isinstance(field, Array) and field.dtype in EXACT_BITS
         }
         self.warn: Callable[[str, str], None] = lambda name, text: None  # about a field
+        self._arrange(fields)
 
     def _arrange(self, fields: dict[str, Field]) -> None:
         self.fields = fields
-        self.columns: list[Column] = []
-        self._keys: dict[str, list[str]] = {}
-        for name, field in self.fields.items():
-            columns = field._columns(name)
-            self.columns += columns
-            self._keys[name] = [column.key for column in columns]
+        columns = {name: field._columns(name) for name, field in fields.items()}
+        self.columns: list[Column] = [column for own in columns.values() for column in own]
         ((key, count),) = Counter(column.key for column in self.columns).most_common(1)
         if count > 1:
-            owners = " and ".join(repr(name) for name, keys in self._keys.items() if key in keys)
+            owners = " and ".join(
+                repr(name) for name, own in columns.items() if any(c.key == key for c in own)
+            )
             raise SchemaError(f"the fields {owners} both store the key {key!r}; rename one")
         for name, field in fields.items():
             if field._follows is not None and not _is_image(fields, field._follows):
@@ -66,11 +62,16 @@ class Schema:
                     f"field {name!r}: image={preview(field._follows)} names no rs.Image of the "
                     f"schema; {f'try {images[0]!r}' if images else 'declare one, not optional'}"
                 )
-        self._images_first = sorted(fields.items(), key=lambda item: item[1]._follows is not None)
         self.pooled = any(field._pooled for field in self.fields.values())
         self.settled = all(field._settled for field in self.fields.values())
         # Whether a record whose values are all plain can do without the pool.
         self.inline = all(field._takes_plain for field in self.fields.values())
+        self._set_entries(
+            [
+                Entry(name, field, columns[name], self.pooled and name not in self.watched)
+                for name, field in fields.items()
+            ]
+        )
 
     @classmethod
     def infer(cls, record: Any, traits: Traits) -> Schema:
@@ -92,7 +93,8 @@ class Schema:
                 problem = self._located(error, name, checked)
                 problem.late = True
                 raise problem from problem.__cause__
-        settled = copy.copy(self)
+        settled = Schema.__new__(Schema)
+        vars(settled).update(vars(self))
         settled._arrange(fields)
         return settled
 
@@ -113,21 +115,6 @@ class Schema:
             raise NeedsPool
         return self.check_value(name, value)
 
-    def check_value(self, name: str, value: Any) -> Any:
-        field = self.fields[name]
-        try:
-            if value is None and not isinstance(field, Optional):
-                raise BadValue("it is None" + _GIVE_A_VALUE)
-            checked = field._check(value)
-        except Exception as error:
-            problem = blame(error, name)
-            if self._inferred:
-                problem.reason += self._advice(name, widen(field, value, self._traits))
-            raise problem from problem.__cause__
-        if name in self.watched:
-            self._watch(name, value, checked)
-        return checked
-
     def check_rows(self, name: str, rows: NDArray[Any]) -> NDArray[Any] | None:
         plain = self.fields[name]._check_rows(rows)
         if plain is not None and name in self.watched:
@@ -144,48 +131,15 @@ class Schema:
                 + self._advice(name, Array("float64", field.shape)),
             )
 
-    def check(self, record: Any) -> dict[str, Any]:
-        given = as_dict(record)
-        try:
-            conformed = self.conform(given)
-            return {name: self.check_value(name, value) for name, value in conformed.items()}
-        except BadValue as problem:
-            problem.source = problem.source or self.source(given, problem.field)
-            raise
+    def _as_dict(self, record: Any) -> dict[Any, Any]:
+        return as_dict(record)
 
-    def weigh(self, checked: dict[str, Any]) -> int:
-        return sum(field._weigh(checked[name]) for name, field in self.fields.items())
-
-    def keep(self, checked: dict[str, Any]) -> dict[str, Any]:
-        return {name: field._keep(checked[name]) for name, field in self.fields.items()}
-
-    def encode(self, checked: dict[str, Any], job: Job) -> dict[str, Any]:
-        """A plain value for each column."""
-        plain: dict[str, Any] = {}
-        geometries: dict[str, Geometry] = {}
-        for name, field in self._images_first:
-            if not field._pooled:
-                plain[name] = checked[name]
-                continue
-            if field._follows is not None:
-                job.geometry = geometries[field._follows]
-            try:
-                values = field._encode(checked[name], job)
-            except Exception as error:
-                problem = self._located(error, name, checked)
-                raise problem from problem.__cause__
-            if isinstance(field, Image):
-                geometries[name] = job.geometry
-            job.hold(weigh(values))
-            plain.update(zip(self._keys[name], values, strict=True))
-        return plain
-
-    def source(self, record: dict[str, Any], preferred: str | None = None) -> str | None:
-        """The file that the record came from: the `preferred` field's, else the first."""
-        for name in sorted(self.fields, key=lambda name: name != preferred):
-            if source := self.fields[name]._source(record.get(name)):
-                return source
-        return None
+    def _refuse(self, name: str, value: Any, error: Exception | None) -> NoReturn:
+        """For a value whose check has raised `error`, or that is None and must not be."""
+        problem = blame(error or BadValue("it is None" + _GIVE_A_VALUE), name)
+        if self._inferred:
+            problem.reason += self._advice(name, widen(self.fields[name], value, self._traits))
+        raise problem from problem.__cause__
 
     def _watch(self, name: str, given: Any, plain: NDArray[Any]) -> None:
         is_single = plain.itemsize == 4  # the usual case, which the core rules out quickly

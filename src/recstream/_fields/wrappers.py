@@ -11,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 from recstream._core.containers import items_of
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
-from recstream._fields.base import Column, Field, Traits, weigh
+from recstream._fields.base import Column, Field, Traits
+from recstream._fields.steps import weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._message import Misfit

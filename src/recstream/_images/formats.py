@@ -3,18 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from recstream._failures import BadValue
-from recstream._images.jpeg import open_jpeg
-from recstream._images.picture import Picture
-from recstream._images.pillow import Foreign
 from recstream._images.png_chunks import SIGNATURE
-from recstream._images.png_decoder import Png
-from recstream._images.transform import squeezed
 from recstream._wording import preview
 
 PREFIX_SIZE = 64  # enough for `identify`
@@ -48,16 +39,3 @@ def identify(data: bytes) -> str:
         f"not an image: it starts with {preview(data[:16])}; "
         f"give one of {', '.join(_SIGNATURES)}, or leave it out"
     )
-
-
-def open_encoded(data: bytes) -> Picture:
-    """Reads the header of an image in any accepted format. Raises `BadValue`."""
-    format = identify(data)
-    if format == "JPEG":
-        return open_jpeg(data)
-    return Png(data) if format == "PNG" else Foreign(data, format)
-
-
-def pixels_of(data: bytes) -> NDArray[Any]:
-    """An encoded image as a reader returns it, in an array of its own. Raises `BadValue`."""
-    return np.array(squeezed(open_encoded(data).decode()), order="C")

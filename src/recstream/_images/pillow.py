@@ -11,6 +11,7 @@ import numpy as np
 
 from recstream._failures import BadValue, machine_failure
 from recstream._images import exif
+from recstream._images.job import Job
 from recstream._images.picture import (
     OR_AN_ARRAY,
     Header,
@@ -19,7 +20,7 @@ from recstream._images.picture import (
     check_size,
     damaged,
 )
-from recstream._images.transform import turn_upright
+from recstream._images.pixels import turn_upright
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -43,7 +44,7 @@ class Loaded(Picture):
         self._image = image
         self.header = _header(image, None, exif.orientation(image.info.get("exif")))
 
-    def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
+    def decode(self, job: Job, shrink: int = 1, grey: bool = False) -> Pixels:
         return _export(self._image, self.header)
 
     def decode_cost(self, shrink: int = 1) -> int:
@@ -58,18 +59,17 @@ class Foreign(Picture):
         self._encoded_size = len(data)
         with _refusing(format):
             self._image = image = _open(data, format)
-            header = _header(image, format, orientation)
+            self.header = header = _header(image, format, orientation)
             if format == "TIFF":
-                header = _tiff_header(image, header)
+                _read_tiff_tags(image, header)
             elif "exif" in image.info:
-                header = header._replace(orientation=exif.orientation(image.info["exif"]))
+                header.orientation = exif.orientation(image.info["exif"])
             if header.depth == 8 and _has_deep_samples(image):
-                header = header._replace(losses=(*header.losses, "16 to 8 bits"))
+                header.losses += ("16 to 8 bits",)
             if getattr(image, "is_animated", False):
-                header = header._replace(losses=(*header.losses, "first frame kept"))
-        self.header = header
+                header.losses += ("first frame kept",)
 
-    def decode(self, shrink: int = 1, grey: bool = False) -> Pixels:
+    def decode(self, job: Job, shrink: int = 1, grey: bool = False) -> Pixels:
         with self._image as image:
             with _refusing(self._format):
                 image.load()
@@ -185,24 +185,15 @@ def _header(image: Image, format: str | None, orientation: int) -> Header:
     channels = 1 if deep else _CHANNELS.get(mode, 3)
     if mode == "P" and image.has_transparency_data:
         channels = 4
-    return Header(
-        format,
-        image.height,
-        image.width,
-        channels,
-        depth=16 if deep else 8,
-        orientation=orientation,
-        keyed=mode in ("L", "RGB") and "transparency" in image.info,
-        losses=(f"{mode} to RGB",) if mode in _OTHER_COLOURS else (),
-    )
+    header = Header(format, image.height, image.width, channels, 16 if deep else 8, orientation)
+    header.keyed = mode in ("L", "RGB") and "transparency" in image.info
+    header.losses = (f"{mode} to RGB",) if mode in _OTHER_COLOURS else ()
+    return header
 
 
-def _tiff_header(image: Any, header: Header) -> Header:
-    return header._replace(
-        height=image.tag_v2[_TIFF_HEIGHT],
-        width=image.tag_v2[_TIFF_WIDTH],
-        orientation=exif.valid(image.getexif().get(exif.ORIENTATION_TAG)),
-    )
+def _read_tiff_tags(image: Any, header: Header) -> None:
+    header.height, header.width = image.tag_v2[_TIFF_HEIGHT], image.tag_v2[_TIFF_WIDTH]
+    header.orientation = exif.valid(image.getexif().get(exif.ORIENTATION_TAG))
 
 
 def _has_deep_samples(image: Any) -> bool:

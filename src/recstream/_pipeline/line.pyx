@@ -22,8 +22,7 @@ class Halted(BaseException):
 
 @cython.final
 cdef class Place:
-    cdef readonly Py_ssize_t cost
-    cdef object result  # None until it is filled
+    """One piece of work."""
 
 
 @cython.final
@@ -34,15 +33,6 @@ cdef class Line:
     otherwise queued input would fill the budget, and leave room for one encoder at a time.
     """
 
-    cdef readonly Py_ssize_t entry_limit
-    cdef readonly object failure
-    cdef public double waited_seconds  # by producers
-    cdef Py_ssize_t limit, workers, most_unfilled, most_places
-    cdef Py_ssize_t used, unfilled, departed
-    cdef bint short_of_bytes  # whether a producer waits for that reason
-    cdef list places
-    cdef Waiters entry, growth, front_filled, departure
-
     def __init__(self, limit, Py_ssize_t workers):
         self.limit = min(limit, 2**62)
         self.entry_limit = self.limit // 2
@@ -50,8 +40,8 @@ cdef class Line:
         # Enough to keep every worker busy, also while the front is slow, and no more.
         self.most_unfilled = 6 * workers
         self.most_places = 64 * workers
-        self.places = []
-        self.entry, self.growth, self.front_filled, self.departure = [Waiters() for _ in range(4)]
+        self.places, self.growing = [], []
+        self.entry, self.front_filled, self.departure = Waiters(), Waiters(), Waiters()
 
     def __len__(self):
         return len(self.places)
@@ -63,7 +53,7 @@ cdef class Line:
             self.waited_seconds += waited
         self.short_of_bytes = False
 
-    def enter(self, Py_ssize_t cost, bint unknown=False):
+    cpdef Place enter(self, Py_ssize_t cost, bint unknown=False):
         """Waits for room, and takes the last place. One thread at a time may call it.
 
         With `unknown` the work may hold more than `cost`, so it waits for a short queue.
@@ -71,17 +61,30 @@ cdef class Line:
         cdef Place place = Place.__new__(Place)
         place.cost = cost
         self.wait_for_room(cost, unknown)
+        place.number = self.departed + len(self.places)
         self.places.append(place)
         self.used += cost
         self.unfilled += 1
         return place
 
     cpdef grow(self, Place place, Py_ssize_t extra):
-        """Waits until `place` may hold `extra` more bytes. The front one never waits."""
-        while self.alive() and self.used + extra > self.limit and place is not self.places[0]:
-            self.wait(self.growth, FOR_EVER, True)
+        """Waits until `place` may hold `extra` more bytes. The front one never waits.
+
+        Earlier places go first. Otherwise many workers would fill the budget with the files that
+        they have read, and leave room to decode only one.
+        """
+        self.alive()
+        place.wanted = extra
+        if not self.may_grow(place):
+            self.queue_to_grow(place)
+            try:
+                while self.alive() and not self.may_grow(place):
+                    self.wait(place.growth, FOR_EVER, True)
+            finally:
+                self.growing.remove(place)
         place.cost += extra
         self.used += extra
+        self.offer_growth()
 
     def fill(self, Place place not None, result not None, cost=None):
         """Completes `place`. With `cost` it holds so many bytes from now on, and is in no hurry."""
@@ -100,15 +103,17 @@ cdef class Line:
             self.front_filled.wait(self.front_filled.wakings, timeout)
         return (<Place>self.places[0]).result if self.alive() and self.places else None
 
-    def pop(self):
-        """Lets the front place leave, and frees its bytes."""
-        self.alive()
-        cdef Place place = self.places.pop(0)
-        result, place.result = place.result, None  # freed only at the end
-        self.departed += 1
-        self.shrink(place, place.cost)
-        self.departure.wake_all()
-        del result
+    def pop(self, Py_ssize_t count=1):
+        """Lets that many places leave the front, and frees their bytes."""
+        cdef Place place
+        for _ in range(count):
+            self.alive()
+            place = self.places.pop(0)
+            result, place.result = place.result, None  # freed only at the end
+            self.departed += 1
+            self.shrink(place, place.cost)
+            self.departure.wake_all()
+            del result
 
     def drain(self, timeout=None):
         """Waits, at most `timeout`, until all that is now in the line has left."""
@@ -126,13 +131,31 @@ cdef class Line:
         if self.failure is None:
             self.failure = error
             self.places.clear()
-            for waiters in (self.entry, self.growth, self.front_filled, self.departure):
+            growths = [(<Place>place).growth for place in self.growing]
+            for waiters in (self.entry, self.front_filled, self.departure, *growths):
                 waiters.wake_all()
+
+    cdef int queue_to_grow(self, Place place) except -1:
+        place.growth = Waiters()
+        cdef Py_ssize_t at = len(self.growing)
+        while at and (<Place>self.growing[at - 1]).number > place.number:
+            at -= 1
+        self.growing.insert(at, place)
+        return 0
+
+    cdef bint may_grow(self, Place place) noexcept:
+        if self.growing and (<Place>self.growing[0]).number < place.number:
+            return False
+        return place.number == self.departed or self.used + place.wanted <= self.limit
+
+    cdef int offer_growth(self) except -1:
+        cdef Place first = self.growing[0] if self.growing else None
+        return first.growth.wake_all() if first is not None and self.may_grow(first) else 0
 
     cdef int shrink(self, Place place, Py_ssize_t freed) except -1:
         place.cost -= freed
         self.used -= freed
-        self.growth.wake_all()
+        self.offer_growth()
         if self.admits(0, False) and 2 * self.unfilled <= self.most_unfilled:  # room for several
             self.entry.wake_all()
         return 0
@@ -176,12 +199,6 @@ cdef class Line:
 
 cdef class Account:
     """What the work for one place has paid for."""
-
-    cdef readonly Line line
-    cdef readonly Place place
-    # Paid for and not in use. It is kept until the work ends, since the result of one step
-    # would otherwise be outside the budget while the next waited to pay for it.
-    cdef Py_ssize_t credit
 
     def __cinit__(self, Line line not None, Place place not None, *arguments):
         self.line, self.place = line, place

@@ -8,7 +8,7 @@ from typing import Any
 
 from recstream._failures import BadValue
 from recstream._fields.read_back import Record, StoredField
-from recstream._images.formats import pixels_of
+from recstream._images.sources import pixels_of
 from recstream._problem import Problem
 from recstream._reader import guesses
 from recstream._reader.found import Shard

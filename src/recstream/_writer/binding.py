@@ -59,11 +59,6 @@ class Binding:
         self._payload_spec, self.schema = self.spec(), None
         self.encoder = self._format.payload_encoder()
 
-    @property
-    def pooled(self) -> Schema | None:
-        """The schema, if its records are encoded in the pool."""
-        return self.schema if self.schema and self.schema.pooled else None
-
     def bind(self, record: Any) -> Encoder:
         """The encoder. If there is none yet, `record` decides it, provided that it is sound."""
         if self.encoder is not None:

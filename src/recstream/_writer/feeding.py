@@ -10,8 +10,7 @@ from recstream._failures import BadValue
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._wording import preview
-from recstream._writer.items import keep_item
-from recstream._writer.jobs import Job, Mark
+from recstream._writer.results import Mark
 from recstream._writer.run import Run
 from recstream._writer.weights import Scales
 from recstream.errors import RecordError, UsageError
@@ -38,7 +37,7 @@ def add_many(run: Run, items: Iterable[Any], fn: Callable[[Any], Any] | None) ->
 def _call(run: Run, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None:
     run.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
     undecided = run.binding.encoder is None
-    run.submit(item, weight, Job.call, lambda: [fn, keep_item(item)], unknown)
+    run.add_call(fn, item, weight, unknown)
     if undecided:  # the first record in order decides the schema, not the first to be ready
         run.drain()
 

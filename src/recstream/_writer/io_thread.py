@@ -11,7 +11,8 @@ from recstream._commit.staging import Staging
 from recstream._failures import BadValue
 from recstream._pipeline.line import Halted, Line
 from recstream._writer.blocks import Blocks
-from recstream._writer.jobs import Encoded, End, Mark, Packed, Result
+from recstream._writer.jobs import Encoded, Joiner
+from recstream._writer.results import End, Mark, Packed, Result
 from recstream._writer.shards import Shards
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
@@ -29,6 +30,7 @@ class IOThread(threading.Thread):
         self,
         line: Line[Result],
         blocks: Blocks,
+        joiner: Joiner,
         shards: Shards,
         staging: Staging,
         on_idle: Callable[[], None],
@@ -40,6 +42,7 @@ class IOThread(threading.Thread):
         self.pooled_records = 0
         self._line = line
         self._blocks = blocks
+        self._joiner = joiner
         self._shards = shards
         self._staging = staging
         self._on_idle = on_idle
@@ -50,8 +53,8 @@ class IOThread(threading.Thread):
     def run(self) -> None:
         try:
             while not self._staging.published:
-                if self._store_front():
-                    self._line.pop()
+                if count := self._store_front():
+                    self._line.pop(count)
                 else:
                     self._on_idle()
         except Halted:
@@ -59,6 +62,7 @@ class IOThread(threading.Thread):
         except BaseException as error:
             self._shortage = outcome.shortage(self._staging, error)
             self._on_failure(self._staging.diagnosed(error))
+        self._joiner.free()
         try:
             self._staging.release()
         finally:
@@ -71,14 +75,17 @@ class IOThread(threading.Thread):
             return None
         return outcome.after_a_run(staging, failure, self._shortage, self._shards.resumable)
 
-    def _store_front(self) -> bool:
+    def _store_front(self) -> int:
+        """Returns how many places it has dealt with."""
         result = self._line.front(_IDLE_SECONDS)
         if result is None:
-            return False
+            return 0
         start = time.perf_counter()
+        if isinstance(result, Encoded):
+            result = self._joiner.join(self._line, result)
         self._store(result)
         self.busy_seconds += time.perf_counter() - start
-        return True
+        return result.block.count if isinstance(result, Encoded) else 1
 
     def _store(self, result: Result) -> None:
         shards = self._shards
@@ -88,7 +95,7 @@ class IOThread(threading.Thread):
             self._blocks.give_back(result.block, shards.open_size)
         elif isinstance(result, Encoded):
             shards.append(result)
-            self.pooled_records += 1
+            self.pooled_records += result.block.count
         elif isinstance(result, BadValue):
             shards.ledger.reject(result)
             shards.finish_if_due()

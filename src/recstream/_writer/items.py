@@ -1,4 +1,4 @@
-"""What can be seen of an input before it is encoded, and of an item before `fn` has had it."""
+"""What can be seen of an input before it is encoded, and of an item before and after `fn`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from recstream._failures import BadValue
+from recstream._fields.schema import blame
 from recstream._images.sources import is_pil_image, name_of
+from recstream._message import worded
+from recstream._wording import preview
+from recstream.errors import RecordError
 
 # An item's larger arrays are taken to be shared data, rather than a buffer that is refilled.
 _LARGEST_COPIED_ARRAY = 16 * 1024 * 1024
@@ -53,3 +58,23 @@ def is_copied(part: Any) -> bool:
     mapped = isinstance(part, np.memmap) and part.mode == "r"  # reading it is `fn`'s work
     size = len(part) if isinstance(part, bytearray) else part.nbytes
     return not mapped and size <= _LARGEST_COPIED_ARRAY
+
+
+def failure_of_fn(error: Exception, item: Any) -> BadValue:
+    """Raises instead if it is the machine's."""
+    problem = blame(error)
+    if isinstance(error, RecordError):  # it says all that there is to say
+        problem.reason = worded(error, error.reason)
+        problem.field, problem.source = _as_text(error.field), _as_text(error.source)
+        return problem
+    problem.reason = f"fn failed on {preview(item)} with " + problem.reason
+    if isinstance(error, OSError) and isinstance(error.filename, (str, os.PathLike)):
+        problem.source = os.fsdecode(error.filename)
+    return problem
+
+
+def _as_text(given: Any) -> Any:
+    """For the rejects file. A row's number stays one."""
+    if given is None or isinstance(given, int):
+        return given
+    return os.fsdecode(given) if isinstance(given, (bytes, os.PathLike)) else str(given)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -17,6 +17,7 @@ from recstream._failures import BadValue, annotate
 from recstream._io.names import REJECTS
 from recstream._io.sink import Sink, Staged
 from recstream._message import Advice, Option, message_of
+from recstream._wording import shortened
 from recstream._writer.options import Options
 from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError
@@ -40,7 +41,8 @@ class Ledger:
         self.rejected = start.counts.rejected
         self.filtered = start.counts.filtered
         self.converted = start.counts.converted
-        self.conversions = {kind: Conversion(n, ()) for kind, n in start.counts.conversions.items()}
+        self._changes = Counter(start.counts.conversions)
+        self._examples: defaultdict[str, list[str]] = defaultdict(list)
         # The caller adds the position and the fingerprint of each input that goes to the pool.
         self.fingerprints: deque[tuple[int, int]] = deque()
         self._encoded = start.encoded_crc32c
@@ -56,10 +58,17 @@ class Ledger:
     def inputs(self) -> int:
         return self.records + self.rejected + self.filtered
 
+    @property
+    def conversions(self) -> dict[str, Conversion]:
+        return {
+            kind: Conversion(count, tuple(self._examples.get(kind, ())))
+            for kind, count in dict(self._changes).items()
+        }
+
     def checkpoint(self, **known: Any) -> Checkpoint:
         """`known` are its fields for the shard and for the caller."""
         self.take_fingerprints()
-        kinds = {kind: seen.count for kind, seen in sorted(self.conversions.items())}
+        kinds = dict(sorted(self._changes.items()))
         numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
         return Checkpoint(
             rejects=self._sync_rejects(),
@@ -84,12 +93,14 @@ class Ledger:
             if self._given is not None:
                 self._given = fold(self._given, position, fingerprint)
 
-    def convert(self, changes: Iterable[str], source: str | None) -> None:
-        self.converted += 1
-        for change in changes:
-            seen = self.conversions.get(change, Conversion(0, ()))
-            examples = seen.examples if source is None else (*seen.examples, source)
-            self.conversions[change] = Conversion(seen.count + 1, examples[:_MOST_EXAMPLES])
+    def convert(self, notes: Iterable[tuple[tuple[str, ...], str | None]]) -> None:
+        """Takes each record's changes, and its file."""
+        for changes, source in notes:
+            self.converted += bool(changes)
+            for change in changes:
+                self._changes[change] += 1
+                if source is not None and len(self._examples[change]) < _MOST_EXAMPLES:
+                    self._examples[change].append(shortened(source))
 
     def reject(self, problem: BadValue) -> None:
         """Logs the next input as rejected, or raises if the run must stop at it."""

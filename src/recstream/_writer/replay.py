@@ -39,15 +39,10 @@ class Replay:
         self._whole = earlier.end.last
         self._refusal = refusal
         self._threaded = threaded
-        self._position = 0
         self._cheap = 0
         self._pooled = False  # whether an input has passed unencoded
         self._given = 0
-
-    @property
-    def active(self) -> bool:
-        """Whether the next input is for this, and not for the shards."""
-        return self._whole or self._position < self.done
+        self._move_to(0)
 
     def skipped_at(self, position: int) -> bool | None:
         """Whether a bad input there was counted as rejected. None if it is not done.
@@ -81,11 +76,16 @@ class Replay:
         self._advance(1)
 
     def pass_all(self) -> None:
-        self._position = self.done
+        self._move_to(self.done)
 
     def finish(self) -> None:
         if self._position < self.done:
             raise self._another_source(f"it had {self.done:,} inputs, and {self._position:,} came")
+
+    def _move_to(self, position: int) -> None:
+        self._position = position
+        # Whether the next input is for this, and not for the shards.
+        self.active: bool = self._whole or position < self.done
 
     def _next_end(self) -> int:
         if self._position >= self.done:
@@ -94,7 +94,7 @@ class Replay:
 
     def _advance(self, count: int) -> None:
         index = bisect_right(self._ends, self._position)
-        self._position += count
+        self._move_to(self._position + count)
         if self._position < self._ends[index] or (self._whole and self._threaded()):
             return
         checkpoint = self._checkpoints[index]

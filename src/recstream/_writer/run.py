@@ -13,8 +13,7 @@ import threading
 import time
 import warnings
 import weakref
-from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 from recstream import _platform
@@ -26,10 +25,9 @@ from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
 from recstream._core.fingerprint import fingerprint
-from recstream._core.intake import Intake
 from recstream._failures import BadValue, annotate
 from recstream._message import spelled
-from recstream._pipeline.line import Halted, Line, Place
+from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.section import CriticalSection
 from recstream._platform import usable_cpus
@@ -37,13 +35,15 @@ from recstream._writer import progress
 from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
 from recstream._writer.caller import warner
+from recstream._writer.entrance import Entrance
 from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
 from recstream._writer.items import view_for_fingerprint
-from recstream._writer.jobs import PLACE_COST, End, Job, Packed, Result
+from recstream._writer.jobs import PLACE_COST, Joiner
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
 from recstream._writer.replay import Replay
+from recstream._writer.results import End, Packed
 from recstream._writer.settings import objection, settings_of
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
@@ -60,34 +60,29 @@ _HURRY_SECONDS = 0.5
 _runs: weakref.WeakSet[Run] = weakref.WeakSet()
 
 
-class Run(Intake):
-    """Whoever holds `turn` may add to the line. Every failure goes through `_fail`.
+class Run(Entrance):
+    """Every failure goes through `_fail`. A `lone` output is one file, with no manifest.
 
-    `Intake` is its compiled path for cheap records. A `lone` output is one file, with no manifest.
+    Its bases are compiled: `Intake` is the path of cheap records, and `Entrance` that of others.
     """
 
     def __init__(
         self, target: Target, options: Options, binding: Binding, lone: bool = False
     ) -> None:
-        self.turn = threading.RLock()
         self.target = target = target.for_writing(options)
-        self.options = options
+        self.options, self.skip = options, options.skip
         self.binding = binding
         memory = options.memory - target.uploads(options).cost
         workers = options.workers or usable_cpus()
         budget = Budget.divide(memory, workers, bool(target.layout.compression))
-        self.line: Line[Result] = Line(budget.line, budget.workers)
+        self.line = Line(budget.line, budget.workers)
         self.pool = Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
-        self.queued = 0  # inputs that took a place of their own; guarded by `turn`
         self._blocks = Blocks(budget.block)
         self._forwarded = 0
-        self._closing = False
         self._aborted = False
-        self._forked = False
         self._watch: weakref.finalize[[], object] | None = None
         self._patience = _GRACE_SECONDS
-        self._threads_inside: set[int] = set()
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
@@ -110,7 +105,7 @@ class Run(Intake):
         )
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
-            self.line, self._blocks, self.shards, self.staging, self._idle, self._fail, self._end
+            self.line, self._blocks, Joiner(budget.block), self.shards, self.staging, self._idle, self._fail, self._end
         )
         self._threads: list[threading.Thread] = [self._io]
         _runs.add(self)
@@ -130,15 +125,6 @@ class Run(Intake):
             binding.warn(doubt)
         return cls(target, options, binding)
 
-    @property
-    def inputs(self) -> int:
-        return self.packed + self.queued
-
-    def my_turn(self) -> CriticalSection:
-        """For changing the line. An exception in there, even Ctrl-C, ends the run."""
-        self._check_caller()
-        return CriticalSection(self._stop_for, self._threads_inside, self.turn, self._check_state)
-
     def _inside(self) -> CriticalSection:
         """In which this thread must not enter the writer a second time."""
         return CriticalSection(self._stop_for, self._threads_inside)
@@ -151,38 +137,8 @@ class Run(Intake):
             self._raise_failure()
         self.stop(error, keep=isinstance(error, Exception))
 
-    def check_open(self) -> None:
-        self._check_caller()
-        self._check_state()
-
-    def _check_state(self) -> None:
-        if self.line.failure is not None and not self.staging.published:
-            self._raise_failure()
-        if self._closing:
-            raise UsageError(f"the writer of {self.target.path} is closed; open a new one")
-
-    def add_slowly(self, record: Any) -> None:
-        self.check_open()
-        try:
-            encoder = self.binding.bind(record)
-            schema = self.binding.pooled
-            checked = schema.check(record) if schema else {}
-        except BadValue as problem:
-            refused = problem
-        else:
-            if self.encoder is None and (schema is None or schema.inline):
-                self._open_fast_path(encoder)
-                self.add(record)  # so that a record's path does not depend on its being the first
-            elif schema is None:
-                self.add(record)
-            else:
-                weight = schema.weigh(checked)
-                self.submit(record, weight, Job.encode, lambda: [schema.keep(checked)])
-            return
-        self.refuse(refused, record)
-
     def refuse(self, problem: BadValue, record: Any = None) -> None:
-        if (schema := self.binding.pooled) and type(record) is dict:
+        if (schema := self.binding.schema) and type(record) is dict:
             problem.source = schema.source(record)
         bare = problem.detached()
         if not self.skips(self.inputs) and not problem.late:
@@ -217,12 +173,6 @@ class Run(Intake):
         if self.options.skip and not self.skips(position):
             problem.reason += ". The run being resumed did not skip it, so the source has changed"
         return problem.at(position)
-
-    def hand_over(self) -> None:
-        """Sends the open block to the I/O thread. Needs the turn."""
-        block, self.block = self.block, None
-        if block is not None:
-            self._send(block)
 
     def exchange(self, size: int) -> None:
         with self.my_turn():
@@ -348,7 +298,7 @@ class Run(Intake):
             filtered=ledger.filtered,
             resumed=self.replay.done,
             converted=ledger.converted,
-            conversions=ledger.conversions.copy(),
+            conversions=ledger.conversions,
             bytes_written=self.shards.size,
             shards=self.shards.count,
             seconds=seconds,
@@ -387,42 +337,6 @@ class Run(Intake):
             self.encoder = encoder
             if self.line.failure is not None:  # it came since `my_turn` looked
                 self.encoder = None
-
-    def submit(
-        self,
-        given: Any,
-        weight: int,
-        step: Callable[..., Result],
-        arguments: Callable[[], list[Any]],
-        unknown: bool = False,
-    ) -> None:
-        """`arguments()` copies the caller's buffers, so it waits until the budget has `weight`."""
-        with self.my_turn():
-            if place := self._enter(weight, fingerprint(given, view_for_fingerprint), unknown):
-                job = Job(self.line, place, self.heaps, self.binding, self.options.skip)
-                self.pool.submit(partial(job.run, step, [job, *arguments()]))
-
-    def put_result(self, result: Result, print_: int | None = None) -> None:
-        with self.my_turn():
-            if place := self._enter(0, print_):
-                self.line.fill(place, result)
-
-    def _enter(
-        self, weight: int, print_: int | None, unknown: bool = False
-    ) -> Place[Result] | None:
-        """None for an input that an earlier run has done."""
-        self.hand_over()
-        place = None
-        if self.replay.active:
-            self.replay.pass_input(print_)
-            if not self.replay.active:
-                self.binding.adopt_earlier()
-        else:
-            place = self.line.enter(PLACE_COST + weight, unknown)
-            if print_ is not None:
-                self.shards.ledger.fingerprints.append((self.inputs, print_))
-        self.queued += 1
-        return place
 
     def _send(self, block: Block) -> None:
         try:
@@ -481,21 +395,6 @@ class Run(Intake):
         assert self.line.failure is not None
         failure = self.line.failure
         raise failure from failure.__cause__
-
-    def _check_caller(self) -> None:
-        if self._forked:
-            raise UsageError(
-                f"the writer of {self.target.path} belongs to the process that opened it; "
-                "open one in each process, or use write_many in this one"
-            )
-        thread = threading.get_ident()
-        if thread in self.pool.serving:
-            raise UsageError("fn cannot use the writer that calls it; return the record instead")
-        if thread in self._threads_inside:
-            raise UsageError(
-                "the writer was called in the middle of its own call, as from a signal handler; "
-                "set a flag there, and close the writer from the loop"
-            )
 
     def _disown(self) -> None:
         """In a forked child, which has the writer's memory and none of its threads."""

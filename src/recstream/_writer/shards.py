@@ -17,9 +17,10 @@ from recstream._formats.globs import exact_glob
 from recstream._io.paths import join
 from recstream._pipeline.pool import Pool
 from recstream._writer.binding import Binding
-from recstream._writer.jobs import Encoded, Packed
+from recstream._writer.jobs import Encoded
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
+from recstream._writer.results import Packed
 from recstream._writer.settings import settings_of
 from recstream._writer.sizes import Budget
 from recstream._writer.target import Target
@@ -101,8 +102,8 @@ class Shards:
                 shard.records += stop - start
                 shard.size += block.offset(stop) - block.offset(start)
                 self.ledger.store(block, start, stop, cheap=isinstance(result, Packed))
-                if isinstance(result, Encoded) and result.changes:
-                    self.ledger.convert(result.changes, result.source)
+                if isinstance(result, Encoded):
+                    self.ledger.convert(result.notes[start:stop])
             if stop < block.count:
                 self._finish(shard)
             else:

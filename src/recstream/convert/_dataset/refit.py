@@ -10,7 +10,7 @@ import recstream as rs
 from recstream._fields.schema import Schema
 from recstream._fields.specs import extras, followed, without_extras
 from recstream._formats.base import Format
-from recstream._images.store import CHANNELS
+from recstream._images.options import CHANNELS
 from recstream._message import Misfit, parts_of, quoted
 from recstream._reader.dataset import format_of
 from recstream._wording import printable, suggestion

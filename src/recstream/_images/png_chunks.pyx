@@ -1,49 +1,35 @@
 """The structure of a PNG file, with the faults that libpng refuses and no others."""
 
-from __future__ import annotations
+cimport cython
+
+from recstream._images.picture cimport check_size
 
 import struct
 import zlib
-from dataclasses import dataclass
 
 from recstream._core.png import measure_idat
 from recstream._images import exif
-from recstream._images.picture import check_size, damaged
+from recstream._images.picture import damaged
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 MAX_SIDE = 1_000_000  # libpng's default limit
 IHDR = struct.Struct(">IIBBBBB")
-
-GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 SAMPLES = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
 
-_BITS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
-_FRAME_SIZE = 12  # length, type and CRC
-_AFTER_IHDR = len(SIGNATURE) + _FRAME_SIZE + IHDR.size
+cdef dict BITS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
+cdef Py_ssize_t FRAME_SIZE = 12  # length, type and CRC
+cdef Py_ssize_t AFTER_IHDR = len(SIGNATURE) + FRAME_SIZE + IHDR.size
 
 
-@dataclass
-class PngInfo:
+@cython.final
+cdef class PngInfo:
     """What the chunks say."""
 
-    width: int
-    height: int
-    bits: int
-    colour: int
-    interlaced: bool
-    palette: bytes = b""
-    transparency: bytes = b""
-    orientation: int = 1
-    animated: bool = False
-    idat_start: int = 0
-    idat_size: int = 0
-    fault: str | None = None  # damage from the pixel data on, which a header check lets pass
 
-
-def read_png_info(data: bytes) -> PngInfo:
+cdef PngInfo read_png_info(bytes data):
     """Walks over every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
-    info = _read_ihdr(data)
-    info.fault = _read_chunks(data, info)
+    info = read_ihdr(data)
+    info.fault = read_chunks(data, info)
     if not info.idat_start:
         raise damaged("PNG", info.fault or "it holds no image")
     if info.colour == PALETTE and not info.palette:
@@ -51,32 +37,36 @@ def read_png_info(data: bytes) -> PngInfo:
     return info
 
 
-def _read_ihdr(data: bytes) -> PngInfo:
-    if len(data) < _AFTER_IHDR:
+cdef PngInfo read_ihdr(bytes data):
+    if len(data) < AFTER_IHDR:
         raise damaged("PNG", "it is cut short")
     if data[12:16] == b"CgBI":
         raise damaged("PNG", "it is in Apple's private CgBI variant")
     width, height, bits, colour, compression, filtering, interlace = IHDR.unpack_from(data, 16)
     if (
         data[8:16] != b"\0\0\0\x0dIHDR"
-        or not _crc_is_right(data, len(SIGNATURE), _AFTER_IHDR)
+        or not crc_is_right(data, len(SIGNATURE), AFTER_IHDR)
         or colour not in SAMPLES
-        or bits not in _BITS.get(colour, (8, 16))
+        or bits not in BITS.get(colour, (8, 16))
         or compression
         or filtering
         or interlace > 1
     ):
         raise damaged("PNG", "its header is invalid")
     check_size(height, width)
-    return PngInfo(width, height, bits, colour, bool(interlace))
+    cdef PngInfo info = PngInfo.__new__(PngInfo)
+    info.width, info.height, info.bits, info.colour = width, height, bits, colour
+    info.samples, info.interlaced, info.orientation = SAMPLES[colour], interlace, 1
+    info.palette = info.transparency = b""
+    return info
 
 
-def _read_chunks(data: bytes, info: PngInfo) -> str | None:
+cdef str read_chunks(bytes data, PngInfo info):
     """Fills in `info` up to the end chunk, or up to a fault, which it returns."""
-    at = _AFTER_IHDR
+    cdef Py_ssize_t size, end, at = AFTER_IHDR
     while at + 8 <= len(data):
         size, kind = struct.unpack_from(">I4s", data, at)
-        end = at + size + _FRAME_SIZE
+        end = at + size + FRAME_SIZE
         if kind == b"IDAT" and not info.idat_start:
             info.idat_start = at
             at, info.idat_size = measure_idat(data, at)
@@ -88,21 +78,21 @@ def _read_chunks(data: bytes, info: PngInfo) -> str | None:
         if kind[:1].isupper():
             if kind not in (b"PLTE", b"IDAT", b"IEND"):
                 return f"it has an unexpected {kind.decode()} chunk"
-            if not _crc_is_right(data, at, end):
+            if not crc_is_right(data, at, end):
                 return f"its {kind.decode()} chunk fails its checksum"
             if kind == b"IEND":
                 return None
             if kind == b"PLTE" and info.colour == PALETTE:
                 if info.palette or size % 3 or not 0 < size <= 768:
                     return "its palette is invalid"
-                info.palette = data[at + 8 : end - 4][: 3 << info.bits]
-        elif kind in (b"tRNS", b"eXIf", b"acTL") and _crc_is_right(data, at, end):
-            _read_optional(kind, data[at + 8 : end - 4], info)
+                info.palette = data[at + 8:end - 4][:3 << info.bits]
+        elif kind in (b"tRNS", b"eXIf", b"acTL") and crc_is_right(data, at, end):
+            read_optional(kind, data[at + 8:end - 4], info)
         at = end
     return "it is cut short"
 
 
-def _read_optional(kind: bytes, payload: bytes, info: PngInfo) -> None:
+cdef read_optional(bytes kind, bytes payload, PngInfo info):
     """Takes in an optional chunk. Decoders ignore one that is invalid or out of place."""
     if kind == b"eXIf":
         info.orientation = exif.orientation(payload)
@@ -112,11 +102,11 @@ def _read_optional(kind: bytes, payload: bytes, info: PngInfo) -> None:
         if info.colour == PALETTE:
             fits = len(payload) <= len(info.palette) // 3
         else:
-            fits = info.colour in (GREY, RGB) and len(payload) == 2 * SAMPLES[info.colour]
+            fits = info.colour in (GREY, RGB) and len(payload) == 2 * info.samples
         if fits:
             info.transparency = payload
 
 
-def _crc_is_right(data: bytes, start: int, end: int) -> bool:
-    stored = int.from_bytes(data[end - 4 : end], "big")
-    return zlib.crc32(memoryview(data)[start + 4 : end - 4]) == stored
+cdef bint crc_is_right(bytes data, Py_ssize_t start, Py_ssize_t end) except -1:
+    stored = int.from_bytes(data[end - 4:end], "big")
+    return zlib.crc32(memoryview(data)[start + 4:end - 4]) == stored

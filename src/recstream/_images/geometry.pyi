@@ -1,0 +1,12 @@
+from typing import TypeAlias, final
+
+Size: TypeAlias = tuple[int, int]
+
+@final
+class Geometry:
+    orientation: int
+    upright: Size
+    stored: Size
+    resized: bool
+
+def shrunk(size: Size, shrink: int) -> Size: ...

@@ -1,0 +1,15 @@
+cimport cython
+
+from recstream._images.jpeg_decoder cimport Decoder
+from recstream._images.jpeg_markers cimport Frame
+from recstream._images.picture cimport Picture
+
+
+@cython.final
+cdef class Jpeg(Picture):
+    cdef bytes data
+    cdef Frame frame
+    cdef Decoder decoder  # None if the file is seen not to be plain
+
+
+cdef Picture open_jpeg(bytes data)

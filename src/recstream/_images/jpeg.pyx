@@ -1,0 +1,58 @@
+"""A JPEG file. Our own decoder checks or shrinks a plain one, and libjpeg does all else."""
+
+cimport cython
+
+from recstream._images.jpeg_decoder cimport SPARE_PERCENT
+from recstream._images.jpeg_markers cimport read_frame
+from recstream._images.picture cimport Header
+
+from recstream._images import libjpeg, pillow
+from recstream._images.jpeg_markers import tidy
+
+
+cdef Picture open_jpeg(bytes data):
+    """Reads the header. Raises `BadValue`."""
+    cdef Frame frame = read_frame(data)
+    if frame.lossless:
+        # TensorFlow cannot decode it, so it counts as another format. It must never reach
+        # simplejpeg, which overruns its buffer when it is asked to scale one.
+        return pillow.Foreign(tidy(data), "lossless JPEG", frame.orientation)
+    return Jpeg(data, frame)
+
+
+@cython.final
+cdef class Jpeg(Picture):
+    """An 8-bit lossy JPEG."""
+
+    def __cinit__(self, bytes data not None, Frame frame not None):
+        self.data, self.frame, self.decoder = data, frame, Decoder.of(data, frame)
+        self.header = Header(
+            "JPEG", frame.height, frame.width, min(frame.components, 3), 8, frame.orientation
+        )
+        if frame.components == 4:
+            self.header.losses = ("CMYK to RGB",)
+        else:
+            self.storable = data
+
+    def verify(self, job):
+        cdef bint is_plain = False
+        if self.decoder is not None:
+            with nogil:
+                is_plain = self.decoder.run()
+        if not is_plain:
+            # Every coefficient is still read, but little is computed from them.
+            with job.working(self.decode_cost(8)):
+                self.decode(job, 8, True)
+
+    def shrink_for(self, Py_ssize_t height, Py_ssize_t width):
+        cdef double most = min(self.frame.height / <double>height, self.frame.width / <double>width)
+        cdef int shrink = 8
+        while shrink > 1 and shrink * SPARE_PERCENT > 100 * most:
+            shrink //= 2
+        return shrink
+
+    def decode(self, job, shrink=1, grey=False):
+        return libjpeg.decode(self.data, self.frame, shrink, grey, job)
+
+    def decode_cost(self, shrink=1):
+        return libjpeg.decode_cost(self.frame, shrink)

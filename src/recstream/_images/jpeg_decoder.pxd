@@ -1,0 +1,28 @@
+cimport cython
+from libc.stdint cimport uint8_t
+
+from recstream._images.jpeg_markers cimport Frame
+from recstream._images.planes cimport Planes
+
+
+cdef enum:
+    # A JPEG is decoded at no less than this much of its final size. The resampling filter does the
+    # rest, since it aliases less than blocks do.
+    SPARE_PERCENT = 140
+
+
+@cython.final
+cdef class Decoder:
+    cdef bytes data
+    cdef const uint8_t* start  # of that
+    cdef Py_ssize_t size
+    cdef Frame frame
+    cdef Py_ssize_t units_down, units_across
+    cdef Planes planes  # what it keeps; at first nothing, so that it only checks
+    cdef int block_sizes[3]  # of each of those: the pixels to a block's side
+
+    @staticmethod
+    cdef Decoder of(bytes data, Frame frame)
+
+    cdef void keep(self, Planes wanted, bint transposed) noexcept
+    cdef bint run(self) noexcept nogil

@@ -1,0 +1,73 @@
+/* The loops over pixels that need vector instructions.
+ *
+ * `kernels_body.h` has them once, in terms of eight floats side by side. It is compiled for each
+ * set of instructions, by a file that defines those operations. Every set rounds alike, so all
+ * give the same bytes. */
+#ifndef RECSTREAM_KERNELS_H
+#define RECSTREAM_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Rows of 8-bit pixels. */
+typedef struct {
+    uint8_t *data;
+    ptrdiff_t height, width, channels;
+    ptrdiff_t stride; /* bytes from one row to the next */
+} Plane;
+
+/* Along one axis, new pixel i is a weighted sum of `taps` old ones, from `first[i]` on. */
+typedef struct {
+    ptrdiff_t count, taps;
+    ptrdiff_t *first;
+    float *weights; /* `taps` for each */
+} Filter;
+
+/* Turns the `size` x `size` lowest frequencies of a JPEG block into as many pixels. */
+typedef struct {
+    int size;
+    float across[8][8][8]; /* by the two frequencies and the column; includes the quantiser */
+    float down[8][8];      /* by the row and the frequency */
+} Basis;
+
+/* Where a JPEG stores each coefficient, by its vertical and its horizontal frequency. */
+static const uint8_t ZIGZAG[8][8] = {
+    {0, 1, 5, 6, 14, 15, 27, 28},     {2, 4, 7, 13, 16, 26, 29, 42},
+    {3, 8, 12, 17, 25, 30, 41, 43},   {9, 11, 18, 24, 31, 40, 44, 53},
+    {10, 19, 23, 32, 39, 45, 52, 54}, {20, 22, 33, 38, 46, 51, 55, 60},
+    {21, 34, 37, 47, 50, 56, 59, 61}, {35, 36, 48, 49, 57, 58, 62, 63},
+};
+
+typedef struct {
+    /* Takes coefficients in a JPEG's order, and zeroes those that it reads. It writes eight bytes
+     * to each row, whatever the size. */
+    void (*inverse_dct)(float *coefficients, const Basis *basis, uint8_t *out, ptrdiff_t stride);
+
+    /* `scales` and `out` are by the horizontal and then the vertical frequency. Returns a bit for
+     * each coefficient that is not 0. Frequency k comes out sqrt(2) cos(k pi / 16) times too
+     * large along each axis, and all 8 times too large, which `scales` must undo. */
+    uint64_t (*forward_dct)(const uint8_t *in, ptrdiff_t stride, const float *scales, int16_t *out);
+
+    /* With `transposed`, the rows that `down` makes become the columns of `out`. `columns` is room
+     * for 8 floats for each byte of a row of `in`, and for 8 bytes more. */
+    void (*resample)(const Plane *in, const Filter *down, const Filter *across, int transposed,
+                     float *columns, const Plane *out);
+
+    /* From RGB to Y, Cb and Cr, of which the last two have half the height and width. */
+    void (*split_colours)(const Plane *rgb, const Plane *planes);
+
+    /* From Y, Cb and Cr of one size to RGB. */
+    void (*join_colours)(const Plane *planes, const Plane *rgb);
+} Kernels;
+
+/* Each is NULL on a CPU that cannot run it. */
+const Kernels *avx2_kernels(void);
+const Kernels *portable_kernels(void);
+
+#if defined(__GNUC__) || defined(__clang__)
+#define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static __forceinline
+#endif
+
+#endif

@@ -1,0 +1,25 @@
+"""Chooses the fastest kernels that the CPU can run. `kernels.h` says what they do."""
+
+
+cdef extern from "kernels.h" nogil:
+    const Kernels* avx2_kernels()
+    const Kernels* portable_kernels()
+
+PATHS = ("avx2",) * (avx2_kernels() != NULL) + ("portable",)
+
+cdef const Kernels* chosen
+
+
+def use(str path):
+    """For tests, which compare the `PATHS`."""
+    global chosen
+    if path not in PATHS:
+        raise ValueError(f"this CPU has no {path!r} path")
+    chosen = avx2_kernels() if path == "avx2" else portable_kernels()
+
+
+use(PATHS[0])
+
+
+cdef const Kernels* kernels() noexcept nogil:
+    return chosen

@@ -1,0 +1,210 @@
+/* The kernels of `kernels.h`. Whatever includes this has defined `Lanes` and its operations. */
+
+#include <string.h>
+
+#define EIGHT(i) for (int i = 0; i < 8; i++)
+#define LESSER(a, b) ((a) < (b) ? (a) : (b))
+
+INLINE Lanes add_product(Lanes sum, float factor, Lanes values) {
+    return add(sum, multiply(spread(factor), values));
+}
+
+/* With a constant `size`, so that every loop is unrolled. */
+INLINE void inverse_dct_of(int size, float *coefficients, const Basis *basis, uint8_t *out,
+                           ptrdiff_t stride) {
+    Lanes rows[8];
+    for (int u = 0; u < size; u++) {
+        rows[u] = multiply(spread(coefficients[ZIGZAG[u][0]]), load(basis->across[u][0]));
+        for (int v = 1; v < size; v++) {
+            rows[u] = add_product(rows[u], coefficients[ZIGZAG[u][v]], load(basis->across[u][v]));
+        }
+    }
+    for (int k = 0; k <= ZIGZAG[size - 1][size - 1]; k += 8) store(coefficients + k, spread(0));
+    /* A row and its mirror image differ only in the sign of the odd frequencies. */
+    for (int y = 0; 2 * y < size; y++) {
+        Lanes even = add(rows[0], spread(128)), odd = spread(0);
+        for (int u = 2; u < size; u += 2) even = add_product(even, basis->down[y][u], rows[u]);
+        for (int u = 1; u < size; u += 2) odd = add_product(odd, basis->down[y][u], rows[u]);
+        store_bytes(out + y * stride, add(even, odd));
+        if (2 * y + 1 < size) store_bytes(out + (size - 1 - y) * stride, subtract(even, odd));
+    }
+}
+
+static void inverse_dct(float *coefficients, const Basis *basis, uint8_t *out, ptrdiff_t stride) {
+    switch (basis->size) {
+    case 1: inverse_dct_of(1, coefficients, basis, out, stride); break;
+    case 2: inverse_dct_of(2, coefficients, basis, out, stride); break;
+    case 3: inverse_dct_of(3, coefficients, basis, out, stride); break;
+    case 4: inverse_dct_of(4, coefficients, basis, out, stride); break;
+    case 5: inverse_dct_of(5, coefficients, basis, out, stride); break;
+    case 6: inverse_dct_of(6, coefficients, basis, out, stride); break;
+    case 7: inverse_dct_of(7, coefficients, basis, out, stride); break;
+    default: inverse_dct_of(8, coefficients, basis, out, stride);
+    }
+}
+
+/* The scaled DCT of Arai, Agui and Nakajima, down eight columns at once. */
+INLINE void dct_down(Lanes *x) {
+    Lanes sums[4], gaps[4];
+    for (int i = 0; i < 4; i++) {
+        sums[i] = add(x[i], x[7 - i]);
+        gaps[i] = subtract(x[i], x[7 - i]);
+    }
+    const Lanes outer = add(sums[0], sums[3]), inner = add(sums[1], sums[2]);
+    const Lanes slope = subtract(sums[0], sums[3]);
+    const Lanes bend = multiply(add(subtract(sums[1], sums[2]), slope), spread(0.70710678f));
+    x[0] = add(outer, inner), x[4] = subtract(outer, inner);
+    x[2] = add(slope, bend), x[6] = subtract(slope, bend);
+
+    const Lanes near = add(gaps[3], gaps[2]), far = add(gaps[1], gaps[0]);
+    const Lanes middle = multiply(add(gaps[2], gaps[1]), spread(0.70710678f));
+    const Lanes shared = multiply(subtract(near, far), spread(0.38268343f));
+    const Lanes low = add_product(shared, 1.30656296f, far);
+    const Lanes high = add_product(shared, 0.54119610f, near);
+    const Lanes plus = add(gaps[0], middle), minus = subtract(gaps[0], middle);
+    x[1] = add(plus, low), x[7] = subtract(plus, low);
+    x[5] = add(minus, high), x[3] = subtract(minus, high);
+}
+
+static uint64_t forward_dct(const uint8_t *in, ptrdiff_t stride, const float *scales, int16_t *out) {
+    Lanes block[8];
+    EIGHT(y) block[y] = load_bytes(in + y * stride);
+    dct_down(block);
+    block[0] = subtract(block[0], spread(8 * 128));
+    transpose(block);
+    dct_down(block);
+    EIGHT(v) block[v] = multiply(block[v], load(scales + 8 * v));
+    return store_shorts(out, block);
+}
+
+/* Eight new rows from row `top` on, stored by column, so that filtering across them is again a
+ * sum of whole vectors. It does `count` columns from `x` on, at most eight. */
+INLINE void filter_down(const Plane *in, const Filter *down, ptrdiff_t top, ptrdiff_t x,
+                        ptrdiff_t count, float *columns) {
+    Lanes sums[8];
+    const uint8_t *rows[8];
+    const float *weights[8];
+    EIGHT(i) {
+        const ptrdiff_t y = LESSER(top + i, down->count - 1);
+        sums[i] = spread(0);
+        rows[i] = in->data + down->first[y] * in->stride;
+        weights[i] = down->weights + y * down->taps;
+    }
+    for (ptrdiff_t tap = 0, at = x; tap < down->taps; tap++, at += in->stride) {
+        EIGHT(i) {
+            uint8_t few[8] = {0};
+            const uint8_t *bytes = count < 8 ? memcpy(few, rows[i] + at, count) : rows[i] + at;
+            sums[i] = add_product(sums[i], weights[i][tap], load_bytes(bytes));
+        }
+    }
+    transpose(sums);
+    EIGHT(i) store(columns + 8 * (x + i), sums[i]);
+}
+
+/* One channel of the eight new columns from `left` on. */
+INLINE void filter_across(const float *columns, const Filter *across, ptrdiff_t channels,
+                          ptrdiff_t left, Lanes *sums) {
+    const float *starts[8], *weights[8];
+    EIGHT(i) {
+        const ptrdiff_t x = LESSER(left + i, across->count - 1);
+        sums[i] = spread(0);
+        starts[i] = columns + 8 * channels * across->first[x];
+        weights[i] = across->weights + x * across->taps;
+    }
+    for (ptrdiff_t tap = 0; tap < across->taps; tap++) {
+        EIGHT(i) sums[i] = add_product(sums[i], weights[i][tap], load(starts[i] + 8 * channels * tap));
+    }
+}
+
+/* Puts `tile` in one channel of `out`, as far as that reaches. */
+INLINE void put_tile(const Lanes *tile, const Plane *out, ptrdiff_t top, ptrdiff_t left,
+                     ptrdiff_t channel) {
+    const ptrdiff_t height = LESSER(8, out->height - top), width = LESSER(8, out->width - left);
+    const ptrdiff_t stride = out->stride, channels = out->channels;
+    uint8_t *corner = out->data + top * stride + left * channels + channel;
+    if (height == 8 && width == 8 && channels == 1) {
+        EIGHT(y) store_bytes(corner + y * stride, tile[y]);
+        return;
+    }
+    uint8_t bytes[8][8];
+    EIGHT(y) store_bytes(bytes[y], tile[y]);
+    for (ptrdiff_t y = 0; y < height; y++) {
+        for (ptrdiff_t x = 0; x < width; x++) corner[y * stride + x * channels] = bytes[y][x];
+    }
+}
+
+static void resample(const Plane *source, const Filter *vertical, const Filter *horizontal,
+                     int transposed, float *columns, const Plane *target) {
+    /* Copies, which the compiler can see that no store changes. */
+    const Plane in = *source, out = *target;
+    const Filter down = *vertical, across = *horizontal;
+    const ptrdiff_t row_size = in.width * in.channels, whole = row_size / 8 * 8;
+    for (ptrdiff_t top = 0; top < down.count; top += 8) {
+        for (ptrdiff_t x = 0; x < whole; x += 8) filter_down(&in, &down, top, x, 8, columns);
+        if (row_size < 8) {
+            filter_down(&in, &down, top, 0, row_size, columns);
+        } else if (whole < row_size) {
+            filter_down(&in, &down, top, row_size - 8, 8, columns);
+        }
+        for (ptrdiff_t left = 0; left < across.count; left += 8) {
+            for (ptrdiff_t channel = 0; channel < in.channels; channel++) {
+                Lanes tile[8];
+                filter_across(columns + 8 * channel, &across, in.channels, left, tile);
+                if (!transposed) transpose(tile);
+                put_tile(tile, &out, transposed ? left : top, transposed ? top : left, channel);
+            }
+        }
+    }
+}
+
+/* The colours are those of JFIF, with factors in 65,536ths. Compilers vectorise these loops. */
+
+INLINE uint8_t luma(const uint8_t *rgb) {
+    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+}
+
+/* Of two pixels in each of two rows. `step` is 3, or 0 to take one pixel twice. */
+INLINE void chroma(const uint8_t *upper, const uint8_t *lower, int step, uint8_t *cb, uint8_t *cr) {
+    const int32_t r = upper[0] + upper[step] + lower[0] + lower[step];
+    const int32_t g = upper[1] + upper[step + 1] + lower[1] + lower[step + 1];
+    const int32_t b = upper[2] + upper[step + 2] + lower[2] + lower[step + 2];
+    const int32_t middle = (257 << 17) - 1; /* rounds, and keeps 255.5 at 255 */
+    *cb = (uint8_t)((middle - 11059 * r - 21709 * g + 32768 * b) >> 18);
+    *cr = (uint8_t)((middle + 32768 * r - 27439 * g - 5329 * b) >> 18);
+}
+
+static void split_colours(const Plane *rgb, const Plane *planes) {
+    const ptrdiff_t height = rgb->height, width = rgb->width;
+    for (ptrdiff_t y = 0; y < height; y++) {
+        const uint8_t *row = rgb->data + y * rgb->stride;
+        uint8_t *out = planes[0].data + y * planes[0].stride;
+        for (ptrdiff_t x = 0; x < width; x++) out[x] = luma(row + 3 * x);
+        if (y % 2) continue;
+        const uint8_t *next = y + 1 < height ? row + rgb->stride : row;
+        uint8_t *cb = planes[1].data + y / 2 * planes[1].stride;
+        uint8_t *cr = planes[2].data + y / 2 * planes[2].stride;
+        ptrdiff_t x = 0;
+        for (; x < width / 2; x++) chroma(row + 6 * x, next + 6 * x, 3, cb + x, cr + x);
+        if (width % 2) chroma(row + 6 * x, next + 6 * x, 0, cb + x, cr + x);
+    }
+}
+
+INLINE uint8_t level(int32_t scaled) { return (uint8_t)(scaled < 0 ? 0 : LESSER(scaled >> 16, 255)); }
+
+static void join_colours(const Plane *planes, const Plane *rgb) {
+    const ptrdiff_t width = rgb->width;
+    for (ptrdiff_t y = 0; y < rgb->height; y++) {
+        const uint8_t *grey = planes[0].data + y * planes[0].stride;
+        const uint8_t *cb = planes[1].data + y * planes[1].stride;
+        const uint8_t *cr = planes[2].data + y * planes[2].stride;
+        uint8_t *out = rgb->data + y * rgb->stride;
+        for (ptrdiff_t x = 0; x < width; x++) {
+            const int32_t base = (grey[x] << 16) + 32768, blue = cb[x] - 128, red = cr[x] - 128;
+            out[3 * x] = level(base + 91881 * red);
+            out[3 * x + 1] = level(base - 22554 * blue - 46802 * red);
+            out[3 * x + 2] = level(base + 116130 * blue);
+        }
+    }
+}
+
+static const Kernels KERNELS = {inverse_dct, forward_dct, resample, split_colours, join_colours};

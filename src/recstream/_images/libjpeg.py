@@ -1,0 +1,74 @@
+"""Decoding with libjpeg, which takes any JPEG and says what is wrong with one.
+
+simplejpeg does the work, in strict mode: its lenient mode also hides fatal errors. The few sound
+files that strict mode refuses go to Pillow.
+"""
+
+from __future__ import annotations
+
+from recstream._images import pillow
+from recstream._images.geometry import shrunk
+from recstream._images.job import Job
+from recstream._images.jpeg_markers import Frame, tidy
+from recstream._images.picture import Pixels, damaged
+from recstream._images.pixels import cmyk_to_rgb
+
+# simplejpeg's errors differ only in their text, which is libjpeg's or its own.
+# These are of files whose pixels are whole, and which TensorFlow decodes.
+_HARMLESS = (
+    "extraneous bytes before marker",
+    "Could not determine subsampling",
+    "Inconsistent progression sequence",
+    "Unknown Adobe color transform",
+)
+_OUT_OF_MEMORY = ("Insufficient memory", "Memory allocation failure", "could not create JPEG")
+_TABLES_COST = 64 << 10
+_CMYK_COST = 14  # a pixel: as decoded, inverted, and on its way to RGB
+_COLUMN_COST = 160  # a few rows of blocks, per pixel of width
+
+
+def decode(data: bytes, frame: Frame, shrink: int, grey: bool, job: Job) -> Pixels:
+    """As `Picture.decode`."""
+    is_cmyk = frame.components == 4
+    space = "CMYK" if is_cmyk else "GRAY" if grey or frame.components == 1 else "RGB"
+    try:
+        pixels = _decode_strictly(data, frame, space, shrink)
+    except ValueError:
+        pixels = _decode_quirky(data, frame, space, shrink, job)
+    return cmyk_to_rgb(pixels if frame.adobe else ~pixels) if is_cmyk else pixels
+
+
+def decode_cost(frame: Frame, shrink: int) -> int:
+    height, width = shrunk((frame.height, frame.width), shrink)
+    cost = height * width * (_CMYK_COST if frame.components == 4 else frame.components)
+    if frame.multiscan:
+        cost += 2 * (frame.samples + 32 * (frame.height + frame.width + 32) * frame.components)
+    return cost + frame.width * _COLUMN_COST + _TABLES_COST
+
+
+def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixels:
+    import simplejpeg
+
+    # A stated size would let a tiny image be scaled to its own size.
+    height, width = shrunk((frame.height, frame.width), shrink) if shrink > 1 else (0, 0)
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
+    except (ValueError, RuntimeError) as error:
+        if any(words in str(error) for words in _OUT_OF_MEMORY):
+            raise MemoryError(str(error)) from error
+        raise
+    return pixels
+
+
+def _decode_quirky(data: bytes, frame: Frame, space: str, shrink: int, job: Job) -> Pixels:
+    height, width = shrunk((frame.height, frame.width), shrink)
+    job.hold(2 * len(data) + height * width * frame.components)  # the first try's pixels live on
+    data = tidy(data)
+    try:
+        return _decode_strictly(data, frame, space, shrink)
+    except ValueError as error:
+        complaint = str(error).rpartition("(): ")[2].removeprefix("Corrupt JPEG data: ")
+        if not any(words in complaint for words in _HARMLESS):
+            raise damaged("JPEG", complaint) from error
+    job.hold(height * width * (1 + 2 * frame.components))  # Pillow's image, and its export
+    return pillow.decode_jpeg(data, shrink)

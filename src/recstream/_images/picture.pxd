@@ -1,0 +1,29 @@
+cimport cython
+
+
+@cython.final
+cdef class Header:
+    cdef public str format  # None for pixels that were never encoded
+    cdef public Py_ssize_t height, width
+    cdef public int channels  # as TensorFlow counts them: a palette is expanded, a colour key is not
+    cdef public int depth  # bits per decoded sample: 8 or 16
+    cdef public int orientation  # EXIF's number
+    cdef public bint keyed  # one colour is transparent, and decoding adds an alpha channel for it
+    cdef public tuple losses  # the conversions that decoding itself makes
+
+
+cdef class Picture:
+    cdef public Header header
+    cdef bytes storable  # its own bytes, if consumers all read those alike
+    cdef bint borrowed  # whether the caller can still change what `decode` returns
+
+
+cpdef int check_size(height, width) except -1
+
+
+cdef inline bint has_alpha(int channels) noexcept:
+    return channels % 2 == 0
+
+
+cdef inline bint has_colour(int channels) noexcept:
+    return channels >= 3

@@ -1,0 +1,66 @@
+"""An image whose header is known and whose pixels can be had."""
+
+cimport cython
+
+import numpy as np
+
+from recstream._failures import BadValue
+from recstream._message import Advice
+
+# (height, width, channels) of native uint8 or uint16, in any stride.
+# One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
+Pixels = np.ndarray
+
+OR_AN_ARRAY = Advice(", or store them in an rs.Array", for_converter="")
+MAX_PIXELS = 1 << 28
+
+
+@cython.final
+cdef class Header:
+    """What is known of an image before it is decoded."""
+
+    def __cinit__(self, format, height, width, channels, depth=8, orientation=1):
+        self.format, self.height, self.width, self.channels = format, height, width, channels
+        self.depth, self.orientation, self.losses = depth, orientation, ()
+
+
+cdef class Picture:
+    """An opened image, for use by one thread."""
+
+    def decode(self, job, shrink=1, grey=False):
+        """The pixels as they lie in the file, not turned upright. Raises `BadValue`.
+
+        `shrink` comes from `shrink_for`, and divides both sides, rounding up. With `grey`, a
+        decoder may leave the colour out if that saves it work. `job` pays for any need beyond
+        `decode_cost` that shows only on the way.
+        """
+        raise NotImplementedError
+
+    def decode_cost(self, shrink=1):
+        """The bytes that `decode` needs, its result included."""
+        raise NotImplementedError
+
+    def shrink_for(self, height, width):
+        """How much `decode` can shrink the image on its way to that size, at no visible loss."""
+        return 1
+
+    def verify(self, job):
+        """Proves that `storable` decodes, more cheaply than `decode`. Raises `BadValue`."""
+        raise NotImplementedError
+
+
+cpdef int check_size(height, width) except -1:
+    """Refuses an image that is empty, or too large to decode."""
+    if height < 1 or width < 1:
+        raise BadValue(f"the image is {height}x{width}; it needs at least one pixel")
+    if height * width > MAX_PIXELS:
+        raise BadValue(
+            f"the image is {height}x{width}, over the limit of {MAX_PIXELS:,} pixels; "
+            "cut it into tiles"
+        )
+    return 0
+
+
+def damaged(format, fault):
+    """The refusal of a broken file."""
+    return BadValue(f"the {format} is damaged ({fault}); replace it or leave it out")

@@ -1,0 +1,24 @@
+cimport cython
+
+
+cpdef enum:
+    GREY = 0
+    RGB = 2
+    PALETTE = 3
+    GREY_ALPHA = 4
+    RGBA = 6
+
+
+@cython.final
+cdef class PngInfo:
+    cdef Py_ssize_t width, height
+    cdef int bits, colour
+    cdef int samples  # in a pixel
+    cdef bint interlaced, animated
+    cdef bytes palette, transparency
+    cdef int orientation
+    cdef Py_ssize_t idat_start, idat_size
+    cdef str fault  # damage from the pixel data on, which a header check lets pass
+
+
+cdef PngInfo read_png_info(bytes data)

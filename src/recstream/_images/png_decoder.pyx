@@ -1,0 +1,218 @@
+"""Checking and decoding PNG.
+
+Pillow would not do: it skips the checksums of the pixel data, accepts files that libpng refuses,
+and drops half of each 16-bit colour sample.
+"""
+
+cimport cython
+
+from recstream._images.picture cimport Header, Picture
+from recstream._images.png_chunks cimport PALETTE, PngInfo, read_png_info
+
+import zlib
+
+import numpy as np
+
+from recstream._core.png import join_idat, unfilter_rows
+from recstream._failures import BadValue
+from recstream._images.picture import damaged
+
+cdef enum:
+    BAND_SIZE = 1 << 20
+    INFLATER_COST = 128 << 10
+    LAST_FILTER = 4
+    FULL_WINDOW = 32 << 10
+    LIBPNG_READ_SIZE = 8 << 10
+
+# Each pass's first row and column, and its steps between rows and between columns.
+cdef tuple ADAM7 = (
+    (0, 0, 8, 8),
+    (0, 4, 8, 8),
+    (4, 0, 8, 4),
+    (0, 2, 4, 4),
+    (2, 0, 4, 2),
+    (0, 1, 2, 2),
+    (1, 0, 2, 1),
+)
+
+
+@cython.final
+cdef class Png(Picture):
+    """A PNG of any depth, colour type and interlacing."""
+
+    cdef PngInfo info
+
+    def __cinit__(self, bytes data not None):
+        cdef PngInfo info = read_png_info(data)
+        self.storable, self.info = data, info
+        indexed, transparent = info.colour == PALETTE, bool(info.transparency)
+        channels = 3 + transparent if indexed else info.samples
+        self.header = Header(
+            "PNG", info.height, info.width, channels, max(info.bits, 8), info.orientation
+        )
+        self.header.keyed = transparent and not indexed
+        self.header.losses = ("first frame kept",) if info.animated else ()
+
+    def verify(self, job):
+        with job.working(self.inflating_cost()):
+            self.inflate(None)
+
+    def decode(self, job, shrink=1, grey=False):
+        cdef PngInfo info = self.info
+        samples = self.read_samples()
+        if info.colour == PALETTE:
+            return self.look_up(samples[..., 0])
+        largest = (1 << info.bits) - 1
+        if self.header.keyed:
+            key = np.frombuffer(info.transparency, ">u2") & largest
+            alpha = (samples != key).any(axis=2, keepdims=True).astype(samples.dtype)
+            alpha *= largest
+            samples = np.concatenate([samples, alpha], axis=2)
+        if info.bits < 8:
+            samples *= 255 // largest
+        return samples
+
+    def indexes(self):
+        """The numbers of a grey or palette PNG as they are, neither scaled nor looked up."""
+        if self.info.samples > 1:
+            raise BadValue(
+                "the PNG has colours or alpha, not class indexes; save it as grey or with a palette"
+            )
+        return self.read_samples()
+
+    def decode_cost(self, shrink=1):
+        cdef Header header = self.header
+        cdef Py_ssize_t per_pixel = self.info.samples * header.depth // 8
+        if self.info.colour == PALETTE:
+            per_pixel += 8 + header.channels  # NumPy widens the indexes
+        elif header.keyed:
+            per_pixel += per_pixel + 8
+        unpacking = 0 if self.is_plain() else self.band_cost() * (2 + 16 // self.info.bits)
+        return self.inflating_cost() + unpacking + header.height * header.width * per_pixel
+
+    cdef bint is_plain(self) noexcept:
+        """Whether its unfiltered rows are the rows of an array."""
+        return self.info.bits == 8 and not self.info.interlaced
+
+    cdef Py_ssize_t inflating_cost(self) noexcept:
+        # The joined data and the inflater's copy of it; a band in use and the next.
+        return 2 * self.info.idat_size + 3 * self.band_cost() + INFLATER_COST
+
+    cdef read_samples(self):
+        """The file's own numbers, such as palette indexes, one to an element."""
+        cdef PngInfo info = self.info
+        dtype = np.uint16 if info.bits == 16 else np.uint8
+        out = np.empty((info.height, info.width, info.samples), dtype)
+        self.inflate(out)
+        return out
+
+    cdef look_up(self, indexes):
+        palette, alpha = self.info.palette, self.info.transparency
+        table = np.empty((256, self.header.channels), np.uint8)
+        # As in libpng, an index past the palette's end is opaque black.
+        table[:, :3] = np.frombuffer(palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
+        if alpha:
+            table[:, 3] = np.frombuffer(alpha.ljust(256, b"\xff"), np.uint8)
+        return table.take(indexes, axis=0)
+
+    cdef inflate(self, out):
+        """Checks all that can be wrong with the pixel data, and fills `out` unless that is None."""
+        cdef PngInfo info = self.info
+        if info.fault:
+            raise damaged("PNG", info.fault)
+        stream = np.empty(info.idat_size, np.uint8)
+        if not join_idat(self.storable, info.idat_start, stream):
+            raise damaged("PNG", "its pixel data fails its checksum")
+        self.check_window(stream.data)
+        cdef Inflater inflater = Inflater(stream.data)
+        for top, left, down, across in ADAM7 if info.interlaced else ((0, 0, 1, 1),):
+            height, width = len(range(top, info.height, down)), len(range(left, info.width, across))
+            if height and width:
+                place = None if out is None else out[top::down, left::across]
+                self.read_pass(inflater, height, width, place)
+        # Surplus data is harmless, but the stream's own checksum comes after it.
+        while inflater.read(self.band_cost()):
+            pass
+        if not inflater.isal.eof:
+            raise damaged("PNG", "its pixel data ends early")
+
+    cdef read_pass(self, Inflater inflater, Py_ssize_t height, Py_ssize_t width, out):
+        """A band of lines at a time."""
+        cdef Py_ssize_t line_size = self.line_size(width), top = 0, count, line
+        cdef bytes band
+        above = None if out is None else bytes(line_size - 1)
+        while top < height:
+            count = min(max(1, BAND_SIZE // line_size), height - top)
+            band = inflater.read(count * line_size)
+            if len(band) < count * line_size:
+                raise damaged("PNG", "its pixel data ends early")
+            for line in range(count):
+                if band[line * line_size] > LAST_FILTER:
+                    raise damaged("PNG", "a row has an unknown filter")
+            if out is not None:
+                above = self.unfilter(band, above, out[top:top + count])
+            top += count
+
+    cdef unfilter(self, bytes band, above, out):
+        """Returns the last row, which the next band needs."""
+        cdef PngInfo info = self.info
+        lines = np.frombuffer(band, np.uint8).reshape(len(out), -1)
+        shape = len(out), len(above)
+        rows = out.reshape(shape) if self.is_plain() else np.empty(shape, np.uint8)
+        unfilter_rows(lines, above, max(1, info.samples * info.bits // 8), rows)
+        if not self.is_plain():
+            out[...] = unpack(rows, info.bits, out.shape[1]).reshape(out.shape)
+        return rows[len(rows) - 1]
+
+    cdef check_window(self, stream):
+        """Holds the stream to the window that it declares, as libpng does and ISA-L does not."""
+        window = 256 << (stream[0] >> 4) if stream else FULL_WINDOW
+        line_size = self.line_size(self.info.width)
+        if window == FULL_WINDOW or line_size * self.info.height <= window < FULL_WINDOW:
+            return
+        inflater = zlib.decompressobj(0)
+        try:
+            for start in range(0, len(stream), LIBPNG_READ_SIZE):
+                unread = bytes(stream[start:start + LIBPNG_READ_SIZE])
+                while unread and not inflater.eof:
+                    # A line at a time, since zlib lets a match reach all of one call's output.
+                    inflater.decompress(unread, line_size)
+                    unread = inflater.unconsumed_tail
+        except zlib.error as error:
+            raise damaged("PNG", "its pixel data does not inflate") from error
+
+    cdef Py_ssize_t line_size(self, Py_ssize_t width) noexcept:
+        return 1 + (width * self.info.samples * self.info.bits + 7) // 8
+
+    cdef Py_ssize_t band_cost(self) noexcept:
+        cdef Py_ssize_t line_size = self.line_size(self.info.width)
+        return min(max(<Py_ssize_t>BAND_SIZE, line_size), line_size * self.info.height)
+
+
+@cython.final
+cdef class Inflater:
+    cdef object isal, unread, error
+
+    def __cinit__(self, stream):
+        import isal.igzip_lib as igzip_lib
+
+        self.isal = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+        self.unread, self.error = stream, igzip_lib.IsalError
+
+    cdef bytes read(self, Py_ssize_t most):
+        given, self.unread = self.unread, b""
+        try:
+            return b"" if self.isal.eof else self.isal.decompress(given, most)
+        except self.error as error:
+            raise damaged("PNG", "its pixel data does not inflate") from error
+
+
+cdef unpack(rows, bits, width):
+    if bits >= 8:
+        return rows.view(">u2") if bits == 16 else rows
+    per_byte = 8 // bits
+    samples = np.empty((len(rows), rows.shape[1] * per_byte), np.uint8)
+    for place in range(per_byte):
+        np.right_shift(rows, 8 - bits * (place + 1), out=samples[:, place::per_byte])
+    samples &= (1 << bits) - 1
+    return samples[:, :width]

@@ -1,0 +1,309 @@
+"""The kinds of value that can stand for an image, from the caller's hand to the pool."""
+
+cimport cython
+cimport numpy as cnp
+
+from recstream._images.jpeg cimport open_jpeg
+from recstream._images.picture cimport Header, Picture, check_size
+
+import errno
+import mmap
+import os
+import sys
+
+import numpy as np
+
+from recstream import _platform
+from recstream._core.containers import array_of
+from recstream._failures import BadValue, machine_failure
+from recstream._images import files, formats, pillow
+from recstream._images.job import Unbudgeted
+from recstream._images.picture import OR_AN_ARRAY
+from recstream._images.pixels import copy_as
+from recstream._images.png_chunks import SIGNATURE
+from recstream._images.png_decoder import Png
+from recstream._images.transform import squeezed
+from recstream._wording import preview, shortened
+
+cnp.import_array()
+
+cdef extern from "Python.h":
+    bytes PyUnicode_EncodeFSDefault(text)
+
+cdef object UINT8 = np.dtype(np.uint8), UINT16 = np.dtype(np.uint16)
+cdef object TO_READ = os.O_RDONLY | _platform.O_NONBLOCK
+cdef Py_ssize_t OVERHEAD = 256  # the Python objects around an input's data
+
+
+cdef class ImageInput:
+    """A checked value. It may share memory with the caller until it is kept."""
+
+    cdef readonly object name  # its file, as the caller spelled it
+
+    def open(self, job):
+        """Reads the header, in the pool. Raises `BadValue`, or `OSError` from a file."""
+        raise NotImplementedError
+
+    def weigh(self):
+        """The bytes that `keep()` will occupy."""
+        return OVERHEAD
+
+    def keep(self):
+        """The same image, out of the caller's reach."""
+        return self
+
+
+def input_of(value):
+    """Checks `value` without reading a file or copying pixels. Raises `BadValue`."""
+    if type(value) is np.ndarray and value.dtype is UINT8 and value.ndim == 3:
+        return PixelInput(checked_pixels(value))
+    if is_path(value):
+        return PathInput(value)
+    if isinstance(value, bytes):
+        return BytesInput(value)
+    if isinstance(value, (bytearray, mmap.mmap)):
+        value = memoryview(value)
+    if isinstance(value, memoryview) and value.ndim == 1 and value.itemsize == 1:
+        return BytesInput(value)
+    if is_pil_image(value):
+        pillow.check(value)
+        return PillowInput(value, name_of(value))
+
+    try:
+        array = array_of(value)
+    except Exception as error:
+        if isinstance(error, BadValue) or machine_failure(error):
+            raise
+        raise BadValue(
+            f"{preview(value)} does not convert to an array; give rows of equal length, "
+            "or a tensor on the CPU"
+        ) from error
+    if array.ndim == 0 and array.dtype.kind in "OU" and isinstance(array.item(), (bytes, str)):
+        return input_of(array.item())
+    if array.ndim == 1 and array.dtype == np.uint8:
+        return BytesInput(array.data)
+    if array.ndim == 0 or array.dtype.kind not in "biuf":
+        cure = "; pass what its read() returns" if hasattr(value, "read") else ""
+        raise BadValue(
+            f"expected pixels, a PIL image, encoded bytes or a path, got {preview(value)}{cure}"
+        )
+    return PixelInput(checked_pixels(array))
+
+
+def name_of(value):
+    """The file that a value, checked or not, names."""
+    if isinstance(value, ImageInput):
+        return value.name
+    if is_pil_image(value):
+        value = getattr(value, "filename", None)
+        return os.fsdecode(value) if value else None
+    return os.fsdecode(value) if is_path(value) else None
+
+
+cpdef Picture open_encoded(bytes data):
+    """Reads the header of an image in any accepted format. Raises `BadValue`."""
+    if data.startswith(b"\xff\xd8\xff"):
+        return open_jpeg(data)
+    return Png(data) if data.startswith(SIGNATURE) else pillow.Foreign(data, formats.identify(data))
+
+
+def pixels_of(data):
+    """An encoded image as a reader returns it, in an array of its own. Raises `BadValue`."""
+    return np.array(squeezed(open_encoded(bytes(data)).decode(Unbudgeted())), order="C")
+
+
+@cython.final
+cdef class PathInput(ImageInput):
+    """A path, tied to the working directory of the moment when it was given."""
+
+    cdef object path, after_read
+
+    def __init__(self, path):
+        name = os.fspath(path)
+        self.name = name = name if isinstance(name, str) else os.fsdecode(name)
+        try:
+            usable = name and b"\0" not in PyUnicode_EncodeFSDefault(name)
+        except UnicodeError:
+            usable = False
+        if not usable:
+            raise BadValue(f"{preview(name)} is not a path; give encoded data as bytes")
+        # Not `abspath`, which would resolve ".." without regard to symbolic links.
+        self.path = name if name[0] == os.sep == "/" else os.path.join(os.getcwd(), name)
+        self.after_read = path.after_read if isinstance(path, files.WatchedPath) else None
+
+    def weigh(self):
+        return OVERHEAD + self.name.__sizeof__() + self.path.__sizeof__()
+
+    def open(self, job):
+        try:
+            descriptor = _platform.open(self.path, TO_READ)
+            try:
+                data = files.read(descriptor, job)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            # Messages and the rejects file keep the caller's spelling.
+            error.filename = shortened(self.name)
+            if error.errno == errno.ENAMETOOLONG:
+                raise BadValue(
+                    "it is too long for a path; give encoded data as bytes, not as base64 text"
+                ) from error
+            raise
+        finally:
+            if self.after_read:
+                self.after_read()
+        return open_encoded(data)
+
+
+@cython.final
+cdef class BytesInput(ImageInput):
+    """The bytes of an image file, or a view of them."""
+
+    cdef object data
+
+    def __init__(self, data):
+        self.data = data
+
+    def weigh(self):
+        return OVERHEAD + len(self.data)
+
+    def keep(self):
+        return BytesInput(bytes(self.data))
+
+    def open(self, job):
+        if isinstance(self.data, memoryview):
+            formats.identify(bytes(self.data[:formats.PREFIX_SIZE]))
+            job.hold(len(self.data))
+        return open_encoded(bytes(self.data))
+
+
+@cython.final
+cdef class PixelInput(ImageInput):
+    """Pixels, as booleans or as integers that fit their depth."""
+
+    cdef ArrayPicture picture
+
+    def __init__(self, array, borrowed=True):
+        self.picture = ArrayPicture(array, borrowed)
+
+    @property
+    def header(self):
+        return self.picture.header
+
+    def weigh(self):
+        return OVERHEAD + self.picture.size
+
+    def keep(self):
+        return PixelInput(self.picture.copy(), False)
+
+    def open(self, job):
+        return self.picture
+
+
+@cython.final
+cdef class ArrayPicture(Picture):
+    cdef object array, dtype  # the latter as it is decoded
+    cdef Py_ssize_t size  # likewise
+    cdef bint is_plain  # whether it is so already
+
+    def __cinit__(self, cnp.ndarray array not None, bint borrowed):
+        cdef bint deep = cnp.PyArray_TYPE(array) == cnp.NPY_UINT16
+        self.array, self.dtype, self.borrowed = array, UINT16 if deep else UINT8, borrowed
+        self.size = cnp.PyArray_SIZE(array) << deep
+        self.is_plain = array.dtype == self.dtype and cnp.PyArray_IS_C_CONTIGUOUS(array)
+        self.header = Header(None, *self.array.shape, 8 << deep)
+
+    def decode(self, job, shrink=1, grey=False):
+        return self.array if self.is_plain else self.copy()
+
+    def decode_cost(self, shrink=1):
+        return 0 if self.is_plain else self.size
+
+    cdef copy(self):
+        if self.is_plain:
+            return self.array.copy()
+        pixels = copy_as(self.array, self.dtype)
+        if self.array.dtype.kind == "b":
+            pixels *= 255
+        return pixels
+
+
+@cython.final
+cdef class PillowInput(ImageInput):
+    """A PIL image, which may not have read its file yet."""
+
+    cdef object image
+
+    def __init__(self, image, name):
+        self.image = image
+        self.name = name
+
+    def weigh(self):
+        return pillow.weigh(self.image)
+
+    def keep(self):
+        # The caller may close the file once `write` returns, so it is read now.
+        try:
+            with files.unchanged_under(self.image):
+                pillow.load(self.image)
+                return PillowInput(self.image.copy(), self.name)
+        except BadValue as refusal:
+            return Refused(refusal.reason, self.name)
+
+    def open(self, job):
+        if self.image.format is not None:  # it came from a file, and may be unloaded
+            job.hold(self.weigh())
+        with files.unchanged_under(self.image):
+            pillow.load(self.image)
+            # Pillow maps some files, whose pixels would go on changing with them.
+            is_mapped = self.image.format is not None and self.image.readonly
+            return pillow.Loaded(self.image.copy() if is_mapped else self.image)
+
+
+@cython.final
+cdef class Refused(ImageInput):
+    """A failure to decode, put off so that it surfaces in the pool like every other."""
+
+    cdef object reason
+
+    def __init__(self, reason, name):
+        self.reason = reason
+        self.name = name
+
+    def open(self, job):
+        raise BadValue(self.reason)
+
+
+def is_pil_image(value):
+    # Nobody can hold a PIL image unless Pillow is imported.
+    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+cdef bint is_path(value) except -1:
+    return isinstance(value, str) or getattr(type(value), "__fspath__", None) is not None
+
+
+cdef checked_pixels(array):
+    """A view of `array` with three axes."""
+    if array.dtype.kind == "f":
+        raise BadValue(
+            f"pixels are {array.dtype.name}; convert them to uint8, as in "
+            "(x * 255).round().astype('uint8') for 0 to 1" + OR_AN_ARRAY
+        )
+    if array.ndim == 2:
+        array = array[..., None]
+    if array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+        channels_first = array.ndim == 3 and 1 <= array.shape[0] <= 4
+        raise BadValue(
+            f"pixels have shape {array.shape}; give (height, width) or (height, width, 1 to 4)"
+            + (", as in np.moveaxis(x, 0, -1)" if channels_first else "")
+        )
+    check_size(array.shape[0], array.shape[1])
+    if array.dtype.kind == "i" or array.itemsize > 2:
+        low, high = array.min(), array.max()
+        if low < 0 or high > 255:
+            raise BadValue(
+                f"{array.dtype.name} pixels range from {low} to {high}, outside 0 to 255; "
+                "scale them to uint8, or give uint16 for a 16-bit PNG"
+            )
+    return array

@@ -1,0 +1,97 @@
+"""The steps from decoded pixels to those that are stored, and the memory that they need."""
+
+cimport numpy as cnp
+
+from recstream._images.geometry cimport Geometry
+from recstream._images.picture cimport Header, has_alpha, has_colour
+from recstream._images.planes cimport Extent, Planes, new_pixels
+from recstream._images.resampling cimport resample, resample_cost
+
+from recstream._images.geometry import shrunk
+from recstream._images.pixels import (
+    copy_as,
+    resized_by_pillow,
+    to_8_bits,
+    to_grey,
+    turn_upright,
+    widened,
+)
+
+cnp.import_array()
+
+
+def transform(
+    cnp.ndarray pixels not None,
+    Header header not None,
+    int shrink,
+    Geometry geometry not None,
+    int channels,
+    int depth,
+):
+    """Decoded pixels as they are to be stored, C-contiguous. May return `pixels` itself.
+
+    Steps that lessen the data come first, and those that add to it last.
+    """
+    if has_alpha(pixels.shape[2]) and not has_alpha(channels):
+        pixels = pixels[..., :-1]
+    if has_colour(pixels.shape[2]) and not has_colour(channels):
+        pixels = to_grey(pixels)
+    if cnp.PyArray_ITEMSIZE(pixels) * 8 > depth:
+        pixels = to_8_bits(pixels)
+    # A shrunk image's last row and column may stand for less than a whole pixel.
+    cdef Extent extent = Extent(header.height / <double>shrink, header.width / <double>shrink)
+    if geometry.resized and kernels_can_resize(header, channels, depth):
+        pixels = resized_and_upright(contiguous(pixels), extent, geometry)
+    else:
+        if geometry.resized:
+            pixels = resized_by_pillow(pixels, extent.height, extent.width, geometry.before_turning())
+        if geometry.orientation != 1:
+            pixels = turn_upright(pixels, geometry.orientation)
+    return widened(pixels, channels) if pixels.shape[2] < channels else contiguous(pixels)
+
+
+def transform_cost(
+    Header header not None, int shrink, Geometry geometry not None, int channels, int depth
+):
+    """The most bytes that `transform` needs, its result included."""
+    cdef Py_ssize_t height, width, new_height, new_width
+    height, width = shrunk((header.height, header.width), shrink)
+    new_height, new_width = geometry.before_turning()
+    cdef Py_ssize_t before = height * width, after = new_height * new_width
+    cdef Py_ssize_t cost = after * channels * depth // 8
+    if has_colour(header.channels) and not has_colour(channels):
+        cost += before * 10
+    if header.depth > depth:
+        cost += before * channels * 3
+    if geometry.resized and kernels_can_resize(header, channels, depth):
+        cost += resample_cost(height + width, new_height + new_width, channels)
+        cost += after * 3 if header.channels < channels else 0
+        cost += before * 3 if has_alpha(header.channels + header.keyed) else 0
+    elif geometry.resized:
+        # Pillow keeps up to four bytes a pixel, resizes one axis at a time, and tabulates weights.
+        cost += before * 12 + max(height * new_width, new_height * width) * 4
+        cost += after * (16 if depth == 8 else 28) + 64 * (height + width + new_height + new_width)
+    return cost
+
+
+def squeezed(pixels):
+    """A view in which grey pixels have no axis of channels."""
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+cdef contiguous(cnp.ndarray pixels):
+    return pixels if cnp.PyArray_IS_C_CONTIGUOUS(pixels) else copy_as(pixels, pixels.dtype)
+
+
+cdef bint kernels_can_resize(Header header, int channels, int depth) noexcept:
+    """They know neither 16 bits nor alpha, by which colours have to be weighted."""
+    return depth == 8 and not (has_alpha(header.channels + header.keyed) and has_alpha(channels))
+
+
+cdef resized_and_upright(cnp.ndarray pixels, Extent extent, Geometry geometry):
+    result = new_pixels(geometry.stored[0], geometry.stored[1], pixels.shape[2])
+    cdef Planes old = Planes.around(pixels), new = Planes.around(result)
+    old.extents[0] = extent
+    with nogil:
+        resample(old, new, geometry.orientation)
+    return result

@@ -1,0 +1,49 @@
+cimport cython
+
+from recstream._pipeline.waiters cimport Waiters
+
+
+@cython.final
+cdef class Place:
+    cdef readonly Py_ssize_t cost
+    cdef object result  # None until it is filled
+    cdef Py_ssize_t number  # of the places before it, gone or not
+    cdef Py_ssize_t wanted  # the bytes for which it waits in `growth`
+    cdef Waiters growth
+
+
+@cython.final
+cdef class Line:
+    cdef readonly Py_ssize_t entry_limit
+    cdef readonly object failure
+    cdef public double waited_seconds  # by producers
+    cdef Py_ssize_t limit, workers, most_unfilled, most_places
+    cdef Py_ssize_t used, unfilled, departed
+    cdef bint short_of_bytes  # whether a producer waits for that reason
+    cdef list places
+    cdef list growing  # the places that wait to grow, in their order
+    cdef Waiters entry, front_filled, departure
+
+    cpdef wait_for_room(self, Py_ssize_t cost, bint unknown=*)
+    cpdef Place enter(self, Py_ssize_t cost, bint unknown=*)
+    cpdef grow(self, Place place, Py_ssize_t extra)
+    cdef int queue_to_grow(self, Place place) except -1
+    cdef bint may_grow(self, Place place) noexcept
+    cdef int offer_growth(self) except -1
+    cdef int shrink(self, Place place, Py_ssize_t freed) except -1
+    cdef bint may_gather(self) noexcept
+    cdef int offer_front(self) except -1
+    cdef bint has_result(self) noexcept
+    cdef bint alive(self) except -1
+    cdef bint admits(self, Py_ssize_t cost, bint unknown) noexcept
+    cdef double wait(self, Waiters waiters, double timeout, bint for_departure) except -1
+
+
+cdef class Account:
+    cdef readonly Line line
+    cdef readonly Place place
+    # Paid for and not in use. It is kept until the work ends, since the result of one step
+    # would otherwise be outside the budget while the next waited to pay for it.
+    cdef Py_ssize_t credit
+
+    cpdef hold(self, Py_ssize_t nbytes)

@@ -1,0 +1,33 @@
+from collections.abc import Callable
+from typing import Any
+
+from recstream._core.intake import Intake
+from recstream._pipeline.line import Line
+from recstream._pipeline.pool import Pool
+from recstream._pipeline.section import CriticalSection
+from recstream._writer.binding import Binding
+from recstream._writer.heaps import Heaps
+from recstream._writer.replay import Replay
+from recstream._writer.results import Result
+from recstream._writer.shards import Shards
+
+class Entrance(Intake):
+    line: Line[Result]
+    pool: Pool
+    heaps: Heaps
+    binding: Binding
+    replay: Replay
+    shards: Shards
+    skip: bool
+    queued: int
+    _closing: bool
+    _forked: bool
+    _threads_inside: set[int]
+    @property
+    def inputs(self) -> int: ...
+    def my_turn(self) -> CriticalSection: ...
+    def add_call(self, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None: ...
+    def put_result(self, result: Result, print_: int | None = None) -> None: ...
+    def hand_over(self) -> None: ...
+    def _check_state(self) -> None: ...
+    def _check_caller(self) -> None: ...

@@ -1,0 +1,122 @@
+"""The path of an input that takes a place of its own, from the caller's call into the line."""
+
+from cpython.pythread cimport PyThread_get_thread_ident
+
+from recstream._core.intake cimport Intake
+from recstream._pipeline.line cimport Line, Place
+from recstream._writer.jobs cimport PLACE_COST, Job
+
+from threading import RLock
+
+from recstream._core.fingerprint import fingerprint
+from recstream._failures import BadValue
+from recstream._pipeline.section import CriticalSection
+from recstream._writer.items import keep_item, view_for_fingerprint
+from recstream.errors import UsageError
+
+
+cdef class Entrance(Intake):
+    """Whoever holds `turn` may add to the line. `Run` adds all that is not per input."""
+
+    cdef public Line line
+    cdef public object pool, heaps, binding, replay, shards
+    cdef public bint skip  # bad inputs
+    cdef public Py_ssize_t queued  # inputs that took a place of their own; guarded by `turn`
+    cdef public bint _closing, _forked
+    cdef readonly set _threads_inside
+
+    def __cinit__(self):
+        self.turn, self._threads_inside = RLock(), set()
+
+    @property
+    def inputs(self):
+        return self.packed + self.queued
+
+    cpdef my_turn(self):
+        """For changing the line. An exception in there, even Ctrl-C, ends the run."""
+        self._check_caller()
+        return CriticalSection(self._stop_for, self._threads_inside, self.turn, self._check_state)
+
+    def check_open(self):
+        self._check_caller()
+        self._check_state()
+
+    def add_slowly(self, record):
+        self.check_open()
+        try:
+            encoder = self.binding.encoder or self.binding.bind(record)
+            schema = self.binding.schema
+            pooled = schema is not None and schema.pooled
+            checked = schema.check(record) if pooled else None
+        except BadValue as problem:
+            refused = problem
+        else:
+            if self.encoder is None and (not pooled or schema.inline):
+                self._open_fast_path(encoder)
+                self.add(record)  # so that a record's path does not depend on its being the first
+            elif not pooled:
+                self.add(record)
+            else:
+                self.submit(record, schema.weigh(checked), False, None, schema.keep, checked)
+            return
+        self.refuse(refused, record)
+
+    def add_call(self, fn, item, weight, unknown):
+        """With `unknown`, the item may hold more than `weight`."""
+        self.submit(item, weight, unknown, fn, keep_item, item)
+
+    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, keep, value):
+        """`keep(value)` copies the caller's buffers, so it waits until the budget has `weight`."""
+        with self.my_turn():
+            place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
+            if place is not None:
+                job = Job(self.line, place, self.heaps, self.binding, self.skip, fn, keep(value))
+                self.pool.submit(job)
+
+    def put_result(self, result, print_=None):
+        with self.my_turn():
+            place = self.enter(0, print_, False)
+            if place is not None:
+                self.line.fill(place, result)
+
+    cdef Place enter(self, Py_ssize_t weight, print_, bint unknown):
+        """None for an input that an earlier run has done."""
+        cdef Place place = None
+        self.hand_over()
+        if self.replay.active:
+            self.replay.pass_input(print_)
+            if not self.replay.active:
+                self.binding.adopt_earlier()
+        else:
+            place = self.line.enter(PLACE_COST + weight, unknown)
+            if print_ is not None:
+                self.shards.ledger.fingerprints.append((self.inputs, print_))
+        self.queued += 1
+        return place
+
+    cpdef hand_over(self):
+        """Sends the open block to the I/O thread. Needs the turn."""
+        block, self.block = self.block, None
+        if block is not None:
+            self._send(block)
+
+    cpdef _check_state(self):
+        if self.line.failure is not None and not self.staging.published:
+            self._raise_failure()
+        if self._closing:
+            raise UsageError(f"the writer of {self.target.path} is closed; open a new one")
+
+    cpdef _check_caller(self):
+        if self._forked:
+            raise UsageError(
+                f"the writer of {self.target.path} belongs to the process that opened it; "
+                "open one in each process, or use write_many in this one"
+            )
+        thread = <unsigned long>PyThread_get_thread_ident()
+        if thread in self.pool.serving:
+            raise UsageError("fn cannot use the writer that calls it; return the record instead")
+        if thread in self._threads_inside:
+            raise UsageError(
+                "the writer was called in the middle of its own call, as from a signal handler; "
+                "set a flag there, and close the writer from the loop"
+            )

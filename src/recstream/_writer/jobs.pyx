@@ -1,0 +1,132 @@
+"""What the pool does for one input, and the joining of its results."""
+
+cimport cython
+from cpython.ref cimport PyObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
+from libc.string cimport memcpy
+
+from recstream._pipeline.line cimport Line, Place
+
+import os
+
+from recstream._failures import BadValue
+from recstream._pipeline.line import Halted
+from recstream._writer.items import failure_of_fn
+from recstream._writer.results import Mark
+
+
+@cython.final
+cdef class Encoded:
+    """Records from the pool."""
+
+    def __cinit__(self, Block block not None, list notes not None):
+        self.block, self.notes = block, notes
+
+
+@cython.final
+cdef class Job(Account):
+    """Turns one input into its place's result."""
+
+    def __init__(self, line, place, heaps, binding, skip, fn, given):
+        self.heaps, self.binding, self.skip = heaps, binding, skip
+        self.fn, self.given, self.changes = fn, given, {}
+
+    def converted(self, change):
+        self.changes[change] = None
+
+    def __call__(self):
+        cost = PLACE_COST
+        try:
+            result = self.encode(self.given) if self.fn is None else self.call(self.given)
+        except Halted:
+            return
+        except BaseException as error:
+            if self.skip and isinstance(error, BadValue):
+                result = error.detached()
+            else:
+                result, cost = error, None  # its traceback holds what the job held
+        self.given = None
+        self.heaps.after_job(self.place.cost)
+        if isinstance(result, Encoded):
+            cost = PLACE_COST + (<Encoded>result).block.capacity
+        self.line.fill(self.place, result, cost)
+
+    cdef encode(self, checked):
+        schema = self.binding.schema
+        plain = schema.encode(checked, self)
+        return self.pack(plain, schema.source(checked) if self.changes else None)
+
+    cdef pack(self, record, source):
+        block = self.binding.encoder.pack(record, (<object>self).hold)
+        return Encoded(block, [(tuple(self.changes), source)])
+
+    cdef call(self, item):
+        """For an item of `write_many`."""
+        try:
+            try:
+                record = self.fn(item)
+            except Exception as error:
+                raise failure_of_fn(error, item) from error
+            if record is None:
+                return Mark.FILTERED
+            if self.binding.encoder is None:
+                self.binding.bind(record)
+            if (schema := self.binding.schema) is not None and schema.pooled:
+                return self.encode(schema.check(record))
+            return self.pack(record, None)
+        except BadValue as problem:
+            if problem.source is None and isinstance(item, os.PathLike):
+                problem.source = os.fsdecode(item)
+            raise
+
+
+@cython.final
+cdef class Joiner:
+    """Copies the records that have gathered at the front of the line into one block of `size`.
+
+    Storing a block takes as many calls for one record as for many, and those need the GIL.
+    """
+
+    cdef Py_ssize_t size
+    cdef Block block
+
+    def __init__(self, size):
+        self.size = size
+
+    def join(self, Line line not None, Encoded first not None):
+        """`first`, which is the front's result, with those that follow it and fit."""
+        cdef list parts = []
+        cdef Py_ssize_t total = 0
+        cdef Place place
+        for place in line.places:
+            if not isinstance(place.result, Encoded):
+                break
+            total += (<Encoded>place.result).block.capacity
+            if total > self.size:
+                break
+            parts.append(place.result)
+        if len(parts) < 2:
+            return first
+        if self.block is None or self.block.views:  # which the disk may have
+            self.block = Block(self.size)
+        self.block.reset(0, 1)
+        cdef Encoded part, joined = Encoded(self.block, [])
+        for part in parts:
+            joined.notes += part.notes
+        copy_records(parts, self.block)
+        return joined
+
+    def free(self):
+        self.block = None
+
+
+cdef int copy_records(list parts, Block out) except -1:
+    cdef list blocks = [(<Encoded>part).block for part in parts]
+    cdef PyObject** each = PySequence_Fast_ITEMS(blocks)
+    cdef Py_ssize_t i, size, count = len(blocks)
+    with nogil:
+        for i in range(count):
+            size = (<Block>each[i]).size
+            memcpy(out.tail(), (<Block>each[i]).data, size)
+            out.commit(size)
+    return 0
