@@ -19,7 +19,10 @@ extensions = [
     Extension(
         f"recstream.{source.parent.name}.{source.stem}",
         [file.as_posix() for file in (source, *sorted(source.parent.glob(f"{source.stem}_*.c")))],
-        include_dirs=[*sorted({header.parent.as_posix() for header in HEADERS}), numpy.get_include()],
+        include_dirs=[
+            *sorted({header.parent.as_posix() for header in HEADERS}),
+            numpy.get_include(),
+        ],
         depends=[header.as_posix() for header in HEADERS],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         extra_compile_args=[] if sys.platform == "win32" else [*FLAGS, *LAST_FLAGS],

@@ -2,7 +2,6 @@
 
 import io
 import random
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +10,12 @@ from PIL import Image
 
 import recstream as rs
 from recstream import convert
-from samples import photos, repeated
-from writing import CPUS, first_examples, write_each, write_with_tensorflow
+from samples import photo_files, photos, repeated
+from writing import first_examples, write_each, write_on_a_pool, write_with_tensorflow
 
 
 def write_images(path, field, images, **options):
     write_each(path, {"image": field}, ({"image": pixels} for pixels in images), **options)
-
-
-def write_on_a_pool(path, serialise, items):
-    with ThreadPoolExecutor(CPUS) as pool:
-        write_with_tensorflow(path, pool.map(serialise, items))
 
 
 def serialised(image):
@@ -48,7 +42,7 @@ def test_jpeg(race, compare, scaled):
     found = stored_images(outcomes["ours"]), stored_images(outcomes["peer"])
     for *jpegs, pixels in zip(*found, images, strict=False):
         ours, peer = (np.square(np.array(Image.open(io.BytesIO(j)), int) - pixels) for j in jpegs)
-        assert ours.mean() <= 1.05 * peer.mean()  # 0.2 dB, for TurboJPEG's faster DCT
+        assert ours.mean() <= 1.01 * peer.mean()
     compare("photos to JPEG", "`encode_jpeg`", (1.1, 1.5), len(images), outcomes)
 
 
@@ -84,9 +78,7 @@ def test_raw_pixels_with_gzip(race, compare, scaled):
 def test_converting_a_folder(race, compare, scaled, folder):
     count = scaled(3000)
     source = Path(folder, "photos")
-    for number, pixels in enumerate(repeated(photos(), count)):
-        (source / f"class{number % 7}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(source / f"class{number % 7}/{number}.jpg", quality=90)
+    photo_files(source, 500, 375, count)
 
     def serialise(item):
         label, file = item

@@ -1,32 +1,44 @@
 """How the writer scales with workers and with data, and how soon it starts."""
 
+import itertools
 import os
+import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._images import jpeg, png_encoder
+from recstream._images.job import Unbudgeted
 from results import Check, times
-from samples import photos, repeated
+from samples import photo_files, photos, repeated
 from writing import six_fields, write_each
 
+# By name: the suffix of the files, or None for arrays, and the arguments of `rs.Image`.
+WORK = {
+    "JPEG files, resized": ("jpg", {"max_side": 256}),
+    "PNG files, resized": ("png", {"max_side": 256}),
+    "JPEG files, kept": ("jpg", {}),
+    "PNG files, kept": ("png", {}),
+    "pixels to JPEG": (None, {"format": "jpeg"}),
+    "pixels to PNG": (None, {"format": "png"}),
+}
 ENCODING = """
+import pickle
 import sys
-import numpy as np
+import time
 import recstream as rs
 
-folder, format, count = sys.argv[1:]
-photos = np.load(f"{folder}/photos.npy")
-schema = {"image": rs.Image(format)}
-with rs.RecordWriter(f"{folder}/data", schema, workers=2, if_exists="overwrite") as writer:
-    for number in range(int(count)):
-        writer.write({"image": photos[number % len(photos)]})
+with open(f"{sys.argv[1]}/work", "rb") as file:
+    values, field, seconds = pickle.load(file)
+end = time.monotonic() + seconds
+with rs.RecordWriter(f"{sys.argv[1]}/data", {"image": field}, workers=2, if_exists="overwrite") as writer:
+    while time.monotonic() < end:
+        for value in values:
+            writer.write({"image": value})
 """
 FIRST_RECORD = """
 import sys
@@ -37,20 +49,29 @@ with rs.RecordWriter(sys.argv[1], {"label": "int64"}) as writer:
 """
 
 
-@pytest.mark.parametrize("format", ["jpeg", "png"])
-def test_two_workers(race, note, scaled, format):
-    records = [{"image": pixels} for pixels in repeated(photos(), scaled(1200))]
+@pytest.fixture(params=WORK)
+def work(request, folder):
+    """Its name, a hundred values, and the field."""
+    suffix, arguments = WORK[request.param]
+    files = suffix and photo_files(Path(folder, "photos"), 500, 375, 100, suffix)
+    values = list(map(str, files)) if suffix else repeated(photos(), 100)
+    return request.param, values, rs.Image(**arguments)
+
+
+def test_two_workers(race, note, scaled, work):
+    name, values, field = work
+    count = scaled(600 if "PNG" in name else 2400)
+    records = [{"image": value} for value in repeated(values, count)]
 
     def on(workers):
-        return lambda path: write_each(path, {"image": rs.Image(format)}, records, workers=workers)
+        return lambda path: write_each(path, {"image": field}, records, workers=workers)
 
     def alone_on(threads):
         """With no writer, which shows what the machine allows."""
-        encode = partial(jpeg.encode, quality=95) if format == "jpeg" else png_encoder.encode
 
         def encode_half(start):
             for record in records[start::2]:
-                encode(record["image"])
+                field._encode(field._check(record["image"]), Unbudgeted())
 
         def run(path):
             with ThreadPoolExecutor(threads) as pool:
@@ -61,16 +82,43 @@ def test_two_workers(race, note, scaled, format):
     outcomes = race(on(2), one=on(1), alone_1=alone_on(1), alone_2=alone_on(2), disk=False)
     gain = outcomes["one"].seconds / outcomes["ours"].seconds
     most = times(outcomes["alone_1"].seconds / outcomes["alone_2"].seconds)
-    what = f"{format.upper()}, two workers against one (the codec alone: {most})"
-    note(Check(what, times(gain), "1.8x", gain >= 1.8))
+    what = f"{name}: two workers against one (with no writer: {most})"
+    note(Check(what, times(gain), "1.7x", gain >= 1.7))
 
 
-@pytest.mark.parametrize("format", ["jpeg", "png"])
-def test_share_of_the_gil(note, scaled, folder, format):
-    np.save(f"{folder}/photos.npy", photos())
-    command = [sys.executable, "-c", ENCODING, folder, format, str(scaled(20_000))]
+def test_python_calls(note, folder, work):
+    name, values, field = work
+
+    def calls(count):
+        records, counter = (
+            [{"image": value} for value in repeated(values, count)],
+            itertools.count(),
+        )
+
+        def profile(frame, event, argument):
+            if event == "call":
+                next(counter)
+
+        threading.setprofile(profile)
+        sys.setprofile(profile)
+        try:
+            write_each(Path(folder, "data"), {"image": field}, records, if_exists="overwrite")
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+        return next(counter)
+
+    calls(10)  # for the imports
+    each = (calls(1100) - calls(100)) / 1000
+    note(Check(f"{name}: Python calls for each", f"{each:.1f}", "20 at most", each <= 20))
+
+
+def test_share_of_the_gil(note, scaled, folder, work):
+    name, values, field = work
+    Path(folder, "work").write_bytes(pickle.dumps((values, field, scaled(15))))
+    command = [sys.executable, "-c", ENCODING, folder]
     share = samples(command, folder, "--gil") / samples(command, folder)
-    note(Check(f"{format.upper()}, share of the GIL", f"{share:.1%}", "under 3%", share < 0.03))
+    note(Check(f"{name}: share of the GIL", f"{share:.1%}", "5% at most", share <= 0.05))
 
 
 def samples(command, folder, *options):

@@ -1,6 +1,7 @@
 """The loops that several benchmarks share."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import recstream as rs
 from disk import sync
@@ -29,6 +30,11 @@ def write_with_tensorflow(path, payloads, options=None):
         for payload in payloads:
             write(payload)
     sync(path)
+
+
+def write_on_a_pool(path, serialise, items):
+    with ThreadPoolExecutor(CPUS) as pool:
+        write_with_tensorflow(path, pool.map(serialise, items))
 
 
 def first_examples(path, compression=None):

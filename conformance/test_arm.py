@@ -1,4 +1,4 @@
-"""The CRC instruction of ARMv8, cross-compiled and run under qemu-user."""
+"""The CRC instruction of ARMv8 and the NEON kernels, cross-compiled and run under qemu-user."""
 
 import os
 import random
@@ -13,16 +13,34 @@ HERE = Path(__file__).parent
 GCC, CLANG = ["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]
 
 
-@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
-@pytest.mark.parametrize(
-    "flags", [[], ["-march=armv8-a+crc"]], ids=["asked at run time", "assumed"]
-)
-def test_against_the_crc32c_package(tmp_path, compiler, flags):
+def require(compiler):
     if missing := [
         tool for tool in (GCC[0], compiler[0], "qemu-aarch64") if not shutil.which(tool)
     ]:
         assert not (compiler is GCC and os.environ.get("RECSTREAM_REQUIRE_ARM")), missing
         pytest.skip(f"{missing[0]} is not installed")
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
+def test_the_kernels_give_this_machines_bytes(tmp_path, compiler):
+    require(compiler)
+    images = HERE.parent / "src/recstream/_images"
+    sources = [HERE / "programs/kernel_paths.c", *images.glob("kernels_*.c")]
+    for name, command in {"arm": compiler, "here": ["cc"]}.items():
+        flags = ["-O3", "-ffp-contract=off", "-static", f"-I{images}"]
+        subprocess.run([*command, *flags, *sources, "-o", tmp_path / name], check=True)
+    expected = subprocess.check_output([tmp_path / "here", "portable"])
+    assert len(set(expected)) == 256
+    for choice in [], ["portable"]:
+        assert subprocess.check_output(["qemu-aarch64", tmp_path / "arm", *choice]) == expected
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
+@pytest.mark.parametrize(
+    "flags", [[], ["-march=armv8-a+crc"]], ids=["asked at run time", "assumed"]
+)
+def test_against_the_crc32c_package(tmp_path, compiler, flags):
+    require(compiler)
     program, core = tmp_path / "crc", HERE.parent / "src/recstream/_core"
     source = HERE / "programs/crc_paths.c"
     subprocess.run(

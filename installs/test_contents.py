@@ -47,7 +47,7 @@ def test_each_compiled_module_has_a_stub(in_wheel):
 def test_the_sdist_has_the_sources_and_nothing_that_was_generated(in_sdist):
     assert not [name for name in in_sdist if name.startswith("build/") or name.endswith(".pyc")]
     package = {name.removeprefix("src/") for name in in_sdist if name.startswith("src/recstream/")}
-    assert package == sources(".py", ".pyi", ".pyx", ".pxd", ".h", ".typed")
+    assert package == sources(".py", ".pyi", ".pyx", ".pxd", ".c", ".h", ".typed")
 
 
 def test_the_sdist_has_what_the_tests_need(sdist, in_sdist):

@@ -48,14 +48,15 @@ tar -cf - -C src --exclude='*.so' --exclude=__pycache__ recstream | tar -xf - -C
 for source in src/recstream/*/*.pyx; do
     module=$packages/${source#src/}
     module=${module%.pyx}.pyd
-    if [ -e "$module" ] && [ -z "$(find "$source" src/recstream/*/*.pxd src/recstream/*/*.h -newer "$module")" ]; then
+    if [ -e "$module" ] && [ -z "$(find "$source" src/recstream/*/*.pxd src/recstream/*/*.[ch] -newer "$module")" ]; then
         continue
     fi
     "$root/tools/bin/cython" -3 -I src -o "$root/module.c" "$source" \
         -X auto_pickle=False,binding=False,boundscheck=False,cdivision=True,wraparound=False
     x86_64-w64-mingw32-gcc -specs "$root/specs" -shared -O2 -D_UCRT -DMS_WIN64 \
-        -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -I src/recstream/_core -I "$windows/include" \
-        -I "$packages/numpy/_core/include" "$root/module.c" "$windows"/python3??.dll -o "$module"
+        -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -I src/recstream/_core -I src/recstream/_images \
+        -I "$windows/include" -I "$packages/numpy/_core/include" "$root/module.c" \
+        $(find src -path "${source%.pyx}_*.c") "$windows"/python3??.dll -o "$module"
 done
 
 if [ $# -gt 0 ]; then

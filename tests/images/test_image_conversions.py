@@ -191,7 +191,8 @@ def test_an_image_that_already_fits_is_untouched():
 def test_resizing_is_pillows_bicubic(mode, size):
     picture = PIL.fromarray(RGBA).convert(mode)
     stored, _ = store(Image("raw", size=size), np.asarray(picture))
-    assert np.array_equal(stored, picture.resize(size[::-1]))
+    error = np.abs(stored.astype(int) - picture.resize(size[::-1])).max()
+    assert error <= (0 if "A" in mode else 1)  # Pillow rounds between its two passes
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
@@ -208,6 +209,12 @@ LARGE = {
     "16-bit PNG": lambda: deep_png(NOISE[:400].astype(np.uint16) * 257),
     "palette PNG": lambda: encoded("PNG", PIL.fromarray(NOISE[..., 0]).convert("P")),
     "turned JPEG": lambda: encoded("JPEG", NOISE[..., :3], exif=exif_block(6)),
+    "progressive JPEG": lambda: encoded("JPEG", NOISE[..., :3], progressive=True),
+    "JPEG with junk": lambda: encoded("JPEG", NOISE[..., :3])[:-2] + b"\1" * 40 + b"\xff\xd9",
+    "grey JPEG": lambda: encoded("JPEG", NOISE[..., 0]),
+    "PNG with alpha": lambda: encoded("PNG", NOISE),
+    "PNG": lambda: encoded("PNG", NOISE[..., :3]),
+    "TIFF": lambda: encoded("TIFF", NOISE[..., :3], exif=exif_block(6)),
     "CMYK JPEG": lambda: encoded("JPEG", PIL.fromarray(NOISE).convert("CMYK")),
     "BMP": lambda: encoded("BMP", NOISE[..., :3]),
 }
@@ -219,7 +226,12 @@ def test_the_charge_covers_what_python_and_numpy_allocate(name, tmp_path):
     if isinstance(value, bytes):
         (tmp_path / "image").write_bytes(value)
         value = tmp_path / "image"
-    for field in Image(), Image("jpeg", mode="L"), Image("raw"), Image("png", size=(800, 300)):
+    resizing = (
+        Image("png", size=(800, 300)),
+        Image("jpeg", max_side=500, mode="RGB"),
+        Image("raw", size=(900, 900), mode="RGBA"),
+    )
+    for field in Image(), Image("jpeg", mode="L"), Image("raw"), *resizing:
         store(field, value)  # imports are outside the budget
         job = FakeJob()
         tracemalloc.start()

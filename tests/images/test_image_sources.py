@@ -217,9 +217,6 @@ def test_libjpeg_running_out_of_memory_is_a_memory_error(failure, monkeypatch):
     def fail(*args, **options):
         raise failure
 
-    values = encoded("JPEG"), photo()
     monkeypatch.setattr("simplejpeg.decode_jpeg", fail)
-    monkeypatch.setattr("simplejpeg.encode_jpeg", fail)
-    for value in values:
-        with pytest.raises(MemoryError):
-            store(Image("jpeg"), value)
+    with pytest.raises(MemoryError):
+        store(Image("jpeg"), encoded("JPEG", progressive=True))

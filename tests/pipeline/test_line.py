@@ -57,6 +57,23 @@ def test_only_the_front_may_exceed_the_limit(elsewhere):
     growth.result(10)
 
 
+def test_places_grow_in_their_order(elsewhere):
+    line = Line(100, workers=4)
+    first, second, third, fourth = (line.enter(1) for _ in range(4))
+    line.grow(first, 60)
+    late = elsewhere(line.grow, fourth, 50)
+    assert blocks(late)
+    early = elsewhere(line.grow, second, 50)
+    assert blocks(early)
+    small = elsewhere(line.grow, third, 1)  # which would fit
+    assert blocks(small)
+    line.fill(first, "done", cost=1)
+    early.result(10), small.result(10)
+    assert blocks(late)
+    line.fill(second, "done", cost=1)
+    late.result(10)
+
+
 def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
     line = Line(100, workers=2)
     line.enter(1)

@@ -4,10 +4,15 @@ import io
 import struct
 import zlib
 from contextlib import contextmanager
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
+from recstream._failures import BadValue
+from recstream._images import libjpeg
+from recstream._images.jpeg_markers import read_frame
+from recstream._images.sources import open_encoded
 from support.samples import photo
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -71,6 +76,28 @@ def distance(a, b):
     """The mean difference between two images of one shape."""
     assert np.shape(a) == np.shape(b)
     return np.abs(np.asarray(a, float) - np.asarray(b, float)).mean()
+
+
+def psnr(a, b):
+    """In decibels."""
+    assert np.shape(a) == np.shape(b)
+    error = np.square(np.asarray(a, float) - np.asarray(b, float)).mean()
+    return 10 * np.log10(255**2 / max(error, 1e-9))
+
+
+def is_plain_jpeg(data):
+    """Whether our own decoder vouches for it."""
+    with mock.patch.object(libjpeg, "decode", side_effect=BadValue("it was asked")):
+        try:
+            open_encoded(data).verify(FakeJob())
+        except (BadValue, NotImplementedError):
+            return False
+    return True
+
+
+def decoded_by_libjpeg(data):
+    """Raises `BadValue` for a file that libjpeg finds damaged."""
+    return libjpeg.decode(data, read_frame(data), 1, False, FakeJob())
 
 
 def exif_block(orientation, order=">"):

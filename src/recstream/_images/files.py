@@ -52,7 +52,7 @@ def read(descriptor: int, job: Job) -> bytes:
         os.lseek(descriptor, 0, os.SEEK_SET)
     # A change that closely follows another may leave the timestamp as it was.
     is_fresh = abs(time.time() - status.st_mtime) < _COARSEST_CLOCK
-    job.hold(size)
+    job.hold(size + is_fresh * 2 * _COMPARED_AT_ONCE)
     data = os.read(descriptor, size)
     while len(data) < size and (more := os.read(descriptor, size - len(data))):
         data += more

@@ -62,6 +62,7 @@ typedef struct {
 
 /* Each is NULL on a CPU that cannot run it. */
 const Kernels *avx2_kernels(void);
+const Kernels *neon_kernels(void);
 const Kernels *portable_kernels(void);
 
 #if defined(__GNUC__) || defined(__clang__)

@@ -3,9 +3,10 @@
 
 cdef extern from "kernels.h" nogil:
     const Kernels* avx2_kernels()
+    const Kernels* neon_kernels()
     const Kernels* portable_kernels()
 
-PATHS = ("avx2",) * (avx2_kernels() != NULL) + ("portable",)
+PATHS = ("avx2",) * (avx2_kernels() != NULL) + ("neon",) * (neon_kernels() != NULL) + ("portable",)
 
 cdef const Kernels* chosen
 
@@ -15,7 +16,10 @@ def use(str path):
     global chosen
     if path not in PATHS:
         raise ValueError(f"this CPU has no {path!r} path")
-    chosen = avx2_kernels() if path == "avx2" else portable_kernels()
+    if path == "avx2":
+        chosen = avx2_kernels()
+    else:
+        chosen = neon_kernels() if path == "neon" else portable_kernels()
 
 
 use(PATHS[0])

@@ -1,4 +1,4 @@
-/* The kernels in plain C, which compilers turn into SSE2 or NEON. */
+/* The kernels in plain C, for any other CPU. */
 
 #include <string.h>
 

@@ -75,7 +75,9 @@ cdef Filter new_filter(Axis axis) noexcept nogil:
         return Filter(count, taps, NULL, NULL)
     cdef float* weights = <float*>(first + count)
     for i in range(count):
-        centre = axis.old_extent - (i + 0.5) * step if axis.reversed else (i + 0.5) * step
+        centre = (i + min(i + 1.0, axis.new_extent)) / 2 * step  # of its part within the image
+        if axis.reversed:
+            centre = axis.old_extent - centre
         first[i] = min(max(0, <ptrdiff_t>floor(centre - 2 * spread + 0.5)), axis.old_count - taps)
         weigh(weights + i * taps, taps, (first[i] + 0.5 - centre) / spread, 1 / spread)
     return Filter(count, taps, first, weights)

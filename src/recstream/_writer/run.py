@@ -105,7 +105,14 @@ class Run(Entrance):
         )
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
-            self.line, self._blocks, Joiner(budget.block), self.shards, self.staging, self._idle, self._fail, self._end
+            self.line,
+            self._blocks,
+            Joiner(budget.block),
+            self.shards,
+            self.staging,
+            self._idle,
+            self._fail,
+            self._end,
         )
         self._threads: list[threading.Thread] = [self._io]
         _runs.add(self)

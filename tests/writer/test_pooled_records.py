@@ -1,0 +1,87 @@
+"""What a record from the pool costs in calls, and how results are stored together."""
+
+import sys
+import threading
+
+import pytest
+
+import recstream as rs
+from recstream._core.block import Block
+from recstream._core.crc import crc32c
+from recstream._formats.tfrecord.format import TFRecord
+from recstream._pipeline.line import Line
+from recstream._writer.jobs import Encoded, Joiner
+from support.images import encoded, exif_block
+from support.samples import photo
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+@pytest.mark.parametrize("max_side", [None, 20])
+def test_a_plain_image_takes_few_python_calls(tmp_path, format, max_side):
+    """The I/O thread's are left to the benchmark, since they depend on timing."""
+    paths = [str(tmp_path / str(number)) for number in range(40)]
+    for number, path in enumerate(paths):  # of different sizes, so that no cache can help
+        with open(path, "wb") as file:
+            file.write(encoded(format, photo(0, 30, 30 + number), exif=exif_block(1)))
+    calls = []
+
+    def count(frame, event, argument):
+        if event == "call" and threading.get_ident() != io_thread:
+            calls.append(frame.f_code.co_name)
+
+    schema = {
+        "image": rs.Image(max_side=max_side, describe=True),
+        "label": rs.Label(["a", "b"]),
+        "name": "str",
+    }
+    with rs.RecordWriter(tmp_path / "t", schema, workers=1) as writer:
+        io_thread = writer._intake._io.ident
+        threading.setprofile(count)
+        try:
+            writer.write({"image": paths[0], "label": 0, "name": ""})
+            writer.flush()
+            calls.clear()
+            sys.setprofile(count)
+            for path in paths:
+                writer.write({"image": path, "label": "b", "name": path})
+            writer.flush()
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+    assert 3 <= len(calls) / len(paths) <= 11, calls
+
+
+def result(payload):
+    return Encoded(TFRecord().payload_encoder().pack(payload, lambda size: None), [((), payload)])
+
+
+def line_of(*results):
+    line = Line(10**6, workers=8)
+    for each in results:
+        place = line.enter(1)
+        if each is not None:
+            line.fill(place, each)
+    return line
+
+
+@pytest.mark.parametrize("obstacle", [None, ValueError(), result(bytes(2000))])
+def test_results_are_joined_up_to_one_that_is_missing_other_or_too_large(obstacle):
+    parts = [result(b"one"), result(b""), result(b"three" * 99)]
+    joined = Joiner(2048).join(line_of(*parts, obstacle, result(b"later")), parts[0])
+    assert [source for _, source in joined.notes] == [b"one", b"", b"three" * 99]
+    for number, part in enumerate(parts):
+        assert joined.block.view(number, number + 1) == memoryview(part.block)
+    assert joined.block.checksum(0, 3) == crc32c(b"".join(part.block for part in parts))
+
+
+def test_a_block_that_the_disk_has_is_not_filled_again():
+    joiner, first = Joiner(2048), [result(b"a"), result(b"b")]
+    with_the_disk = memoryview(joiner.join(line_of(*first), first[0]).block)
+    second = [result(b"c"), result(b"d")]
+    joiner.join(line_of(*second), second[0])
+    assert with_the_disk == b"".join(part.block for part in first)
+
+
+def test_a_lone_result_is_not_copied():
+    lone = Encoded(Block(10), [])
+    assert Joiner(2048).join(line_of(lone), lone) is lone
