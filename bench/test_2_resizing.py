@@ -3,7 +3,6 @@
 import io
 import random
 import statistics
-from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -15,6 +14,7 @@ from PIL import Image
 
 import recstream as rs
 from recstream import convert
+from recstream._images.job import Job
 from results import Check
 from samples import photo_files
 from writing import write_each, write_on_a_pool
@@ -88,9 +88,9 @@ def decibels(jpeg, file):
     ("width", "height", "max_side", "count"),
     [
         (500, 375, 256, 2000),
-        (1920, 1080, 1024, 200),
-        (4000, 3000, 1024, 80),
-        (4000, 3000, 512, 100),
+        (1920, 1080, 1024, 400),
+        (4000, 3000, 1024, 200),
+        (4000, 3000, 512, 250),
     ],
 )
 def test_resizing_a_folder(race, compare, note, scaled, folder, width, height, max_side, count):
@@ -118,17 +118,22 @@ def test_photos_in_flight(note, scaled, folder):
     """How many have their memory at once, with more workers than the budget can serve."""
     working, seen = set(), []
 
-    class Watched:
-        def __init__(self, job):
-            self.job, self.hold, self.converted = job, job.hold, job.converted
+    class Watched(Job):
+        """A JPEG's first charge is for its file, and its second for all the work."""
 
-        @contextmanager
-        def working(self, nbytes):
-            with self.job.working(nbytes):
+        def __init__(self, job):
+            self.job, self.charges = job, 0
+
+        def hold(self, nbytes):
+            self.job.hold(nbytes)
+            self.charges += 1
+            if self.charges == 2:
                 working.add(self)
                 seen.append(len(working))
-                yield
-                working.remove(self)
+
+        def release(self, nbytes):
+            working.remove(self)
+            self.job.release(nbytes)
 
     class WatchedImage(rs.Image):
         def _encode(self, checked, job):

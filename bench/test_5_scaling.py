@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
-from recstream._images.job import Unbudgeted
+from recstream._images.job import Job
 from results import Check, times
 from samples import photo_files, photos, repeated
 from writing import six_fields, write_each
@@ -35,7 +35,8 @@ import recstream as rs
 with open(f"{sys.argv[1]}/work", "rb") as file:
     values, field, seconds = pickle.load(file)
 end = time.monotonic() + seconds
-with rs.RecordWriter(f"{sys.argv[1]}/data", {"image": field}, workers=2, if_exists="overwrite") as writer:
+schema = {"image": field}
+with rs.RecordWriter(f"{sys.argv[1]}/data", schema, workers=2, if_exists="overwrite") as writer:
     while time.monotonic() < end:
         for value in values:
             writer.write({"image": value})
@@ -71,7 +72,7 @@ def test_two_workers(race, note, scaled, work):
 
         def encode_half(start):
             for record in records[start::2]:
-                field._encode(field._check(record["image"]), Unbudgeted())
+                field._encode(field._check(record["image"]), Job())
 
         def run(path):
             with ThreadPoolExecutor(threads) as pool:

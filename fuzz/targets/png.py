@@ -12,8 +12,8 @@ import numpy as np
 import PIL.Image
 
 from recstream._failures import BadValue
-from recstream._images.job import Unbudgeted
-from recstream._images.png_chunks import GREY, IHDR, RGB, RGBA, SAMPLES, SIGNATURE
+from recstream._images.job import Job
+from recstream._images.png_chunks import GREY, GREY_ALPHA, PALETTE, RGB, RGBA, SIGNATURE
 from recstream._images.png_decoder import Png
 from targets import files
 
@@ -21,7 +21,7 @@ _SETTINGS = struct.Struct("<BBBBBBHB")
 
 
 def seeds():
-    for colour in SAMPLES:
+    for colour in GREY, RGB, PALETTE, GREY_ALPHA, RGBA:
         for bits in (1, 8, 16):
             for kind in range(5):
                 lines = bytes([kind, *range(5)] * 4)
@@ -36,7 +36,7 @@ def check(data):
     lines, *others = data[_SETTINGS.size :].split(files.SEPARATOR)
     stream, idat_size = zlib.compress(lines + bytes(2048), 1), idat_size + 1
     chunks = [
-        b"IHDR" + IHDR.pack(width, height, bits, colour, 0, 0, interlace),
+        b"IHDR" + struct.pack(">IIBBBBB", width, height, bits, colour, 0, 0, interlace),
         *(other.ljust(4) for other in others),
         *(b"IDAT" + stream[at : at + idat_size] for at in range(0, len(stream), idat_size)),
         b"IEND",
@@ -44,7 +44,7 @@ def check(data):
     image = files.harmed(SIGNATURE + b"".join(map(_sealed, chunks)), place, change)
     try:
         png = Png(image)
-        pixels = png.decode(Unbudgeted())
+        pixels = png.decode(Job(), 1, False)
     except BadValue:
         return
     assert pixels.shape[:2] == (png.header.height, png.header.width)

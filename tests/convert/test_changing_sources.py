@@ -8,7 +8,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream._images import files as image_files
+from recstream._images import watching
 from recstream.convert._boxes import voc_xml
 from recstream.convert._coco import json_stream
 from recstream.convert._engine import conversion
@@ -284,11 +284,13 @@ def test_a_file_may_change_before_or_after_its_only_read(name, file, out, monkey
 
 
 def test_any_other_image_that_changes_as_it_is_read_is_a_bad_input(out, monkeypatch):
-    def if_it_is_the_second(descriptor, status):
-        if os.path.samestat(status, os.stat("flat/2.jpg")):
-            rewrite("flat/2.jpg")
+    def if_it_is_the_second(descriptor, data, job):
+        if os.path.samestat(os.fstat(descriptor), os.stat("flat/2.jpg")):
+            with open("flat/2.jpg", "ab") as file:
+                file.write(b"more")
 
-    before(monkeypatch, image_files, "_confirm", if_it_is_the_second)
+    os.utime("flat/2.jpg")  # so that it is read twice
+    before(monkeypatch, watching, "still_holds", if_it_is_the_second)
     (reject,) = converted("images", out, on_error="skip").rejects
     assert "2.jpg: the file changed while it was read" in reject
 

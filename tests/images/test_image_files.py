@@ -4,10 +4,13 @@ import os
 
 import numpy as np
 import PIL.Image
+import psutil
 import pytest
 
 import recstream as rs
-from recstream._images.job import Unbudgeted
+from recstream._failures import BadValue
+from recstream._images.job import Job
+from support.images import columns
 
 PIXELS = np.arange(64, dtype=np.uint8).reshape(8, 8)
 
@@ -32,19 +35,16 @@ def path(tmp_path):
     return path
 
 
-def midway(monkeypatch, path, act):
-    """Has `act` happen when half of the file has been read."""
-    real, status = os.read, path.stat()
+class Interrupted(Job):
+    """Has `act` happen at one charge: before the first read, or before the second."""
 
-    def read(descriptor, size):
-        if not os.path.samestat(os.fstat(descriptor), status):
-            return real(descriptor, size)
-        monkeypatch.setattr(os, "read", real)
-        data = real(descriptor, status.st_size - 18)
-        act()
-        return data
+    def __init__(self, charge, act):
+        self.left, self.act = charge, act
 
-    monkeypatch.setattr(os, "read", read)
+    def hold(self, nbytes):
+        self.left -= 1
+        if not self.left:
+            self.act()
 
 
 def reasons(out, record, fn=None):
@@ -54,34 +54,40 @@ def reasons(out, record, fn=None):
     return [error.reason for error in writer.rejects()]
 
 
-@pytest.mark.parametrize("key", ["image", "mask"])
+@pytest.mark.parametrize("field", [rs.Image(check="header"), rs.Mask(image="image")], ids=repr)
 @pytest.mark.parametrize("change", [cut, overwrite, extend])
 @pytest.mark.parametrize("within_a_tick", [False, True])
-def test_a_change_is_noticed(tmp_path, monkeypatch, path, key, change, within_a_tick):
-    if not within_a_tick:
-        os.utime(path, (10**9, 10**9))
+def test_a_change_is_noticed(path, field, change, within_a_tick):
+    os.utime(path, None if within_a_tick else (10**9, 10**9))
     before = path.stat()
 
     def act():
         with path.open("r+b") as file:
-            file.seek(20)
-            file.write(b"\xff" * (change is overwrite))
             change(file)
         if within_a_tick:
             os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    midway(monkeypatch, path, act)
-    (reason,) = reasons(tmp_path / "t", {"image": PIXELS, key: path})
-    assert "changed while it was read" in reason
+    with pytest.raises(BadValue, match="changed while it was read"):
+        columns(field, path, Interrupted(1 + within_a_tick, act))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="an open file cannot be replaced")
-def test_a_file_that_is_replaced_by_a_rename_is_stored_whole(tmp_path, monkeypatch, path):
+def test_a_file_that_is_replaced_by_a_rename_is_stored_whole(tmp_path, path):
     data = path.read_bytes()
     (tmp_path / "new").write_bytes(b"other")
-    midway(monkeypatch, path, lambda: (tmp_path / "new").replace(path))
-    assert reasons(tmp_path / "t", {"image": path}) == []
-    assert rs.open(tmp_path / "t")[0]["image"] == data
+    job = Interrupted(1, lambda: (tmp_path / "new").replace(path))
+    assert columns(rs.Image(), path, job) == (data,)
+    assert path.read_bytes() == b"other"
+
+
+def test_no_descriptor_is_left_open(tmp_path, path):
+    def fail():
+        raise MemoryError
+
+    columns(rs.Image(), path)
+    with pytest.raises(MemoryError):
+        columns(rs.Image(), path, Interrupted(1, fail))
+    assert str(path) not in [file.path for file in psutil.Process().open_files()]
 
 
 @pytest.mark.parametrize("fn", [None, dict])
@@ -104,7 +110,7 @@ def test_pixels_that_pillow_has_mapped_no_longer_follow_their_file(tmp_path):
     PIL.Image.fromarray(PIXELS).save(path := tmp_path / "a.pgm")
     field = rs.Image("raw")
     with PIL.Image.open(path) as image:
-        picture = field._check(image).open(Unbudgeted())
+        picture = field._check(image).open(Job())
         with path.open("r+b") as file:
             overwrite(file)
-        assert np.array_equal(picture.decode(Unbudgeted())[..., 0], PIXELS)
+        assert np.array_equal(picture.decode(Job(), 1, False)[..., 0], PIXELS)

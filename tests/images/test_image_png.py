@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image as PIL
 
-from recstream._core import png as core
 from recstream._failures import BadValue
 from recstream._fields.image import Image
 from recstream._images import png_encoder
-from recstream._images.job import Unbudgeted
+from recstream._images.job import Job
 from recstream._images.sources import open_encoded
 from support.images import chunk, columns, decoded, deep_png, encoded, opened, png_start, store
 from support.samples import photo, real
@@ -118,7 +117,7 @@ def test_pngsuite_is_kept_and_decodes_as_in_pillow():
     for path in paths:
         data = path.read_bytes()
         assert store(Image(), path) == (data, [])
-        ours, theirs = open_encoded(data).decode(Unbudgeted()), opened(data)
+        ours, theirs = open_encoded(data).decode(Job(), 1, False), opened(data)
         if ours.dtype == np.uint16 and theirs.mode.startswith("I"):
             assert np.array_equal(ours[..., 0], theirs), path.name
         elif ours.dtype == np.uint16:  # Pillow keeps the high byte
@@ -138,7 +137,7 @@ def test_encoding_loses_nothing(size, channels):
     data, _ = store(Image("png"), pixels)
     opened(data).verify()
     assert np.array_equal(decoded(data).reshape(pixels.shape), pixels)
-    assert np.array_equal(open_encoded(data).decode(Unbudgeted()), pixels)
+    assert np.array_equal(open_encoded(data).decode(Job(), 1, False), pixels)
     assert len(zlib.decompress(data[41:-16])) == pixels.size + size[0]
 
 
@@ -148,7 +147,7 @@ def test_16_bit_pixels_keep_their_depth(channels, order):
     pixels = np.random.default_rng(0).integers(0, 1 << 16, (19, 33, channels), np.uint16)
     data, changes = store(Image(), pixels.astype(order + "u2"))
     assert changes == []
-    assert np.array_equal(open_encoded(data).decode(Unbudgeted()), pixels)
+    assert np.array_equal(open_encoded(data).decode(Job(), 1, False), pixels)
     assert np.array_equal(decoded(data), decoded(deep_png(pixels)))
 
 
@@ -159,7 +158,7 @@ def test_a_16_bit_file_keeps_its_depth_when_stored_or_resized(channels):
     assert store(Image(), data) == (data, [])
     resized, changes = store(Image(size=(3, 5)), data)
     assert changes == ["resized"]
-    assert np.array_equal(open_encoded(resized).decode(Unbudgeted()), pixels[:3, :5])
+    assert np.array_equal(open_encoded(resized).decode(Job(), 1, False), pixels[:3, :5])
 
 
 def test_lost_depth_is_scaled_and_counted():
@@ -193,20 +192,30 @@ def test_real_photos_are_within_a_tenth_of_zlib():
 def test_deflating_does_not_depend_on_the_thread():
     # Without history, ISA-L's output for about one of these in 4,000 depends on an address.
     starts = np.random.default_rng(0).integers(0, 256, (20_000, 12), np.uint8)
-    inputs = [memoryview(bytes(start) + bytes(start[2:]) + bytes(600)) for start in starts]
+    inputs = [bytes(start) + bytes(start[2:]) + bytes(600) for start in starts]
+
+    def deflate(data):
+        deflater = png_encoder.Deflater()
+        deflater.add(data, len(data))
+        return b"".join(deflater.finish())
 
     def deflate_all():
-        return [b"".join(png_encoder._deflate(iter([data]))) for data in inputs]
+        return list(map(deflate, inputs))
 
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(deflate_all).result() == deflate_all()
 
 
-def test_the_core_refuses_buffers_that_do_not_match():
-    rows, above = np.zeros((2, 6), np.uint8), np.zeros(6, np.uint8)
-    for shape, step in ((2, 6), 3), ((1, 7), 3), ((2, 7), 0), ((2, 7), 7):
-        with pytest.raises(ValueError, match="do not match"):
-            core.filter_rows(rows, above, step, np.zeros(shape, np.uint8))
-        with pytest.raises(ValueError, match="do not match"):
-            core.unfilter_rows(np.zeros(shape, np.uint8), above, step, rows)
-    assert not core.join_idat(IDAT, 0, np.zeros(len(STREAM) - 1, np.uint8))
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        photo()[::2],
+        photo()[..., 0],
+        photo().astype(">u2"),
+        np.zeros((2, 2, 5), np.uint8),
+        photo()[:0],
+    ],
+)
+def test_the_encoder_refuses_arrays_that_it_would_misread(pixels):
+    with pytest.raises(ValueError, match="pixels must be"):
+        png_encoder.encode(pixels)

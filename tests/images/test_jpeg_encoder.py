@@ -108,11 +108,12 @@ def test_noise_pays_for_its_size_as_it_grows():
 
 
 def test_a_refusal_to_grow_ends_the_encoding():
-    def refuse(nbytes):
-        raise KeyboardInterrupt
+    class Refusing(FakeJob):
+        def hold(self, nbytes):
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        jpeg_encoder.encode(RNG.integers(0, 256, (300, 300, 3), np.uint8), 100, refuse)
+        jpeg_encoder.encode(RNG.integers(0, 256, (300, 300, 3), np.uint8), 100, Refusing())
 
 
 @pytest.mark.parametrize(
@@ -127,4 +128,4 @@ def test_a_refusal_to_grow_ends_the_encoding():
 )
 def test_it_refuses_arrays_that_it_would_misread(pixels):
     with pytest.raises(ValueError, match=r"pixels must be|grey or RGB"):
-        jpeg_encoder.encode(pixels, 90, print)
+        jpeg_encoder.encode(pixels, 90, FakeJob())

@@ -3,7 +3,6 @@
 import io
 import struct
 import zlib
-from contextlib import contextmanager
 from unittest import mock
 
 import numpy as np
@@ -11,6 +10,7 @@ from PIL import Image
 
 from recstream._failures import BadValue
 from recstream._images import libjpeg
+from recstream._images.job import Job
 from recstream._images.jpeg_markers import read_frame
 from recstream._images.sources import open_encoded
 from support.samples import photo
@@ -18,7 +18,7 @@ from support.samples import photo
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 
 
-class FakeJob:
+class FakeJob(Job):
     """Records what a field charges and reports."""
 
     def __init__(self):
@@ -30,13 +30,8 @@ class FakeJob:
         self.charged += nbytes
         self.peak = max(self.peak, self.charged)
 
-    @contextmanager
-    def working(self, nbytes):
-        self.hold(nbytes)
-        try:
-            yield
-        finally:
-            self.charged -= nbytes
+    def release(self, nbytes):
+        self.charged -= nbytes
 
     def converted(self, change):
         self.changes.append(change)

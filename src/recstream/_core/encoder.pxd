@@ -28,7 +28,7 @@ cdef class Encoder:
     cdef void return_row(self, Values row) noexcept
     cdef int gather(self, Value* row, object record) except -1
     cdef bint gather_dict(self, Value* row, dict record) except -1
-    cdef int append(self, Block block, Value* row, Py_ssize_t size) except -1
+    cdef int append(self, Block block, Value* row, Py_ssize_t size, bint large) except -1
 
     cdef inline bint try_append(self, Block block, Value* row, Py_ssize_t size) noexcept nogil:
         if not self.emit(row, block.tail(), size):

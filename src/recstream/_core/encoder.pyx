@@ -9,6 +9,9 @@ from recstream._core.values cimport Slot
 
 from recstream._failures import BadValue
 
+# A worker has no caller to keep waiting, and there may be many of them.
+cdef Py_ssize_t LARGE_IN_THE_POOL = 8 * 1024
+
 
 cdef inline PyObject* key_of(PyObject* slot) noexcept:
     return <PyObject*>(<Slot>slot).key
@@ -78,10 +81,10 @@ cdef class Encoder:
             (<Slot>slot).fill(&row[i], value)
         return found == len(record)
 
-    cdef int append(self, Block block, Value* row, Py_ssize_t size) except -1:
-        """Adds a measured row to a block with room. A large one releases the GIL."""
+    cdef int append(self, Block block, Value* row, Py_ssize_t size, bint large) except -1:
+        """Adds a measured row to a block with room. A `large` one releases the GIL."""
         cdef bint whole
-        if size < LARGE_RECORD:
+        if not large:
             whole = self.try_append(block, row, size)
         else:
             with nogil:
@@ -101,7 +104,7 @@ cdef class Encoder:
             size = self.measure(row.items)
             hold(size)
             block = Block(size)
-            self.append(block, row.items, size)
+            self.append(block, row.items, size, size >= LARGE_IN_THE_POOL)
             return block
         finally:
             self.return_row(row)

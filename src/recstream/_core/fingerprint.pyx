@@ -6,6 +6,7 @@ changing it takes a new format version.
 
 cimport cython
 cimport numpy as cnp
+from cpython.unicode cimport PyUnicode_AsEncodedString
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from recstream._core.crc cimport extend
@@ -23,6 +24,7 @@ cdef enum:
     MOST_KEYS = 1024  # to sort
     DEEPEST = 4
 
+cdef bint HAS_OTHER_SEPARATOR = sep != "/"
 cdef tuple INTEGERS = (int, np.integer)
 cdef tuple FLOATS = (float, np.floating)
 
@@ -96,10 +98,15 @@ cdef uint32_t of_bytes(bytes data, uint32_t crc=0) noexcept:
 
 
 cdef uint32_t of_text(text) except? 0:
-    """Not of a whole path, since a resumed job may find its files mounted elsewhere."""
-    steps = text[max(0, len(text) - MOST_BYTES):].replace(sep, "/").rsplit("/", 2)
-    end = "/".join(steps[1:] if len(steps) == 3 else steps)
-    return of_bytes(end.encode("utf-8", "surrogatepass"))
+    """Of a path's last two steps, since a resumed job may find its files mounted elsewhere."""
+    if type(text) is not str or len(text) > MOST_BYTES or HAS_OTHER_SEPARATOR:
+        text = text[max(0, len(text) - MOST_BYTES):].replace(sep, "/")
+    cdef bytes encoded = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass")
+    cdef const uint8_t* data = encoded
+    cdef Py_ssize_t start = len(encoded), slashes = 0
+    while start and (slashes := slashes + (data[start - 1] == c"/")) < 2:
+        start -= 1
+    return extend(0, data + start, len(encoded) - start)
 
 
 cdef uint32_t of_middle(const uint8_t* data, Py_ssize_t count, Py_ssize_t itemsize) noexcept:

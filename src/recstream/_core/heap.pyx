@@ -7,6 +7,7 @@ and `mallopt` would slow the caller's own allocations for good.
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
+from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdlib cimport free, malloc
 
 from recstream._core.platform cimport drop_pages, map_pages, unmap_pages
@@ -46,7 +47,33 @@ cdef class Pages:
         PyBuffer_FillInfo(view, self, self.memory, self.size, False, flags)
 
 
-def trim(size_t size):
+@cython.final
+cdef class Heaps:
+    """Keeps what the workers' heaps hold on to between jobs within an allowance.
+
+    It takes each heap to be as large as its largest job since it was last trimmed. Trimming costs
+    the next job its page faults, so it happens only over the allowance. The GIL guards the fields.
+    """
+
+    def __init__(self, allowance, block_size):
+        self.allowance, self.block_size, self.sizes = min(allowance, 2**62), block_size, {}
+
+    cdef int after_job(self, Py_ssize_t peak) except -1:
+        thread = <object>PyThread_get_thread_ident()
+        cdef Py_ssize_t before = self.sizes.get(thread, 0)
+        if peak <= before:
+            return 0
+        if not self.sizes:
+            retain(self.block_size)
+        cdef bint fits = self.total + peak - before <= self.allowance
+        self.total += (peak if fits else 0) - before
+        self.sizes[thread] = peak if fits else 0
+        if not fits:
+            trim(peak)
+        return 0
+
+
+cdef void trim(size_t size) noexcept:
     """Makes up to `size` bytes that this thread has freed no longer resident.
 
     It allocates them again, untouched, since only the owner of a page may drop it.
@@ -62,7 +89,7 @@ def trim(size_t size):
                 free(pieces[i])
 
 
-def retain(size_t size):
+cdef void retain(size_t size) noexcept:
     """Lets heaps keep twice `size` for their next allocations, and so spares those page faults.
 
     glibc learns that from the largest piece that has been freed, as when any array is.

@@ -85,7 +85,7 @@ cdef class Intake:
         cdef Py_ssize_t size = encoder.measure(row)
         cdef Block block = self.block
         if size < LARGE_RECORD and block is not None and block.has_room(size):
-            encoder.append(block, row, size)
+            encoder.append(block, row, size, False)
             self.packed += 1
             return 0
         if not self.turn.acquire(False):
@@ -98,7 +98,7 @@ cdef class Intake:
                 self.exchange(size)
             block, self.block = self.block, None
             try:
-                encoder.append(block, row, size)
+                encoder.append(block, row, size, size >= LARGE_RECORD)
                 self.packed += 1
             finally:
                 self.block = block

@@ -16,10 +16,17 @@ typedef struct {
     size_t size;
 } View;
 
+typedef struct {
+    int64_t size;
+    int64_t seconds, nanoseconds; /* of the latest change, since 1970 */
+    int is_regular, is_folder;
+} FileStatus;
+
 #ifndef _WIN32
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -49,6 +56,38 @@ static inline int64_t sync_file(int descriptor) {
     }
     return 0;
 }
+
+/* Likewise. */
+static inline int64_t file_status(int descriptor, FileStatus *out) {
+    struct stat status;
+    while (fstat(descriptor, &status) != 0) {
+        if (errno != EINTR) return -errno;
+    }
+#ifdef __APPLE__
+    const struct timespec changed = status.st_mtimespec;
+#else
+    const struct timespec changed = status.st_mtim;
+#endif
+    *out = (FileStatus){status.st_size, changed.tv_sec, changed.tv_nsec, S_ISREG(status.st_mode),
+                        S_ISDIR(status.st_mode)};
+    return 0;
+}
+
+/* Returns the bytes that it read, too few only at the file's end, or the negative of an error's
+ * code. `size` is under 2 GiB. */
+static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t offset) {
+    int64_t total = 0;
+    while (total < size) {
+        const ssize_t count = pread(descriptor, out + total, size - total, offset + total);
+        if (count == 0) break;
+        if (count < 0 && errno != EINTR) return -errno;
+        if (count > 0) total += count;
+    }
+    return total;
+}
+
+/* For a file that was only read, so that an error would tell nothing. */
+static inline void close_file(int descriptor) { close(descriptor); }
 
 static inline PyObject *raise_system_error(int code) {
     errno = code;
@@ -104,6 +143,36 @@ static inline int64_t write_views(int descriptor, const View *views, int count, 
 static inline int64_t sync_file(int descriptor) {
     return FlushFileBuffers((HANDLE)_get_osfhandle(descriptor)) ? 0 : -(int64_t)GetLastError();
 }
+
+static inline int64_t file_status(int descriptor, FileStatus *out) {
+    const HANDLE file = (HANDLE)_get_osfhandle(descriptor);
+    BY_HANDLE_FILE_INFORMATION status;
+    *out = (FileStatus){0};
+    if (GetFileType(file) != FILE_TYPE_DISK) return 0;
+    if (!GetFileInformationByHandle(file, &status)) return -(int64_t)GetLastError();
+    const FILETIME changed = status.ftLastWriteTime; /* in 100 ns, since 1601 */
+    const int64_t ticks = (int64_t)changed.dwHighDateTime << 32 | changed.dwLowDateTime;
+    const int is_folder = (status.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
+    *out = (FileStatus){(int64_t)status.nFileSizeHigh << 32 | status.nFileSizeLow,
+                        ticks / 10000000 - 11644473600, ticks % 10000000 * 100, !is_folder, is_folder};
+    return 0;
+}
+
+static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t offset) {
+    const HANDLE file = (HANDLE)_get_osfhandle(descriptor);
+    int64_t total = 0;
+    for (DWORD count = 1; total < size && count; total += count) {
+        OVERLAPPED place = {0};
+        place.Offset = (DWORD)(offset + total);
+        place.OffsetHigh = (DWORD)((offset + total) >> 32);
+        if (!ReadFile(file, out + total, (DWORD)(size - total), &count, &place)) {
+            return GetLastError() == ERROR_HANDLE_EOF ? total : -(int64_t)GetLastError();
+        }
+    }
+    return total;
+}
+
+static inline void close_file(int descriptor) { _close(descriptor); }
 
 static inline PyObject *raise_system_error(int code) { return PyErr_SetFromWindowsErr(code); }
 

@@ -9,9 +9,16 @@ cdef extern from "platform.h" nogil:
         void* data
         size_t size
 
+    ctypedef struct FileStatus:
+        int64_t size, seconds, nanoseconds
+        bint is_regular, is_folder
+
     int64_t process_id()
     int64_t write_views(int descriptor, const View* views, int count, int64_t offset)
     int64_t sync_file(int descriptor)
+    int64_t file_status(int descriptor, FileStatus* out)
+    int64_t read_at(int descriptor, char* out, int64_t size, int64_t offset)
+    void close_file(int descriptor)
     void* map_pages(size_t size)
     void unmap_pages(void* memory, size_t size)
     void drop_pages(void* memory, size_t size)

@@ -6,6 +6,7 @@ import copy
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from numpy.typing import NDArray
 
 from recstream._failures import BadValue
 from recstream._fields.base import Column, Field, ImageForm, Traits
+from recstream._fields.image_steps import ImageSteps, InputSteps
 from recstream._images.geometry import Size
-from recstream._images.job import Job, Unbudgeted
+from recstream._images.job import Job
 from recstream._images.options import CHANNELS, Options
-from recstream._images.picture import MAX_PIXELS, Header
-from recstream._images.sources import ImageInput, PixelInput, input_of, name_of, pixels_of
-from recstream._images.store import Target, store, too_large
+from recstream._images.picture import MAX_PIXELS
+from recstream._images.sources import ImageInput, name_of, pixels_of
+from recstream._images.target import Rules, Target, too_large
 from recstream._images.transform import squeezed
 from recstream._message import Advice, Option, spelled
 from recstream._wording import preview, suggestion
@@ -50,16 +52,11 @@ class ImageFacts:
     stored_format: str
 
 
-class ImageLike(Field):
+class ImageLike(InputSteps, Field):
     """A field whose checked values are `ImageInput`s, which the pool opens and encodes."""
 
     _pooled = True
     _takes_plain = False
-
-    # These run for every record, so they go straight to compiled code.
-    _weigh = staticmethod(operator.methodcaller("weigh"))
-    _keep = staticmethod(operator.methodcaller("keep"))
-    _source = staticmethod(name_of)
 
     def _decode(self, stored: Sequence[Any]) -> Any:
         return pixels_of(stored[0])
@@ -74,7 +71,7 @@ _IMAGE = Advice("rs.Image: ", for_converter="")
 _OR_A_PNG = Advice(', or declare rs.Image("png")', for_converter="")
 
 
-class Image(ImageLike):
+class Image(ImageSteps, ImageLike):
     """An image, given as an array of pixels, a PIL image, encoded bytes or a path.
 
     A JPEG or PNG is stored byte for byte unless its format, mode, size or orientation must
@@ -124,6 +121,10 @@ class Image(ImageLike):
         _check_together(self._options)
         self._stored_as_given = self.format != "raw"
 
+    @cached_property
+    def _rules(self) -> Rules:
+        return Rules(self._options)
+
     @property
     def format(self) -> str:
         """One of "auto", "jpeg", "png" and "raw"."""
@@ -170,8 +171,8 @@ class Image(ImageLike):
         It reads a file, but decodes nothing. Raises `RecordError` for what is no image.
         """
         try:
-            header = self._check(image).open(Unbudgeted()).header
-            target = Target(header, self._options)
+            header = self._check(image).open(Job()).header
+            target = self._rules.target_for(header)
         except BadValue as problem:
             raise RecordError(problem.reason, source=name_of(image)) from problem.__cause__
         size = header.height, header.width
@@ -203,7 +204,7 @@ class Image(ImageLike):
     def _settle(self, checked: ImageInput) -> Image:
         if self._settled:
             return self
-        target = Target(checked.open(Unbudgeted()).header, self._options)
+        target = self._rules.target_for(checked.open(Job()).header)
         return self._stacked(target.geometry.stored, target.channels)
 
     def _stacked(self, size: tuple[int, int], channels: int) -> Image:
@@ -221,25 +222,12 @@ class Image(ImageLike):
         dtype = "uint8" if self._shape else "bytes"
         return [Column(name, dtype, self._shape or (), image=form), *siblings]
 
-    def _check(self, value: Any) -> ImageInput:
-        given = input_of(value)
-        if type(given) is PixelInput:
-            if given.header.depth == 16 and self.format in ("jpeg", "raw"):
-                raise BadValue(
-                    f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8'
-                    + _OR_A_PNG
-                )
-            self._target(given.header)  # so that a wrong shape is refused in the call
-        return given
-
-    def _encode(self, checked: ImageInput, job: Job) -> Sequence[Any]:
-        picture = checked.open(job)
-        target = self._target(picture.header)
-        job.geometry = target.geometry
-        value = store(picture, target, job)
-        if self._describe:
-            return value, *target.geometry.stored, target.channels, target.format
-        return (value,)
+    def _check_holds_16_bits(self) -> None:
+        if self.format in ("jpeg", "raw"):
+            raise BadValue(
+                f'pixels are uint16, and "{self.format}" holds 8 bits; scale them to uint8'
+                + _OR_A_PNG
+            )
 
     def _decode(self, stored: Sequence[Any]) -> Any:
         if self.format != "raw":
@@ -266,15 +254,13 @@ class Image(ImageLike):
     def _stores_as_they_are(self, rows: NDArray[Any]) -> bool:
         return self._takes_plain and rows.dtype == np.uint8 and rows.shape[1:] == self._shape
 
-    def _target(self, header: Header) -> Target:
-        target = Target(header, self._options)
-        if self._shape is None or not self._settled:
-            return target
-        if (shape := _raw_shape(target.geometry.stored, target.channels)) != self._shape:
+    def _check_shape(self, target: Target) -> None:
+        """For a format that stacks raw images."""
+        shape = _raw_shape(target.geometry.stored, target.channels)
+        if self._settled and shape != self._shape:
             raise BadValue(
                 f"the image has shape {shape} and the first had {self._shape}" + ONE_SHAPE
             )
-        return target
 
 
 def sibling(key: str, name: str) -> str:
@@ -334,5 +320,5 @@ def _check_together(options: Options) -> None:
         raise SchemaError(_IMAGE + spelled('JPEG has no alpha; use {mode="RGB"}, or ') + _AS_PNG)
     if options.size:
         format = "PNG" if options.format == "auto" else options.format.upper()
-        if excess := too_large(format, options.size, CHANNELS.get(options.mode, 1)):
+        if excess := too_large(format, *options.size, CHANNELS.get(options.mode, 1)):
             raise SchemaError(_IMAGE + f"{excess}; give a smaller " + Option("size"))

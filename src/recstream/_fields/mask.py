@@ -77,13 +77,14 @@ class Mask(ImageLike):
         height, width = geometry.stored
         row_size = width * header.depth // 8
         resizing = (height + header.height) * row_size + 8 * (height + width)
-        with job.working(
-            picture.decode_cost() + resizing + png_encoder.encode_cost(height, row_size)
-        ):
-            indexes = picture.indexes() if isinstance(picture, Png) else picture.decode(job)
-            if geometry.resized:
-                indexes = _nearest(indexes, geometry.stored)
-            return [png_encoder.encode(np.ascontiguousarray(indexes))]
+        cost = picture.decode_cost(1) + resizing + png_encoder.encode_cost(height, row_size)
+        job.hold(cost)
+        indexes = picture.indexes() if isinstance(picture, Png) else picture.decode(job, 1, False)
+        if geometry.resized:
+            indexes = _nearest(indexes, geometry.stored)
+        encoded = png_encoder.encode(np.ascontiguousarray(indexes))
+        job.release(cost)
+        return [encoded]
 
 
 def _indexes(array: NDArray[Any], given: Any) -> Pixels:

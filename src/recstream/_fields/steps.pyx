@@ -4,12 +4,13 @@ cimport cython
 from cpython.ref cimport Py_XDECREF
 
 from recstream._core.values cimport Slot, Value
-
-import sys
+from recstream._images.job cimport Job
 
 import numpy as np
 
 from recstream._failures import BadValue
+
+cdef Py_ssize_t OBJECT_SIZE = 48
 
 
 @cython.final
@@ -17,14 +18,16 @@ cdef class Entry:
     """A field of a schema, with the columns that store it."""
 
     cdef str name
-    cdef object field
+    cdef object check, weigh, keep, encode, source  # the field's methods
     cdef list keys
     cdef bint pooled, optional
     cdef object follows  # the name of its image
     cdef Slot slot  # if a flat value that this takes needs no other check
 
     def __init__(self, name, field, columns, bint quick):
-        self.name, self.field, self.keys = name, field, [column.key for column in columns]
+        self.name, self.keys = name, [column.key for column in columns]
+        self.check, self.weigh, self.keep = field._check, field._weigh, field._keep
+        self.encode, self.source = field._encode, field._source
         self.pooled, self.follows = field._pooled, field._follows
         self.optional = columns[0].optional
         if quick and not self.pooled and not columns[0].shape:
@@ -59,7 +62,7 @@ cdef class Steps:
         cdef dict checked = {}, given = record if type(record) is dict else self._as_dict(record)
         cdef Entry entry
         try:
-            if given.keys() != self.entries.keys():
+            if not self.has_its_keys(given):
                 self._check_keys(given)
             for name, entry in self.entries.items():
                 value = given.get(name)
@@ -69,12 +72,18 @@ cdef class Steps:
             raise
         return checked
 
+    cdef bint has_its_keys(self, dict given) except -1:
+        for name in self.entries:
+            if name not in given:
+                return False
+        return len(given) == len(self.entries)
+
     cpdef check_value(self, name, value):
         cdef Entry entry = self.entries[name]
         if value is None and not entry.optional:
             self._refuse(name, value, None)
         try:
-            checked = entry.field._check(value)
+            checked = entry.check(value)
         except Exception as error:
             self._refuse(name, value, error)
         if name in self.watched:
@@ -86,7 +95,7 @@ cdef class Steps:
         cdef Py_ssize_t weight = 0
         for name, entry in self.entries.items():
             value = checked[name]
-            weight += weigh(value) if is_flat(value) else entry.field._weigh(value)
+            weight += weigh(value) if is_flat(value) else entry.weigh(value)
         return weight
 
     def keep(self, dict checked not None):
@@ -94,12 +103,13 @@ cdef class Steps:
         cdef dict kept = {}
         for name, entry in self.entries.items():
             value = checked[name]
-            kept[name] = value if is_flat(value) else entry.field._keep(value)
+            kept[name] = value if is_flat(value) else entry.keep(value)
         return kept
 
-    def encode(self, dict checked not None, job):
+    def encode(self, dict checked not None, Job job not None):
         """A plain value for each column."""
         cdef Entry entry
+        cdef Py_ssize_t i
         cdef dict plain = {}, geometries = {}
         for entry in self.images_first:
             if not entry.pooled:
@@ -108,14 +118,17 @@ cdef class Steps:
             if entry.follows is not None:
                 job.geometry = geometries[entry.follows]
             try:
-                values = entry.field._encode(checked[entry.name], job)
+                values = entry.encode(checked[entry.name], job)
             except Exception as error:
                 problem = self._located(error, entry.name, checked)
                 raise problem from problem.__cause__
             if entry.name in self.followed:
                 geometries[entry.name] = job.geometry
             job.hold(weigh(values))
-            plain.update(zip(entry.keys, values, strict=True))
+            if len(values) != len(entry.keys):
+                raise SystemError(f"the field {entry.name!r} gave the wrong number of values")
+            for i in range(len(entry.keys)):
+                plain[entry.keys[i]] = values[i]
         return plain
 
     cpdef source(self, dict record, preferred=None):
@@ -123,7 +136,7 @@ cdef class Steps:
         cdef Entry entry
         first = None
         for name, entry in self.entries.items():
-            if entry.pooled and (source := entry.field._source(record.get(name))):
+            if entry.pooled and (source := entry.source(record.get(name))):
                 if name == preferred:
                     return source
                 first = first or source
@@ -137,17 +150,20 @@ cdef inline bint is_flat(value) noexcept:
 
 cpdef Py_ssize_t weigh(value) except -1:
     """The bytes that a plain value occupies."""
-    if is_flat(value):
-        return value.__sizeof__()
-    if isinstance(value, np.ndarray) and value.dtype == object:
-        value = list(value.flat)
-    if isinstance(value, (np.ndarray, memoryview)):
-        return value.nbytes + 128
-    cdef Py_ssize_t weight = sys.getsizeof(value)
+    if type(value) is bytes:
+        return OBJECT_SIZE + len(<bytes>value)
+    if type(value) is int or type(value) is float:
+        return OBJECT_SIZE
+    cdef Py_ssize_t weight = OBJECT_SIZE
     if isinstance(value, (list, tuple)):
         for part in value:
-            weight += weigh(part)
-    return weight
+            weight += 8 + weigh(part)
+        return weight
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return weigh(list(value.flat))
+    if isinstance(value, (np.ndarray, memoryview)):
+        return value.nbytes + 128
+    return value.__sizeof__()
 
 
 def keep(value):

@@ -3,15 +3,18 @@ cimport cython
 from recstream._images.picture cimport Header
 
 
+cdef struct Sides:
+    Py_ssize_t height, width
+
+
 @cython.final
 cdef class Geometry:
     cdef readonly int orientation  # the EXIF orientation to undo; 1 leaves the pixels as they lie
-    # Each size is a height and a width.
-    cdef readonly tuple upright  # after turning, before resizing: the frame of annotations
-    cdef readonly tuple stored
+    cdef Sides before  # after turning, before resizing
+    cdef Sides after
     cdef readonly bint resized
 
     @staticmethod
-    cdef Geometry of(Header header, bint turn, tuple size, max_side)
+    cdef Geometry of(Header header, bint turn, Sides size, Py_ssize_t max_side)
 
-    cdef tuple before_turning(self)
+    cdef Sides before_turning(self) noexcept

@@ -8,5 +8,3 @@ class Geometry:
     upright: Size
     stored: Size
     resized: bool
-
-def shrunk(size: Size, shrink: int) -> Size: ...

@@ -10,29 +10,32 @@ cdef class Geometry:
     """The turn and the stretch between a source and what is stored."""
 
     @staticmethod
-    cdef Geometry of(Header header, bint turn, tuple size, max_side):
+    cdef Geometry of(Header header, bint turn, Sides size, Py_ssize_t max_side):
+        """`size` and `max_side` are 0 if they are not asked for."""
         cdef Geometry geometry = Geometry.__new__(Geometry)
         geometry.orientation = header.orientation if turn else 1
-        height, width = geometry.upright = turned((header.height, header.width), geometry.orientation)
-        longest = max(height, width)
-        if size is None and max_side is not None and longest > max_side:
-            size = (
-                max(1, (height * max_side + longest // 2) // longest),
-                max(1, (width * max_side + longest // 2) // longest),
-            )
-        geometry.stored = size or geometry.upright
-        geometry.resized = geometry.stored != geometry.upright
+        cdef Sides old = turned(Sides(header.height, header.width), geometry.orientation)
+        cdef Py_ssize_t longest = max(old.height, old.width)
+        if 0 < max_side < longest:
+            size.height = max(1, (old.height * max_side + longest // 2) // longest)
+            size.width = max(1, (old.width * max_side + longest // 2) // longest)
+        geometry.before, geometry.after = old, size if size.height else old
+        geometry.resized = geometry.after.height != old.height or geometry.after.width != old.width
         return geometry
 
-    cdef tuple before_turning(self):
+    @property
+    def upright(self):
+        """The size in which annotations are given."""
+        return self.before.height, self.before.width
+
+    @property
+    def stored(self):
+        return self.after.height, self.after.width
+
+    cdef Sides before_turning(self) noexcept:
         """The stored size, along the source's own axes."""
-        return turned(self.stored, self.orientation)
+        return turned(self.after, self.orientation)
 
 
-def shrunk(size, shrink):
-    """The size that a decoder yields when it shrinks by that factor."""
-    return -(-size[0] // shrink), -(-size[1] // shrink)
-
-
-cdef tuple turned(tuple size, int orientation):
-    return (size[1], size[0]) if orientation >= 5 else size
+cdef Sides turned(Sides size, int orientation) noexcept:
+    return Sides(size.width, size.height) if orientation >= 5 else size

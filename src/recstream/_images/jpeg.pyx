@@ -34,25 +34,26 @@ cdef class Jpeg(Picture):
         else:
             self.storable = data
 
-    def verify(self, job):
+    cpdef verify(self, job):
         cdef bint is_plain = False
         if self.decoder is not None:
             with nogil:
                 is_plain = self.decoder.run()
         if not is_plain:
             # Every coefficient is still read, but little is computed from them.
-            with job.working(self.decode_cost(8)):
-                self.decode(job, 8, True)
+            job.hold(cost := self.decode_cost(8))
+            self.decode(job, 8, True)
+            job.release(cost)
 
-    def shrink_for(self, Py_ssize_t height, Py_ssize_t width):
+    cdef int shrink_for(self, Py_ssize_t height, Py_ssize_t width) noexcept:
         cdef double most = min(self.frame.height / <double>height, self.frame.width / <double>width)
         cdef int shrink = 8
         while shrink > 1 and shrink * SPARE_PERCENT > 100 * most:
             shrink //= 2
         return shrink
 
-    def decode(self, job, shrink=1, grey=False):
+    cpdef decode(self, job, int shrink, bint grey):
         return libjpeg.decode(self.data, self.frame, shrink, grey, job)
 
-    def decode_cost(self, shrink=1):
+    cpdef Py_ssize_t decode_cost(self, int shrink) except -1:
         return libjpeg.decode_cost(self.frame, shrink)

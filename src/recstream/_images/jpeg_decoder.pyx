@@ -115,10 +115,10 @@ cdef class Decoder:
         cdef Tables tables
         cdef Component components[3]
         cdef Window window
-        cdef int i
+        cdef int i, count = self.frame.components
         if not read_tables(self.start, self.size, self.frame, &tables):
             return False
-        for i in range(self.frame.components):
+        for i in range(count):
             components[i].dc, components[i].ac = tables.dc[i], tables.ac[i]
             components[i].down, components[i].across = self.frame.down[i], self.frame.across[i]
             components[i].plane = self.planes.items[i]
@@ -131,10 +131,9 @@ cdef class Decoder:
         cdef Py_ssize_t interval = tables.restart_interval or units
         while first < units:
             stop = min(first + interval, units)
-            if not (
-                read_units(&window, components, self.frame.components, first, stop, self.units_across)
-                and pass_marker(&window, EOI if stop == units else RST0 + first // interval % 8)
-            ):
+            if not read_units(&window, components, count, first, stop, self.units_across):
+                return False
+            if not pass_marker(&window, EOI if stop == units else RST0 + first // interval % 8):
                 return False
             first = stop
         return True

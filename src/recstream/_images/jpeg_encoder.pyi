@@ -1,5 +1,4 @@
-from collections.abc import Callable
-
+from recstream._images.job import Job
 from recstream._images.picture import Pixels
 
-def encode(pixels: Pixels, quality: int, hold: Callable[[int], object]) -> bytes: ...
+def encode(pixels: Pixels, quality: int, job: Job) -> bytes: ...

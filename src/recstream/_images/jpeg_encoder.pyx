@@ -43,7 +43,7 @@ cdef struct Number:
 
 cdef Codes CODES[2]  # for luma and for chroma
 cdef Number NUMBERS[2 * LARGEST_NUMBER + 1]
-# The DCT leaves coefficients in an order of its own. By a place in the file, each one's place there.
+# By a coefficient's place in the file, its place in what the DCT leaves.
 cdef uint8_t PLACES[64]
 # By eight of its coefficients and their bits, the same bits at their places in the file.
 cdef uint64_t REORDERED[8][256]
@@ -85,13 +85,15 @@ cdef class Quality:
     """What all images of one quality and one number of components share."""
 
     cdef float scales[2][64]
-    cdef bytes before_size, after_size  # the header
+    cdef bytes header
+    cdef Py_ssize_t size_place  # in that, of the height and the width
 
     def __init__(self, int quality, int count):
         cdef int kind, k, percent = 5000 // quality if quality < 50 else 200 - 2 * quality
         tables = []
         for kind in range(min(count, 2)):
-            steps = bytes([min(max((step * percent + 50) // 100, 1), 255) for step in QUANTISERS[kind]])
+            scaled = [(step * percent + 50) // 100 for step in QUANTISERS[kind]]
+            steps = bytes([min(max(step, 1), 255) for step in scaled])
             for k in range(64):
                 self.scales[kind][PLACES[k]] = <float>(
                     1 / (8 * gain(PLACES[k] // 8) * gain(PLACES[k] % 8) * <int>steps[k])
@@ -106,11 +108,21 @@ cdef class Quality:
         frame = segment(BASELINE, b"\x08SIZE" + bytes([count]) + components)
         scan = segment(SOS, bytes([count]) + b"\1\0\2\x11\3\x11"[:2 * count] + b"\0\x3f\0")
         jfif = segment(APP0, b"JFIF\0\1\1\0\0\1\0\1\0\0")
-        self.before_size = b"".join([b"\xff\xd8", jfif, *tables, frame[:5]])
-        self.after_size = b"".join([frame[9:], *codes, scan])
+        before_frame = b"".join([b"\xff\xd8", jfif, *tables])
+        self.header = b"".join([before_frame, frame, *codes, scan])
+        self.size_place = len(before_frame) + frame.index(b"SIZE")
 
 
-cdef dict QUALITIES = {}
+cdef list QUALITIES = [None] * 200
+
+
+cdef Quality quality_of(int quality, int count):
+    if not 1 <= quality <= 100:
+        raise ValueError("a quality is from 1 to 100")
+    cdef int place = quality - 1 + 100 * (count > 1)
+    if QUALITIES[place] is None:
+        QUALITIES[place] = Quality(quality, count)
+    return <Quality>QUALITIES[place]
 
 
 cdef double gain(int frequency) noexcept:
@@ -135,14 +147,17 @@ cdef class Output:
     cdef PyObject* data
     cdef uint8_t* start
     cdef Py_ssize_t size, capacity
-    cdef object hold
+    cdef Job job
 
-    def __cinit__(self, bytes header, Py_ssize_t room, hold):
-        self.size, self.capacity, self.hold = len(header), len(header) + room, hold
-        data = PyBytes_FromStringAndSize(NULL, self.capacity)
+    @staticmethod
+    cdef Output after(bytes header, Py_ssize_t room, Job job):
+        cdef Output out = Output.__new__(Output)
+        out.size, out.capacity, out.job = len(header), len(header) + room, job
+        data = PyBytes_FromStringAndSize(NULL, out.capacity)
         Py_INCREF(data)
-        self.data, self.start = <PyObject*>data, <uint8_t*>PyBytes_AS_STRING(data)
-        memcpy(self.start, PyBytes_AS_STRING(header), self.size)
+        out.data, out.start = <PyObject*>data, <uint8_t*>PyBytes_AS_STRING(data)
+        memcpy(out.start, PyBytes_AS_STRING(header), out.size)
+        return out
 
     def __dealloc__(self):
         Py_XDECREF(self.data)
@@ -158,7 +173,7 @@ cdef class Output:
         cdef Py_ssize_t size
         if self.capacity - self.size < 2 * (end - coded) + 2:
             with gil:
-                self.hold(2 * self.capacity)
+                self.job.hold(2 * self.capacity)
                 self.resize(2 * self.capacity)
         while coded < end:
             found = <const uint8_t*>memchr(coded, 0xFF, end - coded)
@@ -175,26 +190,25 @@ cdef class Output:
         return <bytes>self.data
 
 
-cpdef bytes encode(pixels, int quality, hold):
-    """Of C-contiguous 8-bit grey or RGB. Calls `hold(nbytes)` for any need over `encode_cost`."""
+cpdef bytes encode(pixels, int quality, Job job):
+    """Of C-contiguous 8-bit grey or RGB. `job` pays for any need over `encode_cost`."""
     cdef Planes given = Planes.around(pixels)
     if given.items[0].channels not in (1, 3):
         raise ValueError("a JPEG is grey or RGB")
-    return encode_planes(given, quality, hold)
+    return encode_planes(given, quality, job)
 
 
-cdef bytes encode_planes(Planes given, int quality, hold):
+cdef bytes encode_planes(Planes given, int quality, Job job):
     """Of one plane of grey or RGB, or of three that are subsampled."""
     cdef Py_ssize_t height = given.items[0].height, width = given.items[0].width
     cdef Planes planes = given
     if given.items[0].channels == 3:
         planes = Planes.of_size(height, width, True, True)
         planes.allocate()
-    key = quality, planes.count
-    cdef Quality shared = QUALITIES.get(key) or QUALITIES.setdefault(key, Quality(*key))
+    cdef Quality shared = quality_of(quality, planes.count)
+    cdef Output out = Output.after(shared.header, usual_size(height, width), job)
     cdef uint8_t[4] size = [height >> 8, height & 255, width >> 8, width & 255]
-    header = shared.before_size + (<char*>size)[:4] + shared.after_size
-    cdef Output out = Output(header, usual_size(height, width), hold)
+    memcpy(out.start + shared.size_place, size, 4)
     with nogil:
         if planes is not given:
             kernels().split_colours(given.items, planes.items)
@@ -215,7 +229,7 @@ cdef int write_units(Planes planes, Quality quality, Output out) except -1 nogil
     cdef uint8_t window[WINDOW + LARGEST_UNIT]
     cdef Bits bits = Bits(&window[0], 0, 0)
     cdef const Kernels* chosen = kernels()
-    cdef int i, block, side = 1 if planes.count == 1 else 2  # blocks of luma in a unit
+    cdef int i, block, change, side = 1 if planes.count == 1 else 2  # blocks of luma in a unit
     cdef int[3] levels = [0, 0, 0]
     cdef int16_t coefficients[64]
     cdef uint64_t present
@@ -229,8 +243,8 @@ cdef int write_units(Planes planes, Quality quality, Output out) except -1 nogil
                 present = transform(
                     chosen, &planes.items[i], 8 * y, 8 * x, quality.scales[i > 0], coefficients
                 )
-                write_block(&bits, &CODES[i > 0], coefficients, present, coefficients[0] - levels[i])
-                levels[i] = coefficients[0]
+                change, levels[i] = coefficients[0] - levels[i], coefficients[0]
+                write_block(&bits, &CODES[i > 0], coefficients, present, change)
             if bits.next - window >= WINDOW:
                 out.take(window, bits.next)
                 bits.next = window

@@ -1,5 +1,6 @@
 cimport cython
 from libc.stdint cimport uint8_t
+from libc.string cimport memcmp
 
 
 cdef enum:
@@ -41,4 +42,13 @@ cdef class Frame:
 
 cpdef Frame read_frame(bytes data)
 cdef bint next_segment(const uint8_t* data, Py_ssize_t size, Segment* segment) noexcept nogil
-cdef bint starts_with(const uint8_t* data, Segment segment, const char* text, int size) noexcept nogil
+
+
+cdef inline Py_ssize_t size_of(Segment segment) noexcept nogil:
+    return segment.end - segment.start
+
+
+cdef inline bint starts_with(
+    const uint8_t* data, Segment segment, const char* text, int size
+) noexcept nogil:
+    return size_of(segment) >= size and memcmp(data + segment.start, text, size) == 0

@@ -1,7 +1,7 @@
 """The structure of a JPEG file, read the way libjpeg reads it."""
 
 cimport cython
-from libc.string cimport memchr, memcmp
+from libc.string cimport memchr
 
 from recstream._images.picture cimport check_size
 
@@ -9,10 +9,11 @@ from recstream._failures import BadValue
 from recstream._images import exif
 from recstream._images.picture import damaged
 
-MAX_SIDE = 65_500
-
 cdef enum:
     LOSSLESS = 0xC3
+    LONGEST = 65_500
+
+MAX_SIDE = LONGEST
 
 
 @cython.final
@@ -32,15 +33,16 @@ cpdef Frame read_frame(bytes data):
                 raise damaged("JPEG", "it has two frame headers")
             header = segment
         elif segment.marker == APP1 and starts_with(bytes_, segment, b"Exif\0\0", 6):
-            frame.orientation = frame.orientation or exif.orientation(data[segment.start:segment.end])
+            if not frame.orientation:
+                frame.orientation = exif.orientation(data[segment.start:segment.end])
         elif segment.marker == APP14 and starts_with(bytes_, segment, b"Adobe", 5):
             frame.adobe = True
-        elif segment.marker == SOS and header.end - header.start >= 6 and segment.end > segment.start:
+        elif segment.marker == SOS and size_of(header) >= 6 and size_of(segment):
             break
         elif segment.marker == EOI:
             raise damaged("JPEG", "it holds no image")
     frame.kind, frame.orientation = header.marker, frame.orientation or 1
-    read_header(frame, bytes_ + header.start, header.end - header.start)
+    read_header(frame, bytes_ + header.start, size_of(header))
     frame.multiscan = is_progressive(frame.kind) or bytes_[segment.start] < frame.components
     return frame
 
@@ -55,7 +57,7 @@ cdef int read_header(Frame frame, const uint8_t* header, Py_ssize_t size) except
         raise unsupported(f"has {header[0]}-bit samples")
     if frame.components not in (1, 3, 4):
         raise unsupported(f"has {frame.components} colour components")
-    if max(frame.height, frame.width) > MAX_SIDE:
+    if max(frame.height, frame.width) > LONGEST:
         raise unsupported(f"is {frame.height}x{frame.width}, over {MAX_SIDE:,} pixels a side")
     check_size(frame.height, frame.width)
     for i in range(frame.components):
@@ -133,10 +135,6 @@ cdef bint next_segment(const uint8_t* data, Py_ssize_t size, Segment* segment) n
         return False
     segment.end += max(0, (data[at + 1] << 8 | data[at + 2]) - 2)
     return segment.end <= size
-
-
-cdef bint starts_with(const uint8_t* data, Segment segment, const char* text, int size) noexcept nogil:
-    return segment.end - segment.start >= size and memcmp(data + segment.start, text, size) == 0
 
 
 cdef inline bint is_frame(int marker) noexcept:

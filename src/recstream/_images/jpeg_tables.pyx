@@ -21,6 +21,7 @@ from recstream._images.jpeg_markers cimport (
     SOS,
     Segment,
     next_segment,
+    size_of,
     starts_with,
 )
 
@@ -36,7 +37,9 @@ cdef struct Found:
     bint jfif
 
 
-cdef bint read_tables(const uint8_t* data, Py_ssize_t size, Frame frame, Tables* out) noexcept nogil:
+cdef bint read_tables(
+    const uint8_t* data, Py_ssize_t size, Frame frame, Tables* out
+) noexcept nogil:
     """Returns whether all before the coded data is plain."""
     cdef Segment segment = Segment(SOI, 2, 2)
     cdef Py_ssize_t previous_end = 2
@@ -46,8 +49,8 @@ cdef bint read_tables(const uint8_t* data, Py_ssize_t size, Frame frame, Tables*
     while next_segment(data, size, &segment) and segment.start == previous_end + 4:
         if segment.marker == SOS:
             out.scan_start = segment.end
-            return read_scan(data + segment.start, segment.end - segment.start, frame, &found, out)
-        if segment.start == segment.end or not read_segment(data, segment, frame, &found, out):
+            return read_scan(data + segment.start, size_of(segment), frame, &found, out)
+        if not size_of(segment) or not read_segment(data, segment, frame, &found, out):
             break
         previous_end = segment.end
     return False
@@ -57,7 +60,7 @@ cdef bint read_segment(
     const uint8_t* data, Segment segment, Frame frame, Found* found, Tables* out
 ) noexcept nogil:
     cdef const uint8_t* payload = data + segment.start
-    cdef Py_ssize_t at, size = segment.end - segment.start
+    cdef Py_ssize_t at, size = size_of(segment)
     if segment.marker in (BASELINE, EXTENDED):
         found.components = payload + 6
         return size == 6 + 3 * frame.components

@@ -7,7 +7,7 @@ files that strict mode refuses go to Pillow.
 from __future__ import annotations
 
 from recstream._images import pillow
-from recstream._images.geometry import shrunk
+from recstream._images.geometry import Size
 from recstream._images.job import Job
 from recstream._images.jpeg_markers import Frame, tidy
 from recstream._images.picture import Pixels, damaged
@@ -39,18 +39,22 @@ def decode(data: bytes, frame: Frame, shrink: int, grey: bool, job: Job) -> Pixe
 
 
 def decode_cost(frame: Frame, shrink: int) -> int:
-    height, width = shrunk((frame.height, frame.width), shrink)
+    height, width = _shrunk(frame, shrink)
     cost = height * width * (_CMYK_COST if frame.components == 4 else frame.components)
     if frame.multiscan:
         cost += 2 * (frame.samples + 32 * (frame.height + frame.width + 32) * frame.components)
     return cost + frame.width * _COLUMN_COST + _TABLES_COST
 
 
+def _shrunk(frame: Frame, shrink: int) -> Size:
+    return -(-frame.height // shrink), -(-frame.width // shrink)
+
+
 def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixels:
     import simplejpeg
 
     # A stated size would let a tiny image be scaled to its own size.
-    height, width = shrunk((frame.height, frame.width), shrink) if shrink > 1 else (0, 0)
+    height, width = _shrunk(frame, shrink) if shrink > 1 else (0, 0)
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
     except (ValueError, RuntimeError) as error:
@@ -61,7 +65,7 @@ def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixe
 
 
 def _decode_quirky(data: bytes, frame: Frame, space: str, shrink: int, job: Job) -> Pixels:
-    height, width = shrunk((frame.height, frame.width), shrink)
+    height, width = _shrunk(frame, shrink)
     job.hold(2 * len(data) + height * width * frame.components)  # the first try's pixels live on
     data = tidy(data)
     try:

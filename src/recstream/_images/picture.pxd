@@ -5,7 +5,7 @@ cimport cython
 cdef class Header:
     cdef public str format  # None for pixels that were never encoded
     cdef public Py_ssize_t height, width
-    cdef public int channels  # as TensorFlow counts them: a palette is expanded, a colour key is not
+    cdef public int channels  # as in TensorFlow: a palette is expanded, a colour key is not
     cdef public int depth  # bits per decoded sample: 8 or 16
     cdef public int orientation  # EXIF's number
     cdef public bint keyed  # one colour is transparent, and decoding adds an alpha channel for it
@@ -17,8 +17,13 @@ cdef class Picture:
     cdef bytes storable  # its own bytes, if consumers all read those alike
     cdef bint borrowed  # whether the caller can still change what `decode` returns
 
+    cpdef decode(self, job, int shrink, bint grey)
+    cpdef Py_ssize_t decode_cost(self, int shrink) except -1
+    cdef int shrink_for(self, Py_ssize_t height, Py_ssize_t width) noexcept
+    cpdef verify(self, job)
 
-cpdef int check_size(height, width) except -1
+
+cpdef void check_size(Py_ssize_t height, Py_ssize_t width) except *
 
 
 cdef inline bint has_alpha(int channels) noexcept:

@@ -12,7 +12,8 @@ from recstream._message import Advice
 Pixels = np.ndarray
 
 OR_AN_ARRAY = Advice(", or store them in an rs.Array", for_converter="")
-MAX_PIXELS = 1 << 28
+cdef Py_ssize_t MOST_PIXELS = 1 << 28
+MAX_PIXELS = MOST_PIXELS
 
 
 @cython.final
@@ -27,7 +28,7 @@ cdef class Header:
 cdef class Picture:
     """An opened image, for use by one thread."""
 
-    def decode(self, job, shrink=1, grey=False):
+    cpdef decode(self, job, int shrink, bint grey):
         """The pixels as they lie in the file, not turned upright. Raises `BadValue`.
 
         `shrink` comes from `shrink_for`, and divides both sides, rounding up. With `grey`, a
@@ -36,29 +37,28 @@ cdef class Picture:
         """
         raise NotImplementedError
 
-    def decode_cost(self, shrink=1):
+    cpdef Py_ssize_t decode_cost(self, int shrink) except -1:
         """The bytes that `decode` needs, its result included."""
         raise NotImplementedError
 
-    def shrink_for(self, height, width):
+    cdef int shrink_for(self, Py_ssize_t height, Py_ssize_t width) noexcept:
         """How much `decode` can shrink the image on its way to that size, at no visible loss."""
         return 1
 
-    def verify(self, job):
+    cpdef verify(self, job):
         """Proves that `storable` decodes, more cheaply than `decode`. Raises `BadValue`."""
         raise NotImplementedError
 
 
-cpdef int check_size(height, width) except -1:
+cpdef void check_size(Py_ssize_t height, Py_ssize_t width) except *:
     """Refuses an image that is empty, or too large to decode."""
     if height < 1 or width < 1:
         raise BadValue(f"the image is {height}x{width}; it needs at least one pixel")
-    if height * width > MAX_PIXELS:
+    if height > MOST_PIXELS // width:
         raise BadValue(
             f"the image is {height}x{width}, over the limit of {MAX_PIXELS:,} pixels; "
             "cut it into tiles"
         )
-    return 0
 
 
 def damaged(format, fault):

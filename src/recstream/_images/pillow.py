@@ -44,10 +44,10 @@ class Loaded(Picture):
         self._image = image
         self.header = _header(image, None, exif.orientation(image.info.get("exif")))
 
-    def decode(self, job: Job, shrink: int = 1, grey: bool = False) -> Pixels:
+    def decode(self, job: Job, shrink: int, grey: bool) -> Pixels:
         return _export(self._image, self.header)
 
-    def decode_cost(self, shrink: int = 1) -> int:
+    def decode_cost(self, shrink: int) -> int:
         return _export_cost(self.header)
 
 
@@ -69,7 +69,7 @@ class Foreign(Picture):
             if getattr(image, "is_animated", False):
                 header.losses += ("first frame kept",)
 
-    def decode(self, job: Job, shrink: int = 1, grey: bool = False) -> Pixels:
+    def decode(self, job: Job, shrink: int, grey: bool) -> Pixels:
         with self._image as image:
             with _refusing(self._format):
                 image.load()
@@ -80,7 +80,7 @@ class Foreign(Picture):
             return turn_upright(pixels, _INVERSE_ORIENTATIONS.get(orientation, orientation))
         return pixels
 
-    def decode_cost(self, shrink: int = 1) -> int:
+    def decode_cost(self, shrink: int) -> int:
         per_pixel = 4 + _DECODER_COSTS.get(self._format, _USUAL_DECODER_COST)
         image = self.header.height * self.header.width * per_pixel
         return 2 * self._encoded_size + image + _export_cost(self.header)

@@ -70,11 +70,11 @@ def widened(pixels: Pixels, channels: int) -> Pixels:
     return out
 
 
-def resized_by_pillow(pixels: Pixels, height: float, width: float, size: Size) -> Pixels:
-    """For pixels with alpha or of 16 bits. The image covers `height` and `width` of them."""
+def resized_by_pillow(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:
+    """For pixels with alpha or of 16 bits. The image covers `extent` of them."""
     if pixels.itemsize == 2:
-        return _resize_16_bits(pixels, (height, width), size)
-    return _resample(np.ascontiguousarray(pixels), (height, width), size)
+        return _resize_16_bits(pixels, extent, size)
+    return _resample(np.ascontiguousarray(pixels), extent, size)
 
 
 def _resample(samples: Pixels, extent: tuple[float, float], size: Size) -> Pixels:

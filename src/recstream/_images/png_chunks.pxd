@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint8_t
 
 
 cpdef enum:
@@ -7,6 +8,9 @@ cpdef enum:
     PALETTE = 3
     GREY_ALPHA = 4
     RGBA = 6
+
+cdef enum:
+    AFTER_IHDR = 33
 
 
 @cython.final
@@ -22,3 +26,4 @@ cdef class PngInfo:
 
 
 cdef PngInfo read_png_info(bytes data)
+cdef bint join_idat(const uint8_t* chunk, Py_ssize_t size, uint8_t* out) noexcept nogil

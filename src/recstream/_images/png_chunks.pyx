@@ -1,24 +1,16 @@
 """The structure of a PNG file, with the faults that libpng refuses and no others."""
 
 cimport cython
+from libc.string cimport memcmp, memcpy
 
 from recstream._images.picture cimport check_size
+from recstream._images.png_bytes cimport CHUNK_FRAME, big_endian, is_sealed
 
-import struct
-import zlib
-
-from recstream._core.png import measure_idat
 from recstream._images import exif
 from recstream._images.picture import damaged
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 MAX_SIDE = 1_000_000  # libpng's default limit
-IHDR = struct.Struct(">IIBBBBB")
-SAMPLES = {GREY: 1, RGB: 3, PALETTE: 1, GREY_ALPHA: 2, RGBA: 4}
-
-cdef dict BITS = {GREY: (1, 2, 4, 8, 16), PALETTE: (1, 2, 4, 8)}
-cdef Py_ssize_t FRAME_SIZE = 12  # length, type and CRC
-cdef Py_ssize_t AFTER_IHDR = len(SIGNATURE) + FRAME_SIZE + IHDR.size
 
 
 @cython.final
@@ -38,47 +30,61 @@ cdef PngInfo read_png_info(bytes data):
 
 
 cdef PngInfo read_ihdr(bytes data):
+    cdef const uint8_t* start = data
     if len(data) < AFTER_IHDR:
         raise damaged("PNG", "it is cut short")
-    if data[12:16] == b"CgBI":
+    if is_named(start + 8, b"CgBI"):
         raise damaged("PNG", "it is in Apple's private CgBI variant")
-    width, height, bits, colour, compression, filtering, interlace = IHDR.unpack_from(data, 16)
+    cdef PngInfo info = PngInfo.__new__(PngInfo)
+    info.width, info.height = big_endian(start + 16), big_endian(start + 20)
+    info.bits, info.colour, info.interlaced = start[24], start[25], start[28]
+    info.samples, info.orientation = samples_of(info.colour, info.bits), 1
+    info.palette = info.transparency = b""
     if (
-        data[8:16] != b"\0\0\0\x0dIHDR"
-        or not crc_is_right(data, len(SIGNATURE), AFTER_IHDR)
-        or colour not in SAMPLES
-        or bits not in BITS.get(colour, (8, 16))
-        or compression
-        or filtering
-        or interlace > 1
+        memcmp(start + 8, b"\0\0\0\x0dIHDR", 8)
+        or not is_sealed(start + 8)
+        or not info.samples
+        or start[26]  # the compression
+        or start[27]  # the filtering
+        or start[28] > 1
     ):
         raise damaged("PNG", "its header is invalid")
-    check_size(height, width)
-    cdef PngInfo info = PngInfo.__new__(PngInfo)
-    info.width, info.height, info.bits, info.colour = width, height, bits, colour
-    info.samples, info.interlaced, info.orientation = SAMPLES[colour], interlace, 1
-    info.palette = info.transparency = b""
+    check_size(info.height, info.width)
     return info
+
+
+cdef int samples_of(int colour, int bits) noexcept:
+    """0 if the two do not go together."""
+    if colour in (GREY, PALETTE):
+        return bits in (1, 2, 4, 8) or (bits == 16 and colour == GREY)
+    if bits not in (8, 16):
+        return 0
+    return 2 if colour == GREY_ALPHA else 3 if colour == RGB else 4 if colour == RGBA else 0
 
 
 cdef str read_chunks(bytes data, PngInfo info):
     """Fills in `info` up to the end chunk, or up to a fault, which it returns."""
+    cdef const uint8_t* start = data
+    cdef const uint8_t* chunk
     cdef Py_ssize_t size, end, at = AFTER_IHDR
+    cdef bint in_pixels = False  # the first run of IDAT chunks, whose CRCs are checked later
     while at + 8 <= len(data):
-        size, kind = struct.unpack_from(">I4s", data, at)
-        end = at + size + FRAME_SIZE
-        if kind == b"IDAT" and not info.idat_start:
-            info.idat_start = at
-            at, info.idat_size = measure_idat(data, at)
-            continue
-        if not kind.isalpha():
+        chunk, size = start + at, big_endian(start + at)
+        end = at + size + CHUNK_FRAME
+        if not has_a_name(chunk):
             return "a chunk's name is invalid"
+        in_pixels = is_named(chunk, b"IDAT") and (in_pixels or not info.idat_start)
+        if in_pixels:
+            info.idat_start = info.idat_start or at
         if end > len(data):
             break
-        if kind[:1].isupper():
-            if kind not in (b"PLTE", b"IDAT", b"IEND"):
+        if in_pixels:
+            info.idat_size += size
+        elif chunk[4] <= c"Z":  # so it is critical
+            kind = (<const char*>chunk)[4:8]
+            if kind not in (b"IEND", b"PLTE", b"IDAT"):
                 return f"it has an unexpected {kind.decode()} chunk"
-            if not crc_is_right(data, at, end):
+            if not is_sealed(chunk):
                 return f"its {kind.decode()} chunk fails its checksum"
             if kind == b"IEND":
                 return None
@@ -86,8 +92,9 @@ cdef str read_chunks(bytes data, PngInfo info):
                 if info.palette or size % 3 or not 0 < size <= 768:
                     return "its palette is invalid"
                 info.palette = data[at + 8:end - 4][:3 << info.bits]
-        elif kind in (b"tRNS", b"eXIf", b"acTL") and crc_is_right(data, at, end):
-            read_optional(kind, data[at + 8:end - 4], info)
+        elif is_named(chunk, b"tRNS") or is_named(chunk, b"eXIf") or is_named(chunk, b"acTL"):
+            if is_sealed(chunk):
+                read_optional(data[at + 4:at + 8], data[at + 8:end - 4], info)
         at = end
     return "it is cut short"
 
@@ -107,6 +114,29 @@ cdef read_optional(bytes kind, bytes payload, PngInfo info):
             info.transparency = payload
 
 
-cdef bint crc_is_right(bytes data, Py_ssize_t start, Py_ssize_t end) except -1:
-    stored = int.from_bytes(data[end - 4:end], "big")
-    return zlib.crc32(memoryview(data)[start + 4:end - 4]) == stored
+cdef bint join_idat(const uint8_t* chunk, Py_ssize_t size, uint8_t* out) noexcept nogil:
+    """Copies the `size` bytes of the run from `chunk` on. Returns whether its CRCs are right.
+
+    The file must have no `fault`, so that another whole chunk follows the run.
+    """
+    while is_named(chunk, b"IDAT") and big_endian(chunk) <= size:
+        if not is_sealed(chunk):
+            return False
+        memcpy(out, chunk + 8, big_endian(chunk))
+        out += big_endian(chunk)
+        size -= big_endian(chunk)
+        chunk += CHUNK_FRAME + <size_t>big_endian(chunk)
+    return size == 0
+
+
+cdef inline bint is_named(const uint8_t* chunk, const char* name) noexcept nogil:
+    return memcmp(chunk + 4, name, 4) == 0
+
+
+cdef inline bint has_a_name(const uint8_t* chunk) noexcept:
+    """Of four letters."""
+    cdef int i
+    for i in range(4, 8):
+        if not c"a" <= (chunk[i] | 0x20) <= c"z":
+            return False
+    return True

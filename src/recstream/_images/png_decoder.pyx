@@ -5,25 +5,32 @@ and drops half of each 16-bit colour sample.
 """
 
 cimport cython
+cimport numpy as cnp
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.stdint cimport uint8_t
 
+from recstream._images.job cimport Job
 from recstream._images.picture cimport Header, Picture
-from recstream._images.png_chunks cimport PALETTE, PngInfo, read_png_info
+from recstream._images.planes cimport new_pixels
+from recstream._images.png_bytes cimport Rows, has_known_filters, unfilter_rows
+from recstream._images.png_chunks cimport PALETTE, PngInfo, join_idat, read_png_info
 
 import zlib
 
 import numpy as np
 
-from recstream._core.png import join_idat, unfilter_rows
 from recstream._failures import BadValue
 from recstream._images.picture import damaged
+
+cnp.import_array()
 
 cdef enum:
     BAND_SIZE = 1 << 20
     INFLATER_COST = 128 << 10
-    LAST_FILTER = 4
     FULL_WINDOW = 32 << 10
     LIBPNG_READ_SIZE = 8 << 10
 
+cdef object igzip_lib = None  # imported by the first image
 # Each pass's first row and column, and its steps between rows and between columns.
 cdef tuple ADAM7 = (
     (0, 0, 8, 8),
@@ -53,11 +60,12 @@ cdef class Png(Picture):
         self.header.keyed = transparent and not indexed
         self.header.losses = ("first frame kept",) if info.animated else ()
 
-    def verify(self, job):
-        with job.working(self.inflating_cost()):
-            self.inflate(None)
+    cpdef verify(self, job):
+        (<Job?>job).hold(self.inflating_cost())
+        self.inflate(None)
+        (<Job>job).release(self.inflating_cost())
 
-    def decode(self, job, shrink=1, grey=False):
+    cpdef decode(self, job, int shrink, bint grey):
         cdef PngInfo info = self.info
         samples = self.read_samples()
         if info.colour == PALETTE:
@@ -80,7 +88,7 @@ cdef class Png(Picture):
             )
         return self.read_samples()
 
-    def decode_cost(self, shrink=1):
+    cpdef Py_ssize_t decode_cost(self, int shrink) except -1:
         cdef Header header = self.header
         cdef Py_ssize_t per_pixel = self.info.samples * header.depth // 8
         if self.info.colour == PALETTE:
@@ -101,8 +109,10 @@ cdef class Png(Picture):
     cdef read_samples(self):
         """The file's own numbers, such as palette indexes, one to an element."""
         cdef PngInfo info = self.info
-        dtype = np.uint16 if info.bits == 16 else np.uint8
-        out = np.empty((info.height, info.width, info.samples), dtype)
+        if info.bits == 16:
+            out = np.empty((info.height, info.width, info.samples), np.uint16)
+        else:
+            out = new_pixels(info.height, info.width, info.samples)
         self.inflate(out)
         return out
 
@@ -120,12 +130,19 @@ cdef class Png(Picture):
         cdef PngInfo info = self.info
         if info.fault:
             raise damaged("PNG", info.fault)
-        stream = np.empty(info.idat_size, np.uint8)
-        if not join_idat(self.storable, info.idat_start, stream):
+        cdef bytes stream = PyBytes_FromStringAndSize(NULL, info.idat_size)
+        cdef const uint8_t* file = self.storable
+        cdef uint8_t* joined = <uint8_t*>PyBytes_AS_STRING(stream)
+        cdef bint is_sound
+        with nogil:
+            is_sound = join_idat(file + info.idat_start, info.idat_size, joined)
+        if not is_sound:
             raise damaged("PNG", "its pixel data fails its checksum")
-        self.check_window(stream.data)
-        cdef Inflater inflater = Inflater(stream.data)
-        for top, left, down, across in ADAM7 if info.interlaced else ((0, 0, 1, 1),):
+        self.check_window(stream)
+        cdef Inflater inflater = Inflater(stream)
+        if not info.interlaced:
+            self.read_pass(inflater, info.height, info.width, out)
+        for top, left, down, across in ADAM7 if info.interlaced else ():
             height, width = len(range(top, info.height, down)), len(range(left, info.width, across))
             if height and width:
                 place = None if out is None else out[top::down, left::across]
@@ -133,47 +150,48 @@ cdef class Png(Picture):
         # Surplus data is harmless, but the stream's own checksum comes after it.
         while inflater.read(self.band_cost()):
             pass
-        if not inflater.isal.eof:
+        if not inflater.ended:
             raise damaged("PNG", "its pixel data ends early")
 
-    cdef read_pass(self, Inflater inflater, Py_ssize_t height, Py_ssize_t width, out):
+    cdef read_pass(self, Inflater inflater, Py_ssize_t height, Py_ssize_t width, cnp.ndarray out):
         """A band of lines at a time."""
-        cdef Py_ssize_t line_size = self.line_size(width), top = 0, count, line
+        cdef Py_ssize_t top = 0, size = self.line_size(width) - 1
+        cdef Py_ssize_t most = max(1, BAND_SIZE // (size + 1))
+        cdef Rows rows = Rows(NULL, NULL, 0, size, max(1, self.info.samples * self.info.bits // 8))
+        cdef const uint8_t* lines
         cdef bytes band
-        above = None if out is None else bytes(line_size - 1)
+        cdef cnp.ndarray unfiltered, earlier  # the latter keeps `rows.above` alive
+        if out is not None:
+            earlier = cnp.PyArray_ZEROS(1, <cnp.npy_intp*>&size, cnp.NPY_UINT8, False)
+            rows.above = <uint8_t*>earlier.data
         while top < height:
-            count = min(max(1, BAND_SIZE // line_size), height - top)
-            band = inflater.read(count * line_size)
-            if len(band) < count * line_size:
+            rows.count = min(most, height - top)
+            lines = band = inflater.read(rows.count * (size + 1))
+            if len(band) < rows.count * (size + 1):
                 raise damaged("PNG", "its pixel data ends early")
-            for line in range(count):
-                if band[line * line_size] > LAST_FILTER:
-                    raise damaged("PNG", "a row has an unknown filter")
+            if not has_known_filters(lines, rows.count, size):
+                raise damaged("PNG", "a row has an unknown filter")
             if out is not None:
-                above = self.unfilter(band, above, out[top:top + count])
-            top += count
+                unfiltered = out if self.is_plain() else np.empty((rows.count, size), np.uint8)
+                rows.first = <uint8_t*>unfiltered.data + (top * size if unfiltered is out else 0)
+                with nogil:
+                    unfilter_rows(lines, rows)
+                rows.above, earlier = rows.first + (rows.count - 1) * size, unfiltered
+                if unfiltered is not out:
+                    place = out[top:top + rows.count]
+                    place[...] = unpack(unfiltered, self.info.bits, width).reshape(place.shape)
+            top += rows.count
 
-    cdef unfilter(self, bytes band, above, out):
-        """Returns the last row, which the next band needs."""
-        cdef PngInfo info = self.info
-        lines = np.frombuffer(band, np.uint8).reshape(len(out), -1)
-        shape = len(out), len(above)
-        rows = out.reshape(shape) if self.is_plain() else np.empty(shape, np.uint8)
-        unfilter_rows(lines, above, max(1, info.samples * info.bits // 8), rows)
-        if not self.is_plain():
-            out[...] = unpack(rows, info.bits, out.shape[1]).reshape(out.shape)
-        return rows[len(rows) - 1]
-
-    cdef check_window(self, stream):
+    cdef check_window(self, bytes stream):
         """Holds the stream to the window that it declares, as libpng does and ISA-L does not."""
-        window = 256 << (stream[0] >> 4) if stream else FULL_WINDOW
+        cdef Py_ssize_t window = 256 << (<int>stream[0] >> 4) if stream else FULL_WINDOW
         line_size = self.line_size(self.info.width)
         if window == FULL_WINDOW or line_size * self.info.height <= window < FULL_WINDOW:
             return
         inflater = zlib.decompressobj(0)
         try:
             for start in range(0, len(stream), LIBPNG_READ_SIZE):
-                unread = bytes(stream[start:start + LIBPNG_READ_SIZE])
+                unread = stream[start:start + LIBPNG_READ_SIZE]
                 while unread and not inflater.eof:
                     # A line at a time, since zlib lets a match reach all of one call's output.
                     inflater.decompress(unread, line_size)
@@ -191,20 +209,25 @@ cdef class Png(Picture):
 
 @cython.final
 cdef class Inflater:
-    cdef object isal, unread, error
+    cdef object isal, unread
+    cdef bint ended
 
     def __cinit__(self, stream):
-        import isal.igzip_lib as igzip_lib
-
-        self.isal = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
-        self.unread, self.error = stream, igzip_lib.IsalError
+        global igzip_lib
+        if igzip_lib is None:
+            from isal import igzip_lib
+        self.isal, self.unread = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB), stream
 
     cdef bytes read(self, Py_ssize_t most):
+        if self.ended:
+            return b""
         given, self.unread = self.unread, b""
         try:
-            return b"" if self.isal.eof else self.isal.decompress(given, most)
-        except self.error as error:
+            data = self.isal.decompress(given, most)
+        except igzip_lib.IsalError as error:
             raise damaged("PNG", "its pixel data does not inflate") from error
+        self.ended = self.isal.eof
+        return data
 
 
 cdef unpack(rows, bits, width):

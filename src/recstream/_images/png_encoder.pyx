@@ -1,79 +1,147 @@
-"""Encoding PNG: the Paeth filter in the core, then ISA-L's deflate."""
+"""Encoding PNG: the Paeth filter, then ISA-L's deflate."""
 
-from recstream._images.png_chunks cimport GREY, GREY_ALPHA, RGB, RGBA
+cimport cython
+cimport numpy as cnp
+from cpython.buffer cimport PyBUF_READ
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cpython.memoryview cimport PyMemoryView_FromMemory
+from libc.stdint cimport uint8_t, uint32_t
+from libc.string cimport memcpy, memset
 
-import struct
+from recstream._images.png_bytes cimport CHUNK_FRAME, Rows, crc32, filter_rows
+from recstream._images.png_chunks cimport AFTER_IHDR, GREY, GREY_ALPHA, RGB, RGBA
 
-import numpy as np
+from recstream._images.png_chunks import SIGNATURE
 
-from recstream._core.png import filter_rows
-from recstream._images.png_chunks import IHDR, SIGNATURE
+cnp.import_array()
 
-_COLOUR_BY_CHANNELS = {1: GREY, 2: GREY_ALPHA, 3: RGB, 4: RGBA}
-_BAND_SIZE = 1 << 20
-_DEFLATER_COST = 512 << 10
-# ISA-L takes every match it finds. In a filtered photograph the distant ones are chance, and
-# cost more bits than the bytes they replace, so the smallest window gives the smallest files.
-_WINDOW_BITS = 9
-_ZLIB_HEADER = b"\x78\x01"
-_STORE_ONE_BYTE = b"\x00\x01\x00\xfe\xff"  # the header of an uncompressed deflate block
+cdef enum:
+    BAND_SIZE = 1 << 20
+    DEFLATER_COST = 512 << 10
+    # ISA-L takes every match it finds. In a filtered photograph the distant ones are chance, and
+    # cost more bits than the bytes they replace, so the smallest window gives the smallest files.
+    WINDOW_BITS = 9
+
+cdef uint8_t[5] COLOUR_BY_CHANNELS = [0, GREY, GREY_ALPHA, RGB, RGBA]
+cdef bytes BEFORE_SIZE = SIGNATURE + b"\0\0\0\x0dIHDR"
+cdef bytes IEND = b"\0\0\0\0IEND\xae\x42\x60\x82"
+cdef object isal_zlib = None  # imported by the first image
 
 
-def encode(pixels):
+cpdef bytes encode(cnp.ndarray pixels):
     """A PNG of C-contiguous pixels, at their own depth."""
-    height, width, channels = pixels.shape
-    header = IHDR.pack(width, height, 8 * pixels.itemsize, _COLOUR_BY_CHANNELS[channels], 0, 0, 0)
-    stream = _deflate(_filter(pixels))
-    return b"".join(
-        [SIGNATURE, *_chunk(b"IHDR", [header]), *_chunk(b"IDAT", stream), *_chunk(b"IEND", [])]
-    )
+    if not (
+        cnp.PyArray_ISCARRAY_RO(pixels)
+        and cnp.PyArray_TYPE(pixels) in (cnp.NPY_UINT8, cnp.NPY_UINT16)
+        and pixels.ndim == 3
+        and cnp.PyArray_SIZE(pixels)
+        and pixels.shape[2] <= 4
+    ):
+        raise ValueError("pixels must be C-contiguous uint8 or uint16, with three axes")
+    cdef Py_ssize_t height = pixels.shape[0], itemsize = cnp.PyArray_ITEMSIZE(pixels)
+    cdef Py_ssize_t step = pixels.shape[2] * itemsize, size = pixels.shape[1] * step
+    cdef Py_ssize_t top = 0, count = min(height, max(1, BAND_SIZE // size))
+    # A band of lines, and then the zeros above the first row.
+    cdef bytes band = PyBytes_FromStringAndSize(NULL, count * (size + 1) + size)
+    cdef uint8_t* lines = <uint8_t*>PyBytes_AS_STRING(band)
+    cdef Rows rows = Rows(<uint8_t*>pixels.data, lines + count * (size + 1), count, size, step)
+    cdef Deflater deflater = Deflater()
+    memset(<void*>rows.above, 0, size)
+    while top < height:
+        rows.count = min(count, height - top)
+        with nogil:
+            filter_rows(rows, itemsize == 2, lines)
+        deflater.add(band, rows.count * (size + 1))
+        top += rows.count
+        rows.first += rows.count * size
+        rows.above = rows.first - size
+    return file_of(pixels, deflater.finish())
 
 
-def encode_cost(height, row_size):
+cpdef Py_ssize_t encode_cost(Py_ssize_t height, Py_ssize_t row_size) noexcept:
     """Incompressible pieces and the whole made of them, and the buffers for one band."""
-    size = height * (row_size + 1)
-    return 2 * (size + size // 64) + 4 * min(size, max(_BAND_SIZE, row_size)) + _DEFLATER_COST
+    cdef Py_ssize_t size = height * (row_size + 1)
+    cdef Py_ssize_t band = min(size, max(<Py_ssize_t>BAND_SIZE, row_size))
+    return 2 * (size + size // 64) + 4 * band + DEFLATER_COST
 
 
-def _filter(pixels):
-    """The filtered lines, a band at a time. Each band overwrites the one before."""
-    row_size = pixels[0].nbytes
-    count = min(len(pixels), max(1, _BAND_SIZE // row_size))
-    buffer = np.empty((count, 1 + row_size), np.uint8)
-    above = np.zeros(row_size, np.uint8)
-    for top in range(0, len(pixels), count):
-        band = pixels[top:top + count].astype(pixels.dtype.newbyteorder(">"), copy=False)
-        rows = band.reshape(len(band), -1).view(np.uint8)
-        lines = buffer[: len(rows)]
-        filter_rows(rows, above, pixels[0, 0].nbytes, lines)
-        above = rows[len(rows) - 1]
-        yield lines.reshape(-1).data
-
-
-def _deflate(bands):
-    """The pieces of one zlib stream.
+@cython.final
+cdef class Deflater:
+    """Makes the pieces of one zlib stream.
 
     When ISA-L starts a stream without history on x86, it hashes the address of its own state,
     and now and then that changes its output. So the first byte is stored by hand, and is the
     history with which ISA-L starts.
     """
-    import isal.isal_zlib as isal_zlib
 
-    band = next(bands)
-    first = bytes(band[:1])
-    deflater = isal_zlib.compressobj(1, wbits=-_WINDOW_BITS, zdict=first)
-    pieces = [_ZLIB_HEADER + _STORE_ONE_BYTE + first, deflater.compress(band[1:])]
-    checksum = isal_zlib.adler32(band)
-    for band in bands:
-        pieces.append(deflater.compress(band))
-        checksum = isal_zlib.adler32(band, checksum)
-    return [*pieces, deflater.flush(), struct.pack(">I", checksum)]
+    cdef object isal, checksum
+    cdef list pieces
+
+    def __cinit__(self):
+        global isal_zlib
+        if isal_zlib is None:
+            from isal import isal_zlib
+        self.checksum = 1
+
+    cpdef add(self, bytes band, Py_ssize_t size):
+        """Takes the first `size` bytes of `band`."""
+        if not 0 < size <= len(band):
+            raise ValueError("the band has no such size")
+        cdef char* start = PyBytes_AS_STRING(band)
+        self.checksum = isal_zlib.adler32(view_of(start, size), self.checksum)
+        if self.isal is None:
+            first = start[:1]
+            self.isal = isal_zlib.compressobj(1, wbits=-WINDOW_BITS, zdict=first)
+            # zlib's header, and that of an uncompressed block.
+            self.pieces = [b"\x78\x01\x00\x01\x00\xfe\xff", first]
+            start, size = start + 1, size - 1
+        self.pieces.append(self.isal.compress(view_of(start, size)))
+
+    cpdef list finish(self):
+        cdef uint8_t[4] checksum
+        put_big_endian(checksum, self.checksum)
+        self.pieces.append(self.isal.flush())
+        self.pieces.append((<char*>checksum)[:4])
+        return self.pieces
 
 
-def _chunk(kind, pieces):
-    import isal.isal_zlib as isal_zlib
+cdef bytes file_of(cnp.ndarray pixels, list stream):
+    cdef Py_ssize_t size = 0
+    cdef bytes piece
+    for piece in stream:
+        size += len(piece)
+    cdef bytes file = PyBytes_FromStringAndSize(NULL, AFTER_IHDR + size + 2 * CHUNK_FRAME)
+    cdef uint8_t* start = <uint8_t*>PyBytes_AS_STRING(file)
+    cdef uint8_t* out = put_big_endian(put(start, BEFORE_SIZE), <uint32_t>pixels.shape[1])
+    out = put_big_endian(out, <uint32_t>pixels.shape[0])
+    out[0], out[1] = 8 * cnp.PyArray_ITEMSIZE(pixels), COLOUR_BY_CHANNELS[pixels.shape[2]]
+    out = put(out + 2, b"\0\0\0")
+    out = put_big_endian(out, crc32(out - 17, 17))
+    out = put(put_big_endian(out, <uint32_t>size), b"IDAT")
+    for piece in stream:
+        out = put(out, piece)
+    put(put_big_endian(out, isal_zlib.crc32(view_of(out - size - 4, size + 4))), IEND)
+    return file
 
-    crc = isal_zlib.crc32(kind)
-    for piece in pieces:
-        crc = isal_zlib.crc32(piece, crc)
-    return [struct.pack(">I4s", sum(map(len, pieces)), kind), *pieces, struct.pack(">I", crc)]
+
+cdef inline uint8_t* put(uint8_t* out, bytes piece) noexcept:
+    cdef const char* data = PyBytes_AS_STRING(piece)
+    cdef Py_ssize_t size = len(piece)
+    if size < 64 << 10:
+        memcpy(out, data, size)
+    else:
+        with nogil:
+            memcpy(out, data, size)
+    return out + size
+
+
+cdef inline uint8_t* put_big_endian(uint8_t* out, uint32_t number) noexcept:
+    cdef int i
+    for i in range(4):
+        out[i] = <uint8_t>(number >> 8 * (3 - i))
+    return out + 4
+
+
+cdef inline view_of(const void* data, Py_ssize_t size):
+    """For a call that keeps no reference."""
+    return PyMemoryView_FromMemory(<char*>data, size, PyBUF_READ)

@@ -1,17 +1,14 @@
 from typing import Any, final
 
 from recstream._images.job import Job
-from recstream._images.picture import Header, Picture, Pixels
+from recstream._images.picture import Picture, Pixels
 
 class ImageInput:
     name: str | None
     def open(self, job: Job) -> Picture: ...
-    def weigh(self) -> int: ...
-    def keep(self) -> ImageInput: ...
 
 @final
 class PixelInput(ImageInput):
-    header: Header
     def __init__(self, array: Pixels, borrowed: bool = True) -> None: ...
 
 def input_of(value: Any) -> ImageInput: ...

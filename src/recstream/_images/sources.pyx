@@ -3,8 +3,10 @@
 cimport cython
 cimport numpy as cnp
 
+from recstream._images.files cimport read_file
 from recstream._images.jpeg cimport open_jpeg
-from recstream._images.picture cimport Header, Picture, check_size
+from recstream._images.picture cimport Header, check_size
+from recstream._images.transform cimport squeezed
 
 import errno
 import mmap
@@ -13,50 +15,47 @@ import sys
 
 import numpy as np
 
-from recstream import _platform
 from recstream._core.containers import array_of
 from recstream._failures import BadValue, machine_failure
-from recstream._images import files, formats, pillow
-from recstream._images.job import Unbudgeted
+from recstream._images import formats, pillow
 from recstream._images.picture import OR_AN_ARRAY
 from recstream._images.pixels import copy_as
 from recstream._images.png_chunks import SIGNATURE
 from recstream._images.png_decoder import Png
-from recstream._images.transform import squeezed
+from recstream._images.watching import WatchedPath, unchanged_under
 from recstream._wording import preview, shortened
 
 cnp.import_array()
 
 cdef extern from "Python.h":
     bytes PyUnicode_EncodeFSDefault(text)
+    object PyOS_FSPath(path)
 
 cdef object UINT8 = np.dtype(np.uint8), UINT16 = np.dtype(np.uint16)
-cdef object TO_READ = os.O_RDONLY | _platform.O_NONBLOCK
+cdef bint ROOT_IS_A_SLASH = os.sep == "/"
 cdef Py_ssize_t OVERHEAD = 256  # the Python objects around an input's data
 
 
 cdef class ImageInput:
     """A checked value. It may share memory with the caller until it is kept."""
 
-    cdef readonly object name  # its file, as the caller spelled it
-
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         """Reads the header, in the pool. Raises `BadValue`, or `OSError` from a file."""
         raise NotImplementedError
 
-    def weigh(self):
+    cdef Py_ssize_t weigh(self) except -1:
         """The bytes that `keep()` will occupy."""
         return OVERHEAD
 
-    def keep(self):
+    cdef ImageInput keep(self):
         """The same image, out of the caller's reach."""
         return self
 
 
-def input_of(value):
+cpdef ImageInput input_of(value):
     """Checks `value` without reading a file or copying pixels. Raises `BadValue`."""
-    if type(value) is np.ndarray and value.dtype is UINT8 and value.ndim == 3:
-        return PixelInput(checked_pixels(value))
+    if cnp.PyArray_CheckExact(value) and is_plain_pixels(value):
+        return PixelInput(value)
     if is_path(value):
         return PathInput(value)
     if isinstance(value, bytes):
@@ -90,10 +89,10 @@ def input_of(value):
     return PixelInput(checked_pixels(array))
 
 
-def name_of(value):
+cpdef name_of(value):
     """The file that a value, checked or not, names."""
     if isinstance(value, ImageInput):
-        return value.name
+        return (<ImageInput>value).name
     if is_pil_image(value):
         value = getattr(value, "filename", None)
         return os.fsdecode(value) if value else None
@@ -109,7 +108,7 @@ cpdef Picture open_encoded(bytes data):
 
 def pixels_of(data):
     """An encoded image as a reader returns it, in an array of its own. Raises `BadValue`."""
-    return np.array(squeezed(open_encoded(bytes(data)).decode(Unbudgeted())), order="C")
+    return np.array(squeezed(open_encoded(bytes(data)).decode(Job(), 1, False)), order="C")
 
 
 @cython.final
@@ -119,7 +118,7 @@ cdef class PathInput(ImageInput):
     cdef object path, after_read
 
     def __init__(self, path):
-        name = os.fspath(path)
+        name = PyOS_FSPath(path)
         self.name = name = name if isinstance(name, str) else os.fsdecode(name)
         try:
             usable = name and b"\0" not in PyUnicode_EncodeFSDefault(name)
@@ -128,19 +127,16 @@ cdef class PathInput(ImageInput):
         if not usable:
             raise BadValue(f"{preview(name)} is not a path; give encoded data as bytes")
         # Not `abspath`, which would resolve ".." without regard to symbolic links.
-        self.path = name if name[0] == os.sep == "/" else os.path.join(os.getcwd(), name)
-        self.after_read = path.after_read if isinstance(path, files.WatchedPath) else None
+        is_absolute = ROOT_IS_A_SLASH and name[0] == "/"
+        self.path = name if is_absolute else os.path.join(os.getcwd(), name)
+        self.after_read = path.after_read if isinstance(path, WatchedPath) else None
 
-    def weigh(self):
-        return OVERHEAD + self.name.__sizeof__() + self.path.__sizeof__()
+    cdef Py_ssize_t weigh(self) except -1:
+        return OVERHEAD + 8 * len(self.path)  # two strings, of the widest characters
 
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         try:
-            descriptor = _platform.open(self.path, TO_READ)
-            try:
-                data = files.read(descriptor, job)
-            finally:
-                os.close(descriptor)
+            data = read_file(self.path, job)
         except OSError as error:
             # Messages and the rejects file keep the caller's spelling.
             error.filename = shortened(self.name)
@@ -164,13 +160,13 @@ cdef class BytesInput(ImageInput):
     def __init__(self, data):
         self.data = data
 
-    def weigh(self):
+    cdef Py_ssize_t weigh(self) except -1:
         return OVERHEAD + len(self.data)
 
-    def keep(self):
+    cdef ImageInput keep(self):
         return BytesInput(bytes(self.data))
 
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         if isinstance(self.data, memoryview):
             formats.identify(bytes(self.data[:formats.PREFIX_SIZE]))
             job.hold(len(self.data))
@@ -181,47 +177,41 @@ cdef class BytesInput(ImageInput):
 cdef class PixelInput(ImageInput):
     """Pixels, as booleans or as integers that fit their depth."""
 
-    cdef ArrayPicture picture
-
     def __init__(self, array, borrowed=True):
         self.picture = ArrayPicture(array, borrowed)
 
-    @property
-    def header(self):
-        return self.picture.header
-
-    def weigh(self):
+    cdef Py_ssize_t weigh(self) except -1:
         return OVERHEAD + self.picture.size
 
-    def keep(self):
+    cdef ImageInput keep(self):
         return PixelInput(self.picture.copy(), False)
 
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         return self.picture
 
 
 @cython.final
 cdef class ArrayPicture(Picture):
-    cdef object array, dtype  # the latter as it is decoded
-    cdef Py_ssize_t size  # likewise
-    cdef bint is_plain  # whether it is so already
-
     def __cinit__(self, cnp.ndarray array not None, bint borrowed):
+        if array.ndim != 3:
+            raise ValueError("pixels have three axes")
         cdef bint deep = cnp.PyArray_TYPE(array) == cnp.NPY_UINT16
         self.array, self.dtype, self.borrowed = array, UINT16 if deep else UINT8, borrowed
         self.size = cnp.PyArray_SIZE(array) << deep
-        self.is_plain = array.dtype == self.dtype and cnp.PyArray_IS_C_CONTIGUOUS(array)
-        self.header = Header(None, *self.array.shape, 8 << deep)
+        self.is_plain = (deep or cnp.PyArray_TYPE(array) == cnp.NPY_UINT8) and (
+            cnp.PyArray_ISCARRAY_RO(array)
+        )
+        self.header = Header(None, array.shape[0], array.shape[1], array.shape[2], 8 << deep)
 
-    def decode(self, job, shrink=1, grey=False):
+    cpdef decode(self, job, int shrink, bint grey):
         return self.array if self.is_plain else self.copy()
 
-    def decode_cost(self, shrink=1):
+    cpdef Py_ssize_t decode_cost(self, int shrink) except -1:
         return 0 if self.is_plain else self.size
 
     cdef copy(self):
         if self.is_plain:
-            return self.array.copy()
+            return cnp.PyArray_NewCopy(self.array, cnp.NPY_CORDER)
         pixels = copy_as(self.array, self.dtype)
         if self.array.dtype.kind == "b":
             pixels *= 255
@@ -238,22 +228,22 @@ cdef class PillowInput(ImageInput):
         self.image = image
         self.name = name
 
-    def weigh(self):
+    cdef Py_ssize_t weigh(self) except -1:
         return pillow.weigh(self.image)
 
-    def keep(self):
+    cdef ImageInput keep(self):
         # The caller may close the file once `write` returns, so it is read now.
         try:
-            with files.unchanged_under(self.image):
+            with unchanged_under(self.image):
                 pillow.load(self.image)
                 return PillowInput(self.image.copy(), self.name)
         except BadValue as refusal:
             return Refused(refusal.reason, self.name)
 
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         if self.image.format is not None:  # it came from a file, and may be unloaded
             job.hold(self.weigh())
-        with files.unchanged_under(self.image):
+        with unchanged_under(self.image):
             pillow.load(self.image)
             # Pillow maps some files, whose pixels would go on changing with them.
             is_mapped = self.image.format is not None and self.image.readonly
@@ -270,7 +260,7 @@ cdef class Refused(ImageInput):
         self.reason = reason
         self.name = name
 
-    def open(self, job):
+    cpdef Picture open(self, Job job):
         raise BadValue(self.reason)
 
 
@@ -281,6 +271,14 @@ def is_pil_image(value):
 
 cdef bint is_path(value) except -1:
     return isinstance(value, str) or getattr(type(value), "__fspath__", None) is not None
+
+
+cdef bint is_plain_pixels(cnp.ndarray array) except -1:
+    """Whether `checked_pixels` would return it as it is, for the commonest reason."""
+    if cnp.PyArray_TYPE(array) != cnp.NPY_UINT8 or array.ndim != 3 or not 1 <= array.shape[2] <= 4:
+        return False
+    check_size(array.shape[0], array.shape[1])
+    return True
 
 
 cdef checked_pixels(array):

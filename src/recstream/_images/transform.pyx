@@ -2,12 +2,11 @@
 
 cimport numpy as cnp
 
-from recstream._images.geometry cimport Geometry
-from recstream._images.picture cimport Header, has_alpha, has_colour
+from recstream._images.geometry cimport Geometry, Sides
+from recstream._images.picture cimport has_alpha, has_colour
 from recstream._images.planes cimport Extent, Planes, new_pixels
 from recstream._images.resampling cimport resample, resample_cost
 
-from recstream._images.geometry import shrunk
 from recstream._images.pixels import (
     copy_as,
     resized_by_pillow,
@@ -20,18 +19,14 @@ from recstream._images.pixels import (
 cnp.import_array()
 
 
-def transform(
-    cnp.ndarray pixels not None,
-    Header header not None,
-    int shrink,
-    Geometry geometry not None,
-    int channels,
-    int depth,
-):
+cdef transform(cnp.ndarray pixels, Header header, int shrink, Target target):
     """Decoded pixels as they are to be stored, C-contiguous. May return `pixels` itself.
 
     Steps that lessen the data come first, and those that add to it last.
     """
+    cdef Geometry geometry = target.geometry
+    cdef Sides size = geometry.before_turning()
+    cdef int channels = target.channels, depth = target.depth
     if has_alpha(pixels.shape[2]) and not has_alpha(channels):
         pixels = pixels[..., :-1]
     if has_colour(pixels.shape[2]) and not has_colour(channels):
@@ -44,19 +39,22 @@ def transform(
         pixels = resized_and_upright(contiguous(pixels), extent, geometry)
     else:
         if geometry.resized:
-            pixels = resized_by_pillow(pixels, extent.height, extent.width, geometry.before_turning())
+            pixels = resized_by_pillow(
+                pixels, (extent.height, extent.width), (size.height, size.width)
+            )
         if geometry.orientation != 1:
             pixels = turn_upright(pixels, geometry.orientation)
     return widened(pixels, channels) if pixels.shape[2] < channels else contiguous(pixels)
 
 
-def transform_cost(
-    Header header not None, int shrink, Geometry geometry not None, int channels, int depth
-):
+cdef Py_ssize_t transform_cost(Header header, int shrink, Target target) noexcept:
     """The most bytes that `transform` needs, its result included."""
-    cdef Py_ssize_t height, width, new_height, new_width
-    height, width = shrunk((header.height, header.width), shrink)
-    new_height, new_width = geometry.before_turning()
+    cdef Geometry geometry = target.geometry
+    cdef int channels = target.channels, depth = target.depth
+    cdef Py_ssize_t height = (header.height - 1) // shrink + 1
+    cdef Py_ssize_t width = (header.width - 1) // shrink + 1
+    cdef Sides size = geometry.before_turning()
+    cdef Py_ssize_t new_height = size.height, new_width = size.width
     cdef Py_ssize_t before = height * width, after = new_height * new_width
     cdef Py_ssize_t cost = after * channels * depth // 8
     if has_colour(header.channels) and not has_colour(channels):
@@ -74,7 +72,7 @@ def transform_cost(
     return cost
 
 
-def squeezed(pixels):
+cpdef squeezed(pixels):
     """A view in which grey pixels have no axis of channels."""
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
@@ -89,7 +87,7 @@ cdef bint kernels_can_resize(Header header, int channels, int depth) noexcept:
 
 
 cdef resized_and_upright(cnp.ndarray pixels, Extent extent, Geometry geometry):
-    result = new_pixels(geometry.stored[0], geometry.stored[1], pixels.shape[2])
+    result = new_pixels(geometry.after.height, geometry.after.width, pixels.shape[2])
     cdef Planes old = Planes.around(pixels), new = Planes.around(result)
     old.extents[0] = extent
     with nogil:

@@ -27,6 +27,7 @@ cdef class Line:
     cpdef wait_for_room(self, Py_ssize_t cost, bint unknown=*)
     cpdef Place enter(self, Py_ssize_t cost, bint unknown=*)
     cpdef grow(self, Place place, Py_ssize_t extra)
+    cpdef fill(self, Place place, result, cost=*)
     cdef int queue_to_grow(self, Place place) except -1
     cdef bint may_grow(self, Place place) noexcept
     cdef int offer_growth(self) except -1
@@ -37,13 +38,3 @@ cdef class Line:
     cdef bint alive(self) except -1
     cdef bint admits(self, Py_ssize_t cost, bint unknown) noexcept
     cdef double wait(self, Waiters waiters, double timeout, bint for_departure) except -1
-
-
-cdef class Account:
-    cdef readonly Line line
-    cdef readonly Place place
-    # Paid for and not in use. It is kept until the work ends, since the result of one step
-    # would otherwise be outside the budget while the next waited to pay for it.
-    cdef Py_ssize_t credit
-
-    cpdef hold(self, Py_ssize_t nbytes)

@@ -5,13 +5,12 @@ filled in any order, and leave from the front. The GIL guards every field: see `
 """
 
 cimport cython
+from cpython.time cimport perf_counter
 
 from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
-from time import perf_counter
-
-# Waking a thread costs as much as storing several results, so under load they are left to gather.
-cdef Py_ssize_t WORTH_WAKING = 16
+# Waking a thread costs as much as several records do, so under load they are left to gather.
+cdef Py_ssize_t WORTH_WAKING = 32
 # Places of unknown cost that may wait for a worker.
 cdef Py_ssize_t MOST_UNKNOWN = 4
 
@@ -37,8 +36,9 @@ cdef class Line:
         self.limit = min(limit, 2**62)
         self.entry_limit = self.limit // 2
         self.workers = workers
-        # Enough to keep every worker busy, also while the front is slow, and no more.
-        self.most_unfilled = 6 * workers
+        # Enough to keep every worker busy, also while the front is slow, and to let the producer
+        # add several each time that it is woken.
+        self.most_unfilled = max(6 * workers, WORTH_WAKING)
         self.most_places = 64 * workers
         self.places, self.growing = [], []
         self.entry, self.front_filled, self.departure = Waiters(), Waiters(), Waiters()
@@ -86,7 +86,7 @@ cdef class Line:
         self.used += extra
         self.offer_growth()
 
-    def fill(self, Place place not None, result not None, cost=None):
+    cpdef fill(self, Place place, result, cost=None):
         """Completes `place`. With `cost` it holds so many bytes from now on, and is in no hurry."""
         cdef Py_ssize_t freed = 0 if cost is None else place.cost - cost
         if self.failure is not None:
@@ -195,35 +195,3 @@ cdef class Line:
             self.offer_front()
         waiters.wait(wakings, timeout)
         return perf_counter() - start
-
-
-cdef class Account:
-    """What the work for one place has paid for."""
-
-    def __cinit__(self, Line line not None, Place place not None, *arguments):
-        self.line, self.place = line, place
-
-    cpdef hold(self, Py_ssize_t nbytes):
-        """Waits until the budget has `nbytes` for the rest of the work."""
-        if nbytes > self.credit:
-            self.line.grow(self.place, nbytes - self.credit)
-        self.credit = max(0, self.credit - nbytes)
-
-    def working(self, Py_ssize_t nbytes):
-        """Waits until the budget has `nbytes` for the `with` block."""
-        cdef Loan loan = Loan.__new__(Loan)
-        loan.account, loan.nbytes = self, nbytes
-        return loan
-
-
-@cython.final
-cdef class Loan:
-    cdef Account account
-    cdef Py_ssize_t nbytes
-
-    def __enter__(self):
-        self.account.hold(self.nbytes)
-
-    def __exit__(self, kind, error, traceback):
-        if error is None:
-            self.account.credit += self.nbytes

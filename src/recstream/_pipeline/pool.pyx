@@ -1,11 +1,11 @@
 """Worker threads that start only when there is work for them."""
 
 cimport cython
+from cpython.time cimport perf_counter
 
 from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
 from threading import Thread, get_ident
-from time import perf_counter
 
 
 @cython.final

@@ -1,12 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from recstream._core.heap import Heaps
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Line
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.section import CriticalSection
 from recstream._writer.binding import Binding
-from recstream._writer.heaps import Heaps
 from recstream._writer.replay import Replay
 from recstream._writer.results import Result
 from recstream._writer.shards import Shards

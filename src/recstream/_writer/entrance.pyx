@@ -2,9 +2,10 @@
 
 from cpython.pythread cimport PyThread_get_thread_ident
 
+from recstream._core.heap cimport Heaps
 from recstream._core.intake cimport Intake
 from recstream._pipeline.line cimport Line, Place
-from recstream._writer.jobs cimport PLACE_COST, Job
+from recstream._writer.jobs cimport PLACE_COST, PoolJob
 
 from threading import RLock
 
@@ -19,7 +20,8 @@ cdef class Entrance(Intake):
     """Whoever holds `turn` may add to the line. `Run` adds all that is not per input."""
 
     cdef public Line line
-    cdef public object pool, heaps, binding, replay, shards
+    cdef public Heaps heaps
+    cdef public object pool, binding, replay, shards
     cdef public bint skip  # bad inputs
     cdef public Py_ssize_t queued  # inputs that took a place of their own; guarded by `turn`
     cdef public bint _closing, _forked
@@ -67,10 +69,13 @@ cdef class Entrance(Intake):
 
     cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, keep, value):
         """`keep(value)` copies the caller's buffers, so it waits until the budget has `weight`."""
+        cdef PoolJob job = PoolJob.__new__(PoolJob)
+        job.line, job.heaps, job.binding = self.line, self.heaps, self.binding
+        job.skip, job.fn, job.changes = self.skip, fn, ()
         with self.my_turn():
-            place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
-            if place is not None:
-                job = Job(self.line, place, self.heaps, self.binding, self.skip, fn, keep(value))
+            job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
+            if job.place is not None:
+                job.given = keep(value)
                 self.pool.submit(job)
 
     def put_result(self, result, print_=None):

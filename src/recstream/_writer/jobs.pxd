@@ -1,7 +1,9 @@
 cimport cython
 
 from recstream._core.block cimport Block
-from recstream._pipeline.line cimport Account
+from recstream._core.heap cimport Heaps
+from recstream._images.job cimport Job
+from recstream._pipeline.line cimport Line, Place
 
 
 cpdef enum:
@@ -15,13 +17,18 @@ cdef class Encoded:
 
 
 @cython.final
-cdef class Job(Account):
-    cdef public object geometry
-    cdef object heaps, binding
+cdef class PoolJob(Job):
+    cdef Line line
+    cdef Place place
+    # Paid for and not in use. It is kept until the work ends, since the result of one step
+    # would otherwise be outside the budget while the next waited to pay for it.
+    cdef Py_ssize_t credit
+    cdef Heaps heaps
+    cdef object binding
     cdef bint skip
     cdef object fn  # None for a record that `Schema.check` has passed
     cdef object given  # that record, or the item
-    cdef dict changes  # an ordered set
+    cdef tuple changes
 
     cdef encode(self, checked)
     cdef pack(self, record, source)

@@ -5,8 +5,6 @@ from cpython.ref cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.string cimport memcpy
 
-from recstream._pipeline.line cimport Line, Place
-
 import os
 
 from recstream._failures import BadValue
@@ -24,15 +22,20 @@ cdef class Encoded:
 
 
 @cython.final
-cdef class Job(Account):
+cdef class PoolJob(Job):
     """Turns one input into its place's result."""
 
-    def __init__(self, line, place, heaps, binding, skip, fn, given):
-        self.heaps, self.binding, self.skip = heaps, binding, skip
-        self.fn, self.given, self.changes = fn, given, {}
+    cpdef void hold(self, Py_ssize_t nbytes) except *:
+        if nbytes > self.credit:
+            self.line.grow(self.place, nbytes - self.credit)
+        self.credit = max(0, self.credit - nbytes)
 
-    def converted(self, change):
-        self.changes[change] = None
+    cpdef void release(self, Py_ssize_t nbytes) except *:
+        self.credit += nbytes
+
+    cpdef void converted(self, str change) except *:
+        if change not in self.changes:
+            self.changes += (change,)
 
     def __call__(self):
         cost = PLACE_COST
@@ -58,7 +61,7 @@ cdef class Job(Account):
 
     cdef pack(self, record, source):
         block = self.binding.encoder.pack(record, (<object>self).hold)
-        return Encoded(block, [(tuple(self.changes), source)])
+        return Encoded(block, [(self.changes, source)])
 
     cdef call(self, item):
         """For an item of `write_many`."""

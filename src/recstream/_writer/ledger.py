@@ -88,7 +88,8 @@ class Ledger:
             self._cheap = combine(self._cheap, crc, size)
 
     def take_fingerprints(self) -> None:
-        while self.fingerprints and self.fingerprints[0][0] < self.inputs:
+        inputs = self.inputs
+        while self.fingerprints and self.fingerprints[0][0] < inputs:
             position, fingerprint = self.fingerprints.popleft()
             if self._given is not None:
                 self._given = fold(self._given, position, fingerprint)

@@ -25,6 +25,7 @@ from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.encoder import Encoder
 from recstream._core.fingerprint import fingerprint
+from recstream._core.heap import Heaps
 from recstream._failures import BadValue, annotate
 from recstream._message import spelled
 from recstream._pipeline.line import Halted, Line
@@ -36,7 +37,6 @@ from recstream._writer.binding import Binding
 from recstream._writer.blocks import Blocks
 from recstream._writer.caller import warner
 from recstream._writer.entrance import Entrance
-from recstream._writer.heaps import Heaps
 from recstream._writer.io_thread import IOThread
 from recstream._writer.items import view_for_fingerprint
 from recstream._writer.jobs import PLACE_COST, Joiner

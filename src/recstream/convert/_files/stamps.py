@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-from recstream._images.files import WatchedPath
+from recstream._images.watching import WatchedPath
 from recstream._message import Changed, has
 from recstream.convert._files.paths import PathLike
 from recstream.errors import SourceError

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from recstream import Image, RecordError
-from recstream._images.files import WatchedPath
+from recstream._images.watching import WatchedPath
 from recstream.convert._boxes.placing import (
     NO_BOX,
     Corners,

@@ -1,0 +1,4 @@
+from recstream._images.job cimport Job
+
+
+cdef bytes read_file(path, Job job)
