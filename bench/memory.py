@@ -4,6 +4,7 @@ Each run has a fresh process. Exits with 1 if any exceeds the promised limit. Ne
 """
 
 import argparse
+import copy
 import multiprocessing
 import re
 import sys
@@ -14,10 +15,10 @@ from pathlib import Path
 
 import recstream as rs
 from disk import output_root
-from samples import photos
+from samples import photo_files, photos
 
 MIB = 2**20
-BUDGET = 32_000_000
+MB = 10**6
 ALLOWANCE = 32 * MIB
 
 
@@ -36,43 +37,52 @@ def in_fresh_process(function, *arguments, **options):
         return fresh.submit(function, *arguments, **options).result()
 
 
-def measure(images, count, format, workers):
+def measure(values, field, count, memory, workers):
     """The growth of peak resident memory in bytes, and the seconds taken.
 
     The baseline precedes the first record, so even the codecs' imports count against the writer.
     """
-    schema = {"image": rs.Image(format), "id": "int64"}
+    schema = {"image": field, "id": "int64"}
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         before, start = reset_peak(), time.perf_counter()
-        with rs.RecordWriter(Path(folder, "a"), schema, memory=BUDGET, workers=workers) as writer:
+        with rs.RecordWriter(Path(folder, "a"), schema, memory=memory, workers=workers) as writer:
             for number in range(count):
-                writer.write({"image": images[number % len(images)].copy(), "id": number})
+                writer.write({"image": copy.copy(values[number % len(values)]), "id": number})
         assert writer.stats.records == count
         return resident("VmHWM") - before, time.perf_counter() - start
 
 
+def cases(folder):
+    """Each one's name, and the arguments of `measure`."""
+    for count in 3_000, 30_000:
+        yield "500x375 arrays to JPEG", photos(), rs.Image("jpeg"), count, 32 * MB, None
+    yield "500x375 arrays to JPEG", photos(), rs.Image("jpeg"), 10_000, 256 * MB, 64
+    resized = rs.Image(max_side=1024)
+    for name, size, count, options in [
+        ("4000x3000 JPEG", (4000, 3000), 600, {}),
+        ("4000x3000 progressive JPEG", (4000, 3000), 200, {"progressive": True}),
+        ("1920x1080 PNG", (1920, 1080), 400, {"suffix": "png"}),
+    ]:
+        files = photo_files(Path(folder, name), *size, 5, **options)
+        yield f"{name} to 1024", files, resized, count, 256 * MB, 64
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--counts", type=int, nargs="+", default=[3_000, 30_000])
-    parser.add_argument("--workers", type=int, nargs="+", default=[None], help="default: all CPUs")
-    parser.add_argument("--format", choices=["jpeg", "png"], default="jpeg")
-    args = parser.parse_args()
-
-    images = photos()
-    # One record's working set: its pixels, and an encoding that is no larger.
-    limit = BUDGET + ALLOWANCE + 2 * images[0].nbytes
-    print(f'500x375x3 arrays to {args.format}, memory="32MB", in {output_root()}\n')
-    print("|  Arrays | Workers | Growth MiB | Limit MiB | Arrays/s | Bounded |")
-    print("|--------:|--------:|-----------:|----------:|---------:|--------:|")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies every count")
+    scale = parser.parse_args().scale
+    print("| Work | Records | Workers | `memory` | Growth MiB | Limit MiB | Records /s |")
+    print("|---|---:|---:|---:|---:|---:|---:|")
     exceeded = False
-    for workers in args.workers:
-        for count in args.counts:
-            growth, seconds = in_fresh_process(measure, images, count, args.format, workers)
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        for name, values, field, count, memory, workers in cases(folder):
+            count = max(1, round(count * scale))
+            growth, seconds = in_fresh_process(measure, values, field, count, memory, workers)
+            limit = memory + ALLOWANCE  # without the one record more that is allowed
             exceeded |= growth > limit
             print(
-                f"| {count:7,} | {workers or 'default':>7} | {growth / MIB:10.1f} "
-                f"| {limit / MIB:9.1f} | {count / seconds:8,.0f} "
-                f"| {'NO' if growth > limit else 'yes':>7} |",
+                f"| {name} | {count:,} | {workers or 'default'} | {memory // MB} MB "
+                f"| {growth / MIB:.0f} | {limit / MIB:.0f} | {count / seconds:,.0f} |",
                 flush=True,
             )
     return int(exceeded)

@@ -2,23 +2,28 @@
 
 - Outside `_formats`, nothing compares with a format's name or suffix, or looks up by one.
 - No package imports another's private name, or reaches for an attribute that only another has.
+- Cython keeps the layers too, which import-linter checks only of Python.
 - `spelled` is given only a literal, so that a user's text is never taken for an option.
 """
 
 from __future__ import annotations
 
 import ast
+import importlib
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, product
 from pathlib import Path
+from typing import Any
 
 _FORMATS = "_formats"
 _OF_NAMED_TUPLES = ("_asdict", "_fields", "_make", "_replace")
 _TESTING_METHODS = ("get", "startswith", "endswith", "__eq__", "__contains__")
 # What a class of Cython declares or assigns.
 _CYTHON_MEMBER = re.compile(r"(?:self\.|cdef .*|def )(_[a-z]\w*)")
+_CYTHON_IMPORT = re.compile(r"^\s*from recstream(?:\.| c?import )(\w+)", re.MULTILINE)
 
 
 def findings(root: Path) -> list[str]:
@@ -36,6 +41,25 @@ def findings(root: Path) -> list[str]:
         for path, tree in trees.items()
         for node in ast.walk(tree)
         for problem in _problems(node, root, _package(root, path), names, owners)
+    ]
+
+
+def cython_findings(root: Path, contracts: list[dict[str, Any]]) -> list[str]:
+    """Of import-linter's `contracts`, it knows those of layers and of forbidden imports."""
+    forbidden: set[tuple[str, str]] = set()
+    for contract in contracts:
+        if contract["type"] == "layers":
+            rows = [row.split(" | ") for row in contract["layers"]]
+            for number, row in enumerate(rows):
+                forbidden.update(product(row, chain(*rows[: number + 1])))
+        elif contract["type"] == "forbidden":
+            sides = contract["source_modules"], contract["forbidden_modules"]
+            forbidden.update(product(*([name.split(".")[1] for name in side] for side in sides)))
+    return [
+        f"{path}: imports {other}, against the layers"
+        for path in sorted(root.rglob("*.p[xy][dx]"))
+        for other in _CYTHON_IMPORT.findall(path.read_text("utf-8"))
+        if other != (package := _package(root, path)) and (package, other) in forbidden
     ]
 
 
@@ -128,6 +152,8 @@ def _texts(nodes: list[ast.expr | None]) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    found = findings(Path(sys.argv[1]))
+    tomllib = importlib.import_module("tomllib" if sys.version_info >= (3, 11) else "tomli")
+    settings = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["tool"]["importlinter"]
+    found = findings(Path(sys.argv[1])) + cython_findings(Path(sys.argv[1]), settings["contracts"])
     print("\n".join(found or ["The seams are kept."]))
     sys.exit(bool(found))

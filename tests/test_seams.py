@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-findings = runpy.run_path(str(Path(__file__).parents[1] / "lint" / "seams.py"))["findings"]
+SEAMS = runpy.run_path(str(Path(__file__).parents[1] / "lint" / "seams.py"))
+findings = SEAMS["findings"]
 
 FORMAT = """
 _TABLE = {"toy": 1}
@@ -64,3 +65,22 @@ def test_a_breach_is_found(tmp_path, line):
 )
 def test_what_is_allowed(tmp_path, line):
     assert lint(tmp_path / "project", line) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "allowed"),
+    [
+        ("from recstream._low.a cimport b", True),
+        ("from recstream._middle cimport b", True),
+        ("from recstream._high.a cimport b", False),
+        ("    from recstream import _beside", False),
+        ("from recstream._banned.a import b", False),
+    ],
+)
+def test_cython_keeps_the_layers(tmp_path, line, allowed):
+    (tmp_path / "_middle").mkdir()
+    (tmp_path / "_middle" / "a.pyx").write_text(line)
+    layers = {"type": "layers", "layers": ["_high", "_middle | _beside", "_banned", "_low"]}
+    ban = {"source_modules": ["r._middle"], "forbidden_modules": ["r._banned"]}
+    found = SEAMS["cython_findings"](tmp_path, [layers, {"type": "forbidden", **ban}])
+    assert len(found) == (0 if allowed else 1)
