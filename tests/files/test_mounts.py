@@ -97,6 +97,7 @@ def test_a_shard_is_synced_once_and_has_one_write_under_way(tmp_path, mount, fau
             return os.pwritev(*under_way.pop(0))
 
     monkeypatch.setattr("recstream._io.local.Write", Late)
+    monkeypatch.setattr("recstream._platform.O_DIRECT", 0)
     for place, syncs, writes in [(tmp_path, 3, 2), (mount, 1, 1)]:
         under_way, most = [], []
         faults.log.clear()

@@ -18,7 +18,8 @@ from recstream._io.folder import File, Folder, Identity
 
 F = TypeVar("F", bound=File)
 
-# Syncing along the way overlaps with the producer. One sync at the end could not.
+# Syncing the page cache along the way overlaps with the producer. One sync at the end could not.
+# Direct writes leave nothing there, and a sync would only hold them up.
 _SYNC_EVERY = 8 * 1024 * 1024
 # Longer than `is_locked` holds a lock.
 _GLANCE_SECONDS = 0.05
@@ -38,12 +39,13 @@ class LocalFile(File):
         self._size = 0
         self._under_way: deque[tuple[Write, list[memoryview], int, bool]] = deque()
         self._syncing: Sync | None = None
-        self._size_at_sync = 0
+        self._cached = 0  # bytes appended through the page cache since the last sync began
         self._descriptor = _platform.open(path, flags, 0o666)
 
     def write(self, data: memoryview) -> None:
         self.write_at(self._size, data)
         self._size += len(data)
+        self._cached += len(data)
 
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
         self.wait()
@@ -56,14 +58,16 @@ class LocalFile(File):
             self.wait()
             with naming(self.path), self._trying_direct(aligned):
                 self._go_direct(aligned and self.takes_direct)
-        due = self.syncs_on_the_way and self._size - self._size_at_sync >= _SYNC_EVERY
+        due = self.syncs_on_the_way and self._cached >= _SYNC_EVERY
         if due and (self._syncing is None or self._syncing.done()):
             self._await_sync()
-            self._syncing, self._size_at_sync = Sync(self._descriptor), self._size
+            self._syncing, self._cached = Sync(self._descriptor), 0
         self._notice_a_cut()
         write = Write(self._descriptor, views, self._size)
         self._under_way.append((write, views, self._size, self._direct))
-        self._size += sum(map(len, views))
+        size = sum(map(len, views))
+        self._size += size
+        self._cached += 0 if self._direct else size
 
     def wait(self, but: int = 0) -> None:
         while len(self._under_way) > but:
@@ -77,7 +81,7 @@ class LocalFile(File):
         self.wait()
         with naming(self.path):
             os.ftruncate(self._descriptor, size)
-        self._size = self._size_at_sync = size
+        self._size = size
 
     def sync(self) -> None:
         self.wait()
