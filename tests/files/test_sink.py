@@ -3,12 +3,14 @@ import os
 import random
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import crc32c
 import numpy as np
 import pytest
 
 from recstream import _platform
+from recstream._core.buffers import copy_from
 from recstream._io.checksum import Checksum
 from recstream._io.deflate import PIECE_SIZE, Deflater, _deflate
 from recstream._io.folder import ALIGNMENT
@@ -31,7 +33,11 @@ def write_at_random(sink, seed):
         in_phase = (sink.size - source.ctypes.data) % ALIGNMENT
         start = rng.choice([in_phase, rng.randrange(ALIGNMENT)])
         size = rng.choice([0, 1, 4095, 4096, 128 * 1024, rng.randrange(600_000)])
-        sink.write(source[start : start + size].data)
+        data = source[start : start + size].data
+        if rng.random() < 0.3:
+            sink.write_with(size, partial(copy_from, data))
+        else:
+            sink.write(data)
         written += source[start : start + size].tobytes()
     return written
 
@@ -69,12 +75,13 @@ def test_the_error_of_a_write_under_way_is_raised_by_sync(tmp_path):
     assert (caught.value.errno, caught.value.filename) == (code, str(tmp_path / "file"))
 
 
-def test_a_sync_along_the_way_that_fails_once_is_not_forgotten(tmp_path, faults):
+def test_a_sync_along_the_way_that_fails_once_is_not_forgotten(tmp_path, faults, monkeypatch):
     def before(call, name):
         if call == "fsync":
             faults.heal()
             raise OSError(errno.EIO, "Input/output error")
 
+    monkeypatch.setattr(_platform, "O_DIRECT", 0)
     sink = open_sink(tmp_path)
     faults.before = before
     sink.write(bytes(9 << 20))
@@ -84,12 +91,40 @@ def test_a_sync_along_the_way_that_fails_once_is_not_forgotten(tmp_path, faults)
         sink.finish()
 
 
+@pytest.mark.parametrize(("disk", "syncs"), [("direct", 1), ("buffered", 3), ("refusing", 3)])
+def test_only_writes_through_the_page_cache_are_synced_on_the_way(
+    tmp_path, faults, monkeypatch, disk, syncs
+):
+    def set_direct(descriptor, direct):
+        if disk == "refusing":
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(_platform, "O_DIRECT", disk != "buffered")
+    monkeypatch.setattr(_platform, "set_direct", set_direct)
+    sink = open_sink(tmp_path)
+    for _ in range(20):
+        sink.write(bytes(1 << 20))
+    sink.finish()
+    assert faults.log.count(("fsync", "file")) == syncs
+    assert faults.log[-2:] == [("fsync", "file"), ("stat", "file")]
+
+
+def test_a_patch_does_not_wait_for_the_disk(tmp_path, faults):
+    sink = open_sink(tmp_path)
+    sink.write(bytes(1 << 20))
+    faults.log.clear()
+    sink.patch(5, b"\0", b"x")
+    assert not faults.log
+    sink.finish()
+    assert (tmp_path / "file").read_bytes()[:7] == b"\0\0\0\0\0x\0"
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_patches_anywhere_keep_the_checksum_true(tmp_path, seed):
     rng = random.Random(seed)
     sink = open_sink(tmp_path)
     expected = bytearray(write_at_random(sink, seed))
-    for offset in [0, *rng.sample(range(len(expected) - 5000), 20), len(expected) - 5000]:
+    for offset in [0, *rng.sample(range(len(expected) - 5000), 100), len(expected) - 5000]:
         new = rng.randbytes(5000)
         sink.patch(offset, bytes(expected[offset : offset + 5000]), new)
         expected[offset : offset + 5000] = new

@@ -33,6 +33,7 @@ cdef class Block:
     cdef readonly Py_ssize_t size  # bytes of records
     cdef readonly Py_ssize_t count  # records
     cdef readonly Py_ssize_t views  # it must not be reset while there are any
+    cdef Py_ssize_t goal  # the size from which it takes no more
     cdef Py_ssize_t summed  # bytes that `crc` covers
     cdef uint32_t crc
 
@@ -40,7 +41,8 @@ cdef class Block:
         return self.data + self.size
 
     cdef inline bint has_room(self, Py_ssize_t size) noexcept nogil:
-        return size <= <uint8_t*>(self.ends - self.count - 1) - self.tail()
+        cdef Py_ssize_t room = <uint8_t*>(self.ends - self.count - 1) - self.tail()
+        return size <= room and self.size < self.goal
 
     cdef inline void commit(self, Py_ssize_t size) noexcept nogil:
         cdef Py_ssize_t line

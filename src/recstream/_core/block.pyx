@@ -21,7 +21,7 @@ cdef class Block:
         if room < 0:
             raise ValueError("a block's room cannot be negative")
         cdef Py_ssize_t slots = room // sizeof(Py_ssize_t) + 2
-        self.capacity = slots * sizeof(Py_ssize_t)
+        self.capacity = self.goal = slots * sizeof(Py_ssize_t)
         if self.capacity >= LARGE_BLOCK:
             self.memory = self.data = <uint8_t*>map_pages(self.capacity)
         else:
@@ -43,14 +43,17 @@ cdef class Block:
     def __releasebuffer__(self, Py_buffer* view):
         self.views -= 1
 
-    def reset(self, size_t offset, size_t alignment):
+    def reset(self, size_t offset, size_t alignment, Py_ssize_t goal):
         """Empties the block, and gives up less than `alignment` of its room to start at an
-        address that is `offset` modulo `alignment`."""
+        address that is `offset` modulo `alignment`. It is full once it has `goal` bytes."""
         if not 0 < alignment <= self.capacity - sizeof(Py_ssize_t):
             raise ValueError("the block is too small for that alignment")
+        if goal <= 0:
+            raise ValueError("a block must take a record")
         cdef size_t drift = <uintptr_t>self.memory % alignment
         self.data = self.memory + (offset % alignment + alignment - drift) % alignment
         self.size = self.count = self.summed = self.crc = 0
+        self.goal = goal
 
     cpdef Py_ssize_t offset(self, Py_ssize_t index) except -1:
         """Where record `index` starts. `offset(count)` is the end."""

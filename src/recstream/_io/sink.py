@@ -14,6 +14,18 @@ from recstream._io.folder import ALIGNMENT, File
 SMALL_BUFFER = 64 * 1024
 # A smaller write is not worth a system call of its own, nor a trip past the page cache.
 _LARGE_WRITE = 128 * 1024
+# Patches are written together, since the disk must finish all else first, and then stands idle.
+_MOST_PATCHES = 64
+
+
+def round_end(start: int, size: int) -> int:
+    """Where a write of at most `size` bytes from `start` should end. It gives up under a quarter.
+
+    Pages are all that direct writes require, but a disk's own units, such as stripes, erase
+    blocks and a host's cache, are far larger.
+    """
+    unit = max(1 << size.bit_length() >> 3, ALIGNMENT)
+    return (start + size) // unit * unit
 
 
 @dataclass(frozen=True)
@@ -50,24 +62,28 @@ class Sink:
     """A `Stream` straight into a file.
 
     Large data is written from where it lies, if it is *in phase*: its address and its place in
-    the file are equal modulo `ALIGNMENT`. All else is gathered in a buffer, which fills
-    while the disk has the other.
+    the file are equal modulo `ALIGNMENT`. All else, and what lies past its `round_end`, is
+    gathered in a buffer, which fills while the disk has the other.
     """
 
     def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
         self.size = checksum.size  # of all that was given
         self._file = file
         self._name = name
-        self._checksum = checksum  # likewise
+        self._checksum = checksum  # likewise, after `_sum_up`
         self._filled = 0
-        self._buffer, self._other_buffer = (memoryview(Pages(buffer_size)) for _ in range(2))
+        self._patches: list[tuple[int, bytes]] = []  # for bytes that have left the buffer
+        size = round_end(0, buffer_size)
+        self._buffer, self._other_buffer = (memoryview(Pages(size)) for _ in range(2))
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
         view = memoryview(data)
+        self._sum_up()
         self._checksum.update(view, crc)
         if len(view) >= _LARGE_WRITE and self._can_write_in_place(view):
             start = -self.size % ALIGNMENT
-            stop = len(view) - (self.size + len(view)) % ALIGNMENT
+            last = min(len(view), len(self._buffer))
+            stop = round_end(self.size + len(view) - last, last) - self.size
             self._gather(view[:start])
             self._write_out(view[start:stop])
             view = view[stop:]
@@ -78,21 +94,24 @@ class Sink:
         while done < size:
             room = self._buffer[self._filled :][: size - done]
             copy(room, done)
-            self._checksum.update(room)
             done += len(room)
             self._advance(len(room))
 
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
         """Replaces the bytes at `offset`, which are `old`, with as many others."""
+        self._sum_up()
         self._checksum.patch(offset, old, new)
         written = self.size - self._filled
         if count := max(0, min(len(new), written - offset)):
-            self._file.write_at(offset, new[:count])
+            self._patches.append((offset, new[:count]))
+            if len(self._patches) == _MOST_PATCHES:
+                self._write_patches()
         if count < len(new):
             self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
 
     def sync(self) -> Staged:
         self._write_out()
+        self._write_patches()
         self._file.sync()
         return Staged(self._name, self.size, self._checksum.crc, self._checksum.prefix_crcs)
 
@@ -118,15 +137,27 @@ class Sink:
         if self._filled == len(self._buffer):
             self._write_out()
 
+    def _sum_up(self) -> None:
+        """Checksums what `write_with` has added to the buffer."""
+        if (behind := self.size - self._checksum.size) > 0:
+            self._checksum.update(self._buffer[self._filled - behind : self._filled])
+
+    def _write_patches(self) -> None:
+        for offset, data in self._patches:
+            self._file.write_at(offset, data)
+        self._patches.clear()
+
     def _write_out(self, more: bytes | memoryview = b"") -> None:
         """Writes what is gathered, and then `more`. A large write is left under way."""
         views = [view for view in (self._buffer[: self._filled], memoryview(more)) if view]
         self.size += len(more)
-        if self._filled + len(more) < _LARGE_WRITE:
+        if large := self._filled + len(more) >= _LARGE_WRITE:
+            self._file.append(views, self._filled % ALIGNMENT == 0 == self.size % ALIGNMENT)
+        else:
             for view in views:
                 self._file.write(view)
-        else:
-            self._file.append(views, self._filled % ALIGNMENT == 0 == self.size % ALIGNMENT)
+        self._sum_up()  # while the disk is busy
+        if large:
             self._buffer, self._other_buffer = self._other_buffer, self._buffer
         self._filled = 0
         # The budget has room for one buffer's worth to stay with the disk.

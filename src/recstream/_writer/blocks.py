@@ -1,4 +1,4 @@
-"""Reuses blocks, and starts each where the sink can write it without a copy."""
+"""Reuses blocks, and starts and ends each where the sink can write it without a copy."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections import deque
 
 from recstream._core.block import Block
 from recstream._io.folder import ALIGNMENT
+from recstream._io.sink import round_end
+from recstream._writer.sizes import BLOCK_MARGIN
 
 
 class Blocks:
@@ -13,6 +15,7 @@ class Blocks:
 
     def __init__(self, size: int) -> None:
         self._size = size
+        self._room = size + size // BLOCK_MARGIN
         self._spare: deque[Block] = deque()
         self._sent = 0  # bytes
         self._returned = 0
@@ -21,15 +24,16 @@ class Blocks:
         self._drift = 0
 
     def is_oversized(self, room: int) -> bool:
-        return room > self._size
+        return room > self._room
 
     def take(self, room: int) -> Block:
         # The newest may still be with the disk.
         if self._spare and not self._spare[0].views and not self.is_oversized(room):
             block = self._spare.popleft()
         else:
-            block = Block(max(room, self._size) + ALIGNMENT)
-        block.reset((self._sent + self._drift) % ALIGNMENT, ALIGNMENT)
+            block = Block(max(room, self._room) + ALIGNMENT)
+        start = self._sent + self._drift
+        block.reset(start % ALIGNMENT, ALIGNMENT, round_end(start, self._size) - start)
         return block
 
     def send(self, block: Block) -> None:

@@ -7,13 +7,16 @@ import numbers
 import re
 from dataclasses import dataclass
 
-from recstream._io.folder import ALIGNMENT, MOST_CHUNKS, SMALLEST_CHUNK
+from recstream._io.folder import MOST_CHUNKS, SMALLEST_CHUNK
+from recstream._io.sink import round_end
 from recstream._message import Option, quoted
 from recstream._wording import preview
 from recstream.errors import UsageError
 
 SMALLEST_MEMORY = 8_000_000
 BLOCKS_IN_LINE = 3
+# A block has an eighth more room, for its records' offsets and the record that passes its goal.
+BLOCK_MARGIN = 8
 
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(?:([kmgt])(i?)b|b?)", re.IGNORECASE)
 _SMALLEST_BLOCK = 256 * 1024
@@ -81,11 +84,12 @@ class Budget:
 
     @classmethod
     def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
-        block = min(max(memory // 32 // ALIGNMENT * ALIGNMENT, _SMALLEST_BLOCK), _LARGEST_BLOCK)
+        block = min(max(round_end(0, memory // 32), _SMALLEST_BLOCK), _LARGEST_BLOCK)
         workers = min(workers, memory // MEMORY_PER_WORKER, _MOST_WORKERS)
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
         # open and one that is with the disk. The file has two buffers of the same size.
-        line = memory - (BLOCKS_IN_LINE + 5) * block - memory // 8
+        blocks = (BLOCKS_IN_LINE + 3) * (block + block // BLOCK_MARGIN)
+        line = memory - blocks - 2 * block - memory // 8
         window = 0
         if compressed:
             from recstream._io.deflate import PIECE_COST
