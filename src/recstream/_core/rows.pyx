@@ -12,7 +12,8 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from recstream._core.block cimport Block
-from recstream._core.encoder cimport LARGE_RECORD, Encoder
+from recstream._core.crc cimport WORTH_THE_GIL
+from recstream._core.encoder cimport Encoder
 from recstream._core.values cimport BOOL, Slot, Value, is_blob
 
 LARGEST_ROW = 2**31 - 1
@@ -186,7 +187,7 @@ cdef class Cells:
         """Fills `out` from the cells' bytes, starting `skip` bytes into them."""
         if not 0 <= skip <= self.size - out.shape[0]:
             raise IndexError("that reaches past the cells")
-        if out.shape[0] >= LARGE_RECORD:
+        if out.shape[0] > WORTH_THE_GIL:  # so not for an HDF5 chunk, of which a block has many
             with nogil:
                 self.copy_to(&out[0], out.shape[0], skip)
         elif out.shape[0]:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
 
 import numpy as np
 
@@ -20,19 +21,17 @@ from recstream._formats.hdf5.structures import (
     SMALLEST_COLLECTION,
     HeaderMessage,
 )
-from recstream._io.sink import Copy, Sink
-
-Buffers = list[bytes] | list[bytearray]
+from recstream._io.sink import Buffer, Copy, Sink
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A full buffer on its way into the file."""
+    """A full chunk or collection on its way into the file."""
 
     row: int  # the row that filled it
-    data: bytearray
-    compress: Callable[[bytearray], list[bytes]] | None
-    write: Callable[[Buffers], None]
+    size: int
+    write: Callable[..., None]  # its arguments are the parts that `compress` returns, if any
+    compress: Callable[[], list[bytes]] | None = None
 
 
 class Chunks:
@@ -58,9 +57,8 @@ class Chunks:
         self._taken = 0  # bytes, in all
         self._written_rows = 0
 
-    def take(self, size: int, copy: Copy) -> Iterator[tuple[int, bytearray]]:
-        """Takes bytes through `copy`. Yields each chunk that fills, with the rows so far."""
-        skip = 0
+    def gather(self, size: int, copy: Copy, skip: int = 0) -> Iterator[tuple[int, bytearray]]:
+        """Takes bytes from `skip` up to `size`. Yields each full chunk, with the rows so far."""
         while skip < size:
             chunk = self._chunk = self._chunk or bytearray(self._chunk_rows * self.row_size)
             count = min(size - skip, len(chunk) - self._filled)
@@ -72,6 +70,21 @@ class Chunks:
                 self._chunk = None
                 yield self._taken // self.row_size, chunk
 
+    def pass_on(self, size: int, copy: Copy) -> Iterator[Piece]:
+        """Takes `size` bytes, and gathers only those that complete no chunk.
+
+        The others go straight into the sink, so each piece must be written while `copy` is valid.
+        """
+        skip, chunk_size = 0, self._chunk_rows * self.row_size
+        while 0 < (count := chunk_size - self._filled) <= size - skip:
+            start = memoryview(self._chunk or b"")[: self._filled]
+            self._chunk, self._filled = None, 0
+            self._taken += count
+            write = partial(self._write_through, start, count, copy, skip)
+            yield Piece(self._taken // self.row_size, chunk_size, write)
+            skip += count
+        next(self.gather(size, copy, skip), None)
+
     def rest(self) -> bytearray | None:
         """The last chunk. It is padded with zeros, unless it is also the first."""
         chunk, self._chunk = self._chunk, None
@@ -80,12 +93,11 @@ class Chunks:
             del chunk[self._filled :]
         return chunk
 
-    def write_chunk(self, buffers: Buffers) -> None:
+    def write_chunk(self, *parts: Buffer) -> None:
         address = self._sink.size
-        for buffer in buffers:
-            self._sink.write(buffer)
-        self._index.add((self._written_rows, self._sink.size - address, address))
-        self._written_rows += self._chunk_rows
+        for part in parts:
+            self._sink.write(part)
+        self._add_to_index(address)
 
     def header(self, rows: int, compressed: bool, attributes: list[HeaderMessage]) -> bytes:
         shape = (rows, *self._shape)
@@ -98,6 +110,16 @@ class Chunks:
         filters = [structures.deflated(self.element_size)] if compressed else []
         return structures.dataset(self._datatype, shape, [*filters, layout, *attributes])
 
+    def _write_through(self, start: memoryview, count: int, copy: Copy, skip: int) -> None:
+        address = self._sink.size
+        self._sink.write(start)
+        self._sink.write_with(count, lambda out, done: copy(out, skip + done))
+        self._add_to_index(address)
+
+    def _add_to_index(self, address: int) -> None:
+        self._index.add((self._written_rows, self._sink.size - address, address))
+        self._written_rows += self._chunk_rows
+
 
 class Fixed:
     """Numbers of a fixed shape, which lie in the chunks themselves."""
@@ -106,18 +128,25 @@ class Fixed:
         dtype = np.dtype(column.dtype)
         datatype = structures.number_type(dtype)
         self._chunks = Chunks(sink, datatype, dtype.itemsize, column.fixed_shape, chunk_size)
-        self._compress = partial(_compress, dtype.itemsize) if compressed else None
+        self._compressed = compressed
 
     def take(self, cells: Cells) -> Iterator[Piece]:
-        for row, chunk in self._chunks.take(cells.size, cells.copy):
-            yield Piece(row, chunk, self._compress, self._chunks.write_chunk)
+        if self._compressed:
+            return starmap(self._piece, self._chunks.gather(cells.size, cells.copy))
+        return self._chunks.pass_on(cells.size, cells.copy)
 
     def rest(self) -> Iterator[Piece]:
         if chunk := self._chunks.rest():
-            yield Piece(0, chunk, self._compress, self._chunks.write_chunk)
+            yield self._piece(0, chunk)
 
     def header(self, rows: int, attributes: list[HeaderMessage]) -> bytes:
-        return self._chunks.header(rows, self._compress is not None, attributes)
+        return self._chunks.header(rows, self._compressed, attributes)
+
+    def _piece(self, row: int, chunk: bytearray) -> Piece:
+        if not self._compressed:
+            return Piece(row, len(chunk), partial(self._chunks.write_chunk, chunk))
+        compress = partial(_compress, self._chunks.element_size, chunk)
+        return Piece(row, len(chunk), self._chunks.write_chunk, compress)
 
 
 class Variable:
@@ -153,21 +182,21 @@ class Variable:
 
     def header(self, rows: int, attributes: list[HeaderMessage]) -> bytes:
         if chunk := self._chunks.rest():
-            self._chunks.write_chunk([chunk])
+            self._chunks.write_chunk(chunk)
         return self._chunks.header(rows, compressed=False, attributes=attributes)
 
     def _seal(self, row: int) -> Piece:
         collection, sizes = self._collection, self._sizes
         self._collection, self._sizes = bytearray(HEAP_HEAD), bytearray()
         structures.seal_collection(collection)
-        return Piece(row, collection, None, partial(self._write_collection, sizes))
+        return Piece(row, len(collection), partial(self._write_collection, collection, sizes))
 
-    def _write_collection(self, sizes: bytearray, buffers: Buffers) -> None:
+    def _write_collection(self, collection: bytearray, sizes: bytearray) -> None:
         lengths = np.frombuffer(sizes, "<u4") // self._unit
         references = structures.references(self._sink.size, lengths)
-        self._sink.write(*buffers)
-        for _, chunk in self._chunks.take(len(references), partial(copy_from, references)):
-            self._chunks.write_chunk([chunk])
+        self._sink.write(collection)
+        for piece in self._chunks.pass_on(len(references), partial(copy_from, references)):
+            piece.write()
 
 
 def _compress(element_size: int, chunk: bytearray) -> list[bytes]:

@@ -10,7 +10,6 @@ import heapq
 import json
 from collections import deque
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,9 +79,9 @@ class HDF5Shard:
 
     def _enqueue(self, pieces: Iterable[Piece]) -> None:
         for piece in pieces:
-            compress = piece.compress and partial(piece.compress, piece.data)
-            self._pending.append((piece, Task(self._shard.pool, compress) if compress else None))
-            self._pending_size += len(piece.data)
+            task = Task(self._shard.pool, piece.compress) if piece.compress else None
+            self._pending.append((piece, task))
+            self._pending_size += piece.size
             while self._pending and self._oldest_is_due():
                 self._write_oldest()
 
@@ -92,8 +91,8 @@ class HDF5Shard:
 
     def _write_oldest(self) -> None:
         piece, task = self._pending.popleft()
-        self._pending_size -= len(piece.data)
-        piece.write(task.result() if task else [piece.data])
+        self._pending_size -= piece.size
+        piece.write(*task.result() if task else ())
 
     def _put_file_attributes(self) -> list[HeaderMessage]:
         schema = self._shard.schema

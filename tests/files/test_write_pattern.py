@@ -1,0 +1,67 @@
+"""Where a writer's large writes fall, and how often their bytes are copied on the way."""
+
+import numpy as np
+import pytest
+
+import recstream as rs
+from recstream._formats.hdf5.columns import Chunks
+from recstream._io import sink
+from recstream._io.local import LocalFile
+from support.running import write
+
+pytestmark = pytest.mark.usefixtures("quick_syncs")
+
+SIZE = 24_000_000
+
+
+def write_rows(path, format, width=784):
+    rows = np.zeros((SIZE // width, width), np.uint8)
+    schema = {"x": rs.Array("uint8", width), "y": "uint8"}
+    with rs.RecordWriter(path, schema, format=format) as writer:
+        writer.write_batch({"x": rows, "y": rows[:, 0]})
+
+
+@pytest.fixture
+def appended(monkeypatch):
+    """The offsets at which the writes of the largest file end."""
+
+    def append(file, views, aligned, real=LocalFile.append):
+        real(file, views, aligned)
+        if not file.path.endswith("y-idx1-ubyte"):
+            ends.append(file._size)
+
+    ends = []
+    monkeypatch.setattr(LocalFile, "append", append)
+    monkeypatch.setattr("recstream._writer.io_thread._IDLE_SECONDS", 60)
+    return ends
+
+
+@pytest.mark.parametrize("format", ["tfrecord", "hdf5", "idx"])
+@pytest.mark.parametrize("width", [101, 110_001, 1_300_001])
+def test_all_writes_but_the_last_end_on_round_offsets(tmp_path, appended, format, width):
+    write_rows(tmp_path / "t", format, width)
+    assert len(appended) > 4 and not any(end % (512 << 10) for end in appended[:-1])
+
+
+@pytest.mark.parametrize("size", [100, 110_000])
+def test_payloads_are_written_from_their_blocks(tmp_path, appended, monkeypatch, size):
+    def copy_from(source, out, skip, real=sink.copy_from):
+        copied.append(len(out))
+        real(source, out, skip)
+
+    copied = []
+    monkeypatch.setattr(sink, "copy_from", copy_from)
+    write(tmp_path / "t", [bytes(size)] * (SIZE // size))
+    assert appended[:5] == [count * (4 << 20) for count in range(1, 6)]
+    assert sum(copied) < SIZE / 20
+
+
+def test_hdf5_gathers_only_the_rows_that_end_a_block(tmp_path, appended, monkeypatch):
+    def gather(chunks, size, copy, skip=0, real=Chunks.gather):
+        gathered.append(size - skip)
+        return real(chunks, size, copy, skip)
+
+    gathered = []
+    monkeypatch.setattr(Chunks, "gather", gather)
+    write_rows(tmp_path / "t", "hdf5")
+    assert 0 < sum(gathered) < SIZE / 10
