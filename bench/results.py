@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+# What a row must reach of plain writes, if those are themselves too slow for its least ratio.
+LEAST_SHARE = 0.85
+
 
 @dataclass(frozen=True)
 class Row:
@@ -24,6 +27,19 @@ class Row:
     def ratio(self):
         return self.peer_seconds / self.seconds
 
+    @property
+    def disk_ratio(self):
+        return self.peer_seconds / self.disk_seconds
+
+    @property
+    def disk_bound(self):
+        return self.disk_seconds is not None and self.disk_ratio < self.least
+
+    @property
+    def target(self):
+        """The ratio from which it counts as met."""
+        return LEAST_SHARE * self.disk_ratio if self.disk_bound else self.least
+
 
 @dataclass(frozen=True)
 class Check:
@@ -37,7 +53,8 @@ class Check:
 
 def rows_table(rows):
     headings = ["Work", "Peer", "Ours /s", "Ratio", "At least", "Aim", "MB/s", "Disk's ratio"]
-    return _table([*headings, "Size", "MiB: ours, peer"], map(_cells, rows), text_columns=2)
+    headings += ["Of plain writes", "Size", "MiB: ours, peer"]
+    return _table(headings, map(_cells, rows), text_columns=2)
 
 
 def checks_table(checks):
@@ -55,11 +72,12 @@ def _cells(row):
         row.work,
         row.peer,
         f"{float(f'{row.records / row.seconds:.3g}'):,.0f}",
-        _stressed(times(row.ratio), row.ratio < row.least),
-        f"{row.least:g}x",
+        _stressed(times(row.ratio), row.ratio < row.target),
+        f"{row.least:g}x" + (f", or {LEAST_SHARE} of plain writes" if row.disk_bound else ""),
         f"{row.aim:g}x",
         f"{row.size / row.seconds / 1e6:,.0f}",
-        times(row.peer_seconds / row.disk_seconds) if writes else "",
+        times(row.disk_ratio) if writes else "",
+        f"{row.disk_seconds / row.seconds:.2f}" if writes else "",
         f"{row.size / row.peer_size:.0%}" if writes else "",
         f"{row.growth / 2**20:.0f}, {row.peer_growth / 2**20:.0f}",
     ]

@@ -13,7 +13,7 @@ import time
 from recstream import _platform
 from recstream._core.heap import Pages
 
-_BLOCK = 4 << 20
+_BLOCK = 8 << 20
 _FIRST_SIZE = 256 << 10
 _MOST_GROWTH = 4
 _RUNS = 3
