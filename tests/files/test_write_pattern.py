@@ -1,10 +1,12 @@
 """Where a writer's large writes fall, and how often their bytes are copied on the way."""
 
+import h5py
 import numpy as np
 import pytest
 
 import recstream as rs
 from recstream._formats.hdf5.columns import Chunks
+from recstream._formats.hdf5.shard import HDF5Shard
 from recstream._io import sink
 from recstream._io.local import LocalFile
 from support.running import write
@@ -65,3 +67,22 @@ def test_hdf5_gathers_only_the_rows_that_end_a_block(tmp_path, appended, monkeyp
     monkeypatch.setattr(Chunks, "gather", gather)
     write_rows(tmp_path / "t", "hdf5")
     assert 0 < sum(gathered) < SIZE / 10
+
+
+@pytest.mark.parametrize(("width", "most"), [(300_000, 1), (6_000_000, 0)])
+def test_hdf5_keeps_at_most_one_block_and_no_large_one(tmp_path, monkeypatch, width, most):
+    def append(shard, block, start, stop, real=HDF5Shard.append):
+        blocks.add(block)
+        real(shard, block, start, stop)
+        kept.append(sum(block.views > 0 for block in blocks))
+
+    blocks, kept = set(), []
+    monkeypatch.setattr(HDF5Shard, "append", append)
+    rows = np.random.default_rng(0).integers(0, 256, (6, width), np.uint8)
+    with rs.RecordWriter(tmp_path / "t.h5", {"x": rs.Array("uint8", width)}) as writer:
+        for row in rows:
+            writer.write({"x": row})
+            writer.flush()
+    assert max(kept) == most
+    with h5py.File(tmp_path / "t.h5") as file:
+        assert np.array_equal(file["x"], rows)

@@ -8,12 +8,12 @@ the numbers of a ragged value), and the items follow the cells.
 cimport cython
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_Resize
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.ref cimport PyObject
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from recstream._core.block cimport Block
-from recstream._core.crc cimport WORTH_THE_GIL
-from recstream._core.encoder cimport Encoder
+from recstream._core.encoder cimport LARGE_RECORD, Encoder
 from recstream._core.values cimport BOOL, Slot, Value, is_blob
 
 LARGEST_ROW = 2**31 - 1
@@ -159,9 +159,10 @@ cdef inline void put_swapped(
 
 @cython.final
 cdef class Cells:
-    """One column of some of a block's rows. Valid until the block is reused."""
+    """One column of some of a block's rows. The block is not reused while this lives."""
 
-    cdef Block block
+    cdef readonly Block block
+    cdef object view  # of the block
     cdef Py_ssize_t start, stop, offset, width
 
     def __init__(self, Block block not None, Py_ssize_t start, Py_ssize_t stop, cell):
@@ -169,6 +170,7 @@ cdef class Cells:
             raise IndexError("the rows are not in the block")
         self.block, self.start, self.stop = block, start, stop
         self.offset, self.width = cell
+        self.view = memoryview(block)
 
     @property
     def size(self):
@@ -183,15 +185,9 @@ cdef class Cells:
         index += self.start
         return self.block.data + (self.block.ends[-index] if index else 0)
 
-    def copy(self, uint8_t[::1] out not None, Py_ssize_t skip):
+    def copy(self, out, skip):
         """Fills `out` from the cells' bytes, starting `skip` bytes into them."""
-        if not 0 <= skip <= self.size - out.shape[0]:
-            raise IndexError("that reaches past the cells")
-        if out.shape[0] > WORTH_THE_GIL:  # so not for an HDF5 chunk, of which a block has many
-            with nogil:
-                self.copy_to(&out[0], out.shape[0], skip)
-        elif out.shape[0]:
-            self.copy_to(&out[0], out.shape[0], skip)
+        copy_all([(self, out, skip)])
 
     cdef void copy_to(self, uint8_t* out, Py_ssize_t size, Py_ssize_t skip) noexcept nogil:
         cdef Py_ssize_t index = skip // self.width, inside = skip % self.width, taken
@@ -215,6 +211,44 @@ cdef class Cells:
             put_heap_object(heap, <uint16_t>(len(sizes) // 4), row + span.start, span.size)
             item += 1
         return item
+
+
+cdef struct Copy:
+    PyObject* cells
+    uint8_t* out
+    Py_ssize_t size, skip
+
+
+def copy_all(copies):
+    """`cells.copy(out, skip)` for each such triple. It lets go of the GIL once at most."""
+    cdef Cells cells
+    cdef uint8_t[::1] out
+    cdef Py_ssize_t skip, count = 0, size = 0
+    given = tuple(copies)  # keeps all that `plan` points to
+    cdef Copy* plan = <Copy*>PyMem_Calloc(len(given), sizeof(Copy))
+    if plan == NULL:
+        raise MemoryError()
+    try:
+        for source, view, skip in given:
+            cells, out = <Cells?>source, view
+            if not 0 <= skip <= cells.size - out.shape[0]:
+                raise IndexError("that reaches past the cells")
+            if out.shape[0]:
+                plan[count] = Copy(<PyObject*>cells, &out[0], out.shape[0], skip)
+                count, size = count + 1, size + out.shape[0]
+        if size >= LARGE_RECORD:
+            with nogil:
+                perform(plan, count)
+        else:
+            perform(plan, count)
+    finally:
+        PyMem_Free(plan)
+
+
+cdef void perform(const Copy* plan, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        (<Cells>plan[i].cells).copy_to(plan[i].out, plan[i].size, plan[i].skip)
 
 
 cdef inline uint8_t* extend(bytearray buffer, Py_ssize_t size) except NULL:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from recstream._core.block import Block
 from recstream._core.buffers import address_of, copy_from
 from recstream._core.heap import Pages
+from recstream._core.rows import Cells, copy_all
 from recstream._io.checksum import Checksum
 from recstream._io.folder import ALIGNMENT, File
 
@@ -72,15 +74,18 @@ class Sink:
         self._name = name
         self._checksum = checksum  # likewise, after `_sum_up`
         self._filled = 0
+        self._owed: list[tuple[Cells, memoryview, int]] = []  # copies into the buffer
         self._patches: list[tuple[int, bytes]] = []  # for bytes that have left the buffer
         size = round_end(0, buffer_size)
         self._buffer, self._other_buffer = (memoryview(Pages(size)) for _ in range(2))
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
         view = memoryview(data)
-        self._sum_up()
-        self._checksum.update(view, crc)
-        if len(view) >= _LARGE_WRITE and self._can_write_in_place(view):
+        in_place = len(view) >= _LARGE_WRITE and self._can_write_in_place(view)
+        if in_place or crc is not None:
+            self._sum_up()
+            self._checksum.update(view, crc)
+        if in_place:
             start = -self.size % ALIGNMENT
             last = min(len(view), len(self._buffer))
             stop = round_end(self.size + len(view) - last, last) - self.size
@@ -97,9 +102,24 @@ class Sink:
             done += len(room)
             self._advance(len(room))
 
+    def write_cells(self, cells: Cells, skip: int, size: int) -> None:
+        """Writes `size` of their bytes, from `skip` on. It may keep `cells` until `let_go`.
+
+        A buffer's copies are made together. A busy producer keeps the GIL until the line is full,
+        so only one call without the GIL runs beside it for each block.
+        """
+        self.write_with(size, lambda out, done: self._owed.append((cells, out, skip + done)))
+
+    def let_go(self, but: Block | None = None) -> None:
+        """Makes the copies that `write_cells` has put off, unless all are from that block."""
+        if any(cells.block is not but for cells, _, _ in self._owed):
+            copy_all(self._owed)
+            self._owed.clear()
+
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
         """Replaces the bytes at `offset`, which are `old`, with as many others."""
-        self._sum_up()
+        if offset + len(new) > self._checksum.size:
+            self._sum_up()
         self._checksum.patch(offset, old, new)
         written = self.size - self._filled
         if count := max(0, min(len(new), written - offset)):
@@ -138,7 +158,8 @@ class Sink:
             self._write_out()
 
     def _sum_up(self) -> None:
-        """Checksums what `write_with` has added to the buffer."""
+        """Checksums the end of the buffer, as far as that has been put off."""
+        self.let_go()
         if (behind := self.size - self._checksum.size) > 0:
             self._checksum.update(self._buffer[self._filled - behind : self._filled])
 
@@ -149,6 +170,7 @@ class Sink:
 
     def _write_out(self, more: bytes | memoryview = b"") -> None:
         """Writes what is gathered, and then `more`. A large write is left under way."""
+        self.let_go()
         views = [view for view in (self._buffer[: self._filled], memoryview(more)) if view]
         self.size += len(more)
         if large := self._filled + len(more) >= _LARGE_WRITE:

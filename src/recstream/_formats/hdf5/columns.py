@@ -70,20 +70,17 @@ class Chunks:
                 self._chunk = None
                 yield self._taken // self.row_size, chunk
 
-    def pass_on(self, size: int, copy: Copy) -> Iterator[Piece]:
-        """Takes `size` bytes, and gathers only those that complete no chunk.
-
-        The others go straight into the sink, so each piece must be written while `copy` is valid.
-        """
+    def pass_on(self, cells: Cells) -> Iterator[Piece]:
+        """Gathers only the cells that complete no chunk. The others go straight into the sink."""
         skip, chunk_size = 0, self._chunk_rows * self.row_size
-        while 0 < (count := chunk_size - self._filled) <= size - skip:
+        while 0 < (count := chunk_size - self._filled) <= cells.size - skip:
             start = memoryview(self._chunk or b"")[: self._filled]
             self._chunk, self._filled = None, 0
             self._taken += count
-            write = partial(self._write_through, start, count, copy, skip)
+            write = partial(self._write_through, start, cells, skip, count)
             yield Piece(self._taken // self.row_size, chunk_size, write)
             skip += count
-        next(self.gather(size, copy, skip), None)
+        next(self.gather(cells.size, cells.copy, skip), None)
 
     def rest(self) -> bytearray | None:
         """The last chunk. It is padded with zeros, unless it is also the first."""
@@ -110,10 +107,10 @@ class Chunks:
         filters = [structures.deflated(self.element_size)] if compressed else []
         return structures.dataset(self._datatype, shape, [*filters, layout, *attributes])
 
-    def _write_through(self, start: memoryview, count: int, copy: Copy, skip: int) -> None:
+    def _write_through(self, start: memoryview, cells: Cells, skip: int, count: int) -> None:
         address = self._sink.size
         self._sink.write(start)
-        self._sink.write_with(count, lambda out, done: copy(out, skip + done))
+        self._sink.write_cells(cells, skip, count)
         self._add_to_index(address)
 
     def _add_to_index(self, address: int) -> None:
@@ -133,7 +130,7 @@ class Fixed:
     def take(self, cells: Cells) -> Iterator[Piece]:
         if self._compressed:
             return starmap(self._piece, self._chunks.gather(cells.size, cells.copy))
-        return self._chunks.pass_on(cells.size, cells.copy)
+        return self._chunks.pass_on(cells)
 
     def rest(self) -> Iterator[Piece]:
         if chunk := self._chunks.rest():
@@ -195,8 +192,8 @@ class Variable:
         lengths = np.frombuffer(sizes, "<u4") // self._unit
         references = structures.references(self._sink.size, lengths)
         self._sink.write(collection)
-        for piece in self._chunks.pass_on(len(references), partial(copy_from, references)):
-            piece.write()
+        for _, chunk in self._chunks.gather(len(references), partial(copy_from, references)):
+            self._chunks.write_chunk(chunk)
 
 
 def _compress(element_size: int, chunk: bytearray) -> list[bytes]:

@@ -53,6 +53,8 @@ class HDF5Shard:
         # By row, so that the order in the file does not depend on where blocks end.
         self._enqueue(heapq.merge(*pieces, key=lambda piece: piece.row))
         self._rows += stop - start
+        # The budget has room for one block of the usual size to stay behind.
+        self._sink.let_go(but=block if block.capacity <= 1.25 * self._shard.buffer_size else None)
 
     def finish(self) -> dict[str, Staged]:
         self._enqueue(piece for column in self._columns for piece in column.rest())
