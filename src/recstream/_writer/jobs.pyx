@@ -112,7 +112,7 @@ cdef class Joiner:
             return first
         if self.block is None or self.block.views:  # which the disk may have
             self.block = Block(self.size)
-        self.block.reset(0, 1)
+        self.block.reset(0, 1, self.size)
         cdef Encoded part, joined = Encoded(self.block, [])
         for part in parts:
             joined.notes += part.notes
