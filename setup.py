@@ -10,6 +10,7 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("src/recstream")
 HEADERS = sorted(PACKAGE.glob("*/*.h"))
+KERNELS = [f"{PACKAGE.as_posix()}/_images/kernels_{name}.c" for name in ("avx2", "neon", "portable")]
 # Fusing a multiplication with an addition would make pixels depend on the CPU.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", *(["-fno-plt"] if sys.platform == "linux" else [])]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.
@@ -18,7 +19,7 @@ LAST_FLAGS = os.environ.get("RECSTREAM_BUILD_FLAGS", "").split()
 extensions = [
     Extension(
         f"recstream.{source.parent.name}.{source.stem}",
-        [file.as_posix() for file in (source, *sorted(source.parent.glob(f"{source.stem}_*.c")))],
+        [source.as_posix(), *(KERNELS if source.stem == "kernels" else ())],
         include_dirs=[
             *sorted({header.parent.as_posix() for header in HEADERS}),
             numpy.get_include(),

@@ -142,5 +142,6 @@ def test_photos_in_flight(note, scaled, folder):
     files = photo_files(Path(folder, "photos"), 4000, 3000, scaled(400))
     records = [{"image": file} for file in files]
     write_each(Path(folder, "data"), {"image": WatchedImage(max_side=1024)}, records, workers=64)
-    what = f"12-megapixel photos in flight, 64 workers (median {statistics.median_low(seen)})"
-    note(Check(what, str(max(seen)), "8", max(seen) >= 8))
+    usual = statistics.median_low(seen)
+    what = f"12-megapixel photos in flight with 64 workers, median (at most {max(seen)})"
+    note(Check(what, str(usual), "8", usual >= 8))

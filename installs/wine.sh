@@ -56,7 +56,7 @@ for source in src/recstream/*/*.pyx; do
     x86_64-w64-mingw32-gcc -specs "$root/specs" -shared -O2 -D_UCRT -DMS_WIN64 \
         -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -I src/recstream/_core -I src/recstream/_images \
         -I "$windows/include" -I "$packages/numpy/_core/include" "$root/module.c" \
-        $(find src -path "${source%.pyx}_*.c") "$windows"/python3??.dll -o "$module"
+        $(find src -name 'kernels_*.c' -path "${source%.pyx}_*") "$windows"/python3??.dll -o "$module"
 done
 
 if [ $# -gt 0 ]; then

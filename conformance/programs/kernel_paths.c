@@ -14,7 +14,7 @@ static void fill(float *values, size_t size, float unit) {
 }
 
 static void one_round(const Kernels *kernels, int round) {
-    static uint8_t pixels[SIDE * SIDE * 3], out[SIDE * SIDE * 3], grey[3][SIDE * SIDE];
+    static uint8_t pixels[SIDE * SIDE * 6], out[SIDE * SIDE * 3], grey[3][SIDE * SIDE];
     static float numbers[64], weights[NEW_SIDE * TAPS], columns[(SIDE * 3 + 8) * 8];
     static Basis basis;
     static int16_t shorts[64];
@@ -25,19 +25,19 @@ static void one_round(const Kernels *kernels, int round) {
     fill((float *)basis.across, sizeof basis.across, 0.003f);
     fill((float *)basis.down, sizeof basis.down, 0.01f);
     fill(numbers, sizeof numbers, 1);
-    kernels->inverse_dct(numbers, &basis, out, 8);
-    fwrite(out, 1, 64, stdout);
+    kernels->inverse_dct(numbers, &basis, out, 16);
+    fwrite(out, 1, 128, stdout);
 
     fill(numbers, sizeof numbers, 0.00005f);
     const uint64_t present = kernels->forward_dct(pixels, SIDE, numbers, shorts);
     fwrite(&present, 1, sizeof present, stdout);
     fwrite(shorts, 1, sizeof shorts, stdout);
 
-    const int channels = round % 3 ? 1 : 3;
-    fill(weights, sizeof weights, 0.007f);
+    const int channels = round % 3 ? 1 : 3, wide = round % 5 == 0;
+    fill(weights, sizeof weights, wide ? 0.0005f : 0.007f);
     for (int i = 0; i < NEW_SIDE; i++) first[i] = random_below(SIDE - TAPS + 1);
     const Filter filter = {NEW_SIDE, TAPS, first, weights};
-    const Plane old = {pixels, SIDE, SIDE, channels, SIDE * channels};
+    const Plane old = {pixels, SIDE, SIDE, channels, SIDE * channels << wide, wide};
     const Plane new = {out, NEW_SIDE, NEW_SIDE, channels, NEW_SIDE * channels};
     kernels->resample(&old, &filter, &filter, round % 2, columns, &new);
     fwrite(out, 1, sizeof out, stdout);

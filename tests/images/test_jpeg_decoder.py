@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from PIL import Image as PIL
-from PIL import ImageOps
+from PIL import ImageDraw, ImageOps
 
 from recstream._failures import BadValue
 from recstream._fields.image import Image
@@ -23,6 +23,7 @@ from support.images import (
     psnr,
     segment,
     store,
+    wavy_jpeg,
 )
 from support.samples import photo, real
 
@@ -34,8 +35,10 @@ PLAIN = {
     "4:4:4": encoded("JPEG", photo(1, 131, 173), subsampling=0),
     "4:2:2": encoded("JPEG", photo(2, 131, 173), subsampling=1),
     "4:2:0": encoded("JPEG", photo(3, 131, 173), subsampling=2),
-    "4:4:0": flat_jpeg(b"\x12\x11\x11"),
-    "4:1:1": flat_jpeg(b"\x41\x11\x11"),
+    "4:4:0": wavy_jpeg([(1, 2), (1, 1), (1, 1)]),
+    "4:1:1": wavy_jpeg([(4, 1), (1, 1), (1, 1)]),
+    "each its own factors": wavy_jpeg([(2, 2), (1, 2), (2, 1)]),
+    "more chroma than luma": wavy_jpeg([(1, 1), (3, 1), (1, 2)]),
     "grey": encoded("JPEG", photo(4, 131, 173)[..., 0]),
     "grey with factors": flat_jpeg(b"\x22", height=32, width=48),
     "its own codes": encoded("JPEG", photo(5, 131, 173), optimize=True),
@@ -79,7 +82,19 @@ def test_real_photos_are_plain_and_close_to_a_full_decode():
         for side in 500, 224, 64:
             ours, _ = store(Image("raw", max_side=side), path)
             with PIL.open(path) as whole:
-                assert psnr(ours, whole.resize(ours.shape[1::-1])) > 43
+                assert psnr(ours, whole.resize(ours.shape[1::-1])) > 46
+
+
+@pytest.mark.parametrize("side", [400, 320, 256, 200, 128, 70])
+def test_black_text_stays_sharp_and_no_darker(side):
+    page = PIL.new("L", (800, 600), 255)
+    for top in range(0, 600, 22):
+        ImageDraw.Draw(page).text((5, top), "Sphinx of black quartz 0123 " * 4, 0, font_size=18)
+    data = encoded("JPEG", page, quality=90)
+    ours, _ = store(Image("raw", max_side=side), data)
+    expected = np.asarray(opened(data).resize(ours.shape[::-1]))
+    assert psnr(ours, expected) > 37
+    assert abs(ours.mean() - np.mean(page.resize(ours.shape[::-1]))) < 0.5
 
 
 @pytest.mark.parametrize("subsampling", [0, 1, 2])
@@ -150,4 +165,4 @@ def test_only_a_jpeg_that_needs_a_fallback_pays_for_one():
     plain, quirky = FakeJob(), FakeJob()
     columns(Image(max_side=512), data, plain)
     columns(Image(max_side=512), data[:-2] + b"\1" * 40 + data[-2:], quirky)
-    assert plain.peak < 1500 * 2000 / 2 < quirky.peak / 6
+    assert plain.peak < 1500 * 2000 * 1.4 < quirky.peak / 2

@@ -16,6 +16,7 @@ from recstream._images.sources import open_encoded
 from support.samples import photo
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+ONE_CODE = bytes([1] + [0] * 15 + [0])  # the bit 0 means "no difference", or "end of block"
 
 
 class FakeJob(Job):
@@ -105,12 +106,11 @@ def segment(marker, payload):
     return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
 
 
-def flat_jpeg(sampling, *, frame=0xC0, precision=8, height=32, width=48, extra=b"", scan=None):
+def flat_jpeg(sampling, *, frame=0xC0, precision=8, height=32, width=48, extra=b"", scan=None, codes=ONE_CODE):
     """A JPEG of mid-grey samples, with a component for each byte of `sampling`."""
     count = len(sampling)
     components = b"".join(bytes([i + 1, factors, 0]) for i, factors in enumerate(sampling))
     selectors = b"".join(bytes([i + 1, 0]) for i in range(count))
-    one_code = bytes([1] + [0] * 15 + [0])  # the bit 0 means "no difference", or "end of block"
     if scan is None:
         across, down = max(f >> 4 for f in sampling), max(f & 15 for f in sampling)
         units = -(-height // (8 * down)) * -(-width // (8 * across))
@@ -120,11 +120,37 @@ def flat_jpeg(sampling, *, frame=0xC0, precision=8, height=32, width=48, extra=b
             b"\xff\xd8" + extra,
             segment(0xDB, bytes([0] + [1] * 64)),
             segment(frame, struct.pack(">BHHB", precision, height, width, count) + components),
-            segment(0xC4, b"\x00" + one_code + b"\x10" + one_code),
+            segment(0xC4, b"\x00" + codes + b"\x10" + codes),
             segment(0xDA, bytes([count]) + selectors + (b"\1\0\0" if frame == 0xC3 else b"\0?\0")),
             scan + b"\xff\xd9",
         ]
     )
+
+
+def wavy_jpeg(factors, height=53, width=75):
+    """Smooth waves with any sampling factors (across, down), which Pillow cannot write."""
+    most_across, most_down = np.max(factors, axis=0)
+    eight = np.arange(8)
+    dct = np.cos((2 * eight + 1) * eight[:, None] * np.pi / 16) / np.where(eight, 2, 8**0.5)[:, None]
+    zigzag = sorted(np.ndindex(8, 8), key=lambda at: (sum(at), at[0] if sum(at) % 2 else at[1]))
+    bits, levels = "", [0] * len(factors)
+    for row, column in np.ndindex(-(-height // (8 * most_down)), -(-width // (8 * most_across))):
+        for i, (across, down) in enumerate(factors):
+            for y, x in np.ndindex(down, across):
+                ys = ((row * down + y) * 8 + eight + 0.5) * most_down / down
+                xs = ((column * across + x) * 8 + eight + 0.5) * most_across / across
+                block = 25 * np.sin(xs / (9 + 2 * i) + i) + 20 * np.cos(ys[:, None] / (13 - 2 * i))
+                first, *rest = (round((dct @ block @ dct.T)[at]) for at in zigzag)
+                # A number's code is its size, in 4 bits. Writing 0 as 1 spares us runs of zeros.
+                for number in first - levels[i] or 1, *(number or 1 for number in rest[:14]):
+                    size = abs(number).bit_length()
+                    bits += f"{size:04b}{number if number > 0 else number + 2**size - 1:0{size}b}"
+                bits, levels[i] = bits + "0000", levels[i] + (first - levels[i] or 1)
+    bits += "1" * (-len(bits) % 8)
+    scan = int(bits, 2).to_bytes(len(bits) // 8, "big").replace(b"\xff", b"\xff\0")
+    sampling = bytes(across << 4 | down for across, down in factors)
+    codes = bytes([0, 0, 0, 11, *[0] * 12, *range(11)])
+    return flat_jpeg(sampling, height=height, width=width, scan=scan, codes=codes)
 
 
 def chunk(kind, payload=b""):

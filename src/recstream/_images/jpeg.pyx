@@ -2,12 +2,14 @@
 
 cimport cython
 
-from recstream._images.jpeg_decoder cimport SPARE_PERCENT
 from recstream._images.jpeg_markers cimport read_frame
 from recstream._images.picture cimport Header
 
 from recstream._images import libjpeg, pillow
 from recstream._images.jpeg_markers import tidy
+
+# libjpeg shrinks to no less than this times the final size, since it only averages pixels.
+cdef double SPARE = 1.75
 
 
 cdef Picture open_jpeg(bytes data):
@@ -48,7 +50,7 @@ cdef class Jpeg(Picture):
     cdef int shrink_for(self, Py_ssize_t height, Py_ssize_t width) noexcept:
         cdef double most = min(self.frame.height / <double>height, self.frame.width / <double>width)
         cdef int shrink = 8
-        while shrink > 1 and shrink * SPARE_PERCENT > 100 * most:
+        while shrink > 1 and shrink * SPARE > most:
             shrink //= 2
         return shrink
 

@@ -5,12 +5,6 @@ from recstream._images.jpeg_markers cimport Frame
 from recstream._images.planes cimport Planes
 
 
-cdef enum:
-    # A JPEG is decoded at no less than this much of its final size. The resampling filter does the
-    # rest, since it aliases less than blocks do.
-    SPARE_PERCENT = 140
-
-
 @cython.final
 cdef class Decoder:
     cdef bytes data

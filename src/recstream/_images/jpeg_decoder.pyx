@@ -27,6 +27,10 @@ cdef enum:
     LARGEST_UNIT = 2560  # bytes: ten blocks of 64 codes of 27 bits, and what is read ahead
     LARGEST_DC = 2047
 
+# A block's side is decoded to this many pixels more than it finally has. The resampling filter does
+# the rest, since it aliases less than blocks do.
+cdef double SPARE_PIXELS = 1.5
+
 # By its mask plus its bits, the number that follows a code.
 cdef float NUMBERS[2 * LARGEST_DC + 1]
 # By the size of a block, a pixel and a frequency: the wave's height there, against frequency 0.
@@ -102,12 +106,13 @@ cdef class Decoder:
             goal = wanted.extents[i]
             if transposed:
                 goal = Extent(goal.width, goal.height)
-            needed = SPARE_PERCENT / 100.0 * max(goal.height / down, goal.width / across)
+            needed = max(goal.height / down, goal.width / across) + SPARE_PIXELS
             size = self.block_sizes[i] = <int>min(ceil(needed), 8)
             self.planes.add(
                 Extent(down * size, across * size),
                 self.units_down * frame.down[i] * size,
                 self.units_across * frame.across[i] * size + 8,
+                True,
             )
 
     cdef bint run(self) noexcept nogil:
@@ -181,7 +186,7 @@ cdef bint read_units(
                         chosen.inverse_dct(
                             component.coefficients,
                             &component.basis,
-                            component.plane.data + (y * component.plane.stride + x) * size,
+                            component.plane.data + (y * component.plane.stride + 2 * x) * size,
                             component.plane.stride,
                         )
         if bits_left(window, &bits) < 0:

@@ -9,11 +9,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Rows of 8-bit pixels. */
+/* Rows of pixels. */
 typedef struct {
     uint8_t *data;
     ptrdiff_t height, width, channels;
     ptrdiff_t stride; /* bytes from one row to the next */
+    /* Whether a sample is an int16_t, and not a byte. Leaving out frequencies makes edges overshoot,
+     * and clipping that before the resampling has cancelled it would darken text. */
+    int wide;
 } Plane;
 
 /* Along one axis, new pixel i is a weighted sum of `taps` old ones, from `first[i]` on. */
@@ -39,8 +42,8 @@ static const uint8_t ZIGZAG[8][8] = {
 };
 
 typedef struct {
-    /* Takes coefficients in a JPEG's order, and zeroes those that it reads. It writes eight bytes
-     * to each row, whatever the size. */
+    /* Takes coefficients in a JPEG's order, and zeroes those that it reads. It writes eight wide
+     * samples to each row, whatever the size. */
     void (*inverse_dct)(float *coefficients, const Basis *basis, uint8_t *out, ptrdiff_t stride);
 
     /* `scales` and `out` are by the horizontal and then the vertical frequency. Returns a bit for
@@ -49,7 +52,7 @@ typedef struct {
     uint64_t (*forward_dct)(const uint8_t *in, ptrdiff_t stride, const float *scales, int16_t *out);
 
     /* With `transposed`, the rows that `down` makes become the columns of `out`. `columns` is room
-     * for 8 floats for each byte of a row of `in`, and for 8 bytes more. */
+     * for 8 floats for each sample of a row of `in`, and for 8 more. Only `in` may be wide. */
     void (*resample)(const Plane *in, const Filter *down, const Filter *across, int transposed,
                      float *columns, const Plane *out);
 

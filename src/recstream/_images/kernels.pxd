@@ -6,6 +6,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct Plane:
         uint8_t* data
         ptrdiff_t height, width, channels, stride
+        bint wide
 
     ctypedef struct Filter:
         ptrdiff_t count, taps

@@ -36,10 +36,21 @@ INLINE Lanes load_bytes(const uint8_t *in) {
     return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)in)));
 }
 
-INLINE void store_bytes(uint8_t *out, Lanes values) {
+INLINE Lanes load_wide(const uint8_t *in) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)in)));
+}
+
+INLINE __m128i rounded(Lanes values) {
     const __m256i whole = _mm256_cvtps_epi32(values);
-    const __m128i shorts =
-        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    return _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+}
+
+INLINE void store_wide(uint8_t *out, Lanes values) {
+    _mm_storeu_si128((__m128i *)out, rounded(values));
+}
+
+INLINE void store_bytes(uint8_t *out, Lanes values) {
+    const __m128i shorts = rounded(values);
     _mm_storel_epi64((__m128i *)out, _mm_packus_epi16(shorts, shorts));
 }
 

@@ -25,8 +25,8 @@ INLINE void inverse_dct_of(int size, float *coefficients, const Basis *basis, ui
         Lanes even = add(rows[0], spread(128)), odd = spread(0);
         for (int u = 2; u < size; u += 2) even = add_product(even, basis->down[y][u], rows[u]);
         for (int u = 1; u < size; u += 2) odd = add_product(odd, basis->down[y][u], rows[u]);
-        store_bytes(out + y * stride, add(even, odd));
-        if (2 * y + 1 < size) store_bytes(out + (size - 1 - y) * stride, subtract(even, odd));
+        store_wide(out + y * stride, add(even, odd));
+        if (2 * y + 1 < size) store_wide(out + (size - 1 - y) * stride, subtract(even, odd));
     }
 }
 
@@ -79,7 +79,7 @@ static uint64_t forward_dct(const uint8_t *in, ptrdiff_t stride, const float *sc
 
 /* Eight new rows from row `top` on, stored by column, so that filtering across them is again a
  * sum of whole vectors. It does `count` columns from `x` on, at most eight. */
-INLINE void filter_down(const Plane *in, const Filter *down, ptrdiff_t top, ptrdiff_t x,
+INLINE void filter_down(const Plane *in, int wide, const Filter *down, ptrdiff_t top, ptrdiff_t x,
                         ptrdiff_t count, float *columns) {
     Lanes sums[8];
     const uint8_t *rows[8];
@@ -90,11 +90,11 @@ INLINE void filter_down(const Plane *in, const Filter *down, ptrdiff_t top, ptrd
         rows[i] = in->data + down->first[y] * in->stride;
         weights[i] = down->weights + y * down->taps;
     }
-    for (ptrdiff_t tap = 0, at = x; tap < down->taps; tap++, at += in->stride) {
+    for (ptrdiff_t tap = 0, at = x << wide; tap < down->taps; tap++, at += in->stride) {
         EIGHT(i) {
-            uint8_t few[8] = {0};
-            const uint8_t *bytes = count < 8 ? memcpy(few, rows[i] + at, count) : rows[i] + at;
-            sums[i] = add_product(sums[i], weights[i][tap], load_bytes(bytes));
+            uint8_t few[16] = {0};
+            const uint8_t *from = count < 8 ? memcpy(few, rows[i] + at, count << wide) : rows[i] + at;
+            sums[i] = add_product(sums[i], weights[i][tap], wide ? load_wide(from) : load_bytes(from));
         }
     }
     transpose(sums);
@@ -138,13 +138,16 @@ static void resample(const Plane *source, const Filter *vertical, const Filter *
     /* Copies, which the compiler can see that no store changes. */
     const Plane in = *source, out = *target;
     const Filter down = *vertical, across = *horizontal;
-    const ptrdiff_t row_size = in.width * in.channels, whole = row_size / 8 * 8;
+    const ptrdiff_t row_size = in.width * in.channels;
     for (ptrdiff_t top = 0; top < down.count; top += 8) {
-        for (ptrdiff_t x = 0; x < whole; x += 8) filter_down(&in, &down, top, x, 8, columns);
-        if (row_size < 8) {
-            filter_down(&in, &down, top, 0, row_size, columns);
-        } else if (whole < row_size) {
-            filter_down(&in, &down, top, row_size - 8, 8, columns);
+        if (row_size < 8) filter_down(&in, in.wide, &down, top, 0, row_size, columns);
+        for (ptrdiff_t next = 0; row_size >= 8 && next < row_size; next += 8) {
+            const ptrdiff_t x = LESSER(next, row_size - 8);
+            if (in.wide) {
+                filter_down(&in, 1, &down, top, x, 8, columns);
+            } else {
+                filter_down(&in, 0, &down, top, x, 8, columns);
+            }
         }
         for (ptrdiff_t left = 0; left < across.count; left += 8) {
             for (ptrdiff_t channel = 0; channel < in.channels; channel++) {

@@ -29,8 +29,18 @@ INLINE Lanes load_bytes(const uint8_t *in) {
     return (Lanes){vcvtq_f32_u32(low), vcvtq_f32_u32(high)};
 }
 
+INLINE Lanes load_wide(const uint8_t *in) {
+    const int16x8_t shorts = vreinterpretq_s16_u8(vld1q_u8(in));
+    const int32x4_t low = vmovl_s16(vget_low_s16(shorts)), high = vmovl_high_s16(shorts);
+    return (Lanes){vcvtq_f32_s32(low), vcvtq_f32_s32(high)};
+}
+
 INLINE int16x8_t rounded(Lanes values) {
     return vqmovn_high_s32(vqmovn_s32(vcvtnq_s32_f32(values.low)), vcvtnq_s32_f32(values.high));
+}
+
+INLINE void store_wide(uint8_t *out, Lanes values) {
+    vst1q_u8(out, vreinterpretq_u8_s16(rounded(values)));
 }
 
 INLINE void store_bytes(uint8_t *out, Lanes values) { vst1_u8(out, vqmovun_s16(rounded(values))); }

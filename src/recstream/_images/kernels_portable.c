@@ -24,11 +24,24 @@ INLINE void store(float *out, Lanes values) { memcpy(out, values.at, sizeof valu
 /* To the nearest, and ties to even: beside 1.5 * 2^23 a float has no bits for a fraction. */
 INLINE int32_t rounded(float value) { return (int32_t)(value + 12582912.0f) - 12582912; }
 
+INLINE int32_t within(int32_t value, int32_t least, int32_t most) {
+    return value < least ? least : value > most ? most : value;
+}
+
+INLINE Lanes load_wide(const uint8_t *in) {
+    int16_t shorts[8];
+    memcpy(shorts, in, sizeof shorts);
+    FOR_EACH_LANE(shorts[i]);
+}
+
+INLINE void store_wide(uint8_t *out, Lanes values) {
+    int16_t shorts[8];
+    for (int i = 0; i < 8; i++) shorts[i] = (int16_t)within(rounded(values.at[i]), -32768, 32767);
+    memcpy(out, shorts, sizeof shorts);
+}
+
 INLINE void store_bytes(uint8_t *out, Lanes values) {
-    for (int i = 0; i < 8; i++) {
-        const int32_t whole = rounded(values.at[i]);
-        out[i] = (uint8_t)(whole < 0 ? 0 : whole > 255 ? 255 : whole);
-    }
+    for (int i = 0; i < 8; i++) out[i] = (uint8_t)within(rounded(values.at[i]), 0, 255);
 }
 
 INLINE uint64_t store_shorts(int16_t *out, const Lanes *block) {

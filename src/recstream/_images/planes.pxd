@@ -25,7 +25,7 @@ cdef class Planes:
     @staticmethod
     cdef Planes around(pixels)
 
-    cdef void add(self, Extent extent, Py_ssize_t rows, Py_ssize_t stride) noexcept
+    cdef void add(self, Extent extent, Py_ssize_t rows, Py_ssize_t columns, bint wide) noexcept
     cdef int allocate(self) except -1
     cdef object pixels(self)
 

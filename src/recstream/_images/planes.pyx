@@ -1,4 +1,4 @@
-"""8-bit pixels in the form that the kernels take."""
+"""Pixels in the form that the kernels take."""
 
 cimport cython
 cimport numpy as cnp
@@ -26,12 +26,13 @@ cdef class Planes:
         """If `subsampled`, Cb and Cr have half the height and width."""
         cdef Planes planes = Planes.__new__(Planes)
         cdef double share = 0.5 if subsampled else 1
-        planes.add(Extent(height, width), height, width)
+        planes.add(Extent(height, width), height, width, False)
         for _ in range(2 if colour else 0):
             planes.add(
                 Extent(height * share, width * share),
                 <Py_ssize_t>ceil(height * share),
                 <Py_ssize_t>ceil(width * share),
+                False,
             )
         return planes
 
@@ -47,14 +48,17 @@ cdef class Planes:
             raise ValueError("pixels must be C-contiguous uint8, with three axes")
         cdef Py_ssize_t height = array.shape[0], width = array.shape[1], channels = array.shape[2]
         cdef Planes planes = Planes.__new__(Planes)
-        planes.items[0] = Plane(<uint8_t*>array.data, height, width, channels, width * channels)
+        planes.items[0] = Plane(
+            <uint8_t*>array.data, height, width, channels, width * channels, False
+        )
         planes.extents[0], planes.count, planes.array = Extent(height, width), 1, array
         return planes
 
-    cdef void add(self, Extent extent, Py_ssize_t rows, Py_ssize_t stride) noexcept:
+    cdef void add(self, Extent extent, Py_ssize_t rows, Py_ssize_t columns, bint wide) noexcept:
         """One more plane, in that much room."""
+        cdef Py_ssize_t stride = columns << wide
         self.items[self.count] = Plane(
-            NULL, <Py_ssize_t>ceil(extent.height), <Py_ssize_t>ceil(extent.width), 1, stride
+            NULL, <Py_ssize_t>ceil(extent.height), <Py_ssize_t>ceil(extent.width), 1, stride, wide
         )
         self.extents[self.count], self.starts[self.count] = extent, self.size
         self.count += 1

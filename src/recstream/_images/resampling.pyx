@@ -1,4 +1,4 @@
-"""Resizes 8-bit planes, and turns them upright on the way.
+"""Resizes planes, and turns them upright on the way.
 
 The filter is Pillow's bicubic: Keys' cubic with a = -0.5, widened by the factor of shrinking, and
 cut off at the image's edges.

@@ -11,6 +11,7 @@ from recstream._images.transform cimport squeezed, transform, transform_cost
 
 import numpy as np
 
+from recstream._images.options import Options  # no-cython-lint: older pickles name it here
 from recstream._images.pixels import widened
 
 
