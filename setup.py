@@ -10,7 +10,9 @@ from setuptools import Extension, setup
 
 PACKAGE = Path("src/recstream")
 HEADERS = sorted(PACKAGE.glob("*/*.h"))
-KERNELS = [f"{PACKAGE.as_posix()}/_images/kernels_{name}.c" for name in ("avx2", "neon", "portable")]
+KERNELS = [
+    f"{PACKAGE.as_posix()}/_images/kernels_{name}.c" for name in ("avx2", "neon", "portable")
+]
 # Fusing a multiplication with an addition would make pixels depend on the CPU.
 FLAGS = ["-O3", "-g0", "-ffp-contract=off", *(["-fno-plt"] if sys.platform == "linux" else [])]
 # For instrumented builds. Unlike CFLAGS, these come last, so they can undo any other flag.

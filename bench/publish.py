@@ -12,7 +12,13 @@ from results import checks_table, rows_table, times
 from writing import CPUS
 
 DOCS = Path(__file__).parents[1] / "docs"
-PEERS = {"TensorFlow": "tensorflow-cpu", "h5py": "h5py", "NumPy": "numpy"}
+PEERS = {
+    "TensorFlow": "tensorflow-cpu",
+    "OpenCV": "opencv-python-headless",
+    "pyvips": "pyvips",
+    "h5py": "h5py",
+    "NumPy": "numpy",
+}
 
 
 def publish(rows, checks, rounds):

@@ -106,7 +106,9 @@ def segment(marker, payload):
     return struct.pack(">BBH", 0xFF, marker, len(payload) + 2) + payload
 
 
-def flat_jpeg(sampling, *, frame=0xC0, precision=8, height=32, width=48, extra=b"", scan=None, codes=ONE_CODE):
+def flat_jpeg(
+    sampling, *, frame=0xC0, precision=8, height=32, width=48, extra=b"", scan=None, codes=ONE_CODE
+):
     """A JPEG of mid-grey samples, with a component for each byte of `sampling`."""
     count = len(sampling)
     components = b"".join(bytes([i + 1, factors, 0]) for i, factors in enumerate(sampling))
@@ -131,7 +133,9 @@ def wavy_jpeg(factors, height=53, width=75):
     """Smooth waves with any sampling factors (across, down), which Pillow cannot write."""
     most_across, most_down = np.max(factors, axis=0)
     eight = np.arange(8)
-    dct = np.cos((2 * eight + 1) * eight[:, None] * np.pi / 16) / np.where(eight, 2, 8**0.5)[:, None]
+    dct = (
+        np.cos((2 * eight + 1) * eight[:, None] * np.pi / 16) / np.where(eight, 2, 8**0.5)[:, None]
+    )
     zigzag = sorted(np.ndindex(8, 8), key=lambda at: (sum(at), at[0] if sum(at) % 2 else at[1]))
     bits, levels = "", [0] * len(factors)
     for row, column in np.ndindex(-(-height // (8 * most_down)), -(-width // (8 * most_across))):
