@@ -7,7 +7,11 @@
 enum { SIDE = 37, NEW_SIDE = 21, TAPS = 5 };
 
 static uint32_t state = 1;
-static int random_below(int limit) { return (int)((state = state * 1664525 + 1013904223) >> 8) % limit; }
+
+static int random_below(int limit) {
+    state = state * 1664525 + 1013904223;
+    return (int)(state >> 8) % limit;
+}
 
 static void fill(float *values, size_t size, float unit) {
     for (size_t i = 0; i < size / sizeof(float); i++) values[i] = (random_below(256) - 100) * unit;

@@ -154,7 +154,8 @@ static inline int64_t file_status(int descriptor, FileStatus *out) {
     const int64_t ticks = (int64_t)changed.dwHighDateTime << 32 | changed.dwLowDateTime;
     const int is_folder = (status.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0;
     *out = (FileStatus){(int64_t)status.nFileSizeHigh << 32 | status.nFileSizeLow,
-                        ticks / 10000000 - 11644473600, ticks % 10000000 * 100, !is_folder, is_folder};
+                        ticks / 10000000 - 11644473600, ticks % 10000000 * 100, !is_folder,
+                        is_folder};
     return 0;
 }
 

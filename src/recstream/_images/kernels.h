@@ -14,8 +14,8 @@ typedef struct {
     uint8_t *data;
     ptrdiff_t height, width, channels;
     ptrdiff_t stride; /* bytes from one row to the next */
-    /* Whether a sample is an int16_t, and not a byte. Leaving out frequencies makes edges overshoot,
-     * and clipping that before the resampling has cancelled it would darken text. */
+    /* Whether a sample is an int16_t, and not a byte. Leaving out frequencies makes edges
+     * overshoot, and clipping that before resampling has cancelled it would darken text. */
     int wide;
 } Plane;
 

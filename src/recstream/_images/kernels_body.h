@@ -66,7 +66,8 @@ INLINE void dct_down(Lanes *x) {
     x[5] = add(minus, high), x[3] = subtract(minus, high);
 }
 
-static uint64_t forward_dct(const uint8_t *in, ptrdiff_t stride, const float *scales, int16_t *out) {
+static uint64_t forward_dct(const uint8_t *in, ptrdiff_t stride, const float *scales,
+                            int16_t *out) {
     Lanes block[8];
     EIGHT(y) block[y] = load_bytes(in + y * stride);
     dct_down(block);
@@ -93,8 +94,10 @@ INLINE void filter_down(const Plane *in, int wide, const Filter *down, ptrdiff_t
     for (ptrdiff_t tap = 0, at = x << wide; tap < down->taps; tap++, at += in->stride) {
         EIGHT(i) {
             uint8_t few[16] = {0};
-            const uint8_t *from = count < 8 ? memcpy(few, rows[i] + at, count << wide) : rows[i] + at;
-            sums[i] = add_product(sums[i], weights[i][tap], wide ? load_wide(from) : load_bytes(from));
+            const uint8_t *from = rows[i] + at;
+            if (count < 8) from = memcpy(few, from, count << wide);
+            const Lanes samples = wide ? load_wide(from) : load_bytes(from);
+            sums[i] = add_product(sums[i], weights[i][tap], samples);
         }
     }
     transpose(sums);
@@ -112,7 +115,8 @@ INLINE void filter_across(const float *columns, const Filter *across, ptrdiff_t 
         weights[i] = across->weights + x * across->taps;
     }
     for (ptrdiff_t tap = 0; tap < across->taps; tap++) {
-        EIGHT(i) sums[i] = add_product(sums[i], weights[i][tap], load(starts[i] + 8 * channels * tap));
+        const ptrdiff_t at = 8 * channels * tap;
+        EIGHT(i) sums[i] = add_product(sums[i], weights[i][tap], load(starts[i] + at));
     }
 }
 
@@ -162,37 +166,64 @@ static void resample(const Plane *source, const Filter *vertical, const Filter *
 
 /* The colours are those of JFIF, with factors in 65,536ths. Compilers vectorise these loops. */
 
-INLINE uint8_t luma(const uint8_t *rgb) {
-    return (uint8_t)((19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16);
+#define STRETCH 512 /* pixels */
+
+/* The high half of a product, which vectors have an instruction for. */
+INLINE uint16_t part(uint16_t value, uint16_t factor) {
+    return (uint16_t)((uint32_t)value * factor >> 16);
 }
 
-/* Of two pixels in each of two rows. `step` is 3, or 0 to take one pixel twice. */
-INLINE void chroma(const uint8_t *upper, const uint8_t *lower, int step, uint8_t *cb, uint8_t *cr) {
-    const int32_t r = upper[0] + upper[step] + lower[0] + lower[step];
-    const int32_t g = upper[1] + upper[step + 1] + lower[1] + lower[step + 1];
-    const int32_t b = upper[2] + upper[step + 2] + lower[2] + lower[step + 2];
-    const int32_t middle = (257 << 17) - 1; /* rounds, and keeps 255.5 at 255 */
-    *cb = (uint8_t)((middle - 11059 * r - 21709 * g + 32768 * b) >> 18);
-    *cr = (uint8_t)((middle + 32768 * r - 27439 * g - 5329 * b) >> 18);
-}
-
-static void split_colours(const Plane *rgb, const Plane *planes) {
-    const ptrdiff_t height = rgb->height, width = rgb->width;
-    for (ptrdiff_t y = 0; y < height; y++) {
-        const uint8_t *row = rgb->data + y * rgb->stride;
-        uint8_t *out = planes[0].data + y * planes[0].stride;
-        for (ptrdiff_t x = 0; x < width; x++) out[x] = luma(row + 3 * x);
-        if (y % 2) continue;
-        const uint8_t *next = y + 1 < height ? row + rgb->stride : row;
-        uint8_t *cb = planes[1].data + y / 2 * planes[1].stride;
-        uint8_t *cr = planes[2].data + y / 2 * planes[2].stride;
-        ptrdiff_t x = 0;
-        for (; x < width / 2; x++) chroma(row + 6 * x, next + 6 * x, 3, cb + x, cr + x);
-        if (width % 2) chroma(row + 6 * x, next + 6 * x, 0, cb + x, cr + x);
+/* Of `count` pixels in each of two rows. A last pixel without a partner is taken twice. */
+INLINE void split_stretch(const uint8_t *const *rows, ptrdiff_t count, uint8_t *const *luma,
+                          uint8_t *cb, uint8_t *cr) {
+    uint8_t apart[2][3][STRETCH + 32];
+    uint16_t means[3][STRETCH / 2]; /* in 256ths, as all sums here are */
+    const ptrdiff_t pairs = (count + 1) / 2;
+    for (int y = 0; y < 2; y++) {
+        const uint8_t *row = rows[y];
+        uint8_t *out = luma[y], *r = apart[y][0], *g = apart[y][1], *b = apart[y][2];
+        for (ptrdiff_t x = 0; x < count; x++) {
+            r[x] = row[3 * x], g[x] = row[3 * x + 1], b[x] = row[3 * x + 2];
+        }
+        r[count] = r[count - 1], g[count] = g[count - 1], b[count] = b[count - 1];
+        for (ptrdiff_t x = 0; x < count; x++) {
+            const uint16_t sum =
+                part(r[x] << 8, 19595) + part(g[x] << 8, 38470) + part(b[x] << 8, 7471) + 129;
+            out[x] = (uint8_t)(sum >> 8);
+        }
+    }
+    for (int c = 0; c < 3; c++) {
+        const uint8_t *upper = apart[0][c], *lower = apart[1][c];
+        for (ptrdiff_t x = 0; x < pairs; x++) {
+            means[c][x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]) << 6;
+        }
+    }
+    for (ptrdiff_t x = 0; x < pairs; x++) {
+        const uint16_t r = means[0][x], g = means[1][x], b = means[2][x];
+        const uint16_t middle = 128 * 256 + 127; /* rounds, and keeps 255.5 at 255 */
+        cb[x] = (uint8_t)((uint16_t)(middle + b / 2 - part(r, 11059) - part(g, 21709)) >> 8);
+        cr[x] = (uint8_t)((uint16_t)(middle + r / 2 - part(g, 27439) - part(b, 5329)) >> 8);
     }
 }
 
-INLINE uint8_t level(int32_t scaled) { return (uint8_t)(scaled < 0 ? 0 : LESSER(scaled >> 16, 255)); }
+static void split_colours(const Plane *rgb, const Plane *planes) {
+    for (ptrdiff_t y = 0; y < rgb->height; y += 2) {
+        const ptrdiff_t next = LESSER(y + 1, rgb->height - 1);
+        for (ptrdiff_t x = 0; x < rgb->width; x += STRETCH) {
+            const uint8_t *rows[2] = {rgb->data + y * rgb->stride + 3 * x,
+                                      rgb->data + next * rgb->stride + 3 * x};
+            uint8_t *luma[2] = {planes[0].data + y * planes[0].stride + x,
+                                planes[0].data + next * planes[0].stride + x};
+            split_stretch(rows, LESSER(STRETCH, rgb->width - x), luma,
+                          planes[1].data + y / 2 * planes[1].stride + x / 2,
+                          planes[2].data + y / 2 * planes[2].stride + x / 2);
+        }
+    }
+}
+
+INLINE uint8_t level(int32_t scaled) {
+    return (uint8_t)(scaled < 0 ? 0 : LESSER(scaled >> 16, 255));
+}
 
 static void join_colours(const Plane *planes, const Plane *rgb) {
     const ptrdiff_t width = rgb->width;

@@ -11,6 +11,7 @@ from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
 # Waking a thread costs as much as several records do, so under load they are left to gather.
 cdef Py_ssize_t WORTH_WAKING = 32
+cdef Py_ssize_t LIGHT = 64 * 1024
 # Places of unknown cost that may wait for a worker.
 cdef Py_ssize_t MOST_UNKNOWN = 4
 
@@ -36,9 +37,7 @@ cdef class Line:
         self.limit = min(limit, 2**62)
         self.entry_limit = self.limit // 2
         self.workers = workers
-        # Enough to keep every worker busy, also while the front is slow, and to let the producer
-        # add several each time that it is woken.
-        self.most_unfilled = max(6 * workers, WORTH_WAKING)
+        self.most_unfilled = 6 * workers
         self.most_places = 64 * workers
         self.places, self.growing = [], []
         self.entry, self.front_filled, self.departure = Waiters(), Waiters(), Waiters()
@@ -60,6 +59,9 @@ cdef class Line:
         """
         cdef Place place = Place.__new__(Place)
         place.cost = cost
+        # Enough to keep every worker busy, also while the front is slow. More pixels would only
+        # grow cold, but more paths let the producer sleep longer.
+        self.most_unfilled = max(6 * self.workers, WORTH_WAKING if cost < LIGHT else 0)
         self.wait_for_room(cost, unknown)
         place.number = self.departed + len(self.places)
         self.places.append(place)
