@@ -15,6 +15,7 @@ from support.images import encoded, exif_block
 from support.samples import photo
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="opening a file takes Python there")
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 @pytest.mark.parametrize("max_side", [None, 20])
 def test_a_plain_image_takes_few_python_calls(tmp_path, format, max_side):
