@@ -11,6 +11,7 @@ from recstream._core.crc import crc32c
 from recstream._formats.tfrecord.format import TFRecord
 from recstream._pipeline.line import Line
 from recstream._writer.jobs import Encoded, Joiner
+from recstream._writer.shards import Shards
 from support.images import encoded, exif_block
 from support.samples import photo
 
@@ -86,3 +87,19 @@ def test_a_block_that_the_disk_has_is_not_filled_again():
 def test_a_lone_result_is_not_copied():
     lone = Encoded(Block(10), [])
     assert Joiner(2048).join(line_of(lone), lone) is lone
+
+
+@pytest.mark.parametrize("fn", [None, bytes], ids=["cheap", "pooled"])
+def test_a_failed_run_does_not_finish_the_other_shards_of_a_block(tmp_path, monkeypatch, fn):
+    finished, finish = [], Shards._finish
+    writer = rs.RecordWriter(tmp_path / "t", shard_records=1, workers=1)
+
+    def finish_and_fail(shards, shard):
+        finished.append(finish(shards, shard))
+        if len(finished) == 3:
+            writer._intake._fail(OSError("from elsewhere"))
+
+    monkeypatch.setattr(Shards, "_finish", finish_and_fail)
+    with pytest.raises(OSError, match="from elsewhere"), writer:
+        writer.write_many([b"record"] * 30, fn)
+    assert len(finished) == 3

@@ -87,14 +87,17 @@ class IOThread(threading.Thread):
         self.busy_seconds += time.perf_counter() - start
         return result.block.count if isinstance(result, Encoded) else 1
 
+    def _halted(self) -> bool:
+        return self._line.failure is not None
+
     def _store(self, result: Result) -> None:
         shards = self._shards
         shards.ledger.take_fingerprints()
         if isinstance(result, Packed):
-            shards.append(result)
+            shards.append(result, self._halted)
             self._blocks.give_back(result.block, shards.open_size)
         elif isinstance(result, Encoded):
-            shards.append(result)
+            shards.append(result, self._halted)
             self.pooled_records += result.block.count
         elif isinstance(result, BadValue):
             shards.ledger.reject(result)

@@ -92,9 +92,10 @@ class Shards:
         most = max((shard.records for shard in self._finished), default=0)
         return self._target.caveats(self._binding.columns, most)
 
-    def append(self, result: Packed | Encoded) -> None:
+    def append(self, result: Packed | Encoded, halted: Callable[[], bool]) -> None:
+        """Gives up between shards once `halted`, since a block may have many and each is synced."""
         block, start = result.block, result.start if isinstance(result, Packed) else 0
-        while start < block.count:
+        while start < block.count and not halted():
             shard = self._open or self._start()
             stop = self._fitting(shard, block, start)
             if stop > start:
