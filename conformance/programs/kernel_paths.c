@@ -25,7 +25,7 @@ static void one_round(const Kernels *kernels, int round) {
     ptrdiff_t first[NEW_SIDE];
     for (size_t i = 0; i < sizeof pixels; i++) pixels[i] = (uint8_t)random_below(256);
 
-    basis.size = 1 + round % 8;
+    basis.size = 2 + round % 7;
     fill((float *)basis.across, sizeof basis.across, 0.003f);
     fill((float *)basis.down, sizeof basis.down, 0.01f);
     fill(numbers, sizeof numbers, 1);

@@ -136,7 +136,7 @@ class Schema(Steps):
 
     def _refuse(self, name: str, value: Any, error: Exception | None) -> NoReturn:
         """For a value whose check has raised `error`, or that is None and must not be."""
-        problem = blame(error or BadValue("it is None" + _GIVE_A_VALUE), name)
+        problem = blame(BadValue("it is None" + _GIVE_A_VALUE) if error is None else error, name)
         if self._inferred:
             problem.reason += self._advice(name, widen(self.fields[name], value, self._traits))
         raise problem from problem.__cause__

@@ -18,3 +18,6 @@ cdef class Geometry:
     cdef Geometry of(Header header, bint turn, Sides size, Py_ssize_t max_side)
 
     cdef Sides before_turning(self) noexcept
+
+
+cpdef Py_ssize_t shrunk(Py_ssize_t side, int shrink) noexcept

@@ -8,3 +8,5 @@ class Geometry:
     upright: Size
     stored: Size
     resized: bool
+
+def shrunk(side: int, shrink: int) -> int: ...

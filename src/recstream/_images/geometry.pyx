@@ -37,5 +37,10 @@ cdef class Geometry:
         return turned(self.after, self.orientation)
 
 
+cpdef Py_ssize_t shrunk(Py_ssize_t side, int shrink) noexcept:
+    """The length that a decoder yields when it shrinks by that factor."""
+    return (side - 1) // shrink + 1
+
+
 cdef Sides turned(Sides size, int orientation) noexcept:
     return Sides(size.width, size.height) if orientation >= 5 else size

@@ -180,7 +180,7 @@ cdef bint read_units(
             component, size = &components[i], components[i].basis.size
             for y in range(row * component.down, (row + 1) * component.down):
                 for x in range(column * component.across, (column + 1) * component.across):
-                    if not read_block(&bits, component, size > 1):
+                    if not read_block(&bits, component, size > 0):
                         return False
                     if size:
                         chosen.inverse_dct(

@@ -25,7 +25,7 @@ cdef enum:
     SIXTEEN_ZEROS = 0xF0
 
 
-# A code, with room after it for its number, or a number.
+# A code, with room after it for its number.
 cdef struct Word:
     uint32_t bits
     uint32_t length

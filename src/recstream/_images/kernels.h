@@ -28,7 +28,7 @@ typedef struct {
 
 /* Turns the `size` x `size` lowest frequencies of a JPEG block into as many pixels. */
 typedef struct {
-    int size;
+    int size; /* 2 to 8 */
     float across[8][8][8]; /* by the two frequencies and the column; includes the quantiser */
     float down[8][8];      /* by the row and the frequency */
 } Basis;

@@ -32,7 +32,6 @@ INLINE void inverse_dct_of(int size, float *coefficients, const Basis *basis, ui
 
 static void inverse_dct(float *coefficients, const Basis *basis, uint8_t *out, ptrdiff_t stride) {
     switch (basis->size) {
-    case 1: inverse_dct_of(1, coefficients, basis, out, stride); break;
     case 2: inverse_dct_of(2, coefficients, basis, out, stride); break;
     case 3: inverse_dct_of(3, coefficients, basis, out, stride); break;
     case 4: inverse_dct_of(4, coefficients, basis, out, stride); break;

@@ -7,7 +7,7 @@ files that strict mode refuses go to Pillow.
 from __future__ import annotations
 
 from recstream._images import pillow
-from recstream._images.geometry import Size
+from recstream._images.geometry import Size, shrunk
 from recstream._images.job import Job
 from recstream._images.jpeg_markers import Frame, tidy
 from recstream._images.picture import Pixels, damaged
@@ -47,7 +47,7 @@ def decode_cost(frame: Frame, shrink: int) -> int:
 
 
 def _shrunk(frame: Frame, shrink: int) -> Size:
-    return -(-frame.height // shrink), -(-frame.width // shrink)
+    return shrunk(frame.height, shrink), shrunk(frame.width, shrink)
 
 
 def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixels:

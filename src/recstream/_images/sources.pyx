@@ -56,7 +56,7 @@ cpdef ImageInput input_of(value):
     """Checks `value` without reading a file or copying pixels. Raises `BadValue`."""
     if cnp.PyArray_CheckExact(value) and is_plain_pixels(value):
         return PixelInput(value)
-    if is_path(value):
+    if names_a_file(value):
         return PathInput(value)
     if isinstance(value, bytes):
         return BytesInput(value)
@@ -96,7 +96,7 @@ cpdef name_of(value):
     if is_pil_image(value):
         value = getattr(value, "filename", None)
         return os.fsdecode(value) if value else None
-    return os.fsdecode(value) if is_path(value) else None
+    return os.fsdecode(value) if names_a_file(value) else None
 
 
 cpdef Picture open_encoded(bytes data):
@@ -269,7 +269,7 @@ def is_pil_image(value):
     return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
-cdef bint is_path(value) except -1:
+cdef bint names_a_file(value) except -1:
     return isinstance(value, str) or getattr(type(value), "__fspath__", None) is not None
 
 

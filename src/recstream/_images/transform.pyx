@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from recstream._images.geometry cimport Geometry, Sides
+from recstream._images.geometry cimport Geometry, Sides, shrunk
 from recstream._images.picture cimport has_alpha, has_colour
 from recstream._images.planes cimport Extent, Planes, new_pixels
 from recstream._images.resampling cimport resample, resample_cost
@@ -51,8 +51,7 @@ cdef Py_ssize_t transform_cost(Header header, int shrink, Target target) noexcep
     """The most bytes that `transform` needs, its result included."""
     cdef Geometry geometry = target.geometry
     cdef int channels = target.channels, depth = target.depth
-    cdef Py_ssize_t height = (header.height - 1) // shrink + 1
-    cdef Py_ssize_t width = (header.width - 1) // shrink + 1
+    cdef Py_ssize_t height = shrunk(header.height, shrink), width = shrunk(header.width, shrink)
     cdef Sides size = geometry.before_turning()
     cdef Py_ssize_t new_height = size.height, new_width = size.width
     cdef Py_ssize_t before = height * width, after = new_height * new_width

@@ -11,6 +11,7 @@ from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
 # Waking a thread costs as much as several records do, so under load they are left to gather.
 cdef Py_ssize_t WORTH_WAKING = 32
+# Below this cost, an input holds no pixels worth keeping in the cache.
 cdef Py_ssize_t LIGHT = 64 * 1024
 # Places of unknown cost that may wait for a worker.
 cdef Py_ssize_t MOST_UNKNOWN = 4

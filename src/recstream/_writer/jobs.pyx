@@ -98,33 +98,32 @@ cdef class Joiner:
 
     def join(self, Line line not None, Encoded first not None):
         """`first`, which is the front's result, with those that follow it and fit."""
-        cdef list parts = []
+        cdef list blocks = [], notes = []
         cdef Py_ssize_t total = 0
         cdef Place place
+        cdef Encoded part
         for place in line.places:
             if not isinstance(place.result, Encoded):
                 break
-            total += (<Encoded>place.result).block.capacity
+            part = place.result
+            total += part.block.capacity
             if total > self.size:
                 break
-            parts.append(place.result)
-        if len(parts) < 2:
+            blocks.append(part.block)
+            notes += part.notes
+        if len(blocks) < 2:
             return first
         if self.block is None or self.block.views:  # which the disk may have
             self.block = Block(self.size)
         self.block.reset(0, 1, self.size)
-        cdef Encoded part, joined = Encoded(self.block, [])
-        for part in parts:
-            joined.notes += part.notes
-        copy_records(parts, self.block)
-        return joined
+        copy_records(blocks, self.block)
+        return Encoded(self.block, notes)
 
     def free(self):
         self.block = None
 
 
-cdef int copy_records(list parts, Block out) except -1:
-    cdef list blocks = [(<Encoded>part).block for part in parts]
+cdef int copy_records(list blocks, Block out) except -1:
     cdef PyObject** each = PySequence_Fast_ITEMS(blocks)
     cdef Py_ssize_t i, size, count = len(blocks)
     with nogil:

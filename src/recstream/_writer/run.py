@@ -172,12 +172,12 @@ class Run(Entrance):
 
     def skips(self, position: int) -> bool:
         earlier = self.replay.skipped_at(position)
-        return self.options.skip if earlier is None else earlier
+        return self.skip if earlier is None else earlier
 
     def raised(self, problem: BadValue, position: int) -> RecordError:
         if self.shards.first_raised is None:
             self.shards.first_raised = self.inputs
-        if self.options.skip and not self.skips(position):
+        if self.skip and not self.skips(position):
             problem.reason += ". The run being resumed did not skip it, so the source has changed"
         return problem.at(position)
 
