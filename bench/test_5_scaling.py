@@ -118,8 +118,13 @@ def test_share_of_the_gil(note, scaled, folder, work):
     name, values, field = work
     Path(folder, "work").write_bytes(pickle.dumps((values, field, scaled(15))))
     command = [sys.executable, "-c", ENCODING, folder]
-    share = samples(command, folder, "--gil") / samples(command, folder)
-    note(Check(f"{name}: share of the GIL", f"{share:.1%}", "5% at most", share <= 0.05))
+
+    def share(*options):
+        return samples(command, folder, "--gil", *options) / samples(command, folder, *options)
+
+    paused, unpaused = share(), share("--nonblocking")
+    what = f"{name}: share of the GIL (with no pause: {unpaused:.1%})"
+    note(Check(what, f"{paused:.1%}", "5% at most", paused <= 0.05))
 
 
 def samples(command, folder, *options):
@@ -127,7 +132,7 @@ def samples(command, folder, *options):
     spy = [Path(sys.executable).with_name("py-spy"), "record", "--format=raw", "--rate=200"]
     stacks = Path(folder, "stacks")
     subprocess.run([*spy, *options, "-o", stacks, "--", *command], capture_output=True)
-    lines = stacks.read_text().splitlines()
+    lines = stacks.read_text(errors="replace").splitlines()
     return sum(int(line.rpartition(" ")[2]) for line in lines if "importlib" not in line)
 
 

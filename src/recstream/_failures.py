@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 from recstream._message import Changed, Option, has, message_of, plain, reword
 from recstream._wording import preview, shortened, suggestion
@@ -78,14 +77,18 @@ def machine_failure(error: BaseException) -> BaseException | None:
     return None
 
 
-@contextlib.contextmanager
-def naming(path: str) -> Iterator[None]:
+class naming:
     """Has an `OSError` name that file, as one from a descriptor does not."""
-    try:
-        yield
-    except OSError as error:
-        error.filename = path
-        raise
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, OSError):
+            error.filename = self._path
 
 
 def annotate(error: BaseException, note: str) -> None:

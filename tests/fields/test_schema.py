@@ -102,6 +102,20 @@ def test_a_misfit_shows_a_declaration_that_works(tmp_path, records):
     assert write(tmp_path / "t", records, eval(shown, {"rs": rs})).stats.records == 2
 
 
+def test_an_exception_that_is_false_is_still_the_cause(tmp_path):
+    class Empty(Exception):
+        def __len__(self):
+            return 0
+
+    class Tensor:
+        def __array__(self, dtype=None, copy=None):
+            raise Empty("no data")
+
+    with pytest.raises(rs.RecordError) as caught:
+        write(tmp_path / "t", [{"x": Tensor()}], {"x": rs.Array("int64", (2,))})
+    assert "it is None" not in str(caught.value) and type(caught.value.__cause__) is Empty
+
+
 def test_payloads_and_mappings_do_not_mix(tmp_path):
     with pytest.raises(rs.RecordError, match="takes bytes-like payloads"):
         write(tmp_path / "t", [b"a", {"x": 1}])

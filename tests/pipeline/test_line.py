@@ -24,7 +24,7 @@ def elsewhere():
 
 
 def test_results_leave_in_the_order_of_entry():
-    line = Line(100, workers=2)
+    line = Line(100, workers=2, batch=100)
     first, second = line.enter(1), line.enter(1)
     line.fill(second, "second")
     assert line.front(0) is None
@@ -35,7 +35,7 @@ def test_results_leave_in_the_order_of_entry():
 
 
 def test_a_result_waiting_its_turn_holds_its_bytes(elsewhere):
-    line = Line(100, workers=2)
+    line = Line(100, workers=2, batch=100)
     first, second = line.enter(1), line.enter(1)
     line.fill(second, "large", cost=49)
     third = elsewhere(line.enter, 10)
@@ -47,7 +47,7 @@ def test_a_result_waiting_its_turn_holds_its_bytes(elsewhere):
 
 
 def test_only_the_front_may_exceed_the_limit(elsewhere):
-    line = Line(100, workers=2)
+    line = Line(100, workers=2, batch=100)
     first, second = line.enter(1), line.enter(1)
     growth = elsewhere(line.grow, second, 1000)
     line.grow(first, 1000)
@@ -58,7 +58,7 @@ def test_only_the_front_may_exceed_the_limit(elsewhere):
 
 
 def test_places_grow_in_their_order(elsewhere):
-    line = Line(100, workers=4)
+    line = Line(100, workers=4, batch=100)
     first, second, third, fourth = (line.enter(1) for _ in range(4))
     line.grow(first, 60)
     late = elsewhere(line.grow, fourth, 50)
@@ -75,7 +75,7 @@ def test_places_grow_in_their_order(elsewhere):
 
 
 def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
-    line = Line(100, workers=2)
+    line = Line(100, workers=2, batch=100)
     line.enter(1)
     second = line.enter(49)
     waiting = [elsewhere(line.enter, 9), elsewhere(line.grow, second, 99), elsewhere(line.drain)]
@@ -93,16 +93,24 @@ def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
         lambda line, last: line.enter(999),
         lambda line, last: line.grow(last, 1999),
         lambda line, last: line.fill(last, "last", cost=1),
+        lambda line, last: line.fill(line.enter(1), "in a hurry"),
+        lambda line, last: line.fill(line.enter(1), "a batch", cost=80),
     ],
 )
-def test_results_gather_only_until_somebody_needs_them_gone(elsewhere, need):
-    line = Line(2000, workers=2)
+@pytest.mark.parametrize("asks", ["first", "second", "last"])
+def test_results_gather_only_until_somebody_needs_them_gone(elsewhere, need, asks):
+    line = Line(2000, workers=2, batch=100)
     first, last = line.enter(1), line.enter(1)
-    front = elsewhere(line.front, 30)
-    assert blocks(front)
+    if asks == "first":
+        assert blocks(front := elsewhere(line.front, 30))
     line.fill(first, "first", cost=1)
-    assert blocks(front)
-    elsewhere(need, line, last)
+    if asks == "second":
+        front = elsewhere(line.front, 30)
+    assert asks == "last" or blocks(front)
+    needed = elsewhere(need, line, last)
+    if asks == "last":
+        wait([needed], timeout=0.1)
+        front = elsewhere(line.front, 30)
     assert front.result(10) == "first"
     line.fail(OSError())
 
@@ -115,7 +123,7 @@ def test_no_waking_is_lost_while_finalisers_switch_threads(elsewhere):
         def __del__(self):
             time.sleep(0)
 
-    line, pool, count = Line(64, workers=1), Pool(3), 5000
+    line, pool, count = Line(64, workers=1, batch=100), Pool(3), 5000
 
     def work(place, number):
         Slow()
@@ -146,7 +154,7 @@ def test_no_waking_is_lost_while_finalisers_switch_threads(elsewhere):
 
 
 def test_a_signal_that_came_between_two_waits_is_handled():
-    line = Line(100, workers=2)
+    line = Line(100, workers=2, batch=100)
     line.enter(1)
     with pytest.raises(KeyboardInterrupt):
         start = time.monotonic()

@@ -7,6 +7,7 @@ import pytest
 
 import recstream as rs
 from recstream._core.block import Block
+from recstream._core.buffers import address_of
 from recstream._core.crc import crc32c
 from recstream._formats.tfrecord.format import TFRecord
 from recstream._pipeline.line import Line
@@ -54,11 +55,11 @@ def test_a_plain_image_takes_few_python_calls(tmp_path, format, max_side):
 
 
 def result(payload):
-    return Encoded(TFRecord().payload_encoder().pack(payload, lambda size: None), [((), payload)])
+    return Encoded(TFRecord().payload_encoder().pack(payload, lambda size: None), (payload,))
 
 
 def line_of(*results):
-    line = Line(10**6, workers=8)
+    line = Line(10**6, workers=8, batch=2048)
     for each in results:
         place = line.enter(1)
         if each is not None:
@@ -69,24 +70,26 @@ def line_of(*results):
 @pytest.mark.parametrize("obstacle", [None, ValueError(), result(bytes(2000))])
 def test_results_are_joined_up_to_one_that_is_missing_other_or_too_large(obstacle):
     parts = [result(b"one"), result(b""), result(b"three" * 99)]
-    joined = Joiner(2048).join(line_of(*parts, obstacle, result(b"later")), parts[0])
-    assert [source for _, source in joined.notes] == [b"one", b"", b"three" * 99]
+    joined = Joiner(2048, 64).join(line_of(*parts, obstacle, result(b"later")), parts[0], 70)
+    assert address_of(joined.block) % 64 == 6
+    assert joined.notes == (b"one", b"", b"three" * 99)
     for number, part in enumerate(parts):
         assert joined.block.view(number, number + 1) == memoryview(part.block)
     assert joined.block.checksum(0, 3) == crc32c(b"".join(part.block for part in parts))
 
 
 def test_a_block_that_the_disk_has_is_not_filled_again():
-    joiner, first = Joiner(2048), [result(b"a"), result(b"b")]
-    with_the_disk = memoryview(joiner.join(line_of(*first), first[0]).block)
-    second = [result(b"c"), result(b"d")]
-    joiner.join(line_of(*second), second[0])
-    assert with_the_disk == b"".join(part.block for part in first)
+    joiner, with_the_disk, expected = Joiner(2048, 64), [], []
+    for payload in (b"a", b"b", b"c", b"d"):
+        parts = [result(payload), result(payload * 2)]
+        with_the_disk.append(memoryview(joiner.join(line_of(*parts), parts[0], 0).block))
+        expected.append(b"".join(part.block for part in parts))
+    assert with_the_disk == expected
 
 
 def test_a_lone_result_is_not_copied():
-    lone = Encoded(Block(10), [])
-    assert Joiner(2048).join(line_of(lone), lone) is lone
+    lone = Encoded(Block(10), ())
+    assert Joiner(2048, 64).join(line_of(lone), lone, 0) is lone
 
 
 @pytest.mark.parametrize("fn", [None, bytes], ids=["cheap", "pooled"])

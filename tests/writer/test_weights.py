@@ -88,7 +88,7 @@ def test_a_shared_array_is_charged_once_unless_it_is_copied():
     [
         (HEAVY["nested"], 1, 16e6 / 2 / MB),
         (UNKNOWN["object"], WORKERS + 4, WORKERS + 4),
-        (lambda: (Path("a"), 1), 6 * WORKERS, 6 * WORKERS),
+        (lambda: (Path("a"), 1), 64, 64),
     ],
     ids=["heavy", "unknown", "light"],
 )
@@ -96,7 +96,7 @@ def test_how_many_are_taken(tmp_path, item, least, most):
     given, go_on, taken = [], threading.Event(), []
 
     def items():
-        for _ in range(60):
+        for _ in range(80):
             given.append(None)
             yield item()
 
@@ -114,4 +114,4 @@ def test_how_many_are_taken(tmp_path, item, least, most):
         finally:
             go_on.set()
             watcher.join()
-    assert least <= taken[0] <= most and writer.stats.records == 60
+    assert least <= taken[0] <= most and writer.stats.records == 80

@@ -2,9 +2,6 @@
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uintptr_t
-from libc.string cimport memmove
-
-from recstream._core.crc cimport WORTH_THE_GIL
 
 
 def address_of(data):
@@ -22,11 +19,8 @@ def copy_from(source, out, Py_ssize_t skip):
     try:
         PyObject_GetBuffer(out, &room, PyBUF_WRITABLE)
         fits = 0 <= skip <= given.len - room.len
-        if fits and room.len >= WORTH_THE_GIL:
-            with nogil:
-                memmove(room.buf, <char*>given.buf + skip, room.len)
-        elif fits and room.len:
-            memmove(room.buf, <char*>given.buf + skip, room.len)
+        if fits:
+            copy_bytes(room.buf, <char*>given.buf + skip, room.len, LARGE_FOR_THE_DISK)
         PyBuffer_Release(&room)
     finally:
         PyBuffer_Release(&given)

@@ -2,6 +2,8 @@
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
+from recstream._core.buffers cimport LARGE_FOR_THE_DISK
+
 ctypedef uint32_t (*Path)(uint32_t, const uint8_t*, size_t) noexcept nogil
 
 
@@ -44,7 +46,7 @@ def crc32c(data, uint32_t crc=0, str path=None):
     cdef Path compute = fastest if path is None else path_named(path)
     cdef Py_buffer view
     PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)
-    if view.len < WORTH_THE_GIL:
+    if view.len < LARGE_FOR_THE_DISK:
         crc = compute(~crc, <const uint8_t*>view.buf, view.len)
     else:
         with nogil:

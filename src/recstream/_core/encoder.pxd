@@ -4,11 +4,6 @@ from recstream._core.block cimport Block
 from recstream._core.values cimport Value, Values
 
 
-cdef enum:
-    # From this many bytes on, copying a record takes long enough to let go of the GIL.
-    LARGE_RECORD = 64 * 1024
-
-
 cdef class Encoder:
     cdef tuple slots
     cdef object conform
@@ -22,6 +17,7 @@ cdef class Encoder:
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil
 
+    cpdef Block pack(self, record, hold)
     cdef Py_ssize_t measure(self, Value* row) except -1
     cdef bint append_plain(self, Block block, object record) except -1
     cdef Values borrow_row(self)

@@ -5,12 +5,10 @@ from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
 
+from recstream._core.buffers cimport LARGE_IN_THE_POOL
 from recstream._core.values cimport Slot
 
 from recstream._failures import BadValue
-
-# A worker has no caller to keep waiting, and there may be many of them.
-cdef Py_ssize_t LARGE_IN_THE_POOL = 8 * 1024
 
 
 cdef inline PyObject* key_of(PyObject* slot) noexcept:
@@ -95,7 +93,7 @@ cdef class Encoder:
             )
         return 0
 
-    def pack(self, record, hold):
+    cpdef Block pack(self, record, hold):
         """A block of just this record. Calls `hold(nbytes)` before allocating it."""
         cdef Values row = self.borrow_row()
         cdef Py_ssize_t size

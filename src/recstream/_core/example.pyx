@@ -8,7 +8,8 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from recstream._core.block cimport Block
-from recstream._core.encoder cimport LARGE_RECORD, Encoder
+from recstream._core.buffers cimport LARGE_RECORD
+from recstream._core.encoder cimport Encoder
 from recstream._core.frame cimport FRAME_HEAD, FRAME_OVERHEAD, seal_frame
 from recstream._core.packed cimport packed_size, put_packed
 from recstream._core.values cimport ABSENT, INT64, Kind, Slot, Value, is_blob, is_integer

@@ -29,7 +29,7 @@ cdef tuple INTEGERS = (int, np.integer)
 cdef tuple FLOATS = (float, np.floating)
 
 
-def fingerprint(value, view):
+cpdef uint32_t fingerprint(value, view) except? 0:
     """`view(value)` gives the text of a path, or the parts of an object of any other type."""
     cdef Digest digest = Digest.__new__(Digest)
     try:
@@ -39,10 +39,36 @@ def fingerprint(value, view):
     return digest.crc
 
 
-def fold(uint64_t digest, uint64_t position, uint64_t print_):
+cpdef uint32_t fold(uint64_t digest, uint64_t position, uint64_t print_) noexcept:
     """`digest`, with one more input's fingerprint."""
     cdef uint64_t[3] numbers = [digest, position, print_]
     return extend(0, <const uint8_t*>numbers, sizeof(numbers))
+
+
+@cython.final
+cdef class Fingerprints:
+    """The caller adds those of its inputs, and the I/O thread folds them in as it gets there."""
+
+    def __init__(self, digest):
+        """That of earlier inputs. If it is None, it stays so."""
+        self.digest, self.pending = digest, []
+
+    cdef int add(self, Py_ssize_t position, print_) except -1:
+        self.pending.append(position)
+        self.pending.append(print_)
+        return 0
+
+    def fold_before(self, Py_ssize_t position):
+        """The digest of all inputs before `position`, which never falls."""
+        cdef Py_ssize_t at = 0
+        cdef uint32_t digest = self.digest or 0
+        while at < len(self.pending) and <Py_ssize_t>self.pending[at] < position:
+            digest = fold(digest, self.pending[at], self.pending[at + 1])
+            at += 2
+        del self.pending[:at]
+        if self.digest is not None:
+            self.digest = digest
+        return self.digest
 
 
 @cython.final
@@ -61,24 +87,32 @@ cdef class Digest:
             return 0
         if isinstance(value, str):
             self.put(of_text(value))
+        elif isinstance(value, dict) and len(value) <= MOST_KEYS:  # other mappings may load values
+            self.add_items(value, depth, view)
         elif isinstance(value, (bytes, bytearray)):
             self.put(of_middle(value, len(value), 1))
+        elif is_numbers(value):
+            self.put(of_array(value))
         elif isinstance(value, INTEGERS):
             self.put(int(value) & 0xFFFFFFFFFFFFFFFF)
         elif isinstance(value, FLOATS):
             self.put(of_bytes(float(value).hex().encode()))
-        elif is_numbers(value):
-            self.put(of_array(value))
         elif isinstance(value, (list, tuple)):
             self.add_parts(value[:MOST_PARTS] if depth else (), depth, view)
-        elif isinstance(value, dict) and len(value) <= MOST_KEYS:  # other mappings may load values
-            keys = sorted(value)[:MOST_PARTS] if depth else ()
-            self.add_parts([value[key] for key in keys], depth, view)
         elif isinstance(seen := view(value), str):
             self.put(of_text(seen))
         else:
             self.add_parts(seen[:MOST_PARTS] if depth else (), depth, view)
         return 0
+
+    cdef int add_items(self, mapping, int depth, view) except -1:
+        cdef list parts = sorted(mapping) if depth else []
+        cdef Py_ssize_t i
+        if len(parts) > MOST_PARTS:
+            del parts[MOST_PARTS:]
+        for i in range(len(parts)):
+            parts[i] = mapping[parts[i]]
+        return self.add_parts(parts, depth, view)
 
     cdef int add_parts(self, parts, int depth, view) except -1:
         self.put(len(parts))

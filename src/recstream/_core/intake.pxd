@@ -40,6 +40,7 @@ cdef class Intake:
     @cython.final
     cdef inline int take(self, record) except -1
 
+    cdef add_slowly(self, record)
     cdef take_any(self, record)
     cdef int put(self, Encoder encoder, Value* row) except -1
     cdef Py_ssize_t fill_block(self, Rows rows, Value* row, Py_ssize_t start) except -1

@@ -7,7 +7,8 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport uint8_t
 
 from recstream._core.block cimport Block
-from recstream._core.encoder cimport LARGE_RECORD, Encoder
+from recstream._core.buffers cimport LARGE_RECORD
+from recstream._core.encoder cimport Encoder
 from recstream._core.values cimport Slot, Value, Values
 from recstream._core.wire cimport LONGEST_VARINT
 
@@ -34,7 +35,7 @@ cdef class Intake:
             self.threaded |= self.caller != 0
             self.caller = caller
 
-    def add_slowly(self, record):
+    cdef add_slowly(self, record):
         raise NotImplementedError
 
     def refuse(self, problem, record=None):

@@ -25,6 +25,7 @@ typedef struct {
 #ifndef _WIN32
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -57,7 +58,12 @@ static inline int64_t sync_file(int descriptor) {
     return 0;
 }
 
-/* Likewise. */
+/* A descriptor, or -1 for `_platform.open` to try, which says why it fails. */
+static inline int quickly_open(const char *path) {
+    return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* Returns 0, or the negative of an error's code. */
 static inline int64_t file_status(int descriptor, FileStatus *out) {
     struct stat status;
     while (fstat(descriptor, &status) != 0) {
@@ -143,6 +149,8 @@ static inline int64_t write_views(int descriptor, const View *views, int count, 
 static inline int64_t sync_file(int descriptor) {
     return FlushFileBuffers((HANDLE)_get_osfhandle(descriptor)) ? 0 : -(int64_t)GetLastError();
 }
+
+static inline int quickly_open(const char *path) { return -1; }
 
 static inline int64_t file_status(int descriptor, FileStatus *out) {
     const HANDLE file = (HANDLE)_get_osfhandle(descriptor);

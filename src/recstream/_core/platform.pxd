@@ -16,6 +16,7 @@ cdef extern from "platform.h" nogil:
     int64_t process_id()
     int64_t write_views(int descriptor, const View* views, int count, int64_t offset)
     int64_t sync_file(int descriptor)
+    int quickly_open(const char* path)
     int64_t file_status(int descriptor, FileStatus* out)
     int64_t read_at(int descriptor, char* out, int64_t size, int64_t offset)
     void close_file(int descriptor)

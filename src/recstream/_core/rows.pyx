@@ -13,7 +13,8 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from recstream._core.block cimport Block
-from recstream._core.encoder cimport LARGE_RECORD, Encoder
+from recstream._core.buffers cimport LARGE_RECORD
+from recstream._core.encoder cimport Encoder
 from recstream._core.values cimport BOOL, Slot, Value, is_blob
 
 LARGEST_ROW = 2**31 - 1

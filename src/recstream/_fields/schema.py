@@ -68,7 +68,7 @@ class Schema(Steps):
         self.inline = all(field._takes_plain for field in self.fields.values())
         self._set_entries(
             [
-                Entry(name, field, columns[name], self.pooled and name not in self.watched)
+                Entry(name, field, columns[name], self.pooled, name in self.watched)
                 for name, field in fields.items()
             ]
         )

@@ -4,7 +4,6 @@ cimport cython
 from cpython.ref cimport Py_XDECREF
 
 from recstream._core.values cimport Slot, Value
-from recstream._images.job cimport Job
 
 import numpy as np
 
@@ -21,16 +20,18 @@ cdef class Entry:
     cdef object check, weigh, keep, encode, source  # the field's methods
     cdef list keys
     cdef bint pooled, optional
+    cdef bint watched  # at first; the schema knows whether it still is
     cdef object follows  # the name of its image
+    cdef bint followed
     cdef Slot slot  # if a flat value that this takes needs no other check
 
-    def __init__(self, name, field, columns, bint quick):
+    def __init__(self, name, field, columns, bint in_a_pooled_record, bint watched):
         self.name, self.keys = name, [column.key for column in columns]
         self.check, self.weigh, self.keep = field._check, field._weigh, field._keep
         self.encode, self.source = field._encode, field._source
         self.pooled, self.follows = field._pooled, field._follows
-        self.optional = columns[0].optional
-        if quick and not self.pooled and not columns[0].shape:
+        self.optional, self.watched = columns[0].optional, watched
+        if in_a_pooled_record and not (watched or self.pooled or columns[0].shape):
             self.slot = Slot(columns[0], None)
 
     cdef bint takes(self, value) except -1:
@@ -43,74 +44,76 @@ cdef class Entry:
         finally:
             Py_XDECREF(taken.owner)
 
+    cdef checked(self, value, schema):
+        if value is None and not self.optional:
+            schema._refuse(self.name, value, None)
+        try:
+            checked = self.check(value)
+        except Exception as error:
+            schema._refuse(self.name, value, error)
+        if self.watched and self.name in schema.watched:
+            schema._watch(self.name, value, checked)
+        return checked
+
 
 cdef class Steps:
     """A record goes through `check`, then `keep` if it must wait, then `encode`."""
 
-    cdef dict entries  # by name
-    cdef list images_first
-    cdef set followed
-
     def _set_entries(self, entries):
         cdef Entry entry
         self.entries = {(<Entry?>entry).name: entry for entry in entries}
+        self.in_order = list(entries)
         self.images_first = [entry for entry in entries if entry.follows is None]
         self.images_first += [entry for entry in entries if entry.follows is not None]
-        self.followed = {entry.follows for entry in entries}
+        for entry in entries:
+            if entry.follows is not None:
+                (<Entry>self.entries[entry.follows]).followed = True
 
-    def check(self, record):
+    cpdef dict check(self, record):
         cdef dict checked = {}, given = record if type(record) is dict else self._as_dict(record)
         cdef Entry entry
         try:
             if not self.has_its_keys(given):
                 self._check_keys(given)
-            for name, entry in self.entries.items():
-                value = given.get(name)
-                checked[name] = value if entry.takes(value) else self.check_value(name, value)
+            for entry in self.in_order:
+                value = given.get(entry.name)
+                checked[entry.name] = value if entry.takes(value) else entry.checked(value, self)
         except BadValue as problem:
             problem.source = problem.source or self.source(given, problem.field)
             raise
         return checked
 
     cdef bint has_its_keys(self, dict given) except -1:
-        for name in self.entries:
-            if name not in given:
+        cdef Entry entry
+        for entry in self.in_order:
+            if entry.name not in given:
                 return False
-        return len(given) == len(self.entries)
+        return len(given) == len(self.in_order)
 
     cpdef check_value(self, name, value):
-        cdef Entry entry = self.entries[name]
-        if value is None and not entry.optional:
-            self._refuse(name, value, None)
-        try:
-            checked = entry.check(value)
-        except Exception as error:
-            self._refuse(name, value, error)
-        if name in self.watched:
-            self._watch(name, value, checked)
-        return checked
+        return (<Entry>self.entries[name]).checked(value, self)
 
-    def weigh(self, dict checked not None):
+    cdef Py_ssize_t weigh(self, dict checked) except -1:
         cdef Entry entry
         cdef Py_ssize_t weight = 0
-        for name, entry in self.entries.items():
-            value = checked[name]
-            weight += weigh(value) if is_flat(value) else entry.weigh(value)
+        for entry in self.in_order:
+            value = checked[entry.name]
+            weight += weigh(value) if is_flat(value) else <Py_ssize_t>entry.weigh(value)
         return weight
 
-    def keep(self, dict checked not None):
+    cdef dict keep(self, dict checked):
+        """Changes `checked`, and returns it."""
         cdef Entry entry
-        cdef dict kept = {}
-        for name, entry in self.entries.items():
-            value = checked[name]
-            kept[name] = value if is_flat(value) else entry.keep(value)
-        return kept
+        for entry in self.in_order:
+            if not is_flat(value := checked[entry.name]):
+                checked[entry.name] = entry.keep(value)
+        return checked
 
-    def encode(self, dict checked not None, Job job not None):
+    cdef dict encode(self, dict checked, Job job):
         """A plain value for each column."""
         cdef Entry entry
         cdef Py_ssize_t i
-        cdef dict plain = {}, geometries = {}
+        cdef dict plain = {}, geometries = None
         for entry in self.images_first:
             if not entry.pooled:
                 plain[entry.name] = checked[entry.name]
@@ -122,7 +125,8 @@ cdef class Steps:
             except Exception as error:
                 problem = self._located(error, entry.name, checked)
                 raise problem from problem.__cause__
-            if entry.name in self.followed:
+            if entry.followed:
+                geometries = geometries or {}
                 geometries[entry.name] = job.geometry
             job.hold(weigh(values))
             if len(values) != len(entry.keys):
@@ -135,9 +139,9 @@ cdef class Steps:
         """The file that the record came from: the `preferred` field's, else the first."""
         cdef Entry entry
         first = None
-        for name, entry in self.entries.items():
-            if entry.pooled and (source := entry.source(record.get(name))):
-                if name == preferred:
+        for entry in self.in_order:
+            if entry.pooled and (source := entry.source(record.get(entry.name))):
+                if entry.name == preferred:
                     return source
                 first = first or source
         return first

@@ -6,7 +6,7 @@ from libc.stdlib cimport llabs
 from libc.time cimport time
 
 from recstream._core.platform cimport (
-    FileStatus, close_file, file_status, raise_system_error, read_at
+    FileStatus, close_file, file_status, quickly_open, raise_system_error, read_at
 )
 
 import os
@@ -15,31 +15,29 @@ from recstream import _platform
 from recstream._failures import BadValue
 from recstream._images import formats, watching
 
-cdef object open_file = _platform.open, TO_READ = os.O_RDONLY | _platform.O_NONBLOCK
-
 cdef enum:
     MAX_FILE_SIZE = 0x7FFFFFFF
     SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
     COARSEST_CLOCK = 2  # seconds, of a file system's timestamps
 
 
-cdef bytes read_file(path, Job job):
+cdef bytes read_file(bytes path, Job job):
     """Raises `BadValue` or `OSError`."""
-    cdef int descriptor = open_file(path, TO_READ)
+    cdef const char* name = path
+    cdef int descriptor
     cdef FileStatus before = FileStatus(0, 0, 0, False, False), after = before
-    cdef char[64] start  # `formats.PREFIX_SIZE`
     cdef char* out
-    cdef int64_t start_size = -1
     cdef bint is_fresh, is_same
     with nogil:
+        if (descriptor := quickly_open(name)) < 0:
+            with gil:
+                descriptor = _platform.open(os.fsdecode(path), os.O_RDONLY | _platform.O_NONBLOCK)
         try:
             checked(file_status(descriptor, &before))
-            if before.is_regular and before.size > SMALL_FILE:
-                start_size = checked(read_at(descriptor, start, sizeof(start), 0))
             # A change that closely follows another may leave the timestamp as it was.
             is_fresh = llabs(time(NULL) - before.seconds) <= COARSEST_CLOCK
             with gil:
-                data = room_for(&before, start[:start_size] if start_size >= 0 else None, job)
+                data = room_for(descriptor, &before, job)
                 out = PyBytes_AS_STRING(data)
             is_same = checked(read_at(descriptor, out, before.size, 0)) == before.size
             if is_same and is_fresh:
@@ -55,12 +53,12 @@ cdef bytes read_file(path, Job job):
     return data
 
 
-cdef bytes room_for(const FileStatus* status, bytes start, Job job):
+cdef bytes room_for(int descriptor, const FileStatus* status, Job job):
     if not status.is_regular:
         kind = "a folder" if status.is_folder else "a pipe or a device"
         raise BadValue(f"the path is {kind}; give an image file, or its bytes")
-    if start is not None:
-        formats.identify(start)
+    if status.size > SMALL_FILE:
+        formats.identify(os.read(descriptor, formats.PREFIX_SIZE))
     if status.size > MAX_FILE_SIZE:
         raise BadValue(f"the file has {status.size:,} bytes, over the limit of 2 GiB; cut it up")
     job.hold(status.size)

@@ -6,8 +6,9 @@ from cpython.buffer cimport PyBUF_READ
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport uint8_t, uint32_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
+from recstream._core.buffers cimport LARGE_IN_THE_POOL, copy_bytes
 from recstream._images.png_bytes cimport CHUNK_FRAME, Rows, crc32, filter_rows
 from recstream._images.png_chunks cimport AFTER_IHDR, GREY, GREY_ALPHA, RGB, RGBA
 
@@ -125,14 +126,8 @@ cdef bytes file_of(cnp.ndarray pixels, list stream):
 
 
 cdef inline uint8_t* put(uint8_t* out, bytes piece) noexcept:
-    cdef const char* data = PyBytes_AS_STRING(piece)
-    cdef Py_ssize_t size = len(piece)
-    if size < 64 << 10:
-        memcpy(out, data, size)
-    else:
-        with nogil:
-            memcpy(out, data, size)
-    return out + size
+    copy_bytes(out, PyBytes_AS_STRING(piece), len(piece), LARGE_IN_THE_POOL)
+    return out + len(piece)
 
 
 cdef inline uint8_t* put_big_endian(uint8_t* out, uint32_t number) noexcept:

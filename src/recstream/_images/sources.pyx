@@ -2,7 +2,9 @@
 
 cimport cython
 cimport numpy as cnp
+from libc.string cimport strlen
 
+from recstream._core.buffers cimport LARGE_RECORD, copy_bytes
 from recstream._images.files cimport read_file
 from recstream._images.jpeg cimport open_jpeg
 from recstream._images.picture cimport Header, check_size
@@ -48,7 +50,7 @@ cdef class ImageInput:
         return OVERHEAD
 
     cdef ImageInput keep(self):
-        """The same image, out of the caller's reach."""
+        """This input or another, with the same image out of the caller's reach."""
         return self
 
 
@@ -115,24 +117,25 @@ def pixels_of(data):
 cdef class PathInput(ImageInput):
     """A path, tied to the working directory of the moment when it was given."""
 
-    cdef object path, after_read
+    cdef bytes path
+    cdef object after_read
 
     def __init__(self, path):
         name = PyOS_FSPath(path)
         self.name = name = name if isinstance(name, str) else os.fsdecode(name)
         try:
-            usable = name and b"\0" not in PyUnicode_EncodeFSDefault(name)
+            self.path = PyUnicode_EncodeFSDefault(name)
         except UnicodeError:
-            usable = False
-        if not usable:
+            pass
+        if not self.path or strlen(self.path) < <size_t>len(self.path):
             raise BadValue(f"{preview(name)} is not a path; give encoded data as bytes")
-        # Not `abspath`, which would resolve ".." without regard to symbolic links.
-        is_absolute = ROOT_IS_A_SLASH and name[0] == "/"
-        self.path = name if is_absolute else os.path.join(os.getcwd(), name)
-        self.after_read = path.after_read if isinstance(path, WatchedPath) else None
+        if not (ROOT_IS_A_SLASH and self.path.startswith(b"/")):
+            # Not `abspath`, which would resolve ".." without regard to symbolic links.
+            self.path = os.path.join(os.getcwdb(), self.path)
+        self.after_read = path.after_read if type(path) is WatchedPath else None
 
     cdef Py_ssize_t weigh(self) except -1:
-        return OVERHEAD + 8 * len(self.path)  # two strings, of the widest characters
+        return OVERHEAD + 5 * len(self.path)  # and its name, of the widest characters
 
     cpdef Picture open(self, Job job):
         try:
@@ -164,7 +167,8 @@ cdef class BytesInput(ImageInput):
         return OVERHEAD + len(self.data)
 
     cdef ImageInput keep(self):
-        return BytesInput(bytes(self.data))
+        self.data = bytes(self.data)
+        return self
 
     cpdef Picture open(self, Job job):
         if isinstance(self.data, memoryview):
@@ -184,7 +188,9 @@ cdef class PixelInput(ImageInput):
         return OVERHEAD + self.picture.size
 
     cdef ImageInput keep(self):
-        return PixelInput(self.picture.copy(), False)
+        cdef ArrayPicture picture = self.picture
+        picture.array, picture.borrowed, picture.is_plain = picture.copy(), False, True
+        return self
 
     cpdef Picture open(self, Job job):
         return self.picture
@@ -211,7 +217,7 @@ cdef class ArrayPicture(Picture):
 
     cdef copy(self):
         if self.is_plain:
-            return cnp.PyArray_NewCopy(self.array, cnp.NPY_CORDER)
+            return copy_of(self.array)
         pixels = copy_as(self.array, self.dtype)
         if self.array.dtype.kind == "b":
             pixels *= 255
@@ -267,6 +273,13 @@ cdef class Refused(ImageInput):
 def is_pil_image(value):
     # Nobody can hold a PIL image unless Pillow is imported.
     return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+
+
+cdef copy_of(cnp.ndarray array):
+    """Of a C-contiguous one. NumPy's own copy holds the GIL for longer, to plan its strides."""
+    cdef cnp.ndarray copy = cnp.PyArray_EMPTY(3, array.shape, cnp.PyArray_TYPE(array), False)
+    copy_bytes(copy.data, array.data, cnp.PyArray_NBYTES(array), LARGE_RECORD)
+    return copy
 
 
 cdef bint names_a_file(value) except -1:

@@ -17,8 +17,10 @@ cdef class Line:
     cdef readonly Py_ssize_t entry_limit
     cdef readonly object failure
     cdef public double waited_seconds  # by producers
-    cdef Py_ssize_t limit, workers, most_unfilled, most_places
+    cdef Py_ssize_t limit, workers, most_unfilled, most_places, most_gathered, worth_waking
     cdef Py_ssize_t used, unfilled, departed
+    cdef Py_ssize_t gathered  # the bytes of the filled places
+    cdef Py_ssize_t in_a_hurry  # no results gather until so many places have departed
     cdef bint short_of_bytes  # whether a producer waits for that reason
     cdef list places
     cdef list growing  # the places that wait to grow, in their order

@@ -9,8 +9,6 @@ from cpython.time cimport perf_counter
 
 from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
-# Waking a thread costs as much as several records do, so under load they are left to gather.
-cdef Py_ssize_t WORTH_WAKING = 32
 # Below this cost, an input holds no pixels worth keeping in the cache.
 cdef Py_ssize_t LIGHT = 64 * 1024
 # Places of unknown cost that may wait for a worker.
@@ -32,14 +30,19 @@ cdef class Line:
 
     New places may use only half of the limit. The rest is for work under way to grow into:
     otherwise queued input would fill the budget, and leave room for one encoder at a time.
+
+    Waking a thread costs as much as several records do, so under load results are left to gather,
+    until they are `worth_waking` it in number, or nearly `batch` in bytes.
     """
 
-    def __init__(self, limit, Py_ssize_t workers):
+    def __init__(self, limit, Py_ssize_t workers, Py_ssize_t batch):
         self.limit = min(limit, 2**62)
         self.entry_limit = self.limit // 2
         self.workers = workers
+        self.most_gathered = batch - batch // 4
         self.most_unfilled = 6 * workers
         self.most_places = 64 * workers
+        self.worth_waking = min(64, self.most_places // 2)
         self.places, self.growing = [], []
         self.entry, self.front_filled, self.departure = Waiters(), Waiters(), Waiters()
 
@@ -62,7 +65,7 @@ cdef class Line:
         place.cost = cost
         # Enough to keep every worker busy, also while the front is slow. More pixels would only
         # grow cold, but more paths let the producer sleep longer.
-        self.most_unfilled = max(6 * self.workers, WORTH_WAKING if cost < LIGHT else 0)
+        self.most_unfilled = max(6 * self.workers, self.worth_waking if cost < LIGHT else 0)
         self.wait_for_room(cost, unknown)
         place.number = self.departed + len(self.places)
         self.places.append(place)
@@ -96,13 +99,16 @@ cdef class Line:
             return
         place.result = result
         self.unfilled -= 1
+        self.gathered += place.cost - freed
         self.shrink(place, freed)
-        if cost is None or not self.may_gather():
+        if cost is None:
+            self.in_a_hurry = max(self.in_a_hurry, place.number + 1)
+        if not self.may_gather():
             self.offer_front()
 
     def front(self, double timeout):
         """The front place's result, or None if it takes too long. The place stays."""
-        if self.alive() and not self.has_result():
+        if self.alive() and (self.may_gather() or not self.has_result()):
             self.front_filled.wait(self.front_filled.wakings, timeout)
         return (<Place>self.places[0]).result if self.alive() and self.places else None
 
@@ -114,6 +120,7 @@ cdef class Line:
             place = self.places.pop(0)
             result, place.result = place.result, None  # freed only at the end
             self.departed += 1
+            self.gathered -= place.cost
             self.shrink(place, place.cost)
             self.departure.wake_all()
             del result
@@ -167,9 +174,11 @@ cdef class Line:
         """Whether more results are coming, and leaving these in the line holds nobody up."""
         return (
             0 < self.unfilled
-            and len(self.places) - self.unfilled < WORTH_WAKING
+            and self.in_a_hurry <= self.departed
+            and len(self.places) - self.unfilled < self.worth_waking
+            and self.gathered < self.most_gathered
             and self.used < self.entry_limit // 2
-            and not (self.short_of_bytes or self.departure.locks)
+            and not (self.short_of_bytes or self.growing or self.departure.locks)
         )
 
     cdef int offer_front(self) except -1:

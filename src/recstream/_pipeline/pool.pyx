@@ -16,20 +16,11 @@ cdef class Pool:
     exit, and urgent calls jump the queue. The GIL guards every field: see `waiters`.
     """
 
-    cdef readonly Py_ssize_t size
-    cdef readonly list threads
-    cdef readonly set serving  # the identifiers of those that have not ended
-    cdef readonly double busy_seconds
-    cdef list calls
-    cdef Waiters idle
-    cdef Py_ssize_t started, running
-    cdef bint stopped
-
     def __init__(self, Py_ssize_t size):
         self.size = size
         self.threads, self.serving, self.calls, self.idle = [], set(), [], Waiters()
 
-    def submit(self, call not None, bint urgent=False):
+    cpdef submit(self, call, bint urgent=False):
         if self.stopped:
             return
         self.calls.insert(0 if urgent else len(self.calls), call)

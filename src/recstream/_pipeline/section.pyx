@@ -1,8 +1,7 @@
 """A `with` block that no signal can leave half entered or half left."""
 
 cimport cython
-
-from threading import get_ident
+from cpython.pythread cimport PyThread_get_thread_ident
 
 
 @cython.final
@@ -10,36 +9,35 @@ cdef class CriticalSection:
     """Calls `on_error(error)` for whatever escapes it, once it has let go of all else.
 
     Meanwhile the thread is in the set `inside`, and holds the lock `turn`, having then called
-    `check()`. Any of the three may be None.
+    `check()`. Any of the three may be None. Any number of threads may share one.
     """
 
     cdef object on_error, turn, check
     cdef set inside
-    cdef bint holding
 
     def __cinit__(self, on_error, set inside=None, turn=None, check=None):
         self.on_error, self.inside, self.turn, self.check = on_error, inside, turn, check
 
     def __enter__(self):
+        cdef bint holding = False
         try:
             if self.inside is not None:
-                self.inside.add(get_ident())
+                self.inside.add(<unsigned long>PyThread_get_thread_ident())
             if self.turn is not None:
-                self.holding = self.turn.acquire()
+                holding = self.turn.acquire()
             if self.check is not None:
                 self.check()
         except BaseException as error:
-            self.leave(error)
+            self.leave(holding, error)
             raise
 
     def __exit__(self, kind, error, traceback):
-        self.leave(error)
+        self.leave(self.turn is not None, error)
 
-    cdef leave(self, error):
-        if self.holding:
-            self.holding = False
+    cdef leave(self, bint holding, error):
+        if holding:
             self.turn.release()
         if self.inside is not None:
-            self.inside.discard(get_ident())
+            self.inside.discard(<unsigned long>PyThread_get_thread_ident())
         if error is not None:
             self.on_error(error)

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from recstream._core.fingerprint import Fingerprints
 from recstream._core.heap import Heaps
 from recstream._core.intake import Intake
 from recstream._pipeline.line import Line
@@ -9,7 +10,6 @@ from recstream._pipeline.section import CriticalSection
 from recstream._writer.binding import Binding
 from recstream._writer.replay import Replay
 from recstream._writer.results import Result
-from recstream._writer.shards import Shards
 
 class Entrance(Intake):
     line: Line[Result]
@@ -17,12 +17,13 @@ class Entrance(Intake):
     heaps: Heaps
     binding: Binding
     replay: Replay
-    shards: Shards
+    fingerprints: Fingerprints
     skip: bool
     queued: int
     _closing: bool
     _forked: bool
     _threads_inside: set[int]
+    def __init__(self) -> None: ...
     @property
     def inputs(self) -> int: ...
     def my_turn(self) -> CriticalSection: ...

@@ -2,14 +2,17 @@
 
 from cpython.pythread cimport PyThread_get_thread_ident
 
+from recstream._core.encoder cimport Encoder
+from recstream._core.fingerprint cimport Fingerprints, fingerprint
 from recstream._core.heap cimport Heaps
 from recstream._core.intake cimport Intake
+from recstream._fields.steps cimport Steps
 from recstream._pipeline.line cimport Line, Place
+from recstream._pipeline.pool cimport Pool
 from recstream._writer.jobs cimport PLACE_COST, PoolJob
 
 from threading import RLock
 
-from recstream._core.fingerprint import fingerprint
 from recstream._failures import BadValue
 from recstream._pipeline.section import CriticalSection
 from recstream._writer.items import keep_item, view_for_fingerprint
@@ -17,18 +20,32 @@ from recstream.errors import UsageError
 
 
 cdef class Entrance(Intake):
-    """Whoever holds `turn` may add to the line. `Run` adds all that is not per input."""
+    """Whoever holds `turn` may add to the line. `Run` adds all that is not per input.
+
+    A method that is called by its class, as in `Steps.check(steps, ...)`, is not first looked for
+    in the Python subclass.
+    """
 
     cdef public Line line
     cdef public Heaps heaps
-    cdef public object pool, binding, replay, shards
+    cdef public Pool pool
+    cdef public Fingerprints fingerprints
+    cdef public object binding, replay
     cdef public bint skip  # bad inputs
     cdef public Py_ssize_t queued  # inputs that took a place of their own; guarded by `turn`
     cdef public bint _closing, _forked
     cdef readonly set _threads_inside
+    cdef object section
+    # The binding, once a record has come this way.
+    cdef Encoder bound
+    cdef Steps steps  # None unless the schema has pooled fields
+    cdef bint may_be_cheap  # whether a record can do without the pool
 
-    def __cinit__(self):
+    def __init__(self):
         self.turn, self._threads_inside = RLock(), set()
+        self.section = CriticalSection(
+            self._stop_for, self._threads_inside, self.turn, self._check_state
+        )
 
     @property
     def inputs(self):
@@ -36,46 +53,52 @@ cdef class Entrance(Intake):
 
     cpdef my_turn(self):
         """For changing the line. An exception in there, even Ctrl-C, ends the run."""
-        self._check_caller()
-        return CriticalSection(self._stop_for, self._threads_inside, self.turn, self._check_state)
+        Entrance._check_caller(self)
+        return self.section
 
-    def check_open(self):
-        self._check_caller()
-        self._check_state()
+    cpdef check_open(self):
+        Entrance._check_caller(self)
+        Entrance._check_state(self)
 
-    def add_slowly(self, record):
-        self.check_open()
+    cdef add_slowly(self, record):
+        Entrance.check_open(self)
         try:
-            encoder = self.binding.encoder or self.binding.bind(record)
-            schema = self.binding.schema
-            pooled = schema is not None and schema.pooled
-            checked = schema.check(record) if pooled else None
+            if self.bound is None:
+                self.bind(record)
+            checked = None if self.steps is None else Steps.check(self.steps, record)
         except BadValue as problem:
             refused = problem
         else:
-            if self.encoder is None and (not pooled or schema.inline):
-                self._open_fast_path(encoder)
+            if self.encoder is None and self.may_be_cheap:
+                self._open_fast_path(self.bound)
                 self.add(record)  # so that a record's path does not depend on its being the first
-            elif not pooled:
+            elif self.steps is None:
                 self.add(record)
             else:
-                self.submit(record, schema.weigh(checked), False, None, schema.keep, checked)
+                self.submit(record, self.steps.weigh(checked), False, None, checked)
             return
         self.refuse(refused, record)
 
+    cdef bind(self, record):
+        encoder, schema = self.binding.bind(record), self.binding.schema
+        self.steps = schema if schema is not None and schema.pooled else None
+        self.may_be_cheap = self.steps is None or schema.inline
+        self.bound = encoder
+
     def add_call(self, fn, item, weight, unknown):
         """With `unknown`, the item may hold more than `weight`."""
-        self.submit(item, weight, unknown, fn, keep_item, item)
+        self.submit(item, weight, unknown, fn, None)
 
-    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, keep, value):
-        """`keep(value)` copies the caller's buffers, so it waits until the budget has `weight`."""
+    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked):
+        """Copies the caller's buffers only once the budget has `weight`."""
         cdef PoolJob job = PoolJob.__new__(PoolJob)
         job.line, job.heaps, job.binding = self.line, self.heaps, self.binding
+        job.steps, job.encoder = self.steps, self.bound
         job.skip, job.fn, job.changes = self.skip, fn, ()
-        with self.my_turn():
+        with Entrance.my_turn(self):
             job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
             if job.place is not None:
-                job.given = keep(value)
+                job.given = self.steps.keep(checked) if fn is None else keep_item(given)
                 self.pool.submit(job)
 
     def put_result(self, result, print_=None):
@@ -87,7 +110,7 @@ cdef class Entrance(Intake):
     cdef Place enter(self, Py_ssize_t weight, print_, bint unknown):
         """None for an input that an earlier run has done."""
         cdef Place place = None
-        self.hand_over()
+        Entrance.hand_over(self)
         if self.replay.active:
             self.replay.pass_input(print_)
             if not self.replay.active:
@@ -95,7 +118,7 @@ cdef class Entrance(Intake):
         else:
             place = self.line.enter(PLACE_COST + weight, unknown)
             if print_ is not None:
-                self.shards.ledger.fingerprints.append((self.inputs, print_))
+                self.fingerprints.add(self.packed + self.queued, print_)
         self.queued += 1
         return place
 

@@ -82,7 +82,7 @@ class IOThread(threading.Thread):
             return 0
         start = time.perf_counter()
         if isinstance(result, Encoded):
-            result = self._joiner.join(self._line, result)
+            result = self._joiner.join(self._line, result, self._shards.open_size)
         self._store(result)
         self.busy_seconds += time.perf_counter() - start
         return result.block.count if isinstance(result, Encoded) else 1
@@ -92,7 +92,7 @@ class IOThread(threading.Thread):
 
     def _store(self, result: Result) -> None:
         shards = self._shards
-        shards.ledger.take_fingerprints()
+        shards.ledger.fingerprints.fold_before(shards.ledger.inputs)
         if isinstance(result, Packed):
             shards.append(result, self._halted)
             self._blocks.give_back(result.block, shards.open_size)

@@ -1,7 +1,9 @@
 cimport cython
 
 from recstream._core.block cimport Block
+from recstream._core.encoder cimport Encoder
 from recstream._core.heap cimport Heaps
+from recstream._fields.steps cimport Steps
 from recstream._images.job cimport Job
 from recstream._pipeline.line cimport Line, Place
 
@@ -11,9 +13,10 @@ cpdef enum:
 
 
 @cython.final
+@cython.no_gc
 cdef class Encoded:
     cdef readonly Block block
-    cdef readonly list notes  # for each record: its conversions, and then its file if it has any
+    cdef readonly tuple notes  # for each record, a `Note` if it was converted, and else None
 
 
 @cython.final
@@ -25,11 +28,13 @@ cdef class PoolJob(Job):
     cdef Py_ssize_t credit
     cdef Heaps heaps
     cdef object binding
+    cdef Steps steps  # and those of the binding, which a call of `fn` may have yet to make
+    cdef Encoder encoder
     cdef bint skip
     cdef object fn  # None for a record that `Schema.check` has passed
     cdef object given  # that record, or the item
     cdef tuple changes
 
-    cdef encode(self, checked)
-    cdef pack(self, record, source)
+    cdef encode(self, dict checked)
+    cdef pack(self, record, dict checked)
     cdef call(self, item)

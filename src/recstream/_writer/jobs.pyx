@@ -14,10 +14,11 @@ from recstream._writer.results import Mark
 
 
 @cython.final
+@cython.no_gc
 cdef class Encoded:
     """Records from the pool."""
 
-    def __cinit__(self, Block block not None, list notes not None):
+    def __cinit__(self, Block block not None, tuple notes not None):
         self.block, self.notes = block, notes
 
 
@@ -54,14 +55,14 @@ cdef class PoolJob(Job):
             cost = PLACE_COST + (<Encoded>result).block.capacity
         self.line.fill(self.place, result, cost)
 
-    cdef encode(self, checked):
-        schema = self.binding.schema
-        plain = schema.encode(checked, self)
-        return self.pack(plain, schema.source(checked) if self.changes else None)
+    cdef encode(self, dict checked):
+        return self.pack(self.steps.encode(checked, self), checked)
 
-    cdef pack(self, record, source):
-        block = self.binding.encoder.pack(record, (<object>self).hold)
-        return Encoded(block, [(self.changes, source)])
+    cdef pack(self, record, dict checked):
+        block = Encoder.pack(self.encoder, record, (<object>self).hold)
+        if not self.changes:
+            return Encoded(block, (None,))
+        return Encoded(block, ((self.changes, Steps.source(self.steps, checked)),))
 
     cdef call(self, item):
         """For an item of `write_many`."""
@@ -72,10 +73,10 @@ cdef class PoolJob(Job):
                 raise failure_of_fn(error, item) from error
             if record is None:
                 return Mark.FILTERED
-            if self.binding.encoder is None:
-                self.binding.bind(record)
+            self.encoder = self.binding.encoder or self.binding.bind(record)
             if (schema := self.binding.schema) is not None and schema.pooled:
-                return self.encode(schema.check(record))
+                self.steps = schema
+                return self.encode(Steps.check(self.steps, record))
             return self.pack(record, None)
         except BadValue as problem:
             if problem.source is None and isinstance(item, os.PathLike):
@@ -90,14 +91,17 @@ cdef class Joiner:
     Storing a block takes as many calls for one record as for many, and those need the GIL.
     """
 
-    cdef Py_ssize_t size
-    cdef Block block
+    cdef Py_ssize_t size, alignment
+    cdef Block block, other  # the disk may have one of them
 
-    def __init__(self, size):
-        self.size = size
+    def __init__(self, size, alignment):
+        self.size, self.alignment = size, alignment
 
-    def join(self, Line line not None, Encoded first not None):
-        """`first`, which is the front's result, with those that follow it and fit."""
+    def join(self, Line line not None, Encoded first not None, offset):
+        """`first`, which is the front's result, with those that follow it and fit.
+
+        A sink can write the block from where it lies, if that is at `offset` in its file.
+        """
         cdef list blocks = [], notes = []
         cdef Py_ssize_t total = 0
         cdef Place place
@@ -113,14 +117,16 @@ cdef class Joiner:
             notes += part.notes
         if len(blocks) < 2:
             return first
-        if self.block is None or self.block.views:  # which the disk may have
-            self.block = Block(self.size)
-        self.block.reset(0, 1, self.size)
+        if self.block is not None and self.block.views:
+            self.block, self.other = self.other, self.block
+        if self.block is None or self.block.views:
+            self.block = Block(self.size + self.alignment)
+        self.block.reset(offset, self.alignment, self.size)
         copy_records(blocks, self.block)
-        return Encoded(self.block, notes)
+        return Encoded(self.block, tuple(notes))
 
     def free(self):
-        self.block = None
+        self.block = self.other = None
 
 
 cdef int copy_records(list blocks, Block out) except -1:

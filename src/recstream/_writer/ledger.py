@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -12,13 +12,14 @@ from recstream._commit.manifest import Counts
 from recstream._commit.staging import Rejects, Staging
 from recstream._core.block import Block
 from recstream._core.crc import combine
-from recstream._core.fingerprint import fold
+from recstream._core.fingerprint import Fingerprints
 from recstream._failures import BadValue, annotate
 from recstream._io.names import REJECTS
 from recstream._io.sink import Sink, Staged
 from recstream._message import Advice, Option, message_of
 from recstream._wording import shortened
 from recstream._writer.options import Options
+from recstream._writer.results import Note
 from recstream._writer.stats import Conversion
 from recstream.errors import IncompleteError, RecordError
 
@@ -43,11 +44,9 @@ class Ledger:
         self.converted = start.counts.converted
         self._changes = Counter(start.counts.conversions)
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
-        # The caller adds the position and the fingerprint of each input that goes to the pool.
-        self.fingerprints: deque[tuple[int, int]] = deque()
+        self.fingerprints = Fingerprints(start.given_crc32c)  # of inputs that go to the pool
         self._encoded = start.encoded_crc32c
         self._cheap = start.cheap_crc32c
-        self._given = start.given_crc32c
         self._staging = staging
         self._options = options
         self._rejects: Sink | None = None
@@ -67,7 +66,6 @@ class Ledger:
 
     def checkpoint(self, **known: Any) -> Checkpoint:
         """`known` are its fields for the shard and for the caller."""
-        self.take_fingerprints()
         kinds = dict(sorted(self._changes.items()))
         numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
         return Checkpoint(
@@ -75,7 +73,7 @@ class Ledger:
             counts=Counts(*numbers, kinds),
             encoded_crc32c=self._encoded,
             cheap_crc32c=self._cheap,
-            given_crc32c=self._given,
+            given_crc32c=self.fingerprints.fold_before(self.inputs),
             **known,
         )
 
@@ -87,17 +85,9 @@ class Ledger:
         if cheap and self._cheap is not None:
             self._cheap = combine(self._cheap, crc, size)
 
-    def take_fingerprints(self) -> None:
-        inputs = self.inputs
-        while self.fingerprints and self.fingerprints[0][0] < inputs:
-            position, fingerprint = self.fingerprints.popleft()
-            if self._given is not None:
-                self._given = fold(self._given, position, fingerprint)
-
-    def convert(self, notes: Iterable[tuple[tuple[str, ...], str | None]]) -> None:
-        """Takes each record's changes, and its file."""
-        for changes, source in notes:
-            self.converted += bool(changes)
+    def convert(self, notes: Iterable[Note | None]) -> None:
+        for changes, source in filter(None, notes):
+            self.converted += 1
             for change in changes:
                 self._changes[change] += 1
                 if source is not None and len(self._examples[change]) < _MOST_EXAMPLES:

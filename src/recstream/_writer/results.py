@@ -26,5 +26,7 @@ class End(NamedTuple):
     inputs: int  # that the writer accepted
 
 
+# The ways in which a record was converted, and its file.
+Note: TypeAlias = tuple[tuple[str, ...], str | None]
 # A `BadValue` is a bad input; other errors end the run.
 Result: TypeAlias = "Packed | Encoded | Mark | End | BaseException"

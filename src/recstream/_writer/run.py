@@ -27,6 +27,7 @@ from recstream._core.encoder import Encoder
 from recstream._core.fingerprint import fingerprint
 from recstream._core.heap import Heaps
 from recstream._failures import BadValue, annotate
+from recstream._io.folder import ALIGNMENT
 from recstream._message import spelled
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
@@ -69,13 +70,14 @@ class Run(Entrance):
     def __init__(
         self, target: Target, options: Options, binding: Binding, lone: bool = False
     ) -> None:
+        super().__init__()
         self.target = target = target.for_writing(options)
         self.options, self.skip = options, options.skip
         self.binding = binding
         memory = options.memory - target.uploads(options).cost
         workers = options.workers or usable_cpus()
         budget = Budget.divide(memory, workers, bool(target.layout.compression))
-        self.line = Line(budget.line, budget.workers)
+        self.line = Line(budget.line, budget.workers, budget.block)
         self.pool = Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
         self._blocks = Blocks(budget.block)
@@ -103,11 +105,12 @@ class Run(Entrance):
             self._earlier,
             self._is_threaded,
         )
+        self.fingerprints = self.shards.ledger.fingerprints
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
             self.line,
             self._blocks,
-            Joiner(budget.block),
+            Joiner(budget.block, ALIGNMENT),
             self.shards,
             self.staging,
             self._idle,

@@ -88,8 +88,8 @@ class Budget:
         workers = min(workers, memory // MEMORY_PER_WORKER, _MOST_WORKERS)
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
         # open and one that is with the disk. The file has two buffers of the same size.
-        # One more is for joining records from the pool.
-        blocks = (BLOCKS_IN_LINE + 3) * (block + block // BLOCK_MARGIN) + block
+        # Two more are for joining records from the pool.
+        blocks = (BLOCKS_IN_LINE + 3) * (block + block // BLOCK_MARGIN) + 2 * block
         line = memory - blocks - 2 * block - memory // 8
         window = 0
         if compressed:

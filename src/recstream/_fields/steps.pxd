@@ -1,0 +1,14 @@
+from recstream._images.job cimport Job
+
+
+cdef class Steps:
+    cdef dict entries  # by name
+    cdef list in_order, images_first  # the same
+
+    cpdef dict check(self, record)
+    cpdef check_value(self, name, value)
+    cpdef source(self, dict record, preferred=*)
+    cdef bint has_its_keys(self, dict given) except -1
+    cdef Py_ssize_t weigh(self, dict checked) except -1
+    cdef dict keep(self, dict checked)
+    cdef dict encode(self, dict checked, Job job)
