@@ -1,5 +1,7 @@
 """Where a writer's large writes fall, and how often their bytes are copied on the way."""
 
+import os
+
 import h5py
 import numpy as np
 import pytest
@@ -43,6 +45,17 @@ def appended(monkeypatch):
 def test_all_writes_but_the_last_end_on_round_offsets(tmp_path, appended, format, width):
     write_rows(tmp_path / "t", format, width)
     assert len(appended) > 4 and not any(end % (512 << 10) for end in appended[:-1])
+
+
+@pytest.mark.parametrize("size", [3_000, 20_000, 50_000])
+def test_records_from_the_pool_make_no_small_direct_writes(tmp_path, appended, size):
+    try:
+        os.close(os.open(tmp_path / "probe", os.O_CREAT | os.O_WRONLY | os.O_DIRECT))
+    except (AttributeError, OSError):
+        pytest.skip("no direct writes here")
+    with rs.RecordWriter(tmp_path / "t", workers=2) as writer:
+        writer.write_many([size] * (SIZE // size), bytes)
+    assert 4 < len(appended) < 20 and not any(end % (512 << 10) for end in appended[:-1])
 
 
 @pytest.mark.parametrize("size", [100, 110_000])

@@ -115,6 +115,19 @@ def test_results_gather_only_until_somebody_needs_them_gone(elsewhere, need, ask
     line.fail(OSError())
 
 
+def test_all_that_has_gathered_leaves_after_one_wait(elsewhere):
+    line = Line(2000, workers=2, batch=100)
+    places = [line.enter(1) for _ in range(6)]
+    for number in range(4):
+        line.fill(places[number], number, cost=1)
+    for number in range(4):
+        assert elsewhere(line.front, 30 if number else 0).result(10) == number
+        line.pop()
+    line.fill(places[4], "gathers again", cost=1)
+    assert blocks(elsewhere(line.front, 30))
+    line.fail(OSError())
+
+
 def test_no_waking_is_lost_while_finalisers_switch_threads(elsewhere):
     class Slow:
         def __init__(self):

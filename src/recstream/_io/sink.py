@@ -81,7 +81,7 @@ class Sink:
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
         view = memoryview(data)
-        in_place = len(view) >= _LARGE_WRITE and self._can_write_in_place(view)
+        in_place = self._goes_in_place(view)
         if in_place or crc is not None:
             self._sum_up()
             self._checksum.update(view, crc)
@@ -141,8 +141,14 @@ class Sink:
         self._file.close()
         return staged
 
-    def _can_write_in_place(self, view: memoryview) -> bool:
-        return not self._file.takes_direct or (address_of(view) - self.size) % ALIGNMENT == 0
+    def _goes_in_place(self, view: memoryview) -> bool:
+        if len(view) < _LARGE_WRITE:
+            return False
+        if not self._file.takes_direct:
+            return True
+        # Each direct write waits for the disk, which may be across a network.
+        in_phase = (address_of(view) - self.size) % ALIGNMENT == 0
+        return in_phase and len(view) >= len(self._buffer) // 2
 
     def _gather(self, view: memoryview) -> None:
         while view:

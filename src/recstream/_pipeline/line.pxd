@@ -20,7 +20,7 @@ cdef class Line:
     cdef Py_ssize_t limit, workers, most_unfilled, most_places, most_gathered, worth_waking
     cdef Py_ssize_t used, unfilled, departed
     cdef Py_ssize_t gathered  # the bytes of the filled places
-    cdef Py_ssize_t in_a_hurry  # no results gather until so many places have departed
+    cdef Py_ssize_t hurry_until  # no results gather until so many places have departed
     cdef bint short_of_bytes  # whether a producer waits for that reason
     cdef list places
     cdef list growing  # the places that wait to grow, in their order
@@ -36,7 +36,7 @@ cdef class Line:
     cdef int shrink(self, Place place, Py_ssize_t freed) except -1
     cdef bint may_gather(self) noexcept
     cdef int offer_front(self) except -1
-    cdef bint has_result(self) noexcept
+    cdef bint is_filled(self, Py_ssize_t at) noexcept
     cdef bint alive(self) except -1
     cdef bint admits(self, Py_ssize_t cost, bint unknown) noexcept
     cdef double wait(self, Waiters waiters, double timeout, bint for_departure) except -1

@@ -102,15 +102,23 @@ cdef class Line:
         self.gathered += place.cost - freed
         self.shrink(place, freed)
         if cost is None:
-            self.in_a_hurry = max(self.in_a_hurry, place.number + 1)
+            self.hurry_until = max(self.hurry_until, place.number + 1)
         if not self.may_gather():
             self.offer_front()
 
     def front(self, double timeout):
-        """The front place's result, or None if it takes too long. The place stays."""
-        if self.alive() and (self.may_gather() or not self.has_result()):
+        """The front place's result, or None if it takes too long. The place stays.
+
+        Results may gather for all of `timeout`. Those that have gathered then come with no wait.
+        """
+        if self.alive() and (self.may_gather() or not self.is_filled(0)):
             self.front_filled.wait(self.front_filled.wakings, timeout)
-        return (<Place>self.places[0]).result if self.alive() and self.places else None
+        if not (self.alive() and self.is_filled(0)):
+            return None
+        self.hurry_until = max(self.hurry_until, self.departed)
+        while self.is_filled(self.hurry_until - self.departed):
+            self.hurry_until += 1
+        return (<Place>self.places[0]).result
 
     def pop(self, Py_ssize_t count=1):
         """Lets that many places leave the front, and frees their bytes."""
@@ -174,7 +182,7 @@ cdef class Line:
         """Whether more results are coming, and leaving these in the line holds nobody up."""
         return (
             0 < self.unfilled
-            and self.in_a_hurry <= self.departed
+            and self.hurry_until <= self.departed
             and len(self.places) - self.unfilled < self.worth_waking
             and self.gathered < self.most_gathered
             and self.used < self.entry_limit // 2
@@ -182,10 +190,10 @@ cdef class Line:
         )
 
     cdef int offer_front(self) except -1:
-        return self.front_filled.wake_all() if self.has_result() else 0
+        return self.front_filled.wake_all() if self.is_filled(0) else 0
 
-    cdef bint has_result(self) noexcept:
-        return len(self.places) > 0 and (<Place>self.places[0]).result is not None
+    cdef bint is_filled(self, Py_ssize_t at) noexcept:
+        return at < len(self.places) and (<Place>self.places[at]).result is not None
 
     cdef bint alive(self) except -1:
         if self.failure is not None:

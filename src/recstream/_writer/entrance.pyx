@@ -37,7 +37,7 @@ cdef class Entrance(Intake):
     cdef readonly set _threads_inside
     cdef object section
     # The binding, once a record has come this way.
-    cdef Encoder bound
+    cdef Encoder bound_encoder  # which becomes `encoder` if the fast path opens
     cdef Steps steps  # None unless the schema has pooled fields
     cdef bint may_be_cheap  # whether a record can do without the pool
 
@@ -63,14 +63,14 @@ cdef class Entrance(Intake):
     cdef add_slowly(self, record):
         Entrance.check_open(self)
         try:
-            if self.bound is None:
+            if self.bound_encoder is None:
                 self.bind(record)
             checked = None if self.steps is None else Steps.check(self.steps, record)
         except BadValue as problem:
             refused = problem
         else:
             if self.encoder is None and self.may_be_cheap:
-                self._open_fast_path(self.bound)
+                self._open_fast_path(self.bound_encoder)
                 self.add(record)  # so that a record's path does not depend on its being the first
             elif self.steps is None:
                 self.add(record)
@@ -83,7 +83,7 @@ cdef class Entrance(Intake):
         encoder, schema = self.binding.bind(record), self.binding.schema
         self.steps = schema if schema is not None and schema.pooled else None
         self.may_be_cheap = self.steps is None or schema.inline
-        self.bound = encoder
+        self.bound_encoder = encoder
 
     def add_call(self, fn, item, weight, unknown):
         """With `unknown`, the item may hold more than `weight`."""
@@ -93,7 +93,7 @@ cdef class Entrance(Intake):
         """Copies the caller's buffers only once the budget has `weight`."""
         cdef PoolJob job = PoolJob.__new__(PoolJob)
         job.line, job.heaps, job.binding = self.line, self.heaps, self.binding
-        job.steps, job.encoder = self.steps, self.bound
+        job.steps, job.encoder = self.steps, self.bound_encoder
         job.skip, job.fn, job.changes = self.skip, fn, ()
         with Entrance.my_turn(self):
             job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)

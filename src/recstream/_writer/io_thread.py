@@ -16,7 +16,7 @@ from recstream._writer.results import End, Mark, Packed, Result
 from recstream._writer.shards import Shards
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
-# finish on time, instead of waiting for a block to fill.
+# finish on time, instead of waiting for a block to fill. Results gather in the line for no longer.
 _IDLE_SECONDS = 0.25
 
 
@@ -92,7 +92,7 @@ class IOThread(threading.Thread):
 
     def _store(self, result: Result) -> None:
         shards = self._shards
-        shards.ledger.fingerprints.fold_before(shards.ledger.inputs)
+        shards.ledger.fingerprints.fold_before(shards.ledger.inputs)  # or they would pile up
         if isinstance(result, Packed):
             shards.append(result, self._halted)
             self._blocks.give_back(result.block, shards.open_size)

@@ -28,8 +28,10 @@ cdef class PoolJob(Job):
     cdef Py_ssize_t credit
     cdef Heaps heaps
     cdef object binding
-    cdef Steps steps  # and those of the binding, which a call of `fn` may have yet to make
+    # The binding's. `call` sets them, since the first result of `fn` may decide the schema.
+    cdef Steps steps
     cdef Encoder encoder
+
     cdef bint skip
     cdef object fn  # None for a record that `Schema.check` has passed
     cdef object given  # that record, or the item
