@@ -3,6 +3,7 @@
 import itertools
 import os
 import pickle
+import re
 import subprocess
 import sys
 import threading
@@ -132,8 +133,10 @@ def samples(command, folder, *options):
     spy = [Path(sys.executable).with_name("py-spy"), "record", "--format=raw", "--rate=200"]
     stacks = Path(folder, "stacks")
     subprocess.run([*spy, *options, "-o", stacks, "--", *command], capture_output=True)
-    lines = stacks.read_text(errors="replace").splitlines()
-    return sum(int(line.rpartition(" ")[2]) for line in lines if "importlib" not in line)
+    # A name that is read with no pause may be torn, and hold any bytes.
+    found = re.findall(rb"(?m)^(.*) (\d+)$", stacks.read_bytes())
+    stacks.unlink()
+    return sum(int(count) for stack, count in found if b"importlib" not in stack)
 
 
 def test_ten_times_the_data(race, note, scaled):
