@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._core.buffers import address_of
 from recstream._formats.hdf5.columns import Chunks
 from recstream._formats.hdf5.shard import HDF5Shard
 from recstream._io import sink
@@ -69,6 +70,19 @@ def test_payloads_are_written_from_their_blocks(tmp_path, appended, monkeypatch,
     write(tmp_path / "t", [bytes(size)] * (SIZE // size))
     assert appended[:5] == [count * (4 << 20) for count in range(1, 6)]
     assert sum(copied) < SIZE / 20
+
+
+@pytest.mark.parametrize("size", [100, 110_000])
+def test_the_pieces_of_a_write_meet_on_round_offsets(tmp_path, appended, monkeypatch, size):
+    def append(file, views, aligned, real=LocalFile.append):
+        if len(views) == 2:
+            seams.append((file._size + len(views[0]), address_of(views[1])))
+        real(file, views, aligned)
+
+    seams = []
+    monkeypatch.setattr(LocalFile, "append", append)
+    write(tmp_path / "t", [bytes(size)] * (SIZE // size))
+    assert len(seams) > 3 and not np.any(np.array(seams) % (64 << 10))
 
 
 def test_hdf5_gathers_only_the_rows_that_end_a_block(tmp_path, appended, monkeypatch):

@@ -30,6 +30,14 @@ def round_end(start: int, size: int) -> int:
     return (start + size) // unit * unit
 
 
+def grain(size: int) -> int:
+    """The buffers and huge pages of a write of `size` bytes should meet at multiples of this.
+
+    A virtual disk may pass each of them on as a write of its own.
+    """
+    return max(1 << size.bit_length() >> 7, ALIGNMENT)
+
+
 @dataclass(frozen=True)
 class Staged:
     """A file in staging, as far as it is on stable storage."""
@@ -64,8 +72,8 @@ class Sink:
     """A `Stream` straight into a file.
 
     Large data is written from where it lies, if it is *in phase*: its address and its place in
-    the file are equal modulo `ALIGNMENT`. All else, and what lies past its `round_end`, is
-    gathered in a buffer, which fills while the disk has the other.
+    the file are equal modulo `ALIGNMENT`. All else, and what lies before its first `grain` or
+    past its `round_end`, is gathered in a buffer, which fills while the disk has the other.
     """
 
     def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
@@ -86,7 +94,7 @@ class Sink:
             self._sum_up()
             self._checksum.update(view, crc)
         if in_place:
-            start = -self.size % ALIGNMENT
+            start = -self.size % grain(len(self._buffer))
             last = min(len(view), len(self._buffer))
             stop = round_end(self.size + len(view) - last, last) - self.size
             self._gather(view[:start])

@@ -6,7 +6,7 @@ from collections import deque
 
 from recstream._core.block import Block
 from recstream._io.folder import ALIGNMENT
-from recstream._io.sink import round_end
+from recstream._io.sink import grain, round_end
 from recstream._writer.sizes import BLOCK_MARGIN
 
 
@@ -16,6 +16,7 @@ class Blocks:
     def __init__(self, size: int) -> None:
         self._size = size
         self._room = size + size // BLOCK_MARGIN
+        self._grain = grain(size)
         self._spare: deque[Block] = deque()
         self._sent = 0  # bytes
         self._returned = 0
@@ -31,9 +32,9 @@ class Blocks:
         if self._spare and not self._spare[0].views and not self.is_oversized(room):
             block = self._spare.popleft()
         else:
-            block = Block(max(room, self._room) + ALIGNMENT)
+            block = Block(max(room, self._room) + self._grain)
         start = self._sent + self._drift
-        block.reset(start % ALIGNMENT, ALIGNMENT, round_end(start, self._size) - start)
+        block.reset(start % self._grain, self._grain, round_end(start, self._size) - start)
         return block
 
     def send(self, block: Block) -> None:
@@ -45,7 +46,7 @@ class Blocks:
         self.recycle(block)
 
     def recycle(self, block: Block) -> None:
-        if not self.is_oversized(block.capacity - 2 * ALIGNMENT):
+        if not self.is_oversized(block.capacity - self._grain - ALIGNMENT):
             self._spare.append(block)
 
     def free(self) -> None:

@@ -27,7 +27,7 @@ from recstream._core.encoder import Encoder
 from recstream._core.fingerprint import fingerprint
 from recstream._core.heap import Heaps
 from recstream._failures import BadValue, annotate
-from recstream._io.folder import ALIGNMENT
+from recstream._io.sink import grain
 from recstream._message import spelled
 from recstream._pipeline.line import Halted, Line
 from recstream._pipeline.pool import Pool
@@ -110,7 +110,7 @@ class Run(Entrance):
         self._io = IOThread(
             self.line,
             self._blocks,
-            Joiner(budget.block, ALIGNMENT),
+            Joiner(budget.block, grain(budget.block)),
             self.shards,
             self.staging,
             self._idle,

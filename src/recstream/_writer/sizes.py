@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 
 from recstream._io.folder import MOST_CHUNKS, SMALLEST_CHUNK
-from recstream._io.sink import round_end
+from recstream._io.sink import grain, round_end
 from recstream._message import Option, quoted
 from recstream._wording import preview
 from recstream.errors import UsageError
@@ -89,7 +89,8 @@ class Budget:
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
         # open and one that is with the disk. The file has two buffers of the same size.
         # Two more are for joining records from the pool.
-        blocks = (BLOCKS_IN_LINE + 3) * (block + block // BLOCK_MARGIN) + 2 * block
+        padded = block + grain(block)
+        blocks = (BLOCKS_IN_LINE + 3) * (padded + block // BLOCK_MARGIN) + 2 * padded
         line = memory - blocks - 2 * block - memory // 8
         window = 0
         if compressed:
