@@ -11,6 +11,7 @@ from recstream._core.buffers import address_of
 from recstream._formats.hdf5.columns import Chunks
 from recstream._formats.hdf5.shard import HDF5Shard
 from recstream._io import sink
+from recstream._io.checksum import Checksum
 from recstream._io.local import LocalFile
 from support.running import write
 
@@ -83,6 +84,17 @@ def test_the_pieces_of_a_write_meet_on_round_offsets(tmp_path, appended, monkeyp
     monkeypatch.setattr(LocalFile, "append", append)
     write(tmp_path / "t", [bytes(size)] * (SIZE // size))
     assert len(seams) > 3 and not np.any(np.array(seams) % (64 << 10))
+
+
+@pytest.mark.parametrize("buffer_size", [64 << 10, 4 << 20, 64 << 20])
+def test_a_view_that_is_small_for_its_buffer_is_written_once(tmp_path, buffer_size):
+    file = LocalFile(str(tmp_path / "t"), os.O_WRONLY | os.O_CREAT)
+    file.takes_direct = False
+    stream, data = sink.Sink(file, "t", buffer_size, Checksum()), os.urandom(141_000)
+    stream.write(data[:1000])
+    stream.write(data[1000:])
+    stream.finish()
+    assert (tmp_path / "t").read_bytes() == data
 
 
 def test_hdf5_gathers_only_the_rows_that_end_a_block(tmp_path, appended, monkeypatch):

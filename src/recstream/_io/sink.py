@@ -35,7 +35,7 @@ def grain(size: int) -> int:
 
     A virtual disk may pass each of them on as a write of its own.
     """
-    return max(1 << size.bit_length() >> 7, ALIGNMENT)
+    return min(max(1 << size.bit_length() >> 7, ALIGNMENT), _LARGE_WRITE // 2)
 
 
 @dataclass(frozen=True)
