@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._cli.bench.disk import takes_direct
 from recstream._core.buffers import address_of
 from recstream._formats.hdf5.columns import Chunks
 from recstream._formats.hdf5.shard import HDF5Shard
@@ -51,9 +52,7 @@ def test_all_writes_but_the_last_end_on_round_offsets(tmp_path, appended, format
 
 @pytest.mark.parametrize("size", [3_000, 20_000, 50_000])
 def test_records_from_the_pool_make_no_small_direct_writes(tmp_path, appended, size):
-    try:
-        os.close(os.open(tmp_path / "probe", os.O_CREAT | os.O_WRONLY | os.O_DIRECT))
-    except (AttributeError, OSError):
+    if not takes_direct(tmp_path / "probe"):
         pytest.skip("no direct writes here")
     with rs.RecordWriter(tmp_path / "t", workers=2) as writer:
         writer.write_many([size] * (SIZE // size), bytes)
