@@ -124,6 +124,7 @@ def quoted(name: str, text: str) -> Option:
 
 RESUME = Option("if_exists", '"resume"')
 OVERWRITE = Option("if_exists", '"overwrite"')
+APPEND = Option("if_exists", '"append"')
 LABELS = Option("labels", "FILE")
 START_AGAIN = spelled('pass {if_exists="overwrite"} to start again')
 REPLACE_IT = spelled('pass {if_exists="overwrite"} to replace it')

@@ -36,7 +36,7 @@ def write(
         concurrency: The most write tasks at once.
         ray_remote_args: For each write task, as in `{"num_cpus": 4}`.
         options: `RecordWriter`'s, for each task; `workers` defaults to its CPUs. There is no
-            `total`, `shards`, `part`, `progress`, `dry_run` or resuming.
+            `total`, `shards`, `part`, `progress`, `dry_run`, checkpoints or resuming.
     """
     try:
         from recstream._ray.sink import Sink
@@ -57,7 +57,8 @@ def write(
         )
     workers = max(1, int((ray_remote_args or {}).get("num_cpus") or 1))
     with Driver(path, schema, {"workers": workers, **options}) as driver:
-        sink = Sink(driver.plan)
-        dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)
-        driver.publish(sink.receipts, sink.rows)
+        if not driver.is_done:
+            sink = Sink(driver.plan)
+            dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)
+            driver.publish(sink.receipts, sink.rows)
     return info(driver.plan.path)[0]

@@ -14,7 +14,7 @@ def test_the_advice_on_unequal_lengths_can_be_pasted(cli):
     command = ["convert", "arrays", "mnist.npz", "out/train", "--format", "idx"]
     advice = re.search(r"--keys \S+", cli(*command, status=1).err)[0]
     assert "6 records in 2 files" in cli(*command, *advice.split()).out
-    assert names("out")[1:] == ["train-images-idx3-ubyte", "train-labels-idx1-ubyte"]
+    assert names("out")[2:] == ["train-images-idx3-ubyte", "train-labels-idx1-ubyte"]
 
 
 def test_several_files_and_a_forgotten_output(cli):

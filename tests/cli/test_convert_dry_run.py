@@ -45,7 +45,7 @@ def test_it_fails_if_the_output_or_a_temporary_copy_would_not_fit(run, cli, monk
     assert "would not fit" in run("--dry-run", status=1).out
     np.savez_compressed("a", x=np.zeros((10, 1000), np.uint8))
     arrays = functools.partial(cli, "convert", "arrays", "a.npz", "t.tfrecord.gz", "--dry-run")
-    assert "10.0 kB for a temporary copy" in arrays(status=1).out
+    assert "10.2 kB for a temporary copy" in arrays(status=1).out
     arrays("--no-shuffle")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import recstream as rs
+from support.jobs import stopped
 from support.running import contents, numbered, write
 
 
@@ -55,6 +56,10 @@ def test_nothing_sound_exits_1(cli):
     assert not glob.glob("*new*")
 
 
-def test_hdf5_is_refused(cli):
-    write("a.h5", numbered(1))
-    assert "only TFRecord or IDX" in cli("salvage", "a.h5", "new", status=2).err
+def test_an_unfinished_run_is_copied_or_published_where_it_lies(cli):
+    stopped("a.h5", lambda writer: writer.write_many(numbered(3)), checkpoint_seconds=30)
+    assert "a checkpoint at 3 records" in cli("info", "a.h5").out
+    assert "3 records in 1 file" in cli("salvage", "a.h5", "new.h5").out
+    assert "is for a copy" in cli("salvage", "a.h5", "a.h5", "--shard-records", "1", status=2).err
+    assert "had made 3 inputs durable" in cli("salvage", "a.h5", "a.h5").out
+    assert Path("a.h5").read_bytes() == Path("new.h5").read_bytes()

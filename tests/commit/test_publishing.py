@@ -140,7 +140,7 @@ def test_a_manifest_cannot_have_files_outside_its_folder_removed(tmp_path):
 
 
 def test_a_newer_manifest_is_refused(tmp_path):
-    (tmp_path / "_t.manifest.json").write_text('{"format_version": 2}')
+    (tmp_path / "_t.manifest.json").write_text('{"format_version": 3}')
     with pytest.raises(rs.RecstreamError, match="upgrade recstream"):
         rs.RecordWriter(tmp_path / "t", if_exists="overwrite")
 

@@ -25,6 +25,15 @@ def test_writing_blobs(tmp_path, format):
     check_bounded(tmp_path / "t", f"{format=}", body, 150_000)
 
 
+@LINUX_ONLY
+def test_a_shuffle_with_checkpoints_and_few_descriptors(tmp_path, kind):
+    body = """
+        import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
+        writer.write_many([{'x': noise[:28, :28], 'y': 1}] * 150_000)
+    """
+    check_bounded(tmp_path / "t", f"**{kind}, shuffle=True, checkpoint_seconds=0.1", body, 150_000)
+
+
 def test_reading_keeps_little_memory_and_no_descriptors(tmp_path, kind):
     with rs.RecordWriter(tmp_path / "t", shard_records=400, **kind) as writer:
         writer.write_batch({"x": np.zeros((600, 100_000), np.uint8)})

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 import time
 
@@ -12,6 +13,7 @@ import recstream as rs
 from contract.asking import holds
 from recstream._formats import FORMATS
 from support.jobs import convert, options_for, published
+from support.lasting import follows
 from support.running import command, contents
 from support.systems import KILLED
 
@@ -30,22 +32,22 @@ CONVERTER = """
         return None if number % 17 == 3 else {"image": image, "label": number - 2}
 
     schema = {"image": rs.Image(sys.argv[4]), "label": "int16"}
-    if if_exists == "resume":
+    if if_exists in ("resume", "append"):
         print(flush=True)
-    with rs.RecordWriter(
-        path, schema, if_exists=if_exists, on_error="skip", shard_records=9, **options
-    ) as writer:
-        if if_exists != "resume":  # once it has said that it overwrites
+    options = {"shard_records": 9, **options}
+    with rs.RecordWriter(path, schema, if_exists=if_exists, on_error="skip", **options) as writer:
+        if if_exists not in ("resume", "append"):  # once it has said that it overwrites
             print(flush=True)
         writer.write_many(range(300), load)
     os._exit(0)
 """
 
 
-def attempt(folder, format, if_exists, patience):
+def attempt(folder, format, if_exists, patience, **options):
     """Returns whether it was killed, and for how long it ran."""
     image = "png" if holds(FORMATS[format], rs.Image("png")) else "raw"
-    arguments = command(CONVERTER, folder / "t", if_exists, json.dumps(options_for(format)), image)
+    options = json.dumps(options_for(format) | options)
+    arguments = command(CONVERTER, folder / "t", if_exists, options, image)
     with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         start = time.perf_counter()
@@ -78,3 +80,36 @@ def test_killed_and_resumed(tmp_path, sample, format):
             assert left.items() <= old.items() or left.items() <= new.items()
             assert left in (old, new) or not rs.is_complete(folder / "t")
         assert contents(folder) == new
+
+
+@pytest.mark.sweep(most=1)
+@pytest.mark.timeout(120 + 5 * KILLS)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"checkpoint_seconds": 0, "shard_records": None},
+        {"checkpoint_seconds": 0.002, "shuffle": True},
+        {"append_id": "a"},
+    ],
+    ids=["checkpoints", "shuffle", "append"],
+)
+def test_checkpoints_shuffles_and_additions(tmp_path, sample, can, format, options):
+    (start := tmp_path / "start").mkdir()
+    if appends := "append_id" in options:
+        if not follows(can):
+            pytest.skip("its files on the whole dataset cannot follow")
+        attempt(start, format, "error", None)
+    if_exists, wanted = "append" if appends else "resume", KILLS if sample.full else 1
+    clean = shutil.copytree(start, tmp_path / "clean")
+    _, duration = attempt(clean, format, if_exists, None, **options)
+    rng, kills, count = random.Random(format), 0, len(rs.open(clean / "t"))
+    while kills < wanted:
+        folder, killed = shutil.copytree(start, tmp_path / "out"), True
+        while killed:
+            patience = duration * rng.random() if kills < wanted else None
+            killed, _ = attempt(folder, format, if_exists, patience, **options)
+            kills += killed
+            if appends:
+                assert rs.verify(folder / "t").records in (count // 2, count)
+        assert published(folder) == contents(clean)
+        shutil.rmtree(folder)

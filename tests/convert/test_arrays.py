@@ -51,7 +51,7 @@ def test_rows_stay_together_in_any_layout(src, out, monkeypatch, kind, shuffle, 
     assert sorted(ids) == list(range(COUNT)) and (ids != sorted(ids)) == shuffle
     for key, array in ARRAYS.items():
         assert [record[key] for record in records] == array[ids].tolist()
-    assert len(names(out.parent)) == 2
+    assert len(names(out.parent)) == 3
 
 
 def test_files_are_listed_or_found_and_others_counted(src, out):

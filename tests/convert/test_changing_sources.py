@@ -11,7 +11,7 @@ from recstream import convert
 from recstream._images import watching
 from recstream.convert._boxes import voc_xml
 from recstream.convert._coco import json_stream
-from recstream.convert._engine import conversion
+from recstream.convert._engine.job import Job
 from recstream.convert._engine.order import Order
 from recstream.convert._files import text
 from recstream.convert._table.csv_table import CsvTable
@@ -96,7 +96,7 @@ def after_the_first_shard(monkeypatch, action):
     def chunks(order, start, stop):
         yield order.at(np.array([0]))
         if writers:
-            writers[0].flush()
+            writers.pop().flush()
             action(order.at(np.array([1]))[0])
         yield order.at(np.array([1]))
 
@@ -253,10 +253,7 @@ def test_an_image_that_changes_just_before_its_last_read(name, format, on_error,
 @pytest.mark.parametrize("name", ["voc", "imagenet"])
 def test_a_file_may_change_once_its_record_is_stored(name, file, change, out, monkeypatch):
     rewrite("xml/1.xml", lambda _: xml(("cat", 1, 1, 99, 5), size=None).encode())  # a finding
-    real = conversion._gathered
-    monkeypatch.setattr(
-        conversion, "_gathered", lambda *given, **named: change(file) or real(*given, **named)
-    )
+    before(monkeypatch, Job, "_findings", lambda job: change(file))
     assert converted(name, out).stats.records == 2
 
 

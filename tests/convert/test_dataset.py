@@ -167,7 +167,7 @@ def test_only_a_seed_shuffles(source, out):
     ids = [record["id"] for record in rs.open(out)]
     assert ids != sorted(ids) == list(range(90))
     assert all(record["id"] == record["x"][-1] for record in rs.open(out))
-    assert len(names(out.parent)) == 2
+    assert len(names(out.parent)) == 3
 
 
 @pytest.mark.parametrize("seed", [None, 4])

@@ -42,7 +42,7 @@ def test_splits_share_a_folder_and_may_be_overwritten(split, out):
     split("train", if_exists="overwrite", tfds=False)
     assert lengths(out) == {"validation": [5]}
     split("validation", if_exists="overwrite", tfds=False)
-    assert all("-of-" in name or "manifest" in name for name in contents(out.parent))
+    assert all("-of-" in name or name[0] == "_" for name in contents(out.parent))
 
 
 def test_a_resume_repairs_them(split, out):

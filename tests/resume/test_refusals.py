@@ -192,10 +192,10 @@ def test_a_live_writer(tmp_path, if_exists):
 @pytest.mark.parametrize("if_exists", ["error", "overwrite", "resume"])
 def test_a_newer_journal(tmp_path, if_exists):
     stop_after(tmp_path / "t", numbered(3))
-    (tmp_path / "_t.partial" / "journal").write_bytes(journal.encode([{"format_version": 2}]))
+    (tmp_path / "_t.partial" / "journal").write_bytes(journal.encode([{"format_version": 3}]))
     before = contents(tmp_path)
     for use in (lambda path: rs.RecordWriter(path, if_exists=if_exists), rs.open):
-        with raises(rs.VersionError, "version 2.*upgrade"):
+        with raises(rs.VersionError, "version 3.*upgrade"):
             use(tmp_path / "t")
     assert contents(tmp_path) == before
 

@@ -59,6 +59,7 @@ folder_option = functools.partial(option, "DIR", exists=True, file_okay=False)
 
 # The panels of the help.
 _classes = functools.partial(option, panel="Classes and order")
+_splits = functools.partial(option, panel="Splits")
 _image = functools.partial(option, panel="Images")
 _writer = functools.partial(option, panel="Output")
 _running = functools.partial(option, panel="Running")
@@ -101,6 +102,25 @@ class RunOptions:
     ] = False
     part: Annotated[
         Any, _running("I/N", "Write share I, from 0, of N. Then run `merge`.", parser=_part)
+    ] = None
+
+
+@dataclass(frozen=True)
+class SplitOptions:
+    splits: Annotated[
+        list[str] | None,
+        _splits(
+            "NAME=SHARE,...", "A dataset for each, as in train=0.9,val=0.1. OUT needs {split}."
+        ),
+    ] = None
+    stratify: Annotated[
+        bool, _splits("", "Give the splits each class in those shares.", "--stratify")
+    ] = False
+    group_by: Annotated[
+        str | None, _splits("COLUMN", "Keep all inputs with one value of it in one split.")
+    ] = None
+    group_pattern: Annotated[
+        str | None, _splits("REGEX", "The same for one match in the file's name.")
     ] = None
 
 
@@ -152,8 +172,16 @@ class WriterOptions:
         str | None,
         _writer(
             "WHAT",
-            "If OUT exists: error (default), overwrite, or resume a conversion that stopped.",
+            "If OUT exists: error (default), overwrite, resume a conversion that stopped, or "
+            "append the inputs that it lacks.",
         ),
+    ] = None
+    append_id: Annotated[
+        str | None, _writer("NAME", "Names the addition. If it has finished, nothing is written.")
+    ] = None
+    checkpoint_seconds: Annotated[
+        float | None,
+        _running("N", "How often to make the open file's progress durable. Default: 30.", min=0),
     ] = None
     on_error: Annotated[
         str | None, _running("raise|skip", "Stop at a bad input (default), or log it and go on.")
@@ -169,7 +197,8 @@ class WriterOptions:
         int | None, _running("N", "Encoder threads. Default: one per CPU.", min=1)
     ] = None
     spool_dir: Annotated[
-        Path | None, _writer("DIR", "For a URL or a bucket mount: a local folder for one shard.")
+        Path | None,
+        _writer("DIR", "For a URL or a bucket mount: a local folder for temporary files."),
     ] = None
     progress: Annotated[bool, _running("", "Show progress on stderr.")] = True
 

@@ -14,16 +14,17 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, parameters_of, with_parameters
 from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import capped, say_json, say_sections
-from recstream._formats.resolving import titles
 from recstream._wording import counted
 
 EXAMPLES = examples(
     "recstream salvage cut.tfrecord saved.tfrecord",
     "recstream salvage data/train saved/train --shard-size 256MB",
+    "recstream salvage killed.h5 killed.h5",
 )
 HELP = (
-    f"Copy the sound records of a damaged {titles(lambda format: format.salvages)} dataset to a "
-    "new one.\n\nExits 1 if no record is sound."
+    "Copy the sound records of a damaged dataset, or all that an unfinished run had made durable, "
+    "to a new dataset.\n\nIf OUT is the run's own path, it is published where it lies. Exits 1 if "
+    "no record is sound."
 )
 
 
@@ -50,7 +51,9 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
         raise typer.Exit(FAILED)
 
 
-# The format is the source's, the count is not known ahead, and no sound record is refused.
-_SHARED = parameters_of(WriterOptions, without=("format", "shards", "on_error", "max_errors"))
+# The format is the source's, the count is not known ahead, no sound record is refused, and it
+# cannot resume.
+_NOT_FOR_IT = ("format", "shards", "on_error", "max_errors", "append_id", "checkpoint_seconds")
+_SHARED = parameters_of(WriterOptions, without=_NOT_FOR_IT)
 *_OWN, _ = inspect.signature(_salvage, eval_str=True).parameters.values()
 salvage = with_parameters(_salvage, [*_OWN, *_SHARED])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 
 from recstream._commit.existing import Existing
 from recstream._commit.manifest import ATTACHMENT, Entry, Manifest
@@ -20,6 +21,8 @@ _MOST_FILES = 1000
 class Attachments:
     def __init__(self, existing: Existing) -> None:
         self.files: dict[str, bytes] = {}
+        # Datasets that share these files and are replaced in turn, so theirs are not in the way.
+        self.siblings: Collection[str] = ()
         self._existing = existing
 
     def add(self, name: object, data: object, replacing: bool, complete: bool) -> None:
@@ -62,7 +65,7 @@ class Attachments:
         if folder.size(name) == len(content) and folder.read(name) == content:
             return
         problem: str
-        if owner := self._existing.other_owners().get(name):
+        if owner := self._existing.other_owners(but=self.siblings if replacing else ()).get(name):
             problem = (
                 f"needs another {shown} than the one that belongs to {printable(owner)} beside "
                 "it; "
@@ -71,6 +74,8 @@ class Attachments:
             )
         elif folder.is_folder(name) or OwnNames(name).manifest in folder.names():
             problem = f"needs the name {shown}, which is a folder's or a dataset's; move that"
+        elif self._existing.base and folder.size(name) is not None:
+            problem = f"has another {shown}, which an addition never rewrites; choose a new name"
         elif complete or (folder.size(name) is not None and not replacing):
             problem = f"needs another {shown} than it finds; pass " + OVERWRITE + " to write it"
         else:

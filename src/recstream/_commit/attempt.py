@@ -8,14 +8,17 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 
+from recstream._commit import refusals
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.existing import Existing
 from recstream._commit.hold import Hold
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.manifest import ATTACHMENT, Manifest, MergedPart, Settings
+from recstream._commit.manifest import ATTACHMENT, Intent, Manifest, MergedPart, Settings
 from recstream._commit.parts import RECEIPT, Part, Receipt
 from recstream._commit.proof import KEEP_AWAY
 from recstream._commit.staging import Rejects, Staging, State
 from recstream._core.crc import crc32c
+from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, LOCK
 from recstream._message import OVERWRITE, REPLACE_IT
 from recstream._wording import printable
@@ -27,11 +30,11 @@ _MERGE_SECONDS = 10.0
 class Attempt(Staging):
     """It touches no final name, and takes no lock but its own."""
 
-    def __init__(self, existing: Existing, part: Part) -> None:
-        super().__init__(existing)
+    def __init__(self, existing: Existing, part: Part, spool_dir: Folder | None = None) -> None:
+        super().__init__(existing, spool_dir)
         self._part = part
         self._done: Receipt | None = None  # its own receipt, or the one that it has resumed
-        self._merged_rejects: Rejects | None = None  # if the part is found in a published dataset
+        self._merged_start: int | None = None  # its first input's place, if it is found published
         self._replaces: int | None = None  # the checksum of the manifest that it is to replace
 
     def attach(self, name: object, data: object) -> None:
@@ -45,9 +48,10 @@ class Attempt(Staging):
             )
         return None
 
-    def rejects(self) -> Rejects:
-        if self._merged_rejects is not None:
-            return self._merged_rejects
+    def rejects(self) -> Rejects | None:
+        if self._merged_start is not None:
+            rejects = super().rejects()
+            return rejects and rejects._replace(start=self._merged_start)
         assert self._done is not None
         own = self.existing.own
         return Rejects(self.folder, own.staged(self._done.staged[own.rejects]))
@@ -62,23 +66,47 @@ class Attempt(Staging):
             return self.own.staged(RECEIPT)
         return self.parts.receipt_name(self._part.name)
 
-    def _finished_before(self) -> Manifest | None:
+    @property
+    def _intent(self) -> Intent | None:
+        """As a receipt has it."""
+        adding = self.existing.adding
+        return adding.intent if adding and adding.intent != Intent() else None
+
+    def _finished_before(self) -> ResumePoint | None:
         """Without a receipt it makes way, which `_acquire` then need not do."""
+        adding = self.existing.adding
+        if adding and adding.done:
+            self.manifest, parts = adding.base, adding.done.parts or []
+            if len(parts) != self._part.count:
+                return ResumePoint(end=Checkpoint(last=True))
+            self._note_merged(parts, adding.done.start)
+            return ResumePoint.after(parts[self._part.index])
         if receipt := self._sound_receipt():
             return receipt
         self._make_way()
-        return None if self.replacing else self._merged()
+        if adding and self.replacing:
+            problem = f"has parts that are to replace it; merge those, or remove {self.parts.path}"
+            raise self.existing.refusal(printable(problem))
+        merged = None if self.replacing or adding else self._merged()
+        return ResumePoint.of(merged) if merged else None
 
-    def _finished_after(self, left: Leftovers) -> Manifest | None:
+    def _finished_after(self, left: Leftovers) -> ResumePoint | None:
         """With a receipt that has come since, the files of `left` may be what a merge will take."""
-        return self._sound_receipt() if left.shards else None
+        return self._sound_receipt() if left.has_progress else None
 
-    def _sound_receipt(self) -> Receipt | None:
+    def _sound_receipt(self) -> ResumePoint | None:
         with contextlib.suppress(CorruptDataError):  # then the part is written again
             receipt = self.parts.receipt(self.receipt_name)
             if receipt and (not self.parts.flaw(receipt) or self._dataset_left().commit):
                 self._done = receipt
-        return self._done
+        if self._done and self._done.intent != self._intent:
+            raise self.existing.refusal(
+                "has this part of another run, which waits for its merge; finish that run with "
+                + refusals.way_to_finish(self._done.intent)
+                + f" and run `recstream merge`, or remove {printable(self.parts.path)}",
+                as_it_is=True,
+            )
+        return ResumePoint.of(self._done) if self._done else None
 
     def _acquire(self, resuming: bool) -> Leftovers:
         """Refuses what is in the way, or clears it. It takes up any attempt that it can resume."""
@@ -88,7 +116,7 @@ class Attempt(Staging):
         if not resuming:
             self._make_way()
         if not (overwriting or (resuming and self.replacing)):
-            self.existing.files(replacing=False)
+            self.existing.in_the_way(replacing=False)
         if overwriting:
             self.parts.mark_replacing()
         if overwriting or resuming:  # so that no merge takes what this run is to replace
@@ -120,7 +148,11 @@ class Attempt(Staging):
         staged = {name: f"{self.own.attempt}/{source}" for name, source in new.items()}
         versions = self._prover.versions
         receipt = Receipt(
-            **vars(manifest), staged=staged, versions=versions, replaces=self._replaces
+            **vars(manifest),
+            staged=staged,
+            versions=versions,
+            replaces=self._replaces,
+            intent=self._intent,
         )
         if flaw := self.parts.flaw(receipt):
             raise DisturbedError(f"{flaw}; {KEEP_AWAY}")
@@ -163,6 +195,7 @@ class Attempt(Staging):
         part = parts[self._part.index]
         first = sum(earlier.shard_count for earlier in parts[: self._part.index])
         files = [file for file in whole.files if first <= file.shard < first + part.shard_count]
+        self.manifest = whole
         self._note_merged(parts)
         settings = replace(whole.settings, options=whole.settings.options | part.options)
         return Manifest(settings, part.counts, part.encoded_crc32c, files)
@@ -170,18 +203,18 @@ class Attempt(Staging):
     def _is_merged(self, manifest: Manifest) -> bool:
         if self._part.count is None or self.parts.replacing:
             return False
-        parts = self.existing.merged_parts()
+        self.manifest = self.existing.manifest()
+        parts, start = self.manifest.merged(self._intent) if self.manifest else ([], 0)
         if len(parts) != self._part.count or not parts[self._part.index].is_of(manifest):
             return False
-        self._note_merged(parts)
+        self._note_merged(parts, start)
         return True
 
-    def _note_merged(self, parts: list[MergedPart]) -> None:
-        start = sum(part.counts.inputs for part in parts[: self._part.index])
-        self._merged_rejects = Rejects(self.folder, self.own.rejects, start)
+    def _note_merged(self, parts: list[MergedPart], start: int = 0) -> None:
+        self._merged_start = start + sum(part.counts.inputs for part in parts[: self._part.index])
 
     def _take_up_an_attempt(self) -> Leftovers:
-        """The latest that has stopped with a finished shard."""
+        """The latest that has stopped with some progress."""
         for attempt in reversed(self.parts.attempts(self._part.name)):
             own = self.parts.own_of(self._part.name, attempt)
             if self.folder.size(own.staged(JOURNAL)) is None:
@@ -190,7 +223,10 @@ class Attempt(Staging):
                 continue
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(hold.close)
-                if (left := Leftovers.read(self.folder, own).intact(self.folder, own)).shards:
+                left = Leftovers.read(self.folder, own)
+                if (left.intent or Intent()) != (self._intent or Intent()):
+                    continue
+                if (left := left.intact(self.folder, own, self.spool_dir)).has_progress:
                     self.own, self._hold = own, hold
                     cleanup.pop_all()
                     return left

@@ -46,10 +46,6 @@ def rebuild(
 def _replace(folder: Folder, name: str, content: bytes) -> None:
     staged = f"_{os.urandom(16).hex()}.tmp"
     try:
-        with contextlib.closing(folder.create(staged)) as file:
-            file.write(memoryview(content))
-            file.sync()
-        folder.rename(staged, name)
+        folder.replace(name, [content], through=staged)
     finally:
         folder.remove(staged)
-    folder.sync()

@@ -1,16 +1,16 @@
-"""How far a run had come when it finished a shard."""
+"""How far a run had come when it last made its work durable."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from recstream._commit.manifest import INDEX, Counts, Manifest, Settings
-from recstream._io.sink import Staged
+from recstream._commit.manifest import INDEX, Addition, Counts, Manifest, MergedPart, Settings
+from recstream._io.sink import Sink, Staged
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A journal's entry. Counts and checksums are of all inputs so far; None is not known."""
+    """Counts and checksums are of all inputs so far; None is not known."""
 
     records: int = 0  # in this shard
     files: dict[str, Staged] = field(default_factory=dict)  # by member
@@ -29,6 +29,30 @@ class Checkpoint:
 
 
 @dataclass(frozen=True)
+class OpenFiles:
+    """A checkpoint inside files that grow on: a shard's, or a shuffle's spool."""
+
+    end: Checkpoint  # its files are as far as they were synced
+    size: int  # of the shard, before compression
+    provisional: dict[str, dict[str, str]]  # by member, its sink's, with the bytes in hex
+    expendable: bool  # whether any run may start again instead, as its source can be read again
+
+    @classmethod
+    def of(cls, end: Checkpoint, sinks: dict[str, Sink], size: int, expendable: bool) -> OpenFiles:
+        """Syncs the sinks."""
+        files = {member: sink.sync() for member, sink in sinks.items()}
+        provisional = {
+            member: {str(offset): data.hex() for offset, data in sink.provisional.items() if data}
+            for member, sink in sinks.items()
+        }
+        return cls(replace(end, files=files), size, provisional, expendable)
+
+    def provisional_in(self, member: str) -> dict[int, bytes]:
+        stored = self.provisional[member].items()
+        return {int(offset): bytes.fromhex(data) for offset, data in stored}
+
+
+@dataclass(frozen=True)
 class ResumePoint:
     """What an earlier run has done. The default is nothing."""
 
@@ -36,17 +60,26 @@ class ResumePoint:
     shards: list[Checkpoint] = field(default_factory=list)
     end: Checkpoint = field(default_factory=Checkpoint)
     miscounted: bool = False  # whether it ended because `total` was wrong
+    open: OpenFiles | None = None
+    spooled: Checkpoint | None = None  # once a shuffle has all of its inputs
+
+    @property
+    def of_inputs(self) -> list[Checkpoint]:
+        """The checkpoints that a source can be compared with, in order."""
+        if self.spooled or (self.end.last and not self.shards):
+            return [self.end]
+        return [*self.shards, self.open.end] if self.open else self.shards
+
+    @classmethod
+    def after(cls, finished: Manifest | Addition | MergedPart) -> ResumePoint:
+        """With its counts alone."""
+        end = Checkpoint(counts=finished.counts, encoded_crc32c=finished.encoded_crc32c, last=True)
+        return cls(end=replace(end, cheap_crc32c=None, given_crc32c=None))
 
     @classmethod
     def of(cls, finished: Manifest) -> ResumePoint:
         """A manifest has counts only for the whole. Its files stand under their final names."""
-        end = Checkpoint(
-            counts=finished.counts,
-            encoded_crc32c=finished.encoded_crc32c,
-            cheap_crc32c=None,
-            given_crc32c=None,
-            last=True,
-        )
+        end = cls.after(finished).end
         shards = [
             replace(
                 end,

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
 from recstream._commit.replaced import Replaced
+from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import PARTS, OwnNames
 from recstream.errors import DisturbedError
@@ -23,6 +24,9 @@ class Commit:
     old: list[str]  # the files to remove
     new: dict[str, str]  # each final name, with its staged name; the manifest's too
     written: dict[str, Written] = field(default_factory=dict)  # by final name
+    # The checksum of the manifest that it extends. No old file then loses its name to a new one,
+    # but for that manifest, and the `old` ones are removed last.
+    base: int | None = None
 
     @property
     def is_of_parts(self) -> bool:
@@ -41,7 +45,7 @@ class Publishing:
     """Carries out a commit, or undoes it. Either may be done again after a crash at any point.
 
     Each step is synced before the next. There is never a manifest without all of its files, nor
-    an old file beside a new one. A file that is not as it was written raises `DisturbedError`.
+    a replaced file beside a new one. A file that is not as it was written raises `DisturbedError`.
     So does `guard`, which is called before each change, once another writer has taken over.
     """
 
@@ -61,6 +65,13 @@ class Publishing:
         self._old = set(commit.old)
         self._replaced = Replaced(folder, own)
         self._named: set[str] = set()  # by this very object
+
+    @staticmethod
+    def of(
+        commit: Commit, folder: Folder, own: OwnNames, prover: Prover, guard: Callable[[], None]
+    ) -> Publishing:
+        kind = Publishing if commit.base is None else _Extending
+        return kind(commit, folder, own, prover, guard)
 
     def waiting(self, again: bool) -> list[str]:
         """The final names whose files are still staged. Unless `again`, all must be."""
@@ -86,20 +97,10 @@ class Publishing:
         return True
 
     def apply(self, again: bool = False) -> None:
-        folder, own, new = self._folder, self._own, self._commit.new
         if waiting := self.waiting(again):
-            if len(new) > 1 or self._commit.old != waiting:  # else one rename replaces one file
+            if len(self._commit.new) > 1 or self._commit.old != waiting:  # else one rename does it
                 self._replaced.take(self._still_old() if again else self._commit.old, self._guard)
-            if indexed := own.has_index(new):
-                folder.make(own.indexes)
-            folder.each(self._rename, [name for name in waiting if name != own.manifest])
-            if indexed:
-                folder.sync(own.indexes)
-            folder.sync()
-            if own.manifest in waiting:
-                self._require_all_but_the_manifest()
-                self._rename(own.manifest)
-                folder.sync()
+            self._name_all(waiting)
         if self._old:
             self._replaced.discard()
 
@@ -107,19 +108,34 @@ class Publishing:
         """Returns whether the final names are as they were. Only `restage` keeps the new files."""
         folder, own, new = self._folder, self._own, self._commit.new
         if folder.moves_in_place and folder.is_folder("") and folder.size(own.manifest) is None:
-            untouched = self._old - self._replaced.names()
-            for name in new:
-                if name not in untouched and self._is_named(name):
-                    if restage:
-                        with contextlib.suppress(FileNotFoundError):  # its folder is gone
-                            folder.rename(name, self._staged(name))
-                    folder.remove(name)
+            self._unname(restage, but=self._old - self._replaced.names())
             self._replaced.put_back(self._old)
         self._replaced.discard()
         return _present(folder, self._old | new.keys()) == self._old
 
     def has_its_manifest(self) -> bool:
         return self._own.manifest in self._commit.new and self._is_named(self._own.manifest)
+
+    def _name_all(self, waiting: list[str]) -> None:
+        folder, own = self._folder, self._own
+        if indexed := own.has_index(self._commit.new):
+            folder.make(own.indexes)
+        folder.each(self._rename, [name for name in waiting if name != own.manifest])
+        if indexed:
+            folder.sync(own.indexes)
+        folder.sync()
+        if own.manifest in waiting:
+            self._require_all_but_the_manifest()
+            self._rename(own.manifest)
+            folder.sync()
+
+    def _unname(self, restage: bool, but: Collection[str]) -> None:
+        for name in self._commit.new:
+            if name not in but and self._is_named(name):
+                if restage:
+                    with contextlib.suppress(FileNotFoundError):  # its folder is gone
+                        self._folder.rename(name, self._staged(name))
+                self._folder.remove(name)
 
     def _still_old(self) -> list[str]:
         """Never a name that is free, which a writer that is still alive may be about to fill."""
@@ -169,6 +185,57 @@ class Publishing:
         if not folder.moves_in_place and (name in self._named or name not in self._old):
             return folder.size(name) == written.size  # a copy, with a version of its own, unread
         return self._prover.flaw(folder, name, written, self._staged(name)) is None
+
+
+class _Extending(Publishing):
+    """Of a commit with a `base`. Readers see the old dataset until one rename shows the new."""
+
+    def __init__(
+        self,
+        commit: Commit,
+        folder: Folder,
+        own: OwnNames,
+        prover: Prover,
+        guard: Callable[[], None],
+    ) -> None:
+        super().__init__(commit, folder, own, prover, guard)
+        self._old = {own.manifest}
+
+    def waiting(self, again: bool) -> list[str]:
+        waiting = super().waiting(again)
+        if waiting and self._base() is None and not self.has_its_manifest():
+            raise disturbed(
+                self._folder.path(self._own.manifest), "is not the one that was added to"
+            )
+        return waiting
+
+    def apply(self, again: bool = False) -> None:
+        folder, manifest = self._folder, self._own.manifest
+        if waiting := self.waiting(again):
+            base = self._base()
+            try:
+                self._name_all(waiting)
+            except DisturbedError:  # the new one is removed if it was changed at the last moment
+                if base and folder.is_folder("") and folder.size(manifest) is None:
+                    folder.replace(manifest, [base])
+                raise
+        if self._commit.old:
+            self._guard()
+            folder.each(folder.remove, self._commit.old)
+            folder.sync()
+
+    def undo(self, restage: bool) -> bool:
+        if self._folder.is_folder("") and not self.has_its_manifest():
+            self._unname(restage, but=self._old)
+            if self._folder.is_folder(self._own.indexes):
+                self._folder.sync(self._own.indexes)
+            self._folder.sync()
+        return self._base() is not None
+
+    def _base(self) -> bytes | None:
+        """The manifest, if it is still the one that is extended."""
+        data = self._folder.read(self._own.manifest)
+        return data if data is not None and crc32c(data) == self._commit.base else None
 
 
 def _present(folder: Folder, names: Iterable[str]) -> Collection[str]:

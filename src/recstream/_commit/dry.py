@@ -9,7 +9,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from recstream._commit.checkpoint import Checkpoint
+from recstream._commit import refusals
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import Manifest, Settings
@@ -65,10 +66,10 @@ class DryStaging(Staging):
         assert self._temporary is not None
         return Rejects(self._temporary, REJECTS)
 
-    def _finished_before(self) -> Manifest | None:
-        return None
+    def _finished_before(self) -> ResumePoint | None:
+        return super()._finished_before() if self.existing.adding else None
 
-    def _finished_after(self, left: Leftovers) -> Manifest | None:
+    def _finished_after(self, left: Leftovers) -> ResumePoint | None:
         return None if self._is_part else super()._finished_after(left)
 
     def _acquire(self, resuming: bool) -> Leftovers:
@@ -76,13 +77,14 @@ class DryStaging(Staging):
         if not self._is_part and not left.commit:
             self._refuse_to_discard_parts()
         if resuming:
+            left = left if left.commit else refusals.resumable_by(self.existing, left)
             self.replacing = self._is_part or left.resumable
         else:
             self.refuse_to_discard(left)
         return Leftovers() if self._is_part else left
 
     def _start(self, resumed: Leftovers | None, settings: Settings) -> None:
-        self.existing.files(self.replacing)
+        self.existing.in_the_way(self.replacing)
 
     def _stand_down(self) -> None:
         self.replacing = True

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import errno
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
-from recstream._commit.manifest import Manifest, MergedPart
+from recstream._commit.adding import Adding
+from recstream._commit.manifest import Intent, Manifest, MergedPart
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
 from recstream._io.spelling import respelled
-from recstream._message import OVERWRITE, REPLACE_IT
+from recstream._message import APPEND, OVERWRITE, REPLACE_IT, RESUME, reworded
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, ExistsError
 
@@ -23,8 +24,13 @@ class Existing:
     """
 
     def __init__(
-        self, folder: Folder, own: OwnNames, is_data: Callable[[str], bool] | None
+        self,
+        folder: Folder,
+        own: OwnNames,
+        is_data: Callable[[str], bool] | None,
+        adding: Adding | None = None,
     ) -> None:
+        self.adding = adding
         self.folder = folder
         self.own = own
         self.lone = is_data is None
@@ -68,9 +74,37 @@ class Existing:
                 )
         return sorted(old)
 
-    def merged_parts(self) -> list[MergedPart]:
-        manifest = Manifest.read(self.folder, self.own)
-        return manifest.parts if manifest and manifest.parts else []
+    @property
+    def base(self) -> Manifest | None:
+        """The dataset that the run adds to."""
+        return self.adding.base if self.adding else None
+
+    def in_the_way(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
+        """As `files`. The dataset that is added to is not in the way, but must be as it was."""
+        if self.adding is None or self.adding.base is None:
+            return self.files(replacing, new)
+        if self.checksum() != self.adding.intent.base:
+            problem = "was changed by another writer during this run; run it again"
+            raise self.refusal(problem, errno.EBUSY)
+        listed = {self.own.manifest, *(file.name for file in self.adding.base.files)}
+        if strays := set(self.files(True, new)) - listed:
+            raise self.refusal(
+                f"cannot be added to, since {printable(min(strays))} has one of its names and is "
+                "not in its manifest; move that away"
+            )
+        return []
+
+    def manifest(self) -> Manifest | None:
+        """One that is added to is not decoded again, since it may list many thousand files."""
+        if (data := self.folder.read(self.own.manifest)) is None:
+            return None
+        if self.adding and self.adding.base and crc32c(data) == self.adding.intent.base:
+            return self.adding.base
+        return Manifest.decode(data, self.own, self.folder.path(self.own.manifest))
+
+    def merged_parts(self, intent: Intent | None) -> list[MergedPart]:
+        manifest = self.manifest()
+        return manifest.merged(intent)[0] if manifest else []
 
     def checksum(self) -> int | None:
         """Of the manifest's bytes. It tells one dataset from another."""
@@ -79,22 +113,24 @@ class Existing:
 
     def complete(self) -> Manifest | None:
         """The manifest, if there is one. Raises unless each of its files has its size."""
-        contents, listed = Manifest.read(self.folder, self.own), self.folder.snapshot()
+        contents, listed = self.manifest(), self.folder.snapshot()
         for file in contents.files if contents else ():
             if (size := listed.size(file.name)) != file.size:
                 what = "is missing" if size is None else f"has {size:,} of {file.size:,} bytes"
+                anew = ", or pass " + OVERWRITE + " to write it all again"
                 raise CorruptDataError(
                     f"{printable(self.folder.path(file.name))} {what}, so its dataset is "
-                    "damaged; restore it, or pass " + OVERWRITE + " to write it all again"
+                    "damaged; restore it" + ("" if self.adding else anew)
                 )
         return contents
 
-    def other_owners(self) -> dict[str, str]:
+    def other_owners(self, but: Collection[str] = ()) -> dict[str, str]:
         """For each file that another dataset of the folder lists, that dataset's name."""
         others = {own for name in self.folder.names() if (own := OwnNames.marked_by(name))}
         return {
             name: own.dataset
             for own in sorted(others - {self.own}, key=lambda own: own.dataset)
+            if own.dataset not in but
             for name in self._listed(own)
         }
 
@@ -105,13 +141,24 @@ class Existing:
         owners = filter(None, map(OwnNames.marked_by, self.folder.names()))
         return not any(name in self._listed(own, borrowed=False) for own in owners)
 
-    def refusal(self, problem: str, code: int = errno.EEXIST) -> ExistsError:
-        return ExistsError(code, f"{printable(self.folder.path(self.own.dataset))} " + problem)
+    def refusal(
+        self, problem: str, code: int = errno.EEXIST, as_it_is: bool = False
+    ) -> ExistsError:
+        path = printable(self.folder.path(self.own.dataset))
+        return ExistsError(code, f"{path} " + (problem if as_it_is else self.advice(problem)))
+
+    def advice(self, text: str) -> str:
+        """For an addition, whose user would lose the dataset by overwriting to start again."""
+        ways: dict[str, str] = {RESUME: APPEND} if self.adding else {}
+        if self.base:
+            staging = printable(self.folder.path(self.own.staging))
+            ways[OVERWRITE] = APPEND + f" after removing {staging}"
+        return reworded(text, ways.get) if ways else text
 
     def _listed(self, own: OwnNames, borrowed: bool = True) -> set[str]:
         """The files of a manifest. If that is damaged, their names must tell."""
         try:
-            contents = Manifest.read(self.folder, own)
+            contents = self.manifest() if own == self.own else Manifest.read(self.folder, own)
         except CorruptDataError:
             return set()
         files = contents.files if contents else []

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Any
 
 from recstream._commit import journal
-from recstream._commit.checkpoint import Checkpoint
+from recstream._commit.checkpoint import Checkpoint, OpenFiles
 from recstream._commit.commit import Commit
-from recstream._commit.leftovers import Leftovers, commit_entry, starts_with
-from recstream._commit.manifest import Settings
-from recstream._commit.proof import Written
+from recstream._commit.leftovers import Leftovers, commit_entry
+from recstream._commit.manifest import Intent, Settings
+from recstream._commit.proof import Written, starts_with
 from recstream._commit.stored import dump
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder
@@ -25,10 +25,15 @@ class Journal:
     """
 
     def __init__(
-        self, folder: Folder, own: OwnNames, versions: dict[str, str], guard: Callable[[], None]
+        self,
+        folder: Folder,
+        own: OwnNames,
+        versions: dict[str, str],
+        guard: Callable[[], None],
+        intent: Intent | None = None,
     ) -> None:
         self._guard = guard
-        self.run = Leftovers(versions=versions)
+        self.run = Leftovers(versions=versions, intent=intent)
         self._folder = folder
         self._own = own
         self._name = own.staged(JOURNAL)
@@ -51,6 +56,17 @@ class Journal:
             settings, {"shard": dump(shard)} | ({"versions": versions} if versions else {})
         )
         self.run.shards.append(shard)
+        self.run = replace(self.run, open=None)
+
+    def add_spooled(self, settings: Settings, spooled: Checkpoint) -> None:
+        self._append(settings, {"spooled": dump(spooled), "versions": self.run.versions})
+        self.run = replace(self.run, spooled=spooled, open=None)
+
+    def add_open(self, settings: Settings, files: OpenFiles) -> None:
+        """Only a file's first checkpoint takes a line."""
+        if self.run.open is None:
+            self._append(settings, {"open": self.run.steps})
+        self.run = replace(self.run, open=files)
 
     def add_miscounted(self) -> None:
         self._append(None, {"miscounted": True})
@@ -81,18 +97,20 @@ class Journal:
 
     def _append(self, settings: Settings | None, entry: dict[str, Any]) -> None:
         self._guard()
-        entries = [entry] if self.run.shards else [{"settings": dump(settings)}, entry]
+        run, entries = self.run, [entry]
+        if not run.has_progress:
+            run = replace(run, settings=settings)
+            entries.insert(0, {"settings": dump(settings)})
         if self._file is None:
             self._file = self._folder.create(self._name)
-            entries = Leftovers().entries() + entries
+            entries.insert(0, run.entries()[0])
         self._folder.sync(self._own.staging)  # an entry must not outlast the files that it names
         data = memoryview(journal.encode(entries))
         self._file.write(data)
         self._file.sync()
         if self._file.suspect:
-            self.restart(self.run if self.run.shards else replace(self.run, settings=settings))
+            self.restart(run)
             self._file.write(data := memoryview(journal.encode([entry])))
             self._file.sync()
         self._written.update(data)
-        if not self.run.shards:
-            self.run = replace(self.run, settings=settings)
+        self.run = run

@@ -9,17 +9,17 @@ from itertools import takewhile
 from typing import Any
 
 from recstream._commit import journal, manifest
-from recstream._commit.checkpoint import Checkpoint, ResumePoint
+from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
 from recstream._commit.commit import Commit
-from recstream._commit.manifest import Manifest, Settings
-from recstream._commit.proof import Prover, Written
+from recstream._commit.manifest import Intent, Manifest, Settings
+from recstream._commit.proof import Prover, Written, starts_with
 from recstream._commit.stored import dump, load
+from recstream._commit.unfinished import Unfinished
 from recstream._core.crc import crc32c
-from recstream._io.checksum import changed_ranges
 from recstream._io.folder import Folder
-from recstream._io.names import JOURNAL, OwnNames
+from recstream._io.names import ATTACHED, CHECKPOINT, JOURNAL, SPOOL, OwnNames
 from recstream._io.sink import Staged
-from recstream._wording import printable
+from recstream._wording import counted, printable
 from recstream.errors import CorruptDataError
 
 
@@ -32,6 +32,9 @@ class Leftovers:
     miscounted: bool = False  # whether it ended because `total` was wrong
     unreadable: bool = False  # whether the journal is damaged at its start
     versions: dict[str, str] = field(default_factory=dict)  # for a `Prover`
+    intent: Intent | None = None  # if the run was told to append
+    open: OpenFiles | None = None
+    spooled: Checkpoint | None = None  # once a shuffle has all of its inputs
 
     @classmethod
     def read(cls, folder: Folder, own: OwnNames) -> Leftovers:
@@ -51,6 +54,13 @@ class Leftovers:
             settings = load(Settings, latest["settings"]) if latest.get("settings") else None
             miscounted = "miscounted" in latest
             found = cls(latest["replaces"], settings, shards, commit, miscounted, False, versions)
+            found = replace(
+                found,
+                intent=load(Intent, latest["intent"]) if "intent" in latest else None,
+                spooled=load(Checkpoint, latest["spooled"]) if "spooled" in latest else None,
+            )
+            if settings and latest.get("open") == found.steps:
+                found = replace(found, open=Unfinished(folder, own).checkpoint(found.steps))
             staged = [file.name for file in found.files()]
             staged += commit.new.values() if commit else []
             final = [*commit.old, *commit.new] if commit else []
@@ -63,48 +73,104 @@ class Leftovers:
 
     def entries(self) -> list[dict[str, Any]]:
         """The journal that says this."""
+        shuffles = self.settings is not None and "seed" in self.settings.options
+        version = 2 if shuffles or self.intent not in (None, Intent()) else 1
+        intent = {"intent": dump(self.intent)} if self.intent else {}
         return [
-            {"format_version": manifest.FORMAT_VERSION, "replaces": self.replaces},
+            {"format_version": version, "replaces": self.replaces, **intent},
             *([{"settings": dump(self.settings)}] if self.settings else []),
+            *([{"spooled": dump(self.spooled)}] if self.spooled else []),
             *({"shard": dump(shard)} for shard in self.shards),
+            *([{"open": self.steps}] if self.open else []),
             *([{"miscounted": True}] if self.miscounted else []),
             *([{"versions": self.versions}] if self.versions else []),
             *([commit_entry(self.commit)] if self.commit else []),
         ]
 
     @property
+    def steps(self) -> int:
+        """The files that it has finished: shards, and a spool."""
+        return len(self.shards) + (self.spooled is not None)
+
+    @property
+    def has_progress(self) -> bool:
+        return bool(self.steps or self.open)
+
+    @property
     def resumable(self) -> bool:
-        """Without a shard too: a resumed run must not take the old dataset for the new one."""
-        return self.replaces or bool(self.shards)
+        """Without progress too: a resumed run must not take the old dataset for the new one."""
+        return self.replaces or self.has_progress
 
     @property
     def end(self) -> Checkpoint:
-        return self.shards[-1] if self.shards else Checkpoint()
+        if self.open:
+            return self.open.end
+        return self.shards[-1] if self.shards else self.spooled or Checkpoint()
+
+    @property
+    def is_in_shards(self) -> bool:
+        """Whether its progress is, and not in a shuffle's spool."""
+        return not self.spooled and SPOOL not in self.end.files
+
+    def progress(self) -> str:
+        """In words."""
+        records = self.end.counts.records
+        if not self.is_in_shards:
+            return f"{counted(records, 'record')} to be shuffled"
+        shards = counted(len(self.shards), "finished shard")
+        if not self.open:
+            return shards
+        return (
+            f"{shards} and " * bool(self.shards) + f"a checkpoint at {counted(records, 'record')}"
+        )
 
     def resume_point(self) -> ResumePoint:
-        return ResumePoint(self.settings, self.shards, self.end, self.miscounted)
+        end = self.spooled or self.end
+        return ResumePoint(
+            self.settings, self.shards, end, self.miscounted, self.open, self.spooled
+        )
+
+    def without_expendable(self) -> Leftovers:
+        return replace(self, open=None) if self.open and self.open.expendable else self
 
     def files(self) -> list[Staged]:
-        """The rejects count as far as the finished shards reach."""
-        files = [file for shard in self.shards for file in shard.files.values()]
+        """The open ones and the rejects count as far as the last checkpoint."""
+        marks = [self.spooled, *self.shards, self.open.end if self.open else None]
+        files = [file for mark in marks if mark for file in mark.files.values()]
         return [*files, self.end.rejects] if self.end.rejects else files
+
+    def names(self) -> list[str]:
+        """All in the staging that a resume or a salvage needs, besides the journal."""
+        beside = [CHECKPOINT] * bool(self.open) + [ATTACHED] * self.has_progress
+        return [file.name for file in self.files()] + beside
 
     def is_publishing(self, folder: Folder, own: OwnNames) -> bool:
         """Whether the final names are still to change."""
         return self.commit is not None and not self.commit.is_applied(folder, own)
 
-    def intact(self, folder: Folder, own: OwnNames) -> Leftovers:
-        """Only as far as the first shard with a file that is not as it was written."""
+    def intact(self, folder: Folder, own: OwnNames, spool_dir: Folder | None = None) -> Leftovers:
+        """Only as far as the first file that is not as it was written."""
         listed, prover = folder.snapshot(), Prover(self.versions)
+        unfinished = Unfinished(folder, own, spool_dir)
 
         def has_its_files(shard: Checkpoint) -> bool:
             files = shard.files.values()
             return not any(prover.flaw(listed, own.staged(f.name), Written.of(f)) for f in files)
 
-        kept = replace(self, shards=list(takewhile(has_its_files, self.shards)))
-        log = kept.end.rejects
-        if log and not starts_with(folder, own.staged(log.name), Written.of(log)):
-            kept = replace(kept, shards=[shard for shard in kept.shards if not shard.rejects])
+        def has_its_rejects(end: Checkpoint) -> bool:
+            log = end.rejects
+            return not log or starts_with(folder, own.staged(log.name), Written.of(log))
+
+        kept = replace(self, shards=list(takewhile(has_its_files, self.shards)), open=None)
+        if self.open and kept.shards == self.shards and has_its_rejects(self.open.end):
+            kept = replace(kept, open=self.open if unfinished.has_its_files(self.open) else None)
+        if not kept.open and not has_its_rejects(kept.end):
+            shards = [shard for shard in kept.shards if not shard.rejects]
+            kept = replace(kept, shards=shards, spooled=None)
+        if kept.spooled and not (kept.shards and kept.shards[-1].last):
+            spool = kept.spooled.files[SPOOL]
+            if prover.flaw(*unfinished.place_of(SPOOL), Written.of(spool)):
+                kept = replace(kept, shards=[], open=None, spooled=None)
         return replace(kept, unreadable=False) if kept.resumable else Leftovers()
 
     def provable_commit(self, folder: Folder, own: OwnNames) -> Commit:
@@ -126,26 +192,25 @@ class Leftovers:
 
 
 def commit_entry(commit: Commit) -> dict[str, Any]:
-    return {"commit": {"old": commit.old, "new": commit.new}, "written": commit.written}
-
-
-def starts_with(folder: Folder, name: str, written: Written) -> bool:
-    """For a log, which may have grown since."""
-    if (folder.size(name) or 0) < written.size:
-        return False
-    return not any(changed_ranges(folder.blocks(name), written.size, written.crc32c, ""))
+    base = {} if commit.base is None else {"base": commit.base}
+    return {"commit": {"old": commit.old, "new": commit.new, **base}, "written": commit.written}
 
 
 def _in_order(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """Up to the first that no writer would have put there, as when lines are repeated or lost."""
-    shards, settled = 0, False
+    shards, settled, awaits_spool = 0, False, False
     for number, entry in enumerate(entries):
         settled = settled or "settings" in entry
+        if entry.get("settings"):
+            awaits_spool = "seed" in entry["settings"]["options"]
+        awaits_spool = awaits_spool and "spooled" not in entry
         if number and "format_version" in entry:
+            return
+        if "spooled" in entry and (shards or not settled):
             return
         if "shard" in entry:
             names = (file["name"] for file in entry["shard"]["files"].values())
-            if not settled or not all(name.startswith(f"{shards:05}.") for name in names):
+            if not settled or awaits_spool or not all(n.startswith(f"{shards:05}.") for n in names):
                 return
             shards += 1
         yield entry

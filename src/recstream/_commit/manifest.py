@@ -17,11 +17,13 @@ from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, VersionError
 
-# Of the manifest and the journal alike.
-FORMAT_VERSION = 1
+# Of the manifest and the journal alike. What an older release can use is marked as version 1.
+FORMAT_VERSION = 2
 # The roles of files.
-DATA, INDEX, REJECTS, ATTACHMENT = "data", "index", "rejects", "attachment"
+DATA, INDEX, REJECTS, ATTACHMENT, INPUTS = "data", "index", "rejects", "attachment", "inputs"
+SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
 
+_OF_VERSION_2 = ("additions", "intent")  # keys; the latter is a receipt's
 _SMALL = 1 << 20  # bytes; below this, cutting the text into pieces saves no memory worth its time
 _READABLE = json.JSONEncoder(indent=1)
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
@@ -35,7 +37,7 @@ class Settings:
     compression: str | None
     schema: list[dict[str, Any]] | None
     metadata: dict[str, Any] | None
-    options: dict[str, Any]  # those of sharding, and `index`
+    options: dict[str, Any]  # those of sharding, `index` and, only for a shuffle, `seed`
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,25 @@ class MergedPart:
 
 
 @dataclass(frozen=True)
+class Intent:
+    """Which addition a run is. The default is a run that starts a dataset, with no name."""
+
+    id: str | None = None
+    base: int | None = None  # the checksum of the manifest that it adds to
+
+
+@dataclass(frozen=True)
+class Addition:
+    """What is kept of an addition, so that a repeat of it finds itself done."""
+
+    intent: Intent
+    start: int  # the position of its first input, among all of the dataset's
+    counts: Counts
+    encoded_crc32c: int | None
+    parts: list[MergedPart] | None
+
+
+@dataclass(frozen=True)
 class Manifest:
     optional_keys = True
     settings: Settings
@@ -96,6 +117,19 @@ class Manifest:
     encoded_crc32c: int | None  # of all records
     files: list[Entry]
     parts: list[MergedPart] | None = None
+    additions: list[Addition] | None = None
+
+    @property
+    def is_sharded(self) -> bool:
+        """Whether its files' names have numbers."""
+        return bool(self.parts) or any(map(self.settings.options.get, SHARD_OPTIONS))
+
+    def merged(self, intent: Intent | None) -> tuple[list[MergedPart], int]:
+        """The parts of that addition, or of the first write, and its first input's position."""
+        if intent is None:
+            return self.parts or [], 0
+        found = (each for each in self.additions or () if each.intent == intent)
+        return next(((each.parts or [], each.start) for each in found), ([], 0))
 
     def with_role(self, *roles: str) -> list[Entry]:
         return [file for file in self.files if file.role in roles]
@@ -110,9 +144,11 @@ class Manifest:
     def encode(self) -> bytes:
         contents = dump(replace(self, files=[]))
         contents["files"] = [dump(file, sparse=True) for file in self.files]
-        if self.parts is None:
-            del contents["parts"]
-        return _encode({"format_version": FORMAT_VERSION, **contents.pop("settings"), **contents})
+        for key in ("parts", *_OF_VERSION_2):
+            if not contents.get(key):
+                contents.pop(key, None)
+        version = 2 if contents.keys() & _OF_VERSION_2 else 1
+        return _encode({"format_version": version, **contents.pop("settings"), **contents})
 
     @classmethod
     def decode(cls: type[M], data: bytes, own: OwnNames, path: str) -> M:

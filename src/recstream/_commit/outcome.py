@@ -9,7 +9,7 @@ from recstream._commit.staging import Staging, State
 from recstream._failures import annotate
 from recstream._io import space
 from recstream._message import OVERWRITE, RESUME, Advice
-from recstream._wording import counted, printable
+from recstream._wording import printable
 from recstream.errors import DisturbedError, ExistsError
 
 _SAME_SCHEMA = Advice(" with the same schema", for_converter="")
@@ -28,6 +28,13 @@ def after_a_run(
     staging: Staging, failure: BaseException, lack: str | None, resumable: bool
 ) -> str | None:
     """`lack` is its `shortage`."""
+    words = _after_a_run(staging, failure, lack, resumable)
+    return words and staging.existing.advice(words)
+
+
+def _after_a_run(
+    staging: Staging, failure: BaseException, lack: str | None, resumable: bool
+) -> str | None:
     left = _left(staging)
     if staging.broken or isinstance(failure, DisturbedError):
         return f"{left}. " + run_again(staging, resumable)
@@ -36,7 +43,7 @@ def after_a_run(
         again += " with " + (RESUME if resumable else OVERWRITE)
     if lack:
         return f"{lack}. {left}. {space.cure(failure)}, then " + again
-    if not (staging.committed or staging.shards):
+    if not (staging.committed or staging.progress):
         return None
     if isinstance(failure, ExistsError) or (staging.kept and not resumable):
         return left
@@ -46,6 +53,7 @@ def after_a_run(
 def run_again(staging: Staging, resumable: bool = True) -> str:
     """After a disturbance. With no journal, a resume would take old files for new."""
     forgotten = not staging.kept and (staging.replacing or staging.broken)
+    forgotten = forgotten and not staging.existing.base
     way = RESUME if resumable and not forgotten else OVERWRITE
     return "Unless another writer is at work there, run it again with " + way
 
@@ -73,7 +81,7 @@ def give_up(
     if staging.committed and on_commit:
         annotate(found, on_commit)
     elif staging.broken or isinstance(found, DisturbedError):
-        annotate(found, f"{_left(staging)}. " + cure(staging))
+        annotate(found, f"{_left(staging)}. " + staging.existing.advice(cure(staging)))
     if found is not error:
         raise found from found.__cause__
 
@@ -84,6 +92,11 @@ def _left(staging: Staging) -> str:
         return _BROKEN[staging.state]
     if staging.committed:
         return f"The dataset is whole in {place}, and only its publishing is unfinished"
-    verb = "is" if staging.shards == 1 else "are"
-    shards = f"; {counted(staging.shards, 'finished shard')} {verb} kept in {place}"
-    return "Nothing was published" + shards * bool(staging.shards)
+    if not (kept := staging.progress):
+        return "Nothing was published"
+    is_one = (
+        (len(kept.shards) + bool(kept.open) == 1)
+        if kept.is_in_shards
+        else kept.end.counts.records == 1
+    )
+    return f"Nothing was published; {kept.progress()} {'is' if is_one else 'are'} kept in {place}"

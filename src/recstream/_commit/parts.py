@@ -12,7 +12,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 
-from recstream._commit.manifest import Manifest
+from recstream._commit.manifest import Intent, Manifest
 from recstream._commit.proof import Prover, Written
 from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, LOCK, PARTS, OwnNames
@@ -31,6 +31,7 @@ class Receipt(Manifest):
     staged: dict[str, str]  # each file's name in the dataset's staging, by its final name
     versions: dict[str, str] = field(default_factory=dict)  # for a `Prover`, which updates them
     replaces: int | None = None  # the checksum of the manifest that it set out to replace
+    intent: Intent | None = None  # if it is part of an addition
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from recstream._commit.manifest import Entry
-from recstream._io.checksum import Checksum
+from recstream._io.checksum import Checksum, changed_ranges
 from recstream._io.folder import Folder
 from recstream._io.sink import Staged
 from recstream._wording import printable
@@ -74,3 +74,10 @@ def measured(folder: Folder, name: str) -> Written | None:
     except FileNotFoundError:
         return None
     return Written(found.size, found.crc)
+
+
+def starts_with(folder: Folder, name: str, written: Written) -> bool:
+    """For a file that may have grown since."""
+    if (folder.size(name) or 0) < written.size:
+        return False
+    return not any(changed_ranges(folder.blocks(name), written.size, written.crc32c, ""))

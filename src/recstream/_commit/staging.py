@@ -5,27 +5,29 @@ from __future__ import annotations
 import contextlib
 import enum
 import errno
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from recstream._commit import refusals
 from recstream._commit.attachments import Attachments
-from recstream._commit.checkpoint import Checkpoint, ResumePoint
+from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
 from recstream._commit.commit import Commit, Publishing
 from recstream._commit.existing import Existing
 from recstream._commit.hold import Hold
 from recstream._commit.journal_writer import Journal
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.manifest import ATTACHMENT, Entry, Manifest, Settings
+from recstream._commit.manifest import ATTACHMENT, REJECTS, Entry, Intent, Manifest, Settings
 from recstream._commit.parts import Part, Parts
-from recstream._commit.proof import ALWAYS_READ, Prover, Written
+from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
 from recstream._commit.replaced import Replaced
+from recstream._commit.unfinished import Unfinished
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder, Handle
-from recstream._io.names import JOURNAL
+from recstream._io.names import CHECKPOINT, JOURNAL, SPOOL
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged
-from recstream._message import OVERWRITE, RESUME, START_AGAIN
-from recstream._wording import counted, printable
+from recstream._message import START_AGAIN
+from recstream._wording import printable
 from recstream.errors import ExistsError
 
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
@@ -57,19 +59,24 @@ class Staging:
     It claims the staging before it changes anything, and stops once that claim is gone.
     """
 
-    def __init__(self, existing: Existing) -> None:
+    def __init__(self, existing: Existing, spool_dir: Folder | None = None) -> None:
+        """`spool_dir` is for a shuffle whose spool is not to lie in the staging."""
         self.existing = existing
+        self.spool_dir = spool_dir
         self.folder = existing.folder
         self.own = existing.own
         self.parts = Parts(self.folder, self.own)
         self.attachments = Attachments(existing)
         self.state = State.WRITING
         self.replacing = False
-        self.shards = 0  # journalled; after `release`, those that a resume would keep
+        self.progress: Leftovers | None = None  # that a resume would keep, once it is released
+        self.manifest: Manifest | None = None  # of the dataset, once it is published or found
         self.kept = False  # whether `release` left something to resume
+        self.ended: Intent | None = None  # an addition whose commit it has found, and finished
         self._files: dict[str, File] = {}  # those that are open, or not yet journalled
         self._prover = Prover({})
         self._journal = Journal(self.folder, self.own, self._prover.versions, self.require_claim)
+        self._saved_attachments = self.attachments.files
         self._publishing: Publishing | None = None
         self._left: bytes | None = None  # the journal, if it was `kept`
         self._hold: Hold | None = None
@@ -87,6 +94,10 @@ class Staging:
     def broken(self) -> bool:
         return self.state in (State.TORN, State.OVERTAKEN)
 
+    @property
+    def unfinished(self) -> Unfinished:
+        return Unfinished(self.folder, self.own, self.spool_dir)
+
     def open(
         self, if_exists: str, settings: Settings, accept: Callable[[ResumePoint], None]
     ) -> None:
@@ -95,26 +106,33 @@ class Staging:
         `accept` is given what is about to be resumed, and may refuse it. Subclasses say where to
         look and what to hold, through the five methods that this calls.
         """
-        resuming, self.replacing = if_exists == "resume", if_exists == "overwrite"
+        resuming, self.replacing = if_exists in ("resume", "append"), if_exists == "overwrite"
         left = None
         if not (finished := resuming and self._finished_before()):
             left = self._acquire(resuming)
             finished = resuming and self._finished_after(left)
         if finished:
-            accept(ResumePoint.of(finished))
+            accept(finished)
             self._stand_down()
             return
         assert left is not None
-        if resuming and left.resumable:
-            accept(left.resume_point())
+        if resuming:
+            left = refusals.accepted(left, lambda left: accept(left.resume_point()))
         self._start(left if resuming else None, settings)
 
-    def _finished_before(self) -> Manifest | None:
+    def _finished_before(self) -> ResumePoint | None:
         """With no lock, so that any number of jobs may share a dataset, on a read-only disk too."""
-        return None if self.folder.is_folder(self.own.staging) else self.existing.complete()
+        is_clear = self.existing.adding or not self.folder.is_folder(self.own.staging)
+        return self._finished() if is_clear else None
 
-    def _finished_after(self, left: Leftovers) -> Manifest | None:
-        return None if left.resumable else self.existing.complete()
+    def _finished_after(self, left: Leftovers) -> ResumePoint | None:
+        return None if left.resumable else self._finished()
+
+    def _finished(self) -> ResumePoint | None:
+        self.manifest = self.existing.complete()
+        if adding := self.existing.adding:
+            return ResumePoint.after(adding.done) if adding.done else None
+        return ResumePoint.of(self.manifest) if self.manifest else None
 
     def _acquire(self, resuming: bool) -> Leftovers:
         """Takes the lock, and refuses to discard unfinished work. Returns what can be resumed."""
@@ -130,7 +148,8 @@ class Staging:
         if self._was_there:
             self._refuse_to_discard_parts()
         if resuming:
-            left = left.intact(self.folder, self.own)
+            left = refusals.resumable_by(self.existing, left)
+            left = left.intact(self.folder, self.own, self.spool_dir)
             self.replacing = left.replaces
         else:
             self.refuse_to_discard(left)
@@ -158,30 +177,23 @@ class Staging:
         hold.claim()
         if may_have_uploads:
             self.folder.abandon_uploads(self.own.staging)
-        self._start_afresh(left.versions)
-        self.shards = len(left.shards)
+        intent = self.existing.adding.intent if self.existing.adding else None
+        self._start_afresh(left.versions, intent)
         if left.resumable:
-            self._journal.restart(left)
-            hold.clear(but=(file.name for file in left.files()))
-        else:
-            hold.clear()
+            self._journal.restart(replace(left, intent=intent))
+        self._clear(hold, left)
 
     def refuse_to_discard(self, left: Leftovers) -> None:
-        if not left.shards and not left.unreadable:
-            return
-        what = counted(len(left.shards), "finished shard") if left.shards else "a damaged journal"
-        unfinished = f"is unfinished, with {what} in {printable(self.own.staging)}; "
-        if not self.replacing:
-            cure = "pass " + RESUME + " to go on, or " + OVERWRITE + " to start again"
-            raise self.existing.refusal(unfinished + cure)
-        if self.existing.lone and left.shards and not left.shards[0].last:
-            raise self.existing.refusal(unfinished + "finish that dataset, or remove that folder")
+        refusals.refuse_to_discard(self.existing, left, self.replacing)
 
     def create(
         self, name: str, buffer_size: int = SMALL_BUFFER, with_prefixes: bool = False
     ) -> Sink:
         self.require_claim()
-        self._files[name] = self.folder.create(self.own.staged(name))
+        folder, place = self.unfinished.place_of(name)
+        self._files[name] = folder.create(place)
+        if folder is not self.folder:
+            folder.sync()
         return Sink(self._files[name], name, buffer_size, Checksum(with_prefixes))
 
     def put(self, name: str, content: bytes) -> Staged:
@@ -189,12 +201,23 @@ class Staging:
         sink.write(content)
         return sink.finish()
 
-    def reopen(self, staged: Staged) -> Sink:
-        """A journalled file, to go on with. Whatever came after the journal's entry is dropped."""
+    def reopen(
+        self,
+        staged: Staged,
+        buffer_size: int = SMALL_BUFFER,
+        with_prefixes: bool = False,
+        provisional: Mapping[int, bytes] = {},
+    ) -> Sink:
+        """A file to go on with, as it was at a checkpoint. Whatever came after that is undone."""
         self.require_claim()
-        file = self.folder.reopen(self.own.staged(staged.name), staged.size)
-        self._files[staged.name] = file
-        return Sink(file, staged.name, SMALL_BUFFER, Checksum(size=staged.size, crc=staged.crc32c))
+        folder, place = self.unfinished.place_of(staged.name)
+        file = self._files[staged.name] = folder.reopen(place, staged.size)
+        for offset, data in provisional.items():
+            file.write_at(offset, data)
+        checksum = Checksum(with_prefixes, staged.size, staged.crc32c, staged.prefix_crcs)
+        sink = Sink(file, staged.name, buffer_size, checksum)
+        sink.provisional |= provisional
+        return sink
 
     def freeze(self, log: Staged) -> Staged:
         """For publishing it."""
@@ -202,26 +225,64 @@ class Staging:
 
     def add_shard(self, settings: Settings, shard: Checkpoint) -> None:
         """Journals a shard whose files are synced."""
-        for file in shard.files.values():
-            name = self.own.staged(file.name)
-            if self._files.pop(file.name).suspect:
-                self._prover.require(self.folder, name, Written.of(file))
-            elif file.size > ALWAYS_READ:
-                self._prover.note(self.folder, name)
+        self._finish(shard)
         self._journal.add_shard(settings, shard)
-        self.shards += 1
+
+    def add_spooled(self, settings: Settings, spooled: Checkpoint) -> None:
+        """The same for a shuffle's spool."""
+        self._finish(spooled)
+        self._journal.add_spooled(settings, spooled)
+
+    def add_open(self, settings: Settings, files: OpenFiles, state: dict[str, Any]) -> None:
+        """A checkpoint inside files that are synced."""
+        self._save_attachments()
+        self.require_claim()
+        self.unfinished.save(files, self._journal.run.steps, state)
+        self._journal.add_open(settings, files)
+
+    def saved_state(self) -> dict[str, Any]:
+        """What `add_open` was given by the run that this one resumes."""
+        if (state := self.unfinished.state()) is None:
+            raise disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
+        return state
+
+    def remove_spool(self) -> None:
+        folder, name = self.unfinished.place_of(SPOOL)
+        self.require_claim()
+        folder.remove(name)
+
+    def _finish(self, end: Checkpoint) -> None:
+        for file in end.files.values():
+            folder, name = self.unfinished.place_of(file.name)
+            if self._files.pop(file.name).suspect:
+                self._prover.require(folder, name, Written.of(file))
+            elif file.size > ALWAYS_READ:
+                self._prover.note(folder, name)
+        self._save_attachments()
+
+    def _save_attachments(self) -> None:
+        """For a salvage. A resumed program gives them again."""
+        if (files := self.attachments.files) is not self._saved_attachments:
+            self.require_claim()
+            self.unfinished.save_attachments(files)
+            self._saved_attachments = files
 
     def allow_another_total(self) -> None:
-        if self.shards:
+        if self._journal.run.has_progress:
             self._journal.add_miscounted()
 
     def attach(self, name: object, data: object) -> None:
         """Unlike the other methods, it is for the caller's thread, before `publish`."""
-        self.attachments.add(name, data, self.replacing, self.state is State.FOUND)
+        if self.existing.adding and self.existing.adding.done:
+            self.attachments.checked(name, data)
+        else:
+            self.attachments.add(name, data, self.replacing, self.state is State.FOUND)
 
-    def rejects(self) -> Rejects:
+    def rejects(self) -> Rejects | None:
         """Once published."""
-        return Rejects(self.folder, self.own.rejects)
+        files = self.manifest.with_role(REJECTS) if self.manifest else []
+        start = self.existing.adding.start if self.existing.adding else 0
+        return Rejects(self.folder, files[0].name, start) if files else None
 
     def publish(self, manifest: Manifest, staged: dict[str, str]) -> None:
         """Gives its files and the attachments their names. `staged` has the files' until then."""
@@ -239,9 +300,16 @@ class Staging:
         return self.published
 
     def _commit(self, manifest: Manifest, new: dict[str, str]) -> None:
-        own, written = self.own, {file.name: Written.of(file) for file in manifest.files}
+        own, adding, self.manifest = self.own, self.existing.adding, self.existing.base
+        if adding:
+            manifest = adding.without_what_is_there(manifest)
+            new = {file.name: new[file.name] for file in manifest.files}
+            if adding.changes_nothing(manifest):
+                return
+        written = {file.name: Written.of(file) for file in manifest.files}
+        self.manifest = adding.joined(manifest) if adding else manifest
         if not self.existing.lone:
-            done = self.put("manifest", manifest.encode())
+            done = self.put("manifest", self.manifest.encode())
             new[own.manifest], written[own.manifest] = done.name, Written.of(done)
         old = self.old_files(new)
         for name in self.attachments.in_the_way(manifest, old):
@@ -250,7 +318,10 @@ class Staging:
             else:  # another dataset shares it, or a user has put it there
                 del new[name], written[name]
         commit = Commit(old, new, written)
-        publishing = Publishing(commit, self.folder, own, self._prover, self.require_claim)
+        if adding and adding.base:
+            self.existing.complete()
+            commit = adding.onto_its_base(commit, self.manifest, own)
+        publishing = Publishing.of(commit, self.folder, own, self._prover, self.require_claim)
         self.require_claim()
         publishing.waiting(again=False)
         self._publishing = publishing
@@ -263,16 +334,16 @@ class Staging:
         self._prover.versions.update(versions)
 
     @contextlib.contextmanager
-    def reading(self, name: str, file: Entry) -> Iterator[str]:
-        """Yields a staged file's name in the folder. What was read counts only if that is sound."""
+    def reading(self, name: str, file: Entry | Staged) -> Iterator[None]:
+        """Around reads of that file of the folder. What was read counts only if it is sound."""
         try:
-            yield self.own.staged(name)
+            yield
         finally:
-            self._prover.require(self.folder, self.own.staged(name), Written.of(file))
+            self._prover.require(self.folder, name, Written.of(file))
 
     def old_files(self, new: Iterable[str] = ()) -> list[str]:
         """What publishing those names would remove. Raises if that is not allowed."""
-        return [] if self.state is State.FOUND else self.existing.files(self.replacing, new)
+        return [] if self.state is State.FOUND else self.existing.in_the_way(self.replacing, new)
 
     def require_claim(self) -> None:
         if self._hold is not None and not self._keeps_its_claim(self._hold):
@@ -294,6 +365,7 @@ class Staging:
         if (hold := self._hold) is None:
             return
         self.kept = not self.published  # until it is known to be removed
+        self.progress = self._journal.run if self._journal.run.has_progress else None
         with (
             contextlib.suppress(Exception),
             contextlib.closing(hold),
@@ -311,7 +383,7 @@ class Staging:
             return
         with contextlib.suppress(ExistsError), contextlib.closing(self._take_hold()) as hold:
             self._remove(hold)
-            self.shards = 0
+            self.progress = None
 
     def forget(self) -> None:
         """Drops a forked child's copy of the lock, which would otherwise outlive the writer."""
@@ -337,14 +409,29 @@ class Staging:
         if left.commit or left.unreadable:
             self.state = State.WRITING if left.unreadable else State.COMMITTED
         elif left.resumable:
-            hold.clear(but=(file.name for file in left.files()))
-            if self.shards:
-                self.shards = len(left.intact(self.folder, self.own).shards)
+            self._clear(hold, left)
+            if self.progress:
+                self._note_progress(left)
             self._left = self.folder.read(self.own.staged(JOURNAL))
         else:
-            self.kept = False
+            self.kept, self.progress = False, None
             self._remove(hold)
         hold.unclaim()
+
+    def _note_progress(self, left: Leftovers) -> None:
+        """Open files are cut back, for a disk that is full, but not read: they may be huge."""
+        kept = replace(left, open=None).intact(self.folder, self.own, self.spool_dir)
+        if left.open and kept.steps == left.steps:
+            with contextlib.suppress(OSError):
+                if self.unfinished.cut_back(left.open):
+                    kept = left
+        self.progress = kept if kept.has_progress else None
+
+    def _clear(self, hold: Hold, left: Leftovers) -> None:
+        """Of all but the parts, and what is needed to go on from `left`."""
+        hold.clear(but=left.names() if left.resumable else None)
+        if self.spool_dir and SPOOL not in left.names():
+            self.remove_spool()
 
     def _wind_up(self) -> Leftovers:
         """Has the journal say what is true of a run that has failed, and returns that."""
@@ -362,15 +449,16 @@ class Staging:
         assert left.commit is not None
         undone, of_parts = publishing.undo(restage=True), left.commit.is_of_parts
         # What is lost must be written again, and replace whatever has the final names.
-        if of_parts and (left.commit.old or not undone):
-            self.parts.mark_replacing()
-        left = replace(left, commit=None, replaces=left.replaces or not (undone or of_parts))
-        self._journal.restart(left)
+        if not left.intent or left.intent.base is None:
+            if of_parts and (left.commit.old or not undone):
+                self.parts.mark_replacing()
+            left = replace(left, replaces=left.replaces or not (undone or of_parts))
+        self._journal.restart(left := replace(left, commit=None))
         return left, undone
 
     def _leave_untouched(self, hold: Hold) -> None:
         """The staging is gone, or another's. If nobody else will, it puts the final names back."""
-        self.shards, self.kept = 0, False
+        self.progress, self.kept = None, False
         if self._publishing and self.state is State.COMMITTED:
             self.state = State.OVERTAKEN
             if not hold.has_a_rival() and not self._publishing.has_its_manifest():
@@ -378,15 +466,17 @@ class Staging:
                 if self._publishing.undo(restage=False):
                     self.state = State.WRITING
 
-    def _start_afresh(self, versions: dict[str, str]) -> None:
+    def _start_afresh(self, versions: dict[str, str], intent: Intent | None = None) -> None:
         self._journal.close()
         self._prover = Prover(versions)
-        self._journal = Journal(self.folder, self.own, versions, self.require_claim)
+        self._journal = Journal(self.folder, self.own, versions, self.require_claim, intent)
 
     def _refuse_to_discard_parts(self) -> None:
         names = self.parts.names()
         if any(self.folder.each(self.parts.is_live, names)):
             raise self._busy()
+        if self.existing.adding:  # which has no other way to start again after a Ray job
+            names = list(filter(Part.named, names))
         if (not self.replacing or self.existing.lone) and any(map(self.parts.is_begun, names)):
             merge = "finish them and run `recstream merge`, or " * any(map(Part.named, names))
             raise self.existing.refusal(
@@ -426,7 +516,7 @@ class Staging:
             return left
         hold.claim()  # first, since its writer may be alive
         commit, prover = left.provable_commit(folder, own), Prover(left.versions)
-        publishing = Publishing(commit, folder, own, prover, self.require_claim)
+        publishing = Publishing.of(commit, folder, own, prover, self.require_claim)
         if not publishing.can_finish():
             return self._undo(publishing, left)[0]
         self._publishing, self.state = publishing, State.COMMITTED
@@ -434,12 +524,12 @@ class Staging:
             self._journal.restart(replace(left, commit=commit))
             folder.abandon_uploads(*commit.new)  # a large copy is an upload too
         publishing.apply(again=True)
-        self._publishing, self.state = None, State.WRITING
+        self._publishing, self.state, self.ended = None, State.WRITING, left.intent
         self._start_afresh({})
         self._remove_merged_parts()
         hold.clear()
         return Leftovers()
 
     def _remove(self, hold: Hold) -> None:
-        hold.clear()
+        self._clear(hold, Leftovers())
         hold.remove()

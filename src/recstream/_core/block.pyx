@@ -2,7 +2,7 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
-from libc.stdint cimport uintptr_t
+from libc.stdint cimport int64_t, uintptr_t
 from libc.stdlib cimport free, malloc
 
 from recstream._core.platform cimport map_pages, unmap_pages
@@ -60,6 +60,15 @@ cdef class Block:
         if not 0 <= index <= self.count:
             raise IndexError(index)
         return self.ends[-index] if index else 0
+
+    def edges(self, Py_ssize_t start, Py_ssize_t stop):
+        """Each `offset` from `start` to `stop`, both included, as int64."""
+        cdef bytearray found = bytearray(max(0, stop + 1 - start) * sizeof(int64_t))
+        cdef int64_t* out = <int64_t*><char*>found
+        cdef Py_ssize_t index
+        for index in range(start, stop + 1):
+            out[index - start] = self.offset(index)
+        return found
 
     def view(self, Py_ssize_t start, Py_ssize_t stop):
         """The bytes of the records from `start` up to `stop`."""

@@ -107,6 +107,22 @@ cdef class Encoder:
         finally:
             self.return_row(row)
 
+    def fill(self, Block block not None, records):
+        """Appends those of an iterator. Returns the first that does not fit, or else None."""
+        cdef Values row = self.borrow_row()
+        cdef Py_ssize_t size
+        try:
+            for record in records:
+                self.gather(row.items, record)
+                size = self.measure(row.items)
+                if not block.has_room(size):
+                    return record
+                self.append(block, row.items, size, size >= LARGE_IN_THE_POOL)
+                row.clear()
+            return None
+        finally:
+            self.return_row(row)
+
     def check(self, record):
         """Raises what writing `record` would raise."""
         cdef Values row = self.borrow_row()

@@ -92,6 +92,20 @@ static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t o
     return total;
 }
 
+/* Has the system start to fetch those bytes, where it can be told to. */
+static inline void read_ahead(int descriptor, int64_t offset, int64_t size) {
+#ifdef POSIX_FADV_WILLNEED
+    posix_fadvise(descriptor, offset, size, POSIX_FADV_WILLNEED);
+#endif
+}
+
+/* Has it forget them, so that a large file does not push all others out of its cache. */
+static inline void drop_cached(int descriptor, int64_t offset, int64_t size) {
+#ifdef POSIX_FADV_DONTNEED
+    posix_fadvise(descriptor, offset, size, POSIX_FADV_DONTNEED);
+#endif
+}
+
 /* For a file that was only read, so that an error would tell nothing. */
 static inline void close_file(int descriptor) { close(descriptor); }
 
@@ -180,6 +194,10 @@ static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t o
     }
     return total;
 }
+
+static inline void read_ahead(int descriptor, int64_t offset, int64_t size) {}
+
+static inline void drop_cached(int descriptor, int64_t offset, int64_t size) {}
 
 static inline void close_file(int descriptor) { _close(descriptor); }
 

@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t
 cdef extern from "platform.h" nogil:
     enum:
         MOST_VIEWS
+    size_t MOST_AT_ONCE
 
     ctypedef struct View:
         void* data
@@ -19,6 +20,8 @@ cdef extern from "platform.h" nogil:
     int quickly_open(const char* path)
     int64_t file_status(int descriptor, FileStatus* out)
     int64_t read_at(int descriptor, char* out, int64_t size, int64_t offset)
+    void read_ahead(int descriptor, int64_t offset, int64_t size)
+    void drop_cached(int descriptor, int64_t offset, int64_t size)
     void close_file(int descriptor)
     void* map_pages(size_t size)
     void unmap_pages(void* memory, size_t size)

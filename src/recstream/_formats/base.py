@@ -13,24 +13,21 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
-from recstream._commit.manifest import Manifest
-from recstream._commit.staging import Staging
-from recstream._core.block import Block
+from recstream._commit.manifest import DATA, Manifest
 from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW, RowEncoder
 from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.conventions import ARRAYS, Conventions
-from recstream._io.folder import ALIGNMENT, Folder
-from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
+from recstream._io.folder import Folder
 from recstream._message import Misfit
-from recstream._pipeline.pool import Pool
 from recstream.errors import SchemaError
 
 if TYPE_CHECKING:
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.snippet import Subject
+    from recstream._formats.writing import NewShard, ShardWriter
     from recstream._io.source import Content, OpenFile
 
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
@@ -49,57 +46,6 @@ class Layout:
     index: bool
 
 
-@dataclass(frozen=True)
-class NewShard:
-    """What a shard is to hold, and the means to stage it within the memory set aside for that."""
-
-    number: int
-    layout: Layout
-    schema: Schema | None  # None for payloads, and where no record came to infer it from
-    encoder: Encoder | None
-    metadata: dict[str, Any] | None
-    staging: Staging
-    pool: Pool
-    buffer_size: int
-    window: int  # pieces that may be in compression at once
-    with_prefixes: bool  # whether checksums must be fine enough to place damage
-
-    @property
-    def columns(self) -> list[Column]:
-        return self.schema.columns if self.schema else []
-
-    def sink(self, member: str, buffer_size: int = SMALL_BUFFER) -> Sink:
-        return self.staging.create(f"{self.number:05}.{member}", buffer_size, self.with_prefixes)
-
-    def stream(self, member: str, share: float = 1, head_size: int = 0) -> Stream:
-        """A file with the layout's compression, and that `share` of the memory."""
-        buffer_size = int(self.buffer_size * share) // ALIGNMENT * ALIGNMENT
-        sink = self.sink(member, max(buffer_size, SMALL_BUFFER))
-        if self.layout.compression is None:
-            sink.write(bytes(head_size))
-            return sink
-        from recstream._io.deflate import Deflater
-
-        window = round(self.window * share)
-        return Deflater(sink, self.layout.compression, self.pool, window, head_size)
-
-
-class ShardWriter(Protocol):
-    """Writes one shard, in the I/O thread. A shard is one file or several, its *members*.
-
-    `DATA` and `INDEX` mean the same member in every format.
-    """
-
-    def append(self, block: Block, start: int, stop: int) -> None:
-        """Takes the block's records from `start` up to `stop`.
-
-        The block is used again as soon as no view of it is left.
-        """
-
-    def finish(self) -> dict[str, Staged]:
-        """Puts the shard on stable storage, and returns its files by member."""
-
-
 class Catalog(Protocol):
     """The files with which a consumer reads all of a folder. They belong to no one manifest."""
 
@@ -108,6 +54,9 @@ class Catalog(Protocol):
 
     def exists(self) -> bool:
         """Whether the folder has such files, and recstream wrote them."""
+
+    def lists(self, name: str) -> bool:
+        """Whether they describe the dataset of that name, and would be wrong if it grew."""
 
     def update(self) -> dict[str, str]:
         """Brings the files up to date. Returns why each dataset that they leave out is left out."""
@@ -141,7 +90,8 @@ class Format(abc.ABC):
     checks_records = False  # whether each record has a checksum of its own
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
     holds_extras = False  # whether another tool's file may hold more than its columns
-    salvages = False
+    salvages = False  # whether a damaged file can be; an unfinished run always can
+    checkpoints = False  # whether its `ShardWriter` can `save`
     # How a well-known consumer would fail on sound output, given the compression, the columns
     # and the most records in a shard.
     caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
@@ -214,6 +164,11 @@ class Format(abc.ABC):
     def prefix_of(self, name: str) -> str | None:
         """The writer's path that was meant by the name of one of its own column files."""
         return None
+
+    def files_by_key(self, columns: list[Column], paths: Iterable[str]) -> dict[str, str]:
+        """A shard's data files, in the manifest's order, as `Stored` has them."""
+        keys = [column.key for column in columns] if self.file_per_column else [DATA]
+        return dict(zip(keys, paths, strict=False))
 
     def file_name(self, layout: Layout, tag: str, member: str) -> str:
         """`tag` is "-00003-of-00042", or nothing if the output is not sharded."""

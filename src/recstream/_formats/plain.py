@@ -18,9 +18,10 @@ from recstream._core.encoder import Encoder
 from recstream._fields.base import Column
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_columns
-from recstream._formats.base import Format, NewShard
+from recstream._formats.base import Format
 from recstream._formats.reading import ShardReader, Stored, content_of
 from recstream._formats.tfrecord.format import TFRecord
+from recstream._formats.writing import NewShard
 from recstream._io.sink import Staged
 from recstream._io.source import Content
 from recstream._problem import Problem
@@ -40,6 +41,7 @@ class PlainFormat(Format):
 
     magic: bytes  # the start of each file, before its header
     compressions = ("gzip",)
+    checkpoints = True
     traits = TFRecord.traits
 
     @abc.abstractmethod
@@ -74,14 +76,18 @@ class _Writer:
         self._pack, self._columns = format.pack_record, shard.columns
         self._decoder = ExampleDecoder(shard.columns, strict=True)
         self._stream = shard.stream(DATA)
-        header = shard.schema.spec() if shard.schema else None, shard.metadata
-        self._stream.write(format.magic + format.pack_header(header))
+        if not shard.is_resumed:
+            header = shard.schema.spec() if shard.schema else None, shard.metadata
+            self._stream.write(format.magic + format.pack_header(header))
 
     def append(self, block: Block, start: int, stop: int) -> None:
         for first in range(start, stop, _AT_ONCE):
             frames, records = bytes(block.view(first, min(first + _AT_ONCE, stop))), list[Any]()
             self._decoder.decode_frames(frames, 0, len(frames), records)
             self._stream.write(b"".join(self._pack(record, self._columns) for record in records))
+
+    def save(self) -> None:
+        pass
 
     def finish(self) -> dict[str, Staged]:
         return {DATA: self._stream.finish()}

@@ -17,10 +17,12 @@ def stride_for(size: int) -> int:
 class Checksum:
     """The CRC of all bytes so far and, `with_prefixes`, that of the bytes up to each stride."""
 
-    def __init__(self, with_prefixes: bool = False, size: int = 0, crc: int = 0) -> None:
+    def __init__(
+        self, with_prefixes: bool = False, size: int = 0, crc: int = 0, prefix_crcs: str = ""
+    ) -> None:
         self.size = size
         self.crc = crc
-        self._prefixes: list[int] | None = [] if with_prefixes else None
+        self._prefixes = _parsed(prefix_crcs) if with_prefixes else None
 
     @property
     def prefix_crcs(self) -> str:
@@ -67,10 +69,7 @@ def changed_ranges(
 ) -> Iterator[range]:
     """Where `blocks` differ from a file of that size and those CRCs, as far as they reach."""
     stride = stride_for(size)
-    ends = {
-        n // 8 * stride + stride: int(prefix_crcs[n : n + 8], 16)
-        for n in range(0, len(prefix_crcs), 8)
-    }
+    ends = {n * stride: prefix for n, prefix in enumerate(_parsed(prefix_crcs), 1)}
     pending = sorted({**ends, size: crc}.items(), reverse=True)
     start = position = found = 0
     for block in blocks:
@@ -90,6 +89,10 @@ def unchecked_end(present: int, size: int, prefix_crcs: str) -> range:
     return range(
         size if present >= size else min(present // stride, len(prefix_crcs) // 8) * stride, size
     )
+
+
+def _parsed(prefix_crcs: str) -> list[int]:
+    return [int(prefix_crcs[n : n + 8], 16) for n in range(0, len(prefix_crcs), 8)]
 
 
 def _difference(old: bytes, new: bytes) -> int:

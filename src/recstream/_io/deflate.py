@@ -10,6 +10,7 @@ import struct
 from collections import deque
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from isal import isal_zlib
@@ -33,11 +34,18 @@ _LAST_BLOCK = bytes.fromhex("0300")
 class Deflater:
     """A `Stream` that compresses into a sink, with at most `window` pieces in memory.
 
-    The head, which only gzip may have, is stored uncompressed so that it can be patched.
+    The head, which only gzip may have, is stored uncompressed so that it can be patched. With
+    what `save` gave, it goes on in a sink that is as it was then.
     """
 
     def __init__(
-        self, out: Sink, container: str, pool: Pool, window: int, head_size: int = 0
+        self,
+        out: Sink,
+        container: str,
+        pool: Pool,
+        window: int,
+        head_size: int = 0,
+        saved: list[Any] | None = None,
     ) -> None:
         self._out = out
         self._gzip = container == "gzip"
@@ -49,8 +57,14 @@ class Deflater:
         self._size = 0  # of the pieces so far, which `_checksum` covers
         self._update = isal_zlib.crc32 if self._gzip else isal_zlib.adler32
         self._checksum = self._update(b"")
-        out.write(_HEADERS[container] + _stored(bytes(head_size)))
-        self._head_offset = out.size - head_size
+        start = _HEADERS[container] + _stored(bytes(head_size))
+        self._head_offset = len(start) - head_size
+        if saved is None:
+            out.write(start)
+            out.provisional[self._head_offset] = bytes(head_size)
+        else:
+            self._size, self._checksum, begun = saved
+            self.write(begun)
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
         self.write_with(len(data), partial(copy_from, data))
@@ -65,11 +79,15 @@ class Deflater:
             if self._filled == PIECE_SIZE:
                 self._submit()
 
+    def save(self) -> list[Any]:
+        """Gives the sink all but the piece that is not full, since ending that would show."""
+        self._write_pending()
+        return [self._size, self._checksum, self._piece[: self._filled]]
+
     def finish(self, head: bytes = b"") -> Staged:
         if self._filled:
             self._submit()
-        while self._pending:
-            self._write_oldest()
+        self._write_pending()
         if self._gzip:
             crc = isal_zlib.crc32_combine(isal_zlib.crc32(head), self._checksum, self._size)
             trailer = struct.pack("<II", crc, (len(head) + self._size) % 2**32)
@@ -86,6 +104,10 @@ class Deflater:
         self._checksum = self._update(piece, self._checksum)
         self._size += len(piece)
         while self._pending and (len(self._pending) >= self._window or self._pending[0].done):
+            self._write_oldest()
+
+    def _write_pending(self) -> None:
+        while self._pending:
             self._write_oldest()
 
     def _write_oldest(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeVar
 
@@ -46,7 +47,7 @@ class File(abc.ABC):
 
     @abc.abstractmethod
     def sync(self) -> None:
-        """Only a log (see `names.is_log`) may be written to after this."""
+        """Unless its folder `checkpoints`, only a log (see `names.is_log`) may go on after this."""
 
     @abc.abstractmethod
     def close(self) -> None:
@@ -57,6 +58,7 @@ class Folder(abc.ABC):
     """Names are relative to it, with "/" between their parts, and "" is itself."""
 
     moves_in_place = False  # whether `rename` copies nothing, and keeps a file's identity
+    checkpoints = False  # whether any file may grow on after a sync, which costs only its new bytes
 
     @abc.abstractmethod
     def path(self, name: str = "") -> str: ...
@@ -124,11 +126,21 @@ class Folder(abc.ABC):
 
     @abc.abstractmethod
     def reopen(self, name: str, size: int) -> File:
-        """A log, cut back to a size at which it was synced."""
+        """A file that may grow on, cut back to a size at which it was synced."""
 
     @abc.abstractmethod
     def restart(self, name: str, data: bytes) -> File:
         """A log that holds `data`. It takes the place of any other in one step, and is synced."""
+
+    def replace(self, name: str, pieces: Iterable[bytes | memoryview], through: str = "") -> None:
+        """Has `name` hold those bytes, in one step and for good. They are first named `through`."""
+        self.remove(through := through or f"{name}.next")
+        with contextlib.closing(self.create(through)) as file:
+            for piece in pieces:
+                file.write(memoryview(piece))
+            file.sync()
+        self.rename(through, name)
+        self.sync(name.rpartition("/")[0])
 
     def freeze(self, name: str) -> str:
         """The name of a file with a synced log's bytes, which `rename` can take."""

@@ -155,6 +155,7 @@ class LocalFolder(Folder):
     """A folder on a mounted file system."""
 
     moves_in_place = True
+    checkpoints = True
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -45,6 +45,7 @@ class Mount(LocalFolder):
     """
 
     moves_in_place = False
+    checkpoints = False
 
     def __init__(self, path: str, seeks: bool = False, spool_dir: str | None = None) -> None:
         super().__init__(path)

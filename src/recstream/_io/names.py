@@ -12,6 +12,9 @@ LOCK = "lock"
 JOURNAL = "journal"
 REJECTS = "rejects"
 PARTS = "parts"
+CHECKPOINT = "checkpoint"
+ATTACHED = "attached"
+SPOOL = "spool"
 
 _LOG = re.compile(rf"_[^/]+\.partial/({PARTS}/[^/]+/[^/]+/)?({JOURNAL}|{REJECTS})")
 _WORK_SUFFIX = r"partial(\.replaced)?"
@@ -56,7 +59,7 @@ class OwnNames:
 
     @property
     def rejects(self) -> str:
-        return f"_{self.dataset}.rejects.jsonl"
+        return self.side_file(REJECTS)
 
     @property
     def indexes(self) -> str:
@@ -69,6 +72,11 @@ class OwnNames:
     @property
     def replaced(self) -> str:
         return f"_{self.dataset}.partial.replaced"
+
+    def side_file(self, kind: str, *tags: object) -> str:
+        """`tags` tell those of additions and parts apart. None is no tag."""
+        steps = (self.dataset, kind, *(tag for tag in tags if tag is not None), "jsonl")
+        return "_" + ".".join(map(str, steps))
 
     def has_index(self, names: Iterable[str]) -> bool:
         return any(name.startswith(f"{self.indexes}/") for name in names)

@@ -78,6 +78,7 @@ class Sink:
 
     def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
         self.size = checksum.size  # of all that was given
+        self.provisional: dict[int, bytes] = {}  # by offset, the bytes that `patch` is to replace
         self._file = file
         self._name = name
         self._checksum = checksum  # likewise, after `_sum_up`
@@ -86,6 +87,7 @@ class Sink:
         self._patches: list[tuple[int, bytes]] = []  # for bytes that have left the buffer
         size = round_end(0, buffer_size)
         self._buffer, self._other_buffer = (memoryview(Pages(size)) for _ in range(2))
+        self._limit_the_buffer()
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
         view = memoryview(data)
@@ -105,7 +107,7 @@ class Sink:
     def write_with(self, size: int, copy: Copy) -> None:
         done = 0
         while done < size:
-            room = self._buffer[self._filled :][: size - done]
+            room = self._buffer[self._filled : self._limit][: size - done]
             copy(room, done)
             done += len(room)
             self._advance(len(room))
@@ -125,7 +127,11 @@ class Sink:
             self._owed.clear()
 
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
-        """Replaces the bytes at `offset`, which are `old`, with as many others."""
+        """Replaces the bytes at `offset`, which are `old`, with as many others.
+
+        If a checkpoint can come in between, they must be `provisional` until then.
+        """
+        self.provisional.pop(offset, None)
         if offset + len(new) > self._checksum.size:
             self._sum_up()
         self._checksum.patch(offset, old, new)
@@ -160,7 +166,7 @@ class Sink:
 
     def _gather(self, view: memoryview) -> None:
         while view:
-            room = self._buffer[self._filled :][: len(view)]
+            room = self._buffer[self._filled : self._limit][: len(view)]
             copy_from(view, room, 0)
             view = view[len(room) :]
             self._advance(len(room))
@@ -168,8 +174,12 @@ class Sink:
     def _advance(self, count: int) -> None:
         self._filled += count
         self.size += count
-        if self._filled == len(self._buffer):
+        if self._filled == self._limit:
             self._write_out()
+
+    def _limit_the_buffer(self) -> None:
+        """After a sync, a shorter write brings the next ones back to round offsets."""
+        self._limit = round_end(self.size, len(self._buffer)) - self.size
 
     def _sum_up(self) -> None:
         """Checksums the end of the buffer, as far as that has been put off."""
@@ -196,5 +206,6 @@ class Sink:
         if large:
             self._buffer, self._other_buffer = self._other_buffer, self._buffer
         self._filled = 0
+        self._limit_the_buffer()
         # The budget has room for one buffer's worth to stay with the disk.
         self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))

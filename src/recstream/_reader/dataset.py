@@ -9,7 +9,7 @@ import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from recstream._fields.base import Column
@@ -221,6 +221,13 @@ class Dataset:
 
 def format_of(dataset: Dataset) -> Format:
     return dataset._format
+
+
+def shards_of(dataset: Dataset) -> list[tuple[list[str], int]]:
+    """Each one's files, and its number of records."""
+    len(dataset)  # which counts them
+    counts = (end - start for start, end in pairwise(dataset._starts))
+    return list(zip(([*shard.files.values()] for shard in dataset._shards), counts, strict=True))
 
 
 def columns_in(dataset: Dataset) -> dict[str, Column]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -101,7 +102,10 @@ def _content(folder: Folder, name: str) -> Format | None:
 def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     first = members[0]
     found = Found(folder.path(first.dataset), UNPROVEN)
-    found.pattern = join(glob.escape(folder.path()), first.pattern)
+    pattern = first.pattern
+    if any(member.of != first.of for member in members):
+        pattern = re.sub(r"(?<=\?-of-)[0-9]+", lambda total: "?" * len(total[0]), pattern)
+    found.pattern = join(glob.escape(folder.path()), pattern)
     format = _recognised(folder, members) or first.format
     if format is None and folder.size(first.name):
         reason = (
@@ -148,13 +152,14 @@ def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:
 
 def _check_run(found: Found, members: list[FileName]) -> None:
     """Looks for gaps and surplus in the shards' -of-N numbers."""
-    runs = {member.of for member in members}
-    if len(runs) > 1:
+    runs = {member.of: member for member in members}
+    if len(runs) > 1 and not _is_appended(members):
         kinds = " and ".join(sorted("unsharded" if of is None else f"-of-{of}" for of in runs))
         reason = f"files of several runs have this name ({kinds}); remove the stale ones"
         found.damage.append(Problem(reason, found.path))
-    elif (of := members[0].of) is not None:
-        numbers = {member.number for member in members}
+    elif None not in runs:
+        totals = sorted(of or 0 for of in runs)
+        numbers, of = {member.number for member in members}, totals[-1]
         start = int(of in numbers and 0 not in numbers)  # some tools count from 1
         absent = (number for number in range(start, start + of) if number not in numbers)
         count = of - sum(start <= number < start + of for number in numbers)
@@ -163,11 +168,19 @@ def _check_run(found: Found, members: list[FileName]) -> None:
             reason = (
                 f"this shard is missing ({count:,} of {of:,} are); restore it, or write them again"
             )
-            found.missing.append(Problem(reason, join(folder, _renumbered(members[0], number))))
+            like = runs[totals[bisect_right(totals, number - start)]]
+            found.missing.append(Problem(reason, join(folder, _renumbered(like, number))))
         for member in members:
             if member.number >= start + of:
                 reason = f"its number is past the end of a run of {of:,}; move it away"
                 found.damage.append(Problem(reason, join(folder, member.name)))
+
+
+def _is_appended(members: list[FileName]) -> bool:
+    """Whether the numbers of each run go on from the total of the one before, as additions' do."""
+    totals = sorted({member.of or 0 for member in members})
+    starts = dict(zip(totals, [0, *totals], strict=False))
+    return all(member.of and starts[member.of] <= member.number < member.of for member in members)
 
 
 def _renumbered(member: FileName, number: int) -> str:

@@ -63,11 +63,14 @@ class Found:
     staged: tuple[int, int] | None = None  # the number and size of an unfinished run's shards
     listed: dict[str, Entry] = field(default_factory=dict)  # by path, whatever their role
     strays: list[str] = field(default_factory=list)  # named as its files, and not listed
+    pending: list[str] = field(default_factory=list)  # the same, but an addition accounts for them
     # Each of these bars reading.
     missing: list[Problem] = field(default_factory=list)
     damage: list[Problem] = field(default_factory=list)
     too_new: RecstreamError | None = None
+    whole: bool = True  # rather than some files that a caller has picked
     resumable: bool = False
+    adds: bool = False  # whether its unfinished run is an addition
     publishing: bool = False  # so that the files under its names may be old, new or absent
     notes: list[str] = field(default_factory=list)
 

@@ -139,7 +139,7 @@ class _Locator:
 def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
     """`found` with only those files. One that is named `alone` does not need the others."""
     shards = {id(shard): shard for path in picked if (shard := found.shard_of.get(path))}
-    subset = replace(found, shards=[], notes=list(found.notes))
+    subset = replace(found, shards=[], whole=False, notes=list(found.notes))
     whole = len(shards) == len(found.shards)
     for shard in shards.values():
         keys = {path: key for key, path in shard.files.items()} | shard.spares

@@ -7,31 +7,33 @@ import glob
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import DATA, INDEX, Entry, Manifest
 from recstream._commit.parts import Part, Parts
+from recstream._commit.refusals import way_to_finish
 from recstream._formats.globs import is_among, starting_with
 from recstream._formats.resolving import stored_layout
 from recstream._io.folder import Folder
 from recstream._io.names import LOCK, OwnNames
 from recstream._io.paths import join
-from recstream._message import OVERWRITE, RESUME
+from recstream._message import OVERWRITE
 from recstream._problem import Problem
 from recstream._reader.found import COMPLETE, RESTORE, UNFINISHED, WRITING, Found, Shard
-from recstream._wording import counted
-from recstream._writer.options import SHARD_OPTIONS
 from recstream.errors import CorruptDataError, VersionError
-
-_GO_ON = "run its writer again with " + RESUME
 
 
 def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
     """`names` are the folder's, sorted. None if there is neither a manifest nor staging."""
     found = Found(folder.path(own.dataset), COMPLETE)
     try:
-        unfinished = _unfinished(folder, own) if folder.is_folder(own.staging) else None
+        left = Leftovers.read(folder, own) if folder.is_folder(own.staging) else None
+        unfinished = _unfinished(folder, own, left) if left else None
         data = folder.read(own.manifest)
         if data is None or (unfinished and unfinished.publishing):
             return unfinished
         manifest = Manifest.decode(data, own, folder.path(own.manifest))
         _take_manifest(found, folder, own, manifest, names)
+        if left and left.commit and left.commit.base is not None:
+            moving = set(map(folder.path, [*left.commit.old, *left.commit.new]))
+            found.pending = [path for path in found.strays if path in moving]
+            found.strays = [path for path in found.strays if path not in moving]
     except VersionError as error:
         found.too_new = error
     except CorruptDataError as error:
@@ -39,36 +41,40 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
     else:
         if unfinished and (unfinished.state == WRITING or unfinished.resumable):
             doing = "is being written" if unfinished.state == WRITING else "is unfinished"
-            found.notes.append(f"a run to replace it {doing}, in {folder.path(own.staging)}")
+            what = "an addition to it" if unfinished.adds else "a run to replace it"
+            found.notes.append(f"{what} {doing}, in {folder.path(own.staging)}")
     return found
 
 
-def _unfinished(folder: Folder, own: OwnNames) -> Found:
-    left = Leftovers.read(folder, own)
+def _unfinished(folder: Folder, own: OwnNames, left: Leftovers) -> Found:
     live = folder.is_locked(own.staged(LOCK))
     found = Found(folder.path(own.dataset), WRITING if live else UNFINISHED, settings=left.settings)
     found.format = stored_layout(left.settings, found.path)[0] if left.settings else None
-    if left.shards:
+    if left.has_progress:
         found.counts = left.end.counts
         found.staged = len(left.shards), sum(file.size for file in left.files())
     parts = Parts(folder, own)
     names = [] if left.commit else parts.names()
     in_parts = any(map(parts.is_begun, names))
-    done = f"{counted(len(left.shards), 'finished shard')} in {own.staging}"
+    done = f"{left.progress()} in {own.staging}"
+    go_on = "run its writer again with " + way_to_finish(left.intent)
     if live:
         reason = f"it is being written, with {done}; wait for its writer"
     elif left.commit:
-        cure = "run `recstream merge` on it again" if left.commit.is_of_parts else _GO_ON
+        cure = "run `recstream merge` on it again" if left.commit.is_of_parts else go_on
         reason = "its writer stopped while publishing it; " + cure
     elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
         if not any(map(Part.named, names)):
             reason = "its Ray job has stopped; run that again with " + OVERWRITE
     else:
-        reason = f"it is unfinished, with {done}; " + _GO_ON
+        reason = f"it is unfinished, with {done}; " + go_on
+        reason += ", or keep that with `recstream salvage`" * left.has_progress
     found.missing.append(Problem(reason, found.path))
     found.resumable = left.resumable or in_parts
-    found.publishing = left.is_publishing(folder, own)
+    extends = left.commit is not None and left.commit.base is not None
+    found.publishing = not extends and left.is_publishing(folder, own)
+    found.adds = bool(left.intent) or (in_parts and not parts.replacing)
     return found
 
 
@@ -80,12 +86,10 @@ def _take_manifest(
     found.listed = {folder.path(file.name): file for file in manifest.files}
     for path, file in found.listed.items():
         _check_size(found, path, file, folder.size(file.name))
-    keys = [column.key for column in columns] if format.file_per_column else [DATA]
     for files in manifest.shards():
-        paths = {key: folder.path(file.name) for key, file in zip(keys, files, strict=False)}
+        paths = format.files_by_key(columns, (folder.path(file.name) for file in files))
         found.shards.append(Shard(paths, format, files[0].records))
-    sharded = manifest.parts or any(map(manifest.settings.options.get, SHARD_OPTIONS))
-    pattern = format.pattern(layout, len(found.shards) if sharded else None)
+    pattern = format.pattern(layout, len(found.shards) if manifest.is_sharded else None)
     found.pattern = join(glob.escape(folder.path()), pattern)
     # Files that are named as this dataset's, and that no manifest of their own accounts for.
     alike = [

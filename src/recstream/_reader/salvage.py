@@ -1,32 +1,38 @@
-"""`rs.salvage`: copies the sound records of a damaged dataset."""
+"""`rs.salvage`: copies the sound records of a damaged dataset, or of an unfinished run."""
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from recstream._commit.manifest import ATTACHMENT
 from recstream._fields.base import Column
-from recstream._fields.specs import declaration, declaration_of
+from recstream._fields.read_back import Restorer
+from recstream._fields.specs import declaration
 from recstream._formats import sniff
+from recstream._formats.base import Format
 from recstream._formats.reading import Replaced, ShardReader, Stored, with_clause
 from recstream._formats.resolving import titles
 from recstream._io import paths
+from recstream._io.names import OwnNames
 from recstream._message import START_AGAIN, has, worded
 from recstream._problem import Problem
-from recstream._reader.checksums import compare
+from recstream._reader.checksums import changes_in, compare
 from recstream._reader.contents import Contents, fields_of
-from recstream._reader.found import Found, Shard
+from recstream._reader.found import COMPLETE, Found, Shard
 from recstream._reader.locate import Path, Paths, locate
 from recstream._reader.report import Report
+from recstream._reader.unfinished import Stopped
 from recstream._wording import printable
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
 from recstream._writer.record_writer import RecordWriter, close_quietly, take_payloads
 from recstream._writer.target import Target
-from recstream.errors import CorruptDataError, UsageError
+from recstream.errors import CorruptDataError, ExistsError, UsageError
 
 _MOST_PROBLEMS = 10_000
 _REPEATING = (
@@ -44,44 +50,110 @@ class _Doubts:
 
 
 def salvage(path: Paths, out: Path, **options: Any) -> Report:
-    """Copies the sound records of a TFRecord or IDX dataset to a new one of the same format.
+    """Copies the sound records of a dataset, and its attachments, to a new one of the same format.
+
+    Of an unfinished run it takes all that was durable. If `out` is that run's own path, it is
+    published where it lies.
 
     `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
     a problem for each loss. If no record is sound, nothing is written.
     """
-    if Options.of("salvage", options).if_exists == "resume":
+    if (parsed := Options.of("salvage", options)).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
-    sources = locate(path)
-    first = _check(sources, paths.resolved(paths.path_text(out)))
-    assert first.format is not None
+    place, (path, names_a_staging) = paths.resolved(paths.path_text(out)), _as_a_dataset(path)
+    sources, attachments, notes = [], dict[str, bytes](), []
+    with ExitStack() as cleanup:
+        for found in (located := locate(path)):
+            was_publishing = found.publishing or bool(found.pending)
+            run = Stopped.at(found.path, parsed) if found.whole else None
+            if len(located) == 1 and paths.resolved(found.path) == place:
+                if run:
+                    return _published(run)
+                if was_publishing:
+                    return _as_it_is(found.path)
+            if run and (found.state != COMPLETE or run.adds or names_a_staging):
+                _refuse_to_replace([found], place)
+                sources += run.sources(place, cleanup)
+                attachments |= run.attachments()
+                notes.append(run.note)
+                continue
+            sources += _readable(locate(found.path) if was_publishing else [found])
+            if run:
+                staging = printable(run.folder.path(run.own.staging))
+                notes.append(f"a run to replace it is unfinished; to salvage that, give {staging}")
+        return _copy(sources, out, options, attachments, notes)
 
+
+def _as_a_dataset(path: Paths) -> tuple[Paths, bool]:
+    """Also whether it was the path of a dataset's staging folder."""
+    if isinstance(path, (str, os.PathLike)):
+        folder, name = paths.split(paths.absolute(paths.path_text(path)))
+        if (own := OwnNames.marked_by(name)) and own.staging == name:
+            return paths.join(folder, own.dataset), True
+    elif isinstance(path, (list, tuple)) and len(path) == 1:
+        return _as_a_dataset(path[0])
+    return path, False
+
+
+def _published(run: Stopped) -> Report:
+    run.publish()
+    return replace(report := _as_it_is(run.path), notes=[run.note, *report.notes])
+
+
+def _as_it_is(path: str) -> Report:
+    (found,) = locate(path)
+    found.require_whole()
+    records = sum(shard.records or 0 for shard in found.shards)
+    return Report(records=records, files=found.files, problems=[], notes=found.notes)
+
+
+def _copy(
+    sources: list[Found],
+    out: Path,
+    options: dict[str, Any],
+    attachments: dict[str, bytes],
+    notes: list[str],
+) -> Report:
+    first, format = sources[0], _format_of(sources)
+    _refuse_to_replace(sources, paths.resolved(paths.path_text(out)))
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
-    if first.format.takes_payloads:
-        schema, columns = declaration(first.spec or []) or None, None
+    if format.takes_payloads:
+        contents = Contents(first.spec, None, first.settings.metadata if first.settings else None)
+        schema, restore = declaration(first.spec or []) or None, None
     else:
-        schema, columns = _schema_of_rows(sources)
-    metadata, chosen = first.settings.metadata if first.settings else None, options.get("format")
-    options = {"metadata": metadata, **options, "format": first.format.name}
+        schema = (contents := _contents_of_rows(sources)).schema()
+        restore = Restorer(schema, schema, format.traits) if schema and contents.spec else None
+    chosen = options.get("format")
+    options = {"metadata": contents.metadata, **options, "format": format.name}
     target, doubts = Target.parse(out, Options(**options)), _Doubts()
     # The writer is told the format, so it doubts only the compression that the name suggests.
     if misnamed := target.doubt(Options(format=chosen, compression="none")):
         warner(target.path)(misnamed)
     with RecordWriter(out, schema, **options) as writer:
-        if first.format.takes_payloads:
+        if format.takes_payloads:
             take_payloads(writer)
+        for name, content in (_attachments(sources, problems) | attachments).items():
+            try:
+                writer.attach(name, content)
+            except (ExistsError, UsageError):
+                notes.append(f"the attachment {printable(name)} is not kept, as its name is taken")
         for found in sources:
-            for item in _items(found, columns, doubts):
+            for item in _items(found, contents.columns, doubts):
                 if not isinstance(item, Problem):
-                    writer.write(item)
+                    writer.write(restore(item) if restore and restore.needed else item)
                 elif len(problems) < _MOST_PROBLEMS:
                     problems.append(item)
+        writer.flush()
         if not writer.stats.records:
             writer.abort()
             problems.append(Problem("no record is sound, so nothing was written", first.path))
-        notes = close_quietly(writer)
+        notes += close_quietly(writer)
     kept = writer.stats.records
     notes += [f"{printable(shard.path)}: {_REPEATING}" for shard in doubts.repeating]
-    if all(found.listed for found in sources) and not doubts.replaced:
+    if (
+        all(found.listed for found in sources if found.shards or found.missing)
+        and not doubts.replaced
+    ):
         written = sum(shard.records or 0 for found in sources for shard in found.shards)
         loss = f"{written - kept:,} of the {written:,} records that were written are lost"
         if not doubts.repeating:
@@ -91,38 +163,67 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     return Report(records=kept, files=writer.files, problems=problems, notes=notes)
 
 
-def _check(sources: list[Found], out: str) -> Found:
-    """Refuses what cannot be salvaged to `out`. Returns the first source."""
-    first = sources[0]
-    # If `out` is forgotten after a shell's glob, the last shard takes its place.
-    taken = {out, *(found.path for found in locate(out))} if paths.is_file(out) else {out}
+def _readable(sources: list[Found]) -> list[Found]:
     for found in sources:
         if not found.shards:
             found.require_whole()
-        if found.format is None or not found.format.salvages or found.format is not first.format:
-            raise UsageError(
-                f"only {titles(lambda format: format.salvages)} can be salvaged, one at a time, "
-                f"and {printable(found.path)} is something else; restore it, or write it again"
-            )
+        if found.format is None or not found.format.salvages:
+            raise _another_format(found)
+    return sources
+
+
+def _format_of(sources: list[Found]) -> Format:
+    for found in sources:
+        if found.format is not sources[0].format:
+            raise _another_format(found)
+    assert sources[0].format is not None
+    return sources[0].format
+
+
+def _another_format(found: Found) -> UsageError:
+    return UsageError(
+        f"only {titles(lambda format: format.salvages)} can be salvaged, one at a time, "
+        f"and {printable(found.path)} is something else; restore it, or write it again"
+    )
+
+
+def _refuse_to_replace(sources: list[Found], out: str) -> None:
+    # If `out` is forgotten after a shell's glob, the last shard takes its place.
+    taken = {out, *(found.path for found in locate(out))} if paths.is_file(out) else {out}
+    for found in sources:
         if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
             raise UsageError(
                 f"{printable(out)} is part of what is to be salvaged; end with another path, "
                 "for the new dataset"
             )
-    return first
 
 
-def _schema_of_rows(sources: list[Found]) -> tuple[dict[str, Any] | None, list[Column] | None]:
+def _attachments(sources: list[Found], problems: list[Problem]) -> dict[str, bytes]:
+    """Those that are sound. Of several with one name, the first."""
+    sound: dict[str, bytes] = {}
+    for found in sources:
+        for path, file in found.listed.items():
+            if file.role == ATTACHMENT and paths.is_file(path):
+                if changes_in(path, file) or paths.size_of(path) != file.size:
+                    problems.append(Problem("this attachment is changed, and is left out", path))
+                else:
+                    sound.setdefault(file.name, paths.folder_at(path).read("") or b"")
+    return sound
+
+
+def _contents_of_rows(sources: list[Found]) -> Contents:
     """What was declared or else, since any header may be damaged, what most sound rows have."""
-    if sources[0].listed and (declared := Contents.of(sources[0])).spec:
-        return declared.schema(), declared.columns
+    with suppress(CorruptDataError):
+        if (declared := Contents.of(sources[0])).spec:
+            return declared
     votes: Counter[tuple[Column, ...]] = Counter()
     for shard in (shard for found in sources for shard in _with_every_file(found)):
         with suppress(CorruptDataError):
             if rows := shard.reader.check()[0]:
                 votes[tuple(shard.reader.columns() or ())] += rows
     columns = list(max(votes, key=votes.__getitem__, default=()))
-    return declaration_of(columns) or None, columns or None
+    settings = sources[0].settings
+    return Contents(None, columns or None, settings.metadata if settings else None)
 
 
 def _with_every_file(found: Found) -> Iterator[Shard]:
@@ -150,10 +251,10 @@ def _shard_items(
     if comparison and (misplaced := [each for each in comparison.changes if each.offset is None]):
         yield from (with_clause(problem, "this shard is left out") for problem in misplaced)
         return
-    if columns:
+    if columns and shard.format.file_per_column:  # else the reader does that
         _require_fields(found, shard, columns)
-    kept, damaged = 0, set()
-    for item in reader.salvage_listed(columns, comparison) if comparison else reader.salvage(None):
+    kept, damaged, own = 0, set(), None if shard.format.file_per_column else columns
+    for item in reader.salvage_listed(columns, comparison) if comparison else reader.salvage(own):
         if isinstance(item, Problem):
             damaged.add(item.file)
         else:
@@ -182,6 +283,7 @@ def _listed_reader(found: Found, shard: Shard) -> ShardReader:
     It refuses a file that changes from now on, and so after its checksums are compared.
     """
     format, compression = shard.format, found.settings.compression if found.settings else None
+    compression = compression if format.compresses_files else None
     if format.checks_records and (shown := sniff.recognise(shard.path)) and shown[0] is format:
         compression = shown[1]
     identities = {path: paths.folder_at(path).identity("") for path in shard.files.values()}

@@ -68,7 +68,7 @@ class FolderSurvey:
     def is_beside_data(self, name: str) -> bool:
         """Whether it is ours and holds no records, as a manifest or an attachment does."""
         path = self._folder.path(name)
-        if (owner := self._owners.get(path)) and path in owner.listed:
+        if (owner := self._owners.get(path)) and (path in owner.listed or path in owner.pending):
             return path not in owner.shard_of
         return bool(OwnNames.marked_by(name)) or is_own_folder(name)
 
@@ -99,7 +99,7 @@ class FolderSurvey:
     @cached_property
     def _owners(self) -> dict[str, Found]:
         ours = list(filter(None, map(self._ours, self._own)))
-        strays = {path: found for found in ours for path in found.strays}
+        strays = {path: found for found in ours for path in found.strays + found.pending}
         return strays | {path: found for found in ours for path in found.listed}
 
     @cached_property

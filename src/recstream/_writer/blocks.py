@@ -13,7 +13,7 @@ from recstream._writer.sizes import BLOCK_MARGIN
 class Blocks:
     """The holder of the writer's turn takes and sends blocks; the I/O thread gives them back."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, file_size: int = 0) -> None:
         self._size = size
         self._room = size + size // BLOCK_MARGIN
         self._grain = grain(size)
@@ -22,7 +22,7 @@ class Blocks:
         self._returned = 0
         # The open file's size less `_returned`. It predicts where the next block will land,
         # and a wrong guess, as after a new shard has begun, costs only a copy.
-        self._drift = 0
+        self._drift = file_size
 
     def is_oversized(self, room: int) -> bool:
         return room > self._room

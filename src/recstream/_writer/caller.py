@@ -10,8 +10,8 @@ from types import FrameType
 from recstream._wording import printable, shortened
 
 
-def warner(path: str) -> Callable[[str], None]:
-    """Warns about the dataset `path`, at the line outside this package that is running now."""
+def warner(path: str = "") -> Callable[[str], None]:
+    """Warns, about any dataset `path`, at the line outside this package that is running now."""
     frame = sys._getframe()
     while frame.f_back and _module_of(frame).partition(".")[0] == "recstream":
         frame = frame.f_back
@@ -19,7 +19,7 @@ def warner(path: str) -> Callable[[str], None]:
     shown = frame.f_globals.setdefault("__warningregistry__", {})
 
     def warn(text: str) -> None:
-        message = f"{path}: " + printable(shortened(text))
+        message = f"{path}: " + printable(shortened(text)) if path else text
         warnings.warn_explicit(message, RuntimeWarning, file, line, module, shown)
 
     return warn

@@ -10,21 +10,24 @@ from functools import partial
 from typing import Any
 
 from recstream._commit.attempt import Attempt
+from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.outcome import give_up, opening, run_again
 from recstream._commit.parts import Part
 from recstream._commit.staging import Staging
 from recstream._failures import annotate
 from recstream._message import START_AGAIN
 from recstream._wording import counted
+from recstream._writer.appending import find_base, fitted
 from recstream._writer.feeding import add_batch
 from recstream._writer.merge import Merger
 from recstream._writer.options import Options
 from recstream._writer.receipts import Receipts
 from recstream._writer.run import Run
 from recstream._writer.settings import settings_of
+from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, RecordError, SchemaError, UsageError
 
-_NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run")
+_NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run", "checkpoint_seconds")
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,28 @@ class Driver:
                 "the rows of a task may differ from run to run, so this cannot resume; "
                 + START_AGAIN
             )
+        terms = Terms(adding=find_base(path, parsed)) if parsed.appends else Terms()
         # A writer that stores nothing checks the options, and refuses the output as one would.
-        trial = Run.open(path, schema, replace(parsed, dry_run=True))
+        trial = Run.open(path, schema, replace(parsed, dry_run=True), terms)
         trial.abort()
         target, binding = trial.target, trial.binding
+        target.spool_dir(parsed)
+        self._staging = staging = Staging(target.existing(binding, terms))
+        if terms.adding:
+            # Only the merge knows of the dataset. Here it is a part's options that must fit it.
+            as_a_part = replace(parsed, part=Part(0, None))
+            fitted_schema, parsed = fitted(target, schema, as_a_part, terms.adding)
+            schema = fitted_schema or schema
+        with opening(staging):
+            staging.open(parsed.if_exists, settings_of(target, parsed, binding), self._resume)
+        self.is_done = staging.confirm_found()  # as an addition of that name may be
+        parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
         self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed)
-        self._staging = Staging(target.existing(binding))
-        with opening(self._staging):
-            self._staging.open(
-                parsed.if_exists, settings_of(target, parsed, binding), lambda _: None
-            )
+
+    def _resume(self, earlier: ResumePoint) -> None:
+        if earlier.settings:
+            problem = "has an unfinished addition of a single writer; finish that, or "
+            raise self._staging.existing.refusal(problem + START_AGAIN)
 
     def __enter__(self) -> Driver:
         return self

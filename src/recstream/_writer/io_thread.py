@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, Joiner
 from recstream._writer.results import End, Mark, Packed, Result
 from recstream._writer.shards import Shards
+from recstream.errors import RecordError
 
 # After this long with nothing to do, it asks for the open block. A slow producer's shards then
 # finish on time, instead of waiting for a block to fill. Results gather in the line for no longer.
@@ -49,6 +51,7 @@ class IOThread(threading.Thread):
         self._on_failure = on_failure
         self._on_end = on_end
         self._shortage: str | None = None
+        self._of_an_input: BaseException | None = None  # a failure that has harmed no file
 
     def run(self) -> None:
         try:
@@ -57,9 +60,12 @@ class IOThread(threading.Thread):
                     self._line.pop(count)
                 else:
                     self._on_idle()
+                    self._shards.checkpoint_if_due()
         except Halted:
-            pass
+            self._keep()
         except BaseException as error:
+            if error is self._of_an_input:
+                self._keep()
             self._shortage = outcome.shortage(self._staging, error)
             self._on_failure(self._staging.diagnosed(error))
         self._joiner.free()
@@ -87,26 +93,33 @@ class IOThread(threading.Thread):
         self.busy_seconds += time.perf_counter() - start
         return result.block.count if isinstance(result, Encoded) else 1
 
-    def _halted(self) -> bool:
-        return self._line.failure is not None
+    def _keep(self) -> None:
+        """If this fails, the checkpoint before it stands, and so does the first failure."""
+        with contextlib.suppress(Exception):
+            self._shards.keep()
 
     def _store(self, result: Result) -> None:
         shards = self._shards
         shards.ledger.fingerprints.fold_before(shards.ledger.inputs)  # or they would pile up
         if isinstance(result, Packed):
-            shards.append(result, self._halted)
+            shards.append(result)
             self._blocks.give_back(result.block, shards.open_size)
         elif isinstance(result, Encoded):
-            shards.append(result, self._halted)
+            shards.append(result)
             self.pooled_records += result.block.count
         elif isinstance(result, BadValue):
-            shards.ledger.reject(result)
+            try:
+                shards.ledger.reject(result)
+            except RecordError as error:
+                self._of_an_input = error
+                raise
             shards.finish_if_due()
         elif result is Mark.FILTERED:
             shards.ledger.filtered += 1
             shards.finish_if_due()
         elif isinstance(result, End):
-            shards.ledger.check_whole(result.inputs)
-            shards.publish()
+            return shards.publish(result.inputs)
         else:
+            self._of_an_input = result
             raise result
+        return shards.checkpoint_if_due()

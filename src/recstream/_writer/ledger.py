@@ -118,7 +118,7 @@ class Ledger:
             self._synced_rejects = self._rejects.sync()
         return self._synced_rejects
 
-    def check_whole(self, accepted: int) -> None:
+    def check_whole(self, accepted: int, may_reject_all: bool) -> None:
         """Raises if what came should not be published."""
         if accepted != self.inputs:
             raise IncompleteError(
@@ -127,13 +127,16 @@ class Ledger:
             )
         total = self._options.total
         if total is not None and self.inputs != total:
-            if not self._options.shards:  # so that `total` has decided nothing yet
+            if (
+                self._options.shuffle or not self._options.shards
+            ):  # so that `total` has decided nothing yet
                 self._staging.allow_another_total()
             raise IncompleteError(
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
                 "check the source, or correct total"
             )
-        if self.rejected and not self.records and not self._options.part:  # which its merge judges
+        may_reject_all |= self._options.part is not None  # which its merge judges
+        if self.rejected and not self.records and not may_reject_all:
             raise IncompleteError(
                 f"no record was stored and {self.rejected:,} were rejected, so nothing was "
                 f"published. The first was "

@@ -2,45 +2,46 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from recstream._commit.adding import Adding
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import (
     ATTACHMENT,
     DATA,
     INDEX,
+    INPUTS,
     REJECTS,
     Counts,
     Entry,
+    Intent,
     Manifest,
     MergedPart,
 )
 from recstream._commit.outcome import give_up, opening
 from recstream._commit.parts import Receipt
+from recstream._commit.refusals import way_to_finish
 from recstream._commit.staging import Staging
 from recstream._formats.base import shard_tag
 from recstream._formats.resolving import stored_layout
 from recstream._io.names import OwnNames
 from recstream._message import OVERWRITE, RESUME
 from recstream._wording import printable
+from recstream._writer.listing import Listed, SomeRejects, joined_rejects
 from recstream._writer.receipts import OWN_OPTIONS, Receipts
 from recstream._writer.target import Target, locate
 from recstream.errors import IncompleteError
 
-# A file as the manifest lists it, and its name in the staging.
-_Listed = tuple[Entry, str]
-
 
 def merge_parts(path: object) -> list[str]:
     """Does nothing if no parts are there. Returns what its caller should warn of."""
-    folder, name = locate(path)
-    if not folder.is_folder(OwnNames(name).staging):
+    folder, own = locate(path)
+    if not folder.is_folder(own.staging):
         return []
-    staging = Staging(Existing(folder, OwnNames(name), lambda name: False))
+    staging = Staging(Existing(folder, own, lambda name: False))
     with opening(staging, _next_step):
         left = staging.take_over()
     try:
@@ -62,7 +63,8 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
         return []
     if existing.checksum() in {each.replaces for each in found.values()} - {None}:
         staging.parts.mark_replacing()  # in case someone has removed the mark
-    published = [] if staging.parts.replacing else existing.merged_parts()
+    intent = next((each.intent for each in found.values()), None)
+    published = [] if staging.parts.replacing else existing.merged_parts(intent)
     if len(published) == count:
         # No part starts beside a dataset unless to replace it. So these began before the merge.
         _tidy(staging, left)
@@ -72,12 +74,27 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
             for number, receipt in found.items()
             if not published[number].is_of(receipt)
         ]
+    if intent:
+        existing.adding = _adding(staging, intent)
     merger = Merger(staging, receipts.in_order(count, found))
     staging.replacing = staging.parts.replacing
     staging.refuse_to_discard(left)
     staging.old_files()
     staging.go_on_from(Leftovers())
     return merger.publish()
+
+
+def _adding(staging: Staging, intent: Intent) -> Adding:
+    adding = Adding.look(staging.folder, staging.own, intent.id)
+    if adding.intent != intent or staging.parts.replacing:
+        raise IncompleteError(
+            printable(
+                f"{staging.folder.path(staging.own.dataset)} is not the dataset that its parts "
+                f"were to add to, so nothing was published; remove {staging.parts.path}, and run "
+                "them again"
+            )
+        )
+    return adding
 
 
 def _tidy(staging: Staging, left: Leftovers) -> None:
@@ -88,12 +105,15 @@ def _tidy(staging: Staging, left: Leftovers) -> None:
 
 def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
     """With no part to merge, whatever dataset is there must not pass for the new one."""
+    problem: str
     if any(map(staging.parts.is_begun, staging.parts.names())):
         problem = "was left unfinished by a Ray job; run that again with " + OVERWRITE
     elif staging.parts.replacing:
         problem = "has no finished part; run each with " + RESUME + ", then merge again"
-    elif left.resumable:
-        problem = "is not in parts, and is unfinished; run its writer with " + RESUME
+    elif left.without_expendable().resumable:
+        problem = "is not in parts, and is unfinished; run its writer with " + way_to_finish(
+            left.intent
+        )
     else:
         return
     raise IncompleteError(f"{printable(staging.folder.path(staging.own.dataset))} " + problem)
@@ -101,7 +121,11 @@ def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
 
 def _next_step(staging: Staging) -> str:
     in_the_way = staging.broken or staging.folder.size(staging.own.manifest) is not None
-    way = OVERWRITE if in_the_way and not staging.parts.replacing else RESUME
+    way = (
+        OVERWRITE
+        if in_the_way and not staging.existing.adding and not staging.parts.replacing
+        else RESUME
+    )
     return "Run each part with " + way + ", then merge again"
 
 
@@ -129,24 +153,30 @@ class Merger:
         options["total"] = None if None in totals else sum(totals)
         options["shards"] = options["shards"] and max(1, shards)
         intended = options["total"] == 0
-        if not counts.records and (counts.rejected or (staging.old_files() and not intended)):
+        # A converter's addition lists even the inputs that it rejects, so it may reject them all.
+        lists = staging.existing.base and self._receipts[0].with_role(INPUTS)
+        is_doubtful = (counts.rejected and not lists) or (staging.old_files() and not intended)
+        if not counts.records and is_doubtful:
             cure = f"{counts.rejected:,} inputs were rejected, so check the source"
             if not counts.rejected:
                 cure = "check the source, or give each total=0 to replace the old dataset"
             raise IncompleteError(
                 f"no part of {self._target.path} has a record, and nothing was published; {cure}"
             )
-        listed = [*self._shards(shards), *self._rejects(), *self._attachments()]
+        listed = [*self._shards(shards), *self._side_files(), *self._attachments()]
         files, settings = [file for file, _ in listed], replace(self._settings, options=options)
-        manifest = Manifest(settings, counts, None, files, parts)
+        manifest = Manifest(settings, counts, None, files, parts, self._receipts[0].additions)
         self._target.attach_dataset_files(manifest, staging)
         staging.publish(manifest, {file.name: staged for file, staged in listed})
         if not counts.records:
-            return [] if intended else ["it has no records"]
+            what = "no record was added" if staging.existing.base else "it has no records"
+            return [] if intended else [what]
         return self._target.caveats(self._columns, max(file.records for file in files))
 
-    def _shards(self, count: int) -> Iterator[_Listed]:
-        first = 0
+    def _shards(self, count: int) -> Iterator[Listed]:
+        adding = self._staging.existing.adding
+        first = adding.first_shard if adding else 0
+        count += first
         for receipt in self._receipts:
             for file, staged in _files_of(receipt, DATA, INDEX):
                 number, member = first + file.shard, staged.rpartition("/")[2].partition(".")[2]
@@ -154,24 +184,18 @@ class Merger:
                 yield replace(file, name=name, shard=number), staged
             first += len(receipt.shards())
 
-    def _rejects(self) -> Iterator[_Listed]:
-        """In one file, with positions that count from the first part's first input."""
-        if not any(receipt.counts.rejected for receipt in self._receipts):
-            return
-        staging = self._staging
-        sink, start = staging.create(f"{REJECTS}.whole"), 0
+    def _side_files(self) -> Iterator[Listed]:
+        """The rejects are in one file, with positions that count from the first part's inputs."""
+        rejects, start = [], 0
         for receipt in self._receipts:
+            yield from _files_of(receipt, INPUTS)
             for file, staged in _files_of(receipt, REJECTS):
-                with staging.reading(staged, file) as name:
-                    for line in staging.folder.lines(name):
-                        reject = json.loads(line)
-                        reject["position"] += start
-                        sink.write(json.dumps(reject).encode() + b"\n")
+                rejects.append(SomeRejects(self._staging.own.staged(staged), file, start))
             start += receipt.counts.inputs
-        done = sink.finish()
-        yield Entry.of(done, staging.own.rejects, REJECTS), done.name
+        if rejects:
+            yield joined_rejects(self._staging, rejects)
 
-    def _attachments(self) -> Iterator[_Listed]:
+    def _attachments(self) -> Iterator[Listed]:
         """Those of every part. Several may give the same."""
         staging = self._staging
         firsts: dict[str, tuple[int, Entry, str]] = {}
@@ -187,14 +211,14 @@ class Merger:
         present = set(staging.folder.names()) if firsts else set()
         for name, (_, file, staged) in sorted(firsts.items()):
             if name in present or OwnNames(name).manifest in present:
-                with staging.reading(staged, file) as source:
+                with staging.reading(source := staging.own.staged(staged), file):
                     content = staging.folder.read(source) or b""
                 yield staging.attachments.entry(name, content, staging.replacing), staged
             else:
                 yield replace(file, borrowed=False), staged
 
 
-def _files_of(receipt: Receipt, *roles: str) -> Iterator[_Listed]:
+def _files_of(receipt: Receipt, *roles: str) -> Iterator[Listed]:
     return ((file, receipt.staged[file.name]) for file in receipt.with_role(*roles))
 
 

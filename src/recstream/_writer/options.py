@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from datetime import date
 from typing import Any, TypeVar
 
 from recstream._commit.parts import Part
@@ -21,7 +22,8 @@ from recstream.errors import UsageError
 _Item = TypeVar("_Item")
 
 DEFAULT_MEMORY = "256MB"
-SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
+_IF_EXISTS = ("error", "overwrite", "resume", "append")
+_LONGEST_ID = 200
 _MOST_PARTS = 1_000_000
 # JSON takes a frame for each level of metadata. These are the frames and levels around it when a
 # manifest is written: in the I/O thread, and in the caller's beyond those of `_stored_metadata`.
@@ -56,6 +58,10 @@ class Options:
     part: Part | None = None
     spool_dir: str | os.PathLike[str] | None = None
     dry_run: bool = False
+    checkpoint_seconds: float | None = None
+    append_id: str | None = None
+    shuffle: bool = False
+    seed: int = 0
 
     def __post_init__(self) -> None:
         if self.shards is not None and (self.shard_size, self.shard_records) != (None, None):
@@ -72,11 +78,18 @@ class Options:
             problem = f' is {self.memory:,} bytes, and must be at least "8MB"'
             raise UsageError(Option("memory") + problem)
         self.workers = count("workers", self.workers, least=1)
-        self.if_exists = choice("if_exists", self.if_exists, ("error", "overwrite", "resume"))
+        self.if_exists = choice("if_exists", self.if_exists, _IF_EXISTS)
         self.on_error = choice("on_error", self.on_error, ("raise", "skip"))
         self.max_errors = count("max_errors", self.max_errors, least=0)
         self.metadata = _stored_metadata(self.metadata)
         self.part = part_of(self.part)
+        self.checkpoint_seconds = _seconds("checkpoint_seconds", self.checkpoint_seconds)
+        self.append_id = _name_of_an_addition(self.append_id)
+        self.seed = seed_of(self.seed)
+        if self.append_id is not None and not self.appends:
+            raise UsageError(
+                spelled('{append_id} names an addition; pass {if_exists="append"} with it')
+            )
         if self.max_errors and not self.skip:
             raise UsageError(
                 spelled('{max_errors} limits what is skipped; pass {on_error="skip"} with it')
@@ -93,16 +106,20 @@ class Options:
         return self.on_error == "skip"
 
     @property
+    def appends(self) -> bool:
+        return self.if_exists == "append"
+
+    @property
     def sharded(self) -> bool:
         """Whether the files' names have numbers."""
         return bool(self.part or self.shard_size or self.shard_records or self.shards)
 
-    def run_end(self, position: int) -> int | None:
+    def run_end(self, position: int, total: int | None) -> int | None:
         """With `shards`, the first position after the even run that holds `position`."""
-        if not self.shards or not self.total or position >= self.total:
+        if not self.shards or not total or position >= total:
             return None
-        run = ((position + 1) * self.shards - 1) // self.total
-        return (run + 1) * self.total // self.shards
+        run = ((position + 1) * self.shards - 1) // total
+        return (run + 1) * total // self.shards
 
 
 def refuse_unknown(function: str, given: Iterable[str], known: list[str]) -> None:
@@ -118,6 +135,32 @@ def count(option: str, given: object, least: int) -> int | None:
             Option(option) + f" must be an integer of {least} or more, not {preview(given)}"
         )
     return int(given)
+
+
+def seed_of(given: object) -> int:
+    if not isinstance(given, numbers.Integral) or isinstance(given, bool):
+        raise UsageError(Option("seed") + f" must be an integer, not {preview(given)}")
+    return int(given)
+
+
+def _seconds(option: str, given: object) -> float | None:
+    if given is None:
+        return None
+    if not isinstance(given, numbers.Real) or isinstance(given, bool) or not float(given) >= 0:
+        raise UsageError(Option(option) + f" must be a number of 0 or more, not {preview(given)}")
+    return float(given)
+
+
+def _name_of_an_addition(given: object) -> str | None:
+    if given is None:
+        return None
+    is_a_name = isinstance(given, (str, numbers.Integral, date)) and not isinstance(given, bool)
+    if not is_a_name or not 0 < len(str(given)) <= _LONGEST_ID:
+        raise UsageError(
+            Option("append_id") + f" must be text of 1 to {_LONGEST_ID} characters, a whole "
+            f"number or a date, not {preview(given)}"
+        )
+    return str(given)
 
 
 def in_order(option: str, given: Iterable[_Item]) -> list[_Item]:

@@ -24,6 +24,7 @@ _MOST_NAMED = 20
 
 class Receipts:
     def __init__(self, existing: Existing) -> None:
+        self._existing = existing
         self._folder = existing.folder
         self._parts = Parts(existing.folder, existing.own)
         self._path = printable(existing.folder.path(existing.own.dataset))
@@ -108,7 +109,9 @@ class Receipts:
             passed.add((kind, has_records))
 
     def _refusal(self, problem: str) -> IncompleteError:
-        return IncompleteError(f"{self._path} " + problem + ". Nothing was published")
+        return IncompleteError(
+            f"{self._path} " + self._existing.advice(problem) + ". Nothing was published"
+        )
 
 
 def _common(receipt: Receipt) -> Settings:
@@ -116,6 +119,7 @@ def _common(receipt: Receipt) -> Settings:
     settings = receipt.settings
     options = {key: value for key, value in settings.options.items() if key not in OWN_OPTIONS}
     options["the use of shards"] = settings.options["shards"] is not None
+    options["the addition"] = receipt.intent and [receipt.intent.id, receipt.intent.base]
     return replace(settings, options=options)
 
 

@@ -8,11 +8,13 @@ from dataclasses import fields
 from types import TracebackType
 from typing import Any, TypeVar
 
+from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
 from recstream._writer.feeding import add_batch, add_many
 from recstream._writer.options import DEFAULT_MEMORY, Options
 from recstream._writer.run import Run
 from recstream._writer.stats import Stats
+from recstream._writer.terms import Terms
 from recstream.errors import RecordError, UsageError
 
 Item = TypeVar("Item")
@@ -29,7 +31,7 @@ class BaseWriter(Front):
         run.watch(self)
 
     def flush(self) -> None:
-        """Waits for pending work, and raises its errors. Only `close` makes data durable."""
+        """Waits for pending work, and raises its errors. It makes nothing durable."""
         self._intake.flush()
 
     def close(self) -> None:
@@ -72,11 +74,12 @@ class RecordWriter(BaseWriter):
         shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
         shard_records: The most records in a shard.
         total: The number of inputs. `close` fails if another number came.
-        shards: Cuts the `total` inputs into this many even runs.
+        shards: Cuts the `total` inputs, or the records of a shuffle, into this many even runs.
         memory: The budget for all that the writer holds, "8MB" or more.
         workers: The most encoder threads. By default, the CPUs that this process may use.
-        if_exists: "error"; "overwrite" to replace the old dataset once the new one is ready; or
-            "resume" to keep what an earlier run of the same program has finished.
+        if_exists: "error"; "overwrite" to replace the old dataset once the new one is ready;
+            "resume" to keep what an earlier run of the same program has finished; or "append"
+            to add to the dataset, or to start one.
         on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
         max_errors: The most inputs to skip.
         metadata: A JSON-able dict to keep in the manifest.
@@ -84,8 +87,13 @@ class RecordWriter(BaseWriter):
         progress: Show progress on stderr.
         part: `(i, n)`: this is writer `i`, from 0, of `n`. `rs.merge` publishes their work.
         spool_dir: A local folder in which to build each IDX or HDF5 shard, for a URL or for a
-            mount that takes writes only in order.
+            mount that takes writes only in order. A shuffle keeps its temporary copy there.
         dry_run: Do all the work and store nothing, to learn the size and the `rejects`.
+        checkpoint_seconds: How often to make the progress inside the open file durable, for a
+            resume or for `rs.salvage`. By default, only finished shards are kept.
+        append_id: Names the addition. If one of that name has finished, nothing is written.
+        shuffle: Store the records in a random order. It takes a temporary copy of them all.
+        seed: Chooses that order.
     """
 
     def __init__(
@@ -110,6 +118,10 @@ class RecordWriter(BaseWriter):
         part: tuple[int, int] | None = None,
         spool_dir: str | os.PathLike[str] | None = None,
         dry_run: bool = False,
+        checkpoint_seconds: float | None = None,
+        append_id: str | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
     ) -> None:
         given = dict(locals())
         options = Options(**{option.name: given[option.name] for option in fields(Options)})
@@ -175,9 +187,26 @@ class RecordWriter(BaseWriter):
         return self._intake.shards.pattern
 
 
+def open_writer(
+    path: object, schema: Mapping[str, Any] | None, options: Options, terms: Terms
+) -> RecordWriter:
+    writer = RecordWriter.__new__(RecordWriter)
+    BaseWriter.__init__(writer, Run.open(path, schema, options, terms))
+    return writer
+
+
 def take_payloads(writer: RecordWriter) -> None:
     """Has it take records that are encoded already, and still keep its schema in the manifest."""
     writer._intake.binding.take_payloads()
+
+
+def rejects_name(writer: RecordWriter) -> str:
+    """Of the file that lists the rejects of a closed writer. A part's comes with its merge."""
+    staging = writer._intake.staging
+    adding, listed = staging.existing.adding, staging.manifest
+    if listed and (files := listed.with_role(REJECTS)) and not writer._intake.options.part:
+        return files[0].name
+    return staging.own.side_file(REJECTS, adding and adding.rejects_tag)
 
 
 def close_quietly(writer: RecordWriter) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_right
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ from recstream._commit.checkpoint import ResumePoint
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
-from recstream._message import START_AGAIN
+from recstream._message import START_AGAIN, Option
 
 _CURE = (
     "give it the same inputs in the same order, or " + START_AGAIN + ". "
@@ -30,9 +31,7 @@ class Replay:
         refusal: Callable[[str], Exception],
         threaded: Callable[[], bool],
     ) -> None:
-        self._checkpoints = earlier.shards
-        if not earlier.shards and earlier.end.last:  # a finished run that stored no record
-            self._checkpoints = [earlier.end]
+        self._checkpoints = earlier.of_inputs
         self._ends = [checkpoint.counts.inputs for checkpoint in self._checkpoints]
         self.done = earlier.end.counts.inputs
         self.packed = 0  # records that came in blocks
@@ -78,9 +77,11 @@ class Replay:
     def pass_all(self) -> None:
         self._move_to(self.done)
 
-    def finish(self) -> None:
+    def finish(self) -> list[str]:
+        """Returns what to warn of."""
         if self._position < self.done:
             raise self._another_source(f"it had {self.done:,} inputs, and {self._position:,} came")
+        return []
 
     def _move_to(self, position: int) -> None:
         self._position = position
@@ -109,3 +110,45 @@ class Replay:
 
     def _another_source(self, evidence: str) -> Exception:
         return self._refusal(f"was written from another source: {evidence}; " + _CURE)
+
+
+class Repeat(Replay):
+    """For an addition that has finished. It takes any inputs, and tells in the end if they differ.
+
+    Without a name, the caller cannot have meant those to be dropped, so that is an error.
+    """
+
+    def __init__(
+        self,
+        earlier: ResumePoint,
+        refusal: Callable[[str], Exception],
+        threaded: Callable[[], bool],
+        name: str | None,
+    ) -> None:
+        super().__init__(earlier, refusal, threaded)
+        self._name = name
+
+    def finish(self) -> list[str]:
+        crc = self._checkpoints[-1].encoded_crc32c
+        is_same = self._pooled or self._threaded() or crc in (None, self._cheap)
+        if not self._position or (self._position == self.done and is_same):
+            return []
+        if self._name is None:
+            raise self._refusal(
+                "had an unfinished addition of other inputs, which is now published. These were "
+                "not added; run it again"
+            )
+        return [
+            f"the addition {self._name!r} has finished already, with other inputs, so these were "
+            "not added; to add them, choose another " + Option("append_id")
+        ]
+
+    def pass_all(self) -> None:
+        self._pooled = True
+        super().pass_all()
+
+    def _next_end(self) -> int:
+        return sys.maxsize
+
+    def _advance(self, count: int) -> None:
+        self._move_to(self._position + count)

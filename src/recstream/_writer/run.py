@@ -14,6 +14,7 @@ import time
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from recstream import _platform
@@ -43,13 +44,14 @@ from recstream._writer.items import view_for_fingerprint
 from recstream._writer.jobs import PLACE_COST, Joiner
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
-from recstream._writer.replay import Replay
+from recstream._writer.replay import Repeat, Replay
 from recstream._writer.results import End, Packed
 from recstream._writer.settings import objection, settings_of
 from recstream._writer.shards import Shards
 from recstream._writer.sizes import BLOCKS_IN_LINE, Budget
 from recstream._writer.stats import Stats
 from recstream._writer.target import Target
+from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, RecordError, UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
@@ -58,29 +60,29 @@ _GRACE_SECONDS = 10.0
 # The same after Ctrl-C.
 _HURRY_SECONDS = 0.5
 
+_USUAL = Terms()
+
 _runs: weakref.WeakSet[Run] = weakref.WeakSet()
 
 
 class Run(Entrance):
-    """Every failure goes through `_fail`. A `lone` output is one file, with no manifest.
+    """Every failure goes through `_fail`.
 
     Its bases are compiled: `Intake` is the path of cheap records, and `Entrance` that of others.
     """
 
-    def __init__(
-        self, target: Target, options: Options, binding: Binding, lone: bool = False
-    ) -> None:
+    def __init__(self, target: Target, options: Options, binding: Binding, terms: Terms) -> None:
         super().__init__()
+        self.terms = terms
         self.target = target = target.for_writing(options)
         self.options, self.skip = options, options.skip
         self.binding = binding
         memory = options.memory - target.uploads(options).cost
         workers = options.workers or usable_cpus()
-        budget = Budget.divide(memory, workers, bool(target.layout.compression))
+        budget = Budget.divide(memory, workers, bool(target.layout.compression), options.shuffle)
         self.line = Line(budget.line, budget.workers, budget.block)
         self.pool = Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
-        self._blocks = Blocks(budget.block)
         self._forwarded = 0
         self._aborted = False
         self._watch: weakref.finalize[[], object] | None = None
@@ -89,22 +91,29 @@ class Run(Entrance):
         self._start_time = time.perf_counter()
         self._end_time: float | None = None
         self._earlier = ResumePoint()
-        self.staging = _staging_for(target.existing(binding, lone), options)
+        self._caveats: list[str] = []
+        self.staging = _staging_for(target, options, target.existing(binding, terms))
+        self.staging.attachments.siblings = terms.siblings
         with opening(self.staging):
             self.staging.open(
                 options.if_exists, settings_of(target, options, binding), self._resume
             )
-        self.replay = Replay(self._earlier, self.staging.existing.refusal, self._is_threaded)
+        replaying = self._earlier, self.staging.existing.refusal, self._is_threaded
+        is_repeat = terms.adding and terms.adding.done and not options.dry_run
+        self.replay = Repeat(*replaying, options.append_id) if is_repeat else Replay(*replaying)
         self.shards = Shards(
             target,
             options,
+            terms,
             budget,
             binding,
             self.staging,
             self.pool,
             self._earlier,
             self._is_threaded,
+            lambda: self.line.failure is not None,
         )
+        self._blocks = Blocks(budget.block, self.shards.open_size)
         self.fingerprints = self.shards.ledger.fingerprints
         self._earlier_records = self.shards.ledger.records
         self._io = IOThread(
@@ -122,18 +131,32 @@ class Run(Entrance):
         self._start_threads()
 
     @classmethod
-    def open(cls, path: object, schema: Mapping[str, Any] | None, options: Options) -> Run:
-        if options.shards and options.total is None:
+    def open(
+        cls, path: object, schema: Mapping[str, Any] | None, options: Options, terms: Terms = _USUAL
+    ) -> Run:
+        if options.shards and options.total is None and not (options.shuffle or terms.salvaging):
             raise UsageError(
                 spelled("{shards} needs total, the number of inputs; without it, use ")
                 + spelled("{shard_size} or {shard_records}")
             )
         target = Target.parse(path, options)
+        if options.appends:
+            from recstream._writer.appending import find_base, fitted
+
+            adding = terms.adding or find_base(path, options)
+            schema, options = fitted(target, schema, options, adding)
+            terms = replace(terms, adding=adding)
+            if not adding.done:
+                target = Target.parse(path, options)
         binding = Binding(target.format, schema, options.part is None, warner(target.path))
+        base = terms.adding and terms.adding.base
+        if base and base.counts.records and not schema:
+            binding.expect(None)
+            binding.adopt_earlier()
         is_task = options.part is not None and options.part.count is None  # its driver has warned
-        if not is_task and (doubt := target.doubt(options)):
+        for doubt in () if is_task else _doubts(target, options, terms):
             binding.warn(doubt)
-        return cls(target, options, binding)
+        return cls(target, options, binding, terms)
 
     def _inside(self) -> CriticalSection:
         """In which this thread must not enter the writer a second time."""
@@ -161,7 +184,7 @@ class Run(Entrance):
         self.check_open()
         if self.inputs not in (0, self._forwarded):
             raise UsageError("inputs have come already; call fast_forward before the first")
-        if self._earlier.end.raised:
+        if self._earlier.end.raised and not self.terms.salvaging:
             raise UsageError(
                 "the earlier run went on after a call had raised, so its count is no place in the "
                 "source; give every input again without fast_forward, or use "
@@ -210,7 +233,8 @@ class Run(Entrance):
         if not self.staging.published:
             raise UsageError("the rejects are known once the writer is closed; call close first")
         ledger = self.shards.ledger
-        return read_rejects(self.staging.rejects(), ledger.inputs) if ledger.rejected else iter(())
+        rejects = self.staging.rejects() if ledger.rejected else None
+        return read_rejects(rejects, ledger.inputs) if rejects else iter(())
 
     def close(self) -> list[str]:
         """Returns what to warn of, the first time."""
@@ -224,7 +248,7 @@ class Run(Entrance):
                     self._closing = True
                     self.encoder = None
                     self.hand_over()
-                    self.replay.finish()
+                    self._caveats = self.replay.finish()
                     self.line.fill(self.line.enter(PLACE_COST), End(self.inputs))
             start = time.perf_counter()
             self._ended.wait()
@@ -232,9 +256,12 @@ class Run(Entrance):
         if not self.staging.published:
             self._raise_failure()
         self._join()
-        if is_news and not self.shards.ledger.records and self.options.total != 0:
-            return ["it has no records; pass total=0 if that is intended"]
-        return self.shards.caveats() if is_news else []
+        caveats, self._caveats = self._caveats, []
+        is_empty = not (self.shards.ledger.records or self.terms.may_reject_all)
+        if is_news and is_empty and self.options.total != 0:
+            what = "no record was added" if self.staging.existing.base else "it has no records"
+            return [*caveats, f"{what}; pass total=0 if that is intended"]
+        return caveats + self.shards.caveats() if is_news else caveats
 
     def abort(self) -> None:
         self._check_caller()
@@ -319,7 +346,7 @@ class Run(Entrance):
 
     def _resume(self, earlier: ResumePoint) -> None:
         now = settings_of(self.target, self.options, self.binding)
-        if reason := objection(earlier, now, self.target):
+        if not self.terms.salvaging and (reason := objection(earlier, now, self.target)):
             raise self.staging.existing.refusal(reason)
         if not self.options.dry_run:
             self._earlier = earlier
@@ -413,12 +440,32 @@ class Run(Entrance):
         self.staging.forget()
 
 
-def _staging_for(existing: Existing, options: Options) -> Staging:
+def _doubts(target: Target, options: Options, terms: Terms) -> Iterator[str]:
+    if doubt := target.doubt(options):
+        yield doubt
+    is_asked = options.checkpoint_seconds is not None and not terms.expendable
+    is_sharded = options.sharded or bool(terms.adding and terms.adding.first_shard)
+    if (
+        is_asked
+        and not is_sharded
+        and not (target.folder.checkpoints and target.format.checkpoints)
+    ):
+        where = "here" if target.format.checkpoints else f"in {target.format.title}"
+        yield (
+            f"only finished shards can be kept {where}, so checkpoint_seconds keeps nothing of "
+            "this one file; pass shard_size"
+        )
+
+
+def _staging_for(target: Target, options: Options, existing: Existing) -> Staging:
     if options.dry_run:
         from recstream._commit.dry import DryStaging
 
         return DryStaging(existing, options.part is not None)
-    return Attempt(existing, options.part) if options.part else Staging(existing)
+    spool_dir = target.spool_dir(options)
+    return (
+        Attempt(existing, options.part, spool_dir) if options.part else Staging(existing, spool_dir)
+    )
 
 
 def _disown_all() -> None:

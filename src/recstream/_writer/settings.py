@@ -8,16 +8,16 @@ from dataclasses import replace
 from typing import Any
 
 from recstream._commit.checkpoint import ResumePoint
-from recstream._commit.manifest import Settings
+from recstream._commit.manifest import SHARD_OPTIONS, Settings
 from recstream._fields.specs import declaration
 from recstream._formats.resolving import stored_layout
 from recstream._message import OVERWRITE, START_AGAIN, Difference, Option, joined
 from recstream._wording import printable
 from recstream._writer.binding import Binding
-from recstream._writer.options import SHARD_OPTIONS, Options
+from recstream._writer.options import Options
 from recstream._writer.target import Target
 
-_MOST_DIFFERENCES = 3
+MOST_DIFFERENCES = 3
 _LONGEST_VALUE = 60
 
 
@@ -28,7 +28,9 @@ def settings_of(target: Target, options: Options, binding: Binding) -> Settings:
         target.layout.compression,
         binding.spec(),
         options.metadata,
-        sharding | {"index": target.layout.index},
+        sharding
+        | {"index": target.layout.index}
+        | ({"seed": options.seed} if options.shuffle else {}),
     )
 
 
@@ -43,13 +45,14 @@ def objection(earlier: ResumePoint, now: Settings, target: Target) -> str | None
             stored_layout(then, target.folder.path(target.own.dataset))  # a newer release's, maybe
         if earlier.miscounted:
             now = replace(now, options=now.options | {"total": then.options["total"]})
-        if found := list(changes(then, now))[:_MOST_DIFFERENCES]:
+        if found := list(changes(then, now))[:MOST_DIFFERENCES]:
             cure = ". Go back to those, or " + START_AGAIN
             return printable("was written with other settings: " + joined("; ", found) + cure)
     if earlier.end.threaded and not earlier.end.last:
         return (
             "cannot be resumed, since several threads wrote it and their order does not "
-            "repeat; pass " + OVERWRITE + ", and use write_many(items, fn), which can"
+            "repeat; pass " + OVERWRITE + ", and use write_many(items, fn), which can. "
+            "`recstream salvage` keeps what is there"
         )
     return None
 
@@ -57,8 +60,11 @@ def objection(earlier: ResumePoint, now: Settings, target: Target) -> str | None
 def changes(then: Settings, now: Settings) -> Iterator[Difference]:
     for key in ("format", "compression", "metadata"):
         yield from _differences((key,), getattr(then, key), getattr(now, key))
+    shuffles = "seed" in then.options, "seed" in now.options
+    yield from _differences(("shuffle",), *shuffles)
     for key, value in now.options.items():
-        yield from _differences((key,), then.options.get(key), value)
+        if key != "seed" or all(shuffles):
+            yield from _differences((key,), then.options.get(key), value)
     if now.schema is not None and now.schema != then.schema:  # else it is the earlier run's
         before, after = declaration(then.schema or []), declaration(now.schema)
         if list(before) != list(after):

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import glob
 import os
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from recstream._commit.checkpoint import Checkpoint, ResumePoint
-from recstream._commit.manifest import DATA, INDEX, REJECTS, Entry, Manifest
+from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
+from recstream._commit.manifest import DATA, Manifest, Settings
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
-from recstream._formats.base import NewShard, ShardWriter, shard_tag
 from recstream._formats.globs import exact_glob
+from recstream._formats.writing import NewShard, ShardWriter
+from recstream._io.names import SPOOL
 from recstream._io.paths import join
+from recstream._io.sink import Staged
+from recstream._pipeline.line import Halted
 from recstream._pipeline.pool import Pool
+from recstream._writer import listing
 from recstream._writer.binding import Binding
+from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
@@ -24,14 +32,29 @@ from recstream._writer.results import Packed
 from recstream._writer.settings import settings_of
 from recstream._writer.sizes import Budget
 from recstream._writer.target import Target
+from recstream._writer.terms import Terms
+from recstream.errors import RecstreamError
+
+if TYPE_CHECKING:
+    from recstream._writer.shuffle import Shuffle
+
+# A shuffle has no shard to show until its last input, so it takes checkpoints unasked: at the end
+# of a run, and no more often than this.
+_SECONDS_PER_SHUFFLED_CHECKPOINT = 2.0
 
 
 @dataclass
 class _Open:
+    shard: NewShard
     writer: ShardWriter
-    end: int | None  # the input position at which its even run ends
+    end: int | None  # the position at which its even run ends
     records: int = 0
     size: int = 0  # before compression
+
+    def take(self, block: Block, start: int, stop: int) -> None:
+        self.writer.append(block, start, stop)
+        self.records += stop - start
+        self.size += block.offset(stop) - block.offset(start)
 
 
 class Shards:
@@ -41,12 +64,14 @@ class Shards:
         self,
         target: Target,
         options: Options,
+        terms: Terms,
         budget: Budget,
         binding: Binding,
         staging: Staging,
         pool: Pool,
         earlier: ResumePoint,
         threaded: Callable[[], bool],
+        halted: Callable[[], bool],
     ) -> None:
         self.ledger = Ledger(staging, options, earlier.end)
         # The inputs that there were when a call first raised. The caller's thread sets it.
@@ -54,22 +79,44 @@ class Shards:
         self.data_files: list[str] = []  # once published
         self._target = target
         self._options = options
+        self._terms = terms
         self._budget = budget
         self._binding = binding
         self._staging = staging
         self._pool = pool
-        self._open: _Open | None = None
         self._threaded = threaded
+        self._halted = halted
+        self._open: _Open | None = None
         self._finished = list(earlier.shards)
         self._finished_size = sum(shard.size for shard in earlier.shards)
+        # The shard that a checkpoint has left open, until it is needed.
+        self._begun = earlier.open if earlier.open and earlier.open.end.records else None
+
+        adding = None if options.part else staging.existing.adding
+        self._first = adding.first_shard if adding else 0
+        self._numbered = options.sharded or bool(adding and adding.base and adding.base.is_sharded)
+        self._copied = adding.copied if adding and not options.dry_run else None
+        staged = [*earlier.shards, *([self._begun.end] if self._begun else [])]
+        self._placed = sum(each.records for each in staged)  # of this run's own records
+        self._placed -= self._copied.counts.records if self._copied and staged else 0
+        self._shuffle: Shuffle | None = None
+        if options.shuffle and not options.dry_run:
+            from recstream._writer.shuffle import Shuffle
+
+            self._shuffle = Shuffle(staging, options.seed, budget, earlier)
+
+        can = target.format.checkpoints and staging.folder.checkpoints and not options.dry_run
+        self._can_checkpoint_a_shard = can
+        self._durable = self.ledger.inputs, self._placed  # how far the last checkpoint came
+        self._durable_at, self._durable_runs = time.monotonic(), 0
 
     @property
     def count(self) -> int:
-        return len(self._finished) + (self._open is not None)
+        return len(self._finished) + bool(self._open or self._begun)
 
     @property
     def open_size(self) -> int:
-        shard = self._open
+        shard = self._open or self._begun
         return shard.size if shard else 0
 
     @property
@@ -78,10 +125,16 @@ class Shards:
 
     @property
     def pattern(self) -> str:
-        count = self.count if self._options.sharded else None
+        count = self._first + self.count if self._numbered else None
         names = self._target.format.pattern(self._target.layout, count)
         if files := [os.path.basename(file) for file in self.data_files]:
-            names = exact_glob(names, files, self._target.folder.names()) or names
+            there = self._target.folder.names()
+            if (exact := exact_glob(names, files, there)) != names:
+                with suppress(RecstreamError):  # the others may be those of later additions
+                    now = Manifest.read(self._target.folder, self._target.own)
+                    grown = [file.name for file in now.with_role(DATA)] if now else []
+                    exact = exact_glob(names, grown, there) if {*files} < {*grown} else exact
+            names = exact or names
         return join(glob.escape(self._target.folder.path()), names)
 
     @property
@@ -92,63 +145,132 @@ class Shards:
         most = max((shard.records for shard in self._finished), default=0)
         return self._target.caveats(self._binding.columns, most)
 
-    def append(self, result: Packed | Encoded, halted: Callable[[], bool]) -> None:
-        """Gives up between shards once `halted`, since a block may have many and each is synced."""
+    def append(self, result: Packed | Encoded) -> None:
         block, start = result.block, result.start if isinstance(result, Packed) else 0
-        while start < block.count and not halted():
-            shard = self._open or self._start()
+
+        def account(start: int, stop: int) -> None:
+            self.ledger.store(block, start, stop, cheap=isinstance(result, Packed))
+            if isinstance(result, Encoded):
+                self.ledger.convert(result.notes[start:stop])
+
+        if self._shuffle is None:
+            self._cut(block, start, account)
+        elif start < block.count:
+            self._shuffle.add(block, start, self.ledger.inputs)
+            account(start, block.count)
+
+    def finish_if_due(self) -> None:
+        shard, sharding = self._current(), self._options
+        if shard is not None and (
+            shard.end == self._position
+            or shard.records == sharding.shard_records
+            or (sharding.shard_size is not None and shard.size >= sharding.shard_size)
+        ):
+            self._finish(shard)
+
+    def checkpoint_if_due(self) -> None:
+        seconds, waited = self._options.checkpoint_seconds, time.monotonic() - self._durable_at
+        runs = self._shuffle.runs if self._shuffle else 0
+        if (seconds is not None and waited >= seconds) or (
+            runs > self._durable_runs
+            and (not self._durable_runs or waited >= _SECONDS_PER_SHUFFLED_CHECKPOINT)
+        ):
+            self._checkpoint()
+
+    def keep(self) -> None:
+        """For a run that stops between two records, through no fault of its files."""
+        is_asked = self._options.checkpoint_seconds is not None and not self._terms.expendable
+        if is_asked or self._is_spooling:
+            self._checkpoint()
+
+    def publish(self, inputs: int) -> None:
+        """`inputs` are those that the writer has accepted."""
+        if not self._staging.confirm_found():
+            if self._options.total not in (None, inputs):
+                self.keep()
+            self.ledger.check_whole(inputs, self._terms.may_reject_all)
+            self._place_the_rest()
+            self._publish()
+        if (manifest := self._staging.manifest) and not (
+            self._options.dry_run or self._options.part
+        ):
+            self.data_files = [self._target.folder.path(f.name) for f in manifest.with_role(DATA)]
+
+    @property
+    def _settings(self) -> Settings:
+        return settings_of(self._target, self._options, self._binding)
+
+    @property
+    def _is_spooling(self) -> bool:
+        return self._shuffle is not None and self._shuffle.spool is None
+
+    @property
+    def _position(self) -> int:
+        """In what `shards` divides: the inputs or, after a shuffle, the records."""
+        return self._placed if self._shuffle else self.ledger.inputs
+
+    def _cut(
+        self, block: Block, start: int, account: Callable[[int, int], None] | None = None
+    ) -> None:
+        """Gives up between shards once halted, since a block may have many and each is synced."""
+        while start < block.count and not self._halted():
+            shard = self._current() or self._start()
             stop = self._fitting(shard, block, start)
             if stop > start:
-                shard.writer.append(block, start, stop)
-                shard.records += stop - start
-                shard.size += block.offset(stop) - block.offset(start)
-                self.ledger.store(block, start, stop, cheap=isinstance(result, Packed))
-                if isinstance(result, Encoded):
-                    self.ledger.convert(result.notes[start:stop])
+                shard.take(block, start, stop)
+                self._placed += stop - start
+                if account:
+                    account(start, stop)
             if stop < block.count:
                 self._finish(shard)
             else:
                 self.finish_if_due()
             start = stop
 
-    def finish_if_due(self) -> None:
-        shard, sharding = self._open, self._options
-        if shard is not None and (
-            shard.end == self.ledger.inputs
-            or shard.records == sharding.shard_records
-            or (sharding.shard_size is not None and shard.size >= sharding.shard_size)
-        ):
-            self._finish(shard)
-
-    def publish(self) -> None:
-        if self._staging.confirm_found():
-            names = [file.name for shard in self._finished for file in shard.files.values()]
-        else:
-            names = [file.name for file in self._publish().with_role(DATA)]
-        if not self._options.dry_run and not self._options.part:
-            self.data_files = [self._target.folder.path(name) for name in names]
-
-    def _publish(self) -> Manifest:
-        if not self.count and not self._options.sharded:
+    def _place_the_rest(self) -> None:
+        if self._shuffle and self._placed < self.ledger.records:
+            if self._is_spooling:
+                end = self._end(0, {SPOOL: self._shuffle.finish()}, last=True)
+                self._staging.add_spooled(self._settings, end)
+            blocks = Blocks(self._budget.block, self.open_size)
+            for block in self._relayed(self._shuffle.blocks(self._placed, blocks), blocks):
+                self._cut(block, 0)
+                self.checkpoint_if_due()
+        if not self.count and not self._numbered and not self._staging.existing.base:
             self._start()
-        if self._open is not None:
-            self._finish(self._open, last=True)
-        end, settings = (
-            self.ledger.checkpoint(),
-            settings_of(self._target, self._options, self._binding),
+        if shard := self._current():
+            self._finish(shard, last=True)
+        if self._shuffle:
+            self._staging.remove_spool()
+
+    def _publish(self) -> None:
+        end, options, staging = self.ledger.checkpoint(), self._options, self._staging
+        terms = Terms() if options.dry_run else self._terms
+        shards, rejects = self._finished, None if options.dry_run else end.rejects
+        listed = list(
+            listing.of_a_run(
+                self._target, staging, shards, rejects, self._numbered, options.part, terms
+            )
         )
-        listed = list(self._listed(end))
         # Without the fingerprints, which depend on how the inputs were given.
-        manifest = Manifest(settings, end.counts, end.encoded_crc32c, [file for file, _ in listed])
-        if not self._options.part:
-            self._target.attach_dataset_files(manifest, self._staging)
-        self._staging.publish(manifest, {file.name: staged for file, staged in listed})
-        return manifest
+        files = [file for file, _ in listed]
+        manifest = Manifest(
+            self._settings, end.counts, end.encoded_crc32c, files, additions=terms.inherited
+        )
+        if not options.part:
+            self._target.attach_dataset_files(manifest, staging)
+        staging.publish(manifest, {file.name: staged for file, staged in listed})
+
+    def _current(self) -> _Open | None:
+        return self._start() if self._begun else self._open
 
     def _start(self) -> _Open:
+        begun = self._begun
+        if begun:
+            self._binding.adopt_earlier()
         schema, encoder = self._binding.for_shard()
-        shard = NewShard(
-            self.count,
+        new = NewShard(
+            len(self._finished),
             self._target.layout,
             schema,
             encoder,
@@ -158,17 +280,48 @@ class Shards:
             self._budget.block,
             self._budget.window,
             with_prefixes=not self._target.format.checks_records,
+            resumed=begun,
+            state=self._staging.saved_state() if begun else {},
         )
-        writer = self._target.format.open_shard(shard)
-        self._open = _Open(writer, self._options.run_end(self.ledger.inputs))
-        return self._open
+        total = self.ledger.records if self._shuffle else self._options.total
+        end = self._options.run_end(self._position, total)
+        shard = _Open(new, self._target.format.open_shard(new), end)
+        new.state.clear()
+        if begun:
+            shard.records, shard.size = begun.end.records, begun.size
+        elif self._copied and self._copied.counts.records:
+            self._copy(self._copied, shard)
+        self._open, self._begun = shard, None
+        return shard
+
+    def _copy(self, base: Manifest, shard: _Open) -> None:
+        from recstream._writer.appending import old_blocks
+
+        blocks = Blocks(self._budget.block)
+        old = old_blocks(self._target, base, self._binding.columns, blocks)
+        for block in self._relayed(old, blocks, shard):
+            shard.take(block, 0, block.count)
+
+    def _relayed(
+        self, made: Iterator[Block], blocks: Blocks, shard: _Open | None = None
+    ) -> Iterator[Block]:
+        """Those that the I/O thread makes itself. Each is used again once it is stored."""
+        try:
+            for block in made:
+                blocks.send(block)
+                yield block
+                if self._halted():
+                    raise Halted
+                blocks.give_back(block, shard.size if shard else self.open_size)
+        finally:
+            made.close()  # type: ignore[attr-defined]
 
     def _fitting(self, shard: _Open, block: Block, start: int) -> int:
         """The end of the records from `start` on that belong in `shard`."""
         sharding = self._options
         stop = block.count
         if shard.end is not None:
-            stop = min(stop, start + shard.end - self.ledger.inputs)
+            stop = min(stop, start + shard.end - self._position)
         if sharding.shard_records is not None:
             stop = min(stop, start + sharding.shard_records - shard.records)
         if sharding.shard_size is not None:
@@ -178,23 +331,35 @@ class Shards:
 
     def _finish(self, shard: _Open, last: bool = False) -> None:
         self._staging.require_claim()  # in a store, finishing would replace another's file
-        files = shard.writer.finish()
-        raised = self.first_raised is not None and self.first_raised < self.ledger.inputs
-        known = {"records": shard.records, "files": files, "last": last, "raised": raised}
-        checkpoint = self.ledger.checkpoint(**known, threaded=self._threaded())
-        self._staging.add_shard(settings_of(self._target, self._options, self._binding), checkpoint)
+        last = last or (self._shuffle is not None and self._placed == self.ledger.records)
+        end = self._end(shard.records, shard.writer.finish(), last)
+        self._staging.add_shard(self._settings, end)
         self._open = None
-        self._finished.append(checkpoint)
-        self._finished_size += checkpoint.size
+        self._finished.append(end)
+        self._finished_size += end.size
+        self._note_durable()
 
-    def _listed(self, end: Checkpoint) -> Iterator[tuple[Entry, str]]:
-        """Each file as the manifest lists it, and its staged name."""
-        for number, shard in enumerate(self._finished):
-            tag = shard_tag(number, self.count) if self._options.sharded else ""
-            for member, staged in shard.files.items():
-                name, role = self._target.file_name(tag, member), INDEX if member == INDEX else DATA
-                file = Entry.of(staged, name, role)
-                yield replace(file, shard=number, records=shard.records), staged.name
-        if end.rejects:
-            staged = self._staging.freeze(end.rejects)
-            yield Entry.of(staged, self._target.own.rejects, REJECTS), staged.name
+    def _checkpoint(self) -> None:
+        if not self.ledger.records or self._durable == (self.ledger.inputs, self._placed):
+            return
+        if self._shuffle and self._is_spooling:
+            sinks, state, records, size = {SPOOL: self._shuffle.flushed()}, {}, 0, 0
+        elif not self._can_checkpoint_a_shard:
+            return
+        elif shard := self._current():
+            sinks, state = shard.shard.sinks, shard.shard.save(shard.writer)
+            records, size = shard.records, shard.size
+        else:  # since the last shard, inputs have only been rejected or filtered
+            sinks, state, records, size = {}, {}, 0, 0
+        files = OpenFiles.of(self._end(records, {}), sinks, size, self._terms.expendable)
+        self._staging.add_open(self._settings, files, state)
+        self._note_durable()
+
+    def _note_durable(self) -> None:
+        self._durable, self._durable_at = (self.ledger.inputs, self._placed), time.monotonic()
+        self._durable_runs = self._shuffle.runs if self._shuffle else 0
+
+    def _end(self, records: int, files: dict[str, Staged], last: bool = False) -> Checkpoint:
+        raised = self.first_raised is not None and self.first_raised < self.ledger.inputs
+        end = self.ledger.checkpoint(records=records, files=files, last=last, raised=raised)
+        return replace(end, threaded=self._threaded())

@@ -21,6 +21,7 @@ BLOCK_MARGIN = 8
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(?:([kmgt])(i?)b|b?)", re.IGNORECASE)
 _SMALLEST_BLOCK = 256 * 1024
 _LARGEST_BLOCK = 4 * 1024 * 1024
+_LARGEST_RUN = 2**30  # a larger one would save nothing, and a kill would cost more
 # The heaps' share of the 32 MiB that the writer may add to `memory`.
 _FREE_HEAPS = 8 * 1024 * 1024
 # A thread's stack, and the scraps in its heap, cannot be charged to a record.
@@ -81,9 +82,12 @@ class Budget:
     line: int  # bytes for records, from `write` until the I/O thread has them
     heaps: int  # bytes that the workers have freed and their heaps may keep
     workers: int
+    shuffle: int  # bytes for a sorted run, and later for merging the runs
 
     @classmethod
-    def divide(cls, memory: int, workers: int, compressed: bool) -> Budget:
+    def divide(cls, memory: int, workers: int, compressed: bool, shuffled: bool = False) -> Budget:
+        shuffle = min(memory * 3 // 8, _LARGEST_RUN) if shuffled else 0
+        memory -= shuffle
         block = min(max(round_end(0, memory // 32), _SMALLEST_BLOCK), _LARGEST_BLOCK)
         workers = min(workers, memory // MEMORY_PER_WORKER, _MOST_WORKERS)
         # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
@@ -98,4 +102,5 @@ class Budget:
 
             window = min(max(memory // 4 // PIECE_COST, 1), 2 * workers + 2)
             line -= window * PIECE_COST
-        return cls(block, window, line, memory // 8 + _FREE_HEAPS, workers)
+        line = max(line, block)  # at the least memory, that takes some of the 32 MiB
+        return cls(block, window, line, memory // 8 + _FREE_HEAPS, workers, shuffle)

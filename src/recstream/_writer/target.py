@@ -13,6 +13,7 @@ from recstream._formats.base import Format, Layout
 from recstream._formats.resolving import doubt, resolve
 from recstream._io import paths
 from recstream._io.folder import Folder
+from recstream._io.local import LocalFolder
 from recstream._io.mount import Mount
 from recstream._io.names import OwnNames
 from recstream._io.spool import PASS_A_SPOOL
@@ -22,6 +23,7 @@ from recstream._wording import preview, printable
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options
 from recstream._writer.sizes import Uploads
+from recstream._writer.terms import Terms
 from recstream.errors import UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
@@ -37,12 +39,13 @@ class Target:
 
     @classmethod
     def parse(cls, path: object, options: Options) -> Target:
-        folder, name = locate(path)
+        folder, own = locate(path)
+        name = own.dataset
         if not paths.is_url(folder.path()) and (flaw := flaw_of_name(name)):
             raise UsageError(f"{flaw}; choose another name than {preview(name)}")
         format, layout = resolve(name, options.format, options.compression, bool(options.index))
         _check_length(name, format.longest_member)
-        return cls(folder, OwnNames(name), format, layout)
+        return cls(folder, own, format, layout)
 
     @property
     def path(self) -> str:
@@ -61,11 +64,11 @@ class Target:
         caveats = self.format.caveats
         return caveats(self.layout.compression, columns, most_records) if caveats else []
 
-    def existing(self, binding: Binding, lone: bool = False) -> Existing:
+    def existing(self, binding: Binding, terms: Terms) -> Existing:
         def is_data(name: str) -> bool:
             return self.format.is_data(self.layout, binding.columns, name)
 
-        return Existing(self.folder, self.own, None if lone else is_data)
+        return Existing(self.folder, self.own, None if terms.lone else is_data, terms.adding)
 
     def attach_dataset_files(self, manifest: Manifest, staging: Staging) -> None:
         for name, content in self.format.dataset_files(self.own.dataset, manifest).items():
@@ -92,12 +95,25 @@ class Target:
         bucket = Bucket(self.folder.path(), self.uploads(options).chunk_size, spool)
         return replace(self, folder=bucket)
 
+    def spool_dir(self, options: Options) -> Folder | None:
+        """Where a shuffle's spool lies, if not in the staging."""
+        if not options.shuffle or options.dry_run:
+            return None
+        if options.spool_dir is not None:
+            return LocalFolder(_local_folder(options.spool_dir))
+        if not self.folder.checkpoints:
+            raise UsageError(
+                spelled("{shuffle=True} needs a temporary copy of all records on a local disk; ")
+                + spelled("pass {spool_dir} for it")
+            )
+        return None
+
     def file_name(self, tag: str, member: str) -> str:
         name = self.format.file_name(self.layout, tag, member)
         return self.own.index(name) if member == INDEX else name
 
 
-def locate(path: object) -> tuple[Folder, str]:
+def locate(path: object) -> tuple[Folder, OwnNames]:
     """The folder, fixed against a later `chdir`, and the name in it."""
     text = paths.path_text(path)
     parent, name = paths.split(text)
@@ -111,7 +127,7 @@ def locate(path: object) -> tuple[Folder, str]:
         )
     if folder.is_special(name):
         raise UsageError(f"{printable(text)} is a device or a pipe; name a file")
-    return folder, name
+    return folder, OwnNames(name)
 
 
 def _spool(given: object, format: Format) -> str:
@@ -120,6 +136,10 @@ def _spool(given: object, format: Format) -> str:
             f"{format.name} goes back to change a shard, which a store does not allow; "
             + PASS_A_SPOOL
         )
+    return _local_folder(given)
+
+
+def _local_folder(given: object) -> str:
     if paths.is_url(text := paths.path_text(given)):
         raise UsageError(spelled("{spool_dir} must be a local folder"))
     os.makedirs(text, exist_ok=True)

@@ -7,12 +7,12 @@ import os
 from recstream._failures import choice
 from recstream._formats.base import Layout
 from recstream._formats.tfrecord.format import TFRecord
-from recstream._io.names import OwnNames
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options
 from recstream._writer.record_writer import BaseWriter
 from recstream._writer.run import Run
 from recstream._writer.target import Target, locate
+from recstream._writer.terms import Terms
 
 # The members of TensorFlow's TFRecordCompressionType.
 _NUMBERED = {0: "none", 1: "zlib", 2: "gzip"}
@@ -29,10 +29,10 @@ class TFRecordWriter(BaseWriter):
         given = getattr(options, "compression_type", options) or 0
         named = _NUMBERED.get(given, given) if isinstance(given, int) else given
         codec = choice("the compression type", named, _NUMBERED.values())
-        folder, name = locate(path)
+        folder, own = locate(path)
         format = TFRecord()
-        layout = Layout(name, "", None if codec == "none" else codec, index=False)
+        layout = Layout(own.dataset, "", None if codec == "none" else codec, index=False)
         binding = Binding(format, None)
         binding.adopt(None, format.payload_encoder(text=True))
-        target = Target(folder, OwnNames(name), format, layout)
-        super().__init__(Run(target, Options(if_exists="overwrite"), binding, lone=True))
+        target = Target(folder, own, format, layout)
+        super().__init__(Run(target, Options(if_exists="overwrite"), binding, Terms(lone=True)))

@@ -13,6 +13,14 @@ there is no shard option. They also take these:
     part: `(i, n)` takes share `i` of the one shuffled listing. `shards` is then for all parts.
     dry_run: Reads and checks everything, and writes nothing.
     tfds: Adds the files that `tfds.builder_from_directory` needs. `out` names the split.
+    splits: Shares by name, as `{"train": 0.9, "val": 0.1}`. Each split is a dataset, at `out` with
+        its name for `{split}`, and the result is a dict of `Report`s.
+    stratify: Gives the splits each class in those shares.
+    group_by, group_pattern: Inputs go to one split if they have the same value in that column, or
+        the same match of that regular expression in their file's name.
+
+`checkpoint_seconds` is 30 by default. With `if_exists="append"`, only the inputs that the dataset
+lacks are added.
 
 Those that read images take `image_format` (which is `Image`'s `format`), and its `quality`,
 `mode`, `size`, `max_side`, `exif` and `check`.

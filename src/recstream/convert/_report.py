@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from recstream import Stats
-from recstream._message import plain
+from recstream._message import Message, has, plain, worded
 from recstream._wording import first_few
 
 EXAMPLES = 3
@@ -115,3 +116,15 @@ class Report:
     def __post_init__(self) -> None:
         for name in ("rejects", "notes"):
             object.__setattr__(self, name, [plain(self, text) for text in getattr(self, name)])
+
+
+class Before(Message):
+    """A note on what a dataset had before an addition."""
+
+
+def is_an_addition(report: Report) -> bool:
+    return any(has(worded(report, note), Before) for note in report.notes)
+
+
+# With `splits`, a converter returns a dict of reports. `Any` spares other callers a test for that.
+Reports: TypeAlias = Report | Any

@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from recstream._cli import help
-from recstream._cli.convert.summary import show_report
+from recstream._cli.convert.summary import show_report, show_splits
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
 from recstream._cli.options import (
     ImageOptions,
@@ -19,6 +19,7 @@ from recstream._cli.options import (
     ListingOptions,
     Out,
     RunOptions,
+    SplitOptions,
     WriterOptions,
     parameters_of,
     with_parameters,
@@ -38,9 +39,7 @@ app = typer.Typer(
 )
 
 
-def add(
-    converter: Callable[..., Report], *paragraphs: str, examples: list[str], **own: Any
-) -> None:
+def add(converter: Callable[..., Any], *paragraphs: str, examples: list[str], **own: Any) -> None:
     """`own` annotates those of the converter's arguments that no group of options has.
 
     Its signature decides which of `ListingOptions` it gets. With `labels` come `ImageOptions`, and
@@ -56,6 +55,7 @@ def add(
     )
     parameters += (shared for shared in parameters_of(ListingOptions) if shared.name in takes)
     parameters += parameters_of(RunOptions, without=("seed", "shuffle") if "seed" in own else ())
+    parameters += parameters_of(SplitOptions)
     parameters += parameters_of(ImageOptions) if "labels" in takes else []
     parameters += parameters_of(WriterOptions)
     epilog = help.examples(*(f"recstream convert {name} {example}" for example in examples))
@@ -63,27 +63,30 @@ def add(
     register(with_parameters(partial(_run, converter), parameters))
 
 
-def _run(converter: Callable[..., Report], src: Any, out: str, as_json: bool, **given: Any) -> None:
+def _run(converter: Callable[..., Any], src: Any, out: str, as_json: bool, **given: Any) -> None:
     # A flag that is repeated means the same as its values with commas between them.
     options = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items() if v != []}
     with reporting_failures(as_json), reporting_warnings() as warnings:
         skips = Options(on_error=options.get("on_error", Options.on_error)).skip
-        report = converter(src, out, **options)
-    obstacles = _obstacles(report, skips, given.get("max_errors")) if report.dry_run else []
+        outcome = converter(src, out, **options)
+    reports = list(outcome.values()) if isinstance(outcome, dict) else [outcome]
+    obstacles = _obstacles(reports, skips, given.get("max_errors")) if reports[0].dry_run else []
     format, _ = resolve(os.path.basename(out), options.get("format"))
-    show_report(report, out, format.name, warnings, obstacles, as_json)
+    show = show_splits if isinstance(outcome, dict) else show_report
+    show(outcome, out, format.name, warnings, obstacles, as_json)
     if obstacles:
         raise typer.Exit(FAILED)
 
 
-def _obstacles(report: Report, skips: bool, max_errors: int | None) -> list[str]:
+def _obstacles(reports: list[Report], skips: bool, max_errors: int | None) -> list[str]:
     """Why the run itself would fail."""
     obstacles = []
     allowed = max_errors if skips else 0
-    if allowed is not None and report.stats.rejected > allowed:
+    if allowed is not None and any(each.stats.rejected > allowed for each in reports):
         cure = "raise --max-errors" if skips else "add --on-error skip"
         obstacles.append(f"it would stop at a bad input; repair them, or {cure}")
-    needed = report.stats.bytes_written + report.scratch_size
-    if report.free_space is not None and needed > report.free_space:
+    needed = sum(each.stats.bytes_written for each in reports)
+    needed += max(each.scratch_size for each in reports)
+    if (free := reports[0].free_space) is not None and needed > free:
         obstacles.append("it would not fit; free some space, write elsewhere, or store less")
     return obstacles

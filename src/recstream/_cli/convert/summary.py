@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,27 +11,87 @@ from operator import attrgetter
 from rich.filesize import decimal
 
 from recstream._cli.spelling import respell_all
-from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
 from recstream._platform import shell_quoted
 from recstream._wording import counted
 from recstream.convert import Report
-from recstream.convert._report import EXAMPLES, ClassCount, some
+from recstream.convert._engine.splits import PLACEHOLDER
+from recstream.convert._report import EXAMPLES, ClassCount, is_an_addition, some
 
 _CLASSES_LISTED = 20
+_CLASSES_IN_A_TABLE = 100
 
 
 def show_report(
     report: Report, out: str, format: str, warnings: list[str], obstacles: list[str], as_json: bool
 ) -> None:
     """`obstacles` are why the run that a dry run has tried would fail."""
-    rejects, notes = respell_all(report, report.rejects), respell_all(report, report.notes)
-    report = dataclasses.replace(report, rejects=rejects, notes=notes)
+    report = _respelled(report)
     if as_json:
         members = dataclasses.asdict(report)
         say_json(not obstacles, **members, format=format, warnings=warnings, obstacles=obstacles)
     else:
-        ending = _forecast(report, obstacles) if report.dry_run else _places(report, out)
+        ending = _ending(report, out) | {"Would fail": obstacles}
         say_sections(_opening(report) | {"Format": [format]} | _contents(report) | ending)
+
+
+def show_splits(
+    reports: dict[str, Report],
+    out: str,
+    format: str,
+    warnings: list[str],
+    obstacles: list[str],
+    as_json: bool,
+) -> None:
+    """What is said of the source is said once, after the splits."""
+    reports = {name: _respelled(report) for name, report in reports.items()}
+    if as_json:
+        splits = {name: dataclasses.asdict(report) for name, report in reports.items()}
+        say_json(
+            not obstacles, splits=splits, format=format, warnings=warnings, obstacles=obstacles
+        )
+        return
+    first = next(iter(reports.values()))
+    shared = [note for note in first.notes if all(note in each.notes for each in reports.values())]
+    for name, report in reports.items():
+        notes = [note for note in report.notes if note not in shared]
+        own = _contents(report) | {"Classes": [], "Ignored": [], "Notes": notes}
+        ending = _ending(report, out.replace(PLACEHOLDER, name))
+        say_sections({"Split": [name]} | _opening(report) | own | ending)
+        say("", "")
+    classes = [] if first.part else list(_classes_by_split(reports))
+    of_source = {"Classes": classes, "Ignored": _contents(first)["Ignored"], "Notes": shared}
+    say_sections({"Format": [format]} | of_source | {"Would fail": obstacles})
+
+
+def _respelled(report: Report) -> Report:
+    rejects, notes = respell_all(report, report.rejects), respell_all(report, report.notes)
+    respelled = copy.copy(report)
+    vars(respelled).update(rejects=rejects, notes=notes)
+    return respelled
+
+
+def _ending(report: Report, out: str) -> dict[str, list[str]]:
+    return _forecast(report) if report.dry_run else _places(report, out)
+
+
+def _classes_by_split(reports: dict[str, Report]) -> Iterator[str]:
+    """A table, with a row for each class and a column for each split."""
+    first = next(iter(reports.values()))
+    if not first.classes:
+        yield "none"
+        return
+    shown = first.classes[:_CLASSES_IN_A_TABLE]
+    last = first.classes[-1].id
+    names = [counted(0, first.counted)[2:], *(f"{c.id:>{len(str(last))}}  {c.name}" for c in shown)]
+    lines = aligned(names)
+    for split, report in reports.items():
+        cells = [split, *(f"{entry.count:,}" for entry in report.classes[: len(shown)])]
+        width = max(map(len, cells))
+        lines = [f"{line}  {cell:>{width}}" for line, cell in zip(lines, cells, strict=True)]
+    yield from lines
+    if more := len(first.classes) - len(shown):
+        yield f"and {more:,} more, which --json lists"
 
 
 def _opening(report: Report) -> dict[str, list[str]]:
@@ -38,7 +99,9 @@ def _opening(report: Report) -> dict[str, list[str]]:
     records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
     if report.dry_run:
         return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
-    files = counted(stats.shards, "shard") if report.part else counted(len(report.files), "file")
+    # An addition's `files` are all of the dataset's.
+    is_own = not report.part and not is_an_addition(report)
+    files = counted(len(report.files), "file") if is_own else counted(stats.shards, "shard")
     wrote = [f"{records} in {files}, {size}"]
     if not stats.resumed:
         return {"Wrote": wrote}
@@ -80,13 +143,13 @@ def _places(report: Report, out: str) -> dict[str, list[str]]:
     return {"Folder": [report.folder], "Glob": [report.pattern]}
 
 
-def _forecast(report: Report, obstacles: list[str]) -> dict[str, list[str]]:
+def _forecast(report: Report) -> dict[str, list[str]]:
     size = decimal(report.stats.bytes_written)
     if report.scratch_size:
         size += f", and {decimal(report.scratch_size)} for a temporary copy"
     if report.free_space is not None:
         size += f", with {decimal(report.free_space)} free for {report.folder}"
-    return {"Size": [size], "Would fail": obstacles}
+    return {"Size": [size]}
 
 
 def _inputs(report: Report) -> int:

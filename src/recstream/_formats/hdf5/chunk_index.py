@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass, field
+from typing import Any
 
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.structures import NODE_ENTRIES, NODE_RIGHT_SIBLING, UNDEFINED, Chunk
 from recstream._io.sink import Sink
 
-_ENTRY = struct.Struct("3Q")
+_ENTRY = struct.Struct("<3Q")
+_NO_SIBLING = struct.pack("<Q", UNDEFINED)
 
 
 @dataclass
@@ -34,6 +36,12 @@ class ChunkIndex:
             self.add(self._write_node(level, end_row=chunk[0]), level + 1)
         self._levels[level].entries += _ENTRY.pack(*chunk)
 
+    def save(self) -> list[Any]:
+        return [[level.entries, level.last_node] for level in self._levels]
+
+    def restore(self, saved: list[Any]) -> None:
+        self._levels = [_Level(bytearray(entries), last_node) for entries, last_node in saved]
+
     def finish(self, end_row: int) -> int:
         """The root's address. `end_row` is where a further chunk would start."""
         level = 0
@@ -48,7 +56,7 @@ class ChunkIndex:
         entries, left = list(_ENTRY.iter_unpack(level.entries)), level.last_node
         self._sink.write(structures.index_node(number, left, entries, end_row, self._rank))
         if left != UNDEFINED:
-            old, new = struct.pack("<Q", UNDEFINED), struct.pack("<Q", address)
-            self._sink.patch(left + NODE_RIGHT_SIBLING, old, new)
+            self._sink.patch(left + NODE_RIGHT_SIBLING, _NO_SIBLING, struct.pack("<Q", address))
+        self._sink.provisional[address + NODE_RIGHT_SIBLING] = _NO_SIBLING
         self._levels[number] = _Level(last_node=address)
         return entries[0][0], entries[0][1], address

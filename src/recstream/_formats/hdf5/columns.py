@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import starmap
+from typing import Any
 
 import numpy as np
 
@@ -82,6 +83,16 @@ class Chunks:
             skip += count
         next(self.gather(cells.size, cells.copy, skip), None)
 
+    def save(self) -> list[Any]:
+        begun = memoryview(self._chunk or b"")[: self._filled]
+        return [self._taken, self._written_rows, begun, self._index.save()]
+
+    def restore(self, saved: list[Any]) -> None:
+        taken, self._written_rows, begun, index = saved
+        next(self.gather(len(begun), partial(copy_from, begun)), None)
+        self._taken = taken
+        self._index.restore(index)
+
     def rest(self) -> bytearray | None:
         """The last chunk. It is padded with zeros, unless it is also the first."""
         chunk, self._chunk = self._chunk, None
@@ -132,6 +143,12 @@ class Fixed:
             return starmap(self._piece, self._chunks.gather(cells.size, cells.copy))
         return self._chunks.pass_on(cells)
 
+    def save(self) -> list[Any]:
+        return self._chunks.save()
+
+    def restore(self, saved: list[Any]) -> None:
+        self._chunks.restore(saved)
+
     def rest(self) -> Iterator[Piece]:
         if chunk := self._chunks.rest():
             yield self._piece(0, chunk)
@@ -172,6 +189,14 @@ class Variable:
             if len(self._collection) >= self._collection_size:
                 yield self._seal(row=(self._items + item - 1) // self._items_in_row + 1)
         self._items += item
+
+    def save(self) -> list[Any]:
+        return [self._items, self._collection, self._sizes, self._chunks.save()]
+
+    def restore(self, saved: list[Any]) -> None:
+        self._items, collection, sizes, chunks = saved
+        self._collection, self._sizes = bytearray(collection), bytearray(sizes)
+        self._chunks.restore(chunks)
 
     def rest(self) -> Iterator[Piece]:
         if self._sizes:

@@ -9,13 +9,14 @@ from recstream._core.encoder import Encoder
 from recstream._core.rows import LARGEST_ROW
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, NewShard, ShardWriter, row_encoder
+from recstream._formats.base import Format, row_encoder
 from recstream._formats.hdf5.structures import SIGNATURE
 from recstream._message import Misfit
 from recstream.errors import SchemaError
 
 if TYPE_CHECKING:
     from recstream._formats.reading import ShardReader, Stored
+    from recstream._formats.writing import NewShard, ShardWriter
     from recstream._io.source import Content
 
 _LONGEST_KEY = 1024  # bytes
@@ -32,6 +33,8 @@ class HDF5(Format):
     holds_extras = True
     compressions = ("gzip",)
     seeks = True
+    salvages = True
+    checkpoints = True
     traits = Traits(
         largest_record=LARGEST_ROW,
         inferred_float="float64",

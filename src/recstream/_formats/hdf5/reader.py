@@ -14,7 +14,7 @@ from recstream._formats.hdf5 import child, values, wire
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.protocol import CACHE_SIZE, CURE, Fault, Survey
 from recstream._formats.hdf5.superblock import read_superblock
-from recstream._formats.reading import MOST_PROBLEMS, ShardReader, Stored, as_records
+from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored, as_records
 from recstream._io.paths import is_url
 from recstream._problem import Problem
 from recstream._wording import counted, printable
@@ -75,6 +75,32 @@ class HDF5Reader(ShardReader):
             count, seen = self._check_rows(split)
             sound, problems = sound + count, problems + seen
         return sound, problems[:MOST_PROBLEMS]
+
+    def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
+        """The rows that the library can read. No checksum vouches for those of a plain dataset."""
+        survey = self._only_split()
+        self._confirm(columns := columns or self.columns())
+        for block in self._blocks(survey, columns, 0, _written(survey)):
+            if not isinstance(block, Fault):
+                yield from as_records(block)
+                continue
+            yield self._damage(block).problem
+            if block.fatal:
+                return
+        if survey.gap:
+            yield self._damage(survey.gap).problem
+
+    def salvage_listed(
+        self, columns: list[Column] | None, comparison: Comparison
+    ) -> Iterator[Any | Problem]:
+        """All or nothing: a changed byte of an index could lead any row to another's bytes."""
+        if not any(comparison.doubtful.values()):
+            return self.salvage(columns)
+        reason = (
+            f"its {counted(comparison.records, 'record')} are left out, since it is changed or cut "
+            "short; to keep the rows that still read, unproven, salvage a copy of this file alone"
+        )
+        return iter([Problem(reason, self._path)])
 
     def _check_rows(self, survey: Survey) -> tuple[int, list[Problem]]:
         sound, problems = 0, []

@@ -18,11 +18,11 @@ from recstream._commit.manifest import DATA
 from recstream._core.block import Block
 from recstream._core.rows import Cells, RowEncoder
 from recstream._fields.base import Column
-from recstream._formats.base import NewShard
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
 from recstream._formats.hdf5.structures import HeaderMessage
+from recstream._formats.writing import NewShard
 from recstream._io.json_text import pieces
 from recstream._io.sink import Staged
 from recstream._pipeline.task import Task
@@ -36,12 +36,18 @@ class HDF5Shard:
     def __init__(self, shard: NewShard) -> None:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
-        self._sink.write(bytes(structures.SUPERBLOCK_SIZE))
         self._columns = [self._open(column) for column in shard.columns]
         self._rows = 0
         self._pending: deque[tuple[Piece, Task[list[bytes]] | None]] = deque()
         self._pending_size = 0
         self._most_pending = shard.window * _CHUNK_SIZE
+        if shard.is_resumed:
+            self._rows, columns = shard.saved
+            for column, saved in zip(self._columns, columns, strict=True):
+                column.restore(saved)
+        else:
+            self._sink.provisional[0] = bytes(structures.SUPERBLOCK_SIZE)
+            self._sink.write(self._sink.provisional[0])
 
     def append(self, block: Block, start: int, stop: int) -> None:
         encoder = self._shard.encoder
@@ -56,10 +62,13 @@ class HDF5Shard:
         # The budget has room for one block of the usual size to stay behind.
         self._sink.let_go(but=block if block.capacity <= 1.25 * self._shard.buffer_size else None)
 
+    def save(self) -> list[Any]:
+        self._write_pending()
+        return [self._rows, [column.save() for column in self._columns]]
+
     def finish(self) -> dict[str, Staged]:
         self._enqueue(piece for column in self._columns for piece in column.rest())
-        while self._pending:
-            self._write_oldest()
+        self._write_pending()
         tree: dict[str, Any] = {}
         for declared, column in zip(self._shard.columns, self._columns, strict=True):
             *groups, name = declared.key.split("/")
@@ -90,6 +99,10 @@ class HDF5Shard:
     def _oldest_is_due(self) -> bool:
         task = self._pending[0][1]
         return task is None or task.done or self._pending_size >= self._most_pending
+
+    def _write_pending(self) -> None:
+        while self._pending:
+            self._write_oldest()
 
     def _write_oldest(self) -> None:
         piece, task = self._pending.popleft()

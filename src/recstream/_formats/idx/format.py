@@ -17,13 +17,13 @@ from recstream._formats.base import (
     ColumnFile,
     Format,
     Layout,
-    NewShard,
     row_encoder,
     tag_pattern,
 )
 from recstream._formats.conventions import ARRAYS
 from recstream._formats.idx.header import LONGEST_DIMENSION, TYPE_CODES, pack_header, parse_magic
 from recstream._formats.idx.mxnet import mxnet_caveats
+from recstream._formats.writing import NewShard
 from recstream._io.sink import Staged
 from recstream._message import Misfit, spelled
 from recstream._platform import flaw_of_name
@@ -53,6 +53,7 @@ class IDX(Format):
     conventions = replace(ARRAYS, image_mode="L")
     most_columns = 16  # each is an open file with buffers of its own
     salvages = True
+    checkpoints = True
     caveats = staticmethod(mxnet_caveats)
     compressions = ("gzip",)
     file_per_column = True
@@ -125,7 +126,7 @@ class IDX(Format):
 class _Shard:
     def __init__(self, shard: NewShard) -> None:
         self._shard = shard
-        self._rows = 0
+        self._rows: int = shard.saved or 0
         self._streams = {}
         whole = sum(self._cell(index)[1] for index in range(len(shard.columns)))
         for index, column in enumerate(shard.columns):
@@ -143,6 +144,9 @@ class _Shard:
         for index, stream in enumerate(self._streams.values()):
             cells = Cells(block, start, stop, self._cell(index))
             stream.write_with(cells.size, cells.copy)
+
+    def save(self) -> int:
+        return self._rows
 
     def finish(self) -> dict[str, Staged]:
         return {

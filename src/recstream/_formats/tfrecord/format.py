@@ -18,8 +18,9 @@ from recstream._failures import BadValue
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
-from recstream._formats.base import Catalog, Format, NewShard, Wanted, slots
+from recstream._formats.base import Catalog, Format, Wanted, slots
 from recstream._formats.conventions import EXAMPLES
+from recstream._formats.writing import NewShard
 from recstream._io.folder import Folder
 from recstream._io.sink import Staged
 from recstream._wording import preview
@@ -54,6 +55,7 @@ class TFRecord(Format):
     checks_records = True
     takes_payloads = True
     salvages = True
+    checkpoints = True
     catalogs: ClassVar = {"tfds": _tfds}
     traits = Traits(
         largest_listed_int=2**63 - 1,
@@ -106,7 +108,7 @@ class _Shard:
         self._streams = {DATA: shard.stream(DATA)}
         if shard.layout.index:
             self._streams[INDEX] = shard.sink(INDEX)
-        self._size = 0
+        self._size: int = shard.saved or 0
 
     def append(self, block: Block, start: int, stop: int) -> None:
         frames = block.view(start, stop)
@@ -120,6 +122,9 @@ class _Shard:
                 ]
                 self._streams[INDEX].write(b"".join(lines))
         self._size += len(frames)
+
+    def save(self) -> int:
+        return self._size
 
     def finish(self) -> dict[str, Staged]:
         return {member: stream.finish() for member, stream in self._streams.items()}

@@ -88,6 +88,10 @@ class TFDS:
     def exists(self) -> bool:
         return f'"name": "{_NAME}"'.encode() in self._read(_INFO)
 
+    def lists(self, name: str) -> bool:
+        split = json.dumps(os.path.splitext(name)[0])
+        return self.exists() and f'"name": {split}'.encode() in self._read(_INFO)
+
     def update(self) -> dict[str, str]:
         rebuild(self._folder, self._listed, self._describe)
         return self._left_out
@@ -137,5 +141,5 @@ class TFDS:
 
 def _splits(listed: Mapping[str, Manifest]) -> Iterator[_Split]:
     for name, manifest in listed.items():
-        if spec := manifest.settings.schema:
+        if (spec := manifest.settings.schema) and manifest.with_role(DATA):
             yield _Split(name, Features.of(declaration(spec)))

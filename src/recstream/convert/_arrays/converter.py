@@ -25,13 +25,19 @@ from recstream.convert._arrays.npy_rows import (
     Seekable,
     Streamed,
     row_size,
-    transposed,
     unzipped,
 )
-from recstream.convert._engine import Indexes, Request, Source, run, use_a_format
+from recstream.convert._engine import Indexes, Origin, Output, Request, Source, run, use_a_format
+from recstream.convert._engine.reordering import (
+    Batch,
+    Placing,
+    Reordered,
+    reordered,
+    size_of_a_copy,
+)
 from recstream.convert._files.digests import doubting_a_resume, fingerprint
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
-from recstream.convert._report import Report, some
+from recstream.convert._report import Reports, some
 from recstream.errors import SourceError, UsageError
 
 _MOST_SAMPLED = 16384
@@ -44,7 +50,7 @@ def arrays(
     keys: Keys | None = None,
     as_bytes: bool = False,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes equally long arrays as the dataset `out`: a record per row. None is loaded whole.
 
     `src` is an .npy file, an .npz, a folder of .npy files, or a list of those. Each array's name
@@ -83,6 +89,7 @@ def arrays(
 class _Arrays(Source):
     """`stack` closes what it opens."""
 
+    count: int
     notes: list[str]
 
     def __init__(
@@ -91,9 +98,14 @@ class _Arrays(Source):
         self._arrays = arrays
         self.notes = []
         self.count = next(iter(arrays.values())).shape[0]
-        self.streamed = any(array.compressed or array.fortran for array in arrays.values())
+        self._in_order = [key for key, a in arrays.items() if a.compressed or a.fortran]
+        self.streamed = bool(self._in_order)
         listing = [(key, a.dtype.str, a.shape, a.digest()) for key, a in arrays.items()]
         self.fingerprint = fingerprint(json.dumps(listing))
+        self.origins = [_origin(list(arrays.values()), self.count)]
+        singles = (key for key, a in arrays.items() if row_size(a) == a.dtype.itemsize)
+        self.columns = {key: partial(self._column, key) for key in singles}
+        self._copy: Reordered | None = None
         self._step = max(1, BLOCK_SIZE // sum(map(row_size, arrays.values())))
         self.sample_size = min(self._step, _MOST_SAMPLED)
         self._out, self._stack = request.out, stack
@@ -106,29 +118,59 @@ class _Arrays(Source):
             for start in range(0, len(chunk), self._step):
                 indexes = chunk[start : start + self._step]
                 with self._unchanged():
-                    batch = {key: self._take(key, indexes) for key in self._arrays}
+                    batch = self._next_copied(len(indexes))
+                    batch |= {k: self._take(k, indexes) for k in self._arrays if k not in batch}
                 writer.write_batch(batch)
                 del batch  # before the next is read
 
-    def scratch_size(self, shuffled: bool) -> int:
-        return sum(
-            array.size
-            * (array.compressed + array.fortran if shuffled else array.compressed and array.fortran)
-            for array in self._arrays.values()
-        )
+    def scratch_size(self, shuffled: bool, count: int) -> int:
+        size = sum(a.size for a in self._arrays.values() if a.compressed and a.fortran)
+        if shuffled and self._in_order:
+            size += size_of_a_copy(count * self._copied_row.itemsize, count)
+        return size
 
     @contextmanager
-    def prepared(self, shuffled: bool) -> Iterator[None]:
-        for key, array in self._arrays.items():
+    def prepared(self, placing: Placing | None, out: Output) -> Iterator[None]:
+        for array in self._arrays.values():
             if array.member and not array.compressed:  # reading it in place passes by its CRC
                 deque(array.pieces(BLOCK_SIZE), maxlen=0)
-            if shuffled:
-                rows = self._reader(key)
-                if not isinstance(rows, Seekable):
-                    self._rows[key] = unzipped(array, self._scratch_file())
-                elif rows.fortran:
-                    self._rows[key] = transposed(rows, self._scratch_file())
-        yield
+        with ExitStack() as stack:
+            if placing is not None and self._in_order:
+                self._copy = stack.enter_context(reordered(out, self._batches(placing)))
+                stack.callback(setattr, self, "_copy", None)
+            yield
+
+    @property
+    def _copied_row(self) -> np.dtype[Any]:
+        """Of the arrays that can only be read in order, side by side."""
+        arrays = (self._arrays[key] for key in self._in_order)
+        return np.dtype([("", a.dtype.newbyteorder("="), a.shape[1:]) for a in arrays])
+
+    def _batches(self, placing: Placing) -> Iterator[Batch]:
+        row = self._copied_row
+        for chunk, positions in placing:
+            for start in range(0, len(chunk), self._step):
+                indexes = chunk[start : start + self._step]
+                rows = np.empty(len(indexes), row)
+                with self._unchanged():
+                    for name, key in zip(row.names or (), self._in_order, strict=True):
+                        rows[name] = self._take(key, indexes)
+                edges = np.arange(len(rows) + 1, dtype=np.int64) * row.itemsize
+                yield rows.view(np.uint8).data, edges, positions[start : start + self._step]
+
+    def _next_copied(self, count: int) -> dict[str, NDArray[Any]]:
+        if self._copy is None:
+            return {}
+        row = self._copied_row
+        rows = np.frombuffer(self._copy.rows(count, row.itemsize).view(0, count), row)
+        names = zip(row.names or (), self._in_order, strict=True)
+        return {key: np.ascontiguousarray(rows[name]) for name, key in names}
+
+    def _column(self, key: str) -> Iterator[Any]:
+        for start in range(0, self.count, self._step):
+            with self._unchanged():
+                rows = self._take(key, np.arange(start, min(start + self._step, self.count)))
+            yield from rows.reshape(len(rows)).tolist()
 
     def _field(self, key: str, format: Format, as_bytes: bool) -> Array:
         array = self._arrays[key]
@@ -170,6 +212,13 @@ class _Arrays(Source):
     def _scratch_file(self) -> IO[bytes]:
         self._scratch = self._scratch or self._stack.enter_context(self._out.scratch_file())
         return self._scratch
+
+
+def _origin(arrays: list[Npy], rows: int) -> Origin:
+    """The arrays lie side by side, so their files count as one."""
+    names = (f"{a.path.name}:{a.name}" if a.member else a.path.name for a in arrays)
+    digest = fingerprint(*sorted(array.digest() for array in arrays))
+    return Origin(", ".join(sorted(names)), sum(array.size for array in arrays), digest, rows)
 
 
 def _values(array: Npy) -> Iterator[NDArray[Any]]:

@@ -120,16 +120,6 @@ def unzipped(array: Npy, scratch: IO[bytes]) -> Seekable:
     return Seekable(array, offset, array.fortran, scratch)
 
 
-def transposed(rows: Seekable, scratch: IO[bytes]) -> Seekable:
-    """Appends them to `scratch` in C order."""
-    offset, count = scratch.tell(), rows.array.shape[0]
-    step = min(_block_rows(rows.array), _MOST_INDEXES)
-    for start in range(0, count, step):
-        scratch.write(rows.take(np.arange(start, min(start + step, count))).tobytes())
-    scratch.flush()
-    return Seekable(rows.array, offset, False, scratch)
-
-
 def _block_rows(array: Npy) -> int:
     return max(1, BLOCK_SIZE // row_size(array))
 

@@ -104,6 +104,14 @@ class Annotations:
         counts = np.bincount(classes, minlength=len(self.class_names)).tolist()
         return Counter(dict(zip(self.class_names, counts, strict=True)))
 
+    def class_bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The least and the greatest number among each image's classes, or -1 if it has no box."""
+        owners, classes = np.asarray(self._owners), np.asarray(self._classes, np.int64)
+        most = np.full(len(self), -1, np.int64)
+        np.maximum.at(most, owners, classes)
+        np.minimum.at(least := most.copy(), owners, classes)
+        return least, most
+
     def fingerprint(self) -> str:
         numbers = self.source_ids, self._sizes, self._owners, self._classes, self._corners
         lists = repr((*self._lists, sorted(self.errors)))

@@ -9,15 +9,27 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream import Boxes, RecordError, RecordWriter
 from recstream._formats.base import Format
+from recstream._message import Option
+from recstream._wording import printable
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import described, frame_of, reading, repaired, turned
 from recstream.convert._boxes.review import Review
 from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.label_map import FILE_NAME, label_map
-from recstream.convert._engine import Indexes, Request, Source, each, mask_of, use_a_format
+from recstream.convert._engine import (
+    Files,
+    Indexes,
+    Request,
+    Source,
+    Strata,
+    each,
+    mask_of,
+    use_a_format,
+)
 from recstream.convert._files.digests import whole_digest
 from recstream.convert._files.paths import below
 from recstream.convert._files.stamps import Stamps
@@ -55,6 +67,8 @@ class Detection(Source):
             raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
         self.count, self.fingerprint = len(annotations), annotations.fingerprint()
         self.classes = classes
+        names, ids = annotations.names, annotations.source_ids
+        self.files = Files(str(annotations.root), names, range(self.count), ids)
         self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
         self.listing_findings = annotations.findings
         self._annotations = annotations
@@ -109,12 +123,20 @@ class Detection(Source):
         for index in self._review.flagged(self._record):
             yield from self._place(index).findings
 
-    def class_counts(self, rejected: Indexes) -> Counter[int]:
-        written = np.ones(self.count, bool)
-        written[rejected] = False
-        names = self._annotations.class_counts(written)
+    def strata(self) -> Strata:
+        least, most = self._annotations.class_bounds()
+        names = dict(enumerate(self._annotations.class_names))
+        if len(mixed := np.flatnonzero(least != most)):
+            image = self._annotations.names.text(first := int(mixed[0]))
+            both = f"{names[least[first]]!r} and {names[most[first]]!r}"
+            problem = f" needs one class in each input, and {image} has {both}; leave it out"
+            raise UsageError(Option("stratify") + printable(problem))
+        return Strata(most, {-1: "", **names})
+
+    def class_counts(self, inputs: NDArray[np.bool_]) -> Counter[int]:
+        names = self._annotations.class_counts(inputs)
         for index in self._review.flagged(self._record):
-            if written[index]:
+            if inputs[index]:
                 names.subtract(self._place(index).dropped)
         counts: Counter[int] = Counter()
         for name, id_ in self._ids.items():

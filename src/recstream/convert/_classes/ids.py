@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
-from recstream._message import Option, spelled
+from recstream._message import LABELS, Advice, Option, spelled
 from recstream._wording import suggestion
 from recstream._writer.options import in_order
 from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
@@ -25,6 +25,9 @@ from recstream.errors import SourceError, UsageError
 Labels = PathLike | Sequence[str] | Mapping[str, int]
 
 _OWN_IDS = spelled("{label_start} does not apply to a label map, which has its own ids")
+_NO_NEW_CLASS = Advice(
+    "; an addition cannot bring a class, so convert all again, and name future ones in " + LABELS
+)
 _ID = re.compile(r"[0-9]{1,18}")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
 
@@ -36,6 +39,8 @@ class Classes:
         self.ids = dict(ids)
         self.origin = origin
         self.label_map: bytes | None = None  # the file's own bytes, if they came from one
+        # In an addition, the names that `require` has not found, by an id that no class has.
+        self.lacking: dict[int, str] | None = None
         self._by_plain_name = {plain(name): id_ for name, id_ in ids.items()}
 
     @classmethod
@@ -84,9 +89,12 @@ class Classes:
         return [note] if groups else []
 
     def require(self, name: str, place: str) -> int:
-        """As `find`, where an unknown class is no bad input but ends the conversion."""
-        if (id_ := self.find(name)) is None:
+        """As `find`, where an unknown class ends the conversion. In an addition it is `lacking`."""
+        if (id_ := self.find(name)) is not None:
+            return id_
+        if self.lacking is None:
             raise SourceError(f"{place}: {self.why_unknown(name)}")
+        self.lacking[id_ := -(2**62) - len(self.lacking)] = name
         return id_
 
     def unknown_id(self, id_: int, place: str) -> SourceError:
@@ -100,7 +108,8 @@ class Classes:
     def why_unknown(self, name: str) -> str:
         first = [repr(known) for known in islice(self.ids, EXAMPLES + 1)]  # one more shows "..."
         hint = suggestion(name, self.ids) or f" (it has {some(first)})"
-        return f"the class {name!r} is not in {self.origin}{hint}"
+        problem = f"the class {name!r} is not in {self.origin}{hint}"
+        return problem if self.lacking is None else problem + _NO_NEW_CLASS
 
 
 def plain(name: str) -> str:

@@ -14,7 +14,7 @@ from recstream.convert._engine import Request, run
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import PathLike, regular_file
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._report import Report, some
+from recstream.convert._report import Reports, some
 from recstream.errors import SourceError, UsageError
 
 
@@ -26,7 +26,7 @@ def coco(
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes the images and boxes of the COCO instances file `src` as the dataset `out`.
 
     `images` is the folder that the file names are relative to. The file is streamed. Records have
@@ -40,17 +40,18 @@ def coco(
     `options` are those that converters share; see `help(recstream.convert)`.
     """
     request = Request.parse("coco", out, options)
-    classes = Classes.chosen(labels, label_start, usual=1)
+    classes = request.classes(labels, label_start, usual=1)
     if classes is None and label_start is not None:
         raise UsageError(spelled("{label_start} needs {labels=FILE}, since COCO has its own ids"))
     path, finder = regular_file(src), Finder(images)
     with unchanged(path):
-        file = CocoFile(path, finder)
+        file = CocoFile(path, finder, request.splitting.group_by if request.splitting else None)
     annotations, notes = file.annotations, file.notes
     classes = classes or _own_classes(path, file)
+    columns = dict.fromkeys(file.image_keys, file.groups.__iter__)  # only `group_by` is asked for
     del file  # with its tables of ids
     source = Detection(annotations, classes, request, notes)
-    source.ignored = finder.ignored()
+    source.columns, source.ignored = columns, finder.ignored()
     del finder
     return run(source, request)
 

@@ -56,9 +56,15 @@ class _BadEntryError(Exception):
 
 
 class CocoFile:
-    """`categories` has each id's name, and `used` the ids that a listed box has."""
+    """`categories` has each id's name, and `used` the ids that a listed box has.
 
-    def __init__(self, path: Path, finder: Finder) -> None:
+    `groups` has each image's value of the key `group_by`, and `image_keys` the first one's keys.
+    """
+
+    def __init__(self, path: Path, finder: Finder, group_by: str | None = None) -> None:
+        self.groups: list[Any] = []
+        self.image_keys: list[str] = []
+        self._group_by = group_by
         self.annotations = Annotations(
             finder.root, path.parent, {"is_crowd": "int64", "area": "float32"}
         )
@@ -137,6 +143,9 @@ class CocoFile:
         is_kept = earlier < 0 and isinstance(id_, int) and 0 <= id_ < 2**63
         index = annotations.add_image(name, self._path.name, size, int(id_) if is_kept else _NO_ID)
         self._file_hashes.append(hash(name))
+        self.image_keys = self.image_keys or list(entry)
+        if self._group_by is not None:
+            self.groups.append(entry.get(self._group_by))
         if earlier < 0:
             self._indexes[number] = index
         else:

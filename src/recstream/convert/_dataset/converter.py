@@ -13,7 +13,7 @@ from recstream.convert._engine import Request, run
 from recstream.convert._engine.neighbours import refuse_to_replace
 from recstream.convert._files.digests import doubting_a_resume
 from recstream.convert._files.paths import PathLike, one_or_more
-from recstream.convert._report import Report
+from recstream.convert._report import Reports
 
 
 def dataset(
@@ -23,7 +23,7 @@ def dataset(
     seed: int | None = None,
     drop: str | Iterable[str] = (),
     **options: Any,
-) -> Report:
+) -> Reports:
     """Copies what `rs.open` reads at `src` to `out`, with its schema, metadata and attachments.
 
     The format, compression and sharding are those of `out` and `options`, never the source's.
@@ -35,7 +35,8 @@ def dataset(
     options = {"shuffle": seed is not None, "seed": seed, **options}
     request, paths = Request.parse("dataset", out, options, takes_images=False), one_or_more(src)
     opened = rs.open(paths)
-    refuse_to_replace(opened.files, request.out)
+    for each in request.outs:
+        refuse_to_replace(opened.files, each)
     stored = format_of(opened)
     dropped = [name.strip() for name in drop.split(",")] if isinstance(drop, str) else list(drop)
     if stored is request.format and stored.takes_payloads and not dropped:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import recstream as rs
 from recstream._commit.catalog import manifests_in
@@ -18,19 +23,33 @@ from recstream._commit.proof import measured
 from recstream._fields.read_back import Restorer
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
-from recstream._io.paths import folder_at, join
+from recstream._io.paths import folder_at, join, total_size
+from recstream._message import Option
+from recstream._reader.dataset import shards_of
 from recstream._wording import printable
 from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refit, without
-from recstream.convert._engine import Indexes, Output, Request, Source, each
+from recstream.convert._engine import (
+    Indexes,
+    Origin,
+    Output,
+    Request,
+    Source,
+    Strata,
+    each,
+    inputs_file,
+)
 from recstream.convert._engine.output import findings_prefix
+from recstream.convert._engine.reordering import Placing
 from recstream.convert._files.digests import fingerprint, sampled_digest
-from recstream.errors import CorruptDataError, SourceError
+from recstream.errors import CorruptDataError, SourceError, UsageError
 
 _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048
+_NO_CLASS = -(2**62)
+_FINDINGS = "/"  # in an attachment's name, for the start of the output's files of findings
 
 
 class Copy(Source):
@@ -40,10 +59,8 @@ class Copy(Source):
     notes: list[str]
     streamed = True
 
-    def __init__(
-        self, opened: rs.Dataset, records: rs.Dataset, stored: Format, out: Output
-    ) -> None:
-        self._opened, self._records, self._out = opened, Records(records), out
+    def __init__(self, opened: rs.Dataset, records: rs.Dataset, stored: Format) -> None:
+        self._opened, self._records = opened, Records(records)
         self._stored = stored
         self._manifests = _manifests_of(opened.files)
         self.notes = []
@@ -60,23 +77,73 @@ class Copy(Source):
         self.is_sampled = not all(file in self._checksums for file in opened.files)
         sums = [self._checksums.get(file) or sampled_digest(file) for file in opened.files]
         self.fingerprint = fingerprint(json.dumps(sums))
+        digests = dict(zip(opened.files, map(str, sums), strict=True))
+        self.origins = [
+            Origin(
+                os.path.basename(files[0]),
+                total_size(files),
+                " ".join(map(digests.__getitem__, files)),
+                rows,
+            )
+            for files, rows in shards_of(records)
+        ]
+        self._whole = {
+            path: manifest
+            for path, manifest in self._manifests.items()
+            if all(_beside(path, file) in digests for file in manifest.with_role(DATA))
+        }
+        self.additions = [
+            replace(each, counts=replace(each.counts, rejected=0))  # their file is not copied
+            for manifest in self._whole.values()
+            for each in manifest.additions or ()
+            if each.intent.id is not None
+        ]
+        singles = [c.key for c in columns_of(opened.schema) if c.shape in ((), (1,))]
+        self.columns = {key: partial(self._column, key) for key in singles}
 
-    def scratch_size(self, shuffled: bool) -> int:
-        return self._records.copy_size() if self._needs_copy(shuffled) else 0
+    def attachments_for(self, dataset: str) -> Mapping[str, bytes]:
+        return {
+            name.replace(_FINDINGS, findings_prefix(dataset)): data
+            for name, data in self.attachments.items()
+        }
 
-    def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
+    def earlier_inputs(self) -> Iterator[bytes]:
+        for path, manifest in self._whole.items():
+            yield from inputs_file.stored(folder_at(os.path.dirname(path)), manifest)
+
+    def scratch_size(self, shuffled: bool, count: int) -> int:
+        return self._records.copy_size(count) if self._needs_copy(shuffled) else 0
+
+    def prepared(self, placing: Placing | None, out: Output) -> AbstractContextManager[object]:
         if not self._stored.checks_records:  # the copy's checksums would vouch for damage
             for file in filter(self._checksums.__contains__, self._opened.files):
-                _require_unchanged(file, self._checksums[file])
-        return self._records.copied(self._out) if self._needs_copy(shuffled) else nullcontext()
+                _require_unchanged(file, self._checksums.pop(file))
+        if placing is None or not self._needs_copy(shuffled=True):
+            return nullcontext()
+        return self._records.copied(placing, out)
 
-    def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
-        counts: Counter[int] = Counter()
-        left_out = set(rejected.tolist())
-        for index, record in enumerate(self._opened):
-            if index not in left_out and (ids := record.get(self._class_key)) is not None:
-                counts.update(ids.tolist() if isinstance(ids, np.ndarray) else [ids])
-        return counts
+    def strata(self) -> Strata | None:
+        if self.classes is None:
+            return None
+        numbers = array("q")
+        for index, ids in enumerate(self._classes_of(range(self.count))):
+            if len(set(ids)) > 1:
+                problem = f" needs one class in each input, and record {index:,} has several"
+                raise UsageError(Option("stratify") + problem + "; leave it out")
+            numbers.append(ids[0] if ids else _NO_CLASS)
+        names = {id_: name for name, id_ in self.classes.ids.items()}
+        return Strata(np.asarray(numbers), {n: names.get(n, "") for n in set(numbers)})
+
+    def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:
+        return Counter(chain.from_iterable(self._classes_of(compress(range(self.count), inputs))))
+
+    def _classes_of(self, indexes: Iterable[int]) -> Iterator[list[int]]:
+        for record in Records(self._opened).at(indexes):
+            ids = record.get(self._class_key)
+            yield ids.tolist() if isinstance(ids, np.ndarray) else [] if ids is None else [ids]
+
+    def _column(self, key: str) -> Iterator[Any]:
+        return (record.get(key) for record in self._opened)
 
     def _declare(self, schema: Mapping[str, Any] | None) -> None:
         """Sets the schema. The report counts its first label's or boxes' classes."""
@@ -102,10 +169,11 @@ class Copy(Source):
                 _require_unchanged(_beside(path, file), file.crc32c)
                 data = folder_at(os.path.dirname(path)).read(name) or b""
                 if name.startswith(findings):
-                    name = findings_prefix(self._out.name) + name.removeprefix(findings)
+                    name = _FINDINGS + name.removeprefix(findings)
                 versions.setdefault(name, set()).add(data)
         self.notes += [
-            f"the attachment {name} differs between the sources, and is not kept"
+            f"the attachment {name.replace(_FINDINGS, 'findings.')} differs between the sources, "
+            "and is not kept"
             for name, contents in versions.items()
             if len(contents) > 1
         ]
@@ -116,7 +184,7 @@ class PayloadCopy(Copy):
     """Within a format that takes payloads. It parses nothing and so loses nothing."""
 
     def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, request: Request) -> None:
-        super().__init__(opened, payloads, request.format, request.out)
+        super().__init__(opened, payloads, request.format)
         # Other tools' keys are guessed from a sample, and later records need not obey the guess.
         declared = any(manifest.settings.schema for manifest in self._manifests.values())
         self._declare(opened.schema if declared else None)
@@ -132,7 +200,7 @@ class ParsedCopy(Copy):
     def __init__(
         self, opened: rs.Dataset, stored: Format, request: Request, dropped: list[str]
     ) -> None:
-        super().__init__(opened, opened, stored, request.out)
+        super().__init__(opened, opened, stored)
         format = request.format
         if (schema := opened.schema) is None:
             if not self.count:

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import pickle
-import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from functools import cached_property
+from itertools import islice, tee
 from typing import Any
+
+import numpy as np
 
 from recstream import Dataset
 from recstream._io.paths import total_size
-from recstream._platform import pread
-from recstream.convert._engine import Output
+from recstream.convert._engine import Output, each
+from recstream.convert._engine.reordering import Batch, Placing, reordered, size_of_a_copy
 
 # Finding a record costs a scan of its neighbours, or a chunk of HDF5. Large records repay that.
 _LARGE_RECORD = 16_000
 _NEAR = 64  # records that are quicker to read through than to find the end of
-_BOUND = struct.Struct("=q")
-_BOUNDS = struct.Struct("=qq")
+_BATCH = 256 * 1024  # bytes
 
 
 class Records:
@@ -27,38 +28,45 @@ class Records:
         self.count = len(dataset)
         self.mean_size = total_size(dataset.files) // max(1, self.count)
         self.shuffles_in_place = not dataset.compression and self.mean_size >= _LARGE_RECORD
-        self._copy: tuple[int, int] | None = None  # descriptors of the records and their bounds
+        self._copy: Iterator[memoryview] | None = None
 
     def at(self, indexes: Iterable[int]) -> Iterator[Any]:
-        """They must ascend, unless it `shuffles_in_place` or is `copied`."""
-        return map(self._from_copy, indexes) if self._copy else self._from_source(indexes)
+        """They must ascend, unless it `shuffles_in_place`, or are the next that are `copied`."""
+        if self._copy is None:
+            return self._from_source(indexes)
+        # Only this process has written the file, which has no name.
+        return (pickle.loads(data) for _, data in zip(indexes, self._copy, strict=False))
 
-    def copy_size(self) -> int:
-        return sum(len(_packed(record)) + _BOUND.size for record in self.dataset)
+    def copy_size(self, count: int) -> int:
+        """For so many records."""
+        return size_of_a_copy(self._packed_size * count // max(1, self.count), count)
 
     @contextmanager
-    def copied(self, out: Output) -> Iterator[None]:
+    def copied(self, placing: Placing, out: Output) -> Iterator[None]:
         """Meanwhile, records come from an unpacked copy on the disk of `out`."""
-        with out.scratch_file() as records, out.scratch_file() as bounds:
-            end = 0
-            bounds.write(_BOUND.pack(end))
-            for record in self.dataset:
-                end += records.write(_packed(record))
-                bounds.write(_BOUND.pack(end))
-            records.flush()
-            bounds.flush()
-            self._copy = records.fileno(), bounds.fileno()
+        with reordered(out, self._batches(placing)) as copy:
+            self._copy = iter(copy)
             try:
                 yield
             finally:
                 self._copy = None
 
-    def _from_copy(self, index: int) -> Any:
-        assert self._copy is not None
-        records, bounds = self._copy
-        start, stop = _BOUNDS.unpack(pread(bounds, _BOUNDS.size, index * _BOUND.size))
-        # Only this process has written the file, which has no name.
-        return pickle.loads(pread(records, stop - start, start))
+    @cached_property
+    def _packed_size(self) -> int:
+        return sum(len(_packed(record)) for record in self.dataset)
+
+    def _batches(self, placing: Placing) -> Iterator[Batch]:
+        inputs, places = tee(placing)
+        records = self._from_source(each(chunk for chunk, _ in inputs))
+        data, edges, positions = bytearray(), [0], []
+        for record, position in zip(records, each(chunk for _, chunk in places), strict=True):
+            data += _packed(record)
+            edges.append(len(data))
+            positions.append(position)
+            if len(data) >= _BATCH:
+                yield memoryview(data), np.array(edges, np.int64), np.array(positions, np.int64)
+                data, edges, positions = bytearray(), [0], []
+        yield memoryview(data), np.array(edges, np.int64), np.array(positions, np.int64)
 
     def _from_source(self, indexes: Iterable[int]) -> Iterator[Any]:
         """One record that stands alone is read alone, since iteration reads ahead."""

@@ -5,6 +5,18 @@ from recstream.convert._engine.explaining import use_a_format
 from recstream.convert._engine.order import Indexes, each, mask_of
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.request import Request
-from recstream.convert._engine.source import Source
+from recstream.convert._engine.source import Files, Origin, Source, Strata
 
-__all__ = ["Indexes", "Output", "Request", "Source", "each", "mask_of", "run", "use_a_format"]
+__all__ = [
+    "Files",
+    "Indexes",
+    "Origin",
+    "Output",
+    "Request",
+    "Source",
+    "Strata",
+    "each",
+    "mask_of",
+    "run",
+    "use_a_format",
+]

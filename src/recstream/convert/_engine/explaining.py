@@ -61,10 +61,11 @@ def explaining(order: Order, start: int, resizes: bool) -> Iterator[None]:
         if is_a_bad_file and RESUME in parts_of(error, Option):
             annotate(error, _KEEP_THE_FILE)
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
-        moved = order.seed is not None or start
+        moved = order.seed is not None or start or order.chosen is not None
         if moved and error.source is None and error.position is not None:
             (index,) = order.at(np.array([start + error.position]))
-            where = "Over all parts" if order.seed is None else "Before the shuffle"
+            where = "Over all parts" if order.chosen is None else "Among all inputs"
+            where = where if order.seed is None else "Before the shuffle"
             annotate(error, f"{where}, it is record {index} of the source")
         raise
 
@@ -90,11 +91,22 @@ def _difference(part: Difference) -> str | None:
     if part.key in _SETTINGS:
         return _SETTINGS[part.key] + part.parts[1]
     if part.key == ("metadata", "listing"):  # its keys differ
-        return "the use of " + Option("tfds") + ", or the source, has changed"
+        return (
+            "the use of "
+            + Option("tfds")
+            + " or "
+            + Option("splits")
+            + ", or the source, has changed"
+        )
+    if part.key[:3] == ("metadata", "listing", "splits"):
+        return "the way of splitting has changed"
     if part.key[:2] == ("metadata", "listing"):
         return "the source's files, classes or annotations have changed"
     if part.key[0] == "schema" and part.key[1:]:
-        return f"the type, the options or the classes of {part.key[1]!r} have changed"
+        return (
+            f"the type, the options or the classes of {part.key[1]!r} have changed: it"
+            + part.parts[1]
+        )
     return None
 
 

@@ -12,10 +12,12 @@ from recstream._message import spelled
 from recstream.convert._files.paths import PathLike
 from recstream.errors import UsageError
 
+FINDINGS = "findings"
+
 
 def findings_prefix(dataset: str) -> str:
     """Of the names of that dataset's files of findings. Each part has its own."""
-    return f"_{dataset}.findings."
+    return f"_{dataset}.{FINDINGS}."
 
 
 class Output:

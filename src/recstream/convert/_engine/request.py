@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from recstream import Image
+from recstream._commit.adding import Adding
+from recstream._commit.manifest import SHARD_OPTIONS
+from recstream._fields.specs import columns_of, declaration
 from recstream._formats.base import Format
-from recstream._formats.resolving import resolve
+from recstream._formats.resolving import resolve, stored_layout
+from recstream._io.paths import path_text
 from recstream._message import Option, spelled
-from recstream._writer.options import SHARD_OPTIONS, Options, refuse_unknown
+from recstream._writer.appending import find_base
+from recstream._writer.options import Options, refuse_unknown
+from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._engine.explaining import use_a_format
 from recstream.convert._engine.output import Output
+from recstream.convert._engine.splits import OPTIONS, PLACEHOLDER, Splitting
 from recstream.convert._files.paths import PathLike
 from recstream.errors import SchemaError, UsageError
+
+_CHECKPOINT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ class ImageOptions:
 @dataclass(frozen=True)
 class Request:
     converter: str
-    out: Output
+    outs: list[Output]  # one, or one for each split
     format: Format
     compression: str | None
     writer: Options  # with no `total`, and with `shards` for all parts together
@@ -64,16 +73,23 @@ class Request:
     takes_images: bool  # whether the converter has those options
     seed: int | None  # None keeps the source's order
     tfds: bool
+    splitting: Splitting | None
+    bases: list[Adding]  # for each output, if it appends
 
     @classmethod
     def parse(
         cls, converter: str, out: PathLike, options: Mapping[str, Any], takes_images: bool = True
     ) -> Request:
         """`options` are the converter's `**options`."""
-        of_writer = [option.name for option in fields(Options) if option.name != "total"]
+        of_writer = [
+            option.name
+            for option in fields(Options)
+            if option.name not in ("total", "shuffle", "seed")
+        ]
         of_images = [option.name for option in fields(ImageOptions) if takes_images]
-        known = [*of_writer, *of_images, "shuffle", "seed", "tfds"]
+        known = [*of_writer, *of_images, "shuffle", "seed", "tfds", *OPTIONS]
         refuse_unknown(f"convert.{converter}", options, known)
+        options = {"checkpoint_seconds": _CHECKPOINT_SECONDS, **options}
         if not options.get("metadata"):  # any empty value is none
             options = {**options, "metadata": None}
         if options.get("dry_run"):  # its job is to find every problem, not the first
@@ -83,16 +99,58 @@ class Request:
             raise UsageError(
                 spelled("{metadata} cannot have the key 'listing', which the converter fills in")
             )
-        output = Output(out, writer.spool_dir)
-        format, layout = resolve(output.name, writer.format, writer.compression, writer.index)
+        seed, text = operator.index(options.get("seed") or 0), path_text(out)
+        splitting = Splitting.parse(options, text, seed)
+        names = splitting.shares if splitting else [PLACEHOLDER]
+        outs = [Output(text.replace(PLACEHOLDER, name), writer.spool_dir) for name in names]
+        format, layout = resolve(outs[0].name, writer.format, writer.compression, writer.index)
         image = ImageOptions(**{name: options.get(name) for name in of_images})
         if image.given():
             image.field(format)  # so that a mistake is refused before a long listing
-        seed = operator.index(options.get("seed") or 0) if options.get("shuffle", True) else None
-        tfds = bool(options.get("tfds"))
         return cls(
-            converter, output, format, layout.compression, writer, image, takes_images, seed, tfds
+            converter,
+            outs,
+            format,
+            layout.compression,
+            writer,
+            image,
+            takes_images,
+            seed if options.get("shuffle", True) else None,
+            bool(options.get("tfds")),
+            splitting,
+            [_base_at(each, writer) for each in outs if writer.appends],
         )
+
+    @property
+    def out(self) -> Output:
+        """The first."""
+        return self.outs[0]
+
+    @property
+    def extends(self) -> bool:
+        """Whether it adds to a dataset that is there."""
+        return any(adding.base for adding in self.bases)
+
+    def has_records(self, split: int) -> bool:
+        """Whether that split has any before this run."""
+        base = self.bases[split].base if self.bases else None
+        return base is not None and base.counts.records > 0
+
+    @property
+    def stored_schema(self) -> dict[str, Any] | None:
+        """Of the dataset that it adds to."""
+        specs = (adding.base.settings.schema for adding in self.bases if adding.base)
+        return next((declaration(spec) for spec in specs if spec), None)
+
+    def classes(self, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
+        """As `Classes.chosen`. In an addition they default to the dataset's, and cannot grow."""
+        classes = Classes.chosen(labels, start, usual)
+        if ids := next(
+            (each.labels for each in columns_of(self.stored_schema) if each.labels), None
+        ):
+            classes = classes or Classes(ids, "the dataset's classes")
+            classes.lacking = {}
+        return classes
 
     @property
     def shuffled(self) -> bool:
@@ -103,3 +161,11 @@ class Request:
         """Whether the converter is to choose how the output is sharded."""
         chosen = self.out.suffix or any(getattr(self.writer, name) for name in SHARD_OPTIONS)
         return not chosen and self.format.conventions.shard_size is not None
+
+
+def _base_at(out: Output, options: Options) -> Adding:
+    """The dataset's own list shows what an addition has done, so one with no name is never done."""
+    adding = find_base(out.given, options)
+    if adding.base:
+        stored_layout(adding.base.settings, out.path)  # a newer release's, maybe
+    return adding if options.append_id is not None else replace(adding, done=None)

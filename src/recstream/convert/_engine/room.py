@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import os
 import warnings
 from collections.abc import Iterator
 
@@ -11,7 +12,10 @@ import numpy as np
 from rich.filesize import decimal
 
 from recstream import RecordWriter, RecstreamError, info, is_complete
+from recstream._commit.manifest import DATA, Manifest
+from recstream._io.names import OwnNames
 from recstream.convert._engine.order import Indexes, Order
+from recstream.convert._engine.output import Output
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Source
 
@@ -19,9 +23,10 @@ _SAMPLES = 4
 _MARGIN = 0.8
 
 
-def require_room(source: Source, request: Request, count: int) -> None:
+def require_room(
+    source: Source, request: Request, out: Output, count: int, base: Manifest | None
+) -> None:
     """Raises only if every one of several samples says that `count` inputs clearly do not fit."""
-    out = request.out
     if source.count is None or (room := out.free_space()) is None:
         return
     if request.writer.if_exists == "resume":
@@ -29,12 +34,16 @@ def require_room(source: Source, request: Request, count: int) -> None:
             return
         with contextlib.suppress(FileNotFoundError):
             room += sum(dataset.size for dataset in info(out))
-    scratch = source.scratch_size(request.shuffled)
+    if request.writer.appends and os.path.isdir(out.beside(OwnNames(out.name).staging)):
+        return  # nor does what an addition has
+    if base and not base.is_sharded:  # which is extended through a copy
+        room = max(0, room - sum(file.size for file in base.with_role(DATA)))
+    scratch = source.scratch_size(request.shuffled, count)
     needs = [f"{decimal(scratch)} for a temporary copy of the source"] if scratch else []
     if scratch <= room:  # else even a sample may not fit
         estimates = []
         for sample in _samples(source, source.count):
-            estimates.append(_estimate(source, request, sample) * count)
+            estimates.append(_estimate(source, request, out, sample) * count)
             if _MARGIN * estimates[-1] + scratch <= room:
                 return
         if not estimates:
@@ -58,7 +67,7 @@ def _samples(source: Source, count: int) -> Iterator[Indexes]:
         yield np.sort(order.at(np.arange(start, min(start + step, count))))
 
 
-def _estimate(source: Source, request: Request, sample: Indexes) -> float:
+def _estimate(source: Source, request: Request, out: Output, sample: Indexes) -> float:
     """Bytes per input: what each adds to the first, since a file's overhead does not repeat."""
     asked = request.writer
     sizes = []
@@ -67,7 +76,7 @@ def _estimate(source: Source, request: Request, sample: Indexes) -> float:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RuntimeWarning)
                 with RecordWriter(
-                    request.out,
+                    out,
                     source.schema,
                     format=asked.format,
                     compression=asked.compression,

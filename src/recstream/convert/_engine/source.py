@@ -3,14 +3,84 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import os
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from recstream import RecordError, RecordWriter
-from recstream.convert._classes.ids import Classes
+from recstream._commit.manifest import Addition
+from recstream.convert._classes.ids import Classes, are_ids
 from recstream.convert._engine.order import Indexes
+from recstream.convert._engine.output import Output
+from recstream.convert._engine.reordering import Placing
+from recstream.convert._files.listing import Names, natural
+from recstream.convert._files.paths import below
 from recstream.convert._report import Finding, Tally
+
+
+@dataclass(frozen=True)
+class Files:
+    """Inputs that are files: those in the run `taken` of `names`, which are relative to `root`."""
+
+    root: str
+    names: Names
+    taken: range
+    ids: array[int] | None = None  # each one's `source_id`, which an addition may change
+
+    def __len__(self) -> int:
+        return len(self.taken)
+
+    def __getitem__(self, index: int) -> bytes:
+        return self.names[self.taken.start + index]
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(self.names.__getitem__, self.taken)
+
+    def size(self, index: int) -> int | None:
+        """None if there is no such file."""
+        try:
+            return os.stat(below(self.root, os.fsdecode(self[index]))).st_size
+        except (OSError, ValueError):  # the latter for a name that no file can have
+            return None
+
+
+class Origin(NamedTuple):
+    """A file whose rows are inputs."""
+
+    name: str  # without its folder
+    size: int
+    digest: str
+    rows: int
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Each input's one class."""
+
+    numbers: Indexes
+    names: Mapping[int, str]
+
+    def name_of(self, index: int) -> str:
+        return self.names[int(self.numbers[index])]
+
+    def counts(self, numbers: Indexes) -> Counter[str]:
+        found, counts = np.unique(numbers, return_counts=True)
+        return Counter(
+            dict(zip(map(self.names.__getitem__, found.tolist()), counts.tolist(), strict=True))
+        )
+
+    def ids(self) -> dict[str, int]:
+        """For classes that have none: whole numbers are their own, and others count from 0."""
+        names = sorted(self.names.values(), key=natural)
+        are_own = are_ids(names, ())
+        return {name: int(name) if are_own else id_ for id_, name in enumerate(names)}
 
 
 class Source(abc.ABC):
@@ -24,6 +94,14 @@ class Source(abc.ABC):
     schema: Mapping[str, Any] | None
     fingerprint: str  # of which inputs there are, and of what is known of them without reading
     classes: Classes | None = None
+    # One of these two names its inputs, for splits and additions.
+    files: Files | None = None
+    origins: Sequence[Origin] = ()
+    # To split by: for each column, a function that gives each input's value.
+    columns: Mapping[str, Callable[[], Iterable[Any]]] = {}
+    file_column: str | None = None  # the one that names a file, if the inputs are rows
+    additions: list[Addition] | None = None  # those with a name, of a dataset that it copies
+    usual_shards: Mapping[str, int] = {}  # by the output's name, unless the user chooses
     attachments: Mapping[str, bytes] = {}
     metadata: Mapping[str, Any] = {}  # of its own, to pass on
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
@@ -45,7 +123,7 @@ class Source(abc.ABC):
         """
 
     def watch(self, chunks: Iterable[Indexes]) -> None:  # noqa: B027
-        """Before any `write`: those inputs are this run's, and any others are other parts'.
+        """Before a dataset's `write`: those inputs are its own, and not other parts' or splits'.
 
         Where records rely on more than one read of a file, this is when to stamp it.
         """
@@ -54,18 +132,36 @@ class Source(abc.ABC):
         """Those that the listing shows `write` will meet, so that a run can fail at its start."""
         return iter(())
 
-    def scratch_size(self, shuffled: bool) -> int:
-        """The bytes of the temporary copy that it needs beside the output."""
+    def adapt(self, schema: Mapping[str, Any]) -> None:  # noqa: B027
+        """Before an addition to a dataset with that schema, if its own is only inferred."""
+
+    def attachments_for(self, dataset: str) -> Mapping[str, bytes]:
+        """For the output of that name."""
+        return self.attachments
+
+    def earlier_inputs(self) -> Iterator[bytes]:
+        """If it is a whole dataset, the lines of the files that list that one's inputs."""
+        return iter(())
+
+    def strata(self) -> Strata | None:
+        """None unless it knows which of its values is the class."""
+        return None
+
+    def scratch_size(self, shuffled: bool, count: int) -> int:
+        """The bytes of the temporary copy that it needs beside the output, for so many inputs."""
         return 0
 
-    def prepared(self, shuffled: bool) -> AbstractContextManager[object]:
-        """Surrounds the `write` of the run itself, and holds any temporary copy."""
+    def prepared(self, placing: Placing | None, out: Output) -> AbstractContextManager[object]:
+        """Surrounds the `write` of the run itself, and holds any temporary copy.
+
+        In a shuffle, `placing` has the inputs that `write` is about to be given.
+        """
         return nullcontext()
 
     def findings(self) -> Iterator[Finding]:
         """After `write`: those of all watched inputs, even if an earlier run wrote them."""
         return iter(())
 
-    def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
-        """By id, the records or boxes of all inputs but those."""
+    def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:
+        """By id, the records or boxes of the inputs in that mask."""
         return {}

@@ -12,7 +12,7 @@ from recstream._formats.base import Format
 from recstream._formats.resolving import titles
 from recstream.convert._boxes.detection import require_format_for_boxes
 from recstream.convert._boxes.placing import Corners
-from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Indexes, Request, each, run
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.paths import PathLike, absolute
@@ -22,7 +22,7 @@ from recstream.convert._imagenet.boxes import ImagenetBoxes
 from recstream.convert._imagenet.words import read_words
 from recstream.convert._images.classification import Classification, Labelled
 from recstream.convert._images.folders import read_folder
-from recstream.convert._report import Finding, Report
+from recstream.convert._report import Finding, Reports
 
 _FIRST_LABEL = 1
 # Some trainers spell these files' names out, and do not glob.
@@ -40,7 +40,7 @@ def imagenet(
     words: PathLike | None = None,
     boxes: PathLike | None = None,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes the images under `src` as TensorFlow's `build_imagenet_data.py` does.
 
     `src` has a folder per synset, or is flat, with a synset for each image in the file
@@ -64,7 +64,7 @@ def imagenet(
         require_format_for_boxes(format)
     image_options = replace(request.image, exif=request.image.exif or "ignore")
     image = image_options.field(format, format.conventions.described, encoded="jpeg")
-    classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
+    classes = request.classes(labels, label_start, _FIRST_LABEL)
     start = _FIRST_LABEL if label_start is None else label_start
 
     scan = Scan(absolute(src), mixed=boxes is not None)
@@ -78,15 +78,13 @@ def imagenet(
     found = None if xml is None else ImagenetBoxes(xml, scan, listed, image)
     source = _Synsets(listed, format, image, texts, found)
     source.ignored, source.nested = scan.ignored, scan.nested
-
-    usual = _USUAL_SHARDS.get(request.out.name)
-    if usual and request.shards_by_default and source.count >= usual:
-        request = replace(request, writer=replace(request.writer, shards=usual))
     return run(source, request)
 
 
 class _Synsets(Classification):
     """Where images are not described it is a plain `Classification`, with any `bbox/...`."""
+
+    usual_shards = _USUAL_SHARDS
 
     def __init__(
         self,

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream import Image, Label, RecordWriter
+from recstream import Image, Label, RecordError, RecordWriter
 from recstream._formats.base import Format
 from recstream.convert._classes.ids import Classes
-from recstream.convert._engine import Indexes, Source, each, use_a_format
+from recstream.convert._engine import Files, Indexes, Source, Strata, each, use_a_format
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.listing import Names
 from recstream.convert._files.paths import below
@@ -47,6 +47,8 @@ class Classification(Source):
         labels = [] if listed.labels is None else [listed.labels.astype("<i8", copy=False).data]
         self.fingerprint = fingerprint(listed.names, *labels)
         self._listed, self._root, self._keys = listed, str(listed.root), format.conventions
+        self.files = Files(self._root, listed.names, listed.images)
+        self._lacking = (listed.classes and listed.classes.lacking) or {}
         ids = listed.classes.ids if listed.classes else {}
         self._texts = {id_: name.encode("utf-8", "surrogateescape") for name, id_ in ids.items()}
         self.schema = {self._keys.image: image}
@@ -58,7 +60,10 @@ class Classification(Source):
                 self.schema["image/class/text"] = "bytes"
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        writer.write_many(map(self.record, each(chunks)))
+        if self._lacking:  # only an `fn` can refuse an input
+            writer.write_many(each(chunks), self.record)
+        else:
+            writer.write_many(map(self.record, each(chunks)))
 
     def record(self, index: int) -> dict[str, Any]:
         index += self._listed.images.start
@@ -69,16 +74,27 @@ class Classification(Source):
             record["image/filename"] = name.rpartition(b"/")[2]
         if labels is not None:
             record[keys.label] = label = int(labels[index])
+            if label in self._lacking and self.classes:
+                reason = self.classes.why_unknown(self._lacking[label])
+                raise RecordError(reason, source=record[keys.image])
             if keys.described:
                 record["image/class/text"] = self._texts[label]
         return record
 
-    def class_counts(self, rejected: Indexes) -> Mapping[int, int]:
+    def strata(self) -> Strata | None:
+        if self.classes is None:
+            return None
+        names = {id_: name for name, id_ in self.classes.ids.items()}
+        return Strata(self._labels(), {0: "", **names, **self._lacking})  # 0 may be a bad row's
+
+    def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:
+        ids, counts = np.unique(self._labels()[inputs], return_counts=True)
+        return dict(zip(ids.tolist(), counts.tolist(), strict=True))
+
+    def _labels(self) -> NDArray[np.int64]:
         images, labels = self._listed.images, self._listed.labels
         assert labels is not None
-        written = np.delete(labels[images.start : images.stop], rejected)
-        ids, counts = np.unique(written, return_counts=True)
-        return dict(zip(ids.tolist(), counts.tolist(), strict=True))
+        return labels[images.start : images.stop]
 
 
 def _label(ids: Mapping[str, int], format: Format) -> Label:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.folders import read_folder
-from recstream.convert._report import Report
+from recstream.convert._report import Reports
 
 _LIKE_VOC = "the folder JPEGImages is taken for a class; for Pascal VOC's boxes, use `convert voc`"
 
@@ -24,7 +24,7 @@ def images(
     label_start: int | None = None,
     ground_truth: PathLike | None = None,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
 
     `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
@@ -41,7 +41,7 @@ def images(
     """
     request = Request.parse("images", out, options)
     image = request.image.field(request.format, request.format.conventions.described)
-    classes = Classes.chosen(labels, label_start)
+    classes = request.classes(labels, label_start)
     scan = Scan(absolute(src))
     listed = read_folder(scan, request.out, classes, label_start, ground_truth)
     source = Classification(listed, request.format, image)

@@ -120,7 +120,7 @@ def _ids(path: Path, first_lines: dict[str, int], classes: Classes) -> list[int]
     for name, number in first_lines.items():
         place = f"{path}, line {number}"
         id_ = int(name) if as_ids else classes.require(name, place)
-        if id_ not in known:
+        if as_ids and id_ not in known:
             raise classes.unknown_id(id_, place)
         ids.append(id_)
     return ids

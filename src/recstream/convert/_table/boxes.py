@@ -40,7 +40,7 @@ class BoxTable:
         self._by_name: dict[str, int] = {}  # each image's index
         self._by_file: dict[str, int] = {}
         self._files: list[str] = []
-        self._lines: list[int] = []  # each image's first
+        self.lines: list[int] = []  # each image's first
         self._sizes: dict[int, tuple[float, float]] = {}
         self._has_own_sizes = self._sizes_are_of_boxes()
         for row in table.sound_rows():
@@ -48,7 +48,7 @@ class BoxTable:
         for index, file in enumerate(self._files):
             self.annotations.add_image(file, table.path.name, self._sizes.get(index, (0, 0)))
         for index, problem in finder.settle(table.path, self.annotations.names).items():
-            self._reject(index, self._lines[index], problem)
+            self._reject(index, self.lines[index], problem)
         self.notes = check_marks(table, self._marks) + finder.notes()
         self.notes += [_OWN_SIZES] * self._has_own_sizes
 
@@ -101,7 +101,7 @@ class BoxTable:
             self._by_name[name] = new if problem else self._by_file.setdefault(file, new)
             if self._by_name[name] == new:
                 self._files.append(file)
-                self._lines.append(row.line)
+                self.lines.append(row.line)
             if problem:
                 self._reject(new, row.line, problem)
         return self._by_name[name]

@@ -32,7 +32,7 @@ class TableClasses(Classes):
             self._names = {cell: cell for cell in cells if cell}
         classes = given or _numbered(set(self._names.values()), start)
         super().__init__(classes.ids, classes.origin)
-        self.label_map = classes.label_map
+        self.label_map, self.lacking = classes.label_map, classes.lacking
         self.notes = self._read_as_ids(path) if given else self._moved()
 
     def find(self, name: str) -> int | None:

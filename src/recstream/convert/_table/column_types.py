@@ -10,6 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from recstream._formats.base import Format
 from recstream._wording import preview
 from recstream.convert._table.cells import ABSENT, Marks, is_number, number
@@ -65,6 +67,16 @@ class ColumnType(abc.ABC):
         if self.kind is not str and not format.holds(dtype) and self._size < 2**31:
             return "uint8" if self._least >= 0 and self._most <= 255 else "int32"
         return dtype
+
+    def fits(self, dtype: str) -> bool:
+        """Whether it has numbers, and that type holds them as well as its own would."""
+        if self.kind not in (int, float) or dtype in ("bool", "bytes", "str"):
+            return False
+        if np.dtype(dtype).kind == "f":
+            is_wide = self._is_wide and dtype != "float64"
+            return not is_wide and self._size <= 2 ** (np.finfo(dtype).nmant + 1)
+        bounds = np.iinfo(dtype)
+        return self.kind is int and bounds.min <= self._least and self._most <= bounds.max
 
     @property
     def _size(self) -> int:

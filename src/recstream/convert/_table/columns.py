@@ -5,16 +5,17 @@ from __future__ import annotations
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 from recstream import Array, Image, Optional, RecordError, RecordWriter
+from recstream._fields.array import as_field
 from recstream._formats.base import Format
 from recstream._formats.resolving import titles
 from recstream._message import Advice, message_of
 from recstream._wording import counted
-from recstream.convert._engine import Indexes, Source, use_a_format
+from recstream.convert._engine import Indexes, Origin, Source, use_a_format
 from recstream.convert._files.digests import whole_digest
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import below
@@ -66,7 +67,9 @@ class ColumnTable(Source):
         self.count = len(self._starts)
         if not self._columns:
             raise next(self.known_errors(), SourceError(f"{table.path} has no values"))
+        self.columns = table.columns(self._columns, self._lines)
         if pictures:
+            self.file_column = pictures.column
             pictures.finder.settle(table.path)
             self._is_flawed |= pictures.finder.has_doubts
             if not format.holds("str"):
@@ -80,6 +83,26 @@ class ColumnTable(Source):
         self._with_nan: list[str] = []
         self.schema = self._schema()
         self.fingerprint = whole_digest(table.path)
+        size = table.path.stat().st_size
+        self.origins = [Origin(table.path.name, size, self.fingerprint, self.count)]
+
+    def adapt(self, schema: Mapping[str, Any]) -> None:
+        """This file's cells may happen to be all whole, all filled, or all numbers."""
+        own, readers = dict(self.schema or {}), dict(self._readers)
+        for name in self._columns.keys() & schema.keys():
+            column, stored = self._columns[name], as_field(schema[name])
+            if not isinstance(inner := getattr(stored, "field", stored), Array):
+                continue
+            is_same = inner.dtype == column.dtype(self._format) or column.fits(inner.dtype)
+            has_room = isinstance(stored, Optional) or not isinstance(own[name], Optional)
+            if inner.dtype == "str" and self._table.is_text:
+                own[name], readers[name] = schema[name], str
+            elif is_same and has_room and inner.shape == column.shape:
+                own[name] = schema[name]
+                if name in self._required and inner.dtype.startswith("float") and not inner.shape:
+                    self._required.remove(name)
+                    self._with_nan.append(name)
+        self.schema, self._readers = own, list(readers.items())
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         for rows in self._reread(chunk.tolist() for chunk in chunks):

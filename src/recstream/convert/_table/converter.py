@@ -9,12 +9,12 @@ from typing import Any
 from recstream._fields.boxes import SIDES
 from recstream._message import Option, spelled
 from recstream.convert._boxes.detection import Detection
-from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, Source, run
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import PathLike, regular_file
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._report import Report, some
+from recstream.convert._report import Reports, some
 from recstream.convert._table.boxes import BoxTable
 from recstream.convert._table.cells import is_image_name
 from recstream.convert._table.classes import TableClasses
@@ -51,7 +51,7 @@ def table(
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes the CSV or JSON Lines file `src` as the dataset `out`. Its columns decide how:
 
     - `filename, class, xmin, ymin, xmax, ymax` and perhaps `width, height`, or a file and Turi
@@ -110,7 +110,7 @@ def _with_images(
     names, format = file.names(), request.format
     columns = _roles(names, first.cells)
     has_boxes = _has_boxes(columns)
-    classes = Classes.chosen(labels, start, usual=int(has_boxes))
+    classes = request.classes(labels, start, usual=int(has_boxes))
     first_id = int(has_boxes) if start is None else start
     is_by_sides = sum(side in columns for side in SIDES) > 1
     for role in ("file", *(("class", *SIDES) if is_by_sides else ())):
@@ -131,7 +131,9 @@ def _with_images(
             raise SourceError(f"{file.path} has no classes: {problem}")
         classes = TableClasses(file.path, boxes.annotations.class_names, classes, first_id)
         notes += classes.notes
-        return Detection(boxes.annotations, classes, request, notes)
+        source = Detection(boxes.annotations, classes, request, notes)
+        source.columns = file.columns(names, boxes.lines)
+        return source
     image = request.image.field(format, format.conventions.described)
     if _is_labels(columns, names):
         return LabelTable(file, columns, finder, classes, first_id, format, image)

@@ -69,6 +69,7 @@ class LabelTable(Classification):
         labels = ids[np.asarray(numbers)]
         listed = Labelled(finder.root, self._files, range(len(labels)), classes, labels)
         super().__init__(listed, format, image)
+        self.columns = table.columns(columns.values(), self._lines)
         self.listing_findings = _repeated(table, self._files, self._lines, self._problems)
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
@@ -83,7 +84,7 @@ class LabelTable(Classification):
         return map(self._error, sorted(self._problems))
 
     def _error(self, index: int) -> RecordError:
-        reason = f"line {self._lines[index]}: {self._problems[index]}"
+        reason = f"line {self._lines[index]}: " + self._problems[index]
         return RecordError(reason, source=str(self._table.path))
 
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from recstream.convert._files.stamps import Stamps
 from recstream.errors import SourceError
 
 MAX_ROW = 16 << 20  # bytes
@@ -49,6 +51,28 @@ class Table(abc.ABC):
             if row.problem:
                 raise self.error(row.line, row.problem)
             yield row
+
+    def columns(
+        self, names: Iterable[str], lines: Sequence[int]
+    ) -> dict[str, Callable[[], Iterator[Any]]]:
+        """As a `Source` has them, for inputs that start on those ascending lines."""
+        stamps = Stamps.of(self.path)
+
+        def cells(name: str) -> Iterator[Any]:
+            wanted = iter(lines)
+            line = next(wanted, None)
+            with stamps.unchanged():
+                for row in self.rows():
+                    if row.line != line:
+                        continue
+                    if not row.problem and (cell := row.cells.get(name)) in (None, ""):
+                        raise self.error(
+                            line, f"column {name!r} is empty, and decides the split; fill it in"
+                        )
+                    yield "" if row.problem else cell
+                    line = next(wanted, None)
+
+        return {name: partial(cells, name) for name in names}
 
     def error(self, line: int, problem: str) -> SourceError:
         return SourceError(f"{self.path}, line {line}: {problem}")

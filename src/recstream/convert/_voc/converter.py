@@ -13,7 +13,7 @@ from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._report import Report
+from recstream.convert._report import Reports
 from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split
 from recstream.errors import SourceError
@@ -31,7 +31,7 @@ def voc(
     labels: Labels | None = None,
     label_start: int | None = None,
     **options: Any,
-) -> Report:
+) -> Reports:
     """Writes the Pascal VOC annotations under `src`, with their images, as the dataset `out`.
 
     `src` is a VOC root, with `Annotations` and `JPEGImages`, or a folder of XML files. Their
@@ -49,7 +49,7 @@ def voc(
     `options` are those that converters share; see `help(recstream.convert)`.
     """
     request = Request.parse("voc", out, options)
-    classes = Classes.chosen(labels, label_start, _FIRST_LABEL)
+    classes = request.classes(labels, label_start, _FIRST_LABEL)
     root = absolute(src)
     xml, pictures = _scans(root, None if images is None else absolute(images))
     members = None

@@ -1,0 +1,128 @@
+"""An addition: what it adds to, whether it has finished, and the manifest of the two together."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from recstream._commit.commit import Commit
+from recstream._commit.manifest import (
+    ATTACHMENT,
+    DATA,
+    INDEX,
+    REJECTS,
+    Addition,
+    Counts,
+    Intent,
+    Manifest,
+    Settings,
+)
+from recstream._core.crc import crc32c
+from recstream._io.folder import Folder
+from recstream._io.names import OwnNames
+
+_TAG = re.compile(r"\.added-([0-9]{1,18})\.")
+
+
+@dataclass(frozen=True)
+class Adding:
+    """For a run with `if_exists="append"`."""
+
+    intent: Intent
+    base: Manifest | None  # None if it starts the dataset
+    done: Addition | None = None  # if it has finished already
+
+    @classmethod
+    def look(
+        cls, folder: Folder, own: OwnNames, id_: str | None, ended: Intent | None = None
+    ) -> Adding:
+        """`ended` is an addition whose publishing this very caller has had to finish.
+
+        To its user that one is unfinished, so it is done even if it has no name.
+        """
+        if (data := folder.read(own.manifest)) is None:
+            return cls(Intent(id_), None)
+        base = Manifest.decode(data, own, folder.path(own.manifest))
+        first = Addition(Intent(), 0, base.counts, base.encoded_crc32c, base.parts)
+        done = (
+            each
+            for each in (first, *(base.additions or ()))
+            if each.intent.id == id_ and (id_ is not None or each.intent == ended)
+        )
+        return cls(Intent(id_, crc32c(data)), base, next(done, None))
+
+    @property
+    def first_shard(self) -> int:
+        """The number of its first."""
+        return len(self.base.shards()) if self.base and self.base.is_sharded else 0
+
+    @property
+    def start(self) -> int:
+        """The position of its first input, among all of the dataset's."""
+        return self.done.start if self.done else self.base.counts.inputs if self.base else 0
+
+    @property
+    def copied(self) -> Manifest | None:
+        """The base, if it is one shard with no number, and its records must come first in that."""
+        return self.base if self.base and not self.base.is_sharded else None
+
+    @property
+    def tag(self) -> str | None:
+        """For the names of its side files, which must be new."""
+        if self.base is None:
+            return None
+        taken = (_TAG.findall(file.name) for file in self.base.files if file.shard < 0)
+        return f"added-{1 + max((int(n) for numbers in taken for n in numbers), default=0)}"
+
+    @property
+    def rejects_tag(self) -> str | None:
+        """None while the usual name is free."""
+        return self.tag if self.base and self.base.with_role(REJECTS) else None
+
+    def without_what_is_there(self, own: Manifest) -> Manifest:
+        """The attachments that the base has too. They are known to be the same."""
+        there = {file.name for file in self.base.with_role(ATTACHMENT)} if self.base else ()
+        return replace(own, files=[file for file in own.files if file.name not in there])
+
+    def onto_its_base(self, commit: Commit, whole: Manifest, own: OwnNames) -> Commit:
+        """If a file keeps its name and changes, that is published as an overwrite is."""
+        assert self.base is not None
+        kept = {file.name for file in whole.files} - commit.new.keys()
+        old = [file for file in self.base.files if file.name not in kept]
+        if any(file.role == DATA for file in old):
+            return replace(commit, old=sorted([own.manifest, *(file.name for file in old)]))
+        return replace(commit, old=[file.name for file in old], base=self.intent.base)
+
+    def changes_nothing(self, own: Manifest) -> bool:
+        return bool(self.base) and self.intent.id is None and not (own.counts.inputs or own.files)
+
+    def joined(self, own: Manifest) -> Manifest:
+        """The dataset with `own`, whose rejects are all of the dataset's if it has any."""
+        entry = Addition(self.intent, self.start, own.counts, own.encoded_crc32c, own.parts)
+        if (base := self.base) is None:
+            named = [] if self.intent.id is None else [entry]
+            return replace(own, additions=[*(own.additions or ()), *named])
+        superseded = {REJECTS} if own.with_role(REJECTS) else set()
+        if self.copied and own.with_role(DATA):
+            superseded |= {DATA, INDEX}
+        files = [file for file in base.files if file.role not in superseded] + own.files
+        whole = Manifest(
+            own.settings,
+            Counts.sum([base.counts, own.counts]),
+            None,
+            files,
+            base.parts,
+            [*(base.additions or ()), entry],
+        )
+        return replace(whole, settings=_settings(base.settings, own.settings, len(whole.shards())))
+
+
+def _settings(old: Settings, new: Settings, shards: int) -> Settings:
+    """The addition's, but for those that count."""
+    options = dict(old.options)
+    if new.options["shard_size"] or new.options["shard_records"]:
+        options |= {key: new.options[key] for key in ("shard_size", "shard_records")}
+    totals = old.options.get("total"), new.options["total"]
+    options["total"] = None if None in totals else sum(totals)
+    options["shards"] = options.get("shards") and max(1, shards)
+    return replace(new, schema=new.schema or old.schema, options=options)

@@ -1,0 +1,69 @@
+"""When a run may not discard, or go on from, the unfinished work that it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from recstream._commit.existing import Existing
+from recstream._commit.leftovers import Leftovers
+from recstream._commit.manifest import Intent
+from recstream._message import APPEND, OVERWRITE, RESUME, Option
+from recstream._wording import printable
+from recstream.errors import ExistsError
+
+
+def refuse_to_discard(existing: Existing, left: Leftovers, replacing: bool) -> None:
+    left = left.without_expendable()
+    if not left.has_progress and not left.unreadable:
+        return
+    what = left.progress() if left.has_progress else "a damaged journal"
+    unfinished = f"is unfinished, with {what} in {printable(existing.own.staging)}; "
+    if not replacing:
+        if left.intent not in (None, Intent()):
+            raise _anothers(existing, left)
+        cure = "pass " + RESUME + " to go on, or " + OVERWRITE + " to start again"
+        raise existing.refusal(unfinished + cure)
+    is_a_lone_file = left.steps == len(left.shards) == 1 and left.shards[0].last
+    if existing.lone and left.has_progress and not is_a_lone_file:
+        raise existing.refusal(unfinished + "finish that dataset, or remove that folder")
+
+
+def resumable_by(existing: Existing, left: Leftovers) -> Leftovers:
+    """What this run may go on from. Only the same addition resumes an addition."""
+    wanted = existing.adding.intent if existing.adding else None
+    if (left.intent or Intent()) == (wanted or Intent()) and not (wanted and left.replaces):
+        return left
+    if left.without_expendable().has_progress:
+        raise _anothers(existing, left)
+    return Leftovers()
+
+
+def accepted(left: Leftovers, accept: Callable[[Leftovers], None]) -> Leftovers:
+    """`accept` may refuse to go on. A checkpoint that is expendable is then given up."""
+    try:
+        if left.resumable:
+            accept(left)
+        return left
+    except ExistsError:
+        if (less := left.without_expendable()) is left:
+            raise
+    return accepted(less, accept)
+
+
+def way_to_finish(intent: Intent | None) -> str:
+    """The options with which a run goes on."""
+    if intent is None or intent == Intent():
+        return RESUME
+    if intent.id is None:
+        return APPEND + " and no " + Option("append_id")
+    return APPEND + " and " + Option("append_id", printable(repr(intent.id)))
+
+
+def _anothers(existing: Existing, left: Leftovers) -> ExistsError:
+    staging = printable(existing.folder.path(existing.own.staging))
+    finish = "run that again with " + way_to_finish(left.intent) + ", or remove that folder"
+    kind = "an unfinished addition" if left.intent else "an unfinished run to replace it"
+    if left.intent and left.intent.base != existing.checksum():
+        kind, finish = "an unfinished addition to an earlier dataset", "remove that folder"
+    problem = f"has {kind}, with {left.progress()} in {staging}; " + finish
+    return existing.refusal(problem, as_it_is=True)

@@ -1,0 +1,86 @@
+"""The files beside a journal that hold a run's progress within a shard, and its attachments.
+
+Each checkpoint takes the place of the one before, so the journal does not grow with them.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+from typing import Any, NamedTuple
+
+from recstream._commit import bundle
+from recstream._commit.checkpoint import OpenFiles
+from recstream._commit.proof import Written, starts_with
+from recstream._commit.stored import dump, load
+from recstream._io.checksum import Checksum
+from recstream._io.folder import Folder
+from recstream._io.names import ATTACHED, CHECKPOINT, SPOOL, OwnNames
+from recstream._io.source import PinnedFile
+
+
+class Place(NamedTuple):
+    folder: Folder
+    name: str
+
+
+class Unfinished:
+    """`spool_dir` is where a shuffle's spool lies, if not in the staging."""
+
+    def __init__(self, folder: Folder, own: OwnNames, spool_dir: Folder | None = None) -> None:
+        self._folder = folder
+        self._own = own
+        self._spool_dir = spool_dir
+
+    def place_of(self, staged: str) -> Place:
+        if staged != SPOOL or self._spool_dir is None:
+            return Place(self._folder, self._own.staged(staged))
+        owner = hashlib.sha256(os.fsencode(self._folder.path(self._own.staging))).hexdigest()
+        return Place(self._spool_dir, f"_recstream.{owner[:16]}.{SPOOL}")
+
+    def save(self, files: OpenFiles, steps: int, state: dict[str, Any]) -> None:
+        """`steps` is how far the journal has come. `state` is for those who write the files."""
+        contents = {"steps": steps, "open": dump(files), "state": state}
+        bundle.write(self._folder, self._own.staged(CHECKPOINT), contents)
+
+    def checkpoint(self, steps: int) -> OpenFiles | None:
+        """None if it is missing or damaged, or does not follow on so many steps."""
+        contents = bundle.read(self._folder, self._own.staged(CHECKPOINT))
+        with contextlib.suppress(TypeError, KeyError):
+            return load(OpenFiles, contents["open"]) if contents["steps"] == steps else None
+        return None
+
+    def state(self) -> dict[str, Any] | None:
+        contents = bundle.read(self._folder, self._own.staged(CHECKPOINT))
+        return contents and contents["state"]  # type: ignore[no-any-return]
+
+    def has_its_files(self, files: OpenFiles) -> bool:
+        """It reads them, since they may have grown, and been patched, since the checkpoint."""
+        for member, file in files.end.files.items():
+            folder, name = self.place_of(file.name)
+            if (size := folder.size(name)) is None or size < file.size:
+                return False
+            now = Checksum(size=file.size, crc=file.crc32c)
+            with PinnedFile(folder.path(name)).open() as opened:
+                for offset, old in files.provisional_in(member).items():
+                    now.patch(offset, old, opened.read_at(offset, len(old)))
+            if not starts_with(folder, name, Written(now.size, now.crc)):
+                return False
+        return True
+
+    def cut_back(self, files: OpenFiles) -> bool:
+        """Frees what they have gained since the checkpoint. False if one is shorter than it was."""
+        for file in files.end.files.values():
+            folder, name = self.place_of(file.name)
+            if (size := folder.size(name)) is None or size < file.size:
+                return False
+            folder.reopen(name, file.size).close()
+        return True
+
+    def save_attachments(self, files: dict[str, bytes]) -> None:
+        bundle.write(self._folder, self._own.staged(ATTACHED), list(files.items()))
+
+    def attachments(self) -> dict[str, bytes]:
+        pairs = bundle.read(self._folder, self._own.staged(ATTACHED))
+        return {name: bytes(content) for name, content in pairs or ()}

@@ -1,0 +1,89 @@
+"""Sorts records by a key, in fixed memory, through sorted runs in one file.
+
+A run is its size in bytes, as a uint64, and then its records. One pass merges any number of runs.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._core.sorting import Arena, Merge
+from recstream._io.sink import Copy
+from recstream._platform import pread
+
+Keys = NDArray[np.uint64]
+GOLDEN = 0x9E3779B97F4A7C15
+
+_SIZE = struct.Struct("<Q")
+
+
+class Sorter:
+    """`write_with` appends to the file, as a `Stream`'s does. No two keys may be equal."""
+
+    def __init__(self, write_with: Callable[[int, Copy], None], memory: int) -> None:
+        self.runs = 0  # that it has written
+        self._write_with = write_with
+        self._arena = Arena(memory)
+
+    def add(self, data: bytes | memoryview, edges: NDArray[np.int64], keys: Keys) -> None:
+        """The records that lie between those `edges` of `data`."""
+        while len(keys):
+            arena = self._arena
+            if not (taken := arena.add(data, edges, keys)) and not arena.size:
+                arena = Arena(int(edges[1] - edges[0]))  # for a record that is a run by itself
+                taken = arena.add(data, edges[:2], keys[:1])
+            edges, keys = edges[taken:], keys[taken:]
+            if len(keys) or arena is not self._arena:
+                self._write(arena)
+
+    def end_run(self) -> None:
+        """Writes all that it holds."""
+        if self._arena.size:
+            self._write(self._arena)
+
+    def _write(self, arena: Arena) -> None:
+        head = _SIZE.pack(arena.size)
+
+        def copy_head(out: memoryview, skip: int) -> None:
+            out[:] = head[skip : skip + len(out)]
+
+        arena.sort()
+        self._write_with(len(head), copy_head)
+        self._write_with(arena.size, arena.drain)
+        arena.clear()
+        self.runs += 1
+
+
+def merged(descriptor: int, size: int, memory: int) -> Merge:
+    """Of the runs in a file of that size. Raises `ValueError` for damage."""
+    spans, end = array("q"), 0
+    while end < size:
+        start = end + _SIZE.size
+        end = start + int.from_bytes(pread(descriptor, _SIZE.size, end), "little")
+        if not start < end <= size:
+            raise ValueError("a run is damaged")
+        spans.extend((start, end))
+    return Merge(descriptor, np.array(spans, np.int64).reshape(-1, 2), memory)
+
+
+def mixed(words: Keys) -> Keys:
+    """SplitMix64's last step. It is one to one, and each bit depends on all."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        words = (words ^ words >> np.uint64(shift)) * np.uint64(factor)
+    return words
+
+
+def seeded(seed: int, count: int) -> Keys:
+    """So many words that follow from `seed`."""
+    start = mixed(np.array([seed % 2**64], np.uint64))
+    return mixed(start + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(GOLDEN))
+
+
+def scattered(numbers: Keys, secrets: Keys) -> Keys:
+    """A random word for each number, and never the same for two. `secrets` are two `seeded`."""
+    return mixed(mixed(numbers * np.uint64(GOLDEN) + secrets[0]) ^ secrets[1])

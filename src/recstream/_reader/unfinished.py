@@ -1,0 +1,196 @@
+"""What a run that has stopped had made durable: published where it lies, or as sources to copy."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recstream._commit import journal
+from recstream._commit.checkpoint import Checkpoint, OpenFiles
+from recstream._commit.leftovers import Leftovers
+from recstream._commit.manifest import DATA, INDEX, SHARD_OPTIONS, Entry, Intent, Settings
+from recstream._commit.unfinished import Unfinished
+from recstream._fields.specs import stored_fields
+from recstream._formats.resolving import stored_layout
+from recstream._io import paths
+from recstream._io.folder import Folder
+from recstream._io.local import LocalFolder
+from recstream._io.names import JOURNAL, LOCK, SPOOL, OwnNames
+from recstream._message import OVERWRITE, Option, spelled
+from recstream._problem import Problem
+from recstream._reader.found import UNFINISHED, Found, Shard
+from recstream._reader.locate import locate
+from recstream._wording import counted, printable
+from recstream._writer.appending import finish_publishing
+from recstream._writer.options import Options
+from recstream._writer.record_writer import RecordWriter, close_quietly, open_writer
+from recstream._writer.terms import Terms
+from recstream.errors import IncompleteError, UsageError
+
+_OF_A_COPY = (*SHARD_OPTIONS, "compression", "index", "metadata", "shuffle", "part", "dry_run")
+_ITS_SPOOL = spelled("; if the run had a {spool_dir}, pass that")
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """A run with some progress. `options` are the salvage's."""
+
+    folder: Folder
+    own: OwnNames
+    left: Leftovers
+    settings: Settings
+    options: Options
+
+    @classmethod
+    def at(cls, path: str, options: Options) -> Stopped | None:
+        """If it stopped while it was publishing, that is finished instead."""
+        place, name = paths.split(path)
+        folder, own = paths.folder_at(place), OwnNames(name)
+        if not folder.is_folder(own.staging) or folder.is_locked(own.staged(LOCK)):
+            return None
+        if (left := Leftovers.read(folder, own)).commit:
+            finish_publishing(path)
+            left = Leftovers.read(folder, own)
+        if not (left.has_progress and left.settings):
+            return None
+        return cls(folder, own, left, left.settings, options)
+
+    @property
+    def path(self) -> str:
+        return self.folder.path(self.own.dataset)
+
+    @property
+    def adds(self) -> bool:
+        return self.left.intent is not None and self.left.intent.base is not None
+
+    @property
+    def note(self) -> str:
+        what = "addition to" if self.adds else "run of"
+        inputs = counted(self.left.end.counts.inputs, "input")
+        return printable(f"the {what} {self.path} was unfinished, and had made {inputs} durable")
+
+    def attachments(self) -> dict[str, bytes]:
+        return self._unfinished.attachments()
+
+    def publish(self) -> RecordWriter:
+        """Where it lies, so that it takes no room. Returns the closed writer."""
+        if given := [name for name in _OF_A_COPY if getattr(self.options, name)]:
+            raise UsageError(
+                Option(given[0]) + " is for a copy; leave it out, or give another path"
+            )
+        if self.left.replaces and self.options.if_exists != "overwrite":
+            raise UsageError(
+                f"that would replace the dataset {printable(self.path)} with an unfinished one; "
+                "give another path, or pass " + OVERWRITE
+            )
+        if self.left.intact(self.folder, self.own, self._spool_dir) != self.left:
+            raise IncompleteError(
+                f"a file of the unfinished {printable(self.path)} is missing or changed; give "
+                "another path, for a copy of the sound records"
+                + (_ITS_SPOOL if not self.left.is_in_shards else "")
+            )
+        return self._close(self.path, self.left.intent, self.attachments(), self.options.spool_dir)
+
+    def sources(self, out: str, cleanup: contextlib.ExitStack) -> list[Found]:
+        """Its records, after those of any dataset that it adds to. `out` is where they will go."""
+        left = self.left
+        shards, rest = left.shards, left.open
+        if left.spooled and not (shards and shards[-1].last):  # the spool has them all
+            shards, rest = [], OpenFiles(left.spooled, 0, {SPOOL: {}}, expendable=False)
+        found = [self._finished(shards)]
+        if rest and rest.end.files:
+            found.append(self._finished_copy(rest, self._scratch(out, cleanup)))
+        # An addition to one file starts with a copy of it.
+        has_them = sum(shard.records or 0 for each in found for shard in each.shards)
+        if self.adds and has_them <= left.end.counts.records:
+            found = [*locate(self.path), *found]
+        return found
+
+    @property
+    def _spool_dir(self) -> Folder | None:
+        given = self.options.spool_dir
+        if given is None or self.folder.size(self.own.staged(SPOOL)) is not None:
+            return None
+        return LocalFolder(paths.absolute(paths.path_text(given)))
+
+    @property
+    def _unfinished(self) -> Unfinished:
+        return Unfinished(self.folder, self.own, self._spool_dir)
+
+    def _finished(self, shards: list[Checkpoint]) -> Found:
+        """Those are whole files, and the journal vouches for them as a manifest would."""
+        format, _, columns = stored_layout(self.settings, self.path)
+        found = Found(self.path, UNFINISHED, format, settings=self.settings)
+        for shard in shards:
+            files = [file for member, file in shard.files.items() if member != INDEX]
+            places = [self.folder.path(self.own.staged(file.name)) for file in files]
+            found.shards.append(Shard(format.files_by_key(columns, places), format, shard.records))
+            for place, file in zip(places, files, strict=True):
+                found.listed[place] = Entry.of(file, file.name, DATA)
+                if not paths.is_file(place):
+                    found.missing.append(Problem("this shard is missing", place))
+        return found
+
+    def _finished_copy(self, files: OpenFiles, scratch: Folder) -> Found:
+        """Of the open files alone, as a run of their own. So the run itself can still resume."""
+        state = {} if SPOOL in files.end.files else self._unfinished.state()
+        if state is None or not self._unfinished.has_its_files(files):
+            reason = "its last checkpoint is lost, since a file of it is missing or changed"
+            problem = Problem(reason + (_ITS_SPOOL if SPOOL in files.end.files else ""), self.path)
+            return replace(self._finished([]), missing=[problem])
+        scratch.make(self.own.staging)
+        copies = {}
+        for member, file in files.end.files.items():
+            copies[member] = replace(file, name=SPOOL if file.name == SPOOL else f"00000.{member}")
+            folder, name = self._unfinished.place_of(file.name)
+            scratch.replace(self.own.staged(copies[member].name), folder.blocks(name))
+        files = replace(files, end=replace(files.end, files=copies, rejects=None))
+        Unfinished(scratch, self.own).save(files, 0, state)
+        entries = Leftovers(settings=self.settings, open=files).entries()
+        scratch.replace(self.own.staged(JOURNAL), [journal.encode(entries)])
+        self._close(path := scratch.path(self.own.dataset), None, {}, None)
+        return locate(path)[0]
+
+    def _scratch(self, out: str, cleanup: contextlib.ExitStack) -> Folder:
+        place = paths.split(out)[0]
+        if not paths.is_url(place) and not paths.is_on_fuse(place):
+            LocalFolder(place).make()
+        elif self.options.spool_dir is not None:
+            os.makedirs(place := paths.path_text(self.options.spool_dir), exist_ok=True)
+        else:
+            cure = spelled("pass {spool_dir} for it")
+            raise UsageError("the open file needs a temporary copy on a local disk; " + cure)
+        return LocalFolder(
+            cleanup.enter_context(tempfile.TemporaryDirectory("", "_recstream.", place))
+        )
+
+    def _close(
+        self, path: str, intent: Intent | None, attachments: dict[str, bytes], spool_dir: Any
+    ) -> RecordWriter:
+        """Resumes the run at `path`, and gives it no more inputs."""
+        settings, stored = self.settings, self.settings.options
+        in_the_staging = "seed" in stored and self._spool_dir is None
+        options = Options(
+            format=settings.format,
+            compression=settings.compression or "none",
+            metadata=settings.metadata,
+            index=stored["index"],
+            shuffle="seed" in stored,
+            seed=stored.get("seed", 0),
+            if_exists="append" if intent else "resume",
+            append_id=intent.id if intent else None,
+            memory=self.options.memory,
+            workers=self.options.workers,
+            spool_dir=None if in_the_staging else spool_dir,
+            **{name: stored[name] for name in SHARD_OPTIONS},
+        )
+        schema = stored_fields(settings.schema) if settings.schema else None
+        with open_writer(path, schema, options, Terms(salvaging=True)) as writer:
+            for name, content in attachments.items():
+                writer.attach(name, content)
+            writer.fast_forward()
+            close_quietly(writer)
+        return writer

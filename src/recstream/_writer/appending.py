@@ -1,0 +1,144 @@
+"""What a run with `if_exists="append"` takes from its dataset, and what it may not change."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from recstream._commit.adding import Adding
+from recstream._commit.existing import Existing
+from recstream._commit.leftovers import Leftovers
+from recstream._commit.manifest import DATA, SHARD_OPTIONS, Intent, Manifest, Settings
+from recstream._commit.outcome import opening
+from recstream._commit.proof import Written, measured
+from recstream._commit.staging import Staging
+from recstream._core.block import Block
+from recstream._fields.base import Column
+from recstream._fields.schema import Schema
+from recstream._fields.specs import declaration_of, stored_fields
+from recstream._formats.resolving import stored_layout
+from recstream._message import Option, joined, spelled
+from recstream._wording import printable
+from recstream._writer.blocks import Blocks
+from recstream._writer.options import Options
+from recstream._writer.settings import MOST_DIFFERENCES, changes
+from recstream._writer.target import Target, locate
+from recstream.errors import CorruptDataError, ExistsError
+
+_A_COPY = "`recstream convert dataset` makes a copy that"
+
+
+def find_base(path: object, options: Options) -> Adding:
+    """One writer first finishes any publishing that was cut short, which changes the answer."""
+    ended = None if options.part or options.dry_run else finish_publishing(path)
+    return Adding.look(*locate(path), options.append_id, ended)
+
+
+def finish_publishing(path: object) -> Intent | None:
+    """Returns the addition that it was of. It also removes what a kill has left after one."""
+    folder, own = locate(path)
+    if not folder.is_folder(own.staging):
+        return None
+    staging = Staging(Existing(folder, own, lambda name: False))
+    with opening(staging):
+        left = staging.take_over()
+        if not (left.resumable or left.unreadable or staging.parts.names()):
+            staging.go_on_from(Leftovers())
+    staging.release()
+    return staging.ended
+
+
+def fitted(
+    target: Target, schema: Mapping[str, Any] | None, options: Options, adding: Adding
+) -> tuple[Mapping[str, Any] | None, Options]:
+    """The schema and the options for an addition. Refuses one that does not fit its dataset."""
+    if (base := adding.base) is None:
+        return schema, options
+    then, existing = base.settings, Existing(target.folder, target.own, None, adding)
+    stored_layout(then, target.path)  # a newer release's, maybe
+    if not adding.done:
+        _refuse_what_differs(existing, then, target, schema)
+        _refuse_what_cannot_follow(existing, base, target, options)
+    sharding: dict[str, Any] = {}
+    if not any(getattr(options, name) for name in SHARD_OPTIONS):
+        sharding = {name: then.options.get(name) for name in ("shard_size", "shard_records")}
+    metadata = (
+        then.metadata if options.metadata is None else (then.metadata or {}) | options.metadata
+    )
+    options = replace(options, **sharding, metadata=metadata, index=bool(then.options.get("index")))
+    if adding.done:  # then nothing is written, and what it is given need not fit
+        return schema or (then.schema and stored_fields(then.schema)) or None, options
+    return stored_fields(then.schema) if then.schema else schema, options
+
+
+def _refuse_what_differs(
+    existing: Existing, then: Settings, target: Target, schema: Mapping[str, Any] | None
+) -> None:
+    assert existing.base is not None
+    now = replace(then, format=target.format.name, compression=target.layout.compression)
+    if schema is not None and now == then and (then.schema or existing.base.counts.records):
+        spec = Schema(schema, target.format.traits).spec()
+        places = {entry["name"]: place for place, entry in enumerate(then.schema or ())}
+        now = replace(now, schema=sorted(spec, key=lambda e: places.get(e["name"], len(places))))
+    if found := list(islice(changes(then, now), MOST_DIFFERENCES)):
+        problem = "cannot be added to with other settings: " + joined("; ", found)
+        raise existing.refusal(printable(problem + ". Use the dataset's, or write to another path"))
+
+
+def _refuse_what_cannot_follow(
+    existing: Existing, base: Manifest, target: Target, options: Options
+) -> None:
+    name, format = target.own.dataset, target.format
+
+    def refusal(problem: str) -> ExistsError:
+        return existing.refusal("cannot be added to" + problem)
+
+    if options.index and not base.settings.options.get("index"):
+        problem = spelled(" with {index=True}, since its shards have none; leave that out. ")
+        raise refusal(problem + f"{_A_COPY} can have them")
+    if options.sharded and not base.is_sharded:
+        given = next(key for key in (*SHARD_OPTIONS, "part") if getattr(options, key))
+        problem = " with " + Option(given) + ", since it is not sharded; leave that out. "
+        raise refusal(problem + f"{_A_COPY} can be sharded")
+    if format.dataset_files(name, base):
+        raise refusal(f", since {format.title} has files on all of it; write to another path")
+    for reader, catalog in format.catalogs.items():
+        if catalog(target.folder, lambda name, manifest: True).lists(name):
+            raise refusal(
+                f", since it is listed for {reader.upper()}, which needs one total in all of its "
+                f"shards' names; add to another dataset instead, of which {_A_COPY} is listed, "
+                "with " + Option(reader, True)
+            )
+
+
+def old_blocks(
+    target: Target, base: Manifest, columns: list[Column], blocks: Blocks
+) -> Iterator[Block]:
+    """The records of a dataset of one shard, encoded as they were when it was written."""
+    from recstream._formats.reading import Stored
+
+    format, folder, files = target.format, target.folder, base.with_role(DATA)
+    stored = Stored(
+        format.files_by_key(columns, (folder.path(file.name) for file in files)),
+        base.settings.compression if format.compresses_files else None,
+        {folder.path(f.name): found for f in files if (found := folder.identity(f.name))},
+    )
+    for file in files:  # or the copy's checksum would vouch for damage
+        if measured(folder, file.name) != Written.of(file):
+            path = printable(folder.path(file.name))
+            raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+    if encoder := format.payload_encoder():
+        records = format.reader(stored).read()
+    else:
+        encoder = format.encoder(Schema(declaration_of(columns), format.traits))
+        records = format.reader(stored).read(columns=columns)
+    record = next(records, None)
+    while record is not None:
+        block = blocks.take(0)
+        record = encoder.fill(block, chain([record], records))
+        if not block.count:  # it is larger than a block
+            blocks.recycle(block)
+            block, record = encoder.pack(record, lambda size: None), next(records, None)
+        yield block

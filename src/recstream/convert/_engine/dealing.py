@@ -1,0 +1,156 @@
+"""Which split each input goes to."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._io.sorter import Keys, scattered, seeded
+from recstream._message import Option, spelled
+from recstream._wording import suggestion
+from recstream.convert._engine.order import Indexes
+from recstream.convert._engine.source import Source, Strata
+from recstream.convert._engine.splits import Splitting
+from recstream.convert._report import some
+from recstream.errors import SourceError, UsageError
+
+# The number of each input's split, in the user's order.
+Dealt = NDArray[np.int8]
+NOWHERE = -1
+
+_OF_CLASSES = re.compile(r"(.*/)?(labels?|class(es)?|targets?|y)(_[a-z]+)?", re.IGNORECASE)
+_AT_ONCE = 1 << 16
+
+
+class Dealer:
+    """Every input has a random key, which follows from the seed and its name, or its group's."""
+
+    def __init__(self, source: Source, splitting: Splitting) -> None:
+        assert source.count is not None
+        self._splitting = splitting
+        self.strata = (source.strata() or _strata_by_column(source)) if splitting.stratify else None
+        self._keys = np.empty(source.count, np.uint64)
+        secrets, done = seeded(splitting.seed, 2), 0
+        for words in _words(source, splitting):
+            self._keys[done : done + len(words)] = scattered(words, secrets)
+            done += len(words)
+        # By name, so that the order in which they are given changes nothing.
+        names = list(splitting.shares)
+        self._splits = np.array(sorted(range(len(names)), key=names.__getitem__), np.int8)
+        self._shares = [splitting.shares[names[split]] for split in self._splits]
+
+    def deal(self, inputs: Indexes, had: Sequence[Counter[str]]) -> Dealt:
+        """Those inputs' splits. `had` counts the classes that each split has already."""
+        if self.strata is None:
+            bounds = [
+                int(min(bound, 1) * (2**53 - 1)) << 11 for bound in np.cumsum(self._shares)[:-1]
+            ]
+            return self._splits[np.searchsorted(np.array(bounds, np.uint64), self._keys[inputs])]
+        numbers, dealt = self.strata.numbers[inputs], np.empty(len(inputs), np.int8)
+        order = np.lexsort((self._keys[inputs], numbers))
+        for run in (
+            np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else ()
+        ):
+            name = self.strata.names[int(numbers[run[0]])]
+            counts = _filled(self._shares, [had[split][name] for split in self._splits], len(run))
+            dealt[run] = np.repeat(self._splits, counts)
+        return dealt
+
+
+def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
+    """How many of `new` inputs each split gets, if each goes to the one that lacks most.
+
+    So the others get the same if one has had its own already, as after a kill.
+    """
+    whole = sum(had) + new
+    lacks = [round(share * whole - count, 6) for share, count in zip(shares, had, strict=True)]
+
+    def down_to(level: int) -> list[int]:
+        return [max(0, math.ceil(lack - level)) for lack in lacks]
+
+    low, level = -1, whole + 1  # the lowest level that `new` inputs are enough for
+    while level - low > 1:
+        middle = (low + level) // 2
+        low, level = (low, middle) if sum(down_to(middle)) <= new else (middle, level)
+    counts = down_to(level)
+    for _ in range(new - sum(counts)):
+        counts[max(range(len(lacks)), key=lambda n: round(lacks[n] - counts[n], 6))] += 1
+    return counts
+
+
+def _words(source: Source, splitting: Splitting) -> Iterator[Keys]:
+    """A number for each input, which is the same for all of one group."""
+    by_pattern = splitting.group_pattern is not None
+    if column := splitting.group_by or (by_pattern and source.file_column):
+        texts: Iterable[str] = _texts(source, column, Option("group_by"))
+    elif source.files:
+        texts = map(os.fsdecode, source.files)
+    else:
+        for file in source.origins:
+            word = _hashed([splitting.group_in(file.name) if by_pattern else file.name])
+            for start in range(0, file.rows, _AT_ONCE):
+                rows = np.arange(start, min(start + _AT_ONCE, file.rows), dtype=np.uint64)
+                yield word + rows * np.uint64(not by_pattern)
+        return
+    if by_pattern:
+        texts = (text and splitting.group_in(text) for text in texts)
+    yield _hashed(texts)
+
+
+def _hashed(texts: Iterable[str]) -> Keys:
+    words = bytearray()
+    for text in texts:
+        words += hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest()
+    return np.frombuffer(words, "<u8")
+
+
+def _texts(source: Source, column: str, option: Option) -> Iterator[str]:
+    if column not in source.columns:
+        if not source.columns:
+            cure = spelled("; to group files by their names, use {group_pattern=REGEX}")
+            raise UsageError("this source has no column " + repr(column) + " for " + option + cure)
+        hint = suggestion(column, source.columns) or f" (it has {some(source.columns)})"
+        raise UsageError(f"the source has no column {column!r}{hint}; give one to " + option)
+    for index, value in enumerate(source.columns[column]()):
+        if (text := _text(value)) is None:
+            raise SourceError(
+                f"input {index:,} of the source has no single value in {column!r}, which "
+                + option
+                + " needs; fill it in"
+            )
+        yield text
+
+
+def _text(value: Any) -> str | None:
+    """The same for a value in any format. It is empty for a row that is a bad input anyway."""
+    if isinstance(value, np.ndarray) and value.size == 1:
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode("utf-8", "surrogateescape")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip() if isinstance(value, (str, int, float, Decimal)) else None
+
+
+def _strata_by_column(source: Source) -> Strata:
+    named = [name for name in source.columns if _OF_CLASSES.fullmatch(name)]
+    if len(named) != 1:
+        has = f"{some(named)} could each be it" if named else "this source has none"
+        raise UsageError(
+            Option("stratify") + " needs the inputs' classes, such as one column that is named "
+            f"label, class, target or y, and {has}; rename a column, or leave the option out"
+        )
+    met: dict[str, int] = {}
+    texts = _texts(source, named[0], Option("stratify"))
+    numbers = array("q", (met.setdefault(text, len(met)) for text in texts))
+    return Strata(np.asarray(numbers), dict(enumerate(met)))

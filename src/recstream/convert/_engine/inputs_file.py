@@ -1,0 +1,74 @@
+"""The side files in which converters list a dataset's inputs, so that it can be added to.
+
+Each is JSON Lines. A line with `inputs` starts a section, and says what the lines after it are.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from json.encoder import encode_basestring_ascii
+from typing import Any
+
+from recstream._commit.manifest import INPUTS, Manifest
+from recstream._commit.proof import Written, measured
+from recstream._io.folder import Folder
+from recstream._wording import printable
+from recstream.convert._engine.source import Files
+from recstream.errors import CorruptDataError
+
+Line = dict[str, Any]
+
+_AT_ONCE = 1024
+
+
+def heading(kind: str, splits: Line | None) -> bytes:
+    return line({"inputs": kind, "splits": splits})
+
+
+def line(entry: Line) -> bytes:
+    return json.dumps(entry).encode() + b"\n"
+
+
+def lines_of_files(
+    files: Files, indexes: Iterable[int], rejected: Iterator[int], classes: Iterable[str | None]
+) -> Iterator[bytes]:
+    """`rejected` are ascending positions among `indexes`. There may be millions of lines."""
+
+    def lines() -> Iterator[str]:
+        bad = next(rejected, None)
+        for position, (index, name) in enumerate(zip(indexes, classes, strict=False)):
+            text, size = os.fsdecode(files[index]), files.size(index)
+            more = "" if files.ids is None else f', "source_id": {files.ids[index]}'
+            if name is not None:
+                more += f', "class": {encode_basestring_ascii(name)}'
+            if position == bad:
+                more, bad = more + ', "rejected": true', next(rejected, None)
+            known = "null" if size is None else size
+            yield f'{{"name": {encode_basestring_ascii(text)}, "size": {known}{more}}}\n'
+
+    each = lines()
+    while some := "".join(islice(each, _AT_ONCE)):
+        yield some.encode()
+
+
+def stored(folder: Folder, manifest: Manifest) -> Iterator[bytes]:
+    """The lines of all of a dataset's, without their ends."""
+    for file in manifest.with_role(INPUTS):
+        if measured(folder, file.name) != Written.of(file):
+            path = printable(folder.path(file.name))
+            raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+        yield from folder.lines(file.name)
+
+
+def entries(folder: Folder, manifest: Manifest, kind: str, headings: list[Line]) -> Iterator[Line]:
+    """Those of that kind. It adds their sections' `headings` as it meets them."""
+    is_wanted = False
+    for entry in map(json.loads, stored(folder, manifest)):
+        if "inputs" in entry:
+            if is_wanted := entry["inputs"] == kind:
+                headings.append(entry)
+        elif is_wanted:
+            yield entry

@@ -1,0 +1,297 @@
+"""The writing of one dataset of a conversion: its order, its share, its resume and its report."""
+
+from __future__ import annotations
+
+import json
+import operator
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream import RecordWriter
+from recstream._io.names import OwnNames
+from recstream._message import Option, message_of, spelled
+from recstream._wording import counted
+from recstream._writer.caller import warner
+from recstream._writer.options import Options
+from recstream._writer.record_writer import open_writer, rejects_name
+from recstream._writer.terms import Terms
+from recstream.convert import _tfds
+from recstream.convert._engine.choosing import Choice
+from recstream.convert._engine.explaining import explaining, for_its_user, skipped_for_size
+from recstream.convert._engine.neighbours import clashing_ids, refuse_another_kind_of_file
+from recstream.convert._engine.order import Order, mask_of
+from recstream.convert._engine.output import FINDINGS
+from recstream.convert._engine.request import Request
+from recstream.convert._engine.room import require_room
+from recstream.convert._engine.source import Source
+from recstream.convert._files.digests import fingerprint
+from recstream.convert._report import MOST_LISTED, Before, ClassCount, Finding, Report
+from recstream.errors import SourceError, UsageError
+
+EMPTY = "the source has no records, so nothing was written"
+_MOST_LISTED_BYTES = 12_000_000
+_BY_SIZE = ("shard_size", "shard_records")  # the options that an addition inherits
+
+
+class _Marked(Exception):
+    pass
+
+
+class Job:
+    def __init__(self, source: Source, request: Request, choice: Choice | None, split: int) -> None:
+        self.out = request.outs[split]
+        self.extends_records = request.has_records(split)
+        self._source, self._request, self._choice, self._split = source, request, choice, split
+        self._adding = adding = request.bases[split] if request.bases else None
+        self._base = adding.base if adding else None
+        self._chosen = choice.inputs(split) if choice else None
+        if adding and adding.done:
+            self._chosen = np.empty(0, np.int64)
+        self._count = source.count if self._chosen is None else len(self._chosen)
+        is_news = self._count != 0 or bool(choice and choice.is_news(split))
+        self._adds_nothing = bool(self._base and not is_news) or bool(adding and adding.done)
+        self._share, self._options = self._plan()
+        self._is_first_part = not request.writer.part or request.writer.part.index == 0
+        self._written: NDArray[np.bool_] | None = None  # the inputs that became records
+
+    def check(self, thoroughly: bool) -> None:
+        """`thoroughly` it also refuses now what the writer would when it opens."""
+        refuse_another_kind_of_file(self.out)
+        if self._request.tfds:
+            self._require_fit_for_tfds()
+        if thoroughly:
+            with warnings.catch_warnings(), self._explaining(Order(0, None)):
+                warnings.simplefilter("ignore", RuntimeWarning)
+                writer = self._open(replace(self._options, dry_run=True, progress=False))
+                try:
+                    self._attach(writer)
+                finally:
+                    writer.abort()
+
+    def mark_an_overwrite(self) -> None:
+        """Before any split is published, so that a resume does not take its old one for new."""
+        if self._options.if_exists == "overwrite" and not self._options.dry_run:
+            with suppress(_Marked), self._open(replace(self._options, progress=False)):
+                raise _Marked
+
+    def write(self) -> Report:
+        source, request, out, share = self._source, self._request, self.out, self._share
+        part, dry_run = request.writer.part, bool(request.writer.dry_run)
+        free = out.free_space()
+        scratch_size = source.scratch_size(request.shuffled, len(share)) if dry_run else 0
+        # The order changes nothing in the report, so a dry run is spared the copy.
+        seed = None if scratch_size and not part else request.seed
+        order = Order(share.stop if self._count is None else self._count, seed, self._chosen)
+        source.watch(order.chunks(share.start, share.stop))
+        if share and not dry_run:
+            require_room(source, request, out, len(share), self._base)
+        for clash in clashing_ids(out, source.classes):
+            warner()(clash)
+
+        tags = self._adding and self._adding.tag, part and part.index
+        findings_file: str | None = OwnNames(out.name).side_file(FINDINGS, *tags)
+        with self._explaining(order), self._open(self._options, order) as writer:
+            self._attach(writer)
+            is_done = self._feed(writer, order)
+            findings, finding_counts = self._findings()
+            if findings_file and findings and not self._adds_nothing:
+                # A complete dataset keeps its own, even if a rejected image is now repaired.
+                with suppress(FileExistsError) if is_done else nullcontext():
+                    writer.attach(findings_file, _lines(findings))
+            else:
+                findings_file = None
+        if out.local and not dry_run and not part:
+            _tfds.update(out.local, request.tfds)
+
+        stats, errors = writer.stats, list(map(message_of, islice(writer.rejects(), MOST_LISTED)))
+        if request.takes_images and (skipped := skipped_for_size(errors)):
+            warner()(skipped)
+        rejects_file = rejects_name(writer) if stats.rejected and not dry_run else None
+        return Report(
+            folder=out.real_folder(),
+            pattern=writer.pattern,
+            files=writer.files,
+            stats=stats,
+            classes=[] if part else self._class_counts(order, writer),
+            counted=source.counted,
+            nested=source.nested,
+            ignored=dict(sorted(source.ignored.items())),
+            findings=findings,
+            finding_counts=finding_counts,
+            findings_file=out.beside(findings_file) if findings_file and not dry_run else None,
+            rejects=[for_its_user(error, request.takes_images) for error in errors],
+            rejects_file=rejects_file and out.beside(rejects_file),
+            notes=list(self._notes()),
+            dry_run=dry_run,
+            free_space=free,
+            scratch_size=scratch_size,
+            part=(part.index, part.count) if part and part.count else None,
+        )
+
+    def classes_held(self, report: Report) -> list[str] | None:
+        """After `write`, the classes of which the whole dataset has some. None if unknown."""
+        held = self._choice.held(self._split) if self._choice else None
+        if held is None or self._written is None:
+            return None
+        counts = self._counts_of(held | self._written) if held.any() else report.classes
+        return [each.name for each in counts if each.count]
+
+    def _plan(self) -> tuple[range, Options]:
+        """The positions in the shuffled listing that this run writes, and its writer's options."""
+        request, inputs = self._request, self._count
+        asked = replace(request.writer, **self._sharding())
+        options = replace(asked, metadata=self._metadata())
+        if inputs is None:
+            if request.shuffled or asked.part or asked.shards:
+                cure = spelled("pass {shuffle=False}, and neither {part} nor {shards}")
+                raise UsageError("this source is read in one pass, and has no count; " + cure)
+            return range(sys.maxsize), options
+        if asked.part is None or asked.part.count is None or not inputs:
+            # A part with nothing to add leaves no receipt, which would be in the next one's way.
+            dry_run = asked.dry_run or bool(asked.part and self._adds_nothing)
+            return range(inputs), replace(options, total=inputs, dry_run=dry_run)
+        # `shards` is for the whole dataset, so then a part takes whole shards.
+        units, index = min(asked.shards or inputs, inputs), asked.part.index
+        first, end = (units * n // asked.part.count for n in (index, index + 1))
+        share = range(inputs * first // units, inputs * end // units)
+        shards = asked.shards and max(1, end - first)
+        return share, replace(options, total=len(share), shards=shards)
+
+    def _sharding(self) -> dict[str, Any]:
+        """The options that the converter chooses, if the user and the dataset leave it to."""
+        request, base = self._request, self._base
+        if not request.shards_by_default:
+            return {}
+        if base and (not base.is_sharded or any(map(base.settings.options.get, _BY_SIZE))):
+            return {}
+        usual = self._source.usual_shards.get(self.out.name)
+        if usual and not base and (self._count or 0) >= usual:
+            return {"shards": usual}
+        return {"shard_size": request.format.conventions.shard_size}
+
+    def _metadata(self) -> dict[str, Any]:
+        """With the listing's fingerprint, which vouches in a resume for the inputs done."""
+        source, request = self._source, self._request
+        listing: dict[str, Any] = {"converter": request.converter, "seed": request.seed}
+        listing["sha256"] = source.fingerprint
+        if self._chosen is not None:
+            listing["sha256"] = fingerprint(source.fingerprint, self._chosen.astype("<i8").data)
+        listing |= {"splits": request.splitting.stored()} if request.splitting else {}
+        listing |= {"tfds": True} if request.tfds else {}
+        listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
+        return {**source.metadata, **(request.writer.metadata or {}), "listing": listing}
+
+    def _open(self, options: Options, order: Order | None = None) -> RecordWriter:
+        inputs = None
+        if self._choice and order and not self._adds_nothing:
+            chunks = order.chunks(self._share.start, self._share.stop)
+            inputs = partial(self._choice.side_file, self._split, chunks, self._is_first_part)
+        is_a_copy = self._request.splitting is None and self._base is None
+        terms = Terms(
+            expendable=True,
+            may_reject_all=self._chosen is not None,
+            adding=self._adding,
+            siblings=[out.name for out in self._request.outs if out.folder == self.out.folder],
+            inherited=self._source.additions if is_a_copy else None,
+            inputs=inputs,
+        )
+        return open_writer(self.out.given, self._source.schema, options, terms)
+
+    def _explaining(self, order: Order) -> Any:
+        return explaining(order, self._share.start, self._request.takes_images)
+
+    def _attach(self, writer: RecordWriter) -> None:
+        there = {file.name for file in self._base.files} if self._base else ()
+        for name, data in self._source.attachments_for(self.out.name).items():
+            if name not in there and not self._adds_nothing:
+                writer.attach(name, data)
+
+    def _feed(self, writer: RecordWriter, order: Order) -> bool:
+        """Writes what is left of the share. Returns whether an earlier run had done it all."""
+        source, share = self._source, self._share
+        if (done := writer.fast_forward()) >= len(share):
+            return True
+        left = share.start + done, share.stop
+        with source.prepared(None if order.seed is None else order.placing(*left), self.out):
+            source.write(writer, order.chunks(*left))
+        if source.count is not None:
+            return False
+        writer.flush()
+        stats = writer.stats
+        if not (inputs := stats.records + stats.rejected + stats.filtered):
+            raise SourceError(EMPTY)
+        return inputs == done
+
+    def _require_fit_for_tfds(self) -> None:
+        request, out, tfds = self._request, self.out.local, Option("tfds", True)
+        later = "; leave it out, and add it in a `convert dataset` of the result"
+        if request.writer.part or out is None:
+            raise UsageError(tfds + " is for one writer on a local disk" + later)
+        if request.writer.appends:
+            raise UsageError(
+                tfds + " needs one total in all shards' names, which an addition changes" + later
+            )
+        if not out.is_dir():  # the writer refuses a folder, in better words
+            _tfds.require_readable(out, self._source.schema, request.format, request.compression)
+
+    def _class_counts(self, order: Order, writer: RecordWriter) -> list[ClassCount]:
+        dealer = self._choice.dealer if self._choice else None
+        if self._source.count is None or not (self._source.classes or (dealer and dealer.strata)):
+            return self._counts_of(None)
+        self._written = written = mask_of(self._source.count, order.chunks(0, order.count))
+        if self._share:
+            rejected = np.fromiter((error.position for error in writer.rejects()), np.int64)
+            written[order.at(rejected)] = False
+        return self._counts_of(written)
+
+    def _counts_of(self, inputs: NDArray[np.bool_] | None) -> list[ClassCount]:
+        source, dealer = self._source, self._choice.dealer if self._choice else None
+        if source.classes:
+            counts = {} if inputs is None else source.class_counts(inputs)
+            ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1))
+            return [ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids]
+        if dealer and (strata := dealer.strata) and inputs is not None:
+            by_name = strata.counts(strata.numbers[inputs])
+            return [ClassCount(name, id_, by_name[name]) for name, id_ in strata.ids().items()]
+        return []
+
+    def _findings(self) -> tuple[list[Finding], dict[str, int]]:
+        """The first findings, and the count of all by kind. One writer reports the listing's."""
+        findings: Iterable[Finding] = self._source.findings()
+        if self._is_first_part and not self._split:
+            of_choice = self._choice.findings if self._choice else ()
+            findings = chain(findings, of_choice, self._source.listing_findings)
+        listed = list(islice(findings := iter(findings), MOST_LISTED))
+        counts = Counter(finding.kind for finding in chain(listed, findings))
+        return listed, dict(sorted(counts.items()))
+
+    def _notes(self) -> Iterable[str]:
+        source, base = self._source, self._base
+        yield from source.notes
+        yield from source.classes.case_notes() if source.classes else ()
+        yield from self._choice.notes if self._choice else ()
+        if base and self._adding and self._adding.done:
+            yield Before(
+                f"the addition {self._adding.intent.id!r} had finished, so nothing was added"
+            )
+        elif base and self._adds_nothing:
+            yield Before(
+                f"no input is new, so it still has {counted(base.counts.records, 'record')}"
+            )
+        elif base:
+            yield Before(f"it had {counted(base.counts.records, 'record')} before this addition")
+
+
+def _lines(findings: list[Finding]) -> str:
+    text = "".join(json.dumps(asdict(finding)) + "\n" for finding in findings)
+    return text[: text.rfind("\n", 0, _MOST_LISTED_BYTES) + 1]
