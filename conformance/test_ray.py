@@ -89,3 +89,9 @@ def test_what_is_there_already(folder, outcomes):
     assert "already exists" in outcomes["taken"]
     assert outcomes["empty"] == 0 and outcomes["replaced"] == 2
     assert sorted(map(str, folder.glob("replaced*"))) == rs.open(folder / "replaced").files
+
+
+def test_an_addition_is_made_once(folder, outcomes):
+    assert outcomes["added"] == [29, 29] and rs.verify(folder / "added").ok
+    ids = [record["id"] for record in rs.open(folder / "added")]
+    assert ids[:20] == list(range(20)) and sorted(ids[20:]) == list(range(9))

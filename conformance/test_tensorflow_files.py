@@ -97,3 +97,19 @@ def test_index_offsets_lead_tensorflows_random_reader_to_each_record(tmp_path):
         assert end == Path(shard).stat().st_size
         reader.close()
     assert found == payloads
+
+
+@pytest.mark.parametrize("compression", ["", "GZIP"])
+def test_the_first_glob_reads_additions_that_were_resumed_inside_a_file(tmp_path, compression):
+    payloads = noise(*[READ_BUFFER // 3] * 30)
+    options = {"compression": compression, "if_exists": "append", "checkpoint_seconds": 30}
+    with rs.RecordWriter(tmp_path / "t", shard_records=12, **options) as first:
+        first.write_many(payloads[:15])
+    pattern = first.pattern
+    with pytest.raises(KeyError), rs.RecordWriter(tmp_path / "t", **options) as writer:
+        writer.write_many(payloads[15:23])
+        raise KeyError
+    with rs.RecordWriter(tmp_path / "t", **options) as writer:
+        writer.write_many(payloads[15:])
+    assert writer.stats.resumed == 8
+    assert read(sorted(tf.io.gfile.glob(pattern)), compression) == payloads

@@ -12,8 +12,10 @@ import recstream as rs
 schema = {"frame": rs.Array("uint8", (64, 64)), "time": "float64"}
 frame = np.empty((64, 64), np.uint8)  # one buffer, refilled for each record
 
-with rs.RecordWriter(sys.argv[1], schema, compression="gzip") as writer:
-    for number in range(1000):
+# After a kill, running it again goes on from the last checkpoint.
+options = {"compression": "gzip", "checkpoint_seconds": 30, "if_exists": "resume"}
+with rs.RecordWriter(sys.argv[1], schema, **options) as writer:
+    for number in range(writer.fast_forward(), 1000):
         frame[:] = number % 256
         writer.write({"frame": frame, "time": number / 25})
 print(writer.stats)

@@ -19,7 +19,7 @@ def cached(
 
     Change `version` whenever `items` or `load` change: the old cache is then refused.
     """
-    options = {"shard_records": 100, "total": len(items), "metadata": {"version": version}}
+    options = {"checkpoint_seconds": 30, "total": len(items), "metadata": {"version": version}}
     while True:
         try:
             with rs.RecordWriter(path, if_exists="resume", **options) as writer:

@@ -144,6 +144,9 @@ if __name__ == "__main__":
         outcomes["empty"] = outcome(numbers, "empty", count=0)
         numbers("replaced", count=200)
         outcomes["replaced"] = outcome(numbers, "replaced", count=2, if_exists="overwrite")
+        numbers("added", count=20)
+        named = {"count": 9, "if_exists": "append", "append_id": "a", "shuffle": True}
+        outcomes["added"] = [outcome(numbers, "added", **named) for _ in range(2)]
     finally:
         ray.shutdown()
     print(json.dumps(outcomes))

@@ -19,9 +19,10 @@ CONVERT = """
     options["schema"] = {"x": rs.Array("uint8", 1000, as_bytes=True)}
     noise = np.random.default_rng(0).integers(0, 256, (4000, 1000), np.uint8)
 
-    def convert(name, shard_size="1MB"):
+    def convert(name, shard_size="1MB", **more):
         path = os.path.join(folder, name, "t")
-        with rs.RecordWriter(path, if_exists="resume", shard_size=shard_size, **options) as writer:
+        more |= {"if_exists": "resume", "shard_size": shard_size}
+        with rs.RecordWriter(path, **more, **options) as writer:
             writer.write_many({"x": row} for row in noise)
         return writer
 
@@ -46,6 +47,20 @@ UNTIL_FULL = """
             print(json.dumps([error.errno, str(error), final_names("out"), shard]))
     os.remove(ballast.name)
     assert convert("out").stats.resumed > 1900 and manifest("out") == clean
+"""
+
+INSIDE_A_FILE = """
+    one_file = {"shard_size": None, "checkpoint_seconds": 0, "memory": "8MB"}
+    size = convert("clean", **one_file).stats.bytes_written
+    disk = os.statvfs(folder)
+    with open(os.path.join(folder, "ballast"), "wb") as ballast:
+        ballast.write(bytes(disk.f_bavail * disk.f_frsize - int(0.8 * size)))
+    try:
+        convert("out", **one_file)
+    except OSError as error:
+        print(error)
+    os.remove(ballast.name)
+    assert convert("out", **one_file).stats.resumed > 1000 and manifest("out") == manifest("clean")
 """
 
 UNCLOSED = """
@@ -86,6 +101,14 @@ def test_a_full_disk_says_what_to_do_and_resume_finishes(tmp_path, format):
         )
         assert 2 <= round(float(said[1]) * 1e6 / shard, 1) < 3
         assert re.search(r'2 finished shard.*Free some space.*if_exists="resume"', message)
+
+
+@pytest.mark.sweep(most=1)
+def test_a_full_disk_keeps_the_last_checkpoint(tmp_path, format):
+    arguments = command(CONVERT + INSIDE_A_FILE, tmp_path, json.dumps(options_for(format)))
+    result, _ = on_a_small_disk(tmp_path, 20_000_000, arguments)
+    assert result.returncode == 0, result.stderr
+    assert re.search(r"No space left.*a checkpoint at [\d,]+ records is kept", result.stdout)
 
 
 @pytest.mark.slow

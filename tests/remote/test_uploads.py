@@ -172,3 +172,15 @@ def test_the_stand_in_for_tensorflows_writer(objects):
 def test_abandoning_no_uploads_asks_for_nothing(objects):
     folder_at(URL).abandon_uploads()
     assert not objects.log
+
+
+@pytest.mark.timeout(30)
+def test_compression_at_the_least_memory_leaves_room_for_records(objects):
+    with rs.RecordWriter("objects://bucket/t.gz", memory="27MB") as writer:
+        writer.write_many([bytes(100_000)] * 20)
+    assert len(list(rs.open("objects://bucket/t.gz", parse=False))) == 20
+
+
+def test_a_store_keeps_only_shards_and_says_so(objects):
+    with pytest.warns(RuntimeWarning, match="keeps nothing of this one file"):
+        rs.RecordWriter("objects://bucket/t", checkpoint_seconds=0).abort()

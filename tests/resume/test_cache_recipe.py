@@ -31,7 +31,7 @@ def test_it_builds_resumes_or_does_nothing(tmp_path):
     for _ in range(2):
         dataset = cached(tmp_path / "t", range(300), load, "1")
         assert [record["id"] for record in dataset] == list(range(300))
-        assert sorted(loaded) == list(range(200, 300))
+        assert sorted(loaded) == list(range(250, 300))
     with raises(rs.ExistsError, differs=("metadata", "version")):
         cached(tmp_path / "t", range(300), load, "2")
 
