@@ -1,6 +1,8 @@
 """What an addition is refused, and what a repeat of it does."""
 
+import contextlib
 import datetime
+import itertools
 import shutil
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from recstream._message import APPEND
 from recstream._writer.cluster import Driver
 from support import golden, oracle
 from support.errors import OVERWRITE, RESUME, options, raises
-from support.jobs import stopped
+from support.jobs import by_fn, by_write, stopped
 from support.running import contents, manifest, numbered, write
 
 SCHEMA = {"id": "int64"}
@@ -146,15 +148,43 @@ def test_an_unfinished_overwrite_is_not_discarded(path):
         add(path, numbered(1))
 
 
-def test_other_inputs_after_an_addition_that_was_only_not_published(path, faults):
+@pytest.mark.parametrize("feeds", list(itertools.product([by_write, by_fn], repeat=2)))
+@pytest.mark.parametrize("is_same", [False, True])
+def test_after_one_with_no_name_that_was_only_not_published(path, faults, feeds, is_same):
+    def run(feed, start):
+        with rs.RecordWriter(path, if_exists="append", on_error="skip") as writer:
+            feed(writer, [*numbered(2, start), {"id": "bad"}])
+
     faults.fail("replace", "_t.manifest.json")
     with pytest.raises(OSError, match="only its publishing is unfinished"):
-        add(path, numbered(1, 10))
+        run(feeds[0], 10)
     faults.heal()
-    with raises(rs.ExistsError, "These were not added"):
-        add(path, numbered(1, 20))
-    add(path, numbered(1, 20))
-    assert ids(path) == [0, 1, 2, 3, 10, 20]
+    if is_same and feeds[0] is feeds[1]:
+        run(feeds[1], 10)
+    elif not is_same:
+        with raises(rs.ExistsError, "They were not added"):
+            run(feeds[1], 20)
+        run(feeds[1], 20)
+    else:
+        with contextlib.suppress(rs.ExistsError):
+            run(feeds[1], 10)
+    assert ids(path) == [0, 1, 2, 3, 10, 11] + [20, 21] * (not is_same)
+
+
+def test_no_advice_would_lose_the_dataset(path, tmp_path):
+    add(path, numbered(1))
+    with raises(rs.ExistsError, "has been added to", cure=APPEND) as resumed:
+        write(path, numbered(4), SCHEMA, shard_records=2, if_exists="resume")
+    killed = Driver(path, SCHEMA, {"if_exists": "append"})
+    killed.plan.write(0, [{"id": [99]}])
+    killed._staging.forget()
+    with raises(rs.IncompleteError, "Ray job") as merged:
+        rs.merge(path)
+    with rs.TFRecordWriter(tmp_path / "plain"):
+        pass
+    with raises(rs.ExistsError, "convert dataset") as unlisted:
+        add(tmp_path / "plain", [b""])
+    assert not any(OVERWRITE in options(each.value) for each in (resumed, merged, unlisted))
 
 
 def test_an_attachment_is_never_rewritten(path):

@@ -145,6 +145,11 @@ def test_a_store_needs_a_spool_and_resumes_from_it(tmp_path, objects):
         rs.RecordWriter(f"{URL}/t", shuffle=True)
     options = {"shuffle": True, "spool_dir": tmp_path / "spool", "if_exists": "resume"}
     stopped(f"{URL}/t", lambda writer: writer.write_many(numbered(5)), **options)
+    write(local := tmp_path / "near/t", [], total=0)
+    stopped(local, lambda writer: writer.write({"id": 1}), **options | {"if_exists": "append"})
+    with raises(rs.ExistsError, "spool is elsewhere", cure="spool_dir"):
+        rs.RecordWriter(local, shuffle=True, if_exists="append")
+    assert rs.salvage(local, local, spool_dir=tmp_path / "spool").records == 1
     assert rs.salvage(f"{URL}/t", tmp_path / "saved/t", spool_dir=tmp_path / "spool").records == 5
     assert write(f"{URL}/t", numbered(9), **options).stats.resumed == 5
     write(tmp_path / "local/t", numbered(9), shuffle=True)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from recstream._commit.checkpoint import Checkpoint
 from recstream._commit.commit import Commit
+from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import (
     ATTACHMENT,
     DATA,
@@ -20,6 +22,8 @@ from recstream._commit.manifest import (
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
+from recstream._message import APPEND, RESUME, Option
+from recstream._wording import printable
 
 _TAG = re.compile(r"\.added-([0-9]{1,18})\.")
 
@@ -31,12 +35,13 @@ class Adding:
     intent: Intent
     base: Manifest | None  # None if it starts the dataset
     done: Addition | None = None  # if it has finished already
+    marks: list[Checkpoint] = field(default_factory=list)  # its journal's, if that was still there
 
     @classmethod
     def look(
-        cls, folder: Folder, own: OwnNames, id_: str | None, ended: Intent | None = None
+        cls, folder: Folder, own: OwnNames, id_: str | None, ended: Leftovers | None = None
     ) -> Adding:
-        """`ended` is an addition whose publishing this very caller has had to finish.
+        """`ended` is a run whose publishing this very caller has had to finish.
 
         To its user that one is unfinished, so it is done even if it has no name.
         """
@@ -47,9 +52,11 @@ class Adding:
         done = (
             each
             for each in (first, *(base.additions or ()))
-            if each.intent.id == id_ and (id_ is not None or each.intent == ended)
+            if each.intent.id == id_
+            and (id_ is not None or each.intent == (ended and ended.intent))
         )
-        return cls(Intent(id_, crc32c(data)), base, next(done, None))
+        marks = ended.resume_point().of_inputs if ended else []
+        return cls(Intent(id_, crc32c(data)), base, next(done, None), marks)
 
     @property
     def first_shard(self) -> int:
@@ -115,6 +122,15 @@ class Adding:
             [*(base.additions or ()), entry],
         )
         return replace(whole, settings=_settings(base.settings, own.settings, len(whole.shards())))
+
+
+def way_to_finish(intent: Intent | None) -> str:
+    """The options with which a run goes on."""
+    if intent is None or intent == Intent():
+        return RESUME
+    if intent.id is None:
+        return APPEND + " and no " + Option("append_id")
+    return APPEND + " and " + Option("append_id", printable(repr(intent.id)))
 
 
 def _settings(old: Settings, new: Settings, shards: int) -> Settings:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from recstream._commit import refusals
+from recstream._commit.adding import way_to_finish
 from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.existing import Existing
 from recstream._commit.hold import Hold
@@ -20,7 +21,7 @@ from recstream._commit.staging import Rejects, Staging, State
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
 from recstream._io.names import JOURNAL, LOCK
-from recstream._message import OVERWRITE, REPLACE_IT
+from recstream._message import APPEND, OVERWRITE, REPLACE_IT
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, DisturbedError
 
@@ -102,7 +103,7 @@ class Attempt(Staging):
         if self._done and self._done.intent != self._intent:
             raise self.existing.refusal(
                 "has this part of another run, which waits for its merge; finish that run with "
-                + refusals.way_to_finish(self._done.intent)
+                + way_to_finish(self._done.intent)
                 + f" and run `recstream merge`, or remove {printable(self.parts.path)}",
                 as_it_is=True,
             )
@@ -187,11 +188,13 @@ class Attempt(Staging):
 
     def _merged(self) -> Manifest | None:
         """This part's share of the published dataset, if there is one."""
-        if (whole := self.existing.complete()) is None:
+        if (whole := self.existing.resumable()) is None:
             return None
         if len(parts := whole.parts or []) != self._part.count:
             how = f"in {len(parts):,} parts" if parts else "by one writer"
-            raise self.existing.refusal(f"was written {how}; " + REPLACE_IT)
+            raise self.existing.refusal(
+                f"was written {how}; " + REPLACE_IT + ", or " + APPEND + " to add to it"
+            )
         part = parts[self._part.index]
         first = sum(earlier.shard_count for earlier in parts[: self._part.index])
         files = [file for file in whole.files if first <= file.shard < first + part.shard_count]
@@ -224,8 +227,9 @@ class Attempt(Staging):
             with contextlib.ExitStack() as cleanup:
                 cleanup.callback(hold.close)
                 left = Leftovers.read(self.folder, own)
-                if (left.intent or Intent()) != (self._intent or Intent()):
-                    continue
+                if (left.intent or Intent()).base != (self._intent or Intent()).base:
+                    continue  # it is a twin's, of an addition that has been merged
+                left = refusals.resumable_by(self.existing, left, self.spool_dir is not None)
                 if (left := left.intact(self.folder, own, self.spool_dir)).has_progress:
                     self.own, self._hold = own, hold
                     cleanup.pop_all()

@@ -77,7 +77,7 @@ class DryStaging(Staging):
         if not self._is_part and not left.commit:
             self._refuse_to_discard_parts()
         if resuming:
-            left = left if left.commit else refusals.resumable_by(self.existing, left)
+            left = left if left.commit else refusals.resumable_by(self.existing, left, True)
             self.replacing = self._is_part or left.resumable
         else:
             self.refuse_to_discard(left)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 from collections.abc import Callable, Collection, Iterable
 
-from recstream._commit.adding import Adding
+from recstream._commit.adding import Adding, way_to_finish
 from recstream._commit.manifest import Intent, Manifest, MergedPart
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder
@@ -51,6 +51,11 @@ class Existing:
             what = "already exists;"
             if own.manifest not in old:
                 name = printable(min(old))
+                if self.adding:
+                    raise self.refusal(
+                        f"has no manifest, but {name} has one of its names; move that away or, "
+                        "to add to it, make a copy with `recstream convert dataset`"
+                    )
                 what = f"has no manifest, but {name} has one of its names; move that away, or"
             raise self.refusal(f"{what} " + REPLACE_IT)
         listed = self._listed(own, borrowed=False)
@@ -124,6 +129,16 @@ class Existing:
                 )
         return contents
 
+    def resumable(self) -> Manifest | None:
+        """As `complete`, for a run that would take the dataset for its own work."""
+        manifest = self.complete()
+        if manifest and any(each.intent.base is not None for each in manifest.additions or ()):
+            raise self.refusal(
+                "is complete and has been added to, so no one run wrote it; leave it as it is, or "
+                "pass " + APPEND + " to add more"
+            )
+        return manifest
+
     def other_owners(self, but: Collection[str] = ()) -> dict[str, str]:
         """For each file that another dataset of the folder lists, that dataset's name."""
         others = {own for name in self.folder.names() if (own := OwnNames.marked_by(name))}
@@ -149,11 +164,14 @@ class Existing:
 
     def advice(self, text: str) -> str:
         """For an addition, whose user would lose the dataset by overwriting to start again."""
-        ways: dict[str, str] = {RESUME: APPEND} if self.adding else {}
+        if self.adding is None:
+            return text
+        way = APPEND if self.adding.intent.id is None else way_to_finish(self.adding.intent)
+        ways: dict[str, str] = {RESUME: way}
         if self.base:
             staging = printable(self.folder.path(self.own.staging))
-            ways[OVERWRITE] = APPEND + f" after removing {staging}"
-        return reworded(text, ways.get) if ways else text
+            ways[OVERWRITE] = way + f" after removing {staging}"
+        return reworded(text, ways.get)
 
     def _listed(self, own: OwnNames, borrowed: bool = True) -> set[str]:
         """The files of a manifest. If that is damaged, their names must tell."""

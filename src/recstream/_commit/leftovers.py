@@ -169,7 +169,7 @@ class Leftovers:
             kept = replace(kept, shards=shards, spooled=None)
         if kept.spooled and not (kept.shards and kept.shards[-1].last):
             spool = kept.spooled.files[SPOOL]
-            if prover.flaw(*unfinished.place_of(SPOOL), Written.of(spool)):
+            if prover.flaw(*unfinished.place_of(spool.name), Written.of(spool)):
                 kept = replace(kept, shards=[], open=None, spooled=None)
         return replace(kept, unreadable=False) if kept.resumable else Leftovers()
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from recstream._commit.adding import way_to_finish
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import Intent
-from recstream._message import APPEND, OVERWRITE, RESUME, Option
+from recstream._io.names import FAR_SPOOL
+from recstream._message import OVERWRITE, RESUME, spelled
 from recstream._wording import printable
 from recstream.errors import ExistsError
 
@@ -22,16 +24,20 @@ def refuse_to_discard(existing: Existing, left: Leftovers, replacing: bool) -> N
         if left.intent not in (None, Intent()):
             raise _anothers(existing, left)
         cure = "pass " + RESUME + " to go on, or " + OVERWRITE + " to start again"
+        cure += ". `recstream salvage` keeps what is there" * left.has_progress
         raise existing.refusal(unfinished + cure)
     is_a_lone_file = left.steps == len(left.shards) == 1 and left.shards[0].last
     if existing.lone and left.has_progress and not is_a_lone_file:
         raise existing.refusal(unfinished + "finish that dataset, or remove that folder")
 
 
-def resumable_by(existing: Existing, left: Leftovers) -> Leftovers:
+def resumable_by(existing: Existing, left: Leftovers, has_spool_dir: bool) -> Leftovers:
     """What this run may go on from. Only the same addition resumes an addition."""
     wanted = existing.adding.intent if existing.adding else None
     if (left.intent or Intent()) == (wanted or Intent()) and not (wanted and left.replaces):
+        if not has_spool_dir and FAR_SPOOL in left.names():
+            cure = spelled('pass that {spool_dir} again, or {if_exists="overwrite"} to start again')
+            raise existing.refusal("is an unfinished shuffle, whose spool is elsewhere; " + cure)
         return left
     if left.without_expendable().has_progress:
         raise _anothers(existing, left)
@@ -50,19 +56,11 @@ def accepted(left: Leftovers, accept: Callable[[Leftovers], None]) -> Leftovers:
     return accepted(less, accept)
 
 
-def way_to_finish(intent: Intent | None) -> str:
-    """The options with which a run goes on."""
-    if intent is None or intent == Intent():
-        return RESUME
-    if intent.id is None:
-        return APPEND + " and no " + Option("append_id")
-    return APPEND + " and " + Option("append_id", printable(repr(intent.id)))
-
-
 def _anothers(existing: Existing, left: Leftovers) -> ExistsError:
     staging = printable(existing.folder.path(existing.own.staging))
     finish = "run that again with " + way_to_finish(left.intent) + ", or remove that folder"
-    kind = "an unfinished addition" if left.intent else "an unfinished run to replace it"
+    kind = "an unfinished run" + " to replace it" * left.replaces
+    kind = kind if left.intent in (None, Intent()) else "an unfinished addition"
     if left.intent and left.intent.base != existing.checksum():
         kind, finish = "an unfinished addition to an earlier dataset", "remove that folder"
     problem = f"has {kind}, with {left.progress()} in {staging}; " + finish

@@ -24,7 +24,7 @@ from recstream._commit.replaced import Replaced
 from recstream._commit.unfinished import Unfinished
 from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder, Handle
-from recstream._io.names import CHECKPOINT, JOURNAL, SPOOL
+from recstream._io.names import CHECKPOINT, FAR_SPOOL, JOURNAL
 from recstream._io.sink import SMALL_BUFFER, Sink, Staged
 from recstream._message import START_AGAIN
 from recstream._wording import printable
@@ -72,7 +72,7 @@ class Staging:
         self.progress: Leftovers | None = None  # that a resume would keep, once it is released
         self.manifest: Manifest | None = None  # of the dataset, once it is published or found
         self.kept = False  # whether `release` left something to resume
-        self.ended: Intent | None = None  # an addition whose commit it has found, and finished
+        self.ended: Leftovers | None = None  # a run whose commit it has found, and finished
         self._files: dict[str, File] = {}  # those that are open, or not yet journalled
         self._prover = Prover({})
         self._journal = Journal(self.folder, self.own, self._prover.versions, self.require_claim)
@@ -129,9 +129,10 @@ class Staging:
         return None if left.resumable else self._finished()
 
     def _finished(self) -> ResumePoint | None:
-        self.manifest = self.existing.complete()
         if adding := self.existing.adding:
+            self.manifest = self.existing.complete()
             return ResumePoint.after(adding.done) if adding.done else None
+        self.manifest = self.existing.resumable()
         return ResumePoint.of(self.manifest) if self.manifest else None
 
     def _acquire(self, resuming: bool) -> Leftovers:
@@ -148,7 +149,7 @@ class Staging:
         if self._was_there:
             self._refuse_to_discard_parts()
         if resuming:
-            left = refusals.resumable_by(self.existing, left)
+            left = refusals.resumable_by(self.existing, left, self.spool_dir is not None)
             left = left.intact(self.folder, self.own, self.spool_dir)
             self.replacing = left.replaces
         else:
@@ -235,7 +236,7 @@ class Staging:
 
     def add_open(self, settings: Settings, files: OpenFiles, state: dict[str, Any]) -> None:
         """A checkpoint inside files that are synced."""
-        self._save_attachments()
+        self.save_attachments()
         self.require_claim()
         self.unfinished.save(files, self._journal.run.steps, state)
         self._journal.add_open(settings, files)
@@ -246,8 +247,8 @@ class Staging:
             raise disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
         return state
 
-    def remove_spool(self) -> None:
-        folder, name = self.unfinished.place_of(SPOOL)
+    def remove(self, staged: str) -> None:
+        folder, name = self.unfinished.place_of(staged)
         self.require_claim()
         folder.remove(name)
 
@@ -258,13 +259,13 @@ class Staging:
                 self._prover.require(folder, name, Written.of(file))
             elif file.size > ALWAYS_READ:
                 self._prover.note(folder, name)
-        self._save_attachments()
+        self.save_attachments()
 
-    def _save_attachments(self) -> None:
+    def save_attachments(self) -> None:
         """For a salvage. A resumed program gives them again."""
         if (files := self.attachments.files) is not self._saved_attachments:
             self.require_claim()
-            self.unfinished.save_attachments(files)
+            self.unfinished.save_attachments(self.unfinished.attachments() | files)
             self._saved_attachments = files
 
     def allow_another_total(self) -> None:
@@ -430,8 +431,8 @@ class Staging:
     def _clear(self, hold: Hold, left: Leftovers) -> None:
         """Of all but the parts, and what is needed to go on from `left`."""
         hold.clear(but=left.names() if left.resumable else None)
-        if self.spool_dir and SPOOL not in left.names():
-            self.remove_spool()
+        if self.spool_dir and FAR_SPOOL not in left.names():
+            self.remove(FAR_SPOOL)
 
     def _wind_up(self) -> Leftovers:
         """Has the journal say what is true of a run that has failed, and returns that."""
@@ -524,7 +525,7 @@ class Staging:
             self._journal.restart(replace(left, commit=commit))
             folder.abandon_uploads(*commit.new)  # a large copy is an upload too
         publishing.apply(again=True)
-        self._publishing, self.state, self.ended = None, State.WRITING, left.intent
+        self._publishing, self.state, self.ended = None, State.WRITING, left
         self._start_afresh({})
         self._remove_merged_parts()
         hold.clear()

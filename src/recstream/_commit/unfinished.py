@@ -16,7 +16,7 @@ from recstream._commit.proof import Written, starts_with
 from recstream._commit.stored import dump, load
 from recstream._io.checksum import Checksum
 from recstream._io.folder import Folder
-from recstream._io.names import ATTACHED, CHECKPOINT, SPOOL, OwnNames
+from recstream._io.names import ATTACHED, CHECKPOINT, FAR_SPOOL, SPOOL, OwnNames
 from recstream._io.source import PinnedFile
 
 
@@ -34,7 +34,7 @@ class Unfinished:
         self._spool_dir = spool_dir
 
     def place_of(self, staged: str) -> Place:
-        if staged != SPOOL or self._spool_dir is None:
+        if staged != FAR_SPOOL or self._spool_dir is None:
             return Place(self._folder, self._own.staged(staged))
         owner = hashlib.sha256(os.fsencode(self._folder.path(self._own.staging))).hexdigest()
         return Place(self._spool_dir, f"_recstream.{owner[:16]}.{SPOOL}")

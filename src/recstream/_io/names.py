@@ -15,6 +15,7 @@ PARTS = "parts"
 CHECKPOINT = "checkpoint"
 ATTACHED = "attached"
 SPOOL = "spool"
+FAR_SPOOL = "spool.elsewhere"  # as the journal names one that lies in `spool_dir`
 
 _LOG = re.compile(rf"_[^/]+\.partial/({PARTS}/[^/]+/[^/]+/)?({JOURNAL}|{REJECTS})")
 _WORK_SUFFIX = r"partial(\.replaced)?"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import glob
 
+from recstream._commit.adding import way_to_finish
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import DATA, INDEX, Entry, Manifest
 from recstream._commit.parts import Part, Parts
-from recstream._commit.refusals import way_to_finish
 from recstream._formats.globs import is_among, starting_with
 from recstream._formats.resolving import stored_layout
 from recstream._io.folder import Folder

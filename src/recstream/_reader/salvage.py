@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from recstream._commit.manifest import ATTACHMENT
@@ -26,8 +26,8 @@ from recstream._reader.contents import Contents, fields_of
 from recstream._reader.found import COMPLETE, Found, Shard
 from recstream._reader.locate import Path, Paths, locate
 from recstream._reader.report import Report
-from recstream._reader.unfinished import Stopped
-from recstream._wording import printable
+from recstream._reader.unfinished import Stopped, end_its_publishing, stopped_at
+from recstream._wording import counted, printable
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
 from recstream._writer.record_writer import RecordWriter, close_quietly, take_payloads
@@ -61,25 +61,30 @@ def salvage(path: Paths, out: Path, **options: Any) -> Report:
     if (parsed := Options.of("salvage", options)).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
     place, (path, names_a_staging) = paths.resolved(paths.path_text(out)), _as_a_dataset(path)
-    sources, attachments, notes = [], dict[str, bytes](), []
+    located = locate(path)
+    ended = [end_its_publishing(found.path) for found in located]
+    located = locate(path) if any(ended) else located
+    sources, attachments, notes = list[Found](), dict[str, bytes](), list[str]()
     with ExitStack() as cleanup:
-        for found in (located := locate(path)):
-            was_publishing = found.publishing or bool(found.pending)
-            run = Stopped.at(found.path, parsed) if found.whole else None
-            if len(located) == 1 and paths.resolved(found.path) == place:
-                if run:
-                    return _published(run)
-                if was_publishing:
-                    return _as_it_is(found.path)
-            if run and (found.state != COMPLETE or run.adds or names_a_staging):
+        for found in located:
+            runs = stopped_at(found.path, parsed) if found.whole else []
+            if len(located) == 1 and paths.resolved(found.path) == place and (runs or any(ended)):
+                for run in runs:
+                    run.publish()
+                return _as_it_is(found.path, runs)
+            if runs and (found.state != COMPLETE or runs[0].adds or names_a_staging):
                 _refuse_to_replace([found], place)
-                sources += run.sources(place, cleanup)
-                attachments |= run.attachments()
-                notes.append(run.note)
+                own = [each for run in runs for each in run.sources(place, cleanup)]
+                # An addition to one file starts with a copy of it.
+                has = sum(shard.records or 0 for each in own for shard in each.shards)
+                lacks_it = runs[0].adds and has <= sum(run.left.end.counts.records for run in runs)
+                sources += _readable([found] * lacks_it) + own
+                attachments |= {k: v for run in runs for k, v in run.attachments().items()}
+                notes.append(_note_on(runs))
                 continue
-            sources += _readable(locate(found.path) if was_publishing else [found])
-            if run:
-                staging = printable(run.folder.path(run.own.staging))
+            sources += _readable([found])
+            if runs:
+                staging = printable(runs[0].folder.path(OwnNames(runs[0].own.dataset).staging))
                 notes.append(f"a run to replace it is unfinished; to salvage that, give {staging}")
         return _copy(sources, out, options, attachments, notes)
 
@@ -95,16 +100,25 @@ def _as_a_dataset(path: Paths) -> tuple[Paths, bool]:
     return path, False
 
 
-def _published(run: Stopped) -> Report:
-    run.publish()
-    return replace(report := _as_it_is(run.path), notes=[run.note, *report.notes])
+def _note_on(runs: list[Stopped]) -> str:
+    what = "addition to" if runs[0].adds else "run of"
+    inputs = counted(sum(run.left.end.counts.inputs for run in runs), "input")
+    return printable(f"the {what} {runs[0].path} was unfinished, and had made {inputs} durable")
 
 
-def _as_it_is(path: str) -> Report:
+def _as_it_is(path: str, runs: list[Stopped]) -> Report:
+    """Of a dataset that is now published where it lay."""
     (found,) = locate(path)
     found.require_whole()
+    notes = [_note_on(runs)] if runs else []
+    if runs and (intent := runs[0].left.intent) and intent.id is not None:
+        notes.append(
+            printable(
+                f"{intent.id!r} now counts as finished, so its other inputs need another name"
+            )
+        )
     records = sum(shard.records or 0 for shard in found.shards)
-    return Report(records=records, files=found.files, problems=[], notes=found.notes)
+    return Report(records=records, files=found.files, problems=[], notes=notes + found.notes)
 
 
 def _copy(

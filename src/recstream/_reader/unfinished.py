@@ -11,19 +11,30 @@ from typing import Any
 from recstream._commit import journal
 from recstream._commit.checkpoint import Checkpoint, OpenFiles
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.manifest import DATA, INDEX, SHARD_OPTIONS, Entry, Intent, Settings
+from recstream._commit.manifest import (
+    ATTACHMENT,
+    DATA,
+    INDEX,
+    SHARD_OPTIONS,
+    Entry,
+    Intent,
+    Settings,
+)
+from recstream._commit.parts import Part, Parts, Receipt
 from recstream._commit.unfinished import Unfinished
+from recstream._core.crc import crc32c
 from recstream._fields.specs import stored_fields
 from recstream._formats.resolving import stored_layout
 from recstream._io import paths
 from recstream._io.folder import Folder
 from recstream._io.local import LocalFolder
 from recstream._io.names import JOURNAL, LOCK, SPOOL, OwnNames
+from recstream._io.sink import Staged
 from recstream._message import OVERWRITE, Option, spelled
 from recstream._problem import Problem
 from recstream._reader.found import UNFINISHED, Found, Shard
 from recstream._reader.locate import locate
-from recstream._wording import counted, printable
+from recstream._wording import printable
 from recstream._writer.appending import finish_publishing
 from recstream._writer.options import Options
 from recstream._writer.record_writer import RecordWriter, close_quietly, open_writer
@@ -34,7 +45,45 @@ _OF_A_COPY = (*SHARD_OPTIONS, "compression", "index", "metadata", "shuffle", "pa
 _ITS_SPOOL = spelled("; if the run had a {spool_dir}, pass that")
 
 
-@dataclass(frozen=True)
+def end_its_publishing(path: str) -> bool:
+    """Whether a writer had stopped in the middle of that, which is now finished."""
+    folder, own = _place(path)
+    return bool(_left_in(folder, own).commit) and finish_publishing(path) is not None
+
+
+def stopped_at(path: str, options: Options) -> list[Stopped]:
+    """The dataset's run or its parts, in order, if they have some progress."""
+    folder, own = _place(path)
+    if (left := _left_in(folder, own)).has_progress and left.settings:
+        return [Stopped(folder, own, left, left.settings, options)]
+    parts, found = Parts(folder, own), list[Stopped]()
+    for part in filter(Part.named, parts.names()):
+        if receipt := parts.receipt(parts.receipt_name(part)):
+            found.append(_FinishedPart(folder, own, receipt, options))
+            continue
+        attempts = [parts.own_of(part, attempt) for attempt in parts.attempts(part)]
+        lefts = ((attempt, _left_in(folder, attempt)) for attempt in attempts)
+        begun = [
+            Stopped(folder, o, x, x.settings, options)
+            for o, x in lefts
+            if x.has_progress and x.settings
+        ]
+        found += sorted(begun, key=lambda each: each.left.end.counts.inputs)[-1:]
+    return found
+
+
+def _place(path: str) -> tuple[Folder, OwnNames]:
+    folder, name = paths.split(paths.absolute(path))
+    return paths.folder_at(folder), OwnNames(name)
+
+
+def _left_in(folder: Folder, own: OwnNames) -> Leftovers:
+    """Nothing, while its writer is alive."""
+    is_stopped = folder.is_folder(own.staging) and not folder.is_locked(own.staged(LOCK))
+    return Leftovers.read(folder, own) if is_stopped else Leftovers()
+
+
+@dataclass
 class Stopped:
     """A run with some progress. `options` are the salvage's."""
 
@@ -43,20 +92,6 @@ class Stopped:
     left: Leftovers
     settings: Settings
     options: Options
-
-    @classmethod
-    def at(cls, path: str, options: Options) -> Stopped | None:
-        """If it stopped while it was publishing, that is finished instead."""
-        place, name = paths.split(path)
-        folder, own = paths.folder_at(place), OwnNames(name)
-        if not folder.is_folder(own.staging) or folder.is_locked(own.staged(LOCK)):
-            return None
-        if (left := Leftovers.read(folder, own)).commit:
-            finish_publishing(path)
-            left = Leftovers.read(folder, own)
-        if not (left.has_progress and left.settings):
-            return None
-        return cls(folder, own, left, left.settings, options)
 
     @property
     def path(self) -> str:
@@ -67,16 +102,16 @@ class Stopped:
         return self.left.intent is not None and self.left.intent.base is not None
 
     @property
-    def note(self) -> str:
-        what = "addition to" if self.adds else "run of"
-        inputs = counted(self.left.end.counts.inputs, "input")
-        return printable(f"the {what} {self.path} was unfinished, and had made {inputs} durable")
+    def is_a_part(self) -> bool:
+        return bool(self.own.attempt)
 
     def attachments(self) -> dict[str, bytes]:
         return self._unfinished.attachments()
 
     def publish(self) -> RecordWriter:
         """Where it lies, so that it takes no room. Returns the closed writer."""
+        if self.is_a_part:
+            raise UsageError(f"{printable(self.path)} is in parts; give another path, for a copy")
         if given := [name for name in _OF_A_COPY if getattr(self.options, name)]:
             raise UsageError(
                 Option(given[0]) + " is for a copy; leave it out, or give another path"
@@ -95,7 +130,7 @@ class Stopped:
         return self._close(self.path, self.left.intent, self.attachments(), self.options.spool_dir)
 
     def sources(self, out: str, cleanup: contextlib.ExitStack) -> list[Found]:
-        """Its records, after those of any dataset that it adds to. `out` is where they will go."""
+        """Its records. `out` is where they will go."""
         left = self.left
         shards, rest = left.shards, left.open
         if left.spooled and not (shards and shards[-1].last):  # the spool has them all
@@ -103,18 +138,12 @@ class Stopped:
         found = [self._finished(shards)]
         if rest and rest.end.files:
             found.append(self._finished_copy(rest, self._scratch(out, cleanup)))
-        # An addition to one file starts with a copy of it.
-        has_them = sum(shard.records or 0 for each in found for shard in each.shards)
-        if self.adds and has_them <= left.end.counts.records:
-            found = [*locate(self.path), *found]
         return found
 
     @property
     def _spool_dir(self) -> Folder | None:
         given = self.options.spool_dir
-        if given is None or self.folder.size(self.own.staged(SPOOL)) is not None:
-            return None
-        return LocalFolder(paths.absolute(paths.path_text(given)))
+        return None if given is None else LocalFolder(paths.absolute(paths.path_text(given)))
 
     @property
     def _unfinished(self) -> Unfinished:
@@ -141,16 +170,17 @@ class Stopped:
             reason = "its last checkpoint is lost, since a file of it is missing or changed"
             problem = Problem(reason + (_ITS_SPOOL if SPOOL in files.end.files else ""), self.path)
             return replace(self._finished([]), missing=[problem])
-        scratch.make(self.own.staging)
+        own = OwnNames(self.own.dataset)
+        scratch.make(own.staging)
         copies = {}
         for member, file in files.end.files.items():
-            copies[member] = replace(file, name=SPOOL if file.name == SPOOL else f"00000.{member}")
+            copies[member] = replace(file, name=SPOOL if member == SPOOL else f"00000.{member}")
             folder, name = self._unfinished.place_of(file.name)
-            scratch.replace(self.own.staged(copies[member].name), folder.blocks(name))
+            scratch.replace(own.staged(copies[member].name), folder.blocks(name))
         files = replace(files, end=replace(files.end, files=copies, rejects=None))
-        Unfinished(scratch, self.own).save(files, 0, state)
+        Unfinished(scratch, own).save(files, 0, state)
         entries = Leftovers(settings=self.settings, open=files).entries()
-        scratch.replace(self.own.staged(JOURNAL), [journal.encode(entries)])
+        scratch.replace(own.staged(JOURNAL), [journal.encode(entries)])
         self._close(path := scratch.path(self.own.dataset), None, {}, None)
         return locate(path)[0]
 
@@ -172,7 +202,6 @@ class Stopped:
     ) -> RecordWriter:
         """Resumes the run at `path`, and gives it no more inputs."""
         settings, stored = self.settings, self.settings.options
-        in_the_staging = "seed" in stored and self._spool_dir is None
         options = Options(
             format=settings.format,
             compression=settings.compression or "none",
@@ -184,7 +213,7 @@ class Stopped:
             append_id=intent.id if intent else None,
             memory=self.options.memory,
             workers=self.options.workers,
-            spool_dir=None if in_the_staging else spool_dir,
+            spool_dir=spool_dir,
             **{name: stored[name] for name in SHARD_OPTIONS},
         )
         schema = stored_fields(settings.schema) if settings.schema else None
@@ -194,3 +223,30 @@ class Stopped:
             writer.fast_forward()
             close_quietly(writer)
         return writer
+
+
+class _FinishedPart(Stopped):
+    def __init__(self, folder: Folder, own: OwnNames, receipt: Receipt, options: Options) -> None:
+        def staged(file: Entry) -> Staged:
+            return Staged(receipt.staged[file.name], file.size, file.crc32c, file.prefix_crcs)
+
+        shards = [
+            Checkpoint(files[0].records, {f.name: staged(f) for f in files}, counts=receipt.counts)
+            for files in receipt.shards()
+        ]
+        left = Leftovers(shards=shards, intent=receipt.intent)
+        super().__init__(folder, own, left, receipt.settings, options)
+        self._attached = {file.name: staged(file) for file in receipt.with_role(ATTACHMENT)}
+
+    @property
+    def is_a_part(self) -> bool:
+        return True
+
+    def attachments(self) -> dict[str, bytes]:
+        read = (
+            (name, self.folder.read(self.own.staged(f.name)), f)
+            for name, f in self._attached.items()
+        )
+        return {
+            name: data for name, data, f in read if data is not None and crc32c(data) == f.crc32c
+        }

@@ -10,7 +10,7 @@ from typing import Any
 from recstream._commit.adding import Adding
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.manifest import DATA, SHARD_OPTIONS, Intent, Manifest, Settings
+from recstream._commit.manifest import DATA, SHARD_OPTIONS, Manifest, Settings
 from recstream._commit.outcome import opening
 from recstream._commit.proof import Written, measured
 from recstream._commit.staging import Staging
@@ -36,8 +36,8 @@ def find_base(path: object, options: Options) -> Adding:
     return Adding.look(*locate(path), options.append_id, ended)
 
 
-def finish_publishing(path: object) -> Intent | None:
-    """Returns the addition that it was of. It also removes what a kill has left after one."""
+def finish_publishing(path: object) -> Leftovers | None:
+    """Returns the run that it was of. It also removes what a kill has left after one."""
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
         return None

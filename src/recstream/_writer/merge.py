@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from recstream._commit.adding import Adding
+from recstream._commit.adding import Adding, way_to_finish
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import (
@@ -23,7 +23,6 @@ from recstream._commit.manifest import (
 )
 from recstream._commit.outcome import give_up, opening
 from recstream._commit.parts import Receipt
-from recstream._commit.refusals import way_to_finish
 from recstream._commit.staging import Staging
 from recstream._formats.base import shard_tag
 from recstream._formats.resolving import stored_layout
@@ -107,7 +106,9 @@ def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
     """With no part to merge, whatever dataset is there must not pass for the new one."""
     problem: str
     if any(map(staging.parts.is_begun, staging.parts.names())):
-        problem = "was left unfinished by a Ray job; run that again with " + OVERWRITE
+        adds = staging.existing.checksum() is not None and not left.replaces
+        problem = "was left unfinished by a Ray job; run that again"
+        problem += " as it was" if adds else " with " + OVERWRITE
     elif staging.parts.replacing:
         problem = "has no finished part; run each with " + RESUME + ", then merge again"
     elif left.without_expendable().resumable:

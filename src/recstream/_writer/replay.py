@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from bisect import bisect_right
 from collections.abc import Callable
+from dataclasses import replace
 
-from recstream._commit.checkpoint import ResumePoint
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._core.block import Block
 from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
@@ -98,49 +99,64 @@ class Replay:
         self._move_to(self._position + count)
         if self._position < self._ends[index] or (self._whole and self._threaded()):
             return
-        checkpoint = self._checkpoints[index]
-        if not self._pooled:
-            same = checkpoint.encoded_crc32c in (None, self._cheap)
-        else:  # without fingerprints, as when all inputs were cheap then, nothing can be told
-            then = checkpoint.given_crc32c, checkpoint.cheap_crc32c
-            same = not checkpoint.given_crc32c or then == (self._given, self._cheap)
-        if not same:
+        if not self._matches(self._checkpoints[index]):
             first, last = self._ends[index - 1] if index else 0, self._position - 1
             raise self._another_source(f"some of the inputs {first:,} to {last:,} differ")
+
+    def _matches(self, checkpoint: Checkpoint) -> bool:
+        if not self._pooled:
+            return checkpoint.encoded_crc32c in (None, self._cheap)
+        # Without fingerprints, as when all inputs were cheap then, nothing can be told.
+        then = checkpoint.given_crc32c, checkpoint.cheap_crc32c
+        return not checkpoint.given_crc32c or then == (self._given, self._cheap)
 
     def _another_source(self, evidence: str) -> Exception:
         return self._refusal(f"was written from another source: {evidence}; " + _CURE)
 
 
-class Repeat(Replay):
-    """For an addition that has finished. It takes any inputs, and tells in the end if they differ.
+class Unnamed(Replay):
+    """For an addition with no name, whose publishing this very writer has had to finish.
 
-    Without a name, the caller cannot have meant those to be dropped, so that is an error.
+    The inputs may be its own again, or the next addition's. Those must not be dropped, so all that
+    cannot be shown to be the same is refused. `marks` are the checkpoints that its journal had.
     """
 
     def __init__(
-        self,
-        earlier: ResumePoint,
-        refusal: Callable[[str], Exception],
-        threaded: Callable[[], bool],
-        name: str | None,
+        self, earlier: ResumePoint, refusal: Callable[[str], Exception], marks: list[Checkpoint]
     ) -> None:
-        super().__init__(earlier, refusal, threaded)
+        super().__init__(earlier, refusal, threaded=lambda: False)
+        if marks and marks[-1].counts.inputs < self.done:  # only rejects or filtered ones follow
+            marks = [*marks, replace(marks[-1], counts=earlier.end.counts, given_crc32c=None)]
+        self._checkpoints = marks or self._checkpoints
+        self._ends = [checkpoint.counts.inputs for checkpoint in self._checkpoints]
+        self._is_marked = bool(marks)
+
+    def _matches(self, checkpoint: Checkpoint) -> bool:
+        is_known = self._is_marked and (checkpoint.given_crc32c != 0 or not self._pooled)
+        return is_known and super()._matches(checkpoint)
+
+    def _another_source(self, evidence: str) -> Exception:
+        return self._refusal(
+            f"had an unfinished addition, which is now published, and these inputs are not shown "
+            f"to be that one's: {evidence}. They were not added; if they are others, run it again"
+        )
+
+
+class Repeat(Replay):
+    """For a named addition that has finished. It takes any inputs, and warns if they differ."""
+
+    def __init__(self, earlier: ResumePoint, threaded: Callable[[], bool], name: str) -> None:
+        super().__init__(earlier, RuntimeError, threaded)
         self._name = name
 
     def finish(self) -> list[str]:
-        crc = self._checkpoints[-1].encoded_crc32c
-        is_same = self._pooled or self._threaded() or crc in (None, self._cheap)
+        is_same = self._threaded() or self._matches(self._checkpoints[-1])
         if not self._position or (self._position == self.done and is_same):
             return []
-        if self._name is None:
-            raise self._refusal(
-                "had an unfinished addition of other inputs, which is now published. These were "
-                "not added; run it again"
-            )
         return [
-            f"the addition {self._name!r} has finished already, with other inputs, so these were "
-            "not added; to add them, choose another " + Option("append_id")
+            f"the addition {self._name!r} has finished already, with other inputs: it had "
+            f"{self.done:,}, and {self._position:,} came. These were not added; give any that it "
+            "lacks another " + Option("append_id")
         ]
 
     def pass_all(self) -> None:

@@ -44,7 +44,7 @@ from recstream._writer.items import view_for_fingerprint
 from recstream._writer.jobs import PLACE_COST, Joiner
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
-from recstream._writer.replay import Repeat, Replay
+from recstream._writer.replay import Repeat, Replay, Unnamed
 from recstream._writer.results import End, Packed
 from recstream._writer.settings import objection, settings_of
 from recstream._writer.shards import Shards
@@ -98,9 +98,7 @@ class Run(Entrance):
             self.staging.open(
                 options.if_exists, settings_of(target, options, binding), self._resume
             )
-        replaying = self._earlier, self.staging.existing.refusal, self._is_threaded
-        is_repeat = terms.adding and terms.adding.done and not options.dry_run
-        self.replay = Repeat(*replaying, options.append_id) if is_repeat else Replay(*replaying)
+        self.replay = self._replay()
         self.shards = Shards(
             target,
             options,
@@ -352,6 +350,14 @@ class Run(Entrance):
             self._earlier = earlier
             if earlier.settings and earlier.end.counts.records:
                 self.binding.expect(earlier.settings.schema)
+
+    def _replay(self) -> Replay:
+        adding, refusal = self.terms.adding, self.staging.existing.refusal
+        if not adding or not adding.done or self.options.dry_run:
+            return Replay(self._earlier, refusal, self._is_threaded)
+        if adding.intent.id is None:
+            return Unnamed(self._earlier, refusal, adding.marks)
+        return Repeat(self._earlier, self._is_threaded, adding.intent.id)
 
     def _is_threaded(self) -> bool:
         return self.threaded

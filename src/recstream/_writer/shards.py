@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
 from recstream._commit.manifest import DATA, Manifest, Settings
-from recstream._commit.staging import Staging
+from recstream._commit.staging import Staging, State
 from recstream._core.block import Block
 from recstream._formats.globs import exact_glob
 from recstream._formats.writing import NewShard, ShardWriter
@@ -241,7 +241,7 @@ class Shards:
         if shard := self._current():
             self._finish(shard, last=True)
         if self._shuffle:
-            self._staging.remove_spool()
+            self._shuffle.remove()
 
     def _publish(self) -> None:
         end, options, staging = self.ledger.checkpoint(), self._options, self._staging
@@ -340,7 +340,10 @@ class Shards:
         self._note_durable()
 
     def _checkpoint(self) -> None:
-        if not self.ledger.records or self._durable == (self.ledger.inputs, self._placed):
+        if not self.ledger.records or self._staging.state is State.FOUND or self._options.dry_run:
+            return
+        if self._durable == (self.ledger.inputs, self._placed):
+            self._staging.save_attachments()
             return
         if self._shuffle and self._is_spooling:
             sinks, state, records, size = {SPOOL: self._shuffle.flushed()}, {}, 0, 0

@@ -18,7 +18,7 @@ from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._core.sorting import LARGEST_RECORD
 from recstream._failures import naming
-from recstream._io.names import SPOOL
+from recstream._io.names import FAR_SPOOL, SPOOL
 from recstream._io.sink import Sink, Staged
 from recstream._io.sorter import Sorter, merged, scattered, seeded
 from recstream._message import spelled
@@ -38,6 +38,7 @@ class Shuffle:
         self._secrets = seeded(seed, 2)
         self._budget = budget
         self._begun = earlier.end.files.get(SPOOL)
+        self._name = self._begun.name if self._begun else FAR_SPOOL if staging.spool_dir else SPOOL
         self._open: tuple[Sink, Sorter] | None = None
 
     @property
@@ -69,7 +70,7 @@ class Shuffle:
     def blocks(self, skip: int, blocks: Blocks) -> Iterator[Block]:
         """All records but the first `skip`, in their order."""
         assert self.spool is not None
-        folder, name = self._staging.unfinished.place_of(SPOOL)
+        folder, name = self._staging.unfinished.place_of(self._name)
         path = folder.path(name)
         try:
             with _reading(path) as descriptor:
@@ -79,15 +80,22 @@ class Shuffle:
                     merge.fill(block := blocks.take(size))
                     yield block
         except (ValueError, FileNotFoundError):
-            self._staging.remove_spool()  # its version may be the same, so a resume would trust it
+            self.remove()  # its version may be the same, so a resume would trust it
             raise disturbed(
                 path, "is missing, or no longer has the bytes that were written"
             ) from None
 
+    def remove(self) -> None:
+        self._staging.remove(self._name)
+
     def _opened(self) -> tuple[Sink, Sorter]:
         if self._open is None:
             staging, size = self._staging, self._budget.block
-            sink = staging.reopen(self._begun, size) if self._begun else staging.create(SPOOL, size)
+            sink = (
+                staging.reopen(self._begun, size)
+                if self._begun
+                else staging.create(self._name, size)
+            )
             self._open = sink, Sorter(sink.write_with, self._budget.shuffle)
         return self._open
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import recstream as rs
 from recstream._commit.catalog import manifests_in
-from recstream._commit.manifest import ATTACHMENT, DATA, Entry, Manifest
+from recstream._commit.manifest import ATTACHMENT, DATA, Entry, Intent, Manifest
 from recstream._commit.proof import measured
 from recstream._fields.read_back import Restorer
 from recstream._fields.specs import columns_of
@@ -93,7 +93,8 @@ class Copy(Source):
             if all(_beside(path, file) in digests for file in manifest.with_role(DATA))
         }
         self.additions = [
-            replace(each, counts=replace(each.counts, rejected=0))  # their file is not copied
+            # Only their names are of use here, and the file of their rejects is not copied.
+            replace(each, intent=Intent(each.intent.id), counts=replace(each.counts, rejected=0))
             for manifest in self._whole.values()
             for each in manifest.additions or ()
             if each.intent.id is not None
