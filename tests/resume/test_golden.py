@@ -1,5 +1,6 @@
 """What earlier releases stored must still open, verify and resume."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 import recstream as rs
 from recstream._commit.manifest import FORMAT_VERSION
-from support import golden
+from support import golden, golden_2
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 RUNS = [("complete", name, golden.COUNT) for name in golden.DATASETS]
@@ -16,18 +17,44 @@ RUNS += [("interrupted", name, golden.STOP) for name in golden.DATASETS]
 RUNS += [("publishing", "plain", golden.COUNT)]
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 @pytest.mark.parametrize(("state", "name", "done"), RUNS)
-def test_golden(tmp_path, version, state, name, done):
-    folder = shutil.copytree(GOLDEN / f"v{version}" / state, tmp_path / state)
+def test_version_1(tmp_path, state, name, done):
+    folder = shutil.copytree(GOLDEN / "v1" / state, tmp_path / state)
     assert rs.is_complete(folder / name) == (state == "complete")
     assert golden.convert(folder, name).stats.resumed == done
-    report = rs.verify(folder / name, deep=True)
-    assert (report.problems, report.records) == ([], golden.COUNT - 1)
-    schema, _ = golden.DATASETS[name]
-    dataset = rs.open(folder / name, decode=True)
-    assert (dataset.schema, dataset.metadata) == (schema, {"v": 1})
-    numbers = [number for number in range(golden.COUNT) if number != golden.BAD]
+    check(folder / name, golden_2.NUMBERS, {"v": 1})
+
+
+@pytest.mark.parametrize(("program", "name", "done"), golden_2.RUNS)
+def test_version_2(tmp_path, program, name, done):
+    folder = shutil.copytree(GOLDEN / "v2" / program.__name__, tmp_path / "old")
+    assert program(folder / name, stop=False).stats.resumed == done
+    program(tmp_path / "new" / name, stop=False)
+    order = [int(record["box"][0]) for record in rs.open(tmp_path / "new" / name)]
+    assert sorted(order) == golden_2.NUMBERS
+    check(folder / name, order, None)
+
+
+def test_a_converters_list_of_inputs(tmp_path):
+    old = shutil.copytree(GOLDEN / "v2/splits", tmp_path / "old")
+    (new := tmp_path / "new").mkdir()
+    for folder in (old, new):
+        golden_2.splits(folder, weeks=[0, 1])
+    for name, count in [("a", 14), ("b", 6)]:
+        assert list(rs.open(old / name)) == list(rs.open(new / name))
+        assert len(rs.open(old / name)) == count
+
+
+def test_every_version_has_its_files():
+    assert sorted(os.listdir(GOLDEN)) == [f"v{n}" for n in range(1, FORMAT_VERSION + 1)]
+
+
+def check(path, numbers, metadata):
+    report = rs.verify(path, deep=True)
+    assert (report.problems, report.records) == ([], len(numbers))
+    schema, _ = golden.DATASETS[path.name]
+    dataset = rs.open(path, decode=True)
+    assert (dataset.schema, dataset.metadata) == (schema, metadata)
     for found, number in zip(dataset, numbers, strict=True):
         for key, value in golden.record(number, schema).items():
             np.testing.assert_array_equal(np.ravel(found.get(key)), np.ravel(value))

@@ -1,7 +1,4 @@
-"""The programs that wrote `tests/golden`. Neither they nor those files may change.
-
-To add the files of a new format version, run this with a new folder as its argument.
-"""
+"""The programs that wrote `tests/golden/v1`. Neither they nor those files may change."""
 
 import contextlib
 import sys
