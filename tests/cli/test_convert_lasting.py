@@ -29,5 +29,5 @@ def test_an_addition(cli):
     grow(Path(), ["cat3"])
     done = cli(*command, "--if-exists", "append", "--append-id", "monday").out
     assert "1 record in 1 shard" in done and "it had 2 records before" in done
-    assert "no input is new" in cli(*command, "--if-exists", "append").out
+    assert "nothing was added" in cli(*command, "--if-exists", "append").out
     assert "--if-exists append" in cli(*command, "--append-id", "a", status=2).err

@@ -98,12 +98,50 @@ def rows(kind, src, name, values):
 def test_sources_of_rows_add_whole_files(src, tmp_path, kind, name):
     out, first = tmp_path / "out" / name, rows(kind, src, "week1", [1, 2])
     for each in (first, first, rows(kind, src, "week2", [2, 3]), first):
-        assert not each(out, **ADD).findings
+        assert all("no longer has" in found.kind for found in each(out, **ADD).findings)
     assert sorted(record["id"] for record in plain(out)) == [1, 2, 2, 3]
     before = contents(out.parent)
-    (finding,) = rows(kind, src, "week1", [1, 5])(out, **ADD).findings
+    with pytest.warns(RuntimeWarning, match="nothing was added, since week1"):
+        (finding,) = rows(kind, src, "week1", [1, 5])(out, **ADD).findings
     assert "changed" in finding.kind and finding.file.startswith("week1")
+    assert "another name" in rows(kind, src, "copy", [2, 3])(out, **ADD).findings[0].kind
     assert contents(out.parent) == before
+
+
+def test_a_copy_follows_a_dataset_that_grows_and_takes_another_whole_or_not_at_all(src, tmp_path):
+    mirror = tmp_path / "mirror/t"
+    for week in range(3):
+        grow(src, [f"cat{week}"])
+        of_images("images", src, source := tmp_path / "a/t", **ADD)
+        assert convert.dataset(source, mirror, **ADD).stats.records == 1
+    lists = "".join(file.read_text() for file in mirror.parent.glob("*.inputs.*"))
+    assert (
+        lists.count("cat0.jpg") == 1 and of_images("images", src, mirror, **ADD).stats.records == 0
+    )
+    shutil.rmtree(src)
+    for name in ("cat7", "cat8"):
+        grow(src, [name])
+        of_images("images", src, other := tmp_path / "b/t", shards=1 + (name == "cat8"), **ADD)
+    with pytest.warns(RuntimeWarning, match="give both as sources"):
+        assert convert.dataset(other, mirror, **ADD).stats.records == 0
+    convert.dataset([source, other], mirror, **ADD)
+    assert stems(mirror) == ["cat0", "cat1", "cat2", "cat7", "cat8"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "old", "new"),
+    [
+        ("voc", "voc/Annotations/cat1.xml", "<xmin>8", "<xmin>9"),
+        ("labels", "labels.csv", "cat1.jpg,cat", "cat1.jpg,dog"),
+        ("boxes", "boxes.csv", "\ndog1", "\ncat1.jpg,dog,2,2,6,6\ndog1"),
+    ],
+)
+def test_a_changed_annotation_is_a_finding(src, out, kind, file, old, new):
+    grow(src, ["cat1", "dog1"])
+    of_images(kind, src, out)
+    (src / file).write_text((src / file).read_text().replace(old, new))
+    (finding,) = of_images(kind, src, out, **ADD).findings
+    assert "changed" in finding.kind and finding.file.endswith("cat1.jpg")
 
 
 def test_a_table_takes_the_datasets_types_where_they_hold_its_cells(src, out):
@@ -153,7 +191,9 @@ def test_in_parts_and_in_a_store(src, objects, out):
     assert stems(out) == ["cat1", "cat2", "cat3", "cat4", "dog1", "dog2"]
     assert objects.below("out") == contents(out.parent)
     lines = (out.parent / "_train.inputs.added-1.0.jsonl").read_text().splitlines()
-    assert [json.loads(line).keys() for line in lines[1:]] == [{"name", "size", "source_id"}]
+    assert [json.loads(line).keys() for line in lines[1:]] == [
+        {"name", "size", "source_id", "labels"}
+    ]
 
 
 @pytest.mark.parametrize("name", ["train", "train.h5"])

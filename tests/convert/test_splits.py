@@ -250,6 +250,30 @@ def test_an_addition_must_split_in_the_same_way(src, out, options, cure):
         )
 
 
+def test_a_file_that_is_listed_twice_is_in_one_split(src, out):
+    grow(src, NAMES)
+    rows = (src / "labels.csv").read_text().splitlines()
+    files(src, {"labels.csv": "\n".join(rows + rows[1:] * 2)})
+    of_images("labels", src, out, splits=SHARES, stratify=True)
+    assert sum(len(set(each)) for each in members(out).values()) == len(NAMES)
+
+
+def test_quantities_are_no_classes(src, out):
+    np.savez(src / "a.npz", y=np.arange(9) / 4)
+    with raises(rs.UsageError, "has quantities, such as 0.25", cure="stratify"):
+        convert.arrays(src / "a.npz", out, splits=SHARES, stratify=True)
+
+
+def test_a_plain_run_that_stopped_between_two_splits_may_be_finished_by_an_addition(src, out):
+    write(src / "t", [{"id": n, "label": n % 7 // 3} for n in range(100)], shard_records=13)
+    convert.dataset(src / "t", out, splits=SHARES, stratify=True)
+    whole = members(out, ids)
+    for file in [*out.parent.glob("*val*"), *out.parent.glob("*test*")]:
+        file.unlink()
+    convert.dataset(src / "t", out, splits=SHARES, stratify=True, if_exists="append")
+    assert members(out, ids) == whole
+
+
 @pytest.mark.parametrize("if_exists", ["error", "overwrite", "append"])
 @pytest.mark.parametrize("kind", ["voc", "table"])
 def test_stopped_between_two_splits(src, out, tmp_path, faults, kind, if_exists):
@@ -268,7 +292,7 @@ def test_stopped_between_two_splits(src, out, tmp_path, faults, kind, if_exists)
     rows = save_rows("table", src, 30, "new")
     run(clean / "{split}", if_exists=if_exists)
     faults.before = lambda call, name: fail_in_val(faults, call, name)
-    with pytest.raises(OSError, match="stopped"):
+    with pytest.raises(OSError, match=r"stopped.*finished: train"):
         run(out, if_exists=if_exists)
     faults.heal()
     run(out, if_exists="append" if if_exists == "append" else "resume")

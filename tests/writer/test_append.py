@@ -148,7 +148,24 @@ def test_an_unfinished_overwrite_is_not_discarded(path):
         add(path, numbered(1))
 
 
-@pytest.mark.parametrize("feeds", list(itertools.product([by_write, by_fn], repeat=2)))
+def by_items(writer, records):
+    writer.write_many(records, dict)
+
+
+def test_inputs_that_cannot_be_told_from_an_unpublished_additions_are_warned_of(path, faults):
+    faults.fail("replace", "_t.manifest.json")
+    with pytest.raises(OSError), rs.RecordWriter(path, if_exists="append") as writer:
+        by_fn(writer, numbered(2, 10))
+    faults.heal()
+    with (
+        pytest.warns(RuntimeWarning, match="taken for its own"),
+        rs.RecordWriter(path, if_exists="append") as writer,
+    ):
+        by_fn(writer, numbered(2, 20))
+
+
+@pytest.mark.filterwarnings("ignore:.*taken for its own")
+@pytest.mark.parametrize("feeds", list(itertools.product([by_write, by_items], repeat=2)))
 @pytest.mark.parametrize("is_same", [False, True])
 def test_after_one_with_no_name_that_was_only_not_published(path, faults, feeds, is_same):
     def run(feed, start):

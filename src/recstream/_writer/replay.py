@@ -76,6 +76,7 @@ class Replay:
         self._advance(1)
 
     def pass_all(self) -> None:
+        self._pooled = True
         self._move_to(self.done)
 
     def finish(self) -> list[str]:
@@ -131,6 +132,15 @@ class Unnamed(Replay):
         self._ends = [checkpoint.counts.inputs for checkpoint in self._checkpoints]
         self._is_marked = bool(marks)
 
+    def finish(self) -> list[str]:
+        super().finish()
+        doubt = (
+            "an unfinished addition is now published, and these inputs were taken for its own, "
+            "though not all of their bytes could be compared; if they are others, run it again. "
+            "With " + Option("append_id") + " there is no such doubt"
+        )
+        return [doubt] * self._pooled
+
     def _matches(self, checkpoint: Checkpoint) -> bool:
         is_known = self._is_marked and (checkpoint.given_crc32c != 0 or not self._pooled)
         return is_known and super()._matches(checkpoint)
@@ -158,10 +168,6 @@ class Repeat(Replay):
             f"{self.done:,}, and {self._position:,} came. These were not added; give any that it "
             "lacks another " + Option("append_id")
         ]
-
-    def pass_all(self) -> None:
-        self._pooled = True
-        super().pass_all()
 
     def _next_end(self) -> int:
         return sys.maxsize

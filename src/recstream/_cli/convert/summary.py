@@ -81,6 +81,8 @@ def _classes_by_split(reports: dict[str, Report]) -> Iterator[str]:
     if not first.classes:
         yield "none"
         return
+    if any(map(is_an_addition, reports.values())):
+        yield "in this addition:"
     shown = first.classes[:_CLASSES_IN_A_TABLE]
     last = first.classes[-1].id
     names = [counted(0, first.counted)[2:], *(f"{c.id:>{len(str(last))}}  {c.name}" for c in shown)]
@@ -103,6 +105,8 @@ def _opening(report: Report) -> dict[str, list[str]]:
     is_own = not report.part and not is_an_addition(report)
     files = counted(len(report.files), "file") if is_own else counted(stats.shards, "shard")
     wrote = [f"{records} in {files}, {size}"]
+    if is_an_addition(report) and not stats.shards:
+        return {"Wrote": ["no records"]}
     if not stats.resumed:
         return {"Wrote": wrote}
     done = f"an earlier run had done {stats.resumed:,} of the {counted(_inputs(report), 'input')}"
@@ -175,6 +179,8 @@ def _classes(report: Report) -> Iterator[str]:
         return
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
+    if is_an_addition(report):
+        yield "in this addition:"
     if len(classes) <= _CLASSES_LISTED:
         width = len(str(last))
         yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.crc import crc32c
 from recstream.convert._boxes.placing import Corners
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.listing import Names
@@ -90,6 +91,10 @@ class Annotations:
             )
             for number in order[bounds[image] : bounds[image + 1]].tolist()
         ]
+
+    def digest(self, image: int) -> int:
+        """Of its boxes' classes and corners."""
+        return crc32c(ascii([box[:2] for box in self.boxes(image)]).encode())
 
     def images_with(self, names: Iterable[str]) -> Iterator[tuple[int, str]]:
         """The image and the class of each box of those classes, in the order of `class_names`."""

@@ -68,7 +68,7 @@ class Detection(Source):
         self.count, self.fingerprint = len(annotations), annotations.fingerprint()
         self.classes = classes
         names, ids = annotations.names, annotations.source_ids
-        self.files = Files(str(annotations.root), names, range(self.count), ids)
+        self.files = Files(str(annotations.root), names, range(self.count), ids, annotations.digest)
         self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
         self.listing_findings = annotations.findings
         self._annotations = annotations

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 import recstream as rs
 from recstream._commit.catalog import manifests_in
-from recstream._commit.manifest import ATTACHMENT, DATA, Entry, Intent, Manifest
+from recstream._commit.manifest import ATTACHMENT, DATA, INPUTS, Entry, Intent, Manifest
 from recstream._commit.proof import measured
 from recstream._fields.read_back import Restorer
 from recstream._fields.specs import columns_of
@@ -58,6 +58,7 @@ class Copy(Source):
     count: int
     notes: list[str]
     streamed = True
+    has_shards = True
 
     def __init__(self, opened: rs.Dataset, records: rs.Dataset, stored: Format) -> None:
         self._opened, self._records = opened, Records(records)
@@ -108,9 +109,10 @@ class Copy(Source):
             for name, data in self.attachments.items()
         }
 
-    def earlier_inputs(self) -> Iterator[bytes]:
+    def earlier_inputs(self) -> Iterator[tuple[int, Iterable[bytes]]]:
         for path, manifest in self._whole.items():
-            yield from inputs_file.stored(folder_at(os.path.dirname(path)), manifest)
+            for file in manifest.with_role(INPUTS):
+                yield file.crc32c, inputs_file.stored(folder_at(os.path.dirname(path)), file)
 
     def scratch_size(self, shuffled: bool, count: int) -> int:
         return self._records.copy_size(count) if self._needs_copy(shuffled) else 0

@@ -6,7 +6,7 @@ import abc
 import os
 from array import array
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, repeat, tee
 
@@ -29,7 +29,10 @@ from recstream.errors import UsageError
 
 _CHANGED = "inputs that have changed since they were written, not added again"
 _VANISHED = "inputs that the source no longer has, kept"
-_ANOTHER_NAME = "if it is another file, give it a new name"
+_RENAMED = "inputs that were written under another name, not added again"
+_COPIED = "copied"  # the kind of a heading that only says which list follows it
+_OF_A_FILE = "rows are added by whole files, so save only the new ones, under a new name"
+_OF_SHARDS = "if it is another dataset, give both as sources, or copy it to a new name first"
 
 # Given a split's number and some inputs, those of them that can be written.
 Probe = Callable[[int, Indexes], Indexes]
@@ -41,6 +44,7 @@ class Choice(abc.ABC):
     def __init__(self, source: Source, request: Request, kind: str) -> None:
         self.findings: list[Finding] = []
         self.notes: list[str] = []
+        self.doubt: str | None = None  # a warning
         self.dealer = Dealer(source, request.splitting) if request.splitting else None
         self._source, self._request, self._kind = source, request, kind
         self._count = source.count or 0
@@ -79,7 +83,19 @@ class Choice(abc.ABC):
         yield inputs_file.heading(self._kind, splitting.stored() if splitting else None)
         yield from self._lines(split, chunks, is_first_part, rejected)
         if is_first_part and not splitting:
-            yield from (line + b"\n" for line in self._source.earlier_inputs())
+            yield from self._copied_lists()
+
+    def _copied_lists(self) -> Iterator[bytes]:
+        """Those of a source that is a dataset, but for any that an earlier addition has copied."""
+        request, lists, had = self._request, list(self._source.earlier_inputs()), list[Line]()
+        if lists and request.bases and (base := request.bases[0].base):
+            folder = paths.folder_at(request.out.real_folder())
+            deque(inputs_file.entries(folder, base, _COPIED, had), maxlen=0)
+        known = {heading["crc32c"] for heading in had}
+        for crc, lines in lists:
+            if crc not in known:
+                yield inputs_file.line({"inputs": _COPIED, "crc32c": crc})
+                yield from (line + b"\n" for line in lines)
 
     @abc.abstractmethod
     def _lines(
@@ -116,7 +132,7 @@ class Choice(abc.ABC):
                 raise refusal(
                     "was split in another way, so an input could end in two splits: "
                     + printable(difference)
-                    + ". Give what it had"
+                    + ". Give what it had, or write to another path"
                 )
 
 
@@ -167,8 +183,16 @@ class _OfFiles(Choice):
                 self._is_whole = False
                 self.findings.append(Finding(_VANISHED, name))
             elif size != entry["size"]:
-                detail = f"it had {entry['size'] or 0:,} bytes, and has {size:,}; {_ANOTHER_NAME}"
+                detail = f"it had {entry['size'] or 0:,} bytes, and has {size:,}"
                 self.findings.append(Finding(_CHANGED, name, detail))
+            elif (
+                "labels" in entry
+                and files.labels
+                and entry["labels"] not in map(files.labels, indexes)
+            ):
+                self.findings.append(
+                    Finding(_CHANGED, name, "it has another class, or other boxes")
+                )
         return ids
 
     def _renumber(self, ids: array[int], taken: Indexes) -> None:
@@ -207,17 +231,15 @@ class _OfRows(Choice):
         self._lacked = [list(range(len(source.origins))) for _ in splits]  # the files, by split
         if not request.splitting and not request.extends:
             return
-        begun = self._read_the_listed() if request.extends else set()
-        pending = sorted(set(chain(*self._lacked)), key=lambda file: (file not in begun, file))
+        begun = self._read_the_listed() if request.extends else []
+        pending = list(dict.fromkeys([*begun, *sorted(chain(*self._lacked))]))
+        self._lacked = [list(filter(set(own).__contains__, pending)) for own in self._lacked]
         self._dealt = dealt = np.full(self._count, NOWHERE, np.int8)
-        # An addition deals file by file, so that it does the same after a kill between its splits.
-        batches = (
-            [self._rows[n] for n in pending] if request.writer.appends else [range(self._count)]
-        )
-        for rows in batches:
+        # File by file, so that a run that follows a kill between two splits deals as that one did.
+        for rows in map(self._rows.__getitem__, pending):
             dealt[rows.start : rows.stop] = self._deal(np.arange(rows.start, rows.stop))
             for split in splits:
-                self._had[split] += self._classes(split, rows)
+                self._had[split].update(self._classes(split, rows))
         for split in splits:
             for file in set(pending).difference(self._lacked[split]):
                 own = dealt[self._rows[file].start : self._rows[file].stop]
@@ -226,28 +248,45 @@ class _OfRows(Choice):
     def is_news(self, split: int) -> bool:
         return bool(self._lacked[split])
 
-    def _read_the_listed(self) -> set[int]:
-        """Returns the files that some of the splits have, and others lack."""
-        origins, stored = self._source.origins, list(self._stored())
-        numbers: dict[tuple[object, ...], list[int]] = {}
-        for number, file in enumerate(origins):
-            numbers.setdefault(file[:3], []).append(number)
-        files = [numbers.get((e["name"], e["size"], e["digest"]), []) for _, e in stored]
-        others = {e["name"] for (_, e), own in zip(stored, files, strict=True) if not own}
-        known = set(chain(*files))
-        changed = {n for n, file in enumerate(origins) if n not in known and file.name in others}
-        self.findings += [
-            Finding(_CHANGED, origins[n].name, _ANOTHER_NAME) for n in sorted(changed)
-        ]
-        held = [set(changed) for _ in self._lacked]
+    def _read_the_listed(self) -> list[int]:
+        """Returns the files that some splits have and others lack, as they were dealt."""
+        stored = list(self._stored())
+        files, left_out = self._matched([entry for _, entry in stored])
+        held = [set(left_out) for _ in self._lacked]
         for (split, _), own in zip(stored, files, strict=True):
             held[split].update(own)
-        self._lacked = [[n for n in range(len(origins)) if n not in has] for has in held]
-        begun = known.intersection(chain(*self._lacked))
+        self._lacked = [[n for n in range(len(self._rows)) if n not in has] for has in held]
+        begun = dict.fromkeys(filter(set(chain(*self._lacked)).__contains__, chain(*files)))
         for (split, entry), own in zip(stored, files, strict=True):
-            if begun.isdisjoint(own):
+            if begun.keys().isdisjoint(own):
                 self._had[split].update(entry.get("classes", {}))
-        return begun
+        return list(begun)
+
+    def _matched(self, entries: list[Line]) -> tuple[list[list[int]], list[int]]:
+        """The source's files that each entry lists, and the others that are not to be added."""
+        source, numbers = self._source, dict[tuple[object, ...], list[int]]()
+        for number, file in enumerate(source.origins):
+            numbers.setdefault(file[:3], []).append(number)
+        files = [numbers.get((e["name"], e["size"], e["digest"]), []) for e in entries]
+        gone = [entry for entry, own in zip(entries, files, strict=True) if not own]
+        names, contents = {e["name"]: e for e in gone}, {e["digest"]: e["name"] for e in gone}
+        known = set(chain(*files))
+        new = {n: file for n, file in enumerate(source.origins) if n not in known}
+        renamed = [n for n, file in new.items() if file.digest in contents]
+        changed = [n for n, f in new.items() if f.name in names and f.digest not in contents]
+        cure = _OF_SHARDS if source.has_shards else _OF_A_FILE
+        self.findings += [Finding(_RENAMED, new[n].name, contents[new[n].digest]) for n in renamed]
+        self.findings += [Finding(_CHANGED, new[n].name, cure) for n in changed]
+        if changed:
+            self.doubt = printable(
+                f"nothing was added, since {new[changed[0]].name} is not the file of that name "
+                f"that the dataset was given before; {cure}"
+            )
+            return files, list(new)  # since a part of another dataset is of no use
+        if source.has_shards:
+            lost = names.keys() - {contents[new[n].digest] for n in renamed}
+            self.findings += [Finding(_VANISHED, name) for name in sorted(lost)]
+        return files, renamed
 
     def _classes(self, split: int, rows: range) -> Counter[str]:
         if self._dealt is None or not self.dealer or not (strata := self.dealer.strata):

@@ -9,7 +9,9 @@ from functools import partial
 import numpy as np
 
 from recstream._commit.parts import Part
+from recstream._failures import annotate
 from recstream._fields.specs import stored_fields
+from recstream._message import APPEND, RESUME
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
 from recstream._writer.record_writer import open_writer
@@ -40,10 +42,19 @@ def run(source: Source, request: Request) -> Reports:
         raise error
     for job in jobs[1:]:
         job.mark_an_overwrite()
-    reports = [job.write() for job in jobs]
     if request.splitting is None:
-        return reports[0]
-    by_name = dict(zip(request.splitting.shares, reports, strict=True))
+        return jobs[0].write()
+    by_name: dict[str, Report] = {}
+    for name, job in zip(request.splitting.shares, jobs, strict=True):
+        try:
+            by_name[name] = job.write()
+        except BaseException as error:
+            if by_name and not request.writer.dry_run:
+                way = APPEND if request.writer.appends else RESUME
+                annotate(
+                    error, f"Splits that are finished: {some(by_name)}. For the rest, pass " + way
+                )
+            raise
     for lack in () if request.writer.part else _lacks(jobs, by_name):
         warner()(lack)
     return by_name
@@ -74,7 +85,7 @@ def _sound_ones(source: Source, request: Request, split: int, inputs: Indexes) -
 def _lacks(jobs: list[Job], reports: dict[str, Report]) -> Iterator[str]:
     """A warning for each split that has no records, or none of a class that another has."""
     held = [job.classes_held(report) for job, report in zip(jobs, reports.values(), strict=True)]
-    anywhere = dict.fromkeys(name for names in held for name in names or ())
+    anywhere = dict.fromkeys(name for names in held for name in sorted(names or ()))
     for job, names, (split, report) in zip(jobs, held, reports.items(), strict=True):
         lacking = [] if names is None else [name for name in anywhere if name not in names]
         if not report.stats.records and not job.extends_records:

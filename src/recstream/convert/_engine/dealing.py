@@ -29,6 +29,7 @@ Dealt = NDArray[np.int8]
 NOWHERE = -1
 
 _OF_CLASSES = re.compile(r"(.*/)?(labels?|class(es)?|targets?|y)(_[a-z]+)?", re.IGNORECASE)
+_FRACTION = re.compile(r"[+-]?[0-9]*\.0*[1-9][0-9]*(e[+-]?[0-9]+)?")
 _AT_ONCE = 1 << 16
 
 
@@ -64,7 +65,9 @@ class Dealer:
             name = self.strata.names[int(numbers[run[0]])]
             counts = _filled(self._shares, [had[split][name] for split in self._splits], len(run))
             dealt[run] = np.repeat(self._splits, counts)
-        return dealt
+        # A file that is listed twice goes to one split.
+        _, firsts, same = np.unique(self._keys[inputs], return_index=True, return_inverse=True)
+        return dealt[firsts[same]]
 
 
 def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
@@ -153,4 +156,9 @@ def _strata_by_column(source: Source) -> Strata:
     met: dict[str, int] = {}
     texts = _texts(source, named[0], Option("stratify"))
     numbers = array("q", (met.setdefault(text, len(met)) for text in texts))
+    if fraction := next(filter(_FRACTION.fullmatch, met), None):
+        problem = (
+            f" needs classes, and {named[0]!r} has quantities, such as {fraction}; leave it out"
+        )
+        raise UsageError(Option("stratify") + problem)
     return Strata(np.asarray(numbers), dict(enumerate(met)))

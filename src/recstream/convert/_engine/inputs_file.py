@@ -12,7 +12,7 @@ from itertools import islice
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
-from recstream._commit.manifest import INPUTS, Manifest
+from recstream._commit.manifest import INPUTS, Entry, Manifest
 from recstream._commit.proof import Written, measured
 from recstream._io.folder import Folder
 from recstream._wording import printable
@@ -42,6 +42,8 @@ def lines_of_files(
         for position, (index, name) in enumerate(zip(indexes, classes, strict=False)):
             text, size = os.fsdecode(files[index]), files.size(index)
             more = "" if files.ids is None else f', "source_id": {files.ids[index]}'
+            if files.labels is not None:
+                more += f', "labels": {files.labels(index)}'
             if name is not None:
                 more += f', "class": {encode_basestring_ascii(name)}'
             if position == bad:
@@ -54,19 +56,19 @@ def lines_of_files(
         yield some.encode()
 
 
-def stored(folder: Folder, manifest: Manifest) -> Iterator[bytes]:
-    """The lines of all of a dataset's, without their ends."""
-    for file in manifest.with_role(INPUTS):
-        if measured(folder, file.name) != Written.of(file):
-            path = printable(folder.path(file.name))
-            raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
-        yield from folder.lines(file.name)
+def stored(folder: Folder, file: Entry) -> Iterator[bytes]:
+    """Its lines, without their ends."""
+    if measured(folder, file.name) != Written.of(file):
+        path = printable(folder.path(file.name))
+        raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+    yield from folder.lines(file.name)
 
 
 def entries(folder: Folder, manifest: Manifest, kind: str, headings: list[Line]) -> Iterator[Line]:
     """Those of that kind. It adds their sections' `headings` as it meets them."""
     is_wanted = False
-    for entry in map(json.loads, stored(folder, manifest)):
+    lines = (line for file in manifest.with_role(INPUTS) for line in stored(folder, file))
+    for entry in map(json.loads, lines):
         if "inputs" in entry:
             if is_wanted := entry["inputs"] == kind:
                 headings.append(entry)

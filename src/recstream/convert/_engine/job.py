@@ -114,6 +114,8 @@ class Job:
             _tfds.update(out.local, request.tfds)
 
         stats, errors = writer.stats, list(map(message_of, islice(writer.rejects(), MOST_LISTED)))
+        if self._choice and self._choice.doubt and not self._split:
+            warner()(self._choice.doubt)
         if request.takes_images and (skipped := skipped_for_size(errors)):
             warner()(skipped)
         rejects_file = rejects_name(writer) if stats.rejected and not dry_run else None
@@ -138,13 +140,13 @@ class Job:
             part=(part.index, part.count) if part and part.count else None,
         )
 
-    def classes_held(self, report: Report) -> list[str] | None:
+    def classes_held(self, report: Report) -> set[str] | None:
         """After `write`, the classes of which the whole dataset has some. None if unknown."""
         held = self._choice.held(self._split) if self._choice else None
         if held is None or self._written is None:
             return None
         counts = self._counts_of(held | self._written) if held.any() else report.classes
-        return [each.name for each in counts if each.count]
+        return {each.name for each in counts if each.count}
 
     def _plan(self) -> tuple[range, Options]:
         """The positions in the shuffled listing that this run writes, and its writer's options."""
@@ -286,7 +288,7 @@ class Job:
             )
         elif base and self._adds_nothing:
             yield Before(
-                f"no input is new, so it still has {counted(base.counts.records, 'record')}"
+                f"nothing was added, so it still has {counted(base.counts.records, 'record')}"
             )
         elif base:
             yield Before(f"it had {counted(base.counts.records, 'record')} before this addition")

@@ -16,6 +16,7 @@ from recstream._formats.resolving import resolve, stored_layout
 from recstream._io.paths import path_text
 from recstream._message import Option, spelled
 from recstream._writer.appending import find_base
+from recstream._writer.caller import warner
 from recstream._writer.options import Options, refuse_unknown
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._engine.explaining import use_a_format
@@ -101,6 +102,11 @@ class Request:
             )
         seed, text = operator.index(options.get("seed") or 0), path_text(out)
         splitting = Splitting.parse(options, text, seed)
+        if splitting is None and PLACEHOLDER in text:
+            warner()(
+                f"{PLACEHOLDER} is a part of the output's name; for a dataset of each split, pass "
+                + Option("splits")
+            )
         names = splitting.shares if splitting else [PLACEHOLDER]
         outs = [Output(text.replace(PLACEHOLDER, name), writer.spool_dir) for name in names]
         format, layout = resolve(outs[0].name, writer.format, writer.compression, writer.index)

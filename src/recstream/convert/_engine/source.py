@@ -33,6 +33,7 @@ class Files:
     names: Names
     taken: range
     ids: array[int] | None = None  # each one's `source_id`, which an addition may change
+    labels: Callable[[int], int] | None = None  # a number that changes with an input's annotation
 
     def __len__(self) -> int:
         return len(self.taken)
@@ -97,6 +98,7 @@ class Source(abc.ABC):
     # One of these two names its inputs, for splits and additions.
     files: Files | None = None
     origins: Sequence[Origin] = ()
+    has_shards = False  # whether its origins belong together, and later ones may join them
     # To split by: for each column, a function that gives each input's value.
     columns: Mapping[str, Callable[[], Iterable[Any]]] = {}
     file_column: str | None = None  # the one that names a file, if the inputs are rows
@@ -139,8 +141,8 @@ class Source(abc.ABC):
         """For the output of that name."""
         return self.attachments
 
-    def earlier_inputs(self) -> Iterator[bytes]:
-        """If it is a whole dataset, the lines of the files that list that one's inputs."""
+    def earlier_inputs(self) -> Iterator[tuple[int, Iterable[bytes]]]:
+        """If it is a whole dataset, the checksum and the lines of each list of its inputs."""
         return iter(())
 
     def strata(self) -> Strata | None:

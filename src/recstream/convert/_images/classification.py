@@ -47,7 +47,8 @@ class Classification(Source):
         labels = [] if listed.labels is None else [listed.labels.astype("<i8", copy=False).data]
         self.fingerprint = fingerprint(listed.names, *labels)
         self._listed, self._root, self._keys = listed, str(listed.root), format.conventions
-        self.files = Files(self._root, listed.names, listed.images)
+        label_of = None if listed.labels is None else self._labels().item
+        self.files = Files(self._root, listed.names, listed.images, labels=label_of)
         self._lacking = (listed.classes and listed.classes.lacking) or {}
         ids = listed.classes.ids if listed.classes else {}
         self._texts = {id_: name.encode("utf-8", "surrogateescape") for name, id_ in ids.items()}
