@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import enum
 import errno
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from recstream._commit import refusals
-from recstream._commit.attachments import Attachments
 from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
 from recstream._commit.commit import Commit, Publishing
 from recstream._commit.existing import Existing
@@ -19,13 +18,12 @@ from recstream._commit.journal_writer import Journal
 from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import ATTACHMENT, REJECTS, Entry, Intent, Manifest, Settings
 from recstream._commit.parts import Part, Parts
-from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
+from recstream._commit.proof import ALWAYS_READ, Prover, Written
 from recstream._commit.replaced import Replaced
-from recstream._commit.unfinished import Unfinished
-from recstream._io.checksum import Checksum
-from recstream._io.folder import File, Folder, Handle
-from recstream._io.names import CHECKPOINT, FAR_SPOOL, JOURNAL
-from recstream._io.sink import SMALL_BUFFER, Sink, Staged
+from recstream._commit.staged_files import StagedFiles
+from recstream._io.folder import Folder, Handle
+from recstream._io.names import FAR_SPOOL, JOURNAL
+from recstream._io.sink import Staged
 from recstream._message import START_AGAIN
 from recstream._wording import printable
 from recstream.errors import ExistsError
@@ -53,30 +51,24 @@ class Rejects(NamedTuple):
     start: int = 0  # the position that the file gives to this writer's first input
 
 
-class Staging:
+class Staging(StagedFiles):
     """Holds the output's lock from `open` to `release`. One thread uses it at a time.
 
     It claims the staging before it changes anything, and stops once that claim is gone.
     """
 
     def __init__(self, existing: Existing, spool_dir: Folder | None = None) -> None:
-        """`spool_dir` is for a shuffle whose spool is not to lie in the staging."""
+        super().__init__(existing, spool_dir)
         self.existing = existing
-        self.spool_dir = spool_dir
-        self.folder = existing.folder
-        self.own = existing.own
         self.parts = Parts(self.folder, self.own)
-        self.attachments = Attachments(existing)
         self.state = State.WRITING
         self.replacing = False
         self.progress: Leftovers | None = None  # that a resume would keep, once it is released
         self.manifest: Manifest | None = None  # of the dataset, once it is published or found
         self.kept = False  # whether `release` left something to resume
         self.ended: Leftovers | None = None  # a run whose commit it has found, and finished
-        self._files: dict[str, File] = {}  # those that are open, or not yet journalled
         self._prover = Prover({})
         self._journal = Journal(self.folder, self.own, self._prover.versions, self.require_claim)
-        self._saved_attachments = self.attachments.files
         self._publishing: Publishing | None = None
         self._left: bytes | None = None  # the journal, if it was `kept`
         self._hold: Hold | None = None
@@ -93,10 +85,6 @@ class Staging:
     @property
     def broken(self) -> bool:
         return self.state in (State.TORN, State.OVERTAKEN)
-
-    @property
-    def unfinished(self) -> Unfinished:
-        return Unfinished(self.folder, self.own, self.spool_dir)
 
     def open(
         self, if_exists: str, settings: Settings, accept: Callable[[ResumePoint], None]
@@ -187,43 +175,6 @@ class Staging:
     def refuse_to_discard(self, left: Leftovers) -> None:
         refusals.refuse_to_discard(self.existing, left, self.replacing)
 
-    def create(
-        self, name: str, buffer_size: int = SMALL_BUFFER, with_prefixes: bool = False
-    ) -> Sink:
-        self.require_claim()
-        folder, place = self.unfinished.place_of(name)
-        self._files[name] = folder.create(place)
-        if folder is not self.folder:
-            folder.sync()
-        return Sink(self._files[name], name, buffer_size, Checksum(with_prefixes))
-
-    def put(self, name: str, content: bytes) -> Staged:
-        sink = self.create(name)
-        sink.write(content)
-        return sink.finish()
-
-    def reopen(
-        self,
-        staged: Staged,
-        buffer_size: int = SMALL_BUFFER,
-        with_prefixes: bool = False,
-        provisional: Mapping[int, bytes] = {},
-    ) -> Sink:
-        """A file to go on with, as it was at a checkpoint. Whatever came after that is undone."""
-        self.require_claim()
-        folder, place = self.unfinished.place_of(staged.name)
-        file = self._files[staged.name] = folder.reopen(place, staged.size)
-        for offset, data in provisional.items():
-            file.write_at(offset, data)
-        checksum = Checksum(with_prefixes, staged.size, staged.crc32c, staged.prefix_crcs)
-        sink = Sink(file, staged.name, buffer_size, checksum)
-        sink.provisional |= provisional
-        return sink
-
-    def freeze(self, log: Staged) -> Staged:
-        """For publishing it."""
-        return replace(log, name=self.folder.freeze(self.own.staged(log.name)).rpartition("/")[2])
-
     def add_shard(self, settings: Settings, shard: Checkpoint) -> None:
         """Journals a shard whose files are synced."""
         self._finish(shard)
@@ -241,17 +192,6 @@ class Staging:
         self.unfinished.save(files, self._journal.run.steps, state)
         self._journal.add_open(settings, files)
 
-    def saved_state(self) -> dict[str, Any]:
-        """What `add_open` was given by the run that this one resumes."""
-        if (state := self.unfinished.state()) is None:
-            raise disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
-        return state
-
-    def remove(self, staged: str) -> None:
-        folder, name = self.unfinished.place_of(staged)
-        self.require_claim()
-        folder.remove(name)
-
     def _finish(self, end: Checkpoint) -> None:
         for file in end.files.values():
             folder, name = self.unfinished.place_of(file.name)
@@ -260,13 +200,6 @@ class Staging:
             elif file.size > ALWAYS_READ:
                 self._prover.note(folder, name)
         self.save_attachments()
-
-    def save_attachments(self) -> None:
-        """For a salvage. A resumed program gives them again."""
-        if (files := self.attachments.files) is not self._saved_attachments:
-            self.require_claim()
-            self.unfinished.save_attachments(self.unfinished.attachments() | files)
-            self._saved_attachments = files
 
     def allow_another_total(self) -> None:
         if self._journal.run.has_progress:

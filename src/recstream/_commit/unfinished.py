@@ -53,7 +53,7 @@ class Unfinished:
 
     def state(self) -> dict[str, Any] | None:
         contents = bundle.read(self._folder, self._own.staged(CHECKPOINT))
-        return contents and contents["state"]  # type: ignore[no-any-return]
+        return None if contents is None else dict(contents["state"])
 
     def has_its_files(self, files: OpenFiles) -> bool:
         """It reads them, since they may have grown, and been patched, since the checkpoint."""

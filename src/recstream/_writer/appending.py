@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
@@ -115,7 +115,7 @@ def _refuse_what_cannot_follow(
 
 def old_blocks(
     target: Target, base: Manifest, columns: list[Column], blocks: Blocks
-) -> Iterator[Block]:
+) -> Generator[Block, None, None]:
     """The records of a dataset of one shard, encoded as they were when it was written."""
     from recstream._formats.reading import Stored
 

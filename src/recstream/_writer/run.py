@@ -451,11 +451,7 @@ def _doubts(target: Target, options: Options, terms: Terms) -> Iterator[str]:
         yield doubt
     is_asked = options.checkpoint_seconds is not None and not terms.expendable
     is_sharded = options.sharded or bool(terms.adding and terms.adding.first_shard)
-    if (
-        is_asked
-        and not is_sharded
-        and not (target.folder.checkpoints and target.format.checkpoints)
-    ):
+    if is_asked and not is_sharded and not target.checkpoints:
         where = "here" if target.format.checkpoints else f"in {target.format.title}"
         yield (
             f"only finished shards can be kept {where}, so checkpoint_seconds keeps nothing of "

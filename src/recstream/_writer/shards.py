@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import glob
-import os
-import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -15,10 +12,8 @@ from recstream._commit.checkpoint import Checkpoint, OpenFiles, ResumePoint
 from recstream._commit.manifest import DATA, Manifest, Settings
 from recstream._commit.staging import Staging, State
 from recstream._core.block import Block
-from recstream._formats.globs import exact_glob
 from recstream._formats.writing import NewShard, ShardWriter
 from recstream._io.names import SPOOL
-from recstream._io.paths import join
 from recstream._io.sink import Staged
 from recstream._pipeline.line import Halted
 from recstream._pipeline.pool import Pool
@@ -28,19 +23,15 @@ from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded
 from recstream._writer.ledger import Ledger
 from recstream._writer.options import Options
+from recstream._writer.pace import Pace, Progress
 from recstream._writer.results import Packed
 from recstream._writer.settings import settings_of
 from recstream._writer.sizes import Budget
 from recstream._writer.target import Target
 from recstream._writer.terms import Terms
-from recstream.errors import RecstreamError
 
 if TYPE_CHECKING:
     from recstream._writer.shuffle import Shuffle
-
-# A shuffle has no shard to show until its last input, so it takes checkpoints unasked: at the end
-# of a run, and no more often than this.
-_SECONDS_PER_SHUFFLED_CHECKPOINT = 2.0
 
 
 @dataclass
@@ -104,11 +95,7 @@ class Shards:
             from recstream._writer.shuffle import Shuffle
 
             self._shuffle = Shuffle(staging, options.seed, budget, earlier)
-
-        can = target.format.checkpoints and staging.folder.checkpoints and not options.dry_run
-        self._can_checkpoint_a_shard = can
-        self._durable = self.ledger.inputs, self._placed  # how far the last checkpoint came
-        self._durable_at, self._durable_runs = time.monotonic(), 0
+        self._pace = Pace(options.checkpoint_seconds, self._progress)
 
     @property
     def count(self) -> int:
@@ -126,16 +113,7 @@ class Shards:
     @property
     def pattern(self) -> str:
         count = self._first + self.count if self._numbered else None
-        names = self._target.format.pattern(self._target.layout, count)
-        if files := [os.path.basename(file) for file in self.data_files]:
-            there = self._target.folder.names()
-            if (exact := exact_glob(names, files, there)) != names:
-                with suppress(RecstreamError):  # the others may be those of later additions
-                    now = Manifest.read(self._target.folder, self._target.own)
-                    grown = [file.name for file in now.with_role(DATA)] if now else []
-                    exact = exact_glob(names, grown, there) if {*files} < {*grown} else exact
-            names = exact or names
-        return join(glob.escape(self._target.folder.path()), names)
+        return self._target.pattern(count, self.data_files)
 
     @property
     def resumable(self) -> bool:
@@ -169,12 +147,7 @@ class Shards:
             self._finish(shard)
 
     def checkpoint_if_due(self) -> None:
-        seconds, waited = self._options.checkpoint_seconds, time.monotonic() - self._durable_at
-        runs = self._shuffle.runs if self._shuffle else 0
-        if (seconds is not None and waited >= seconds) or (
-            runs > self._durable_runs
-            and (not self._durable_runs or waited >= _SECONDS_PER_SHUFFLED_CHECKPOINT)
-        ):
+        if self._pace.is_due(self._shuffle.runs if self._shuffle else 0):
             self._checkpoint()
 
     def keep(self) -> None:
@@ -199,6 +172,12 @@ class Shards:
     @property
     def _settings(self) -> Settings:
         return settings_of(self._target, self._options, self._binding)
+
+    @property
+    def _progress(self) -> Progress:
+        return Progress(
+            self.ledger.inputs, self._placed, self._shuffle.runs if self._shuffle else 0
+        )
 
     @property
     def _is_spooling(self) -> bool:
@@ -303,18 +282,16 @@ class Shards:
             shard.take(block, 0, block.count)
 
     def _relayed(
-        self, made: Iterator[Block], blocks: Blocks, shard: _Open | None = None
+        self, made: Generator[Block, None, None], blocks: Blocks, shard: _Open | None = None
     ) -> Iterator[Block]:
         """Those that the I/O thread makes itself. Each is used again once it is stored."""
-        try:
+        with closing(made):
             for block in made:
                 blocks.send(block)
                 yield block
                 if self._halted():
                     raise Halted
                 blocks.give_back(block, shard.size if shard else self.open_size)
-        finally:
-            made.close()  # type: ignore[attr-defined]
 
     def _fitting(self, shard: _Open, block: Block, start: int) -> int:
         """The end of the records from `start` on that belong in `shard`."""
@@ -337,17 +314,17 @@ class Shards:
         self._open = None
         self._finished.append(end)
         self._finished_size += end.size
-        self._note_durable()
+        self._pace.note(self._progress)
 
     def _checkpoint(self) -> None:
         if not self.ledger.records or self._staging.state is State.FOUND or self._options.dry_run:
             return
-        if self._durable == (self.ledger.inputs, self._placed):
+        if self._pace.durable == self._progress:
             self._staging.save_attachments()
             return
         if self._shuffle and self._is_spooling:
             sinks, state, records, size = {SPOOL: self._shuffle.flushed()}, {}, 0, 0
-        elif not self._can_checkpoint_a_shard:
+        elif not self._target.checkpoints:
             return
         elif shard := self._current():
             sinks, state = shard.shard.sinks, shard.shard.save(shard.writer)
@@ -356,11 +333,7 @@ class Shards:
             sinks, state, records, size = {}, {}, 0, 0
         files = OpenFiles.of(self._end(records, {}), sinks, size, self._terms.expendable)
         self._staging.add_open(self._settings, files, state)
-        self._note_durable()
-
-    def _note_durable(self) -> None:
-        self._durable, self._durable_at = (self.ledger.inputs, self._placed), time.monotonic()
-        self._durable_runs = self._shuffle.runs if self._shuffle else 0
+        self._pace.note(self._progress)
 
     def _end(self, records: int, files: dict[str, Staged], last: bool = False) -> Checkpoint:
         raised = self.first_raised is not None and self.first_raised < self.ledger.inputs

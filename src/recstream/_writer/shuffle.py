@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -67,7 +67,7 @@ class Shuffle:
         self._open = None
         return self.spool
 
-    def blocks(self, skip: int, blocks: Blocks) -> Iterator[Block]:
+    def blocks(self, skip: int, blocks: Blocks) -> Generator[Block, None, None]:
         """All records but the first `skip`, in their order."""
         assert self.spool is not None
         folder, name = self._staging.unfinished.place_of(self._name)

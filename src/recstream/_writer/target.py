@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import glob
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recstream._commit.existing import Existing
-from recstream._commit.manifest import INDEX, Manifest
+from recstream._commit.manifest import DATA, INDEX, Manifest
 from recstream._commit.staging import Staging
 from recstream._fields.base import Column
 from recstream._formats.base import Format, Layout
+from recstream._formats.globs import exact_glob
 from recstream._formats.resolving import doubt, resolve
 from recstream._io import paths
 from recstream._io.folder import Folder
@@ -24,7 +27,7 @@ from recstream._writer.binding import Binding
 from recstream._writer.options import Options
 from recstream._writer.sizes import Uploads
 from recstream._writer.terms import Terms
-from recstream.errors import UsageError
+from recstream.errors import RecstreamError, UsageError
 
 # File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
@@ -55,6 +58,11 @@ class Target:
     @property
     def is_remote(self) -> bool:
         return paths.is_url(self.folder.path())
+
+    @property
+    def checkpoints(self) -> bool:
+        """Whether a shard's progress can be made durable before its end."""
+        return self.format.checkpoints and self.folder.checkpoints
 
     def doubt(self, options: Options) -> str | None:
         chose = bool(options.format), options.compression is not None
@@ -107,6 +115,19 @@ class Target:
                 + spelled("pass {spool_dir} for it")
             )
         return None
+
+    def pattern(self, shards: int | None, published: list[str]) -> str:
+        """The usual glob, unless that matches more than the dataset with those files."""
+        usual = names = self.format.pattern(self.layout, shards)
+        if files := [os.path.basename(file) for file in published]:
+            there = self.folder.names()
+            if (exact := exact_glob(usual, files, there)) != usual:
+                with suppress(RecstreamError):  # the others may be those of later additions
+                    now = Manifest.read(self.folder, self.own)
+                    grown = [file.name for file in now.with_role(DATA)] if now else []
+                    exact = exact_glob(usual, grown, there) if {*files} < {*grown} else exact
+            names = exact or usual
+        return paths.join(glob.escape(self.folder.path()), names)
 
     def file_name(self, tag: str, member: str) -> str:
         name = self.format.file_name(self.layout, tag, member)

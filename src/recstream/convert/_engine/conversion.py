@@ -11,18 +11,20 @@ import numpy as np
 from recstream._commit.parts import Part
 from recstream._failures import annotate
 from recstream._fields.specs import stored_fields
-from recstream._message import APPEND, RESUME
+from recstream._message import APPEND, RESUME, Option
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
 from recstream._writer.record_writer import open_writer
 from recstream._writer.terms import Terms
+from recstream.convert._engine.choice_of_files import ChoiceOfFiles
+from recstream.convert._engine.choice_of_rows import ChoiceOfRows
 from recstream.convert._engine.choosing import Choice
 from recstream.convert._engine.job import EMPTY, Job
 from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Source
 from recstream.convert._report import Report, Reports, some
-from recstream.errors import SourceError
+from recstream.errors import SourceError, UsageError
 
 
 def run(source: Source, request: Request) -> Reports:
@@ -31,7 +33,7 @@ def run(source: Source, request: Request) -> Reports:
         raise SourceError(EMPTY)
     if schema := request.stored_schema:
         source.adapt(schema)
-    choice = Choice.of(source, request, partial(_sound_ones, source, request))
+    choice = _choice(source, request)
     jobs = [Job(source, request, choice, split) for split in range(len(request.outs))]
     for job in jobs:
         job.check(thoroughly=len(jobs) > 1)
@@ -58,6 +60,18 @@ def run(source: Source, request: Request) -> Reports:
     for lack in () if request.writer.part else _lacks(jobs, by_name):
         warner()(lack)
     return by_name
+
+
+def _choice(source: Source, request: Request) -> Choice | None:
+    """None for a source whose inputs have no names."""
+    if source.files:
+        return ChoiceOfFiles(source, request, source.files, partial(_sound_ones, source, request))
+    if source.origins:
+        return ChoiceOfRows(source, request)
+    if request.splitting or request.writer.appends:
+        option = Option("splits") if request.splitting else APPEND
+        raise UsageError("this source's inputs have no names, which " + option + " needs")
+    return None
 
 
 def _sound_ones(source: Source, request: Request, split: int, inputs: Indexes) -> Indexes:

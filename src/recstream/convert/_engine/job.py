@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import chain, islice
@@ -209,7 +209,7 @@ class Job:
         )
         return open_writer(self.out.given, self._source.schema, options, terms)
 
-    def _explaining(self, order: Order) -> Any:
+    def _explaining(self, order: Order) -> AbstractContextManager[None]:
         return explaining(order, self._share.start, self._request.takes_images)
 
     def _attach(self, writer: RecordWriter) -> None:

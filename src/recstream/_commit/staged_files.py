@@ -1,0 +1,92 @@
+"""Makes the files of a staging, and opens them again after a checkpoint."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from recstream._commit.attachments import Attachments
+from recstream._commit.existing import Existing
+from recstream._commit.proof import disturbed
+from recstream._commit.unfinished import Unfinished
+from recstream._io.checksum import Checksum
+from recstream._io.folder import File, Folder
+from recstream._io.names import CHECKPOINT
+from recstream._io.sink import SMALL_BUFFER, Sink, Staged
+
+
+class StagedFiles(abc.ABC):
+    """`spool_dir` is for a shuffle whose spool is not to lie in the staging."""
+
+    def __init__(self, existing: Existing, spool_dir: Folder | None) -> None:
+        self.folder = existing.folder
+        self.own = existing.own
+        self.spool_dir = spool_dir
+        self.attachments = Attachments(existing)
+        self._saved_attachments = self.attachments.files
+        self._files: dict[str, File] = {}  # those that are open, or not yet journalled
+
+    @abc.abstractmethod
+    def require_claim(self) -> None:
+        """Raises if the staging is no longer this writer's. It is called before each change."""
+
+    @property
+    def unfinished(self) -> Unfinished:
+        return Unfinished(self.folder, self.own, self.spool_dir)
+
+    def create(
+        self, name: str, buffer_size: int = SMALL_BUFFER, with_prefixes: bool = False
+    ) -> Sink:
+        self.require_claim()
+        folder, place = self.unfinished.place_of(name)
+        self._files[name] = folder.create(place)
+        if folder is not self.folder:
+            folder.sync()
+        return Sink(self._files[name], name, buffer_size, Checksum(with_prefixes))
+
+    def put(self, name: str, content: bytes) -> Staged:
+        sink = self.create(name)
+        sink.write(content)
+        return sink.finish()
+
+    def reopen(
+        self,
+        staged: Staged,
+        buffer_size: int = SMALL_BUFFER,
+        with_prefixes: bool = False,
+        provisional: Mapping[int, bytes] = {},
+    ) -> Sink:
+        """A file to go on with, as it was at a checkpoint. Whatever came after that is undone."""
+        self.require_claim()
+        folder, place = self.unfinished.place_of(staged.name)
+        file = self._files[staged.name] = folder.reopen(place, staged.size)
+        for offset, data in provisional.items():
+            file.write_at(offset, data)
+        checksum = Checksum(with_prefixes, staged.size, staged.crc32c, staged.prefix_crcs)
+        sink = Sink(file, staged.name, buffer_size, checksum)
+        sink.provisional |= provisional
+        return sink
+
+    def freeze(self, log: Staged) -> Staged:
+        """For publishing it."""
+        return replace(log, name=self.folder.freeze(self.own.staged(log.name)).rpartition("/")[2])
+
+    def saved_state(self) -> dict[str, Any]:
+        """What `add_open` was given by the run that this one resumes."""
+        if (state := self.unfinished.state()) is None:
+            raise disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
+        return state
+
+    def remove(self, staged: str) -> None:
+        folder, name = self.unfinished.place_of(staged)
+        self.require_claim()
+        folder.remove(name)
+
+    def save_attachments(self) -> None:
+        """For a salvage. A resumed program gives them again."""
+        if (files := self.attachments.files) is not self._saved_attachments:
+            self.require_claim()
+            self.unfinished.save_attachments(self.unfinished.attachments() | files)
+            self._saved_attachments = files

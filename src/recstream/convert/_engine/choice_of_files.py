@@ -1,0 +1,121 @@
+"""The choice for a source whose inputs are files."""
+
+from __future__ import annotations
+
+import os
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat, tee
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._wording import counted
+from recstream.convert._engine import inputs_file
+from recstream.convert._engine.choosing import CHANGED, VANISHED, Choice
+from recstream.convert._engine.dealing import NOWHERE
+from recstream.convert._engine.order import Indexes, each
+from recstream.convert._engine.request import Request
+from recstream.convert._engine.source import Files, Source
+from recstream.convert._report import Finding
+
+# Given a split's number and some inputs, those of them that can be written.
+Probe = Callable[[int, Indexes], Indexes]
+
+
+class ChoiceOfFiles(Choice):
+    def __init__(self, source: Source, request: Request, files: Files, probe: Probe) -> None:
+        super().__init__(source, request, "files")
+        self._files = files
+        self._is_whole = True  # whether the source has all that the datasets have
+        self._listed = np.full(self._count, NOWHERE, np.int8)  # the split that has had each input
+        self._is_held = np.zeros(self._count, bool)
+        if not request.splitting and not request.extends:
+            return
+        ids = self._read_the_listed() if request.extends else array("q")
+        self._dealt = dealt = np.full(self._count, NOWHERE, np.int8)
+        new = np.flatnonzero(self._listed == NOWHERE)
+        dealt[new] = self._deal(new)
+        if files.ids is not None and ids:
+            self._renumber(files.ids, np.asarray(ids))
+        for split in range(len(request.outs)):
+            if len(bad := np.flatnonzero((self._listed == split) & ~self._is_held)):
+                dealt[repaired := probe(split, bad)] = split
+                if still := len(bad) - len(repaired):
+                    self.notes.append(
+                        f"{counted(still, 'input')} that an earlier run rejected would fail again"
+                    )
+
+    def held(self, split: int) -> NDArray[np.bool_] | None:
+        return (self._listed == split) & self._is_held if self._is_whole else None
+
+    def _read_the_listed(self) -> array[int]:
+        """Returns the ids that the datasets' records have."""
+        files, ids, find = self._files, array("q"), _finder(self._files)
+        for split, entry in self._stored():
+            name, indexes = entry["name"], find(os.fsencode(entry["name"]))
+            if "class" in entry:
+                self._had[split][entry["class"]] += 1
+            for index in indexes:
+                self._listed[index] = split
+            if "rejected" in entry:
+                continue
+            if "source_id" in entry:
+                ids.append(entry["source_id"])
+            for index in indexes:
+                self._is_held[index] = True
+            if (size := files.size(indexes[0]) if indexes else None) is None:
+                self._is_whole = False
+                self.findings.append(Finding(VANISHED, name))
+            elif size != entry["size"]:
+                detail = f"it had {entry['size'] or 0:,} bytes, and has {size:,}"
+                self.findings.append(Finding(CHANGED, name, detail))
+            elif (
+                "labels" in entry
+                and files.labels
+                and entry["labels"] not in map(files.labels, indexes)
+            ):
+                self.findings.append(Finding(CHANGED, name, "it has another class, or other boxes"))
+        return ids
+
+    def _renumber(self, ids: array[int], taken: Indexes) -> None:
+        """Split by split, so that the rest get the same numbers if one is published already."""
+        assert self._dealt is not None
+        own, splits = np.asarray(ids), np.maximum(self._dealt, self._listed)
+        clashing = np.flatnonzero(~self._is_held & np.isin(own, taken))
+        clashing = clashing[np.argsort(splits[clashing], kind="stable")]
+        if len(clashing):
+            own[clashing] = max(own.max(), taken.max()) + 1 + np.arange(len(clashing))
+            self.notes.append(
+                f"source_id is a new number for {counted(len(clashing), 'image')}, such as "
+                f"{own[clashing[0]]} for {os.fsdecode(self._files[clashing[0]])}"
+            )
+
+    def _lines(
+        self, split: int, chunks: Iterable[Indexes], is_first_part: bool, rejected: Iterator[int]
+    ) -> Iterator[bytes]:
+        strata = self.dealer.strata if self.dealer else None
+        classes: Iterable[str | None]
+        for_lines, classes = each(chunks), repeat(None)
+        if strata is not None:  # an input that is tried again has been counted
+            for_lines, again = tee(for_lines)
+            classes = (strata.name_of(n) if self._listed[n] == NOWHERE else None for n in again)
+        return inputs_file.lines_of_files(self._files, for_lines, rejected, classes)
+
+
+def _finder(files: Files) -> Callable[[bytes], list[int]]:
+    """Finds the inputs of a name, without a dict of millions."""
+    hashes = np.fromiter(map(hash, files), np.int64, len(files))
+    order = np.argsort(hashes, kind="stable")
+    ordered, indexes = hashes[order].data, order.data
+
+    def find(name: bytes) -> list[int]:
+        found, at = [], bisect_left(ordered, wanted := hash(name))
+        while at < len(ordered) and ordered[at] == wanted:
+            if files[indexes[at]] == name:
+                found.append(indexes[at])
+            at += 1
+        return found
+
+    return find
