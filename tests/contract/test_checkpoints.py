@@ -10,7 +10,7 @@ import recstream as rs
 from contract.asking import holds
 from recstream._formats.hdf5 import shard as hdf5_shard
 from support.errors import OVERWRITE, RESUME, raises
-from support.jobs import by_fn, by_write, stopped
+from support.jobs import by_items, by_write, stopped
 from support.running import contents, write
 
 pytestmark = pytest.mark.formats(that=lambda format: format.checkpoints)
@@ -43,7 +43,7 @@ def good(stop):
 
 @pytest.mark.sweep
 @pytest.mark.parametrize("sharding", [{}, {"shard_size": 700_000}, {"shards": 2}], ids=str)
-@pytest.mark.parametrize("feed", [by_write, by_fn])
+@pytest.mark.parametrize("feed", [by_write, by_items])
 def test_killed_between_any_checkpoints(tmp_path, monkeypatch, can, kind, sharding, feed):
     """A copy of a live run's folder is what a kill would leave. The files have grown since."""
     monkeypatch.setattr(hdf5_shard, "_CHUNK_SIZE", 6000)  # for indexes of several nodes

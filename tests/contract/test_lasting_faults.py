@@ -1,7 +1,11 @@
-"""Checkpoints, shuffles and additions, with a failed call or a power loss at every step."""
+"""Checkpoints, shuffles and additions, with a failed call or a power loss at every step.
+
+`make sweeps` deals the steps out among the formats. With RECSTREAM_THOROUGH=1 each has them all.
+"""
 
 import contextlib
 import errno
+import os
 import shutil
 import sys
 import threading
@@ -11,12 +15,21 @@ import psutil
 import pytest
 
 import recstream as rs
+from recstream._formats import FORMATS
 from support import meddling
 from support.faults import LOOKS
 from support.lasting import EVERY_RUN, NEW, OLD, RUNS, check_what_is_left, labels
 from support.power import PowerLoss, restore
 from support.running import contents
 from support.systems import POSIX_ONLY
+
+THOROUGH = bool(os.environ.get("RECSTREAM_THOROUGH"))
+pytestmark = [pytest.mark.timeout(0)] * THOROUGH
+
+
+def share(steps, format):
+    turn = list(FORMATS).index(format)
+    return list(steps) if THOROUGH else list(steps)[turn % 3 :: 3]
 
 
 def clean_run(tmp_path, run, format, faults=None):
@@ -35,8 +48,9 @@ def clean_run(tmp_path, run, format, faults=None):
 def test_every_call_fails(tmp_path, faults, sample, format, run):
     new = clean_run(tmp_path, run, format, faults)
     calls = list(faults.log)
+    check_what_is_left(run, tmp_path / "clean", closed=True)  # which may start a reading process
     descriptors, threads = psutil.Process().num_fds(), threading.active_count()
-    for number, call in sample(enumerate(calls), 4):
+    for number, call in sample(share(enumerate(calls), format), 4):
         folder = shutil.copytree(tmp_path / "start", tmp_path / "out")
         faults.fail_at(number, once=bool(number % 2))
         try:
@@ -47,7 +61,8 @@ def test_every_call_fails(tmp_path, faults, sample, format, run):
         else:
             closed = True
         faults.heal()
-        assert (psutil.Process().num_fds(), threading.active_count()) == (descriptors, threads)
+        assert psutil.Process().num_fds() == descriptors, (number, call)
+        assert threading.active_count() == threads, (number, call)
         check_what_is_left(run, folder, closed)
         run.go(folder, format)
         assert contents(folder) == new, (number, call)
@@ -61,7 +76,7 @@ def test_an_addition_with_no_name_that_fails_is_not_added_twice(
 ):
     run = replace(RUNS[name], options={"if_exists": "append"})
     new = clean_run(tmp_path, run, format, faults)
-    for number, call in sample(enumerate(list(faults.log))):
+    for number, call in sample(share(enumerate(faults.log), format)):
         folder = shutil.copytree(tmp_path / "start", tmp_path / str(number))
         faults.fail_at(number, once=True)
         try:
@@ -87,7 +102,7 @@ def test_the_power_fails_at_every_step(tmp_path, monkeypatch, sample, format, ru
             after_close = disk.possible()
         finally:
             disk.stop()
-    for number, tree in enumerate([*after_close, *sample(disk.trees, 4)]):
+    for number, tree in enumerate([*after_close, *sample(share(disk.trees, format), 4)]):
         folder = restore(tree, tmp_path / str(number)) / "out"
         check_what_is_left(run, folder, closed=tree in after_close)
         run.go(folder, format)
@@ -129,7 +144,7 @@ def test_a_staged_file_is_harmed_at_every_step(tmp_path, faults, sample, format,
             staged = len(faults.log) == number + 1 and sorted(folder.glob("_t.partial/*"))
             if staged:
                 harmed += call, name, staged[turn // 3 % len(staged)]
-                [meddling.cut, meddling.replace, meddling.os.remove][turn % 3](harmed[-1])
+                [meddling.cut, meddling.replace, os.remove][turn % 3](harmed[-1])
 
         faults.log.clear()
         faults.before = before

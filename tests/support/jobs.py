@@ -69,6 +69,10 @@ def by_fn(writer, records):
     writer.write_many(range(len(records)), records.__getitem__)
 
 
+def by_items(writer, records):
+    writer.write_many(records, dict)
+
+
 def by_batch(writer, records):
     for start in range(0, len(records), 5):
         some = records[start : start + 5]

@@ -14,7 +14,7 @@ from recstream._message import APPEND
 from recstream._writer.cluster import Driver
 from support import golden, oracle
 from support.errors import OVERWRITE, RESUME, options, raises
-from support.jobs import by_fn, by_write, stopped
+from support.jobs import by_fn, by_items, by_write, stopped
 from support.running import contents, manifest, numbered, write
 
 SCHEMA = {"id": "int64"}
@@ -146,10 +146,6 @@ def test_an_unfinished_overwrite_is_not_discarded(path):
     stopped(path, feed, if_exists="overwrite", shard_records=2)
     with raises(rs.ExistsError, "run to replace it", cure=RESUME):
         add(path, numbered(1))
-
-
-def by_items(writer, records):
-    writer.write_many(records, dict)
 
 
 def test_inputs_that_cannot_be_told_from_an_unpublished_additions_are_warned_of(path, faults):

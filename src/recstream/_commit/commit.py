@@ -101,6 +101,10 @@ class Publishing:
             if len(self._commit.new) > 1 or self._commit.old != waiting:  # else one rename does it
                 self._replaced.take(self._still_old() if again else self._commit.old, self._guard)
             self._name_all(waiting)
+        self.clear_up()
+
+    def clear_up(self) -> None:
+        """Removes the old files, once the new ones have their names."""
         if self._old:
             self._replaced.discard()
 
@@ -203,7 +207,7 @@ class _Extending(Publishing):
 
     def waiting(self, again: bool) -> list[str]:
         waiting = super().waiting(again)
-        if waiting and self._base() is None and not self.has_its_manifest():
+        if waiting and self._base() is None:
             raise disturbed(
                 self._folder.path(self._own.manifest), "is not the one that was added to"
             )
@@ -219,10 +223,13 @@ class _Extending(Publishing):
                 if base and folder.is_folder("") and folder.size(manifest) is None:
                     folder.replace(manifest, [base])
                 raise
+        self.clear_up()
+
+    def clear_up(self) -> None:
         if self._commit.old:
             self._guard()
-            folder.each(folder.remove, self._commit.old)
-            folder.sync()
+            self._folder.each(self._folder.remove, self._commit.old)
+            self._folder.sync()
 
     def undo(self, restage: bool) -> bool:
         if self._folder.is_folder("") and not self.has_its_manifest():

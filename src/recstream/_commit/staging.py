@@ -371,9 +371,14 @@ class Staging(StagedFiles):
         """Has the journal say what is true of a run that has failed, and returns that."""
         self._journal.mend()
         left = Leftovers.read(self.folder, self.own)
-        if left.commit and self._publishing and not self._publishing.can_finish():
+        publishing = self._publishing
+        if (
+            left.commit
+            and publishing
+            and not (_is_out(left, publishing) or publishing.can_finish())
+        ):
             self.state = State.TORN  # which stands if undoing raises
-            left, undone = self._undo(self._publishing, left)
+            left, undone = self._undo(publishing, left)
             self.state = State.WRITING if undone else State.TORN
         self._journal.close()
         return left
@@ -451,13 +456,16 @@ class Staging(StagedFiles):
         hold.claim()  # first, since its writer may be alive
         commit, prover = left.provable_commit(folder, own), Prover(left.versions)
         publishing = Publishing.of(commit, folder, own, prover, self.require_claim)
-        if not publishing.can_finish():
+        if not (is_out := _is_out(left, publishing)) and not publishing.can_finish():
             return self._undo(publishing, left)[0]
         self._publishing, self.state = publishing, State.COMMITTED
         if left.is_publishing(folder, own):
             self._journal.restart(replace(left, commit=commit))
             folder.abandon_uploads(*commit.new)  # a large copy is an upload too
-        publishing.apply(again=True)
+        if is_out:
+            publishing.clear_up()
+        else:
+            publishing.apply(again=True)
         self._publishing, self.state, self.ended = None, State.WRITING, left
         self._start_afresh({})
         self._remove_merged_parts()
@@ -467,3 +475,8 @@ class Staging(StagedFiles):
     def _remove(self, hold: Hold) -> None:
         self._clear(hold, Leftovers())
         hold.remove()
+
+
+def _is_out(left: Leftovers, publishing: Publishing) -> bool:
+    """An addition's manifest is like no old one, so once that has its name, it is never undone."""
+    return left.intent is not None and publishing.has_its_manifest()
