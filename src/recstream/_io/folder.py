@@ -45,6 +45,9 @@ class File(abc.ABC):
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
         raise NotImplementedError
 
+    def sync_ahead(self) -> None:  # noqa: B027
+        """May start to sync in the background, so that the next `sync` has little left to do."""
+
     @abc.abstractmethod
     def sync(self) -> None:
         """Unless its folder `checkpoints`, only a log (see `names.is_log`) may go on after this."""

@@ -21,6 +21,8 @@ F = TypeVar("F", bound=File)
 # Syncing the page cache along the way overlaps with the producer. One sync at the end could not.
 # Direct writes leave nothing there, and a sync would only hold them up.
 _SYNC_EVERY = 8 * 1024 * 1024
+# But a disk may keep a second of those in a cache of its own, which a checkpoint would wait for.
+_SYNC_AHEAD_EVERY = 32 * 1024 * 1024
 # Longer than `is_locked` holds a lock.
 _GLANCE_SECONDS = 0.05
 _MOST_TRIES = 100
@@ -40,6 +42,7 @@ class LocalFile(File):
         self._under_way: deque[tuple[Write, list[memoryview], int, bool]] = deque()
         self._syncing: Sync | None = None
         self._cached = 0  # bytes appended through the page cache since the last sync began
+        self._size_at_sync = 0
         self._descriptor = _platform.open(path, flags, 0o666)
 
     def write(self, data: memoryview) -> None:
@@ -58,10 +61,8 @@ class LocalFile(File):
             self.wait()
             with naming(self.path), self._trying_direct(aligned):
                 self._go_direct(aligned and self.takes_direct)
-        due = self.syncs_on_the_way and self._cached >= _SYNC_EVERY
-        if due and (self._syncing is None or self._syncing.done()):
-            self._await_sync()
-            self._syncing, self._cached = Sync(self._descriptor), 0
+        if self.syncs_on_the_way and self._cached >= _SYNC_EVERY:
+            self._start_sync()
         self._notice_a_cut()
         write = Write(self._descriptor, views, self._size)
         self._under_way.append((write, views, self._size, self._direct))
@@ -82,6 +83,10 @@ class LocalFile(File):
         with naming(self.path):
             os.ftruncate(self._descriptor, size)
         self._size = size
+
+    def sync_ahead(self) -> None:
+        if self._size - self._size_at_sync >= _SYNC_AHEAD_EVERY:
+            self._start_sync()
 
     def sync(self) -> None:
         self.wait()
@@ -120,6 +125,11 @@ class LocalFile(File):
         complete = next(unfinished, self._size)
         with naming(self.path):
             self.suspect |= os.lseek(self._descriptor, 0, os.SEEK_END) < complete
+
+    def _start_sync(self) -> None:
+        if self._syncing is None or self._syncing.done():
+            self._await_sync()
+            self._syncing, self._cached, self._size_at_sync = Sync(self._descriptor), 0, self._size
 
     def _await_sync(self) -> None:
         """Its error must be raised: the kernel reports a lost write to one sync alone."""

@@ -143,6 +143,9 @@ class Sink:
         if count < len(new):
             self._buffer[offset + count - written : offset + len(new) - written] = new[count:]
 
+    def sync_ahead(self) -> None:
+        self._file.sync_ahead()
+
     def sync(self) -> Staged:
         self._write_out()
         self._write_patches()

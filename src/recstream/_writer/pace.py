@@ -8,6 +8,9 @@ from typing import NamedTuple
 # A shuffle has no shard to show until its last input, so it takes checkpoints unasked: at the end
 # of its first run, and of later ones no more often than this.
 _SECONDS_IN_A_SHUFFLE = 2.0
+# For so long before a checkpoint, files are synced in the background. To do that all the time
+# would cost a writer that keeps the disk busy a quarter of its speed.
+_SECONDS_AHEAD = 1.0
 
 
 class Progress(NamedTuple):
@@ -25,6 +28,10 @@ class Pace:
 
     def note(self, durable: Progress) -> None:
         self.durable, self._since = durable, time.monotonic()
+
+    def is_near(self) -> bool:
+        waited = time.monotonic() - self._since
+        return self._seconds is not None and waited >= self._seconds - _SECONDS_AHEAD
 
     def is_due(self, runs: int) -> bool:
         waited = time.monotonic() - self._since

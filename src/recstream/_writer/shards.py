@@ -149,6 +149,9 @@ class Shards:
     def checkpoint_if_due(self) -> None:
         if self._pace.is_due(self._shuffle.runs if self._shuffle else 0):
             self._checkpoint()
+        elif self._open and self._target.checkpoints and self._pace.is_near():
+            for sink in self._open.shard.sinks.values():
+                sink.sync_ahead()
 
     def keep(self) -> None:
         """For a run that stops between two records, through no fault of its files."""

@@ -65,7 +65,7 @@ class ChoiceOfFiles(Choice):
                 ids.append(entry["source_id"])
             for index in indexes:
                 self._is_held[index] = True
-            if (size := files.size(indexes[0]) if indexes else None) is None:
+            if (size := files.size(files[indexes[0]]) if indexes else None) is None:
                 self._is_whole = False
                 self.findings.append(Finding(VANISHED, name))
             elif size != entry["size"]:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +22,9 @@ from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.reordering import Placing
 from recstream.convert._files.listing import Names, natural
-from recstream.convert._files.paths import below
 from recstream.convert._report import Finding, Tally
+
+_SEPARATOR = os.fsencode(os.sep)
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,16 @@ class Files:
     def __iter__(self) -> Iterator[bytes]:
         return map(self.names.__getitem__, self.taken)
 
-    def size(self, index: int) -> int | None:
+    def size(self, name: bytes) -> int | None:
         """None if there is no such file."""
         try:
-            return os.stat(below(self.root, os.fsdecode(self[index]))).st_size
+            return os.stat(self._prefix + name.replace(b"/", _SEPARATOR)).st_size
         except (OSError, ValueError):  # the latter for a name that no file can have
             return None
+
+    @cached_property
+    def _prefix(self) -> bytes:
+        return os.fsencode(os.path.join(self.root, ""))
 
 
 class Origin(NamedTuple):
