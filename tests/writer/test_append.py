@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import errno
 import itertools
 import shutil
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 import recstream as rs
 from recstream import convert
 from recstream._message import APPEND
+from recstream._writer import appending
 from recstream._writer.cluster import Driver
 from support import golden, oracle
 from support.errors import OVERWRITE, RESUME, options, raises
@@ -63,6 +65,19 @@ def test_what_cannot_follow(path, tmp_path):
         with raises(rs.ExistsError, "convert dataset", cure=cure):
             rs.RecordWriter(place, if_exists="append", **given)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["t", "new"])
+def test_a_writer_that_gets_in_between_looking_and_locking(path, monkeypatch, name):
+    def looked(*arguments, real=appending.find_base):
+        found = real(*arguments)
+        monkeypatch.setattr(appending, "find_base", real)
+        add(path.with_name(name), numbered(1))
+        return found
+
+    monkeypatch.setattr(appending, "find_base", looked)
+    with raises(rs.ExistsError, "another writer", errno=errno.EBUSY):
+        add(path.with_name(name), numbered(1))
 
 
 def test_a_stray_or_a_missing_shard_is_refused(path):

@@ -86,11 +86,11 @@ class Existing:
 
     def in_the_way(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
         """As `files`. The dataset that is added to is not in the way, but must be as it was."""
-        if self.adding is None or self.adding.base is None:
-            return self.files(replacing, new)
-        if self.checksum() != self.adding.intent.base:
+        if self.adding and self.checksum() != self.adding.intent.base:
             problem = "was changed by another writer during this run; run it again"
             raise self.refusal(problem, errno.EBUSY)
+        if self.adding is None or self.adding.base is None:
+            return self.files(replacing, new)
         listed = {self.own.manifest, *(file.name for file in self.adding.base.files)}
         if strays := set(self.files(True, new)) - listed:
             raise self.refusal(
