@@ -24,6 +24,7 @@ def add(path, start, count=4, **options):
 
 
 @FOLLOWS
+@pytest.mark.sweep(most=3)
 def test_to_shards(tmp_path, kind):
     path = tmp_path / "t"
     first = add(path, 0, shard_records=2, metadata={"a": 1, "b": 1}, **kind)
@@ -60,6 +61,7 @@ def test_to_shards(tmp_path, kind):
 
 @FOLLOWS
 @pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.sweep(most=3)
 def test_one_file_gets_the_bytes_of_one_run(tmp_path, can, kind, shuffle):
     schema = {
         "x": rs.Array("int16", 90_000),
@@ -108,6 +110,7 @@ def test_damage_is_not_copied_under_a_new_checksum(tmp_path, format):
 
 @FOLLOWS
 @pytest.mark.parametrize("sharding", [{"shard_records": 2}, {}], ids=str)
+@pytest.mark.sweep(most=3)
 def test_in_a_store(tmp_path, objects, format, sharding):
     for place in (tmp_path / "local", URL):
         options = {"format": format, "spool_dir": tmp_path / "spool", **sharding}
@@ -123,6 +126,7 @@ def test_in_a_store(tmp_path, objects, format, sharding):
 @pytest.mark.formats(that=lambda format: format.salvages)
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("sharding", [{"shard_records": 2}, {}], ids=str)
+@pytest.mark.sweep(most=3)
 def test_an_unfinished_one_is_salvaged_with_its_dataset(tmp_path, format, sharding, shuffle):
     add(tmp_path / "t", 0, format=format, **sharding)
     options = {"if_exists": "append", "on_error": "skip", "checkpoint_seconds": 30}

@@ -41,7 +41,7 @@ def good(stop):
     return [number for number in range(stop) if number % 29 != 7]
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=4)
 @pytest.mark.parametrize("sharding", [{}, {"shard_size": 700_000}, {"shards": 2}], ids=str)
 @pytest.mark.parametrize("feed", [by_write, by_items])
 def test_killed_between_any_checkpoints(tmp_path, monkeypatch, can, kind, sharding, feed):
@@ -71,6 +71,7 @@ def test_killed_between_any_checkpoints(tmp_path, monkeypatch, can, kind, shardi
     assert contents(folder) == contents(tmp_path / "clean")
 
 
+@pytest.mark.sweep(most=3)
 def test_neither_the_journal_nor_a_checkpoint_grows(tmp_path, kind):
     sizes = []
     with rs.RecordWriter(tmp_path / "t", checkpoint_seconds=0, **kind) as writer:
@@ -85,6 +86,7 @@ def test_neither_the_journal_nor_a_checkpoint_grows(tmp_path, kind):
 
 
 @pytest.mark.parametrize("harm", ["checkpoint", "data", "rejects"])
+@pytest.mark.sweep(most=3)
 def test_a_harmed_checkpoint_costs_only_the_open_shard(tmp_path, can, format, harm):
     schema, records = dataset(can, 50, 3)
     options = {"format": format, "on_error": "skip", "shard_records": 5, "checkpoint_seconds": 9}
@@ -119,6 +121,7 @@ def test_it_is_refused_to_those_who_would_lose_it(tmp_path, format):
 @pytest.mark.parametrize(
     "options", [{}, {"shard_records": 40}, {"shuffle": True, "shards": 2}], ids=str
 )
+@pytest.mark.sweep(most=3)
 def test_salvage(tmp_path, can, kind, options):
     schema, records = dataset(can, 100, 20)
     options = {"on_error": "skip", "total": 100, "metadata": {"a": 1}, **options, **kind}

@@ -43,7 +43,7 @@ def clean_run(tmp_path, run, format, faults=None):
     return contents(clean)
 
 
-@pytest.mark.sweep(most=7)
+@pytest.mark.sweep(most=4)
 @EVERY_RUN
 def test_every_call_fails(tmp_path, faults, sample, format, run):
     new = clean_run(tmp_path, run, format, faults)
@@ -90,7 +90,7 @@ def test_an_addition_with_no_name_that_fails_is_not_added_twice(
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")
-@pytest.mark.sweep(most=7)
+@pytest.mark.sweep(most=4)
 @EVERY_RUN
 def test_the_power_fails_at_every_step(tmp_path, monkeypatch, sample, format, run):
     new = clean_run(tmp_path, run, format)

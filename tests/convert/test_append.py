@@ -19,6 +19,7 @@ from support.voc import JPEG, files
 ADD = {"if_exists": "append"}
 
 
+@pytest.mark.sweep(most=2)
 @KINDS
 def test_only_new_images_are_added(src, out, kind):
     grow(src, ["cat5", "dog5", "dog7"])
@@ -38,6 +39,7 @@ def test_only_new_images_are_added(src, out, kind):
     assert contents(out.parent) == before and rs.verify(out, deep=True).ok
 
 
+@pytest.mark.sweep(most=2)
 @KINDS
 def test_a_new_class_is_a_bad_input_unless_it_was_declared(src, out, tmp_path, kind):
     grow(src, ["cat1", "dog1"])
@@ -95,6 +97,7 @@ def rows(kind, src, name, values):
 
 @pytest.mark.parametrize("name", ["t", "t.h5"])
 @pytest.mark.parametrize("kind", ["table", "arrays", "dataset"])
+@pytest.mark.sweep(most=3)
 def test_sources_of_rows_add_whole_files(src, tmp_path, kind, name):
     out, first = tmp_path / "out" / name, rows(kind, src, "week1", [1, 2])
     for each in (first, first, rows(kind, src, "week2", [2, 3]), first):

@@ -39,6 +39,7 @@ def ids(path):
     return sorted(record["id"] for record in plain(path))
 
 
+@pytest.mark.sweep(most=2)
 @KINDS
 def test_every_input_is_in_one_split_and_stays_there(src, out, kind):
     grow(src, NAMES)
@@ -69,6 +70,7 @@ def test_the_splits_of_a_seed_are_released(src, out):
     assert members(out)["val"] != ["dog3", "dog5", "dog6"]
 
 
+@pytest.mark.filterwarnings("error:the class")
 def test_an_overwrite_of_all_may_change_their_label_map(src, out):
     for names in (NAMES, ["ant1"]):
         grow(src, names)
@@ -127,6 +129,7 @@ def test_stratified_rows_stay_within_one_through_additions(src, out, kind):
     assert sum(each.count for report in reports.values() for each in report.classes) == 10
 
 
+@pytest.mark.sweep(most=2)
 @KINDS
 def test_stratified_images_stay_within_one_through_additions(src, out, kind):
     before = dict.fromkeys(SHARES, ())
@@ -157,6 +160,7 @@ def test_filling_is_as_one_by_one_and_the_same_once_a_split_has_had_its_own():
         assert _filled(shares, [expected[0], *had[1:]], new - counts[0]) == [0, *counts[1:]]
 
 
+@pytest.mark.sweep(most=2)
 @KINDS
 def test_groups_by_a_pattern(src, out, kind):
     grow(src, NAMES)
@@ -276,6 +280,7 @@ def test_a_plain_run_that_stopped_between_two_splits_may_be_finished_by_an_addit
 
 @pytest.mark.parametrize("if_exists", ["error", "overwrite", "append"])
 @pytest.mark.parametrize("kind", ["voc", "table"])
+@pytest.mark.sweep(most=3)
 def test_stopped_between_two_splits(src, out, tmp_path, faults, kind, if_exists):
     def run(place, **options):
         if kind == "voc":

@@ -168,6 +168,7 @@ class Staging(StagedFiles):
             self.folder.abandon_uploads(self.own.staging)
         intent = self.existing.adding.intent if self.existing.adding else None
         self._start_afresh(left.versions, intent)
+        self.progress = left if left.has_progress else None
         if left.resumable:
             self._journal.restart(replace(left, intent=intent))
         self._clear(hold, left)
@@ -299,7 +300,7 @@ class Staging(StagedFiles):
         if (hold := self._hold) is None:
             return
         self.kept = not self.published  # until it is known to be removed
-        self.progress = self._journal.run if self._journal.run.has_progress else None
+        self.progress = self._journal.run if self._journal.run.has_progress else self.progress
         with (
             contextlib.suppress(Exception),
             contextlib.closing(hold),

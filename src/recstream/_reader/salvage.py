@@ -93,7 +93,8 @@ def _as_a_dataset(path: Paths) -> tuple[Paths, bool]:
     """Also whether it was the path of a dataset's staging folder."""
     if isinstance(path, (str, os.PathLike)):
         folder, name = paths.split(paths.absolute(paths.path_text(path)))
-        if (own := OwnNames.marked_by(name)) and own.staging == name:
+        own = OwnNames.marked_by(name)  # a dataset may have that odd name too, but is no folder
+        if own and own.staging == name and paths.is_folder(paths.join(folder, name)):
             return paths.join(folder, own.dataset), True
     elif isinstance(path, (list, tuple)) and len(path) == 1:
         return _as_a_dataset(path[0])

@@ -50,6 +50,7 @@ class _Marked(Exception):
 class Job:
     def __init__(self, source: Source, request: Request, choice: Choice | None, split: int) -> None:
         self.out = request.outs[split]
+        self._siblings = [out.name for out in request.outs if out.folder == self.out.folder]
         self.extends_records = request.has_records(split)
         self._source, self._request, self._choice, self._split = source, request, choice, split
         self._adding = adding = request.bases[split] if request.bases else None
@@ -95,7 +96,7 @@ class Job:
         source.watch(order.chunks(share.start, share.stop))
         if share and not dry_run:
             require_room(source, request, out, len(share), self._base)
-        for clash in clashing_ids(out, source.classes):
+        for clash in clashing_ids(out, source.classes, self._siblings):
             warner()(clash)
 
         tags = self._adding and self._adding.tag, part and part.index
@@ -203,7 +204,7 @@ class Job:
             expendable=True,
             may_reject_all=self._chosen is not None,
             adding=self._adding,
-            siblings=[out.name for out in self._request.outs if out.folder == self.out.folder],
+            siblings=self._siblings,
             inherited=self._source.additions if is_a_copy else None,
             inputs=inputs,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from recstream import info
 from recstream._commit.catalog import manifests_in
@@ -43,8 +43,11 @@ def refuse_to_replace(source_files: list[str], out: Output) -> None:
             )
 
 
-def clashing_ids(out: Output, classes: Classes | None) -> Iterator[str]:
-    """A warning for each dataset beside `out` that gives one of these classes another id."""
+def clashing_ids(out: Output, classes: Classes | None, own: Collection[str]) -> Iterator[str]:
+    """A warning for each dataset beside `out` that gives one of these classes another id.
+
+    Those of the names `own` are written by this conversion.
+    """
     ids = classes.ids if classes else {}
     folder = paths.folder_at(out.folder)
     for other, manifest in sorted(manifests_in(folder).items()) if ids else ():
@@ -52,7 +55,7 @@ def clashing_ids(out: Output, classes: Classes | None) -> Iterator[str]:
             f"{name!r} has the id {ids[name]} here, and {id_} in {folder.path(other)}"
             for field in manifest.settings.schema or ()
             for name, id_ in field.get("names", {}).items()
-            if other != out.name and ids.get(name, id_) != id_
+            if other not in own and ids.get(name, id_) != id_
         )
         if clash := next(clashes, None):
             yield printable(
