@@ -13,6 +13,7 @@ from recstream._commit.manifest import (
     DATA,
     INDEX,
     REJECTS,
+    SHARD_SIZES,
     Addition,
     Counts,
     Intent,
@@ -137,7 +138,7 @@ def _settings(old: Settings, new: Settings, shards: int) -> Settings:
     """The addition's, but for those that count."""
     options = dict(old.options)
     if new.options["shard_size"] or new.options["shard_records"]:
-        options |= {key: new.options[key] for key in ("shard_size", "shard_records")}
+        options |= {key: new.options[key] for key in SHARD_SIZES}
     totals = old.options.get("total"), new.options["total"]
     options["total"] = None if None in totals else sum(totals)
     options["shards"] = options.get("shards") and max(1, shards)

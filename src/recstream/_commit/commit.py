@@ -62,7 +62,7 @@ class Publishing:
         self._own = own
         self._prover = prover
         self._guard = guard
-        self._old = set(commit.old)
+        self._old = self._displaced()
         self._replaced = Replaced(folder, own)
         self._named: set[str] = set()  # by this very object
 
@@ -141,6 +141,10 @@ class Publishing:
                         self._folder.rename(name, self._staged(name))
                 self._folder.remove(name)
 
+    def _displaced(self) -> set[str]:
+        """The files that make way for the new ones."""
+        return set(self._commit.old)
+
     def _still_old(self) -> list[str]:
         """Never a name that is free, which a writer that is still alive may be about to fill."""
         old, new = self._commit.old, self._commit.new
@@ -194,16 +198,8 @@ class Publishing:
 class _Extending(Publishing):
     """Of a commit with a `base`. Readers see the old dataset until one rename shows the new."""
 
-    def __init__(
-        self,
-        commit: Commit,
-        folder: Folder,
-        own: OwnNames,
-        prover: Prover,
-        guard: Callable[[], None],
-    ) -> None:
-        super().__init__(commit, folder, own, prover, guard)
-        self._old = {own.manifest}
+    def _displaced(self) -> set[str]:
+        return {self._own.manifest}
 
     def waiting(self, again: bool) -> list[str]:
         waiting = super().waiting(again)

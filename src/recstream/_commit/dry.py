@@ -19,7 +19,7 @@ from recstream._io.checksum import Checksum
 from recstream._io.folder import File, Folder
 from recstream._io.local import LocalFolder
 from recstream._io.names import REJECTS
-from recstream._io.sink import SMALL_BUFFER, Sink, Staged
+from recstream._io.sink import SMALL_BUFFER, Sink
 
 
 class _Nowhere(File):
@@ -49,9 +49,6 @@ class DryStaging(Staging):
         weakref.finalize(self, _remove, self._temporary.path(), os.getpid())
         self._files[name] = self._temporary.create(name)
         return Sink(self._files[name], name, buffer_size, Checksum())
-
-    def freeze(self, log: Staged) -> Staged:
-        return log
 
     def add_shard(self, settings: Settings, shard: Checkpoint) -> None:
         pass

@@ -21,7 +21,8 @@ from recstream.errors import CorruptDataError, VersionError
 FORMAT_VERSION = 2
 # The roles of files.
 DATA, INDEX, REJECTS, ATTACHMENT, INPUTS = "data", "index", "rejects", "attachment", "inputs"
-SHARD_OPTIONS = ("shard_size", "shard_records", "shards")
+SHARD_SIZES = ("shard_size", "shard_records")  # the options that an addition inherits
+SHARD_OPTIONS = (*SHARD_SIZES, "shards")
 
 _OF_VERSION_2 = ("additions", "intent")  # keys; the latter is a receipt's
 _SMALL = 1 << 20  # bytes; below this, cutting the text into pieces saves no memory worth its time

@@ -9,7 +9,7 @@ from recstream._io.checksum import Checksum, changed_ranges
 from recstream._io.folder import Folder
 from recstream._io.sink import Staged
 from recstream._wording import printable
-from recstream.errors import DisturbedError
+from recstream.errors import CorruptDataError, DisturbedError
 
 # Reading this much costs about as much as asking after the file, and relies on no clock.
 ALWAYS_READ = 64 * 1024
@@ -74,6 +74,13 @@ def measured(folder: Folder, name: str) -> Written | None:
     except FileNotFoundError:
         return None
     return Written(found.size, found.crc)
+
+
+def require_unchanged(folder: Folder, file: Entry) -> None:
+    """Reads a published file, whose bytes are about to be relied on."""
+    if measured(folder, file.name) != Written.of(file):
+        path = printable(folder.path(file.name))
+        raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
 
 
 def starts_with(folder: Folder, name: str, written: Written) -> bool:

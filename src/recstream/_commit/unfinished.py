@@ -6,7 +6,6 @@ Each checkpoint takes the place of the one before, so the journal does not grow 
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 from typing import Any, NamedTuple
 
@@ -36,6 +35,8 @@ class Unfinished:
     def place_of(self, staged: str) -> Place:
         if staged != FAR_SPOOL or self._spool_dir is None:
             return Place(self._folder, self._own.staged(staged))
+        import hashlib  # slow to load, and few writers have a far spool
+
         owner = hashlib.sha256(os.fsencode(self._folder.path(self._own.staging))).hexdigest()
         return Place(self._spool_dir, f"_recstream.{owner[:16]}.{SPOOL}")
 

@@ -8,10 +8,12 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.buffers import copy_from
 from recstream._core.sorting import Arena, Merge
 from recstream._io.sink import Copy
 from recstream._platform import pread
@@ -49,11 +51,8 @@ class Sorter:
     def _write(self, arena: Arena) -> None:
         head = _SIZE.pack(arena.size)
 
-        def copy_head(out: memoryview, skip: int) -> None:
-            out[:] = head[skip : skip + len(out)]
-
         arena.sort()
-        self._write_with(len(head), copy_head)
+        self._write_with(len(head), partial(copy_from, head))
         self._write_with(arena.size, arena.drain)
         arena.clear()
         self.runs += 1

@@ -37,7 +37,7 @@ from recstream._reader.locate import locate
 from recstream._wording import printable
 from recstream._writer.appending import finish_publishing
 from recstream._writer.options import Options
-from recstream._writer.record_writer import RecordWriter, close_quietly, open_writer
+from recstream._writer.record_writer import close_quietly, open_writer
 from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, UsageError
 
@@ -108,8 +108,8 @@ class Stopped:
     def attachments(self) -> dict[str, bytes]:
         return self._unfinished.attachments()
 
-    def publish(self) -> RecordWriter:
-        """Where it lies, so that it takes no room. Returns the closed writer."""
+    def publish(self) -> None:
+        """Where it lies, so that it takes no room."""
         if self.is_a_part:
             raise UsageError(f"{printable(self.path)} is in parts; give another path, for a copy")
         if given := [name for name in _OF_A_COPY if getattr(self.options, name)]:
@@ -127,7 +127,7 @@ class Stopped:
                 "another path, for a copy of the sound records"
                 + (_ITS_SPOOL if not self.left.is_in_shards else "")
             )
-        return self._close(self.path, self.left.intent, self.attachments(), self.options.spool_dir)
+        self._close(self.path, self.left.intent, self.attachments(), self.options.spool_dir)
 
     def sources(self, out: str, cleanup: contextlib.ExitStack) -> list[Found]:
         """Its records. `out` is where they will go."""
@@ -199,7 +199,7 @@ class Stopped:
 
     def _close(
         self, path: str, intent: Intent | None, attachments: dict[str, bytes], spool_dir: Any
-    ) -> RecordWriter:
+    ) -> None:
         """Resumes the run at `path`, and gives it no more inputs."""
         settings, stored = self.settings, self.settings.options
         options = Options(
@@ -222,7 +222,6 @@ class Stopped:
                 writer.attach(name, content)
             writer.fast_forward()
             close_quietly(writer)
-        return writer
 
 
 class _FinishedPart(Stopped):

@@ -10,9 +10,9 @@ from typing import Any
 from recstream._commit.adding import Adding
 from recstream._commit.existing import Existing
 from recstream._commit.leftovers import Leftovers
-from recstream._commit.manifest import DATA, SHARD_OPTIONS, Manifest, Settings
+from recstream._commit.manifest import DATA, SHARD_OPTIONS, SHARD_SIZES, Manifest, Settings
 from recstream._commit.outcome import opening
-from recstream._commit.proof import Written, measured
+from recstream._commit.proof import require_unchanged
 from recstream._commit.staging import Staging
 from recstream._core.block import Block
 from recstream._fields.base import Column
@@ -25,7 +25,7 @@ from recstream._writer.blocks import Blocks
 from recstream._writer.options import Options
 from recstream._writer.settings import MOST_DIFFERENCES, changes
 from recstream._writer.target import Target, locate
-from recstream.errors import CorruptDataError, ExistsError
+from recstream.errors import ExistsError
 
 _A_COPY = "`recstream convert dataset` makes a copy that"
 
@@ -63,7 +63,7 @@ def fitted(
         _refuse_what_cannot_follow(existing, base, target, options)
     sharding: dict[str, Any] = {}
     if not any(getattr(options, name) for name in SHARD_OPTIONS):
-        sharding = {name: then.options.get(name) for name in ("shard_size", "shard_records")}
+        sharding = {name: then.options.get(name) for name in SHARD_SIZES}
     metadata = (
         then.metadata if options.metadata is None else (then.metadata or {}) | options.metadata
     )
@@ -126,9 +126,7 @@ def old_blocks(
         {folder.path(f.name): found for f in files if (found := folder.identity(f.name))},
     )
     for file in files:  # or the copy's checksum would vouch for damage
-        if measured(folder, file.name) != Written.of(file):
-            path = printable(folder.path(file.name))
-            raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+        require_unchanged(folder, file)
     if encoder := format.payload_encoder():
         records = format.reader(stored).read()
     else:

@@ -19,14 +19,13 @@ from numpy.typing import NDArray
 import recstream as rs
 from recstream._commit.catalog import manifests_in
 from recstream._commit.manifest import ATTACHMENT, DATA, INPUTS, Entry, Intent, Manifest
-from recstream._commit.proof import measured
+from recstream._commit.proof import require_unchanged
 from recstream._fields.read_back import Restorer
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
 from recstream._io.paths import folder_at, join, total_size
 from recstream._message import Option
 from recstream._reader.dataset import shards_of
-from recstream._wording import printable
 from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import Classes
 from recstream.convert._dataset.records import Records
@@ -44,7 +43,7 @@ from recstream.convert._engine import (
 from recstream.convert._engine.output import findings_prefix
 from recstream.convert._engine.reordering import Placing
 from recstream.convert._files.digests import fingerprint, sampled_digest
-from recstream.errors import CorruptDataError, SourceError, UsageError
+from recstream.errors import SourceError, UsageError
 
 _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048
@@ -70,13 +69,14 @@ class Copy(Source):
         self.sample_size = max(self.sample_size, Source.sample_size)
         self.metadata = opened.metadata or {}
         self.attachments = self._attachments()
-        self._checksums = {
-            _beside(path, file): file.crc32c
+        self._unproved = {
+            _beside(path, file): file
             for path, manifest in self._manifests.items()
             for file in manifest.with_role(DATA)
         }
-        self.is_sampled = not all(file in self._checksums for file in opened.files)
-        sums = [self._checksums.get(file) or sampled_digest(file) for file in opened.files]
+        checksums = {path: file.crc32c for path, file in self._unproved.items()}
+        self.is_sampled = not all(file in checksums for file in opened.files)
+        sums = [checksums.get(file) or sampled_digest(file) for file in opened.files]
         self.fingerprint = fingerprint(json.dumps(sums))
         digests = dict(zip(opened.files, map(str, sums), strict=True))
         self.origins = [
@@ -119,8 +119,8 @@ class Copy(Source):
 
     def prepared(self, placing: Placing | None, out: Output) -> AbstractContextManager[object]:
         if not self._stored.checks_records:  # the copy's checksums would vouch for damage
-            for file in filter(self._checksums.__contains__, self._opened.files):
-                _require_unchanged(file, self._checksums.pop(file))
+            for file in filter(self._unproved.__contains__, self._opened.files):
+                require_unchanged(folder_at(os.path.dirname(file)), self._unproved.pop(file))
         if placing is None or not self._needs_copy(shuffled=True):
             return nullcontext()
         return self._records.copied(placing, out)
@@ -167,10 +167,11 @@ class Copy(Source):
             if manifest.settings.metadata != self._opened.metadata:
                 self.notes.append(f"the metadata of {path} is not the first's, and is not kept")
             findings = findings_prefix(os.path.basename(path))
+            folder = folder_at(os.path.dirname(path))
             for file in manifest.with_role(ATTACHMENT):
                 name = file.name
-                _require_unchanged(_beside(path, file), file.crc32c)
-                data = folder_at(os.path.dirname(path)).read(name) or b""
+                require_unchanged(folder, file)
+                data = folder.read(name) or b""
                 if name.startswith(findings):
                     name = _FINDINGS + name.removeprefix(findings)
                 versions.setdefault(name, set()).add(data)
@@ -243,11 +244,3 @@ def _manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:
 
 def _beside(dataset: str, file: Entry) -> str:
     return join(os.path.dirname(dataset), file.name)
-
-
-def _require_unchanged(path: str, crc32c: int) -> None:
-    found = measured(folder_at(os.path.dirname(path)), os.path.basename(path))
-    if found is None or found.crc32c != crc32c:
-        raise CorruptDataError(
-            f"{printable(path)} is not as it was written; run `recstream verify`"
-        )

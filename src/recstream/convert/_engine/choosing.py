@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recstream._commit.existing import Existing
 from recstream._io import paths
 from recstream._io.names import OwnNames
-from recstream._message import Difference, Option
+from recstream._message import OVERWRITE, Difference, Option
 from recstream._wording import counted, printable
 from recstream.convert._engine import inputs_file
 from recstream.convert._engine.dealing import Dealer, Dealt
@@ -100,9 +100,7 @@ class Choice(abc.ABC):
                 raise refusal(
                     f"has {counted(lacking, 'record')} whose inputs `convert {request.converter}` "
                     "has not listed, so it cannot tell which are new; convert the whole source "
-                    "once more with "
-                    + Option("if_exists", '"overwrite"')
-                    + ", or write to another path"
+                    "once more with " + OVERWRITE + ", or write to another path"
                 )
             if headings and all(heading["splits"] != wanted for heading in headings):
                 difference = _difference(headings[0]["splits"], wanted)

@@ -38,7 +38,6 @@ class Dealer:
 
     def __init__(self, source: Source, splitting: Splitting) -> None:
         assert source.count is not None
-        self._splitting = splitting
         self.strata = (source.strata() or _strata_by_column(source)) if splitting.stratify else None
         self._keys = np.empty(source.count, np.uint64)
         secrets, done = seeded(splitting.seed, 2), 0

@@ -13,11 +13,9 @@ from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from recstream._commit.manifest import INPUTS, Entry, Manifest
-from recstream._commit.proof import Written, measured
+from recstream._commit.proof import require_unchanged
 from recstream._io.folder import Folder
-from recstream._wording import printable
 from recstream.convert._engine.source import Files
-from recstream.errors import CorruptDataError
 
 Line = dict[str, Any]
 
@@ -58,9 +56,7 @@ def lines_of_files(
 
 def stored(folder: Folder, file: Entry) -> Iterator[bytes]:
     """Its lines, without their ends."""
-    if measured(folder, file.name) != Written.of(file):
-        path = printable(folder.path(file.name))
-        raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+    require_unchanged(folder, file)
     yield from folder.lines(file.name)
 
 

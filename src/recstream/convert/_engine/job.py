@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream import RecordWriter
+from recstream._commit.manifest import SHARD_SIZES
 from recstream._io.names import OwnNames
 from recstream._message import Option, message_of, spelled
 from recstream._wording import counted
@@ -40,7 +41,6 @@ from recstream.errors import SourceError, UsageError
 
 EMPTY = "the source has no records, so nothing was written"
 _MOST_LISTED_BYTES = 12_000_000
-_BY_SIZE = ("shard_size", "shard_records")  # the options that an addition inherits
 
 
 class _Marked(Exception):
@@ -175,7 +175,7 @@ class Job:
         request, base = self._request, self._base
         if not request.shards_by_default:
             return {}
-        if base and (not base.is_sharded or any(map(base.settings.options.get, _BY_SIZE))):
+        if base and (not base.is_sharded or any(map(base.settings.options.get, SHARD_SIZES))):
             return {}
         usual = self._source.usual_shards.get(self.out.name)
         if usual and not base and (self._count or 0) >= usual:
