@@ -18,8 +18,8 @@ Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
 Boxes(names, *, image, layout='xyxy', start=1, extra=None) .extra .image .layout .names
 Conversion .count .examples
 CorruptDataError <RecstreamError <ValueError .problem
-Dataset .compression .files .format .metadata .part(rank, world_size, *, drop_remainder=False)
-    .schema __getitem__ __iter__ __len__
+Dataset .batches(size) .compression .files .format .metadata
+    .part(rank, world_size, *, drop_remainder=False) .schema __getitem__ __iter__ __len__
 DisturbedError <IncompleteError <OSError
 ExistsError <RecstreamError <FileExistsError
 Image(format='auto', *, quality=95, mode=None, size=None, max_side=None, exif='apply',
@@ -57,7 +57,7 @@ VersionError <RecstreamError <ValueError
 info(path)
 is_complete(path)
 merge(path)
-open(path, *, decode=False, parse=True, transform=None)
+open(path, *, fields=None, group=None, decode=False, parse=True, transform=None)
 salvage(path, out, **options)
 verify(path, *, deep=False, progress=False)
 ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)

@@ -89,6 +89,7 @@ class Format(abc.ABC):
     seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
+    has_groups = False  # whether a file may hold several tables, of which `group` picks one
     holds_extras = False  # whether another tool's file may hold more than its columns
     salvages = False  # whether a damaged file can be; an unfinished run always can
     checkpoints = False  # whether its `ShardWriter` can `save`

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from recstream._fields.base import Column
+from recstream._formats.batches import Batch, as_batch
 from recstream._io.folder import Identity
 from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
@@ -59,6 +61,12 @@ class Stored:
     files: Mapping[str, str]  # absolute paths: by column, or just one under `DATA`
     compression: str | None  # of each whole file, as the first one's content shows it
     identities: Mapping[str, Identity] = field(default_factory=dict)  # by path, if they are known
+    # These two are as the user gave them. The table is that group, to which keys are relative.
+    group: str | None = None
+    # Only what these choose (see `choice`) makes the table, so the rest of another tool's file
+    # need not fit or be readable. A file that has a schema is a table already, in which a name
+    # may also stand for keys beside it: there they only say that `columns` will be a subset.
+    fields: tuple[str, ...] | None = None
 
     def pinned(self, key: str) -> PinnedFile:
         return PinnedFile(self.files[key], self.identities.get(self.files[key]))
@@ -100,7 +108,26 @@ class ShardReader(abc.ABC):
         """The records from `start` up to `stop` or the end, as `columns` describe them.
 
         Without `columns` it yields payloads, if the format has those, or what its files show.
+        With `Stored.fields` they may be a subset, and only those are read.
         """
+
+    def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
+        """The records that `read` has there, if it is `seekable`. Rows may repeat, in any order.
+
+        None is negative. For any that the files turn out to lack, it raises or returns fewer.
+        """
+        return [record for row in rows for record in self.read(row, row + 1, columns)]
+
+    def batches(
+        self, start: int, stop: int | None, columns: list[Column] | None, size: int
+    ) -> Iterator[Batch]:
+        """What `read` gives, `size` rows at a time but for the last. Not for payloads.
+
+        The caller may keep and change each batch.
+        """
+        records, shown = self.read(start, stop, columns), columns or self.columns() or []
+        while run := list(islice(records, size)):
+            yield as_batch(run, shown)
 
     @abc.abstractmethod
     def check(self) -> tuple[int, list[Problem]]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._fields.specs import Spec, declaration, declaration_of, stored_columns
+from recstream._fields.specs import Spec, columns_of, declaration, declaration_of, stored_columns
+from recstream._formats.choice import chosen
+from recstream._message import spelled
 from recstream._problem import Problem
 from recstream._reader.found import Found, Shard
-from recstream.errors import CorruptDataError, SchemaError
+from recstream.errors import CorruptDataError, SchemaError, UsageError
 
 
 @dataclass(frozen=True)
@@ -17,9 +19,16 @@ class Contents:
     spec: Spec | None = None  # if it was declared
     columns: list[Column] | None = None  # None for payloads
     metadata: dict[str, Any] | None = None
+    narrowed: bool = False  # whether `columns` are only those that were asked for
 
     @classmethod
     def of(cls, found: Found) -> Contents:
+        whole = cls._whole(found)
+        fields = found.shards[0].fields if found.shards else None
+        return whole if fields is None else whole._choice(fields)
+
+    @classmethod
+    def _whole(cls, found: Found) -> Contents:
         spec, metadata = found.spec, found.settings.metadata if found.settings else None
         if found.shards and not found.settings:
             spec, metadata = found.shards[0].reader.embedded()
@@ -34,10 +43,36 @@ class Contents:
         readers = (shard.reader for shard in found.shards)
         return cls(None, found.format.columns_of(readers) if found.format else None, metadata)
 
+    def _choice(self, fields: tuple[str, ...]) -> Contents:
+        if self.columns is None:
+            raise UsageError(spelled("the records are plain bytes, with no fields; drop {fields}"))
+        columns = {column.key: column for column in self.columns}
+        keys = {key: [key] for key in columns} | self._keys_by_field()
+        picked = dict.fromkeys(key for name in chosen(keys, fields) for key in keys[name])
+        return replace(self, columns=[columns[key] for key in picked], narrowed=True)
+
+    def _keys_by_field(self) -> dict[str, list[str]]:
+        return {
+            name: [column.key for column in columns_of({name: entry})]
+            for name, entry in declaration(self.spec or []).items()
+        }
+
+    def _chosen_schema(self, whole: dict[str, Any]) -> dict[str, Any]:
+        """A field of which only some columns were chosen is shown as those."""
+        columns = {column.key: column for column in self.columns or []}
+        complete = (item for item in self._keys_by_field().items() if columns.keys() >= {*item[1]})
+        owners = {key: name for name, keys in complete for key in keys}
+        schema: dict[str, Any] = {}
+        for key, column in columns.items():
+            name = owners.get(key)
+            schema |= declaration_of([column]) if name is None else {name: whole[name]}
+        return schema
+
     def schema(self) -> dict[str, Any] | None:
         """None also for columns that no field could hold."""
         if self.spec:
-            return declaration(self.spec)
+            whole = declaration(self.spec)
+            return self._chosen_schema(whole) if self.narrowed else whole
         try:
             return declaration_of(self.columns) if self.columns else None
         except SchemaError:
@@ -51,7 +86,7 @@ class Contents:
     def columns_for(self, shard: Shard) -> list[Column] | None:
         """What to give its reader, unless the files themselves say what they hold."""
         declared = self.spec is not None and not shard.format.file_per_column
-        return self.columns if declared or shard.format.takes_payloads else None
+        return self.columns if declared or self.narrowed or shard.format.takes_payloads else None
 
 
 def confirm_alike(first: Shard, shard: Shard) -> None:

@@ -5,30 +5,32 @@ from __future__ import annotations
 import copy
 import json
 import operator
-import sys
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
+from recstream._failures import BadValue
 from recstream._fields.base import Column
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
 from recstream._io.paths import identities
 from recstream._problem import Problem
-from recstream._reader.contents import Contents, confirm_alike
-from recstream._reader.found import Found, Shard
+from recstream._reader.contents import Contents
+from recstream._reader.found import Found
 from recstream._reader.guesses import SAMPLE_SIZE
 from recstream._reader.images import ImageKeys
 from recstream._reader.locate import Paths, locate
+from recstream._reader.table import END, Table
 from recstream._wording import counted, preview, printable
-from recstream.errors import CorruptDataError, NotIndexableError, UsageError
+from recstream.errors import CorruptDataError, UsageError
 
 
 def open(
     path: Paths,
     *,
+    fields: Iterable[str] | None = None,
+    group: str | None = None,
     decode: bool = False,
     parse: bool = True,
     transform: Callable[[Any], Any] | None = None,
@@ -38,6 +40,8 @@ def open(
     Args:
         path: The writer's path, a folder with one dataset, a file, a glob, or a list of those.
             Each may be a URL.
+        fields: The names of the only fields to read. A name also chooses the keys below `name/`.
+        group: The group of an HDF5 file that holds the records. Keys are relative to it.
         decode: Turn images into arrays of pixels.
         parse: If False, a TFRecord's payloads come as bytes.
         transform: Is given each record, and returns what to yield instead.
@@ -47,7 +51,7 @@ def open(
     """
     if transform is not None and not callable(transform):
         raise UsageError(f"transform must be a function, not {preview(transform)}")
-    sources = locate(path)
+    sources = locate(path, group=group, fields=fields)
     for found in sources:
         found.require_whole()
     dataset = Dataset.__new__(Dataset)
@@ -84,36 +88,36 @@ class Dataset:
         first = sources[0]
         assert first.format is not None
         _check_alike(sources)
-        self._name = printable(first.path)
         self._format = first.format
-        self._shards = [shard for found in sources for shard in found.shards]
-        pinned = identities(self.files)
-        for shard in self._shards:
+        shards = [shard for found in sources for shard in found.shards]
+        pinned = identities([path for shard in shards for path in shard.files.values()])
+        for shard in shards:
             shard.identities = {
                 path: pinned[path] for path in shard.files.values() if path in pinned
             }
-        first = next((found for found in sources if found.shards), first)
-        self._contents = Contents.of(replace(first, shards=self._shards))
-        self._starts = [0]  # of each shard that has been counted, and of the next
-        self._start, self._stop = 0, sys.maxsize
-        self._parse = parse or not self._format.takes_payloads
+        parse = parse or not self._format.takes_payloads
+        if not parse and (decode or any(shard.fields for shard in shards)):
+            name, option = ("decode", "decode=True") if decode else ("fields", "fields")
+            raise UsageError(f"{name} needs the records parsed; drop {option} or parse=False")
+        filled = next((found for found in sources if found.shards), first)
+        contents = Contents.of(replace(filled, shards=shards))
+        self._table = Table(printable(first.path), shards, contents, parse)
+        self._start, self._stop = 0, END
         self._images: ImageKeys | None = None
-        self._transform = None  # until the sample below has been read
-        if decode and not self._parse:
-            raise UsageError("decode needs the records parsed; drop decode=True or parse=False")
-        if decode and self._contents.columns:
-            self._images = ImageKeys.find(self.schema or {}, islice(self, SAMPLE_SIZE))
         self._transform = transform
+        if decode and contents.columns:
+            sample = islice(self._table.records(0, END), SAMPLE_SIZE)
+            self._images = ImageKeys.find(self.schema or {}, sample)
 
     @property
     def schema(self) -> dict[str, Any] | None:
         """The declared schema, or one inferred from other tools' files. None for payloads."""
-        return self._contents.schema()
+        return self._table.contents.schema()
 
     @property
     def files(self) -> list[str]:
         """The data files' absolute paths, in order. A part lists the whole dataset's."""
-        return [path for shard in self._shards for path in shard.files.values()]
+        return [path for shard in self._table.shards for path in shard.files.values()]
 
     @property
     def format(self) -> str:
@@ -123,13 +127,14 @@ class Dataset:
     @property
     def compression(self) -> str | None:
         """That of the first file as a whole, by its content: "gzip", "zlib" or None."""
-        return self._shards[0].reader.stored.compression if self._shards else None
+        shards = self._table.shards
+        return shards[0].reader.stored.compression if shards else None
 
     @property
     def metadata(self) -> dict[str, Any] | None:
         """What the writer was given as `metadata`."""
         # Not by `deepcopy`, which fails at half the depth that JSON can be read to.
-        copied: dict[str, Any] | None = json.loads(json.dumps(self._contents.metadata))
+        copied: dict[str, Any] | None = json.loads(json.dumps(self._table.contents.metadata))
         return copied
 
     def part(self, rank: int, world_size: int, *, drop_remainder: bool = False) -> Dataset:
@@ -145,78 +150,61 @@ class Dataset:
         count = len(self) - (len(self) % world_size if drop_remainder else 0)
         return self._slice(rank * count // world_size, (rank + 1) * count // world_size)
 
+    def batches(self, size: int) -> Iterator[dict[str, Any]]:
+        """The records in order, `size` at a time but for the last, as a dict of columns."""
+        return self._table.batches(self._start, self._stop, size)
+
     def __len__(self) -> int:
-        self._count_past(self._stop - 1)
-        return min(self._stop, self._starts[-1]) - self._start
+        return min(self._stop, self._table.count_past(self._stop - 1)) - self._start
 
     def __iter__(self) -> Iterator[Any]:
-        if self._stop == sys.maxsize:  # all of it, which needs no counting
-            for shard in self._shards:
-                yield from self._read(shard, 0, shard.records)
-            return
-        for shard, start, end in zip(self._shards, self._starts, self._starts[1:], strict=False):
-            if max(start, self._start) < min(end, self._stop):
-                yield from self._read(
-                    shard, max(0, self._start - start), min(end, self._stop) - start
-                )
+        for position, record in enumerate(
+            self._table.records(self._start, self._stop), self._start
+        ):
+            yield self._finished(record, position)
 
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             start, stop, step = index.indices(len(self))
             if step != 1:
                 raise UsageError("a slice of a dataset takes no step; use part, or indexes")
             return self._slice(start, max(start, stop))
-        index = operator.index(index)
-        position = self._start + (index + len(self) if index < 0 else index)
-        self._count_past(position)
-        if not self._start <= position < min(self._stop, self._starts[-1]):
-            raise IndexError(f"{self._name} has no record {index}; it has {len(self):,}")
-        number = bisect_right(self._starts, position) - 1
-        shard, row = self._shards[number], position - self._starts[number]
-        if not shard.reader.seekable:
-            raise NotIndexableError(
-                f"{self._name} is compressed as a whole, so it can only be iterated; "
-                "loop over it or over a part, or write it uncompressed"
-            )
-        (record,) = self._read(shard, row, row + 1)
-        return record
+        if isinstance(index, (list, range)) or getattr(index, "ndim", 0) > 0:
+            return self.__getitems__(index)
+        position = self._position(index)
+        return self._finished(self._table.record(position), position)
+
+    def __getitems__(self, indexes: Iterable[int]) -> list[Any]:
+        positions = list(map(self._position, indexes))
+        return list(map(self._finished, self._table.take(positions), positions))
 
     def __repr__(self) -> str:
-        run = "" if self._stop == sys.maxsize else f", records {self._start} up to {self._stop}"
-        shards = counted(len(self._shards), "shard")
-        return f"<Dataset of {self._name}: {self.format}, {shards}{run}>"
+        run = "" if self._stop == END else f", records {self._start} up to {self._stop}"
+        shards = counted(len(self._table.shards), "shard")
+        return f"<Dataset of {self._table.name}: {self.format}, {shards}{run}>"
 
     def _slice(self, start: int, stop: int) -> Dataset:
         part = copy.copy(self)
         part._start, part._stop = self._start + start, self._start + stop
         return part
 
-    def _count_past(self, position: int) -> None:
-        """Counts shards until they cover `position`. Threads that race only repeat the work."""
-        starts = self._starts
-        if len(starts) <= len(self._shards) and starts[-1] <= position:
-            starts = list(starts)
-            while len(starts) <= len(self._shards) and starts[-1] <= position:
-                shard = self._shards[len(starts) - 1]
-                confirm_alike(self._shards[0], shard)
-                count = shard.reader.count() if shard.records is None else shard.records
-                starts.append(starts[-1] + count)
-            self._starts = max(starts, self._starts, key=len)
+    def _position(self, index: int) -> int:
+        """In the table, which is then counted that far."""
+        index = operator.index(index)
+        position = self._start + (index + len(self) if index < 0 else index)
+        if not self._start <= position < min(self._stop, self._table.count_past(position)):
+            raise IndexError(f"{self._table.name} has no record {index}; it has {len(self):,}")
+        return position
 
-    def _read(self, shard: Shard, start: int, stop: int | None) -> Iterator[Any]:
-        confirm_alike(self._shards[0], shard)
-        columns = self._contents.columns_for(shard) if self._parse else None
-        # A compressed stream has its checksum after the last record, so read on to that.
-        ahead = None if stop == shard.records and not shard.reader.seekable else stop
-        row = start
-        for record in shard.reader.read(start, ahead, columns):
-            if self._images and (problem := self._images.decode(record, shard, row)):
-                raise CorruptDataError(problem)
-            yield record if self._transform is None else self._transform(record)
-            row += 1
-        if stop is not None and row != stop:
-            reason = "it does not hold the records that were counted; run `recstream verify`"
-            raise CorruptDataError(Problem(reason, shard.path, row))
+    def _finished(self, record: Any, position: int) -> Any:
+        """What the user gets for a flat record."""
+        if self._images:
+            try:
+                self._images.decode_record(record)
+            except BadValue as bad:
+                shard, row = self._table.place_of(position)
+                raise CorruptDataError(Problem(bad.reason, shard.path, row)) from None
+        return record if self._transform is None else self._transform(record)
 
 
 def format_of(dataset: Dataset) -> Format:
@@ -226,8 +214,9 @@ def format_of(dataset: Dataset) -> Format:
 def shards_of(dataset: Dataset) -> list[tuple[list[str], int]]:
     """Each one's files, and its number of records."""
     len(dataset)  # which counts them
-    counts = (end - start for start, end in pairwise(dataset._starts))
-    return list(zip(([*shard.files.values()] for shard in dataset._shards), counts, strict=True))
+    files = ([*shard.files.values()] for shard in dataset._table.shards)
+    counts = (end - start for start, end in pairwise(dataset._table.starts))
+    return list(zip(files, counts, strict=True))
 
 
 def columns_in(dataset: Dataset) -> dict[str, Column]:

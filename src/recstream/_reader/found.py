@@ -31,6 +31,8 @@ class Shard:
     identities: dict[str, Identity] = field(default_factory=dict)
     # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
     spares: dict[str, str] = field(default_factory=dict)
+    group: str | None = None  # as in `Stored`, as is the next
+    fields: tuple[str, ...] | None = None
 
     @property
     def path(self) -> str:
@@ -38,7 +40,8 @@ class Shard:
 
     @cached_property
     def reader(self) -> ShardReader:
-        return self.format.reader(Stored(self.files, self._compression(), self.identities))
+        stored = Stored(self.files, self._compression(), self.identities, self.group, self.fields)
+        return self.format.reader(stored)
 
     def _compression(self) -> str | None:
         with PinnedFile(self.path).open() as file:

@@ -37,6 +37,14 @@ class ImageKeys:
 
     def decode(self, record: Record, shard: Shard, row: int) -> Problem | None:
         """Changes `record`, up to the first image that is damaged."""
+        try:
+            self.decode_record(record)
+        except BadValue as bad:
+            return Problem(bad.reason, shard.path, row)
+        return None
+
+    def decode_record(self, record: Record) -> None:
+        """As `decode`, but raises `BadValue`."""
         for key in self.encoded + self.raw:
             if (value := record.get(key)) is not None:
                 try:
@@ -47,8 +55,7 @@ class ImageKeys:
                     else:
                         record[key] = _guessed(value)
                 except BadValue as bad:
-                    return Problem(f"field {key!r}: " + bad.reason, shard.path, row)
-        return None
+                    raise BadValue(f"field {key!r}: " + bad.reason) from None
 
 
 def _guessed(data: Any) -> Any:

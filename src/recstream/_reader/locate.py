@@ -21,6 +21,7 @@ from recstream._io.paths import (
     path_text,
     split,
 )
+from recstream._message import Option, spelled
 from recstream._problem import Problem
 from recstream._reader.found import UNPROVEN, Found
 from recstream._reader.nearest import nearest
@@ -32,8 +33,17 @@ Path: TypeAlias = str | os.PathLike[str]
 Paths: TypeAlias = Path | Iterable[Path]
 
 
-def locate(paths: Paths, several: bool = False) -> list[Found]:
+def locate(
+    paths: Paths,
+    several: bool = False,
+    *,
+    group: str | None = None,
+    fields: Iterable[str] | None = None,
+) -> list[Found]:
     """The datasets or their picked files, in order. With `several`, a folder may hold many."""
+    if group is not None and not isinstance(group, str):
+        raise UsageError(Option("group") + f" is a group's name, not {preview(group)}")
+    names = None if fields is None else _field_names(fields)
     single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
     texts = [path_text(path) for path in ([paths] if single else paths)]  # type: ignore[union-attr]
     if not texts:
@@ -43,7 +53,23 @@ def locate(paths: Paths, several: bool = False) -> list[Found]:
         locator.add(text)
     if not (sources := locator.result()):
         raise _not_found(f"{printable(texts[0])} goes with a dataset, but has no records", texts[0])
+    for found in sources:
+        if group is not None and found.format and not found.format.has_groups:
+            what = printable(f"{found.path} is {found.format.title}, which has no groups")
+            raise UsageError(what + spelled("; drop {group}, or choose keys with {fields}"))
+        for shard in found.shards:
+            shard.group, shard.fields = group, names
     return sources
+
+
+def _field_names(fields: object) -> tuple[str, ...]:
+    names = tuple(fields) if isinstance(fields, Iterable) and not isinstance(fields, str) else ()
+    if not names or not all(isinstance(name, str) for name in names):
+        example = f"[{preview(fields)}]" if isinstance(fields, str) else '["image", "label"]'
+        raise UsageError(
+            Option("fields") + f" is a list of names, such as {example}, not {preview(fields)}"
+        )
+    return tuple(map(str, names))
 
 
 class _Locator:

@@ -30,6 +30,7 @@ class HDF5(Format):
     near_suffixes = r"\.(hdf|hd5|he5)"
     most_columns = 1024
     compresses_files = False
+    has_groups = True
     holds_extras = True
     compressions = ("gzip",)
     seeks = True

@@ -1,0 +1,31 @@
+"""Which keys the names in `fields` choose."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+
+from recstream._message import Option
+from recstream._wording import first_few, preview, suggestion
+from recstream.errors import UsageError
+
+
+def chooses(name: str, key: str) -> bool:
+    """A name chooses itself, and all that is below it."""
+    return key == name or key.startswith(name + "/")
+
+
+def chosen(keys: Collection[str], fields: Iterable[str]) -> list[str]:
+    """Those of `keys`, in the order of the names. Refuses a name that chooses none."""
+    found: dict[str, None] = {}
+    for name in fields:
+        if not (own := [key for key in keys if chooses(name, key)]):
+            raise UsageError(Option("fields") + _unknown(name, keys))
+        found |= dict.fromkeys(own)
+    return list(found)
+
+
+def _unknown(name: str, keys: Collection[str]) -> str:
+    parents = (key[:end] for key in keys for end, letter in enumerate(key) if letter == "/")
+    if near := suggestion(name, [*keys, *parents]):
+        return f": the dataset has no field {preview(name)}{near}"
+    return f": the dataset has no field {preview(name)}; it has {first_few([*map(preview, keys)])}"
