@@ -54,7 +54,7 @@ Stats .records .rejected .filtered .resumed .converted .conversions .bytes_writt
 TFRecordWriter(path, options=None) .close() .flush() .write(record) __enter__ __exit__
 UsageError <RecstreamError <ValueError
 VersionError <RecstreamError <ValueError
-info(path)
+info(path, *, fields=None, group=None)
 is_complete(path)
 merge(path)
 open(path, *, fields=None, group=None, decode=False, parse=True, transform=None)
@@ -69,7 +69,7 @@ convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored
 convert.Tally .count .examples
 convert.arrays(src, out, *, keys=None, as_bytes=False, **options)
 convert.coco(src, out, *, images, labels=None, label_start=None, **options)
-convert.dataset(src, out, *, seed=None, drop=(), **options)
+convert.dataset(src, out, *, seed=None, drop=(), fields=None, group=None, **options)
 convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, words=None,
     boxes=None, **options)
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)

@@ -1,5 +1,7 @@
 """Examples: parsed as found against protobuf, then by guessed columns and by declared ones.
 
+Batches and chosen keys are held against those records.
+
 An input is four bytes that declare the columns "a" and "b", and a payload.
 """
 
@@ -7,9 +9,11 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
+from recstream._core.columnar import ColumnDecoder
 from recstream._core.decoder import ExampleDecoder
 from recstream._failures import BadValue
 from recstream._fields.base import Column
+from recstream._formats.batches import as_batch, stacks
 from recstream._formats.tfrecord.sample import sampled_columns
 from support import oracle
 
@@ -56,6 +60,8 @@ def check(data):
         record = _decoded(frame, guesses, strict=False)
         assert (record is None) == (context is None)
         assert record is None or len(record) == len(context) + len(lists)
+        _check_batches(frame, guesses, strict=False)
+    _check_batches(frame, declared, strict=True)
     if (record := _decoded(frame, declared, strict=True)) is not None:
         for column in declared:
             if column.key not in record:
@@ -73,13 +79,36 @@ def _column(key, dtype, form):
     return Column(key, dtype, _SHAPES[form % 8], as_bytes, bool(form & 16), bool(form & 32))
 
 
-def _decoded(frame, columns, strict):
+def _decoded(frame, columns, strict, wanted=None):
     records = []
     try:
-        ExampleDecoder(columns, strict).decode_frames(frame, 0, len(frame), records)
+        ExampleDecoder(columns, strict, wanted).decode_frames(frame, 0, len(frame), records)
     except BadValue:
         return None
     return records[0]
+
+
+def _check_batches(frame, columns, strict):
+    """With every column, and then with the first alone."""
+    whole = _decoded(frame, columns, strict)
+    for chosen, wanted in [(columns, None), (columns[:1], lambda key: False)]:
+        record = _decoded(frame, chosen, strict, wanted)
+        if wanted and whole is not None:
+            assert repr(record) == repr({c.key: whole[c.key] for c in chosen if c.key in whole})
+        stacked = {column.key for column in chosen if stacks(column)}
+        decoder = ColumnDecoder(ExampleDecoder(chosen, strict, wanted), stacked)
+        batch = decoder.decode_frames(frame * 2, 0, 2 * len(frame), 2)
+        if batch is None:
+            assert record is None or not strict, "a plain record was left to the slow way"
+            continue
+        expected = as_batch([record, record], chosen)
+        assert batch.keys() == expected.keys() >= record.keys()
+        for key, values in batch.items():
+            if key in stacked:
+                assert (values.dtype, values.shape) == (expected[key].dtype, expected[key].shape)
+                assert repr(values.tolist()) == repr(expected[key].tolist())
+            else:
+                assert repr(values) == repr(expected[key])
 
 
 def _compare(payload, context, lists):

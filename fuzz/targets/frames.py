@@ -10,6 +10,7 @@ import struct
 import recstream as rs
 from recstream._commit.manifest import DATA
 from recstream._core import scan
+from recstream._formats.batches import rows_of
 from recstream._formats.reading import Stored
 from recstream._formats.tfrecord import frames, offsets, recovery
 from recstream._formats.tfrecord.reader import TFRecordReader
@@ -131,6 +132,8 @@ def _check_reader(reader, content, start):
     start %= len(read) + 2
     some, _ = files.until_refused(reader.read(start, start + 2))
     assert some == read[start : start + 2] or start > len(read)
+    if reader.seekable and read:
+        assert reader.take([len(read) - 1, 0]) == [read[-1], read[0]]
     try:
         counted = reader.count()
     except rs.CorruptDataError:
@@ -141,3 +144,7 @@ def _check_reader(reader, content, start):
     if columns := reader.columns():
         outcomes = list(reader.salvage(columns))
         assert len(outcomes) == len(items)
+        records, parsed = files.until_refused(reader.read(start, None, columns))
+        batches, batched = files.until_refused(reader.batches(start, None, columns, 2))
+        assert parsed == batched or start > len(read)
+        assert not (parsed and batched) or sum(map(rows_of, batches)) == len(records)

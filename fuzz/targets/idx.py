@@ -9,6 +9,7 @@ import struct
 import numpy as np
 
 import recstream as rs
+from recstream._formats.batches import rows_of
 from recstream._formats.idx.header import TYPE_CODES, pack_header
 from recstream._formats.idx.reader import IDXReader
 from recstream._formats.reading import Stored
@@ -53,8 +54,13 @@ def _read(reader):
     items = list(reader.salvage(None))
     assert sum(not isinstance(item, Problem) for item in items) == count
     assert whole == (not problems) == (len(items) == count)
+    batches, batched = files.until_refused(reader.batches(0, None, None, 4096))
+    assert batched == whole
     if not whole:
         return None
+    assert sum(map(rows_of, batches)) == count
+    if reader.seekable and records:
+        assert repr(reader.take([count - 1, 0])) == repr([records[-1], records[0]])
     assert reader.count() == count == len(records)
     assert len(list(reader.read(1, 3))) == len(records[1:3])
     return records

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import recstream as rs
+from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
@@ -28,10 +29,12 @@ def head(
     parse: Annotated[
         bool, typer.Option(metavar="", help="Parse a TFRecord's payloads, or show their bytes.")
     ] = True,
+    fields: Fields = None,
+    group: Group = None,
     as_json: Json = False,
 ) -> None:
     """Show the first records of a dataset, each value in a line."""
-    records = _previews(paths, count, parse, as_json)
+    records = _previews(paths, choice_of(fields, group), count, parse, as_json)
     if as_json:
         say_json(True, records=list(map(_data, records)))
         return
@@ -42,10 +45,12 @@ def head(
         say("", "The dataset has no records.")
 
 
-def _previews(paths: list[str], count: int, parse: bool, as_json: bool) -> Iterator[_Shown]:
+def _previews(
+    paths: list[str], choice: Choice, count: int, parse: bool, as_json: bool
+) -> Iterator[_Shown]:
     """A generator, so that a failure to print is not reported as one to read."""
     with reporting_failures(as_json):
-        dataset = rs.open(paths, parse=parse)
+        dataset = rs.open(paths, parse=parse, **choice)
         columns = columns_in(dataset)
         for _, record in zip(range(count), dataset, strict=False):
             if isinstance(record, dict):

@@ -12,6 +12,7 @@ from rich.filesize import decimal
 
 import recstream as rs
 from recstream._cli import snippets
+from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
@@ -41,17 +42,20 @@ def info(
         Framework | None,
         typer.Option(metavar="tf|torch", help="Print code that reads the dataset instead."),
     ] = None,
+    fields: Fields = None,
+    group: Group = None,
     as_json: Json = False,
 ) -> None:
     """Describe a dataset, or each one in a folder, without checking its records.
 
     Exits 1 if one is plainly damaged.
     """
+    choice = choice_of(fields, group)
     if snippet is not None:
-        _show_snippet(paths, snippet, as_json)
+        _show_snippet(paths, choice, snippet, as_json)
         return
     with reporting_failures(as_json):
-        sources = locate(paths, several=True)
+        sources = locate(paths, several=True, **choice)
         datasets = list(map(describe, sources))
     ok = all(dataset.state != "damaged" for dataset in datasets)
     if as_json:
@@ -65,10 +69,10 @@ def info(
         raise typer.Exit(FAILED)
 
 
-def _show_snippet(paths: list[str], framework: Framework, as_json: bool) -> None:
+def _show_snippet(paths: list[str], choice: Choice, framework: Framework, as_json: bool) -> None:
     write = snippets.for_tensorflow if framework is Framework.TF else snippets.for_torch
     with reporting_failures(as_json):
-        code = write(snippets.subject_at(paths))
+        code = write(snippets.subject_at(paths, **choice))
     if as_json:
         say_json(True, snippet=code)
     else:

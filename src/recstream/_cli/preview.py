@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import recstream as rs
+from recstream._cli.choosing import Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
@@ -31,6 +32,8 @@ def preview(
         int, typer.Option("-n", "--records", metavar="N", min=1, max=400, help="How many to draw.")
     ] = 16,
     start: Annotated[int, typer.Option(metavar="N", min=0, help="The first record to draw.")] = 0,
+    fields: Fields = None,
+    group: Group = None,
     as_json: Json = False,
 ) -> None:
     """Draw stored records as a contact sheet, with their labels, boxes and masks."""
@@ -42,7 +45,7 @@ def preview(
         out = Path(picture)
         if out.suffix.lower() != ".png":
             raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
-        dataset = rs.open(paths, decode=True)
+        dataset = rs.open(paths, decode=True, **choice_of(fields, group))
         columns = columns_in(dataset)
         records = islice(dataset[start:] if start else dataset, count)
         scenes = enumerate((scene_of(record, columns) for record in records), start)

@@ -1,6 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
+from recstream._core.wire cimport FIRST, SECOND, THIRD
+
 
 # The unread part of a message.
 cdef struct Cursor:
@@ -15,7 +17,37 @@ cdef struct Item:
     Cursor body  # any other field's bytes
 
 
-cdef int next_item(Cursor* message, Item* item) except -1
+cdef int take_item(Cursor* message, Item* item) except -1
+
+
+cdef inline int next_item(Cursor* message, Item* item) except -1:
+    """Returns whether there was one. Most are short, and those cost no call."""
+    cdef const uint8_t* at = message.at
+    cdef Py_ssize_t room = message.end - at - 2  # after a tag and a size of one byte each
+    if at == message.end:
+        return False
+    if room < 0 or at[1] > min(room, 0x7F) or at[0] not in (FIRST, SECOND, THIRD):
+        return take_item(message, item)
+    item.tag, item.body = at[0], Cursor(at + 2, at + 2 + at[1])
+    message.at = item.body.end
+    return True
+
+
+cdef inline int enter(Cursor* message, uint64_t tag) except -1:
+    """If all that is left of `message` is one field with that tag, moves into it and says so."""
+    cdef Item item
+    if not next_item(message, &item) or item.tag != tag or message.at != message.end:
+        return False
+    message[0] = item.body
+    return True
+
+
+cdef inline int enter_blob(Cursor* entry) except -1:
+    """If a map's entry is a key and then just one blob, moves into that blob and says so."""
+    cdef Item key
+    if not next_item(entry, &key) or key.tag != FIRST:
+        return False
+    return enter(entry, SECOND) and enter(entry, FIRST) and enter(entry, FIRST)
 
 
 @cython.final

@@ -37,11 +37,9 @@ cdef inline int take_varint(Cursor* message, uint64_t* number) except -1:
     raise BadValue("a number in it has no end")
 
 
-cdef int next_item(Cursor* message, Item* item) except -1:
-    """Returns whether there was one."""
+cdef int take_item(Cursor* message, Item* item) except -1:
+    """As `next_item`, for a field of any kind and size in a message that has not ended."""
     cdef uint64_t size
-    if message.at == message.end:
-        return False
     take_varint(message, &item.tag)
     if item.tag >> 3 == 0 or item.tag >> 32:
         raise BadValue("a field in it has an impossible number")

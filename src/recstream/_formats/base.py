@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512
+
+FormatName = Literal["tfrecord", "idx", "hdf5"]
+Compression = Literal["gzip", "zlib"]
 
 Wanted = Callable[[str, Manifest], bool]  # whether a `Catalog` lists the dataset of that name
 

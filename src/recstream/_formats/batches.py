@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -31,16 +32,18 @@ def as_batch(records: Sequence[Mapping[str, Any]], columns: Iterable[Column]) ->
     return batch
 
 
-def joined(first: Batch, second: Batch) -> Batch:
-    """Columns that were guessed may be in only one of the two, or stacked in only one."""
-    both: Batch = {}
-    for key in first | second:
-        one, other = (each.get(key, [None] * rows_of(each)) for each in (first, second))
-        if isinstance(one, np.ndarray) and isinstance(other, np.ndarray):
-            both[key] = np.concatenate([one, other])
+def joined(batches: Sequence[Batch]) -> Batch:
+    """A column that was guessed may be missing from some of them, or stacked in only some."""
+    if len(batches) == 1:
+        return batches[0]
+    whole: Batch = {}
+    for key in dict.fromkeys(chain.from_iterable(batches)):
+        pieces: list[Any] = [batch[key] if key in batch else [None] * rows_of(batch) for batch in batches]
+        if all(isinstance(piece, np.ndarray) for piece in pieces):
+            whole[key] = np.concatenate(pieces)
         else:
-            both[key] = as_values(one) + as_values(other)
-    return both
+            whole[key] = list(chain.from_iterable(map(as_values, pieces)))
+    return whole
 
 
 def as_values(column: Any) -> list[Any]:

@@ -9,6 +9,11 @@ from recstream._wording import first_few, preview, suggestion
 from recstream.errors import UsageError
 
 
+def names_in(given: str | Iterable[str]) -> list[str]:
+    """Commands and converters also take names as text, with commas between them."""
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
+
+
 def chooses(name: str, key: str) -> bool:
     """A name chooses itself, and all that is below it."""
     return key == name or key.startswith(name + "/")

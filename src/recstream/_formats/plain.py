@@ -119,7 +119,10 @@ class _Reader(ShardReader):
     ) -> Iterator[Any]:
         first = min(start, self.count() - 1) if start and self.seekable else 0
         wanted = slice(start - first, None if stop is None else max(stop - first, 0))
-        return (record for _, record in islice(self._records(first), wanted.start, wanted.stop))
+        records = (record for _, record in islice(self._records(first), wanted.start, wanted.stop))
+        if self.stored.fields is None or columns is None:
+            return records
+        return ({c.key: record[c.key] for c in columns if c.key in record} for record in records)
 
     def check(self) -> tuple[int, list[Problem]]:
         count = 0

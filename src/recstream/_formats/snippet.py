@@ -26,11 +26,15 @@ class Subject:
     deep_images: frozenset[str]  # the keys of 16-bit PNGs
     is_empty: bool
     is_indexable: bool
+    fields: list[str] | None = None  # as `rs.open` was given it, and the next
+    group: str | None = None
 
     @property
     def source(self) -> str:
-        """Code for the argument of `rs.open`."""
-        return list_of(self.files) if self.path is None else literal(self.path)
+        """Code for the arguments of `rs.open`."""
+        code = list_of(self.files) if self.path is None else literal(self.path)
+        code += "" if self.group is None else f", group={literal(self.group)}"
+        return code + ("" if self.fields is None else f", fields={list_of(self.fields)}")
 
 
 def literal(text: str | bytes) -> str:

@@ -1,113 +1,47 @@
-"""`rs.open`, and the dataset that it returns."""
+"""The dataset that `rs.open` returns."""
 
 from __future__ import annotations
 
 import copy
 import json
 import operator
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, SupportsIndex, cast, overload
+
+import numpy as np
+from numpy.typing import NDArray
 
 from recstream._failures import BadValue
 from recstream._fields.base import Column
 from recstream._fields.specs import columns_of
-from recstream._formats.base import Format
-from recstream._io.paths import identities
+from recstream._formats.base import Compression, Format, FormatName
+from recstream._formats.batches import Batch, rows_of
 from recstream._problem import Problem
-from recstream._reader.contents import Contents
-from recstream._reader.found import Found
 from recstream._reader.guesses import SAMPLE_SIZE
 from recstream._reader.images import ImageKeys
-from recstream._reader.locate import Paths, locate
+from recstream._reader.map_style import Item, MapStyle
 from recstream._reader.table import END, Table
-from recstream._wording import counted, preview, printable
+from recstream._wording import counted, preview
 from recstream.errors import CorruptDataError, UsageError
 
 
-def open(
-    path: Paths,
-    *,
-    fields: Iterable[str] | None = None,
-    group: str | None = None,
-    decode: bool = False,
-    parse: bool = True,
-    transform: Callable[[Any], Any] | None = None,
-) -> Dataset:
-    """Opens a TFRecord, IDX or HDF5 dataset, recstream's or another tool's, for reading.
-
-    Args:
-        path: The writer's path, a folder with one dataset, a file, a glob, or a list of those.
-            Each may be a URL.
-        fields: The names of the only fields to read. A name also chooses the keys below `name/`.
-        group: The group of an HDF5 file that holds the records. Keys are relative to it.
-        decode: Turn images into arrays of pixels.
-        parse: If False, a TFRecord's payloads come as bytes.
-        transform: Is given each record, and returns what to yield instead.
-
-    Raises `IncompleteError` for a dataset that is unfinished or lacks a file, and
-    `CorruptDataError`, here or while reading, for a damaged one.
-    """
-    if transform is not None and not callable(transform):
-        raise UsageError(f"transform must be a function, not {preview(transform)}")
-    sources = locate(path, group=group, fields=fields)
-    for found in sources:
-        found.require_whole()
-    dataset = Dataset.__new__(Dataset)
-    dataset._open(sources, decode, parse, transform)
-    return dataset
-
-
-def is_complete(path: Paths) -> bool:
-    """Whether a manifest is there, with all of its files at their sizes. Reads no records."""
-    try:
-        sources = locate(path)
-    except FileNotFoundError:
-        return False
-    return all(found.is_proven_whole() for found in sources)
-
-
-class Dataset:
+class Dataset(MapStyle[Item]):
     """Records in order, read as they are asked for. `rs.open` makes one.
 
-    It supports `len`, iteration, an index and a slice. It holds no open file, so it can be
-    pickled, used after a fork, and shared by threads.
+    It supports `len`, iteration, an index, a list or array of indexes, and a slice. It holds no
+    open file, so it can be pickled, used after a fork, and shared by threads.
     """
+
+    _table: Table
+    _format: Format
+    _start: int  # its records' positions in the table
+    _stop: int
+    _images: ImageKeys | None
+    _transform: Callable[[Any], Any] | None
 
     def __init__(self, *arguments: object, **options: object) -> None:
         raise TypeError("rs.Dataset is not called directly; use rs.open(path)")
-
-    def _open(
-        self,
-        sources: list[Found],
-        decode: bool,
-        parse: bool,
-        transform: Callable[[Any], Any] | None,
-    ) -> None:
-        first = sources[0]
-        assert first.format is not None
-        _check_alike(sources)
-        self._format = first.format
-        shards = [shard for found in sources for shard in found.shards]
-        pinned = identities([path for shard in shards for path in shard.files.values()])
-        for shard in shards:
-            shard.identities = {
-                path: pinned[path] for path in shard.files.values() if path in pinned
-            }
-        parse = parse or not self._format.takes_payloads
-        if not parse and (decode or any(shard.fields for shard in shards)):
-            name, option = ("decode", "decode=True") if decode else ("fields", "fields")
-            raise UsageError(f"{name} needs the records parsed; drop {option} or parse=False")
-        filled = next((found for found in sources if found.shards), first)
-        contents = Contents.of(replace(filled, shards=shards))
-        self._table = Table(printable(first.path), shards, contents, parse)
-        self._start, self._stop = 0, END
-        self._images: ImageKeys | None = None
-        self._transform = transform
-        if decode and contents.columns:
-            sample = islice(self._table.records(0, END), SAMPLE_SIZE)
-            self._images = ImageKeys.find(self.schema or {}, sample)
 
     @property
     def schema(self) -> dict[str, Any] | None:
@@ -120,15 +54,15 @@ class Dataset:
         return [path for shard in self._table.shards for path in shard.files.values()]
 
     @property
-    def format(self) -> str:
+    def format(self) -> FormatName:
         """One of "tfrecord", "idx" and "hdf5"."""
-        return self._format.name
+        return cast(FormatName, self._format.name)
 
     @property
-    def compression(self) -> str | None:
+    def compression(self) -> Compression | None:
         """That of the first file as a whole, by its content: "gzip", "zlib" or None."""
         shards = self._table.shards
-        return shards[0].reader.stored.compression if shards else None
+        return cast(Compression, shards[0].reader.stored.compression) if shards else None
 
     @property
     def metadata(self) -> dict[str, Any] | None:
@@ -137,7 +71,7 @@ class Dataset:
         copied: dict[str, Any] | None = json.loads(json.dumps(self._table.contents.metadata))
         return copied
 
-    def part(self, rank: int, world_size: int, *, drop_remainder: bool = False) -> Dataset:
+    def part(self, rank: int, world_size: int, *, drop_remainder: bool = False) -> Dataset[Item]:
         """One of `world_size` disjoint runs of records, counted from 0.
 
         Parts differ in length by one at most or, with `drop_remainder`, not at all.
@@ -151,67 +85,130 @@ class Dataset:
         return self._slice(rank * count // world_size, (rank + 1) * count // world_size)
 
     def batches(self, size: int) -> Iterator[dict[str, Any]]:
-        """The records in order, `size` at a time but for the last, as a dict of columns."""
-        return self._table.batches(self._start, self._stop, size)
+        """The records in order, `size` at a time but for the last, each time as a dict of columns.
+
+        Numbers of a fixed shape come as one array, with a row for each record. Any other column
+        is a list, with None for an absent value. A dataset with a `transform` has no batches.
+        """
+        if isinstance(size, bool) or not isinstance(size, (int, np.integer)) or size < 1:
+            raise UsageError(f"a batch's size is a number from 1, not {preview(size)}")
+        if self._transform is not None:
+            raise UsageError(
+                "transform takes a record, and batches makes none; open the dataset without "
+                "transform, and apply your function to each batch"
+            )
+        if not self._table.has_columns and any(True for _ in self):
+            raise UsageError(
+                f"the records of {self._table.name} come as plain bytes, which have no columns; "
+                "loop over the dataset, or drop any parse=False"
+            )
+        return self._batches(int(size))
 
     def __len__(self) -> int:
         return min(self._stop, self._table.count_past(self._stop - 1)) - self._start
 
-    def __iter__(self) -> Iterator[Any]:
-        for position, record in enumerate(
-            self._table.records(self._start, self._stop), self._start
-        ):
+    def __iter__(self) -> Iterator[Item]:
+        records = self._table.records(self._start, self._stop)
+        for position, record in enumerate(records, self._start):
             yield self._finished(record, position)
 
+    @overload
+    def __getitem__(self, index: Sequence[SupportsIndex] | NDArray[Any]) -> list[Item]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Dataset[Item]: ...
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Item: ...
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            start, stop, step = index.indices(len(self))
-            if step != 1:
-                raise UsageError("a slice of a dataset takes no step; use part, or indexes")
-            return self._slice(start, max(start, stop))
-        if isinstance(index, (list, range)) or getattr(index, "ndim", 0) > 0:
-            return self.__getitems__(index)
+        if type(index) is not int:
+            if isinstance(index, slice):
+                start, stop, step = index.indices(len(self))
+                if step != 1:
+                    raise UsageError("a slice of a dataset takes no step; use part, or indexes")
+                return self._slice(start, max(start, stop))
+            if isinstance(index, (list, tuple, range)) or (
+                isinstance(index, np.ndarray) and index.ndim
+            ):
+                return self.__getitems__(index)
+            index = _as_index(index)
         position = self._position(index)
         return self._finished(self._table.record(position), position)
 
-    def __getitems__(self, indexes: Iterable[int]) -> list[Any]:
-        positions = list(map(self._position, indexes))
-        return list(map(self._finished, self._table.take(positions), positions))
+    def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Item]:
+        """Those records, fetched together. PyTorch's `DataLoader` calls it for each batch."""
+        given = indexes.tolist() if isinstance(indexes, np.ndarray) else list(indexes)
+        if bool in map(type, given):
+            raise TypeError("indexes are integers, not a mask; pass numpy.flatnonzero(mask)")
+        positions = [self._position(i if type(i) is int else _as_index(i)) for i in given]
+        records = zip(self._table.take(positions), positions, strict=True)
+        return [self._finished(record, position) for record, position in records]
 
     def __repr__(self) -> str:
         run = "" if self._stop == END else f", records {self._start} up to {self._stop}"
         shards = counted(len(self._table.shards), "shard")
         return f"<Dataset of {self._table.name}: {self.format}, {shards}{run}>"
 
-    def _slice(self, start: int, stop: int) -> Dataset:
+    def _slice(self, start: int, stop: int) -> Dataset[Item]:
         part = copy.copy(self)
         part._start, part._stop = self._start + start, self._start + stop
         return part
 
     def _position(self, index: int) -> int:
         """In the table, which is then counted that far."""
-        index = operator.index(index)
         position = self._start + (index + len(self) if index < 0 else index)
-        if not self._start <= position < min(self._stop, self._table.count_past(position)):
-            raise IndexError(f"{self._table.name} has no record {index}; it has {len(self):,}")
-        return position
+        if self._start <= position < self._stop:
+            table = self._table
+            if position < table.starts[-1] or position < table.count_past(position):
+                return position
+        raise IndexError(f"{self._table.name} has no record {index}; it has {len(self):,}")
 
-    def _finished(self, record: Any, position: int) -> Any:
+    def _batches(self, size: int) -> Iterator[dict[str, Any]]:
+        position = self._start
+        for batch in self._table.batches(self._start, self._stop, size):
+            count = rows_of(batch)
+            yield self._finished_batch(batch, position)
+            position += count
+
+    def _finished(self, record: Any, position: int) -> Item:
         """What the user gets for a flat record."""
-        if self._images:
-            try:
-                self._images.decode_record(record)
-            except BadValue as bad:
-                shard, row = self._table.place_of(position)
-                raise CorruptDataError(Problem(bad.reason, shard.path, row)) from None
-        return record if self._transform is None else self._transform(record)
+        if self._images is not None:
+            self._decode(self._images, record, position)
+        item: Item = record if self._transform is None else self._transform(record)
+        return item
+
+    def _finished_batch(self, batch: Batch, position: int) -> dict[str, Any]:
+        """What the user gets for a flat batch."""
+        if self._images is not None:
+            records = self._images.records_in(batch)
+            for number, record in enumerate(records, position):
+                self._decode(self._images, record, number)
+            batch |= self._images.as_columns(records)
+        return batch
+
+    def _decode(self, images: ImageKeys, record: dict[str, Any], position: int) -> None:
+        try:
+            images.decode_record(record)
+        except BadValue as bad:
+            shard, row = self._table.place_of(position)
+            raise CorruptDataError(Problem(bad.reason, shard.path, row)) from None
 
 
-def format_of(dataset: Dataset) -> Format:
+def dataset_of(
+    table: Table, format: Format, decode: bool, transform: Callable[[Any], Any] | None
+) -> Dataset[Any]:
+    dataset: Dataset[Any] = Dataset.__new__(Dataset)
+    dataset._table, dataset._format, dataset._start, dataset._stop = table, format, 0, END
+    dataset._images, dataset._transform = None, transform
+    if decode and table.has_columns:
+        sample = islice(table.records(0, END), SAMPLE_SIZE)
+        dataset._images = ImageKeys.find(dataset.schema or {}, sample)
+    return dataset
+
+
+def format_of(dataset: Dataset[Any]) -> Format:
     return dataset._format
 
 
-def shards_of(dataset: Dataset) -> list[tuple[list[str], int]]:
+def shards_of(dataset: Dataset[Any]) -> list[tuple[list[str], int]]:
     """Each one's files, and its number of records."""
     len(dataset)  # which counts them
     files = ([*shard.files.values()] for shard in dataset._table.shards)
@@ -219,19 +216,17 @@ def shards_of(dataset: Dataset) -> list[tuple[list[str], int]]:
     return list(zip(files, counts, strict=True))
 
 
-def columns_in(dataset: Dataset) -> dict[str, Column]:
+def columns_in(dataset: Dataset[Any]) -> dict[str, Column]:
     """Those of its `schema`, by key."""
     return {column.key: column for column in columns_of(dataset.schema, dataset._format.traits)}
 
 
-def _check_alike(sources: list[Found]) -> None:
-    first = sources[0]
-    for found in sources[1:]:
-        same_format = found.format is first.format
-        if not same_format or found.spec != first.spec:
-            raise UsageError(
-                printable(
-                    f"{first.path} and {found.path} differ in "
-                    f"{'schema' if same_format else 'format'}; open each by itself"
-                )
-            )
+def _as_index(index: Any) -> int:
+    try:
+        return operator.index(index)
+    except TypeError:
+        cure = "; for fields, pass fields=[...] to rs.open" if isinstance(index, str) else ""
+        raise TypeError(
+            "an index is an integer, a slice, or a list or NumPy array of integers, "
+            f"not {preview(index)}{cure}"
+        ) from None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from recstream._commit.manifest import Counts, Entry, Settings
 from recstream._formats import sniff
@@ -16,7 +16,11 @@ from recstream._problem import Problem, told
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, IncompleteError, RecstreamError
 
-COMPLETE, UNPROVEN, UNFINISHED, WRITING = "complete", "unproven", "unfinished", "writing"
+State = Literal["complete", "unproven", "unfinished", "writing"]
+COMPLETE: State = "complete"
+UNPROVEN: State = "unproven"
+UNFINISHED: State = "unfinished"
+WRITING: State = "writing"
 RESTORE = "restore it, or write the dataset again"
 
 
@@ -57,7 +61,7 @@ class Found:
     """A dataset, or the files of one that a caller has picked. Paths are absolute."""
 
     path: str  # the one to give `open`
-    state: str
+    state: State
     format: Format | None = None
     shards: list[Shard] = field(default_factory=list)
     pattern: str | None = None

@@ -6,8 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from recstream._failures import BadValue
 from recstream._fields.read_back import Record, StoredField
+from recstream._fields.specs import columns_of
+from recstream._formats.batches import Batch, as_values
+from recstream._formats.reading import as_records
 from recstream._images.sources import pixels_of
 from recstream._problem import Problem
 from recstream._reader import guesses
@@ -19,6 +24,7 @@ class ImageKeys:
     encoded: list[str]
     raw: list[str]
     declared: dict[str, StoredField]
+    uniform: list[str]  # those that are declared to have one shape in every record
 
     @classmethod
     def find(cls, schema: dict[str, Any], sample: Iterable[Record]) -> ImageKeys:
@@ -27,7 +33,14 @@ class ImageKeys:
         declared = {name: field for name, field in fields.items() if field.image}
         raw = [name for name, field in fields.items() if field.image and field.image.raw]
         seen = {key for record in sample for key in record if guesses.holds_an_image(record[key])}
-        return cls(sorted(seen.union(declared).difference(raw)), raw, declared)
+        uniform = [
+            column.key
+            for column in columns_of(schema)
+            if column.image
+            and column.image.has_one_shape
+            and not (column.optional or column.sequence)
+        ]
+        return cls(sorted(seen.union(declared).difference(raw)), raw, declared, uniform)
 
     def widened(self, record: Record) -> ImageKeys:
         """Also the keys that hold an image in `record`, or that by their name should."""
@@ -56,6 +69,28 @@ class ImageKeys:
                         record[key] = _guessed(value)
                 except BadValue as bad:
                     raise BadValue(f"field {key!r}: " + bad.reason) from None
+
+    def records_in(self, batch: Batch) -> list[Record]:
+        """With only the keys that `decode_record` needs."""
+        images = [key for key in self.encoded + self.raw if key in batch]
+        ready = [key for key in self.raw if isinstance(batch.get(key), np.ndarray)]
+        keys = [
+            key
+            for name in images
+            if name not in ready
+            for key in (self.declared[name].keys if name in self.declared else [name])
+        ]
+        return as_records({key: as_values(batch[key]) for key in keys}) if keys else []
+
+    def as_columns(self, records: list[Record]) -> Batch:
+        """The images of those from `records_in`, stacked if they are declared to have one shape."""
+        batch: Batch = {}
+        for key in self.encoded + self.raw:
+            if records and key in records[0]:
+                images = [record[key] for record in records]
+                stacked = key in self.uniform and len({image.shape for image in images}) == 1
+                batch[key] = np.stack(images) if stacked else images
+        return batch
 
 
 def _guessed(data: Any) -> Any:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, cast
 
+from recstream._formats.base import Compression, FormatName
 from recstream._io.paths import total_size
 from recstream._problem import Problem
 from recstream._reader.contents import Contents, confirm_alike
-from recstream._reader.found import COMPLETE, UNPROVEN, Found
+from recstream._reader.found import COMPLETE, UNPROVEN, Found, State
 from recstream._reader.locate import Paths, locate
 from recstream._reader.notes import notes_on
 from recstream.errors import CorruptDataError, UsageError
@@ -39,9 +41,9 @@ class Info:
     """
 
     path: str
-    state: str
-    format: str | None
-    compression: str | None
+    state: State | Literal["damaged"]
+    format: FormatName | None
+    compression: Compression | None
     records: int | None
     rejected: int
     shards: int
@@ -54,9 +56,14 @@ class Info:
     notes: list[str]
 
 
-def info(path: Paths) -> list[Info]:
-    """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too."""
-    return [describe(found) for found in locate(path, several=True)]
+def info(
+    path: Paths, *, fields: Iterable[str] | None = None, group: str | None = None
+) -> list[Info]:
+    """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too.
+
+    `fields` and `group` are as for `rs.open`.
+    """
+    return [describe(found) for found in locate(path, several=True, group=group, fields=fields)]
 
 
 def describe(found: Found) -> Info:
@@ -76,7 +83,8 @@ def describe(found: Found) -> Info:
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)
     except UsageError:
-        pass  # it has no one run of records, and the notes say so
+        if any(shard.fields or shard.group for shard in found.shards):
+            raise  # otherwise it has no one run of records, and the notes say so
     except CorruptDataError as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:
@@ -88,8 +96,8 @@ def describe(found: Found) -> Info:
     return Info(
         path=found.path,
         state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
-        format=found.format.name if found.format else None,
-        compression=compression,
+        format=cast(FormatName, found.format.name) if found.format else None,
+        compression=cast("Compression | None", compression),
         records=records,
         rejected=found.counts.rejected if found.counts else 0,
         shards=shards,

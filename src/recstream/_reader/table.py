@@ -27,6 +27,7 @@ class Table:
 
     def __init__(self, name: str, shards: list[Shard], contents: Contents, parse: bool) -> None:
         self.name, self.shards, self.contents, self._parse = name, shards, contents, parse
+        self.has_columns = parse and bool(contents.columns)
         self.starts = [0]  # of each shard that has been counted, and of the next
         self._indexed: dict[int, tuple[ShardReader, list[Column] | None]] = {}  # by shard
 
@@ -88,7 +89,7 @@ class Table:
                     break
                 for batch in shard.reader.batches(first, until, self._columns(shard), size):
                     row += rows_of(batch)
-                    short = joined(short, batch) if short else batch
+                    short = joined([short, batch]) if short else batch
                     if rows_of(short) == size:
                         batch, short = short, {}
                         yield batch

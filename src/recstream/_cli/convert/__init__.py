@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from recstream import convert
+from recstream._cli.choosing import Fields, Group
 from recstream._cli.convert.running import add, app
 from recstream._cli.options import file_option, folder_option, option
 from recstream._formats.resolving import titles
@@ -127,4 +128,6 @@ add(
     src=Annotated[list[str], _source(f"{titles()}: a dataset's path, files, or a glob.")],
     seed=Annotated[int | None, option("N", "Shuffle. That may take a temporary copy beside OUT.")],
     drop=Annotated[list[str] | None, option("NAME,NAME", "Leave these fields out.")],
+    fields=Fields,
+    group=Group,
 )

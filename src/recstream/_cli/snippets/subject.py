@@ -17,8 +17,11 @@ from recstream._reader.guesses import SAMPLE_SIZE, image_header, is_deep_png
 from recstream.errors import UsageError
 
 
-def subject_at(paths: list[str]) -> Subject:
-    dataset, infos = rs.open(paths), rs.info(paths)
+def subject_at(
+    paths: list[str], fields: list[str] | None = None, group: str | None = None
+) -> Subject:
+    dataset = rs.open(paths, fields=fields, group=group)
+    infos = rs.info(paths, fields=fields, group=group)
     sample = list(islice(dataset, SAMPLE_SIZE))
     format, columns = format_of(dataset), columns_in(dataset)
     if not columns and not format.takes_payloads:
@@ -37,6 +40,8 @@ def subject_at(paths: list[str]) -> Subject:
         deep_images=frozenset(key for key in values if any(map(is_deep_png, values[key]))),
         is_empty=not sample,
         is_indexable=codecs == {None} and (not sample or _takes_an_index(dataset)),
+        fields=fields,
+        group=group,
     )
 
 

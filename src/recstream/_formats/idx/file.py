@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
 from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
@@ -20,6 +22,7 @@ from recstream.errors import CorruptDataError
 
 _HIGHEST_RANK = 32 if np.__version__.startswith("1.") else 64
 _LARGEST_ARRAY = 2**48  # bytes; NumPy refuses much more even where another dimension is 0
+_WORTH_A_READ = 8192  # bytes that cost as much to read through as a call to skip them
 _LITTLE_ENDIAN = 'its header is little-endian, and IDX is big-endian (">" to struct.pack)'
 
 
@@ -44,6 +47,10 @@ class IDXFile:
     @cached_property
     def row_size(self) -> int:
         return np.dtype(self.dtype).itemsize * math.prod(self.shape)
+
+    @cached_property
+    def _stored(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype).newbyteorder(">")
 
     @property
     def size(self) -> int:
@@ -70,17 +77,36 @@ class IDXFile:
         resized = any(row_size % (self.row_size // side) == 0 for side in self.shape)
         return not rest and (resized or row_size in retyped)
 
+    def block(self, content: Content, start: int, count: int) -> NDArray[Any]:
+        """Up to `count` whole rows, as they are stored. It cannot be changed."""
+        return self._as_rows(content.read_at(self.offset(start), count * self.row_size), count)
+
     def rows(self, content: Content, start: int, count: int) -> list[Any]:
-        """Up to `count` whole rows. Each array owns its memory."""
-        data = content.read_at(self.offset(start), count * self.row_size)
-        if self.row_size:
-            count = len(data) // self.row_size
-        stored = np.dtype(self.dtype).newbyteorder(">")
-        block = np.frombuffer(data, stored, count * self.row_size // stored.itemsize)
+        return self._values(self.block(content, start, count))
+
+    def rows_at(self, file: OpenFile, rows: Sequence[int]) -> list[Any]:
+        """Of a plain file that has them all."""
+        if len(rows) == 1:
+            return self.rows(file, rows[0], 1)
+        first, size = min(rows), self.row_size
+        span = max(rows) + 1 - first
+        if span * size <= len(rows) * _WORTH_A_READ:
+            return self._values(self.block(file, first, span)[np.subtract(rows, first)])
+        top = self.offset(0)
+        # In the file's order, so that neighbours come from a store in one request.
+        data = {row: file.read_at(top + row * size, size) for row in sorted(rows)}
+        return self._values(self._as_rows(b"".join([data[row] for row in rows]), len(rows)))
+
+    def _as_rows(self, data: bytes, count: int) -> NDArray[Any]:
+        count = len(data) // self.row_size if self.row_size else count
+        return np.ndarray((count, *self.shape), self._stored, data)
+
+    def _values(self, block: NDArray[Any]) -> list[Any]:
+        """As records have them. Each array owns its memory."""
         if not self.shape:
             return list(block.tolist())
         native = np.dtype(self.dtype)
-        return [row.astype(native) for row in block.reshape(count, *self.shape)]
+        return [row.astype(native) for row in block]
 
     def problem(self, size: int, fault: str | None, then: str = CURE) -> Problem | None:
         """What is wrong, given the content's real size and its container's fault."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 from recstream._fields.base import Column
+from recstream._formats.batches import Batch
+from recstream._formats.choice import chosen
 from recstream._formats.idx.file import IDXFile, read_header
 from recstream._formats.idx.trust import believable_rows, scan
 from recstream._formats.reading import (
@@ -44,11 +47,12 @@ class IDXReader(ShardReader):
         # Threads that race to fill these find the same values.
         self._headers: dict[str, IDXFile] = {}
         self._measured = False
+        self._indexed: tuple[list[Column] | None, list[str], int] | None = None  # by `take`
 
     @property
     def seekable(self) -> bool:
         try:
-            return all(self._header(key).compression is None for key in self._sources)
+            return all(self._header(key).compression is None for key in self._keys)
         except CorruptDataError:
             return super().seekable
 
@@ -61,7 +65,7 @@ class IDXReader(ShardReader):
             return count
 
     def columns(self) -> list[Column]:
-        headers = {key: self._header(key) for key in self._sources}
+        headers = {key: self._header(key) for key in self._keys}
         return [Column(key, header.dtype, header.shape) for key, header in headers.items()]
 
     def read(
@@ -72,6 +76,36 @@ class IDXReader(ShardReader):
             stop = count if stop is None else min(stop, count)
             reached = yield from _records(files, start, stop)
             if reached < stop or stop == count:
+                _confirm_sizes(files)
+
+    def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
+        """Checks the files once, since one that changes afterwards is refused."""
+        if (indexed := self._indexed) is None or indexed[0] != columns:
+            with self._open(columns) as files:
+                indexed = self._indexed = columns and list(columns), [*files], _agreed_count(files)
+        _, keys, count = indexed
+        if not rows or max(rows) >= count:
+            return []
+        values = {}
+        for key in keys:
+            with self._sources[key].open() as file:
+                values[key] = self._headers[key].rows_at(file, rows)
+        return as_records(values)
+
+    def batches(
+        self, start: int, stop: int | None, columns: list[Column] | None, size: int
+    ) -> Iterator[Batch]:
+        with self._open(columns) as files:
+            count = _agreed_count(files)
+            stop = count if stop is None else min(stop, count)
+            for first in range(start, stop, size):
+                wanted, batch = min(size, stop - first), {}
+                for key, (header, content) in files.items():
+                    batch[key] = header.block(content, first, wanted).astype(header.dtype)
+                    if len(batch[key]) < wanted:
+                        _confirm_sizes(files)
+                yield batch
+            if stop == count:
                 _confirm_sizes(files)
 
     def check(self) -> tuple[int, list[Problem]]:
@@ -120,6 +154,12 @@ class IDXReader(ShardReader):
         with self._sources[key].open() as file:
             return _rows_in(file, self._header(key), range(start, stop))
 
+    @cached_property
+    def _keys(self) -> list[str]:
+        """Those of the files that make the table."""
+        fields = self.stored.fields
+        return chosen(self._sources, fields) if fields else list(self._sources)
+
     def _header(self, key: str) -> IDXFile:
         if key not in self._headers:
             with self._sources[key].open() as file:
@@ -132,7 +172,7 @@ class IDXReader(ShardReader):
             self._confirm_column(column)
         with ExitStack() as stack:
             files = {}
-            for key in [column.key for column in columns] if columns else self._sources:
+            for key in [column.key for column in columns] if columns else self._keys:
                 header, file = self._header(key), stack.enter_context(self._sources[key].open())
                 files[key] = header, content_of(file, header.compression)
             yield files

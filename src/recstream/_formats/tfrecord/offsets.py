@@ -59,6 +59,14 @@ class Offsets:
         return offset
 
 
+def skip(file: OpenFile, count: int) -> Walk:
+    """A walk that starts after so many records, or at any damage to their headers."""
+    record = offset = 0
+    for edges in _edges(file, 0, count, _LARGE_FRAME):
+        record, offset = record + len(edges) - 1, int(edges[-1])
+    return Walk(file, None, record=record, offset=offset)
+
+
 def _edges(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
     """The edges of up to `most` whole frames, many at a time. `typical` guesses their size."""
     while most:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from recstream._commit.manifest import DATA
-from recstream._core.decoder import ExampleDecoder
-from recstream._core.scan import frame_edges, payloads
-from recstream._failures import BadValue
 from recstream._fields.base import Column
+from recstream._formats.batches import Batch, joined
 from recstream._formats.reading import (
     CURE,
     MOST_PROBLEMS,
@@ -20,21 +18,16 @@ from recstream._formats.reading import (
     Stored,
     with_clause,
 )
+from recstream._formats.tfrecord.decoding import Decoding
 from recstream._formats.tfrecord.frames import Frames, Walk
-from recstream._formats.tfrecord.offsets import Offsets
+from recstream._formats.tfrecord.offsets import Offsets, skip
 from recstream._formats.tfrecord.repeats import without_copies
-from recstream._formats.tfrecord.sample import SampledColumn, columns_of
+from recstream._formats.tfrecord.sample import columns_of
 from recstream._io.inflate import Inflated
 from recstream._io.source import OpenFile
-from recstream._message import Advice, spelled
 from recstream._problem import Problem
-from recstream._wording import preview
 from recstream.errors import CorruptDataError
 
-_AS_BYTES = Advice(
-    spelled("read with {parse=False} to get its bytes"),
-    "`recstream head --no-parse` shows its bytes",
-)
 _REPLACED = (
     "it has changed since it was written, though each record passes its checksum; "
     "its records are kept, and may be another dataset's"
@@ -48,8 +41,7 @@ class TFRecordReader(ShardReader):
         # Threads that race to fill these find the same values.
         self._offsets: Offsets | None = None
         self._count: int | None = None
-        # Decoders that no call is using, with their columns. Making one costs more than a record.
-        self._idle: list[tuple[list[Column], ExampleDecoder]] = []
+        self._idle: list[Decoding] = []  # that no `take` is using. One costs more than a record.
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_idle": []}
@@ -75,22 +67,40 @@ class TFRecordReader(ShardReader):
         wanted = sys.maxsize if stop is None else stop - start
         if wanted <= 0:
             return
-        decoder = None if columns is None else self._decoder(columns)
+        decoding = self._decoding(columns)
         with self._source.open() as file:
-            if start and self.seekable:
-                walk = Walk(file, None, record=start, offset=self._scanned(file).find(file, start))
-            else:
-                walk = Walk(file, self.stored.compression)
-                for step in walk.runs(start):
-                    _sound(step)
-            for step in walk.runs(wanted):
-                for records, problem in self._decoded(_sound(step), decoder):
-                    yield from records
-                    if problem:
-                        raise CorruptDataError(with_clause(problem, _AS_BYTES))
-        # Only indexing keeps its decoder, since one holds room for the largest feature it has met.
-        if columns is not None and decoder is not None and wanted == 1:
-            self._idle = [(list(columns), decoder)]
+            for step in self._walk(file, start).runs(wanted):
+                yield from decoding.records(_sound(step))
+
+    def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
+        try:
+            decoding = self._idle.pop()
+        except IndexError:
+            decoding = self._decoding(columns)
+        if decoding.columns != columns:
+            decoding = self._decoding(columns)
+        records = list[Any](rows)
+        with self._source.open() as file:
+            # In the file's order, so that neighbours come from a store in one request.
+            for place in sorted(range(len(rows)), key=rows.__getitem__):
+                if (step := next(self._walk(file, rows[place]).runs(1), None)) is None:
+                    return []
+                (records[place],) = decoding.records(_sound(step))
+        self._idle = [decoding]
+        return records
+
+    def batches(
+        self, start: int, stop: int | None, columns: list[Column] | None, size: int
+    ) -> Iterator[Batch]:
+        left = sys.maxsize if stop is None else stop - start
+        decoding = self._decoding(columns or self.columns() or [])
+        with self._source.open() as file:
+            # Starting within a batch of the top, as after a shard's end, is not worth a scan.
+            near = self.seekable and start <= size
+            walk = skip(file, start) if near else self._walk(file, start)
+            while pieces := [decoding.batch(_sound(step)) for step in walk.runs(min(size, left))]:
+                yield joined(pieces)
+                left -= size
 
     def check(self) -> tuple[int, list[Problem]]:
         count = 0
@@ -113,14 +123,14 @@ class TFRecordReader(ShardReader):
         return count, problems[:MOST_PROBLEMS]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        decoder = None if columns is None else self._decoder(columns)
+        decoding = self._decoding(columns)
         with self._source.open() as file:
             walk = Walk(file, self.stored.compression)
             for step in walk.runs():
                 if isinstance(step, Problem):
                     yield with_clause(step, walk.recover())
                     continue
-                for records, problem in self._decoded(step, decoder):
+                for records, problem in decoding.pieces(step):
                     yield from records
                     if problem:
                         yield with_clause(problem, "1 record is lost")
@@ -148,48 +158,20 @@ class TFRecordReader(ShardReader):
             self._offsets = Offsets(file)
         return self._offsets
 
-    def _decoder(self, columns: list[Column]) -> ExampleDecoder:
-        """One that no other call has."""
-        try:
-            known, decoder = self._idle.pop()
-        except IndexError:
-            pass
-        else:
-            if known == columns:
-                return decoder
-        strict = not all(isinstance(column, SampledColumn) for column in columns)
-        return ExampleDecoder(columns, strict)
+    def _walk(self, file: OpenFile, start: int) -> Walk:
+        """One that has come to that record."""
+        if start and self.seekable:
+            return Walk(file, None, record=start, offset=self._scanned(file).find(file, start))
+        walk = Walk(file, self.stored.compression)
+        for step in walk.runs(start):
+            _sound(step)
+        return walk
 
-    def _decoded(
-        self, run: Frames, decoder: ExampleDecoder | None
-    ) -> Iterator[tuple[list[Any], Problem | None]]:
-        """Runs of records, each with the one that could not be decoded after it."""
-        if decoder is None:
-            yield payloads(run.data, run.start, run.stop), None
-            return
-        start, done = run.start, 0
-        while start < run.stop:
-            records: list[Any] = []
-            try:
-                decoder.decode_frames(run.data, start, run.stop, records)
-            except BadValue as refusal:
-                what = _explain(refusal)
-            else:
-                yield records, None
-                return
-            bad, start = frame_edges(run.data, start, len(records) + 1)[-2:].tolist()
-            done += len(records) + 1
-            record = None if run.record is None else run.record + done - 1
-            yield records, Problem(what, self._source.path, record, run.offset + bad - run.start)
+    def _decoding(self, columns: list[Column] | None) -> Decoding:
+        return Decoding(self._source.path, columns, self.stored.fields)
 
 
 def _sound(step: Frames | Problem) -> Frames:
     if isinstance(step, Problem):
         raise CorruptDataError(with_clause(step, CURE))
     return step
-
-
-def _explain(refusal: BadValue) -> str:
-    if refusal.field is None:
-        return f"the record is not a well-formed Example: {refusal.reason}"
-    return f"field {preview(refusal.field)} does not match the schema: {refusal.reason}"

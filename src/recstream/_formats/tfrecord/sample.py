@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -43,6 +43,17 @@ class _Seen:
 
 def columns_of(shards: Iterable[ShardReader]) -> list[Column] | None:
     return sampled_columns(islice(_first_payloads(shards), _MOST_RECORDS))
+
+
+def columns_found(records: list[dict[str, Any]], guesses: list[Column]) -> list[Column]:
+    """The guesses, changed so that a batch holds those records as they are."""
+    columns = {}
+    for guess in guesses:
+        kind = float if guess.dtype == "float32" else int
+        fits = all(type(record.get(guess.key)) is kind for record in records)
+        columns[guess.key] = guess if fits else replace(guess, optional=True)
+    others = dict.fromkeys(key for record in records for key in record if key not in columns)
+    return [*columns.values(), *(Column(key, "bytes", optional=True) for key in others)]
 
 
 def _first_payloads(shards: Iterable[ShardReader]) -> Iterator[bytes]:

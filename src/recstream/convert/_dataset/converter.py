@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import Any
 
 import recstream as rs
+from recstream._formats.choice import names_in
 from recstream._reader.dataset import format_of
 from recstream.convert._dataset.copies import Copy, ParsedCopy, PayloadCopy
 from recstream.convert._engine import Request, run
@@ -22,6 +23,8 @@ def dataset(
     *,
     seed: int | None = None,
     drop: str | Iterable[str] = (),
+    fields: str | Iterable[str] | None = None,
+    group: str | None = None,
     **options: Any,
 ) -> Reports:
     """Copies what `rs.open` reads at `src` to `out`, with its schema, metadata and attachments.
@@ -29,21 +32,24 @@ def dataset(
     The format, compression and sharding are those of `out` and `options`, never the source's.
     The order stays unless there is a `seed`. A field that the new format cannot hold is refused
     by name. `drop` leaves fields out: it is a list of names, or text with commas between them.
+    `fields`, in either form, names the only ones to read. It and `group` are as for `rs.open`.
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
     options = {"shuffle": seed is not None, "seed": seed, **options}
     request, paths = Request.parse("dataset", out, options, takes_images=False), one_or_more(src)
-    opened = rs.open(paths)
+    chosen = None if fields is None else names_in(fields)
+    opened = rs.open(paths, fields=chosen, group=group)
     for each in request.outs:
         refuse_to_replace(opened.files, each)
     stored = format_of(opened)
-    dropped = [name.strip() for name in drop.split(",")] if isinstance(drop, str) else list(drop)
-    if stored is request.format and stored.takes_payloads and not dropped:
+    dropped = names_in(drop)
+    if stored is request.format and stored.takes_payloads and not (dropped or chosen):
         source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)
     else:
-        source = ParsedCopy(opened, stored, request, dropped)
+        source = ParsedCopy(opened, stored, request, dropped, group)
         if stored.holds_extras:  # which are not copied
-            source.notes += [note for found in rs.info(paths) for note in found.notes]
+            described = rs.info(paths, fields=chosen, group=group)
+            source.notes += [note for found in described for note in found.notes]
     with doubting_a_resume() if source.is_sampled else nullcontext():
         return run(source, request)

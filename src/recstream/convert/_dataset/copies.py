@@ -59,7 +59,9 @@ class Copy(Source):
     streamed = True
     has_shards = True
 
-    def __init__(self, opened: rs.Dataset, records: rs.Dataset, stored: Format) -> None:
+    def __init__(
+        self, opened: rs.Dataset, records: rs.Dataset[Any], stored: Format, group: str | None = None
+    ) -> None:
         self._opened, self._records = opened, Records(records)
         self._stored = stored
         self._manifests = _manifests_of(opened.files)
@@ -77,11 +79,13 @@ class Copy(Source):
         checksums = {path: file.crc32c for path, file in self._unproved.items()}
         self.is_sampled = not all(file in checksums for file in opened.files)
         sums = [checksums.get(file) or sampled_digest(file) for file in opened.files]
-        self.fingerprint = fingerprint(json.dumps(sums))
+        # Each group of a file is another input, to a resume and to an addition.
+        within = f"/{name}" if (name := (group or "").strip("/")) else ""
+        self.fingerprint = fingerprint(json.dumps(sums) + within)
         digests = dict(zip(opened.files, map(str, sums), strict=True))
         self.origins = [
             Origin(
-                os.path.basename(files[0]),
+                os.path.basename(files[0]) + within,
                 total_size(files),
                 " ".join(map(digests.__getitem__, files)),
                 rows,
@@ -187,7 +191,7 @@ class Copy(Source):
 class PayloadCopy(Copy):
     """Within a format that takes payloads. It parses nothing and so loses nothing."""
 
-    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset, request: Request) -> None:
+    def __init__(self, opened: rs.Dataset, payloads: rs.Dataset[bytes], request: Request) -> None:
         super().__init__(opened, payloads, request.format)
         # Other tools' keys are guessed from a sample, and later records need not obey the guess.
         declared = any(manifest.settings.schema for manifest in self._manifests.values())
@@ -202,9 +206,14 @@ class ParsedCopy(Copy):
     """Between formats, or with fields dropped: each record is parsed and encoded again."""
 
     def __init__(
-        self, opened: rs.Dataset, stored: Format, request: Request, dropped: list[str]
+        self,
+        opened: rs.Dataset,
+        stored: Format,
+        request: Request,
+        dropped: list[str],
+        group: str | None,
     ) -> None:
-        super().__init__(opened, opened, stored)
+        super().__init__(opened, opened, stored, group)
         format = request.format
         if (schema := opened.schema) is None:
             if not self.count:

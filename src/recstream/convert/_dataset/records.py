@@ -23,7 +23,7 @@ _BATCH = 256 * 1024  # bytes
 
 
 class Records:
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset[Any]) -> None:
         self.dataset = dataset
         self.count = len(dataset)
         self.mean_size = total_size(dataset.files) // max(1, self.count)

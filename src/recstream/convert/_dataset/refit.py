@@ -11,7 +11,7 @@ from recstream._fields.schema import Schema
 from recstream._fields.specs import extras, followed, without_extras
 from recstream._formats.base import Format
 from recstream._images.options import CHANNELS
-from recstream._message import Misfit, parts_of, quoted
+from recstream._message import Misfit, Option, parts_of, quoted
 from recstream._reader.dataset import format_of
 from recstream._wording import printable, suggestion
 from recstream.convert import _exact_types
@@ -35,6 +35,8 @@ def without(schema: Declared, drop: Collection[str]) -> Declared:
     for name, field in kept.items():
         if (image := followed(field)) in drop:
             raise UsageError(f"{name!r} lies on {image!r}; drop both or neither")
+        if image is not None and image not in kept:
+            raise UsageError(f"{name!r} lies on {image!r}; name both in " + Option("fields"))
     if not kept:
         raise UsageError("every field is dropped, which leaves nothing to write")
     return kept

@@ -1,0 +1,1 @@
+# Only what recstream names, so that linting needs no PyTorch.

@@ -1,0 +1,27 @@
+cimport cython
+from libc.stdint cimport int64_t, uint64_t
+
+from recstream._core.feature cimport Cursor, Feature
+
+
+@cython.final
+cdef class Shaper:
+    cdef str key
+    cdef bint optional, sequence
+    cdef uint64_t tag  # of the list that holds it
+    cdef object dtype  # None for blobs
+    cdef bint one_blob, text, boolean, half, as_bytes
+    cdef int64_t low, high  # for integers
+    cdef tuple shape  # of one step; -1 where any length will do
+    cdef Py_ssize_t unit  # the number of values or, if that varies, what it is a multiple of
+    cdef bint ragged
+    cdef Py_ssize_t number  # among its decoder's
+
+    cdef object guessed(self, Feature feature)
+    cdef object declared(self, Feature feature)
+    cdef object scalar(self, Feature feature)
+    cdef object unpacked(self, list blobs)
+    cdef tuple shape_of(self, Py_ssize_t count)
+    cdef int check_numbers(self, Feature feature) except -1
+    cdef object blob_at(self, Cursor blob)
+    cdef str decoded(self, const char* data, Py_ssize_t size)
