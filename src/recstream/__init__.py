@@ -4,6 +4,7 @@ import typing as _typing
 
 from recstream._fields.array import Array
 from recstream._fields.boxes import Boxes
+from recstream._fields.file import File
 from recstream._fields.image import Image, ImageFacts
 from recstream._fields.label import Label
 from recstream._fields.mask import Mask
@@ -64,6 +65,7 @@ __all__ = [
     "Dataset",
     "DisturbedError",
     "ExistsError",
+    "File",
     "Image",
     "ImageFacts",
     "IncompleteError",

@@ -75,6 +75,7 @@ class Leftovers:
         """The journal that says this."""
         shuffles = self.settings is not None and "seed" in self.settings.options
         version = 2 if shuffles or self.intent not in (None, Intent()) else 1
+        version = max(version, self.settings.version if self.settings else 1)
         intent = {"intent": dump(self.intent)} if self.intent else {}
         return [
             {"format_version": version, "replaces": self.replaces, **intent},

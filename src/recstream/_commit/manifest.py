@@ -40,6 +40,11 @@ class Settings:
     metadata: dict[str, Any] | None
     options: dict[str, Any]  # those of sharding, `index` and, only for a shuffle, `seed`
 
+    @property
+    def version(self) -> int:
+        """The first format version whose readers know all of its fields."""
+        return max((entry.get("version", 1) for entry in self.schema or ()), default=1)
+
 
 @dataclass(frozen=True)
 class Counts:
@@ -148,7 +153,7 @@ class Manifest:
         for key in ("parts", *_OF_VERSION_2):
             if not contents.get(key):
                 contents.pop(key, None)
-        version = 2 if contents.keys() & _OF_VERSION_2 else 1
+        version = max(self.settings.version, 2 if contents.keys() & _OF_VERSION_2 else 1)
         return _encode({"format_version": version, **contents.pop("settings"), **contents})
 
     @classmethod

@@ -39,6 +39,13 @@ def items_of(value: Any) -> Any:
     return array_of(value) if isinstance(value, np.ndarray) or is_frame(value) else value
 
 
+def file_in(value: Any) -> Any:
+    """The bytes, or else the path, of a file as Hugging Face stores it. Others stay as they are."""
+    if type(value) is dict and value.keys() == {"bytes", "path"}:
+        return value["path"] if value["bytes"] is None else value["bytes"]
+    return value
+
+
 def is_frame(value: Any) -> bool:
     """Whether it is a data frame, which iterates over its columns or their names."""
     has_columns = hasattr(value, "__array__") and hasattr(value, "columns")

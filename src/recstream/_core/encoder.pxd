@@ -7,6 +7,7 @@ from recstream._core.values cimport Value, Values
 cdef class Encoder:
     cdef tuple slots
     cdef object conform
+    cdef bint nested  # whether every record needs `conform`
     cdef Values spare  # the row that the next record borrows; None while it is out
 
     cdef Py_ssize_t largest  # size of a record
@@ -17,12 +18,13 @@ cdef class Encoder:
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil
 
-    cpdef Block pack(self, record, hold)
+    cpdef Block pack(self, record, hold, bint conformed=*)
     cdef Py_ssize_t measure(self, Value* row) except -1
     cdef bint append_plain(self, Block block, object record) except -1
     cdef Values borrow_row(self)
     cdef void return_row(self, Values row) noexcept
     cdef int gather(self, Value* row, object record) except -1
+    cdef int gather_flat(self, Value* row, dict record) except -1
     cdef bint gather_dict(self, Value* row, dict record) except -1
     cdef int append(self, Block block, Value* row, Py_ssize_t size, bint large) except -1
 

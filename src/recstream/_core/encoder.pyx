@@ -18,12 +18,13 @@ cdef inline PyObject* key_of(PyObject* slot) noexcept:
 cdef class Encoder:
     """Encodes records of one schema. Any number of threads may use it at once.
 
-    `conform(record)` returns a dict with exactly the slots' keys, or raises `BadValue`.
+    `conform(record)` returns a flat dict of the slots' keys, or raises `BadValue`.
     """
 
     def __init__(self, slots, conform):
         self.slots = tuple([<Slot?>slot for slot in slots])
         self.conform = conform
+        self.nested = any([(<Slot>slot).grouped for slot in self.slots])
         self.largest = PY_SSIZE_T_MAX
 
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
@@ -53,9 +54,12 @@ cdef class Encoder:
 
     cdef int gather(self, Value* row, object record) except -1:
         """Fills `row` from `record`. This may run Python, and so switch threads."""
-        if type(record) is dict and self.gather_dict(row, record):
+        if type(record) is dict and not self.nested and self.gather_dict(row, record):
             return 0
-        if not self.gather_dict(row, self.conform(record)):
+        return self.gather_flat(row, self.conform(record))
+
+    cdef int gather_flat(self, Value* row, dict record) except -1:
+        if not self.gather_dict(row, record):
             raise SystemError("a conformed record has the wrong keys")
         return 0
 
@@ -93,12 +97,15 @@ cdef class Encoder:
             )
         return 0
 
-    cpdef Block pack(self, record, hold):
+    cpdef Block pack(self, record, hold, bint conformed=False):
         """A block of just this record. Calls `hold(nbytes)` before allocating it."""
         cdef Values row = self.borrow_row()
         cdef Py_ssize_t size
         try:
-            self.gather(row.items, record)
+            if conformed:
+                self.gather_flat(row.items, record)
+            else:
+                self.gather(row.items, record)
             size = self.measure(row.items)
             hold(size)
             block = Block(size)

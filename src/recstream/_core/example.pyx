@@ -38,6 +38,7 @@ cdef struct Entry:
     Kind kind
     uint8_t list_tag  # BytesList, FloatList or Int64List
     Py_ssize_t unit  # bytes per count of a BLOB
+    Py_ssize_t step_size, step_bytes  # for steps that lie end to end
 
 
 @cython.final
@@ -137,6 +138,7 @@ cdef int describe(Entry* entry, Slot slot, Py_ssize_t index) except -1:
     entry.index = index
     entry.sequence = slot.sequence
     entry.kind = slot.kind
+    entry.step_size, entry.step_bytes = slot.step_size, slot.step_size * slot.itemsize
     if is_blob(slot.kind):
         entry.form, entry.list_tag, entry.unit = (BLOBS if slot.ndim else BLOB), FIRST, 1
     elif slot.as_bytes:
@@ -152,20 +154,33 @@ cdef int describe(Entry* entry, Slot slot, Py_ssize_t index) except -1:
 
 cdef inline void measure_value(const Entry* entry, Value* value) noexcept nogil:
     cdef Py_ssize_t i
+    cdef Value step
     if value.count == ABSENT:
         value.outer_size = 0
         return
     if entry.sequence:
         value.size = 0
         for i in range(value.count):
-            measure_feature(entry, &value.parts[i])
-            value.size += wrapped(feature_size(entry, &value.parts[i]))
+            if value.parts != NULL:
+                measure_feature(entry, &value.parts[i])
+            value.size += wrapped(feature_size(entry, measured_step(entry, value, i, &step)))
     else:
         measure_feature(entry, value)
     if is_short(entry, value):
         value.outer_size = SHORT_OVERHEAD + entry.key_size + value.size
     else:
         value.outer_size = wrapped(entry_size(entry, value))
+
+
+cdef inline const Value* measured_step(
+    const Entry* entry, const Value* value, Py_ssize_t index, Value* room
+) noexcept nogil:
+    """A step that has no `Value` of its own is measured anew, in `room`."""
+    if value.parts != NULL:
+        return &value.parts[index]
+    room.data, room.count = value.data + index * entry.step_bytes, entry.step_size
+    measure_feature(entry, room)
+    return room
 
 
 cdef inline bint is_short(const Entry* entry, const Value* value) noexcept nogil:
@@ -210,21 +225,29 @@ cdef inline Py_ssize_t entry_size(const Entry* entry, const Value* value) noexce
     return wrapped(entry.key_size) + wrapped(held)
 
 
-# Each `put` function returns the end of what it wrote, or NULL if `put_packed` did.
+# Each `put` function returns the end of what it wrote, or NULL if numbers have changed in size.
 
 cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* value) noexcept nogil:
-    cdef Py_ssize_t i
     if is_short(entry, value):
         return put_short_entry(out, entry, value)
     out = put_head(out, FIRST, entry_size(entry, value))
     out = put_blob(out, entry.key, entry.key_size)
     if not entry.sequence:
         return put_feature(out, SECOND, entry, value)
-    out = put_head(out, SECOND, value.size)
+    return put_steps(put_head(out, SECOND, value.size), entry, value)
+
+
+cdef inline uint8_t* put_steps(uint8_t* out, const Entry* entry, const Value* value) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef Value room
+    cdef const Value* step
+    cdef uint8_t* end = out + value.size
     for i in range(value.count):
-        if out != NULL:
-            out = put_feature(out, FIRST, entry, &value.parts[i])
-    return out
+        step = measured_step(entry, value, i, &room)
+        if out == NULL or wrapped(feature_size(entry, step)) > end - out:
+            return NULL
+        out = put_feature(out, FIRST, entry, step)
+    return out if out == end else NULL
 
 
 cdef inline uint8_t* put_short_entry(

@@ -10,6 +10,7 @@ cdef struct Stack:
     const uint8_t* data
     Py_ssize_t stride
     Py_ssize_t count  # of numbers in a row
+    const Value* values  # instead of those three, for rows that differ
 
 
 @cython.final
@@ -17,8 +18,9 @@ cdef class Rows:
     cdef Encoder encoder
     cdef tuple columns
     cdef Py_ssize_t count, width
-    cdef Stack* stacks  # for each column that is an array
+    cdef Stack* stacks  # for each column that is read in place
     cdef bint in_place  # whether all are
+    cdef bint is_even  # whether all are arrays
     cdef Py_ssize_t nbytes  # of those
 
     cdef inline void point(self, Value* row, Py_ssize_t column, Py_ssize_t index) noexcept nogil

@@ -9,12 +9,15 @@ from libc.stdint cimport uint8_t
 from recstream._core.block cimport Block
 from recstream._core.buffers cimport LARGE_RECORD
 from recstream._core.encoder cimport Encoder
-from recstream._core.values cimport Slot, Value, Values
-from recstream._core.wire cimport LONGEST_VARINT
+from recstream._core.gathering cimport gather_column
+from recstream._core.values cimport Slot, Value, Values, is_blob
 
 from recstream._failures import BadValue, NeedsPool
 
 cnp.import_array()
+
+cdef enum:
+    MOST_GROWTH = 32  # of a byte when it is encoded: to a varint of ten, in a step of its own
 
 
 cdef class Intake:
@@ -125,7 +128,7 @@ cdef class Intake:
         rows.encoder.return_row(row)
 
     cdef Py_ssize_t fill_block(self, Rows rows, Value* row, Py_ssize_t start) except -1:
-        """Appends rows of arrays alone, with no need of the GIL, while nothing else has to be done.
+        """Appends rows that are read in place, with no GIL, while nothing else has to be done.
 
         Returns the next row.
         """
@@ -147,34 +150,34 @@ cdef class Intake:
 cdef class Rows:
     """Some rows of a batch, with a column for each slot of `encoder`.
 
-    A column is a tuple of values as `write` takes them, or an array of numbers that are
-    already checked and plain, whose rows are then read in place.
+    A column is a tuple of values as `write` takes them. Any other `columnar` one is already
+    checked and plain, and its rows are read in place.
     """
 
     def __init__(self, Encoder encoder not None, columns, Py_ssize_t count):
-        cdef Slot slot
         cdef Py_ssize_t i
         self.encoder = encoder
-        self.columns = tuple(columns)
-        for slot, column in zip(encoder.slots, self.columns, strict=True):
-            plain = type(column) is tuple or (count and slot.has_shape(column[0, ...]))
-            if len(column) != count or not plain:
-                raise SystemError(f"the column {slot.key!r} is not plain")
+        pairs = zip(encoder.slots, columns, strict=True)
+        self.columns = tuple([gathered(slot, column, count) for slot, column in pairs])
         self.count = count
         self.width = len(self.columns)
         self.stacks = <Stack*>PyMem_Calloc(self.width, sizeof(Stack))
         if self.stacks == NULL:
             raise MemoryError()
-        self.in_place = True
+        self.in_place = self.is_even = True
         for i in range(self.width):
             column = self.columns[i]
             if type(column) is tuple:
-                self.in_place = False
+                self.in_place = self.is_even = False
+            elif type(column) is Values:
+                self.stacks[i].values, self.is_even = (<Values>column).items, False
+                self.nbytes += (<Values>column).nbytes
             else:
                 self.stacks[i] = Stack(
                     <const uint8_t*>cnp.PyArray_DATA(column),
                     cnp.PyArray_STRIDE(column, 0),
                     cnp.PyArray_SIZE(column) // count,
+                    NULL,
                 )
                 self.nbytes += cnp.PyArray_NBYTES(column)
 
@@ -182,8 +185,13 @@ cdef class Rows:
         PyMem_Free(self.stacks)
 
     cdef inline void point(self, Value* row, Py_ssize_t column, Py_ssize_t index) noexcept nogil:
-        row[column].data = self.stacks[column].data + index * self.stacks[column].stride
-        row[column].count = self.stacks[column].count
+        cdef const Stack* stack = &self.stacks[column]
+        if stack.values == NULL:
+            row[column].data, row[column].count = stack.data + index * stack.stride, stack.count
+        else:
+            row[column].data = stack.values[index].data
+            row[column].count = stack.values[index].count
+            row[column].parts = stack.values[index].parts
 
     cdef Py_ssize_t append_to(self, Block block, Value* row, Py_ssize_t start) noexcept nogil:
         """Returns the first row that does not fit, or has some other trouble."""
@@ -212,15 +220,28 @@ cdef class Rows:
         """The index and the `BadValue` of the first row that cannot be written, or None."""
         cdef Values row = Values(len(self.columns))
         cdef Py_ssize_t size, index = 0
+        cdef Py_ssize_t harmless = self.encoder.largest // MOST_GROWTH
+        if self.in_place and self.nbytes < harmless:
+            return None
         try:
             for index in range(self.count):
                 self.gather(row.items, index)
                 size = self.encoder.measure(row.items)
-                if self.in_place and size < self.encoder.largest // LONGEST_VARINT:
+                if self.is_even and size < harmless:
                     break  # the others have as many numbers, so they cannot be too large
         except BadValue as problem:
             return index, problem
         return None
+
+
+cdef gathered(Slot slot, column, Py_ssize_t count):
+    """A tuple, an array with a row of numbers for each value, or `Values`."""
+    is_numbers = not (slot.sequence or is_blob(slot.kind)) and slot.has_shape(column, 1)
+    if type(column) is not tuple and not is_numbers:
+        column = gather_column(slot, column)
+    if not count or count != ((<Values>column).count if type(column) is Values else len(column)):
+        raise SystemError(f"the column {slot.key!r} has the wrong length")
+    return column
 
 
 cdef class Front:
@@ -232,7 +253,8 @@ cdef class Front:
         """write($self, record)
 --
 
-Writes one record: a mapping or, to TFRecord without a schema, a bytes-like payload.
+Writes one record: a mapping, a dataclass or a named tuple. To TFRecord without a schema, it
+may also be a bytes-like payload.
 
 The caller may reuse its buffers once this returns. Any number of threads may call it;
 records are stored in the order of arrival. It blocks while the memory budget is full.

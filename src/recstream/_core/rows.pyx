@@ -2,7 +2,8 @@
 
 A row starts with a *cell* for each column, at the same offset in every row. For numbers of a
 fixed shape the cell is those numbers. Otherwise it has a `Span` for each *item* (a blob, or all
-the numbers of a ragged value), and the items follow the cells.
+the numbers of a ragged value), and the items follow the cells. A varying number of blobs is two
+items: their bytes end to end, and their sizes as uint32.
 """
 
 cimport cython
@@ -28,20 +29,23 @@ cdef struct Span:
 cdef enum Form:
     FIXED  # numbers, in the cell
     ITEM  # one blob, or ragged numbers
+    STEPS  # one item, of every step's numbers
     ITEMS  # a blob for each part
-    STEPS  # one item, of every part's numbers
+    JOINED  # the blobs that lie `depth` levels of parts down, and their sizes
 
 
 cdef struct Cell:
     Form form
     Py_ssize_t offset, size
     Py_ssize_t unit  # bytes for each of a value's `count`
+    Py_ssize_t itemsize
+    int depth
     bint swap, truth
 
 
 @cython.final
 cdef class RowEncoder(Encoder):
-    """No slot may be optional, nor both of blobs and of varying length."""
+    """No slot may be optional, nor a sequence of ragged steps."""
 
     cdef Cell* cells
     cdef Py_ssize_t count, cells_size
@@ -71,13 +75,14 @@ cdef class RowEncoder(Encoder):
         return self.cells[index].offset, self.cells[index].size
 
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
-        cdef Py_ssize_t i, part, size = self.cells_size
+        cdef Py_ssize_t i, size = self.cells_size
         for i in range(self.count):
-            if self.cells[i].form == ITEM:
+            if self.cells[i].form == ITEM or self.cells[i].form == STEPS:
                 size += row[i].count * self.cells[i].unit
-            elif self.cells[i].form != FIXED:
-                for part in range(row[i].count):
-                    size += row[i].parts[part].count * self.cells[i].unit
+            elif self.cells[i].form == ITEMS:
+                size += size_of_blobs(&row[i], 1, 0)
+            elif self.cells[i].form == JOINED:
+                size += size_of_blobs(&row[i], self.cells[i].depth, sizeof(uint32_t))
         return size
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
@@ -90,13 +95,18 @@ cdef class RowEncoder(Encoder):
             start = end
             if cell.form == FIXED:
                 put_value(out + cell.offset, cell, &row[i])
-            elif cell.form == ITEM:
+            elif cell.form == ITEM or (cell.form == STEPS and row[i].parts == NULL):
                 end = put_value(end, cell, &row[i])
                 put_span(out, cell.offset, start, end)
             elif cell.form == STEPS:
                 for part in range(row[i].count):
-                    end = put_value(end, cell, &row[i].parts[part])
+                    end = put_bytes(end, cell, row[i].parts[part].data, cell.unit)
                 put_span(out, cell.offset, start, end)
+            elif cell.form == JOINED:
+                end = put_blobs(end, cell, &row[i], cell.depth, False)
+                put_span(out, cell.offset, start, end)
+                start, end = end, put_blobs(end, cell, &row[i], cell.depth, True)
+                put_span(out, cell.offset + sizeof(Span), start, end)
             else:
                 for part in range(row[i].count):
                     start, end = end, put_value(end, cell, &row[i].parts[part])
@@ -106,16 +116,19 @@ cdef class RowEncoder(Encoder):
 
 cdef int describe(Cell* cell, Slot slot, bint big_endian) except -1:
     cdef bint ragged = slot.ndim > 0 and slot.shape[0] == -1
-    if slot.optional or (is_blob(slot.kind) and (ragged or slot.sequence)):
+    if slot.optional or (ragged and slot.sequence):
         raise ValueError(f"a row cannot hold {slot.key!r}")
     values = 1  # a Python integer, which cannot overflow
     for axis in range(ragged, slot.ndim):
         values *= <object>slot.shape[axis]
-    cell.unit = 1 if is_blob(slot.kind) else slot.itemsize
-    cell.swap = big_endian and cell.unit > 1
+    cell.unit = cell.itemsize = 1 if is_blob(slot.kind) else slot.itemsize
+    cell.swap = big_endian and cell.itemsize > 1
     cell.truth = slot.kind == BOOL
-    if slot.sequence:
-        cell.form, cell.size = STEPS, sizeof(Span)
+    if is_blob(slot.kind) and (ragged or slot.sequence):
+        cell.form, cell.size = JOINED, 2 * sizeof(Span)
+        cell.depth = slot.sequence + (slot.ndim > 0)
+    elif slot.sequence:
+        cell.form, cell.size, cell.unit = STEPS, sizeof(Span), slot.step_size * slot.itemsize
     elif is_blob(slot.kind) and slot.ndim:
         cell.form, cell.size = ITEMS, values * sizeof(Span)
     elif is_blob(slot.kind) or ragged:
@@ -123,6 +136,32 @@ cdef int describe(Cell* cell, Slot slot, bint big_endian) except -1:
     else:
         cell.form, cell.size = FIXED, values * cell.unit
     return 0
+
+
+cdef Py_ssize_t size_of_blobs(const Value* value, int depth, Py_ssize_t extra) noexcept nogil:
+    """With `extra` bytes for each."""
+    cdef Py_ssize_t part, size = 0
+    if not depth:
+        return value.count + extra
+    for part in range(value.count):
+        size += size_of_blobs(&value.parts[part], depth - 1, extra)
+    return size
+
+
+cdef uint8_t* put_blobs(
+    uint8_t* out, const Cell* cell, const Value* value, int depth, bint sizes
+) noexcept nogil:
+    """Their bytes, or only their `sizes`."""
+    cdef Py_ssize_t part
+    cdef uint32_t size = <uint32_t>value.count
+    if depth:
+        for part in range(value.count):
+            out = put_blobs(out, cell, &value.parts[part], depth - 1, sizes)
+        return out
+    if not sizes:
+        return put_value(out, cell, value)
+    memcpy(out, &size, sizeof(size))
+    return out + sizeof(size)
 
 
 cdef inline void put_span(
@@ -133,19 +172,25 @@ cdef inline void put_span(
 
 
 cdef inline uint8_t* put_value(uint8_t* out, const Cell* cell, const Value* value) noexcept nogil:
-    cdef Py_ssize_t i, size = value.count * cell.unit
+    return put_bytes(out, cell, value.data, value.count * cell.unit)
+
+
+cdef inline uint8_t* put_bytes(
+    uint8_t* out, const Cell* cell, const uint8_t* data, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
     if cell.truth:
         for i in range(size):
-            out[i] = value.data[i] != 0
+            out[i] = data[i] != 0
     elif not cell.swap:
         if size:
-            memcpy(out, value.data, size)
-    elif cell.unit == 2:
-        put_swapped(out, value.data, size, 2)
-    elif cell.unit == 4:
-        put_swapped(out, value.data, size, 4)
+            memcpy(out, data, size)
+    elif cell.itemsize == 2:
+        put_swapped(out, data, size, 2)
+    elif cell.itemsize == 4:
+        put_swapped(out, data, size, 4)
     else:
-        put_swapped(out, value.data, size, 8)
+        put_swapped(out, data, size, 8)
     return out + size
 
 

@@ -25,8 +25,8 @@ cdef enum:
 # One value in a form that can be read without the GIL.
 cdef struct Value:
     const uint8_t* data  # numbers of the slot's dtype, or one blob's bytes
-    Value* parts  # instead of `data`: an array's blobs, or a sequence's steps
-    Py_ssize_t count  # of numbers, bytes or parts; ABSENT for an omitted value
+    Value* parts  # instead of `data`: an array's blobs, or steps that do not lie end to end
+    Py_ssize_t count  # of numbers, bytes, parts or steps; ABSENT for an omitted value
     Py_ssize_t size, outer_size  # the encoder's own, carried from measuring to emitting
     int64_t scalar  # where `data` points for a single number
     PyObject* owner  # keeps `data` or `parts` alive; an owned reference, or NULL
@@ -36,6 +36,8 @@ cdef struct Value:
 cdef class Values:
     cdef Value* items
     cdef Py_ssize_t count
+    cdef object base  # keeps alive what items with no owner point to
+    cdef Py_ssize_t nbytes  # of the items and the base
 
     cdef void clear(self) noexcept
 
@@ -46,7 +48,9 @@ cdef class Slot:
     cdef Kind kind
     cdef Py_ssize_t itemsize
     cdef bint as_bytes, optional, sequence
+    cdef bint grouped  # whether a record has it inside a dict
     cdef bint single  # one number
+    cdef Py_ssize_t step_size  # the numbers in each step, if that is fixed
     cdef int type_number  # NumPy's
     cdef int64_t low, high  # for integers
     cdef bint capped  # uint64 that must stay below 2**63
@@ -66,7 +70,9 @@ cdef class Slot:
     cdef bint is_label(self, int64_t number) noexcept
     cdef int take_large_float(self, object given, double real) except -1
     cdef int take_numbers(self, Value* value, object given) except -1
+    cdef int take_array(self, Value* value, object given, int leading) except -1
+    cdef int take_stacked_steps(self, Value* value, object given) except -1
     cdef int take_blob(self, Value* value, object given) except -1
     cdef int take_parts(self, Value* value, object given, bint steps) except -1
-    cdef bint has_shape(self, object array) noexcept
+    cdef bint has_shape(self, object array, int leading) noexcept
     cdef bint takes_length(self, Py_ssize_t length) noexcept

@@ -12,11 +12,14 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.memoryview cimport PyMemoryView_FromObject, PyMemoryView_GET_BUFFER
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs, fabsf
 from libc.string cimport memchr, memcpy
+
+from math import prod
 
 import numpy as np
 
@@ -35,7 +38,10 @@ cdef dict KINDS = {
 cdef frozenset NUMPY_INTEGERS = frozenset([np.dtype(code).type for code in "bBhHiIlLqQ"])
 cdef frozenset NUMPY_FLOATS = frozenset([np.float16, np.float32, np.float64])
 
-FLOAT32_EXACT = 2**24  # up to here, float32 holds every integer
+cdef object NUMPY_BOOL = np.bool_
+cdef double EXACT = 2**24  # up to here, float32 holds every integer
+
+FLOAT32_EXACT = int(EXACT)
 
 
 def reaches_float32_exact(cnp.ndarray array not None):
@@ -59,7 +65,7 @@ cdef class Values:
         self.items = <Value*>PyMem_Calloc(count, sizeof(Value))
         if self.items == NULL:
             raise MemoryError()
-        self.count = count
+        self.count, self.nbytes = count, count * sizeof(Value)
 
     def __dealloc__(self):
         self.clear()
@@ -110,6 +116,7 @@ cdef class Slot:
         self.as_bytes = column.as_bytes
         self.optional = column.optional
         self.sequence = column.sequence
+        self.grouped = column.place is not None
         self.labels = column.labels
         self.capped = self.kind == UINT64 and column.largest is not None
         self.nul_free = column.nul_free
@@ -122,6 +129,8 @@ cdef class Slot:
         for axis, length in enumerate(column.shape):
             self.shape[axis] = -1 if length is None else length
         self.single = not (self.ndim or self.sequence or is_blob(self.kind))
+        if self.sequence and not (is_blob(self.kind) or None in column.shape):
+            self.step_size = min(prod(column.shape), PY_SSIZE_T_MAX // 8)
         dtype = np.dtype(object if is_blob(self.kind) else column.dtype)
         self.itemsize = dtype.itemsize
         self.type_number = dtype.num
@@ -148,8 +157,10 @@ cdef class Slot:
         if given is None:
             value.count = ABSENT
             return self.optional
+        if self.sequence and is_list(given):
+            return self.take_parts(value, given, True)
         if self.sequence:
-            return is_list(given) and self.take_parts(value, given, True)
+            return self.take_stacked_steps(value, given)
         return self.take_step(value, given)
 
     cdef int take_step(self, Value* value, object given) except -1:
@@ -159,11 +170,16 @@ cdef class Slot:
             return self.take_blob(value, given)
         if is_list(given):
             return self.takes_length(len(given)) and self.take_parts(value, given, False)
-        return self.has_shape(given) and self.take_parts(value, given.ravel().tolist(), False)
+        return self.has_shape(given, 0) and self.take_parts(value, given.ravel().tolist(), False)
+
+    cdef int take_stacked_steps(self, Value* value, object given) except -1:
+        if not self.step_size or not self.take_array(value, given, 1):
+            return False
+        value.parts, value.count = NULL, len(given)
+        return True
 
     cdef int take_numbers(self, Value* value, object given) except -1:
         cdef Py_ssize_t i, count
-        cdef const uint8_t* data
         if self.ndim == 0 and self.take_number(&value.scalar, given):
             value.data = <const uint8_t*>&value.scalar
             value.count = 1
@@ -178,10 +194,13 @@ cdef class Slot:
                 ):
                     return False
             return point(value, PyBytes_AS_STRING(numbers), count, numbers)
-        if self.labels is not None or not self.has_shape(given):
+        return self.take_array(value, given, 0)
+
+    cdef int take_array(self, Value* value, object given, int leading) except -1:
+        if self.labels is not None or not self.has_shape(given, leading):
             return False
-        data = <const uint8_t*>cnp.PyArray_DATA(given)
-        count = cnp.PyArray_SIZE(given)
+        cdef const uint8_t* data = <const uint8_t*>cnp.PyArray_DATA(given)
+        cdef Py_ssize_t i, count = cnp.PyArray_SIZE(given)
         if self.capped:
             for i in range(count):
                 if (<const int64_t*>data)[i] < 0:
@@ -201,6 +220,8 @@ cdef class Slot:
             elif not self.is_label(PyLong_AsLongLongAndOverflow(given, &overflow)):
                 return False
         if is_integer(self.kind):
+            if type(given) is NUMPY_BOOL:
+                given = bool(given)
             if not (type(given) is int or type(given) is bool or type(given) in NUMPY_INTEGERS):
                 return False
             whole = PyLong_AsLongLongAndOverflow(given, &overflow)
@@ -217,6 +238,10 @@ cdef class Slot:
             real = PyFloat_AS_DOUBLE(given)
         elif type(given) in NUMPY_FLOATS:
             real = given
+        elif type(given) is int:
+            real = PyLong_AsLongLongAndOverflow(given, &overflow)
+            if overflow or fabs(real) > EXACT:
+                return False
         else:
             return False
         if self.kind == FLOAT64:
@@ -298,15 +323,15 @@ cdef class Slot:
         value.parts = parts.items
         return point(value, NULL, parts.count, parts)
 
-    cdef bint has_shape(self, object array) noexcept:
-        """Whether `array` is a plain array of this slot's dtype and shape."""
+    cdef bint has_shape(self, object array, int leading) noexcept:
+        """Whether `array` is plain, of this slot's dtype, and of its shape after `leading` axes."""
         cdef int axis
-        if not is_plain_array(array) or cnp.PyArray_NDIM(array) != self.ndim:
+        if not is_plain_array(array) or cnp.PyArray_NDIM(array) != leading + self.ndim:
             return False
         if not cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), self.type_number):
             return False
         for axis in range(self.ndim):
-            if self.shape[axis] != -1 and self.shape[axis] != cnp.PyArray_DIM(array, axis):
+            if -1 != self.shape[axis] != cnp.PyArray_DIM(array, leading + axis):
                 return False
         return True
 

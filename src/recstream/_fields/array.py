@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from recstream._core import containers
+from recstream._core.columnar import Blobs, Columnar, Lists, stacked
 from recstream._failures import BadValue
 from recstream._fields import blobs, numbers
 from recstream._fields.base import Column, Field, Traits, declarers_cure
 from recstream._fields.steps import keep
+from recstream._fields.times import Time
 from recstream._message import Advice, Option
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
@@ -27,7 +29,7 @@ _RESHAPE = declarers_cure("; reshape it, or declare its shape")
 
 
 class Array(Field):
-    """An array of `dtype`: a real NumPy dtype, "str" or "bytes".
+    """An array of `dtype`: a real NumPy dtype, "str", "bytes", or a time such as "datetime64[us]".
 
     `shape[0]` may be None, to let the length vary. TFRecord stores the values as a flat list or,
     with `as_bytes`, as one little-endian bytes value, which is smaller and faster for pixels.
@@ -36,7 +38,10 @@ class Array(Field):
     def __init__(
         self, dtype: DTypeLike, shape: int | Iterable[int | None] | None, *, as_bytes: bool = False
     ) -> None:
-        self._dtype = _dtype_name(dtype)
+        self._name = _dtype_name(dtype)
+        self._time = Time.parse(self._name)
+        self._dtype = "int64" if self._time else self._name  # as it is stored
+        self._version = 2 if self._time else 1
         self._shape = _shape(shape)
         self._as_bytes = bool(as_bytes)
         # The format's limits, which `_fit` sets.
@@ -51,7 +56,7 @@ class Array(Field):
     @property
     def dtype(self) -> str:
         """The name of the values' type."""
-        return self._dtype
+        return self._name
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -65,14 +70,14 @@ class Array(Field):
 
     def __repr__(self) -> str:
         if not self._shape and not self._as_bytes:
-            return f'"{self._dtype}"'
+            return f'"{self._name}"'
         option = ", as_bytes=True" if self._as_bytes else ""
-        return f'rs.Array("{self._dtype}", {self._shape}{option})'
+        return f'rs.Array("{self._name}", {self._shape}{option})'
 
     def _spec(self) -> dict[str, Any]:
         return {
             "type": "Array",
-            "dtype": self._dtype,
+            "dtype": self._name,
             "shape": list(self._shape),
             "as_bytes": self._as_bytes,
         }
@@ -104,7 +109,7 @@ class Array(Field):
         if self._dtype in _BLOBS:
             return self._check_blobs(value)
         dtype = np.dtype(self._dtype)
-        array = numbers.as_array(value, dtype)
+        array = self._as_numbers(value)
         if array.shape == (0,) and self._shape[:1] == (None,):
             array = array.reshape([length or 0 for length in self._shape])
         # The shape comes first, so that nothing too large is copied. But for a lone object that
@@ -115,13 +120,34 @@ class Array(Field):
         self._check_shape(plain.shape, plain.size, value)
         return plain
 
-    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        if self._dtype in _BLOBS or rows.dtype == object:
+    def _as_numbers(self, value: Any) -> NDArray[Any]:
+        if self._time:
+            return self._time.ticks(containers.array_of(value))
+        return numbers.as_array(value, np.dtype(self._dtype))
+
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        if self._dtype in _BLOBS:
+            return rows if self._are_its_blobs(rows, self._shape) else None
+        if isinstance(rows, Lists) and self._shape[:1] == (None,):
+            plain = self._check_stack(stacked(rows.values), self._shape[1:])
+            return None if plain is None else Lists(rows.offsets, plain)
+        return self._check_stack(stacked(rows), self._shape)
+
+    def _check_stack(self, rows: Any, shape: tuple[int | None, ...]) -> NDArray[Any] | None:
+        if rows is None or rows.dtype == object or not len(rows):
             return None
-        dtype = np.dtype(self._dtype)
-        rows = numbers.as_array(rows, dtype)
-        self._check_shape(rows.shape[1:], rows.size // len(rows), rows)
-        return numbers.cast(rows, dtype, self._largest)
+        rows = self._as_numbers(rows)
+        is_too_large = self._most_values is not None and rows.size // len(rows) > self._most_values
+        if is_too_large or not _fits(rows.shape[1:], shape):
+            return None
+        return numbers.cast(rows, np.dtype(self._dtype), self._largest)
+
+    def _are_its_blobs(self, rows: Columnar, shape: tuple[int | None, ...]) -> bool:
+        if isinstance(rows, Lists) and len(shape) == 1:
+            return shape[0] in (None, rows.common_length()) and self._are_its_blobs(rows.values, ())
+        if shape or not isinstance(rows, Blobs) or rows.is_text != (self._dtype == "str"):
+            return False
+        return not self._nul_free or bool(rows.data.all())
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
         return self._largest is None and numbers.is_plain(rows, self._dtype)
@@ -130,6 +156,7 @@ class Array(Field):
         make_plain = blobs.nul_free_text if self._nul_free else _BLOBS[self._dtype]
         if not self._shape:
             containers.refuse_masked(value)
+            value = containers.file_in(value)
             is_wrapped = isinstance(value, np.ndarray) and not value.ndim
             return make_plain(value.item() if is_wrapped else value)
         parts, shape = [value], []
@@ -149,10 +176,7 @@ class Array(Field):
         return plain.reshape(shape)
 
     def _check_shape(self, shape: tuple[int, ...], count: int, value: Any) -> None:
-        declared = self._shape
-        if declared[:1] == (None,):
-            declared = shape[:1] + declared[1:]
-        if shape != declared or len(shape) != len(self._shape):
+        if not _fits(shape, self._shape):
             raise self._wrong_shape(value, shape)
         if self._most_values is not None and count > self._most_values:
             raise BadValue(
@@ -161,13 +185,13 @@ class Array(Field):
             )
 
     def _wrong_shape(self, value: Any, shape: tuple[int, ...] = ()) -> BadValue:
-        expected = f"shape {self._shape}" if self._shape else f"a single {self._dtype}"
+        expected = f"shape {self._shape}" if self._shape else f"a single {self._name}"
         got = f"shape {shape}" if shape else preview(value)
         return BadValue(f"expected {expected}, got {got}" + _RESHAPE)
 
 
 def as_field(declared: object) -> Field:
-    """The field that an entry of a schema stands for."""
+    """The field that an entry of a flat schema stands for."""
     if isinstance(declared, Field):
         return declared
     if isinstance(declared, type) and issubclass(declared, Field):
@@ -175,25 +199,38 @@ def as_field(declared: object) -> Field:
     return Array(_dtype_name(declared), ())
 
 
+def _fits(shape: tuple[int, ...], declared: tuple[int | None, ...]) -> bool:
+    if declared[:1] == (None,):
+        return len(shape) == len(declared) and shape[1:] == declared[1:]
+    return shape == declared
+
+
 def _dtype_name(declared: Any) -> str:
     if declared is float or (isinstance(declared, str) and declared == "float"):
         raise SchemaError('say which float: "float32", as TensorFlow uses, or "float64"')
     if declared is int or (isinstance(declared, str) and declared == "int"):
         return "int64"  # NumPy 1 would make it int32 on Windows
+    if hasattr(declared, "tz") and hasattr(declared, "unit"):  # pandas' type of times in a zone
+        declared = str(declared)
     names = (*numbers.DTYPES, *_BLOBS)
     name = None
     if isinstance(declared, str) and declared.lower() in names:
         name = declared.lower()
+    elif isinstance(declared, str) and Time.parse(declared):
+        name = declared
     elif isinstance(declared, (str, type, np.dtype)):
         try:
             dtype = np.dtype(declared)
             name = {"U": "str", "S": "bytes"}.get(dtype.kind, dtype.name)
         except (TypeError, ValueError, SyntaxError):
             name = str(declared)
+    if time := Time.parse(name or ""):
+        return str(time)
     if name not in names:
         raise SchemaError(
             f"{preview(name or declared)} is not a type that can be stored"
-            f"{suggestion(name or '', names)}; use one of {', '.join(names)}" + _OR_A_FIELD
+            f"{suggestion(name or '', names)}; use one of {', '.join(names)}, "
+            "datetime64[us]" + _OR_A_FIELD
         )
     return name
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import abc
+import copy
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from recstream._core.columnar import Columnar
 from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
@@ -30,6 +32,13 @@ class ImageForm(NamedTuple):
         return bool(self.size and self.channels)
 
 
+class Place(NamedTuple):
+    """Where a field was declared: in these dicts, the outermost first."""
+
+    groups: tuple[str, ...]
+    steps: int  # how many of them lead down to the one that is a sequence; 0 if none is
+
+
 @dataclass(frozen=True)
 class Column:
     """One stored key. A field becomes one column or several, and formats see only columns.
@@ -39,7 +48,8 @@ class Column:
     - numbers: a Python number, or a C-contiguous native array of exactly `dtype` and `shape`;
     - "bytes": `bytes`, or a contiguous view or array of single bytes; "str": `str`;
       with a shape, a C-contiguous object array of those;
-    - with `sequence`, a list of such values; with `optional`, also None.
+    - with `sequence`, a list of such values, or one array of steps that have a fixed shape;
+    - with `optional`, also None.
     """
 
     key: str
@@ -53,6 +63,7 @@ class Column:
     nul_free: bool = False  # text that must not hold NUL
     image: ImageForm | None = None
     lies_on: str | None = None  # the key of its image, if it is a mask or a part of boxes
+    place: Place | None = None
 
     @property
     def is_blob(self) -> bool:
@@ -62,6 +73,11 @@ class Column:
     def varies(self) -> bool:
         """Whether its values differ in size."""
         return self.sequence or None in self.shape or self.is_blob
+
+    @property
+    def is_many_blobs(self) -> bool:
+        """Whether the number of its blobs varies."""
+        return self.is_blob and (self.sequence or None in self.shape)
 
     @property
     def fixed_shape(self) -> tuple[int, ...]:
@@ -86,7 +102,8 @@ class Traits:
     ragged_lists: bool = True  # the same for a list
     stacks_pixels: bool = False  # whether raw images are numbers of one shape, rather than bytes
     text_has_nul: bool = True
-    ragged_blobs: bool = False  # whether a record can have a varying number of texts
+    ragged_blobs: bool = False  # whether a varying number of texts needs no layout of ours
+    omits: bool = False  # whether a record can lack a key
 
 
 class Field(abc.ABC):
@@ -103,6 +120,9 @@ class Field(abc.ABC):
     _settled = True  # else its columns are not final until `_settle`
     _follows: str | None = None  # the image field in whose pixels its values are given
     _stored_as_given = True  # else what is read back needs `_restore` to be written again
+    _version = 1  # the first format version whose readers know it
+    _place: Place | None = None  # which `groups` sets on a copy
+    _depth = 0  # of the dicts in it
 
     @abc.abstractmethod
     def _columns(self, name: str) -> list[Column]:
@@ -127,8 +147,8 @@ class Field(abc.ABC):
         """This field, with whatever its declaration leaves to the first record. May read a file."""
         return self
 
-    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        """Checks a batch's rows at once. None, or `BadValue`, has them checked one by one."""
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        """Checks one row or more at once. None, or `BadValue`, has them checked one by one."""
         return None
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
@@ -167,8 +187,16 @@ class Field(abc.ABC):
         """This field, less those of its `_extras` that are among `keys`."""
         return self
 
+    def _following(self, image: str) -> Field:
+        """This field, on another image."""
+        moved = copy.copy(self)
+        moved._follows = image
+        return moved
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Field) and self._spec() == other._spec()
+        if not isinstance(other, Field):
+            return False
+        return (self._spec(), self._place) == (other._spec(), other._place)
 
     def __hash__(self) -> int:
         return hash(type(self))

@@ -2,61 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from recstream._core.containers import is_masked
+from recstream._core.columnar import Columnar, Lists, Sparse, rows_of
 from recstream._core.encoder import Encoder
 from recstream._core.intake import Rows
 from recstream._failures import BadValue
-from recstream._fields.base import Field
-from recstream._fields.schema import Schema, as_dict
-from recstream._wording import preview
+from recstream._fields.given import Members
+from recstream._fields.nesting import Nest
+from recstream._fields.schema import Schema
 
 _CHUNK_VALUES = 256 * 1024
 _CHUNK_ROWS = 8192
 
 
 class Batch:
-    """Columns of equal length. Each can be sliced: a list, an array, a memory map, a series."""
+    def __init__(self, columns: Members) -> None:
+        self.columns = columns
+        self.count = len(columns)
 
-    def __init__(self, columns: Any) -> None:
-        self.columns = as_dict(columns)
-        lengths = {name: _length(name, column) for name, column in self.columns.items()}
-        self.count = next(iter(lengths.values()), 0)
-        for name, length in lengths.items():
-            if length != self.count:
-                raise BadValue(
-                    f"the column has {length} rows and {next(iter(lengths))!r} has {self.count}; "
-                    "a batch's columns must be equally long",
-                    str(name),
+    def check_names(self, schema: Schema, first: dict[str, Any]) -> None:
+        """Refuses a column that is missing or unknown. What lies in one is each row's affair."""
+        members = schema.nest.members
+        groups = {name: nest for name in first if isinstance(nest := members.get(name), Nest)}
+        flat = {name: value for name, value in first.items() if name not in groups}
+        schema.check_keys(flat | {key: None for nest in groups.values() for key in nest.leaves})
+
+    def fitted(self, schema: Schema) -> Batch:
+        """With NaN for the nulls of each column that has no other way to keep them."""
+        columns = dict(self.columns.columns)
+        for stored in schema.columns:
+            given = columns.get(stored.key)
+            is_float = stored.dtype.startswith("float") and not stored.optional
+            if given is not None and is_float and (filled := given.with_nans()) is not None:
+                columns[stored.key] = filled
+                schema.warn(
+                    stored.key,
+                    f"field {stored.key!r} is not optional, so its column's nulls are stored as "
+                    "NaN; declare it rs.Optional, or fill them in first",
                 )
+        return Batch(Members(columns))
 
     def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:
         """Arrays that `schema` takes as they are need no temporary, so they may be cut coarsely."""
         fields = schema.fields if schema else {}
-        if all(_are_plain(rows, fields.get(name)) for name, rows in self.columns.items()):
-            step = _CHUNK_ROWS
-        else:
-            width = sum(_width(_slice(rows, 0, 1)) for rows in self.columns.values())
-            step = max(1, min(_CHUNK_ROWS, _CHUNK_VALUES // max(1, width)))
-        for start in range(0, self.count, step):
-            yield self._chunk(start, min(start + step, self.count))
+        columns = self.columns.columns.items()
+        is_plain = all(name in fields and given.is_plain(fields[name]) for name, given in columns)
+        start, step = 0, _CHUNK_ROWS
+        while start < self.count:
+            step = min(step, self.count - start)
+            weight = 0 if is_plain else self.columns.weigh(start, start + step)
+            if weight <= _CHUNK_VALUES or step == 1:
+                yield Chunk(start, step, self.columns.rows(start, start + step))
+                start += step
+            step = max(1, min(_CHUNK_ROWS, step * _CHUNK_VALUES * 7 // max(1, 8 * weight)))
 
-    def first_record(self) -> dict[str, Any]:
-        return next(self._chunk(0, 1).records())
+    def first_record(self) -> Any:
+        return next(iter(rows_of(self.columns.rows(0, 1))))
 
-    def records(self) -> Iterator[dict[str, Any]]:
+    def records(self) -> Iterator[Any]:
         for chunk in self.chunks():
             yield from chunk.records()
-
-    def _chunk(self, start: int, stop: int) -> Chunk:
-        columns = {name: _slice(column, start, stop) for name, column in self.columns.items()}
-        return Chunk(start, stop - start, columns)
 
 
 @dataclass(frozen=True)
@@ -65,95 +76,77 @@ class Chunk:
 
     start: int
     count: int
-    columns: dict[str, Any]  # arrays or tuples
+    columns: dict[str, Columnar]
 
-    def records(self) -> Iterator[dict[str, Any]]:
-        for row in zip(*self.columns.values(), strict=True):
-            yield dict(zip(self.columns, row, strict=True))
+    def records(self) -> Iterable[Any]:
+        return rows_of(self.columns)
 
     def for_core(self, schema: Schema, encoder: Encoder, trial: bool = False) -> Rows | None:
-        """None if the rows need the pool. The rows of a `trial` are not to be stored."""
-        if not schema.inline:
+        """None if the rows must go one by one. The rows of a `trial` are not to be stored."""
+        flat = _flattened(self.columns, schema.nest) if schema.inline else None
+        if flat is None or not flat.keys() <= schema.fields.keys():
             return None
-        columns = []
+        columns: dict[str, Columnar] = {}
         for name, field in schema.fields.items():
             check = field._check_rows if trial else partial(schema.check_rows, name)
-            columns.append(_for_core(check, self.columns.get(name), self.count))
-            if field._pooled and isinstance(columns[-1], tuple):
+            columns[name] = _for_core(check, flat[name]) if name in flat else (None,) * self.count
+            if field._pooled and isinstance(columns[name], tuple):
                 return None
-        return Rows(encoder, columns, self.count)
+        for sequence in schema.nest.sequences:
+            if not _have_equal_steps([columns[key] for key in sequence.leaves]):
+                return None
+        return Rows(encoder, columns.values(), self.count)
 
     def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, BadValue] | None:
         """The first row that does not fit `schema`, counted within this chunk, and why."""
         if rows := self.for_core(schema, encoder, trial=True):
             return rows.first_problem()
+        check = schema.check if schema.pooled else encoder.check
         for index, record in enumerate(self.records()):
             try:
-                schema.check(record)
+                check(record)
             except BadValue as problem:
                 return index, problem
         return None
 
 
-def _for_core(check: Callable[[Any], Any], rows: Any, count: int) -> Any:
-    """A column as `Rows` takes it. `rows` is None for an optional column that is left out."""
-    if rows is None:
-        return (None,) * count
-    if not isinstance(rows, np.ndarray):
-        return rows
+def _flattened(column: Columnar, nest: Nest, in_steps: bool = False) -> dict[str, Columnar] | None:
+    """A column for each key in `nest`. None if only each row by itself can show them."""
+    if isinstance(column, Sparse):
+        flat = _flattened(column.values, nest, in_steps) if column.present.any() else {}
+        return flat and {key: Sparse.of(column.present, each) for key, each in flat.items()}
+    if isinstance(column, Lists) and nest.has_steps and not in_steps:
+        flat = _flattened(column.values, nest, in_steps=True)
+        return flat and {key: Lists(column.offsets, each) for key, each in flat.items()}
+    if not isinstance(column, dict):
+        return None
+    found: dict[str, Columnar] = {}
+    for name, inner in column.items():
+        member = nest.members.get(name) or nest.key_of(name)
+        flat = _flattened(inner, member) if isinstance(member, Nest) else {member: inner}
+        if flat is None or not found.keys().isdisjoint(flat):
+            return None
+        found |= flat
+    return found
+
+
+def _for_core(check: Any, rows: Columnar) -> Columnar:
+    """A column as `Rows` takes it."""
     try:
-        plain = check(rows)
+        plain = None if isinstance(rows, tuple) else check(rows)
     except BadValue:
         plain = None
-    if plain is not None:
-        return plain
-    return tuple(rows.tolist() if rows.ndim == 1 and rows.dtype.kind in "STU" else rows)
+    return tuple(rows_of(rows)) if plain is None else plain
 
 
-def _are_plain(rows: Any, field: Field | None) -> bool:
-    is_array = type(rows) in (np.ndarray, np.memmap)  # other subclasses, as masked ones, are not
-    return is_array and field is not None and field._rows_are_plain(rows)
+def _have_equal_steps(columns: list[Columnar]) -> bool:
+    def steps(column: Columnar) -> list[Any] | None:
+        if isinstance(column, Sparse):
+            return [column.present, *(steps(column.values) or ())]
+        return [column.offsets] if isinstance(column, Lists) else None
 
-
-def _width(head: Any) -> int:
-    """The values in a slice. A column on disk loads its blobs too, so eight bytes count as one."""
-    if isinstance(head, np.ndarray):
-        if head.dtype != object:
-            return max(head.size, head.nbytes // 8)
-        head = list(head.flat)
-    blobs = sum(len(value) for value in head if isinstance(value, (bytes, bytearray, str)))
-    return len(head) + blobs // 8 + sum(v.size for v in head if isinstance(v, np.ndarray))
-
-
-def _length(name: Any, column: Any) -> int:
-    sliceable = hasattr(column, "__getitem__") and hasattr(column, "__len__")
-    single = isinstance(column, (str, bytes, bytearray, Mapping)) or getattr(column, "ndim", 1) == 0
-    if single or not sliceable or isinstance(_head(name, column), Mapping):
-        raise BadValue(
-            f"a column is a list or an array with an entry for each row, not {preview(column)}",
-            str(name),
-        )
-    return len(column)
-
-
-def _head(name: Any, column: Any) -> Any:
-    """A slice, if there are rows. That of some tables is a dict of columns."""
-    try:
-        return _positional(column)[0:1] if len(column) else ()
-    except (TypeError, KeyError) as error:
-        reason = f"{preview(column)} cannot be cut into rows; make a list or an array of it"
-        raise BadValue(reason, str(name)) from error
-
-
-def _positional(column: Any) -> Any:
-    """Before pandas 3, a series with an index of floats is sliced by those."""
-    return getattr(column, "iloc", column)
-
-
-def _slice(column: Any, start: int, stop: int) -> Any:
-    """An array or a tuple. Masked values keep their mask, so that they are refused."""
-    rows = _positional(column)[start:stop]
-    if not hasattr(rows, "__array__"):
-        return tuple(rows)
-    rows = np.asanyarray(rows)
-    return rows if is_masked(rows) else np.asarray(rows)
+    first, *others = map(steps, columns)
+    return all(
+        first and other and len(first) == len(other) and all(map(np.array_equal, first, other))
+        for other in others
+    )

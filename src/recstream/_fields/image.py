@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.columnar import Columnar, stacked
 from recstream._failures import BadValue
 from recstream._fields.base import Column, Field, ImageForm, Traits
 from recstream._fields.image_steps import ImageSteps, InputSteps
@@ -189,9 +190,9 @@ class Image(ImageSteps, ImageLike):
 
     def _spec(self) -> dict[str, Any]:
         size = list(self.size) if self.size else None
-        stacked = {"stacked_shape": list(self._shape)} if self._shape and self._settled else {}
+        shape = {"stacked_shape": list(self._shape)} if self._shape and self._settled else {}
         arguments = {**self._options._asdict(), "size": size, "describe": self._describe}
-        return {"type": "Image", **arguments, **stacked}
+        return {"type": "Image", **arguments, **shape}
 
     def _fit(self, traits: Traits) -> Image:
         if self.format != "raw" or not traits.stacks_pixels or self._shape:
@@ -208,11 +209,11 @@ class Image(ImageSteps, ImageLike):
         return self._stacked(target.geometry.stored, target.channels)
 
     def _stacked(self, size: tuple[int, int], channels: int) -> Image:
-        stacked = copy.copy(self)
-        stacked._shape = _raw_shape(size, channels)
-        stacked._settled = stacked._stored_as_given = True
-        stacked._takes_plain = not self.describe
-        return stacked
+        fixed = copy.copy(self)
+        fixed._shape = _raw_shape(size, channels)
+        fixed._settled = fixed._stored_as_given = True
+        fixed._takes_plain = not self.describe
+        return fixed
 
     def _columns(self, name: str) -> list[Column]:
         facts = _DESCRIPTION.items() if self.describe else ()
@@ -243,9 +244,9 @@ class Image(ImageSteps, ImageLike):
         size = stored[1:3] if self.describe else self.size
         return squeezed(pixels.reshape(*size, CHANNELS.get(self.mode, -1))) if size else pixels
 
-    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        if type(rows) is np.ndarray and self._stores_as_they_are(rows):
-            return np.ascontiguousarray(rows)
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        if type(pixels := stacked(rows)) is np.ndarray and self._stores_as_they_are(pixels):
+            return np.ascontiguousarray(pixels)
         return None
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:

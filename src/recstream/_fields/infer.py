@@ -3,39 +3,82 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from recstream._core.containers import DEEPEST_LIST
+from recstream._failures import NoField
 from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
 from recstream._fields.image import Image
-from recstream._fields.wrappers import Optional
+from recstream._fields.numbers import DTYPES
+from recstream._fields.records import as_dict, unsupported
+from recstream._fields.times import Time
+from recstream._fields.wrappers import TOO_DEEP, Optional, Sequence, in_field, named
 from recstream._images.sources import is_pil_image
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
 
-def infer(value: Any, traits: Traits) -> Field:
-    """The field for a key whose first value is `value`. Raises `SchemaError`."""
+def infer(value: Any, traits: Traits, room: int = DEEPEST_LIST) -> Any:
+    """The field, or the dict of them, for a key whose first value is `value`.
+
+    Raises `SchemaError`, or `BadValue` for a value that no declaration would take.
+    """
     if isinstance(value, os.PathLike) or is_pil_image(value):
         return Image(traits.inferred_image)
     if value is None:
         raise SchemaError('None has no type; declare one, such as rs.Optional("int64")')
+    if _is_a_group(value):
+        return infer_members(value, traits, room)
     is_list = isinstance(value, (list, tuple, range))
     leaf, shape = _first_leaf(value)
+    if len(shape) == 1 and _is_a_group(leaf):
+        # A format whose arrays do not vary has no room for a second length that does.
+        within = replace(traits, ragged_lists=traits.ragged_arrays)
+        return Sequence(infer_members(leaf, within, room))
+    if len(shape) == 1 and (isinstance(leaf, os.PathLike) or is_pil_image(leaf)):
+        return Sequence(Image(traits.inferred_image))
     if isinstance(leaf, str):
         dtype = "str"
     elif isinstance(leaf, (bytes, bytearray, memoryview)):
         dtype = "bytes"
+    elif time := Time.of(leaf):
+        dtype, shape = str(time), (*shape, *np.shape(leaf))
     else:
         dtype, shape = _numbers(value, traits, typed=hasattr(leaf, "dtype"))
     if shape and (traits.ragged_lists if is_list else traits.ragged_arrays):
         return Array(dtype, (None, *shape[1:]))
     return Array(dtype, shape)
+
+
+def infer_members(record: Any, traits: Traits, room: int = DEEPEST_LIST + 1) -> dict[str, Any]:
+    if not room:
+        raise SchemaError(TOO_DEEP)
+    entries = {}
+    for name, value in named(as_dict(record)):
+        with in_field(name):
+            entries[name] = infer(value, traits, room - 1)
+    return entries
+
+
+def inferred_dtype(dtype: np.dtype[Any], traits: Traits, typed: bool) -> str:
+    """Arrays keep their dtype, but for floats wider than the format's; Python numbers have none."""
+    if dtype.kind == "f":
+        narrow = typed and dtype.itemsize <= np.dtype(traits.inferred_float).itemsize
+        return dtype.name if narrow else traits.inferred_float
+    return traits.only_int or (dtype.name if typed or dtype.kind == "b" else "int64")
+
+
+def _is_a_group(value: Any) -> bool:
+    """A named tuple is an array, and so is a series or a data frame, though it has `keys`."""
+    is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type)
+    return isinstance(value, Mapping) or (is_dataclass and not hasattr(value, "__array__"))
 
 
 def _first_leaf(value: Any) -> tuple[Any, tuple[int, ...]]:
@@ -57,22 +100,18 @@ def _holds_objects(value: Any) -> bool:
 
 
 def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, ...]]:
-    """Arrays keep their dtype, but for floats wider than the format's; Python numbers have none."""
     try:
         array = np.asarray(value)
     except ValueError:
         raise SchemaError(
             "its rows differ in length; declare rs.Sequence(rs.Array(dtype, (None,)))"
         ) from None
-    dtype = array.dtype
-    if dtype.kind == "f":
-        narrow = typed and dtype.itemsize <= np.dtype(traits.inferred_float).itemsize
-        return dtype.name if narrow else traits.inferred_float, array.shape
-    if dtype.kind in "biu" or isinstance(value, int):
-        own = dtype.name if typed or dtype.kind == "b" else "int64"
-        return traits.only_int or own, array.shape
-    raise SchemaError(
-        f"no field holds {preview(value)}; convert it to numbers, text or bytes, "
+    except (TypeError, RuntimeError) as error:
+        raise unsupported(value, error) from error
+    if array.dtype.kind in "biuf" or isinstance(value, int):
+        return inferred_dtype(array.dtype, traits, typed), array.shape
+    raise NoField(
+        f"no field holds {preview(value)}; convert it to real numbers, text or bytes, "
         "or give its parts keys of their own"
     )
 
@@ -88,10 +127,18 @@ def widen(field: Field, value: Any, traits: Traits) -> Field | None:
     return None
 
 
+def as_float64(field: Field) -> Field:
+    if isinstance(field, (Optional, Sequence)):
+        return type(field)(as_float64(field._field))
+    return Array("float64", field._columns("")[0].shape)
+
+
 def _wider(field: Field, traits: Traits) -> Iterator[Field]:
+    if isinstance(field, (Optional, Sequence)):
+        yield from map(type(field), _wider(field._field, traits))
     if isinstance(field, Array):
         dtypes = [field.dtype]
-        if field.dtype not in ("str", "bytes"):
+        if field.dtype in DTYPES:
             dtypes += ["float32", "float64"] if "float" in field.dtype else traits.wider
         for dtype in dtypes:
             yield Array(dtype, field.shape)

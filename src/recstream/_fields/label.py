@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import operator
 from array import array
@@ -15,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.columnar import Blobs, Columnar, rows_of
 from recstream._core.containers import is_frame, is_unordered, refuse_masked
 from recstream._failures import BadValue
 from recstream._fields import numbers
@@ -86,7 +88,7 @@ class Label(Field):
                 f"{preview(value)} is not among the {len(self._ids)} classes"
                 f"{suggestion(value, self._ids)}" + _ADD_THE_CLASS
             )
-        if value <= self._numbers[-1] and self._numbers[self._place(value)] == value:
+        if value <= self._numbers[-1] and self._numbers[self._rank(value)] == value:
             return int(value)
         raise BadValue(
             f"no class has the number {preview(value)}; theirs run from {self._numbers[0]} "
@@ -96,12 +98,15 @@ class Label(Field):
     def _has_gaps(self) -> bool:
         return self._numbers[-1] - self._numbers[0] >= len(self._numbers)
 
-    def _place(self, number: int) -> int:
+    def _rank(self, number: int) -> int:
         """Where the class with that number is among `names`."""
         return bisect_left(self._numbers, number)
 
-    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        if type(rows) is np.ndarray and rows.ndim == 1 and np.can_cast(rows.dtype, np.int64):
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        if isinstance(rows, Blobs) and rows.is_text:
+            with contextlib.suppress(KeyError):
+                return np.fromiter(map(self._ids.__getitem__, rows_of(rows)), self._dtype)
+        elif type(rows) is np.ndarray and rows.ndim == 1 and np.can_cast(rows.dtype, np.int64):
             given, known = rows.astype(np.int64, copy=False), np.frombuffer(self._numbers, np.int64)
             if self._has_gaps():
                 sound = (known.take(known.searchsorted(given), mode="clip") == given).all()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from recstream._core.containers import array_of
 from recstream._failures import BadValue
 from recstream._fields.base import declarers_cure
+from recstream._fields.records import unsupported
 from recstream._message import Misfit
 from recstream._wording import preview
 
@@ -37,6 +38,8 @@ def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
         if not isinstance(value, (list, tuple)):
             raise
         raise BadValue("its rows differ in length" + _PAD_THE_ROWS) from None
+    except (TypeError, RuntimeError) as error:
+        raise unsupported(value, error) from error
     if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
         # NumPy makes floats of integers that share no type, such as 1 and 2**63.
         return np.array(value, dtype=object)

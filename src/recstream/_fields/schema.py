@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from numpy.typing import NDArray
+import numpy as np
 
+from recstream._core.columnar import Columnar, innermost
+from recstream._core.containers import items_of
 from recstream._core.values import reaches_float32_exact
-from recstream._failures import BadValue, NeedsPool, machine_failure
-from recstream._fields.array import Array, as_field
+from recstream._failures import BadValue, NeedsPool
+from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits, declarers_cure
+from recstream._fields.groups import columns_under, flattened, nested, placed
 from recstream._fields.image import Image
-from recstream._fields.infer import infer, widen
+from recstream._fields.infer import as_float64, infer, widen
+from recstream._fields.nesting import Nest
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
+from recstream._fields.records import blame
 from recstream._fields.steps import Entry, Steps
-from recstream._fields.wrappers import Optional
-from recstream._message import message_of
+from recstream._fields.wrappers import Optional, in_field
 from recstream._wording import preview, suggestion
 from recstream.errors import SchemaError
 
@@ -35,19 +39,22 @@ class Schema(Steps):
     def __init__(self, declared: Mapping[str, Any], traits: Traits, inferred: bool = False) -> None:
         self._traits = traits
         self._inferred = inferred
-        fields = _fields(declared, lambda entry: as_field(entry)._fit(traits))
+        fields = {}
+        for name, field in _flat(declared).items():
+            with in_field(name):
+                fields[name] = placed(field._fit(traits), field._place)
         # The fields that nobody chose to be narrow floats, until `note_coarse` has heard of them.
         self.watched = {
-            name: field
-            for name, field in fields.items()
-            if inferred and isinstance(field, Array) and field.dtype in EXACT_BITS
+            name: column.dtype
+            for name, field in (fields.items() if inferred else ())
+            if (column := field._columns(name)[0]).dtype in EXACT_BITS
         }
         self.warn: Callable[[str, str], None] = lambda name, text: None  # about a field
         self._arrange(fields)
 
     def _arrange(self, fields: dict[str, Field]) -> None:
         self.fields = fields
-        columns = {name: field._columns(name) for name, field in fields.items()}
+        columns = {name: columns_under(name, field) for name, field in fields.items()}
         self.columns: list[Column] = [column for own in columns.values() for column in own]
         ((key, count),) = Counter(column.key for column in self.columns).most_common(1)
         if count > 1:
@@ -70,14 +77,15 @@ class Schema(Steps):
             [
                 Entry(name, field, columns[name], self.pooled, name in self.watched)
                 for name, field in fields.items()
-            ]
+            ],
+            Nest({name: field._place for name, field in fields.items()}),
         )
 
     @classmethod
-    def infer(cls, record: Any, traits: Traits) -> Schema:
-        """The schema of `record`, in the order of its keys' names: a dict's own may vary."""
+    def infer(cls, entries: Callable[[Traits], Mapping[str, Any]], traits: Traits) -> Schema:
+        """In the order of the keys' names: a dict's own may vary."""
         try:
-            fields = _fields(as_dict(record), lambda value: infer(value, traits))
+            fields = _flat(entries(traits))
         except SchemaError as error:
             raise SchemaError(f"cannot infer a schema from the first record: {error}") from None
         return cls(dict(sorted(fields.items())), traits, inferred=True)
@@ -100,14 +108,15 @@ class Schema(Steps):
 
     def spec(self) -> list[dict[str, Any]]:
         """The declaration, as the manifest stores it. `specs` reads it back."""
-        return [{"name": name, **field._spec()} for name, field in self.fields.items()]
+        return [self._entry(name, field) for name, field in self.fields.items()]
 
-    def conform(self, record: Any) -> dict[str, Any]:
-        """`record` as a dict with the schema's keys in the schema's order."""
-        given = as_dict(record)
-        if given.keys() != self.fields.keys():
-            self._check_keys(given)
-        return {name: given.get(name) for name in self.fields}
+    def _entry(self, name: str, field: Field) -> dict[str, Any]:
+        entry = {"name": name, **field._spec()}
+        if field._place:
+            entry |= {"groups": list(field._place.groups), "steps": field._place.steps}
+        is_joined = not self._traits.ragged_blobs and field._columns(name)[0].is_many_blobs
+        version = max(field._version, 2 if field._place or is_joined else 1)
+        return entry | {"version": version} if version > 1 else entry
 
     def make_plain(self, name: str, value: Any) -> Any:
         """For the core. Raises `NeedsPool` if the whole record must take the slow way."""
@@ -115,24 +124,21 @@ class Schema(Steps):
             raise NeedsPool
         return self.check_value(name, value)
 
-    def check_rows(self, name: str, rows: NDArray[Any]) -> NDArray[Any] | None:
+    def check_rows(self, name: str, rows: Columnar) -> Columnar | None:
         plain = self.fields[name]._check_rows(rows)
         if plain is not None and name in self.watched:
-            self._watch(name, rows, plain)
+            self._watch(name, innermost(rows), innermost(plain))
         return plain
 
     def note_coarse(self, name: str, number: Any) -> None:
         """Warns, once, that an inferred float was given a number too large to keep its units."""
-        if field := self.watched.pop(name, None):
+        if dtype := self.watched.pop(name, None):
             self.warn(
                 name,
-                f"field {name!r} is {field.dtype}, which beyond 2^{EXACT_BITS[field.dtype]} cannot "
+                f"field {name!r} is {dtype}, which beyond 2^{EXACT_BITS[dtype]} cannot "
                 f"tell neighbouring integers apart, and it was given {preview(number)}"
-                + self._advice(name, Array("float64", field.shape)),
+                + self._advice(name, as_float64(self.fields[name])),
             )
-
-    def _as_dict(self, record: Any) -> dict[Any, Any]:
-        return as_dict(record)
 
     def _refuse(self, name: str, value: Any, error: Exception | None) -> NoReturn:
         """For a value whose check has raised `error`, or that is None and must not be."""
@@ -141,7 +147,12 @@ class Schema(Steps):
             problem.reason += self._advice(name, widen(self.fields[name], value, self._traits))
         raise problem from problem.__cause__
 
-    def _watch(self, name: str, given: Any, plain: NDArray[Any]) -> None:
+    def _watch(self, name: str, given: Any, plain: Any) -> None:
+        if isinstance(plain, list):  # of steps
+            for step in zip(items_of(given), plain, strict=True):
+                self._watch(name, *step)
+        if not isinstance(plain, np.ndarray):
+            return
         is_single = plain.itemsize == 4  # the usual case, which the core rules out quickly
         if plain is given or (is_single and not reaches_float32_exact(plain)):
             return
@@ -153,7 +164,7 @@ class Schema(Steps):
         problem.source = problem.source or self.source(checked, name)
         return problem
 
-    def _check_keys(self, given: dict[Any, Any]) -> None:
+    def check_keys(self, given: dict[Any, Any]) -> None:
         absent = [name for name in self.fields if name not in given]
         if extra := given.keys() - self.fields.keys():
             unknown = min(extra, key=preview)  # the same one in every run
@@ -168,79 +179,33 @@ class Schema(Steps):
     def _advice_on_new(self, name: str, value: Any) -> str:
         try:
             return self._advice(name, Optional(infer(value, self._traits)))
-        except SchemaError:
+        except (SchemaError, BadValue):
             return self._advice(name, None)
 
     def _advice(self, name: str, better: Field | None) -> str:
         """For an inferred schema, a sentence that shows it, with `better` as the field `name`."""
         if not self._inferred:
             return ""
-        fields = {**self.fields, name: better} if better else self.fields
-        if len(fields) <= _MOST_FIELDS_SHOWN:
-            entries = [f"{key!r}: {field!r}" for key, field in fields.items()]
-        else:
-            entries = [f"{name!r}: {fields[name]!r}", "..."] if name in fields else ["..."]
+        place = self.fields[name]._place if name in self.fields else None
+        fields = {**self.fields, name: placed(better, place)} if better else self.fields
+        is_short = len(fields) <= _MOST_FIELDS_SHOWN
+        shown = fields if is_short else {name: fields[name]} if name in fields else {}
+        entries = [f"{key!r}: {entry!r}" for key, entry in nested(shown, as_field).items()]
+        entries += [] if is_short else ["..."]
         lead = "; pass" if better else ", as"
         return (
             f". The schema was inferred from the first record{lead} schema={{{', '.join(entries)}}}"
         )
 
 
-def as_dict(record: Any) -> dict[Any, Any]:
-    """Anything with `keys`, as a dict. Raises `BadValue`."""
-    if type(record) is dict:
-        return record
-    if not hasattr(record, "keys"):
-        cure = 'name each value, as in {"x": ...}'
-        if isinstance(record, (list, Iterator)):
-            cure += ", or give many records to write_many"
-        raise BadValue(
-            f"expected a mapping of field names to values, got {preview(record)}; {cure}"
-        )
-    try:
-        return dict(record)
-    except Exception as error:
-        problem = blame(error)
-        raise problem from problem.__cause__
-
-
-def blame(error: Exception, field: str | None = None) -> BadValue:
-    """`error` as the record's fault. Raises instead if it is the machine's."""
-    origin = error.__cause__ if isinstance(error, BadValue) else error
-    if origin is not None and (failure := machine_failure(origin)):
-        raise failure
-    if isinstance(error, BadValue):
-        error.field = error.field or field
-        return error
-    if isinstance(error, OSError) and error.strerror and field is not None:
-        problem = BadValue(f"cannot be read ({error.strerror}); check the path", field)
-    else:
-        problem = BadValue(f"{type(error).__name__}: {str(error)[:500]}", field)
-    problem.__cause__ = error
-    return problem
-
-
 def _is_image(fields: dict[str, Field], name: str) -> bool:
     return isinstance(fields.get(name), Image)
 
 
-def _fields(entries: Mapping[Any, Any], make: Callable[[Any], Field]) -> dict[str, Field]:
+def _flat(entries: Mapping[Any, Any]) -> dict[str, Field]:
     if not isinstance(entries, Mapping) or not entries:
         raise SchemaError(
             f'a schema is a dict of one field or more, such as {{"id": "int64"}}, '
             f"not {preview(entries)}"
         )
-    _check_names(entries)
-    fields = {}
-    for name, entry in entries.items():
-        try:
-            fields[str.__str__(name)] = make(entry)
-        except SchemaError as error:
-            raise SchemaError(f"field {name!r}: " + message_of(error)) from None
-    return fields
-
-
-def _check_names(names: Iterable[Any]) -> None:
-    for name in names:
-        if not isinstance(name, str) or not name or name.encode(errors="ignore").decode() != name:
-            raise SchemaError(f"a field's name is non-empty Unicode text, not {preview(name)}")
+    return flattened(entries)

@@ -6,8 +6,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from recstream._fields.array import Array, as_field
-from recstream._fields.base import Column, Field, Traits
+from recstream._fields.base import Column, Field, Place, Traits
 from recstream._fields.boxes import Boxes
+from recstream._fields.file import File
+from recstream._fields.groups import columns_under, placed, short
 from recstream._fields.image import Image
 from recstream._fields.label import Label
 from recstream._fields.mask import Mask
@@ -16,15 +18,16 @@ from recstream._fields.wrappers import Optional, Sequence
 
 Spec = list[dict[str, Any]]
 
+_NOT_ARGUMENTS = ("name", "type", "groups", "steps", "version")
 _WRAPPERS = {"Optional": Optional, "Sequence": Sequence}
 _TYPES: dict[str, type[Field]] = {
-    kind.__name__: kind for kind in (Array, Boxes, Image, Label, Mask)
+    kind.__name__: kind for kind in (Array, Boxes, File, Image, Label, Mask)
 }
 
 
 def stored_fields(spec: Spec) -> dict[str, Field]:
     """The fields as they were written, with what the first record settled."""
-    return {entry["name"]: _field(entry, settled=True) for entry in spec}
+    return {entry["name"]: _placed(entry, settled=True) for entry in spec}
 
 
 def stored_columns(spec: Spec, traits: Traits) -> list[Column]:
@@ -32,8 +35,8 @@ def stored_columns(spec: Spec, traits: Traits) -> list[Column]:
 
 
 def declaration(spec: Spec) -> dict[str, Any]:
-    """The schema as a caller would write it."""
-    return {entry["name"]: _short(_field(entry, settled=False)) for entry in spec}
+    """The schema as a caller would write it, but flat: each field knows its own place."""
+    return {entry["name"]: short(_placed(entry, settled=False)) for entry in spec}
 
 
 def declaration_of(columns: list[Column]) -> dict[str, Any]:
@@ -42,7 +45,7 @@ def declaration_of(columns: list[Column]) -> dict[str, Any]:
     for column in columns:
         field: Field = Array(column.dtype, column.shape)
         field = Sequence(field) if column.sequence else field
-        schema[column.key] = Optional(field) if column.optional else _short(field)
+        schema[column.key] = Optional(field) if column.optional else short(field)
     return schema
 
 
@@ -53,8 +56,8 @@ def columns_of(schema: Mapping[str, Any] | None, traits: Traits | None = None) -
     """
     fields = {name: as_field(entry) for name, entry in (schema or {}).items()}
     if traits:
-        fields = {name: field._fit(traits) for name, field in fields.items()}
-    return [column for name, field in fields.items() for column in field._columns(name)]
+        fields = {name: placed(field._fit(traits), field._place) for name, field in fields.items()}
+    return [column for name, field in fields.items() for column in columns_under(name, field)]
 
 
 def followed(entry: Any) -> str | None:
@@ -68,22 +71,25 @@ def extras(name: str, entry: Any) -> list[str]:
 
 
 def without_extras(name: str, entry: Any, keys: Collection[str]) -> Field:
-    return as_field(entry)._without(name, keys)
+    return in_place_of(entry, as_field(entry)._without(name, keys))
+
+
+def in_place_of(entry: Any, field: Field) -> Field:
+    """`field`, in whatever dict that entry of a flat schema belongs to."""
+    return placed(field, as_field(entry)._place)
+
+
+def _placed(entry: dict[str, Any], settled: bool) -> Field:
+    place = Place(tuple(entry["groups"]), entry["steps"]) if "groups" in entry else None
+    return placed(_field(entry, settled), place)
 
 
 def _field(entry: dict[str, Any], settled: bool) -> Field:
     if entry["type"] in _WRAPPERS:
         return _WRAPPERS[entry["type"]](_field(entry["field"], settled))
-    arguments = {key: value for key, value in entry.items() if key not in ("name", "type")}
+    arguments = {key: value for key, value in entry.items() if key not in _NOT_ARGUMENTS}
     shape = arguments.pop("stacked_shape", None)
     field = _TYPES[entry["type"]](**arguments)
     if shape and settled and isinstance(field, Image):
         return field._stacked((shape[0], shape[1]), shape[2] if len(shape) > 2 else 1)
-    return field
-
-
-def _short(field: Field) -> Field | str:
-    """A scalar is declared by its type's name."""
-    if isinstance(field, Array) and not field.shape and not field.as_bytes:
-        return field.dtype
     return field

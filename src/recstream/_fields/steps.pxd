@@ -1,7 +1,9 @@
+from recstream._fields.nesting cimport Nest
 from recstream._images.job cimport Job
 
 
 cdef class Steps:
+    cdef readonly Nest nest
     cdef dict entries  # by name
     cdef list in_order, images_first  # the same
 

@@ -59,8 +59,9 @@ cdef class Entry:
 cdef class Steps:
     """A record goes through `check`, then `keep` if it must wait, then `encode`."""
 
-    def _set_entries(self, entries):
+    def _set_entries(self, entries, Nest nest not None):
         cdef Entry entry
+        self.nest = nest
         self.entries = {(<Entry?>entry).name: entry for entry in entries}
         self.in_order = list(entries)
         self.images_first = [entry for entry in entries if entry.follows is None]
@@ -69,12 +70,19 @@ cdef class Steps:
             if entry.follows is not None:
                 (<Entry>self.entries[entry.follows]).followed = True
 
+    def conform(self, record):
+        """`record` as a flat dict of the schema's keys, of which optional ones may be absent."""
+        cdef dict given = self.nest.flatten(record)
+        if not self.has_its_keys(given):
+            self.check_keys(given)
+        return given
+
     cpdef dict check(self, record):
-        cdef dict checked = {}, given = record if type(record) is dict else self._as_dict(record)
+        cdef dict checked = {}, given = self.nest.flatten(record)
         cdef Entry entry
         try:
             if not self.has_its_keys(given):
-                self._check_keys(given)
+                self.check_keys(given)
             for entry in self.in_order:
                 value = given.get(entry.name)
                 checked[entry.name] = value if entry.takes(value) else entry.checked(value, self)
@@ -85,10 +93,13 @@ cdef class Steps:
 
     cdef bint has_its_keys(self, dict given) except -1:
         cdef Entry entry
+        cdef Py_ssize_t found = 0
         for entry in self.in_order:
-            if entry.name not in given:
+            if entry.name in given:
+                found += 1
+            elif not entry.optional:
                 return False
-        return len(given) == len(self.in_order)
+        return found == len(given)
 
     cpdef check_value(self, name, value):
         return (<Entry>self.entries[name]).checked(value, self)

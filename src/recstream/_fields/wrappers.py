@@ -1,37 +1,80 @@
-"""Fields that are made of another field."""
+"""Fields that are made of other fields."""
 
 from __future__ import annotations
 
 import collections.abc
+import contextlib
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NoReturn
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from recstream._core.containers import items_of
+from recstream._core.columnar import Columnar, Lists, Sparse
+from recstream._core.containers import DEEPEST_LIST, array_of, items_of
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits
-from recstream._fields.steps import weigh
+from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
-from recstream._message import Misfit
+from recstream._message import Misfit, message_of
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
+# A list of larger steps is not worth copying into one array, to be checked at once.
+_SMALL_STEP = 4096
+TOO_DEEP = f"its dicts are nested over {DEEPEST_LIST} deep; flatten some"
+
+
+class Group(Field):
+    """A dict of fields, while it is declared. A schema has its members in its place."""
+
+    def __init__(self, entries: Mapping[Any, Any], room: int = DEEPEST_LIST) -> None:
+        if not room:
+            raise SchemaError(TOO_DEEP)
+        if not entries:
+            raise SchemaError('a dict needs one field or more, as in {"x": "int64"}')
+        self.members: dict[str, Field] = {}
+        for name, entry in named(entries):
+            with in_field(name):
+                is_dict = isinstance(entry, Mapping)
+                self.members[name] = Group(entry, room - 1) if is_dict else as_field(entry)
+        self._depth = 1 + max(member._depth for member in self.members.values())
+        if self._depth > DEEPEST_LIST:
+            raise SchemaError(TOO_DEEP)
+
+    def __repr__(self) -> str:
+        return repr(self.members)
+
+    def _spec(self) -> dict[str, Any]:
+        members = {name: member._spec() for name, member in self.members.items()}
+        return {"type": "Group", "members": members}
+
+    def _columns(self, name: str) -> NoReturn:
+        raise NotImplementedError
+
+    def _check(self, value: Any) -> NoReturn:
+        raise NotImplementedError
+
 
 class _Wrapper(Field):
-    def __init__(self, field: Field | DTypeLike) -> None:
-        self._field = as_field(field)
+    def __init__(self, field: Field | DTypeLike | Mapping[str, Any]) -> None:
+        self._field = Group(field) if isinstance(field, Mapping) else as_field(field)
         self._pooled = self._field._pooled
         self._takes_plain = not self._pooled
         self._follows = self._field._follows
         self._stored_as_given = self._field._stored_as_given
+        self._version = self._field._version
+        self._depth = self._field._depth
 
     @property
-    def field(self) -> Field:
-        """The field inside."""
-        return self._field
+    def field(self) -> Any:
+        """The field inside, or the dict of fields."""
+        return _declared(self._field)
 
     def __repr__(self) -> str:
         return f"rs.{type(self).__name__}({self._field!r})"
@@ -44,19 +87,36 @@ class _Wrapper(Field):
 
 
 class Optional(_Wrapper):
-    """`field`, or None, or no key at all. TFRecord then omits the key."""
+    """`field`, or None, or no key at all. TFRecord then omits the key.
 
-    def __init__(self, field: Field | DTypeLike) -> None:
-        super().__init__(field.field if isinstance(field, Optional) else field)
+    Around a dict, it makes each of its fields optional.
+    """
+
+    def __init__(self, field: Field | DTypeLike | Mapping[str, Any]) -> None:
+        super().__init__(field._field if isinstance(field, Optional) else field)
 
     def _columns(self, name: str) -> list[Column]:
         return [replace(column, optional=True) for column in self._field._columns(name)]
 
     def _check(self, value: Any) -> Any:
-        return None if value is None else self._field._check(value)
+        return None if self._is_absent(value) else self._field._check(value)
 
-    def _check_rows(self, rows: NDArray[Any]) -> NDArray[Any] | None:
-        return self._field._check_rows(rows)
+    def _is_absent(self, value: Any) -> bool:
+        """None, or what NumPy and pandas have in its place. To a float field, NaN is a number."""
+        if isinstance(value, (np.datetime64, np.timedelta64)):
+            return bool(np.isnat(value))
+        if isinstance(value, float) and math.isnan(value):
+            column = self._field._columns("")[0]
+            return column.is_blob or column.labels is not None
+        return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        if type(rows) is np.ndarray and rows.ndim == 1 and rows.dtype.kind in "Mm":
+            rows = Sparse(present := ~np.isnat(rows), rows[present])
+        if not isinstance(rows, Sparse):
+            return self._field._check_rows(rows)
+        plain = self._field._check_rows(rows.values) if rows.present.any() else ()
+        return None if plain is None else Sparse(rows.present, plain)
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
         return self._field._rows_are_plain(rows)
@@ -87,11 +147,19 @@ class Optional(_Wrapper):
     def _without(self, name: str, keys: collections.abc.Collection[str]) -> Field:
         return Optional(self._field._without(name, keys))
 
+    def _following(self, image: str) -> Field:
+        return Optional(self._field._following(image))
+
 
 class Sequence(_Wrapper):
-    """A list of steps, each a `field`. In TFRecord it makes the record a SequenceExample."""
+    """A list of steps, each a `field`. In TFRecord it makes the record a SequenceExample.
 
-    def __init__(self, field: Field | DTypeLike) -> None:
+    Around a dict of fields, it takes a list of dicts, or a dict of equally long lists.
+    """
+
+    # Checked steps are a list or, if they are numbers of one shape, perhaps one array.
+
+    def __init__(self, field: Field | DTypeLike | Mapping[str, Any]) -> None:
         super().__init__(field)
         if self._follows is not None:
             raise SchemaError("boxes and masks cannot be steps; write a record for each frame")
@@ -101,21 +169,27 @@ class Sequence(_Wrapper):
                 "for steps of any length, none too, use rs.Array(dtype, (None,))"
             )
 
+    @cached_property
+    def _step(self) -> Column:
+        return self._field._columns("")[0]
+
     def _fit(self, traits: Traits) -> Field:
-        fitted = self._field._fit(traits)
-        if not fitted._settled:
+        fitted = Sequence(self._field._fit(traits))
+        if not fitted._field._settled:
             raise SchemaError(
                 Misfit("raw images in an rs.Sequence need a size and a mode", "declare both")
             )
-        return Sequence(fitted)
+        return fitted
 
     def _columns(self, name: str) -> list[Column]:
         return [replace(column, sequence=True) for column in self._field._columns(name)]
 
-    def _check(self, value: Any) -> list[Any]:
+    def _check(self, value: Any) -> Any:
         is_list = isinstance(value, collections.abc.Sequence) or getattr(value, "ndim", 0) > 0
         if not is_list or isinstance(value, (str, bytes, bytearray)):
             raise BadValue(f"expected a list of steps, got {preview(value)}; wrap it in a list")
+        if (numbers := self._check_at_once(value)) is not None:
+            return numbers
         steps: list[Any] = []
         given = items_of(value)
         try:
@@ -125,11 +199,35 @@ class Sequence(_Wrapper):
             raise _in_step(problem, len(steps)) from problem.__cause__
         return steps
 
-    def _weigh(self, checked: list[Any]) -> int:
-        return sum(map(self._field._weigh, checked))
+    def _check_at_once(self, value: Any) -> Any:
+        """None leaves it to the check of each step, which can say which one is wrong."""
+        step = self._step
+        if self._pooled or step.is_blob or not len(value):
+            return None
+        is_large = math.prod(step.fixed_shape) > _SMALL_STEP or None in step.shape
+        if is_large and not hasattr(value, "ndim"):
+            return None
+        with contextlib.suppress(BadValue, ValueError):
+            plain = self._field._check_rows(array_of(value))
+            if isinstance(plain, np.ndarray) and step.labels is not None:
+                return plain.tolist()  # which the core looks up once more
+            if isinstance(plain, np.ndarray):
+                return list(plain) if None in step.shape else plain
+        return None
 
-    def _keep(self, checked: list[Any]) -> list[Any]:
-        return [self._field._keep(step) for step in checked]
+    def _check_rows(self, rows: Columnar) -> Columnar | None:
+        if type(rows) is np.ndarray and rows.ndim > 1:
+            rows = Lists.of(rows)
+        if self._pooled or not isinstance(rows, Lists) or not rows.offsets[-1]:
+            return None
+        plain = self._field._check_rows(rows.values)
+        return None if plain is None else Lists(rows.offsets, plain)
+
+    def _weigh(self, checked: Any) -> int:
+        return sum(map(self._field._weigh, checked)) if self._pooled else weigh(checked)
+
+    def _keep(self, checked: Any) -> Any:
+        return [self._field._keep(step) for step in checked] if self._pooled else keep(checked)
 
     def _encode(self, checked: list[Any], job: Job) -> list[list[Any]]:
         columns: list[list[Any]] = [[] for _ in self._columns("")]
@@ -149,6 +247,32 @@ class Sequence(_Wrapper):
 
     def _restore(self, stored: collections.abc.Sequence[Any], frame: Size | None) -> list[Any]:
         return [self._field._restore(step, frame) for step in zip(*stored, strict=True)]
+
+
+def named(entries: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """Its items, whose keys must be fit to name fields."""
+    for name in entries:
+        if not isinstance(name, str) or not name or name.encode(errors="ignore").decode() != name:
+            raise SchemaError(f"a field's name is non-empty Unicode text, not {preview(name)}")
+    return ((str.__str__(name), entry) for name, entry in entries.items())
+
+
+@contextlib.contextmanager
+def in_field(name: str) -> Iterator[None]:
+    """Has an error name the field."""
+    try:
+        yield
+    except SchemaError as error:
+        raise SchemaError(f"field {name!r}: " + message_of(error)) from None
+    except BadValue as problem:
+        problem.field = f"{name}/{problem.field}" if problem.field else name
+        raise
+
+
+def _declared(field: Field) -> Any:
+    if not isinstance(field, Group):
+        return field
+    return {name: _declared(member) for name, member in field.members.items()}
 
 
 def _in_step(problem: BadValue, index: int) -> BadValue:

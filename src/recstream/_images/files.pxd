@@ -1,4 +1,4 @@
 from recstream._images.job cimport Job
 
 
-cdef bytes read_file(bytes path, Job job)
+cdef bytes read_file(bytes path, Job job, bint is_image)

@@ -1,4 +1,4 @@
-"""Reads an image's file, and refuses it if it changes meanwhile."""
+"""Reads a field's file, and refuses it if it changes meanwhile."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t
@@ -21,7 +21,7 @@ cdef enum:
     COARSEST_CLOCK = 2  # seconds, of a file system's timestamps
 
 
-cdef bytes read_file(bytes path, Job job):
+cdef bytes read_file(bytes path, Job job, bint is_image):
     """Raises `BadValue` or `OSError`."""
     cdef const char* name = path
     cdef int descriptor
@@ -37,7 +37,7 @@ cdef bytes read_file(bytes path, Job job):
             # A change that closely follows another may leave the timestamp as it was.
             is_fresh = llabs(time(NULL) - before.seconds) <= COARSEST_CLOCK
             with gil:
-                data = room_for(descriptor, &before, job)
+                data = room_for(descriptor, &before, job, is_image)
                 out = PyBytes_AS_STRING(data)
             is_same = checked(read_at(descriptor, out, before.size, 0)) == before.size
             if is_same and is_fresh:
@@ -53,11 +53,12 @@ cdef bytes read_file(bytes path, Job job):
     return data
 
 
-cdef bytes room_for(int descriptor, const FileStatus* status, Job job):
+cdef bytes room_for(int descriptor, const FileStatus* status, Job job, bint is_image):
     if not status.is_regular:
         kind = "a folder" if status.is_folder else "a pipe or a device"
-        raise BadValue(f"the path is {kind}; give an image file, or its bytes")
-    if status.size > SMALL_FILE:
+        wanted = "an image file" if is_image else "a file"
+        raise BadValue(f"the path is {kind}; give {wanted}, or its bytes")
+    if is_image and status.size > SMALL_FILE:
         formats.identify(os.read(descriptor, formats.PREFIX_SIZE))
     if status.size > MAX_FILE_SIZE:
         raise BadValue(f"the file has {status.size:,} bytes, over the limit of 2 GiB; cut it up")

@@ -1,3 +1,4 @@
+import os
 from typing import Any, final
 
 from recstream._images.job import Job
@@ -6,6 +7,11 @@ from recstream._images.picture import Picture, Pixels
 class ImageInput:
     name: str | None
     def open(self, job: Job) -> Picture: ...
+
+@final
+class PathInput(ImageInput):
+    def __init__(self, path: str | os.PathLike[Any]) -> None: ...
+    def read(self, job: Job, is_image: bool = False) -> bytes: ...
 
 @final
 class PixelInput(ImageInput):

@@ -17,7 +17,7 @@ import sys
 
 import numpy as np
 
-from recstream._core.containers import array_of
+from recstream._core.containers import array_of, file_in
 from recstream._failures import BadValue, machine_failure
 from recstream._images import formats, pillow
 from recstream._images.picture import OR_AN_ARRAY
@@ -69,6 +69,8 @@ cpdef ImageInput input_of(value):
     if is_pil_image(value):
         pillow.check(value)
         return PillowInput(value, name_of(value))
+    if (file := file_in(value)) is not value:
+        return input_of(file)
 
     try:
         array = array_of(value)
@@ -98,6 +100,8 @@ cpdef name_of(value):
     if is_pil_image(value):
         value = getattr(value, "filename", None)
         return os.fsdecode(value) if value else None
+    if type(value) is dict:
+        value = file_in(value)
     return os.fsdecode(value) if names_a_file(value) else None
 
 
@@ -138,8 +142,11 @@ cdef class PathInput(ImageInput):
         return OVERHEAD + 5 * len(self.path)  # and its name, of the widest characters
 
     cpdef Picture open(self, Job job):
+        return open_encoded(self.read(job, True))
+
+    cpdef bytes read(self, Job job, bint is_image=False):
         try:
-            data = read_file(self.path, job)
+            return read_file(self.path, job, is_image)
         except OSError as error:
             # Messages and the rejects file keep the caller's spelling.
             error.filename = shortened(self.name)
@@ -151,7 +158,6 @@ cdef class PathInput(ImageInput):
         finally:
             if self.after_read:
                 self.after_read()
-        return open_encoded(data)
 
 
 @cython.final

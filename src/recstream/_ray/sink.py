@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ray.data import Datasink
-from ray.data.block import BlockAccessor
 from ray.data.datasource import WriteResult
 
-from recstream._ray.columns import columns_of, with_its_nans
 from recstream._writer.cluster import Plan
 
 
@@ -23,12 +21,9 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
         return "Recstream"
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, str]:
-        tables = (
-            with_its_nans(BlockAccessor.for_block(block).to_arrow(), block) for block in blocks
-        )
-        batches = (batch for table in tables for batch in columns_of(table))
+        # A block is an Arrow table or a pandas frame.
         # Ray keeps the context's class in a private module, but its own sinks number files so.
-        return ctx.task_idx, self.plan.write(ctx.task_idx, batches)
+        return ctx.task_idx, self.plan.write(ctx.task_idx, blocks)
 
     def on_write_complete(self, write_result: WriteResult[tuple[int, str]]) -> None:
         """Ray gives one result for each task, whichever of its attempts that is from."""

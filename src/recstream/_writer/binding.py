@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from recstream._core.encoder import Encoder
-from recstream._fields.base import Column
+from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import view_of
+from recstream._fields.infer import infer_members
 from recstream._fields.schema import Schema
 from recstream._fields.specs import Spec, stored_fields
 from recstream._formats.base import Format
@@ -38,6 +40,7 @@ class Binding:
         self._warn = _once_for_each_field(warn)
         if declared is not None:
             self.schema = Schema(declared, format.traits)
+            self.schema.warn = self._warn
             encoder = self._encoder_of(self.schema)
             self.encoder = encoder if self.schema.settled else None
 
@@ -70,8 +73,13 @@ class Binding:
             encoder.check(record)
         return self.adopt(schema, encoder)
 
-    def propose(self, record: Any) -> tuple[Schema | None, Encoder]:
-        """What `record` would be written with. Binds nothing."""
+    def propose(
+        self, record: Any, entries: Callable[[Traits], Mapping[str, Any]] | None = None
+    ) -> tuple[Schema | None, Encoder]:
+        """What `record` would be written with. Binds nothing.
+
+        `entries` infers a schema from more than the record, such as from its batch.
+        """
         if self.encoder is not None:
             return self.schema, self.encoder
         if (
@@ -82,7 +90,8 @@ class Binding:
             return None, encoder
         if not self.schema and not self._may_infer:
             raise SchemaError(_DECLARE)
-        schema = self.schema or Schema.infer(record, self._format.traits)
+        entries = entries or partial(infer_members, record)
+        schema = self.schema or Schema.infer(entries, self._format.traits)
         schema.warn = self._warn
         if not schema.settled:
             schema = schema.settle(record)

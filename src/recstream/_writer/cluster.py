@@ -38,7 +38,7 @@ class Plan:
     schema: Mapping[str, Any]
     options: Options
 
-    def write(self, task: int, batches: Iterable[Mapping[str, Any]]) -> str:
+    def write(self, task: int, batches: Iterable[Any]) -> str:
         """Returns the name of the receipt. Any number of attempts at a task may run at once."""
         run = Run.open(self.path, self.schema, replace(self.options, part=Part(task, None)))
         try:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from recstream._core.encoder import Encoder
 from recstream._failures import BadValue
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
+from recstream._fields.tables import batches_in, columns_in, is_stream
 from recstream._wording import preview
 from recstream._writer.results import Mark
 from recstream._writer.run import Run
 from recstream._writer.weights import Scales
-from recstream.errors import RecordError, UsageError
+from recstream.errors import UsageError
 
 
 def add_many(run: Run, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
@@ -42,33 +44,44 @@ def _call(run: Run, fn: Callable[[Any], Any], item: Any, weight: int, unknown: b
         run.drain()
 
 
-def add_batch(run: Run, columns: Any) -> None:
+def add_batch(run: Run, data: Any) -> None:
     run.check_open()
     run.note_caller()
+    earlier = 0
     try:
-        batch = Batch(columns)
-    except BadValue as problem:
-        raise run.raised(problem, run.inputs) from problem.__cause__
+        for columns in batches_in(data) if is_stream(data) else [columns_in(data)]:
+            _add_columns(run, Batch(columns), earlier)
+            earlier += len(columns)
+    except BaseException as error:
+        failure = run.raised(error, run.inputs) if isinstance(error, BadValue) else error
+        # Rows of a stream that are stored cannot be taken back, so the dataset cannot be whole.
+        with run.stopping_on_error() if earlier else nullcontext():
+            raise failure from failure.__cause__
+
+
+def _add_columns(run: Run, batch: Batch, earlier: int) -> None:
+    """`earlier` rows of the same stream have come."""
     if not batch.count:
         return
     first = batch.first_record()
     try:
-        schema, encoder = run.binding.propose(first)
+        schema, encoder = run.binding.propose(first, batch.columns.entry)
         if schema is None:
             raise BadValue("this writer takes payloads, which have no columns; use write_many")
-        schema.conform(first)
+        batch.check_names(schema, first)
     except BadValue as problem:
         if run.binding.encoder or not (run.skips(run.inputs) or problem.late):
-            raise run.raised(problem, run.inputs) from problem.__cause__
+            raise
         add_many(run, batch.records(), None)  # a later row must settle the schema
         return
+    fitted = batch.fitted(schema)
     if not run.skips(run.inputs):
-        _check_batch(run, batch, schema, encoder)
+        _check_batch(run, fitted, schema, encoder, earlier)
     if run.binding.adopt(schema, encoder) is not encoder:
-        add_batch(run, columns)  # against the schema that was bound in its place
+        _add_columns(run, batch, earlier)  # against the schema that was bound in its place
         return
     with run.stopping_on_error():
-        for chunk in batch.chunks(schema):
+        for chunk in fitted.chunks(schema):
             run.check_open()
             if rows := chunk.for_core(schema, encoder):
                 run.add_rows(rows)
@@ -77,16 +90,13 @@ def add_batch(run: Run, columns: Any) -> None:
                     run.add(record)
 
 
-def _check_batch(run: Run, batch: Batch, schema: Schema, encoder: Encoder) -> None:
+def _check_batch(run: Run, batch: Batch, schema: Schema, encoder: Encoder, earlier: int) -> None:
     """Finds a bad row before any is stored."""
     for chunk in batch.chunks(schema):
         if found := chunk.first_problem(schema, encoder):
-            row = chunk.start + found[0]
+            row, problem = chunk.start + found[0], found[1]
             if run.skips(run.inputs + row):
                 return
-            raise _bad_row(run, found[1], row)
-
-
-def _bad_row(run: Run, problem: BadValue, row: int) -> RecordError:
-    problem.reason += f". This is row {row} of a batch, none of which was stored"
-    return run.raised(problem, run.inputs + row)
+            where = "of its stream" if earlier else "of a batch, none of which was stored"
+            problem.reason += f". This is row {earlier + row} {where}"
+            raise run.raised(problem, run.inputs + row)

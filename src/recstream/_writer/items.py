@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from recstream._failures import BadValue
-from recstream._fields.schema import blame
+from recstream._fields.records import blame
 from recstream._images.sources import is_pil_image, name_of
 from recstream._message import worded
 from recstream._wording import preview

@@ -59,7 +59,7 @@ cdef class PoolJob(Job):
         return self.pack(self.steps.encode(checked, self), checked)
 
     cdef pack(self, record, dict checked):
-        block = Encoder.pack(self.encoder, record, (<object>self).hold)
+        block = Encoder.pack(self.encoder, record, (<object>self).hold, checked is not None)
         if not self.changes:
             return Encoded(block, (None,))
         return Encoded(block, ((self.changes, Steps.source(self.steps, checked)),))

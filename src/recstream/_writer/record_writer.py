@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
@@ -19,6 +19,21 @@ from recstream.errors import RecordError, UsageError
 
 Item = TypeVar("Item")
 Writer = TypeVar("Writer", bound="BaseWriter")
+
+
+class _Columns(Protocol):
+    def keys(self) -> Iterable[Any]: ...
+
+
+class _ArrowStream(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
+class _ArrowArray(Protocol):
+    def __arrow_c_array__(self) -> object: ...
+
+
+Table = _Columns | _ArrowStream | _ArrowArray
 
 
 class BaseWriter(Front):
@@ -136,10 +151,12 @@ class RecordWriter(BaseWriter):
         """
         add_many(self._intake, items, fn)
 
-    def write_batch(self, columns: Mapping[str, Any]) -> None:
-        """Writes each row of equally long columns. The batch may be larger than the budget.
+    def write_batch(self, columns: Table) -> None:
+        """Writes each row of a table, which may be larger than the budget.
 
-        If a row does not fit the schema, it raises `RecordError` having stored none.
+        That is a mapping of equally long columns, a data frame, or anything else that gives Arrow
+        data. If a row does not fit the schema, it raises `RecordError` having stored none. A stream
+        is read a batch at a time, so an error after its first batch ends the run.
         """
         add_batch(self._intake, columns)
 

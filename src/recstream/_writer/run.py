@@ -170,7 +170,7 @@ class Run(Entrance):
 
     def refuse(self, problem: BadValue, record: Any = None) -> None:
         if (schema := self.binding.schema) and type(record) is dict:
-            problem.source = schema.source(record)
+            problem.source = schema.source(record) or problem.source
         bare = problem.detached()
         if not self.skips(self.inputs) and not problem.late:
             self.check_open()

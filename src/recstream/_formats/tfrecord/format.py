@@ -64,6 +64,7 @@ class TFRecord(Format):
         wider=("int64", "float32"),
         ragged_arrays=True,
         ragged_blobs=True,
+        omits=True,
     )
 
     def encoder(self, schema: Schema) -> Encoder:

@@ -1,0 +1,102 @@
+"""Some rows of one column, in forms that take no Python object for each row.
+
+Besides these classes, a column is a NumPy array with a row along its first axis, a tuple of
+values, or a dict of columns, whose rows are dicts.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise, repeat, starmap
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Columnar: TypeAlias = "NDArray[Any] | tuple[Any, ...] | dict[str, Any] | Blobs | Lists | Sparse"
+
+
+@dataclass(frozen=True, eq=False)
+class Blobs:
+    """Bytes or UTF-8. Row `i` is `data[offsets[i] : offsets[i + 1]]`."""
+
+    offsets: NDArray[np.int64]
+    data: NDArray[np.uint8]
+    is_text: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Lists:
+    """Row `i` is the rows of `values` from `offsets[i]` up to the next. They use all of those."""
+
+    offsets: NDArray[np.int64]
+    values: Columnar
+
+    @classmethod
+    def of(cls, rows: NDArray[Any]) -> Lists:
+        """For an array of two dimensions or more."""
+        count, length, *shape = rows.shape
+        offsets = np.arange(count + 1, dtype=np.int64) * length
+        return cls(offsets, rows.reshape(count * length, *shape))
+
+    def common_length(self) -> int | None:
+        lengths = np.diff(self.offsets)
+        return int(lengths[0]) if len(lengths) and (lengths == lengths[0]).all() else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse:
+    """`values` has only the rows that are `present`. The others are None."""
+
+    present: NDArray[np.bool_]
+    values: Columnar
+
+    @classmethod
+    def of(cls, present: NDArray[np.bool_], values: Columnar) -> Sparse:
+        """`values` may itself be sparse."""
+        if not isinstance(values, Sparse):
+            return cls(present, values)
+        both = present.copy()
+        both[present] = values.present
+        return cls(both, values.values)
+
+
+def stacked(column: Columnar) -> NDArray[Any] | None:
+    """As one array, if its rows are arrays of one shape."""
+    if not isinstance(column, Lists):
+        return column if isinstance(column, np.ndarray) else None
+    length, values = column.common_length(), stacked(column.values)
+    if length is None or values is None:
+        return None
+    return values.reshape(len(column.offsets) - 1, length, *values.shape[1:])
+
+
+def innermost(column: Columnar) -> Columnar:
+    """All its values, whatever rows they are in."""
+    return innermost(column.values) if isinstance(column, (Lists, Sparse)) else column
+
+
+def rows_of(column: Columnar) -> Iterable[Any]:
+    """Each row's value, as `write` takes it."""
+    if isinstance(column, dict):
+        members = zip(*map(rows_of, column.values()), strict=True)
+        return map(dict, map(zip, repeat(tuple(column)), members))
+    if isinstance(column, Sparse):
+        given = iter(rows_of(column.values))
+        return [next(given) if present else None for present in column.present.tolist()]
+    if isinstance(column, Lists):
+        values = stacked(column.values)
+        is_numbers = values is not None and values.dtype.kind not in "OSTU"
+        return _cut(values if is_numbers else list(rows_of(column.values)), column.offsets)
+    if isinstance(column, Blobs):
+        blobs = map(bytes, _cut(column.data.data, column.offsets))
+        # Bytes that are no UTF-8 become surrogates, for which the field refuses that one row.
+        decoding = repeat("utf-8"), repeat("surrogateescape")
+        return map(str, blobs, *decoding) if column.is_text else blobs
+    is_text = isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "STU"
+    return column.tolist() if is_text else column  # type: ignore[union-attr]
+
+
+def _cut(whole: Any, offsets: NDArray[np.int64]) -> Iterable[Any]:
+    return map(whole.__getitem__, starmap(slice, pairwise(offsets.tolist())))

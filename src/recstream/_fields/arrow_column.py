@@ -1,0 +1,74 @@
+"""A whole column of Arrow's, in however many pieces."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+
+from recstream._core.columnar import Columnar, rows_of
+from recstream._failures import BadValue
+from recstream._fields import arrow
+from recstream._fields.arrow_types import entry_of
+from recstream._fields.base import Traits
+from recstream._fields.given import Given, Sliced
+from recstream._fields.infer import infer
+from recstream._fields.wrappers import Optional
+
+
+class ArrowColumn(Given):
+    """Unless it `is_all`, it is from one batch of a stream.
+
+    `loose` is the caller's own object, if the column came by itself rather than in a table.
+    """
+
+    def __init__(
+        self, array: Any, is_all: bool = True, nullable: bool = True, loose: Any = None
+    ) -> None:
+        arrow.require_shallow(array.type)
+        self._type, self._is_all, self._nullable, self._loose = array.type, is_all, nullable, loose
+        pieces = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
+        self._arrays = [_with_plain_dictionary(piece) for piece in pieces if len(piece)]
+        self._starts = [0, *accumulate(map(len, self._arrays))]
+        self._has_nulls = array.null_count > 0
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def rows(self, start: int, stop: int) -> Columnar:
+        try:
+            pieces = [arrow.opened(piece) for piece in self._pieces(start, stop)]
+            return arrow.columnar(pa.concat_arrays(pieces) if pieces[1:] else pieces[0])
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            reason = f"Arrow cannot convert its {self._type} ({error}); cast it to another type"
+            raise BadValue(reason) from error
+
+    def weigh(self, start: int, stop: int) -> int:
+        return sum(map(arrow.weigh, self._pieces(start, stop)))
+
+    def entry(self, traits: Traits) -> Any:
+        if not isinstance(self._type, pa.ExtensionType):
+            return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
+        # Only its values show what it stands for.
+        first = next(filter(len, (array.drop_null()[:1] for array in self._arrays)), None)
+        entry = infer(first and next(iter(rows_of(arrow.columnar(first)))), traits)
+        return Optional(entry) if self._has_nulls and traits.omits else entry
+
+    def with_nans(self) -> Given | None:
+        is_numbers = pa.types.is_integer(self._type) or pa.types.is_floating(self._type)
+        is_loose = self._loose is not None
+        return Sliced(self._loose) if is_loose and is_numbers and self._has_nulls else None
+
+    def _pieces(self, start: int, stop: int) -> list[Any]:
+        first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)
+        placed = zip(self._arrays[first:last], self._starts[first:last], strict=True)
+        return [array[max(0, start - offset) : stop - offset] for array, offset in placed]
+
+
+def _with_plain_dictionary(array: Any) -> Any:
+    """So that the dictionary is not converted anew for each chunk."""
+    if not pa.types.is_dictionary(array.type):
+        return array
+    return pa.DictionaryArray.from_arrays(array.indices, arrow.opened(array.dictionary), safe=False)

@@ -1,0 +1,108 @@
+"""The entry of a schema that holds an Arrow type."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recstream._fields.array import Array
+from recstream._fields.arrow import is_blob, is_list, opened, opened_type, require_shallow
+from recstream._fields.base import Traits
+from recstream._fields.infer import inferred_dtype
+from recstream._fields.times import Time
+from recstream._fields.wrappers import Optional, Sequence, in_field
+from recstream.errors import SchemaError
+
+
+def entry_for(kind: Any, traits: Traits) -> Any:
+    """A field, or a dict of entries for a struct, for whatever values the type allows.
+
+    It is not itself optional. Raises `SchemaError`.
+    """
+    require_shallow(kind)
+    return _Inference([], False, traits).entry(kind)
+
+
+def entry_of(kind: Any, arrays: list[Any], is_all: bool, nullable: bool, traits: Traits) -> Any:
+    """For a column. Unless `arrays` is all of it, the entry leaves room for what may follow."""
+    return _Inference(arrays, is_all, traits).member(kind, nullable)
+
+
+class _Inference:
+    """The values of one type that have been seen."""
+
+    def __init__(self, arrays: list[Any], is_all: bool, traits: Traits) -> None:
+        self._arrays, self._is_all, self._traits = arrays, is_all, traits
+
+    def member(self, kind: Any, nullable: bool) -> Any:
+        entry = self.entry(kind)
+        has_nulls = any(array.null_count for array in self._arrays)
+        may_lack = has_nulls or (nullable and not self._is_all)
+        return Optional(entry) if may_lack and self._traits.omits else entry
+
+    def entry(self, kind: Any) -> Any:
+        if isinstance(kind, pa.FixedShapeTensorType):
+            order = kind.permutation or range(len(kind.shape))
+            return Array(self._dtype(kind.value_type), [kind.shape[axis] for axis in order])
+        kind = opened_type(kind)
+        if pa.types.is_struct(kind):
+            return dict(self._member_of(kind, index) for index in range(kind.num_fields))
+        return self._list(kind) if is_list(kind) else Array(self._dtype(kind), ())
+
+    def _member_of(self, kind: Any, index: int) -> tuple[str, Any]:
+        field, arrays = kind.field(index), [opened(each).field(index) for each in self._arrays]
+        with in_field(field.name):
+            inner = _Inference(arrays, self._is_all, self._traits)
+            return field.name, inner.member(field.type, field.nullable)
+
+    def _list(self, kind: Any) -> Any:
+        traits = self._traits
+        length = self._length(kind)
+        # Below this level, a length varies only if it must, or may later and the format allows it.
+        within = replace(
+            traits,
+            omits=False,
+            ragged_arrays=traits.ragged_arrays and not self._is_all,
+            ragged_lists=False,
+        )
+        values = [opened(array).flatten() for array in self._arrays]
+        inner = _Inference(values, self._is_all, within).entry(_item_type(kind))
+        if isinstance(inner, Array) and None not in inner.shape:
+            return Array(inner.dtype, (length, *inner.shape))
+        return Sequence(inner)
+
+    def _length(self, kind: Any) -> int | None:
+        if pa.types.is_fixed_size_list(kind):
+            return int(kind.list_size)
+        if self._traits.ragged_arrays or (self._traits.ragged_lists and not self._is_all):
+            return None
+        lengths = (opened(array).value_lengths().unique() for array in self._arrays)
+        found = {length for each in lengths for length in each.drop_null().to_pylist()}
+        return (found.pop() or None) if len(found) == 1 else None
+
+    def _dtype(self, kind: Any) -> str:
+        types = pa.types
+        if is_blob(kind):
+            return "str" if "string" in str(kind) else "bytes"
+        if types.is_timestamp(kind):
+            return str(Time("datetime64", kind.unit, kind.tz))
+        if types.is_date(kind):
+            return "datetime64[D]"
+        if types.is_duration(kind) or types.is_time(kind):
+            return f"timedelta64[{kind.unit}]"
+        if types.is_decimal(kind):
+            return "float64" if kind.scale > 0 else self._traits.only_int or "int64"
+        if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
+            return inferred_dtype(np.dtype(kind.to_pandas_dtype()), self._traits, typed=True)
+        if types.is_null(kind):
+            raise SchemaError('nulls alone have no type; declare one, such as rs.Optional("int64")')
+        raise SchemaError(f"no field holds Arrow's type {kind}; cast the column to another")
+
+
+def _item_type(kind: Any) -> Any:
+    if pa.types.is_map(kind):
+        return pa.struct([kind.key_field, kind.item_field])
+    return kind.value_type

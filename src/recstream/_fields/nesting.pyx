@@ -1,0 +1,173 @@
+"""From a nested record to a flat one, whose keys are joined by slashes, and back."""
+
+cimport cython
+
+from collections.abc import Sequence
+
+from recstream._failures import BadValue
+from recstream._fields.records import as_dict, attributes_of, blame, has_members
+from recstream._wording import preview, suggestion
+
+cdef enum:
+    MOST_TYPES = 64  # to remember
+
+
+@cython.final
+cdef class Nest:
+    """A record, or a group of fields `depth` levels down in it.
+
+    `places` has the `Place` of each key in it, or None for one that is in no group.
+
+    Attributes:
+        members: By name, each leaf's key or each inner `Nest`.
+        leaves: All keys in it.
+        has_steps: Whether it is a sequence, so that each leaf's value is a list.
+        sequences: Those in it that are.
+    """
+
+    def __init__(self, places, Py_ssize_t depth=0):
+        cdef dict inner = {}
+        cdef Nest nest
+        self.members, self.leaves, self.attributes = {}, list(places), {}
+        first = next(iter(places.values()), None)
+        self.key = "/".join(first.groups[:depth]) if depth else ""
+        self.has_steps = depth and first.steps == depth
+        self.sequences = []
+        for key, place in places.items():
+            if place is not None and len(place.groups) > depth:
+                self.members[place.groups[depth]] = None  # keeps its turn
+                inner.setdefault(place.groups[depth], {})[key] = place
+            else:
+                self.members[key[len(self.key) + 1:] if depth else key] = key
+        for name, own in inner.items():
+            self.members[name] = nest = Nest(own, depth + 1)
+            self.sequences += [nest] if nest.has_steps else nest.sequences
+        self.is_flat = not inner
+
+    cpdef dict flatten(self, record):
+        """A key that is joined already passes. Unknown and missing keys are left to the schema."""
+        cdef dict flat, given = self.opened(record)
+        cdef Nest sequence
+        if self.is_flat:
+            return given
+        self.spread(given, flat := {})
+        for sequence in self.sequences:
+            sequence.check_lengths(flat)
+        return flat
+
+    def nested(self, dict flat not None, bint steps=True):
+        """Without `steps`, a sequence stays a dict of lists. An empty group is left out."""
+        cdef dict record = {}
+        for name, member in self.members.items():
+            if type(member) is not Nest:
+                if member in flat:
+                    record[name] = flat[member]
+            elif (<Nest>member).has_steps and steps:
+                if keys := [key for key in (<Nest>member).leaves if key in flat]:
+                    each = zip(*[flat[key] for key in keys])
+                    record[name] = [member.nested(dict(zip(keys, step))) for step in each]
+            elif inner := member.nested(flat, steps):
+                record[name] = inner
+        return record
+
+    def key_of(self, name):
+        """For a name that is not among the members."""
+        if not self.key:
+            return name
+        return f"{self.key}/{name if isinstance(name, str) else preview(name)}"
+
+    cdef dict opened(self, value):
+        if type(value) is dict:
+            return value
+        kind = type(value)
+        if (names := self.attributes.get(kind, False)) is False:
+            names = attributes_of(kind)
+            if len(self.attributes) < MOST_TYPES:
+                self.attributes[kind] = names
+        if names is None:
+            if self.key and not has_members(value):
+                what = "a dict for each step" if self.has_steps else "a dict"
+                raise BadValue(f"expected {what}, got {preview(value)}; name its values", self.key)
+            return as_dict(value)
+        try:
+            return {name: getattr(value, name) for name in <tuple>names}
+        except Exception as error:
+            problem = blame(error, self.key or None)
+            raise problem from problem.__cause__
+
+    cdef int spread(self, dict given, dict flat) except -1:
+        cdef Py_ssize_t before
+        for name, value in given.items():
+            member = self.members.get(name)
+            if type(member) is Nest:
+                (<Nest>member).take(value, flat)
+                continue
+            if member is None:
+                member = self.key_of(name)
+            before = len(flat)
+            flat[member] = value
+            if len(flat) == before:
+                raise BadValue("it is given both in a dict and by its whole key; drop one", member)
+        return 0
+
+    cdef int take(self, value, dict flat) except -1:
+        if value is None:
+            return 0
+        if self.has_steps and is_a_list(value):
+            return self.take_steps(value, flat)
+        return self.spread(self.opened(value), flat)
+
+    cdef int take_steps(self, steps, dict flat) except -1:
+        cdef dict step, columns = {key: [] for key in self.leaves}
+        cdef Py_ssize_t number = 0
+        try:
+            for given in steps:
+                self.spread(self.opened(given), step := {})
+                if step.keys() != columns.keys():
+                    raise wrong_keys(step, self.leaves)
+                for key, value in step.items():
+                    (<list>columns[key]).append(value)
+                number += 1
+        except BadValue as problem:
+            problem.reason = f"step {number}: " + problem.reason
+            raise
+        if not flat.keys().isdisjoint(columns):
+            raise BadValue("it is given twice, as steps and by whole keys; drop one", self.key)
+        flat.update(columns)
+        return 0
+
+    cdef int check_lengths(self, dict flat) except -1:
+        """A value with no length is left to its field, which has the better message."""
+        first = None
+        for key in self.leaves:
+            try:
+                length = "no" if (value := flat.get(key)) is None else len(value)
+            except Exception:
+                continue
+            if isinstance(value, (str, bytes)):
+                continue
+            if first is None:
+                first, expected = key, length
+            elif length != expected:
+                raise BadValue(
+                    f"it has {length} steps and {first!r} has {expected}; "
+                    "give every field of a sequence a value for each step",
+                    key,
+                )
+        return 0
+
+
+cdef bint is_a_list(value) except -1:
+    if type(value) is list or type(value) is tuple:
+        return True
+    if type(value) is dict or isinstance(value, (str, bytes, bytearray)) or has_members(value):
+        return False
+    return isinstance(value, Sequence) or getattr(value, "ndim", None) == 1
+
+
+cdef wrong_keys(dict step, list keys):
+    absent = [key for key in keys if key not in step]
+    if extra := step.keys() - set(keys):
+        key = min(extra)
+        return BadValue(f"the schema has no such field{suggestion(key, absent)}; remove it", key)
+    return BadValue("it is missing; give every step a value for each field", absent[0])
