@@ -22,6 +22,7 @@ Dataset .batches(size) .compression .files .format .metadata
     .part(rank, world_size, *, drop_remainder=False) .schema __getitem__ __iter__ __len__
 DisturbedError <IncompleteError <OSError
 ExistsError <RecstreamError <FileExistsError
+File(suffix) .suffix
 Image(format='auto', *, quality=95, mode=None, size=None, max_side=None, exif='apply',
     check='decode', describe=False) .check .describe .exif .format .inspect(image) .max_side .mode
     .quality .size

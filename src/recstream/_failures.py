@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from recstream._message import Changed, Option, has, message_of, plain, reword
 from recstream._wording import preview, shortened, suggestion
-from recstream.errors import RecordError, RecstreamError, SchemaError, SourceError, UsageError
+from recstream.errors import RecordError, RecstreamError, SourceError, UsageError
 
 _MACHINE_ERRNOS = frozenset(
     getattr(errno, name)
@@ -39,20 +39,9 @@ class BadValue(Exception):
     def detached(self) -> BadValue:
         """A copy with no traceback. Frames would keep the record alive, outside the budget."""
         traceback.clear_frames(self.__traceback__)
-        bare = type(self)(shortened(self.reason), shortened(self.field))
+        bare = BadValue(shortened(self.reason), shortened(self.field))
         bare.source = shortened(self.source)
         return bare
-
-
-class NoField(BadValue):
-    """A first record's value that no field holds."""
-
-    def at(self, position: int) -> RecordError:
-        return _NoFieldError(self.reason, position, self.field, self.source)
-
-
-class _NoFieldError(RecordError, SchemaError):
-    """The record is at fault, and so no schema could be inferred."""
 
 
 class NeedsPool(Exception):

@@ -190,7 +190,7 @@ class Table(list):
 @pytest.mark.parametrize("column", [Table("p"), collections.UserDict(p=1), collections.deque("p")])
 def test_a_column_that_gives_no_rows_is_refused(tmp_path, column):
     writer = rs.RecordWriter(tmp_path / "t", {"x": "str"})
-    with raises(rs.RecordError, "a list or an array", field="x"), writer:
+    with raises(rs.RecordError, "'x.*a list or an array"), writer:
         writer.write_batch({"x": column})
 
 

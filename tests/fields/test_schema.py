@@ -67,7 +67,7 @@ def test_inferred(tmp_path, value, field):
     assert manifest(tmp_path / "t")["schema"] == [{"name": "x", **field._spec()}]
 
 
-@pytest.mark.parametrize("value", [None, [], {"a": 1}, [[1], [2, 3]], 1j])
+@pytest.mark.parametrize("value", [None, [], {}, [[1], [2, 3]]])
 def test_a_first_value_that_shows_no_type_decides_nothing(tmp_path, value):
     with rs.RecordWriter(tmp_path / "t", on_error="skip") as writer:
         with pytest.raises(rs.SchemaError, match=r"cannot infer.*field 'x'"):

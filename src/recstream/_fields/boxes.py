@@ -171,7 +171,7 @@ class Boxes(Field):
             )
         if ((fractions < 0) | (fractions > 1)).any():
             job.converted("boxes clipped")
-        places = map(self._label._place, checked.labels)
+        places = map(self._label._rank, checked.labels)
         texts = [[self._texts[place] for place in places]] if self._texts else []
         return [*np.ascontiguousarray(stored.T), checked.labels, *texts, *checked.extra]
 

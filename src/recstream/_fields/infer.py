@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from recstream._core.containers import DEEPEST_LIST
-from recstream._failures import NoField
+from recstream._failures import BadValue
 from recstream._fields.array import Array
 from recstream._fields.base import Field, Traits
 from recstream._fields.image import Image
@@ -23,6 +23,10 @@ from recstream._fields.wrappers import TOO_DEEP, Optional, Sequence, in_field, n
 from recstream._images.sources import is_pil_image
 from recstream._wording import preview
 from recstream.errors import SchemaError
+
+
+class NoField(BadValue):
+    """For a value of a type that no field holds."""
 
 
 def infer(value: Any, traits: Traits, room: int = DEEPEST_LIST) -> Any:

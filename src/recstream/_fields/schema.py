@@ -16,18 +16,22 @@ from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits, declarers_cure
 from recstream._fields.groups import columns_under, flattened, nested, placed
 from recstream._fields.image import Image
-from recstream._fields.infer import as_float64, infer, widen
+from recstream._fields.infer import NoField, as_float64, infer, widen
 from recstream._fields.nesting import Nest
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
 from recstream._fields.records import blame
 from recstream._fields.steps import Entry, Steps
 from recstream._fields.wrappers import Optional, in_field
 from recstream._wording import preview, suggestion
-from recstream.errors import SchemaError
+from recstream.errors import RecordError, SchemaError
 
 _MOST_FIELDS_SHOWN = 8
 _GIVE_A_VALUE = declarers_cure("; give a value, or declare the field rs.Optional")
 _REMOVE_THE_KEY = declarers_cure("; remove or declare it")
+
+
+class _UnfitFirstRecord(RecordError, SchemaError):
+    """Like any failure to infer a schema, it is never skipped."""
 
 
 class Schema(Steps):
@@ -88,6 +92,9 @@ class Schema(Steps):
             fields = _flat(entries(traits))
         except SchemaError as error:
             raise SchemaError(f"cannot infer a schema from the first record: {error}") from None
+        except NoField as problem:
+            reason = "cannot infer a schema from it, since " + problem.reason
+            raise _UnfitFirstRecord(reason, field=problem.field) from None
         return cls(dict(sorted(fields.items())), traits, inferred=True)
 
     def settle(self, record: Any) -> Schema:

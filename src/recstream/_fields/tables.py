@@ -112,7 +112,7 @@ def _column(column: Any, room: int) -> Given:
 def _is_for_arrow(column: Any) -> bool:
     """pandas' columns are if NumPy has no type for them: then they can hold nulls."""
     if hasattr(column, "iloc"):
-        return column.ndim == 1 and not isinstance(column.dtype, np.dtype)
+        return hasattr(type(column), "array") and not isinstance(column.dtype, np.dtype)
     return _is_arrow(column) and not is_frame(column) and not _holds_objects(column)
 
 

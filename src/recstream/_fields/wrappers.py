@@ -207,7 +207,7 @@ class Sequence(_Wrapper):
         is_large = math.prod(step.fixed_shape) > _SMALL_STEP or None in step.shape
         if is_large and not hasattr(value, "ndim"):
             return None
-        with contextlib.suppress(BadValue, ValueError):
+        with contextlib.suppress(BadValue, ValueError, TypeError, RuntimeError):
             plain = self._field._check_rows(array_of(value))
             if isinstance(plain, np.ndarray) and step.labels is not None:
                 return plain.tolist()  # which the core looks up once more
