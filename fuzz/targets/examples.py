@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from recstream._core.columnar import ColumnDecoder
+from recstream._core.column_decoder import ColumnDecoder
 from recstream._core.decoder import ExampleDecoder
 from recstream._failures import BadValue
 from recstream._fields.base import Column

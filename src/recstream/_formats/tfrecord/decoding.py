@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from recstream._core.columnar import ColumnDecoder
+from recstream._core.column_decoder import ColumnDecoder
 from recstream._core.decoder import ExampleDecoder
 from recstream._core.scan import frame_edges, payloads
 from recstream._failures import BadValue
