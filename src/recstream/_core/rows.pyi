@@ -12,7 +12,8 @@ class RowEncoder(Encoder):
     def __init__(
         self, slots: Iterable[Slot], conform: Callable[[Any], dict[str, Any]], big_endian: bool
     ) -> None: ...
-    def cell(self, index: int) -> tuple[int, int]: ...
+    @property
+    def places(self) -> list[tuple[int, int]]: ...
 
 @final
 class Cells:

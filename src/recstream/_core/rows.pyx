@@ -45,8 +45,12 @@ cdef struct Cell:
 
 @cython.final
 cdef class RowEncoder(Encoder):
-    """No slot may be optional, nor a sequence of ragged steps."""
+    """No slot may be optional, nor a sequence of ragged steps.
 
+    `places` has the offset and the size of each cell, and of each half of one that has two items.
+    """
+
+    cdef readonly list places
     cdef Cell* cells
     cdef Py_ssize_t count, cells_size
 
@@ -59,20 +63,21 @@ cdef class RowEncoder(Encoder):
         self.cells = <Cell*>PyMem_Calloc(len(self.slots), sizeof(Cell))
         if self.cells == NULL:
             raise MemoryError()
+        self.places = []
         for slot in self.slots:
-            describe(&self.cells[self.count], slot, big_endian)
-            self.cells[self.count].offset = self.cells_size
-            self.cells_size += self.cells[self.count].size
+            cell = &self.cells[self.count]
+            describe(cell, slot, big_endian)
+            cell.offset = self.cells_size
+            if cell.form == JOINED:
+                half = cell.size // 2
+                self.places += [(cell.offset, half), (cell.offset + half, half)]
+            else:
+                self.places.append((cell.offset, cell.size))
+            self.cells_size += cell.size
             self.count += 1
 
     def __dealloc__(self):
         PyMem_Free(self.cells)
-
-    def cell(self, Py_ssize_t index):
-        """The offset and the size of a column's cell."""
-        if not 0 <= index < self.count:
-            raise IndexError(index)
-        return self.cells[index].offset, self.cells[index].size
 
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
         cdef Py_ssize_t i, size = self.cells_size

@@ -49,6 +49,16 @@ cdef class Line:
     def __len__(self):
         return len(self.places)
 
+    def lend(self):
+        """Gives up half of the limit, for work that waits elsewhere. Returns how much that is."""
+        lent = self.limit // 2
+        self.take_back(-lent)
+        return lent
+
+    def take_back(self, Py_ssize_t lent):
+        self.limit += lent
+        self.entry_limit = self.limit // 2
+
     cpdef wait_for_room(self, Py_ssize_t cost, bint unknown=False):
         while self.alive() and self.places and not self.admits(cost, unknown):
             self.short_of_bytes = self.used + cost > self.entry_limit

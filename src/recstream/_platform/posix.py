@@ -184,6 +184,7 @@ START_METHOD: Final = "fork"  # the quickest that `multiprocessing` has
 # Its exit statuses.
 KILLED: tuple[int, ...] = (-signal.SIGKILL, -signal.SIGTERM)
 TIMED_OUT = -signal.SIGVTALRM
+_PR_SET_PDEATHSIG = 1
 
 
 def start_python(arguments: list[str], env: dict[str, str], connection: socket) -> Popen[bytes]:
@@ -211,6 +212,14 @@ def prepare_child() -> None:
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def end_with_parent() -> None:
+    """Has this process killed when the thread that started it ends, where the system can."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
 
 
 def limit_time(seconds: float) -> None:

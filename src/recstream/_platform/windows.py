@@ -317,6 +317,10 @@ def prepare_child() -> None:
     os.chdir(sys.base_prefix)  # nobody can remove a process's working folder
 
 
+def end_with_parent() -> None:
+    """It cannot."""
+
+
 def limit_time(seconds: float) -> None:
     """faulthandler's timer is the one that needs no GIL, which a hung library would be holding."""
     global _deadline

@@ -85,18 +85,24 @@ cdef class Entrance(Intake):
         self.may_be_cheap = self.steps is None or schema.inline
         self.bound_encoder = encoder
 
-    def add_call(self, fn, item, weight, unknown):
-        """With `unknown`, the item may hold more than `weight`."""
-        self.submit(item, weight, unknown, fn, None)
+    def call(self, fn, item, weight, unknown, print_=None):
+        """With `unknown`, the item may hold more than `weight`. `print_` is its fingerprint."""
+        self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
+        undecided = self.binding.encoder is None
+        self.submit(item, weight, unknown, fn, None, print_)
+        if undecided:  # the first record in order decides the schema, not the first to be ready
+            self.drain()
 
-    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked):
+    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked, print_=None):
         """Copies the caller's buffers only once the budget has `weight`."""
         cdef PoolJob job = PoolJob.__new__(PoolJob)
         job.line, job.heaps, job.binding = self.line, self.heaps, self.binding
         job.steps, job.encoder = self.steps, self.bound_encoder
         job.skip, job.fn, job.changes = self.skip, fn, ()
         with Entrance.my_turn(self):
-            job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
+            if print_ is None:
+                print_ = fingerprint(given, view_for_fingerprint)
+            job.place = self.enter(weight, print_, unknown)
             if job.place is not None:
                 job.given = self.steps.keep(checked) if fn is None else keep_item(given)
                 self.pool.submit(job)

@@ -18,30 +18,32 @@ from recstream._writer.weights import Scales
 from recstream.errors import UsageError
 
 
-def add_many(run: Run, items: Iterable[Any], fn: Callable[[Any], Any] | None) -> None:
+def add_many(
+    run: Run, items: Iterable[Any], fn: Callable[[Any], Any] | None, processes: bool = False
+) -> None:
     run.check_open()
     if fn is not None and not callable(fn):
         raise UsageError(f"fn must be a function, not {preview(fn)}")
+    if not isinstance(processes, bool):
+        cure = "the writer's option workers says how many"
+        raise UsageError(f"processes must be True or False, not {preview(processes)}; {cure}")
     run.note_caller()
+    if processes and fn is not None:
+        from recstream._writer.spawning import add_through_processes
+
+        add_through_processes(run, items, fn)
+        return
     scales = Scales()
     with run.stopping_on_error():
         for item in items:
             if fn is not None:
-                _call(run, fn, item, *scales.weigh(item))
+                run.call(fn, item, *scales.weigh(item))
             elif item is None:
                 run.put_result(Mark.FILTERED)
             else:
                 run.add(item)
         if fn is not None:  # the caller may now close whatever `fn` reads from
             run.drain()
-
-
-def _call(run: Run, fn: Callable[[Any], Any], item: Any, weight: int, unknown: bool) -> None:
-    run.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
-    undecided = run.binding.encoder is None
-    run.add_call(fn, item, weight, unknown)
-    if undecided:  # the first record in order decides the schema, not the first to be ready
-        run.drain()
 
 
 def add_batch(run: Run, data: Any) -> None:

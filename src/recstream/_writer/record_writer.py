@@ -142,14 +142,18 @@ class RecordWriter(BaseWriter):
         options = Options(**{option.name: given[option.name] for option in fields(Options)})
         super().__init__(Run.open(path, schema, options))
 
-    def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None) -> None:
+    def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None, processes: bool = False) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
 
         `fn` runs in the writer's threads, and this returns when its last call has. It may raise
         `RecordError` to refuse an item in its own words. Any exception that leaves here ends
         the run.
+
+        With `processes`, `fn` runs in `workers` new processes instead, for code that holds the
+        GIL. It, the items and its results are then pickled. Either way `fn` does not see the
+        caller's thread-local settings, such as `torch.no_grad()`.
         """
-        add_many(self._intake, items, fn)
+        add_many(self._intake, items, fn, processes)
 
     def write_batch(self, columns: Table) -> None:
         """Writes each row of a table, which may be larger than the budget.

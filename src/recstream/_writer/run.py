@@ -81,7 +81,7 @@ class Run(Entrance):
         workers = options.workers or usable_cpus()
         budget = Budget.divide(memory, workers, bool(target.layout.compression), options.shuffle)
         self.line = Line(budget.line, budget.workers, budget.block)
-        self.pool = Pool(budget.workers)
+        self.workers, self.pool = budget.workers, Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)
         self._forwarded = 0
         self._aborted = False

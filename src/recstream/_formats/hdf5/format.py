@@ -49,9 +49,6 @@ class HDF5(Format):
         if column.optional:
             what = "HDF5 has a value in every row"
             return Misfit(what, "drop rs.Optional, and write a stand-in value")
-        if column.is_blob and (ragged or column.sequence):
-            what = "h5py cannot read a varying number of blobs in a row"
-            return Misfit(what, "fix it, or join them")
         if ragged and column.sequence:
             return Misfit("HDF5 cannot vary two lengths at once", "give the steps a fixed shape")
         names = column.key.split("/")

@@ -21,6 +21,7 @@ from recstream._fields.base import Column
 from recstream._formats.hdf5 import structures
 from recstream._formats.hdf5.attributes import CLASSES, METADATA, ROW_SHAPE, SCHEMA
 from recstream._formats.hdf5.columns import Fixed, Piece, Variable
+from recstream._formats.hdf5.joined import as_stored
 from recstream._formats.hdf5.structures import HeaderMessage
 from recstream._formats.writing import NewShard
 from recstream._io.json_text import pieces
@@ -36,7 +37,8 @@ class HDF5Shard:
     def __init__(self, shard: NewShard) -> None:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
-        self._columns = [self._open(column) for column in shard.columns]
+        self._stored = as_stored(shard.columns)
+        self._columns = [self._open(column) for column in self._stored]
         self._rows = 0
         self._pending: deque[tuple[Piece, Task[list[bytes]] | None]] = deque()
         self._pending_size = 0
@@ -53,8 +55,8 @@ class HDF5Shard:
         encoder = self._shard.encoder
         assert isinstance(encoder, RowEncoder)
         pieces = [
-            column.take(Cells(block, start, stop, encoder.cell(index)))
-            for index, column in enumerate(self._columns)
+            column.take(Cells(block, start, stop, cell))
+            for cell, column in zip(encoder.places, self._columns, strict=True)
         ]
         # By row, so that the order in the file does not depend on where blocks end.
         self._enqueue(heapq.merge(*pieces, key=lambda piece: piece.row))
@@ -70,7 +72,7 @@ class HDF5Shard:
         self._enqueue(piece for column in self._columns for piece in column.rest())
         self._write_pending()
         tree: dict[str, Any] = {}
-        for declared, column in zip(self._shard.columns, self._columns, strict=True):
+        for declared, column in zip(self._stored, self._columns, strict=True):
             *groups, name = declared.key.split("/")
             members = tree
             for group in groups:
@@ -83,7 +85,7 @@ class HDF5Shard:
         return {DATA: self._sink.finish()}
 
     def _open(self, column: Column) -> Fixed | Variable:
-        chunk_size = min(_CHUNK_SIZE, _ALL_CHUNKS_SIZE // len(self._shard.columns))
+        chunk_size = min(_CHUNK_SIZE, _ALL_CHUNKS_SIZE // len(self._stored))
         if column.varies:
             return Variable(self._sink, column, chunk_size)
         return Fixed(self._sink, column, chunk_size, bool(self._shard.layout.compression))

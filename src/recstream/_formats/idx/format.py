@@ -158,7 +158,7 @@ class _Shard:
 
     def _cell(self, index: int) -> tuple[int, int]:
         assert isinstance(self._shard.encoder, RowEncoder)
-        return self._shard.encoder.cell(index)
+        return self._shard.encoder.places[index]
 
     def _header(self, column: Column) -> bytes:
         return pack_header(column.dtype, (self._rows, *column.fixed_shape))

@@ -1,0 +1,175 @@
+"""`write_many` with `fn` in other processes. Its outcomes enter the run as a thread's would."""
+
+from __future__ import annotations
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sized
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+from recstream._core.fingerprint import fingerprint
+from recstream._failures import BadValue, annotate
+from recstream._fields.records import blame
+from recstream._pipeline.processes import CannotLoad, Processes, WorkerLost
+from recstream._wording import counted, preview
+from recstream._writer.items import failure_of_fn, view_for_fingerprint
+from recstream._writer.results import Mark
+from recstream._writer.run import Run
+from recstream.errors import IncompleteError, UsageError
+
+_COUNTED = (list, tuple, range)  # whose length costs nothing to ask
+_LONGEST_TRACE = 16_384
+_AT_THE_TOP = "define it at the top level of a module or a script, or drop processes=True"
+
+
+class _Input(NamedTuple):
+    """What stays here of an item."""
+
+    print_: int
+    path: os.PathLike[Any] | None  # the item itself, if it can be a bad record's source
+    problem: BadValue | None  # why it was not sent
+
+
+class _Failure(NamedTuple):
+    """A `BadValue`, or without a `reason` an error that ends the run, on its way from a worker."""
+
+    reason: str | None
+    field: str | None
+    source: str | None
+    error: bytes | None  # pickled, if it can be
+    trace: str
+
+    def restored(self) -> BaseException:
+        error: BaseException = RuntimeError(self.trace.strip().rpartition("\n")[2])
+        with contextlib.suppress(Exception):  # many an exception pickles, and does not unpickle
+            error = pickle.loads(self.error or b"")
+        error.__cause__ = _InAWorker(f"\n{self.trace}")
+        if self.reason is None:
+            return error
+        problem = BadValue(self.reason, self.field)
+        problem.source, problem.__cause__ = self.source, error
+        return problem
+
+
+class _InAWorker(Exception):
+    """Shows the traceback of another process."""
+
+
+def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], Any]) -> None:
+    if multiprocessing.current_process().daemon:
+        raise UsageError("a daemon process can start no others; drop processes=True")
+    try:
+        work = pickle.dumps(partial(_answer, fn), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        raise UsageError(f"fn cannot be pickled ({blame(error).reason}); {_AT_THE_TOP}") from error
+    count = min(run.workers, len(items) or 1) if isinstance(items, _COUNTED) else run.workers
+    with contextlib.ExitStack() as stack:
+        memory = run.line.lend()
+        stack.callback(run.line.take_back, memory)
+        try:
+            processes: Processes[_Input] = Processes(work, count, memory, run.check_open)
+            stack.enter_context(processes)
+        except CannotLoad as error:
+            raise UsageError(f"a new process cannot load fn ({error}); {_AT_THE_TOP}") from None
+        except WorkerLost as lost:
+            raise UsageError(
+                f"a worker process {lost.how} as it started. It imports the main script, whose "
+                'work must therefore stand under `if __name__ == "__main__":`'
+            ) from None
+        # The workers go before the run is stopped, which may take a while.
+        with run.stopping_on_error(), stack.pop_all():
+            _add_all(run, processes, items)
+    with run.stopping_on_error():
+        run.drain()
+
+
+def _add_all(run: Run, processes: Processes[_Input], items: Iterable[Any]) -> None:
+    try:
+        for given, (failure, data) in processes.map(map(_packed, _not_done(run, items))):
+            if given.problem or failure:
+                result = given.problem or failure.restored()
+                if isinstance(result, BadValue) and result.source is None and given.path:
+                    result.source = os.fsdecode(given.path)
+                run.put_result(result, given.print_)
+            elif not data:
+                run.put_result(Mark.FILTERED, given.print_)
+            else:
+                run.call(partial(_unpacked, data), given.path, len(data), False, given.print_)
+    except WorkerLost as lost:
+        work = f", with {counted(lost.count, 'input')} from number {run.inputs + lost.place:,} on"
+        raise IncompleteError(
+            f"a worker process {lost.how}{work if lost.count else ''}; "
+            "see whether fn crashes, or needs more memory than there is"
+        ) from None
+
+
+def _not_done(run: Run, items: Iterable[Any]) -> Iterator[Any]:
+    """Passes those that an earlier run has done to the run, which checks them."""
+    run.flush()  # cheap records may be the last that were done
+    for item in items:
+        if run.replay.active:
+            run.put_result(Mark.FILTERED, fingerprint(item, view_for_fingerprint))
+        else:
+            yield item
+
+
+def _packed(item: Any) -> tuple[_Input, bytes]:
+    data, problem = b"", None
+    try:
+        data = pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        problem = _unpicklable(preview(item), error).detached()
+    path = item if isinstance(item, os.PathLike) else None
+    return _Input(fingerprint(item, view_for_fingerprint), path, problem), data
+
+
+def _unpacked(data: bytes, path: object) -> Any:
+    return pickle.loads(data)
+
+
+def _unpicklable(what: str, error: Exception) -> BadValue:
+    problem = blame(error)
+    problem.reason = (
+        f"{what} cannot go from one process to another ({problem.reason}); use plain values, "
+        "or drop processes=True"
+    )
+    return problem
+
+
+def _answer(fn: Callable[[Any], Any], data: bytes) -> tuple[_Failure | None, bytes]:
+    """In a worker. An item that is filtered out, or that was not sent, has no bytes."""
+    try:
+        return None, _call(fn, data) if data else b""
+    except BadValue as problem:
+        cause = problem.__cause__ or problem
+        return _Failure(problem.reason, problem.field, problem.source, *_sendable(cause)), b""
+    except BaseException as error:
+        return _Failure(None, None, None, *_sendable(error)), b""
+
+
+def _call(fn: Callable[[Any], Any], data: bytes) -> bytes:
+    try:
+        item = pickle.loads(data)
+    except Exception as error:
+        raise _unpicklable("the item", error) from error
+    try:
+        record = fn(item)
+    except Exception as error:
+        raise failure_of_fn(error, item) from error
+    try:
+        return b"" if record is None else pickle.dumps(record, pickle.HIGHEST_PROTOCOL)
+    except Exception as error:
+        raise _unpicklable("the result of fn", error) from error
+
+
+def _sendable(error: BaseException) -> tuple[bytes | None, str]:
+    trace = "".join(traceback.format_exception(error))[-_LONGEST_TRACE:]
+    with contextlib.suppress(Exception):
+        if len(pickled := pickle.dumps(error)) < _LONGEST_TRACE:
+            return pickled, trace
+    return None, trace
