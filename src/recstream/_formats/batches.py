@@ -38,7 +38,9 @@ def joined(batches: Sequence[Batch]) -> Batch:
         return batches[0]
     whole: Batch = {}
     for key in dict.fromkeys(chain.from_iterable(batches)):
-        pieces: list[Any] = [batch[key] if key in batch else [None] * rows_of(batch) for batch in batches]
+        pieces: list[Any] = [
+            batch[key] if key in batch else [None] * rows_of(batch) for batch in batches
+        ]
         if all(isinstance(piece, np.ndarray) for piece in pieces):
             whole[key] = np.concatenate(pieces)
         else:

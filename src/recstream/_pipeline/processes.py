@@ -71,7 +71,9 @@ class _Worker:
 class Processes(Generic[Tag]):
     """A context in which the workers live. `look_around` may raise, to end a wait."""
 
-    def __init__(self, work: bytes, count: int, memory: int, look_around: Callable[[], None]) -> None:
+    def __init__(
+        self, work: bytes, count: int, memory: int, look_around: Callable[[], None]
+    ) -> None:
         """`work` is a pickled `Work`."""
         self._work, self._count, self._memory, self._look_around = work, count, memory, look_around
         self._workers: list[_Worker] = []

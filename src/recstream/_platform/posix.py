@@ -38,6 +38,7 @@ __all__ = [
     "address_space",
     "after_fork",
     "connection_to_parent",
+    "end_with_parent",
     "file_system_of",
     "flaw_of_name",
     "fsync",

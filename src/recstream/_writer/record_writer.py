@@ -142,7 +142,12 @@ class RecordWriter(BaseWriter):
         options = Options(**{option.name: given[option.name] for option in fields(Options)})
         super().__init__(Run.open(path, schema, options))
 
-    def write_many(self, items: Iterable[Item], fn: Callable[[Item], Any] | None = None, processes: bool = False) -> None:
+    def write_many(
+        self,
+        items: Iterable[Item],
+        fn: Callable[[Item], Any] | None = None,
+        processes: bool = False,
+    ) -> None:
         """Writes `fn(item)` for each item, in order. A result of None filters the item out.
 
         `fn` runs in the writer's threads, and this returns when its last call has. It may raise

@@ -7,13 +7,12 @@ import multiprocessing
 import os
 import pickle
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any, NamedTuple
 
 from recstream._core.fingerprint import fingerprint
-from recstream._failures import BadValue, annotate
+from recstream._failures import BadValue
 from recstream._fields.records import blame
 from recstream._pipeline.processes import CannotLoad, Processes, WorkerLost
 from recstream._wording import counted, preview
