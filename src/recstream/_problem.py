@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recstream._message import plain, worded
+from recstream._message import Message, has, plain, worded
 from recstream._wording import printable
 
 
@@ -29,6 +29,14 @@ class Problem:
 
     def __str__(self) -> str:
         return str(told(self))
+
+
+class Unsupported(Message):
+    """The data may well be sound, but is of a codec, type or container that we cannot read."""
+
+
+def is_unsupported(problem: Problem) -> bool:
+    return has(worded(problem, problem.reason), Unsupported)
 
 
 def told(problem: Problem) -> str:

@@ -111,6 +111,8 @@ def _counts(dataset: rs.Info) -> str:
     shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
     if dataset.state in ("writing", "unfinished"):
         return f"{dataset.records or 0:,} so far, in {shards}"
+    if dataset.records is None and dataset.format is None:
+        return f"not counted, in {shards}"
     if dataset.records is None:
         return f"not counted, in {shards}; `recstream verify` counts them"
     return f"{dataset.records:,} in {shards}"

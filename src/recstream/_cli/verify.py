@@ -13,6 +13,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_problem
 from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._problem import is_unsupported
 from recstream._wording import counted
 
 EXAMPLES = examples("recstream verify data/train", "recstream verify data/*.tfrecord --deep")
@@ -43,4 +44,5 @@ def _verdict(report: rs.Report) -> dict[str, list[str]]:
     if report.ok:
         return {"Sound": [f"{counted(report.records, 'record')} in {files}"]}
     problems = counted(len(report.problems), "problem")
-    return {"Not sound": [f"{problems}; {counted(report.records, 'sound record')} in {files}"]}
+    verdict = "Unchecked" if all(map(is_unsupported, report.problems)) else "Not sound"
+    return {verdict: [f"{problems}; {counted(report.records, 'sound record')} in {files}"]}

@@ -14,12 +14,27 @@ from recstream._io.folder import Identity
 from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
 from recstream._message import Message, worded
-from recstream._problem import Problem
+from recstream._problem import Problem, is_unsupported, told
+from recstream.errors import CorruptDataError, UsageError
 
 # The most that a record may claim where no file size can vouch for it.
 LARGEST_INFLATED_RECORD = 2**31
 MOST_PROBLEMS = 100
 CURE = "restore the file, or keep what is sound with `recstream salvage`"
+
+
+class UnsupportedError(UsageError):
+    """To users it is a `UsageError`. Checking reports its `problem`, and goes on."""
+
+    problem: Problem
+
+
+def error_for(problem: Problem) -> CorruptDataError | UnsupportedError:
+    if not is_unsupported(problem):
+        return CorruptDataError(problem)
+    error = UnsupportedError(told(problem))
+    error.problem = problem
+    return error
 
 
 def content_of(file: OpenFile, compression: str | None) -> Content:

@@ -31,7 +31,7 @@ def _likeliest_compression(file: OpenFile) -> str | None:
     # As gzip with one of its first three bytes damaged.
     if sum(a == b for a, b in zip(head, GZIP_MAGIC, strict=False)) >= 2:
         return "gzip"
-    if _container(head) == "zlib":
+    if wrapping(head) == "zlib":
         return "zlib"
     try:  # as zlib with a damaged header
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(head[2:], HEAD_SIZE)
@@ -42,7 +42,7 @@ def _likeliest_compression(file: OpenFile) -> str | None:
 
 def _recognise(file: OpenFile) -> tuple[Format, str | None] | None:
     head = file.read_at(0, HEAD_SIZE)
-    if not _is_proven(head) and (compression := _container(head)):
+    if not _is_proven(head) and (compression := wrapping(head)):
         content = Inflated(file, compression)
         if format := _format(content, _LATEST_INFLATED_MAGIC):
             return format, compression
@@ -63,7 +63,8 @@ def _is_proven(head: bytes) -> bool:
     return any(format.checks_records and format.has_magic(head) for format in FORMATS.values())
 
 
-def _container(head: bytes) -> str | None:
+def wrapping(head: bytes) -> str | None:
+    """The compression that a file's first bytes claim."""
     if head.startswith(GZIP_MAGIC):
         return "gzip"
     # Deflate, a window of at most 32 KiB, no preset dictionary, and the header's own check.

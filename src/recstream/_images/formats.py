@@ -6,9 +6,10 @@ import re
 
 from recstream._failures import BadValue
 from recstream._images.png_chunks import SIGNATURE
+from recstream._problem import Unsupported
 from recstream._wording import preview
 
-PREFIX_SIZE = 64  # enough for `identify`
+PREFIX_SIZE = 132  # enough for `identify`
 
 _SIGNATURES = {
     name: re.compile(pattern, re.DOTALL)
@@ -24,6 +25,19 @@ _SIGNATURES = {
         "JPEG 2000": rb"\0\0\0\x0cjP  \r\n\x87\n|\xff\x4f\xff\x51",
     }.items()
 }
+_LACKING = {
+    "HEIC": rb"....ftyp(hei|hev|mif|msf)",
+    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n\x87\n",
+    "JPEG XR": rb"II\xbc\x01",
+    "OpenEXR": rb"v/1\x01",
+    "Radiance HDR": rb"#\?(RADIANCE|RGBE)",
+    "QOI": rb"qoif",
+    "Photoshop's PSD": rb"8BPS",
+    "DDS": rb"DDS \x7c\0\0\0",
+    "DICOM": rb".{128}DICM",
+    "PAM": rb"P7\s",
+    "PFM": rb"P[Ff]\s+\d",
+}
 
 
 def identify(data: bytes) -> str:
@@ -33,8 +47,9 @@ def identify(data: bytes) -> str:
             return name
     if not data:
         raise BadValue("the image has 0 bytes; replace it or leave it out")
-    if data[4:11] in (b"ftyphei", b"ftypmif"):
-        raise BadValue("HEIC cannot be read; convert it to JPEG or PNG first")
+    for name, pattern in _LACKING.items():
+        if re.match(pattern, data, re.DOTALL):
+            raise BadValue(Unsupported(f"{name} cannot be read; convert it to JPEG or PNG first"))
     raise BadValue(
         f"not an image: it starts with {preview(data[:16])}; "
         f"give one of {', '.join(_SIGNATURES)}, or leave it out"

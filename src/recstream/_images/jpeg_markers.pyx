@@ -8,6 +8,7 @@ from recstream._images.picture cimport check_size
 from recstream._failures import BadValue
 from recstream._images import exif
 from recstream._images.picture import damaged
+from recstream._problem import Unsupported
 
 cdef enum:
     LOSSLESS = 0xC3
@@ -150,4 +151,5 @@ cdef inline bint is_progressive(int marker) noexcept:
 
 
 cdef unsupported(str trait):
-    return BadValue(f"the JPEG {trait}, which common decoders refuse; convert it to PNG first")
+    what = Unsupported(f"the JPEG {trait}, which common decoders refuse")
+    return BadValue(what + "; convert it to PNG first")

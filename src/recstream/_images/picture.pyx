@@ -6,6 +6,7 @@ import numpy as np
 
 from recstream._failures import BadValue
 from recstream._message import Advice
+from recstream._problem import Unsupported
 
 # (height, width, channels) of native uint8 or uint16, in any stride.
 # One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
@@ -55,10 +56,8 @@ cpdef void check_size(Py_ssize_t height, Py_ssize_t width) except *:
     if height < 1 or width < 1:
         raise BadValue(f"the image is {height}x{width}; it needs at least one pixel")
     if height > MOST_PIXELS // width:
-        raise BadValue(
-            f"the image is {height}x{width}, over the limit of {MAX_PIXELS:,} pixels; "
-            "cut it into tiles"
-        )
+        what = f"the image is {height}x{width}, over the limit of {MAX_PIXELS:,} pixels"
+        raise BadValue(Unsupported(what) + "; cut it into tiles")
 
 
 def damaged(format, fault):

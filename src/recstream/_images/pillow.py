@@ -21,6 +21,7 @@ from recstream._images.picture import (
     damaged,
 )
 from recstream._images.pixels import turn_upright
+from recstream._problem import Unsupported
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -31,6 +32,7 @@ _CHANNELS = {"1": 1, "L": 1, "LA": 2, "La": 2, "PA": 4, "RGBA": 4, "RGBa": 4}
 _OTHER_COLOURS = ("CMYK", "YCbCr", "LAB", "HSV")
 _INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # the others undo themselves
 _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 256, 257, 258
+_TIFF_PIECES = (273, 279), (324, 325)  # the offsets and sizes of strips, and of tiles
 
 # Bytes a pixel that a decoder keeps beside Pillow's image: canvases, planes, strips.
 _DECODER_COSTS = {"WebP": 16, "AVIF": 20, "JPEG 2000": 28}
@@ -90,7 +92,8 @@ def check(image: Image) -> None:
     """Refuses what can be refused without loading `image`."""
     check_size(image.height, image.width)
     if image.mode == "F":
-        raise BadValue("the image has floating-point pixels; scale them to uint8" + OR_AN_ARRAY)
+        what = Unsupported("the image has floating-point pixels")
+        raise BadValue(what + "; scale them to uint8" + OR_AN_ARRAY)
 
 
 def weigh(image: Image) -> int:
@@ -129,14 +132,34 @@ def decode_jpeg(data: bytes, shrink: int) -> Pixels:
 
 def _open(data: bytes, format: str) -> Image:
     """Opens `data` with the one plugin for `format`, so that no other ever sees it."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     if not _can_read(format):
-        raise BadValue(f"this Pillow cannot read {format}; upgrade it, or convert the image to PNG")
-    image = Image.open(io.BytesIO(data), formats=[_PLUGINS.get(format, format.upper())])
+        what = Unsupported(f"this Pillow cannot read {format}")
+        raise BadValue(what + "; upgrade it, or convert the image to PNG")
+    try:
+        image = Image.open(io.BytesIO(data), formats=[_PLUGINS.get(format, format.upper())])
+    except UnidentifiedImageError:
+        if format == "TIFF" and _is_whole_tiff(data):
+            what = Unsupported("Pillow cannot read this TIFF's compression or type of pixels")
+            raise BadValue(what + "; convert it to PNG first" + OR_AN_ARRAY) from None
+        raise
     # Undocumented, and only for speed: one call to the decoder, so one wait for the GIL.
     image.decodermaxblock = len(data)
     return image
+
+
+def _is_whole_tiff(data: bytes) -> bool:
+    """Whether its first image's tags can be read, and all the pixels that they name are there."""
+    from PIL.TiffImagePlugin import ImageFileDirectory_v2
+
+    file = io.BytesIO(data)
+    tags = ImageFileDirectory_v2(data[: 16 if data[2] == ord("+") else 8])
+    file.seek(tags.next)
+    tags.load(file)
+    pieces = [zip(tags.get(at, ()), tags.get(size, ()), strict=True) for at, size in _TIFF_PIECES]
+    ends = [offset + size for each in pieces for offset, size in each]
+    return _TIFF_WIDTH in tags and 0 < max(ends, default=0) <= len(data)
 
 
 def _can_read(format: str) -> bool:
@@ -162,8 +185,8 @@ def _refusing(format: str) -> Iterator[None]:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise BadValue(
-            f"the {format} is over Pillow's limit of pixels; "
-            "cut it into tiles, or raise PIL.Image.MAX_IMAGE_PIXELS"
+            Unsupported(f"the {format} is over Pillow's limit of pixels")
+            + "; cut it into tiles, or raise PIL.Image.MAX_IMAGE_PIXELS"
         ) from error
     except Exception as error:
         _raise_if_machine_failed(error)
@@ -211,7 +234,8 @@ def _export(image: Image, header: Header) -> Pixels:
     if header.depth == 16:
         samples = np.asarray(image)
         if samples.min() < 0 or samples.max() > 0xFFFF:
-            raise BadValue("the image has values outside 0 to 65,535; scale them" + OR_AN_ARRAY)
+            what = Unsupported("the image has values outside 0 to 65,535")
+            raise BadValue(what + "; scale them" + OR_AN_ARRAY)
         return samples.astype(np.uint16, copy=False)[..., None]
     mode = _MODE_BY_CHANNELS[header.channels + header.keyed]
     if image.mode != mode:

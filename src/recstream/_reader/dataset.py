@@ -17,13 +17,14 @@ from recstream._fields.base import Column
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Compression, Format, FormatName
 from recstream._formats.batches import Batch, rows_of
+from recstream._formats.reading import error_for
 from recstream._problem import Problem
 from recstream._reader.guesses import SAMPLE_SIZE
 from recstream._reader.images import ImageKeys
 from recstream._reader.map_style import Item, MapStyle
 from recstream._reader.table import END, Table
 from recstream._wording import counted, preview
-from recstream.errors import CorruptDataError, UsageError
+from recstream.errors import UsageError
 
 
 class Dataset(MapStyle[Item]):
@@ -136,7 +137,7 @@ class Dataset(MapStyle[Item]):
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Item]:
         """Those records, fetched together. PyTorch's `DataLoader` calls it for each batch."""
         given = indexes.tolist() if isinstance(indexes, np.ndarray) else list(indexes)
-        if bool in map(type, given):
+        if not {bool, np.bool_}.isdisjoint(map(type, given)):
             raise TypeError("indexes are integers, not a mask; pass numpy.flatnonzero(mask)")
         positions = [self._position(i if type(i) is int else _as_index(i)) for i in given]
         records = zip(self._table.take(positions), positions, strict=True)
@@ -189,7 +190,7 @@ class Dataset(MapStyle[Item]):
             images.decode_record(record)
         except BadValue as bad:
             shard, row = self._table.place_of(position)
-            raise CorruptDataError(Problem(bad.reason, shard.path, row)) from None
+            raise error_for(Problem(bad.reason, shard.path, row)) from None
 
 
 def dataset_of(

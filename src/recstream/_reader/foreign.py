@@ -13,9 +13,11 @@ from itertools import islice
 from recstream._commit.manifest import DATA
 from recstream._formats import DEFAULT, FORMATS, sniff
 from recstream._formats.base import Format
+from recstream._formats.containers import unsupported
 from recstream._formats.resolving import split_name, titles
 from recstream._io.folder import Folder
 from recstream._io.paths import join
+from recstream._io.source import PinnedFile
 from recstream._problem import Problem
 from recstream._reader.found import UNPROVEN, Found, Shard
 
@@ -99,6 +101,12 @@ def _content(folder: Folder, name: str) -> Format | None:
     return found[0] if found else None
 
 
+def other_kind(path: str) -> Problem | None:
+    """For a file that neither its name nor its content shows to be a dataset's."""
+    with PinnedFile(path).open() as file:
+        return unsupported(file, may_be_text=True)
+
+
 def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     first = members[0]
     found = Found(folder.path(first.dataset), UNPROVEN)
@@ -107,7 +115,7 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
         pattern = re.sub(r"(?<=\?-of-)[0-9]+", lambda total: "?" * len(total[0]), pattern)
     found.pattern = join(glob.escape(folder.path()), pattern)
     format = _recognised(folder, members) or first.format
-    if format is None and folder.size(first.name):
+    if format is None and folder.size(first.name) and not other_kind(folder.path(first.name)):
         reason = (
             f"it is not {titles()}, or its start is damaged; leave it out or, if it is "
             f"{DEFAULT.title}, try `recstream salvage`"
@@ -119,7 +127,9 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     # A file that is there both plain and zipped sorts plain first.
     for member in sorted(members, key=lambda m: (m.of or 0, m.number, m.key, len(m.name))):
         key, path = member.key if found.format.file_per_column else DATA, folder.path(member.name)
-        shard = shards.setdefault((member.of, member.number), Shard({}, found.format))
+        shard = shards.setdefault(
+            (member.of, member.number), Shard({}, found.format, may_be_text=not format)
+        )
         if shard.files.setdefault(key, path) != path:
             shard.spares[path] = key
     found.shards = list(shards.values())

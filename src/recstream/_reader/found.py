@@ -9,7 +9,8 @@ from typing import Any, Literal
 from recstream._commit.manifest import Counts, Entry, Settings
 from recstream._formats import sniff
 from recstream._formats.base import Format
-from recstream._formats.reading import ShardReader, Stored
+from recstream._formats.containers import unsupported
+from recstream._formats.reading import ShardReader, Stored, error_for
 from recstream._io.folder import Identity
 from recstream._io.source import PinnedFile
 from recstream._problem import Problem, told
@@ -35,6 +36,7 @@ class Shard:
     identities: dict[str, Identity] = field(default_factory=dict)
     # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
     spares: dict[str, str] = field(default_factory=dict)
+    may_be_text: bool = False  # whether nothing says that it is of any format of ours
     group: str | None = None  # as in `Stored`, as is the next
     fields: tuple[str, ...] | None = None
 
@@ -50,10 +52,20 @@ class Shard:
     def _compression(self) -> str | None:
         with PinnedFile(self.path).open() as file:
             format, compression = sniff.best_guess(file)
+        if self.records is None:  # or else its manifest says what it was
+            self._refuse_other_kinds(first_is_known=format is not None)
         if format and format.name != self.format.name and file.size:
             reason = f"it holds {format.name}, and its dataset is {self.format.name}; move it away"
             raise CorruptDataError(Problem(reason, self.path))
         return compression
+
+    def _refuse_other_kinds(self, first_is_known: bool) -> None:
+        for key, path in list(self.files.items())[first_is_known:]:
+            is_read = not (self.fields and self.format.file_per_column) or key in self.fields
+            if is_read and not sniff.recognise(path):
+                with PinnedFile(path).open() as file:
+                    if problem := unsupported(file, self.may_be_text):
+                        raise error_for(problem)
 
 
 @dataclass

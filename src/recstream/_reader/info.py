@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
 from recstream._formats.base import Compression, FormatName
+from recstream._formats.reading import UnsupportedError
 from recstream._io.paths import total_size
 from recstream._problem import Problem
 from recstream._reader.contents import Contents, confirm_alike
@@ -68,6 +69,7 @@ def info(
 
 def describe(found: Found) -> Info:
     problems, contents = found.problems, Contents()
+    format, unread = found.format, []
     size = total_size(found.files)
     records = found.counts.records if found.counts else None
     compression = found.settings.compression if found.settings else None
@@ -82,6 +84,9 @@ def describe(found: Found) -> Info:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)
+    except UnsupportedError as other:
+        unread = [str(other.problem)]
+        format = None if other.problem.file == found.shards[0].path else format
     except UsageError:
         if any(shard.fields or shard.group for shard in found.shards):
             raise  # otherwise it has no one run of records, and the notes say so
@@ -89,14 +94,14 @@ def describe(found: Found) -> Info:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:
         problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]
-    notes = notes_on(found)
+    notes = unread or notes_on(found)
     if odd := contents.undeclarable():
         notes += [f"records also have {c.key!r}, of {c.dtype}, which no field holds" for c in odd]
         contents = replace(contents, columns=[c for c in contents.columns or [] if c not in odd])
     return Info(
         path=found.path,
         state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
-        format=cast(FormatName, found.format.name) if found.format else None,
+        format=cast(FormatName, format.name) if format else None,
         compression=cast("Compression | None", compression),
         records=records,
         rejected=found.counts.rejected if found.counts else 0,

@@ -117,7 +117,9 @@ class _Locator:
         survey = self._survey(absolute(text))
         names = survey.names()
         if not names:
-            raise _not_found(f"the folder {printable(text)} holds no dataset", text)
+            what = f"the folder {printable(text)} holds no dataset"
+            other = survey.other_kind()
+            raise _not_found(f"{what} ({other})" if other else what, text)
         if len(names) > 1 and not self._several:
             shown = first_few([join(text, name) for name in names])
             raise UsageError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from recstream._formats.reading import UnsupportedError
 from recstream._reader.contents import Contents
 from recstream._reader.found import UNPROVEN, Found
 from recstream._wording import counted
@@ -22,7 +23,11 @@ def notes_on(found: Found) -> list[str]:
         notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
     try:
         return notes + _notes_on_files(found)
-    except (CorruptDataError, OSError):  # these are problems, and are reported as such
+    except (
+        CorruptDataError,
+        UnsupportedError,
+        OSError,
+    ):  # these are problems, and are reported as such
         return notes
 
 

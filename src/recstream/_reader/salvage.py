@@ -15,12 +15,19 @@ from recstream._fields.read_back import Restorer
 from recstream._fields.specs import declaration
 from recstream._formats import sniff
 from recstream._formats.base import Format
-from recstream._formats.reading import Replaced, ShardReader, Stored, with_clause
+from recstream._formats.reading import (
+    Replaced,
+    ShardReader,
+    Stored,
+    UnsupportedError,
+    error_for,
+    with_clause,
+)
 from recstream._formats.resolving import titles
 from recstream._io import paths
 from recstream._io.names import OwnNames
 from recstream._message import START_AGAIN, has, worded
-from recstream._problem import Problem
+from recstream._problem import Problem, is_unsupported
 from recstream._reader.checksums import changes_in, compare
 from recstream._reader.contents import Contents, fields_of
 from recstream._reader.found import COMPLETE, Found, Shard
@@ -161,6 +168,8 @@ def _copy(
         writer.flush()
         if not writer.stats.records:
             writer.abort()
+            if problems and all(map(is_unsupported, problems)):
+                raise error_for(problems[0])
             problems.append(Problem("no record is sound, so nothing was written", first.path))
         notes += close_quietly(writer)
     kept = writer.stats.records
@@ -228,12 +237,12 @@ def _attachments(sources: list[Found], problems: list[Problem]) -> dict[str, byt
 
 def _contents_of_rows(sources: list[Found]) -> Contents:
     """What was declared or else, since any header may be damaged, what most sound rows have."""
-    with suppress(CorruptDataError):
+    with suppress(CorruptDataError, UnsupportedError):
         if (declared := Contents.of(sources[0])).spec:
             return declared
     votes: Counter[tuple[Column, ...]] = Counter()
     for shard in (shard for found in sources for shard in _with_every_file(found)):
-        with suppress(CorruptDataError):
+        with suppress(CorruptDataError, UnsupportedError):
             if rows := shard.reader.check()[0]:
                 votes[tuple(shard.reader.columns() or ())] += rows
     columns = list(max(votes, key=votes.__getitem__, default=()))
@@ -254,8 +263,8 @@ def _items(found: Found, columns: list[Column] | None, doubts: _Doubts) -> Itera
     for shard in _with_every_file(found):
         try:
             yield from _shard_items(found, shard, columns, doubts)
-        except CorruptDataError as damage:
-            yield damage.problem
+        except (CorruptDataError, UnsupportedError) as error:
+            yield error.problem
 
 
 def _shard_items(

@@ -6,15 +6,22 @@ import glob
 import os
 import re
 from collections import defaultdict
+from contextlib import suppress
 from functools import cache, cached_property
+from itertools import filterfalse, islice
 
+from recstream._formats.containers import unsupported
 from recstream._formats.globs import exact_glob, is_among
 from recstream._io import paths
 from recstream._io.names import OwnNames, is_own_folder
+from recstream._io.source import PinnedFile
 from recstream._io.spelling import respelled
+from recstream._problem import Problem
 from recstream._reader import foreign
 from recstream._reader.found import COMPLETE, Found
 from recstream._reader.ours import find_ours
+
+_MOST_SNIFFED = 8
 
 
 class FolderSurvey:
@@ -42,6 +49,15 @@ class FolderSurvey:
         if name in self._groups and self._is_data(name):
             return self._other(name)
         return ours
+
+    def other_kind(self) -> Problem | None:
+        """What one of its first files is, if that is data of a kind that is not supported."""
+        names = (name for name in self._names if name[0] not in "._" and self._folder.size(name))
+        for name in islice(filterfalse(self._folder.is_folder, names), _MOST_SNIFFED):
+            with suppress(OSError), PinnedFile(self._folder.path(name)).open() as file:
+                if problem := unsupported(file):
+                    return problem
+        return None
 
     def spelling_of(self, file: str) -> str:
         """The name under which the folder lists that file."""

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from recstream._formats.reading import UnsupportedError
 from recstream._io import paths
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
@@ -107,7 +108,7 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
         if any(change.offset is None for change in changes):  # another shard is in its place
             return 0, changes
         count, problems = shard.reader.check()
-    except CorruptDataError as damage:
+    except (CorruptDataError, UnsupportedError) as damage:
         return 0, [damage.problem]
     except OSError as error:
         return 0, [_unreadable(error, shard.path)]

@@ -13,7 +13,7 @@ import numpy as np
 from recstream._core.decoder import LIST_PREFIX, ExampleDecoder
 from recstream._failures import BadValue
 from recstream._fields.base import Column
-from recstream._formats.reading import MOST_PROBLEMS, ShardReader
+from recstream._formats.reading import MOST_PROBLEMS, ShardReader, UnsupportedError
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
 
@@ -58,7 +58,9 @@ def columns_found(records: list[dict[str, Any]], guesses: list[Column]) -> list[
 
 def _first_payloads(shards: Iterable[ShardReader]) -> Iterator[bytes]:
     """Goes past a little damage, which is for reading and checking to report."""
-    with suppress(CorruptDataError, OSError):  # from a shard that cannot even be opened
+    with suppress(
+        CorruptDataError, UnsupportedError, OSError
+    ):  # from a shard that cannot even be opened
         for shard in shards:
             with suppress(CorruptDataError, OSError):
                 items = islice(shard.salvage(None), _MOST_RECORDS + MOST_PROBLEMS)
