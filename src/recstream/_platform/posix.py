@@ -39,6 +39,7 @@ __all__ = [
     "after_fork",
     "connection_to_parent",
     "end_with_parent",
+    "fetched_bytes",
     "file_system_of",
     "flaw_of_name",
     "fsync",
@@ -166,6 +167,12 @@ def peak_memory() -> int:
     """The most bytes that have been resident. A child starts it afresh."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
+
+
+def fetched_bytes() -> int | None:
+    """How many it has had read from storage, past the page cache. Only Linux tells."""
+    counts = dict(line.split(b": ") for line in _from_proc("io").splitlines())
+    return int(counts[b"read_bytes"]) if b"read_bytes" in counts else None
 
 
 def address_space() -> int:

@@ -263,6 +263,10 @@ def peak_memory() -> int:
     return int(counters.peak_working_set)
 
 
+def fetched_bytes() -> int | None:
+    return None
+
+
 def address_space() -> int:
     return 0
 

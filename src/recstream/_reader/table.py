@@ -26,7 +26,7 @@ class Table:
     """
 
     def __init__(self, name: str, shards: list[Shard], contents: Contents, parse: bool) -> None:
-        self.name, self.shards, self.contents, self._parse = name, shards, contents, parse
+        self.name, self.shards, self.contents, self.parse = name, shards, contents, parse
         self.has_columns = parse and bool(contents.columns)
         self.starts = [0]  # of each shard that has been counted, and of the next
         self._indexed: dict[int, tuple[ShardReader, list[Column] | None]] = {}  # by shard
@@ -128,7 +128,7 @@ class Table:
             yield run
 
     def _columns(self, shard: Shard) -> list[Column] | None:
-        return self.contents.columns_for(shard) if self._parse else None
+        return self.contents.columns_for(shard) if self.parse else None
 
     def _index(self, number: int) -> tuple[ShardReader, list[Column] | None]:
         shard = self.shards[number]

@@ -1,4 +1,4 @@
-"""`recstream bench`: what a file system takes, and what the writer reaches on it."""
+"""`recstream bench`: what the writer reaches on a file system, and how fast a dataset reads."""
 
 from recstream._cli.bench.command import EXAMPLES, bench
 

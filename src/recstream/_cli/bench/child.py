@@ -9,15 +9,19 @@ from __future__ import annotations
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import TypeVar, cast
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar
 
 from recstream import _platform
 from recstream._cli.bench import signals
 from recstream.errors import RecstreamError
 
 T = TypeVar("T")
+Wait = Callable[[], None]
 
 
 class OutOfTime(Exception):
@@ -26,36 +30,69 @@ class OutOfTime(Exception):
 
 def in_child(call: Callable[[], T], deadline: float) -> T:
     """The result of `call`, by `deadline` on the monotonic clock. The child is gone on return."""
+    return in_children([partial(_at_once, call)], deadline)[0]
+
+
+def in_children(calls: Sequence[Callable[[Wait], T]], deadline: float) -> list[T]:
+    """As `in_child`, for each. A call must `Wait` once, which lasts until all of them have."""
     if time.monotonic() >= deadline:
         raise OutOfTime
+    with ExitStack() as stack:
+        children = [stack.enter_context(_started(call)) for call in calls]
+        for child in children:
+            _received(*child, deadline)
+        for _, connection in children:
+            with suppress(ConnectionError):  # it has died, which receiving reports
+                connection.send(None)
+        return [_received(*child, deadline) for child in children]
+
+
+@contextmanager
+def _started(call: Callable[[Wait], object]) -> Iterator[tuple[BaseProcess, Any]]:
     context = multiprocessing.get_context(_platform.START_METHOD)
-    answers, answering = context.Pipe(duplex=False)
-    child = context.Process(target=_answer, args=(call, answering))
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_answer, args=(call, theirs, ours))
     try:
-        with signals.held(), answering:  # the child holds them for life, and leaves them to us
+        with signals.held(), theirs:  # the child holds them for life, and leaves them to us
             child.start()
-        if not answers.poll(max(0.0, deadline - time.monotonic())):
+        yield child, ours
+    finally:
+        with signals.held(), ours:
+            if child.pid is not None:
+                child.kill()
+                child.join()
+
+
+def _received(child: BaseProcess, connection: Connection, deadline: float) -> Any:
+    try:
+        if not connection.poll(max(0.0, deadline - time.monotonic())):
             raise OutOfTime
-        answer = answers.recv()
-    except EOFError:
+        answer = connection.recv()
+    except (EOFError, ConnectionError):
         child.join()
         raise ChildProcessError(
             f"a measurement died with status {child.exitcode}; -9 often means too little memory"
         ) from None
-    finally:
-        with signals.held(), answers:
-            if child.pid is not None:
-                child.kill()
-                child.join()
     if isinstance(answer, Exception):
         raise answer
-    return cast(T, answer)
+    return answer
 
 
-def _answer(call: Callable[[], object], answering: Connection) -> None:
+def _at_once(call: Callable[[], T], wait: Wait) -> T:
+    wait()
+    return call()
+
+
+def _answer(call: Callable[[Wait], object], connection: Connection, parents: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a spawned child has inherited no handler
+    parents.close()  # or it would wait for ever on a parent that was killed
+
+    def wait() -> None:
+        connection.send(None)
+        connection.recv()
+
     try:
-        answer = call()
+        answer = call(wait)
     except (RecstreamError, OSError, MemoryError) as error:
         answer = error
-    answering.send(answer)
+    connection.send(answer)

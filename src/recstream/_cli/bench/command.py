@@ -2,39 +2,79 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.options import Json
+from recstream._cli.options import Json, option
 from recstream._writer.progress import meter
+from recstream.errors import UsageError
 
-EXAMPLES = examples("recstream bench /mnt/data", "recstream bench --seconds 10 --json")
+if TYPE_CHECKING:
+    from recstream._cli.bench.schedule import Announce
+
+EXAMPLES = examples(
+    "recstream bench /mnt/data",
+    "recstream bench --seconds 10 --json",
+    "recstream bench data/train --read",
+)
 
 
 def bench(
-    folder: Annotated[
-        str, typer.Argument(metavar="DIR", help="A folder on the file system to measure.")
+    path: Annotated[
+        str,
+        typer.Argument(
+            metavar="PATH", help="A folder on the file system to measure or, to --read, a dataset."
+        ),
     ] = ".",
+    read: Annotated[
+        bool, option("", "Measure reads of the dataset instead, and write nothing.", "--read")
+    ] = False,
+    fields: Fields = None,
+    group: Group = None,
     seconds: Annotated[
         int, typer.Option(metavar="N", help="About how long to measure.", min=1, max=3600)
     ] = 30,
     progress: Annotated[bool, typer.Option(metavar="", help="Show progress on stderr.")] = True,
     as_json: Json = False,
 ) -> None:
-    """Measure a file system and the writer on it, and say what limits it and what to change.
+    """Measure a file system and the writer on it, or how fast a dataset reads.
 
-    It writes generated data in a temporary folder in DIR, and removes that.
+    It writes generated data in a temporary folder in PATH, and says what limits the writer.
+
+    With --read, it times sequential, random and decoded reads of the dataset at PATH.
     """
     with reporting_failures(as_json):
-        from recstream._cli.bench import display, schedule
-
+        if not read and (fields or group is not None):
+            raise UsageError("--fields and --group choose what to read; add --read")
         with meter(1, progress) as update:
-            results = schedule.measure_all(
-                folder,
-                seconds,
-                lambda title, done: update(done, f"{done:.0%} measured; next: {title}"),
-            )
-    (display.show_json if as_json else display.show)(results)
+
+            def announce(title: str, done: float) -> None:
+                update(done, f"{done:.0%} measured; next: {title}")
+
+            if read:
+                show = _reads(path, choice_of(fields, group), seconds, announce, as_json)
+            else:
+                show = _writes(path, seconds, announce, as_json)
+    show()
+
+
+def _writes(folder: str, seconds: int, announce: Announce, as_json: bool) -> Callable[[], None]:
+    from recstream._cli.bench import display, schedule
+
+    results = schedule.measure_all(folder, seconds, announce)
+    return partial(display.show_json if as_json else display.show, results)
+
+
+def _reads(
+    path: str, choice: Choice, seconds: int, announce: Announce, as_json: bool
+) -> Callable[[], None]:
+    from recstream._cli.bench.reads import display, schedule
+
+    results = schedule.measure_all(path, choice, seconds, announce)
+    return partial(display.show_json if as_json else display.show, results)

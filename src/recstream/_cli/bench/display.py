@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import textwrap
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -12,13 +11,12 @@ from rich.filesize import decimal
 
 from recstream._cli.bench import samples, timing
 from recstream._cli.bench.advice import advise
+from recstream._cli.bench.figures import figure, megabytes, wrapped
 from recstream._cli.bench.results import Measured, Results
 from recstream._cli.bench.verdict import Limit, bottleneck, limit_of, limits
 from recstream._cli.bench.workloads import FORMATS, IMAGES
 from recstream._cli.terminal import say, say_json, say_sections
 from recstream._wording import counted
-
-_TEXT_WIDTH = 80 - 11  # beside a section's heading
 
 _MEANINGS: dict[Limit, str] = {
     "disk": "the disk",
@@ -33,12 +31,12 @@ _MEANINGS: dict[Limit, str] = {
 def show(results: Results) -> None:
     place, disk = results.place, results.disk
     kind = f"{place.file_system}, " if place.file_system else ""
-    direct = f"{_megabytes(disk.direct)} MB/s direct" if disk.direct else "direct is not supported"
+    direct = f"{megabytes(disk.direct)} MB/s direct" if disk.direct else "direct is not supported"
     say_sections(
         {
             "Folder": [place.path],
             "Machine": [f"{kind}{decimal(place.free)} free, {counted(results.cpus, 'CPU')}"],
-            "Disk": [f"{_megabytes(disk.buffered)} MB/s buffered, {direct}"],
+            "Disk": [f"{megabytes(disk.buffered)} MB/s buffered, {direct}"],
         }
     )
     for heading, titles in (
@@ -51,11 +49,11 @@ def show(results: Results) -> None:
     say("", "")
     say_sections(
         {
-            "Bottleneck": _wrapped(_bottleneck(results)),
-            "Memory": _wrapped(_memory(results)),
-            "Advice": [line for each in advise(results) for line in _wrapped(each, "- ")],
-            "No time": _wrapped("; ".join(results.skipped)),
-            "Method": _wrapped(
+            "Bottleneck": wrapped(_bottleneck(results)),
+            "Memory": wrapped(_memory(results)),
+            "Advice": [line for each in advise(results) for line in wrapped(each, "- ")],
+            "No time": wrapped("; ".join(results.skipped)),
+            "Method": wrapped(
                 "The data is generated; its images compress as photos do. Rates are of stored "
                 f"bytes, and include the syncs. Measured in {results.seconds:.0f} s."
             ),
@@ -101,8 +99,8 @@ def _table(heading: str, rows: Mapping[str, Measured], results: Results) -> None
     for title, each in rows.items():
         run = each.run
         figures = (
-            _figure(run.record_rate),
-            _megabytes(run.byte_rate),
+            figure(run.record_rate),
+            megabytes(run.byte_rate),
             f"{run.byte_rate / results.disk.best:.0%}",
             f"{each.memory / 1e6:,.0f} MB",
         )
@@ -138,17 +136,3 @@ def _memory(results: Results) -> str:
         f"Writing added at most {max(growths) / 1e6:,.0f} MB to peak resident memory, with a "
         f"budget of {timing.budget(results.cpus) / 1e6:,.0f} MB."
     )
-
-
-def _wrapped(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(text, _TEXT_WIDTH, initial_indent=bullet, subsequent_indent=indent)
-
-
-def _megabytes(rate: float) -> str:
-    return _figure(rate / 1e6)
-
-
-def _figure(value: float) -> str:
-    """Three digits at most, which is more than a run repeats."""
-    return f"{float(f'{value:.3g}'):,.{0 if value >= 10 else 1}f}"

@@ -1,0 +1,1 @@
+"""`recstream bench --read`: how fast the user's own dataset reads."""
