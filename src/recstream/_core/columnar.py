@@ -7,7 +7,6 @@ values, or a dict of columns, whose rows are dicts.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import pairwise, repeat, starmap
 from typing import Any, TypeAlias
 
@@ -17,21 +16,18 @@ from numpy.typing import NDArray
 Columnar: TypeAlias = "NDArray[Any] | tuple[Any, ...] | dict[str, Any] | Blobs | Lists | Sparse"
 
 
-@dataclass(frozen=True, eq=False)
 class Blobs:
     """Bytes or UTF-8. Row `i` is `data[offsets[i] : offsets[i + 1]]`."""
 
-    offsets: NDArray[np.int64]
-    data: NDArray[np.uint8]
-    is_text: bool
+    def __init__(self, offsets: NDArray[np.int64], data: NDArray[np.uint8], is_text: bool) -> None:
+        self.offsets, self.data, self.is_text = offsets, data, is_text
 
 
-@dataclass(frozen=True, eq=False)
 class Lists:
     """Row `i` is the rows of `values` from `offsets[i]` up to the next. They use all of those."""
 
-    offsets: NDArray[np.int64]
-    values: Columnar
+    def __init__(self, offsets: NDArray[np.int64], values: Columnar) -> None:
+        self.offsets, self.values = offsets, values
 
     @classmethod
     def of(cls, rows: NDArray[Any]) -> Lists:
@@ -45,12 +41,11 @@ class Lists:
         return int(lengths[0]) if len(lengths) and (lengths == lengths[0]).all() else None
 
 
-@dataclass(frozen=True, eq=False)
 class Sparse:
     """`values` has only the rows that are `present`. The others are None."""
 
-    present: NDArray[np.bool_]
-    values: Columnar
+    def __init__(self, present: NDArray[np.bool_], values: Columnar) -> None:
+        self.present, self.values = present, values
 
     @classmethod
     def of(cls, present: NDArray[np.bool_], values: Columnar) -> Sparse:

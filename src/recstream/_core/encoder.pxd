@@ -18,13 +18,12 @@ cdef class Encoder:
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil
 
-    cpdef Block pack(self, record, hold, bint conformed=*)
+    cpdef Block pack(self, record, hold, bint is_flat=*)
     cdef Py_ssize_t measure(self, Value* row) except -1
     cdef bint append_plain(self, Block block, object record) except -1
     cdef Values borrow_row(self)
     cdef void return_row(self, Values row) noexcept
     cdef int gather(self, Value* row, object record) except -1
-    cdef int gather_flat(self, Value* row, dict record) except -1
     cdef bint gather_dict(self, Value* row, dict record) except -1
     cdef int append(self, Block block, Value* row, Py_ssize_t size, bint large) except -1
 

@@ -18,7 +18,7 @@ cdef inline PyObject* key_of(PyObject* slot) noexcept:
 cdef class Encoder:
     """Encodes records of one schema. Any number of threads may use it at once.
 
-    `conform(record)` returns a flat dict of the slots' keys, or raises `BadValue`.
+    `conform(record)` returns a list with a value for each slot, or raises `BadValue`.
     """
 
     def __init__(self, slots, conform):
@@ -56,11 +56,12 @@ cdef class Encoder:
         """Fills `row` from `record`. This may run Python, and so switch threads."""
         if type(record) is dict and not self.nested and self.gather_dict(row, record):
             return 0
-        return self.gather_flat(row, self.conform(record))
-
-    cdef int gather_flat(self, Value* row, dict record) except -1:
-        if not self.gather_dict(row, record):
-            raise SystemError("a conformed record has the wrong keys")
+        cdef list values = self.conform(record)
+        cdef Py_ssize_t i
+        if len(values) != len(self.slots):
+            raise SystemError("a conformed record has the wrong number of values")
+        for i in range(len(values)):
+            (<Slot>self.slots[i]).fill(&row[i], values[i])
         return 0
 
     cdef bint gather_dict(self, Value* row, dict record) except -1:
@@ -97,14 +98,12 @@ cdef class Encoder:
             )
         return 0
 
-    cpdef Block pack(self, record, hold, bint conformed=False):
+    cpdef Block pack(self, record, hold, bint is_flat=False):
         """A block of just this record. Calls `hold(nbytes)` before allocating it."""
         cdef Values row = self.borrow_row()
         cdef Py_ssize_t size
         try:
-            if conformed:
-                self.gather_flat(row.items, record)
-            else:
+            if not (is_flat and self.gather_dict(row.items, record)):
                 self.gather(row.items, record)
             size = self.measure(row.items)
             hold(size)

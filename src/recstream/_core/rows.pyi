@@ -10,7 +10,7 @@ LARGEST_ROW: int
 @final
 class RowEncoder(Encoder):
     def __init__(
-        self, slots: Iterable[Slot], conform: Callable[[Any], dict[str, Any]], big_endian: bool
+        self, slots: Iterable[Slot], conform: Callable[[Any], list[Any]], big_endian: bool
     ) -> None: ...
     @property
     def places(self) -> list[tuple[int, int]]: ...

@@ -18,7 +18,7 @@ from recstream._images.sources import PathInput, name_of
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
-_SUFFIX = re.compile(r"\.?((?:[a-z0-9_+-]{1,16}\.){0,3}[a-z0-9_+-]{1,16})", re.ASCII)
+_SUFFIX = r"\.?((?:[a-z0-9_+-]{1,16}\.){0,3}[a-z0-9_+-]{1,16})"
 _PATH_SIZE = 1024  # about, with the objects around it
 
 
@@ -33,7 +33,7 @@ class File(Field):
     _version = 2
 
     def __init__(self, suffix: str) -> None:
-        match = _SUFFIX.fullmatch(suffix.lower()) if isinstance(suffix, str) else None
+        match = re.fullmatch(_SUFFIX, suffix.lower()) if isinstance(suffix, str) else None
         if match is None:
             raise SchemaError(
                 f"rs.File: suffix is a file name's ending, such as 'wav', not {preview(suffix)}"

@@ -9,8 +9,16 @@ cdef class Nest:
     cdef readonly list sequences
     cdef str key
     cdef bint is_flat
-    cdef dict attributes
+    cdef tuple names, targets  # of the members; a leaf's target is its number in the record
+    cdef list numbers  # of the leaves
+    cdef dict attributes  # by type
+    cdef object own_type  # the last whose attributes were the members
 
+    cdef list values_of(self, record)
+    cdef bint collect(self, given, list values, bint is_step) except -1
+    cdef bint collect_steps(self, steps, list values) except -1
+    cdef bint is_own_type(self, kind) except -1
+    cdef attributes_of(self, kind)
     cpdef dict flatten(self, record)
     cdef dict opened(self, value)
     cdef int spread(self, dict given, dict flat) except -1

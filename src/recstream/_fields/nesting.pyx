@@ -5,7 +5,8 @@ cimport cython
 from collections.abc import Sequence
 
 from recstream._failures import BadValue
-from recstream._fields.records import as_dict, attributes_of, blame, has_members
+from recstream._fields import records
+from recstream._fields.records import as_dict, blame, has_members
 from recstream._wording import preview, suggestion
 
 cdef enum:
@@ -25,10 +26,11 @@ cdef class Nest:
         sequences: Those in it that are.
     """
 
-    def __init__(self, places, Py_ssize_t depth=0):
+    def __init__(self, places, Py_ssize_t depth=0, dict numbers=None):
         cdef dict inner = {}
         cdef Nest nest
         self.members, self.leaves, self.attributes = {}, list(places), {}
+        numbers = numbers or {key: number for number, key in enumerate(places)}
         first = next(iter(places.values()), None)
         self.key = "/".join(first.groups[:depth]) if depth else ""
         self.has_steps = depth and first.steps == depth
@@ -40,17 +42,69 @@ cdef class Nest:
             else:
                 self.members[key[len(self.key) + 1:] if depth else key] = key
         for name, own in inner.items():
-            self.members[name] = nest = Nest(own, depth + 1)
+            self.members[name] = nest = Nest(own, depth + 1, numbers)
             self.sequences += [nest] if nest.has_steps else nest.sequences
         self.is_flat = not inner
+        self.numbers = [numbers[key] for key in places]
+        self.names = tuple(self.members)
+        self.targets = tuple([numbers.get(each, each) for each in self.members.values()])
+
+    cdef list values_of(self, record):
+        """One for each leaf, if the record has just the members that it should. Else None."""
+        cdef list values = [None] * len(self.leaves)
+        return values if self.collect(record, values, False) else None
+
+    cdef bint collect(self, given, list values, bint is_step) except -1:
+        """A short cut for `spread`, which also says what is wrong."""
+        cdef Py_ssize_t i
+        cdef bint is_dict = type(given) is dict
+        if len(<dict>given) != len(self.names) if is_dict else not self.is_own_type(type(given)):
+            return False
+        for i in range(len(self.names)):
+            name, target = self.names[i], self.targets[i]
+            try:
+                value = (<dict>given)[name] if is_dict else getattr(given, name)
+            except Exception:
+                return False
+            if type(target) is not Nest:
+                if is_step:
+                    (<list>values[target]).append(value)
+                else:
+                    values[target] = value
+            elif (<Nest>target).has_steps:
+                if not (<Nest>target).collect_steps(value, values):
+                    return False
+            elif not (<Nest>target).collect(value, values, is_step):
+                return False
+        return True
+
+    cdef bint collect_steps(self, steps, list values) except -1:
+        if type(steps) is not list:
+            return False
+        for number in self.numbers:
+            values[number] = []
+        for step in <list>steps:
+            if not self.collect(step, values, True):
+                return False
+        return True
+
+    cdef bint is_own_type(self, kind) except -1:
+        """Whether its attributes are the members."""
+        if kind is not self.own_type:
+            if self.members.keys() != set(self.attributes_of(kind) or ()):
+                return False
+            self.own_type = kind
+        return True
 
     cpdef dict flatten(self, record):
         """A key that is joined already passes. Unknown and missing keys are left to the schema."""
-        cdef dict flat, given = self.opened(record)
+        cdef dict flat
         cdef Nest sequence
         if self.is_flat:
-            return given
-        self.spread(given, flat := {})
+            return self.opened(record)
+        if (values := self.values_of(record)) is not None:
+            return dict(zip(self.leaves, values))
+        self.spread(self.opened(record), flat := {})
         for sequence in self.sequences:
             sequence.check_lengths(flat)
         return flat
@@ -76,15 +130,17 @@ cdef class Nest:
             return name
         return f"{self.key}/{name if isinstance(name, str) else preview(name)}"
 
+    cdef attributes_of(self, kind):
+        if (names := self.attributes.get(kind, False)) is False:
+            names = records.attributes_of(kind)
+            if len(self.attributes) < MOST_TYPES:
+                self.attributes[kind] = names
+        return names
+
     cdef dict opened(self, value):
         if type(value) is dict:
             return value
-        kind = type(value)
-        if (names := self.attributes.get(kind, False)) is False:
-            names = attributes_of(kind)
-            if len(self.attributes) < MOST_TYPES:
-                self.attributes[kind] = names
-        if names is None:
+        if (names := self.attributes_of(type(value))) is None:
             if self.key and not has_members(value):
                 what = "a dict for each step" if self.has_steps else "a dict"
                 raise BadValue(f"expected {what}, got {preview(value)}; name its values", self.key)

@@ -71,11 +71,15 @@ cdef class Steps:
                 (<Entry>self.entries[entry.follows]).followed = True
 
     def conform(self, record):
-        """`record` as a flat dict of the schema's keys, of which optional ones may be absent."""
-        cdef dict given = self.nest.flatten(record)
+        """The value of each field, in order, or None for one that may be absent and is."""
+        cdef Entry entry
+        cdef dict given
+        if (values := self.nest.values_of(record)) is not None:
+            return values
+        given = self.nest.flatten(record)
         if not self.has_its_keys(given):
             self.check_keys(given)
-        return given
+        return [given.get(entry.name) for entry in self.in_order]
 
     cpdef dict check(self, record):
         cdef dict checked = {}, given = self.nest.flatten(record)

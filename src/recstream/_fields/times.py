@@ -16,7 +16,8 @@ from recstream.errors import SchemaError
 
 UNITS = ("D", "h", "m", "s", "ms", "us", "ns")
 
-_NAME = re.compile(r"(datetime64|timedelta64)(?:\[(\w*)(?:, *([^\]]+))?\])?")
+_KINDS = ("datetime64", "timedelta64")
+_NAME = r"(datetime64|timedelta64)(?:\[(\w*)(?:, *([^\]]+))?\])?"
 _GIVE_A_TIME = declarers_cure("; give a time, or declare the field rs.Optional")
 _OTHER_UNIT = declarers_cure("; round it, or declare another unit")
 _OBJECTS = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -33,7 +34,7 @@ class Time(NamedTuple):
     @classmethod
     def parse(cls, name: str) -> Time | None:
         """None if `name` is of another type."""
-        if not (match := _NAME.fullmatch(name)):
+        if not name.startswith(_KINDS) or not (match := re.fullmatch(_NAME, name)):
             return None
         kind, unit, zone = match.groups()
         if unit not in UNITS:

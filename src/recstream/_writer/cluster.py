@@ -18,7 +18,7 @@ from recstream._failures import annotate
 from recstream._message import START_AGAIN
 from recstream._wording import counted
 from recstream._writer.appending import find_base, fitted
-from recstream._writer.feeding import add_batch
+from recstream._writer.batches import add_batch
 from recstream._writer.merge import Merger
 from recstream._writer.options import Options
 from recstream._writer.receipts import Receipts

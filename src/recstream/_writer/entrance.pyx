@@ -85,27 +85,45 @@ cdef class Entrance(Intake):
         self.may_be_cheap = self.steps is None or schema.inline
         self.bound_encoder = encoder
 
-    def call(self, fn, item, weight, unknown, print_=None):
-        """With `unknown`, the item may hold more than `weight`. `print_` is its fingerprint."""
+    def call(self, fn, item, weight, unknown):
+        """With `unknown`, the item may hold more than `weight`."""
         self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
         undecided = self.binding.encoder is None
-        self.submit(item, weight, unknown, fn, None, print_)
+        self.submit(item, weight, unknown, fn, None)
         if undecided:  # the first record in order decides the schema, not the first to be ready
             self.drain()
 
-    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked, print_=None):
+    def add_outcome(self, load, item, Py_ssize_t weight, print_):
+        """For an item whose `fn` has run elsewhere: `load(item)` quickly gives its record.
+
+        Unless that needs the pool, this thread encodes it, which costs less than waking another.
+        """
+        cdef PoolJob job = self.job_for(load)
+        binding = self.binding
+        if binding.encoder is None:
+            binding.adopt_earlier()
+        with Entrance.my_turn(self):
+            job.given, job.place = item, self.enter(weight, print_, False)
+            if binding.encoder is not None and getattr(binding.schema, "pooled", False):
+                self.pool.submit(job)
+            else:
+                job()
+
+    cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked):
         """Copies the caller's buffers only once the budget has `weight`."""
+        cdef PoolJob job = self.job_for(fn)
+        with Entrance.my_turn(self):
+            job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
+            if job.place is not None:
+                job.given = self.steps.keep(checked) if fn is None else keep_item(given)
+                self.pool.submit(job)
+
+    cdef PoolJob job_for(self, fn):
         cdef PoolJob job = PoolJob.__new__(PoolJob)
         job.line, job.heaps, job.binding = self.line, self.heaps, self.binding
         job.steps, job.encoder = self.steps, self.bound_encoder
         job.skip, job.fn, job.changes = self.skip, fn, ()
-        with Entrance.my_turn(self):
-            if print_ is None:
-                print_ = fingerprint(given, view_for_fingerprint)
-            job.place = self.enter(weight, print_, unknown)
-            if job.place is not None:
-                job.given = self.steps.keep(checked) if fn is None else keep_item(given)
-                self.pool.submit(job)
+        return job
 
     def put_result(self, result, print_=None):
         with self.my_turn():

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
-from recstream._writer.feeding import add_batch, add_many
+from recstream._writer.feeding import add_many
 from recstream._writer.options import DEFAULT_MEMORY, Options
 from recstream._writer.run import Run
 from recstream._writer.stats import Stats
@@ -167,6 +167,8 @@ class RecordWriter(BaseWriter):
         data. If a row does not fit the schema, it raises `RecordError` having stored none. A stream
         is read a batch at a time, so an error after its first batch ends the run.
         """
+        from recstream._writer.batches import add_batch
+
         add_batch(self._intake, columns)
 
     def attach(self, name: str, data: bytes | str) -> None:

@@ -98,7 +98,7 @@ def _add_all(run: Run, processes: Processes[_Input], items: Iterable[Any]) -> No
             elif not data:
                 run.put_result(Mark.FILTERED, given.print_)
             else:
-                run.call(partial(_unpacked, data), given.path, len(data), False, given.print_)
+                run.add_outcome(partial(_unpacked, data), given.path, len(data), given.print_)
     except WorkerLost as lost:
         work = f", with {counted(lost.count, 'input')} from number {run.inputs + lost.place:,} on"
         raise IncompleteError(
