@@ -10,6 +10,7 @@ Users get only exact `str`. An error or a report keeps its messages aside: see `
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar, TypeVar, cast
@@ -43,6 +44,7 @@ class Option(Message):
 
     name: str
     value: str
+    texts: list[str] | None = None  # the value, where it is made of the user's own names
 
     def __new__(cls, name: str, value: object = "") -> Option:
         option = super().__new__(cls, f"{name}={value}" if value != "" else name)
@@ -120,6 +122,11 @@ def spelled(literal: str) -> Message:
 def quoted(name: str, text: str) -> Option:
     """The option with that text as its value."""
     return Option(name, f'"{text}"')
+
+
+def listed(name: str, texts: list[str]) -> Option:
+    """The option with those texts as its value."""
+    return with_facts(Option(name, json.dumps(texts, ensure_ascii=False)), texts=texts)
 
 
 RESUME = Option("if_exists", '"resume"')

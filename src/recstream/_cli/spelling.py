@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from recstream import _platform
 from recstream._message import Option, reworded, worded
 from recstream._problem import Problem, told
 from recstream.convert._engine.explaining import for_its_user
@@ -36,4 +37,6 @@ def _flag(option: Option) -> str:
     name = option.name.replace("_", "-")
     if option.value in ("", "True", "False"):
         return f"--no-{name}" if option.value == "False" else f"--{name}"
+    if option.texts:
+        return f"--{name} {_platform.shell_quoted(','.join(option.texts))}"
     return f"--{name} " + option.value.strip('"')

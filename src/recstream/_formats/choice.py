@@ -24,13 +24,13 @@ def chosen(keys: Collection[str], fields: Iterable[str]) -> list[str]:
     found: dict[str, None] = {}
     for name in fields:
         if not (own := [key for key in keys if chooses(name, key)]):
-            raise UsageError(Option("fields") + _unknown(name, keys))
+            raise UsageError(unknown_field(name, keys))
         found |= dict.fromkeys(own)
     return list(found)
 
 
-def _unknown(name: str, keys: Collection[str]) -> str:
+def unknown_field(name: str, keys: Collection[str]) -> str:
+    lacks = Option("fields") + f": the dataset has no field {preview(name)}"
     parents = (key[:end] for key in keys for end, letter in enumerate(key) if letter == "/")
-    if near := suggestion(name, [*keys, *parents]):
-        return f": the dataset has no field {preview(name)}{near}"
-    return f": the dataset has no field {preview(name)}; it has {first_few([*map(preview, keys)])}"
+    near = suggestion(name, [*keys, *parents])
+    return lacks + (near or f"; it has {first_few([*map(preview, keys)])}")
