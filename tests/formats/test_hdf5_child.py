@@ -23,8 +23,9 @@ from support.systems import POSIX_ONLY
 
 @pytest.fixture
 def dataset(tmp_path):
-    write(tmp_path / "t.h5", numbered(200), shard_records=50)
-    dataset = rs.open(tmp_path / "t.h5")
+    """With a filter that only the library undoes."""
+    ids = np.arange(200).reshape(4, 50)
+    dataset = rs.open([plain_file(tmp_path / f"{n[0]}.h5", {"id": n}, scaleoffset=0) for n in ids])
     assert dataset[0] == {"id": 0}
     return dataset
 

@@ -156,7 +156,7 @@ def test_a_heap_that_makes_the_library_loop(tmp_path, monkeypatch):
 
 def test_a_crash_of_the_library(tmp_path, monkeypatch):
     """No one file crashes every release of it."""
-    crash = "import h5py, os; h5py.Dataset.__getitem__ = lambda *_: os.abort(); serve("
+    crash = "import h5py, os; h5py.h5s.create_simple = lambda *_: os.abort(); serve("
     monkeypatch.setattr(child, "_PROGRAM", child._PROGRAM.replace("serve(", crash))
     child.stop()
     problem = only_problem(plain_file(tmp_path / "t.h5", {"x": [1]}))

@@ -5,18 +5,20 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from recstream._formats.hdf5 import reader
+from recstream._formats.hdf5 import blocks
+from recstream._problem import is_unsupported
 from support import images
 from support.damage import flip
 from support.hdf5 import assert_same, plain_file, ragged, reader_of
 
 
 def refusal(path):
-    """Reading and checking must agree on it."""
-    with pytest.raises(rs.CorruptDataError) as raised:
+    """Reading, checking and `info` must agree on it, and none may call it damage."""
+    with pytest.raises(rs.UsageError) as raised:
         list(rs.open(path))
-    assert str(raised.value) in str(rs.verify(path))
-    assert rs.info(path)[0].state == "damaged"
+    report, (info,) = rs.verify(path), rs.info(path)
+    assert str(raised.value) in report.notes and str(raised.value) in info.notes
+    assert all(map(is_unsupported, report.problems)) and info.state == "unproven"
     return str(raised.value)
 
 
@@ -32,7 +34,7 @@ def refusal(path):
     ids=str,
 )
 def test_layouts_and_groups(tmp_path, monkeypatch, libver, options):
-    monkeypatch.setattr(reader, "_BLOCK_SIZE", 30_000)
+    monkeypatch.setattr(blocks, "_BLOCK_SIZE", 30_000)
     x, y = np.random.default_rng(0).random((300, 9, 11), "float32"), np.arange(300)
     path = plain_file(tmp_path / "t.h5", {"train/x": x, "y": y}, libver, **options)
     dataset = rs.open(path)

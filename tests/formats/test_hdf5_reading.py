@@ -101,7 +101,7 @@ def test_a_schema_that_no_longer_fits_gives_way_to_the_datasets(tmp_path):
 def test_a_zipped_file_says_to_unzip_it(tmp_path):
     write(tmp_path / "t.h5", numbered(3))
     (tmp_path / "z.h5.gz").write_bytes(gzip.compress((tmp_path / "t.h5").read_bytes()))
-    with pytest.raises(rs.CorruptDataError, match="unzip it"):
+    with pytest.raises(rs.UsageError, match="not supported; unzip it"):
         rs.open(tmp_path / "z.h5.gz")
     assert "unzip it" in str(rs.verify(tmp_path / "z.h5.gz"))
 

@@ -1,17 +1,24 @@
-"""Turns what the child process sends for a column into each record's value."""
+"""Turns what is read of a dataset into a column of a batch."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from recstream._fields.base import Column
+from recstream._formats.batches import as_values
+from recstream._formats.hdf5.protocol import ENDS_AT_NUL
 
 _OBJECT_SIZE = 64  # roughly, of a Python value and its place in a record
+
+Finish = Callable[[Any], Any]  # raises `ValueError` for what is no value of its column
 
 
 def holds(shown: Column, wanted: Column) -> bool:
@@ -24,49 +31,94 @@ def holds(shown: Column, wanted: Column) -> bool:
     return (shown.dtype, shown.shape) in forms
 
 
-def memory_for(packed: Any) -> int:
-    """About the bytes that its values will occupy."""
-    if isinstance(packed, tuple):
-        return int(packed[0].nbytes + _OBJECT_SIZE * len(packed[1]))
-    return int(packed.nbytes + _OBJECT_SIZE * len(packed))
+def memory_for(values: Any) -> int:
+    """About the bytes that a column occupies once it is in records."""
+    if isinstance(values, np.ndarray):
+        return int(values.nbytes + _OBJECT_SIZE * len(values))
+    size_of = _SIZES.get(type(values[0])) if values else None
+    return _OBJECT_SIZE * len(values) + (sum(map(size_of, values)) if size_of else 0)
 
 
-def unpack(packed: Any, column: Column, count: int) -> list[Any]:
-    """Raises `ValueError` for an item that is no value of that column."""
-    if column.dtype in ("bytes", "str"):
-        return _blobs(packed, column, count)
+_SIZES: dict[type, Callable[[Any], int]] = {
+    bytes: len,
+    str: len,
+    np.ndarray: attrgetter("nbytes"),
+    list: memory_for,
+}
+
+
+def unpack(packed: Any, column: Column, count: int) -> Any:
+    """What the child sends: an array, or all items of variable length and their lengths."""
     if not isinstance(packed, tuple):
-        packed = _valid(packed)
-        return packed.tolist() if packed.ndim == 1 else list(packed)
+        finish = for_array(column, packed.dtype, ())
+        return finish(packed) if finish else packed
     flat, lengths = packed
+    edges = pairwise([0, *lengths.cumsum().tolist()])
+    if column.is_blob:
+        data = flat.data
+        items = _decoded([data[start:stop].tobytes() for start, stop in edges], column)
+        return _nested(column, items, count) if column.shape else items
+    items = [flat[start:stop] for start, stop in edges]
+    finish = for_items(column, flat.dtype)
+    return finish(items) if finish else items
+
+
+def for_array(column: Column, stored: np.dtype[Any], members: tuple[str, ...]) -> Finish | None:
+    """For rows of a fixed size. None if they are the column as they are."""
+    if members or column.is_blob or not _is_ready(np.empty(0, stored).dtype):
+        return partial(_from_array, column, members)
+    return None
+
+
+def for_items(column: Column, element: np.dtype[Any]) -> Finish | None:
+    """For a list of all items of variable length: arrays, or for blobs, `bytes` or `str`."""
+    if column.is_blob:
+        return partial(_nested, column) if column.shape else None
+    if column.sequence or column.fixed_shape or not _is_ready(element):
+        return partial(_ragged, column)
+    return None
+
+
+def _from_array(column: Column, members: tuple[str, ...], rows: Any) -> Any:
+    for member in members:
+        rows = rows[member]
+    if column.is_blob:
+        items = rows.ravel().tolist()
+        if ENDS_AT_NUL in (rows.dtype.metadata or ()):
+            items = [item.partition(b"\0")[0] for item in items]
+        items = _decoded(items, column)
+        return _nested(column, items, len(rows)) if column.shape else items
+    return _ready(rows)
+
+
+def _ragged(column: Column, items: list[Any]) -> list[Any]:
     step = math.prod(column.fixed_shape)
-    if (lengths % step).any():
+    if any(len(item) % step for item in items):
         raise ValueError(f"its length does not fit the shape {column.shape}")
-    steps = _valid(flat).reshape(-1, *column.fixed_shape)
-    if column.sequence:
-        steps = steps.tolist() if steps.ndim == 1 else list(steps)
-    return _split(steps, lengths // step)
+    rows = [_ready(item).reshape(-1, *column.fixed_shape) for item in items]
+    return list(map(as_values, rows)) if column.sequence else rows
 
 
-def _blobs(packed: Any, column: Column, count: int) -> list[Any]:
-    if isinstance(packed, tuple):
-        items = [item.tobytes() for item in _split(packed[0].data, packed[1])]
-    else:
-        items = packed.ravel().tolist()
-    if column.dtype == "str":
-        try:
-            items = [item.decode() for item in items]
-        except UnicodeDecodeError:
-            raise ValueError("its text is not UTF-8") from None
-    if column.shape:
-        items = np.array(items, object).reshape(count, *column.fixed_shape).tolist()
-    return items
+def _decoded(items: list[bytes], column: Column) -> list[Any]:
+    try:
+        return [item.decode() for item in items] if column.dtype == "str" else items
+    except UnicodeDecodeError:
+        raise ValueError("its text is not UTF-8") from None
 
 
-def _split(whole: Any, lengths: Any) -> list[Any]:
-    return [whole[start:stop] for start, stop in pairwise([0, *lengths.cumsum().tolist()])]
+def _nested(column: Column, items: list[Any], rows: int = -1) -> list[Any]:
+    nested: list[Any] = np.array(items, object).reshape(rows, *column.fixed_shape).tolist()
+    return nested
 
 
-def _valid(array: Any) -> Any:
+def _is_ready(dtype: np.dtype[Any]) -> bool:
+    return dtype.isnative and dtype.kind != "b"
+
+
+def _ready(array: Any) -> Any:
     """NumPy misbehaves on a bool that is neither 0 nor 1."""
-    return array.view(np.uint8) != 0 if array.dtype == bool else array
+    if array.dtype == bool:
+        return array.view(np.uint8) != 0
+    if array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    return array.astype(array.dtype.newbyteorder("="), order="C")

@@ -1,8 +1,9 @@
-"""Reads a run of rows, in a form that is cheap to send."""
+"""Reads rows, in a form that is cheap to send."""
 
 from __future__ import annotations
 
 import io
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -11,29 +12,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._core.rows import LARGEST_ROW
+from recstream._formats.hdf5.filters import BEST_RATIO
 from recstream._formats.hdf5.library import files, limits, raw
 from recstream._formats.hdf5.library.failures import translated
 from recstream._formats.hdf5.protocol import DatasetInfo, Fault, Origin
 
 _COPIES = 5  # of a value, at most, on its way through the library and h5py
-_BEST_RATIO = 1100  # deflate's
 _CHUNK_UPKEEP = 8192  # the library's bytes for each chunk that a read touches
 
 
 def block(
-    path: str, infos: tuple[DatasetInfo, ...], origins: list[Origin], run: range, most: int
+    path: str, infos: tuple[DatasetInfo, ...], origins: list[Origin], run: Sequence[int], most: int
 ) -> list[Any]:
     """For each origin, a native array or, for items of variable length, all and their lengths."""
-    _allow(raw.size_of(path), infos, len(run))
+    allow(raw.size_of(path), infos, len(run), 1 if isinstance(run, range) else len(run))
     datasets, rows, packed = files.datasets(path, infos), {}, []
     for number, members in origins:
         try:
             if number not in rows:
-                rows[number] = datasets[number][run.start : run.stop]
-            values, dtype = rows[number], datasets[number].dtype.base
+                rows[number] = _rows(*datasets[number], run)
+            values = rows[number]
             for member in members:
-                values, dtype = values[member], dtype[member].base
-            packed.append(_packed(values, dtype))
+                values = values[member]
+            packed.append(_packed(values))
         except Exception as error:
             raise translated(error, path, infos[number]) from None
     if len(run) > 1 and sum(each[0].nbytes for each in packed if isinstance(each, tuple)) > most:
@@ -41,7 +42,21 @@ def block(
     return packed
 
 
-def _allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int) -> None:
+def _rows(dataset: Any, wanted: Any, run: Sequence[int]) -> NDArray[Any]:
+    """`wanted` is the type to read them as."""
+    values = np.zeros((len(run), *dataset.shape[1:]), dataset.dtype)
+    pieces = (
+        [(run[0], values)] if isinstance(run, range) else zip(run, values[:, None], strict=True)
+    )
+    space, corner = dataset.id.get_space(), (0,) * (len(dataset.shape) - 1)
+    for row, out in pieces if values.size else ():
+        shape = (len(out), *dataset.shape[1:])
+        space.select_hyperslab((row, *corner), shape)
+        dataset.id.read(h5py.h5s.create_simple(shape), space, out, wanted)
+    return values
+
+
+def allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int, runs: int = 1) -> None:
     """Sizes in headers count only as far as the file's own size bears them out.
 
     Nothing gives the size of variable items in advance. Several rows of them must fit the spare
@@ -49,12 +64,12 @@ def _allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int) -> None:
     """
     memory = work = 0
     for info in infos:
-        most = file_size * (_BEST_RATIO if info.filtered else 1)
+        most = file_size * (BEST_RATIO if info.filtered else 1)
         size = min(count * info.row_size, most)
         upkeep = min(info.band_chunks, file_size) * _CHUNK_UPKEEP
         memory += _COPIES * (size + min(info.chunk_size, most)) + upkeep
-        work += size + 2 * min(info.band_size, most) + upkeep
-    memory += min(sum(files.cache_sizes(infos)), file_size * _BEST_RATIO)
+        work += size + runs * (2 * min(info.band_size, most) + upkeep)
+    memory += min(sum(files.cache_sizes(infos)), file_size * BEST_RATIO)
     if count == 1 and any(info.variable for info in infos):
         largest = min(file_size, LARGEST_ROW)
         memory += _COPIES * largest
@@ -62,8 +77,8 @@ def _allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int) -> None:
     limits.allow(memory, work)
 
 
-def _packed(values: NDArray[Any], dtype: np.dtype[Any]) -> Any:
-    if dtype.kind != "O":
+def _packed(values: NDArray[Any]) -> Any:
+    if (dtype := values.dtype).kind != "O":
         plain = np.dtype(dtype.str).newbyteorder("=")  # without h5py's notes on the type
         return np.ascontiguousarray(values, plain).view(plain)
     items = values.ravel().tolist()

@@ -14,7 +14,9 @@ _FAILED_IO = {
 }
 
 
-def translated(error: Exception, path: str, info: DatasetInfo | None = None) -> Exception:
+def translated(
+    error: Exception, path: str, info: DatasetInfo | None = None, key: str | None = None
+) -> Exception:
     """A `Fault` or an `OSError`, either of which stays as it is if it is translated again."""
     if isinstance(error, Fault):
         return error
@@ -25,5 +27,5 @@ def translated(error: Exception, path: str, info: DatasetInfo | None = None) -> 
         detail = "it claims more bytes than the file can hold"
     elif any(words in detail for words in _FAILED_FILTER):
         detail = "a chunk fails its checksum, or does not decompress"
-    what = f"dataset {info.key!r}" if info else "its structure"
+    what = f"dataset {info.key!r}" if info else repr(key) if key else "its structure"
     return Fault(f"{what} is damaged ({detail}); {CURE}", info=info)

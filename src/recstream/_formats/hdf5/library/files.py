@@ -10,7 +10,7 @@ from typing import Any
 import h5py
 
 from recstream import _platform
-from recstream._formats.hdf5.library import raw
+from recstream._formats.hdf5.library import raw, types
 from recstream._formats.hdf5.protocol import CACHE_SIZE, DatasetInfo
 from recstream._formats.hdf5.wire import RemotePath
 
@@ -22,7 +22,7 @@ _STRUCTURE_CACHE = 2 * 2**20  # of each file
 class _Open:
     version: object
     file: Any
-    datasets: list[Any]
+    datasets: list[tuple[Any, Any]]
     cache_size: int
 
 
@@ -47,13 +47,22 @@ def open_anew(path: str) -> Any:
     return file
 
 
-def datasets(path: str, infos: tuple[DatasetInfo, ...]) -> list[Any]:
-    """One for each dataset, valid until the next call."""
+def datasets(path: str, infos: tuple[DatasetInfo, ...]) -> list[tuple[Any, Any]]:
+    """Each dataset with the type to read it as, valid until the next call."""
+    return _entry(path, infos).datasets
+
+
+def kept_open(path: str) -> Any:
+    """Valid until the next call."""
+    return _entry(path, ()).file
+
+
+def _entry(path: str, infos: tuple[DatasetInfo, ...]) -> _Open:
     key, version = _key_and_version(path)
     version = version, infos
     if key in _open and _open[key].version == version:
         _open[key] = _open.pop(key)
-        return _open[key].datasets
+        return _open[key]
     sizes = cache_sizes(infos)
     while _open and (
         len(_open) >= _MOST_FILES
@@ -61,9 +70,10 @@ def datasets(path: str, infos: tuple[DatasetInfo, ...]) -> list[Any]:
     ):
         _close(next(iter(_open)))
     entry = _open[key] = _Open(None, open_anew(path), [], sum(sizes))
-    entry.datasets = [_dataset(entry.file, *pair) for pair in zip(infos, sizes, strict=True)]
+    opened = (with_cache(entry.file, *pair) for pair in zip(infos, sizes, strict=True))
+    entry.datasets = [(each, types.memory_type(each.id.get_type(), each.dtype)) for each in opened]
     entry.version = version
-    return entry.datasets
+    return entry
 
 
 def cache_sizes(infos: tuple[DatasetInfo, ...]) -> list[int]:
@@ -90,7 +100,7 @@ def has_filter(number: int) -> bool:
     return bool(h5py.h5z.filter_avail(number))
 
 
-def _dataset(file: Any, info: DatasetInfo, cache_size: int) -> Any:
+def with_cache(file: Any, info: DatasetInfo, cache_size: int) -> Any:
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
     access.set_chunk_cache(min(16 * info.band_chunks, 2**20) + 1, cache_size, 1.0)
     dataset = h5py.h5d.open(file.id, info.name, access)

@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import h5py
 import numpy as np
 
 from recstream._formats.hdf5.library import files, limits, raw
-from recstream._formats.hdf5.protocol import DatasetInfo
+from recstream._formats.hdf5.protocol import CURE, DatasetInfo
 from recstream._formats.hdf5.structures import HEAP_HEAD, REFERENCE
 
 _INDEX_WORK = 100  # counting a chunk takes as long as reading this many bytes
@@ -25,7 +26,9 @@ def first_unwritten(dataset: Any, info: DatasetInfo, file_size: int, thorough: b
     if not rows * info.row_size:
         return None
     if not info.chunk_rows:
-        stored_rows = int(dataset.id.get_storage_size()) // info.row_size
+        size = int(dataset.id.get_storage_size())
+        # The size of a reference in the file is not to be had.
+        stored_rows = rows if size and info.variable else size // info.row_size
         return stored_rows if stored_rows < rows else None
     bands = -(-rows // info.chunk_rows)
     limits.allow_time(min(bands * info.band_chunks * _INDEX_WORK, 10 * file_size))
@@ -41,10 +44,26 @@ def first_unwritten(dataset: Any, info: DatasetInfo, file_size: int, thorough: b
             del later[whole]
             whole += 1
 
-    if _cannot_list_chunks(dataset):
+    if cannot_list_chunks(dataset):
         return None if dataset.id.get_num_chunks() >= bands * info.band_chunks else 0
-    _each_chunk(dataset, count, file_size)
+    each_chunk(dataset, count, file_size)
     return whole * info.chunk_rows if whole < bands else None
+
+
+def may_be_unwritten(dataset: Any) -> bool:
+    """Whether the file says so, by a fill value or by dimensions, as netCDF's variables have."""
+    creation = dataset.id.get_create_plist()
+    return (
+        creation.fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
+        or "DIMENSION_LIST" in dataset.attrs
+    )
+
+
+def never_written(info: DatasetInfo, rows: int, row: int) -> str:
+    return (
+        f"dataset {info.key!r} has {rows:,} rows, but row {row:,} was never written, "
+        f"so its writer stopped early or the file is damaged; {CURE}"
+    )
 
 
 def offset_of(path: str, info: DatasetInfo, row: int) -> int | None:
@@ -72,7 +91,7 @@ def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], span: range) -
         dataset = file[info.name]
         references = REFERENCE.itemsize * math.prod(dataset.shape[1:])
         plain = not info.filtered and info.band_chunks <= 1 and info.row_size == references
-        if file.userblock_size or _cannot_list_chunks(dataset) or (info.variable and not plain):
+        if file.userblock_size or cannot_list_chunks(dataset) or (info.variable and not plain):
             return None
         for rows in _rows(dataset, info, path, span):
             if rows:
@@ -102,7 +121,7 @@ def _rows(dataset: Any, info: DatasetInfo, path: str, span: range) -> list[range
         look(chunk.chunk_offset[0], info.chunk_rows, chunk.byte_offset, chunk.size)
 
     if info.chunk_rows:
-        _each_chunk(dataset, look_at, raw.size_of(path))
+        each_chunk(dataset, look_at, raw.size_of(path))
     elif info.row_size and (offset := dataset.id.get_offset()) is not None:
         look(0, len(every), offset, len(every) * info.row_size)
     return found
@@ -130,7 +149,7 @@ def _rows_in_heaps(
             yield run[int(items[0]) // in_row : int(items[-1]) // in_row + 1]
 
 
-def _cannot_list_chunks(dataset: Any) -> bool:
+def cannot_list_chunks(dataset: Any) -> bool:
     """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
     if not dataset.chunks:
         return False
@@ -140,14 +159,15 @@ def _cannot_list_chunks(dataset: Any) -> bool:
     return one_later_axis_grows or not hasattr(dataset.id, "chunk_iter")
 
 
-def _each_chunk(dataset: Any, visit: Callable[[Any], None], file_size: int) -> None:
+def each_chunk(dataset: Any, visit: Callable[[Any], bool | None], file_size: int) -> None:
+    """Until `visit` returns something."""
     seen = 0
 
-    def step(chunk: Any) -> None:
+    def step(chunk: Any) -> bool | None:
         nonlocal seen
         seen += 1
         if seen % 1024 == 0 and seen < file_size:  # an index with more goes in circles
             limits.allow_time()
-        visit(chunk)
+        return visit(chunk)
 
     dataset.id.chunk_iter(step)

@@ -11,13 +11,25 @@ from typing import Any
 
 from recstream import _platform
 from recstream._formats.hdf5 import wire
-from recstream._formats.hdf5.library import blocks, files, limits, places, raw, survey
+from recstream._formats.hdf5.library import (
+    blocks,
+    files,
+    layouts,
+    limits,
+    places,
+    raw,
+    survey,
+    sweep,
+)
 from recstream._formats.hdf5.library.failures import translated
 
 JOBS: dict[str, Callable[..., Any]] = {
     "survey": survey.survey,
     "first_lost": survey.first_lost,
     "block": blocks.block,
+    "layout": layouts.layout,
+    "objects": sweep.objects,
+    "sweep": sweep.sweep,
     "rows_in": places.rows_in,
     "offset_of": places.offset_of,
 }

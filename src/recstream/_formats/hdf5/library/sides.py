@@ -1,7 +1,8 @@
 """Tells the datasets with a row for each record from side datasets, such as class names.
 
 A file does not say which is which. A dataset that has lost rows must not pass for a side
-dataset, so whatever is in doubt is refused.
+dataset, so whatever is in doubt is refused. The words here are frozen, since files that
+open by them must go on opening. For any other file, the user names a group or fields.
 """
 
 from __future__ import annotations
@@ -12,7 +13,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from typing import NamedTuple
 
-from recstream._formats.hdf5.protocol import Fault
+from recstream._formats.hdf5.protocol import Refusal
+from recstream._wording import counted
 
 _LARGEST = 16 * 2**20
 _FEW_VALUES = 16
@@ -38,13 +40,17 @@ class Candidate(NamedTuple):
     text: bool
 
 
+class Mismatch(Refusal):
+    """Between datasets that were declared to be columns."""
+
+
 def keys_by_split(
     candidates: list[Candidate], declared: Collection[str]
 ) -> dict[str, dict[str, int]]:
     """The keys that hold records, with their common length, by split. One table has one split."""
     try:
         return {"": _table(candidates, declared)}
-    except Fault:
+    except Refusal:
         fields = Counter(re.sub(r"[\W_]", "", _SPLIT.sub("", c.key)) for c in candidates)
         groups = defaultdict(list)
         for candidate in candidates:
@@ -73,12 +79,11 @@ def _record_count(candidates: list[Candidate], declared: Collection[str]) -> int
     for other in candidates:
         length = other.shape[0]
         if length != rows and (other.key in declared or not _is_side(other, rows, row_shapes)):
-            raise Fault(
-                f"its datasets differ in length: {main.key!r} has {rows:,} rows and "
-                f"{other.key!r} has {length:,}, and a record is a row of each; if rows are "
-                "missing, write it again, and if these are separate tables, give each a file",
-                min(rows, length),
+            reason = (
+                f"its datasets differ in length: {main.key!r} has {counted(rows, 'row')} and "
+                f"{other.key!r} has {length:,}, and a record is a row of each"
             )
+            raise (Mismatch if other.key in declared else Refusal)(reason, min(rows, length))
     return rows
 
 

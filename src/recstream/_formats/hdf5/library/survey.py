@@ -1,187 +1,218 @@
-"""Finds a file's columns, and refuses what cannot be read faithfully."""
+"""Finds the table in a file. For a file that is none, it finds what the user can pass."""
 
 from __future__ import annotations
 
 import json
-import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import h5py
-import numpy as np
 
-from recstream._core.rows import LARGEST_ROW
-from recstream._fields.base import Column
-from recstream._formats.hdf5.attributes import METADATA, ROW_SHAPE, SCHEMA
-from recstream._formats.hdf5.library import files, limits, places, raw
-from recstream._formats.hdf5.library.sides import Candidate, keys_by_split
-from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault, Origin, Survey, key_of
-from recstream._formats.hdf5.structures import REFERENCE
+from recstream._formats.hdf5.attributes import METADATA, SCHEMA
+from recstream._formats.hdf5.library import datasets, files, limits, places, raw
+from recstream._formats.hdf5.library.members import (
+    MOST_DATASETS,
+    Member,
+    is_bookkeeping,
+    members_of,
+    scales_rows,
+    text_attribute,
+)
+from recstream._formats.hdf5.library.sides import Candidate, Mismatch, keys_by_split
+from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault, Origin, Refusal, Survey
+from recstream._message import joined, listed, quoted, with_facts
+from recstream._wording import counted
 
-_MOST_DATASETS = 4096
-_MOST_LINKS = 2**16
 _LARGEST_ATTRIBUTES = 2**28
-_ELSEWHERE = "which recstream does not follow; open the file that has the data, or copy that in"
+_MOST_SUGGESTED = 8
+
+_ByKey = dict[str, Member]
 
 
-def survey(path: str, thorough: bool) -> Survey:
+def survey(path: str, thorough: bool, group: str | None, fields: tuple[str, ...] | None) -> Survey:
     size = raw.size_of(path)
     limits.allow(4 * min(size, _LARGEST_ATTRIBUTES))
     with files.open_anew(path) as file:
-        return _with_gaps(_survey(file), file, size, thorough)
-
-
-def _with_gaps(found: Survey, file: Any, size: int, thorough: bool) -> Survey:
-    gaps = [
-        Fault(
-            f"dataset {info.key!r} has {found.rows:,} rows, but this one was never written, "
-            f"so its writer stopped early or the file is damaged; {CURE}",
-            row,
-        )
-        for info in found.infos
-        if (row := places.first_unwritten(file[info.name], info, size, thorough)) is not None
-    ]
-    splits = {name: _with_gaps(each, file, size, thorough) for name, each in found.splits.items()}
-    return replace(found, gap=min(gaps, key=lambda gap: gap.row or 0, default=None), splits=splits)
+        return _Search(file, size, thorough, group, fields).survey()
 
 
 def first_lost(path: str, full_size: int) -> int | None:
     """The first row with bytes past the end of a file that was cut."""
     limits.allow()
     with raw.Padded(path, full_size) as padded, h5py.File(padded, "r") as file:
-        lost = range(raw.size_of(path), full_size)
-        rows = places.rows_of(file, path, _survey(file).infos, lost)
+        infos = _Search(file, full_size, None).survey().infos
+        rows = places.rows_of(file, path, infos, range(raw.size_of(path), full_size))
         return rows[0] if rows else None
 
 
-def _survey(file: Any) -> Survey:
-    schema, metadata = (_text(file.attrs.get(name)) for name in (SCHEMA, METADATA))
-    datasets, left_out = _datasets(file)
-    candidates = [_candidate(name, dataset) for name, dataset in datasets.items() if dataset.shape]
-    lengths = keys_by_split(candidates, _declared(schema))
-    splits = {name: _split(datasets, keys) for name, keys in lengths.items()}
-    taken = {key for keys in lengths.values() for key in keys}
-    left_out += [key for key in map(key_of, datasets) if key not in taken]
-    whole = splits.popitem()[1] if len(splits) == 1 else _split(datasets, {})
-    return replace(whole, left_out=left_out, schema=schema, metadata=metadata, splits=splits)
+@dataclass(frozen=True)
+class _Search:
+    file: Any
+    size: int
+    thorough: bool | None  # in looking for gaps, or None not to look
+    group: str | None = None
+    fields: tuple[str, ...] | None = None
+    written: frozenset[str] = frozenset()  # the fields of the schema in the file
 
+    def survey(self) -> Survey:
+        if (self.group or "").strip("/"):
+            return self._survey()
+        schema, metadata = (text_attribute(self.file, name) for name in (SCHEMA, METADATA))
+        search = replace(self, written=_names_in(schema))
+        found = replace(search, fields=None)._survey() if search.written else None
+        if found is None or (found.refusal and self.fields):
+            found = search._survey()
+        return replace(found, schema=schema, metadata=metadata)
 
-def _split(datasets: dict[bytes, Any], lengths: dict[str, int]) -> Survey:
-    infos: list[DatasetInfo] = []
-    columns = {}
-    for name, dataset in datasets.items():
-        limits.allow_time()
-        if key_of(name) in lengths:
-            for column, members in _columns(key_of(name), dataset.dtype, dataset.shape[1:], ()):
-                columns[column.key] = _shaped(column, dataset), Origin(len(infos), members)
-            infos.append(_described(name, dataset))
-    return Survey(max(lengths.values(), default=0), tuple(infos), columns)
+    def _survey(self) -> Survey:
+        try:
+            members = members_of(self.file, self.group, self.fields)
+        except Refusal as refusal:
+            return Survey(0, (), {}, refusal=refusal.reason)
+        try:
+            if not members.whole:
+                raise Refusal(
+                    f"it has over {MOST_DATASETS:,} datasets or groups, as if one for each "
+                    "record, and recstream takes a record to be a row of each dataset"
+                )
+            found = self._table(members.by_key)
+        except Refusal as refusal:
+            found = Survey(0, (), {}, refusal=refusal.reason)
+        if found.refusal:
+            return replace(found, refusal=found.refusal + self._advice(members.by_key))
+        return replace(found, left_out=members.soft_links + found.left_out)
 
+    def _table(self, members: _ByKey) -> Survey:
+        """Of all datasets if that can be, and else of those that are not marked as bookkeeping."""
+        with suppress(Refusal):
+            if not (found := self._table_of(members, {})).gap:
+                return found
+        own, scales = self._unmarked(members)
+        found = self._table_of(own or members, scales if own else {})
+        taken = {info.key for info in found.infos}
+        return replace(found, left_out=[key for key in members if key not in taken])
 
-def _datasets(file: Any) -> tuple[dict[bytes, Any], list[str]]:
-    """Also the soft links, whose targets are found under their own names."""
-    links: list[tuple[bytes, int]] = []
+    def _unmarked(self, members: _ByKey) -> tuple[_ByKey, _ByKey]:
+        """Also the scales that may have a value for each record, such as its time."""
+        own, scales = {}, {}
+        for key, member in members.items():
+            limits.allow_time()
+            if member.named or not is_bookkeeping(self.file, member):
+                own[key] = member
+            elif member.dataset is not None and scales_rows(member.dataset):
+                scales[key] = member
+        return own, scales
 
-    def visit(name: bytes, link: Any) -> bool | None:
-        limits.allow_time()
-        links.append((name, link.type))
-        return len(links) > _MOST_LINKS or None
+    def _table_of(self, members: _ByKey, scales: _ByKey) -> Survey:
+        for key, member in members.items():
+            if member.elsewhere:
+                raise Refusal(f"{key!r} {member.elsewhere}, and other files are not supported")
+            if member.named and not member.dataset.shape:
+                raise Refusal(f"{key!r} is a single value, and has no row for each record")
+        declared = {key for key, each in members.items() if each.named or self._is_written(key)}
+        try:
+            lengths = keys_by_split(_candidates(members), declared)
+        except Mismatch as mismatch:
+            if not self.written or self.fields:
+                raise
+            raise Fault(f"{mismatch.reason}; {CURE}", mismatch.row) from None
+        splits = {
+            name: self._split({key: members[key] for key in keys}, scales)
+            for name, keys in lengths.items()
+        }
+        if len(splits) == 1:
+            (found,) = splits.values()
+            (taken,) = lengths.values()
+            return replace(found, left_out=[key for key in members if key not in taken])
+        named = ", ".join(
+            f"{split.infos[0].key!r} has {counted(split.rows, 'row')}" for split in splits.values()
+        )
+        reason = f"it holds several splits ({named}), and a record is a row of each dataset"
+        return Survey(0, (), {}, refusal=reason, splits=splits)
 
-    file.id.links.visit(visit, info=True)
-    datasets, soft = {}, []
-    for name, kind in links:
-        limits.allow_time()
-        if kind == h5py.h5l.TYPE_SOFT:
-            soft.append(key_of(name))
-        elif kind != h5py.h5l.TYPE_HARD:
-            raise Fault(f"{key_of(name)!r} is an external link, {_ELSEWHERE}")
-        elif isinstance(member := h5py.h5o.open(file.id, name), h5py.h5d.DatasetID):
-            # Before its shape is asked for, which can open a virtual dataset's sources.
-            creation = member.get_create_plist()
-            if creation.get_layout() == h5py.h5d.VIRTUAL:
-                raise Fault(f"{key_of(name)!r} is a virtual dataset, {_ELSEWHERE}")
-            if creation.get_external_count():
-                raise Fault(f"{key_of(name)!r} has external storage, {_ELSEWHERE}")
-            # `readonly` is undocumented. It is what `file[name]` passes, and caches the shape.
-            datasets[name] = h5py.Dataset(member, readonly=True)
-        if len(datasets) > _MOST_DATASETS or len(links) > _MOST_LINKS:
-            raise Fault(
-                f"it has over {_MOST_DATASETS:,} datasets or groups, as if one for each record, "
-                "and recstream takes a record to be a row of each dataset; read it with h5py"
+    def _split(self, members: _ByKey, scales: _ByKey) -> Survey:
+        rows = max((member.dataset.shape[0] for member in members.values()), default=0)
+        members |= {key: each for key, each in scales.items() if each.dataset.shape[:1] == (rows,)}
+        infos: list[DatasetInfo] = []
+        columns, gaps = {}, []
+        for key, member in members.items():
+            limits.allow_time()
+            datasets.confirm_filters(key, member.dataset)
+            try:
+                for column, way in datasets.columns_in(key, member.dataset, self.fields):
+                    columns[column.key] = column, Origin(len(infos), way)
+            except Refusal:
+                if self._is_written(key):
+                    raise Fault(f"dataset {key!r} is not as it was written; {CURE}") from None
+                raise
+            infos.append(info := datasets.described(member.name, key, member.dataset))
+            gaps += self._gaps(member.dataset, info)
+        gap = min(gaps, key=lambda gap: gap.row or 0, default=None)
+        return Survey(rows, tuple(infos), columns, gap=gap)
+
+    def _gaps(self, dataset: Any, info: DatasetInfo) -> list[Fault]:
+        if self.thorough is None:
+            return []
+        if (row := places.first_unwritten(dataset, info, self.size, self.thorough)) is None:
+            return []
+        if places.may_be_unwritten(dataset):
+            raise Refusal(
+                f"dataset {info.key!r} leaves row {row:,} unwritten, and records that are made up "
+                "of a fill value are not supported"
             )
-    return datasets, soft
+        return [Fault(places.never_written(info, dataset.shape[0], row), row)]
+
+    def _is_written(self, key: str) -> bool:
+        ends = (end for end, letter in enumerate(key + "/") if letter == "/")
+        return any(key[:end] in self.written for end in ends)
+
+    def _advice(self, members: _ByKey) -> str:
+        """A group and fields that would open, around the length that has the most data."""
+        own, scales = self._unmarked(members)
+        usable = [
+            each
+            for each in _candidates(own | scales)
+            if self._opens({each.key: replace(members[each.key], named=True)})
+        ]
+        if not usable:
+            return ""
+        sizes: Counter[int] = Counter()  # by length
+        for each in usable:
+            sizes[each.shape[0]] += each.size
+        rows = max(sizes, key=sizes.__getitem__)
+        alike = sorted((c for c in usable if c.shape[0] == rows), key=lambda c: -c.size)
+        main = alike[0]
+        ways = [listed("fields", [each.key for each in alike[:_MOST_SUGGESTED]])]
+        for end in (end for end, letter in enumerate(main.key) if letter == "/"):
+            prefix = main.key[: end + 1]
+            below = {
+                key[end + 1 :]: each for key, each in members.items() if key.startswith(prefix)
+            }
+            if not self.fields and len(below) <= MOST_DATASETS and self._opens(below):
+                group = f"{(self.group or '').strip('/')}/{prefix}".strip("/")
+                ways.insert(0, with_facts(quoted("group", group), texts=[group]))
+                break
+        return "; choose what to read, as with " + joined(" or ", ways)
+
+    def _opens(self, members: _ByKey) -> bool:
+        with suppress(Refusal):
+            found = replace(self, written=frozenset())._table(members)
+            return not (found.refusal or found.gap)
+        return False
 
 
-def _text(value: object) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return None if value is None else str(value)
+def _candidates(members: _ByKey) -> list[Candidate]:
+    return [
+        datasets.candidate(key, member.dataset)
+        for key, member in members.items()
+        if member.dataset is not None and member.dataset.shape
+    ]
 
 
-def _declared(schema: str | None) -> set[str]:
+def _names_in(schema: str | None) -> frozenset[str]:
     try:
-        return {entry["name"] for entry in json.loads(schema or "[]")}
+        return frozenset(entry["name"] for entry in json.loads(schema or "[]"))
     except (ValueError, TypeError, KeyError, RecursionError):
-        return set()
-
-
-def _candidate(name: bytes, dataset: Any) -> Candidate:
-    text = h5py.check_string_dtype(dataset.dtype) is not None
-    item_size = 1024 if dataset.dtype.kind == "O" and not text else dataset.dtype.itemsize
-    return Candidate(key_of(name), dataset.shape, item_size * math.prod(dataset.shape), text)
-
-
-def _described(name: bytes, dataset: Any) -> DatasetInfo:
-    creation, dtype = dataset.id.get_create_plist(), dataset.dtype
-    for index in range(creation.get_nfilters()):
-        number, _, _, label = creation.get_filter(index)
-        if not files.has_filter(number):
-            raise Fault(
-                f"dataset {key_of(name)!r} needs HDF5 filter {number} ({key_of(label)[:40]!r}), "
-                "which h5py lacks; install hdf5plugin, or set HDF5_PLUGIN_PATH"
-            )
-    item_size = REFERENCE.itemsize if dtype.kind == "O" else dataset.id.get_type().get_size()
-    row_size = item_size * math.prod(dataset.shape[1:])
-    if row_size > LARGEST_ROW:
-        raise Fault(f"dataset {key_of(name)!r} claims rows of over 2 GiB, too large for a record")
-    info = DatasetInfo(name, row_size, dtype.hasobject, creation.get_nfilters() > 0, 0, 0, 0)
-    if not (chunks := dataset.chunks):
-        return info
-    across = (-(-whole // side) for whole, side in zip(dataset.shape[1:], chunks[1:], strict=True))
-    return info._replace(
-        chunk_rows=chunks[0],
-        chunk_size=item_size * math.prod(chunks),
-        band_chunks=math.prod(across),
-    )
-
-
-def _columns(
-    key: str, dtype: np.dtype[Any], shape: tuple[int, ...], members: tuple[str, ...]
-) -> Iterator[tuple[Column, tuple[str, ...]]]:
-    """One, or one for each member of a compound type."""
-    dtype, shape = dtype.base, shape + dtype.shape
-    element = h5py.check_vlen_dtype(dtype)
-    if dtype.names:
-        for name in dtype.names:
-            yield from _columns(f"{key}/{name}", dtype[name], shape, (*members, name))
-    elif text := h5py.check_string_dtype(dtype):
-        yield Column(key, "str" if text.encoding == "utf-8" else "bytes", shape), members
-    elif dtype.kind in "biufc":
-        yield Column(key, dtype.name, shape), members
-    elif dtype.kind == "V" or (shape and element == np.uint8):
-        yield Column(key, "bytes", shape), members
-    elif element is not None and element.kind in "biufc" and not shape:
-        yield Column(key, element.name, (None,)), members
-    else:
-        what = "references" if h5py.check_ref_dtype(dtype) else f"values of type {dtype}"
-        what = what if element is None else "nested items of variable length"
-        raise Fault(f"dataset {key!r} holds {what}, which no field can; read it with h5py")
-
-
-def _shaped(column: Column, dataset: Any) -> Column:
-    if column.shape != (None,) or ROW_SHAPE not in dataset.attrs:
-        return column
-    shape = np.ravel(dataset.attrs[ROW_SHAPE]).tolist()
-    ours = shape[:1] == [-1] and all(isinstance(side, int) and side > 0 for side in shape[1:])
-    return replace(column, shape=(None, *shape[1:])) if ours else column
+        return frozenset()

@@ -1,0 +1,139 @@
+"""Reading HDF5 from the page cache, beside h5py with its datasets held open.
+
+    python bench/hdf5_reading.py [WORD...]
+
+Words choose the files whose titles have them. It fails if a ratio is under its target.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import h5py
+import numpy as np
+
+import recstream as rs
+from disk import output_root
+from results import times
+
+ROUNDS = 5
+SECONDS = 0.05  # of h5py's, in each round of random reads
+BATCH = 64
+TARGETS = {"Index": 1, "2 threads": 1, "64 indexes": 1, "Batches": 0.7, "Iterating": 0}
+
+rng = np.random.default_rng(0)
+
+
+def pixels(count, *shape):
+    """About a half compresses away."""
+    return rng.integers(0, 16, (count, *shape), "uint8")
+
+
+def ours(path, values, **options):
+    with rs.RecordWriter(path, **options) as writer:
+        writer.write_batch({"x": values, "y": np.arange(len(values))})
+
+
+def theirs(path, values, **options):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=values, **options)
+        file["y"] = np.arange(len(values))
+
+
+FILES = {
+    "28 x 28 uint8": lambda path: ours(path, pixels(60_000, 28, 28)),
+    "224 x 224 x 3 uint8": lambda path: ours(path, pixels(768, 224, 224, 3)),
+    "100 kB of bytes": lambda path: ours(path, [rng.bytes(100_000) for _ in range(1024)]),
+    "40 letters of text": lambda path: ours(path, [f"{n:040}" for n in range(100_000)]),
+    "28 x 28 uint8, gzip": lambda path: ours(path, pixels(120_000, 28, 28), compression="gzip"),
+    "h5py's, contiguous": lambda path: theirs(path, pixels(60_000, 28, 28)),
+    "h5py's, its own chunks": lambda path: theirs(path, pixels(60_000, 28, 28), chunks=True),
+    "h5py's, LZF by the row": lambda path: theirs(
+        path, pixels(2048, 96, 96, 3), chunks=(1, 96, 96, 3), compression="lzf"
+    ),
+}
+
+
+def contenders(dataset, file):
+    """For each way of reading: the number of rows, ours, and h5py's."""
+    x, y, count = file["x"], file["y"], len(dataset)
+
+    def by_index(rows):
+        for row in rows:
+            dataset[row]
+
+    def by_h5py(rows):
+        for row in rows:
+            {"x": x[row], "y": y[row]}
+
+    def draw():
+        return rng.integers(0, count, wanted).tolist()
+
+    def in_threads(read):
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(read, [draw(), draw()]))
+
+    def in_lists():
+        rows = draw()
+        for start in range(0, wanted, BATCH):
+            dataset[rows[start : start + BATCH]]
+
+    def slices(size):
+        for start in range(0, count, size):
+            yield {"x": x[start : start + size], "y": y[start : start + size]}
+
+    def split():
+        for batch in slices(max(1, min(1024, 2**20 * count // file.id.get_filesize()))):
+            for value, label in zip(batch["x"], batch["y"].tolist(), strict=True):
+                yield {"x": value, "y": label}
+
+    wanted = BATCH
+    wanted *= max(1, round(SECONDS / seconds_of(lambda: by_h5py(draw()))))
+    assert [record["y"] for record in dataset[[7, count - 1]]] == [7, count - 1]
+    return {
+        "Index": (wanted, lambda: by_index(draw()), lambda: by_h5py(draw())),
+        "2 threads": (2 * wanted, lambda: in_threads(by_index), lambda: in_threads(by_h5py)),
+        "64 indexes": (wanted, in_lists, lambda: by_h5py(draw())),
+        "Batches": (count, lambda: drain(dataset.batches(BATCH)), lambda: drain(slices(BATCH))),
+        "Iterating": (count, lambda: drain(dataset), lambda: drain(split())),
+    }
+
+
+def drain(items):
+    for _ in items:
+        pass
+
+
+def seconds_of(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def main(words):
+    print(f"| Value | {' | '.join(TARGETS)} |\n|---|{'---:|' * len(TARGETS)}")
+    missed = False
+    for title, write in FILES.items():
+        if words and not any(word in title for word in words):
+            continue
+        with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+            write(path := os.path.join(folder, "data.h5"))
+            dataset, cells = rs.open(path), []
+            drain(dataset.batches(BATCH))  # which starts the child, and fills the page cache
+            with h5py.File(path) as file:
+                for way, (rows, *both) in contenders(dataset, file).items():
+                    rounds = [list(map(seconds_of, both)) for _ in range(ROUNDS)]
+                    own, peer = map(statistics.median, zip(*rounds, strict=True))
+                    short = peer / own < TARGETS[way]
+                    rate = float(f"{rows / own:.2g}")
+                    cells.append(f"{rate:,.0f} ({times(peer / own)}{', missed' * short})")
+                    missed |= short
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,131 @@
+"""Reads the same rows of several HDF5 datasets, with one opening of their file."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from cpython.object cimport PyObject
+from libc.stdint cimport INT64_MAX, int64_t
+
+from recstream._core.chunks cimport Rows, Runs
+from recstream._core.global_heap cimport Items
+from recstream._core.opened cimport Opened
+
+import numpy as np
+
+cnp.import_array()
+
+cdef object empty = np.empty
+
+
+ctypedef struct Target:
+    PyObject* rows
+    char* out
+
+
+@cython.final
+cdef class Output:
+    """A column: the array of dataset `number`, or the `items` that it refers to, then `finish`."""
+
+    cdef str key
+    cdef Py_ssize_t number
+    cdef Items items
+    cdef object finish
+
+    def __init__(self, str key, Py_ssize_t number, Items items, finish):
+        self.key, self.number, self.items, self.finish = key, number, items, finish
+
+
+@cython.final
+cdef class Selection:
+    """It never changes, so threads share it. Its methods raise `Declined` for whatever is amiss.
+
+    `path` is the file's in bytes, or None for a URL. `source` must know its identity.
+    """
+
+    cdef object source
+    cdef bytes path
+    cdef list datasets, outputs
+    cdef int64_t count
+    cdef bint has_items
+
+    def __init__(self, source, bytes path, datasets, outputs):
+        self.source, self.path = source, path
+        self.datasets, self.outputs = list(datasets), list(outputs)
+        self.count = min([(<Rows?>rows).count for rows in self.datasets])
+        cdef Output output
+        for output in self.outputs:
+            if not 0 <= output.number < len(self.datasets):
+                raise ValueError("a column needs a dataset")
+            if output.items is not None:
+                self.has_items = True
+                if (<Rows>self.datasets[output.number]).dtype.itemsize != 16:
+                    raise ValueError("items need references")
+
+    def block(self, rows, int64_t most):
+        """For each key, an array or a list with a value for each of `rows`."""
+        cdef list columns = self.columns(rows, most)
+        return {(<Output>self.outputs[i]).key: columns[i] for i in range(len(columns))}
+
+    def records(self, rows):
+        cdef list columns = self.columns(rows, INT64_MAX), records = [{} for _ in range(len(rows))]
+        cdef Py_ssize_t i, row
+        cdef str key
+        for i in range(len(columns)):
+            key, values = (<Output>self.outputs[i]).key, columns[i]
+            if cnp.PyArray_Check(values) and cnp.PyArray_NDIM(values) == 1:
+                values = cnp.PyArray_ToList(values)
+            for row in range(len(records)):
+                (<dict>records[row])[key] = values[row]
+        return records
+
+    cdef list columns(self, rows, int64_t most):
+        cdef Opened file = Opened.of(self.source, self.path)
+        cdef Output output
+        cdef list columns = []
+        cdef Py_ssize_t count, row_count = len(rows)
+        try:
+            arrays = self.arrays(file, rows)
+            for output in self.outputs:
+                values = arrays[output.number]
+                if output.items is not None:
+                    count = cnp.PyArray_SIZE(values)
+                    values = output.items.read(
+                        file, <char*>cnp.PyArray_DATA(values), count, count // max(row_count, 1),
+                        most
+                    )
+                columns.append(values if output.finish is None else output.finish(values))
+            file.confirm()
+        finally:
+            file.close()
+        return columns
+
+    cdef list arrays(self, Opened file, rows):
+        """One for each dataset. Plain ones take one spell without the GIL, from open to close."""
+        cdef bint in_order = type(rows) is range and rows.step == 1
+        cdef Py_ssize_t i, count = len(rows), datasets = len(self.datasets)
+        cdef Runs runs = Runs(NULL, min(count, 1) if in_order else count, count if in_order else 1)
+        cdef Target* targets = <Target*>PyMem_Malloc(datasets * sizeof(Target) + 8 * runs.count)
+        if targets == NULL:
+            raise MemoryError
+        cdef int64_t* starts = <int64_t*>(targets + datasets)
+        cdef list arrays = []
+        cdef Rows dataset
+        runs.starts = starts
+        try:
+            for i in range(runs.count):
+                starts[i] = rows[i]
+                if not 0 <= starts[i] <= self.count - runs.length:
+                    raise IndexError("the datasets lack these rows")
+            for i in range(datasets):
+                dataset = self.datasets[i]
+                array = empty((count,) + dataset.shape, dataset.dtype)
+                targets[i] = Target(<PyObject*>dataset, <char*>cnp.PyArray_DATA(array))
+                arrays.append(array)
+            with nogil:
+                for i in range(datasets):
+                    (<Rows>targets[i].rows).fill(file, runs, targets[i].out)
+                if not self.has_items:
+                    file.finish()
+        finally:
+            PyMem_Free(targets)
+        return arrays

@@ -1,0 +1,77 @@
+"""One HDF5 file as the child sees it: its survey, and its faults as errors."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from recstream._commit.manifest import DATA
+from recstream._formats.hdf5 import child, wire
+from recstream._formats.hdf5.protocol import CURE, Fault, Survey
+from recstream._formats.hdf5.superblock import read_superblock
+from recstream._formats.reading import Stored
+from recstream._io.paths import is_url
+from recstream._problem import Problem
+from recstream._wording import counted
+from recstream.errors import CorruptDataError
+
+
+class HDF5File:
+    def __init__(self, stored: Stored) -> None:
+        self.path = stored.files[DATA]
+        self.source = stored.pinned(DATA)
+        self._stored = stored
+        self._surveyed: Survey | None = None  # threads that race to fill it find the same
+
+    def survey(self, thorough: bool = False) -> Survey:
+        """Raises `CorruptDataError`, but not for a file that is no table."""
+        if compression := self._stored.compression:
+            reason = f"it is HDF5 inside {compression}, which is not supported; unzip it first"
+            return Survey(0, (), {}, refusal=reason)
+        if self._surveyed is None or thorough:
+            try:
+                self._confirm_ends()
+                choice = self._stored.group, self._stored.fields
+                self._surveyed = self.ask("survey", thorough, *choice)
+            except Fault as fault:
+                raise self.damage(fault) from None
+        assert self._surveyed is not None
+        return self._surveyed
+
+    def ask(self, job: str, *arguments: object) -> Any:
+        if is_url(self.path):
+            with self.source.open() as file:
+                remote = wire.RemotePath(self.path)
+                remote.identity = self.source.identity or (file.size, None)
+                return child.ask(job, remote, *arguments, file=file)
+        try:
+            return child.ask(job, self.path, *arguments)
+        finally:  # the answer, good or bad, counts only if it came from the same file
+            self.source.open().close()
+
+    def damage(self, fault: Fault) -> CorruptDataError:
+        offset = fault.offset
+        if fault.info and fault.row is not None:
+            with suppress(Fault):
+                offset = self.ask("offset_of", fault.info, fault.row)
+        return CorruptDataError(Problem(fault.reason, self.path, fault.row, offset))
+
+    def _confirm_ends(self) -> None:
+        """Refuses a file that the library would refuse obscurely, or open though unfinished."""
+        with self.source.open() as file:
+            superblock, size = read_superblock(file), file.size
+        if superblock is None:
+            what = "it does not start as HDF5 does" if size else "it is empty"
+            raise Fault(f"{what}; {CURE}", offset=0)
+        if superblock.unclosed:
+            way = "`h5clear -s`" if superblock.version >= 3 else 'h5py.File(path, "r+").close()'
+            raise Fault(
+                "it was never closed, so its writer was killed or is still running; write it "
+                f"again or, to take what was flushed, clear that mark with {way}"
+            )
+        if size < superblock.file_size:
+            row = None
+            with suppress(Fault):
+                row = self.ask("first_lost", superblock.file_size)
+            lost = counted(superblock.file_size - size, "byte")
+            raise Fault(f"it is cut short by {lost}; {CURE}", row, offset=size)
