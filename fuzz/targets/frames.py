@@ -34,6 +34,7 @@ _SIZES = [
         (offsets, "_MOST_KEPT", 4),
         (offsets, "_LARGEST_READ", 100),
         (offsets, "_LARGE_FRAME", 50),
+        (offsets, "_NEIGHBOURS", 100),
         (recovery, "_PIECE", 60),
         (recovery, "_SEARCH_PIECE", 40),
         (inflate, "_PIECE", 70),

@@ -13,6 +13,8 @@ with rs.RecordWriter("data/train", schema, shard_size="256MB") as writer:
 assert_type(writer.stats.records, int)
 
 assert_type(rs.open("data/train").part(0, 2), rs.Dataset)
+assert_type(rs.open("data/train", parse=False)[0], bytes)
+assert_type(rs.open("data/train", transform=len)[[0]], list[int])
 assert_type(rs.verify("data/train").ok, bool)
 recstream.convert.images("photos", "data/photos")
 

@@ -39,7 +39,7 @@ def rows(found):
     return [(each["name"], each["order"], each["workers"]) for each in found["reads"]]
 
 
-@pytest.mark.parametrize("format", ["tfrecord", "hdf5"])
+@pytest.mark.parametrize("format", ["tfrecord", pytest.param("hdf5", marks=pytest.mark.slow)])
 def test_it_measures_each_way_with_each_number_of_workers(bench, format):
     write("t", [{"x": photo()}] * 4, {"x": rs.Image("jpeg")}, format=format)
     found = bench("t", "--json").json
@@ -66,7 +66,7 @@ def test_a_compressed_file_is_read_in_order_by_one_worker(bench):
 
 
 def test_failures(bench, cli):
-    write("empty", [], {"id": "int64"})
+    write("empty", [], {"id": "int64"}, total=0)
     write("t", numbered(2000))
     assert "no records" in bench("empty", status=1).err
     assert "no dataset" in bench("nothing", status=1).err

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import recstream as rs
@@ -32,7 +32,6 @@ def frames(records):
 VALUES = st.sampled_from([[], [1], [-(2**63)], [1, 2], [0.5], [0.5, 2.0], [b"a"], [b"", b"b"]])
 
 
-@settings(max_examples=40, deadline=None)
 @given(st.lists(st.dictionaries(st.sampled_from("abcd"), VALUES), max_size=6), st.integers(1, 5))
 def test_records_that_differ_from_the_guess_come_as_they_are(tmp_path_factory, odd, size):
     folder = tmp_path_factory.mktemp("guessed")
@@ -131,3 +130,10 @@ def test_what_is_no_list_of_indexes(tmp_path):
             dataset[index]
     with raises(TypeError, "fields="):
         dataset["id"]
+
+
+@pytest.mark.parametrize("size", [0, 9000], ids=["with their neighbours", "alone"])
+def test_indexes_between_the_offsets_that_are_kept(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("recstream._formats.tfrecord.offsets._MOST_KEPT", 4)
+    write(tmp_path / "t", payloads := [bytes([n]) * (size + n) for n in range(30)])
+    assert rs.open(tmp_path / "t", parse=False)[range(29, -1, -1)] == payloads[::-1]

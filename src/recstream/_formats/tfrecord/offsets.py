@@ -9,15 +9,16 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._core.scan import HEAD_SIZE, frame_edges
+from recstream._core.scan import HEAD_SIZE, frame_edges, sound_frames
 from recstream._formats.reading import CURE, with_clause
-from recstream._formats.tfrecord.frames import Walk
+from recstream._formats.tfrecord.frames import Frames, Walk
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
 
 _MOST_KEPT = 16384
 _LARGEST_READ = 256 * 1024
+_NEIGHBOURS = 64 * 1024  # the most that is read along with a record
 _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
 
 
@@ -57,6 +58,20 @@ class Offsets:
         for edges in _edges(file, offset, further, self._end // self.count + 1):
             offset = int(edges[-1])
         return offset
+
+    def frame(self, file: OpenFile, record: int) -> Frames | None:
+        """That record's, if it is sound and one read of little else can fetch it."""
+        if record >= self.count:
+            return None
+        index, further = divmod(record, self._stride)
+        offset = self._kept[index]
+        size = (self._kept[index + 1] if index + 1 < len(self._kept) else self._end) - offset
+        if self._stride > 1 and size > _NEIGHBOURS:
+            return None
+        data = file.read_at(offset, size)
+        start = min(int(frame_edges(data, 0, further)[-1]), size) if further else 0
+        count, stop = sound_frames(data, start, 1)
+        return Frames(data, start, stop, 1, record, offset + start) if count else None
 
 
 def skip(file: OpenFile, count: int) -> Walk:
