@@ -18,6 +18,17 @@ def write(path, records, schema=None, **options):
     return writer
 
 
+def calls_in(function, *arguments):
+    """How many Python functions it runs in this thread."""
+    events = []
+    sys.setprofile(lambda frame, event, argument: events.append(event))
+    try:
+        function(*arguments)
+    finally:
+        sys.setprofile(None)
+    return events.count("call")
+
+
 def numbered(count, start=0):
     return [{"id": number} for number in range(start, start + count)]
 

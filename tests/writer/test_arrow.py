@@ -17,7 +17,7 @@ import pytest
 import recstream as rs
 from support import oracle
 from support.errors import raises
-from support.running import contents, rejects, write
+from support.running import calls_in, contents, rejects, write
 from support.samples import photo
 
 ANY = (None,)
@@ -89,16 +89,6 @@ def batched(path, data, schema=None, **options):
     return writer
 
 
-def calls_in(action):
-    calls = []
-    sys.setprofile(lambda frame, event, argument: calls.append(event))
-    try:
-        action()
-    finally:
-        sys.setprofile(None)
-    return calls.count("call")
-
-
 @pytest.mark.parametrize(
     ("format", "nulls"), [("tfrecord", 0), ("tfrecord", 0.3), ("tfrecord", 1), ("hdf5", 0)]
 )
@@ -136,7 +126,7 @@ def test_no_column_runs_python_for_each_row(tmp_path, name):
         tmp_path / "t", {"x": field if name == "file" else rs.Optional(field)}
     ) as w:
         w.write_batch(table[:9])  # which imports what it needs
-        assert calls_in(lambda: w.write_batch(table)) < 3000
+        assert calls_in(w.write_batch, table) < 3000
     assert w.stats.records == 8009
 
 

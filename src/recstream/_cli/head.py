@@ -14,7 +14,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.terminal import aligned, say, say_json
 from recstream._cli.values import Preview, preview
-from recstream._reader.dataset import columns_in
+from recstream._reader.dataset import columns_in, flat
 
 EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")
 
@@ -50,7 +50,7 @@ def _previews(
 ) -> Iterator[_Shown]:
     """A generator, so that a failure to print is not reported as one to read."""
     with reporting_failures(as_json):
-        dataset = rs.open(paths, parse=parse, **choice)
+        dataset = flat(rs.open(paths, parse=parse, **choice))
         columns = columns_in(dataset)
         for _, record in zip(range(count), dataset, strict=False):
             if isinstance(record, dict):

@@ -18,6 +18,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_problem
 from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
+from recstream._fields.groups import unnested
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
 from recstream._reader.info import describe
@@ -83,12 +84,17 @@ def _data(dataset: rs.Info) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(dataset, schema=None, metadata=None))
     data["metadata"] = dataset.metadata  # which `asdict` would copy by recursion
     if dataset.schema is not None:
-        data["schema"] = {name: str(field) for name, field in dataset.schema.items()}
+        data["schema"] = {name: str(field) for name, field in _fields(dataset).items()}
     return data | {"classes": _classes(dataset)}
 
 
 def _classes(dataset: rs.Info) -> dict[str, dict[str, int]]:
-    return {column.key: column.labels for column in columns_of(dataset.schema) if column.labels}
+    return {column.key: column.labels for column in columns_of(_fields(dataset)) if column.labels}
+
+
+def _fields(dataset: rs.Info) -> dict[str, Any]:
+    """By stored key."""
+    return unnested(dataset.schema or {})
 
 
 def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
@@ -122,11 +128,9 @@ def _schema(dataset: rs.Info, format: Format | None) -> list[str]:
     if not dataset.schema:
         are_payloads = format and format.takes_payloads and dataset.records
         return ["none: the records are plain bytes"] if are_payloads else []
-    classes = _classes(dataset)
+    classes, fields = _classes(dataset), _fields(dataset)
     lines = []
-    for shown, (name, field) in zip(
-        aligned(list(dataset.schema)), dataset.schema.items(), strict=True
-    ):
+    for shown, (name, field) in zip(aligned(list(fields)), fields.items(), strict=True):
         text = _cut(str(field))
         is_cut = text != str(field) and name in classes
         lines.append(f"{shown}  {text}" + (f" ({len(classes[name]):,} classes)" if is_cut else ""))

@@ -15,7 +15,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
-from recstream._reader.dataset import columns_in
+from recstream._reader.dataset import columns_in, flat
 from recstream._wording import counted, printable
 from recstream.errors import SourceError, UsageError
 
@@ -45,7 +45,7 @@ def preview(
         out = Path(picture)
         if out.suffix.lower() != ".png":
             raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
-        dataset = rs.open(paths, decode=True, **choice_of(fields, group))
+        dataset = flat(rs.open(paths, decode=True, **choice_of(fields, group)))
         columns = columns_in(dataset)
         records = islice(dataset[start:] if start else dataset, count)
         scenes = enumerate((scene_of(record, columns) for record in records), start)

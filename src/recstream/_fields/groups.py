@@ -34,10 +34,22 @@ def flattened(entries: Mapping[str, Any]) -> dict[str, Field]:
     return {key: _near_its_image(field, fields) for key, field in fields.items()}
 
 
-def nested(fields: Mapping[str, Any], spell: Callable[[Field], Any]) -> dict[str, Any]:
+def nested(
+    fields: Mapping[str, Any], spell: Callable[[Field], Any] | None = None
+) -> dict[str, Any]:
     """The declaration that `flattened` would turn into those fields, each given to `spell`."""
     places = {key: getattr(field, "_place", None) for key, field in fields.items()}
+    spell = spell or short
     return _declared(Nest(places), {key: as_field(entry) for key, entry in fields.items()}, spell)
+
+
+def unnested(entries: Mapping[str, Any]) -> dict[str, Any]:
+    """A flat declaration of the same keys. It takes any names, as other tools' files have them."""
+    return {
+        key: short(placed(field, None))
+        for name, entry in entries.items()
+        for key, field in _leaves(name, entry, Place((), 0), lambda field: field)
+    }
 
 
 def placed(field: Field, place: Place | None) -> Field:

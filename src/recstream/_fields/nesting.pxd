@@ -7,6 +7,7 @@ cdef class Nest:
     cdef readonly list leaves
     cdef readonly bint has_steps
     cdef readonly list sequences
+    cdef object places
     cdef str key
     cdef bint is_flat
     cdef tuple names, targets  # of the members; a leaf's target is its number in the record

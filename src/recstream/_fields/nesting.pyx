@@ -29,6 +29,7 @@ cdef class Nest:
     def __init__(self, places, Py_ssize_t depth=0, dict numbers=None):
         cdef dict inner = {}
         cdef Nest nest
+        self.places = places
         self.members, self.leaves, self.attributes = {}, list(places), {}
         numbers = numbers or {key: number for number, key in enumerate(places)}
         first = next(iter(places.values()), None)
@@ -48,6 +49,10 @@ cdef class Nest:
         self.numbers = [numbers[key] for key in places]
         self.names = tuple(self.members)
         self.targets = tuple([numbers.get(each, each) for each in self.members.values()])
+
+    def __reduce__(self):
+        """For a whole record's."""
+        return Nest, (self.places,)
 
     cdef list values_of(self, record):
         """One for each leaf, if the record has just the members that it should. Else None."""

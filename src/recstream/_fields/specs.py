@@ -45,7 +45,8 @@ def declaration_of(columns: list[Column]) -> dict[str, Any]:
     for column in columns:
         field: Field = Array(column.dtype, column.shape)
         field = Sequence(field) if column.sequence else field
-        schema[column.key] = Optional(field) if column.optional else short(field)
+        field = Optional(field) if column.optional else field
+        schema[column.key] = short(placed(field, column.place))
     return schema
 
 

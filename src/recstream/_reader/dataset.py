@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from recstream._failures import BadValue
 from recstream._fields.base import Column
+from recstream._fields.groups import nested
+from recstream._fields.nesting import Nest
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Compression, Format, FormatName
 from recstream._formats.batches import Batch, rows_of
@@ -39,6 +41,7 @@ class Dataset(MapStyle[Item]):
     _start: int  # its records' positions in the table
     _stop: int
     _images: ImageKeys | None
+    _nest: Nest | None  # unless its records are flat
     _transform: Callable[[Any], Any] | None
 
     def __init__(self, *arguments: object, **options: object) -> None:
@@ -47,7 +50,8 @@ class Dataset(MapStyle[Item]):
     @property
     def schema(self) -> dict[str, Any] | None:
         """The declared schema, or one inferred from other tools' files. None for payloads."""
-        return self._table.contents.schema()
+        schema = self._table.contents.schema()
+        return nested(schema) if schema and self._nest else schema
 
     @property
     def files(self) -> list[str]:
@@ -173,6 +177,8 @@ class Dataset(MapStyle[Item]):
         """What the user gets for a flat record."""
         if self._images is not None:
             self._decode(self._images, record, position)
+        if self._nest is not None:
+            record = self._nest.nested(record)
         item: Item = record if self._transform is None else self._transform(record)
         return item
 
@@ -183,7 +189,7 @@ class Dataset(MapStyle[Item]):
             for number, record in enumerate(records, position):
                 self._decode(self._images, record, number)
             batch |= self._images.as_columns(records)
-        return batch
+        return batch if self._nest is None else self._nest.nested(batch, steps=False)
 
     def _decode(self, images: ImageKeys, record: dict[str, Any], position: int) -> None:
         try:
@@ -199,10 +205,19 @@ def dataset_of(
     dataset: Dataset[Any] = Dataset.__new__(Dataset)
     dataset._table, dataset._format, dataset._start, dataset._stop = table, format, 0, END
     dataset._images, dataset._transform = None, transform
+    places = {column.key: column.place for column in table.contents.columns or ()}
+    dataset._nest = Nest(places) if table.has_columns and any(places.values()) else None
     if decode and table.has_columns:
         sample = islice(table.records(0, END), SAMPLE_SIZE)
-        dataset._images = ImageKeys.find(dataset.schema or {}, sample)
+        dataset._images = ImageKeys.find(table.contents.schema() or {}, sample)
     return dataset
+
+
+def flat(dataset: Dataset[Item]) -> Dataset[Item]:
+    """With its records and its schema by stored key, whatever dicts they were declared in."""
+    view = copy.copy(dataset)
+    view._nest = None
+    return view
 
 
 def format_of(dataset: Dataset[Any]) -> Format:
@@ -219,7 +234,8 @@ def shards_of(dataset: Dataset[Any]) -> list[tuple[list[str], int]]:
 
 def columns_in(dataset: Dataset[Any]) -> dict[str, Column]:
     """Those of its `schema`, by key."""
-    return {column.key: column for column in columns_of(dataset.schema, dataset._format.traits)}
+    columns = columns_of(flat(dataset).schema, dataset._format.traits)
+    return {column.key: column for column in columns}
 
 
 def _as_index(index: Any) -> int:

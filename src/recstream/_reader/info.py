@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
+from recstream._fields.groups import nested
 from recstream._formats.base import Compression, FormatName
 from recstream._formats.reading import UnsupportedError
 from recstream._io.paths import total_size
@@ -109,7 +110,7 @@ def describe(found: Found) -> Info:
         size=size,
         files=found.files,
         pattern=found.pattern,
-        schema=contents.schema(),
+        schema=(schema := contents.schema()) and nested(schema),
         metadata=contents.metadata,
         problems=problems,
         notes=notes,

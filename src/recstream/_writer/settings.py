@@ -9,6 +9,7 @@ from typing import Any
 
 from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.manifest import SHARD_OPTIONS, Settings
+from recstream._fields.groups import nested
 from recstream._fields.specs import declaration
 from recstream._formats.resolving import stored_layout
 from recstream._message import OVERWRITE, START_AGAIN, Difference, Option, joined
@@ -72,8 +73,12 @@ def changes(then: Settings, now: Settings) -> Iterator[Difference]:
             yield _change(("schema",), "the list of fields", *lists)
         for name in after:
             if before.get(name, after[name]) != after[name]:
-                fields = repr(before[name]), repr(after[name])
+                fields = _shown(name, before[name]), _shown(name, after[name])
                 yield _change(("schema", name), f"the field {name!r}", *fields)
+
+
+def _shown(name: str, entry: Any) -> str:
+    return repr(entry if name in (declared := nested({name: entry})) else declared)
 
 
 def _differences(key: tuple[str, ...], then: Any, now: Any) -> Iterator[Difference]:

@@ -11,7 +11,7 @@ import numpy as np
 import recstream as rs
 from recstream._fields.base import Column, ImageForm
 from recstream._formats.snippet import Subject
-from recstream._reader.dataset import columns_in, format_of
+from recstream._reader.dataset import columns_in, flat, format_of
 from recstream._reader.found import UNPROVEN
 from recstream._reader.guesses import SAMPLE_SIZE, image_header, is_deep_png
 from recstream.errors import UsageError
@@ -20,7 +20,7 @@ from recstream.errors import UsageError
 def subject_at(
     paths: list[str], fields: list[str] | None = None, group: str | None = None
 ) -> Subject:
-    dataset = rs.open(paths, fields=fields, group=group)
+    dataset = flat(rs.open(paths, fields=fields, group=group))
     infos = rs.info(paths, fields=fields, group=group)
     sample = list(islice(dataset, SAMPLE_SIZE))
     format, columns = format_of(dataset), columns_in(dataset)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from recstream._cli.snippets.nesting import flattening
 from recstream._fields.base import Column
 from recstream._formats.snippet import Subject, block, literal, program
 from recstream._formats.tf_decoding import IMPORT, MAP, SHOW, decodings
@@ -17,12 +18,14 @@ def _from_generator(subject: Subject) -> str:
     absent = [f"{literal(column.key)}: {_zeros(column)}," for column in columns if column.optional]
     steps = decodings([column for column in columns if column.image and column.is_blob], subject)
     records = "(ABSENT | record for record in records)" if absent else "records"
+    flatten, transform = flattening(subject)
     lines = [
-        f"records = rs.open({subject.source})",
+        f"records = rs.open({subject.source}{transform})",
         f"dataset = tf.data.Dataset.from_generator(lambda: {records}, output_signature=SIGNATURE)",
     ]
     return program(
         f"import recstream as rs\n{IMPORT}",
+        flatten,
         block("SIGNATURE = {", specs, "}") if specs else "SIGNATURE = tf.TensorSpec([], tf.string)",
         block("ABSENT = {", absent, "}") if absent else "",
         block("def parse(record):", [*steps, "return record"]) if steps else "",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from recstream._cli.snippets.nesting import flattening
 from recstream._fields.base import Column
 from recstream._formats.snippet import Subject, block, list_of, program
 
@@ -34,13 +35,15 @@ def for_torch(subject: Subject) -> str:
         imports.append("default_collate")
         options.append("collate_fn=collate")
     decode = ", decode=True" if any(column.image for column in subject.columns) else ""
+    flatten, transform = flattening(subject)
     main = [
-        f"dataset = rs.open({subject.source}{decode})",
+        f"dataset = rs.open({subject.source}{decode}{transform})",
         f"loader = DataLoader({'Stream(dataset)' if streams else 'dataset'}, {', '.join(options)})",
         block("for batch in loader:", ["print(batch)", "break"]),
     ]
     return program(
         f"import recstream as rs\nfrom torch.utils.data import {', '.join(sorted(imports))}",
+        flatten,
         _key_lists(subject.columns, listed) if listed else "",
         _COLLATE if listed else "",
         _STREAM if streams else "",

@@ -82,7 +82,11 @@ class Detection(Source):
         # worked out again from these, since every box of a large source may have one.
         self._headers = np.zeros((self.count, 3), np.int32)
 
-        self._kept = [format.holds(dtype, (None,)) for dtype in annotations.extra.values()]
+        # Like the classes' names, texts are left out where they would need a layout of ours.
+        self._kept = [
+            format.traits.ragged_blobs if dtype == "str" else format.holds(dtype, (None,))
+            for dtype in annotations.extra.values()
+        ]
         extra = dict(compress(annotations.extra.items(), self._kept))
         lost = (key for key in annotations.extra if key not in extra)
         self.notes = [

@@ -8,8 +8,9 @@ from typing import Any
 
 import recstream as rs
 from recstream._fields.schema import Schema
-from recstream._fields.specs import extras, followed, without_extras
+from recstream._fields.specs import extras, followed, in_place_of, without_extras
 from recstream._formats.base import Format
+from recstream._formats.choice import chooses
 from recstream._images.options import CHANNELS
 from recstream._message import Misfit, Option, parts_of, quoted
 from recstream._reader.dataset import format_of
@@ -25,7 +26,8 @@ _MODES = {channels: mode for mode, channels in CHANNELS.items()}
 
 
 def without(schema: Declared, drop: Collection[str]) -> Declared:
-    """Less those fields, and those extra values of boxes."""
+    """Less those fields, dicts of fields, and extra values of boxes."""
+    drop = [key for name in drop for key in _members(schema, name) or [name]]
     known = [key for name, field in schema.items() for key in (name, *extras(name, field))]
     for name in drop:
         if name not in known:
@@ -42,6 +44,10 @@ def without(schema: Declared, drop: Collection[str]) -> Declared:
     return kept
 
 
+def _members(schema: Declared, name: str) -> list[str]:
+    return [] if name in schema else [key for key in schema if chooses(name, key)]
+
+
 def refit(schema: Declared, dataset: rs.Dataset, format: Format) -> tuple[Declared, list[str]]:
     """For a schema from `without`. Also notes on what changed.
 
@@ -52,10 +58,11 @@ def refit(schema: Declared, dataset: rs.Dataset, format: Format) -> tuple[Declar
     for name, field in schema.items():
         values = partial(_values, dataset, name)
         if isinstance(field, rs.Array) and format.holds("uint8", field.shape):
-            fitted[name], changes = _exact_types.fitted(name, field, format, values)
+            exact, changes = _exact_types.fitted(name, field, format, values)
+            fitted[name] = in_place_of(field, exact)
             notes += changes
         elif isinstance(field, rs.Image) and flattens:
-            fitted[name] = _with_its_size(field, next(values(), None))
+            fitted[name] = in_place_of(field, _with_its_size(field, next(values(), None)))
     if _objection(fitted, format):
         _refuse(fitted, format)
     return fitted, notes
