@@ -129,5 +129,5 @@ class BFloat16:
 @pytest.mark.parametrize("call", ["write", "write_batch"])
 def test_an_unsupported_value_names_its_field(tmp_path, value, field, call):
     writer = rs.RecordWriter(tmp_path / "t", field and {"obs": {"x": field}})
-    with raises(rs.RecordError, "convert it|a list|an entry for each row", field="obs/x"), writer:
+    with raises(rs.RecordError, "expected|convert it|for each row", field="obs/x"), writer:
         getattr(writer, call)({"obs": {"x": value}})

@@ -1,9 +1,11 @@
 """What the writer stores, as plain h5py reads it."""
 
+import io
 import json
 
 import h5py
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given
 
@@ -11,7 +13,7 @@ import recstream as rs
 from support import images
 from support.errors import raises
 from support.hdf5 import DTYPES, assert_same, datasets, extremes, plain_records
-from support.running import write
+from support.running import manifest, write
 from support.samples import photo
 from support.sweeps import examples
 
@@ -132,8 +134,6 @@ def test_class_names_and_metadata_of_any_size(tmp_path):
     ("schema", "message"),
     [
         ({"x": rs.Optional("int8")}, "'x'.*drop rs.Optional"),
-        ({"x": rs.Array("str", (None,))}, "'x'.*varying number of blobs"),
-        ({"x": rs.Sequence(rs.Image())}, "'x'.*varying number of blobs"),
         ({"x": rs.Sequence(rs.Array("int8", (None,)))}, "'x'.*two lengths"),
         ({"x": rs.Sequence(rs.Image("raw"))}, "'x'.*size and a mode"),
         ({"x": rs.Array("int64", 2**28)}, "'x'.*under 2 GiB"),
@@ -147,3 +147,49 @@ def test_refused_at_open(tmp_path, schema, message):
     with pytest.raises(rs.SchemaError, match=message):
         rs.RecordWriter(tmp_path / "t.h5", schema)
     assert not list(tmp_path.iterdir())
+
+
+def test_plain_h5py_reads_a_varying_number_of_blobs(tmp_path):
+    schema = {
+        "words": rs.Sequence("str"),
+        "frames": rs.Sequence(rs.Image("png")),
+        "pairs": rs.Array("bytes", (None, 2)),
+        "turns": rs.Sequence(rs.Array("str", 2)),
+    }
+    frame = np.arange(12, dtype=np.uint8).reshape(3, 4)
+    records = [
+        {
+            "words": ["é" * step for step in range(count)],
+            "frames": [frame] * count,
+            "pairs": [[b"\0", bytes(9000 * step)] for step in range(count)],
+            "turns": [["a", ""]] * count,
+        }
+        for count in [0, 1, 5] * 4
+    ]
+    write(path := tmp_path / "t.h5", records, schema)
+    with h5py.File(path) as file:
+        for row, record in enumerate(records):
+            blobs = {
+                key: np.split(group["data"][row], group["sizes"][row].cumsum())[:-1]
+                for key, group in file.items()
+            }
+            assert [blob.tobytes().decode() for blob in blobs["words"]] == record["words"]
+            assert list(map(bytes, blobs["pairs"])) == [b for pair in record["pairs"] for b in pair]
+            frames = [PIL.Image.open(io.BytesIO(blob)) for blob in blobs["frames"]]
+            assert np.array_equal(frames, record["frames"])
+    dataset = rs.open(path, fields=["words", "pairs", "turns"])
+    expected = [{key: record[key] for key in dataset.schema} for record in records]
+    assert list(dataset) == dataset[list(range(12))] == expected
+    assert next(dataset.batches(3))["turns"] == [record["turns"] for record in records[:3]]
+    assert rs.verify(path, deep=True).ok and manifest(path)["format_version"] == 2
+
+
+def test_sizes_that_do_not_fit_their_blobs_are_damage(tmp_path):
+    write(path := tmp_path / "t.h5", [{"x": ["ab", "c"]}] * 3, {"x": rs.Sequence("str")})
+    (tmp_path / "_t.h5.manifest.json").unlink()
+    with h5py.File(path, "r+") as file:
+        file["x/sizes"][1] = np.array([2, 2], np.uint32)
+    for read in (list, lambda dataset: dataset[1]):
+        with raises(rs.CorruptDataError, "'x' is damaged .its sizes do not fit"):
+            read(rs.open(path))
+    assert rs.salvage(path, tmp_path / "saved.h5").records == 2

@@ -16,7 +16,7 @@ from recstream._core.selection import Selection
 from recstream._fields.base import Column, Traits
 from recstream._fields.specs import Spec, stored_columns
 from recstream._formats.batches import Batch, as_values
-from recstream._formats.hdf5 import values
+from recstream._formats.hdf5 import joined, values
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.batching import in_batches
 from recstream._formats.hdf5.blocks import Blocks
@@ -71,6 +71,9 @@ class HDF5Reader(ShardReader):
             except (Declined, ValueError, IndexError):
                 pass
         wanted = self._confirmed(columns)
+        if columns and wanted is not columns:
+            stored = zip(self.take(rows, wanted), rows, strict=False)
+            return [self._as_declared(record, columns, row) for record, row in stored]
         if not rows or max(rows) >= self._table().written:
             return super().take(rows, columns)
         selection, others = self._maps().plan(wanted, len(rows))
@@ -107,7 +110,11 @@ class HDF5Reader(ShardReader):
         survey = self._table()
         for block in Blocks(self._file, survey).run(self._confirmed(columns), 0, survey.written):
             if not isinstance(block, Fault):
-                yield from _records(block)
+                for record in _records(block):
+                    try:
+                        yield self._as_declared(record, columns) if columns else record
+                    except CorruptDataError as damage:
+                        yield damage.problem
                 continue
             yield self._file.damage(block).problem
             if block.fatal:
@@ -162,22 +169,32 @@ class HDF5Reader(ShardReader):
     def _run(
         self, start: int, stop: int | None, columns: list[Column] | None, batch_size: int = 1
     ) -> Iterator[Batch]:
-        survey, columns = self._table(), self._confirmed(columns)
+        survey, wanted = self._table(), self._confirmed(columns)
         stop = survey.rows if stop is None else min(stop, survey.rows)
         blocks = Blocks(self._file, survey, self._maps())
-        for block in blocks.run(columns, start, min(stop, survey.written), batch_size):
+        for block in blocks.run(wanted, start, min(stop, survey.written), batch_size):
             if isinstance(block, Fault):
                 raise self._file.damage(block)
+            if columns and wanted is not columns:
+                block = self._as_declared(block, columns, is_batch=True)
             yield block
             del block  # so that the next one can have its memory
         if survey.gap and max(start, survey.written) < stop:
             raise self._file.damage(survey.gap)
 
+    def _as_declared(
+        self, stored: Any, columns: list[Column], row: int | None = None, is_batch: bool = False
+    ) -> Any:
+        try:
+            return joined.as_declared(stored, columns, is_batch)
+        except ValueError as error:
+            raise CorruptDataError(Problem(f"{error}; {CURE}", self._file.path, row)) from None
+
     def _confirmed(self, columns: list[Column] | None) -> list[Column]:
-        """Those, if the datasets hold them, or else all."""
+        """The columns of the datasets that hold those, or else of all."""
         if not columns:
             return self.columns()
-        shown = self._table().columns
+        shown, columns = self._table().columns, joined.as_stored(columns)
         for column in columns:
             if column.key not in shown:
                 raise self._file.damage(Fault(f"field {column.key!r} has no dataset; {CURE}"))

@@ -84,7 +84,9 @@ class Detection(Source):
 
         # Like the classes' names, texts are left out where they would need a layout of ours.
         self._kept = [
-            format.traits.ragged_blobs if dtype == "str" else format.holds(dtype, (None,))
+            format.traits.ragged_blobs
+            if dtype in ("str", "bytes")
+            else format.holds(dtype, (None,))
             for dtype in annotations.extra.values()
         ]
         extra = dict(compress(annotations.extra.items(), self._kept))
