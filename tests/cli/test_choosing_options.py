@@ -3,7 +3,22 @@
 import bz2
 from pathlib import Path
 
+import h5py
+import numpy as np
+import pytest
+
+import recstream as rs
 from support.running import write
+
+
+@pytest.fixture
+def grouped(cli):
+    with h5py.File("all.h5", "w") as file:
+        for name, count in [("train", 3), ("val", 3), ("test", 2)]:
+            file[f"{name}/x"] = np.full((count, 4, 4), len(name), np.uint8)
+            file[f"{name}/y"] = np.arange(count)
+            file[f"{name}/z"] = np.arange(count) / 2
+    return "all.h5"
 
 
 def test_fields(cli):
@@ -15,6 +30,34 @@ def test_fields(cli):
         arguments = [*command[:2], "t", *command[2:]]
         assert "--fields: " in cli(*arguments, "--fields", "aa", status=2).err
         assert "drop --group" in cli(*arguments, "--group", "train", status=2).err
+
+
+def test_group(cli, grouped):
+    chosen = [grouped, "--group", "test", "--fields", "y,x"]
+    assert [list(each) for each in cli("head", *chosen, "--json").json["records"]] == [
+        ["y", "x"]
+    ] * 2
+    assert cli("info", *chosen, "--json").json["datasets"][0]["records"] == 2
+    assert 'group="test", fields=["y", "x"]' in cli("info", *chosen, "--snippet", "torch").out
+    assert cli("preview", *chosen, "sheet.png", "--json").json["records"] == 2
+    cli("convert", "dataset", *chosen, "out")
+    assert [(list(each), each["y"]) for each in rs.open("out")] == [(["y", "x"], n) for n in (0, 1)]
+    assert "train" in cli("info", grouped, "--group", "trian", status=2).err
+
+
+def test_notes_name_the_flag_to_pass(cli, grouped):
+    for command in ("info", "verify"):
+        assert "--group train" in cli(command, grouped).out
+    assert {type(note) for note in rs.info(grouped)[0].notes} == {str}
+
+
+def test_each_group_is_another_input(cli, grouped):
+    convert = ["convert", "dataset", grouped, "out", "--shard-records", 2]
+    cli(*convert, "--group", "train")
+    cli(*convert, "--group", "val", "--if-exists", "resume", status=1)
+    for _ in range(2):
+        cli(*convert, "--group", "val", "--if-exists", "append")
+    assert [record["x"][0, 0] for record in rs.open("out")] == [5, 5, 5, 3, 3, 3]
 
 
 def test_no_command_calls_an_unsupported_file_damaged(cli):

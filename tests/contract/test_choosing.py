@@ -98,8 +98,9 @@ def test_decoded_images_of_one_shape_are_stacked(tmp_path, can, encoding):
         assert first["x"].dtype == np.uint8
 
 
-def test_an_empty_dataset_has_no_batches(tmp_path, format):
-    write(tmp_path / "t", [], SCHEMA, total=0, format=format)
+@pytest.mark.parametrize("options", [{}, {"shard_records": 2}], ids=["whole", "sharded"])
+def test_an_empty_dataset_has_no_batches(tmp_path, format, options):
+    write(tmp_path / "t", [], SCHEMA, total=0, format=format, **options)
     assert list(rs.open(tmp_path / "t").batches(2)) == []
     assert list(rs.open(tmp_path / "t", fields=["id"]).schema) == ["id"]
 

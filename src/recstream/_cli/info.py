@@ -16,7 +16,7 @@ from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.spelling import respell_problem
+from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
 from recstream._fields.groups import unnested
 from recstream._fields.specs import columns_of
@@ -104,23 +104,22 @@ def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
         "Dataset": [dataset.path],
         "State": [dataset.state],
         "Format": [f"{dataset.format}, {codec}"] if dataset.format else [],
-        "Records": [_counts(dataset)],
+        "Records": [_counts(dataset, format)],
         "Schema": _schema(dataset, format),
         "Metadata": [_cut(metadata)] if dataset.metadata else [],
         "Problems": capped(list(map(respell_problem, dataset.problems)), _MOST_PROBLEMS),
-        "Notes": capped(dataset.notes),
+        "Notes": capped(respell_all(dataset, dataset.notes)),
         "Glob": [dataset.pattern] if dataset.pattern else [],
     }
 
 
-def _counts(dataset: rs.Info) -> str:
+def _counts(dataset: rs.Info, format: Format | None) -> str:
     shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
     if dataset.state in ("writing", "unfinished"):
         return f"{dataset.records or 0:,} so far, in {shards}"
-    if dataset.records is None and dataset.format is None:
-        return f"not counted, in {shards}"
     if dataset.records is None:
-        return f"not counted, in {shards}; `recstream verify` counts them"
+        is_too_long = dataset.format and format and format.takes_payloads
+        return f"not counted, in {shards}" + "; `recstream verify` counts them" * bool(is_too_long)
     return f"{dataset.records:,} in {shards}"
 
 

@@ -11,7 +11,7 @@ import recstream as rs
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.spelling import respell_problem
+from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import capped, say_json, say_sections
 from recstream._problem import is_unsupported
 from recstream._wording import counted
@@ -34,7 +34,8 @@ def verify(
         say_json(report.ok, **dataclasses.asdict(report))
     else:
         problems = capped(list(map(respell_problem, report.problems)))
-        say_sections({"Problems": problems, "Notes": capped(report.notes), **_verdict(report)})
+        notes = capped(respell_all(report, report.notes))
+        say_sections({"Problems": problems, "Notes": notes, **_verdict(report)})
     if not report.ok:
         raise typer.Exit(FAILED)
 

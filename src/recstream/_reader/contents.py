@@ -24,8 +24,8 @@ class Contents:
     @classmethod
     def of(cls, found: Found) -> Contents:
         whole = cls._whole(found)
-        fields = found.shards[0].fields if found.shards else None
-        return whole if fields is None else whole._choice(fields)
+        is_known = whole.columns is not None or bool(found.shards)
+        return whole._choice(found.fields) if found.fields and is_known else whole
 
     @classmethod
     def _whole(cls, found: Found) -> Contents:

@@ -90,6 +90,7 @@ class Found:
     whole: bool = True  # rather than some files that a caller has picked
     resumable: bool = False
     adds: bool = False  # whether its unfinished run is an addition
+    fields: tuple[str, ...] | None = None  # that were asked for, as each shard has them too
     publishing: bool = False  # so that the files under its names may be old, new or absent
     notes: list[str] = field(default_factory=list)
 

@@ -10,6 +10,7 @@ from recstream._fields.groups import nested
 from recstream._formats.base import Compression, FormatName
 from recstream._formats.reading import UnsupportedError
 from recstream._io.paths import total_size
+from recstream._message import plain
 from recstream._problem import Problem
 from recstream._reader.contents import Contents, confirm_alike
 from recstream._reader.found import COMPLETE, UNPROVEN, Found, State
@@ -57,6 +58,9 @@ class Info:
     problems: list[Problem]
     notes: list[str]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "notes", [plain(self, note) for note in self.notes])
+
 
 def info(
     path: Paths, *, fields: Iterable[str] | None = None, group: str | None = None
@@ -89,7 +93,7 @@ def describe(found: Found) -> Info:
         unread = [str(other.problem)]
         format = None if other.problem.file == found.shards[0].path else format
     except UsageError:
-        if any(shard.fields or shard.group for shard in found.shards):
+        if found.fields or any(shard.group for shard in found.shards):
             raise  # otherwise it has no one run of records, and the notes say so
     except CorruptDataError as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))

@@ -57,6 +57,7 @@ def locate(
         if group is not None and found.format and not found.format.has_groups:
             what = printable(f"{found.path} is {found.format.title}, which has no groups")
             raise UsageError(what + spelled("; drop {group}, or choose keys with {fields}"))
+        found.fields = names
         for shard in found.shards:
             shard.group, shard.fields = group, names
     return sources

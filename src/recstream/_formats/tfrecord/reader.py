@@ -83,8 +83,8 @@ class TFRecordReader(ShardReader):
         with self._source.open() as file:
             # In the file's order, so that neighbours come from a store in one request.
             for place in sorted(range(len(rows)), key=rows.__getitem__):
-                step = self._offsets and self._offsets.frame(file, rows[place])
-                if (step := step or next(self._walk(file, rows[place]).runs(1), None)) is None:
+                known = self._offsets.frame(file, rows[place]) if self._offsets else None
+                if (step := known or next(self._walk(file, rows[place]).runs(1), None)) is None:
                     return []
                 (records[place],) = decoding.records(_sound(step))
         self._idle = [decoding]

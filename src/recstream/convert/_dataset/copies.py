@@ -87,7 +87,7 @@ class Copy(Source):
             Origin(
                 os.path.basename(files[0]) + within,
                 total_size(files),
-                " ".join(map(digests.__getitem__, files)),
+                " ".join(map(digests.__getitem__, files)) + within,
                 rows,
             )
             for files, rows in shards_of(records)

@@ -117,7 +117,9 @@ def _notes(results: Results) -> list[str]:
             f"which finding the records took {took}. A worker does that once for each shard."
         )
     elif subject.counting_seconds >= 0.1:
-        notes.append(f"Before any random read, finding the records took {took}, once.")
+        notes.append(
+            f"Finding the records for random reads took {took}. Each worker does that once."
+        )
     if subject.plain.indexed is None and shards < results.cpus:
         notes.append(f"Each worker needs a shard of its own, and it has {shards:,}.")
     if subject.decoded is None:
