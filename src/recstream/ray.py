@@ -12,6 +12,9 @@ from recstream.errors import UsageError
 
 if TYPE_CHECKING:
     from ray.data import Dataset
+    from typing_extensions import Unpack
+
+    from recstream._writer.keywords import OfTasks
 
 __all__ = ["write"]
 
@@ -23,7 +26,7 @@ def write(
     *,
     concurrency: int | None = None,
     ray_remote_args: dict[str, Any] | None = None,
-    **options: Any,
+    **options: Unpack[OfTasks],
 ) -> Info:
     """Writes each row exactly once, however often Ray retries a task, and publishes them all.
 

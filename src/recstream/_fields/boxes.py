@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -57,7 +57,7 @@ class Boxes(Field):
         names: Iterable[str] | Mapping[str, int],
         *,
         image: str,
-        layout: str = "xyxy",
+        layout: Literal["xyxy", "yxyx", "xywh", "cxcywh"] = "xyxy",
         start: int = 1,
         extra: Mapping[str, DTypeLike] | None = None,
     ) -> None:

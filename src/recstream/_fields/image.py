@@ -18,7 +18,7 @@ from recstream._fields.base import Column, Field, ImageForm, Traits
 from recstream._fields.image_steps import ImageSteps, InputSteps
 from recstream._images.geometry import Size
 from recstream._images.job import Job
-from recstream._images.options import CHANNELS, Options
+from recstream._images.options import CHANNELS, Check, Exif, ImageFormat, Mode, Options
 from recstream._images.picture import MAX_PIXELS
 from recstream._images.sources import ImageInput, name_of, pixels_of
 from recstream._images.target import Rules, Target, too_large
@@ -97,14 +97,14 @@ class Image(ImageSteps, ImageLike):
 
     def __init__(
         self,
-        format: str = "auto",
+        format: ImageFormat = "auto",
         *,
         quality: int = 95,
-        mode: str | None = None,
+        mode: Mode | None = None,
         size: tuple[int, int] | None = None,
         max_side: int | None = None,
-        exif: str = "apply",
-        check: str = "decode",
+        exif: Exif = "apply",
+        check: Check = "decode",
         describe: bool = False,
     ) -> None:
         if not isinstance(describe, (bool, np.bool_)):
@@ -127,7 +127,7 @@ class Image(ImageSteps, ImageLike):
         return Rules(self._options)
 
     @property
-    def format(self) -> str:
+    def format(self) -> ImageFormat:
         """One of "auto", "jpeg", "png" and "raw"."""
         return self._options.format
 
@@ -137,7 +137,7 @@ class Image(ImageSteps, ImageLike):
         return self._options.quality
 
     @property
-    def mode(self) -> str | None:
+    def mode(self) -> Mode | None:
         """One of "L", "RGB" and "RGBA", or None if each image keeps its channels."""
         return self._options.mode
 
@@ -152,12 +152,12 @@ class Image(ImageSteps, ImageLike):
         return self._options.max_side
 
     @property
-    def exif(self) -> str:
+    def exif(self) -> Exif:
         """Either "apply" or "ignore"."""
         return self._options.exif
 
     @property
-    def check(self) -> str:
+    def check(self) -> Check:
         """Either "decode" or "header"."""
         return self._options.check
 
@@ -273,7 +273,7 @@ def _raw_shape(size: tuple[int, int], channels: int) -> tuple[int, ...]:
     return size if channels == 1 else (*size, channels)
 
 
-def _word(option: str, value: object, words: Mapping[str, str]) -> str:
+def _word(option: str, value: object, words: Mapping[str, str]) -> Any:
     if isinstance(value, str) and value.lower() in words:
         return words[value.lower()]
     choices = list(dict.fromkeys(words.values()))

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from recstream._images.geometry import Size
+
+ImageFormat = Literal["auto", "jpeg", "jpg", "png", "raw"]
+Mode = Literal["L", "RGB", "RGBA", "gray", "grey"]
+Exif = Literal["apply", "ignore"]
+Check = Literal["decode", "header"]
 
 CHANNELS: dict[str | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
 
@@ -12,10 +17,10 @@ CHANNELS: dict[str | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
 class Options(NamedTuple):
     """Checked, and in one spelling."""
 
-    format: str = "auto"
+    format: ImageFormat = "auto"
     quality: int = 95
-    mode: str | None = None
+    mode: Mode | None = None
     size: Size | None = None
     max_side: int | None = None
-    exif: str = "apply"
-    check: str = "decode"
+    exif: Exif = "apply"
+    check: Check = "decode"

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recstream._commit.manifest import ATTACHMENT
 from recstream._fields.base import Column
@@ -41,6 +41,11 @@ from recstream._writer.record_writer import RecordWriter, close_quietly, take_pa
 from recstream._writer.target import Target
 from recstream.errors import CorruptDataError, ExistsError, UsageError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream._writer.keywords import OfAWriter
+
 _MOST_PROBLEMS = 10_000
 _REPEATING = (
     "damaged compressed data can repeat frames, so after the damage nothing proves the order of "
@@ -56,7 +61,7 @@ class _Doubts:
     repeating: list[Shard] = field(default_factory=list)  # shards that may give copies
 
 
-def salvage(path: Paths, out: Path, **options: Any) -> Report:
+def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
     """Copies the sound records of a dataset, and its attachments, to a new one of the same format.
 
     Of an unfinished run it takes all that was durable. If `out` is that run's own path, it is

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from datetime import date
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 from recstream._commit.parts import Part
 from recstream._core.containers import is_unordered
@@ -20,9 +20,10 @@ from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
 from recstream.errors import UsageError
 
 _Item = TypeVar("_Item")
+IfExists = Literal["error", "overwrite", "resume", "append"]
+OnError = Literal["raise", "skip"]
 
 DEFAULT_MEMORY = "256MB"
-_IF_EXISTS = ("error", "overwrite", "resume", "append")
 _LONGEST_ID = 200
 _MOST_PARTS = 1_000_000
 # JSON takes a frame for each level of metadata. These are the frames and levels around it when a
@@ -78,8 +79,8 @@ class Options:
             problem = f' is {self.memory:,} bytes, and must be at least "8MB"'
             raise UsageError(Option("memory") + problem)
         self.workers = count("workers", self.workers, least=1)
-        self.if_exists = choice("if_exists", self.if_exists, _IF_EXISTS)
-        self.on_error = choice("on_error", self.on_error, ("raise", "skip"))
+        self.if_exists = choice("if_exists", self.if_exists, get_args(IfExists))
+        self.on_error = choice("on_error", self.on_error, get_args(OnError))
         self.max_errors = count("max_errors", self.max_errors, least=0)
         self.metadata = _stored_metadata(self.metadata)
         self.part = part_of(self.part)

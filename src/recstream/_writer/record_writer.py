@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
+from datetime import date
 from types import TracebackType
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
+from recstream._formats.base import Compression, FormatName
 from recstream._writer.feeding import add_many
-from recstream._writer.options import DEFAULT_MEMORY, Options
+from recstream._writer.options import DEFAULT_MEMORY, IfExists, OnError, Options
 from recstream._writer.run import Run
 from recstream._writer.stats import Stats
 from recstream._writer.terms import Terms
@@ -116,16 +118,16 @@ class RecordWriter(BaseWriter):
         path: str | os.PathLike[str],
         schema: Mapping[str, Any] | None = None,
         *,
-        format: str | None = None,
-        compression: str | None = None,
+        format: FormatName | None = None,
+        compression: Compression | Literal["none"] | None = None,
         shard_size: int | str | None = None,
         shard_records: int | None = None,
         total: int | None = None,
         shards: int | None = None,
         memory: int | str = DEFAULT_MEMORY,
         workers: int | None = None,
-        if_exists: str = "error",
-        on_error: str = "raise",
+        if_exists: IfExists = "error",
+        on_error: OnError = "raise",
         max_errors: int | None = None,
         metadata: Mapping[str, Any] | None = None,
         index: bool = False,
@@ -134,7 +136,7 @@ class RecordWriter(BaseWriter):
         spool_dir: str | os.PathLike[str] | None = None,
         dry_run: bool = False,
         checkpoint_seconds: float | None = None,
-        append_id: str | None = None,
+        append_id: str | int | date | None = None,
         shuffle: bool = False,
         seed: int = 0,
     ) -> None:

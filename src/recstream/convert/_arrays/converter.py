@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,11 @@ from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._report import Reports, some
 from recstream.errors import SourceError, UsageError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import Shared
+
 _MOST_SAMPLED = 16384
 
 
@@ -49,7 +54,7 @@ def arrays(
     *,
     keys: Keys | None = None,
     as_bytes: bool = False,
-    **options: Any,
+    **options: Unpack[Shared],
 ) -> Reports:
     """Writes equally long arrays as the dataset `out`: a record per row. None is loaded whole.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from recstream._message import LABELS, spelled
 from recstream._wording import preview
@@ -17,6 +17,11 @@ from recstream.convert._files.stamps import unchanged
 from recstream.convert._report import Reports, some
 from recstream.errors import SourceError, UsageError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import WithImages
+
 
 def coco(
     src: PathLike,
@@ -25,7 +30,7 @@ def coco(
     images: PathLike,
     labels: Labels | None = None,
     label_start: int | None = None,
-    **options: Any,
+    **options: Unpack[WithImages],
 ) -> Reports:
     """Writes the images and boxes of the COCO instances file `src` as the dataset `out`.
 

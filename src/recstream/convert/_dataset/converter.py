@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import nullcontext
-from typing import Any
+from typing import TYPE_CHECKING
 
 import recstream as rs
 from recstream._formats.choice import names_in
@@ -16,6 +16,11 @@ from recstream.convert._files.digests import doubting_a_resume
 from recstream.convert._files.paths import PathLike, one_or_more
 from recstream.convert._report import Reports
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import Unseeded
+
 
 def dataset(
     src: PathLike | Iterable[PathLike],
@@ -25,7 +30,7 @@ def dataset(
     drop: str | Iterable[str] = (),
     fields: str | Iterable[str] | None = None,
     group: str | None = None,
-    **options: Any,
+    **options: Unpack[Unseeded],
 ) -> Reports:
     """Copies what `rs.open` reads at `src` to `out`, with its schema, metadata and attachments.
 
@@ -36,8 +41,8 @@ def dataset(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    options = {"shuffle": seed is not None, "seed": seed, **options}
-    request, paths = Request.parse("dataset", out, options, takes_images=False), one_or_more(src)
+    given = {"shuffle": seed is not None, "seed": seed, **options}
+    request, paths = Request.parse("dataset", out, given, takes_images=False), one_or_more(src)
     chosen = None if fields is None else names_in(fields)
     opened = flat(rs.open(paths, fields=chosen, group=group))
     for each in request.outs:

@@ -13,6 +13,7 @@ from recstream._commit.manifest import SHARD_OPTIONS
 from recstream._fields.specs import columns_of, declaration
 from recstream._formats.base import Format
 from recstream._formats.resolving import resolve, stored_layout
+from recstream._images.options import Check, Exif, ImageFormat, Mode
 from recstream._io.paths import path_text
 from recstream._message import Option, spelled
 from recstream._writer.appending import find_base
@@ -32,18 +33,18 @@ _CHECKPOINT_SECONDS = 30
 class ImageOptions:
     """As `Image` takes them. Each is None unless the user gave it."""
 
-    image_format: str | None = None
-    mode: str | None = None
+    image_format: ImageFormat | None = None
+    mode: Mode | None = None
     quality: int | None = None
     size: tuple[int, int] | None = None
     max_side: int | None = None
-    exif: str | None = None
-    check: str | None = None
+    exif: Exif | None = None
+    check: Check | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def field(self, format: Format, describe: bool = False, encoded: str = "auto") -> Image:
+    def field(self, format: Format, describe: bool = False, encoded: ImageFormat = "auto") -> Image:
         """With the defaults for `format`. `encoded` is the default for images that are not raw."""
         try:
             kind = None if self.image_format is None else Image(self.image_format).format

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recstream import Array, Image, RecordWriter
 from recstream._fields.boxes import SIDES
@@ -24,6 +24,11 @@ from recstream.convert._images.classification import Classification, Labelled
 from recstream.convert._images.folders import read_folder
 from recstream.convert._report import Finding, Reports
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import WithImages
+
 _FIRST_LABEL = 1
 # Some trainers spell these files' names out, and do not glob.
 _USUAL_SHARDS = {"train": 1024, "validation": 128}
@@ -39,7 +44,7 @@ def imagenet(
     ground_truth: PathLike | None = None,
     words: PathLike | None = None,
     boxes: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[WithImages],
 ) -> Reports:
     """Writes the images under `src` as TensorFlow's `build_imagenet_data.py` does.
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
@@ -12,6 +12,11 @@ from recstream.convert._files.scan import Scan
 from recstream.convert._images.classification import Classification
 from recstream.convert._images.folders import read_folder
 from recstream.convert._report import Reports
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import WithImages
 
 _LIKE_VOC = "the folder JPEGImages is taken for a class; for Pascal VOC's boxes, use `convert voc`"
 
@@ -23,7 +28,7 @@ def images(
     labels: Labels | None = None,
     label_start: int | None = None,
     ground_truth: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[WithImages],
 ) -> Reports:
     """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
 

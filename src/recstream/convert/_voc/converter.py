@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from recstream._message import spelled
 from recstream.convert._boxes.detection import Detection
@@ -18,6 +18,11 @@ from recstream.convert._voc.listing import VocListing
 from recstream.convert._voc.split import find_split, read_split
 from recstream.errors import SourceError
 
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import WithImages
+
 _FIRST_LABEL = 1
 _MARKED = "every image in the split's list is written, whether it is marked 1, 0 or -1"
 
@@ -30,7 +35,7 @@ def voc(
     split: PathLike | None = None,
     labels: Labels | None = None,
     label_start: int | None = None,
-    **options: Any,
+    **options: Unpack[WithImages],
 ) -> Reports:
     """Writes the Pascal VOC annotations under `src`, with their images, as the dataset `out`.
 

@@ -1,0 +1,31 @@
+"""The options that converters share, for type checkers. Only they import this."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from recstream._images.options import Check, Exif, ImageFormat, Mode
+from recstream._writer.keywords import Running
+
+
+class Unseeded(Running, total=False):
+    tfds: bool
+    splits: Mapping[str, float] | str | None
+    stratify: bool
+    group_by: str | None
+    group_pattern: str | re.Pattern[str] | None
+
+
+class Shared(Unseeded, total=False):
+    seed: int | None
+
+
+class WithImages(Shared, total=False):
+    image_format: ImageFormat | None
+    mode: Mode | None
+    quality: int | None
+    size: tuple[int, int] | None
+    max_side: int | None
+    exif: Exif | None
+    check: Check | None
