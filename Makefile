@@ -76,6 +76,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/listing.py
 	.venv-bench/bin/python bench/coco.py
 	.venv-bench/bin/python bench/lasting.py
+	.venv-bench/bin/python bench/inputs.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info

@@ -52,6 +52,7 @@ VARIED = NUMBERS | {
     "wide": ("uint64", lambda n: 2**62 + n),
     "blob": ("bytes", lambda n: b"\0" * n),
     "words": (rs.Array("str", (2,)), lambda n: ["a", str(n)]),
+    "tags": (rs.Array("bytes", (None,)), lambda n: [b"a"] * (n % 3)),
     "ragged": (rs.Array("float32", (None,)), lambda n: np.arange(n % 3, dtype="float32")),
     "rows": (rs.Array("int64", (None, 3)), lambda n: grid(n, "int64", n % 3)),
     "packed": (rs.Array("uint32", (2, 3), as_bytes=True), lambda n: grid(2**31 + n, "uint32")),
@@ -61,7 +62,6 @@ VARIED = NUMBERS | {
     "deep": (rs.Image("png"), lambda n: pixels(n)[..., 0].astype("uint16") * 251),
 }
 EXAMPLE = VARIED | {
-    "tags": (rs.Array("bytes", (None,)), lambda n: [b"a"] * (n % 3)),
     "sized png": (rs.Image(size=(4, 6)), lambda n: photo(n, 4, 6)),
     "free/raw": (rs.Image("raw", describe=True), pixels),
     "maybe": (rs.Optional("int64"), sometimes(int)),
@@ -111,6 +111,28 @@ def ours(fields, **options):
     return write
 
 
+def episodes(**options):
+    """Nested records, which the snippets give by their stored keys."""
+
+    def write(path):
+        step = {"at": {"pixels": rs.Image("png", size=(4, 6), mode="RGB")}, "word": "str"}
+        schema = {"id": "int32", "info": {"when": "datetime64[s]"}, "steps": rs.Sequence(step)}
+        records = [
+            {
+                "id": n,
+                "info/when": n,
+                "steps/at/pixels": steps(lambda n: photo(n, 4, 6))(n),
+                "steps/word": steps(str)(n),
+            }
+            for n in range(COUNT)
+        ]
+        with rs.RecordWriter(path, schema, **options) as writer:
+            writer.write_many(records)
+        return records
+
+    return write
+
+
 def payloads(path):
     records = [b"payload %d" % n for n in range(COUNT)]
     with rs.RecordWriter(path) as writer:
@@ -148,6 +170,8 @@ WRITERS = {
     "sequence": ours(SEQUENCE),
     "gzip": ours(NUMBERS, compression="gzip", shard_records=30),
     "zlib": ours(VARIED, compression="zlib"),
+    "episodes": episodes(),
+    "hdf5 episodes": episodes(format="hdf5"),
     "payloads": payloads,
     "tensorflow's": tensorflows,
     "idx": ours(NUMBERS, format="idx", shard_records=30),

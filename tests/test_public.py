@@ -44,7 +44,7 @@ RecordWriter(path, schema=None, *, format=None, compression=None, shard_size=Non
     spool_dir=None, dry_run=False, checkpoint_seconds=None, append_id=None, shuffle=False, seed=0)
     .abort() .attach(name, data) .close() .fast_forward() .files
     .flush() .pattern .rejects() .stats .write(record) .write_batch(columns) .write_many(items,
-    fn=None) __enter__ __exit__
+    fn=None, processes=False) __enter__ __exit__
 RecstreamError <Exception
 Report .records .files .problems .notes .ok __bool__
 SchemaError <RecstreamError <ValueError

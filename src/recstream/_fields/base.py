@@ -14,6 +14,7 @@ from recstream._core.columnar import Columnar
 from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
+from recstream._images.options import ImageFormat
 from recstream._message import Advice
 from recstream._wording import preview
 from recstream.errors import SchemaError
@@ -97,7 +98,7 @@ class Traits:
     wider: tuple[str, ...]  # the types to suggest, in order, for an integer that does not fit
     largest_listed_int: int = 2**64 - 1  # the ceiling for integers that are not stored as bytes
     only_int: str | None = None  # the type of every label and every inferred integer
-    inferred_image: str = "auto"
+    inferred_image: ImageFormat = "auto"
     ragged_arrays: bool = False  # whether an inferred array's first dimension may vary
     ragged_lists: bool = True  # the same for a list
     stacks_pixels: bool = False  # whether raw images are numbers of one shape, rather than bytes

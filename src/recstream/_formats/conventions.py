@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from recstream._images.options import Mode
+
 
 @dataclass(frozen=True)
 class Conventions:
@@ -11,7 +13,7 @@ class Conventions:
     label: str
     described: bool  # whether an image comes with its size, format, file name and class name
     shard_size: int | None = None  # for an output with no suffix and no shard option
-    image_mode: str | None = None
+    image_mode: Mode | None = None
     as_bytes: bool = False  # whether an array may be stored as one bytes value
 
 

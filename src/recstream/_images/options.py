@@ -11,7 +11,7 @@ Mode = Literal["L", "RGB", "RGBA", "gray", "grey"]
 Exif = Literal["apply", "ignore"]
 Check = Literal["decode", "header"]
 
-CHANNELS: dict[str | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
+CHANNELS: dict[Mode | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
 
 
 class Options(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -137,7 +137,7 @@ def _as_it_is(path: str, runs: list[Stopped]) -> Report:
 def _copy(
     sources: list[Found],
     out: Path,
-    options: dict[str, Any],
+    options: Mapping[str, Any],
     attachments: dict[str, bytes],
     notes: list[str],
 ) -> Report:

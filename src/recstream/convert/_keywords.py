@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from recstream._images.options import Check, Exif, ImageFormat, Mode
@@ -14,7 +13,7 @@ class Unseeded(Running, total=False):
     splits: Mapping[str, float] | str | None
     stratify: bool
     group_by: str | None
-    group_pattern: str | re.Pattern[str] | None
+    group_pattern: str | None
 
 
 class Shared(Unseeded, total=False):

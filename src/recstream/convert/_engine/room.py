@@ -11,9 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 from rich.filesize import decimal
 
-from recstream import RecordWriter, RecstreamError, info, is_complete
+from recstream import RecstreamError, info, is_complete
 from recstream._commit.manifest import DATA, Manifest
 from recstream._io.names import OwnNames
+from recstream._writer.options import Options
+from recstream._writer.record_writer import open_writer
+from recstream._writer.terms import Terms
 from recstream.convert._engine.order import Indexes, Order
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.request import Request
@@ -71,20 +74,19 @@ def _estimate(source: Source, request: Request, out: Output, sample: Indexes) ->
     """Bytes per input: what each adds to the first, since a file's overhead does not repeat."""
     asked = request.writer
     sizes = []
+    options = Options(
+        format=asked.format,
+        compression=asked.compression,
+        memory=asked.memory,
+        on_error="skip",
+        dry_run=True,
+        if_exists="overwrite",
+    )
     for inputs in (sample[:1], sample):
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", RuntimeWarning)
-                with RecordWriter(
-                    out,
-                    source.schema,
-                    format=asked.format,
-                    compression=asked.compression,
-                    memory=asked.memory,
-                    on_error="skip",
-                    dry_run=True,
-                    if_exists="overwrite",
-                ) as dry:
+                with open_writer(out, source.schema, options, Terms()) as dry:
                     source.write(dry, [inputs])
         except RecstreamError:  # the run itself will say what is wrong
             return 0
