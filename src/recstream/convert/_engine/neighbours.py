@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Collection, Iterator
 
-from recstream import info
+from recstream import Info, info
 from recstream._commit.catalog import manifests_in
 from recstream._formats.resolving import split_name
 from recstream._io import paths
@@ -22,11 +22,16 @@ def refuse_another_kind_of_file(out: Output) -> None:
     if split_name(out.name)[0] or not paths.is_file(out.path):
         return
     has_manifest = paths.is_file(out.beside(OwnNames(out.name).manifest))
-    if not has_manifest and any(found.state == "damaged" for found in info(out)):
+    if not has_manifest and any(map(_is_no_dataset, info(out))):
         raise UsageError(
             f"{printable(out.path)} is a file, and no dataset, so it is never replaced; "
             "end with another path, for the new dataset"
         )
+
+
+def _is_no_dataset(found: Info) -> bool:
+    """A file of a kind that we do not read has no format, and no problem either."""
+    return found.state == "damaged" or (found.format is None and found.size > 0)
 
 
 def refuse_to_replace(source_files: list[str], out: Output) -> None:
