@@ -75,6 +75,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/rows.py
 	.venv-bench/bin/python bench/listing.py
 	.venv-bench/bin/python bench/coco.py
+	.venv-bench/bin/python bench/table.py
 	.venv-bench/bin/python bench/lasting.py
 	.venv-bench/bin/python bench/inputs.py
 

@@ -74,7 +74,8 @@ convert.dataset(src, out, *, seed=None, drop=(), fields=None, group=None, **opti
 convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, words=None,
     boxes=None, **options)
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
-convert.table(src, out, *, images=None, labels=None, label_start=None, **options)
+convert.table(src, out, *, images=None, labels=None, label_start=None, column=None, box_layout=None,
+    pixels=None, **options)
 convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
 """
 

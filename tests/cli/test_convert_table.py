@@ -63,3 +63,23 @@ def test_a_schema_error_has_no_advice_for_python(cli):
     Path("t.csv").write_text(",".join("abcdefghijklmnopq") + "\n" + ",".join("1" * 17))
     error = cli("convert", "table", "t.csv", "out", "--format", "idx", status=2).err
     assert "--format" in error and "rs." not in error
+
+
+def test_the_layout_is_stated_by_flags_that_a_refusal_names(run):
+    text, images = "id,kind,x,y,w,h\na,cat,1,2,9,9\n", ["--images", "photos"]
+    assert "--column file=NAME" in run(text, *images, status=1).err
+    columns = ["--column", "box=x,y,w,h", "--column", "file=id", "--column", "class=kind"]
+    assert "--box-layout" in run(text, *images, *columns, status=2).err
+    assert "cat: 1 box" in run(text, *images, *columns, "--box-layout", "xywh").out
+
+
+def test_pixels_have_a_flag(run):
+    run("label,p0,p1\n3,0,255\n", "--format", "idx", "--pixels", "1x2")
+    assert Path("out/train-images-idx3-ubyte").read_bytes()[-2:] == b"\0\xff"
+
+
+def test_several_files_may_be_given(cli):
+    for name in "ab":
+        Path(f"{name}.csv").write_text("n\n1\n")
+    assert cli("convert", "table", "a.csv", "b.csv", "out", "--json").json["stats"]["records"] == 2
+    assert "c.csv" in cli("convert", "table", "a.csv", "c.csv", "new", status=1).err

@@ -1,6 +1,7 @@
 """A source file that is rewritten under a converter stops it. Finished shards are kept."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from recstream.convert._coco import json_stream
 from recstream.convert._engine.job import Job
 from recstream.convert._engine.order import Order
 from recstream.convert._files import text
-from recstream.convert._table.csv_table import CsvTable
-from recstream.convert._table.json_lines import JsonLines
+from recstream.convert._table.reading import rows
+from recstream.convert._table.reading.table import Table
+from recstream.convert._table.storing import columns
 from support import coco
 from support.datasets import made
 from support.folders import encoded
@@ -84,9 +86,9 @@ def rewrite(file, change=bytes):
 
 
 def before(monkeypatch, owner, name, action):
-    def hooked(*arguments):
+    def hooked(*arguments, **options):
         action(*arguments)
-        return real(*arguments)
+        return real(*arguments, **options)
 
     real = getattr(owner, name)
     monkeypatch.setattr(owner, name, hooked)
@@ -148,11 +150,11 @@ def check_resumes_as_a_clean_run(name, out, kept, **options):
 )
 def test_a_change_during_the_listing(name, file, change, out, monkeypatch):
     def if_it_is_read(*arguments):
-        if Path(file).absolute() in (getattr(each, "path", each) for each in arguments):
+        if str(Path(file).absolute()) in (str(getattr(each, "path", each)) for each in arguments):
             rewrite(file, change)
 
     readers = (text, "_bounded"), (voc_xml, "_content"), (json_stream, "_Text")
-    for owner, reader in (*readers, (CsvTable, "rows"), (JsonLines, "rows")):
+    for owner, reader in (*readers, (Table, "batches")):
         before(monkeypatch, owner, reader, if_it_is_read)
     check_refused(name, file, out, on_error="skip")
 
@@ -178,8 +180,6 @@ def test_an_array_that_changes_as_its_header_is_read(file, out, monkeypatch):
         ("boxes", "flat/{}.jpg"),
         ("imagenet", "flat/{}.jpg"),
         ("imagenet", "xml/{}.xml"),
-        ("columns", "columns.csv"),
-        ("lines", "columns.jsonl"),
     ],
 )
 @pytest.mark.sweep
@@ -201,20 +201,37 @@ def test_an_earlier_runs_shards_are_kept_too(out, monkeypatch):
     check_resumes_as_a_clean_run("npy", out, 1)
 
 
-@pytest.mark.parametrize("flaw", ["", "\n3,4"], ids=["sound", "flawed"])
-def test_a_row_of_the_new_table_is_not_stored(flaw, out, monkeypatch):
-    old = f"a\n1\n2{flaw}".encode()
-    rewrite("columns.csv", lambda _: old)
+@pytest.mark.parametrize("change", [(b"2", b"9"), (b"2", b"")], ids=["other", "cut"])
+@pytest.mark.parametrize(
+    ("name", "old"),
+    [
+        ("columns", b"a\n1\n" + b"\n" * 99 + b"3\n" + b"\n" * 99 + b"2"),
+        ("columns", b"a\n1\n" + b"\n" * 99 + b"3,4\n" + b"\n" * 99 + b"2"),
+        ("lines", (b"\n" * 99).join(b'{"a": %d}' % n for n in (1, 3, 2))),
+    ],
+    ids=["sound", "flawed", "lines"],
+)
+def test_a_row_of_the_new_table_is_not_stored(name, old, change, out, monkeypatch):
+    def once_a_row_is_written(writer, *_):
+        writer.flush()
+        if writer in writers and writer.stats.records:
+            rewrite(file, lambda _: old.replace(*change))
+
+    file, writers = CONVERSIONS[name][1], []
+    rewrite(file, lambda _: old)
     options = {"shuffle": False, "on_error": "skip"}
+    monkeypatch.setattr(rows, "_FIRST_PIECE", 16)
+    monkeypatch.setattr(rows, "_GROWTH", 1)
     with monkeypatch.context() as patch:
-        after_the_first_shard(
-            patch, lambda _: rewrite("columns.csv", lambda _: old.replace(b"2", b"9"))
-        )
-        check_refused("columns", "columns.csv", out, kept=1, **options)
+        patch.setattr(columns, "ahead", nullcontext)
+        before(patch, rs.RecordWriter, "fast_forward", writers.append)
+        before(patch, rs.RecordWriter, "write_batch", once_a_row_is_written)
+        before(patch, columns, "reject", once_a_row_is_written)
+        check_refused(name, file, out, kept=(kept := 2 - (b"4" in old)), **options)
     with pytest.raises(rs.ExistsError, match="have changed"):
-        converted("columns", out, if_exists="resume", **options)
-    rewrite("columns.csv", lambda _: old)
-    check_resumes_as_a_clean_run("columns", out, 1, **options)
+        converted(name, out, if_exists="resume", **options)
+    rewrite(file, lambda _: old)
+    check_resumes_as_a_clean_run(name, out, kept, **options)
 
 
 @EITHER_WAY

@@ -47,7 +47,7 @@ def test_an_unknown_option_is_refused_in_the_converters_name(src, out, option, m
 @pytest.mark.parametrize("name", sorted({*CONVERTERS} - {"dataset"}))
 def test_a_url_for_a_source_is_refused_and_not_shown(src, out, name):
     options = {"images": src} if name == "coco" else {}
-    with pytest.raises(rs.UsageError, match="cannot be a URL") as refusal:
+    with pytest.raises(rs.UsageError, match=r"cannot be a URL|has a password") as refusal:
         getattr(convert, name)("s3://me:secret@bucket/photos", out, **options)
     assert "secret" not in str(refusal.value)
 

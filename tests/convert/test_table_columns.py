@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -13,9 +12,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
-from recstream._formats import DEFAULT
-from recstream.convert._table import columns as _table_columns
-from recstream.convert._table.csv_table import CsvTable
+from recstream.convert._table.reading import rows as _rows
 from support import oracle
 from support.coco import save
 from support.errors import raises
@@ -93,7 +90,7 @@ def test_a_json_column_gets_a_type_that_loses_nothing(run, out, cells, field, va
 
 
 def test_the_last_row_has_its_say(run, monkeypatch):
-    monkeypatch.setattr(_table_columns, "_BATCH", 16)
+    monkeypatch.setattr(_rows, "_FIRST_PIECE", 16)
     report, records = run("a,b\n" + "1,2\n" * 50 + "0.5,x\n")
     assert records[0] == {"a": 1.0, "b": "2"}
     assert report.notes[0].startswith("column 'b' is text: line 52 has 'x'")
@@ -208,24 +205,6 @@ def test_a_resumed_run_ends_as_a_clean_one(run, out, tmp_path):
         run(text.replace("2", "9"), if_exists="resume", **options)
     assert run(text, if_exists="resume", **options)[0].stats.resumed
     assert contents(out.parent) == expected
-
-
-def test_a_table_that_changes_is_refused(tmp_path, out):
-    file = save(tmp_path / "a.csv", b"a\n1\n2\n")
-    source = _table_columns.ColumnTable(CsvTable(file), DEFAULT)
-    save(file, b"a\n3\n4\n5\n")
-    with pytest.raises(rs.SourceError, match="changed while"), rs.RecordWriter(out) as writer:
-        source.write(writer, [np.arange(2)])
-
-
-def test_rows_are_not_kept(tmp_path):
-    file = save(tmp_path / "a.csv", b"a,b\n" + (b"1," + b"x" * 4000 + b"\n") * 3000)
-    tracemalloc.start()
-    try:
-        _table_columns.ColumnTable(CsvTable(file), DEFAULT)
-        assert tracemalloc.get_traced_memory()[1] < file.stat().st_size / 4
-    finally:
-        tracemalloc.stop()
 
 
 def test_a_long_cell_leaves_the_limit_of_the_csv_module_alone(src, out):

@@ -56,6 +56,7 @@ def option(metavar: str, help: str, *flags: str, panel: str | None = None, **set
 
 file_option = functools.partial(option, "FILE", exists=True, dir_okay=False)
 folder_option = functools.partial(option, "DIR", exists=True, file_okay=False)
+size_option = functools.partial(option, "HxW", parser=_size)
 
 # The panels of the help.
 _classes = functools.partial(option, panel="Classes and order")

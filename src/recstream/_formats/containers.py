@@ -27,6 +27,11 @@ _KINDS = [
     ("compressed with Snappy", rb"\xff\x06\0\0sNaPpY", _UNPACK),
     ("compressed with Unix compress", rb"\x1f\x9d\x90", _UNPACK),
     ("NumPy's .npz", rb"PK\x03\x04.{26}[^\0]{1,255}\.npy", _ARRAYS),
+    (
+        "an Office file",
+        rb"PK\x03\x04.{26}(\[Content_Types|_rels/|docProps/|xl/)|\xd0\xcf\x11\xe0",
+        _ITS_OWN,
+    ),
     ("a zip archive", rb"PK(\x03\x04|\x05\x06)", _UNPACK),
     ("a tar archive", rb".{257}ustar", _UNPACK),
     ("a 7z archive", rb"7z\xbc\xaf\x27\x1c", _UNPACK),
@@ -48,6 +53,11 @@ _KINDS = [
     ("a pickle", rb"\x80[\x04\x05]\x95", _ITS_OWN),
 ]
 _TEXT = ("text", rb"[^\0-\x08\x0e-\x1f]+\Z", "if it is CSV or JSON, " + _TABLE)
+
+
+def kind_of(start: bytes) -> str | None:
+    """What a file that starts so is, if it is one of these."""
+    return next((what for what, sign, _ in _KINDS if re.match(sign, start, re.DOTALL)), None)
 
 
 def unsupported(file: OpenFile, may_be_text: bool = False) -> Problem | None:

@@ -13,6 +13,7 @@ from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
 from recstream._formats.base import Compression, FormatName
 from recstream._writer.feeding import add_many
+from recstream._writer.items import failure_of_fn
 from recstream._writer.options import DEFAULT_MEMORY, IfExists, OnError, Options
 from recstream._writer.run import Run
 from recstream._writer.stats import Stats
@@ -228,6 +229,11 @@ def open_writer(
 def take_payloads(writer: RecordWriter) -> None:
     """Has it take records that are encoded already, and still keep its schema in the manifest."""
     writer._intake.binding.take_payloads()
+
+
+def reject(writer: RecordWriter, error: RecordError) -> None:
+    """Gives it an input that is known to be bad, to skip or to raise as `on_error` says."""
+    writer._intake.refuse(failure_of_fn(error, None))
 
 
 def rejects_name(writer: RecordWriter) -> str:

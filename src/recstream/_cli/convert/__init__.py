@@ -8,7 +8,8 @@ import typer
 from recstream import convert
 from recstream._cli.choosing import Fields, Group
 from recstream._cli.convert.running import add, app
-from recstream._cli.options import file_option, folder_option, option
+from recstream._cli.options import file_option, folder_option, option, size_option
+from recstream._fields.box_forms import LAYOUTS
 from recstream._formats.resolving import titles
 
 __all__ = ["app"]
@@ -93,9 +94,23 @@ add(
     "For detection: filename, class, xmin, ymin, xmax, ymax, or a file and Turi Create "
     "annotations.\nFor classification: only a file and a label. Any other table gets a key for "
     "each column.",
-    examples=["boxes.csv data/train --images photos", "measurements.jsonl data/train.h5"],
-    src=_file("A CSV or JSON Lines file."),
+    examples=[
+        "boxes.csv data/train --images photos",
+        "'parts/*.parquet' data/train.h5",
+        "dogs.csv data/train --images img --column file=id",
+        "mnist.csv data/train --format idx --pixels 28x28",
+    ],
+    src=Annotated[
+        list[str],
+        _source("CSV, JSON, Parquet or Arrow: files, a glob, a URL, or - for standard input."),
+    ],
     images=Annotated[Path | None, _ITS_IMAGES],
+    column=Annotated[
+        list[str] | None,
+        option("ROLE=NAME", "The column of the file, the class or the box. A box may have four."),
+    ],
+    box_layout=Annotated[str | None, option("|".join(LAYOUTS), "What a box's four numbers are.")],
+    pixels=Annotated[Any, size_option("The numbered columns are an image of this size.")],
 )
 add(
     convert.arrays,

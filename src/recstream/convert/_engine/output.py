@@ -48,12 +48,17 @@ class Output:
     def free_space(self) -> int | None:
         return shutil.disk_usage(_nearest_folder(self.local)).free if self.local else None
 
-    def scratch_file(self) -> IO[bytes]:
-        """On the output's disk, or in its spool. It has no name, so no kill leaves it behind."""
+    def scratch_file(self, anywhere: bool = False) -> IO[bytes]:
+        """On the output's disk, or in its spool. It has no name, so no kill leaves it behind.
+
+        With `anywhere`, the system's temporary folder serves where neither does.
+        """
         on_fuse = paths.is_on_fuse(self.real_folder())
         if self._spool_dir is not None and (self.local is None or on_fuse):
             return _nameless_file(Path(self._spool_dir, "_").expanduser().absolute())
         if self.local is None or (on_fuse and not _reads_back(self.local)):
+            if anywhere:
+                return tempfile.TemporaryFile(prefix="_recstream.")
             cure = spelled("pass {spool_dir} for it")
             raise UsageError("this source needs a temporary copy on a local disk; " + cure)
         return _nameless_file(self.local)

@@ -55,5 +55,5 @@ def _rows(file: Iterable[str]) -> Iterator[str]:
         yield "\t".join(filter(None, map(str.strip, row)))
 
 
-def not_utf8(path: Path) -> SourceError:
+def not_utf8(path: Path | str) -> SourceError:
     return SourceError(f"{path} is not UTF-8 text: save it as UTF-8")

@@ -56,7 +56,7 @@ class Classification(Source):
         if self._keys.described:
             self.schema |= {"image/colorspace": "bytes", "image/filename": "bytes"}
         if ids:
-            self.schema[self._keys.label] = _label(ids, format)
+            self.schema[self._keys.label] = label_field(ids, format)
             if self._keys.described:
                 self.schema["image/class/text"] = "bytes"
 
@@ -98,7 +98,7 @@ class Classification(Source):
         return labels[images.start : images.stop]
 
 
-def _label(ids: Mapping[str, int], format: Format) -> Label:
+def label_field(ids: Mapping[str, int], format: Format) -> Label:
     label = Label(ids)
     if dtype := format.traits.only_int:
         first, last, bounds = min(ids.values()), max(ids.values()), np.iinfo(dtype)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+import re
+from pathlib import Path
 from typing import Any
 
-from recstream._fields.boxes import SIDES
+from recstream._fields.box_forms import LAYOUTS
 from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import Corners
@@ -20,8 +21,10 @@ from recstream.convert._table.cells import (
     is_number,
     number,
 )
-from recstream.convert._table.json_lines import parsed
-from recstream.convert._table.rows import Row, Table
+from recstream.convert._table.json_text import parsed
+from recstream.convert._table.layout import Layout
+from recstream.convert._table.reading.rows import Row
+from recstream.convert._table.reading.table import Table
 
 _DECISIVE = 100  # rows by which one reading of width and height must lead to end the count
 _OWN_SIZES = "width and height are those of the boxes, not of the images, and are not used"
@@ -29,35 +32,44 @@ _TURI = '{"label": "cat", "coordinates": {"x": 9, "y": 9, "width": 4, "height": 
 
 
 class BoxTable:
-    """A cell that makes no sense makes its image a bad input. `columns` has each role's."""
+    """A cell that makes no sense makes its image a bad input.
 
-    def __init__(self, table: Table, columns: Mapping[str, str], finder: Finder) -> None:
-        self.annotations = Annotations(finder.root, table.path.parent)
-        self._table = table
-        self._columns = columns
-        self._finder = finder
-        self._marks = {name: Marks() for name in columns.values()}
+    `only_class` is that of every box, if the layout has no column for it.
+    """
+
+    def __init__(self, table: Table, layout: Layout, finder: Finder, only_class: str) -> None:
+        assert layout.file
+        self.annotations = Annotations(finder.root, Path(table.file_of(0).path).parent)
+        self._table, self._layout, self._finder = table, layout, finder
+        self._file_column, self._only_class = layout.file, only_class
+        own = [layout.annotations] if layout.annotations else [layout.label, *layout.box]
+        self.columns = [layout.file, *filter(None, own), *layout.size]  # those that it reads
+        self._marks = {name: Marks() for name in self.columns}
         self._by_name: dict[str, int] = {}  # each image's index
         self._by_file: dict[str, int] = {}
         self._files: list[str] = []
-        self.lines: list[int] = []  # each image's first
+        self._lines: list[int] = []  # each image's first
+        self.rows: list[int] = []  # the same, as numbers of rows
         self._sizes: dict[int, tuple[float, float]] = {}
         self._has_own_sizes = self._sizes_are_of_boxes()
-        for row in table.sound_rows():
+        for row_number, row in enumerate(table.sound_rows(self.columns)):
             self._add(row)
-        for index, file in enumerate(self._files):
-            self.annotations.add_image(file, table.path.name, self._sizes.get(index, (0, 0)))
-        for index, problem in finder.settle(table.path, self.annotations.names).items():
-            self._reject(index, self.lines[index], problem)
+            if len(self.rows) < len(self._files):
+                self.rows.append(row_number)
+        for index, (file, line) in enumerate(zip(self._files, self._lines, strict=True)):
+            size = self._sizes.get(index, (0, 0))
+            self.annotations.add_image(file, table.file_of(line).name, size)
+        for index, problem in finder.settle(Path(table.name), self.annotations.names).items():
+            self._reject(index, self._lines[index], problem)
         self.notes = check_marks(table, self._marks) + finder.notes()
         self.notes += [_OWN_SIZES] * self._has_own_sizes
 
     def _sizes_are_of_boxes(self) -> bool:
         """Some tools mean that by width and height. A box that fills its image shows neither."""
         lead = 0
-        for row in self._table.sound_rows() if {"width", "height"} <= set(self._columns) else ():
+        for row in self._table.sound_rows(self.columns) if self._layout.size[1:] else ():
             try:
-                values = [self._number(row, role) for role in (*SIDES, "width", "height")]
+                values = [*self._corners(row), *self._numbers(row, self._layout.size)]
             except ValueError:
                 continue
             left, top, right, bottom, width, height = values
@@ -73,16 +85,17 @@ class BoxTable:
         return lead > 0
 
     def _add(self, row: Row) -> None:
-        name = cell_text(self._cell(row, "file"))
+        name = cell_text(row.cells[self._file_column])
         if not name:
-            column = self._columns["file"]
-            raise self._table.error(row.line, f"column {column!r} names no file; fill it in")
+            problem = f"column {self._file_column!r} names no file; fill it in"
+            raise self._table.error(row.line, problem)
         index = self._image(name, row)
         try:
-            boxes = self._turi(row) if "annotations" in self._columns else self._box(row)
+            turi = self._layout.annotations
+            boxes = _turi(row.cells[turi]) if turi else self._box(row)
             size = self._size(row)
-        except ValueError as problem:
-            self._reject(index, row.line, str(problem))
+        except ValueError as error:
+            self._reject(index, row.line, str(error))
             return
         if size and (first := self._sizes.setdefault(index, size)) != size:
             self._reject(
@@ -101,49 +114,74 @@ class BoxTable:
             self._by_name[name] = new if problem else self._by_file.setdefault(file, new)
             if self._by_name[name] == new:
                 self._files.append(file)
-                self.lines.append(row.line)
+                self._lines.append(row.line)
             if problem:
                 self._reject(new, row.line, problem)
         return self._by_name[name]
 
     def _reject(self, index: int, line: int, problem: str) -> None:
-        self.annotations.errors.setdefault(index, f"line {line}: {problem}")
+        is_elsewhere = self._table.file_of(line) is not self._table.file_of(self._lines[index])
+        place = self._table.place(line, alone=is_elsewhere)
+        self.annotations.errors.setdefault(index, f"{place}: {problem}")
 
-    def _cell(self, row: Row, role: str) -> Any:
-        return row.cells.get(self._columns[role]) if role in self._columns else None
+    def _numbers(self, row: Row, columns: list[str]) -> list[float]:
+        return [self._number(row.cells[column], column, row.line) for column in columns]
 
-    def _number(self, row: Row, role: str) -> float:
-        cell = self._cell(row, role)
+    def _number(self, cell: Any, column: str, line: int | None = None) -> float:
+        """With a `line`, its decimal mark counts."""
         written = "" if cell is None else str(cell).strip()
         if written.lower() in ABSENT:
             return math.nan
         if not is_number(written):
             raise ValueError(
-                f"{preview(cell)} in column {self._columns[role]!r} is not a number; write "
-                "pixels in plain digits"
+                f"{preview(cell)} in column {column!r} is not a number; write pixels in plain "
+                "digits"
             )
-        if isinstance(cell, str):
-            self._marks[self._columns[role]].see(written, row.line)
+        if isinstance(cell, str) and line:
+            self._marks[column].see(written, line)
         return number(written)
 
     def _size(self, row: Row) -> tuple[float, float] | None:
-        size = self._number(row, "height"), self._number(row, "width")
-        is_usable = 0 < size[0] < math.inf and 0 < size[1] < math.inf
-        return size if is_usable and not self._has_own_sizes else None
+        size = self._numbers(row, self._layout.size[::-1])
+        is_usable = len(size) == 2 and all(0 < side < math.inf for side in size)
+        return (size[0], size[1]) if is_usable and not self._has_own_sizes else None
+
+    def _corners(self, row: Row) -> Corners:
+        first, *others = columns = self._layout.box
+        if others:
+            numbers = self._numbers(row, columns)
+        else:
+            numbers = [self._number(cell, first) for cell in _four(row.cells[first], first)]
+        return LAYOUTS[self._layout.box_layout].to_corners(*numbers)
 
     def _box(self, row: Row) -> list[tuple[str, Corners]]:
-        left, top, right, bottom = (self._number(row, side) for side in SIDES)
-        if all(map(math.isnan, (left, top, right, bottom))):
+        corners, column = self._corners(row), self._layout.label
+        if all(map(math.isnan, corners)):
             return []
-        if not (label := class_text(self._cell(row, "class"))):
-            raise ValueError(f"the box has no class; fill in column {self._columns['class']!r}")
-        return [(label, (left, top, right, bottom))]
+        if not (label := class_text(row.cells[column]) if column else self._only_class):
+            raise ValueError(f"the box has no class; fill in column {column!r}")
+        return [(label, corners)]
 
-    def _turi(self, row: Row) -> list[tuple[str, Corners]]:
-        cell = self._cell(row, "annotations")
-        if isinstance(cell, str):
-            cell = parsed(cell) if cell.strip() else None
-        return list(map(_turi_box, cell if isinstance(cell, list) else [cell] if cell else []))
+
+def _four(cell: Any, column: str) -> list[Any]:
+    """The numbers of a box that is one cell: a list, or text as any language prints one."""
+    items = [] if cell is None else cell
+    if isinstance(cell, str):
+        text = cell.strip().strip("[]()").strip()
+        is_absent = text.lower() in ABSENT or text.lower() == "nan"
+        items = [] if is_absent else re.split(";" if ";" in text else r"\s*,\s*|\s+", text)
+    if not isinstance(items, list) or len(items) not in (0, 4):
+        raise ValueError(
+            f"{preview(cell)} in column {column!r} is not one box; write four numbers, as in "
+            "[10, 20, 30, 40], and give each box a row"
+        )
+    return items or [None] * 4
+
+
+def _turi(cell: Any) -> list[tuple[str, Corners]]:
+    if isinstance(cell, str):
+        cell = parsed(cell, f"an annotation is of the form {_TURI}") if cell.strip() else None
+    return list(map(_turi_box, cell if isinstance(cell, list) else [cell] if cell else []))
 
 
 def _turi_box(annotation: Any) -> tuple[str, Corners]:

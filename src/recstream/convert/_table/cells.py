@@ -4,20 +4,27 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recstream.convert._classes.ids import plain
 from recstream.convert._files.scan import IMAGE_SUFFIX
-from recstream.convert._table.rows import Table
 
+if TYPE_CHECKING:
+    from recstream.convert._table.reading.table import Table
+
+MAX_ROW = 16 << 20  # bytes
+MAX_COLUMNS = 16_384
+
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 # How spreadsheets, R and databases leave a number out.
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
-_NUMBER = re.compile(
-    r"[+-]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[+-]?[0-9]+)?|nan|inf|infinity)",
-    re.IGNORECASE | re.ASCII,
-)
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+# These are for both Python and pyarrow.
+NUMBER = r"[+-]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[+-]?[0-9]+)?|nan|inf|infinity)"
+MAYBE_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+_NUMBER = re.compile(NUMBER, re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(MAYBE_THOUSANDS)
 _IMAGE = re.compile(IMAGE_SUFFIX + r"\s*\Z", re.IGNORECASE)
 
 
@@ -71,8 +78,8 @@ def check_marks(table: Table, columns: Mapping[str, Marks]) -> list[str]:
             (first, one), (line, other) = sorted(seen.values())
             raise table.error(
                 line,
-                f"column {name!r} has {other!r}, and {one!r} on line {first}; use one decimal "
-                "mark throughout, and no thousands separator",
+                f"column {name!r} has {other!r}, and {one!r} on {table.place(first)}; use one "
+                "decimal mark throughout, and no thousands separator",
             )
         for mark, (line, text) in seen.items():
             if mark not in marks.sure and not usual[mark]:

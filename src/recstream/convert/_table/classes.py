@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from pathlib import Path
 
 from recstream._message import LABELS
 from recstream.convert._classes.ids import Classes, are_ids
@@ -22,7 +21,7 @@ class TableClasses(Classes):
     """
 
     def __init__(
-        self, path: Path, cells: Collection[str], given: Classes | None, start: int
+        self, path: str, cells: Collection[str], given: Classes | None, start: int
     ) -> None:
         filled = [cell for cell in cells if cell.lower() not in _MISSING]
         self._is_numeric = bool(filled) and all(map(is_number, filled))
@@ -44,7 +43,7 @@ class TableClasses(Classes):
             return f"the class is {name!r}, a missing value among numbers; fill it in"
         return super().why_unknown(name)
 
-    def _read_as_ids(self, path: Path) -> list[str]:
+    def _read_as_ids(self, path: str) -> list[str]:
         names, known = self._names, (_WHOLE.sub(r"\1", name) for name in self.ids)
         if not names or not are_ids(names.values(), known):
             return []
@@ -52,7 +51,7 @@ class TableClasses(Classes):
         ids = {cell: int(name) for cell, name in names.items()}
         if unknown := set(ids.values()) - set(by_id):
             # Not a bad input: if the ids are off by one, every other row is wrong too.
-            raise self.unknown_id(min(unknown), str(path))
+            raise self.unknown_id(min(unknown), path)
         self._names = {cell: by_id[id_] for cell, id_ in ids.items()}
         least = min(ids.values())
         return [f"the classes are read as ids of {self.origin}, so {least} is {by_id[least]!r}"]

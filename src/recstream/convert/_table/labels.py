@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,18 @@ from recstream.convert._images.classification import Classification, Labelled
 from recstream.convert._report import Finding
 from recstream.convert._table.cells import cell_text, class_text
 from recstream.convert._table.classes import TableClasses
-from recstream.convert._table.rows import Table
+from recstream.convert._table.reading.table import Table
 from recstream.errors import SourceError
 
 _REPEATED = "rows that repeat a file, kept"
 
 
 class LabelTable(Classification):
-    """`columns` has the column of the "file" and of the "class"."""
-
     def __init__(
         self,
         table: Table,
-        columns: Mapping[str, str],
+        file_column: str,
+        class_column: str,
         finder: Finder,
         classes: Classes | None,
         start: int,
@@ -38,26 +38,26 @@ class LabelTable(Classification):
         image: Image,
     ) -> None:
         self._table = table
-        self._files, self._lines = Names(), array("I")
+        self._files, self._lines = Names(), array("q")
         self._problems: dict[int, str] = {}
         met: dict[str, int] = {}
         numbers = array("i")
-        for index, row in enumerate(table.rows()):
-            name = cell_text(row.cells.get(columns["file"]))
-            label = class_text(row.cells.get(columns["class"]))
+        for index, row in enumerate(table.rows([file_column, class_column])):
+            name = cell_text(row.cells[file_column])
+            label = class_text(row.cells[class_column])
             file, problem = finder.find(name) if name else ("", None)
             if not name or not label:
-                problem = f"column {columns['class' if name else 'file']!r} has no name; give one"
+                problem = f"column {class_column if name else file_column!r} has no name; give one"
             if problem:
                 self._problems[index] = row.problem or problem
             self._files.append(file)
             self._lines.append(row.line)
             numbers.append(met.setdefault(label, len(met)))
-        self._problems = finder.settle(table.path, self._files) | self._problems
+        self._problems = finder.settle(Path(table.name), self._files) | self._problems
         classes = TableClasses(table.path, met, classes, start)
         self.notes = table.notes() + finder.notes() + classes.notes
         if not classes.ids:
-            raise SourceError(f"{table.path} has no class in its column {columns['class']!r}")
+            raise SourceError(f"{table.path} has no class in its column {class_column!r}")
         unknown = {
             number: classes.why_unknown(label)
             for label, number in met.items()
@@ -69,7 +69,7 @@ class LabelTable(Classification):
         labels = ids[np.asarray(numbers)]
         listed = Labelled(finder.root, self._files, range(len(labels)), classes, labels)
         super().__init__(listed, format, image)
-        self.columns = table.columns(columns.values(), self._lines)
+        self.columns = table.columns(table.names)
         self.listing_findings = _repeated(table, self._files, self._lines, self._problems)
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
@@ -84,8 +84,7 @@ class LabelTable(Classification):
         return map(self._error, sorted(self._problems))
 
     def _error(self, index: int) -> RecordError:
-        reason = f"line {self._lines[index]}: " + self._problems[index]
-        return RecordError(reason, source=str(self._table.path))
+        return self._table.bad_input(self._lines[index], self._problems[index])
 
 
 def _repeated(
@@ -93,4 +92,5 @@ def _repeated(
 ) -> Iterator[Finding]:
     for index in repeats(array("q", map(hash, files))):
         if index not in bad:
-            yield Finding(_REPEATED, table.path.name, f"line {lines[index]}: {files.text(index)}")
+            file, place = table.file_of(lines[index]), table.place(lines[index], alone=False)
+            yield Finding(_REPEATED, file.name, f"{place}: {files.text(index)}")

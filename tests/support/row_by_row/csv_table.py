@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from recstream._wording import counted, preview
 from recstream.convert._files.text import not_utf8
-from recstream.convert._table.csv_header import csv, find_header
-from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
+from recstream.convert._table.reading.csv_header import csv, find_header
 from recstream.errors import SourceError
+from support.row_by_row.rows import MAX_COLUMNS, MAX_ROW, Row, Table
 
 _SAMPLE = 1 << 18  # characters
 _UNNAMED = re.compile(r"(Unnamed: 0(\.[0-9]+)*)?")
@@ -65,9 +64,6 @@ class CsvTable(Table):
         if times > 1:
             raise self.error(self._line, f"{times} columns are named {name!r}; rename them")
 
-    def names(self) -> list[str]:
-        return self._names
-
     def rows(self) -> Iterator[Row]:
         lines = _Lines(self)
         feed = iter(lines)
@@ -89,12 +85,6 @@ class CsvTable(Table):
         except csv.Error as error:
             fault = "a quote is never closed" if "end of data" in str(error) else error
             raise self.error(lines.row_line, f"{fault}; {_QUOTING}") from error
-
-    def cells(self, data: bytes) -> dict[str, Any]:
-        try:
-            return self._named(next(self._reader([data.decode()]), []))
-        except csv.Error as error:
-            raise ValueError(error) from error
 
     def notes(self) -> list[str]:
         repeats = f"passed over {counted(self._repeats, 'repeat')} of the header"

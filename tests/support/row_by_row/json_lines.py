@@ -7,12 +7,11 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from recstream._writer.options import is_nested_over
 from recstream.convert._files.text import not_utf8
-from recstream.convert._table.rows import MAX_COLUMNS, MAX_ROW, Row, Table
+from support.row_by_row.rows import MAX_COLUMNS, MAX_ROW, Row, Table
 
 MAX_DEPTH = 32
 
@@ -21,17 +20,6 @@ _ONE_A_LINE = "JSON Lines has one whole object on each line"
 
 class JsonLines(Table):
     is_text = False
-
-    @staticmethod
-    def is_at(path: Path) -> bool:
-        if path.suffix.lower() in (".csv", ".tsv"):
-            return False
-        with path.open("rb") as file:
-            start = file.read(4096).removeprefix(codecs.BOM_UTF8).lstrip()
-        return start.startswith(b"{") or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-
-    def names(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows() for name in row.cells))
 
     def rows(self) -> Iterator[Row]:
         names: set[str] = set()

@@ -10,8 +10,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from recstream._formats.base import Format
 from recstream._wording import preview
 from recstream.convert._table.cells import ABSENT, Marks, is_number, number
@@ -68,16 +66,6 @@ class ColumnType(abc.ABC):
             return "uint8" if self._least >= 0 and self._most <= 255 else "int32"
         return dtype
 
-    def fits(self, dtype: str) -> bool:
-        """Whether it has numbers, and that type holds them as well as its own would."""
-        if self.kind not in (int, float) or dtype in ("bool", "bytes", "str"):
-            return False
-        if np.dtype(dtype).kind == "f":
-            is_wide = self._is_wide and dtype != "float64"
-            return not is_wide and self._size <= 2 ** (np.finfo(dtype).nmant + 1)
-        bounds = np.iinfo(dtype)
-        return self.kind is int and bounds.min <= self._least and self._most <= bounds.max
-
     @property
     def _size(self) -> int:
         return max(-self._least, self._most)
@@ -101,8 +89,6 @@ class TextColumnType(ColumnType):
         self._first_text: tuple[int, str] | None = None
 
     def see(self, cells: Sequence[str], lines: Sequence[int]) -> None:
-        if 2 * self._texts > self.filled:  # then nothing is left to learn
-            return
         integers, first_lines = [], None
         for cell, times in Counter(cells).items():
             text = cell.strip()

@@ -8,8 +8,7 @@ import re
 from itertools import islice
 from typing import Any, NamedTuple
 
-from recstream.convert._table.cells import is_image_name, is_number
-from recstream.convert._table.rows import MAX_ROW
+from recstream.convert._table.cells import MAX_ROW, is_image_name, is_number
 
 _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:[^\S\t]\s*)?', re.IGNORECASE)

@@ -1,0 +1,187 @@
+"""A table with a record for each row. Nothing is kept of a row: the table is read again."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recstream import RecordError, RecordWriter
+from recstream._message import Advice
+from recstream._wording import counted
+from recstream._writer.record_writer import reject
+from recstream.convert._engine import Indexes, Output, Source, Strata
+from recstream.convert._engine.reordering import Placing
+from recstream.convert._report import some
+from recstream.convert._table.cells import check_marks
+from recstream.convert._table.reading.rows import MOST_CELLS, Batch, Mask, as_mask
+from recstream.convert._table.reading.table import Table
+from recstream.convert._table.storing.ahead import ahead
+from recstream.convert._table.storing.parts import Column, Part
+from recstream.convert._table.storing.pictures import ClassPart
+from recstream.convert._table.storing.shuffling import needs_a_file, shuffled
+from recstream.errors import SourceError
+
+_CELL_COST, _ROW_COST = 4, 8  # bytes of a temporary copy, beyond those of the cells
+_ANY = "surrogatepass"  # a problem may name a file whose name is not UTF-8
+
+
+class ColumnTable(Source):
+    """`part_for` gives the part for a column, or None to leave it out. `others` follow those."""
+
+    count: int
+    notes: list[str]
+    schema: dict[str, Any]
+    streamed = True
+    sample_size = 256
+
+    def __init__(
+        self, table: Table, part_for: Callable[[str], Part | None], others: Sequence[Part] = ()
+    ) -> None:
+        self._table = table
+        self._shuffle: tuple[Placing, Output] | None = None
+        by_name: dict[str, Part | None] = {}
+        self.count = self._size = sound = 0
+        with ahead(table.batches(any(part.is_exact for part in others))) as batches:
+            for batch in batches:
+                by_name |= {name: part_for(name) for name in batch.columns if name not in by_name}
+                for part in (*map(by_name.get, batch.columns), *others):
+                    if part:
+                        part.see(batch)
+                self.count += len(batch)
+                self._size += batch.size
+                sound += len(batch) - len(batch.problems)
+        self._parts: list[Part] = []
+        self._has_bad_rows = sound < self.count
+        if not sound or not by_name:
+            raise next(self.known_errors(), SourceError(f"{table.path} has no values"))
+        self._parts = [*filter(None, by_name.values()), *others]
+        self._size += self.count * (_ROW_COST + _CELL_COST * len(self._parts))
+        self.columns = table.columns(by_name)
+        self.notes = self._settled(sound)
+        self.schema = {}
+        for part in self._parts:
+            if self.schema.setdefault(part.key, part.entry) is not part.entry:
+                raise SourceError(f"the images need the key {part.key!r}; rename that column")
+        of_classes = (p for p in self._parts if isinstance(p, ClassPart) and p.is_counted)
+        self._class = next(of_classes, None)
+        self.classes = self._class.classes if self._class else None
+        self.fingerprint, self.origins = table.fingerprint(), table.origins()
+
+    def adapt(self, schema: Mapping[str, Any]) -> None:
+        for part in self._parts:
+            if part.key in schema:
+                part.adapt(schema[part.key])
+        self.schema = {part.key: part.entry for part in self._parts}
+
+    def scratch_size(self, shuffled: bool, count: int) -> int:
+        size = self._size * count // self.count
+        return size if shuffled and needs_a_file(size) else 0
+
+    @contextmanager
+    def prepared(self, placing: Placing | None, out: Output) -> Iterator[None]:
+        self._shuffle = None if placing is None else (placing, out)
+        try:
+            yield
+        finally:
+            self._shuffle = None
+
+    def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
+        placing, out = self._shuffle or (((chunk, chunk) for chunk in chunks), None)
+        with ahead(self._picked(placing)) as picked:
+            if out is None:
+                for batch, _ in picked:
+                    self._write(writer, self._converted(batch))
+                return
+            parts = ((self._converted(batch), positions) for batch, positions in picked)
+            scratch = partial(out.scratch_file, anywhere=True)
+            for rows in shuffled(parts, self.count, self._size, scratch):
+                self._write(writer, rows)
+
+    def known_errors(self) -> Iterator[RecordError]:
+        flawed = [part for part in self._parts if part.is_flawed]
+        for batch in self._table.batches(self._is_exact) if self._is_flawed else ():
+            for part in flawed:
+                part.values(batch, batch.problems)
+            for row, problem in sorted(batch.problems.items()):
+                yield self._table.bad_input(int(batch.lines[row]), problem)
+
+    def strata(self) -> Strata | None:
+        return self._class.strata() if self._class else None
+
+    def class_counts(self, inputs: Mask) -> Mapping[int, int]:
+        return self._class.counts(inputs) if self._class else {}
+
+    @property
+    def _is_flawed(self) -> bool:
+        return self._has_bad_rows or any(part.is_flawed for part in self._parts)
+
+    @property
+    def _is_exact(self) -> bool:
+        return any(part.is_exact for part in self._parts)
+
+    def _settled(self, rows: int) -> list[str]:
+        """Returns the notes."""
+        plain = [part for part in self._parts if isinstance(part, Column)]
+        marks = {part.key: part.type.marks for part in plain if part.type.kind is float}
+        notes = self._table.notes() + check_marks(self._table, marks)
+        by_type = defaultdict(list)
+        for part in self._parts:
+            notes += part.settle(rows)
+            by_type[part.described].append(part.key)
+        by_type.pop("", None)
+        self._parts = [part for part in self._parts if part.entry is not None]
+        if not self._parts:
+            raise SourceError(f"{self._table.path} has no values")
+        return notes + [
+            f"{counted(len(names), 'column')} of {described}: {some(names)}"
+            for described, names in by_type.items()
+        ]
+
+    def _picked(self, placing: Placing) -> Generator[tuple[Batch, Indexes], None, None]:
+        """Those rows and their positions. It reads no further than the last."""
+        placing = iter(placing)
+        if (first := next(placing, None)) is None:
+            return
+        (rows, positions), step = first, max(1, MOST_CELLS // len(self._parts))
+        file, start = self._table.file_with(rows[0])
+        for batch in self._table.batches(self._is_exact, file):
+            stop, wanted = start + len(batch), [(rows, positions)]
+            while wanted[-1][0][-1] < stop and (more := next(placing, None)):
+                wanted.append(more)
+            rows, positions = map(np.concatenate, zip(*wanted, strict=True))
+            own = int(rows.searchsorted(stop))
+            for at in range(0, own, step):
+                some_rows = slice(at, min(at + step, own))
+                yield batch.take(rows[some_rows] - start), positions[some_rows]
+            rows, positions, start = rows[own:], positions[own:], stop
+            if not len(rows):
+                return
+
+    def _converted(self, batch: Batch) -> pa.RecordBatch:
+        """A column for each part. If any row is bad, the lines and the problems follow."""
+        problems = dict(batch.problems)
+        columns = [part.values(batch, problems) for part in self._parts]
+        if self._is_flawed:
+            reasons = np.full(len(batch), None)
+            reasons[list(problems)] = [text.encode(errors=_ANY) for text in problems.values()]
+            columns += [pa.array(batch.lines), pa.array(reasons, pa.binary())]
+        return pa.record_batch(columns, [""] * len(columns))
+
+    def _write(self, writer: RecordWriter, rows: pa.RecordBatch) -> None:
+        columns, start = rows.columns, 0
+        bad = np.flatnonzero(as_mask(columns[-1].is_valid())).tolist() if self._is_flawed else []
+        for stop in (*bad, len(rows)):
+            if start < stop:
+                pairs = zip(self._parts, columns, strict=False)
+                writer.write_batch({p.key: p.for_writer(values[start:stop]) for p, values in pairs})
+            if stop < len(rows):
+                line, problem = columns[-2][stop].as_py(), columns[-1][stop].as_py()
+                reason = Advice.restored(problem.decode(errors=_ANY))
+                reject(writer, self._table.bad_input(line, reason))
+            start = stop + 1

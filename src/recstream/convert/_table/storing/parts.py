@@ -1,0 +1,139 @@
+"""The parts of a record that is made of a row, and the usual one: a column under its own name."""
+
+from __future__ import annotations
+
+import abc
+import math
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recstream import Array, Optional
+from recstream._fields.array import as_field
+from recstream._formats.base import Format
+from recstream._formats.resolving import titles
+from recstream._message import Advice
+from recstream.convert._engine import use_a_format
+from recstream.convert._table.reading.rows import Batch, as_mask
+from recstream.convert._table.reading.table import Table
+from recstream.convert._table.storing.column_types import ColumnType
+from recstream.convert._table.storing.json_types import JsonColumnType
+from recstream.convert._table.storing.text_types import TextColumnType
+from recstream.errors import UsageError
+
+# Why rows of a batch are bad inputs, by their indexes. The first reason stays.
+Problems = dict[int, str]
+
+
+def _leaves_out(format: Format) -> bool:
+    return format.holds("int32", optional=True)
+
+
+_FILL_IT = Advice("fill it in, or " + use_a_format(_leaves_out))
+
+
+class Part(abc.ABC):
+    """Sees every batch, is settled, and then gives the values of any batch."""
+
+    entry: Any  # of the schema, once it is settled. None leaves it out.
+    described = ""  # its type, for the summary
+    is_flawed = False  # whether some row will have a problem
+    is_exact = False  # whether it needs batches that are `exact`
+
+    def __init__(self, key: str) -> None:
+        self.key = key
+
+    @abc.abstractmethod
+    def see(self, batch: Batch) -> None: ...
+
+    @abc.abstractmethod
+    def settle(self, rows: int) -> list[str]:
+        """After so many sound rows. Returns notes."""
+
+    @abc.abstractmethod
+    def values(self, batch: Batch, problems: Problems) -> pa.Array:
+        """Of one type for all batches. It adds to `problems`."""
+
+    def for_writer(self, values: pa.Array) -> Any:
+        """Some of its `values`, of sound rows, as a column of `write_batch`."""
+        return values
+
+    def adapt(self, entry: Any) -> None:  # noqa: B027
+        """Takes the entry that the dataset has, if its own values fit that."""
+
+
+class Column(Part):
+    """Of text or JSON."""
+
+    def __init__(self, name: str, table: Table, format: Format) -> None:
+        super().__init__(name)
+        self.type: ColumnType = TextColumnType() if table.is_text else JsonColumnType()
+        self._table, self._format = table, format
+        self._has_nan = False  # in its gaps
+        self._stays_text = False
+
+    def see(self, batch: Batch) -> None:
+        if self.key in batch.columns:
+            self.type.see(batch.sound.columns[self.key], batch.sound.lines)
+
+    def settle(self, rows: int) -> list[str]:
+        own, format = self.type, self._format
+        note = own.note(self._table.place)
+        self.entry = self.described = dtype = own.dtype(format)
+        self.is_exact = isinstance(own, JsonColumnType) and own.is_json
+        if not format.holds(dtype):
+            raise misfit(format, self.key, dtype, note)
+        if own.shape:
+            self.entry, self.described = Array(dtype, own.shape), f"{dtype} {list(own.shape)}"
+        if not own.has_gaps(rows):
+            pass
+        elif format.holds(dtype, optional=True):
+            self.entry = Optional(self.entry)
+            self.described += ", absent where empty"
+        elif own.kind is float and not own.shape:
+            self._has_nan = True
+            self.described += ", NaN where empty"
+        else:
+            self.is_flawed = True
+        return [f"column {self.key!r} is text: {note}"] if note else []
+
+    def values(self, batch: Batch, problems: Problems) -> pa.Array:
+        if self._stays_text:
+            return batch.cells(self.key)
+        values = self.type.values(batch.cells(self.key))
+        if self._has_nan:
+            return values.cast(pa.float64()).fill_null(math.nan)
+        if self.is_flawed:
+            refuse_nulls(values, self.key, problems)
+        return values
+
+    def adapt(self, entry: Any) -> None:
+        """This file's cells may happen to be all whole, all filled, or all numbers."""
+        if isinstance(entry, dict):
+            return
+        own, stored = self.type, as_field(entry)
+        if not isinstance(inner := getattr(stored, "field", stored), Array):
+            return
+        is_same = inner.dtype == own.dtype(self._format) or own.fits(inner.dtype)
+        has_room = isinstance(stored, Optional) or not isinstance(self.entry, Optional)
+        if inner.dtype == "str" and self._table.is_text:
+            self.entry, self._stays_text, self.is_flawed = entry, True, False
+        elif is_same and has_room and inner.shape == own.shape:
+            self.entry = entry
+            if self.is_flawed and inner.dtype.startswith("float") and not inner.shape:
+                self._has_nan, self.is_flawed = True, False
+
+
+def refuse_nulls(values: pa.Array, name: str, problems: Problems) -> None:
+    able = titles(_leaves_out)
+    problem = f"column {name!r} is empty, and only {able} can leave a value out; " + _FILL_IT
+    for row in np.flatnonzero(as_mask(values.is_null())).tolist():
+        problems.setdefault(row, problem)
+
+
+def misfit(format: Format, name: str, dtype: str, why: str | None = None) -> UsageError:
+    what = {"str": "text", "int64": "integers of over 32 bits"}.get(dtype, dtype)
+    because = f" ({why})" if why else ""
+    cure = use_a_format(lambda other: other.holds(dtype))
+    return UsageError(f"{format.title} cannot hold the {what} of column {name!r}{because}; " + cure)

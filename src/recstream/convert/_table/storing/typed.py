@@ -1,0 +1,241 @@
+"""The parts of a record whose table gives its columns' types."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recstream import Array, Optional
+from recstream._failures import BadValue
+from recstream._fields.array import as_field
+from recstream._fields.arrow import opened, require_shallow
+from recstream._fields.schema import Schema
+from recstream._message import Option, message_of, spelled
+from recstream.convert._classes.ids import Classes
+from recstream.convert._engine import Request
+from recstream.convert._files.finder import Finder
+from recstream.convert._files.paths import below
+from recstream.convert._images.classification import label_field
+from recstream.convert._table.reading.rows import Batch, as_mask
+from recstream.convert._table.reading.table import Table
+from recstream.convert._table.storing.arrow_types import ArrowType, plain_type
+from recstream.convert._table.storing.hugging_face import Feature
+from recstream.convert._table.storing.json_types import as_json
+from recstream.convert._table.storing.parts import Part, Problems, misfit, refuse_nulls
+from recstream.convert._table.storing.pictures import ClassPart
+from recstream.errors import SchemaError, SourceError
+
+_GIVE_IMAGES = spelled("give the folder of the images with {images=DIR}")
+_EMBED = "save the dataset with the files' bytes in it"
+
+
+class Typed:
+    """The columns of all of a table's files. `label` is the one of class labels that counts."""
+
+    def __init__(self, table: Table, request: Request, label: list[str] | None) -> None:
+        self.finder: Finder | None = None  # for images of which the table has only the paths
+        self._table, self._request = table, request
+        schemas = [reader.schema for reader in table.readers]
+        self._types = {name: self._common_type(name, schemas) for name in table.names}
+        self.has_images = any(t.file == "image" for c in self._types.values() for t in c.within())
+        labels = [name for name, column in self._types.items() if column.classes]
+        wanted = label if label is not None else ["label", *labels]
+        self.label = next((name for name in wanted if name in labels), None)
+
+    def part(self, name: str) -> Part:
+        own = self._types[name]
+        kind = Files if own.file else Labels if own.classes else TypedColumn
+        part = kind(name, own, self._table, self._request)
+        if isinstance(part, Files) and own.file == "image":
+            part.finder = self.finder
+        if isinstance(part, Labels):
+            part.is_counted = name == self.label
+        return part
+
+    def _common_type(self, name: str, schemas: list[pa.Schema]) -> ArrowType:
+        kinds = list(dict.fromkeys(schema.field(name).type for schema in schemas))
+        try:
+            for kind in kinds:
+                require_shallow(kind)
+            own = [pa.schema([(name, plain_type(kind))]) for kind in kinds]
+            kind = pa.unify_schemas(own, promote_options="permissive").field(0).type
+        except BadValue as problem:
+            raise SourceError(f"{self._table.path}, column {name!r}: " + problem.reason) from None
+        except pa.ArrowException:
+            raise SourceError(
+                f"column {name!r} is {kinds[0]} in {self._table.readers[0].file.path}, but "
+                f"{kinds[-1]} in another file; give it one type"
+            ) from None
+        distinct = {(s.metadata or {}).get(b"huggingface"): s for s in schemas}.values()
+        first, *others = (ArrowType(kind, Feature.of(schema).member(name)) for schema in distinct)
+        for other in others:
+            if [(t.file, t.classes) for t in first.within()] != [
+                (t.file, t.classes) for t in other.within()
+            ]:
+                raise SourceError(
+                    f"the files of {self._table.path} differ in the classes or the feature of "
+                    f"column {name!r}; convert each dataset by itself"
+                )
+        return first
+
+
+class TypedColumn(Part):
+    """What fits no field is stored as JSON, as it is from a JSON file."""
+
+    def __init__(self, name: str, own: ArrowType, table: Table, request: Request) -> None:
+        super().__init__(name)
+        self.type = own
+        self._table, self._format, self._images = table, request.format, request.image
+        self._is_json = self._has_nan = self._refuses_nulls = False
+
+    def see(self, batch: Batch) -> None:
+        self.type.see(self._cells(batch))
+
+    def settle(self, rows: int) -> list[str]:
+        own, format = self.type, self._format
+        if not own.filled and (pa.types.is_null(own.kind) or not format.traits.omits):
+            self.entry = None
+            return [f"column {self.key!r} has no values, and is not written"]
+        if any(each.unstored for each in own.within() if each is not own):
+            raise SourceError(f"column {self.key!r} has files that are only paths; " + _EMBED)
+        notes = self._settle_entry()
+        self.described = _described(self.entry)
+        if not own.nulls:
+            pass
+        elif format.traits.omits:
+            self.entry = Optional(self.entry)
+            self.described += ", absent where empty"
+        elif pa.types.is_floating(own.kind):
+            self._has_nan = True
+            self.described += ", NaN where empty"
+        else:
+            self.is_flawed = self._refuses_nulls = True
+        return notes
+
+    def values(self, batch: Batch, problems: Problems) -> pa.Array:
+        cells = self._cells(batch)
+        if self._refuses_nulls:
+            refuse_nulls(cells, self.key, problems)
+        if self._has_nan:
+            return cells.cast(pa.float64()).fill_null(math.nan)
+        return as_json(cells) if self._is_json else cells
+
+    def adapt(self, entry: Any) -> None:
+        """These files may happen to have no gap, or lists of one length, or small numbers."""
+        if isinstance(entry, Optional) or not isinstance(self.entry, Optional):
+            stored, own = _inside(entry), _inside(self.entry)
+            if isinstance(stored, Array) and isinstance(own, Array):
+                *_, items = self.type.within()
+                is_same = stored.dtype == own.dtype or items.range.fits(stored.dtype)
+                fits = is_same and stored.shape in (own.shape, (None, *own.shape[1:]))
+                fits = fits and len(stored.shape) == len(own.shape)
+            else:
+                fits = repr(stored) == repr(own)
+            self.entry = entry if fits else self.entry
+
+    def _cells(self, batch: Batch) -> pa.Array:
+        cells = batch.columns[self.key]
+        try:
+            return cells if cells.type == self.type.kind else opened(cells).cast(self.type.kind)
+        except pa.ArrowException as error:
+            path = self._table.file_of(int(batch.lines[0])).path
+            raise SourceError(
+                f"column {self.key!r} of {path} cannot be read as {self.type.kind} ({error}); "
+                "save it with that type"
+            ) from None
+
+    def _settle_entry(self) -> list[str]:
+        """Returns notes."""
+        own, format = self.type, self._format
+        try:
+            self.entry = own.entry(format, self._images)
+            if isinstance(self.entry, Array) and not format.holds(self.entry.dtype):
+                raise misfit(format, self.key, self.entry.dtype)
+            if not any(each.file for each in own.within()):  # whose shapes may be yet unknown
+                format.check(Schema({"x": self.entry}, format.traits).columns)
+        except SchemaError as error:
+            if "binary" in str(own.kind) or not format.holds("str"):
+                problem = f"{format.title} cannot hold column {self.key!r}, of {own.kind}: "
+                raise SchemaError(problem + message_of(error)) from None
+            self.entry, self._is_json = Array("str", ()), True
+            return [f"column {self.key!r} is text: no type fits it, so values are stored as JSON"]
+        if self._images.given() or not format.holds("bytes"):
+            return []
+        return [
+            f"column {self.key!r} has {suffix} images, so it is stored as files; for JPEG and PNG "
+            "alone, pass " + Option("image_format", '"auto"')
+            for suffix in {each.other_images for each in own.within()} - {None}
+        ]
+
+
+class Files(TypedColumn):
+    """Images, audio or video. A path that the table has is only looked for in `finder`'s folder."""
+
+    finder: Finder | None = None
+
+    def see(self, batch: Batch) -> None:
+        super().see(batch)
+        if self.type.unstored:
+            self.values(batch, problems := Problems())
+            self.is_flawed |= bool(problems)
+
+    def settle(self, rows: int) -> list[str]:
+        if not self.finder:
+            return super().settle(rows)
+        self.finder.settle(Path(self._table.name))
+        self.is_flawed |= self.finder.has_doubts
+        return super().settle(rows) + self.finder.notes()
+
+    def values(self, batch: Batch, problems: Problems) -> pa.Array:
+        cells = super().values(batch, problems)
+        if not self.type.unstored:
+            return cells
+        data, paths = cells.field("bytes"), cells.field("path").to_pylist()
+        for row in np.flatnonzero(as_mask(cells.is_valid()) & as_mask(data.is_null())).tolist():
+            cure = _GIVE_IMAGES if self.type.file == "image" else _EMBED
+            problem: str | None = f"column {self.key!r} has only the path {paths[row]!r}; " + cure
+            if self.finder and paths[row]:
+                file, problem = self.finder.find(paths[row])
+                paths[row] = below(self.finder.root, file)
+            if problem:
+                problems.setdefault(row, problem)
+        members = [data, pa.array(paths, pa.string())]
+        return pa.StructArray.from_arrays(members, ["bytes", "path"], mask=cells.is_null())
+
+
+class Labels(TypedColumn, ClassPart):
+    """Hugging Face's class labels, among which -1 stands for none."""
+
+    def see(self, batch: Batch) -> None:
+        super().see(batch)
+        if self.is_counted:
+            ids = self._cells(batch).cast(pa.int64()).fill_null(-1).to_numpy()
+            self._ids.frombytes(
+                np.where(ids < len(self.type.classes), ids, -1).astype("i").tobytes()
+            )
+
+    def _cells(self, batch: Batch) -> pa.Array:
+        cells = super()._cells(batch)
+        return pc.if_else(pc.less(cells, 0), pa.scalar(None, cells.type), cells)
+
+    def _settle_entry(self) -> list[str]:
+        self.classes = Classes(self.type.classes, "the table")
+        self.entry = label_field(self.classes.ids, self._format)
+        return []
+
+
+def _inside(entry: Any) -> Any:
+    entry = entry.field if isinstance(entry, Optional) else entry
+    return entry if isinstance(entry, dict) else as_field(entry)
+
+
+def _described(entry: Any) -> str:
+    if isinstance(entry, Array):
+        return f"{entry.dtype} {list(entry.shape)}" if entry.shape else entry.dtype
+    words = {"dict": "dicts", "Label": "classes"}
+    return words.get(name := type(entry).__name__, f"{name.lower()}s")
