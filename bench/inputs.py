@@ -1,6 +1,6 @@
 """Data as people have it, each form beside the best way to write it without that feature.
 
-python bench/inputs.py [arrow] [nested] [steps] [processes] [start]
+python bench/inputs.py [arrow] [nested] [steps] [processes]
 """
 
 import argparse
@@ -10,8 +10,6 @@ import os
 import random
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from functools import partial
@@ -164,11 +162,28 @@ def with_a_pool(texts, path):
         many(TOKENS, lambda: pool.imap(tokenize, texts, 64), path)
 
 
+def apart(texts, path):
+    """What the machine gives two processes that share nothing, and write nothing."""
+    children = [
+        multiprocessing.get_context("fork").Process(target=discard, args=(texts[n::2],))
+        for n in (0, 1)
+    ]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+
+
+def discard(texts):
+    for text in texts:
+        tokenize(text)
+
+
 def processes(sizes=(200, 2000)):
     rng = random.Random(0)
     words = ["".join(rng.choices("abcdefgh", k=rng.randint(2, 9))) for _ in range(5000)]
     for size in sizes:
-        texts = [" ".join(rng.choices(words, k=size)) for _ in range(100)] * (60_000 // size)
+        texts = [" ".join(rng.choices(words, k=size)) for _ in range(100)] * (100_000 // size)
         race(
             f"processes=True, texts of {size:,} words",
             len(texts),
@@ -176,22 +191,13 @@ def processes(sizes=(200, 2000)):
             **{
                 "a plain loop": partial(many, TOKENS, partial(map, tokenize, texts)),
                 "Pool.imap": partial(with_a_pool, texts),
+                "two bare processes": partial(apart, texts),
             },
         )
 
 
-def start():
-    def python(code, path):
-        subprocess.run([sys.executable, "-c", code, path], check=True)
-
-    first = "import sys, recstream as rs\nwith rs.RecordWriter(sys.argv[1]) as w: w.write({'x': 1})"
-    race(
-        "a program of one record", 1, partial(python, first), numpy=partial(python, "import numpy")
-    )
-
-
 if __name__ == "__main__":
-    RACES = {each.__name__: each for each in (arrow, nested, steps, processes, start)}
+    RACES = {each.__name__: each for each in (arrow, nested, steps, processes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(RACES))
     for name in parser.parse_args().races or RACES:
