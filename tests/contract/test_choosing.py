@@ -27,6 +27,7 @@ def path(request, tmp_path, kind):
     return tmp_path / "t"
 
 
+@pytest.mark.sweep
 def test_batches_cross_shards_and_keep_to_a_slice(path):
     dataset = rs.open(path)
     stacked = [key for key, field in dataset.schema.items() if isinstance(field, str)]
@@ -37,6 +38,7 @@ def test_batches_cross_shards_and_keep_to_a_slice(path):
         assert_batches(piece, 2, stacked)
 
 
+@pytest.mark.sweep
 def test_lists_of_indexes(path, can, kind):
     dataset = rs.open(path)
     if not is_indexable(can, kind["compression"]):
@@ -55,6 +57,7 @@ def test_lists_of_indexes(path, can, kind):
         dataset[3:9][[0, 6]]
 
 
+@pytest.mark.sweep
 def test_fields(path, can, kind):
     whole = rs.open(path)
     dataset = pickle.loads(pickle.dumps(rs.open(path, fields=["weight", "id"])))
@@ -72,6 +75,7 @@ def test_fields(path, can, kind):
             call(path, fields=["id", "wieght"])
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(("field", "values"), VALUES.values(), ids=VALUES)
 def test_each_kind_of_field_in_a_batch(tmp_path, can, field, values):
     if not holds(can, field):

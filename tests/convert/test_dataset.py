@@ -29,12 +29,12 @@ def sideways_jpeg():
     return encoded(photo(), exif=exif)
 
 
-def write_detection(path, layout="xyxy", extra="int64", **image):
+def write_detection(path, layout="xyxy", extra="int64", key="x", **image):
     box = {"xyxy": (0, 7.3, 31.1, 48), "yxyx": (7.3, 0, 48, 31.1)}.get(layout, (16.1, 9, 7.7, 5.3))
     schema = {
         "image/encoded": rs.Image(**image, describe=True),
         "object": rs.Boxes(
-            ["cat", "dog"], image="image/encoded", layout=layout, extra={"x": extra}
+            ["cat", "dog"], image="image/encoded", layout=layout, extra={key: extra}
         ),
         "mask": rs.Mask(image="image/encoded"),
         "steps": rs.Sequence(rs.Array("float32", 2)),
@@ -103,16 +103,16 @@ def test_other_tools_records_lose_nothing_that_the_first_lack(src, out):
 
 
 def test_what_a_format_cannot_hold_is_named_and_can_be_dropped(src, out):
-    source = write_detection(src / "old", extra="bytes")
-    with pytest.raises(rs.SchemaError, match=r"HDF5 cannot hold 'object/x' .*drop=\"object/x\""):
+    source = write_detection(src / "old", extra="bytes", key=".")
+    with pytest.raises(rs.SchemaError, match=r"HDF5 cannot hold 'object/.' .*drop=\"object/.\""):
         convert.dataset(source, out, format="hdf5")
     with pytest.raises(rs.SchemaError, match='drop="image/encoded,object,mask,steps"'):
         convert.dataset(source, out, format="idx")
     with pytest.raises(rs.UsageError, match="did you mean 'mask'"):
         convert.dataset(source, out, drop=["masks"])
     assert not out.parent.exists()
-    report = convert.dataset(source, out, format="hdf5", drop="object/x")
-    assert "'object/x' is dropped" in report.notes
+    report = convert.dataset(source, out, format="hdf5", drop="object/.")
+    assert "'object/.' is dropped" in report.notes
     convert.dataset(source, src / "labels", format="idx", drop="image/encoded,object,mask,steps")
     assert plain(src / "labels") == [{"label": 5}] * 3
 

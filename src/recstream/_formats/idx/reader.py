@@ -10,6 +10,13 @@ from typing import Any
 from recstream._fields.base import Column
 from recstream._formats.batches import Batch
 from recstream._formats.choice import chosen
+from recstream._formats.idx.agreement import (
+    OpenFiles,
+    agreed_count,
+    confirm_sizes,
+    too_many_empty,
+    uneven,
+)
 from recstream._formats.idx.file import IDXFile, read_header
 from recstream._formats.idx.trust import believable_rows, scan
 from recstream._formats.reading import (
@@ -22,16 +29,13 @@ from recstream._formats.reading import (
     content_of,
 )
 from recstream._io.inflate import Ending, Inflated
-from recstream._io.source import Content, OpenFile
+from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
 from recstream.errors import CorruptDataError
 
 _BLOCK_SIZE = 1024 * 1024
 _MOST_BLOCK_ROWS = 4096
-_MOST_EMPTY_RECORDS = 2**16
-
-_OpenFiles = dict[str, tuple[IDXFile, Content]]
 
 
 class IDXReader(ShardReader):
@@ -58,9 +62,9 @@ class IDXReader(ShardReader):
 
     def count(self) -> int:
         with self._open(None) as files:
-            count = _agreed_count(files)
+            count = agreed_count(files)
             if not self._measured:  # callers allocate by the count, so the header's will not do
-                _confirm_sizes(files)
+                confirm_sizes(files)
                 self._measured = True
             return count
 
@@ -72,17 +76,17 @@ class IDXReader(ShardReader):
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
     ) -> Iterator[Any]:
         with self._open(columns) as files:
-            count = _agreed_count(files)
+            count = agreed_count(files)
             stop = count if stop is None else min(stop, count)
             reached = yield from _records(files, start, stop)
             if reached < stop or stop == count:
-                _confirm_sizes(files)
+                confirm_sizes(files)
 
     def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
         """Checks the files once, since one that changes afterwards is refused."""
         if (indexed := self._indexed) is None or indexed[0] != columns:
             with self._open(columns) as files:
-                indexed = self._indexed = columns and list(columns), [*files], _agreed_count(files)
+                indexed = self._indexed = columns and list(columns), [*files], agreed_count(files)
         _, keys, count = indexed
         if not rows or max(rows) >= count:
             return []
@@ -96,17 +100,17 @@ class IDXReader(ShardReader):
         self, start: int, stop: int | None, columns: list[Column] | None, size: int
     ) -> Iterator[Batch]:
         with self._open(columns) as files:
-            count = _agreed_count(files)
+            count = agreed_count(files)
             stop = count if stop is None else min(stop, count)
             for first in range(start, stop, size):
                 wanted, batch = min(size, stop - first), {}
                 for key, (header, content) in files.items():
                     batch[key] = header.block(content, first, wanted).astype(header.dtype)
                     if len(batch[key]) < wanted:
-                        _confirm_sizes(files)
+                        confirm_sizes(files)
                 yield batch
             if stop == count:
-                _confirm_sizes(files)
+                confirm_sizes(files)
 
     def check(self) -> tuple[int, list[Problem]]:
         count, problems = self._scan(CURE)
@@ -129,7 +133,7 @@ class IDXReader(ShardReader):
         count = comparison.records
         lost = []
         with ExitStack() as stack:
-            files: _OpenFiles = {}
+            files: OpenFiles = {}
             for column in columns:
                 file = stack.enter_context(self._sources[column.key].open())
                 dimensions = (count, *column.fixed_shape)
@@ -167,7 +171,7 @@ class IDXReader(ShardReader):
         return self._headers[key]
 
     @contextmanager
-    def _open(self, columns: list[Column] | None) -> Iterator[_OpenFiles]:
+    def _open(self, columns: list[Column] | None) -> Iterator[OpenFiles]:
         for column in columns or []:
             self._confirm_column(column)
         with ExitStack() as stack:
@@ -199,7 +203,7 @@ class IDXReader(ShardReader):
                 continue
             with source.open() as file:
                 shard.append(scan(file, header))
-        if problem := _too_many_empty([each.header for each in shard]):
+        if problem := too_many_empty([each.header for each in shard]):
             return 0, [*problems, problem]
         rows = [believable_rows(each, shard) for each in shard]
         kept = 0 if problems else min(rows, default=0)
@@ -210,7 +214,7 @@ class IDXReader(ShardReader):
         headers = [header for header, size, *_ in shard if size == header.size]
         lost = max(rows, default=0) - kept
         loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
-        if problem := _uneven(headers, cure or loss):
+        if problem := uneven(headers, cure or loss):
             problems.append(problem)
         return kept, problems
 
@@ -230,7 +234,7 @@ def _rows_in(file: OpenFile, header: IDXFile, span: range) -> range:
     return range(header.count)[start // header.row_size : -(-stop // header.row_size)]
 
 
-def _records(files: _OpenFiles, start: int, stop: int) -> Generator[dict[str, Any], None, int]:
+def _records(files: OpenFiles, start: int, stop: int) -> Generator[dict[str, Any], None, int]:
     """Returns the row that it came to, which is before `stop` if a file ends early."""
     row_size = sum(header.row_size for header, _ in files.values())
     step = max(1, min(_BLOCK_SIZE // max(row_size, 1), _MOST_BLOCK_ROWS))
@@ -244,56 +248,6 @@ def _records(files: _OpenFiles, start: int, stop: int) -> Generator[dict[str, An
         if len(records) < count:
             break
     return start
-
-
-def _agreed_count(files: _OpenFiles) -> int:
-    """The count in every header. Raises whatever can be seen without inflating sound files."""
-    headers = [header for header, _ in files.values()]
-    if problem := _too_many_empty(headers):
-        raise CorruptDataError(problem)
-    uneven = _uneven(headers, CURE)
-    _confirm_sizes(
-        {
-            key: (header, content)
-            for key, (header, content) in files.items()
-            if uneven or header.little_endian or header.compression is None
-        }
-    )
-    if uneven:
-        raise CorruptDataError(uneven)
-    return headers[0].count if headers else 0
-
-
-def _confirm_sizes(files: _OpenFiles) -> None:
-    for header, content in files.values():
-        size = content.measure()
-        if problem := header.problem(size, content.fault):
-            raise CorruptDataError(problem)
-
-
-def _too_many_empty(headers: list[IDXFile]) -> Problem | None:
-    """No size bounds the count of records that have no bytes, and billions take hours."""
-    if not headers or any(
-        header.row_size or header.count <= _MOST_EMPTY_RECORDS for header in headers
-    ):
-        return None
-    reason = (
-        f"its header claims {headers[0].count:,} records of shape {headers[0].shape}, which hold "
-        f"nothing, and the limit for those is {_MOST_EMPTY_RECORDS:,}; restore the file"
-    )
-    return Problem(reason, headers[0].path, offset=0)
-
-
-def _uneven(headers: list[IDXFile], then: str) -> Problem | None:
-    """The problem if the files' counts differ. `then` ends its reason."""
-    if len({header.count for header in headers}) < 2:
-        return None
-    fewest, most = (pick(headers, key=lambda header: header.count) for pick in (min, max))
-    reason = (
-        f"it has {counted(fewest.count, 'record')}, but {most.path} has {most.count:,}, "
-        f"so the two may not belong together; "
-    )
-    return Problem(reason + then, fewest.path, fewest.count)
 
 
 def _loss(header: IDXFile, size: int, fault: str | None, kept: int) -> str:
