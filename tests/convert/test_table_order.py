@@ -10,9 +10,10 @@ import recstream as rs
 from recstream import convert
 from recstream.convert._engine.order import Order
 from recstream.convert._table.reading import rows
-from recstream.convert._table.storing import shuffling
+from recstream.convert._table.storing import columns, shuffling
 from support import oracle
 from support.running import contents
+from support.sweeps import slow_but
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
 
@@ -38,8 +39,9 @@ def numbers(files):
     return [each["n"][0] for each in examples]
 
 
-@pytest.mark.parametrize("seed", [None, 0, 5])
-def test_rows_come_in_the_engines_order(files, out, seed):
+@pytest.mark.parametrize(("seed", "least_batch"), [(None, 1), (0, 1), (5, 1000)])
+def test_rows_come_in_the_engines_order(files, out, monkeypatch, seed, least_batch):
+    monkeypatch.setattr(columns, "_LEAST_BATCH", least_batch)
     report = convert.table(files, out, shuffle=seed is not None, seed=seed, on_error="skip")
     order = Order(COUNT, seed).at(np.arange(COUNT)).tolist()
     assert numbers(report.files) == [n for n in order if n not in BAD]
@@ -51,7 +53,7 @@ def test_rows_come_in_the_engines_order(files, out, seed):
         assert f"{name}.csv: line {line}: 'bad' has 1 cell" in reject
 
 
-@pytest.mark.parametrize("shuffle", [False, True])
+@pytest.mark.parametrize("shuffle", slow_but([False, True], [True]))
 def test_a_resume_and_parts_give_a_clean_runs_data(files, tmp_path, shuffle):
     def run(folder, **options):
         return convert.table(
@@ -89,6 +91,7 @@ def test_the_copy_for_a_store_needs_no_spool(files, tmp_path):
     assert report.stats.records == COUNT - len(BAD)
 
 
+@pytest.mark.slow
 def test_rows_are_not_kept(src, out, monkeypatch):
     def write_batch(writer, columns):
         held.append(pa.total_allocated_bytes() + tracemalloc.get_traced_memory()[0] - before)

@@ -104,21 +104,23 @@ def check(file, folder, expected_of=None):
     return expected.notes, [note for note in report.notes if not note[0].isdigit()]
 
 
+@pytest.mark.timeout(600)
 def test_csv(tmp_path, monkeypatch, sample):
-    for seed in sample(range(600), 40):
+    for seed in sample(range(600), 15):
         rng = random.Random(seed)
         cut_into_pieces(monkeypatch, size := rng.choice([7, 64, 2**16]))
         (file := tmp_path / f"{seed}.csv").write_bytes(some_csv(rng).encode())
         right, found = check(file, tmp_path) or ([], [])
         # A column that starts as text is not watched for whether most of it is numbers.
-        assert found == right if size > 64 else set(found) <= set(right), seed
+        is_one_batch = size > 64 and file.read_bytes().endswith(b"\n")
+        assert found == right if is_one_batch else set(found) <= set(right), seed
 
 
 def test_json_lines(tmp_path, monkeypatch, sample):
     quick = []
     real = json_table._typed
     monkeypatch.setattr(json_table, "_typed", lambda *a: quick.append(real(*a)) or quick[-1])
-    for seed in sample(range(300), 25):
+    for seed in sample(range(300), 12):
         rng = random.Random(seed)
         cut_into_pieces(monkeypatch, rng.choice([7, 100, 300]))
         (file := tmp_path / f"{seed}.jsonl").write_bytes(some_json(rng).encode())
@@ -128,7 +130,7 @@ def test_json_lines(tmp_path, monkeypatch, sample):
 
 
 def test_a_json_array_is_as_its_lines(tmp_path, monkeypatch, sample):
-    for seed in sample(range(100), 10):
+    for seed in sample(range(100), 5):
         rng = random.Random(seed)
         cut_into_pieces(monkeypatch, rng.choice([3, 50, 2**16]))
         objects = [

@@ -96,6 +96,14 @@ def test_formats_with_no_gaps_have_nan_or_a_bad_input(run, out):
         run({"s": ["a"]}, format="idx")
 
 
+def test_rows_may_be_grouped_by_a_date(run, src, tmp_path):
+    run({"day": [datetime.date(2024, 5, 1 + n % 9) for n in range(40)]})
+    options = {"splits": {"a": 0.5, "b": 0.5}, "group_by": "day"}
+    convert.table(src / "a.parquet", tmp_path / "{split}", **options)
+    one, two = ({each["day"] for each in plain(tmp_path / name)} for name in "ab")
+    assert len(one) + len(two) == len(one | two) == 9
+
+
 def test_an_addition_takes_the_datasets_types(run, out):
     run({"v": [[0.5], [1, 2], None]}, if_exists="append")
     run({"v": [[3, 4]]}, name="b.parquet", if_exists="append")

@@ -162,8 +162,8 @@ class Listing:
         columns, shape = layout.pixels()
         if not options.mode and len(shape) == 2:
             options = replace(options, mode="L")
-        encoded = "raw" if format.traits.stacks_pixels else "auto"
-        image = options.field(format, format.conventions.described, encoded)
+        is_raw, is_described = format.traits.stacks_pixels, format.conventions.described
+        image = options.field(format, is_described, "raw" if is_raw else "auto")
         parts: list[Part] = [Pixels(format.conventions.image, columns, shape, image)]
         if layout.label:
             given = self._request.classes(self._labels, self._start)

@@ -6,6 +6,7 @@ import codecs
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from datetime import date
 from functools import cached_property, partial
 from typing import Any
 
@@ -139,7 +140,7 @@ class Table:
                 if index not in batch.problems and cell in (None, ""):
                     problem = f"column {name!r} is empty, and decides the split; fill it in"
                     raise self.error(int(batch.lines[index]), problem)
-                yield "" if cell is None else cell
+                yield "" if cell is None else str(cell) if isinstance(cell, date) else cell
             start = stop
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from recstream import RecordError, RecordWriter
+from recstream._core.columnar import rows_of
+from recstream._fields.arrow import columnar
 from recstream._message import Advice
 from recstream._wording import counted
 from recstream._writer.record_writer import reject
@@ -28,6 +31,7 @@ from recstream.convert._table.storing.shuffling import needs_a_file, shuffled
 from recstream.errors import SourceError
 
 _CELL_COST, _ROW_COST = 4, 8  # bytes of a temporary copy, beyond those of the cells
+_LEAST_BATCH = 128  # rows. Where bad ones lie closer, it is quicker to write one at a time.
 _ANY = "surrogatepass"  # a problem may name a file whose name is not UTF-8
 
 
@@ -100,8 +104,9 @@ class ColumnTable(Source):
                 return
             parts = ((self._converted(batch), positions) for batch, positions in picked)
             scratch = partial(out.scratch_file, anywhere=True)
-            for rows in shuffled(parts, self.count, self._size, scratch):
-                self._write(writer, rows)
+            with closing(shuffled(parts, self.count, self._size, scratch)) as stretches:
+                for rows in stretches:
+                    self._write(writer, rows)
 
     def known_errors(self) -> Iterator[RecordError]:
         flawed = [part for part in self._parts if part.is_flawed]
@@ -174,14 +179,32 @@ class ColumnTable(Source):
         return pa.record_batch(columns, [""] * len(columns))
 
     def _write(self, writer: RecordWriter, rows: pa.RecordBatch) -> None:
-        columns, start = rows.columns, 0
-        bad = np.flatnonzero(as_mask(columns[-1].is_valid())).tolist() if self._is_flawed else []
-        for stop in (*bad, len(rows)):
-            if start < stop:
-                pairs = zip(self._parts, columns, strict=False)
-                writer.write_batch({p.key: p.for_writer(values[start:stop]) for p, values in pairs})
+        if not self._is_flawed or rows.columns[-1].null_count == len(rows):
+            writer.write_batch(self._by_key(rows))
+            return
+        is_bad = as_mask(rows.columns[-1].is_valid())
+        lines, problems = (column.filter(is_bad).to_pylist() for column in rows.columns[-2:])
+        reasons = (Advice.restored(problem.decode(errors=_ANY)) for problem in problems)
+        errors = map(self._table.bad_input, lines, reasons)
+        records = None
+        if len(lines) * _LEAST_BATCH > len(rows):
+            records = _records(self._by_key(rows.filter(~is_bad)))
+        start = 0
+        for stop in (*np.flatnonzero(is_bad).tolist(), len(rows)):
+            if records is not None:
+                writer.write_many(islice(records, stop - start))
+            elif start < stop:
+                writer.write_batch(self._by_key(rows[start:stop]))
             if stop < len(rows):
-                line, problem = columns[-2][stop].as_py(), columns[-1][stop].as_py()
-                reason = Advice.restored(problem.decode(errors=_ANY))
-                reject(writer, self._table.bad_input(line, reason))
+                reject(writer, next(errors))
             start = stop + 1
+
+    def _by_key(self, rows: pa.RecordBatch) -> dict[str, Any]:
+        pairs = zip(self._parts, rows.columns, strict=False)
+        return {part.key: part.for_writer(values) for part, values in pairs}
+
+
+def _records(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    each = (rows_of(columnar(c)) if isinstance(c, pa.Array) else c for c in columns.values())
+    for values in zip(*each, strict=True):
+        yield dict(zip(columns, values, strict=True))

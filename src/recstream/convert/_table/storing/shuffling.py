@@ -7,7 +7,7 @@ of one stretch are read and put in order. Positions are random, so stretches are
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack
 from typing import IO
 
@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from recstream.convert._table.reading.rows import Numbers
+from recstream.convert._table.storing.ahead import ahead
 
 _MEMORY = 16 << 20  # of a run, and of a stretch
 # The least that a piece should hold. So memory grows with the root of a very large table's size.
@@ -31,7 +32,7 @@ def shuffled(
     count: int,
     size: int,
     scratch: Callable[[], IO[bytes]],
-) -> Iterator[pa.RecordBatch]:
+) -> Generator[pa.RecordBatch, None, None]:
     """`parts` have rows and their positions. All `count` rows of the table take about `size`."""
     with ExitStack() as stack:
         spool, run, held = None, [], 0
@@ -47,9 +48,8 @@ def shuffled(
                 held = 0
         if spool and run:
             spool.write(run)
-        for pieces in spool.stretches() if spool else [run]:
-            if pieces:
-                yield _in_order(pieces)
+        stretches = spool.stretches() if spool else [run]
+        yield from stack.enter_context(ahead(_in_order(each) for each in stretches if each))
 
 
 class _Spool:
