@@ -78,6 +78,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/table.py
 	.venv-bench/bin/python bench/lasting.py
 	.venv-bench/bin/python bench/inputs.py
+	.venv-bench/bin/python bench/hdf5_reading.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info

@@ -1,16 +1,20 @@
 """Reading HDF5 from the page cache, beside h5py with its datasets held open.
 
+h5py counts with the quicker of its default chunk cache and none.
+
     python bench/hdf5_reading.py [WORD...]
 
 Words choose the files whose titles have them. It fails if a ratio is under its target.
 """
 
 import os
+import shutil
 import statistics
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import h5py
 import numpy as np
@@ -57,17 +61,39 @@ FILES = {
 }
 
 
-def contenders(dataset, file):
-    """For each way of reading: the number of rows, ours, and h5py's."""
-    x, y, count = file["x"], file["y"], len(dataset)
+def by_index(dataset, rows):
+    for row in rows:
+        dataset[row]
 
-    def by_index(rows):
-        for row in rows:
-            dataset[row]
 
-    def by_h5py(rows):
+def in_lists(dataset, rows):
+    for start in range(0, len(rows), BATCH):
+        dataset[rows[start : start + BATCH]]
+
+
+class Peer:
+    def __init__(self, file):
+        self.x, self.y = file["x"], file["y"]
+        self.rows_in_a_mib = 2**20 * len(self.y) // file.id.get_filesize()
+
+    def by_index(self, rows):
+        x, y = self.x, self.y
         for row in rows:
             {"x": x[row], "y": y[row]}
+
+    def slices(self, size):
+        x, y = self.x, self.y
+        for start in range(0, len(y), size):
+            yield {"x": x[start : start + size], "y": y[start : start + size]}
+
+    def records(self):
+        for batch in self.slices(self.rows_in_a_mib):
+            for value, label in zip(batch["x"], batch["y"].tolist(), strict=True):
+                yield {"x": value, "y": label}
+
+
+def contenders(dataset, peers):
+    """For each way of reading: the number of rows, ours, and h5py's given a `Peer`."""
 
     def draw():
         return rng.integers(0, count, wanted).tolist()
@@ -76,29 +102,27 @@ def contenders(dataset, file):
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(read, [draw(), draw()]))
 
-    def in_lists():
-        rows = draw()
-        for start in range(0, wanted, BATCH):
-            dataset[rows[start : start + BATCH]]
-
-    def slices(size):
-        for start in range(0, count, size):
-            yield {"x": x[start : start + size], "y": y[start : start + size]}
-
-    def split():
-        for batch in slices(max(1, min(1024, 2**20 * count // file.id.get_filesize()))):
-            for value, label in zip(batch["x"], batch["y"].tolist(), strict=True):
-                yield {"x": value, "y": label}
-
-    wanted = BATCH
-    wanted *= max(1, round(SECONDS / seconds_of(lambda: by_h5py(draw()))))
+    count, wanted = len(dataset), BATCH
+    wanted *= max(1, round(SECONDS / seconds_of(peers[0].by_index, draw())))
     assert [record["y"] for record in dataset[[7, count - 1]]] == [7, count - 1]
     return {
-        "Index": (wanted, lambda: by_index(draw()), lambda: by_h5py(draw())),
-        "2 threads": (2 * wanted, lambda: in_threads(by_index), lambda: in_threads(by_h5py)),
-        "64 indexes": (wanted, in_lists, lambda: by_h5py(draw())),
-        "Batches": (count, lambda: drain(dataset.batches(BATCH)), lambda: drain(slices(BATCH))),
-        "Iterating": (count, lambda: drain(dataset), lambda: drain(split())),
+        "Index": (wanted, lambda: by_index(dataset, draw()), lambda peer: peer.by_index(draw())),
+        "2 threads": (
+            2 * wanted,
+            lambda: in_threads(partial(by_index, dataset)),
+            lambda peer: in_threads(peer.by_index),
+        ),
+        "64 indexes": (
+            wanted,
+            lambda: in_lists(dataset, draw()),
+            lambda peer: peer.by_index(draw()),
+        ),
+        "Batches": (
+            count,
+            lambda: drain(dataset.batches(BATCH)),
+            lambda peer: drain(peer.slices(BATCH)),
+        ),
+        "Iterating": (count, lambda: drain(dataset), lambda peer: drain(peer.records())),
     }
 
 
@@ -107,9 +131,9 @@ def drain(items):
         pass
 
 
-def seconds_of(work):
+def seconds_of(work, *arguments):
     start = time.perf_counter()
-    work()
+    work(*arguments)
     return time.perf_counter() - start
 
 
@@ -121,12 +145,19 @@ def main(words):
             continue
         with tempfile.TemporaryDirectory(dir=output_root()) as folder:
             write(path := os.path.join(folder, "data.h5"))
+            copy = shutil.copy(path, os.path.join(folder, "copy.h5"))
             dataset, cells = rs.open(path), []
             drain(dataset.batches(BATCH))  # which starts the child, and fills the page cache
-            with h5py.File(path) as file:
-                for way, (rows, *both) in contenders(dataset, file).items():
-                    rounds = [list(map(seconds_of, both)) for _ in range(ROUNDS)]
-                    own, peer = map(statistics.median, zip(*rounds, strict=True))
+            # Two handles on one file would share the first one's cache.
+            with h5py.File(path) as cached, h5py.File(copy, rdcc_nbytes=0) as uncached:
+                x = cached["x"]
+                may_gain = x.chunks and x.chunks[1:] == x.shape[1:] and not x.compression
+                peers = [Peer(cached), Peer(uncached)] if may_gain else [Peer(cached)]
+                for way, (rows, mine, other) in contenders(dataset, peers).items():
+                    runs = [mine, *(partial(other, peer) for peer in peers)]
+                    rounds = [list(map(seconds_of, runs)) for _ in range(ROUNDS)]
+                    own, *others = map(statistics.median, zip(*rounds, strict=True))
+                    peer = min(others)
                     short = peer / own < TARGETS[way]
                     rate = float(f"{rows / own:.2g}")
                     cells.append(f"{rate:,.0f} ({times(peer / own)}{', missed' * short})")

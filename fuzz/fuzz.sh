@@ -26,7 +26,7 @@ if [ $# -eq 2 ] && [ -f "$2" ]; then
     run "$1" "$2"
     exit
 fi
-[ $# -gt 0 ] || set -- frames examples idx png jpeg
+[ $# -gt 0 ] || set -- frames examples idx hdf5 png jpeg
 for target; do
     echo "Fuzzing $target"
     run "$target" -max_total_time="${FUZZ_SECONDS:-180}"

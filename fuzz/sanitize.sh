@@ -13,6 +13,7 @@ CC=gcc fuzz/install.sh "$environment" test
     --ignore tests/writer/test_bounded.py \
     --ignore tests/formats/test_hdf5_child.py \
     --ignore tests/formats/test_hdf5_damage.py \
+    --ignore tests/formats/test_hdf5_soundness.py \
     --deselect tests/formats/test_hdf5_layout.py::test_bounded
 
 # ASan reports to files, since a test may expect its subprocess to fail and not ask why.

@@ -4,6 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject
+from cpython.sequence cimport PySequence_GetItem
 from libc.stdint cimport INT64_MAX, int64_t
 
 from recstream._core.chunks cimport Rows, Runs
@@ -44,7 +45,7 @@ cdef class Selection:
 
     cdef object source
     cdef bytes path
-    cdef list datasets, outputs
+    cdef list datasets, outputs, keys
     cdef int64_t count
     cdef bint has_items
 
@@ -52,8 +53,10 @@ cdef class Selection:
         self.source, self.path = source, path
         self.datasets, self.outputs = list(datasets), list(outputs)
         self.count = min([(<Rows?>rows).count for rows in self.datasets])
+        self.keys = []
         cdef Output output
         for output in self.outputs:
+            self.keys.append(output.key)
             if not 0 <= output.number < len(self.datasets):
                 raise ValueError("a column needs a dataset")
             if output.items is not None:
@@ -63,20 +66,10 @@ cdef class Selection:
 
     def block(self, rows, int64_t most):
         """For each key, an array or a list with a value for each of `rows`."""
-        cdef list columns = self.columns(rows, most)
-        return {(<Output>self.outputs[i]).key: columns[i] for i in range(len(columns))}
+        return dict(zip(self.keys, self.columns(rows, most)))
 
     def records(self, rows):
-        cdef list columns = self.columns(rows, INT64_MAX), records = [{} for _ in range(len(rows))]
-        cdef Py_ssize_t i, row
-        cdef str key
-        for i in range(len(columns)):
-            key, values = (<Output>self.outputs[i]).key, columns[i]
-            if cnp.PyArray_Check(values) and cnp.PyArray_NDIM(values) == 1:
-                values = cnp.PyArray_ToList(values)
-            for row in range(len(records)):
-                (<dict>records[row])[key] = values[row]
-        return records
+        return records_of(self.keys, self.columns(rows, INT64_MAX))
 
     cdef list columns(self, rows, int64_t most):
         cdef Opened file = Opened.of(self.source, self.path)
@@ -129,3 +122,18 @@ cdef class Selection:
         finally:
             PyMem_Free(targets)
         return arrays
+
+
+cpdef list records_of(list keys, list columns):
+    """A dict for each row of the columns, which are arrays or lists of one length."""
+    if len(keys) != len(columns):
+        raise ValueError("each column needs a key")
+    cdef list records = [{} for _ in range(len(columns[0]) if columns else 0)]
+    cdef Py_ssize_t i, row
+    for i in range(len(columns)):
+        key, values = keys[i], columns[i]
+        if cnp.PyArray_Check(values) and cnp.PyArray_NDIM(values) == 1:
+            values = cnp.PyArray_ToList(values)
+        for row in range(len(records)):
+            (<dict>records[row])[key] = PySequence_GetItem(values, row)
+    return records

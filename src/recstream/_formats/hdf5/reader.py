@@ -12,10 +12,10 @@ from contextlib import suppress
 from typing import Any
 
 from recstream._core.opened import Declined
-from recstream._core.selection import Selection
+from recstream._core.selection import Selection, records_of
 from recstream._fields.base import Column, Traits
 from recstream._fields.specs import Spec, stored_columns
-from recstream._formats.batches import Batch, as_values
+from recstream._formats.batches import Batch
 from recstream._formats.hdf5 import joined, values
 from recstream._formats.hdf5.attributes import METADATA, SCHEMA
 from recstream._formats.hdf5.batching import in_batches
@@ -24,7 +24,7 @@ from recstream._formats.hdf5.checking import Check
 from recstream._formats.hdf5.direct import Direct
 from recstream._formats.hdf5.file import HDF5File
 from recstream._formats.hdf5.protocol import CURE, Fault, Survey, Swept
-from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored, as_records
+from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored
 from recstream._problem import Problem, Unsupported
 from recstream._wording import counted, printable
 from recstream.errors import CorruptDataError, UsageError
@@ -230,4 +230,4 @@ class HDF5Reader(ShardReader):
 
 
 def _records(block: Batch) -> list[dict[str, Any]]:
-    return as_records({key: as_values(column) for key, column in block.items()})
+    return records_of(list(block), list(block.values()))

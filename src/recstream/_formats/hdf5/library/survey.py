@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import accumulate, islice
 from typing import Any
 
 import h5py
@@ -165,36 +166,29 @@ class _Search:
         return [Fault(places.never_written(info, dataset.shape[0], row), row)]
 
     def _is_written(self, key: str) -> bool:
-        ends = (end for end, letter in enumerate(key + "/") if letter == "/")
-        return any(key[:end] in self.written for end in ends)
+        return not self.written.isdisjoint(_paths_to(key))
 
     def _advice(self, members: _ByKey) -> str:
         """A group and fields that would open, around the length that has the most data."""
         own, scales = self._unmarked(members)
-        usable = [
-            each
-            for each in _candidates(own | scales)
-            if self._opens({each.key: replace(members[each.key], named=True)})
-        ]
-        if not usable:
-            return ""
-        sizes: Counter[int] = Counter()  # by length
-        for each in usable:
-            sizes[each.shape[0]] += each.size
-        rows = max(sizes, key=sizes.__getitem__)
-        alike = sorted((c for c in usable if c.shape[0] == rows), key=lambda c: -c.size)
-        main = alike[0]
-        ways = [listed("fields", [each.key for each in alike[:_MOST_SUGGESTED]])]
-        for end in (end for end, letter in enumerate(main.key) if letter == "/"):
-            prefix = main.key[: end + 1]
-            below = {
-                key[end + 1 :]: each for key, each in members.items() if key.startswith(prefix)
-            }
-            if not self.fields and len(below) <= MOST_DATASETS and self._opens(below):
+        by_length = defaultdict(list)
+        for each in sorted(_candidates(own | scales), key=lambda each: -each.size):
+            by_length[each.shape[0]].append(each)
+        for alike in sorted(by_length.values(), key=lambda alike: -sum(c.size for c in alike)):
+            usable = (c.key for c in alike if self._opens({c.key: members[c.key]}))
+            if keys := list(islice(usable, _MOST_SUGGESTED)):
+                ways = [*self._groups_around(keys[0], members), listed("fields", keys)]
+                return "; choose what to read, as with " + joined(" or ", ways)
+        return ""
+
+    def _groups_around(self, key: str, members: _ByKey) -> list[str]:
+        """The outermost that is a table, if there is one."""
+        for prefix in () if self.fields else (f"{group}/" for group in _paths_to(key)[:-1]):
+            below = {k[len(prefix) :]: each for k, each in members.items() if k.startswith(prefix)}
+            if len(below) <= MOST_DATASETS and self._opens(below):
                 group = f"{(self.group or '').strip('/')}/{prefix}".strip("/")
-                ways.insert(0, with_facts(quoted("group", group), texts=[group]))
-                break
-        return "; choose what to read, as with " + joined(" or ", ways)
+                return [with_facts(quoted("group", group), texts=[group])]
+        return []
 
     def _opens(self, members: _ByKey) -> bool:
         with suppress(Refusal):
@@ -209,6 +203,11 @@ def _candidates(members: _ByKey) -> list[Candidate]:
         for key, member in members.items()
         if member.dataset is not None and member.dataset.shape
     ]
+
+
+def _paths_to(key: str) -> list[str]:
+    """Each group that it is in, and itself."""
+    return list(accumulate(key.split("/"), "{}/{}".format))
 
 
 def _names_in(schema: str | None) -> frozenset[str]:
