@@ -72,6 +72,10 @@ def test_no_command_calls_an_unsupported_file_damaged(cli):
 def test_a_refusal_names_the_flags_for_an_hdf5_file(cli):
     plain_file("t.h5", {"a b/x": range(40), "a b/y": range(40), "c/x": range(30)})
     ways = f"--group {shell_quoted('a b')} or --fields {shell_quoted('a b/x,a b/y')}"
-    for said in (cli("head", "t.h5", status=2).err, cli("info", "t.h5").out, cli("verify", "t.h5").out):
+    for said in (
+        cli("head", "t.h5", status=2).err,
+        cli("info", "t.h5").out,
+        cli("verify", "t.h5").out,
+    ):
         assert ways in " ".join(said.split())
     assert cli("head", "t.h5", "--group", "c", "-n", 1, "--json").json["records"] == [{"x": 0}]

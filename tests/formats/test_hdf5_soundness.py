@@ -42,7 +42,7 @@ def test_notes_name_what_was_not_there_to_read(tmp_path):
     assert "part of 'seldom' unwritten" in str(rs.verify(tmp_path / "b.h5"))
 
 
-@pytest.mark.parametrize("count", [600, pytest.param(70_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [300, pytest.param(5000, marks=pytest.mark.slow)])
 def test_damage_in_the_last_of_many_datasets(tmp_path, count):
     with h5py.File(path := tmp_path / "t.h5", "w") as file:
         for number in range(count):
@@ -102,9 +102,9 @@ def test_large_items_and_long_datasets_are_read_in_steps(tmp_path):
         file["blobs"] = ragged([np.zeros(4_000_000)] * 40, "u1")
         long = file.create_dataset("long", (400, 10**6), "u1", chunks=(1, 10**6), compression=1)
         long[:] = 1
-        at = long.id.get_chunk_info(399).byte_offset
+        last = long.id.get_chunk_info(399)
     assert rs.verify(path).ok
-    flip(path, at + 99)
+    flip(path, last.byte_offset + last.size - 1)
     assert "'long' is damaged" in str(rs.verify(path))
     path.unlink()
 

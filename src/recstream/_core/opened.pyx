@@ -13,20 +13,18 @@ class Declined(Exception):
 
 
 @cython.final
+@cython.no_gc
 cdef class Opened:
     """It opens when first needed. What was read counts only once `confirm` has passed."""
 
-    def __cinit__(self):
-        self.descriptor = -1
-
     def __dealloc__(self):
-        if self.descriptor >= 0:
+        if self.source is not None and self.descriptor >= 0:
             close_file(self.descriptor)
 
     @staticmethod
     cdef Opened of(object source, bytes path):
         cdef Opened opened = Opened.__new__(Opened)
-        opened.source = source
+        opened.source, opened.descriptor = source, -1
         opened.size, opened.changed = source.identity[0], 0
         if path is not None:
             opened.path, opened.changed = path, source.identity[1]

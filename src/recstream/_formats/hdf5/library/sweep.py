@@ -87,8 +87,10 @@ def _read_values(
     box, corners = _stored_boxes(member.dataset, info, file_size)
     if len(corners):
         datasets.confirm_filters(info.key, member.dataset)
-    member.dataset.id.close()  # or the library would keep its cache as it is
-    dataset = member.dataset = files.with_cache(file, info, info.chunk_size * info.variable)
+    if info.variable and info.filtered:  # its slabs are smaller than its chunks
+        member.dataset.id.close()  # or the library would keep its cache as it is
+        member.dataset = files.with_cache(file, info, info.chunk_size)
+    dataset = member.dataset
     sides = _slab_sides(dataset, info, box)
     across = [-(-whole // side) for whole, side in zip(box, sides, strict=True)]
     # Finding the boxes again in each step must not come to more than the reading.
