@@ -30,6 +30,7 @@ DAY = 86_400
         (rs.Array("datetime64[h]", (None,)), np.array([1, 2], "M8[D]"), [24, 48]),
         (rs.Array("datetime64[h]", (None,)), [dt.date(1970, 1, 2), 3], [24, 3]),
         (rs.Array("datetime64[h]", (None,)), [], []),
+        (rs.Array("timedelta64[ms]", 2), [np.timedelta64(1, "s"), 5], [1000, 5]),
         (rs.Optional("datetime64[s]"), pd.NaT, None),
         (rs.Optional("timedelta64[s]"), np.timedelta64("NaT"), None),
     ],
@@ -49,6 +50,10 @@ def test_a_time_is_stored_as_a_count(tmp_path, field, value, stored):
         ("datetime64[s]", 1.5, "convert it to a datetime"),
         ("datetime64[s]", pd.NaT, "NaT.*rs.Optional"),
         ("timedelta64[s]", dt.timedelta.max, "too long"),
+        *[
+            (field, [np.datetime64("9999-12-31"), np.datetime64(0, "ns")], "cannot hold 9999")
+            for field in (rs.Sequence("datetime64[ns]"), rs.Array("datetime64[ns]", 2))
+        ],
         ("int64", np.datetime64(1, "ns"), "expected int64"),
     ],
 )

@@ -63,6 +63,11 @@ KINDS = {
     "list view": (pa.list_view(pa.int64()), rs.Array("int64", ANY), lambda rng: some(number, rng)),
     "words": (pa.large_list(pa.string_view()), rs.Array("str", ANY), lambda rng: some(word, rng)),
     "two words": (pa.list_(pa.string()), rs.Array("str", 2), lambda rng: [word(rng), "b"]),
+    "word pairs": (
+        pa.list_(pa.list_(pa.string())),
+        rs.Array("str", (None, 2)),
+        lambda rng: some(lambda rng: [word(rng), "b"], rng),
+    ),
     "pairs": (
         pa.list_(PAIR),
         rs.Array("int64", (None, 2)),
@@ -217,11 +222,12 @@ def test_objects_in_polars_are_not_taken_for_their_addresses(tmp_path):
 
 def test_what_duckdb_computes(tmp_path):
     query = """select sum(n) as total, 0.07 as rate, time '00:01:00' as clock, map {'k': 5} as m,
-        'b'::enum('a', 'b') as kind, [1, 2]::int[2] as pair from range(4) as numbers(n)"""
+        'b'::enum('a', 'b') as kind, [1, 2]::int[2] as pair,
+        timestamp '2020-01-02' - timestamp '2020-01-01' as gap from range(4) as numbers(n)"""
     batched(tmp_path / "t.h5", duckdb.connect().sql(query))
     (record,) = rs.open(tmp_path / "t.h5")
     assert record.pop("pair").tolist() == [1, 2]
-    expected = {"total": 6, "rate": 0.07, "clock": 60_000_000, "kind": "b"}
+    expected = {"total": 6, "rate": 0.07, "clock": 60_000_000, "kind": "b", "gap": 864 * 10**8}
     assert record == expected | {"m": [{"key": "k", "value": 5}]}
 
 
@@ -254,6 +260,100 @@ def test_tensors(tmp_path):
         assert np.array_equal([each["x"] for each in rs.open(tmp_path / f"{name}.h5")], pixels[1:])
 
 
+def tensors(rows, shape, **options):
+    storage = pa.array(rows, pa.list_(pa.int64(), len(rows[0])))
+    return pa.ExtensionArray.from_storage(
+        pa.fixed_shape_tensor(pa.int64(), shape, **options), storage
+    )
+
+
+def test_a_permuted_tensor(tmp_path):
+    column = tensors([range(24)], [2, 3, 4], permutation=[1, 2, 0])
+    batched(tmp_path / "t.h5", pa.table({"x": column}))
+    expected = np.arange(24).reshape(2, 3, 4).transpose(1, 2, 0)
+    assert np.array_equal(rs.open(tmp_path / "t.h5")[0]["x"], expected)
+
+
+class Doubled(pa.ExtensionArray):
+    def to_numpy(self, **options):
+        return self.storage.to_numpy()[:, None].repeat(2, axis=1)
+
+
+class DoubledType(pa.ExtensionType):
+    """An extension that has its own way to NumPy, as Ray's tensors do."""
+
+    def __init__(self):
+        super().__init__(pa.int64(), "test.doubled")
+
+    def __arrow_ext_serialize__(self):
+        return b""
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage, serialized):
+        return cls()
+
+    def __arrow_ext_class__(self):
+        return Doubled
+
+
+def test_extensions_inside_other_types(tmp_path):
+    column = pa.ExtensionArray.from_storage(DoubledType(), pa.array([1, 2]))
+    table = pa.table(
+        {
+            "a": pa.StructArray.from_arrays([column], ["x"]),
+            "b": pa.ListArray.from_arrays([0, 0, 2], column),
+        }
+    )
+    found = oracle.examples(batched(tmp_path / "t.tfrecord", table.select(["a"])).files)
+    assert found == [{"a/x": [1, 1]}, {"a/x": [2, 2]}]
+    batched(tmp_path / "t.h5", table)
+    assert rs.open(tmp_path / "t.h5")[1]["b"].tolist() == [[1, 1], [2, 2]]
+
+
+def test_periods_do_not_pass_for_times(tmp_path):
+    frame = pd.DataFrame({"x": pd.period_range("2020-01", periods=2, freq="M")})
+    with raises(rs.RecordError, "to_timestamp", field="x"):
+        batched(tmp_path / "t", frame, {"x": "datetime64[D]"})
+
+
+@pytest.mark.filterwarnings("ignore:.*stored as NaN")
+@pytest.mark.parametrize(
+    ("column", "field", "expected"),
+    [
+        (pd.Series(pd.Categorical([None, 1.5])), "float32", [np.nan]),
+        (pd.Series(pd.Categorical([2**70])), "float32", [2**70]),
+        (pl.Series([[1.5, None]]), rs.Array("float32", 2), [1.5, np.nan]),
+        (pl.Series([{"x": 1.5, "y": 2.0}]), rs.Array("float32", 2), [1.5, 2]),
+        (tensors([range(4)], [2, 2]), rs.Array("int64", 4), range(4)),
+    ],
+)
+def test_a_loose_column_that_only_numpy_makes_fit(tmp_path, column, field, expected):
+    writer = batched(tmp_path / "t", {"x": column}, {"x": field})
+    np.testing.assert_array_equal(oracle.examples(writer.files)[0]["x"], expected)
+
+
+@pytest.mark.parametrize(
+    ("data", "first"),
+    [
+        *[
+            (pd.DataFrame({"x": pd.Series([value, np.nan], dtype=object)}), stored)
+            for value, stored in [(True, 1), ([2], 2), (datetime.date(1970, 1, 4), 3)]
+        ],
+        (pd.DataFrame({"x": [{"y": 1}, pd.NA]}), 1),
+        (pa.table({"x": pa.array([5, None]).dictionary_encode(null_encoding="encode")}), 5),
+        (pa.table({"x": pa.RunEndEncodedArray.from_arrays([1, 2], [6, None])}), 6),
+    ],
+)
+def test_nulls_in_disguise(tmp_path, data, first):
+    found = oracle.examples(batched(tmp_path / "t", data).files)
+    assert [list(record.values()) for record in found] == [[[first]], []]
+
+
+def test_a_null_for_hdf5_is_not_told_to_be_optional(tmp_path):
+    with raises(rs.RecordError, "needs a value in every record, so fill it in. This", position=1):
+        batched(tmp_path / "t.h5", pa.table({"x": [1, None]}))
+
+
 NOT_UTF_8 = pa.array([b"a", b"\xff"]).view(pa.string())
 
 
@@ -265,7 +365,9 @@ NOT_UTF_8 = pa.array([b"a", b"\xff"]).view(pa.string())
         ("uint8", pa.array([1, 256]), "256 does not fit"),
         ("str", NOT_UTF_8, "not valid Unicode"),
         (rs.Label(["cat"]), pa.array(["cat", "cta"]), "did you mean 'cat'"),
-        (rs.Array("float32", ANY), pa.array([[1.0], [None]]), "got None"),
+        (rs.Array("float32", ANY), pa.array([[1.0], [None]]), "got None; a list cannot keep"),
+        (rs.Array("int8", 1), tensors([[1], [None]], [1]), "got None; a list cannot keep"),
+        ("timedelta64[s]", pa.array([(0, 1, 0), (1, 0, 0)], pa.month_day_nano_interval()), "1 mon"),
         (rs.Array("int64", 1), pa.array([[1], [1, 2]]), r"shape \(2,\)"),
         (rs.Array("str", 1), pa.array([["a"], []]), r"shape \(1,\)"),
         (rs.Sequence("uint8"), pa.array([[1], [1, -1]]), "step 1: -1 does not fit"),
@@ -295,7 +397,7 @@ def test_nul_in_text_for_hdf5(tmp_path):
 
 
 def test_a_loose_columns_null_stays_nan_in_a_required_float_but_warns(tmp_path):
-    with pytest.warns(RuntimeWarning, match="'x' is not optional, so its column's nulls"):
+    with pytest.warns(RuntimeWarning, match="'x' has no other way to keep its column's nulls"):
         batched(tmp_path / "t.h5", {"x": pa.array([1.0, None])})
     assert np.isnan(rs.open(tmp_path / "t.h5")[1]["x"])
 
@@ -349,22 +451,26 @@ def test_a_stream_that_fails_halfway_ends_the_run(tmp_path):
     assert not (tmp_path / "t").exists()
 
 
+POOL = pa.proxy_memory_pool(pa.default_memory_pool())  # which must outlive its buffers
+
+
 def test_no_temporary_has_the_size_of_a_table(tmp_path):
     """The first rows are empty, and a dictionary is far smaller than what it stands for."""
     indexes = pa.array([0] * 10 + [1] * 400)
     table = pa.table(
         {
-            "text": pa.DictionaryArray.from_arrays(indexes, ["", "x" * 100_000]),
+            "text": pa.DictionaryArray.from_arrays(indexes, ["", "x" * 100_000] + ["y"] * 9000),
+            "runs": pa.RunEndEncodedArray.from_arrays([10, 410], ["", "x" * 50_000]),
             "list": pa.array([[]] * 10 + [np.ones(10_000)] * 400, pa.list_(pa.float64())),
         }
     )
-    schema = {"text": "str", "list": rs.Array("float32", ANY)}
-    default, pool = pa.default_memory_pool(), pa.proxy_memory_pool(pa.default_memory_pool())
-    pa.set_memory_pool(pool)
+    schema = {"text": "str", "runs": "str", "list": rs.Array("float32", ANY)}
+    default = pa.default_memory_pool()
+    pa.set_memory_pool(POOL)
     tracemalloc.start()
     try:
         batched(tmp_path / "t", table, schema, memory="8MB")
-        assert tracemalloc.get_traced_memory()[1] + pool.max_memory() < 16_000_000
+        assert tracemalloc.get_traced_memory()[1] + POOL.max_memory() < 16_000_000
     finally:
         tracemalloc.stop()
         pa.set_memory_pool(default)

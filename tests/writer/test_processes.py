@@ -85,6 +85,18 @@ def test_a_failing_machine_is_never_skipped(tmp_path, item, kind, words):
     assert "t" not in names(tmp_path)
 
 
+def test_items_under_way_are_kept_when_their_source_fails(tmp_path):
+    def items():
+        yield from range(550)
+        raise ConnectionError
+
+    options = {"shard_records": 100, "workers": 2, "if_exists": "resume"}
+    with pytest.raises(ConnectionError), rs.RecordWriter(tmp_path / "t", **options) as writer:
+        writer.write_many(items(), workers.obey, processes=True)
+    with rs.RecordWriter(tmp_path / "t", **options) as writer:
+        assert writer.fast_forward() == 500
+
+
 def test_what_cannot_be_pickled(tmp_path):
     with rs.RecordWriter(tmp_path / "t", ID, workers=1, on_error="skip") as writer:
         with raises(rs.UsageError, "fn cannot be pickled.*top level"):

@@ -8,6 +8,8 @@ from libc.stdint cimport int64_t, uint8_t
 
 from recstream._core.values cimport ABSENT, TEXT, is_blob
 
+from math import prod
+
 from recstream._core.columnar import Blobs, Lists, Sparse
 
 cnp.import_array()
@@ -30,8 +32,9 @@ cdef Values gather_steps(Slot slot, column):
     if is_blob(slot.kind) and not slot.ndim:
         return gather_blobs(slot, column)
     if is_blob(slot.kind):
-        require(slot, type(column) is Lists and slot.ndim == 1)
-        return grouped(slot, column.offsets, gather_blobs(slot, column.values), slot.shape[0])
+        require(slot, type(column) is Lists)
+        length = -1 if slot.shape[0] == -1 else prod([slot.shape[i] for i in range(slot.ndim)])
+        return grouped(slot, column.offsets, gather_blobs(slot, column.values), length)
     if type(column) is Lists:  # whose values have the rank of one row, and any length
         numbers, fits = column.values, slot.ndim and slot.shape[0] == -1
         return cut(slot, column.offsets, numbers, fits and slot.has_shape(numbers, 0), -1)

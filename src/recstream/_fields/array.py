@@ -122,12 +122,12 @@ class Array(Field):
 
     def _as_numbers(self, value: Any) -> NDArray[Any]:
         if self._time:
-            return self._time.ticks(containers.array_of(value))
+            return self._time.ticks_in(value)
         return numbers.as_array(value, np.dtype(self._dtype))
 
     def _check_rows(self, rows: Columnar) -> Columnar | None:
         if self._dtype in _BLOBS:
-            return rows if self._are_its_blobs(rows, self._shape) else None
+            return self._check_blob_rows(rows, self._shape)
         if isinstance(rows, Lists) and self._shape[:1] == (None,):
             plain = self._check_stack(stacked(rows.values), self._shape[1:])
             return None if plain is None else Lists(rows.offsets, plain)
@@ -142,12 +142,18 @@ class Array(Field):
             return None
         return numbers.cast(rows, np.dtype(self._dtype), self._largest)
 
-    def _are_its_blobs(self, rows: Columnar, shape: tuple[int | None, ...]) -> bool:
-        if isinstance(rows, Lists) and len(shape) == 1:
-            return shape[0] in (None, rows.common_length()) and self._are_its_blobs(rows.values, ())
-        if shape or not isinstance(rows, Blobs) or rows.is_text != (self._dtype == "str"):
-            return False
-        return not self._nul_free or bool(rows.data.all())
+    def _check_blob_rows(self, rows: Columnar, shape: tuple[int | None, ...]) -> Columnar | None:
+        """With all of a row's blobs in one list."""
+        if not shape:
+            if not isinstance(rows, Blobs) or rows.is_text != (self._dtype == "str"):
+                return None
+            return None if self._nul_free and not rows.data.all() else rows
+        if not isinstance(rows, Lists) or shape[0] not in (None, rows.common_length()):
+            return None
+        inner = self._check_blob_rows(rows.values, shape[1:])
+        if isinstance(inner, Lists):
+            return Lists(inner.offsets[rows.offsets], inner.values)
+        return None if inner is None else Lists(rows.offsets, inner)
 
     def _rows_are_plain(self, rows: NDArray[Any]) -> bool:
         return self._largest is None and numbers.is_plain(rows, self._dtype)

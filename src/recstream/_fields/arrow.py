@@ -8,13 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from recstream._core.columnar import Blobs, Columnar, Lists, Sparse, rows_of
+from recstream._core.columnar import Blobs, Columnar, Lists, Sparse, rows_of, stacked
 from recstream._core.containers import DEEPEST_LIST
 from recstream._failures import BadValue
 
 _types = pa.types
 _BYTES_IN_A_VALUE = 8
 _VALUES_FOR_A_PART = 8  # what the core needs to point at one blob or list
+
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+_MOST_DAYS = 10**8  # that fit in microseconds
 
 _Mask = NDArray[np.bool_] | None
 
@@ -46,7 +49,7 @@ def opened_type(kind: Any) -> Any:
 
 
 def opened(array: Any) -> Any:
-    """With its outermost encodings undone, but for an extension that has its own way to NumPy."""
+    """With its outermost encodings undone, but for those of tensors."""
     kind = array.type
     if _types.is_dictionary(kind):
         return opened(opened(array.dictionary).take(array.indices))
@@ -58,14 +61,30 @@ def opened(array: Any) -> Any:
         return array.view(pa.list_(kind.field(0)))
     if _is_view(kind) or _types.is_fixed_size_binary(kind):
         return array.cast(pa.large_string() if _types.is_string_view(kind) else pa.large_binary())
-    if isinstance(kind, pa.BaseExtensionType) and not _has_its_own_way(kind):
-        return opened(array.storage)
-    return array
+    if not isinstance(kind, pa.BaseExtensionType):
+        return array
+    if kind.extension_name == "pandas.period":  # whose numbers would pass for times
+        raise BadValue("no field holds periods; convert them, as with .dt.to_timestamp()")
+    is_tensor = isinstance(kind, pa.FixedShapeTensorType) or has_its_own_way(kind)
+    return array if is_tensor else opened(array.storage)
 
 
-def _has_its_own_way(kind: Any) -> bool:
-    """As tensors do, whether Arrow's, Ray's or Hugging Face's."""
-    return isinstance(kind, (pa.FixedShapeTensorType, pa.ExtensionType))
+def has_its_own_way(kind: Any) -> bool:
+    """Whether it is an extension with a conversion to NumPy, as Ray's and Hugging Face's are."""
+    is_extension = isinstance(kind, pa.ExtensionType)
+    return is_extension and kind.__arrow_ext_class__().to_numpy is not pa.ExtensionArray.to_numpy
+
+
+def has_nulls(array: Any, deep: bool = False) -> bool:
+    """May err towards yes. With `deep`, the items of its lists count too."""
+    kind = array.type
+    if array.null_count:
+        return True
+    if isinstance(kind, pa.BaseExtensionType):
+        return has_nulls(array.storage, deep)
+    if _types.is_dictionary(kind) or _types.is_run_end_encoded(kind):
+        return has_nulls(array.dictionary if _types.is_dictionary(kind) else array.values, deep)
+    return deep and is_list(kind) and has_nulls(opened(array).flatten(), deep)
 
 
 def _is_view(kind: Any) -> bool:
@@ -96,29 +115,27 @@ def _dense(array: Any, keep: _Mask) -> Columnar:
         values = columnar(array.flatten(), None if keep is None else keep.repeat(lengths))
         lengths = lengths if keep is None else lengths[keep]
         return Lists(np.concatenate(([0], lengths.cumsum(dtype=np.int64))), values)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return _tensors(kind, _dense(array.storage, keep))
     array = array if keep is None else array.filter(keep)
     if not len(array):
         return ()
     if is_blob(kind):
         return _blobs(array)
-    if isinstance(kind, pa.FixedShapeTensorType):
-        return np.asarray(array.to_numpy_ndarray())
     if _types.is_decimal(kind):
         return _decimals(array)
     if _types.is_time(kind):  # since midnight
         ticks = array.view(pa.int64() if _types.is_time64(kind) else pa.int32()).to_numpy()
         return np.asarray(ticks.astype(f"timedelta64[{kind.unit}]"))
-    if _types.is_union(kind) or _types.is_interval(kind):
+    if _types.is_interval(kind):
+        return _intervals(array)
+    if _types.is_union(kind):
         return tuple(array.to_pylist())
     return np.asarray(array.to_numpy(zero_copy_only=False))
 
 
 def _blobs(array: Any) -> Columnar:
-    is_large = _types.is_large_string(array.type) or _types.is_large_binary(array.type)
-    _, offsets, data = array.buffers()
-    edges = np.frombuffer(
-        offsets, np.int64 if is_large else np.int32, array.offset + len(array) + 1
-    )
+    edges, data = _edges(array), array.buffers()[2]
     first, last = int(edges[array.offset]), int(edges[-1])
     blobs = Blobs(
         edges[array.offset :].astype(np.int64) - first,
@@ -131,6 +148,27 @@ def _blobs(array: Any) -> Columnar:
         except pa.ArrowInvalid:  # the field will find which row is no UTF-8
             return tuple(rows_of(blobs))
     return blobs
+
+
+def _tensors(kind: Any, flat: Columnar) -> Columnar:
+    """Arrow's own conversion gets some permutations wrong, and makes 0 of a null."""
+    axes = [0, *(1 + axis for axis in kind.permutation or range(len(kind.shape)))]
+    if (numbers := stacked(flat)) is None:
+        numbers = np.array(list(rows_of(flat)), object)
+    return numbers.reshape(-1, *kind.shape).transpose(axes)
+
+
+def _intervals(array: Any) -> Columnar:
+    """Durations, as DuckDB gives them. One with months is none, and stays as text to be refused."""
+    parts = np.frombuffer(array.buffers()[1], _INTERVAL, array.offset + len(array))[array.offset :]
+    months, days, nanoseconds = parts["months"], parts["days"], parts["nanoseconds"]
+    is_exact = (months == 0) & (nanoseconds % 1000 == 0) & (abs(days.astype(np.int64)) < _MOST_DAYS)
+    spans = days.astype("m8[D]") + (nanoseconds // 1000).astype("m8[us]")
+    if is_exact.all():
+        return np.asarray(spans)
+    texts = (f"{each[0]} months, {each[1]} days, {each[2]} ns" for each in parts.tolist())
+    rows = zip(is_exact, spans, texts, strict=True)
+    return tuple(span if exact else text for exact, span, text in rows)
 
 
 def _decimals(array: Any) -> Columnar:
@@ -148,6 +186,12 @@ def weigh(array: Any) -> int:
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         return weigh(array.storage)
+    if _types.is_dictionary(kind) and is_blob(kind.value_type) and len(array.dictionary):
+        used = array.indices.drop_null().to_numpy().astype(np.intp)
+        return _weigh_blobs(len(array), _sizes(array.dictionary, used).sum())
+    if _types.is_run_end_encoded(kind) and is_blob(kind.value_type) and len(array):
+        runs = array.find_physical_offset() + np.arange(array.find_physical_length())
+        return _weigh_blobs(len(array), len(array) * int(_sizes(array.values, runs).max()))
     if _types.is_dictionary(kind) or _types.is_run_end_encoded(kind):
         values = array.dictionary if _types.is_dictionary(kind) else array.values
         return len(array) * (1 + weigh(values) // max(1, len(values)))
@@ -157,9 +201,28 @@ def weigh(array: Any) -> int:
         return _VALUES_FOR_A_PART * len(array) + weigh(opened(array).flatten())
     if not is_blob(kind) or not len(array):
         return len(array)
+    size = _sizes(array, np.arange(len(array))).sum() if _is_view(kind) else array.nbytes
+    return _weigh_blobs(len(array), size)
+
+
+def _weigh_blobs(count: int, size: Any) -> int:
+    return _VALUES_FOR_A_PART * count + max(0, int(size)) // _BYTES_IN_A_VALUE
+
+
+def _sizes(blobs: Any, rows: NDArray[np.intp]) -> NDArray[Any]:
+    """The bytes in those rows."""
+    kind, rows = blobs.type, rows + blobs.offset
+    if _types.is_fixed_size_binary(kind):
+        return np.full(len(rows), kind.byte_width)
     if _is_view(kind):  # each view is 16 bytes, and starts with its length
-        views = np.frombuffer(array.buffers()[1], np.int32, 4 * (array.offset + len(array)))
-        size = int(views[4 * array.offset :: 4].sum(dtype=np.int64))
-    else:
-        size = array.nbytes
-    return _VALUES_FOR_A_PART * len(array) + max(0, size) // _BYTES_IN_A_VALUE
+        views = np.frombuffer(blobs.buffers()[1], np.int32, 4 * (blobs.offset + len(blobs)))
+        return np.asarray(views[4 * rows])
+    edges = _edges(blobs)
+    return np.asarray(edges[rows + 1] - edges[rows])
+
+
+def _edges(blobs: Any) -> NDArray[Any]:
+    """The offsets of all its rows, and of those that were sliced off before them."""
+    is_large = _types.is_large_string(blobs.type) or _types.is_large_binary(blobs.type)
+    count = blobs.offset + len(blobs) + 1
+    return np.frombuffer(blobs.buffers()[1], np.int64 if is_large else np.int32, count)

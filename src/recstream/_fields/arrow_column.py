@@ -8,14 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from recstream._core.columnar import Columnar, rows_of
+from recstream._core.columnar import Columnar
 from recstream._failures import BadValue
 from recstream._fields import arrow
 from recstream._fields.arrow_types import entry_of
-from recstream._fields.base import Traits
+from recstream._fields.base import Column, Traits
 from recstream._fields.given import Given, Sliced
-from recstream._fields.infer import infer
-from recstream._fields.wrappers import Optional
 
 
 class ArrowColumn(Given):
@@ -32,7 +30,6 @@ class ArrowColumn(Given):
         pieces = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
         self._arrays = [_with_plain_dictionary(piece) for piece in pieces if len(piece)]
         self._starts = [0, *accumulate(map(len, self._arrays))]
-        self._has_nulls = array.null_count > 0
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -49,17 +46,17 @@ class ArrowColumn(Given):
         return sum(map(arrow.weigh, self._pieces(start, stop)))
 
     def entry(self, traits: Traits) -> Any:
-        if not isinstance(self._type, pa.ExtensionType):
-            return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
-        # Only its values show what it stands for.
-        first = next(filter(len, (array.drop_null()[:1] for array in self._arrays)), None)
-        entry = infer(first and next(iter(rows_of(arrow.columnar(first)))), traits)
-        return Optional(entry) if self._has_nulls and traits.omits else entry
+        return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
 
-    def with_nans(self) -> Given | None:
-        is_numbers = pa.types.is_integer(self._type) or pa.types.is_floating(self._type)
-        is_loose = self._loose is not None
-        return Sliced(self._loose) if is_loose and is_numbers and self._has_nulls else None
+    def through_numpy(self, stored: Column) -> tuple[Given, bool] | None:
+        if self._loose is None or stored.optional or stored.is_blob or stored.labels:
+            return None
+        is_float = stored.dtype.startswith("float")
+        loses_nulls = is_float and any(arrow.has_nulls(each, deep=True) for each in self._arrays)
+        is_tensor = isinstance(self._type, pa.FixedShapeTensorType) and len(self._type.shape) > 1
+        is_flattened = len(stored.shape) == 1 and (is_tensor or pa.types.is_struct(self._type))
+        is_flattened &= not stored.sequence
+        return (Sliced(self._loose), loses_nulls) if loses_nulls or is_flattened else None
 
     def _pieces(self, start: int, stop: int) -> list[Any]:
         first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)

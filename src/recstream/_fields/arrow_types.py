@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from recstream._core.columnar import rows_of
+from recstream._fields import arrow
 from recstream._fields.array import Array
 from recstream._fields.arrow import is_blob, is_list, opened, opened_type, require_shallow
 from recstream._fields.base import Traits
-from recstream._fields.infer import inferred_dtype
+from recstream._fields.infer import infer, inferred_dtype
 from recstream._fields.times import Time
 from recstream._fields.wrappers import Optional, Sequence, in_field
 from recstream.errors import SchemaError
@@ -39,7 +42,7 @@ class _Inference:
 
     def member(self, kind: Any, nullable: bool) -> Any:
         entry = self.entry(kind)
-        has_nulls = any(array.null_count for array in self._arrays)
+        has_nulls = any(map(arrow.has_nulls, self._arrays))
         may_lack = has_nulls or (nullable and not self._is_all)
         return Optional(entry) if may_lack and self._traits.omits else entry
 
@@ -47,6 +50,11 @@ class _Inference:
         if isinstance(kind, pa.FixedShapeTensorType):
             order = kind.permutation or range(len(kind.shape))
             return Array(self._dtype(kind.value_type), [kind.shape[axis] for axis in order])
+        if arrow.has_its_own_way(kind):  # only its values show what it stands for
+            rows = (rows_of(arrow.columnar(each.drop_null()[:1])) for each in self._arrays)
+            if (first := next(chain.from_iterable(rows), None)) is not None:
+                return infer(first, self._traits)
+            return _Inference([], False, self._traits).entry(kind.storage_type)
         kind = opened_type(kind)
         if pa.types.is_struct(kind):
             return dict(self._member_of(kind, index) for index in range(kind.num_fields))
@@ -93,6 +101,8 @@ class _Inference:
             return "datetime64[D]"
         if types.is_duration(kind) or types.is_time(kind):
             return f"timedelta64[{kind.unit}]"
+        if types.is_interval(kind):
+            return "timedelta64[us]"
         if types.is_decimal(kind):
             return "float64" if kind.scale > 0 else self._traits.only_int or "int64"
         if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):

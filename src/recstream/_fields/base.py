@@ -208,6 +208,9 @@ def declarers_cure(text: str) -> Advice:
     return Advice(text, for_converter="; correct it in the source")
 
 
+NO_NULLS_INSIDE = declarers_cure("; a list cannot keep a null, so fill it in or leave it out")
+
+
 def image_name(given: object) -> str:
     """The `image` argument of a field that follows one."""
     if not isinstance(given, str):

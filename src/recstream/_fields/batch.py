@@ -34,18 +34,16 @@ class Batch:
         schema.check_keys(flat | {key: None for nest in groups.values() for key in nest.leaves})
 
     def fitted(self, schema: Schema) -> Batch:
-        """With NaN for the nulls of each column that has no other way to keep them."""
         columns = dict(self.columns.columns)
         for stored in schema.columns:
-            given = columns.get(stored.key)
-            is_float = stored.dtype.startswith("float") and not stored.optional
-            if given is not None and is_float and (filled := given.with_nans()) is not None:
-                columns[stored.key] = filled
-                schema.warn(
-                    stored.key,
-                    f"field {stored.key!r} is not optional, so its column's nulls are stored as "
-                    "NaN; declare it rs.Optional, or fill them in first",
-                )
+            if stored.key in columns and (found := columns[stored.key].through_numpy(stored)):
+                columns[stored.key], loses_nulls = found
+                if loses_nulls:
+                    schema.warn(
+                        stored.key,
+                        f"field {stored.key!r} has no other way to keep its column's nulls, so "
+                        "they are stored as NaN; declare it rs.Optional, or fill them in first",
+                    )
         return Batch(Members(columns))
 
     def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:

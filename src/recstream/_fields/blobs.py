@@ -8,7 +8,7 @@ import numpy as np
 
 from recstream._core.containers import refuse_masked
 from recstream._failures import BadValue
-from recstream._fields.base import declarers_cure
+from recstream._fields.base import NO_NULLS_INSIDE, declarers_cure
 from recstream._wording import preview
 
 _ENCODE = declarers_cure('; encode it, or declare "str"')
@@ -35,6 +35,7 @@ def plain_bytes(value: Any) -> bytes | memoryview:
     view = view_of(value)
     if view is None:
         cure = _ENCODE if isinstance(value, str) else "; serialise it first"
+        cure = NO_NULLS_INSIDE if value is None else cure
         raise BadValue(f"expected bytes, got {preview(value)}" + cure)
     return view.cast("B") if view.c_contiguous and view.nbytes else view.tobytes()
 
@@ -42,6 +43,7 @@ def plain_bytes(value: Any) -> bytes | memoryview:
 def plain_text(value: Any) -> str:
     if not isinstance(value, str):
         cure = _DECODE if isinstance(value, bytes) else "; use str() on it"
+        cure = NO_NULLS_INSIDE if value is None else cure
         raise BadValue(f"expected text, got {preview(value)}" + cure)
     text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
     if not text.isascii():

@@ -12,7 +12,7 @@ import numpy as np
 from recstream._core.columnar import Columnar, rows_of
 from recstream._core.containers import is_masked
 from recstream._failures import BadValue
-from recstream._fields.base import Field, Traits
+from recstream._fields.base import Column, Field, Traits
 from recstream._fields.infer import infer
 from recstream._fields.records import unsupported
 from recstream._fields.wrappers import Optional, in_field, named
@@ -40,8 +40,11 @@ class Given(abc.ABC):
         """Whether that field takes any stretch of it without a copy."""
         return False
 
-    def with_nans(self) -> Given | None:
-        """With NaN for its nulls, if it has some and a float field has always taken them so."""
+    def through_numpy(self, stored: Column) -> tuple[Given, bool] | None:
+        """As `np.asarray` has it, if only that fits those numbers, and whether nulls become NaN.
+
+        Columns in a mapping have always been taken so.
+        """
         return None
 
 

@@ -122,8 +122,6 @@ def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, .
 
 def widen(field: Field, value: Any, traits: Traits) -> Field | None:
     """A declaration that takes `value` and all that `field` takes, if there is one."""
-    if value is None:
-        return Optional(field)
     for candidate in _wider(field, traits):
         with contextlib.suppress(Exception):
             candidate._fit(traits)._check(value)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from recstream._failures import BadValue
 from recstream._fields import records
-from recstream._fields.records import as_dict, blame, has_members
+from recstream._fields.records import as_dict, blame, has_members, is_null
 from recstream._wording import preview, suggestion
 
 cdef enum:
@@ -172,7 +172,7 @@ cdef class Nest:
         return 0
 
     cdef int take(self, value, dict flat) except -1:
-        if value is None:
+        if value is None or (type(value) is not dict and is_null(value)):
             return 0
         if self.has_steps and is_a_list(value):
             return self.take_steps(value, flat)

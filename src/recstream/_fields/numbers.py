@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from recstream._core.containers import array_of
 from recstream._failures import BadValue
-from recstream._fields.base import declarers_cure
+from recstream._fields.base import NO_NULLS_INSIDE, declarers_cure
 from recstream._fields.records import unsupported
 from recstream._message import Misfit
 from recstream._wording import preview
@@ -122,5 +122,5 @@ def _culprit(array: NDArray[Any], flat_index: Any) -> str:
 
 
 def _wrong_kind(value: Any, is_float: bool, dtype: np.dtype[Any]) -> BadValue:
-    cure = _MAKE_INTEGERS if is_float else _MAKE_NUMBERS
+    cure = NO_NULLS_INSIDE if value is None else _MAKE_INTEGERS if is_float else _MAKE_NUMBERS
     return BadValue(f"expected {dtype}, got {preview(value)}" + cure)

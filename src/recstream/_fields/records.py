@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from recstream._failures import BadValue, machine_failure
 from recstream._wording import preview
 
@@ -40,6 +42,13 @@ def as_dict(record: Any) -> dict[Any, Any]:
     except Exception as error:
         problem = blame(error)
         raise problem from problem.__cause__
+
+
+def is_null(value: Any) -> bool:
+    """None, or what NumPy and pandas have in its place."""
+    if isinstance(value, (float, np.floating, np.datetime64, np.timedelta64)):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def unsupported(value: Any, error: Exception) -> BadValue:

@@ -27,6 +27,7 @@ from recstream.errors import RecordError, SchemaError
 
 _MOST_FIELDS_SHOWN = 8
 _GIVE_A_VALUE = declarers_cure("; give a value, or declare the field rs.Optional")
+_FILL_IT_IN = declarers_cure("; this format needs a value in every record, so fill it in")
 _REMOVE_THE_KEY = declarers_cure("; remove or declare it")
 
 
@@ -149,7 +150,9 @@ class Schema(Steps):
 
     def _refuse(self, name: str, value: Any, error: Exception | None) -> NoReturn:
         """For a value whose check has raised `error`, or that is None and must not be."""
-        problem = blame(BadValue("it is None" + _GIVE_A_VALUE) if error is None else error, name)
+        if error is None:
+            raise BadValue("it is None" + self._cure_for_absence(name), name)
+        problem = blame(error, name)
         if self._inferred:
             problem.reason += self._advice(name, widen(self.fields[name], value, self._traits))
         raise problem from problem.__cause__
@@ -180,8 +183,12 @@ class Schema(Steps):
             raise BadValue(reason + self._advice_on_new(name, given[unknown]), name)
         for name in absent:
             if not isinstance(self.fields[name], Optional):
-                reason = "it is missing" + _GIVE_A_VALUE
-                raise BadValue(reason + self._advice(name, Optional(self.fields[name])), name)
+                raise BadValue("it is missing" + self._cure_for_absence(name), name)
+
+    def _cure_for_absence(self, name: str) -> str:
+        if not self._traits.omits:
+            return _FILL_IT_IN
+        return _GIVE_A_VALUE + self._advice(name, Optional(self.fields[name]))
 
     def _advice_on_new(self, name: str, value: Any) -> str:
         try:

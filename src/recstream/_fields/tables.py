@@ -16,6 +16,7 @@ from recstream._fields.records import as_dict, blame
 from recstream._fields.wrappers import TOO_DEEP, in_field
 from recstream._wording import preview
 
+_OF_NULLS = {"NoneType", "NAType", "NaTType", "float"}
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -60,7 +61,7 @@ def _being_a_table(data: Any) -> Iterator[None]:
         yield
     except pa.ArrowException as error:
         reason = blame(error).reason
-        cure = 'name a single column, as in {"x": ...}'
+        cure = 'cast any column of a type that Arrow lacks, and give a lone one as {"x": ...}'
         raise BadValue(f"{preview(data)} gives no Arrow table ({reason}); {cure}") from error
 
 
@@ -104,15 +105,25 @@ def _column(column: Any, room: int) -> Given:
             array = pa.array(column)
         else:
             array = pa.chunked_array(column)
-    except (TypeError, ValueError, NotImplementedError):  # as for pandas' sparse columns
+    except (
+        TypeError,
+        ValueError,
+        NotImplementedError,
+        OverflowError,
+    ):  # as for pandas' sparse columns
         return Sliced(column)
     return ArrowColumn(array, loose=column)
 
 
 def _is_for_arrow(column: Any) -> bool:
-    """pandas' columns are if NumPy has no type for them: then they can hold nulls."""
+    """pandas' columns are if NumPy has no type for their values."""
     if hasattr(column, "iloc"):
-        return hasattr(type(column), "array") and not isinstance(column.dtype, np.dtype)
+        if not hasattr(type(column), "array"):
+            return False
+        if column.dtype == object:  # Arrow would cut times to dates in a mixed column
+            names = {kind.__name__ for kind in set(map(type, column.array))}
+            return names - _OF_NULLS in ({"date"}, {"Decimal"})
+        return not isinstance(column.dtype, np.dtype)
     return _is_arrow(column) and not is_frame(column) and not _holds_objects(column)
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._core.containers import array_of
 from recstream._failures import BadValue
 from recstream._fields.base import declarers_cure
 from recstream._wording import preview
@@ -60,11 +61,18 @@ class Time(NamedTuple):
     def __str__(self) -> str:
         return f"{self.kind}[{self.unit}{f', {self.zone}' if self.zone else ''}]"
 
-    def ticks(self, array: NDArray[Any]) -> NDArray[Any]:
+    def ticks_in(self, value: Any) -> NDArray[Any]:
         """Times as counts of the unit, exactly. Integers are taken to be such counts."""
+        array = array_of(value)
+        if isinstance(value, (list, tuple)) and array.dtype.kind in "MmO":
+            # NumPy would give them one unit, unchecked.
+            return np.array([self.ticks_in(each).tolist() for each in value], object)
+        return self._ticks(array)
+
+    def _ticks(self, array: NDArray[Any]) -> NDArray[Any]:
         if array.dtype == object:
             each = [
-                int(self.ticks(np.asarray(_as_numpy(item))))
+                int(self._ticks(np.asarray(_as_numpy(item))))
                 if isinstance(item, _OBJECTS)
                 else self._count(item)
                 for item in array.flat

@@ -18,6 +18,7 @@ from recstream._core.containers import DEEPEST_LIST, array_of, items_of
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits
+from recstream._fields.records import is_null
 from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
 from recstream._images.job import Job
@@ -102,13 +103,12 @@ class Optional(_Wrapper):
         return None if self._is_absent(value) else self._field._check(value)
 
     def _is_absent(self, value: Any) -> bool:
-        """None, or what NumPy and pandas have in its place. To a float field, NaN is a number."""
-        if isinstance(value, (np.datetime64, np.timedelta64)):
-            return bool(np.isnat(value))
-        if isinstance(value, float) and math.isnan(value):
-            column = self._field._columns("")[0]
-            return column.is_blob or column.labels is not None
-        return value is None or type(value).__name__ in ("NAType", "NaTType")
+        """To a field of one float, NaN is a number."""
+        if not is_null(value):
+            return False
+        column = self._field._columns("")[0]
+        is_number = column.dtype.startswith("float") and not (column.shape or column.sequence)
+        return not (is_number and isinstance(value, (float, np.floating)))
 
     def _check_rows(self, rows: Columnar) -> Columnar | None:
         if type(rows) is np.ndarray and rows.ndim == 1 and rows.dtype.kind in "Mm":
@@ -208,7 +208,10 @@ class Sequence(_Wrapper):
         if is_large and not hasattr(value, "ndim"):
             return None
         with contextlib.suppress(BadValue, ValueError, TypeError, RuntimeError):
-            plain = self._field._check_rows(array_of(value))
+            rows = array_of(value)
+            if rows.dtype.kind in "Mm" and not hasattr(value, "ndim"):
+                return None  # NumPy has given them one unit, unchecked
+            plain = self._field._check_rows(rows)
             if isinstance(plain, np.ndarray) and step.labels is not None:
                 return plain.tolist()  # which the core looks up once more
             if isinstance(plain, np.ndarray):

@@ -56,7 +56,7 @@ from recstream.errors import IncompleteError, RecordError, UsageError
 
 # How long a stopped run may go on storing what it had accepted, so as to keep those shards,
 # and then how long it waits for calls of `fn` that are still running.
-_GRACE_SECONDS = 10.0
+GRACE_SECONDS = 10.0
 # The same after Ctrl-C.
 _HURRY_SECONDS = 0.5
 
@@ -86,7 +86,7 @@ class Run(Entrance):
         self._forwarded = 0
         self._aborted = False
         self._watch: weakref.finalize[[], object] | None = None
-        self._patience = _GRACE_SECONDS
+        self._patience = GRACE_SECONDS
         self._ended = threading.Event()
         self._start_time = time.perf_counter()
         self._end_time: float | None = None

@@ -6,6 +6,7 @@ import contextlib
 import multiprocessing
 import os
 import pickle
+import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -18,7 +19,7 @@ from recstream._pipeline.processes import CannotLoad, Processes, WorkerLost
 from recstream._wording import counted, preview
 from recstream._writer.items import failure_of_fn, view_for_fingerprint
 from recstream._writer.results import Mark
-from recstream._writer.run import Run
+from recstream._writer.run import GRACE_SECONDS, Run
 from recstream.errors import IncompleteError, UsageError
 
 _COUNTED = (list, tuple, range)  # whose length costs nothing to ask
@@ -59,6 +60,36 @@ class _InAWorker(Exception):
     """Shows the traceback of another process."""
 
 
+class _Source:
+    """The items that are not done. If they fail, those under way get some time to be stored."""
+
+    def __init__(self, run: Run, items: Iterable[Any]) -> None:
+        self._run, self._items = run, items
+        self.failure: Exception | None = None
+        self._deadline = 0.0
+
+    def __iter__(self) -> Iterator[Any]:
+        run = self._run
+        run.flush()  # cheap records may be the last that were done
+        for item in self._until_failure():
+            if run.replay.active:  # which checks it against the earlier run's
+                run.put_result(Mark.FILTERED, fingerprint(item, view_for_fingerprint))
+            else:
+                yield item
+
+    def look_around(self) -> None:
+        self._run.check_open()
+        if self.failure and time.monotonic() > self._deadline:
+            raise self.failure
+
+    def _until_failure(self) -> Iterator[Any]:
+        try:
+            for item in self._items:  # noqa: UP028  (`yield from` would close it)
+                yield item
+        except Exception as error:
+            self.failure, self._deadline = error, time.monotonic() + GRACE_SECONDS
+
+
 def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], Any]) -> None:
     if multiprocessing.current_process().daemon:
         raise UsageError("a daemon process can start no others; drop processes=True")
@@ -67,11 +98,12 @@ def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], An
     except Exception as error:
         raise UsageError(f"fn cannot be pickled ({blame(error).reason}); {_AT_THE_TOP}") from error
     count = min(run.workers, len(items) or 1) if isinstance(items, _COUNTED) else run.workers
+    source = _Source(run, items)
     with contextlib.ExitStack() as stack:
         memory = run.line.lend()
         stack.callback(run.line.take_back, memory)
         try:
-            processes: Processes[_Input] = Processes(work, count, memory, run.check_open)
+            processes: Processes[_Input] = Processes(work, count, memory, source.look_around)
             stack.enter_context(processes)
         except CannotLoad as error:
             raise UsageError(f"a new process cannot load fn ({error}); {_AT_THE_TOP}") from None
@@ -82,14 +114,14 @@ def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], An
             ) from None
         # The workers go before the run is stopped, which may take a while.
         with run.stopping_on_error(), stack.pop_all():
-            _add_all(run, processes, items)
+            _add_all(run, processes, source)
     with run.stopping_on_error():
         run.drain()
 
 
-def _add_all(run: Run, processes: Processes[_Input], items: Iterable[Any]) -> None:
+def _add_all(run: Run, processes: Processes[_Input], source: _Source) -> None:
     try:
-        for given, (failure, data) in processes.map(map(_packed, _not_done(run, items))):
+        for given, (failure, data) in processes.map(map(_packed, source)):
             if given.problem or failure:
                 result = given.problem or failure.restored()
                 if isinstance(result, BadValue) and result.source is None and given.path:
@@ -105,16 +137,9 @@ def _add_all(run: Run, processes: Processes[_Input], items: Iterable[Any]) -> No
             f"a worker process {lost.how}{work if lost.count else ''}; "
             "see whether fn crashes, or needs more memory than there is"
         ) from None
-
-
-def _not_done(run: Run, items: Iterable[Any]) -> Iterator[Any]:
-    """Passes those that an earlier run has done to the run, which checks them."""
-    run.flush()  # cheap records may be the last that were done
-    for item in items:
-        if run.replay.active:
-            run.put_result(Mark.FILTERED, fingerprint(item, view_for_fingerprint))
-        else:
-            yield item
+    if source.failure:
+        run.drain()  # in which an earlier input's failure comes first
+        raise source.failure
 
 
 def _packed(item: Any) -> tuple[_Input, bytes]:
