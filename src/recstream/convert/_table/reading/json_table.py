@@ -153,10 +153,12 @@ class JsonArray(_JsonTable):
         except RecursionError:
             raise self.error(line, f"it is nested more than {MAX_DEPTH} deep") from None
         except json.JSONDecodeError as error:
-            is_cut = error.pos > len(text) - len("-Infinity") or text[error.pos] == '"'
+            is_cut = error.pos > len(text) - len("-Infinity") or "Unterminated" in error.msg
             if pieces.is_last or not is_cut:
                 line += text.count("\n", start, error.pos)
-                raise self.error(line, f"it is not JSON ({error.msg}); {_ONE_A_ROW}") from None
+                near = pieces.data[max(0, error.pos - 20) : error.pos + 20].decode(errors="ignore")
+                problem = f"it is not JSON ({error.msg}, near {near.strip()!r}); {_ONE_A_ROW}"
+                raise self.error(line, problem) from None
         if len(text) - start > MAX_ROW:
             raise self.error(line, f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?")
         return start
