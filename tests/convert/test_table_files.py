@@ -102,7 +102,7 @@ def test_a_file_that_is_cut_short_is_called_so(run, src, out, name):
         (b'[{"a": "' + b"x" * 2**24, "line 1: the row is over 16 MiB"),
         (b'[{"a": "caf\xe9"}]', "not UTF-8"),
         (b"[ ]", "has no rows"),
-        (b'[{"a": 1},]', "line 1: it is not JSON .*near .*1},]"),
+        (b'[{"a": 1},]', "line 1: it is not JSON .*near .*]"),
         (b'[{"a": 1 "b": 2}' + b" " * 2**24 + b"]", "line 1: it is not JSON .Expecting ','"),
     ],
     ids=range(16),

@@ -5,6 +5,8 @@ import io
 import json
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from recstream import convert
 from support import coco, voc
@@ -51,6 +53,10 @@ def _files():
 
     files["boxes.csv"] = "filename,class,xmin,ymin,xmax,ymax\ncat/cat0.jpg,cat,8,2,16,12\n"
     files["measurements.jsonl"] = '{"id": 1, "mass": 2.5}\n{"id": 2, "mass": 3}\n'
+    features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": ["cat"]}}
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    pets = pa.table({"image": [{"bytes": jpeg, "path": "a.jpg"}], "label": [0]}, metadata=metadata)
+    files["oxford-pets/data/train-0.parquet"] = _saved(functools.partial(pq.write_table, pets))
     x, y = np.zeros((10, 28, 28), np.uint8), np.arange(10)
     files["features.npy"], files["labels.npy"] = _saved(np.save, x), _saved(np.save, y)
     files["mnist.npz"] = _saved(np.savez, x_train=x, y_train=y, x_test=x[:5], y_test=y[:5])
