@@ -45,6 +45,13 @@ def test_a_converters_list_of_inputs(tmp_path):
         assert len(rs.open(old / name)) == count
 
 
+def test_nested_fields_times_and_files(tmp_path):
+    golden_2.episodes(folder := shutil.copytree(GOLDEN / "v2/episodes", tmp_path / "old"))
+    for name in ("a.tfrecord", "a.h5"):
+        dataset = rs.open(folder / name)
+        assert (dataset.schema, list(dataset)) == (golden_2.EPISODE, golden_2.EPISODES * 2)
+
+
 def test_every_version_has_its_files():
     assert sorted(os.listdir(GOLDEN)) == [f"v{n}" for n in range(1, FORMAT_VERSION + 1)]
 

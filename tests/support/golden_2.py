@@ -59,6 +59,22 @@ def publishing(path, stop):
         return added(path, stop)
 
 
+EPISODE = {
+    "about": {"when": "datetime64[s, UTC]", "sound": rs.File("wav")},
+    "steps": rs.Sequence({"said": "str", "at": {"x": "float32"}}),
+}
+EPISODES = [
+    {"about": {"when": count, "sound": b"RIFF"}, "steps": [{"said": "é", "at": {"x": 0.5}}] * count}
+    for count in range(3)
+]
+
+
+def episodes(folder):
+    for name in ("a.tfrecord", "a.h5"):
+        with rs.RecordWriter(folder / name, EPISODE, if_exists="append") as writer:
+            writer.write_many(EPISODES)
+
+
 def splits(folder, weeks):
     """A converter's list of inputs, by which it knows the first week's file and its classes."""
     for week in weeks:
@@ -82,3 +98,4 @@ if __name__ == "__main__":
             program(Path(sys.argv[1], program.__name__, name), stop=True)
     Path(sys.argv[1], "splits").mkdir()
     splits(Path(sys.argv[1], "splits"), weeks=[0])
+    episodes(Path(sys.argv[1], "episodes"))
