@@ -94,7 +94,10 @@ class CsvTable(Reader):
             if cells is None:
                 cells, numbers = [pa.array([], pa.string())] * width, numbers[:0]
             elif (is_odd := self._are_odd(cells)).any():
-                cells, numbers = [column.filter(~is_odd) for column in cells], numbers[~is_odd]
+                cells, numbers = (
+                    [column.filter(pa.array(~is_odd)) for column in cells],
+                    numbers[~is_odd],
+                )
             is_left[numbers] = False
             columns = [cells[number] for number in self._named]
 

@@ -183,12 +183,14 @@ class ColumnTable(Source):
             writer.write_batch(self._by_key(rows))
             return
         is_bad = as_mask(rows.columns[-1].is_valid())
-        lines, problems = (column.filter(is_bad).to_pylist() for column in rows.columns[-2:])
+        lines, problems = (
+            column.filter(pa.array(is_bad)).to_pylist() for column in rows.columns[-2:]
+        )
         reasons = (Advice.restored(problem.decode(errors=_ANY)) for problem in problems)
         errors = map(self._table.bad_input, lines, reasons)
         records = None
         if len(lines) * _LEAST_BATCH > len(rows):
-            records = _records(self._by_key(rows.filter(~is_bad)))
+            records = _records(self._by_key(rows.filter(pa.array(~is_bad))))
         start = 0
         for stop in (*np.flatnonzero(is_bad).tolist(), len(rows)):
             if records is not None:

@@ -37,7 +37,7 @@ class TextColumnType(ColumnType):
         if 2 * self._texts > self.filled:  # then nothing is left to learn
             return
         if not (is_filled := np.diff(_offsets(cells)) > 0).all():
-            cells, lines = cells.filter(is_filled), lines[is_filled]
+            cells, lines = cells.filter(pa.array(is_filled)), lines[is_filled]
         if not len(cells):
             return
         if (values := _plain_numbers(cells)) is None:
@@ -83,16 +83,16 @@ class TextColumnType(ColumnType):
 
         is_integer = _match(some := words.take(left), _INTEGER)
         if is_integer.any():
-            bounds = pc.min_max(some.filter(is_integer).cast(pa.decimal128(19)))
+            bounds = pc.min_max(some.filter(pa.array(is_integer)).cast(pa.decimal128(19)))
             self.see_integers([int(bound.as_py()) for bound in bounds.values()])
         left = left[~is_integer]
 
         is_number = _match(some := words.take(left), NUMBER)
         is_float = is_number & ~_match(some, _CODE)
-        values = _floats(some := some.filter(is_float))
+        values = _floats(some := some.filter(pa.array(is_float)))
         fits = ~as_mask(pc.is_inf(values)) | as_mask(pc.match_substring(some, "n"))
         is_float[is_float] = fits
-        self.see_numbers(values.filter(fits))
+        self.see_numbers(values.filter(pa.array(fits)))
         self._see_marks(texts.take(left[is_float]), lines[left[is_float]], ".,")
         left, is_number = left[~is_float], is_number[~is_float]
 
