@@ -117,7 +117,7 @@ def _dense(array: Any, keep: _Mask) -> Columnar:
         return Lists(np.concatenate(([0], lengths.cumsum(dtype=np.int64))), values)
     if isinstance(kind, pa.FixedShapeTensorType):
         return _tensors(kind, _dense(array.storage, keep))
-    array = array if keep is None else array.filter(keep)
+    array = array if keep is None else array.filter(pa.array(keep))
     if not len(array):
         return ()
     if is_blob(kind):
