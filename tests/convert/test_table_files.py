@@ -158,7 +158,7 @@ def test_an_addition_takes_the_files_that_are_new(run, src, kind):
 
 def test_standard_input_is_known_by_its_content(run, monkeypatch):
     for rows in (ROWS[:3], ROWS[3:], ROWS[:3]):
-        stdin = io.TextIOWrapper(io.BytesIO(gzip.compress(KINDS["parquet"](rows))))
+        stdin = io.TextIOWrapper(io.BytesIO(gzip.compress(KINDS["parquet"](rows), mtime=0)))
         monkeypatch.setattr(sys, "stdin", stdin)
         found = run("-", if_exists="append")
     assert found == ROWS

@@ -47,11 +47,12 @@ class _TypedTable(Reader):
         with self._opened() as stream:
             for whole in self._read(stream)[1]:
                 whole.validate(full=True)  # since pyarrow trusts a file's offsets
-                step = _rows_at_once(len(whole), whole.nbytes)
+                step = _rows_at_once(len(whole), size := whole.get_total_buffer_size())
                 for start in range(0, len(whole), step):
                     some = whole.slice(start, step)
                     rows = np.arange(row, row := row + len(some), dtype=np.int64)
-                    yield Batch({name: some.column(name) for name in self.names}, rows)
+                    columns = {name: some.column(name) for name in self.names}
+                    yield Batch(columns, rows, known_size=1 + size * len(some) // len(whole))
 
     def notes(self) -> list[str]:
         return ["the pandas index is not written"] * bool(self._index)

@@ -172,7 +172,7 @@ def _after_spaces(text: str, start: int) -> int:
 def _batch(rows: list[tuple[int, dict[str, Any]]], problems: dict[int, str], size: int) -> Batch:
     names = dict.fromkeys(name for _, cells in rows for name in cells)
     columns = {name: [cells.get(name) for _, cells in rows] for name in names}
-    return Batch(columns, np.array([line for line, _ in rows], np.int64), problems, size)
+    return Batch(columns, np.array([line for line, _ in rows], np.int64), problems, 2 * size)
 
 
 def _schema(batch: Batch) -> pa.Schema | None:

@@ -41,7 +41,7 @@ class Batch:
     columns: dict[str, Cells]
     lines: Numbers  # where each row starts, from 1
     problems: dict[int, str] = field(default_factory=dict)  # by the row's index
-    text_size: int = 0  # the bytes that its lists were parsed from
+    known_size: int = 0  # where its columns cannot tell their `size`
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -49,7 +49,7 @@ class Batch:
     @property
     def size(self) -> int:
         """Roughly, in bytes."""
-        return 2 * self.text_size or sum(cells.nbytes for cells in self.columns.values())
+        return self.known_size or sum(cells.nbytes for cells in self.columns.values())
 
     def cells(self, name: str) -> Cells:
         return self.columns[name] if name in self.columns else pa.nulls(len(self))
