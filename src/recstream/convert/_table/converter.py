@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike
 from recstream.convert._report import Reports
 from recstream.convert._table.stated import Columns, Stated
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from recstream.convert._keywords import WithImages
 
 
 def table(
@@ -22,7 +27,7 @@ def table(
     column: Columns | None = None,
     box_layout: Literal["xyxy", "yxyx", "xywh", "cxcywh"] | None = None,
     pixels: tuple[int, int] | None = None,
-    **options: Any,
+    **options: Unpack[WithImages],
 ) -> Reports:
     """Writes the table `src` as the dataset `out`. Its columns decide how:
 
