@@ -82,4 +82,4 @@ def test_several_files_may_be_given(cli):
     for name in "ab":
         Path(f"{name}.csv").write_text("n\n1\n")
     assert cli("convert", "table", "a.csv", "b.csv", "out", "--json").json["stats"]["records"] == 2
-    assert "c.csv" in cli("convert", "table", "a.csv", "c.csv", "new", status=1).err
+    assert "c.csv" in cli("convert", "table", "a.csv", "c.csv", "new", status=2).err

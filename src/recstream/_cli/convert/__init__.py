@@ -1,5 +1,7 @@
 """`recstream convert`: a command for each function of `recstream.convert`."""
 
+import glob
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +27,15 @@ def _file(help: str) -> object:
 
 def _folder(help: str) -> object:
     return Annotated[Path, _source(help, exists=True, file_okay=False)]
+
+
+def _existing_tables(sources: list[str]) -> list[str]:
+    """A mistyped name is bad usage, as for the other converters."""
+    for source in sources:
+        is_a_name = source != "-" and "://" not in source and not glob.has_magic(source)
+        if is_a_name and not os.path.exists(source):
+            raise typer.BadParameter(f"File {source!r} does not exist.")
+    return sources
 
 
 _ITS_IMAGES = folder_option("The folder of the images it names.")
@@ -102,7 +113,10 @@ add(
     ],
     src=Annotated[
         list[str],
-        _source("CSV, JSON, Parquet or Arrow: files, a glob, a URL, or - for standard input."),
+        _source(
+            "CSV, JSON, Parquet or Arrow: files, a glob, a URL, or - for standard input.",
+            callback=_existing_tables,
+        ),
     ],
     images=Annotated[Path | None, _ITS_IMAGES],
     column=Annotated[
