@@ -117,7 +117,7 @@ def test_flipped_bits_in_chunks_with_checksums(tmp_path, options):
 def test_text_that_is_not_utf8(tmp_path):
     path = plain_file(tmp_path / "t.h5", {"x": ["a", "b", "needle", "c"]})
     overwrite(path, path.read_bytes().index(b"needle"), b"\xff")
-    assert "record 2: dataset 'x' is damaged (its text is not UTF-8)" in str(only_problem(path))
+    assert "record 2: dataset 'x' has text that is not the UTF-8" in str(only_problem(path))
 
 
 def peak_of_child():

@@ -208,3 +208,34 @@ def test_refused_by_name(tmp_path, add, message):
     with h5py.File(plain_file(tmp_path / "t.h5", {"x": [1, 2]}), "r+") as file:
         add(file, str(other))
     assert message in refusal(tmp_path / "t.h5")
+
+
+def test_a_shard_that_is_no_table_among_tables(tmp_path):
+    for number, rows in enumerate([50, 20, 50]):
+        plain_file(tmp_path / f"d-0000{number}-of-00003.h5", {"x": range(50), "y": range(rows)})
+    (problem,) = rs.verify(tmp_path / "d.h5").problems
+    assert "00001-of" in problem.file and "unlike the other shards" in problem.reason
+    assert rs.salvage(tmp_path / "d.h5", tmp_path / "kept.h5").records == 100
+
+
+def test_a_group_of_our_own_file(tmp_path):
+    with rs.RecordWriter(tmp_path / "t.h5") as writer:
+        writer.write({"id": 1, "obs": {"x": 2}})
+    dataset = rs.open(tmp_path / "t.h5", group="obs")
+    assert (dataset.schema, list(dataset)) == ({"x": "int64"}, [{"x": 2}])
+
+
+def test_text_that_was_cut_inside_a_character_is_no_damage(tmp_path):
+    text = np.array(["é".encode() * 3, b"ab"], h5py.string_dtype("utf-8", 5))
+    path = plain_file(tmp_path / "t.h5", {"s": text})
+    (problem,) = rs.verify(path).problems
+    assert "not supported" in problem.reason and "damaged" not in problem.reason
+    with pytest.raises(ValueError, match=r"'s' has text that is not the UTF-8.*leave it out"):
+        rs.open(path)[0]
+
+
+def test_rows_of_no_ragged_items_are_no_damage(tmp_path):
+    with h5py.File(tmp_path / "t.h5", "w") as file:
+        file.create_dataset("x", (7, 0), h5py.vlen_dtype("u1"))
+    assert rs.verify(tmp_path / "t.h5").ok
+    assert len(list(rs.open(tmp_path / "t.h5"))) == 7

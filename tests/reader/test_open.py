@@ -1,8 +1,11 @@
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
 
 import recstream as rs
+from recstream._formats import sniff
 from support import images
 from support.datasets import ids
 from support.hdf5 import assert_same, datasets
@@ -72,3 +75,26 @@ def test_a_transform_is_called_even_if_it_is_falsy(tmp_path):
 
     write(tmp_path / "t", [{"id": 1}])
     assert list(rs.open(tmp_path / "t", transform=Steps())) == ["transformed"]
+
+
+@pytest.mark.timeout(20)
+def test_a_thread_that_is_opening_a_shard_holds_no_other_up(tmp_path, monkeypatch):
+    """A lock that it held would stay held in a forked worker."""
+    for name in "ab":
+        write(tmp_path / name, [{"id": 1}])
+    slow, other = rs.open(tmp_path / "a"), rs.open(tmp_path / "b")
+    real, inside, done = sniff.best_guess, threading.Event(), threading.Event()
+
+    def guess(file):
+        if not inside.is_set():
+            inside.set()
+            done.wait()
+        return real(file)
+
+    monkeypatch.setattr(sniff, "best_guess", guess)
+    threading.Thread(target=slow.__getitem__, args=[0], daemon=True).start()
+    inside.wait()
+    try:
+        assert other[0] == {"id": 1}
+    finally:
+        done.set()

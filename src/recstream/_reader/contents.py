@@ -32,6 +32,8 @@ class Contents:
         spec, metadata = found.spec, found.settings.metadata if found.settings else None
         if found.shards and not found.settings:
             spec, metadata = found.shards[0].reader.embedded()
+        if found.shards and (found.shards[0].group or "").strip("/"):
+            spec = None  # which is of the whole file
         if spec and found.format:
             if found.format.file_per_column and found.shards:  # only some may have been picked
                 keys = found.shards[0].files

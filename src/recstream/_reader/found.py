@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Literal
 
 from recstream._commit.manifest import Counts, Entry, Settings
 from recstream._formats import sniff
 from recstream._formats.base import Format
+from recstream._formats.cached import cached_property
 from recstream._formats.containers import unsupported
 from recstream._formats.reading import ShardReader, Stored, error_for
 from recstream._io.folder import Identity

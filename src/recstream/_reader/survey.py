@@ -7,9 +7,10 @@ import os
 import re
 from collections import defaultdict
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cache
 from itertools import filterfalse, islice
 
+from recstream._formats.cached import cached_property
 from recstream._formats.containers import unsupported
 from recstream._formats.globs import exact_glob, is_among
 from recstream._io import paths

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -25,7 +24,7 @@ from recstream._reader.locate import Paths, locate
 from recstream._reader.notes import notes_on
 from recstream._reader.report import Report
 from recstream._writer.progress import tracked
-from recstream.errors import CorruptDataError, UsageError
+from recstream.errors import CorruptDataError
 
 _MOST_BAD_RECORDS = 1000  # that are named, of each shard
 _MOST_DECODERS = 8
@@ -47,9 +46,12 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     shards = [(found, shard) for found in sources for shard in found.shards]
     inspectors = {id(found): _Inspector(found) for found in sources}
     firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
+    others: list[tuple[Found, Problem]] = []  # sound files that are no table
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
-        with suppress(UsageError):  # from a file with no one run of records
+        if not seen and (reason := _why_no_table(found, shard)):
+            others.append((found, Problem(reason, shard.path)))
+        else:
             if not seen and not _lacks_a_file(found, shard):
                 seen = _unlike(firsts.setdefault(id(found), shard), shard)
                 count = 0 if seen else count
@@ -59,6 +61,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
         problems += seen
         for path, key in shard.spares.items():
             problems += _check_shard(found, Shard({key: path}, shard.format))[1]
+    problems += [problem for found, problem in others if id(found) in firsts]
     files = [file for found in sources for file in found.files]
     notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
     return Report(records=records, files=files, problems=_placed_first(problems), notes=notes)
@@ -83,6 +86,16 @@ def _lacks_a_file(found: Found, shard: Shard) -> bool:
     if not all(map(paths.is_file, shard.files.values())):
         return True
     return not found.listed and any(problem.file == shard.path for problem in found.missing)
+
+
+def _why_no_table(found: Found, shard: Shard) -> str | None:
+    """That is a problem only for a shard whose siblings are tables."""
+    if shard.format.has_groups and shard.records is None and not _lacks_a_file(found, shard):
+        try:
+            shard.reader.columns()
+        except UnsupportedError as refusal:
+            return "unlike the other shards it is no table: " + refusal.problem.reason
+    return None
 
 
 def _unlike(first: Shard, shard: Shard) -> list[Problem]:

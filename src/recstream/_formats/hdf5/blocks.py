@@ -12,6 +12,8 @@ from recstream._formats.hdf5 import values
 from recstream._formats.hdf5.direct import Direct
 from recstream._formats.hdf5.file import HDF5File
 from recstream._formats.hdf5.protocol import CACHE_SIZE, CURE, Fault, Survey
+from recstream._message import spelled
+from recstream._problem import Unsupported
 
 _BLOCK_SIZE = 1024 * 1024
 _LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
@@ -93,5 +95,9 @@ class Blocks:
             try:
                 block[column.key] = values.unpack(each, column, len(rows))
             except ValueError as error:
+                if column.dtype == "str" and self._survey.schema is None:
+                    what = f"dataset {column.key!r} has text that is not the UTF-8 it declares, "
+                    cure = spelled("which is not supported; leave it out with {fields}")
+                    raise Fault(Unsupported(what + cure)) from None
                 raise Fault(f"dataset {column.key!r} is damaged ({error}); {CURE}") from None
         return block

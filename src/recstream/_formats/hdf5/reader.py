@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from recstream._core.opened import Declined
@@ -24,9 +25,9 @@ from recstream._formats.hdf5.checking import Check
 from recstream._formats.hdf5.direct import Direct
 from recstream._formats.hdf5.file import HDF5File
 from recstream._formats.hdf5.protocol import CURE, Fault, Survey, Swept
-from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored
+from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored, error_for
 from recstream._problem import Problem, Unsupported
-from recstream._wording import counted, printable
+from recstream._wording import counted
 from recstream.errors import CorruptDataError, UsageError
 
 _MOST_NAMED = 8
@@ -84,7 +85,9 @@ class HDF5Reader(ShardReader):
             some = list(rows[first : first + _MOST_TAKEN])
             try:
                 records += _records(blocks.block(wanted, some))
-            except Fault:
+            except Fault as fault:
+                if fault.fatal and len(some) == 1:  # to try again would take as long again
+                    raise self._file.damage(replace(fault, row=some[0])) from None
                 records += super().take(some, columns)
         return records
 
@@ -159,7 +162,7 @@ class HDF5Reader(ShardReader):
 
     def _table(self) -> Survey:
         if refusal := (survey := self._file.survey()).refusal:
-            raise UsageError(printable(f"{self._file.path}: " + refusal))
+            raise error_for(Problem(Unsupported(refusal), self._file.path))
         return survey
 
     def _maps(self) -> Direct:

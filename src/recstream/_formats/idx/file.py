@@ -6,12 +6,12 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from recstream._formats.cached import cached_property
 from recstream._formats.idx.header import MAGIC_SIZE, parse_magic
 from recstream._formats.reading import CURE, LARGEST_INFLATED_RECORD, content_of
 from recstream._formats.sniff import best_guess

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
 from typing import Any
 
 from recstream._fields.base import Column
 from recstream._formats.batches import Batch
+from recstream._formats.cached import cached_property
 from recstream._formats.choice import chosen
 from recstream._formats.idx.agreement import (
     OpenFiles,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 from recstream._core.column_decoder import ColumnDecoder
@@ -12,6 +11,7 @@ from recstream._core.scan import frame_edges, payloads
 from recstream._failures import BadValue
 from recstream._fields.base import Column
 from recstream._formats.batches import Batch, as_batch, stacks
+from recstream._formats.cached import cached_property
 from recstream._formats.choice import chooses
 from recstream._formats.reading import with_clause
 from recstream._formats.tfrecord.frames import Frames

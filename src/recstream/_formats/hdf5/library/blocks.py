@@ -89,7 +89,7 @@ def _packed(values: NDArray[Any]) -> Any:
     native = element.newbyteorder("=")
     if element != native and _mislabels_byte_order():
         items = [item.view(element) for item in items]
-    flat = items[0] if len(items) == 1 else np.concatenate(items)
+    flat = items[0] if len(items) == 1 else np.concatenate([np.empty(0, element), *items])
     return flat.astype(native, copy=False).view(native), lengths
 
 
