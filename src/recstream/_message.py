@@ -71,6 +71,10 @@ class Advice(Message):
         return stored if advice is None else stored.removesuffix(advice) + advice
 
 
+class AboutTheCall(Message):
+    """It means nothing to a converter's user, who did not make the call."""
+
+
 class Culprit(Message):
     """Which input is at fault."""
 

@@ -114,7 +114,10 @@ def test_files_must_agree_on_types_and_classes(run, src, out):
     run({"label": [0]}, {"label": PETS})
     run({"label": [0]}, {"label": {**PETS, "names": ["dog"]}}, "b.parquet")
     run({"label": ["x"]}, name="c.parquet")
-    for other, message in [("b", "differ in the classes"), ("c", "int64 in .* but string")]:
+    for other, message in [
+        ("b", "differ in the classes"),
+        ("c", "int64 in a.parquet, string in c.parquet"),
+    ]:
         with pytest.raises(rs.SourceError, match=message):
             convert.table([src / "a.parquet", src / f"{other}.parquet"], out, dry_run=True)
 

@@ -10,6 +10,7 @@ from recstream._failures import BadValue
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
 from recstream._fields.tables import batches_in, columns_in, is_stream
+from recstream._message import AboutTheCall
 from recstream._writer.feeding import add_many
 from recstream._writer.run import Run
 
@@ -68,5 +69,5 @@ def _check_batch(run: Run, batch: Batch, schema: Schema, encoder: Encoder, earli
             if run.skips(run.inputs + row):
                 return
             where = "of its stream" if earlier else "of a batch, none of which was stored"
-            problem.reason += f". This is row {earlier + row} {where}"
+            problem.reason += AboutTheCall(f". This is row {earlier + row} {where}")
             raise run.raised(problem, run.inputs + row)

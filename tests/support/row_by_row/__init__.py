@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import recstream as rs
 from recstream._formats import DEFAULT
-from recstream.convert._table.cells import check_marks
 from support.row_by_row.column_types import JsonColumnType, TextColumnType
 from support.row_by_row.csv_table import CsvTable
 from support.row_by_row.json_lines import JsonLines
+from support.row_by_row.marks import check_marks
 
 
 def read(path):

@@ -12,7 +12,8 @@ from typing import Any
 
 from recstream._formats.base import Format
 from recstream._wording import preview
-from recstream.convert._table.cells import ABSENT, Marks, is_number, number
+from recstream.convert._table.cells import ABSENT, is_number, number
+from support.row_by_row.marks import Marks
 
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,18})")
 # Leading zeros, the plus of a telephone number, and more digits than a float64 keeps.

@@ -14,6 +14,7 @@ from recstream._formats.base import Format
 from recstream._message import (
     LABELS,
     RESUME,
+    AboutTheCall,
     Advice,
     Clash,
     Difference,
@@ -74,6 +75,8 @@ def for_its_user(text: str, resizes: bool) -> str:
     def say(part: str) -> str | None:
         if part is ONE_SHAPE and not resizes:
             return ", but this format needs one shape" + _ANOTHER_FORMAT
+        if isinstance(part, AboutTheCall):
+            return ""
         if isinstance(part, Advice):
             return part.for_converter
         if isinstance(part, Difference):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ MAX_COLUMNS = 16_384
 
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
 # How spreadsheets, R and databases leave a number out.
+LINES = 1 << 40  # in a file; those of a table count on from file to file
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
 # These are for both Python and pyarrow.
@@ -50,27 +52,50 @@ def number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-class Marks:
-    """The decimal marks that a column has shown, each with the line and text of its first."""
+class _Seen:
+    """Decimal marks, each with the line and text of its first."""
 
     def __init__(self) -> None:
         self.sure: dict[str, tuple[int, str]] = {}
         self.doubtful: dict[str, tuple[int, str]] = {}  # they could separate thousands
 
+
+class Marks:
+    """The decimal marks that a column has shown, by the number of the file."""
+
+    def __init__(self) -> None:
+        self.by_file: defaultdict[int, _Seen] = defaultdict(_Seen)
+
+    def is_sure(self, mark: str, line: int) -> bool:
+        return mark in self.by_file[line // LINES].sure
+
     def see(self, text: str, line: int) -> None:
         mark = "." if "." in text else "," if "," in text else ""
-        if mark and mark not in self.sure:
-            seen = self.doubtful if _MAYBE_THOUSANDS.fullmatch(text) else self.sure
-            seen.setdefault(mark, (line, text))
+        if mark and not self.is_sure(mark, line):
+            seen = self.by_file[line // LINES]
+            kind = seen.doubtful if _MAYBE_THOUSANDS.fullmatch(text) else seen.sure
+            kind.setdefault(mark, (line, text))
 
 
 def check_marks(table: Table, columns: Mapping[str, Marks]) -> list[str]:
-    """Raises unless `number` reads all these columns rightly. Returns notes."""
+    """Raises unless `number` reads all these columns rightly. Returns notes.
+
+    Only files with one separator are taken to be saved in one way.
+    """
+    alike: defaultdict[str, defaultdict[str, _Seen]] = defaultdict(lambda: defaultdict(_Seen))
+    for name, marks in columns.items():
+        for number, seen in marks.by_file.items():
+            pooled = alike[table.readers[number].separator][name]
+            pooled.sure, pooled.doubtful = seen.sure | pooled.sure, seen.doubtful | pooled.doubtful
+    return [note for item in alike.items() for note in _check_alike(table, *item)][:1]
+
+
+def _check_alike(table: Table, separator: str, columns: Mapping[str, _Seen]) -> list[str]:
     with_commas = [name for name, marks in columns.items() if "," in marks.sure]
     has_points = any("." in marks.sure for marks in columns.values())
     usual = {
         ",": with_commas and not has_points,
-        ".": not with_commas and (has_points or not table.suggests_commas),
+        ".": not with_commas and (has_points or separator != ";"),
     }
     for name, marks in columns.items():
         seen = marks.doubtful | marks.sure

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from recstream._fields.boxes import SIDES
 from recstream._message import Option, spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Labels
@@ -140,7 +141,11 @@ class Listing:
         source = LabelTable(
             self._table, layout.file, layout.label, finder, given, self._start or 0, format, image
         )
-        source.notes = [*source.notes, *self._left_out([layout.file, layout.label])]
+        left_out = self._left_out([layout.file, layout.label])
+        names = self._table.names
+        if len(names) >= 2 + len(SIDES) or any("box" in name.lower() for name in names):
+            left_out = [note + "; if they hold boxes, pass " + STATE_BOXES for note in left_out]
+        source.notes = [*source.notes, *left_out]
         return source
 
     def _of_columns_and_files(self, layout: Layout, finder: Finder) -> Source:

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import abc
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from recstream._fields.arrow import is_blob, weigh
 from recstream.convert._table.cells import MAX_COLUMNS
 from recstream.convert._table.reading.files import TableFile
 from recstream.convert._table.reading.rows import PIECE, Batch, Reader
 from recstream.errors import SourceError
 
 _BATCH = 4 * PIECE  # bytes
+_BUFFER = PIECE >> 4
 _MOST_ROWS = 1 << 15
+_FEW_ROWS = 256
+_LENIENCY = 8  # a batch of only the widest rows may be so many times too large
 
 
 class _TypedTable(Reader):
@@ -47,7 +53,7 @@ class _TypedTable(Reader):
         with self._opened() as stream:
             for whole in self._read(stream)[1]:
                 whole.validate(full=True)  # since pyarrow trusts a file's offsets
-                step = _rows_at_once(len(whole), size := whole.get_total_buffer_size())
+                step = _rows_at_once(len(whole), size := _decoded_size(whole))
                 for start in range(0, len(whole), step):
                     some = whole.slice(start, step)
                     rows = np.arange(row, row := row + len(some), dtype=np.int64)
@@ -80,13 +86,16 @@ class Parquet(_TypedTable):
         from pyarrow.parquet import ParquetFile
 
         file = ParquetFile(
-            stream, buffer_size=PIECE >> 4, pre_buffer=False, page_checksum_verification=True
+            stream, buffer_size=_BUFFER, pre_buffer=False, page_checksum_verification=True
         )
 
         def batches() -> Iterator[pa.RecordBatch]:
             for number in range(file.num_row_groups):
                 group = file.metadata.row_group(number)
                 step = _rows_at_once(group.num_rows, group.total_byte_size)
+                if step > _FEW_ROWS:  # that size has each value of a dictionary only once
+                    widest = _widest_row(stream, file, number)
+                    step = min(step, _rows_at_once(_LENIENCY, widest))
                 yield from file.iter_batches(step, [number], use_threads=False)
 
         return file.schema_arrow, batches()
@@ -102,6 +111,30 @@ class ArrowStream(_TypedTable):
     def _read(self, stream: IO[bytes]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         file = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
         return file.schema, file
+
+
+def _decoded_size(batch: pa.RecordBatch) -> int:
+    encoded = (each for each in batch.columns if re.search("dictionary<|run_end_", str(each.type)))
+    return int(batch.get_total_buffer_size()) + 8 * sum(map(weigh, encoded))
+
+
+def _widest_row(stream: IO[bytes], file: Any, number: int) -> int:
+    """The most bytes that a row of that group can take from its columns' dictionaries."""
+    from pyarrow.parquet import ParquetFile
+
+    group, plain = file.metadata.row_group(number), file.schema_arrow
+    blobs = {field.name for field in plain if is_blob(field.type)}
+    names = [
+        column.path_in_schema
+        for column in map(group.column, range(group.num_columns))
+        if column.has_dictionary_page and column.physical_type == "BYTE_ARRAY"
+    ]
+    if not (names := [name for name in names if name in blobs]):
+        return 0
+    coded = ParquetFile(stream, metadata=file.metadata, read_dictionary=names, buffer_size=_BUFFER)
+    first = next(coded.iter_batches(1, [number], names, use_threads=False))
+    entries = (each.dictionary for each in first.columns if pa.types.is_dictionary(each.type))
+    return sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in entries)
 
 
 def _rows_at_once(rows: int, size: int) -> int:

@@ -52,9 +52,8 @@ class CsvTable(Reader):
                 f"{preview(header.separator.join(header.cells))} looks like data; add a first "
                 "line that names the columns",
             )
-        self._separator = header.separator
+        self.separator = header.separator
         self._delimiter = header.separator if header.separator.isascii() else _UNIT_SEPARATOR
-        self.suggests_commas = header.separator == ";"
         self._header = [cell.strip() for cell in header.cells]
         if len(self._header) > MAX_COLUMNS:
             raise self.error(self._line, f"there are over {MAX_COLUMNS:,} columns")
@@ -133,8 +132,8 @@ class CsvTable(Reader):
             pieces, above = Pieces(stream, size), self._start
             while pieces.read_on():
                 above -= len(pieces.take(above)) if above else 0
-                if self._delimiter != self._separator:
-                    pieces.data = pieces.data.replace(self._separator.encode(), b"\x1f")
+                if self._delimiter != self.separator:
+                    pieces.data = pieces.data.replace(self.separator.encode(), b"\x1f")
                 rows = Rows(pieces.data, ord(self._delimiter), self._is_spaced, pieces.is_last)
                 self._check(rows, pieces, line)
                 if len(rows):
@@ -150,7 +149,7 @@ class CsvTable(Reader):
             raise not_utf8(self.file.path) from error
         row, is_long = len(rows), len(pieces.data) > MAX_ROW
         if rows.misquoted is not None and (rows.misquoted < row or pieces.is_last or is_long):
-            row, fault = rows.misquoted, f"'{self._separator}' expected after '\"'; {_QUOTING}"
+            row, fault = rows.misquoted, f"'{self.separator}' expected after '\"'; {_QUOTING}"
         elif is_long or (row and rows.edges[1] > MAX_ROW):
             row, fault = 0, f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?"
         elif rows.is_open and pieces.is_last:
@@ -176,8 +175,8 @@ class CsvTable(Reader):
         if table.num_rows != np.count_nonzero(chosen):
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        if self._delimiter != self._separator:
-            return [pc.replace_substring(c, self._delimiter, self._separator) for c in columns]
+        if self._delimiter != self.separator:
+            return [pc.replace_substring(c, self._delimiter, self.separator) for c in columns]
         return columns
 
     def _usual_width(self, widths: np.ndarray) -> int:
@@ -202,8 +201,8 @@ class CsvTable(Reader):
         return is_odd
 
     def _values(self, text: str) -> list[str]:
-        text = text.replace(self._delimiter, self._separator)
-        (values,) = csv.reader([text], delimiter=self._separator, skipinitialspace=self._is_spaced)
+        text = text.replace(self._delimiter, self.separator)
+        (values,) = csv.reader([text], delimiter=self.separator, skipinitialspace=self._is_spaced)
         return list(values)
 
     def _is_header(self, values: list[str]) -> bool:
@@ -217,10 +216,10 @@ class CsvTable(Reader):
     def _problem(self, values: list[str]) -> str | None:
         width = len(self._header)
         if len(values) <= self._named[-1]:
-            cure = f"end it with a {self._separator!r} for each empty cell"
+            cure = f"end it with a {self.separator!r} for each empty cell"
         elif any(map(str.strip, values[width:])):
             cure = (
-                f"put quotes around a cell that has a {self._separator!r}, or remove what is "
+                f"put quotes around a cell that has a {self.separator!r}, or remove what is "
                 "above the real header"
             )
         else:
@@ -229,7 +228,7 @@ class CsvTable(Reader):
                     return f"{preview(values[number])} is in column {number + 1}; give that a name"
             return None
         return (
-            f"{preview(self._separator.join(values))} has {counted(len(values), 'cell')}, but "
+            f"{preview(self.separator.join(values))} has {counted(len(values), 'cell')}, but "
             f"the header on line {self._line} has {width}; {cure}"
         )
 

@@ -79,7 +79,7 @@ class Reader(abc.ABC):
     title: str  # of its kind of file. Only files of one kind make a table.
     unit = "line"  # what a batch's `lines` count
     is_text = False  # every cell is a string, whose type is yet to be found
-    suggests_commas = False  # it is saved as where the comma is the decimal mark
+    separator = ""  # of its cells
     names: list[str] | None = None  # the columns, if the file names them all at its start
     schema: pa.Schema | None = None  # if it gives their types too
 

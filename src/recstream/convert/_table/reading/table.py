@@ -17,6 +17,7 @@ from recstream._formats.containers import kind_of
 from recstream.convert._engine import Origin
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._report import some
+from recstream.convert._table.cells import LINES
 from recstream.convert._table.reading.arrow_table import ArrowFile, ArrowStream, Parquet
 from recstream.convert._table.reading.csv_table import CsvTable
 from recstream.convert._table.reading.files import Files, TableFile
@@ -24,7 +25,6 @@ from recstream.convert._table.reading.json_table import JsonArray, JsonLines
 from recstream.convert._table.reading.rows import Batch, Reader, Row, listed
 from recstream.errors import SourceError
 
-_LINES = 1 << 40  # in a file
 _TYPED: dict[bytes, Callable[[TableFile], Reader]] = {
     rb"PAR1\x15": Parquet,
     rb"ARROW1\0\0": ArrowFile,
@@ -38,7 +38,6 @@ class Table:
     def __init__(self, readers: Sequence[Reader]) -> None:
         self.readers, first = readers, readers[0]
         self.is_text = first.is_text
-        self.suggests_commas = any(reader.suggests_commas for reader in readers)
         more = f" and {len(readers) - 1:,} more" * (len(readers) > 1)
         self.path, self.name = first.file.path + more, first.file.name + more
         self._counts: list[int] = []  # of each file's rows, after a whole pass
@@ -63,7 +62,7 @@ class Table:
             with reader.file.stamps.blamed():
                 for batch in filter(len, reader.batches(exact)):
                     reader.file.stamps.confirm()
-                    batch.lines += number * _LINES
+                    batch.lines += number * LINES
                     counts[-1] += len(batch)
                     yield batch
             reader.file.stamps.confirm()
@@ -113,18 +112,25 @@ class Table:
 
     def notes(self) -> list[str]:
         """What was passed over. Complete after a whole pass."""
-        return list(dict.fromkeys(note for reader in self.readers for note in reader.notes()))
+        notes = [note for reader in self.readers for note in reader.notes()]
+        in_path = re.findall(r"[/\\](\w+)=[^/\\]*(?=[/\\])", self.readers[0].file.path)
+        if self.readers[1:] and (lost := [name for name in in_path if name not in self.names]):
+            notes.append(
+                f"{some(lost)} is only in the folders' names, and is not written; to keep it, "
+                "save the table without partitioning by it"
+            )
+        return list(dict.fromkeys(notes))
 
     def file_of(self, line: int) -> TableFile:
-        return self.readers[line // _LINES].file
+        return self.readers[line // LINES].file
 
     def place(self, line: int, alone: bool = True) -> str:
         """As "line 5". Where it stands `alone`, it names its file among several."""
-        place = f"{self.readers[line // _LINES].unit} {line % _LINES}"
+        place = f"{self.readers[line // LINES].unit} {line % LINES}"
         return f"{place} of {self.file_of(line).name}" if alone and self.readers[1:] else place
 
     def error(self, line: int, problem: str) -> SourceError:
-        return self.readers[line // _LINES].error(line % _LINES, problem)
+        return self.readers[line // LINES].error(line % LINES, problem)
 
     def bad_input(self, line: int, problem: str) -> RecordError:
         reason = f"{self.place(line, alone=False)}: " + problem
@@ -159,6 +165,10 @@ def _reader(file: TableFile, keeper: Files) -> Reader:
         )
     if start.startswith(b"version https://git-lfs"):
         raise SourceError(f"{file.path} only points to a file in Git LFS; run `git lfs pull`")
+    if re.match(rb"\s*<(!doctype html|html[ >])", start.removeprefix(codecs.BOM_UTF8), re.I):
+        raise SourceError(
+            f"{file.path} is a web page; give the address of the raw file, or fetch it"
+        )
     if start and file.suffix == ".parquet" and b"\0" in start:
         return Parquet(file)  # which says what is wrong
     if file.suffix not in (".csv", ".tsv"):

@@ -71,7 +71,7 @@ class Range:
             self.see_integers([int(numbers.min()), int(numbers.max())])
             return
         self.kinds.add(float)
-        sizes = np.abs(numbers)
+        sizes = np.abs(numbers, dtype=np.float64)
         odd = sizes[(sizes < _LEAST_FLOAT32) | (sizes > 2**24)]
         self._is_wide |= bool(((odd > 0) & (odd < math.inf)).any())
 

@@ -107,7 +107,7 @@ class TextColumnType(ColumnType):
     def _see_marks(self, numbers: pa.Array, lines: Numbers, marks: str) -> None:
         """Only the first that is sure and the first that is doubtful tell anything."""
         for mark in marks:
-            if mark in self.marks.sure:
+            if not len(lines) or self.marks.is_sure(mark, int(lines[0])):
                 continue
             rows = np.flatnonzero(as_mask(pc.match_substring(numbers, mark)))
             is_doubtful = _match(numbers.take(rows), MAYBE_THOUSANDS)

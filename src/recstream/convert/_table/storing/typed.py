@@ -21,6 +21,7 @@ from recstream.convert._engine import Request
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import below
 from recstream.convert._images.classification import label_field
+from recstream.convert._report import some
 from recstream.convert._table.reading.rows import Batch, as_mask
 from recstream.convert._table.reading.table import Table
 from recstream.convert._table.storing.arrow_types import ArrowType, plain_type
@@ -67,10 +68,10 @@ class Typed:
         except BadValue as problem:
             raise SourceError(f"{self._table.path}, column {name!r}: " + problem.reason) from None
         except pa.ArrowException:
-            raise SourceError(
-                f"column {name!r} is {kinds[0]} in {self._table.readers[0].file.path}, but "
-                f"{kinds[-1]} in another file; give it one type"
-            ) from None
+            files = zip(schemas[::-1], self._table.readers[::-1], strict=True)
+            firsts = {schema.field(name).type: reader.file.name for schema, reader in files}
+            listed = some([f"{kind} in {firsts[kind]}" for kind in kinds])
+            raise SourceError(f"column {name!r} is {listed}; give it one type") from None
         distinct = {(s.metadata or {}).get(b"huggingface"): s for s in schemas}.values()
         first, *others = (ArrowType(kind, Feature.of(schema).member(name)) for schema in distinct)
         for other in others:
