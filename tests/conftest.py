@@ -81,3 +81,8 @@ def objects():
     fsspec.register_implementation("objects", Objects, clobber=True)
     Objects.reset()
     return Objects
+
+
+def pytest_collection_finish():
+    """Importing Polars installs a handler under which Ctrl-C no longer ends a system call."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

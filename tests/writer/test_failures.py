@@ -61,7 +61,7 @@ def test_a_thread_that_cannot_start_is_no_silent_loss(tmp_path, monkeypatch):
     def refuse(thread):
         raise RuntimeError("can't start new thread")
 
-    monkeypatch.setattr("recstream._writer.run._GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("recstream._writer.run.GRACE_SECONDS", 0.1)
     writer = rs.RecordWriter(tmp_path / "t")
     monkeypatch.setattr(threading.Thread, "start", refuse)
     for call in (

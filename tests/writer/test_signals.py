@@ -43,7 +43,7 @@ def at_step(number, handler):
 @pytest.mark.parametrize("handler", [interrupt, rs.RecordWriter.close])
 def test_what_is_published_holds_every_write_that_returned(tmp_path, monkeypatch, handler):
     monkeypatch.setattr("recstream._writer.run._HURRY_SECONDS", 0.01)
-    monkeypatch.setattr("recstream._writer.run._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("recstream._writer.run.GRACE_SECONDS", 0.01)
     payload, outcomes = bytes(200_000), set()
     for number in itertools.count():
         writer = rs.RecordWriter(tmp_path / str(number), memory="8MB")
