@@ -20,7 +20,7 @@ import numpy as np
 import recstream as rs
 from disk import output_root
 
-ROUNDS = 5
+ROUNDS = 3
 TOKENS = {"tokens": rs.Array("int32", (None,))}
 PIECES = {a + b: n for n, (a, b) in enumerate((a, b) for a in "abcdefgh" for b in "abcdefgh")}
 

@@ -1,6 +1,6 @@
 """Calls a function in spawned processes, and gives its results in order, in bounded memory.
 
-Inputs travel in chunks that take a worker some milliseconds, and a worker has its next chunk
+Inputs travel in chunks that take a worker a twentieth of a second, and a worker has its next chunk
 before it ends the last. Each worker answers in the order of its own inputs. The parent has no
 thread for this: whoever iterates over `map` does all the sending and receiving.
 """
@@ -25,9 +25,10 @@ from recstream import _platform
 Tag = TypeVar("Tag")
 Work = Callable[[bytes], tuple[Any, bytes]]  # it must not raise. Its answer's bulk is the bytes.
 
-_CHUNK_SECONDS = 0.02
+_CHUNK_SECONDS = 0.05
 _MOST_IN_A_CHUNK = 512
-_MESSAGE_SIZE = 128 * 1024  # an input or an answer that passes this ends its message
+_LARGEST_CHUNK = 2**20  # bytes; the input that passes this ends its chunk
+_MESSAGE_SIZE = 128 * 1024  # the answer that passes this ends its message
 _CHUNKS_AHEAD = 8  # for each worker, while the first one is slow
 _PATIENCE = 0.1  # seconds: for a chunk to fill, for answers to gather, and between looks around
 _SECONDS_TO_LEAVE = 2.0
@@ -115,11 +116,12 @@ class Processes(Generic[Tag]):
 
     def map(self, inputs: Iterable[tuple[Tag, bytes]]) -> Iterator[tuple[Tag, tuple[Any, bytes]]]:
         chunk: list[tuple[Tag, bytes]] = []
+        most = min(_LARGEST_CHUNK, self._memory // (4 * self._count))
         size, started = 0, perf_counter()
         for given in inputs:
             chunk.append(given)
             size += len(given[1]) + _OVERHEAD
-            is_full = len(chunk) >= self._chunk_length or size >= _MESSAGE_SIZE
+            is_full = len(chunk) >= self._chunk_length or size >= most
             if is_full or perf_counter() - started > _PATIENCE:
                 yield from self._hand_out(chunk, size)
                 chunk, size, started = [], 0, perf_counter()
