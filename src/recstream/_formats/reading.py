@@ -29,10 +29,16 @@ class UnsupportedError(UsageError):
     problem: Problem
 
 
-def error_for(problem: Problem) -> CorruptDataError | UnsupportedError:
+class NoTableError(UnsupportedError):
+    """The file is of a format that we read, and has no one run of records."""
+
+
+def error_for(
+    problem: Problem, kind: type[UnsupportedError] = UnsupportedError
+) -> CorruptDataError | UnsupportedError:
     if not is_unsupported(problem):
         return CorruptDataError(problem)
-    error = UnsupportedError(told(problem))
+    error = kind(told(problem))
     error.problem = problem
     return error
 

@@ -162,7 +162,7 @@ class HDF5Reader(ShardReader):
 
     def _table(self) -> Survey:
         if refusal := (survey := self._file.survey()).refusal:
-            raise error_for(Problem(Unsupported(refusal), self._file.path))
+            raise error_for(Problem(Unsupported(refusal), self._file.path), NoTableError)
         return survey
 
     def _maps(self) -> Direct:
