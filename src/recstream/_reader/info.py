@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 from recstream._fields.groups import nested
 from recstream._formats.base import Compression, FormatName
-from recstream._formats.reading import UnsupportedError
+from recstream._formats.reading import NoTableError, UnsupportedError
 from recstream._io.paths import total_size
 from recstream._message import plain
 from recstream._problem import Problem
@@ -79,6 +79,7 @@ def describe(found: Found) -> Info:
     records = found.counts.records if found.counts else None
     compression = found.settings.compression if found.settings else None
     shards, size = found.staged or (len(found.shards), size)
+    is_chosen = bool(found.fields) or any(shard.group for shard in found.shards)
     try:
         contents = Contents.of(found)
         if found.listed:
@@ -89,12 +90,15 @@ def describe(found: Found) -> Info:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)
+    except NoTableError:
+        if is_chosen:
+            raise  # and otherwise the notes say so
     except UnsupportedError as other:
         unread = [str(other.problem)]
         format = None if other.problem.file == found.shards[0].path else format
     except UsageError:
-        if found.fields or any(shard.group for shard in found.shards):
-            raise  # otherwise it has no one run of records, and the notes say so
+        if is_chosen:
+            raise
     except CorruptDataError as damage:
         problems = list(dict.fromkeys([*problems, damage.problem]))
     except OSError as error:

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from recstream._formats.reading import UnsupportedError
+from recstream._formats.reading import NoTableError, UnsupportedError
 from recstream._io import paths
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
@@ -93,7 +93,7 @@ def _why_no_table(found: Found, shard: Shard) -> str | None:
     if shard.format.has_groups and shard.records is None and not _lacks_a_file(found, shard):
         try:
             shard.reader.columns()
-        except UnsupportedError as refusal:
+        except NoTableError as refusal:
             return "unlike the other shards it is no table: " + refusal.problem.reason
     return None
 

@@ -25,7 +25,14 @@ from recstream._formats.hdf5.checking import Check
 from recstream._formats.hdf5.direct import Direct
 from recstream._formats.hdf5.file import HDF5File
 from recstream._formats.hdf5.protocol import CURE, Fault, Survey, Swept
-from recstream._formats.reading import MOST_PROBLEMS, Comparison, ShardReader, Stored, error_for
+from recstream._formats.reading import (
+    MOST_PROBLEMS,
+    Comparison,
+    NoTableError,
+    ShardReader,
+    Stored,
+    error_for,
+)
 from recstream._problem import Problem, Unsupported
 from recstream._wording import counted
 from recstream.errors import CorruptDataError, UsageError
