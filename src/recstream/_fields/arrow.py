@@ -37,8 +37,9 @@ def require_shallow(kind: Any) -> None:
     for _ in range(DEEPEST_LIST + 1):
         kinds = map(opened_type, level)
         level = [each.field(index).type for each in kinds for index in range(each.num_fields)]
-    if level:
-        raise BadValue(f"its type is nested over {DEEPEST_LIST} deep; flatten it")
+        if not level:
+            return
+    raise BadValue(f"its type is nested over {DEEPEST_LIST} deep; flatten it")
 
 
 def opened_type(kind: Any) -> Any:

@@ -12,21 +12,12 @@ import pyarrow as pa
 from recstream._core.columnar import rows_of
 from recstream._fields import arrow
 from recstream._fields.array import Array
-from recstream._fields.arrow import is_blob, is_list, opened, opened_type, require_shallow
+from recstream._fields.arrow import is_blob, is_list, opened, opened_type
 from recstream._fields.base import Traits
 from recstream._fields.infer import infer, inferred_dtype
 from recstream._fields.times import Time
 from recstream._fields.wrappers import Optional, Sequence, in_field
 from recstream.errors import SchemaError
-
-
-def entry_for(kind: Any, traits: Traits) -> Any:
-    """A field, or a dict of entries for a struct, for whatever values the type allows.
-
-    It is not itself optional. Raises `SchemaError`.
-    """
-    require_shallow(kind)
-    return _Inference([], False, traits).entry(kind)
 
 
 def entry_of(kind: Any, arrays: list[Any], is_all: bool, nullable: bool, traits: Traits) -> Any:
@@ -77,7 +68,7 @@ class _Inference:
             ragged_lists=False,
         )
         values = [opened(array).flatten() for array in self._arrays]
-        inner = _Inference(values, self._is_all, within).entry(_item_type(kind))
+        inner = _Inference(values, self._is_all, within).entry(kind.field(0).type)
         if isinstance(inner, Array) and None not in inner.shape:
             return Array(inner.dtype, (length, *inner.shape))
         return Sequence(inner)
@@ -110,9 +101,3 @@ class _Inference:
         if types.is_null(kind):
             raise SchemaError('nulls alone have no type; declare one, such as rs.Optional("int64")')
         raise SchemaError(f"no field holds Arrow's type {kind}; cast the column to another")
-
-
-def _item_type(kind: Any) -> Any:
-    if pa.types.is_map(kind):
-        return pa.struct([kind.key_field, kind.item_field])
-    return kind.value_type

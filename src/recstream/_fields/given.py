@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -128,20 +127,15 @@ class Sliced(Given):
         return (stop - start) * self._width
 
     def entry(self, traits: Traits) -> Any:
-        first, is_optional = 0, traits.omits and self._nulls is not None and self._nulls.any()
-        if is_optional and self._nulls is not None:
-            first = int(self._nulls.argmin())
+        column, first, is_optional = self._column, 0, False
+        # Only a series of objects or of times has nulls. In one of floats, NaN is a number.
+        is_series = hasattr(column, "isna") and column.ndim == 1
+        if traits.omits and is_series and column.dtype.kind in "OMm":
+            nulls = np.asarray(column.isna())
+            first, is_optional = int(nulls.argmin()), bool(nulls.any())
         (value,) = rows_of(self.rows(first, first + 1))
         entry = infer(value, traits)
         return Optional(entry) if is_optional else entry
-
-    @cached_property
-    def _nulls(self) -> np.ndarray[Any, Any] | None:
-        """Those of a series of objects or of times. In one of floats, NaN is a number."""
-        column = self._column
-        if hasattr(column, "isna") and column.ndim == 1 and column.dtype.kind in "OMm":
-            return np.asarray(column.isna())
-        return None
 
     def is_plain(self, field: Field) -> bool:
         is_array = type(self._column) in (np.ndarray, np.memmap)  # unlike a masked one

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from recstream._fields.array import as_field
+from recstream._fields.array import Array, as_field
 from recstream._fields.base import Column, Field, Place
 from recstream._fields.nesting import Nest
 from recstream._fields.wrappers import Group, Optional, Sequence, in_field, named
@@ -66,9 +66,9 @@ def columns_under(key: str, field: Field) -> list[Column]:
 
 def short(field: Field) -> Field | str:
     """A scalar is declared by its type's name."""
-    spec = field._spec()
-    is_scalar = spec["type"] == "Array" and not (spec["shape"] or spec["as_bytes"] or field._place)
-    return str(spec["dtype"]) if is_scalar else field
+    if isinstance(field, Array) and not (field.shape or field.as_bytes or field._place):
+        return field.dtype
+    return field
 
 
 def _leaves(name: str, entry: Any, place: Place, wrap: _Wrap) -> Iterator[tuple[str, Field]]:

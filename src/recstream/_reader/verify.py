@@ -49,10 +49,11 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     others: list[tuple[Found, Problem]] = []  # sound files that are no table
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
-        if not seen and (reason := _why_no_table(found, shard)):
+        is_whole = not seen and not _lacks_a_file(found, shard)
+        if is_whole and (reason := _why_no_table(shard)):
             others.append((found, Problem(reason, shard.path)))
         else:
-            if not seen and not _lacks_a_file(found, shard):
+            if is_whole:
                 seen = _unlike(firsts.setdefault(id(found), shard), shard)
                 count = 0 if seen else count
             if deep and not seen and count:
@@ -88,9 +89,9 @@ def _lacks_a_file(found: Found, shard: Shard) -> bool:
     return not found.listed and any(problem.file == shard.path for problem in found.missing)
 
 
-def _why_no_table(found: Found, shard: Shard) -> str | None:
+def _why_no_table(shard: Shard) -> str | None:
     """That is a problem only for a shard whose siblings are tables."""
-    if shard.format.has_groups and shard.records is None and not _lacks_a_file(found, shard):
+    if shard.format.has_groups and shard.records is None:
         try:
             shard.reader.columns()
         except NoTableError as refusal:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from recstream import Array, File, Label, Optional, Sequence
 from recstream._fields.arrow import is_list, opened_type
-from recstream._fields.arrow_types import entry_for
+from recstream._fields.arrow_types import entry_of
 from recstream._formats.base import Format
 from recstream.convert._engine.request import ImageOptions
 from recstream.convert._table.storing.column_types import Range
@@ -95,7 +95,8 @@ class ArrowType:
             return {name: wrap(entry) if m.nulls else entry for name, m, entry in entries}
         if _types.is_null(self.kind):
             return Array("str", ())
-        field = entry_for(self.kind, replace(format.traits, only_int=None))
+        traits = replace(format.traits, only_int=None)
+        field = entry_of(self.kind, [], is_all=False, nullable=False, traits=traits)
         if self.range.kinds and (self.kind == pa.float64() or not format.holds(field.dtype)):
             return Array(self.range.dtype(format), ())
         return field

@@ -207,6 +207,6 @@ class ColumnTable(Source):
 
 
 def _records(columns: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    each = (rows_of(columnar(c)) if isinstance(c, pa.Array) else c for c in columns.values())
-    for values in zip(*each, strict=True):
-        yield dict(zip(columns, values, strict=True))
+    return iter(
+        rows_of({k: columnar(c) if isinstance(c, pa.Array) else c for k, c in columns.items()})
+    )
