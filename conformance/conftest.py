@@ -4,11 +4,12 @@ import os
 import numpy as np
 import pytest
 
-# These are read on import. The first four keep clients from looking for cloud hosts.
+# These are read on import. The first five keep clients from looking for cloud hosts.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # despite its name, on any system
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["HF_DATASETS_OFFLINE"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 

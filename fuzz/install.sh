@@ -21,7 +21,7 @@ tar -cf - --exclude='*.so' --exclude=__pycache__ \
 
 inputs=$({
     echo "${CC:-} $RECSTREAM_BUILD_FLAGS"
-    cat setup.py pyproject.toml src/recstream/*/*.pyx src/recstream/*/*.pxd src/recstream/*/*.[ch]
+    cat setup.py pyproject.toml $(find src/recstream -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]' | sort)
 } | cksum)
 if [ "$inputs" != "$(cat "$environment/compiled" 2>/dev/null)" ]; then
     echo "Compiling the core in $environment"

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512
 
-FormatName = Literal["tfrecord", "idx", "hdf5"]
+FormatName = Literal["tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord", "megatron"]
 Compression = Literal["gzip", "zlib"]
 
 Wanted = Callable[[str, Manifest], bool]  # whether a `Catalog` lists the dataset of that name
