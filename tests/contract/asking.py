@@ -1,7 +1,12 @@
-"""Questions that take more than one of a format's attributes."""
+"""Questions that take more than one of a format's attributes, and a writer that asks them."""
 
+import pytest
+
+import recstream as rs
 from recstream._fields.schema import Schema
 from recstream.errors import SchemaError
+from support import running
+from support.fitting import fit_all, fit_schema, holds_several
 
 
 def holds(can, field):
@@ -10,6 +15,20 @@ def holds(can, field):
     except SchemaError:
         return False
     return True
+
+
+def holds_images(can):
+    return holds(can, rs.Image("raw", size=(6, 8), mode="RGB"))
+
+
+SEVERAL_FIELDS = pytest.mark.formats(that=holds_several)
+IMAGES = pytest.mark.formats(that=holds_images)
+
+
+def write(path, records, schema=None, **options):
+    """Writes them as the format can hold them: see `support.fitting`."""
+    format = options.get("format", "").lower() or None
+    return running.write(path, fit_all(format, records), fit_schema(format, schema), **options)
 
 
 def is_indexable(can, compression):

@@ -1,6 +1,7 @@
 """What every format must do. A format gets these tests by being registered.
 
 A test takes `format` or `kind`. It asks a format what it can do, never what it is called.
+One that holds only a field of tokens gets its records through `support.fitting`.
 """
 
 from unittest import mock

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from contract.asking import holds
+from contract.asking import holds, write
 from support import images
 from support.errors import raises
+from support.fitting import id_of
 from support.jobs import inputs, stopped
 from support.lasting import follows, labels
-from support.running import contents, manifest, write
+from support.running import contents, manifest
 from support.samples import photo
 from support.stores import URL
 
@@ -35,7 +36,7 @@ def test_to_shards(tmp_path, kind):
     last = add(path, 20, 6, metadata={"b": 2}, **unindexed)
 
     assert labels(path) == [0, 2, 3, 10, 20, 22, 23, 24]
-    assert [record["label"] for record in reader] == [0, 2, 3]
+    assert [id_of(record, "label") for record in reader] == [0, 2, 3]
     for file, was in old.items():
         assert (os.stat(file).st_ino, os.stat(file).st_mtime_ns) == (was.st_ino, was.st_mtime_ns)
     tags = sorted({os.path.basename(file)[2:16] for file in last.files})
@@ -131,7 +132,7 @@ def test_an_unfinished_one_is_salvaged_with_its_dataset(tmp_path, format, shardi
     add(tmp_path / "t", 0, format=format, **sharding)
     options = {"if_exists": "append", "on_error": "skip", "checkpoint_seconds": 30}
     options |= {"format": format, "shuffle": shuffle, "append_id": "a"}
-    stopped(tmp_path / "t", lambda writer: writer.write_many(inputs(4, 10)), **options)
+    stopped(tmp_path / "t", lambda writer: writer.write_many(inputs(4, 10, format)), **options)
     for out in (tmp_path / "saved/t", tmp_path / "t"):
         assert rs.salvage(tmp_path / "t", out).records == 6
         assert sorted(labels(out)) == [0, 2, 3, 10, 12, 13]

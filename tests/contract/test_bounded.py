@@ -12,9 +12,14 @@ from support.memory import LINUX_ONLY, check_bounded
 pytestmark = pytest.mark.slow
 
 
+def many_rows(format):
+    record = f"fit({format!r}, {{'x': noise[:28, :28], 'y': 1}})"
+    return f"from support.fitting import fit; writer.write_many([{record}] * 150_000)"
+
+
 @LINUX_ONLY
 def test_writing_rows(tmp_path, kind):
-    body = "slow_disk(0.001); writer.write_many([{'x': noise[:28, :28], 'y': 1}] * 150_000)"
+    body = "slow_disk(0.001)\n" + many_rows(kind["format"])
     check_bounded(tmp_path / "t", f"**{kind}, workers=8", body, 150_000)
 
 
@@ -27,10 +32,8 @@ def test_writing_blobs(tmp_path, format):
 
 @LINUX_ONLY
 def test_a_shuffle_with_checkpoints_and_few_descriptors(tmp_path, kind):
-    body = """
-        import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))
-        writer.write_many([{'x': noise[:28, :28], 'y': 1}] * 150_000)
-    """
+    body = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))\n"
+    body += many_rows(kind["format"])
     check_bounded(tmp_path / "t", f"**{kind}, shuffle=True, checkpoint_seconds=0.1", body, 150_000)
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from contract.asking import holds
+from contract.asking import holds, write
 from recstream._formats.hdf5 import shard as hdf5_shard
 from support.errors import OVERWRITE, RESUME, raises
+from support.fitting import fit, fit_all, fit_schema, id_of
 from support.jobs import by_items, by_write, stopped
-from support.running import contents, write
+from support.running import contents
 
 pytestmark = pytest.mark.formats(that=lambda format: format.checkpoints)
 
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.formats(that=lambda format: format.checkpoints)
 def dataset(can, count, width):
     schema = {"id": "int32", "x": rs.Array("int16", width), "text": "str"}
     schema |= {"steps": rs.Array("float32", (None,))}
-    schema = {name: field for name, field in schema.items() if holds(can, field)}
+    schema = {name: field for name, field in schema.items() if name == "id" or holds(can, field)}
     rng = np.random.default_rng(0)
     records = (
         {
@@ -30,11 +31,12 @@ def dataset(can, count, width):
         }
         for number in range(count)
     )
-    return schema, [{name: record[name] for name in schema} for record in records]
+    kept = ({name: record[name] for name in schema} for record in records)
+    return fit_schema(can, schema), fit_all(can, kept)
 
 
 def ids(path):
-    return [int(record["id"]) for record in rs.open(path)]
+    return [int(id_of(record)) for record in rs.open(path)]
 
 
 def good(stop):
@@ -101,7 +103,7 @@ def test_a_harmed_checkpoint_costs_only_the_open_shard(tmp_path, can, format, ha
 
 def test_it_is_refused_to_those_who_would_lose_it(tmp_path, format):
     options = {"format": format, "checkpoint_seconds": 30}
-    stopped(tmp_path / "t", lambda writer: writer.write({"id": 1}), **options)
+    stopped(tmp_path / "t", lambda writer: writer.write(fit(format, {"id": 1, "x": 0})), **options)
     before = contents(tmp_path)
     with raises(rs.ExistsError, "a checkpoint at 1 record", cure=[RESUME, OVERWRITE]):
         rs.RecordWriter(tmp_path / "t", format=format)
@@ -110,10 +112,10 @@ def test_it_is_refused_to_those_who_would_lose_it(tmp_path, format):
     with raises(rs.ExistsError, "finish that dataset"):
         rs.TFRecordWriter(tmp_path / "t")
     with raises(rs.ExistsError, "another source"):
-        write(tmp_path / "t", [{"id": 2}], if_exists="resume", **options)
+        write(tmp_path / "t", [{"id": 2, "x": 0}], if_exists="resume", **options)
     assert contents(tmp_path).keys() == before.keys()
     assert rs.info(tmp_path / "t")[0].records == 1
-    write(tmp_path / "t", [{"id": 2}], if_exists="overwrite", **options)
+    write(tmp_path / "t", [{"id": 2, "x": 0}], if_exists="overwrite", **options)
     assert ids(tmp_path / "t") == [2]
 
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from contract.asking import holds, is_indexable
+from contract.asking import SEVERAL_FIELDS, holds, is_indexable, write
 from contract.test_round_trip import VALUES
 from support.batches import assert_batches
 from support.errors import raises
+from support.fitting import fit_key, holds_several
 from support.hdf5 import assert_same
-from support.running import write
 from support.samples import photo
 
 SCHEMA = {"id": "int32", "grid": rs.Array("int16", (2, 3)), "weight": "float32"}
@@ -31,7 +31,7 @@ def path(request, tmp_path, kind):
 def test_batches_cross_shards_and_keep_to_a_slice(path):
     dataset = rs.open(path)
     stacked = [key for key, field in dataset.schema.items() if isinstance(field, str)]
-    stacked += ["grid"] * (dataset.schema["grid"] == SCHEMA["grid"])
+    stacked += ["grid"] * (dataset.schema.get("grid") == SCHEMA["grid"])
     for size in (1, 3, 4, 9, 50):
         assert_batches(rs.open(path), size, stacked)
     for piece in (dataset[3:10], dataset[4:8], dataset[5:5], dataset.part(1, 2)):
@@ -50,7 +50,7 @@ def test_lists_of_indexes(path, can, kind):
     for given in (indexes, np.int8(indexes), [*np.int64(indexes)]):
         assert_same(dataset[given], expected)
     assert_same(taken := dataset.__getitems__(indexes), expected)
-    assert not np.shares_memory(taken[0]["grid"], taken[2]["grid"])
+    assert not np.shares_memory(taken[0][grid := fit_key(can, "grid")], taken[2][grid])
     assert_same(dataset[3:9][[5, 0]], [records[8], records[3]])
     assert dataset[[]] == []
     with raises(IndexError, "no record 6"):
@@ -58,6 +58,7 @@ def test_lists_of_indexes(path, can, kind):
 
 
 @pytest.mark.sweep
+@SEVERAL_FIELDS
 def test_fields(path, can, kind):
     whole = rs.open(path)
     dataset = pickle.loads(pickle.dumps(rs.open(path, fields=["weight", "id"])))
@@ -80,8 +81,10 @@ def test_fields(path, can, kind):
 def test_each_kind_of_field_in_a_batch(tmp_path, can, field, values):
     if not holds(can, field):
         return
-    records = [{"n": 0} if value is None else {"n": 0, "x": value} for value in values * 3]
-    write(tmp_path / "t", records, {"n": "uint8", "x": field}, format=can.name, shard_records=4)
+    beside = {"n": "uint8"} if holds_several(can) else {}
+    zeros = dict.fromkeys(beside, 0)
+    records = [zeros if value is None else {**zeros, "x": value} for value in values * 3]
+    write(tmp_path / "t", records, {**beside, "x": field}, format=can.name, shard_records=4)
     is_fixed = isinstance(field, rs.Array) and None not in field.shape
     stacks = is_fixed or (isinstance(field, (str, rs.Label)) and field not in ("bytes", "str"))
     assert_batches(rs.open(tmp_path / "t"), 3, ["n", "x"] if stacks else ["n"])
@@ -106,7 +109,8 @@ def test_decoded_images_of_one_shape_are_stacked(tmp_path, can, encoding):
 def test_an_empty_dataset_has_no_batches(tmp_path, format, options):
     write(tmp_path / "t", [], SCHEMA, total=0, format=format, **options)
     assert list(rs.open(tmp_path / "t").batches(2)) == []
-    assert list(rs.open(tmp_path / "t", fields=["id"]).schema) == ["id"]
+    fields = [fit_key(format, "id")]
+    assert list(rs.open(tmp_path / "t", fields=fields).schema) == fields
 
 
 @pytest.mark.formats(that=lambda can: not can.has_groups)

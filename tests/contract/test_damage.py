@@ -8,11 +8,13 @@ from operator import attrgetter
 import pytest
 
 import recstream as rs
+from contract.asking import write
 from support.damage import blamed, cut, flip, swap
 from support.datasets import SCHEMA, ids, rows
 from support.errors import raises
+from support.fitting import fit_all, fit_schema
 from support.hdf5 import assert_same
-from support.running import contents, names, write
+from support.running import contents, names
 
 SALVAGES = pytest.mark.formats(that=attrgetter("salvages"))
 
@@ -77,7 +79,7 @@ def test_a_cut_shows_without_a_manifest(tmp_path, kind):
 
 @SALVAGES
 @pytest.mark.parametrize("harm", [os.remove, cut, flip])
-def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, kind, harm):
+def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, can, kind, harm):
     options = {"shard_records": 300, "metadata": {"a": 1}, **kind}
     files = write(tmp_path / "t", rows(900), SCHEMA, **options).files
     victim = next(file for file in files if "00001-of" in os.path.basename(file))
@@ -85,8 +87,9 @@ def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, kind, harm):
     before = contents(tmp_path)
     report = rs.salvage(tmp_path / "t", tmp_path / "out/t")
     saved = rs.open(tmp_path / "out/t")
-    assert (saved.format, saved.schema, saved.metadata) == (kind["format"], SCHEMA, {"a": 1})
-    kept, written = ids(saved), rows(900)
+    assert (saved.format, saved.schema) == (can.name, fit_schema(can, SCHEMA))
+    assert saved.metadata == {"a": 1}
+    kept, written = ids(saved), fit_all(can, rows(900))
     assert (kept[:300], kept[-300:]) == (list(range(300)), list(range(600, 900)))
     assert_same(list(saved), [written[number] for number in kept])
     assert report.records == len(kept) < 900
@@ -99,5 +102,5 @@ def test_salvage_copies_a_sound_dataset_or_refuses_the_format(tmp_path, can):
     before = names(tmp_path)
     with contextlib.nullcontext() if can.salvages else raises(rs.UsageError, "salvaged"):
         assert rs.salvage(tmp_path / "t", tmp_path / "out/t").ok
-        assert_same(list(rs.open(tmp_path / "out/t")), rows(5))
+        assert_same(list(rs.open(tmp_path / "out/t")), fit_all(can, rows(5)))
     assert can.salvages or names(tmp_path) == before

@@ -2,6 +2,7 @@ import gc
 import os
 import tempfile
 
+from support.fitting import fit_key
 from support.jobs import convert
 
 
@@ -13,10 +14,8 @@ def test_it_tells_all_and_leaves_nothing(tmp_path, monkeypatch, format):
     for count in ("records", "rejected", "shards", "bytes_written"):
         assert getattr(dry.stats, count) == getattr(real.stats, count)
     assert list(map(str, dry.rejects())) == list(map(str, real.rejects()))
-    assert [(error.position, error.field) for error in dry.rejects()] == [
-        (1, "label"),
-        (5, "label"),
-    ]
+    label = fit_key(format, "label")
+    assert [(error.position, error.field) for error in dry.rejects()] == [(1, label), (5, label)]
     assert dry.files == [] and not (tmp_path / "dry").exists()
     del dry
     gc.collect()

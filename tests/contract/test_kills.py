@@ -21,6 +21,7 @@ KILLS = int(os.environ.get("RECSTREAM_KILLS", 5))
 
 CONVERTER = """
     import json, warnings, PIL.Image, isal.isal_zlib
+    from support.fitting import fit, fit_schema
     warnings.simplefilter("ignore")
     path, if_exists, options = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
     pixels = np.random.default_rng(0).integers(0, 256, (300, 16, 16), np.uint8)
@@ -29,9 +30,10 @@ CONVERTER = """
         if number % 11 == 5:
             raise ValueError("unreadable")
         image = b"no image" if number % 13 == 7 else pixels[number]
-        return None if number % 17 == 3 else {"image": image, "label": number - 2}
+        record = fit(options["format"], {"image": image, "label": number - 2})
+        return None if number % 17 == 3 else record
 
-    schema = {"image": rs.Image(sys.argv[4]), "label": "int16"}
+    schema = fit_schema(options["format"], {"image": rs.Image(sys.argv[4]), "label": "int16"})
     if if_exists in ("resume", "append"):
         print(flush=True)
     options = {"shard_records": 9, **options}

@@ -18,6 +18,7 @@ import recstream as rs
 from recstream._formats import FORMATS
 from support import meddling
 from support.faults import LOOKS
+from support.fitting import fit
 from support.lasting import EVERY_RUN, NEW, OLD, RUNS, check_what_is_left, labels
 from support.power import PowerLoss, restore
 from support.running import contents
@@ -120,7 +121,7 @@ def test_a_checkpoint_outlasts_a_power_loss(tmp_path, monkeypatch, format, shuff
         try:
             with rs.RecordWriter(root / "t", **options) as writer:
                 for number in range(3):
-                    writer.write({"label": number})
+                    writer.write(fit(format, {"label": number, "x": 0}))
                     writer.flush()
                     trees.append(disk.possible()[0])
         finally:

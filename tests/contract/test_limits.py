@@ -133,13 +133,15 @@ def test_a_limit_on_file_size(tmp_path, format, ending):
 def test_1024_shards_with_32_descriptors(tmp_path, format):
     script = """
         import json, resource
+        from support.fitting import fit_all
         os.fsync = lambda descriptor: None
         resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
         options = {"shard_records": 1, "if_exists": "resume", **json.loads(sys.argv[2])}
         for count in (600, 1024):
             try:
                 with rs.RecordWriter(sys.argv[1], **options) as writer:
-                    writer.write_many({"a": n % 256, "b": 0} for n in range(count))
+                    records = ({"a": n % 256, "b": 0} for n in range(count))
+                    writer.write_many(fit_all(options["format"], records))
                     assert count == 1024
             except AssertionError:
                 pass

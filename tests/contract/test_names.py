@@ -5,8 +5,8 @@ import os
 import pytest
 
 import recstream as rs
+from contract.asking import write
 from support.datasets import SCHEMA, ids, rows
-from support.running import write
 
 NAMES = ["_u", "_", ".u", "._u", "a[1]", "_[!a]", "_x.index", "_x.partial", "_x.manifest.json"]
 NAMES += ["_d/t", ".d/t", "d[1]/t", "_d.index/t", "_d.partial/e/t", "t-00000-of-00001", "~"]

@@ -4,6 +4,7 @@ import recstream as rs
 from recstream._commit.manifest import ATTACHMENT, Manifest
 from recstream._io.names import OwnNames
 from recstream._io.paths import folder_at
+from support.fitting import fit_schema
 from support.jobs import inputs, options_for
 from support.parts import SCHEMA, interrupt_part, write_and_merge, write_parts
 from support.running import contents, manifest, names
@@ -12,8 +13,8 @@ from support.running import contents, manifest, names
 def test_it_has_the_files_of_one_writer_whose_shards_end_where_the_parts_do(tmp_path, format):
     merged = write_and_merge(tmp_path / "parts", format)
     options = {"shard_records": 3, "on_error": "skip", **options_for(format)}
-    with rs.RecordWriter(tmp_path / "one/t", SCHEMA, **options) as writer:
-        writer.write_many(inputs(12))
+    with rs.RecordWriter(tmp_path / "one/t", fit_schema(format, SCHEMA), **options) as writer:
+        writer.write_many(inputs(12, format=format))
     found, wanted = (contents(tmp_path / name) for name in ("parts", "one"))
     assert found.pop("_t.manifest.json") != wanted.pop("_t.manifest.json") and found == wanted
     ours, theirs = (manifest(tmp_path / name / "t") for name in ("parts", "one"))

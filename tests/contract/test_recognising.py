@@ -7,10 +7,11 @@ from operator import attrgetter
 import pytest
 
 import recstream as rs
+from contract.asking import write
 from recstream._formats import FORMATS
 from support.datasets import SCHEMA, ids, rows
 from support.errors import raises
-from support.running import contents, names, write
+from support.running import contents, names
 
 HAS_A_SUFFIX = pytest.mark.formats(that=attrgetter("suffixes"))
 ONE_FILE = pytest.mark.formats(that=lambda can: not can.file_per_column)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from support.fitting import holds_several
 from support.running import contents
 
 SETTINGS = [(workers, memory) for workers in (1, 2, 8) for memory in ("8MB", "256MB")]
@@ -16,6 +17,9 @@ def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, sample, ca
     columns = {"images": pixels, "labels": pixels[:, 0, 0], "weights": pixels[:, 1] / 3}
     if can.holds("str"):
         columns["name"] = ["x" * (n % 300) for n in range(COUNT)]
+    if not holds_several(can):
+        rows = pixels.reshape(COUNT, -1)
+        columns = {"tokens": [row[: 784 - n % 50] for n, row in enumerate(rows)]}
 
     def record(number):
         return {key: column[number] for key, column in columns.items()}

@@ -5,9 +5,11 @@ import os
 import pytest
 
 import recstream as rs
+from contract.asking import holds_images, write
 from support import images
+from support.fitting import fit_all, fit_schema, holds_several, id_of
 from support.jobs import by_batch, by_fn, by_write, convert, inputs, interrupt, stopped
-from support.running import contents, write
+from support.running import contents
 from support.samples import photo
 
 
@@ -21,9 +23,12 @@ def test_stopped_at_any_input_and_again(tmp_path, can, format, feed, values, sha
     records = [{"x": photo(n, 4, 5), "y": "bad" if n in (2, 7) else n} for n in range(12)]
     schema = None
     if values == "images":
+        if not holds_images(can):
+            pytest.skip("it holds no images")
         schema = {"x": rs.Image("raw" if can.traits.stacks_pixels else "auto"), "y": "uint8"}
         for n in (0, 3, 4):
             records[n]["x"] = images.encoded("PNG", photo(n, 4, 5)) if n == 4 else b"no image"
+    records, schema = fit_all(format, records), fit_schema(format, schema)
     options = {"format": format, "on_error": "skip", "if_exists": "resume", **sharding}
     with rs.RecordWriter(tmp_path / "clean" / "t", schema, **options) as clean:
         feed(clean, records)
@@ -45,7 +50,7 @@ def test_stopped_at_any_input_and_again(tmp_path, can, format, feed, values, sha
 
 def test_fast_forward(tmp_path, format):
     options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
-    records = list(inputs(11))
+    records = list(inputs(11, format=format))
     write(tmp_path / "clean" / "t", records, **options)
     path, starts = tmp_path / "out" / "t", []
 
@@ -69,7 +74,7 @@ def test_a_stopped_overwrite_is_not_taken_for_done(tmp_path, format, after):
     convert(tmp_path / "clean", format, "error")
     convert(tmp_path / "out", format, "error", start=100)
     interrupt(tmp_path / "out", format, "overwrite", after)
-    assert next(iter(rs.open(tmp_path / "out")))["label"] == 100
+    assert id_of(next(iter(rs.open(tmp_path / "out"))), "label") == 100
     assert "replace it is unfinished" in str(rs.verify(tmp_path / "out"))
     with pytest.raises(rs.ExistsError):
         convert(tmp_path / "out", format, "error")
@@ -79,6 +84,8 @@ def test_a_stopped_overwrite_is_not_taken_for_done(tmp_path, format, after):
 
 def test_a_first_input_that_only_the_later_schema_would_take(tmp_path, format):
     records = [{"x": 2**70}, *({"x": n / 2} for n in range(5))]
+    if not holds_several(format):
+        records = [{"x": [record["x"]]} for record in records]
     options = {"format": format, "shard_records": 2, "on_error": "skip", "if_exists": "resume"}
     write(tmp_path / "clean" / "t", records, **options)
     stopped(tmp_path / "out" / "t", lambda writer: writer.write_many(records[:4]), **options)

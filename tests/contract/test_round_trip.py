@@ -1,7 +1,6 @@
 """What is written is what is read, by every way of reading."""
 
 import multiprocessing
-import operator
 import os
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -10,12 +9,13 @@ import numpy as np
 import pytest
 
 import recstream as rs
-from contract.asking import holds, is_indexable
+from contract.asking import holds, is_indexable, write
 from recstream import _platform
 from support.datasets import SCHEMA, ids, rows
 from support.errors import raises
+from support.fitting import fit_all, fit_schema, holds_several, id_of
 from support.hdf5 import assert_same
-from support.running import names, write
+from support.running import names
 from support.samples import photo
 
 INTEGERS = ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"]
@@ -53,18 +53,19 @@ def test_a_field_is_exact_or_refused_before_anything_is_made(tmp_path, can, fiel
 def test_images_decode_to_their_pixels(tmp_path, can, encoding):
     field = rs.Image(encoding, size=(6, 8), mode="RGB")
     if not holds(can, field):
-        assert encoding != "raw"
+        assert encoding != "raw" or not holds_several(can)
         return
     records = [{"x": photo(seed, 6, 8)} for seed in range(3)]
     write(tmp_path / "t", records, {"x": field}, format=can.name)
     assert_same(list(rs.open(tmp_path / "t", decode=True)), records)
 
 
-def test_iteration_slices_and_description(tmp_path, kind):
+def test_iteration_slices_and_description(tmp_path, can, kind):
     writer = write(tmp_path / "t", rows(10), SCHEMA, shard_records=4, metadata={"a": [1]}, **kind)
     dataset = rs.open(tmp_path / "t")
-    assert_same(list(dataset), rows(10))
-    assert (len(dataset), dataset.files, dataset.schema) == (10, writer.files, SCHEMA)
+    assert_same(list(dataset), fit_all(can, rows(10)))
+    assert (len(dataset), dataset.files) == (10, writer.files)
+    assert dataset.schema == fit_schema(can, SCHEMA)
     assert (dataset.format, dataset.metadata) == (kind["format"], {"a": [1]})
     assert ids(dataset[3:9]) == [3, 4, 5, 6, 7, 8]
     assert (ids(dataset[3:9][-2:]), ids(dataset[7:2])) == ([7, 8], [])
@@ -77,7 +78,7 @@ def test_indexing(tmp_path, can, kind):
         with raises(rs.NotIndexableError):
             dataset[0]
         return
-    assert_same([dataset[n] for n in np.arange(-10, 10)], rows(10) * 2)
+    assert_same([dataset[n] for n in np.arange(-10, 10)], fit_all(can, rows(10)) * 2)
     for outside in (10, -11):
         with raises(IndexError, "it has 10"):
             dataset[outside]
@@ -103,7 +104,7 @@ def read_all(dataset, queue):
 
 def test_pickled_forked_and_shared_by_threads(tmp_path, format):
     write(tmp_path / "t", rows(40), SCHEMA, format=format, shard_records=7)
-    dataset = rs.open(tmp_path / "t", transform=operator.itemgetter("id"))
+    dataset = rs.open(tmp_path / "t", transform=id_of)
     assert dataset[30] == 30
     assert list(pickle.loads(pickle.dumps(dataset))) == list(range(40))
     context = multiprocessing.get_context(_platform.START_METHOD)
@@ -120,7 +121,7 @@ def test_a_dataset_replaced_while_open_is_never_mixed_in(tmp_path, format):
     options = {"format": format, "shard_records": 5, "if_exists": "overwrite"}
     write(tmp_path / "t", rows(10), SCHEMA, **options)
     dataset = rs.open(tmp_path / "t")
-    assert dataset[0]["id"] == 0
+    assert id_of(dataset[0]) == 0
     write(tmp_path / "t", rows(20, start=10), SCHEMA, **options)
     for index in (0, 9):
         with raises(rs.CorruptDataError, "open the dataset again"):
@@ -138,7 +139,7 @@ def test_only_a_whole_dataset_opens(tmp_path, format):
     path, options = tmp_path / "t", {"format": format, "shard_records": 2}
     assert not rs.is_complete(path)
     with pytest.raises(KeyError), rs.RecordWriter(path, **options) as writer:
-        writer.write_many(rows(5))
+        writer.write_many(fit_all(format, rows(5)))
         writer.flush()
         with raises(rs.IncompleteError, "being written"):
             rs.open(path)

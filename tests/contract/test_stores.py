@@ -3,12 +3,14 @@
 import os
 import pickle
 
+import numpy as np
 import pytest
 
 import recstream as rs
-from contract.asking import is_indexable
+from contract.asking import is_indexable, write
 from support.errors import RESUME, raises
-from support.running import contents, write
+from support.fitting import fit_all
+from support.running import contents
 from support.stores import SCHEMA, URL, convert, final, rows
 
 
@@ -17,7 +19,7 @@ def upload(objects, folder):
 
 
 def plain(records):
-    return [(record["id"], record["x"].tobytes()) for record in records]
+    return [{key: np.asarray(value).tolist() for key, value in r.items()} for r in records]
 
 
 def test_the_bytes_of_a_local_run(tmp_path, objects, format):
@@ -39,13 +41,13 @@ def test_the_bytes_of_a_local_run(tmp_path, objects, format):
 def test_every_way_to_name_it(tmp_path, objects, can, kind):
     write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **kind)
     upload(objects, tmp_path)
-    (found,) = rs.info(URL)
+    (found,), written = rs.info(URL), fit_all(can, rows())
     assert (found.state, found.size) == ("complete", rs.info(tmp_path)[0].size)
     for path in (f"{URL}/t", URL, f"{URL}/", f"{URL}/t-*", found.pattern, found.files):
         dataset = pickle.loads(pickle.dumps(rs.open(path)))
-        assert dataset.files == found.files and plain(dataset) == plain(rows())
+        assert dataset.files == found.files and plain(dataset) == plain(written)
     if is_indexable(can, kind["compression"]):
-        assert plain([dataset[250], dataset[3]]) == plain([rows()[250], rows()[3]])
+        assert plain([dataset[250], dataset[3]]) == plain([written[250], written[3]])
     assert rs.is_complete(f"{URL}/t") and rs.verify(URL, deep=True).records == 300
 
 

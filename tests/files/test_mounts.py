@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from recstream._formats import FORMATS
 from recstream._io import paths
 from support.faults import Faults
 from support.jobs import EVERY_FORMAT, convert, interrupt
@@ -53,7 +54,7 @@ def test_the_bytes_of_a_local_run(tmp_path, mount, monkeypatch, format, kind):
     convert(tmp_path / "one", format, "error", count=11)
     write_and_merge(tmp_path / "parts", format)
     kind(monkeypatch)
-    spools = kind is Sequential and format != "tfrecord"
+    spools = kind is Sequential and FORMATS[format].seeks
     options = {"spool_dir": tmp_path / "spool"} if spools else {}
     convert(mount, format, "error", start=100, **options)
     interrupt(mount, format, "overwrite", after=7, **options)

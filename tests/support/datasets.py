@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import recstream as rs
+from support.fitting import id_of
 from support.running import write
 
 KINDS = {
@@ -29,4 +30,4 @@ def made(path, kind, count=10, **options):
 
 
 def ids(dataset):
-    return [record["id"] for record in dataset]
+    return [id_of(record) for record in dataset]

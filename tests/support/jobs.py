@@ -5,6 +5,7 @@ import pytest
 
 import recstream as rs
 from recstream._formats import FORMATS
+from support.fitting import fit
 from support.running import contents
 
 EVERY_FORMAT = pytest.mark.parametrize("format", list(FORMATS))
@@ -17,17 +18,17 @@ def options_for(format):
     return {"format": format, "index": can.indexed, "compression": compression}
 
 
-def inputs(count, start=0):
+def inputs(count, start=0, format=None):
     """Every fourth is bad, from the second on."""
     for number in range(count):
         label = "bad" if number % 4 == 1 else start + number
-        yield {"pixels": np.full((2, 3), start + number, np.uint8), "label": label}
+        yield fit(format, {"pixels": np.full((2, 3), start + number, np.uint8), "label": label})
 
 
 def convert(folder, format, if_exists, start=0, count=7, **options):
     options = {"shard_records": 2, "on_error": "skip", **options_for(format), **options}
     with rs.RecordWriter(f"{folder}/t", if_exists=if_exists, **options) as writer:
-        for record in inputs(count, start):
+        for record in inputs(count, start, format):
             writer.write(record)
     return writer
 
@@ -36,7 +37,7 @@ def interrupt(folder, format, if_exists, after, start=0, **options):
     options = {"shard_records": 2, "on_error": "skip", **options_for(format), **options}
     writer = rs.RecordWriter(f"{folder}/t", if_exists=if_exists, **options)
     with pytest.raises(KeyError), writer:
-        writer.write_many(inputs(after, start))
+        writer.write_many(inputs(after, start, format))
         raise KeyError
 
 

@@ -8,6 +8,7 @@ import pytest
 import recstream as rs
 from recstream._formats import FORMATS
 from recstream._formats.base import Format
+from support.fitting import fit_schema, id_of
 from support.jobs import convert, inputs, options_for
 
 OLD, NEW = [100, 102, 103, 104, 106], [0, 2, 3, 4, 6]
@@ -37,13 +38,13 @@ class Run:
     def go(self, folder, format, stop=None, **more):
         """It is also the way to go on after any failure."""
         options = {"if_exists": "resume", "on_error": "skip", **options_for(format), **self.options}
-        records = list(inputs(7))
+        records = list(inputs(7, format=format))
         if self.parts != [None]:
             with contextlib.suppress(rs.IncompleteError):
                 rs.merge(f"{folder}/t")  # which may have been cut short
         for part in self.parts:
             schema = part and {"label": "uint8", "pixels": rs.Array("uint8", (2, 3))}
-            schema = None if self.base is not None else schema
+            schema = None if self.base is not None else fit_schema(format, schema)
             with rs.RecordWriter(f"{folder}/t", schema, part=part, **options, **more) as writer:
                 writer.attach("notes.txt", "some")
                 for record in records[:stop] if not part else records[part[0] * 4 :][:4]:
@@ -73,7 +74,7 @@ EVERY_RUN = pytest.mark.parametrize("run", RUNS.values(), ids=list(RUNS))
 
 
 def labels(path):
-    return [int(record["label"]) for record in rs.open(path)]
+    return [int(id_of(record, "label")) for record in rs.open(path)]
 
 
 def check_what_is_left(run, folder, closed=False):

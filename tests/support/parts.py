@@ -3,6 +3,7 @@
 import pytest
 
 import recstream as rs
+from support.fitting import fit_schema, id_of
 from support.jobs import inputs, options_for
 
 SCHEMA = {"label": "uint8", "pixels": rs.Array("uint8", (2, 3))}
@@ -12,18 +13,20 @@ SHARES = [range(8), range(0), range(8, 12)]
 
 def writer_of(place, number, format="tfrecord", shares=SHARES, schema=SCHEMA, **options):
     options = {"shard_records": 3, "on_error": "skip", **options_for(format), **options}
-    return rs.RecordWriter(f"{place}/t", schema, part=(number, len(shares)), **options)
+    return rs.RecordWriter(
+        f"{place}/t", fit_schema(format, schema), part=(number, len(shares)), **options
+    )
 
 
 def write_part(place, number, format="tfrecord", shift=0, shares=SHARES, **options):
     with writer_of(place, number, format, shares, **options) as writer:
-        writer.write_many(inputs(len(shares[number]), shares[number].start + shift))
+        writer.write_many(inputs(len(shares[number]), shares[number].start + shift, format))
     return writer
 
 
 def interrupt_part(place, number, format="tfrecord", shift=0, **options):
     with pytest.raises(KeyError), writer_of(place, number, format, **options) as writer:
-        writer.write_many(inputs(6, SHARES[number].start + shift))
+        writer.write_many(inputs(6, SHARES[number].start + shift, format))
         raise KeyError
 
 
@@ -37,7 +40,7 @@ def write_and_merge(place, format="tfrecord", **options):
 
 
 def labels(place):
-    return [record["label"] for record in rs.open(f"{place}/t")]
+    return [id_of(record, "label") for record in rs.open(f"{place}/t")]
 
 
 def expected(shift=0):

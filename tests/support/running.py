@@ -57,16 +57,15 @@ def rejects(path):
 
 
 def command(script, *arguments):
-    preamble = (
-        "import os, sys, time; import numpy as np; import recstream as rs\n" + _registrations()
-    )
+    preamble = "import os, sys, time; import numpy as np; import recstream as rs\n"
+    preamble += f"sys.path.append({str(Path(__file__).parents[1])!r})\n" + _registrations()
     return [sys.executable, "-c", preamble + textwrap.dedent(script), *map(str, arguments)]
 
 
 def _registrations():
     """Code that gives a child the formats that a test has registered."""
     return "".join(
-        f"sys.path.append({str(Path(__file__).parents[1])!r}); import {kind.__module__} as module\n"
+        f"import {kind.__module__} as module\n"
         f"from recstream._formats import register; register(module.{kind.__name__}())\n"
         for kind in map(type, FORMATS.values())
         if not kind.__module__.startswith("recstream.")

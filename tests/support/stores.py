@@ -18,7 +18,7 @@ def convert(place, spool, format, if_exists, start=0, count=7, stop=False):
     options = {"shard_records": 2, "on_error": "skip", "spool_dir": spool, **options_for(format)}
     with rs.RecordWriter(f"{place}/t", if_exists=if_exists, **options) as writer:
         writer.attach("notes.txt", f"from {start}")
-        writer.write_many(inputs(count, start))
+        writer.write_many(inputs(count, start, format))
         if stop:
             raise KeyError
     return writer

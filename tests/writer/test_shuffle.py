@@ -11,6 +11,7 @@ import recstream as rs
 from recstream._writer.shuffle import Shuffle
 from support import oracle
 from support.errors import raises
+from support.fitting import fit_all, fit_key, fit_schema, id_of
 from support.jobs import EVERY_FORMAT, by_batch, by_fn, by_write, stopped
 from support.running import contents, ids_by_shard, manifest, numbered, write
 from support.samples import photo
@@ -55,6 +56,7 @@ def test_the_order_is_released(tmp_path):
 def test_it_depends_on_nothing_else(tmp_path, format):
     records = [{"id": n, "x": np.full(40_000, n % 251, np.uint8)} for n in range(200)]
     schema = {"id": "int32", "x": rs.Array("uint8", 40_000, as_bytes=format == "tfrecord")}
+    records, schema = fit_all(format, records), fit_schema(format, schema)
     ways = [(by_write, {}), (by_fn, {"memory": "8MB", "workers": 3})]
     ways += [(by_batch, {"checkpoint_seconds": 0, "spool_dir": tmp_path / "spool"})]
     for number, (feed, options) in enumerate(ways):
@@ -64,8 +66,9 @@ def test_it_depends_on_nothing_else(tmp_path, format):
         ) as writer:
             feed(writer, records)
         assert contents(path.parent) == contents(tmp_path / "0")
-    assert [record["id"] for record in rs.open(path)] == order(tmp_path / "t", 200, seed=5).tolist()
-    assert all(record["x"][-1] == record["id"] % 251 for record in rs.open(path))
+    assert [*map(id_of, rs.open(path))] == order(tmp_path / "t", 200, seed=5).tolist()
+    x = fit_key(format, "x")
+    assert all(record[x][39_999] == id_of(record) % 251 for record in rs.open(path))
     assert manifest(path)["format_version"] == 1 and not list((tmp_path / "spool").iterdir())
 
 
