@@ -1,0 +1,1 @@
+"""Megatron-Core: tokens in PREFIX.bin, and where each document lies in PREFIX.idx."""

@@ -1,0 +1,79 @@
+"""Megatron: one field of tokens, in a pair of files for each shard."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from recstream._core.encoder import Encoder
+from recstream._fields.base import Column, Traits
+from recstream._fields.schema import Schema
+from recstream._formats.base import Format, slots
+from recstream._formats.megatron.header import LARGEST_DOCUMENT, MAGIC, PLACES, TOKENS, TYPES
+from recstream._message import Misfit
+
+if TYPE_CHECKING:
+    from recstream._formats.reading import ShardReader, Stored
+    from recstream._formats.writing import NewShard, ShardWriter
+
+_DECLARE = 'declare one field such as rs.Array("int32", (None,)), or use another format'
+
+
+class Megatron(Format):
+    name = "megatron"
+    title = "Megatron"
+    suffixes = ()
+    members = (TOKENS, PLACES)
+    compressions = ()
+    most_columns = 1
+    least_shape = (None,)
+    holds_extras = True
+    salvages = True
+    checkpoints = True
+    traits = Traits(
+        largest_record=LARGEST_DOCUMENT,
+        inferred_float="float32",
+        wider=("int32", "int64", "float32"),
+        widest_inferred_int="int32",
+        ragged_arrays=True,
+    )
+
+    def misfit(self, column: Column) -> Misfit | None:
+        if column.image or column.is_blob:
+            what = "images" if column.image else "text" if column.dtype == "str" else "bytes"
+            return Misfit(f"Megatron holds tokens, not {what}", _DECLARE)
+        if len(column.shape) > 1 or not (column.shape or column.sequence):
+            what = f"arrays of shape {column.shape}" if column.shape else "single numbers"
+            return Misfit(f"Megatron holds lists of tokens, not {what}", _DECLARE)
+        if column.dtype not in TYPES.values():
+            cure = f"declare one of {', '.join(TYPES.values())}"
+            return Misfit(f"Megatron has no {column.dtype}", cure)
+        if column.optional:
+            cure = "drop rs.Optional, and write an empty list"
+            return Misfit("Megatron cannot leave a document out", cure)
+        return None
+
+    def encoder(self, schema: Schema) -> Encoder:
+        from recstream._formats.megatron.tokens import TokenEncoder
+
+        return TokenEncoder(slots(schema, schema.columns), schema.conform)
+
+    def open_shard(self, shard: NewShard) -> ShardWriter:
+        from recstream._formats.megatron.shard import PairWriter
+
+        return PairWriter(shard)
+
+    def reader(self, stored: Stored) -> ShardReader:
+        from recstream._formats.megatron.reader import PairReader
+
+        return PairReader(stored)
+
+    def has_magic(self, head: bytes) -> bool:
+        return head.startswith(MAGIC)
+
+    def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
+        """If the documents of any shard have several sequences, those of all are read as lists."""
+        shown = [shard.columns() or [] for shard in shards]
+        several = (each for each in shown if each[0].sequence and each[0].dtype == shown[0][0].dtype)
+        return next(several, shown[0]) if shown else None
