@@ -102,6 +102,7 @@ class Array(Field):
             self._as_bytes,
             largest=self._largest,
             nul_free=self._nul_free,
+            time=self._name if self._time else None,
         )
         return [column]
 

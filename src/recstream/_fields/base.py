@@ -65,6 +65,8 @@ class Column:
     image: ImageForm | None = None
     lies_on: str | None = None  # the key of its image, if it is a mask or a part of boxes
     place: Place | None = None
+    suffix: str | None = None  # of the files, if it is an `rs.File`
+    time: str | None = None  # such as "datetime64[us]", if its numbers count units of time
 
     @property
     def is_blob(self) -> bool:

@@ -52,7 +52,7 @@ class File(Field):
         return {"type": "File", "suffix": self._suffix}
 
     def _columns(self, name: str) -> list[Column]:
-        return [Column(name, "bytes")]
+        return [Column(name, "bytes", suffix=self._suffix)]
 
     def _check(self, value: Any) -> Any:
         value = file_in(value)
