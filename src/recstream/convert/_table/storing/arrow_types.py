@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from recstream import Array, File, Label, Optional, Sequence
 from recstream._fields.arrow import is_list, opened_type
 from recstream._fields.arrow_types import entry_of
+from recstream._fields.hugging_face import Feature
 from recstream._formats.base import Format
 from recstream.convert._engine.request import ImageOptions
 from recstream.convert._table.storing.column_types import Range
-from recstream.convert._table.storing.hugging_face import Feature
 from recstream.errors import SchemaError
 
 _types = pa.types

@@ -14,6 +14,7 @@ from recstream import Array, Optional
 from recstream._failures import BadValue
 from recstream._fields.array import as_field
 from recstream._fields.arrow import opened, require_shallow
+from recstream._fields.hugging_face import Feature
 from recstream._fields.schema import Schema
 from recstream._message import Option, message_of, spelled
 from recstream.convert._classes.ids import Classes
@@ -25,7 +26,6 @@ from recstream.convert._report import some
 from recstream.convert._table.reading.rows import Batch, as_mask
 from recstream.convert._table.reading.table import Table
 from recstream.convert._table.storing.arrow_types import ArrowType, plain_type
-from recstream.convert._table.storing.hugging_face import Feature
 from recstream.convert._table.storing.json_types import as_json
 from recstream.convert._table.storing.parts import Part, Problems, misfit, refuse_nulls
 from recstream.convert._table.storing.pictures import ClassPart
