@@ -34,7 +34,7 @@ SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512
 
 FormatName = Literal["tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord", "megatron"]
-Compression = Literal["gzip", "zlib"]
+Compression = Literal["gzip", "zlib", "zstd", "snappy"]
 
 Wanted = Callable[[str, Manifest], bool]  # whether a `Catalog` lists the dataset of that name
 
@@ -81,6 +81,7 @@ class Format(abc.ABC):
     suffixes: tuple[str, ...]
     near_suffixes: str | None = None  # a regular expression for endings that suggest it
     compressions: tuple[str, ...]
+    default_compression: str | None = None
     traits: Traits
     conventions: Conventions = ARRAYS
     most_columns: int | None = None
@@ -101,6 +102,14 @@ class Format(abc.ABC):
     caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
     # By the name of a consumer that reads whole folders.
     catalogs: ClassVar[Mapping[str, Callable[[Folder, Wanted], Catalog]]] = {}
+
+    def piece_cost(self, compression: str | None) -> int:
+        """The memory that each piece of a `NewShard.window` takes. With 0 there is no window."""
+        if compression is None:
+            return 0
+        from recstream._io.deflate import PIECE_COST
+
+        return PIECE_COST
 
     def misfit(self, column: Column) -> Misfit | None:
         """Why it cannot hold that column."""
@@ -152,6 +161,12 @@ class Format(abc.ABC):
     def has_damaged_start(self, file: OpenFile) -> bool:
         """Whether a file with no magic is still plainly of this format, and not compressed."""
         return False
+
+    def embedded_in(
+        self, shards: Iterable[ShardReader]
+    ) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
+        """The schema and the metadata of a dataset with no manifest. It has a shard or more."""
+        return next(iter(shards)).embedded()
 
     def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
         """What another tool's files hold."""

@@ -49,7 +49,8 @@ def resolve(
                 + joined(", or ", (quoted("format", f.name) for f in (each, DEFAULT)))
             )
     chosen = FORMATS[choice("format", format, FORMATS)] if format else implied or DEFAULT
-    codec = "gzip" if (is_gz := suffix.lower().endswith(".gz")) else "none"
+    is_gz = suffix.lower().endswith(".gz")
+    codec = "gzip" if is_gz else chosen.default_compression or "none"
     if compression is not None:
         codec = choice("compression", compression or "none", [*chosen.compressions, "none"])
     if implied not in (None, chosen):

@@ -31,7 +31,7 @@ class Contents:
     def _whole(cls, found: Found) -> Contents:
         spec, metadata = found.spec, found.settings.metadata if found.settings else None
         if found.shards and not found.settings:
-            spec, metadata = found.shards[0].reader.embedded()
+            spec, metadata = found.shards[0].format.embedded_in(s.reader for s in found.shards)
         if found.shards and (found.shards[0].group or "").strip("/"):
             spec = None  # which is of the whole file
         if spec and found.format:

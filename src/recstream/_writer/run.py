@@ -79,7 +79,8 @@ class Run(Entrance):
         self.binding = binding
         memory = options.memory - target.uploads(options).cost
         workers = options.workers or usable_cpus()
-        budget = Budget.divide(memory, workers, bool(target.layout.compression), options.shuffle)
+        piece_cost = target.format.piece_cost(target.layout.compression)
+        budget = Budget.divide(memory, workers, piece_cost, options.shuffle)
         self.line = Line(budget.line, budget.workers, budget.block)
         self.workers, self.pool = budget.workers, Pool(budget.workers)
         self.heaps = Heaps(budget.heaps, budget.block)

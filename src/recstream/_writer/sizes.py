@@ -85,7 +85,7 @@ class Budget:
     shuffle: int  # bytes for a sorted run, and later for merging the runs
 
     @classmethod
-    def divide(cls, memory: int, workers: int, compressed: bool, shuffled: bool = False) -> Budget:
+    def divide(cls, memory: int, workers: int, piece_cost: int, shuffled: bool = False) -> Budget:
         shuffle = min(memory * 3 // 8, _LARGEST_RUN) if shuffled else 0
         memory -= shuffle
         block = min(max(round_end(0, memory // 32), _SMALLEST_BLOCK), _LARGEST_BLOCK)
@@ -97,10 +97,8 @@ class Budget:
         blocks = (BLOCKS_IN_LINE + 3) * (padded + block // BLOCK_MARGIN) + 2 * padded
         line = memory - blocks - 2 * block - memory // 8
         window = 0
-        if compressed:
-            from recstream._io.deflate import PIECE_COST
-
-            window = min(max(memory // 4 // PIECE_COST, 1), 2 * workers + 2)
-            line -= window * PIECE_COST
+        if piece_cost:
+            window = min(max(memory // 4 // piece_cost, 1), 2 * workers + 2)
+            line -= window * piece_cost
         line = max(line, block)  # at the least memory, that takes some of the 32 MiB
         return cls(block, window, line, memory // 8 + _FREE_HEAPS, workers, shuffle)
