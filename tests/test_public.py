@@ -41,8 +41,8 @@ RecordError(reason, position=None, field=None, source=None) <RecstreamError <Val
 RecordWriter(path, schema=None, *, format=None, compression=None, shard_size=None,
     shard_records=None, total=None, shards=None, memory='256MB', workers=None, if_exists='error',
     on_error='raise', max_errors=None, metadata=None, index=False, progress=False, part=None,
-    spool_dir=None, dry_run=False, checkpoint_seconds=None, append_id=None, shuffle=False, seed=0)
-    .abort() .attach(name, data) .close() .fast_forward() .files
+    spool_dir=None, dry_run=False, checkpoint_seconds=None, append_id=None, shuffle=False, seed=0,
+    for_readers=None) .abort() .attach(name, data) .close() .fast_forward() .files
     .flush() .pattern .rejects() .stats .write(record) .write_batch(columns) .write_many(items,
     fn=None, processes=False) __enter__ __exit__
 RecstreamError <Exception

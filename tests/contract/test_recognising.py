@@ -9,6 +9,7 @@ import pytest
 import recstream as rs
 from contract.asking import write
 from recstream._formats import FORMATS
+from recstream._formats.resolving import split_name
 from support.datasets import SCHEMA, ids, rows
 from support.errors import raises
 from support.running import contents, names
@@ -46,6 +47,8 @@ def test_gz_after_the_suffix_compresses_or_is_refused(tmp_path, can):
 
 def test_what_it_cannot_do_is_refused_before_anything_is_made(tmp_path, can):
     for suffix in other_suffixes(can):
+        if split_name(f"t{suffix}")[0].version > can.version:
+            continue  # it was just a name when this format was released
         with raises(rs.UsageError, cure=f'format="{can.name}"'):
             rs.RecordWriter(tmp_path / f"t{suffix}", format=can.name)
     for codec in {c for each in FORMATS.values() for c in each.compressions} - {*can.compressions}:

@@ -55,14 +55,14 @@ def test_a_resume_repairs_them(split, out):
 
 
 def test_a_split_published_while_another_is_described_is_not_lost(split, out, monkeypatch):
-    describe, others = TFDS._describe, ["validation"]
+    describe, others = TFDS.describe, ["validation"]
 
-    def overtaken(*arguments):
-        if others:
+    def overtaken(self, splits):
+        if others and splits[0].manifest:
             split(others.pop())
-        return describe(*arguments)
+        return describe(self, splits)
 
-    monkeypatch.setattr(TFDS, "_describe", overtaken)
+    monkeypatch.setattr(TFDS, "describe", overtaken)
     split("train")
     assert lengths(out) == {"train": [5], "validation": [5]}
 

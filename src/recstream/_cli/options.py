@@ -16,6 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from recstream._formats import DEFAULT, FORMATS
+from recstream._formats.base import READERS
 from recstream._formats.resolving import titles
 
 
@@ -166,6 +167,10 @@ class WriterOptions:
     shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
     shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
     index: Annotated[bool, _writer("", "Also write DALI index files.", "--index")] = False
+    for_readers: Annotated[
+        list[str] | None,
+        _writer("A,B", f"Add the index or card of these loaders: {', '.join(READERS)}.", "--for"),
+    ] = None
     metadata: Annotated[
         Any, _writer("JSON", "An object to keep in the manifest.", parser=_json_object)
     ] = None

@@ -34,9 +34,9 @@ def _say(part: str) -> str | None:
 
 
 def _flag(option: Option) -> str:
-    name = option.name.replace("_", "-")
+    name = option.name.removesuffix("_readers").replace("_", "-")
     if option.value in ("", "True", "False"):
         return f"--no-{name}" if option.value == "False" else f"--{name}"
-    if option.texts:
-        return f"--{name} {_platform.shell_quoted(','.join(option.texts))}"
+    if option.texts is not None:
+        return f"--{name} {_platform.shell_quoted(','.join(option.texts) or 'none')}"
     return f"--{name} " + option.value.strip('"')

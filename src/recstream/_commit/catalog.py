@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
+from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import Manifest
+from recstream._commit.parts import Parts
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
 from recstream.errors import CorruptDataError, VersionError
@@ -24,6 +26,25 @@ def manifests_in(folder: Folder) -> dict[str, Manifest]:
     return {name: manifest for _, name, manifest in sorted(found)}
 
 
+def stored_format(folder: Folder, own: OwnNames) -> str | None:
+    """Of the unfinished run of that name, of its parts, or else of the dataset."""
+    with contextlib.suppress(CorruptDataError, VersionError):
+        for each in _runs_and_datasets(folder, own):
+            if each and each.settings:
+                return each.settings.format
+    return None
+
+
+def _runs_and_datasets(folder: Folder, own: OwnNames) -> Iterator[Leftovers | Manifest | None]:
+    if folder.is_folder(own.staging):
+        yield Leftovers.read(folder, own)
+        for part in (parts := Parts(folder, own)).names():
+            yield parts.receipt(parts.receipt_name(part))
+            for attempt in parts.attempts(part):
+                yield Leftovers.read(folder, parts.own_of(part, attempt))
+    yield Manifest.read(folder, own)
+
+
 def rebuild(
     folder: Folder,
     look: Callable[[], dict[str, Manifest]],
@@ -39,12 +60,16 @@ def rebuild(
         for name, content in describe(seen).items():
             if content is None:
                 folder.remove(name)
+                if within := name.rpartition("/")[0]:
+                    folder.remove_if_empty(within)
             elif folder.size(name) != len(content) or folder.read(name) != content:
                 _replace(folder, name, content)
 
 
 def _replace(folder: Folder, name: str, content: bytes) -> None:
     staged = f"_{os.urandom(16).hex()}.tmp"
+    if within := name.rpartition("/")[0]:
+        folder.make(within)
     try:
         folder.replace(name, [content], through=staged)
     finally:

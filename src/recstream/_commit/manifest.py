@@ -38,12 +38,17 @@ class Settings:
     compression: str | None
     schema: list[dict[str, Any]] | None
     metadata: dict[str, Any] | None
-    options: dict[str, Any]  # those of sharding, `index` and, only for a shuffle, `seed`
+    options: dict[str, Any]  # those of sharding, `index` and, where used, `seed` and `for_readers`
+
+    @property
+    def readers(self) -> list[str]:
+        return list(self.options.get("for_readers") or ())
 
     @property
     def version(self) -> int:
-        """The first format version whose readers know all of its fields."""
-        return max((entry.get("version", 1) for entry in self.schema or ()), default=1)
+        """The first format version whose readers know all of its fields and options."""
+        of_fields = (entry.get("version", 1) for entry in self.schema or ())
+        return max([2 if self.readers else 1, *of_fields])
 
 
 @dataclass(frozen=True)

@@ -82,6 +82,7 @@ class StagedFiles(abc.ABC):
     def remove(self, staged: str) -> None:
         folder, name = self.unfinished.place_of(staged)
         self.require_claim()
+        self._files.pop(staged, None)
         folder.remove(name)
 
     def save_attachments(self) -> None:

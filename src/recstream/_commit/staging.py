@@ -22,13 +22,17 @@ from recstream._commit.proof import ALWAYS_READ, Prover, Written
 from recstream._commit.replaced import Replaced
 from recstream._commit.staged_files import StagedFiles
 from recstream._io.folder import Folder, Handle
-from recstream._io.names import FAR_SPOOL, JOURNAL
+from recstream._io.names import FAR_SPOOL, JOURNAL, OwnNames
 from recstream._io.sink import Staged
 from recstream._message import START_AGAIN
 from recstream._wording import printable
 from recstream.errors import ExistsError
 
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
+
+# A commit's last step, which rebuilds the files that describe the whole folder. It is given the
+# manifest if that is at hand, and whether a dataset may have been replaced.
+Describe = Callable[[Folder, OwnNames, Manifest | None, bool], list[str]]
 
 
 class State(enum.Enum):
@@ -57,8 +61,12 @@ class Staging(StagedFiles):
     It claims the staging before it changes anything, and stops once that claim is gone.
     """
 
-    def __init__(self, existing: Existing, spool_dir: Folder | None = None) -> None:
+    def __init__(
+        self, existing: Existing, spool_dir: Folder | None = None, describe: Describe | None = None
+    ) -> None:
         super().__init__(existing, spool_dir)
+        self.warnings: list[str] = []  # from `describe`
+        self._describe = describe
         self.existing = existing
         self.parts = Parts(self.folder, self.own)
         self.state = State.WRITING
@@ -231,6 +239,7 @@ class Staging(StagedFiles):
     def confirm_found(self) -> bool:
         """In place of `publish`, if `open` found the work finished. Returns whether it did."""
         if self.state is State.FOUND:
+            self._describe_folder(self.manifest, replaces=False)
             self.state = State.PUBLISHED
         return self.published
 
@@ -263,6 +272,11 @@ class Staging(StagedFiles):
         self._journal.add_commit(manifest.settings, commit)
         self.state = State.COMMITTED
         publishing.apply()
+        self._describe_folder(self.manifest, bool(commit.old) and commit.base is None)
+
+    def _describe_folder(self, manifest: Manifest | None, replaces: bool) -> None:
+        if self._describe:
+            self.warnings = self._describe(self.folder, self.own, manifest, replaces)
 
     def vouch(self, versions: dict[str, str]) -> None:
         """Takes the versions at which files that it did not write were found sound."""
@@ -467,6 +481,7 @@ class Staging(StagedFiles):
             publishing.clear_up()
         else:
             publishing.apply(again=True)
+        self._describe_folder(None, replaces=bool(commit.old))
         self._publishing, self.state, self.ended = None, State.WRITING, left
         self._start_afresh({})
         self._remove_merged_parts()

@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+from importlib import import_module
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from recstream._message import Misfit
 from recstream.errors import SchemaError
 
 if TYPE_CHECKING:
+    from recstream._formats.catalog import Catalog, Split
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.snippet import Subject
     from recstream._formats.writing import NewShard, ShardWriter
@@ -35,8 +37,8 @@ HEAD_SIZE = 512
 
 FormatName = Literal["tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord", "megatron"]
 Compression = Literal["gzip", "zlib", "zstd", "snappy"]
-
-Wanted = Callable[[str, Manifest], bool]  # whether a `Catalog` lists the dataset of that name
+Reader = Literal["wids", "timm", "open_clip", "energon", "dali", "huggingface"]
+READERS: tuple[str, ...] = get_args(Reader)
 
 
 @dataclass(frozen=True)
@@ -47,22 +49,7 @@ class Layout:
     suffix: str  # the shard number goes before it
     compression: str | None
     index: bool
-
-
-class Catalog(Protocol):
-    """The files with which a consumer reads all of a folder. They belong to no one manifest."""
-
-    def require_fit(self, name: str, schema: Mapping[str, Any] | None, compressed: bool) -> None:
-        """Refuses a new dataset that the consumer could not read, or not with the others."""
-
-    def exists(self) -> bool:
-        """Whether the folder has such files, and recstream wrote them."""
-
-    def lists(self, name: str) -> bool:
-        """Whether they describe the dataset of that name, and would be wrong if it grew."""
-
-    def update(self) -> dict[str, str]:
-        """Brings the files up to date. Returns why each dataset that they leave out is left out."""
+    readers: frozenset[str] = frozenset()  # as `for_readers` has them
 
 
 class ColumnFile(NamedTuple):
@@ -79,6 +66,7 @@ class Format(abc.ABC):
     name: str  # as the `format` option and the manifest have it
     title: str  # as prose has it
     suffixes: tuple[str, ...]
+    version = 2  # the first format version that has it; to older formats, its suffixes are none
     near_suffixes: str | None = None  # a regular expression for endings that suggest it
     compressions: tuple[str, ...]
     default_compression: str | None = None
@@ -100,8 +88,9 @@ class Format(abc.ABC):
     # How a well-known consumer would fail on sound output, given the compression, the columns
     # and the most records in a shard.
     caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
-    # By the name of a consumer that reads whole folders.
-    catalogs: ClassVar[Mapping[str, Callable[[Folder, Wanted], Catalog]]] = {}
+    # By the name of a consumer that reads whole folders. See `lazily`.
+    catalogs: ClassVar[Mapping[str, Callable[[Folder], Catalog]]] = {}
+    default_readers: tuple[str, ...] = ()  # of those, if `for_readers` is not given
 
     def piece_cost(self, compression: str | None) -> int:
         """The memory that each piece of a `NewShard.window` takes. With 0 there is no window."""
@@ -144,6 +133,10 @@ class Format(abc.ABC):
 
     def dataset_files(self, name: str, manifest: Manifest) -> dict[str, bytes]:
         """Small files about the whole dataset `name`. They are published as its attachments."""
+        return {}
+
+    def loading(self, folder: Folder, split: Split) -> dict[str, str]:
+        """By a consumer's name, the lines that load a dataset with no side file or recstream."""
         return {}
 
     def tensorflow_snippet(self, subject: Subject) -> str | None:
@@ -201,6 +194,11 @@ class Format(abc.ABC):
         """Whether a writer with this layout, sharded or not, could have made the file `name`."""
         stem, suffix = re.escape(layout.stem), re.escape(layout.suffix)
         return re.fullmatch(f"{stem}({SHARD_TAG})?{suffix}", name) is not None
+
+
+def lazily(module: str, name: str) -> Callable[[Folder], Catalog]:
+    """That `Catalog` of a module below `_formats`, which few writers need to import."""
+    return lambda folder: getattr(import_module(f"{__package__}.{module}"), name)(folder)
 
 
 def shard_tag(number: int, shards: int) -> str:

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from recstream._commit.catalog import stored_format
 from recstream._commit.manifest import Settings
 from recstream._failures import choice
 from recstream._fields.base import Column
 from recstream._fields.specs import stored_columns
 from recstream._formats import DEFAULT, FORMATS
 from recstream._formats.base import Format, Layout
-from recstream._message import joined, quoted, spelled
+from recstream._io.folder import Folder
+from recstream._io.names import OwnNames
+from recstream._message import Option, joined, listed, quoted, spelled
 from recstream._wording import preview, printable
 from recstream.errors import UsageError, VersionError
 
+_DALI = "dali"  # the reader whose side file is the `index`
 _OTHER_FORMATS = re.compile(
     r"\.(np[yz]|mat|nc4?|zarr|n5|safetensors|pth?|pkl|pickle|joblib"
     r"|jsonl?|ndjson|[ct]sv|txt|xml|ya?ml|xlsx?|msgpack|bson"
@@ -31,10 +35,15 @@ _OTHER_COMPRESSIONS = re.compile(
 
 
 def resolve(
-    name: str, format: object = None, compression: object = None, index: bool = False
+    name: str,
+    format: object = None,
+    compression: object = None,
+    index: bool = False,
+    readers: Iterable[str] | None = None,
 ) -> tuple[Format, Layout]:
     """For a writer whose path ends in `name`, and that has those options."""
-    implied, stem, suffix = split_name(name)
+    given = FORMATS[choice("format", format, FORMATS)] if format else None
+    implied, stem, suffix = split_name(name, given)
     for each in FORMATS.values():
         if prefix := each.prefix_of(name):
             raise UsageError(
@@ -48,7 +57,7 @@ def resolve(
                 "suggest; pass "
                 + joined(", or ", (quoted("format", f.name) for f in (each, DEFAULT)))
             )
-    chosen = FORMATS[choice("format", format, FORMATS)] if format else implied or DEFAULT
+    chosen = given or implied or DEFAULT
     is_gz = suffix.lower().endswith(".gz")
     codec = "gzip" if is_gz else chosen.default_compression or "none"
     if compression is not None:
@@ -64,10 +73,27 @@ def resolve(
     if is_gz and not chosen.gz_suffix:
         cure = spelled('drop that, and pass {compression="gzip"}')
         raise UsageError(f"only a {titles(lambda f: f.gz_suffix)} path ends in .gz; " + cure)
-    if index and (codec != "none" or not chosen.indexed):
-        problem = f"DALI indexes only plain files of {titles(lambda f: f.indexed)}; "
-        raise UsageError(problem + spelled("drop {index=True}"))
-    return chosen, Layout(stem, suffix, None if codec == "none" else codec, index)
+    wanted = frozenset(chosen.default_readers if readers is None else readers)
+    if (index or _DALI in wanted) and (codec != "none" or not chosen.indexed):
+        problem = f"DALI indexes only plain files of {titles(lambda f: f.indexed)}; drop "
+        raise UsageError(problem + (Option("index", True) if index else _for(_DALI)))
+    for reader in sorted(wanted - {_DALI, *chosen.catalogs}):
+        serving = titles(lambda f, reader=reader: reader in f.catalogs)  # type: ignore[misc]
+        raise UsageError(_for(reader) + f" needs {serving}, and this output is {chosen.title}")
+    compressed = None if codec == "none" else codec
+    return chosen, Layout(stem, suffix, compressed, index or _DALI in wanted, wanted)
+
+
+def _for(reader: str) -> str:
+    return listed("for_readers", [reader])
+
+
+def earlier_format(folder: Folder, own: OwnNames) -> str | None:
+    """That of the dataset or run at this path, if it is older than the one the name implies."""
+    if not (implied := split_name(own.dataset)[0]) or implied.version == DEFAULT.version:
+        return None
+    stored = FORMATS.get(stored_format(folder, own) or "")
+    return stored.name if stored and stored.version < implied.version else None
 
 
 def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[Column]]:
@@ -79,9 +105,9 @@ def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[C
             unknown = "a type of field, or an option of one,"
             with suppress(LookupError, TypeError, ValueError, AttributeError):
                 columns = stored_columns(settings.schema, format.traits) if settings.schema else []
-                _, stem, suffix = split_name(os.path.basename(path))
-                index = bool(settings.options.get("index"))
-                return format, Layout(stem, suffix, settings.compression, index), columns
+                _, stem, suffix = split_name(os.path.basename(path), format)
+                index, readers = bool(settings.options.get("index")), frozenset(settings.readers)
+                return format, Layout(stem, suffix, settings.compression, index, readers), columns
     raise VersionError(
         f"{printable(path)} has {unknown} that this recstream does not know, so a newer one wrote "
         "it; upgrade recstream"
@@ -90,17 +116,22 @@ def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[C
 
 def titles(can: Callable[[Format], object] = bool) -> str:
     """Of the formats that `can`, as in "TFRecord, IDX or HDF5"."""
-    *others, last = [format.title for format in FORMATS.values() if can(format)]
+    *others, last = [format.title for format in FORMATS.values() if can(format)] or [
+        "another format"
+    ]
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def split_name(name: str) -> tuple[Format | None, str, str]:
-    """The format that the suffix implies, the stem and the suffix."""
+def split_name(name: str, chosen: Format | None = None) -> tuple[Format | None, str, str]:
+    """The format that the suffix implies, the stem and the suffix.
+
+    A `chosen` format knows no suffix of a later one, so that its files keep their names.
+    """
     base, last = os.path.splitext(name)
     plain = base if last.lower() == ".gz" else name
     stem, suffix = os.path.splitext(plain)
     for format in FORMATS.values():
-        if suffix.lower() in format.suffixes:
+        if suffix.lower() in format.suffixes and format.version <= (chosen or format).version:
             return format, stem, name[len(stem) :]
     return None, plain, name[len(plain) :]
 
@@ -109,7 +140,7 @@ def doubt(
     name: str, format: Format, layout: Layout, chose_format: bool, chose_compression: bool
 ) -> str | None:
     """A warning, if `name` promises a format or a compression that nobody chose against."""
-    of_format, of_compression = _foreign_suffixes(name)
+    of_format, of_compression = _foreign_suffixes(name, format)
     claims = {}
     if of_format and not chose_format:
         claims[of_format] = quoted("format", format.name)
@@ -127,12 +158,12 @@ def doubt(
     )
 
 
-def _foreign_suffixes(name: str) -> tuple[str, str]:
+def _foreign_suffixes(name: str, format: Format) -> tuple[str, str]:
     """The suffixes of a format and of a compression that `name` has, but that do not select those.
 
     Each is empty if there is none.
     """
-    implied, stem, _ = split_name(name)
+    implied, stem, _ = split_name(name, format)
     if implied:
         return "", ""
     stem, suffix = os.path.splitext(stem)

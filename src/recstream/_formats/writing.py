@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
 from recstream._commit.checkpoint import OpenFiles
@@ -17,6 +18,7 @@ from recstream._io.sink import SMALL_BUFFER, Sink, Staged, Stream
 from recstream._pipeline.pool import Pool
 
 if TYPE_CHECKING:
+    from recstream._formats.scratch import Overflow, Scratch
     from recstream._io.deflate import Deflater
 
 
@@ -60,10 +62,13 @@ class NewShard:
     buffer_size: int
     window: int  # pieces that may be in compression at once
     with_prefixes: bool  # whether checksums must be fine enough to place damage
+    reads_back: bool  # whether the staging keeps its files on a disk
+    spool_dir: str | None  # for scratch files, if it does not
     resumed: OpenFiles | None = None
     state: dict[str, Any] = field(default_factory=dict)  # what `save` gave, while it is opened
     sinks: dict[str, Sink] = field(default_factory=dict)
     _deflaters: dict[str, Deflater] = field(default_factory=dict)
+    _scratches: dict[str, Scratch] = field(default_factory=dict)
 
     @property
     def columns(self) -> list[Column]:
@@ -79,7 +84,7 @@ class NewShard:
         return self.state.get("writer")
 
     def sink(self, member: str, buffer_size: int = SMALL_BUFFER) -> Sink:
-        if self.resumed is None:
+        if self.resumed is None or not self._had(member):
             name = f"{self.number:05}.{member}"
             sink = self.staging.create(name, buffer_size, self.with_prefixes)
         else:
@@ -109,4 +114,29 @@ class NewShard:
         """Returns all of the shard that is not then in its `sinks`."""
         own = writer.save()
         deflaters = {member: each.save() for member, each in self._deflaters.items()}
-        return {"writer": own, "deflaters": deflaters}
+        held = {name: bytes(each.held) for name, each in self._scratches.items()}
+        return {"writer": own, "deflaters": deflaters, "scratches": held}
+
+    def scratch(self, name: str) -> Scratch:
+        """`name` is no member's. Ask for it while the shard is opened."""
+        from recstream._formats.scratch import Scratch
+
+        held = bytes(self.state["scratches"][name]) if self.is_resumed else b""
+        self._scratches[name] = Scratch(partial(self._overflow, name), held, self._had(name))
+        return self._scratches[name]
+
+    def remove_scratches(self) -> None:
+        """Once the shard is journalled. Until then a checkpoint may need them."""
+        for scratch in self._scratches.values():
+            scratch.remove()
+
+    def _overflow(self, name: str) -> Overflow:
+        from recstream._formats.scratch import InStaging, Nameless
+
+        if self.reads_back or self._had(name):
+            return InStaging(self.staging, self.sink(name))
+        return Nameless(self.spool_dir)
+
+    def _had(self, member: str) -> bool:
+        """Whether the checkpoint has that file."""
+        return self.resumed is not None and member in self.resumed.end.files

@@ -41,7 +41,15 @@ from recstream._writer.record_writer import close_quietly, open_writer
 from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, UsageError
 
-_OF_A_COPY = (*SHARD_OPTIONS, "compression", "index", "metadata", "shuffle", "part", "dry_run")
+_OF_A_COPY: tuple[str, ...] = (
+    *SHARD_OPTIONS,
+    "compression",
+    "index",
+    "for_readers",
+    "metadata",
+    "shuffle",
+)
+_OF_A_COPY += ("part", "dry_run")
 _ITS_SPOOL = spelled("; if the run had a {spool_dir}, pass that")
 
 
@@ -207,6 +215,7 @@ class Stopped:
             compression=settings.compression or "none",
             metadata=settings.metadata,
             index=stored["index"],
+            for_readers=tuple(settings.readers),
             shuffle="seed" in stored,
             seed=stored.get("seed", 0),
             if_exists="append" if intent else "resume",

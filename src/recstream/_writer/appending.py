@@ -19,10 +19,11 @@ from recstream._fields.base import Column
 from recstream._fields.schema import Schema
 from recstream._fields.specs import declaration_of, stored_fields
 from recstream._formats.resolving import stored_layout
-from recstream._message import Option, joined, spelled
+from recstream._message import Option, joined, listed, spelled
 from recstream._wording import printable
 from recstream._writer.blocks import Blocks
 from recstream._writer.options import Options
+from recstream._writer.readers import describe_folder
 from recstream._writer.settings import MOST_DIFFERENCES, changes
 from recstream._writer.target import Target, locate
 from recstream.errors import ExistsError
@@ -41,7 +42,7 @@ def finish_publishing(path: object) -> Leftovers | None:
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
         return None
-    staging = Staging(Existing(folder, own, lambda name: False))
+    staging = Staging(Existing(folder, own, lambda name: False), describe=describe_folder)
     with opening(staging):
         left = staging.take_over()
         if not (left.resumable or left.unreadable or staging.parts.names()):
@@ -67,7 +68,11 @@ def fitted(
     metadata = (
         then.metadata if options.metadata is None else (then.metadata or {}) | options.metadata
     )
-    options = replace(options, **sharding, metadata=metadata, index=bool(then.options.get("index")))
+    side_files: dict[str, Any] = {
+        "index": bool(then.options.get("index")),
+        "for_readers": tuple(then.readers),
+    }
+    options = replace(options, **sharding, **side_files, metadata=metadata)
     if adding.done:  # then nothing is written, and what it is given need not fit
         return schema or (then.schema and stored_fields(then.schema)) or None, options
     return stored_fields(then.schema) if then.schema else schema, options
@@ -104,12 +109,18 @@ def _refuse_what_cannot_follow(
         raise refusal(problem + f"{_A_COPY} can be sharded")
     if format.dataset_files(name, base):
         raise refusal(f", since {format.title} has files on all of it; write to another path")
-    for reader, catalog in format.catalogs.items():
-        if catalog(target.folder, lambda name, manifest: True).lists(name):
+    if options.for_readers is not None and [*options.for_readers] != base.settings.readers:
+        given, then = (
+            listed("for_readers", [*r]) for r in (options.for_readers, base.settings.readers)
+        )
+        problem = " with " + given + ", since it was written with " + then + "; leave that out. "
+        raise refusal(problem + f"{_A_COPY} can be for other readers")
+    for catalog in (make(target.folder) for make in format.catalogs.values()):
+        if not catalog.follows_additions and catalog.is_wanted(base) and catalog.own_files():
             raise refusal(
-                f", since it is listed for {reader.upper()}, which needs one total in all of its "
+                f", since it is listed for {catalog.title}, which needs one total in all of its "
                 f"shards' names; add to another dataset instead, of which {_A_COPY} is listed, "
-                "with " + Option(reader, True)
+                "with " + catalog.option
             )
 
 

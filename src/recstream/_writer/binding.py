@@ -29,6 +29,7 @@ class Binding:
     ) -> None:
         if declared is None and not may_infer and not format.takes_payloads:
             raise SchemaError(_DECLARE)
+        self.check: Callable[[Schema], None] = lambda schema: None  # of one that is inferred
         self._may_infer = may_infer
         self.schema: Schema | None = None  # stays None for payloads
         self.encoder: Encoder | None = None  # set last, and once
@@ -95,6 +96,8 @@ class Binding:
         schema.warn = self._warn
         if not schema.settled:
             schema = schema.settle(record)
+        if not self.schema:
+            self.check(schema)
         return schema, self._encoder_of(schema)
 
     def expect(self, spec: Spec | None) -> None:

@@ -21,6 +21,7 @@ from recstream._writer.appending import find_base, fitted
 from recstream._writer.batches import add_batch
 from recstream._writer.merge import Merger
 from recstream._writer.options import Options
+from recstream._writer.readers import describe_folder
 from recstream._writer.receipts import Receipts
 from recstream._writer.run import Run
 from recstream._writer.settings import settings_of
@@ -74,7 +75,7 @@ class Driver:
         trial.abort()
         target, binding = trial.target, trial.binding
         target.spool_dir(parsed)
-        self._staging = staging = Staging(target.existing(binding, terms))
+        self._staging = staging = Staging(target.existing(binding, terms), describe=describe_folder)
         if terms.adding:
             # Only the merge knows of the dataset. Here it is a part's options that must fit it.
             as_a_part = replace(parsed, part=Part(0, None))

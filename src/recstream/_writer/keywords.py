@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any, Literal, TypedDict
 
-from recstream._formats.base import Compression, FormatName
+from recstream._formats.base import Compression, FormatName, Reader
 from recstream._writer.options import IfExists, OnError
 
 
@@ -28,6 +28,7 @@ class Storing(TypedDict, total=False):
     spool_dir: str | os.PathLike[str] | None
     append_id: str | int | date | None
     shuffle: bool
+    for_readers: Iterable[Reader] | None
 
 
 class Running(Storing, total=False):

@@ -30,6 +30,7 @@ from recstream._io.names import OwnNames
 from recstream._message import OVERWRITE, RESUME
 from recstream._wording import printable
 from recstream._writer.listing import Listed, SomeRejects, joined_rejects
+from recstream._writer.readers import describe_folder
 from recstream._writer.receipts import OWN_OPTIONS, Receipts
 from recstream._writer.target import Target, locate
 from recstream.errors import IncompleteError
@@ -40,7 +41,7 @@ def merge_parts(path: object) -> list[str]:
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
         return []
-    staging = Staging(Existing(folder, own, lambda name: False))
+    staging = Staging(Existing(folder, own, lambda name: False), describe=describe_folder)
     with opening(staging, _next_step):
         left = staging.take_over()
     try:
@@ -172,7 +173,8 @@ class Merger:
         if not counts.records:
             what = "no record was added" if staging.existing.base else "it has no records"
             return [] if intended else [what]
-        return self._target.caveats(self._columns, max(file.records for file in files))
+        most = max(file.records for file in files)
+        return staging.warnings + self._target.caveats(self._columns, most)
 
     def _shards(self, count: int) -> Iterator[Listed]:
         adding = self._staging.existing.adding

@@ -14,6 +14,8 @@ from typing import Any, Literal, TypeVar, get_args
 from recstream._commit.parts import Part
 from recstream._core.containers import is_unordered
 from recstream._failures import choice
+from recstream._formats.base import READERS
+from recstream._formats.choice import names_in
 from recstream._message import Option, spelled
 from recstream._wording import preview, suggestion
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
@@ -63,6 +65,7 @@ class Options:
     append_id: str | None = None
     shuffle: bool = False
     seed: int = 0
+    for_readers: tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         if self.shards is not None and (self.shard_size, self.shard_records) != (None, None):
@@ -87,6 +90,7 @@ class Options:
         self.checkpoint_seconds = _seconds("checkpoint_seconds", self.checkpoint_seconds)
         self.append_id = _name_of_an_addition(self.append_id)
         self.seed = seed_of(self.seed)
+        self.for_readers = _readers(self.for_readers)
         if self.append_id is not None and not self.appends:
             raise UsageError(
                 spelled('{append_id} names an addition; pass {if_exists="append"} with it')
@@ -142,6 +146,14 @@ def seed_of(given: object) -> int:
     if not isinstance(given, numbers.Integral) or isinstance(given, bool):
         raise UsageError(Option("seed") + f" must be an integer, not {preview(given)}")
     return int(given)
+
+
+def _readers(given: object) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = names_in(given) if isinstance(given, Iterable) else [given]
+    known = {choice("for_readers", name, [*READERS, "none"]) for name in names if name != ""}
+    return tuple(sorted(known - {"none"}))
 
 
 def _seconds(option: str, given: object) -> float | None:

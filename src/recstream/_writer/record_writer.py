@@ -11,7 +11,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
-from recstream._formats.base import Compression, FormatName
+from recstream._formats.base import Compression, FormatName, Reader
 from recstream._writer.feeding import add_many
 from recstream._writer.items import failure_of_fn
 from recstream._writer.options import DEFAULT_MEMORY, IfExists, OnError, Options
@@ -87,7 +87,8 @@ class RecordWriter(BaseWriter):
         path: A file, or the prefix of the shards' names. Missing folders are made. It may be a
             URL, such as "s3://bucket/train".
         schema: Each field's type by name. By default, inferred from the first record.
-        format: "tfrecord", "idx" or "hdf5". By default from the suffix, else "tfrecord".
+        format: "tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord" or "megatron".
+            By default from the suffix, else "tfrecord".
         compression: "gzip" or, for TFRecord, "zlib". By default, gzip if the path ends in ".gz".
         shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
         shard_records: The most records in a shard.
@@ -112,6 +113,8 @@ class RecordWriter(BaseWriter):
         append_id: Names the addition. If one of that name has finished, nothing is written.
         shuffle: Store the records in a random order. It takes a temporary copy of them all.
         seed: Chooses that order.
+        for_readers: Adds the index or card that each of these needs: "wids", "timm", "open_clip",
+            "energon", "dali" or "huggingface". The last is the default for Parquet.
     """
 
     def __init__(
@@ -140,6 +143,7 @@ class RecordWriter(BaseWriter):
         append_id: str | int | date | None = None,
         shuffle: bool = False,
         seed: int = 0,
+        for_readers: Iterable[Reader] | None = None,
     ) -> None:
         given = dict(locals())
         options = Options(**{option.name: given[option.name] for option in fields(Options)})

@@ -44,6 +44,7 @@ from recstream._writer.items import view_for_fingerprint
 from recstream._writer.jobs import PLACE_COST, Joiner
 from recstream._writer.ledger import read_rejects
 from recstream._writer.options import Options
+from recstream._writer.readers import describe_folder, require_fit
 from recstream._writer.replay import Repeat, Replay, Unnamed
 from recstream._writer.results import End, Packed
 from recstream._writer.settings import objection, settings_of
@@ -139,6 +140,7 @@ class Run(Entrance):
                 + spelled("{shard_size} or {shard_records}")
             )
         target = Target.parse(path, options)
+        names_readers = options.for_readers is not None and not terms.salvaging
         if options.appends:
             from recstream._writer.appending import find_base, fitted
 
@@ -148,6 +150,7 @@ class Run(Entrance):
             if not adding.done:
                 target = Target.parse(path, options)
         binding = Binding(target.format, schema, options.part is None, warner(target.path))
+        require_fit(target, options, binding, names_readers)
         base = terms.adding and terms.adding.base
         if base and base.counts.records and not schema:
             binding.expect(None)
@@ -466,9 +469,9 @@ def _staging_for(target: Target, options: Options, existing: Existing) -> Stagin
 
         return DryStaging(existing, options.part is not None)
     spool_dir = target.spool_dir(options)
-    return (
-        Attempt(existing, options.part, spool_dir) if options.part else Staging(existing, spool_dir)
-    )
+    if options.part:
+        return Attempt(existing, options.part, spool_dir)
+    return Staging(existing, spool_dir, None if existing.lone else describe_folder)
 
 
 def _disown_all() -> None:

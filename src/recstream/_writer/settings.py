@@ -31,7 +31,8 @@ def settings_of(target: Target, options: Options, binding: Binding) -> Settings:
         options.metadata,
         sharding
         | {"index": target.layout.index}
-        | ({"seed": options.seed} if options.shuffle else {}),
+        | ({"seed": options.seed} if options.shuffle else {})
+        | ({"for_readers": sorted(target.layout.readers)} if target.layout.readers else {}),
     )
 
 
@@ -63,8 +64,9 @@ def changes(then: Settings, now: Settings) -> Iterator[Difference]:
         yield from _differences((key,), getattr(then, key), getattr(now, key))
     shuffles = "seed" in then.options, "seed" in now.options
     yield from _differences(("shuffle",), *shuffles)
+    yield from _differences(("for_readers",), then.readers, now.readers)
     for key, value in now.options.items():
-        if key != "seed" or all(shuffles):
+        if key != "for_readers" and (key != "seed" or all(shuffles)):
             yield from _differences((key,), then.options.get(key), value)
     if now.schema is not None and now.schema != then.schema:  # else it is the earlier run's
         before, after = declaration(then.schema or []), declaration(now.schema)

@@ -14,6 +14,7 @@ from recstream._commit.staging import Staging, State
 from recstream._core.block import Block
 from recstream._formats.writing import NewShard, ShardWriter
 from recstream._io.names import SPOOL
+from recstream._io.paths import path_text
 from recstream._io.sink import Staged
 from recstream._pipeline.line import Halted
 from recstream._pipeline.pool import Pool
@@ -121,7 +122,7 @@ class Shards:
 
     def caveats(self) -> list[str]:
         most = max((shard.records for shard in self._finished), default=0)
-        return self._target.caveats(self._binding.columns, most)
+        return self._staging.warnings + self._target.caveats(self._binding.columns, most)
 
     def append(self, result: Packed | Encoded) -> None:
         block, start = result.block, result.start if isinstance(result, Packed) else 0
@@ -251,6 +252,7 @@ class Shards:
         if begun:
             self._binding.adopt_earlier()
         schema, encoder = self._binding.for_shard()
+        spool_dir = self._options.spool_dir
         new = NewShard(
             len(self._finished),
             self._target.layout,
@@ -262,6 +264,8 @@ class Shards:
             self._budget.block,
             self._budget.window,
             with_prefixes=not self._target.format.checks_records,
+            reads_back=self._target.folder.checkpoints and not self._options.dry_run,
+            spool_dir=None if spool_dir is None else path_text(spool_dir),
             resumed=begun,
             state=self._staging.saved_state() if begun else {},
         )
@@ -314,6 +318,7 @@ class Shards:
         last = last or (self._shuffle is not None and self._placed == self.ledger.records)
         end = self._end(shard.records, shard.writer.finish(), last)
         self._staging.add_shard(self._settings, end)
+        shard.shard.remove_scratches()
         self._open = None
         self._finished.append(end)
         self._finished_size += end.size

@@ -13,7 +13,7 @@ from recstream._commit.staging import Staging
 from recstream._fields.base import Column
 from recstream._formats.base import Format, Layout
 from recstream._formats.globs import exact_glob
-from recstream._formats.resolving import doubt, resolve
+from recstream._formats.resolving import doubt, earlier_format, resolve
 from recstream._io import paths
 from recstream._io.folder import Folder
 from recstream._io.local import LocalFolder
@@ -46,7 +46,7 @@ class Target:
         name = own.dataset
         if not paths.is_url(folder.path()) and (flaw := flaw_of_name(name)):
             raise UsageError(f"{flaw}; choose another name than {preview(name)}")
-        format, layout = resolve(name, options.format, options.compression, bool(options.index))
+        format, layout = resolved(folder, own, options)
         _check_length(name, format.longest_member)
         return cls(folder, own, format, layout)
 
@@ -132,6 +132,12 @@ class Target:
     def file_name(self, tag: str, member: str) -> str:
         name = self.format.file_name(self.layout, tag, member)
         return self.own.index(name) if member == INDEX else name
+
+
+def resolved(folder: Folder, own: OwnNames, options: Options) -> tuple[Format, Layout]:
+    format = options.format or earlier_format(folder, own)
+    index, readers = bool(options.index), options.for_readers
+    return resolve(own.dataset, format, options.compression, index, readers)
 
 
 def locate(path: object) -> tuple[Folder, OwnNames]:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from recstream import is_complete
-from recstream._commit.manifest import Manifest
 from recstream._formats import FORMATS
-from recstream._formats.base import Catalog, Format
+from recstream._formats.base import Format
+from recstream._formats.catalog import Catalog, Split
 from recstream._formats.resolving import titles
 from recstream._io.paths import folder_at
 from recstream._message import Option
@@ -24,15 +22,14 @@ def require_readable(
     if not _serves(format):
         needed = f" needs {titles(_serves)}, and this output is {format.name}"
         raise UsageError(Option("tfds", True) + needed)
-    _catalog(format, out.parent).require_fit(out.name, schema, compression is not None)
+    _catalog(format, out.parent).require_fit(Split(out.name, format.name, schema), compression)
 
 
 def update(out: Path, asked: bool) -> None:
     """For when `out` is published. If it has not `asked`, it may have replaced one that had."""
-    for format in filter(_serves, FORMATS.values()):
-        catalog = _catalog(format, out.parent)
-        if (asked or catalog.exists()) and (conflict := catalog.update().get(out.name)):
-            raise UsageError(conflict + ". It is written, but TFDS does not list it")
+    catalog = _catalog(next(filter(_serves, FORMATS.values())), out.parent)
+    if (asked or catalog.own_files()) and (conflict := catalog.update().get(out.name)):
+        raise UsageError(conflict + ". It is written, but TFDS does not list it")
 
 
 def _serves(format: Format) -> bool:
@@ -40,10 +37,4 @@ def _serves(format: Format) -> bool:
 
 
 def _catalog(format: Format, folder: Path) -> Catalog:
-    return format.catalogs["tfds"](folder_at(str(folder)), partial(_has_asked, folder))
-
-
-def _has_asked(folder: Path, name: str, manifest: Manifest) -> bool:
-    """Whether it was converted for TFDS, and is whole."""
-    listing = (manifest.settings.metadata or {}).get("listing")
-    return isinstance(listing, dict) and bool(listing.get("tfds")) and is_complete(folder / name)
+    return format.catalogs["tfds"](folder_at(str(folder)))

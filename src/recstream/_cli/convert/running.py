@@ -24,8 +24,10 @@ from recstream._cli.options import (
     parameters_of,
     with_parameters,
 )
-from recstream._formats.resolving import resolve
+from recstream._io.names import OwnNames
+from recstream._io.paths import folder_at
 from recstream._writer.options import Options
+from recstream._writer.target import resolved
 from recstream.convert import Report
 
 app = typer.Typer(
@@ -71,7 +73,10 @@ def _run(converter: Callable[..., Any], src: Any, out: str, as_json: bool, **giv
         outcome = converter(src, out, **options)
     reports = list(outcome.values()) if isinstance(outcome, dict) else [outcome]
     obstacles = _obstacles(reports, skips, given.get("max_errors")) if reports[0].dry_run else []
-    format, _ = resolve(os.path.basename(out), options.get("format"))
+    folder = folder_at(reports[0].folder)
+    format, _ = resolved(
+        folder, OwnNames(os.path.basename(out)), Options(format=options.get("format"))
+    )
     show = show_splits if isinstance(outcome, dict) else show_report
     show(outcome, out, format.name, warnings, obstacles, as_json)
     if obstacles:

@@ -26,6 +26,7 @@ _DEEPEST_KEY = 32
 class HDF5(Format):
     name = "hdf5"
     title = "HDF5"
+    version = 1
     suffixes = (".h5", ".hdf5")
     near_suffixes = r"\.(hdf|hd5|he5)"
     most_columns = 1024

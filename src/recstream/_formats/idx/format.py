@@ -48,6 +48,7 @@ _ANY_FILE = [
 class IDX(Format):
     name = "idx"
     title = "IDX"
+    version = 1
     suffixes = ()
     near_suffixes = "[.-](idx[0-9]*|ubyte)"
     conventions = replace(ARRAYS, image_mode="L")

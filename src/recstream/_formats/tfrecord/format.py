@@ -18,10 +18,9 @@ from recstream._failures import BadValue
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes, plain_text, view_of
 from recstream._fields.schema import Schema
-from recstream._formats.base import Catalog, Format, Wanted, slots
+from recstream._formats.base import Format, lazily, slots
 from recstream._formats.conventions import EXAMPLES
 from recstream._formats.writing import NewShard
-from recstream._io.folder import Folder
 from recstream._io.sink import Staged
 from recstream._wording import preview
 
@@ -38,15 +37,10 @@ def as_stored(columns: list[Column]) -> list[Column]:
     return [replace(each, as_bytes=True) if each.dtype == "float64" else each for each in columns]
 
 
-def _tfds(folder: Folder, wanted: Wanted) -> Catalog:
-    from recstream._formats.tfrecord.tfds import TFDS
-
-    return TFDS(folder, wanted)
-
-
 class TFRecord(Format):
     name = "tfrecord"
     title = "TFRecord"
+    version = 1
     suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
     compressions = ("gzip", "zlib")
     indexed = True
@@ -56,7 +50,7 @@ class TFRecord(Format):
     takes_payloads = True
     salvages = True
     checkpoints = True
-    catalogs: ClassVar = {"tfds": _tfds}
+    catalogs: ClassVar = {"tfds": lazily("tfrecord.tfds", "TFDS")}
     traits = Traits(
         largest_listed_int=2**63 - 1,
         largest_record=LARGEST_EXAMPLE,

@@ -12,13 +12,15 @@ from recstream._commit.adding import Adding
 from recstream._commit.manifest import SHARD_OPTIONS
 from recstream._fields.specs import columns_of, declaration
 from recstream._formats.base import Format
-from recstream._formats.resolving import resolve, stored_layout
+from recstream._formats.resolving import stored_layout
 from recstream._images.options import Check, Exif, ImageFormat, Mode
-from recstream._io.paths import path_text
+from recstream._io.names import OwnNames
+from recstream._io.paths import folder_at, path_text
 from recstream._message import Option, spelled
 from recstream._writer.appending import find_base
 from recstream._writer.caller import warner
 from recstream._writer.options import Options, refuse_unknown
+from recstream._writer.target import resolved
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._engine.explaining import use_a_format
 from recstream.convert._engine.output import Output
@@ -110,7 +112,7 @@ class Request:
             )
         names = splitting.shares if splitting else [PLACEHOLDER]
         outs = [Output(text.replace(PLACEHOLDER, name), writer.spool_dir) for name in names]
-        format, layout = resolve(outs[0].name, writer.format, writer.compression, writer.index)
+        format, layout = resolved(folder_at(outs[0].folder), OwnNames(outs[0].name), writer)
         image = ImageOptions(**{name: options.get(name) for name in of_images})
         if image.given():
             image.field(format)  # so that a mistake is refused before a long listing

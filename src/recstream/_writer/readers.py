@@ -1,0 +1,67 @@
+"""What `for_readers` asks of a writer: a check when it opens, and files when it publishes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from recstream._commit.manifest import Manifest
+from recstream._fields.schema import Schema
+from recstream._fields.specs import declaration
+from recstream._formats import FORMATS
+from recstream._formats.base import READERS
+from recstream._io.folder import Folder
+from recstream._io.names import OwnNames
+from recstream._writer.binding import Binding
+from recstream._writer.options import Options
+from recstream._writer.target import Target
+from recstream.errors import RecstreamError
+
+if TYPE_CHECKING:
+    from recstream._formats.catalog import Catalog
+
+
+def require_fit(target: Target, options: Options, binding: Binding, is_asked: bool) -> None:
+    """Refuses a dataset that one of its readers could not read, or not with the folder's others."""
+    if not (catalogs := list(_catalogs(target.folder, sorted(target.layout.readers)))):
+        return
+    from recstream._formats.catalog import Split
+
+    def split_of(schema: Schema | None) -> Split:
+        declared = declaration(schema.spec()) if schema else None
+        return Split(target.own.dataset, target.format.name, declared)
+
+    def check(schema: Schema | None) -> None:
+        for catalog in catalogs:
+            catalog.check(split_of(schema), target.layout.compression)
+
+    # A default reader costs no refusal for what else is in the folder, only a warning.
+    is_task = options.part is not None and options.part.count is None  # its driver has looked
+    if is_asked and not is_task:
+        for catalog in catalogs:
+            catalog.require_fit(split_of(binding.schema), target.layout.compression)
+    check(binding.schema)
+    binding.check = check
+
+
+def describe_folder(
+    folder: Folder, own: OwnNames, manifest: Manifest | None, replaces: bool
+) -> list[str]:
+    """The last step of a commit, which reads the `manifest` if it is not given.
+
+    A dataset that was replaced may have been listed for any reader. Returns what to warn of.
+    """
+    with suppress(RecstreamError):
+        manifest = manifest or Manifest.read(folder, own)
+    asked, warnings = manifest.settings.readers if manifest else [], []
+    for catalog in _catalogs(folder, READERS if replaces else asked):
+        is_due = catalog.reader in asked or catalog.own_files()
+        if is_due and (reason := catalog.update().get(own.dataset)):
+            warnings.append(f"it is written, but not listed for {catalog.title}: " + reason)
+    return warnings
+
+
+def _catalogs(folder: Folder, names: Iterable[str]) -> Iterator[Catalog]:
+    offered = {name: make for each in FORMATS.values() for name, make in each.catalogs.items()}
+    return (offered[name](folder) for name in names if name in offered)
