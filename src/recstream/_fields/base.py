@@ -100,6 +100,7 @@ class Traits:
     wider: tuple[str, ...]  # the types to suggest, in order, for an integer that does not fit
     largest_listed_int: int = 2**64 - 1  # the ceiling for integers that are not stored as bytes
     only_int: str | None = None  # the type of every label and every inferred integer
+    widest_inferred_int: str | None = None  # for Python's, and for arrays that it cannot hold
     inferred_image: ImageFormat = "auto"
     ragged_arrays: bool = False  # whether an inferred array's first dimension may vary
     ragged_lists: bool = True  # the same for a list

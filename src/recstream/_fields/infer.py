@@ -72,10 +72,12 @@ def infer_members(record: Any, traits: Traits, room: int = DEEPEST_LIST + 1) -> 
 
 
 def inferred_dtype(dtype: np.dtype[Any], traits: Traits, typed: bool) -> str:
-    """Arrays keep their dtype, but for floats wider than the format's; Python numbers have none."""
+    """Arrays keep their dtype, but for those wider than the format's; Python numbers have none."""
     if dtype.kind == "f":
         narrow = typed and dtype.itemsize <= np.dtype(traits.inferred_float).itemsize
         return dtype.name if narrow else traits.inferred_float
+    if (widest := traits.widest_inferred_int) and dtype.kind != "b":
+        return dtype.name if typed and np.can_cast(dtype, widest) else widest
     return traits.only_int or (dtype.name if typed or dtype.kind == "b" else "int64")
 
 

@@ -21,6 +21,7 @@ from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
 from recstream._formats.conventions import ARRAYS, Conventions
+from recstream._formats.globs import letter_by_letter
 from recstream._io.folder import Folder
 from recstream._message import Misfit
 from recstream.errors import SchemaError
@@ -78,6 +79,10 @@ class Format(abc.ABC):
     gz_suffix = False  # whether a writer's path may end in .gz
     indexed = False  # whether it can have an `INDEX` member
     file_per_column = False
+    # If a shard is several files that are read together, the suffix of each, all of one length.
+    # None is compressed, and only the last has the magic: the others may start with anything.
+    members: tuple[str, ...] = ()
+    least_shape: tuple[int | None, ...] = ()  # the simplest that a column can have
     seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
@@ -104,7 +109,11 @@ class Format(abc.ABC):
         """Why it cannot hold that column."""
         return None
 
-    def holds(self, dtype: str, shape: tuple[int | None, ...] = (), optional: bool = False) -> bool:
+    def holds(
+        self, dtype: str, shape: tuple[int | None, ...] | None = None, optional: bool = False
+    ) -> bool:
+        """With no `shape`, whether it has that type at all."""
+        shape = self.least_shape if shape is None else shape
         return self.misfit(Column("x", dtype, shape, optional=optional)) is None
 
     def check(self, columns: list[Column]) -> None:
@@ -179,20 +188,28 @@ class Format(abc.ABC):
 
     def files_by_key(self, columns: list[Column], paths: Iterable[str]) -> dict[str, str]:
         """A shard's data files, in the manifest's order, as `Stored` has them."""
+        if self.members:
+            return {path.rpartition(".")[2]: path for path in paths}
         keys = [column.key for column in columns] if self.file_per_column else [DATA]
         return dict(zip(keys, paths, strict=False))
 
     def file_name(self, layout: Layout, tag: str, member: str) -> str:
         """`tag` is "-00003-of-00042", or nothing if the output is not sharded."""
-        return f"{layout.stem}{tag}{layout.suffix}"
+        return f"{layout.stem}{tag}{f'.{member}' if self.members else layout.suffix}"
 
     def pattern(self, layout: Layout, shards: int | None) -> str:
         """A glob for the data files. `shards` is None if the output is not sharded."""
-        return f"{glob.escape(layout.stem)}{tag_pattern(shards)}{glob.escape(layout.suffix)}"
+        suffix = self.members_glob or glob.escape(layout.suffix)
+        return f"{glob.escape(layout.stem)}{tag_pattern(shards)}{suffix}"
+
+    @property
+    def members_glob(self) -> str:
+        return letter_by_letter([f".{member}" for member in self.members])
 
     def is_data(self, layout: Layout, columns: list[Column], name: str) -> bool:
         """Whether a writer with this layout, sharded or not, could have made the file `name`."""
         stem, suffix = re.escape(layout.stem), re.escape(layout.suffix)
+        suffix = rf"\.({'|'.join(self.members)})" if self.members else suffix
         return re.fullmatch(f"{stem}({SHARD_TAG})?{suffix}", name) is not None
 
 

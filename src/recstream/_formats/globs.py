@@ -38,10 +38,10 @@ def _candidates(usual: str, files: list[str]) -> Iterator[str]:
     tail = _common_start([file[len(head) :][::-1] for file in files])[::-1]
     yield f"{glob.escape(head)}*{glob.escape(tail)}"
     if shortest == max(map(len, files)):
-        yield _letter_by_letter(files)
+        yield letter_by_letter(files)
     for split in range(len(head) + 1, shortest + 1):
         ends = [file[len(file) - shortest + split :] for file in files]
-        yield f"{_letter_by_letter([file[:split] for file in files])}*{_letter_by_letter(ends)}"
+        yield f"{letter_by_letter([file[:split] for file in files])}*{letter_by_letter(ends)}"
 
 
 def _common_start(texts: list[str]) -> str:
@@ -49,7 +49,7 @@ def _common_start(texts: list[str]) -> str:
     return "".join(choice.pop() for choice in takewhile(lambda each: len(each) == 1, choices))
 
 
-def _letter_by_letter(texts: list[str]) -> str:
+def letter_by_letter(texts: list[str]) -> str:
     choices = ("".join(sorted(set(letters))) for letters in zip(*texts, strict=True))
     return "".join(
         glob.escape(choice) if len(choice) == 1 else f"[{choice}]" if choice.isalnum() else "?"

@@ -62,6 +62,11 @@ def resolve(
     codec = "gzip" if is_gz else chosen.default_compression or "none"
     if compression is not None:
         codec = choice("compression", compression or "none", [*chosen.compressions, "none"])
+    if (end := name.rpartition("."))[1] and end[2] in chosen.members:
+        files = " and ".join(f"PREFIX.{member}" for member in chosen.members)
+        raise UsageError(
+            f"{chosen.title} writes {files}; give the prefix, {printable(end[0])}, as the path"
+        )
     if implied not in (None, chosen):
         raise UsageError(
             quoted("format", chosen.name) + f" contradicts the suffix {suffix}; drop one"

@@ -88,7 +88,8 @@ class Contents:
     def columns_for(self, shard: Shard) -> list[Column] | None:
         """What to give its reader, unless the files themselves say what they hold."""
         declared = self.spec is not None and not shard.format.file_per_column
-        return self.columns if declared or self.narrowed or shard.format.takes_payloads else None
+        are_mute = shard.format.takes_payloads or bool(shard.format.members)
+        return self.columns if declared or self.narrowed or are_mute else None
 
 
 def confirm_alike(first: Shard, shard: Shard) -> None:

@@ -59,6 +59,8 @@ def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
     """The files of that folder, by the name of the dataset that each would be part of."""
     members = {name: FileName.parse(name) for name in names}
     members |= _column_pairs(folder, [name for name in names if members[name].format is None])
+    for format in filter(lambda each: each.members, FORMATS.values()):
+        members |= _member_sets(folder, members, format)
     groups = defaultdict(list)
     for member in members.values():
         groups[member.dataset].append(member)
@@ -81,6 +83,40 @@ def _column_pairs(folder: Folder, names: list[str]) -> dict[str, FileName]:
                     both, name=match[0], key=match[2] + match[3], format=format
                 )
     return paired
+
+
+def _member_sets(folder: Folder, files: dict[str, FileName], format: Format) -> dict[str, FileName]:
+    """The files that are `format`'s members. Their suffixes prove nothing, so its magic must."""
+    sets: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name in files:
+        prefix, _, member = name.rpartition(".")
+        if prefix and member in format.members:
+            sets[form_of(prefix)][prefix].append(name)
+    own: list[str] = []
+    for alike in sets.values():
+        marked = (f"{prefix}.{format.members[-1]}" for prefix in alike)
+        if any(
+            _content(folder, n) is format for n in islice(filter(files.get, marked), _MOST_NAMED)
+        ):
+            for names in alike.values():
+                if names[1:] or _content(folder, names[0]) in (None, format):
+                    own += names
+    taken = {files[name].dataset for name in files.keys() - own}
+    found = {}
+    for name in own:
+        prefix, _, key = name.rpartition(".")
+        whole = FileName.parse(prefix)
+        dataset = whole.dataset + f".{format.members[0]}" * (whole.dataset in taken)
+        pattern = whole.pattern + format.members_glob
+        found[name] = replace(
+            whole, name=name, dataset=dataset, key=key, pattern=pattern, format=format
+        )
+    return found
+
+
+def form_of(name: str) -> str:
+    """The same for all names that differ only in their numbers."""
+    return re.sub("[0-9]+", "0", name)
 
 
 def is_dataset(folder: Folder, members: list[FileName]) -> bool:
@@ -114,7 +150,8 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     if any(member.of != first.of for member in members):
         pattern = re.sub(r"(?<=\?-of-)[0-9]+", lambda total: "?" * len(total[0]), pattern)
     found.pattern = join(glob.escape(folder.path()), pattern)
-    format = _recognised(folder, members) or first.format
+    is_a_set = first.format is not None and first.key in first.format.members
+    format = first.format if is_a_set else _recognised(folder, members) or first.format
     if format is None and folder.size(first.name) and not other_kind(folder.path(first.name)):
         reason = (
             f"it is not {titles()}, or its start is damaged; leave it out or, if it is "
@@ -126,7 +163,8 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     shards: dict[tuple[int | None, int], Shard] = {}
     # A file that is there both plain and zipped sorts plain first.
     for member in sorted(members, key=lambda m: (m.of or 0, m.number, m.key, len(m.name))):
-        key, path = member.key if found.format.file_per_column else DATA, folder.path(member.name)
+        key = member.key if found.format.file_per_column or is_a_set else DATA
+        path = folder.path(member.name)
         shard = shards.setdefault(
             (member.of, member.number), Shard({}, found.format, may_be_text=not format)
         )
@@ -135,12 +173,24 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     found.shards = list(shards.values())
     _check_sizes(found, {folder.path(member.name): folder.size(member.name) for member in members})
     _check_run(found, members)
+    for shard in found.shards if found.format.members else ():
+        _complete(found, shard)
     keys = {key for shard in found.shards for key in shard.files}
     for shard in found.shards:
         for key in sorted(keys - shard.files.keys()):
             reason = f"the {key!r} file that belongs with it is missing; restore that"
             found.missing.append(Problem(reason, shard.path))
     return found
+
+
+def _complete(found: Found, shard: Shard) -> None:
+    """Gives it each of its format's members, of which some may be missing."""
+    there, members = dict(shard.files), shard.format.members
+    prefix = shard.path if DATA in there else shard.path.rpartition(".")[0]
+    shard.files = {member: f"{prefix}.{member}" for member in members}
+    names = " and ".join(map(os.path.basename, shard.files.values()))
+    reason = f"it is missing, and {shard.format.title} needs {names}; restore it"
+    found.missing += [Problem(reason, shard.files[each]) for each in members if each not in there]
 
 
 def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:

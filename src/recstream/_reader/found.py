@@ -50,6 +50,8 @@ class Shard:
         return self.format.reader(stored)
 
     def _compression(self) -> str | None:
+        if self.format.members:
+            return None
         with PinnedFile(self.path).open() as file:
             format, compression = sniff.best_guess(file)
         if self.records is None:  # or else its manifest says what it was

@@ -101,6 +101,8 @@ class _Locator:
             self._picks.append((found, None))
         elif is_folder(text):
             self._add_folder(text)
+        elif member := survey.member_of(name):
+            self._add_file(text + member.removeprefix(name))
         elif os.path.exists(text):
             raise UsageError(f"{printable(text)} is a device or a pipe; save it to a file first")
         else:
@@ -168,6 +170,8 @@ class _Locator:
 def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
     """`found` with only those files. One that is named `alone` does not need the others."""
     shards = {id(shard): shard for path in picked if (shard := found.shard_of.get(path))}
+    if found.format and found.format.members:  # each stands for its whole shard
+        picked = picked | {path: None for each in shards.values() for path in each.files.values()}
     subset = replace(found, shards=[], whole=False, notes=list(found.notes))
     whole = len(shards) == len(found.shards)
     for shard in shards.values():

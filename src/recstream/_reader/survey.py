@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache
 from itertools import filterfalse, islice
 
+from recstream._formats import FORMATS
 from recstream._formats.cached import cached_property
 from recstream._formats.containers import unsupported
 from recstream._formats.globs import exact_glob, is_among
@@ -74,6 +74,14 @@ class FolderSurvey:
         ours = self._ours(name) if name in self._own else None
         return ours if ours and _has_its_names(ours) and not ours.listed else self._other(name)
 
+    def member_of(self, prefix: str) -> str | None:
+        """A file of the shard whose members have that name before their suffixes."""
+        for format in FORMATS.values():
+            for name in (f"{prefix}.{member}" for member in format.members):
+                if is_among(self._names, name) and self.owner_of(name).format is format:
+                    return name
+        return None
+
     def holds_records(self, file: str, listed_only: bool) -> bool:
         """Whether a manifest says so or, unless `listed_only`, its name or its content does."""
         path = self._folder.path(file)
@@ -91,7 +99,7 @@ class FolderSurvey:
 
     def _is_data(self, name: str) -> bool:
         """A file whose start is damaged is known by its siblings, as part-r-00001 is."""
-        return self._is_evident(name) or self._has_data(_form(name))
+        return self._is_evident(name) or self._has_data(foreign.form_of(name))
 
     def _find_ours(self, name: str) -> Found | None:
         if found := find_ours(self._folder, self._own[name], self._names):
@@ -133,13 +141,8 @@ class FolderSurvey:
     def _by_form(self) -> dict[str, list[str]]:
         forms = defaultdict(list)
         for name in self._groups:
-            forms[_form(name)].append(name)
+            forms[foreign.form_of(name)].append(name)
         return forms
-
-
-def _form(name: str) -> str:
-    """The same for all names that differ only in their numbers."""
-    return re.sub("[0-9]+", "0", name)
 
 
 def _has_its_names(ours: Found) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -75,5 +74,7 @@ class Megatron(Format):
     def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
         """If the documents of any shard have several sequences, those of all are read as lists."""
         shown = [shard.columns() or [] for shard in shards]
-        several = (each for each in shown if each[0].sequence and each[0].dtype == shown[0][0].dtype)
+        several = (
+            each for each in shown if each[0].sequence and each[0].dtype == shown[0][0].dtype
+        )
         return next(several, shown[0]) if shown else None

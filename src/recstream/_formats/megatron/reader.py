@@ -134,7 +134,7 @@ def _records(pair: Pair, start: int, stop: int, columns: list[Column] | None) ->
 
 
 def _values(some: Documents, tokens: NDArray[Any], column: Column) -> list[Any] | None:
-    """None if they do not fit the column. Unless that has arrays for steps, sequences are joined."""
+    """None if they do not fit the column. Sequences are joined, unless its steps are arrays."""
     edges = (some.edges - some.edges[0]) // tokens.itemsize
     several = column.sequence and column.shape
     edges = edges if several else edges[some.firsts]

@@ -122,8 +122,9 @@ def skipped_for_size(reasons: list[str]) -> str | None:
 
 
 def use_a_format(can: Callable[[Format], object]) -> str:
-    """A cure that names each format that `can`."""
-    able = (quoted("format", each.name) for each in FORMATS.values() if can(each))
+    """A cure that names each format that `can`, but for any that is made for a single field."""
+    general = (each for each in FORMATS.values() if each.most_columns != 1)
+    able = (quoted("format", each.name) for each in general if can(each))
     return "use " + joined(" or ", able)
 
 

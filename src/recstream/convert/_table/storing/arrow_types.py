@@ -95,7 +95,7 @@ class ArrowType:
             return {name: wrap(entry) if m.nulls else entry for name, m, entry in entries}
         if _types.is_null(self.kind):
             return Array("str", ())
-        traits = replace(format.traits, only_int=None)
+        traits = replace(format.traits, only_int=None, widest_inferred_int=None)
         field = entry_of(self.kind, [], is_all=False, nullable=False, traits=traits)
         if self.range.kinds and (self.kind == pa.float64() or not format.holds(field.dtype)):
             return Array(self.range.dtype(format), ())
