@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from recstream._commit.manifest import INDEX, Addition, Counts, Manifest, MergedPart, Settings
+from recstream._commit.manifest import DATA, Addition, Counts, Manifest, MergedPart, Settings, role_of
 from recstream._io.sink import Sink, Staged
 
 
@@ -25,7 +25,7 @@ class Checkpoint:
 
     @property
     def size(self) -> int:
-        return sum(file.size for member, file in self.files.items() if member != INDEX)
+        return sum(file.size for member, file in self.files.items() if role_of(member) == DATA)
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from recstream.errors import CorruptDataError, VersionError
 FORMAT_VERSION = 2
 # The roles of files.
 DATA, INDEX, REJECTS, ATTACHMENT, INPUTS = "data", "index", "rejects", "attachment", "inputs"
+INDEX_BESIDE = "index.beside"  # a member of a shard, with the role `INDEX`
 SHARD_SIZES = ("shard_size", "shard_records")  # the options that an addition inherits
 SHARD_OPTIONS = (*SHARD_SIZES, "shards")
 
@@ -186,6 +187,10 @@ class Manifest:
 
 
 M = TypeVar("M", bound=Manifest)
+
+
+def role_of(member: str) -> str:
+    return INDEX if member in (INDEX, INDEX_BESIDE) else DATA
 
 
 def is_as_encoded(data: bytes) -> bool:

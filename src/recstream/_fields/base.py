@@ -27,6 +27,7 @@ class ImageForm(NamedTuple):
     size: Size | None = None
     channels: int | None = None
     size_keys: tuple[str, ...] = ()  # of the columns that have each one's height and width
+    suffix: str | None = None  # "jpg" or "png", if all are of one format
 
     @property
     def has_one_shape(self) -> bool:

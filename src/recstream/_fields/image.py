@@ -219,7 +219,8 @@ class Image(ImageSteps, ImageLike):
         facts = _DESCRIPTION.items() if self.describe else ()
         siblings = [Column(sibling(name, key), dtype) for key, dtype in facts]
         size_keys = tuple(column.key for column in siblings[:2])
-        form = ImageForm(self.format == "raw", self.size, CHANNELS.get(self.mode), size_keys)
+        suffix = {"jpeg": "jpg", "png": "png"}.get(self.format)
+        form = ImageForm(self.format == "raw", self.size, CHANNELS.get(self.mode), size_keys, suffix)
         dtype = "uint8" if self._shape else "bytes"
         return [Column(name, dtype, self._shape or (), image=form), *siblings]
 

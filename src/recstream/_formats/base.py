@@ -87,6 +87,7 @@ class Format(abc.ABC):
     checks_records = False  # whether each record has a checksum of its own
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
     has_groups = False  # whether a file may hold several tables, of which `group` picks one
+    numbers_records = False  # whether a record's bytes depend on its `NewShard.part` and its place
     holds_extras = False  # whether another tool's file may hold more than its columns
     salvages = False  # whether a damaged file can be; an unfinished run always can
     checkpoints = False  # whether its `ShardWriter` can `save`
@@ -104,6 +105,10 @@ class Format(abc.ABC):
         from recstream._io.deflate import PIECE_COST
 
         return PIECE_COST
+
+    def open_files(self, layout: Layout) -> int:
+        """The most members of a shard that are written at once."""
+        return 1 + layout.index
 
     def misfit(self, column: Column) -> Misfit | None:
         """Why it cannot hold that column."""

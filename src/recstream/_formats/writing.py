@@ -25,13 +25,14 @@ if TYPE_CHECKING:
 class ShardWriter(Protocol):
     """Writes one shard, in the I/O thread. A shard is one file or several, its *members*.
 
-    `DATA` and `INDEX` mean the same member in every format.
+    `DATA` and `INDEX` mean the same member in every format. So does `INDEX_BESIDE`, an index that
+    is named as the data and ".idx".
     """
 
     def append(self, block: Block, start: int, stop: int) -> None:
         """Takes the block's records from `start` up to `stop`.
 
-        The block is used again as soon as no view of it is left.
+        It may change those in place. The block is used again as soon as no view of it is left.
         """
 
     def save(self) -> Any:
@@ -64,6 +65,8 @@ class NewShard:
     with_prefixes: bool  # whether checksums must be fine enough to place damage
     reads_back: bool  # whether the staging keeps its files on a disk
     spool_dir: str | None  # for scratch files, if it does not
+    part: int | None  # the number of its writer, if there are several
+    first_record: int  # how many come before it: of the dataset that is added to, and its writer's
     resumed: OpenFiles | None = None
     state: dict[str, Any] = field(default_factory=dict)  # what `save` gave, while it is opened
     sinks: dict[str, Sink] = field(default_factory=dict)

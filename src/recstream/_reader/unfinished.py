@@ -14,11 +14,11 @@ from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import (
     ATTACHMENT,
     DATA,
-    INDEX,
     SHARD_OPTIONS,
     Entry,
     Intent,
     Settings,
+    role_of,
 )
 from recstream._commit.parts import Part, Parts, Receipt
 from recstream._commit.unfinished import Unfinished
@@ -162,7 +162,7 @@ class Stopped:
         format, _, columns = stored_layout(self.settings, self.path)
         found = Found(self.path, UNFINISHED, format, settings=self.settings)
         for shard in shards:
-            files = [file for member, file in shard.files.items() if member != INDEX]
+            files = [file for member, file in shard.files.items() if role_of(member) == DATA]
             places = [self.folder.path(self.own.staged(file.name)) for file in files]
             found.shards.append(Shard(format.files_by_key(columns, places), format, shard.records))
             for place, file in zip(places, files, strict=True):

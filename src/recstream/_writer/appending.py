@@ -141,7 +141,9 @@ def old_blocks(
     if encoder := format.payload_encoder():
         records = format.reader(stored).read()
     else:
-        encoder = format.encoder(Schema(declaration_of(columns), format.traits))
+        plain = Schema(declaration_of(columns), format.traits)
+        plain.columns = columns  # a format may store a file or an image otherwise than bytes
+        encoder = format.encoder(plain)
         records = format.reader(stored).read(columns=columns)
     record = next(records, None)
     while record is not None:

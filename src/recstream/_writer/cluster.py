@@ -38,10 +38,12 @@ class Plan:
     path: str
     schema: Mapping[str, Any]
     options: Options
+    terms: Terms
 
     def write(self, task: int, batches: Iterable[Any]) -> str:
         """Returns the name of the receipt. Any number of attempts at a task may run at once."""
-        run = Run.open(self.path, self.schema, replace(self.options, part=Part(task, None)))
+        options = replace(self.options, part=Part(task, None))
+        run = Run.open(self.path, self.schema, options, self.terms)
         try:
             for batch in batches:
                 add_batch(run, batch)
@@ -85,7 +87,9 @@ class Driver:
             staging.open(parsed.if_exists, settings_of(target, parsed, binding), self._resume)
         self.is_done = staging.confirm_found()  # as an addition of that name may be
         parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
-        self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed)
+        base = staging.existing.base
+        of_tasks = Terms(records_before=base.counts.records if base else 0)
+        self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed, of_tasks)
 
     def _resume(self, earlier: ResumePoint) -> None:
         if earlier.settings:

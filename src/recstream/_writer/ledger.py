@@ -77,9 +77,10 @@ class Ledger:
             **known,
         )
 
-    def store(self, block: Block, start: int, stop: int, cheap: bool) -> None:
+    def store(self, block: Block, start: int, stop: int, crc: int, cheap: bool) -> None:
+        """`crc` is of those records as they were encoded."""
         self.records += stop - start
-        crc, size = block.checksum(start, stop), block.offset(stop) - block.offset(start)
+        size = block.offset(stop) - block.offset(start)
         if self._encoded is not None:
             self._encoded = combine(self._encoded, crc, size)
         if cheap and self._cheap is not None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from recstream._commit.checkpoint import Checkpoint
-from recstream._commit.manifest import DATA, INDEX, INPUTS, REJECTS, Entry
+from recstream._commit.manifest import INPUTS, REJECTS, Entry, role_of
 from recstream._commit.parts import Part
 from recstream._commit.staging import Staging
 from recstream._formats.base import shard_tag
@@ -41,7 +41,7 @@ def of_a_run(
     for number, shard in enumerate(shards, first):
         tag = shard_tag(number, first + len(shards)) if numbered else ""
         for member, staged in shard.files.items():
-            name, role = target.file_name(tag, member), INDEX if member == INDEX else DATA
+            name, role = target.file_name(tag, member), role_of(member)
             yield (
                 replace(Entry.of(staged, name, role), shard=number, records=shard.records),
                 staged.name,

@@ -91,6 +91,9 @@ class Shards:
         staged = [*earlier.shards, *([self._begun.end] if self._begun else [])]
         self._placed = sum(each.records for each in staged)  # of this run's own records
         self._placed -= self._copied.counts.records if self._copied and staged else 0
+        base = staging.existing.base
+        self._before = base.counts.records if base and base.is_sharded else terms.records_before
+        self._before += sum(shard.records for shard in earlier.shards)  # than the open shard
         self._shuffle: Shuffle | None = None
         if options.shuffle and not options.dry_run:
             from recstream._writer.shuffle import Shuffle
@@ -127,8 +130,8 @@ class Shards:
     def append(self, result: Packed | Encoded) -> None:
         block, start = result.block, result.start if isinstance(result, Packed) else 0
 
-        def account(start: int, stop: int) -> None:
-            self.ledger.store(block, start, stop, cheap=isinstance(result, Packed))
+        def account(start: int, stop: int, crc: int) -> None:
+            self.ledger.store(block, start, stop, crc, cheap=isinstance(result, Packed))
             if isinstance(result, Encoded):
                 self.ledger.convert(result.notes[start:stop])
 
@@ -136,7 +139,7 @@ class Shards:
             self._cut(block, start, account)
         elif start < block.count:
             self._shuffle.add(block, start, self.ledger.inputs)
-            account(start, block.count)
+            account(start, block.count, block.checksum(start, block.count))
 
     def finish_if_due(self) -> None:
         shard, sharding = self._current(), self._options
@@ -193,17 +196,18 @@ class Shards:
         return self._placed if self._shuffle else self.ledger.inputs
 
     def _cut(
-        self, block: Block, start: int, account: Callable[[int, int], None] | None = None
+        self, block: Block, start: int, account: Callable[[int, int, int], None] | None = None
     ) -> None:
         """Gives up between shards once halted, since a block may have many and each is synced."""
         while start < block.count and not self._halted():
             shard = self._current() or self._start()
             stop = self._fitting(shard, block, start)
             if stop > start:
+                crc = block.checksum(start, stop) if account else 0  # the shard may change them
                 shard.take(block, start, stop)
                 self._placed += stop - start
                 if account:
-                    account(start, stop)
+                    account(start, stop, crc)
             if stop < block.count:
                 self._finish(shard)
             else:
@@ -266,6 +270,8 @@ class Shards:
             with_prefixes=not self._target.format.checks_records,
             reads_back=self._target.folder.checkpoints and not self._options.dry_run,
             spool_dir=None if spool_dir is None else path_text(spool_dir),
+            part=self._options.part.index if self._options.part else None,
+            first_record=self._before,
             resumed=begun,
             state=self._staging.saved_state() if begun else {},
         )
@@ -322,6 +328,7 @@ class Shards:
         self._open = None
         self._finished.append(end)
         self._finished_size += end.size
+        self._before += end.records
         self._pace.note(self._progress)
 
     def _checkpoint(self) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recstream._commit.existing import Existing
-from recstream._commit.manifest import DATA, INDEX, Manifest
+from recstream._commit.manifest import DATA, INDEX, INDEX_BESIDE, Manifest
 from recstream._commit.staging import Staging
 from recstream._fields.base import Column
 from recstream._formats.base import Format, Layout
@@ -85,7 +85,8 @@ class Target:
     def uploads(self, options: Options) -> Uploads:
         if not self.is_remote or options.dry_run:
             return Uploads(0, 0)
-        return Uploads.within(options.memory, options.shard_size, 1 + self.layout.index)
+        files = self.format.open_files(self.layout)
+        return Uploads.within(options.memory, options.shard_size, files)
 
     def for_writing(self, options: Options) -> Target:
         """With a folder that keeps within the budget, and spools if the format needs that."""
@@ -131,6 +132,8 @@ class Target:
 
     def file_name(self, tag: str, member: str) -> str:
         name = self.format.file_name(self.layout, tag, member)
+        if member == INDEX_BESIDE:
+            return f"{name}.idx"
         return self.own.index(name) if member == INDEX else name
 
 

@@ -16,6 +16,7 @@ class Terms:
     salvaging: bool = False  # it takes no input, and publishes whatever an earlier run has kept
     may_reject_all: bool = False
     adding: Adding | None = None  # what the caller has found to add to, and relies on
+    records_before: int = 0  # of the dataset that a task adds to, which only its driver looks at
     siblings: Collection[str] = ()  # datasets beside it that the same caller writes, or replaces
     inherited: list[Addition] | None = None  # those of a dataset that this one is a copy of
     # Given the positions of the rejected inputs, the bytes of a side file that lists all inputs.
