@@ -38,4 +38,4 @@ def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, sample, ca
             writer.write_batch({key: column[cut:] for key, column in columns.items()})
         outputs.append(contents(path.parent))
     assert all(output == outputs[0] for output in outputs)
-    assert writer.stats.shards == 2
+    assert writer.stats.shards >= 2

@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from recstream._commit.manifest import DATA, Addition, Counts, Manifest, MergedPart, Settings, role_of
+from recstream._commit.manifest import (
+    DATA,
+    Addition,
+    Counts,
+    Manifest,
+    MergedPart,
+    Settings,
+    role_of,
+)
 from recstream._io.sink import Sink, Staged
 
 

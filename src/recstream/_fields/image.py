@@ -220,7 +220,9 @@ class Image(ImageSteps, ImageLike):
         siblings = [Column(sibling(name, key), dtype) for key, dtype in facts]
         size_keys = tuple(column.key for column in siblings[:2])
         suffix = {"jpeg": "jpg", "png": "png"}.get(self.format)
-        form = ImageForm(self.format == "raw", self.size, CHANNELS.get(self.mode), size_keys, suffix)
+        form = ImageForm(
+            self.format == "raw", self.size, CHANNELS.get(self.mode), size_keys, suffix
+        )
         dtype = "uint8" if self._shape else "bytes"
         return [Column(name, dtype, self._shape or (), image=form), *siblings]
 

@@ -54,7 +54,9 @@ class Mask(ImageLike):
         return self
 
     def _columns(self, name: str) -> list[Column]:
-        return [Column(name, "bytes", image=ImageForm(channels=1, suffix="png"), lies_on=self._follows)]
+        return [
+            Column(name, "bytes", image=ImageForm(channels=1, suffix="png"), lies_on=self._follows)
+        ]
 
     def _check(self, value: Any) -> ImageInput:
         is_data = isinstance(value, memoryview) and value.ndim == 1

@@ -4,6 +4,7 @@ from recstream._formats.base import Format
 from recstream._formats.hdf5.format import HDF5
 from recstream._formats.idx.format import IDX
 from recstream._formats.tfrecord.format import TFRecord
+from recstream._formats.webdataset.format import WebDataset
 
 DEFAULT: Format = TFRecord()  # of a name that implies none, and of an empty file
 FORMATS: dict[str, Format] = {}
@@ -13,5 +14,5 @@ def register(format: Format) -> None:
     FORMATS[format.name] = format
 
 
-for _format in (DEFAULT, IDX(), HDF5()):
+for _format in (DEFAULT, IDX(), HDF5(), WebDataset()):
     register(_format)

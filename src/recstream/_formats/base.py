@@ -6,11 +6,11 @@ import abc
 import glob
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from recstream._formats.snippet import Subject
     from recstream._formats.writing import NewShard, ShardWriter
     from recstream._io.source import Content, OpenFile
+    from recstream._problem import Problem
 
 SHARD_TAG = "-[0-9]{5,}-of-[0-9]{5,}"  # a regular expression
 HEAD_SIZE = 512
@@ -88,6 +89,9 @@ class Format(abc.ABC):
     takes_payloads = False  # if so its files state no columns and no count, and records may differ
     has_groups = False  # whether a file may hold several tables, of which `group` picks one
     numbers_records = False  # whether a record's bytes depend on its `NewShard.part` and its place
+    # Whether its files have other uses too, and other tools number them with no total. Without a
+    # manifest, `salvage` copies its records whole, and a converter never replaces one.
+    is_archive = False
     holds_extras = False  # whether another tool's file may hold more than its columns
     salvages = False  # whether a damaged file can be; an unfinished run always can
     checkpoints = False  # whether its `ShardWriter` can `save`
@@ -97,6 +101,11 @@ class Format(abc.ABC):
     # By the name of a consumer that reads whole folders. See `lazily`.
     catalogs: ClassVar[Mapping[str, Callable[[Folder], Catalog]]] = {}
     default_readers: tuple[str, ...] = ()  # of those, if `for_readers` is not given
+
+    @property
+    def records_differ(self) -> bool:
+        """Whether its files state no columns, so that those of the first records are a guess."""
+        return self.takes_payloads
 
     def piece_cost(self, compression: str | None) -> int:
         """The memory that each piece of a `NewShard.window` takes. With 0 there is no window."""
@@ -144,6 +153,19 @@ class Format(abc.ABC):
     def payload_encoder(self) -> Encoder | None:
         """The encoder for records that are bytes already, if it `takes_payloads`."""
         return None
+
+    def whole_encoder(self) -> Encoder | None:
+        """For the records that a reader's `salvage` gives without columns, if those are bytes."""
+        return self.payload_encoder()
+
+    def check_together(
+        self, dataset: str, shards: list[ShardReader], proven: Collection[str], is_declared: bool
+    ) -> list[Problem]:
+        """What is wrong between the sound shards of the dataset at that path, or beside them.
+
+        A manifest has checksums of the `proven` files and, if it `is_declared`, a schema.
+        """
+        return []
 
     def dataset_files(self, name: str, manifest: Manifest) -> dict[str, bytes]:
         """Small files about the whole dataset `name`. They are published as its attachments."""

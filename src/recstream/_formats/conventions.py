@@ -15,6 +15,9 @@ class Conventions:
     shard_size: int | None = None  # for an output with no suffix and no shard option
     image_mode: Mode | None = None
     as_bytes: bool = False  # whether an array may be stored as one bytes value
+    # The keys of an image's file name and its class's name, as text, if it is not `described`.
+    file_name: str | None = None
+    class_name: str | None = None
 
 
 # As TensorFlow's own converters name things, and as a Keras program names its arrays.

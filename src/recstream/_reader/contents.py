@@ -94,7 +94,7 @@ class Contents:
 
 def confirm_alike(first: Shard, shard: Shard) -> None:
     """Raises unless both give the same fields. Payloads may differ by the record."""
-    if shard is first or shard.format.takes_payloads:
+    if shard is first or shard.format.records_differ:
         return
     if shard.records is None:
         expected, found = (fields_of(each.reader.columns() or []) for each in (first, shard))

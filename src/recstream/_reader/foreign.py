@@ -7,8 +7,9 @@ import os
 import re
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 
 from recstream._commit.manifest import DATA
 from recstream._formats import DEFAULT, FORMATS, sniff
@@ -24,6 +25,7 @@ from recstream._reader.found import UNPROVEN, Found, Shard
 _PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOTALL)
 # The stem, a separator, the shard's number, the number of shards, and the suffix.
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
+_NUMBERED = re.compile(r"(.*?)([0-9]{2,9})(\.[^0-9]+)", re.DOTALL)
 _MOST_NAMED = 20
 
 
@@ -61,6 +63,7 @@ def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
     members |= _column_pairs(folder, [name for name in names if members[name].format is None])
     for format in filter(lambda each: each.members, FORMATS.values()):
         members |= _member_sets(folder, members, format)
+    members |= _numbered_archives(members.values())
     groups = defaultdict(list)
     for member in members.values():
         groups[member.dataset].append(member)
@@ -117,6 +120,25 @@ def _member_sets(folder: Folder, files: dict[str, FileName], format: Format) -> 
 def form_of(name: str) -> str:
     """The same for all names that differ only in their numbers."""
     return re.sub("[0-9]+", "0", name)
+
+
+def _numbered_archives(files: Iterable[FileName]) -> dict[str, FileName]:
+    """Those whose names differ only in a last number, as in shard-000000.tar, go by their glob."""
+    runs = defaultdict(list)
+    for file in files:
+        is_free = file.format and file.format.is_archive and file.of is None
+        if is_free and (match := _NUMBERED.fullmatch(file.name)):
+            pattern = glob.escape(match[1]) + "?" * len(match[2]) + glob.escape(match[3])
+            runs[pattern].append(
+                replace(file, dataset=pattern, number=int(match[2]), pattern=pattern)
+            )
+    return {file.name: file for run in runs.values() if run[1:] for file in run}
+
+
+def is_lone_archive(members: list[FileName], folder: Folder) -> bool:
+    """Beside a dataset, such a file is more likely its source."""
+    format = members[0].format or _recognised(folder, members)
+    return bool(format and format.is_archive and members[0].of is None and not members[1:])
 
 
 def is_dataset(folder: Folder, members: list[FileName]) -> bool:
@@ -217,7 +239,11 @@ def _check_run(found: Found, members: list[FileName]) -> None:
         kinds = " and ".join(sorted("unsharded" if of is None else f"-of-{of}" for of in runs))
         reason = f"files of several runs have this name ({kinds}); remove the stale ones"
         found.damage.append(Problem(reason, found.path))
-    elif None not in runs:
+    elif None in runs:
+        steps = pairwise(sorted({member.number for member in members}))
+        if gap := next((one + 1 for one, other in steps if other > one + 1), None):
+            found.notes.append(f"no shard of {found.path} has the number {gap}; it may be missing")
+    else:
         totals = sorted(of or 0 for of in runs)
         numbers, of = {member.number for member in members}, totals[-1]
         start = int(of in numbers and 0 not in numbers)  # some tools count from 1

@@ -144,7 +144,7 @@ def _copy(
     first, format = sources[0], _format_of(sources)
     _refuse_to_replace(sources, paths.resolved(paths.path_text(out)))
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
-    if format.takes_payloads:
+    if is_whole := format.takes_payloads or (format.is_archive and not first.spec):
         contents = Contents(first.spec, None, first.settings.metadata if first.settings else None)
         schema, restore = declaration(first.spec or []) or None, None
     else:
@@ -157,7 +157,7 @@ def _copy(
     if misnamed := target.doubt(Options(format=chosen, compression="none")):
         warner(target.path)(misnamed)
     with RecordWriter(out, schema, **options) as writer:
-        if format.takes_payloads:
+        if is_whole:
             take_payloads(writer)
         for name, content in (_attachments(sources, problems) | attachments).items():
             try:

@@ -40,7 +40,10 @@ class FolderSurvey:
     def names(self) -> list[str]:
         """What to call each dataset, after the folder's path."""
         others = (name for name in self._groups if name[0] not in "._" and self._is_data(name))
-        return sorted({*filter(self._ours, self._own), *others})
+        names = {*filter(self._ours, self._own), *others}
+        unlisted = names - self._own.keys() if len(names) > 1 else ()
+        lone = {n for n in unlisted if foreign.is_lone_archive(self._groups[n], self._folder)}
+        return sorted(names - lone or names)
 
     def named(self, name: str) -> Found | None:
         """The dataset of that name, ours or another tool's."""

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from recstream._formats.reading import NoTableError, UnsupportedError
+from recstream._formats.reading import NoTableError, ShardReader, UnsupportedError
 from recstream._io import paths
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
@@ -46,6 +46,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
     shards = [(found, shard) for found in sources for shard in found.shards]
     inspectors = {id(found): _Inspector(found) for found in sources}
     firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
+    sound: dict[int, list[ShardReader]] = {id(found): [] for found in sources}
     others: list[tuple[Found, Problem]] = []  # sound files that are no table
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
@@ -56,6 +57,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
             if is_whole:
                 seen = _unlike(firsts.setdefault(id(found), shard), shard)
                 count = 0 if seen else count
+                sound[id(found)] += [] if seen else [shard.reader]
             if deep and not seen and count:
                 count, seen = inspectors[id(found)].check(shard)
         records += count
@@ -63,6 +65,10 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
         for path, key in shard.spares.items():
             problems += _check_shard(found, Shard({key: path}, shard.format))[1]
     problems += [problem for found, problem in others if id(found) in firsts]
+    for found in sources:
+        if found.format and (readers := sound[id(found)]):
+            together = found.format.check_together
+            problems += together(found.path, readers, found.listed, found.spec is not None)
     files = [file for found in sources for file in found.files]
     notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
     return Report(records=records, files=files, problems=_placed_first(problems), notes=notes)

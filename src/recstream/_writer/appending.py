@@ -107,6 +107,8 @@ def _refuse_what_cannot_follow(
         given = next(key for key in (*SHARD_OPTIONS, "part") if getattr(options, key))
         problem = " with " + Option(given) + ", since it is not sharded; leave that out. "
         raise refusal(problem + f"{_A_COPY} can be sharded")
+    if base.counts.records and not (base.settings.schema or format.takes_payloads):
+        raise refusal(f", since it has no schema. {_A_COPY} has one")
     if format.dataset_files(name, base):
         raise refusal(f", since {format.title} has files on all of it; write to another path")
     if options.for_readers is not None and [*options.for_readers] != base.settings.readers:

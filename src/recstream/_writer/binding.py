@@ -61,7 +61,7 @@ class Binding:
     def take_payloads(self) -> None:
         """For copying records whole: their declared schema is only noted."""
         self._payload_spec, self.schema = self.spec(), None
-        self.encoder = self._format.payload_encoder()
+        self.encoder = self._format.whole_encoder()
 
     def bind(self, record: Any) -> Encoder:
         """The encoder. If there is none yet, `record` decides it, provided that it is sound."""

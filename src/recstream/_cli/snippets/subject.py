@@ -36,7 +36,7 @@ def subject_at(
         pattern=pattern,
         path=infos[0].path if pattern else None,
         columns=[_as_found(column, values[key]) for key, column in columns.items()],
-        guessed=format.takes_payloads and infos[0].state == UNPROVEN,
+        guessed=format.records_differ and infos[0].state == UNPROVEN,
         deep_images=frozenset(key for key in values if any(map(is_deep_png, values[key]))),
         is_empty=not sample,
         is_indexable=codecs == {None} and (not sample or _takes_an_index(dataset)),

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 
 from recstream import Info, info
 from recstream._commit.catalog import manifests_in
+from recstream._formats import FORMATS
 from recstream._formats.resolving import split_name
 from recstream._io import paths
 from recstream._io.names import OwnNames
@@ -19,14 +20,28 @@ from recstream.errors import UsageError
 
 def refuse_another_kind_of_file(out: Output) -> None:
     """Refuses an `out` that is a file but no dataset. It may be the source, or its labels."""
-    if split_name(out.name)[0] or not paths.is_file(out.path):
+    named = split_name(out.name)[0]
+    if (named and not named.is_archive) or not paths.is_file(out.path):
         return
-    has_manifest = paths.is_file(out.beside(OwnNames(out.name).manifest))
-    if not has_manifest and any(map(_is_no_dataset, info(out))):
+    if paths.is_file(out.beside(OwnNames(out.name).manifest)):
+        return
+    found = info(out)
+    if any(map(_is_an_archive, found)):
+        raise UsageError(
+            f"{printable(out.path)} is an archive with no manifest, so it is never replaced; "
+            "remove it, or end with another path, for the new dataset"
+        )
+    if any(map(_is_no_dataset, found)):
         raise UsageError(
             f"{printable(out.path)} is a file, and no dataset, so it is never replaced; "
             "end with another path, for the new dataset"
         )
+
+
+def _is_an_archive(found: Info) -> bool:
+    """Nothing tells a dataset in one from any other files. Ours may be half published."""
+    is_ours = found.state in ("unfinished", "writing")
+    return not is_ours and found.format is not None and FORMATS[found.format].is_archive
 
 
 def _is_no_dataset(found: Info) -> bool:

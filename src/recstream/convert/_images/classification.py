@@ -55,10 +55,14 @@ class Classification(Source):
         self.schema = {self._keys.image: image}
         if self._keys.described:
             self.schema |= {"image/colorspace": "bytes", "image/filename": "bytes"}
+        if self._keys.file_name:
+            self.schema[self._keys.file_name] = "str"
         if ids:
             self.schema[self._keys.label] = label_field(ids, format)
             if self._keys.described:
                 self.schema["image/class/text"] = "bytes"
+            if self._keys.class_name:
+                self.schema[self._keys.class_name] = "str"
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         if self._lacking:  # only an `fn` can refuse an input
@@ -73,6 +77,8 @@ class Classification(Source):
         if keys.described:
             record["image/colorspace"] = _COLORSPACE
             record["image/filename"] = name.rpartition(b"/")[2]
+        if keys.file_name:
+            record[keys.file_name] = name.rpartition(b"/")[2].decode(errors="backslashreplace")
         if labels is not None:
             record[keys.label] = label = int(labels[index])
             if label in self._lacking and self.classes:
@@ -80,6 +86,8 @@ class Classification(Source):
                 raise RecordError(reason, source=record[keys.image])
             if keys.described:
                 record["image/class/text"] = self._texts[label]
+            if keys.class_name:
+                record[keys.class_name] = self._texts[label].decode(errors="backslashreplace")
         return record
 
     def strata(self) -> Strata | None:

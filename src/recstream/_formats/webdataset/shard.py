@@ -1,0 +1,76 @@
+"""Writes one tar, and its indexes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from recstream._commit.manifest import DATA, INDEX, INDEX_BESIDE
+from recstream._core.block import Block
+from recstream._formats.webdataset.headers import give_keys
+from recstream._formats.webdataset.indexes import dali_head, dali_line
+from recstream._formats.webdataset.walk import END, Sample, Walk
+from recstream._formats.writing import NewShard
+from recstream._io.sink import Staged
+
+
+class TarShard:
+    """A key is the sample's number in the dataset. A part cannot know that, so it counts from
+    where its addition starts, and puts its own number first."""
+
+    def __init__(self, shard: NewShard) -> None:
+        self._shard = shard
+        self._prefix = b"" if shard.part is None else b"%05d-" % shard.part
+        self._data = shard.stream(DATA)
+        self._lines = shard.scratch("lines") if shard.layout.index else None  # after their count
+        self._starts = shard.sink(INDEX_BESIDE) if "energon" in shard.layout.readers else None
+        saved: list[int] = shard.saved or [0, 0]
+        self._count, self._size = saved
+
+    def append(self, block: Block, start: int, stop: int) -> None:
+        if self._shard.schema is not None:  # else they are copies, with keys of their own
+            give_keys(block, start, stop, self._prefix, self._shard.first_record + self._count)
+        samples = block.view(start, stop)
+        self._data.write(samples)
+        if self._starts is not None:
+            edges = np.frombuffer(block.edges(start, stop - 1), np.int64)
+            self._starts.write((edges + (self._size - edges[0])).tobytes())
+        if self._lines is not None:
+            steps = Walk(_Ended(samples), "", len(samples)).samples()
+            lines = (dali_line(step, self._size) for step in steps if isinstance(step, Sample))
+            self._lines.write(b"".join(lines))
+        self._count += stop - start
+        self._size += len(samples)
+
+    def save(self) -> list[int]:
+        return [self._count, self._size]
+
+    def finish(self) -> dict[str, Staged]:
+        self._data.write(END)
+        files = {DATA: self._data.finish()}
+        if self._lines is not None:
+            index = self._shard.sink(INDEX)
+            index.write(dali_head(self._count))
+            for piece in self._lines.pieces():
+                index.write(piece)
+            files[INDEX] = index.finish()
+        if self._starts is not None:
+            self._starts.write(self._size.to_bytes(8, "little"))
+            files[INDEX_BESIDE] = self._starts.finish()
+        return files
+
+
+class _Ended:
+    """Samples in memory, as the `Content` of a tar."""
+
+    fault = None
+
+    def __init__(self, samples: memoryview) -> None:
+        self._samples = samples
+
+    def read_at(self, offset: int, size: int) -> bytes:
+        return bytes(self._samples[offset : offset + size]).ljust(
+            min(size, self.measure() - offset), b"\0"
+        )
+
+    def measure(self) -> int:
+        return len(self._samples) + len(END)
