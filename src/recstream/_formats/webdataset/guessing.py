@@ -62,7 +62,7 @@ def _from_json(value: Any) -> Any:
     """Lists of numbers become arrays."""
     if type(value) is not list or not value:
         return value
-    leaf = value
+    leaf: Any = value
     while type(leaf) is list and leaf:
         leaf = leaf[0]
     with suppress(ValueError, TypeError, OverflowError):
