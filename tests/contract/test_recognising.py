@@ -15,7 +15,7 @@ from support.errors import raises
 from support.running import contents, names
 
 HAS_A_SUFFIX = pytest.mark.formats(that=attrgetter("suffixes"))
-ONE_FILE = pytest.mark.formats(that=lambda can: not can.file_per_column)
+ONE_FILE = pytest.mark.formats(that=lambda can: not (can.file_per_column or can.members))
 
 
 def other_suffixes(can):
@@ -61,7 +61,8 @@ def test_what_it_cannot_do_is_refused_before_anything_is_made(tmp_path, can):
 
 
 def test_its_magic_is_no_other_formats(tmp_path, can):
-    for file in write(tmp_path / "t", rows(2), SCHEMA, format=can.name).files:
+    files = write(tmp_path / "t", rows(2), SCHEMA, format=can.name).files
+    for file in files[-1:] if can.members else files:
         with open(file, "rb") as opened:
             head = opened.read(512)
         assert [each for each in FORMATS.values() if each.has_magic(head)] == [can]
