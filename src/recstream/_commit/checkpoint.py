@@ -17,6 +17,14 @@ from recstream._io.sink import Sink, Staged
 
 
 @dataclass(frozen=True)
+class Bookmark:
+    """Where a source was after so many inputs, if their count alone does not tell it."""
+
+    inputs: int
+    place: dict[str, int]  # in the source's own terms
+
+
+@dataclass(frozen=True)
 class Checkpoint:
     """Counts and checksums are of all inputs so far; None is not known."""
 
@@ -30,6 +38,7 @@ class Checkpoint:
     last: bool = False  # whether the run had all of its inputs
     threaded: bool = False  # whether several threads gave them
     raised: bool = False  # whether the caller went on after a call had raised
+    bookmark: Bookmark | None = None  # the last that its inputs have reached
 
     @property
     def size(self) -> int:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 T = TypeVar("T")
 
 _KEYS = {"prefix_crcs": "marks"}  # where a field is stored under another name
+_OCCASIONAL = frozenset({"bookmark"})  # fields that are stored only if they are not None
 _SCALARS = frozenset((str, int, bool, NoneType))
 
 
@@ -20,19 +21,20 @@ def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
     return {
         _KEYS.get(name, name): member if type(member) in _SCALARS else _dumped(member)
         for name, member in vars(value).items()
-        if name not in defaults or member != defaults[name]
+        if (name not in defaults or member != defaults[name])
+        and (member is not None or name not in _OCCASIONAL)
     }
 
 
 def load(kind: type[T], data: Any) -> T:
     """Raises `TypeError` or `KeyError` unless `data` fits. Unknown keys are passed over.
 
-    A key may be absent only if the class has `optional_keys`, and then the field's default holds.
+    A key may be absent if it is occasional or the class has `optional_keys`. Its default holds.
     """
     _require(dict, data)
     members, is_strict = {}, not hasattr(kind, "optional_keys")
     for name, key, hint, read in _readers(kind):  # type: ignore[arg-type]
-        if is_strict or key in data:
+        if key in data or (is_strict and name not in _OCCASIONAL):
             members[name] = value if type(value := data[key]) is hint else read(value)
     return kind(**members)
 

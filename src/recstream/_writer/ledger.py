@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from recstream._commit.checkpoint import Checkpoint
+from recstream._commit.checkpoint import Bookmark, Checkpoint
 from recstream._commit.manifest import Counts
 from recstream._commit.staging import Rejects, Staging
 from recstream._core.block import Block
@@ -45,6 +45,8 @@ class Ledger:
         self._changes = Counter(start.counts.conversions)
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
         self.fingerprints = Fingerprints(start.given_crc32c)  # of inputs that go to the pool
+        self.bookmarks: deque[Bookmark] = deque()  # not yet reached. The caller's thread adds them.
+        self._bookmark = start.bookmark
         self._encoded = start.encoded_crc32c
         self._cheap = start.cheap_crc32c
         self._staging = staging
@@ -74,6 +76,7 @@ class Ledger:
             encoded_crc32c=self._encoded,
             cheap_crc32c=self._cheap,
             given_crc32c=self.fingerprints.fold_before(self.inputs),
+            bookmark=self._pass_bookmarks(),
             **known,
         )
 
@@ -81,6 +84,7 @@ class Ledger:
         """`crc` is of those records as they were encoded."""
         self.records += stop - start
         size = block.offset(stop) - block.offset(start)
+        self._pass_bookmarks()  # or they would pile up
         if self._encoded is not None:
             self._encoded = combine(self._encoded, crc, size)
         if cheap and self._cheap is not None:
@@ -111,6 +115,12 @@ class Ledger:
         line = {name: getattr(error, name) for name in ("position", "source", "field", "reason")}
         self._rejects.write(json.dumps(line).encode() + b"\n")
         self.rejected += 1
+
+    def _pass_bookmarks(self) -> Bookmark | None:
+        """Returns the last that is reached."""
+        while self.bookmarks and self.bookmarks[0].inputs <= self.inputs:
+            self._bookmark = self.bookmarks.popleft()
+        return self._bookmark
 
     def _sync_rejects(self) -> Staged | None:
         self._reopen_rejects()

@@ -9,6 +9,7 @@ from datetime import date
 from types import TracebackType
 from typing import Any, Literal, Protocol, TypeVar
 
+from recstream._commit.checkpoint import Bookmark, Checkpoint
 from recstream._commit.manifest import REJECTS
 from recstream._core.intake import Front
 from recstream._formats.base import Compression, FormatName, Reader
@@ -238,6 +239,16 @@ def take_payloads(writer: RecordWriter) -> None:
 def reject(writer: RecordWriter, error: RecordError) -> None:
     """Gives it an input that is known to be bad, to skip or to raise as `on_error` says."""
     writer._intake.refuse(failure_of_fn(error, None))
+
+
+def add_bookmark(writer: RecordWriter, place: dict[str, int]) -> None:
+    """Notes where the source is after the inputs so far. Checkpoints keep it for a resume."""
+    writer._intake.shards.ledger.bookmarks.append(Bookmark(writer._intake.inputs, place))
+
+
+def resumed_from(writer: RecordWriter) -> Checkpoint:
+    """The end of what an earlier run has done."""
+    return writer._intake.resumed_from
 
 
 def rejects_name(writer: RecordWriter) -> str:

@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 from recstream import _platform
 from recstream._commit.attempt import Attempt
-from recstream._commit.checkpoint import ResumePoint
+from recstream._commit.checkpoint import Checkpoint, ResumePoint
 from recstream._commit.existing import Existing
 from recstream._commit.outcome import opening
 from recstream._commit.staging import Staging
@@ -197,6 +197,10 @@ class Run(Entrance):
             self.replay.pass_all()
             self.queued = self._forwarded = self.replay.done
         return self._forwarded
+
+    @property
+    def resumed_from(self) -> Checkpoint:
+        return self._earlier.end
 
     def skips(self, position: int) -> bool:
         earlier = self.replay.skipped_at(position)
