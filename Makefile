@@ -10,6 +10,8 @@ SOURCES := pyproject.toml setup.py MANIFEST.in $(shell find src/recstream -name 
 LOOPBACK := $(PYTHON) conformance/loopback.py
 # Hundreds of the tests start a Python, and only the first should compile what it imports.
 PYTEST := PYTHONDONTWRITEBYTECODE= .venv-test/bin/python -m pytest -n auto --maxprocesses 8 --dist worksteal
+# Loads GPT-2's tokenizer by name, which leaves it in the cache for tests that have no network.
+FETCH_GPT2 := convert text README.md build/tokens --tokenizer openai-community/gpt2 --dry-run >/dev/null
 # Dependency groups need pip 25.1, so the pip of .venv-build installs into every environment.
 INSTALL = .venv-build/bin/python -m pip --python $(@D)/bin/python install --quiet
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
@@ -40,11 +42,12 @@ test: .venv-test/installed
 sweeps: .venv-test/installed
 	$(PYTEST) --full -m sweep $(ARGS)
 
-# Without MXNet, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
+# Without GPT-2, MXNet, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
 	-$(MAKE) --no-print-directory .venv-seaweedfs/installed
+	-.venv-conformance/bin/recstream $(FETCH_GPT2)
 	PYTHONDONTWRITEBYTECODE= $(LOOPBACK) .venv-conformance/bin/python -m pytest conformance $(ARGS)
 
 lint: .venv-lint/installed
@@ -79,6 +82,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/lasting.py
 	.venv-bench/bin/python bench/inputs.py
 	.venv-bench/bin/python bench/hdf5_reading.py
+	.venv-bench/bin/python bench/text.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info

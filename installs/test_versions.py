@@ -1,5 +1,6 @@
 """The lowest versions that pyproject.toml allows, and the newest TensorFlow."""
 
+import os
 import shutil
 
 import pytest
@@ -36,15 +37,16 @@ def test_lowest_dependencies_with_a_wheel_from_the_newest_numpy(clean, photos, w
 
 @pytest.mark.parametrize(
     ("extra", "server"),
-    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", [])],
-    ids=["s3", "gcs", "ray"],
+    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", []), ("text", [])],
+    ids=["s3", "gcs", "ray", "text"],
 )
 def test_lowest_extra(extra, server, clean, lowest_wheel):
     if extra == "s3" and not (ROOT / ".venv-seaweedfs/installed").exists():
         pytest.skip("SeaweedFS is not installed; `make installs` does that with micromamba")
     environment = clean(OLDEST)
     environment.install(f"{lowest_wheel}[{extra}]", *LOWEST, *lowest(EXTRAS[extra]), *server)
-    environment.run_offline(PROGRAMS / "extras.py", extra, PYTHONPATH=str(ROOT / "conformance"))
+    helpers = os.pathsep.join(str(ROOT / folder) for folder in ("conformance", "tests"))
+    environment.run_offline(PROGRAMS / "extras.py", extra, PYTHONPATH=helpers)
 
 
 @pytest.mark.parametrize("which", ["lowest", "newest"])

@@ -76,6 +76,8 @@ convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, 
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
 convert.table(src, out, *, images=None, labels=None, label_start=None, column=None, box_layout=None,
     pixels=None, **options)
+convert.text(src, out, *, tokenizer, field=None, document=None, end_token=None, pack=None,
+    seed=None, **options)
 convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
 """
 

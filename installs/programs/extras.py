@@ -1,4 +1,4 @@
-"""Usage: extras.py s3|gcs|ray. Makes a small write with that extra, to 127.0.0.1 alone."""
+"""Usage: extras.py s3|gcs|ray|text. Makes a small write with that extra, to 127.0.0.1 alone."""
 
 import os
 import socket
@@ -68,5 +68,15 @@ def with_ray():
     check("train")
 
 
+def with_text():
+    from recstream import convert
+    from support import texts
+
+    documents, tokenizer = ["One.", "Två."], texts.byte_tokenizer(Path.cwd())
+    Path("a.jsonl").write_text(texts.json_lines(documents))
+    convert.text("a.jsonl", "train", tokenizer=tokenizer, end_token="<end>", pack=4)
+    assert texts.tokens("train") == texts.packed(documents, 4)
+
+
 if __name__ == "__main__":
-    {"s3": with_s3, "gcs": with_gcs, "ray": with_ray}[sys.argv[1]]()
+    {"s3": with_s3, "gcs": with_gcs, "ray": with_ray, "text": with_text}[sys.argv[1]]()

@@ -1,7 +1,7 @@
 import pytest
 
 from recstream import convert
-from support import oracle
+from support import oracle, texts
 
 
 @pytest.fixture
@@ -36,3 +36,10 @@ def run(src, out):
 def ids(run):
     """Converts `src`. Gives each file's label."""
     return lambda **options: {k: record["class/label"] for k, record in run(**options)[1].items()}
+
+
+@pytest.fixture
+def tokenized(tmp_path, src, out):
+    """Converts text, which is `src` by default, with the tokenizer of bytes."""
+    usual = {"src": src, "out": out, "tokenizer": texts.byte_tokenizer(tmp_path)}
+    return lambda **options: convert.text(**usual | options)

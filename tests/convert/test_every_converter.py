@@ -17,6 +17,7 @@ from recstream.convert._files import paths
 from support.folders import encoded, tree
 from support.samples import photo
 from support.systems import POSIX_ONLY
+from support.texts import byte_tokenizer
 from support.voc import CAT, JPEG, files, voc_root, xml
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")
@@ -47,6 +48,7 @@ def test_an_unknown_option_is_refused_in_the_converters_name(src, out, option, m
 @pytest.mark.parametrize("name", sorted({*CONVERTERS} - {"dataset"}))
 def test_a_url_for_a_source_is_refused_and_not_shown(src, out, name):
     options = {"images": src} if name == "coco" else {}
+    options |= {"tokenizer": byte_tokenizer(src)} if name == "text" else {}
     with pytest.raises(rs.UsageError, match=r"cannot be a URL|has a password") as refusal:
         getattr(convert, name)("s3://me:secret@bucket/photos", out, **options)
     assert "secret" not in str(refusal.value)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstream import convert
-from support import coco, voc
+from support import coco, texts, voc
 from support.folders import encoded
 from support.samples import photo
 
@@ -57,6 +57,9 @@ def _files():
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     pets = pa.table({"image": [{"bytes": jpeg, "path": "a.jpg"}], "label": [0]}, metadata=metadata)
     files["oxford-pets/data/train-0.parquet"] = _saved(functools.partial(pq.write_table, pets))
+    files["tokenizer.json"] = json.dumps(texts.spec(end="<|endoftext|>"))
+    files["corpus/a.jsonl"] = texts.json_lines(f"Document {n}." for n in range(50))
+    files["books/a.txt"] = files["books/b.txt"] = "One.\n\nTwo, and\nthree.\n"
     x, y = np.zeros((10, 28, 28), np.uint8), np.arange(10)
     files["features.npy"], files["labels.npy"] = _saved(np.save, x), _saved(np.save, y)
     files["mnist.npz"] = _saved(np.savez, x_train=x, y_train=y, x_test=x[:5], y_test=y[:5])

@@ -146,6 +146,8 @@ class Ledger:
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
                 "check the source, or correct total"
             )
+        # A share of a source that nobody has counted may turn out to be empty.
+        intended = total == 0 or (may_reject_all and total is None) or self._staging.existing.lone
         may_reject_all |= self._options.part is not None  # which its merge judges
         if self.rejected and not self.records and not may_reject_all:
             raise IncompleteError(
@@ -153,7 +155,6 @@ class Ledger:
                 f"published. The first was "
                 + message_of(self._first_rejected or ValueError("in an earlier run"))
             )
-        intended = total == 0 or self._staging.existing.lone
         if not self.records and not intended and self._staging.old_files():
             raise IncompleteError(
                 "no record came, so the old dataset was kept; "

@@ -36,6 +36,7 @@ from recstream.convert._imagenet.converter import imagenet
 from recstream.convert._images.converter import images
 from recstream.convert._report import ClassCount, Finding, Report, Tally
 from recstream.convert._table.converter import table
+from recstream.convert._text.converter import text
 from recstream.convert._voc.converter import voc
 
 __all__ = [
@@ -49,5 +50,6 @@ __all__ = [
     "imagenet",
     "images",
     "table",
+    "text",
     "voc",
 ]

@@ -127,6 +127,40 @@ add(
     pixels=Annotated[Any, size_option("The numbered columns are an image of this size.")],
 )
 add(
+    convert.text,
+    "Tokenize text into the field tokens: a record for each document, or packed.",
+    "It needs the extra `text`. The tokenizer adds its own special tokens, and never cuts or pads.",
+    examples=[
+        "corpus data/train --tokenizer openai-community/gpt2",
+        "'c4/*.json.gz' data/train --format megatron --tokenizer tokenizer.json --end-token 0",
+        "books data/train.parquet --tokenizer tokenizer.json --document file --pack 2048",
+    ],
+    src=Annotated[
+        list[str],
+        _source(
+            "Plain text, JSON Lines or Parquet, compressed or not: files, folders or globs.",
+            callback=_existing_tables,
+        ),
+    ],
+    tokenizer=Annotated[
+        str, option("NAME_OR_FILE", "A name on the Hugging Face Hub, or a tokenizer.json.")
+    ],
+    field=Annotated[
+        str | None, option("NAME", "Where JSON and Parquet have the text. Default: text.")
+    ],
+    document=Annotated[
+        str | None,
+        option("line|paragraph|file", "What a document is in plain text. Default: line."),
+    ],
+    end_token=Annotated[
+        str | None, option("TOKEN", "Put this after each document: a token, or its id.")
+    ],
+    pack=Annotated[
+        int | None, option("N", "Cut the joined tokens into records of this many.", min=1)
+    ],
+    seed=Annotated[int | None, option("N", "Shuffle. That takes a temporary copy beside OUT.")],
+)
+add(
     convert.arrays,
     "Convert NumPy arrays of one length: a record per row, and a key per array.",
     "Shuffling a compressed or Fortran-order array takes a temporary copy of it beside OUT.",

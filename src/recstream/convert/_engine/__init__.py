@@ -6,15 +6,18 @@ from recstream.convert._engine.order import Indexes, each, mask_of
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Files, Origin, Source, Strata
+from recstream.convert._engine.streaming import Keep, Stream
 
 __all__ = [
     "Files",
     "Indexes",
+    "Keep",
     "Origin",
     "Output",
     "Request",
     "Source",
     "Strata",
+    "Stream",
     "each",
     "mask_of",
     "run",

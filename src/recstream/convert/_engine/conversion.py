@@ -23,6 +23,7 @@ from recstream.convert._engine.job import EMPTY, Job
 from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Source
+from recstream.convert._engine.streaming import ChoiceOfStreams, Stream, StreamJob
 from recstream.convert._report import Report, Reports, some
 from recstream.errors import SourceError, UsageError
 
@@ -34,7 +35,8 @@ def run(source: Source, request: Request) -> Reports:
     if schema := request.stored_schema:
         source.adapt(schema)
     choice = _choice(source, request)
-    jobs = [Job(source, request, choice, split) for split in range(len(request.outs))]
+    kind = StreamJob if isinstance(source, Stream) else Job
+    jobs = [kind(source, request, choice, split) for split in range(len(request.outs))]
     for job in jobs:
         job.check(thoroughly=len(jobs) > 1)
     # In an addition they may be those of inputs that it leaves out.
@@ -64,6 +66,8 @@ def run(source: Source, request: Request) -> Reports:
 
 def _choice(source: Source, request: Request) -> Choice | None:
     """None for a source whose inputs have no names."""
+    if isinstance(source, Stream):
+        return ChoiceOfStreams(source, request)
     if source.files:
         return ChoiceOfFiles(source, request, source.files, partial(_sound_ones, source, request))
     if source.origins:

@@ -37,12 +37,12 @@ class Dealer:
     """Every input has a random key, which follows from the seed and its name, or its group's."""
 
     def __init__(self, source: Source, splitting: Splitting) -> None:
-        assert source.count is not None
+        self._splitting = splitting
         self.strata = (source.strata() or _strata_by_column(source)) if splitting.stratify else None
-        self._keys = np.empty(source.count, np.uint64)
-        secrets, done = seeded(splitting.seed, 2), 0
+        self._keys = np.empty(source.count or 0, np.uint64)
+        self._secrets, done = seeded(splitting.seed, 2), 0
         for words in _words(source, splitting):
-            self._keys[done : done + len(words)] = scattered(words, secrets)
+            self._keys[done : done + len(words)] = scattered(words, self._secrets)
             done += len(words)
         # By name, so that the order in which they are given changes nothing.
         names = list(splitting.shares)
@@ -52,10 +52,7 @@ class Dealer:
     def deal(self, inputs: Indexes, had: Sequence[Counter[str]]) -> Dealt:
         """Those inputs' splits. `had` counts the classes that each split has already."""
         if self.strata is None:
-            bounds = [
-                int(min(bound, 1) * (2**53 - 1)) << 11 for bound in np.cumsum(self._shares)[:-1]
-            ]
-            return self._splits[np.searchsorted(np.array(bounds, np.uint64), self._keys[inputs])]
+            return self._by_share(self._keys[inputs])
         numbers, dealt = self.strata.numbers[inputs], np.empty(len(inputs), np.int8)
         order = np.lexsort((self._keys[inputs], numbers))
         for run in (
@@ -67,6 +64,14 @@ class Dealer:
         # A file that is listed twice goes to one split.
         _, firsts, same = np.unique(self._keys[inputs], return_index=True, return_inverse=True)
         return dealt[firsts[same]]
+
+    def deal_rows(self, file: str, rows: range) -> Dealt:
+        """The splits of those rows of the file of that name, which need not have been counted."""
+        return self._by_share(scattered(_of_rows(self._splitting, file, rows), self._secrets))
+
+    def _by_share(self, keys: Keys) -> Dealt:
+        bounds = [int(min(bound, 1) * (2**53 - 1)) << 11 for bound in np.cumsum(self._shares)[:-1]]
+        return self._splits[np.searchsorted(np.array(bounds, np.uint64), keys)]
 
 
 def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
@@ -99,14 +104,18 @@ def _words(source: Source, splitting: Splitting) -> Iterator[Keys]:
         texts = map(os.fsdecode, source.files)
     else:
         for file in source.origins:
-            word = _hashed([splitting.group_in(file.name) if by_pattern else file.name])
             for start in range(0, file.rows, _AT_ONCE):
-                rows = np.arange(start, min(start + _AT_ONCE, file.rows), dtype=np.uint64)
-                yield word + rows * np.uint64(not by_pattern)
+                yield _of_rows(splitting, file.name, range(file.rows)[start : start + _AT_ONCE])
         return
     if by_pattern:
         texts = (text and splitting.group_in(text) for text in texts)
     yield _hashed(texts)
+
+
+def _of_rows(splitting: Splitting, file: str, rows: range) -> Keys:
+    by_pattern = splitting.group_pattern is not None
+    word = _hashed([splitting.group_in(file) if by_pattern else file])
+    return word + np.arange(rows.start, rows.stop, dtype=np.uint64) * np.uint64(not by_pattern)
 
 
 def _hashed(texts: Iterable[str]) -> Keys:

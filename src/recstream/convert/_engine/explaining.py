@@ -34,7 +34,6 @@ from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._engine.order import Order
 from recstream.errors import ExistsError, RecordError, SchemaError
 
-_KEEP_THE_FILE = "A resume needs the same list of files, so repair or skip this one, but keep it"
 _ANOTHER_FORMAT = "; choose another " + Option("format")
 _SETTINGS = {
     ("metadata", "listing", "seed"): "the shuffle's seed",
@@ -44,10 +43,10 @@ _SETTINGS = {
 
 
 @contextmanager
-def explaining(order: Order, start: int, resizes: bool) -> Iterator[None]:
+def explaining(order: Order, start: int, resizes: bool, on_a_bad_file: str) -> Iterator[None]:
     """Around a writer whose first input is at position `start` of `order`.
 
-    `resizes` says whether the converter has the option `size`.
+    `resizes` says whether the converter has the option `size`. `on_a_bad_file` is a note.
     """
     try:
         yield
@@ -60,7 +59,7 @@ def explaining(order: Order, start: int, resizes: bool) -> Iterator[None]:
         reword(error, for_its_user(message_of(error), resizes))
         error.reason = plain(error, for_its_user(reason, resizes))
         if is_a_bad_file and RESUME in parts_of(error, Option):
-            annotate(error, _KEEP_THE_FILE)
+            annotate(error, on_a_bad_file)
         # The writer counts in the shuffled order, by which nobody can find an input with no file.
         moved = order.seed is not None or start or order.chosen is not None
         if moved and error.source is None and error.position is not None:

@@ -211,7 +211,8 @@ class Job:
         return open_writer(self.out.given, self._source.schema, options, terms)
 
     def _explaining(self, order: Order) -> AbstractContextManager[None]:
-        return explaining(order, self._share.start, self._request.takes_images)
+        resizes = self._request.takes_images
+        return explaining(order, self._share.start, resizes, self._source.on_a_bad_file)
 
     def _attach(self, writer: RecordWriter) -> None:
         there = {file.name for file in self._base.files} if self._base else ()

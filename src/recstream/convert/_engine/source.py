@@ -114,6 +114,7 @@ class Source(abc.ABC):
     metadata: Mapping[str, Any] = {}  # of its own, to pass on
     sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
     streamed = False  # whether reaching an input means reading those before it
+    on_a_bad_file = "A resume needs the same list of files, so repair or skip this one, but keep it"
 
     # These are for the report, and are read once, after `write`.
     ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason

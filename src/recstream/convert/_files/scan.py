@@ -1,4 +1,4 @@
-"""Finds the image or XML files under a folder, and counts what it passes over."""
+"""Finds the files of one kind under a folder, and counts what it passes over."""
 
 from __future__ import annotations
 
@@ -20,8 +20,6 @@ from recstream.errors import SourceError
 IMAGE_SUFFIX = (
     r"\.(?:jpe?g|jpe|jfif|mpo|a?png|gif|bmp|webp|tiff?|p[bgpn]m|tga|jp2|j2k|avif|hei[cf]|jxl)"
 )
-_IMAGE = re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE)
-_XML = re.compile(rb"\.xml\Z", re.IGNORECASE)
 _CLUTTER = re.compile(
     rb"\..*|__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
     rb"|Thumbs\.db|desktop\.ini|_.+\.(?:partial|index)",
@@ -29,11 +27,26 @@ _CLUTTER = re.compile(
 )
 
 _HIDDEN = "hidden or system"
-_NOT_IMAGES = "not named as images"
-_NOT_XML = "not named as XML"
 _LOOPS = "links to an enclosing folder"
 
 _Identity = tuple[int, int] | bytes
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The files that a scan lists."""
+
+    pattern: re.Pattern[bytes]  # is found in their names
+    title: str
+    others: str  # why the rest is ignored
+
+
+_IMAGES = Kind(
+    re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE),
+    "images (.jpg, .png, ...)",
+    "not named as images",
+)
+_XML = Kind(re.compile(rb"\.xml\Z", re.IGNORECASE), "XML files", "not named as XML")
 
 
 @dataclass(frozen=True)
@@ -52,18 +65,19 @@ class Scan:
     Links are followed. `names` starts with the `loose` images, which lie directly in `root`.
 
     With `xml` it lists XML files in place of images. With `mixed`, files of the other of those two
-    kinds are expected, and are not counted as ignored.
+    kinds are expected, and are not counted as ignored. With `kind` it lists files of that.
     """
 
-    def __init__(self, root: Path, *, xml: bool = False, mixed: bool = False) -> None:
+    def __init__(
+        self, root: Path, *, xml: bool = False, mixed: bool = False, kind: Kind | None = None
+    ) -> None:
         self.root = root
         self.names = Names()
         self.ignored: dict[str, Tally] = {}
         self.folders: list[Subfolder] = []
         self._other_files = self._companions = 0
-        self._wanted, other = (_XML, _IMAGE) if xml else (_IMAGE, _XML)
-        self._expected = other if mixed else None
-        self._unwanted = _NOT_XML if xml else _NOT_IMAGES
+        self._kind, other = (kind or _XML, _IMAGES) if kind or xml else (_IMAGES, _XML)
+        self._expected = other.pattern if mixed else None
 
         real = root.resolve()
         enclosing = frozenset(map(_identity, (real, *real.parents)))
@@ -97,10 +111,9 @@ class Scan:
         if folders := [folder.name for folder in self.folders]:
             seen.insert(0, f"{counted(len(folders), 'folder')} ({some(folders)})")
         if self._companions:
-            seen.append(counted(self._companions, "image" if self._wanted is _XML else "XML file"))
+            seen.append(counted(self._companions, "image" if self._kind is _XML else "XML file"))
         found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
-        wanted = "XML files" if self._wanted is _XML else "images (.jpg, .png, ...)"
-        sentences = f"no {wanted} in {self.root}, at any depth", found, advice
+        sentences = f"no {self._kind.title} in {self.root}, at any depth", found, advice
         return SourceError(joined(". ", filter(None, sentences)))
 
     def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
@@ -131,7 +144,7 @@ class Scan:
                         self.ignore(_LOOPS, [folder + name])
                     else:
                         children.append((folder + name + b"/", identity))
-                elif self._wanted.search(name) and (entry.is_file() or _dangles(entry)):
+                elif self._kind.pattern.search(name) and (entry.is_file() or _dangles(entry)):
                     images.add(name)
                 elif b"." not in name and _dangles(entry):
                     # Most likely a folder on a disk that is not mounted. Going on without it
@@ -142,7 +155,7 @@ class Scan:
                     self._companions += 1
                 else:
                     self._other_files += 1
-                    self.ignore(self._unwanted, [folder + name])
+                    self.ignore(self._kind.others, [folder + name])
         self.names.extend(folder, images)
         return sorted(children)
 

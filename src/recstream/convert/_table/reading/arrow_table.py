@@ -30,6 +30,7 @@ class _TypedTable(Reader):
     title = "Parquet or Arrow"
     unit = "row"
     names: list[str]
+    _only: list[str] | None = None
 
     def __init__(self, file: TableFile) -> None:
         super().__init__(file)
@@ -48,10 +49,16 @@ class _TypedTable(Reader):
     @abc.abstractmethod
     def _read(self, stream: IO[bytes]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]: ...
 
+    def only_as_bytes(self, name: str) -> None:
+        self.names = self._only = [name]
+
     def batches(self, exact: bool) -> Iterator[Batch]:
         row = 1
         with self._opened() as stream:
             for whole in self._read(stream)[1]:
+                if self._only:
+                    cells = whole.column(self._only[0])
+                    whole = pa.record_batch([_as_bytes(cells)], self._only)
                 whole.validate(full=True)  # since pyarrow trusts a file's offsets
                 step = _rows_at_once(len(whole), size := _decoded_size(whole))
                 for start in range(0, len(whole), step):
@@ -96,7 +103,7 @@ class Parquet(_TypedTable):
                 if step > _FEW_ROWS:  # that size has each value of a dictionary only once
                     widest = _widest_row(stream, file, number)
                     step = min(step, _rows_at_once(_LENIENCY, widest))
-                yield from file.iter_batches(step, [number], use_threads=False)
+                yield from file.iter_batches(step, [number], self._only, use_threads=False)
 
         return file.schema_arrow, batches()
 
@@ -111,6 +118,11 @@ class ArrowStream(_TypedTable):
     def _read(self, stream: IO[bytes]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         file = pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
         return file.schema, file
+
+
+def _as_bytes(cells: pa.Array) -> pa.Array:
+    kind = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary()}.get(cells.type)
+    return cells.view(kind) if kind else cells
 
 
 def _decoded_size(batch: pa.RecordBatch) -> int:

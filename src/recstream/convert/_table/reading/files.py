@@ -42,7 +42,7 @@ class TableFile:
     """`path` is how messages name it. `stored` opens its bytes as they are stored."""
 
     def __init__(self, path: str, stored: Callable[[], IO[bytes]], is_local: bool) -> None:
-        self.path, self.stored = path, stored
+        self.path, self.stored, self.is_local = path, stored, is_local
         self.name = paths.split(path)[1]
         self.suffix = Path(_CODEC_SUFFIX.sub("", self.name.lower())).suffix
         self.stamps = Stamps(int(is_local), lambda _: path)

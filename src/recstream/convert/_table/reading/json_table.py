@@ -30,7 +30,7 @@ from recstream.convert._table.reading.rows import (
     as_mask,
 )
 
-_ONE_A_LINE = "JSON Lines has one whole object on each line"
+ONE_A_LINE = "JSON Lines has one whole object on each line"
 _ONE_A_ROW = "a table in JSON is an array with an object for each row"
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _SPACES = re.compile(r"[ \t\r\n]*")
@@ -101,13 +101,13 @@ class _JsonTable(Reader):
 
 
 class JsonLines(_JsonTable):
-    _form = _ONE_A_LINE
+    _form = ONE_A_LINE
 
     def _texts(self, pieces: Pieces) -> Iterator[tuple[bytes, Numbers]]:
         line = 1
         while pieces.read_on():
             if (pieces.data.find(b"\n") + 1 or len(pieces.data)) > MAX_ROW:
-                raise self.error(line, f"it is over {MAX_ROW >> 20} MiB; {_ONE_A_LINE}")
+                raise self.error(line, f"it is over {MAX_ROW >> 20} MiB; {ONE_A_LINE}")
             size = len(pieces.data) if pieces.is_last else pieces.data.rfind(b"\n") + 1
             if data := pieces.take(size):
                 count = data.count(b"\n") + pieces.is_last

@@ -90,6 +90,9 @@ class Reader(abc.ABC):
     def batches(self, exact: bool) -> Iterator[Batch]:
         """All rows but the empty ones. Unless `exact`, an integer among floats may be one too."""
 
+    def only_as_bytes(self, name: str) -> None:  # noqa: B027
+        """Lets `batches` leave out all other columns, and give this one's text as its bytes."""
+
     def notes(self) -> list[str]:
         """What was passed over. Complete after one pass."""
         return []

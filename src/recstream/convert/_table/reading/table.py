@@ -25,6 +25,8 @@ from recstream.convert._table.reading.json_table import JsonArray, JsonLines
 from recstream.convert._table.reading.rows import Batch, Reader, Row, listed
 from recstream.errors import SourceError
 
+IN_GIT_LFS = b"version https://git-lfs"
+
 _TYPED: dict[bytes, Callable[[TableFile], Reader]] = {
     rb"PAR1\x15": Parquet,
     rb"ARROW1\0\0": ArrowFile,
@@ -46,7 +48,7 @@ class Table:
 
     @classmethod
     def of(cls, files: Iterable[TableFile], keeper: Files) -> Table:
-        return cls([_reader(file, keeper) for file in files])
+        return cls([reader_of(file, keeper) for file in files])
 
     @cached_property
     def names(self) -> list[str]:
@@ -150,7 +152,12 @@ class Table:
             start = stop
 
 
-def _reader(file: TableFile, keeper: Files) -> Reader:
+def is_typed(start: bytes) -> bool:
+    """Whether a file that starts so is Parquet or Arrow."""
+    return any(re.match(sign, start) for sign in _TYPED)
+
+
+def reader_of(file: TableFile, keeper: Files) -> Reader:
     with file.open() as stream:
         start = stream.read(4096)
     for sign, kind in _TYPED.items():
@@ -163,7 +170,7 @@ def _reader(file: TableFile, keeper: Files) -> Reader:
             f"{file.path} is {what}, which is not supported; save or unpack the table as CSV, JSON "
             "or Parquet, which gzip, zstd or bz2 may compress"
         )
-    if start.startswith(b"version https://git-lfs"):
+    if start.startswith(IN_GIT_LFS):
         raise SourceError(f"{file.path} only points to a file in Git LFS; run `git lfs pull`")
     if re.match(rb"\s*<(!doctype html|html[ >])", start.removeprefix(codecs.BOM_UTF8), re.I):
         raise SourceError(

@@ -1,0 +1,160 @@
+"""A tokenizer of Hugging Face's. Only this knows the library, which changed much in version 1."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import json
+import numbers
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._message import Option
+from recstream._wording import preview, printable
+from recstream.convert._files.paths import PathLike
+from recstream.convert._report import some
+from recstream.errors import UsageError
+
+Ids = NDArray[Any]
+
+_FILE = "tokenizer.json"
+_FEW = 65_500  # tokens. Megatron stores the ids of a smaller vocabulary in 16 bits.
+_LARGEST_FILE = 256 << 20
+_PARALLELISM = "TOKENIZERS_PARALLELISM"
+
+
+class Tokenizer:
+    """Any number of threads may use it."""
+
+    def __init__(self, given: PathLike) -> None:
+        try:
+            import tokenizers
+        except ImportError as error:
+            raise UsageError(
+                "this needs Hugging Face's tokenizers; install the extra `text`, as in "
+                "pip install 'recstream[text]'"
+            ) from error
+        self._library = tokenizers
+        self._compiles = hasattr(tokenizers.Tokenizer, "compile")
+        self.name, path = _located(given)
+        try:
+            text, self._special = _settled(path)
+            loaded = tokenizers.Tokenizer.from_str(text)
+            self._tokenizer = loaded.compile() if self._compiles else loaded
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:  # before version 1, the library has no narrower kind
+            raise UsageError(
+                printable(f"{path} is no tokenizer that can be used ({_first_line(error)}); give ")
+                + Option("tokenizer")
+                + f" a {_FILE}, or a name on the Hugging Face Hub"
+            ) from None
+        self.digest = hashlib.sha256(text.encode()).hexdigest()
+        ids = *self._tokenizer.get_vocab().values(), *self._tokenizer.encode("").ids
+        self.size: int = max(ids, default=0) + 1
+        self.dtype = "uint16" if self.size < _FEW else "int32"
+        # Bytes of memory for each character that a worker is given at once.
+        self.cost = 32 if self._compiles else 160
+
+    def id_of(self, token: str | int) -> int:
+        """Of a token or, for digits, the id itself."""
+        found = None
+        if isinstance(token, str) and not (token.isascii() and token.isdecimal()):
+            found = self._tokenizer.token_to_id(token.encode(errors="backslashreplace").decode())
+        elif isinstance(token, (str, numbers.Integral)) and not isinstance(token, bool):
+            found = int(token)
+        if found is None or not 0 <= found < self.size:
+            special = f"a token, such as {some(self._special)}, or " if self._special else ""
+            problem = f" is {preview(token)}, which {self.name} does not have; give {special}"
+            raise UsageError(
+                Option("end_token") + printable(problem + f"an id under {self.size:,}")
+            )
+        return int(found)
+
+    def encode(self, texts: list[str]) -> list[Ids]:
+        """Raises `ValueError` if it can make nothing of one of them."""
+        try:
+            if self._compiles:
+                encodings = self._tokenizer.encode_batch(texts)
+                return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
+            encodings = self._tokenizer.encode_batch_fast(texts)
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise ValueError(_first_line(error)) from error
+        return [np.array(encoding.ids, np.uint32) for encoding in encodings]
+
+    @contextmanager
+    def without_threads(self) -> Iterator[None]:
+        """So that the caller's threads are all that work. The setting is the whole process's."""
+        if self._compiles:
+            usual = self._library.get_max_threads()
+            self._library.set_max_threads(1)
+        else:
+            usual, os.environ[_PARALLELISM] = os.environ.get(_PARALLELISM), "false"
+        try:
+            yield
+        finally:
+            if self._compiles:
+                self._library.set_max_threads(usual)
+            elif usual is None:
+                os.environ.pop(_PARALLELISM, None)
+            else:
+                os.environ[_PARALLELISM] = usual
+
+
+def _located(given: PathLike) -> tuple[str, Path]:
+    """Its name, which says nothing of this machine, and its file."""
+    if not isinstance(given, (str, os.PathLike)) or not os.fspath(given):
+        raise UsageError(
+            Option("tokenizer") + f" must be a name or the path of a {_FILE}, not {preview(given)}"
+        )
+    text = os.fspath(given)
+    if "://" in text:
+        raise UsageError(Option("tokenizer") + " cannot be a URL; give a name, or a local path")
+    path = Path(os.path.expanduser(text)).absolute()
+    if os.path.isfile(path):
+        return path.name, path
+    if os.path.isfile(path / _FILE):
+        return path.name, path / _FILE
+    if not isinstance(given, str) or text.endswith(".json") or text.startswith(tuple("./\\~")):
+        missing = path / _FILE if path.is_dir() else path
+        raise FileNotFoundError(errno.ENOENT, "There is no such tokenizer", str(missing))
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return text, Path(hf_hub_download(text, _FILE))
+    except Exception as error:  # each version of the client has kinds of its own
+        raise UsageError(
+            printable(
+                f"{text} is no tokenizer here, and the Hugging Face Hub gave no {_FILE} for that "
+                f"name ({_first_line(error)}); check the name, the network and your access, or "
+                "give "
+            )
+            + Option("tokenizer")
+            + " a file"
+        ) from None
+
+
+def _settled(path: Path) -> tuple[str, list[str]]:
+    """Its JSON in one spelling, with nothing that cuts, pads or is random; its special tokens."""
+    if path.stat().st_size > _LARGEST_FILE:
+        raise ValueError(f"it is over {_LARGEST_FILE >> 20} MiB")
+    spec = json.loads(path.read_text("utf-8-sig"))
+    if not isinstance(spec, dict) or not isinstance(spec.get("model"), dict):
+        raise ValueError("it has no model")
+    spec |= {"truncation": None, "padding": None}
+    if "dropout" in spec["model"]:
+        spec["model"]["dropout"] = None
+    special = [repr(each["content"]) for each in spec.get("added_tokens") or () if each["special"]]
+    return json.dumps(spec, sort_keys=True), special
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200].rstrip(".")
