@@ -132,8 +132,8 @@ add(
     "It needs the extra `text`. The tokenizer adds its own special tokens, and never cuts or pads.",
     examples=[
         "corpus data/train --tokenizer openai-community/gpt2",
-        "'c4/*.json.gz' data/train --format megatron --tokenizer tokenizer.json --end-token 0",
-        "books data/train.parquet --tokenizer tokenizer.json --document file --pack 2048",
+        "'*.json.gz' train --tokenizer my.json --end-token 0",
+        "books train.h5 --tokenizer my.json --pack 2048",
     ],
     src=Annotated[
         list[str],
