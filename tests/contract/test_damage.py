@@ -83,7 +83,8 @@ def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, can, kind, har
     options = {"shard_records": 300, "metadata": {"a": 1}, **kind}
     files = write(tmp_path / "t", rows(900), SCHEMA, **options).files
     victim = next(file for file in files if "00001-of" in os.path.basename(file))
-    harm(victim) if harm is os.remove else harm(victim, os.path.getsize(victim) // 2)
+    among_records = min(os.path.getsize(victim) // 2, 20_000)  # and not in any padding after them
+    harm(victim) if harm is os.remove else harm(victim, among_records)
     before = contents(tmp_path)
     report = rs.salvage(tmp_path / "t", tmp_path / "out/t")
     saved = rs.open(tmp_path / "out/t")

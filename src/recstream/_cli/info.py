@@ -118,7 +118,7 @@ def _counts(dataset: rs.Info, format: Format | None) -> str:
     if dataset.state in ("writing", "unfinished"):
         return f"{dataset.records or 0:,} so far, in {shards}"
     if dataset.records is None:
-        is_too_long = dataset.format and format and format.records_differ
+        is_too_long = dataset.format and format and not format.states_count
         return f"not counted, in {shards}" + "; `recstream verify` counts them" * bool(is_too_long)
     return f"{dataset.records:,} in {shards}"
 

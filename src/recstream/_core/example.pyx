@@ -1,11 +1,11 @@
-"""TFRecord frames that hold an Example, a SequenceExample or a payload as it was given."""
+"""Encodes an Example, a SequenceExample or a payload as it was given."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from recstream._core.block cimport Block
 from recstream._core.buffers cimport LARGE_RECORD
@@ -41,15 +41,34 @@ cdef struct Entry:
     Py_ssize_t step_size, step_bytes  # for steps that lie end to end
 
 
+cdef class MessageEncoder(Encoder):
+    """Puts each record in a TFRecord frame or, with a `margin`, after that many zeros."""
+
+    cdef bint framed
+    cdef Py_ssize_t head, overhead  # bytes before a record, and around it
+
+    def __init__(self, slots, conform, size_t margin=0):
+        Encoder.__init__(self, slots, conform)
+        self.framed = not margin
+        self.head, self.overhead = margin or FRAME_HEAD, margin or FRAME_OVERHEAD
+
+    @cython.final
+    cdef inline void seal(self, uint8_t* out, Py_ssize_t length) noexcept nogil:
+        if self.framed:
+            seal_frame(out, length)
+        else:
+            memset(out, 0, self.head)
+
+
 @cython.final
-cdef class PayloadEncoder(Encoder):
+cdef class PayloadEncoder(MessageEncoder):
     """Takes each record to be the value of its one slot."""
 
     cdef int gather(self, Value* row, object record) except -1:
         return (<Slot>self.slots[0]).fill(row, record)
 
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil:
-        return FRAME_OVERHEAD + row.count
+        return self.overhead + row.count
 
     cdef bint append_plain(self, Block block, object record) except -1:
         cdef Value row
@@ -64,22 +83,22 @@ cdef class PayloadEncoder(Encoder):
         return True
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
-        put_bytes(out + FRAME_HEAD, row.data, row.count)
-        seal_frame(out, row.count)
+        put_bytes(out + self.head, row.data, row.count)
+        self.seal(out, row.count)
         return True
 
 
 @cython.final
-cdef class ExampleEncoder(Encoder):
+cdef class ExampleEncoder(MessageEncoder):
     """Writes keys in sorted order, so that the bytes do not depend on the schema's."""
 
     cdef Entry* entries  # the context's, then the sequences'
     cdef Py_ssize_t context_count, count
 
-    def __init__(self, slots, conform):
+    def __init__(self, slots, conform, margin=0):
         cdef Slot slot
-        Encoder.__init__(self, slots, conform)
-        self.largest = FRAME_OVERHEAD + LARGEST_EXAMPLE
+        MessageEncoder.__init__(self, slots, conform, margin)
+        self.largest = self.overhead + LARGEST_EXAMPLE
         self.too_large = (
             "it takes {:,} bytes, and an Example must stay under 2 GiB; "
             "split it into several records"
@@ -103,15 +122,15 @@ cdef class ExampleEncoder(Encoder):
         size = wrapped(self.map_size(row, 0, self.context_count))
         if self.context_count < self.count:
             size += wrapped(self.map_size(row, self.context_count, self.count))
-        return FRAME_OVERHEAD + size
+        return self.overhead + size
 
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil:
-        cdef uint8_t* end = self.put_map(out + FRAME_HEAD, FIRST, row, 0, self.context_count)
+        cdef uint8_t* end = self.put_map(out + self.head, FIRST, row, 0, self.context_count)
         if end != NULL and self.context_count < self.count:
             end = self.put_map(end, SECOND, row, self.context_count, self.count)
         if end == NULL:
             return False
-        seal_frame(out, size - FRAME_OVERHEAD)
+        self.seal(out, size - self.overhead)
         return True
 
     cdef Py_ssize_t map_size(self, Value* row, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:

@@ -86,7 +86,7 @@ class Format(abc.ABC):
     least_shape: tuple[int | None, ...] = ()  # the simplest that a column can have
     seeks = False  # whether it goes back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
-    takes_payloads = False  # if so its files state no columns and no count, and records may differ
+    takes_payloads = False  # if so its files state no columns, and records may differ
     has_groups = False  # whether a file may hold several tables, of which `group` picks one
     numbers_records = False  # whether a record's bytes depend on its `NewShard.part` and its place
     # Whether its files have other uses too, and other tools number them with no total. Without a
@@ -106,6 +106,11 @@ class Format(abc.ABC):
     def records_differ(self) -> bool:
         """Whether its files state no columns, so that those of the first records are a guess."""
         return self.takes_payloads
+
+    @property
+    def states_count(self) -> bool:
+        """Whether its records can be counted without reading through them."""
+        return not self.records_differ
 
     def piece_cost(self, compression: str | None) -> int:
         """The memory that each piece of a `NewShard.window` takes. With 0 there is no window."""

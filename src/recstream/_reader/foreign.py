@@ -53,7 +53,8 @@ class FileName:
         stem, separator, number, of, suffix = match.groups()
         tag = f"{separator}{'?' * len(number)}-of-{of}"
         pattern = glob.escape(stem) + tag + glob.escape(suffix) + tail
-        format = format or (DEFAULT if suffix in ("", ".gz") else None)
+        if format is None and suffix in ("", ".gz"):  # TFDS puts a suffix before the number
+            format = split_name(stem)[0] or DEFAULT
         return cls(name, stem + suffix or "shards", key, int(number), int(of), pattern, format)
 
 

@@ -86,7 +86,7 @@ def describe(found: Found) -> Info:
             records = sum(shard.records or 0 for shard in found.shards)
         elif found.shards:
             compression = found.shards[0].reader.stored.compression
-            if size <= _MOST_COUNTED_BYTES or not found.shards[0].format.records_differ:
+            if size <= _MOST_COUNTED_BYTES or found.shards[0].format.states_count:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
                 confirm_alike(found.shards[0], shard)

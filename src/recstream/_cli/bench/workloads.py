@@ -16,10 +16,11 @@ from recstream._formats.base import Format
 
 def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
     """The ways in which it is measured: a name, a title, and the variant. Gzip only where usual."""
+    gzip_is_usual = format.gz_suffix or not format.compresses_files
     variants = {
         "": ("", True),
         "_batch": (", write_batch", format.takes_payloads),
-        "_gzip": (", gzip", format.gz_suffix or not format.compresses_files),
+        "_gzip": (", gzip", gzip_is_usual and "gzip" in format.compressions),
         "_payloads": (", 110 kB payloads", format.takes_payloads),
     }
     for variant, (words, applies) in variants.items():

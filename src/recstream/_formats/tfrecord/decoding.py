@@ -76,7 +76,8 @@ class Decoding:
             bad, start = frame_edges(run.data, start, len(records) + 1)[-2:].tolist()
             done += len(records) + 1
             record = None if run.record is None else run.record + done - 1
-            yield records, Problem(what, self._path, record, run.offset + bad - run.start)
+            offset = None if run.offset is None else run.offset + bad - run.start
+            yield records, Problem(what, self._path, record, offset)
 
     @cached_property
     def _columnar(self) -> ColumnDecoder:

@@ -37,15 +37,11 @@ def as_stored(columns: list[Column]) -> list[Column]:
     return [replace(each, as_bytes=True) if each.dtype == "float64" else each for each in columns]
 
 
-class TFRecord(Format):
-    name = "tfrecord"
-    title = "TFRecord"
-    version = 1
-    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
-    compressions = ("gzip", "zlib")
-    indexed = True
+class ExampleFormat(Format):
+    """One that holds payloads, Examples or SequenceExamples, each with a checksum."""
+
+    margin = 0  # the zeros before each record in a block; with none, a block has TFRecord's frames
     conventions = EXAMPLES
-    gz_suffix = True
     checks_records = True
     takes_payloads = True
     salvages = True
@@ -62,12 +58,27 @@ class TFRecord(Format):
     )
 
     def encoder(self, schema: Schema) -> Encoder:
-        return ExampleEncoder(slots(schema, as_stored(schema.columns)), schema.conform)
+        return ExampleEncoder(slots(schema, as_stored(schema.columns)), schema.conform, self.margin)
 
     def payload_encoder(self, text: bool = False) -> Encoder:
         """With `text`, a `str` is a payload too, as it is to TensorFlow's writer."""
         slot = Slot(Column("payload", "bytes"), partial(_plain_payload, text))
-        return PayloadEncoder([slot], None)
+        return PayloadEncoder([slot], None, self.margin)
+
+    def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
+        from recstream._formats.tfrecord.sample import columns_of
+
+        return columns_of(shards)
+
+
+class TFRecord(ExampleFormat):
+    name = "tfrecord"
+    title = "TFRecord"
+    version = 1
+    suffixes = (".tfrecord", ".tfrecords", ".tfrec", ".record")
+    compressions = ("gzip", "zlib")
+    indexed = True
+    gz_suffix = True
 
     def open_shard(self, shard: NewShard) -> _Shard:
         return _Shard(shard)
@@ -83,11 +94,6 @@ class TFRecord(Format):
     def has_damaged_start(self, file: OpenFile) -> bool:
         second = OVERHEAD + int.from_bytes(file.read_at(0, 8), "little")
         return second == file.size or self.has_magic(file.read_at(second, HEAD_SIZE))
-
-    def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
-        from recstream._formats.tfrecord.sample import columns_of
-
-        return columns_of(shards)
 
     def tensorflow_snippet(self, subject: Subject) -> str:
         from recstream._formats.tfrecord.snippet import for_tensorflow

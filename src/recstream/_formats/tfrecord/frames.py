@@ -27,7 +27,7 @@ class Frames(NamedTuple):
     stop: int
     records: int
     record: int | None  # the first one's number, unless damage has hidden that
-    offset: int  # of `start`, in the content
+    offset: int | None  # of `start`, in the content, unless the file has no such frames
 
 
 class Walk:

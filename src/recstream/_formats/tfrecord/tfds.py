@@ -9,8 +9,8 @@ import re
 from typing import Any
 
 from recstream._commit.manifest import Manifest
+from recstream._formats import FORMATS
 from recstream._formats.catalog import Catalog, Split
-from recstream._formats.tfrecord.format import TFRecord
 from recstream._formats.tfrecord.tfds_features import FEATURES, Features, labels_files
 from recstream._message import Option, spelled
 from recstream.errors import UsageError
@@ -35,12 +35,12 @@ class TFDS(Catalog):
         return isinstance(listing, dict) and bool(listing.get("tfds") and manifest.settings.schema)
 
     def check(self, split: Split, compression: str | None) -> None:
-        stem, suffix = os.path.splitext(split.dataset)
-        if compression or suffix.lower() == ".gz":
+        format, (stem, suffix) = FORMATS[split.format], os.path.splitext(split.dataset)
+        if (compression and format.compresses_files) or suffix.lower() == ".gz":
             raise UsageError(
                 spelled("{tfds=True} cannot go with {compression}, which TFDS does not read")
             )
-        is_plain = re.fullmatch(r"[\w-]+", stem) and suffix.lower() in ("", *TFRecord.suffixes)
+        is_plain = re.fullmatch(r"[\w-]+", stem) and suffix.lower() in ("", *format.suffixes)
         if not is_plain or stem == "all":
             raise UsageError(
                 f"TFDS takes {split.dataset!r} for the name of a split. That has only letters, "
@@ -52,6 +52,8 @@ class TFDS(Catalog):
         if same_name := super().conflict(split, other):
             return same_name
         difference = Features.of(split.schema).difference(Features.of(other.schema))
+        if split.format != other.format:
+            difference = f"that is {FORMATS[other.format].title}, and all must have one format"
         return difference and f"cannot be a TFDS split beside {other.dataset}: " + difference
 
     def own_files(self) -> list[str]:
@@ -65,7 +67,8 @@ class TFDS(Catalog):
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         entries = sorted(map(_entry, splits), key=lambda entry: entry["name"])
-        info = {"name": _NAME, "version": "1.0.0", "fileFormat": "tfrecord", "splits": entries}
+        format = FORMATS[splits[0].format].suffixes[0][1:]  # TFDS calls each by its suffix
+        info = {"name": _NAME, "version": "1.0.0", "fileFormat": format, "splits": entries}
         files = {**Features.of(splits[0].schema).files(), _INFO: json.dumps(info, indent=1) + "\n"}
         return {name: text.encode() for name, text in files.items()}
 
