@@ -1,5 +1,6 @@
 """The formats. All that is known of one is in its package, behind a `base.Format`."""
 
+from recstream._formats.arrayrecord.format import ArrayRecord
 from recstream._formats.base import Format
 from recstream._formats.hdf5.format import HDF5
 from recstream._formats.idx.format import IDX
@@ -15,5 +16,5 @@ def register(format: Format) -> None:
     FORMATS[format.name] = format
 
 
-for _format in (DEFAULT, IDX(), HDF5(), WebDataset(), Megatron()):
+for _format in (DEFAULT, IDX(), HDF5(), WebDataset(), ArrayRecord(), Megatron()):
     register(_format)

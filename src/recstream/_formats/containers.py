@@ -42,7 +42,6 @@ _KINDS = [
     ("an image", rb"\xff\xd8\xff[\xc0-\xfe]|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*", _IMAGES),
     ("Avro", rb"Obj\x01", _ITS_OWN),
     ("ORC", rb"ORC[\0-\x1f]", _ITS_OWN),
-    ("ArrayRecord or Riegeli", rb"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f", _ITS_OWN),
     ("MXNet's RecordIO", rb"\x0a\x23\xd7\xce", _ITS_OWN),
     ("LMDB", rb".{16}\xde\xc0\xef\xbe", _ITS_OWN),
     ("SQLite", rb"SQLite format 3\0", _ITS_OWN),

@@ -1,0 +1,1 @@
+"""ArrayRecord: a Riegeli file of records, with a footer that lists its chunks."""

@@ -1,0 +1,102 @@
+"""What no one chunk shows: whether the footer, the chunks and the file's ending agree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recstream._formats.arrayrecord.chunks import Chunk, chunk_around, head_at
+from recstream._formats.arrayrecord.footer import RECORDS, START, Footer
+from recstream._formats.arrayrecord.groups import Undecodable
+from recstream._formats.arrayrecord.layout import BLOCK
+from recstream._formats.arrayrecord.walk import BAD_BLOCK_HEADER
+from recstream._io.source import OpenFile
+from recstream._problem import Problem
+
+
+class Audit:
+    """Is shown the headers of the chunks of records, in order. It keeps one problem of a kind."""
+
+    def __init__(self, file: OpenFile, footer: int) -> None:
+        self.problems: list[Problem] = []
+        self._path, self._offset = file.path, footer
+        self._footer: Footer | None = None  # until it has failed
+        self._records = 0
+        self._group_size: int | None = None
+        self._is_even, self._has_a_short_group = True, False
+        try:
+            self._footer = Footer(file, footer)
+        except Undecodable as refusal:
+            self._fail(refusal.reason)
+
+    def see(self, rows: NDArray[np.int64]) -> None:
+        """`rows` all have the same number of records."""
+        self._check_sizes(rows)
+        self._compare(rows)
+        self._records += int(rows[:, RECORDS].sum())
+
+    def finish(self) -> None:
+        """For when it has seen all chunks."""
+        try:
+            if self._footer and len(self._footer.take(1)):
+                self._fail("its footer lists more chunks than it has", self._records)
+        except Undecodable as refusal:
+            self._fail(refusal.reason)
+
+    def _check_sizes(self, rows: NDArray[np.int64]) -> None:
+        """array_record finds a record by dividing its number by the first chunk's count."""
+        count = int(rows[0, RECORDS])
+        size = self._group_size = count if self._group_size is None else self._group_size
+        is_uneven = count > size or self._has_a_short_group or (count < size and len(rows) > 1)
+        self._has_a_short_group |= count < size
+        if is_uneven and self._is_even:
+            self._is_even = False
+            reason = (
+                f"its groups are uneven, though the first has {size:,} records and only the last "
+                "may have fewer, so array_record and Grain give wrong records with no error"
+            )
+            self.problems.append(Problem(reason, self._path, self._records, int(rows[0, START])))
+
+    def _compare(self, rows: NDArray[np.int64]) -> None:
+        done = 0
+        while self._footer and done < len(rows):
+            try:
+                listed = self._footer.take(len(rows) - done)
+            except Undecodable as refusal:
+                return self._fail(refusal.reason)
+            wrong = np.flatnonzero((listed != rows[done : done + len(listed), :3]).any(axis=1))
+            if len(wrong) or not len(listed):
+                done += int(wrong[0]) if len(wrong) else 0
+                record = self._records + int(rows[:done, RECORDS].sum())
+                return self._fail("its footer does not match this chunk", record, rows[done, START])
+            done += len(listed)
+        return None
+
+    def _fail(self, reason: str, record: int | None = None, offset: int | None = None) -> None:
+        self._footer = None
+        self.problems.append(Problem(reason, self._path, record, int(offset or self._offset)))
+
+
+def ending_problems(file: OpenFile, footer: int) -> Iterator[Problem]:
+    """Of the chunks from the footer on, which hold none of the records."""
+    offset, what = footer, "its footer"
+    while offset < file.size:
+        head = head_at(file, offset)
+        if head is None or head.end > file.size or not (chunk := Chunk(file, head)).is_sound:
+            yield Problem(f"{what} fails its checksum", file.path, None, offset)
+        elif not chunk.has_block_headers:
+            yield Problem(BAD_BLOCK_HEADER, file.path, None, offset)
+        if head is None:
+            return
+        offset, what = head.end, "the padding after its footer"
+
+
+def ends_with_a_chunk(file: OpenFile) -> bool:
+    """Whether a file with no footer ends as a whole Riegeli file does."""
+    around = chunk_around(file, file.size // BLOCK * BLOCK)
+    offset = around.start if around else 0
+    while around and offset < file.size and (head := head_at(file, offset)):
+        offset = head.end
+    return around is not None and offset == file.size

@@ -1,0 +1,163 @@
+"""The records of a sound chunk, however many and however compressed, a run at a time.
+
+The data is a codec's byte, the length of the sizes, the sizes, and the records. With a codec, each
+of the last two is its plain length and then a stream of its own.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from recstream._formats.arrayrecord.chunks import PIECE, Chunk
+from recstream._formats.arrayrecord.layout import RECORDS, TRANSPOSED
+from recstream._formats.arrayrecord.scanning import framed, varints
+from recstream._formats.reading import LARGEST_INFLATED_RECORD
+from recstream._problem import Unsupported
+
+_CODECS = {0: None, ord("z"): "zstd", ord("b"): "brotli", ord("s"): "snappy"}
+_LONGEST_VARINT = 10
+_MOST_SNAPPY_GROWTH = 22  # its best is a copy of 64 bytes, written in 3
+_ITS_OWN = "read it with array_record, or write it again with other options"
+
+
+class Undecodable(Exception):
+    """A chunk has passed its hashes, and yet gives no records. The reason may be `Unsupported`."""
+
+    def __init__(self, reason: str = "the chunk's records do not have the sizes that it states"):
+        self.reason = reason
+
+
+class Group:
+    """`largest` bounds each record, where the length of the file does not."""
+
+    def __init__(self, chunk: Chunk, largest: int = LARGEST_INFLATED_RECORD) -> None:
+        head = chunk.head
+        if head.type != RECORDS:
+            what = "transposed" if head.type == TRANSPOSED else f"of the unknown type {head.type}"
+            raise Undecodable(
+                Unsupported(f"its chunks are {what}, which is not supported; {_ITS_OWN}")
+            )
+        length, start = _varint_in(chunk, 1, head.length)
+        if (codec := chunk.read(0, 1)[0]) not in _CODECS:
+            raise Undecodable(Unsupported(f"its codec, {codec}, is not supported; {_ITS_OWN}"))
+        if start + length > head.length:
+            raise Undecodable
+        self.left = head.records
+        self._largest = largest if codec else head.length
+        self._sizes = _Section(chunk, start, start + length, _CODECS[codec])
+        self._values = _Section(chunk, start + length, head.length, _CODECS[codec])
+        if self._values.left != head.plain or self._sizes.left > _LONGEST_VARINT * self.left:
+            raise Undecodable
+        self._read, self._used = b"", 0  # of the sizes
+
+    def take(self, most: int, keep: bool = True) -> tuple[bytes, int]:
+        """Frames of the next records, and their number. Without `keep` they are only checked."""
+        most = min(most, self.left)
+        if len(self._read) - self._used < _LONGEST_VARINT * most and self._sizes.left:
+            more = self._sizes.read(min(self._sizes.left, max(_LONGEST_VARINT * most, 4096)))
+            self._read, self._used = self._read[self._used :] + more, 0
+        sizes, self._used = varints(self._read, self._used, most, PIECE)
+        total = int(sizes.sum())
+        if not len(sizes) or total > self._values.left:
+            raise Undecodable
+        if (size := int(sizes[0])) > self._largest:
+            limit = f"the limit in a compressed chunk is {self._largest:,}"
+            raise Undecodable(f"a record claims {size:,} bytes, and {limit}")
+        records = self._values.read(total, keep)
+        self.left -= len(sizes)
+        if not self.left and (
+            self._used < len(self._read) or self._sizes.left or self._values.left
+        ):
+            raise Undecodable
+        return framed(records, sizes) if keep else b"", len(sizes)
+
+
+def inflated(frame: bytes, size: int) -> bytes | None:
+    """What a zstd frame holds, if that is `size` bytes. It allocates those."""
+    try:
+        record: bytes = _codec("zstd").decompress(frame, size, True)
+    except OSError:
+        return None
+    return record
+
+
+@functools.cache
+def _codec(name: str) -> Any:
+    import pyarrow as pa
+
+    return pa.Codec(name)
+
+
+def _varint_in(chunk: Chunk, start: int, stop: int) -> tuple[int, int]:
+    """The number at `start`, and its end."""
+    data = chunk.read(start, min(_LONGEST_VARINT, stop - start)) if start < stop else b""
+    numbers, used = varints(data, 0, 1, 0)
+    if not used:
+        raise Undecodable
+    return int(numbers[0]), start + used
+
+
+class _Span:
+    """Some of a chunk's data, as a file that pyarrow can read."""
+
+    closed = False
+
+    def __init__(self, chunk: Chunk, start: int, stop: int) -> None:
+        self._chunk, self._start, self._stop = chunk, start, stop
+        self.has_failed = False  # through the fault of the disk or the store
+
+    def read(self, size: int) -> bytes:
+        size = min(size, self._stop - self._start)
+        self.has_failed = True
+        data = self._chunk.read(self._start, size)
+        self._start, self.has_failed = self._start + size, False
+        return data
+
+    def close(self) -> None:
+        pass
+
+
+class _Section:
+    """The sizes or the records, as plain bytes. Memory follows those that really come."""
+
+    def __init__(self, chunk: Chunk, start: int, stop: int, codec: str | None) -> None:
+        self.left, self._codec = stop - start, codec
+        if codec:
+            self.left, start = _varint_in(chunk, start, stop)
+        if codec == "snappy":  # which has no streams, and states its length again
+            is_possible = self.left <= _MOST_SNAPPY_GROWTH * (stop - start)
+            if not is_possible or _varint_in(chunk, start, stop)[0] != self.left:
+                raise Undecodable
+        self._span, self._stored = _Span(chunk, start, stop), stop - start
+        self._stream: Any = None if codec else self._span
+
+    def read(self, size: int, keep: bool = True) -> bytes:
+        pieces = []
+        for done in range(0, size, PIECE):
+            piece = self._next(wanted := min(PIECE, size - done))
+            if len(piece) != wanted:
+                raise Undecodable
+            pieces += [piece] * keep
+            self.left -= wanted
+        if size and not self.left and self._next(1):
+            raise Undecodable
+        return b"".join(pieces)
+
+    def _next(self, size: int) -> bytes:
+        if self._codec is None:
+            return self._span.read(size)
+        import pyarrow as pa
+
+        try:
+            if self._stream is None and self._codec == "snappy":
+                whole = _codec(self._codec).decompress(self._span.read(self._stored), self.left)
+                self._stream = pa.BufferReader(whole)
+            elif self._stream is None:
+                self._stream = pa.CompressedInputStream(pa.PythonFile(self._span, "r"), self._codec)
+            data: bytes = self._stream.read(size)
+        except (OSError, pa.ArrowInvalid):
+            if self._span.has_failed:
+                raise
+            raise Undecodable(f"the chunk's data is not valid {self._codec}") from None
+        return data

@@ -1,0 +1,138 @@
+"""Reads an ArrayRecord file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from recstream._fields.base import Column
+from recstream._formats.arrayrecord.checking import Audit, ending_problems, ends_with_a_chunk
+from recstream._formats.arrayrecord.footer import Footer, Summary, find_footer
+from recstream._formats.arrayrecord.groups import Undecodable
+from recstream._formats.arrayrecord.index import Index
+from recstream._formats.arrayrecord.walk import NO_FOOTER, NO_LOSS, Walk
+from recstream._formats.reading import MOST_PROBLEMS, Stored, error_for, with_clause
+from recstream._formats.tfrecord.framed import FramedReader, sound, tally, with_cure
+from recstream._io.source import OpenFile
+from recstream._problem import Problem, Unsupported
+
+_PLAIN_RIEGELI = Unsupported(
+    "it is Riegeli without ArrayRecord's footer, which is not supported; read it with its own "
+    "library or, if an ArrayRecordWriter left it unfinished, use `recstream salvage`"
+)
+
+
+class ArrayRecordReader(FramedReader):
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored)
+        # Threads that race to fill these find the same values.
+        self._footer: int | None = None
+        self._summary: Summary | None = None
+        self._index: Index | None = None
+
+    @property
+    def seekable(self) -> bool:
+        return True
+
+    def count(self) -> int:
+        return self._summarised().records
+
+    def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
+        decoding, records = self._idle_decoding(columns), list[Any](rows)
+        with self._source.open() as file:
+            walk = None
+            # In the file's order, so that a group is decompressed once for all of its rows.
+            for place in sorted(range(len(rows)), key=rows.__getitem__):
+                walk = self._seek(file, rows[place], walk)
+                if (step := next(walk.runs(1), None)) is None:
+                    return []
+                (records[place],) = decoding.records(sound(step))
+        self._idle = [decoding]
+        return records
+
+    def check(self) -> tuple[int, list[Problem]]:
+        with self._source.open() as file:
+            if (footer := self._find_footer(file)) is None:
+                return tally(Walk(file, None, keep=False))
+            walk, audit = Walk(file, footer, keep=False), Audit(file, footer)
+            walk.watcher = audit.see
+            count, problems = tally(walk)
+            if walk.watcher is not None:
+                audit.finish()
+            others = dict.fromkeys([*audit.problems, *ending_problems(file, footer)])
+        return count, [*problems, *map(with_cure, others)][:MOST_PROBLEMS]
+
+    def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
+        with self._source.open() as file:
+            self._require_unwrapped()
+            footer = find_footer(file)
+            yield from self._salvaged(Walk(file, footer), columns)
+            for problem in ending_problems(file, footer) if footer else ():
+                yield with_clause(problem, NO_LOSS)
+
+    def notes(self) -> list[str]:
+        summary = self._summarised()
+        if "transpose:true" in summary.options:
+            return ["its chunks are transposed, so only array_record can read its records"]
+        if summary.chunks < summary.records:
+            return [
+                "its records are stored in groups, so each index decodes a whole group, and Grain "
+                "asks for group_size:1; `recstream convert dataset` makes such a copy"
+            ]
+        return []
+
+    def _walk(self, file: OpenFile, start: int, near: bool = False) -> Walk:
+        footer = self._find_footer(file)
+        if start and not near:
+            return self._seek(file, start, None)
+        walk = Walk(file, footer)
+        if start and (problem := walk.skip(start)):
+            sound(problem)
+        return walk
+
+    def _seek(self, file: OpenFile, record: int, walk: Walk | None) -> Walk:
+        """One that has come to that record. It is `walk`, if that is on the way."""
+        if self._index is None:
+            with self._reading_the_footer(file) as footer:
+                self._index = Index(footer)
+        stretch = self._index.around(record)
+        if walk is None or walk.record is None or not stretch.record <= walk.record <= record:
+            walk = Walk(file, self._footer, record=stretch.record, offset=stretch.offset)
+        typical = stretch.size // max(stretch.records, 1) + 1
+        if problem := walk.skip(record - (walk.record or 0), typical):
+            sound(problem)
+        return walk
+
+    def _summarised(self) -> Summary:
+        if self._summary is None:
+            with self._source.open() as file, self._reading_the_footer(file) as footer:
+                self._summary = footer.summary
+        return self._summary
+
+    @contextmanager
+    def _reading_the_footer(self, file: OpenFile) -> Iterator[Footer]:
+        offset = self._find_footer(file)
+        try:
+            if offset is None:
+                raise Undecodable(NO_FOOTER)
+            yield Footer(file, offset)
+        except Undecodable as refusal:
+            raise error_for(with_cure(Problem(refusal.reason, file.path, None, offset))) from None
+
+    def _find_footer(self, file: OpenFile) -> int | None:
+        """A writer that is killed between two chunks leaves plain Riegeli, but for its name."""
+        self._require_unwrapped()
+        self._footer = self._footer or find_footer(file)
+        if self._footer is None:
+            is_named = re.search("array_?record", os.path.basename(file.path), re.IGNORECASE)
+            if not is_named and ends_with_a_chunk(file):
+                raise error_for(Problem(_PLAIN_RIEGELI, file.path))
+        return self._footer
+
+    def _require_unwrapped(self) -> None:
+        if codec := self.stored.compression:
+            reason = f"it is ArrayRecord inside {codec}, which is not supported; unpack it first"
+            raise error_for(Problem(Unsupported(reason), self._source.path))
