@@ -12,7 +12,7 @@ runtime=$("$environment/bin/python" -c 'import atheris; print(atheris.path())')/
 run() {
     # Python's own allocator hides small objects from ASan, but is quicker where Python does most.
     case $1 in
-    frames | idx) allocator=pymalloc ;;
+    commit | frames | idx) allocator=pymalloc ;;
     *) allocator=malloc ;;
     esac
     LD_PRELOAD="$runtime libstdc++.so.6" \
@@ -26,7 +26,7 @@ if [ $# -eq 2 ] && [ -f "$2" ]; then
     run "$1" "$2"
     exit
 fi
-[ $# -gt 0 ] || set -- frames examples idx hdf5 png jpeg
+[ $# -gt 0 ] || set -- frames examples idx hdf5 png jpeg commit
 for target; do
     echo "Fuzzing $target"
     run "$target" -max_total_time="${FUZZ_SECONDS:-180}"

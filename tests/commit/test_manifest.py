@@ -10,7 +10,7 @@ from recstream._core.crc import crc32c
 
 SCHEMA = {"x": "int64"}
 FROM_THE_FUTURE = {
-    "format": lambda contents: contents.update(format="parquet"),
+    "format": lambda contents: contents.update(format="lance"),
     "compression": lambda contents: contents.update(compression="zstd"),
     "field": lambda contents: contents["schema"][0].update(type="File"),
     "argument": lambda contents: contents["schema"][0].update(zone="UTC"),
@@ -108,3 +108,27 @@ def test_a_checkpoint_that_lacks_a_key_is_not_resumed(tmp_path, key):
     file.write_bytes(journal.encode(entries))
     with pytest.raises(rs.CorruptDataError):
         write(tmp_path / "t", total=2, if_exists="resume")
+
+
+NONSENSE = {
+    "a count that no shard bears out": lambda c: c["files"][0].update(records=2**31),
+    "a count past any integer": lambda c: c["counts"].update(inputs=10**30),
+    "a checksum of 64 bits": lambda c: c.update(encoded_crc32c=2**40),
+    "a negative size": lambda c: c["files"][0].update(size=-1),
+    "marks that are no hex": lambda c: c["files"][0].update(marks="data"),
+    "a name that no file can have": lambda c: c["files"][0].update(name="\ud800"),
+    "an option that is missing": lambda c: c["options"].pop("total"),
+    "an option of another type": lambda c: c["options"].update(shard_records="1"),
+    "a field with no name": lambda c: c["schema"].append({}),
+}
+
+
+@pytest.mark.parametrize("what", NONSENSE)
+def test_nonsense_with_a_sound_checksum_is_damage(tmp_path, what):
+    write(tmp_path / "t")
+    write(tmp_path / "u", part=(0, 1))
+    for file in (tmp_path / "_t.manifest.json", next(tmp_path.rglob("receipt"))):
+        edit(file, NONSENSE[what])
+    for call, name in [(rs.open, "t"), (rs.merge, "u")]:
+        with pytest.raises(rs.CorruptDataError, match="damaged"):
+            call(tmp_path / name)

@@ -35,6 +35,12 @@ def test_version_2(tmp_path, program, name, done):
     check(folder / name, order, None)
 
 
+def test_receipts(tmp_path):
+    path = shutil.copytree(GOLDEN / "v2/parts", tmp_path / "old") / "plain.tfrecord"
+    rs.merge(path)
+    check(path, golden_2.NUMBERS, None)
+
+
 def test_a_converters_list_of_inputs(tmp_path):
     old = shutil.copytree(GOLDEN / "v2/splits", tmp_path / "old")
     (new := tmp_path / "new").mkdir()

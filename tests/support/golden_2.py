@@ -59,6 +59,12 @@ def publishing(path, stop):
         return added(path, stop)
 
 
+def parts(path):
+    """Finished, and not merged."""
+    for index, numbers in enumerate([range(4), range(4, COUNT)]):
+        write(path, numbers, part=(index, 2), if_exists="resume")
+
+
 EPISODE = {
     "about": {"when": "datetime64[s, UTC]", "sound": rs.File("wav")},
     "steps": rs.Sequence({"said": "str", "at": {"x": "float32"}}),
@@ -99,3 +105,4 @@ if __name__ == "__main__":
     Path(sys.argv[1], "splits").mkdir()
     splits(Path(sys.argv[1], "splits"), weeks=[0])
     episodes(Path(sys.argv[1], "episodes"))
+    parts(Path(sys.argv[1], "parts", "plain.tfrecord"))

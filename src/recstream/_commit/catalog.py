@@ -49,11 +49,13 @@ def rebuild(
     folder: Folder,
     look: Callable[[], dict[str, Manifest]],
     describe: Callable[[dict[str, Manifest]], Mapping[str, bytes | None]],
+    staging: str = "",
 ) -> None:
     """Brings the files that describe what `look` finds up to date. None removes one.
 
     This needs no lock. Of writers that race, the last to write looks again afterwards. A file that
-    is right is left alone, as its disk may be read-only.
+    is right is left alone, as its disk may be read-only. A caller that holds a `staging` has the
+    files made there, so that a kill leaves nothing in the folder.
     """
     seen = None
     while seen != (seen := look()):
@@ -63,11 +65,11 @@ def rebuild(
                 if within := name.rpartition("/")[0]:
                     folder.remove_if_empty(within)
             elif folder.size(name) != len(content) or folder.read(name) != content:
-                _replace(folder, name, content)
+                _replace(folder, name, content, staging)
 
 
-def _replace(folder: Folder, name: str, content: bytes) -> None:
-    staged = f"_{os.urandom(16).hex()}.tmp"
+def _replace(folder: Folder, name: str, content: bytes, staging: str) -> None:
+    staged = f"{staging}/catalog" if staging else f"_{os.urandom(16).hex()}.tmp"
     if within := name.rpartition("/")[0]:
         folder.make(within)
     try:

@@ -13,6 +13,7 @@ from recstream._commit.manifest import (
     Settings,
     role_of,
 )
+from recstream._io.names import SPOOL
 from recstream._io.sink import Sink, Staged
 
 
@@ -63,6 +64,17 @@ class OpenFiles:
             for member, sink in sinks.items()
         }
         return cls(replace(end, files=files), size, provisional, expendable)
+
+    @property
+    def is_sound(self) -> bool:
+        members = self.end.files.keys()
+        if members != self.provisional.keys() or (members - {SPOOL} and not self.end.records):
+            return False
+        return all(
+            0 <= offset <= file.size - len(data)
+            for member, file in self.end.files.items()
+            for offset, data in self.provisional_in(member).items()
+        )
 
     def provisional_in(self, member: str) -> dict[int, bytes]:
         stored = self.provisional[member].items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
@@ -47,13 +48,16 @@ class Leftovers:
             manifest.check_version(entries[0]["format_version"], folder.path(name))
             entries = list(_in_order(entries))
             latest = {key: value for entry in entries for key, value in entry.items()}
-            written = {name: Written(*file) for name, file in latest.get("written", {}).items()}
+            written = {
+                name: Written(*map(operator.index, file))
+                for name, file in latest.get("written", {}).items()
+            }
             commit = Commit(**latest["commit"], written=written) if "commit" in latest else None
             versions = dict(pair for entry in entries for pair in entry.get("versions", {}).items())
             shards = [load(Checkpoint, entry["shard"]) for entry in entries if "shard" in entry]
             settings = load(Settings, latest["settings"]) if latest.get("settings") else None
-            miscounted = "miscounted" in latest
-            found = cls(latest["replaces"], settings, shards, commit, miscounted, False, versions)
+            replaces, miscounted = bool(latest["replaces"]), "miscounted" in latest
+            found = cls(replaces, settings, shards, commit, miscounted, False, versions)
             found = replace(
                 found,
                 intent=load(Intent, latest["intent"]) if "intent" in latest else None,
@@ -210,8 +214,8 @@ def _in_order(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
         if "spooled" in entry and (shards or not settled):
             return
         if "shard" in entry:
-            names = (file["name"] for file in entry["shard"]["files"].values())
-            if not settled or awaits_spool or not all(n.startswith(f"{shards:05}.") for n in names):
+            numbers = {file["name"].partition(".")[0] for file in entry["shard"]["files"].values()}
+            if not settled or awaits_spool or numbers != {f"{shards:05}"}:
                 return
             shards += 1
         yield entry

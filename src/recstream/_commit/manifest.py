@@ -42,6 +42,19 @@ class Settings:
     options: dict[str, Any]  # those of sharding, `index` and, where used, `seed` and `for_readers`
 
     @property
+    def is_sound(self) -> bool:
+        numbers = (self.options[key] for key in (*SHARD_OPTIONS, "total"))
+        readers, seed = self.options.get("for_readers", []), self.options.get("seed", 0)
+        return (
+            all(number is None or (type(number) is int and number >= 0) for number in numbers)
+            and "index" in self.options
+            and (type(seed), type(readers)) == (int, list)
+            and all(isinstance(reader, str) for reader in readers)
+            and all(isinstance(entry["name"], str) for entry in self.schema or ())
+            and isinstance(self.version, int)
+        )
+
+    @property
     def readers(self) -> list[str]:
         return list(self.options.get("for_readers") or ())
 
@@ -130,6 +143,10 @@ class Manifest:
     files: list[Entry]
     parts: list[MergedPart] | None = None
     additions: list[Addition] | None = None
+
+    @property
+    def is_sound(self) -> bool:
+        return sum(files[0].records for files in self.shards()) == self.counts.records
 
     @property
     def is_sharded(self) -> bool:

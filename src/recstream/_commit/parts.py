@@ -33,6 +33,10 @@ class Receipt(Manifest):
     replaces: int | None = None  # the checksum of the manifest that it set out to replace
     intent: Intent | None = None  # if it is part of an addition
 
+    @property
+    def is_sound(self) -> bool:
+        return super().is_sound and all(file.name in self.staged for file in self.files)
+
 
 @dataclass(frozen=True)
 class Part:

@@ -76,8 +76,11 @@ class StagedFiles(abc.ABC):
     def saved_state(self) -> dict[str, Any]:
         """What `add_open` was given by the run that this one resumes."""
         if (state := self.unfinished.state()) is None:
-            raise disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
+            raise self.damaged_checkpoint()
         return state
+
+    def damaged_checkpoint(self) -> Exception:
+        return disturbed(self.folder.path(self.own.staged(CHECKPOINT)), "is missing or damaged")
 
     def remove(self, staged: str) -> None:
         folder, name = self.unfinished.place_of(staged)

@@ -31,8 +31,8 @@ from recstream.errors import ExistsError
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
 # A commit's last step, which rebuilds the files that describe the whole folder. It is given the
-# manifest if that is at hand, and whether a dataset may have been replaced.
-Describe = Callable[[Folder, OwnNames, Manifest | None, bool], list[str]]
+# manifest if that is at hand. A run that finds its work finished calls it with no commit.
+Describe = Callable[[Folder, OwnNames, Manifest | None, Commit | None], list[str]]
 
 
 class State(enum.Enum):
@@ -239,7 +239,7 @@ class Staging(StagedFiles):
     def confirm_found(self) -> bool:
         """In place of `publish`, if `open` found the work finished. Returns whether it did."""
         if self.state is State.FOUND:
-            self._describe_folder(self.manifest, replaces=False)
+            self._describe_folder(self.manifest, None)
             self.state = State.PUBLISHED
         return self.published
 
@@ -272,11 +272,11 @@ class Staging(StagedFiles):
         self._journal.add_commit(manifest.settings, commit)
         self.state = State.COMMITTED
         publishing.apply()
-        self._describe_folder(self.manifest, bool(commit.old) and commit.base is None)
+        self._describe_folder(self.manifest, commit)
 
-    def _describe_folder(self, manifest: Manifest | None, replaces: bool) -> None:
+    def _describe_folder(self, manifest: Manifest | None, commit: Commit | None) -> None:
         if self._describe:
-            self.warnings = self._describe(self.folder, self.own, manifest, replaces)
+            self.warnings = self._describe(self.folder, self.own, manifest, commit)
 
     def vouch(self, versions: dict[str, str]) -> None:
         """Takes the versions at which files that it did not write were found sound."""
@@ -481,7 +481,7 @@ class Staging(StagedFiles):
             publishing.clear_up()
         else:
             publishing.apply(again=True)
-        self._describe_folder(None, replaces=bool(commit.old))
+        self._describe_folder(None, commit)
         self._publishing, self.state, self.ended = None, State.WRITING, left
         self._start_afresh({})
         self._remove_merged_parts()

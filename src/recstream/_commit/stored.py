@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache, partial
@@ -12,6 +13,7 @@ T = TypeVar("T")
 
 _KEYS = {"prefix_crcs": "marks"}  # where a field is stored under another name
 _OCCASIONAL = frozenset({"bookmark"})  # fields that are stored only if they are not None
+_HEX = re.compile("[0-9a-f]*")
 _SCALARS = frozenset((str, int, bool, NoneType))
 
 
@@ -30,13 +32,20 @@ def load(kind: type[T], data: Any) -> T:
     """Raises `TypeError` or `KeyError` unless `data` fits. Unknown keys are passed over.
 
     A key may be absent if it is occasional or the class has `optional_keys`. Its default holds.
+    A class whose fields must agree says in `is_sound` whether they do.
     """
     _require(dict, data)
     members, is_strict = {}, not hasattr(kind, "optional_keys")
-    for name, key, hint, read in _readers(kind):  # type: ignore[arg-type]
+    for name, key, hint, read, limit in _readers(kind):  # type: ignore[arg-type]
         if key in data or (is_strict and name not in _OCCASIONAL):
-            members[name] = value if type(value := data[key]) is hint else read(value)
-    return kind(**members)
+            members[name] = value = value if type(value := data[key]) is hint else read(value)
+            if type(value) is int and not 0 <= value < limit:
+                raise TypeError(key)
+    if not _HEX.fullmatch(members.get("prefix_crcs", "")):
+        raise TypeError(kind)
+    if not getattr(loaded := kind(**members), "is_sound", True):
+        raise TypeError(kind)
+    return loaded
 
 
 def _dumped(value: Any) -> Any:
@@ -48,9 +57,12 @@ def _dumped(value: Any) -> Any:
 
 
 @cache
-def _readers(kind: type) -> list[tuple[str, str, Any, Callable[[Any], Any]]]:
-    hints = get_type_hints(kind).items()
-    return [(name, _KEYS.get(name, name), hint, _reader(hint)) for name, hint in hints]
+def _readers(kind: type) -> list[tuple[str, str, Any, Callable[[Any], Any], int]]:
+    """The last of each is the limit of an integer."""
+    return [
+        (name, _KEYS.get(name, name), hint, _reader(hint), 2**32 if "crc" in name else 2**62)
+        for name, hint in get_type_hints(kind).items()
+    ]
 
 
 def _reader(hint: Any) -> Callable[[Any], Any]:

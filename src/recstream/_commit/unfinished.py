@@ -48,7 +48,7 @@ class Unfinished:
     def checkpoint(self, steps: int) -> OpenFiles | None:
         """None if it is missing or damaged, or does not follow on so many steps."""
         contents = bundle.read(self._folder, self._own.staged(CHECKPOINT))
-        with contextlib.suppress(TypeError, KeyError):
+        with contextlib.suppress(TypeError, KeyError, ValueError):
             return load(OpenFiles, contents["open"]) if contents["steps"] == steps else None
         return None
 

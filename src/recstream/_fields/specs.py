@@ -92,5 +92,6 @@ def _field(entry: dict[str, Any], settled: bool) -> Field:
     shape = arguments.pop("stacked_shape", None)
     field = _TYPES[entry["type"]](**arguments)
     if shape and settled and isinstance(field, Image):
-        return field._stacked((shape[0], shape[1]), shape[2] if len(shape) > 2 else 1)
+        height, width, *channels = Array("uint8", shape)._columns("")[0].fixed_shape
+        return field._stacked((height, width), channels[0] if channels else 1)
     return field

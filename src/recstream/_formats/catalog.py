@@ -16,7 +16,9 @@ from recstream._commit.manifest import DATA, Entry, Manifest
 from recstream._fields.specs import declaration
 from recstream._formats import FORMATS
 from recstream._formats.resolving import split_name
+from recstream._formats.snippet import literal
 from recstream._io.folder import Folder
+from recstream._io.names import OwnNames
 from recstream._message import listed
 from recstream._wording import printable
 from recstream.errors import ExistsError, UsageError
@@ -58,6 +60,7 @@ class Catalog(abc.ABC):
     reader: ClassVar[str]  # as `for_readers` has it
     title: ClassVar[str]
     follows_additions: ClassVar[bool] = True
+    is_edited: ClassVar[bool] = False  # whether users have good reasons to keep files of their own
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -84,6 +87,10 @@ class Catalog(abc.ABC):
         A schema that is inferred is None at first, and is checked with the first record.
         """
         return
+
+    def doubt(self, split: Split) -> str | None:
+        """What to warn of, for a dataset with a schema."""
+        return None
 
     def conflict(self, split: Split, other: Split) -> str | None:
         """Why it cannot list both, as words that follow the first one's name."""
@@ -112,15 +119,15 @@ class Catalog(abc.ABC):
         """Those that have asked for it and are whole, oldest first."""
         return [Split.of(*each) for each in self._listed().items()]
 
-    def update(self) -> dict[str, str]:
+    def update(self, staging: str = "") -> dict[str, str]:
         """Brings the files up to date. Returns why each dataset that they leave out is left out."""
-        rebuild(self.folder, self._listed, self._changes)
+        rebuild(self.folder, self._listed, self._changes, staging)
         return self._left_out
 
-    def stale(self) -> list[str]:
-        """The files that `update` would change."""
-        changes = self._changes(self._listed())
-        return [name for name, content in changes.items() if self.folder.read(name) != content]
+    def stale(self) -> tuple[list[str], dict[str, str]]:
+        """The files that `update` would change, and what it would return."""
+        changes = self._changes(self._listed()).items()
+        return [name for name, new in changes if self.folder.read(name) != new], self._left_out
 
     def read(self, name: str) -> bytes:
         """Nothing, unless it is a regular file."""
@@ -134,7 +141,7 @@ class Catalog(abc.ABC):
             if self.is_wanted(manifest)
             and manifest.settings.format in FORMATS
             and manifest.with_role(DATA)
-            and all(folder.size(file.name) == file.size for file in manifest.files)
+            and all(folder.size(file.name) == file.size for file in manifest.with_role(DATA))
         }
 
     def _changes(self, found: dict[str, Manifest]) -> dict[str, bytes | None]:
@@ -149,7 +156,10 @@ class Catalog(abc.ABC):
         files = self.describe(splits) if splits else {}
         if others := self._in_the_way(files):
             path = printable(self.folder.path(others[0]))
-            reason = f"recstream did not write {path}, and leaves it as it is; move it away"
+            reason = (
+                f"{path} is not as recstream wrote it, and is left alone; move it away, and run "
+                "`recstream merge` on the dataset"
+            )
             self._left_out |= dict.fromkeys((split.dataset for split in splits), reason)
             files = {}
         return {**{name: None for name in self.own_files() if name not in files}, **files}
@@ -170,3 +180,15 @@ class Catalog(abc.ABC):
                     f"{path} " + problem + ". Remove one of them, or use another folder"
                 )
         return None
+
+
+def dali_files(folder: Folder, split: Split) -> str | None:
+    """Lines that set `files` and `indexes`, if the dataset has DALI's index."""
+    if not (split.manifest and split.manifest.settings.options.get("index")):
+        return None
+    indexes = literal(folder.path(OwnNames(split.dataset).indexes))
+    return (
+        "from pathlib import Path\nfrom nvidia.dali import fn\n"
+        f'indexes = sorted(map(str, Path({indexes}).glob("*.idx")))\n'
+        "files = [str(Path(index).parents[1] / Path(index).stem) for index in indexes]"
+    )

@@ -18,6 +18,7 @@ SPOOL = "spool"
 FAR_SPOOL = "spool.elsewhere"  # as the journal names one that lies in `spool_dir`
 
 _LOG = re.compile(rf"_[^/]+\.partial/({PARTS}/[^/]+/[^/]+/)?({JOURNAL}|{REJECTS})")
+_UNNAMED = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # no bytes of a name decode to these
 _WORK_SUFFIX = r"partial(\.replaced)?"
 _FOLDER_SUFFIXES = f"index|{_WORK_SUFFIX}"
 _OWN_FOLDER = re.compile(rf"_[^/]*\.({_FOLDER_SUFFIXES})")
@@ -104,4 +105,6 @@ class OwnNames:
 
 def is_plain(name: str) -> bool:
     """Whether it names a file right in a folder. On Windows a drive or a backslash does not."""
-    return name not in ("", ".", "..") and os.path.basename(name) == name and "\0" not in name
+    return (
+        name not in ("", ".", "..") and os.path.basename(name) == name and not _UNNAMED.search(name)
+    )

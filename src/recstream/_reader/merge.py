@@ -17,7 +17,8 @@ from recstream.errors import NotFoundError
 def merge(path: str | os.PathLike[str]) -> Info:
     """Publishes what writers with `part=(i, n)` have left under `path`, in the order of `i`.
 
-    It may be repeated, also after a kill: once the dataset is published it only describes that.
+    It may be repeated, also after a kill: once the dataset is published it only describes that, and
+    brings the side files of `for_readers` up to date.
 
     Raises `IncompleteError`, having published nothing, if a part is missing or does not agree
     with the others in its options, schema and metadata.

@@ -101,6 +101,9 @@ class Stopped:
     settings: Settings
     options: Options
 
+    def __post_init__(self) -> None:
+        stored_layout(self.settings, self.path)  # a newer release's, maybe
+
     @property
     def path(self) -> str:
         return self.folder.path(self.own.dataset)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from recstream._formats.reading import NoTableError, ShardReader, UnsupportedError
@@ -15,6 +15,7 @@ from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 from recstream._platform import usable_cpus
 from recstream._problem import Problem
+from recstream._reader.catalogs import faults_in_catalogs
 from recstream._reader.checksums import check_file, check_manifest
 from recstream._reader.contents import Contents, confirm_alike
 from recstream._reader.found import Found, Shard
@@ -71,6 +72,8 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
             problems += together(found.path, readers, found.listed, found.spec is not None)
     files = [file for found in sources for file in found.files]
     notes = list(dict.fromkeys(note for found in sources for note in notes_on(found)))
+    for fault in dict.fromkeys(chain.from_iterable(map(faults_in_catalogs, sources))):
+        problems.append(fault) if isinstance(fault, Problem) else notes.append(fault)
     return Report(records=records, files=files, problems=_placed_first(problems), notes=notes)
 
 

@@ -37,10 +37,10 @@ from recstream.errors import IncompleteError
 
 
 def merge_parts(path: object) -> list[str]:
-    """Does nothing if no parts are there. Returns what its caller should warn of."""
+    """With no parts, it only rebuilds the folder's catalogs. Returns what to warn of."""
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
-        return []
+        return describe_folder(folder, own, None, None)
     staging = Staging(Existing(folder, own, lambda name: False), describe=describe_folder)
     with opening(staging, _next_step):
         left = staging.take_over()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
+from recstream._commit.commit import Commit
 from recstream._commit.manifest import Manifest
 from recstream._fields.schema import Schema
 from recstream._fields.specs import declaration
@@ -28,16 +30,20 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
         return
     from recstream._formats.catalog import Split
 
+    is_task = options.part is not None and options.part.count is None  # its driver has looked
+    warn = cache(binding.warn)  # several records may each propose a schema
+
     def split_of(schema: Schema | None) -> Split:
         declared = declaration(schema.spec()) if schema else None
         return Split(target.own.dataset, target.format.name, declared)
 
     def check(schema: Schema | None) -> None:
         for catalog in catalogs:
-            catalog.check(split_of(schema), target.layout.compression)
+            catalog.check(split := split_of(schema), target.layout.compression)
+            if schema and not is_task and (doubt := catalog.doubt(split)):
+                warn(doubt)
 
     # A default reader costs no refusal for what else is in the folder, only a warning.
-    is_task = options.part is not None and options.part.count is None  # its driver has looked
     if is_asked and not is_task:
         for catalog in catalogs:
             catalog.require_fit(split_of(binding.schema), target.layout.compression)
@@ -46,18 +52,19 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
 
 
 def describe_folder(
-    folder: Folder, own: OwnNames, manifest: Manifest | None, replaces: bool
+    folder: Folder, own: OwnNames, manifest: Manifest | None, commit: Commit | None
 ) -> list[str]:
-    """The last step of a commit, which reads the `manifest` if it is not given.
+    """For a dataset that `commit` has published, or that was there.
 
     A dataset that was replaced may have been listed for any reader. Returns what to warn of.
     """
     with suppress(RecstreamError):
         manifest = manifest or Manifest.read(folder, own)
     asked, warnings = manifest.settings.readers if manifest else [], []
+    replaces = commit is not None and bool(commit.old) and commit.base is None
     for catalog in _catalogs(folder, READERS if replaces else asked):
         is_due = catalog.reader in asked or catalog.own_files()
-        if is_due and (reason := catalog.update().get(own.dataset)):
+        if is_due and (reason := catalog.update(own.staging if commit else "").get(own.dataset)):
             warnings.append(f"it is written, but not listed for {catalog.title}: " + reason)
     return warnings
 

@@ -12,6 +12,7 @@ from typing import Any
 from recstream._commit.existing import Existing
 from recstream._commit.manifest import Settings
 from recstream._commit.parts import Part, Parts, Receipt
+from recstream._formats.resolving import stored_layout
 from recstream._message import RESUME, Difference, spelled
 from recstream._wording import printable
 from recstream._writer.settings import changes
@@ -78,6 +79,8 @@ class Receipts:
             ) from None
         if receipt is None:
             return None
+        if json.dumps(receipt.settings.schema) not in self._shared:
+            stored_layout(receipt.settings, self._folder.path(name))  # a newer release's, maybe
         schema, metadata = (
             self._shared.setdefault(json.dumps(value), value)
             for value in (receipt.settings.schema, receipt.settings.metadata)

@@ -277,7 +277,10 @@ class Shards:
         )
         total = self.ledger.records if self._shuffle else self._options.total
         end = self._options.run_end(self._position, total)
-        shard = _Open(new, self._target.format.open_shard(new), end)
+        try:
+            shard = _Open(new, self._target.format.open_shard(new), end)
+        except KeyError as error:  # the checkpoint lacks a file that the schema calls for
+            raise self._staging.damaged_checkpoint() if begun else error from None
         new.state.clear()
         if begun:
             shard.records, shard.size = begun.end.records, begun.size

@@ -12,7 +12,9 @@ from rich.filesize import decimal
 
 from recstream._cli.spelling import respell_all
 from recstream._cli.terminal import aligned, capped, say, say_json, say_sections
+from recstream._io import paths
 from recstream._platform import shell_quoted
+from recstream._reader.catalogs import loading_lines
 from recstream._wording import counted
 from recstream.convert import Report
 from recstream.convert._engine.splits import PLACEHOLDER
@@ -29,10 +31,12 @@ def show_report(
     report = _respelled(report)
     if as_json:
         members = dataclasses.asdict(report)
+        members["loading"] = _loading(report, out)
         say_json(not obstacles, **members, format=format, warnings=warnings, obstacles=obstacles)
     else:
         ending = _ending(report, out) | {"Would fail": obstacles}
         say_sections(_opening(report) | {"Format": [format]} | _contents(report) | ending)
+        _show_loading(report, out)
 
 
 def show_splits(
@@ -46,7 +50,11 @@ def show_splits(
     """What is said of the source is said once, after the splits."""
     reports = {name: _respelled(report) for name, report in reports.items()}
     if as_json:
-        splits = {name: dataclasses.asdict(report) for name, report in reports.items()}
+        splits = {
+            name: dataclasses.asdict(report)
+            | {"loading": _loading(report, out.replace(PLACEHOLDER, name))}
+            for name, report in reports.items()
+        }
         say_json(
             not obstacles, splits=splits, format=format, warnings=warnings, obstacles=obstacles
         )
@@ -62,6 +70,20 @@ def show_splits(
     classes = [] if first.part else list(_classes_by_split(reports))
     of_source = {"Classes": classes, "Ignored": _contents(first)["Ignored"], "Notes": shared}
     say_sections({"Format": [format]} | of_source | {"Would fail": obstacles})
+    _show_loading(first, out.replace(PLACEHOLDER, next(iter(reports))))
+
+
+def _loading(report: Report, out: str) -> dict[str, str]:
+    return loading_lines(paths.join(report.folder, paths.split(out)[1])) if report.files else {}
+
+
+def _show_loading(report: Report, out: str) -> None:
+    """With no indent, so that the lines can be pasted."""
+    for consumer, code in _loading(report, out).items():
+        say("", "")
+        say(f"# Load it with {consumer}", "")
+        for line in code.split("\n"):
+            say("", line)
 
 
 def _respelled(report: Report) -> Report:

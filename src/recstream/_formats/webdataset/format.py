@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from recstream._core.encoder import Encoder
 from recstream._core.values import Slot
 from recstream._fields.base import Column, Traits
 from recstream._fields.blobs import plain_bytes
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, Layout, slots
+from recstream._formats.base import Format, Layout, lazily, slots
 from recstream._formats.conventions import Conventions
 
 if TYPE_CHECKING:
+    from recstream._formats.catalog import Split
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.webdataset.reader import TarReader
     from recstream._formats.writing import NewShard, ShardWriter
+    from recstream._io.folder import Folder
     from recstream._problem import Problem
 
 _MAGIC, _MAGIC_AT = b"ustar", 257
@@ -62,6 +64,12 @@ class WebDataset(Format):
     salvages = True
     checkpoints = True
     caveats = staticmethod(_caveats)
+    catalogs: ClassVar = {
+        "wids": lazily("webdataset.catalogs", "Wids"),
+        "timm": lazily("webdataset.catalogs", "Timm"),
+        "open_clip": lazily("webdataset.catalogs", "OpenClip"),
+        "energon": lazily("webdataset.catalogs", "Energon"),
+    }
     traits = Traits(
         largest_record=8**11 - 1,
         inferred_float="float64",
@@ -107,6 +115,11 @@ class WebDataset(Format):
         tars = cast("list[TarReader]", shards)
         problems = [] if is_declared else repeated_keys(tars)
         return problems + [each for tar in tars for each in wrong_indexes(dataset, tar, proven)]
+
+    def loading(self, folder: Folder, split: Split) -> dict[str, str]:
+        from recstream._formats.webdataset.loading import loading
+
+        return loading(folder, split)
 
     def has_magic(self, head: bytes) -> bool:
         return head.startswith(_MAGIC, _MAGIC_AT)

@@ -1,0 +1,47 @@
+"""The lines with which the webdataset package and DALI load a dataset of tars."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+
+from recstream._fields.specs import columns_of
+from recstream._formats.catalog import Split, dali_files
+from recstream._formats.snippet import list_of, literal
+from recstream._formats.webdataset.members import gathering_member, members_of
+from recstream._io.folder import Folder
+
+_NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
+
+
+def members_in(split: Split) -> list[str]:
+    """Their names after the key."""
+    members = members_of(columns := columns_of(split.schema))
+    names = [member.name for member in members if member.form != "entry"]
+    return [*names, *filter(None, [gathering_member(columns, members)])]
+
+
+def braced(folder: Folder, split: Split) -> str:
+    """The shards as webdataset takes them. Each addition is a run of its own."""
+    runs = []
+    named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
+    for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):
+        first, *others = (parts[2] for parts in run)
+        numbers = f"{{{first}..{others[-1]}}}" if others else first
+        runs.append(re.sub(r"[\\{}]", r"\\\g<0>", folder.path(start)) + numbers + end)
+    return "::".join(runs)
+
+
+def loading(folder: Folder, split: Split) -> dict[str, str]:
+    shards = literal(braced(folder, split))
+    lines = {
+        "webdataset": "import webdataset as wds\n"
+        f'dataset = wds.WebDataset({shards}, shardshuffle=100).decode("pil")'
+    }
+    if files := dali_files(folder, split):
+        members = list_of(members_in(split))
+        lines["DALI"] = (
+            f"{files}\nreader = fn.readers.webdataset(paths=files, index_paths=indexes, "
+            f"ext={members})"
+        )
+    return lines
