@@ -14,12 +14,17 @@ from recstream._formats import FORMATS, register
 TESTED = {**FORMATS, Toy.name: Toy()}
 
 
+def codecs_of(can):
+    """Where compression is the default, another codec takes no other path through our code."""
+    return [None] if can.default_compression else [None, *can.compressions]
+
+
 def pytest_generate_tests(metafunc):
     """`@pytest.mark.formats(that=...)` keeps the formats for which that function is true."""
     needs = [mark.kwargs["that"] for mark in metafunc.definition.iter_markers("formats")]
     able = [each for each in TESTED.values() if all(need(each) for need in needs)]
     if "compression" in metafunc.fixturenames:
-        kinds = [(each.name, codec) for each in able for codec in (None, *each.compressions)]
+        kinds = [(each.name, codec) for each in able for codec in codecs_of(each)]
         metafunc.parametrize(("format", "compression"), kinds)
     elif "format" in metafunc.fixturenames:
         metafunc.parametrize("format", [each.name for each in able])

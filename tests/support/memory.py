@@ -10,7 +10,7 @@ from support.running import run
 LINUX_ONLY = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 MEASURED = """
-import re, PIL.Image, isal.isal_zlib, simplejpeg
+import re, PIL.Image, isal.isal_zlib, pyarrow.parquet, simplejpeg
 from recstream._io.local import LocalFile
 
 os.fsync = lambda descriptor: None

@@ -5,6 +5,7 @@ from recstream._formats.base import Format
 from recstream._formats.hdf5.format import HDF5
 from recstream._formats.idx.format import IDX
 from recstream._formats.megatron.format import Megatron
+from recstream._formats.parquet.format import Parquet
 from recstream._formats.tfrecord.format import TFRecord
 from recstream._formats.webdataset.format import WebDataset
 
@@ -16,5 +17,5 @@ def register(format: Format) -> None:
     FORMATS[format.name] = format
 
 
-for _format in (DEFAULT, IDX(), HDF5(), WebDataset(), ArrayRecord(), Megatron()):
+for _format in (DEFAULT, IDX(), HDF5(), WebDataset(), Parquet(), ArrayRecord(), Megatron()):
     register(_format)

@@ -36,7 +36,7 @@ _KINDS = [
     ("a tar archive", rb".{257}ustar", _UNPACK),
     ("a 7z archive", rb"7z\xbc\xaf\x27\x1c", _UNPACK),
     ("a RAR archive", rb"Rar!\x1a\x07", _UNPACK),
-    ("Parquet", rb"PAR[1E]", _TABLE),
+    ("encrypted Parquet", rb"PARE", "decrypt it first"),
     ("Arrow", rb"ARROW1|\xff{4}...\0\x10\0\0\0", _TABLE),
     ("NumPy's .npy", rb"\x93NUMPY", _ARRAYS),
     ("an image", rb"\xff\xd8\xff[\xc0-\xfe]|\x89PNG|GIF8[79]a|RIFF....WEBP|II\*\0|MM\0\*", _IMAGES),

@@ -1,0 +1,1 @@
+"""Parquet. pyarrow encodes and decodes the pages."""

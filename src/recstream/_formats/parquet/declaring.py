@@ -1,0 +1,136 @@
+"""The schema of a file: the one that recstream has put in it, or one that fits its types."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from recstream._failures import BadValue
+from recstream._fields.arrow import is_list, opened_type, require_shallow
+from recstream._fields.arrow_types import entry_of
+from recstream._fields.base import Traits
+from recstream._fields.file import File
+from recstream._fields.hugging_face import Feature
+from recstream._fields.image import Image
+from recstream._fields.label import Label
+from recstream._fields.schema import Schema
+from recstream._fields.specs import Spec, stored_columns
+from recstream._fields.wrappers import Optional, Sequence
+from recstream._formats.parquet.arrays import Shape
+from recstream._formats.parquet.encoding import METADATA_KEY, SCHEMA_KEY
+from recstream._formats.parquet.footer import Footer
+from recstream._formats.parquet.format import Parquet
+from recstream._wording import preview
+from recstream.errors import SchemaError
+
+_BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError)
+_PANDAS_INDEX = "__index_level_"  # the start of the name of one that has none
+
+
+@dataclass
+class Survey:
+    """What statistics show of some files' columns. Each set has paths, and all above them."""
+
+    with_nulls: set[str] = field(default_factory=set)
+    with_negatives: set[str] = field(default_factory=set)
+
+    def see(self, footer: Footer) -> Survey:
+        for group in range(len(footer.starts) - 1):
+            for chunk in footer.chunks(group):
+                if chunk.nulls != 0 and chunk.values:
+                    self.with_nulls.update(_with_parents(chunk.path))
+                if chunk.has_negatives:
+                    self.with_negatives.update(_with_parents(chunk.path))
+        return self
+
+
+def own_spec(footer: Footer) -> Spec | None:
+    """Unless another tool has changed the columns, and kept what was said of them."""
+    with suppress(*_BAD_JSON, pa.ArrowException, SchemaError):
+        spec: Spec = json.loads(footer.keys[SCHEMA_KEY.encode()])
+        columns = stored_columns(spec, Parquet.traits)
+        Parquet().check(columns)
+        if Shape(columns).schema().equals(footer.schema):
+            return spec
+    return None
+
+
+def own_metadata(footer: Footer) -> dict[str, Any] | None:
+    with suppress(*_BAD_JSON):
+        if isinstance(metadata := json.loads(footer.keys[METADATA_KEY.encode()]), dict):
+            return metadata
+    return None
+
+
+def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, list[str]]:
+    """For another tool's file. Also a note on each column that it leaves out."""
+    spec, notes, keys = [], [], set[str]()
+    features, times = Feature.of(footer.schema), Counter(footer.names)
+    fitting = _Fitting(survey, traits)
+    for column in footer.schema:
+        try:
+            if times[name := column.name] > 1:
+                raise SchemaError("another has its name")
+            if name.startswith(_PANDAS_INDEX):
+                raise SchemaError("it is the index of pandas")
+            require_shallow(column.type)
+            entry = fitting.member(column, features.member(name), name, False)
+            schema = Schema({name: entry}, traits)
+            own = {*(each.key for each in schema.columns), name}
+            own.update(parent for key in list(own) for parent in _with_parents(key, "/", name))
+            if not keys.isdisjoint(own):
+                raise SchemaError("another has its key")
+        except (SchemaError, BadValue) as why:
+            notes.append(f"records leave out the column {preview(column.name)}: {why}")
+        else:
+            spec += schema.spec()
+            keys |= own
+    return spec, notes
+
+
+class _Fitting:
+    def __init__(self, survey: Survey, traits: Traits) -> None:
+        self._survey, self._traits = survey, traits
+
+    def member(self, column: Any, feature: Feature, path: str, may_lack: bool | None) -> Any:
+        """`may_lack` is whether the dict that has it may be null, or None inside a list."""
+        kind = column.type
+        may_lack = None if may_lack is None else may_lack or column.nullable
+        if _is_dict(kind) and not feature.file(kind):
+            members = opened_type(kind)
+            if len({each.name for each in members}) < members.num_fields:
+                raise SchemaError("two of its members have one name")
+            return {
+                each.name: self.member(
+                    each, feature.member(each.name), f"{path}.{each.name}", may_lack
+                )
+                for each in members
+            }
+        entry = self._entry(column.type, feature, path)
+        values = f"{path}.bytes" if feature.file(kind) else path
+        return Optional(entry) if may_lack and values in self._survey.with_nulls else entry
+
+    def _entry(self, kind: Any, feature: Feature, path: str) -> Any:
+        if file := feature.file(kind):
+            return Image(exif="ignore") if file == "image" else File(file)
+        # Hugging Face gives -1 to a record whose class is not known.
+        if (classes := feature.classes(kind)) and path not in self._survey.with_negatives:
+            return Label(classes)
+        if is_list(kind) and _is_dict((item := kind.field(0)).type):
+            return Sequence(self.member(item, feature.item(), f"{path}.list.{item.name}", None))
+        return entry_of(kind, [], is_all=False, nullable=False, traits=self._traits)
+
+
+def _is_dict(kind: Any) -> bool:
+    return bool(pa.types.is_struct(opened_type(kind)))
+
+
+def _with_parents(path: str, separator: str = ".", top: str = "") -> Iterator[str]:
+    yield path
+    yield from (path[:n] for n in range(len(top), len(path)) if path[n] == separator)

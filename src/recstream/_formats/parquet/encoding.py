@@ -1,0 +1,108 @@
+"""Has pyarrow encode one row group, as a file of its own in memory."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recstream._core.heap import Pages
+from recstream._fields.base import Column
+from recstream._formats.parquet.arrays import Leaf, Shape
+from recstream._formats.parquet.gathering import Gathered
+from recstream._formats.parquet.kinds import is_packed, media_kind
+
+SCHEMA_KEY, METADATA_KEY = "recstream.schema", "recstream.metadata"
+
+# pyarrow's working memory is many times each of these three, and not of the row group.
+_SLICE = 128 * 1024
+_PAGE = 256 * 1024
+_DICTIONARY = 256 * 1024
+_SHORT_TEXT = 128  # on average. Longer text rarely repeats, and its extremes would swell the footer.
+_MOST_GROWTH = 3  # of a row group's weight, by levels, a dictionary and a codec that fails
+_MOST_PER_COLUMN = 32 * 1024  # of headers, statistics and the footer, besides its name
+
+
+class Workspace:
+    """The memory of one row group on its way, which is used again for a later one."""
+
+    def __init__(self, columns: list[Column]) -> None:
+        self.gathered = Gathered(columns)
+        self._out = memoryview(b"")
+
+    def room(self, size: int) -> memoryview:
+        """Only the pages that are written to take memory."""
+        if not size <= len(self._out) <= 2 * size:
+            self._out = memoryview(Pages(size + size // 4))
+        return self._out
+
+
+class GroupEncoder:
+    """Threads may share it. All of its choices depend on the rows alone."""
+
+    def __init__(self, columns: list[Column], compression: str | None) -> None:
+        self._shape = Shape(columns)
+        self._schema = self._shape.schema()
+        self._paths = list(self._shape.paths(self._schema))
+        self._codecs = {
+            path: compression or "none" for column, path in self._paths if not media_kind(column)
+        }
+        self._overhead = sum(_MOST_PER_COLUMN + 16 * len(path) for _, path in self._paths)
+
+    def empty_file(self, spec: Any, metadata: Any) -> bytes:
+        """With all that a footer says besides its row groups.
+
+        Our own keys stay out of Arrow's schema, which other tools pass on with changed columns.
+        """
+        out, schema = pa.BufferOutputStream(), self._shape.described(self._schema)
+        ours = {SCHEMA_KEY: spec, METADATA_KEY: metadata}
+        with pq.ParquetWriter(out, schema) as writer:
+            writer.add_key_value_metadata(
+                {key: json.dumps(value) for key, value in ours.items() if value is not None}
+            )
+        return bytes(out.getvalue())
+
+    def encode(self, space: Workspace) -> memoryview:
+        leaves = self._shape.leaves(space.gathered)
+        arrays = self._shape.arrays(leaves).values()
+        table = pa.Table.from_arrays(list(map(_sliced, arrays)), schema=self._schema)
+        plain = [(leaves[column.key], path) for column, path in self._paths]
+        small = [(leaf.column, path) for leaf, path in plain if _has_small_values(leaf)]
+        room = space.room(_MOST_GROWTH * space.gathered.weight + self._overhead)
+        out = pa.FixedSizeBufferWriter(pa.py_buffer(room))
+        with pq.ParquetWriter(
+            out,
+            self._schema,
+            compression=self._codecs,
+            use_dictionary=[path for column, path in small if _may_repeat(column)],
+            write_statistics=[path for column, path in small if not _is_listed(column)],
+            data_page_size=_PAGE,
+            dictionary_pagesize_limit=_DICTIONARY,
+            write_page_checksum=True,
+            store_schema=False,
+        ) as writer:
+            writer.write_table(table, row_group_size=len(table))
+        # Or each thread of the pool would keep several times what it has needed.
+        pa.default_memory_pool().release_unused()
+        return room[: out.tell()]
+
+
+def _sliced(array: pa.Array) -> pa.ChunkedArray:
+    step = max(1, len(array) * _SLICE // max(1, array.get_total_buffer_size()))
+    return pa.chunked_array([array[start : start + step] for start in range(0, len(array), step)])
+
+
+def _has_small_values(leaf: Leaf) -> bool:
+    if leaf.column.is_blob:
+        return not media_kind(leaf.column) and len(leaf.data) <= _SHORT_TEXT * leaf.blob_count
+    return not is_packed(leaf.column)
+
+
+def _is_listed(column: Column) -> bool:
+    return column.sequence or bool(column.shape)
+
+
+def _may_repeat(column: Column) -> bool:
+    return not (column.dtype.startswith("float") and _is_listed(column))
