@@ -77,6 +77,10 @@ class Catalog(abc.ABC):
     def own_files(self) -> list[str]:
         """The files in the folder whose content shows that `describe` gave them."""
 
+    def remains(self, name: str) -> bytes | None:
+        """What a user has added to one of its files, once that has nothing to describe."""
+        return None
+
     def loading(self, split: Split) -> str | None:
         """The lines with which the consumer loads it. Text enters them through `literal`."""
         return None
@@ -162,7 +166,7 @@ class Catalog(abc.ABC):
             )
             self._left_out |= dict.fromkeys((split.dataset for split in splits), reason)
             files = {}
-        return {**{name: None for name in self.own_files() if name not in files}, **files}
+        return {**{n: self.remains(n) for n in self.own_files() if n not in files}, **files}
 
     def _in_the_way(self, files: Mapping[str, bytes]) -> list[str]:
         """Ours are looked for last, since another writer may be making them."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from recstream._core.encoder import Encoder
 from recstream._fields.base import Column, Traits
 from recstream._fields.schema import Schema
-from recstream._formats.base import Format, slots
+from recstream._formats.base import Format, lazily, slots
 from recstream._formats.conventions import Conventions
 from recstream._message import Misfit
 
@@ -34,6 +34,8 @@ class Parquet(Format):
     most_columns = 2048
     holds_extras = True
     checkpoints = True
+    catalogs: ClassVar = {"huggingface": lazily("hub_card", "HubCard")}
+    default_readers = ("huggingface",)
     traits = Traits(
         largest_record=2**30,
         inferred_float="float64",
