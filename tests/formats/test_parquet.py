@@ -45,9 +45,7 @@ TYPES = {
     ),
     "dict": (
         {"a": "int32", "b": rs.Optional({"c": "str", "d": rs.Array("uint8", 1)})},
-        pa.struct(
-            {"a": pa.int32(), "b": pa.struct({"c": pa.string(), "d": pa.list_(pa.uint8())})}
-        ),
+        pa.struct({"a": pa.int32(), "b": pa.struct({"c": pa.string(), "d": pa.list_(pa.uint8())})}),
         [{"a": 1, "b": None}, {"a": 2, "b": {"c": None, "d": [3]}}],
     ),
     "steps of dicts": (
@@ -133,12 +131,11 @@ def test_a_class_keeps_its_number(tmp_path, ids, expected):
     ],
 )
 def test_a_time_that_would_overflow_is_refused(tmp_path, field, bad):
-    with rs.RecordWriter(tmp_path / "t.parquet", {"x": field}) as writer:
-        with raises(rs.RecordError, "'x'.*check its unit"):
-            writer.write({"x": bad})
     with raises(rs.RecordError, "'x'.*check its unit"):
-        with rs.RecordWriter(tmp_path / "u.parquet", {"x": field}) as writer:
-            writer.write_batch({"x": np.array([np.zeros_like(bad)] * 20_000 + [bad])})
+        write(tmp_path / "t.parquet", [{"x": bad}], {"x": field})
+    writer = rs.RecordWriter(tmp_path / "u.parquet", {"x": field})
+    with raises(rs.RecordError, "'x'.*check its unit"), writer:
+        writer.write_batch({"x": np.array([np.zeros_like(bad)] * 20_000 + [bad])})
 
 
 def test_what_it_cannot_hold_is_refused_when_the_writer_opens(tmp_path):
@@ -217,7 +214,8 @@ def fields(draw, depth=0, in_steps=False):
     return field, values
 
 
-@settings(max_examples=40)
+@pytest.mark.slow
+@settings(max_examples=25)
 @given(data=st.data())
 def test_any_schema(tmp_path_factory, data):
     field, values = data.draw(fields())

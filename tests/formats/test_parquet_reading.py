@@ -43,7 +43,7 @@ for record, steps in zip(RECORDS, TABLE["steps"].to_pylist(), strict=True):
     record |= {"at": 86_400 * 10**6, "steps": steps}
 
 TOOLS = {
-    "pyarrow": lambda path: pq.write_table(TABLE, path),
+    "version 1 pages": lambda path: pq.write_table(TABLE, path, data_page_version="1.0"),
     "version 2 pages": lambda path: pq.write_table(TABLE, path, data_page_version="2.0"),
     "no Arrow schema": lambda path: pq.write_table(TABLE, path, store_schema=False),
     "brotli": lambda path: pq.write_table(TABLE, path, compression="brotli"),
@@ -105,7 +105,9 @@ def test_images_and_classes_of_hugging_face(tmp_path, labels, field):
     image, label = {"_type": "Image"}, {"_type": "ClassLabel", "names": ["a", "b"]}
     features = {"image": image, "label": label, "frames": {"_type": "List", "feature": image}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
-    table = pa.table({"image": [file] * 2, "label": labels, "frames": [[file]] * 2}, None, metadata)
+    table = pa.table(
+        {"image": [file] * 2, "label": labels, "frames": [[file]] * 2}, metadata=metadata
+    )
     dataset = rs.open(saved(tmp_path / "t.parquet", table), decode=True)
     assert_same(dataset[0], {"image": pixels, "label": labels[0], "frames": [pixels]})
     assert (dataset.schema["image"], dataset.schema["label"]) == (rs.Image(exif="ignore"), field)
@@ -138,7 +140,7 @@ def test_a_folder_of_parts_is_one_dataset_whose_nulls_may_come_late(tmp_path, na
 def test_our_schema_is_not_believed_once_the_columns_have_changed(tmp_path):
     write(ours := tmp_path / "a.parquet", [{"x": 1}], {"x": rs.Label(["a", "b"])})
     stale = {"recstream.schema": pq.read_metadata(ours).metadata[b"recstream.schema"]}
-    path = saved(tmp_path / "b.parquet", pa.table({"x": ["text"]}, None, stale))
+    path = saved(tmp_path / "b.parquet", pa.table({"x": ["text"]}, metadata=stale))
     assert (rs.open(path).schema, list(rs.open(path))) == ({"x": "str"}, [{"x": "text"}])
 
 
@@ -188,12 +190,15 @@ def test_a_damaged_page_is_found_and_placed_with_no_manifest(tmp_path):
     [(None, 2, "more than its bytes"), (None, 3, "past its column"), (5, 1, "more values")],
 )
 def test_what_a_page_claims_is_checked(tmp_path, within, member, said):
-    path = saved(tmp_path / "t.parquet", {"x": np.arange(999)}, use_dictionary=False)
+    options = {"use_dictionary": False, "data_page_version": "1.0"}
+    path = saved(tmp_path / "t.parquet", {"x": np.arange(999)}, **options)
     data = path.read_bytes()
     header, _ = thrift.struct_at(data, 4)
     _, start, stop, _ = (thrift.struct_at(data, header[within][1])[0] if within else header)[member]
     claim = thrift.packed_number(2**31 - 1)
-    path.write_bytes(data[:start] + claim + data[stop:100] + data[100 + len(claim) + start - stop :])
+    path.write_bytes(
+        data[:start] + claim + data[stop:100] + data[100 + len(claim) + start - stop :]
+    )
     assert said in str(rs.verify(path))
 
 
@@ -218,6 +223,10 @@ def test_a_converter_never_replaces_another_tools_file(tmp_path, if_exists):
         with raises(rs.UsageError, "another path"):
             convert.table(source, other, if_exists=if_exists)
     assert other.read_bytes() == before
+    shard = saved(tmp_path / "c-00000-of-00001.parquet", {"x": [1, 2]})
+    with raises(rs.UsageError, "another path"):
+        convert.table(one, tmp_path / "c.parquet", if_exists=if_exists, shards=1)
+    assert shard.read_bytes() == before
     convert.table(one, ours := tmp_path / "ours.parquet")
     with raises(rs.UsageError, "another path"):
         convert.table(ours, ours, if_exists="overwrite")

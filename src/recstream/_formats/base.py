@@ -92,6 +92,9 @@ class Format(abc.ABC):
     # Whether its files have other uses too, and other tools number them with no total. Without a
     # manifest, `salvage` copies its records whole, and a converter never replaces one.
     is_archive = False
+    # A regular expression for the files that other tools write into a folder as one dataset. Its
+    # first group is the start that they share.
+    part_names: str | None = None
     holds_extras = False  # whether another tool's file may hold more than its columns
     salvages = False  # whether a damaged file can be; an unfinished run always can
     checkpoints = False  # whether its `ShardWriter` can `save`

@@ -26,6 +26,7 @@ _PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOT
 # The stem, a separator, the shard's number, the number of shards, and the suffix.
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
 _NUMBERED = re.compile(r"(.*?)([0-9]{2,9})(\.[^0-9]+)", re.DOTALL)
+_DIGEST = re.compile(r"-[0-9a-f]{16}(?=\.)")  # which Hugging Face has put in shards' names
 _MOST_NAMED = 20
 
 
@@ -52,6 +53,8 @@ class FileName:
             return cls(name, rest or unnamed, key, 0, None, glob.escape(rest) + tail, format)
         stem, separator, number, of, suffix = match.groups()
         tag = f"{separator}{'?' * len(number)}-of-{of}"
+        if format and format.is_archive and _DIGEST.match(suffix):
+            tag, suffix = f"{tag}-*", _DIGEST.sub("", suffix, count=1)
         pattern = glob.escape(stem) + tag + glob.escape(suffix) + tail
         if format is None and suffix in ("", ".gz"):  # TFDS puts a suffix before the number
             format = split_name(stem)[0] or DEFAULT
@@ -65,6 +68,7 @@ def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
     for format in filter(lambda each: each.members, FORMATS.values()):
         members |= _member_sets(folder, members, format)
     members |= _numbered_archives(members.values())
+    members |= _parts(members.values())
     groups = defaultdict(list)
     for member in members.values():
         groups[member.dataset].append(member)
@@ -134,6 +138,26 @@ def _numbered_archives(files: Iterable[FileName]) -> dict[str, FileName]:
                 replace(file, dataset=pattern, number=int(match[2]), pattern=pattern)
             )
     return {file.name: file for run in runs.values() if run[1:] for file in run}
+
+
+def _parts(files: Iterable[FileName]) -> dict[str, FileName]:
+    """Those of a format's `part_names`. Their numbers may repeat or have gaps, so they get new."""
+
+    def order(file: FileName) -> list[str | int]:
+        pieces = enumerate(re.split("([0-9]+)", file.name))
+        return [int(piece) if place % 2 else piece for place, piece in pieces]
+
+    runs = defaultdict(list)
+    for file in files:
+        names = file.format and file.of is None and file.format.part_names
+        if names and (match := re.fullmatch(names, file.name)):
+            runs[f"{match[1]}[0-9]*{os.path.splitext(file.name)[1]}"].append(file)
+    return {
+        file.name: replace(file, dataset=pattern, number=number, pattern=pattern)
+        for pattern, run in runs.items()
+        for number, file in enumerate(sorted(run, key=order))
+        if run[1:]
+    }
 
 
 def is_lone_archive(members: list[FileName], folder: Folder) -> bool:

@@ -49,8 +49,10 @@ class Leaf:
         varies = column.shape[0] is None or present is not None
         if is_packed(column):
             size = np.dtype(column.dtype).itemsize
-            step = size * math.prod(column.fixed_shape)
-            ends = self._ends * size if varies else np.arange(0, len(self.data) + 1, step, "i4")
+            ends = self._ends * size
+            if not varies:
+                step = size * math.prod(column.fixed_shape)
+                ends = np.arange(0, len(self.data) + 1, step, dtype=np.int32)
             return _array(pa.binary(), len(ends) - 1, present, [ends, self.data])
         inner, values = column.fixed_shape[column.shape[0] is not None :], self._values(None)
         for length in reversed(inner if varies else column.fixed_shape):

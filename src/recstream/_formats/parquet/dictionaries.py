@@ -14,17 +14,18 @@ from recstream._fields.arrow import is_blob, is_list
 _BUFFER = 64 * 1024
 
 
-def widest_row(source: Any, metadata: Any, group: int, counts: Mapping[str, int]) -> int:
+def widest_row(source: Any, metadata: Any, group: int, counts: Mapping[str, int], step: int) -> int:
     """The most bytes that a row can take from them.
 
     `counts` has, by its path, the values in a row of each column of blobs that has a dictionary.
+    It looks at `step` rows at a time, which must be harmless if they use none.
     """
     size = 0
     for path, count in counts.items():
         file = pq.ParquetFile(
             source, metadata=metadata, read_dictionary=[path], buffer_size=_BUFFER, pre_buffer=False
         )
-        for batch in file.iter_batches(1, [group], [path], use_threads=False):
+        for batch in file.iter_batches(step, [group], [path], use_threads=False):
             found = [each for column in batch.columns for each in _dictionaries(column)]
             if not found or any(map(len, found)):  # an empty list does not load its dictionary
                 size += count * sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in found)

@@ -20,7 +20,9 @@ SCHEMA_KEY, METADATA_KEY = "recstream.schema", "recstream.metadata"
 _SLICE = 128 * 1024
 _PAGE = 256 * 1024
 _DICTIONARY = 256 * 1024
-_SHORT_TEXT = 128  # on average. Longer text rarely repeats, and its extremes would swell the footer.
+_SHORT_TEXT = (
+    128  # on average. Longer text rarely repeats, and its extremes would swell the footer.
+)
 _MOST_GROWTH = 3  # of a row group's weight, by levels, a dictionary and a codec that fails
 _MOST_PER_COLUMN = 32 * 1024  # of headers, statistics and the footer, besides its name
 

@@ -52,7 +52,9 @@ def reading(path: str, what: str, record: int | None = None) -> Iterator[None]:
     except RecstreamError:
         raise
     except pa.ArrowNotImplementedError as error:
-        reason = f"pyarrow {pa.__version__} cannot read {what} ({_said(error)}); save it another way"
+        reason = (
+            f"pyarrow {pa.__version__} cannot read {what} ({_said(error)}); save it another way"
+        )
         raise error_for(Problem(Unsupported(reason), path, record)) from None
     except (pa.ArrowException, OSError, EOFError, ValueError, LookupError, OverflowError) as error:
         if getattr(error, "errno", None):
@@ -139,12 +141,16 @@ def _located(file: OpenFile) -> tuple[int, bytes]:
         reason = "it is cut short, or was never closed: Parquet ends with a footer, and it has none"
         raise CorruptDataError(Problem(reason + RESTORE, file.path, offset=file.size))
     if file.read_at(0, len(MAGIC)) != MAGIC:
-        raise CorruptDataError(Problem("its first bytes are damaged" + RESTORE, file.path, offset=0))
+        raise CorruptDataError(
+            Problem("its first bytes are damaged" + RESTORE, file.path, offset=0)
+        )
     size = int.from_bytes(tail[: -len(MAGIC)], "little")
     if (start := file.size - TAIL - size) < len(MAGIC):
         reason = f"its footer claims {size:,} bytes, which the file does not have"
         raise CorruptDataError(Problem(reason + RESTORE, file.path, offset=file.size - TAIL))
     if size > _LARGEST_FOOTER:
-        reason = f"its footer has {size:,} bytes, and at most {_LARGEST_FOOTER:,} are read; split it"
+        reason = (
+            f"its footer has {size:,} bytes, and at most {_LARGEST_FOOTER:,} are read; split it"
+        )
         raise error_for(Problem(Unsupported(reason), file.path))
     return start, file.read_at(start, size)

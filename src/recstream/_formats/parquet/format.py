@@ -32,6 +32,9 @@ class Parquet(Format):
     compresses_files = False
     conventions = Conventions("image", "label", described=False, as_bytes=True)
     most_columns = 2048
+    is_archive = True
+    # Of Spark, pyarrow, Dask, DuckDB and the Hub's own conversions.
+    part_names = r"(part[-.]|data_|[0-9a-f]{32}-|(?=0[0-9]{3}\.))[0-9]+([-.].+)?\.parquet"
     holds_extras = True
     checkpoints = True
     catalogs: ClassVar = {"huggingface": lazily("hub_card", "HubCard")}

@@ -20,6 +20,7 @@ HELD = 16 * 2**20  # the stored bytes of a row group that are read at once, or e
 _LEAST_BUFFER = 16 * 1024
 _PIECE = 4 * 2**20
 _MOST_ROWS = 2**15
+_FEW_ROWS = 256
 _LENIENCY = 8  # a piece of only the widest rows may be so many times too large
 _PER_VALUE = 4  # bytes, besides those in its page
 
@@ -111,5 +112,5 @@ def _rows_at_once(source: _Source, footer: Footer, group: int, chunks: list[Chun
             dictionaries += extent.dictionary * in_a_row
     step = min(_MOST_ROWS, rows, rows * _PIECE // max(1, size))
     if step > 1 and dictionaries * step > _LENIENCY * _PIECE:
-        widest += widest_row(source, footer.parsed, group, coded)
+        widest += widest_row(source, footer.parsed, group, coded, min(step, _FEW_ROWS))
     return max(1, min(step, _LENIENCY * _PIECE // max(1, widest)))

@@ -37,8 +37,6 @@ def measure(chunk: Chunk, read_at: ReadAt) -> Extent:
     while values < chunk.values:
         data, header, length = _header(read_at, at, end)
         plain, stored = header[numbers.PAGE_PLAIN_SIZE][3], header[numbers.PAGE_STORED_SIZE][3]
-        if not 0 <= stored <= end - at - length:
-            raise ValueError(f"the page at offset {at} reaches past its column")
         if not 0 <= plain <= stored * _MOST_GROWTH.get(chunk.codec, 2**31):
             raise ValueError(f"the page at offset {at} claims more than its bytes can hold")
         for kind in header.keys() & numbers.PAGE_ENCODING.keys():
@@ -51,6 +49,8 @@ def measure(chunk: Chunk, read_at: ReadAt) -> Extent:
             most_values = max(most_values, count)
             if own[numbers.PAGE_ENCODING[kind]][3] == numbers.DELTA_BYTE_ARRAY:
                 widest = max(widest, plain)
+        if not 0 <= stored <= end - at - length:
+            raise ValueError(f"the page at offset {at} reaches past its column")
         at, size = at + length + stored, size + plain
     return Extent(size, dictionary, widest, most_values)
 

@@ -53,11 +53,10 @@ def _values(rows: Columnar, column: Column, has_steps: bool) -> list[Any]:
         return [next(given) if present else None for present in rows.present.tolist()]
     if has_steps and isinstance(rows, np.ndarray):
         rows = Lists.of(rows)
-    if has_steps and isinstance(rows, Lists):
+    if (has_steps or column.is_blob) and isinstance(rows, Lists):
         return _cut(_values(rows.values, column, False), rows)
     if column.is_blob:
-        is_nested = isinstance(rows, Lists)
-        return _cut(_values(rows.values, column, False), rows) if is_nested else [*rows_of(rows)]
+        return list(rows_of(rows))
     if is_packed(column):
         shape = [length or -1 for length in column.shape]
         return [np.frombuffer(each, column.dtype).reshape(shape).copy() for each in rows_of(rows)]

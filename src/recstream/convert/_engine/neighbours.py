@@ -21,14 +21,19 @@ from recstream.errors import UsageError
 def refuse_another_kind_of_file(out: Output) -> None:
     """Refuses an `out` that is a file but no dataset. It may be the source, or its labels."""
     named = split_name(out.name)[0]
-    if (named and not named.is_archive) or not paths.is_file(out.path):
+    if not (named.is_archive if named else paths.is_file(out.path)) or paths.is_folder(out.path):
         return
     if paths.is_file(out.beside(OwnNames(out.name).manifest)):
         return
-    found = info(out)
+    try:
+        found = info(out)
+    except FileNotFoundError:
+        return
+    if not paths.is_file(out.path):  # so these are its shards, or what it matches as a glob
+        found = [each for each in found if paths.split(each.path)[1] == out.name]
     if any(map(_is_an_archive, found)):
         raise UsageError(
-            f"{printable(out.path)} is an archive with no manifest, so it is never replaced; "
+            f"{printable(out.path)} has no manifest and may be a source, so it is never replaced; "
             "remove it, or end with another path, for the new dataset"
         )
     if any(map(_is_no_dataset, found)):

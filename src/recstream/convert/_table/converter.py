@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
+from recstream._formats.resolving import split_name
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
+from recstream.convert._engine.neighbours import refuse_to_replace
 from recstream.convert._files.paths import PathLike
 from recstream.convert._report import Reports
 from recstream.convert._table.stated import Columns, Stated
@@ -58,12 +60,17 @@ def table(
     # These import pyarrow.
     from recstream.convert._table.reading.files import Files, unchanged
     from recstream.convert._table.reading.table import Table
+    from recstream.convert._table.reading.web import is_url
     from recstream.convert._table.sources import Listing
 
     request = Request.parse("table", out, options)
     stated = Stated.parse(column, box_layout, pixels)
     with Files(request.out) as keeper:
         with unchanged(files := keeper.at(src)):
+            stored = [f.path for f in files if not is_url(f.path)]
+            if stored := [path for path in stored if split_name(path)[0] is request.format]:
+                for each in request.outs:
+                    refuse_to_replace(stored, each)
             listing = Listing(Table.of(files, keeper), stated, request, labels, label_start)
             source = listing.without_files() if images is None else listing.with_files(images)
         return run(source, request)

@@ -89,8 +89,12 @@ class _TypedTable(Reader):
 
 
 class Parquet(_TypedTable):
+    suffix = ".parquet"
+
     def _read(self, stream: IO[bytes]) -> tuple[pa.Schema, Iterable[pa.RecordBatch]]:
         from pyarrow.parquet import ParquetFile
+
+        from recstream._formats.parquet.dictionaries import widest_row
 
         file = ParquetFile(
             stream, buffer_size=_BUFFER, pre_buffer=False, page_checksum_verification=True
@@ -101,7 +105,8 @@ class Parquet(_TypedTable):
                 group = file.metadata.row_group(number)
                 step = _rows_at_once(group.num_rows, group.total_byte_size)
                 if step > _FEW_ROWS:  # that size has each value of a dictionary only once
-                    widest = _widest_row(stream, file, number)
+                    coded = _coded_blobs(group)
+                    widest = widest_row(stream, file.metadata, number, coded, _FEW_ROWS)
                     step = min(step, _rows_at_once(_LENIENCY, widest))
                 yield from file.iter_batches(step, [number], self._only, use_threads=False)
 
@@ -130,23 +135,12 @@ def _decoded_size(batch: pa.RecordBatch) -> int:
     return int(batch.get_total_buffer_size()) + 8 * sum(map(weigh, encoded))
 
 
-def _widest_row(stream: IO[bytes], file: Any, number: int) -> int:
-    """The most bytes that a row of that group can take from its columns' dictionaries."""
-    from pyarrow.parquet import ParquetFile
-
-    group, plain = file.metadata.row_group(number), file.schema_arrow
-    blobs = {field.name for field in plain if is_blob(field.type)}
-    names = [
-        column.path_in_schema
+def _coded_blobs(group: Any) -> dict[str, int]:
+    return {
+        column.path_in_schema: -(-column.num_values // group.num_rows)
         for column in map(group.column, range(group.num_columns))
         if column.has_dictionary_page and column.physical_type == "BYTE_ARRAY"
-    ]
-    if not (names := [name for name in names if name in blobs]):
-        return 0
-    coded = ParquetFile(stream, metadata=file.metadata, read_dictionary=names, buffer_size=_BUFFER)
-    first = next(coded.iter_batches(1, [number], names, use_threads=False))
-    entries = (each.dictionary for each in first.columns if pa.types.is_dictionary(each.type))
-    return sum(pc.max(pc.binary_length(each)).as_py() or 0 for each in entries)
+    }
 
 
 def _rows_at_once(rows: int, size: int) -> int:

@@ -176,7 +176,7 @@ def reader_of(file: TableFile, keeper: Files) -> Reader:
         raise SourceError(
             f"{file.path} is a web page; give the address of the raw file, or fetch it"
         )
-    if start and file.suffix == ".parquet" and b"\0" in start:
+    if start and file.suffix == Parquet.suffix and b"\0" in start:
         return Parquet(file)  # which says what is wrong
     if file.suffix not in (".csv", ".tsv"):
         text = start.removeprefix(codecs.BOM_UTF8).lstrip()
