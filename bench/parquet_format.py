@@ -153,7 +153,9 @@ def memory():
     for count in (10**6, 10**7):
         with tempfile.TemporaryDirectory(dir=output_root()) as folder:
             path = os.path.join(folder, "t.parquet")
-            peak = subprocess.check_output([sys.executable, "-c", PEAK, path, str(count)], text=True)
+            peak = subprocess.check_output(
+                [sys.executable, "-c", PEAK, path, str(count)], text=True
+            )
             footer = pq.read_metadata(path).serialized_size / os.path.getsize(path)
         print(f"{count:,} rows of 20 floats in 8MB: +{peak.strip()} MiB, footer {footer:.3%}")
 

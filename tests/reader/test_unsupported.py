@@ -12,7 +12,6 @@ import zipfile
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -57,7 +56,6 @@ KINDS = [
     ("zip", made(zipped)),
     ("tar", made(tarred)),
     ("tar archive inside gzip", gzip.compress(made(tarred))),
-    ("Parquet", made(lambda file: pq.write_table(TABLE, file))),
     ("Arrow", arrow(pa.ipc.new_file)),
     ("Arrow", arrow(pa.ipc.new_stream)),
     ("npy", made(lambda file: np.save(file, [1]))),
@@ -113,8 +111,8 @@ def test_one_column_among_others(tmp_path):
 
 
 def test_a_folder_says_what_it_holds_instead(tmp_path):
-    pq.write_table(TABLE, tmp_path / "train-00000-of-00001.parquet")
-    with raises(FileNotFoundError, "Parquet.*convert table"):
+    (tmp_path / "data-00000-of-00001.arrow").write_bytes(arrow(pa.ipc.new_stream))
+    with raises(FileNotFoundError, "Arrow.*convert table"):
         rs.open(tmp_path)
 
 

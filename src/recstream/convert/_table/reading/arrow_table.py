@@ -11,9 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from recstream._fields.arrow import is_blob, weigh
+from recstream._fields.arrow import weigh
 from recstream.convert._table.cells import MAX_COLUMNS
 from recstream.convert._table.reading.files import TableFile
 from recstream.convert._table.reading.rows import PIECE, Batch, Reader
