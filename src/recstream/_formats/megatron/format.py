@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from recstream._core.encoder import Encoder
@@ -11,11 +14,17 @@ from recstream._fields.schema import Schema
 from recstream._formats.base import Format, slots
 from recstream._formats.megatron.header import LARGEST_DOCUMENT, MAGIC, PLACES, TOKENS, TYPES
 from recstream._message import Misfit
+from recstream._platform import shell_quoted
+from recstream._wording import first_few, preview
+from recstream.errors import RecstreamError, SchemaError
 
 if TYPE_CHECKING:
+    from recstream._formats.catalog import Split
+    from recstream._io.folder import Folder
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.writing import NewShard, ShardWriter
 
+_MOST_LISTED = 3
 _DECLARE = 'declare one field such as rs.Array("int32", (None,)), or use another format'
 
 
@@ -37,6 +46,14 @@ class Megatron(Format):
         widest_inferred_int="int32",
         ragged_arrays=True,
     )
+
+    def check(self, columns: list[Column]) -> None:
+        for column in columns:
+            super().check([column])
+        if columns[1:]:
+            keys = first_few([preview(column.key) for column in columns])
+            what = f"Megatron holds one field of tokens, and there are {len(columns):,}: {keys}"
+            raise SchemaError(Misfit(what, "keep one, or use another format"))
 
     def misfit(self, column: Column) -> Misfit | None:
         if column.image or column.is_blob:
@@ -68,13 +85,32 @@ class Megatron(Format):
 
         return PairReader(stored)
 
+    def loading(self, folder: Folder, split: Split) -> dict[str, str]:
+        """A long run of shards is a range in braces, which the shell expands."""
+        prefixes = [folder.path(each.name).rpartition(".")[0] for each in split.shards[::2]]
+        words: list[str] = []
+        for total, same in groupby(prefixes, lambda prefix: prefix.rpartition("-of-")[2]):
+            if len(run := list(same)) <= _MOST_LISTED:
+                words += map(shell_quoted, run)
+            else:
+                (stem, first, *_), (_, last, *_) = (run[n].rsplit("-", 3) for n in (0, -1))
+                words.append(f"{shell_quoted(stem)}-{{{first}..{last}}}-of-{total}")
+        return {"Megatron-LM": "--data-path " + " ".join(words)}
+
     def has_magic(self, head: bytes) -> bool:
         return head.startswith(MAGIC)
 
     def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
         """If the documents of any shard have several sequences, those of all are read as lists."""
-        shown = [shard.columns() or [] for shard in shards]
-        several = (
-            each for each in shown if each[0].sequence and each[0].dtype == shown[0][0].dtype
-        )
-        return next(several, shown[0]) if shown else None
+        shown: list[Column] = []
+        refusals: list[RecstreamError] = []
+        for shard in shards:
+            try:
+                with suppress(OSError):  # whoever reads that shard hears of it
+                    shown += shard.columns() or []
+            except RecstreamError as refusal:
+                refusals.append(refusal)
+        if refusals and not shown:
+            raise refusals[0]
+        several = any(column.sequence for column in shown)
+        return [replace(shown[0], sequence=several)] if shown else None

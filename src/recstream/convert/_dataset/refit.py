@@ -14,7 +14,7 @@ from recstream._formats.choice import chooses
 from recstream._images.options import CHANNELS
 from recstream._message import Misfit, Option, parts_of, quoted
 from recstream._reader.dataset import format_of
-from recstream._wording import printable, suggestion
+from recstream._wording import counted, printable, suggestion
 from recstream.convert import _exact_types
 from recstream.convert._report import some
 from recstream.errors import UsageError
@@ -77,7 +77,7 @@ def _with_its_size(image: rs.Image, first: Any) -> rs.Image:
 
 
 def _refuse(schema: Declared, format: Format) -> None:
-    """Returns if no one field is at fault, which leaves the writer to say what is."""
+    """Returns if neither one field nor their number is at fault, which the writer then reports."""
     reasons: dict[str, str] = {}
     for name, field in schema.items():
         keys = extras(name, field)
@@ -99,6 +99,12 @@ def _refuse(schema: Declared, format: Format) -> None:
                 f"{format.title} cannot hold {listed}. Use another format"
                 + (cure if schema.keys() - reasons.keys() else "")
             )
+        )
+    if (most := format.most_columns) and len(schema) > most:
+        raise rs.SchemaError(
+            printable(f"{format.title} takes at most {counted(most, 'field')}; choose among ")
+            + f"{some(list(schema))} with "
+            + Option("fields")
         )
 
 

@@ -40,6 +40,8 @@ class Range:
             is_narrow = not self._is_wide and self._size <= 2**24
             return format.traits.inferred_float if is_narrow else "float64"
         dtype = {bool: "bool", int: "int64", str: "str"}[self.kind]
+        if self.kind is int and format.traits.widest_inferred_int and self._size < 2**31:
+            return format.traits.widest_inferred_int
         if self.kind is not str and not format.holds(dtype) and self._size < 2**31:
             return "uint8" if self.least >= 0 and self._most <= 255 else "int32"
         return dtype
