@@ -82,6 +82,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/lasting.py
 	.venv-bench/bin/python bench/inputs.py
 	.venv-bench/bin/python bench/hdf5_reading.py
+	.venv-bench/bin/python bench/megatron_format.py
 	.venv-bench/bin/python bench/text.py
 	$(LOOPBACK) .venv-bench/bin/python bench/parquet_format.py
 

@@ -4,6 +4,7 @@ import gzip
 import os
 import struct
 import tracemalloc
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def lists(records):
 
 
 def joined(documents):
-    return [sum(document, []) for document in documents]
+    return [list(chain(*document)) for document in documents]
 
 
 @pytest.fixture(params=[False, True], ids=["at once", "in small steps"])

@@ -186,7 +186,7 @@ class _Inspector:
                     yield item if isinstance(item, Problem) else None
                 if len(pending) > 2 * pool.size:
                     yield pending.popleft().result()
-        except CorruptDataError as damage:
+        except (CorruptDataError, UnsupportedError) as damage:
             yield damage.problem
         finally:
             pool.stop()

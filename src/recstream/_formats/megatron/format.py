@@ -20,9 +20,9 @@ from recstream.errors import RecstreamError, SchemaError
 
 if TYPE_CHECKING:
     from recstream._formats.catalog import Split
-    from recstream._io.folder import Folder
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.writing import NewShard, ShardWriter
+    from recstream._io.folder import Folder
 
 _MOST_LISTED = 3
 _DECLARE = 'declare one field such as rs.Array("int32", (None,)), or use another format'

@@ -38,6 +38,7 @@ from recstream.convert._engine.reordering import (
 from recstream.convert._files.digests import doubting_a_resume, fingerprint
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._report import Reports, some
+from recstream.convert._engine.explaining import require_room
 from recstream.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
@@ -82,6 +83,7 @@ def arrays(
     with doubting_a_resume(), ExitStack() as stack:
         found, ignored = find_arrays(paths)
         chosen = choose(found, keys)
+        require_room(request.format, list(chosen), "keys")
         for array in chosen.values():
             stack.enter_context(array.stamps.blamed())
         source = _Arrays(chosen, request, as_bytes, stack)

@@ -14,8 +14,9 @@ from recstream._formats.choice import chooses
 from recstream._images.options import CHANNELS
 from recstream._message import Misfit, Option, parts_of, quoted
 from recstream._reader.dataset import format_of
-from recstream._wording import counted, printable, suggestion
+from recstream._wording import printable, suggestion
 from recstream.convert import _exact_types
+from recstream.convert._engine.explaining import require_room
 from recstream.convert._report import some
 from recstream.errors import UsageError
 
@@ -100,12 +101,7 @@ def _refuse(schema: Declared, format: Format) -> None:
                 + (cure if schema.keys() - reasons.keys() else "")
             )
         )
-    if (most := format.most_columns) and len(schema) > most:
-        raise rs.SchemaError(
-            printable(f"{format.title} takes at most {counted(most, 'field')}; choose among ")
-            + f"{some(list(schema))} with "
-            + Option("fields")
-        )
+    require_room(format, list(schema), "fields")
 
 
 def _objection(declared: Declared, format: Format) -> str | None:

@@ -29,7 +29,7 @@ from recstream._message import (
     reworded,
     worded,
 )
-from recstream._wording import counted
+from recstream._wording import counted, first_few, printable
 from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._engine.order import Order
 from recstream.errors import ExistsError, RecordError, SchemaError
@@ -125,6 +125,14 @@ def use_a_format(can: Callable[[Format], object]) -> str:
     general = (each for each in FORMATS.values() if each.most_columns != 1)
     able = (quoted("format", each.name) for each in general if can(each))
     return "use " + joined(" or ", able)
+
+
+def require_room(format: Format, names: list[str], option: str) -> None:
+    """Refuses more fields than the format takes. `option` is the converter's, to choose some."""
+    if (most := format.most_columns) and len(names) > most:
+        what = f"{format.title} takes at most {counted(most, 'field')}"
+        choose = printable(f"{what}; choose among {first_few(names)} with ") + Option(option)
+        raise SchemaError(choose + ", or choose another " + Option("format"))
 
 
 def _needs_a_size(reason: str) -> bool:

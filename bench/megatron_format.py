@@ -1,0 +1,132 @@
+"""Megatron's pairs: token arrays beside plain writes of as many bytes, memory, and reading.
+
+python bench/megatron_format.py [speed] [memory] [reading]
+"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+
+import recstream as rs
+from disk import output_root, plain_writers, sync
+
+ROUNDS = 5
+TARGET = 0.8  # of plain writes
+SIZE = 400_000_000  # bytes of tokens
+SCHEMA = {"tokens": rs.Array("int32", (None,))}
+
+GROWTH = """
+import re, sys, numpy as np, recstream as rs
+record = {"tokens": np.arange(8, dtype=np.uint16)}
+with rs.RecordWriter(sys.argv[1], format="megatron", checkpoint_seconds=1) as writer:
+    for _ in range(int(sys.argv[2])):
+        writer.write(record)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def documents(mean):
+    """Of that many tokens on average. They lie in 4 MB, as a tokenizer's are fresh in the cache."""
+    rng = np.random.default_rng(0)
+    lengths = rng.integers(mean // 2, mean * 3 // 2 + 1, 1_000_000 // mean)
+    arrays = [rng.integers(0, 100_000, length, np.int32) for length in lengths]
+    return arrays, SIZE // sum(array.nbytes for array in arrays)
+
+
+def one_by_one(arrays, repeats, path):
+    with rs.RecordWriter(path, SCHEMA, format="megatron") as writer:
+        for _ in range(repeats):
+            for array in arrays:
+                writer.write({"tokens": array})
+    return writer.stats.bytes_written
+
+
+def in_batches(arrays, repeats, path):
+    import pyarrow as pa
+
+    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
+    table = pa.table({"tokens": pa.ListArray.from_arrays(offsets, np.concatenate(arrays))})
+    with rs.RecordWriter(path, SCHEMA, format="megatron") as writer:
+        for _ in range(repeats):
+            writer.write_batch(table)
+
+
+def by_hand(arrays, repeats, path):
+    """Ten lines that keep the index in memory, as Megatron's own builder does."""
+    lengths = []
+    with open(f"{path}.bin", "wb", buffering=2**20) as file:
+        for _ in range(repeats):
+            for array in arrays:
+                file.write(array)
+                lengths.append(len(array))
+    sizes = np.int64(lengths) * 4
+    with open(f"{path}.idx", "wb") as file:
+        for section in (np.int32(lengths), sizes.cumsum() - sizes, np.arange(len(sizes) + 1)):
+            file.write(section)
+    sync(f"{path}.bin")
+    sync(f"{path}.idx")
+
+
+def timed(write):
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        start = time.perf_counter()
+        result = write(os.path.join(folder, "t"))
+        return time.perf_counter() - start, result
+
+
+def speed(means=(32, 128, 1024, 65_536)):
+    for mean in means:
+        arrays, repeats = documents(mean)
+        ours = {"write": one_by_one, "write_batch": in_batches, "by hand": by_hand}
+        ways = {name: partial(write, arrays, repeats) for name, write in ours.items()}
+        size = timed(ways["write"])[1]
+        ways |= (plain := plain_writers(size))
+        rounds = [{name: timed(write)[0] for name, write in ways.items()} for _ in range(ROUNDS)]
+        took = {name: statistics.median(each[name] for each in rounds) for name in ways}
+        best = min(took[name] for name in plain)
+        shares = ", ".join(f"{name} {best / took[name]:.2f}" for name in ours)
+        print(
+            f"{mean:,} tokens a document: {len(arrays) * repeats / took['write']:,.0f} a second. "
+            f"Of plain writes at {size / best / 1e6:,.0f} MB/s (target {TARGET}): {shares}",
+            flush=True,
+        )
+
+
+def memory():
+    for count in (1_000_000, 10_000_000):
+        command = [sys.executable, "-c", GROWTH]
+        _, peak = timed(
+            lambda path, c=command, n=count: subprocess.check_output([*c, path, str(n)])
+        )
+        print(f"{count:,} documents in one pair: a peak of {int(peak) / 1024:.1f} MiB", flush=True)
+
+
+def reading():
+    arrays, _ = documents(1024)
+
+    def read(path):
+        one_by_one(arrays, 50, path)
+        dataset = rs.open(path)
+        rows = np.random.default_rng(0).integers(0, len(dataset), 10_000).tolist()
+        ways = {"in order": lambda: dataset, "at random": lambda: map(dataset.__getitem__, rows)}
+        for name, records in ways.items():
+            start = time.perf_counter()
+            count = sum(1 for _ in records())
+            print(f"Read {name}: {count / (time.perf_counter() - start):,.0f} documents a second")
+
+    timed(read)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, memory, reading)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    for name in parser.parse_args().parts or parts:
+        parts[name]()
