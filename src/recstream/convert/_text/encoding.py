@@ -16,6 +16,7 @@ from recstream import RecordError
 from recstream._platform import usable_cpus
 from recstream._writer.options import Options
 from recstream.convert._engine import Indexes, Keep
+from recstream.convert._table.cells import LINES
 from recstream.convert._table.storing.ahead import ahead
 from recstream.convert._text.listing import Listing
 from recstream.convert._text.tokenizer import Ids, Tokenizer
@@ -34,7 +35,7 @@ class Place(NamedTuple):
 @dataclass
 class _Chunk:
     texts: list[str] = field(default_factory=list)
-    places: list[tuple[int, int]] = field(default_factory=list)
+    places: list[int] = field(default_factory=list)
     errors: dict[int, RecordError] = field(default_factory=dict)  # by index; the text is empty
     size: int = 0
 
@@ -44,8 +45,11 @@ class Encoded(NamedTuple):
 
     ids: Ids
     edges: Indexes
-    places: list[tuple[int, int]]
+    places: list[int]  # each as one number
     errors: dict[int, RecordError]
+
+    def place(self, index: int) -> Place:
+        return Place(*divmod(self.places[index], LINES))
 
 
 class Encoder:
@@ -54,8 +58,7 @@ class Encoder:
     def __init__(
         self, listing: Listing, tokenizer: Tokenizer, end: int | None, options: Options
     ) -> None:
-        self._listing, self._tokenizer = listing, tokenizer
-        self._end = None if end is None else np.array([end], np.int64)
+        self._listing, self._tokenizer, self._end = listing, tokenizer, end
         room = options.memory // 2 // tokenizer.cost
         self._workers = max(1, min(options.workers or usable_cpus(), room // _SMALLEST))
         self._size = min(room // self._workers, _LARGEST)
@@ -91,7 +94,7 @@ class Encoder:
                 if not isinstance(text, str):
                     chunk.errors[len(chunk.texts)], text = text, ""
                 chunk.texts.append(text)
-                chunk.places.append((file, row))
+                chunk.places.append(file * LINES + row)
                 chunk.size += len(text) + _DOCUMENT_COST
                 if chunk.size >= self._size:
                     yield chunk
@@ -113,23 +116,27 @@ class Encoder:
 
     def _encode(self, chunk: _Chunk) -> Encoded:
         try:
-            each = self._tokenizer.encode(chunk.texts)
+            ids, lengths = self._encode_the_sound(chunk)
         except ValueError:
-            each = [self._encode_one(chunk, index) for index in range(len(chunk.texts))]
-        for index in chunk.errors:
-            each[index] = each[index][:0]
-        lengths = np.fromiter(map(len, each), np.int64, len(each))
-        if self._end is not None and lengths.any():
-            each = [piece for ids in each if len(ids) for piece in (ids, self._end)]
+            self._find_the_refused(chunk)
+            ids, lengths = self._encode_the_sound(chunk)
+        if self._end is not None:
+            ids = np.insert(ids, np.cumsum(lengths)[lengths > 0], self._end)
             lengths += lengths > 0
-        ids = np.concatenate(each, dtype=self._tokenizer.dtype, casting="unsafe")
         return Encoded(ids, np.append(0, np.cumsum(lengths)), chunk.places, chunk.errors)
 
-    def _encode_one(self, chunk: _Chunk, index: int) -> Ids:
-        try:
-            return self._tokenizer.encode([chunk.texts[index]])[0]
-        except ValueError as error:
-            file, row = chunk.places[index]
-            reason = f"document {row + 1}: the tokenizer refuses it ({error}); use another"
-            chunk.errors[index] = RecordError(reason, source=self._listing.files[file].path)
-            return np.empty(0, np.int64)
+    def _encode_the_sound(self, chunk: _Chunk) -> tuple[Ids, Indexes]:
+        are_sound, lengths = np.ones(len(chunk.texts), bool), np.zeros(len(chunk.texts), np.int64)
+        are_sound[list(chunk.errors)] = False
+        texts = list(compress(chunk.texts, are_sound.tolist()))
+        ids, lengths[are_sound] = self._tokenizer.encode(texts)
+        return ids, lengths
+
+    def _find_the_refused(self, chunk: _Chunk) -> None:
+        for index, text in enumerate(chunk.texts):
+            try:
+                self._tokenizer.encode([text])
+            except ValueError as error:
+                file, row = divmod(chunk.places[index], LINES)
+                reason = f"document {row + 1}: the tokenizer refuses it ({error}); use another"
+                chunk.errors[index] = RecordError(reason, source=self._listing.files[file].path)

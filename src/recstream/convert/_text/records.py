@@ -7,6 +7,7 @@ depends on the documents alone, and not on how they were cut into chunks.
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from recstream.convert._text.encoding import Encoded
 from recstream.convert._text.tokenizer import Ids
 
 FIELD = "tokens"
+
+_LEAST_BATCH = 1024  # records. Fewer are quicker to write one at a time.
 
 # An input that is no record, after so many records. None is a document with no tokens.
 _Other = tuple[int, RecordError | None]
@@ -52,7 +55,7 @@ class Records:
         others = [(index - before, some.errors.get(index)) for before, index in empty]
         self._give(some.ids, np.append(0, some.edges[1:][has_ids]), others)
         self.documents, self.tokens = self._totals(some, len(has_ids))
-        file, row = some.places[-1]
+        file, row = some.place(-1)
         self._note(Mark(file, row + 1, 0, self.documents, self.tokens))
 
     def finish(self, files: int) -> None:
@@ -80,8 +83,10 @@ class Records:
     def _write(self, ids: Ids, edges: Indexes) -> None:
         repeats = min(self._repeats, len(edges) - 1)
         self._repeats -= repeats
-        if len(edges := edges[repeats:]) > 1:
+        if len(edges := edges[repeats:]) > _LEAST_BATCH:
             self._writer.write_batch({FIELD: _lists(ids, edges)})
+        else:
+            self._writer.write_many({FIELD: ids[a:b]} for a, b in pairwise(edges.tolist()))
 
     def _pass(self, error: RecordError | None) -> None:
         if self._repeats:
@@ -110,7 +115,7 @@ class Packs(Records):
             among = [(int(ends[at]) // self._length, error) for at, error in errors if at < last]
             self._give(ids, np.arange(0, whole + 1, self._length, dtype=np.int64), among)
             used = int(some.edges[last + 1] - some.edges[last] - (ends[last] - whole))
-            self._note(Mark(*some.places[last], used, *self._totals(some, last)))
+            self._note(Mark(*some.place(last), used, *self._totals(some, last)))
             self._pieces, self._held = [ids[whole:].copy()], self._held - whole
             errors = errors[len(among) :]
         for _, error in errors:

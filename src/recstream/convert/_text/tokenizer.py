@@ -7,6 +7,7 @@ import hashlib
 import json
 import numbers
 import os
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from numpy.typing import NDArray
 
 from recstream._message import Option
 from recstream._wording import preview, printable
+from recstream.convert._engine import Indexes
 from recstream.convert._files.paths import PathLike
 from recstream.convert._report import some
 from recstream.errors import UsageError
@@ -25,6 +27,7 @@ Ids = NDArray[Any]
 
 _FILE = "tokenizer.json"
 _FEW = 65_500  # tokens. Megatron stores the ids of a smaller vocabulary in 16 bits.
+_SHORT = 32  # tokens. Up to about so many, a list of them is quicker to get than an array.
 _LARGEST_FILE = 256 << 20
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
@@ -46,7 +49,7 @@ class Tokenizer:
         try:
             text, self._special = _settled(path)
             loaded = tokenizers.Tokenizer.from_str(text)
-            self._tokenizer = loaded.compile() if self._compiles else loaded
+            self._tokenizer = ready = loaded.compile() if self._compiles else loaded
         except (OSError, MemoryError):
             raise
         except Exception as error:  # before version 1, the library has no narrower kind
@@ -55,8 +58,9 @@ class Tokenizer:
                 + Option("tokenizer")
                 + f" a {_FILE}, or a name on the Hugging Face Hub"
             ) from None
+        self._encode_batch = ready.encode_batch if self._compiles else ready.encode_batch_fast
         self.digest = hashlib.sha256(text.encode()).hexdigest()
-        ids = *self._tokenizer.get_vocab().values(), *self._tokenizer.encode("").ids
+        ids = *ready.get_vocab().values(), *ready.encode("").ids
         self.size: int = max(ids, default=0) + 1
         self.dtype = "uint16" if self.size < _FEW else "int32"
         # Bytes of memory for each character that a worker is given at once.
@@ -77,18 +81,22 @@ class Tokenizer:
             )
         return int(found)
 
-    def encode(self, texts: list[str]) -> list[Ids]:
-        """Raises `ValueError` if it can make nothing of one of them."""
+    def encode(self, texts: list[str]) -> tuple[Ids, Indexes]:
+        """All their ids, and how many each has. A `ValueError` says that it refuses one of them."""
         try:
-            if self._compiles:
-                encodings = self._tokenizer.encode_batch(texts)
-                return [np.from_dlpack(encoding.ids_dlpack) for encoding in encodings]
-            encodings = self._tokenizer.encode_batch_fast(texts)
+            each = self._encode_batch(texts)
         except MemoryError:
             raise
         except Exception as error:
             raise ValueError(_first_line(error)) from error
-        return [np.array(encoding.ids, np.uint32) for encoding in encodings]
+        lengths = np.fromiter(map(len, each), np.int64, len(each))
+        if self._compiles and lengths.sum() > _SHORT * len(each):
+            arrays = [np.from_dlpack(encoding.ids_dlpack) for encoding in each]
+            return np.concatenate(arrays, dtype=self.dtype, casting="unsafe"), lengths
+        ids = array("I")
+        for encoding in each:
+            ids.fromlist(encoding.ids)
+        return np.asarray(ids).astype(self.dtype), lengths
 
     @contextmanager
     def without_threads(self) -> Iterator[None]:
