@@ -38,9 +38,9 @@ from recstream._wording import counted
 _FIRST_SAMPLES = 64  # by which a tar is judged
 _FIRST_BYTES = 32 * 1024 * 1024
 _NO_WEBDATASET = Unsupported(
-    "it is a tar archive, but no WebDataset: its files are not samples such as 1.jpg and 1.cls, "
-    "then 2.jpg and 2.cls; unpack it first or, if they are only out of order, make it again with "
-    "`tar --sort=name`"
+    "it is a tar archive but no WebDataset, which is not supported: its files are not samples such "
+    "as 1.jpg and 1.cls, then 2.jpg and 2.cls; unpack it first or, if they are only out of order, "
+    "make it again with `tar --sort=name`"
 )
 _UNPROVEN = "nothing proves the bytes of the samples before that"
 

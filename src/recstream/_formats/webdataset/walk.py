@@ -219,19 +219,23 @@ class Walk:
             raise _Fault(reason, True, "" if block else None)
 
     def _find_header(self, may_be_here: bool) -> bool:
-        """Moves to the next sound one. A size that has survived keeps it out of a nested tar."""
-        at = self._load(BLOCK)
-        claimed = re.fullmatch(rb"([0-7]{11})[\0 ]", self._data[at + 124 : at + 136])
+        """Moves to the next sound one, and says whether there is any."""
         if not may_be_here:
-            self._offset += BLOCK
-            end = self._offset + -(-int(claimed[1], 8) // BLOCK) * BLOCK if claimed else None
-            if end and self._size is not None and header_at(self.content.read_at(end, BLOCK), 0):
-                self._offset = end
+            self._offset += BLOCK + self._nested_size()
         while (at := self._load(BLOCK)) + BLOCK <= len(self._data):
             if header_at(self._data, at):
                 return True
             self._offset += BLOCK
         return False
+
+    def _nested_size(self) -> int:
+        """The size in a damaged header, if a tar of that size follows. Its members are not ours."""
+        at = self._load(2 * BLOCK)
+        claimed = re.fullmatch(rb"([0-7]{11})[\0 ]", self._data[at + 124 : at + 136])
+        if not claimed or self._size is None or not header_at(self._data, at + BLOCK):
+            return 0
+        size = int(claimed[1], 8) // BLOCK * BLOCK
+        return size if self.content.read_at(self._offset + size, BLOCK) == END[:BLOCK] else 0
 
     def _load(self, size: int) -> int:
         """Has `size` bytes from the current offset in `_data`, if they exist, and says where."""
