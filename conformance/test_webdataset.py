@@ -1,0 +1,187 @@
+"""The loaders of WebDataset read our tars, and we read their writers' and their indexes.
+
+DALI's tests run if `RECSTREAM_DALI` names a Python that has it.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import webdataset as wds
+
+import recstream as rs
+from recstream import convert
+from support.folders import encoded, tree
+from support.hdf5 import assert_same
+from support.running import write
+from support.samples import photo
+
+DALI = os.environ.get("RECSTREAM_DALI")
+PIXELS = [photo(seed, 6, 8) for seed in range(8)]
+SCHEMA = {
+    "jpg": rs.Image(),
+    "cls": "int64",
+    "txt": "str",
+    "grid": rs.Array("float32", (None, 2)),
+    "steps": rs.Sequence("int16"),
+    "hash": "uint64",
+    "raw": "bytes",
+    "id": "int64",
+    "score": "float32",
+    "early": rs.Optional("str"),
+    "late": rs.Optional(rs.Array("int8", 2)),
+    "words": rs.Array("str", (None,)),
+}
+SCORES = [1.0, 0.5, float("inf"), float("-inf"), float("nan"), float(np.float32(0.1)), 0.0, 2.0]
+
+
+def record(n):
+    return {
+        "jpg": encoded(PIXELS[n], "PNG"),
+        "cls": n,
+        "txt": "é" * n,
+        "grid": np.full((n, 2), n, np.float32),
+        "steps": list(range(n)),
+        "hash": 2**64 - 1 - n,
+        "raw": b"\xff" * n,
+        "id": -(2**63) + n,
+        "score": SCORES[n],
+        **({"early": "x"} if n == 2 else {}),
+        **({"late": [1, 2]} if n == 7 else {}),
+        "words": ["a"] * n,
+    }
+
+
+def gathered(n):
+    keys = "id", "score", "early", "late", "words"
+    return {key: value for key, value in record(n).items() if key in keys}
+
+
+@pytest.fixture(scope="module")
+def ours(tmp_path_factory):
+    """The paths of two shards."""
+    path = tmp_path_factory.mktemp("ours") / "train.tar"
+    return write(path, map(record, range(8)), SCHEMA, shard_records=6, index=True).files
+
+
+@pytest.fixture(scope="module")
+def theirs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("theirs")
+    with wds.ShardWriter(str(folder / "shard-%06d.tar"), maxcount=3, verbose=0) as writer:
+        for n, pixels in enumerate(PIXELS):
+            sample = {"png": pixels, "cls": n, "json": {"n": n}, "f.npy": np.float32([n])}
+            writer.write({"__key__": f"a/{'b' * 20 * n}{n}", **sample})
+    return folder
+
+
+def test_webdataset_decodes_every_field(ours):
+    samples = list(wds.WebDataset(ours, shardshuffle=False).decode("rgb8"))
+    assert [sample["__key__"] for sample in samples] == [f"{n:09}" for n in range(8)]
+    for n, sample in enumerate(samples):
+        given = record(n)
+        expected = {
+            "jpg": PIXELS[n],
+            "cls": n,
+            "txt": given["txt"],
+            "grid.npy": given["grid"],
+            "steps.npy": np.int16(given["steps"]),
+            "hash.npy": np.array(given["hash"], np.uint64),
+            "raw.bin": given["raw"],
+            "json": gathered(n),
+        }
+        assert_same({key: value for key, value in sample.items() if key[0] != "_"}, expected)
+
+
+@pytest.mark.parametrize("name", ["train.tar", "train.tar.gz"])
+def test_a_folder_of_images_needs_no_mapping(tmp_path, name):
+    files = {"cat/a.jpg": encoded(PIXELS[0]), "dog/b.png": encoded(PIXELS[1], "PNG")}
+    convert.images(tree(tmp_path / "photos", files), out := tmp_path / name, shuffle=False)
+    dataset = wds.WebDataset(str(out), shardshuffle=False).decode("pil")
+    found = [(i.size, n, j["class"]) for i, n, j in dataset.to_tuple("jpg", "cls", "json")]
+    assert found == [((8, 6), 0, "cat"), ((8, 6), 1, "dog")]
+
+
+def test_hugging_face_loads_every_field(ours, tmp_path):
+    import datasets
+
+    table = datasets.load_dataset("webdataset", data_files=ours, cache_dir=tmp_path)["train"]
+    assert len(table) == 8
+    for n, row in enumerate(table):
+        given = record(n)
+        assert np.array_equal(row["jpg"], PIXELS[n]) and row["grid.npy"] == given["grid"].tolist()
+        assert (row["cls"], row["txt"], row["raw.bin"]) == (n, given["txt"], given["raw"])
+        assert (row["hash.npy"], row["steps.npy"]) == (given["hash"], given["steps"])
+        # It knows only the keys of the first five samples.
+        expected = {"early": None} | {k: v for k, v in gathered(n).items() if k != "late"}
+        assert_same(row["json"], expected)
+
+
+def test_tar_unpacks_it_with_no_complaint(ours, tmp_path):
+    result = subprocess.run(["tar", "-xf", ours[1], "-C", tmp_path], capture_output=True)
+    assert (result.returncode, result.stdout) == (0, b"") and b"tar:" not in result.stderr
+    assert (tmp_path / "000000007.raw.bin").read_bytes() == b"\xff" * 7
+    assert len(os.listdir(tmp_path)) == 2 * 8
+
+
+def test_we_read_and_salvage_shardwriters_files(theirs, tmp_path):
+    dataset = rs.open(theirs, decode=True)
+    assert len(dataset) == 8 and rs.verify(theirs, deep=True).ok
+    expected = {"png": PIXELS[7], "cls": 7, "json": '{"n": 7}', "f.npy": np.float32([7])}
+    assert_same(dataset[7], {"__key__": f"a/{'b' * 140}7", **expected})
+    rs.salvage(theirs, out := tmp_path / "t.tar")
+    copies, originals = (
+        [{**sample, "__url__": "", "__local_path__": ""} for sample in wds.WebDataset(files)]
+        for files in (str(out), dataset.files)
+    )
+    assert sorted(copies, key=lambda each: each["cls"]) == sorted(originals, key=lambda e: e["cls"])
+
+
+def test_energon_makes_the_same_index_and_we_accept_its_own(theirs, tmp_path):
+    path = tmp_path / "t.tar"
+    write(path, map(record, range(8)), SCHEMA, for_readers=["energon"])
+    (tmp_path / "long.tar").write_bytes((theirs / "shard-000002.tar").read_bytes())
+    index = (tmp_path / "t.tar.idx").read_bytes()
+    (tmp_path / "t.tar.idx").unlink()
+    script = """if True:
+        import sys
+        from megatron.energon.epathlib import EPath
+        from megatron.energon.flavors.webdataset.prepare import WebdatasetPreparator
+        for name in ("t.tar", "long.tar"):
+            list(WebdatasetPreparator._preprocess_tar(name, {name: 0}, EPath(sys.argv[1]), 9))
+    """
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=200)
+    assert (tmp_path / "t.tar.idx").read_bytes() == index
+    assert (tmp_path / "long.tar.idx").exists() and rs.verify(tmp_path / "long.tar").ok
+
+
+@pytest.mark.skipif(not DALI, reason="RECSTREAM_DALI is not set")
+def test_dali_reads_by_our_index_and_makes_the_same(ours, theirs, tmp_path):
+    folder = os.path.dirname(ours[0])
+    indexes = [f"{folder}/_train.tar.index/{os.path.basename(file)}.idx" for file in ours]
+    (tmp_path / "x.tar").write_bytes((theirs / "shard-000000.tar").read_bytes())
+    script = """if True:
+        import json, sys
+        from nvidia.dali import fn, pipeline_def
+        from wds2idx import IndexCreator
+        tars, indexes, jobs = json.loads(sys.argv[1])
+        for tar, index in jobs:
+            with IndexCreator(tar, index, verbose=False) as creator:
+                creator.create_index()
+        @pipeline_def(batch_size=8, num_threads=1, device_id=None)
+        def pipeline():
+            jpg, cls = fn.readers.webdataset(paths=tars, index_paths=indexes, ext=["jpg", "cls"])
+            return fn.decoders.image(jpg), cls
+        print(json.dumps([[each.tolist() for each in map(__import__("numpy").array, batch)]
+                          for batch in pipeline().run()]))
+    """
+    jobs = [(ours[0], f"{tmp_path}/ours.idx"), (f"{tmp_path}/x.tar", f"{tmp_path}/x.idx")]
+    command = [DALI, "-c", script, json.dumps([ours, indexes, jobs])]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=200).stdout
+    images, classes = json.loads(output.splitlines()[-1])
+    assert np.array_equal(images, PIXELS) and [int(bytes(each)) for each in classes] == [*range(8)]
+    with open(indexes[0]) as index:
+        assert index.read() == (tmp_path / "ours.idx").read_text()
+    assert rs.verify(tmp_path / "x.tar").ok
