@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,6 @@ import webdataset as wds
 import recstream as rs
 from recstream import convert
 from support.folders import encoded, tree
-from support.hdf5 import assert_same
 from support.running import write
 from support.samples import photo
 
@@ -92,7 +92,7 @@ def test_webdataset_decodes_every_field(ours):
             "raw.bin": given["raw"],
             "json": gathered(n),
         }
-        assert_same({key: value for key, value in sample.items() if key[0] != "_"}, expected)
+        np.testing.assert_equal({key: value for key, value in sample.items() if key[0] != "_"}, expected)
 
 
 @pytest.mark.parametrize("name", ["train.tar", "train.tar.gz"])
@@ -116,7 +116,7 @@ def test_hugging_face_loads_every_field(ours, tmp_path):
         assert (row["hash.npy"], row["steps.npy"]) == (given["hash"], given["steps"])
         # It knows only the keys of the first five samples.
         expected = {"early": None} | {k: v for k, v in gathered(n).items() if k != "late"}
-        assert_same(row["json"], expected)
+        np.testing.assert_equal(row["json"], expected)
 
 
 def test_tar_unpacks_it_with_no_complaint(ours, tmp_path):
@@ -130,13 +130,14 @@ def test_we_read_and_salvage_shardwriters_files(theirs, tmp_path):
     dataset = rs.open(theirs, decode=True)
     assert len(dataset) == 8 and rs.verify(theirs, deep=True).ok
     expected = {"png": PIXELS[7], "cls": 7, "json": '{"n": 7}', "f.npy": np.float32([7])}
-    assert_same(dataset[7], {"__key__": f"a/{'b' * 140}7", **expected})
+    np.testing.assert_equal(dataset[7], {"__key__": f"a/{'b' * 140}7", **expected})
     rs.salvage(theirs, out := tmp_path / "t.tar")
+    nowhere = {"__url__": "", "__local_path__": ""}
     copies, originals = (
-        [{**sample, "__url__": "", "__local_path__": ""} for sample in wds.WebDataset(files)]
+        [each | nowhere for each in wds.WebDataset(files, shardshuffle=False)]
         for files in (str(out), dataset.files)
     )
-    assert sorted(copies, key=lambda each: each["cls"]) == sorted(originals, key=lambda e: e["cls"])
+    assert copies == originals and len(copies) == 8
 
 
 def test_energon_makes_the_same_index_and_we_accept_its_own(theirs, tmp_path):
@@ -162,23 +163,8 @@ def test_dali_reads_by_our_index_and_makes_the_same(ours, theirs, tmp_path):
     folder = os.path.dirname(ours[0])
     indexes = [f"{folder}/_train.tar.index/{os.path.basename(file)}.idx" for file in ours]
     (tmp_path / "x.tar").write_bytes((theirs / "shard-000000.tar").read_bytes())
-    script = """if True:
-        import json, sys
-        from nvidia.dali import fn, pipeline_def
-        from wds2idx import IndexCreator
-        tars, indexes, jobs = json.loads(sys.argv[1])
-        for tar, index in jobs:
-            with IndexCreator(tar, index, verbose=False) as creator:
-                creator.create_index()
-        @pipeline_def(batch_size=8, num_threads=1, device_id=None)
-        def pipeline():
-            jpg, cls = fn.readers.webdataset(paths=tars, index_paths=indexes, ext=["jpg", "cls"])
-            return fn.decoders.image(jpg), cls
-        print(json.dumps([[each.tolist() for each in map(__import__("numpy").array, batch)]
-                          for batch in pipeline().run()]))
-    """
     jobs = [(ours[0], f"{tmp_path}/ours.idx"), (f"{tmp_path}/x.tar", f"{tmp_path}/x.idx")]
-    command = [DALI, "-c", script, json.dumps([ours, indexes, jobs])]
+    command = [DALI, Path(__file__).parent / "programs/dali.py", json.dumps([ours, indexes, jobs])]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=200).stdout
     images, classes = json.loads(output.splitlines()[-1])
     assert np.array_equal(images, PIXELS) and [int(bytes(each)) for each in classes] == [*range(8)]

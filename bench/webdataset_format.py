@@ -1,0 +1,141 @@
+"""WebDataset beside `TarWriter`, `tarfile` and plain writes, and its memory in one large file.
+
+python bench/webdataset_format.py [small] [mixed] [large] [reading] [memory]
+"""
+
+import argparse
+import io
+import json
+import os
+import statistics
+import sys
+import tarfile
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+
+import recstream as rs
+from disk import output_root, plain_writers, sync
+from memory import ALLOWANCE, MIB, in_fresh_process, reset_peak, resident
+
+ROUNDS = 3
+BUDGET = 32_000_000
+LEAST, OF_THE_DISK = 25, 0.85
+PEERS_SHARE = 25  # they are so much slower that they get one sample in this many
+
+
+def medians(ways):
+    """Each is given a path. They take turns, after an untimed round."""
+    times = {name: [] for name in ways}
+    for _ in range(ROUNDS + 1):
+        for name, write in ways.items():
+            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+                start = time.perf_counter()
+                write(os.path.join(folder, "data.tar"))
+                times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def ours(samples, path, **options):
+    with rs.RecordWriter(path, **options) as writer:
+        for sample in samples:
+            writer.write(sample)
+    return writer
+
+
+def tar_writer(samples, path):
+    from webdataset import TarWriter
+
+    with TarWriter(path) as writer:
+        for number, sample in enumerate(samples):
+            writer.write({"__key__": f"{number:09}", **sample})
+    sync(path)
+
+
+def by_hand(samples, path):
+    with tarfile.open(path, "w", format=tarfile.USTAR_FORMAT) as tar:
+        for number, sample in enumerate(samples):
+            for suffix, value in sample.items():
+                data = value if isinstance(value, bytes) else json.dumps(value).encode()
+                info = tarfile.TarInfo(f"{number:09}.{suffix}")
+                info.size = len(data)
+                tar.addfile(info, io.BytesIO(data))
+    sync(path)
+
+
+def race(title, make, count, share=PEERS_SHARE):
+    """Returns whether it misses the target."""
+    rng = np.random.default_rng(0)
+    samples = [make(rng, number) for number in range(1000)] * (count // 1000)
+    few = samples[: count // share]
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        size = ours(samples[:1000], os.path.join(folder, "a.tar")).stats.bytes_written
+    peers = {"TarWriter": partial(tar_writer, few), "tarfile": partial(by_hand, few)}
+    plain = plain_writers(size := size * (count // 1000))
+    times = medians({"ours": partial(ours, samples), **peers, **plain})
+    ratios = {name: times[name] * share / times["ours"] for name in peers}
+    of_disk = min(times[name] for name in plain) / times["ours"]
+    print(
+        f"{title}: {count / times['ours']:,.0f} a second, {size / times['ours'] / 1e6:,.0f} MB/s, "
+        + "".join(f"{ratio:.1f}x {name}, " for name, ratio in ratios.items())
+        + f"{of_disk:.2f} of plain writes",
+        flush=True,
+    )
+    return ratios["TarWriter"] < LEAST and of_disk < OF_THE_DISK
+
+
+def small():
+    return race("784 bytes and a class", lambda rng, n: {"bin": rng.bytes(784), "cls": n}, 200_000)
+
+
+def mixed():
+    def make(rng, number):
+        facts = {"id": number, "score": rng.random(), "caption": "a cat on a mat"}
+        return {"bin": rng.bytes(784), "cls": number, "json": facts}
+
+    return race("784 bytes, a class and JSON", make, 150_000)
+
+
+def large():
+    return race("110 kB and a class", lambda rng, n: {"jpg": rng.bytes(110_000), "cls": n}, 4000, 1)
+
+
+def reading():
+    from webdataset import WebDataset
+
+    samples = [{"bin": bytes(784), "cls": 1}] * 10_000
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        ours(samples, path := os.path.join(folder, "a.tar"))
+        theirs = WebDataset(path, shardshuffle=False).decode()
+        times = medians({"ours": lambda _: list(rs.open(path)), "theirs": lambda _: list(theirs)})
+    rate, ratio = len(samples) / times["ours"], times["theirs"] / times["ours"]
+    print(f"reading 784 bytes and a class: {rate:,.0f} a second, {ratio:.1f}x webdataset")
+
+
+def growth(count):
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        before = reset_peak()
+        samples = ({"cls": number} for number in range(count))
+        ours(samples, os.path.join(folder, "a.tar"), memory=BUDGET, for_readers=["dali", "energon"])
+        return resident("VmHWM") - before
+
+
+def memory(counts=(1_000_000, 10_000_000)):
+    found = [in_fresh_process(growth, count) for count in counts]
+    for count, size in zip(counts, found, strict=True):
+        print(f'{count:,} samples in one file, both indexes, memory="32MB": {size / MIB:.1f} MiB')
+    return max(found) > BUDGET + ALLOWANCE
+
+
+def main():
+    cases = {case.__name__: case for case in (small, mixed, large, reading, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(cases))
+    missed = [name for name in parser.parse_args().cases or cases if cases[name]()]
+    return f"missed: {', '.join(missed)}" if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
