@@ -28,6 +28,7 @@ SCHEMA = {
     "grid": rs.Array("float32", (None, 2)),
     "steps": rs.Sequence("int16"),
     "hash": "uint64",
+    "hashes": rs.Array("uint64", 1),
     "raw": "bytes",
     "id": "int64",
     "score": "float32",
@@ -46,6 +47,7 @@ def record(n):
         "grid": np.full((n, 2), n, np.float32),
         "steps": list(range(n)),
         "hash": 2**64 - 1 - n,
+        "hashes": np.uint64([2**64 - 1]),
         "raw": b"\xff" * n,
         "id": -(2**63) + n,
         "score": SCORES[n],
@@ -57,7 +59,7 @@ def record(n):
 
 def gathered(n):
     keys = "id", "score", "early", "late", "words"
-    return {key: value for key, value in record(n).items() if key in keys}
+    return {key: value for key, value in record(n).items() if key in keys} | {"hash": str(2**64 - 1 - n)}
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +90,7 @@ def test_webdataset_decodes_every_field(ours):
             "txt": given["txt"],
             "grid.npy": given["grid"],
             "steps.npy": np.int16(given["steps"]),
-            "hash.npy": np.array(given["hash"], np.uint64),
+            "hashes.npy": given["hashes"],
             "raw.bin": given["raw"],
             "json": gathered(n),
         }
@@ -113,7 +115,7 @@ def test_hugging_face_loads_every_field(ours, tmp_path):
         given = record(n)
         assert np.array_equal(row["jpg"], PIXELS[n]) and row["grid.npy"] == given["grid"].tolist()
         assert (row["cls"], row["txt"], row["raw.bin"]) == (n, given["txt"], given["raw"])
-        assert (row["hash.npy"], row["steps.npy"]) == (given["hash"], given["steps"])
+        assert (row["hashes.npy"], row["steps.npy"]) == ([2**64 - 1], given["steps"])
         # It knows only the keys of the first five samples.
         expected = {"early": None} | {k: v for k, v in gathered(n).items() if k != "late"}
         np.testing.assert_equal(row["json"], expected)

@@ -12,8 +12,8 @@ runtime=$("$environment/bin/python" -c 'import atheris; print(atheris.path())')/
 run() {
     # Python's own allocator hides small objects from ASan, but is quicker where Python does most.
     case $1 in
-    commit | frames | idx) allocator=pymalloc ;;
-    *) allocator=malloc ;;
+    examples | hdf5 | png | jpeg) allocator=malloc ;;
+    *) allocator=pymalloc ;;
     esac
     LD_PRELOAD="$runtime libstdc++.so.6" \
         ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=32:malloc_context_size=2 \
@@ -26,7 +26,7 @@ if [ $# -eq 2 ] && [ -f "$2" ]; then
     run "$1" "$2"
     exit
 fi
-[ $# -gt 0 ] || set -- frames examples idx hdf5 png jpeg commit
+[ $# -gt 0 ] || set -- frames examples idx hdf5 webdataset parquet arrayrecord megatron png jpeg commit
 for target; do
     echo "Fuzzing $target"
     run "$target" -max_total_time="${FUZZ_SECONDS:-180}"

@@ -84,7 +84,8 @@ def test_headers_are_plain_ustar_and_the_file_ends_with_two_blocks(tmp_path):
         ("id", "bytes", b"\xff", "id.bin"),
         ("feat.npy", rs.Array("int8", 1), np.int8([1]), "feat.npy"),
         ("jpg", rs.Array("int8", 1), np.int8([1]), "jpg.npy"),
-        ("hash", "uint64", 2**64 - 1, "hash.npy"),
+        ("hash", "uint64", 2**64 - 1, "json"),
+        ("x", rs.Optional(rs.Array("uint64", (1, 1))), np.uint64([[2**64 - 1]]), "json"),
         ("speech", rs.File("wav"), b"RIFF", "speech.wav"),
         ("wav", rs.File("wav"), b"RIFF", "wav"),
         ("jpg", rs.File("wav"), b"RIFF", "jpg.wav"),
@@ -143,7 +144,8 @@ def test_any_bits_of_a_number_are_exact_in_json(tmp_path, dtype):
     with rs.RecordWriter(path := tmp_path / "t.tar", {"x": rs.Optional(dtype)}) as writer:
         writer.write_batch({"x": values})
     expected = [{"x": value} for value in values.tolist()]
-    assert_same([json.loads(members["json"]) for _, members in samples(path)], expected)
+    shown = [{"x": str(value)} for value in values.tolist()] if dtype == "uint64" else expected
+    assert_same([json.loads(members["json"]) for _, members in samples(path)], shown)
     assert_same(list(rs.open(path)), expected)
 
 

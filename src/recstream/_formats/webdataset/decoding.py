@@ -66,14 +66,15 @@ def _reader(column: Column, form: str) -> Callable[[Any], Any]:
     if form == "blob":
         return bytes.decode if column.dtype == "str" else bytes
     if form == "number":
-        checked = _single(column.dtype)
-        return lambda data: checked(int(data))
+        return partial(_from_digits, _single(column.dtype))
     if form == "array":
         return partial(_from_npy, column, array_shape(column))
     step: Callable[[Any], Any]
     if column.is_blob:
         leaf = partial(_exactly, str) if column.dtype == "str" else _from_base64
         step = partial(_lists, leaf, column.shape) if column.shape else leaf
+    elif column.dtype == "uint64" and not column.shape:
+        step = partial(_from_digits, _single(column.dtype))
     else:
         step = partial(_numbers, column) if column.shape else _single(column.dtype)
     return partial(_lists, step, (None,)) if column.sequence else step
@@ -96,6 +97,10 @@ def _within(bounds: range, value: Any) -> Any:
     if _exactly(int, value) not in bounds:
         raise ValueError("it is out of range")
     return value
+
+
+def _from_digits(check: Callable[[int], int], digits: str | bytes) -> int:
+    return check(int(digits))
 
 
 def _from_base64(value: Any) -> bytes:

@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from recstream._core.encoder cimport Encoder
-from recstream._core.values cimport ABSENT, INT64, TEXT, Kind, Slot, Value, is_blob
+from recstream._core.values cimport ABSENT, INT64, TEXT, UINT64, Kind, Slot, Value, is_blob
 from recstream._formats.webdataset.headers cimport BLOCK, padded, put_header
 from recstream._formats.webdataset.text cimport (
     Out, put, put_base64, put_byte, put_number, put_string
@@ -232,6 +232,10 @@ cdef void put_nested(
             put_comma(out, i)
             put_nested(out, plan, value, axis + 1, first + i * each, each)
         put_byte(out, c"]")
+    elif plan.kind == UINT64:  # Hugging Face fails on a number from 2**63 on
+        put_byte(out, c'"')
+        put_number(out, UINT64, value.data + first * plan.itemsize)
+        put_byte(out, c'"')
     elif not is_blob(plan.kind):
         put_number(out, plan.kind, value.data + first * plan.itemsize)
     else:

@@ -45,9 +45,8 @@ def member_of(column: Column) -> Member:
     is_safe = len(column.key) <= _LONGEST and _SAFE.fullmatch(column.key)
     if is_safe and (chosen := _chosen_by_name(column, form, suffix)):
         return chosen
-    # Hugging Face needs the same members in every sample, and takes JSON's integers for int64.
-    is_scalar = not (column.shape or column.sequence or column.is_blob or column.dtype == "uint64")
-    if form == "entry" or column.optional or is_scalar:
+    is_scalar = not (column.shape or column.sequence or column.is_blob)
+    if form == "entry" or is_scalar or column.optional:  # Hugging Face needs alike samples
         return Member("entry", column.key.removeprefix("json/"))
     stem = _stem(column.key)
     return Member(form, f"{stem}.{suffix[len(stem) + 1 - _LONGEST :].lstrip('.')}")
