@@ -179,6 +179,14 @@ WRITERS = {
     "hdf5": ours(VARIED | STEPS, format="hdf5", shard_records=30),
     "hdf5-gzip": ours(NUMBERS, format="hdf5", compression="gzip"),
     "h5py's": h5pys,
+    "webdataset": ours(SEQUENCE, format="webdataset", shard_records=30),
+    "webdataset-gzip": ours(NUMBERS, format="webdataset", compression="gzip"),
+    "parquet": ours(SEQUENCE, format="parquet", shard_records=30),
+    "parquet episodes": episodes(format="parquet"),
+    "arrayrecord": ours(SEQUENCE, format="arrayrecord", compression="zstd", shard_records=30),
+    "megatron": ours(
+        {"tokens": (rs.Array("uint16", (None,)), lambda n: [n] * n)}, format="megatron"
+    ),
 }
 
 
@@ -233,7 +241,7 @@ def is_a_stand_in(value):
 @pytest.mark.parametrize("name", WRITERS)
 def test_tensorflow(cases, name):
     case = cases[name]
-    if not name.startswith(("idx", "hdf5", "h5py")):
+    if rs.open(case.tf.parent / ODD / "a").format == "tfrecord":
         assert "recstream" not in case.tf.read_text("utf-8").partition("files = ")[0]
     dataset = runpy.run_path(str(case.tf), run_name="__main__")["dataset"]
     for found, record in zip(dataset, case.records, strict=True):
@@ -255,6 +263,10 @@ def test_torch(cases, batches, name):
     assert isinstance(loaded, list), loaded
     if name == "payloads":
         assert sorted(payload for batch in loaded for payload in batch) == sorted(records)
+        return
+    if name == "megatron":
+        found = sorted(plain(tokens) for batch in loaded for tokens in batch["tokens"])
+        assert found == [record["tokens"] for record in records]
         return
     assert sorted(n for batch in loaded for n in batch["id"]) == list(range(COUNT))
     for batch in loaded:

@@ -105,5 +105,5 @@ def test_a_new_format_is_shown_and_has_both_snippets(cli, monkeypatch):
     tf, torch = (cli("info", "t.toy", "--snippet", each).out for each in ("tf", "torch"))
     assert compile(tf, "tf", "exec") and compile(torch, "torch", "exec")
     assert 'tf.reshape(tf.io.decode_raw(record["i"], tf.uint8), [4, 6, 1])' in tf
-    assert '"maybe": tf.zeros([], tf.float64)' in tf
+    assert '"maybe": tf.constant(float("nan"), tf.float64, [])' in tf
     assert 'STACKED = ["i", "kind"]' in torch and "decode=True" in torch
