@@ -17,6 +17,9 @@ DATASETS = {
     "idx": (rs.Image("raw"), {"format": "idx"}),
     "hdf5": (rs.Image("png"), {"format": "hdf5"}),
     "hdf5-gzip": (rs.Image("raw"), {"format": "hdf5", "compression": "gzip"}),
+    "webdataset": (rs.Image("png"), {"format": "webdataset"}),
+    "parquet": (rs.Image("png"), {"format": "parquet"}),
+    "arrayrecord": (rs.Image("png"), {"format": "arrayrecord"}),
 }
 
 

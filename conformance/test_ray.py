@@ -34,15 +34,31 @@ def test_each_row_is_there_once_though_a_worker_was_killed(folder, outcomes):
     assert rs.verify(folder / "killed").ok and not list(folder.glob("*.partial"))
 
 
-@pytest.mark.parametrize("format", ["tfrecord", "idx", "hdf5"])
+@pytest.mark.parametrize(
+    "format", ["tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord"]
+)
 def test_tensors_as_images(folder, outcomes, format):
     assert outcomes[format] == 200
     records = list(rs.open(folder / format, decode=True))
     assert [record["id"] for record in records] == list(range(200))
     assert all(np.array_equal(r["image"], np.full((4, 6, 3), r["id"])) for r in records)
+    assert rs.verify(folder / format).ok
     if format == "hdf5":
         with h5py.File(rs.open(folder / format).files[0]) as file:
             assert file["image"].shape[1:] == (4, 6, 3)
+
+
+def test_the_driver_writes_the_side_files(folder, outcomes):
+    info = json.loads((folder / "webdataset/_info.json").read_text())
+    assert sum(info["splits"]["train"]["shard_lengths"]) == 200
+    assert "split: train" in (folder / "parquet/README.md").read_text().replace('"', "")
+
+
+def test_tokens(folder, outcomes):
+    assert outcomes["tokens"] == 200
+    assert [list(each["ids"]) for each in rs.open(folder / "tokens")] == [
+        [n] * 3 for n in range(200)
+    ]
 
 
 def test_arrow_types(folder, outcomes):

@@ -11,8 +11,10 @@ import pytest
 
 import recstream as rs
 from children import finish, start_payloads
+from recstream._formats import FORMATS
 from recstream._io.remote.store import Store
 from seaweed import BUCKET, SECRET, WEED, Seaweed
+from support.fitting import holds_several
 from support.running import contents
 
 pytestmark = [
@@ -104,18 +106,21 @@ def test_wrong_credentials_are_refused_and_not_shown(server, url):
     assert "PermissionError" in said and "credentials" in said and "another-secret" not in said
 
 
-@pytest.mark.parametrize("format", ["tfrecord", "idx", "hdf5"])
+@pytest.mark.parametrize("format", FORMATS)
 def test_parts_in_each_format(server, url, tmp_path, digits, format):
     schema = {"images": rs.Array("uint8", (28, 28)), "labels": "uint8"}
+    columns = dict(zip(schema, digits, strict=True))
+    if not holds_several(format):
+        schema, columns = {"images": rs.Array("uint8", 784)}, {"images": digits[0].reshape(-1, 784)}
     options = {"format": format, "shard_records": 2000, "spool_dir": tmp_path, "on_error": "skip"}
     for place in (url, tmp_path / "local"):
         for number, rows in enumerate([slice(2500), slice(0), slice(2500, None)]):
             with rs.RecordWriter(f"{place}/t", schema, part=(number, 3), **options) as writer:
-                writer.write_batch({"images": digits[0][rows], "labels": digits[1][rows]})
+                writer.write_batch({key: column[rows] for key, column in columns.items()})
                 writer.write({})
         merged = rs.merge(f"{place}/t")
     assert stored(server, url) == contents(tmp_path / "local") and merged.rejected == 3
-    assert np.array_equal([record["images"] for record in rs.open(url)], digits[0])
+    assert np.array_equal([record["images"] for record in rs.open(url)], columns["images"])
     assert rs.verify(url, deep=True).ok and not rs.info(url)[0].notes[1:]
     if format == "hdf5":
         with server.client.open(rs.open(url).files[0]) as raw, h5py.File(raw) as file:

@@ -21,6 +21,7 @@ import recstream.ray
 
 FOLDER = Path(sys.argv[1])
 ROWS = 6000
+FORMATS = "tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord"
 
 
 def pixels(ids):
@@ -53,8 +54,16 @@ def tensors(format):
     rows = ray.data.range(200, override_num_blocks=3).map_batches(
         lambda batch: {"id": batch["id"], "image": pixels(batch["id"]).copy()}
     )
-    schema = {"id": "uint8", "image": rs.Image("png" if format == "tfrecord" else "raw")}
-    return recstream.ray.write(rows, FOLDER / format, schema, format=format)
+    schema = {"id": "uint8", "image": rs.Image("raw" if format in ("idx", "hdf5") else "png")}
+    readers = ["timm"] if format == "webdataset" else None
+    path = FOLDER / format / "train"
+    return recstream.ray.write(rows, path, schema, format=format, for_readers=readers)
+
+
+def tokens():
+    rows = ray.data.range(200, override_num_blocks=3).map(lambda row: {"ids": [row["id"]] * 3})
+    schema = {"ids": rs.Array("uint16", (None,))}
+    return recstream.ray.write(rows, FOLDER / "tokens", schema, format="megatron")
 
 
 def columns():
@@ -134,8 +143,8 @@ if __name__ == "__main__":
     start_local_ray(log_to_driver=False)
     ray.data.DataContext.get_current().enable_progress_bars = False
     try:
-        outcomes = {job.__name__: outcome(job) for job in (killed, columns, frame, photos)}
-        outcomes |= {format: outcome(tensors, format) for format in ("tfrecord", "idx", "hdf5")}
+        outcomes = {job.__name__: outcome(job) for job in (killed, tokens, columns, frame, photos)}
+        outcomes |= {format: outcome(tensors, format) for format in FORMATS}
         outcomes["bad"] = outcome(numbers, "bad/t")
         outcomes["tolerant"] = outcome(tolerant)
         outcomes["checkpointed"] = [outcome(checkpointed, fails) for fails in (True, False)]
