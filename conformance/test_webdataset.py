@@ -59,7 +59,9 @@ def record(n):
 
 def gathered(n):
     keys = "id", "score", "early", "late", "words"
-    return {key: value for key, value in record(n).items() if key in keys} | {"hash": str(2**64 - 1 - n)}
+    return {key: value for key, value in record(n).items() if key in keys} | {
+        "hash": str(2**64 - 1 - n)
+    }
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +96,9 @@ def test_webdataset_decodes_every_field(ours):
             "raw.bin": given["raw"],
             "json": gathered(n),
         }
-        np.testing.assert_equal({key: value for key, value in sample.items() if key[0] != "_"}, expected)
+        np.testing.assert_equal(
+            {key: value for key, value in sample.items() if key[0] != "_"}, expected
+        )
 
 
 @pytest.mark.parametrize("name", ["train.tar", "train.tar.gz"])

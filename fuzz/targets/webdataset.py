@@ -59,7 +59,9 @@ def check(data):
     tar = re.sub(_ZEROS + b"(.)", lambda run: bytes(run[1][0]), short, flags=re.DOTALL)
     tar, codec = _sealed(tar) if flags & 2 == 0 else tar, files.CODECS[flags & 1]
     with files.scratch() as folder:
-        (path := folder / "t.tar").write_bytes(files.harmed(files.wrapped(tar, codec), place, change))
+        (path := folder / "t.tar").write_bytes(
+            files.harmed(files.wrapped(tar, codec), place, change)
+        )
         try:
             samples = _read(_FORMAT.reader(Stored({DATA: str(path)}, codec)))
         except UnsupportedError:

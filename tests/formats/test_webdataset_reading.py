@@ -142,7 +142,8 @@ def test_an_index_keeps_only_some_offsets(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("wrap", [bytes, gzip.compress])
 @pytest.mark.parametrize(
-    ("more", "kept"), [(0, 3), (1, 3), (511, 3), (512, 3), (513, 3), (1024, 3), (1300, 3), (2048, 4)]
+    ("more", "kept"),
+    [(0, 3), (1, 3), (511, 3), (512, 3), (513, 3), (1024, 3), (1300, 3), (2048, 4)],
 )
 def test_any_cut_is_found_and_no_half_sample_is_kept(tmp_path, wrap, more, kept):
     path = saved(tmp_path / "t.tar", wrap(tarred(pairs(6))[: 3 * SAMPLE + more]))

@@ -107,7 +107,20 @@ def test_raw_pixels_of_one_shape_are_an_array(tmp_path):
 
 
 def test_names_from_any_text_are_safe_and_distinct(tmp_path):
-    fields = ["../up", "/abs", "a b", "a_b", "a\nb", "__x__", "图", "像", ".", "a..b", "c\\d", "A/b"]
+    fields = [
+        "../up",
+        "/abs",
+        "a b",
+        "a_b",
+        "a\nb",
+        "__x__",
+        "图",
+        "像",
+        ".",
+        "a..b",
+        "c\\d",
+        "A/b",
+    ]
     fields += ["x" * 300, "x" * 301, "y" * 68 + ".bin", "_fields.json"]
     longest = rs.File(".".join(["s" * 16] * 4))
     schema = dict.fromkeys(fields, "bytes") | {"z" * 40: longest}
@@ -140,7 +153,9 @@ def test_any_bits_of_a_number_are_exact_in_json(tmp_path, dtype):
         odd = [0, -0.0, np.nan, np.inf, -np.inf, 0.1, 1, 1e4, 1e-4, small, np.finfo(dtype).max]
         values = np.concatenate([values, np.array(odd, dtype)])
     else:
-        values = np.concatenate([values, np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)])
+        values = np.concatenate(
+            [values, np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)]
+        )
     with rs.RecordWriter(path := tmp_path / "t.tar", {"x": rs.Optional(dtype)}) as writer:
         writer.write_batch({"x": values})
     expected = [{"x": value} for value in values.tolist()]

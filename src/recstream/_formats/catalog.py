@@ -187,8 +187,9 @@ class Catalog(abc.ABC):
 
 
 def dali_files(folder: Folder, split: Split) -> str | None:
-    """Lines that set `files` and `indexes`, if the dataset has DALI's index."""
-    if not (split.manifest and split.manifest.settings.options.get("index")):
+    """Lines that set `files` and `indexes`, if the dataset is local and has DALI's index."""
+    is_indexed = split.manifest and split.manifest.settings.options.get("index")
+    if not (is_indexed and split.schema) or "://" in folder.path():
         return None
     indexes = literal(folder.path(OwnNames(split.dataset).indexes))
     return (

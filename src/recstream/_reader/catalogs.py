@@ -18,7 +18,7 @@ _REBUILD = "`recstream merge` on the dataset writes it again"
 
 
 def loading_lines(path: str) -> dict[str, str]:
-    """By the name of each consumer of a published dataset."""
+    """By the name of each consumer that takes a published dataset as it is."""
     place, name = paths.split(path)
     folder, lines = paths.folder_at(place), {}
     with suppress(RecstreamError):
@@ -26,7 +26,10 @@ def loading_lines(path: str) -> dict[str, str]:
             split, format = Split.of(name, manifest), FORMATS[manifest.settings.format]
             lines = format.loading(folder, split)
             for catalog in (make(folder) for make in format.catalogs.values()):
-                if catalog.is_wanted(manifest) and (code := catalog.loading(split)):
+                is_plain = catalog.is_wanted(manifest) and not (
+                    split.schema and catalog.doubt(split)
+                )
+                if is_plain and (code := catalog.loading(split)):
                     lines[catalog.title] = code
     return lines
 

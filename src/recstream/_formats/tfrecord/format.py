@@ -25,8 +25,10 @@ from recstream._io.sink import Staged
 from recstream._wording import preview
 
 if TYPE_CHECKING:
+    from recstream._formats.catalog import Split
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.snippet import Subject
+    from recstream._io.folder import Folder
     from recstream._io.source import OpenFile
 
 _INDEX_LINES_AT_ONCE = 4096
@@ -99,6 +101,11 @@ class TFRecord(ExampleFormat):
         from recstream._formats.tfrecord.snippet import for_tensorflow
 
         return for_tensorflow(subject)
+
+    def loading(self, folder: Folder, split: Split) -> dict[str, str]:
+        from recstream._formats.tfrecord.dali import loading
+
+        return loading(folder, split)
 
     def compression_hint(self, compression: str | None) -> str:
         return f'give TensorFlow\'s reader compression_type="{(compression or "").upper()}"'

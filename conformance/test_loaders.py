@@ -1,0 +1,73 @@
+"""One conversion with `--for`, and each loader opens it with the lines that its summary prints."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import recstream as rs
+from test_manual import environment, require
+
+pytestmark = pytest.mark.timeout(500)
+
+PROGRAM = Path(__file__).parent / "programs/loaders.py"
+SAMPLES = [(number % 3, 10 * number) for number in range(20)]  # a label, and a red value
+
+
+def picture(red):
+    return Image.new("RGB", (8, 8), (red, 0, 0))
+
+
+def convert(*arguments):
+    command = [sys.executable, "-m", "recstream", "convert", *arguments, "--shard-records", "6"]
+    return json.loads(subprocess.check_output([*command, "--json"]))["loading"]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("loaders")
+
+
+@pytest.fixture(scope="module")
+def lines(folder):
+    """For a split that has been added to, beside another split and the rejects of both."""
+
+    def add(samples, split):
+        for label, red in samples:
+            (folder / split / str(label)).mkdir(parents=True, exist_ok=True)
+            picture(red).save(folder / f"{split}/{label}/{red}.png")
+        (folder / split / "0/empty.jpg").touch()
+        options = "--for", "wids,timm,energon,dali", "--on-error", "skip", "--if-exists", "append"
+        return convert("images", folder / split, folder / f"my {{data}}/{split}.tar", *options)
+
+    add(SAMPLES[:4], "val")
+    add(SAMPLES[:13], "train")
+    with rs.RecordWriter(folder / "captions", {"png": rs.Image("png"), "txt": "str"}) as writer:
+        writer.write_many({"png": picture(red), "txt": str(label)} for label, red in SAMPLES)
+    captioned = convert("dataset", folder / "captions", folder / "clip/a.tar", "--for", "open_clip")
+    return captioned | add(SAMPLES[13:], "train")
+
+
+def check(python, lines, *names):
+    chosen = json.dumps({name: lines[name] for name in names})
+    printed = subprocess.check_output([python, PROGRAM, chosen], timeout=400)
+    for name, (count, samples) in json.loads(printed.splitlines()[-1]).items():
+        labels, reds = zip(*sorted(samples, key=lambda sample: sample[1]), strict=True)
+        assert list(labels) == [label for label, _ in SAMPLES], name
+        assert reds == pytest.approx([red for _, red in SAMPLES], abs=3), name  # they are JPEGs
+        assert count == (None if name == "webdataset" else len(SAMPLES)), name
+
+
+def test_those_of_pytorch(lines):
+    check(sys.executable, lines, "webdataset", "wids", "Energon", "timm", "open_clip")
+
+
+def test_dali(folder, lines):
+    require("DALI", environment("dali").exists())
+    check(environment("dali") / "bin/python", lines, "DALI")
+    options = "--for", "dali", "--on-error", "skip"
+    frames = convert("images", folder / "train", folder / "frames/train", *options)
+    check(environment("dali") / "bin/python", frames, "DALI")
