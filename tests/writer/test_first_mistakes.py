@@ -33,6 +33,7 @@ def test_a_name_that_suggests_another_format_needs_the_format(tmp_path, name, fo
     [
         ("t.npy", ".npy", {"format": "tfrecord"}),
         ("t.v2.ZARR", ".ZARR", {"format": "tfrecord"}),
+        ("t.array_record-00000-of-00001", ".array_record", {"format": "tfrecord"}),
         ("t.jsonl.gz", ".jsonl", {"format": "tfrecord"}),
         ("t.tfrecord.zst", ".zst", {"compression": "none"}),
         ("t.tar.XZ", ".tar.XZ", {"format": "tfrecord", "compression": "none"}),

@@ -13,7 +13,7 @@ from recstream._failures import choice
 from recstream._fields.base import Column
 from recstream._fields.specs import stored_columns
 from recstream._formats import DEFAULT, FORMATS
-from recstream._formats.base import Format, Layout
+from recstream._formats.base import SHARD_TAG, Format, Layout
 from recstream._io.folder import Folder
 from recstream._io.names import OwnNames
 from recstream._message import Option, joined, listed, quoted, spelled
@@ -153,6 +153,8 @@ def doubt(
         claims[of_compression] = quoted("compression", layout.compression or "none")
     if not claims:
         return None
+    named = (each for each in FORMATS.values() if each.name == re.sub("[._]", "", of_format))
+    meant = None if chose_format else next(named, None)
     return (
         (
             f"its name says {''.join(claims)}, but it is written as {format.name} with "
@@ -160,6 +162,7 @@ def doubt(
         )
         + joined(" and ", claims.values())
         + " if that is intended"
+        + (f"; for {meant.title}, pass " + quoted("format", meant.name) if meant else "")
     )
 
 
@@ -171,7 +174,7 @@ def _foreign_suffixes(name: str, format: Format) -> tuple[str, str]:
     implied, stem, _ = split_name(name, format)
     if implied:
         return "", ""
-    stem, suffix = os.path.splitext(stem)
+    stem, suffix = os.path.splitext(re.sub(f"{SHARD_TAG}$", "", stem))
     if not _OTHER_COMPRESSIONS.fullmatch(suffix):
         return suffix if _OTHER_FORMATS.fullmatch(suffix) else "", ""
     inner = os.path.splitext(stem)[1]
