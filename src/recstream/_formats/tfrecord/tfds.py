@@ -11,6 +11,8 @@ from typing import Any
 from recstream._commit.manifest import Manifest
 from recstream._formats import FORMATS
 from recstream._formats.catalog import Catalog, Split
+from recstream._formats.snippet import literal
+from recstream._formats.tfrecord.format import TFRecord
 from recstream._formats.tfrecord.tfds_features import FEATURES, Features, labels_files
 from recstream._message import Option, spelled
 from recstream.errors import UsageError
@@ -55,6 +57,15 @@ class TFDS(Catalog):
         if split.format != other.format:
             difference = f"that is {FORMATS[other.format].title}, and all must have one format"
         return difference and f"cannot be a TFDS split beside {other.dataset}: " + difference
+
+    def loading(self, split: Split) -> str:
+        """TFDS reads TFRecord only in order, and ArrayRecord only by index."""
+        method = "as_dataset" if split.format == TFRecord.name else "as_data_source"
+        return (
+            "import tensorflow_datasets as tfds\n"
+            f"builder = tfds.builder_from_directory({literal(self.folder.path())})\n"
+            f"dataset = builder.{method}(split={literal(split.name)})"
+        )
 
     def own_files(self) -> list[str]:
         """The mark is in the file that is written last, so a split vouches for the others."""
