@@ -1,4 +1,4 @@
-"""The CRC instruction of ARMv8 and the NEON kernels, cross-compiled and run under qemu-user."""
+"""ARMv8's CRC instruction and the NEON code, cross-compiled and run under qemu-user."""
 
 import os
 import random
@@ -8,6 +8,8 @@ from pathlib import Path
 
 import crc32c
 import pytest
+
+from recstream._formats.arrayrecord.highway import highway_hash
 
 HERE = Path(__file__).parent
 GCC, CLANG = ["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]
@@ -55,3 +57,19 @@ def test_against_the_crc32c_package(tmp_path, compiler, flags):
     assert has_it == b"1"
     for (start, length), line in zip(spans, lines, strict=True):
         assert set(map(int, line.split())) == {crc32c.crc32c(data[start : start + length])}
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])
+def test_highway_hash_is_this_machines(tmp_path, compiler):
+    require(compiler)
+    program, folder = tmp_path / "hash", HERE.parent / "src/recstream/_formats/arrayrecord"
+    sources = [HERE / "programs/highway_paths.c", *folder.glob("highway_*.c")]
+    flags = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror", "-O3", f"-I{folder}"]
+    subprocess.run([*compiler, *flags, "-static", *sources, "-o", program], check=True)
+
+    data = random.Random(0).randbytes(1 << 16)
+    spans = [(length % 17, length) for length in (*range(300), 65_000)]
+    asked = data + "".join(f"{start} {length}\n" for start, length in spans).encode()
+    lines = subprocess.check_output(["qemu-aarch64", program], input=asked).splitlines()
+    for (start, length), line in zip(spans, lines, strict=True):
+        assert list(map(int, line.split())) == [highway_hash([data[start : start + length]])] * 4

@@ -15,6 +15,7 @@ from tensorflow_datasets.core.utils import gcs_utils
 
 import recstream as rs
 from recstream import convert
+from recstream._reader.catalogs import loading_lines
 from support import riegeli
 from support.errors import raises
 from support.folders import encoded, tree
@@ -102,6 +103,7 @@ def test_we_read_theirs(tmp_path, options):
     assert dataset[rows] == [records[row] for row in rows]
     report = rs.verify(path, deep=True)
     assert (report.problems, report.records) == ([], len(records))
+    assert (rs.info(path)[0].compression or "uncompressed") in (options or "zstd")
 
 
 def test_a_group_with_more_records_than_bytes(tmp_path):
@@ -116,6 +118,15 @@ def test_transposed_chunks_are_unsupported(tmp_path):
         list(rs.open(path))
     (info,) = rs.info(path)
     assert (info.records, info.problems) == (5, []) and "transposed" in info.notes[-1]
+
+
+@pytest.mark.parametrize("codec", ["brotli:5", "zstd"])
+def test_a_window_that_pyarrow_refuses_is_no_damage(tmp_path, codec):
+    options = f"group_size:1000,{codec},window_log:30"
+    path = their_file(tmp_path / "t.array_record", mixed(400), options)
+    with raises(rs.UsageError, "window is not supported"):
+        list(rs.open(path))
+    assert all("not supported" in problem.reason for problem in rs.verify(path).problems)
 
 
 def test_uneven_groups_give_array_record_wrong_records(tmp_path):
@@ -164,6 +175,19 @@ def test_tfds_reads_two_splits_of_images(tmp_path, suffix, options):
         label = by_name[b"b.png"]["image/class/label"]
         assert builder.info.features["image/class/label"].int2str(label) == "dog"
     assert len(builder.as_data_source(split="train[1:]+test")) == 3
+
+
+@pytest.mark.parametrize("suffix", [".array_record", ".tfrecord"])
+def test_the_summarys_lines_load_the_result(tmp_path, suffix):
+    src = tree(tmp_path / "src", {f"cat/{n}.png": encoded(photo(n), "PNG") for n in range(3)})
+    convert.images(src, out := tmp_path / f"out/train{suffix}", tfds=True, shards=2)
+    lines = loading_lines(str(out))
+    assert list(lines) == ["Grain", "TFDS"][suffix == ".tfrecord" :]
+    for consumer, code in lines.items():
+        exec(code, made := {})
+        first, *others = made["dataset"]
+        keys = tf.train.Example.FromString(first).features.feature if consumer == "Grain" else first
+        assert len(others) == 2 and "image/encoded" in keys
 
 
 @pytest.mark.parametrize("as_bytes", [False, True])

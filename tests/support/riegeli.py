@@ -71,10 +71,16 @@ class Riegeli(bytearray):
 
     def closed(self, codec=None, listed=None, records=None, version=1):
         """With a footer, which says what is given."""
-        listed, footer = self.listed[:] if listed is None else listed, len(self)
+        listed = self.listed[:] if listed is None else listed
         records = sum(entry[2] for entry in listed) if records is None else records
-        first = message(message(version, len(listed), records, OPTIONS))
-        self.group([first, *(message(*entry) for entry in listed)], codec).pad()
+        options = OPTIONS.replace(b"uncompressed", codec.encode()) if codec else OPTIONS
+        first = message(message(version, len(listed), records, options))
+        return self.ended([first, *(message(*entry) for entry in listed)], codec)
+
+    def ended(self, messages, codec=None):
+        """With a footer of any records."""
+        footer = len(self)
+        self.group(messages, codec).pad()
         self.group([message(footer, 0x71930E704FDAE05E)] * 3).pad()
         return bytes(self)
 

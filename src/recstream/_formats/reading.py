@@ -173,6 +173,10 @@ class ShardReader(abc.ABC):
         """What is left to report after `salvage_listed`, which found damage in those files."""
         return [change for change in comparison.changes if change.file not in damaged]
 
+    def compression(self) -> str | None:
+        """As `info` shows it, for a format that may compress within its files."""
+        return self.stored.compression
+
     def embedded(self) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
         """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
         return None, None

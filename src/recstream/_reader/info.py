@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, cast
 
 from recstream._fields.groups import nested
-from recstream._formats.base import Compression, FormatName
+from recstream._formats.base import FormatName
 from recstream._formats.reading import NoTableError, UnsupportedError
 from recstream._io.paths import total_size
 from recstream._message import plain
@@ -30,7 +30,7 @@ class Info:
         path: The one to give `rs.open`.
         state: "complete", "unproven" (it has no manifest), "writing", "unfinished" or "damaged".
         format: "tfrecord", "idx" or "hdf5". None if nothing tells.
-        compression: "gzip", "zlib" or None.
+        compression: Its name, such as "gzip" or "zstd", or None.
         records: Their number. None where counting would take long, or cannot be done.
         rejected: The number of inputs that its writer skipped.
         shards: Their number.
@@ -46,7 +46,7 @@ class Info:
     path: str
     state: State | Literal["damaged"]
     format: FormatName | None
-    compression: Compression | None
+    compression: str | None
     records: int | None
     rejected: int
     shards: int
@@ -85,7 +85,7 @@ def describe(found: Found) -> Info:
         if found.listed:
             records = sum(shard.records or 0 for shard in found.shards)
         elif found.shards:
-            compression = found.shards[0].reader.stored.compression
+            compression = found.shards[0].reader.compression()
             if size <= _MOST_COUNTED_BYTES or found.shards[0].format.states_count:
                 records = sum(shard.reader.count() for shard in found.shards)
             for shard in found.shards:
@@ -111,7 +111,7 @@ def describe(found: Found) -> Info:
         path=found.path,
         state="damaged" if problems and found.state in (COMPLETE, UNPROVEN) else found.state,
         format=cast(FormatName, format.name) if format else None,
-        compression=cast("Compression | None", compression),
+        compression=compression,
         records=records,
         rejected=found.counts.rejected if found.counts else 0,
         shards=shards,

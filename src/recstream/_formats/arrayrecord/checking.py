@@ -11,53 +11,61 @@ from recstream._formats.arrayrecord.chunks import Chunk, chunk_around, head_at
 from recstream._formats.arrayrecord.footer import RECORDS, START, Footer
 from recstream._formats.arrayrecord.groups import Undecodable
 from recstream._formats.arrayrecord.layout import BLOCK
-from recstream._formats.arrayrecord.walk import BAD_BLOCK_HEADER
+from recstream._formats.arrayrecord.walk import BAD_BLOCK_HEADER, Walk
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
+from recstream._wording import counted
 
 
 class Audit:
-    """Is shown the headers of the chunks of records, in order. It keeps one problem of a kind."""
+    """Watches the headers that its `walk` passes. It keeps one problem of a kind."""
 
-    def __init__(self, file: OpenFile, footer: int) -> None:
-        self.problems: list[Problem] = []
-        self._path, self._offset = file.path, footer
+    def __init__(self, file: OpenFile, footer: int | None, keep: bool) -> None:
+        self.walk = Walk(file, footer, keep)
+        self._file, self._offset = file, footer
+        self._problems: list[Problem] = []
         self._footer: Footer | None = None  # until it has failed
         self._records = 0
         self._group_size: int | None = None
         self._is_even, self._has_a_short_group = True, False
+        if footer is not None:
+            self.walk.watcher = self._see
+            try:
+                self._footer = Footer(file, footer)
+            except Undecodable as refusal:
+                self._fail(refusal.reason)
+
+    def findings(self) -> list[Problem]:
+        """Once the walk has ended. They are those that it has not given itself."""
+        if self._offset is None:
+            return []
         try:
-            self._footer = Footer(file, footer)
+            if self._footer and self.walk.watcher and len(self._footer.take(1)):
+                self._fail("its footer lists more chunks than it has", self._records)
         except Undecodable as refusal:
             self._fail(refusal.reason)
+        return list(dict.fromkeys([*self._problems, *_ending_problems(self._file, self._offset)]))
 
-    def see(self, rows: NDArray[np.int64]) -> None:
+    def _see(self, rows: NDArray[np.int64]) -> None:
         """`rows` all have the same number of records."""
         self._check_sizes(rows)
         self._compare(rows)
         self._records += int(rows[:, RECORDS].sum())
 
-    def finish(self) -> None:
-        """For when it has seen all chunks."""
-        try:
-            if self._footer and len(self._footer.take(1)):
-                self._fail("its footer lists more chunks than it has", self._records)
-        except Undecodable as refusal:
-            self._fail(refusal.reason)
-
     def _check_sizes(self, rows: NDArray[np.int64]) -> None:
         """array_record finds a record by dividing its number by the first chunk's count."""
         count = int(rows[0, RECORDS])
         size = self._group_size = count if self._group_size is None else self._group_size
-        is_uneven = count > size or self._has_a_short_group or (count < size and len(rows) > 1)
+        even = 0 if count > size or self._has_a_short_group else 1 if count < size else len(rows)
         self._has_a_short_group |= count < size
-        if is_uneven and self._is_even:
+        if even < len(rows) and self._is_even:
             self._is_even = False
             reason = (
-                f"its groups are uneven, though the first has {size:,} records and only the last "
-                "may have fewer, so array_record and Grain give wrong records with no error"
+                f"its groups are uneven, though the first has {counted(size, 'record')} and only "
+                "the last may have fewer, so array_record and Grain silently give wrong records"
             )
-            self.problems.append(Problem(reason, self._path, self._records, int(rows[0, START])))
+            record, offset = self._records + even * count, int(rows[even, START])
+            self._problems.append(Problem(reason, self._file.path, record, offset))
 
     def _compare(self, rows: NDArray[np.int64]) -> None:
         done = 0
@@ -70,16 +78,17 @@ class Audit:
             if len(wrong) or not len(listed):
                 done += int(wrong[0]) if len(wrong) else 0
                 record = self._records + int(rows[:done, RECORDS].sum())
-                return self._fail("its footer does not match this chunk", record, rows[done, START])
+                offset = int(rows[done, START])
+                return self._fail("its footer does not match this chunk", record, offset)
             done += len(listed)
         return None
 
     def _fail(self, reason: str, record: int | None = None, offset: int | None = None) -> None:
         self._footer = None
-        self.problems.append(Problem(reason, self._path, record, int(offset or self._offset)))
+        self._problems.append(Problem(reason, self._file.path, record, offset or self._offset))
 
 
-def ending_problems(file: OpenFile, footer: int) -> Iterator[Problem]:
+def _ending_problems(file: OpenFile, footer: int) -> Iterator[Problem]:
     """Of the chunks from the footer on, which hold none of the records."""
     offset, what = footer, "its footer"
     while offset < file.size:

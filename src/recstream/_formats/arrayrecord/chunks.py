@@ -10,7 +10,7 @@ from recstream._formats.arrayrecord.highway import highway_hash
 from recstream._formats.arrayrecord.laying import end_of
 from recstream._formats.arrayrecord.layout import BLOCK, BLOCK_HEADER, HEADER
 from recstream._formats.arrayrecord.scanning import heads, stripped
-from recstream._io.source import OpenFile
+from recstream._io.source import Content, OpenFile
 
 PIECE = 1024 * 1024
 HEAD_READ = HEADER + BLOCK_HEADER  # enough for a chunk's header, wherever it lies
@@ -33,7 +33,7 @@ def head_at(file: OpenFile, offset: int) -> Head | None:
     return Head(*rows[0].tolist()) if len(rows) else None
 
 
-def chunk_around(file: OpenFile, block: int) -> range | None:
+def chunk_around(file: Content, block: int) -> range | None:
     """The offsets of the chunk that the block header at `block` is in, if that header is sound."""
     data = file.read_at(block, BLOCK_HEADER)
     stated, back, on = (int.from_bytes(data[at : at + 8], "little") for at in (0, 8, 16))

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from recstream._formats.arrayrecord.layout import BLOCK_HEADER, MARGIN, SIGNATURE
+from recstream._formats.arrayrecord.layout import BLOCK, BLOCK_HEADER, MARGIN, SIGNATURE
 from recstream._formats.tfrecord.format import ExampleFormat
 
 if TYPE_CHECKING:
+    from recstream._formats.catalog import Split
     from recstream._formats.reading import ShardReader, Stored
     from recstream._formats.writing import NewShard, ShardWriter
+    from recstream._io.folder import Folder
+    from recstream._io.source import Content
 
 
 class ArrayRecord(ExampleFormat):
@@ -35,3 +38,14 @@ class ArrayRecord(ExampleFormat):
         """Either of the signature's two headers will do, so that the other may be damaged."""
         first, second = SIGNATURE[:BLOCK_HEADER], SIGNATURE[BLOCK_HEADER:]
         return head.startswith(first) or head.startswith(second, BLOCK_HEADER)
+
+    def has_late_magic(self, content: Content, limit: int) -> bool:
+        """Every finished file has a second block, whose header has a hash of its own."""
+        from recstream._formats.arrayrecord.chunks import chunk_around
+
+        return limit > BLOCK and chunk_around(content, BLOCK) is not None
+
+    def loading(self, folder: Folder, split: Split) -> dict[str, str]:
+        from recstream._formats.arrayrecord.loading import for_grain
+
+        return {"Grain": for_grain(folder, split)}

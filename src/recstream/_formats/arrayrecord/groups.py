@@ -18,6 +18,9 @@ from recstream._problem import Unsupported
 _CODECS = {0: None, ord("z"): "zstd", ord("b"): "brotli", ord("s"): "snappy"}
 _LONGEST_VARINT = 10
 _MOST_SNAPPY_GROWTH = 22  # its best is a copy of 64 bytes, written in 3
+_ZSTD_MAGIC, _LARGE_BROTLI = b"\x28\xb5\x2f\xfd", b"\x11"
+_STREAM_HEAD = 6  # bytes, up to and with zstd's window
+_ZSTD_WINDOW = 2**27
 _ITS_OWN = "read it with array_record, or write it again with other options"
 
 
@@ -47,7 +50,8 @@ class Group:
         self._largest = largest if codec else head.length
         self._sizes = _Section(chunk, start, start + length, _CODECS[codec])
         self._values = _Section(chunk, start + length, head.length, _CODECS[codec])
-        if self._values.left != head.plain or self._sizes.left > _LONGEST_VARINT * self.left:
+        has_its_sizes = self.left <= self._sizes.left <= _LONGEST_VARINT * self.left
+        if self._values.left != head.plain or not has_its_sizes:
             raise Undecodable
         self._read, self._used = b"", 0  # of the sizes
 
@@ -129,7 +133,8 @@ class _Section:
             is_possible = self.left <= _MOST_SNAPPY_GROWTH * (stop - start)
             if not is_possible or _varint_in(chunk, start, stop)[0] != self.left:
                 raise Undecodable
-        self._span, self._stored = _Span(chunk, start, stop), stop - start
+        self._chunk, self._start, self._stored = chunk, start, stop - start
+        self._span = _Span(chunk, start, stop)
         self._stream: Any = None if codec else self._span
 
     def read(self, size: int, keep: bool = True) -> bytes:
@@ -159,5 +164,16 @@ class _Section:
         except (OSError, pa.ArrowInvalid):
             if self._span.has_failed:
                 raise
-            raise Undecodable(f"the chunk's data is not valid {self._codec}") from None
+            raise Undecodable(self._refusal()) from None
         return data
+
+    def _refusal(self) -> str:
+        """pyarrow's decoders take no window above their libraries' defaults."""
+        start = self._chunk.read(self._start, min(_STREAM_HEAD, self._stored))
+        is_large = self._codec == "brotli" and start.startswith(_LARGE_BROTLI)
+        if self._codec == "zstd" and start.startswith(_ZSTD_MAGIC) and len(start) == _STREAM_HEAD:
+            is_one_segment = start[4] & 0x20
+            is_large = (self.left if is_one_segment else 1024 << (start[5] >> 3)) > _ZSTD_WINDOW
+        if is_large:
+            return Unsupported(f"its large {self._codec} window is not supported; {_ITS_OWN}")
+        return f"the chunk's data is not valid {self._codec}"

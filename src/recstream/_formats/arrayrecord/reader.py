@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from recstream._fields.base import Column
-from recstream._formats.arrayrecord.checking import Audit, ending_problems, ends_with_a_chunk
+from recstream._formats.arrayrecord.checking import Audit, ends_with_a_chunk
 from recstream._formats.arrayrecord.footer import Footer, Summary, find_footer
 from recstream._formats.arrayrecord.groups import Undecodable
 from recstream._formats.arrayrecord.index import Index
-from recstream._formats.arrayrecord.walk import NO_FOOTER, NO_LOSS, Walk
+from recstream._formats.arrayrecord.walk import NO_FOOTER, Walk
 from recstream._formats.reading import MOST_PROBLEMS, Stored, error_for, with_clause
 from recstream._formats.tfrecord.framed import FramedReader, sound, tally, with_cure
 from recstream._io.source import OpenFile
@@ -55,23 +55,23 @@ class ArrayRecordReader(FramedReader):
 
     def check(self) -> tuple[int, list[Problem]]:
         with self._source.open() as file:
-            if (footer := self._find_footer(file)) is None:
-                return tally(Walk(file, None, keep=False))
-            walk, audit = Walk(file, footer, keep=False), Audit(file, footer)
-            walk.watcher = audit.see
-            count, problems = tally(walk)
-            if walk.watcher is not None:
-                audit.finish()
-            others = dict.fromkeys([*audit.problems, *ending_problems(file, footer)])
-        return count, [*problems, *map(with_cure, others)][:MOST_PROBLEMS]
+            audit = Audit(file, self._find_footer(file), keep=False)
+            count, problems = tally(audit.walk)
+            return count, [*problems, *map(with_cure, audit.findings())][:MOST_PROBLEMS]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
         with self._source.open() as file:
             self._require_unwrapped()
-            footer = find_footer(file)
-            yield from self._salvaged(Walk(file, footer), columns)
-            for problem in ending_problems(file, footer) if footer else ():
-                yield with_clause(problem, NO_LOSS)
+            audit = Audit(file, find_footer(file), keep=True)
+            yield from self._salvaged(audit.walk, columns)
+            for problem in audit.findings():
+                yield with_clause(problem, "the records of every sound chunk are kept")
+
+    def compression(self) -> str | None:
+        if self.stored.compression:
+            return self.stored.compression
+        stated = re.search(r"\b(zstd|brotli|snappy)\b", self._summarised().options)
+        return stated[0] if stated else None
 
     def notes(self) -> list[str]:
         summary = self._summarised()
@@ -87,10 +87,12 @@ class ArrayRecordReader(FramedReader):
     def _walk(self, file: OpenFile, start: int, near: bool = False) -> Walk:
         footer = self._find_footer(file)
         if start and not near:
-            return self._seek(file, start, None)
-        walk = Walk(file, footer)
-        if start and (problem := walk.skip(start)):
-            sound(problem)
+            walk = self._seek(file, start, None)
+        else:
+            walk = Walk(file, footer)
+            if start and (problem := walk.skip(start)):
+                sound(problem)
+        walk.stated = self.count
         return walk
 
     def _seek(self, file: OpenFile, record: int, walk: Walk | None) -> Walk:

@@ -32,7 +32,7 @@ class Recovery:
 
     def after(self, damaged: int) -> tuple[int, int | None]:
         """The next chunk's offset, and the number of its first record if that can be told."""
-        if damaged == 0:
+        if damaged == 0 and head_at(self._file, len(SIGNATURE)):
             return len(SIGNATURE), 0
         if self._footer:
             with suppress(Undecodable):
@@ -41,10 +41,12 @@ class Recovery:
         return self._found_after(damaged), None
 
     def _listed_after(self, footer: Footer, damaged: int) -> tuple[int, int]:
+        """It passes over damaged headers, so that a lost sector is one problem."""
         while True:
-            rows = self._rows[self._rows[:, START].searchsorted(damaged, "right") :]
-            if len(rows):
-                return int(rows[0, START]), footer.listed - int(rows[:, RECORDS].sum())
+            starts = self._rows[:, START]
+            for row in range(starts.searchsorted(damaged, "right"), len(starts)):
+                if head_at(self._file, start := int(starts[row])):
+                    return start, footer.listed - int(self._rows[row:, RECORDS].sum())
             self._rows = footer.take()
             if not len(self._rows):
                 return footer.offset, footer.listed

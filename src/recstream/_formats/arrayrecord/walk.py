@@ -45,6 +45,8 @@ class Walk:
         self.record: int | None = record  # the next one's number, unless damage has hidden that
         # It is given the headers of chunks of records. Damage that hides some takes it away.
         self.watcher: Callable[[NDArray[np.int64]], None] | None = None
+        # Gives the footer's count, which the walk must end on. Only then is it worth reading.
+        self.stated: Callable[[], int] | None = None
         self._file, self._footer, self._keep = file, footer, keep
         self._stop = file.size if footer is None else footer
         self._offset = offset
@@ -88,6 +90,8 @@ class Walk:
         if self._group:
             return self._from_group(*self._group, most)
         if self._offset >= self._stop:
+            if self._footer and self.stated and (stated := self.stated()) != self.record:
+                return self._end(f"its chunks end here, and its footer counts {stated:,}", NO_LOSS)
             self._ended = True
             return None if self._footer else self._end(NO_FOOTER, "any later records are lost")
         rows = self._heads(min(most, self._reach))
@@ -167,6 +171,7 @@ class Walk:
             return problem
         # The other chunks will be the same, so only a check of their hashes goes on.
         self._loss, self._ended = "its records are left out", self._keep
+        self.watcher = None if self._ended else self.watcher
         is_first, self._has_refused = not self._has_refused, True
         return problem if is_first else None
 

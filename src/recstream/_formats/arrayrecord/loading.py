@@ -1,0 +1,31 @@
+"""The lines with which Grain loads a dataset."""
+
+from __future__ import annotations
+
+import re
+from itertools import groupby
+
+from recstream._formats.catalog import Split
+from recstream._formats.snippet import literal
+from recstream._io.folder import Folder
+
+_NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
+
+
+def for_grain(folder: Folder, split: Split) -> str:
+    """Grain takes no glob, so the files are numbered. Each addition is a run of its own."""
+    lists = []
+    named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
+    for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):
+        first, *others = (parts[2] for parts in run)
+        if others:
+            before, after = (re.sub("[{}]", r"\g<0>\g<0>", t) for t in (folder.path(start), end))
+            name = literal(f"{before}{{n:0{len(first)}}}{after}")
+            lists.append(f"[f{name} for n in range({int(first)}, {int(others[-1]) + 1})]")
+        else:
+            lists.append(f"[{literal(folder.path(start + first + end))}]")
+    remark = "  # of serialized Examples" if split.schema else ""
+    return (
+        "import grain\nfiles = " + "\nfiles += ".join(lists) + "\n"
+        f"dataset = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files)){remark}"
+    )
