@@ -15,6 +15,7 @@ from recstream._commit.manifest import (
     ATTACHMENT,
     DATA,
     SHARD_OPTIONS,
+    Counts,
     Entry,
     Intent,
     Settings,
@@ -188,7 +189,10 @@ class Stopped:
             copies[member] = replace(file, name=SPOOL if member == SPOOL else f"00000.{member}")
             folder, name = self._unfinished.place_of(file.name)
             scratch.replace(own.staged(copies[member].name), folder.blocks(name))
-        files = replace(files, end=replace(files.end, files=copies, rejects=None))
+        end = replace(files.end, files=copies, rejects=None)
+        if SPOOL not in copies:  # it has none of the earlier shards
+            end = replace(end, counts=Counts(inputs=end.records, records=end.records))
+        files = replace(files, end=end)
         Unfinished(scratch, own).save(files, 0, state)
         entries = Leftovers(settings=self.settings, open=files).entries()
         scratch.replace(own.staged(JOURNAL), [journal.encode(entries)])
