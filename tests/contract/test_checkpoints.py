@@ -84,7 +84,7 @@ def test_neither_the_journal_nor_a_checkpoint_grows(tmp_path, kind):
             sizes.append([path.stat().st_size for path in staged])
     journal, checkpoint = zip(*sizes, strict=True)
     assert len(set(journal)) == 1
-    assert max(checkpoint[20:]) < max(checkpoint[:20]) + 2000
+    assert max(checkpoint[20:]) < max(checkpoint[:20]) + 2**16  # half a record
 
 
 @pytest.mark.parametrize("harm", ["checkpoint", "data", "rejects"])

@@ -27,6 +27,8 @@ def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
     convert(tmp_path / "counted", format, if_exists)
     calls = list(faults.log)
     last_needed = len(calls) - 1 - calls[::-1].index(("fsync", "counted"))
+    # The files that describe the folder are rebuilt from the manifests, as the last step.
+    last_needed = max(last_needed, len(calls) - 1 - calls[::-1].index(("read", "_t.manifest.json")))
     descriptors, threads = psutil.Process().num_fds(), threading.active_count()
 
     for number, call in sample(enumerate(calls), kind=lambda case: case[1][0]):

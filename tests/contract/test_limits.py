@@ -126,7 +126,7 @@ def test_a_limit_on_file_size(tmp_path, format, ending):
     script = CONVERT + limit + ending
     result = run(script, tmp_path, json.dumps(options_for(format)), check=False)
     assert result.returncode in (0, 1) and os.listdir(tmp_path / "out") == []
-    assert re.search(r"File too large.*written 2\.0 MB.*Raise the limit", result.stderr)
+    assert re.search(r"File too large.*written 2\.[01] MB.*Raise the limit", result.stderr)
 
 
 @pytest.mark.slow

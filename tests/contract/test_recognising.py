@@ -34,6 +34,13 @@ def test_each_suffix_chooses_it_and_follows_the_shard_number(tmp_path, can):
         assert contents(by_suffix) == contents(by_option)
 
 
+@pytest.mark.formats(that=attrgetter("needs_suffix"))
+def test_a_path_without_the_suffix_is_kept_with_a_warning(tmp_path, can):
+    with pytest.warns(RuntimeWarning, match=f"end the path with {can.suffixes[0]}"):
+        writer = write(tmp_path / "t", rows(2), SCHEMA, format=can.name)
+    assert writer.files == [str(tmp_path / "t")]
+
+
 @HAS_A_SUFFIX
 def test_gz_after_the_suffix_compresses_or_is_refused(tmp_path, can):
     path = tmp_path / f"t{can.suffixes[0]}.gz"

@@ -69,6 +69,7 @@ class Format(abc.ABC):
     title: str  # as prose has it
     suffixes: tuple[str, ...]
     version = 2  # the first format version that has it; to older formats, its suffixes are none
+    needs_suffix = False  # whether its usual consumers pass over a file that has none
     near_suffixes: str | None = None  # a regular expression for endings that suggest it
     compressions: tuple[str, ...]
     default_compression: str | None = None

@@ -144,7 +144,12 @@ def split_name(name: str, chosen: Format | None = None) -> tuple[Format | None, 
 def doubt(
     name: str, format: Format, layout: Layout, chose_format: bool, chose_compression: bool
 ) -> str | None:
-    """A warning, if `name` promises a format or a compression that nobody chose against."""
+    """A warning, if `name` would mislead: it hides the format, or promises another by mistake."""
+    if format.needs_suffix and not split_name(name, format)[0]:
+        return (
+            f"Hugging Face and other loaders know {format.title} by its suffix, and these files "
+            f"have none; end the path with {format.suffixes[0]}"
+        )
     of_format, of_compression = _foreign_suffixes(name, format)
     claims = {}
     if of_format and not chose_format:

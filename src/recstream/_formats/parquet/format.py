@@ -27,6 +27,7 @@ class Parquet(Format):
     name = "parquet"
     title = "Parquet"
     suffixes = (".parquet",)
+    needs_suffix = True
     compressions = ("snappy", "zstd", "gzip")
     default_compression = "snappy"
     compresses_files = False

@@ -47,6 +47,7 @@ class WebDataset(Format):
     name = "webdataset"
     title = "WebDataset"
     suffixes = (".tar",)
+    needs_suffix = True
     compressions = ("gzip",)
     conventions = Conventions(
         "jpg",
