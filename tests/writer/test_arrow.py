@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 
 import recstream as rs
+from recstream._fields.arrow_column import ArrowColumn
 from support import oracle
 from support.errors import raises
 from support.running import calls_in, contents, rejects, write
@@ -474,6 +475,17 @@ def test_no_temporary_has_the_size_of_a_table(tmp_path):
     finally:
         tracemalloc.stop()
         pa.set_memory_pool(default)
+
+
+@pytest.mark.parametrize("kind", [pa.list_(pa.int32()), pa.list_(pa.int32(), 10_000)], ids=str)
+def test_lists_that_need_no_copy_are_not_cut_finely(tmp_path, kind):
+    rows = pa.array(list(np.arange(3_000_000, dtype=np.int32).reshape(300, -1)), kind)
+    column, field = ArrowColumn(rows[1:]), rs.Array("int32", ANY)
+    assert column.is_plain(field) and not column.is_plain(rs.Array("int64", ANY))
+    for copied in (pa.chunked_array([rows, rows]), pa.array([None, rows[0].values], kind)):
+        assert not ArrowColumn(copied).is_plain(field)
+    batched(tmp_path / "t", pa.table({"x": rows[1:]}), {"x": field})
+    assert [each["x"][-1] for each in rs.open(tmp_path / "t")] == [*range(19_999, 3_000_000, 10**4)]
 
 
 def test_arrays_alone_import_no_pyarrow(tmp_path):

@@ -12,7 +12,7 @@ from recstream._core.columnar import Columnar
 from recstream._failures import BadValue
 from recstream._fields import arrow
 from recstream._fields.arrow_types import entry_of
-from recstream._fields.base import Column, Traits
+from recstream._fields.base import Column, Field, Traits
 from recstream._fields.given import Given, Sliced
 
 
@@ -47,6 +47,16 @@ class ArrowColumn(Given):
 
     def entry(self, traits: Traits) -> Any:
         return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
+
+    def is_plain(self, field: Field) -> bool:
+        """Only for lists of numbers, which their weight would cut finely. Pieces are joined."""
+        kind, types = self._type, pa.types
+        is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
+        if not is_list or len(self._arrays) != 1 or self._arrays[0].null_count:
+            return False
+        values = self._arrays[0].flatten()
+        is_numbers = types.is_integer(values.type) or types.is_floating(values.type)
+        return is_numbers and not values.null_count and field._rows_are_plain(values.to_numpy())
 
     def through_numpy(self, stored: Column) -> tuple[Given, bool] | None:
         if self._loose is None or stored.optional or stored.is_blob or stored.labels:
