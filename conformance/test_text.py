@@ -8,6 +8,7 @@ from pydoc_data.topics import topics
 import pytest
 import tokenizers
 from huggingface_hub import constants, try_to_load_from_cache
+from megatron.core.datasets.indexed_dataset import IndexedDataset
 
 from recstream import convert
 from support.texts import tokens
@@ -44,3 +45,9 @@ def test_packed_ids_are_the_tokenizers(tmp_path, wanted):
     joined = [id_ for ids in wanted for id_ in ids]
     packs = [joined[at : at + 1024] for at in range(0, len(joined), 1024)]
     assert tokens(converted(tmp_path, pack=1024, memory="8MB")) == packs
+
+
+def test_megatron_reads_each_documents_ids(tmp_path, wanted):
+    dataset = IndexedDataset(str(converted(tmp_path, format="megatron")))
+    assert [dataset[n].tolist() for n in range(len(dataset))] == wanted
+    assert dataset[0].dtype == "uint16"
