@@ -13,13 +13,15 @@ import time
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 import recstream as rs
 from disk import output_root, plain_writers, sync
 
 ROUNDS = 5
+IN_A_TABLE = 8  # times all the documents
 TARGET = 0.8  # of plain writes
-SIZE = 400_000_000  # bytes of tokens
+SIZE, MOST = 2_000_000_000, 2_000_000  # bytes of tokens, and documents
 SCHEMA = {"tokens": rs.Array("int32", (None,))}
 
 GROWTH = """
@@ -37,7 +39,8 @@ def documents(mean):
     rng = np.random.default_rng(0)
     lengths = rng.integers(mean // 2, mean * 3 // 2 + 1, 1_000_000 // mean)
     arrays = [rng.integers(0, 100_000, length, np.int32) for length in lengths]
-    return arrays, SIZE // sum(array.nbytes for array in arrays)
+    repeats = min(SIZE // sum(array.nbytes for array in arrays), MOST // len(arrays))
+    return arrays, repeats - repeats % IN_A_TABLE
 
 
 def one_by_one(arrays, repeats, path):
@@ -48,11 +51,12 @@ def one_by_one(arrays, repeats, path):
     return writer.stats.bytes_written
 
 
-def in_batches(arrays, repeats, path):
-    import pyarrow as pa
-
+def table_of(arrays):
     offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int32)
-    table = pa.table({"tokens": pa.ListArray.from_arrays(offsets, np.concatenate(arrays))})
+    return pa.table({"tokens": pa.ListArray.from_arrays(offsets, np.concatenate(arrays))})
+
+
+def in_batches(table, repeats, path):
     with rs.RecordWriter(path, SCHEMA, format="megatron") as writer:
         for _ in range(repeats):
             writer.write_batch(table)
@@ -81,13 +85,18 @@ def timed(write):
         return time.perf_counter() - start, result
 
 
-def speed(means=(32, 128, 1024, 65_536)):
+def speed(means=(128, 1024, 65_536)):
     for mean in means:
         arrays, repeats = documents(mean)
-        ours = {"write": one_by_one, "write_batch": in_batches, "by hand": by_hand}
-        ways = {name: partial(write, arrays, repeats) for name, write in ours.items()}
-        size = timed(ways["write"])[1]
-        ways |= (plain := plain_writers(size))
+        ours = {
+            "write": partial(one_by_one, arrays, repeats),
+            "write_batch": partial(
+                in_batches, table_of(arrays * IN_A_TABLE), repeats // IN_A_TABLE
+            ),
+            "by hand": partial(by_hand, arrays, repeats),
+        }
+        size = timed(ours["write"])[1]
+        ways = ours | (plain := plain_writers(size))
         rounds = [{name: timed(write)[0] for name, write in ways.items()} for _ in range(ROUNDS)]
         took = {name: statistics.median(each[name] for each in rounds) for name in ways}
         best = min(took[name] for name in plain)

@@ -124,21 +124,28 @@ def lines(folder, megabytes):
 PEAK = """
 import re, sys
 from recstream import convert
-convert.text(sys.argv[1], sys.argv[1] + "-tokens", tokenizer=sys.argv[2], if_exists="overwrite")
+_, src, name = sys.argv
+convert.text(src, src + "-tokens", tokenizer=name, format="megatron", if_exists="overwrite")
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
 
 
 def memory(folder, megabytes):
     texts = documents(megabytes / 4)
+    million = "".join(json.dumps({"text": f"Document {n}."}) + "\n" for n in range(10**6))
+    whole = saved(texts, path := folder / "a.jsonl").read_text()
     cases = {
-        "one short document": texts[:1],
-        f"{megabytes / 4:g} MB": texts,
-        f"{megabytes / 4 * 10:g} MB": texts * 10,
-        f"one document of {megabytes / 4:g} MB": ["".join(texts)],
+        "one short document": (json.dumps({"text": texts[0]}), 1),
+        f"{megabytes / 4:g} MB": (whole, 1),
+        f"{megabytes / 4 * 10:g} MB": (whole, 10),
+        "1 million short documents": (million, 1),
+        "10 million short documents": (million, 10),
+        f"one document of {megabytes / 4:g} MB": (json.dumps({"text": "".join(texts)}), 1),
     }
-    for name, each in cases.items():
-        command = [sys.executable, "-c", PEAK, saved(each, folder / "a.jsonl"), NAME]
+    for name, (content, times) in cases.items():
+        with path.open("w") as file:
+            file.writelines([content] * times)
+        command = [sys.executable, "-c", PEAK, path, NAME]
         peak = int(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         print(f"Peak memory, {name}: {peak * 1024 / 1e6:.0f} MB", flush=True)
 
