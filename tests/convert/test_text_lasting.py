@@ -60,7 +60,7 @@ def test_a_resume_tokenizes_only_the_rest(tmp_path, src, tokenized, monkeypatch,
     spread(src, [rng.choice([None, "", *[text] * 8]) for text in TEXTS])
     options = {"pack": pack, "end_token": END, "on_error": "skip", "if_exists": "resume", **way}
     seen, encode = [], Tokenizer.encode
-    monkeypatch.setattr(Tokenizer, "encode", lambda own, t: (seen.extend(t), encode(own, t))[1])
+    monkeypatch.setattr(Tokenizer, "encode", lambda *a: (seen.extend(a[1]), encode(*a))[1])
     clean = tokenized(out=tmp_path / "clean/train", **options)
     for after in sample(range(10, 20), 1):
         out = tmp_path / f"{after}/train"

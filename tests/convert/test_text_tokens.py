@@ -48,6 +48,12 @@ def test_every_format_holds_the_tokens_or_is_refused(out, tokenized, format, pac
     assert rs.open(out)[0]["tokens"].dtype == "uint16" and rs.verify(out, deep=True).ok
 
 
+def test_a_name_that_suggests_bare_tokens_needs_a_format(out, tokenized):
+    with raises(rs.UsageError, "as TFRecord.*the prefix, train,", cure='format="megatron"'):
+        tokenized(out=out.with_name("train.bin"))
+    assert tokenized(out=out.with_name("train.bin"), format="tfrecord").stats.records == 3
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_the_bytes_do_not_depend_on_chunks_or_workers(tmp_path, src, tokenized, monkeypatch, seed):
     rng = random.Random(seed)
@@ -113,10 +119,10 @@ def test_the_type_is_megatrons(tmp_path, out, tokenized, size, dtype):
 
 
 def test_a_document_that_the_tokenizer_refuses_is_a_bad_one(src, out, tokenized, monkeypatch):
-    def picky(self, texts, encode=Tokenizer.encode):
+    def picky(self, texts, end, encode=Tokenizer.encode):
         if "k" in texts:
             raise ValueError("no such token")
-        return encode(self, texts)
+        return encode(self, texts, end)
 
     monkeypatch.setattr(Tokenizer, "encode", picky)
     tokenized(on_error="skip")
@@ -126,9 +132,9 @@ def test_a_document_that_the_tokenizer_refuses_is_a_bad_one(src, out, tokenized,
 
 @pytest.mark.timeout(20)
 def test_every_worker_tokenizes(src, tokenized, monkeypatch):
-    def together(self, texts, encode=Tokenizer.encode):
+    def together(self, texts, end, encode=Tokenizer.encode):
         barrier.wait(10)
-        return encode(self, texts)
+        return encode(self, texts, end)
 
     def settings():
         return os.environ.get("TOKENIZERS_PARALLELISM"), getattr(

@@ -8,9 +8,10 @@ from typing import Any
 
 from recstream import Array, RecordWriter
 from recstream._commit.existing import Existing
+from recstream._formats import FORMATS
 from recstream._io import paths
 from recstream._io.names import OwnNames
-from recstream._message import Option, spelled
+from recstream._message import Option, quoted, spelled
 from recstream._wording import counted, printable
 from recstream._writer.record_writer import resumed_from
 from recstream.convert._engine import Keep, Request, Stream, use_a_format
@@ -44,6 +45,7 @@ class Recipe:
                 f"{request.format.title} holds only records of one shape, and {which}; "
                 + use_a_format(lambda format: format.holds(tokenizer.dtype, (None,)))
             )
+        _refuse_a_members_name(request)
         if _KEY in (request.writer.metadata or {}):
             raise UsageError(
                 spelled("{metadata} cannot have the key 'text', which the converter fills in")
@@ -62,6 +64,18 @@ class Recipe:
             if then.get(name) != self.stored[name]:
                 return Option(name) + f" was {then.get(name)}, and is now {self.stored[name]}"
         return None
+
+
+def _refuse_a_members_name(request: Request) -> None:
+    """Such as train.bin, which a trainer would map as bare tokens, with no error."""
+    prefix, dot, suffix = request.out.name.rpartition(".")
+    for each in FORMATS.values():
+        if dot and suffix in each.members and not request.writer.format:
+            raise UsageError(
+                f"{printable(request.out.name)} would be written as {request.format.title}, which "
+                f"its name does not suggest; give the prefix, {printable(prefix)}, and "
+                + quoted("format", each.name)
+            )
 
 
 class Corpus(Stream):

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import compress
+from operator import length_hint
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from recstream.convert._engine import Indexes, Keep
 from recstream.convert._table.cells import LINES
 from recstream.convert._table.storing.ahead import ahead
 from recstream.convert._text.listing import Listing
+from recstream.convert._text.reading import Document
 from recstream.convert._text.tokenizer import Ids, Tokenizer
 
-_SMALLEST, _LARGEST = 1 << 14, 1 << 19  # characters in a chunk
+_SMALLEST, _LARGEST = 1 << 14, 1 << 20  # characters in a chunk
 _DOCUMENT_COST = 32  # as so many characters
 
 
@@ -34,9 +36,8 @@ class Place(NamedTuple):
 
 @dataclass
 class _Chunk:
-    texts: list[str] = field(default_factory=list)
-    places: list[int] = field(default_factory=list)
-    errors: dict[int, RecordError] = field(default_factory=dict)  # by index; the text is empty
+    documents: list[Document] = field(default_factory=list)
+    places: list[Indexes] = field(default_factory=list)
     size: int = 0
 
 
@@ -45,11 +46,11 @@ class Encoded(NamedTuple):
 
     ids: Ids
     edges: Indexes
-    places: list[int]  # each as one number
+    places: Indexes  # each as one number
     errors: dict[int, RecordError]
 
     def place(self, index: int) -> Place:
-        return Place(*divmod(self.places[index], LINES))
+        return Place(*divmod(int(self.places[index]), LINES))
 
 
 class Encoder:
@@ -89,54 +90,61 @@ class Encoder:
         self, files: list[int], start: Place, keep: Keep | None
     ) -> Generator[_Chunk, None, None]:
         chunk = _Chunk()
-        for file in filter(start.file.__le__, files):
-            for row, text in self._rows(file, start.row if file == start.file else 0, keep):
-                if not isinstance(text, str):
-                    chunk.errors[len(chunk.texts)], text = text, ""
-                chunk.texts.append(text)
-                chunk.places.append(file * LINES + row)
-                chunk.size += len(text) + _DOCUMENT_COST
+        for documents, places in self._batches(files, start, keep):
+            lengths = np.fromiter(map(length_hint, documents), np.int64, len(documents))
+            edges, low = np.append(0, np.cumsum(lengths + _DOCUMENT_COST)), 0
+            while low < len(documents):
+                full = edges.searchsorted(edges[low] + self._size - chunk.size)
+                high = min(int(full), len(documents))
+                chunk.documents += documents[low:high]
+                chunk.places.append(places[low:high])
+                chunk.size, low = chunk.size + int(edges[high] - edges[low]), high
                 if chunk.size >= self._size:
                     yield chunk
                     chunk = _Chunk()
-        if chunk.texts:
+        if chunk.documents:
             yield chunk
 
-    def _rows(
-        self, file: int, first: int, keep: Keep | None
-    ) -> Iterator[tuple[int, str | RecordError]]:
-        stop = 0
-        with closing(self._listing.documents(file)) as batches:
-            for documents in batches:
-                passed = max(0, first - stop)
-                rows = range(stop, stop := stop + len(documents))[passed:]
-                pairs: Iterable[tuple[int, str | RecordError]]
-                pairs = zip(rows, documents[passed:], strict=True)
-                yield from compress(pairs, keep(file, rows).tolist()) if keep else pairs
+    def _batches(
+        self, files: list[int], start: Place, keep: Keep | None
+    ) -> Iterator[tuple[list[Document], Indexes]]:
+        """The wanted documents as they are read, and their places."""
+        for file in filter(start.file.__le__, files):
+            first, stop = start.row if file == start.file else 0, 0
+            with closing(self._listing.documents(file)) as batches:
+                for documents in batches:
+                    passed = max(0, first - stop)
+                    rows = range(stop, stop := stop + len(documents))[passed:]
+                    places = file * LINES + np.arange(rows.start, rows.stop, dtype=np.int64)
+                    if keep:
+                        kept = keep(file, rows)
+                        yield list(compress(documents[passed:], kept.tolist())), places[kept]
+                    else:
+                        yield documents[passed:], places
 
     def _encode(self, chunk: _Chunk) -> Encoded:
+        documents, places = chunk.documents, np.concatenate(chunk.places)
         try:
-            ids, lengths = self._encode_the_sound(chunk)
+            return self._encode_the_sound(documents, places)
         except ValueError:
-            self._find_the_refused(chunk)
-            ids, lengths = self._encode_the_sound(chunk)
-        if self._end is not None:
-            ids = np.insert(ids, np.cumsum(lengths)[lengths > 0], self._end)
-            lengths += lengths > 0
-        return Encoded(ids, np.append(0, np.cumsum(lengths)), chunk.places, chunk.errors)
+            return self._encode_the_sound(list(map(self._tried, documents, places)), places)
 
-    def _encode_the_sound(self, chunk: _Chunk) -> tuple[Ids, Indexes]:
-        are_sound, lengths = np.ones(len(chunk.texts), bool), np.zeros(len(chunk.texts), np.int64)
-        are_sound[list(chunk.errors)] = False
-        texts = list(compress(chunk.texts, are_sound.tolist()))
-        ids, lengths[are_sound] = self._tokenizer.encode(texts)
-        return ids, lengths
+    def _encode_the_sound(self, documents: list[Document], places: Indexes) -> Encoded:
+        texts = [each for each in documents if isinstance(each, str)]
+        ids, lengths = self._tokenizer.encode(texts, self._end)
+        errors = {}
+        if len(texts) < len(documents):
+            errors = {n: each for n, each in enumerate(documents) if not isinstance(each, str)}
+            lengths = np.insert(lengths, [n - before for before, n in enumerate(errors)], 0)
+        return Encoded(ids, np.append(0, np.cumsum(lengths)), places, errors)
 
-    def _find_the_refused(self, chunk: _Chunk) -> None:
-        for index, text in enumerate(chunk.texts):
-            try:
-                self._tokenizer.encode([text])
-            except ValueError as error:
-                file, row = divmod(chunk.places[index], LINES)
-                reason = f"document {row + 1}: the tokenizer refuses it ({error}); use another"
-                chunk.errors[index] = RecordError(reason, source=self._listing.files[file].path)
+    def _tried(self, document: Document, place: int) -> Document:
+        """The document, or its error if the tokenizer refuses it."""
+        try:
+            if isinstance(document, str):
+                self._tokenizer.encode([document], None)
+        except ValueError as error:
+            file, row = divmod(int(place), LINES)
+            reason = f"document {row + 1}: the tokenizer refuses it ({error}); use another"
+            return RecordError(reason, source=self._listing.files[file].path)
+        return document

@@ -19,7 +19,6 @@ from recstream.convert._engine.neighbours import refuse_to_replace
 from recstream.convert._files.digests import sampled_digest
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._files.scan import Kind, Scan
-from recstream.convert._files.text import not_utf8
 from recstream.convert._report import EXAMPLES, Tally
 from recstream.convert._table.reading.files import Files, TableFile
 from recstream.convert._table.reading.json_table import JsonLines
@@ -140,7 +139,10 @@ class Listing:
                     f"{file.path} is {what}, which is not supported; save or unpack it as text, "
                     "JSON Lines or Parquet, which gzip, zstd or bz2 may compress"
                 )
-            raise not_utf8(file.path)
+            raise SourceError(
+                f"{file.path} has a NUL byte near its start, as UTF-16 and binary files do; save "
+                "it as UTF-8, or remove the NUL"
+            )
         looks_like_json = bool(_AN_OBJECT.match(start))
         if file.suffix in _TABLES or (looks_like_json and self._field):
             self._require_the_field(reader_of(file, self._keeper))

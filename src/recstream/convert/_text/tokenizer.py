@@ -10,6 +10,7 @@ import os
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -81,8 +82,11 @@ class Tokenizer:
             )
         return int(found)
 
-    def encode(self, texts: list[str]) -> tuple[Ids, Indexes]:
-        """All their ids, and how many each has. A `ValueError` says that it refuses one of them."""
+    def encode(self, texts: list[str], end: int | None) -> tuple[Ids, Indexes]:
+        """All their ids, with `end` after those of each that has any, and how many each has.
+
+        A `ValueError` says that it refuses one of them.
+        """
         try:
             each = self._encode_batch(texts)
         except MemoryError:
@@ -90,13 +94,18 @@ class Tokenizer:
         except Exception as error:
             raise ValueError(_first_line(error)) from error
         lengths = np.fromiter(map(len, each), np.int64, len(each))
-        if self._compiles and lengths.sum() > _SHORT * len(each):
-            arrays = [np.from_dlpack(encoding.ids_dlpack) for encoding in each]
-            return np.concatenate(arrays, dtype=self.dtype, casting="unsafe"), lengths
-        ids = array("I")
-        for encoding in each:
-            ids.fromlist(encoding.ids)
-        return np.asarray(ids).astype(self.dtype), lengths
+        each, ends = list(compress(each, lengths.tolist())), [] if end is None else [end]
+        if self._compiles and lengths.sum() > _SHORT * len(lengths):
+            arrays = [np.array(ends, self.dtype)] * (2 * len(each))
+            arrays[::2] = [np.from_dlpack(encoding.ids_dlpack) for encoding in each]
+            ids = np.concatenate(arrays, dtype=self.dtype, casting="unsafe")
+        else:
+            joined: list[int] = []
+            for encoding in each:
+                joined += encoding.ids
+                joined += ends
+            ids = np.asarray(array("I", joined)).astype(self.dtype)
+        return ids, lengths + len(ends) * (lengths > 0)
 
     @contextmanager
     def without_threads(self) -> Iterator[None]:
