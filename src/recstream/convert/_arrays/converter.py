@@ -28,6 +28,7 @@ from recstream.convert._arrays.npy_rows import (
     unzipped,
 )
 from recstream.convert._engine import Indexes, Origin, Output, Request, Source, run, use_a_format
+from recstream.convert._engine.explaining import require_room
 from recstream.convert._engine.reordering import (
     Batch,
     Placing,
@@ -38,7 +39,6 @@ from recstream.convert._engine.reordering import (
 from recstream.convert._files.digests import doubting_a_resume, fingerprint
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._report import Reports, some
-from recstream.convert._engine.explaining import require_room
 from recstream.errors import SourceError, UsageError
 
 if TYPE_CHECKING:
