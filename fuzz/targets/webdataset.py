@@ -85,13 +85,15 @@ def _sealed(tar):
 def _read(reader):
     """The samples' bytes, or None if the tar is damaged. Checking and salvaging must agree."""
     count, problems = reader.check()
-    kept = [item for item in reader.salvage(None) if not isinstance(item, Problem)]
+    salvaged = list(reader.salvage(None))
+    kept = [item for item in salvaged if not isinstance(item, Problem)]
     list(reader.salvage(_COLUMNS))
     records, whole = files.until_refused(reader.read())
     files.until_refused(reader.batches(0, None, None, 2))
-    if problems:
-        assert not whole
+    if len(kept) < len(salvaged):
+        assert problems and not whole
         return None
+    assert all("which loaders" in problem.reason for problem in problems)  # links, hidden files
     assert reader.count() == count == len(kept) and (not whole or len(records) == count)
     if reader.seekable and whole and records:
         assert repr(reader.take([count - 1, 0])) == repr([records[-1], records[0]])

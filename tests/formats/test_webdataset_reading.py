@@ -116,6 +116,20 @@ def test_numbered_shards_are_one_dataset(tmp_path, name):
     assert classes(info.files[1]) == [2, 3]
 
 
+def test_img2datasets_folder_is_its_tars_and_its_tables(tmp_path):
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    for number in range(2):
+        saved(tmp_path / f"{number:05}.tar", pairs(2, 2 * number))
+        saved(tmp_path / f"{number:05}_stats.json", b"{}")
+        pq.write_table(pa.table({"status": ["success"]}), tmp_path / f"{number:05}.parquet")
+    with raises(rs.UsageError, "2 datasets"):
+        rs.open(tmp_path)
+    assert [(i.format, i.records) for i in rs.info(tmp_path)] == [("parquet", 2), ("webdataset", 4)]
+    assert classes(tmp_path / "*.tar") == [0, 1, 2, 3] and rs.verify(tmp_path).ok
+
+
 def test_a_tar_beside_a_dataset_is_not_taken_for_another(tmp_path):
     saved(tmp_path / "source.tar", pairs(2))
     write(tmp_path / "t", numbered(1))
@@ -186,9 +200,33 @@ def test_salvage_leaves_out_changed_data_of_ours(tmp_path):
     records = [{"txt": f"{n:0400}"} for n in range(200)]
     write(path := tmp_path / "t.tar", records)
     flip(path, 100 * 1024 + 600)
-    assert not rs.salvage(path, out := tmp_path / "out/t.tar").ok
-    kept = list(rs.open(out))
+    assert not rs.salvage(path, tmp_path / "out/t.tar").ok
+    kept = list(rs.open(tmp_path / "out"))
     assert 190 < len(kept) < 200 and all(record in records for record in kept)
+
+
+def test_a_cut_is_told_alike_by_verify_and_salvage(tmp_path):
+    path = saved(tmp_path / "t.tar", tarred({"a.txt": b"a", "b.txt": bytes(700)})[:1600])
+    for report in (rs.verify(path), rs.salvage(path, tmp_path / "out/t.tar")):
+        assert "a member of 700 bytes" in report.problems[0].reason
+
+
+@pytest.mark.parametrize("link", [os.link, os.symlink])
+def test_a_link_that_loaders_would_skip(tmp_path, link):
+    folder = tree(tmp_path / "in", pairs(2) | {"2.cls": b"2"})
+    link(folder / "0.txt", folder / "2.txt")
+    with tarfile.open(path := tmp_path / "t.tar", "w") as tar:
+        tar.add(folder, ".")
+    report = rs.verify(path)
+    assert (report.records, len(report.problems)) == (3, 1) and "'./2.txt' is a link" in str(report)
+
+
+def test_hidden_files_that_loaders_would_take_for_samples(tmp_path):
+    files = {f"in/{mark}{name}": data for name, data in pairs(2).items() for mark in ("._", "")}
+    (problem,) = rs.verify(path := saved(tmp_path / "t.tar", files)).problems
+    assert "'in/._0.txt' is a hidden file" in problem.reason and classes(path) == [0, 1]
+    rs.salvage(path, tmp_path / "out/t.tar")
+    assert rs.verify(tmp_path / "out").ok and classes(tmp_path / "out") == [0, 1]
 
 
 def test_repeated_keys(tmp_path):

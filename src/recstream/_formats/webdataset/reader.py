@@ -104,12 +104,13 @@ class TarReader(ShardReader):
     def check(self) -> tuple[int, list[Problem]]:
         count, problems = 0, list[Problem]()
         self._require_samples()
-        for step in self.steps():
-            if isinstance(step, Sample):
-                count += 1
-            elif len(problems) < MOST_PROBLEMS:
-                problems.append(with_clause(step.problem, f"{step.loss}; {CURE}"))
-        return count, problems
+        with self._source.open() as file:
+            for step in self._steps(walk := self._walk(file)):
+                if isinstance(step, Sample):
+                    count += 1
+                elif len(problems) < MOST_PROBLEMS:
+                    problems.append(with_clause(step.problem, f"{step.loss}; {CURE}"))
+        return count, [*problems, *walk.misread.values()]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
         """Without `columns`, each sample is its bytes in the tar."""

@@ -11,7 +11,7 @@ from recstream._formats.reading import LARGEST_INFLATED_RECORD
 from recstream._formats.webdataset.headers import header_at
 from recstream._io.source import Content
 from recstream._problem import Problem, Unsupported
-from recstream._wording import counted
+from recstream._wording import counted, preview
 
 BLOCK = 512
 END = bytes(2 * BLOCK)
@@ -23,7 +23,14 @@ _LARGE_MEMBER = 32 * 1024
 _LARGEST_EXTENSION = 1024 * 1024
 _MOST_MEMBERS = 100_000
 _GOES_ON = "it goes on after a block of zeros, at which loaders stop"
-_FILES, _EXTENSIONS, _WITHOUT_DATA = "07\0", "xXLKg", "123456"  # types of member
+_LINK = (
+    "is a link, which loaders skip; make the tar again with `tar --dereference --hard-dereference`"
+)
+_HIDDEN = (
+    "is a hidden file, which loaders take for a sample; leave such files out (on macOS, set "
+    "COPYFILE_DISABLE=1), or drop them with `recstream salvage`"
+)
+_FILES, _LINKS, _EXTENSIONS, _WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
 _PAX_RECORD = re.compile(rb"([0-9]{1,7}) ([^=]+)=")
 _FOR_NO_LOADER = re.compile(r"__[^/]*__($|/)")
 
@@ -85,6 +92,7 @@ class Walk:
         offset: int = 0,
     ) -> None:
         self.others = 0  # files that belong to no sample
+        self.misread: dict[str, Problem] = {}  # the first of each kind that loaders get wrong
         self.content, self._path, self._size = content, path, size
         self._wanted, self._whole = wanted, whole
         self._record: int | None = record
@@ -153,7 +161,7 @@ class Walk:
             if kind in _EXTENSIONS:
                 if self._offset + size - start > _LARGEST_EXTENSION:
                     raise _Fault("a member's headers claim over 1 MiB")
-                data = self._take(size + -size % BLOCK, None)
+                data = self._take(size, None, padded=True)
                 heads += data * self._whole
                 stated |= _extension(kind, data[:size])
                 continue
@@ -169,14 +177,28 @@ class Walk:
                 if not self._wanted(suffix):
                     self._pass(size, key)
                     return key, suffix, File(name, start, offset, size, namer, None)
-                data = self._take(size + -size % BLOCK if self._whole else size, key)
+                data = self._take(size, key, padded=self._whole)
                 return key, suffix, File(name, start, offset, size, namer, heads + data)
-            self.others += kind in _FILES and bool(stem) and not is_skipped
+            if not is_skipped:
+                self._note_other(name, kind, start)
             self._pass(0 if kind in _WITHOUT_DATA else size, None)
             start, stated, heads = self._offset, {}, b""
 
-    def _take(self, size: int, key: str | None) -> bytes:
+    def _note_other(self, name: str, kind: str, start: int) -> None:
+        """Loaders give a hidden file its folder for a key, if that has a name with no dot."""
+        *_, folder, base = f"/{name}".split("/")
+        is_hidden, mistake = base.startswith("."), None
+        self.others += kind in _FILES and not is_hidden
+        if kind in _LINKS and "." in base and not is_hidden:
+            mistake = _LINK
+        elif kind in _FILES and is_hidden and folder and "." not in folder:
+            mistake = _HIDDEN
+        if mistake and mistake not in self.misread:
+            self.misread[mistake] = Problem(f"{preview(name)} {mistake}", self._path, None, start)
+
+    def _take(self, stated: int, key: str | None, padded: bool) -> bytes:
         """The data after the header that it has come to."""
+        size = stated + -stated % BLOCK * padded
         start, self._held = self._offset + BLOCK, self._held + size
         if self._size is None and (size if key is None else self._held) > LARGEST_INFLATED_RECORD:
             raise _Fault("a sample claims over 2 GiB, the limit in a compressed file", key=key)
@@ -188,8 +210,8 @@ class Walk:
         else:
             data, self._data = self.content.read_at(start, size), b""
         if len(data) < size:
-            raise _cut(size, key)
-        self._pass(size, key)
+            raise _cut(stated, key)
+        self._pass(stated, key)
         return data
 
     def _pass(self, size: int, key: str | None) -> None:
