@@ -1,12 +1,13 @@
 """The loaders of WebDataset read our tars, and we read their writers' and their indexes.
 
-DALI's tests run if `RECSTREAM_DALI` names a Python that has it.
+DALI's test needs the environment that test_manual.py describes.
 """
 
 import json
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,14 @@ import pytest
 import webdataset as wds
 
 import recstream as rs
+from manual.pages import ROOT
 from recstream import convert
+from support import voc
 from support.folders import encoded, tree
 from support.running import write
 from support.samples import photo
 
-DALI = os.environ.get("RECSTREAM_DALI")
+DALI = Path(os.environ.get("RECSTREAM_DALI_ENV", ROOT / ".venv-dali"), "bin/python")
 PIXELS = [photo(seed, 6, 8) for seed in range(8)]
 SCHEMA = {
     "jpg": rs.Image(),
@@ -125,6 +128,32 @@ def test_hugging_face_loads_every_field(ours, tmp_path):
         np.testing.assert_equal(row["json"], expected)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "others"), [(".tar", ["wids", "energon", "dali"]), (".tar.gz", [])]
+)
+def test_with_a_card_hugging_face_takes_none_of_our_side_files(tmp_path, suffix, others):
+    import datasets
+
+    root = voc.voc_root(tmp_path / "voc", {f"{n}": voc.xml(voc.CAT) for n in range(5)})
+    tree(root, {"JPEGImages/4.jpg": b"no image", "JPEGImages/unused.jpg": voc.JPEG})
+    options = {"on_error": "skip", "for_readers": ["huggingface", *others]}
+    convert.voc(root, out := tmp_path / f"out/train{suffix}", **options)
+    convert.voc(root, out.with_name(f"test{suffix}"), shards=2, **options)
+    beside = " ".join(os.listdir(out.parent))
+    assert all(kind in beside for kind in ("manifest", "inputs", "rejects", "findings"))
+    splits = datasets.load_dataset(str(out.parent), cache_dir=tmp_path / "cache")
+    assert splits.num_rows == {"train": 4, "test": 4}
+    assert splits["test"][0]["image.encoded.jpg"].size == (voc.WIDTH, voc.HEIGHT)
+
+
+@pytest.mark.parametrize("name", ["._a.txt", "./._a.txt", "v1.0/.a", "in/._a.txt", "./in/.a"])
+def test_a_hidden_file_is_a_problem_just_where_webdataset_takes_it(tmp_path, name):
+    with tarfile.open(path := tmp_path / "t.tar", "w") as tar:
+        for each in (name, "in/a.txt"):
+            tar.addfile(tarfile.TarInfo(each))
+    assert rs.verify(path).ok == (len(list(wds.WebDataset(str(path), shardshuffle=False))) == 1)
+
+
 def test_tar_unpacks_it_with_no_complaint(ours, tmp_path):
     result = subprocess.run(["tar", "-xf", ours[1], "-C", tmp_path], capture_output=True)
     assert (result.returncode, result.stdout) == (0, b"") and b"tar:" not in result.stderr
@@ -164,7 +193,7 @@ def test_energon_makes_the_same_index_and_we_accept_its_own(theirs, tmp_path):
     assert (tmp_path / "long.tar.idx").exists() and rs.verify(tmp_path / "long.tar").ok
 
 
-@pytest.mark.skipif(not DALI, reason="RECSTREAM_DALI is not set")
+@pytest.mark.skipif(not DALI.exists(), reason="DALI is not installed")
 def test_dali_reads_by_our_index_and_makes_the_same(ours, theirs, tmp_path):
     folder = os.path.dirname(ours[0])
     indexes = [f"{folder}/_train.tar.index/{os.path.basename(file)}.idx" for file in ours]

@@ -250,6 +250,9 @@ def test_a_field_named_key_does_not_name_members(tmp_path):
         found = stored(tmp_path, None, *[{"__key__": "../a", "txt": "b"}] * 2)
     assert found[1] == {"txt": b"b", "json": b'{"__key__":"../a"}'}
     assert keys(tmp_path / "t.tar") == ["000000000", "000000001"]
+    with pytest.warns(RuntimeWarning, match="in the member _fields.json"):
+        (members,) = stored(tmp_path, None, {"__key__": "a", "json": "1"})
+    assert members["_fields.json"] == b'{"__key__":"a"}'
 
 
 def test_a_sample_with_no_value_still_has_a_member(tmp_path):

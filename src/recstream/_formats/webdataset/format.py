@@ -26,14 +26,15 @@ _MAGIC, _MAGIC_AT = b"ustar", 257
 
 def _caveats(compression: str | None, columns: list[Column], most_records: int) -> list[str]:
     from recstream._formats.webdataset.guessing import KEY, Guessed
-    from recstream._formats.webdataset.members import member_of
+    from recstream._formats.webdataset.members import gathering_member, member_of
 
     caveats = []
     for column in (column for column in columns if not isinstance(column, Guessed)):
         if column.key == KEY:
+            gathering = gathering_member(columns, list(map(member_of, columns)))
             caveats.append(
                 f"recstream numbers the samples, so that no key repeats; loaders find the field "
-                f"{KEY!r} in the member json"
+                f"{KEY!r} in the member {gathering}"
             )
         elif column.optional and member_of(column).is_chosen:
             caveats.append(
@@ -66,6 +67,7 @@ class WebDataset(Format):
     checkpoints = True
     caveats = staticmethod(_caveats)
     catalogs: ClassVar = {
+        "huggingface": lazily("hub_card", "HubCard"),
         "wids": lazily("webdataset.catalogs", "Wids"),
         "timm": lazily("webdataset.catalogs", "Timm"),
         "open_clip": lazily("webdataset.catalogs", "OpenClip"),
