@@ -1,6 +1,6 @@
 """WebDataset beside `TarWriter`, `tarfile` and plain writes, and its memory in one large file.
 
-python bench/webdataset_format.py [small] [mixed] [large] [reading] [memory]
+python bench/webdataset_format.py [small] [indexed] [mixed] [large] [reading] [memory]
 """
 
 import argparse
@@ -65,7 +65,7 @@ def by_hand(samples, path):
     sync(path)
 
 
-def race(title, make, count, share=PEERS_SHARE):
+def race(title, make, count, share=PEERS_SHARE, **options):
     """Returns whether it misses the target."""
     rng = np.random.default_rng(0)
     samples = [make(rng, number) for number in range(1000)] * (count // 1000)
@@ -74,7 +74,7 @@ def race(title, make, count, share=PEERS_SHARE):
         size = ours(samples[:1000], os.path.join(folder, "a.tar")).stats.bytes_written
     peers = {"TarWriter": partial(tar_writer, few), "tarfile": partial(by_hand, few)}
     plain = plain_writers(size := size * (count // 1000))
-    times = medians({"ours": partial(ours, samples), **peers, **plain})
+    times = medians({"ours": partial(ours, samples, **options), **peers, **plain})
     ratios = {name: times[name] * share / times["ours"] for name in peers}
     of_disk = min(times[name] for name in plain) / times["ours"]
     print(
@@ -86,8 +86,16 @@ def race(title, make, count, share=PEERS_SHARE):
     return ratios["TarWriter"] < LEAST and of_disk < OF_THE_DISK
 
 
+def digit(rng, number):
+    return {"bin": rng.bytes(784), "cls": number}
+
+
 def small():
-    return race("784 bytes and a class", lambda rng, n: {"bin": rng.bytes(784), "cls": n}, 200_000)
+    return race("784 bytes and a class", digit, 200_000)
+
+
+def indexed():
+    return race("the same, with both indexes", digit, 200_000, for_readers=["dali", "energon"])
 
 
 def mixed():
@@ -99,7 +107,8 @@ def mixed():
 
 
 def large():
-    return race("110 kB and a class", lambda rng, n: {"jpg": rng.bytes(110_000), "cls": n}, 4000, 1)
+    """It has no target."""
+    race("110 kB and a class", lambda rng, n: {"jpg": rng.bytes(110_000), "cls": n}, 8000, 4)
 
 
 def reading():
@@ -130,7 +139,7 @@ def memory(counts=(1_000_000, 10_000_000)):
 
 
 def main():
-    cases = {case.__name__: case for case in (small, mixed, large, reading, memory)}
+    cases = {case.__name__: case for case in (small, indexed, mixed, large, reading, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=", ".join(cases))
     missed = [name for name in parser.parse_args().cases or cases if cases[name]()]

@@ -67,7 +67,11 @@ def test_long_names_folders_and_what_loaders_skip(tmp_path, form, wrap):
     assert list(rs.open(path)) == expected and rs.verify(path, deep=True).ok
     assert rs.open(path).schema == {"__key__": "str", "txt": "str", "cls": "int64"}
     assert any("no suffix" in note for note in rs.info(path)[0].notes)
-    assert rs.salvage(path, tmp_path / "out/t.tar").ok
+    assert rs.salvage(path, tmp_path / "out/t.tar", index=True).ok
+    with tarfile.open(tmp_path / "out/t.tar") as tar:
+        last = tar.getmembers()[-1]
+    index = (tmp_path / "out/_t.tar.index/t.tar.idx").read_text(encoding="utf-8")
+    assert index.startswith("v1.2 3\n") and index.endswith(f" {last.offset_data} 2 {last.name}\n")
     assert rs.open(tmp_path / "out/t.tar")[[2, 0]] == [expected[2], expected[0]]
 
 

@@ -1,9 +1,12 @@
-"""A tar's headers: made with no key, given one in the I/O thread, and parsed."""
+"""A tar's headers: made with no key, given one in the I/O thread, listed for DALI, and parsed."""
 
 from cpython.unicode cimport PyUnicode_DecodeUTF8
-from libc.string cimport memchr, memcmp, memcpy, memmove
+from libc.stdint cimport int64_t
+from libc.string cimport memchr, memcmp, memcpy, memmove, strchr, strlen
 
 from recstream._core.block cimport Block
+from recstream._core.values cimport INT64
+from recstream._formats.webdataset.text cimport Out, put, put_byte, put_number
 
 cdef enum:
     # Where each field starts, and how many octal digits we give a number.
@@ -83,6 +86,44 @@ cdef inline void count_on(uint8_t* key, Py_ssize_t size) noexcept:
         size -= 1
         key[size] = c"0"
     key[size - 1] += 1
+
+
+def dali_lines(Block block not None, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t offset):
+    """Of samples that `give_keys` has named. The first is at `offset` in its tar."""
+    cdef Out out = Out(NULL, 0, 0)
+    put_lines(&out, block, start, stop, offset)
+    cdef bytearray lines = bytearray(out.size)
+    out = Out(lines, 0, out.size)
+    put_lines(&out, block, start, stop, offset)
+    return lines
+
+
+cdef int put_lines(
+    Out* out, Block block, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t offset
+) except -1:
+    cdef Py_ssize_t index, end, first = block.offset(start), at = first
+    for index in range(start, stop):
+        end = block.offset(index + 1)
+        while at < end:
+            at += put_words(out, block.data + at, offset + at - first + BLOCK)
+            put_byte(out, c" " if at < end else c"\n")
+    return 0
+
+
+cdef Py_ssize_t put_words(Out* out, const uint8_t* header, int64_t data_at) noexcept:
+    """A member's suffix, offset, size and name. Returns the size of the whole member."""
+    cdef const char* name = <const char*>header
+    cdef const char* suffix = strchr(name, c".") + 1
+    cdef int64_t size = octal(header + SIZE, SIZE_DIGITS)
+    cdef Py_ssize_t length = min(strlen(name), <size_t>MODE)  # one that fills its field has no NUL
+    put(out, suffix, name + length - suffix)
+    put_byte(out, c" ")
+    put_number(out, INT64, &data_at)
+    put_byte(out, c" ")
+    put_number(out, INT64, &size)
+    put_byte(out, c" ")
+    put(out, name, length)
+    return BLOCK + padded(size)
 
 
 cdef inline void add_to_checksum(uint8_t* header, uint64_t more) noexcept nogil:

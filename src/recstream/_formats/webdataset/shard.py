@@ -6,7 +6,7 @@ import numpy as np
 
 from recstream._commit.manifest import DATA, INDEX, INDEX_BESIDE
 from recstream._core.block import Block
-from recstream._formats.webdataset.headers import give_keys
+from recstream._formats.webdataset.headers import dali_lines, give_keys
 from recstream._formats.webdataset.indexes import dali_head, dali_line
 from recstream._formats.webdataset.walk import END, Sample, Walk
 from recstream._formats.writing import NewShard
@@ -27,14 +27,17 @@ class TarShard:
         self._count, self._size = saved
 
     def append(self, block: Block, start: int, stop: int) -> None:
-        if self._shard.schema is not None:  # else they are copies, with keys of their own
+        are_copies = self._shard.schema is None  # with any tool's headers, and keys of their own
+        if not are_copies:
             give_keys(block, start, stop, self._prefix, self._shard.first_record + self._count)
         samples = block.view(start, stop)
         self._data.write(samples)
         if self._starts is not None:
             edges = np.frombuffer(block.edges(start, stop - 1), np.int64)
             self._starts.write((edges + (self._size - edges[0])).tobytes())
-        if self._lines is not None:
+        if self._lines is not None and not are_copies:
+            self._lines.write(dali_lines(block, start, stop, self._size))
+        elif self._lines is not None:
             steps = Walk(_Ended(samples), "", len(samples)).samples()
             lines = (dali_line(step, self._size) for step in steps if isinstance(step, Sample))
             self._lines.write(b"".join(lines))
