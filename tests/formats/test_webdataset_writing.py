@@ -216,6 +216,7 @@ def test_arrays_and_steps_are_what_numpy_saves(tmp_path):
 
 def test_a_field_named_json_is_that_member(tmp_path):
     assert stored(tmp_path, None, {"json": {"a": 1}, "b": 2}) == [{"json": b'{"b":2,"a":1}'}]
+    assert stored(tmp_path, None, {"json": {"a": np.int8([1, 2])}}) == [{"json": b'{"a":[1,2]}'}]
     members = {"json": b"[1, 2]", "_fields.json": b'{"b":2}'}
     assert stored(tmp_path, None, record := {"json": "[1, 2]", "b": 2}) == [members]
     assert list(rs.open(tmp_path / "t.tar", fields=["b"])) == [{"b": 2}]

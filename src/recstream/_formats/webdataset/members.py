@@ -46,8 +46,10 @@ def member_of(column: Column) -> Member:
     if is_safe and (chosen := _chosen_by_name(column, form, suffix)):
         return chosen
     is_scalar = not (column.shape or column.sequence or column.is_blob)
-    if form == "entry" or is_scalar or column.optional:  # Hugging Face needs alike samples
-        return Member("entry", column.key.removeprefix("json/"))
+    entry = column.key.removeprefix(f"{GATHERED}/")  # all of a dict of that name goes there
+    # Hugging Face needs samples with the same members, so an optional field has none.
+    if form == "entry" or is_scalar or column.optional or entry != column.key:
+        return Member("entry", entry)
     stem = _stem(column.key)
     return Member(form, f"{stem}.{suffix[len(stem) + 1 - _LONGEST :].lstrip('.')}")
 
