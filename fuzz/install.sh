@@ -6,7 +6,9 @@ environment=$1 group=$2
 shift 2
 
 # CPython's own flags have -fwrapv or -fno-strict-overflow, which would hide signed overflow.
+# Cython's vectorcall with no arguments adds 0 to NULL, which clang reports.
 export RECSTREAM_BUILD_FLAGS="-O1 -g1 -fno-omit-frame-pointer -fno-wrapv -fstrict-overflow \
+    -DCYTHON_VECTORCALL=0 \
     -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all $*"
 export PIP_DISABLE_PIP_VERSION_CHECK=1
 
