@@ -19,17 +19,22 @@ _VALUES_FOR_A_PART = 8  # what the core needs to point at one blob or list
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 _MOST_DAYS = 10**8  # that fit in microseconds
 
+_LISTS = {
+    make(pa.null()).id for make in (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
+}
+_LISTS |= {pa.list_(pa.null(), 1).id, pa.map_(pa.int8(), pa.null()).id}
+_BLOBS = {make().id for make in (pa.string, pa.large_string, pa.string_view)}
+_BLOBS |= {make().id for make in (pa.binary, pa.large_binary, pa.binary_view)} | {pa.binary(1).id}
+
 _Mask = NDArray[np.bool_] | None
 
 
 def is_list(kind: Any) -> bool:
-    tests = (_types.is_list, _types.is_large_list, _types.is_fixed_size_list, _types.is_map)
-    return any(test(kind) for test in (*tests, _types.is_list_view, _types.is_large_list_view))
+    return kind.id in _LISTS
 
 
 def is_blob(kind: Any) -> bool:
-    tests = (_types.is_string, _types.is_large_string, _types.is_binary, _types.is_large_binary)
-    return any(test(kind) for test in (*tests, _is_view, _types.is_fixed_size_binary))
+    return kind.id in _BLOBS
 
 
 def require_shallow(kind: Any) -> None:

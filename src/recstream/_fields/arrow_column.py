@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from recstream._core.columnar import Columnar
 from recstream._failures import BadValue
@@ -30,11 +31,14 @@ class ArrowColumn(Given):
         pieces = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
         self._arrays = [_with_plain_dictionary(piece) for piece in pieces if len(piece)]
         self._starts = [0, *accumulate(map(len, self._arrays))]
+        self._numbers = _as_numbers(self._arrays[0]) if len(self._arrays) == 1 else None
 
     def __len__(self) -> int:
         return self._starts[-1]
 
     def rows(self, start: int, stop: int) -> Columnar:
+        if self._numbers is not None:
+            return self._numbers[start:stop]
         try:
             pieces = [arrow.opened(piece) for piece in self._pieces(start, stop)]
             return arrow.columnar(pa.concat_arrays(pieces) if pieces[1:] else pieces[0])
@@ -43,20 +47,20 @@ class ArrowColumn(Given):
             raise BadValue(reason) from error
 
     def weigh(self, start: int, stop: int) -> int:
+        if self._numbers is not None:
+            return stop - start
         return sum(map(arrow.weigh, self._pieces(start, stop)))
 
     def entry(self, traits: Traits) -> Any:
         return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
 
     def is_plain(self, field: Field) -> bool:
-        """Only for lists of numbers, which their weight would cut finely. Pieces are joined."""
-        kind, types = self._type, pa.types
+        """For numbers, and lists of them, which their weight would cut finely."""
+        numbers, kind, types = self._numbers, self._type, pa.types
         is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-        if not is_list or len(self._arrays) != 1 or self._arrays[0].null_count:
-            return False
-        values = self._arrays[0].flatten()
-        is_numbers = types.is_integer(values.type) or types.is_floating(values.type)
-        return is_numbers and not values.null_count and field._rows_are_plain(values.to_numpy())
+        if is_list and len(self._arrays) == 1 and not self._arrays[0].null_count:
+            numbers = _as_numbers(self._arrays[0].flatten())
+        return numbers is not None and field._rows_are_plain(numbers)
 
     def through_numpy(self, stored: Column) -> tuple[Given, bool] | None:
         if self._loose is None or stored.optional or stored.is_blob or stored.labels:
@@ -72,6 +76,12 @@ class ArrowColumn(Given):
         first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)
         placed = zip(self._arrays[first:last], self._starts[first:last], strict=True)
         return [array[max(0, start - offset) : stop - offset] for array, offset in placed]
+
+
+def _as_numbers(array: Any) -> NDArray[Any] | None:
+    """If NumPy can see it with no copy. Its slices cost far less than Arrow's."""
+    is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
+    return array.to_numpy() if is_number and not array.null_count else None
 
 
 def _with_plain_dictionary(array: Any) -> Any:
