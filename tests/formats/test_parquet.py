@@ -163,6 +163,35 @@ def test_media_is_plain_and_the_rest_is_compressed(tmp_path, compression):
     assert_same(list(rs.open(path)), records)
 
 
+def test_only_numbers_that_repeat_get_a_dictionary(tmp_path):
+    rng, count = np.random.default_rng(0), 50_000
+    columns = {"few": rng.integers(0, 9, count), "tokens": rng.integers(0, 20_000, count, "i4")}
+    columns |= {"ids": np.arange(count), "noise": rng.random(count)}
+    with rs.RecordWriter(path := tmp_path / "t.parquet") as writer:
+        writer.write_batch(columns)
+    group = pq.read_metadata(path).row_group(0)
+    coded = {
+        each.path_in_schema for each in map(group.column, range(4)) if each.has_dictionary_page
+    }
+    assert coded == {"few", "tokens"}
+
+
+def test_batching_workers_and_memory_change_no_byte_of_many_row_groups(tmp_path, small_groups):
+    rows = [{"n": n * n % 50, "s": "é" * (n % 5) or None, "l": [n] * (n % 3)} for n in range(500)]
+    schema = {"n": "int64", "s": rs.Optional("str"), "l": rs.Array("int64", (None,))}
+    table = pa.Table.from_pylist(rows)
+    write(tmp_path / "rows/t.parquet", rows, schema, workers=1, memory="8MB")
+    for name, batches in {
+        "whole": [table],
+        "slices": [table[:7], table[7:]],
+        "chunks": [pa.Table.from_batches(table.to_batches(33))],
+    }.items():
+        with rs.RecordWriter(tmp_path / name / "t.parquet", schema, workers=3) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        assert contents(tmp_path / name) == contents(tmp_path / "rows")
+
+
 def test_many_row_groups_make_one_file_whose_statistics_hold(tmp_path, small_groups):
     table = pa.table({"n": np.arange(30_000), "word": [f"w{n % 7}" for n in range(30_000)]})
     with rs.RecordWriter(path := tmp_path / "t.parquet", workers=4) as writer:

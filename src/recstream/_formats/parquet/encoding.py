@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -20,9 +21,9 @@ SCHEMA_KEY, METADATA_KEY = "recstream.schema", "recstream.metadata"
 _SLICE = 128 * 1024
 _PAGE = 256 * 1024
 _DICTIONARY = 256 * 1024
-_SHORT_TEXT = (
-    128  # on average. Longer text rarely repeats, and its extremes would swell the footer.
-)
+_SAMPLE = 2048  # numbers, by which a column is judged
+# Bytes, on average. Longer text rarely repeats, and its extremes would swell the footer.
+_SHORT_TEXT = 128
 _MOST_GROWTH = 3  # of a row group's weight, by levels, a dictionary and a codec that fails
 _MOST_PER_COLUMN = 32 * 1024  # of headers, statistics and the footer, besides its name
 
@@ -42,10 +43,13 @@ class Workspace:
 
 
 class GroupEncoder:
-    """Threads may share it. All of its choices depend on the rows alone."""
+    """Threads may share it. The bytes that it gives depend on the rows alone.
 
-    def __init__(self, columns: list[Column], compression: str | None) -> None:
-        self._shape = Shape(columns)
+    Each thread keeps pyarrow's working memory for its next row group, unless it `is_thrifty`.
+    """
+
+    def __init__(self, columns: list[Column], compression: str | None, is_thrifty: bool) -> None:
+        self._shape, self._is_thrifty = Shape(columns), is_thrifty
         self._schema = self._shape.schema()
         self._paths = list(self._shape.paths(self._schema))
         self._codecs = {
@@ -71,23 +75,23 @@ class GroupEncoder:
         arrays = self._shape.arrays(leaves).values()
         table = pa.Table.from_arrays(list(map(_sliced, arrays)), schema=self._schema)
         plain = [(leaves[column.key], path) for column, path in self._paths]
-        small = [(leaf.column, path) for leaf, path in plain if _has_small_values(leaf)]
+        small = [(leaf, path) for leaf, path in plain if _has_small_values(leaf)]
         room = space.room(_MOST_GROWTH * space.gathered.weight + self._overhead)
         out = pa.FixedSizeBufferWriter(pa.py_buffer(room))
         with pq.ParquetWriter(
             out,
             self._schema,
             compression=self._codecs,
-            use_dictionary=[path for column, path in small if _may_repeat(column)],
-            write_statistics=[path for column, path in small if not _is_listed(column)],
+            use_dictionary=[path for leaf, path in small if _may_repeat(leaf)],
+            write_statistics=[path for leaf, path in small if not _is_listed(leaf.column)],
             data_page_size=_PAGE,
             dictionary_pagesize_limit=_DICTIONARY,
             write_page_checksum=True,
             store_schema=False,
         ) as writer:
             writer.write_table(table, row_group_size=len(table))
-        # Or each thread of the pool would keep several times what it has needed.
-        pa.default_memory_pool().release_unused()
+        if self._is_thrifty:
+            pa.default_memory_pool().release_unused()
         return room[: out.tell()]
 
 
@@ -106,5 +110,16 @@ def _is_listed(column: Column) -> bool:
     return column.sequence or bool(column.shape)
 
 
-def _may_repeat(column: Column) -> bool:
-    return not (column.dtype.startswith("float") and _is_listed(column))
+def _may_repeat(leaf: Leaf) -> bool:
+    """Whether a dictionary is likely to pay. pyarrow finds out only by building one."""
+    column = leaf.column
+    if column.is_blob:
+        return True
+    if column.dtype.startswith("float") and _is_listed(column):
+        return False
+    size = np.dtype(column.dtype).itemsize
+    numbers = np.frombuffer(leaf.data, f"u{size}")
+    sample = np.sort(numbers[:_SAMPLE])
+    # Of n draws from k equally likely values, about n * n / 2k repeat an earlier one.
+    most = min(len(numbers), _DICTIONARY // max(size, 4))
+    return bool(np.count_nonzero(sample[1:] == sample[:-1]) * 2 * most >= len(sample) ** 2)

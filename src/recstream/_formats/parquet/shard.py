@@ -22,7 +22,9 @@ class ParquetShard:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
         self._entries = shard.scratch("groups")
-        self._encoder = GroupEncoder(shard.columns, shard.layout.compression)
+        # The budget has pyarrow's memory for each piece of the window, and not for each thread.
+        is_thrifty = shard.pool.size >= shard.window
+        self._encoder = GroupEncoder(shard.columns, shard.layout.compression, is_thrifty)
         self._open = Workspace(shard.columns)
         self._spare: list[Workspace] = []
         self._pending: deque[tuple[Workspace, Task[memoryview]]] = deque()
