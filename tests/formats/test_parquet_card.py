@@ -78,16 +78,21 @@ def test_a_users_card_is_left_alone(tmp_path, edit):
     write(tmp_path / "a.parquet", ROWS)
     card = tmp_path / "README.md"
     card.write_text(text := edit(card.read_text()))
-    with pytest.warns(RuntimeWarning, match="not listed for Hugging Face"):
+    with pytest.warns(RuntimeWarning, match="not listed for Hugging Face.*recstream: begin"):
         write(tmp_path / "b.parquet", ROWS)
     with raises(rs.ExistsError, "move it away"):
         rs.RecordWriter(tmp_path / "c.parquet", for_readers=["huggingface"])
     assert card.read_text() == text and len(rs.open(tmp_path / "b.parquet")) == 4
+    report = rs.verify(tmp_path / "b.parquet")
+    assert report.ok and "not listed for Hugging Face" in report.notes[-1]
 
 
 def test_a_user_may_lend_a_place_in_a_card(tmp_path):
-    (tmp_path / "README.md").write_text("---\n# recstream: begin\n# recstream: end\n---\nMine\n")
-    write(tmp_path / "t.parquet", ROWS)
+    (card := tmp_path / "README.md").write_text("Mine\n")
+    with pytest.warns(RuntimeWarning, match="recstream merge"):
+        write(tmp_path / "t.parquet", ROWS)
+    card.write_text("---\n# recstream: begin\n# recstream: end\n---\nMine\n")
+    rs.merge(tmp_path / "t.parquet")
     assert '"t.parquet"' in listing(tmp_path)
 
 

@@ -61,6 +61,7 @@ class Catalog(abc.ABC):
     title: ClassVar[str]
     follows_additions: ClassVar[bool] = True
     is_edited: ClassVar[bool] = False  # whether users have good reasons to keep files of their own
+    way_out: ClassVar[str] = "move it away"  # for such a file
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -116,7 +117,9 @@ class Catalog(abc.ABC):
         if conflict := self._conflict(split, self.splits()):
             raise UsageError(conflict)
         for name in self._in_the_way(self.describe([split])):
-            reason = self.option + " would replace this file; move it away, or use another folder"
+            reason = (
+                self.option + f" would replace this file; {self.way_out}, or use another folder"
+            )
             raise ExistsError(errno.EEXIST, reason, self.folder.path(name))
 
     def splits(self) -> list[Split]:
@@ -161,8 +164,8 @@ class Catalog(abc.ABC):
         if others := self._in_the_way(files):
             path = printable(self.folder.path(others[0]))
             reason = (
-                f"{path} is not as recstream wrote it, and is left alone; move it away, and run "
-                "`recstream merge` on the dataset"
+                f"{path} is not as recstream wrote it, and is left alone; {self.way_out}, and "
+                "run `recstream merge` on the dataset"
             )
             self._left_out |= dict.fromkeys((split.dataset for split in splits), reason)
             files = {}

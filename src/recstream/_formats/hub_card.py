@@ -42,6 +42,8 @@ _DEFAULT = "default"
 class HubCard(Catalog):
     reader = "huggingface"
     title = "Hugging Face"
+    is_edited = True
+    way_out = f"add the lines `{_BEGIN}` and `{_END}` to its YAML header, or move it away"
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         lines = ["configs:"]
@@ -60,13 +62,16 @@ class HubCard(Catalog):
         return None if text == _filled(_NEW, []) else _bytes(text)
 
     def loading(self, split: Split) -> str | None:
-        arguments = [literal(self.folder.path())]
+        """Where no card lists it, the folder alone would load side files as data."""
+        if split.dataset in self.stale()[1]:
+            folder = glob.escape(self.folder.path())
+            files = ", ".join(literal(f"{folder}/{pattern}") for pattern in _patterns(split))
+            return _loading(literal(split.format), f"data_files=[{files}]", 'split="train"')
         for name, own in _configs(self.splits()).items():
             if any(each.dataset == split.dataset for each in own):
-                arguments += [] if name == _DEFAULT else [literal(name)]
-                arguments += [f"split={literal(_split_name(split))}"]
-                call = f"dataset = datasets.load_dataset({', '.join(arguments)})"
-                return program("import datasets", call)
+                config = [] if name == _DEFAULT else [literal(name)]
+                chosen = f"split={literal(_split_name(split))}"
+                return _loading(literal(self.folder.path()), *config, chosen)
         return None
 
     def require_fit(self, split: Split, compression: str | None) -> None:
@@ -100,6 +105,10 @@ class HubCard(Catalog):
             return None
         lines = ours["lines"].splitlines()
         return text if not lines or ours["sum"] == _checksum(lines) else None
+
+
+def _loading(*arguments: str) -> str:
+    return program("import datasets", f"dataset = datasets.load_dataset({', '.join(arguments)})")
 
 
 def _filled(text: str, lines: list[str]) -> str:
