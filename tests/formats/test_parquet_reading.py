@@ -15,6 +15,7 @@ import pytest
 
 import recstream as rs
 from recstream import convert
+from recstream._cli import main
 from recstream._formats.parquet import groups, reader, thrift
 from support.damage import cut, flip
 from support.errors import raises
@@ -135,6 +136,23 @@ def test_a_folder_of_parts_is_one_dataset_whose_nulls_may_come_late(tmp_path, na
     assert dataset.schema == {"n": "int64", "x": rs.Optional("int8")}
     (info,) = rs.info(tmp_path)
     assert len(rs.open(info.path)) == len(rs.open(info.pattern)) == rs.verify(tmp_path).records == 3
+
+
+def test_values_that_are_not_in_the_files_get_a_note(tmp_path):
+    metadata = {"huggingface": json.dumps({"info": {"features": {"x": {"_type": "Image"}}}})}
+    for cell, expected in [(None, 0), ({"bytes": None, "path": "b.png"}, 1)]:
+        table = pa.table({"x": [{"bytes": b"1", "path": "a.png"}, cell]}, metadata=metadata)
+        notes = rs.info(saved(tmp_path / "t.parquet", table))[0].notes
+        assert sum("lack 'x' where the file has only its path" in n for n in notes) == expected
+    pq.write_to_dataset(TABLE, tmp_path / "parts", partition_cols=["n", "word"])
+    report = convert.dataset(str(tmp_path / "parts/*/*/*.parquet"), tmp_path / "out/t.parquet")
+    assert [note.split("'")[1] for note in report.notes if "folders'" in note] == ["word", "n"]
+
+
+def test_info_does_not_call_another_tools_pages_uncompressed(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        main(["info", str(saved(tmp_path / "t.parquet", TABLE, compression="zstd"))])
+    assert "Format     parquet\n" in capsys.readouterr().out
 
 
 def test_our_schema_is_not_believed_once_the_columns_have_changed(tmp_path):

@@ -98,12 +98,14 @@ def _fields(dataset: rs.Info) -> dict[str, Any]:
 
 
 def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
-    codec = dataset.compression or "not compressed"
+    # Only a manifest says what is compressed within a file.
+    is_known = dataset.state == "complete" or (format and format.compresses_files)
+    codec = dataset.compression or ("not compressed" if is_known else None)
     metadata = json.dumps(dataset.metadata, ensure_ascii=False)
     return {
         "Dataset": [dataset.path],
         "State": [dataset.state],
-        "Format": [f"{dataset.format}, {codec}"] if dataset.format else [],
+        "Format": [", ".join(filter(None, [dataset.format, codec]))] if dataset.format else [],
         "Records": [_counts(dataset, format)],
         "Schema": _schema(dataset, format),
         "Metadata": [_cut(metadata)] if dataset.metadata else [],

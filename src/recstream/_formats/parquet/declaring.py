@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -92,6 +94,28 @@ def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, l
             spec += schema.spec()
             keys |= own
     return spec, notes
+
+
+def notes_on_what_is_elsewhere(footer: Footer) -> list[str]:
+    """Spark keeps a partition's values in folders' names. Hugging Face may keep only a path."""
+    notes = []
+    for folder in reversed(re.split(r"[/\\]", footer.path)[:-1]):
+        if not (partition := re.match(r"(\w+)=", folder)):
+            break
+        if partition[1] not in footer.names:
+            notes.append(
+                f"records leave out the column {preview(partition[1])}, which is only in the "
+                "folders' names; to keep it, save the table without partitioning by it"
+            )
+    for group in range(len(footer.starts) - 1):
+        nulls = {chunk.path: chunk.nulls or 0 for chunk in footer.chunks(group)}
+        for name in (path.removesuffix(".bytes") for path in nulls if path.endswith(".bytes")):
+            if nulls[f"{name}.bytes"] > nulls.get(f"{name}.path", math.inf):
+                notes.append(
+                    f"records lack {preview(name)} where the file has only its path; "
+                    "`recstream convert table` stores the files that such paths name"
+                )
+    return list(dict.fromkeys(notes))
 
 
 class _Fitting:

@@ -55,6 +55,6 @@ def dataset(
         source = ParsedCopy(opened, stored, request, dropped, group)
         if stored.holds_extras:  # which are not copied
             described = rs.info(paths, fields=chosen, group=group)
-            source.notes += [note for found in described for note in found.notes]
+            source.notes += dict.fromkeys(note for found in described for note in found.notes)
     with doubting_a_resume() if source.is_sampled else nullcontext():
         return run(source, request)
