@@ -5,7 +5,7 @@ python bench/parquet_format.py [rows] [tables] [reading] [memory]
 
 import argparse
 import os
-import subprocess
+import statistics
 import sys
 import tempfile
 import time
@@ -16,21 +16,38 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import recstream as rs
-from disk import output_root, sync
-from inputs import race
+from disk import output_root, plain_writers, sync
+from memory import ALLOWANCE, MIB, in_fresh_process, reset_peak, resident
 
 SCHEMA = {"pixels": "bytes", "label": "int64"}
-PEAK = """
-import re, sys, numpy as np, pyarrow.parquet, recstream as rs
-def status(key):
-    return int(re.search(key + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1024
-batch = {f"n{column}": np.random.default_rng(column).random(10_000) for column in range(20)}
-before = status("VmRSS")
-with rs.RecordWriter(sys.argv[1], memory="8MB") as writer:
-    for _ in range(int(sys.argv[2]) // 10_000):
-        writer.write_batch(batch)
-print(f"{status('VmHWM') - before:.1f}")
-"""
+ROUNDS = 5
+BUDGET = 8_000_000
+OF_THE_DISK = 0.85
+
+
+def race(title, count, least, ours, peers):
+    """Returns whether it misses `least` times the first peer. All take turns, after a trial."""
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        ours(path := os.path.join(folder, "data"))
+        plain = plain_writers(size := os.path.getsize(path + ".parquet"))
+    ways = {"ours": ours, **peers, **plain}
+    times = {name: [] for name in ways}
+    for _ in range(ROUNDS + 1):
+        for name, write in ways.items():
+            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+                start = time.perf_counter()
+                write(os.path.join(folder, "data"))
+                times[name].append(time.perf_counter() - start)
+    seconds = {name: statistics.median(each[1:]) for name, each in times.items()}
+    ratios = {name: seconds[name] / seconds["ours"] for name in peers}
+    of_disk = min(seconds[name] for name in plain) / seconds["ours"]
+    print(
+        f"{title}: {count / seconds['ours']:,.0f} a second, {size / 1e6:,.0f} MB, "
+        + "".join(f"{ratio:.2f}x {name}, " for name, ratio in ratios.items())
+        + f"{of_disk:.2f} of plain writes",
+        flush=True,
+    )
+    return next(iter(ratios.values())) < least and of_disk < OF_THE_DISK
 
 
 def some_rows(count, density):
@@ -60,21 +77,18 @@ def hugging_face(records, path, **options):
     sync(path)
 
 
-def rows():
-    for count, density in [(100_000, 0.2), (500_000, 0.2), (500_000, 1)]:
+def rows(count=500_000):
+    missed = False
+    for density in (0.2, 1):
         records = some_rows(count, density)
         peer = partial(hugging_face, records)
-        race(
-            f"{count:,} rows of 784 bytes, {density:.0%} noise",
-            count,
-            partial(one_by_one, records),
-            **{
-                "ParquetWriter": peer,
-                "it without content-defined chunks": partial(
-                    peer, use_content_defined_chunking=False
-                ),
-            },
-        )
+        peers = {
+            "ParquetWriter": peer,
+            "it without content-defined chunks": partial(peer, use_content_defined_chunking=False),
+        }
+        title = f"{count:,} rows of 784 bytes, {density:.0%} noise"
+        missed |= race(title, count, 1.5, partial(one_by_one, records), peers)
+    return missed
 
 
 def as_a_batch(table, path):
@@ -119,18 +133,15 @@ def some_tables():
 
 
 def tables():
+    missed = False
     for title, table in some_tables():
-        race(
-            f"Arrow, {len(table):,} rows of {title}",
-            len(table),
-            partial(as_a_batch, table),
-            **{
-                "pyarrow with the same settings": partial(
-                    pyarrow_alone, table, **settings_of(table)
-                ),
-                "with its defaults": partial(pyarrow_alone, table),
-            },
-        )
+        peers = {
+            "pyarrow": partial(pyarrow_alone, table),
+            "it with our settings": partial(pyarrow_alone, table, **settings_of(table)),
+        }
+        title = f"Arrow, {len(table):,} rows of {title}"
+        missed |= race(title, len(table), 0.9, partial(as_a_batch, table), peers)
+    return missed
 
 
 def reading():
@@ -149,21 +160,35 @@ def reading():
             print(f"{title}: {records / (time.perf_counter() - start):,.0f} a second", flush=True)
 
 
-def memory():
-    for count in (10**6, 10**7):
-        with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-            path = os.path.join(folder, "t.parquet")
-            peak = subprocess.check_output(
-                [sys.executable, "-c", PEAK, path, str(count)], text=True
-            )
-            footer = pq.read_metadata(path).serialized_size / os.path.getsize(path)
-        print(f"{count:,} rows of 20 floats in 8MB: +{peak.strip()} MiB, footer {footer:.3%}")
+def growth(count):
+    """And the size of the footer."""
+    batch = {f"n{n}": np.random.default_rng(n).random(10_000) for n in range(20)}
+    with tempfile.TemporaryDirectory(dir=output_root()) as folder:
+        before = reset_peak()
+        with rs.RecordWriter(path := os.path.join(folder, "t.parquet"), memory=BUDGET) as writer:
+            for _ in range(count // 10_000):
+                writer.write_batch(batch)
+        return resident("VmHWM") - before, pq.read_metadata(path).serialized_size
+
+
+def memory(counts=(1_000_000, 10_000_000)):
+    found = [in_fresh_process(growth, count) for count in counts]
+    for count, (size, footer) in zip(counts, found, strict=True):
+        print(
+            f'{count:,} rows of 20 floats in one file, memory="8MB": {size / MIB:.1f} MiB, '
+            f"with a footer of {footer / 1e3:,.0f} kB"
+        )
+    return max(found)[0] > BUDGET + ALLOWANCE
+
+
+def main():
+    os.environ["HF_DATASETS_OFFLINE"] = "1"
+    cases = {case.__name__: case for case in (rows, tables, reading, memory)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", help=", ".join(cases))
+    missed = [name for name in parser.parse_args().cases or cases if cases[name]()]
+    return f"missed: {', '.join(missed)}" if missed else 0
 
 
 if __name__ == "__main__":
-    os.environ["HF_DATASETS_OFFLINE"] = "1"
-    parts = {part.__name__: part for part in (rows, tables, reading, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*")
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+    sys.exit(main())
