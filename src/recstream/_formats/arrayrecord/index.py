@@ -9,8 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from recstream._formats.arrayrecord.footer import RECORDS, START, Footer
+from recstream._formats.arrayrecord.groups import inflated
+from recstream._formats.arrayrecord.scanning import heads, singles
+from recstream._formats.tfrecord.frames import Frames
+from recstream._io.source import OpenFile
 
 _MOST_KEPT = 16384
+_NEIGHBOURS = 128 * 1024  # the most that `single` reads for one record
 
 
 class Stretch(NamedTuple):
@@ -27,6 +32,7 @@ class Index:
 
     def __init__(self, footer: Footer) -> None:
         self.count = footer.summary.records
+        self._has_groups = footer.summary.chunks != self.count
         self._offsets, self._firsts = array("q"), array("q")
         stride, seen = footer.summary.chunks // _MOST_KEPT + 1, 0
         while len(rows := footer.take()):
@@ -46,3 +52,15 @@ class Index:
         offset, first = self._offsets[place], self._firsts[place]
         size, records = self._offsets[place + 1] - offset, self._firsts[place + 1] - first
         return Stretch(offset, size, first, records)
+
+    def single(self, file: OpenFile, record: int) -> Frames | None:
+        """In one read, if it is small, sound and alone in its chunk. A `Walk` takes all others."""
+        offset, size, first, _ = self.around(record)
+        if self._has_groups or size > _NEIGHBOURS:
+            return None
+        data, place = file.read_at(offset, size), record - first
+        rows = heads(data, offset, offset, offset + size, place + 1)
+        if rows[:, RECORDS].tolist() != [1] * (place + 1):
+            return None
+        frames, end, count = singles(data, offset, rows[place:], inflated)
+        return Frames(frames, 0, end, count, record, None) if count else None

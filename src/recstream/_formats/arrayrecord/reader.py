@@ -16,6 +16,7 @@ from recstream._formats.arrayrecord.index import Index
 from recstream._formats.arrayrecord.walk import NO_FOOTER, Walk
 from recstream._formats.reading import MOST_PROBLEMS, Stored, error_for, with_clause
 from recstream._formats.tfrecord.framed import FramedReader, sound, tally, with_cure
+from recstream._formats.tfrecord.frames import Frames
 from recstream._io.source import OpenFile
 from recstream._problem import Problem, Unsupported
 
@@ -46,9 +47,11 @@ class ArrayRecordReader(FramedReader):
             walk = None
             # In the file's order, so that a group is decompressed once for all of its rows.
             for place in sorted(range(len(rows)), key=rows.__getitem__):
-                walk = self._seek(file, rows[place], walk)
-                if (step := next(walk.runs(1), None)) is None:
-                    return []
+                step: Frames | Problem | None = self._indexed(file).single(file, rows[place])
+                if step is None:
+                    walk = self._seek(file, rows[place], walk)
+                    if (step := next(walk.runs(1), None)) is None:
+                        return []
                 (records[place],) = decoding.records(sound(step))
         self._idle = [decoding]
         return records
@@ -97,16 +100,19 @@ class ArrayRecordReader(FramedReader):
 
     def _seek(self, file: OpenFile, record: int, walk: Walk | None) -> Walk:
         """One that has come to that record. It is `walk`, if that is on the way."""
-        if self._index is None:
-            with self._reading_the_footer(file) as footer:
-                self._index = Index(footer)
-        stretch = self._index.around(record)
+        stretch = self._indexed(file).around(record)
         if walk is None or walk.record is None or not stretch.record <= walk.record <= record:
             walk = Walk(file, self._footer, record=stretch.record, offset=stretch.offset)
         typical = stretch.size // max(stretch.records, 1) + 1
         if problem := walk.skip(record - (walk.record or 0), typical):
             sound(problem)
         return walk
+
+    def _indexed(self, file: OpenFile) -> Index:
+        if self._index is None:
+            with self._reading_the_footer(file) as footer:
+                self._index = Index(footer)
+        return self._index
 
     def _summarised(self) -> Summary:
         if self._summary is None:
