@@ -63,17 +63,32 @@ def test_the_names_of_tfds_and_examples_with_no_schema(tmp_path):
     assert not rs.verify(tmp_path / "x-train.array_record").ok
 
 
-def one_chunk(kind, data):
-    return riegeli.Riegeli().chunk(kind, data, 1, 1).closed()
+def one_chunk(kind, data, plain=1):
+    return riegeli.Riegeli().chunk(kind, data, 1, plain).closed()
 
 
-# A frame with a window of 1 GiB, and one raw block.
-WIDE_ZSTD = b"\x01" + bytes.fromhex("28b52ffd 00 a0 090000") + b"\x01"
+def wide_zstd(record):
+    """Both of its frames state a window of 1 GiB."""
+    frames = []
+    for content in (riegeli.varint(len(record)), record):
+        frame = bytearray(riegeli.varint(len(content)) + bytes.fromhex("28b52ffd 00 a0"))
+        for start in range(0, len(content), 2**17):
+            block, is_last = content[start : start + 2**17], start + 2**17 >= len(content)
+            frame += (len(block) << 3 | is_last).to_bytes(3, "little") + block
+        frames.append(frame)
+    return one_chunk(b"r", b"z" + bytes([len(frames[0])]) + b"".join(frames), len(record))
+
+
+def test_a_small_chunk_needs_no_window(path):
+    path.write_bytes(wide_zstd(b"abc"))
+    assert list(rs.open(path)) == [b"abc"]
+
+
 UNSUPPORTED = {
     "transposed": one_chunk(b"t", b"abc"),
     "unknown type 113": one_chunk(b"q", b"abc"),
     "codec, 108": one_chunk(b"r", b"l\x01\x01a"),
-    "large zstd window": one_chunk(b"r", b"z" + bytes([len(WIDE_ZSTD)]) + WIDE_ZSTD * 2),
+    "large zstd window": wide_zstd(bytes(2**21)),
     "large brotli window": one_chunk(b"r", b"b\x03" + b"\x01\x11\x1e" * 2),
     "version, 2": riegeli.riegeli([[b"a"]]).closed(version=2),
     "inside gzip": gzip.compress(riegeli.array_record([[b"a"]])),

@@ -154,8 +154,10 @@ class _Section:
             return self._span.read(size)
         import pyarrow as pa
 
+        # A stream allocates the window that it states, however few its bytes.
+        is_small_zstd = self._codec == "zstd" and max(self.left, self._stored) <= PIECE
         try:
-            if self._stream is None and self._codec == "snappy":
+            if self._stream is None and (self._codec == "snappy" or is_small_zstd):
                 whole = _codec(self._codec).decompress(self._span.read(self._stored), self.left)
                 self._stream = pa.BufferReader(whole)
             elif self._stream is None:
