@@ -1,4 +1,4 @@
-"""Writes a Ray Data dataset as TFRecord, IDX or HDF5. It needs the extra `ray`."""
+"""Writes a Ray Data dataset in any of the formats. It needs the extra `ray`."""
 
 from __future__ import annotations
 

@@ -60,7 +60,7 @@ class Dataset(MapStyle[Item]):
 
     @property
     def format(self) -> FormatName:
-        """One of "tfrecord", "idx" and "hdf5"."""
+        """As the writer's `format` has it, such as "tfrecord"."""
         return cast(FormatName, self._format.name)
 
     @property

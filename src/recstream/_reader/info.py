@@ -29,7 +29,7 @@ class Info:
     Attributes:
         path: The one to give `rs.open`.
         state: "complete", "unproven" (it has no manifest), "writing", "unfinished" or "damaged".
-        format: "tfrecord", "idx" or "hdf5". None if nothing tells.
+        format: As the writer's option has it, such as "tfrecord". None if nothing tells.
         compression: Its name, such as "gzip" or "zstd", or None.
         records: Their number. None where counting would take long, or cannot be done.
         rejected: The number of inputs that its writer skipped.

@@ -62,7 +62,7 @@ def open(
     parse: bool = True,
     transform: Callable[[Any], Any] | None = None,
 ) -> Dataset[Any]:
-    """Opens a TFRecord, IDX or HDF5 dataset, recstream's or another tool's, for reading.
+    """Opens a dataset of any format, recstream's or another tool's, for reading.
 
     Args:
         path: The writer's path, a folder with one dataset, a file, a glob, or a list of those.

@@ -90,7 +90,8 @@ class RecordWriter(BaseWriter):
         schema: Each field's type by name. By default, inferred from the first record.
         format: "tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord" or "megatron".
             By default from the suffix, else "tfrecord".
-        compression: "gzip" or, for TFRecord, "zlib". By default, gzip if the path ends in ".gz".
+        compression: "gzip", "zlib", "zstd" or "snappy", if the format has it; or "none". By
+            default, gzip if the path ends in ".gz", snappy for Parquet, and else none.
         shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
         shard_records: The most records in a shard.
         total: The number of inputs. `close` fails if another number came.
@@ -103,7 +104,7 @@ class RecordWriter(BaseWriter):
         on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
         max_errors: The most inputs to skip.
         metadata: A JSON-able dict to keep in the manifest.
-        index: Also write a DALI index for each shard of TFRecord.
+        index: Also write a DALI index for each shard of TFRecord or WebDataset.
         progress: Show progress on stderr.
         part: `(i, n)`: this is writer `i`, from 0, of `n`. `rs.merge` publishes their work.
         spool_dir: A local folder in which to build each IDX or HDF5 shard, for a URL or for a

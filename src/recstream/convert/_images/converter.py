@@ -37,7 +37,8 @@ def images(
     Lists are numbered from `label_start`, or 0. A flat folder has no labels unless
     `ground_truth` names a file with a line for each image.
 
-    TFRecord gets the keys of TensorFlow's `build_image_data.py`. IDX and HDF5 get the fields
+    TFRecord and ArrayRecord get the keys of TensorFlow's `build_image_data.py`. WebDataset gets
+    `jpg`, `cls` and `json`, and Parquet `image` and `label`. IDX and HDF5 get the fields
     `images` and `labels`. Images are raw and grey in IDX. In HDF5 they stay encoded, unless
     `size` is given: then they are raw and RGB.
 
