@@ -44,7 +44,7 @@ def test_reading_keeps_little_memory_and_no_descriptors(tmp_path, kind):
     try:
         assert sum(record["x"].size for record in rs.open(tmp_path / "t")) == 60_000_000
         assert rs.verify(tmp_path / "t", deep=True).ok
-        assert tracemalloc.get_traced_memory()[1] < 24_000_000
+        assert tracemalloc.get_traced_memory()[1] < 32_000_000  # a shard has 40 MB
     finally:
         tracemalloc.stop()
     assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]

@@ -9,7 +9,7 @@ import pytest
 
 import recstream as rs
 from recstream._commit.manifest import FORMAT_VERSION
-from support import golden, golden_2
+from support import golden, golden_2, golden_formats
 
 GOLDEN = Path(__file__).parents[1] / "golden"
 RUNS = [("complete", name, golden.COUNT) for name in golden.DATASETS]
@@ -33,6 +33,15 @@ def test_version_2(tmp_path, program, name, done):
     order = [int(record["box"][0]) for record in rs.open(tmp_path / "new" / name)]
     assert sorted(order) == golden_2.NUMBERS
     check(folder / name, order, None)
+
+
+@pytest.mark.parametrize("name", golden_formats.DATASETS)
+def test_the_formats_of_version_2(tmp_path, name):
+    path = shutil.copytree(GOLDEN / "v2" / name, tmp_path / "old") / name
+    schema, _ = golden_formats.DATASETS[name]
+    check(path, golden_formats.NUMBERS[:2], None, schema)
+    assert golden_formats.write(path).stats.resumed == golden_formats.STOP
+    check(path, golden_formats.NUMBERS, None, schema)
 
 
 def test_receipts(tmp_path):
@@ -62,10 +71,10 @@ def test_every_version_has_its_files():
     assert sorted(os.listdir(GOLDEN)) == [f"v{n}" for n in range(1, FORMAT_VERSION + 1)]
 
 
-def check(path, numbers, metadata):
+def check(path, numbers, metadata, schema=None):
     report = rs.verify(path, deep=True)
     assert (report.problems, report.records) == ([], len(numbers))
-    schema, _ = golden.DATASETS[path.name]
+    schema = schema or golden.DATASETS[path.name][0]
     dataset = rs.open(path, decode=True)
     assert (dataset.schema, dataset.metadata) == (schema, metadata)
     for found, number in zip(dataset, numbers, strict=True):
