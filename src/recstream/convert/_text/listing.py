@@ -20,6 +20,7 @@ from recstream.convert._files.digests import sampled_digest
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._files.scan import Kind, Scan
 from recstream.convert._report import EXAMPLES, Tally
+from recstream.convert._table.reading.arrow_table import Parquet
 from recstream.convert._table.reading.files import Files, TableFile
 from recstream.convert._table.reading.json_table import JsonLines
 from recstream.convert._table.reading.rows import Reader
@@ -27,7 +28,7 @@ from recstream.convert._table.reading.table import IN_GIT_LFS, is_typed, reader_
 from recstream.convert._text import reading
 from recstream.errors import SourceError, UsageError
 
-_TABLES = (".jsonl", ".ndjson", ".json", ".parquet", ".arrow", ".csv", ".tsv")
+_TABLES = (".jsonl", ".ndjson", ".json", Parquet.suffix, ".arrow", ".csv", ".tsv")
 _IN_A_FOLDER = Kind(
     # Side files start with an underscore: ours, and those of Spark.
     re.compile(rb"(?is)\A(?!_).*\.(txt|jsonl|ndjson|json|parquet)(\.(gz|gzip|zst|zstd|bz2))?\Z"),
@@ -133,7 +134,7 @@ class Listing:
         if is_typed(start) or start.startswith(IN_GIT_LFS):  # the latter for its refusal
             self._require_the_field(reader_of(file, self._keeper))
             return True
-        if b"\0" in start and file.suffix != ".parquet":
+        if b"\0" in start and file.suffix != Parquet.suffix:
             if what := kind_of(start):
                 raise SourceError(
                     f"{file.path} is {what}, which is not supported; save or unpack it as text, "
