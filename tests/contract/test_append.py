@@ -10,7 +10,7 @@ import recstream as rs
 from contract.asking import holds, write
 from support import images
 from support.errors import raises
-from support.fitting import id_of
+from support.fitting import first_version, id_of
 from support.jobs import inputs, stopped
 from support.lasting import follows, labels
 from support.running import contents, manifest
@@ -29,7 +29,7 @@ def add(path, start, count=4, **options):
 def test_to_shards(tmp_path, kind):
     path = tmp_path / "t"
     first = add(path, 0, shard_records=2, metadata={"a": 1, "b": 1}, **kind)
-    assert manifest(path)["format_version"] == 1
+    assert manifest(path)["format_version"] == first_version(kind["format"])
     old = {file: os.stat(file) for file in first.files}
     reader, unindexed = rs.open(path), {**kind, "index": False}
     add(path, 10, 1, **unindexed)

@@ -13,10 +13,10 @@ from recstream._cli.app import app
 
 FOR_CONTRIBUTORS = ("docs/internals.md", "docs/fuzzing.md")
 MANUAL = "\n".join(read(page) for page in PAGES if page not in FOR_CONTRIBUTORS)
-# Of sbatch, build_imagenet_data.py, perf, rclone, the benchmarks and Click.
+# Of sbatch, build_imagenet_data.py, Megatron, perf, rclone, the benchmarks and Click.
 OTHERS_FLAGS = {
     *("--array", "--cpus-per-task", "--dependency", "--parsable", "--requeue", "--wrap"),
-    *("--bounding_box_file", "--imagenet_metadata_file", "--labels_file"),
+    *("--bounding_box_file", "--imagenet_metadata_file", "--labels_file", "--data-path"),
     *("--sort", "--vfs-cache-mode", "--docs", "--help"),
 }
 

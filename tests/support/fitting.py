@@ -44,5 +44,10 @@ def fit_key(format, key):
     return key if holds_several(format) else TOKENS
 
 
+def first_version(format):
+    """Of the manifest of a plain dataset."""
+    return 1 if format in ("tfrecord", "idx", "hdf5") else 2
+
+
 def id_of(record, key="id"):
     return record[TOKENS][0].item() if TOKENS in record else record[key]

@@ -11,7 +11,7 @@ import recstream as rs
 from recstream._writer.shuffle import Shuffle
 from support import oracle
 from support.errors import raises
-from support.fitting import fit_all, fit_key, fit_schema, id_of
+from support.fitting import first_version, fit_all, fit_key, fit_schema, id_of
 from support.jobs import EVERY_FORMAT, by_batch, by_fn, by_write, stopped
 from support.running import contents, ids_by_shard, manifest, numbered, write
 from support.samples import photo
@@ -69,7 +69,8 @@ def test_it_depends_on_nothing_else(tmp_path, format):
     assert [*map(id_of, rs.open(path))] == order(tmp_path / "t", 200, seed=5).tolist()
     x = fit_key(format, "x")
     assert all(record[x][39_999] == id_of(record) % 251 for record in rs.open(path))
-    assert manifest(path)["format_version"] == 1 and not list((tmp_path / "spool").iterdir())
+    assert manifest(path)["format_version"] == first_version(format)
+    assert not list((tmp_path / "spool").iterdir())
 
 
 def test_records_of_no_bytes_and_of_more_than_the_memory(tmp_path):

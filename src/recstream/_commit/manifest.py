@@ -39,7 +39,8 @@ class Settings:
     compression: str | None
     schema: list[dict[str, Any]] | None
     metadata: dict[str, Any] | None
-    options: dict[str, Any]  # those of sharding, `index` and, where used, `seed` and `for_readers`
+    # Those of sharding and `index`; where used, `seed`, `for_readers` and the format's `version`.
+    options: dict[str, Any]
 
     @property
     def is_sound(self) -> bool:
@@ -60,9 +61,9 @@ class Settings:
 
     @property
     def version(self) -> int:
-        """The first format version whose readers know all of its fields and options."""
-        of_fields = (entry.get("version", 1) for entry in self.schema or ())
-        return max([2 if self.readers else 1, *of_fields])
+        """The first format version whose readers know its format, fields and options."""
+        stated = (each.get("version", 1) for each in [self.options, *(self.schema or ())])
+        return max(2 if self.readers else 1, *stated)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ def settings_of(target: Target, options: Options, binding: Binding) -> Settings:
         options.metadata,
         sharding
         | {"index": target.layout.index}
+        | ({"version": target.format.version} if target.format.version > 1 else {})
         | ({"seed": options.seed} if options.shuffle else {})
         | ({"for_readers": sorted(target.layout.readers)} if target.layout.readers else {}),
     )
@@ -66,7 +67,7 @@ def changes(then: Settings, now: Settings) -> Iterator[Difference]:
     yield from _differences(("shuffle",), *shuffles)
     yield from _differences(("for_readers",), then.readers, now.readers)
     for key, value in now.options.items():
-        if key != "for_readers" and (key != "seed" or all(shuffles)):
+        if key not in ("for_readers", "version") and (key != "seed" or all(shuffles)):
             yield from _differences((key,), then.options.get(key), value)
     if now.schema is not None and now.schema != then.schema:  # else it is the earlier run's
         before, after = declaration(then.schema or []), declaration(now.schema)
