@@ -43,6 +43,11 @@ def torch():
 
 
 @pytest.fixture
+def datasets():
+    return {}
+
+
+@pytest.fixture
 def mxnet():
     require("MXNet", (environment("mxnet") / "installed").exists())
     return {"python": environment("mxnet").absolute() / "bin/python"}

@@ -48,6 +48,7 @@ def failing(code):
     return fail
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_it_measures_everything(bench):
     Path("mine").write_text("kept")
     found = bench("--json").json
@@ -282,5 +283,6 @@ def test_the_text_fits_a_terminal_and_obeys_no_name(capsys):
     display.show(given(*rows, scaling=jpeg_scaling(100, 200, 390), place=place))
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 80
-    for words in (r"/[red]\x1b[2J", "123,000,000", "3.9x", "The disk in 11 of 12", "generated"):
+    all_but_one = f"The disk in {len(rows) - 1} of {len(rows)}"
+    for words in (r"/[red]\x1b[2J", "123,000,000", "3.9x", all_but_one, "generated"):
         assert words in text

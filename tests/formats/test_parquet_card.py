@@ -36,7 +36,8 @@ def test_splits_additions_and_other_schemas(tmp_path):
     write(tmp_path / "other.parquet", [{"y": "a"}])
     write(tmp_path / "my test:[1].parquet", ROWS)
     write(tmp_path / "empty.parquet", [], {"x": "int64"}, total=0)
-    write(tmp_path / "bare", ROWS, format="parquet")
+    with pytest.warns(RuntimeWarning, match="end the path with .parquet"):
+        write(tmp_path / "bare", ROWS, format="parquet")
     write(tmp_path / "unlisted.parquet", ROWS, for_readers=[])
     for _ in range(2):
         write(tmp_path / "train.parquet", ROWS, shard_records=2, if_exists="append")

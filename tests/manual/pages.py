@@ -14,6 +14,7 @@ NEEDS = {
     "torch": r"^(import|from) torch",
     "mxnet": r"^(import|from) mxnet",
     "dali": r"^(import|from) nvidia",
+    "datasets": r"^(import|from) datasets\b",
     "ray": r"^(import|from) ray\b",
 }
 

@@ -32,7 +32,7 @@ def budget(workers: int) -> int:
 
 def round_size(workload: Workload, folder: str) -> int:
     """The bytes that a round stores."""
-    with workload.open(os.path.join(folder, "data"), dry_run=True) as writer:
+    with workload.open(folder, dry_run=True) as writer:
         workload.write_round(writer)
     return writer.stats.bytes_written
 
@@ -40,7 +40,7 @@ def round_size(workload: Workload, folder: str) -> int:
 def publish_seconds(workload: Workload, folder: str) -> float:
     """What a dataset costs however small it is, which is mostly syncs."""
     _warm_up(workload, folder)
-    with workload.open(os.path.join(folder, "data")) as writer:
+    with workload.open(folder) as writer:
         writer.write(workload.records[0])
     _empty(folder)
     return writer.stats.seconds
@@ -58,14 +58,13 @@ def measure(
 
 def _warm_up(workload: Workload, folder: str) -> None:
     """Loads the libraries, which are no part of the writer's time or memory."""
-    with workload.open(os.path.join(folder, "data"), dry_run=True, memory="8MB") as writer:
+    with workload.open(folder, dry_run=True, memory="8MB") as writer:
         writer.write(workload.records[0])
 
 
 def _run(workload: Workload, folder: str, workers: int, allowance: Allowance) -> Trial:
-    path = os.path.join(folder, "data")
     cpu_at_start, caller_at_start = time.process_time(), time.thread_time()
-    with workload.open(path, workers=workers, memory=budget(workers)) as writer:
+    with workload.open(folder, workers=workers, memory=budget(workers)) as writer:
         end = time.monotonic() + allowance.seconds
         for _ in range(allowance.rounds):
             workload.write_round(writer)

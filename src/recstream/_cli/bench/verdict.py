@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Literal
 
 from recstream._cli.bench.results import Measured, Results
+from recstream._cli.bench.workloads import COMPRESSED
 
 Limit = Literal["disk", "syncs", "caller", "encoders", "I/O thread", "mixed"]
 
@@ -35,7 +36,7 @@ def limit_of(measured: Measured, results: Results) -> Limit:
         its_cpu = run.cpu_seconds - run.caller_cpu_seconds - run.encoder_seconds
         if its_cpu >= _IDLE * run.disk_seconds:
             return "I/O thread"
-        if not measured.name.endswith("_gzip") or run.encoder_seconds < _IDLE * run.seconds:
+        if measured.name not in COMPRESSED or run.encoder_seconds < _IDLE * run.seconds:
             return "disk"
     return "mixed"
 

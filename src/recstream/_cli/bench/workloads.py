@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,15 +14,19 @@ from recstream import _formats
 from recstream._cli.bench import samples
 from recstream._formats.base import Format
 
+_TOKENS = 1024
+
 
 def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
     """The ways in which it is measured: a name, a title, and the variant. Gzip only where usual."""
     gzip_is_usual = format.gz_suffix or not format.compresses_files
+    holds_rows = format.most_columns != 1
     variants = {
-        "": ("", True),
+        "": ("", holds_rows),
+        "_tokens": (f", {_TOKENS:,} tokens", not holds_rows),
         "_batch": (", write_batch", format.takes_payloads),
         "_gzip": (", gzip", gzip_is_usual and "gzip" in format.compressions),
-        "_payloads": (", 110 kB payloads", format.takes_payloads),
+        "_payloads": (", 110 kB", format.takes_payloads),
     }
     for variant, (words, applies) in variants.items():
         if applies:
@@ -31,6 +36,8 @@ def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
 _WAYS = [way for format in _formats.FORMATS.values() for way in _ways(format)]
 PLAIN = _formats.DEFAULT.name
 FORMATS = {name: title for name, title, _, _ in _WAYS}
+# Those whose I/O thread also waits for the workers, which compress what it stores.
+COMPRESSED = {name for name, _, f, variant in _WAYS if variant == "_gzip" or f.default_compression}
 IMAGES = {
     "jpeg": "Pixels to JPEG",
     "png": "Pixels to PNG",
@@ -56,7 +63,9 @@ class Workload:
     options: Mapping[str, Any] = field(default_factory=dict)
     columns: Mapping[str, Any] | None = None  # the same records, for `write_batch`
 
-    def open(self, path: str, **options: Any) -> rs.RecordWriter:
+    def open(self, folder: str, **options: Any) -> rs.RecordWriter:
+        format = _formats.FORMATS[self.options.get("format", PLAIN)]
+        path = os.path.join(folder, "data" + (format.suffixes[0] if format.needs_suffix else ""))
         return rs.RecordWriter(path, self.schema, **self.options, **options)
 
     def write_round(self, writer: rs.RecordWriter) -> None:
@@ -78,8 +87,10 @@ def generate() -> dict[str, Workload]:
     pixels = [{"image": photo} for photo in photos]
     jpegs = [{"image": samples.jpeg(photo)} for photo in photos]
     payloads = [samples.payload(seed, 110_000) for seed in range(_PAYLOADS)]
+    tokens = np.random.default_rng(0).integers(0, 50_000, (_ROWS // 2, _TOKENS), np.uint16)
     ways = {
         "": Workload(row, rows),
+        "_tokens": Workload({"ids": rs.Array("uint16", (None,))}, [{"ids": t} for t in tokens]),
         "_batch": Workload(row, rows, columns=columns),
         "_gzip": Workload(row, rows, {"compression": "gzip"}),
         "_payloads": Workload(None, payloads),

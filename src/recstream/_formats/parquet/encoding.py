@@ -21,6 +21,7 @@ SCHEMA_KEY, METADATA_KEY = "recstream.schema", "recstream.metadata"
 _SLICE = 128 * 1024
 _PAGE = 256 * 1024
 _DICTIONARY = 256 * 1024
+_GZIP_LEVEL = 4  # pyarrow's own, 9, is 4 to 16 times as slow, for 1 to 5% fewer bytes
 _SAMPLE = 2048  # numbers, by which a column is judged
 # Bytes, on average. Longer text rarely repeats, and its extremes would swell the footer.
 _SHORT_TEXT = 128
@@ -55,6 +56,7 @@ class GroupEncoder:
         self._codecs = {
             path: compression or "none" for column, path in self._paths if not media_kind(column)
         }
+        self._levels = {p: _GZIP_LEVEL for p, codec in self._codecs.items() if codec == "gzip"}
         self._overhead = sum(_MOST_PER_COLUMN + 16 * len(path) for _, path in self._paths)
 
     def empty_file(self, spec: Any, metadata: Any) -> bytes:
@@ -82,6 +84,7 @@ class GroupEncoder:
             out,
             self._schema,
             compression=self._codecs,
+            compression_level=self._levels,
             use_dictionary=[path for leaf, path in small if _may_repeat(leaf)],
             write_statistics=[path for leaf, path in small if not _is_listed(leaf.column)],
             data_page_size=_PAGE,
