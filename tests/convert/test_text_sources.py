@@ -78,7 +78,16 @@ def test_json_lines_as_people_have_them(src, out, tokenized, blocks):
     assert texts_in(out) == ["a", "b\r\n🙂", "c", "d"]
 
 
+def test_the_field_in_another_letter_case(src, out, tokenized):
+    rows = b'{"Text": "c"}\n{"TEXT": "no", "text": "d"}'
+    files(src, {"b.json": b'[{"Text": "b"}]', "c.jsonl": rows})
+    files(src, {"a.csv": b"id,TEXT\n1,007\n2,NA\n", "d.parquet": parquet(["e"], "TEXT")})
+    tokenized(src=src / "*")
+    assert texts_in(out) == ["007", "NA", "b", "c", "d", "e"]
+
+
 BAD_LINES = {
+    b'{"Text": "x", "TEXT": "y"}': "no field 'text'",
     b'{"txt": "x"}': "no field 'text' .did you mean 'txt'.*name the one",
     b'{"text": null}': "'text' is null.*put text there",
     b'{"text": 5}': "'text' is 5, which is not text",

@@ -157,7 +157,7 @@ class Listing:
 
     def _require_the_field(self, reader: Reader) -> None:
         field = self._field or _USUAL_FIELD
-        if reader.names is not None and field not in reader.names:
+        if reader.names is not None and reading.named(field, reader.names) not in reader.names:
             raise SourceError(f"{reader.file.path}: " + reading.lacking(field, reader.names))
 
 

@@ -91,17 +91,24 @@ def json_lines(file: TableFile, field: str) -> Documents:
 
 
 def column(reader: Reader, field: str) -> Documents:
-    reader.only_as_bytes(field)
+    reader.only_as_bytes(named(field, reader.names or ()))
     for batch in reader.batches(exact=False):
         found: list[Document] = []
-        for row, cell in enumerate(listed(batch.cells(field))):
+        name = named(field, batch.columns)
+        for row, cell in enumerate(listed(batch.cells(name))):
             try:
                 if row in batch.problems:
                     raise ValueError(batch.problems[row])
-                found.append(_text_of(cell, field, batch.columns))
+                found.append(_text_of(cell, name, batch.columns))
             except ValueError as error:
                 found.append(_bad(reader.file, batch.lines[row], error.args[0], reader.unit))
         yield found
+
+
+def named(field: str, names: Collection[str]) -> str:
+    """The field as `names` have it, where only one differs from it in letter case alone."""
+    alike = [] if field in names else [n for n in names if n.casefold() == field.casefold()]
+    return alike[0] if len(alike) == 1 else field
 
 
 def lacking(field: str, names: Collection[str]) -> str:
@@ -198,7 +205,7 @@ def _json_row(file: TableFile, number: int, line: bytes, field: str) -> Document
             row = parsed(text, ONE_A_LINE)  # which says what is wrong
         if not isinstance(row, dict):
             raise ValueError(f"it is not an object; {ONE_A_LINE}")
-        found = _text_of(row.get(field), field, row)
+        found = _text_of(row.get(field := named(field, row)), field, row)
         try:
             found.encode()
         except UnicodeEncodeError as error:
