@@ -65,6 +65,15 @@ def test_those_of_pytorch(lines):
     check(sys.executable, lines, "webdataset", "wids", "Energon", "timm", "open_clip")
 
 
+def test_energon_with_samples_of_no_type_of_its_own(tmp_path):
+    (tmp_path / "a.csv").write_text("x,name\n1,a\n")
+    code = convert("table", tmp_path / "a.csv", tmp_path / "out/train.tar", "--for", "energon")
+    program = code["Energon"] + "\nfrom megatron.energon import get_loader\n"
+    program += 'print(next(iter(get_loader(dataset)))["json"])'
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True, timeout=400)
+    assert printed.splitlines()[-1] == "{'x': 1, 'name': 'a'}"
+
+
 def test_dali(folder, lines):
     require("DALI", environment("dali").exists())
     check(environment("dali") / "bin/python", lines, "DALI")

@@ -209,3 +209,17 @@ def test_we_read_duckdbs_folder_of_parts(tmp_path):
     duckdb.connect(config={"threads": 1}).execute(f"copy ({query}) to '{tmp_path}/t' ({options})")
     assert len(os.listdir(tmp_path / "t")) > 1 and rs.verify(tmp_path / "t", deep=True).ok
     assert list(rs.open(tmp_path / "t")) == [{"n": n, "text": f"row {n}"} for n in range(10_000)]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "tar"])
+def test_one_cache_never_gives_old_data(tmp_path, suffix):
+    for folder, labels, if_exists, expected in [
+        ("a/out", [1, 2], "error", [1, 2]),
+        ("a/out", [3, 4], "overwrite", [3, 4]),
+        ("a/out", [5], "append", [3, 4, 5]),
+        ("b/out", [6, 7], "error", [6, 7]),
+    ]:
+        path, records = tmp_path / folder / f"train.{suffix}", [{"cls": n} for n in labels]
+        write(path, records, if_exists=if_exists, for_readers=["huggingface"])
+        loaded = datasets.load_dataset(str(path.parent), split="train", cache_dir=tmp_path / "c")
+        assert list(loaded["cls"]) == expected

@@ -1,5 +1,7 @@
 """The card for Hugging Face. The conformance tests have `datasets` itself read it."""
 
+import re
+
 import pytest
 
 import recstream as rs
@@ -12,6 +14,7 @@ ROWS = [{"x": n} for n in range(4)]
 CARD = """\
 configs:
 - config_name: "default"
+  description: "12 records"
   data_files:
   - split: "train"
     path:
@@ -21,6 +24,7 @@ configs:
     path:
     - "my test[:][[]1].parquet"
 - config_name: "other"
+  description: "1 record"
   data_files:
   - split: "other"
     path:
@@ -41,7 +45,7 @@ def test_splits_additions_and_other_schemas(tmp_path):
     write(tmp_path / "unlisted.parquet", ROWS, for_readers=[])
     for _ in range(2):
         write(tmp_path / "train.parquet", ROWS, shard_records=2, if_exists="append")
-    assert listing(tmp_path) == CARD
+    assert re.sub(", fingerprint [0-9a-f]{16}", "", listing(tmp_path)) == CARD
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])

@@ -249,3 +249,35 @@ def test_a_converter_never_replaces_another_tools_file(tmp_path, if_exists):
     with raises(rs.UsageError, "another path"):
         convert.table(ours, ours, if_exists="overwrite")
     assert pd.read_parquet(ours)["x"].sum() == 3
+
+
+def test_what_records_lack_or_round_is_noted(tmp_path):
+    label = {"names": ["a", "b"], "_type": "ClassLabel"}
+    table = pa.table(
+        {
+            "meta": [{"url": "u", "licence": None}],
+            "links": [[{"to": "t", "title": None}]],
+            "price": [decimal.Decimal("12345678901234567.89")],
+            "label": [-1],
+        },
+        metadata={"huggingface": json.dumps({"info": {"features": {"label": label}}})},
+    )
+    pq.write_table(table, path := tmp_path / "a.parquet")
+    (record,) = rs.open(path)
+    assert (record["meta"], record["links"], record["label"]) == ({"url": "u"}, [{"to": "t"}], -1)
+    assert rs.info(path)[0].notes == [
+        "records leave out the column 'meta.licence': it has only nulls",
+        "records leave out the column 'links.list.element.title': it has only nulls",
+        "the decimals of 'price' are rounded to float64",
+        "'label' has no class names, since some labels are negative",
+    ]
+
+
+def test_a_footer_that_pyarrow_reads_in_another_way(tmp_path, monkeypatch):
+    """Fuzzing found one: pyarrow goes by the types that it expects, and not by those stated."""
+    pq.write_table(TABLE, path := tmp_path / "a.parquet")
+    pq.write_table(TABLE[:1], other := tmp_path / "b.parquet")
+    parsed = pq.ParquetFile(other)
+    monkeypatch.setattr(pq, "ParquetFile", lambda *args, **options: parsed)
+    with raises(rs.CorruptDataError, "footer is damaged"):
+        list(rs.open(path))

@@ -284,3 +284,48 @@ def test_a_claimed_size_allocates_nothing(tmp_path, wrap, kind, size):
 def test_a_tar_whose_npy_claims_too_much_gives_its_bytes(tmp_path):
     data = npy(np.zeros(100, np.uint8)).replace(b"(100,), }" + b" " * 9, b"(100000000000,), }")
     assert rs.open(saved(tmp_path / "t.tar", {"a.npy": data}))[0]["npy"] == data
+
+
+def members(path):
+    with tarfile.open(path) as tar:
+        return [(each.name.partition(".")[2], tar.extractfile(each).read()) for each in tar]
+
+
+@pytest.mark.parametrize("wrap", [bytes, gzip.compress])
+def test_a_copy_has_the_members_that_only_late_samples_have(tmp_path, wrap):
+    saved(tmp_path / "in/a-00.tar", wrap(tarred({f"{n}.jpg": b"j" for n in range(70)})))
+    late = {"70.png": b"p", "70.txt": b"late", "71.jpg": b"j", "71.depth.exr": b"e"}
+    saved(tmp_path / "in/a-01.tar", wrap(tarred(late)))
+    convert.dataset(tmp_path / "in", out := tmp_path / "all.tar")
+    kept = [each for each in members(out) if each[0] != "json"]
+    assert kept[70:] == [("png", b"p"), ("txt", b"late"), ("jpg", b"j"), ("depth.exr", b"e")]
+    convert.dataset(tmp_path / "in", out := tmp_path / "a.parquet", fields="jpg,txt")
+    assert rs.open(out).schema == {"jpg": rs.Optional(rs.File("jpg")), "txt": rs.Optional("str")}
+    assert list(rs.open(out)[69:]) == [{"jpg": b"j"}, {"txt": "late"}, {"jpg": b"j"}]
+
+
+@pytest.mark.parametrize(
+    ("last", "field"),
+    [
+        (np.float64([[2**24 + 1, 0.1]]), rs.Array("float64", (1, 2))),
+        (np.ones((3, 2), "f2"), rs.Array("float32", (None, 2))),
+        (np.ones((1, 3), "f4"), rs.File("npy")),
+        (np.ones(2, "f4"), rs.File("npy")),
+        (np.int64([[2**60 + 1, 0]]), rs.File("npy")),
+    ],
+)
+def test_a_copy_keeps_arrays_that_differ_exactly(tmp_path, last, field):
+    files = {f"{n}.npy": npy(np.ones((1, 2), "f4")) for n in range(70)}
+    source = saved(tmp_path / "a.tar", files | {"70.npy": npy(last)})
+    convert.dataset(source, out := tmp_path / "out/b.tar", drop="__key__")
+    assert rs.open(out).schema == {"npy": field}
+    assert np.load(io.BytesIO(members(out)[-1][1])).tolist() == last.tolist()
+
+
+def test_a_copy_keeps_members_that_are_not_what_their_suffix_says(tmp_path):
+    source = saved(tmp_path / "a.tar", pairs(70) | {"70.txt": b"\xff", "70.cls": b"cat"})
+    convert.dataset(source, out := tmp_path / "out/b.parquet", drop="__key__")
+    assert list(rs.open(out)[69:]) == [
+        {"txt": b"69", "cls": b"69"},
+        {"txt": b"\xff", "cls": b"cat"},
+    ]

@@ -1,4 +1,6 @@
+import gzip
 import threading
+import zlib
 
 import numpy as np
 import pytest
@@ -98,3 +100,14 @@ def test_a_thread_that_is_opening_a_shard_holds_no_other_up(tmp_path, monkeypatc
         assert other[0] == {"id": 1}
     finally:
         done.set()
+
+
+@pytest.mark.parametrize("size", [60_000, 70_000, 2_000_000])
+@pytest.mark.parametrize("wrap", [gzip.compress, zlib.compress])
+def test_a_compressed_file_of_no_format_beside_a_dataset(tmp_path, wrap, size):
+    """Each format that may start late looks through it from the start."""
+    (tmp_path / "corpus.gz").write_bytes(wrap(b"text\n" * (size // 5)))
+    write(tmp_path / "t", [{"id": 1}])
+    assert list(rs.open(tmp_path)) == [{"id": 1}]
+    with pytest.raises(FileNotFoundError):
+        rs.open(tmp_path / "missing")

@@ -43,7 +43,7 @@ def declaration_of(columns: list[Column]) -> dict[str, Any]:
     """A schema that holds those columns."""
     schema = {}
     for column in columns:
-        field: Field = Array(column.dtype, column.shape)
+        field: Field = File(column.suffix) if column.suffix else Array(column.dtype, column.shape)
         field = Sequence(field) if column.sequence else field
         field = Optional(field) if column.optional else field
         schema[column.key] = short(placed(field, column.place))

@@ -210,6 +210,10 @@ class Format(abc.ABC):
         """What another tool's files hold."""
         return next((shard.columns() or None for shard in shards), None)
 
+    def surveyed(self, shards: Iterable[ShardReader]) -> list[Column] | None:
+        """Columns that every record fits, if a pass finds better ones than `columns_of`."""
+        return None
+
     def compression_hint(self, compression: str | None) -> str | None:
         """What a consumer must be told, if a file's name hides its compression."""
         return None

@@ -7,6 +7,7 @@ between two marks in the header are ours. The second has their checksum, which s
 from __future__ import annotations
 
 import glob
+import hashlib
 import re
 import zlib
 from collections import defaultdict
@@ -18,7 +19,7 @@ from recstream._formats import FORMATS
 from recstream._formats.base import SHARD_TAG
 from recstream._formats.catalog import Catalog, Split
 from recstream._formats.snippet import literal, program
-from recstream._wording import preview
+from recstream._wording import counted, preview
 from recstream.errors import UsageError
 
 _CARD = "README.md"
@@ -48,7 +49,8 @@ class HubCard(Catalog):
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         lines = ["configs:"]
         for name, own in _configs(splits).items():
-            lines += [f"- config_name: {_quoted(name)}", "  data_files:"]
+            lines += [f"- config_name: {_quoted(name)}", f'  description: "{_contents(own)}"']
+            lines += ["  data_files:"]
             for split in own:
                 lines += [f"  - split: {_quoted(_split_name(split))}", "    path:"]
                 lines += [f"    - {_quoted(pattern)}" for pattern in _patterns(split)]
@@ -148,6 +150,13 @@ def _configs(splits: list[Split]) -> dict[str, list[Split]]:
             name += "_"
         configs[name] = own
     return configs
+
+
+def _contents(splits: list[Split]) -> str:
+    """`datasets` keys its cache by the header and the folder's name, and not by the data."""
+    shards = [[(each.size, each.crc32c) for each in split.shards] for split in splits]
+    records = counted(sum(split.records for split in splits), "record")
+    return f"{records}, fingerprint {hashlib.sha256(repr(shards).encode()).hexdigest()[:16]}"
 
 
 def _features(split: Split) -> Hashable:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Callable
+from functools import partial
 
 from recstream._formats import DEFAULT, FORMATS
 from recstream._formats.base import HEAD_SIZE, Format
@@ -43,18 +45,19 @@ def _likeliest_compression(file: OpenFile) -> str | None:
 def _recognise(file: OpenFile) -> tuple[Format, str | None] | None:
     head = file.read_at(0, HEAD_SIZE)
     if not _is_proven(head) and (compression := wrapping(head)):
-        content = Inflated(file, compression)
-        if format := _format(content, _LATEST_INFLATED_MAGIC):
+        inflated = partial(Inflated, file, compression)
+        if format := _format(inflated, _LATEST_INFLATED_MAGIC):
             return format, compression
-    format = _format(file, file.size)
+    format = _format(lambda: file, file.size)
     return (format, None) if format else None
 
 
-def _format(content: Content, limit: int) -> Format | None:
-    if not (head := content.read_at(0, HEAD_SIZE)):
+def _format(from_start: Callable[[], Content], limit: int) -> Format | None:
+    """Each format gets the content anew, since a compressed one cannot go back."""
+    if not (head := (content := from_start()).read_at(0, HEAD_SIZE)):
         return None if content.fault else DEFAULT
     formats = FORMATS.values()
-    late = (format for format in formats if format.has_late_magic(content, limit))
+    late = (format for format in formats if format.has_late_magic(from_start(), limit))
     return next((format for format in formats if format.has_magic(head)), None) or next(late, None)
 
 

@@ -19,16 +19,17 @@ class Contents:
     spec: Spec | None = None  # if it was declared
     columns: list[Column] | None = None  # None for payloads
     metadata: dict[str, Any] | None = None
-    narrowed: bool = False  # whether `columns` are only those that were asked for
+    narrowed: bool = False  # whether readers must give `columns`, and not what they find
 
     @classmethod
-    def of(cls, found: Found) -> Contents:
-        whole = cls._whole(found)
+    def of(cls, found: Found, surveys: bool = False) -> Contents:
+        """One that `surveys` may take a pass over files that have no schema."""
+        whole = cls._whole(found, surveys)
         is_known = whole.columns is not None or bool(found.shards)
         return whole._choice(found.fields) if found.fields and is_known else whole
 
     @classmethod
-    def _whole(cls, found: Found) -> Contents:
+    def _whole(cls, found: Found, surveys: bool) -> Contents:
         spec, metadata = found.spec, found.settings.metadata if found.settings else None
         if found.shards and not found.settings:
             spec, metadata = found.shards[0].format.embedded_in(s.reader for s in found.shards)
@@ -43,6 +44,8 @@ class Contents:
             except (TypeError, KeyError, ValueError, AttributeError, IndexError):
                 pass  # a file's own description is damaged, and its columns must tell
         readers = (shard.reader for shard in found.shards)
+        if surveys and found.format and (columns := found.format.surveyed(readers)):
+            return cls(None, columns, metadata, narrowed=True)
         return cls(None, found.format.columns_of(readers) if found.format else None, metadata)
 
     def _choice(self, fields: tuple[str, ...]) -> Contents:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, overload
 
+from recstream._formats.base import Format
 from recstream._io.paths import identities
 from recstream._message import spelled
 from recstream._reader.contents import Contents
@@ -78,18 +79,21 @@ def open(
     """
     if transform is not None and not callable(transform):
         raise UsageError(f"transform must be a function, not {preview(transform)}")
-    sources = locate(path, group=group, fields=fields)
-    for found in sources:
-        found.require_whole()
-    _check_alike(sources)
-    format = sources[0].format
-    assert format is not None
+    sources, format = _located(path, fields, group)
     parse = parse or not format.takes_payloads
     if decode and not parse:
         raise UsageError("decode needs the records parsed; drop decode=True or parse=False")
     if fields is not None and not parse:
         raise UsageError(spelled("{fields} needs the records parsed; drop it or {parse=False}"))
     return dataset_of(_table(sources, parse), format, decode, transform)
+
+
+def open_surveyed(
+    path: Paths, fields: Iterable[str] | None, group: str | None
+) -> Dataset[dict[str, Any]]:
+    """As `open`, for a copy, whose schema must fit all records. That may take a pass."""
+    sources, format = _located(path, fields, group)
+    return dataset_of(_table(sources, parse=True, surveys=True), format, False, None)
 
 
 def is_complete(path: Paths) -> bool:
@@ -101,13 +105,24 @@ def is_complete(path: Paths) -> bool:
     return all(found.is_proven_whole() for found in sources)
 
 
-def _table(sources: list[Found], parse: bool) -> Table:
+def _located(
+    path: Paths, fields: Iterable[str] | None, group: str | None
+) -> tuple[list[Found], Format]:
+    sources = locate(path, group=group, fields=fields)
+    for found in sources:
+        found.require_whole()
+    _check_alike(sources)
+    assert sources[0].format is not None
+    return sources, sources[0].format
+
+
+def _table(sources: list[Found], parse: bool, surveys: bool = False) -> Table:
     shards = [shard for found in sources for shard in found.shards]
     pinned = identities([path for found in sources for path in found.files])
     for shard in shards:
         shard.identities = {path: pinned[path] for path in shard.files.values() if path in pinned}
     first = next((found for found in sources if found.shards), sources[0])
-    contents = Contents.of(replace(first, shards=shards))
+    contents = Contents.of(replace(first, shards=shards), surveys)
     return Table(printable(sources[0].path), shards, contents, parse)
 
 

@@ -32,6 +32,7 @@ from recstream._wording import preview
 from recstream.errors import SchemaError
 
 _BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError)
+_EXACT_DIGITS = 15  # of float64
 _PANDAS_INDEX = "__index_level_"  # the start of the name of one that has none
 
 
@@ -74,8 +75,8 @@ def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, l
     """For another tool's file. Also a note on each column that it leaves out."""
     spec, notes, keys = [], [], set[str]()
     features, times = Feature.of(footer.schema), Counter(footer.names)
-    fitting = _Fitting(survey, traits)
     for column in footer.schema:
+        fitting = _Fitting(survey, traits)
         try:
             if times[name := column.name] > 1:
                 raise SchemaError("another has its name")
@@ -89,10 +90,11 @@ def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, l
             if not keys.isdisjoint(own):
                 raise SchemaError("another has its key")
         except (SchemaError, BadValue) as why:
-            notes.append(f"records leave out the column {preview(column.name)}: {why}")
+            notes.append(_left_out(column.name, why))
         else:
             spec += schema.spec()
             keys |= own
+            notes += fitting.notes
     return spec, notes
 
 
@@ -121,6 +123,7 @@ def notes_on_what_is_elsewhere(footer: Footer) -> list[str]:
 class _Fitting:
     def __init__(self, survey: Survey, traits: Traits) -> None:
         self._survey, self._traits = survey, traits
+        self.notes: list[str] = []  # on what it has left out or changed
 
     def member(self, column: Any, feature: Feature, path: str, may_lack: bool | None) -> Any:
         """`may_lack` is whether the dict that has it may be null, or None inside a list."""
@@ -130,25 +133,42 @@ class _Fitting:
             members = opened_type(kind)
             if len({each.name for each in members}) < members.num_fields:
                 raise SchemaError("two of its members have one name")
-            return {
-                each.name: self.member(
-                    each, feature.member(each.name), f"{path}.{each.name}", may_lack
-                )
-                for each in members
-            }
+            return self._dict(members, feature, path, may_lack)
         entry = self._entry(column.type, feature, path)
         values = f"{path}.bytes" if feature.file(kind) else path
         return Optional(entry) if may_lack and values in self._survey.with_nulls else entry
 
+    def _dict(self, members: Any, feature: Feature, path: str, may_lack: bool | None) -> Any:
+        entries = {}
+        for each in members:
+            own = f"{path}.{each.name}"
+            try:
+                entries[each.name] = self.member(each, feature.member(each.name), own, may_lack)
+            except SchemaError as why:
+                self.notes.append(_left_out(own, why))
+        if not entries:
+            raise SchemaError("it has no member that a field holds")
+        return entries
+
     def _entry(self, kind: Any, feature: Feature, path: str) -> Any:
+        if pa.types.is_null(kind):
+            raise SchemaError("it has only nulls")
+        if pa.types.is_decimal(kind) and kind.scale > 0 and kind.precision > _EXACT_DIGITS:
+            self.notes.append(f"the decimals of {preview(path)} are rounded to float64")
         if file := feature.file(kind):
             return Image(exif="ignore") if file == "image" else File(file)
         # Hugging Face gives -1 to a record whose class is not known.
         if (classes := feature.classes(kind)) and path not in self._survey.with_negatives:
             return Label(classes)
+        if classes:
+            self.notes.append(f"{preview(path)} has no class names, since some labels are negative")
         if is_list(kind) and _is_dict((item := kind.field(0)).type):
             return Sequence(self.member(item, feature.item(), f"{path}.list.{item.name}", None))
         return entry_of(kind, [], is_all=False, nullable=False, traits=self._traits)
+
+
+def _left_out(path: str, why: Exception) -> str:
+    return f"records leave out the column {preview(path)}: {why}"
 
 
 def _is_dict(kind: Any) -> bool:

@@ -89,6 +89,8 @@ class Footer:
                 thrift_container_size_limit=len(data) // _BYTES_PER_ITEM + 1,
             )
             self.parsed, self.schema = parsed.metadata, parsed.schema_arrow
+            if (self.parsed.num_rows, self.parsed.num_row_groups) != (self.starts[-1], len(rows)):
+                raise ValueError("it can be read in two ways")
             self.names: list[str] = self.schema.names
             self.paths = [parsed.schema.column(n).path for n in range(self.parsed.num_columns)]
             self.keys: dict[bytes, bytes] = self.parsed.metadata or {}

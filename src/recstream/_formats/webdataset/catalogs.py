@@ -128,6 +128,12 @@ class OpenClip(_OfTars):
 
 
 _SPLITS, _COUNTS, _SAMPLES = (f".nv-meta/{n}" for n in ("split.yaml", ".info.json", "dataset.yaml"))
+_CRUDE = "CrudeWebdataset"
+_COOKER = """\
+from megatron.energon import Cooker, DefaultTaskEncoder, stateless
+class Encoder(DefaultTaskEncoder):  # this cooker leaves each sample a dict of its members
+    cookers = [Cooker(stateless(lambda sample: sample))]
+"""
 
 
 class Energon(_OfTars):
@@ -161,9 +167,11 @@ class Energon(_OfTars):
         return files
 
     def loading(self, split: Split) -> str:
+        is_crude = _samples(split) == _named(_CRUDE)
         return (
             "from megatron.energon import WorkerConfig, get_train_dataset\n"
-            f"dataset = get_train_dataset(\n    {literal(self.folder.path())},\n"
+            f"{_COOKER * is_crude}dataset = get_train_dataset(\n    {literal(self.folder.path())},"
+            f"{' task_encoder=Encoder(),' * is_crude}\n"
             f"    split_part={literal(split.name)}, batch_size=None, shuffle_buffer_size=100,\n"
             "    max_samples_per_sequence=100, worker_config=WorkerConfig.default_worker_config(),"
             "\n)"
@@ -185,7 +193,7 @@ def _samples(split: Split) -> dict[str, Any]:
         if all(fields.values()) and members == {names[0] for names in fields.values()}:
             field_map = {field: names[0] for field, names in fields.items()}
             return {"sample_type": _named(kind), "field_map": field_map}
-    return _named("CrudeWebdataset")
+    return _named(_CRUDE)
 
 
 def _named(kind: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, ClassVar, cast
 
 from recstream._core.encoder import Encoder
@@ -109,6 +109,14 @@ class WebDataset(Format):
         from recstream._formats.webdataset.reader import TarReader
 
         return TarReader(stored)
+
+    def surveyed(self, shards: Iterable[ShardReader]) -> list[Column]:
+        from recstream._formats.webdataset.guessing import Survey
+
+        survey = Survey()
+        for tar in cast("Iterable[TarReader]", shards):
+            tar.show_all(survey)
+        return survey.columns(is_whole=True)
 
     def check_together(
         self, dataset: str, shards: list[ShardReader], proven: Collection[str], is_declared: bool

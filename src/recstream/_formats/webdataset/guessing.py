@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -21,17 +23,28 @@ KEY = "__key__"
 
 _DTYPES = {bool: "bool", int: "int64", float: "float64", str: "str", bytes: "bytes"}
 _MOST_DIMENSIONS = 31
+_MOST_COLUMNS = 4096
+_SUFFIX = re.compile("[a-z0-9_+-]{1,16}")
+
+_Type = tuple[str, tuple[int | None, ...]]  # a dtype and a shape
+_BYTES: _Type = "bytes", ()
+_EMPTY_LIST: _Type = "", (None,)
 
 
 class Guessed(Column):
     """A column of the first samples. Later ones may differ, so it only chooses what is read."""
 
 
-class Guesser:
-    """Gives each member as its suffix says. With `columns`, only theirs."""
+class Undecoded(Guessed):
+    """A member that is given as its bytes, whatever its suffix says."""
 
-    def __init__(self, columns: list[Column] | None) -> None:
-        self._keys = None if columns is None else dict.fromkeys(column.key for column in columns)
+
+class Guesser:
+    """Gives each member as its suffix says. If they are `chosen`, only those of `columns`."""
+
+    def __init__(self, columns: Collection[Column] = (), chosen: bool = False) -> None:
+        self._keys = dict.fromkeys(column.key for column in columns) if chosen else None
+        self._undecoded = {column.key for column in columns if isinstance(column, Undecoded)}
 
     def wants(self, suffix: str) -> bool:
         if self._keys is None or suffix in (GATHERED, GATHERED_ASIDE):
@@ -46,7 +59,9 @@ class Guesser:
             if file.data is None:
                 continue
             stem = suffix.rpartition(".")[0]
-            if file.namer != MADE_UP:
+            if suffix in self._undecoded:
+                record[suffix] = file.data
+            elif file.namer != MADE_UP:
                 record[suffix] = value_in(suffix, file.data)
             elif suffix in (GATHERED, GATHERED_ASIDE):
                 for name, value in entries_in(sample).items():
@@ -82,28 +97,59 @@ def belong_together(samples: list[Sample], others: int) -> bool:
     return 2 * max(kinds.values(), default=0) > len(samples) + others or not (samples or others)
 
 
-def guessed_columns(records: list[Record]) -> list[Column]:
-    values = defaultdict(list)
-    for record in records:
+class Survey:
+    """The columns of the samples that it is shown. Where no type fits all values, it is bytes."""
+
+    def __init__(self) -> None:
+        self._samples = 0
+        self._types: dict[str, _Type] = {}
+        self._counts, self._as_members = Counter[str](), Counter[str]()
+
+    def see(self, record: Record, sample: Sample) -> None:
+        self._samples += 1
         for key, value in record.items():
-            values[key].append(value)
-    return [
-        Guessed(key, *_type_of(own), optional=len(own) < len(records))
-        for key, own in values.items()
-    ]
+            if key in self._types or len(self._types) < _MOST_COLUMNS:
+                own = _type_of(value)
+                self._types[key] = _for_both(self._types.get(key, own), own)
+                self._counts[key] += 1
+                self._as_members[key] += key in sample.files
+
+    def columns(self, is_whole: bool = False) -> list[Column]:
+        """It `is_whole` if it has seen all samples."""
+        columns: list[Column] = []
+        for key, (dtype, shape) in self._types.items():
+            optional, last = self._counts[key] < self._samples, key.rpartition(".")[2]
+            if is_whole and dtype == "bytes" and self._as_members[key] == self._counts[key]:
+                suffix = last if _SUFFIX.fullmatch(last) else None
+                columns.append(Undecoded(key, dtype, optional=optional, suffix=suffix))
+            else:
+                columns.append(Guessed(key, dtype or "str", shape, optional=optional))
+        return columns
 
 
-def _type_of(values: list[Any]) -> tuple[str, tuple[int | None, ...]]:
-    arrays = [value for value in values if isinstance(value, np.ndarray)]
-    if arrays:
-        shape, is_fixed = arrays[0].shape, len({array.shape for array in arrays}) == 1
-        is_fixed &= len(arrays) == len(values) and shape[0] > 0
-        return arrays[0].dtype.name, shape if is_fixed else (None, *shape[1:])
-    if type(values[0]) is list:
-        return "str", (None,)
-    if all(type(value) is int for value in values) and max(values) >= 2**63:
+def _type_of(value: Any) -> _Type:
+    if isinstance(value, np.ndarray):
+        return value.dtype.name, (value.shape[0] or None, *value.shape[1:])
+    if type(value) is list:
+        return ("str", (None,)) if value else _EMPTY_LIST
+    if type(value) is int and value >= 2**63:
         return "uint64", ()
-    return _DTYPES.get(type(values[0]), "bytes"), ()
+    return _DTYPES.get(type(value), "bytes"), ()
+
+
+def _for_both(one: _Type, other: _Type) -> _Type:
+    if one == other:
+        return one
+    (first, shape), (dtype, other_shape) = sorted((one, other), key=itemgetter(0))
+    if (first, shape) == _EMPTY_LIST and other_shape:
+        return dtype, (None, *other_shape[1:])
+    if {first, dtype} & {"", "str", "bytes"} or bool(shape) != bool(other_shape):
+        return _BYTES
+    if not shape:
+        return ("uint64" if (first, dtype) == ("int64", "uint64") else "float64"), ()
+    if shape[1:] != other_shape[1:] or np.dtype(first).kind != np.dtype(dtype).kind:
+        return _BYTES
+    return np.result_type(first, dtype).name, shape if shape == other_shape else (None, *shape[1:])
 
 
 def guessed_batch(records: list[Record], columns: Iterable[Column]) -> Batch:
@@ -112,6 +158,6 @@ def guessed_batch(records: list[Record], columns: Iterable[Column]) -> Batch:
     for column in columns:
         values = batch[column.key] = [record.get(column.key) for record in records]
         guess = column.dtype, column.shape
-        if stacks(column) and all(_type_of([value]) == guess for value in values):
+        if stacks(column) and all(_type_of(value) == guess for value in values):
             batch |= as_batch(records, [column])
     return batch

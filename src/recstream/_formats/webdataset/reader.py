@@ -24,11 +24,12 @@ from recstream._formats.webdataset.decoding import Decoder, Record
 from recstream._formats.webdataset.guessing import (
     Guessed,
     Guesser,
+    Survey,
     belong_together,
     guessed_batch,
-    guessed_columns,
 )
 from recstream._formats.webdataset.offsets import Offsets
+from recstream._formats.webdataset.suffixes import is_decoded
 from recstream._formats.webdataset.walk import Damage, Sample, Walk, everything, nothing
 from recstream._io.inflate import Ending, Inflated
 from recstream._io.source import OpenFile
@@ -66,13 +67,22 @@ class TarReader(ShardReader):
 
     def columns(self) -> list[Column]:
         if self._columns is None:
-            guesser, records = Guesser(None), []
+            guesser, survey = Guesser(), Survey()
             self._require_samples()
             with self._source.open() as file:
                 for sample in _first(self._walk(file, everything)):
-                    records.append(_decoded(guesser, sample, file))
-            self._columns = guessed_columns(records)
+                    survey.see(_decoded(guesser, sample, file), sample)
+            self._columns = survey.columns()
         return self._columns
+
+    def show_all(self, survey: Survey) -> None:
+        """It reads only the members that would be decoded."""
+        guesser = Guesser()
+        self._require_samples()
+        with self._source.open() as file:
+            for sample in self._samples(file, 0, is_decoded):
+                sample.files = {s: f._replace(data=f.data or b"") for s, f in sample.files.items()}
+                survey.see(_decoded(guesser, sample, file), sample)
 
     def read(
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
@@ -199,7 +209,7 @@ class TarReader(ShardReader):
             if columns and not _are_guessed(columns):
                 last = columns, Decoder(columns)
             else:
-                last = columns, Guesser(columns if self.stored.fields else None)
+                last = columns, Guesser(columns or (), chosen=bool(columns and self.stored.fields))
             self._last = last
         return last[1]
 

@@ -78,6 +78,10 @@ _CHECKS: dict[str, Callable[[bytes], Any]] = {
 }
 
 
+def is_decoded(name: str) -> bool:
+    return name.rpartition(".")[2] in _MEANINGS
+
+
 def value_in(name: str, data: bytes) -> Any:
     """For a member that nothing declares. JSON stays text, since its keys and types may vary."""
     meaning = _MEANINGS.get(name.rpartition(".")[2])

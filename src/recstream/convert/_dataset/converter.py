@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import recstream as rs
 from recstream._formats.choice import names_in
 from recstream._reader.dataset import flat, format_of
+from recstream._reader.opening import open_surveyed
 from recstream.convert._dataset.copies import Copy, ParsedCopy, PayloadCopy
 from recstream.convert._engine import Request, run
 from recstream.convert._engine.neighbours import refuse_to_replace
@@ -44,7 +45,7 @@ def dataset(
     given = {"shuffle": seed is not None, "seed": seed, **options}
     request, paths = Request.parse("dataset", out, given, takes_images=False), one_or_more(src)
     chosen = None if fields is None else names_in(fields)
-    opened = flat(rs.open(paths, fields=chosen, group=group))
+    opened = flat(open_surveyed(paths, chosen, group))
     for each in request.outs:
         refuse_to_replace(opened.files, each)
     stored = format_of(opened)
