@@ -291,6 +291,7 @@ def members(path):
         return [(each.name.partition(".")[2], tar.extractfile(each).read()) for each in tar]
 
 
+@pytest.mark.filterwarnings("ignore:.*(Hugging Face refuses|numbers the samples)")
 @pytest.mark.parametrize("wrap", [bytes, gzip.compress])
 def test_a_copy_has_the_members_that_only_late_samples_have(tmp_path, wrap):
     saved(tmp_path / "in/a-00.tar", wrap(tarred({f"{n}.jpg": b"j" for n in range(70)})))

@@ -109,7 +109,7 @@ class ParquetReader(ShardReader):
     def notes(self) -> list[str]:
         if declaring.own_spec(footer := self.footer) or self.stored.fields:
             return []
-        unfit = declaring.fitted_spec(footer, declaring.Survey(), self._traits)[1]
+        unfit = declaring.fitted_spec(footer, declaring.Survey().see(footer), self._traits)[1]
         return unfit + declaring.notes_on_what_is_elsewhere(footer)
 
     def read(
