@@ -76,6 +76,7 @@ def test_failures(bench, cli):
     assert "checksum" in bench("t", status=1).err
 
 
+@pytest.mark.slow
 @POSIX_ONLY
 @pytest.mark.timeout(60)
 def test_storage_that_hangs_ends_it_in_time(bench, monkeypatch):

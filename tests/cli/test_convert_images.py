@@ -136,6 +136,7 @@ def test_a_terminal_without_unicode_still_gets_the_summary(src, monkeypatch):
     assert r"\u732b: 1 record" in subprocess.check_output([*COMMAND, "src", "out/train"], text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sent", "word", "output"),
     [

@@ -29,6 +29,7 @@ def test_metadata_that_holds_itself_is_refused(tmp_path):
         rs.RecordWriter(tmp_path / "t", metadata=metadata)
 
 
+@pytest.mark.sweep(most=1)
 @EVERY_FORMAT
 def test_deep_metadata_works_in_every_command(cli, kind):
     Path("t.csv").write_text("a\n1\n2\n")

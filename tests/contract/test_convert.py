@@ -62,6 +62,7 @@ def test_arrays(tmp_path, sources, greys, format):
     assert_same(list(rs.open(tmp_path / "out/t")), [{"x": grey} for grey in greys])
 
 
+@pytest.mark.sweep(most=8)
 @pytest.mark.formats(that=attrgetter("suffixes"))
 @pytest.mark.parametrize(
     ("source", "options"),
@@ -76,7 +77,7 @@ def test_a_suffix_and_the_option_give_the_same(tmp_path, sources, can, source, o
     assert plain(by_suffix) == plain(by_option)
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=3)
 def test_a_dataset_goes_to_every_format_and_back(tmp_path, can, kind):
     schema = {**SCHEMA, "label": rs.Label(["cat", "dog"])}
     records = [{**row, "label": row["id"] % 2} for row in rows(7)]
@@ -95,6 +96,7 @@ def test_a_dataset_goes_to_every_format_and_back(tmp_path, can, kind):
             assert_same(list(dataset), records)
 
 
+@pytest.mark.sweep(most=4)
 def test_a_dataset_is_shuffled_alike_in_every_format(tmp_path, can, kind):
     write(tmp_path / "ours", rows(20), SCHEMA, shard_records=7, **kind)
     write(tmp_path / "default", fit_all(can, rows(20)), fit_schema(can, SCHEMA))

@@ -2,10 +2,13 @@ import gc
 import os
 import tempfile
 
+import pytest
+
 from support.fitting import fit_key
 from support.jobs import convert
 
 
+@pytest.mark.sweep(most=3)
 def test_it_tells_all_and_leaves_nothing(tmp_path, monkeypatch, format):
     real = convert(tmp_path / "real", format, "error")
     (tmp_path / "temporary").mkdir()

@@ -11,7 +11,7 @@ from support.jobs import convert, prepare, published
 from support.running import contents
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=3)
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
 @pytest.mark.parametrize("once", [True, False], ids=["once", "from then on"])
 def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):

@@ -40,7 +40,7 @@ def trials(steps, harms, turn):
                 yield number, harms[turn % len(harms)], turn // len(harms) % files
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=3)
 @pytest.mark.parametrize("run", RUNS)
 def test_at_every_step(tmp_path, faults, sample, run, format):
     meddle(tmp_path, faults, sample, run, format)

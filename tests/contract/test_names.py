@@ -26,13 +26,14 @@ def check(path, can, out, **options):
             assert rs.salvage(given, out, if_exists="overwrite").records == 4
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=3)
 @pytest.mark.parametrize("options", [{}, {"shard_records": 2}], ids=["whole", "sharded"])
 def test_every_name(tmp_path, sample, can, options):
     for number, name in enumerate(sample(NAMES, 3)):
         check(tmp_path / str(number) / name, can, tmp_path / "saved", **options)
 
 
+@pytest.mark.sweep(most=3)
 def test_names_in_an_object_store(objects, tmp_path, sample, can):
     for number, name in enumerate(sample(["_u", ".u", "a[1]", "d[1]/_u", "a*"], 2)):
         path = f"objects://bucket/{number}/{name}"

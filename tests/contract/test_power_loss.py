@@ -11,7 +11,7 @@ from support.running import contents
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /proc")
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=4)
 @pytest.mark.parametrize("run", ["new", "overwrite", "resume"])
 def test_at_every_step(tmp_path, monkeypatch, sample, format, run):
     assert survive(tmp_path, monkeypatch, format, run, sample=sample)

@@ -75,6 +75,7 @@ def test_its_magic_is_no_other_formats(tmp_path, can):
         assert [each for each in FORMATS.values() if each.has_magic(head)] == [can]
 
 
+@pytest.mark.sweep(most=10)
 @pytest.mark.parametrize("options", [{}, {"shard_records": 4}], ids=["whole", "sharded"])
 def test_without_a_manifest(tmp_path, can, kind, options):
     writer = write(tmp_path / "t", rows(10), SCHEMA, **kind, **options)

@@ -11,7 +11,7 @@ SETTINGS = [(workers, memory) for workers in (1, 2, 8) for memory in ("8MB", "25
 COUNT = 9000
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=4)
 def test_workers_memory_flushes_and_batching_change_no_byte(tmp_path, sample, can, kind):
     pixels = np.random.default_rng(0).integers(0, 9, (COUNT, 28, 28), np.uint8)
     columns = {"images": pixels, "labels": pixels[:, 0, 0], "weights": pixels[:, 1] / 3}

@@ -102,6 +102,7 @@ def read_all(dataset, queue):
     queue.put([dataset[n] for n in range(len(dataset))])
 
 
+@pytest.mark.sweep(most=3)
 def test_pickled_forked_and_shared_by_threads(tmp_path, format):
     write(tmp_path / "t", rows(40), SCHEMA, format=format, shard_records=7)
     dataset = rs.open(tmp_path / "t", transform=id_of)

@@ -37,7 +37,7 @@ def test_the_bytes_of_a_local_run(tmp_path, objects, format):
     assert not list(tmp_path.glob("spool/*"))
 
 
-@pytest.mark.sweep
+@pytest.mark.sweep(most=2)
 def test_every_way_to_name_it(tmp_path, objects, can, kind):
     write(tmp_path / "t", rows(), SCHEMA, shard_records=120, **kind)
     upload(objects, tmp_path)

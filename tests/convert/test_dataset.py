@@ -170,6 +170,7 @@ def test_only_a_seed_shuffles(source, out):
     assert len(names(out.parent)) == 3
 
 
+@pytest.mark.sweep(most=4)
 @pytest.mark.parametrize("seed", [None, 4])
 def test_resume(source, tmp_path, seed):
     check_resume(partial(convert.dataset, source, seed=seed), tmp_path)

@@ -119,6 +119,7 @@ def test_rows(src, out, kind):
         run(out, group_by="Patients", if_exists="overwrite")
 
 
+@pytest.mark.sweep(most=1)
 @OF_ROWS
 def test_stratified_rows_stay_within_one_through_additions(src, out, kind):
     for week, count in enumerate([22, 2, 6, 10]):

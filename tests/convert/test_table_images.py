@@ -92,6 +92,7 @@ FORMS = {
 }
 
 
+@pytest.mark.sweep(most=6)
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_boxes(run, form):
     report, records = run(FORMS[form], "table.txt")

@@ -48,6 +48,7 @@ def mount(tmp_path, monkeypatch):
     return place
 
 
+@pytest.mark.sweep(most=4)
 @EVERY_FORMAT
 @pytest.mark.parametrize("kind", [Sequential, Faults], ids=["sequential", "any order"])
 def test_the_bytes_of_a_local_run(tmp_path, mount, monkeypatch, format, kind):

@@ -185,6 +185,7 @@ def unknown_filter(file, other):
     dataset.id.write_direct_chunk((0,), b"ab")
 
 
+@pytest.mark.sweep(most=2)
 @pytest.mark.parametrize(
     ("add", "message"),
     [

@@ -220,6 +220,7 @@ LARGE = {
 }
 
 
+@pytest.mark.sweep(most=4)
 @pytest.mark.parametrize("name", LARGE)
 def test_the_charge_covers_what_python_and_numpy_allocate(name, tmp_path):
     value = LARGE[name]()

@@ -86,6 +86,7 @@ def test_the_first_failure_is_kept_and_wakes_everyone(elsewhere):
     assert line.failure is first
 
 
+@pytest.mark.sweep(most=6)
 @pytest.mark.parametrize(
     "need",
     [

@@ -36,6 +36,7 @@ def test_it_builds_resumes_or_does_nothing(tmp_path):
         cached(tmp_path / "t", range(300), load, "2")
 
 
+@pytest.mark.slow
 def test_several_processes_at_once(tmp_path):
     expected = f"1000 records, the last with id 999{os.linesep}".encode()
 

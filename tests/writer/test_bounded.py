@@ -60,6 +60,7 @@ CASES = {
 QUICK = ["200 MB into one shard", "the same, compressed", "a batch larger than the budget"]
 
 
+@pytest.mark.sweep(most=2)
 @pytest.mark.parametrize("case", slow_but(CASES, QUICK))
 def test_bounded(tmp_path, case):
     check_bounded(tmp_path / "t", *CASES[case])

@@ -94,6 +94,7 @@ def test_a_slow_producers_shard_is_staged_without_a_flush(tmp_path):
     assert ids_by_shard(writer) == [[0, 1], [2]]
 
 
+@pytest.mark.slow
 @POSIX_ONLY
 def test_1024_shards_with_32_descriptors(tmp_path):
     script = """

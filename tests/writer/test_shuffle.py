@@ -31,6 +31,7 @@ def is_likely(counts):
     return abs(statistic - freedom) < 5 * math.sqrt(2 * freedom)
 
 
+@pytest.mark.slow
 def test_every_order_of_four_is_as_likely(tmp_path):
     seen = Counter(tuple(order(tmp_path / "t", 4, seed=seed)) for seed in range(240))
     assert is_likely([seen[each] for each in itertools.permutations(range(4))])
@@ -52,6 +53,7 @@ def test_the_order_is_released(tmp_path):
     assert order(tmp_path / "t", 8).tolist() == [7, 0, 5, 6, 1, 4, 3, 2]
 
 
+@pytest.mark.sweep(most=2)
 @EVERY_FORMAT
 def test_it_depends_on_nothing_else(tmp_path, format):
     records = [{"id": n, "x": np.full(40_000, n % 251, np.uint8)} for n in range(200)]
