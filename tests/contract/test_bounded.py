@@ -31,9 +31,10 @@ def test_writing_blobs(tmp_path, format):
 
 
 @LINUX_ONLY
-def test_a_shuffle_with_checkpoints_and_few_descriptors(tmp_path, kind):
+def test_a_shuffle_with_checkpoints_and_few_descriptors(tmp_path, can, format):
+    kind = {"format": format, "index": can.indexed}
     body = "import resource; resource.setrlimit(resource.RLIMIT_NOFILE, (16, 16))\n"
-    body += many_rows(kind["format"])
+    body += many_rows(format)
     check_bounded(tmp_path / "t", f"**{kind}, shuffle=True, checkpoint_seconds=0.1", body, 150_000)
 
 

@@ -7,6 +7,8 @@ import psutil
 import pytest
 
 import recstream as rs
+from contract.dealing import share
+from recstream._commit.staging import Staging
 from support.jobs import convert, prepare, published
 from support.running import contents
 
@@ -19,6 +21,14 @@ def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
     enter = rs.RecordWriter.__enter__
     monkeypatch.setattr(rs.RecordWriter, "__enter__", lambda self: opened.append(1) or enter(self))
 
+    # The files that describe the folder are rebuilt from the manifests, as the last step.
+    described, describe = [], Staging._describe_folder
+    monkeypatch.setattr(
+        Staging,
+        "_describe_folder",
+        lambda *args: describe(*args) or described.append(len(faults.log)),
+    )
+
     convert(tmp_path / "clean", format, "error")
     new = contents(tmp_path / "clean")
     if_exists = prepare(tmp_path / "counted", format, run)
@@ -26,12 +36,11 @@ def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
     faults.log.clear()
     convert(tmp_path / "counted", format, if_exists)
     calls = list(faults.log)
-    last_needed = len(calls) - 1 - calls[::-1].index(("fsync", "counted"))
-    # The files that describe the folder are rebuilt from the manifests, as the last step.
-    last_needed = max(last_needed, len(calls) - 1 - calls[::-1].index(("read", "_t.manifest.json")))
+    last_needed = described[-1] - 1
+    assert ("fsync", "counted") not in calls[last_needed + 1 :]
     descriptors, threads = psutil.Process().num_fds(), threading.active_count()
 
-    for number, call in sample(enumerate(calls), kind=lambda case: case[1][0]):
+    for number, call in sample(share(enumerate(calls), format), kind=lambda case: case[1][0]):
         folder = tmp_path / str(number)
         prepare(folder, format, run)
         opened.clear()

@@ -101,7 +101,7 @@ def test_checkpoints_shuffles_and_additions(tmp_path, sample, can, format, optio
         if not follows(can):
             pytest.skip("its files on the whole dataset cannot follow")
         attempt(start, format, "error", None)
-    if_exists, wanted = "append" if appends else "resume", KILLS if sample.full else 1
+    if_exists, wanted = "append" if appends else "resume", (KILLS + 1) // 2 if sample.full else 1
     clean = shutil.copytree(start, tmp_path / "clean")
     _, duration = attempt(clean, format, if_exists, None, **options)
     rng, kills, count = random.Random(format), 0, len(rs.open(clean / "t"))

@@ -1,7 +1,4 @@
-"""Checkpoints, shuffles and additions, with a failed call or a power loss at every step.
-
-`make sweeps` deals the steps out among the formats. With RECSTREAM_THOROUGH=1 each has them all.
-"""
+"""Checkpoints, shuffles and additions, with a failed call or a power loss at every step."""
 
 import contextlib
 import errno
@@ -15,7 +12,7 @@ import psutil
 import pytest
 
 import recstream as rs
-from recstream._formats import FORMATS
+from contract.dealing import THOROUGH, share
 from support import meddling
 from support.faults import LOOKS
 from support.fitting import fit
@@ -24,13 +21,7 @@ from support.power import PowerLoss, restore
 from support.running import contents
 from support.systems import POSIX_ONLY
 
-THOROUGH = bool(os.environ.get("RECSTREAM_THOROUGH"))
 pytestmark = [pytest.mark.timeout(0)] * THOROUGH
-
-
-def share(steps, format):
-    turn = list(FORMATS).index(format)
-    return list(steps) if THOROUGH else list(steps)[turn % 3 :: 3]
 
 
 def clean_run(tmp_path, run, format, faults=None):

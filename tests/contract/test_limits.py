@@ -46,7 +46,8 @@ UNTIL_FULL = """
         except OSError as error:
             print(json.dumps([error.errno, str(error), final_names("out"), shard]))
     os.remove(ballast.name)
-    assert convert("out").stats.resumed > 1900 and manifest("out") == clean
+    counts = {file.get("shard"): file.get("records") for file in json.loads(clean)["files"]}
+    assert convert("out").stats.resumed == counts[0] + counts[1] and manifest("out") == clean
 """
 
 INSIDE_A_FILE = """
@@ -65,7 +66,7 @@ INSIDE_A_FILE = """
 
 UNCLOSED = """
     writer = rs.RecordWriter(os.path.join(folder, "out", "t"), **options)
-    for _ in range(3):
+    for _ in range(10):  # more than a format gathers before it writes
         writer.write_batch({"x": noise})
 """
 

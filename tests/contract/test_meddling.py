@@ -11,6 +11,8 @@ import shutil
 import pytest
 
 import recstream as rs
+from contract.dealing import THOROUGH, share
+from recstream._commit.staging import Staging
 from recstream._formats import FORMATS
 from support import meddling
 from support.faults import LOOKS
@@ -18,7 +20,6 @@ from support.jobs import interrupt, published
 from support.meddling import OF_A_FILE, OF_THE_FOLDER, RUNS, Job
 from support.systems import POSIX_ONLY
 
-THOROUGH = bool(os.environ.get("RECSTREAM_THOROUGH"))
 pytestmark = [POSIX_ONLY]
 pytestmark += [pytest.mark.timeout(0)] * THOROUGH
 
@@ -57,6 +58,19 @@ def test_with_every_file_proven_as_a_large_one_is(
     meddle(tmp_path, faults, sample, run, format, [os.remove, meddling.cut, meddling.replace])
 
 
+def test_a_file_that_is_replaced_just_after_it_is_closed(tmp_path, monkeypatch, format):
+    monkeypatch.setattr("recstream._commit.staging.ALWAYS_READ", 0)
+    monkeypatch.setattr("recstream._commit.proof.ALWAYS_READ", 0)
+    add_shard = Staging.add_shard
+
+    def after_a_swap(staging, settings, end):
+        meddling.replace(tmp_path / "_t.partial" / next(iter(end.files.values())).name)
+        add_shard(staging, settings, end)
+
+    monkeypatch.setattr(Staging, "add_shard", after_a_swap)
+    assert "no longer has the bytes" in str(outcome(Job("new", format), tmp_path))
+
+
 def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
     job, start, out = Job(run, format), tmp_path / "start", tmp_path / "out"
     interrupt(foreign := tmp_path / "foreign", format, "error", after=4, start=50)
@@ -68,7 +82,8 @@ def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
     job.go(out)
     old, new, refusals = published(start), published(out), 0
 
-    cases = trials(steps, harms, list(FORMATS).index(format))
+    own = share(range(len(steps)), format)
+    cases = [case for case in trials(steps, harms, list(FORMATS).index(format)) if case[0] in own]
     for number, harm, victim in sample(cases, kind=lambda case: case[1]):
         shutil.rmtree(out, ignore_errors=True)
         shutil.copytree(start, out)
@@ -110,7 +125,7 @@ def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
         assert not left or pending or rs.is_complete(out / "t"), trial
         job.follow_the_advice(out, error, sure=seen["begun"])
         assert published(out) == new, trial
-    assert refusals > (20 if sample.full else 0)
+    assert refusals > (4 if sample.full else 0)
 
 
 def outcome(job, out):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import recstream as rs
+from recstream._io.local import LocalFolder
 from support.errors import raises
 from support.running import names, write
 
@@ -108,3 +109,18 @@ def test_what_datasets_could_not_load_is_refused_if_the_card_is_asked_for(tmp_pa
     write(tmp_path / "a-b.parquet", ROWS)
     with raises(rs.UsageError, "the same Hugging Face split"):
         rs.RecordWriter(tmp_path / "a_b.parquet", **asked)
+
+
+def test_a_card_that_may_not_be_read_stops_no_overwrite(tmp_path, monkeypatch):
+    write(tmp_path / "t.tfrecord", ROWS)
+    (tmp_path / "README.md").write_text("Another user's")
+    read = LocalFolder.read
+
+    def guarded(folder, name):
+        if name == "README.md":
+            raise PermissionError(name)
+        return read(folder, name)
+
+    monkeypatch.setattr(LocalFolder, "read", guarded)
+    write(tmp_path / "t.tfrecord", ROWS[:1], if_exists="overwrite")
+    assert len(rs.open(tmp_path / "t.tfrecord")) == 1

@@ -204,9 +204,10 @@ class Staging(StagedFiles):
     def _finish(self, end: Checkpoint) -> None:
         for file in end.files.values():
             folder, name = self.unfinished.place_of(file.name)
-            if self._files.pop(file.name).suspect:
+            closed, is_large = self._files.pop(file.name), file.size > ALWAYS_READ
+            if closed.suspect or (is_large and closed.was_replaced()):
                 self._prover.require(folder, name, Written.of(file))
-            elif file.size > ALWAYS_READ:
+            elif is_large:
                 self._prover.note(folder, name)
         self.save_attachments()
 

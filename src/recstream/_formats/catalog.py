@@ -8,6 +8,7 @@ from __future__ import annotations
 import abc
 import errno
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -137,8 +138,10 @@ class Catalog(abc.ABC):
         return [name for name, new in changes if self.folder.read(name) != new], self._left_out
 
     def read(self, name: str) -> bytes:
-        """Nothing, unless it is a regular file."""
-        return (self.folder.read(name) if self.folder.size(name) else None) or b""
+        """Nothing, unless it is a regular file that may be read."""
+        with suppress(PermissionError):
+            return (self.folder.read(name) if self.folder.size(name) else None) or b""
+        return b""
 
     def _listed(self) -> dict[str, Manifest]:
         found = manifests_in(folder := self.folder.snapshot())

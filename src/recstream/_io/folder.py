@@ -45,6 +45,10 @@ class File(abc.ABC):
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
         raise NotImplementedError
 
+    def was_replaced(self) -> bool:
+        """Whether its name is known to have gone to another file since `sync`. It may be closed."""
+        return False
+
     def sync_ahead(self) -> None:  # noqa: B027
         """May start to sync in the background, so that the next `sync` has little left to do."""
 

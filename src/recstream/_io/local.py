@@ -43,6 +43,7 @@ class LocalFile(File):
         self._syncing: Sync | None = None
         self._cached = 0  # bytes appended through the page cache since the last sync began
         self._size_at_sync = 0
+        self._synced: os.stat_result | None = None
         self._descriptor = _platform.open(path, flags, 0o666)
 
     def write(self, data: memoryview) -> None:
@@ -96,6 +97,14 @@ class LocalFile(File):
             if self._size:
                 self._notice_a_cut()
                 self.suspect |= _platform.has_hole(self._descriptor) or not self.is_at_its_path()
+                self._synced = os.fstat(self._descriptor)
+
+    def was_replaced(self) -> bool:
+        with contextlib.suppress(FileNotFoundError):
+            return bool(
+                self._synced and not os.path.samestat(self._synced, _platform.stat(self.path))
+            )
+        return True
 
     def close(self) -> None:
         """Drops the errors of calls under way."""

@@ -37,6 +37,10 @@ class MountedFile(LocalFile):
         self.wait()
         super().append(views, aligned)
 
+    def was_replaced(self) -> bool:
+        """A mount may give a closed file a new inode."""
+        return False
+
 
 class Mount(LocalFolder):
     """It tries what it will need when it first takes a lock, so before any work.
