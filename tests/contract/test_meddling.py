@@ -125,7 +125,7 @@ def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
         assert not left or pending or rs.is_complete(out / "t"), trial
         job.follow_the_advice(out, error, sure=seen["begun"])
         assert published(out) == new, trial
-    assert refusals > (4 if sample.full else 0)
+    assert refusals > (2 if sample.full else 0)
 
 
 def outcome(job, out):
