@@ -101,9 +101,8 @@ class LocalFile(File):
 
     def was_replaced(self) -> bool:
         with contextlib.suppress(FileNotFoundError):
-            return bool(
-                self._synced and not os.path.samestat(self._synced, _platform.stat(self.path))
-            )
+            there = _platform.stat(self.path)
+            return self._synced is not None and not os.path.samestat(self._synced, there)
         return True
 
     def close(self) -> None:
