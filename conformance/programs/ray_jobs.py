@@ -56,7 +56,7 @@ def tensors(format):
     )
     schema = {"id": "uint8", "image": rs.Image("raw" if format in ("idx", "hdf5") else "png")}
     readers = ["timm"] if format == "webdataset" else None
-    path = FOLDER / format / "train"
+    path = FOLDER / format / ("train.parquet" if format == "parquet" else "train")
     return recstream.ray.write(rows, path, schema, format=format, for_readers=readers)
 
 

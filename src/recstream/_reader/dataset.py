@@ -7,7 +7,7 @@ import json
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice, pairwise
-from typing import Any, SupportsIndex, cast, overload
+from typing import Any, Literal, SupportsIndex, cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from recstream._fields.base import Column
 from recstream._fields.groups import nested
 from recstream._fields.nesting import Nest
 from recstream._fields.specs import columns_of
-from recstream._formats.base import Compression, Format, FormatName
+from recstream._formats.base import Format, FormatName
 from recstream._formats.batches import Batch, rows_of
 from recstream._formats.reading import error_for
 from recstream._problem import Problem
@@ -27,6 +27,8 @@ from recstream._reader.map_style import Item, MapStyle
 from recstream._reader.table import END, Table
 from recstream._wording import counted, preview
 from recstream.errors import UsageError
+
+_FileCompression = Literal["gzip", "zlib"]
 
 
 class Dataset(MapStyle[Item]):
@@ -64,10 +66,10 @@ class Dataset(MapStyle[Item]):
         return cast(FormatName, self._format.name)
 
     @property
-    def compression(self) -> Compression | None:
+    def compression(self) -> _FileCompression | None:
         """That of the first file as a whole, by its content: "gzip", "zlib" or None."""
         shards = self._table.shards
-        return cast(Compression, shards[0].reader.stored.compression) if shards else None
+        return cast(_FileCompression, shards[0].reader.stored.compression) if shards else None
 
     @property
     def metadata(self) -> dict[str, Any] | None:
