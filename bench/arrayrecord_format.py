@@ -3,13 +3,9 @@
 python bench/arrayrecord_format.py [small] [large] [zstd] [reading] [memory]
 """
 
-import argparse
 import os
 import random
-import statistics
-import sys
 import tempfile
-import time
 from functools import partial
 from itertools import cycle, islice
 
@@ -18,6 +14,7 @@ from array_record.python.array_record_module import ArrayRecordReader, ArrayReco
 import recstream as rs
 from disk import output_root, plain_writers, sync
 from memory import ALLOWANCE, MB, MIB, in_fresh_process, reset_peak, resident
+from script import main, medians
 
 ROUNDS = 3
 BUDGET = 32 * MB
@@ -47,19 +44,8 @@ def theirs(records, count, options, path):
 
 
 def race(title, count, contenders):
-    """Each is given a path. They take turns, after an untimed round. Ours is the first.
-
-    Returns how many times as fast it is as each of the others.
-    """
-    times = {name: [] for name in contenders}
-    for _ in range(ROUNDS + 1):
-        for name, run in contenders.items():
-            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-                start = time.perf_counter()
-                run(os.path.join(folder, NAME))
-                times[name].append(time.perf_counter() - start)
-            os.sync()
-    (_, own), *others = ((name, statistics.median(each[1:])) for name, each in times.items())
+    """Returns how many times as fast the first, which is ours, is as each of the others."""
+    (_, own), *others = medians(contenders, ROUNDS, NAME, between=os.sync).items()
     ratios = {name: seconds / own for name, seconds in others}
     shown = ", ".join(f"{ratio:.2f}x {name}" for name, ratio in ratios.items())
     print(f"{title}: {count / own:,.0f} a second, {shown}", flush=True)
@@ -165,13 +151,5 @@ def memory():
     return most > BUDGET + ALLOWANCE
 
 
-def main():
-    races = {each.__name__: each for each in (small, large, zstd, reading, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(races))
-    missed = [name for name in parser.parse_args().races or races if races[name]()]
-    return f"missed: {', '.join(missed)}" if missed else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    main(__doc__, small, large, zstd, reading, memory)

@@ -3,22 +3,17 @@
 python bench/inputs.py [arrow] [nested] [steps] [processes]
 """
 
-import argparse
 import dataclasses
 import multiprocessing
-import os
 import random
 import re
-import statistics
-import tempfile
-import time
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 import recstream as rs
-from disk import output_root
+from script import main, medians
 
 ROUNDS = 3
 TOKENS = {"tokens": rs.Array("int32", (None,))}
@@ -26,15 +21,7 @@ PIECES = {a + b: n for n, (a, b) in enumerate((a, b) for a in "abcdefgh" for b i
 
 
 def race(title, count, ours, **peers):
-    """Each is given a path. They take turns, after an untimed round."""
-    times = {name: [] for name in ("ours", *peers)}
-    for _ in range(ROUNDS + 1):
-        for name, write in {"ours": ours, **peers}.items():
-            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-                start = time.perf_counter()
-                write(os.path.join(folder, "data"))
-                times[name].append(time.perf_counter() - start)
-    own, *others = (statistics.median(each[1:]) for each in times.values())
+    own, *others = medians({"ours": ours, **peers}, ROUNDS).values()
     ratios = (f"{seconds / own:.2f}x {name}" for name, seconds in zip(peers, others, strict=True))
     print(f"{title}: {count / own:,.0f} a second, {', '.join(ratios)}", flush=True)
 
@@ -197,8 +184,4 @@ def processes(sizes=(200, 2000)):
 
 
 if __name__ == "__main__":
-    RACES = {each.__name__: each for each in (arrow, nested, steps, processes)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("races", nargs="*", metavar="RACE", help=", ".join(RACES))
-    for name in parser.parse_args().races or RACES:
-        RACES[name]()
+    main(__doc__, arrow, nested, steps, processes)

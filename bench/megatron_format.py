@@ -3,7 +3,6 @@
 python bench/megatron_format.py [speed] [memory] [reading]
 """
 
-import argparse
 import os
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ import pyarrow as pa
 
 import recstream as rs
 from disk import output_root, plain_writers, sync
+from script import main
 
 ROUNDS = 5
 IN_A_TABLE = 8  # times all the documents
@@ -134,8 +134,4 @@ def reading():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, memory, reading)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
-    for name in parser.parse_args().parts or parts:
-        parts[name]()
+    main(__doc__, speed, memory, reading)

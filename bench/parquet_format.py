@@ -3,10 +3,7 @@
 python bench/parquet_format.py [rows] [tables] [reading] [memory]
 """
 
-import argparse
 import os
-import statistics
-import sys
 import tempfile
 import time
 from functools import partial
@@ -18,6 +15,7 @@ import pyarrow.parquet as pq
 import recstream as rs
 from disk import output_root, plain_writers, sync
 from memory import ALLOWANCE, MIB, in_fresh_process, reset_peak, resident
+from script import main, medians
 
 SCHEMA = {"pixels": "bytes", "label": "int64"}
 ROUNDS = 5
@@ -30,15 +28,7 @@ def race(title, count, least, ours, peers):
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         ours(path := os.path.join(folder, "data"))
         plain = plain_writers(size := os.path.getsize(path + ".parquet"))
-    ways = {"ours": ours, **peers, **plain}
-    times = {name: [] for name in ways}
-    for _ in range(ROUNDS + 1):
-        for name, write in ways.items():
-            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-                start = time.perf_counter()
-                write(os.path.join(folder, "data"))
-                times[name].append(time.perf_counter() - start)
-    seconds = {name: statistics.median(each[1:]) for name, each in times.items()}
+    seconds = medians({"ours": ours, **peers, **plain}, ROUNDS)
     ratios = {name: seconds[name] / seconds["ours"] for name in peers}
     of_disk = min(seconds[name] for name in plain) / seconds["ours"]
     print(
@@ -181,14 +171,6 @@ def memory(counts=(1_000_000, 10_000_000)):
     return max(found)[0] > BUDGET + ALLOWANCE
 
 
-def main():
-    os.environ["HF_DATASETS_OFFLINE"] = "1"
-    cases = {case.__name__: case for case in (rows, tables, reading, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=", ".join(cases))
-    missed = [name for name in parser.parse_args().cases or cases if cases[name]()]
-    return f"missed: {', '.join(missed)}" if missed else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    os.environ["HF_DATASETS_OFFLINE"] = "1"
+    main(__doc__, rows, tables, reading, memory)

@@ -3,15 +3,11 @@
 python bench/webdataset_format.py [small] [indexed] [mixed] [large] [reading] [memory]
 """
 
-import argparse
 import io
 import json
 import os
-import statistics
-import sys
 import tarfile
 import tempfile
-import time
 from functools import partial
 
 import numpy as np
@@ -19,23 +15,13 @@ import numpy as np
 import recstream as rs
 from disk import output_root, plain_writers, sync
 from memory import ALLOWANCE, MIB, in_fresh_process, reset_peak, resident
+from script import main, medians
 
 ROUNDS = 3
+NAME = "data.tar"
 BUDGET = 32_000_000
 LEAST, OF_THE_DISK = 25, 0.85
 PEERS_SHARE = 25  # they are so much slower that they get one sample in this many
-
-
-def medians(ways):
-    """Each is given a path. They take turns, after an untimed round."""
-    times = {name: [] for name in ways}
-    for _ in range(ROUNDS + 1):
-        for name, write in ways.items():
-            with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-                start = time.perf_counter()
-                write(os.path.join(folder, "data.tar"))
-                times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
 def ours(samples, path, **options):
@@ -74,7 +60,7 @@ def race(title, make, count, share=PEERS_SHARE, **options):
         size = ours(samples[:1000], os.path.join(folder, "a.tar")).stats.bytes_written
     peers = {"TarWriter": partial(tar_writer, few), "tarfile": partial(by_hand, few)}
     plain = plain_writers(size := size * (count // 1000))
-    times = medians({"ours": partial(ours, samples, **options), **peers, **plain})
+    times = medians({"ours": partial(ours, samples, **options), **peers, **plain}, ROUNDS, NAME)
     ratios = {name: times[name] * share / times["ours"] for name in peers}
     of_disk = min(times[name] for name in plain) / times["ours"]
     print(
@@ -118,7 +104,8 @@ def reading():
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         ours(samples, path := os.path.join(folder, "a.tar"))
         theirs = WebDataset(path, shardshuffle=False).decode()
-        times = medians({"ours": lambda _: list(rs.open(path)), "theirs": lambda _: list(theirs)})
+        ways = {"ours": lambda _: list(rs.open(path)), "theirs": lambda _: list(theirs)}
+        times = medians(ways, ROUNDS)
     rate, ratio = len(samples) / times["ours"], times["theirs"] / times["ours"]
     print(f"reading 784 bytes and a class: {rate:,.0f} a second, {ratio:.1f}x webdataset")
 
@@ -138,13 +125,5 @@ def memory(counts=(1_000_000, 10_000_000)):
     return max(found) > BUDGET + ALLOWANCE
 
 
-def main():
-    cases = {case.__name__: case for case in (small, indexed, mixed, large, reading, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", help=", ".join(cases))
-    missed = [name for name in parser.parse_args().cases or cases if cases[name]()]
-    return f"missed: {', '.join(missed)}" if missed else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    main(__doc__, small, indexed, mixed, large, reading, memory)
