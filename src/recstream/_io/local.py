@@ -96,14 +96,11 @@ class LocalFile(File):
             _platform.fsync(self._descriptor)
             if self._size:
                 self._notice_a_cut()
-                self.suspect |= _platform.has_hole(self._descriptor) or not self.is_at_its_path()
-                self._synced = os.fstat(self._descriptor)
+                self._synced = status = os.fstat(self._descriptor)
+                self.suspect |= _platform.has_hole(self._descriptor) or not self._names(status)
 
     def was_replaced(self) -> bool:
-        with contextlib.suppress(FileNotFoundError):
-            there = _platform.stat(self.path)
-            return self._synced is not None and not os.path.samestat(self._synced, there)
-        return True
+        return self._synced is not None and not self._names(self._synced)
 
     def close(self) -> None:
         """Drops the errors of calls under way."""
@@ -122,8 +119,12 @@ class LocalFile(File):
         return _platform.lock(self._descriptor, shared)
 
     def is_at_its_path(self) -> bool:
+        return self._names(os.fstat(self._descriptor))
+
+    def _names(self, status: os.stat_result) -> bool:
+        """Whether its path leads to the file of that status."""
         try:
-            return os.path.samestat(os.fstat(self._descriptor), _platform.stat(self.path))
+            return os.path.samestat(status, _platform.stat(self.path))
         except FileNotFoundError:
             return False
 
