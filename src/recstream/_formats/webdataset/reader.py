@@ -76,13 +76,10 @@ class TarReader(ShardReader):
         return self._columns
 
     def show_all(self, survey: Survey) -> None:
-        """It reads only the members that would be decoded."""
-        guesser = Guesser()
+        """It reads only the members that would be decoded, and counts the samples on the way."""
         self._require_samples()
         with self._source.open() as file:
-            for sample in self._samples(file, 0, is_decoded):
-                sample.files = {s: f._replace(data=f.data or b"") for s, f in sample.files.items()}
-                survey.see(_decoded(guesser, sample, file), sample)
+            self._offsets = Offsets(_shown(self._samples(file, 0, is_decoded), survey, file))
 
     def read(
         self, start: int = 0, stop: int | None = None, columns: list[Column] | None = None
@@ -224,6 +221,14 @@ def _first(walk: Walk) -> Iterator[Sample]:
             yield step
             if step.end > _FIRST_BYTES:
                 return
+
+
+def _shown(samples: Iterator[Sample], survey: Survey, file: OpenFile) -> Iterator[Sample]:
+    guesser = Guesser()
+    for sample in samples:
+        sample.files = {s: f._replace(data=f.data or b"") for s, f in sample.files.items()}
+        survey.see(_decoded(guesser, sample, file), sample)
+        yield sample
 
 
 def _decoded(decoder: Decoder | Guesser, sample: Sample, file: OpenFile) -> Record:
