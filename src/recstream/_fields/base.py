@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import abc
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -126,6 +126,7 @@ class Field(abc.ABC):
     _follows: str | None = None  # the image field in whose pixels its values are given
     _stored_as_given = True  # else what is read back needs `_restore` to be written again
     _version = 1  # the first format version whose readers know it
+    _has_doubts = False  # whether its first values are to be shown to `_doubt`
     _place: Place | None = None  # which `groups` sets on a copy
     _depth = 0  # of the dicts in it
 
@@ -151,6 +152,10 @@ class Field(abc.ABC):
     def _settle(self, checked: Any) -> Field:
         """This field, with whatever its declaration leaves to the first record. May read a file."""
         return self
+
+    def _doubt(self, checked: Any) -> str | None:
+        """A warning about the declaration, or "" for none. None leaves it to a later value."""
+        return ""
 
     def _check_rows(self, rows: Columnar) -> Columnar | None:
         """Checks one row or more at once. None, or `BadValue`, has them checked one by one."""
@@ -190,6 +195,10 @@ class Field(abc.ABC):
 
     def _without(self, name: str, keys: Collection[str]) -> Field:
         """This field, less those of its `_extras` that are among `keys`."""
+        return self
+
+    def _with_classes(self, ids: Mapping[str, int]) -> Field:
+        """This field, with other classes if it has any."""
         return self
 
     def _following(self, image: str) -> Field:

@@ -38,10 +38,18 @@ LAYOUTS = {
     ),
 }
 _TURI_KEYS = ("x", "y", "width", "height")
+# Boxes that all end within so many pixels of the corner are most likely fractions.
+FEW_PIXELS = 2
+ROTATED = "the fifth may be a rotation, so give the upright box that encloses it"
+
+Parts = tuple[Any, Sequence[Any], str, list[Any]]
 
 
-def parts_of(box: Any, layout: str, extra: list[str]) -> tuple[Any, Corners, list[Any]]:
-    """Its label, its corners, and its value for each of `extra`. Raises `BadValue`."""
+def parts_of(box: Any, layout: str, extra: list[str]) -> Parts:
+    """Its label, its four numbers, their layout, and its value for each of `extra`.
+
+    Raises `BadValue`.
+    """
     if isinstance(box, Mapping):
         place = box.get("coordinates")
         if "label" not in box or not isinstance(place, Mapping) or not {*_TURI_KEYS} <= {*place}:
@@ -49,26 +57,32 @@ def parts_of(box: Any, layout: str, extra: list[str]) -> tuple[Any, Corners, lis
                 'a dict must be {"label": ..., "coordinates": {"x", "y", "width", "height"}}'
             )
         numbers = [place[key] for key in _TURI_KEYS]
-        return box["label"], _corners(numbers, "cxcywh"), _named(box, extra)
-    if _is_list(box) and len(box) >= 2:
+        return box["label"], numbers, "cxcywh", _named(box, extra)
+    if is_list(box) and len(box) >= 2:
         label, *rest = box
-        numbers, rest = (rest[0], rest[1:]) if _is_list(rest[0]) else (rest[:4], rest[4:])
-        if len(rest) == 1 and isinstance(rest[0], Mapping):
+        numbers, rest = (rest[0], rest[1:]) if is_list(rest[0]) else (rest[:4], rest[4:])
+        if len(rest) == 1 and isinstance(rest[0], Mapping) and not _are_runs(rest[0], extra):
             if unknown := rest[0].keys() - set(extra):
                 raise BadValue(f"{min(map(preview, unknown))} is not declared; add it to extra")
             rest = _named(rest[0], extra)
         if isinstance(box, np.ndarray) and isinstance(label, np.floating) and label.is_integer():
             label = int(label)  # a row of one array has one type
         if len(numbers) == 4 and len(rest) == len(extra):
-            return label, _corners(numbers, layout), rest
+            return label, numbers, layout, rest
+        if len(numbers) == 5:
+            raise BadValue(f"it has five numbers; {ROTATED}")
     expected = ", ".join(["label", "four numbers", *extra])
     raise BadValue(f"expected ({expected}), got {preview(box)}")
 
 
-def _is_list(value: Any) -> bool:
+def is_list(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim == 1
     return isinstance(value, Sequence) and not isinstance(value, (str, bytes))
+
+
+def _are_runs(value: Mapping[Any, Any], extra: list[str]) -> bool:
+    return extra == ["mask"] and "counts" in value
 
 
 def _named(values: Mapping[str, Any], extra: list[str]) -> list[Any]:
@@ -78,7 +92,8 @@ def _named(values: Mapping[str, Any], extra: list[str]) -> list[Any]:
     return [values[key] for key in extra]
 
 
-def _corners(numbers: Sequence[Any], layout: str) -> Corners:
+def corners_of(numbers: Sequence[Any], layout: str) -> Corners:
+    """Raises `BadValue` unless they are a box with an area."""
     for number in numbers:
         if not isinstance(number, Real) or not math.isfinite(number):
             raise BadValue(f"{preview(number)} is not a finite number; correct or drop the box")

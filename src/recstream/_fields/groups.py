@@ -34,6 +34,11 @@ def flattened(entries: Mapping[str, Any]) -> dict[str, Field]:
     return {key: _near_its_image(field, fields) for key, field in fields.items()}
 
 
+def nest_of(fields: Mapping[str, Field]) -> Nest:
+    """What flattens the records of those from `flattened`."""
+    return Nest({key: field._place for key, field in fields.items()})
+
+
 def nested(
     fields: Mapping[str, Any], spell: Callable[[Field], Any] | None = None
 ) -> dict[str, Any]:

@@ -71,6 +71,9 @@ class Label(Field):
                 )
         return fitted
 
+    def _with_classes(self, ids: Mapping[str, int]) -> Label:
+        return Label(ids)
+
     def _columns(self, name: str) -> list[Column]:
         return [Column(name, self._dtype, labels=self._ids)]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import mmap
 import os
 from typing import Any
@@ -13,17 +14,26 @@ from recstream._core.containers import array_of
 from recstream._failures import BadValue
 from recstream._fields.base import Column, ImageForm, Traits, image_name
 from recstream._fields.image import ImageLike
-from recstream._images import png_encoder
+from recstream._fields.outline import Outline
+from recstream._images import pillow, png_encoder
 from recstream._images.geometry import Size
 from recstream._images.job import Job
-from recstream._images.picture import Pixels, check_size
+from recstream._images.picture import Picture, Pixels, check_size
 from recstream._images.png_decoder import Png
-from recstream._images.sources import ImageInput, PixelInput, input_of, is_pil_image
+from recstream._images.sources import (
+    ImageInput,
+    PathInput,
+    PixelInput,
+    input_of,
+    is_pil_image,
+    open_encoded,
+)
 from recstream._message import Misfit
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
 _LARGEST_INDEX = 0xFFFF
+_LOSSLESS = ("PNG", "GIF", "BMP", "TIFF")
 
 
 class Mask(ImageLike):
@@ -59,34 +69,76 @@ class Mask(ImageLike):
         ]
 
     def _check(self, value: Any) -> ImageInput:
-        is_data = isinstance(value, memoryview) and value.ndim == 1
-        if is_data or isinstance(value, (str, os.PathLike, bytes, bytearray, mmap.mmap)):
-            return input_of(value)
-        if is_pil_image(value) and value.format not in (None, "PNG", "GIF", "BMP", "TIFF"):
-            raise _lossy(value.format)
-        return PixelInput(_indexes(array_of(value), value)[..., None])
+        return mask_input(value)
 
     def _encode(self, checked: ImageInput, job: Job) -> list[bytes]:
-        picture, geometry = checked.open(job), job.geometry
-        header = picture.header
-        if header.format not in (None, "PNG"):
-            raise _lossy(header.format)
-        if (header.height, header.width) != geometry.upright:
-            raise BadValue(
-                f"the mask is {header.height}x{header.width}, and its image "
-                f"{'x'.join(map(str, geometry.upright))} when upright; give one of that size"
-            )
-        height, width = geometry.stored
-        row_size = width * header.depth // 8
-        resizing = (height + header.height) * row_size + 8 * (height + width)
-        cost = picture.decode_cost(1) + resizing + png_encoder.encode_cost(height, row_size)
-        job.hold(cost)
-        indexes = picture.indexes() if isinstance(picture, Png) else picture.decode(job, 1, False)
-        if geometry.resized:
-            indexes = _nearest(indexes, geometry.stored)
-        encoded = png_encoder.encode(np.ascontiguousarray(indexes))
-        job.release(cost)
-        return [encoded]
+        return [stored_mask(checked, job)]
+
+
+def mask_input(value: Any) -> ImageInput:
+    is_data = isinstance(value, memoryview) and value.ndim == 1
+    if is_data or isinstance(value, (str, os.PathLike, bytes, bytearray, mmap.mmap)):
+        return input_of(value)
+    if is_pil_image(value) and value.format not in (None, *_LOSSLESS):
+        raise _lossy(value.format)
+    return PixelInput(_indexes(array_of(value), value)[..., None])
+
+
+def stored_mask(given: ImageInput | Outline, job: Job, is_binary: bool = False) -> bytes:
+    """A PNG of the size of the job's image. If it `is_binary`, any index but 0 becomes 1."""
+    geometry = job.geometry
+    if isinstance(given, Outline):
+        size, depth = given.size or geometry.upright, 8
+        cost = size[0] * size[1] + given.weight
+    else:
+        picture = _opened(given, job)
+        size, depth = (picture.header.height, picture.header.width), picture.header.depth
+        cost = picture.decode_cost(1)
+    if size != geometry.upright and not (isinstance(given, Outline) and given.is_placed):
+        raise BadValue(
+            f"the mask is {size[0]}x{size[1]}, and its image "
+            f"{'x'.join(map(str, geometry.upright))} when upright; give one of that size"
+        )
+    height, width = geometry.stored
+    row_size = width * depth // 8
+    cost += height * (max(size) * depth // 8 + 2 * row_size) + 8 * (height + width)
+    cost += png_encoder.encode_cost(height, row_size)
+    job.hold(cost)
+    indexes = given.pixels(size) if isinstance(given, Outline) else _decoded(picture, job)
+    if indexes.shape[:2] != geometry.stored:
+        indexes = _nearest(indexes, geometry.stored)
+    if is_binary and not isinstance(given, Outline):
+        indexes = (indexes != 0).view(np.uint8)
+    encoded = png_encoder.encode(np.ascontiguousarray(indexes))
+    job.release(cost)
+    return encoded
+
+
+def indexes_in(file: Any) -> Pixels:
+    """Those of a file, outside any budget. It may be a GIF, BMP or TIFF too. Raises `BadValue`."""
+    data = PathInput(file).read(Job(), True)
+    picture = open_encoded(data)
+    if picture.header.format == "PNG":
+        return _decoded(picture, Job())
+    if picture.header.format not in _LOSSLESS:
+        raise _lossy(picture.header.format)
+    from PIL import Image
+
+    with Image.open(io.BytesIO(data)) as image:
+        pillow.load(image)
+        indexes = _indexes(np.asarray(image), np.asarray(image))
+    return indexes.astype(indexes.dtype.newbyteorder("="))[..., None]
+
+
+def _opened(given: ImageInput, job: Job) -> Picture:
+    picture = given.open(job)
+    if picture.header.format not in (None, "PNG"):
+        raise _lossy(picture.header.format)
+    return picture
+
+
+def _decoded(picture: Picture, job: Job) -> Pixels:
+    return picture.indexes() if isinstance(picture, Png) else picture.decode(job, 1, False)
 
 
 def _indexes(array: NDArray[Any], given: Any) -> Pixels:

@@ -14,10 +14,9 @@ from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool
 from recstream._fields.array import as_field
 from recstream._fields.base import Column, Field, Traits, declarers_cure
-from recstream._fields.groups import columns_under, flattened, nested, placed
+from recstream._fields.groups import columns_under, flattened, nest_of, nested, placed
 from recstream._fields.image import Image
 from recstream._fields.infer import NoField, as_float64, infer, widen
-from recstream._fields.nesting import Nest
 from recstream._fields.numbers import EXACT_BITS, beyond_exact
 from recstream._fields.records import blame
 from recstream._fields.steps import Entry, Steps
@@ -49,11 +48,13 @@ class Schema(Steps):
             with in_field(name):
                 fields[name] = placed(field._fit(traits), field._place)
         # The fields that nobody chose to be narrow floats, until `note_coarse` has heard of them.
+        # Those that have doubts are here too, until a value has settled those.
         self.watched = {
             name: column.dtype
             for name, field in (fields.items() if inferred else ())
             if (column := field._columns(name)[0]).dtype in EXACT_BITS
         }
+        self.watched |= {name: "" for name, field in fields.items() if field._has_doubts}
         self.warn: Callable[[str, str], None] = lambda name, text: None  # about a field
         self._arrange(fields)
 
@@ -83,7 +84,7 @@ class Schema(Steps):
                 Entry(name, field, columns[name], self.pooled, name in self.watched)
                 for name, field in fields.items()
             ],
-            Nest({name: field._place for name, field in fields.items()}),
+            nest_of(fields),
         )
 
     @classmethod
@@ -158,7 +159,12 @@ class Schema(Steps):
         raise problem from problem.__cause__
 
     def _watch(self, name: str, given: Any, plain: Any) -> None:
-        if isinstance(plain, list):  # of steps
+        if (field := self.fields[name])._has_doubts:
+            if (doubt := field._doubt(plain)) is not None:
+                self.watched.pop(name, None)
+            if doubt:
+                self.warn(name, f"field {name!r}: {doubt}")
+        elif isinstance(plain, list):  # of steps
             for step in zip(items_of(given), plain, strict=True):
                 self._watch(name, *step)
         if not isinstance(plain, np.ndarray):

@@ -75,6 +75,10 @@ def without_extras(name: str, entry: Any, keys: Collection[str]) -> Field:
     return in_place_of(entry, as_field(entry)._without(name, keys))
 
 
+def with_classes(entry: Any, ids: Mapping[str, int]) -> Field:
+    return in_place_of(entry, as_field(entry)._with_classes(ids))
+
+
 def in_place_of(entry: Any, field: Field) -> Field:
     """`field`, in whatever dict that entry of a flat schema belongs to."""
     return placed(field, as_field(entry)._place)

@@ -86,6 +86,9 @@ class _Wrapper(Field):
     def _fit(self, traits: Traits) -> Field:
         return type(self)(self._field._fit(traits))
 
+    def _with_classes(self, ids: Mapping[str, int]) -> Field:
+        return type(self)(self._field._with_classes(ids))
+
 
 class Optional(_Wrapper):
     """`field`, or None, or no key at all. TFRecord then omits the key.

@@ -1,0 +1,30 @@
+"""Masks, as Pillow decodes them."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+
+def decoded(png):
+    return np.asarray(Image.open(io.BytesIO(png)))
+
+
+def png(indexes):
+    buffer = io.BytesIO()
+    Image.fromarray(np.asarray(indexes, np.uint8)).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def marked(orientation, height=24, width=40):
+    """A PNG with that EXIF orientation, which is white at x 4 to 14 and y 2 to 8 as it lies."""
+    pixels = np.zeros((height, width, 3), np.uint8)
+    pixels[2:8, 4:14] = 255
+    exif, buffer = Image.Exif(), io.BytesIO()
+    exif[0x0112] = orientation
+    Image.fromarray(pixels).save(buffer, "PNG", exif=exif)
+    return buffer.getvalue()
+
+
+def white(image):
+    return decoded(image)[..., 0] > 127
