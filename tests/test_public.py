@@ -15,7 +15,8 @@ import recstream.ray
 
 SURFACE = """
 Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
-Boxes(names, *, image, layout='xyxy', start=1, extra=None) .extra .image .layout .names
+Boxes(names, *, image, layout='xyxy', start=1, extra=None, masks=False, keypoints=None,
+    normalized=False) .extra .image .keypoints .layout .masks .names .normalized
 Conversion .count .examples
 CorruptDataError <RecstreamError <ValueError .problem
 Dataset .batches(size) .compression .files .format .metadata
@@ -69,16 +70,26 @@ convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored
     .part
 convert.Tally .count .examples
 convert.arrays(src, out, *, keys=None, as_bytes=False, **options)
-convert.coco(src, out, *, images, labels=None, label_start=None, **options)
-convert.dataset(src, out, *, seed=None, drop=(), fields=None, group=None, **options)
+convert.coco(src, out, *, images, masks=False, keypoints=False, captions=None, normalized=False,
+    labels=None, label_start=None, **options)
+convert.custom(items, load, schema, out, *, name=None, label=None, group=None, **options)
+convert.dataset(src, out, *, seed=None, labels=None, label_start=None, drop=(), fields=None,
+    group=None, **options)
+convert.finding(kind, detail='')
 convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, words=None,
     boxes=None, **options)
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
+convert.pairs(src, out, *, fields=None, **options)
+convert.segmentation(src, out, *, mask_dir, mask_suffix=None, split=None, labels=None,
+    label_start=None, **options)
 convert.table(src, out, *, images=None, labels=None, label_start=None, column=None, box_layout=None,
-    pixels=None, **options)
+    normalized=False, pixels=None, **options)
 convert.text(src, out, *, tokenizer, field=None, document=None, end_token=None, pack=None,
     seed=None, **options)
-convert.voc(src, out, *, images=None, split=None, labels=None, label_start=None, **options)
+convert.voc(src, out, *, images=None, split=None, normalized=False, labels=None, label_start=None,
+    **options)
+convert.yolo(src, out, *, split=None, masks=False, keypoints=False, labels=None, label_start=None,
+    **options)
 """
 
 

@@ -92,7 +92,7 @@ def test_a_category_with_id_0_needs_labels(run, out):
     with raises(rs.SourceError, r"instances.json.*'cat' has the id 0", cure="labels=FILE"):
         run(content)
     assert not out.parent.exists()
-    with pytest.raises(rs.RecordError, match=r"instances.json.*did you mean 'cta'"):
+    with pytest.raises(rs.RecordError, match=r"1.jpg.*did you mean 'cta'"):
         run(content, labels=["cta", "dog"])
     records = run(content, labels=["cat", "dog"])[1]
     assert (records["1.jpg"]["label"], records["2.jpg"]["label"]) == ([1], [2])
@@ -137,8 +137,8 @@ def test_masks_and_keypoints_are_said_to_be_left_out(run):
     masks = polygons + [{"counts": counts, "size": [20, 40]} for counts in ("a\\b", [1, 2])]
     boxes = [box(1, segmentation=mask) for mask in masks] + [box(2, keypoints=[1, 2, 2])]
     assert run(instances(annotations=boxes))[0].notes == [
-        "masks are not written, and are in 5 annotations",
-        "keypoints are not written, and are in 1 annotation",
+        "masks are not written, and are in 5 annotations; pass masks=True",
+        "keypoints are not written, and are in 1 annotation; pass keypoints=True",
     ]
 
 

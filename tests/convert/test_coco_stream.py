@@ -1,5 +1,6 @@
 """The streaming of a COCO file's JSON."""
 
+import io
 import json
 import tracemalloc
 
@@ -10,7 +11,10 @@ import recstream as rs
 from recstream import convert
 from recstream.convert._coco import json_stream as _json_stream
 from recstream.convert._coco.listing import CocoFile
+from recstream.convert._coco.shapes import CocoShapes
+from recstream.convert._files.explorer import Tree
 from recstream.convert._files.finder import Finder
+from recstream.convert._files.scan import Scan
 from support.coco import box, instances, photos, save
 
 
@@ -56,10 +60,16 @@ def test_unsound_text_gets_its_cause(entries, content, message):
 def test_masks_are_cut_short_wherever_pieces_end(src, tmp_path, monkeypatch):
     boxes = [box(1, segmentation=[[1, 2.5], [3, 4], [5]]), {"segmentation": [[6]], **box(2)}]
     file = save(tmp_path / "a.json", instances(annotations=boxes))
-    finder = Finder(photos(src, ["1.jpg", "2.jpg"]))
+    finder = Finder(Scan(Tree(photos(src, ["1.jpg", "2.jpg"]))))
     for piece in range(1, file.stat().st_size):
         monkeypatch.setattr(_json_stream, "_PIECE", piece)
-        assert CocoFile(file, finder).notes == ["masks are not written, and are in 2 annotations"]
+        (note,) = CocoFile(file, finder, CocoShapes(io.BytesIO, False, False)).notes
+        assert note.startswith("masks are not written, and are in 2 annotations")
+        listed = CocoFile(file, finder, CocoShapes(io.BytesIO, True, False)).annotations
+        shelved = (listed.shapes.shelf.get(listed.boxes(n)[0].shape) for n in (0, 1))
+        assert [json.loads(each.split(b"\n")[0]) for each in shelved] == [
+            box["segmentation"] for box in boxes
+        ]
 
 
 @pytest.mark.slow

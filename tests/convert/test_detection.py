@@ -186,7 +186,7 @@ def test_a_resume_ends_with_the_same_files_and_findings(src, tmp_path, either, m
     clean = either(tmp_path / "clean/train", **options)
 
     def failing(real, path):
-        if path.stem == "9" and (tmp_path / "out").exists():
+        if Path(path).stem == "9" and (tmp_path / "out").exists():
             raise OSError(errno.EIO, os.strerror(errno.EIO))
         return real(path)
 

@@ -45,9 +45,10 @@ def test_an_unknown_option_is_refused_in_the_converters_name(src, out, option, m
         convert.images(tree(src, ["a.jpg"]), out, **{option: 1})
 
 
-@pytest.mark.parametrize("name", sorted({*CONVERTERS} - {"dataset"}))
+@pytest.mark.parametrize("name", sorted({*CONVERTERS} - {"dataset", "custom", "finding"}))
 def test_a_url_for_a_source_is_refused_and_not_shown(src, out, name):
     options = {"images": src} if name == "coco" else {}
+    options |= {"mask_dir": src} if name == "segmentation" else {}
     options |= {"tokenizer": byte_tokenizer(src)} if name == "text" else {}
     with pytest.raises(rs.UsageError, match=r"cannot be a URL|has a password") as refusal:
         getattr(convert, name)("s3://me:secret@bucket/photos", out, **options)

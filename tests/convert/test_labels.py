@@ -114,7 +114,7 @@ def test_ground_truth_has_the_names_or_the_ids_of_the_labels(flat, run, file, co
         ("a.jpg cat\na.jpg dog\n", r"line 2: a\.jpg already has a class"),
         ("a.jpg cat\nd.jpg dog\n", r"line 2: there is no image 'd\.jpg'"),
         ("a.jpg cat\ndog\n", "line 2: expected a file name"),
-        ("file,class\na.jpg,cat\nc.jpg,dog\n", "heading"),
+        ("file,class\na.jpg,cat\nc.jpg,dog\n", r"no line for b b\.jpg"),
         ("cat,a.jpg\ndog,b b.jpg\ncat,c.jpg\n", "line 1: .* name goes first"),
         ("a.jpg;cat;ok\nb b.jpg;cat\nc.jpg;cat\n", "line 1: .* several columns"),
     ],
@@ -159,7 +159,7 @@ class Counted(str):
         return super().__eq__(other)
 
 
-@pytest.mark.parametrize("box", [("", ""), (",xmin,ymin,xmax,ymax", ",1,1,2,2")])
+@pytest.mark.parametrize("box", [("", ""), (",xmin,ymin,xmax,ymax", ",1,1,5,5")])
 def test_an_unknown_class_costs_nothing_for_each_known_one(src, out, file, box, monkeypatch):
     tree(src, [f"{n}.jpg" for n in range(20)])
     rows = "".join(f"{n}.jpg,other {n}{box[1]}\n" for n in range(20))

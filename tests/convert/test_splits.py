@@ -81,7 +81,7 @@ def test_an_overwrite_of_all_may_change_their_label_map(src, out):
 def test_the_source_is_listed_once(src, out, monkeypatch):
     grow(src, NAMES)
     calls, real = [], Scan.__init__
-    monkeypatch.setattr(Scan, "__init__", lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr(Scan, "__init__", lambda *a, **k: calls.append(1) or real(*a, **k))
     of_images("images", src, out, splits=SHARES)
     assert len(calls) == 1
 

@@ -144,7 +144,7 @@ def test_what_is_left_out_is_reported(run):
         ("d.jpg,cat,1,2px,3,4", "line 6: '2px' in column 'ymin' is not a number"),
         ("d.jpg,,1,2,3,4", "line 6: the box has no class"),
         ("gone.jpg,cat,1,2,3,4", "line 6: the image 'gone.jpg' is not in"),
-        ("d.jpg,Cat,1,2,3,4", "table.csv.*did you mean 'cat'"),
+        ("d.jpg,Cat,1,2,3,4", "d.jpg.*did you mean 'cat'"),
     ],
 )
 def test_a_bad_row_costs_only_its_image(run, row, message):

@@ -108,7 +108,7 @@ def test_a_box_may_be_a_list(run):
         assert boxes(run(table, **XYWH)) == [[(b"cat", *BOX)], []]
 
 
-@pytest.mark.parametrize("cell", ["[1, 2, 3]", "[[1, 2, 3, 4], [1, 2, 3, 4]]", "1,5 2 3 4"])
+@pytest.mark.parametrize("cell", ["[1, 2, 3]", "[[1, 2, 3, 4], [1, 2, 3, 4]]", "1,5 2,5 3 4"])
 def test_a_cell_that_is_not_one_box_is_a_bad_input(run, cell):
     text = f'file,label,bbox\nb.jpg,cat,1 1 2 2\na.jpg,cat,"{cell}"\n'
     with pytest.raises(rs.RecordError, match=r"line 3: .* is not one box"):

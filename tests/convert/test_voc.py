@@ -214,7 +214,7 @@ def test_a_split_list_as_tools_write_it(src, voc, text):
     [
         ("one/a\nz\n", "val", r"val\.txt: line 2: there is no XML file for 'z'"),
         ("one/a\na\n", "val", r"line 2: 'a' could be any of one/a\.xml, two/a\.xml"),
-        ("z\n", "val", "No line is an XML file's stem"),
+        ("z\n", "val", "No line is the stem of any XML file"),
         ("\n", "val", "is empty"),
         ("a\n", "test", "no split 'test'.* which has val"),
     ],

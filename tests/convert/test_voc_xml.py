@@ -68,7 +68,7 @@ def test_names_that_look_the_same_are_one_class(read):
 
 def test_flags_and_pose(read):
     more = "<difficult>True</difficult><truncated>1.0</truncated><pose>Left</pose>"
-    assert read(xml((*CAT, more))).objects[0][2:] == (1, 1, "Left")
+    assert read(xml((*CAT, more))).objects[0][2:5] == (1, 1, "Left")
 
 
 @pytest.mark.parametrize("side", ["", "NaN", "ten", "1,234"])

@@ -111,7 +111,7 @@ def _advice(error: BaseException) -> list[str]:
     if code == errno.EMFILE:
         return ["Raise `ulimit -n` or, where the command has it, lower --workers."]
     named = {option.name for option in parts_of(error, Option)}
-    if isinstance(error, RecordError) and named.isdisjoint(("max_errors", "size")):
+    if isinstance(error, RecordError) and named.isdisjoint(("max_errors", "size", "keep_classes")):
         return ["--on-error skip lists bad inputs in a rejects file and goes on."]
     return []
 

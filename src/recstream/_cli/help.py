@@ -13,6 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 
 from recstream._wording import suggestion
 
+NO_URL = "it cannot be a URL; give a local path"
+
 _PROMPT = "$ "
 # Flags that people bring from other tools, and the option and value that do the same here.
 _GUESSES = {
@@ -41,7 +43,7 @@ class Command(TyperCommand):
             return super().parse_args(ctx, args)
         except BadParameter as error:
             if "://" in error.message:  # taken for a path, and shown with any password
-                error.message = "it cannot be a URL; give a local path"
+                error.message = NO_URL
             elif not error.message and error.param and error.param.param_type_name == "argument":
                 # Click fills arguments from the right, so it blames PATH for a forgotten OUT.
                 ctx.fail(self._what_it_needs(ctx))

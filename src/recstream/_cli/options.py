@@ -7,6 +7,7 @@ which leaves its default to the library.
 import functools
 import inspect
 import json
+import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from typing import Annotated, Any
 
 import typer
 
+from recstream._cli.help import NO_URL
 from recstream._formats import DEFAULT, FORMATS
 from recstream._formats.base import READERS
 from recstream._formats.resolving import titles
@@ -55,8 +57,16 @@ def option(metavar: str, help: str, *flags: str, panel: str | None = None, **set
     return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel=panel, **settings)
 
 
-file_option = functools.partial(option, "FILE", exists=True, dir_okay=False)
-folder_option = functools.partial(option, "DIR", exists=True, file_okay=False)
+def existing(path: Path | None) -> Path | None:
+    """A mistyped name is bad usage. A path that leads into an archive is left to the converter."""
+    if path and not os.path.exists(path) and not any(map(os.path.isfile, path.parents)):
+        is_a_url = re.match(r"\w\w+:[/\\]", str(path))  # which may hold a password
+        raise typer.BadParameter(NO_URL if is_a_url else f"{str(path)!r} does not exist.")
+    return path
+
+
+file_option = functools.partial(option, "FILE", callback=existing, dir_okay=False)
+folder_option = functools.partial(option, "DIR", callback=existing)
 size_option = functools.partial(option, "HxW", parser=_size)
 
 # The panels of the help.
@@ -65,7 +75,7 @@ _splits = functools.partial(option, panel="Splits")
 _image = functools.partial(option, panel="Images")
 _writer = functools.partial(option, panel="Output")
 _running = functools.partial(option, panel="Running")
-_class_file = functools.partial(_classes, "FILE", exists=True, dir_okay=False)
+_class_file = functools.partial(_classes, "FILE", callback=existing)
 
 _COMPRESSIONS = dict.fromkeys(name for each in FORMATS.values() for name in each.compressions)
 _GREY = titles(lambda format: format.conventions.image_mode == "L")
@@ -83,8 +93,22 @@ class ListingOptions:
     ground_truth: Annotated[
         Path | None,
         _class_file(
-            "For a flat folder: a class per line in sorted file order, or 'FILE CLASS' lines."
+            "For a flat folder: a class per line in sorted file order, 'FILE CLASS' lines, or "
+            "ImageNet's devkit."
         ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class ClassOptions:
+    keep_classes: Annotated[
+        list[str] | None, _classes("A,B", "Write only the boxes or records of these classes.")
+    ] = None
+    drop_classes: Annotated[
+        list[str] | None, _classes("A,B", "Leave out the boxes or records of these classes.")
+    ] = None
+    rename_class: Annotated[
+        list[str] | None, _classes("OLD=NEW", "Classes that get one name are merged.")
     ] = None
 
 

@@ -29,9 +29,7 @@ cdef bytes read_file(bytes path, Job job, bint is_image):
     cdef char* out
     cdef bint is_fresh, is_same
     with nogil:
-        if (descriptor := quickly_open(name)) < 0:
-            with gil:
-                descriptor = _platform.open(os.fsdecode(path), os.O_RDONLY | _platform.O_NONBLOCK)
+        descriptor = opened(name)
         try:
             checked(file_status(descriptor, &before))
             # A change that closely follows another may leave the timestamp as it was.
@@ -51,6 +49,31 @@ cdef bytes read_file(bytes path, Job job, bint is_image):
     ):
         raise BadValue(watching.CHANGED)
     return data
+
+
+def read_range(bytes path not None, int64_t offset, Py_ssize_t size):
+    """Fewer bytes only at the end of the file. Also its size and time, as they were afterwards."""
+    cdef const char* name = path
+    cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
+    cdef char* out = PyBytes_AS_STRING(data)
+    cdef FileStatus after = FileStatus(0, 0, 0, False, False)
+    cdef int descriptor
+    with nogil:
+        descriptor = opened(name)
+        try:
+            size = checked(read_at(descriptor, out, size, offset))
+            checked(file_status(descriptor, &after))
+        finally:
+            close_file(descriptor)
+    return data[:size], (after.size, after.seconds, after.nanoseconds)
+
+
+cdef int opened(const char* path) except -1 nogil:
+    cdef int descriptor = quickly_open(path)
+    if descriptor >= 0:
+        return descriptor
+    with gil:
+        return _platform.open(os.fsdecode(path), os.O_RDONLY | _platform.O_NONBLOCK)
 
 
 cdef bytes room_for(int descriptor, const FileStatus* status, Job job, bint is_image):

@@ -20,6 +20,7 @@ import numpy as np
 from recstream._core.containers import array_of, file_in
 from recstream._failures import BadValue, machine_failure
 from recstream._images import formats, pillow
+from recstream._images.packed import PackedFile
 from recstream._images.picture import OR_AN_ARRAY
 from recstream._images.pixels import copy_as
 from recstream._images.png_chunks import SIGNATURE
@@ -122,11 +123,14 @@ cdef class PathInput(ImageInput):
     """A path, tied to the working directory of the moment when it was given."""
 
     cdef bytes path
-    cdef object after_read
+    cdef object after_read, packed
 
     def __init__(self, path):
         name = PyOS_FSPath(path)
         self.name = name = name if isinstance(name, str) else os.fsdecode(name)
+        if type(path) is not str and isinstance(path, PackedFile):
+            self.path, self.packed = b"", path
+            return
         try:
             self.path = PyUnicode_EncodeFSDefault(name)
         except UnicodeError:
@@ -139,6 +143,8 @@ cdef class PathInput(ImageInput):
         self.after_read = path.after_read if type(path) is WatchedPath else None
 
     cdef Py_ssize_t weigh(self) except -1:
+        if self.packed is not None:
+            return 2 * OVERHEAD + 4 * len(self.name) + len(self.packed.held)
         return OVERHEAD + 5 * len(self.path)  # and its name, of the widest characters
 
     cpdef Picture open(self, Job job):
@@ -146,6 +152,8 @@ cdef class PathInput(ImageInput):
 
     cpdef bytes read(self, Job job, bint is_image=False):
         try:
+            if self.packed is not None:
+                return self.packed.read(job, is_image)
             return read_file(self.path, job, is_image)
         except OSError as error:
             # Messages and the rejects file keep the caller's spelling.

@@ -21,6 +21,7 @@ from recstream._wording import shortened
 from recstream._writer.options import Options
 from recstream._writer.results import Note
 from recstream._writer.stats import Conversion
+from recstream._writer.terms import Logbook
 from recstream.errors import IncompleteError, RecordError
 
 _MOST_EXAMPLES = 5
@@ -37,7 +38,10 @@ def read_rejects(rejects: Rejects, inputs: int) -> Iterator[RecordError]:
 class Ledger:
     """Only the I/O thread changes it, in input order. Other threads may read the counts."""
 
-    def __init__(self, staging: Staging, options: Options, start: Checkpoint) -> None:
+    def __init__(
+        self, staging: Staging, options: Options, start: Checkpoint, logbook: Logbook | None = None
+    ) -> None:
+        self._logbook = logbook
         self.records = start.counts.records
         self.rejected = start.counts.rejected
         self.filtered = start.counts.filtered
@@ -70,6 +74,10 @@ class Ledger:
         """`known` are its fields for the shard and for the caller."""
         kinds = dict(sorted(self._changes.items()))
         numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
+        if self._logbook:
+            self._logbook.reach(self.inputs)
+            self._bookmark = Bookmark(self.inputs, self._logbook.tallies())
+            self._logbook.save(self._staging.attach)
         return Checkpoint(
             rejects=self._sync_rejects(),
             counts=Counts(*numbers, kinds),
@@ -85,6 +93,8 @@ class Ledger:
         self.records += stop - start
         size = block.offset(stop) - block.offset(start)
         self._pass_bookmarks()  # or they would pile up
+        if self._logbook:
+            self._logbook.reach(self.inputs)
         if self._encoded is not None:
             self._encoded = combine(self._encoded, crc, size)
         if cheap and self._cheap is not None:
@@ -101,6 +111,8 @@ class Ledger:
     def reject(self, problem: BadValue) -> None:
         """Logs the next input as rejected, or raises if the run must stop at it."""
         error = problem.at(self.inputs)
+        if self._logbook:
+            self._logbook.strike(self.inputs)
         if not self._options.skip:
             raise error
         most = self._options.max_errors

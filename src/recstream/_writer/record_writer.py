@@ -10,7 +10,8 @@ from types import TracebackType
 from typing import Any, Literal, Protocol, TypeVar
 
 from recstream._commit.checkpoint import Bookmark, Checkpoint
-from recstream._commit.manifest import REJECTS
+from recstream._commit.manifest import REJECTS, Manifest
+from recstream._commit.staging import State
 from recstream._core.intake import Front
 from recstream._formats.base import Compression, FormatName, Reader
 from recstream._writer.feeding import add_many
@@ -250,6 +251,20 @@ def add_bookmark(writer: RecordWriter, place: dict[str, int]) -> None:
 def resumed_from(writer: RecordWriter) -> Checkpoint:
     """The end of what an earlier run has done."""
     return writer._intake.resumed_from
+
+
+def attached_earlier(writer: RecordWriter, name: str) -> bytes:
+    """What the run that it resumes, or has found finished, has left of that attachment."""
+    staging = writer._intake.staging
+    if staging.state is State.FOUND:
+        return staging.folder.read(name) or b""
+    return staging.unfinished.attachments().get(name, b"")
+
+
+def manifest_found(writer: RecordWriter) -> Manifest | None:
+    """Of the dataset, if it has found its work finished."""
+    staging = writer._intake.staging
+    return staging.manifest if staging.state is State.FOUND else None
 
 
 def rejects_name(writer: RecordWriter) -> str:

@@ -65,7 +65,7 @@ class Shards:
         threaded: Callable[[], bool],
         halted: Callable[[], bool],
     ) -> None:
-        self.ledger = Ledger(staging, options, earlier.end)
+        self.ledger = Ledger(staging, options, earlier.end, terms.logbook)
         # The inputs that there were when a call first raised. The caller's thread sets it.
         self.first_raised = -1 if earlier.end.raised else None
         self.data_files: list[str] = []  # once published

@@ -4,9 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Protocol
 
 from recstream._commit.adding import Adding
 from recstream._commit.manifest import Addition
+
+
+class Logbook(Protocol):
+    """What a source notes of its inputs, by their positions. The I/O thread calls these."""
+
+    def strike(self, position: int) -> None:
+        """That input is rejected."""
+
+    def reach(self, inputs: int) -> None:
+        """So many are dealt with."""
+
+    def tallies(self) -> dict[str, int]:
+        """Of those. A checkpoint keeps them, as its bookmark."""
+
+    def save(self, attach: Callable[[str, str], None]) -> None:
+        """Attaches what else it has of them, for the checkpoint to keep as well."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +38,4 @@ class Terms:
     inherited: list[Addition] | None = None  # those of a dataset that this one is a copy of
     # Given the positions of the rejected inputs, the bytes of a side file that lists all inputs.
     inputs: Callable[[Iterator[int]], Iterable[bytes]] | None = None
+    logbook: Logbook | None = None

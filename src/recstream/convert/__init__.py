@@ -23,7 +23,13 @@ there is no shard option. They also take these:
 lacks are added.
 
 Those that read images take `image_format` (which is `Image`'s `format`), and its `quality`,
-`mode`, `size`, `max_side`, `exif` and `check`.
+`mode`, `size`, `max_side`, `exif` and `check`. A folder of their inputs may be a tar or a zip.
+
+Those that have classes take `keep_classes` and `drop_classes`, which are lists of names, and
+`rename_class`, which is `{old: new}`. Classes that get one name are merged. For detection they
+remove or rename boxes, and never an image.
+
+`custom` gives all this to a source of your own.
 
 A source that cannot be understood raises `SourceError`, and nothing is published. One bad input
 raises `RecordError`, unless `on_error="skip"`.
@@ -31,13 +37,18 @@ raises `RecordError`, unless `on_error="skip"`.
 
 from recstream.convert._arrays.converter import arrays
 from recstream.convert._coco.converter import coco
+from recstream.convert._custom.converter import custom
 from recstream.convert._dataset.converter import dataset
+from recstream.convert._engine.loading import finding
 from recstream.convert._imagenet.converter import imagenet
 from recstream.convert._images.converter import images
+from recstream.convert._pairs.converter import pairs
 from recstream.convert._report import ClassCount, Finding, Report, Tally
+from recstream.convert._segmentation.converter import segmentation
 from recstream.convert._table.converter import table
 from recstream.convert._text.converter import text
 from recstream.convert._voc.converter import voc
+from recstream.convert._yolo.converter import yolo
 
 __all__ = [
     "ClassCount",
@@ -46,10 +57,15 @@ __all__ = [
     "Tally",
     "arrays",
     "coco",
+    "custom",
     "dataset",
+    "finding",
     "imagenet",
     "images",
+    "pairs",
+    "segmentation",
     "table",
     "text",
     "voc",
+    "yolo",
 ]

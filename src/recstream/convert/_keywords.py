@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
 
 from recstream._images.options import Check, Exif, ImageFormat, Mode
 from recstream._writer.keywords import Running
@@ -28,3 +29,21 @@ class WithImages(Shared, total=False):
     max_side: int | None
     exif: Exif | None
     check: Check | None
+
+
+class ClassOptions(TypedDict, total=False):
+    keep_classes: str | Iterable[str] | None
+    drop_classes: str | Iterable[str] | None
+    rename_class: str | Mapping[str, str] | None
+
+
+class UnseededWithClasses(Unseeded, ClassOptions, total=False):
+    pass
+
+
+class WithClasses(Shared, ClassOptions, total=False):
+    pass
+
+
+class WithImagesAndClasses(WithImages, ClassOptions, total=False):
+    pass

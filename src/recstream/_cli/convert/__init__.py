@@ -10,7 +10,7 @@ import typer
 from recstream import convert
 from recstream._cli.choosing import Fields, Group
 from recstream._cli.convert.running import add, app
-from recstream._cli.options import file_option, folder_option, option, size_option
+from recstream._cli.options import existing, file_option, folder_option, option, size_option
 from recstream._fields.box_forms import LAYOUTS
 from recstream._formats.resolving import titles
 
@@ -22,11 +22,11 @@ def _source(help: str, **settings: Any) -> object:
 
 
 def _file(help: str) -> object:
-    return Annotated[Path, _source(help, exists=True, dir_okay=False)]
+    return Annotated[Path, _source(help, callback=existing, dir_okay=False)]
 
 
 def _folder(help: str) -> object:
-    return Annotated[Path, _source(help, exists=True, file_okay=False)]
+    return Annotated[Path, _source(help, callback=existing)]
 
 
 def _existing_tables(sources: list[str]) -> list[str]:
@@ -38,7 +38,12 @@ def _existing_tables(sources: list[str]) -> list[str]:
     return sources
 
 
-_ITS_IMAGES = folder_option("The folder of the images it names.")
+_ITS_IMAGES = folder_option("The folder of the images it names, or its archive.")
+_NORMALIZED = Annotated[
+    bool, option("", "Coordinates are fractions of the image, and not pixels.", "--normalized")
+]
+_MASKS = Annotated[bool, option("", "Also write each box's mask.", "--masks")]
+_KEYPOINTS = Annotated[bool, option("", "Also write each box's keypoints.", "--keypoints")]
 
 add(
     convert.images,
@@ -51,7 +56,7 @@ add(
         "photos data/train.h5 --size 224x224",
         "digits data/train --format idx --size 28x28",
     ],
-    src=_folder("A folder with a folder per class, or a flat folder of images."),
+    src=_folder("A folder, tar or zip with a folder per class, or with only images."),
 )
 add(
     convert.imagenet,
@@ -60,9 +65,10 @@ add(
     "An OUT named train gets 1,024 shards and validation 128, if there are that many images.",
     examples=[
         "train data/train --words words.txt --boxes bbox",
-        "val data/validation --ground-truth val.txt",
+        "ILSVRC2012_img_train.tar data/train",
+        "val.tar data/validation --ground-truth devkit",
     ],
-    src=_folder("A folder with a folder per synset, or a flat folder with --ground-truth."),
+    src=_folder("A folder or tar with a folder or tar per synset, or flat with --ground-truth."),
     words=Annotated[
         Path | None, file_option("A synset and its words on each line, for image/class/text.")
     ],
@@ -87,17 +93,60 @@ add(
         str | None,
         option("NAME", "Only the images in ImageSets/Main/NAME.txt, or in the file NAME."),
     ],
+    normalized=_NORMALIZED,
 )
 add(
     convert.coco,
     "Convert COCO's boxes for detection. Classes keep their category ids.",
-    "It also writes label_map.pbtxt. Masks and keypoints are not written.",
+    "It also writes label_map.pbtxt and, if asked, masks, keypoints and captions.",
     examples=[
         "instances_val2017.json data/val --images val2017",
-        "export.json data/train --images img --labels ids.txt",
+        "val.json data/val --images val2017.zip --masks",
+        "val.json people --images img --keep-classes person",
     ],
     src=_file("An instances JSON file."),
     images=Annotated[Path, _ITS_IMAGES],
+    masks=_MASKS,
+    keypoints=_KEYPOINTS,
+    captions=Annotated[Path | None, file_option("COCO's captions of the same images.")],
+    normalized=_NORMALIZED,
+)
+add(
+    convert.yolo,
+    "Convert YOLO's boxes and polygons for detection. Labels count from 1.",
+    "Writes the Object Detection API's keys and label_map.pbtxt, and reports each repaired box.",
+    examples=["data.yaml data/train --split train", "export.zip data/val --split val --masks"],
+    src=_folder("The dataset's YAML file, or the folder or archive that has it."),
+    split=Annotated[str | None, option("train|val|test", "Only that split. Default: all.")],
+    masks=_MASKS,
+    keypoints=_KEYPOINTS,
+)
+add(
+    convert.segmentation,
+    "Convert images and their class masks for semantic segmentation.",
+    "Writes DeepLab's keys. A mask keeps its indexes, which --labels may name from 0.",
+    examples=["images data/train --mask-dir masks", "train data/train --mask-dir train"],
+    src=_folder("The folder of the images, or its archive."),
+    mask_dir=Annotated[
+        Path, folder_option("The masks, each named after its image. It may be SRC.")
+    ],
+    mask_suffix=Annotated[
+        str | None, option("TEXT", "How a mask's stem ends. Default: _mask, or as its image's.")
+    ],
+    split=Annotated[
+        str | None,
+        option("NAME", "Only the images in ImageSets/Segmentation/NAME.txt, or in the file NAME."),
+    ],
+)
+add(
+    convert.pairs,
+    "Convert files that share a stem, such as images and their captions.",
+    "Each stem is a record, with a field for each suffix.",
+    examples=["captioned data/train.tar", "speech data/train --fields wav,txt"],
+    src=_folder("A folder, a tar or a zip, or a folder of tars."),
+    fields=Annotated[
+        list[str] | None, option("SUFFIX,SUFFIX", "Only these, and only stems that have them all.")
+    ],
 )
 add(
     convert.table,
@@ -124,6 +173,7 @@ add(
         option("ROLE=NAME", "The column of the file, the class or the box. A box may have four."),
     ],
     box_layout=Annotated[str | None, option("|".join(LAYOUTS), "What a box's four numbers are.")],
+    normalized=_NORMALIZED,
     pixels=Annotated[Any, size_option("The numbered columns are an image of this size.")],
 )
 add(
@@ -135,6 +185,7 @@ add(
         "'*.json.gz' train --tokenizer my.json --end-token 0",
         "books train.h5 --tokenizer my.json --pack 2048",
     ],
+    has_images=False,
     src=Annotated[
         list[str],
         _source(
@@ -168,6 +219,7 @@ add(
         "features.npy labels.npy data/train.h5",
         "mnist.npz data/train --keys x=x_train,y=y_train",
     ],
+    has_images=False,
     src=Annotated[list[Path], _source(".npy files, a folder of them, or an .npz.", exists=True)],
     keys=Annotated[
         list[str] | None,
@@ -188,6 +240,7 @@ add(
     "Copy a dataset to another format, compression or sharding, or shuffle it.",
     "Those come from OUT and the options, never from the source.",
     examples=["data/train data/train.h5", "old.tfrecord.gz new/train --shards 64 --seed 0"],
+    has_images=False,
     src=Annotated[list[str], _source(f"{titles()}: a dataset's path, files, or a glob.")],
     seed=Annotated[int | None, option("N", "Shuffle. That may take a temporary copy beside OUT.")],
     drop=Annotated[list[str] | None, option("NAME,NAME", "Leave these fields out.")],

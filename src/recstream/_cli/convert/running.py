@@ -14,6 +14,7 @@ from recstream._cli import help
 from recstream._cli.convert.summary import show_report, show_splits
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
 from recstream._cli.options import (
+    ClassOptions,
     ImageOptions,
     Json,
     ListingOptions,
@@ -41,10 +42,16 @@ app = typer.Typer(
 )
 
 
-def add(converter: Callable[..., Any], *paragraphs: str, examples: list[str], **own: Any) -> None:
+def add(
+    converter: Callable[..., Any],
+    *paragraphs: str,
+    examples: list[str],
+    has_images: bool = True,
+    **own: Any,
+) -> None:
     """`own` annotates those of the converter's arguments that no group of options has.
 
-    Its signature decides which of `ListingOptions` it gets. With `labels` come `ImageOptions`, and
+    Its signature decides which of `ListingOptions` it gets. With `labels` come `ClassOptions`, and
     a `seed` of its own takes the place of both `seed` and `shuffle`.
     """
     name, takes = converter.__name__, inspect.signature(converter).parameters
@@ -56,9 +63,10 @@ def add(converter: Callable[..., Any], *paragraphs: str, examples: list[str], **
         inspect.Parameter("as_json", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Json)
     )
     parameters += (shared for shared in parameters_of(ListingOptions) if shared.name in takes)
+    parameters += parameters_of(ClassOptions) if "labels" in takes else []
     parameters += parameters_of(RunOptions, without=("seed", "shuffle") if "seed" in own else ())
     parameters += parameters_of(SplitOptions)
-    parameters += parameters_of(ImageOptions) if "labels" in takes else []
+    parameters += parameters_of(ImageOptions) if has_images else []
     parameters += parameters_of(WriterOptions)
     epilog = help.examples(*(f"recstream convert {name} {example}" for example in examples))
     register = app.command(name, cls=help.Command, help="\n\n".join(paragraphs), epilog=epilog)

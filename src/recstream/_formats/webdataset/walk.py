@@ -30,7 +30,7 @@ _HIDDEN = (
     "is a hidden file, which loaders take for a sample; leave such files out (on macOS, set "
     "COPYFILE_DISABLE=1), or drop them with `recstream salvage`"
 )
-_FILES, _LINKS, _EXTENSIONS, _WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
+_FILES, _LINKS, EXTENSIONS, _WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
 _PAX_RECORD = re.compile(rb"([0-9]{1,7}) ([^=]+)=")
 _FOR_NO_LOADER = re.compile(r"__[^/]*__($|/)")
 
@@ -60,7 +60,7 @@ class Damage(NamedTuple):
     loss: str
 
 
-class _Fault(Exception):
+class Fault(Exception):
     def __init__(self, reason: str, is_cut: bool = False, key: str | None = None) -> None:
         self.reason, self.is_cut = reason, is_cut
         self.key = key  # of the member, if its header is sound; "" if the last has been seen
@@ -115,9 +115,9 @@ class Walk:
                             is_after_damage = False
                         sample, self._held = Sample(key, self._record, file.start, 0, {}), 0
                     elif len(sample.files) == _MOST_MEMBERS:
-                        raise _Fault(f"a sample has over {_MOST_MEMBERS:,} members", key=key)
+                        raise Fault(f"a sample has over {_MOST_MEMBERS:,} members", key=key)
                     sample.files[suffix], sample.end = file, self._offset
-            except _Fault as fault:
+            except Fault as fault:
                 goes_on = sample is not None and fault.key == sample.key
                 if sample and not goes_on:
                     yield from self._ended(sample, fault.key is not None and not is_after_damage)
@@ -158,17 +158,17 @@ class Walk:
             name, size, kind, namer = header
             if self._whole:
                 heads += self._data[at : at + BLOCK]
-            if kind in _EXTENSIONS:
+            if kind in EXTENSIONS:
                 if self._offset + size - start > _LARGEST_EXTENSION:
-                    raise _Fault("a member's headers claim over 1 MiB")
+                    raise Fault("a member's headers claim over 1 MiB")
                 data = self._take(size, None, padded=True)
                 heads += data * self._whole
-                stated |= _extension(kind, data[:size])
+                stated |= extension(kind, data[:size])
                 continue
             if stated:
                 name, size = stated.get("path", name), int(stated.get("size", size))
             if kind == "S" or "sparse" in stated:
-                raise _Fault(Unsupported("it has a sparse file; make the tar without --sparse"))
+                raise Fault(Unsupported("it has a sparse file; make the tar without --sparse"))
             folder, slash, base = name.rpartition("/")
             stem, dot, suffix = base.partition(".")
             is_skipped = name.startswith("__") and _FOR_NO_LOADER.match(name)
@@ -201,7 +201,7 @@ class Walk:
         size = stated + -stated % BLOCK * padded
         start, self._held = self._offset + BLOCK, self._held + size
         if self._size is None and (size if key is None else self._held) > LARGEST_INFLATED_RECORD:
-            raise _Fault("a sample claims over 2 GiB, the limit in a compressed file", key=key)
+            raise Fault("a sample claims over 2 GiB, the limit in a compressed file", key=key)
         if self._size is not None and start + size > self._size:
             data = b""
         elif size < _LARGE_MEMBER or start + size <= self._data_at + len(self._data):
@@ -229,16 +229,16 @@ class Walk:
         """Loaders stop at a block of zeros, and take the end of the file for one."""
         if block.strip(b"\0"):
             if len(block) == BLOCK:
-                raise _Fault("a member's header is damaged")
-            raise _Fault("it is cut short, inside a member's header", True)
+                raise Fault("a member's header is damaged")
+            raise Fault("it is cut short, inside a member's header", True)
         start = self._offset
         while (at := self._load(BLOCK)) < len(self._data):
             if (piece := self._data[at : at + BLOCK]).strip(b"\0"):
-                raise _Fault(_GOES_ON)
+                raise Fault(_GOES_ON)
             self._offset += len(piece)
         if self._offset - start < len(END) or self.content.fault:
             reason = "it is cut short: it lacks the zeros that end a tar"
-            raise _Fault(reason, True, "" if block else None)
+            raise Fault(reason, True, "" if block else None)
 
     def _find_header(self, may_be_here: bool) -> bool:
         """Moves to the next sound one, and says whether there is any."""
@@ -270,23 +270,24 @@ class Walk:
         return self._offset - self._data_at
 
 
-def _cut(size: int, key: str | None) -> _Fault:
-    return _Fault(f"it is cut short, inside a member of {counted(size, 'byte')}", True, key)
+def _cut(size: int, key: str | None) -> Fault:
+    return Fault(f"it is cut short, inside a member of {counted(size, 'byte')}", True, key)
 
 
-def _extension(kind: str, data: bytes) -> dict[str, str]:
+def extension(kind: str, data: bytes) -> dict[str, str]:
     """What a GNU or PAX header says of the next member, as far as it matters here."""
-    if kind == "L":
-        return {"path": data.partition(b"\0")[0].decode(errors="backslashreplace")}
+    if kind in "LK":
+        what = "path" if kind == "L" else "linkpath"
+        return {what: data.partition(b"\0")[0].decode(errors="backslashreplace")}
     stated, at = {}, 0
     while kind in "xX" and at < len(data) and data[at]:
         match = _PAX_RECORD.match(data, at)
         if not match or not match.end() < (end := at + int(match[1])) <= len(data):
-            raise _Fault("a member's PAX header is damaged")
+            raise Fault("a member's PAX header is damaged")
         key, value, at = match[2], data[match.end() : end - 1], end
         if key == b"size" and not (value.isdigit() and len(value) < 19):
-            raise _Fault("a member's PAX header is damaged")
-        if key in (b"path", b"size"):
+            raise Fault("a member's PAX header is damaged")
+        if key in (b"path", b"linkpath", b"size"):
             stated[key.decode()] = value.decode(errors="backslashreplace")
         elif key.startswith(b"GNU.sparse."):
             stated["sparse"] = ""

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,9 @@ from numpy.typing import NDArray
 
 from recstream._core.crc import crc32c
 from recstream.convert._boxes.placing import Corners
+from recstream.convert._boxes.shapes import NOWHERE, Shapes
 from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.explorer import Tree
 from recstream.convert._files.listing import Names
 from recstream.convert._report import Finding
 
@@ -23,27 +26,32 @@ _CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as 
 
 class Box(NamedTuple):
     name: str
-    corners: Corners  # in pixels, as the annotation has them
+    corners: Corners  # as the annotation has them
     extra: list[Any]
+    angle: float  # in degrees, about its centre
+    shape: int  # the offset of its mask and keypoints in `Annotations.shapes`
 
 
 class Annotations:
     """Filled once, in any order of images and boxes, and then only read.
 
-    `root` is the folder of the images, `origins` the one that annotation files are named from,
+    `tree` is the folder of the images, `origins` the one that annotation files are named from,
     and `extra` the type of each further value of a box: "int64", "float32" or "bytes".
     """
 
-    def __init__(self, root: Path, origins: Path, extra: Mapping[str, str] | None = None) -> None:
-        self.root = root
+    def __init__(self, tree: Tree, origins: Path, extra: Mapping[str, str] | None = None) -> None:
+        self.tree = tree
         self.origins = origins
         self.extra = dict(extra or {})
-        self.names = Names()  # relative to `root`
+        self.names = Names()  # relative to `tree`
         self.source_ids = array("q")
         self.errors: dict[int, str] = {}  # why an image is a bad input
         self.findings: list[Finding] = []  # of the listing itself
         self.class_names: dict[str, int] = {}  # numbered as they were met
+        self.normalized = False  # whether coordinates are fractions, and not pixels
+        self.shapes: Shapes | None = None
         self._origins = Names()
+        self._angles, self._shapes = array("d"), array("q")  # up to the last box that has one
         self._sizes = array("d")
         self._owners, self._classes, self._corners = array("i"), array("i"), array("d")
         self._values: list[array[Any]] = [array(_CODES[dtype]) for dtype in self.extra.values()]
@@ -65,7 +73,19 @@ class Annotations:
         self._sizes.extend(size)
         return len(self) - 1
 
-    def add_box(self, image: int, name: str, corners: Corners, *extra: Any) -> None:
+    def add_box(
+        self,
+        image: int,
+        name: str,
+        corners: Corners,
+        *extra: Any,
+        angle: float = 0,
+        shape: int = NOWHERE,
+    ) -> None:
+        if angle:
+            self._angles.extend([*repeat(0, len(self._owners) - len(self._angles)), angle])
+        if shape != NOWHERE:
+            self._shapes.extend([*repeat(NOWHERE, len(self._owners) - len(self._shapes)), shape])
         self._owners.append(image)
         self._classes.append(self.class_names.setdefault(name, len(self.class_names)))
         self._corners.extend(corners)
@@ -88,6 +108,8 @@ class Annotations:
                 names[self._classes[number]],
                 tuple(self._corners[4 * number : 4 * number + 4]),  # type: ignore[arg-type]
                 [blobs[v[number]] if v.typecode == "i" else v[number] for v in self._values],
+                self._angles[number] if number < len(self._angles) else 0,
+                self._shapes[number] if number < len(self._shapes) else NOWHERE,
             )
             for number in order[bounds[image] : bounds[image + 1]].tolist()
         ]
@@ -109,18 +131,30 @@ class Annotations:
         counts = np.bincount(classes, minlength=len(self.class_names)).tolist()
         return Counter(dict(zip(self.class_names, counts, strict=True)))
 
-    def class_bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The least and the greatest number among each image's classes, or -1 if it has no box."""
-        owners, classes = np.asarray(self._owners), np.asarray(self._classes, np.int64)
+    def class_bounds(self, numbers: list[int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The least and the greatest among each image's classes, or -1 if it has no box.
+
+        `numbers` has one for each of `class_names`. A class with -1 does not count.
+        """
+        classes = np.array(numbers, np.int64)[np.asarray(self._classes)]
+        owners, classes = np.asarray(self._owners)[classes >= 0], classes[classes >= 0]
         most = np.full(len(self), -1, np.int64)
         np.maximum.at(most, owners, classes)
         np.minimum.at(least := most.copy(), owners, classes)
         return least, most
 
+    def reach(self) -> tuple[float, float] | None:
+        """The least and the most that a box's largest number is. None if no box is sound."""
+        corners = np.asarray(self._corners).reshape(-1, 4)
+        largest = corners.max(axis=1, initial=0)
+        largest = largest[np.isfinite(largest) & (largest > 0)]
+        return (float(largest.min()), float(largest.max())) if len(largest) else None
+
     def fingerprint(self) -> str:
         numbers = self.source_ids, self._sizes, self._owners, self._classes, self._corners
-        lists = repr((*self._lists, sorted(self.errors)))
-        return fingerprint(lists, self.names, *numbers, *self._values)
+        lists = repr((*self._lists, sorted(self.errors))) + "normalized" * self.normalized
+        lists += f"{self.shapes.shelf.crc32c} {self.shapes.places}" if self.shapes else ""
+        return fingerprint(lists, self.names, *numbers, *self._values, self._angles, self._shapes)
 
     @cached_property
     def _by_image(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

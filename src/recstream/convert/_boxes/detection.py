@@ -2,24 +2,34 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream import Boxes, RecordError, RecordWriter
+from recstream import Array, Boxes, RecordError, RecordWriter
+from recstream._fields.box_forms import FEW_PIXELS
 from recstream._formats.base import Format
 from recstream._message import Option
-from recstream._wording import printable
+from recstream._wording import counted, printable
 from recstream.convert._boxes.annotations import Annotations
-from recstream.convert._boxes.placing import described, frame_of, reading, repaired, turned
+from recstream.convert._boxes.placing import (
+    described,
+    frame_of,
+    in_pixels,
+    reading,
+    repaired,
+    turn_between,
+    turned,
+)
 from recstream.convert._boxes.review import Review
-from recstream.convert._classes.ids import Classes
+from recstream.convert._boxes.shapes import Fault, View
+from recstream.convert._classes.ids import DROPPED, Classes
 from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.names import DROP, KEEP
 from recstream.convert._engine import (
     Files,
     Indexes,
@@ -30,15 +40,16 @@ from recstream.convert._engine import (
     mask_of,
     use_a_format,
 )
-from recstream.convert._files.digests import whole_digest
-from recstream.convert._files.paths import below
+from recstream.convert._files.digests import fingerprint, whole_digest
+from recstream.convert._files.explorer import File
 from recstream.convert._files.stamps import Stamps
-from recstream.convert._report import Finding
+from recstream.convert._report import Finding, some
 from recstream.errors import SourceError, UsageError
 
 _NO_BOXES = "images with no boxes, kept"
 _SCALED = "images annotated at another size, with their boxes scaled"
 _BACKGROUND = "a class has the id 0, which most detectors take for the background"
+_NORMALIZED = Option("normalized", True)
 
 
 def require_format_for_boxes(format: Format) -> None:
@@ -54,7 +65,13 @@ class _Placed(NamedTuple):
 
 
 class Detection(Source):
+    """With `blames_images`, the annotations' errors name their images, and not their files."""
+
     count: int
+    files: Files
+    schema: dict[str, Any]
+    notes: list[str]
+    blames_images = False
     counted = "box"
     _review: Review
     _stamps: Stamps  # of the images, which must stay those that the boxes were listed for
@@ -65,10 +82,11 @@ class Detection(Source):
         require_format_for_boxes(format := request.format)
         if not classes.ids:
             raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
+        _require_their_unit(annotations)
         self.count, self.fingerprint = len(annotations), annotations.fingerprint()
         self.classes = classes
         names, ids = annotations.names, annotations.source_ids
-        self.files = Files(str(annotations.root), names, range(self.count), ids, annotations.digest)
+        self.files = Files(annotations.tree, names, range(self.count), ids, annotations.digest)
         self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
         self.listing_findings = annotations.findings
         self._annotations = annotations
@@ -78,6 +96,8 @@ class Detection(Source):
         why = {name: classes.why_unknown(name) for name, id_ in self._ids.items() if id_ is None}
         unknown = {image: why[name] for image, name in annotations.images_with(why)}
         self._errors = unknown | annotations.errors
+        self._unknown = list(why) if request.writer.skip and classes.lacking is None else []
+        self._captions: Callable[[int], list[str]] | None = None
         # The height, width and EXIF orientation of each image that was opened. Its findings are
         # worked out again from these, since every box of a large source may have one.
         self._headers = np.zeros((self.count, 3), np.int32)
@@ -96,6 +116,10 @@ class Detection(Source):
             *(f"each box's {key!r} is text, and is not written to {format.title}" for key in lost),
             *([_BACKGROUND] if 0 in classes.ids.values() else []),
         ]
+        boxes = annotations.class_counts(np.ones(self.count, bool))
+        if left_out := sum(boxes[name] for name, id_ in self._ids.items() if id_ == DROPPED):
+            self.notes.append(f"left out by class: {counted(left_out, 'box')}, and no image")
+        shapes = annotations.shapes
         self.schema = {
             "image/encoded": self._image,
             "image/format": "bytes",
@@ -104,34 +128,60 @@ class Detection(Source):
             "image/key/sha256": "bytes",
             "image/height": "int64",
             "image/width": "int64",
-            "image/object": Boxes(classes.ids, image="image/encoded", extra=extra),
+            "image/object": Boxes(
+                classes.ids,
+                image="image/encoded",
+                extra=extra,
+                masks=bool(shapes and shapes.masks),
+                keypoints=shapes.keypoints if shapes else None,
+            ),
         }
 
+    def add_captions(self, captions: Callable[[int], list[str]], digest: str) -> None:
+        self._captions, self.fingerprint = captions, fingerprint(self.fingerprint, digest)
+        self.schema["image/caption"] = Array("str", (None,))
+
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        def watched(index: int) -> dict[str, Any]:
+        def watched(index: int, file: File) -> dict[str, Any]:
             with self._stamps.blamed([index]):
-                record = self._record(index)
-            record["image/encoded"] = self._stamps.watched(record["image/encoded"], index)
+                record = self._record(index, file)
+            record["image/encoded"] = self._stamps.watched(file, index)
             return record
 
-        writer.write_many(each(chunks), watched)
+        self.files.feed(writer, each(chunks), watched)
+
+    def doubts(self) -> Iterator[str]:
+        if self._unknown and self.classes:
+            images = {image for image, _ in self._annotations.images_with(self._unknown)}
+            yield printable(
+                f"{len(images):,} of the {counted(self.count, 'image')} will be skipped, with all "
+                f"their boxes, for classes that are not in {self.classes.origin}: "
+                f"{some(self._unknown)}. To leave out only those boxes, pass "
+                + Option(KEEP, "NAMES")
+                + " or "
+                + Option(DROP, "NAMES")
+            )
 
     def watch(self, chunks: Iterable[Indexes]) -> None:
-        root, names = str(self._annotations.root), self._annotations.names
-        own = mask_of(self.count, chunks)
+        files, own = self.files, mask_of(self.count, chunks)
         self._review = Review(own)
-        self._stamps = Stamps(self.count, lambda n: below(root, names.text(n)) if own[n] else None)
+        self._stamps = Stamps(
+            self.count, lambda n: files.tree.on_disk(files[n]) if own[n] else None
+        )
 
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._errors))
 
     def findings(self) -> Iterator[Finding]:
-        for index in self._review.flagged(self._record):
+        for index in self._review.flagged(self._record, self.files):
             yield from self._place(index).findings
 
     def strata(self) -> Strata:
-        least, most = self._annotations.class_bounds()
-        names = dict(enumerate(self._annotations.class_names))
+        assert self.classes
+        edited = list(map(self.classes.edit, self._annotations.class_names))
+        numbers = {name: n for n, name in enumerate(filter(None, dict.fromkeys(edited)))}
+        least, most = self._annotations.class_bounds([numbers.get(n or "", -1) for n in edited])
+        names = dict(enumerate(numbers))
         if len(mixed := np.flatnonzero(least != most)):
             image = self._annotations.names.text(first := int(mixed[0]))
             both = f"{names[least[first]]!r} and {names[most[first]]!r}"
@@ -141,7 +191,7 @@ class Detection(Source):
 
     def class_counts(self, inputs: NDArray[np.bool_]) -> Counter[int]:
         names = self._annotations.class_counts(inputs)
-        for index in self._review.flagged(self._record):
+        for index in self._review.flagged(self._record, self.files):
             if inputs[index]:
                 names.subtract(self._place(index).dropped)
         counts: Counter[int] = Counter()
@@ -151,14 +201,19 @@ class Detection(Source):
         return counts
 
     def _error(self, index: int) -> RecordError:
-        source = self._annotations.origins / self._annotations.origin(index)
+        annotations = self._annotations
+        source = annotations.origins / annotations.origin(index)
+        neighbour = (index + 1) % self.count
+        is_shared = neighbour != index and annotations.origin(neighbour) == annotations.origin(
+            index
+        )
+        if self.blames_images or (is_shared and index not in annotations.errors):
+            source = annotations.tree.path / annotations.names.text(index)
         return RecordError(self._errors[index], source=str(source))
 
-    def _record(self, index: int) -> dict[str, Any]:
+    def _record(self, index: int, path: File) -> dict[str, Any]:
         if index in self._errors:
             raise self._error(index)
-        name = self._annotations.names[index]
-        path = self._annotations.root / os.fsdecode(name)
         with reading(path):
             facts = self._image.inspect(path)  # first, since it refuses pipes and huge files
             self._headers[index] = *facts.size, facts.orientation
@@ -168,12 +223,13 @@ class Detection(Source):
         return {
             "image/encoded": path,  # not its bytes, so that an error names the file
             "image/format": facts.stored_format.lower().encode(),
-            "image/filename": name,
+            "image/filename": self.files[index],
             "image/source_id": b"%d" % self._annotations.source_ids[index],
             "image/key/sha256": digest,
             "image/height": facts.stored_size[0],
             "image/width": facts.stored_size[1],
             "image/object": placed.boxes,
+            **({"image/caption": self._captions(index)} if self._captions else {}),
         }
 
     def _place(self, index: int) -> _Placed:
@@ -182,28 +238,59 @@ class Detection(Source):
         image = annotations.names.text(index)
         if not boxes:
             return _Placed([], [Finding(_NO_BOXES, file, image)], [])
+        placed = _Placed([], [], [])
+        if not (boxes := [box for box in boxes if self._ids[box.name] != DROPPED]):
+            return placed
+        view = self._view(index, placed.findings)
+        for box in boxes:
+            corners = in_pixels(box.corners, view.drawn) if view.is_normalized else box.corners
+            fractions, kinds = repaired(corners, view.drawn, box.angle)
+            faults: list[Fault] = [(kind, "") for kind in kinds]
+            if fractions is None:
+                placed.dropped.append(box.name)
+            else:
+                fractions = turned(fractions, view.orientation)
+                values = list(compress(box.extra, self._kept))
+                if shapes := annotations.shapes:
+                    values += shapes.placed(box.shape, box.name, fractions, view, faults)
+                sides = in_pixels(fractions, view.stored)
+                placed.boxes.append((self._ids[box.name], sides, *values))
+            for kind, why in faults:
+                detail = f"{image}: {described(box.name, box.corners, view.drawn)}"
+                placed.findings.append(Finding(kind, file, f"{detail}: {why}" if why else detail))
+        return placed
+
+    def _view(self, index: int, findings: list[Finding]) -> View:
+        annotations = self._annotations
         height, width, orientation = self._headers[index].tolist()
         size = height, width
         frame = frame_of(size, orientation, annotations.declared_size(index), self._exif)
-        upright = self._image.exif == "apply"
-        height, width = size[::-1] if upright and orientation >= 5 else size
-        placed, found, dropped = [], [], []
         if frame.scaled:
             sizes = f"annotated {frame.size[1]:g} wide and {frame.size[0]:g} high"
             own = size[0] if frame.upright and orientation >= 5 else size[1]
-            found.append(Finding(_SCALED, file, f"{image}: {sizes}, but it is {own} wide"))
-        for box in boxes:
-            fractions, kinds = repaired(box.corners, frame.size)
-            for kind in kinds:
-                detail = f"{image}: {described(box.name, box.corners, frame.size)}"
-                found.append(Finding(kind, file, detail))
-            if fractions is None:
-                dropped.append(box.name)
-                continue
-            if frame.upright != upright:
-                fractions = turned(fractions, orientation, back=frame.upright)
-            sides = [
-                side * scale for side, scale in zip(fractions, (width, height) * 2, strict=True)
-            ]
-            placed.append((self._ids[box.name], sides, *compress(box.extra, self._kept)))
-        return _Placed(placed, found, dropped)
+            detail = f"{annotations.names.text(index)}: {sizes}, but it is {own} wide"
+            findings.append(Finding(_SCALED, annotations.origin(index), detail))
+        upright = self._image.exif == "apply"
+        turn = turn_between(frame.upright, upright, orientation)
+        stored = (width, height) if upright and orientation >= 5 else size
+        return View(frame.size, annotations.normalized, turn, stored)
+
+
+def _require_their_unit(annotations: Annotations) -> None:
+    """A few odd boxes are findings. If all are, the source is being misread."""
+    if (reach := annotations.reach()) is None:
+        return
+    least, most = reach
+    where = f"every box in {annotations.origins / annotations.origin(0)}"
+    if annotations.origin(0) != annotations.origin(len(annotations) - 1):
+        where = f"every box in {annotations.origins}"
+    if not annotations.normalized and most <= FEW_PIXELS:
+        raise SourceError(
+            f"{where} ends within {FEW_PIXELS} pixels of its image's corner. If its numbers are "
+            "fractions of the image, pass " + _NORMALIZED
+        )
+    if annotations.normalized and least > FEW_PIXELS:
+        raise SourceError(
+            f"{where} has a number above {FEW_PIXELS}, and fractions run from 0 to 1. If they are "
+            "pixels, leave out " + _NORMALIZED
+        )

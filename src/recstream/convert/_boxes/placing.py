@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from recstream import RecordError
+from recstream._images.sources import name_of
 from recstream._message import Advice, spelled, worded
-from recstream.convert._files.paths import PathLike
 
 Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 Size = tuple[float, float]  # height, width
@@ -18,6 +17,7 @@ Size = tuple[float, float]  # height, width
 CLIPPED, REVERSED = "boxes clipped", "boxes with reversed corners, repaired"
 NOT_NUMBERS, NO_AREA = "boxes that are not numbers, dropped", "boxes of zero area, dropped"
 _OUTSIDE = "boxes outside their image, dropped"
+_ROTATED = "rotated boxes, stored as the upright box that encloses them"
 NO_BOX = "objects with no box, dropped"
 _TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
 
@@ -39,47 +39,56 @@ class Frame(NamedTuple):
     scaled: bool  # they were drawn on a larger or smaller copy
 
 
-def frame_of(size: Size, orientation: int, declared: Size | None, exif: str | None) -> Frame:
+def frame_of(
+    size: Size, orientation: int, declared: Size | None, exif: str | None, what: str = "boxes"
+) -> Frame:
     """`size` is that of the pixels in the file. Raises `RecordError` rather than guess."""
     sizes = {False: size, True: size[::-1] if orientation >= 5 else size}
     fitting = [way for way in sizes if declared == sizes[way]] or [
-        way for way in sizes if declared is None or _same_aspect(declared, sizes[way])
+        way for way in sizes if declared is None or same_aspect(declared, sizes[way])
     ]
     if declared is not None and not fitting:
         raise RecordError(
             f"its annotation is for an image {declared[1]:g} wide and {declared[0]:g} high, but "
-            f"it is {size[1]} wide and {size[0]} high, so its boxes cannot be placed; "
+            f"it is {size[1]} wide and {size[0]} high, so its {what} cannot be placed; "
             "correct the annotation, or restore the image"
         )
     if len(fitting) > 1 and orientation != 1 and exif is None:
         raise RecordError(
-            f"it has EXIF orientation {orientation}, and nothing tells whether its boxes were "
-            "drawn on it upright or as it is stored; " + _SAY_WHICH
+            f"it has EXIF orientation {orientation}, and nothing tells whether its {what} "
+            f"{'were' if what.endswith('s') else 'was'} drawn on it upright or as it is stored; "
+            + _SAY_WHICH
         )
     upright = fitting[0] if len(fitting) == 1 else exif != "ignore"
     return Frame(declared or sizes[upright], upright, declared not in (None, sizes[upright]))
 
 
 @contextmanager
-def reading(image: PathLike) -> Iterator[None]:
+def reading(image: object) -> Iterator[None]:
     """Makes a failure to read that file, or to place its boxes, a `RecordError` that names it."""
     try:
         yield
     except RecordError as error:
-        raise RecordError(worded(error, error.reason), source=os.fspath(image)) from error
+        raise RecordError(worded(error, error.reason), source=name_of(image)) from error
     except OSError as error:
         reason = f"cannot be read ({error.strerror}); check the folder of the images"
-        raise RecordError(reason, source=os.fspath(image)) from error
+        raise RecordError(reason, source=name_of(image)) from error
 
 
-def _same_aspect(one: Size, other: Size) -> bool:
+def same_aspect(one: Size, other: Size) -> bool:
     return math.isclose(one[0] * other[1], one[1] * other[0], rel_tol=_SAME_ASPECT)
 
 
-def repaired(corners: Corners, size: Size) -> tuple[Corners | None, list[str]]:
-    """The box as fractions of `size`, or None if it is unusable, and the kinds of finding."""
-    if not all(map(math.isfinite, corners)):
+def repaired(corners: Corners, size: Size, angle: float = 0) -> tuple[Corners | None, list[str]]:
+    """The box as fractions of `size`, or None if it is unusable, and the kinds of finding.
+
+    It is rotated about its centre by `angle` degrees.
+    """
+    if not all(map(math.isfinite, (*corners, angle))):
         return None, [NOT_NUMBERS]
+    if angle % 180 and corners[0] != corners[2] and corners[1] != corners[3]:
+        box, kinds = repaired(_enclosing(corners, angle), size)
+        return box, [_ROTATED, *kinds] if box else kinds
     height, width = size
     left, right = sorted(x / width for x in corners[::2])
     top, bottom = sorted(y / height for y in corners[1::2])
@@ -96,9 +105,29 @@ def repaired(corners: Corners, size: Size) -> tuple[Corners | None, list[str]]:
     return (left, top, right, bottom), kinds
 
 
-def turned(box: Corners, orientation: int, back: bool = False) -> Corners:
-    """Fractions of an image as it lies in its file, as fractions of it upright, or `back`."""
-    orientation = {6: 8, 8: 6}.get(orientation, orientation) if back else orientation
+def _enclosing(corners: Corners, angle: float) -> Corners:
+    left, top, right, bottom = corners
+    cos, sin = (abs(ratio(math.radians(angle))) for ratio in (math.cos, math.sin))
+    width, height = abs(right - left), abs(bottom - top)
+    x, y = (left + right) / 2, (top + bottom) / 2
+    across, down = (width * cos + height * sin) / 2, (width * sin + height * cos) / 2
+    return x - across, y - down, x + across, y + down
+
+
+def in_pixels(fractions: Corners, size: Size) -> Corners:
+    left, top, right, bottom = fractions
+    return left * size[1], top * size[0], right * size[1], bottom * size[0]
+
+
+def turn_between(drawn_upright: bool, stored_upright: bool, orientation: int) -> int:
+    """The orientation that leads from an annotation's frame to the stored image's."""
+    if drawn_upright == stored_upright:
+        return 1
+    return {6: 8, 8: 6}.get(orientation, orientation) if drawn_upright else orientation
+
+
+def turned(box: Corners, orientation: int) -> Corners:
+    """Fractions of an image with that orientation, as fractions of it upright."""
     left, top, right, bottom = box
     if orientation >= 5:
         left, top, right, bottom = top, left, bottom, right

@@ -5,16 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstream import RecordError
 from recstream._failures import machine_failure
+from recstream.convert._engine import Files
+from recstream.convert._files.explorer import File
 
 _UNSEEN, _CLEAN, _FLAGGED = range(3)
 _THREADS = 4  # they wait for the disk
-_AT_ONCE = 1024
+_AT_ONCE = 64  # a file from an archive is in memory meanwhile
 
 
 class Review:
@@ -27,21 +31,24 @@ class Review:
     def mark(self, index: int, has_findings: bool) -> None:
         self._states[index] = _FLAGGED if has_findings and self._own[index] else _CLEAN
 
-    def flagged(self, look: Callable[[int], object]) -> Iterator[int]:
+    def flagged(self, look: Callable[[int, Any], object], files: Files | None) -> Iterator[int]:
         """Those with findings, in order, once `look` has marked those that this run passed over.
 
-        `look` may raise `RecordError`: that input is among the rejects, and has no findings.
+        It is also given each one's file, if there are `files`. It may raise `RecordError`: that
+        input is among the rejects, and has no findings.
         """
 
-        def see(index: int) -> None:
+        def see(index: int, file: File | None) -> None:
             self.mark(index, False)
             with passing_over_a_bad_input():
-                look(index)
+                look(index, file)
 
+        unseen = np.flatnonzero(self._states == _UNSEEN)
+        unseen = files.in_order(unseen) if files else unseen
         with ThreadPoolExecutor(_THREADS) as pool:
-            for start in range(0, len(self._states), _AT_ONCE):
-                unseen = np.flatnonzero(self._states[start : start + _AT_ONCE] == _UNSEEN)
-                list(pool.map(see, (start + unseen).tolist()))
+            for start in range(0, len(unseen), _AT_ONCE):
+                some = unseen[start : start + _AT_ONCE].tolist()
+                list(pool.map(see, some, map(files.file, some) if files else repeat(None)))
         return map(int, np.flatnonzero(self._states == _FLAGGED))
 
 

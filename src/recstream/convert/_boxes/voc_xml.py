@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +11,12 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from recstream._failures import machine_failure
+from recstream._fields.box_forms import LAYOUTS
 from recstream._fields.boxes import SIDES
 from recstream._wording import preview
 from recstream.convert._boxes.placing import Corners, Size
-from recstream.convert._classes.ids import plain
+from recstream.convert._classes.names import clean
+from recstream.convert._files.explorer import Document
 
 LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
 
@@ -37,6 +38,7 @@ class Object(NamedTuple):
     difficult: int
     truncated: int
     pose: str
+    angle: float = 0  # in degrees, about its centre
 
 
 class Annotation(NamedTuple):
@@ -45,7 +47,7 @@ class Annotation(NamedTuple):
     objects: list[Object]
 
 
-def read_annotation(path: Path) -> Annotation:
+def read_annotation(path: Document) -> Annotation:
     """Raises `Malformed`, or `OSError` if the machine is at fault."""
     root = _parsed(_decoded(_content(path)))
     if root.tag != "annotation":
@@ -56,9 +58,9 @@ def read_annotation(path: Path) -> Annotation:
     return Annotation(filename, size, [o for node in root.iter("object") for o in _objects(node)])
 
 
-def _content(path: Path) -> bytes:
+def _content(path: Document) -> bytes:
     try:
-        if (size := os.path.getsize(path)) > LARGEST:
+        if (size := path.stat().st_size if isinstance(path, Path) else path.size) > LARGEST:
             raise Malformed(f"it has {size:,} bytes, and an annotation may have {LARGEST:,}")
         return path.read_bytes()
     except OSError as error:
@@ -108,15 +110,27 @@ def _refuse_definitions(name: str, system: str | None, public: str | None, inlin
 
 def _objects(node: Element) -> list[Object]:
     """One for each box of its own. Those of a <part>, such as a person's hand, are not."""
-    name, pose = plain(_text(node, "name")), _text(node, "pose") or "Unspecified"
+    name, pose = clean(_text(node, "name")), _text(node, "pose") or "Unspecified"
     if "\ufffd" in name + pose:
         raise Malformed(
             f"the object {preview(name)} is not in the encoding that the file declares, or in "
             "UTF-8 if it declares none; save it as UTF-8"
         )
     rest = _flag(node, "difficult"), _flag(node, "truncated"), pose
-    boxes = [Object(name, _corners(box), *rest) for box in node.findall("bndbox")]
+    boxes = [Object(name, _corners(box), *rest, _angle(node)) for box in node.findall("bndbox")]
+    for box in () if boxes else node.findall("robndbox"):  # roLabelImg's
+        *sides, radians = (_number(_text(box, tag)) for tag in ("cx", "cy", "w", "h", "angle"))
+        corners = LAYOUTS["cxcywh"].to_corners(*sides)
+        boxes.append(Object(name, corners, *rest, math.degrees(radians)))
     return boxes or [Object(name, None, *rest)]
+
+
+def _angle(node: Element) -> float:
+    """As CVAT states it."""
+    for attribute in node.findall("attributes/attribute"):
+        if _text(attribute, "name").lower() == "rotation":
+            return _number(_text(attribute, "value") or "0")
+    return 0
 
 
 def _corners(box: Element) -> Corners:

@@ -5,20 +5,20 @@ from __future__ import annotations
 import operator
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice, pairwise
-from pathlib import Path
 
 from recstream._message import LABELS, Advice, Option, spelled
 from recstream._wording import suggestion
 from recstream._writer.options import in_order
 from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
+from recstream.convert._classes.names import DROP, KEEP, Edit, clean
+from recstream.convert._files.explorer import Document
 from recstream.convert._files.listing import natural
-from recstream.convert._files.paths import PathLike, absolute
+from recstream.convert._files.paths import PathLike
 from recstream.convert._files.stamps import unchanged
-from recstream.convert._files.text import class_name, lines
+from recstream.convert._files.text import lines, one_column
 from recstream.convert._report import EXAMPLES, some
 from recstream.errors import SourceError, UsageError
 
@@ -30,26 +30,55 @@ _NO_NEW_CLASS = Advice(
 )
 _ID = re.compile(r"[0-9]{1,18}")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)
+_LEAVE_IT_OUT = Advice(
+    "; add it there, or leave it out with " + Option(DROP, "NAMES") + " or " + Option(KEEP, "NAMES")
+)
+DROPPED = -(2**61)  # in place of the id of a class that the user leaves out
+NO_EDIT = Edit()
 
 
 class Classes:
-    """`ids` maps each name to its id. `origin` says where they came from, for messages."""
+    """`ids` maps each name to its id, after `edit`. `origin` is where they came from, for messages.
 
-    def __init__(self, ids: Mapping[str, int], origin: str) -> None:
-        self.ids = dict(ids)
-        self.origin = origin
+    Its methods take names as the source has them.
+    """
+
+    def __init__(self, ids: Mapping[str, int], origin: str, edit: Edit = NO_EDIT) -> None:
+        self.unedited, self.origin, self.edit = dict(ids), origin, edit
+        self.is_given = False  # by the user or by a dataset, so that the source may lack some
         self.label_map: bytes | None = None  # the file's own bytes, if they came from one
         # In an addition, the names that `require` has not found, by an id that no class has.
         self.lacking: dict[int, str] | None = None
-        self._by_plain_name = {plain(name): id_ for name, id_ in ids.items()}
+        self._met: set[str] = set()  # of the names in `edit`
+        self._number(edit.ids(ids) if edit else self.unedited)
+
+    def _number(self, ids: dict[str, int]) -> None:
+        if self.unedited and not ids:
+            leaves_none = self.edit.option + " leaves no class"
+            raise UsageError(next(self.edit.misspelt(self.unedited), leaves_none))
+        self.ids = ids
+        self._by_clean_name = {clean(name): id_ for name, id_ in ids.items()}
 
     @classmethod
-    def found(cls, names: Iterable[str], start: int) -> Classes:
-        ordered = sorted(set(names), key=natural)
-        return cls({name: id_ for id_, name in enumerate(ordered, start)}, "the source")
+    def found(cls, names: Iterable[str], start: int, edit: Edit = NO_EDIT) -> Classes:
+        """Numbered in order, with no gap where one is left out."""
+
+        def numbered(names: Iterable[str]) -> dict[str, int]:
+            return {name: id_ for id_, name in enumerate(sorted(set(names), key=natural), start)}
+
+        classes = cls(numbered(filter(None, map(clean, names))), "the source", edit)
+        classes._number(numbered(filter(None, map(edit, classes.unedited))))
+        return classes
 
     @classmethod
-    def chosen(cls, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
+    def chosen(
+        cls,
+        labels: Labels | None,
+        start: int | None,
+        usual: int,
+        edit: Edit,
+        document: Callable[[PathLike], Document],
+    ) -> Classes | None:
         """From a converter's `labels` and `label_start`. A list is numbered from `usual`."""
         if start is not None and not 0 <= operator.index(start) < 2**32:
             raise UsageError(
@@ -59,25 +88,38 @@ class Classes:
             return None
         first = usual if start is None else start
         if isinstance(labels, (str, os.PathLike)):
-            with unchanged(path := absolute(labels)):
+            with unchanged(path := document(labels)):
                 content = list(lines(path))  # once, since it may be a pipe
-                classes = cls(_ids_in(path, content, start, first), path.name)
-                if is_label_map(content) and path.is_file():
+                classes = cls(_ids_in(path, content, start, first), path.name, edit)
+                if is_label_map(content) and path.is_file() and classes.ids == classes.unedited:
                     classes.label_map = path.read_bytes()
             return classes
         if isinstance(labels, Mapping):
             if start is not None:
                 raise UsageError(_OWN_IDS)
-            return cls(labels, "labels")
+            return cls(labels, "labels", edit)
         names = in_order("labels", labels)
         ids = {name: id_ for id_, name in enumerate(names, first)}
         if len(ids) < len(names):
             repeated = next(name for name, count in Counter(names).items() if count > 1)
             raise UsageError(Option("labels") + f" has {repeated!r} more than once")
-        return cls(ids, "labels")
+        return cls(ids, "labels", edit)
 
     def find(self, name: str) -> int | None:
-        return self.ids.get(name, self._by_plain_name.get(plain(name)))
+        """Its id, which may be `DROPPED`."""
+        if self.edit:
+            if (edited := self.edit(name)) != name or self.edit.keep:
+                self._met.add(name)
+            if edited is None:
+                return DROPPED
+            name = edited
+        return self.ids[name] if name in self.ids else self._by_clean_name.get(clean(name))
+
+    def misspelt(self) -> Iterator[str]:
+        """Once the source is listed, a message for each name in `edit` that it has not had."""
+        return self.edit.misspelt(
+            [*self.unedited, *self._met], self.unedited if self.is_given else ()
+        )
 
     def case_notes(self) -> list[str]:
         """Names that differ only in letter case are most likely one class, typed in two ways."""
@@ -98,7 +140,7 @@ class Classes:
         return id_
 
     def unknown_id(self, id_: int, place: str) -> SourceError:
-        ids = self.ids.values()
+        ids = self.unedited.values()
         return SourceError(
             f"{place}: no class has the id {id_}; those of {self.origin} run from "
             f"{min(ids, default=0)} to {max(ids, default=0)}. A list of names is numbered from "
@@ -106,15 +148,11 @@ class Classes:
         )
 
     def why_unknown(self, name: str) -> str:
+        name = self.edit(name) or name
         first = [repr(known) for known in islice(self.ids, EXAMPLES + 1)]  # one more shows "..."
         hint = suggestion(name, self.ids) or f" (it has {some(first)})"
         problem = f"the class {name!r} is not in {self.origin}{hint}"
-        return problem if self.lacking is None else problem + _NO_NEW_CLASS
-
-
-def plain(name: str) -> str:
-    """`name` without the differences that nobody can see: how accents and spaces are spelled."""
-    return unicodedata.normalize("NFC", name).replace("\xa0", " ")
+        return problem + (_LEAVE_IT_OUT if self.lacking is None else _NO_NEW_CLASS)
 
 
 def are_ids(labels: Iterable[str], class_names: Iterable[str]) -> bool:
@@ -122,7 +160,7 @@ def are_ids(labels: Iterable[str], class_names: Iterable[str]) -> bool:
     return all(map(_ID.fullmatch, labels)) and not any(map(_ID.fullmatch, class_names))
 
 
-def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> dict[str, int]:
+def _ids_in(path: Document, content: list[Line], start: int | None, first: int) -> dict[str, int]:
     """From the lines of a label map, or of a list of names to be numbered from `first`."""
     if not content:
         raise SourceError(f"{path} is empty: it should have a class name on each line")
@@ -133,13 +171,13 @@ def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> d
     else:
         _refuse_heading(path, content)
         entries = [
-            (number, class_name(line, path, number), id_)
+            (number, one_column(line, path, number), id_)
             for id_, (number, line) in enumerate(content, first)
         ]
 
     first_lines: dict[str, int] = {}
     for number, name, id_ in entries:
-        for what in (f"the class {plain(name)!r}", f"the id {id_}"):
+        for what in (f"the class {clean(name)!r}", f"the id {id_}"):
             if what in first_lines:
                 raise SourceError(
                     f"{path}, line {number}: {what} is already on line {first_lines[what]}"
@@ -148,7 +186,7 @@ def _ids_in(path: Path, content: list[Line], start: int | None, first: int) -> d
     return {name: id_ for _, name, id_ in entries}
 
 
-def _refuse_heading(path: Path, content: list[Line]) -> None:
+def _refuse_heading(path: Document, content: list[Line]) -> None:
     """A heading would pass for a class with no images, and move every id by one."""
     number, first = content[0]
     gaps = [after[0] - before[0] for before, after in pairwise(content[:3])]

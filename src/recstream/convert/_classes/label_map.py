@@ -5,8 +5,8 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
+from recstream.convert._files.explorer import Document
 from recstream.errors import SourceError
 
 FILE_NAME = "label_map.pbtxt"
@@ -35,7 +35,7 @@ def is_label_map(lines: Iterable[Line]) -> bool:
     return _OPENING.match(text) is not None
 
 
-def read_label_map(path: Path, lines: Iterable[Line]) -> Iterator[tuple[int, str, int]]:
+def read_label_map(path: Document, lines: Iterable[Line]) -> Iterator[tuple[int, str, int]]:
     """Each item's line number, name and id. Its other fields are passed over."""
     tokens = (
         (number, token)

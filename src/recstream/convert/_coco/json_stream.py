@@ -5,9 +5,9 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Collection, Iterator
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
+from recstream.convert._files.explorer import Document
 from recstream.convert._files.text import not_utf8
 from recstream.errors import SourceError
 
@@ -35,7 +35,7 @@ class _TooDeepError(Exception):
 
 
 def entries(
-    path: Path, sections: Collection[str], thin: Callable[[bytes], bytes]
+    path: Document, sections: Collection[str], thin: Callable[[bytes], bytes]
 ) -> Iterator[tuple[str, Any]]:
     """Each entry of the top-level lists named in `sections`, after its list's name.
 
@@ -64,7 +64,7 @@ def entries(
             raise SourceError(f"{path} is nested more than {MAX_DEPTH} deep") from None
 
 
-def _section(events: _Events, name: str, wanted: bool, path: Path) -> Iterator[tuple[str, Any]]:
+def _section(events: _Events, name: str, wanted: bool, path: Document) -> Iterator[tuple[str, Any]]:
     event, _ = next(events)
     if not wanted or event == "null":
         if event in _OPENING:
@@ -107,11 +107,11 @@ def _skip(events: _Events, depth: int) -> None:
             return
 
 
-def _too_long(path: Path) -> SourceError:
+def _too_long(path: Document) -> SourceError:
     return SourceError(f"{path} has a number that is too long to read")
 
 
-def _unsound(path: Path, error: Exception) -> SourceError:
+def _unsound(path: Document, error: Exception) -> SourceError:
     """ijson's compiled parser and its Python one word their errors differently."""
     message = error.args[0] if error.args else ""
     text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
@@ -128,7 +128,7 @@ def _unsound(path: Path, error: Exception) -> SourceError:
 class _Text:
     """The file as strict JSON: without its byte-order mark, and with null for NaN."""
 
-    def __init__(self, path: Path, file: BinaryIO, thin: Callable[[bytes], bytes]) -> None:
+    def __init__(self, path: Document, file: IO[bytes], thin: Callable[[bytes], bytes]) -> None:
         start = file.read(4)
         if b"\0" in start:
             raise not_utf8(path)

@@ -6,18 +6,23 @@ import math
 import re
 import struct
 from array import array
-from collections import Counter, deque
+from collections import deque
+from contextlib import suppress
 from decimal import Decimal
-from functools import partial
-from itertools import count
-from pathlib import Path
+from itertools import count, filterfalse
 from typing import Any
 
 import numpy as np
 
+from recstream._fields.box_forms import ROTATED
+from recstream._message import Option
 from recstream._wording import counted, preview
 from recstream.convert._boxes.annotations import Annotations
+from recstream.convert._classes.names import clean
 from recstream.convert._coco.json_stream import NotAnObjectError, entries
+from recstream.convert._coco.shapes import Captions, CocoShapes
+from recstream.convert._files.archive import Scratch
+from recstream.convert._files.explorer import Document
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.listing import repeats
 from recstream.convert._report import MOST_LISTED, Finding
@@ -26,26 +31,19 @@ from recstream.errors import SourceError
 _UNKNOWN_IMAGE = "annotations of unknown images, dropped"
 _UNKNOWN_CATEGORY = "annotations of unknown categories, dropped"
 _NO_BOX = "annotations with no bbox, dropped"
+_FIVE_NUMBERS = "boxes of five numbers, dropped; " + ROTATED
+_NO_CAPTION = "images with no caption, kept"
+_STRAY_CAPTION = "captions of unknown images, or with no text, dropped"
 _REPEATED_ANNOTATION = "annotations that repeat an id, kept"
 _REPEATED_IMAGE = "images listed twice, written once"
 _REPEATED_FILE = "images that repeat a file under another id, kept"
 
 Id = int | str
 
-# Masks are most of a file and are not written, so the parser is spared their numbers. The quote
-# before the colon shows that a match is not inside a string.
-_MASK = re.compile(
-    rb"""
-    "segmentation" \s*:\s* (?:
-        \[\s*\[\s* \d [0-9.,\[\] \t\r\n]* \]
-        | \{\s* "counts" \s*:\s* \[[\d,\s]*\] \s*,\s* "size" \s*:\s* \[[\d,\s]*\] \s*\}
-    ) (?=\s*(?:\}|,\s*"))
-    """,
-    re.VERBOSE,
-)
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
-# The numbers of its image and category, its id, bbox and area, and whether it is a crowd.
-_PENDING = struct.Struct("=iiq5d?")
+# The numbers of its image and category, its id, bbox and area, whether it is a crowd, its
+# rotation, and the offset of its shapes.
+_PENDING = struct.Struct("=iiq5d?fq")
 _BLOCK = 1 << 20
 _NO_ID = -1
 _OTHER_FILES = {"caption": "captions", "segments_info": "panoptic segments"}
@@ -61,12 +59,14 @@ class CocoFile:
     `groups` has each image's value of the key `group_by`, and `image_keys` the first one's keys.
     """
 
-    def __init__(self, path: Path, finder: Finder, group_by: str | None = None) -> None:
+    def __init__(
+        self, path: Document, finder: Finder, shapes: CocoShapes, group_by: str | None = None
+    ) -> None:
         self.groups: list[Any] = []
         self.image_keys: list[str] = []
         self._group_by = group_by
         self.annotations = Annotations(
-            finder.root, path.parent, {"is_crowd": "int64", "area": "float32"}
+            finder.tree, path.parent, {"is_crowd": "int64", "area": "float32"}
         )
         self.categories: dict[Id, str] = {}
         self.used: set[Id] = set()
@@ -79,20 +79,42 @@ class CocoFile:
         self._indexes = array("i")  # in `annotations`, by an image's number; -1 until it is listed
         self._file_hashes = array("q")
         self._pending = deque([bytearray()])  # in blocks, to be freed one by one
-        self._unwritten: Counter[str] = Counter()
+        self._shapes = shapes
         self._brief: dict[str, Finding] = {}
 
         listed = self._read()
         self._number_images()
         self._place_boxes()
         if listed and not self.used:
-            dropped = (_NO_BOX, _UNKNOWN_IMAGE, _UNKNOWN_CATEGORY)
+            dropped = (_NO_BOX, _FIVE_NUMBERS, _UNKNOWN_IMAGE, _UNKNOWN_CATEGORY)
             first = next(found for found in self.annotations.findings if found.kind in dropped)
             raise SourceError(
                 f"{path} has no usable box, only {first.kind.partition(',')[0]} ({first.detail})"
+                + "".join(first.kind.partition("; ")[1:])
             )
-        for what, number in self._unwritten.items():
-            self.notes.append(f"{what} are not written, and are in {counted(number, 'annotation')}")
+        self.annotations.shapes = shapes.settle(path)
+        self.notes += shapes.notes()
+
+    def captions_in(self, path: Document, scratch: Scratch) -> Captions:
+        """Another file's, whose images have the same ids."""
+        captions, annotations, taken = Captions(scratch, self.annotations), self.annotations, 0
+        with suppress(NotAnObjectError):
+            for _, entry in entries(path, ["annotations"], bytes):
+                get = entry.get if type(entry) is dict else {}.get
+                number, text = self._image_numbers.get(_id(get("image_id"))), get("caption")
+                if number is not None and self._indexes[number] >= 0 and isinstance(text, str):
+                    captions.add(self._indexes[number], text)
+                    taken += 1
+                else:
+                    self._find(_STRAY_CAPTION, f"image id {preview(get('image_id'))}", path)
+        if not taken:
+            raise SourceError(
+                f"{path} has no caption for an image of {self._path.name}; give the captions file "
+                "of the same split, such as captions_train2017.json"
+            )
+        for index in filterfalse(captions.has, range(len(annotations))):
+            self._find(_NO_CAPTION, annotations.names.text(index), path)
+        return captions
 
     def _read(self) -> int:
         """Returns the number of annotations."""
@@ -102,9 +124,8 @@ class CocoFile:
             "categories": self._add_category,
         }
         seen = dict.fromkeys(readers, 0)
-        thin = partial(_MASK.sub, b'"segmentation":true')
         try:
-            for section, entry in entries(self._path, readers, thin):
+            for section, entry in entries(self._path, readers, self._shapes.thin):
                 seen[section] += 1
                 try:
                     if type(entry) is not dict:
@@ -157,7 +178,8 @@ class CocoFile:
             annotations.errors[index] = problem
 
     def _add_category(self, entry: dict[str, Any]) -> None:
-        id_, name = _id(_required(entry, "id")), str(_required(entry, "name")).strip()
+        id_, name = _id(_required(entry, "id")), clean(str(_required(entry, "name")))
+        self._shapes.add_category(name, entry)
         if self.categories.setdefault(id_, name) != name:
             raise SourceError(
                 f"{self._path}: the categories {self.categories[id_]!r} and {name!r} both have "
@@ -166,14 +188,11 @@ class CocoFile:
 
     def _add_annotation(self, entry: dict[str, Any]) -> None:
         get = entry.get
-        if get("segmentation"):
-            self._unwritten["masks"] += 1
-        if get("keypoints"):
-            self._unwritten["keypoints"] += 1
-        bbox, id_ = get("bbox"), get("id")
-        if not bbox:
+        bbox, id_, shape = get("bbox"), get("id"), self._shapes.put(entry)
+        if not bbox or (type(bbox) is list and len(bbox) == 5):
             self._refuse_other_file(entry)
-            self._find(_NO_BOX, f"annotation {id_}, of image id {get('image_id')}")
+            kind = _FIVE_NUMBERS if bbox else _NO_BOX
+            self._find(kind, f"annotation {id_}, of image id {get('image_id')}")
             return
         is_box = type(bbox) is list and len(bbox) == 4
         x, y, width, height = map(_number, bbox) if is_box else [math.nan] * 4
@@ -188,6 +207,8 @@ class CocoFile:
             *(x, y, x + width, y + height),
             area if math.isfinite(area) else abs(width * height),
             _number(get("iscrowd", get("is_crowd", 0))) > 0,
+            _angle(get("attributes")),
+            shape,
         )
 
     def _refuse_other_file(self, entry: dict[str, Any]) -> None:
@@ -196,6 +217,11 @@ class CocoFile:
                 raise SourceError(
                     f"{self._path} has {what}, not boxes; give an instances file, such as "
                     "instances_train2017.json"
+                    + (
+                        ", and this one as " + Option("captions", "FILE")
+                        if key == "caption"
+                        else ""
+                    )
                 )
 
     def _image_number(self, id_: Id) -> int:
@@ -227,7 +253,7 @@ class CocoFile:
                 image, category, id_ = row[:3]
                 index, name = self._indexes[image], names[category]
                 if index >= 0 and name is not None:
-                    add_box(index, name, row[3:7], row[8], row[7])
+                    add_box(index, name, row[3:7], row[8], row[7], angle=row[9], shape=row[10])
                     self.used.add(category_ids[category])
                     if id_ != _NO_ID:
                         ids.append(id_)
@@ -241,12 +267,12 @@ class CocoFile:
         for position in repeats(ids):
             self._find(_REPEATED_ANNOTATION, f"annotation {ids[position]}")
 
-    def _find(self, kind: str, detail: str) -> None:
-        findings = self.annotations.findings
+    def _find(self, kind: str, detail: str, path: Document | None = None) -> None:
+        findings, file = self.annotations.findings, (path or self._path).name
         if len(findings) < MOST_LISTED:
-            findings.append(Finding(kind, self._path.name, detail))
+            findings.append(Finding(kind, file, detail))
         else:
-            findings.append(self._brief.setdefault(kind, Finding(kind, self._path.name)))
+            findings.append(self._brief.setdefault(kind, Finding(kind, file)))
 
 
 def _required(entry: dict[str, Any], key: str) -> Any:
@@ -261,6 +287,12 @@ def _id(value: Any) -> Id:
         return value
     text = str(value).removesuffix(".0") if isinstance(value, Decimal) else str(value)
     return int(text) if _DECIMAL.fullmatch(text) else text
+
+
+def _angle(attributes: Any) -> float:
+    """As CVAT states it."""
+    rotation = attributes.get("rotation") if type(attributes) is dict else None
+    return 0 if not rotation else math.fmod(a, 360) if math.isfinite(a := _number(rotation)) else a
 
 
 def _number(value: Any) -> float:

@@ -22,12 +22,16 @@ from recstream._commit.manifest import ATTACHMENT, DATA, INPUTS, Entry, Intent, 
 from recstream._commit.proof import require_unchanged
 from recstream._fields.read_back import Restorer
 from recstream._fields.specs import columns_of
+from recstream._formats import FORMATS
 from recstream._formats.base import Format
 from recstream._io.paths import folder_at, join, total_size
 from recstream._message import Option
 from recstream._reader.dataset import shards_of
+from recstream._reader.guesses import text_key
 from recstream._writer.record_writer import take_payloads
-from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.ids import DROPPED, Classes
+from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.relabelling import Relabelling
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refit, without
 from recstream.convert._engine import (
@@ -48,6 +52,7 @@ from recstream.errors import SourceError, UsageError
 _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048
 _NO_CLASS = -(2**62)
+_OF_EACH_BOX = "image/object/bbox/label"  # in ImageNet's layout
 _FINDINGS = "/"  # in an attachment's name, for the start of the output's files of findings
 
 
@@ -58,6 +63,7 @@ class Copy(Source):
     notes: list[str]
     streamed = True
     has_shards = True
+    _relabelling: Relabelling | None = None
 
     def __init__(
         self, opened: rs.Dataset, records: rs.Dataset[Any], stored: Format, group: str | None = None
@@ -147,7 +153,10 @@ class Copy(Source):
     def _classes_of(self, indexes: Iterable[int]) -> Iterator[list[int]]:
         for record in Records(self._opened).at(indexes):
             ids = record.get(self._class_key)
-            yield ids.tolist() if isinstance(ids, np.ndarray) else [] if ids is None else [ids]
+            ids = ids.tolist() if isinstance(ids, np.ndarray) else [] if ids is None else [ids]
+            if self._relabelling:
+                ids = [n for n in map(self._relabelling.id_of, ids) if n not in (None, DROPPED)]
+            yield ids
 
     def _column(self, key: str) -> Iterator[Any]:
         return (record.get(key) for record in self._opened)
@@ -212,6 +221,7 @@ class ParsedCopy(Copy):
         request: Request,
         dropped: list[str],
         group: str | None,
+        classes: Classes | None,
     ) -> None:
         super().__init__(opened, opened, stored, group)
         format = request.format
@@ -225,6 +235,8 @@ class ParsedCopy(Copy):
         fitted, notes = refit(without(schema, dropped), opened, format)
         self._declare(fitted)
         self._restore = Restorer(schema, fitted, stored.traits)
+        if classes or request.edit:
+            self._relabel(Relabelling.of(fitted, classes, request.edit))
         self.notes += [f"{name!r} is dropped" for name in dropped] + notes
         if stored.traits.ragged_blobs:
             kept = {column.key for column in columns_of(fitted, format.traits)}
@@ -236,7 +248,45 @@ class ParsedCopy(Copy):
 
     def write(self, writer: rs.RecordWriter, chunks: Iterable[Indexes]) -> None:
         records = self._records.at(each(chunks))
-        writer.write_many(map(self._restore, records) if self._restore.needed else records)
+        records = map(self._restore, records) if self._restore.needed else records
+        writer.write_many(map(self._relabelled, records) if self._relabelling else records)
+
+    def _relabelled(self, record: dict[str, Any]) -> dict[str, Any] | None:
+        """The layouts for classification repeat a record's class under other keys."""
+        assert self._relabelling
+        name, old = self._relabelling.name, record.get(self._relabelling.name)
+        if self._relabelling(record) is None:
+            return None
+        if not self._relabelling.has_boxes and old is not None:
+            if (new := self._relabelling.new_name(old)) is not None:
+                for key in filter(record.__contains__, self._text_keys):
+                    record[key] = new if isinstance(record[key], str) else new.encode()
+            if _OF_EACH_BOX in record:
+                record[_OF_EACH_BOX] = [record[name]] * len(record[_OF_EACH_BOX])
+        return record
+
+    def _relabel(self, relabelling: Relabelling | None) -> None:
+        if relabelling is None:
+            raise UsageError("the source declares no rs.Label or rs.Boxes, so it has no classes")
+        classes = relabelling.classes
+        self._declare(relabelling.schema)
+        self.classes, self._relabelling = classes, relabelling
+        self._class_key = next(
+            column.key
+            for column in columns_of({relabelling.name: relabelling.schema[relabelling.name]})
+            if column.labels
+        )
+        unknown = [name for name in relabelling.old_names if classes.find(name) is None]
+        if unknown:
+            raise SourceError(classes.why_unknown(unknown[0]))
+        beside = (format.conventions.class_name for format in FORMATS.values())
+        self._text_keys = {text_key(relabelling.name), "image/class/synset", *filter(None, beside)}
+        if FILE_NAME in self.attachments:
+            own = classes.label_map or label_map(classes.ids)
+            self.attachments = {**self.attachments, FILE_NAME: own}
+        if not relabelling.has_boxes and DROPPED in map(classes.find, relabelling.old_names):
+            labels = (record.get(self._class_key) for record in self._opened)
+            self.wanted = np.fromiter((relabelling.id_of(n) != DROPPED for n in labels), bool)
 
 
 def _manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:

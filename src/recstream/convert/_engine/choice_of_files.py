@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from array import array
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat, tee
 
@@ -18,6 +17,7 @@ from recstream.convert._engine.dealing import NOWHERE
 from recstream.convert._engine.order import Indexes, each
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Files, Source
+from recstream.convert._files.listing import Index
 from recstream.convert._report import Finding
 
 # Given a split's number and some inputs, those of them that can be written.
@@ -52,7 +52,7 @@ class ChoiceOfFiles(Choice):
 
     def _read_the_listed(self) -> array[int]:
         """Returns the ids that the datasets' records have."""
-        files, ids, find = self._files, array("q"), _finder(self._files)
+        files, ids, find = self._files, array("q"), Index(self._files, bytes).find
         for split, entry in self._stored():
             name, indexes = entry["name"], find(os.fsencode(entry["name"]))
             if "class" in entry:
@@ -65,7 +65,7 @@ class ChoiceOfFiles(Choice):
                 ids.append(entry["source_id"])
             for index in indexes:
                 self._is_held[index] = True
-            if (size := files.size(files[indexes[0]]) if indexes else None) is None:
+            if (size := files.size(indexes[0]) if indexes else None) is None:
                 self._is_whole = False
                 self.findings.append(Finding(VANISHED, name))
             elif size != entry["size"]:
@@ -102,20 +102,3 @@ class ChoiceOfFiles(Choice):
             for_lines, again = tee(for_lines)
             classes = (strata.name_of(n) if self._listed[n] == NOWHERE else None for n in again)
         return inputs_file.lines_of_files(self._files, for_lines, rejected, classes)
-
-
-def _finder(files: Files) -> Callable[[bytes], list[int]]:
-    """Finds the inputs of a name, without a dict of millions."""
-    hashes = np.fromiter(map(hash, files), np.int64, len(files))
-    order = np.argsort(hashes, kind="stable")
-    ordered, indexes = hashes[order].data, order.data
-
-    def find(name: bytes) -> list[int]:
-        found, at = [], bisect_left(ordered, wanted := hash(name))
-        while at < len(ordered) and ordered[at] == wanted:
-            if files[indexes[at]] == name:
-                found.append(indexes[at])
-            at += 1
-        return found
-
-    return find

@@ -32,6 +32,9 @@ def run(source: Source, request: Request) -> Reports:
     """With `splits`, a report for each by its name."""
     if source.count == 0:
         raise SourceError(EMPTY)
+    _check_classes(source, request)
+    for doubt in source.doubts():
+        warner()(doubt)
     if schema := request.stored_schema:
         source.adapt(schema)
     choice = _choice(source, request)
@@ -64,6 +67,20 @@ def run(source: Source, request: Request) -> Reports:
     return by_name
 
 
+def _check_classes(source: Source, request: Request) -> None:
+    """A split may lack a class that the user has given, so then a strange name is only doubted."""
+    if not request.edit:
+        return
+    if source.classes is None:
+        raise UsageError(request.edit.option + " is for a source with classes, and this has none")
+    for problem in source.classes.misspelt():
+        if not source.classes.is_given:
+            raise UsageError(problem)
+        warner()(problem)
+    if source.wanted is not None and not source.wanted.any() and not request.extends:
+        raise SourceError(request.edit.option + " leaves no record, so nothing was written")
+
+
 def _choice(source: Source, request: Request) -> Choice | None:
     """None for a source whose inputs have no names."""
     if isinstance(source, Stream):
@@ -91,6 +108,7 @@ def _sound_ones(source: Source, request: Request, split: int, inputs: Indexes) -
         part=Part(0, 1),
         dry_run=True,
     )
+    inputs = source.files.in_order(inputs) if source.files else inputs
     source.watch([inputs])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)

@@ -98,7 +98,7 @@ def _difference(part: Difference) -> str | None:
             + Option("tfds")
             + " or "
             + Option("splits")
-            + ", or the source, has changed"
+            + ", the choice of classes, or the source, has changed"
         )
     if part.key[:3] == ("metadata", "listing", "splits"):
         return "the way of splitting has changed"

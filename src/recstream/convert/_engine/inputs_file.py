@@ -38,7 +38,7 @@ def lines_of_files(
     def lines() -> Iterator[str]:
         bad = next(rejected, None)
         for position, (index, name) in enumerate(zip(indexes, classes, strict=False)):
-            text, size = os.fsdecode(file := files[index]), files.size(file)
+            text, size = os.fsdecode(files[index]), files.size(index)
             more = "" if files.ids is None else f', "source_id": {files.ids[index]}'
             if files.labels is not None:
                 more += f', "labels": {files.labels(index)}'

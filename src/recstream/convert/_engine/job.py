@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import operator
 import sys
 import warnings
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -19,16 +18,25 @@ from numpy.typing import NDArray
 
 from recstream import RecordWriter
 from recstream._commit.manifest import SHARD_SIZES
+from recstream._io import paths
 from recstream._io.names import OwnNames
 from recstream._message import Option, message_of, spelled
 from recstream._wording import counted
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
-from recstream._writer.record_writer import open_writer, rejects_name
+from recstream._writer.record_writer import (
+    attached_earlier,
+    manifest_found,
+    open_writer,
+    rejects_name,
+    resumed_from,
+)
 from recstream._writer.terms import Terms
 from recstream.convert import _tfds
+from recstream.convert._engine import inputs_file
 from recstream.convert._engine.choosing import Choice
 from recstream.convert._engine.explaining import explaining, for_its_user, skipped_for_size
+from recstream.convert._engine.logbook import Logbook, lines_of
 from recstream.convert._engine.neighbours import clashing_ids, refuse_another_kind_of_file
 from recstream.convert._engine.order import Order, mask_of
 from recstream.convert._engine.output import FINDINGS
@@ -40,7 +48,7 @@ from recstream.convert._report import MOST_LISTED, Before, ClassCount, Finding, 
 from recstream.errors import SourceError, UsageError
 
 EMPTY = "the source has no records, so nothing was written"
-_MOST_LISTED_BYTES = 12_000_000
+_TALLIES = "tallies"  # the kind of the heading that has a logbook's
 
 
 class _Marked(Exception):
@@ -58,10 +66,17 @@ class Job:
         self._chosen = choice.inputs(split) if choice else None
         if adding and adding.done:
             self._chosen = np.empty(0, np.int64)
+        self._may_reject_all = self._chosen is not None
+        if (wanted := source.wanted) is not None:
+            chosen = self._chosen
+            self._chosen = np.flatnonzero(wanted) if chosen is None else chosen[wanted[chosen]]
+        self._logbook: Logbook | None = None
         self._count = source.count if self._chosen is None else len(self._chosen)
         is_news = self._count != 0 or bool(choice and choice.is_news(split))
         self._adds_nothing = bool(self._base and not is_news) or bool(adding and adding.done)
         self._share, self._options = self._plan()
+        if source.is_one_pass and request.seed is not None:
+            self._options = replace(self._options, shuffle=True, seed=request.seed)
         self._is_first_part = not request.writer.part or request.writer.part.index == 0
         self._written: NDArray[np.bool_] | None = None  # the inputs that became records
 
@@ -93,6 +108,9 @@ class Job:
         # The order changes nothing in the report, so a dry run is spared the copy.
         seed = None if scratch_size and not part else request.seed
         order = Order(share.stop if self._count is None else self._count, seed, self._chosen)
+        if source.files and source.is_one_pass:
+            own = source.files.in_order(np.sort(order.at(np.arange(share.start, share.stop))))
+            order, self._share = Order(len(own), None, own), (share := range(len(own)))
         source.watch(order.chunks(share.start, share.stop))
         if share and not dry_run:
             require_room(source, request, out, len(share), self._base)
@@ -101,6 +119,7 @@ class Job:
 
         tags = self._adding and self._adding.tag, part and part.index
         findings_file: str | None = OwnNames(out.name).side_file(FINDINGS, *tags)
+        self._logbook = Logbook(str(findings_file)) if source.keeps_a_logbook else None
         with self._explaining(order), self._open(self._options, order) as writer:
             self._attach(writer)
             is_done = self._feed(writer, order)
@@ -108,13 +127,15 @@ class Job:
             if findings_file and findings and not self._adds_nothing:
                 # A complete dataset keeps its own, even if a rejected image is now repaired.
                 with suppress(FileExistsError) if is_done else nullcontext():
-                    writer.attach(findings_file, _lines(findings))
+                    writer.attach(findings_file, lines_of(findings))
             else:
                 findings_file = None
         if out.local and not dry_run and not part:
             _tfds.update(out.local, request.tfds)
 
         stats, errors = writer.stats, list(map(message_of, islice(writer.rejects(), MOST_LISTED)))
+        if dry_run and source.is_one_pass and request.shuffled:
+            scratch_size = stats.bytes_written
         if self._choice and self._choice.doubt and not self._split:
             warner()(self._choice.doubt)
         if request.takes_images and (skipped := skipped_for_size(errors)):
@@ -144,6 +165,8 @@ class Job:
     def classes_held(self, report: Report) -> set[str] | None:
         """After `write`, the classes of which the whole dataset has some. None if unknown."""
         held = self._choice.held(self._split) if self._choice else None
+        if self._logbook and held is not None and held.any():
+            return None
         if held is None or self._written is None:
             return None
         counts = self._counts_of(held | self._written) if held.any() else report.classes
@@ -189,6 +212,10 @@ class Job:
         listing["sha256"] = source.fingerprint
         if self._chosen is not None:
             listing["sha256"] = fingerprint(source.fingerprint, self._chosen.astype("<i8").data)
+        if source.files and source.is_one_pass:
+            order = source.files.in_order(np.arange(len(source.files), dtype=np.int64))
+            listing["sha256"] = fingerprint(listing["sha256"], order.astype("<i8").data)
+        listing |= request.edit.stored()
         listing |= {"splits": request.splitting.stored()} if request.splitting else {}
         listing |= {"tfds": True} if request.tfds else {}
         listing |= {"source": source.metadata["listing"]} if "listing" in source.metadata else {}
@@ -197,18 +224,35 @@ class Job:
     def _open(self, options: Options, order: Order | None = None) -> RecordWriter:
         inputs = None
         if self._choice and order and not self._adds_nothing:
-            chunks = order.chunks(self._share.start, self._share.stop)
-            inputs = partial(self._choice.side_file, self._split, chunks, self._is_first_part)
+            inputs = partial(self._side_file, self._choice, order)
         is_a_copy = self._request.splitting is None and self._base is None
         terms = Terms(
             expendable=True,
-            may_reject_all=self._chosen is not None,
+            may_reject_all=self._may_reject_all,
             adding=self._adding,
             siblings=self._siblings,
             inherited=self._source.additions if is_a_copy else None,
             inputs=inputs,
+            logbook=self._logbook,
         )
         return open_writer(self.out.given, self._source.schema, options, terms)
+
+    def _side_file(self, choice: Choice, order: Order, rejected: Iterator[int]) -> Iterator[bytes]:
+        chunks = order.chunks(self._share.start, self._share.stop)
+        yield from choice.side_file(self._split, chunks, self._is_first_part, rejected)
+        if self._logbook:
+            tallies = {"of": self._logbook.file, "counts": self._logbook.tallies()}
+            yield inputs_file.line({"inputs": _TALLIES, **tallies})
+
+    def _restore(self, logbook: Logbook, writer: RecordWriter, done: int) -> None:
+        """From the checkpoint that is resumed, or from the dataset that is found finished."""
+        bookmark = resumed_from(writer).bookmark
+        tallies = bookmark.place if bookmark else {}
+        if (manifest := manifest_found(writer)) and not bookmark:
+            folder, headings = paths.folder_at(self.out.real_folder()), list[inputs_file.Line]()
+            deque(inputs_file.entries(folder, manifest, _TALLIES, headings), maxlen=0)
+            tallies = next((each["counts"] for each in headings if each["of"] == logbook.file), {})
+        logbook.restore(done, tallies, attached_earlier(writer, logbook.file))
 
     def _explaining(self, order: Order) -> AbstractContextManager[None]:
         resizes = self._request.takes_images
@@ -223,11 +267,18 @@ class Job:
     def _feed(self, writer: RecordWriter, order: Order) -> bool:
         """Writes what is left of the share. Returns whether an earlier run had done it all."""
         source, share = self._source, self._share
-        if (done := writer.fast_forward()) >= len(share):
+        if (done := writer.fast_forward()) and self._logbook and share:
+            self._restore(self._logbook, writer, done)
+        if done >= len(share):
             return True
-        left = share.start + done, share.stop
+        left, source.logbook = (share.start + done, share.stop), self._logbook
         with source.prepared(None if order.seed is None else order.placing(*left), self.out):
             source.write(writer, order.chunks(*left))
+        if self._logbook:
+            writer.flush()
+            self._logbook.reach(len(share))
+            self._logbook.save(writer.attach)  # now, or it would replace the whole list later
+            source.logbook = None
         if source.count is not None:
             return False
         writer.flush()
@@ -262,6 +313,7 @@ class Job:
         source, dealer = self._source, self._choice.dealer if self._choice else None
         if source.classes:
             counts = {} if inputs is None else source.class_counts(inputs)
+            counts = self._logbook.classes if self._logbook else counts
             ids = sorted(source.classes.ids.items(), key=operator.itemgetter(1))
             return [ClassCount(name, id_, int(counts.get(id_, 0))) for name, id_ in ids]
         if dealer and (strata := dealer.strata) and inputs is not None:
@@ -277,11 +329,15 @@ class Job:
             findings = chain(findings, of_choice, self._source.listing_findings)
         listed = list(islice(findings := iter(findings), MOST_LISTED))
         counts = Counter(finding.kind for finding in chain(listed, findings))
+        if logbook := self._logbook:  # its own come first, where a resume looks for them
+            listed, counts = (logbook.findings + listed)[:MOST_LISTED], counts + logbook.kinds
         return listed, dict(sorted(counts.items()))
 
     def _notes(self) -> Iterable[str]:
         source, base = self._source, self._base
         yield from source.notes
+        if source.wanted is not None and (others := np.count_nonzero(~source.wanted)):
+            yield f"left out by class: {counted(int(others), 'input')}"
         yield from source.classes.case_notes() if source.classes else ()
         yield from self._choice.notes if self._choice else ()
         if base and self._adding and self._adding.done:
@@ -294,8 +350,3 @@ class Job:
             )
         elif base:
             yield Before(f"it had {counted(base.counts.records, 'record')} before this addition")
-
-
-def _lines(findings: list[Finding]) -> str:
-    text = "".join(json.dumps(asdict(finding)) + "\n" for finding in findings)
-    return text[: text.rfind("\n", 0, _MOST_LISTED_BYTES) + 1]

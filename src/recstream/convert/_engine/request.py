@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 from recstream import Image
@@ -22,9 +23,12 @@ from recstream._writer.caller import warner
 from recstream._writer.options import Options, refuse_unknown
 from recstream._writer.target import resolved
 from recstream.convert._classes.ids import Classes, Labels
+from recstream.convert._classes.names import OPTIONS as CLASS_OPTIONS
+from recstream.convert._classes.names import Edit
 from recstream.convert._engine.explaining import use_a_format
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.splits import OPTIONS, PLACEHOLDER, Splitting
+from recstream.convert._files.explorer import Explorer, Tree
 from recstream.convert._files.paths import PathLike
 from recstream.errors import SchemaError, UsageError
 
@@ -79,10 +83,17 @@ class Request:
     tfds: bool
     splitting: Splitting | None
     bases: list[Adding]  # for each output, if it appends
+    edit: Edit
+    explorer: Explorer
 
     @classmethod
     def parse(
-        cls, converter: str, out: PathLike, options: Mapping[str, Any], takes_images: bool = True
+        cls,
+        converter: str,
+        out: PathLike,
+        options: Mapping[str, Any],
+        takes_images: bool = True,
+        has_classes: bool = False,
     ) -> Request:
         """`options` are the converter's `**options`."""
         of_writer = [
@@ -92,6 +103,7 @@ class Request:
         ]
         of_images = [option.name for option in fields(ImageOptions) if takes_images]
         known = [*of_writer, *of_images, "shuffle", "seed", "tfds", *OPTIONS]
+        known += CLASS_OPTIONS if has_classes else ()
         refuse_unknown(f"convert.{converter}", options, known)
         options = {"checkpoint_seconds": _CHECKPOINT_SECONDS, **options}
         if not options.get("metadata"):  # any empty value is none
@@ -128,6 +140,8 @@ class Request:
             bool(options.get("tfds")),
             splitting,
             [_base_at(each, writer) for each in outs if writer.appends],
+            Edit.parse(options),
+            Explorer(partial(outs[0].scratch_file, anywhere=True)),
         )
 
     @property
@@ -153,13 +167,19 @@ class Request:
 
     def classes(self, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
         """As `Classes.chosen`. In an addition they default to the dataset's, and cannot grow."""
-        classes = Classes.chosen(labels, start, usual)
+        classes = Classes.chosen(labels, start, usual, self.edit, self.explorer.document)
         if ids := next(
             (each.labels for each in columns_of(self.stored_schema) if each.labels), None
         ):
-            classes = classes or Classes(ids, "the dataset's classes")
+            classes = classes or Classes(ids, "the dataset's classes", self.edit)
             classes.lacking = {}
+        if classes:
+            classes.is_given = True
         return classes
+
+    def tree(self, folder: PathLike) -> Tree:
+        """A folder of inputs that the user gave, or an archive in its place."""
+        return self.explorer.tree(self.explorer.root(folder))
 
     @property
     def shuffled(self) -> bool:

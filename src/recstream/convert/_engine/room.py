@@ -46,7 +46,8 @@ def require_room(
     if scratch <= room:  # else even a sample may not fit
         estimates = []
         for sample in _samples(source, source.count):
-            estimates.append(_estimate(source, request, out, sample) * count)
+            copies = 2 if source.is_one_pass and request.shuffled else 1  # with the shuffle's
+            estimates.append(_estimate(source, request, out, sample) * count * copies)
             if _MARGIN * estimates[-1] + scratch <= room:
                 return
         if not estimates:
@@ -61,13 +62,18 @@ def require_room(
 
 
 def _samples(source: Source, count: int) -> Iterator[Indexes]:
-    """Of two inputs or more, ascending."""
-    order = Order(count, seed=0)
+    """Of two inputs or more, as they are quickest to read."""
+    wanted = None if source.wanted is None else np.flatnonzero(source.wanted)
+    count = count if wanted is None else len(wanted)
+    order = Order(count, 0, wanted)
     step = max(2, min(source.sample_size, count // _SAMPLES))
-    if source.streamed and count > 1:  # the others cost a pass each, so they only confirm this
-        yield np.arange(step, dtype=np.int64)
+    in_order = source.files.in_order if source.files else np.asarray
+    # The others cost a pass each, so they only confirm this.
+    if count > 1 and (source.streamed or source.is_one_pass):
+        first = np.arange(count if source.is_one_pass else step)
+        yield in_order(Order(count, None, wanted).at(first))[:step]
     for start in range(0, min(_SAMPLES * step, count - 1), step):
-        yield np.sort(order.at(np.arange(start, min(start + step, count))))
+        yield in_order(np.sort(order.at(np.arange(start, min(start + step, count)))))
 
 
 def _estimate(source: Source, request: Request, out: Output, sample: Indexes) -> float:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import abc
-import os
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,20 +16,20 @@ from numpy.typing import NDArray
 from recstream import RecordError, RecordWriter
 from recstream._commit.manifest import Addition
 from recstream.convert._classes.ids import Classes, are_ids
+from recstream.convert._engine.logbook import Logbook
 from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.reordering import Placing
+from recstream.convert._files.explorer import File, Tree
 from recstream.convert._files.listing import Names, natural
 from recstream.convert._report import Finding, Tally
-
-_SEPARATOR = os.fsencode(os.sep)
 
 
 @dataclass(frozen=True)
 class Files:
-    """Inputs that are files: those in the run `taken` of `names`, which are relative to `root`."""
+    """Inputs that are files: those in the run `taken` of `names`, which are relative to `tree`."""
 
-    root: str
+    tree: Tree
     names: Names
     taken: range
     ids: array[int] | None = None  # each one's `source_id`, which an addition may change
@@ -46,16 +44,34 @@ class Files:
     def __iter__(self) -> Iterator[bytes]:
         return map(self.names.__getitem__, self.taken)
 
-    def size(self, name: bytes) -> int | None:
+    def size(self, index: int) -> int | None:
         """None if there is no such file."""
-        try:
-            return os.stat(self._prefix + name.replace(b"/", _SEPARATOR)).st_size
-        except (OSError, ValueError):  # the latter for a name that no file can have
-            return None
+        return self.tree.size(self[index])
 
-    @cached_property
-    def _prefix(self) -> bytes:
-        return os.fsencode(os.path.join(self.root, ""))
+    def in_order(self, inputs: Indexes) -> Indexes:
+        """As they are quickest to read. Only in a compressed tar does that matter."""
+        if not self.tree.is_one_pass:
+            return inputs
+        places = np.fromiter((self.tree.place(self[n]) for n in inputs.data), np.int64)
+        return inputs[np.argsort(places, kind="stable")]
+
+    def file(self, index: int) -> File:
+        """One thread must ask for those of a compressed tar, `in_order`: they are read at once."""
+        file = self.tree.file(self.names[self.taken.start + index])
+        if not isinstance(file, str):
+            file.load_if_streamed()
+        return file
+
+    def feed(
+        self, writer: RecordWriter, inputs: Iterable[int], record: Callable[[int, File], Any]
+    ) -> None:
+        """Writes what `record` makes of each input and its file, in the pool."""
+        if not self.tree.is_one_pass:
+            writer.write_many(inputs, lambda index: record(index, self.file(index)))
+            return
+        # The writer weighs an item by the bytes that it can see.
+        loaded = ((n, file := self.file(n), getattr(file, "held", b"")) for n in inputs)
+        writer.write_many(loaded, lambda item: record(item[0], item[1]))
 
 
 class Origin(NamedTuple):
@@ -101,6 +117,11 @@ class Source(abc.ABC):
     schema: Mapping[str, Any] | None
     fingerprint: str  # of which inputs there are, and of what is known of them without reading
     classes: Classes | None = None
+    wanted: NDArray[np.bool_] | None = None  # all inputs but those of a class that is dropped
+    # If only loading its inputs shows their findings and classes, it notes them in `logbook`.
+    # That is there while a dataset itself is written.
+    keeps_a_logbook = False
+    logbook: Logbook | None = None
     # One of these two names its inputs, for splits and additions.
     files: Files | None = None
     origins: Sequence[Origin] = ()
@@ -123,6 +144,11 @@ class Source(abc.ABC):
     nested = 0
     counted = "record"  # what `class_counts` counts
 
+    @property
+    def is_one_pass(self) -> bool:
+        """Whether its inputs are written in an order of its own, for the writer to shuffle."""
+        return self.files is not None and self.files.tree.is_one_pass
+
     @abc.abstractmethod
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         """Gives the writer exactly those inputs, in order. It is called for samples too.
@@ -130,6 +156,10 @@ class Source(abc.ABC):
         Without a `count` it is called once. The numbers then count up without end from the first
         input that is not done, and it stops at its last input.
         """
+
+    def doubts(self) -> Iterator[str]:
+        """Warnings, for when the source is listed."""
+        return iter(())
 
     def watch(self, chunks: Iterable[Indexes]) -> None:  # noqa: B027
         """Before a dataset's `write`: those inputs are its own, and not other parts' or splits'.

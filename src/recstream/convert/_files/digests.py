@@ -7,12 +7,13 @@ import os
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from recstream._failures import annotate
 from recstream._io.source import PinnedFile
 from recstream._message import OVERWRITE, Changed, has
+from recstream.convert._files.archive import Member
+from recstream.convert._files.explorer import Document
 from recstream.convert._files.listing import Names
 from recstream.convert._files.paths import PathLike
 from recstream.errors import RecstreamError
@@ -38,10 +39,12 @@ def fingerprint(*pieces: str | Names | array[Any] | memoryview) -> str:
     return digest.hexdigest()
 
 
-def whole_digest(path: Path) -> str:
+def whole_digest(path: Document | str) -> str:
     """The SHA-256 of a local file."""
+    if isinstance(path, Member):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
     digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
+    with open(path, "rb", buffering=0) as file:
         while piece := file.read(_PIECE):
             digest.update(piece)
     return digest.hexdigest()

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from array import array
-from bisect import bisect_left
-from collections.abc import Callable, Iterable
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
-
 from recstream._wording import preview, printable
-from recstream.convert._files.listing import Names
-from recstream.convert._files.paths import PathLike, absolute, below
+from recstream.convert._files.explorer import Document
+from recstream.convert._files.listing import Index
+from recstream.convert._files.matching import file_key
 from recstream.convert._files.scan import Scan
 from recstream.convert._report import Tally, some
 from recstream.errors import SourceError
@@ -37,10 +34,10 @@ class Finder:
     accents, no suffix, or leading folders that are not under `root`. No name leads outside `root`.
     """
 
-    def __init__(self, root: PathLike) -> None:
-        self.root = absolute(root)
-        self._scan = Scan(self.root)
-        self._by_name = _Index(self._scan.names, _folded)
+    def __init__(self, scan: Scan) -> None:
+        self.tree, self.root = scan.tree, scan.root
+        self._scan = scan
+        self._by_name = Index(scan.names, file_key)
         self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1
         self._spellings = [""]  # of each prefix
         self._depths: dict[int, int] = {}  # the most steps that a name kept after each prefix
@@ -62,7 +59,14 @@ class Finder:
             self._first_missing = name
         return _bad(name, _MISSING)
 
-    def settle(self, source: Path, files: Iterable[bytes] = ()) -> dict[int, str]:
+    def number_of(self, name: str) -> int | None:
+        """In the scan, of the one file that `name` or an ending of it means. It notes nothing."""
+        steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
+        tails = ("/".join(steps[start:]) for start in range(len(steps))[-_MOST_STEPS:])
+        files = next(filter(None, (self._files(tail, name) for tail in tails)), {})
+        return files.popitem()[1] if len(files) == 1 else None
+
+    def settle(self, source: Document, files: Iterable[bytes] = ()) -> dict[int, str]:
         """For after every name was asked for. Returns which of the `files` found are bad inputs.
 
         If cat/2.jpg is there, then 1.jpg is not dog/1.jpg, in whichever order they were asked for.
@@ -96,14 +100,14 @@ class Finder:
         root = printable(self.root.name)
         return [f"folders left off the images' names, to find them in {root}: {some(folders)}"]
 
-    def _check(self, source: Path) -> None:
+    def _check(self, source: Document) -> None:
         """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
         if self._depths or self._first_missing is None:
             return
         names, missing = self._scan.names, self._first_missing
-        wanted = _folded(_SEPARATORS.split(missing)[-1])
+        wanted = file_key(_SEPARATORS.split(missing)[-1])
         paths = (Path(os.fsdecode(name)) for name in names)
-        alike = (path for path in paths if wanted in (_folded(path.name), _folded(path.stem)))
+        alike = (path for path in paths if wanted in (file_key(path.name), file_key(path.stem)))
         if deeper := next(alike, None):
             hint = f"Did you mean the folder {self.root / deeper.parent}?"
         else:
@@ -112,6 +116,10 @@ class Finder:
             f"none of the images that {source.name} names, such as {missing[:300]}, is in "
             f"{self.root}. {hint}"
         )
+
+    def set_aside(self) -> None:
+        """For a source that reads its images in an order of its own."""
+        self.tree.set_aside(self._scan.names)
 
     def ignored(self) -> dict[str, Tally]:
         """The images that `find` was never asked for. For one call, after the last `find`."""
@@ -125,22 +133,25 @@ class Finder:
             return {self._scan.names.text(number): number}
         if file := self._unlisted(name):
             return {file: None}
-        return {self._scan.names.text(n): n for n in self._by_stem.get(_folded(name)).values()}
+        return {self._scan.names.text(n): n for n in self._by_stem.find(file_key(name))}
 
     @cached_property
-    def _by_stem(self) -> _Index:
-        return _Index(self._scan.names, lambda name: _folded(name.rpartition(".")[0]))
+    def _by_stem(self) -> Index[str]:
+        return Index(self._scan.names, partial(file_key, suffix=False))
 
     def _listed(self, name: str, verbatim: str) -> int | None:
         """Its number in the scan. Of files that are spelled alike, it takes only an exact match."""
-        alike = self._by_name.get(_folded(name))
+        alike = {_text(self._scan.names[n]): n for n in self._by_name.find(file_key(name))}
         return alike.popitem()[1] if len(alike) == 1 else alike.get(verbatim, alike.get(name))
 
     def _unlisted(self, name: str) -> str | None:
         """A file may be an image though it is not named as one."""
         name = _native(name)
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
-        return name if inside and os.path.isfile(below(self.root, name)) else None
+        if not inside:
+            return None
+        file = self.tree.file(os.fsencode(name))
+        return name if (os.path.isfile(file) if isinstance(file, str) else file.is_file()) else None
 
     def _first_prefix(self, file: str, number: int | None) -> int:
         return self._unlisted_mentions.get(file, 0) if number is None else self._mentions[number]
@@ -149,7 +160,7 @@ class Finder:
         self, file: str, number: int | None, left_off: str, name: str
     ) -> tuple[str, str | None]:
         """train/1.jpg and val/1.jpg are two images, so 1.jpg cannot stand for both."""
-        prefix = self._prefixes.setdefault(_folded(left_off), len(self._spellings))
+        prefix = self._prefixes.setdefault(file_key(left_off), len(self._spellings))
         if prefix == len(self._spellings):
             self._spellings.append(left_off)
         if prefix in self._doubted:
@@ -164,27 +175,6 @@ class Finder:
         return file, None
 
 
-class _Index:
-    """Names by a key. Sorted hashes stand in for a dict, which would cost ten times as much."""
-
-    def __init__(self, names: Names, key: Callable[[str], str]) -> None:
-        self._names, self._key = names, key
-        hashes = np.fromiter((hash(key(_text(name))) for name in names), np.int64)
-        order = np.argsort(hashes)
-        self._hashes, self._order = hashes[order].data, order.data
-
-    def get(self, key: str) -> dict[str, int]:
-        """The names that have it, each with its number."""
-        found, wanted = {}, hash(key)
-        at = bisect_left(self._hashes, wanted)
-        while at < len(self._hashes) and self._hashes[at] == wanted:
-            text = _text(self._names[self._order[at]])
-            if self._key(text) == key:
-                found[text] = self._order[at]
-            at += 1
-        return found
-
-
 def _bad(name: str, problem: str) -> tuple[str, str]:
     shown = name if len(name) < 300 else preview(name)
     return _native(printable(name)), f"the image '{shown}' {problem}"
@@ -197,7 +187,3 @@ def _text(name: bytes) -> str:
 
 def _native(name: str) -> str:
     return os.fsdecode(name.encode("utf-8", "backslashreplace"))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold().replace("\\", "/")

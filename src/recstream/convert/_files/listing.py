@@ -6,12 +6,21 @@ import heapq
 import os
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
 _DIGITS = re.compile(r"[0-9]+")
 _RUN = 50_000
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class _Listed(Protocol):
+    def __getitem__(self, index: int, /) -> bytes: ...
+    def __iter__(self) -> Iterator[bytes]: ...
 
 
 class Names:
@@ -26,11 +35,14 @@ class Names:
 
     def extend(self, folder: bytes, names: Iterable[bytes]) -> None:
         for name in names:
-            self._text += folder + name
-            self._bounds.append(len(self._text))
+            self.add(folder + name)
+
+    def add(self, name: bytes) -> None:
+        self._text += name
+        self._bounds.append(len(self._text))
 
     def append(self, name: str) -> None:
-        self.extend(b"", [os.fsencode(name)])
+        self.add(os.fsencode(name))
 
     def __len__(self) -> int:
         return len(self._bounds) - 1
@@ -43,6 +55,31 @@ class Names:
 
     def text(self, index: int) -> str:
         return os.fsdecode(self[index])
+
+
+class Index(Generic[Key]):
+    """Names by a key. Sorted hashes stand in for a dict, which would cost ten times as much."""
+
+    def __init__(self, names: _Listed, key: Callable[[bytes], Key]) -> None:
+        self._names, self._key = names, key
+        hashes = np.fromiter(map(hash, map(key, names)), np.int64)
+        order = np.argsort(hashes, kind="stable")
+        self._hashes, self._order = hashes[order].data, order.data
+
+    def find(self, key: Key) -> list[int]:
+        """The numbers of the names that have it, ascending."""
+        found, hashes, wanted = [], self._hashes, hash(key)
+        at = bisect_left(hashes, wanted)
+        while at < len(hashes) and hashes[at] == wanted:
+            if self._key(self._names[number := self._order[at]]) == key:
+                found.append(number)
+            at += 1
+        return found
+
+    def doubled(self) -> Iterator[int]:
+        """The numbers of all names whose key a later one may have too."""
+        hashes = np.asarray(self._hashes)
+        return map(int, np.asarray(self._order)[:-1][hashes[:-1] == hashes[1:]])
 
 
 class Sorter:

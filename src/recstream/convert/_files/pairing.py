@@ -2,50 +2,59 @@
 
 from __future__ import annotations
 
-import os
-import re
-import unicodedata
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice, product
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstream._wording import printable
 from recstream.convert._files.listing import Names
-from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
+from recstream.convert._files.matching import file_key
+from recstream.convert._files.scan import Scan
 from recstream.convert._report import some
 
 UNPAIRED = -1
 
-_SUFFIXES = re.compile(rf"(?:{IMAGE_SUFFIX}(?:\.xml)?|\.xml)\Z", re.IGNORECASE)
 _DEPTHS = (0, 2, 1)  # how many of a path's last steps must agree; 0 is all
 _CHUNK = 65_536
 
 
-def stem(path: str) -> str:
-    """`path` without its suffixes, and with accents spelled one way, as macOS has another."""
-    return unicodedata.normalize("NFC", _SUFFIXES.sub("", path))
-
-
-def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
+def paired(
+    images: Names, annotations: Names, trim: Callable[[bytes], bytes] = bytes
+) -> NDArray[np.int32]:
     """For each image, the index of its annotation or `UNPAIRED`.
 
     Their stems must agree in whole, or else from the last folder on, or else without folders, and
-    in each case no other image or annotation may have that stem.
+    in each case no other image or annotation may have that stem. Letter case may differ only
+    where no exact match is left. `trim` takes off the names what is not to agree.
     """
     pairs = np.full(len(images), UNPAIRED, np.int32)
     free = np.ones(len(annotations), bool)
-    for depth in _DEPTHS:
+    for depth, case in product(_DEPTHS, (True, False)):
         if not free.any() or (pairs != UNPAIRED).all():
             break
-        candidates = _candidates(images, annotations, depth)
+        candidates = _candidates(images, annotations, partial(_keys, depth, case, trim))
         claims = np.bincount(candidates[candidates != UNPAIRED], minlength=len(annotations))
         available = np.append(free & (claims == 1), False)  # the last is for UNPAIRED
         new = available[candidates] & (pairs == UNPAIRED)
         pairs[new] = candidates[new]
         free[pairs[new]] = False
     return pairs
+
+
+def paired_by_folder(
+    images: Names, annotations: Names, trim: Callable[[bytes], bytes] = bytes
+) -> tuple[NDArray[np.int32], Folders]:
+    """As `paired`, but for any pair whose folders the others show not to go together."""
+    pairs = paired(images, annotations, trim)
+    found = np.flatnonzero(pairs != UNPAIRED).data
+    folders = Folders((annotations[pairs[n]], images[n]) for n in found)
+    for n in found:
+        if not folders.agree(annotations[pairs[n]], images[n]):
+            pairs[n] = UNPAIRED
+    return pairs, folders
 
 
 def none_paired(xml: Scan, images: Scan, example: int = 0) -> str:
@@ -72,13 +81,13 @@ class Folders:
         folders = _folder(annotation), _folder(image)
         return not self._deepest or folders[0] == folders[1] or self._trusts(*_compared(*folders))
 
-    def notes(self) -> list[str]:
+    def notes(self, what: str) -> list[str]:
         shown = [
             printable(" and ".join(f"{folder or '.'}/" for folder in left_off))
             for left_off in self._depths
             if any(left_off) and self._trusts(left_off, 0)
         ]
-        return [f"folders left off to pair XML files and images: {some(shown)}"] if shown else []
+        return [f"folders left off to pair {what} and images: {some(shown)}"] if shown else []
 
     def _trusts(self, left_off: tuple[str, str], depth: int) -> bool:
         return not any(left_off) or max(self._depths.get(left_off, 0), depth) >= self._deepest
@@ -90,7 +99,7 @@ def _folder(path: bytes) -> bytes:
 
 def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
     """Two folders without the last steps that they share, and how many those are."""
-    one, other = (unicodedata.normalize("NFC", os.fsdecode(f)).split("/") for f in folders)
+    one, other = (file_key(f, case=True).split("/") for f in folders)
     depth = 0
     while one and other and one[-1] == other[-1] != "":
         del one[-1], other[-1]
@@ -98,12 +107,14 @@ def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
     return ("/".join(one), "/".join(other)), depth
 
 
-def _candidates(images: Names, annotations: Names, depth: int) -> NDArray[np.int32]:
+def _candidates(
+    images: Names, annotations: Names, keys_of: Callable[[Names], Iterator[int]]
+) -> NDArray[np.int32]:
     """For each image, the only annotation with its key, or `UNPAIRED`."""
-    keys = np.fromiter(_keys(annotations, depth), np.int64, len(annotations))
+    keys = np.fromiter(keys_of(annotations), np.int64, len(annotations))
     order = np.argsort(keys).astype(np.int32)
     keys.sort()
-    candidates, remaining = np.empty(len(images), np.int32), _keys(images, depth)
+    candidates, remaining = np.empty(len(images), np.int32), keys_of(images)
     for start in range(0, len(images), _CHUNK):
         wanted = np.fromiter(islice(remaining, _CHUNK), np.int64)
         first, after = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
@@ -112,7 +123,7 @@ def _candidates(images: Names, annotations: Names, depth: int) -> NDArray[np.int
     return candidates
 
 
-def _keys(names: Names, depth: int) -> Iterator[int]:
+def _keys(depth: int, case: bool, trim: Callable[[bytes], bytes], names: Names) -> Iterator[int]:
     """64-bit hashes stand for the stems. Two of ImageNet's collide in one run of 20 million."""
     for name in names:
-        yield hash(stem(os.fsdecode(b"/".join(name.split(b"/")[-depth:]))))
+        yield hash(file_key(b"/".join(trim(name).split(b"/")[-depth:]), suffix=False, case=case))

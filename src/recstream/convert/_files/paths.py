@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Iterable
 from pathlib import Path
 
 from recstream._writer.options import in_order
-from recstream.errors import SourceError, UsageError
+from recstream.errors import UsageError
 
 PathLike = str | os.PathLike[str]
 
@@ -27,11 +26,3 @@ def absolute(path: PathLike) -> Path:
 def below(root: str | Path, name: str) -> str:
     """The path of a listed file. After Windows' prefix for long paths, "/" is no separator."""
     return os.path.join(root, name.replace("/", os.sep))
-
-
-def regular_file(path: PathLike) -> Path:
-    """As `absolute`. A pipe would not do, since a resume must read the same again."""
-    file = absolute(path)
-    if not stat.S_ISREG(file.stat().st_mode):
-        raise SourceError(f"{file} is not a regular file; give the path of one")
-    return file

@@ -4,32 +4,24 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
+from recstream._formats.archives import ARCHIVE_NAME
 from recstream._message import joined
 from recstream._wording import counted
+from recstream.convert._files.explorer import CLUTTER, Identity, Is, Tree, identity_of
 from recstream.convert._files.listing import Names, Sorter
+from recstream.convert._files.matching import IMAGE_SUFFIX
 from recstream.convert._files.paths import below
 from recstream.convert._report import EXAMPLES, Tally, some
 from recstream.errors import SourceError
 
-# The suffix says only that a file is meant as an image; its content says which kind. Kinds that
-# may have no decoder are here too, so that they are rejected by name and not passed over.
-IMAGE_SUFFIX = (
-    r"\.(?:jpe?g|jpe|jfif|mpo|a?png|gif|bmp|webp|tiff?|p[bgpn]m|tga|jp2|j2k|avif|hei[cf]|jxl)"
-)
-_CLUTTER = re.compile(
-    rb"\..*|__MACOSX|__pycache__|@eaDir|\$RECYCLE\.BIN|System Volume Information|lost\+found"
-    rb"|Thumbs\.db|desktop\.ini|_.+\.(?:partial|index)",
-    re.IGNORECASE | re.DOTALL,
-)
-
+ARCHIVES = "archives, not read"
 _HIDDEN = "hidden or system"
 _LOOPS = "links to an enclosing folder"
-
-_Identity = tuple[int, int] | bytes
+_MOST_SUFFIXES = 1000
 
 
 @dataclass(frozen=True)
@@ -39,14 +31,16 @@ class Kind:
     pattern: re.Pattern[bytes]  # is found in their names
     title: str
     others: str  # why the rest is ignored
+    one: str = "file"
 
 
-_IMAGES = Kind(
+IMAGES = Kind(
     re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE),
     "images (.jpg, .png, ...)",
     "not named as images",
+    "image",
 )
-_XML = Kind(re.compile(rb"\.xml\Z", re.IGNORECASE), "XML files", "not named as XML")
+XML = Kind(re.compile(rb"\.xml\Z", re.IGNORECASE), "XML files", "not named as XML", "XML file")
 
 
 @dataclass(frozen=True)
@@ -60,27 +54,25 @@ class Subfolder:
 
 
 class Scan:
-    """Everything under `root`, in an order that does not depend on the file system.
+    """Everything in `tree`, in an order that does not depend on the file system.
 
     Links are followed. `names` starts with the `loose` images, which lie directly in `root`.
 
-    With `xml` it lists XML files in place of images. With `mixed`, files of the other of those two
-    kinds are expected, and are not counted as ignored. With `kind` it lists files of that.
+    With `kind` it lists files of that in place of images. Those of the kind `beside` are expected,
+    and are not counted as ignored.
     """
 
-    def __init__(
-        self, root: Path, *, xml: bool = False, mixed: bool = False, kind: Kind | None = None
-    ) -> None:
-        self.root = root
+    def __init__(self, tree: Tree, kind: Kind = IMAGES, beside: Kind | None = None) -> None:
+        self.tree, self.root = tree, tree.path
         self.names = Names()
         self.ignored: dict[str, Tally] = {}
         self.folders: list[Subfolder] = []
+        self.suffixes: Counter[bytes] = Counter()  # of the other files, in lower case
         self._other_files = self._companions = 0
-        self._kind, other = (kind or _XML, _IMAGES) if kind or xml else (_IMAGES, _XML)
-        self._expected = other.pattern if mixed else None
+        self._kind, self._beside = kind, beside
 
-        real = root.resolve()
-        enclosing = frozenset(map(_identity, (real, *real.parents)))
+        real = self.root.resolve()
+        enclosing = frozenset(map(identity_of, () if tree.archive else (real, *real.parents)))
         children = self._list(b"", enclosing)
         self.loose = range(len(self.names))
         for child, identity in children:
@@ -92,6 +84,8 @@ class Scan:
                 Subfolder(name, images, len(images) - direct, self._other_files > other_files)
             )
         self.nested = sum(folder.nested for folder in self.folders)
+        for reason, member in tree.passed_over():
+            self.ignore(reason, [member])
 
     def path(self, index: int) -> str:
         return below(self.root, self.names.text(index))
@@ -110,13 +104,13 @@ class Scan:
         ]
         if folders := [folder.name for folder in self.folders]:
             seen.insert(0, f"{counted(len(folders), 'folder')} ({some(folders)})")
-        if self._companions:
-            seen.append(counted(self._companions, "image" if self._kind is _XML else "XML file"))
+        if self._beside and self._companions:
+            seen.append(counted(self._companions, self._beside.one))
         found = f"Saw only {'; '.join(seen)}" if seen else "It is empty"
         sentences = f"no {self._kind.title} in {self.root}, at any depth", found, advice
         return SourceError(joined(". ", filter(None, sentences)))
 
-    def _descend(self, folder: bytes, enclosing: frozenset[_Identity]) -> int:
+    def _descend(self, folder: bytes, enclosing: frozenset[Identity]) -> int:
         """Lists `folder` at every depth, and returns how many images lie directly in it."""
         start = len(self.names)
         children = self._list(folder, enclosing)
@@ -128,45 +122,31 @@ class Scan:
             pending += ((child, enclosing | {identity}) for child, identity in reversed(children))
         return direct
 
-    def _list(
-        self, folder: bytes, enclosing: frozenset[_Identity]
-    ) -> list[tuple[bytes, _Identity]]:
+    def _list(self, folder: bytes, enclosing: frozenset[Identity]) -> list[tuple[bytes, Identity]]:
         """Adds the images directly in `folder`, and returns the folders to enter next."""
         images, children = Sorter(), []
-        with os.scandir(os.fsencode(below(self.root, os.fsdecode(folder)))) as entries:
-            for entry in entries:
-                name = entry.name
-                if _CLUTTER.fullmatch(name):
-                    self.ignore(_HIDDEN, [folder + name])
-                elif entry.is_dir():
-                    identity = _identity(entry.path)
-                    if identity in enclosing:
-                        self.ignore(_LOOPS, [folder + name])
-                    else:
-                        children.append((folder + name + b"/", identity))
-                elif self._kind.pattern.search(name) and (entry.is_file() or _dangles(entry)):
-                    images.add(name)
-                elif b"." not in name and _dangles(entry):
-                    # Most likely a folder on a disk that is not mounted. Going on without it
-                    # would lose its images, and could renumber the classes.
-                    link, target = os.fsdecode(entry.path), os.fsdecode(os.readlink(entry))
-                    raise SourceError(f"{link} is a link to {target}, which does not exist")
-                elif self._expected and self._expected.search(name):
-                    self._companions += 1
+        for name, what in self.tree.entries(folder):
+            if CLUTTER.fullmatch(name):
+                self.ignore(_HIDDEN, [folder + name])
+            elif what is Is.FOLDER:
+                if (identity := self.tree.identity(child := folder + name + b"/")) in enclosing:
+                    self.ignore(_LOOPS, [folder + name])
                 else:
-                    self._other_files += 1
-                    self.ignore(self._kind.others, [folder + name])
+                    children.append((child, identity))
+            elif self._kind.pattern.search(name) and what is not Is.OTHER:
+                images.add(name)
+            elif b"." not in name and what is Is.DANGLING:
+                # Most likely a folder on a disk that is not mounted. Going on without it
+                # would lose its images, and could renumber the classes.
+                link = below(self.root, os.fsdecode(folder + name))
+                raise SourceError(f"{link} is a link to {os.readlink(link)}, which does not exist")
+            elif self._beside and self._beside.pattern.search(name):
+                self._companions += 1
+            else:
+                self._other_files += 1
+                if len(self.suffixes) < _MOST_SUFFIXES:
+                    self.suffixes[os.path.splitext(name)[1].lower()] += 1
+                is_archive = ARCHIVE_NAME.search(name)
+                self.ignore(ARCHIVES if is_archive else self._kind.others, [folder + name])
         self.names.extend(folder, images)
         return sorted(children)
-
-
-def _identity(folder: Path | bytes) -> _Identity:
-    """The same for every path to one folder. Some network drives give all files the inode 0."""
-    status = os.stat(folder)
-    if not status.st_ino:
-        return os.fsencode(os.path.realpath(folder))
-    return status.st_dev, status.st_ino
-
-
-def _dangles(entry: os.DirEntry[bytes]) -> bool:
-    return entry.is_symlink() and not os.path.exists(entry)

@@ -1,15 +1,17 @@
-"""The list of a split's images, as in VOC's ImageSets/Main."""
+"""The list of a split's images, as in VOC's ImageSets."""
 
 from __future__ import annotations
 
 import os
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from recstream._wording import first_few, preview
-from recstream.convert._files.listing import Names
-from recstream.convert._files.pairing import stem
+from recstream.convert._files.explorer import Document, Explorer
+from recstream.convert._files.listing import Index, Names
+from recstream.convert._files.matching import file_key
 from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.text import lines
 from recstream.convert._report import EXAMPLES, Finding, some
@@ -23,21 +25,24 @@ _MARKED = re.compile(r"(.*\S)\s+(?:-1|0|1)")
 
 @dataclass
 class Split:
-    path: Path
+    path: Document
     members: set[int] = field(default_factory=set)  # indexes of annotation files
     errors: list[str] = field(default_factory=list)  # of lines that name no one annotation
     findings: list[Finding] = field(default_factory=list)
     marked: bool = False
 
 
-def find_split(name: PathLike, src: Path) -> Path:
+def find_split(name: PathLike, explorer: Explorer, src: Path, task: str) -> Document:
     """The list with that name in a VOC root at or just above `src`, or else at that path."""
-    folders = [root / "ImageSets" / "Main" for root in (src, src.parent)]
+    folders = [root / "ImageSets" / task for root in (src, src.parent)]
     places = [folder / f"{os.fspath(name)}{end}" for folder in folders for end in (".txt", "")]
-    for place in (*places, absolute(name)):
-        if place.exists() and not place.is_dir():
+    for place in map(explorer.document, (*places, absolute(name))):
+        if (place.exists() and not place.is_dir()) if isinstance(place, Path) else place.is_file():
             return place
-    known = [file.stem for folder in folders for file in folder.glob("*.txt")]
+    files = (
+        file for each in filter(explorer.is_folder, folders) for file in explorer.children(each)
+    )
+    known = [file.stem for file in files if file.suffix == ".txt"]
     known.sort(key=lambda split: ("_" in split, split))
     raise SourceError(
         f"there is no split {os.fspath(name)!r}: it is neither a file nor a list in {folders[0]}"
@@ -45,22 +50,20 @@ def find_split(name: PathLike, src: Path) -> Path:
     )
 
 
-def read_split(path: Path, annotations: Names) -> Split:
-    """A line is an annotation's stem, or the name or path of its image."""
-    whole: dict[str, list[int]] = {}
-    last: dict[str, list[int]] = {}
-    for index, name in enumerate(annotations):
-        key = stem(name.decode("utf-8", "surrogateescape"))  # as the list is, in any locale
-        whole.setdefault(key, []).append(index)
-        if "/" in key:
-            last.setdefault(key.rpartition("/")[2], []).append(index)
-
-    deepest = max((key.count("/") + 1 for key in whole), default=1)
+def read_split(path: Document, annotations: Names, what: str) -> Split:
+    """A line is an annotation's stem, or the name or path of its image. `what` is its kind."""
+    stem = partial(file_key, suffix=False)
+    whole = Index(annotations, stem)
+    last = Index(annotations, lambda name: stem(name.rpartition(b"/")[2]))
+    deepest = max((name.count(b"/") + 1 for name in annotations), default=1)
 
     def meant(line: str) -> list[int]:
-        steps = re.split(r"[/\\]", stem(line.strip('"')))[-deepest:]
+        steps = stem(line.strip('"')).split("/")[-deepest:]
         endings = (stem(line), *("/".join(steps[start:]) for start in range(len(steps))))
-        return next((whole[key] for key in endings if key in whole), last.get(steps[-1], []))
+        found = next(filter(None, map(whole.find, endings)), None) or last.find(steps[-1])
+        exact = stem(line.strip('"'), case=True).rpartition("/")[2]
+        same = [n for n in found if stem(annotations[n], case=True).rpartition("/")[2] == exact]
+        return same or found
 
     split = Split(path)
     for number, line in lines(path):
@@ -68,7 +71,7 @@ def read_split(path: Path, annotations: Names) -> Split:
         if not found and (marked := _MARKED.fullmatch(line)) and (found := meant(marked[1])):
             split.marked = True
         if not found:
-            split.errors.append(f"line {number}: there is no XML file for {preview(line)}")
+            split.errors.append(f"line {number}: there is no {what} for {preview(line)}")
         elif len(found) > 1:
             files = some([annotations[index] for index in found[: EXAMPLES + 1]])
             split.errors.append(f"line {number}: {preview(line)} could be any of {files}")
@@ -78,7 +81,8 @@ def read_split(path: Path, annotations: Names) -> Split:
             split.members.add(found[0])
     if not split.members:
         raise SourceError(
-            f"{path}, {split.errors[0]}. No line is an XML file's stem, as {min(whole)!r} is"
+            f"{path}, {split.errors[0]}. No line is the stem of any {what}, as "
+            f"{stem(annotations[0], case=True)!r} is"
             if split.errors
             else f"{path} is empty: it should have an image's name on each line"
         )

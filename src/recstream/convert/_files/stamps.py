@@ -11,6 +11,7 @@ from functools import partial
 
 from recstream._images.watching import WatchedPath
 from recstream._message import Changed, has
+from recstream.convert._files.explorer import File
 from recstream.convert._files.paths import PathLike
 from recstream.errors import SourceError
 
@@ -21,7 +22,8 @@ class Stamps:
     """The size and time of `count` files as they are now, in four bytes for each.
 
     `path` gives each one's, or None to leave it out. A file that is absent, now or later, is left
-    to its reader to report. A pipe is left out too, since it is read only once.
+    to its reader to report. A pipe is left out too, since it is read only once, and so is
+    a file in an archive, which is confirmed at every read.
     """
 
     def __init__(self, count: int, path: Callable[[int], PathLike | None]) -> None:
@@ -59,9 +61,9 @@ class Stamps:
             yield
         self.confirm(indexes)
 
-    def watched(self, path: PathLike, index: int) -> WatchedPath:
-        """The path of an image, for a record. The pool confirms it before it uses the bytes."""
-        return WatchedPath(path, partial(self.confirm, [index]))
+    def watched(self, file: File, index: int) -> PathLike:
+        """An image, for a record. The pool confirms it before it uses the bytes."""
+        return WatchedPath(file, partial(self.confirm, [index])) if isinstance(file, str) else file
 
 
 def unchanged(path: PathLike) -> AbstractContextManager[None]:

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TextIO
 
+from recstream.convert._files.explorer import Document
 from recstream.errors import SourceError
 
 MAX_LINE = 16 << 20  # characters
 
 
-def lines(path: Path) -> Iterator[tuple[int, str]]:
+def lines(path: Document) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, each with its number from 1.
 
     A line of a .csv file is its filled cells, with tabs between them.
     """
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with io.TextIOWrapper(path.open("rb"), "utf-8-sig") as file:
             bounded = _bounded(file, path)
             rows = _rows(bounded) if path.suffix.lower() == ".csv" else bounded
             for number, line in enumerate(rows, 1):
@@ -31,7 +32,7 @@ def lines(path: Path) -> Iterator[tuple[int, str]]:
         raise SourceError(f"{path} is not sound CSV: {error}") from error
 
 
-def class_name(text: str, path: Path, number: int) -> str:
+def one_column(text: str, path: Document, number: int) -> str:
     """`text`, from line `number`, unless it is several columns."""
     if "\t" in text or ";" in text:
         raise SourceError(
@@ -40,7 +41,7 @@ def class_name(text: str, path: Path, number: int) -> str:
     return text
 
 
-def _bounded(file: TextIO, path: Path) -> Iterator[str]:
+def _bounded(file: TextIO, path: Document) -> Iterator[str]:
     for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
             raise SourceError(
@@ -55,5 +56,5 @@ def _rows(file: Iterable[str]) -> Iterator[str]:
         yield "\t".join(filter(None, map(str.strip, row)))
 
 
-def not_utf8(path: Path | str) -> SourceError:
+def not_utf8(path: Document | str) -> SourceError:
     return SourceError(f"{path} is not UTF-8 text: save it as UTF-8")

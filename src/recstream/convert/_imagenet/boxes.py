@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from recstream import Image, RecordError
-from recstream._images.watching import WatchedPath
 from recstream.convert._boxes.placing import (
     NO_BOX,
     Corners,
@@ -16,13 +15,16 @@ from recstream.convert._boxes.placing import (
     frame_of,
     reading,
     repaired,
+    turn_between,
     turned,
 )
 from recstream.convert._boxes.review import Review, passing_over_a_bad_input
 from recstream.convert._boxes.voc_xml import Malformed, read_annotation
 from recstream.convert._engine import Indexes, mask_of
 from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.explorer import File
 from recstream.convert._files.pairing import UNPAIRED, none_paired, paired
+from recstream.convert._files.paths import PathLike
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.stamps import Stamps
 from recstream.convert._images.classification import Labelled
@@ -44,6 +46,8 @@ class ImagenetBoxes:
         assert listed.classes is not None and listed.labels is not None
         self._xml, self._images, self._field = xml, images, field
         self._classes, self._labels = listed.classes, listed.labels
+        xml.tree.set_aside(xml.names)
+        self._sizes: dict[int, Size] = {}  # of the images whose box files have none
         self._pairs = paired(images.names, xml.names)
         self._pairs[: listed.images.start] = UNPAIRED
         self.count = int(np.count_nonzero(self._pairs != UNPAIRED))  # of images with a file
@@ -57,17 +61,19 @@ class ImagenetBoxes:
         own = mask_of(len(pairs), images) & (self._pairs != UNPAIRED)
         self._review = Review(own)
         self._xml_stamps = Stamps(len(own), lambda n: xml.path(pairs[n]) if own[n] else None)
-        self._image_stamps = Stamps(len(own), lambda n: scan.path(n) if own[n] else None)
+        self._image_stamps = Stamps(
+            len(own), lambda n: scan.tree.on_disk(scan.names[n]) if own[n] else None
+        )
 
-    def with_boxes(self, image: int, path: str) -> tuple[WatchedPath, list[Corners]]:
+    def with_boxes(self, image: int, file: File) -> tuple[PathLike, list[Corners]]:
         """For its record, in the pool. Raises an `Exception` only if the image is a bad input."""
         with self._xml_stamps.unchanged([image]), self._image_stamps.blamed([image]):
-            return self._image_stamps.watched(path, image), self._boxes(image)
+            return self._image_stamps.watched(file, image), self._boxes(image, file)
 
     def findings(self) -> Iterator[Finding]:
-        for image in self._review.flagged(self._look):
+        for image in self._review.flagged(self._look, None):
             with passing_over_a_bad_input():  # which it may have become since it was written
-                yield from self._read(image)[2]
+                yield from self._read(image, None)[2]
 
     def listing_findings(self) -> Iterator[Finding]:
         unused = np.ones(len(self._xml.names), bool)
@@ -75,12 +81,12 @@ class ImagenetBoxes:
         for index in np.flatnonzero(unused):
             yield Finding(_NO_IMAGE, self._xml.names.text(int(index)))
 
-    def _boxes(self, image: int) -> list[Corners]:
+    def _boxes(self, image: int, file: File) -> list[Corners]:
         """As fractions of the image as it is stored."""
-        boxes, declared = self._look(image)
+        boxes, declared = self._look(image, file)
         if not boxes:
             return boxes
-        size, orientation = self._header(image)
+        size, orientation = self._header(image, file)
         if orientation == 1:
             return boxes
         stored_upright = self._field.exif == "apply"
@@ -88,41 +94,44 @@ class ImagenetBoxes:
             upright = frame_of(size, orientation, declared, self._field.exif).upright
         except RecordError:  # the size is of neither frame, which is no fault in ImageNet
             return boxes
-        if upright == stored_upright:
-            return boxes
-        return [turned(box, orientation, back=upright) for box in boxes]
+        return [turned(box, turn_between(upright, stored_upright, orientation)) for box in boxes]
 
-    def _look(self, image: int) -> tuple[list[Corners], Size | None]:
-        boxes, declared, findings = self._read(image)
+    def _look(self, image: int, file: File | None) -> tuple[list[Corners], Size | None]:
+        boxes, declared, findings = self._read(image, file)
         self._review.mark(image, bool(findings))
         return boxes, declared
 
-    def _read(self, image: int) -> tuple[list[Corners], Size | None, list[Finding]]:
+    def _read(
+        self, image: int, picture: File | None
+    ) -> tuple[list[Corners], Size | None, list[Finding]]:
         """The usable boxes as fractions of the size that the file declares, which comes next."""
         if (index := int(self._pairs[image])) == UNPAIRED:
             return [], None, []
         file = self._xml.names.text(index)
         try:
-            annotation = read_annotation(self._xml.root / file)
+            annotation = read_annotation(self._xml.tree.document(self._xml.names[index]))
         except Malformed as problem:
             return [], None, [Finding(_UNREAD, file, str(problem))]
         boxes, findings, size = [], [], annotation.size
         if size is None:
-            size = frame_of(*self._header(image), None, self._field.exif).size
+            if picture is not None or image not in self._sizes:
+                header = self._header(image, picture)
+                self._sizes[image] = frame_of(*header, None, self._field.exif).size
+            size = self._sizes[image]
             findings.append(Finding(_NO_SIZE, file))
-        for number, (name, corners, *_) in enumerate(annotation.objects, 1):
+        for number, (name, corners, *_, angle) in enumerate(annotation.objects, 1):
             if corners is None:
                 findings.append(Finding(NO_BOX, file, f"object {number} {name}".strip()))
                 continue
             # A name that is no class is no evidence: some of ImageNet's are words, not synsets.
             other = self._classes.find(name) not in (None, self._labels[image])
-            box, kinds = (None, [_OTHER_CLASS]) if other else repaired(corners, size)
+            box, kinds = (None, [_OTHER_CLASS]) if other else repaired(corners, size, angle)
             findings += (Finding(kind, file, described(name, corners, size)) for kind in kinds)
             boxes += [box] if box else []
         return boxes, annotation.size, findings
 
-    def _header(self, image: int) -> tuple[Size, int]:
-        path = self._images.root / self._images.names.text(image)
+    def _header(self, image: int, file: File | None) -> tuple[Size, int]:
+        path = file or self._images.tree.file(self._images.names[image])
         with reading(path):
             facts = self._field.inspect(path)
         return facts.size, facts.orientation

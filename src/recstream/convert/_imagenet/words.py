@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
 from recstream._wording import counted
-from recstream.convert._classes.ids import Classes, plain
+from recstream.convert._classes.ids import DROPPED, Classes
+from recstream.convert._classes.names import clean
+from recstream.convert._files.explorer import Document
 from recstream.convert._files.text import lines
 from recstream.convert._report import some
 from recstream.errors import SourceError
@@ -15,16 +16,17 @@ from recstream.errors import SourceError
 _AFTER_CELL, _AFTER_WORD = re.compile(r"[\t;]"), re.compile(r"\s*[\s,;:|]")
 
 
-def read_words(path: Path, classes: Classes) -> dict[int, str]:
+def read_words(path: Document, classes: Classes) -> dict[int, str]:
     """The words for each class, by its id. Lines of other synsets are passed over."""
     words: dict[int, tuple[str, int]] = {}
     for number, line in lines(path):
         first_cell, *rest = (_AFTER_CELL if "\t" in line else _AFTER_WORD).split(line, maxsplit=1)
         synset = _unquoted(first_cell.strip())
-        if (id_ := classes.find(synset)) is None:
+        if (id_ := classes.find(synset)) in (None, DROPPED) or classes.edit(synset) != synset:
             continue
+        assert id_ is not None
         place = f"{path}, line {number}"
-        text = plain("".join(rest)).strip()
+        text = clean("".join(rest))
         if "\t" in text and path.suffix.lower() != ".csv":
             raise SourceError(f"{place}: expected a synset and its words, but found more columns")
         text = _unquoted(text.replace("\t", ", "))
@@ -33,7 +35,8 @@ def read_words(path: Path, classes: Classes) -> dict[int, str]:
         earlier, first = words.setdefault(id_, (text, number))
         if earlier != text:
             raise SourceError(f"{place}: {synset!r} has other words on line {first}")
-    if missing := [name for name, id_ in classes.ids.items() if id_ not in words]:
+    known = classes.edit.rename.values()  # a new name is its own words
+    if missing := [n for n, id_ in classes.ids.items() if id_ not in words and n not in known]:
         raise SourceError(
             f"{path} has no line for {counted(len(missing), 'class')}: {some(missing)}. "
             "A line is a synset, a tab or a space, and its words"

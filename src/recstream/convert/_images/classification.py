@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,11 +11,11 @@ from numpy.typing import NDArray
 
 from recstream import Image, Label, RecordError, RecordWriter
 from recstream._formats.base import Format
-from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.ids import DROPPED, Classes
 from recstream.convert._engine import Files, Indexes, Source, Strata, each, use_a_format
 from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.explorer import File, Tree
 from recstream.convert._files.listing import Names
-from recstream.convert._files.paths import below
 from recstream.errors import UsageError
 
 # The reference script's constant: what a trainer decodes into. `image/channels` has the truth
@@ -29,7 +27,7 @@ _COLORSPACE = b"RGB"
 class Labelled:
     """The images to write, and their classes unless the source has none."""
 
-    root: Path
+    tree: Tree
     names: Names
     images: range  # the run in `names` that is written
     classes: Classes | None = None
@@ -40,15 +38,18 @@ class Classification(Source):
     """Input 0 is the first of `listed.images`. `image` describes itself if the format's do."""
 
     count: int
+    files: Files
     schema: dict[str, Any]
 
     def __init__(self, listed: Labelled, format: Format, image: Image) -> None:
         self.count, self.classes = len(listed.images), listed.classes
         labels = [] if listed.labels is None else [listed.labels.astype("<i8", copy=False).data]
         self.fingerprint = fingerprint(listed.names, *labels)
-        self._listed, self._root, self._keys = listed, str(listed.root), format.conventions
+        self._listed, self._keys = listed, format.conventions
         label_of = None if listed.labels is None else self._labels().item
-        self.files = Files(self._root, listed.names, listed.images, labels=label_of)
+        self.files = Files(listed.tree, listed.names, listed.images, labels=label_of)
+        if listed.labels is not None and (self._labels() == DROPPED).any():
+            self.wanted = self._labels() != DROPPED
         self._lacking = (listed.classes and listed.classes.lacking) or {}
         ids = listed.classes.ids if listed.classes else {}
         self._texts = {id_: name.encode("utf-8", "surrogateescape") for name, id_ in ids.items()}
@@ -66,14 +67,15 @@ class Classification(Source):
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         if self._lacking:  # only an `fn` can refuse an input
-            writer.write_many(each(chunks), self.record)
+            self.files.feed(writer, each(chunks), self.record)
         else:
-            writer.write_many(map(self.record, each(chunks)))
+            file = self.files.file
+            writer.write_many(self.record(index, file(index)) for index in each(chunks))
 
-    def record(self, index: int) -> dict[str, Any]:
+    def record(self, index: int, file: File) -> dict[str, Any]:
         index += self._listed.images.start
         name, labels, keys = self._listed.names[index], self._listed.labels, self._keys
-        record: dict[str, Any] = {keys.image: below(self._root, os.fsdecode(name))}
+        record: dict[str, Any] = {keys.image: file}
         if keys.described:
             record["image/colorspace"] = _COLORSPACE
             record["image/filename"] = name.rpartition(b"/")[2]
@@ -83,7 +85,7 @@ class Classification(Source):
             record[keys.label] = label = int(labels[index])
             if label in self._lacking and self.classes:
                 reason = self.classes.why_unknown(self._lacking[label])
-                raise RecordError(reason, source=record[keys.image])
+                raise RecordError(reason, source=str(file))
             if keys.described:
                 record["image/class/text"] = self._texts[label]
             if keys.class_name:
@@ -94,7 +96,8 @@ class Classification(Source):
         if self.classes is None:
             return None
         names = {id_: name for name, id_ in self.classes.ids.items()}
-        return Strata(self._labels(), {0: "", **names, **self._lacking})  # 0 may be a bad row's
+        # 0 may be a bad row's.
+        return Strata(self._labels(), {0: "", DROPPED: "", **names, **self._lacking})
 
     def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:
         ids, counts = np.unique(self._labels()[inputs], return_counts=True)

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import TYPE_CHECKING
 
+from recstream._writer.caller import warner
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
-from recstream.convert._files.paths import PathLike, absolute
-from recstream.convert._files.scan import Scan
+from recstream.convert._files.paths import PathLike
 from recstream.convert._images.classification import Classification
-from recstream.convert._images.folders import read_folder
+from recstream.convert._images.folders import read_folder, scan_of
+from recstream.convert._images.ground_truth import GroundTruth
+from recstream.convert._images.layouts import doubt
 from recstream.convert._report import Reports
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from recstream.convert._keywords import WithImages
-
-_LIKE_VOC = "the folder JPEGImages is taken for a class; for Pascal VOC's boxes, use `convert voc`"
+    from recstream.convert._keywords import WithImagesAndClasses
 
 
 def images(
@@ -28,9 +27,11 @@ def images(
     labels: Labels | None = None,
     label_start: int | None = None,
     ground_truth: PathLike | None = None,
-    **options: Unpack[WithImages],
+    **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
     """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
+
+    It may be a tar or a zip, and a class's folder may be a tar.
 
     `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
     on each line or a label map. Without it they are the folders' names in order, 2 before 10.
@@ -45,13 +46,14 @@ def images(
     `options` are those that converters share; see `help(recstream.convert)`. A source with no
     images, or with a doubtful layout, raises a `ValueError`.
     """
-    request = Request.parse("images", out, options)
+    request = Request.parse("images", out, options, has_classes=True)
     image = request.image.field(request.format, request.format.conventions.described)
     classes = request.classes(labels, label_start)
-    scan = Scan(absolute(src))
-    listed = read_folder(scan, request.out, classes, label_start, ground_truth)
+    scan = scan_of(src, request, classes)
+    truth = None if ground_truth is None else GroundTruth(request.explorer.document(ground_truth))
+    listed = read_folder(scan, request, classes, label_start, truth)
     source = Classification(listed, request.format, image)
     source.ignored, source.nested = scan.ignored, scan.nested
-    if classes is None and any(folder.name == "JPEGImages" for folder in scan.folders):
-        warnings.warn(_LIKE_VOC, RuntimeWarning, stacklevel=2)
+    if truth is None and (warning := doubt(scan, has_own_classes=classes is None)):
+        warner()(warning)
     return run(source, request)

@@ -7,14 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from recstream._message import LABELS, Option
-from recstream._wording import counted
+from recstream._wording import counted, printable
+from recstream._writer.caller import warner
 from recstream.convert._classes.ids import Classes
-from recstream.convert._engine import Output
-from recstream.convert._files.paths import PathLike, absolute
-from recstream.convert._files.scan import Scan, Subfolder
+from recstream.convert._classes.names import clean
+from recstream.convert._engine import Output, Request
+from recstream.convert._files.paths import PathLike
+from recstream.convert._files.scan import Kind, Scan, Subfolder
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._images.classification import Labelled
-from recstream.convert._images.ground_truth import read_ground_truth
+from recstream.convert._images.ground_truth import GroundTruth
+from recstream.convert._images.layouts import other_converter
+from recstream.convert._images.tars import open_tars
 from recstream.convert._report import some
 from recstream.errors import SourceError, UsageError
 
@@ -23,15 +27,27 @@ _SPLITS = frozenset(
 )
 
 
+def scan_of(
+    src: PathLike, request: Request, classes: Classes | None, beside: Kind | None = None
+) -> Scan:
+    """Of a folder whose classes may be tars."""
+    tree = request.tree(src)
+
+    def is_a_class(name: str) -> bool:
+        return classes is not None and clean(name) in map(clean, classes.unedited)
+
+    for warning in open_tars(tree, request, is_a_class):
+        warner()(printable(warning))
+    return Scan(tree, beside=beside)
+
+
 def read_folder(
     scan: Scan,
-    out: Output,
+    request: Request,
     classes: Classes | None,
     start: int | None,
-    ground_truth: PathLike | None,
-    synsets: bool = False,
+    ground_truth: GroundTruth | None,
 ) -> Labelled:
-    """With `synsets`, a ground truth may not give its classes by number."""
     if not scan.names:
         raise scan.nothing_found()
     filled = [folder for folder in scan.folders if folder.images]
@@ -43,19 +59,21 @@ def read_folder(
     if filled:
         if classes is None:
             _refuse_doubt(scan, filled)
-            names = [folder.name for folder in scan.folders if _is_class(folder, scan.root, out)]
-            classes = Classes.found(names, start or 0)
+            names = [
+                folder.name for folder in scan.folders if _is_class(folder, scan.root, request.out)
+            ]
+            classes = Classes.found(names, start or 0, request.edit)
         return _by_folder(scan, filled, classes)
     if ground_truth is not None:
-        with unchanged(path := absolute(ground_truth)):
-            truth = read_ground_truth(path, scan, classes, start or 0, synsets)
-        return Labelled(scan.root, scan.names, scan.loose, *truth)
+        with unchanged(ground_truth.path):
+            truth = ground_truth.read(scan, classes, start or 0, request.edit)
+        return Labelled(scan.tree, scan.names, scan.loose, *truth)
     if classes is not None or start is not None:
         raise UsageError(
             f"{scan.root} has no class folders, so its images have no labels. "
             "Give their classes with " + Option("ground_truth", "FILE")
         )
-    return Labelled(scan.root, scan.names, scan.loose)
+    return Labelled(scan.tree, scan.names, scan.loose)
 
 
 def _by_folder(scan: Scan, filled: list[Subfolder], classes: Classes) -> Labelled:
@@ -64,7 +82,7 @@ def _by_folder(scan: Scan, filled: list[Subfolder], classes: Classes) -> Labelle
         id_ = classes.require(folder.name, str(scan.root / folder.name))
         labels[folder.images.start : folder.images.stop] = id_
     scan.ignore("images outside the class folders", (scan.names[i] for i in scan.loose))
-    return Labelled(scan.root, scan.names, range(len(scan.loose), len(scan.names)), classes, labels)
+    return Labelled(scan.tree, scan.names, range(len(scan.loose), len(scan.names)), classes, labels)
 
 
 def _is_class(folder: Subfolder, root: Path, out: Output) -> bool:
@@ -76,11 +94,15 @@ def _is_class(folder: Subfolder, root: Path, out: Output) -> bool:
 
 def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
     """Raises if the folders may well not be the classes."""
+    advice = f". Or, {advice}" if (advice := other_converter(scan)) else ""
     if scan.loose:
         raise SourceError(
             f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "
             f"{scan.names.text(0)}) and folders of images ({_listed(filled)}). Move one or the "
-            "other away, or name the classes with " + LABELS + " to convert the folders alone"
+            "other away, or name the classes with "
+            + LABELS
+            + " to convert the folders alone"
+            + advice
         )
     deep = [folder for folder in filled if folder.nested == len(folder.images)]
     splits = [folder for folder in deep if folder.name.lower() in _SPLITS]
@@ -89,7 +111,7 @@ def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
         raise SourceError(
             f"looked for images in {scan.root / 'CLASS'}, but found them deeper, such as "
             f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
-            f"are {_listed(filled)}, name them with " + LABELS
+            f"are {_listed(filled)}, name them with " + LABELS + advice
         )
 
 

@@ -5,67 +5,109 @@ from __future__ import annotations
 import os
 import re
 from array import array
-from bisect import bisect_left
-from collections.abc import Iterator
-from itertools import chain, pairwise
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstream._wording import counted
 from recstream.convert._classes.ids import Classes, are_ids
+from recstream.convert._classes.names import Edit, clean
+from recstream.convert._files.explorer import Document
+from recstream.convert._files.finder import Finder
 from recstream.convert._files.listing import natural
-from recstream.convert._files.scan import IMAGE_SUFFIX, Scan
-from recstream.convert._files.text import class_name, lines
+from recstream.convert._files.matching import IMAGE_SUFFIX
+from recstream.convert._files.scan import Scan
+from recstream.convert._files.text import lines, one_column
 from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
+_AFTER_CELL, _AFTER_WORD = re.compile(r"\s*[\t;,]\s*"), re.compile(r"\s+")
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
 _NUMBER = re.compile(r"[0-9]{1,18}")
+# As in Kaggle's LOC_val_solution.csv: the synset again before each box.
+_WITH_BOXES = re.compile(r"(n[0-9]{8})(?: -?[0-9]+){4}(?: \1(?: -?[0-9]+){4})*")
+
+_Line = tuple[int, str]
 
 
-def read_ground_truth(
-    path: Path, scan: Scan, classes: Classes | None, start: int, synsets: bool = False
-) -> tuple[Classes, NDArray[np.int64]]:
-    """The classes, and the id of each image in `scan.names`.
+@dataclass
+class GroundTruth:
+    """With `needs_synsets` it may give its classes by number only if `synsets` has theirs."""
 
-    Either every line is a class, and they follow the sorted file names, or every line is a file
-    name and then its class.
-    """
-    content = lines(path)
-    first = next(content, None)
-    if first is None:
-        raise _miscount(path, 0, scan)
-    named = _NAMED_LINE.fullmatch(first[1]) is not None
-    pairs = (_by_name if named else _by_position)(path, chain([first], content), scan)
+    path: Document
+    needs_synsets: bool = False
+    synsets: Mapping[str, str] | None = None
+    has_boxes: bool = False  # which `read` finds out
 
-    # The file may be a pipe, so it is read once. Until the classes are known, each image holds
-    # the number of the first line with its class.
-    first_lines: dict[str, int] = {}
-    marks = array("q", [0]) * len(scan.names)
-    for number, image, name in pairs:
-        marks[image] = first_lines.setdefault(name.replace("\xa0", " "), number)
+    def read(
+        self, scan: Scan, classes: Classes | None, start: int, edit: Edit
+    ) -> tuple[Classes, NDArray[np.int64]]:
+        """The classes, and the id of each image in `scan.names`.
 
-    for name, number in first_lines.items():
-        if _FILE_NAME.search(name):
+        Either every line is a class, and they follow the sorted file names, or every line but a
+        heading is a file's name and then its class.
+        """
+        path, finder, content = self.path, Finder(scan), lines(self.path)
+        if not (first := list(islice(content, 2))):
+            raise _miscount(path, 0, scan)
+        are_named = [_named(line, finder) is not None for _, line in first]
+        if any(are_named):
+            pairs = _by_name(path, chain(first[not are_named[0] :], content), scan, finder)
+        else:
+            pairs = _by_position(path, chain(first, content), scan)
+
+        # The file may be a pipe, so it is read once. Until the classes are known, each image holds
+        # the number of the first line with its class.
+        first_lines: dict[str, int] = {}
+        marks = array("q", [0]) * len(scan.names)
+        for number, image, name in pairs:
+            marks[image] = first_lines.setdefault(self._class_in(name, number), number)
+        self._require_classes(first_lines, classes)
+        classes = classes or Classes.found(first_lines, start, edit)
+        ids = np.array(_ids(path, first_lines, classes), np.int64)
+        return classes, ids[np.searchsorted(list(first_lines.values()), marks)]
+
+    def _class_in(self, text: str, number: int) -> str:
+        name = clean(text)
+        if boxes := _WITH_BOXES.fullmatch(name):
+            self.has_boxes = True
+            return boxes[1]
+        if self.synsets and name.isdecimal() and name not in self.synsets:
+            raise SourceError(f"{self.path}, line {number}: the devkit has no class {name}")
+        return self.synsets.get(name, name) if self.synsets else name
+
+    def _require_classes(self, first_lines: dict[str, int], classes: Classes | None) -> None:
+        for name, number in first_lines.items():
+            if _FILE_NAME.search(name):
+                raise SourceError(
+                    f"{self.path}, line {number}: expected a class, but found {name!r}. "
+                    "A file's name goes first, without quotes, and its class after it"
+                )
+            one_column(name, self.path, number)
+        if self.needs_synsets and are_ids(first_lines, classes.unedited if classes else ()):
             raise SourceError(
-                f"{path}, line {number}: expected a class, but found {name!r}. "
-                "A file's name goes first, without quotes, and its class after it"
+                f"{self.path} has numbers, but needs a synset such as n01440764 on each line. "
+                "Tools number ImageNet's classes in different orders, and the devkit's is not the "
+                "sorted one. For its list, give the whole devkit"
             )
-        class_name(name, path, number)
-    if synsets and are_ids(first_lines, classes.ids if classes else ()):
-        raise SourceError(
-            f"{path} has numbers, but needs a synset such as n01440764 on each line. Tools number "
-            "ImageNet's classes in different orders, and the devkit's is not the sorted one"
-        )
-    classes = classes or Classes.found(first_lines, start)
-    ids = np.array(_ids(path, first_lines, classes), np.int64)
-    return classes, ids[np.searchsorted(list(first_lines.values()), marks)]
+
+
+def _named(line: str, finder: Finder) -> tuple[str, str] | None:
+    """The file's name and the class, if the line has both. A name needs no suffix."""
+    if match := _NAMED_LINE.fullmatch(line):
+        return match[1], match[2]
+    for separator in (_AFTER_CELL, _AFTER_WORD):
+        name, *rest = separator.split(line, maxsplit=1)
+        if rest and finder.number_of(name) is not None:
+            return name, rest[0]
+    return None
 
 
 def _by_position(
-    path: Path, content: Iterator[tuple[int, str]], scan: Scan
+    path: Document, content: Iterator[_Line], scan: Scan
 ) -> Iterator[tuple[int, int, str]]:
     count = 0
     for count, (number, line) in enumerate(content, 1):
@@ -92,42 +134,45 @@ def _out_of_numeric_order(before: str, after: str) -> bool:
 
 
 def _by_name(
-    path: Path, content: Iterator[tuple[int, str]], scan: Scan
+    path: Document, content: Iterator[_Line], scan: Scan, finder: Finder
 ) -> Iterator[tuple[int, int, str]]:
     seen = bytearray(len(scan.names))
     for number, line in content:
         place = f"{path}, line {number}"
-        match = _NAMED_LINE.fullmatch(line)
-        if match is None:
-            raise SourceError(f"{place}: expected a file name and a class, but found {line!r}")
-        file = match[1].encode()
-        image = bisect_left(scan.names, file)
-        if image == len(scan.names) or scan.names[image] != file:
-            raise SourceError(f"{place}: there is no image {match[1]!r} in {scan.root}")
+        if (named := _named(line, finder)) is None:
+            raise SourceError(
+                f"{place}: expected a file name and a class, but found {line!r}, which starts with "
+                f"no image of {scan.root}"
+            )
+        if (image := finder.number_of(named[0])) is None:
+            raise SourceError(f"{place}: there is no image {named[0]!r} in {scan.root}")
         if seen[image]:
-            raise SourceError(f"{place}: {match[1]} already has a class")
+            raise SourceError(f"{place}: {named[0]} already has a class")
         seen[image] = True
-        yield number, image, match[2]
+        yield number, image, named[1]
     if not all(seen):
         missing = scan.names.text(seen.index(False))
         raise _miscount(path, sum(seen), scan, f"There is no line for {missing}")
 
 
-def _ids(path: Path, first_lines: dict[str, int], classes: Classes) -> list[int]:
+def _ids(path: Document, first_lines: dict[str, int], classes: Classes) -> list[int]:
     """The id of each distinct class in the file. They are all names, or else all ids."""
-    as_ids, known = are_ids(first_lines, classes.ids), set(classes.ids.values())
+    as_ids = are_ids(first_lines, [*classes.unedited, *classes.ids])
+    by_id = {id_: name for name, id_ in classes.unedited.items()}
     ids = []
     for name, number in first_lines.items():
         place = f"{path}, line {number}"
-        id_ = int(name) if as_ids else classes.require(name, place)
-        if as_ids and id_ not in known:
-            raise classes.unknown_id(id_, place)
-        ids.append(id_)
+        if as_ids and int(name) not in by_id:
+            raise classes.unknown_id(int(name), place)
+        ids.append(classes.require(by_id[int(name)] if as_ids else name, place))
     return ids
 
 
 def _miscount(
-    path: Path, count: int, scan: Scan, advice: str = "It needs one for each image, and no heading"
+    path: Document,
+    count: int,
+    scan: Scan,
+    advice: str = "It needs one for each image, and no heading",
 ) -> SourceError:
     return SourceError(
         f"{scan.root} has {counted(len(scan.names), 'image')}, but {path} has "

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from recstream._fields.box_forms import LAYOUTS
+from recstream._fields.box_forms import LAYOUTS, ROTATED
 from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import Corners
@@ -39,7 +39,7 @@ class BoxTable:
 
     def __init__(self, table: Table, layout: Layout, finder: Finder, only_class: str) -> None:
         assert layout.file
-        self.annotations = Annotations(finder.root, Path(table.file_of(0).path).parent)
+        self.annotations = Annotations(finder.tree, Path(table.file_of(0).path).parent)
         self._table, self._layout, self._finder = table, layout, finder
         self._file_column, self._only_class = layout.file, only_class
         own = [layout.annotations] if layout.annotations else [layout.label, *layout.box]
@@ -170,6 +170,8 @@ def _four(cell: Any, column: str) -> list[Any]:
         text = cell.strip().strip("[]()").strip()
         is_absent = text.lower() in ABSENT or text.lower() == "nan"
         items = [] if is_absent else re.split(";" if ";" in text else r"\s*,\s*|\s+", text)
+    if isinstance(items, list) and len(items) == 5:
+        raise ValueError(f"{preview(cell)} in column {column!r} has five numbers; {ROTATED}")
     if not isinstance(items, list) or len(items) not in (0, 4):
         raise ValueError(
             f"{preview(cell)} in column {column!r} is not one box; write four numbers, as in "

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from recstream.convert._classes.ids import plain
-from recstream.convert._files.scan import IMAGE_SUFFIX
+from recstream.convert._classes.names import clean
+from recstream.convert._files.matching import IMAGE_SUFFIX
 
 if TYPE_CHECKING:
     from recstream.convert._table.reading.table import Table
@@ -37,7 +37,7 @@ def cell_text(cell: Any) -> str:
 
 def class_text(cell: Any) -> str:
     """Unlike files, classes do not differ by how their accents and spaces are spelled."""
-    return plain(cell_text(cell))
+    return clean(cell_text(cell))
 
 
 def is_image_name(cell: object) -> bool:

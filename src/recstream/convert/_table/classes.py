@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from recstream._message import LABELS
 from recstream.convert._classes.ids import Classes, are_ids
+from recstream.convert._classes.names import Edit
 from recstream.convert._table.cells import ABSENT, is_number, number
 
 _MISSING = ABSENT | {"nan"}
@@ -21,7 +22,7 @@ class TableClasses(Classes):
     """
 
     def __init__(
-        self, path: str, cells: Collection[str], given: Classes | None, start: int
+        self, path: str, cells: Collection[str], given: Classes | None, start: int, edit: Edit
     ) -> None:
         filled = [cell for cell in cells if cell.lower() not in _MISSING]
         self._is_numeric = bool(filled) and all(map(is_number, filled))
@@ -29,14 +30,12 @@ class TableClasses(Classes):
             self._names = {cell: _WHOLE.sub(r"\1", cell) for cell in filled}
         else:
             self._names = {cell: cell for cell in cells if cell}
-        classes = given or _numbered(set(self._names.values()), start)
-        super().__init__(classes.ids, classes.origin)
-        self.label_map, self.lacking = classes.label_map, classes.lacking
+        classes = given or _numbered(set(self._names.values()), start, edit)
+        vars(self).update(vars(classes))
         self.notes = self._read_as_ids(path) if given else self._moved()
 
     def find(self, name: str) -> int | None:
-        id_ = super().find(name)
-        return super().find(self._names.get(name, name)) if id_ is None else id_
+        return super().find(name if name in self.unedited else self._names.get(name, name))
 
     def why_unknown(self, name: str) -> str:
         if self._is_numeric and name.lower() in _MISSING:
@@ -44,10 +43,13 @@ class TableClasses(Classes):
         return super().why_unknown(name)
 
     def _read_as_ids(self, path: str) -> list[str]:
-        names, known = self._names, (_WHOLE.sub(r"\1", name) for name in self.ids)
+        names, known = (
+            self._names,
+            (_WHOLE.sub(r"\1", name) for name in [*self.unedited, *self.ids]),
+        )
         if not names or not are_ids(names.values(), known):
             return []
-        by_id = {id_: name for name, id_ in self.ids.items()}
+        by_id = {id_: name for name, id_ in self.unedited.items()}
         ids = {cell: int(name) for cell, name in names.items()}
         if unknown := set(ids.values()) - set(by_id):
             # Not a bad input: if the ids are off by one, every other row is wrong too.
@@ -66,10 +68,10 @@ class TableClasses(Classes):
         return []
 
 
-def _numbered(names: set[str], start: int) -> Classes:
+def _numbered(names: set[str], start: int, edit: Edit) -> Classes:
     """Whole numbers keep their ids, so that a split may lack one, or all move up to `start`."""
     if not names or not all(map(_OWN_ID.fullmatch, names)):
-        return Classes.found(names, start)
+        return Classes.found(names, start, edit)
     ids = sorted(map(int, names))
     shift = max(0, start - ids[0])
-    return Classes({str(id_): id_ + shift for id_ in ids}, "the table")
+    return Classes({str(id_): id_ + shift for id_ in ids}, "the table", edit)

@@ -16,7 +16,7 @@ from recstream.convert._table.stated import Columns, Stated
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from recstream.convert._keywords import WithImages
+    from recstream.convert._keywords import WithImagesAndClasses
 
 
 def table(
@@ -28,8 +28,9 @@ def table(
     label_start: int | None = None,
     column: Columns | None = None,
     box_layout: Literal["xyxy", "yxyx", "xywh", "cxcywh"] | None = None,
+    normalized: bool = False,
     pixels: tuple[int, int] | None = None,
-    **options: Unpack[WithImages],
+    **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
     """Writes the table `src` as the dataset `out`. Its columns decide how:
 
@@ -47,6 +48,7 @@ def table(
 
     `column` says which column has the role "file", "class" or "box", as `{"class": "breed"}` or
     "class=breed" does. A box is one column or four, and `box_layout` says what its numbers are.
+    `normalized` says that they are fractions of the image, and not pixels.
     With `pixels`, a (height, width), the numbered columns of each row are an image.
 
     `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
@@ -63,8 +65,8 @@ def table(
     from recstream.convert._table.reading.web import is_url
     from recstream.convert._table.sources import Listing
 
-    request = Request.parse("table", out, options)
-    stated = Stated.parse(column, box_layout, pixels)
+    request = Request.parse("table", out, options, has_classes=True)
+    stated = Stated.parse(column, box_layout, pixels, bool(normalized))
     with Files(request.out) as keeper:
         with unchanged(files := keeper.at(src)):
             stored = [f.path for f in files if not is_url(f.path)]

@@ -12,7 +12,9 @@ import numpy as np
 from recstream import Image, RecordError, RecordWriter
 from recstream._formats.base import Format
 from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.names import Edit
 from recstream.convert._engine import Indexes, each
+from recstream.convert._files.explorer import File
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.listing import Names, repeats
 from recstream.convert._images.classification import Classification, Labelled
@@ -34,6 +36,7 @@ class LabelTable(Classification):
         finder: Finder,
         classes: Classes | None,
         start: int,
+        edit: Edit,
         format: Format,
         image: Image,
     ) -> None:
@@ -54,7 +57,7 @@ class LabelTable(Classification):
             self._lines.append(row.line)
             numbers.append(met.setdefault(label, len(met)))
         self._problems = finder.settle(Path(table.name), self._files) | self._problems
-        classes = TableClasses(table.path, met, classes, start)
+        classes = TableClasses(table.path, met, classes, start, edit)
         self.notes = table.notes() + finder.notes() + classes.notes
         if not classes.ids:
             raise SourceError(f"{table.path} has no class in its column {class_column!r}")
@@ -67,21 +70,23 @@ class LabelTable(Classification):
             self._problems.setdefault(index, unknown[numbers[index]])
         ids = np.array([classes.find(name) or 0 for name in met], np.int64)
         labels = ids[np.asarray(numbers)]
-        listed = Labelled(finder.root, self._files, range(len(labels)), classes, labels)
+        listed = Labelled(finder.tree, self._files, range(len(labels)), classes, labels)
         super().__init__(listed, format, image)
         self.columns = table.columns(table.names)
         self.listing_findings = _repeated(table, self._files, self._lines, self._problems)
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        writer.write_many(each(chunks), self.record)
+        self.files.feed(writer, each(chunks), self.record)
 
-    def record(self, index: int) -> dict[str, Any]:
+    def record(self, index: int, file: File) -> dict[str, Any]:
         if index in self._problems:
             raise self._error(index)
-        return super().record(index)
+        return super().record(index, file)
 
     def known_errors(self) -> Iterator[RecordError]:
-        return map(self._error, sorted(self._problems))
+        return (
+            self._error(n) for n in sorted(self._problems) if self.wanted is None or self.wanted[n]
+        )
 
     def _error(self, index: int) -> RecordError:
         return self._table.bad_input(self._lines[index], self._problems[index])

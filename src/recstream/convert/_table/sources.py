@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from recstream._fields.boxes import SIDES
 from recstream._message import Option, spelled
+from recstream._writer.caller import warner
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, Source, use_a_format
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.paths import PathLike
+from recstream.convert._files.scan import Scan
 from recstream.convert._report import some
 from recstream.convert._table.boxes import BoxTable
 from recstream.convert._table.cells import is_image_name
@@ -31,6 +34,7 @@ _NO_TASK = (
     "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key; "
     + _STATE_A_TASK
 )
+_ANGLE = re.compile(r"rotation|angle|theta", re.IGNORECASE)
 _ONLY_CLASS = "object"
 _SAMPLE_OF_IMAGES = 16
 
@@ -63,7 +67,8 @@ class Listing:
         roles = set(self._stated.names) - (
             {"class"} if self._typed and self._typed.label else set()
         )
-        given = {"column": roles or None, "box_layout": self._stated.box_layout}
+        given: dict[str, object] = {"column": roles or None, "box_layout": self._stated.box_layout}
+        given["normalized"] = self._stated.normalized or None
         options = {**given, "labels": self._labels, "label_start": self._start}
         for option, value in (
             options | ({} if has_images else self._request.image.given())
@@ -87,12 +92,15 @@ class Listing:
     def with_files(self, images: PathLike) -> Source:
         if self._stated.pixels:
             raise UsageError(spelled("{pixels} is for a table with no files; drop {images=DIR}"))
-        finder = Finder(images)
+        finder = Finder(Scan(self._request.tree(images)))
         if self._typed and self._typed.has_images and "file" not in self._stated.names:
             self._typed.finder = finder
+            finder.set_aside()
             return self.without_files()
         layout = self._layout(self._table.names)
         layout.require_roles()
+        if self._stated.normalized and not layout.has_boxes:
+            raise UsageError(Option("normalized", True) + " is for boxes; pass " + STATE_BOXES)
         if layout.has_boxes:
             source = self._of_boxes(layout, finder)
         elif layout.is_labels:
@@ -129,7 +137,15 @@ class Listing:
             problem = next(iter(boxes.annotations.errors.values()), "no row has a box")
             raise SourceError(f"{table.path} has no classes: {problem}")
         first_id = 1 if self._start is None else self._start
-        classes = TableClasses(table.path, boxes.annotations.class_names, given, first_id)
+        classes = TableClasses(
+            table.path, boxes.annotations.class_names, given, first_id, self._request.edit
+        )
+        boxes.annotations.normalized = self._stated.normalized
+        if angle := next((name for name in table.names if _ANGLE.fullmatch(name)), None):
+            warner()(
+                f"column {angle!r} is not used. If it rotates the boxes, they are stored in the "
+                "wrong place; give the upright boxes that enclose them"
+            )
         source = Detection(boxes.annotations, classes, self._request, notes + classes.notes)
         source.columns = table.columns(table.names, boxes.rows)
         return source
@@ -139,7 +155,15 @@ class Listing:
         format, given = self._format, self._request.classes(self._labels, self._start)
         image = self._request.image.field(format, format.conventions.described)
         source = LabelTable(
-            self._table, layout.file, layout.label, finder, given, self._start or 0, format, image
+            self._table,
+            layout.file,
+            layout.label,
+            finder,
+            given,
+            self._start or 0,
+            self._request.edit,
+            format,
+            image,
         )
         left_out = self._left_out([layout.file, layout.label])
         names = self._table.names
@@ -153,6 +177,7 @@ class Listing:
         self._refuse_labels()
         format, keys = self._format, self._format.conventions
         image = self._request.image.field(format, keys.described)
+        finder.set_aside()
         source = ColumnTable(
             self._table,
             lambda name: self._part(name) if name != layout.file or format.holds("str") else None,
@@ -172,7 +197,9 @@ class Listing:
         parts: list[Part] = [Pixels(format.conventions.image, columns, shape, image)]
         if layout.label:
             given = self._request.classes(self._labels, self._start)
-            parts.append(NamedClasses(layout.label, self._table, format, given, self._start or 0))
+            parts.append(
+                NamedClasses(layout.label, self._table, self._request, given, self._start or 0)
+            )
         else:
             self._refuse_labels()
         used = {*columns, layout.label}

@@ -1,4 +1,4 @@
-"""The options `column`, `box_layout` and `pixels`, as the user gives them."""
+"""The options `column`, `box_layout`, `pixels` and `normalized`, as the user gives them."""
 
 from __future__ import annotations
 
@@ -29,11 +29,16 @@ class Stated:
     names: dict[str, list[str]]
     box_layout: str | None
     pixels: tuple[int, int] | None
+    normalized: bool
 
     @classmethod
-    def parse(cls, column: Columns | None, box_layout: str | None, pixels: Any) -> Stated:
+    def parse(
+        cls, column: Columns | None, box_layout: str | None, pixels: Any, normalized: bool
+    ) -> Stated:
         layout = None if box_layout is None else choice("box_layout", box_layout, LAYOUTS)
-        stated = cls(_by_role(column or {}), layout, None if pixels is None else _size(pixels))
+        stated = cls(
+            _by_role(column or {}), layout, None if pixels is None else _size(pixels), normalized
+        )
         if stated.pixels and (stated.has_boxes or "file" in stated.names):
             raise UsageError(Option("pixels") + " is for a table with no files and no boxes")
         return stated

@@ -17,6 +17,7 @@ from recstream._wording import counted
 from recstream.convert._engine import Origin, Output, Request
 from recstream.convert._engine.neighbours import refuse_to_replace
 from recstream.convert._files.digests import sampled_digest
+from recstream.convert._files.explorer import Tree
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
 from recstream.convert._files.scan import Kind, Scan
 from recstream.convert._report import EXAMPLES, Tally
@@ -118,7 +119,7 @@ class Listing:
                     f"{out.path} is inside {folder}, and would be taken for its text; write "
                     "elsewhere"
                 )
-        scan = Scan(folder, kind=_IN_A_FOLDER)
+        scan = Scan(Tree(folder), _IN_A_FOLDER)
         if not scan.names:
             raise scan.nothing_found(f"For other names, give a glob such as '{folder}/**/*.md'")
         for reason, found in scan.ignored.items():

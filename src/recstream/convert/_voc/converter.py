@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,18 +9,19 @@ from recstream._message import spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._engine import Request, run
-from recstream.convert._files.paths import PathLike, absolute
-from recstream.convert._files.scan import Scan
+from recstream.convert._files.explorer import Explorer
+from recstream.convert._files.paths import PathLike
+from recstream.convert._files.scan import IMAGES, XML, Scan
+from recstream.convert._files.split import find_split, read_split
 from recstream.convert._files.stamps import unchanged
 from recstream.convert._report import Reports
 from recstream.convert._voc.listing import VocListing
-from recstream.convert._voc.split import find_split, read_split
 from recstream.errors import SourceError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from recstream.convert._keywords import WithImages
+    from recstream.convert._keywords import WithImagesAndClasses
 
 _FIRST_LABEL = 1
 _MARKED = "every image in the split's list is written, whether it is marked 1, 0 or -1"
@@ -33,15 +33,17 @@ def voc(
     *,
     images: PathLike | None = None,
     split: PathLike | None = None,
+    normalized: bool = False,
     labels: Labels | None = None,
     label_start: int | None = None,
-    **options: Unpack[WithImages],
+    **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
     """Writes the Pascal VOC annotations under `src`, with their images, as the dataset `out`.
 
     `src` is a VOC root, with `Annotations` and `JPEGImages`, or a folder of XML files. Their
     images lie beside them, or in `images`. `split` keeps those that a list names: it is the
-    list's name in `ImageSets/Main`, such as "train", or its path.
+    list's name in `ImageSets/Main`, such as "train", or its path. `normalized` says that
+    coordinates are fractions of the image, and not pixels.
 
     `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
     on each line or a label map. Without it they are the names in all the XML files, of any split,
@@ -53,49 +55,56 @@ def voc(
 
     `options` are those that converters share; see `help(recstream.convert)`.
     """
-    request = Request.parse("voc", out, options)
+    request = Request.parse("voc", out, options, has_classes=True)
     classes = request.classes(labels, label_start, _FIRST_LABEL)
-    root = absolute(src)
-    xml, pictures = _scans(root, None if images is None else absolute(images))
+    explorer = request.explorer
+    root = explorer.root(src)
+    xml, pictures = _scans(explorer, root, None if images is None else explorer.root(images))
     members = None
     if split is not None:
-        with unchanged(path := find_split(split, root)):
-            members = read_split(path, xml.names)
+        with unchanged(path := find_split(split, explorer, root, "Main")):
+            members = read_split(path, xml.names, "XML file")
     listing = VocListing(root, xml, pictures, members, all_classes=classes is None)
     annotations = listing.annotations
+    annotations.normalized = normalized
     if not listing.class_names and classes is None and annotations.errors:
         index, reason = next(iter(annotations.errors.items()))
         raise SourceError(f"{root / annotations.origin(index)}: {reason}")
     start = _FIRST_LABEL if label_start is None else label_start
-    classes = classes or Classes.found(listing.class_names, start)
+    classes = classes or Classes.found(listing.class_names, start, request.edit)
     notes = listing.notes + ([_MARKED] if members and members.marked else [])
     source = Detection(annotations, classes, request, notes)
     source.ignored = {**xml.ignored, **pictures.ignored} if xml.root != root else pictures.ignored
     return run(source, request)
 
 
-def _scans(src: Path, images: Path | None) -> tuple[Scan, Scan]:
+def _scans(explorer: Explorer, src: Path, images: Path | None) -> tuple[Scan, Scan]:
     """The XML files and the images."""
-    folder = _child(src, "annotations")
-    if folder is None:
-        roots = sorted(src.glob("*/Annotations")) or sorted(src.glob("*/*/Annotations"))
-        if roots and not any(src.glob("*.xml")):
-            raise SourceError(f"{src} is not a VOC root. Did you mean {roots[0].parent}?")
-    xml = Scan(folder or src, xml=True, mixed=True)
+    folder = explorer.child(src, "annotations")
+    if folder is None and (deeper := _root_below(explorer, src)):
+        raise SourceError(f"{src} is not a VOC root. Did you mean {deeper}?")
+    xml = Scan(explorer.tree(folder or src), XML, IMAGES)
     if not xml.names:
-        is_in_a_root = folder is None and os.path.isdir(src.parent / "Annotations")
+        is_in_a_root = folder is None and explorer.is_folder(src.parent / "Annotations")
         raise xml.nothing_found(f"Did you mean {src.parent}?" if is_in_a_root else "")
     if images is None and folder is not None:
-        images = _child(src, "jpegimages") or _child(src, "images")
-    pictures = Scan(images or src, mixed=True)
+        images = explorer.child(src, "jpegimages", "images")
+    pictures = Scan(explorer.tree(images or src), beside=XML)
     if not pictures.names:
-        is_in_a_root = src.name == "Annotations" and os.path.isdir(src.parent / "JPEGImages")
+        is_in_a_root = src.name == "Annotations" and explorer.is_folder(src.parent / "JPEGImages")
         or_the_root = f", or convert {src.parent}" if is_in_a_root and images is None else ""
         raise pictures.nothing_found(spelled("Give their folder with {images=DIR}") + or_the_root)
+    xml.tree.set_aside(xml.names)
     return xml, pictures
 
 
-def _child(folder: Path, name: str) -> Path | None:
-    """The folder in `folder` with that name, in any letter case."""
-    found = [child for child in os.listdir(folder) if child.lower() == name]
-    return next((folder / child for child in sorted(found) if (folder / child).is_dir()), None)
+def _root_below(explorer: Explorer, src: Path) -> Path | None:
+    """One or two folders down, unless `src` has XML files of its own."""
+    if any(XML.pattern.search(name) for name, _ in explorer.tree(src).entries(b"")):
+        return None
+    folders = [src]
+    for _ in range(2):
+        folders = [child for folder in folders for child in explorer.folders_in(folder)]
+        if roots := [each for each in folders if explorer.is_folder(each / "Annotations")]:
+            return roots[0]
+    return None

@@ -11,11 +11,12 @@ import numpy as np
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import NO_BOX
 from recstream.convert._boxes.voc_xml import Annotation, Malformed, read_annotation
-from recstream.convert._files.pairing import UNPAIRED, Folders, none_paired, paired, stem
+from recstream.convert._files.matching import file_key
+from recstream.convert._files.pairing import UNPAIRED, none_paired, paired_by_folder
 from recstream.convert._files.scan import Scan
+from recstream.convert._files.split import Split
 from recstream.convert._files.stamps import Stamps
 from recstream.convert._report import Finding, some
-from recstream.convert._voc.split import Split
 from recstream.errors import SourceError
 
 _EXTRA = {"difficult": "int64", "truncated": "int64", "view": "bytes"}
@@ -35,17 +36,12 @@ class VocListing:
     def __init__(
         self, src: Path, xml: Scan, images: Scan, split: Split | None, all_classes: bool
     ) -> None:
-        self.annotations = Annotations(images.root, src, _EXTRA)
+        self.annotations = Annotations(images.tree, src, _EXTRA)
         self.class_names: set[str] = set()
         self._xml, self._images = xml, images
         self._folder = xml.root.relative_to(src)
-        pairs = paired(images.names, xml.names)
-        found = np.flatnonzero(pairs != UNPAIRED).tolist()
-        self._folders = Folders((xml.names[pairs[n]], images.names[n]) for n in found)
-        for n in found:
-            if not self._folders.agree(xml.names[pairs[n]], images.names[n]):
-                pairs[n] = UNPAIRED
-        self.notes = self._folders.notes()
+        pairs, self._folders = paired_by_folder(images.names, xml.names)
+        self.notes = self._folders.notes("XML files")
         self._unused = pairs == UNPAIRED
         self._image_of = np.full(len(xml.names), UNPAIRED, np.int32)
         self._image_of[pairs[~self._unused]] = np.flatnonzero(~self._unused)
@@ -71,7 +67,7 @@ class VocListing:
         name, findings = self._xml.names.text(index), self.annotations.findings
         file = (self._folder / name).as_posix()
         try:
-            annotation = read_annotation(self._xml.root / name)
+            annotation = read_annotation(self._xml.tree.document(self._xml.names[index]))
         except Malformed as problem:
             if wanted:
                 self._reject(file, str(problem))
@@ -97,7 +93,7 @@ class VocListing:
         for number, box in enumerate(annotation.objects, 1):
             if box.corners and box.name:
                 extra = box.difficult, box.truncated, box.pose.encode()
-                annotations.add_box(added, box.name, box.corners, *extra)
+                annotations.add_box(added, box.name, box.corners, *extra, angle=box.angle)
             else:
                 kind = _NO_CLASS if box.corners else NO_BOX
                 annotations.findings.append(
@@ -118,7 +114,7 @@ class VocListing:
         if len(rivals := self._spare(name, name)) > 1:
             names = some([self._images.names[image] for image in rivals])
             return f"its image could be any of {names}; name one in <filename>, or move the others"
-        reason = f"it has no image: none is named {stem(name)}.*"
+        reason = f"it has no image: none is named {file_key(name, suffix=False, case=True)}.*"
         if annotation.filename and _key(annotation.filename) != _key(name):
             reason += (
                 f", and its <filename> {annotation.filename[:200]} is missing or another file's"
@@ -149,4 +145,4 @@ class VocListing:
 
 
 def _key(name: str) -> str:
-    return stem(name.rpartition("/")[2]).casefold()
+    return file_key(name.rpartition("/")[2], suffix=False)

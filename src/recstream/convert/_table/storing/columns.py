@@ -75,6 +75,7 @@ class ColumnTable(Source):
         of_classes = (p for p in self._parts if isinstance(p, ClassPart) and p.is_counted)
         self._class = next(of_classes, None)
         self.classes = self._class.classes if self._class else None
+        self.wanted = self._class.wanted() if self._class else None
         self.fingerprint, self.origins = table.fingerprint(), table.origins()
 
     def adapt(self, schema: Mapping[str, Any]) -> None:

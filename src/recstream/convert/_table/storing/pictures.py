@@ -13,12 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstream import Image
-from recstream._formats.base import Format
 from recstream._wording import preview
-from recstream.convert._classes.ids import Classes
-from recstream.convert._engine import Strata
+from recstream.convert._classes.ids import DROPPED, Classes
+from recstream.convert._engine import Request, Strata
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.paths import below
 from recstream.convert._images.classification import label_field
 from recstream.convert._table.cells import cell_text, class_text, is_number, number
 from recstream.convert._table.classes import TableClasses
@@ -54,13 +52,13 @@ class NamedImages(Part):
         for row, name in enumerate(map(cell_text, listed(batch.cells(self._column)))):
             nameless = "", f"column {self._column!r} names no file; fill it in"
             file, problem = self._finder.find(name) if name else nameless
-            paths.append(os.fsencode(below(self._finder.root, file)))
+            paths.append(os.fsencode(file))
             if problem:
                 problems.setdefault(row, problem)
         return pa.array(paths, pa.binary())
 
     def for_writer(self, values: pa.Array) -> Any:
-        return list(map(os.fsdecode, values.to_pylist()))
+        return list(map(self._finder.tree.file, values.to_pylist()))
 
 
 class Pixels(Part):
@@ -115,7 +113,11 @@ class ClassPart(Part):
 
     def strata(self) -> Strata:
         names = {id_: name for name, id_ in self.classes.ids.items()}
-        return Strata(np.asarray(self._ids), {-1: "", **names})
+        return Strata(np.asarray(self._ids), {-1: "", DROPPED: "", **names})
+
+    def wanted(self) -> Mask | None:
+        wanted: Mask = np.asarray(self._ids, np.int64) != DROPPED
+        return None if wanted.all() else wanted
 
     def counts(self, rows: Mask) -> Mapping[int, int]:
         ids, counts = np.unique(np.asarray(self._ids)[rows], return_counts=True)
@@ -128,10 +130,11 @@ class NamedClasses(ClassPart):
     is_exact = True
 
     def __init__(
-        self, column: str, table: Table, format: Format, given: Classes | None, start: int
+        self, column: str, table: Table, request: Request, given: Classes | None, start: int
     ) -> None:
-        super().__init__(format.conventions.label)
-        self._column, self._table, self._format = column, table, format
+        super().__init__(request.format.conventions.label)
+        self._column, self._table, self._format = column, table, request.format
+        self._edit = request.edit
         self._given, self._start = given, start
         self._met: dict[str, int] = {}
 
@@ -139,7 +142,9 @@ class NamedClasses(ClassPart):
         self._ids.frombytes(self._numbers(batch).astype(np.intc).tobytes())
 
     def settle(self, rows: int) -> list[str]:
-        self.classes = classes = TableClasses(self._table.path, self._met, self._given, self._start)
+        self.classes = classes = TableClasses(
+            self._table.path, self._met, self._given, self._start, self._edit
+        )
         if not classes.ids:
             raise SourceError(f"{self._table.path} has no class in its column {self._column!r}")
         self.entry = label_field(classes.ids, self._format)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from recstream import Array, Optional
 from recstream._failures import BadValue
@@ -17,10 +19,9 @@ from recstream._fields.arrow import opened, require_shallow
 from recstream._fields.hugging_face import Feature
 from recstream._fields.schema import Schema
 from recstream._message import Option, message_of, spelled
-from recstream.convert._classes.ids import Classes
+from recstream.convert._classes.ids import NO_EDIT, Classes
 from recstream.convert._engine import Request
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.paths import below
 from recstream.convert._images.classification import label_field
 from recstream.convert._report import some
 from recstream.convert._table.reading.rows import Batch, as_mask
@@ -92,6 +93,7 @@ class TypedColumn(Part):
         super().__init__(name)
         self.type = own
         self._table, self._format, self._images = table, request.format, request.image
+        self._edit = request.edit
         self._is_json = self._has_nan = self._refuses_nulls = False
 
     def see(self, batch: Batch) -> None:
@@ -202,15 +204,26 @@ class Files(TypedColumn):
             problem: str | None = f"column {self.key!r} has only the path {paths[row]!r}; " + cure
             if self.finder and paths[row]:
                 file, problem = self.finder.find(paths[row])
-                paths[row] = below(self.finder.root, file)
+                paths[row] = file
             if problem:
                 problems.setdefault(row, problem)
         members = [data, pa.array(paths, pa.string())]
         return pa.StructArray.from_arrays(members, ["bytes", "path"], mask=cells.is_null())
 
+    def for_writer(self, values: pa.Array) -> Any:
+        if not (self.type.unstored and self.finder):
+            return super().for_writer(values)
+        file = self.finder.tree.file
+        return [
+            cell and (file(os.fsencode(cell["path"])) if cell["bytes"] is None else cell["bytes"])
+            for cell in values.to_pylist()
+        ]
+
 
 class Labels(TypedColumn, ClassPart):
     """Hugging Face's class labels, among which -1 stands for none."""
+
+    _new_ids: NDArray[np.int64] | None = None  # by the table's, if the user edits the classes
 
     def see(self, batch: Batch) -> None:
         super().see(batch)
@@ -220,12 +233,24 @@ class Labels(TypedColumn, ClassPart):
                 np.where(ids < len(self.type.classes), ids, -1).astype("i").tobytes()
             )
 
+    def values(self, batch: Batch, problems: Problems) -> pa.Array:
+        cells = super().values(batch, problems)
+        if self._new_ids is None:
+            return cells
+        old, count = cells.cast(pa.int64()).fill_null(-1).to_numpy(), len(self._new_ids) - 1
+        new = np.where(old < count, self._new_ids[np.minimum(old, count)], 2**62)  # no class's
+        return pa.array(new, mask=old < 0)
+
     def _cells(self, batch: Batch) -> pa.Array:
         cells = super()._cells(batch)
         return pc.if_else(pc.less(cells, 0), pa.scalar(None, cells.type), cells)
 
     def _settle_entry(self) -> list[str]:
-        self.classes = Classes(self.type.classes, "the table")
+        edit = self._edit if self.is_counted else NO_EDIT
+        self.classes = Classes(self.type.classes, "the table", edit)
+        if edit:
+            self._new_ids = np.array([*map(self.classes.find, self.type.classes), -1], np.int64)
+            self._ids = self._new_ids[np.asarray(self._ids)]
         self.entry = label_field(self.classes.ids, self._format)
         return []
 

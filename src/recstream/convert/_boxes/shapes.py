@@ -1,0 +1,127 @@
+"""The masks and keypoints of a source's boxes. They wait in a temporary file, as JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
+
+import numpy as np
+
+from recstream._core.crc import crc32c
+from recstream._failures import BadValue
+from recstream._fields.keypoints import Points, points_of
+from recstream._fields.outline import Outline
+from recstream._images.picture import check_size
+from recstream.convert._boxes.placing import Corners, Size, same_aspect, turned
+
+NOWHERE = -1  # in place of an offset
+
+_NO_MASK = "boxes with no mask, which got their box as one"
+_BAD_MASK = "masks that cannot be drawn, replaced by their box"
+_BAD_POINTS = "keypoints that cannot be read, stored as not labelled"
+_HEAD = 8
+
+Fault = tuple[str, str]  # the kind of a finding, and why
+
+
+class Shelf:
+    """Bytes that are put away by one thread, and then fetched by any."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.crc32c = 0
+        self._file, self._size = file, 0
+        self._lock = threading.Lock()
+        weakref.finalize(self, file.close)
+
+    def put(self, data: bytes) -> int:
+        """Returns its offset."""
+        offset, data = self._size, len(data).to_bytes(_HEAD, "little") + data
+        self._size += self._file.write(data)
+        self.crc32c = crc32c(data, self.crc32c)
+        return offset
+
+    def get(self, offset: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset, os.SEEK_SET)
+            return self._file.read(int.from_bytes(self._file.read(_HEAD), "little"))
+
+
+@dataclass
+class Shapes:
+    """What is wanted of them. `places` has, for a class with only some of the keypoints, which."""
+
+    shelf: Shelf
+    masks: bool
+    keypoints: int | list[str] | None = None
+    places: Mapping[str, Sequence[int]] = field(default_factory=dict)
+
+    def put(self, mask: str | None, keypoints: str | None) -> int:
+        """Those of a box, each as JSON. Returns their offset."""
+        if mask is None and keypoints is None:
+            return NOWHERE
+        return self.shelf.put(f"{mask or 'null'}\n{keypoints or 'null'}".encode())
+
+    def placed(
+        self, offset: int, name: str, box: Corners, view: View, faults: list[Fault]
+    ) -> list[Any]:
+        """A box's values for `rs.Boxes`. `box` is in fractions of the stored image."""
+        texts = [b"null"] * 2 if offset == NOWHERE else self.shelf.get(offset).rsplit(b"\n", 1)
+        values: list[Any] = (
+            [usable_mask(_parsed(texts[0]), box, view, faults)] if self.masks else []
+        )
+        if self.keypoints:
+            values.append(self._points(texts[1], name, view, faults))
+        return values
+
+    def _points(self, text: bytes, name: str, view: View, faults: list[Fault]) -> Points:
+        count = len(self.keypoints) if isinstance(self.keypoints, list) else self.keypoints or 0
+        points, places = np.zeros((count, 3)), list(self.places.get(name, range(count)))
+        try:
+            own = points_of(_parsed(text), len(places))
+        except BadValue as problem:
+            faults.append((_BAD_POINTS, problem.reason))
+            return points
+        x, y = own[:, :2].T / np.reshape((1, 1) if view.is_normalized else view.drawn[::-1], (2, 1))
+        x, y, _, _ = turned((x, y, x, y), view.orientation)
+        points[places] = np.stack([x * view.stored[1], y * view.stored[0], own[:, 2]], axis=1)
+        return points
+
+
+@dataclass(frozen=True)
+class View:
+    """From the frame in which an image was annotated to the one in which it is stored."""
+
+    drawn: Size
+    is_normalized: bool
+    orientation: int  # as EXIF numbers the turn
+    stored: Size  # but for resizing
+
+
+def usable_mask(value: Any, box: Corners, view: View, faults: list[Fault]) -> Outline:
+    """From polygons or runs. If there are none that can be drawn, it fills the box."""
+    try:
+        outline = Outline.parse(value or [[]], view.is_normalized)
+        if outline.runs is not None or any(map(len, outline.polygons)):
+            size = outline.size or (round(view.drawn[0]), round(view.drawn[1]))
+            check_size(*(min(side, 2**31) for side in size))
+            if not same_aspect(size, view.drawn):
+                raise BadValue(f"its runs are for an image {size[1]} wide and {size[0]} high")
+            outline.on(size)
+            return replace(outline, size=size, is_placed=True, orientation=view.orientation)
+        faults.append((_NO_MASK, ""))
+    except BadValue as problem:
+        faults.append((_BAD_MASK, problem.reason))
+    left, top, right, bottom = box
+    return Outline.parse([[left, top, right, top, right, bottom, left, bottom]], True)
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

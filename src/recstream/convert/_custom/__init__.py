@@ -1,0 +1,1 @@
+"""The converter for any source that a program can list."""

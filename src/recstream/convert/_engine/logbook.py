@@ -1,0 +1,87 @@
+"""What a source learns of its inputs only by loading them. Checkpoints keep it for a resume."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+
+from recstream.convert._report import MOST_LISTED, Finding
+
+_MOST_LISTED_BYTES = 12_000_000
+_MOST_KINDS = 100
+_OTHERS = "findings of further kinds"
+# How the keys of the tallies start.
+_KIND, _CLASS, _LISTED = "kind ", "class ", "listed"
+
+
+class Logbook:
+    """The pool notes inputs in any order. They count once the writer has reached them."""
+
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.next = 0  # the position of the first input that this run loads
+        self.findings: list[Finding] = []
+        self.kinds: Counter[str] = Counter()
+        self.classes: Counter[int] = Counter()
+        self._pending: dict[int, tuple[list[Finding], list[int]]] = {}
+        self._passed = self._saved = 0
+        self._lock = threading.Lock()  # between the caller and the I/O thread
+
+    def restore(self, done: int, tallies: Mapping[str, int], file: bytes) -> None:
+        """After so many inputs. The `file` may have later findings too."""
+        self.next = self._passed = done
+        for key, count in tallies.items():
+            if key.startswith(_KIND):
+                self.kinds[key.removeprefix(_KIND)] = count
+            elif key.startswith(_CLASS):
+                self.classes[int(key.removeprefix(_CLASS))] = count
+        lines = file.splitlines()[: tallies.get(_LISTED, 0)]
+        self.findings = [Finding(**json.loads(line)) for line in lines]
+        self._saved = len(self.findings)
+
+    def note(self, position: int, findings: list[Finding], classes: list[int]) -> None:
+        if findings or classes:
+            self._pending[position] = findings, classes
+
+    def strike(self, position: int) -> None:
+        self._pending.pop(position, None)
+
+    def reach(self, inputs: int) -> None:
+        with self._lock:
+            for position in range(self._passed, inputs):
+                if noted := self._pending.pop(position, None):
+                    self._count(*noted)
+            self._passed = max(self._passed, inputs)
+
+    def _count(self, findings: list[Finding], classes: list[int]) -> None:
+        for id_ in classes:
+            self.classes[id_] += 1
+        for finding in findings:
+            has_room = finding.kind in self.kinds or len(self.kinds) < _MOST_KINDS
+            self.kinds[finding.kind if has_room else _OTHERS] += 1
+            if len(self.findings) < MOST_LISTED:
+                self.findings.append(finding)
+
+    def tallies(self) -> dict[str, int]:
+        kinds = {_KIND + kind: count for kind, count in sorted(self.kinds.items())}
+        classes = {f"{_CLASS}{id_}": count for id_, count in sorted(self.classes.items())}
+        return {**kinds, **classes, _LISTED: min(self.kinds.total(), MOST_LISTED)}
+
+    def save(self, attach: Callable[[str, str], None]) -> None:
+        with self._lock:
+            if self._saved < len(self.findings):
+                attach(self.file, lines_of(self.findings))
+                self._saved = len(self.findings)
+
+
+def lines_of(findings: Iterable[Finding]) -> str:
+    """As many as the file of findings takes."""
+    lines, size = [], 0
+    for finding in findings:
+        line = json.dumps(vars(finding)) + "\n"
+        if (size := size + len(line)) > _MOST_LISTED_BYTES:
+            break
+        lines.append(line)
+    return "".join(lines)

@@ -1,0 +1,47 @@
+"""Tells when a folder that is taken for classes is laid out for another converter."""
+
+from __future__ import annotations
+
+from recstream.convert._files.scan import Scan
+
+_IMAGES = frozenset({"images", "image", "imgs", "img", "jpegimages"})
+_MASKS = frozenset({"masks", "mask", "segmentationclass", "segmentations", "annotations", "labels"})
+
+_VOC = "for Pascal VOC's boxes, use `convert voc`"
+_YOLO = "for YOLO's boxes, use `convert yolo`"
+_COCO = "for COCO's boxes, use `convert coco`"
+_SEGMENTATION = "for images and their masks, use `convert segmentation`"
+_PAIRS = "for files that share a name with an image, use `convert pairs`"
+
+
+def other_converter(scan: Scan) -> str | None:
+    """Advice, if its files suggest one."""
+    folders = {folder.name.lower(): folder for folder in scan.folders}
+    suffixes, many = scan.suffixes, max(1, len(scan.names) // 2)
+    has_a_folder_of_images = not _IMAGES.isdisjoint(folders)
+    if "jpegimages" in folders or suffixes[b".xml"] >= many:
+        return _VOC
+    if has_a_folder_of_images and any(folders[name].images for name in _MASKS & folders.keys()):
+        return _SEGMENTATION
+    if sum(name[:-4].endswith(b"_mask") for name in scan.names) >= many:
+        return _SEGMENTATION
+    has_yaml = suffixes[b".yaml"] or suffixes[b".yml"]
+    if suffixes[b".txt"] and (has_yaml or (has_a_folder_of_images and "labels" in folders)):
+        return _YOLO
+    if suffixes[b".json"] and has_a_folder_of_images and "annotations" in folders:
+        return _COCO
+    if len(scan.names) > 1 and max(suffixes[b".txt"], suffixes[b".json"]) >= max(2, many):
+        return _PAIRS + ", or `convert yolo` if they hold its boxes"
+    return None
+
+
+def doubt(scan: Scan, has_own_classes: bool) -> str | None:
+    """A warning. With `has_own_classes`, its folders are being taken for them."""
+    if (advice := other_converter(scan)) is None:
+        return None
+    name = next((folder.name for folder in scan.folders if folder.name.lower() in _IMAGES), None)
+    if name is not None:
+        return f"the folder {name} is taken for a class; {advice}" if has_own_classes else None
+    if advice is _SEGMENTATION:
+        return f"masks are written as if they were images; {advice}"
+    return None if scan.folders and not has_own_classes else f"only images are written; {advice}"

@@ -1,0 +1,72 @@
+"""The tars in a folder on a disk that stand for folders, as ImageNet's 1,000 do."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from recstream._formats.archives import PLAIN_TAR_NAME
+from recstream._message import LABELS
+from recstream.convert._engine import Request
+from recstream.convert._files.archive import Archive
+from recstream.convert._files.explorer import CLUTTER, Is, Tree
+from recstream.convert._files.scan import IMAGES, Kind, Scan
+from recstream.convert._report import some
+
+_SYNSET = re.compile(r"n[0-9]{8}")
+
+
+def open_tars(
+    tree: Tree, request: Request, is_wanted: Callable[[str], bool], kind: Kind = IMAGES
+) -> list[str]:
+    """Has `tree` read each tar that is named as a synset or `is_wanted`, or all if it has no more.
+
+    A tar is left alone if it has been unpacked. Returns warnings.
+    """
+    if tree.archive is not None:
+        return []
+    # The tars of this conversion's own output are none of its inputs.
+    beside = (out for out in request.outs if out.local and out.local.parent == tree.path)
+    own = tuple(Path(out.name).stem + end for out in beside for end in "-.")
+    tars, folders, has_images = {}, set(), False
+    for entry, what in tree.entries(b""):
+        if CLUTTER.fullmatch(entry):
+            continue
+        if what is Is.FOLDER:
+            folders.add(os.fsdecode(entry))
+        elif not PLAIN_TAR_NAME.search(entry):
+            has_images = has_images or bool(IMAGES.pattern.search(entry))
+        elif what is Is.FILE and not os.fsdecode(entry).startswith(own):
+            tars[os.fsdecode(entry[:-4])] = tree.path / os.fsdecode(entry)
+    if not tars:
+        return []
+
+    def count(tree: Tree) -> int:
+        return len(Scan(tree, kind).names)
+
+    are_all = not has_images and not any(count(Tree(tree.path / name)) for name in folders)
+    unread, unfinished, opened = [], [], {}
+    for name, path in sorted(tars.items()):
+        if not (are_all or _SYNSET.fullmatch(name) or is_wanted(name)):
+            unread += [path.name] if folders and name not in folders else []
+            continue
+        archive = Archive(path, request.explorer.scratch, is_a_folder=True)
+        if name not in folders or not (unpacked := count(Tree(tree.path / name))):
+            opened[os.fsencode(name)] = archive
+        elif unpacked < (packed := count(Tree(path, archive))):
+            unfinished.append(f"{name} ({unpacked:,} of {packed:,})")
+    tree.tars = opened
+    warnings: list[str] = []
+    if unread:
+        warnings.append(
+            f"these tars are not read: {some(unread)}. If they are classes, the others' ids are "
+            "shifted; unpack them, or name all classes with " + LABELS
+        )
+    if unfinished:
+        warnings.append(
+            f"these folders have fewer files than the tars beside them: {some(unfinished)}. "
+            "Remove such a folder to have its tar read"
+        )
+    return warnings

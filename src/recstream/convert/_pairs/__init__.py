@@ -1,0 +1,1 @@
+"""The converter for files that share a stem."""

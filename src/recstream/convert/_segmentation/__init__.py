@@ -1,0 +1,1 @@
+"""The converter for images and their class masks."""

@@ -1,0 +1,125 @@
+"""Images and their class masks, to records in DeepLab's layout."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from recstream import Image, Mask, RecordError
+from recstream._failures import BadValue
+from recstream._fields.mask import indexes_in
+from recstream._images.picture import Pixels
+from recstream._images.pixels import turn_upright
+from recstream._wording import first_few
+from recstream.convert._boxes.placing import frame_of, reading, turn_between
+from recstream.convert._classes.ids import DROPPED, Classes
+from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._engine import Files, Request
+from recstream.convert._engine.loading import Loaded, finding
+from recstream.convert._files.digests import fingerprint
+from recstream.convert._files.explorer import File, Tree
+from recstream.convert._segmentation.listing import Pairs
+from recstream.errors import UsageError
+
+_IMAGE, _MASK = "image/encoded", "image/segmentation/class/encoded"
+_INDEXES = 1 << 16
+_IGNORED = 255
+_NO_CLASS = "masks with an index that is no class, kept"
+_ANY = Image()
+
+
+class Segmentation(Loaded):
+    """Its report counts the records in which each class has a pixel."""
+
+    def __init__(
+        self, pairs: Pairs, images: Tree, masks: Tree, classes: Classes | None, request: Request
+    ) -> None:
+        self.count, self.classes = len(pairs.images), classes
+        self.fingerprint = fingerprint(pairs.images, pairs.masks, repr(sorted(pairs.errors)))
+        self.files = Files(images, pairs.images, range(self.count), labels=self._mask_size)
+        self.notes, self.listing_findings = pairs.notes, pairs.findings()
+        self._pairs, self._masks = pairs, masks
+        masks.set_aside(pairs.masks)
+        self._image = request.image.field(request.format, describe=True)
+        self._exif = request.image.exif and self._image.exif  # None unless the user chose it
+        self.schema = {
+            _IMAGE: self._image,
+            "image/filename": "bytes",
+            _MASK: Mask(image=_IMAGE),
+            "image/segmentation/class/format": "bytes",
+        }
+        self._new: Pixels | None = None  # each index's, if any changes
+        if classes:
+            self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
+            self._known = np.zeros(_INDEXES, bool)
+            self._new = _renumbering(classes, self._known)
+
+    def known_errors(self) -> Iterator[RecordError]:
+        return map(self._error, sorted(self._pairs.errors))
+
+    def load(self, index: int, file: File) -> tuple[Any, list[int]]:
+        if index in self._pairs.errors:
+            raise self._error(index)
+        path = self._masks.file(self._pairs.masks[index])
+        mask: Any = path
+        turn, counted = self._turn(file, path), list[int]()
+        if turn != 1 or self.classes or not os.fspath(path).lower().endswith(".png"):
+            try:
+                with reading(path):
+                    mask = turn_upright(indexes_in(path), turn)
+            except BadValue as problem:
+                raise RecordError(problem.reason, source=os.fspath(path)) from problem.__cause__
+        if self.classes:
+            mask, counted = self._classified(mask)
+        record = {_IMAGE: file, "image/filename": self.files[index], _MASK: mask}
+        return record | {"image/segmentation/class/format": b"png"}, counted
+
+    def _turn(self, image: File, mask: File) -> int:
+        """From the frame in which the mask was drawn to the one in which its image is stored."""
+        with reading(image):
+            facts = self._image.inspect(image)
+        if facts.orientation == 1:
+            return 1
+        with reading(mask):
+            size = _ANY.inspect(mask).size
+        with reading(image):
+            frame = frame_of(facts.size, facts.orientation, size, self._exif, "mask")
+        return turn_between(frame.upright, self._image.exif == "apply", facts.orientation)
+
+    def _classified(self, mask: Pixels) -> tuple[Pixels, list[int]]:
+        is_there = np.zeros(_INDEXES if mask.itemsize > 1 else 256, bool)
+        for row in range(0, len(mask), 64):  # since NumPy widens indexes to eight bytes
+            is_there[mask[row : row + 64]] = True
+        there = np.flatnonzero(is_there)
+        if strange := [str(n) for n in there[~self._known[there]].tolist() if n != _IGNORED]:
+            finding(_NO_CLASS, first_few(strange))
+        there = there[self._known[there]]
+        if self._new is not None:
+            new = (
+                self._new.astype(mask.dtype)
+                if self._new[there].max(initial=0) <= 255
+                else self._new
+            )
+            mask, there = new[mask], np.unique(new[there])
+        return mask, there.tolist()
+
+    def _mask_size(self, index: int) -> int:
+        return self._masks.size(self._pairs.masks[index]) or 0
+
+    def _error(self, index: int) -> RecordError:
+        source, reason = self._pairs.errors[index]
+        return RecordError(reason, source=source)
+
+
+def _renumbering(classes: Classes, known: Pixels) -> Pixels | None:
+    """A class that is dropped becomes 0. It marks the indexes that are `known` to be classes."""
+    new = np.arange(_INDEXES, dtype=np.uint16)
+    for name, index in classes.unedited.items():
+        if not 0 <= index < _INDEXES:
+            raise UsageError(f"the class {name!r} has the id {index}, which no mask can hold")
+        id_ = classes.find(name)
+        known[index], new[index] = True, 0 if id_ in (None, DROPPED) else id_
+    return new if (new != np.arange(_INDEXES)).any() else None
