@@ -117,6 +117,14 @@ class Changed(Message):
     """A file has changed while it was being read."""
 
 
+class Attribute(Message):
+    """The attribute of a result that lists what a summary leaves out."""
+
+
+class Whole(Message):
+    """A path, a glob or code. People copy it, so no line may end inside it."""
+
+
 def spelled(literal: str) -> Message:
     """Our own words, with each option in braces. `make lint` keeps users' text out of them."""
     pieces = enumerate(_MARKED.split(literal))

@@ -12,8 +12,9 @@ from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
-from recstream._cli.terminal import aligned, say, say_json
+from recstream._cli.terminal import say, say_json
 from recstream._cli.values import Preview, preview
+from recstream._layout import aligned
 from recstream._reader.dataset import columns_in, flat
 
 EXAMPLES = examples("recstream head data/train", "recstream head data/train.h5 -n 10 --json")

@@ -17,10 +17,11 @@ from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_all, respell_problem
-from recstream._cli.terminal import aligned, capped, say, say_code, say_json, say_sections
+from recstream._cli.terminal import say, say_code, say_json, say_sections
 from recstream._fields.groups import unnested
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
+from recstream._layout import aligned, capped
 from recstream._reader.info import describe
 from recstream._reader.locate import locate
 from recstream._wording import counted

@@ -11,7 +11,8 @@ import recstream as rs
 from recstream._cli.failures import reporting_failures, reporting_warnings
 from recstream._cli.help import examples
 from recstream._cli.options import Json
-from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._cli.terminal import say_json, say_sections
+from recstream._layout import capped
 from recstream._wording import counted
 
 EXAMPLES = examples(

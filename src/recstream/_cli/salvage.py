@@ -13,7 +13,8 @@ from recstream._cli.failures import FAILED, reporting_failures, reporting_warnin
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Out, Paths, WriterOptions, parameters_of, with_parameters
 from recstream._cli.spelling import respell_all, respell_problem
-from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._cli.terminal import say_json, say_sections
+from recstream._layout import capped
 from recstream._wording import counted
 
 EXAMPLES = examples(

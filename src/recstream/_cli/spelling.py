@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from recstream import _platform
-from recstream._message import Option, reworded, worded
+from recstream._message import Attribute, Option, reworded, worded
 from recstream._problem import Problem, told
 from recstream.convert._engine.explaining import for_its_user
 
 
 def respell(message: str) -> str:
     """Like a converter's, a command's user declares no schema."""
-    return str(reworded(for_its_user(message, resizes=True), _say))
+    return reworded(for_its_user(message, resizes=True), _say)
 
 
 def respell_all(owner: object, texts: Iterable[str]) -> list[str]:
@@ -26,10 +26,12 @@ def respell_problem(problem: Problem) -> str:
     def both(part: str) -> str | None:
         return f"{part} ({_flag(part)})" if isinstance(part, Option) else None
 
-    return str(reworded(told(problem), both))
+    return reworded(told(problem), both)
 
 
 def _say(part: str) -> str | None:
+    if isinstance(part, Attribute):
+        return "--json"
     return _flag(part) if isinstance(part, Option) else None
 
 

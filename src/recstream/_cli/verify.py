@@ -12,7 +12,8 @@ from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
 from recstream._cli.options import Json, Paths
 from recstream._cli.spelling import respell_all, respell_problem
-from recstream._cli.terminal import capped, say_json, say_sections
+from recstream._cli.terminal import say_json, say_sections
+from recstream._layout import capped
 from recstream._problem import is_unsupported
 from recstream._wording import counted
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from dataclasses import InitVar, dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
 from recstream import Stats
 from recstream._message import Message, has, plain, worded
@@ -62,9 +62,18 @@ class Finding:
     detail: str = ""
 
 
+class Asked(NamedTuple):
+    """What the summary says of the call. It is no field, and so no key of `--json`."""
+
+    out: str
+    format: str
+
+
 @dataclass(frozen=True)
 class Report:
-    """The outcome of a conversion, or of a dry run. Output paths are absolute, or URLs.
+    """The outcome of a conversion, or of a dry run. It prints as the command's summary.
+
+    Output paths are absolute, or URLs.
 
     Attributes:
         folder: The folder that the dataset is in.
@@ -112,10 +121,31 @@ class Report:
     free_space: int | None
     scratch_size: int
     part: tuple[int, int] | None
+    _asked: InitVar[Asked | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _asked: Asked | None) -> None:
+        object.__setattr__(self, "_asked", _asked)
         for name in ("rejects", "notes"):
             object.__setattr__(self, name, [plain(self, text) for text in getattr(self, name)])
+
+    def __str__(self) -> str:
+        from recstream.convert._summary import as_printed, summary  # which imports this module
+
+        return as_printed(summary(self))
+
+
+class SplitReports(dict[str, Report]):
+    """A report for each split, by its name. It prints as the command's summary."""
+
+    def __str__(self) -> str:
+        from recstream.convert._summary import as_printed, summary_of_splits
+
+        return as_printed(summary_of_splits(self)) if self else repr(self)
+
+
+def asked_of(report: Report) -> Asked | None:
+    """None for a report that no converter has made."""
+    return vars(report).get("_asked")
 
 
 class Before(Message):

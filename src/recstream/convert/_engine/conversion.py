@@ -24,7 +24,7 @@ from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Source
 from recstream.convert._engine.streaming import ChoiceOfStreams, Stream, StreamJob
-from recstream.convert._report import Report, Reports, some
+from recstream.convert._report import Report, Reports, SplitReports, some
 from recstream.errors import SourceError, UsageError
 
 
@@ -51,7 +51,7 @@ def run(source: Source, request: Request) -> Reports:
         job.mark_an_overwrite()
     if request.splitting is None:
         return jobs[0].write()
-    by_name: dict[str, Report] = {}
+    by_name = SplitReports()
     for name, job in zip(request.splitting.shares, jobs, strict=True):
         try:
             by_name[name] = job.write()

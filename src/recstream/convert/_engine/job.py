@@ -44,7 +44,7 @@ from recstream.convert._engine.request import Request
 from recstream.convert._engine.room import require_room
 from recstream.convert._engine.source import Source
 from recstream.convert._files.digests import fingerprint
-from recstream.convert._report import MOST_LISTED, Before, ClassCount, Finding, Report
+from recstream.convert._report import MOST_LISTED, Asked, Before, ClassCount, Finding, Report
 from recstream.errors import SourceError, UsageError
 
 EMPTY = "the source has no records, so nothing was written"
@@ -160,6 +160,7 @@ class Job:
             free_space=free,
             scratch_size=scratch_size,
             part=(part.index, part.count) if part and part.count else None,
+            _asked=Asked(out.given, request.format.name),
         )
 
     def classes_held(self, report: Report) -> set[str] | None:
