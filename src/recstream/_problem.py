@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from recstream._message import Message, has, plain, worded
+from recstream._message import Message, Whole, has, joined, plain, worded
 from recstream._wording import printable
 
 
@@ -41,10 +41,10 @@ def is_unsupported(problem: Problem) -> bool:
 
 def told(problem: Problem) -> str:
     """Its place and its reason, as a message."""
-    place = [] if problem.file is None else [problem.file]
+    place: list[str] = [] if problem.file is None else [Whole(problem.file)]
     if problem.record is not None:
         place.append(f"record {problem.record}")
     if problem.offset is not None:
         place.append(f"offset {problem.offset}")
     reason = worded(problem, problem.reason)
-    return printable(", ".join(place) + ": " + reason if place else reason)
+    return printable(joined(", ", place) + ": " + reason if place else reason)

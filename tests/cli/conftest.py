@@ -1,4 +1,10 @@
 import json
+import os
+import re
+import struct
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from typing import NamedTuple
 
 import pytest
@@ -28,5 +34,45 @@ def cli(tmp_path, monkeypatch, capsys):
         done = Done(*capsys.readouterr())
         assert ending.value.code == status, done
         return done
+
+    return run
+
+
+@pytest.fixture
+def terminal():
+    """Calls a function with stdout and stderr on a real terminal, and gives what that shows."""
+    termios = pytest.importorskip("termios")
+    fcntl = pytest.importorskip("fcntl")
+
+    def read(screen):
+        shown = b""
+        with open(screen, "rb", buffering=0) as file, suppress(OSError):  # as Linux ends it
+            while data := file.read(4096):
+                shown += data
+        return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]|\r", "", shown.decode())
+
+    def run(columns, function):
+        screen, device = os.openpty()
+        fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        with ThreadPoolExecutor(1) as reader:
+            shown = reader.submit(read, screen)
+            with (
+                open(device, "w", encoding="utf-8") as file,
+                redirect_stdout(file),
+                redirect_stderr(file),
+            ):
+                function()
+            return shown.result()
+
+    return run
+
+
+@pytest.fixture
+def on_a_terminal(cli, terminal, monkeypatch):
+    """As `cli`, with that many columns."""
+
+    def run(columns, *args, status=0):
+        monkeypatch.setattr(sys, "argv", ["recstream", *args])
+        return terminal(columns, lambda: cli(*args, status=status))
 
     return run

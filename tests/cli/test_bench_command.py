@@ -276,13 +276,14 @@ def test_small_differences_and_runs_that_were_mostly_syncs_get_no_advice():
     assert sentence.startswith("Syncs are slow")
 
 
-def test_the_text_fits_a_terminal_and_obeys_no_name(capsys):
+@pytest.mark.parametrize("columns", [60, 80])
+def test_the_text_fits_a_terminal_and_obeys_no_name(terminal, columns):
     rows = [row(name, 123_456_789, mb=12_345) for name in workloads.TITLES]
     rows[0] = row("tfrecord", mb=50, caller=0.4, io=0.95, cpu=1.3)
     place = Place("/[red]\x1b[2J", "tmpfs", 10**12)
-    display.show(given(*rows, scaling=jpeg_scaling(100, 200, 390), place=place))
-    text = capsys.readouterr().out
-    assert max(map(len, text.splitlines())) <= 80
+    results = given(*rows, scaling=jpeg_scaling(100, 200, 390), place=place)
+    text = terminal(columns, lambda: display.show(results))
+    assert max(map(len, text.splitlines())) <= columns
     all_but_one = f"The disk in {len(rows) - 1} of {len(rows)}"
     for words in (r"/[red]\x1b[2J", "123,000,000", "3.9x", all_but_one, "generated"):
         assert words in text

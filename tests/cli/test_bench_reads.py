@@ -60,9 +60,8 @@ def test_a_compressed_file_is_read_in_order_by_one_worker(bench):
         ("decoded", "sequential", 1),
     ]
     out = bench("t", "--fields", "n").out
-    assert max(map(len, out.splitlines())) <= 80
     for words in ("cannot be read at random", "shard of its own", "no images", "page cache"):
-        assert words in " ".join(out.split())
+        assert words in out
 
 
 def test_failures(bench, cli):

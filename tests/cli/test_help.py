@@ -33,8 +33,8 @@ def parse(words):
 
 
 def said(done):
-    """The error, without the box and the line breaks around it."""
-    return " ".join(done.err.replace("│", " ").split())
+    """The error, without its line breaks."""
+    return " ".join(done.err.split())
 
 
 @pytest.mark.parametrize("command", list(walk(ROOT)))

@@ -48,7 +48,8 @@ def test_it_is_what_the_command_shows(cli, out, flags, options):
 
 def test_options_have_pythons_spelling(cli):
     Path("photos/cat/wide.jpg").write_bytes(encoded(photo(0, 8, 9)))
-    report = convert.images("photos", "a", format="idx", shuffle=False, on_error="skip")
+    with pytest.warns(RuntimeWarning):
+        report = convert.images("photos", "a", format="idx", shuffle=False, on_error="skip")
     assert "size=HxW" in str(report) and "--size" not in str(report)
 
 

@@ -6,16 +6,23 @@ both have is used.
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
-from typer import BadParameter
+from typer import BadParameter, Exit
 from typer.core import TyperCommand, TyperGroup
 
+from recstream._cli.failures import BAD_USAGE
+from recstream._cli.terminal import say
+from recstream._message import Whole
 from recstream._wording import suggestion
 
 NO_URL = "it cannot be a URL; give a local path"
 
 _PROMPT = "$ "
+_UsageError: Any = BadParameter.__base__  # which Typer does not export
 # Flags that people bring from other tools, and the option and value that do the same here.
 _GUESSES = {
     "--resume": ("--if-exists", "resume"),
@@ -26,11 +33,8 @@ _GUESSES = {
 
 
 def examples(*commands: str) -> str:
-    """The end of a command's help. Typer joins lines unless a blank one is between them.
-
-    Keep each command within 76 characters, or it is wrapped and cannot be copied.
-    """
-    return "\n\n".join(_PROMPT + command for command in commands)
+    """The end of a command's help. Keep each within 76 characters, to fit a usual terminal."""
+    return "\n".join(_PROMPT + command for command in commands)
 
 
 class Command(TyperCommand):
@@ -52,6 +56,9 @@ class Command(TyperCommand):
     def get_help_option(self, ctx: Any) -> Any:
         return _as_flag(super().get_help_option(ctx))
 
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _show_help(self, TyperCommand, ctx, formatter)
+
     def _what_it_needs(self, ctx: Any) -> str:
         names = [str(each.metavar) for each in self.params if each.param_type_name == "argument"]
         lines = (line.removeprefix(_PROMPT) for line in (self.epilog or "").splitlines())
@@ -60,6 +67,17 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        with _reporting_bad_usage():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        with _reporting_bad_usage():
+            return super().invoke(ctx)
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _show_help(self, TyperGroup, ctx, formatter)
+
     def list_commands(self, ctx: Any) -> list[str]:
         """Groups first, since `convert` is where most people start."""
         return sorted(self.commands, key=lambda name: not isinstance(self.commands[name], Group))
@@ -78,6 +96,32 @@ class Group(TyperGroup):
 
     def get_help_option(self, ctx: Any) -> Any:
         return _as_flag(super().get_help_option(ctx))
+
+
+def _show_help(command: Any, base: Any, ctx: Any, formatter: Any) -> None:
+    """Typer would wrap the examples, and then they could not be copied."""
+    bare = copy.copy(command)
+    bare.epilog = None
+    base.format_help(bare, ctx, formatter)
+    for example in (command.epilog or "").splitlines():
+        say("", Whole(f" {example}"))
+
+
+@contextmanager
+def _reporting_bad_usage() -> Iterator[None]:
+    """Like any other error. Typer would draw a box, whose sides cut through a long path."""
+    try:
+        yield
+    except _UsageError as error:
+        if type(error).__name__ == "NoArgsIsHelpError":  # which only later releases have
+            raise
+        problem, *examples = error.format_message().split("\n")
+        say("Error: ", problem, style="bold red", stderr=True)
+        for example in examples:
+            say("", Whole(example), stderr=True)
+        if error.ctx:
+            say("", f"`{error.ctx.command_path} --help` lists what it takes.", stderr=True)
+        raise Exit(BAD_USAGE) from error
 
 
 def _as_flag(option: Any) -> Any:

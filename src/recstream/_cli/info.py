@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 from enum import Enum
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from rich.filesize import decimal
 
 import recstream as rs
 from recstream._cli import snippets
+from recstream._cli.brevity import brief_declaration, brief_json
 from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
@@ -22,6 +22,7 @@ from recstream._fields.groups import unnested
 from recstream._fields.specs import columns_of
 from recstream._formats.base import Format
 from recstream._layout import aligned, capped
+from recstream._message import Whole
 from recstream._reader.info import describe
 from recstream._reader.locate import locate
 from recstream._wording import counted
@@ -30,7 +31,6 @@ EXAMPLES = examples("recstream info data", "recstream info data/train --snippet 
 
 _MOST_FIELDS = 100
 _MOST_PROBLEMS = 5
-_LONGEST_VALUE = 120
 
 
 class Framework(str, Enum):
@@ -102,17 +102,16 @@ def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
     # Only a manifest says what is compressed within a file.
     is_known = dataset.state == "complete" or (format and format.compresses_files)
     codec = dataset.compression or ("not compressed" if is_known else None)
-    metadata = json.dumps(dataset.metadata, ensure_ascii=False)
     return {
-        "Dataset": [dataset.path],
+        "Dataset": [Whole(dataset.path)],
         "State": [dataset.state],
         "Format": [", ".join(filter(None, [dataset.format, codec]))] if dataset.format else [],
         "Records": [_counts(dataset, format)],
         "Schema": _schema(dataset, format),
-        "Metadata": [_cut(metadata)] if dataset.metadata else [],
+        "Metadata": [brief_json(dataset.metadata)] if dataset.metadata else [],
         "Problems": capped(list(map(respell_problem, dataset.problems)), _MOST_PROBLEMS),
         "Notes": capped(respell_all(dataset, dataset.notes)),
-        "Glob": [dataset.pattern] if dataset.pattern else [],
+        "Glob": [Whole(dataset.pattern)] if dataset.pattern else [],
     }
 
 
@@ -130,14 +129,11 @@ def _schema(dataset: rs.Info, format: Format | None) -> list[str]:
     if not dataset.schema:
         are_payloads = format and format.takes_payloads and dataset.records
         return ["none: the records are plain bytes"] if are_payloads else []
-    classes, fields = _classes(dataset), _fields(dataset)
+    fields = _fields(dataset)
     lines = []
     for shown, (name, field) in zip(aligned(list(fields)), fields.items(), strict=True):
-        text = _cut(str(field))
-        is_cut = text != str(field) and name in classes
-        lines.append(f"{shown}  {text}" + (f" ({len(classes[name]):,} classes)" if is_cut else ""))
+        text = brief_declaration(str(field))
+        names = next((each.labels for each in columns_of({name: field}) if each.labels), {})
+        is_cut = bool(names) and repr(next(reversed(names))) not in text
+        lines.append(f"{shown}  {text}" + (f" ({len(names):,} classes)" if is_cut else ""))
     return capped(lines, _MOST_FIELDS)
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."

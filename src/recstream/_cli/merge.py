@@ -13,6 +13,7 @@ from recstream._cli.help import examples
 from recstream._cli.options import Json
 from recstream._cli.terminal import say_json, say_sections
 from recstream._layout import capped
+from recstream._message import Whole
 from recstream._wording import counted
 
 EXAMPLES = examples(
@@ -38,7 +39,7 @@ def merge(
             {
                 "Has": [f"{contents}, {decimal(merged.size)}"],
                 "Notes": capped(merged.notes),
-                "Dataset": [merged.path],
-                "Glob": [merged.pattern] if merged.pattern else [],
+                "Dataset": [Whole(merged.path)],
+                "Glob": [Whole(merged.pattern)] if merged.pattern else [],
             }
         )

@@ -15,6 +15,7 @@ from recstream._cli.options import Json, Out, Paths, WriterOptions, parameters_o
 from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import say_json, say_sections
 from recstream._layout import capped
+from recstream._message import Whole
 from recstream._wording import counted
 
 EXAMPLES = examples(
@@ -45,7 +46,7 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
                 or ["nothing that the files show"],
                 "Notes": capped(notes),
                 "Wrote": [wrote if report.records else "nothing"],
-                "Glob": [pattern] if pattern else [],
+                "Glob": [Whole(pattern)] if pattern else [],
             }
         )
     if not report.records:

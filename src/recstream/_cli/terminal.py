@@ -4,24 +4,34 @@ from __future__ import annotations
 
 import io
 import json
+import math
+import os
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from recstream._cli.wrapping import wrapped
 from recstream._layout import Line, Sections, headed
+from recstream._message import Whole, parts_of
 from recstream._wording import printable
 
 
 def say(heading: str, text: str, *, style: str = "bold", stderr: bool = False) -> None:
-    """Prints one line, never wrapped, so that a path in it can be copied.
+    """Prints one fact: wrapped on a terminal, and as one line anywhere else.
 
     Both parts may come from a file: nothing in them is taken as markup or as an escape sequence.
     """
-    line = Text.assemble((printable(heading), style), printable(text))
-    Console(stderr=stderr).print(line, soft_wrap=True)
+    console, heading, text = Console(stderr=stderr), printable(heading), printable(text)
+    if console.file.isatty():  # `is_terminal` is also true of a pipe that is to get colours
+        whole = [*parts_of(text, Whole), *map(printable, _names_given())]
+        text = "\n".join(wrapped(text, cell_len(heading), _width(console), whole))
+    console.print(Text.assemble((heading, style), text), soft_wrap=True)
 
 
 def say_lines(lines: Iterable[Line]) -> None:
@@ -31,6 +41,26 @@ def say_lines(lines: Iterable[Line]) -> None:
 
 def say_sections(sections: Sections) -> None:
     say_lines(headed(sections))
+
+
+def say_table(rows: Sequence[Sequence[str]], alignments: str, widths: Sequence[int]) -> None:
+    """Prints a blank line and a table of our own words, whose first row is its heading.
+
+    The `widths` line several tables up. On a terminal that is too narrow for those, the columns
+    close up, and then each row's title takes a line of its own.
+    """
+    console = Console()
+    room = _width(console) if console.file.isatty() else math.inf
+    needed = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    choices = list(map(max, widths, needed)), needed
+    fitting = (each for each in choices if sum(each) + 2 * (len(each) - 1) <= room)
+    chosen = next(fitting, [2, *needed[1:]])
+    say("", "")
+    for number, (title, *figures) in enumerate(rows):
+        lines = [title] if len(title) > chosen[0] else []
+        cells = zip(["" if lines else title, *figures], alignments, chosen, strict=True)
+        lines.append("  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+        say_lines(Line("", line) if number else Line(line) for line in lines)
 
 
 def say_json(ok: bool, /, **members: Any) -> None:
@@ -43,3 +73,18 @@ def say_code(code: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")
     print(code, end="", flush=True)
+
+
+def _width(console: Console) -> int:
+    """Of this very stream. Rich asks stdin first, and takes any dumb terminal for 80 columns."""
+    with suppress(OSError):
+        return os.get_terminal_size(console.file.fileno()).columns or console.width
+    return console.width
+
+
+def _names_given() -> list[str]:
+    """The names with a space that the paths in a message are most likely made of."""
+    paths = sys.argv[1:]
+    with suppress(OSError):
+        paths.append(os.getcwd())
+    return [name for path in paths for name in re.split(r"[/\\]", path) if " " in name]

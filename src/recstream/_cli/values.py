@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.filesize import decimal
 
+from recstream._cli.brevity import first_items, first_words
 from recstream._fields.base import Column
 from recstream._reader.guesses import image_header
 
 _MOST_VALUES = 8
 _MOST_ITEMS = 3
 _MOST_CHARACTERS = 60
+_MOST_OF_A_CODE = 24  # characters of a long value with no spaces, such as a digest
 _UNDECLARED = Column("", "bytes")
 
 
@@ -46,20 +48,20 @@ def preview(value: Any, column: Column | None = None) -> Preview:
 
 def _list(values: list[Any], column: Column) -> Preview:
     first = [preview(value, column) for value in values[:_MOST_ITEMS]]
-    text = _bracketed([each.text for each in first], len(values), "; ")
+    text = first_items([each.text for each in first], len(values), "; ")
     data = {"length": len(values), "first": [each.data for each in first]}
-    return Preview(f"list of {len(values):,} {text}", data)
+    return Preview(f"list of {len(values):,} [{text}]", data)
 
 
 def _array(array: NDArray[Any]) -> Preview:
     first = array.flat[:_MOST_VALUES]
-    text = _bracketed([str(value)[:_MOST_CHARACTERS] for value in first], array.size, ", ")
+    text = first_items(list(map(_item, first)), array.size)
     data = {
         "dtype": str(array.dtype),
         "shape": array.shape,
         "first": list(map(_for_json, first.tolist())),
     }
-    return Preview(f"{array.dtype} {array.shape} {text}", data)
+    return Preview(f"{array.dtype} {array.shape} [{text}]", data)
 
 
 def _blob(value: bytes | str) -> Preview:
@@ -67,15 +69,27 @@ def _blob(value: bytes | str) -> Preview:
     if isinstance(start, str):
         if whole:
             return Preview(repr(start), start)
-        text = f"{start!r}... {len(value):,} characters"
+        text = f"{_opening(start)!r}... {len(value):,} characters"
         return Preview(text, {"length": len(value), "start": start})
-    shown = start if start.isascii() and start.decode().isprintable() else start[:16]
+    shown = start[:16]
+    if start.isascii() and start.decode().isprintable():
+        shown = start if whole else _opening(start.decode()).encode()
     text = repr(shown) + ("" if len(shown) == len(value) else f"... {decimal(len(value))}")
     return Preview(text, {"size": len(value), "start": start.decode("utf-8", "backslashreplace")})
 
 
-def _bracketed(first: list[str], count: int, separator: str) -> str:
-    return f"[{separator.join(first + ['...'] * (count > len(first)))}]"
+def _opening(start: str) -> str:
+    """Of a text that goes on after `start`."""
+    is_a_code = start.isascii() and " " not in start
+    return first_words(start, _MOST_OF_A_CODE if is_a_code else len(start) - 1)
+
+
+def _item(value: Any) -> str:
+    """A float has four digits, or as many as it has before the point."""
+    if isinstance(value, np.floating):
+        number = float(value)
+        return f"{number:.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"
+    return str(value)[:_MOST_CHARACTERS]
 
 
 def _for_json(value: Any) -> Any:

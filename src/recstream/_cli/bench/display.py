@@ -11,11 +11,12 @@ from rich.filesize import decimal
 
 from recstream._cli.bench import samples, timing
 from recstream._cli.bench.advice import advise
-from recstream._cli.bench.figures import figure, megabytes, wrapped
+from recstream._cli.bench.figures import figure, megabytes
 from recstream._cli.bench.results import Measured, Results
 from recstream._cli.bench.verdict import Limit, bottleneck, limit_of, limits
 from recstream._cli.bench.workloads import FORMATS, IMAGES
-from recstream._cli.terminal import say, say_json, say_sections
+from recstream._cli.terminal import say, say_json, say_sections, say_table
+from recstream._message import Whole
 from recstream._wording import counted
 
 _MEANINGS: dict[Limit, str] = {
@@ -34,7 +35,7 @@ def show(results: Results) -> None:
     direct = f"{megabytes(disk.direct)} MB/s direct" if disk.direct else "direct is not supported"
     say_sections(
         {
-            "Folder": [place.path],
+            "Folder": [Whole(place.path)],
             "Machine": [f"{kind}{decimal(place.free)} free, {counted(results.cpus, 'CPU')}"],
             "Disk": [f"{megabytes(disk.buffered)} MB/s buffered, {direct}"],
         }
@@ -49,14 +50,14 @@ def show(results: Results) -> None:
     say("", "")
     say_sections(
         {
-            "Bottleneck": wrapped(_bottleneck(results)),
-            "Memory": wrapped(_memory(results)),
-            "Advice": [line for each in advise(results) for line in wrapped(each, "- ")],
-            "No time": wrapped("; ".join(results.skipped)),
-            "Method": wrapped(
+            "Bottleneck": _bottleneck(results),
+            "Memory": _memory(results),
+            "Advice": [f"- {each}" for each in advise(results)],
+            "No time": ["; ".join(results.skipped)] if results.skipped else [],
+            "Method": [
                 "The data is generated; its images compress as photos do. Rates are of stored "
                 f"bytes, and include the syncs. Measured in {results.seconds:.0f} s."
-            ),
+            ],
         }
     )
 
@@ -90,12 +91,7 @@ def show_json(results: Results) -> None:
 
 
 def _table(heading: str, rows: Mapping[str, Measured], results: Results) -> None:
-    def cells(title: str, records: str, rate: str, share: str, memory: str, limit: str) -> str:
-        return f"{title:<28}{records:>11}{rate:>8}{share:>9}{memory:>9}  {limit}"
-
-    if rows:
-        say("", "")
-        say(cells(heading, "Records/s", "MB/s", "Of disk", "Memory", "Limit"), "")
+    table = [[heading, "Records/s", "MB/s", "Of disk", "Memory", "Limit"]]
     for title, each in rows.items():
         run = each.run
         figures = (
@@ -104,7 +100,9 @@ def _table(heading: str, rows: Mapping[str, Measured], results: Results) -> None
             f"{run.byte_rate / results.disk.best:.0%}",
             f"{each.memory / 1e6:,.0f} MB",
         )
-        say("", cells(f"  {title}", *figures, limit_of(each, results)))
+        table.append([f"  {title}", *figures, limit_of(each, results)])
+    if rows:
+        say_table(table, "<>>>><", (28, 9, 6, 7, 7, 0))
 
 
 def _scaling(results: Results) -> dict[str, Measured]:
@@ -116,23 +114,23 @@ def _scaling(results: Results) -> dict[str, Measured]:
     return rows
 
 
-def _bottleneck(results: Results) -> str:
+def _bottleneck(results: Results) -> list[str]:
     main = bottleneck(results)
     if main is None:
-        return ""
+        return []
     counts = Counter(limits(results).values())
     total = counted(len(results.workloads), "workload")
     parts = [f"{_MEANINGS[main]} in {counts.pop(main)} of {total}"]
     parts += [f"{_MEANINGS[limit]} in {count}" for limit, count in counts.most_common()]
     text = ", ".join(parts)
-    return f"{text[0].upper()}{text[1:]}."
+    return [f"{text[0].upper()}{text[1:]}."]
 
 
-def _memory(results: Results) -> str:
+def _memory(results: Results) -> list[str]:
     growths = [each.memory for each in (*results.workloads.values(), *results.scaling)]
     if not growths:
-        return ""
-    return (
+        return []
+    return [
         f"Writing added at most {max(growths) / 1e6:,.0f} MB to peak resident memory, with a "
         f"budget of {timing.budget(results.cpus) / 1e6:,.0f} MB."
-    )
+    ]

@@ -1,13 +1,4 @@
-"""Text and numbers as the reports show them."""
-
-import textwrap
-
-_TEXT_WIDTH = 80 - 11  # beside a section's heading
-
-
-def wrapped(text: str, bullet: str = "") -> list[str]:
-    indent = " " * len(bullet)
-    return textwrap.wrap(text, _TEXT_WIDTH, initial_indent=bullet, subsequent_indent=indent)
+"""Numbers as the reports show them."""
 
 
 def megabytes(rate: float) -> str:

@@ -7,10 +7,11 @@ from itertools import groupby
 
 from rich.filesize import decimal
 
-from recstream._cli.bench.figures import figure, megabytes, wrapped
+from recstream._cli.bench.figures import figure, megabytes
 from recstream._cli.bench.reads.schedule import Reading, Results
-from recstream._cli.terminal import say, say_json, say_sections
+from recstream._cli.terminal import say, say_json, say_sections, say_table
 from recstream._io.paths import is_url
+from recstream._message import Whole
 from recstream._wording import counted
 
 _NOTICEABLE = 50_000  # bytes a second. Less rounds to 0.0 MB/s.
@@ -22,7 +23,7 @@ def show(results: Results) -> None:
     count = f"{counted(subject.counted_records, 'record')} in " * (subject.counted_shards == shards)
     say_sections(
         {
-            "Dataset": [results.path],
+            "Dataset": [Whole(results.path)],
             "Format": [subject.format + f", {subject.compression}" * bool(subject.compression)],
             "Size": [f"{count}{counted(shards, 'shard')}, {decimal(subject.size)}"],
             "Machine": [counted(results.cpus, "CPU")],
@@ -33,13 +34,13 @@ def show(results: Results) -> None:
     say("", "")
     say_sections(
         {
-            "Cache": wrapped(_on_the_cache(results)),
-            "Notes": [line for note in _notes(results) for line in wrapped(note, "- ")],
-            "No time": wrapped("; ".join(results.skipped)),
-            "Method": wrapped(
+            "Cache": [_on_the_cache(results)],
+            "Notes": [f"- {note}" for note in _notes(results)],
+            "No time": ["; ".join(results.skipped)] if results.skipped else [],
+            "Method": [
                 "Each worker is a process that takes one record at a time. MB/s is of stored "
                 f"bytes, by a record's mean size. Measured in {results.seconds:.0f} s."
-            ),
+            ],
         }
     )
 
@@ -67,20 +68,17 @@ def show_json(results: Results) -> None:
 
 
 def _table(readings: list[Reading]) -> None:
-    def cells(title: str, records: str, gain: str, rate: str, fetched: str, cpu: str) -> str:
-        return f"{title:<22}{records:>11}{gain:>7}{rate:>9}{fetched:>16}{cpu:>7}"
-
     first = readings[0]
     heading = first.name.capitalize() + f", {first.order}" * (first.order != first.name)
-    say("", "")
-    say(cells(heading, "Records/s", "Gain", "MB/s", "Fetched MB/s", "CPU"), "")
+    table = [[heading, "Records/s", "Gain", "MB/s", "Fetched MB/s", "CPU"]]
     for each in readings:
         shows_gain = each is not first and first.records
         gain = f"{each.records_per_second / first.records_per_second:.1f}x" if shows_gain else ""
         rates = each.bytes_per_second, each.fetched_per_second
         stored, fetched = ("-" if rate is None else megabytes(rate) for rate in rates)
         title, records = f"  {counted(each.workers, 'worker')}", figure(each.records_per_second)
-        say("", cells(title, records, gain, stored, fetched, f"{each.cpu_share:.0%}"))
+        table.append([title, records, gain, stored, fetched, f"{each.cpu_share:.0%}"])
+    say_table(table, "<>>>>>", (22, 9, 5, 7, 14, 5))
 
 
 def _on_the_cache(results: Results) -> str:
