@@ -26,7 +26,11 @@ _PNG_DEPTH_AT = 24
 
 _IMAGE_KEY = re.compile(r"(.*/)?image/(.*/)?encoded")
 _MASK_KEY = re.compile(r".*(mask|segmentation).*")
+_ANNOTATION_KEY = re.compile(r"(.*/)?(annotations?|labels?|target)")
 LABEL_KEY = re.compile(r"(.*/)?(labels?|class|target|y)(/label)?")
+CAPTION_KEY = re.compile(r"(.*/)?captions?(/text)?|txt|text")
+CLASS_MASK_KEY = re.compile(r"(.*/)?(image/segmentation/[^/]+/encoded|segmentation_mask)")
+USUAL_INSTANCE_KEY = "image/object/mask"
 FILE_NAME_KEY = re.compile(r"(.*/)?file_?name")
 
 
@@ -43,6 +47,7 @@ class BoxKeys(NamedTuple):
     sides: list[str]
     label: str
     text: str
+    prefix: str  # of all their keys
 
 
 def is_blob(value: Any) -> bool:
@@ -106,6 +111,31 @@ def is_mask(key: str, picture: NDArray[Any]) -> bool:
     return bool(_MASK_KEY.fullmatch(key)) and picture.shape[2] == 1 and picture.dtype.kind != "f"
 
 
+def may_be_a_mask(key: str, header: ImageHeader) -> bool:
+    """Whether its numbers may be classes, which nobody stores in a JPEG."""
+    is_named_so = _MASK_KEY.fullmatch(key) or _ANNOTATION_KEY.fullmatch(key)
+    return bool(is_named_so) and header.format != "JPEG"
+
+
+def is_instance_key(key: str, keys: Collection[str]) -> bool:
+    """Whether the Object Detection API would have a mask for each box there."""
+    return key == USUAL_INSTANCE_KEY or (key.endswith("mask") and boxes_key(key) in keys)
+
+
+def boxes_key(instance_key: str) -> str:
+    return instance_key.removesuffix("mask") + "bbox/xmin"
+
+
+def image_key(mask_key: str, keys: Collection[str]) -> str | None:
+    """That of the image which is nearest above a mask."""
+    steps = mask_key.split("/")
+    for depth in reversed(range(len(steps))):
+        for key in ("/".join([*steps[:depth], name]) for name in ("encoded", "image")):
+            if key in keys and key != mask_key:
+                return key
+    return None
+
+
 def text_key(label_key: str) -> str:
     """Where the name of a label's class may be."""
     return label_key.removesuffix("label") + "text"
@@ -116,7 +146,7 @@ def box_keys(keys: Collection[str]) -> Iterator[BoxKeys]:
     for prefix in (key.removesuffix("bbox/xmin") for key in keys if key.endswith("bbox/xmin")):
         sides = [f"{prefix}bbox/{side}" for side in SIDES]
         label = next((k for k in (f"{prefix}class/label", f"{prefix}bbox/label") if k in keys), "")
-        yield BoxKeys(sides, label, f"{prefix}class/text")
+        yield BoxKeys(sides, label, f"{prefix}class/text", prefix)
 
 
 def _blobs(value: Any) -> list[Any]:

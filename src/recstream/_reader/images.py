@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from recstream._failures import BadValue
+from recstream._fields.base import Column
 from recstream._fields.read_back import Record, StoredField
 from recstream._fields.specs import columns_of
 from recstream._formats.batches import Batch, as_values
 from recstream._formats.reading import as_records
+from recstream._images.geometry import Size
 from recstream._images.sources import pixels_of
 from recstream._problem import Problem
 from recstream._reader import guesses
 from recstream._reader.found import Shard
+from recstream._reader.masks import masks_in, misfit
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class ImageKeys:
     raw: list[str]
     declared: dict[str, StoredField]
     uniform: list[str]  # those that are declared to have one shape in every record
+    # Of instance masks that the sample did not show, as when its records have no boxes.
+    possible: list[str]
+    columns: dict[str, Column]
 
     @classmethod
     def find(cls, schema: dict[str, Any], sample: Iterable[Record]) -> ImageKeys:
@@ -33,14 +39,18 @@ class ImageKeys:
         declared = {name: field for name, field in fields.items() if field.image}
         raw = [name for name, field in fields.items() if field.image and field.image.raw]
         seen = {key for record in sample for key in record if guesses.holds_an_image(record[key])}
+        columns = {column.key: column for column in columns_of(schema)}
         uniform = [
             column.key
-            for column in columns_of(schema)
+            for column in columns.values()
             if column.image
             and column.image.has_one_shape
             and not (column.optional or column.sequence)
         ]
-        return cls(sorted(seen.union(declared).difference(raw)), raw, declared, uniform)
+        encoded = sorted(seen.union(declared).difference(raw))
+        instances = {masks.key for masks in masks_in(columns, columns) if masks.are_instances}
+        possible = sorted({guesses.USUAL_INSTANCE_KEY, *instances}.difference(encoded, raw))
+        return cls(encoded, raw, declared, uniform, possible, columns)
 
     def widened(self, record: Record) -> ImageKeys:
         """Also the keys that hold an image in `record`, or that by their name should."""
@@ -48,17 +58,29 @@ class ImageKeys:
         more = [key for key in others if guesses.should_be_an_image(record, key)]
         return replace(self, encoded=self.encoded + more) if more else self
 
-    def decode(self, record: Record, shard: Shard, row: int) -> Problem | None:
-        """Changes `record`, up to the first image that is damaged."""
+    def check(self, record: Record, shard: Shard, row: int) -> Problem | None:
+        """Its first image that is damaged, or mask that does not fit. It holds one at a time."""
+        keys = [key for key in self.encoded + self.raw if record.get(key) is not None]
+        # Where masks are declared, none is too few. Other tools leave the list empty for no masks.
+        declared = (
+            key for key in self.possible if key in self.columns and self.columns[key].lies_on
+        )
+        keys += (key for key in declared if isinstance(record.get(key), list) and not record[key])
         try:
-            self.decode_record(record)
+            sizes = {key: list(map(_size, self._pictures(record, key))) for key in keys}
         except BadValue as bad:
             return Problem(bad.reason, shard.path, row)
+        for masks in masks_in(record, self.columns):
+            if reason := misfit(masks, record, sizes):
+                return Problem(f"field {masks.key!r}: {reason}", shard.path, row)
         return None
 
     def decode_record(self, record: Record) -> None:
-        """As `decode`, but raises `BadValue`."""
-        for key in self.encoded + self.raw:
+        """Changes `record`, up to the first image that is damaged. Raises `BadValue`."""
+        found = [
+            key for key in self.possible if key in record and guesses.holds_an_image(record[key])
+        ]
+        for key in self.encoded + self.raw + found:
             if (value := record.get(key)) is not None:
                 try:
                     if key in self.declared:
@@ -68,11 +90,21 @@ class ImageKeys:
                     else:
                         record[key] = _guessed(value)
                 except BadValue as bad:
-                    raise BadValue(f"field {key!r}: " + bad.reason) from None
+                    raise _in_field(key, bad) from None
+
+    def _pictures(self, record: Record, key: str) -> Iterator[Any]:
+        try:
+            if key in self.declared:
+                yield from _listed(self.declared[key].decode(record))
+            else:
+                yield from map(_guessed, _listed(record[key]))
+        except BadValue as bad:
+            raise _in_field(key, bad) from None
 
     def records_in(self, batch: Batch) -> list[Record]:
         """With only the keys that `decode_record` needs."""
         images = [key for key in self.encoded + self.raw if key in batch]
+        images += (key for key in self.possible if isinstance(batch.get(key), list))
         ready = [key for key in self.raw if isinstance(batch.get(key), np.ndarray)]
         keys = [
             key
@@ -85,12 +117,25 @@ class ImageKeys:
     def as_columns(self, records: list[Record]) -> Batch:
         """The images of those from `records_in`, stacked if they are declared to have one shape."""
         batch: Batch = {}
-        for key in self.encoded + self.raw:
+        for key in self.encoded + self.raw + self.possible:
             if records and key in records[0]:
                 images = [record[key] for record in records]
                 stacked = key in self.uniform and len({image.shape for image in images}) == 1
                 batch[key] = np.stack(images) if stacked else images
         return batch
+
+
+def _in_field(key: str, bad: BadValue) -> BadValue:
+    return BadValue(f"field {key!r}: " + bad.reason)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _size(picture: Any) -> Size | None:
+    has_one = isinstance(picture, np.ndarray) and picture.ndim in (2, 3)
+    return (picture.shape[0], picture.shape[1]) if has_one else None
 
 
 def _guessed(data: Any) -> Any:

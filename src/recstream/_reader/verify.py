@@ -36,7 +36,7 @@ def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report
 
     Args:
         path: As for `rs.open`.
-        deep: Also parse every record, and decode every image.
+        deep: Also parse every record, decode every image, and compare masks with their images.
         progress: Show progress on stderr.
 
     Damage is reported, not raised. A path with no dataset raises `FileNotFoundError`.
@@ -181,7 +181,7 @@ class _Inspector:
             contents, known = self._known = self._known or self._look(shard)
             for row, item in enumerate(_items(contents, shard)):
                 if isinstance(item, dict) and (images := known.widened(item)).encoded:
-                    pending.append(Task(pool, partial(images.decode, item, shard, row)))
+                    pending.append(Task(pool, partial(images.check, item, shard, row)))
                 else:
                     yield item if isinstance(item, Problem) else None
                 if len(pending) > 2 * pool.size:
