@@ -16,6 +16,7 @@ import tensorflow as tf
 
 import recstream as rs
 from recstream._cli import main
+from support import instances
 from support.folders import encoded
 from support.samples import photo
 
@@ -190,6 +191,13 @@ WRITERS = {
 }
 
 
+def snippet(path, framework):
+    with contextlib.redirect_stdout(io.StringIO()) as code, pytest.raises(SystemExit) as end:
+        main(["info", str(path), "--snippet", framework])
+    assert end.value.code == 0
+    return code.getvalue()
+
+
 class Case(NamedTuple):
     records: list
     tf: Path
@@ -204,13 +212,8 @@ def cases(tmp_path_factory):
         (folder / ODD).mkdir()
         cases[name] = Case(write(folder / ODD / "a"), folder / "in_tf.py", folder / "in_torch.py")
         for framework in ("tf", "torch"):
-            with (
-                contextlib.redirect_stdout(io.StringIO()) as code,
-                pytest.raises(SystemExit) as end,
-            ):
-                main(["info", str(folder / ODD / "a"), "--snippet", framework])
-            assert end.value.code == 0
-            getattr(cases[name], framework).write_text(code.getvalue(), "utf-8")
+            code = snippet(folder / ODD / "a", framework)
+            getattr(cases[name], framework).write_text(code, "utf-8")
     return cases
 
 
@@ -282,4 +285,56 @@ def test_a_torch_snippet_runs_where_workers_are_spawned(cases, tmp_path):
     start = "import multiprocessing\nmultiprocessing.set_start_method('spawn', force=True)\n"
     (tmp_path / "read.py").write_text(start + cases["zlib"].torch.read_text("utf-8"), "utf-8")
     output = subprocess.check_output([sys.executable, tmp_path / "read.py"], text=True)
-    assert "'id': tensor([ 0,  1,  2," in output
+    assert "id (32,) torch.int64" in output.splitlines()
+    assert "png/encoded list of 32, first (4, 6, 3) uint8" in output.splitlines()
+
+
+def in_tensorflow(path):
+    script = path.with_name("in_tf.py")
+    script.write_text(snippet(path, "tf"), "utf-8")
+    return runpy.run_path(str(script), run_name="__main__")["dataset"]
+
+
+@pytest.mark.parametrize("name", ["a", "a.h5", "a.tar", "a.parquet", "theirs"])
+def test_grey_colour_and_alpha_batch_and_masks_stay(tmp_path, capsys, name):
+    colour, classes = photo(0, 8, 6), np.arange(48, dtype="uint8").reshape(8, 6)
+    images = [encoded(colour)] * 20 + [encoded(colour[..., 0]), encoded(colour[..., :2], "PNG")]
+    images.append(encoded(np.dstack([colour, classes]), "PNG"))
+    mask = "image/segmentation/class/encoded"
+    schema = {"image/encoded": rs.Image(), mask: rs.Mask(image="image/encoded")}
+    schema["grey"] = rs.Image("png", mode="L")
+    records = [{"image/encoded": each, mask: classes, "grey": classes} for each in images]
+    batch = next(
+        iter(in_tensorflow(instances.write_to(tmp_path / name, records, schema)).batch(23))
+    )
+    assert batch["image/encoded"].shape == (23, 8, 6, 3)
+    assert (batch["image/encoded"][22].numpy() == colour).all()
+    assert batch[mask].shape == (23, 8, 6, 1) and (batch[mask].numpy()[..., 0] == classes).all()
+    assert batch["grey"].shape[3] == (3 if name == "theirs" else 1)
+    printed = capsys.readouterr().out.splitlines()
+    assert len(printed) == len(batch) and "image/encoded (8, 6, 3) uint8" in printed
+
+
+@pytest.mark.parametrize("name", ["a", "a.h5", "a.tar", "a.parquet", "theirs"])
+def test_tensorflow_stacks_a_records_instance_masks(tmp_path, name):
+    counts = [0] * 20 + [3, 1, 0]
+    instances.write_to(tmp_path / name, map(instances.record, counts))
+    for count, found in zip(counts, in_tensorflow(tmp_path / name), strict=True):
+        masks = found["image/object/mask"].numpy()
+        assert (
+            masks.shape == (count, 64, 128) and len(found["image/object/keypoint/x"]) == 3 * count
+        )
+        assert all((mask == instances.mask(n)).all() for n, mask in enumerate(masks))
+
+
+def test_torch_lists_a_records_instance_masks(tmp_path):
+    scripts = [tmp_path / "in_a.py", tmp_path / "in_h5.py"]
+    for name, script in zip(["a", "a.h5"], scripts, strict=True):
+        instances.write_to(tmp_path / name, map(instances.record, [0] * 20 + [2]))
+        script.write_text(snippet(tmp_path / name, "torch"), "utf-8")
+    printed = subprocess.check_output([sys.executable, RUNNER, *scripts], text=True)
+    assert len(printed.splitlines()) == 2 * len(instances.SCHEMA)
+    for script in scripts:
+        (batch,) = pickle.loads(Path(f"{script}.pickle").read_bytes())
+        shapes = sorted([mask.shape for mask in masks] for masks in batch["image/object/mask"])
+        assert shapes == [[]] * 20 + [[(64, 128)] * 2]

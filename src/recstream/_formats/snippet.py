@@ -5,7 +5,7 @@ Whatever comes from a file or its name enters a program only through `literal`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from recstream._fields.base import Column
@@ -24,6 +24,8 @@ class Subject:
     columns: list[Column]  # none for payloads
     guessed: bool  # whether the columns are only those of the first records
     deep_images: frozenset[str]  # the keys of 16-bit PNGs
+    own_channels: frozenset[str]  # the keys of masks, and of other images that are no pictures
+    instance_masks: Mapping[str, str | None]  # the key of each list of them, and of its image
     is_empty: bool
     is_indexable: bool
     fields: list[str] | None = None  # as `rs.open` was given it, and the next

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,15 +12,68 @@ from recstream._formats.snippet import Subject, block, literal
 
 IMPORT = "import tensorflow as tf"
 MAP = "dataset = dataset.map(parse, num_parallel_calls=tf.data.AUTOTUNE)"
-SHOW = "for record in dataset.take(1):\n    print(record)"
 
 _NOT_DECODED_RAW = ("uint32", "uint64")
+_TO_RGB = (
+    "# channels=3 makes RGB of grey images, and drops alpha. To batch, give them one size too."
+)
+_DECODE_MASKS = '''\
+def decode_masks(pngs, size):
+    """As (boxes, height, width)."""
+
+    def decode(png):
+        return tf.io.decode_png(png, channels=1)[..., 0]
+
+    return tf.cond(
+        tf.size(pngs) > 0,
+        lambda: tf.map_fn(decode, pngs, fn_output_signature=tf.uint8),
+        lambda: tf.zeros([0, size[0], size[1]], tf.uint8),
+    )'''
+
+
+def show(subject: Subject) -> str:
+    """The statement that describes the first record."""
+    body = "print(record.shape, record.dtype.name)"
+    if subject.columns:
+        body = block(
+            "for key, value in record.items():", ["print(key, value.shape, value.dtype.name)"]
+        )
+    return block("for record in dataset.take(1):", [body])
+
+
+def helpers(subject: Subject) -> str:
+    """The functions that `decodings` call."""
+    return _DECODE_MASKS if subject.instance_masks else ""
 
 
 def decodings(columns: list[Column], subject: Subject) -> list[str]:
     """The statements that finish those columns' entries in `record`."""
-    each = (_decoding(column, column.key in subject.deep_images) for column in columns)
-    return list(filter(None, each))
+    given = [column for column in columns if column.key not in subject.instance_masks]
+    wanted = [_in_rgb(column, subject) for column in given]
+    each = (_decoding(column, column.key in subject.deep_images) for column in wanted)
+    steps = [*[_TO_RGB] * (wanted != given), *filter(None, each)]
+    decoded = {column.key for column in wanted if _is_one_picture(column)}
+    for key, image in subject.instance_masks.items():  # last, since they need their image
+        entry = f"record[{literal(key)}]"
+        size = f"tf.shape(record[{literal(image)}])" if image and image in decoded else "[0, 0]"
+        steps.append(block(f"{entry} = decode_masks(", [f"{entry}, {size}"], ")"))
+    return steps
+
+
+def _in_rgb(column: Column, subject: Subject) -> Column:
+    """Whatever the first records have, since any later image may be grey."""
+    image = column.image
+    if not image or image.channels or column.key in subject.own_channels or not _is_encoded(column):
+        return column
+    if column.shape or (column.sequence and not image.size):  # these are left as stored
+        return column
+    return replace(column, image=image._replace(channels=3))
+
+
+def _is_one_picture(column: Column) -> bool:
+    if not column.image or column.shape or column.sequence:
+        return False
+    return _is_encoded(column) or _shape(column) is not None
 
 
 def _decoding(column: Column, deep: bool) -> str | None:

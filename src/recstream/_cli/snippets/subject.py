@@ -13,7 +13,8 @@ from recstream._fields.base import Column, ImageForm
 from recstream._formats.snippet import Subject
 from recstream._reader.dataset import columns_in, flat, format_of
 from recstream._reader.found import UNPROVEN
-from recstream._reader.guesses import SAMPLE_SIZE, image_header, is_deep_png
+from recstream._reader.guesses import SAMPLE_SIZE, image_header, is_deep_png, may_be_a_mask
+from recstream._reader.masks import masks_in
 from recstream.errors import UsageError
 
 
@@ -29,15 +30,23 @@ def subject_at(
     values = {key: _values(sample, key) for key in columns}
     pattern = infos[0].pattern if len(infos) == 1 else None
     codecs = frozenset(info.compression if format.compresses_files else None for info in infos)
+    instances = {
+        masks.key: masks.image
+        for masks in masks_in(columns, columns)
+        if masks.are_instances and _holds_instances(columns[masks.key], values[masks.key])
+    }
+    found = [_as_found(column, values[key], key in instances) for key, column in columns.items()]
     return Subject(
         format=format,
         codecs=codecs,
         files=dataset.files,
         pattern=pattern,
         path=infos[0].path if pattern else None,
-        columns=[_as_found(column, values[key]) for key, column in columns.items()],
+        columns=found,
         guessed=format.records_differ and infos[0].state == UNPROVEN,
         deep_images=frozenset(key for key in values if any(map(is_deep_png, values[key]))),
+        own_channels=frozenset(key for key in values if _is_no_picture(key, values[key])),
+        instance_masks=instances,
         is_empty=not sample,
         is_indexable=codecs == {None} and (not sample or _takes_an_index(dataset)),
         fields=fields,
@@ -60,11 +69,26 @@ def _values(sample: list[Any], key: str) -> list[Any]:
     return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
-def _as_found(column: Column, values: list[Any]) -> Column:
+def _holds_instances(column: Column, values: list[Any]) -> bool:
+    """The sample has no values if its records have no boxes."""
+    is_a_list = column.dtype == "bytes" and column.shape == (None,) and not column.sequence
+    return is_a_list and all(map(image_header, values))
+
+
+def _is_no_picture(key: str, values: list[Any]) -> bool:
+    """Whether it seems to be a mask, or measurements such as depths in grey of 16 bits."""
+    headers = list(filter(None, map(image_header, values)))
+    are_grey = all(header.mode.startswith(("I", "L")) for header in headers)
+    if are_grey and any(map(is_deep_png, values)):
+        return True
+    return bool(headers) and all(may_be_a_mask(key, header) for header in headers)
+
+
+def _as_found(column: Column, values: list[Any], are_masks: bool) -> Column:
     """With what only records show: undeclared images, and the shape of stacked pixels."""
     if column.image and not column.is_blob:
         shape = values[0].shape if values and isinstance(values[0], np.ndarray) else (None,)
         return replace(column, shape=shape, image=None)
-    if not column.image and values and all(map(image_header, values)):
+    if not column.image and (are_masks or (values and all(map(image_header, values)))):
         return replace(column, image=ImageForm())
     return column

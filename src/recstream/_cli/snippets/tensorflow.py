@@ -5,7 +5,7 @@ from __future__ import annotations
 from recstream._cli.snippets.nesting import flattening
 from recstream._fields.base import Column
 from recstream._formats.snippet import Subject, block, literal, program
-from recstream._formats.tf_decoding import IMPORT, MAP, SHOW, decodings
+from recstream._formats.tf_decoding import IMPORT, MAP, decodings, helpers, show
 
 _RAGGED = """\
 def with_ragged_steps(record):
@@ -41,8 +41,9 @@ def _from_generator(subject: Subject) -> str:
         block("SIGNATURE = {", specs, "}") if specs else "SIGNATURE = tf.TensorSpec([], tf.string)",
         block("ABSENT = {", absent, "}") if absent else "",
         _RAGGED if is_ragged else "",
+        helpers(subject),
         block("def parse(record):", [*steps, "return record"]) if steps else "",
-        "\n".join([*lines, MAP, SHOW] if steps else [*lines, SHOW]),
+        "\n".join([*lines, *[MAP] * bool(steps), show(subject)]),
     )
 
 

@@ -22,6 +22,14 @@ def collate(records):
     batch = {key: [record.get(key) for record in records] for key in LISTED}
     return batch | {key: default_collate([record[key] for record in records]) for key in STACKED}"""
 
+_DESCRIBE = """\
+def describe(value):
+    if hasattr(value, "shape"):
+        return f"{tuple(value.shape)} {value.dtype}"
+    if isinstance(value, list):
+        return f"list of {len(value)}" + (f", first {describe(value[0])}" if value else "")
+    return type(value).__name__"""
+
 
 def for_torch(subject: Subject) -> str:
     streams = not subject.is_indexable
@@ -36,10 +44,13 @@ def for_torch(subject: Subject) -> str:
         options.append("collate_fn=collate")
     decode = ", decode=True" if any(column.image for column in subject.columns) else ""
     flatten, transform = flattening(subject)
+    show = "print(describe(batch))"
+    if subject.columns:
+        show = block("for key, value in batch.items():", ["print(key, describe(value))"])
     main = [
         f"dataset = rs.open({subject.source}{decode}{transform})",
         f"loader = DataLoader({'Stream(dataset)' if streams else 'dataset'}, {', '.join(options)})",
-        block("for batch in loader:", ["print(batch)", "break"]),
+        block("for batch in loader:", [show, "break"]),
     ]
     return program(
         f"import recstream as rs\nfrom torch.utils.data import {', '.join(sorted(imports))}",
@@ -47,6 +58,7 @@ def for_torch(subject: Subject) -> str:
         _key_lists(subject.columns, listed) if listed else "",
         _COLLATE if listed else "",
         _STREAM if streams else "",
+        _DESCRIBE,
         block('if __name__ == "__main__":  # workers may import this file', main),
     )
 

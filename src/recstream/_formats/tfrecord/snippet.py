@@ -8,7 +8,7 @@ import os
 from recstream._core.decoder import LIST_PREFIX
 from recstream._fields.base import Column
 from recstream._formats.snippet import Subject, block, list_of, literal, program
-from recstream._formats.tf_decoding import IMPORT, MAP, SHOW, decodings
+from recstream._formats.tf_decoding import IMPORT, MAP, decodings, helpers, show
 from recstream._formats.tfrecord.format import as_stored
 from recstream.errors import UsageError
 
@@ -29,8 +29,8 @@ def for_tensorflow(subject: Subject) -> str:
     if subject.files and "://" in subject.files[0] and not subject.files[0].startswith("gs://"):
         opening = f"{_NEEDS_A_PLUGIN}\n{opening}"
     if not subject.columns:
-        return program(imports, f"{opening}\n{SHOW}")
-    return program(imports, *_parser(subject), f"{opening}\n{MAP}\n{SHOW}")
+        return program(imports, f"{opening}\n{show(subject)}")
+    return program(imports, *_parser(subject), f"{opening}\n{MAP}\n{show(subject)}")
 
 
 def _files(subject: Subject) -> str:
@@ -46,8 +46,8 @@ def _path(path: str) -> str | bytes:
     return os.fsencode(path) if any("\ud800" <= char <= "\udfff" for char in path) else path
 
 
-def _parser(subject: Subject) -> tuple[str, str]:
-    """The tables of features, and the function that uses them."""
+def _parser(subject: Subject) -> tuple[str, str, str]:
+    """The tables of features, and the functions that parse by them."""
     columns = as_stored(subject.columns)
     context = {column.key: column for column in columns if not column.sequence}
     lists = {_stored_name(column, subject): column for column in columns if column.sequence}
@@ -65,7 +65,11 @@ def _parser(subject: Subject) -> tuple[str, str]:
     else:
         body = ["record = tf.io.parse_single_example(payload, FEATURES)"]
     body += decodings(columns, subject)
-    return "\n".join(tables), block("def parse(payload):", [*body, "return record"])
+    return (
+        "\n".join(tables),
+        helpers(subject),
+        block("def parse(payload):", [*body, "return record"]),
+    )
 
 
 def _stored_name(column: Column, subject: Subject) -> str:
