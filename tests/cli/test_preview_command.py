@@ -4,9 +4,10 @@ import PIL.ImageFont
 import pytest
 
 import recstream as rs
-from recstream._cli.sheet import drawing
+from recstream._cli.sheet import drawing, lettering
 from recstream._cli.sheet.scene import Box, Scene, scene_of
 from recstream._reader.dataset import columns_in
+from support import instances
 from support.running import write
 from support.samples import real
 
@@ -74,7 +75,8 @@ def test_refusals(cli, tmp_path):
 
 def test_no_outline_crosses_a_name():
     def name_of_the_first(*boxes):
-        return drawing.tile(0, Scene(GREY, [], boxes, [], "")).crop((3, 5, 30, 10)).tobytes()
+        tile = drawing.tile(0, Scene(GREY, [], boxes, [], ""), drawing.Fonts.load())
+        return tile.picture.crop((3, 5, 30, 10)).tobytes()
 
     first = Box([0, 0, 1, 1], 1, "a long name")
     assert name_of_the_first(first, Box([0, 0.05, 0.05, 1], 2, "")) == name_of_the_first(first)
@@ -86,6 +88,55 @@ def test_a_pillow_without_freetype_still_draws(monkeypatch):
 
     monkeypatch.setattr(PIL.ImageFont, "core", None)
     monkeypatch.setattr(PIL.ImageFont, "truetype", truetype)
-    monkeypatch.setattr(drawing.features, "check_module", lambda _: False)
-    monkeypatch.setattr(drawing, "_font", drawing._font.__wrapped__)
-    assert drawing.tile(0, Scene(GREY, ["cat"], [Box([0, 0, 1, 1], 1, "cat")], [], "a" * 99))
+    monkeypatch.setattr(lettering.features, "check_module", lambda _: False)
+    fonts = drawing.Fonts.load()
+    scene = Scene(GREY, ["cat"], [Box([0, 0, 1, 1], 1, "cat")], [], "a" * 99, captions=["猫 cat"])
+    assert drawing.tile(0, scene, fonts) and fonts.large.drawable("猫") == r"\u732b"
+
+
+def drawn(cli, name, *args):
+    cli("preview", name, "s.png", *args)
+    return np.asarray(PIL.Image.open("s.png"))[6:, 6:262]
+
+
+@pytest.mark.parametrize("name", ["t", "t.h5", "theirs"])
+def test_each_instance_has_its_colour_and_its_labelled_keypoints(cli, name):
+    instances.write_to(name, [instances.record(0)] * 20 + [instances.record(3)])
+    assert (drawn(cli, name, "-n", 1)[:128] == 100).all()
+    tile = drawn(cli, name, "--start", 20)
+    colours = {tuple(tile[110, 64 * n + 32]) for n in range(4)}
+    assert len(colours) == 4 and (100, 100, 100) in colours
+    for n in range(3):
+        visible, hidden, unlabelled = (tuple(tile[y, 64 * n + 32]) for y in (32, 64, 95))
+        assert (visible, hidden) == ((255, 255, 255), (0, 0, 0)) and unlabelled in colours
+
+
+def test_pixels_to_ignore_have_no_classes_colour(cli):
+    mask = np.repeat(np.array([[1, 255]], np.uint8), 64, 1).repeat(64, 0)
+    write("t", [{"a": GREY, "b": mask}], {"a": rs.Image(), "b": rs.Mask(image="a")})
+    is_grey = np.ptp(drawn(cli, "t")[:128], axis=2) == 0
+    assert is_grey[:, 128:].all() and not is_grey[:, :128].any()
+
+
+def test_the_first_captions_are_wrapped_under_the_tile(cli):
+    def lines(key, field, value):
+        schema = {"jpg": rs.Image("jpeg"), key: field}
+        write("t.tar", [{"jpg": GREY, key: value}], schema, if_exists="overwrite")
+        return (len(drawn(cli, "t.tar")) - 128 - 26) / 17
+
+    assert [lines("txt", "str", "word " * count) for count in (0, 1, 10, 999)] == [0, 1, 2, 4]
+    assert lines("image/caption", rs.Array("str", (None,)), ["a cat"] * 5) == 4
+
+
+def test_only_what_no_font_has_is_escaped(cli, monkeypatch):
+    monkeypatch.setattr(lettering, "_SYSTEM_FONTS", ())
+    assert lettering.Lettering(12).drawable("«a» 猫\x1b\n") == r"«a» \u732b\x1b\n"
+    write("t", [{"jpg": GREY, "txt": "Кот"}], {"jpg": rs.Image(), "txt": "str"})
+    assert "--font" in cli("preview", "t", "s.png").out
+    assert "cannot be used as a font" in cli("preview", "t", "s.png", "--font", "t", status=2).err
+    try:
+        font = PIL.ImageFont.truetype("DejaVuSans.ttf").path
+    except OSError:
+        pytest.skip("needs DejaVu Sans")
+    assert lettering.Lettering(12, font).drawable("Кот 猫\u202e") == r"Кот \u732b\u202e"
+    assert "--font" not in cli("preview", "t", "s.png", "--font", font).out

@@ -12,9 +12,10 @@ import recstream as rs
 from recstream._cli.choosing import Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.options import Json, Paths
+from recstream._cli.options import Json, Paths, file_option
 from recstream._cli.sheet.scene import scene_of
 from recstream._cli.terminal import say_json, say_sections
+from recstream._message import Whole
 from recstream._reader.dataset import columns_in, flat
 from recstream._wording import counted, printable
 from recstream.errors import SourceError, UsageError
@@ -23,6 +24,7 @@ EXAMPLES = examples(
     "recstream preview data/train sheet.png",
     "recstream preview data/train.h5 sheet.png -n 64 --start 1000",
 )
+_LACKING = "some characters are drawn as escapes; give --font a font that has them"
 
 
 def preview(
@@ -32,12 +34,15 @@ def preview(
         int, typer.Option("-n", "--records", metavar="N", min=1, max=400, help="How many to draw.")
     ] = 16,
     start: Annotated[int, typer.Option(metavar="N", min=0, help="The first record to draw.")] = 0,
+    font: Annotated[
+        Path | None, file_option("A .ttf, .otf or .ttc font, for text in another script.")
+    ] = None,
     fields: Fields = None,
     group: Group = None,
     as_json: Json = False,
 ) -> None:
-    """Draw stored records as a contact sheet, with their labels, boxes and masks."""
-    from recstream._cli.sheet.drawing import sheet, tile  # Pillow is slow to import
+    """Draw stored records as a contact sheet, with their labels, boxes, masks and captions."""
+    from recstream._cli.sheet.drawing import Fonts, sheet, tile  # Pillow is slow to import
 
     with reporting_failures(as_json):
         if "://" in picture:
@@ -45,11 +50,12 @@ def preview(
         out = Path(picture)
         if out.suffix.lower() != ".png":
             raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
+        fonts = Fonts.load(font)
         dataset = flat(rs.open(paths, decode=True, **choice_of(fields, group)))
         columns = columns_in(dataset)
         records = islice(dataset[start:] if start else dataset, count)
         scenes = enumerate((scene_of(record, columns) for record in records), start)
-        drawn = [tile(number, scene) if scene else None for number, scene in scenes]
+        drawn = [tile(number, scene, fonts) if scene else None for number, scene in scenes]
         if not drawn:
             raise SourceError(
                 f"there is no record {start:,}: the dataset has {counted(len(dataset), 'record')}"
@@ -65,4 +71,6 @@ def preview(
     if as_json:
         say_json(True, file=str(out.absolute()), records=len(tiles))
     else:
-        say_sections({"Drew": [f"{counted(len(tiles), 'record')} in {out.absolute()}"]})
+        notes = [_LACKING] if any(each.lacks_some for each in fonts) else []
+        drew = f"{counted(len(tiles), 'record')} in " + Whole(str(out.absolute()))
+        say_sections({"Notes": notes, "Drew": [drew]})
