@@ -327,6 +327,12 @@ def test_tensorflow_stacks_a_records_instance_masks(tmp_path, name):
         assert all((mask == instances.mask(n)).all() for n, mask in enumerate(masks))
 
 
+def test_tensorflow_still_reads_webp_with_alpha(tmp_path):
+    image = encoded(np.full((8, 6, 4), 100, np.uint8), "WEBP")
+    (found,) = in_tensorflow(instances.write_to(tmp_path / "a", [{"x": image}], {"x": "bytes"}))
+    assert found["x"].shape == (8, 6, 4)
+
+
 def test_torch_lists_a_records_instance_masks(tmp_path):
     scripts = [tmp_path / "in_a.py", tmp_path / "in_h5.py"]
     for name, script in zip(["a", "a.h5"], scripts, strict=True):

@@ -24,7 +24,7 @@ class Subject:
     columns: list[Column]  # none for payloads
     guessed: bool  # whether the columns are only those of the first records
     deep_images: frozenset[str]  # the keys of 16-bit PNGs
-    own_channels: frozenset[str]  # the keys of masks, and of other images that are no pictures
+    own_channels: frozenset[str]  # the keys of masks, and of other images not to be made RGB
     instance_masks: Mapping[str, str | None]  # the key of each list of them, and of its image
     is_empty: bool
     is_indexable: bool

@@ -45,7 +45,7 @@ def subject_at(
         columns=found,
         guessed=format.records_differ and infos[0].state == UNPROVEN,
         deep_images=frozenset(key for key in values if any(map(is_deep_png, values[key]))),
-        own_channels=frozenset(key for key in values if _is_no_picture(key, values[key])),
+        own_channels=frozenset(key for key in values if _keeps_channels(key, values[key])),
         instance_masks=instances,
         is_empty=not sample,
         is_indexable=codecs == {None} and (not sample or _takes_an_index(dataset)),
@@ -75,9 +75,11 @@ def _holds_instances(column: Column, values: list[Any]) -> bool:
     return is_a_list and all(map(image_header, values))
 
 
-def _is_no_picture(key: str, values: list[Any]) -> bool:
+def _keeps_channels(key: str, values: list[Any]) -> bool:
     """Whether it seems to be a mask, or measurements such as depths in grey of 16 bits."""
     headers = list(filter(None, map(image_header, values)))
+    if any(header.format == "WEBP" for header in headers):
+        return True  # TensorFlow refuses to drop their alpha
     are_grey = all(header.mode.startswith(("I", "L")) for header in headers)
     if are_grey and any(map(is_deep_png, values)):
         return True
