@@ -66,6 +66,12 @@ def test_a_pipe_gets_a_line_for_each_fact_even_in_colour(cli, data, monkeypatch)
     )
 
 
+def test_help_on_a_narrow_terminal_cuts_no_word(on_a_terminal):
+    shown = on_a_terminal(60, "convert", "images", "-h").partition("$ recstream")[0]
+    assert "train=0.9,val=0.1" in shown and "…" not in shown
+    assert max(map(len, shown.splitlines())) <= 60
+
+
 def test_code_and_examples_stay_whole(on_a_terminal, data):
     shown = on_a_terminal(40, "convert", "images", "my photos", "a.tar", "--on-error", "skip")
     compile(shown.partition("# Load it with webdataset")[2], "pasted", "exec")

@@ -15,13 +15,15 @@ from typer import BadParameter, Exit
 from typer.core import TyperCommand, TyperGroup
 
 from recstream._cli.failures import BAD_USAGE
-from recstream._cli.terminal import say
+from recstream._cli.terminal import say, terminal_width
 from recstream._message import Whole
 from recstream._wording import suggestion
 
 NO_URL = "it cannot be a URL; give a local path"
 
 _PROMPT = "$ "
+_WIDTH_FOR_BOXES = 80
+_UNWRAPPED = 10_000
 _UsageError: Any = BadParameter.__base__  # which Typer does not export
 # Flags that people bring from other tools, and the option and value that do the same here.
 _GUESSES = {
@@ -102,7 +104,13 @@ def _show_help(command: Any, base: Any, ctx: Any, formatter: Any) -> None:
     """Typer would wrap the examples, and then they could not be copied."""
     bare = copy.copy(command)
     bare.epilog = None
-    base.format_help(bare, ctx, formatter)
+    if terminal_width() >= _WIDTH_FOR_BOXES:
+        base.format_help(bare, ctx, formatter)
+    else:  # where Typer's tables would cut words short
+        bare.rich_markup_mode, plain = None, type(formatter)(width=_UNWRAPPED)
+        base.format_help(bare, ctx, plain)
+        for line in plain.getvalue().split("\n"):
+            say("", line)
     for example in (command.epilog or "").splitlines():
         say("", Whole(f" {example}"))
 

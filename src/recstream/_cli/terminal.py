@@ -49,8 +49,7 @@ def say_table(rows: Sequence[Sequence[str]], alignments: str, widths: Sequence[i
     The `widths` line several tables up. On a terminal that is too narrow for those, the columns
     close up, and then each row's title takes a line of its own.
     """
-    console = Console()
-    room = _width(console) if console.file.isatty() else math.inf
+    room = terminal_width()
     needed = [max(map(len, column)) for column in zip(*rows, strict=True)]
     choices = list(map(max, widths, needed)), needed
     fitting = (each for each in choices if sum(each) + 2 * (len(each) - 1) <= room)
@@ -73,6 +72,12 @@ def say_code(code: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")
     print(code, end="", flush=True)
+
+
+def terminal_width() -> float:
+    """That of stdout, which is endless unless it is a terminal."""
+    console = Console()
+    return _width(console) if console.file.isatty() else math.inf
 
 
 def _width(console: Console) -> int:

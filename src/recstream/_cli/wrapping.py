@@ -19,8 +19,8 @@ _LONGEST_SEARCHED = 10_000  # characters. The patterns take quadratic time at wo
 _TOGETHER = re.compile(
     r"""
     `[^`]+`                                              # a command
-    | --[a-z][a-z-]*\ (?:'[^']*'|[^\s,;.-]+)             # a flag and its value
-    | \d\ (?:[kMGT]i?B|bytes?|s)\b                       # a number and its unit
+    | --[a-z][a-z-]*\ (?:'[^']*'|[^\s,;.|-]+)            # a flag and its value
+    | \d\ (?:[kMGT]i?B|bytes?|characters|s)\b            # a number and its unit
     | \(\d+(?:,\ \d+){1,3}\)                             # a shape
     | ,\ \.\.\.|;\ \.\.\.                                # the end of a list that goes on
     | (?<!\w)'[^']{1,24}'(?!\w)                          # a name in quotes
@@ -74,10 +74,10 @@ def _pieces(text: str, whole: Iterable[str], room: int) -> Iterator[str]:
         cuts: Iterable[int] = ()
         if cell_len(piece := text[first:end].rstrip()) > room and not _PATH.search(piece):
             places = range(first + 1, end)
-            cuts = (at for at in places if at not in inside and _are_wide(text[at - 1], text[at]))
+            cuts = (at for at in places if at not in inside and _may_part(text[at - 1], text[at]))
         yield from (text[a:b] for a, b in pairwise([first, *cuts, end]))
 
 
-def _are_wide(before: str, after: str) -> bool:
-    """Chinese and Japanese have no spaces. Their lines end anywhere but before punctuation."""
-    return cell_len(before) == cell_len(after) == 2 and after.isalpha()
+def _may_part(before: str, after: str) -> bool:
+    """In what is too long for a line: between choices, or in Chinese or Japanese but for a stop."""
+    return before == "|" or (cell_len(before) == cell_len(after) == 2 and after.isalpha())
