@@ -78,6 +78,7 @@ bench: .venv-bench/digits
 	.venv-bench/bin/python bench/rows.py
 	.venv-bench/bin/python bench/listing.py
 	.venv-bench/bin/python bench/coco.py
+	.venv-bench/bin/python bench/vision.py
 	.venv-bench/bin/python bench/table.py
 	.venv-bench/bin/python bench/lasting.py
 	.venv-bench/bin/python bench/inputs.py

@@ -222,3 +222,8 @@ def ending(text: str, length: int) -> str:
     for part in reversed(text.parts):
         kept.insert(0, ending(part, length - sum(map(len, kept))))
     return Message(*kept)
+
+
+def by_its_file(message: str) -> str:
+    """For a converter's user, to whom an input's number in the shuffled order tells nothing."""
+    return reworded(message, lambda part: part.source if isinstance(part, Culprit) else None)

@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 
 from recstream import convert
 from support import coco, texts, voc
+from support.archives import tar_of, zip_of
+from support.masks import png
 from support.folders import encoded
 from support.samples import photo
 
@@ -43,13 +45,34 @@ def _files():
     files["synsets.txt"] = files["val_synsets.txt"] = "\n".join(SYNSETS)
     files["words.txt"] = f"{SYNSETS[0]}\ttench\n{SYNSETS[1]}\tgoldfish\n"
 
+    objects = [coco.box(n, id_, segmentation=[[10, 5, 30, 5, 30, 15]]) for n, id_ in ((1, 1), (2, 7))]
     for split in ("train", "val"):
         files[f"VOC2012/Annotations/{split}1.xml"] = xml
         files[f"VOC2012/JPEGImages/{split}1.jpg"] = jpeg
         files[f"VOC2012/ImageSets/Main/{split}.txt"] = f"{split}1\n"
-        files[f"instances_{split}2017.json"] = json.dumps(coco.instances())
+        files[f"instances_{split}2017.json"] = json.dumps(coco.instances(annotations=objects))
         files |= {f"{split}2017/{n}.jpg": encoded(photo(n, 20, 40)) for n in (1, 2)}
     files["xml/cat0.xml"] = xml
+    files["captions_val2017.json"] = '{"annotations": [{"image_id": 1, "caption": "A cat."}]}'
+    files["VOC2012/SegmentationClass/val1.png"] = mask = png(np.ones((voc.HEIGHT, voc.WIDTH)))
+    files["VOC2012/ImageSets/Segmentation/val.txt"] = "val1\n"
+    files |= {"scenes/images/1.jpg": jpeg, "scenes/masks/1.png": mask}
+    files |= {"captioned/1.jpg": jpeg, "captioned/1.txt": "A cat."}
+    files["export/data.yaml"] = b"train: train/images\nval: val/images\nnames: [cat]"
+    for split in ("train", "val"):
+        files[f"export/{split}/images/1.jpg"] = jpeg
+        files[f"export/{split}/labels/1.txt"] = b"0 0 0 .5 0 .5 .5"
+
+    def below(folder):
+        return {k.removeprefix(folder): v for k, v in files.items() if k.startswith(folder)}
+
+    files |= {f"{name}.zip": zip_of(below(f"{name}/")) for name in ("export", "val2017")}
+    classes = {f"{name}.tar": tar_of(below(f"ILSVRC/train/{name}/")) for name in SYNSETS}
+    files["ILSVRC2012_img_train.tar"] = tar_of(classes)
+    files["ILSVRC2012_img_val.tar"] = tar_of(below("ILSVRC/val/"))
+    kit = {"data/ILSVRC2012_validation_ground_truth.txt": b"2\n1\n"}
+    kit["data/map_clsloc.txt"] = "{1} 1 goldfish\n{0} 2 tench\n".format(*SYNSETS).encode()
+    files["ILSVRC2012_devkit_t12.tar.gz"] = tar_of(kit, "w:gz")
 
     files["boxes.csv"] = "filename,class,xmin,ymin,xmax,ymax\ncat/cat0.jpg,cat,8,2,16,12\n"
     files["measurements.jsonl"] = '{"id": 1, "mass": 2.5}\n{"id": 2, "mass": 3}\n'

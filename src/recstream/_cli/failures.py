@@ -15,7 +15,7 @@ import typer
 from recstream._cli.spelling import respell, respell_all
 from recstream._cli.terminal import say, say_json
 from recstream._failures import annotate
-from recstream._message import Culprit, Option, message_of, parts_of, reworded, worded
+from recstream._message import Option, by_its_file, message_of, parts_of, worded
 from recstream.errors import RecordError, RecstreamError, SchemaError, UsageError
 
 FAILED, BAD_USAGE, INTERRUPTED, TERMINATED = 1, 2, 130, 143
@@ -91,12 +91,7 @@ def _describe(error: BaseException) -> str:
         return "out of memory"
     if isinstance(error, OSError) and isinstance(error.filename, (str, bytes, os.PathLike)):
         return f"{os.fsdecode(error.filename)}: {respell(message_of(error))}"
-    return respell(reworded(message_of(error), _by_its_file))
-
-
-def _by_its_file(part: str) -> str | None:
-    """An input's number in the shuffled order would tell nobody anything."""
-    return part.source if isinstance(part, Culprit) else None
+    return respell(by_its_file(message_of(error)))
 
 
 def _advice(error: BaseException) -> list[str]:

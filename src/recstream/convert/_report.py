@@ -67,6 +67,8 @@ class Asked(NamedTuple):
 
     out: str
     format: str
+    skips: bool  # and so many bad inputs, were it no dry run
+    max_errors: int | None
 
 
 @dataclass(frozen=True)

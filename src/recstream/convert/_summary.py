@@ -15,7 +15,7 @@ from rich.filesize import decimal
 
 from recstream._io import paths
 from recstream._layout import Line, aligned, capped, headed, left_out
-from recstream._message import Attribute, Whole, joined, worded
+from recstream._message import Attribute, Whole, by_its_file, joined, spelled, worded
 from recstream._platform import shell_quoted
 from recstream._reader.catalogs import loading_lines
 from recstream._wording import counted, printable
@@ -25,16 +25,13 @@ _CLASSES_LISTED = 20
 _CLASSES_IN_A_TABLE = 100
 
 
-def summary(report: Report, obstacles: Sequence[str] = ()) -> Iterator[Line]:
-    """`obstacles` are why the run that a dry run has tried would fail."""
-    ending = _ending(report) | {"Would fail": [*obstacles]}
+def summary(report: Report) -> Iterator[Line]:
+    ending = _ending(report) | {"Would fail": obstacles([report])}
     yield from headed(_opening(report) | _format(report) | _contents(report) | ending)
     yield from _code(report)
 
 
-def summary_of_splits(
-    reports: Mapping[str, Report], obstacles: Sequence[str] = ()
-) -> Iterator[Line]:
+def summary_of_splits(reports: Mapping[str, Report]) -> Iterator[Line]:
     """What is said of the source is said once, after the splits."""
     first = next(iter(reports.values()))
     shared = [note for note in _notes(first) if all(note in r.notes for r in reports.values())]
@@ -45,8 +42,24 @@ def summary_of_splits(
         yield Line()
     classes = [] if first.part else list(_classes_by_split(reports))
     of_source = {"Classes": classes, "Ignored": _contents(first)["Ignored"], "Notes": shared}
-    yield from headed(_format(first) | of_source | {"Would fail": [*obstacles]})
+    yield from headed(_format(first) | of_source | {"Would fail": obstacles([*reports.values()])})
     yield from _code(first)
+
+
+def obstacles(reports: Sequence[Report]) -> list[str]:
+    """Why the run that a dry run has tried would fail. `reports` are those of all its splits."""
+    if not reports[0].dry_run or (asked := asked_of(reports[0])) is None:
+        return []
+    found: list[str] = []
+    allowed = asked.max_errors if asked.skips else 0
+    if allowed is not None and any(each.stats.rejected > allowed for each in reports):
+        cure = spelled("raise {max_errors}") if asked.skips else spelled('add {on_error="skip"}')
+        found.append("it would stop at a bad input; repair them, or " + cure)
+    needed = sum(each.stats.bytes_written for each in reports)
+    needed += max(each.scratch_size for each in reports)
+    if (free := reports[0].free_space) is not None and needed > free:
+        found.append("it would not fit; free some space, write elsewhere, or store less")
+    return found
 
 
 def as_printed(lines: Iterator[Line]) -> str:
@@ -123,7 +136,7 @@ def _opening(report: Report) -> dict[str, list[str]]:
 def _contents(report: Report) -> dict[str, list[str]]:
     stats = report.stats
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
-    errors = [worded(report, error) for error in report.rejects]
+    errors = [by_its_file(worded(report, error)) for error in report.rejects]
     rejected = capped(errors, lister=Attribute("report.rejects")) if report.dry_run else []
     if report.rejects_file:
         listed = "to be listed" if report.part else "listed"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import typer
 
 from recstream._cli import help
-from recstream._cli.convert.summary import show_report, show_splits
+from recstream._cli.convert.summary import show
 from recstream._cli.failures import FAILED, reporting_failures, reporting_warnings
 from recstream._cli.options import (
     ClassOptions,
@@ -25,11 +24,6 @@ from recstream._cli.options import (
     parameters_of,
     with_parameters,
 )
-from recstream._io.names import OwnNames
-from recstream._io.paths import folder_at
-from recstream._writer.options import Options
-from recstream._writer.target import resolved
-from recstream.convert import Report
 
 app = typer.Typer(
     cls=help.Group,
@@ -77,29 +71,6 @@ def _run(converter: Callable[..., Any], src: Any, out: str, as_json: bool, **giv
     # A flag that is repeated means the same as its values with commas between them.
     options = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items() if v != []}
     with reporting_failures(as_json), reporting_warnings() as warnings:
-        skips = Options(on_error=options.get("on_error", Options.on_error)).skip
         outcome = converter(src, out, **options)
-    reports = list(outcome.values()) if isinstance(outcome, dict) else [outcome]
-    obstacles = _obstacles(reports, skips, given.get("max_errors")) if reports[0].dry_run else []
-    folder = folder_at(reports[0].folder)
-    format, _ = resolved(
-        folder, OwnNames(os.path.basename(out)), Options(format=options.get("format"))
-    )
-    show = show_splits if isinstance(outcome, dict) else show_report
-    show(outcome, out, format.name, warnings, obstacles, as_json)
-    if obstacles:
+    if not show(outcome, warnings, as_json):
         raise typer.Exit(FAILED)
-
-
-def _obstacles(reports: list[Report], skips: bool, max_errors: int | None) -> list[str]:
-    """Why the run itself would fail."""
-    obstacles = []
-    allowed = max_errors if skips else 0
-    if allowed is not None and any(each.stats.rejected > allowed for each in reports):
-        cure = "raise --max-errors" if skips else "add --on-error skip"
-        obstacles.append(f"it would stop at a bad input; repair them, or {cure}")
-    needed = sum(each.stats.bytes_written for each in reports)
-    needed += max(each.scratch_size for each in reports)
-    if (free := reports[0].free_space) is not None and needed > free:
-        obstacles.append("it would not fit; free some space, write elsewhere, or store less")
-    return obstacles

@@ -3,46 +3,34 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable
 from typing import Any
 
 from recstream._cli.spelling import respell, respell_all
 from recstream._cli.terminal import say_json, say_lines
 from recstream._layout import Line
 from recstream.convert import Report
-from recstream.convert._summary import loading, summary, summary_of_splits
+from recstream.convert._report import asked_of
+from recstream.convert._summary import loading, obstacles, summary, summary_of_splits
 
 
-def show_report(
-    report: Report, out: str, format: str, warnings: list[str], obstacles: list[str], as_json: bool
-) -> None:
-    """`obstacles` are why the run that a dry run has tried would fail."""
+def show(outcome: Report | dict[str, Report], warnings: list[str], as_json: bool) -> bool:
+    """Returns False for a dry run which shows that the run itself would fail."""
+    reports = list(outcome.values()) if isinstance(outcome, dict) else [outcome]
+    in_the_way = list(map(respell, obstacles(reports)))
     if as_json:
-        members = _members(report)
-        say_json(not obstacles, **members, format=format, warnings=warnings, obstacles=obstacles)
-    else:
-        _show(summary(report, obstacles))
-
-
-def show_splits(
-    reports: dict[str, Report],
-    out: str,
-    format: str,
-    warnings: list[str],
-    obstacles: list[str],
-    as_json: bool,
-) -> None:
-    if as_json:
-        splits = {name: _members(report) for name, report in reports.items()}
+        asked = asked_of(reports[0])
+        assert asked
+        if isinstance(outcome, dict):
+            members = {"splits": {name: _members(report) for name, report in outcome.items()}}
+        else:
+            members = _members(outcome)
         say_json(
-            not obstacles, splits=splits, format=format, warnings=warnings, obstacles=obstacles
+            not in_the_way, **members, format=asked.format, warnings=warnings, obstacles=in_the_way
         )
     else:
-        _show(summary_of_splits(reports, obstacles))
-
-
-def _show(lines: Iterable[Line]) -> None:
-    say_lines(Line(heading, respell(text)) for heading, text in lines)
+        lines = summary_of_splits(outcome) if isinstance(outcome, dict) else summary(outcome)
+        say_lines(Line(heading, respell(text)) for heading, text in lines)
+    return not in_the_way
 
 
 def _members(report: Report) -> dict[str, Any]:

@@ -160,7 +160,7 @@ class Job:
             free_space=free,
             scratch_size=scratch_size,
             part=(part.index, part.count) if part and part.count else None,
-            _asked=Asked(out.given, request.format.name),
+            _asked=Asked(out.given, request.format.name, *request.tolerance),
         )
 
     def classes_held(self, report: Report) -> set[str] | None:

@@ -85,6 +85,7 @@ class Request:
     bases: list[Adding]  # for each output, if it appends
     edit: Edit
     explorer: Explorer
+    tolerance: tuple[bool, int | None]  # whether it is to skip, and how many; a dry run skips all
 
     @classmethod
     def parse(
@@ -108,6 +109,8 @@ class Request:
         options = {"checkpoint_seconds": _CHECKPOINT_SECONDS, **options}
         if not options.get("metadata"):  # any empty value is none
             options = {**options, "metadata": None}
+        skips = Options(on_error=options.get("on_error", Options.on_error)).skip
+        tolerance = skips, options.get("max_errors")
         if options.get("dry_run"):  # its job is to find every problem, not the first
             options = {**options, "on_error": "skip", "max_errors": None}
         writer = Options(**{name: options[name] for name in of_writer if name in options})
@@ -142,6 +145,7 @@ class Request:
             [_base_at(each, writer) for each in outs if writer.appends],
             Edit.parse(options),
             Explorer(partial(outs[0].scratch_file, anywhere=True)),
+            tolerance,
         )
 
     @property
