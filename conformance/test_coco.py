@@ -1,5 +1,10 @@
 """COCO's own annotations, converted and parsed by TensorFlow, against pycocotools."""
 
+import importlib
+import sys
+from pathlib import Path
+from types import ModuleType
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -56,3 +61,35 @@ def test_every_box_matches_pycocotools(tmp_path):
         np.testing.assert_allclose(sides, expected, atol=1e-3)
     assert sorted(ids) == sorted(coco.imgs)
     assert sum(entry.count for entry in report.classes) == len(coco.anns)
+
+
+@pytest.fixture
+def model_garden(monkeypatch):
+    """Its decoder alone. The packages above it import every model, and Keras 2."""
+    folder = Path(pytest.importorskip("official").__file__).parent
+    monkeypatch.setitem(sys.modules, "tf_keras", ModuleType("tf_keras"))
+    for name in ("official.vision", "official.vision.dataloaders"):
+        package = ModuleType(name)
+        package.__path__ = [str(folder.joinpath(*name.split(".")[1:]))]
+        monkeypatch.setitem(sys.modules, name, package)
+    return importlib.import_module("official.vision.dataloaders.tf_example_decoder")
+
+
+@pytest.mark.parametrize("options", [{}, {"max_side": 200, "keep_classes": ["person"]}])
+def test_the_model_garden_gets_a_mask_for_each_box(tmp_path, model_garden, options):
+    file = real("coco") / "instances_train2017.json"
+    coco = pytest.importorskip("pycocotools.coco").COCO(str(file))
+    for image in coco.imgs.values():
+        pixels = np.zeros((image["height"], image["width"], 3), np.uint8)
+        (tmp_path / image["file_name"]).write_bytes(encoded(pixels))
+    report = convert.coco(file, tmp_path / "out" / "train", images=tmp_path, masks=True, **options)
+    decoder, count = model_garden.TfExampleDecoder(include_mask=True), 0
+    for record in tf.data.TFRecordDataset(report.files).map(decoder.decode).as_numpy_iterator():
+        masks = record["groundtruth_instance_masks"]
+        assert masks.shape == (len(record["groundtruth_boxes"]), *record["image"].shape[:2])
+        count += len(masks)
+        if not options:
+            annotations = coco.imgToAnns[int(record["source_id"])]
+            assert all(map(np.array_equal, masks, map(coco.annToMask, annotations)))
+    people = len(coco.getAnnIds(catIds=coco.getCatIds("person")))
+    assert (report.stats.records, count) == (len(coco.imgs), people if options else len(coco.anns))

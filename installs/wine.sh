@@ -29,7 +29,7 @@ if [ ! -e "$root/installed" ]; then
     # pip goes by this system's markers, so it would leave out colorama.
     "$root/tools/bin/pip" install --quiet --target "$packages" --platform win_amd64 \
         --python-version $version --only-binary :all: --group test \
-        colorama distlib h5py ijson isal numpy pillow rich simplejpeg typer
+        colorama distlib h5py ijson isal numpy pillow pyyaml rich simplejpeg typer
     winecfg -v win10
     # Extensions in Rust, such as the one that typer brings, need a library that Wine 8 lacks.
     echo 'char SystemFunction036(void *, long);

@@ -45,3 +45,16 @@ def test_append_loop(tmp_path):
     run("append_loop.py", tmp_path / "t.h5")
     with h5py.File(tmp_path / "t.h5") as file:
         assert file["frame"][:, 5, 5].tolist() == [number % 256 for number in range(1000)]
+
+
+def test_labelme(tmp_path):
+    shapes = [
+        {"label": "dog", "shape_type": "polygon", "points": [[8, 4], [70, 4], [70, 24], [8, 24]]},
+        {"label": "cat", "shape_type": "circle", "points": [[1, 1], [2, 2]]},
+    ]
+    files = {f"{n}.json": json.dumps({"imagePath": "a.jpg", "shapes": shapes}) for n in range(20)}
+    files = {name: text.encode() for name, text in files.items()} | {"a.jpg": encoded(photo())}
+    output = run("labelme.py", tree(tmp_path / "src", files), tmp_path / "{split}", "cat", "dog")
+    assert "boxes clipped" in output and "shapes that are no polygon" in output
+    (mask,) = rs.open(tmp_path / "val", decode=True)[0]["image/object/mask"]
+    assert mask.sum() == 56 * 20

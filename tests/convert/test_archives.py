@@ -12,7 +12,9 @@ from scipy.io import savemat
 
 import recstream as rs
 from recstream import convert
-from recstream.convert._files import archive as _archive
+from recstream._failures import BadValue
+from recstream.convert._files import compressed
+from recstream.convert._files.archive import Archive
 from support import coco
 from support.archives import SUFFIXES, link, packed, tar_of, zip_of
 from support.conversions import plain
@@ -136,8 +138,7 @@ def test_zips_as_windows_and_macos_make_them(tmp_path, out):
     assert counts(report) == [("café", 0, 1), ("empty", 1, 0), ("gün", 2, 1)]
 
 
-def test_a_path_may_lead_into_an_archive(src, tmp_path, out, monkeypatch):
-    monkeypatch.setattr(_archive, "_LARGEST_HELD", 10)
+def test_a_path_may_lead_into_an_archive(src, out):
     coco.photos(src / "train", ["1.jpg", "2.jpg"])
     coco.save(src / "train/_annotations.coco.json", coco.instances())
     files(src, {"README.txt": ""})
@@ -191,11 +192,12 @@ def test_a_compressed_tar_is_read_forwards_and_its_images_never_copied(src, out,
     grow(src, [f"{kind}{n}" for kind in ("cat", "dog") for n in range(60)])
     archive = packed(src / ("voc" if kind == "voc" else "classes"), ".tar.gz")
     offsets, copied = [], []
-    read, add = _archive._Stream.read, _archive._Aside.add
-    monkeypatch.setattr(_archive._Stream, "read", lambda *a: offsets.append(a[1]) or read(*a))
-    monkeypatch.setattr(_archive._Aside, "add", lambda *a: copied.append(a[2]) or add(*a))
+    read, add = compressed.Stream.read, compressed.Aside.add
+    monkeypatch.setattr(compressed.Stream, "read", lambda *a: offsets.append(a[1]) or read(*a))
+    monkeypatch.setattr(compressed.Aside, "add", lambda *a: copied.append(a[1]) or add(*a))
     getattr(convert, kind)(archive, out, workers=4)
-    assert np.count_nonzero(np.diff(offsets) < 0) <= 3 and JPEG not in copied
+    assert np.count_nonzero(np.diff(offsets) < 0) <= 3
+    assert len(copied) == (120 if kind == "voc" else 0)
     with tarfile.open(archive) as tar:
         order = [os.path.basename(name).encode() for name in tar.getnames() if name.endswith("jpg")]
     assert list(by_name(out)) != order
@@ -272,3 +274,40 @@ def test_imagenets_boxes_from_their_compressed_tar(src, tmp_path, out):
     boxes = tar_of({"n00000001/x.xml": xml(("n00000001", *CAT[1:]), size=None).encode()}, "w:gz")
     convert.imagenet(src, out, boxes=saved(tmp_path / "boxes.tar.gz", boxes))
     assert plain(out)[0]["image/object/bbox/xmin"] == [0.25]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_text(src, tmp_path, tokenized, suffix):
+    long = "".join(f"line {n}\n" for n in range(150_000))  # over the pieces in which it is read
+    files(src, {"a/long.txt": long, "b.jsonl.gz": gzip.compress(b'{"text": "two"}'), "c.txt": ""})
+    tokenized(out=tmp_path / "a/train", document="paragraph")
+    tokenized(src=packed(src, suffix), out=tmp_path / "b/train", document="paragraph")
+    assert plain(tmp_path / "b/train") == plain(tmp_path / "a/train") != []
+
+
+def test_zip64_and_a_comment(tmp_path, out, monkeypatch):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 100)
+    monkeypatch.setattr(zipfile, "ZIP_FILECOUNT_LIMIT", 1)
+    with zipfile.ZipFile(path := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = b"x" * 60_000
+        archive.writestr("a/1.jpg", JPEG)
+        archive.writestr(f"b/{'n' * 300}.jpg", OTHER)
+    convert.images(path, out, shuffle=False)
+    assert [record["image/encoded"] for record in plain(out)] == [JPEG, OTHER]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_an_archive_with_any_byte_changed_is_read_or_refused(src, suffix, sample):
+    files(src, {"a/1.txt": "one" * 50, "b.tar": tar_of({"2.txt": b"two"})})
+    whole = (path := packed(src, suffix)).read_bytes()
+    refused = 0
+    for at in sample(range(0, len(whole.rstrip(b"\0")), 1 if len(whole) < 2000 else 5), 150):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
+        try:
+            archive = Archive(path, io.BytesIO)
+            for number in range(len(archive.names)):
+                size = archive.sizes[number]
+                assert archive.read(number)[:1] == archive.reader(number)(0, size)[:1]
+        except (rs.SourceError, rs.UsageError, BadValue):
+            refused += 1
+    assert refused

@@ -14,6 +14,7 @@ import recstream as rs
 from recstream import convert
 from recstream.convert._files import listing as _listing
 from recstream.convert._files import pairing as _pairing
+from recstream.convert._files.names import Names
 from recstream.convert._imagenet import converter as _imagenet
 from support import oracle
 from support.errors import raises
@@ -219,7 +220,7 @@ def test_hdf5_has_images_labels_and_boxes(train, tmp_path):
 def test_long_listings_are_sorted_and_paired_in_pieces(monkeypatch):
     monkeypatch.setattr(_listing, "_RUN", 7)
     monkeypatch.setattr(_pairing, "_CHUNK", 7)
-    sorter, images, boxes = _listing.Sorter(), _listing.Names(), _listing.Names()
+    sorter, images, boxes = _listing.Sorter(), Names(), Names()
     for number in random.Random(0).sample(range(50), 50):
         sorter.add(b"%02d.jpg" % number)
     images.extend(b"", sorter)

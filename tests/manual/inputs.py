@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from recstream import convert
 from support import coco, texts, voc
 from support.archives import tar_of, zip_of
-from support.masks import png
 from support.folders import encoded
+from support.masks import png
 from support.samples import photo
 
 PETS = [f"{pet}/{pet}{number}" for pet in ("cat", "dog") for number in range(50)]
@@ -45,7 +45,9 @@ def _files():
     files["synsets.txt"] = files["val_synsets.txt"] = "\n".join(SYNSETS)
     files["words.txt"] = f"{SYNSETS[0]}\ttench\n{SYNSETS[1]}\tgoldfish\n"
 
-    objects = [coco.box(n, id_, segmentation=[[10, 5, 30, 5, 30, 15]]) for n, id_ in ((1, 1), (2, 7))]
+    objects = [
+        coco.box(n, id_, segmentation=[[10, 5, 30, 5, 30, 15]]) for n, id_ in ((1, 1), (2, 7))
+    ]
     for split in ("train", "val"):
         files[f"VOC2012/Annotations/{split}1.xml"] = xml
         files[f"VOC2012/JPEGImages/{split}1.jpg"] = jpeg

@@ -12,6 +12,7 @@ import numpy as np
 
 from recstream._failures import BadValue
 from recstream._fields.records import blame
+from recstream._images.packed import PackedFile
 from recstream._images.sources import is_pil_image, name_of
 from recstream._message import worded
 from recstream._wording import preview
@@ -29,6 +30,8 @@ def is_path(value: Any) -> bool:
 
 
 def view_for_fingerprint(value: Any) -> str | Sequence[Any]:
+    if isinstance(value, PackedFile):
+        return value.__fspath__()
     if is_path(value):
         return os.fsdecode(value)
     if dataclasses.is_dataclass(value):

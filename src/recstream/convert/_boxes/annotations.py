@@ -18,7 +18,7 @@ from recstream.convert._boxes.placing import Corners
 from recstream.convert._boxes.shapes import NOWHERE, Shapes
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.explorer import Tree
-from recstream.convert._files.listing import Names
+from recstream.convert._files.names import Names
 from recstream.convert._report import Finding
 
 _CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as they repeat

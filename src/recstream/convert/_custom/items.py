@@ -17,7 +17,8 @@ from recstream._wording import preview
 from recstream._writer.options import in_order
 from recstream.convert._engine import Files
 from recstream.convert._files.explorer import File, Tree
-from recstream.convert._files.listing import Names, repeats
+from recstream.convert._files.listing import repeats
+from recstream.convert._files.names import Names
 from recstream.convert._report import Finding
 from recstream.errors import UsageError
 

@@ -17,7 +17,7 @@ from recstream.convert._engine.dealing import NOWHERE
 from recstream.convert._engine.order import Indexes, each
 from recstream.convert._engine.request import Request
 from recstream.convert._engine.source import Files, Source
-from recstream.convert._files.listing import Index
+from recstream.convert._files.names import Index
 from recstream.convert._report import Finding
 
 # Given a split's number and some inputs, those of them that can be written.
@@ -52,7 +52,7 @@ class ChoiceOfFiles(Choice):
 
     def _read_the_listed(self) -> array[int]:
         """Returns the ids that the datasets' records have."""
-        files, ids, find = self._files, array("q"), Index(self._files, bytes).find
+        files, ids, find = self._files, array("q"), Index(self._files).find
         for split, entry in self._stored():
             name, indexes = entry["name"], find(os.fsencode(entry["name"]))
             if "class" in entry:

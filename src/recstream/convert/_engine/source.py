@@ -21,7 +21,8 @@ from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.output import Output
 from recstream.convert._engine.reordering import Placing
 from recstream.convert._files.explorer import File, Tree
-from recstream.convert._files.listing import Names, natural
+from recstream.convert._files.listing import natural
+from recstream.convert._files.names import Names
 from recstream.convert._report import Finding, Tally
 
 
@@ -58,7 +59,7 @@ class Files:
     def file(self, index: int) -> File:
         """One thread must ask for those of a compressed tar, `in_order`: they are read at once."""
         file = self.tree.file(self.names[self.taken.start + index])
-        if not isinstance(file, str):
+        if self.tree.is_one_pass and not isinstance(file, str):
             file.load_if_streamed()
         return file
 

@@ -12,9 +12,9 @@ from typing import Any
 from recstream._failures import annotate
 from recstream._io.source import PinnedFile
 from recstream._message import OVERWRITE, Changed, has
-from recstream.convert._files.archive import Member
 from recstream.convert._files.explorer import Document
-from recstream.convert._files.listing import Names
+from recstream.convert._files.member import Member
+from recstream.convert._files.names import Names
 from recstream.convert._files.paths import PathLike
 from recstream.errors import RecstreamError
 

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import filterfalse, islice
 from pathlib import Path
 
-from recstream.convert._files.archive import Archive, Member, Scratch
+from recstream.convert._files.archive import Archive, Scratch
+from recstream.convert._files.member import Member
 from recstream.convert._files.paths import PathLike, absolute, below
 from recstream.errors import SourceError
 
@@ -42,19 +43,15 @@ class Tree:
         self.archive, self._within = archive, within
         self.tars: dict[bytes, Archive] = {}  # on a disk, those that stand for folders in it
         self._prefix = os.path.join(path, "")
-
-    @property
-    def is_one_pass(self) -> bool:
-        return self.archive is not None and self.archive.is_one_pass
-
-    @property
-    def has_archives(self) -> bool:
-        return self.archive is not None or bool(self.tars)
+        self._on_a_disk = os.fsencode(self._prefix)
+        self.is_one_pass = archive is not None and archive.is_one_pass
 
     def file(self, name: bytes) -> File:
         """It need not exist."""
         path = self._prefix + os.fsdecode(name.replace(b"/", _SEPARATOR))
-        if self.archive is None and not self.tars:
+        if self.archive is not None:
+            return Member(self.archive, self._within + name, path)
+        if not self.tars:
             return path
         archive, inner = self._place(name)
         return path if archive is None else Member(archive, inner, path)
@@ -70,9 +67,11 @@ class Tree:
 
     def size(self, name: bytes) -> int | None:
         """None if there is no such file."""
+        archive, inner = self._place(name)
+        if archive is not None:
+            return None if (number := archive.find(inner)) is None else archive.sizes[number]
         try:
-            file = self.file(name)
-            return os.stat(file).st_size if isinstance(file, str) else file.size
+            return os.stat(self._on_a_disk + name.replace(b"/", _SEPARATOR)).st_size
         except (OSError, ValueError):  # the latter for a name that no file can have
             return None
 
@@ -92,7 +91,8 @@ class Tree:
         archive, inner = self._place(folder)
         if archive is not None:
             yield from ((name, Is.FOLDER) for name in archive.folders[inner])
-            yield from ((archive.names[n][len(inner) :], Is.FILE) for n in archive.files[inner])
+            names, start, file = archive.names, len(inner), Is.FILE
+            yield from ((names[n][start:], file) for n in archive.files[inner])
             return
         taken: set[bytes] = set()
         if not folder:

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from recstream._wording import preview, printable
 from recstream.convert._files.explorer import Document
-from recstream.convert._files.listing import Index
 from recstream.convert._files.matching import file_key
+from recstream.convert._files.names import Index
 from recstream.convert._files.scan import Scan
 from recstream.convert._report import Tally, some
 from recstream.errors import SourceError
@@ -136,7 +136,7 @@ class Finder:
         return {self._scan.names.text(n): n for n in self._by_stem.find(file_key(name))}
 
     @cached_property
-    def _by_stem(self) -> Index[str]:
+    def _by_stem(self) -> Index:
         return Index(self._scan.names, partial(file_key, suffix=False))
 
     def _listed(self, name: str, verbatim: str) -> int | None:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstream._wording import printable
-from recstream.convert._files.listing import Names
 from recstream.convert._files.matching import file_key
+from recstream.convert._files.names import Names
 from recstream.convert._files.scan import Scan
 from recstream.convert._report import some
 

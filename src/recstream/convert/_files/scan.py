@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from recstream._formats.archives import ARCHIVE_NAME
+from recstream._formats.archives.base import ARCHIVE_NAME
 from recstream._message import joined
 from recstream._wording import counted
 from recstream.convert._files.explorer import CLUTTER, Identity, Is, Tree, identity_of
-from recstream.convert._files.listing import Names, Sorter
+from recstream.convert._files.listing import Sorter
 from recstream.convert._files.matching import IMAGE_SUFFIX
+from recstream.convert._files.names import Names
 from recstream.convert._files.paths import below
 from recstream.convert._report import EXAMPLES, Tally, some
 from recstream.errors import SourceError

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from recstream._wording import first_few, preview
 from recstream.convert._files.explorer import Document, Explorer
-from recstream.convert._files.listing import Index, Names
 from recstream.convert._files.matching import file_key
+from recstream.convert._files.names import Index, Names
 from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.text import lines
 from recstream.convert._report import EXAMPLES, Finding, some

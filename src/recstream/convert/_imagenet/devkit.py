@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from recstream._formats.archives import ARCHIVE_NAME
+from recstream._formats.archives.base import ARCHIVE_NAME
 from recstream.convert._files.explorer import Document, Explorer
 from recstream.convert._files.paths import PathLike, absolute
 from recstream.convert._files.stamps import unchanged

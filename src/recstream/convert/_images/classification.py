@@ -15,7 +15,7 @@ from recstream.convert._classes.ids import DROPPED, Classes
 from recstream.convert._engine import Files, Indexes, Source, Strata, each, use_a_format
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.explorer import File, Tree
-from recstream.convert._files.listing import Names
+from recstream.convert._files.names import Names
 from recstream.errors import UsageError
 
 # The reference script's constant: what a trainer decodes into. `image/channels` has the truth

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from recstream._formats.archives import PLAIN_TAR_NAME
+from recstream._formats.archives.base import PLAIN_TAR_NAME
 from recstream._message import LABELS
 from recstream.convert._engine import Request
 from recstream.convert._files.archive import Archive

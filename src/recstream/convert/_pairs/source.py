@@ -17,7 +17,7 @@ from recstream.convert._boxes.placing import reading
 from recstream.convert._engine import Files, Indexes, Request, Source, each
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.explorer import File
-from recstream.convert._files.listing import Names
+from recstream.convert._files.names import Names
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.text import MAX_LINE
 from recstream.convert._pairs.stems import ABSENT, DOUBLED, Stems, is_an_image

@@ -10,8 +10,8 @@ import numpy as np
 
 from recstream._message import Option
 from recstream.convert._files.explorer import Document
-from recstream.convert._files.listing import Names
 from recstream.convert._files.matching import IMAGE_SUFFIX, file_key
+from recstream.convert._files.names import Names
 from recstream.convert._files.pairing import UNPAIRED, paired_by_folder
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.split import read_split

@@ -16,7 +16,8 @@ from recstream.convert._classes.names import Edit
 from recstream.convert._engine import Indexes, each
 from recstream.convert._files.explorer import File
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.listing import Names, repeats
+from recstream.convert._files.listing import repeats
+from recstream.convert._files.names import Names
 from recstream.convert._images.classification import Classification, Labelled
 from recstream.convert._report import Finding
 from recstream.convert._table.cells import cell_text, class_text

@@ -11,6 +11,7 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
 
+from recstream._formats.archives.base import ARCHIVE_NAME
 from recstream._formats.containers import kind_of
 from recstream._message import Option, spelled
 from recstream._wording import counted
@@ -99,6 +100,8 @@ class Listing:
         if "://" in (text := os.fspath(given)) or text == "-":
             return self._keeper.at(given)
         root = absolute(text)
+        if ARCHIVE_NAME.search(os.fsencode(root)) and root.is_file():
+            return self._members(self._request.tree(root))
         files = self._keeper.at(self._below(root) if root.is_dir() else given)
         if root.is_file():
             return files
@@ -119,14 +122,28 @@ class Listing:
                     f"{out.path} is inside {folder}, and would be taken for its text; write "
                     "elsewhere"
                 )
-        scan = Scan(Tree(folder), _IN_A_FOLDER)
+        scan = self._scan(Tree(folder), f"For other names, give a glob such as '{folder}/**/*.md'")
+        return list(map(scan.path, range(len(scan.names))))
+
+    def _members(self, tree: Tree) -> list[TableFile]:
+        names, files = self._scan(tree, "").names, []
+        tree.set_aside(names)
+        for name in names:
+            member = tree.file(name)
+            assert not isinstance(member, str)
+            files.append(TableFile(str(member), member.open, is_local=False))
+            files[-1].name = os.fsdecode(name)
+        return files
+
+    def _scan(self, tree: Tree, advice: str) -> Scan:
+        scan = Scan(tree, _IN_A_FOLDER)
         if not scan.names:
-            raise scan.nothing_found(f"For other names, give a glob such as '{folder}/**/*.md'")
+            raise scan.nothing_found(advice)
         for reason, found in scan.ignored.items():
             tally = self.ignored.setdefault(reason, Tally())
             tally.count += found.count
             tally.examples = [*tally.examples, *found.examples][:EXAMPLES]
-        return list(map(scan.path, range(len(scan.names))))
+        return scan
 
     def _is_a_table(self, file: TableFile) -> bool:
         """It also refuses what is not text at all."""

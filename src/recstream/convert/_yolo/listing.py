@@ -22,8 +22,8 @@ from recstream.convert._boxes.placing import Corners
 from recstream.convert._boxes.shapes import NOWHERE, Shapes, Shelf
 from recstream.convert._files.explorer import Explorer
 from recstream.convert._files.finder import Finder
-from recstream.convert._files.listing import Index
 from recstream.convert._files.matching import file_key
+from recstream.convert._files.names import Index
 from recstream.convert._files.scan import Kind, Scan
 from recstream.convert._files.stamps import Stamps
 from recstream.convert._files.text import lines
@@ -140,7 +140,7 @@ class YoloListing:
             if folder in folders and b"labels" in folder.lower().split(b"/") and is_stray:
                 self.annotations.findings.append(Finding(_NO_IMAGE, os.fsdecode(name)))
 
-    def _labels_of(self, image: bytes, index: Index[str]) -> int:
+    def _labels_of(self, image: bytes, index: Index) -> int:
         """Its file under `labels`, or else beside it. -1 if it has none."""
         for name in (_in_labels(image), image):
             found = index.find(file_key(name, suffix=False))
@@ -178,7 +178,7 @@ class YoloListing:
 
     def _object(self, cells: list[str]) -> _Object:
         try:
-            label, *numbers = (float(cell.replace(",", ".")) for cell in cells)
+            label, *numbers = map(float, cells)
         except ValueError:
             raise ValueError(f"{preview(' '.join(cells))} is not all numbers; {_FORMS}") from None
         names, shape = self._description.names, self._description.keypoints
@@ -223,7 +223,11 @@ def _in_labels(image: bytes) -> bytes:
 def _cells(line: str) -> list[str]:
     """A comma is a decimal mark where something else separates the numbers."""
     cells = line.replace(", ", " ").replace(";", " ").split()
-    return cells if len(cells) > 1 else [cell for cell in line.strip(";").split(",") if cell]
+    if "," not in line:
+        return cells
+    if len(cells) > 1:
+        return [cell.replace(",", ".") for cell in cells]
+    return [cell for cell in line.strip(";").split(",") if cell]
 
 
 def _labelled(numbers: list[float], shape: tuple[int, int] | None) -> list[float] | None:

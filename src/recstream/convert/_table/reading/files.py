@@ -23,6 +23,7 @@ from recstream._io import paths
 from recstream._io.source import PinnedFile
 from recstream.convert._engine import Output
 from recstream.convert._files.paths import PathLike, absolute, one_or_more
+from recstream.convert._files.span import Span
 from recstream.convert._files.stamps import Stamps
 from recstream.convert._table.reading import web
 from recstream.errors import SourceError, UsageError
@@ -105,8 +106,12 @@ class Files(ExitStack):
         start = scratch.seek(0, os.SEEK_END)
         write_to(scratch)
         scratch.flush()
-        span = range(start, scratch.tell())
-        return lambda: io.BufferedReader(_Span(scratch, span))
+        size = scratch.tell() - start
+
+        def read(offset: int, most: int) -> bytes:
+            return _platform.pread(scratch.fileno(), most, start + offset)
+
+        return lambda: io.BufferedReader(Span(read, size))
 
 
 @contextmanager
@@ -143,30 +148,6 @@ def _download(url: str, target: IO[bytes]) -> None:
     with PinnedFile(url).open() as file:
         for offset in range(0, file.size, _PIECE):
             target.write(file.read_at(offset, _PIECE))
-
-
-class _Span(io.RawIOBase):
-    """Some bytes of a file, which others may read at the same time."""
-
-    def __init__(self, file: IO[bytes], span: range) -> None:
-        self._file, self._span, self._at = file, span, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, len(self._span))[whence]
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        wanted = self._span[self._at : self._at + len(buffer)]
-        data = _platform.pread(self._file.fileno(), len(wanted), wanted.start) if wanted else b""
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
 
 
 class _Inflated(io.RawIOBase):

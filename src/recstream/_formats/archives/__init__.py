@@ -1,0 +1,1 @@
+"""The tars and zips that converters take for folders: what is in them, and where."""
