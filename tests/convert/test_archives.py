@@ -44,6 +44,7 @@ def saved(path, content):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("kind", ["images", "voc", "coco", "labels", "boxes", "columns"])
+@pytest.mark.sweep
 def test_an_archive_gives_what_its_folder_does(src, tmp_path, kind, suffix):
     grow(src, NAMES)
     files(src, {"columns.csv": "file,a,b\n" + "".join(f"{name}.jpg,1,2\n" for name in NAMES)})
@@ -255,6 +256,7 @@ def test_a_damaged_devkit_is_refused(src, tmp_path, out):
         ("val_map.txt", "val/a.jpg n00000002\nval\\B.JPG n00000001\n"),
         ("heading.csv", "ImageId,Class\r\na,n00000002\r\nb,n00000001\r\n"),
         ("semicolons.csv", "\ufeffImageId;Class\na;n00000002\nb;n00000001\n"),
+        ("titled.csv", "sep=;\nLabels\n\n;Id;;Class\n;a;;n00000002\n;b;;n00000001\n"),
         ("stems.txt", "b n00000001\na\tn00000002\n"),
         ("LOC.csv", "Id,Text\na,n00000002 1 2 3 4 \nb,n00000001 1 2 3 4 n00000001 5 6 7 8\n"),
     ],
@@ -277,6 +279,7 @@ def test_imagenets_boxes_from_their_compressed_tar(src, tmp_path, out):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.sweep(most=1)
 def test_text(src, tmp_path, tokenized, suffix):
     long = "".join(f"line {n}\n" for n in range(150_000))  # over the pieces in which it is read
     files(src, {"a/long.txt": long, "b.jsonl.gz": gzip.compress(b'{"text": "two"}'), "c.txt": ""})

@@ -41,6 +41,7 @@ def classes_in(out):
 
 @KINDS
 @pytest.mark.parametrize("afterwards", [False, True])
+@pytest.mark.sweep
 def test_drop_and_merge(src, tmp_path, out, kind, afterwards):
     grow(src, NAMES)
     if afterwards:
@@ -56,6 +57,7 @@ def test_drop_and_merge(src, tmp_path, out, kind, afterwards):
 
 
 @KINDS
+@pytest.mark.sweep(most=2)
 def test_keep_then_append_and_split(src, tmp_path, kind):
     options = {"keep_classes": "dog, ant", "rename_class": "ant=bee", "if_exists": "append"}
     options |= {"splits": {"a": 0.5, "b": 0.5}, "stratify": True}
@@ -88,7 +90,7 @@ def test_coco_keeps_its_ids_and_every_image(src, out):
         file, out, images=coco.photos(src, ["1.jpg", "2.jpg"]), keep_classes="dog"
     )
     assert report.classes == [convert.ClassCount("dog", 7, 1)] and report.stats.records == 2
-    assert "left out by class: 1 box, and no image" in report.notes and not report.findings
+    assert "left out by class: 1 box; every image is kept" in report.notes and not report.findings
 
 
 def test_another_choice_of_classes_cannot_resume(src, out):

@@ -49,6 +49,7 @@ def test_real_masks_are_pycocotools_pixel_for_pixel(src, out):
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("exif", ["apply", "ignore"])
 @pytest.mark.parametrize("is_upright", [False, True])
+@pytest.mark.sweep
 def test_a_mask_and_a_keypoint_stay_on_their_mark(src, run, orientation, exif, is_upright):
     """They are drawn at twice the size. Where the size does not tell the frame, `exif` does."""
     tree(src, {"1.png": marked(orientation)})

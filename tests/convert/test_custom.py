@@ -63,6 +63,7 @@ def test_it_shuffles_counts_and_reports(out):
 
 @POSIX_ONLY
 @pytest.mark.parametrize("options", ["shard_records=20", "checkpoint_seconds=0.02"])
+@pytest.mark.slow
 def test_findings_survive_a_kill_without_loading_again(tmp_path, options):
     program = KILLED.replace("%s", options)
     resumed, clean = tmp_path / "resumed", tmp_path / "clean"

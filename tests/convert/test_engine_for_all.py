@@ -88,6 +88,7 @@ def test_a_dry_run_and_a_resume_report_what_a_clean_run_does(source, tmp_path, m
     assert contents(tmp_path / "resumed") == contents(tmp_path / "clean")
 
 
+@pytest.mark.sweep(most=2)
 def test_parts_splits_and_additions_hold_each_input_once(source, tmp_path):
     splits, folder = {"splits": {"a": 0.5, "b": 0.5}, "if_exists": "append"}, tmp_path / "split"
     source(10)(folder / "{split}", **splits)

@@ -87,6 +87,16 @@ def test_roboflows_classes_are_counted_and_edited(src, out, table):
     assert masks(out)["a.jpg"][0][:4] == [0, 1, 1, 255]
 
 
+@pytest.mark.parametrize("row", ["n/a, background", "0, background, checked", "1, dog", "2, cat"])
+def test_a_doubtful_row_of_classes_is_refused(src, out, row):
+    files(
+        src,
+        {"_classes.csv": f"Pixel Value, Class\n{row}\n1, cat", "a.jpg": JPEG, "a_mask.png": PNG},
+    )
+    with pytest.raises(rs.SourceError, match="expected a new index and a new name"):
+        convert.segmentation(src, out, mask_dir=src)
+
+
 @pytest.mark.parametrize("orientation", [1, 6, 7])
 @pytest.mark.parametrize("exif", [None, "ignore"])
 def test_a_mask_is_turned_and_resized_with_its_image(src, out, orientation, exif):

@@ -1,5 +1,6 @@
 """The masks and keypoints of `rs.Boxes`, and boxes that are given as fractions."""
 
+import json
 import warnings
 
 import numpy as np
@@ -152,6 +153,13 @@ def test_fractions_that_are_taken_for_pixels_get_a_warning(tmp_path):
         stored(tmp_path, [("cat", 0.1, 0.2, 0.5, 0.9), BOX])
 
 
+@pytest.mark.parametrize("declared", [{}, {"masks": True}, {"keypoints": 1}, {"normalized": True}])
+def test_the_first_release_is_told_to_upgrade_only_for_these(tmp_path, declared):
+    stored(tmp_path, [], **declared)
+    manifest = json.loads((tmp_path / "_a.tfrecord.manifest.json").read_text())
+    assert manifest["format_version"] == (2 if declared else 1)
+
+
 def test_five_numbers_may_be_a_rotation(tmp_path):
     with pytest.raises(rs.RecordError, match=r"five numbers.*rotation"):
         stored(tmp_path, [("cat", [1, 2, 8, 9, 45])])
@@ -187,6 +195,7 @@ def test_they_pass_through_every_format_that_holds_boxes(tmp_path, suffix):
 
 
 @LINUX_ONLY
+@pytest.mark.slow
 def test_many_large_masks_stay_in_the_budget(tmp_path):
     schema = '{"i": rs.Image(), "o": rs.Boxes(["a"], image="i", masks=True)}, workers=4'
     body = """

@@ -118,7 +118,7 @@ class Detection(Source):
         ]
         boxes = annotations.class_counts(np.ones(self.count, bool))
         if left_out := sum(boxes[name] for name, id_ in self._ids.items() if id_ == DROPPED):
-            self.notes.append(f"left out by class: {counted(left_out, 'box')}, and no image")
+            self.notes.append(f"left out by class: {counted(left_out, 'box')}; every image is kept")
         shapes = annotations.shapes
         self.schema = {
             "image/encoded": self._image,
@@ -155,8 +155,8 @@ class Detection(Source):
             images = {image for image, _ in self._annotations.images_with(self._unknown)}
             yield printable(
                 f"{len(images):,} of the {counted(self.count, 'image')} will be skipped, with all "
-                f"their boxes, for classes that are not in {self.classes.origin}: "
-                f"{some(self._unknown)}. To leave out only those boxes, pass "
+                f"their boxes, for classes that are not in {self.classes.origin} "
+                f"({some(self._unknown)}). To leave out only those boxes, pass "
                 + Option(KEEP, "NAMES")
                 + " or "
                 + Option(DROP, "NAMES")

@@ -14,9 +14,10 @@ from recstream._wording import counted
 from recstream.convert._engine import inputs_file
 from recstream.convert._engine.choosing import CHANGED, VANISHED, Choice
 from recstream.convert._engine.dealing import NOWHERE
+from recstream.convert._engine.files import Files
 from recstream.convert._engine.order import Indexes, each
 from recstream.convert._engine.request import Request
-from recstream.convert._engine.source import Files, Source
+from recstream.convert._engine.source import Source
 from recstream.convert._files.names import Index
 from recstream.convert._report import Finding
 

@@ -15,7 +15,7 @@ from typing import Any
 from recstream._commit.manifest import INPUTS, Entry, Manifest
 from recstream._commit.proof import require_unchanged
 from recstream._io.folder import Folder
-from recstream.convert._engine.source import Files
+from recstream.convert._engine.files import Files
 
 Line = dict[str, Any]
 

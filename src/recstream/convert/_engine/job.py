@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -18,22 +18,17 @@ from numpy.typing import NDArray
 
 from recstream import RecordWriter
 from recstream._commit.manifest import SHARD_SIZES
-from recstream._io import paths
 from recstream._io.names import OwnNames
 from recstream._message import Option, message_of, spelled
 from recstream._wording import counted
 from recstream._writer.caller import warner
 from recstream._writer.options import Options
 from recstream._writer.record_writer import (
-    attached_earlier,
-    manifest_found,
     open_writer,
     rejects_name,
-    resumed_from,
 )
 from recstream._writer.terms import Terms
 from recstream.convert import _tfds
-from recstream.convert._engine import inputs_file
 from recstream.convert._engine.choosing import Choice
 from recstream.convert._engine.explaining import explaining, for_its_user, skipped_for_size
 from recstream.convert._engine.logbook import Logbook, lines_of
@@ -48,7 +43,6 @@ from recstream.convert._report import MOST_LISTED, Asked, Before, ClassCount, Fi
 from recstream.errors import SourceError, UsageError
 
 EMPTY = "the source has no records, so nothing was written"
-_TALLIES = "tallies"  # the kind of the heading that has a logbook's
 
 
 class _Marked(Exception):
@@ -242,18 +236,7 @@ class Job:
         chunks = order.chunks(self._share.start, self._share.stop)
         yield from choice.side_file(self._split, chunks, self._is_first_part, rejected)
         if self._logbook:
-            tallies = {"of": self._logbook.file, "counts": self._logbook.tallies()}
-            yield inputs_file.line({"inputs": _TALLIES, **tallies})
-
-    def _restore(self, logbook: Logbook, writer: RecordWriter, done: int) -> None:
-        """From the checkpoint that is resumed, or from the dataset that is found finished."""
-        bookmark = resumed_from(writer).bookmark
-        tallies = bookmark.place if bookmark else {}
-        if (manifest := manifest_found(writer)) and not bookmark:
-            folder, headings = paths.folder_at(self.out.real_folder()), list[inputs_file.Line]()
-            deque(inputs_file.entries(folder, manifest, _TALLIES, headings), maxlen=0)
-            tallies = next((each["counts"] for each in headings if each["of"] == logbook.file), {})
-        logbook.restore(done, tallies, attached_earlier(writer, logbook.file))
+            yield self._logbook.heading()
 
     def _explaining(self, order: Order) -> AbstractContextManager[None]:
         resizes = self._request.takes_images
@@ -269,7 +252,7 @@ class Job:
         """Writes what is left of the share. Returns whether an earlier run had done it all."""
         source, share = self._source, self._share
         if (done := writer.fast_forward()) and self._logbook and share:
-            self._restore(self._logbook, writer, done)
+            self._logbook.restore(writer, done, self.out)
         if done >= len(share):
             return True
         left, source.logbook = (share.start + done, share.stop), self._logbook

@@ -11,8 +11,9 @@ from typing import Any
 from recstream import RecordWriter
 from recstream._wording import preview, shortened
 from recstream._writer.caller import warner
+from recstream.convert._engine.files import Files
 from recstream.convert._engine.order import Indexes, each
-from recstream.convert._engine.source import Files, Source
+from recstream.convert._engine.source import Source
 from recstream.convert._files.explorer import File
 from recstream.convert._report import Finding
 from recstream.errors import UsageError

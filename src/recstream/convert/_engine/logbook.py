@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import json
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
 
+from recstream import RecordWriter
+from recstream._io import paths
+from recstream._writer.record_writer import attached_earlier, manifest_found, resumed_from
+from recstream.convert._engine import inputs_file
+from recstream.convert._engine.output import Output
 from recstream.convert._report import MOST_LISTED, Finding
 
 _MOST_LISTED_BYTES = 12_000_000
+_TALLIES = "tallies"
 _MOST_KINDS = 100
 _OTHERS = "findings of further kinds"
 # How the keys of the tallies start.
@@ -29,15 +35,22 @@ class Logbook:
         self._passed = self._saved = 0
         self._lock = threading.Lock()  # between the caller and the I/O thread
 
-    def restore(self, done: int, tallies: Mapping[str, int], file: bytes) -> None:
-        """After so many inputs. The `file` may have later findings too."""
+    def restore(self, writer: RecordWriter, done: int, out: Output) -> None:
+        """From the checkpoint that is resumed, or from the dataset that is found finished."""
+        bookmark = resumed_from(writer).bookmark
+        tallies = bookmark.place if bookmark else {}
+        if (manifest := manifest_found(writer)) and not bookmark:
+            folder, headings = paths.folder_at(out.real_folder()), list[inputs_file.Line]()
+            deque(inputs_file.entries(folder, manifest, _TALLIES, headings), maxlen=0)
+            tallies = next((each["counts"] for each in headings if each["of"] == self.file), {})
         self.next = self._passed = done
         for key, count in tallies.items():
             if key.startswith(_KIND):
                 self.kinds[key.removeprefix(_KIND)] = count
             elif key.startswith(_CLASS):
                 self.classes[int(key.removeprefix(_CLASS))] = count
-        lines = file.splitlines()[: tallies.get(_LISTED, 0)]
+        # The file may have later findings too.
+        lines = attached_earlier(writer, self.file).splitlines()[: tallies.get(_LISTED, 0)]
         self.findings = [Finding(**json.loads(line)) for line in lines]
         self._saved = len(self.findings)
 
@@ -68,6 +81,10 @@ class Logbook:
         kinds = {_KIND + kind: count for kind, count in sorted(self.kinds.items())}
         classes = {f"{_CLASS}{id_}": count for id_, count in sorted(self.classes.items())}
         return {**kinds, **classes, _LISTED: min(self.kinds.total(), MOST_LISTED)}
+
+    def heading(self) -> bytes:
+        """For the list of inputs, which keeps the tallies of a finished dataset."""
+        return inputs_file.line({"inputs": _TALLIES, "of": self.file, "counts": self.tallies()})
 
     def save(self, attach: Callable[[str, str], None]) -> None:
         with self._lock:

@@ -24,8 +24,9 @@ from recstream.convert._files.text import lines, one_column
 from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
-_AFTER_CELL, _AFTER_WORD = re.compile(r"\s*[\t;,]\s*"), re.compile(r"\s+")
+_AFTER_CELL, _AFTER_WORD = re.compile(r"\s*[\t;,][\s;,]*"), re.compile(r"\s+")
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
+_MOST_HEADINGS = 8  # lines
 _NUMBER = re.compile(r"[0-9]{1,18}")
 # As in Kaggle's LOC_val_solution.csv: the synset again before each box.
 _WITH_BOXES = re.compile(r"(n[0-9]{8})(?: -?[0-9]+){4}(?: \1(?: -?[0-9]+){4})*")
@@ -47,15 +48,15 @@ class GroundTruth:
     ) -> tuple[Classes, NDArray[np.int64]]:
         """The classes, and the id of each image in `scan.names`.
 
-        Either every line is a class, and they follow the sorted file names, or every line but a
-        heading is a file's name and then its class.
+        Either every line is a class, and they follow the sorted file names, or every line after
+        any heading is a file's name and then its class.
         """
         path, finder, content = self.path, Finder(scan), lines(self.path)
-        if not (first := list(islice(content, 2))):
+        if not (first := list(islice(content, _MOST_HEADINGS + 1))):
             raise _miscount(path, 0, scan)
         are_named = [_named(line, finder) is not None for _, line in first]
-        if any(are_named):
-            pairs = _by_name(path, chain(first[not are_named[0] :], content), scan, finder)
+        if are_named[0] or are_named[-1]:
+            pairs = _by_name(path, chain(first[are_named.index(True) :], content), scan, finder)
         else:
             pairs = _by_position(path, chain(first, content), scan)
 
@@ -100,7 +101,7 @@ def _named(line: str, finder: Finder) -> tuple[str, str] | None:
     if match := _NAMED_LINE.fullmatch(line):
         return match[1], match[2]
     for separator in (_AFTER_CELL, _AFTER_WORD):
-        name, *rest = separator.split(line, maxsplit=1)
+        name, *rest = separator.split(line.lstrip(";,"), maxsplit=1)
         if rest and finder.number_of(name) is not None:
             return name, rest[0]
     return None
@@ -114,7 +115,7 @@ def _by_position(
         if _NAMED_LINE.fullmatch(line):
             raise SourceError(
                 f"{path}, line {number}: this line starts with a file name, but the first does "
-                "not. Remove any heading"
+                "not. Give every line one, or none"
             )
         if count <= len(scan.names):
             yield number, count - 1, line

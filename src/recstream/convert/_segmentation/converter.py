@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 _ROBOFLOWS = "_classes.csv"
-_CLASS = re.compile(r'"?([0-9]{1,5})"?\s*[\t;]\s*"?(.+?)"?')
+_CELLS = re.compile(r'"?[\t;]"?|\A"|"\Z')
+_INDEX = re.compile(r"([0-9]{1,5})(?:[.,]0*)?")
+_HEADING = re.compile(r"class|name|label", re.IGNORECASE)
 
 
 def segmentation(
@@ -69,16 +71,24 @@ def segmentation(
 
 
 def _classes_in(table: Document, edit: Edit) -> Classes:
-    """Its rows are an index and a name. Those above the first such are its heading."""
+    """Its rows are an index and a name, below a heading."""
     ids: dict[str, int] = {}
+    has_begun = False
     with unchanged(table):
         for number, line in lines(table):
-            if row := _CLASS.fullmatch(line):
-                is_sound = int(row[1]) not in ids.values() and clean(row[2]) not in ids
-                ids[clean(row[2])] = int(row[1])
+            if not (cells := [cell for cell in map(clean, _CELLS.split(line)) if cell]):
+                continue
+            index = _INDEX.fullmatch(cells[0])
+            if not (has_begun or index):
+                has_begun = _HEADING.fullmatch(cells[-1]) is not None
+            elif (
+                index
+                and len(cells) == 2
+                and cells[1] not in ids
+                and int(index[1]) not in ids.values()
+            ):
+                has_begun, ids[cells[1]] = True, int(index[1])
             else:
-                is_sound = not ids or not line.strip("\t; ")
-            if not is_sound:
                 problem = "expected a new index and a new name; correct it, or pass " + LABELS
                 raise SourceError(f"{table}, line {number}: " + problem)
     if not ids:
