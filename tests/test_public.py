@@ -80,8 +80,8 @@ convert.imagenet(src, out, *, labels=None, label_start=None, ground_truth=None, 
     boxes=None, **options)
 convert.images(src, out, *, labels=None, label_start=None, ground_truth=None, **options)
 convert.pairs(src, out, *, fields=None, **options)
-convert.segmentation(src, out, *, mask_dir, mask_suffix=None, split=None, labels=None,
-    label_start=None, **options)
+convert.segmentation(src, out, *, mask_dir, mask_suffix=None, image_suffix=None, split=None,
+    labels=None, label_start=None, **options)
 convert.table(src, out, *, images=None, labels=None, label_start=None, column=None, box_layout=None,
     normalized=False, pixels=None, **options)
 convert.text(src, out, *, tokenizer, field=None, document=None, end_token=None, pack=None,

@@ -135,7 +135,8 @@ def test_zips_as_windows_and_macos_make_them(tmp_path, out):
     content = (
         zip_of(names).replace(b"cafXX", "café".encode()).replace(b"gYn", "gün".encode("cp437"))
     )
-    report = convert.images(saved(tmp_path / "a.zip", content), out)
+    with pytest.warns(RuntimeWarning, match="not UTF-8, such as p/gün/b.jpg"):
+        report = convert.images(saved(tmp_path / "a.zip", content), out)
     assert counts(report) == [("café", 0, 1), ("empty", 1, 0), ("gün", 2, 1)]
 
 
@@ -314,3 +315,22 @@ def test_an_archive_with_any_byte_changed_is_read_or_refused(src, suffix, sample
         except (rs.SourceError, rs.UsageError, BadValue):
             refused += 1
     assert refused
+
+
+def test_archives_that_may_not_be_the_classes_get_a_warning(src, out):
+    tree(src / "a", {"n00000001/a.jpg": JPEG, "n00000002.tar.gz": tar_of({"b.jpg": JPEG}, "w:gz")})
+    with pytest.warns(RuntimeWarning, match=r"not read: n00000002.tar.gz.*shifted"):
+        convert.imagenet(src / "a", out, dry_run=True)
+    with pytest.warns(RuntimeWarning, match="each tar is taken for a class"):
+        convert.images(tree(src / "b", {"00000.tar": tar_of({"b.jpg": JPEG})}), out)
+
+
+def test_the_only_folder_of_an_archive_may_be_a_class(tmp_path, out):
+    archive = saved(tmp_path / "a.zip", zip_of({"photos/dog/1.jpg": JPEG}))
+    assert counts(convert.images(archive, out, labels=["cat", "dog"]))[1] == ("dog", 1, 1)
+
+
+def test_a_class_may_start_with_an_images_stem(src, out):
+    files(src, {"1.jpg": JPEG, "2.jpg": JPEG, "truth.txt": "2 wheels\n1 wheel\n"})
+    convert.images(src, out, ground_truth=src / "truth.txt")
+    assert by_name(out)[b"1.jpg"]["image/class/text"] == b"2 wheels"

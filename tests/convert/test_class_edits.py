@@ -197,3 +197,8 @@ def test_names_are_cleaned_and_files_matched_alike_everywhere(src, out):
         convert.coco(src / "a.json", out, images=flat, **own),
     ):
         assert counts(report) == {"café noir": 1}
+
+
+def test_folders_are_numbered_by_their_own_spelling(src, out):
+    files(src, {"e\u0301clair/a.jpg": JPEG, "flan/a.jpg": JPEG})
+    assert [each.name for each in convert.images(src, out).classes] == ["\xe9clair", "flan"]

@@ -82,6 +82,13 @@ def test_every_box_gets_a_mask_of_the_stored_size(run):
     assert [n for kind, n in report.finding_counts.items() if "mask" in kind] == [3, 8]
 
 
+def test_polygons_that_draw_nothing_on_their_box_are_findings(run):
+    masks = [[[10, 5, 20, 10]], [[0.2, 0.2, 0.7, 0.2, 0.7, 0.7]], [[50, 5, 60, 5, 60, 9]], TRIANGLE]
+    report, _ = run(instances(annotations=[box(1, segmentation=m) for m in masks]), masks=True)
+    assert report.finding_counts["masks that lie away from their box, kept"] == 2
+    assert report.finding_counts["masks that cannot be drawn, replaced by their box"] == 1
+
+
 def test_keypoints_of_several_categories(run):
     categories = [
         {"id": 1, "name": "cat", "keypoints": ["nose", "tail"]},

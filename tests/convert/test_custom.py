@@ -165,10 +165,10 @@ def test_one_bad_box_does_not_cost_its_image(out):
 
 
 def test_boxes_are_repaired_on_the_upright_image(out):
-    schema = {"i": rs.Image(), "o": rs.Boxes(["a"], image="i", masks=True)}
-    boxes = [("a", [12, 30, 30, 40], None)]
+    schema = {"i": rs.Image(), "o": rs.Boxes(["a"], image="i", masks=True, keypoints=2)}
+    boxes = [("a", [12, 30, 30, 40], None, [1, 2])]
     report = convert.custom([0], lambda _: {"i": marked(6), "o": boxes}, schema, out)
-    assert decoded(plain(out)[0]["o/mask"][0]).sum() == 120 and len(report.findings) == 2
+    assert decoded(plain(out)[0]["o/mask"][0]).sum() == 120 and len(report.findings) == 3
 
 
 def test_outside_a_conversion_a_finding_is_a_warning():

@@ -100,3 +100,22 @@ def test_bad_inputs(run, contents, message):
 def test_a_folder_without_pairs_is_refused(run):
     with pytest.raises(rs.SourceError, match="no two files in one folder"):
         run({"images/a.jpg": JPEG, "texts/a.txt": "1"})
+
+
+def test_a_shard_that_is_unpacked_is_no_record(run):
+    members = {"0.jpg": JPEG, "0.txt": b"a"}
+    contents = {f"00000/{name}": content for name, content in members.items()}
+    assert list(run(contents | {"00000.tar": tar_of(members), "00000.parquet": ""})[1]) == [
+        "00000/0"
+    ]
+
+
+def test_resizing_what_may_be_a_mask_gets_a_warning(run):
+    with pytest.warns(RuntimeWarning, match="convert segmentation"):
+        run({"a.jpg": JPEG, "a.png": PNG}, max_side=10)
+
+
+def test_an_addition_reports_a_changed_caption(run):
+    run({"a.jpg": JPEG, "a.txt": "one"})
+    report, _ = run({"a.txt": "three"}, if_exists="append")
+    assert [file for kind, file in found(report) if "changed" in kind] == ["a.jpg"]

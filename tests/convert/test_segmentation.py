@@ -126,6 +126,50 @@ def test_a_bad_mask_is_a_bad_input(src, out, name, content, message):
         assert f"{os.sep}{name[0]}." in report.rejects[0]
 
 
+def test_cityscapes_and_a_stem_that_ends_like_a_mask(src, out):
+    files(src, {"i/x/1_left.png": JPEG, "m/x/1_ids.png": PNG, "m/x/1_color.png": JPEG})
+    report = convert.segmentation(
+        src / "i", out, mask_dir=src / "m", image_suffix="_left", mask_suffix="_ids"
+    )
+    assert masks(out) == {"x/1_left.png": INDEXES.tolist()} and report.ignored["not named as masks"]
+    files(
+        src,
+        {
+            f"{n}.{s}": JPEG if s == "jpg" else PNG
+            for n in ("a/1", "a/face_mask")
+            for s in ("jpg", "png")
+        },
+    )
+    assert (
+        convert.segmentation(
+            src / "a", out, mask_dir=src / "a", dry_run=True, if_exists="overwrite"
+        ).stats.records
+        == 2
+    )
+
+
+def test_an_index_means_one_class_in_the_whole_dataset(src, out):
+    files(
+        src / "a", {"_classes.csv": "0,background\n1,cat\n2,dog", "a.jpg": JPEG, "a_mask.png": PNG}
+    )
+    files(
+        src / "b", {"_classes.csv": "0,background\n1,dog\n2,cat", "b.jpg": JPEG, "b_mask.png": PNG}
+    )
+    own = {"drop_classes": "cat", "if_exists": "append"}
+    convert.segmentation(src / "a", out, mask_dir=src / "a", labels=["background", "dog"], **own)
+    convert.segmentation(src / "b", out, mask_dir=src / "b", **own)
+    rows = {name: mask[0][:4] for name, mask in masks(out).items()}
+    assert rows == {"a.jpg": [0, 0, 1, 255], "b.jpg": [0, 1, 0, 255]}
+    with pytest.raises(rs.SourceError, match="'cat' is not in the dataset's classes"):
+        convert.segmentation(src / "b", out, mask_dir=src / "b", if_exists="append")
+
+
+def test_a_class_that_is_left_out_never_becomes_another(src, out):
+    files(src, {"a.jpg": JPEG, "a_mask.png": PNG})
+    convert.segmentation(src, out, mask_dir=src, labels=["road", "car", "bus"], drop_classes="car")
+    assert masks(out)["a.jpg"][0][:4] == [0, 255, 2, 255]
+
+
 def test_names_that_do_not_match_are_refused(src, out):
     files(src, {"i/a.jpg": JPEG, "m/a_gt.png": PNG})
     with pytest.raises(rs.SourceError, match=r"a_gt.png.*a.jpg.*mask_suffix"):

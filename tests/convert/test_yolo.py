@@ -64,6 +64,7 @@ def test_labels_as_people_save_them(run, labels):
         ("2 .5 .5 .1 .1", "line 2: no class has the number 2; those of data.yaml run from 0 to 1"),
         ("dog .5 .5 .1 .1", "line 2: .* is not all numbers"),
         ("1 .5 .5 .1 .1 .9", "may be a rotation or a confidence"),
+        ("1 .5 .5 .2 .2 .4 .4 2 .6 .6 2", "needs kpt_shape"),
         ("1 .5 .5", "it has 2 numbers"),
         ("\udcff", "not UTF-8"),
     ],
@@ -76,7 +77,8 @@ def test_a_bad_line_makes_a_bad_input(run, labels, message):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"labels": "1 16 8 10 10"}, "are in pixels"),
+        ({"labels": "1 16 8 2 10"}, "If they are pixels, divide them"),
+        ({"yaml": "train: images\nval: ../valid/images\nnames: [a]", "split": "val"}, "val is at"),
         ({"yaml": "names: [a, b]"}, "has no train, val or test"),
         ({"yaml": "train: images/train"}, "has no list of names"),
         ({"yaml": "train: other\nnames: [a]"}, "train is at 'other', which is not in"),
@@ -99,6 +101,7 @@ def test_roboflows_export(src, out, suffix):
     for name in ("train/images/a_jpg.rf.1.jpg", "valid/images/b_jpg.rf.2.jpg"):
         files(src, {name: JPEG, name.replace("images", "labels")[:-3] + "txt": LINE})
     source = packed(src, suffix) if suffix else src
+    files(src.parent, {"train/images/other.jpg": JPEG, "train/labels/other.txt": LINE})
     report, train = converted("yolo", source, out, split="train")
     assert [len(train[name]["boxes"]) for name in sorted(train)] == [1, 0]
     assert ("files of labels with no image", "train/labels/gone.txt") in found(report)
@@ -106,6 +109,14 @@ def test_roboflows_export(src, out, suffix):
     report, everything = converted("yolo", source, out)
     assert everything == train | val and len({r["source_id"][0] for r in everything.values()}) == 3
     assert report.notes[0] == "the split test is not there, and is left out"
+
+
+def test_no_path_leads_out_of_an_archive(src, out):
+    files(src.parent, {"other/images/a.jpg": JPEG, "other/labels/a.txt": LINE})
+    for where in ("train: ../other/images", f"path: {src.parent}/other\ntrain: images"):
+        files(src, {"data.yaml": where + "\nnames: [a, b]"})
+        with pytest.raises(rs.SourceError, match="which is not in"):
+            converted("yolo", packed(src, ".zip"), out)
 
 
 def test_polygons_follow_the_upright_image(src, out):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recstream._core.containers import array_of
 from recstream._failures import BadValue
 from recstream._wording import preview
 
@@ -60,6 +61,8 @@ def parts_of(box: Any, layout: str, extra: list[str]) -> Parts:
         return box["label"], numbers, "cxcywh", _named(box, extra)
     if is_list(box) and len(box) >= 2:
         label, *rest = box
+        if getattr(rest[0], "ndim", None) == 1 and not is_list(rest[0]):  # a tensor
+            rest[0] = list(array_of(rest[0]))
         numbers, rest = (rest[0], rest[1:]) if is_list(rest[0]) else (rest[:4], rest[4:])
         if len(rest) == 1 and isinstance(rest[0], Mapping) and not _are_runs(rest[0], extra):
             if unknown := rest[0].keys() - set(extra):

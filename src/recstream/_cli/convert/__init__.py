@@ -133,6 +133,9 @@ add(
     mask_suffix=Annotated[
         str | None, option("TEXT", "How a mask's stem ends. Default: _mask, or as its image's.")
     ],
+    image_suffix=Annotated[
+        str | None, option("TEXT", "How an image's stem ends, unlike its mask's.")
+    ],
     split=Annotated[
         str | None,
         option("NAME", "Only the images in ImageSets/Segmentation/NAME.txt, or in the file NAME."),

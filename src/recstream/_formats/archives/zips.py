@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import IO, Any
 
@@ -31,8 +31,8 @@ def is_zip(start: bytes) -> bool:
     return start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-def entries(file: IO[bytes]) -> Iterator[Entry]:
-    """The caller may read elsewhere meanwhile."""
+def entries(file: IO[bytes], on_a_guess: Callable[[bytes], None]) -> Iterator[Entry]:
+    """The caller may read elsewhere meanwhile. `on_a_guess` gets each name that is no UTF-8."""
     try:
         offset, stop = _directory(file)
         data, at = b"", 0
@@ -50,9 +50,11 @@ def entries(file: IO[bytes]) -> Iterator[Entry]:
             if _TOO_LARGE in (size, stored, start):
                 size, stored, start = _large(data[at + named :][:extra], [size, stored, start])
             at += named + extra + comment
-            if not flags & _IN_UTF8 and name.decode(errors="ignore").encode() != name:
-                name = name.decode("cp437").encode()  # macOS writes UTF-8 without saying so
-            name = name.replace(b"\\", b"/")  # as PowerShell writes them
+            # macOS writes UTF-8 without saying so, and PowerShell writes backslashes.
+            if flags & _IN_UTF8 or name.decode(errors="ignore").encode() == name:
+                name = name.replace(b"\\", b"/")
+            else:
+                on_a_guess(name := name.decode("cp437").encode())
             sort = FOLDER if name.endswith(b"/") else OTHER if mode >> 12 == _LINK_MODE else FILE
             if sort == FILE and (flags & _ENCRYPTED or method not in (STORED, DEFLATED)):
                 how = (

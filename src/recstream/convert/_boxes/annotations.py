@@ -49,6 +49,7 @@ class Annotations:
         self.findings: list[Finding] = []  # of the listing itself
         self.class_names: dict[str, int] = {}  # numbered as they were met
         self.normalized = False  # whether coordinates are fractions, and not pixels
+        self.is_always_normalized = False  # in its format, and not by an option
         self.shapes: Shapes | None = None
         self._origins = Names()
         self._angles, self._shapes = array("d"), array("q")  # up to the last box that has one

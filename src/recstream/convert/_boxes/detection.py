@@ -290,7 +290,8 @@ def _require_their_unit(annotations: Annotations) -> None:
             "fractions of the image, pass " + _NORMALIZED
         )
     if annotations.normalized and least > FEW_PIXELS:
+        is_fixed = annotations.is_always_normalized
         raise SourceError(
             f"{where} has a number above {FEW_PIXELS}, and fractions run from 0 to 1. If they are "
-            "pixels, leave out " + _NORMALIZED
+            "pixels, " + ("divide them by the size" if is_fixed else "leave out " + _NORMALIZED)
         )

@@ -6,7 +6,7 @@ import json
 import os
 import threading
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import IO, Any
 
@@ -17,12 +17,15 @@ from recstream._failures import BadValue
 from recstream._fields.keypoints import Points, points_of
 from recstream._fields.outline import Outline
 from recstream._images.picture import check_size
+from recstream._message import Option
+from recstream._wording import counted
 from recstream.convert._boxes.placing import Corners, Size, same_aspect, turned
 
 NOWHERE = -1  # in place of an offset
 
 _NO_MASK = "boxes with no mask, which got their box as one"
 _BAD_MASK = "masks that cannot be drawn, replaced by their box"
+_ASTRAY = "masks that lie away from their box, kept"
 _BAD_POINTS = "keypoints that cannot be read, stored as not labelled"
 _HEAD = 8
 
@@ -81,11 +84,7 @@ class Shapes:
     def _points(self, text: bytes, name: str, view: View, faults: list[Fault]) -> Points:
         count = len(self.keypoints) if isinstance(self.keypoints, list) else self.keypoints or 0
         points, places = np.zeros((count, 3)), list(self.places.get(name, range(count)))
-        try:
-            own = points_of(_parsed(text), len(places))
-        except BadValue as problem:
-            faults.append((_BAD_POINTS, problem.reason))
-            return points
+        own = usable_points(_parsed(text), len(places), faults)
         x, y = own[:, :2].T / np.reshape((1, 1) if view.is_normalized else view.drawn[::-1], (2, 1))
         x, y, _, _ = turned((x, y, x, y), view.orientation)
         points[places] = np.stack([x * view.stored[1], y * view.stored[0], own[:, 2]], axis=1)
@@ -111,13 +110,40 @@ def usable_mask(value: Any, box: Corners, view: View, faults: list[Fault]) -> Ou
             check_size(*(min(side, 2**31) for side in size))
             if not same_aspect(size, view.drawn):
                 raise BadValue(f"its runs are for an image {size[1]} wide and {size[0]} high")
-            outline.on(size)
+            if outline.runs is None and not _meet(outline.on(size), size, view.orientation, box):
+                faults.append((_ASTRAY, ""))
             return replace(outline, size=size, is_placed=True, orientation=view.orientation)
         faults.append((_NO_MASK, ""))
     except BadValue as problem:
         faults.append((_BAD_MASK, problem.reason))
     left, top, right, bottom = box
     return Outline.parse([[left, top, right, top, right, bottom, left, bottom]], True)
+
+
+def usable_points(value: Any, count: int, faults: list[Fault]) -> Points:
+    try:
+        return points_of(value, count)
+    except BadValue as problem:
+        faults.append((_BAD_POINTS, problem.reason))
+        return points_of(None, count)
+
+
+def unwritten(counts: Mapping[str, int], wanted: Mapping[str, bool], noun: str) -> Iterator[str]:
+    """A note for masks and for keypoints, if the source has some that are not `wanted`."""
+    for what, is_wanted in wanted.items():
+        if counts[what] and not is_wanted:
+            are_in = f"{what} are not written, and are in {counted(counts[what], noun)}; pass "
+            yield are_in + Option(what, True)
+
+
+def _meet(polygons: list[Points], size: Size, orientation: int, box: Corners) -> bool:
+    """Whether the polygons come as far as the box. Raises `BadValue` if they enclose nothing."""
+    if not (polygons := [points for points in polygons if len(points) > 2]):
+        raise BadValue("a polygon needs three points")
+    points = np.concatenate(polygons) / size[::-1]
+    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    left, top, right, bottom = turned((left, top, right, bottom), orientation)
+    return left <= box[2] and box[0] <= right and top <= box[3] and box[1] <= bottom
 
 
 def _parsed(text: bytes) -> Any:

@@ -64,10 +64,12 @@ class Classes:
         """Numbered in order, with no gap where one is left out."""
 
         def numbered(names: Iterable[str]) -> dict[str, int]:
-            return {name: id_ for id_, name in enumerate(sorted(set(names), key=natural), start)}
+            """In the order of their own spelling, which earlier releases numbered by."""
+            ordered = dict.fromkeys(map(clean, sorted(set(names), key=natural)))
+            return {name: id_ for id_, name in enumerate(filter(None, ordered), start)}
 
-        classes = cls(numbered(filter(None, map(clean, names))), "the source", edit)
-        classes._number(numbered(filter(None, map(edit, classes.unedited))))
+        classes = cls(numbered(names := list(names)), "the source", edit)
+        classes._number(numbered(filter(None, map(edit, names))))
         return classes
 
     @classmethod

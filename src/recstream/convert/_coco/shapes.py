@@ -11,9 +11,8 @@ from typing import Any
 
 from recstream._fields.keypoints import MOST_POINTS
 from recstream._message import Option
-from recstream._wording import counted
 from recstream.convert._boxes.annotations import Annotations
-from recstream.convert._boxes.shapes import NOWHERE, Shapes, Shelf
+from recstream.convert._boxes.shapes import NOWHERE, Shapes, Shelf, unwritten
 from recstream.convert._classes.names import clean
 from recstream.convert._files.archive import Scratch
 from recstream.convert._files.explorer import Document
@@ -80,10 +79,7 @@ class CocoShapes:
         return self._shapes
 
     def notes(self) -> Iterator[str]:
-        for what, is_wanted in self._wanted.items():
-            if (count := self._counts[what]) and not is_wanted:
-                are_in = f"{what} are not written, and are in {counted(count, 'annotation')}; pass "
-                yield are_in + Option(what, True)
+        return unwritten(self._counts, self._wanted, "annotation")
 
     def _settle_keypoints(self, shapes: Shapes, path: Document) -> None:
         """Every box has those of all categories. A name that several have is one keypoint."""

@@ -14,7 +14,7 @@ from recstream._failures import BadValue
 from recstream._fields.box_forms import LAYOUTS, parts_of
 from recstream._fields.boxes import values_of_a_box
 from recstream.convert._boxes.placing import described, in_pixels, reading, repaired
-from recstream.convert._boxes.shapes import Fault, View, usable_mask
+from recstream.convert._boxes.shapes import Fault, View, usable_mask, usable_points
 from recstream.convert._engine.loading import finding
 
 
@@ -61,6 +61,9 @@ def repair(
             mask = len(field.extra)
             if field.masks and isinstance(values[mask], (Mapping, list, tuple, type(None))):
                 values[mask] = usable_mask(values[mask], fractions, view, faults)
+            if named := field.keypoints:
+                count = named if isinstance(named, int) else len(named)
+                values[-1] = usable_points(values[-1], count, faults)
             usable.append((label, numbers, *values))
         for kind, why in faults:
             name = next((name for name, id_ in ids.items() if id_ == label), str(label))

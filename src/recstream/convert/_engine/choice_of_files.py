@@ -77,7 +77,9 @@ class ChoiceOfFiles(Choice):
                 and files.labels
                 and entry["labels"] not in map(files.labels, indexes)
             ):
-                self.findings.append(Finding(CHANGED, name, "it has another class, or other boxes"))
+                self.findings.append(
+                    Finding(CHANGED, name, "it has another class, or other annotations")
+                )
         return ids
 
     def _renumber(self, ids: array[int], taken: Indexes) -> None:

@@ -6,13 +6,12 @@ import os
 import posixpath
 import re
 from array import array
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import IO
-
-import numpy as np
 
 from recstream._failures import BadValue
 from recstream._formats.archives import base, tar, zips
@@ -28,6 +27,8 @@ from recstream._formats.archives.base import (
 from recstream._formats.containers import kind_of
 from recstream._images.files import read_range
 from recstream._message import Changed
+from recstream._wording import printable
+from recstream._writer.caller import warner
 from recstream.convert._files.compressed import Aside, Stream
 from recstream.convert._files.names import Index, Names
 from recstream.errors import SourceError, UsageError
@@ -167,7 +168,15 @@ class Archive:
             while self._stream and file.read(_PIECE):  # for the checksum at its end
                 pass
         elif self._is_zip:
-            self._add_all(file, zips.entries(file), b"", own, 0)
+            guessed = deque[bytes](maxlen=1)
+            self._add_all(file, zips.entries(file, guessed.append), b"", own, 0)
+            for name in guessed:
+                warner()(
+                    printable(
+                        f"{self.path} has names that are not UTF-8, such as {name.decode()}. "
+                    )
+                    + "If that is garbled, make the zip again with UTF-8 names"
+                )
         else:
             what = f", but {kind}" if (kind := kind_of(start)) else ""
             raise UsageError(
@@ -253,12 +262,10 @@ class Archive:
         self._links.clear()
 
     def _drop_replaced(self) -> None:
-        replaced = [n for n in self._index.doubled() if self.find(self.names[n]) != n]
-        for folder in {
-            name[: name.rfind(b"/") + 1] for name in map(self.names.__getitem__, replaced)
-        }:
-            numbers = np.asarray(self.files[folder])
-            self.files[folder] = array("i", numbers[~np.isin(numbers, replaced)].tolist())
+        names = self.names
+        replaced = {n for n in self._index.doubled() if self.find(names[n]) != n}
+        for folder in {name[: name.rfind(b"/") + 1] for name in map(names.__getitem__, replaced)}:
+            self.files[folder] = array("i", (n for n in self.files[folder] if n not in replaced))
 
     @cached_property
     def _index(self) -> Index:

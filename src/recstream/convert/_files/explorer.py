@@ -6,7 +6,7 @@ import enum
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import filterfalse, islice
 from pathlib import Path
 
@@ -127,12 +127,17 @@ class Explorer:
         self.scratch = scratch
         self._archives: dict[Path, Archive] = {}
 
-    def root(self, given: PathLike) -> Path:
-        """A folder that the user gave. An archive that holds only a folder stands for that."""
+    def root(self, given: PathLike, is_a_class: Callable[[str], bool] | None = None) -> Path:
+        """A folder that the user gave. An archive that holds only a folder stands for that.
+
+        That is unless the folder's name `is_a_class`.
+        """
         path = absolute(given)
         if not path.is_file():
             return path
         while len(folders := self.folders_in(path)) == 1:
+            if is_a_class and is_a_class(folders[0].name):
+                break
             names = (name for name, _ in self.tree(path).entries(b""))
             if len(list(islice(filterfalse(CLUTTER.fullmatch, names), 2))) > 1:
                 break
@@ -165,9 +170,15 @@ class Explorer:
         return file
 
     def is_folder(self, path: Path) -> bool:
+        if path in self._archives:
+            return True
         if (archive := self._archive_around(path.parent)) is None:
             return path.is_dir()
         return _name_in(archive, path) + b"/" in archive.files
+
+    def archive_of(self, path: Path) -> Path | None:
+        """The one that it leads into."""
+        return archive.path if (archive := self._archive_around(path.parent)) else None
 
     def is_file(self, path: Path) -> bool:
         return self.document(path).is_file()

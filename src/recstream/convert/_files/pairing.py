@@ -21,21 +21,19 @@ _DEPTHS = (0, 2, 1)  # how many of a path's last steps must agree; 0 is all
 _CHUNK = 65_536
 
 
-def paired(
-    images: Names, annotations: Names, trim: Callable[[bytes], bytes] = bytes
-) -> NDArray[np.int32]:
+def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
     """For each image, the index of its annotation or `UNPAIRED`.
 
     Their stems must agree in whole, or else from the last folder on, or else without folders, and
     in each case no other image or annotation may have that stem. Letter case may differ only
-    where no exact match is left. `trim` takes off the names what is not to agree.
+    where no exact match is left.
     """
     pairs = np.full(len(images), UNPAIRED, np.int32)
     free = np.ones(len(annotations), bool)
     for depth, case in product(_DEPTHS, (True, False)):
         if not free.any() or (pairs != UNPAIRED).all():
             break
-        candidates = _candidates(images, annotations, partial(_keys, depth, case, trim))
+        candidates = _candidates(images, annotations, partial(_keys, depth, case))
         claims = np.bincount(candidates[candidates != UNPAIRED], minlength=len(annotations))
         available = np.append(free & (claims == 1), False)  # the last is for UNPAIRED
         new = available[candidates] & (pairs == UNPAIRED)
@@ -44,11 +42,9 @@ def paired(
     return pairs
 
 
-def paired_by_folder(
-    images: Names, annotations: Names, trim: Callable[[bytes], bytes] = bytes
-) -> tuple[NDArray[np.int32], Folders]:
+def paired_by_folder(images: Names, annotations: Names) -> tuple[NDArray[np.int32], Folders]:
     """As `paired`, but for any pair whose folders the others show not to go together."""
-    pairs = paired(images, annotations, trim)
+    pairs = paired(images, annotations)
     found = np.flatnonzero(pairs != UNPAIRED).data
     folders = Folders((annotations[pairs[n]], images[n]) for n in found)
     for n in found:
@@ -123,7 +119,7 @@ def _candidates(
     return candidates
 
 
-def _keys(depth: int, case: bool, trim: Callable[[bytes], bytes], names: Names) -> Iterator[int]:
+def _keys(depth: int, case: bool, names: Names) -> Iterator[int]:
     """64-bit hashes stand for the stems. Two of ImageNet's collide in one run of 20 million."""
     for name in names:
-        yield hash(file_key(b"/".join(trim(name).split(b"/")[-depth:]), suffix=False, case=case))
+        yield hash(file_key(b"/".join(name.split(b"/")[-depth:]), suffix=False, case=case))

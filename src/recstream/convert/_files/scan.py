@@ -19,7 +19,7 @@ from recstream.convert._files.paths import below
 from recstream.convert._report import EXAMPLES, Tally, some
 from recstream.errors import SourceError
 
-ARCHIVES = "archives, not read"
+_ARCHIVES = "named as archives, not read"
 _HIDDEN = "hidden or system"
 _LOOPS = "links to an enclosing folder"
 _MOST_SUFFIXES = 1000
@@ -148,6 +148,6 @@ class Scan:
                 if len(self.suffixes) < _MOST_SUFFIXES:
                     self.suffixes[os.path.splitext(name)[1].lower()] += 1
                 is_archive = ARCHIVE_NAME.search(name)
-                self.ignore(ARCHIVES if is_archive else self._kind.others, [folder + name])
+                self.ignore(_ARCHIVES if is_archive else self._kind.others, [folder + name])
         self.names.extend(folder, images)
         return sorted(children)

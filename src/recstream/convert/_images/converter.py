@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from recstream._wording import printable
 from recstream._writer.caller import warner
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
@@ -55,5 +56,5 @@ def images(
     source = Classification(listed, request.format, image)
     source.ignored, source.nested = scan.ignored, scan.nested
     if truth is None and (warning := doubt(scan, has_own_classes=classes is None)):
-        warner()(warning)
+        warner()(printable(warning))
     return run(source, request)

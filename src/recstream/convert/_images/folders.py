@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from recstream.convert._images.tars import open_tars
 from recstream.convert._report import some
 from recstream.errors import SourceError, UsageError
 
+_SYNSET = re.compile(r"n[0-9]{8}")
 _SPLITS = frozenset(
     {"train", "training", "val", "valid", "validation", "dev", "eval", "test", "testing"}
 )
@@ -31,11 +33,12 @@ def scan_of(
     src: PathLike, request: Request, classes: Classes | None, beside: Kind | None = None
 ) -> Scan:
     """Of a folder whose classes may be tars."""
-    tree = request.tree(src)
 
     def is_a_class(name: str) -> bool:
-        return classes is not None and clean(name) in map(clean, classes.unedited)
+        is_known = classes is not None and clean(name) in map(clean, classes.unedited)
+        return is_known or _SYNSET.fullmatch(name) is not None
 
+    tree = request.explorer.tree(request.explorer.root(src, is_a_class))
     for warning in open_tars(tree, request, is_a_class):
         warner()(printable(warning))
     return Scan(tree, beside=beside)

@@ -24,7 +24,9 @@ from recstream.convert._files.text import lines, one_column
 from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
-_AFTER_CELL, _AFTER_WORD = re.compile(r"\s*[\t;,][\s;,]*"), re.compile(r"\s+")
+_AFTER_CELL = re.compile(r"\s*[\t;,][\s;,]*")
+# After a stem, a space parts only a number or a synset from it: "2 wheels" is a class.
+_STEM_AND_NUMBER = re.compile(r"(\S+)\s+(n?[0-9]+(?: .*)?)")
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
 _MOST_HEADINGS = 8  # lines
 _NUMBER = re.compile(r"[0-9]{1,18}")
@@ -78,7 +80,7 @@ class GroundTruth:
             return boxes[1]
         if self.synsets and name.isdecimal() and name not in self.synsets:
             raise SourceError(f"{self.path}, line {number}: the devkit has no class {name}")
-        return self.synsets.get(name, name) if self.synsets else name
+        return self.synsets.get(name, name) if self.synsets else text.replace("\xa0", " ")
 
     def _require_classes(self, first_lines: dict[str, int], classes: Classes | None) -> None:
         for name, number in first_lines.items():
@@ -100,11 +102,10 @@ def _named(line: str, finder: Finder) -> tuple[str, str] | None:
     """The file's name and the class, if the line has both. A name needs no suffix."""
     if match := _NAMED_LINE.fullmatch(line):
         return match[1], match[2]
-    for separator in (_AFTER_CELL, _AFTER_WORD):
-        name, *rest = separator.split(line.lstrip(";,"), maxsplit=1)
-        if rest and finder.number_of(name) is not None:
-            return name, rest[0]
-    return None
+    name, *rest = _AFTER_CELL.split(line.lstrip(";,"), maxsplit=1)
+    if not rest and (match := _STEM_AND_NUMBER.fullmatch(line)):
+        name, *rest = match.groups()
+    return (name, rest[0]) if rest and finder.number_of(name) is not None else None
 
 
 def _by_position(

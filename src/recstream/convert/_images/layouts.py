@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+
 from recstream.convert._files.scan import Scan
 
 _IMAGES = frozenset({"images", "image", "imgs", "img", "jpegimages"})
@@ -11,6 +14,8 @@ _VOC = "for Pascal VOC's boxes, use `convert voc`"
 _YOLO = "for YOLO's boxes, use `convert yolo`"
 _COCO = "for COCO's boxes, use `convert coco`"
 _SEGMENTATION = "for images and their masks, use `convert segmentation`"
+_SHARDS = "for the shards of a WebDataset, use `convert dataset` or `convert pairs`"
+_SHARD = re.compile(r"(.*[-_])?[0-9]{5,6}")
 _PAIRS = "for files that share a name with an image, use `convert pairs`"
 
 
@@ -37,6 +42,9 @@ def other_converter(scan: Scan) -> str | None:
 
 def doubt(scan: Scan, has_own_classes: bool) -> str | None:
     """A warning. With `has_own_classes`, its folders are being taken for them."""
+    tars = [os.fsdecode(name) for name in scan.tree.tars]
+    if has_own_classes and tars and all(map(_SHARD.fullmatch, tars)):
+        return f"each tar is taken for a class, such as {tars[0]}; " + _SHARDS
     if (advice := other_converter(scan)) is None:
         return None
     name = next((folder.name for folder in scan.folders if folder.name.lower() in _IMAGES), None)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 
-from recstream._formats.archives.base import PLAIN_TAR_NAME
+from recstream._formats.archives.base import ARCHIVE_NAME, PLAIN_TAR_NAME
 from recstream._message import LABELS
 from recstream.convert._engine import Request
 from recstream.convert._files.archive import Archive
@@ -15,13 +14,11 @@ from recstream.convert._files.explorer import CLUTTER, Is, Tree
 from recstream.convert._files.scan import IMAGES, Kind, Scan
 from recstream.convert._report import some
 
-_SYNSET = re.compile(r"n[0-9]{8}")
-
 
 def open_tars(
     tree: Tree, request: Request, is_wanted: Callable[[str], bool], kind: Kind = IMAGES
 ) -> list[str]:
-    """Has `tree` read each tar that is named as a synset or `is_wanted`, or all if it has no more.
+    """Has `tree` read each tar that `is_wanted`, or all if it has no more.
 
     A tar is left alone if it has been unpacked. Returns warnings.
     """
@@ -36,10 +33,10 @@ def open_tars(
             continue
         if what is Is.FOLDER:
             folders.add(os.fsdecode(entry))
-        elif not PLAIN_TAR_NAME.search(entry):
+        elif not (suffix := ARCHIVE_NAME.search(entry)):
             has_images = has_images or bool(IMAGES.pattern.search(entry))
         elif what is Is.FILE and not os.fsdecode(entry).startswith(own):
-            tars[os.fsdecode(entry[:-4])] = tree.path / os.fsdecode(entry)
+            tars[tree.path / os.fsdecode(entry)] = os.fsdecode(entry[: suffix.start()])
     if not tars:
         return []
 
@@ -48,9 +45,9 @@ def open_tars(
 
     are_all = not has_images and not any(count(Tree(tree.path / name)) for name in folders)
     unread, unfinished, opened = [], [], {}
-    for name, path in sorted(tars.items()):
-        if not (are_all or _SYNSET.fullmatch(name) or is_wanted(name)):
-            unread += [path.name] if folders and name not in folders else []
+    for path, name in sorted(tars.items()):
+        if not (PLAIN_TAR_NAME.search(os.fsencode(path)) and (are_all or is_wanted(name))):
+            unread += [path.name] if name not in folders and (folders or not has_images) else []
             continue
         archive = Archive(path, request.explorer.scratch, is_a_folder=True)
         if name not in folders or not (unpacked := count(Tree(tree.path / name))):
@@ -59,10 +56,10 @@ def open_tars(
             unfinished.append(f"{name} ({unpacked:,} of {packed:,})")
     tree.tars = opened
     warnings: list[str] = []
-    if unread:
+    if unread and kind is IMAGES:
         warnings.append(
-            f"these tars are not read: {some(unread)}. If they are classes, the others' ids are "
-            "shifted; unpack them, or name all classes with " + LABELS
+            f"these archives are not read: {some(unread)}. If they are classes, the others' ids "
+            "are shifted; unpack them, or name all classes with " + LABELS
         )
     if unfinished:
         warnings.append(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,7 @@ class Paired(Source):
 
     def __init__(self, scan: Scan, stems: Stems, request: Request) -> None:
         self._scan, self._stems, self._format = scan, stems, request.format
+        self._resizes = bool(request.image.size or request.image.max_side)
         self.count, table = len(stems.files), stems.files
         images = [n for n, field in enumerate(stems.fields) if is_an_image(field)]
         sizes = [
@@ -44,7 +45,7 @@ class Paired(Source):
         main = table[:, images[0] if images else int(np.argmax(sizes))]
         self._main, names = np.where(main >= 0, main, stems.firsts), Names()
         names.extend(b"", map(scan.names.__getitem__, self._main.data))
-        self.files = Files(scan.tree, names, range(self.count))
+        self.files = Files(scan.tree, names, range(self.count), labels=self._size)
         others = table[(table >= 0) & (table != self._main[:, None])]
         scan.tree.set_aside(map(scan.names.__getitem__, others.data))
         self.fingerprint = fingerprint(names, repr(stems.fields), np.packbits(table >= 0).data)
@@ -59,6 +60,19 @@ class Paired(Source):
             if (lacking := int((column == ABSENT).sum())) and request.format.traits.omits:
                 self.schema[field] = rs.Optional(entry)
                 notes.append(f"{field!r} is optional, and absent in {counted(lacking, 'record')}")
+
+    def doubts(self) -> Iterator[str]:
+        images = list(filter(is_an_image, self._stems.fields))
+        if images[1:] and self._resizes:
+            yield (
+                f"{' and '.join(images)} are resized as photos, which would blur a mask's indexes; "
+                "for images and their masks, use `convert segmentation`"
+            )
+
+    def _size(self, index: int) -> int:
+        """Of the other files of that input."""
+        numbers = (n for n in self._stems.files[index].tolist() if 0 <= n != self._main[index])
+        return sum(self._scan.tree.size(self._scan.names[n]) or 0 for n in numbers)
 
     def adapt(self, schema: Mapping[str, Any]) -> None:
         """These stems may happen to all have a field that is optional there, or to lack it."""

@@ -19,9 +19,9 @@ from recstream.errors import SourceError, UsageError
 ABSENT, DOUBLED = -1, -2  # in place of a file's number
 IMAGE = "image"  # the field for images of several suffixes
 
-# img2dataset leaves a file of statistics beside each shard.
+# What img2dataset names after a whole shard is left out.
 ANY = Kind(
-    re.compile(rb"(?is)\A(?![0-9]+_stats\.json\Z).+\.[a-z0-9_+-]{1,16}\Z"),
+    re.compile(rb"(?is)\A(?![0-9]+(?:_stats\.json|\.parquet|\.tar)\Z).+\.[a-z0-9_+-]{1,16}\Z"),
     "files with a suffix",
     "not named as a record's",
 )

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from recstream._message import Option
 from recstream.convert._files.explorer import Document
 from recstream.convert._files.matching import IMAGE_SUFFIX, file_key
-from recstream.convert._files.names import Names
-from recstream.convert._files.pairing import UNPAIRED, paired_by_folder
+from recstream.convert._files.names import Index, Names
+from recstream.convert._files.pairing import UNPAIRED, Folders, paired_by_folder
 from recstream.convert._files.scan import Scan
 from recstream.convert._files.split import read_split
 from recstream.convert._files.stamps import unchanged
@@ -20,24 +22,33 @@ from recstream.convert._report import Finding
 from recstream.errors import SourceError
 
 _USUAL_SUFFIX = "_mask"
+_SUFFIXES = Option("mask_suffix", "TEXT") + " and " + Option("image_suffix", "TEXT")
+_PNG = re.compile(rb"(?i)\.png\Z")
 _NO_MASK = "images with no mask, not written"
 
 
 class Pairs:
     """An input for each mask. One with no image has its own name in `images`, and an error."""
 
-    def __init__(self, images: Scan, masks: Scan, suffix: str | None, split: Document | None):
-        ending = re.compile(
-            os.fsencode(rf"(?i){re.escape(suffix or _USUAL_SUFFIX)}(?={IMAGE_SUFFIX}\Z)")
-        )
-        self._all_images, all_masks = _told_apart(images, masks, ending, suffix is not None)
-        pairs, folders = paired_by_folder(self._all_images, all_masks, lambda n: ending.sub(b"", n))
+    def __init__(
+        self,
+        images: Scan,
+        masks: Scan,
+        endings: tuple[str | None, str | None],
+        split: Document | None,
+    ) -> None:
+        """`endings` are those of the images' and of the masks' stems, if the user states them."""
+        way = max(_ways(images, masks, *endings), key=lambda way: (way.pairs != UNPAIRED).sum())
+        self._all_images, all_masks, stems, pairs, folders = way
         if (pairs == UNPAIRED).all():
             raise SourceError(
                 f"no mask in {masks.root} (such as {all_masks.text(0)}) is named after an image in "
                 f"{images.root} (such as {self._all_images.text(0)}). If their names end "
-                "differently, pass " + Option("mask_suffix", "TEXT")
+                "differently, say how with " + _SUFFIXES
             )
+        if masks.root != images.root and len(all_masks) < len(masks.names):
+            taken = Index(all_masks)
+            masks.ignore("not named as masks", (n for n in masks.names if not taken.find(n)))
         self.notes = folders.notes("masks")
         self._unused = pairs == UNPAIRED if split is None else np.zeros(0, bool)
         image_of = np.full(len(all_masks), UNPAIRED, np.int32)
@@ -48,11 +59,11 @@ class Pairs:
         self._findings: list[Finding] = []
         wanted: Iterable[int] = range(len(all_masks))
         if split is not None:
-            wanted = self._members(split, _listed(ending.sub(b"", name) for name in all_masks))
+            wanted = self._members(split, stems)
         for mask in wanted:
             name, image = all_masks[mask], int(image_of[mask])
             if image == UNPAIRED:
-                stem = file_key(ending.sub(b"", name), suffix=False, case=True)
+                stem = file_key(stems[mask], suffix=False, case=True)
                 reason = f"it has no image: none, or more than one, is named {stem}.*"
                 self.errors[len(self.masks)] = str(masks.root / os.fsdecode(name)), reason
             self.images.add(name if image == UNPAIRED else self._all_images[image])
@@ -74,32 +85,50 @@ class Pairs:
         return sorted(split.members)
 
 
-def _told_apart(
-    images: Scan, masks: Scan, ending: re.Pattern[bytes], is_stated: bool
-) -> tuple[Names, Names]:
-    """The two may share a folder, or the images' may hold that of the masks."""
+class _Way(NamedTuple):
+    images: Names
+    masks: Names
+    stems: Names  # the masks' names without their ending
+    pairs: NDArray[np.int32]
+    folders: Folders
+
+
+def _ways(images: Scan, masks: Scan, of_images: str | None, of_masks: str | None) -> list[_Way]:
+    """To pair them: by the ending of the masks' stems and, unless one is stated, without it.
+
+    The two may share a folder, or the images' may hold that of the masks.
+    """
     for scan in (images, masks):
         if not scan.names:
             raise scan.nothing_found()
     is_shared = os.path.normpath(images.root) == os.path.normpath(masks.root)
-    is_marked = is_stated or any(map(ending.search, masks.names))
-
-    def is_mask(name: bytes) -> bool:
-        return bool(ending.search(name)) if is_marked else name.lower().endswith(b".png")
-
-    own = _listed(filter(is_mask, masks.names)) if is_marked or is_shared else masks.names
-    others = images.names
-    if is_shared:
-        others = _listed(name for name in images.names if not is_mask(name))
-    elif masks.root.is_relative_to(images.root):
+    inside = b"\0"
+    if masks.root.is_relative_to(images.root):
         inside = os.fsencode(masks.root.relative_to(images.root).as_posix() + "/")
-        others = _listed(name for name in images.names if not name.startswith(inside))
-    if not own or not others:
+    ways, image_ending = [], _ending(of_images or "")
+    for ending in (of_masks,) if of_masks else (_USUAL_SUFFIX, ""):
+        pattern = _ending(ending)
+        is_mask = (pattern if ending or not is_shared else _PNG).search
+        own = _listed(filter(is_mask, masks.names))
+        others = _listed(
+            name
+            for name in images.names
+            if not (is_mask(name) if is_shared else name.startswith(inside))
+        )
+        if own and others:
+            stems = _listed(pattern.sub(b"", name) for name in own) if ending else own
+            trimmed = _listed(image_ending.sub(b"", n) for n in others) if of_images else others
+            ways.append(_Way(others, own, stems, *paired_by_folder(trimmed, stems)))
+    if not ways:
         raise SourceError(
             f"nothing tells the masks in {masks.root} from the images; give them a folder of their "
             "own, or say how their names end with " + Option("mask_suffix", "TEXT")
         )
-    return others, own
+    return ways
+
+
+def _ending(text: str) -> re.Pattern[bytes]:
+    return re.compile(os.fsencode(rf"(?i){re.escape(text)}(?={IMAGE_SUFFIX}\Z)"))
 
 
 def _listed(names: Iterable[bytes]) -> Names:

@@ -15,18 +15,15 @@ from recstream._images.picture import Pixels
 from recstream._images.pixels import turn_upright
 from recstream._wording import first_few
 from recstream.convert._boxes.placing import frame_of, reading, turn_between
-from recstream.convert._classes.ids import DROPPED, Classes
 from recstream.convert._classes.label_map import FILE_NAME, label_map
 from recstream.convert._engine import Files, Request
 from recstream.convert._engine.loading import Loaded, finding
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.explorer import File, Tree
+from recstream.convert._segmentation.classes import IGNORED, INDEXES, MaskClasses
 from recstream.convert._segmentation.listing import Pairs
-from recstream.errors import UsageError
 
 _IMAGE, _MASK = "image/encoded", "image/segmentation/class/encoded"
-_INDEXES = 1 << 16
-_IGNORED = 255
 _NO_CLASS = "masks with an index that is no class, kept"
 _ANY = Image()
 
@@ -35,9 +32,9 @@ class Segmentation(Loaded):
     """Its report counts the records in which each class has a pixel."""
 
     def __init__(
-        self, pairs: Pairs, images: Tree, masks: Tree, classes: Classes | None, request: Request
+        self, pairs: Pairs, images: Tree, masks: Tree, named: MaskClasses | None, request: Request
     ) -> None:
-        self.count, self.classes = len(pairs.images), classes
+        self.count = len(pairs.images)
         self.fingerprint = fingerprint(pairs.images, pairs.masks, repr(sorted(pairs.errors)))
         self.files = Files(images, pairs.images, range(self.count), labels=self._mask_size)
         self.notes, self.listing_findings = pairs.notes, pairs.findings()
@@ -51,11 +48,13 @@ class Segmentation(Loaded):
             _MASK: Mask(image=_IMAGE),
             "image/segmentation/class/format": "bytes",
         }
-        self._new: Pixels | None = None  # each index's, if any changes
-        if classes:
-            self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
-            self._known = np.zeros(_INDEXES, bool)
-            self._new = _renumbering(classes, self._known)
+        self._named = named
+        if named:
+            self.classes, self.notes = named.classes, [*self.notes, *named.notes]
+            own = named.classes.label_map or label_map(named.classes.ids)
+            self.attachments = {FILE_NAME: own}
+            if named.new is not None:
+                self.fingerprint = fingerprint(self.fingerprint, named.new.astype("<u2").data)
 
     def known_errors(self) -> Iterator[RecordError]:
         return map(self._error, sorted(self._pairs.errors))
@@ -72,8 +71,8 @@ class Segmentation(Loaded):
                     mask = turn_upright(indexes_in(path), turn)
             except BadValue as problem:
                 raise RecordError(problem.reason, source=os.fspath(path)) from problem.__cause__
-        if self.classes:
-            mask, counted = self._classified(mask)
+        if self._named:
+            mask, counted = _classified(mask, self._named)
         record = {_IMAGE: file, "image/filename": self.files[index], _MASK: mask}
         return record | {"image/segmentation/class/format": b"png"}, counted
 
@@ -89,23 +88,6 @@ class Segmentation(Loaded):
             frame = frame_of(facts.size, facts.orientation, size, self._exif, "mask")
         return turn_between(frame.upright, self._image.exif == "apply", facts.orientation)
 
-    def _classified(self, mask: Pixels) -> tuple[Pixels, list[int]]:
-        is_there = np.zeros(_INDEXES if mask.itemsize > 1 else 256, bool)
-        for row in range(0, len(mask), 64):  # since NumPy widens indexes to eight bytes
-            is_there[mask[row : row + 64]] = True
-        there = np.flatnonzero(is_there)
-        if strange := [str(n) for n in there[~self._known[there]].tolist() if n != _IGNORED]:
-            finding(_NO_CLASS, first_few(strange))
-        there = there[self._known[there]]
-        if self._new is not None:
-            new = (
-                self._new.astype(mask.dtype)
-                if self._new[there].max(initial=0) <= 255
-                else self._new
-            )
-            mask, there = new[mask], np.unique(new[there])
-        return mask, there.tolist()
-
     def _mask_size(self, index: int) -> int:
         return self._masks.size(self._pairs.masks[index]) or 0
 
@@ -114,12 +96,16 @@ class Segmentation(Loaded):
         return RecordError(reason, source=source)
 
 
-def _renumbering(classes: Classes, known: Pixels) -> Pixels | None:
-    """A class that is dropped becomes 0. It marks the indexes that are `known` to be classes."""
-    new = np.arange(_INDEXES, dtype=np.uint16)
-    for name, index in classes.unedited.items():
-        if not 0 <= index < _INDEXES:
-            raise UsageError(f"the class {name!r} has the id {index}, which no mask can hold")
-        id_ = classes.find(name)
-        known[index], new[index] = True, 0 if id_ in (None, DROPPED) else id_
-    return new if (new != np.arange(_INDEXES)).any() else None
+def _classified(mask: Pixels, named: MaskClasses) -> tuple[Pixels, list[int]]:
+    """With the dataset's indexes, and the ids of the classes in it."""
+    is_there = np.zeros(INDEXES if mask.itemsize > 1 else 256, bool)
+    for row in range(0, len(mask), 64):  # since NumPy widens indexes to eight bytes
+        is_there[mask[row : row + 64]] = True
+    there = np.flatnonzero(is_there)
+    if strange := [str(n) for n in there[~named.is_known[there]].tolist() if n != IGNORED]:
+        finding(_NO_CLASS, first_few(strange))
+    there = there[named.is_known[there]]
+    if (new := named.new) is None:
+        return mask, there.tolist()
+    fits = new[there].max(initial=0) <= 255
+    return (new.astype(mask.dtype) if fits else new)[mask], np.unique(new[there]).tolist()

@@ -54,8 +54,10 @@ def yolo(
     listing = YoloListing(description, split, request.explorer, masks, keypoints)
     if classes is None:
         start = _FIRST_LABEL if label_start is None else label_start
-        ids = {name: start + number for number, name in sorted(description.names.items())[::-1]}
-        classes = Classes(dict(reversed(ids.items())), description.path.name, request.edit)
+        ids: dict[str, int] = {}
+        for number, name in sorted(description.names.items()):
+            ids.setdefault(name, start + number)
+        classes = Classes(ids, description.path.name, request.edit)
         if len(ids) < len(description.names):
             listing.notes.append("classes that have the same name are one, with the lowest id")
     source = Detection(listing.annotations, classes, request, listing.notes)

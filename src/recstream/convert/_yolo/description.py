@@ -36,7 +36,10 @@ class Description:
         self.names = self._names(keys.get("names"), keys.get("nc"))
         self.keypoints = self._keypoints(keys.get("kpt_shape"))
         base = _joined(path.parent, stated) if isinstance(stated := keys.get("path"), str) else None
-        self._base = base if base and explorer.is_folder(base) else path.parent
+        self._archive = explorer.archive_of(path)
+        self._base = (
+            base if base and self._exists(base) and explorer.is_folder(base) else path.parent
+        )
         self.splits = {_SPLITS[key]: keys[key] for key in keys if key in _SPLITS and keys[key]}
         self.splits = {name: at for name, at in self.splits.items() if at not in ("null", "~")}
         if not self.splits:
@@ -46,7 +49,7 @@ class Description:
         """A folder that holds all, the folders and lists of that split or of all, and notes."""
         if split is not None and _SPLITS.get(split.lower()) not in self.splits:
             raise SourceError(f"{self.path} has no split {split!r}; it has {some(self.splits)}")
-        found = {name: [*map(self._place, self._entries(name))] for name in self.splits}
+        found, notes_of = self._found()
         chosen = [_SPLITS[split.lower()]] if split else [*found]
         lacking = [name for name in chosen if None in found[name]]
         if lacking == chosen:
@@ -55,7 +58,8 @@ class Description:
                 f"{self.path} says that {lacking[0]} is at {entry[:300]!r}, which is not in "
                 f"{self._base}; correct that, or its path"
             )
-        notes = [f"the split {name} is not there, and is left out" for name in lacking]
+        notes = [note for name, note in notes_of if name in chosen]
+        notes += [f"the split {name} is not there, and is left out" for name in lacking]
         chosen = [name for name in chosen if name not in lacking]
         if len(chosen) > 1:
             notes.append(f"this has the images of {some(chosen)}; for one, pass " + Option("split"))
@@ -86,14 +90,41 @@ class Description:
             raise SourceError(f"{self.path}: {split} should be a path, or a list of paths")
         return entries
 
+    def _found(self) -> tuple[dict[str, list[Path | None]], list[tuple[str, str]]]:
+        """The places of each split, and a note for each that took leaving folders off."""
+        entries = [(name, entry) for name in self.splits for entry in self._entries(name)]
+        exact = {entry: self._place(entry) for _, entry in entries}
+        places = {entry: place or self._shortened(entry) for entry, place in exact.items()}
+        found: dict[str, list[Path | None]] = {name: [] for name in self.splits}
+        notes = []
+        for name, entry in entries:
+            if (place := places[entry]) and not exact[entry]:
+                others = (other for each, other in places.items() if each != entry and other)
+                if any(other.is_relative_to(place) for other in others):
+                    place = None  # since it has another split's images
+                else:
+                    notes.append(
+                        (name, f"{name} is not at {entry[:300]}, and is taken from {place}")
+                    )
+            found[name].append(place)
+        return found, notes
+
     def _place(self, entry: str) -> Path | None:
-        """Roboflow starts them with "..", and others with the folders of another machine."""
+        """Roboflow's start with a ".." that is not meant."""
+        meant = re.sub(r"\A\.\.[/\\]", "", entry)
+        return next(filter(self._exists, (_joined(self._base, at) for at in (meant, entry))), None)
+
+    def _shortened(self, entry: str) -> Path | None:
+        """Without the folders of another machine."""
         steps = [step for step in re.split(r"[/\\]+", entry) if step not in ("", ".", "..")]
         tails = ("/".join(steps[start:]) for start in range(len(steps))[-_DEEPEST:])
-        for place in (_joined(self._base, tail) for tail in (entry, *tails)):
-            if self._explorer.is_folder(place) or self._explorer.is_file(place):
-                return place
-        return None
+        return next(filter(self._exists, (_joined(self._base, tail) for tail in tails)), None)
+
+    def _exists(self, place: Path) -> bool:
+        """What an archive names is never outside it."""
+        if self._archive and not place.is_relative_to(self._archive):
+            return False
+        return self._explorer.is_folder(place) or self._explorer.is_file(place)
 
     def _names(self, names: Any, count: Any) -> dict[int, str]:
         if not names and isinstance(count, str) and _COUNT.fullmatch(count):

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 
 from recstream._fields.box_forms import LAYOUTS
 from recstream._message import Option, message_of
-from recstream._wording import counted, preview
+from recstream._wording import preview
 from recstream.convert._boxes.annotations import Annotations
 from recstream.convert._boxes.placing import Corners
-from recstream.convert._boxes.shapes import NOWHERE, Shapes, Shelf
+from recstream.convert._boxes.shapes import NOWHERE, Shapes, Shelf, unwritten
 from recstream.convert._files.explorer import Explorer
 from recstream.convert._files.finder import Finder
 from recstream.convert._files.matching import file_key
@@ -35,7 +35,7 @@ _LABELS = Kind(re.compile(rb"\.txt\Z", re.IGNORECASE), "files of labels", "not n
 _BESIDE = Kind(re.compile(rb"\.(?:txt|ya?ml|cache)\Z", re.IGNORECASE), "", "")
 _IMAGES_STEP = re.compile(rb"(?is)\A(.*/)?images/")  # the last
 _NO_IMAGE = "files of labels with no image"
-_MOST_FRACTION = 2
+_NO_FRACTION = 2
 _FORMS = (
     "a line has a class and then x, y, width and height, or the points of a polygon, all from 0 "
     "to 1"
@@ -67,7 +67,7 @@ class YoloListing:
         if not self.images.names:
             raise self.images.nothing_found()
         self.annotations = annotations = Annotations(tree, root)
-        annotations.normalized = True
+        annotations.normalized = annotations.is_always_normalized = True
         if keypoints and not description.keypoints:
             cure = "leave out " + Option("keypoints", True)
             raise SourceError(f"{description.path} has no kpt_shape, so no keypoints; " + cure)
@@ -82,11 +82,10 @@ class YoloListing:
             reason = next(iter(annotations.errors.values()), "it has no images")
             raise SourceError(f"{places[0]}: {reason}")
         self._read_all()
-        self._require_boxes(masks)
-        for what, is_wanted in (("masks", masks), ("keypoints", keypoints)):
-            if (count := self._seen[what]) and not is_wanted:
-                have = f"{what} are not written, and {counted(count, 'object')} have them; pass "
-                self.notes.append(have + Option(what, True))
+        if masks and not self._seen["masks"]:
+            cure = "leave out " + Option("masks", True)
+            raise SourceError(f"no object in {root} has a polygon; " + cure)
+        self.notes += unwritten(self._seen, {"masks": masks, "keypoints": keypoints}, "object")
 
     def _choose(self, place: Path) -> None:
         """The images in a folder, or in a list."""
@@ -190,7 +189,6 @@ class YoloListing:
         name, count = names[int(label)], len(numbers)
         if count == 4 or (shape and count == 4 + shape[0] * shape[1]):
             corners = LAYOUTS["cxcywh"].to_corners(*numbers[:4])
-            self._seen["pixels" if min(numbers[2:4]) > _MOST_FRACTION else "fractions"] += 1
             return _Object(name, corners, None, _labelled(numbers[4:], shape))
         if shape:
             raise ValueError(
@@ -201,19 +199,15 @@ class YoloListing:
         if count < 6 or count % 2:
             raise ValueError(f"it has {count} numbers after the class; {_FORMS}")
         x, y = numbers[::2], numbers[1::2]
-        self._seen["pixels" if max(numbers) > _MOST_FRACTION else "fractions"] += 1
+        if max(numbers) >= _NO_FRACTION:
+            raise ValueError(
+                f"a polygon cannot have {max(numbers):g}: {_FORMS}. For keypoints, the YAML file "
+                "needs kpt_shape"
+            )
         is_sound = all(map(math.isfinite, numbers))
         return _Object(
             name, (min(x) if is_sound else math.nan, min(y), max(x), max(y)), numbers, None
         )
-
-    def _require_boxes(self, masks: bool) -> None:
-        annotations, seen = self.annotations, self._seen
-        if seen["pixels"] and not seen["fractions"]:
-            raise SourceError(f"the boxes in {annotations.origins} are in pixels; {_FORMS}")
-        if masks and not seen["masks"]:
-            cure = "leave out " + Option("masks", True)
-            raise SourceError(f"no object in {annotations.origins} has a polygon; " + cure)
 
 
 def _in_labels(image: bytes) -> bytes:
