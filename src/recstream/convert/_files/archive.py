@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import re
 from array import array
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -41,8 +40,7 @@ LARGEST_MEMBER = 2**31 - 1
 
 _DEEPEST = 64  # folders
 _LONGEST_NAME = 4096
-# A name that may have a step that is empty or dots, or be too deep or too long.
-_ODD = re.compile(rb"(?s)\A(?:[./]|.{128})|/(?:[./]|\Z)")
+_ODD_STEPS = frozenset({b"", b".", b".."})
 _MOST_NESTED = 2  # tars in a tar
 _MOST_HOPS = 8
 _USUAL_ZIP_HEADER = 256  # bytes, with the name
@@ -94,9 +92,9 @@ class Archive:
     def read(self, number: int) -> bytes:
         """Any thread may. Raises `BadValue`."""
         offset, size = self._offsets[number], self.sizes[number]
-        if self._stream:
-            return self.reader(number)(0, size)
-        method, stored, crc = self._zipped[3 * number : 3 * number + 3] or _NOT_ZIPPED
+        if not self._is_zip:
+            return self.reader(number)(0, size) if self._stream else self._range(offset, size)
+        method, stored, crc = self._zipped[3 * number : 3 * number + 3]
         if stored < 0:
             return self._range(offset, size)
         data = self._range(offset, _USUAL_ZIP_HEADER + stored)
@@ -188,8 +186,7 @@ class Archive:
         self, file: IO[bytes], entries: Iterator[Entry], within: bytes, own: bytes, depth: int
     ) -> None:
         for given, sort, offset, size, target, zipped in entries:
-            name = _inside(given, own) if own or _ODD.search(given) else given
-            if name is None:
+            if (name := _inside(given, own)) is None:
                 self.passed_over.append((OUTSIDE, within + given[:_LONGEST_NAME]))
             elif sort != FILE or not name:
                 self._add_other(within, name, sort, target, own)
@@ -274,11 +271,11 @@ class Archive:
 
 def _inside(name: bytes, own: bytes) -> bytes | None:
     """The name from the top, as tar would unpack it. None if it would lead elsewhere."""
-    if _ODD.search(name):
-        steps = [step for step in name.split(b"/") if step not in (b"", b".")]
-        if len(name) > _LONGEST_NAME or len(steps) > _DEEPEST:
-            raise Damaged(f"a name has over {_DEEPEST} folders, or {_LONGEST_NAME:,} bytes")
+    steps = name.split(b"/")
+    if len(name) > _LONGEST_NAME or len(steps) > _DEEPEST:
+        raise Damaged(f"a name has over {_DEEPEST} folders, or {_LONGEST_NAME:,} bytes")
+    if not _ODD_STEPS.isdisjoint(steps):
         if b".." in steps:
             return None
-        name = b"/".join(steps)
-    return (name + b"/").removeprefix(own)[:-1]
+        name = b"/".join(step for step in steps if step not in _ODD_STEPS)
+    return (name + b"/").removeprefix(own)[:-1] if own else name
