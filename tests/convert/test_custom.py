@@ -185,3 +185,19 @@ def test_findings_are_counted_beyond_those_that_are_listed(out):
     report = convert.custom(range(2), noisy, {"n": "int64"}, out)
     assert len(report.findings) == 50_000 and sum(report.finding_counts.values()) == 60_000
     assert len(report.finding_counts) == 101
+
+
+def test_a_printed_dry_run_says_whether_the_run_would_fail(out):
+    def printed(**options):
+        return str(
+            convert.custom(
+                ["ab", "1"], lambda n: load(int(n)), SCHEMA, out, dry_run=True, **options
+            )
+        )
+
+    assert (
+        'Would fail it would stop at a bad input; repair them, or add on_error="skip"' in printed()
+    )
+    assert "Rejected   ab: load failed" in printed() and "Would fail" not in printed(
+        on_error="skip"
+    )
