@@ -17,12 +17,19 @@ from recstream._formats.archives.base import (
     Entry,
 )
 from recstream._formats.webdataset.headers import header_at
-from recstream._formats.webdataset.walk import BLOCK, EXTENSIONS, Fault, extension
+from recstream._formats.webdataset.walk import (
+    BLOCK,
+    EXTENSIONS,
+    FILES,
+    LARGEST_EXTENSION,
+    WITHOUT_DATA,
+    Fault,
+    extension,
+)
 
 Opener = Callable[[str], IO[bytes]]
 
-_LARGEST_EXTENSION = 1024 * 1024
-_SORTS = {**dict.fromkeys("07\0", FILE), "5": FOLDER, "1": HARD_LINK, "2": SYMBOLIC_LINK}
+_SORTS = {**dict.fromkeys(FILES, FILE), "5": FOLDER, "1": HARD_LINK, "2": SYMBOLIC_LINK}
 _TARGET = slice(157, 257)
 
 
@@ -66,7 +73,7 @@ def entries(file: IO[bytes], start: int = 0, stop: float = math.inf) -> Iterator
         else:
             name, size = stated.get("path", name), int(stated.get("size", size))
             sort = FOLDER if name.endswith("/") else _SORTS.get(kind, OTHER)
-            size *= kind not in "123456"
+            size *= kind not in WITHOUT_DATA
             target = stated.get("linkpath", "").encode() or block[_TARGET].partition(b"\0")[0]
             yield name.encode(), sort, offset, size, target, ()
             stated = {}
@@ -74,7 +81,7 @@ def entries(file: IO[bytes], start: int = 0, stop: float = math.inf) -> Iterator
 
 
 def _stated(file: IO[bytes], kind: str, size: int) -> dict[str, str]:
-    if size > _LARGEST_EXTENSION:
+    if size > LARGEST_EXTENSION:
         raise Damaged("a member's header claims over 1 MiB")
     try:
         return extension(kind, file.read(size))

@@ -20,7 +20,7 @@ END = bytes(2 * BLOCK)
 _FIRST_READ = 4096
 _LARGEST_READ = 1024 * 1024
 _LARGE_MEMBER = 32 * 1024
-_LARGEST_EXTENSION = 1024 * 1024
+LARGEST_EXTENSION = 1024 * 1024
 _MOST_MEMBERS = 100_000
 _GOES_ON = "it goes on after a block of zeros, at which loaders stop"
 _LINK = (
@@ -30,7 +30,7 @@ _HIDDEN = (
     "is a hidden file, which loaders take for a sample; leave such files out (on macOS, set "
     "COPYFILE_DISABLE=1), or drop them with `recstream salvage`"
 )
-_FILES, _LINKS, EXTENSIONS, _WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
+FILES, _LINKS, EXTENSIONS, WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
 _PAX_RECORD = re.compile(rb"([0-9]{1,7}) ([^=]+)=")
 _FOR_NO_LOADER = re.compile(r"__[^/]*__($|/)")
 
@@ -159,7 +159,7 @@ class Walk:
             if self._whole:
                 heads += self._data[at : at + BLOCK]
             if kind in EXTENSIONS:
-                if self._offset + size - start > _LARGEST_EXTENSION:
+                if self._offset + size - start > LARGEST_EXTENSION:
                     raise Fault("a member's headers claim over 1 MiB")
                 data = self._take(size, None, padded=True)
                 heads += data * self._whole
@@ -172,7 +172,7 @@ class Walk:
             folder, slash, base = name.rpartition("/")
             stem, dot, suffix = base.partition(".")
             is_skipped = name.startswith("__") and _FOR_NO_LOADER.match(name)
-            if kind in _FILES and stem and dot and not is_skipped:
+            if kind in FILES and stem and dot and not is_skipped:
                 key, suffix, offset = folder + slash + stem, suffix.lower(), self._offset + BLOCK
                 if not self._wanted(suffix):
                     self._pass(size, key)
@@ -181,17 +181,17 @@ class Walk:
                 return key, suffix, File(name, start, offset, size, namer, heads + data)
             if not is_skipped:
                 self._note_other(name, kind, start)
-            self._pass(0 if kind in _WITHOUT_DATA else size, None)
+            self._pass(0 if kind in WITHOUT_DATA else size, None)
             start, stated, heads = self._offset, {}, b""
 
     def _note_other(self, name: str, kind: str, start: int) -> None:
         """Loaders give a hidden file its folder for a key, if that has a name with no dot."""
         *_, folder, base = f"/{name}".split("/")
         is_hidden, mistake = base.startswith("."), None
-        self.others += kind in _FILES and not is_hidden
+        self.others += kind in FILES and not is_hidden
         if kind in _LINKS and "." in base and not is_hidden:
             mistake = _LINK
-        elif kind in _FILES and is_hidden and folder and "." not in folder:
+        elif kind in FILES and is_hidden and folder and "." not in folder:
             mistake = _HIDDEN
         if mistake and mistake not in self.misread:
             self.misread[mistake] = Problem(f"{preview(name)} {mistake}", self._path, None, start)

@@ -28,7 +28,7 @@ from recstream.convert._boxes.placing import (
 from recstream.convert._boxes.review import Review
 from recstream.convert._boxes.shapes import Fault, View
 from recstream.convert._classes.ids import DROPPED, Classes
-from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._classes.names import DROP, KEEP
 from recstream.convert._engine import (
     Files,
@@ -87,7 +87,7 @@ class Detection(Source):
         self.classes = classes
         names, ids = annotations.names, annotations.source_ids
         self.files = Files(annotations.tree, names, range(self.count), ids, annotations.digest)
-        self.attachments = {FILE_NAME: classes.label_map or label_map(classes.ids)}
+        self.attachments = {FILE_NAME: classes.as_label_map()}
         self.listing_findings = annotations.findings
         self._annotations = annotations
         self._image = request.image.field(format)

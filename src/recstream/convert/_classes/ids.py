@@ -12,7 +12,7 @@ from itertools import islice, pairwise
 from recstream._message import LABELS, Advice, Option, spelled
 from recstream._wording import suggestion
 from recstream._writer.options import in_order
-from recstream.convert._classes.label_map import Line, is_label_map, read_label_map
+from recstream.convert._classes.label_map import Line, is_label_map, label_map, read_label_map
 from recstream.convert._classes.names import DROP, KEEP, Edit, clean
 from recstream.convert._files.explorer import Document
 from recstream.convert._files.listing import natural
@@ -122,6 +122,9 @@ class Classes:
         return self.edit.misspelt(
             [*self.unedited, *self._met], self.unedited if self.is_given else ()
         )
+
+    def as_label_map(self) -> bytes:
+        return self.label_map or label_map(self.ids)
 
     def case_notes(self) -> list[str]:
         """Names that differ only in letter case are most likely one class, typed in two ways."""

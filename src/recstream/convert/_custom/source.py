@@ -14,7 +14,7 @@ from recstream._failures import BadValue
 from recstream._fields.groups import flattened, nest_of
 from recstream._fields.records import blame
 from recstream.convert._classes.ids import DROPPED
-from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._classes.names import clean
 from recstream.convert._classes.relabelling import Relabelling, inside
 from recstream.convert._custom.boxes import as_tuples, repair
@@ -53,7 +53,7 @@ class Custom(Loaded):
             self.classes.is_given = True
             self.counted = "box" if relabelling.has_boxes else "record"
             if relabelling.has_boxes:
-                self.attachments = {FILE_NAME: label_map(self.classes.ids)}
+                self.attachments = {FILE_NAME: self.classes.as_label_map()}
         self._strata = self._by_label() if items.labels else None
         digests = [crc32c(ascii(label).encode()) for label in items.labels]
         self.files = items.files((lambda n: digests[items.label_numbers[n]]) if digests else None)

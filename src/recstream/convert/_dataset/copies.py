@@ -30,7 +30,7 @@ from recstream._reader.dataset import shards_of
 from recstream._reader.guesses import text_key
 from recstream._writer.record_writer import take_payloads
 from recstream.convert._classes.ids import DROPPED, Classes
-from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._classes.relabelling import Relabelling
 from recstream.convert._dataset.records import Records
 from recstream.convert._dataset.refit import refit, without
@@ -282,8 +282,7 @@ class ParsedCopy(Copy):
         beside = (format.conventions.class_name for format in FORMATS.values())
         self._text_keys = {text_key(relabelling.name), "image/class/synset", *filter(None, beside)}
         if FILE_NAME in self.attachments:
-            own = classes.label_map or label_map(classes.ids)
-            self.attachments = {**self.attachments, FILE_NAME: own}
+            self.attachments = {**self.attachments, FILE_NAME: classes.as_label_map()}
         if not relabelling.has_boxes and DROPPED in map(classes.find, relabelling.old_names):
             labels = (record.get(self._class_key) for record in self._opened)
             self.wanted = np.fromiter((relabelling.id_of(n) != DROPPED for n in labels), bool)

@@ -48,22 +48,18 @@ class Finder:
 
     def find(self, name: str) -> tuple[str, str | None]:
         """The file's name under `root`, and None. Or else `name`, and why it is a bad input."""
-        steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
-        for start in range(max(0, len(steps) - _MOST_STEPS), len(steps)):
-            tail = "/".join(steps[start:])
-            if files := self._files(tail, name):
-                if len(files) == 1:
-                    return self._claim(*files.popitem(), "/".join(steps[:start]), name)
-                return _bad(name, f"could be any of {some(sorted(files))}; give its suffix")
+        files, left_off = self._meant(name)
+        if len(files) == 1:
+            return self._claim(*files.popitem(), left_off, name)
+        if files:
+            return _bad(name, f"could be any of {some(sorted(files))}; give its suffix")
         if self._first_missing is None:
             self._first_missing = name
         return _bad(name, _MISSING)
 
     def number_of(self, name: str) -> int | None:
         """In the scan, of the one file that `name` or an ending of it means. It notes nothing."""
-        steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
-        tails = ("/".join(steps[start:]) for start in range(len(steps))[-_MOST_STEPS:])
-        files = next(filter(None, (self._files(tail, name) for tail in tails)), {})
+        files, _ = self._meant(name)
         return files.popitem()[1] if len(files) == 1 else None
 
     def settle(self, source: Document, files: Iterable[bytes] = ()) -> dict[int, str]:
@@ -126,6 +122,14 @@ class Finder:
         names = self._scan.names
         self._scan.ignore(_UNMENTIONED, (names[n] for n, by in enumerate(self._mentions) if not by))
         return {reason: t for reason, t in self._scan.ignored.items() if reason == _UNMENTIONED}
+
+    def _meant(self, name: str) -> tuple[dict[str, int | None], str]:
+        """The `_files` of the longest ending of `name` that has any, and the folders left off."""
+        steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
+        for start in range(max(0, len(steps) - _MOST_STEPS), len(steps)):
+            if files := self._files("/".join(steps[start:]), name):
+                return files, "/".join(steps[:start])
+        return {}, ""
 
     def _files(self, name: str, verbatim: str) -> dict[str, int | None]:
         """Those that `name` may mean, each with its number in the scan if it has one."""

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from recstream._message import LABELS, Option
-from recstream._wording import counted, printable
-from recstream._writer.caller import warner
+from recstream._wording import counted
 from recstream.convert._classes.ids import Classes
 from recstream.convert._classes.names import clean
 from recstream.convert._engine import Output, Request
@@ -39,8 +38,7 @@ def scan_of(
         return is_known or _SYNSET.fullmatch(name) is not None
 
     tree = request.explorer.tree(request.explorer.root(src, is_a_class))
-    for warning in open_tars(tree, request, is_a_class):
-        warner()(printable(warning))
+    open_tars(tree, request, is_a_class)
     return Scan(tree, beside=beside)
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from recstream._formats.archives.base import ARCHIVE_NAME, PLAIN_TAR_NAME
 from recstream._message import LABELS
+from recstream._wording import printable
+from recstream._writer.caller import warner
 from recstream.convert._engine import Request
 from recstream.convert._files.archive import Archive
 from recstream.convert._files.explorer import CLUTTER, Is, Tree
@@ -17,13 +19,13 @@ from recstream.convert._report import some
 
 def open_tars(
     tree: Tree, request: Request, is_wanted: Callable[[str], bool], kind: Kind = IMAGES
-) -> list[str]:
+) -> None:
     """Has `tree` read each tar that `is_wanted`, or all if it has no more.
 
-    A tar is left alone if it has been unpacked. Returns warnings.
+    A tar is left alone if it has been unpacked.
     """
     if tree.archive is not None:
-        return []
+        return
     # The tars of this conversion's own output are none of its inputs.
     beside = (out for out in request.outs if out.local and out.local.parent == tree.path)
     own = tuple(Path(out.name).stem + end for out in beside for end in "-.")
@@ -38,7 +40,7 @@ def open_tars(
         elif what is Is.FILE and not os.fsdecode(entry).startswith(own):
             tars[tree.path / os.fsdecode(entry)] = os.fsdecode(entry[: suffix.start()])
     if not tars:
-        return []
+        return
 
     def count(tree: Tree) -> int:
         return len(Scan(tree, kind).names)
@@ -55,15 +57,17 @@ def open_tars(
         elif unpacked < (packed := count(Tree(path, archive))):
             unfinished.append(f"{name} ({unpacked:,} of {packed:,})")
     tree.tars = opened
-    warnings: list[str] = []
     if unread and kind is IMAGES:
-        warnings.append(
+        _warn(
             f"these archives are not read: {some(unread)}. If they are classes, the others' ids "
             "are shifted; unpack them, or name all classes with " + LABELS
         )
     if unfinished:
-        warnings.append(
+        _warn(
             f"these folders have fewer files than the tars beside them: {some(unfinished)}. "
             "Remove such a folder to have its tar read"
         )
-    return warnings
+
+
+def _warn(text: str) -> None:
+    warner()(printable(text))

@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from recstream._formats.choice import names_in
-from recstream._wording import printable
-from recstream._writer.caller import warner
 from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike
 from recstream.convert._files.scan import Scan
@@ -43,8 +41,7 @@ def pairs(
     request = Request.parse("pairs", out, options)
     wanted = {name.lower().lstrip(".") for name in names_in(fields or ())} or None
     tree = request.tree(src)
-    for warning in open_tars(tree, request, lambda name: True, ANY):
-        warner()(printable(warning))
+    open_tars(tree, request, lambda name: True, ANY)
     scan = Scan(tree, ANY)
     stems = Stems(scan, wanted, one_image=IMAGE in (request.stored_schema or ()))
     return run(Paired(scan, stems, request), request)

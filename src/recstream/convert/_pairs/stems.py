@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from recstream._message import Option
 from recstream._wording import suggestion
 from recstream.convert._files.matching import IMAGE_SUFFIX, file_key
-from recstream.convert._files.scan import Kind, Scan
+from recstream.convert._files.scan import IMAGES, Kind, Scan
 from recstream.convert._report import Finding, some
 from recstream.errors import SourceError, UsageError
 
@@ -27,7 +27,6 @@ ANY = Kind(
 )
 
 _OF_IMAGES = re.compile(IMAGE_SUFFIX, re.IGNORECASE)
-_AFTER_AN_IMAGE = re.compile(IMAGE_SUFFIX.encode() + rb"\Z", re.IGNORECASE)  # as in a.jpg.txt
 _MOST_FIELDS = 32
 _ALONE = "files that share their stem with no other, not written"
 _INCOMPLETE = "stems that lack a field, not written"
@@ -52,7 +51,8 @@ class Stems:
         hashes, kinds, suffixes = array("q"), array("i"), dict[str, int]()
         for name in scan.names:
             stem, _, suffix = name.rpartition(b".")
-            hashes.append(hash(file_key(_AFTER_AN_IMAGE.sub(b"", stem), case=True)))
+            stem = IMAGES.pattern.sub(b"", stem)  # as in a.jpg.txt
+            hashes.append(hash(file_key(stem, case=True)))
             kinds.append(suffixes.setdefault(suffix.decode().lower(), len(suffixes)))
         stems, kind = _numbered(np.asarray(hashes)), np.asarray(kinds)
         del hashes

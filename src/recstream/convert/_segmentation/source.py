@@ -15,7 +15,7 @@ from recstream._images.picture import Pixels
 from recstream._images.pixels import turn_upright
 from recstream._wording import first_few
 from recstream.convert._boxes.placing import frame_of, reading, turn_between
-from recstream.convert._classes.label_map import FILE_NAME, label_map
+from recstream.convert._classes.label_map import FILE_NAME
 from recstream.convert._engine import Files, Request
 from recstream.convert._engine.loading import Loaded, finding
 from recstream.convert._files.digests import fingerprint
@@ -51,8 +51,7 @@ class Segmentation(Loaded):
         self._named = named
         if named:
             self.classes, self.notes = named.classes, [*self.notes, *named.notes]
-            own = named.classes.label_map or label_map(named.classes.ids)
-            self.attachments = {FILE_NAME: own}
+            self.attachments = {FILE_NAME: named.classes.as_label_map()}
             if named.new is not None:
                 self.fingerprint = fingerprint(self.fingerprint, named.new.astype("<u2").data)
 
