@@ -126,7 +126,8 @@ def indexes_in(file: Any) -> Pixels:
 
     with Image.open(io.BytesIO(data)) as image:
         pillow.load(image)
-        indexes = _indexes(np.asarray(image), np.asarray(image))
+        pixels = np.asarray(image)
+    indexes = _indexes(pixels, pixels)
     return indexes.astype(indexes.dtype.newbyteorder("="))[..., None]
 
 

@@ -41,7 +41,7 @@ def summary_of_splits(reports: Mapping[str, Report]) -> Iterator[Line]:
         yield from headed({"Split": [name]} | _opening(report) | own | _ending(report))
         yield Line()
     classes = [] if first.part else list(_classes_by_split(reports))
-    of_source = {"Classes": classes, "Ignored": _contents(first)["Ignored"], "Notes": shared}
+    of_source = {"Classes": classes, "Ignored": _ignored(first), "Notes": shared}
     yield from headed(_format(first) | of_source | {"Would fail": obstacles([*reports.values()])})
     yield from _code(first)
 
@@ -136,29 +136,34 @@ def _opening(report: Report) -> dict[str, list[str]]:
 def _contents(report: Report) -> dict[str, list[str]]:
     stats = report.stats
     rate = (_inputs(report) - stats.resumed) / max(stats.seconds, 1e-9)
-    errors = [by_its_file(worded(report, error)) for error in report.rejects]
-    rejected = capped(errors, lister=Attribute("report.rejects")) if report.dry_run else []
-    if report.rejects_file:
-        listed = "to be listed" if report.part else "listed"
-        rejected = [f"{stats.rejected:,}, {listed} in " + Whole(report.rejects_file)]
-        rejected += ("  " + error for error in errors[:EXAMPLES])
     return {
         "Classes": [] if report.part else list(_classes(report)),
-        "Ignored": [
-            _tally(reason, tally.count, tally.examples) for reason, tally in report.ignored.items()
-        ],
+        "Ignored": _ignored(report),
         "Converted": [
             _tally(change, tally.count, tally.examples)
             for change, tally in stats.conversions.items()
         ],
         "Found": list(_findings(report)),
-        "Rejected": rejected,
+        "Rejected": _rejected(report),
         "Notes": _notes(report),
         "Time": [
             f"{stats.seconds:.1f} s, {rate:,.0f} inputs/s (caller {stats.caller_seconds:.1f} s, "
             f"encoders {stats.encoder_seconds:.1f} s, disk {stats.disk_seconds:.1f} s)"
         ],
     }
+
+
+def _ignored(report: Report) -> list[str]:
+    return [_tally(reason, tally.count, tally.examples) for reason, tally in report.ignored.items()]
+
+
+def _rejected(report: Report) -> list[str]:
+    errors = (by_its_file(worded(report, error)) for error in report.rejects)
+    if report.rejects_file:
+        listed = "to be listed" if report.part else "listed"
+        heading = f"{report.stats.rejected:,}, {listed} in " + Whole(report.rejects_file)
+        return [heading, *("  " + error for error in islice(errors, EXAMPLES))]
+    return capped(list(errors), lister=Attribute("report.rejects")) if report.dry_run else []
 
 
 def _places(report: Report) -> dict[str, list[str]]:

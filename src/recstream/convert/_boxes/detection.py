@@ -116,8 +116,7 @@ class Detection(Source):
             *(f"each box's {key!r} is text, and is not written to {format.title}" for key in lost),
             *([_BACKGROUND] if 0 in classes.ids.values() else []),
         ]
-        boxes = annotations.class_counts(np.ones(self.count, bool))
-        if left_out := sum(boxes[name] for name, id_ in self._ids.items() if id_ == DROPPED):
+        if left_out := self._count_left_out():
             self.notes.append(f"left out by class: {counted(left_out, 'box')}; every image is kept")
         shapes = annotations.shapes
         self.schema = {
@@ -199,6 +198,13 @@ class Detection(Source):
             if id_ is not None:
                 counts[id_] += names[name]
         return counts
+
+    def _count_left_out(self) -> int:
+        """The boxes of the classes that the user leaves out."""
+        if not (names := [name for name, id_ in self._ids.items() if id_ == DROPPED]):
+            return 0
+        boxes = self._annotations.class_counts(np.ones(self.count, bool))
+        return sum(boxes[name] for name in names)
 
     def _error(self, index: int) -> RecordError:
         annotations = self._annotations

@@ -31,9 +31,8 @@ class Relabelling:
         self.has_boxes = isinstance(self._field, Boxes)
         self._names = {id_: each for each, id_ in self._field.names.items()}
         self.classes = classes or Classes(self._field.names, "the schema", edit)
-        self.changes = bool(edit) or self.classes.ids != dict(self._field.names)
         self.schema = dict(schema)
-        if self.changes:
+        if edit or self.classes.ids != dict(self._field.names):
             self.schema[name] = with_classes(schema[name], self.classes.ids)
 
     @classmethod

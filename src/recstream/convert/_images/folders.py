@@ -33,9 +33,10 @@ def scan_of(
 ) -> Scan:
     """Of a folder whose classes may be tars."""
 
+    known = set(map(clean, classes.unedited if classes else ()))
+
     def is_a_class(name: str) -> bool:
-        is_known = classes is not None and clean(name) in map(clean, classes.unedited)
-        return is_known or _SYNSET.fullmatch(name) is not None
+        return clean(name) in known or _SYNSET.fullmatch(name) is not None
 
     tree = request.explorer.tree(request.explorer.root(src, is_a_class))
     open_tars(tree, request, is_a_class)
@@ -95,7 +96,6 @@ def _is_class(folder: Subfolder, root: Path, out: Output) -> bool:
 
 def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
     """Raises if the folders may well not be the classes."""
-    advice = f". Or, {advice}" if (advice := other_converter(scan)) else ""
     if scan.loose:
         raise SourceError(
             f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "
@@ -103,7 +103,7 @@ def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
             "other away, or name the classes with "
             + LABELS
             + " to convert the folders alone"
-            + advice
+            + _other_advice(scan)
         )
     deep = [folder for folder in filled if folder.nested == len(folder.images)]
     splits = [folder for folder in deep if folder.name.lower() in _SPLITS]
@@ -112,8 +112,12 @@ def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
         raise SourceError(
             f"looked for images in {scan.root / 'CLASS'}, but found them deeper, such as "
             f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
-            f"are {_listed(filled)}, name them with " + LABELS + advice
+            f"are {_listed(filled)}, name them with " + LABELS + _other_advice(scan)
         )
+
+
+def _other_advice(scan: Scan) -> str:
+    return f". Or, {advice}" if (advice := other_converter(scan)) else ""
 
 
 def _listed(folders: list[Subfolder]) -> str:

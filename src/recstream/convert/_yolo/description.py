@@ -32,7 +32,7 @@ class Description:
     def __init__(self, src: PathLike, explorer: Explorer) -> None:
         self._explorer = explorer
         self.path = path = _find(src, explorer)
-        self._keys = keys = _read(path, explorer)
+        keys = _read(path, explorer)
         self.names = self._names(keys.get("names"), keys.get("nc"))
         self.keypoints = self._keypoints(keys.get("kpt_shape"))
         base = _joined(path.parent, stated) if isinstance(stated := keys.get("path"), str) else None
