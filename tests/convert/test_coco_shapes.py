@@ -11,7 +11,8 @@ import recstream as rs
 from recstream import convert
 from support.coco import box, image, instances, photos, save
 from support.folders import encoded, tree
-from support.masks import decoded, marked, white
+from support.images import decoded
+from support.masks import marked, white
 from support.samples import real
 from support.voc import converted
 

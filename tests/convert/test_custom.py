@@ -11,7 +11,8 @@ import pytest
 import recstream as rs
 from recstream import convert
 from support.conversions import plain
-from support.masks import decoded, marked
+from support.images import decoded
+from support.masks import marked
 from support.running import contents, run
 from support.systems import POSIX_ONLY
 

@@ -12,7 +12,8 @@ from recstream import convert
 from support.archives import SUFFIXES, packed
 from support.conversions import plain
 from support.folders import encoded
-from support.masks import decoded, marked, png, white
+from support.images import decoded
+from support.masks import marked, png, white
 from support.voc import HEIGHT, JPEG, WIDTH, files, found
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")

@@ -4,7 +4,8 @@ import pytest
 
 import recstream as rs
 from support.archives import SUFFIXES, packed
-from support.masks import decoded, marked, white
+from support.images import decoded
+from support.masks import marked, white
 from support.voc import JPEG, converted, files, found
 
 pytestmark = pytest.mark.usefixtures("quick_syncs")

@@ -13,7 +13,8 @@ from recstream._failures import BadValue
 from recstream._fields.outline import Outline
 from support import oracle
 from support.conversions import plain
-from support.masks import decoded, png
+from support.images import decoded
+from support.masks import png
 from support.memory import LINUX_ONLY, check_bounded
 
 pytestmark = [

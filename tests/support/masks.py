@@ -5,9 +5,7 @@ import io
 import numpy as np
 from PIL import Image
 
-
-def decoded(png):
-    return np.asarray(Image.open(io.BytesIO(png)))
+from support.images import decoded
 
 
 def png(indexes):
