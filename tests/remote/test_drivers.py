@@ -182,8 +182,8 @@ def test_an_identity_from_a_time_alone(objects, use, name):
     store, seen = Store(URL), set()
     for now in (1.7e9, 1.7e9 + 0.5):  # noqa: B007
         store.put(f"{URL}/x", b"a")
-        assert store.entries(URL) == {"x": store.entry(f"{URL}/x")}
-        seen.add(store.entry(f"{URL}/x"))
+        assert store.entries(URL) == {"x": store.identity(f"{URL}/x")}
+        seen.add(store.identity(f"{URL}/x"))
     assert len(seen) == 2
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
 from recstream._commit.replaced import Replaced
 from recstream._core.crc import crc32c
-from recstream._io.folder import Folder
+from recstream._io.folder import Folder, Identity
 from recstream._io.names import PARTS, OwnNames
 from recstream.errors import DisturbedError
 
@@ -32,11 +32,15 @@ class Commit:
     def is_of_parts(self) -> bool:
         return any(source.startswith(f"{PARTS}/") for source in self.new.values())
 
+    def staged_in(self, folder: Folder, own: OwnNames) -> Folder:
+        """A snapshot, for asking after all of its staged files."""
+        return folder.snapshot(own.staged(PARTS) if self.is_of_parts else None)
+
     def is_applied(self, folder: Folder, own: OwnNames) -> bool:
         """By names alone, for a reader."""
         staged = set(map(own.staged, self.new.values()))
         places = sorted({name.rpartition("/")[0] for name in staged})
-        listings = zip(places, folder.each(folder.names, places), strict=True)
+        listings = zip(places, folder.each(self.staged_in(folder, own).names, places), strict=True)
         waiting = (f"{place}/{name}" in staged for place, names in listings for name in names)
         return not any(waiting) and len(_present(folder, self.new)) == len(self.new)
 
@@ -65,6 +69,7 @@ class Publishing:
         self._old = self._displaced()
         self._replaced = Replaced(folder, own)
         self._named: set[str] = set()  # by this very object
+        self._proven: dict[str, Identity | None] = {}  # by final name, where a rename is a copy
 
     @staticmethod
     def of(
@@ -75,11 +80,13 @@ class Publishing:
 
     def waiting(self, again: bool) -> list[str]:
         """The final names whose files are still staged. Unless `again`, all must be."""
-        listed, names = self._folder.snapshot(), list(self._commit.new)
+        listed, names = self._commit.staged_in(self._folder, self._own), list(self._commit.new)
 
         def is_waiting(name: str) -> bool:
             if (flaw := self._flaw(listed, name)) and not (again and self._is_named(name)):
                 raise disturbed(listed.path(self._staged(name)), flaw)
+            if not flaw and not listed.moves_in_place:
+                self._proven[name] = listed.identity(self._staged(name))
             return not flaw
 
         found = zip(names, self._folder.each(is_waiting, names), strict=True)
@@ -161,7 +168,7 @@ class Publishing:
         try:
             if large_copy := written.size > ALWAYS_READ and not folder.moves_in_place:
                 self._prover.require(folder, staged, written)
-            folder.rename(staged, name)
+            folder.rename_proven(staged, name, self._proven.get(name))
         except (FileNotFoundError, DisturbedError):
             if self._is_named(name):  # as by the writer that this one has taken over from
                 return

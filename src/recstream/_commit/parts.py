@@ -67,6 +67,10 @@ class Parts:
     def path(self) -> str:
         return self._folder.path(self._root)
 
+    def listed(self) -> Parts:
+        """For asking after all parts. It may answer from what is there now."""
+        return Parts(self._folder.snapshot(self._root), self._own)
+
     def names(self) -> list[str]:
         return list(filter(_PART.fullmatch, self._folder.names(self._root)))
 
@@ -139,12 +143,14 @@ class Parts:
         if self._folder.is_folder(self._root):
             self._folder.remove(f"{self._root}/{_REPLACES}")
             self._folder.sync(self._root)
-            self._folder.each(self._remove_part, self.names())
+            self._folder.abandon_uploads(self._root)
+            listed = self.listed()
+            self._folder.each(listed._remove_part, listed.names())
             self._folder.remove_if_empty(self._root)
 
     def remove_attempts(self, part: str) -> None:
-        for attempt in self.attempts(part):
-            self._remove_attempt(self.own_of(part, attempt))
+        self._folder.abandon_uploads(f"{self._root}/{part}")
+        self._remove_attempts(part)
 
     def tidy(self, part: str) -> None:
         """Removes the folders above an attempt, if it was the last in them."""
@@ -152,9 +158,14 @@ class Parts:
             self._folder.remove_if_empty(name)
 
     def _remove_part(self, part: str) -> None:
-        self._folder.remove(self.receipt_name(part))
-        self.remove_attempts(part)
+        if self._folder.size(self.receipt_name(part)) is not None:
+            self._folder.remove(self.receipt_name(part))
+        self._remove_attempts(part)
         self._folder.remove_if_empty(f"{self._root}/{part}")
+
+    def _remove_attempts(self, part: str) -> None:
+        for attempt in self.attempts(part):
+            self._remove_attempt(self.own_of(part, attempt))
 
     def _remove_attempt(self, own: OwnNames) -> None:
         folder, names = self._folder, self._folder.names(own.staging)
@@ -163,7 +174,7 @@ class Parts:
                 if (lock := folder.lock(own.staged(LOCK))) is None:
                     return
                 held.callback(lock.close)
-                folder.abandon_uploads(own.staging)
-            for name in sorted(names, key=lambda name: (name != JOURNAL, name == LOCK)):
-                folder.remove(own.staged(name))
+            rest = [name for name in names if name not in (JOURNAL, LOCK)]
+            for group in ({JOURNAL} & {*names}, rest, {LOCK} & {*names}):
+                folder.each(folder.remove, map(own.staged, group))
         folder.remove_if_empty(own.staging)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from recstream._commit.manifest import Entry
+from recstream._core.crc import crc32c
 from recstream._io.checksum import Checksum, changed_ranges
 from recstream._io.folder import Folder
 from recstream._io.sink import Staged
@@ -50,7 +51,7 @@ class Prover:
             return f"has {size:,} bytes, and was written with {written.size:,}"
         if size > ALWAYS_READ and self.versions.get(key) == version:
             return None
-        if measured(folder, name) != written:
+        if _measured(folder, name, size) != written:
             return "no longer has the bytes that were written"
         if size > ALWAYS_READ:
             self.versions[key] = version
@@ -74,6 +75,14 @@ def measured(folder: Folder, name: str) -> Written | None:
     except FileNotFoundError:
         return None
     return Written(found.size, found.crc)
+
+
+def _measured(folder: Folder, name: str, size: int) -> Written | None:
+    """A store gives a small file in one request."""
+    if size > ALWAYS_READ or folder.moves_in_place:
+        return measured(folder, name)
+    data = folder.read(name)
+    return None if data is None else Written(len(data), crc32c(data))
 
 
 def require_unchanged(folder: Folder, file: Entry) -> None:

@@ -427,12 +427,12 @@ class Staging(StagedFiles):
         self._journal = Journal(self.folder, self.own, versions, self.require_claim, intent)
 
     def _refuse_to_discard_parts(self) -> None:
-        names = self.parts.names()
-        if any(self.folder.each(self.parts.is_live, names)):
+        parts = self.parts.listed()
+        if any(map(parts.is_live, names := parts.names())):
             raise self._busy()
-        if self.existing.adding:  # which has no other way to start again after a Ray job
+        if self.existing.adding:  # which has no other way to start again after a cluster's job
             names = list(filter(Part.named, names))
-        if (not self.replacing or self.existing.lone) and any(map(self.parts.is_begun, names)):
+        if (not self.replacing or self.existing.lone) and any(map(parts.is_begun, names)):
             merge = "finish them and run `recstream merge`, or " * any(map(Part.named, names))
             raise self.existing.refusal(
                 f"is unfinished, with parts in {printable(self.own.staging)}; {merge}" + START_AGAIN

@@ -10,6 +10,7 @@ from typing import Any
 
 from recstream._fields.base import Column
 from recstream._formats.batches import Batch, as_batch
+from recstream._io.access import Access, current
 from recstream._io.folder import Identity
 from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
@@ -76,6 +77,14 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Index:
+    """A shard's index file, as its manifest lists it."""
+
+    path: str
+    crc32c: int
+
+
+@dataclass(frozen=True)
 class Stored:
     """One shard's files."""
 
@@ -88,9 +97,15 @@ class Stored:
     # need not fit or be readable. A file that has a schema is a table already, in which a name
     # may also stand for keys beside it: there they only say that `columns` will be a subset.
     fields: tuple[str, ...] | None = None
+    index: Index | None = None
+    access: Access = field(default_factory=current, compare=False)
 
     def pinned(self, key: str) -> PinnedFile:
-        return PinnedFile(self.files[key], self.identities.get(self.files[key]))
+        return self.pinned_at(self.files[key])
+
+    def pinned_at(self, path: str) -> PinnedFile:
+        with self.access.in_force():
+            return PinnedFile(path, self.identities.get(path))
 
 
 class ShardReader(abc.ABC):

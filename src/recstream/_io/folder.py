@@ -67,6 +67,11 @@ class Folder(abc.ABC):
     moves_in_place = False  # whether `rename` copies nothing, and keeps a file's identity
     checkpoints = False  # whether any file may grow on after a sync, which costs only its new bytes
 
+    @property
+    def keeps_writers_apart(self) -> bool:
+        """Once it is locked: whether `create` never replaces a file that another has made."""
+        return True
+
     @abc.abstractmethod
     def path(self, name: str = "") -> str: ...
 
@@ -108,8 +113,11 @@ class Folder(abc.ABC):
             *lines, rest = (rest + block).split(b"\n")
             yield from lines
 
-    def snapshot(self) -> Folder:
-        """For asking after many files. It may answer from what was there when it first looked."""
+    def snapshot(self, whole: str | None = None) -> Folder:
+        """For asking after many files. It may answer from what was there when it first looked.
+
+        `whole` is a folder whose many subfolders will all be asked about.
+        """
         return self
 
     def each(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
@@ -163,6 +171,10 @@ class Folder(abc.ABC):
     @abc.abstractmethod
     def rename(self, source: str, target: str) -> None:
         """`target` changes in one step. A crash may leave `source` there too."""
+
+    def rename_proven(self, source: str, target: str, proven: Identity | None) -> None:
+        """As `rename`. A copy raises `DisturbedError` unless `source` is still as `proven`."""
+        self.rename(source, target)
 
     @abc.abstractmethod
     def remove(self, name: str) -> None:

@@ -38,7 +38,7 @@ def path_text(path: object) -> str:
     if _PASSWORD.match(rest if scheme in _PORTLESS else _HOST_AND_PORT.sub("", rest)):
         raise UsageError(
             f"the {scheme}:// URL has a password or options in it; leave those out, and set them "
-            "in the environment or in fsspec's configuration"
+            "in storage_options, the environment or fsspec's configuration"
         )
     if {"", ".", ".."} & set(rest.removesuffix("/").split("/")):
         raise UsageError(

@@ -9,16 +9,13 @@ import stat
 from typing import Protocol
 
 from recstream import _platform
+from recstream._io import access
 from recstream._io.folder import Identity
 from recstream._io.local import identity_of
 from recstream._io.paths import is_url
 from recstream._message import Changed
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
-
-# A request costs as much as this many bytes. Reads that go on in order fetch more and more.
-_FIRST_FETCH = 64 * 1024
-_LARGEST_FETCH = 8 * 1024 * 1024
 
 
 class Content(Protocol):
@@ -41,10 +38,12 @@ class PinnedFile:
     def __init__(self, path: str, identity: Identity | None = None) -> None:
         self.path = path
         self.identity = identity
+        self._access = access.current()
 
     def open(self) -> OpenFile:
         if is_url(self.path):
-            return _Remote(self)
+            with self._access.in_force():
+                return _Remote(self)
         descriptor = _platform.open(self.path, os.O_RDONLY | _platform.O_NONBLOCK)
         try:
             status = os.fstat(descriptor)
@@ -124,44 +123,34 @@ class _Local(OpenFile):
 
 
 class _Remote(OpenFile):
-    """An object in a store. It holds the latest range that was fetched."""
-
     def __init__(self, source: PinnedFile) -> None:
+        from recstream._io.remote.downloads import Download
         from recstream._io.remote.store import Store
 
         self._store = Store(source.path)
         self._source = source
         self.path = source.path
         self.size = (source.identity or self._confirm())[0]
-        self._start, self._data = 0, b""
+        self._download = Download(self._fetch, self.size)
 
     def close(self) -> None:
-        self._data = b""
+        self._download.close()
 
     def read_at(self, offset: int, size: int) -> bytes:
-        size = min(size, self.size - offset)
-        if size <= 0:
-            return b""
-        end = self._start + len(self._data)
-        if not self._start <= offset <= end - size:
-            in_order = self._start <= offset <= end + len(self._data)
-            ahead = min(4 * len(self._data), _LARGEST_FETCH) if in_order else 0
-            self._fetch(offset, min(max(size, ahead, _FIRST_FETCH), self.size - offset))
-        return self._data[offset - self._start : offset - self._start + size]
+        return self._download.read_at(offset, size)
 
-    def _fetch(self, offset: int, size: int) -> None:
-        self._data = b""
+    def _fetch(self, start: int, stop: int) -> bytes:
+        identity = None
         try:
-            data = self._store.get(self.path, offset, offset + size)
+            data, identity = self._store.get_with_identity(self.path, start, stop)
         finally:  # what came, or failed to, counts only if it was of the same object
-            self._confirm()
-        if len(data) != size:
+            self._confirm(identity)
+        if len(data) != stop - start:
             raise _changed(self.path)
-        self._start, self._data = offset, data
+        return data
 
-    def _confirm(self) -> Identity:
-        entry = self._store.entry(self.path)
-        if isinstance(entry, bool):
+    def _confirm(self, identity: Identity | None = None) -> Identity:
+        if not (identity := identity or self._store.identity(self.path)):
             raise FileNotFoundError(errno.ENOENT, "No such object", self.path)
-        self._source.confirm(entry)
-        return entry
+        self._source.confirm(identity)
+        return identity

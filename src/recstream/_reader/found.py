@@ -10,7 +10,8 @@ from recstream._formats import sniff
 from recstream._formats.base import Format
 from recstream._formats.cached import cached_property
 from recstream._formats.containers import unsupported
-from recstream._formats.reading import ShardReader, Stored, error_for
+from recstream._formats.reading import Index, ShardReader, Stored, error_for
+from recstream._io.access import Access, current
 from recstream._io.folder import Identity
 from recstream._io.source import PinnedFile
 from recstream._problem import Problem, told
@@ -37,8 +38,10 @@ class Shard:
     # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
     spares: dict[str, str] = field(default_factory=dict)
     may_be_text: bool = False  # whether nothing says that it is of any format of ours
-    group: str | None = None  # as in `Stored`, as is the next
+    group: str | None = None  # as in `Stored`, as are the next two
     fields: tuple[str, ...] | None = None
+    index: Index | None = None
+    access: Access = field(default_factory=current, compare=False)
 
     @property
     def path(self) -> str:
@@ -46,7 +49,9 @@ class Shard:
 
     @cached_property
     def reader(self) -> ShardReader:
-        stored = Stored(self.files, self._compression(), self.identities, self.group, self.fields)
+        with self.access.in_force():
+            choice = self.group, self.fields
+            stored = Stored(self.files, self._compression(), self.identities, *choice, self.index)
         return self.format.reader(stored)
 
     def _compression(self) -> str | None:

@@ -9,6 +9,7 @@ from typing import Any, Literal, cast
 from recstream._fields.groups import nested
 from recstream._formats.base import FormatName
 from recstream._formats.reading import NoTableError, UnsupportedError
+from recstream._io.access import StorageOptions, takes_storage_options
 from recstream._io.paths import total_size
 from recstream._message import plain
 from recstream._problem import Problem
@@ -62,12 +63,17 @@ class Info:
         object.__setattr__(self, "notes", [plain(self, note) for note in self.notes])
 
 
+@takes_storage_options
 def info(
-    path: Paths, *, fields: Iterable[str] | None = None, group: str | None = None
+    path: Paths,
+    *,
+    fields: Iterable[str] | None = None,
+    group: str | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> list[Info]:
     """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too.
 
-    `fields` and `group` are as for `rs.open`.
+    `fields`, `group` and `storage_options` are as for `rs.open`.
     """
     return [describe(found) for found in locate(path, several=True, group=group, fields=fields)]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar, overload
 
 from recstream._formats.base import Format
+from recstream._io.access import StorageOptions, takes_storage_options
 from recstream._io.paths import identities
 from recstream._message import spelled
 from recstream._reader.contents import Contents
@@ -29,10 +30,16 @@ def open(
     decode: bool = False,
     parse: Literal[True] = True,
     transform: None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Dataset[dict[str, Any]]: ...
 @overload
 def open(
-    path: Paths, *, decode: bool = False, parse: Literal[False], transform: None = None
+    path: Paths,
+    *,
+    decode: bool = False,
+    parse: Literal[False],
+    transform: None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Dataset[bytes]: ...
 @overload
 def open(
@@ -43,6 +50,7 @@ def open(
     decode: bool = False,
     parse: bool,
     transform: None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Dataset[dict[str, Any] | bytes]: ...
 @overload
 def open(
@@ -53,7 +61,9 @@ def open(
     decode: bool = False,
     parse: bool = True,
     transform: Callable[[Any], Result],
+    storage_options: StorageOptions | None = None,
 ) -> Dataset[Result]: ...
+@takes_storage_options
 def open(
     path: Paths,
     *,
@@ -62,6 +72,7 @@ def open(
     decode: bool = False,
     parse: bool = True,
     transform: Callable[[Any], Any] | None = None,
+    storage_options: StorageOptions | None = None,
 ) -> Dataset[Any]:
     """Opens a dataset of any format, recstream's or another tool's, for reading.
 
@@ -73,6 +84,7 @@ def open(
         decode: Turn images into arrays of pixels.
         parse: If False, a TFRecord's payloads come as bytes.
         transform: Is given each record, and returns what to yield instead.
+        storage_options: fsspec's options for URLs. A pickled dataset has them too, for its workers.
 
     Raises `IncompleteError` for a dataset that is unfinished or lacks a file, and
     `CorruptDataError`, here or while reading, for a damaged one.
@@ -96,7 +108,8 @@ def open_surveyed(
     return dataset_of(_table(sources, parse=True, surveys=True), format, False, None)
 
 
-def is_complete(path: Paths) -> bool:
+@takes_storage_options
+def is_complete(path: Paths, *, storage_options: StorageOptions | None = None) -> bool:
     """Whether a manifest is there, with all of its files at their sizes. Reads no records."""
     try:
         sources = locate(path)

@@ -9,6 +9,7 @@ from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import DATA, INDEX, Entry, Manifest
 from recstream._commit.parts import Part, Parts
 from recstream._formats.globs import is_among, starting_with
+from recstream._formats.reading import Index
 from recstream._formats.resolving import stored_layout
 from recstream._io.folder import Folder
 from recstream._io.names import LOCK, OwnNames
@@ -66,7 +67,7 @@ def _unfinished(folder: Folder, own: OwnNames, left: Leftovers) -> Found:
     elif in_parts:
         reason = "it is in parts; once all of them are finished, run `recstream merge` on it"
         if not any(map(Part.named, names)):
-            reason = "its Ray job has stopped; run that again with " + OVERWRITE
+            reason = "its Ray or Spark job has stopped; run that again with " + OVERWRITE
     else:
         reason = f"it is unfinished, with {done}; " + go_on
         reason += ", or keep that with `recstream salvage`" * left.has_progress
@@ -86,9 +87,14 @@ def _take_manifest(
     found.listed = {folder.path(file.name): file for file in manifest.files}
     for path, file in found.listed.items():
         _check_size(found, path, file, folder.size(file.name))
+    indexes = {
+        file.shard: Index(folder.path(file.name), file.crc32c) for file in manifest.with_role(INDEX)
+    }
     for files in manifest.shards():
         paths = format.files_by_key(columns, (folder.path(file.name) for file in files))
-        found.shards.append(Shard(paths, format, files[0].records))
+        found.shards.append(
+            Shard(paths, format, files[0].records, index=indexes.get(files[0].shard))
+        )
     pattern = format.pattern(layout, len(found.shards) if manifest.is_sharded else None)
     found.pattern = join(glob.escape(folder.path()), pattern)
     # Files that are named as this dataset's, and that no manifest of their own accounts for.

@@ -25,6 +25,7 @@ from recstream._formats.reading import (
 )
 from recstream._formats.resolving import titles
 from recstream._io import paths
+from recstream._io.access import takes_storage_options
 from recstream._io.names import OwnNames
 from recstream._message import START_AGAIN, has, worded
 from recstream._problem import Problem, is_unsupported
@@ -61,6 +62,7 @@ class _Doubts:
     repeating: list[Shard] = field(default_factory=list)  # shards that may give copies
 
 
+@takes_storage_options
 def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
     """Copies the sound records of a dataset, and its attachments, to a new one of the same format.
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from recstream._formats.reading import NoTableError, ShardReader, UnsupportedError
 from recstream._io import paths
+from recstream._io.access import StorageOptions, takes_storage_options
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 from recstream._platform import usable_cpus
@@ -31,13 +32,21 @@ _MOST_BAD_RECORDS = 1000  # that are named, of each shard
 _MOST_DECODERS = 8
 
 
-def verify(path: Paths, *, deep: bool = False, progress: bool = False) -> Report:
+@takes_storage_options
+def verify(
+    path: Paths,
+    *,
+    deep: bool = False,
+    progress: bool = False,
+    storage_options: StorageOptions | None = None,
+) -> Report:
     """Reads a dataset, or every one in a folder, and reports what is wrong with it.
 
     Args:
         path: As for `rs.open`.
         deep: Also parse every record, decode every image, and compare masks with their images.
         progress: Show progress on stderr.
+        storage_options: As for `rs.open`.
 
     Damage is reported, not raised. A path with no dataset raises `FileNotFoundError`.
     """

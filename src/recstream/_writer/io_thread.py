@@ -10,6 +10,7 @@ from collections.abc import Callable
 from recstream._commit import outcome
 from recstream._commit.staging import Staging
 from recstream._failures import BadValue
+from recstream._io import access
 from recstream._pipeline.line import Halted, Line
 from recstream._writer.blocks import Blocks
 from recstream._writer.jobs import Encoded, Joiner
@@ -40,6 +41,7 @@ class IOThread(threading.Thread):
         on_end: Callable[[], None],
     ) -> None:
         super().__init__(name="recstream-io", daemon=True)
+        self._access = access.current()
         self.busy_seconds = 0.0
         self.pooled_records = 0
         self._line = line
@@ -54,6 +56,10 @@ class IOThread(threading.Thread):
         self._of_an_input: BaseException | None = None  # a failure that has harmed no file
 
     def run(self) -> None:
+        with self._access.in_force():
+            self._run()
+
+    def _run(self) -> None:
         try:
             while not self._staging.published:
                 if count := self._store_front():

@@ -29,6 +29,7 @@ class Storing(TypedDict, total=False):
     append_id: str | int | date | None
     shuffle: bool
     for_readers: Iterable[Reader] | None
+    storage_options: Mapping[str, Any] | None
 
 
 class Running(Storing, total=False):

@@ -108,7 +108,7 @@ def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
     problem: str
     if any(map(staging.parts.is_begun, staging.parts.names())):
         adds = staging.existing.checksum() is not None and not left.replaces
-        problem = "was left unfinished by a Ray job; run that again"
+        problem = "was left unfinished by a Ray or Spark job; run that again"
         problem += " as it was" if adds else " with " + OVERWRITE
     elif staging.parts.replacing:
         problem = "has no finished part; run each with " + RESUME + ", then merge again"

@@ -16,6 +16,7 @@ from recstream._core.containers import is_unordered
 from recstream._failures import choice
 from recstream._formats.base import READERS
 from recstream._formats.choice import names_in
+from recstream._io.access import Access
 from recstream._message import Option, spelled
 from recstream._wording import preview, suggestion
 from recstream._writer.sizes import SMALLEST_MEMORY, parse_size
@@ -66,6 +67,7 @@ class Options:
     shuffle: bool = False
     seed: int = 0
     for_readers: tuple[str, ...] | None = None
+    storage_options: Access | None = None
 
     def __post_init__(self) -> None:
         if self.shards is not None and (self.shard_size, self.shard_records) != (None, None):
@@ -91,6 +93,7 @@ class Options:
         self.append_id = _name_of_an_addition(self.append_id)
         self.seed = seed_of(self.seed)
         self.for_readers = _readers(self.for_readers)
+        self.storage_options = Access.of(self.storage_options)
         if self.append_id is not None and not self.appends:
             raise UsageError(
                 spelled('{append_id} names an addition; pass {if_exists="append"} with it')

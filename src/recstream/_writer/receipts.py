@@ -52,8 +52,9 @@ class Receipts:
 
     def in_order(self, count: int, found: dict[int, Receipt]) -> list[Receipt]:
         """Raises unless all are there, agree, and have their files."""
+        listed = self._parts.listed()
         if missing := list(islice((n for n in range(count) if n not in found), _MOST_NAMED)):
-            live = [n for n in missing if self._parts.is_live(Part(n, count).name)]
+            live = [n for n in missing if listed.is_live(Part(n, count).name)]
             waiting = f" ({_named(live, len(live))} still being written)" if live else ""
             raise self._refusal(
                 f"is in {count:,} parts, and {_named(missing, count - len(found))} missing{waiting}"
@@ -61,7 +62,7 @@ class Receipts:
             )
         receipts = [found[number] for number in range(count)]
         self._require_agreement(receipts)
-        for number, flaw in enumerate(self._folder.each(self._parts.flaw, receipts)):
+        for number, flaw in enumerate(self._folder.each(listed.flaw, receipts)):
             if flaw:
                 raise self._refusal(
                     f"has a damaged part {number}: {flaw}; "

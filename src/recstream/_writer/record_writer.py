@@ -14,6 +14,7 @@ from recstream._commit.manifest import REJECTS, Manifest
 from recstream._commit.staging import State
 from recstream._core.intake import Front
 from recstream._formats.base import Compression, FormatName, Reader
+from recstream._io.access import StorageOptions, takes_storage_options
 from recstream._writer.feeding import add_many
 from recstream._writer.items import failure_of_fn
 from recstream._writer.options import DEFAULT_MEMORY, IfExists, OnError, Options
@@ -118,8 +119,11 @@ class RecordWriter(BaseWriter):
         seed: Chooses that order.
         for_readers: Adds the index or card that each of these needs: "wids", "timm", "open_clip",
             "energon", "dali" or "huggingface". The last is the default for Parquet.
+        storage_options: fsspec's options for a URL, such as its credentials or its endpoint. They
+            are never stored or shown.
     """
 
+    @takes_storage_options
     def __init__(
         self,
         path: str | os.PathLike[str],
@@ -147,6 +151,7 @@ class RecordWriter(BaseWriter):
         shuffle: bool = False,
         seed: int = 0,
         for_readers: Iterable[Reader] | None = None,
+        storage_options: StorageOptions | None = None,
     ) -> None:
         given = dict(locals())
         options = Options(**{option.name: given[option.name] for option in fields(Options)})

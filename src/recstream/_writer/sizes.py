@@ -27,10 +27,11 @@ _FREE_HEAPS = 8 * 1024 * 1024
 # A thread's stack, and the scraps in its heap, cannot be charged to a record.
 MEMORY_PER_WORKER = 2_000_000
 _MOST_WORKERS = 2**20  # so that the compiled queues can count them
-# s3fs copies a large object in chunks of this size, so a shard must fit as many of those too.
 _LARGEST_CHUNK = 50 * 2**20
-# Besides each file's buffer, the drivers and their HTTP clients have these of the chunk under way.
-_COPIES_OF_A_CHUNK = 3
+# Each file has a chunk that is filling, and each stream one that is under way. These are for the
+# copies that a driver or its HTTP client makes.
+_SPARE_CHUNKS = 2
+_MOST_STREAMS = 32
 _LEAST_BESIDE_UPLOADS = 5_500_000
 
 
@@ -56,23 +57,25 @@ def parse_size(option: str, size: object) -> int:
 @dataclass(frozen=True)
 class Uploads:
     chunk_size: int
+    streams: int  # chunks under way at once
     cost: int  # against the budget
 
     @classmethod
     def within(cls, memory: int, shard_size: int | None, files: int) -> Uploads:
-        """For that many files at once."""
+        """For that many files at once. Streams beyond the first take up to half of `memory`."""
         needed = (shard_size or 0) * 1.01 / MOST_CHUNKS  # noise grows when it is compressed
         if needed > _LARGEST_CHUNK:
             raise UsageError("a shard in a store has at most 500 GB; lower " + Option("shard_size"))
         wanted = max(min(memory / 24, _LARGEST_CHUNK), needed, SMALLEST_CHUNK)
         chunk_size = math.ceil(wanted / 2**20) * 2**20
-        cost = (_COPIES_OF_A_CHUNK + files) * chunk_size
+        streams = min(max(memory // 2 // chunk_size - files - _SPARE_CHUNKS, 1), _MOST_STREAMS)
+        cost = (streams + files + _SPARE_CHUNKS) * chunk_size
         if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
             raise UsageError(
                 f"uploads go in chunks of {chunk_size >> 20} MiB, which the budget must hold; "
                 f"pass " + quoted("memory", f"{least}MB") + " or more"
             )
-        return cls(chunk_size, cost)
+        return cls(chunk_size, streams, cost)
 
 
 @dataclass(frozen=True)

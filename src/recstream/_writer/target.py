@@ -84,7 +84,7 @@ class Target:
 
     def uploads(self, options: Options) -> Uploads:
         if not self.is_remote or options.dry_run:
-            return Uploads(0, 0)
+            return Uploads(0, 0, 0)
         files = self.format.open_files(self.layout)
         return Uploads.within(options.memory, options.shard_size, files)
 
@@ -101,7 +101,8 @@ class Target:
         from recstream._io.remote.bucket import Bucket
 
         spool = _spool(spool_dir, self.format) if self.format.seeks else None
-        bucket = Bucket(self.folder.path(), self.uploads(options).chunk_size, spool)
+        uploads = self.uploads(options)
+        bucket = Bucket(self.folder.path(), uploads.chunk_size, uploads.streams, spool)
         return replace(self, folder=bucket)
 
     def spool_dir(self, options: Options) -> Folder | None:

@@ -7,6 +7,7 @@ import os
 from recstream._failures import choice
 from recstream._formats.base import Layout
 from recstream._formats.tfrecord.format import TFRecord
+from recstream._io.access import StorageOptions, takes_storage_options
 from recstream._writer.binding import Binding
 from recstream._writer.options import Options
 from recstream._writer.record_writer import BaseWriter
@@ -23,9 +24,17 @@ class TFRecordWriter(BaseWriter):
 
     `options` is "GZIP", "ZLIB" or a `tf.io.TFRecordOptions`, of which only the compression type
     is used. Unlike TensorFlow's, the file appears only when `close` has made it whole.
+    `storage_options` are fsspec's, for a URL.
     """
 
-    def __init__(self, path: str | bytes | os.PathLike[str], options: object = None) -> None:
+    @takes_storage_options
+    def __init__(
+        self,
+        path: str | bytes | os.PathLike[str],
+        options: object = None,
+        *,
+        storage_options: StorageOptions | None = None,
+    ) -> None:
         given = getattr(options, "compression_type", options) or 0
         named = _NUMBERED.get(given, given) if isinstance(given, int) else given
         codec = choice("the compression type", named, _NUMBERED.values())

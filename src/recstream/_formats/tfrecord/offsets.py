@@ -2,39 +2,44 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from recstream._core.scan import HEAD_SIZE, frame_edges, sound_frames
+from recstream._core.crc import crc32c
+from recstream._core.scan import HEAD_SIZE, OVERHEAD, frame_edges, sound_frames
 from recstream._formats.reading import CURE, with_clause
 from recstream._formats.tfrecord.frames import Frames, Walk
-from recstream._io.source import OpenFile
+from recstream._io.source import OpenFile, PinnedFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
 
+Edges = NDArray[np.int64]  # where some frames start, and where the last of them ends
+
 _MOST_KEPT = 16384
 _LARGEST_READ = 256 * 1024
+_INDEX_READ = 1024 * 1024
 _NEIGHBOURS = 64 * 1024  # the most that is read along with a record
 _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
 
 
 class Offsets:
-    """The offset of every so many records, found by their headers alone. It never changes.
+    """The offset of every so many records, by their headers or an index. It never changes.
 
     `_kept` has that of every `_stride`th record. Whenever it fills, every other one is dropped.
     """
 
-    def __init__(self, file: OpenFile) -> None:
+    def __init__(self, file: OpenFile, listed: Iterable[Edges] | None = None) -> None:
         self.count = 0  # of the records before `problem`
         self.problem: Problem | None = None
         self._kept = array("q")
         self._stride = 1
         self._end = 0
-        for edges in _edges(file, 0, sys.maxsize, _LARGE_FRAME):
+        for edges in listed or _edges(file, 0, sys.maxsize, _LARGE_FRAME):
             starts = edges[:-1]
             self._kept.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
             self.count += len(starts)
@@ -74,6 +79,33 @@ class Offsets:
         return Frames(data, start, stop, 1, record, offset + start) if count else None
 
 
+def indexed(file: OpenFile, index: PinnedFile, crc: int) -> Offsets | None:
+    """From DALI's index alone. None unless that has the checksum `crc`."""
+    try:
+        with index.open() as lines:
+            return Offsets(file, _listed_edges(lines, crc, file.size))
+    except (ValueError, FileNotFoundError, CorruptDataError):
+        return None
+
+
+def _listed_edges(index: OpenFile, crc: int, size: int) -> Iterator[Edges]:
+    """Each line is an offset and a length. Raises `ValueError` unless they cover that `size`."""
+    found, end, rest = 0, 0, b""
+    for offset in range(0, index.size, _INDEX_READ):
+        found = crc32c(data := index.read_at(offset, _INDEX_READ), found)
+        lines, _, rest = (rest + data).rpartition(b"\n")
+        if not lines:
+            raise ValueError
+        pairs = np.loadtxt(io.BytesIO(lines), np.int64, comments=None, ndmin=2, usecols=(0, 1))
+        edges = np.append(end, end + pairs[:, 1].cumsum())
+        if (edges[:-1] != pairs[:, 0]).any() or pairs[:, 1].min() < OVERHEAD:
+            raise ValueError
+        end = int(edges[-1])
+        yield edges
+    if (found, end) != (crc, size):
+        raise ValueError
+
+
 def skip(file: OpenFile, count: int) -> Walk:
     """A walk that starts after so many records, or at any damage to their headers."""
     record = offset = 0
@@ -82,7 +114,7 @@ def skip(file: OpenFile, count: int) -> Walk:
     return Walk(file, None, record=record, offset=offset)
 
 
-def _edges(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[NDArray[np.int64]]:
+def _edges(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[Edges]:
     """The edges of up to `most` whole frames, many at a time. `typical` guesses their size."""
     while most:
         size = HEAD_SIZE if typical >= _LARGE_FRAME else min(most * typical, _LARGEST_READ)

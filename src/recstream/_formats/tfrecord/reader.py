@@ -13,9 +13,10 @@ from recstream._formats.reading import (
 )
 from recstream._formats.tfrecord.framed import FramedReader, sound, tally
 from recstream._formats.tfrecord.frames import Walk
-from recstream._formats.tfrecord.offsets import Offsets, skip
+from recstream._formats.tfrecord.offsets import Offsets, indexed, skip
 from recstream._formats.tfrecord.repeats import without_copies
 from recstream._io.inflate import Inflated
+from recstream._io.paths import is_url
 from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
@@ -27,11 +28,13 @@ class TFRecordReader(FramedReader):
         # Threads that race to fill these find the same values.
         self._offsets: Offsets | None = None
         self._count: int | None = None
+        # On a disk, a scan of the headers is as quick as the index. In a store it fetches all.
+        self._index = stored.index if is_url(self._source.path) else None
 
     def count(self) -> int:
         with self._source.open() as file:
             if self.seekable:
-                offsets = self._scanned(file)
+                offsets = Offsets(file) if self._index else self._found(file)
                 if offsets.problem:
                     raise CorruptDataError(offsets.problem)
                 return offsets.count
@@ -75,7 +78,9 @@ class TFRecordReader(FramedReader):
             return without_copies(self, self._source.path, comparison.records)
         return self.salvage(None)
 
-    def _scanned(self, file: OpenFile) -> Offsets:
+    def _found(self, file: OpenFile) -> Offsets:
+        if self._offsets is None and (index := self._index):
+            self._offsets = indexed(file, self.stored.pinned_at(index.path), index.crc32c)
         if self._offsets is None:
             self._offsets = Offsets(file)
         return self._offsets
@@ -84,7 +89,7 @@ class TFRecordReader(FramedReader):
         if near and self.seekable:
             return skip(file, start)
         if start and self.seekable:
-            return Walk(file, None, record=start, offset=self._scanned(file).find(file, start))
+            return Walk(file, None, record=start, offset=self._found(file).find(file, start))
         walk = Walk(file, self.stored.compression)
         for step in walk.runs(start):
             sound(step)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import os
 import re
 import time
+from functools import partial
 from typing import Any
 
+from recstream._io.remote.driver import Driver
+from recstream._io.remote.transfers import Chunked, Multipart, Streams, Transfer
 from recstream._wording import printable
 from recstream.errors import UsageError
 
@@ -20,7 +24,54 @@ _CLOUDS = (".blob.core.windows.net", *_OTHER_CLOUDS)
 _CONNECTION = "AZURE_STORAGE_CONNECTION_STRING"
 
 
-def options_for(authority: str) -> dict[str, str]:
+class Azure(Driver):
+    def __init__(self, kind: Any, root: str, options: dict[str, Any]) -> None:
+        authority = root.partition("://")[2]
+        super().__init__(kind, root, options | _options_for(authority))
+        _check_account(self.system, authority)
+
+    def touch(self, url: str) -> bool:
+        super().touch(url)
+        return True
+
+    def upload(self, url: str, chunk_size: int, streams: Streams, exclusive: bool) -> Transfer:
+        put = partial(self.put, url, exclusive=exclusive)
+        return Chunked(_Blocks(self.system, url, exclusive), put, chunk_size, streams)
+
+    def copy(self, source: str, target: str, size: int, version: object = None) -> bool:
+        _copy(self.system, source, target, size)
+        return True
+
+
+class _Blocks(Multipart):
+    def __init__(self, system: Any, url: str, exclusive: bool) -> None:
+        from fsspec.asyn import sync
+
+        self._blob = system.service_client.get_blob_client(*system.split_path(url)[:2])
+        self._call = partial(sync, system.loop)
+        self._condition = {"headers": {"If-None-Match": "*"}} if exclusive else {}
+        self._own = os.urandom(12).hex()  # another writer's blocks for this name lie beside them
+
+    def send(self, number: int, chunk: io.BytesIO) -> None:
+        self._call(self._blob.stage_block, self._name(number), chunk.getvalue())
+
+    def complete(self, count: int) -> None:
+        from azure.core.exceptions import ResourceExistsError
+
+        names = [self._name(number + 1) for number in range(count)]
+        try:
+            self._call(self._blob.commit_block_list, names, **self._condition)
+        except ResourceExistsError as error:
+            raise FileExistsError from error
+
+    def abort(self) -> None:
+        """Azure drops the blocks by itself, after a week."""
+
+    def _name(self, number: int) -> str:
+        return f"{self._own}{number:08}"
+
+
+def _options_for(authority: str) -> dict[str, str]:
     """adlfs knows only the public cloud's hosts, and takes all before `.dfs` for the account."""
     account, host = _named(authority)
     options = {"account_name": account} if account else {}
@@ -29,7 +80,7 @@ def options_for(authority: str) -> dict[str, str]:
     return options
 
 
-def check_account(system: Any, authority: str) -> None:
+def _check_account(system: Any, authority: str) -> None:
     """A connection string or `account_host` wins over the URL, and an unknown host is ignored."""
     account, host = _named(authority)
     client = system.service_client
@@ -43,11 +94,11 @@ def check_account(system: Any, authority: str) -> None:
     else:
         return
     if not system.connection_string:
-        cure = "set account_host in fsspec's configuration"
+        cure = "set account_host in storage_options or in fsspec's configuration"
     elif system.connection_string == os.environ.get(_CONNECTION):
         cure = f"unset {_CONNECTION}"
     else:
-        cure = "remove connection_string from fsspec's configuration"
+        cure = "remove connection_string from storage_options or from fsspec's configuration"
     raise UsageError(
         f"the URL names the {printable(named)}, but adlfs is set up for {printable(reached)}; "
         f"correct the URL, or {cure}"
@@ -65,7 +116,7 @@ def _named(authority: str) -> tuple[str, str]:
     return account, f"{account}.{domain.removesuffix(':443')}"
 
 
-def copy(system: Any, source: str, target: str, size: int) -> None:
+def _copy(system: Any, source: str, target: str, size: int) -> None:
     """Returns once it has ended well. One that fails or stalls leaves no target."""
     from fsspec.asyn import sync
 

@@ -8,24 +8,21 @@ from __future__ import annotations
 import contextlib
 import errno
 import threading
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import Any
 
 from recstream._io.folder import MOST_CHUNKS, SMALLEST_CHUNK, File, Folder, Handle, Identity, R, T
 from recstream._io.names import is_log
-from recstream._io.remote import logs
+from recstream._io.remote import downloads, logs, overlap
+from recstream._io.remote.driver import Entry
 from recstream._io.remote.store import Store
+from recstream._io.remote.transfers import Streams
 from recstream._io.remote.uploads import Upload
 from recstream._io.spool import Spooled
-from recstream._pipeline.pool import Pool
-from recstream._pipeline.task import Task
 
-# Requests at once. botocore keeps ten connections.
-_THREADS = 8
-_READ_SIZE = 8 * 1024 * 1024
-
-_thread = threading.local()
+_SMALL_READ = 2**20  # for each of many files that are read at once
 
 
 class _NoLock:
@@ -37,13 +34,26 @@ class Bucket(Folder):
     """With a `spool_dir`, its files can be changed until they are synced."""
 
     def __init__(
-        self, url: str, chunk_size: int = SMALLEST_CHUNK, spool_dir: str | None = None
+        self,
+        url: str,
+        chunk_size: int = SMALLEST_CHUNK,
+        streams: int | None = None,
+        spool_dir: str | None = None,
+        store: Store | None = None,
     ) -> None:
         self._url = url
-        self._store = Store(url)
+        self._store = store or Store(url)
         self._chunk_size = chunk_size
+        self._streams = Streams(streams or downloads.STREAMS)
         self._spool_dir = spool_dir
         self._streaming = threading.Lock()  # the budget has room for one upload
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bucket, (self._url, self._chunk_size, self._streams.count, None, self._store)
+
+    @property
+    def keeps_writers_apart(self) -> bool:
+        return self._store.is_conditional
 
     def path(self, name: str = "") -> str:
         return f"{self._url}/{name}" if name else self._url
@@ -52,11 +62,10 @@ class Bucket(Folder):
         if is_log(name):
             segments = logs.current(self._segments(name))
             return (sum(segment.size for segment in segments), "") if segments else None
-        entry = self._entry(name)
-        return None if isinstance(entry, bool) else entry
+        return self._identity(name)
 
     def is_folder(self, name: str) -> bool:
-        return self._entry(name) is True
+        return self._store.is_folder(self.path(name))
 
     def is_special(self, name: str) -> bool:
         return False
@@ -77,32 +86,20 @@ class Bucket(Folder):
             for url in self._urls(name, logs.current(self._segments(name))):
                 yield memoryview(self._store.get(url))
             return
-        size = self.size(name)
+        size, fetch = self.size(name), partial(self._store.get, self.path(name))
         if size is None:
-            self._store.get(self.path(name))  # which raises
-        for start in range(0, size or 0, _READ_SIZE):
-            yield memoryview(self._store.get(self.path(name), start, start + _READ_SIZE))
+            size = len(fetch())  # which raises
+        ahead = 0 if overlap.is_one_of_many() else self._streams.count
+        step = downloads.LARGEST_RANGE if ahead else _SMALL_READ
+        with contextlib.closing(downloads.Download(fetch, size, ahead)) as download:
+            for start in range(0, size, step):
+                yield memoryview(download.read_at(start, step))
 
-    def snapshot(self) -> Folder:
-        return _Snapshot(self._url)
+    def snapshot(self, whole: str | None = None) -> Folder:
+        return _Snapshot(self._url, store=self._store).snapshot(whole)
 
     def each(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """If it raises, no call is still running."""
-        items = list(items)
-        if len(items) < 2 or getattr(_thread, "is_busy", False):
-            return list(map(call, items))
-        pool, results = Pool(_THREADS), []
-        pending: deque[Task[R]] = deque()
-        try:
-            for item in items:
-                pending.append(Task(pool, partial(_as_one_of_many, call, item)))
-                if len(pending) > _THREADS:
-                    results.append(pending.popleft().result())
-            return results + [task.result() for task in pending]
-        finally:
-            pool.stop()
-            for thread in pool.threads:
-                thread.join()
+        return overlap.each(call, items)
 
     def free_space(self) -> None:
         return None
@@ -113,7 +110,8 @@ class Bucket(Folder):
     def create(self, name: str) -> File:
         if is_log(name):
             return logs.Log(self._store, self.path(name))
-        upload = partial(Upload, self._store, self.path(name), self._chunk_size)
+        store, url = self._store, self.path(name)
+        upload = partial(Upload, store, url, self._chunk_size, self._streams, store.is_conditional)
         return upload() if self._spool_dir is None else Spooled(upload, self._spool_dir)
 
     def touch(self, name: str) -> None:
@@ -142,14 +140,17 @@ class Bucket(Folder):
 
     def lock(self, name: str) -> Handle:
         """It keeps nobody out. But it finds a wrong bucket or a missing right before any work."""
-        self.touch(name)
+        self._store.touch(self.path(name))
         return _NoLock()
 
     def is_locked(self, name: str) -> bool:
         return False
 
     def rename(self, source: str, target: str) -> None:
-        self._store.copy(self.path(source), self.path(target), self._stream)
+        self.rename_proven(source, target, None)
+
+    def rename_proven(self, source: str, target: str, proven: Identity | None) -> None:
+        self._store.copy(self.path(source), self.path(target), self._stream, proven)
         self._store.remove(self.path(source))
 
     def remove(self, name: str) -> None:
@@ -174,7 +175,8 @@ class Bucket(Folder):
     def _stream(self, source: str, target: str, size: int) -> None:
         step = SMALLEST_CHUNK
         chunk_size = step * (size // (step * MOST_CHUNKS) + 1)
-        with self._streaming, contextlib.closing(Upload(self._store, target, chunk_size)) as upload:
+        create = partial(Upload, self._store, target, chunk_size, Streams(1))
+        with self._streaming, contextlib.closing(create()) as upload:
             for start in range(0, size, step):
                 stop = min(start + step, size)
                 if len(data := self._store.get(source, start, stop)) != stop - start:
@@ -182,14 +184,14 @@ class Bucket(Folder):
                 upload.write(memoryview(data))
             upload.sync()
 
-    def _entry(self, name: str) -> Identity | bool:
-        return self._store.entry(self.path(name))
+    def _identity(self, name: str) -> Identity | None:
+        return self._store.identity(self.path(name))
 
-    def _entries(self, name: str) -> dict[str, Identity | bool]:
+    def _entries(self, name: str) -> dict[str, Entry]:
         return self._store.entries(self.path(name))
 
     def _segments(self, name: str) -> list[logs.Segment]:
-        return logs.segments_at(self._store, self.path(name))
+        return logs.segments_in(self._entries(name))
 
     def _urls(self, name: str, segments: list[logs.Segment]) -> list[str]:
         return [self.path(f"{name}/{segment.name}") for segment in segments]
@@ -198,26 +200,40 @@ class Bucket(Folder):
 class _Snapshot(Bucket):
     """Lists each folder once. That takes a request for every thousand files, and not for each."""
 
-    def __init__(self, url: str) -> None:
-        super().__init__(url)
-        self._listings: dict[str, dict[str, Identity | bool]] = {}
+    def __init__(self, url: str, store: Store) -> None:
+        super().__init__(url, store=store)
+        self._listings: dict[str, dict[str, Entry]] = {}
+        self._locks: dict[str, threading.Lock] = {}  # so that threads share each listing
+        self._wholes: tuple[str, ...] = ()  # below these, with a slash, all has been listed
 
-    def snapshot(self) -> Folder:
+    def snapshot(self, whole: str | None = None) -> Folder:
+        if whole is not None and not f"{whole}/".startswith(self._wholes):
+            found: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+            for name, entry in self._store.entries(self.path(whole), deep=True).items():
+                folder, steps = whole, name.split("/")
+                for step in steps[:-1]:
+                    found[folder][step] = True
+                    folder = f"{folder}/{step}"
+                found[folder][steps[-1]] = entry
+            self._listings |= found
+            self._wholes += (f"{whole}/",)
         return self
 
-    def _entry(self, name: str) -> Identity | bool:
+    def is_folder(self, name: str) -> bool:
+        return self._entry(name) is True if name else super().is_folder(name)
+
+    def _identity(self, name: str) -> Identity | None:
+        if not name:
+            return super()._identity(name)
+        return None if isinstance(entry := self._entry(name), bool) else entry
+
+    def _entry(self, name: str) -> Entry:
         folder, _, last = name.rpartition("/")
-        return self._entries(folder).get(last, False) if name else super()._entry(name)
+        return self._entries(folder).get(last, False)
 
-    def _entries(self, name: str) -> dict[str, Identity | bool]:
-        if name not in self._listings:
-            self._listings[name] = super()._entries(name)
-        return self._listings[name]
-
-
-def _as_one_of_many(call: Callable[[T], R], item: T) -> R:
-    _thread.is_busy = True  # so that it starts no threads of its own
-    try:
-        return call(item)
-    finally:
-        _thread.is_busy = False
+    def _entries(self, name: str) -> dict[str, Entry]:
+        if name not in self._listings and not f"{name}/".startswith(self._wholes):
+            with self._locks.setdefault(name, threading.Lock()):
+                if name not in self._listings:
+                    self._listings[name] = super()._entries(name)
+        return self._listings.get(name, {})

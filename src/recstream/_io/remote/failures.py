@@ -5,6 +5,11 @@ from __future__ import annotations
 import errno
 import re
 import traceback
+from http import HTTPStatus
+
+from recstream._io.access import Access
+from recstream._wording import printable
+from recstream.errors import DisturbedError
 
 _ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
 _BY_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
@@ -15,19 +20,34 @@ _LONGEST_DETAIL = 300
 _MOST_CAUSES = 4
 
 
-def translated(error: Exception, url: str) -> OSError:
+def translated(error: Exception, url: str, access: Access) -> OSError:
     kind = type(error).__name__
-    detail = _SECRETS.sub("", str(getattr(error, "strerror", None) or error))[:_LONGEST_DETAIL]
+    said = access.hidden_in(str(getattr(error, "strerror", None) or error))
+    detail = _SECRETS.sub("", said)[:_LONGEST_DETAIL]
     code = next((code for base, code in _ERRNOS.items() if isinstance(error, base)), None)
+    if is_conflict(error):
+        code = errno.EEXIST
     if code is None and _ABOUT_CREDENTIALS.search(kind):
         code = errno.EACCES
     code = code or _BY_STATUS.get(http_status(error), errno.EIO)
     what, cure = {
         errno.ENOENT: ("The store has no such bucket or object", "check the URL"),
         errno.EACCES: ("The store refused", "check the credentials, and what they may do"),
+        errno.EEXIST: ("The store has another writer's object", "run one writer at a time"),
         errno.EIO: ("The store failed or did not answer", "check it, and the network"),
     }[code]
     return OSError(code, f"{what} ({kind}: {' '.join(detail.split())}); {cure}", url)
+
+
+def anothers(url: str) -> DisturbedError:
+    return DisturbedError(f"{printable(url)} has been written by another writer")
+
+
+def is_conflict(error: BaseException) -> bool:
+    """Whether the condition of a request did not hold."""
+    return (
+        isinstance(error, FileExistsError) or http_status(error) == HTTPStatus.PRECONDITION_FAILED
+    )
 
 
 def http_status(error: BaseException) -> int:

@@ -5,8 +5,11 @@ Its default class asks by gRPC what kind each bucket is. Only a zonal bucket nee
 
 from __future__ import annotations
 
+from http import HTTPStatus
 from typing import Any
 
+from recstream._io.folder import Identity
+from recstream._io.remote.driver import Driver, kept
 from recstream._io.remote.failures import http_status
 
 # With these the store will not tell, and gcsfs too would take the bucket for an ordinary one.
@@ -15,14 +18,34 @@ _UNTOLD = (400, 401, 403, 404, 405, 501)
 _zonal: dict[tuple[str, str], bool] = {}  # by endpoint and bucket
 
 
-def uses_grpc(driver: Any) -> bool:
-    return bool(driver.__module__ == "gcsfs.extended_gcsfs")
+class Google(Driver):
+    """An upload there is one stream, since its chunks must come in order."""
 
+    def __init__(self, kind: Any, root: str, options: dict[str, Any]) -> None:
+        from gcsfs.core import GCSFileSystem
 
-def without_grpc() -> Any:
-    from gcsfs.core import GCSFileSystem
+        self._with_grpc = kind if kind.__module__ == "gcsfs.extended_gcsfs" else None
+        super().__init__(GCSFileSystem if self._with_grpc else kind, root, options)
 
-    return GCSFileSystem
+    def get(self, url: str, start: int | None, stop: int | None) -> tuple[bytes, Identity | None]:
+        try:
+            return super().get(url, start, stop)
+        except Exception as error:  # what it calls a bad request, the other may be able to read
+            is_bad = http_status(error) == HTTPStatus.BAD_REQUEST
+            if not is_bad or (other := self._for_writing()) is self.system:
+                raise
+        return bytes(other.cat_file(url, start=start, end=stop)), None
+
+    def touch(self, url: str) -> bool:
+        super().touch(url)
+        return self._for_writing() is self.system
+
+    def _for_writing(self) -> Any:
+        if self._with_grpc and is_zonal(self.system, self.root.partition("://")[2]):
+            # Else each object would stay open to appends.
+            options = {**self.system.storage_options, "finalize_on_close": True}
+            return kept(self._with_grpc(**options))
+        return self.system
 
 
 def is_zonal(system: Any, bucket: str) -> bool:

@@ -10,6 +10,7 @@ import re
 from typing import NamedTuple
 
 from recstream._io.folder import File
+from recstream._io.remote.driver import Entry
 from recstream._io.remote.store import Store
 
 _LARGEST_SEGMENT = 512 * 1024
@@ -26,11 +27,11 @@ class Segment(NamedTuple):
         return f"{self.generation:06}-{self.offset:015}"
 
 
-def segments_at(store: Store, url: str) -> list[Segment]:
-    """In order, the stale ones too."""
+def segments_in(entries: dict[str, Entry]) -> list[Segment]:
+    """Of a folder. In order, the stale ones too."""
     return sorted(
         Segment(int(match[1]), int(match[2]), entry[0])
-        for name, entry in store.entries(url).items()
+        for name, entry in entries.items()
         if (match := _NAME.fullmatch(name)) and not isinstance(entry, bool)
     )
 
@@ -59,7 +60,7 @@ class Log(File):
 
     def sync(self) -> None:
         if self._pending:
-            self._store.put(f"{self._url}/{self._next.name}", bytes(self._pending))
+            self._store.create(f"{self._url}/{self._next.name}", bytes(self._pending))
             self._next = self._next._replace(offset=self._next.offset + len(self._pending))
             self._pending.clear()
 

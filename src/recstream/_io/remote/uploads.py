@@ -2,55 +2,78 @@
 
 from __future__ import annotations
 
-import contextlib
 import errno
-from typing import Any
 
+from recstream._core.crc import crc32c
 from recstream._io.folder import MOST_CHUNKS, File
+from recstream._io.remote.failures import anothers
 from recstream._io.remote.store import Store
+from recstream._io.remote.transfers import Streams, Transfer
 from recstream._message import reword, spelled
 
 
 class Upload(File):
-    """Streams in chunks of exactly `chunk_size`, since some stores need them to be equal."""
+    """Goes in chunks of exactly `chunk_size`, since some stores need them to be equal.
 
-    def __init__(self, store: Store, url: str, chunk_size: int) -> None:
+    If it is `exclusive`, it never replaces another writer's object.
+    """
+
+    def __init__(
+        self, store: Store, url: str, chunk_size: int, streams: Streams, exclusive: bool = False
+    ) -> None:
         self._store = store
         self._url = url
         self._chunk_size = chunk_size
-        self._size = 0
-        with store.calling(url) as system:
-            self._file: Any = system.open(url, "wb", block_size=chunk_size)
+        self._size = self._crc = 0
+        with store.calling(url) as driver:
+            self._transfer: Transfer | None = driver.upload(url, chunk_size, streams, exclusive)
 
     def write(self, data: memoryview) -> None:
+        assert self._transfer is not None
         if self._size + len(data) > (most := MOST_CHUNKS * self._chunk_size):
             problem = f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload"
             error = OSError(errno.EMSGSIZE, problem, self._url)
             reword(error, problem + spelled("; pass {shard_size}, and start again"))
             raise error
+        self._crc = crc32c(data, self._crc)
         while data:
             piece = data[: self._chunk_size - self._size % self._chunk_size]
             with self._store.calling(self._url):
-                self._file.write(piece)
+                self._transfer.write(piece)
             self._size += len(piece)
             data = data[len(piece) :]
 
     def sync(self) -> None:
-        with self._store.calling(self._url):
-            self._file.close()
-        self._file = None
-        entry = self._store.entry(self._url)
-        if isinstance(entry, bool) or entry[0] != self._size:
+        assert self._transfer is not None
+        try:
+            with self._store.calling(self._url):
+                self._transfer.finish()
+        except (FileExistsError, FileNotFoundError) as error:
+            # A request whose answer was lost is sent again, and then finds its own work done.
+            if not self._is_there():
+                raise anothers(self._url) if isinstance(error, FileExistsError) else error from None
+            self.close()
+        self._transfer = None
+        if not self._has_its_size():
             problem = f"The store took {self._size:,} bytes, and does not have them; check it"
             raise OSError(errno.EIO, problem, self._url)
 
     def close(self) -> None:
         """Abandons what was not synced."""
-        file, self._file = self._file, None
-        if file is not None:
-            # Collecting an open file would complete its upload, and `discard` leaves it open.
-            # fsspec's own files let `closed` be set, though that is undocumented.
-            with contextlib.suppress(AttributeError):
-                file.closed = True
+        transfer, self._transfer = self._transfer, None
+        if transfer is not None:
             with self._store.calling(self._url):
-                file.discard()
+                transfer.abandon()
+
+    def _has_its_size(self) -> bool:
+        identity = self._store.identity(self._url)
+        return identity is not None and identity[0] == self._size
+
+    def _is_there(self) -> bool:
+        if not self._has_its_size():
+            return False
+        crc = 0
+        for start in range(0, self._size, self._chunk_size):
+            stop = min(start + self._chunk_size, self._size)
+            crc = crc32c(self._store.get(self._url, start, stop), crc)
+        return crc == self._crc

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from recstream import Array, RecordWriter
 from recstream._formats.base import Format
+from recstream._io.access import takes_storage_options
 from recstream._message import spelled
 from recstream._wording import printable
 from recstream.convert import _exact_types
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 _MOST_SAMPLED = 16384
 
 
+@takes_storage_options
 def arrays(
     src: PathLike | Iterable[PathLike],
     out: PathLike,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from recstream._io.access import takes_storage_options
 from recstream._message import LABELS, spelled
 from recstream._wording import preview
 from recstream.convert._boxes.detection import Detection
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 
+@takes_storage_options
 def coco(
     src: PathLike,
     out: PathLike,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from recstream._io import access
 from recstream._message import spelled
 from recstream._wording import preview
 from recstream.convert._custom.items import GROUP, Items
@@ -57,5 +58,10 @@ def custom(
     if options.get("stratify") and label is None:
         raise UsageError(spelled("{stratify} needs each item's class; give a function as {label}"))
     given = {**options, "group_by": GROUP} if group and options.get("splits") else options
-    request = Request.parse("custom", out, given, takes_images=False, has_classes=True)
-    return run(Custom(Items(items, name, label, group), load, schema, request), request)
+    # The caller's own code may open URLs too, and must not be given the output's options.
+    callers, ours = access.current(), access.Access.of(options.get("storage_options"))
+    with ours.in_force():
+        request = Request.parse("custom", out, given, takes_images=False, has_classes=True)
+    listed = Items(items, name, label, group and callers.bound(group))
+    with ours.in_force():
+        return run(Custom(listed, callers.bound(load), schema, request), request)

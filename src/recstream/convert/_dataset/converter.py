@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import recstream as rs
 from recstream._fields.specs import columns_of
 from recstream._formats.choice import names_in
+from recstream._io.access import takes_storage_options
 from recstream._message import spelled
 from recstream._reader.dataset import flat, format_of
 from recstream._reader.opening import open_surveyed
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import UnseededWithClasses
 
 
+@takes_storage_options
 def dataset(
     src: PathLike | Iterable[PathLike],
     out: PathLike,

@@ -10,6 +10,7 @@ from recstream import Array, Image, RecordWriter
 from recstream._fields.boxes import SIDES
 from recstream._formats.base import Format
 from recstream._formats.resolving import titles
+from recstream._io.access import takes_storage_options
 from recstream._message import spelled
 from recstream.convert._boxes.detection import require_format_for_boxes
 from recstream.convert._boxes.placing import Corners
@@ -40,6 +41,7 @@ _GIVE_BOXES = spelled("give their XML files with {boxes=DIR}")
 _NO_WORDS = "image/class/text is the synset, since no file of words was given"
 
 
+@takes_storage_options
 def imagenet(
     src: PathLike,
     out: PathLike,

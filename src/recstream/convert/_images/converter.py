@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from recstream._io.access import takes_storage_options
 from recstream._wording import printable
 from recstream._writer.caller import warner
 from recstream.convert._classes.ids import Labels
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 
+@takes_storage_options
 def images(
     src: PathLike,
     out: PathLike,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from recstream._formats.choice import names_in
+from recstream._io.access import takes_storage_options
 from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike
 from recstream.convert._files.scan import Scan
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImages
 
 
+@takes_storage_options
 def pairs(
     src: PathLike,
     out: PathLike,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from recstream._io.access import takes_storage_options
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
 from recstream.convert._files.paths import PathLike
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 
+@takes_storage_options
 def segmentation(
     src: PathLike,
     out: PathLike,

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from recstream._formats.resolving import split_name
+from recstream._io.access import takes_storage_options
 from recstream.convert._classes.ids import Labels
 from recstream.convert._engine import Request, run
 from recstream.convert._engine.neighbours import refuse_to_replace
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 
+@takes_storage_options
 def table(
     src: PathLike | Iterable[PathLike],
     out: PathLike,

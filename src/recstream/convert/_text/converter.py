@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
 from recstream._failures import choice
+from recstream._io.access import takes_storage_options
 from recstream._message import Option
 from recstream._wording import preview
 from recstream._writer.options import count
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import Unseeded
 
 
+@takes_storage_options
 def text(
     src: PathLike | Iterable[PathLike],
     out: PathLike,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from recstream._io.access import takes_storage_options
 from recstream._message import spelled
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
@@ -27,6 +28,7 @@ _FIRST_LABEL = 1
 _MARKED = "every image in the split's list is written, whether it is marked 1, 0 or -1"
 
 
+@takes_storage_options
 def voc(
     src: PathLike,
     out: PathLike,

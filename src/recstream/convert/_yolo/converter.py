@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from recstream._io.access import takes_storage_options
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Classes, Labels
 from recstream.convert._engine import Request, run
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _FIRST_LABEL = 1
 
 
+@takes_storage_options
 def yolo(
     src: PathLike,
     out: PathLike,

@@ -1,0 +1,219 @@
+"""S3's own calls, where s3fs would make them one at a time, or make several in place of one.
+
+They go through its `call_s3`, which is undocumented, and has its retries and the user's options.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import threading
+from collections.abc import Iterator
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+from recstream._io.folder import MOST_CHUNKS, Identity
+from recstream._io.remote import overlap
+from recstream._io.remote.driver import Driver, Entry, entry_of
+from recstream._io.remote.failures import http_status, is_conflict
+from recstream._io.remote.transfers import Chunked, Multipart, Streams, Transfer
+
+_COPY_CHUNK = 64 * 2**20
+# botocore keeps ten connections. s3fs waits 15 seconds, which a busy store's copy may outlast.
+_CONFIG = {"max_pool_connections": 2 * overlap.MOST_AT_ONCE}
+_READ_SECONDS = 60
+_UNKNOWN_HEADER = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_IMPLEMENTED)
+
+
+class S3(Driver):
+    def __init__(self, kind: Any, root: str, options: dict[str, Any]) -> None:
+        from fsspec.config import apply_config
+
+        options = apply_config(kind, options)
+        usual = {**_CONFIG, "read_timeout": max(kind.read_timeout, _READ_SECONDS)}
+        config = usual | (options.get("config_kwargs") or {})
+        super().__init__(kind, root, {**options, "config_kwargs": config})
+
+    def call(self, method: str, url: str, **arguments: Any) -> Any:
+        return self.system.call_s3(method, self.system.req_kw, **self._place(url), **arguments)
+
+    def file(self, url: str) -> Entry:
+        if not self._place(url)["Key"]:
+            return self.entry(url)
+        answer = self.call("head_object", url)
+        return entry_of({**answer, "type": "file", "size": answer["ContentLength"]})
+
+    def is_folder(self, url: str) -> bool:
+        """Most are not there, which one request shows."""
+        if key := self._place(url)["Key"]:
+            page = self.call(
+                "list_objects_v2", self.root, Prefix=f"{key}/", MaxKeys=1, Delimiter="/"
+            )
+            if not (page.get("Contents") or page.get("CommonPrefixes") or page.get("IsTruncated")):
+                return False
+        return super().is_folder(url)
+
+    def entries(self, url: str) -> dict[str, Entry]:
+        return self._listed(url, Delimiter="/")
+
+    def files_below(self, url: str) -> dict[str, Entry]:
+        return self._listed(url)
+
+    def get(self, url: str, start: int | None, stop: int | None) -> tuple[bytes, Identity | None]:
+        from fsspec.asyn import sync
+
+        wanted = {} if stop is None else {"Range": f"bytes={start or 0}-{stop - 1}"}
+        answer = self.call("get_object", url, **wanted)
+        try:
+            data = sync(self.system.loop, _read, answer["Body"])
+        except Exception:  # the answer was cut short, which only s3fs's own way tries again
+            return super().get(url, start, stop)
+        size = (answer.get("ContentRange") or "").rpartition("/")[2]
+        is_told = size.isdecimal() and answer.get("ETag")
+        return data, (int(size), answer["ETag"].strip('"')) if is_told else None
+
+    def touch(self, url: str) -> bool:
+        """Other makers' servers may ignore the condition, or refuse it. So it is tried out."""
+        super().touch(url)
+        try:
+            self.put(url, b"", exclusive=True)
+        except Exception as error:
+            if is_conflict(error):
+                return True
+            if http_status(error) not in _UNKNOWN_HEADER:
+                raise
+        return False
+
+    def put(self, url: str, data: bytes, exclusive: bool) -> None:
+        self.call("put_object", url, Body=data, **_unless_it_exists(exclusive))
+
+    def upload(self, url: str, chunk_size: int, streams: Streams, exclusive: bool) -> Transfer:
+        put = partial(self.put, url, exclusive=exclusive)
+        return Chunked(_Parts(self, url, exclusive), put, chunk_size, streams)
+
+    def copies_by_version(self) -> bool:
+        return True
+
+    def copy(self, source: str, target: str, size: int, version: object = None) -> bool:
+        # SeaweedFS fails any condition on a source that came in chunks, whose tag has a dash.
+        if size > _COPY_CHUNK or (size and "-" in str(version)):
+            self._copy_chunks(source, target, size, version)
+            return True
+        copy = partial(self.call, "copy_object", target, CopySource=self._place(source))
+        try:
+            copy(**{"CopySourceIfMatch": f'"{version}"'} if version else {})
+        except Exception as error:  # a server's fault must not keep a dataset from its names
+            if not is_conflict(error) or self.file(source) != (size, version):
+                raise
+            copy()
+        return True
+
+    def abandon_uploads(self, urls: list[str]) -> None:
+        keys = {self._place(url)["Key"] for url in urls}
+        prefix = os.path.commonprefix(list(keys))  # noqa: RUF071, since S3's is by the letter too
+        markers = {"KeyMarker": "NextKeyMarker", "UploadIdMarker": "NextUploadIdMarker"}
+        pages = self._pages("list_multipart_uploads", markers, Prefix=prefix)
+        found = [upload for page in pages for upload in page.get("Uploads", ())]
+
+        def abandon(upload: dict[str, str]) -> None:
+            steps, url = upload["Key"].split("/"), f"{self.root}/{upload['Key']}"
+            if any("/".join(steps[: n + 1]) in keys for n in range(len(steps))):
+                with contextlib.suppress(FileNotFoundError):
+                    self.call("abort_multipart_upload", url, UploadId=upload["UploadId"])
+
+        overlap.each(abandon, found)
+
+    def _copy_chunks(self, source: str, target: str, size: int, version: object) -> None:
+        """Whoever takes over after the source was last looked at abandons this upload."""
+        starts = range(0, size, max(_COPY_CHUNK, -(-size // MOST_CHUNKS)))
+        parts = _Parts(self, target)
+
+        def copy(index: int) -> None:
+            span = f"bytes={starts[index]}-{min(starts[index] + starts.step, size) - 1}"
+            which = {"CopySourceRange": span} if len(starts) > 1 else {}
+            parts.copy(index + 1, CopySource=self._place(source), **which)
+
+        try:
+            overlap.each(copy, range(len(starts)))
+            if version and self.file(source) != (size, version):
+                raise FileExistsError
+            parts.complete(len(starts))
+        except BaseException:
+            with contextlib.suppress(Exception):
+                parts.abort()
+            raise
+
+    def _place(self, url: str) -> dict[str, str]:
+        bucket, key, _ = self.system.split_path(url)
+        return {"Bucket": bucket, "Key": key}
+
+    def _listed(self, url: str, **arguments: str) -> dict[str, Entry]:
+        prefix, found = f"{self._place(url)['Key']}/".lstrip("/"), dict[str, Entry]()
+        markers = {"ContinuationToken": "NextContinuationToken"}
+        for page in self._pages("list_objects_v2", markers, Prefix=prefix, **arguments):
+            for folder in page.get("CommonPrefixes", ()):
+                found.setdefault(folder["Prefix"][len(prefix) : -1], True)
+            for file in page.get("Contents", ()):
+                if (name := file["Key"][len(prefix) :]).endswith("/"):
+                    found.setdefault(name[:-1], True)
+                else:
+                    found[name] = entry_of({**file, "type": "file", "size": file["Size"]})
+        found.pop("", None)
+        return found
+
+    def _pages(self, method: str, markers: dict[str, str], **arguments: str) -> Iterator[Any]:
+        """`markers` has each argument that continues a listing, with its key in an answer."""
+        while True:
+            yield (page := self.call(method, self.root, **arguments))
+            further = {name: page[key] for name, key in markers.items() if page.get(key)}
+            if not (page.get("IsTruncated") and further):
+                return
+            arguments |= further
+
+
+class _Parts(Multipart):
+    """The upload begins with the first chunk, so that no caller waits for that."""
+
+    def __init__(self, driver: S3, url: str, exclusive: bool = False) -> None:
+        self._driver, self._url, self._exclusive = driver, url, exclusive
+        self._beginning = threading.Lock()
+        self._upload: dict[str, str] = {}  # the answer that began it
+        self._parts: dict[int, dict[str, Any]] = {}
+
+    def send(self, number: int, chunk: io.BytesIO) -> None:
+        self._note(number, self._call("upload_part", PartNumber=number, Body=chunk))
+
+    def copy(self, number: int, **source: Any) -> None:
+        answer = self._call("upload_part_copy", PartNumber=number, **source)
+        self._note(number, answer["CopyPartResult"])
+
+    def complete(self, count: int) -> None:
+        parts = {"Parts": [self._parts[number + 1] for number in range(count)]}
+        condition = _unless_it_exists(self._exclusive)
+        self._call("complete_multipart_upload", MultipartUpload=parts, **condition)
+
+    def abort(self) -> None:
+        if self._upload:
+            with contextlib.suppress(FileNotFoundError):
+                self._call("abort_multipart_upload")
+
+    def _call(self, method: str, **arguments: Any) -> Any:
+        with self._beginning:
+            self._upload = self._upload or self._driver.call("create_multipart_upload", self._url)
+        return self._driver.call(method, self._url, UploadId=self._upload["UploadId"], **arguments)
+
+    def _note(self, number: int, answer: dict[str, Any]) -> None:
+        """An upload that the user's options gave a kind of checksum needs each chunk's again."""
+        keys = ("ETag", f"Checksum{self._upload.get('ChecksumAlgorithm')}")
+        self._parts[number] = {"PartNumber": number} | {k: answer[k] for k in keys if k in answer}
+
+
+async def _read(body: Any) -> bytes:
+    with contextlib.closing(body):
+        return bytes(await body.read())
+
+
+def _unless_it_exists(exclusive: bool) -> dict[str, str]:
+    return {"IfNoneMatch": "*"} if exclusive else {}
