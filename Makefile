@@ -23,7 +23,7 @@ help:
 	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
 	@echo 'make test         run the tests, with a sample of each sweep (ARGS go to pytest)'
 	@echo 'make sweeps       run every case of the sweeps: each failed call, each power loss, ...'
-	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, stores and mounts'
+	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, Spark, stores and mounts'
 	@echo 'make lint         check style, types, layers and seams'
 	@echo 'make contents     check what the sdist and the wheel hold'
 	@echo 'make installs     install in each way, on each Python, and with the lowest versions'
@@ -42,7 +42,7 @@ test: .venv-test/installed
 sweeps: .venv-test/installed
 	$(PYTEST) --full -m sweep $(ARGS)
 
-# Without GPT-2, MXNet, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
+# Without GPT-2, MXNet, Java, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
@@ -88,6 +88,10 @@ bench: .venv-bench/digits
 	$(LOOPBACK) .venv-bench/bin/python bench/parquet_format.py
 	.venv-bench/bin/python bench/webdataset_format.py
 	.venv-bench/bin/python bench/arrayrecord_format.py
+	$(LOOPBACK) .venv-bench/bin/python bench/spark_writing.py
+	$(MAKE) --no-print-directory .venv-seaweedfs/installed
+	$(LOOPBACK) .venv-bench/bin/python bench/stores.py
+	.venv-bench/bin/python bench/huge.py
 
 clean:
 	rm -rf .venv-* build src/*.egg-info

@@ -1,5 +1,6 @@
 import importlib.metadata
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -21,3 +22,20 @@ def digits():
     )
     rows = np.random.default_rng(0).permutation(np.loadtxt(file, np.uint8, delimiter=","))
     return rows[:, :-1].reshape(5000, 28, 28), rows[:, -1]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    from seaweed import WEED, Seaweed
+
+    if WEED is None:
+        assert not os.environ.get("RECSTREAM_REQUIRE_SEAWEEDFS"), "SeaweedFS is not installed"
+        pytest.skip("SeaweedFS is not installed; `make conformance` does that with micromamba")
+    with Seaweed(folder := tmp_path_factory.mktemp("seaweed")) as server:
+        yield server
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def url(server, request):
+    return f"s3://bucket/{request.node.name.replace('[', '-').rstrip(']')}"

@@ -46,6 +46,17 @@ class Seaweed:
         identity["actions"] = ["Admin", "Read", "Write", "List"]
         (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
 
+    def __enter__(self):
+        try:
+            self.start()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     def start(self):
         flags = {
             **self._ports,
@@ -82,9 +93,24 @@ class Seaweed:
             self._process.kill()
             self._process.wait()
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def uploads(self):
         """The keys of those that are unfinished."""
         return [upload["Key"] for upload in self.client.list_multipart_uploads(BUCKET)]
+
+    def stored(self, url):
+        """The bytes of each object below it, by name."""
+        start = len(url.removeprefix("s3://")) + 1
+        keys = self.client.find(f"{url}/")  # which gives an empty folder as itself
+        return {key[start:]: self.client.cat_file(key) for key in keys if key[start:]}
+
+    def options(self, endpoint=None, **others):
+        """`storage_options` that need nothing of the environment."""
+        endpoint = endpoint or self.client.endpoint_url
+        return {"key": KEY, "secret": SECRET, "endpoint_url": endpoint, **others}
 
     def _answers(self):
         try:

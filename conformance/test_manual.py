@@ -5,6 +5,7 @@ environment, `.venv-dali` or the one that RECSTREAM_DALI_ENV names. It needs no 
 """
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ from manual.reader import follow
 pytestmark = pytest.mark.timeout(500)
 
 LOCAL_RAY = (Path(__file__).parent / "programs/local_ray.py").read_text() + "start_local_ray()\n"
+LOCAL_SPARK = (
+    Path(__file__).parent / "programs/local_spark.py"
+).read_text() + "start_local_spark()\n"
 
 
 def require(name, is_there):
@@ -62,6 +66,12 @@ def dali():
 @pytest.fixture
 def ray():
     return {"preamble": LOCAL_RAY}
+
+
+@pytest.fixture
+def spark():
+    require("Java", shutil.which("java"))
+    return {"preamble": LOCAL_SPARK}
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """Against a real S3 server."""
 
-import os
-import shutil
 import sys
 
 import fsspec
@@ -13,44 +11,24 @@ import recstream as rs
 from children import finish, start_payloads
 from recstream._formats import FORMATS
 from recstream._io.remote.store import Store
-from seaweed import BUCKET, SECRET, WEED, Seaweed
+from seaweed import BUCKET, SECRET
 from support.fitting import holds_several
 from support.running import contents
 
 pytestmark = [
+    pytest.mark.usefixtures("by_default"),
     pytest.mark.skipif(sys.platform != "linux", reason="uses /proc"),
     pytest.mark.timeout(500),
 ]
 MB = 1_000_000
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    if WEED is None:
-        assert not os.environ.get("RECSTREAM_REQUIRE_SEAWEEDFS"), "SeaweedFS is not installed"
-        pytest.skip("SeaweedFS is not installed; `make conformance` does that with micromamba")
-    server = Seaweed(folder := tmp_path_factory.mktemp("seaweed"))
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in server.environment.items():
-            patch.setenv(name, value)
-        patch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.client.endpoint_url})
-        try:
-            server.start()
-            yield server
-        finally:
-            server.stop()
-            shutil.rmtree(folder)
-
-
 @pytest.fixture
-def url(server, request):
-    return f"s3://{BUCKET}/{request.node.name.replace('[', '-').rstrip(']')}"
-
-
-def stored(server, url):
-    start = len(url.removeprefix("s3://")) + 1
-    keys = server.client.find(f"{url}/")  # which gives an empty folder as itself
-    return {key[start:]: server.client.cat_file(key) for key in keys if key[start:]}
+def by_default(server, monkeypatch):
+    """It is the server that a URL leads to without `storage_options`."""
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.client.endpoint_url})
 
 
 def test_two_gigabytes_within_the_budget_and_with_nothing_on_disk(server, url, tmp_path):
@@ -88,7 +66,7 @@ def test_a_server_that_stops_halfway(server, url, tmp_path):
     assert url in last and 'if_exists="resume"' in last and SECRET not in said
     assert not rs.is_complete(f"{url}/t")
     assert finish(start_payloads(f"{url}/t", **job))["resumed"] == 2 * 129
-    assert stored(server, url) == contents(tmp_path) and not server.uploads()
+    assert server.stored(url) == contents(tmp_path) and not server.uploads()
 
 
 def test_a_failure_abandons_its_upload(server, url):
@@ -97,7 +75,7 @@ def test_a_failure_abandons_its_upload(server, url):
         writer.flush()
         assert server.uploads()
         raise KeyError
-    assert not server.uploads() and not stored(server, url)
+    assert not server.uploads() and not server.stored(url)
 
 
 def test_wrong_credentials_are_refused_and_not_shown(server, url):
@@ -119,7 +97,7 @@ def test_parts_in_each_format(server, url, tmp_path, digits, format):
                 writer.write_batch({key: column[rows] for key, column in columns.items()})
                 writer.write({})
         merged = rs.merge(f"{place}/t")
-    assert stored(server, url) == contents(tmp_path / "local") and merged.rejected == 3
+    assert server.stored(url) == contents(tmp_path / "local") and merged.rejected == 3
     assert np.array_equal([record["images"] for record in rs.open(url)], columns["images"])
     assert rs.verify(url, deep=True).ok and not rs.info(url)[0].notes[1:]
     if format == "hdf5":
@@ -150,7 +128,7 @@ def test_a_dataloader_forks(server, url, capfd):
 
 
 def test_a_copy_that_was_cut_short_is_abandoned(server, url, monkeypatch):
-    def begin_only(store, source, target, stream):
+    def begin_only(store, source, target, *_):
         key = target.removeprefix(f"s3://{BUCKET}/")
         server.client.call_s3("create_multipart_upload", Bucket=BUCKET, Key=key)
         raise OSError("killed")

@@ -37,8 +37,8 @@ def test_lowest_dependencies_with_a_wheel_from_the_newest_numpy(clean, photos, w
 
 @pytest.mark.parametrize(
     ("extra", "server"),
-    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", []), ("text", [])],
-    ids=["s3", "gcs", "ray", "text"],
+    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", []), ("spark", []), ("text", [])],
+    ids=["s3", "gcs", "ray", "spark", "text"],
 )
 def test_lowest_extra(extra, server, clean, lowest_wheel):
     if extra == "s3" and not (ROOT / ".venv-seaweedfs/installed").exists():

@@ -1,4 +1,4 @@
-"""Usage: extras.py s3|gcs|ray|text. Makes a small write with that extra, to 127.0.0.1 alone."""
+"""Usage: extras.py EXTRA. Makes a small write with that extra, to 127.0.0.1 alone."""
 
 import os
 import socket
@@ -68,6 +68,15 @@ def with_ray():
     check("train")
 
 
+def with_spark():
+    import recstream.spark
+    from programs.local_spark import start_local_spark
+
+    with start_local_spark() as spark:
+        recstream.spark.write(spark.range(len(IDS)), Path.cwd() / "train")
+    check("train")
+
+
 def with_text():
     from recstream import convert
     from support import texts
@@ -79,4 +88,4 @@ def with_text():
 
 
 if __name__ == "__main__":
-    {"s3": with_s3, "gcs": with_gcs, "ray": with_ray, "text": with_text}[sys.argv[1]]()
+    globals()[f"with_{sys.argv[1]}"]()

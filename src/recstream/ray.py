@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from recstream import Info, info
+from recstream._io.access import takes_storage_options
 from recstream._writer.cluster import Driver
 from recstream.errors import UsageError
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = ["write"]
 
 
+@takes_storage_options
 def write(
     dataset: Dataset,
     path: str | os.PathLike[str],
@@ -42,7 +44,7 @@ def write(
             `total`, `shards`, `part`, `progress`, `dry_run`, checkpoints or resuming.
     """
     try:
-        from recstream._ray.sink import Sink
+        from recstream._ray.sink import Sink, spread
     except ImportError as error:
         raise UsageError("this needs Ray Data 2.43 or later; install the extra `ray`") from error
     # Ray would pass over a failed write task too, and leave its rows out of the count.
@@ -63,5 +65,5 @@ def write(
         if not driver.is_done:
             sink = Sink(driver.plan)
             dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)
-            driver.publish(sink.receipts, sink.rows)
+            driver.publish(sink.receipts, sink.rows, spread)
     return info(driver.plan.path)[0]

@@ -15,6 +15,7 @@ NEEDS = {
     "mxnet": r"^(import|from) mxnet",
     "dali": r"^(import|from) nvidia",
     "datasets": r"^(import|from) datasets\b",
+    "spark": r"^(import|from) pyspark\b",
     "ray": r"^(import|from) ray\b",
 }
 

@@ -14,6 +14,7 @@ from recstream import __version__, _platform
 from recstream._cli import bench, convert, head, info, merge, preview, salvage, verify
 from recstream._cli.failures import FAILED
 from recstream._cli.help import Command, Group, examples
+from recstream._cli.options import with_storage_options
 from recstream._cli.terminal import say
 
 app = typer.Typer(
@@ -26,13 +27,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(convert.app, name="convert")
-app.command(cls=Command, epilog=info.EXAMPLES)(info.info)
-app.command(cls=Command, epilog=head.EXAMPLES)(head.head)
-app.command(cls=Command, epilog=preview.EXAMPLES)(preview.preview)
-app.command(cls=Command, epilog=verify.EXAMPLES)(verify.verify)
-app.command("salvage", cls=Command, help=salvage.HELP, epilog=salvage.EXAMPLES)(salvage.salvage)
-app.command(cls=Command, epilog=merge.EXAMPLES)(merge.merge)
-app.command(cls=Command, epilog=bench.EXAMPLES)(bench.bench)
+for _command, _examples, _help in (
+    (info.info, info.EXAMPLES, None),
+    (head.head, head.EXAMPLES, None),
+    (preview.preview, preview.EXAMPLES, None),
+    (verify.verify, verify.EXAMPLES, None),
+    (salvage.salvage, salvage.EXAMPLES, salvage.HELP),
+    (merge.merge, merge.EXAMPLES, None),
+    (bench.bench, bench.EXAMPLES, None),
+):
+    app.command(cls=Command, help=_help, epilog=_examples)(with_storage_options(_command))
 
 
 def _show_version(asked: bool) -> None:

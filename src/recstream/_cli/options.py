@@ -16,10 +16,12 @@ from typing import Annotated, Any
 
 import typer
 
+from recstream._cli.failures import reporting_failures
 from recstream._cli.help import NO_URL
 from recstream._formats import DEFAULT, FORMATS
 from recstream._formats.base import READERS
 from recstream._formats.resolving import titles
+from recstream._io.access import Access
 
 
 def _pair(between: str, form: str) -> Callable[[str], tuple[int, int]]:
@@ -75,6 +77,9 @@ _splits = functools.partial(option, panel="Splits")
 _image = functools.partial(option, panel="Images")
 _writer = functools.partial(option, panel="Output")
 _running = functools.partial(option, panel="Running")
+_storage_options = functools.partial(
+    option, "JSON", "fsspec's options for a URL, such as its endpoint.", parser=_json_object
+)
 _class_file = functools.partial(_classes, "FILE", callback=existing)
 
 _COMPRESSIONS = dict.fromkeys(name for each in FORMATS.values() for name in each.compressions)
@@ -230,6 +235,7 @@ class WriterOptions:
         Path | None,
         _writer("DIR", "For a URL or a bucket mount: a local folder for temporary files."),
     ] = None
+    storage_options: Annotated[Any, _storage_options(panel="Running")] = None
     progress: Annotated[bool, _running("", "Show progress on stderr.")] = True
 
 
@@ -266,6 +272,30 @@ def with_parameters(
     def run(**values: Any) -> None:
         command(**{name: value for name, value in values.items() if value is not None})
 
+    return _showing(run, parameters)
+
+
+def with_storage_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The same command, with that option in force for all of the library that it calls."""
+
+    def run(storage_options: object = None, **values: Any) -> None:
+        with reporting_failures(values.get("as_json", False)):
+            access = Access.of(storage_options)
+        with access.in_force():
+            command(**values)
+
+    added = inspect.Parameter(
+        "storage_options",
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[Any, _storage_options()],
+    )
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    return _showing(run, [*own, added])
+
+
+def _showing(run: Callable[..., None], parameters: list[inspect.Parameter]) -> Callable[..., None]:
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

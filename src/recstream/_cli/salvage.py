@@ -56,6 +56,6 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
 # The format is the source's, the count is not known ahead, no sound record is refused, and it
 # cannot resume.
 _NOT_FOR_IT = ("format", "shards", "on_error", "max_errors", "append_id", "checkpoint_seconds")
-_SHARED = parameters_of(WriterOptions, without=_NOT_FOR_IT)
+_SHARED = parameters_of(WriterOptions, without=(*_NOT_FOR_IT, "storage_options"))
 *_OWN, _ = inspect.signature(_salvage, eval_str=True).parameters.values()
 salvage = with_parameters(_salvage, [*_OWN, *_SHARED])

@@ -67,6 +67,11 @@ class Attempt(Staging):
             return self.own.staged(RECEIPT)
         return self.parts.receipt_name(self._part.name)
 
+    def withdraw(self) -> None:
+        """Removes a task's attempt after its release, even a finished one."""
+        self.parts.remove_attempt(self.own)
+        self.parts.tidy(self._part.name)
+
     @property
     def _intent(self) -> Intent | None:
         """As a receipt has it."""
@@ -250,7 +255,12 @@ class Attempt(Staging):
         self.parts.tidy(self._part.name)
 
     def _is_undisputed(self) -> bool:
-        """In a store, a merge removes the attempt of a twin that is still running."""
+        """In a store, a merge removes the attempt of a twin that is still running.
+
+        A task's is removed only once its job has ended, so it has no reason to go on.
+        """
+        if self._part.count is None:
+            return False
         return self.folder.size(self.own.staged(JOURNAL)) is None or super()._is_undisputed()
 
     def _remove_merged_parts(self) -> None:

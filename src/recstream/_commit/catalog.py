@@ -10,7 +10,7 @@ from recstream._commit.leftovers import Leftovers
 from recstream._commit.manifest import Manifest
 from recstream._commit.parts import Parts
 from recstream._io.folder import Folder
-from recstream._io.names import OwnNames
+from recstream._io.names import PARTS, OwnNames
 from recstream.errors import CorruptDataError, VersionError
 
 
@@ -38,11 +38,23 @@ def stored_format(folder: Folder, own: OwnNames) -> str | None:
 def _runs_and_datasets(folder: Folder, own: OwnNames) -> Iterator[Leftovers | Manifest | None]:
     if folder.is_folder(own.staging):
         yield Leftovers.read(folder, own)
-        for part in (parts := Parts(folder, own)).names():
-            yield parts.receipt(parts.receipt_name(part))
-            for attempt in parts.attempts(part):
-                yield Leftovers.read(folder, parts.own_of(part, attempt))
+        names = Parts(folder, own).names()
+        # The first mostly tells. If not, all have only just begun, and one listing shows that.
+        yield from _runs_of_parts(folder, own, names[:1])
+        if names[1:]:
+            yield from _runs_of_parts(folder.snapshot(own.staged(PARTS)), own, names[1:])
     yield Manifest.read(folder, own)
+
+
+def _runs_of_parts(
+    folder: Folder, own: OwnNames, names: list[str]
+) -> Iterator[Leftovers | Manifest | None]:
+    parts = Parts(folder, own)
+    for part in names:
+        if folder.size(receipt := parts.receipt_name(part)) is not None:
+            yield parts.receipt(receipt)
+        for attempt in parts.attempts(part):
+            yield Leftovers.read(folder, parts.own_of(part, attempt))
 
 
 def rebuild(

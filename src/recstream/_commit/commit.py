@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from recstream._commit.proof import ALWAYS_READ, Prover, Written, disturbed
 from recstream._commit.replaced import Replaced
+from recstream._commit.shares import Helpers, shares_of
 from recstream._core.crc import crc32c
 from recstream._io.folder import Folder, Identity
 from recstream._io.names import PARTS, OwnNames
@@ -61,6 +63,7 @@ class Publishing:
         prover: Prover,
         guard: Callable[[], None],
     ) -> None:
+        self.helpers: Helpers | None = None
         self._commit = commit
         self._folder = folder
         self._own = own
@@ -131,7 +134,7 @@ class Publishing:
         folder, own = self._folder, self._own
         if indexed := own.has_index(self._commit.new):
             folder.make(own.indexes)
-        folder.each(self._rename, [name for name in waiting if name != own.manifest])
+        self._rename_all([name for name in waiting if name != own.manifest])
         if indexed:
             folder.sync(own.indexes)
         folder.sync()
@@ -139,6 +142,26 @@ class Publishing:
             self._require_all_but_the_manifest()
             self._rename(own.manifest)
             folder.sync()
+
+    def _rename_all(self, names: list[str]) -> None:
+        if not self.helpers or not (shares := shares_of(names, self._commit.written)):
+            self._folder.each(self._rename, names)
+            return
+        self._guard()
+        self._named.update(names)  # the old files are gone, so what has these names is new
+        try:
+            self.helpers.spread([self._share(share, self.helpers.guard) for share in shares])
+        finally:
+            self._folder.abandon_uploads(*names)  # of a helper that was killed
+
+    def _share(self, names: list[str], guard: Callable[[], None]) -> Callable[[], object]:
+        """A call that renames those files, and knows of no others. It may be repeated."""
+        new, known = {name: self._commit.new[name] for name in names}, self._prover.versions
+        commit = Commit([], new, {name: self._commit.written[name] for name in names})
+        versions = {name: known[name] for name in map(self._staged, names) if name in known}
+        share = Publishing(commit, self._folder, self._own, Prover(versions), guard)
+        share._proven = {name: self._proven.get(name) for name in names}
+        return partial(share._rename_all, names)
 
     def _unname(self, restage: bool, but: Collection[str]) -> None:
         for name in self._commit.new:

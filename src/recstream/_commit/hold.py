@@ -27,6 +27,7 @@ class Hold:
         self._own = own
         self._lock = lock
         self._claim: str | None = None
+        self._took_over = False
 
     @classmethod
     def take(cls, folder: Folder, own: OwnNames) -> Hold | None:
@@ -44,6 +45,15 @@ class Hold:
             self._claim = claim
             for other in self._claims() - {claim}:
                 self._folder.remove(self._own.staged(other))
+                self._took_over = True
+
+    def doubt(self) -> str | None:
+        if not self._took_over or self._folder.keeps_writers_apart:
+            return None
+        return (
+            "it is taken over from another writer, and this store has no conditional writes to "
+            "keep that one out; if it was still running, run `recstream verify` afterwards"
+        )
 
     def unclaim(self) -> None:
         claim, self._claim = self._claim, None

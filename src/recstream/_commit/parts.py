@@ -1,6 +1,7 @@
 """The parts of a dataset, which wait in its staging folder for their merge.
 
 parts/replaces                      if any part was told to overwrite
+parts/job-RANDOM                    while a cluster's driver waits for its tasks
 parts/00003-of-00008/ATTEMPT/       the staging of one attempt at that part
 parts/00003-of-00008/receipt        names the attempt that finished last, and its files
 """
@@ -20,6 +21,7 @@ from recstream._wording import printable
 
 RECEIPT = "receipt"
 _REPLACES = "replaces"
+_JOB = "job-"
 _PART = re.compile(r"([0-9]{5,})(?:-of-([0-9]{5,7}))?")
 _ATTEMPT = re.compile(r"[0-9]{4,}-[0-9a-f]{12}")
 
@@ -112,6 +114,12 @@ class Parts:
                 file.sync()
         self._folder.sync(self._root)
 
+    def mark_a_job(self) -> str:
+        """Returns the mark's name in the folder."""
+        self._folder.make(self._root)
+        self._folder.touch(name := f"{self._root}/{_JOB}{os.urandom(8).hex()}")
+        return name
+
     def receipt_name(self, part: str) -> str:
         return f"{self._root}/{part}/{RECEIPT}"
 
@@ -145,12 +153,28 @@ class Parts:
             self._folder.sync(self._root)
             self._folder.abandon_uploads(self._root)
             listed = self.listed()
+            for name in listed._folder.names(self._root):
+                if name.startswith(_JOB):
+                    self._folder.remove(f"{self._root}/{name}")
             self._folder.each(listed._remove_part, listed.names())
             self._folder.remove_if_empty(self._root)
 
     def remove_attempts(self, part: str) -> None:
         self._folder.abandon_uploads(f"{self._root}/{part}")
         self._remove_attempts(part)
+
+    def remove_attempt(self, own: OwnNames) -> None:
+        """Unless it is live."""
+        folder, names = self._folder, self._folder.names(own.staging)
+        with contextlib.ExitStack() as held:
+            if LOCK in names:
+                if (lock := folder.lock(own.staged(LOCK))) is None:
+                    return
+                held.callback(lock.close)
+            rest = [name for name in names if name not in (JOURNAL, LOCK)]
+            for group in ({JOURNAL} & {*names}, rest, {LOCK} & {*names}):
+                folder.each(folder.remove, map(own.staged, group))
+        folder.remove_if_empty(own.staging)
 
     def tidy(self, part: str) -> None:
         """Removes the folders above an attempt, if it was the last in them."""
@@ -165,16 +189,4 @@ class Parts:
 
     def _remove_attempts(self, part: str) -> None:
         for attempt in self.attempts(part):
-            self._remove_attempt(self.own_of(part, attempt))
-
-    def _remove_attempt(self, own: OwnNames) -> None:
-        folder, names = self._folder, self._folder.names(own.staging)
-        with contextlib.ExitStack() as held:
-            if LOCK in names:
-                if (lock := folder.lock(own.staged(LOCK))) is None:
-                    return
-                held.callback(lock.close)
-            rest = [name for name in names if name not in (JOURNAL, LOCK)]
-            for group in ({JOURNAL} & {*names}, rest, {LOCK} & {*names}):
-                folder.each(folder.remove, map(own.staged, group))
-        folder.remove_if_empty(own.staging)
+            self.remove_attempt(self.own_of(part, attempt))

@@ -20,6 +20,7 @@ from recstream._commit.manifest import ATTACHMENT, REJECTS, Entry, Intent, Manif
 from recstream._commit.parts import Part, Parts
 from recstream._commit.proof import ALWAYS_READ, Prover, Written
 from recstream._commit.replaced import Replaced
+from recstream._commit.shares import Helpers, Spread
 from recstream._commit.staged_files import StagedFiles
 from recstream._io.folder import Folder, Handle
 from recstream._io.names import FAR_SPOOL, JOURNAL, OwnNames
@@ -66,6 +67,7 @@ class Staging(StagedFiles):
     ) -> None:
         super().__init__(existing, spool_dir)
         self.warnings: list[str] = []  # from `describe`
+        self.spread: Spread | None = None  # for the copies of its commit
         self._describe = describe
         self.existing = existing
         self.parts = Parts(self.folder, self.own)
@@ -267,6 +269,8 @@ class Staging(StagedFiles):
             self.existing.complete()
             commit = adding.onto_its_base(commit, self.manifest, own)
         publishing = Publishing.of(commit, self.folder, own, self._prover, self.require_claim)
+        if self.spread and self._hold:
+            publishing.helpers = Helpers(self.spread, self._hold.require)
         self.require_claim()
         publishing.waiting(again=False)
         self._publishing = publishing
@@ -298,6 +302,10 @@ class Staging(StagedFiles):
     def require_claim(self) -> None:
         if self._hold is not None and not self._keeps_its_claim(self._hold):
             self._hold.require()
+
+    def doubt(self) -> str | None:
+        """What to warn of, once it is open."""
+        return self._hold.doubt() if self._hold else None
 
     def diagnosed(self, error: BaseException) -> BaseException:
         """`error`, or the disturbance of the staging that is behind it."""

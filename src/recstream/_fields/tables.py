@@ -37,6 +37,11 @@ def batches_in(stream: Any) -> Iterator[Members]:
         yield _of_table(batch, is_all=False)
 
 
+def columns_to_come(schema: Any) -> Members:
+    """Of a stream with that Arrow schema, before any of its rows."""
+    return _of_table(schema.empty_table(), is_all=False)
+
+
 def columns_in(data: Any) -> Members:
     """Of a mapping, a data frame or an Arrow table. Raises `BadValue`."""
     if hasattr(type(data), "keys") or not _is_arrow(data):

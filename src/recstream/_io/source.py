@@ -124,14 +124,14 @@ class _Local(OpenFile):
 
 class _Remote(OpenFile):
     def __init__(self, source: PinnedFile) -> None:
-        from recstream._io.remote.downloads import Download
+        from recstream._io.remote.downloads import STREAMS, Download
         from recstream._io.remote.store import Store
 
         self._store = Store(source.path)
         self._source = source
         self.path = source.path
         self.size = (source.identity or self._confirm())[0]
-        self._download = Download(self._fetch, self.size)
+        self._download = Download(self._fetch, self.size, STREAMS)
 
     def close(self) -> None:
         self._download.close()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import ray
 from ray.data import Datasink
 from ray.data.datasource import WriteResult
 
@@ -29,3 +30,9 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
         """Ray gives one result for each task, whichever of its attempts that is from."""
         self.receipts = [name for _, name in sorted(write_result.write_returns)]
         self.rows = write_result.num_rows
+
+
+def spread(calls: list[Callable[[], object]]) -> None:
+    """Makes each call in a task of its own."""
+    task = ray.remote(lambda call: call())
+    ray.get([task.remote(call) for call in calls])

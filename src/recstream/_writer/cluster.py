@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,22 +13,34 @@ from recstream._commit.attempt import Attempt
 from recstream._commit.checkpoint import ResumePoint
 from recstream._commit.outcome import give_up, opening, run_again
 from recstream._commit.parts import Part
+from recstream._commit.shares import Spread
 from recstream._commit.staging import Staging
-from recstream._failures import annotate
+from recstream._failures import BadValue, annotate
+from recstream._fields.batch import Batch
+from recstream._fields.schema import Schema
+from recstream._fields.specs import stored_fields
+from recstream._fields.tables import columns_to_come
+from recstream._formats.resolving import stored_layout
+from recstream._io.access import Access
 from recstream._message import START_AGAIN
-from recstream._wording import counted
+from recstream._wording import counted, printable
 from recstream._writer.appending import find_base, fitted
 from recstream._writer.batches import add_batch
+from recstream._writer.caller import warner
 from recstream._writer.merge import Merger
 from recstream._writer.options import Options
 from recstream._writer.readers import describe_folder
 from recstream._writer.receipts import Receipts
 from recstream._writer.run import Run
 from recstream._writer.settings import settings_of
+from recstream._writer.target import Target
 from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, RecordError, SchemaError, UsageError
 
 _NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run", "checkpoint_seconds")
+# How long a driver waits for the tasks that its engine is killing, so as to remove their files.
+_STRAGGLER_SECONDS = 10.0
+_SHARE_IT = "use a file system that all nodes share, or a URL"
 
 
 @dataclass(frozen=True)
@@ -39,44 +51,72 @@ class Plan:
     schema: Mapping[str, Any]
     options: Options
     terms: Terms
+    mark: str  # a file that is there for as long as the driver wants the tasks' work
 
     def write(self, task: int, batches: Iterable[Any]) -> str:
         """Returns the name of the receipt. Any number of attempts at a task may run at once."""
         options = replace(self.options, part=Part(task, None))
-        run = Run.open(self.path, self.schema, options, self.terms)
+        with Access.of(options.storage_options).in_force():
+            run = Run.open(self.path, self.schema, options, self.terms)
+        attempt = run.staging
+        assert isinstance(attempt, Attempt)
         try:
+            self._require_its_driver(attempt)
             for batch in batches:
                 add_batch(run, batch)
             run.close()
+            self._require_its_driver(attempt)
         except BaseException as error:
             with contextlib.suppress(Exception):
                 run.abort()
+                attempt.withdraw()
             if isinstance(error, RecordError):
                 annotate(error, f"Records are counted within write task {task}")
             raise
-        assert isinstance(run.staging, Attempt)
-        return run.staging.receipt_name
+        return attempt.receipt_name
+
+    def _require_its_driver(self, attempt: Attempt) -> None:
+        if attempt.folder.size(self.mark) is None:
+            raise IncompleteError(
+                f"this task's job is not in {printable(self.path)} as this machine sees it; "
+                f"unless the job has ended or was taken over, {_SHARE_IT}"
+            )
 
 
 class Driver:
-    """Holds the dataset's lock while the tasks run. Leaving it removes all that is unpublished."""
+    """Holds the dataset's lock while the tasks run. Leaving it removes all that is unpublished.
 
-    def __init__(self, path: Any, schema: Mapping[str, Any], options: dict[str, Any]) -> None:
-        if schema is None:
+    `columns` is the Arrow schema of the rows, if the engine knows it. `function` is the caller.
+    """
+
+    def __init__(
+        self,
+        path: Any,
+        schema: Mapping[str, Any] | None,
+        options: dict[str, Any],
+        function: str = "ray.write",
+        columns: Any = None,
+    ) -> None:
+        if schema is None and columns is None:
             raise SchemaError("each task would infer a schema of its own; declare one")
         if given := [name for name in _NOT_FOR_TASKS if name in options]:
             raise UsageError(f"{given[0]} is for a single writer; leave it out")
-        if (parsed := Options.of("ray.write", options)).if_exists == "resume":
+        if (parsed := Options.of(function, options)).if_exists == "resume":
             raise UsageError(
                 "the rows of a task may differ from run to run, so this cannot resume; "
                 + START_AGAIN
             )
         terms = Terms(adding=find_base(path, parsed)) if parsed.appends else Terms()
+        if schema is None:
+            schema = _schema_for(path, parsed, terms, columns)
         # A writer that stores nothing checks the options, and refuses the output as one would.
         trial = Run.open(path, schema, replace(parsed, dry_run=True), terms)
         trial.abort()
         target, binding = trial.target, trial.binding
-        target.spool_dir(parsed)
+        target.require_room(parsed)
+        if columns is not None and binding.schema and not (terms.adding and terms.adding.done):
+            _check_names(columns, binding.schema)
+        self._is_remote = target.is_remote
         self._staging = staging = Staging(target.existing(binding, terms), describe=describe_folder)
         if terms.adding:
             # Only the merge knows of the dataset. Here it is a part's options that must fit it.
@@ -85,11 +125,15 @@ class Driver:
             schema = fitted_schema or schema
         with opening(staging):
             staging.open(parsed.if_exists, settings_of(target, parsed, binding), self._resume)
-        self.is_done = staging.confirm_found()  # as an addition of that name may be
+            if doubt := staging.doubt():
+                binding.warn(doubt)
+            self.is_done = staging.confirm_found()  # as an addition of that name may be
+            mark = "" if self.is_done else staging.parts.mark_a_job()
         parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
-        base = staging.existing.base
+        # With the format given, no task has to look at the other tasks' work for it.
+        parsed, base = replace(parsed, format=target.format.name), staging.existing.base
         of_tasks = Terms(records_before=base.counts.records if base else 0)
-        self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed, of_tasks)
+        self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed, of_tasks, mark)
 
     def _resume(self, earlier: ResumePoint) -> None:
         if earlier.settings:
@@ -102,6 +146,8 @@ class Driver:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         staging = self._staging
         with contextlib.suppress(OSError):  # the outcome stands, and the next writer clears up
+            if not self.is_done and isinstance(error, Exception | None):
+                self._dismiss_the_tasks()
             if not staging.committed:
                 staging.require_claim()
                 staging.parts.remove()
@@ -111,23 +157,56 @@ class Driver:
             on_commit = "The shards are safe; `recstream merge` finishes publishing them"
             give_up(staging, error, partial(run_again, resumable=False), on_commit)
 
-    def publish(self, names: list[str], rows: int) -> None:
-        """Those receipts, in that order, if they account for that many `rows`."""
+    def _dismiss_the_tasks(self) -> None:
+        """A store has no locks that would show a live one. There it stops by itself."""
+        self._staging.folder.remove(self.plan.mark)
+        parts, deadline = self._staging.parts, time.monotonic() + _STRAGGLER_SECONDS
+        for part in () if self._is_remote else parts.names():
+            while parts.is_live(part) and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+    def publish(
+        self, names: list[str], rows: int | None = None, spread: Spread | None = None
+    ) -> None:
+        """Those receipts, in that order, if they account for any `rows` that the engine counted."""
+        self._staging.spread = spread if self._is_remote else None
         self._staging.require_claim()
         gathered = Receipts(self._staging.existing)
         found = gathered.read(names or [self.plan.write(0, [])])
         if None in found:
             raise IncompleteError(
                 f"the work of {counted(found.count(None), 'task')} is not in {self.plan.path} "
-                "as this machine sees it, so nothing was published; use a file system that all "
-                "nodes share, or a URL"
+                f"as this machine sees it, so nothing was published; {_SHARE_IT}"
             )
         receipts = gathered.in_order(len(found), dict(enumerate(filter(None, found))))
         inputs = sum(receipt.counts.inputs for receipt in receipts)
-        if inputs != rows:
+        if rows is not None and inputs != rows:
             raise IncompleteError(
                 f"the dataset has {rows:,} rows and the tasks' receipts {inputs:,}, so nothing was "
                 "published; this version of Ray may be one that recstream does not know"
             )
         for caveat in Merger(self._staging, receipts).publish():
-            warnings.warn(f"{self.plan.path}: {caveat}", RuntimeWarning, stacklevel=3)
+            warner(self.plan.path)(caveat)
+
+
+def _schema_for(path: Any, options: Options, terms: Terms, columns: Any) -> Mapping[str, Any]:
+    if (base := terms.adding and terms.adding.base) and base.settings.schema:
+        stored_layout(base.settings, printable(str(path)))  # a newer release's, maybe
+        return stored_fields(base.settings.schema)
+    traits = Target.parse(path, options).format.traits
+    with _being_the_columns():
+        return columns_to_come(columns).entry(traits)
+
+
+def _check_names(columns: Any, schema: Schema) -> None:
+    """As each task would, once it had started."""
+    with _being_the_columns():
+        Batch(columns_to_come(columns)).check_names(schema, dict.fromkeys(columns.names))
+
+
+@contextlib.contextmanager
+def _being_the_columns() -> Iterator[None]:
+    try:
+        yield
+    except BadValue as problem:
+        raise SchemaError(f"column {problem.field!r}: " + problem.reason) from None

@@ -100,6 +100,8 @@ class Run(Entrance):
             self.staging.open(
                 options.if_exists, settings_of(target, options, binding), self._resume
             )
+            if doubt := self.staging.doubt():
+                binding.warn(doubt)
         self.replay = self._replay()
         self.shards = Shards(
             target,

@@ -118,6 +118,10 @@ class Target:
             )
         return None
 
+    def require_room(self, options: Options) -> None:
+        """Refuses what a dry run would not: too little memory for uploads, or no spool."""
+        self.for_writing(options).spool_dir(options)
+
     def pattern(self, shards: int | None, published: list[str]) -> str:
         """The usual glob, unless that matches more than the dataset with those files."""
         usual = names = self.format.pattern(self.layout, shards)

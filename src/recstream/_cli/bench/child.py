@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 from recstream import _platform
 from recstream._cli.bench import signals
+from recstream._io import access
 from recstream.errors import RecstreamError
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ def in_children(calls: Sequence[Callable[[Wait], T]], deadline: float) -> list[T
 def _started(call: Callable[[Wait], object]) -> Iterator[tuple[BaseProcess, Any]]:
     context = multiprocessing.get_context(_platform.START_METHOD)
     ours, theirs = context.Pipe()
-    child = context.Process(target=_answer, args=(call, theirs, ours))
+    child = context.Process(target=_answer, args=(call, theirs, ours, access.current()))
     try:
         with signals.held(), theirs:  # the child holds them for life, and leaves them to us
             child.start()
@@ -83,7 +84,12 @@ def _at_once(call: Callable[[], T], wait: Wait) -> T:
     return call()
 
 
-def _answer(call: Callable[[Wait], object], connection: Connection, parents: Connection) -> None:
+def _answer(
+    call: Callable[[Wait], object],
+    connection: Connection,
+    parents: Connection,
+    storage: access.Access,
+) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # a spawned child has inherited no handler
     parents.close()  # or it would wait for ever on a parent that was killed
 
@@ -92,7 +98,8 @@ def _answer(call: Callable[[Wait], object], connection: Connection, parents: Con
         connection.recv()
 
     try:
-        answer = call(wait)
+        with storage.in_force():
+            answer = call(wait)
     except (RecstreamError, OSError, MemoryError) as error:
         answer = error
     connection.send(answer)

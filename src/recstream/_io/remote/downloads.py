@@ -30,9 +30,7 @@ class Download:
     who may go back to the start of a record.
     """
 
-    def __init__(
-        self, fetch: Callable[[int, int], bytes], size: int, streams: int = STREAMS
-    ) -> None:
+    def __init__(self, fetch: Callable[[int, int], bytes], size: int, streams: int) -> None:
         self._fetch, self._size, self._streams = fetch, size, streams
         self._pool, self._process = Pool(streams), os.getpid()
         self._ranges: deque[_Range] = deque()  # each starts where the one before it stops
