@@ -46,26 +46,18 @@ def pretend(plan, task, shard_size):
     return name
 
 
-def publish(format, shard_size):
+def publish(name, shard_size):
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
-        with Driver(f"{folder}/t", {"id": "int64"}, {"format": format}) as driver:
+        with Driver(f"{folder}/{name}", {"id": "int64"}, {}) as driver:
             names = [pretend(driver.plan, task, shard_size) for task in range(TASKS)]
             before, start = reset_peak(), time.perf_counter()
             driver.publish(names)
-        shards = rs.info(f"{folder}/t")[0].shards
+        shards = rs.info(f"{folder}/{name}")[0].shards
         seconds, growth = time.perf_counter() - start, resident("VmHWM") - before
-        manifest = os.path.getsize(f"{folder}/_t.manifest.json")
-        start = time.perf_counter()
-        assert len(rs.open(f"{folder}/t", parse=False) if format == "tfrecord" else "") in (
-            shards,
-            0,
-        )
-        opening = time.perf_counter() - start
+        manifest = os.path.getsize(f"{folder}/_{name}.manifest.json")
     print(
-        f"{format:>10}, {shards:>7,} shards of {shard_size / 1e6:>5,.0f} MB: manifest "
-        f"{manifest / 1e6:.0f} MB, driver {growth / 1e6:,.0f} MB and {seconds:.0f} s"
-        + f", rs.open {opening:.0f} s"
-        * (format == "tfrecord"),
+        f"{name:>10}, {shards:>7,} shards of {shard_size / 1e6:>5,.0f} MB: manifest "
+        f"{manifest / 1e6:.0f} MB, driver {growth / 1e6:,.0f} MB and {seconds:.0f} s",
         flush=True,
     )
     return seconds / shards
@@ -74,7 +66,7 @@ def publish(format, shard_size):
 def publishing():
     """The time for each shard must not grow with their number."""
     seconds = []
-    for case in (("tfrecord", 4 * 10**9), ("tfrecord", 256 * 10**6), ("webdataset", 10**9)):
+    for case in (("t.tfrecord", 4 * 10**9), ("t.tfrecord", 256 * 10**6), ("t.tar", 10**9)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             seconds.append(process.submit(publish, *case).result())
     return seconds[1] > 1.5 * seconds[0]

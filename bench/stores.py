@@ -98,8 +98,9 @@ def uploading():
         seconds = {way.__name__: statistics.median(taken) for way, taken in times.items()}
         gains.append(seconds["one_at_a_time"] / seconds["ours"])
         rates = ", ".join(f"{way} {megabytes / each:.0f}" for way, each in seconds.items())
-        load = f"the server took {statistics.median(loads):.0f} s of CPU in our {seconds['ours']:.0f} s"
-        print(f"{megabytes} MB {more or ''}: {rates} MB/s; {gains[-1]:.1f}x; {load}", flush=True)
+        print(f"{megabytes} MB {more or ''}: {rates} MB/s; {gains[-1]:.1f}x")
+        load = statistics.median(loads)
+        print(f"  in our {seconds['ours']:.0f} s the server took {load:.0f} s of CPU", flush=True)
     return gains[0] < 4
 
 
@@ -133,12 +134,10 @@ def reading():
             ]
             quick, slow = map(statistics.median, zip(*rounds, strict=True))
             gains.append(slow / quick)
-            print(
-                f"{name}: {1000 / quick:.0f} MB/s, one at a time {1000 / slow:.0f}; {gains[-1]:.1f}x"
-            )
-        print(
-            f"opening the file and taking its last record: {timed(read_one, f'{URL}/file/t', options):.1f} s"
-        )
+            rates = f"{1000 / quick:.0f} MB/s, one at a time {1000 / slow:.0f}"
+            print(f"{name}: {rates}; {gains[-1]:.1f}x")
+        seconds = timed(read_one, f"{URL}/file/t", options)
+        print(f"opening the file and taking its last record: {seconds:.1f} s", flush=True)
     return gains[0] < 4
 
 
@@ -169,9 +168,8 @@ def merging():
             way = "overlapped" if at_once else "one at a time"
             print(f"{count:,} parts, {way}: {taken:.1f} s, {kinds(proxy.log)}", flush=True)
     gain = seconds[200, False] / 200 / (seconds[10_000, True] / 10_000)
-    print(
-        f"{seconds[200, False] / seconds[200, True]:.1f}x for 200, and {gain:.1f}x for each of 10,000"
-    )
+    few = seconds[200, False] / seconds[200, True]
+    print(f"{few:.1f}x for 200 parts, and {gain:.1f}x for each of 10,000")
     return gain < 8
 
 
@@ -179,20 +177,20 @@ def requests():
     """Those of a task and of the driver, with one shard and with three, and a listing's time."""
     rows = {"data": [np.random.default_rng(0).bytes(RECORD)] * 10}
     with distant_store() as (server, proxy):
-        options = {"shard_size": "256MB", "storage_options": server.options(proxy.url)}
         for shards in (1, 3):
-            with Access(options["storage_options"]).in_force():
-                with Driver(f"{URL}/{shards}/t", {"data": "bytes"}, options) as driver:
-                    proxy.log.clear()
-                    name = driver.plan.write(0, [rows] * 255 * shards)
-                    print(f"a task with {shards} of 256 MB: {kinds(proxy.log)}")
-                    proxy.log.clear()
-                    driver.publish([name])
+            with (
+                Access(server.options(proxy.url)).in_force(),
+                Driver(f"{URL}/{shards}/t", {"data": "bytes"}, {"shard_size": "256MB"}) as driver,
+            ):
+                proxy.log.clear()
+                name = driver.plan.write(0, [rows] * 255 * shards)
+                print(f"a task with {shards} of 256 MB: {kinds(proxy.log)}")
+                proxy.log.clear()
+                driver.publish([name])
             print(f"  its publishing: {kinds(proxy.log)}")
         server.client.pipe({f"{URL}/many/{n:05}": b"x" for n in range(10_000)}, batch_size=8)
-        print(
-            f"listing 10,000 objects: {timed(listing, f'{URL}/many', server.options(proxy.url)):.1f} s"
-        )
+        seconds = timed(listing, f"{URL}/many", server.options(proxy.url))
+        print(f"listing 10,000 objects: {seconds:.1f} s")
 
 
 def listing(url, options):

@@ -108,6 +108,7 @@ class Google(Cloud):
             self.store(key, self.uploads.pop(key))
             return _json(self.details(key))
         steps = [unquote(step) for step in path.partition("/v1/b/")[2].split("/")]
+        taken = self.objects if query.get("ifGenerationMatch") == "0" else ()
         match method, steps:
             case "GET", ["bucket"]:
                 return _json({"name": "bucket"})
@@ -132,12 +133,15 @@ class Google(Cloud):
                 self.store(key, self.objects[source])
                 return _json({"done": True})
             case "POST", ["bucket", "o"] if query["uploadType"] == "resumable":
-                self.uploads[key := json.loads(body)["name"]] = b""
+                if (key := json.loads(body)["name"]) in taken:
+                    return 412
+                self.uploads[key] = b""
                 return 200, {"Location": f"{self.url}/session?name={key}"}, b""
             case "POST", ["bucket", "o"]:
                 _, about, data = re.split(rb"\r?\n\r?\n", body, maxsplit=2)
-                key = json.loads(about.splitlines()[0])["name"]
-                self.store(key, re.sub(rb"\r?\n--==0==--\s*\Z", b"", data))
+                if (key := json.loads(about.splitlines()[0])["name"]) in taken:
+                    return 412
+                self.store(key, re.sub(rb"\r?\n--[^\n]*--\s*\Z", b"", data))
                 return _json(self.details(key))
         return 404
 
@@ -261,6 +265,8 @@ class Azure(Cloud):
                 return 204
             case "PUT", _ if key in self.copies:
                 return 409, {"x-ms-error-code": "PendingCopyOperation"}, b""
+            case "PUT", _ if headers["If-None-Match"] == "*" and key in self.objects:
+                return 409, {"x-ms-error-code": "BlobAlreadyExists"}, b""
             case "PUT", None if source := headers["x-ms-copy-source"]:
                 self.copies[key] = unquote(source).partition("/bucket/")[2], iter(self.states)
                 self.store(key, b"")

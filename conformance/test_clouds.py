@@ -14,6 +14,7 @@ from children import finish, start
 from clouds import Azure, Cloud, Google
 from recstream._io.remote import azure
 from recstream._io.remote.store import Store
+from support.parts import write_and_merge
 from support.running import contents, write
 
 ABFS = "abfs://bucket@prod.dfs.core.windows.net"
@@ -61,13 +62,34 @@ def test_writing_and_reading(root, request, tmp_path):
 
 
 @pytest.mark.parametrize("root", ["gs://bucket", ABFS])
+def test_parts_are_merged(root, request, tmp_path):
+    server = server_of(root, request)
+    for place in (tmp_path, f"{root}/out"):
+        write_and_merge(place)
+    assert server.objects == {f"out/{name}": data for name, data in contents(tmp_path).items()}
+
+
+@pytest.mark.parametrize("root", ["gs://bucket", ABFS])
+@pytest.mark.parametrize("size", [10, 12_000_000])
+def test_another_writers_object_is_not_replaced(root, request, size):
+    server = server_of(root, request)
+    with (
+        pytest.raises(rs.DisturbedError, match="another writer"),
+        rs.RecordWriter(f"{root}/t", memory="64MB") as writer,
+    ):
+        server.store("_t.partial/00000.data", b"theirs")
+        writer.write(bytes(size))
+    assert "t" not in server.objects
+
+
+@pytest.mark.parametrize("root", ["gs://bucket", ABFS])
 def test_an_identity_lasts_as_long_as_its_object(root, request):
     server_of(root, request)
     store, seen = Store(root), set()
     for data in (b"a", b"b"):
         store.put(f"{root}/out/x", data)
-        assert store.entries(f"{root}/out") == {"x": store.entry(f"{root}/out/x")}
-        seen.add(store.entry(f"{root}/out/x"))
+        assert store.entries(f"{root}/out") == {"x": store.identity(f"{root}/out/x")}
+        seen.add(store.identity(f"{root}/out/x"))
     assert len(seen) == 2
 
 
@@ -132,8 +154,8 @@ def client_for(host, monkeypatch, **settings):
     """Building it sends nothing."""
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "other")
     monkeypatch.setitem(fsspec.config.conf, "abfs", {"account_key": "a2V5", **settings})
-    with Store(url := f"abfs://bucket@{host}").calling(url) as system:
-        return system.service_client
+    with Store(url := f"abfs://bucket@{host}").calling(url) as driver:
+        return driver.system.service_client
 
 
 @pytest.mark.parametrize(

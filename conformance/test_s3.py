@@ -139,3 +139,18 @@ def test_a_copy_that_was_cut_short_is_abandoned(server, url, monkeypatch):
             writer.write(b"")
     assert server.uploads()
     assert rs.merge(f"{url}/t").records == 1 and not server.uploads()
+
+
+def test_a_shuffled_addition_is_resumed_from_its_checkpoint(server, url, tmp_path):
+    job = {"if_exists": "append", "shuffle": True, "shard_records": 40, "checkpoint_seconds": 0}
+    job["spool_dir"], records = tmp_path / "spool", [b"%d" % n for n in range(100)]
+    for place in (url, tmp_path / "local"):
+        with rs.RecordWriter(f"{place}/t", **job) as writer:
+            writer.write_many(records[:30])
+        with pytest.raises(KeyError), rs.RecordWriter(f"{place}/t", **job) as writer:
+            writer.write_many(records[30:60])
+            raise KeyError
+        with rs.RecordWriter(f"{place}/t", **job) as writer:
+            writer.write_many(records[30:])
+        assert writer.stats.resumed == 30
+    assert server.stored(url) == contents(tmp_path / "local")

@@ -12,6 +12,7 @@ import recstream as rs
 import recstream.convert
 import recstream.errors
 import recstream.ray
+import recstream.spark
 
 SURFACE = """
 Array(dtype, shape, *, as_bytes=False) .as_bytes .dtype .shape
@@ -43,7 +44,8 @@ RecordWriter(path, schema=None, *, format=None, compression=None, shard_size=Non
     shard_records=None, total=None, shards=None, memory='256MB', workers=None, if_exists='error',
     on_error='raise', max_errors=None, metadata=None, index=False, progress=False, part=None,
     spool_dir=None, dry_run=False, checkpoint_seconds=None, append_id=None, shuffle=False, seed=0,
-    for_readers=None) .abort() .attach(name, data) .close() .fast_forward() .files
+    for_readers=None, storage_options=None)
+    .abort() .attach(name, data) .close() .fast_forward() .files
     .flush() .pattern .rejects() .stats .write(record) .write_batch(columns) .write_many(items,
     fn=None, processes=False) __enter__ __exit__
 RecstreamError <Exception
@@ -53,16 +55,19 @@ Sequence(field) .field
 SourceError <RecstreamError <ValueError
 Stats .records .rejected .filtered .resumed .converted .conversions .bytes_written .shards .seconds
     .caller_seconds .encoder_seconds .disk_seconds
-TFRecordWriter(path, options=None) .close() .flush() .write(record) __enter__ __exit__
+TFRecordWriter(path, options=None, *, storage_options=None)
+    .close() .flush() .write(record) __enter__ __exit__
 UsageError <RecstreamError <ValueError
 VersionError <RecstreamError <ValueError
-info(path, *, fields=None, group=None)
-is_complete(path)
-merge(path)
-open(path, *, fields=None, group=None, decode=False, parse=True, transform=None)
+info(path, *, fields=None, group=None, storage_options=None)
+is_complete(path, *, storage_options=None)
+merge(path, *, storage_options=None)
+open(path, *, fields=None, group=None, decode=False, parse=True, transform=None,
+    storage_options=None)
 salvage(path, out, **options)
-verify(path, *, deep=False, progress=False)
+verify(path, *, deep=False, progress=False, storage_options=None)
 ray.write(dataset, path, schema, *, concurrency=None, ray_remote_args=None, **options)
+spark.write(dataframe, path, schema=None, **options)
 convert.ClassCount .name .id .count
 convert.Finding .kind .file .detail
 convert.Report .folder .pattern .files .stats .classes .counted .nested .ignored .findings
@@ -97,6 +102,7 @@ PROTOCOLS = ["__bool__", "__enter__", "__exit__", "__getitem__", "__iter__", "__
 NAMED = {
     **{name: getattr(rs, name) for name in rs.__all__},
     **{f"ray.{name}": getattr(rs.ray, name) for name in rs.ray.__all__},
+    **{f"spark.{name}": getattr(rs.spark, name) for name in rs.spark.__all__},
     **{f"convert.{name}": getattr(rs.convert, name) for name in rs.convert.__all__},
 }
 
@@ -145,11 +151,11 @@ def test_the_names_and_signatures():
 
 def test_the_modules():
     modules = {module.name for module in pkgutil.iter_modules(rs.__path__) if module.name[0] != "_"}
-    assert modules == {"convert", "errors", "ray"}
+    assert modules == {"convert", "errors", "ray", "spark"}
     assert {name for name in dir(rs) if name[0] != "_"} == {*rs.__all__, *modules}
     errors = {name for name in rs.__all__ if name.endswith("Error")}
     assert set(rs.errors.__all__) == errors
-    for module in (rs, rs.convert, rs.errors, rs.ray):
+    for module in (rs, rs.convert, rs.errors, rs.ray, rs.spark):
         assert module.__doc__
         for name, thing in vars(module).items():
             if name[0] != "_" and getattr(thing, "__module__", None) == module.__name__:

@@ -21,7 +21,8 @@ def resident(name):
 path, count, size, options, *pause = sys.argv[1:]
 options, noise = json.loads(options), np.random.default_rng(0).bytes(int(size))
 first = options.pop("first", 0)
-rs.is_complete(path)  # imports the store's client, which is outside the budget
+# This imports the store's client, which is outside the budget.
+rs.is_complete(path, storage_options=options.get("storage_options"))
 memory, disk = resident("VmRSS"), psutil.Process().io_counters().write_bytes
 with rs.RecordWriter(path, **options) as writer:
     for number in range(int(count)):

@@ -3,6 +3,8 @@
 import errno
 import ntpath
 import os
+from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -66,3 +68,37 @@ def test_urls_keep_their_slashes_on_windows(objects, monkeypatch):
         with pytest.raises(rs.UsageError, match=f"{URL}/other, {URL}/ours"):
             rs.open(URL)
     assert found == expected
+
+
+def fetches(objects):
+    """The bytes that each later request for a range gets, by the object's name."""
+    sizes, cat_file = Counter(), objects.cat_file
+
+    def counting(self, path, start=None, end=None):
+        sizes[path.rpartition("/")[2]] += len(data := cat_file(self, path, start, end))
+        return data
+
+    return sizes, patch.object(objects, "cat_file", counting)
+
+
+@pytest.mark.parametrize(("count", "size"), [(300, 20_000), (120_000, 30)])
+def test_an_index_spares_the_scan_of_a_shard(objects, count, size):
+    records = [b"%0*d" % (size + n % 7, n) for n in range(count)]
+    write(f"{URL}/t", records, index=True, shard_records=count - 3)
+    dataset, (sizes, counting) = rs.open(URL), fetches(objects)
+    assert dataset[0] == records[0]
+    chosen = [count - 4, 1, count // 2, count - 1]
+    with counting:
+        assert [dataset[n] for n in chosen] == dataset[chosen] == [records[n] for n in chosen]
+        assert list(dataset[count - 9 :]) == records[-9:]
+    assert sizes["t-00000-of-00002"] < 1_000_000
+
+
+@pytest.mark.parametrize("junk", [b"0 18\n18 16\n", b"x" * 11, b"\n" * 11, b"0 -1\n-1 35\n", None])
+@pytest.mark.filterwarnings("error")
+def test_an_index_that_is_damaged_or_lost_is_passed_over(objects, junk):
+    write(f"{URL}/t", [b"a", b"b"], index=True)
+    dataset, key = rs.open(URL), "bucket/out/_t.index/t.idx"
+    del objects.store[key]
+    objects.store |= {key: junk} if junk else {}
+    assert dataset[1] == b"b"

@@ -1,5 +1,7 @@
 """Another program harms a staging in a store, or a second writer starts, which no lock prevents."""
 
+import warnings
+
 import pytest
 
 import recstream as rs
@@ -134,3 +136,25 @@ def test_an_old_shard_of_the_same_size_does_not_pass_for_a_lost_one(objects):
     del objects.store[f"{STAGING}00001.data"]
     assert write(f"{URL}/t", large(5), shard_records=1, if_exists="resume").stats.resumed == 1
     assert list(rs.open(f"{URL}/t")) == large(5)
+
+
+def test_a_takeover_says_that_the_store_has_no_conditional_writes(objects):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        first = rs.RecordWriter(f"{URL}/t")
+    with pytest.warns(RuntimeWarning, match="taken over.*no conditional writes"):
+        write(f"{URL}/t", [b""])
+    first.abort()
+
+
+def test_a_staged_file_that_changes_after_its_proof_is_not_copied(objects):
+    def swap(call, key):
+        if key == "bucket/out/t" and call == "delete":  # the old one, so all has been proven
+            objects.store[staged] = other_bytes(objects.store[staged])
+
+    write(f"{URL}/t", [b"old"])
+    staged, objects.before = f"{STAGING}00000.data", staticmethod(swap)
+    objects.log.clear()
+    with pytest.raises(rs.DisturbedError):
+        write(f"{URL}/t", [b"new"], if_exists="overwrite")
+    assert ("copy", "bucket/out/t") not in objects.log

@@ -182,5 +182,8 @@ def test_compression_at_the_least_memory_leaves_room_for_records(objects):
 
 
 def test_a_store_keeps_only_shards_and_says_so(objects):
-    with pytest.warns(RuntimeWarning, match="keeps nothing of this one file"):
-        rs.RecordWriter("objects://bucket/t", checkpoint_seconds=0).abort()
+    with raises(rs.UsageError, "only finished shards", cure="shard_size"):
+        rs.RecordWriter(f"{URL}/t", checkpoint_seconds=0)
+    assert not objects.store
+    with pytest.warns(RuntimeWarning, match="only finished shards"):
+        rs.RecordWriter(f"{URL}/t", checkpoint_seconds=0, shard_size="1MB").abort()

@@ -27,16 +27,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(convert.app, name="convert")
-for _command, _examples, _help in (
-    (info.info, info.EXAMPLES, None),
-    (head.head, head.EXAMPLES, None),
-    (preview.preview, preview.EXAMPLES, None),
-    (verify.verify, verify.EXAMPLES, None),
-    (salvage.salvage, salvage.EXAMPLES, salvage.HELP),
-    (merge.merge, merge.EXAMPLES, None),
-    (bench.bench, bench.EXAMPLES, None),
+for _name, _module in (
+    ("info", info),
+    ("head", head),
+    ("preview", preview),
+    ("verify", verify),
+    ("salvage", salvage),
+    ("merge", merge),
+    ("bench", bench),
 ):
-    app.command(cls=Command, help=_help, epilog=_examples)(with_storage_options(_command))
+    app.command(_name, cls=Command, help=getattr(_module, "HELP", None), epilog=_module.EXAMPLES)(
+        with_storage_options(getattr(_module, _name))
+    )
 
 
 def _show_version(asked: bool) -> None:

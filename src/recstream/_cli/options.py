@@ -291,7 +291,7 @@ def with_storage_options(command: Callable[..., None]) -> Callable[..., None]:
         annotation=Annotated[Any, _storage_options()],
     )
     own = inspect.signature(command, eval_str=True).parameters.values()
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__doc__ = command.__doc__
     return _showing(run, [*own, added])
 
 

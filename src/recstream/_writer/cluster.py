@@ -132,7 +132,7 @@ class Driver:
         parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
         # With the format given, no task has to look at the other tasks' work for it.
         parsed, base = replace(parsed, format=target.format.name), staging.existing.base
-        of_tasks = Terms(records_before=base.counts.records if base else 0)
+        of_tasks = Terms(records_before=base.counts.records if base else 0, syncs_ahead=True)
         self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed, of_tasks, mark)
 
     def _resume(self, earlier: ResumePoint) -> None:

@@ -459,9 +459,16 @@ class Run(Entrance):
 def _doubts(target: Target, options: Options, terms: Terms) -> Iterator[str]:
     if doubt := target.doubt(options):
         yield doubt
-    is_asked = options.checkpoint_seconds is not None and not terms.expendable
-    is_sharded = options.sharded or bool(terms.adding and terms.adding.first_shard)
-    if is_asked and not is_sharded and not target.checkpoints:
+    if options.checkpoint_seconds is None or terms.expendable or target.checkpoints:
+        return
+    if target.is_remote:
+        problem = spelled("a store keeps only finished shards, whatever {checkpoint_seconds} is")
+        is_cut = options.shard_size or options.shard_records or options.shards
+        if not (is_cut or options.shuffle):  # whose spool is on a disk
+            raise UsageError(problem + spelled("; pass {shard_size} in its place"))
+        if not options.shuffle:
+            yield problem
+    elif not (options.sharded or (terms.adding and terms.adding.first_shard)):
         where = "here" if target.format.checkpoints else f"in {target.format.title}"
         yield (
             f"only finished shards can be kept {where}, so checkpoint_seconds keeps nothing of "

@@ -153,7 +153,11 @@ class Shards:
     def checkpoint_if_due(self) -> None:
         if self._pace.is_due(self._shuffle.runs if self._shuffle else 0):
             self._checkpoint()
-        elif self._open and self._target.checkpoints and self._pace.is_near():
+        elif (
+            self._open
+            and self._target.checkpoints
+            and (self._terms.syncs_ahead or self._pace.is_near())
+        ):
             for sink in self._open.shard.sinks.values():
                 sink.sync_ahead()
 

@@ -34,6 +34,7 @@ class Terms:
     may_reject_all: bool = False
     adding: Adding | None = None  # what the caller has found to add to, and relies on
     records_before: int = 0  # of the dataset that a task adds to, which only its driver looks at
+    syncs_ahead: bool = False  # it is fed more slowly than a disk writes, so syncs cost it nothing
     siblings: Collection[str] = ()  # datasets beside it that the same caller writes, or replaces
     inherited: list[Addition] | None = None  # those of a dataset that this one is a copy of
     # Given the positions of the rejected inputs, the bytes of a side file that lists all inputs.

@@ -94,7 +94,7 @@ def _listed_edges(index: OpenFile, crc: int, size: int) -> Iterator[Edges]:
     for offset in range(0, index.size, _INDEX_READ):
         found = crc32c(data := index.read_at(offset, _INDEX_READ), found)
         lines, _, rest = (rest + data).rpartition(b"\n")
-        if not lines:
+        if not lines.strip():
             raise ValueError
         pairs = np.loadtxt(io.BytesIO(lines), np.int64, comments=None, ndmin=2, usecols=(0, 1))
         edges = np.append(end, end + pairs[:, 1].cumsum())

@@ -21,9 +21,12 @@ from recstream._io.remote.failures import http_status, is_conflict
 from recstream._io.remote.transfers import Chunked, Multipart, Streams, Transfer
 
 _COPY_CHUNK = 64 * 2**20
-# botocore keeps ten connections. s3fs waits 15 seconds, which a busy store's copy may outlast.
-_CONFIG = {"max_pool_connections": 2 * overlap.MOST_AT_ONCE}
-_READ_SECONDS = 60
+_CONNECTIONS = 2 * overlap.MOST_AT_ONCE  # botocore keeps ten
+_READ_SECONDS = 60  # s3fs waits 15, which a busy store's copy may outlast
+# These pause for 15 seconds in all, on average. botocore's own may give up on a server that is
+# restarting within a tenth of a second, and its newer modes ration the retries of a client.
+_RETRIES = {"mode": "legacy", "max_attempts": 5}
+_ABOUT_RETRIES = {"AWS_MAX_ATTEMPTS", "AWS_RETRY_MODE"}
 _UNKNOWN_HEADER = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_IMPLEMENTED)
 
 
@@ -32,7 +35,11 @@ class S3(Driver):
         from fsspec.config import apply_config
 
         options = apply_config(kind, options)
-        usual = {**_CONFIG, "read_timeout": max(kind.read_timeout, _READ_SECONDS)}
+        usual = {
+            "max_pool_connections": _CONNECTIONS,
+            "read_timeout": max(kind.read_timeout, _READ_SECONDS),
+        }
+        usual |= {} if _ABOUT_RETRIES & os.environ.keys() else {"retries": dict(_RETRIES)}
         config = usual | (options.get("config_kwargs") or {})
         super().__init__(kind, root, {**options, "config_kwargs": config})
 

@@ -38,8 +38,11 @@ class Upload(File):
         self._crc = crc32c(data, self._crc)
         while data:
             piece = data[: self._chunk_size - self._size % self._chunk_size]
-            with self._store.calling(self._url):
-                self._transfer.write(piece)
+            try:
+                with self._store.calling(self._url):
+                    self._transfer.write(piece)
+            except FileExistsError:  # GCS says so as an upload begins
+                raise anothers(self._url) from None
             self._size += len(piece)
             data = data[len(piece) :]
 
