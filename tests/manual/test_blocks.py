@@ -51,6 +51,7 @@ def after_command_line():
 
 def after_scaling():
     assert [record["n"] for record in rs.open("data/squares")] == list(range(10_000))
+    follow(RUNS["docs/stores.md"][:1])
     merged, alone = rs.open("data/train"), rs.open("objects://bucket/train")
     assert len(merged) == 100 and list(merged) == list(alone)
 

@@ -40,12 +40,13 @@ class Steps:
     def __init__(self, monkeypatch):
         self.left, self.act = -1, None
         monkeypatch.setattr(Bucket, "each", LocalFolder.each)  # so that calls have one order
-        for kind, method in itertools.product([LocalFolder, Bucket], ["rename", "remove"]):
-            monkeypatch.setattr(kind, method, self._watched(getattr(kind, method)))
+        for kind, rename in ((LocalFolder, "rename"), (Bucket, "rename_proven")):
+            for method in (rename, "remove"):
+                monkeypatch.setattr(kind, method, self._watched(getattr(kind, method)))
 
     def _watched(self, method):
         def watched(folder, *names):
-            if not all(name.startswith("_t.partial/") for name in names):
+            if not all(name.startswith("_t.partial/") for name in names[:2]):
                 self.left -= 1
                 if self.left == -1:
                     self.act()

@@ -206,7 +206,7 @@ def test_no_advice_would_lose_the_dataset(path, tmp_path):
     killed = Driver(path, SCHEMA, {"if_exists": "append"})
     killed.plan.write(0, [{"id": [99]}])
     killed._staging.forget()
-    with raises(rs.IncompleteError, "Ray job") as merged:
+    with raises(rs.IncompleteError, "Ray or Spark job") as merged:
         rs.merge(path)
     with rs.TFRecordWriter(tmp_path / "plain"):
         pass
