@@ -111,3 +111,10 @@ def test_an_addition_is_made_once(folder, outcomes):
     assert outcomes["added"] == [29, 29] and rs.verify(folder / "added").ok
     ids = [record["id"] for record in rs.open(folder / "added")]
     assert ids[:20] == list(range(20)) and sorted(ids[20:]) == list(range(9))
+
+
+def test_a_store_whose_copies_the_tasks_share(server, url):
+    assert finish(start("ray_store.py", f"{url}/t", json.dumps(server.options()))) == 10
+    records = rs.open(url, storage_options=server.options())
+    assert sorted(record["id"] for record in records) == list(range(100))
+    assert len(server.stored(url)) == 11

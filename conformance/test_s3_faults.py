@@ -5,6 +5,7 @@ import random
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import recstream as rs
 from children import finish, start_payloads
 from proxy import CUT_ANSWER, DROP_ANSWER, DROP_REQUEST, THROTTLE, Proxy
+from recstream._io.remote.s3 import S3
 from seaweed import SECRET
 from support.running import contents
 
@@ -52,7 +54,7 @@ def is_a_chunk(method, target):
     return method == "PUT" and "partNumber" in target and ".partial/" in target
 
 
-@pytest.mark.parametrize(("memory", "streams"), [("32MB", 1), ("256MB", 7)])
+@pytest.mark.parametrize(("memory", "streams"), [("32MB", 1), ("256MB", 8)])
 def test_chunks_go_at_once_within_the_budget(server, proxy, url, memory, streams):
     proxy.rate, chunks = 40e6 if streams == 1 else 20e6, []
     proxy.fault = lambda *request: chunks.append(proxy.most) if is_a_chunk(*request) else None
@@ -78,6 +80,15 @@ def test_faults_that_pass_change_no_byte(server, proxy, patient, url, tmp_path, 
     assert server.stored(url) == contents(tmp_path)
     kinds.clear()
     assert list(rs.open(url, storage_options=patient)) == records
+
+
+def test_a_chunk_that_s3fs_sends_again_is_whole(server, proxy, options, url):
+    chunks = itertools.count()
+    proxy.fault = lambda *request: (
+        THROTTLE if is_a_chunk(*request) and next(chunks) in (1, 3) else None
+    )
+    write(f"{url}/t", records := payloads(200), options)
+    assert next(chunks) > 4 and list(rs.open(url, storage_options=options)) == records
 
 
 def test_throttling_that_lasts_is_an_error_and_is_resumed(server, proxy, options, url, tmp_path):
@@ -183,8 +194,38 @@ def test_a_late_copy_does_not_replace_a_published_shard(
     assert list(rs.open(url, storage_options=options)) == old + new
 
 
-def test_an_index_spares_the_scan(proxy, options, url):
-    write(f"{url}/t", records := payloads(), options, shard_size=None)
+@pytest.mark.parametrize("lone", [False, True], ids=["a free name", "a taken name"])
+def test_a_late_copy_whose_upload_was_not_abandoned(server, proxy, options, url, monkeypatch, lone):
+    """As when a writer may not list uploads."""
+
+    def job(records, options):
+        path, given = f"{url}/t", {"storage_options": options}
+        opened = rs.TFRecordWriter if lone else partial(rs.RecordWriter, if_exists="overwrite")
+        with opened(path, **given) as writer:
+            for record in records:
+                writer.write(record)
+
+    monkeypatch.setattr(S3, "abandon_uploads", lambda *_: None)
+    job(payloads(150, 0), options)
+    proxy.fault = held = Held(lambda method, target: method == "POST" and "/t?uploadId" in target)
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(job, payloads(150, 1), options)
+        assert held.has_come.wait(60)
+        job(ours := payloads(150, 2), server.options())
+        held.may_go.set()
+        assert isinstance(first.exception(), rs.DisturbedError)
+    assert list(rs.open(f"{url}/t", storage_options=options)) == ours
+
+
+def test_a_misspelt_option(server, url):
+    with pytest.raises(rs.UsageError, match="storage_options has 'endpont_url'"):
+        rs.RecordWriter(f"{url}/t", storage_options=server.options(endpont_url="x"))
+
+
+def test_an_index_spares_the_scan(proxy, options, url, monkeypatch):
+    monkeypatch.setattr("recstream._formats.tfrecord.offsets._MOST_KEPT", 64)  # as in a huge shard
+    records = payloads()
+    write(f"{url}/t", records, options, shard_size=None)
     dataset = rs.open(url, storage_options=options)
     assert dataset[1] == records[1]
     proxy.log.clear()

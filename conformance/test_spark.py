@@ -101,6 +101,11 @@ def test_sparks_types(folder, outcomes):
     assert full["data"] == b"\0" and full["struct"] == {"n": 2, "words": ["x"]} and not nulls
 
 
+def test_odd_names_and_a_time_with_a_zone(folder, outcomes):
+    assert outcomes["odd"] == 1
+    assert list(rs.open(folder / "odd")) == [{"a.b": 5, "c`d": 5, "x": 5, "X": 5_000_000}]
+
+
 def test_empty_partitions_make_no_shard(folder, outcomes):
     assert ids_in(folder / "sparse") == [15, 16, 95] and rs.info(folder / "sparse")[0].shards == 2
     assert outcomes["empty"] == 0 and rs.is_complete(folder / "empty")
@@ -124,6 +129,8 @@ def test_a_failed_job_leaves_the_old_dataset_whole(folder, outcomes):
         ("taken", "ExistsError", "already exists"),
         ("misnamed", "SchemaError: column 'id'", "'idd'"),
         ("twice", "SchemaError: column 'id'", "rename one"),
+        ("vector", "SchemaError: column 'v'", "vector_to_array"),
+        ("interval", "SchemaError: column 'i'", "cast it"),
         ("stream", "UsageError", "foreachBatch"),
     ],
 )

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import time
+import warnings
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -18,6 +19,7 @@ import numpy as np
 from local_spark import start_local_spark
 from PIL import Image
 from pyspark import TaskContext
+from pyspark.ml.functions import array_to_vector
 from pyspark.sql import functions as F
 
 import recstream as rs
@@ -28,6 +30,7 @@ from recstream._formats import FORMATS
 folder, url, options = Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
 spark = start_local_spark(**{"spark.sql.execution.arrow.maxRecordsPerBatch": "100"})
 outcomes = {}
+warnings.filterwarnings("error", ".*the driver has copied them")
 
 
 def job(name, frame, schema=None, path=None, **given):
@@ -45,7 +48,7 @@ def ids(start, stop, partitions=3):
 def killed(when):
     """The first attempt at partition 1 dies, in the "middle" of its rows or at their "end"."""
 
-    def write(plan, batches):
+    def write(plan, names, batches):
         from recstream.spark import _write
 
         context = TaskContext.get()
@@ -62,7 +65,7 @@ def killed(when):
                     die()
                 yield batch
 
-        results = list(_write(plan, rows()))
+        results = list(_write(plan, names, rows()))
         if is_doomed:
             die()
         yield from results
@@ -107,6 +110,14 @@ kinds = (
     "flag boolean"
 )
 job("types", spark.createDataFrame([row, (None,) * len(row)], kinds))
+
+spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+job(
+    "odd",
+    ids(5, 6).selectExpr("id AS `a.b`", "id AS `c``d`", "id AS x", "timestamp_seconds(id) AS X"),
+)
+job("vector", ids(0, 1).select(F.array(array_to_vector(F.array(F.lit(1.0)))).alias("v")))
+job("interval", ids(0, 1).selectExpr("INTERVAL 1 YEAR AS i"))
 
 job("sparse", ids(0, 100, 10).where("id in (15, 16, 95)"))
 job("empty", ids(0, 0))

@@ -45,7 +45,7 @@ def running(kind, host, *arguments):
                 each.kill()
 
 
-def write(plan, batches):
+def write(plan, names, batches):
     from recstream.spark import _write
 
     context = pyspark.TaskContext.get()
@@ -57,7 +57,7 @@ def write(plan, batches):
                 time.sleep(200)
             yield batch
 
-    return _write(plan, rows())
+    return _write(plan, names, rows())
 
 
 with socket.create_server(("127.0.0.1", 0)) as free:

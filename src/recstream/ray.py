@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from recstream import Info, info
@@ -65,5 +66,5 @@ def write(
         if not driver.is_done:
             sink = Sink(driver.plan)
             dataset.write_datasink(sink, ray_remote_args=ray_remote_args, concurrency=concurrency)
-            driver.publish(sink.receipts, sink.rows, spread)
+            driver.publish(sink.receipts, sink.rows, partial(spread, ray_remote_args or {}))
     return info(driver.plan.path)[0]

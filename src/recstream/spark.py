@@ -6,6 +6,7 @@ import os
 import pickle
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from inspect import signature
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from recstream import Info, info
 from recstream._io.access import takes_storage_options
 from recstream._wording import preview
 from recstream._writer.cluster import Driver, Plan
-from recstream.errors import UsageError
+from recstream.errors import SchemaError, UsageError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -45,22 +46,24 @@ def write(
         options: `RecordWriter`'s, for each task; `workers` defaults to `spark.task.cpus`. There is
             no `total`, `shards`, `part`, `progress`, `dry_run`, checkpoints or resuming.
     """
-    columns, session = _columns_of(dataframe), dataframe.sparkSession
+    columns, session = _columns_of(dataframe, schema is not None), dataframe.sparkSession
     workers = max(1, int(float(session.conf.get("spark.task.cpus", "1"))))
     with Driver(path, schema, {"workers": workers, **options}, "spark.write", columns) as driver:
         if not driver.is_done:
+            # mapInArrow would parse the columns' names, and take a dot for a step into a struct.
+            numbered = dataframe.toDF(*(f"c{number}" for number in range(len(columns))))
+            task = partial(_write, driver.plan, columns.names)
             # Spark gives one result for each partition, whichever of its attempts that is from.
-            tasks = dataframe.mapInArrow(partial(_write, driver.plan), "task long, receipt string")
+            tasks = numbered.mapInArrow(task, "task long, receipt string")
             receipts = [receipt for _, receipt in sorted(tasks.collect())]
             driver.publish(receipts, spread=partial(_spread, session))
     return info(driver.plan.path)[0]
 
 
-def _columns_of(dataframe: DataFrame) -> pa.Schema:
+def _columns_of(dataframe: DataFrame, is_declared: bool) -> pa.Schema:
     try:
         from pyspark import __version__
         from pyspark.sql import DataFrame
-        from pyspark.sql.pandas.types import to_arrow_schema
     except ImportError:
         __version__ = "0"
     if int(__version__.partition(".")[0]) < 4:
@@ -72,15 +75,40 @@ def _columns_of(dataframe: DataFrame) -> pa.Schema:
             'a stream has no end; call this in foreachBatch, with if_exists="append" and the '
             "batch's number as append_id"
         )
-    return to_arrow_schema(dataframe.schema)
+    return pa.schema(_column_of(field, is_declared) for field in dataframe.schema)
 
 
-def _write(plan: Plan, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _column_of(field: Any, is_declared: bool) -> pa.Field:
+    from pyspark.errors import PySparkTypeError
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    problem = f"column {field.name!r}: no field holds Spark's {field.dataType.simpleString()}; "
+    if not is_declared and _is_opaque(field.dataType):
+        raise SchemaError(problem + "convert it first, as with vector_to_array or to_json")
+    zone = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}
+    try:
+        return pa.field(field.name, to_arrow_type(field.dataType, **zone), field.nullable)
+    except PySparkTypeError:
+        raise SchemaError(problem + "cast it to another type") from None
+
+
+def _is_opaque(kind: Any) -> bool:
+    """Whether Arrow would have Spark's own encoding of it, or of something in it."""
+    from pyspark.sql.types import UserDefinedType, VariantType
+
+    inner = [field.dataType for field in getattr(kind, "fields", ())]
+    inner += [getattr(kind, name) for name in ("elementType", "valueType") if hasattr(kind, name)]
+    return isinstance(kind, (UserDefinedType, VariantType)) or any(map(_is_opaque, inner))
+
+
+def _write(
+    plan: Plan, names: list[str], batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
     from pyspark import TaskContext
 
     task, filled = TaskContext.get().partitionId(), filter(len, batches)
     if (first := next(filled, None)) is not None:
-        receipt = plan.write(task, chain([first], filled))
+        receipt = plan.write(task, (each.rename_columns(names) for each in chain([first], filled)))
         yield pa.record_batch({"task": [task], "receipt": [receipt]})
 
 

@@ -112,7 +112,7 @@ def test_a_tasks_requests_do_not_grow_with_the_other_tasks(objects):
 
 
 @pytest.mark.parametrize("size", [10, 70_000])
-@pytest.mark.parametrize("fails", [False, True])
+@pytest.mark.parametrize("fails", [None, KeyError, KeyboardInterrupt])
 def test_tasks_share_the_copies_of_a_large_commit(objects, monkeypatch, tmp_path, size, fails):
     monkeypatch.setattr(shares, "FEWEST_FILES", 3)
     made = []
@@ -121,7 +121,7 @@ def test_tasks_share_the_copies_of_a_large_commit(objects, monkeypatch, tmp_path
         for call in [*calls[:2], *calls][: 3 if fails else None]:  # some are retried
             made.append(pickle.loads(pickle.dumps(call))())
         if fails:
-            raise KeyError
+            raise fails
 
     def job(path, letter):
         options = {"shard_records": 1, "if_exists": "overwrite"}
@@ -132,10 +132,13 @@ def test_tasks_share_the_copies_of_a_large_commit(objects, monkeypatch, tmp_path
     job(tmp_path / "t", b"n")
     job(f"{URL}/t", b"o")
     objects.log.clear()
-    if fails:
-        with pytest.raises(KeyError, match="recstream merge"):
+    if fails is KeyboardInterrupt:
+        with pytest.raises(fails):
             job(f"{URL}/t", b"n")
         rs.merge(f"{URL}/t")
+    elif fails:
+        with pytest.warns(RuntimeWarning, match="the driver has copied them"):
+            job(f"{URL}/t", b"n")
     else:
         job(f"{URL}/t", b"n")
         assert not [k for call, k in objects.log if call == "get" and "-of-" in k and size > 10]

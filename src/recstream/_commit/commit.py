@@ -192,6 +192,12 @@ class Publishing:
             if large_copy := written.size > ALWAYS_READ and not folder.moves_in_place:
                 self._prover.require(folder, staged, written)
             folder.rename_proven(staged, name, self._proven.get(name))
+        except FileExistsError:  # another's copy, or this one's own whose answer was lost
+            if folder.moves_in_place:
+                raise
+            if self._prover.flaw(folder, name, written):
+                raise disturbed(folder.path(staged), "was changed as it was published") from None
+            return
         except (FileNotFoundError, DisturbedError):
             if self._is_named(name):  # as by the writer that this one has taken over from
                 return

@@ -65,6 +65,10 @@ class Access:
             found |= given[key] if isinstance(given.get(key), Mapping) else {}
         return found
 
+    def has(self, name: str) -> bool:
+        scoped = (each for each in self._options.values() if isinstance(each, Mapping))
+        return any(name in options for options in (self._options, *scoped))
+
     def hidden_in(self, text: str) -> str:
         """With the name of each option in place of its value."""
         names = dict(_values(self._options))

@@ -173,7 +173,7 @@ class Folder(abc.ABC):
         """`target` changes in one step. A crash may leave `source` there too."""
 
     def rename_proven(self, source: str, target: str, proven: Identity | None) -> None:
-        """As `rename`. A copy raises `DisturbedError` unless `source` is still as `proven`."""
+        """As `rename`. A copy raises `FileExistsError` unless `source` is still as `proven`."""
         self.rename(source, target)
 
     @abc.abstractmethod

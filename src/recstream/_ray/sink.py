@@ -32,7 +32,7 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
         self.rows = write_result.num_rows
 
 
-def spread(calls: list[Callable[[], object]]) -> None:
-    """Makes each call in a task of its own."""
-    task = ray.remote(lambda call: call())
+def spread(arguments: dict[str, Any], calls: list[Callable[[], object]]) -> None:
+    """Makes each call in a task of its own, with the `arguments` of a write task."""
+    task = ray.remote(lambda call: call()).options(**arguments)
     ray.get([task.remote(call) for call in calls])

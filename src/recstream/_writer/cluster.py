@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -165,11 +165,23 @@ class Driver:
             while parts.is_live(part) and time.monotonic() < deadline:
                 time.sleep(0.05)
 
+    def _spread(self, spread: Spread, calls: list[Callable[[], object]]) -> None:
+        """The old dataset is gone by now, so the job must not fail for want of tasks."""
+        try:
+            spread(calls)
+        except Exception as error:
+            for call in calls:
+                call()
+            warner(self.plan.path)(
+                f"the tasks that were to copy its shards failed with {type(error).__name__}, so "
+                "the driver has copied them"
+            )
+
     def publish(
         self, names: list[str], rows: int | None = None, spread: Spread | None = None
     ) -> None:
         """Those receipts, in that order, if they account for any `rows` that the engine counted."""
-        self._staging.spread = spread if self._is_remote else None
+        self._staging.spread = partial(self._spread, spread) if spread and self._is_remote else None
         self._staging.require_claim()
         gathered = Receipts(self._staging.existing)
         found = gathered.read(names or [self.plan.write(0, [])])

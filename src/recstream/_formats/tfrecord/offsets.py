@@ -24,6 +24,7 @@ _MOST_KEPT = 16384
 _LARGEST_READ = 256 * 1024
 _INDEX_READ = 1024 * 1024
 _NEIGHBOURS = 64 * 1024  # the most that is read along with a record
+_LISTED_NEIGHBOURS = 2 * 2**20  # the same with an index, which is used where each read is slow
 _LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
 
 
@@ -39,6 +40,7 @@ class Offsets:
         self._kept = array("q")
         self._stride = 1
         self._end = 0
+        self._neighbours = _LISTED_NEIGHBOURS if listed else _NEIGHBOURS
         for edges in listed or _edges(file, 0, sys.maxsize, _LARGE_FRAME):
             starts = edges[:-1]
             self._kept.frombytes(starts[-self.count % self._stride :: self._stride].tobytes())
@@ -71,7 +73,7 @@ class Offsets:
         index, further = divmod(record, self._stride)
         offset = self._kept[index]
         size = (self._kept[index + 1] if index + 1 < len(self._kept) else self._end) - offset
-        if self._stride > 1 and size > _NEIGHBOURS:
+        if self._stride > 1 and size > self._neighbours:
             return None
         data = file.read_at(offset, size)
         start = min(int(frame_edges(data, 0, further)[-1]), size) if further else 0

@@ -38,7 +38,9 @@ def connect(root: str, access: Access) -> Driver:
     aliases = [kind.protocol] if isinstance(kind.protocol, str) else kind.protocol
     given = access.options_for(root, [*aliases, scheme], available_protocols())
     if given.get("asynchronous"):
-        raise UsageError("recstream waits for a store; take asynchronous out of " + _OPTIONS)
+        raise UsageError(
+            "recstream waits for a store; take asynchronous out of " + Option("storage_options")
+        )
     try:
         # The URL gives the host, port, user or account, as it does to `url_to_fs`.
         # A cached listing would hide the work of other writers, and that of our own copies.
@@ -48,9 +50,6 @@ def connect(root: str, access: Access) -> Driver:
         raise UsageError(access.hidden_in(str(error))) from None
     except Exception as error:
         raise translated(error, root, access) from None
-
-
-_OPTIONS = Option("storage_options")
 
 
 def _file_system(scheme: str) -> Any:

@@ -8,22 +8,32 @@ import traceback
 from http import HTTPStatus
 
 from recstream._io.access import Access
+from recstream._message import Option
 from recstream._wording import printable
-from recstream.errors import DisturbedError
+from recstream.errors import DisturbedError, UsageError
 
 _ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
 _BY_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
 _ABOUT_CREDENTIALS = re.compile("Credential|Token|Profile|Refresh|Auth")  # in an error's type
 # A URL's user and password, or its query, which may hold a signature.
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[\w-]+=[^\s'\"]*")
+_UNKNOWN_OPTION = re.compile(r"unexpected keyword argument '(\w+)'")
 _LONGEST_DETAIL = 300
 _MOST_CAUSES = 4
 
 
-def translated(error: Exception, url: str, access: Access) -> OSError:
+def translated(error: Exception, url: str, access: Access) -> OSError | UsageError:
     kind = type(error).__name__
     said = access.hidden_in(str(getattr(error, "strerror", None) or error))
     detail = _SECRETS.sub("", said)[:_LONGEST_DETAIL]
+    if (
+        isinstance(error, TypeError)
+        and (name := _UNKNOWN_OPTION.search(said))
+        and access.has(name[1])
+    ):
+        return UsageError(
+            Option("storage_options") + f" has {name[1]!r}, which its driver does not take"
+        )
     code = next((code for base, code in _ERRNOS.items() if isinstance(error, base)), None)
     if is_conflict(error):
         code = errno.EEXIST
@@ -44,10 +54,10 @@ def anothers(url: str) -> DisturbedError:
 
 
 def is_conflict(error: BaseException) -> bool:
-    """Whether the condition of a request did not hold."""
-    return (
-        isinstance(error, FileExistsError) or http_status(error) == HTTPStatus.PRECONDITION_FAILED
-    )
+    """Whether the condition of a request did not hold, or lost a race, as Amazon says with 409."""
+    has_lost = "(ConditionalRequestConflict)" in str(error.__cause__)
+    has_failed = http_status(error) == HTTPStatus.PRECONDITION_FAILED
+    return isinstance(error, FileExistsError) or has_failed or has_lost
 
 
 def http_status(error: BaseException) -> int:

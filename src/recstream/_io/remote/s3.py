@@ -9,7 +9,7 @@ import contextlib
 import io
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from http import HTTPStatus
 from typing import Any
@@ -45,6 +45,17 @@ class S3(Driver):
 
     def call(self, method: str, url: str, **arguments: Any) -> Any:
         return self.system.call_s3(method, self.system.req_kw, **self._place(url), **arguments)
+
+    def rewind_for_retries(self) -> None:
+        """s3fs repeats a call with the same stream, from wherever the last try has left it."""
+        from fsspec.asyn import sync
+
+        async def register() -> None:
+            await self.system.set_session()
+            events = (await self.system.get_s3(self._place(self.root)["Bucket"])).meta.events
+            events.register("before-parameter-build.s3.UploadPart", _rewind, unique_id=__name__)
+
+        sync(self.system.loop, register)
 
     def file(self, url: str) -> Entry:
         if not self._place(url)["Key"]:
@@ -109,12 +120,8 @@ class S3(Driver):
             self._copy_chunks(source, target, size, version)
             return True
         copy = partial(self.call, "copy_object", target, CopySource=self._place(source))
-        try:
-            copy(**{"CopySourceIfMatch": f'"{version}"'} if version else {})
-        except Exception as error:  # a server's fault must not keep a dataset from its names
-            if not is_conflict(error) or self.file(source) != (size, version):
-                raise
-            copy()
+        condition = {"CopySourceIfMatch": f'"{version}"'} if version else {}
+        _on_condition(copy, condition, lambda: self._found(source) == (size, version))
         return True
 
     def abandon_uploads(self, urls: list[str]) -> None:
@@ -133,7 +140,11 @@ class S3(Driver):
         overlap.each(abandon, found)
 
     def _copy_chunks(self, source: str, target: str, size: int, version: object) -> None:
-        """Whoever takes over after the source was last looked at abandons this upload."""
+        """With a `version`, it replaces only what had that name while the source was as proven."""
+        replaced = self._found(target) if version else None
+        condition = (
+            {"IfMatch": f'"{replaced[1]}"'} if replaced else _unless_it_exists(bool(version))
+        )
         starts = range(0, size, max(_COPY_CHUNK, -(-size // MOST_CHUNKS)))
         parts = _Parts(self, target)
 
@@ -146,11 +157,18 @@ class S3(Driver):
             overlap.each(copy, range(len(starts)))
             if version and self.file(source) != (size, version):
                 raise FileExistsError
-            parts.complete(len(starts))
+            complete = partial(parts.complete, len(starts))
+            _on_condition(complete, condition, lambda: self._found(target) == replaced)
         except BaseException:
             with contextlib.suppress(Exception):
                 parts.abort()
             raise
+
+    def _found(self, url: str) -> Identity | None:
+        with contextlib.suppress(FileNotFoundError):
+            if not isinstance(entry := self.file(url), bool):
+                return entry
+        return None
 
     def _place(self, url: str) -> dict[str, str]:
         bucket, key, _ = self.system.split_path(url)
@@ -190,15 +208,16 @@ class _Parts(Multipart):
         self._parts: dict[int, dict[str, Any]] = {}
 
     def send(self, number: int, chunk: io.BytesIO) -> None:
+        self._driver.rewind_for_retries()
         self._note(number, self._call("upload_part", PartNumber=number, Body=chunk))
 
     def copy(self, number: int, **source: Any) -> None:
         answer = self._call("upload_part_copy", PartNumber=number, **source)
         self._note(number, answer["CopyPartResult"])
 
-    def complete(self, count: int) -> None:
+    def complete(self, count: int, **condition: str) -> None:
         parts = {"Parts": [self._parts[number + 1] for number in range(count)]}
-        condition = _unless_it_exists(self._exclusive)
+        condition |= _unless_it_exists(self._exclusive)
         self._call("complete_multipart_upload", MultipartUpload=parts, **condition)
 
     def abort(self) -> None:
@@ -215,6 +234,24 @@ class _Parts(Multipart):
         """An upload that the user's options gave a kind of checksum needs each chunk's again."""
         keys = ("ETag", f"Checksum{self._upload.get('ChecksumAlgorithm')}")
         self._parts[number] = {"PartNumber": number} | {k: answer[k] for k in keys if k in answer}
+
+
+def _on_condition(
+    call: Callable[..., object], condition: dict[str, str], holds: Callable[[], bool]
+) -> None:
+    """A server that gets a condition wrong, or lacks it, must not keep a dataset from its names."""
+    try:
+        call(**condition)
+    except Exception as error:
+        is_refused = is_conflict(error) or http_status(error) == HTTPStatus.NOT_IMPLEMENTED
+        if not (condition and is_refused and holds()):
+            raise
+        call()
+
+
+def _rewind(params: dict[str, Any], **_: object) -> None:
+    if isinstance(body := params.get("Body"), io.BytesIO):
+        body.seek(0)
 
 
 async def _read(body: Any) -> bytes:

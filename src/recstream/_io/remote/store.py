@@ -16,7 +16,7 @@ from recstream._io.remote.failures import anothers, translated
 
 
 class Store:
-    """Its methods take whole URLs, and raise only `OSError`, with an `errno` and that URL.
+    """Its methods take whole URLs, and a failure is an `OSError` with an `errno` and that URL.
 
     It keeps the storage options that are in force when it is made, and can be pickled with them.
     """
@@ -99,20 +99,18 @@ class Store:
     ) -> None:
         """Returns once `target` is whole. A store that has no copy moves it, or else `stream`s.
 
-        With `proven`, it refuses a source that no longer has that identity.
+        With `proven`, it raises `FileExistsError` if the source no longer has that identity, or if
+        the store sees another writer get to the target first.
         """
         with self.calling(target) as driver:
             insists = self.is_conditional and driver.copies_by_version()
         if not (original := proven if proven and insists else self.identity(source)):
             raise FileNotFoundError(errno.ENOENT, "No such object", source)
         if proven and proven != original:
-            raise anothers(source)
+            raise FileExistsError(errno.EEXIST, "The object was replaced", source)
         size, version = original
-        try:
-            with self.calling(target) as driver:
-                done = driver.copy(source, target, size, version if insists else None)
-        except FileExistsError:
-            raise anothers(source) from None
+        with self.calling(target) as driver:
+            done = driver.copy(source, target, size, version if proven and insists else None)
         if not done:
             stream(source, target, size)
         elif (self.identity(target) or (None,))[0] != size:
