@@ -29,6 +29,7 @@ from recstream._writer.cluster import Driver
 from script import main
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "conformance"))
+from hollow import Hollow
 from proxy import Proxy
 from seaweed import BUCKET, Seaweed
 
@@ -102,6 +103,15 @@ def uploading():
         load = statistics.median(loads)
         print(f"  in our {seconds['ours']:.0f} s the server took {load:.0f} s of CPU", flush=True)
     return gains[0] < 4
+
+
+def uploading_to_an_idle_server():
+    """What the same writers reach when no server shares their cores."""
+    with Hollow() as server, Proxy(server.url, delay=0.05, rate=50e6) as proxy:
+        options = {"key": "dummy", "secret": "dummy", "endpoint_url": proxy.url}
+        ways = (ours, one_at_a_time)
+        quick, slow = (timed(way, f"{URL}/{way.__name__}/t", options, 2000) for way in ways)
+    print(f"2000 MB: {2000 / quick:.0f} MB/s, one at a time {2000 / slow:.0f}; {slow / quick:.1f}x")
 
 
 def cpu_seconds(server):
@@ -210,4 +220,4 @@ def kinds(log):
 
 
 if __name__ == "__main__":
-    main(__doc__, uploading, reading, merging, requests)
+    main(__doc__, uploading, uploading_to_an_idle_server, reading, merging, requests)

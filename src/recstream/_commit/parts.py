@@ -93,6 +93,13 @@ class Parts:
             for name in self._folder.names(own.staging)
         )
 
+    def any_is_begun(self) -> bool:
+        """The first mostly is. If not, one listing shows whether all are empty folders."""
+        names = self.names()
+        if any(map(self.is_begun, names[:1])):
+            return True
+        return len(names) > 1 and any(map(self.listed().is_begun, names))
+
     def own_of(self, part: str, attempt: str) -> OwnNames:
         return replace(self._own, attempt=f"{PARTS}/{part}/{attempt}")
 

@@ -56,7 +56,7 @@ def _unfinished(folder: Folder, own: OwnNames, left: Leftovers) -> Found:
         found.staged = len(left.shards), sum(file.size for file in left.files())
     parts = Parts(folder, own)
     names = [] if left.commit else parts.names()
-    in_parts = any(map(parts.is_begun, names))
+    in_parts = bool(names) and parts.any_is_begun()
     done = f"{left.progress()} in {own.staging}"
     go_on = "run its writer again with " + way_to_finish(left.intent)
     if live:

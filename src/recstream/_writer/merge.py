@@ -106,7 +106,7 @@ def _tidy(staging: Staging, left: Leftovers) -> None:
 def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
     """With no part to merge, whatever dataset is there must not pass for the new one."""
     problem: str
-    if any(map(staging.parts.is_begun, staging.parts.names())):
+    if staging.parts.any_is_begun():
         adds = staging.existing.checksum() is not None and not left.replaces
         problem = "was left unfinished by a Ray or Spark job; run that again"
         problem += " as it was" if adds else " with " + OVERWRITE
