@@ -50,6 +50,14 @@ def write(path, records, options=None, **more):
     return writer
 
 
+def chunks_left(server, url):
+    """Those of unfinished uploads. One whose beginning was sent twice leaves an empty one."""
+    call, prefix = partial(server.client.call_s3, Bucket="bucket"), url.rpartition("/")[2]
+    uploads = call("list_multipart_uploads", Prefix=f"{prefix}/").get("Uploads", ())
+    listed = (call("list_parts", Key=each["Key"], UploadId=each["UploadId"]) for each in uploads)
+    return [part for answer in listed for part in answer.get("Parts", ())]
+
+
 def is_a_chunk(method, target):
     return method == "PUT" and "partNumber" in target and ".partial/" in target
 
@@ -98,7 +106,7 @@ def test_throttling_that_lasts_is_an_error_and_is_resumed(server, proxy, options
     with pytest.raises(OSError, match=r"reduce your request rate.*resume") as caught:
         write(f"{url}/t", records := payloads(), options)
     assert SECRET not in str(caught.value) and not server.client.exists(f"{url}/_t.manifest.json")
-    assert not [key for key in server.uploads() if url.rpartition("/")[2] in key]
+    assert not chunks_left(server, url)
     proxy.fault = lambda *_: None
     assert write(f"{url}/t", records, options).stats.resumed == 239
     write(tmp_path / "t", records)
@@ -129,17 +137,21 @@ def test_a_restart(server, proxy, patient, options, url, tmp_path, during, is_sh
         assert write(f"{url}/t", records, options).stats.resumed >= 239
     write(tmp_path / "t", records)
     assert next(hits) and server.stored(url) == contents(tmp_path)
-    assert not [key for key in server.uploads() if url.rpartition("/")[2] in key]
+    assert not chunks_left(server, url)
 
 
 def test_a_killed_writer_is_resumed_at_once(server, url, tmp_path):
     job = {**JOB, "count": 500, "size": 100_000, "storage_options": server.options()}
     finish(start_payloads(tmp_path / "t", **job))
     writer = start_payloads(f"{url}/t", pause_at=400, **job)
+    deadline = time.monotonic() + 30
+    while not chunks_left(server, url):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     writer.kill()
     writer.wait()
     assert finish(start_payloads(f"{url}/t", **job))["resumed"] == 239
-    assert server.stored(url) == contents(tmp_path)
+    assert server.stored(url) == contents(tmp_path) and not chunks_left(server, url)
 
 
 class Held:
