@@ -18,9 +18,7 @@ from recstream._commit.staging import Staging
 from recstream._failures import BadValue, annotate
 from recstream._fields.batch import Batch
 from recstream._fields.schema import Schema
-from recstream._fields.specs import stored_fields
 from recstream._fields.tables import columns_to_come
-from recstream._formats.resolving import stored_layout
 from recstream._io.access import Access
 from recstream._message import START_AGAIN
 from recstream._wording import counted, printable
@@ -107,8 +105,9 @@ class Driver:
                 + START_AGAIN
             )
         terms = Terms(adding=find_base(path, parsed)) if parsed.appends else Terms()
-        if schema is None:
-            schema = _schema_for(path, parsed, terms, columns)
+        base = terms.adding.base if terms.adding else None
+        if schema is None and not (base and base.settings.schema):  # else `fitted` gives that
+            schema = _schema_for(Target.parse(path, parsed), columns)
         # A writer that stores nothing checks the options, and refuses the output as one would.
         trial = Run.open(path, schema, replace(parsed, dry_run=True), terms)
         trial.abort()
@@ -131,8 +130,9 @@ class Driver:
             mark = "" if self.is_done else staging.parts.mark_a_job()
         parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
         # With the format given, no task has to look at the other tasks' work for it.
-        parsed, base = replace(parsed, format=target.format.name), staging.existing.base
+        parsed = replace(parsed, format=target.format.name)
         of_tasks = Terms(records_before=base.counts.records if base else 0, syncs_ahead=True)
+        assert schema is not None
         self.plan = Plan(target.folder.path(target.own.dataset), schema, parsed, of_tasks, mark)
 
     def _resume(self, earlier: ResumePoint) -> None:
@@ -201,13 +201,9 @@ class Driver:
             warner(self.plan.path)(caveat)
 
 
-def _schema_for(path: Any, options: Options, terms: Terms, columns: Any) -> Mapping[str, Any]:
-    if (base := terms.adding and terms.adding.base) and base.settings.schema:
-        stored_layout(base.settings, printable(str(path)))  # a newer release's, maybe
-        return stored_fields(base.settings.schema)
-    traits = Target.parse(path, options).format.traits
+def _schema_for(target: Target, columns: Any) -> Mapping[str, Any]:
     with _being_the_columns():
-        return columns_to_come(columns).entry(traits)
+        return columns_to_come(columns).entry(target.format.traits)
 
 
 def _check_names(columns: Any, schema: Schema) -> None:

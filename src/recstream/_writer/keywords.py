@@ -8,6 +8,7 @@ from datetime import date
 from typing import Any, Literal, TypedDict
 
 from recstream._formats.base import Compression, FormatName, Reader
+from recstream._io.access import StorageOptions
 from recstream._writer.options import IfExists, OnError
 
 
@@ -29,7 +30,7 @@ class Storing(TypedDict, total=False):
     append_id: str | int | date | None
     shuffle: bool
     for_readers: Iterable[Reader] | None
-    storage_options: Mapping[str, Any] | None
+    storage_options: StorageOptions | None
 
 
 class Running(Storing, total=False):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from datetime import datetime
 from typing import Any
 
@@ -36,6 +37,12 @@ class Driver:
     def file(self, url: str) -> Entry:
         """As `entry`, for a caller who has no use for a folder."""
         return self.entry(url)
+
+    def identity(self, url: str) -> Identity | None:
+        with contextlib.suppress(FileNotFoundError):
+            if not isinstance(entry := self.file(url), bool):
+                return entry
+        return None
 
     def is_folder(self, url: str) -> bool:
         return self.entry(url) is True

@@ -121,7 +121,7 @@ class S3(Driver):
             return True
         copy = partial(self.call, "copy_object", target, CopySource=self._place(source))
         condition = {"CopySourceIfMatch": f'"{version}"'} if version else {}
-        _on_condition(copy, condition, lambda: self._found(source) == (size, version))
+        _on_condition(copy, condition, lambda: self.identity(source) == (size, version))
         return True
 
     def abandon_uploads(self, urls: list[str]) -> None:
@@ -141,7 +141,7 @@ class S3(Driver):
 
     def _copy_chunks(self, source: str, target: str, size: int, version: object) -> None:
         """With a `version`, it replaces only what had that name while the source was as proven."""
-        replaced = self._found(target) if version else None
+        replaced = self.identity(target) if version else None
         condition = (
             {"IfMatch": f'"{replaced[1]}"'} if replaced else _unless_it_exists(bool(version))
         )
@@ -158,17 +158,11 @@ class S3(Driver):
             if version and self.file(source) != (size, version):
                 raise FileExistsError
             complete = partial(parts.complete, len(starts))
-            _on_condition(complete, condition, lambda: self._found(target) == replaced)
+            _on_condition(complete, condition, lambda: self.identity(target) == replaced)
         except BaseException:
             with contextlib.suppress(Exception):
                 parts.abort()
             raise
-
-    def _found(self, url: str) -> Identity | None:
-        with contextlib.suppress(FileNotFoundError):
-            if not isinstance(entry := self.file(url), bool):
-                return entry
-        return None
 
     def _place(self, url: str) -> dict[str, str]:
         bucket, key, _ = self.system.split_path(url)

@@ -48,8 +48,7 @@ class Store:
 
     def identity(self, url: str) -> Identity | None:
         with contextlib.suppress(FileNotFoundError), self.calling(url) as driver:
-            if not isinstance(entry := driver.file(url), bool):
-                return entry
+            return driver.identity(url)
         return None
 
     def entries(self, url: str, deep: bool = False) -> dict[str, Entry]:
