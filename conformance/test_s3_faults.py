@@ -236,10 +236,13 @@ def test_a_misspelt_option(server, url):
 
 def test_an_index_spares_the_scan(proxy, options, url, monkeypatch):
     monkeypatch.setattr("recstream._formats.tfrecord.offsets._MOST_KEPT", 64)  # as in a huge shard
-    records = payloads()
+    records, earlier = payloads(), set(threading.enumerate())
     write(f"{url}/t", records, options, shard_size=None)
     dataset = rs.open(url, storage_options=options)
     assert dataset[1] == records[1]
+    for thread in set(threading.enumerate()) - earlier:  # a sample of the records was read ahead
+        if thread.name == "recstream-worker":
+            thread.join()
     proxy.log.clear()
     assert [dataset[n] for n in (499, 250)] == [records[499], records[250]]
     assert [method for method, _ in proxy.log] == ["GET"] * 2
