@@ -16,7 +16,7 @@ FETCH_GPT2 := convert text README.md build/tokens --tokenizer openai-community/g
 INSTALL = .venv-build/bin/python -m pip --python $(@D)/bin/python install --quiet
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: help demo test sweeps conformance lint contents installs sanitize fuzz bench clean
+.PHONY: help demo test sweeps conformance lint docs contents installs sanitize fuzz bench clean
 .PRECIOUS: .venv-%/installed
 
 help:
@@ -25,6 +25,7 @@ help:
 	@echo 'make sweeps       run every case of the sweeps: each failed call, each power loss, ...'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, Spark, stores and mounts'
 	@echo 'make lint         check style, types, layers and seams'
+	@echo 'make docs         build the manual into build/manual, and check its links'
 	@echo 'make contents     check what the sdist and the wheel hold'
 	@echo 'make installs     install in each way, on each Python, and with the lowest versions'
 	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
@@ -57,6 +58,9 @@ lint: .venv-lint/installed
 	for platform in linux darwin win32; do .venv-lint/bin/mypy --platform $$platform || exit; done
 	PYTHONPATH=src .venv-lint/bin/lint-imports --no-cache
 	.venv-lint/bin/python lint/seams.py src/recstream
+
+docs: .venv-docs/installed
+	.venv-docs/bin/mkdocs build --strict
 
 contents: .venv-lint/installed
 	.venv-lint/bin/python -m pytest installs/test_contents.py $(ARGS)

@@ -45,13 +45,13 @@ def after_command_line():
     data[sum(len(payload) + 16 for payload in oracle.payloads(shard)[:5]) + 20] ^= 1
     shard.write_bytes(data)
     status, output = recstream("verify", "data/train")
-    sample = pages.FENCE.search(pages.read("docs/command-line.md").split("## `verify")[1])
+    sample = pages.FENCE.search(pages.read("docs/reference/command-line.md").split("## `verify")[1])
     assert status == 1 and shows(output, sample["code"].splitlines()), output
 
 
 def after_scaling():
     assert [record["n"] for record in rs.open("data/squares")] == list(range(10_000))
-    follow(RUNS["docs/stores.md"][:1])
+    follow(RUNS["docs/reference/stores.md"][:1])
     merged, alone = rs.open("data/train"), rs.open("objects://bucket/train")
     assert len(merged) == 100 and list(merged) == list(alone)
 
@@ -63,11 +63,11 @@ def leaves_an_idx_pair():
 # What a page's prose says of its examples' results.
 CLAIMS = {
     "README.md": after_readme,
-    "docs/command-line.md": after_command_line,
-    "docs/scaling.md": after_scaling,
-    "docs/idx.md": leaves_an_idx_pair,
-    "docs/converters/arrays.md": leaves_an_idx_pair,
-    "docs/converters/images.md": leaves_an_idx_pair,
+    "docs/reference/command-line.md": after_command_line,
+    "docs/reference/scaling.md": after_scaling,
+    "docs/reference/formats/idx.md": leaves_an_idx_pair,
+    "docs/reference/converters/arrays.md": leaves_an_idx_pair,
+    "docs/reference/converters/images.md": leaves_an_idx_pair,
 }
 
 

@@ -50,10 +50,10 @@ def listed(page, heading):
 def test_the_writers_options_and_members():
     options = set(inspect.signature(rs.RecordWriter).parameters) - {"path", "schema"}
     members = {name for name in dir(rs.RecordWriter) if name[0] != "_"}
-    assert listed("docs/writing.md", "Options") == options
-    assert listed("docs/writing.md", "Members") == members
+    assert listed("docs/reference/writing.md", "Options") == options
+    assert listed("docs/reference/writing.md", "Members") == members
 
 
 def test_a_converters_report():
     attributes = {field.name for field in dataclasses.fields(rs.convert.Report)}
-    assert listed("docs/converters.md", "From Python") == attributes
+    assert listed("docs/reference/converters/README.md", "From Python") == attributes
