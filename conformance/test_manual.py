@@ -6,6 +6,7 @@ environment, `.venv-dali` or the one that RECSTREAM_DALI_ENV names. It needs no 
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,11 @@ def tensorflow(monkeypatch):
 @pytest.fixture
 def torch():
     return {}
+
+
+@pytest.fixture
+def jax():
+    return {"python": sys.executable}  # its threads would make later forks unsafe
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ rs.open("t", parse=False)[0]["x"]  # type: ignore[call-overload]
 
 @pytest.mark.timeout(500)
 def test_the_documented_loader_and_each_way_of_reading(tmp_path):
-    (example,) = (b for b in pages.runs("torch")["docs/guides/frameworks.md"] if b.language == "python")
+    example = pages.runs("torch")["docs/guides/frameworks.md"][-1]
     proof = "    assert_type(loader, DataLoader[tuple[torch.Tensor, int]])\n"
     (tmp_path / "example.py").write_text(
         "from typing_extensions import assert_type\n" + example.code + proof

@@ -78,6 +78,11 @@ def _files():
 
     files["boxes.csv"] = "filename,class,xmin,ymin,xmax,ymax\ncat/cat0.jpg,cat,8,2,16,12\n"
     files["measurements.jsonl"] = '{"id": 1, "mass": 2.5}\n{"id": 2, "mass": 3}\n'
+    files["breeds.csv"] = "filename,breed\ncat/cat0.jpg,siamese\ndog/dog0.jpg,beagle\n"
+    for part, rows in enumerate(np.arange(200).reshape(2, -1)):
+        flowers = {"length": rows / 8, "width": rows / 16, "site": rows // 10, "label": rows % 3}
+        save = functools.partial(pq.write_table, pa.table(flowers))
+        files[f"flowers/{part}.parquet"] = _saved(save)
     features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": ["cat"]}}
     metadata = {"huggingface": json.dumps({"info": {"features": features}})}
     pets = pa.table({"image": [{"bytes": jpeg, "path": "a.jpg"}], "label": [0]}, metadata=metadata)

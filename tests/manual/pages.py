@@ -12,6 +12,7 @@ FENCE = re.compile(r"^(?P<indent> *)```(?P<language>.*)\n(?P<code>(?:.*\n)*?)(?P
 NEEDS = {
     "tensorflow": r"^(import|from) tensorflow",
     "torch": r"^(import|from) torch",
+    "jax": r"^(import|from) jax",
     "mxnet": r"^(import|from) mxnet",
     "dali": r"^(import|from) nvidia",
     "datasets": r"^(import|from) datasets\b",
@@ -72,10 +73,12 @@ def excuse(block):
 
 
 def runs(need):
-    """For each page, its blocks that have that need."""
+    """For each page, its blocks with that need, after the earlier blocks that need nothing."""
     found = {}
     for page in PAGES:
-        for block in parse(page, read(page)):
-            if block.need == need and not excuse(block):
-                found.setdefault(page, []).append(block)
+        blocks = [b for b in parse(page, read(page)) if b.need in (need, None) and not excuse(b)]
+        while blocks and blocks[-1].need != need:
+            blocks.pop()
+        if blocks:
+            found[page] = blocks
     return found

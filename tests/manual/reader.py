@@ -30,16 +30,17 @@ def follow(blocks, python=None, preamble=""):
     """Fails if a block does, or does not print what its page says.
 
     To save time, blocks run in this process where they can, and Python's then share their names.
-    Given `python` or a `preamble`, each Python block is a script of its own. A URL of S3 or GCS
-    goes to the store of the `objects` fixture instead.
+    Given `python` or a `preamble`, each Python block that needs a framework is a script of its own.
+    A URL of S3 or GCS goes to the store of the `objects` fixture instead.
     """
     names = {"__name__": "manual"}
     for block in blocks:
         block = block._replace(code=re.sub(r"\b(s3a?|gc?s)://", "objects://", block.code))
         if block.language == "sh":
             output = _shell(block)
-        elif python or preamble or "__main__" in block.code:
-            Path("script.py").write_text(preamble + block.code, encoding="utf-8")
+        elif (block.need and (python or preamble)) or "__main__" in block.code:
+            script = preamble + block.code if block.need else block.code
+            Path("script.py").write_text(script, encoding="utf-8")
             output = _child(block, [python or sys.executable, "script.py"])
         else:
             code = compile("\n" * block.line + block.code, block.page, "exec")

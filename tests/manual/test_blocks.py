@@ -3,33 +3,34 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
-import h5py
 import pytest
 from PIL import Image
 
 import recstream as rs
 from manual import pages
 from manual.inputs import prepare
-from manual.reader import follow, recstream, shows
-from support import oracle
+from manual.reader import follow
 from support.running import contents
 
 RUNS = pages.runs(need=None)
 
 
-def after_readme():
-    for path in ("mnist/train", "mnist/train.h5"):
-        assert [record["images"][0, 0] for record in rs.open(path)] == [
-            n % 256 for n in range(1000)
-        ]
-    assert {"train-images-idx3-ubyte", "train-labels-idx1-ubyte"} < set(os.listdir("mnist"))
-    with h5py.File("mnist/train.h5") as file:
-        assert file["images"].shape == (1000, 28, 28)
+def after_detection():
     with Image.open("sheet.png") as sheet:
         sheet.verify()
-    (job,) = [block for block in RUNS["README.md"] if "--if-exists resume" in block.code]
+    assert {"label_map.pbtxt", "train-00000-of-00001"} < set(os.listdir("voc"))
+
+
+def after_writing():
+    ours = {name for name in os.listdir("data") if "train" in name}
+    assert ours == {"train-00000-of-00001", "_train.manifest.json"}
+    with pytest.raises(FileExistsError):
+        follow(RUNS["docs/guides/writing.md"][:1])
+
+
+def after_photos():
+    (job,) = [block for block in RUNS["docs/guides/photos.md"] if "imagenet" in block.code]
     before = contents("imagenet")
     follow([job])
     assert contents("imagenet") == before
@@ -39,19 +40,9 @@ def after_readme():
     assert contents("imagenet") == before
 
 
-def after_command_line():
-    shard = Path("data/train-00002-of-00004")
-    data = bytearray(shard.read_bytes())
-    data[sum(len(payload) + 16 for payload in oracle.payloads(shard)[:5]) + 20] ^= 1
-    shard.write_bytes(data)
-    status, output = recstream("verify", "data/train")
-    sample = pages.FENCE.search(pages.read("docs/reference/command-line.md").split("## `verify")[1])
-    assert status == 1 and shows(output, sample["code"].splitlines()), output
-
-
-def after_scaling():
+def after_clusters():
     assert [record["n"] for record in rs.open("data/squares")] == list(range(10_000))
-    follow(RUNS["docs/reference/stores.md"][:1])
+    follow(RUNS["docs/guides/stores.md"][:1])
     merged, alone = rs.open("data/train"), rs.open("objects://bucket/train")
     assert len(merged) == 100 and list(merged) == list(alone)
 
@@ -62,9 +53,10 @@ def leaves_an_idx_pair():
 
 # What a page's prose says of its examples' results.
 CLAIMS = {
-    "README.md": after_readme,
-    "docs/reference/command-line.md": after_command_line,
-    "docs/reference/scaling.md": after_scaling,
+    "docs/guides/writing.md": after_writing,
+    "docs/guides/photos.md": after_photos,
+    "docs/guides/detection.md": after_detection,
+    "docs/guides/clusters.md": after_clusters,
     "docs/reference/formats/idx.md": leaves_an_idx_pair,
     "docs/reference/converters/arrays.md": leaves_an_idx_pair,
     "docs/reference/converters/images.md": leaves_an_idx_pair,
