@@ -1,4 +1,4 @@
-"""The path of a cheap record: from the caller's `write` into the open block, with no Python."""
+"""The fast path for cheap records: from `write` into the open block, without running Python."""
 
 cimport cython
 cimport numpy as cnp
@@ -17,15 +17,16 @@ from recstream._failures import BadValue, NeedsPool
 cnp.import_array()
 
 cdef enum:
-    MOST_GROWTH = 32  # of a byte when it is encoded: to a varint of ten, in a step of its own
+    MOST_GROWTH = 32  # encoding can turn a byte into a ten-byte varint in a step of its own
 
 
 cdef class Intake:
-    """Appends records to the open block. A subclass does all that is not per record.
+    """Appends records to the open block. A subclass handles everything that is not per record.
 
-    `block` holds the open block only while any thread may append to it, which a small record
-    does without a lock: the GIL is held from the test for room to the commit. For anything
-    slower a thread acquires `turn` and takes the block out, so that the others queue for `turn`.
+    `block` holds the open block only while any thread may append to it. A small record is appended
+    without a lock, because the GIL is held from the check for room until the commit. For anything
+    slower, a thread acquires the lock `turn` and sets `block` to None, which makes the other
+    threads wait for `turn`.
     """
 
     def note_caller(self):
@@ -46,11 +47,11 @@ cdef class Intake:
         raise NotImplementedError
 
     def check_open(self):
-        """Raises if this thread must not wait for `turn`."""
+        """Raises an error if this thread must not wait for `turn`."""
         raise NotImplementedError
 
     def exchange(self, size):
-        """Hands over the open block, and opens one with `size` bytes of room."""
+        """Sends the open block to the I/O thread, and opens a block with `size` bytes of room."""
         raise NotImplementedError
 
     def add(self, record):
@@ -96,8 +97,8 @@ cdef class Intake:
             self.check_open()
             self.turn.acquire()
         try:
-            # `exchange` is Python, so a signal's handler or another thread may run in it. Only
-            # the block that is in place afterwards is sure to be written.
+            # `exchange` is Python code, so a signal handler or another thread may run during it.
+            # Only the block that is open after it returns is sure to be written.
             while self.block is None or not self.block.has_room(size):
                 self.exchange(size)
             block, self.block = self.block, None
@@ -128,9 +129,9 @@ cdef class Intake:
         rows.encoder.return_row(row)
 
     cdef Py_ssize_t fill_block(self, Rows rows, Value* row, Py_ssize_t start) except -1:
-        """Appends rows that are read in place, with no GIL, while nothing else has to be done.
+        """Appends rows that are read in place, without the GIL, until one needs other handling.
 
-        Returns the next row.
+        Returns the index of the first row that was not appended.
         """
         cdef Py_ssize_t stop = start
         cdef Block block
@@ -150,8 +151,8 @@ cdef class Intake:
 cdef class Rows:
     """Some rows of a batch, with a column for each slot of `encoder`.
 
-    A column is a tuple of values as `write` takes them. Any other `columnar` one is already
-    checked and plain, and its rows are read in place.
+    A column that is a tuple holds values as `write` accepts them. Any other column is in one of the
+    `columnar` forms and has already been checked, so its rows are read in place.
     """
 
     def __init__(self, Encoder encoder not None, columns, Py_ssize_t count):
@@ -194,7 +195,7 @@ cdef class Rows:
             row[column].parts = stack.values[index].parts
 
     cdef Py_ssize_t append_to(self, Block block, Value* row, Py_ssize_t start) noexcept nogil:
-        """Returns the first row that does not fit, or has some other trouble."""
+        """Appends rows from `start` on. Returns the index of the first that was not appended."""
         cdef Py_ssize_t i, index, size
         for index in range(start, self.count):
             for i in range(self.width):
@@ -217,7 +218,7 @@ cdef class Rows:
         return 0
 
     def first_problem(self):
-        """The index and the `BadValue` of the first row that cannot be written, or None."""
+        """Returns the index and `BadValue` of the first row that cannot be written, or None."""
         cdef Values row = Values(len(self.columns))
         cdef Py_ssize_t size, index = 0
         cdef Py_ssize_t harmless = self.encoder.largest // MOST_GROWTH
@@ -228,14 +229,15 @@ cdef class Rows:
                 self.gather(row.items, index)
                 size = self.encoder.measure(row.items)
                 if self.is_even and size < harmless:
-                    break  # the others have as many numbers, so they cannot be too large
+                    break  # the other rows have as many numbers, so they cannot be too large
         except BadValue as problem:
             return index, problem
         return None
 
 
 cdef gathered(Slot slot, column, Py_ssize_t count):
-    """A tuple, an array with a row of numbers for each value, or `Values`."""
+    """Returns the column as a tuple, as an array of numbers with one row per value, or as `Values`.
+    """
     is_numbers = not (slot.sequence or is_blob(slot.kind)) and slot.has_shape(column, 1)
     if type(column) is not tuple and not is_numbers:
         column = gather_column(slot, column)
@@ -245,7 +247,7 @@ cdef gathered(Slot slot, column, Py_ssize_t count):
 
 
 cdef class Front:
-    """The base of the public writers: it makes their `write` a single C call."""
+    """The base class of the public writers. It makes their `write` method a single C call."""
 
     cdef public Intake _intake
 
@@ -253,14 +255,30 @@ cdef class Front:
         """write($self, record)
 --
 
-Writes one record: a mapping, a dataclass or a named tuple. To TFRecord without a schema, it
-may also be a bytes-like payload.
+Writes one record.
 
-The caller may reuse its buffers once this returns. Any number of threads may call it;
-records are stored in the order of arrival. It blocks while the memory budget is full.
+Any number of threads may call `write`, and records are stored in the order in which they
+arrive. The call blocks while the memory budget is full.
 
-Raises `RecordError` if the record does not fit the schema. Nothing is then stored, and
-the writer stays usable.
+You may reuse the record's arrays and buffers as soon as the call returns. A file given by
+path is read later, so it must stay in place and unchanged until the writer is closed.
+
+Keys, types, ranges and shapes are checked during the call. Files are read and images are
+decoded later, in worker threads. A failure there ends the run, and a later call or
+`close` raises it. With `on_error="skip"`, a bad record of either kind is logged in the
+rejects file instead.
+
+Args:
+    record: A mapping, a dataclass or a named tuple with a value for each field. For
+        TFRecord and ArrayRecord without a schema, it may also be a bytes-like payload,
+        which is stored unchanged.
+
+Raises:
+    RecordError: If the record does not fit the schema. Nothing is stored, and the writer
+        stays usable.
+    SchemaError: If no schema was declared, and none can be inferred from the first record.
+    UsageError: If the writer is closed, or belongs to another process.
+    OSError: If writing an earlier record failed.
 """
         if self._intake is None:
             raise TypeError("the writer was not initialised")
