@@ -126,7 +126,7 @@ def integers(*numbers):
         (Column("a", "int64"), [("a", integers())], "0 value"),
         (Column("a", "int64", (None, 2)), [("a", integers(1, 2, 3))], "3 value"),
         (Column("a", "int64", (None, 0)), [("a", integers(1))], "1 value"),
-        (Column("a", "uint8"), [("a", integers(256))], "256, which is no uint8"),
+        (Column("a", "uint8"), [("a", integers(256))], "256 does not fit uint8"),
         (Column("a", "str"), [("a", field(1, field(1, b"\xff")))], "UTF-8"),
         (Column("a", "float64"), [("a", field(1, field(1, b"1234")))], "holds float64"),
     ],

@@ -52,7 +52,7 @@ def as_float16(number, shape):
 @pytest.mark.parametrize("shape", [(), (1,), (None,)])
 @pytest.mark.parametrize("number", [65520, -65520, 3e38])
 def test_a_float_too_large_for_its_float16_is_refused(number, shape):
-    with pytest.raises(BadValue, match="which is no float16"):
+    with pytest.raises(BadValue, match="does not fit float16"):
         as_float16(number, shape)
 
 

@@ -1,7 +1,7 @@
-"""System calls that go on behind their caller's back.
+"""System calls that run in a native thread while the caller continues.
 
-A Python thread would need the GIL between one write and the next. A busy producer keeps that
-for milliseconds at a time, and the disk would stand idle for as long.
+A Python thread would need the GIL between one write and the next. A busy producer holds the GIL for
+milliseconds at a time, and the disk would be idle for that long.
 """
 
 cimport cython
@@ -30,18 +30,18 @@ cdef extern from "pythread.h":
 cdef struct Request:
     int descriptor
     View views[MOST_VIEWS]
-    int count  # of views; none asks for a sync
+    int count  # the number of views; 0 requests a sync instead of a write
     int64_t offset
     int64_t outcome
-    PyThread_type_lock running  # released by the thread, as the last that it does here
+    PyThread_type_lock running  # the thread releases this lock as its last access to the request
 
 
 @cython.no_gc
 cdef class Call:
-    """Runs in a thread of its own. The descriptor must stay open until `result` has returned."""
+    """A system call in its own thread. The descriptor must stay open until `result` returns."""
 
-    cdef Request request  # the thread's, until it has finished
-    cdef int64_t process  # that has the thread; 0 once there is none
+    cdef Request request  # owned by the thread until the thread finishes
+    cdef int64_t process  # ID of the process that runs the thread; 0 once it has finished
     cdef list views  # keeps the request's memory alive
 
     def __cinit__(self):
@@ -77,7 +77,7 @@ cdef class Call:
         return self.has_finished(NOWAIT_LOCK)
 
     def result(self):
-        """Waits, and returns what the call did or raises its `OSError`."""
+        """Waits for the call, and returns its result or raises its `OSError`."""
         self.has_finished(WAIT_LOCK)
         self.views = None
         if self.request.outcome < 0:
@@ -88,7 +88,7 @@ cdef class Call:
 @cython.final
 @cython.no_gc
 cdef class Write(Call):
-    """`os.pwritev`."""
+    """Does the work of `os.pwritev` in the background."""
 
     def __cinit__(self, int descriptor, views, int64_t offset):
         cdef Py_buffer* buffer
@@ -106,7 +106,7 @@ cdef class Write(Call):
 @cython.final
 @cython.no_gc
 cdef class Sync(Call):
-    """`os.fsync`."""
+    """Does the work of `os.fsync` in the background."""
 
     def __cinit__(self, int descriptor):
         self.start(descriptor)

@@ -24,16 +24,16 @@ cdef enum:
 
 @cython.final
 cdef class Block:
-    # Records grow up from `data`. The offset at which each ends grows down from `ends`, so
-    # that one allocation bounds both, however small the records are.
+    # Records grow upwards from `data`. Their end offsets grow downwards from `ends`, so one
+    # allocation bounds both, however small the records are.
     cdef uint8_t* memory
     cdef uint8_t* data
     cdef Py_ssize_t* ends
     cdef readonly Py_ssize_t capacity  # bytes allocated
     cdef readonly Py_ssize_t size  # bytes of records
     cdef readonly Py_ssize_t count  # records
-    cdef readonly Py_ssize_t views  # it must not be reset while there are any
-    cdef Py_ssize_t goal  # the size from which it takes no more
+    cdef readonly Py_ssize_t views  # exported buffers; the block must not be reset while any exist
+    cdef Py_ssize_t goal  # the block accepts no more records once it reaches this size
     cdef Py_ssize_t summed  # bytes that `crc` covers
     cdef uint32_t crc
 
@@ -49,7 +49,8 @@ cdef class Block:
         self.size += size
         self.count += 1
         self.ends[-self.count] = self.size
-        # A reused block is cold, and the next records would wait for each line of it.
+        # A reused block is not in the CPU's cache. Without a prefetch, the next records would stall
+        # on each cache line.
         for line in range(min(size, LOOK_AHEAD) // CACHE_LINE + 1):
             prefetch_for_writing(self.tail() + LOOK_AHEAD - line * CACHE_LINE)
         if self.size - self.summed >= FRESH_BYTES:

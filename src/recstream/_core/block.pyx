@@ -9,13 +9,14 @@ from recstream._core.platform cimport map_pages, unmap_pages
 
 from recstream._core.crc import crc32c
 
-# One thread makes a block and another frees it, so the heap of the first would keep a large one.
+# Blocks of this size or more are mapped, not allocated. One thread creates a block and another
+# frees it, so the first thread's heap would otherwise retain the memory.
 cdef Py_ssize_t LARGE_BLOCK = 1024 * 1024
 
 
 @cython.final
 cdef class Block:
-    """Whole encoded records, back to back, with room for at least one of `room` bytes."""
+    """Complete encoded records, back to back. At least one record of `room` bytes fits."""
 
     def __cinit__(self, Py_ssize_t room):
         if room < 0:
@@ -44,8 +45,11 @@ cdef class Block:
         self.views -= 1
 
     def reset(self, size_t offset, size_t alignment, Py_ssize_t goal):
-        """Empties the block, and gives up less than `alignment` of its room to start at an
-        address that is `offset` modulo `alignment`. It is full once it has `goal` bytes."""
+        """Empties the block, which then counts as full once it holds `goal` bytes.
+
+        The data starts at an address equal to `offset` modulo `alignment`. This costs less than
+        `alignment` bytes of room.
+        """
         if not 0 < alignment <= self.capacity - sizeof(Py_ssize_t):
             raise ValueError("the block is too small for that alignment")
         if goal <= 0:
@@ -56,13 +60,13 @@ cdef class Block:
         self.goal = goal
 
     cpdef Py_ssize_t offset(self, Py_ssize_t index) except -1:
-        """Where record `index` starts. `offset(count)` is the end."""
+        """Returns the offset at which record `index` starts. `offset(count)` is the end."""
         if not 0 <= index <= self.count:
             raise IndexError(index)
         return self.ends[-index] if index else 0
 
     def edges(self, Py_ssize_t start, Py_ssize_t stop):
-        """Each `offset` from `start` to `stop`, both included, as int64."""
+        """Returns `offset(i)` for each `i` from `start` to `stop` inclusive, packed as int64."""
         cdef bytearray found = bytearray(max(0, stop + 1 - start) * sizeof(int64_t))
         cdef int64_t* out = <int64_t*><char*>found
         cdef Py_ssize_t index
@@ -71,11 +75,11 @@ cdef class Block:
         return found
 
     def view(self, Py_ssize_t start, Py_ssize_t stop):
-        """The bytes of the records from `start` up to `stop`."""
+        """Returns a view of the bytes of the records from `start` up to `stop`."""
         return memoryview(self)[self.offset(start):self.offset(stop)]
 
     def checksum(self, Py_ssize_t start, Py_ssize_t stop):
-        """The CRC-32C of that view. For the whole block it is known already."""
+        """Returns the CRC-32C of `view(start, stop)`. The whole block's CRC is already known."""
         if start or stop != self.count:
             return crc32c(self.view(start, stop))
         self.sum_up()

@@ -1,12 +1,12 @@
 from libc.string cimport memmove
 
 
-# From how many bytes on a copy or a checksum lets go of the GIL. Fewer take a few microseconds,
-# and getting it back from a busy caller can take milliseconds.
+# The sizes from which a copy or a checksum releases the GIL. Smaller ones take a few microseconds,
+# whereas reacquiring the GIL from a busy caller can take milliseconds.
 cdef enum:
-    LARGE_IN_THE_POOL = 8 * 1024  # a worker keeps no caller waiting, and there may be many
+    LARGE_IN_THE_POOL = 8 * 1024  # a worker delays no caller, and there may be many workers
     LARGE_RECORD = 64 * 1024
-    LARGE_FOR_THE_DISK = 256 * 1024  # which would stand idle meanwhile
+    LARGE_FOR_THE_DISK = 256 * 1024  # the disk is idle while its thread waits for the GIL
 
 
 cdef inline void copy_bytes(

@@ -1,4 +1,5 @@
-"""What memory views cannot do: tell their address, and copy without the GIL."""
+"""Two operations that memory views do not offer: getting an address, and copying without the GIL.
+"""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdint cimport uintptr_t
@@ -13,7 +14,7 @@ def address_of(data):
 
 
 def copy_from(source, out, Py_ssize_t skip):
-    """Fills `out` with the bytes of `source`, from `skip` bytes into it."""
+    """Fills `out` with the bytes of `source`, starting at offset `skip`."""
     cdef Py_buffer given, room
     PyObject_GetBuffer(source, &given, PyBUF_SIMPLE)
     try:
@@ -25,4 +26,4 @@ def copy_from(source, out, Py_ssize_t skip):
     finally:
         PyBuffer_Release(&given)
     if not fits:
-        raise IndexError("that reaches past the source")
+        raise IndexError("the range extends past the end of the source")

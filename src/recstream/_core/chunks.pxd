@@ -17,7 +17,7 @@ ctypedef struct Runs:
 
 cdef class Rows:
     cdef object dtype
-    cdef tuple shape  # of a row
+    cdef tuple shape  # the shape of one row
     cdef int64_t count, row_size
     cdef const int64_t[:, ::1] places
 
@@ -26,11 +26,11 @@ cdef class Rows:
 
 @cython.final
 cdef class Tiles(Rows):
-    cdef object chunks  # what undoes the filters and keeps the result, or None
+    cdef object chunks  # undoes the filters and caches the result; None if there are none
     cdef int axes
     cdef bint whole_rows
     cdef int64_t item_size, chunk_items, band_chunks
-    # By axis, in items. The first axis is the rows.
+    # These are indexed by axis and counted in items. Axis 0 runs over the rows.
     cdef int64_t sides[MOST_AXES]
     cdef int64_t chunk_sides[MOST_AXES]
     cdef int64_t steps[MOST_AXES]

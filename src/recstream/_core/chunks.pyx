@@ -1,4 +1,4 @@
-"""Reads an HDF5 dataset's rows from the places where the library has found its chunks."""
+"""Reads an HDF5 dataset's rows directly, from the chunk addresses that the HDF5 library found."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING
@@ -15,7 +15,7 @@ from recstream._core.opened import Declined
 
 
 cdef class Rows:
-    """`count` rows, each an array of that type and shape."""
+    """A dataset of `count` rows, each an array with the given dtype and shape."""
 
     def __init__(self, dtype, tuple shape, count, places):
         self.dtype, self.shape, self.count, self.places = dtype, shape, count, places
@@ -24,13 +24,13 @@ cdef class Rows:
             raise ValueError("rows need a plain type, a size and a place")
 
     cdef int fill(self, Opened file, Runs runs, char* out) except -1 nogil:
-        """The caller has checked that the rows exist, and that `out` has room for them."""
+        """Reads `runs` into `out`. The caller has checked that the rows exist and fit `out`."""
         raise NotImplementedError
 
 
 @cython.final
 cdef class Extents(Rows):
-    """Rows that lie whole and unfiltered. `places` has each extent's first row and its address."""
+    """Rows stored contiguously and unfiltered. `places` has each extent's first row and address."""
 
     cdef int fill(self, Opened file, Runs runs, char* out) except -1 nogil:
         cdef Py_ssize_t run, low, high, middle, last = self.places.shape[0] - 1
@@ -57,9 +57,10 @@ cdef class Extents(Rows):
 
 @cython.final
 cdef class Tiles(Rows):
-    """Chunks that are filtered, or hold only a part of each row.
+    """Rows stored in chunks that are filtered, or that hold only a part of each row.
 
-    `places` has each one's address, and its stored size with its filter mask in the upper half.
+    `places` has two numbers for each chunk. The first is its address. The second is its stored
+    size, with its filter mask in the upper 32 bits.
     """
 
     def __init__(self, dtype, tuple shape, count, places, tuple chunk_shape, chunks):
@@ -68,7 +69,7 @@ cdef class Tiles(Rows):
             raise ValueError("the chunks do not fit the rows")
         sides, chunk_sides = [count, *shape], list(chunk_shape)
         self.whole_rows = chunk_shape[1:] == shape
-        for axis in range(len(shape), 1, -1):  # a last axis that is whole joins the one before it
+        for axis in range(len(shape), 1, -1):  # merges each unsplit last axis into the previous one
             if sides[axis] != chunk_sides[axis]:
                 break
             sides[axis - 1] *= sides.pop()
@@ -108,7 +109,7 @@ cdef class Tiles(Rows):
     cdef int fill_band(
         self, Opened file, int64_t row, int64_t count, bint in_order, char* out, char* spare
     ) except -1 nogil:
-        """Rows that the same chunks hold."""
+        """Reads `count` rows that are all stored in the same set of chunks."""
         cdef int64_t sides[MOST_AXES]
         cdef int64_t tile, rest, across, corner, skip, number, chunk_rows = self.chunk_sides[0]
         cdef int64_t at = row % chunk_rows * self.chunk_steps[0]
@@ -162,7 +163,7 @@ cdef class Tiles(Rows):
         self, const char* chunk, bint shuffled, const int64_t* sides, int axis, int64_t at,
         char* out
     ) noexcept nogil:
-        """Copies the box with those `sides` that starts at item `at`, from `axis` inwards."""
+        """Copies a box of size `sides`, starting at item `at`, along `axis` and all later axes."""
         cdef int64_t i, count = sides[axis] * self.chunk_steps[axis], size = self.item_size
         if axis < self.axes - 1 and not self.whole_rows:
             for i in range(sides[axis]):

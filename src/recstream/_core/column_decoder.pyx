@@ -1,7 +1,7 @@
-"""Turns runs of Examples into columns, with no Python object for a number.
+"""Decodes runs of Examples into columns, without creating a Python object for each number.
 
-It takes only records that are plainly what their columns say. An `ExampleDecoder` reads any
-others, or says what is wrong with them.
+It accepts only plain records, which match their columns exactly. An `ExampleDecoder` reads any
+other record, or reports what is wrong with it.
 """
 
 cimport cython
@@ -26,15 +26,15 @@ cnp.import_array()
 
 @cython.final
 cdef class Filling:
-    """One column of the batch that is being made: an array if it is `stacked`, or else a list."""
+    """One column of the batch being built: an array if it is `stacked`, and otherwise a list."""
 
     cdef Shaper shaper
     cdef bint stacked, required
-    cdef object stored  # the type of a stacked number in a `Feature`
-    cdef Py_ssize_t row_size  # in bytes of that type
+    cdef object stored  # the dtype in which a `Feature` holds the numbers of a stacked column
+    cdef Py_ssize_t row_size  # in bytes, with numbers of that dtype
     cdef cnp.ndarray array
     cdef list values
-    cdef Py_ssize_t filled  # the last row that has its value
+    cdef Py_ssize_t filled  # the last row that has received a value
 
     def __cinit__(self, Shaper shaper, bint stacked, bint strict):
         self.shaper, self.stacked = shaper, stacked
@@ -53,7 +53,7 @@ cdef class Filling:
         return 0
 
     cdef int stack(self, Feature feature, Py_ssize_t row) except -1:
-        """Returns whether the feature fits."""
+        """Copies the feature into `row` of the array. Returns False if it does not fit."""
         cdef const void* numbers = feature.numbers
         if feature.tag != self.shaper.tag:
             return False
@@ -76,12 +76,15 @@ cdef class Filling:
 
 @cython.final
 cdef class ColumnDecoder:
-    """Gives the values that `decoder` would. The keys in `stacked` are numbers of a fixed shape."""
+    """Decodes the same values as `decoder`, but by column.
+
+    The keys in `stacked` name columns of numbers with a fixed shape, which become arrays.
+    """
 
     cdef ExampleDecoder decoder
-    cdef list fillings  # by each shaper's number
-    cdef Py_ssize_t required  # how many of them
-    cdef object least_size  # of a record's frame, in which each number takes a byte or more
+    cdef list fillings  # indexed by `Shaper.number`
+    cdef Py_ssize_t required  # the number of fillings that every record must supply
+    cdef object least_size  # the smallest possible frame; each number takes at least a byte
 
     def __cinit__(self, ExampleDecoder decoder not None, stacked):
         cdef Shaper shaper
@@ -98,7 +101,10 @@ cdef class ColumnDecoder:
     def decode_frames(
         self, bytes data not None, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t count
     ):
-        """The batch of the `count` sound frames in `data[start:stop]`, if all are plain."""
+        """Decodes the `count` valid frames in `data[start:stop]` into a batch.
+
+        Returns None unless every record is plain.
+        """
         cdef const uint8_t* payload
         cdef Py_ssize_t row, length
         cdef Filling filling
@@ -118,7 +124,7 @@ cdef class ColumnDecoder:
         return {filling.shaper.key: filling.result() for filling in self.fillings}
 
     cdef int fill(self, Cursor message, Py_ssize_t row) except -1:
-        """Returns whether the record is plain."""
+        """Stores one record in `row` of each column. Returns whether the record is plain."""
         cdef Item part, entry
         cdef Key key
         cdef Filling filling

@@ -1,4 +1,4 @@
-"""CRC-32C, by the fastest means that the CPU has."""
+"""CRC-32C, using the fastest instructions that the CPU has."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 
@@ -32,17 +32,20 @@ cdef Path fastest = path_named(PATHS[0])
 
 
 cdef uint32_t extend(uint32_t crc, const uint8_t* data, size_t size) noexcept nogil:
-    """The CRC of those bytes after others, whose CRC is `crc`."""
+    """Continues the checksum `crc` over `size` more bytes."""
     return ~fastest(~crc, data, size)
 
 
 cpdef uint32_t combine(uint32_t first, uint32_t second, uint64_t size) noexcept nogil:
-    """The CRC of two runs of bytes, from the CRC of each. `size` is the second's."""
+    """Returns the CRC of two joined byte strings, from their CRCs and the second one's `size`."""
     return crc_shift(first, 8 * size) ^ second
 
 
 def crc32c(data, uint32_t crc=0, str path=None):
-    """The CRC of `data` after bytes whose CRC is `crc`, by the first of `PATHS` or by `path`."""
+    """Continues the checksum `crc` over `data`.
+
+    `path` names one of `PATHS`; the default is the first.
+    """
     cdef Path compute = fastest if path is None else path_named(path)
     cdef Py_buffer view
     PyObject_GetBuffer(data, &view, PyBUF_SIMPLE)

@@ -9,7 +9,7 @@ cdef class Key:
     cdef bytes stored
     cdef str text
     cdef Shaper shaper  # None if no column has this key
-    cdef bint skipped  # whether its value is not even parsed
+    cdef bint skipped  # if true, its value is not parsed
 
 
 @cython.final
@@ -18,7 +18,7 @@ cdef class ExampleDecoder:
     cdef bint strict, skips
     cdef object wanted
     cdef Feature feature
-    cdef list keys  # the latest at each place in a record, where the next is likely to have it too
+    cdef list keys  # a cache of the last key seen at each position, since records usually agree
 
     cdef dict decode(self, Cursor message)
     cdef int parse(self, Cursor message, dict context, dict lists) except -1

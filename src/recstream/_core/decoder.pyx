@@ -12,7 +12,7 @@ from recstream._core.wire cimport FIRST, SECOND
 
 from recstream._failures import BadValue
 
-# Goes before the key of a feature list that the context has too.
+# The prefix for a feature list's key if the context has the same key.
 LIST_PREFIX = "feature_list/"
 
 cdef enum:
@@ -22,36 +22,40 @@ cdef enum:
 
 @cython.final
 cdef class Key:
-    """An entry's key, and what it means to a decoder."""
+    """The key of a map entry, and how the decoder treats that key."""
 
 
 @cython.final
 cdef class ExampleDecoder:
-    """For one thread at a time. Whatever is wrong with a payload raises `BadValue`.
+    """Decodes payloads, for one thread at a time. An invalid payload raises `BadValue`.
 
-    If `strict`, a record must have the columns and no others. If not, they are guesses: they
-    give the order of the keys, and say which values are scalars. Given `wanted`, a key that is
-    no column's is left out unless that returns True for it.
+    If `strict` is true, a record must have exactly the given columns. Otherwise the columns are
+    only guesses, which set the order of the keys and determine which values are scalars. If
+    `wanted` is given, a key that matches no column is omitted unless `wanted(key)` is true.
     """
 
     def __cinit__(self, columns, bint strict, wanted=None):
         self.shapers = {column.key: Shaper(column, n) for n, column in enumerate(columns)}
         self.strict, self.wanted = strict, wanted
-        # A list's prefix shows only from the context, which must then be parsed too.
+        # Whether a feature list gets the prefix depends on the context's keys. So if a column has
+        # the prefix, no key can be skipped.
         prefixed = not strict and any([key.startswith(LIST_PREFIX) for key in self.shapers])
         self.skips = wanted is not None and not prefixed
         self.feature = Feature()
         self.keys = []
 
     def survey(self, bytes payload not None):
-        """The context's values by key, and the feature lists' steps."""
+        """Returns two dicts by key: the context's values, and the steps of each feature list."""
         cdef const uint8_t* data = <const uint8_t*>PyBytes_AS_STRING(payload)
         cdef dict context = {}, lists = {}
         self.parse(Cursor(data, data + len(payload)), context, lists)
         return context, lists
 
     def decode_frames(self, bytes data not None, Py_ssize_t start, Py_ssize_t stop, list records):
-        """Adds to `records` for each sound frame in `data[start:stop]`, up to a bad payload."""
+        """Appends a record to `records` for each valid frame in `data[start:stop]`.
+
+        It stops at the first invalid payload, and raises `BadValue`.
+        """
         cdef const uint8_t* payload
         cdef Py_ssize_t length
         while start < stop:
@@ -99,7 +103,7 @@ cdef class ExampleDecoder:
         return 0
 
     cdef Key key_of(self, Cursor entry, Py_ssize_t place):
-        """Of a record's entry number `place`."""
+        """Returns the key of `entry`, which is entry number `place` of its record."""
         cdef Item item
         cdef Key key = None
         while next_item(&entry, &item):
@@ -133,7 +137,7 @@ cdef class ExampleDecoder:
         return None
 
     cdef int load(self, Cursor entry) except -1:
-        """Puts a context's entry in `feature`."""
+        """Parses the value of a context entry into `self.feature`."""
         cdef Item item
         self.feature.clear()
         while next_item(&entry, &item):

@@ -8,13 +8,14 @@ cdef class Encoder:
     cdef tuple slots
     cdef object conform
     cdef bint nested  # whether every record needs `conform`
-    cdef Values spare  # the row that the next record borrows; None while it is out
+    cdef Values spare  # the row that the next record borrows; None while it is borrowed
 
-    cdef Py_ssize_t largest  # size of a record
-    cdef str too_large  # the refusal of a larger one, with a place for its size
+    cdef Py_ssize_t largest  # the maximum size of an encoded record
+    cdef str too_large  # the message for a larger record, with a placeholder for its size
 
-    # A format provides these two. `emit` writes exactly the bytes that `size_of` has found. It
-    # returns False, still within those bytes, if another thread changed an array in between.
+    # Each format implements these two methods. `emit` writes exactly the number of bytes that
+    # `size_of` returned. If another thread changed an array in between, `emit` returns False and
+    # still stays within those bytes.
     cdef Py_ssize_t size_of(self, Value* row) noexcept nogil
     cdef bint emit(self, Value* row, uint8_t* out, Py_ssize_t size) noexcept nogil
 

@@ -1,4 +1,4 @@
-"""What the encoders of all formats share: from a record to a row of values, and into a block."""
+"""The base of every format's encoder: turns a record into a row of values, then into bytes."""
 
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_Next
 from cpython.pyport cimport PY_SSIZE_T_MAX
@@ -34,14 +34,14 @@ cdef class Encoder:
         return False
 
     cdef Py_ssize_t measure(self, Value* row) except -1:
-        """The record's size. Raises `BadValue`."""
+        """Returns the size of the encoded record. Raises `BadValue` if it cannot be written."""
         cdef Py_ssize_t size = self.size_of(row)
         if size > self.largest:
             raise BadValue(self.too_large.format(size))
         return size
 
     cdef bint append_plain(self, Block block, object record) except -1:
-        """A short cut for the commonest records. Returns whether it applied. Runs no Python."""
+        """A fast path for the commonest records. Returns whether it applied. Runs no Python."""
         return False
 
     cdef Values borrow_row(self):
@@ -71,7 +71,7 @@ cdef class Encoder:
         cdef PyObject* given
         for i in range(len(self.slots)):
             slot = PyTuple_GET_ITEM(self.slots, i)
-            # Most records have the schema's very keys, in its order, and need no hashing.
+            # Most records have the schema's own key objects in its order, and need no hashing.
             if not PyDict_Next(record, &position, &key, &given) or key != key_of(slot):
                 given = PyDict_GetItemWithError(record, <object>key_of(slot))
             if given != NULL:
@@ -85,7 +85,7 @@ cdef class Encoder:
         return found == len(record)
 
     cdef int append(self, Block block, Value* row, Py_ssize_t size, bint large) except -1:
-        """Adds a measured row to a block with room. A `large` one releases the GIL."""
+        """Appends a measured row to a block that has room. Releases the GIL if `large`."""
         cdef bint whole
         if not large:
             whole = self.try_append(block, row, size)
@@ -99,7 +99,7 @@ cdef class Encoder:
         return 0
 
     cpdef Block pack(self, record, hold, bint is_flat=False):
-        """A block of just this record. Calls `hold(nbytes)` before allocating it."""
+        """Returns a block that holds only this record. Calls `hold(nbytes)` before allocating."""
         cdef Values row = self.borrow_row()
         cdef Py_ssize_t size
         try:
@@ -114,7 +114,7 @@ cdef class Encoder:
             self.return_row(row)
 
     def fill(self, Block block not None, records):
-        """Appends those of an iterator. Returns the first that does not fit, or else None."""
+        """Appends records from an iterator. Returns the first one that does not fit, or None."""
         cdef Values row = self.borrow_row()
         cdef Py_ssize_t size
         try:

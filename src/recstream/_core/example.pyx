@@ -1,4 +1,4 @@
-"""Encodes an Example, a SequenceExample or a payload as it was given."""
+"""Encodes a record as an Example or a SequenceExample, or passes a payload through unchanged."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
@@ -32,20 +32,21 @@ cdef enum Form:
 cdef struct Entry:
     const uint8_t* key  # the slot's key keeps it alive
     Py_ssize_t key_size
-    Py_ssize_t index  # of its value in the row
+    Py_ssize_t index  # the position of its value in the row
     bint sequence
     Form form
     Kind kind
     uint8_t list_tag  # BytesList, FloatList or Int64List
-    Py_ssize_t unit  # bytes per count of a BLOB
-    Py_ssize_t step_size, step_bytes  # for steps that lie end to end
+    Py_ssize_t unit  # for a BLOB, the bytes per unit of the value's `count`
+    Py_ssize_t step_size, step_bytes  # for steps that are stored contiguously
 
 
 cdef class MessageEncoder(Encoder):
-    """Puts each record in a TFRecord frame or, with a `margin`, after that many zeros."""
+    """Wraps each record in a TFRecord frame or, given a `margin`, puts that many zeros before it.
+    """
 
     cdef bint framed
-    cdef Py_ssize_t head, overhead  # bytes before a record, and around it
+    cdef Py_ssize_t head, overhead  # the bytes added before a record, and the bytes added in all
 
     def __init__(self, slots, conform, size_t margin=0):
         Encoder.__init__(self, slots, conform)
@@ -62,7 +63,7 @@ cdef class MessageEncoder(Encoder):
 
 @cython.final
 cdef class PayloadEncoder(MessageEncoder):
-    """Takes each record to be the value of its one slot."""
+    """Treats each record as the value of the encoder's only slot."""
 
     cdef int gather(self, Value* row, object record) except -1:
         return (<Slot>self.slots[0]).fill(row, record)
@@ -90,9 +91,9 @@ cdef class PayloadEncoder(MessageEncoder):
 
 @cython.final
 cdef class ExampleEncoder(MessageEncoder):
-    """Writes keys in sorted order, so that the bytes do not depend on the schema's."""
+    """Writes keys in sorted order, so that the bytes do not depend on the order of the schema."""
 
-    cdef Entry* entries  # the context's, then the sequences'
+    cdef Entry* entries  # the context's entries, followed by those of the sequences
     cdef Py_ssize_t context_count, count
 
     def __init__(self, slots, conform, margin=0):
@@ -167,9 +168,9 @@ cdef int describe(Entry* entry, Slot slot, Py_ssize_t index) except -1:
     return 0
 
 
-# Measuring leaves in `size` the one length that is slow to find: that of a FeatureList, a
-# packed run, a single blob or a list of blobs. The lengths around it follow from it.
-# `outer_size` is that of the whole entry.
+# Measuring stores the one length that is slow to compute in `size`: the length of a FeatureList, a
+# packed run, a single blob or a list of blobs. The enclosing lengths are derived from it.
+# `outer_size` is the size of the whole entry.
 
 cdef inline void measure_value(const Entry* entry, Value* value) noexcept nogil:
     cdef Py_ssize_t i
@@ -194,7 +195,7 @@ cdef inline void measure_value(const Entry* entry, Value* value) noexcept nogil:
 cdef inline const Value* measured_step(
     const Entry* entry, const Value* value, Py_ssize_t index, Value* room
 ) noexcept nogil:
-    """A step that has no `Value` of its own is measured anew, in `room`."""
+    """Returns step `index`. A step without a `Value` of its own is measured again, in `room`."""
     if value.parts != NULL:
         return &value.parts[index]
     room.data, room.count = value.data + index * entry.step_bytes, entry.step_size
@@ -244,7 +245,8 @@ cdef inline Py_ssize_t entry_size(const Entry* entry, const Value* value) noexce
     return wrapped(entry.key_size) + wrapped(held)
 
 
-# Each `put` function returns the end of what it wrote, or NULL if numbers have changed in size.
+# Each `put` function returns the end of what it wrote. It returns NULL if the encoded size of the
+# numbers has changed since they were measured.
 
 cdef inline uint8_t* put_entry(uint8_t* out, const Entry* entry, const Value* value) noexcept nogil:
     if is_short(entry, value):

@@ -21,7 +21,7 @@ cdef int take_item(Cursor* message, Item* item) except -1
 
 
 cdef inline int next_item(Cursor* message, Item* item) except -1:
-    """Returns whether there was one. Most are short, and those cost no call."""
+    """Reads the next field into `item`, or returns False at the end. Short fields need no call."""
     cdef const uint8_t* at = message.at
     cdef Py_ssize_t room = message.end - at - 2  # after a tag and a size of one byte each
     if at == message.end:
@@ -34,7 +34,8 @@ cdef inline int next_item(Cursor* message, Item* item) except -1:
 
 
 cdef inline int enter(Cursor* message, uint64_t tag) except -1:
-    """If all that is left of `message` is one field with that tag, moves into it and says so."""
+    """If the rest of `message` is one field with that tag, moves into the field and returns True.
+    """
     cdef Item item
     if not next_item(message, &item) or item.tag != tag or message.at != message.end:
         return False
@@ -43,7 +44,7 @@ cdef inline int enter(Cursor* message, uint64_t tag) except -1:
 
 
 cdef inline int enter_blob(Cursor* entry) except -1:
-    """If a map's entry is a key and then just one blob, moves into that blob and says so."""
+    """If a map entry is a key followed by a single blob, moves into the blob and returns True."""
     cdef Item key
     if not next_item(entry, &key) or key.tag != FIRST:
         return False
@@ -52,10 +53,10 @@ cdef inline int enter_blob(Cursor* entry) except -1:
 
 @cython.final
 cdef class Feature:
-    cdef uint64_t tag  # of its BytesList, FloatList or Int64List; 0 if it has none
-    cdef Py_ssize_t count  # of values
+    cdef uint64_t tag  # the tag of its BytesList, FloatList or Int64List; 0 if it has none
+    cdef Py_ssize_t count  # the number of values
     cdef list blobs
-    cdef uint8_t* numbers  # int64 or float32; kept from one feature to the next
+    cdef uint8_t* numbers  # int64 or float32; the buffer is reused for the next feature
     cdef Py_ssize_t capacity  # of `numbers`, in bytes
 
     cdef void clear(self) noexcept

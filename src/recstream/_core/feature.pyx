@@ -1,6 +1,6 @@
-"""Parses protobuf's wire format, and a Feature in it, from bytes that may hold anything.
+"""Parses protobuf's wire format, and the Features in it, from untrusted bytes.
 
-No length is trusted: each is held against the bytes that are really there.
+No length is trusted: each is checked against the number of bytes that remain.
 """
 
 cimport cython
@@ -34,15 +34,15 @@ cdef inline int take_varint(Cursor* message, uint64_t* number) except -1:
         if message.at[i] < 0x80:
             message.at += i + 1
             return 0
-    raise BadValue("a number in it has no end")
+    raise BadValue("it has a varint that is truncated or too long")
 
 
 cdef int take_item(Cursor* message, Item* item) except -1:
-    """As `next_item`, for a field of any kind and size in a message that has not ended."""
+    """The general case of `next_item`, for any kind of field. `message` must not be empty."""
     cdef uint64_t size
     take_varint(message, &item.tag)
     if item.tag >> 3 == 0 or item.tag >> 32:
-        raise BadValue("a field in it has an impossible number")
+        raise BadValue("it has an invalid field number")
     if item.tag & 7 == VARINT:
         take_varint(message, &item.number)
         return True
@@ -51,7 +51,7 @@ cdef int take_item(Cursor* message, Item* item) except -1:
     elif item.tag & 7 == FIXED32 or item.tag & 7 == FIXED64:
         size = 4 if item.tag & 7 == FIXED32 else 8
     else:
-        raise BadValue("a field in it is of an unknown kind")
+        raise BadValue("it has a field with an unknown wire type")
     if size > <uint64_t>(message.end - message.at):
         raise BadValue("a field in it runs past the end of its message")
     item.body = Cursor(message.at, message.at + size)
@@ -61,7 +61,7 @@ cdef int take_item(Cursor* message, Item* item) except -1:
 
 @cython.final
 cdef class Feature:
-    """The values of one Feature at a time."""
+    """Holds the values of one Feature at a time."""
 
     def __dealloc__(self):
         PyMem_Free(self.numbers)
@@ -70,7 +70,7 @@ cdef class Feature:
         self.tag, self.count, self.blobs = 0, 0, None
 
     cdef int merge(self, Cursor message) except -1:
-        """As in protobuf, a list adds to one of its own kind and replaces any other."""
+        """As in protobuf, a list extends an earlier list of its kind, and replaces any other."""
         cdef Item item
         while next_item(&message, &item):
             if item.tag != FIRST and item.tag != SECOND and item.tag != THIRD:
@@ -86,7 +86,7 @@ cdef class Feature:
         return 0
 
     cdef object values(self):
-        """A list of bytes, or a new array of float32 or int64."""
+        """Returns a list of bytes, or a new array of float32 or int64."""
         if self.tag == 0 or self.tag == FIRST:
             return self.blobs or []
         cdef cnp.npy_intp count = self.count
@@ -115,7 +115,7 @@ cdef class Feature:
                 continue
             size = item.body.end - item.body.at
             if size % 4:
-                raise BadValue("a list of floats in it ends inside one")
+                raise BadValue("it has a list of floats that ends in the middle of a float")
             if size:
                 self.reserve(4 * self.count + size)
                 memcpy(self.numbers + 4 * self.count, item.body.at, size)

@@ -1,4 +1,4 @@
-"""The HDF5 filters that no library at hand undoes. Their input may hold anything."""
+"""The HDF5 filters that none of recstream's dependencies can undo. Their input is untrusted."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport uint8_t, uint64_t
@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 
 
 def lzf_decompressed(bytes data not None, Py_ssize_t size):
-    """None unless it comes to exactly `size` bytes."""
-    if not 0 <= size <= 88 * len(data):  # the best that LZF can do
+    """Decompresses LZF data. Returns None unless it is valid and yields exactly `size` bytes."""
+    if not 0 <= size <= 88 * len(data):  # 88 is LZF's best compression ratio
         return None
     cdef bytes result = PyBytes_FromStringAndSize(NULL, size)
     cdef uint8_t* out = <uint8_t*>PyBytes_AS_STRING(result)
@@ -29,7 +29,7 @@ cdef bint expand(const uint8_t* data, Py_ssize_t end, uint8_t* out, Py_ssize_t s
             length = control + 1
             if length > end - at or length > size - done:
                 return False
-            if end - at >= 32 and size - done >= 32:  # a fixed size is quicker
+            if end - at >= 32 and size - done >= 32:  # a copy of constant size is faster
                 memcpy(out + done, data + at, 32)
             else:
                 memcpy(out + done, data + at, length)
@@ -57,7 +57,10 @@ cdef bint expand(const uint8_t* data, Py_ssize_t end, uint8_t* out, Py_ssize_t s
 
 
 def fletcher32(bytes data not None, Py_ssize_t size):
-    """Of the first `size` bytes, as HDF5 takes it: over big-endian words, and 0 only for zeros."""
+    """Returns HDF5's Fletcher-32 checksum of the first `size` bytes.
+
+    HDF5 sums big-endian words, and a sum is 0 only if all the words are 0.
+    """
     if not 0 <= size <= len(data):
         raise ValueError(f"{size} is outside {len(data)} bytes")
     cdef const uint8_t* words = data

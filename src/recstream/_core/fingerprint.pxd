@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t, uint64_t
 @cython.final
 cdef class Fingerprints:
     cdef object digest
-    cdef list pending  # positions and fingerprints, in turn
+    cdef list pending  # positions and fingerprints, alternating
 
     cdef int add(self, Py_ssize_t position, print_) except -1
 

@@ -1,7 +1,7 @@
-"""A cheap checksum of an input that is not yet encoded, the same in every run of a program.
+"""A cheap checksum of an input that is not yet encoded. It is the same in every run of a program.
 
-It looks only at what is sure to repeat, and at little of that. Journals store what it gives, so
-changing it takes a new format version.
+It reads only the parts of an input that are sure to repeat, and only a small sample of those.
+Journals store the result, so any change to the algorithm needs a new format version.
 """
 
 cimport cython
@@ -19,9 +19,9 @@ cnp.import_array()
 
 cdef enum:
     MOST_BYTES = 4096
-    MOST_PARTS = 32  # of one container
+    MOST_PARTS = 32  # the number of elements read from one container
     MOST_VALUES = 128
-    MOST_KEYS = 1024  # to sort
+    MOST_KEYS = 1024  # a dict with more keys is not sorted
     DEEPEST = 4
 
 cdef bint HAS_OTHER_SEPARATOR = sep != "/"
@@ -30,27 +30,31 @@ cdef tuple FLOATS = (float, np.floating)
 
 
 cpdef uint32_t fingerprint(value, view) except? 0:
-    """`view(value)` gives the text of a path, or the parts of an object of any other type."""
+    """Returns the fingerprint of `value`, or 0 if reading the value raises an exception.
+
+    For an object of any other type than those handled here, `view(value)` returns its text if it is
+    a path, and otherwise its parts.
+    """
     cdef Digest digest = Digest.__new__(Digest)
     try:
         digest.add(value, DEEPEST, view)
-    except Exception:  # whatever is wrong with the value is for its real reader to say
+    except Exception:  # the code that encodes the value will report the problem
         return 0
     return digest.crc
 
 
 cpdef uint32_t fold(uint64_t digest, uint64_t position, uint64_t print_) noexcept:
-    """`digest`, with one more input's fingerprint."""
+    """Returns `digest` updated with the fingerprint of one more input."""
     cdef uint64_t[3] numbers = [digest, position, print_]
     return extend(0, <const uint8_t*>numbers, sizeof(numbers))
 
 
 @cython.final
 cdef class Fingerprints:
-    """The caller adds those of its inputs, and the I/O thread folds them in as it gets there."""
+    """A running digest. The caller adds fingerprints, and the I/O thread folds them in later."""
 
     def __init__(self, digest):
-        """That of earlier inputs. If it is None, it stays so."""
+        """`digest` covers the earlier inputs. If it is None, no digest is kept."""
         self.digest, self.pending = digest, []
 
     cdef int add(self, Py_ssize_t position, print_) except -1:
@@ -59,7 +63,7 @@ cdef class Fingerprints:
         return 0
 
     def fold_before(self, Py_ssize_t position):
-        """The digest of all inputs before `position`, which never falls."""
+        """Returns the digest of all inputs before `position`, which must never decrease."""
         cdef Py_ssize_t at = 0
         cdef uint32_t digest = self.digest or 0
         while at < len(self.pending) and <Py_ssize_t>self.pending[at] < position:
@@ -73,7 +77,7 @@ cdef class Fingerprints:
 
 @cython.final
 cdef class Digest:
-    """The CRC of a number for each value: its own, its checksum, or its count of parts."""
+    """A CRC over one number for each value: the value, its checksum, or its count of parts."""
 
     cdef uint32_t crc
     cdef int count
@@ -132,7 +136,7 @@ cdef uint32_t of_bytes(bytes data, uint32_t crc=0) noexcept:
 
 
 cdef uint32_t of_text(text) except? 0:
-    """Of a path's last two steps, since a resumed job may find its files mounted elsewhere."""
+    """Checksums only a path's last two components, since a resumed job may use another mount."""
     if type(text) is not str or len(text) > MOST_BYTES or HAS_OTHER_SEPARATOR:
         text = text[max(0, len(text) - MOST_BYTES):].replace(sep, "/")
     cdef bytes encoded = PyUnicode_AsEncodedString(text, "utf-8", "surrogatepass")
@@ -149,7 +153,7 @@ cdef uint32_t of_middle(const uint8_t* data, Py_ssize_t count, Py_ssize_t itemsi
 
 
 cdef uint32_t of_array(array) except? 0:
-    """The same in any stride."""
+    """Checksums the middle of an array. The result does not depend on the array's strides."""
     cdef Py_ssize_t count = cnp.PyArray_SIZE(array), itemsize = cnp.PyArray_ITEMSIZE(array)
     if cnp.PyArray_IS_C_CONTIGUOUS(array):
         return of_middle(<const uint8_t*>cnp.PyArray_DATA(array), count, itemsize)

@@ -1,1 +1,1 @@
-# This module has only C functions; see packed.pxd.
+# This module has only C functions; see gathering.pxd.

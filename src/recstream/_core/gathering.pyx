@@ -1,6 +1,7 @@
-"""Points a `Value` at each row of a `columnar` column whose field has checked it.
+"""Points a `Value` at each row of a `columnar` column that its field has already checked.
 
-The encoders trust those, so each length and offset is held against the slot and the data.
+The encoders trust these values, so every length and offset is checked here against the slot and the
+size of the data.
 """
 
 cimport numpy as cnp
@@ -28,14 +29,14 @@ cdef Values gather_column(Slot slot, column):
 
 
 cdef Values gather_steps(Slot slot, column):
-    """For a column with a step in each row, or with a whole value if the slot is no sequence."""
+    """Gathers a column whose rows are steps, or whole values if the slot is not a sequence."""
     if is_blob(slot.kind) and not slot.ndim:
         return gather_blobs(slot, column)
     if is_blob(slot.kind):
         require(slot, type(column) is Lists)
         length = -1 if slot.shape[0] == -1 else prod([slot.shape[i] for i in range(slot.ndim)])
         return grouped(slot, column.offsets, gather_blobs(slot, column.values), length)
-    if type(column) is Lists:  # whose values have the rank of one row, and any length
+    if type(column) is Lists:  # its values have the same rank as one row, and any length
         numbers, fits = column.values, slot.ndim and slot.shape[0] == -1
         return cut(slot, column.offsets, numbers, fits and slot.has_shape(numbers, 0), -1)
     require(slot, slot.has_shape(column, 1))
@@ -52,7 +53,11 @@ cdef Values gather_blobs(Slot slot, column):
 cdef Values cut(
     Slot slot, const int64_t[::1] offsets, cnp.ndarray array, bint is_plain, Py_ssize_t unit
 ):
-    """Stretches along the first axis. Each item of that counts as `unit`, or else by its size."""
+    """Splits `array` at `offsets` along its first axis.
+
+    Each item along that axis adds `unit` to a row's count. If `unit` is -1, it adds its number of
+    elements.
+    """
     cdef Py_ssize_t i, length = len(array)
     cdef Values rows = rows_between(slot, offsets, length)
     require(slot, is_plain)
@@ -67,7 +72,7 @@ cdef Values cut(
 
 
 cdef Values grouped(Slot slot, const int64_t[::1] offsets, Values parts, Py_ssize_t length):
-    """Each row has that many parts, unless `length` is -1."""
+    """Groups `parts` into rows. Each row must have `length` parts, unless `length` is -1."""
     cdef Py_ssize_t i
     cdef Values rows = rows_between(slot, offsets, parts.count)
     for i in range(rows.count):

@@ -6,7 +6,7 @@ from recstream._core.opened cimport Opened
 
 @cython.final
 cdef class Items:
-    cdef object dtype  # of an item's elements, or None to give bytes
+    cdef object dtype  # the dtype of an item's elements, or None to return bytes
     cdef int64_t base, unit
     cdef bint ends_at_nul, decodes
 

@@ -1,7 +1,8 @@
-"""Reads HDF5's items of variable length from global heap collections that may hold anything.
+"""Reads HDF5's variable-length items from global heap collections, which are untrusted.
 
-A collection is "GCOL", a version, its size, and then objects. An object is its number, its size
-and its bytes, padded to a multiple of 8. Only a walk from the start finds one.
+A collection consists of "GCOL", a version, its size, and then objects. An object consists of its
+number, its size and its bytes, padded to a multiple of 8. The only way to find an object is to walk
+the collection from its start.
 """
 
 cimport cython
@@ -21,18 +22,19 @@ cnp.import_array()
 
 
 cdef enum:
-    HEAD = 16  # of a collection and of an object
+    HEAD = 16  # the header size of both a collection and an object
     REFERENCE = 16
     WINDOW = 68 * 1024
-    LARGE_OBJECT = 8 * 1024  # which is quicker to skip than to read
-    # Items are allocated before their objects have confirmed their sizes, up to this much in all.
+    LARGE_OBJECT = 8 * 1024  # an object this large is faster to skip than to read
+    # If the references claim more bytes than this in total, their sizes are verified against the
+    # heap objects before anything is allocated.
     MOST_ON_TRUST = 4 * 1024 * 1024
 
 
 ctypedef struct Wanted:
     int64_t collection, number, size
-    Py_ssize_t position  # among the references
-    char* out  # NULL to check it only
+    Py_ssize_t position  # its index among the references
+    char* out  # NULL to verify the object without copying it
 
 
 ctypedef struct Window:
@@ -41,12 +43,12 @@ ctypedef struct Window:
 
 
 class TooLarge(Exception):
-    """These rows must be read fewer at a time."""
+    """The requested rows hold too many bytes. The caller must read fewer rows at a time."""
 
 
 @cython.final
 cdef class Items:
-    """What a dataset's references lead to. Their addresses count from `base`."""
+    """Resolves a dataset's heap references to items. Their addresses are relative to `base`."""
 
     def __init__(self, base, unit, dtype=None, ends_at_nul=False, decodes=False):
         if not 0 < unit <= 1024 or (dtype is not None and dtype.itemsize != unit):
@@ -57,7 +59,10 @@ cdef class Items:
     cdef list read(
         self, Opened file, const char* references, Py_ssize_t count, Py_ssize_t in_row, int64_t most
     ):
-        """An item for each reference. Several rows with over `most` bytes are `TooLarge`."""
+        """Returns an item for each reference.
+
+        Raises `TooLarge` if there is more than one row and the items exceed `most` bytes.
+        """
         cdef Wanted* wanted = <Wanted*>malloc(count * sizeof(Wanted) + WINDOW)
         if wanted == NULL:
             raise MemoryError
@@ -101,7 +106,7 @@ cdef int64_t parse(
     const char* references, Py_ssize_t count, Py_ssize_t in_row, int64_t base, int64_t unit,
     int64_t file_size, Wanted* wanted
 ) except -1:
-    """Fills `wanted` in the order of the file, and returns the total size."""
+    """Fills `wanted`, sorted by position in the file, and returns the total size of the items."""
     cdef uint32_t length, number
     cdef uint64_t address
     cdef int64_t total = 0, row_total = 0
@@ -141,7 +146,7 @@ cdef int fetch(Opened file, const Wanted* wanted, Py_ssize_t count, Window* wind
 
 
 cdef int walk(Opened file, const Wanted* wanted, Py_ssize_t count, Window* window) except -1 nogil:
-    """Through one collection. It declines one whose objects are not in the order of number."""
+    """Reads the wanted objects of one collection. Raises `Declined` if objects are out of order."""
     cdef int64_t at = wanted.collection, last = wanted[count - 1].number, previous = 0
     cdef const char* head = head_at(file, window, at, ahead(last, wanted.size))
     cdef uint64_t size
@@ -174,14 +179,14 @@ cdef int walk(Opened file, const Wanted* wanted, Py_ssize_t count, Window* windo
 
 
 cdef inline int64_t ahead(int64_t objects, int64_t size) noexcept nogil:
-    """How much to read for that many more objects, if they are about `size` bytes each."""
+    """Returns how many bytes to read for that many more objects of about `size` bytes each."""
     if size >= LARGE_OBJECT:
         return 2 * HEAD
     return min(max(objects, 1) * (size + size // 4 + 2 * HEAD) + 1024, <int64_t>WINDOW)
 
 
 cdef const char* head_at(Opened file, Window* window, int64_t at, int64_t size) except NULL nogil:
-    """Moves the window there."""
+    """Refills the window from offset `at`, and returns a pointer to its start."""
     size = max(min(size, file.size - at), <int64_t>HEAD)
     file.read_into(window.data, size, at)
     window.start, window.stop = at, at + size
@@ -189,7 +194,7 @@ cdef const char* head_at(Opened file, Window* window, int64_t at, int64_t size) 
 
 
 cdef int copy(Opened file, Window* window, int64_t at, int64_t size, char* out) except -1 nogil:
-    """Bytes that start within the window, or at its end."""
+    """Copies `size` bytes from offset `at`, which must be inside the window or at its end."""
     cdef int64_t held = min(size, window.stop - at)
     memcpy(out, window.data + (at - window.start), held)
     if held < size:

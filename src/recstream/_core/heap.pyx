@@ -1,8 +1,8 @@
-"""Memory that goes back to the system when it is freed.
+"""Memory that is returned to the operating system when it is freed.
 
-glibc gives each thread a heap, and lets each keep up to 64 MB that has been freed. Over many
-workers that is more than the whole budget. `malloc_trim` does not reach the top of those heaps,
-and `mallopt` would slow the caller's own allocations for good.
+glibc gives each thread a heap, and lets each heap keep up to 64 MB of freed memory. With many
+workers, that exceeds the whole memory budget. `malloc_trim` does not release the top of those
+heaps, and `mallopt` would permanently slow down the caller's own allocations.
 """
 
 cimport cython
@@ -27,7 +27,7 @@ cdef enum:
 
 @cython.final
 cdef class Pages:
-    """A buffer outside any heap, which starts on a page."""
+    """A page-aligned buffer that is mapped outside any heap."""
 
     cdef void* memory
     cdef Py_ssize_t size
@@ -49,10 +49,11 @@ cdef class Pages:
 
 @cython.final
 cdef class Heaps:
-    """Keeps what the workers' heaps hold on to between jobs within an allowance.
+    """Limits the freed memory that the workers' heaps retain between jobs to `allowance` bytes.
 
-    It takes each heap to be as large as its largest job since it was last trimmed. Trimming costs
-    the next job its page faults, so it happens only over the allowance. The GIL guards the fields.
+    Each heap is assumed to be as large as its largest job since it was last trimmed. Trimming
+    causes page faults in the next job, so a heap is trimmed only when the total exceeds the
+    allowance. The GIL guards the fields.
     """
 
     def __init__(self, allowance, block_size):
@@ -74,9 +75,9 @@ cdef class Heaps:
 
 
 cdef void trim(size_t size) noexcept:
-    """Makes up to `size` bytes that this thread has freed no longer resident.
+    """Returns up to `size` bytes that this thread has freed to the operating system.
 
-    It allocates them again, untouched, since only the owner of a page may drop it.
+    Only the owner of a page may drop it, so the memory is first allocated again, but not touched.
     """
     cdef void* pieces[MOST_PIECES]
     cdef size_t i, count = min(size // PIECE, <size_t>MOST_PIECES)
@@ -90,9 +91,10 @@ cdef void trim(size_t size) noexcept:
 
 
 cdef void retain(size_t size) noexcept:
-    """Lets heaps keep twice `size` for their next allocations, and so spares those page faults.
+    """Lets heaps keep up to twice `size` for reuse, which avoids page faults.
 
-    glibc learns that from the largest piece that has been freed, as when any array is.
+    glibc derives that threshold from the largest allocation that has been freed. Freeing an array
+    of this size would have the same effect.
     """
     cdef Piece piece = malloc(size)
     free(piece)

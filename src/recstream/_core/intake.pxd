@@ -9,8 +9,8 @@ from recstream._core.values cimport Value
 cdef struct Stack:
     const uint8_t* data
     Py_ssize_t stride
-    Py_ssize_t count  # of numbers in a row
-    const Value* values  # instead of those three, for rows that differ
+    Py_ssize_t count  # the number of elements in a row
+    const Value* values  # replaces the three members above if rows differ in size
 
 
 @cython.final
@@ -18,10 +18,10 @@ cdef class Rows:
     cdef Encoder encoder
     cdef tuple columns
     cdef Py_ssize_t count, width
-    cdef Stack* stacks  # for each column that is read in place
-    cdef bint in_place  # whether all are
-    cdef bint is_even  # whether all are arrays
-    cdef Py_ssize_t nbytes  # of those
+    cdef Stack* stacks  # one for each column; set if the column is read in place
+    cdef bint in_place  # whether all columns are read in place
+    cdef bint is_even  # whether all columns are arrays
+    cdef Py_ssize_t nbytes  # the total size of the columns that are read in place
 
     cdef inline void point(self, Value* row, Py_ssize_t column, Py_ssize_t index) noexcept nogil
     cdef Py_ssize_t append_to(self, Block block, Value* row, Py_ssize_t start) noexcept nogil
@@ -33,7 +33,7 @@ cdef class Intake:
     cdef public Block block
     cdef public object turn
     cdef readonly Py_ssize_t packed  # records appended to blocks here
-    cdef readonly bint threaded  # whether more than one thread has given inputs
+    cdef readonly bint threaded  # whether more than one thread has submitted inputs
     cdef long caller
 
     @cython.final

@@ -5,11 +5,11 @@ from libc.stdint cimport int64_t
 @cython.final
 cdef class Opened:
     cdef object source  # a `PinnedFile`
-    cdef object file  # its `OpenFile`, where there is no descriptor
-    cdef const char* path  # NULL for a URL, and once it has been tried. The maker owns it.
+    cdef object file  # the source's `OpenFile`, used if there is no descriptor
+    cdef const char* path  # owned by the creator; NULL for a URL, and after an attempt to open it
     cdef int descriptor  # -1 before the first read, and after `close`
-    cdef int64_t size, changed  # its identity
-    cdef bint confirmed  # at least once
+    cdef int64_t size, changed  # the size and modification time that identify the pinned file
+    cdef bint confirmed  # whether the identity has been confirmed at least once
 
     @staticmethod
     cdef Opened of(object source, bytes path)

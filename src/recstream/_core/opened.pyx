@@ -1,4 +1,4 @@
-"""A pinned file, open for the length of one call and read without the GIL."""
+"""A pinned file that is open for the duration of one call, and is read without the GIL."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -9,13 +9,14 @@ from recstream._core.platform cimport FileStatus, close_file, file_status, quick
 
 
 class Declined(Exception):
-    """The quick way cannot read this. It gives no reason: the careful way must be tried."""
+    """The fast reader cannot read this, and gives no reason. The caller must use the HDF5 library.
+    """
 
 
 @cython.final
 @cython.no_gc
 cdef class Opened:
-    """It opens when first needed. What was read counts only once `confirm` has passed."""
+    """Opens the file on first use. Data read from it is valid only after `confirm` succeeds."""
 
     def __dealloc__(self):
         if self.source is not None and self.descriptor >= 0:
@@ -31,7 +32,7 @@ cdef class Opened:
         return opened
 
     cdef bint start(self) noexcept nogil:
-        """Whether it has a descriptor. It tries once to get one."""
+        """Returns whether there is a descriptor. The first call tries to open the file."""
         if self.path != NULL:
             self.descriptor, self.path = quickly_open(self.path), NULL
         return self.descriptor >= 0
@@ -51,7 +52,7 @@ cdef class Opened:
         return 0
 
     cdef int copy_into(self, char* out, int64_t size, int64_t offset) except -1:
-        """Through the `OpenFile`, which confirms each read and says why one fails."""
+        """Reads through the `OpenFile`, which confirms each read and reports why one fails."""
         if self.file is None:
             self.file = self.source.open()
         cdef bytes data = self.file.read_at(offset, size)
@@ -72,9 +73,9 @@ cdef class Opened:
         return data
 
     cdef int confirm(self) except -1 nogil:
-        """Declines unless this is still the file that was pinned."""
+        """Raises `Declined` unless this is still the file that was pinned."""
         cdef FileStatus status = FileStatus(0, 0, 0, False, False)
-        if not self.start():  # which it must, though all may have come from a cache
+        if not self.start():  # opens the file even if all the data came from a cache
             if not self.confirmed:
                 with gil:
                     self.source.open().close()
@@ -87,7 +88,7 @@ cdef class Opened:
         return 0
 
     cdef int finish(self) except -1 nogil:
-        """Confirms, and gives up the descriptor."""
+        """Confirms the file's identity, and closes the descriptor."""
         self.confirm()
         if self.descriptor >= 0:
             close_file(self.descriptor)

@@ -1,4 +1,4 @@
-"""The packed run of an Int64List or a FloatList, from numbers of any width."""
+"""Encodes numbers of any width as the packed values of an Int64List or a FloatList."""
 
 from libc.math cimport INFINITY, NAN, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
@@ -41,7 +41,8 @@ cdef Py_ssize_t packed_size(Kind kind, const Value* value) noexcept nogil:
 
 
 cdef uint8_t* put_packed(uint8_t* out, Kind kind, const Value* value) noexcept nogil:
-    """Writes the `value.size` bytes that `packed_size` found. NULL if they no longer agree."""
+    """Writes the `value.size` bytes that `packed_size` measured. Returns NULL if that size changed.
+    """
     cdef uint8_t* end = out + value.size
     cdef Py_ssize_t i
     cdef float single

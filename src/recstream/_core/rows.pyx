@@ -1,9 +1,9 @@
-"""Rows for the formats that store columns, and the way from rows to columns.
+"""Encodes records as rows for the formats that store columns, and copies columns out of rows.
 
-A row starts with a *cell* for each column, at the same offset in every row. For numbers of a
-fixed shape the cell is those numbers. Otherwise it has a `Span` for each *item* (a blob, or all
-the numbers of a ragged value), and the items follow the cells. A varying number of blobs is two
-items: their bytes end to end, and their sizes as uint32.
+A row starts with a *cell* for each column, at the same offset in every row. For numbers of a fixed
+shape, the cell holds the numbers. Any other cell holds a `Span` for each *item*, and the items
+follow the cells. An item is a blob, or all the numbers of a ragged value. A variable number of
+blobs is stored as two items: their concatenated bytes, and their sizes as uint32.
 """
 
 cimport cython
@@ -29,15 +29,15 @@ cdef struct Span:
 cdef enum Form:
     FIXED  # numbers, in the cell
     ITEM  # one blob, or ragged numbers
-    STEPS  # one item, of every step's numbers
+    STEPS  # one item that holds the numbers of every step
     ITEMS  # a blob for each part
-    JOINED  # the blobs that lie `depth` levels of parts down, and their sizes
+    JOINED  # the blobs nested `depth` levels deep, concatenated, and their sizes
 
 
 cdef struct Cell:
     Form form
     Py_ssize_t offset, size
-    Py_ssize_t unit  # bytes for each of a value's `count`
+    Py_ssize_t unit  # the bytes per unit of a value's `count`
     Py_ssize_t itemsize
     int depth
     bint swap, truth
@@ -45,9 +45,9 @@ cdef struct Cell:
 
 @cython.final
 cdef class RowEncoder(Encoder):
-    """No slot may be optional, nor a sequence of ragged steps.
+    """Encodes rows. No slot may be optional, or a sequence of ragged steps.
 
-    `places` has the offset and the size of each cell, and of each half of one that has two items.
+    `places` lists the offset and size of each cell. A cell with two items is listed as two halves.
     """
 
     cdef readonly list places
@@ -144,7 +144,7 @@ cdef int describe(Cell* cell, Slot slot, bint big_endian) except -1:
 
 
 cdef Py_ssize_t size_of_blobs(const Value* value, int depth, Py_ssize_t extra) noexcept nogil:
-    """With `extra` bytes for each."""
+    """Returns the total size of the blobs `depth` levels down, plus `extra` bytes for each."""
     cdef Py_ssize_t part, size = 0
     if not depth:
         return value.count + extra
@@ -156,7 +156,7 @@ cdef Py_ssize_t size_of_blobs(const Value* value, int depth, Py_ssize_t extra) n
 cdef uint8_t* put_blobs(
     uint8_t* out, const Cell* cell, const Value* value, int depth, bint sizes
 ) noexcept nogil:
-    """Their bytes, or only their `sizes`."""
+    """Writes the bytes of the blobs `depth` levels down or, if `sizes` is true, their sizes."""
     cdef Py_ssize_t part
     cdef uint32_t size = <uint32_t>value.count
     if depth:
@@ -210,10 +210,10 @@ cdef inline void put_swapped(
 
 @cython.final
 cdef class Cells:
-    """One column of some of a block's rows. The block is not reused while this lives."""
+    """One column of a range of a block's rows. The block is not reused while this object exists."""
 
     cdef readonly Block block
-    cdef object view  # of the block
+    cdef object view  # a view of the block, which marks it as in use
     cdef Py_ssize_t start, stop, offset, width
 
     def __init__(self, Block block not None, Py_ssize_t start, Py_ssize_t stop, cell):
@@ -225,7 +225,7 @@ cdef class Cells:
 
     @property
     def size(self):
-        """Of the cells, back to back."""
+        """The total size of the cells in bytes."""
         return (self.stop - self.start) * self.width
 
     @property
@@ -250,8 +250,11 @@ cdef class Cells:
     def add_to_heap(
         self, Py_ssize_t item, bytearray heap not None, bytearray sizes not None, Py_ssize_t full
     ):
-        """Appends items, from `item` on, to an HDF5 global heap collection until that has `full`
-        bytes, and their sizes as uint32 to `sizes`. Returns the next item."""
+        """Appends items to an HDF5 global heap collection until it has `full` bytes.
+
+        It starts at index `item`, appends each item's size to `sizes` as a uint32, and returns the
+        index of the next item.
+        """
         cdef Py_ssize_t per_row = self.width // sizeof(Span), count = self.item_count
         cdef const uint8_t* row
         cdef Span span
@@ -271,11 +274,11 @@ cdef struct Copy:
 
 
 def copy_all(copies):
-    """`cells.copy(out, skip)` for each such triple. It lets go of the GIL once at most."""
+    """Does `cells.copy(out, skip)` for each such triple, and releases the GIL at most once."""
     cdef Cells cells
     cdef uint8_t[::1] out
     cdef Py_ssize_t skip, count = 0, size = 0
-    given = tuple(copies)  # keeps all that `plan` points to
+    given = tuple(copies)  # keeps alive everything that `plan` points to
     cdef Copy* plan = <Copy*>PyMem_Calloc(len(given), sizeof(Copy))
     if plan == NULL:
         raise MemoryError()
@@ -283,7 +286,7 @@ def copy_all(copies):
         for source, view, skip in given:
             cells, out = <Cells?>source, view
             if not 0 <= skip <= cells.size - out.shape[0]:
-                raise IndexError("that reaches past the cells")
+                raise IndexError("the range extends past the end of the cells")
             if out.shape[0]:
                 plan[count] = Copy(<PyObject*>cells, &out[0], out.shape[0], skip)
                 count, size = count + 1, size + out.shape[0]
@@ -311,7 +314,7 @@ cdef inline uint8_t* extend(bytearray buffer, Py_ssize_t size) except NULL:
 cdef int put_heap_object(
     bytearray heap, uint16_t number, const uint8_t* data, uint64_t size
 ) except -1:
-    """The object's number, six unused bytes, its size, and its data padded to eight bytes."""
+    """Appends the object's number, six unused bytes, its size, and its data padded to 8 bytes."""
     cdef uint64_t padded = (size + 7) // 8 * 8
     cdef uint8_t* out = extend(heap, 16 + padded)
     memset(out, 0, 8)

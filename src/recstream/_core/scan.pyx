@@ -1,4 +1,4 @@
-"""Finds and checks TFRecord frames in bytes that may hold anything."""
+"""Finds and checks TFRecord frames in untrusted bytes."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
@@ -11,12 +11,13 @@ import numpy as np
 HEAD_SIZE = FRAME_HEAD
 OVERHEAD = FRAME_OVERHEAD
 
-# No file is that long, and offsets up to twice this cannot overflow.
+# No file is this long, and offsets up to twice this value cannot overflow.
 cdef uint64_t LONGEST = 2**61
 
 
 def stated_length(bytes data not None, Py_ssize_t start=0):
-    """The payload's length in the header at `start`. None if that is cut or fails its CRC."""
+    """Returns the length in the header at `start`, or None if that is truncated or fails its CRC.
+    """
     cdef const uint8_t* frame = pointer(data, start)
     if len(data) - start < FRAME_HEAD or not is_head(frame):
         return None
@@ -24,7 +25,7 @@ def stated_length(bytes data not None, Py_ssize_t start=0):
 
 
 def sound_frames(bytes data not None, Py_ssize_t start, Py_ssize_t most):
-    """How many whole, sound frames follow from `start`, up to `most`, and where they end."""
+    """Counts up to `most` complete, valid frames from `start`. Returns the count and their end."""
     cdef const uint8_t* frame = pointer(data, start)
     cdef Py_ssize_t count = 0, left = len(data) - start
     cdef uint64_t length
@@ -42,7 +43,7 @@ def sound_frames(bytes data not None, Py_ssize_t start, Py_ssize_t most):
 
 
 def find_head(bytes data not None, Py_ssize_t start, uint64_t longest):
-    """Where the next sound header is that states at most `longest` bytes, or None."""
+    """Returns the offset of the next valid header that states at most `longest` bytes, or None."""
     cdef const uint8_t* first = pointer(data, start)
     cdef Py_ssize_t skip = 0, places = len(data) - start - FRAME_HEAD + 1
     with nogil:
@@ -52,9 +53,9 @@ def find_head(bytes data not None, Py_ssize_t start, uint64_t longest):
 
 
 def frame_edges(bytes data not None, Py_ssize_t start, Py_ssize_t most):
-    """`start`, and the end of each of up to `most` frames, by their headers alone.
+    """Returns `start` and the end offsets of up to `most` frames, reading only their headers.
 
-    The last may lie past the end of `data`.
+    The last offset may be past the end of `data`.
     """
     cdef const uint8_t* base = pointer(data, start) - start
     cdef Py_ssize_t count = 0, size = len(data)
@@ -73,7 +74,8 @@ def frame_edges(bytes data not None, Py_ssize_t start, Py_ssize_t most):
 
 
 def payloads(bytes data not None, Py_ssize_t start, Py_ssize_t stop):
-    """Those of the frames in `data[start:stop]`, which `sound_frames` has passed."""
+    """Returns the payloads of the frames in `data[start:stop]`, which `sound_frames` has checked.
+    """
     cdef list found = []
     cdef Py_ssize_t length
     while start < stop:
@@ -89,7 +91,7 @@ cdef Py_ssize_t payload_length(bytes data, Py_ssize_t start) except -1:
     cdef const uint8_t* frame = pointer(data, start)
     cdef Py_ssize_t room = len(data) - start - FRAME_OVERHEAD
     if room < 0 or length_in(frame) > <uint64_t>room:
-        raise ValueError(f"no whole frame starts at {start}")
+        raise ValueError(f"no complete frame starts at {start}")
     return length_in(frame)
 
 

@@ -1,4 +1,4 @@
-"""Reads the same rows of several HDF5 datasets, with one opening of their file."""
+"""Reads the same rows of several HDF5 datasets, and opens their file only once."""
 
 cimport cython
 cimport numpy as cnp
@@ -25,7 +25,11 @@ ctypedef struct Target:
 
 @cython.final
 cdef class Output:
-    """A column: the array of dataset `number`, or the `items` that it refers to, then `finish`."""
+    """Describes one column of the result.
+
+    Its values are the array of dataset `number` or, if `items` is given, the heap items that the
+    array refers to. If `finish` is given, it is applied to those values.
+    """
 
     cdef str key
     cdef Py_ssize_t number
@@ -38,9 +42,10 @@ cdef class Output:
 
 @cython.final
 cdef class Selection:
-    """It never changes, so threads share it. Its methods raise `Declined` for whatever is amiss.
+    """Reads chosen columns. It is immutable, so threads can share it.
 
-    `path` is the file's in bytes, or None for a URL. `source` must know its identity.
+    Its methods raise `Declined` for any problem with the file. `path` is the file's path as bytes,
+    or None for a URL. `source` must already know the file's identity.
     """
 
     cdef object source
@@ -65,7 +70,7 @@ cdef class Selection:
                     raise ValueError("items need references")
 
     def block(self, rows, int64_t most):
-        """For each key, an array or a list with a value for each of `rows`."""
+        """Returns a dict that has, for each key, an array or a list with a value for each row."""
         return dict(zip(self.keys, self.columns(rows, most)))
 
     def records(self, rows):
@@ -93,7 +98,11 @@ cdef class Selection:
         return columns
 
     cdef list arrays(self, Opened file, rows):
-        """One for each dataset. Plain ones take one spell without the GIL, from open to close."""
+        """Returns an array for each dataset.
+
+        Unfiltered datasets without heap items are read with a single release of the GIL, which
+        covers opening and closing the file.
+        """
         cdef bint in_order = type(rows) is range and rows.step == 1
         cdef Py_ssize_t i, count = len(rows), datasets = len(self.datasets)
         cdef Runs runs = Runs(NULL, min(count, 1) if in_order else count, count if in_order else 1)
@@ -108,7 +117,7 @@ cdef class Selection:
             for i in range(runs.count):
                 starts[i] = rows[i]
                 if not 0 <= starts[i] <= self.count - runs.length:
-                    raise IndexError("the datasets lack these rows")
+                    raise IndexError("the datasets do not have these rows")
             for i in range(datasets):
                 dataset = self.datasets[i]
                 array = empty((count,) + dataset.shape, dataset.dtype)
@@ -125,7 +134,7 @@ cdef class Selection:
 
 
 cpdef list records_of(list keys, list columns):
-    """A dict for each row of the columns, which are arrays or lists of one length."""
+    """Returns a dict for each row. The columns are arrays or lists of equal length."""
     if len(keys) != len(columns):
         raise ValueError("each column needs a key")
     cdef list records = [{} for _ in range(len(columns[0]) if columns else 0)]

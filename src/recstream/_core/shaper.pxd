@@ -8,14 +8,14 @@ from recstream._core.feature cimport Cursor, Feature
 cdef class Shaper:
     cdef str key
     cdef bint optional, sequence
-    cdef uint64_t tag  # of the list that holds it
+    cdef uint64_t tag  # the tag of the protobuf list that holds the values
     cdef object dtype  # None for blobs
     cdef bint one_blob, text, boolean, half, as_bytes
     cdef int64_t low, high  # for integers
-    cdef tuple shape  # of one step; -1 where any length will do
-    cdef Py_ssize_t unit  # the number of values or, if that varies, what it is a multiple of
+    cdef tuple shape  # the shape of one step; -1 for an axis of any length
+    cdef Py_ssize_t unit  # the number of values; if `ragged`, the number is a multiple of this
     cdef bint ragged
-    cdef Py_ssize_t number  # among its decoder's
+    cdef Py_ssize_t number  # its position among its decoder's shapers
 
     cdef object guessed(self, Feature feature)
     cdef object declared(self, Feature feature)

@@ -1,4 +1,4 @@
-"""Checks a Feature against a column, and gives it that column's form."""
+"""Checks a Feature against a column, and converts it to the column's dtype and shape."""
 
 cimport cython
 from libc.math cimport INFINITY, fabs
@@ -13,7 +13,7 @@ from recstream._failures import BadValue
 from recstream._wording import counted
 
 cdef dict LIST_NAMES = {FIRST: "bytes", SECOND: "floats", THIRD: "integers"}
-# The least that rounds to infinity as a float16.
+# The smallest number that rounds to infinity as a float16.
 cdef float HALF_OVERFLOW = 65520
 
 
@@ -40,7 +40,7 @@ cdef class Shaper:
             self.low, self.high = np.iinfo(self.dtype).min, min(np.iinfo(self.dtype).max, 2**63 - 1)
 
     cdef object guessed(self, Feature feature):
-        """As it is found, but a scalar if it has one value and was expected to."""
+        """Returns the values as stored, or a scalar if one was expected and there is one value."""
         if feature.count == 1 and not self.shape:
             return self.scalar(feature)
         if feature.tag == 0 and self.dtype is not None:
@@ -87,21 +87,21 @@ cdef class Shaper:
         if count == self.unit:
             return (0, *self.shape[1:]) if self.ragged else self.shape
         values = counted(count, "value")
-        raise BadValue(f"it has {values}, which is not shape {self.shape}", self.key)
+        raise BadValue(f"it has {values}, which does not fit shape {self.shape}", self.key)
 
     cdef int check_numbers(self, Feature feature) except -1:
-        """For a feature with the right list: that the column's type can hold each."""
+        """Checks that each number fits the column's dtype. The feature's tag must match."""
         cdef const int64_t* integers = <const int64_t*>feature.numbers
         cdef const float* floats = <const float*>feature.numbers
         cdef Py_ssize_t i
         if self.tag == THIRD:
             for i in range(feature.count):
                 if not self.low <= integers[i] <= self.high:
-                    raise BadValue(f"it holds {integers[i]}, which is no {self.dtype}", self.key)
+                    raise BadValue(f"{integers[i]} does not fit {self.dtype}", self.key)
         elif self.tag == SECOND and self.half:
             for i in range(feature.count):
                 if HALF_OVERFLOW <= fabs(floats[i]) < INFINITY:
-                    raise BadValue(f"it holds {floats[i]}, which is no float16", self.key)
+                    raise BadValue(f"{floats[i]} does not fit float16", self.key)
         return 0
 
     cdef object blob_at(self, Cursor blob):

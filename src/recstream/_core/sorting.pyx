@@ -1,6 +1,6 @@
-"""The work per record of a sort on disk: gathering sorted runs, and merging them.
+"""The per-record work of an external sort: building sorted runs, and merging them.
 
-In a run, each record follows its `Head`.
+In a run, each record is preceded by its `Head`.
 """
 
 cimport cython
@@ -26,24 +26,25 @@ import numpy as np
 cdef struct Head:
     uint64_t key
     uint32_t size
-    uint32_t crc  # of the two above, and the record
+    uint32_t crc  # covers the key, the size and the record
 
 
 cdef struct Item:
     uint64_t key
-    Py_ssize_t offset  # of its head in the arena
+    Py_ssize_t offset  # where its head starts in the arena
 
 
-# The disk is asked for this much in all before it is needed. The page cache holds it.
+# The total number of bytes to prefetch, over all runs. They are held in the page cache.
 cdef int64_t ALL_AHEAD = 256 * 1024 * 1024
 cdef int64_t MOST_AHEAD = 4 * 1024 * 1024
 cdef int64_t LEAST_AHEAD = 16 * 1024
 cdef Py_ssize_t LARGEST_BUFFER = 32 * 1024
-cdef int64_t DAMAGED = 1  # an outcome, beside 0 and the negative of an error's code
+cdef int64_t DAMAGED = 1  # an outcome; the others are 0 for success and a negated error code
 
 HEAD_SIZE = sizeof(Head)
 LARGEST_RECORD = UINT32_MAX
-# What an arena needs for a record besides its bytes. Sorting takes as much as an item again.
+# The bytes that an arena needs for each record besides its data. The second `Item` pays for the
+# memory that sorting uses.
 cdef Py_ssize_t OVERHEAD = sizeof(Head) + 2 * sizeof(Item)
 
 
@@ -53,15 +54,15 @@ cdef inline uint32_t checksum(const Head* head, const uint8_t* data) noexcept no
 
 @cython.final
 cdef class Arena:
-    """One run in memory, with room for at least one record of `room` bytes."""
+    """One run in memory. At least one record of `room` bytes fits."""
 
-    # Records grow up from `memory`, and their items down from `items`.
+    # Records grow upwards from `memory`, and their items grow downwards from `items`.
     cdef uint8_t* memory
     cdef Item* items
     cdef Py_ssize_t capacity, count
-    cdef readonly Py_ssize_t size  # of the run
-    cdef const Py_ssize_t[::1] order  # of the records, once they are sorted
-    cdef Py_ssize_t drained, inside  # whole records, and bytes of the next
+    cdef readonly Py_ssize_t size  # the size of the run in bytes
+    cdef const Py_ssize_t[::1] order  # the indexes of the records by key, set by `sort`
+    cdef Py_ssize_t drained, inside  # records drained completely, and bytes drained of the next
 
     def __cinit__(self, Py_ssize_t room):
         if room < 0:
@@ -79,7 +80,7 @@ cdef class Arena:
             unmap_pages(self.memory, self.capacity)
 
     def add(self, const uint8_t[::1] data, const int64_t[::1] edges, const uint64_t[::1] keys):
-        """Takes the records between those `edges` of `data` while they fit. Returns how many."""
+        """Adds the records between `edges` in `data` while they fit. Returns how many it added."""
         cdef Py_ssize_t i, taken = 0, count = keys.shape[0]
         if edges.shape[0] != count + 1 or edges[0] < 0 or edges[count] > data.shape[0]:
             raise IndexError("the edges do not fit the keys and the data")
@@ -114,7 +115,10 @@ cdef class Arena:
         self.order = np.argsort(keys)
 
     def drain(self, uint8_t[::1] out, Py_ssize_t skip):
-        """Fills `out` with the run's next bytes, of which it has given `skip`."""
+        """Fills `out` with the next bytes of the sorted run. Calls must come in order.
+
+        `skip` is the offset that a `Sink` passes. It is unused, since the arena keeps its position.
+        """
         cdef Py_ssize_t done = 0, whole, taken
         cdef const uint8_t* start
         cdef Head head
@@ -136,22 +140,24 @@ cdef class Arena:
 
 
 cdef struct Run:
-    Head head  # of its next record
-    int64_t position, end  # in the file, of what is not yet in the buffer
-    int64_t asked, dropped  # how far the page cache has been told to fetch it, and to forget it
+    Head head  # the head of the run's next record
+    int64_t position, end  # the range of the file that has not yet been read into the buffer
+    int64_t asked, dropped  # how far the page cache was told to prefetch, and to drop pages
     uint8_t* buffer
     Py_ssize_t at, filled
 
 
 @cython.final
 cdef class Merge:
-    """The records of the runs at those `(start, end)` in a file, by key. Raises `ValueError`
-    for damage. The runs' buffers share `memory`."""
+    """Merges the sorted runs at the `(start, end)` spans of a file, in order of key.
+
+    The runs' buffers share `memory` bytes. A damaged run raises `ValueError`.
+    """
 
     cdef int descriptor
     cdef Run* runs
-    cdef Run** heap  # those with a record left, the least key first
-    cdef Py_ssize_t count, room  # in the heap, and in each buffer
+    cdef Run** heap  # the runs that have records left, with the smallest key first
+    cdef Py_ssize_t count, room  # the number of runs in the heap, and the size of each buffer
     cdef uint8_t* buffers
     cdef Py_ssize_t mapped
     cdef int64_t ahead
@@ -185,7 +191,7 @@ cdef class Merge:
 
     @property
     def next_size(self):
-        """Of the next record. None after the last."""
+        """The size of the next record, or None after the last one."""
         return self.heap[0].head.size if self.count else None
 
     def fill(self, Block block not None):
@@ -204,7 +210,7 @@ cdef class Merge:
         check(outcome)
 
     def skip(self, int64_t count):
-        """Passes over so many records. It reads little more than their heads."""
+        """Skips `count` records. It reads little more than their heads."""
         cdef int64_t outcome = 0, buffered, ahead = self.ahead
         cdef Run* run
         self.ahead = 0
@@ -220,7 +226,7 @@ cdef class Merge:
         check(outcome)
 
     cdef int64_t advance(self) noexcept nogil:
-        """The first run's record has been read."""
+        """Moves past the record of the first run in the heap, once that record has been read."""
         cdef Run* run = self.heap[0]
         cdef int64_t outcome = 0
         if left_in(run):
@@ -262,14 +268,15 @@ cdef class Merge:
         return outcome
 
     cdef int64_t fetch(self, Run* run, uint8_t* out, int64_t size) noexcept nogil:
-        """One read at a time would leave the disk idle, so it is told what comes next."""
+        """Reads from the file. It also prefetches, since serial reads would leave the disk idle."""
         cdef int64_t start = max(run.asked, run.position)
         if self.ahead >= LEAST_AHEAD and start < min(run.position + size + self.ahead, run.end):
             run.asked = min(run.position + size + 2 * self.ahead, run.end)
             read_ahead(self.descriptor, start, run.asked - start)
             if run.dropped < run.position:
                 drop_cached(self.descriptor, run.dropped, run.position - run.dropped)
-                run.dropped = max(run.dropped, run.position - self.ahead)  # it drops whole pages
+                # Only whole pages are dropped.
+                run.dropped = max(run.dropped, run.position - self.ahead)
         cdef int64_t count = read_at(self.descriptor, <char*>out, size, run.position)
         run.position += size
         return count if count < 0 else DAMAGED if count < size else 0

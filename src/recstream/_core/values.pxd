@@ -25,9 +25,9 @@ cdef enum:
 # One value in a form that can be read without the GIL.
 cdef struct Value:
     const uint8_t* data  # numbers of the slot's dtype, or one blob's bytes
-    Value* parts  # instead of `data`: an array's blobs, or steps that do not lie end to end
-    Py_ssize_t count  # of numbers, bytes, parts or steps; ABSENT for an omitted value
-    Py_ssize_t size, outer_size  # the encoder's own, carried from measuring to emitting
+    Value* parts  # replaces `data` for an array's blobs, or for non-contiguous steps
+    Py_ssize_t count  # the number of numbers, bytes, parts or steps; ABSENT if omitted
+    Py_ssize_t size, outer_size  # set by the encoder when it measures, and used when it emits
     int64_t scalar  # where `data` points for a single number
     PyObject* owner  # keeps `data` or `parts` alive; an owned reference, or NULL
 
@@ -36,8 +36,8 @@ cdef struct Value:
 cdef class Values:
     cdef Value* items
     cdef Py_ssize_t count
-    cdef object base  # keeps alive what items with no owner point to
-    cdef Py_ssize_t nbytes  # of the items and the base
+    cdef object base  # keeps alive the data of the items that have no owner
+    cdef Py_ssize_t nbytes  # the total size of the items and the base
 
     cdef void clear(self) noexcept
 
@@ -48,19 +48,19 @@ cdef class Slot:
     cdef Kind kind
     cdef Py_ssize_t itemsize
     cdef bint as_bytes, optional, sequence
-    cdef bint grouped  # whether a record has it inside a dict
-    cdef bint single  # one number
-    cdef Py_ssize_t step_size  # the numbers in each step, if that is fixed
-    cdef int type_number  # NumPy's
+    cdef bint grouped  # whether a record holds the value inside a nested dict
+    cdef bint single  # whether the value is a single number
+    cdef Py_ssize_t step_size  # how many numbers each step has, if that is fixed
+    cdef int type_number  # NumPy's type number
     cdef int64_t low, high  # for integers
     cdef bint capped  # uint64 that must stay below 2**63
     cdef bint nul_free
     cdef dict labels
-    cdef object label_numbers  # an ascending array, if some from `low` to `high` are missing
-    cdef double largest_float  # of those that a float32 takes without a second look
+    cdef object label_numbers  # the valid labels as a sorted array, if `low` to `high` has gaps
+    cdef double largest_float  # a float32 slot accepts floats up to this size with no further check
     cdef object on_coarse
     cdef int ndim
-    cdef Py_ssize_t shape[32]  # -1 where any length will do
+    cdef Py_ssize_t shape[32]  # -1 for an axis of any length
     cdef object make_plain
 
     cdef int fill(self, Value* value, object given) except -1

@@ -1,7 +1,8 @@
-"""Turns Python values into `Value`s, for any format.
+"""Converts Python values into `Value`s, for any format.
 
-A slot takes by itself only what is plainly right. Everything else goes to the field's own
-check, in Python, which makes it plain or says what is wrong with it.
+A slot accepts only *plain* values by itself: values that are clearly valid and need no conversion
+in Python. Every other value goes to the field's own check, which makes it plain or reports what is
+wrong with it.
 """
 
 cimport cython
@@ -45,21 +46,21 @@ FLOAT32_EXACT = int(EXACT)
 
 
 def reaches_float32_exact(cnp.ndarray array not None):
-    """Whether a plain array of float32 has a finite value of that size or more."""
+    """Whether a plain float32 array has a finite value of magnitude `FLOAT32_EXACT` or more."""
     if not is_plain_array(array) or cnp.PyArray_TYPE(array) != cnp.NPY_FLOAT32:
         raise TypeError("the array is not plain float32")
     cdef const float* numbers = <const float*>cnp.PyArray_DATA(array)
     cdef float limit = FLOAT32_EXACT
     cdef Py_ssize_t i
     cdef int found = 0
-    for i in range(cnp.PyArray_SIZE(array)):  # with no branch, so that it is vectorised
+    for i in range(cnp.PyArray_SIZE(array)):  # branch-free, so that the compiler vectorises it
         found |= (fabsf(numbers[i]) >= limit) & (fabsf(numbers[i]) < <float>INFINITY)
     return found != 0
 
 
 @cython.final
 cdef class Values:
-    """An array of `Value`s, which owns what they point to."""
+    """An array of `Value`s. It owns the data that they point to."""
 
     def __cinit__(self, Py_ssize_t count):
         self.items = <Value*>PyMem_Calloc(count, sizeof(Value))
@@ -96,18 +97,19 @@ cdef inline bint is_list(object given) noexcept:
 
 
 cdef inline bint is_plain_array(object given) noexcept:
-    """Whether `given` is an array, of no subclass, that is contiguous, aligned and native."""
+    """Whether `given` is exactly an ndarray, and is contiguous, aligned and in native byte order.
+    """
     return cnp.PyArray_CheckExact(given) and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>given)
 
 
 @cython.final
 cdef class Slot:
-    """A `Column`, compiled. `make_plain(value)` returns a plain value or raises `BadValue`.
+    """The compiled form of a `Column`.
 
-    `on_coarse(number)` hears of the first wider float beyond `FLOAT32_EXACT` that a slot of
-    float32 rounds by itself.
+    `make_plain(value)` returns a plain value or raises `BadValue`. `on_coarse(number)` is called
+    the first time that a float32 slot rounds a wider float beyond `FLOAT32_EXACT` by itself.
 
-    Each `take` method returns whether it took the value.
+    Each `take` method returns whether it accepted the value.
     """
 
     def __init__(self, column, make_plain, on_coarse=None):
@@ -256,7 +258,7 @@ cdef class Slot:
         return True
 
     cdef bint is_label(self, int64_t number) noexcept:
-        """For a number from `low` to `high`."""
+        """Whether `number` is a label's number. The caller checks the range `low` to `high`."""
         if self.label_numbers is None:
             return True
         cdef const int64_t* first = <const int64_t*>cnp.PyArray_DATA(self.label_numbers)
@@ -270,7 +272,7 @@ cdef class Slot:
     cdef int take_large_float(self, object given, double real) except -1:
         if fabs(real) > FLT_MAX:
             return False
-        if isinstance(given, float):  # of NumPy's, only float64 is one
+        if isinstance(given, float):  # of NumPy's floats, only float64 is a subclass of float
             self.largest_float = FLT_MAX
             self.on_coarse(real)
         return True
@@ -284,7 +286,7 @@ cdef class Slot:
                 return False
             if PyUnicode_IS_ASCII(given):
                 text = PyUnicode_AsUTF8AndSize(given, &size)
-            else:  # that call would leave a copy in the caller's string, for as long as it lives
+            else:  # PyUnicode_AsUTF8AndSize would cache a copy in the caller's string
                 try:
                     given = (<str>given).encode("utf-8")
                 except UnicodeEncodeError:
@@ -302,7 +304,7 @@ cdef class Slot:
         if type(given) is not bytearray and type(given) is not memoryview:
             return False
         try:
-            # A view of our own: nobody can release it, or resize what lies under it.
+            # With a private view, nobody else can release it or resize the underlying buffer.
             given = PyMemoryView_FromObject(given)
         except ValueError:
             return False

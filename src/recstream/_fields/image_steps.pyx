@@ -1,4 +1,4 @@
-"""What the fields of images do for every record, compiled."""
+"""The compiled per-record steps of the image fields."""
 
 from recstream._images.job cimport Job
 from recstream._images.picture cimport Header, Picture
@@ -10,7 +10,7 @@ import copyreg
 
 
 cdef class InputSteps:
-    """For a field whose checked values are `ImageInput`s."""
+    """The base of fields whose checked values are `ImageInput`s."""
 
     def __reduce__(self):
         return copyreg.__newobj__, (type(self),), vars(self)
@@ -26,7 +26,7 @@ cdef class InputSteps:
 
 
 cdef class ImageSteps(InputSteps):
-    """For `Image`, which has the attributes and makes the refusals."""
+    """The base of `Image`, which provides the attributes and raises the errors."""
 
     def _check(self, value):
         cdef ImageInput given = input_of(value)
@@ -35,7 +35,7 @@ cdef class ImageSteps(InputSteps):
             header = (<PixelInput>given).picture.header
             if header.depth == 16:
                 self._check_holds_16_bits()
-            target_for(self, header)  # so that a wrong shape is refused in the call
+            target_for(self, header)  # so that `write` itself reports a wrong shape
         return given
 
     def _encode(self, ImageInput checked not None, Job job not None):

@@ -10,10 +10,10 @@ cdef class Nest:
     cdef object places
     cdef str key
     cdef bint is_flat
-    cdef tuple names, targets  # of the members; a leaf's target is its number in the record
-    cdef list numbers  # of the leaves
-    cdef dict attributes  # by type
-    cdef object own_type  # the last whose attributes were the members
+    cdef tuple names, targets  # one per member; a leaf's target is its index in the record
+    cdef list numbers  # the index in the record of each leaf
+    cdef dict attributes  # a cache of attribute names, by type
+    cdef object own_type  # the last type whose attributes matched the members
 
     cdef list values_of(self, record)
     cdef bint collect(self, given, list values, bint is_step) except -1

@@ -1,4 +1,4 @@
-"""From a nested record to a flat one, whose keys are joined by slashes, and back."""
+"""Converts between nested records and flat ones, whose keys are joined by slashes."""
 
 cimport cython
 
@@ -10,20 +10,20 @@ from recstream._fields.records import as_dict, blame, has_members, is_null
 from recstream._wording import preview, suggestion
 
 cdef enum:
-    MOST_TYPES = 64  # to remember
+    MOST_TYPES = 64  # the maximum number of types in a cache of attribute names
 
 
 @cython.final
 cdef class Nest:
     """A record, or a group of fields `depth` levels down in it.
 
-    `places` has the `Place` of each key in it, or None for one that is in no group.
+    `places` maps each of its keys to a `Place`, or to None if the key is in no group.
 
     Attributes:
-        members: By name, each leaf's key or each inner `Nest`.
-        leaves: All keys in it.
+        members: Maps each name to a leaf's key or to an inner `Nest`.
+        leaves: The keys of all its fields, at any depth.
         has_steps: Whether it is a sequence, so that each leaf's value is a list.
-        sequences: Those in it that are.
+        sequences: The nests inside it that are sequences.
     """
 
     def __init__(self, places, Py_ssize_t depth=0, dict numbers=None):
@@ -38,7 +38,7 @@ cdef class Nest:
         self.sequences = []
         for key, place in places.items():
             if place is not None and len(place.groups) > depth:
-                self.members[place.groups[depth]] = None  # keeps its turn
+                self.members[place.groups[depth]] = None  # reserves its position in the order
                 inner.setdefault(place.groups[depth], {})[key] = place
             else:
                 self.members[key[len(self.key) + 1:] if depth else key] = key
@@ -51,16 +51,16 @@ cdef class Nest:
         self.targets = tuple([numbers.get(each, each) for each in self.members.values()])
 
     def __reduce__(self):
-        """For a whole record's."""
+        """Only the `Nest` of a whole record can be pickled."""
         return Nest, (self.places,)
 
     cdef list values_of(self, record):
-        """One for each leaf, if the record has just the members that it should. Else None."""
+        """Returns a value for each leaf, or None unless the record has exactly these members."""
         cdef list values = [None] * len(self.leaves)
         return values if self.collect(record, values, False) else None
 
     cdef bint collect(self, given, list values, bint is_step) except -1:
-        """A short cut for `spread`, which also says what is wrong."""
+        """The fast path. If it returns False, `spread` handles the record or reports the error."""
         cdef Py_ssize_t i
         cdef bint is_dict = type(given) is dict
         if len(<dict>given) != len(self.names) if is_dict else not self.is_own_type(type(given)):
@@ -94,7 +94,7 @@ cdef class Nest:
         return True
 
     cdef bint is_own_type(self, kind) except -1:
-        """Whether its attributes are the members."""
+        """Whether the attributes of the type `kind` are exactly the members."""
         if kind is not self.own_type:
             if self.members.keys() != set(self.attributes_of(kind) or ()):
                 return False
@@ -102,7 +102,10 @@ cdef class Nest:
         return True
 
     cpdef dict flatten(self, record):
-        """A key that is joined already passes. Unknown and missing keys are left to the schema."""
+        """Returns the record with joined keys. Keys that are already joined pass through.
+
+        The schema reports unknown and missing keys.
+        """
         cdef dict flat
         cdef Nest sequence
         if self.is_flat:
@@ -115,7 +118,10 @@ cdef class Nest:
         return flat
 
     def nested(self, dict flat not None, bint steps=True):
-        """Without `steps`, a sequence stays a dict of lists. An empty group is left out."""
+        """Nests a flat record, and omits empty groups.
+
+        Without `steps`, a sequence stays a dict of lists.
+        """
         cdef dict record = {}
         for name, member in self.members.items():
             if type(member) is not Nest:
@@ -130,7 +136,7 @@ cdef class Nest:
         return record
 
     def key_of(self, name):
-        """For a name that is not among the members."""
+        """Returns the joined key for a name that is not one of the members."""
         if not self.key:
             return name
         return f"{self.key}/{name if isinstance(name, str) else preview(name)}"
@@ -198,7 +204,10 @@ cdef class Nest:
         return 0
 
     cdef int check_lengths(self, dict flat) except -1:
-        """A value with no length is left to its field, which has the better message."""
+        """Checks that a sequence's fields have equal lengths.
+
+        A value that has no length is skipped, because its field reports a better message.
+        """
         first = None
         for key in self.leaves:
             try:

@@ -5,7 +5,7 @@ from recstream._images.job cimport Job
 cdef class Steps:
     cdef readonly Nest nest
     cdef dict entries  # by name
-    cdef list in_order, images_first  # the same
+    cdef list in_order, images_first  # the same entries, in two orders
 
     cpdef dict check(self, record)
     cpdef check_value(self, name, value)

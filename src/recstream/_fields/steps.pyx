@@ -1,4 +1,4 @@
-"""The steps of a record with pooled fields, compiled. `Schema` adds all that is not per record."""
+"""The compiled steps for a record with pooled fields. `Schema` adds all that is not per record."""
 
 cimport cython
 from cpython.ref cimport Py_XDECREF
@@ -20,10 +20,10 @@ cdef class Entry:
     cdef object check, weigh, keep, encode, source  # the field's methods
     cdef list keys
     cdef bint pooled, optional
-    cdef bint watched  # at first; the schema knows whether it still is
-    cdef object follows  # the name of its image
+    cdef bint watched  # the initial state; the schema knows whether it is still watched
+    cdef object follows  # the name of the image field whose geometry this field follows
     cdef bint followed
-    cdef Slot slot  # if a flat value that this takes needs no other check
+    cdef Slot slot  # set if a flat value that the slot accepts needs no further check
 
     def __init__(self, name, field, columns, bint in_a_pooled_record, bint watched):
         self.name, self.keys = name, [column.key for column in columns]
@@ -71,7 +71,7 @@ cdef class Steps:
                 (<Entry>self.entries[entry.follows]).followed = True
 
     def conform(self, record):
-        """The value of each field, in order, or None for one that may be absent and is."""
+        """Returns the value of each field in order, with None for an absent optional field."""
         cdef Entry entry
         cdef dict given
         if (values := self.nest.values_of(record)) is not None:
@@ -117,7 +117,8 @@ cdef class Steps:
         return weight
 
     cdef dict keep(self, dict checked):
-        """Changes `checked`, and returns it."""
+        """Replaces the values in `checked` with copies that the caller cannot change. Returns it.
+        """
         cdef Entry entry
         for entry in self.in_order:
             if not is_flat(value := checked[entry.name]):
@@ -125,7 +126,7 @@ cdef class Steps:
         return checked
 
     cdef dict encode(self, dict checked, Job job):
-        """A plain value for each column."""
+        """Returns a dict with a plain value for each column."""
         cdef Entry entry
         cdef Py_ssize_t i
         cdef dict plain = {}, geometries = None
@@ -151,7 +152,7 @@ cdef class Steps:
         return plain
 
     cpdef source(self, dict record, preferred=None):
-        """The file that the record came from: the `preferred` field's, else the first."""
+        """Returns the record's source file: that of the field `preferred`, or else the first."""
         cdef Entry entry
         first = None
         for entry in self.in_order:
@@ -163,12 +164,12 @@ cdef class Steps:
 
 
 cdef inline bint is_flat(value) noexcept:
-    """And so immutable."""
+    """Whether `value` is exactly bytes, str, int or float, and therefore immutable."""
     return type(value) is bytes or type(value) is str or type(value) is int or type(value) is float
 
 
 cpdef Py_ssize_t weigh(value) except -1:
-    """The bytes that a plain value occupies."""
+    """Returns the number of bytes that a plain value occupies."""
     if type(value) is bytes:
         return OBJECT_SIZE + len(<bytes>value)
     if type(value) is int or type(value) is float:
@@ -186,7 +187,7 @@ cpdef Py_ssize_t weigh(value) except -1:
 
 
 def keep(value):
-    """A plain value that shares nothing changeable with `value`."""
+    """Returns a plain value that shares no mutable data with `value`."""
     if isinstance(value, np.ndarray):
         return np.array(value, order="C")
     if isinstance(value, (memoryview, bytearray)):

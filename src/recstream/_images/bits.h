@@ -1,4 +1,4 @@
-/* What reading and writing bits needs of a compiler. */
+/* The compiler-specific operations needed for reading and writing bits. */
 #ifndef RECSTREAM_BITS_H
 #define RECSTREAM_BITS_H
 

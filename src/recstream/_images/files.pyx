@@ -1,4 +1,4 @@
-"""Reads a field's file, and refuses it if it changes meanwhile."""
+"""Reads a field's file, and raises an error if the file changes while it is read."""
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from libc.stdint cimport int64_t
@@ -17,12 +17,12 @@ from recstream._images import formats, watching
 
 cdef enum:
     MAX_FILE_SIZE = 0x7FFFFFFF
-    SMALL_FILE = 1 << 20  # read at once, without a look at its first bytes
-    COARSEST_CLOCK = 2  # seconds, of a file system's timestamps
+    SMALL_FILE = 1 << 20  # a file up to this size is read without first checking its signature
+    COARSEST_CLOCK = 2  # the coarsest resolution of a file system's timestamps, in seconds
 
 
 cdef bytes read_file(bytes path, Job job, bint is_image):
-    """Raises `BadValue` or `OSError`."""
+    """Returns the file's content. Raises `BadValue` or `OSError`."""
     cdef const char* name = path
     cdef int descriptor
     cdef FileStatus before = FileStatus(0, 0, 0, False, False), after = before
@@ -52,7 +52,10 @@ cdef bytes read_file(bytes path, Job job, bint is_image):
 
 
 def read_range(bytes path not None, int64_t offset, Py_ssize_t size):
-    """Fewer bytes only at the end of the file. Also its size and time, as they were afterwards."""
+    """Reads `size` bytes at `offset`, or fewer at the end of the file.
+
+    Returns the bytes, and the file's size and modification time as they were after the read.
+    """
     cdef const char* name = path
     cdef bytes data = PyBytes_FromStringAndSize(NULL, size)
     cdef char* out = PyBytes_AS_STRING(data)
@@ -84,7 +87,7 @@ cdef bytes room_for(int descriptor, const FileStatus* status, Job job, bint is_i
     if is_image and status.size > SMALL_FILE:
         formats.identify(os.read(descriptor, formats.PREFIX_SIZE))
     if status.size > MAX_FILE_SIZE:
-        raise BadValue(f"the file has {status.size:,} bytes, over the limit of 2 GiB; cut it up")
+        raise BadValue(f"the file has {status.size:,} bytes, over the limit of 2 GiB; split it up")
     job.hold(status.size)
     return PyBytes_FromStringAndSize(NULL, status.size)
 

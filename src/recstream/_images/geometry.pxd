@@ -9,8 +9,8 @@ cdef struct Sides:
 
 @cython.final
 cdef class Geometry:
-    cdef readonly int orientation  # the EXIF orientation to undo; 1 leaves the pixels as they lie
-    cdef Sides before  # after turning, before resizing
+    cdef readonly int orientation  # the EXIF orientation to undo; 1 leaves the pixels as stored
+    cdef Sides before  # after rotating, before resizing
     cdef Sides after
     cdef readonly bint resized
 

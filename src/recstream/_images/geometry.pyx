@@ -1,4 +1,4 @@
-"""Where an image's pixels go: the one place that computes sizes."""
+"""Computes an image's orientation and size. No other module computes these."""
 
 cimport cython
 
@@ -7,11 +7,11 @@ Size = tuple  # height, width
 
 @cython.final
 cdef class Geometry:
-    """The turn and the stretch between a source and what is stored."""
+    """The rotation and the scaling between a source image and the stored image."""
 
     @staticmethod
     cdef Geometry of(Header header, bint turn, Sides size, Py_ssize_t max_side):
-        """`size` and `max_side` are 0 if they are not asked for."""
+        """`size` and `max_side` are 0 if those options are not set."""
         cdef Geometry geometry = Geometry.__new__(Geometry)
         geometry.orientation = header.orientation if turn else 1
         cdef Sides old = turned(Sides(header.height, header.width), geometry.orientation)
@@ -33,12 +33,12 @@ cdef class Geometry:
         return self.after.height, self.after.width
 
     cdef Sides before_turning(self) noexcept:
-        """The stored size, along the source's own axes."""
+        """Returns the stored size along the source's own axes."""
         return turned(self.after, self.orientation)
 
 
 cpdef Py_ssize_t shrunk(Py_ssize_t side, int shrink) noexcept:
-    """The length that a decoder yields when it shrinks by that factor."""
+    """Returns the length of a side after a decoder has shrunk it by the factor `shrink`."""
     return (side - 1) // shrink + 1
 
 

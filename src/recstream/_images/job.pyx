@@ -1,14 +1,15 @@
-"""The budget that work on an image is charged to."""
+"""The interface through which work on an image is charged to the memory budget."""
 
 
 cdef class Job:
-    """The encoding of one record. This base has no budget: it is for work outside the pool."""
+    """The encoding of one record. This base class has no budget, for work outside the thread pool.
+    """
 
     cpdef void hold(self, Py_ssize_t nbytes) except *:
-        """Waits until the budget has `nbytes`. Call it before allocating."""
+        """Waits until the memory budget has `nbytes` to spare. Call it before allocating."""
 
     cpdef void release(self, Py_ssize_t nbytes) except *:
-        """For a step that has succeeded. All else is held to the end of the record."""
+        """Gives back the bytes of a step that succeeded. The rest is held until the record ends."""
 
     cpdef void converted(self, str change) except *:
         """Reports that the stored value differs from the given one, as in "CMYK to RGB"."""

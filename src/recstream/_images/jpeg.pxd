@@ -9,7 +9,7 @@ from recstream._images.picture cimport Picture
 cdef class Jpeg(Picture):
     cdef bytes data
     cdef Frame frame
-    cdef Decoder decoder  # None if the file is seen not to be plain
+    cdef Decoder decoder  # None if the header shows that the file is not plain
 
 
 cdef Picture open_jpeg(bytes data)

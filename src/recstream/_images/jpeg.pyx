@@ -1,4 +1,4 @@
-"""A JPEG file. Our own decoder checks or shrinks a plain one, and libjpeg does all else."""
+"""A JPEG file. recstream's decoder checks or shrinks a plain one, and libjpeg does the rest."""
 
 cimport cython
 
@@ -8,7 +8,8 @@ from recstream._images.picture cimport Header
 from recstream._images import libjpeg, pillow
 from recstream._images.jpeg_markers import tidy
 
-# libjpeg shrinks to no less than this times the final size, since it only averages pixels.
+# libjpeg shrinks an image to no less than this multiple of the final size, because it only averages
+# pixels.
 cdef double SPARE = 1.75
 
 
@@ -16,8 +17,8 @@ cdef Picture open_jpeg(bytes data):
     """Reads the header. Raises `BadValue`."""
     cdef Frame frame = read_frame(data)
     if frame.lossless:
-        # TensorFlow cannot decode it, so it counts as another format. It must never reach
-        # simplejpeg, which overruns its buffer when it is asked to scale one.
+        # TensorFlow cannot decode a lossless JPEG, so it counts as another format. It must never
+        # reach simplejpeg, which overruns its buffer when asked to scale one.
         return pillow.Foreign(tidy(data), "lossless JPEG", frame.orientation)
     return Jpeg(data, frame)
 
@@ -42,7 +43,7 @@ cdef class Jpeg(Picture):
             with nogil:
                 is_plain = self.decoder.run()
         if not is_plain:
-            # Every coefficient is still read, but little is computed from them.
+            # At 1/8 scale, libjpeg still reads every coefficient but computes little from them.
             job.hold(cost := self.decode_cost(8))
             self.decode(job, 8, True)
             job.release(cost)

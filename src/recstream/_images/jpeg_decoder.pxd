@@ -8,12 +8,12 @@ from recstream._images.planes cimport Planes
 @cython.final
 cdef class Decoder:
     cdef bytes data
-    cdef const uint8_t* start  # of that
+    cdef const uint8_t* start  # a pointer to the bytes of `data`
     cdef Py_ssize_t size
     cdef Frame frame
     cdef Py_ssize_t units_down, units_across
-    cdef Planes planes  # what it keeps; at first nothing, so that it only checks
-    cdef int block_sizes[3]  # of each of those: the pixels to a block's side
+    cdef Planes planes  # the output; empty at first, so that the decoder only checks the file
+    cdef int block_sizes[3]  # for each plane, the number of pixels along a block's side
 
     @staticmethod
     cdef Decoder of(bytes data, Frame frame)

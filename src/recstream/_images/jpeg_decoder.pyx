@@ -1,6 +1,6 @@
-"""Decodes a plain JPEG to planes of a fraction of its size, or only checks it.
+"""Decodes a plain JPEG to planes at a fraction of its size, or only checks it.
 
-It never says what is wrong. Whatever is not plain, or not sound, is for libjpeg to judge.
+The decoder never reports a reason. libjpeg judges any file that is not plain or not valid.
 """
 
 cimport cython
@@ -24,16 +24,17 @@ from recstream._images.planes cimport Extent
 
 cdef enum:
     WINDOW = 8192
-    LARGEST_UNIT = 2560  # bytes: ten blocks of 64 codes of 27 bits, and what is read ahead
+    LARGEST_UNIT = 2560  # bytes: ten blocks of 64 codes of 27 bits, plus the read-ahead
     LARGEST_DC = 2047
 
-# A block's side is decoded to this many pixels more than it finally has. The resampling filter does
-# the rest, since it aliases less than blocks do.
+# A block's side is decoded to this many more pixels than its final size needs. The resampling
+# filter does the rest of the shrinking, because it aliases less than shrinking blocks does.
 cdef double SPARE_PIXELS = 1.5
 
-# By its mask plus its bits, the number that follows a code.
+# The number that follows a code, indexed by the code's mask plus the number's bits.
 cdef float NUMBERS[2 * LARGEST_DC + 1]
-# By the size of a block, a pixel and a frequency: the wave's height there, against frequency 0.
+# The value of each DCT basis function relative to frequency 0, indexed by block size, pixel and
+# frequency.
 cdef float WAVES[9][8][8]
 
 
@@ -55,18 +56,18 @@ cdef void fill_tables() noexcept:
 fill_tables()
 
 
-# The coded data, a stretch at a time, without the zero that the file has after each 0xFF.
+# A sliding window on the coded data, without the zero byte that follows each 0xFF in the file.
 cdef struct Window:
-    const uint8_t* unread  # in the file
+    const uint8_t* unread  # points into the file
     const uint8_t* end
-    bint at_marker  # whether `unread` is at one, or at the file's end
+    bint at_marker  # whether `unread` is at a marker or at the end of the file
     uint8_t* filled
     uint8_t bytes[WINDOW + LARGEST_UNIT]  # a damaged unit may read past `filled`
 
 
 cdef struct Bits:
-    const uint8_t* next  # in the window
-    uint64_t word  # the next `count` bits are its highest
+    const uint8_t* next  # points into the window
+    uint64_t word  # its highest `count` bits are the next bits of the scan
     unsigned int count
 
 
@@ -74,17 +75,17 @@ cdef struct Component:
     const Huffman* dc
     const Huffman* ac
     int down, across  # blocks in a unit
-    float level  # the latest block's first coefficient
-    float coefficients[64 + INVALID]  # a block's end is stored past them
+    float level  # the DC coefficient of the previous block
+    float coefficients[64 + INVALID]  # an end-of-block code is stored past the first 64
     Plane plane
-    Basis basis  # of size 0 if the component is not kept
+    Basis basis  # its size is 0 if the component is not kept
 
 
 @cython.final
 cdef class Decoder:
     @staticmethod
     cdef Decoder of(bytes data, Frame frame):
-        """None if the frame already shows that the file is not plain."""
+        """Returns a decoder, or None if the frame header shows that the file is not plain."""
         if frame.kind not in (BASELINE, EXTENDED) or frame.multiscan or frame.components > 3:
             return None
         cdef Decoder decoder = Decoder.__new__(Decoder)
@@ -95,7 +96,7 @@ cdef class Decoder:
         return decoder
 
     cdef void keep(self, Planes wanted, bint transposed) noexcept:
-        """Lays out `planes`, each no finer than resampling it to one of `wanted` needs."""
+        """Lays out `planes`, each at the lowest resolution that resampling to `wanted` needs."""
         cdef Frame frame = self.frame
         cdef double down, across, needed
         cdef Extent goal
@@ -116,7 +117,7 @@ cdef class Decoder:
             )
 
     cdef bint run(self) noexcept nogil:
-        """Fills `planes`, once they are allocated. Returns whether the file is plain and sound."""
+        """Fills `planes`, which must be allocated. Returns whether the file is plain and valid."""
         cdef Tables tables
         cdef Component components[3]
         cdef Window window
@@ -162,7 +163,7 @@ cdef bint read_units(
     Py_ssize_t stop,
     Py_ssize_t units_across,
 ) noexcept nogil:
-    """Those from one marker to the next. Returns whether they take up just that data."""
+    """Decodes the units between two markers. Returns whether they use exactly that data."""
     cdef const Kernels* chosen = kernels()
     cdef Bits bits = Bits(&window.bytes[0], 0, 0)
     cdef Py_ssize_t row = first // units_across, column = first % units_across, y, x, _
@@ -220,14 +221,15 @@ cdef inline bint read_block(Bits* bits, Component* component, bint keep) noexcep
 
 
 cdef inline Code next_code(Bits* bits, const Huffman* table) noexcept nogil:
-    """It looks before it refills, so that the two overlap. Enough bits are always left for that."""
+    """Looks up the next code before refilling, so that the two overlap. Enough bits always remain.
+    """
     cdef Code code = table.short_codes[bits.word >> (64 - LOOK_AHEAD)]
     refill(bits)
     return code if code.length else long_code(table, <int>(bits.word >> 48))
 
 
 cdef inline void refill(Bits* bits) noexcept nogil:
-    """To 56 bits or more, with no branch. Bits beyond those are only loaded again later."""
+    """Refills to at least 56 bits without a branch. Any extra bits are loaded again next time."""
     bits.word |= load_big_endian(bits.next) >> bits.count
     bits.next += (63 - bits.count) >> 3
     bits.count |= 56
@@ -245,7 +247,7 @@ cdef inline Py_ssize_t bits_left(const Window* window, const Bits* bits) noexcep
 
 
 cdef void slide(Window* window, const uint8_t* kept) noexcept nogil:
-    """Moves what lies from `kept` on to the window's start, and fills the rest."""
+    """Moves the bytes from `kept` on to the start of the window, and fills the rest."""
     cdef Py_ssize_t size = window.filled - kept
     cdef const uint8_t* found
     memmove(window.bytes, kept, size)

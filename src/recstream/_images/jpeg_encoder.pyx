@@ -1,7 +1,7 @@
 """Encodes baseline JPEG: grey, or YCbCr with 4:2:0 chroma.
 
-The tables are the standard's, scaled by the quality as libjpeg scales them. The DCT is exact to
-a float's precision at every quality.
+It uses the standard's tables, scaled by the quality as libjpeg scales them. The DCT is exact to
+float precision at every quality.
 """
 
 cimport cython
@@ -18,14 +18,14 @@ from recstream._images.jpeg_standard import AC_CODES, DC_CODES, QUANTISERS
 
 cdef enum:
     WINDOW = 8192
-    LARGEST_UNIT = 1536  # bytes: six blocks of 64 codes of 27 bits, and what is written ahead
+    LARGEST_UNIT = 1536  # bytes: six blocks of 64 codes of 27 bits, plus the write-ahead
     LEAST_ROOM = 2 * (WINDOW + LARGEST_UNIT) + 2  # for a window of 0xFF, and the end marker
     LARGEST_NUMBER = 2047
     END_OF_BLOCK = 0x00
     SIXTEEN_ZEROS = 0xF0
 
 
-# A code, with room after it for its number.
+# A Huffman code, shifted left to leave room for the number that follows it.
 cdef struct Word:
     uint32_t bits
     uint32_t length
@@ -43,9 +43,10 @@ cdef struct Number:
 
 cdef Codes CODES[2]  # for luma and for chroma
 cdef Number NUMBERS[2 * LARGEST_NUMBER + 1]
-# By a coefficient's place in the file, its place in what the DCT leaves.
+# Maps a coefficient's position in the file to its position in the DCT's output.
 cdef uint8_t PLACES[64]
-# By eight of its coefficients and their bits, the same bits at their places in the file.
+# Reorders a bit mask of non-zero coefficients from the DCT's order to the file's order, eight bits
+# at a time.
 cdef uint64_t REORDERED[8][256]
 
 
@@ -82,11 +83,11 @@ fill_tables()
 
 @cython.final
 cdef class Quality:
-    """What all images of one quality and one number of components share."""
+    """The tables and header shared by all images of one quality and number of components."""
 
     cdef float scales[2][64]
     cdef bytes header
-    cdef Py_ssize_t size_place  # in that, of the height and the width
+    cdef Py_ssize_t size_place  # the offset in `header` of the height and the width
 
     def __init__(self, int quality, int count):
         cdef int kind, k, percent = 5000 // quality if quality < 50 else 200 - 2 * quality
@@ -126,7 +127,7 @@ cdef Quality quality_of(int quality, int count):
 
 
 cdef double gain(int frequency) noexcept:
-    """Of the kernels' DCT, along one axis."""
+    """Returns the factor by which the kernels' DCT scales a frequency along one axis."""
     return sqrt(2) * cos(frequency * M_PI / 16) if frequency else 1
 
 
@@ -135,14 +136,15 @@ cdef bytes segment(int marker, bytes payload):
 
 
 cdef struct Bits:
-    uint8_t* next  # in the window; the byte that holds the latest `count` bits
-    uint64_t word  # they are its lowest
+    uint8_t* next  # the byte in the window that holds the latest `count` bits
+    uint64_t word  # its lowest `count` bits are those latest bits
     unsigned int count
 
 
 @cython.final
 cdef class Output:
-    """The file so far, in a `bytes` that nobody else has seen, and which may therefore grow."""
+    """The file so far. No other code has seen its `bytes` object, which can therefore be resized.
+    """
 
     cdef PyObject* data
     cdef uint8_t* start
@@ -191,7 +193,7 @@ cdef class Output:
 
 
 cpdef bytes encode(pixels, int quality, Job job):
-    """Of C-contiguous 8-bit grey or RGB. `job` pays for any need over `encode_cost`."""
+    """Encodes C-contiguous 8-bit grey or RGB. Memory beyond `encode_cost` is charged to `job`."""
     cdef Planes given = Planes.around(pixels)
     if given.items[0].channels not in (1, 3):
         raise ValueError("a JPEG is grey or RGB")
@@ -199,7 +201,7 @@ cpdef bytes encode(pixels, int quality, Job job):
 
 
 cdef bytes encode_planes(Planes given, int quality, Job job):
-    """Of one plane of grey or RGB, or of three that are subsampled."""
+    """Encodes one plane of grey or RGB, or three subsampled planes of Y, Cb and Cr."""
     cdef Py_ssize_t height = given.items[0].height, width = given.items[0].width
     cdef Planes planes = given
     if given.items[0].channels == 3:
@@ -217,7 +219,7 @@ cdef bytes encode_planes(Planes given, int quality, Job job):
 
 
 cdef Py_ssize_t encode_cost(Py_ssize_t height, Py_ssize_t width, bint from_rgb) noexcept:
-    """Enough for a photograph. Noise takes more, and pays for that as it goes."""
+    """Returns enough bytes for a photograph. Noise needs more, which is charged as it is used."""
     return 1024 + usual_size(height, width) + from_rgb * (height + 1) * (width + 1) * 3 // 2
 
 
@@ -248,7 +250,7 @@ cdef int write_units(Planes planes, Quality quality, Output out) except -1 nogil
             if bits.next - window >= WINDOW:
                 out.take(window, bits.next)
                 bits.next = window
-    put(&bits, 0x7F, 7)  # ones fill the last byte
+    put(&bits, 0x7F, 7)  # pads the last byte with ones
     return out.take(window, bits.next)
 
 
@@ -260,9 +262,10 @@ cdef inline uint64_t transform(
     const float* scales,
     int16_t* out,
 ) noexcept nogil:
-    """The block with that corner. Returns a bit for each place in the file that is not 0.
+    """Transforms the block at `top`, `left`. Returns a mask of its non-zero coefficients.
 
-    Over an edge, the last row or column is repeated. A block that is wholly outside leaves `out`.
+    The mask is in the file's order. Past an edge of the plane, the last row or column is repeated.
+    A block that is entirely outside the plane leaves `out` unchanged.
     """
     cdef uint8_t padded[64]
     cdef const uint8_t* row
@@ -287,7 +290,7 @@ cdef inline uint64_t transform(
 cdef inline void write_block(
     Bits* bits, const Codes* codes, const int16_t* coefficients, uint64_t present, int change
 ) noexcept nogil:
-    """`change` is that of the first coefficient, from the component's previous block."""
+    """`change` is the difference between this block's DC coefficient and the previous block's."""
     cdef Number number = NUMBERS[LARGEST_NUMBER + change]
     cdef Word code = codes.dc[number.length]
     cdef size_t place, zeros, expected = 1
@@ -308,7 +311,7 @@ cdef inline void write_block(
 
 
 cdef inline void put(Bits* bits, uint32_t value, unsigned int length) noexcept nogil:
-    """With no branch: it stores eight bytes, and moves past those that are complete."""
+    """Appends bits without a branch: it stores eight bytes, and advances past the complete ones."""
     bits.word = bits.word << length | value
     bits.count += length
     store_big_endian(bits.next, bits.word << (64 - bits.count))

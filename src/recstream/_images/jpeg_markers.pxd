@@ -33,9 +33,9 @@ cdef class Frame:
     cdef readonly bint multiscan  # if so, a decoder holds every coefficient of the image at once
     cdef readonly bint adobe  # if so, CMYK is stored inverted
     cdef readonly int orientation
-    cdef readonly Py_ssize_t samples  # of all components, without their padding
-    cdef int kind  # its marker
-    cdef int down[4]  # each component's blocks in a coded unit
+    cdef readonly Py_ssize_t samples  # the number of samples in all components, without padding
+    cdef int kind  # the frame header's marker
+    cdef int down[4]  # for each component, the blocks that a coded unit has in each direction
     cdef int across[4]
     cdef int most_down, most_across
 

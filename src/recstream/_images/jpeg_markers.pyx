@@ -19,7 +19,7 @@ MAX_SIDE = LONGEST
 
 @cython.final
 cdef class Frame:
-    """What the segments before the first scan say."""
+    """The properties that the segments before the first scan declare."""
 
 
 cpdef Frame read_frame(bytes data):
@@ -62,7 +62,8 @@ cdef int read_header(Frame frame, const uint8_t* header, Py_ssize_t size) except
         raise unsupported(f"is {frame.height}x{frame.width}, over {MAX_SIDE:,} pixels a side")
     check_size(frame.height, frame.width)
     for i in range(frame.components):
-        # A lone component's factors mean nothing. Decoders refuse those that are missing or 0.
+        # A single component's sampling factors have no meaning. The decoders reject factors that
+        # are missing or 0.
         factors = header[7 + 3 * i] if frame.components > 1 and size > 7 + 3 * i else 0
         frame.down[i], frame.across[i] = max(1, factors & 15), max(1, factors >> 4)
         frame.most_down = max(frame.most_down, frame.down[i])
@@ -75,10 +76,10 @@ cdef int read_header(Frame frame, const uint8_t* header, Py_ssize_t size) except
 
 
 def tidy(bytes data not None):
-    """The same image without metadata, and without the header quirks that libjpeg warns about.
+    """Returns the same image without metadata, and without the quirks that libjpeg warns about.
 
-    libjpeg reports only its first warning, so a harmless one would hide real damage behind it.
-    Raises `BadValue` if the end marker is missing.
+    libjpeg reports only its first warning, so a harmless warning would hide real damage. Raises
+    `BadValue` if the end marker is missing.
     """
     cdef Segment segment = Segment(SOI, 2, 2)
     cdef bint sequential = False
@@ -95,7 +96,8 @@ def tidy(bytes data not None):
             sequential = is_sequential(segment.marker)
         elif segment.marker == SOS:
             scan_start = segment.end
-            if sequential:  # these three bytes mean nothing there, and some cameras zero them
+            # A sequential scan ignores these three bytes, and some cameras zero them.
+            if sequential:
                 part = part[:len(part) - 3] + b"\x00\x3f\x00"
         elif segment.marker == APP0 and part.startswith(b"JFIF\0", 4) and len(part) > 9:
             part = part[:9] + b"\x01" + part[10:]  # the major version
@@ -116,9 +118,9 @@ cdef int advance(bytes data, Segment* segment) except -1:
 
 
 cdef bint next_segment(const uint8_t* data, Py_ssize_t size, Segment* segment) noexcept nogil:
-    """Moves on to the next one, and returns whether there is a whole one.
+    """Moves to the next segment, and returns whether there is a complete one.
 
-    It passes over junk, padding, coded data, and the markers within coded data.
+    It skips junk, padding, coded data, and the markers within coded data.
     """
     cdef const uint8_t* found
     cdef Py_ssize_t at = segment.end

@@ -4,28 +4,29 @@ from recstream._images.jpeg_markers cimport Frame
 
 
 cdef enum:
-    LOOK_AHEAD = 10  # bits; a longer code takes a search
-    # A code moves on by its zeros and its coefficient. These two move far past the block's end.
+    LOOK_AHEAD = 10  # in bits; a longer code needs a search
+    # A code advances the position by its zeros and its coefficient. These two special values
+    # advance it far past the end of the block.
     END_OF_BLOCK = 128
     INVALID = 192
 
 
 # What the next bits of a scan mean.
 cdef struct Code:
-    uint8_t length  # of the code and the number that follows it; 0 if that is not known yet
+    uint8_t length  # bits in the code and the number after it; 0 if the code is too long to look up
     uint8_t advance
-    uint16_t mask  # of that number's bits
+    uint16_t mask  # the mask for that number's bits
 
 
 cdef struct Huffman:
     Code short_codes[1 << LOOK_AHEAD]
     Code codes[256]  # in the order of their bits
-    int ends[17]  # by length: the first 16 bits that are no code so short
-    int offsets[17]  # by length: from a code's bits to its place in `codes`
+    int ends[17]  # by length: the lowest 16-bit value that starts with a longer code
+    int offsets[17]  # by length: added to a code's bits to get its index in `codes`
 
 
 cdef struct Tables:
-    Huffman huffman[2][2]  # for DC and for AC, by their numbers
+    Huffman huffman[2][2]  # indexed by DC or AC, and then by table number
     const Huffman* dc[3]  # by component
     const Huffman* ac[3]
     const uint8_t* quantisers[3]

@@ -1,8 +1,8 @@
-"""Reads the tables of a plain JPEG, and tells whether it is one.
+"""Reads the tables of a JPEG, and determines whether the file is plain.
 
-*Plain* is what nearly all cameras and programs write: grey or YCbCr, in one baseline scan, with
-nothing out of place. The rules here must stay at least as strict as libjpeg's, since a file that
-passes them is never shown to it.
+A *plain* JPEG is what nearly all cameras and programs write: grey or YCbCr, in one baseline scan,
+with nothing out of place. The rules here must stay at least as strict as libjpeg's, because libjpeg
+never sees a file that passes them.
 """
 
 from libc.string cimport memcmp, memset
@@ -29,7 +29,7 @@ cdef enum:
     MOST_BLOCKS = 10  # in a coded unit
 
 
-# The payloads of the latest segments, or NULL.
+# What the segments so far have defined. A pointer is NULL until its segment is found.
 cdef struct Found:
     const uint8_t* components  # three bytes for each
     const uint8_t* quantisers[4]
@@ -40,7 +40,7 @@ cdef struct Found:
 cdef bint read_tables(
     const uint8_t* data, Py_ssize_t size, Frame frame, Tables* out
 ) noexcept nogil:
-    """Returns whether all before the coded data is plain."""
+    """Returns whether everything before the coded data is plain."""
     cdef Segment segment = Segment(SOI, 2, 2)
     cdef Py_ssize_t previous_end = 2
     cdef Found found
@@ -68,7 +68,7 @@ cdef bint read_segment(
         return read_huffman_tables(payload, payload + size, found, out)
     if segment.marker == DQT:
         for at in range(0, size, 65):
-            if payload[at] > 3:  # it has 16-bit numbers
+            if payload[at] > 3:  # the table has 16-bit numbers
                 return False
             found.quantisers[payload[at]] = payload + at + 1
         return size % 65 == 0
@@ -110,7 +110,7 @@ cdef bint read_scan(
 
 
 cdef bint has_ycbcr_names(int first, int second, int third, bint jfif) noexcept nogil:
-    """Without a JFIF segment, libjpeg tells the colours from the components' names."""
+    """Without a JFIF segment, libjpeg infers the colour space from the components' IDs."""
     return first < second < third and (jfif or third <= 3)
 
 
@@ -132,7 +132,7 @@ cdef bint read_huffman_tables(
 
 
 cdef bint build_huffman(const uint8_t* counts, bint is_ac, Huffman* table) noexcept nogil:
-    """`counts[n]` is the number of codes with n bits. Their symbols follow the sixteenth."""
+    """`counts[n]` is the number of codes with n bits. The symbols follow `counts[16]`."""
     cdef int length, entry, spare, bits = 0, place = 0, _
     cdef Code code
     memset(table.short_codes, 0, sizeof(table.short_codes))
@@ -163,7 +163,7 @@ cdef Code code_of(int symbol, int length, bint is_ac) noexcept nogil:
 
 
 cdef Code long_code(const Huffman* table, int bits) noexcept nogil:
-    """The code at the start of 16 bits, where `short_codes` has none."""
+    """Returns the code at the start of 16 bits, if `short_codes` has no entry for it."""
     cdef int length
     for length in range(LOOK_AHEAD + 1, 17):
         if bits < table.ends[length]:

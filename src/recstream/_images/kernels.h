@@ -1,8 +1,8 @@
 /* The loops over pixels that need vector instructions.
  *
- * `kernels_body.h` has them once, in terms of eight floats side by side. It is compiled for each
- * set of instructions, by a file that defines those operations. Every set rounds alike, so all
- * give the same bytes. */
+ * `kernels_body.h` implements them once, in terms of operations on eight floats. For each
+ * instruction set, a C file defines those operations and then includes that body. All instruction
+ * sets round in the same way, so they produce the same bytes. */
 #ifndef RECSTREAM_KERNELS_H
 #define RECSTREAM_KERNELS_H
 
@@ -14,8 +14,8 @@ typedef struct {
     uint8_t *data;
     ptrdiff_t height, width, channels;
     ptrdiff_t stride; /* bytes from one row to the next */
-    /* Whether a sample is an int16_t, and not a byte. Leaving out frequencies makes edges
-     * overshoot, and clipping that before resampling has cancelled it would darken text. */
+    /* Whether a sample is an int16_t instead of a byte. Dropping high frequencies makes edges
+     * overshoot. Clipping the overshoot before resampling cancels it would darken text. */
     int wide;
 } Plane;
 
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     ptrdiff_t count, taps;
     ptrdiff_t *first;
-    float *weights; /* `taps` for each */
+    float *weights; /* `taps` weights for each new pixel */
 } Filter;
 
 /* Turns the `size` x `size` lowest frequencies of a JPEG block into as many pixels. */
@@ -42,28 +42,29 @@ static const uint8_t ZIGZAG[8][8] = {
 };
 
 typedef struct {
-    /* Takes coefficients in a JPEG's order, and zeroes those that it reads. It writes eight wide
-     * samples to each row, whatever the size. */
+    /* Reads coefficients in JPEG order, and zeroes those that it reads. It writes eight wide
+     * samples to each row, whatever the block size. */
     void (*inverse_dct)(float *coefficients, const Basis *basis, uint8_t *out, ptrdiff_t stride);
 
-    /* `scales` and `out` are by the horizontal and then the vertical frequency. Returns a bit for
-     * each coefficient that is not 0. Frequency k comes out sqrt(2) cos(k pi / 16) times too
-     * large along each axis, and all 8 times too large, which `scales` must undo. */
+    /* `scales` and `out` are indexed by horizontal and then vertical frequency. Returns a bit for
+     * each non-zero coefficient. Along each axis, frequency k is too large by a factor of sqrt(2)
+     * cos(k pi / 16), and every result by a further factor of 8. `scales` must undo both. */
     uint64_t (*forward_dct)(const uint8_t *in, ptrdiff_t stride, const float *scales, int16_t *out);
 
-    /* With `transposed`, the rows that `down` makes become the columns of `out`. `columns` is room
-     * for 8 floats for each sample of a row of `in`, and for 8 more. Only `in` may be wide. */
+    /* With `transposed`, the rows that `down` produces become the columns of `out`. `columns` is
+     * scratch space of 8 floats for each sample in a row of `in`, and for 8 more samples. Only `in`
+     * may be wide. */
     void (*resample)(const Plane *in, const Filter *down, const Filter *across, int transposed,
                      float *columns, const Plane *out);
 
-    /* From RGB to Y, Cb and Cr, of which the last two have half the height and width. */
+    /* Converts RGB to Y, Cb and Cr. The last two have half the height and width. */
     void (*split_colours)(const Plane *rgb, const Plane *planes);
 
-    /* From Y, Cb and Cr of one size to RGB. */
+    /* Converts Y, Cb and Cr planes of equal size to RGB. */
     void (*join_colours)(const Plane *planes, const Plane *rgb);
 } Kernels;
 
-/* Each is NULL on a CPU that cannot run it. */
+/* Each function returns NULL if the CPU cannot run those kernels. */
 const Kernels *avx2_kernels(void);
 const Kernels *neon_kernels(void);
 const Kernels *portable_kernels(void);

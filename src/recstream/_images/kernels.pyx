@@ -12,7 +12,7 @@ cdef const Kernels* chosen
 
 
 def use(str path):
-    """For tests, which compare the `PATHS`."""
+    """Switches to one of `PATHS`. Tests use this to compare the implementations."""
     global chosen
     if path not in PATHS:
         raise ValueError(f"this CPU has no {path!r} path")

@@ -1,4 +1,5 @@
-/* The kernels of `kernels.h`. Whatever includes this has defined `Lanes` and its operations. */
+/* The kernels of `kernels.h`. The file that includes this must first define `Lanes` and its
+ * operations. */
 
 #include <string.h>
 
@@ -9,7 +10,7 @@ INLINE Lanes add_product(Lanes sum, float factor, Lanes values) {
     return add(sum, multiply(spread(factor), values));
 }
 
-/* With a constant `size`, so that every loop is unrolled. */
+/* Callers pass a constant `size`, so that every loop is unrolled. */
 INLINE void inverse_dct_of(int size, float *coefficients, const Basis *basis, uint8_t *out,
                            ptrdiff_t stride) {
     Lanes rows[8];
@@ -77,8 +78,8 @@ static uint64_t forward_dct(const uint8_t *in, ptrdiff_t stride, const float *sc
     return store_shorts(out, block);
 }
 
-/* Eight new rows from row `top` on, stored by column, so that filtering across them is again a
- * sum of whole vectors. It does `count` columns from `x` on, at most eight. */
+/* Computes eight new rows from row `top` on, for `count` columns (at most eight) from `x` on. They
+ * are stored by column, so that the horizontal filter is also a sum of whole vectors. */
 INLINE void filter_down(const Plane *in, int wide, const Filter *down, ptrdiff_t top, ptrdiff_t x,
                         ptrdiff_t count, float *columns) {
     Lanes sums[8];
@@ -103,7 +104,7 @@ INLINE void filter_down(const Plane *in, int wide, const Filter *down, ptrdiff_t
     EIGHT(i) store(columns + 8 * (x + i), sums[i]);
 }
 
-/* One channel of the eight new columns from `left` on. */
+/* Computes one channel of the eight new columns from `left` on. */
 INLINE void filter_across(const float *columns, const Filter *across, ptrdiff_t channels,
                           ptrdiff_t left, Lanes *sums) {
     const float *starts[8], *weights[8];
@@ -119,7 +120,7 @@ INLINE void filter_across(const float *columns, const Filter *across, ptrdiff_t 
     }
 }
 
-/* Puts `tile` in one channel of `out`, as far as that reaches. */
+/* Stores `tile` in one channel of `out`, clipped to the size of `out`. */
 INLINE void put_tile(const Lanes *tile, const Plane *out, ptrdiff_t top, ptrdiff_t left,
                      ptrdiff_t channel) {
     const ptrdiff_t height = LESSER(8, out->height - top), width = LESSER(8, out->width - left);
@@ -138,7 +139,7 @@ INLINE void put_tile(const Lanes *tile, const Plane *out, ptrdiff_t top, ptrdiff
 
 static void resample(const Plane *source, const Filter *vertical, const Filter *horizontal,
                      int transposed, float *columns, const Plane *target) {
-    /* Copies, which the compiler can see that no store changes. */
+    /* Local copies let the compiler see that no store changes them. */
     const Plane in = *source, out = *target;
     const Filter down = *vertical, across = *horizontal;
     const ptrdiff_t row_size = in.width * in.channels;
@@ -163,16 +164,16 @@ static void resample(const Plane *source, const Filter *vertical, const Filter *
     }
 }
 
-/* The colours are those of JFIF, with factors in 65,536ths. Compilers vectorise these loops. */
+/* The colour conversions are JFIF's, with factors in 65,536ths. Compilers vectorise these loops. */
 
 #define STRETCH 512 /* pixels */
 
-/* The high half of a product, which vectors have an instruction for. */
+/* Returns the high half of a product, for which there is a vector instruction. */
 INLINE uint16_t part(uint16_t value, uint16_t factor) {
     return (uint16_t)((uint32_t)value * factor >> 16);
 }
 
-/* Of `count` pixels in each of two rows. A last pixel without a partner is taken twice. */
+/* Converts `count` pixels in each of two rows. If `count` is odd, the last pixel is used twice. */
 INLINE void split_stretch(const uint8_t *const *rows, ptrdiff_t count, uint8_t *const *luma,
                           uint8_t *cb, uint8_t *cr) {
     uint8_t apart[2][3][STRETCH + 32];

@@ -21,7 +21,8 @@ INLINE Lanes subtract(Lanes a, Lanes b) { FOR_EACH_LANE(a.at[i] - b.at[i]); }
 INLINE Lanes multiply(Lanes a, Lanes b) { FOR_EACH_LANE(a.at[i] * b.at[i]); }
 INLINE void store(float *out, Lanes values) { memcpy(out, values.at, sizeof values.at); }
 
-/* To the nearest, and ties to even: beside 1.5 * 2^23 a float has no bits for a fraction. */
+/* Rounds to the nearest integer, with ties to even. Adding 1.5 * 2^23 leaves a float with no bits
+ * for a fraction. */
 INLINE int32_t rounded(float value) { return (int32_t)(value + 12582912.0f) - 12582912; }
 
 INLINE int32_t within(int32_t value, int32_t least, int32_t most) {

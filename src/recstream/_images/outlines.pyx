@@ -1,4 +1,4 @@
-"""Paints an object's polygons, or its runs, on a mask: pixel for pixel as COCO's tools do."""
+"""Paints an object's polygons or run lengths on a mask, with the same pixels as pycocotools."""
 
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport llabs
@@ -6,21 +6,21 @@ from libc.stdlib cimport llabs
 import numpy as np
 
 cdef enum:
-    FINER = 5  # edges are walked on a grid with so many points to a pixel
+    FINER = 5  # edges are traced on a grid with this many points per pixel
     CROSSED = 2  # marks the pixel at which a column enters or leaves the polygon
 
-# Points must lie this near, which keeps the finer grid within 32 bits.
+# Coordinates must be smaller than this, which keeps the finer grid within 32 bits.
 cdef double FARTHEST = 4e8
 
 
 cdef struct Canvas:
     uint8_t* pixels
     int64_t height, width
-    int64_t top, bottom, left, right  # around the marks so far
+    int64_t top, bottom, left, right  # the bounding box of the marks so far
 
 
 def paint_polygon(uint8_t[:, ::1] mask not None, const double[:, ::1] points not None):
-    """Sets the pixels inside the polygon of those (x, y) to 1. The others must be 0 or 1."""
+    """Sets the pixels inside the polygon of (x, y) `points` to 1. `mask` must hold only 0 and 1."""
     cdef Py_ssize_t n, count = points.shape[0]
     if points.shape[1] != 2 or not (np.abs(points) < FARTHEST).all():
         raise ValueError("points are pairs of finite numbers")
@@ -41,7 +41,7 @@ cdef inline int64_t on_grid(double place) noexcept nogil:
 
 
 cdef void mark_edge(Canvas* canvas, const double* one, const double* other) noexcept nogil:
-    """Steps along its longer axis, from the lower end, so that both directions round alike."""
+    """Traces an edge along its longer axis from the lower end, so both directions round alike."""
     cdef int64_t[2] start = [on_grid(FINER * one[0]), on_grid(FINER * one[1])]
     cdef int64_t[2] end = [on_grid(FINER * other[0]), on_grid(FINER * other[1])]
     cdef int along = llabs(end[0] - start[0]) < llabs(end[1] - start[1]), across = 1 - along
@@ -62,7 +62,7 @@ cdef void mark_edge(Canvas* canvas, const double* one, const double* other) noex
 
 
 cdef inline void mark(Canvas* canvas, int64_t x, int64_t y) noexcept nogil:
-    """For a step to the right of a point of the grid. It counts if it leaves a column's middle."""
+    """Handles a step to the right of grid point `x`. It counts only at the middle of a column."""
     cdef int64_t column = x // FINER, row = max(0, y + FINER // 2) // FINER
     if x % FINER != FINER // 2 or column >= canvas.width:
         return
@@ -83,7 +83,7 @@ cdef void fill(const Canvas* canvas, uint8_t* inside) noexcept nogil:
 
 
 def paint_runs(uint8_t[:, ::1] mask not None, const int64_t[::1] runs not None):
-    """The runs go down each column in turn, and every second one is of the object."""
+    """Paints run lengths, which go down each column in turn. Every second run is the object."""
     cdef int64_t height = mask.shape[0], left = height * mask.shape[1], row = 0, column = 0
     cdef int64_t length
     cdef Py_ssize_t n
@@ -105,10 +105,11 @@ def paint_runs(uint8_t[:, ::1] mask not None, const int64_t[::1] runs not None):
 
 
 def runs_in(const uint8_t[::1] text not None):
-    """The runs of COCO's compressed form, or None if that is not what it is.
+    """Decodes COCO's compressed run lengths. Returns None if `text` is not valid.
 
-    A number is signed, and takes five bits from each character, whose sixth says that more follow.
-    From the fourth on, it is the difference from the run two before.
+    Each character holds five bits of a signed number, and a sixth bit that is set if more
+    characters follow. From the fourth number on, each is the difference from the run two places
+    earlier.
     """
     cdef int64_t[::1] runs = np.empty(text.shape[0], np.int64)
     cdef int64_t number = 0

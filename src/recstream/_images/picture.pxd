@@ -9,12 +9,12 @@ cdef class Header:
     cdef public int depth  # bits per decoded sample: 8 or 16
     cdef public int orientation  # EXIF's number
     cdef public bint keyed  # one colour is transparent, and decoding adds an alpha channel for it
-    cdef public tuple losses  # the conversions that decoding itself makes
+    cdef public tuple losses  # the lossy conversions that decoding itself makes
 
 
 cdef class Picture:
     cdef public Header header
-    cdef bytes storable  # its own bytes, if consumers all read those alike
+    cdef bytes storable  # the file's own bytes, if all consumers decode them alike
     cdef bint borrowed  # whether the caller can still change what `decode` returns
 
     cpdef decode(self, job, int shrink, bint grey)

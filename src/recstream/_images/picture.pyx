@@ -1,4 +1,4 @@
-"""An image whose header is known and whose pixels can be had."""
+"""An image whose header has been read and whose pixels can be decoded."""
 
 cimport cython
 
@@ -8,8 +8,8 @@ from recstream._failures import BadValue
 from recstream._message import Advice
 from recstream._problem import Unsupported
 
-# (height, width, channels) of native uint8 or uint16, in any stride.
-# One to four channels are grey, grey and alpha, RGB, and RGB and alpha.
+# An array of shape (height, width, channels), of native uint8 or uint16, with any strides. One to
+# four channels mean grey, grey and alpha, RGB, and RGB and alpha.
 Pixels = np.ndarray
 
 OR_AN_ARRAY = Advice(", or store them in an rs.Array", for_converter="")
@@ -30,29 +30,29 @@ cdef class Picture:
     """An opened image, for use by one thread."""
 
     cpdef decode(self, job, int shrink, bint grey):
-        """The pixels as they lie in the file, not turned upright. Raises `BadValue`.
+        """Returns the pixels as the file stores them, not rotated upright. Raises `BadValue`.
 
         `shrink` comes from `shrink_for`, and divides both sides, rounding up. With `grey`, a
-        decoder may leave the colour out if that saves it work. `job` pays for any need beyond
-        `decode_cost` that shows only on the way.
+        decoder may omit the colour if that saves work. Any memory beyond `decode_cost` that turns
+        out to be needed is charged to `job`.
         """
         raise NotImplementedError
 
     cpdef Py_ssize_t decode_cost(self, int shrink) except -1:
-        """The bytes that `decode` needs, its result included."""
+        """Returns the bytes that `decode` needs, including its result."""
         raise NotImplementedError
 
     cdef int shrink_for(self, Py_ssize_t height, Py_ssize_t width) noexcept:
-        """How much `decode` can shrink the image on its way to that size, at no visible loss."""
+        """Returns the factor by which `decode` can shrink for that size without visible loss."""
         return 1
 
     cpdef verify(self, job):
-        """Proves that `storable` decodes, more cheaply than `decode`. Raises `BadValue`."""
+        """Checks that `storable` decodes, more cheaply than `decode`. Raises `BadValue`."""
         raise NotImplementedError
 
 
 cpdef void check_size(Py_ssize_t height, Py_ssize_t width) except *:
-    """Refuses an image that is empty, or too large to decode."""
+    """Raises `BadValue` if an image of this size is empty, or too large to decode."""
     if height < 1 or width < 1:
         raise BadValue(f"the image is {height}x{width}; it needs at least one pixel")
     if height > MOST_PIXELS // width:
@@ -61,5 +61,5 @@ cpdef void check_size(Py_ssize_t height, Py_ssize_t width) except *:
 
 
 def damaged(format, fault):
-    """The refusal of a broken file."""
+    """Returns the `BadValue` for a damaged image file."""
     return BadValue(f"the {format} is damaged ({fault}); replace it or leave it out")

@@ -4,7 +4,8 @@ from libc.stdint cimport uint8_t
 from recstream._images.kernels cimport Plane
 
 
-# An image's size in the pixels of a plane, whose last row and column may lie partly outside it.
+# An image's size in the pixels of a plane. It can be fractional, because the plane's last row and
+# column may be partly outside the image.
 cdef struct Extent:
     double height, width
 
@@ -14,10 +15,10 @@ cdef class Planes:
     cdef Plane items[3]
     cdef Extent extents[3]
     cdef int count
-    cdef Py_ssize_t starts[3]  # in `memory`
-    cdef Py_ssize_t size  # the bytes that `allocate` takes
+    cdef Py_ssize_t starts[3]  # each plane's offset in `memory`
+    cdef Py_ssize_t size  # the bytes that `allocate` allocates
     cdef uint8_t* memory
-    cdef object array  # the owner of the pixels, if `memory` is not
+    cdef object array  # the array that owns the pixels, if they are not in `memory`
 
     @staticmethod
     cdef Planes of_size(Py_ssize_t height, Py_ssize_t width, bint colour, bint subsampled)

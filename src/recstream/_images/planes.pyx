@@ -1,4 +1,4 @@
-"""Pixels in the form that the kernels take."""
+"""Pixels in the form that the kernels accept."""
 
 cimport cython
 cimport numpy as cnp
@@ -13,9 +13,10 @@ cnp.import_array()
 
 @cython.final
 cdef class Planes:
-    """An array's pixels as one plane, or a JPEG's as one of Y and perhaps two of Cb and Cr.
+    """An array's pixels as one plane, or a JPEG's as a Y plane and optional Cb and Cr planes.
 
-    The latter are laid out first, so that their `size` can be paid for, and allocated later.
+    A JPEG's planes are laid out first and allocated later, so that their `size` can be charged to
+    the memory budget in between.
     """
 
     def __dealloc__(self):
@@ -55,7 +56,7 @@ cdef class Planes:
         return planes
 
     cdef void add(self, Extent extent, Py_ssize_t rows, Py_ssize_t columns, bint wide) noexcept:
-        """One more plane, in that much room."""
+        """Lays out one more plane, with room for `rows` by `columns` samples."""
         cdef Py_ssize_t stride = columns << wide
         self.items[self.count] = Plane(
             NULL, <Py_ssize_t>ceil(extent.height), <Py_ssize_t>ceil(extent.width), 1, stride, wide
@@ -65,7 +66,7 @@ cdef class Planes:
         self.size += rows * stride
 
     cdef int allocate(self) except -1:
-        """From the thread's heap, which keeps the memory for its next image: see `Heaps`."""
+        """Allocates from the thread's heap, which keeps the memory for reuse: see `Heaps`."""
         cdef int i
         self.memory = <uint8_t*>PyMem_RawMalloc(self.size)
         if self.memory == NULL:
@@ -75,7 +76,8 @@ cdef class Planes:
         return 0
 
     cdef object pixels(self):
-        """Planes `of_size` that are not subsampled, as a new array of grey or RGB."""
+        """Returns a new grey or RGB array. The planes must be from `of_size`, and not subsampled.
+        """
         array = new_pixels(self.items[0].height, self.items[0].width, self.count)
         cdef Planes out = Planes.around(array)
         with nogil:

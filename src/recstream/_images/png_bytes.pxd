@@ -5,7 +5,7 @@ cdef enum:
     CHUNK_FRAME = 12  # length, type and CRC
 
 
-# Rows of an image or of one pass.
+# Rows of an image, or of one pass of an interlaced image.
 cdef struct Rows:
     uint8_t* first
     const uint8_t* above  # the row before the first; zeros at the top

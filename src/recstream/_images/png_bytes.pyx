@@ -1,7 +1,7 @@
-"""PNG's work for every byte: row filters and the CRC. None of it needs the GIL.
+"""PNG's per-byte work: the row filters and the CRC. None of it needs the GIL.
 
-A *line* is a filter's number followed by one filtered row. A filter predicts each byte from its
-counterparts in the pixels to the left, above and above left.
+A *line* is a filter's number followed by one filtered row. A filter predicts each byte from the
+corresponding bytes of the pixels to the left, above, and above left.
 """
 
 from libc.stdint cimport int16_t
@@ -75,7 +75,7 @@ cdef inline void undo_paeth(
 
 
 cdef void filter_rows(Rows rows, bint swap, uint8_t* lines) noexcept nogil:
-    """Under the Paeth filter. With `swap`, the rows have 16-bit numbers that are little-endian."""
+    """Applies the Paeth filter. With `swap`, the rows hold little-endian 16-bit samples."""
     cdef Py_ssize_t i, _
     for _ in range(rows.count):
         lines[0] = PAETH
@@ -109,8 +109,8 @@ cdef void unfilter_rows(const uint8_t* lines, Rows rows) noexcept nogil:
         lines += rows.size + 1
 
 
-# libpng writes a chunk per 8 KiB. A library call for each would queue for the GIL as often,
-# so the CRC-32 of incoming chunks is computed here, eight bytes at a time.
+# libpng writes a chunk for every 8 KiB. A library call for each chunk would wait for the GIL each
+# time, so the CRC-32 of incoming chunks is computed here, eight bytes at a time.
 cdef uint32_t CRC_TABLES[8][256]
 
 
@@ -146,6 +146,6 @@ cdef uint32_t crc32(const uint8_t* data, Py_ssize_t size) noexcept nogil:
 
 
 cdef bint is_sealed(const uint8_t* chunk) noexcept nogil:
-    """Whether a whole chunk has the right CRC."""
+    """Whether a chunk, which must be complete, has the right CRC."""
     cdef Py_ssize_t size = big_endian(chunk)
     return crc32(chunk + 4, size + 4) == big_endian(chunk + 8 + size)

@@ -17,12 +17,12 @@ cdef enum:
 cdef class PngInfo:
     cdef Py_ssize_t width, height
     cdef int bits, colour
-    cdef int samples  # in a pixel
+    cdef int samples  # samples per pixel
     cdef bint interlaced, animated
     cdef bytes palette, transparency
     cdef int orientation
     cdef Py_ssize_t idat_start, idat_size
-    cdef str fault  # damage from the pixel data on, which a header check lets pass
+    cdef str fault  # describes damage in or after the pixel data, which a header check ignores
 
 
 cdef PngInfo read_png_info(bytes data)

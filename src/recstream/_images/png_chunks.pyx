@@ -1,4 +1,4 @@
-"""The structure of a PNG file, with the faults that libpng refuses and no others."""
+"""The structure of a PNG file. It reports the problems that libpng rejects, and no others."""
 
 cimport cython
 from libc.string cimport memcmp, memcpy
@@ -15,11 +15,11 @@ MAX_SIDE = 1_000_000  # libpng's default limit
 
 @cython.final
 cdef class PngInfo:
-    """What the chunks say."""
+    """The properties that a PNG's chunks declare."""
 
 
 cdef PngInfo read_png_info(bytes data):
-    """Walks over every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
+    """Reads every chunk, since EXIF may follow the pixels. Raises `BadValue`."""
     info = read_ihdr(data)
     info.fault = read_chunks(data, info)
     if not info.idat_start:
@@ -54,7 +54,7 @@ cdef PngInfo read_ihdr(bytes data):
 
 
 cdef int samples_of(int colour, int bits) noexcept:
-    """0 if the two do not go together."""
+    """Returns the samples per pixel, or 0 if the colour type does not allow that depth."""
     if colour in (GREY, PALETTE):
         return bits in (1, 2, 4, 8) or (bits == 16 and colour == GREY)
     if bits not in (8, 16):
@@ -63,7 +63,7 @@ cdef int samples_of(int colour, int bits) noexcept:
 
 
 cdef str read_chunks(bytes data, PngInfo info):
-    """Fills in `info` up to the end chunk, or up to a fault, which it returns."""
+    """Fills in `info` up to the end chunk. If it finds damage first, it returns a description."""
     cdef const uint8_t* start = data
     cdef const uint8_t* chunk
     cdef Py_ssize_t size, end, at = AFTER_IHDR
@@ -80,7 +80,7 @@ cdef str read_chunks(bytes data, PngInfo info):
             break
         if in_pixels:
             info.idat_size += size
-        elif chunk[4] <= c"Z":  # so it is critical
+        elif chunk[4] <= c"Z":  # a capital first letter marks a critical chunk
             kind = (<const char*>chunk)[4:8]
             if kind not in (b"IEND", b"PLTE", b"IDAT"):
                 return f"it has an unexpected {kind.decode()} chunk"
@@ -100,7 +100,7 @@ cdef str read_chunks(bytes data, PngInfo info):
 
 
 cdef read_optional(bytes kind, bytes payload, PngInfo info):
-    """Takes in an optional chunk. Decoders ignore one that is invalid or out of place."""
+    """Reads an optional chunk. As decoders do, it ignores one that is invalid or out of place."""
     if kind == b"eXIf":
         info.orientation = exif.orientation(payload)
     elif kind == b"acTL":
@@ -115,9 +115,9 @@ cdef read_optional(bytes kind, bytes payload, PngInfo info):
 
 
 cdef bint join_idat(const uint8_t* chunk, Py_ssize_t size, uint8_t* out) noexcept nogil:
-    """Copies the `size` bytes of the run from `chunk` on. Returns whether its CRCs are right.
+    """Joins the `size` data bytes of the IDAT run at `chunk`. Returns whether the CRCs are right.
 
-    The file must have no `fault`, so that another whole chunk follows the run.
+    The file must have no `fault`, which guarantees that another complete chunk follows the run.
     """
     while is_named(chunk, b"IDAT") and big_endian(chunk) <= size:
         if not is_sealed(chunk):
@@ -134,7 +134,7 @@ cdef inline bint is_named(const uint8_t* chunk, const char* name) noexcept nogil
 
 
 cdef inline bint has_a_name(const uint8_t* chunk) noexcept:
-    """Of four letters."""
+    """Whether the chunk's name is four letters."""
     cdef int i
     for i in range(4, 8):
         if not c"a" <= (chunk[i] | 0x20) <= c"z":

@@ -1,6 +1,6 @@
-"""Checking and decoding PNG.
+"""Checks and decodes PNG.
 
-Pillow would not do: it skips the checksums of the pixel data, accepts files that libpng refuses,
+Pillow is unsuitable: it skips the checksums of the pixel data, accepts files that libpng rejects,
 and drops half of each 16-bit colour sample.
 """
 
@@ -30,7 +30,7 @@ cdef enum:
     FULL_WINDOW = 32 << 10
     LIBPNG_READ_SIZE = 8 << 10
 
-cdef object igzip_lib = None  # imported by the first image
+cdef object igzip_lib = None  # imported when the first image is decoded
 # Each pass's first row and column, and its steps between rows and between columns.
 cdef tuple ADAM7 = (
     (0, 0, 8, 8),
@@ -81,7 +81,8 @@ cdef class Png(Picture):
         return samples
 
     def indexes(self):
-        """The numbers of a grey or palette PNG as they are, neither scaled nor looked up."""
+        """Returns the stored numbers of a grey or palette PNG, without scaling or palette lookup.
+        """
         if self.info.samples > 1:
             raise BadValue(
                 "the PNG has colours or alpha, not class indexes; save it as grey or with a palette"
@@ -103,11 +104,11 @@ cdef class Png(Picture):
         return self.info.bits == 8 and not self.info.interlaced
 
     cdef Py_ssize_t inflating_cost(self) noexcept:
-        # The joined data and the inflater's copy of it; a band in use and the next.
+        # The joined data and the inflater's copy of it, plus the current band and the next.
         return 2 * self.info.idat_size + 3 * self.band_cost() + INFLATER_COST
 
     cdef read_samples(self):
-        """The file's own numbers, such as palette indexes, one to an element."""
+        """Returns the file's stored numbers, such as palette indexes, one per array element."""
         cdef PngInfo info = self.info
         if info.bits == 16:
             out = np.empty((info.height, info.width, info.samples), np.uint16)
@@ -126,7 +127,7 @@ cdef class Png(Picture):
         return table.take(indexes, axis=0)
 
     cdef inflate(self, out):
-        """Checks all that can be wrong with the pixel data, and fills `out` unless that is None."""
+        """Runs every check on the pixel data, and fills `out` unless it is None."""
         cdef PngInfo info = self.info
         if info.fault:
             raise damaged("PNG", info.fault)
@@ -154,13 +155,13 @@ cdef class Png(Picture):
             raise damaged("PNG", "its pixel data ends early")
 
     cdef read_pass(self, Inflater inflater, Py_ssize_t height, Py_ssize_t width, cnp.ndarray out):
-        """A band of lines at a time."""
+        """Inflates and unfilters one pass, a band of lines at a time."""
         cdef Py_ssize_t top = 0, size = self.line_size(width) - 1
         cdef Py_ssize_t most = max(1, BAND_SIZE // (size + 1))
         cdef Rows rows = Rows(NULL, NULL, 0, size, max(1, self.info.samples * self.info.bits // 8))
         cdef const uint8_t* lines
         cdef bytes band
-        cdef cnp.ndarray unfiltered, earlier  # the latter keeps `rows.above` alive
+        cdef cnp.ndarray unfiltered, earlier  # `earlier` keeps `rows.above` alive
         if out is not None:
             earlier = cnp.PyArray_ZEROS(1, <cnp.npy_intp*>&size, cnp.NPY_UINT8, False)
             rows.above = <uint8_t*>earlier.data
@@ -183,7 +184,7 @@ cdef class Png(Picture):
             top += rows.count
 
     cdef check_window(self, bytes stream):
-        """Holds the stream to the window that it declares, as libpng does and ISA-L does not."""
+        """Checks that the stream stays within its declared window. libpng does; ISA-L does not."""
         cdef Py_ssize_t window = 256 << (<int>stream[0] >> 4) if stream else FULL_WINDOW
         line_size = self.line_size(self.info.width)
         if window == FULL_WINDOW or line_size * self.info.height <= window < FULL_WINDOW:
@@ -193,7 +194,7 @@ cdef class Png(Picture):
             for start in range(0, len(stream), LIBPNG_READ_SIZE):
                 unread = stream[start:start + LIBPNG_READ_SIZE]
                 while unread and not inflater.eof:
-                    # A line at a time, since zlib lets a match reach all of one call's output.
+                    # One line per call, since zlib lets a match reach all of that call's output.
                     inflater.decompress(unread, line_size)
                     unread = inflater.unconsumed_tail
         except zlib.error as error:

@@ -1,4 +1,4 @@
-"""Encoding PNG: the Paeth filter, then ISA-L's deflate."""
+"""Encodes PNG with the Paeth filter and ISA-L's deflate."""
 
 cimport cython
 cimport numpy as cnp
@@ -19,18 +19,19 @@ cnp.import_array()
 cdef enum:
     BAND_SIZE = 1 << 20
     DEFLATER_COST = 512 << 10
-    # ISA-L takes every match it finds. In a filtered photograph the distant ones are chance, and
-    # cost more bits than the bytes they replace, so the smallest window gives the smallest files.
+    # ISA-L uses every match that it finds. In a filtered photograph, distant matches are accidental
+    # and cost more bits than the bytes they replace. The smallest window therefore produces the
+    # smallest files.
     WINDOW_BITS = 9
 
 cdef uint8_t[5] COLOUR_BY_CHANNELS = [0, GREY, GREY_ALPHA, RGB, RGBA]
 cdef bytes BEFORE_SIZE = SIGNATURE + b"\0\0\0\x0dIHDR"
 cdef bytes IEND = b"\0\0\0\0IEND\xae\x42\x60\x82"
-cdef object isal_zlib = None  # imported by the first image
+cdef object isal_zlib = None  # imported when the first image is encoded
 
 
 cpdef bytes encode(cnp.ndarray pixels):
-    """A PNG of C-contiguous pixels, at their own depth."""
+    """Encodes C-contiguous pixels as a PNG of the same depth."""
     if not (
         cnp.PyArray_ISCARRAY_RO(pixels)
         and cnp.PyArray_TYPE(pixels) in (cnp.NPY_UINT8, cnp.NPY_UINT16)
@@ -42,7 +43,7 @@ cpdef bytes encode(cnp.ndarray pixels):
     cdef Py_ssize_t height = pixels.shape[0], itemsize = cnp.PyArray_ITEMSIZE(pixels)
     cdef Py_ssize_t step = pixels.shape[2] * itemsize, size = pixels.shape[1] * step
     cdef Py_ssize_t top = 0, count = min(height, max(1, BAND_SIZE // size))
-    # A band of lines, and then the zeros above the first row.
+    # The buffer holds a band of lines, followed by a row of zeros to go above the first row.
     cdef bytes band = PyBytes_FromStringAndSize(NULL, count * (size + 1) + size)
     cdef uint8_t* lines = <uint8_t*>PyBytes_AS_STRING(band)
     cdef Rows rows = Rows(<uint8_t*>pixels.data, lines + count * (size + 1), count, size, step)
@@ -60,7 +61,7 @@ cpdef bytes encode(cnp.ndarray pixels):
 
 
 cpdef Py_ssize_t encode_cost(Py_ssize_t height, Py_ssize_t row_size) noexcept:
-    """Incompressible pieces and the whole made of them, and the buffers for one band."""
+    """Returns the bytes needed for incompressible pieces, the joined file, and a band's buffers."""
     cdef Py_ssize_t size = height * (row_size + 1)
     cdef Py_ssize_t band = min(size, max(<Py_ssize_t>BAND_SIZE, row_size))
     return 2 * (size + size // 64) + 4 * band + DEFLATER_COST
@@ -68,11 +69,11 @@ cpdef Py_ssize_t encode_cost(Py_ssize_t height, Py_ssize_t row_size) noexcept:
 
 @cython.final
 cdef class Deflater:
-    """Makes the pieces of one zlib stream.
+    """Produces the pieces of one zlib stream.
 
-    When ISA-L starts a stream without history on x86, it hashes the address of its own state,
-    and now and then that changes its output. So the first byte is stored by hand, and is the
-    history with which ISA-L starts.
+    When ISA-L starts a stream without history on x86, it hashes the address of its own state, which
+    occasionally changes its output. To keep the output repeatable, the first byte is stored
+    uncompressed and given to ISA-L as its history.
     """
 
     cdef object isal, checksum
@@ -85,7 +86,7 @@ cdef class Deflater:
         self.checksum = 1
 
     cpdef add(self, bytes band, Py_ssize_t size):
-        """Takes the first `size` bytes of `band`."""
+        """Compresses the first `size` bytes of `band`."""
         if not 0 < size <= len(band):
             raise ValueError("the band has no such size")
         cdef char* start = PyBytes_AS_STRING(band)
@@ -93,7 +94,7 @@ cdef class Deflater:
         if self.isal is None:
             first = start[:1]
             self.isal = isal_zlib.compressobj(1, wbits=-WINDOW_BITS, zdict=first)
-            # zlib's header, and that of an uncompressed block.
+            # zlib's header, followed by the header of a one-byte uncompressed block.
             self.pieces = [b"\x78\x01\x00\x01\x00\xfe\xff", first]
             start, size = start + 1, size - 1
         self.pieces.append(self.isal.compress(view_of(start, size)))
@@ -138,5 +139,5 @@ cdef inline uint8_t* put_big_endian(uint8_t* out, uint32_t number) noexcept:
 
 
 cdef inline view_of(const void* data, Py_ssize_t size):
-    """For a call that keeps no reference."""
+    """Wraps memory that it does not own. Pass the view only to a call that keeps no reference."""
     return PyMemoryView_FromMemory(<char*>data, size, PyBUF_READ)

@@ -1,7 +1,7 @@
-"""Resizes planes, and turns them upright on the way.
+"""Resizes planes, and rotates them upright in the same pass.
 
-The filter is Pillow's bicubic: Keys' cubic with a = -0.5, widened by the factor of shrinking, and
-cut off at the image's edges.
+The filter is Pillow's bicubic: Keys' cubic with a = -0.5, widened by the shrink factor, and
+truncated at the image's edges.
 """
 
 from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
@@ -12,7 +12,7 @@ from recstream._images.kernels cimport Filter, kernels
 from recstream._images.planes cimport Extent
 
 
-# One side of an image before and after: in whole pixels, and exactly.
+# One side of an image before and after resizing, both in whole pixels and as an exact extent.
 cdef struct Axis:
     Py_ssize_t old_count, new_count
     double old_extent, new_extent
@@ -20,7 +20,7 @@ cdef struct Axis:
 
 
 cdef int resample(Planes old, Planes new, int orientation) except -1 nogil:
-    """Fills each plane of `new` from that of `old`, undoing an EXIF orientation."""
+    """Fills each plane of `new` from the matching plane of `old`, undoing an EXIF orientation."""
     cdef int i
     for i in range(new.count):
         if not resample_plane(old, new, i, orientation):
@@ -30,7 +30,7 @@ cdef int resample(Planes old, Planes new, int orientation) except -1 nogil:
 
 
 cdef Py_ssize_t resample_cost(Py_ssize_t old_sides, Py_ssize_t new_sides, int channels) noexcept:
-    """The most bytes that `resample` needs, from the sum of the height and the width."""
+    """Returns the maximum bytes that `resample` needs. Each `sides` is a height plus a width."""
     return (old_sides + 8) * (16 + 32 * channels) + new_sides * 32
 
 
@@ -64,7 +64,7 @@ cdef bint resample_plane(Planes old, Planes new, int i, int orientation) noexcep
 
 
 cdef Filter new_filter(Axis axis) noexcept nogil:
-    """Its `first` is its one allocation, or NULL."""
+    """Builds a filter. The caller frees its `first`, which is NULL if allocation failed."""
     cdef double step = axis.old_extent / axis.new_extent, spread = max(step, 1.0), centre
     cdef Py_ssize_t i, count = axis.new_count
     cdef Py_ssize_t taps = min(<Py_ssize_t>ceil(4 * spread), axis.old_count)
@@ -75,7 +75,8 @@ cdef Filter new_filter(Axis axis) noexcept nogil:
         return Filter(count, taps, NULL, NULL)
     cdef float* weights = <float*>(first + count)
     for i in range(count):
-        centre = (i + min(i + 1.0, axis.new_extent)) / 2 * step  # of its part within the image
+        # Ignores any part outside the image.
+        centre = (i + min(i + 1.0, axis.new_extent)) / 2 * step
         if axis.reversed:
             centre = axis.old_extent - centre
         first[i] = min(max(0, <ptrdiff_t>floor(centre - 2 * spread + 0.5)), axis.old_count - taps)

@@ -5,7 +5,7 @@ from recstream._images.picture cimport Picture
 
 
 cdef class ImageInput:
-    cdef readonly object name  # its file, as the caller spelled it
+    cdef readonly object name  # its file's path, as the caller spelled it
 
     cpdef Picture open(self, Job job)
     cdef Py_ssize_t weigh(self) except -1
@@ -14,9 +14,9 @@ cdef class ImageInput:
 
 @cython.final
 cdef class ArrayPicture(Picture):
-    cdef object array, dtype  # the latter as it is decoded
-    cdef Py_ssize_t size  # likewise
-    cdef bint is_plain  # whether it is so already
+    cdef object array, dtype  # `dtype` is the dtype after decoding
+    cdef Py_ssize_t size  # the number of bytes after decoding
+    cdef bint is_plain  # whether `array` is already in the decoded form
 
     cdef copy(self)
 

@@ -1,4 +1,4 @@
-"""The kinds of value that can stand for an image, from the caller's hand to the pool."""
+"""The kinds of value that are accepted as an image, from the caller's thread to a worker thread."""
 
 cimport cython
 cimport numpy as cnp
@@ -40,18 +40,18 @@ cdef Py_ssize_t OVERHEAD = 256  # the Python objects around an input's data
 
 
 cdef class ImageInput:
-    """A checked value. It may share memory with the caller until it is kept."""
+    """A checked image value. It may share memory with the caller until `keep` is called."""
 
     cpdef Picture open(self, Job job):
-        """Reads the header, in the pool. Raises `BadValue`, or `OSError` from a file."""
+        """Reads the header, in a worker. Raises `BadValue`, or `OSError` for a file."""
         raise NotImplementedError
 
     cdef Py_ssize_t weigh(self) except -1:
-        """The bytes that `keep()` will occupy."""
+        """Returns the bytes that the result of `keep()` will occupy."""
         return OVERHEAD
 
     cdef ImageInput keep(self):
-        """This input or another, with the same image out of the caller's reach."""
+        """Returns an input with the same image that the caller cannot change. It may be `self`."""
         return self
 
 
@@ -95,7 +95,7 @@ cpdef ImageInput input_of(value):
 
 
 cpdef name_of(value):
-    """The file that a value, checked or not, names."""
+    """Returns the path that a checked or unchecked value names, or None."""
     if isinstance(value, ImageInput):
         return (<ImageInput>value).name
     if is_pil_image(value):
@@ -114,13 +114,13 @@ cpdef Picture open_encoded(bytes data):
 
 
 def pixels_of(data):
-    """An encoded image as a reader returns it, in an array of its own. Raises `BadValue`."""
+    """Decodes an image to a new array, in the form that a reader returns. Raises `BadValue`."""
     return np.array(squeezed(open_encoded(bytes(data)).decode(Job(), 1, False)), order="C")
 
 
 @cython.final
 cdef class PathInput(ImageInput):
-    """A path, tied to the working directory of the moment when it was given."""
+    """A path. A relative one is resolved against the working directory when it is given."""
 
     cdef bytes path
     cdef object after_read, packed
@@ -145,7 +145,7 @@ cdef class PathInput(ImageInput):
     cdef Py_ssize_t weigh(self) except -1:
         if self.packed is not None:
             return 2 * OVERHEAD + 4 * len(self.name) + len(self.packed.held)
-        return OVERHEAD + 5 * len(self.path)  # and its name, of the widest characters
+        return OVERHEAD + 5 * len(self.path)  # includes `name`, at four bytes a character
 
     cpdef Picture open(self, Job job):
         return open_encoded(self.read(job, True))
@@ -252,7 +252,7 @@ cdef class PillowInput(ImageInput):
         return pillow.weigh(self.image)
 
     cdef ImageInput keep(self):
-        # The caller may close the file once `write` returns, so it is read now.
+        # The caller may close the file once `write` returns, so the file is read now.
         try:
             with unchanged_under(self.image):
                 pillow.load(self.image)
@@ -265,14 +265,14 @@ cdef class PillowInput(ImageInput):
             job.hold(self.weigh())
         with unchanged_under(self.image):
             pillow.load(self.image)
-            # Pillow maps some files, whose pixels would go on changing with them.
+            # Pillow memory-maps some files, and those pixels would change if the file did.
             is_mapped = self.image.format is not None and self.image.readonly
             return pillow.Loaded(self.image.copy() if is_mapped else self.image)
 
 
 @cython.final
 cdef class Refused(ImageInput):
-    """A failure to decode, put off so that it surfaces in the pool like every other."""
+    """A decoding failure that is deferred, so that a worker raises it as it does all others."""
 
     cdef object reason
 
@@ -290,7 +290,7 @@ def is_pil_image(value):
 
 
 cdef copy_of(cnp.ndarray array):
-    """Of a C-contiguous one. NumPy's own copy holds the GIL for longer, to plan its strides."""
+    """Copies a C-contiguous array. NumPy's copy holds the GIL for longer, to plan its strides."""
     cdef cnp.ndarray copy = cnp.PyArray_EMPTY(3, array.shape, cnp.PyArray_TYPE(array), False)
     copy_bytes(copy.data, array.data, cnp.PyArray_NBYTES(array), LARGE_RECORD)
     return copy
@@ -301,7 +301,7 @@ cdef bint names_a_file(value) except -1:
 
 
 cdef bint is_plain_pixels(cnp.ndarray array) except -1:
-    """Whether `checked_pixels` would return it as it is, for the commonest reason."""
+    """A fast check for the commonest case in which `checked_pixels` would change nothing."""
     if cnp.PyArray_TYPE(array) != cnp.NPY_UINT8 or array.ndim != 3 or not 1 <= array.shape[2] <= 4:
         return False
     check_size(array.shape[0], array.shape[1])
@@ -309,7 +309,7 @@ cdef bint is_plain_pixels(cnp.ndarray array) except -1:
 
 
 cdef checked_pixels(array):
-    """A view of `array` with three axes."""
+    """Validates pixels, and returns a view of `array` with three axes."""
     if array.dtype.kind == "f":
         raise BadValue(
             f"pixels are {array.dtype.name}; convert them to uint8, as in "

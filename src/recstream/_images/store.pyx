@@ -1,4 +1,4 @@
-"""From an opened picture to the value that is stored."""
+"""Turns an opened picture into the value that is stored."""
 
 from recstream._images cimport jpeg_encoder, png_encoder
 from recstream._images.geometry cimport Sides
@@ -16,13 +16,14 @@ from recstream._images.pixels import widened
 
 
 cdef store(Picture picture, Target target, Job job):
-    """The picture's own bytes if they meet `target`, and else new ones, or raw pixels."""
+    """Returns the picture's own bytes if they meet `target`, or else new bytes or raw pixels."""
     if picture.storable is not None and meets(picture.header, target):
         if target.rules.verifies:
             picture.verify(job)
         return picture.storable
     value = None
-    # Unchanged pixels come from libjpeg, so that they are those that any other reader finds.
+    # Raw or PNG pixels that are not resized come from libjpeg, so that they match what any other
+    # reader decodes.
     if isinstance(picture, Jpeg) and (target.geometry.resized or target.format == "JPEG"):
         value = through_planes(picture, target, job)
     if value is None:
@@ -41,7 +42,7 @@ cdef bint meets(Header header, Target target) except -1:
 
 
 cdef through_planes(Jpeg jpeg, Target target, Job job):
-    """Resizes Y, Cb and Cr as the file has them. Returns None unless the JPEG is plain."""
+    """Resizes the file's Y, Cb and Cr planes directly. Returns None unless the JPEG is plain."""
     cdef Decoder decoder = jpeg.decoder
     if decoder is None:
         return None
@@ -86,7 +87,7 @@ cdef through_pixels(Picture picture, Target target, Job job):
     decoded = picture.decode(job, shrink, not has_colour(target.channels))
     pixels = transform(decoded, picture.header, shrink, target)
     if target.format == "RAW" and picture.borrowed and np.may_share_memory(pixels, decoded):
-        pixels = pixels.copy()  # the result waits its turn, while the caller moves on
+        pixels = pixels.copy()  # the caller may change its array before this is written
     value = finished(pixels, target, job)
     job.release(cost)
     return value
@@ -109,7 +110,7 @@ cdef Py_ssize_t finishing_cost(Target target) except -1:
 
 
 cdef int report_changes(Header header, Target target, Job job) except -1:
-    """How an image that went through decoding differs from its source."""
+    """Reports to `job` each way in which a decoded image differs from its source."""
     for loss in header.losses:
         job.converted(loss)
     if header.format not in (None, target.format) and target.format != "RAW":

@@ -8,12 +8,12 @@ from recstream._images.picture cimport Header
 cdef class Rules:
     cdef object options
     cdef str format  # None for "auto"
-    cdef int channels  # 0 for each image's own
+    cdef int channels  # 0 keeps each image's own number of channels
     cdef Sides size
     cdef Py_ssize_t max_side
     cdef int quality
     cdef bint turns
-    cdef bint verifies  # that bytes decode, if they are stored as they are
+    cdef bint verifies  # whether bytes that are stored unchanged are checked by decoding
 
     cpdef Target target_for(self, Header header)
 

@@ -1,4 +1,4 @@
-"""What will be stored of an image, found from its header and the options."""
+"""Determines the form in which an image is stored, from its header and the options."""
 
 cimport cython
 
@@ -11,12 +11,12 @@ from recstream._message import Advice, spelled
 
 cdef object SHRINK_IT = Advice(spelled("shrink it with {max_side}"))
 cdef Py_ssize_t MAX_JPEG_SIDE = jpeg_markers.MAX_SIDE, MAX_PNG_SIDE = png_chunks.MAX_SIDE
-cdef Py_ssize_t MAX_SAMPLES = (1 << 29) - 1  # TensorFlow's decoders refuse more
+cdef Py_ssize_t MAX_SAMPLES = (1 << 29) - 1  # TensorFlow's decoders reject more
 
 
 @cython.final
 cdef class Rules:
-    """`Options`, compiled."""
+    """The compiled form of `Options`."""
 
     def __cinit__(self, options):
         self.options = options
@@ -30,7 +30,7 @@ cdef class Rules:
         return Rules, (self.options,)
 
     cpdef Target target_for(self, Header header):
-        """Raises `BadValue` if the result is too large."""
+        """Returns the target for an image. Raises `BadValue` if the result would be too large."""
         cdef Target target = Target.__new__(Target)
         cdef bint stays_jpeg = header.format == "JPEG" and self.channels != 4
         target.format = self.format or ("JPEG" if stays_jpeg else "PNG")
@@ -48,11 +48,11 @@ cdef class Rules:
 
 @cython.final
 cdef class Target:
-    """What will be stored for one image."""
+    """The format, size, channels and depth in which one image is stored."""
 
 
 cpdef str too_large(str format, Py_ssize_t height, Py_ssize_t width, int channels):
-    """Why consumers could not decode an image of that size, if they could not."""
+    """Returns the reason why consumers could not decode an image of that size, or None."""
     if format == "RAW":
         return None
     cdef Py_ssize_t most = MAX_JPEG_SIDE if format == "JPEG" else MAX_PNG_SIDE

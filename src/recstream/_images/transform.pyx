@@ -1,4 +1,4 @@
-"""The steps from decoded pixels to those that are stored, and the memory that they need."""
+"""The steps from decoded pixels to stored pixels, and the memory that they need."""
 
 cimport numpy as cnp
 
@@ -20,9 +20,9 @@ cnp.import_array()
 
 
 cdef transform(cnp.ndarray pixels, Header header, int shrink, Target target):
-    """Decoded pixels as they are to be stored, C-contiguous. May return `pixels` itself.
+    """Converts decoded pixels to their stored, C-contiguous form. May return `pixels` itself.
 
-    Steps that lessen the data come first, and those that add to it last.
+    Steps that shrink the data come first, and steps that enlarge it come last.
     """
     cdef Geometry geometry = target.geometry
     cdef Sides size = geometry.before_turning()
@@ -33,7 +33,7 @@ cdef transform(cnp.ndarray pixels, Header header, int shrink, Target target):
         pixels = to_grey(pixels)
     if cnp.PyArray_ITEMSIZE(pixels) * 8 > depth:
         pixels = to_8_bits(pixels)
-    # A shrunk image's last row and column may stand for less than a whole pixel.
+    # A shrunk image's last row and column may cover less than a whole pixel.
     cdef Extent extent = Extent(header.height / <double>shrink, header.width / <double>shrink)
     if geometry.resized and kernels_can_resize(header, channels, depth):
         pixels = resized_and_upright(contiguous(pixels), extent, geometry)
@@ -48,7 +48,7 @@ cdef transform(cnp.ndarray pixels, Header header, int shrink, Target target):
 
 
 cdef Py_ssize_t transform_cost(Header header, int shrink, Target target) noexcept:
-    """The most bytes that `transform` needs, its result included."""
+    """Returns the maximum bytes that `transform` needs, including its result."""
     cdef Geometry geometry = target.geometry
     cdef int channels = target.channels, depth = target.depth
     cdef Py_ssize_t height = shrunk(header.height, shrink), width = shrunk(header.width, shrink)
@@ -72,7 +72,7 @@ cdef Py_ssize_t transform_cost(Header header, int shrink, Target target) noexcep
 
 
 cpdef squeezed(pixels):
-    """A view in which grey pixels have no axis of channels."""
+    """Returns a view in which grey pixels have no channel axis."""
     return pixels[..., 0] if pixels.shape[2] == 1 else pixels
 
 
@@ -81,7 +81,7 @@ cdef contiguous(cnp.ndarray pixels):
 
 
 cdef bint kernels_can_resize(Header header, int channels, int depth) noexcept:
-    """They know neither 16 bits nor alpha, by which colours have to be weighted."""
+    """The kernels support neither 16 bits nor alpha, which must weight the colours."""
     return depth == 8 and not (has_alpha(header.channels + header.keyed) and has_alpha(channels))
 
 

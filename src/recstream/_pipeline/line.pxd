@@ -7,8 +7,8 @@ from recstream._pipeline.waiters cimport Waiters
 cdef class Place:
     cdef readonly Py_ssize_t cost
     cdef object result  # None until it is filled
-    cdef Py_ssize_t number  # of the places before it, gone or not
-    cdef Py_ssize_t wanted  # the bytes for which it waits in `growth`
+    cdef Py_ssize_t number  # how many places came before it, including departed ones
+    cdef Py_ssize_t wanted  # the extra bytes that it is waiting for in `growth`
     cdef Waiters growth
 
 
@@ -16,14 +16,14 @@ cdef class Place:
 cdef class Line:
     cdef readonly Py_ssize_t entry_limit
     cdef readonly object failure
-    cdef public double waited_seconds  # by producers
+    cdef public double waited_seconds  # the total time that producers have waited
     cdef Py_ssize_t limit, workers, most_unfilled, most_places, most_gathered, worth_waking
     cdef Py_ssize_t used, unfilled, departed
     cdef Py_ssize_t gathered  # the bytes of the filled places
-    cdef Py_ssize_t hurry_until  # no results gather until so many places have departed
-    cdef bint short_of_bytes  # whether a producer waits for that reason
+    cdef Py_ssize_t hurry_until  # results do not gather until this many places have departed
+    cdef bint short_of_bytes  # whether a producer is waiting for memory
     cdef list places
-    cdef list growing  # the places that wait to grow, in their order
+    cdef list growing  # the places that are waiting to grow, in line order
     cdef Waiters entry, front_filled, departure
 
     cpdef wait_for_room(self, Py_ssize_t cost, bint unknown=*)

@@ -1,7 +1,8 @@
-"""One queue that gives both order and back-pressure.
+"""One queue, the *line*, that provides both ordering and back-pressure.
 
-Work takes its place in the line before it is done, and pays for the place in bytes. Places are
-filled in any order, and leave from the front. The GIL guards every field: see `waiters`.
+Work takes a *place* in the line before it is done, and the place's cost in bytes is charged to the
+memory budget. Places are filled in any order, and leave from the front. The GIL guards every field:
+see `waiters`.
 """
 
 cimport cython
@@ -9,30 +10,33 @@ from cpython.time cimport perf_counter
 
 from recstream._pipeline.waiters cimport FOR_EVER, Waiters
 
-# Below this cost, an input holds no pixels worth keeping in the cache.
+# An input that costs less than this holds no pixels worth keeping in the CPU's cache.
 cdef Py_ssize_t LIGHT = 64 * 1024
-# Places of unknown cost that may wait for a worker.
+# The number of places of unknown cost that may wait for a worker.
 cdef Py_ssize_t MOST_UNKNOWN = 4
 
 
 class Halted(BaseException):
-    """The line has a `failure`. Not an `Exception`, so that nothing takes it for a bad record."""
+    """The line has a `failure`.
+
+    This is not an `Exception`, so nothing mistakes it for a bad record.
+    """
 
 
 @cython.final
 cdef class Place:
-    """One piece of work."""
+    """The slot of one piece of work in the line."""
 
 
 @cython.final
 cdef class Line:
-    """Holds at most `limit` bytes, plus whatever its front place needs.
+    """The ordered queue. It holds at most `limit` bytes, plus whatever its front place needs.
 
-    New places may use only half of the limit. The rest is for work under way to grow into:
-    otherwise queued input would fill the budget, and leave room for one encoder at a time.
+    New places may use only half of the limit. The other half is for work in progress to grow into.
+    Otherwise queued input would fill the budget, and leave room for only one encoder at a time.
 
-    Waking a thread costs as much as several records do, so under load results are left to gather,
-    until they are `worth_waking` it in number, or nearly `batch` in bytes.
+    Waking a thread costs as much as handling several records. Under load, results therefore gather
+    until there are `worth_waking` of them, or until they hold nearly `batch` bytes.
     """
 
     def __init__(self, limit, Py_ssize_t workers, Py_ssize_t batch):
@@ -50,7 +54,7 @@ cdef class Line:
         return len(self.places)
 
     def lend(self):
-        """Gives up half of the limit, for work that waits elsewhere. Returns how much that is."""
+        """Sets aside half of the limit for work that waits elsewhere, and returns that amount."""
         lent = self.limit // 2
         self.take_back(-lent)
         return lent
@@ -67,14 +71,16 @@ cdef class Line:
         self.short_of_bytes = False
 
     cpdef Place enter(self, Py_ssize_t cost, bint unknown=False):
-        """Waits for room, and takes the last place. One thread at a time may call it.
+        """Waits for room, and adds a place at the back. Only one thread at a time may call it.
 
-        With `unknown` the work may hold more than `cost`, so it waits for a short queue.
+        With `unknown`, the work may hold more than `cost`, so it also waits until the queue is
+        short.
         """
         cdef Place place = Place.__new__(Place)
         place.cost = cost
-        # Enough to keep every worker busy, also while the front is slow. More pixels would only
-        # grow cold, but more paths let the producer sleep longer.
+        # Allow enough places to keep every worker busy, even while the front is slow. More queued
+        # pixels would only fall out of the cache, but more queued paths let the producer sleep
+        # longer.
         self.most_unfilled = max(6 * self.workers, self.worth_waking if cost < LIGHT else 0)
         self.wait_for_room(cost, unknown)
         place.number = self.departed + len(self.places)
@@ -84,7 +90,7 @@ cdef class Line:
         return place
 
     cpdef grow(self, Place place, Py_ssize_t extra):
-        """Waits until `place` may hold `extra` more bytes. The front one never waits.
+        """Waits until `place` may hold `extra` more bytes. The front place never waits.
 
         Earlier places go first. Otherwise many workers would fill the budget with the files that
         they have read, and leave room to decode only one.
@@ -103,7 +109,11 @@ cdef class Line:
         self.offer_growth()
 
     cpdef fill(self, Place place, result, cost=None):
-        """Completes `place`. With `cost` it holds so many bytes from now on, and is in no hurry."""
+        """Completes `place` with `result`.
+
+        With `cost`, the place holds that many bytes from now on, and its result may wait for others
+        to gather. Without `cost`, the result is delivered as soon as possible.
+        """
         cdef Py_ssize_t freed = 0 if cost is None else place.cost - cost
         if self.failure is not None:
             return
@@ -117,9 +127,10 @@ cdef class Line:
             self.offer_front()
 
     def front(self, double timeout):
-        """The front place's result, or None if it takes too long. The place stays.
+        """Returns the front place's result, or None after `timeout`. The place stays in the line.
 
-        Results may gather for all of `timeout`. Those that have gathered then come with no wait.
+        Results may gather for the whole of `timeout`. Later calls return the gathered results
+        without waiting.
         """
         if self.alive() and (self.may_gather() or not self.is_filled(0)):
             self.front_filled.wait(self.front_filled.wakings, timeout)
@@ -131,12 +142,12 @@ cdef class Line:
         return (<Place>self.places[0]).result
 
     def pop(self, Py_ssize_t count=1):
-        """Lets that many places leave the front, and frees their bytes."""
+        """Removes `count` places from the front, and frees their bytes."""
         cdef Place place
         for _ in range(count):
             self.alive()
             place = self.places.pop(0)
-            result, place.result = place.result, None  # freed only at the end
+            result, place.result = place.result, None  # freed last, as that may run a finaliser
             self.departed += 1
             self.gathered -= place.cost
             self.shrink(place, place.cost)
@@ -144,7 +155,7 @@ cdef class Line:
             del result
 
     def drain(self, timeout=None):
-        """Waits, at most `timeout`, until all that is now in the line has left."""
+        """Waits at most `timeout` seconds until every place now in the line has left."""
         cdef Py_ssize_t goal = self.departed + len(self.places)
         cdef double left = FOR_EVER if timeout is None else timeout
         while self.alive() and self.departed < goal and left != 0:
@@ -154,7 +165,8 @@ cdef class Line:
                 left = max(0.0, left - waited)
 
     def fail(self, error not None):
-        """Keeps the first error. Every call that waits, or would, then raises `Halted`."""
+        """Records the first error. Every call that is waiting or would wait then raises `Halted`.
+        """
         cdef Waiters waiters
         if self.failure is None:
             self.failure = error
@@ -189,7 +201,8 @@ cdef class Line:
         return 0
 
     cdef bint may_gather(self) noexcept:
-        """Whether more results are coming, and leaving these in the line holds nobody up."""
+        """Whether more results are coming, and leaving the current ones in the line delays nobody.
+        """
         return (
             0 < self.unfilled
             and self.hurry_until <= self.departed
@@ -218,7 +231,7 @@ cdef class Line:
         )
 
     cdef double wait(self, Waiters waiters, double timeout, bint for_departure) except -1:
-        """Returns the seconds that it took."""
+        """Waits on `waiters`, and returns the number of seconds that passed."""
         cdef size_t wakings = waiters.wakings
         cdef double start = perf_counter()
         if for_departure:

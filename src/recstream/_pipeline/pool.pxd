@@ -7,7 +7,7 @@ from recstream._pipeline.waiters cimport Waiters
 cdef class Pool:
     cdef readonly Py_ssize_t size
     cdef readonly list threads
-    cdef readonly set serving  # the identifiers of those that have not ended
+    cdef readonly set serving  # the identifiers of the threads that are still running
     cdef readonly double busy_seconds
     cdef list calls
     cdef Waiters idle

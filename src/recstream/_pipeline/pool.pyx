@@ -10,10 +10,11 @@ from threading import Thread, get_ident
 
 @cython.final
 cdef class Pool:
-    """Runs calls, which must not raise, in the order of submission.
+    """Runs calls in the order of submission. A call must not raise an exception.
 
-    Unlike an executor's, its threads are daemons, so a stuck call cannot hang the interpreter's
-    exit, and urgent calls jump the queue. The GIL guards every field: see `waiters`.
+    It differs from an executor in two ways. Its threads are daemons, so a stuck call cannot hang
+    the interpreter's exit, and urgent calls go to the front of the queue. The GIL guards every
+    field: see `waiters`.
     """
 
     def __init__(self, Py_ssize_t size):
@@ -32,7 +33,7 @@ cdef class Pool:
             self.threads.append(thread)
 
     def stop(self):
-        """Drops the calls that have not begun. Each thread ends after its current one."""
+        """Drops the calls that have not started. Each thread ends after its current call."""
         self.stopped = True
         self.calls.clear()
         self.idle.wake_all()

@@ -1,4 +1,4 @@
-"""A `with` block that no signal can leave half entered or half left."""
+"""A `with` block that a signal cannot leave half entered or half exited."""
 
 cimport cython
 from cpython.pythread cimport PyThread_get_thread_ident
@@ -6,10 +6,11 @@ from cpython.pythread cimport PyThread_get_thread_ident
 
 @cython.final
 cdef class CriticalSection:
-    """Calls `on_error(error)` for whatever escapes it, once it has let go of all else.
+    """A context manager that calls `on_error(error)` for any exception that escapes it.
 
-    Meanwhile the thread is in the set `inside`, and holds the lock `turn`, having then called
-    `check()`. Any of the three may be None. Any number of threads may share one.
+    On entry, the thread is added to the set `inside`, acquires the lock `turn`, and calls
+    `check()`. Any of those three may be None. `on_error` is called after the lock is released and
+    the thread has left the set. Any number of threads may share one section.
     """
 
     cdef object on_error, turn, check

@@ -7,7 +7,7 @@ cdef enum:
 
 @cython.final
 cdef class Waiters:
-    cdef list locks  # one for each waiting thread, which is trying to acquire it
+    cdef list locks  # one for each waiting thread, which is blocked on acquiring it
     cdef size_t wakings
 
     cdef int wait(self, size_t wakings, double timeout) except -1

@@ -1,7 +1,8 @@
-"""A condition whose lock is the GIL.
+"""A condition variable whose lock is the GIL.
 
-Compiled code keeps the GIL until it waits, or until it allocates or frees an object, which may
-run a finaliser. Its users therefore make each change of state whole before they do any of these.
+Compiled code keeps the GIL until it waits, or until it allocates or frees an object, which may run
+a finaliser. Code that uses this class must therefore complete each change of state before it does
+any of those things.
 """
 
 cimport cython
@@ -16,21 +17,21 @@ cdef class Waiters:
         self.locks = []
 
     cdef int wait(self, size_t wakings, double timeout) except -1:
-        """Read `wakings` straight after the test that failed, and test again afterwards."""
+        """Waits for a wake-up. Read `wakings` right after the failed test, and test again after."""
         lock = Lock()
         lock.acquire()
         self.locks.append(lock)
         try:
-            PyErr_CheckSignals()  # no Python has run since the last wait to do that
-            if wakings == self.wakings:  # else another thread has run since the test
-                lock.acquire(True, timeout)  # which a signal can interrupt
+            PyErr_CheckSignals()  # no Python code has run since the last wait to handle signals
+            if wakings == self.wakings:  # otherwise there has been a wake-up since the test
+                lock.acquire(True, timeout)  # a signal can interrupt this
         finally:
             if lock in self.locks:
                 self.locks.remove(lock)
         return 0
 
     cdef int wake_one(self) except -1:
-        """The latest to come, whose memory is the likeliest to be in the cache."""
+        """Wakes the most recent waiter, whose memory is the most likely to be in the cache."""
         self.wakings += 1
         if self.locks:
             self.locks.pop().release()

@@ -1,4 +1,4 @@
-"""The path of an input that takes a place of its own, from the caller's call into the line."""
+"""The path of an input that needs its own place in the line, from the caller's call onwards."""
 
 from cpython.pythread cimport PyThread_get_thread_ident
 
@@ -20,10 +20,10 @@ from recstream.errors import UsageError
 
 
 cdef class Entrance(Intake):
-    """Whoever holds `turn` may add to the line. `Run` adds all that is not per input.
+    """Adds inputs to the line, under the lock `turn`. `Run` adds all that is not per input.
 
-    A method that is called by its class, as in `Steps.check(steps, ...)`, is not first looked for
-    in the Python subclass.
+    Calling a method through its class, as in `Steps.check(steps, ...)`, skips the lookup for an
+    override in the Python subclass.
     """
 
     cdef public Line line
@@ -31,15 +31,15 @@ cdef class Entrance(Intake):
     cdef public Pool pool
     cdef public Fingerprints fingerprints
     cdef public object binding, replay
-    cdef public bint skip  # bad inputs
+    cdef public bint skip  # whether bad inputs are skipped
     cdef public Py_ssize_t queued  # inputs that took a place of their own; guarded by `turn`
     cdef public bint _closing, _forked
     cdef readonly set _threads_inside
     cdef object section
-    # The binding, once a record has come this way.
-    cdef Encoder bound_encoder  # which becomes `encoder` if the fast path opens
+    # These are copied from `binding` by the first record that reaches `add_slowly`.
+    cdef Encoder bound_encoder  # becomes `encoder` if the fast path opens
     cdef Steps steps  # None unless the schema has pooled fields
-    cdef bint may_be_cheap  # whether a record can do without the pool
+    cdef bint may_be_cheap  # whether a record can be encoded without the thread pool
 
     def __init__(self):
         self.turn, self._threads_inside = RLock(), set()
@@ -52,7 +52,10 @@ cdef class Entrance(Intake):
         return self.packed + self.queued
 
     cpdef my_turn(self):
-        """For changing the line. An exception in there, even Ctrl-C, ends the run."""
+        """Returns the critical section for changing the line.
+
+        Any exception inside the section, even KeyboardInterrupt, ends the run.
+        """
         Entrance._check_caller(self)
         return self.section
 
@@ -71,7 +74,7 @@ cdef class Entrance(Intake):
         else:
             if self.encoder is None and self.may_be_cheap:
                 self._open_fast_path(self.bound_encoder)
-                self.add(record)  # so that a record's path does not depend on its being the first
+                self.add(record)  # the first record takes the same path as later ones
             elif self.steps is None:
                 self.add(record)
             else:
@@ -86,17 +89,19 @@ cdef class Entrance(Intake):
         self.bound_encoder = encoder
 
     def call(self, fn, item, weight, unknown):
-        """With `unknown`, the item may hold more than `weight`."""
-        self.binding.adopt_earlier()  # since `fn` is not called for the input that decided it
+        """Queues `fn(item)`. With `unknown`, the item may hold more than `weight` bytes."""
+        # On resume, `fn` is not called for the input that decided the schema.
+        self.binding.adopt_earlier()
         undecided = self.binding.encoder is None
         self.submit(item, weight, unknown, fn, None)
         if undecided:  # the first record in order decides the schema, not the first to be ready
             self.drain()
 
     def add_outcome(self, load, item, Py_ssize_t weight, print_):
-        """For an item whose `fn` has run elsewhere: `load(item)` quickly gives its record.
+        """Adds an item whose `fn` ran elsewhere. `load(item)` cheaply returns its record.
 
-        Unless that needs the pool, this thread encodes it, which costs less than waking another.
+        Unless the record needs the thread pool, this thread encodes it, which costs less than
+        waking another thread.
         """
         cdef PoolJob job = self.job_for(load)
         binding = self.binding
@@ -110,7 +115,7 @@ cdef class Entrance(Intake):
                 job()
 
     cdef submit(self, given, Py_ssize_t weight, bint unknown, fn, dict checked):
-        """Copies the caller's buffers only once the budget has `weight`."""
+        """Queues a job. It copies the caller's buffers only once the budget has `weight`."""
         cdef PoolJob job = self.job_for(fn)
         with Entrance.my_turn(self):
             job.place = self.enter(weight, fingerprint(given, view_for_fingerprint), unknown)
@@ -132,7 +137,7 @@ cdef class Entrance(Intake):
                 self.line.fill(place, result)
 
     cdef Place enter(self, Py_ssize_t weight, print_, bint unknown):
-        """None for an input that an earlier run has done."""
+        """Takes a place in the line. Returns None if an earlier run already handled this input."""
         cdef Place place = None
         Entrance.hand_over(self)
         if self.replay.active:
@@ -147,7 +152,7 @@ cdef class Entrance(Intake):
         return place
 
     cpdef hand_over(self):
-        """Sends the open block to the I/O thread. Needs the turn."""
+        """Sends the open block to the I/O thread. The caller must hold `turn`."""
         block, self.block = self.block, None
         if block is not None:
             self._send(block)

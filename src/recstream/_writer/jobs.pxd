@@ -9,7 +9,7 @@ from recstream._pipeline.line cimport Line, Place
 
 
 cpdef enum:
-    PLACE_COST = 2048  # the Python objects behind a place in the line
+    PLACE_COST = 2048  # the size of the Python objects behind a place in the line
 
 
 @cython.final
@@ -23,18 +23,19 @@ cdef class Encoded:
 cdef class PoolJob(Job):
     cdef Line line
     cdef Place place
-    # Paid for and not in use. It is kept until the work ends, since the result of one step
-    # would otherwise be outside the budget while the next waited to pay for it.
+    # Bytes that are charged to the budget but not in use. They are kept until the work ends.
+    # Otherwise one step's result would be outside the budget while the next step waited for memory.
     cdef Py_ssize_t credit
     cdef Heaps heaps
     cdef object binding
-    # The binding's. `call` sets them, since the first result of `fn` may decide the schema.
+    # These come from `binding`. `call` sets them, since the first result of `fn` may decide the
+    # schema.
     cdef Steps steps
     cdef Encoder encoder
 
     cdef bint skip
     cdef object fn  # None for a record that `Schema.check` has passed
-    cdef object given  # that record, or the item
+    cdef object given  # the checked record, or the item for `fn`
     cdef tuple changes
 
     cdef encode(self, dict checked)

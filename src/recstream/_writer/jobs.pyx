@@ -1,4 +1,4 @@
-"""What the pool does for one input, and the joining of its results."""
+"""The work that a worker thread does for one input, and the joining of the workers' results."""
 
 cimport cython
 from cpython.ref cimport PyObject
@@ -16,7 +16,7 @@ from recstream._writer.results import Mark
 @cython.final
 @cython.no_gc
 cdef class Encoded:
-    """Records from the pool."""
+    """Records that the thread pool has encoded."""
 
     def __cinit__(self, Block block not None, tuple notes not None):
         self.block, self.notes = block, notes
@@ -24,7 +24,7 @@ cdef class Encoded:
 
 @cython.final
 cdef class PoolJob(Job):
-    """Turns one input into its place's result."""
+    """Turns one input into the result of its place in the line."""
 
     cpdef void hold(self, Py_ssize_t nbytes) except *:
         if nbytes > self.credit:
@@ -48,7 +48,7 @@ cdef class PoolJob(Job):
             if self.skip and isinstance(error, BadValue):
                 result = error.detached()
             else:
-                result, cost = error, None  # its traceback holds what the job held
+                result, cost = error, None  # its traceback keeps the job's memory alive
         self.given = None
         self.heaps.after_job(self.place.cost)
         if isinstance(result, Encoded):
@@ -65,7 +65,7 @@ cdef class PoolJob(Job):
         return Encoded(block, ((self.changes, Steps.source(self.steps, checked)),))
 
     cdef call(self, item):
-        """For an item of `write_many`."""
+        """Calls `fn` on an item of `write_many`, and encodes the resulting record."""
         try:
             try:
                 record = self.fn(item)
@@ -88,19 +88,20 @@ cdef class PoolJob(Job):
 cdef class Joiner:
     """Copies the records that have gathered at the front of the line into one block of `size`.
 
-    Storing a block takes as many calls for one record as for many, and those need the GIL.
+    Storing a block takes the same number of calls for one record as for many, and those calls need
+    the GIL.
     """
 
     cdef Py_ssize_t size, alignment
-    cdef Block block, other  # the disk may have one of them
+    cdef Block block, other  # two blocks, since one may still be being written to the disk
 
     def __init__(self, size, alignment):
         self.size, self.alignment = size, alignment
 
     def join(self, Line line not None, Encoded first not None, offset):
-        """`first`, which is the front's result, with those that follow it and fit.
+        """Joins `first`, the front place's result, with the following results that fit.
 
-        A sink can write the block from where it lies, if that is at `offset` in its file.
+        The block is aligned so that a sink can write it without a copy, at `offset` in its file.
         """
         cdef list blocks = [], notes = []
         cdef Py_ssize_t total = 0

@@ -1,7 +1,7 @@
 /* The 64-bit HighwayHash, with Riegeli's key.
  *
- * `highway_body.h` has it once, in terms of four 64-bit lanes. It is compiled for each set of
- * instructions, by a file that defines those operations. */
+ * `highway_body.h` implements it once, in terms of operations on four 64-bit lanes. For each
+ * instruction set, a C file defines those operations and then includes that body. */
 #ifndef RECSTREAM_HIGHWAY_H
 #define RECSTREAM_HIGHWAY_H
 
@@ -15,19 +15,19 @@ typedef struct {
 } HighwayState;
 
 typedef struct {
-    /* Takes in that many whole packets. */
+    /* Adds that many complete packets to `state`. */
     void (*absorb)(HighwayState *state, const uint8_t *data, size_t packets);
 
-    /* The hash of what `state` has taken in, and then `size` more bytes. */
+    /* Returns the hash of the bytes already added to `state`, followed by `size` more bytes. */
     uint64_t (*finish)(const HighwayState *state, const uint8_t *data, size_t size);
 } Highway;
 
-/* Each is NULL on a CPU that cannot run it. */
+/* Each function returns NULL if the CPU cannot run that implementation. */
 const Highway *avx2_highway(void);
 const Highway *neon_highway(void);
 const Highway *portable_highway(void);
 
-/* The state before any bytes. */
+/* Sets `state` to the initial state. */
 void highway_start(HighwayState *state);
 
 #if defined(__GNUC__) || defined(__clang__)
@@ -36,7 +36,7 @@ void highway_start(HighwayState *state);
 #define LANE_OPERATION static __forceinline
 #endif
 
-/* From where in the same 16 bytes `zip` takes each byte. */
+/* For each of 16 output bytes, the index of the input byte that `zip` puts there. */
 #define ZIP_ORDER 3, 12, 2, 5, 14, 1, 15, 0, 11, 4, 10, 13, 9, 6, 8, 7
 
 #endif

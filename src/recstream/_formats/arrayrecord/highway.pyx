@@ -1,4 +1,4 @@
-"""Riegeli's HighwayHash, by the fastest means that the CPU has."""
+"""Riegeli's HighwayHash, using the fastest instructions that the CPU has."""
 
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.string cimport memcpy
@@ -25,7 +25,7 @@ cdef extern from "highway.h" nogil:
     void highway_start(HighwayState* state)
 
 
-# A hash that has taken in some bytes. Those that fill no packet yet are held.
+# A hash in progress. `held` buffers the bytes that do not yet fill a packet.
 cdef struct Partial:
     HighwayState state
     uint8_t held[HIGHWAY_PACKET]
@@ -62,7 +62,7 @@ cdef uint64_t hash_of_both(
 
 
 def highway_hash(pieces, str path=None):
-    """Of those buffers, joined, by the first of `PATHS` or by `path`."""
+    """Hashes the concatenated buffers. `path` names one of `PATHS`; the default is the first."""
     cdef const Highway* highway = fastest if path is None else path_named(path)
     cdef Py_buffer view
     cdef Partial partial

@@ -1,4 +1,4 @@
-/* HighwayHash for x86-64 CPUs with AVX2. The rest of the build runs on any of them. */
+/* HighwayHash for x86-64 CPUs with AVX2. The rest of the build does not require AVX2. */
 
 #include "highway.h"
 

@@ -1,4 +1,4 @@
-/* HighwayHash, for a file that has defined `Lanes` and these operations on them:
+/* HighwayHash. The file that includes this must first define `Lanes` and these operations:
  *
  *   load, store     32 bytes, little-endian, at any address
  *   add, flip       the wrapping sum, and the exclusive or
@@ -37,7 +37,7 @@ LANE_OPERATION void mix(Mixer *mixer, Lanes packet) {
     mixer->v1 = add(mixer->v1, zip(mixer->v0));
 }
 
-/* For the last 1 to 31 bytes. */
+/* Mixes in the last 1 to 31 bytes. */
 LANE_OPERATION void mix_tail(Mixer *mixer, const uint8_t *tail, size_t size) {
     uint8_t packet[HIGHWAY_PACKET] = {0};
     const size_t odd = size % 4, words = size - odd;

@@ -25,7 +25,7 @@ LANE_OPERATION Pair pair_swap(Pair a) {
     return vreinterpretq_u64_u32(vrev64q_u32(vreinterpretq_u32_u64(a)));
 }
 
-/* A shift by a negative number is to the right. */
+/* A negative count shifts to the right. */
 LANE_OPERATION Pair pair_rotate(Pair a, int bits) {
     const uint32x4_t halves = vreinterpretq_u32_u64(a);
     return vreinterpretq_u64_u32(vorrq_u32(vshlq_u32(halves, vdupq_n_s32(bits)),

@@ -19,7 +19,7 @@ LANE_OPERATION uint64_t rotated(uint32_t half, int bits) {
     return (uint32_t)(half << bits | half >> (32 - bits));
 }
 
-/* Byte `to` of lane `i`, once `a` is zipped. */
+/* Returns byte `to` of lane `i` of `zip(a)`, shifted into position. */
 LANE_OPERATION uint64_t zipped(Lanes a, int i, int to) {
     static const uint8_t order[16] = {ZIP_ORDER};
     const int from = order[i % 2 * 8 + to];

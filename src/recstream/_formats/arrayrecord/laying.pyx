@@ -1,4 +1,4 @@
-"""Lays records out as chunks, one to each, and lists those for the footer."""
+"""Lays out records as chunks, one record per chunk, and lists the chunks for the footer."""
 
 cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint64_t
@@ -29,22 +29,23 @@ cdef enum:
 
 @cython.final
 cdef class Laying:
-    """The chunks of some records, from `offset` in a file on.
+    """The chunks of some records, starting at `offset` in a file.
 
-    Record `i` is `data[edges[i] + margin:edges[i + 1]]`. If `plain` is given and `plain[i]` is
-    not 0, it is a zstd frame of that many bytes.
+    Record `i` is `data[edges[i] + margin:edges[i + 1]]`. If `plain` is given and `plain[i]` is not
+    0, the record is a zstd frame that decompresses to that many bytes.
     """
 
     cdef const uint8_t[::1] data
     cdef const int64_t[::1] edges, plain
     cdef Py_ssize_t margin, count
-    cdef readonly int64_t size  # in the file
-    cdef readonly bytes entries, entry_sizes  # the footer's records, and a byte for each
+    cdef readonly int64_t size  # the bytes that the chunks occupy in the file
+    # The footer's records, and their sizes in one byte each.
+    cdef readonly bytes entries, entry_sizes
 
-    # How far `fill` has come.
-    cdef Py_ssize_t begun  # chunks
-    cdef int64_t at, start, end  # the offset, and those of the latest chunk
-    cdef Py_ssize_t done  # bytes of that chunk
+    # The progress of `fill`.
+    cdef Py_ssize_t begun  # the number of chunks started
+    cdef int64_t at, start, end  # the current offset, and the bounds of the current chunk
+    cdef Py_ssize_t done  # the bytes of the current chunk that have been written
     cdef uint8_t head[HEADER + LONGEST_PREFIX]
     cdef Py_ssize_t head_size
     cdef const uint8_t* body
@@ -66,7 +67,7 @@ cdef class Laying:
         self.measure()
 
     def fill(self, uint8_t[::1] out not None, skip):
-        """Gives the next bytes. So calls must come in order, as a `Sink` makes them."""
+        """Fills `out` with the next bytes. Calls must come in order, as a `Sink` makes them."""
         cdef Py_ssize_t size = out.shape[0]
         if size > self.size - skip or size < 0:
             raise ValueError("there are not that many bytes")
@@ -100,7 +101,7 @@ cdef class Laying:
         return 0
 
     cdef inline uint64_t look_at(self, Py_ssize_t i) noexcept nogil:
-        """Sets the body, and the head but for its `Header`. Returns the record's plain size."""
+        """Sets `body`, and `head` except for its `Header`. Returns the uncompressed size."""
         cdef int64_t plain = 0 if self.plain is None else self.plain[i]
         cdef uint8_t codec = ZSTD if plain else 0
         self.body = &self.data[0] + self.edges[i] + self.margin
@@ -149,12 +150,12 @@ cdef class Laying:
 
 
 def end_of(int64_t offset, int64_t size):
-    """Where that many bytes end that start at `offset`, with the block headers among them."""
+    """Returns the end offset of `size` bytes that start at `offset`, allowing for block headers."""
     return after(offset, size)
 
 
 def block_header(int64_t offset, int64_t start, int64_t end):
-    """The one at `offset`, for a chunk from `start` to `end`."""
+    """Returns the block header at `offset`, for a chunk from `start` to `end`."""
     cdef BlockHeader header = block_header_at(offset, start, end)
     return (<char*>&header)[:BLOCK_HEADER]
 

@@ -1,7 +1,8 @@
-# The layout of a Riegeli file, which is a run of chunks. All numbers are little-endian.
+# The layout of a Riegeli file, which is a sequence of chunks. All numbers are little-endian.
 #
-# A chunk is a `Header` and its data. At each multiple of `BLOCK`, even inside a header, stands a
-# `BlockHeader`, which no length counts. A chunk that starts at such an offset owns the one there.
+# A chunk is a `Header` followed by its data. There is a `BlockHeader` at each multiple of `BLOCK`,
+# even in the middle of a chunk's header, and no length includes it. If a chunk starts at such an
+# offset, the block header there belongs to that chunk.
 
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
@@ -13,26 +14,26 @@ cdef enum:
     BLOCK = 65536
     BLOCK_HEADER = 24
     HEADER = 40
-    RECORDS = 0x72  # the type of a chunk that holds them one after another
+    RECORDS = 0x72  # the type of a chunk that holds records one after another
     ZSTD = 0x7A
     LONGEST_PREFIX = 40
 
 
 cdef struct Header:
-    uint64_t hash  # of the rest of it
-    uint64_t length  # of the data
+    uint64_t hash  # the hash of the rest of the header
+    uint64_t length  # the length of the data
     uint64_t data_hash
-    uint64_t type_and_count  # one byte and seven
+    uint64_t type_and_count  # one byte for the type, and seven for the number of records
     uint64_t plain  # the size of the records, before any compression
 
 
 cdef struct BlockHeader:
-    uint64_t hash  # of the rest of it
-    uint64_t back, on  # the distances to the start and the end of the chunk that it is in
+    uint64_t hash  # the hash of the rest of the header
+    uint64_t back, on  # the distances to the start and the end of the enclosing chunk
 
 
 cdef inline int64_t after(int64_t offset, int64_t size) noexcept nogil:
-    """Where that many bytes end that start at `offset`, with the block headers among them."""
+    """Returns the end offset of `size` bytes that start at `offset`, allowing for block headers."""
     cdef int64_t used = (offset + BLOCK - BLOCK_HEADER - 1) % BLOCK
     return offset + size + BLOCK_HEADER * ((size + used) // (BLOCK - BLOCK_HEADER))
 
@@ -48,10 +49,11 @@ cdef inline BlockHeader block_header_at(int64_t offset, int64_t start, int64_t e
 
 
 cdef inline Py_ssize_t put_prefix(uint8_t* out, uint8_t codec, uint64_t size) noexcept nogil:
-    """Writes the data of a chunk of one record, up to that record's bytes or its zstd frame.
+    """Writes the part of a one-record chunk's data that precedes the record or its zstd frame.
 
-    That is the codec, the length of the sizes, and the sizes. With zstd, these are their plain
-    length and a frame of one raw block, and the record's plain length follows.
+    The prefix is the codec, the length of the list of sizes, and that list. With zstd, the list is
+    stored as its uncompressed length and a frame of one raw block, and the record's uncompressed
+    length follows. Returns the size of the prefix.
     """
     cdef Py_ssize_t length = varint_size(size)
     out[0] = codec

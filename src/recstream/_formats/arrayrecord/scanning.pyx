@@ -1,7 +1,7 @@
-"""Finds and checks chunks in bytes that may hold anything, and frames their records.
+"""Finds and checks chunks in untrusted bytes, and wraps their records in frames.
 
-`data` is a stretch of a file, and `at` is its offset there. Records come out in TFRecord's
-frames, without the payloads' checksums, since that is what the decoders of Examples take.
+`data` is a range of a file, and `at` is its offset in the file. Records are returned in TFRecord
+frames, without payload checksums, because the Example decoders read that form.
 """
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
@@ -33,7 +33,7 @@ import numpy as np
 from recstream._failures import BadValue
 
 
-# A sound header, as a row of what `heads` gives. `chunks.Head` names the same.
+# A valid chunk header, as one row of the result of `heads`. `chunks.Head` has the same members.
 cdef struct Head:
     int64_t start, plain, records, end, length, type, data_hash
 
@@ -44,14 +44,14 @@ cdef struct Stretch:
 
 cdef enum:
     COLUMNS = 7
-    LARGEST_RUN = 1024 * 1024  # bytes of records, but for one that is not compressed
+    LARGEST_RUN = 1024 * 1024  # bytes of records; only an uncompressed record can be larger
 
-# No file is that long, and offsets up to twice this cannot overflow.
+# No file is this long, and offsets up to twice this value cannot overflow.
 cdef uint64_t LONGEST = 2**61
 
 
 def heads(bytes data not None, int64_t at, int64_t offset, int64_t stop, Py_ssize_t most):
-    """Of up to `most` chunks that follow from `offset` and start before `stop`."""
+    """Returns the headers of up to `most` consecutive chunks that start from `offset` to `stop`."""
     cdef Stretch file = stretch(data, at)
     most = max(0, min(most, len(data) // HEADER))
     result = np.empty((most + 1, COLUMNS), np.int64)
@@ -65,7 +65,7 @@ def heads(bytes data not None, int64_t at, int64_t offset, int64_t stop, Py_ssiz
 
 
 def find_head(bytes data not None, int64_t at, int64_t offset):
-    """Where the next sound header is, from `offset` on, or None."""
+    """Returns the offset of the next valid header at or after `offset`, or None."""
     cdef Stretch file = stretch(data, at)
     cdef Head head
     with nogil:
@@ -75,9 +75,9 @@ def find_head(bytes data not None, int64_t at, int64_t offset):
 
 
 def stripped(bytes data not None, int64_t at, int64_t start, int64_t end):
-    """`data` without its block headers, and whether those fit a chunk from `start` to `end`.
+    """Returns `data` without its block headers, and whether they fit a chunk from `start` to `end`.
 
-    It must not begin or end inside one.
+    `data` must not begin or end inside a block header.
     """
     cdef Stretch file = stretch(data, at)
     cdef int64_t blocks = (file.end + BLOCK - 1) // BLOCK - (at + BLOCK - 1) // BLOCK
@@ -90,16 +90,17 @@ def stripped(bytes data not None, int64_t at, int64_t start, int64_t end):
 
 
 def singles(bytes data not None, int64_t at, const int64_t[:, ::1] rows not None, inflate):
-    """Frames of the leading chunks that are sound and plainly one record, their end and number.
+    """Frames the leading chunks that are valid and hold one record each.
 
-    `inflate(frame, size)` gives what a zstd frame holds, if that is `size` bytes, or else None.
+    Returns the frames, the offset of their end, and their number. `inflate(frame, size)` returns
+    the content of a zstd frame, or None unless that is exactly `size` bytes.
     """
     cdef Stretch file = stretch(data, at)
     cdef const Head* found = <const Head*>&rows[0, 0]
     cdef Py_ssize_t most = 0, count = 0
     cdef int64_t size = 0
     if rows.shape[1] != COLUMNS:
-        raise ValueError("these are not what `heads` gave")
+        raise ValueError("the rows must come from `heads`")
     while most < rows.shape[0] and size < LARGEST_RUN and is_single(file, &found[most]):
         size += FRAME_OVERHEAD + found[most].plain
         most += 1
@@ -116,7 +117,10 @@ def singles(bytes data not None, int64_t at, const int64_t[:, ::1] rows not None
 
 
 def varints(bytes data not None, Py_ssize_t start, Py_ssize_t most, uint64_t total):
-    """Up to `most` whole ones, and their end. Only the first may take their sum past `total`."""
+    """Reads up to `most` complete varints, and returns them with their end offset.
+
+    It stops before their sum exceeds `total`, except that the first varint may exceed it.
+    """
     cdef const uint8_t* source = pointer(data)
     cdef Py_ssize_t count = 0, i, size = len(data)
     cdef uint64_t number, so_far = 0
@@ -140,7 +144,7 @@ def varints(bytes data not None, Py_ssize_t start, Py_ssize_t most, uint64_t tot
 
 
 def framed(bytes records not None, const int64_t[::1] sizes not None):
-    """Frames of the records, which lie end to end."""
+    """Wraps each of the concatenated `records` in a frame."""
     cdef bytes frames = PyBytes_FromStringAndSize(
         NULL, len(records) + FRAME_OVERHEAD * sizes.shape[0]
     )
@@ -148,17 +152,17 @@ def framed(bytes records not None, const int64_t[::1] sizes not None):
     cdef Py_ssize_t i, done = 0
     for i in range(sizes.shape[0]):
         if not 0 <= sizes[i] <= len(records) - done:
-            raise ValueError("the sizes are more than the records")
+            raise ValueError("the sizes add up to more bytes than the records have")
         memcpy(out + FRAME_HEAD, pointer(records) + done, sizes[i])
         enframe(out, sizes[i])
         out, done = out + FRAME_OVERHEAD + sizes[i], done + sizes[i]
     if done != len(records):
-        raise ValueError("the sizes are less than the records")
+        raise ValueError("the sizes add up to fewer bytes than the records have")
     return frames
 
 
 def fields(bytes message not None):
-    """A protobuf message's integers and strings, by their tags. Raises `BadValue`."""
+    """Returns a protobuf message's integers and strings, by tag. Raises `BadValue`."""
     cdef Cursor rest = Cursor(pointer(message), pointer(message) + len(message))
     cdef Item item
     cdef dict found = {}
@@ -171,7 +175,7 @@ def fields(bytes message not None):
 
 
 def entries(bytes frames not None, Py_ssize_t count):
-    """The `start`, `plain` and `records` that each of a footer's records states of a chunk."""
+    """Returns a chunk's `start`, `plain` and `records` for each of the footer's records."""
     result = np.zeros((count, 3), np.int64)
     cdef int64_t[:, ::1] rows = result
     cdef Py_ssize_t row, length, start = 0
@@ -200,7 +204,7 @@ cdef inline Stretch stretch(bytes data, int64_t at) except *:
 
 
 cdef inline bint has(Stretch file, int64_t offset, int64_t size) noexcept nogil:
-    """Whether `copy_out` can have those bytes."""
+    """Whether `copy_out` can safely read `size` bytes from `offset`."""
     return (
         file.start <= offset <= file.end
         and not 0 < offset % BLOCK <= BLOCK_HEADER
@@ -212,7 +216,7 @@ cdef inline bint has(Stretch file, int64_t offset, int64_t size) noexcept nogil:
 cdef inline int64_t copy_out(
     Stretch file, int64_t offset, uint8_t* out, int64_t size
 ) noexcept nogil:
-    """Passes over block headers. Returns where the bytes end."""
+    """Copies `size` bytes, skipping block headers. Returns the offset after the last byte."""
     cdef int64_t count
     while size:
         if offset % BLOCK == 0:
@@ -226,7 +230,7 @@ cdef inline int64_t copy_out(
 cdef inline bint has_block_headers(
     Stretch file, int64_t offset, int64_t stop, int64_t start, int64_t end
 ) noexcept nogil:
-    """Whether those from `offset` to `stop` are right for a chunk from `start` to `end`."""
+    """Whether the block headers from `offset` to `stop` fit a chunk from `start` to `end`."""
     cdef BlockHeader right
     offset = (offset + BLOCK - 1) // BLOCK * BLOCK
     while offset + BLOCK_HEADER <= stop:
@@ -249,7 +253,8 @@ cdef inline bint take_head(Stretch file, int64_t offset, Head* head) noexcept no
     head.start, head.plain, head.length = offset, header.plain, header.length
     head.type, head.records = header.type_and_count & 0xFF, header.type_and_count >> 8
     head.data_hash = header.data_hash
-    # A chunk is padded to a byte for each record, and never ends at a block header's end or in it.
+    # A chunk is padded to at least one byte per record. It never ends inside a block header, or
+    # directly after one.
     head.end = max(after(offset, HEADER + head.length), offset + head.records)
     if 0 < head.end % BLOCK <= BLOCK_HEADER:
         head.end += BLOCK_HEADER + 1 - head.end % BLOCK
@@ -257,7 +262,7 @@ cdef inline bint take_head(Stretch file, int64_t offset, Head* head) noexcept no
 
 
 cdef inline bint is_single(Stretch file, const Head* head) noexcept nogil:
-    """Whether the chunk is all there, and claims one record of a size that may be allocated."""
+    """Whether the chunk is complete, and claims one record of a size that is safe to allocate."""
     return (
         head.type == RECORDS
         and head.records == 1
@@ -269,7 +274,7 @@ cdef inline bint is_single(Stretch file, const Head* head) noexcept nogil:
 
 
 cdef inline bint put_data(Stretch file, const Head* head, uint8_t* out) noexcept nogil:
-    """Copies the chunk's data, and returns whether that is sound."""
+    """Copies the chunk's data, and returns whether its hash and block headers are valid."""
     copy_out(file, after(head.start, HEADER), out, head.length)
     return hash_of(out, head.length) == <uint64_t>head.data_hash and has_block_headers(
         file, head.start, head.end, head.start, head.end
@@ -277,7 +282,10 @@ cdef inline bint put_data(Stretch file, const Head* head, uint8_t* out) noexcept
 
 
 cdef inline bint put_plain(Stretch file, const Head* head, uint8_t* frame) noexcept nogil:
-    """The prefix lands in the frame's head, so that the record is copied only once."""
+    """Frames an uncompressed record.
+
+    The chunk's prefix lands in the frame's header, so that the record is copied only once.
+    """
     cdef uint8_t prefix[LONGEST_PREFIX]
     cdef Py_ssize_t size = put_prefix(prefix, 0, head.plain)
     cdef uint8_t* data = frame + FRAME_HEAD - size

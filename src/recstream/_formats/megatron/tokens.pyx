@@ -1,7 +1,8 @@
-"""Documents in a block, and the way from there to Megatron's two files.
+"""Encodes documents into a block, and splits them up for Megatron's two files.
 
-A document of one sequence is its tokens and nothing else, so a block of them is a stretch of the
-.bin file. A document of several is their tokens, each one's length, and their number, as int32.
+A document of one sequence is stored as just its tokens, so a block of them is a range of the .bin
+file. A document of several sequences is stored as their tokens, followed by the length of each
+sequence and the number of sequences, as int32.
 """
 
 cimport cython
@@ -17,9 +18,9 @@ from recstream._formats.megatron.header import LARGEST_DOCUMENT
 
 @cython.final
 cdef class TokenEncoder(Encoder):
-    """For one slot of numbers, which is not optional and has one dimension at most."""
+    """Encodes one slot of numbers, which is not optional and has at most one dimension."""
 
-    cdef readonly bint several  # whether a document may have more sequences than one, or none
+    cdef readonly bint several  # whether a document may have any number of sequences, not just one
     cdef Py_ssize_t itemsize, step_size
     cdef bint has_steps
 
@@ -60,7 +61,7 @@ cdef class TokenEncoder(Encoder):
         return True
 
     def lengths(self, Block block not None, Py_ssize_t start, Py_ssize_t stop):
-        """Of those documents of one sequence, as the index has them."""
+        """Returns the lengths of those one-sequence documents, as the index stores them."""
         cdef Py_ssize_t index, end, before = block.offset(start)
         cdef bytearray lengths = bytearray((stop - start) * sizeof(int32_t))
         cdef uint8_t* out = lengths
@@ -70,8 +71,11 @@ cdef class TokenEncoder(Encoder):
         return lengths
 
     def split(self, Block block not None, Py_ssize_t start, Py_ssize_t stop, int64_t earlier):
-        """The tokens and the lengths of those documents of several sequences, and the number of
-        sequences up to the end of each, with `earlier` ones before the first."""
+        """Splits documents of several sequences into three buffers.
+
+        They hold the tokens, the length of each sequence, and the running count of sequences at the
+        end of each document. That count starts from `earlier`.
+        """
         cdef Py_ssize_t index, size, sequences = 0
         cdef const uint8_t* row
         for index in range(start, stop):

@@ -1,4 +1,4 @@
-"""From the rows in blocks to the buffers of one row group's Arrow arrays."""
+"""Copies the rows in blocks into the buffers of one row group's Arrow arrays."""
 
 cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
@@ -12,8 +12,8 @@ from recstream._core.block cimport Block
 from recstream._formats.parquet.rows cimport COUNT, Form, copy, forms_of
 
 cdef enum:
-    # A column's stores. Those of offsets start with a 0.
-    PRESENT  # a byte for each row, if it is optional
+    # The stores of a column. Each store of offsets starts with a 0.
+    PRESENT  # a byte for each row, if the column is optional
     STEPS  # offsets, in steps, of each row of a sequence
     ENDS  # offsets, in values, of each step that is `listed`
     BLOBS  # offsets, in bytes, of each blob
@@ -26,7 +26,7 @@ cdef enum:
 
 @cython.final
 cdef class Store:
-    """Bytes that grow."""
+    """A growable byte buffer."""
 
     cdef uint8_t* data
     cdef Py_ssize_t size, capacity, views
@@ -59,12 +59,12 @@ cdef class Store:
         return 0
 
     cdef inline int advance(self, Py_ssize_t count) except -1 nogil:
-        """Adds the offset that is `count` past the last."""
+        """Appends an offset that is `count` more than the last one."""
         cdef int32_t offset = (<int32_t*>(self.data + self.size - COUNT))[0] + <int32_t>count
         return self.add(&offset, COUNT)
 
     cdef int clear(self, bint of_offsets) except -1:
-        """Keeps its memory for the next row group, if this one has needed it."""
+        """Empties the store. It keeps as much memory as the last row group needed."""
         cdef int64_t zero = 0
         if self.capacity > 2 * self.size + LEAST_CAPACITY:
             self.resize(self.size + LEAST_CAPACITY)
@@ -74,14 +74,14 @@ cdef class Store:
 
 @cython.final
 cdef class Gathered:
-    """Rows by column. Their `weight` is about their size in Parquet's plain encoding.
+    """Rows stored by column. Their `weight` is roughly their size in Parquet's plain encoding.
 
     An absent value counts as an empty one, or as 0 if it is a single number.
     """
 
     cdef readonly Py_ssize_t rows, weight
     cdef list stores
-    cdef PyObject** places  # the same, for use without the GIL
+    cdef PyObject** places  # the same stores, for use without the GIL
     cdef Form* forms
     cdef Py_ssize_t count
 
@@ -100,7 +100,7 @@ cdef class Gathered:
         PyMem_Free(self.places)
 
     def buffers(self):
-        """Each column's five. They must be let go before it takes more rows."""
+        """Returns five views for each column. Release them before adding more rows."""
         views = [memoryview(store) for store in self.stores]
         return [views[start:start + STORES] for start in range(0, len(views), STORES)]
 
@@ -111,7 +111,7 @@ cdef class Gathered:
         self.rows = self.weight = 0
 
     def restore(self, Py_ssize_t rows, Py_ssize_t weight, buffers):
-        """Takes what another had."""
+        """Restores the rows, weight and buffers that another `Gathered` had."""
         cdef const uint8_t[::1] data
         cdef Store store
         self.require_unseen()
@@ -122,7 +122,10 @@ cdef class Gathered:
         self.rows, self.weight = rows, weight
 
     def take(self, Block block not None, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t full):
-        """Takes rows from `start` on, up to `stop` or until it weighs `full`. Returns the next."""
+        """Adds rows from `start` until `stop`, or until `weight` reaches `full`.
+
+        Returns the index of the next row.
+        """
         cdef const uint8_t* at = block.data + block.offset(start)
         cdef Py_ssize_t i
         if stop > block.count:

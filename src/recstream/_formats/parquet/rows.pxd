@@ -11,9 +11,9 @@ cdef struct Form:
     bint optional, sequence, ragged, shaped, blob, truth
     bint listed  # whether `ENDS` has the end of each step
     Py_ssize_t itemsize
-    Py_ssize_t values  # in a step that is not ragged
+    Py_ssize_t values  # the number of values in a step that is not ragged
     Py_ssize_t growth  # bytes that Parquet adds to each number
-    int64_t limit  # of the numbers' magnitude, unless it is 0
+    int64_t limit  # the maximum magnitude of a number; 0 for no limit
 
 
 cdef Form* forms_of(columns) except NULL

@@ -1,8 +1,8 @@
-"""Records as rows in a block, from which `gathering` takes them.
+"""Encodes records as rows in a block, from which `gathering` builds columns.
 
-A row has each column's value in turn. An optional one starts with a byte that says whether it is
-there. A sequence starts with its number of steps, a ragged step with its number of values, and a
-blob with its size, each as a uint32. A shuffle's spool holds such rows.
+A row has each column's value in turn. An optional value starts with a byte that says whether it is
+present. A sequence starts with its number of steps, a ragged step with its number of values, and a
+blob with its size, each as a uint32. A shuffle's spool file holds rows in this form.
 """
 
 cimport cython
@@ -18,7 +18,7 @@ import numpy as np
 
 from recstream._failures import BadValue
 
-# A page, and an Arrow array, must stay under 2 GiB, with the rest of their row group.
+# A page and an Arrow array must each stay under 2 GiB, including the other rows of the row group.
 LARGEST_ROW = 2**30
 
 
@@ -42,7 +42,7 @@ cdef Form* forms_of(columns) except NULL:
 
 @cython.final
 cdef class ParquetEncoder(Encoder):
-    """`limits` has, by key, the largest magnitude that a column of times may have."""
+    """`limits` maps the key of each column of times to the largest magnitude that it can store."""
 
     cdef Form* forms
     cdef Py_ssize_t count
@@ -59,7 +59,7 @@ cdef class ParquetEncoder(Encoder):
             if self.forms[i].growth and (self.forms[i].shaped or self.forms[i].sequence):
                 self.largest = LARGEST_ROW // NARROWEST
         self.too_large = (
-            f"it takes {{:,}} bytes, and a row of these fields has at most {self.largest:,}; "
+            f"it takes {{:,}} bytes, and a row of these fields can take at most {self.largest:,}; "
             "split it into several records"
         )
 

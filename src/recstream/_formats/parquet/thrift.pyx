@@ -1,8 +1,8 @@
-"""Thrift's compact protocol, in which footers and page headers are written.
+"""Thrift's compact protocol, in which Parquet's footers and page headers are written.
 
-A struct is read one level at a time, as a dict by field number of `(kind, start, stop, number)`.
-Those offsets frame the value's bytes, and `number` is its value if it is an integer. Reading
-raises `EOFError` where the data ends too soon, and `ValueError` where it is no Thrift.
+A struct is read one level at a time, as a dict from field number to `(kind, start, stop, number)`.
+The value's bytes are `data[start:stop]`, and `number` is the value if it is an integer. Reading
+raises `EOFError` if the data ends too soon, and `ValueError` if it is not valid Thrift.
 """
 
 cimport cython
@@ -64,7 +64,7 @@ cdef class Cursor:
             self.varint()
             return 0
         if kind == MAP or not TRUE <= kind <= UUID:  # Parquet has no maps
-            raise ValueError("a value is of no known kind")
+            raise ValueError("a value has an unknown type")
         return self.advance(8 if kind == DOUBLE else 16 if kind == UUID else 1)
 
     cdef int members(self, dict found, int depth) except -1:
@@ -74,7 +74,7 @@ cdef class Cursor:
         while head := self.byte():
             kind, field = head & 0xF, field + (head >> 4) if head >> 4 else self.zigzag()
             if not 0 <= field < 256:
-                raise ValueError("a field's number is none of Parquet's")
+                raise ValueError("a field has a number that Parquet does not use")
             start, number = self.at, 0
             if I16 <= kind <= I64:
                 number = self.zigzag()
@@ -87,7 +87,7 @@ cdef class Cursor:
     cdef int items(self, list starts, int depth) except -1:
         cdef int head = self.byte()
         cdef uint64_t left = self.varint() if head >> 4 == LONG_LIST else head >> 4
-        while left:  # each takes a byte at least
+        while left:  # each item takes at least a byte, so the loop ends
             if starts is not None:
                 starts.append(self.at)
             self.skip(head & 0xF, depth)
@@ -96,7 +96,7 @@ cdef class Cursor:
 
 
 def struct_at(bytes data, Py_ssize_t start):
-    """Its members, and its end."""
+    """Returns the members of the struct at `start`, and its end offset."""
     cdef Cursor cursor = Cursor(data, start)
     members = {}
     cursor.members(members, 0)
@@ -104,14 +104,17 @@ def struct_at(bytes data, Py_ssize_t start):
 
 
 def items_at(bytes data, Py_ssize_t start):
-    """Where each item of that list starts."""
+    """Returns the start offset of each item of the list at `start`."""
     starts = []
     Cursor(data, start).items(starts, 0)
     return starts
 
 
 def packed_struct(bytes data, dict members, dict changes):
-    """A struct of `data`, with some members' bytes changed. None leaves one out."""
+    """Re-encodes a struct of `data`.
+
+    `changes` maps a field number to new bytes, or None to omit it.
+    """
     parts, last = [], 0
     for field, (kind, start, stop, _) in members.items():
         if (value := changes.get(field, data[start:stop])) is not None:
@@ -124,12 +127,12 @@ def packed_struct(bytes data, dict members, dict changes):
 
 
 def packed_number(int64_t number):
-    """For one that is not negative."""
+    """Encodes a non-negative integer."""
     return packed_varint(<uint64_t>number << 1)
 
 
 def list_head(Py_ssize_t count):
-    """What comes before that many structs."""
+    """Encodes the header of a list of `count` structs."""
     if count < LONG_LIST:
         return bytes([count << 4 | STRUCT])
     return bytes([LONG_LIST << 4 | STRUCT]) + packed_varint(count)

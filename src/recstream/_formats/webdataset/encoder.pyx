@@ -1,4 +1,4 @@
-"""Encodes a record as the members of a sample. Their names lack the key, which comes later."""
+"""Encodes a record as the tar members of a sample. The key is added to their names later."""
 
 cimport cython
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
@@ -41,22 +41,22 @@ cdef struct Plan:
     int ndim
     const Py_ssize_t* shape  # the slot's
     Py_ssize_t itemsize
-    Py_ssize_t row_size  # the values for each index along the first axis of `shape`
+    Py_ssize_t row_size  # the number of values for each index along the first axis of `shape`
     Py_ssize_t step_size
     Bytes label  # a member's blank header, or an entry's key and colon
-    Bytes before, after  # as `npy_header` gives them
+    Bytes before, after  # the parts that `npy_header` returns
     Py_ssize_t npy_size
 
 
 @cython.final
 cdef class SampleEncoder(Encoder):
-    """One function both measures and writes, so the two agree."""
+    """Encodes samples. The same function measures and writes, so the two always agree."""
 
     cdef Plan* plans
     cdef Py_ssize_t count
-    cdef Bytes gathering  # the blank header of the JSON, if there is one
-    cdef list kept  # what those point into
-    cdef list checks  # of the blobs that loaders would decode: the index, and a function
+    cdef Bytes gathering  # the blank header of the JSON member, if there is one
+    cdef list kept  # keeps alive the bytes that `plans` and `gathering` point into
+    cdef list checks  # (index, check function) for each blob that loaders would decode
     cdef Py_ssize_t limit
 
     def __init__(self, slots, conform, columns):
@@ -73,7 +73,8 @@ cdef class SampleEncoder(Encoder):
         if name := gathering_member(columns, members):
             self.gathering = self.keep(headers.blank_header(name, False))
         self.limit = headers.LARGEST_MEMBER
-        # A batch gives `measure` only the rows that are larger, and the checks need them all.
+        # A batch calls `measure` only for rows larger than `largest`, and the checks must see every
+        # row.
         self.largest = 0 if self.checks else self.limit
 
     def __dealloc__(self):
@@ -153,7 +154,7 @@ cdef class SampleEncoder(Encoder):
 
 @cython.final
 cdef class WholeEncoder(Encoder):
-    """Takes each record to be a sample's members as a tar has them, for its one slot of bytes."""
+    """Treats each record as the finished tar members of a sample, in one slot of bytes."""
 
     cdef int gather(self, Value* row, object record) except -1:
         return (<Slot>self.slots[0]).fill(row, record)
@@ -167,7 +168,7 @@ cdef class WholeEncoder(Encoder):
 
 
 cdef inline void end_member(Out* out, const uint8_t* blank, Py_ssize_t start) noexcept nogil:
-    """Its data began at `start`, after room for the header."""
+    """Pads a member whose data began at `start`, and writes its header in the room before that."""
     cdef Py_ssize_t size = out.size - start
     fill(out, 0, start + padded(size))
     if out.size <= out.room:
@@ -223,7 +224,7 @@ cdef void put_entry(Out* out, const Plan* plan, const Value* value) noexcept nog
 cdef void put_nested(
     Out* out, const Plan* plan, const Value* value, int axis, Py_ssize_t first, Py_ssize_t count
 ) noexcept nogil:
-    """`count` of its values, from `first` on, in a list for each axis that is left."""
+    """Writes `count` values from index `first` on, in a nested list for each remaining axis."""
     cdef Py_ssize_t i, each
     if axis < plan.ndim:
         each = count // plan.shape[axis] if axis else plan.row_size
@@ -232,7 +233,7 @@ cdef void put_nested(
             put_comma(out, i)
             put_nested(out, plan, value, axis + 1, first + i * each, each)
         put_byte(out, c"]")
-    elif plan.kind == UINT64:  # Hugging Face fails on a number from 2**63 on
+    elif plan.kind == UINT64:  # quoted, because Hugging Face fails on numbers from 2**63 on
         put_byte(out, c'"')
         put_number(out, UINT64, value.data + first * plan.itemsize)
         put_byte(out, c'"')

@@ -1,4 +1,7 @@
-"""A tar's headers: made with no key, given one in the I/O thread, listed for DALI, and parsed."""
+"""Tar headers: creates them without a key, adds the key, lists them for DALI, and parses them.
+
+The key is added in the I/O thread.
+"""
 
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t
@@ -9,7 +12,7 @@ from recstream._core.values cimport INT64
 from recstream._formats.webdataset.text cimport Out, put, put_byte, put_number
 
 cdef enum:
-    # Where each field starts, and how many octal digits we give a number.
+    # The offset of each header field, and the number of digits that recstream writes.
     MODE = 100
     SIZE = 124
     CHECKSUM = 148
@@ -25,15 +28,16 @@ cdef enum:
     LONGEST_KEY = 31
 
 LARGEST_MEMBER = 8**11 - 1
-# Who named a member: another tool, a field of that name, or we, from a field's name and type.
-# The owner and the group say so, for a reader that has no manifest.
+# Where a member's name came from: another tool (FOREIGN), a field with that exact name (CHOSEN), or
+# recstream, which derived it from a field's name and type (MADE_UP). The header's owner and group
+# record this, for a reader that has no manifest.
 FOREIGN, CHOSEN, MADE_UP = range(3)
 
 cdef bytes US = b"recstream\0"
 
 
 def blank_header(str suffix, bint is_chosen):
-    """Of an empty member whose name is only a dot and `suffix`."""
+    """Returns the header of an empty member whose name is a dot followed by `suffix`."""
     header = bytearray(BLOCK)
     name = f".{suffix}".encode("ascii")
     if len(name) > MODE - LONGEST_KEY:
@@ -53,7 +57,8 @@ cdef void put_header(uint8_t* out, const uint8_t* blank, uint64_t size) noexcept
 
 
 def give_keys(Block block not None, Py_ssize_t start, Py_ssize_t stop, bytes prefix, number):
-    """Names the members of those samples: `prefix`, and then a number that counts on."""
+    """Adds a key to the members of each sample: `prefix`, then a counter that starts at `number`.
+    """
     cdef bytearray text = bytearray(prefix + b"%0*d" % (KEY_DIGITS, number))
     cdef uint8_t* key = text
     cdef Py_ssize_t index, size = len(text)
@@ -70,7 +75,7 @@ def give_keys(Block block not None, Py_ssize_t start, Py_ssize_t stop, bytes pre
 
 
 cdef inline Py_ssize_t give_key(uint8_t* header, const uint8_t* key, Py_ssize_t size) noexcept:
-    """Returns the size of the whole member."""
+    """Puts `key` before one member's name. Returns the member's size, with header and padding."""
     cdef Py_ssize_t i
     cdef uint64_t total = 0
     memmove(header + size, header, MODE - LONGEST_KEY)
@@ -89,7 +94,10 @@ cdef inline void count_on(uint8_t* key, Py_ssize_t size) noexcept:
 
 
 def dali_lines(Block block not None, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t offset):
-    """Of samples that `give_keys` has named. The first is at `offset` in its tar."""
+    """Returns DALI's index lines for samples that `give_keys` has named.
+
+    The first sample starts at `offset` in its tar.
+    """
     cdef Out out = Out(NULL, 0, 0)
     put_lines(&out, block, start, stop, offset)
     cdef bytearray lines = bytearray(out.size)
@@ -111,11 +119,12 @@ cdef int put_lines(
 
 
 cdef Py_ssize_t put_words(Out* out, const uint8_t* header, int64_t data_at) noexcept:
-    """A member's suffix, offset, size and name. Returns the size of the whole member."""
+    """Writes a member's suffix, offset, size and name. Returns its size with header and padding."""
     cdef const char* name = <const char*>header
     cdef const char* suffix = strchr(name, c".") + 1
     cdef int64_t size = octal(header + SIZE, SIZE_DIGITS)
-    cdef Py_ssize_t length = min(strlen(name), <size_t>MODE)  # one that fills its field has no NUL
+    # A name that fills its field has no NUL.
+    cdef Py_ssize_t length = min(strlen(name), <size_t>MODE)
     put(out, suffix, name + length - suffix)
     put_byte(out, c" ")
     put_number(out, INT64, &data_at)
@@ -131,7 +140,7 @@ cdef inline void add_to_checksum(uint8_t* header, uint64_t more) noexcept nogil:
 
 
 cdef inline uint64_t put_octal(uint8_t* out, int digits, uint64_t number) noexcept nogil:
-    """Returns the sum of the digits."""
+    """Writes `number` in octal, and returns the sum of the digits."""
     cdef uint64_t total = 0
     cdef int i
     for i in range(digits - 1, -1, -1):
@@ -150,7 +159,7 @@ cdef inline uint64_t octal(const uint8_t* text, int digits) noexcept nogil:
 
 
 def header_at(bytes data not None, Py_ssize_t start):
-    """The name, size, type and namer in the header there. None if that is no sound header."""
+    """Returns the name, size, type and name origin in the header at `start`, or None if invalid."""
     if not 0 <= start <= len(data) - BLOCK:
         return None
     cdef const uint8_t* header = <const uint8_t*>data + start
@@ -158,7 +167,7 @@ def header_at(bytes data not None, Py_ssize_t start):
     if size < 0 or not passes_checksum(header):
         return None
     name = text_in(header, MODE)
-    if header[PREFIX] and memcmp(header + MAGIC, b"ustar\0", 6) == 0:  # GNU has times there
+    if header[PREFIX] and memcmp(header + MAGIC, b"ustar\0", 6) == 0:  # GNU tar stores times there
         name = f"{text_in(header + PREFIX, PREFIX_SIZE)}/{name}"
     namer = FOREIGN
     if memcmp(header + OWNER, <const char*>US, len(US)) == 0:
@@ -167,7 +176,7 @@ def header_at(bytes data not None, Py_ssize_t start):
 
 
 cdef bint passes_checksum(const uint8_t* header) noexcept:
-    """It counts as spaces itself. Some old tools summed signed bytes."""
+    """The checksum field itself counts as spaces. Some old tools summed signed bytes."""
     cdef int i, total = 8 * c" ", high = 0
     for i in range(BLOCK):
         total += header[i]
@@ -178,7 +187,7 @@ cdef bint passes_checksum(const uint8_t* header) noexcept:
 
 
 cdef long long number_in(const uint8_t* field, int size) noexcept:
-    """Octal between spaces or, as GNU has large ones, binary. It is -1 if it is neither."""
+    """Parses space-padded octal, or GNU's binary form for large numbers. Returns -1 if invalid."""
     cdef long long number = 0
     cdef int i = 0
     if field[0] == 0x80:

@@ -4,7 +4,8 @@ from libc.string cimport memcpy
 from recstream._core.values cimport Kind
 
 
-# Where a sample goes. What does not fit is only counted, so one with no room measures.
+# The buffer that a sample is written to. Bytes that do not fit are only counted, so an `Out` with
+# no room measures a sample.
 cdef struct Out:
     uint8_t* data
     Py_ssize_t size, room

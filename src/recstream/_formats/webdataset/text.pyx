@@ -1,4 +1,4 @@
-"""JSON's numbers and strings, as Python's `json` reads them, written with no GIL."""
+"""Writes JSON numbers and strings without the GIL, in forms that Python's `json` reads."""
 
 from libc.math cimport INFINITY, NAN, fabs, floor, isnan, ldexp, signbit
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
@@ -59,7 +59,7 @@ cdef inline void put_integer(Out* out, int64_t number) noexcept nogil:
 
 
 cdef void put_digits(Out* out, uint64_t number, int decimals) noexcept nogil:
-    """With a point before the last `decimals`, of which there are at most 22."""
+    """Writes `number` with a decimal point before its last `decimals` digits, at most 22."""
     cdef uint8_t[32] text
     cdef int count = 0, start = sizeof(text)
     while number or count <= decimals:
@@ -74,7 +74,7 @@ cdef void put_digits(Out* out, uint64_t number, int decimals) noexcept nogil:
 
 
 cdef void put_float(Out* out, double number) noexcept nogil:
-    """It reads back as that very double, and never as an integer."""
+    """Writes a number that parses back to exactly this double, and never to an integer."""
     cdef double whole, scale = 1
     cdef int decimals
     if isnan(number):
@@ -86,7 +86,7 @@ cdef void put_float(Out* out, double number) noexcept nogil:
     if number == INFINITY:
         put(out, b"Infinity", 8)
         return
-    # Both sides of this division are exact, so it rounds just as parsing those digits does.
+    # Both operands of the division are exact, so it rounds exactly as parsing the digits would.
     for decimals in range(1, 23):
         scale *= 10
         whole = floor(number * scale + 0.5)
@@ -101,7 +101,7 @@ cdef void put_float(Out* out, double number) noexcept nogil:
 cdef void put_17_digits(Out* out, double number) noexcept nogil:
     cdef char[40] text
     cdef int size = snprintf(text, sizeof(text), b"%.16e", number), start = 1
-    while not c"0" <= text[start] <= c"9":  # the point is the locale's
+    while not c"0" <= text[start] <= c"9":  # skips the decimal point, which depends on the locale
         start += 1
     put_byte(out, text[0])
     put_byte(out, c".")

@@ -1,4 +1,4 @@
-"""Millions of names in little memory, and a way to find them."""
+"""Stores millions of names in little memory, and looks them up."""
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
@@ -15,7 +15,7 @@ import numpy as np
 cdef class Names:
     """A growing list of relative paths, packed so that millions cost little more than their text.
 
-    Paths are the file system's own bytes, with "/" between the steps on every platform.
+    Paths are the file system's own bytes, with "/" between components on every platform.
     """
 
     cdef char* letters
@@ -69,7 +69,7 @@ cdef void* with_room(void* memory, Py_ssize_t* room, Py_ssize_t size) except NUL
 
 @cython.final
 cdef class Index:
-    """Names by a `key`, or by themselves. Sorted hashes cost a tenth of what a dict would."""
+    """Finds names by `key(name)`, or by the name itself. It needs a tenth of a dict's memory."""
 
     cdef object names, key
     cdef const int64_t[::1] hashes, order
@@ -81,7 +81,7 @@ cdef class Index:
         self.hashes, self.order = hashes[order], order
 
     def find(self, key):
-        """The numbers of the names that have it, ascending."""
+        """Returns the indexes of the names that have this key, in ascending order."""
         cdef int64_t wanted = hash(key)
         cdef Py_ssize_t at = 0, middle, end = self.hashes.shape[0]
         while at < end:
@@ -99,7 +99,7 @@ cdef class Index:
         return found
 
     def doubled(self):
-        """The numbers of all names whose key a later one may have too."""
+        """Returns the indexes of the names whose key may also belong to a later name."""
         return [
             self.order[at - 1]
             for at in range(1, self.hashes.shape[0])
