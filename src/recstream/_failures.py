@@ -1,4 +1,4 @@
-"""How values are refused, and what becomes of a failure on its way to the caller."""
+"""How invalid values are reported, and how a failure is annotated on its way to the caller."""
 
 from __future__ import annotations
 
@@ -17,19 +17,19 @@ _MACHINE_ERRNOS = frozenset(
 )
 
 
-# Besides our own and `OSError`, the errors that the command line reports in its own terms.
+# The errors that the command line rewords, in addition to our own errors and `OSError`.
 _REPORTED = (KeyboardInterrupt, MemoryError, ImportError, RuntimeError)
 
 
 class BadValue(Exception):
-    """A refusal on its way to the writer, which knows the position and makes a `RecordError`."""
+    """An invalid value. The writer, which knows the input's position, makes it a `RecordError`."""
 
     def __init__(self, reason: str, field: str | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
         self.field = field
         self.source: str | None = None
-        self.late = False  # found in the call, but of a kind that ends the run
+        self.late = False  # detected in the call, but ends the run like a worker's error
 
     def at(self, position: int) -> RecordError:
         error = RecordError(self.reason, position, self.field, self.source)
@@ -37,7 +37,10 @@ class BadValue(Exception):
         return error
 
     def detached(self) -> BadValue:
-        """A copy with no traceback. Frames would keep the record alive, outside the budget."""
+        """Returns a copy without a traceback.
+
+        The traceback's frames would keep the record alive, outside the memory budget.
+        """
         traceback.clear_frames(self.__traceback__)
         bare = BadValue(shortened(self.reason), shortened(self.field))
         bare.source = shortened(self.source)
@@ -45,11 +48,11 @@ class BadValue(Exception):
 
 
 class NeedsPool(Exception):
-    """A value that the core cannot take as it is belongs to a pooled field."""
+    """The core cannot encode a field's value as it is, so the record needs the thread pool."""
 
 
 def choice(option: str, given: object, choices: Collection[str]) -> str:
-    """One of `choices`, given in any letter case."""
+    """Returns the entry of `choices` that matches `given` in any case, or raises `UsageError`."""
     if isinstance(given, str) and given.lower() in choices:
         return given.lower()
     listed = ", ".join(f'"{choice}"' for choice in choices)
@@ -58,11 +61,12 @@ def choice(option: str, given: object, choices: Collection[str]) -> str:
 
 
 def machine_failure(error: BaseException) -> BaseException | None:
-    """The error, or the one behind it, that shows a failing machine or a changing source.
+    """Returns the error, or its cause, if it shows a failing machine or a changing source.
 
-    Neither is a bad record, so neither is ever skipped.
+    Neither of these is a bad record, so neither is ever skipped.
     """
-    # Not one behind it: a whole job may run in the `except ImportError` of an optional package.
+    # Causes are not checked for `ImportError`, because an entire job may run inside the `except
+    # ImportError` block of an optional package.
     if isinstance(error, ImportError) or (isinstance(error, SourceError) and has(error, Changed)):
         return error
     seen = set()
@@ -78,7 +82,7 @@ def machine_failure(error: BaseException) -> BaseException | None:
 
 
 class naming:
-    """Has an `OSError` name that file, as one from a descriptor does not."""
+    """Sets the file name on an `OSError`, since an error from a file descriptor has none."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -92,11 +96,11 @@ class naming:
 
 
 def annotate(error: BaseException, note: str) -> None:
-    """Adds `note` to the message of one of our errors, or to the traceback of any other."""
+    """Appends `note` to the message of an `OSError` or our own error, else to the traceback."""
     if isinstance(error, OSError) and error.strerror:
         reword(error, message_of(error) + " (" + note + ")")
     elif isinstance(error, RecstreamError):
         reword(error, message_of(error) + ". " + note)
-    else:  # a user's own error must unpickle without recstream, so it gets only the text
+    else:  # a user's error must unpickle without recstream, so it gets plain text
         text = plain(error, note) if isinstance(error, _REPORTED) else str(note)
         error.__dict__.setdefault("__notes__", []).append(text)

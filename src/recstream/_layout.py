@@ -1,4 +1,4 @@
-"""Lays facts out as lines: under headings, in columns, and not too many."""
+"""Lays out report text: under headings, in aligned columns, and with long lists capped."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ class Line(NamedTuple):
 
 
 def headed(sections: Sections) -> Iterator[Line]:
-    """Each section's lines, with its heading beside the first."""
+    """Yields each section's lines, with the heading beside the section's first line."""
     for heading, texts in sections.items():
         for number, text in enumerate(texts):
             yield Line(("" if number else heading).ljust(_HEADING_WIDTH), text)
 
 
 def capped(texts: Sequence[str], most: int = _MOST_LINES, lister: str = "--json") -> list[str]:
-    """The first texts, and a line for all the others."""
+    """Returns the first `most` texts, plus a line that counts the omitted ones."""
     rest = [left_out(len(texts) - most, lister)] if len(texts) > most else []
     return [*texts[:most], *rest]
 
@@ -39,7 +39,7 @@ def left_out(count: int, lister: str) -> str:
 
 
 def aligned(names: Sequence[str]) -> list[str]:
-    """`names` as they will be shown, padded to one width unless they are very long."""
+    """Returns `names` in printable form, padded to a common width unless they are very long."""
     shown = list(map(printable, names))
     width = min(max(map(cell_len, shown), default=0), _WIDEST_COLUMN)
     return [name + " " * (width - cell_len(name)) for name in shown]

@@ -1,11 +1,13 @@
-"""Messages as data. Each is the text that Python shows, and remembers the parts it was made of.
+"""Messages as data. A `Message` is a `str` that remembers the parts it was built from.
 
     f"{path} already exists; " + spelled('pass {if_exists="overwrite"} to replace it')
 
-A subclass is a kind of part, and its attributes are its facts. A front end finds the parts that
-it knows, and says them in its own way. Join messages with `+`: an f-string leaves plain text.
+Each subclass is a kind of part, and its attributes hold the facts about that part. A front end,
+such as the command line, finds the parts that it knows and rewords them. Join messages with `+`,
+because an f-string reduces a message to plain text.
 
-Users get only exact `str`. An error or a report keeps its messages aside: see `plain` and `worded`.
+Users only ever receive an exact `str`. An error or a report stores its `Message` objects
+separately: see `plain` and `worded`.
 """
 
 from __future__ import annotations
@@ -40,11 +42,11 @@ class Message(str):
 
 
 class Option(Message):
-    """An option, alone or with a `value` in Python's spelling: `"skip"`, `True` or `FILE`."""
+    """An option's name, optionally with a `value` in Python syntax: `"skip"`, `True` or `FILE`."""
 
     name: str
     value: str
-    texts: list[str] | None = None  # the value, where it is made of the user's own names
+    texts: list[str] | None = None  # the value's items, if it is a list of the user's own names
 
     def __new__(cls, name: str, value: object = "") -> Option:
         option = super().__new__(cls, f"{name}={value}" if value != "" else name)
@@ -53,7 +55,10 @@ class Option(Message):
 
 
 class Advice(Message):
-    """A constant cure. `for_converter` takes its place for those who declare no schema."""
+    """Fixed advice on how to fix an error.
+
+    Converter users declare no schema, so they see `for_converter` instead.
+    """
 
     known: ClassVar[list[Advice]] = []
     for_converter: str
@@ -66,23 +71,23 @@ class Advice(Message):
 
     @classmethod
     def restored(cls, stored: str) -> str:
-        """A reject's reason as it was raised. The rejects file keeps only its text."""
+        """Rebuilds a reject's reason, with its `Advice`, from the text in the rejects file."""
         advice = next(filter(stored.endswith, cls.known), None)
         return stored if advice is None else stored.removesuffix(advice) + advice
 
 
 class AboutTheCall(Message):
-    """It means nothing to a converter's user, who did not make the call."""
+    """Text about the writer call. It is hidden from converter users, who did not make the call."""
 
 
 class Culprit(Message):
-    """Which input is at fault."""
+    """Identifies the input that caused an error."""
 
     source: str | None
 
 
 class Difference(Message):
-    """A setting that is not what it was. `was` and `now` are its values, as they are shown."""
+    """A setting that has changed. `was` and `now` are its old and new values, as displayed."""
 
     key: tuple[str, ...]
     name: str
@@ -94,18 +99,18 @@ class Difference(Message):
         return with_facts(difference, key=key, name=name, was=was, now=now)
 
     def said(self, values: str) -> str:
-        """With other words for its values."""
+        """Returns this message with `values` replacing the text that describes the two values."""
         return reworded(self, lambda part: values if part is self.parts[1] else None)
 
 
 class Clash(Message):
-    """The cure for two datasets that need different attachments of one name."""
+    """Advice for two datasets that need different attachments with the same name."""
 
     name: str
 
 
 class Misfit(Message):
-    """`what` a format cannot hold, and a cure for those who declare a schema."""
+    """Says `what` a format cannot store, followed by advice for users who declare a schema."""
 
     what: str
 
@@ -114,30 +119,34 @@ class Misfit(Message):
 
 
 class Changed(Message):
-    """A file has changed while it was being read."""
+    """Says that a file changed while it was being read."""
 
 
 class Attribute(Message):
-    """The attribute of a result that lists what a summary leaves out."""
+    """Names the attribute of a result that lists the items omitted from a summary."""
 
 
 class Whole(Message):
-    """A path, a glob or code. People copy it, so no line may end inside it."""
+    """A path, a glob or code. People copy these, so they must never be wrapped across lines."""
 
 
 def spelled(literal: str) -> Message:
-    """Our own words, with each option in braces. `make lint` keeps users' text out of them."""
+    """Builds a message from a literal in which each option is in braces.
+
+    `make lint` checks that the argument is a literal, so a user's text is never taken for an
+    option.
+    """
     pieces = enumerate(_MARKED.split(literal))
     return Message(*(Option(*text.split("=", 1)) if n % 2 else text for n, text in pieces))
 
 
 def quoted(name: str, text: str) -> Option:
-    """The option with that text as its value."""
+    """Returns an `Option` whose value is `text` in quotes."""
     return Option(name, f'"{text}"')
 
 
 def listed(name: str, texts: list[str]) -> Option:
-    """The option with those texts as its value."""
+    """Returns an `Option` whose value is the list `texts`."""
     return with_facts(Option(name, json.dumps(texts, ensure_ascii=False)), texts=texts)
 
 
@@ -159,12 +168,12 @@ def joined(separator: str, texts: Iterable[str]) -> Message:
 
 
 def as_text(value: object) -> str:
-    """As `str`, which would make plain text of a message."""
+    """Like `str(value)`, but leaves a `Message` intact."""
     return value if isinstance(value, Message) else str(value)
 
 
 def plain(owner: object, text: Text) -> Text:
-    """For a public attribute of `owner`, which remembers the message."""
+    """Returns `text` as an exact `str` for a public attribute. `owner` keeps the `Message`."""
     if not isinstance(text, Message):
         return text
     vars(owner).setdefault("_messages", {})[exact := str(text)] = text
@@ -172,7 +181,7 @@ def plain(owner: object, text: Text) -> Text:
 
 
 def worded(owner: object, text: str) -> str:
-    """The message that `owner` has made `plain`, or else `text`."""
+    """Returns the `Message` that `plain` stored on `owner` for `text`, or else `text`."""
     messages: dict[str, str] = vars(owner).get("_messages", {})
     return messages.get(text, text) if isinstance(text, str) else str(text)
 
@@ -192,7 +201,7 @@ def reword(error: BaseException, message: str) -> None:
 
 
 def parts_of(subject: str | BaseException, kind: type[Kind]) -> Iterator[Kind]:
-    """Those of that kind, in a message or in an error's."""
+    """Yields the parts of the given kind in a message, or in an exception's message."""
     text = subject if isinstance(subject, str) else message_of(subject)
     if isinstance(text, kind):
         yield text
@@ -205,7 +214,10 @@ def has(subject: str | BaseException, kind: type[Message]) -> bool:
 
 
 def reworded(text: str, say: Callable[[str], str | None]) -> str:
-    """`text` with `say(part)` for each part, the largest first. None leaves a part to its own."""
+    """Returns `text` with each part replaced by `say(part)`, starting with the outermost.
+
+    If `say` returns None for a part, that part is kept and its own parts are reworded.
+    """
     if (said := say(text)) is not None:
         return said
     if not isinstance(text, Message):
@@ -215,7 +227,7 @@ def reworded(text: str, say: Callable[[str], str | None]) -> str:
 
 
 def ending(text: str, length: int) -> str:
-    """Its last characters. The parts that fit keep their kinds."""
+    """Returns the last `length` characters. Parts that fit completely keep their classes."""
     if len(text) <= length or not isinstance(text, Message):
         return text if len(text) <= length else text[len(text) - length :]
     kept: list[str] = []
@@ -225,5 +237,5 @@ def ending(text: str, length: int) -> str:
 
 
 def by_its_file(message: str) -> str:
-    """For a converter's user, to whom an input's number in the shuffled order tells nothing."""
+    """Names the input by its file, since a shuffled position means nothing to a converter user."""
     return reworded(message, lambda part: part.source if isinstance(part, Culprit) else None)

@@ -1,4 +1,4 @@
-"""A fault in stored data, and its place."""
+"""A problem in stored data, and its location."""
 
 from __future__ import annotations
 
@@ -10,13 +10,17 @@ from recstream._wording import printable
 
 @dataclass(frozen=True)
 class Problem:
-    """Something wrong with a dataset. Whatever cannot be told of its place is None.
+    """One problem found in a dataset, with its location.
+
+    `rs.verify` and `rs.info` report problems, and a `CorruptDataError` carries one. Any part of
+    the location that is unknown is None. Print the object to get a one-line description.
 
     Attributes:
-        reason: What is wrong, and what to do.
-        file: The path of the file at fault.
-        record: The first record that it affects, counted from 0 in that file.
-        offset: Where it is, in bytes. Within a compressed stream, once that is inflated.
+        reason: What is wrong, and how to fix it.
+        file: The path of the affected file.
+        record: The index of the first affected record in that file, counting from 0.
+        offset: The position of the problem, in bytes. In a compressed stream, this is the
+            position after decompression.
     """
 
     reason: str
@@ -32,7 +36,7 @@ class Problem:
 
 
 class Unsupported(Message):
-    """The data may well be sound, but is of a codec, type or container that we cannot read."""
+    """Marks data that may be valid, but uses a codec, type or container that we cannot read."""
 
 
 def is_unsupported(problem: Problem) -> bool:
@@ -40,7 +44,7 @@ def is_unsupported(problem: Problem) -> bool:
 
 
 def told(problem: Problem) -> str:
-    """Its place and its reason, as a message."""
+    """Returns the problem's location and reason as a `Message`."""
     place: list[str] = [] if problem.file is None else [Whole(problem.file)]
     if problem.record is not None:
         place.append(f"record {problem.record}")

@@ -1,4 +1,4 @@
-"""How values, names and counts appear in messages: briefly, and safely for a terminal."""
+"""Formats values, names and counts for messages, briefly and safely for a terminal."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from recstream._message import Message, ending, reworded
 _Text = TypeVar("_Text")
 
 _PREVIEW_LENGTH = 40
-_LONGEST_TEXT = 4096  # so that any path that Linux can open stays whole
+_LONGEST_TEXT = 4096  # so that no path that Linux can open is shortened
 _MOST_COMPARED = 100
 _MOST_SLIPS = 8
 _LONGEST_MISTYPED = 64
@@ -20,7 +20,7 @@ _TYPED = "abcdefghijklmnopqrstuvwxyz0123456789 _-"
 
 
 def printable(text: str) -> str:
-    """`text` with whatever a terminal would act on, or choke on, spelled out."""
+    """Returns `text` with control characters and other unprintable characters escaped."""
     return text if text.isprintable() else reworded(text, _spelled_out)
 
 
@@ -31,7 +31,7 @@ def _spelled_out(part: str) -> str | None:
 
 
 def shortened(text: _Text) -> _Text:
-    """Text that is too long without its middle, since a cure or a file's name is at the end."""
+    """Removes the middle of very long text. The end is kept for its advice or file name."""
     if not isinstance(text, str) or len(text) <= _LONGEST_TEXT:
         return text
     kept = _LONGEST_TEXT // 8
@@ -40,7 +40,7 @@ def shortened(text: _Text) -> _Text:
 
 
 def preview(value: object) -> str:
-    """A few words for `value`: quick at any size, and the same in every run."""
+    """Describes `value` briefly. It is fast for values of any size, and is deterministic."""
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, (str, bytes, bytearray)):
@@ -61,21 +61,22 @@ def preview(value: object) -> str:
 
 
 def first_few(names: Collection[str | bytes], most: int = 8) -> str:
-    """The first few."""
+    """Joins the first `most` names with commas, and adds "..." if there are more."""
     shown = ", ".join(map(os.fsdecode, islice(names, most)))
     return shown + ", ..." if len(names) > most else shown
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 image" and "1,200 images"."""
+    """Returns a count with its noun, as in "1 image" and "1,200 images"."""
     plural = noun + ("es" if noun.endswith(("x", "s")) else "s")
     return f"{count:,} {noun if count == 1 else plural}"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A clause that names the entry of `known` nearest to `word`, or nothing if none is near.
+    """Returns a "did you mean" clause for the entry of `known` nearest to `word`, or "".
 
-    Among many, only a slip of the keyboard is found, so that a mapping of any size costs the same.
+    If there are many entries, only simple typos are looked up, so that the cost does not depend on
+    the size of a mapping.
     """
     import difflib
 
@@ -89,7 +90,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 def _slips(word: str) -> Iterator[str]:
-    """What differs from `word` in letter case, in spacing, or by one key. The likelier first."""
+    """Yields variants of `word` that differ in case, spacing or one key, likeliest first."""
     yield from (word.strip(), word.lower(), word.upper(), word.capitalize(), word.title())
     yield from (word.replace(" ", "_"), word.replace("_", " "))
     cuts = [(word[:at], word[at:]) for at in range(len(word), -1, -1)]

@@ -1,4 +1,7 @@
-"""Writes a Spark DataFrame in any of the formats. It needs the extra `spark`."""
+"""Writes a Spark DataFrame in any of recstream's formats.
+
+This module requires the `spark` extra, which installs pyspark 4 or later.
+"""
 
 from __future__ import annotations
 
@@ -34,26 +37,46 @@ def write(
     schema: Mapping[str, Any] | None = None,
     **options: Unpack[OfTasks],
 ) -> Info:
-    """Writes each row exactly once, however often Spark retries a task, and publishes them all.
+    """Writes a Spark DataFrame, and publishes it once every task has finished.
 
-    Each partition that has rows makes shards of its own, and they are numbered in partition order.
+    Each row is written exactly once, however often Spark retries a task. Each non-empty partition
+    produces its own shards, and the shards are numbered in partition order. If the job fails,
+    nothing is published. An error in a task, such as a value that does not fit the schema,
+    arrives as Spark's `PythonException`, which contains recstream's message.
+
+        recstream.spark.write(spark.range(1000), "data/ids", shard_size="256MB")
 
     Args:
-        dataframe: Has a column for each field of `schema`, and no other.
-        path: On a file system that all nodes share, or a URL.
-        schema: As for `RecordWriter`. By default that of the dataset which is added to, or else
-            the one that fits the DataFrame's types.
-        options: `RecordWriter`'s, for each task; `workers` defaults to `spark.task.cpus`. There is
-            no `total`, `shards`, `part`, `progress`, `dry_run`, checkpoints or resuming.
+        dataframe: The DataFrame to write, which must not be a streaming one. It must have
+            exactly one column for each field of `schema`.
+        path: The prefix of the shards' names: a URL, or a path on a file system that all nodes
+            share.
+        schema: A mapping from each field's name to its type, as for `RecordWriter`. By default,
+            the schema is derived from the DataFrame's column types. An append uses the existing
+            dataset's schema instead.
+        **options: `RecordWriter` options, which apply to each task separately. `workers`
+            defaults to `spark.task.cpus`. `total`, `shards`, `part`, `progress`, `dry_run`,
+            `checkpoint_seconds` and `if_exists="resume"` are not supported.
+
+    Returns:
+        An `Info` that describes the published dataset.
+
+    Raises:
+        UsageError: pyspark is missing or too old, `dataframe` is not a batch DataFrame, or an
+            option is invalid or unsupported.
+        SchemaError: The column names do not match the schema, or no field type can store a
+            column.
+        ExistsError: The output exists, is being written, or cannot be appended to.
+        IncompleteError: The driver cannot see the tasks' files.
     """
     columns, session = _columns_of(dataframe, schema is not None), dataframe.sparkSession
     workers = max(1, int(float(session.conf.get("spark.task.cpus", "1"))))
     with Driver(path, schema, {"workers": workers, **options}, "spark.write", columns) as driver:
         if not driver.is_done:
-            # mapInArrow would parse the columns' names, and take a dot for a step into a struct.
+            # mapInArrow parses column names, and would read a dot as access to a struct's field.
             numbered = dataframe.toDF(*(f"c{number}" for number in range(len(columns))))
             task = partial(_write, driver.plan, columns.names)
-            # Spark gives one result for each partition, whichever of its attempts that is from.
+            # Spark returns one result for each partition, from whichever attempt it accepted.
             tasks = numbered.mapInArrow(task, "task long, receipt string")
             receipts = [receipt for _, receipt in sorted(tasks.collect())]
             driver.publish(receipts, spread=partial(_spread, session))
@@ -93,7 +116,7 @@ def _column_of(field: Any, is_declared: bool) -> pa.Field:
 
 
 def _is_opaque(kind: Any) -> bool:
-    """Whether Arrow would have Spark's own encoding of it, or of something in it."""
+    """Whether Arrow would hold Spark's private encoding of this type, or of a type nested in it."""
     from pyspark.sql.types import UserDefinedType, VariantType
 
     inner = [field.dataType for field in getattr(kind, "fields", ())]
@@ -113,7 +136,7 @@ def _write(
 
 
 def _spread(session: Any, calls: list[Callable[[], object]]) -> None:
-    """Makes each call in a task of its own, which unpickles no other."""
+    """Runs each call in its own task. A task unpickles only its own call."""
     pickled = list(map(pickle.dumps, calls))
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,1 +1,1 @@
-"""The manifest, the journal, staging and parts. Knows no format."""
+"""The manifest, the journal, the staging folder and parts. Independent of any format."""

@@ -1,4 +1,4 @@
-"""An addition: what it adds to, whether it has finished, and the manifest of the two together."""
+"""An append: its base dataset, whether it has finished, and the combined manifest."""
 
 from __future__ import annotations
 
@@ -31,20 +31,21 @@ _TAG = re.compile(r"\.added-([0-9]{1,18})\.")
 
 @dataclass(frozen=True)
 class Adding:
-    """For a run with `if_exists="append"`."""
+    """The state of a run with `if_exists="append"`."""
 
     intent: Intent
-    base: Manifest | None  # None if it starts the dataset
-    done: Addition | None = None  # if it has finished already
-    marks: list[Checkpoint] = field(default_factory=list)  # its journal's, if that was still there
+    base: Manifest | None  # None if this run creates the dataset
+    done: Addition | None = None  # set if this append has already finished
+    marks: list[Checkpoint] = field(default_factory=list)  # from its journal, if that still existed
 
     @classmethod
     def look(
         cls, folder: Folder, own: OwnNames, id_: str | None, ended: Leftovers | None = None
     ) -> Adding:
-        """`ended` is a run whose publishing this very caller has had to finish.
+        """Reads the manifest, and finds out whether this append has already finished.
 
-        To its user that one is unfinished, so it is done even if it has no name.
+        `ended` is a run whose interrupted publishing this caller has just finished. Its user saw
+        that run fail and may be repeating it, so it counts as done even if it has no name.
         """
         if (data := folder.read(own.manifest)) is None:
             return cls(Intent(id_), None)
@@ -61,22 +62,22 @@ class Adding:
 
     @property
     def first_shard(self) -> int:
-        """The number of its first."""
+        """The number of this append's first shard."""
         return len(self.base.shards()) if self.base and self.base.is_sharded else 0
 
     @property
     def start(self) -> int:
-        """The position of its first input, among all of the dataset's."""
+        """The position of this append's first input, among all of the dataset's inputs."""
         return self.done.start if self.done else self.base.counts.inputs if self.base else 0
 
     @property
     def copied(self) -> Manifest | None:
-        """The base, if it is one shard with no number, and its records must come first in that."""
+        """The base dataset, if it is not sharded. Its records must then be copied first."""
         return self.base if self.base and not self.base.is_sharded else None
 
     @property
     def tag(self) -> str | None:
-        """For the names of its side files, which must be new."""
+        """The tag that gives this append's sidecar files new names."""
         if self.base is None:
             return None
         taken = (_TAG.findall(file.name) for file in self.base.files if file.shard < 0)
@@ -84,16 +85,16 @@ class Adding:
 
     @property
     def rejects_tag(self) -> str | None:
-        """None while the usual name is free."""
+        """The tag for the rejects file, or None while the usual name is free."""
         return self.tag if self.base and self.base.with_role(REJECTS) else None
 
     def without_what_is_there(self, own: Manifest) -> Manifest:
-        """The attachments that the base has too. They are known to be the same."""
+        """Drops the attachments that the base already has. They are known to be identical."""
         there = {file.name for file in self.base.with_role(ATTACHMENT)} if self.base else ()
         return replace(own, files=[file for file in own.files if file.name not in there])
 
     def onto_its_base(self, commit: Commit, whole: Manifest, own: OwnNames) -> Commit:
-        """If a file keeps its name and changes, that is published as an overwrite is."""
+        """Adapts `commit` to the base. If a data file is replaced, it publishes as an overwrite."""
         assert self.base is not None
         kept = {file.name for file in whole.files} - commit.new.keys()
         old = [file for file in self.base.files if file.name not in kept]
@@ -105,7 +106,10 @@ class Adding:
         return bool(self.base) and self.intent.id is None and not (own.counts.inputs or own.files)
 
     def joined(self, own: Manifest) -> Manifest:
-        """The dataset with `own`, whose rejects are all of the dataset's if it has any."""
+        """Returns the base's manifest combined with `own`, which is this append's manifest.
+
+        If `own` has a rejects file, that file already includes the base's rejects.
+        """
         entry = Addition(self.intent, self.start, own.counts, own.encoded_crc32c, own.parts)
         if (base := self.base) is None:
             named = [] if self.intent.id is None else [entry]
@@ -126,7 +130,7 @@ class Adding:
 
 
 def way_to_finish(intent: Intent | None) -> str:
-    """The options with which a run goes on."""
+    """Returns the options that continue the run with this intent, for a message."""
     if intent is None or intent == Intent():
         return RESUME
     if intent.id is None:
@@ -135,7 +139,7 @@ def way_to_finish(intent: Intent | None) -> str:
 
 
 def _settings(old: Settings, new: Settings, shards: int) -> Settings:
-    """The addition's, but for those that count."""
+    """Returns the append's settings, with `total` and `shards` covering the entire dataset."""
     options = dict(old.options)
     if new.options["shard_size"] or new.options["shard_records"]:
         options |= {key: new.options[key] for key in SHARD_SIZES}

@@ -1,4 +1,4 @@
-"""Small files beside a dataset. Several datasets of one folder may share one that is the same."""
+"""Small files beside a dataset. Datasets in one folder may share a file that is identical."""
 
 from __future__ import annotations
 
@@ -14,14 +14,15 @@ from recstream._platform import flaw_of_name
 from recstream._wording import preview, printable
 from recstream.errors import UsageError
 
-_MOST_BYTES = 16 * 1024 * 1024  # in all; they are held until the end
+_MOST_BYTES = 16 * 1024 * 1024  # in total, because they stay in memory until the end
 _MOST_FILES = 1000
 
 
 class Attachments:
     def __init__(self, existing: Existing) -> None:
         self.files: dict[str, bytes] = {}
-        # Datasets that share these files and are replaced in turn, so theirs are not in the way.
+        # Datasets that share these files and are replaced one after another. Their old attachments
+        # do not count as conflicts.
         self.siblings: Collection[str] = ()
         self._existing = existing
 
@@ -49,14 +50,14 @@ class Attachments:
         return name, data.encode() if isinstance(data, str) else bytes(data)
 
     def entry(self, name: str, content: bytes, replacing: bool) -> Entry:
-        """For one that is about to be published. Raises if it cannot be."""
+        """Returns the manifest entry for an attachment. Raises if it cannot be published."""
         self._check(name, content, replacing, complete=False)
         borrowed = self._existing.is_someones(name) and self._existing.folder.read(name) == content
         size, crc = len(content), crc32c(content)
         return Entry(name=name, role=ATTACHMENT, borrowed=borrowed, size=size, crc32c=crc)
 
     def in_the_way(self, manifest: Manifest, old: list[str]) -> list[str]:
-        """The names of its attachments that are taken, but not by `old` files."""
+        """Returns the attachment names that are taken by files other than the `old` ones."""
         names = {file.name for file in manifest.with_role(ATTACHMENT)}.difference(old)
         return sorted(names.intersection(self._existing.folder.names())) if names else []
 

@@ -1,4 +1,4 @@
-"""One attempt at a part: a staging of its own, which ends in a receipt instead of a commit."""
+"""One attempt at a part. It has its own staging folder, and ends with a receipt, not a commit."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ _MERGE_SECONDS = 10.0
 
 
 class Attempt(Staging):
-    """It touches no final name, and takes no lock but its own."""
+    """An attempt touches no final name, and takes only its own lock."""
 
     def __init__(self, existing: Existing, part: Part, spool_dir: Folder | None = None) -> None:
         super().__init__(existing, spool_dir)
         self._part = part
-        self._done: Receipt | None = None  # its own receipt, or the one that it has resumed
-        self._merged_start: int | None = None  # its first input's place, if it is found published
-        self._replaces: int | None = None  # the checksum of the manifest that it is to replace
+        self._done: Receipt | None = None  # its own receipt, or that of the attempt it resumed
+        self._merged_start: int | None = None  # its first input's position, if already merged
+        self._replaces: int | None = None  # the checksum of the manifest that it will replace
 
     def attach(self, name: object, data: object) -> None:
         if self._done is None:
@@ -62,24 +62,24 @@ class Attempt(Staging):
 
     @property
     def receipt_name(self) -> str:
-        """A task's stays in its attempt, so that a repeat of the task cannot replace it."""
+        """A task's receipt stays in its attempt's folder, so that a retry cannot replace it."""
         if self._part.count is None:
             return self.own.staged(RECEIPT)
         return self.parts.receipt_name(self._part.name)
 
     def withdraw(self) -> None:
-        """Removes a task's attempt after its release, even a finished one."""
+        """Removes a task's attempt, even a finished one. Call it after `release`."""
         self.parts.remove_attempt(self.own)
         self.parts.tidy(self._part.name)
 
     @property
     def _intent(self) -> Intent | None:
-        """As a receipt has it."""
+        """The intent in the form that a receipt stores."""
         adding = self.existing.adding
         return adding.intent if adding and adding.intent != Intent() else None
 
     def _finished_before(self) -> ResumePoint | None:
-        """Without a receipt it makes way, which `_acquire` then need not do."""
+        """If there is no receipt, this calls `_make_way`, so `_acquire` need not on a resume."""
         adding = self.existing.adding
         if adding and adding.done:
             self.manifest, parts = adding.base, adding.done.parts or []
@@ -97,11 +97,11 @@ class Attempt(Staging):
         return ResumePoint.of(merged) if merged else None
 
     def _finished_after(self, left: Leftovers) -> ResumePoint | None:
-        """With a receipt that has come since, the files of `left` may be what a merge will take."""
+        """Looks for a receipt again. If one has appeared, a merge may need the files of `left`."""
         return self._sound_receipt() if left.has_progress else None
 
     def _sound_receipt(self) -> ResumePoint | None:
-        with contextlib.suppress(CorruptDataError):  # then the part is written again
+        with contextlib.suppress(CorruptDataError):  # the part is then written again
             receipt = self.parts.receipt(self.receipt_name)
             if receipt and (not self.parts.flaw(receipt) or self._dataset_left().commit):
                 self._done = receipt
@@ -115,7 +115,7 @@ class Attempt(Staging):
         return ResumePoint.of(self._done) if self._done else None
 
     def _acquire(self, resuming: bool) -> Leftovers:
-        """Refuses what is in the way, or clears it. It takes up any attempt that it can resume."""
+        """Raises for, or clears, whatever is in the way. A resume adopts an earlier attempt."""
         if self._part.count is None:
             return Leftovers()
         name, overwriting = self._part.name, self.replacing and not resuming
@@ -125,11 +125,11 @@ class Attempt(Staging):
             self.existing.in_the_way(replacing=False)
         if overwriting:
             self.parts.mark_replacing()
-        if overwriting or resuming:  # so that no merge takes what this run is to replace
+        if overwriting or resuming:  # so that no merge uses the output that this run replaces
             self.parts.withdraw(name)
         if overwriting:
-            self._await_any_merge()  # one that began in between has accepted the receipt
-            self.parts.mark_replacing()  # which such a merge has removed
+            self._await_any_merge()  # a merge that started meanwhile has accepted the receipt
+            self.parts.mark_replacing()  # such a merge has removed the marker
             self.parts.remove_attempts(name)
         if self.replacing:
             self._replaces = self.existing.checksum()
@@ -138,7 +138,7 @@ class Attempt(Staging):
     def _start(self, resumed: Leftovers | None, settings: Settings) -> None:
         if taken_up := self._hold is not None:
             self.folder.sync(self.own.staging)
-        while self._hold is None:  # it fails only if another is just removing what it found
+        while self._hold is None:  # retries only if another process is removing the folder
             self.own = self.parts.own_of(self._part.name, self.parts.new_attempt(self._part.name))
             self._hold = Hold.take(self.folder, self.own)
         self.go_on_from(resumed or Leftovers(), taken_up)
@@ -149,7 +149,7 @@ class Attempt(Staging):
         self._hold = None
 
     def _commit(self, manifest: Manifest, new: dict[str, str]) -> None:
-        if self._is_merged(manifest):  # as a twin of this attempt may be, by now
+        if self._is_merged(manifest):  # a duplicate attempt may have been merged by now
             return
         staged = {name: f"{self.own.attempt}/{source}" for name, source in new.items()}
         versions = self._prover.versions
@@ -164,7 +164,7 @@ class Attempt(Staging):
             raise DisturbedError(f"{flaw}; {KEEP_AWAY}")
         self.put(RECEIPT, receipt.encode())
         self.folder.sync(self.own.staging)
-        self._done = receipt  # from here on its files must stay, whatever fails
+        self._done = receipt  # from here on the files must be kept, whatever fails
         if self._part.count is not None:
             self.folder.rename(self.own.staged(RECEIPT), self.receipt_name)
         self.parts.sync(self._part.name)
@@ -175,7 +175,10 @@ class Attempt(Staging):
         self.refuse_to_discard(left)
 
     def _await_any_merge(self) -> Leftovers:
-        """One that finds a part missing is soon over, and should not cost a part its job."""
+        """Waits for a running merge.
+
+        A merge that finds a part missing ends quickly, and should not make that part's job fail.
+        """
         deadline = time.monotonic() + _MERGE_SECONDS
         while self.folder.is_locked(self.own.staged(LOCK)):
             if time.monotonic() > deadline:
@@ -192,7 +195,7 @@ class Attempt(Staging):
         return Leftovers.read(self.folder, self.existing.own)
 
     def _merged(self) -> Manifest | None:
-        """This part's share of the published dataset, if there is one."""
+        """Returns this part's share of the published dataset, or None if there is no dataset."""
         if (whole := self.existing.resumable()) is None:
             return None
         if len(parts := whole.parts or []) != self._part.count:
@@ -222,7 +225,7 @@ class Attempt(Staging):
         self._merged_start = start + sum(part.counts.inputs for part in parts[: self._part.index])
 
     def _take_up_an_attempt(self) -> Leftovers:
-        """The latest that has stopped with some progress."""
+        """Adopts the latest stopped attempt that made some progress."""
         for attempt in reversed(self.parts.attempts(self._part.name)):
             own = self.parts.own_of(self._part.name, attempt)
             if self.folder.size(own.staged(JOURNAL)) is None:
@@ -233,7 +236,7 @@ class Attempt(Staging):
                 cleanup.callback(hold.close)
                 left = Leftovers.read(self.folder, own)
                 if (left.intent or Intent()).base != (self._intent or Intent()).base:
-                    continue  # it is a twin's, of an addition that has been merged
+                    continue  # a duplicate attempt from an append that is already merged
                 left = refusals.resumable_by(self.existing, left, self.spool_dir is not None)
                 if (left := left.intact(self.folder, own, self.spool_dir)).has_progress:
                     self.own, self._hold = own, hold
@@ -243,7 +246,7 @@ class Attempt(Staging):
 
     def _leave(self, hold: Hold) -> None:
         if not hold.has_claimed and self.folder.size(self.own.staged(JOURNAL)) is not None:
-            return  # it has only looked at an earlier attempt
+            return  # this writer only inspected an earlier attempt
         if self._done is None:
             super()._leave(hold)
         else:
@@ -255,9 +258,10 @@ class Attempt(Staging):
         self.parts.tidy(self._part.name)
 
     def _is_undisputed(self) -> bool:
-        """In a store, a merge removes the attempt of a twin that is still running.
+        """In an object store, a merge removes a duplicate attempt even while it is running.
 
-        A task's is removed only once its job has ended, so it has no reason to go on.
+        A task's attempt is removed only after its job has ended, so a task has no reason to
+        continue.
         """
         if self._part.count is None:
             return False

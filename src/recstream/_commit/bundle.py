@@ -1,6 +1,7 @@
-"""A small file that is replaced as a whole: JSON with bytes in it.
+"""A small file that holds JSON with embedded bytes, and is always replaced in one step.
 
-It is a line as the journal has them, and then those bytes. In the line each is `{"$": SIZE}`.
+The file is one line in the journal's format, followed by the embedded bytes. In that line, each
+bytes value appears as `{"$": SIZE}`.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ def write(folder: Folder, name: str, contents: Any) -> None:
 
 
 def read(folder: Folder, name: str) -> Any:
-    """None if it is missing or damaged."""
+    """Returns the contents, or None if the file is missing or damaged."""
     data = folder.read(name) or b""
     end = data.find(b"\n") + 1
     entries, rest = journal.decode(data[:end]), memoryview(data)[end:]

@@ -15,7 +15,7 @@ from recstream.errors import CorruptDataError, VersionError
 
 
 def manifests_in(folder: Folder) -> dict[str, Manifest]:
-    """Those that can be read, by their dataset's name. On a local disk the oldest is first."""
+    """Returns the readable manifests by dataset name. On a local disk, the oldest is first."""
     folder, found = folder.snapshot(), []
     for name in folder.names():
         own = OwnNames.marked_by(name)
@@ -27,7 +27,7 @@ def manifests_in(folder: Folder) -> dict[str, Manifest]:
 
 
 def stored_format(folder: Folder, own: OwnNames) -> str | None:
-    """Of the unfinished run of that name, of its parts, or else of the dataset."""
+    """Returns the format of the unfinished run, else of its parts, else of the dataset."""
     with contextlib.suppress(CorruptDataError, VersionError):
         for each in _runs_and_datasets(folder, own):
             if each and each.settings:
@@ -39,7 +39,8 @@ def _runs_and_datasets(folder: Folder, own: OwnNames) -> Iterator[Leftovers | Ma
     if folder.is_folder(own.staging):
         yield Leftovers.read(folder, own)
         names = Parts(folder, own).names()
-        # The first mostly tells. If not, all have only just begun, and one listing shows that.
+        # The first part usually has the answer. If not, all parts have probably only just started,
+        # and one listing shows that.
         yield from _runs_of_parts(folder, own, names[:1])
         if names[1:]:
             yield from _runs_of_parts(folder.snapshot(own.staged(PARTS)), own, names[1:])
@@ -63,11 +64,12 @@ def rebuild(
     describe: Callable[[dict[str, Manifest]], Mapping[str, bytes | None]],
     staging: str = "",
 ) -> None:
-    """Brings the files that describe what `look` finds up to date. None removes one.
+    """Updates the files that describe the datasets that `look` finds. None content removes a file.
 
-    This needs no lock. Of writers that race, the last to write looks again afterwards. A file that
-    is right is left alone, as its disk may be read-only. A caller that holds a `staging` has the
-    files made there, so that a kill leaves nothing in the folder.
+    No lock is needed, because every writer looks again after it writes, so the last of several
+    racing writers leaves the right content. A file that is already correct is not rewritten,
+    because its disk may be read-only. If the caller holds a `staging` folder, temporary files are
+    created there, so that a kill leaves none in the output folder.
     """
     seen = None
     while seen != (seen := look()):

@@ -1,4 +1,4 @@
-"""How far a run had come when it last made its work durable."""
+"""A run's progress at the time that it last made its work durable."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from recstream._io.sink import Sink, Staged
 
 @dataclass(frozen=True)
 class Bookmark:
-    """Where a source was after so many inputs, if their count alone does not tell it."""
+    """A source's position after `inputs` inputs, for sources where the count is not enough."""
 
     inputs: int
     place: dict[str, int]  # in the source's own terms
@@ -27,19 +27,19 @@ class Bookmark:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """Counts and checksums are of all inputs so far; None is not known."""
+    """The counts and checksums cover all inputs so far. A checksum of None is unknown."""
 
     records: int = 0  # in this shard
     files: dict[str, Staged] = field(default_factory=dict)  # by member
     rejects: Staged | None = None
     counts: Counts = field(default_factory=Counts)
     encoded_crc32c: int | None = 0  # of all records
-    cheap_crc32c: int | None = 0  # of those that did not go through the pool
-    given_crc32c: int | None = 0  # of the fingerprints of the inputs that did
-    last: bool = False  # whether the run had all of its inputs
-    threaded: bool = False  # whether several threads gave them
-    raised: bool = False  # whether the caller went on after a call had raised
-    bookmark: Bookmark | None = None  # the last that its inputs have reached
+    cheap_crc32c: int | None = 0  # of the records that did not use the thread pool
+    given_crc32c: int | None = 0  # of the fingerprints of the inputs that did use it
+    last: bool = False  # whether the run had received all of its inputs
+    threaded: bool = False  # whether several threads wrote them
+    raised: bool = False  # whether the caller continued after a call had raised
+    bookmark: Bookmark | None = None  # the last bookmark that the inputs reached
 
     @property
     def size(self) -> int:
@@ -48,16 +48,16 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class OpenFiles:
-    """A checkpoint inside files that grow on: a shard's, or a shuffle's spool."""
+    """A checkpoint inside files that are still growing: a shard's files, or a spool file."""
 
-    end: Checkpoint  # its files are as far as they were synced
+    end: Checkpoint  # describes the files up to the point where they were synced
     size: int  # of the shard, before compression
-    provisional: dict[str, dict[str, str]]  # by member, its sink's, with the bytes in hex
-    expendable: bool  # whether any run may start again instead, as its source can be read again
+    provisional: dict[str, dict[str, str]]  # each sink's provisional bytes in hex, by member
+    expendable: bool  # whether a run may discard it, because the source can be read again
 
     @classmethod
     def of(cls, end: Checkpoint, sinks: dict[str, Sink], size: int, expendable: bool) -> OpenFiles:
-        """Syncs the sinks."""
+        """Syncs the sinks, and records their state."""
         files = {member: sink.sync() for member, sink in sinks.items()}
         provisional = {
             member: {str(offset): data.hex() for offset, data in sink.provisional.items() if data}
@@ -83,14 +83,14 @@ class OpenFiles:
 
 @dataclass(frozen=True)
 class ResumePoint:
-    """What an earlier run has done. The default is nothing."""
+    """The work that an earlier run finished. The default value means no work."""
 
     settings: Settings | None = None
     shards: list[Checkpoint] = field(default_factory=list)
     end: Checkpoint = field(default_factory=Checkpoint)
     miscounted: bool = False  # whether it ended because `total` was wrong
     open: OpenFiles | None = None
-    spooled: Checkpoint | None = None  # once a shuffle has all of its inputs
+    spooled: Checkpoint | None = None  # set once a shuffle has received all of its inputs
 
     @property
     def of_inputs(self) -> list[Checkpoint]:
@@ -101,13 +101,16 @@ class ResumePoint:
 
     @classmethod
     def after(cls, finished: Manifest | Addition | MergedPart) -> ResumePoint:
-        """With its counts alone."""
+        """Returns the point after finished work, with counts but no settings or shards."""
         end = Checkpoint(counts=finished.counts, encoded_crc32c=finished.encoded_crc32c, last=True)
         return cls(end=replace(end, cheap_crc32c=None, given_crc32c=None))
 
     @classmethod
     def of(cls, finished: Manifest) -> ResumePoint:
-        """A manifest has counts only for the whole. Its files stand under their final names."""
+        """Returns the point after a complete dataset, whose files have their final names.
+
+        A manifest has counts only for the entire dataset, so every shard gets the same counts.
+        """
         end = cls.after(finished).end
         shards = [
             replace(

@@ -1,4 +1,4 @@
-"""Moves a finished dataset from staging to its final names."""
+"""Moves a finished dataset from the staging folder to its final names."""
 
 from __future__ import annotations
 
@@ -18,16 +18,16 @@ from recstream.errors import DisturbedError
 
 @dataclass(frozen=True)
 class Commit:
-    """Once this is journalled the dataset will be published: if not now, by the next writer.
+    """Once a commit is in the journal, either this writer or the next one publishes the dataset.
 
-    Only if one of its files is lost is it undone.
+    A commit is undone only if one of its files is lost.
     """
 
     old: list[str]  # the files to remove
-    new: dict[str, str]  # each final name, with its staged name; the manifest's too
+    new: dict[str, str]  # maps each final name, including the manifest's, to its staged name
     written: dict[str, Written] = field(default_factory=dict)  # by final name
-    # The checksum of the manifest that it extends. No old file then loses its name to a new one,
-    # but for that manifest, and the `old` ones are removed last.
+    # For an append, the checksum of the manifest that it extends. That manifest is then the only
+    # old file whose name a new file takes, and the `old` files are removed last.
     base: int | None = None
 
     @property
@@ -35,11 +35,11 @@ class Commit:
         return any(source.startswith(f"{PARTS}/") for source in self.new.values())
 
     def staged_in(self, folder: Folder, own: OwnNames) -> Folder:
-        """A snapshot, for asking after all of its staged files."""
+        """Returns a snapshot of the folder, for looking up all the staged files at once."""
         return folder.snapshot(own.staged(PARTS) if self.is_of_parts else None)
 
     def is_applied(self, folder: Folder, own: OwnNames) -> bool:
-        """By names alone, for a reader."""
+        """Whether every file has its final name. It checks only names, and is meant for readers."""
         staged = set(map(own.staged, self.new.values()))
         places = sorted({name.rpartition("/")[0] for name in staged})
         listings = zip(places, folder.each(self.staged_in(folder, own).names, places), strict=True)
@@ -48,11 +48,12 @@ class Commit:
 
 
 class Publishing:
-    """Carries out a commit, or undoes it. Either may be done again after a crash at any point.
+    """Applies or undoes a commit. Either can be repeated after a crash at any point.
 
-    Each step is synced before the next. There is never a manifest without all of its files, nor
-    a replaced file beside a new one. A file that is not as it was written raises `DisturbedError`.
-    So does `guard`, which is called before each change, once another writer has taken over.
+    Each step is synced before the next. A manifest never exists without all of its files, and a
+    replaced file never exists beside a new one. A file that has changed since it was written raises
+    `DisturbedError`. `guard` is called before each change, and raises the same error if another
+    writer has taken over.
     """
 
     def __init__(
@@ -71,8 +72,8 @@ class Publishing:
         self._guard = guard
         self._old = self._displaced()
         self._replaced = Replaced(folder, own)
-        self._named: set[str] = set()  # by this very object
-        self._proven: dict[str, Identity | None] = {}  # by final name, where a rename is a copy
+        self._named: set[str] = set()  # the files that this object has renamed
+        self._proven: dict[str, Identity | None] = {}  # by final name, if renaming copies
 
     @staticmethod
     def of(
@@ -82,7 +83,7 @@ class Publishing:
         return kind(commit, folder, own, prover, guard)
 
     def waiting(self, again: bool) -> list[str]:
-        """The final names whose files are still staged. Unless `again`, all must be."""
+        """Returns the final names whose files are still staged. Unless `again`, all must be."""
         listed, names = self._commit.staged_in(self._folder, self._own), list(self._commit.new)
 
         def is_waiting(name: str) -> bool:
@@ -95,7 +96,7 @@ class Publishing:
         found = zip(names, self._folder.each(is_waiting, names), strict=True)
         waiting, manifest = [name for name, waits in found if waits], self._own.manifest
         if waiting and manifest in self._commit.new and manifest not in waiting:
-            # It is renamed last, so what has its name is an old one with the same bytes.
+            # The manifest is renamed last, so the file with its name is an identical old manifest.
             raise disturbed(listed.path(self._staged(manifest)), "is missing or damaged")
         return waiting
 
@@ -108,7 +109,8 @@ class Publishing:
 
     def apply(self, again: bool = False) -> None:
         if waiting := self.waiting(again):
-            if len(self._commit.new) > 1 or self._commit.old != waiting:  # else one rename does it
+            # Otherwise one rename suffices.
+            if len(self._commit.new) > 1 or self._commit.old != waiting:
                 self._replaced.take(self._still_old() if again else self._commit.old, self._guard)
             self._name_all(waiting)
         self.clear_up()
@@ -119,7 +121,10 @@ class Publishing:
             self._replaced.discard()
 
     def undo(self, restage: bool) -> bool:
-        """Returns whether the final names are as they were. Only `restage` keeps the new files."""
+        """Undoes the commit, and returns whether the final names are as they were before.
+
+        With `restage`, the new files move back to the staging folder. Otherwise they are removed.
+        """
         folder, own, new = self._folder, self._own, self._commit.new
         if folder.moves_in_place and folder.is_folder("") and folder.size(own.manifest) is None:
             self._unname(restage, but=self._old - self._replaced.names())
@@ -148,14 +153,14 @@ class Publishing:
             self._folder.each(self._rename, names)
             return
         self._guard()
-        self._named.update(names)  # the old files are gone, so what has these names is new
+        self._named.update(names)  # the old files are gone, so any file with these names is new
         try:
             self.helpers.spread([self._share(share, self.helpers.guard) for share in shares])
         finally:
-            self._folder.abandon_uploads(*names)  # of a helper that was killed
+            self._folder.abandon_uploads(*names)  # left by a helper task that was killed
 
     def _share(self, names: list[str], guard: Callable[[], None]) -> Callable[[], object]:
-        """A call that renames those files, and knows of no others. It may be repeated."""
+        """Returns a call that renames only these files. The call is safe to repeat."""
         new, known = {name: self._commit.new[name] for name in names}, self._prover.versions
         commit = Commit([], new, {name: self._commit.written[name] for name in names})
         versions = {name: known[name] for name in map(self._staged, names) if name in known}
@@ -172,34 +177,41 @@ class Publishing:
                 self._folder.remove(name)
 
     def _displaced(self) -> set[str]:
-        """The files that make way for the new ones."""
+        """Returns the old files that make way for the new ones."""
         return set(self._commit.old)
 
     def _still_old(self) -> list[str]:
-        """Never a name that is free, which a writer that is still alive may be about to fill."""
+        """Returns the old files that are still to be removed.
+
+        It never returns a free name, because a writer that is still alive may be about to use it.
+        """
         old, new = self._commit.old, self._commit.new
         there = _present(self._folder, self._old & new.keys())
         names = [name for name in old if name not in new or name in there]
         named = self._folder.each(lambda name: name in new and self._is_named(name), names)
-        first = self._own.manifest  # which goes even if the new one is the same
+        first = self._own.manifest  # the old manifest is removed even if the new one is identical
         return [name for name, done in zip(names, named, strict=True) if not done or name == first]
 
     def _rename(self, name: str) -> None:
-        """Checking after it leaves no gap for a change. Only a large copy would have to be read."""
+        """Renames a file and then verifies it, which leaves no window for an undetected change.
+
+        A large file in a folder that renames by copying is verified first instead, because the copy
+        would have to be read.
+        """
         folder, staged, written = self._folder, self._staged(name), self._commit.written[name]
         self._guard()
         try:
             if large_copy := written.size > ALWAYS_READ and not folder.moves_in_place:
                 self._prover.require(folder, staged, written)
             folder.rename_proven(staged, name, self._proven.get(name))
-        except FileExistsError:  # another's copy, or this one's own whose answer was lost
+        except FileExistsError:  # another writer's copy, or our own if the response was lost
             if folder.moves_in_place:
                 raise
             if self._prover.flaw(folder, name, written):
                 raise disturbed(folder.path(staged), "was changed as it was published") from None
             return
         except (FileNotFoundError, DisturbedError):
-            if self._is_named(name):  # as by the writer that this one has taken over from
+            if self._is_named(name):  # for example, by the writer that this one took over from
                 return
             self._prover.require(folder, staged, written)
             raise
@@ -227,12 +239,12 @@ class Publishing:
         if written is None:
             return False
         if not folder.moves_in_place and (name in self._named or name not in self._old):
-            return folder.size(name) == written.size  # a copy, with a version of its own, unread
+            return folder.size(name) == written.size  # a copy has a new version, and is not read
         return self._prover.flaw(folder, name, written, self._staged(name)) is None
 
 
 class _Extending(Publishing):
-    """Of a commit with a `base`. Readers see the old dataset until one rename shows the new."""
+    """Publishes a commit with a `base`. Readers see the old dataset until the manifest's rename."""
 
     def _displaced(self) -> set[str]:
         return {self._own.manifest}
@@ -251,7 +263,7 @@ class _Extending(Publishing):
             base = self._base()
             try:
                 self._name_all(waiting)
-            except DisturbedError:  # the new one is removed if it was changed at the last moment
+            except DisturbedError:  # a new manifest that changed at the last moment was removed
                 if base and folder.is_folder("") and folder.size(manifest) is None:
                     folder.replace(manifest, [base])
                 raise
@@ -272,7 +284,7 @@ class _Extending(Publishing):
         return self._base() is not None
 
     def _base(self) -> bytes | None:
-        """The manifest, if it is still the one that is extended."""
+        """Returns the manifest's bytes, if it is still the manifest that the commit extends."""
         data = self._folder.read(self._own.manifest)
         return data if data is not None and crc32c(data) == self._commit.base else None
 

@@ -1,4 +1,4 @@
-"""Takes the place of the staging in a dry run. Nothing reaches the output's folder."""
+"""Replaces the staging folder in a dry run. Nothing is written to the output folder."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ class _Nowhere(File):
 
 
 class DryStaging(Staging):
-    """Only the rejects are stored, in a temporary folder that lasts as long as this.
+    """Stores only the rejects, in a temporary folder that lives as long as this object.
 
-    It refuses the output that a real run would, but resumes nothing.
+    It raises the same errors for existing output as a real run, but resumes nothing.
     """
 
     def __init__(self, existing: Existing, is_part: bool) -> None:
@@ -88,5 +88,5 @@ class DryStaging(Staging):
 
 
 def _remove(folder: str, owner: int) -> None:
-    if os.getpid() == owner:  # and not a forked child
+    if os.getpid() == owner:  # not in a forked child
         shutil.rmtree(folder, ignore_errors=True)

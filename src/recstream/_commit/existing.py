@@ -1,4 +1,4 @@
-"""What is under a dataset's final names before a writer publishes."""
+"""Inspects the files under a dataset's final names, before a writer publishes."""
 
 from __future__ import annotations
 
@@ -17,10 +17,11 @@ from recstream.errors import CorruptDataError, ExistsError
 
 
 class Existing:
-    """Looking changes nothing.
+    """No method of this class changes any file.
 
-    `is_data(name)` says whether a file is named as this dataset's data would be. Without it the
-    output is a lone file, which replaces a dataset only if it replaces that dataset's data.
+    `is_data(name)` returns whether a file has the name of one of this dataset's data files. If it
+    is None, the output is a single file with no manifest. Such a file replaces a dataset only if it
+    replaces that dataset's data.
     """
 
     def __init__(
@@ -37,9 +38,9 @@ class Existing:
         self.is_data = is_data or (lambda name: name == own.dataset)
 
     def files(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
-        """What publishing would remove. Raises if that is anything, unless `replacing`.
+        """Returns the files that publishing would remove. Raises if any exist, unless `replacing`.
 
-        `new` are the names to be published, once they are known.
+        `new` lists the names that will be published, once they are known.
         """
         own = self.own
         folder = self.folder.snapshot()
@@ -81,11 +82,11 @@ class Existing:
 
     @property
     def base(self) -> Manifest | None:
-        """The dataset that the run adds to."""
+        """The dataset that the run appends to."""
         return self.adding.base if self.adding else None
 
     def in_the_way(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
-        """As `files`. The dataset that is added to is not in the way, but must be as it was."""
+        """Like `files`, but the dataset being appended to is allowed, and must be unchanged."""
         if self.adding and self.checksum() != self.adding.intent.base:
             problem = "was changed by another writer during this run; run it again"
             raise self.refusal(problem, errno.EBUSY)
@@ -100,7 +101,7 @@ class Existing:
         return []
 
     def manifest(self) -> Manifest | None:
-        """One that is added to is not decoded again, since it may list many thousand files."""
+        """Reads the manifest. An append's base is not decoded again, since it may be very long."""
         if (data := self.folder.read(self.own.manifest)) is None:
             return None
         if self.adding and self.adding.base and crc32c(data) == self.adding.intent.base:
@@ -112,12 +113,12 @@ class Existing:
         return manifest.merged(intent)[0] if manifest else []
 
     def checksum(self) -> int | None:
-        """Of the manifest's bytes. It tells one dataset from another."""
+        """Returns the checksum of the manifest's bytes, which identifies the dataset."""
         data = self.folder.read(self.own.manifest)
         return None if data is None else crc32c(data)
 
     def complete(self) -> Manifest | None:
-        """The manifest, if there is one. Raises unless each of its files has its size."""
+        """Returns the manifest, if any. Raises if a file is missing or has the wrong size."""
         contents, listed = self.manifest(), self.folder.snapshot()
         for file in contents.files if contents else ():
             if (size := listed.size(file.name)) != file.size:
@@ -130,7 +131,7 @@ class Existing:
         return contents
 
     def resumable(self) -> Manifest | None:
-        """As `complete`, for a run that would take the dataset for its own work."""
+        """Like `complete`, but raises if appends mean that no single run wrote the dataset."""
         manifest = self.complete()
         if manifest and any(each.intent.base is not None for each in manifest.additions or ()):
             raise self.refusal(
@@ -140,7 +141,7 @@ class Existing:
         return manifest
 
     def other_owners(self, but: Collection[str] = ()) -> dict[str, str]:
-        """For each file that another dataset of the folder lists, that dataset's name."""
+        """Maps each file that another dataset in the folder lists to that dataset's name."""
         others = {own for name in self.folder.names() if (own := OwnNames.marked_by(name))}
         return {
             name: own.dataset
@@ -150,7 +151,7 @@ class Existing:
         }
 
     def is_someones(self, name: str) -> bool:
-        """Whether a file has that name, and no dataset of the folder has put it there."""
+        """Whether a file with this name exists, and no dataset in the folder created it."""
         if self.folder.size(name) is None:
             return False
         owners = filter(None, map(OwnNames.marked_by, self.folder.names()))
@@ -163,7 +164,7 @@ class Existing:
         return ExistsError(code, f"{path} " + (problem if as_it_is else self.advice(problem)))
 
     def advice(self, text: str) -> str:
-        """For an addition, whose user would lose the dataset by overwriting to start again."""
+        """Rewords advice for an append, where overwriting to start again would lose the dataset."""
         if self.adding is None:
             return text
         way = APPEND if self.adding.intent.id is None else way_to_finish(self.adding.intent)
@@ -174,7 +175,7 @@ class Existing:
         return reworded(text, ways.get)
 
     def _listed(self, own: OwnNames, borrowed: bool = True) -> set[str]:
-        """The files of a manifest. If that is damaged, their names must tell."""
+        """Returns the files in a manifest. If it is damaged, callers must rely on file names."""
         try:
             contents = self.manifest() if own == self.own else Manifest.read(self.folder, own)
         except CorruptDataError:

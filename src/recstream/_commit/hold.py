@@ -16,10 +16,11 @@ _CLAIM = "owner-"
 
 
 class Hold:
-    """The lock keeps a second writer out. Where it cannot, the claim tells the first to stop.
+    """The lock keeps a second writer out. Where locks do not work, the claim stops the first.
 
-    A *claim* is a file with a random name. It goes with its folder, and a later claim removes it.
-    Each is made before it removes the others, so two at once cannot both hold.
+    A *claim* is a file with a random name. It disappears if its folder is removed, or if another
+    writer makes a later claim. A writer creates its own claim before it removes the others, so two
+    writers that claim at the same time cannot both succeed.
     """
 
     def __init__(self, folder: Folder, own: OwnNames, lock: Handle) -> None:
@@ -31,12 +32,12 @@ class Hold:
 
     @classmethod
     def take(cls, folder: Folder, own: OwnNames) -> Hold | None:
-        """None while another has the lock."""
+        """Takes the lock. Returns None if another writer holds it."""
         lock = folder.lock(own.staged(LOCK))
         return None if lock is None else cls(folder, own, lock)
 
     def close(self) -> None:
-        """Unlocks. May be repeated."""
+        """Releases the lock. It is safe to call this more than once."""
         self._lock.close()
 
     def claim(self) -> None:
@@ -61,7 +62,7 @@ class Hold:
             self._folder.remove(self._own.staged(claim))
 
     def renew(self) -> None:
-        """Makes its lost claim again, unless another has one or the folder is gone."""
+        """Recreates this writer's lost claim, unless a rival has a claim or the folder is gone."""
         assert self._claim is not None
         if not self._claims():
             with contextlib.suppress(FileNotFoundError, FileExistsError):
@@ -70,11 +71,11 @@ class Hold:
                 self._folder.remove(self._own.staged(self._claim))
 
     def has_a_rival(self) -> bool:
-        """Whether it finds another's claim. That may be a killed writer's."""
+        """Whether another writer's claim exists. That writer may have been killed."""
         return bool(self._claims() - {self._claim})
 
     def is_lost(self) -> bool:
-        """Whether it has made a claim, and that is gone."""
+        """Whether this writer made a claim that has since disappeared."""
         return self._claim is not None and self._folder.size(self._own.staged(self._claim)) is None
 
     @property
@@ -86,7 +87,7 @@ class Hold:
             raise self._loss()
 
     def diagnosed(self, error: BaseException) -> BaseException:
-        """`error`, or the disturbance of the staging that is behind it."""
+        """Returns a `DisturbedError` if interference caused `error`, and otherwise `error`."""
         if not isinstance(error, OSError):
             return error
         found: BaseException = error
@@ -102,19 +103,22 @@ class Hold:
         return found
 
     def clear(self, but: Iterable[str] | None = None) -> None:
-        """Keeps the lock, the claim, any parts and, with `but`, the journal and those files."""
+        """Removes staged files, except the lock, the claim and any parts.
+
+        If `but` is given, the journal and the files in `but` are also kept.
+        """
         folder, own = self._folder, self._own
         names = folder.names(own.staging)
-        self.require()  # after the listing, so that all in it is this writer's to remove
+        self.require()  # after the listing, so that everything listed is ours to remove
         if but is None and JOURNAL in names:
-            # First and for good, since it must not outlast the files that it names.
+            # Remove the journal first and durably, because it must not outlast the files it names.
             folder.remove(own.staged(JOURNAL))
             folder.sync(own.staging)
         kept = {LOCK, JOURNAL, PARTS, self._claim, *(but or ())}
         folder.each(folder.remove, [own.staged(name) for name in names if name not in kept])
 
     def remove(self) -> None:
-        """The claim, the lock and, if those were the last in it, the folder."""
+        """Removes the claim and the lock, and then the folder if it is empty."""
         self.unclaim()
         self._folder.remove(self._own.staged(LOCK))
         self.close()  # NFS keeps a removed file in its folder while it is open

@@ -1,7 +1,7 @@
-"""The journal: a line for each step that is on stable storage.
+"""The journal, which has one line for each step that has reached stable storage.
 
-A line is the CRC-32C of a JSON object in eight hex digits, a space, and that object. Each is
-synced before the next is written, so only the last can be torn.
+A line is the CRC-32C of a JSON object as eight hex digits, a space, and the object. Each line is
+synced before the next is written, so only the last line can be torn.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def encode(entries: list[dict[str, Any]]) -> bytes:
 
 
 def decode(data: bytes) -> list[dict[str, Any]]:
-    """The entries up to the first line that is not whole."""
+    """Returns the entries before the first incomplete or corrupt line."""
     entries = []
     for line in data.splitlines(keepends=True):
         if not _is_whole(line):

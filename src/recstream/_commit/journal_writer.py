@@ -1,4 +1,4 @@
-"""Writes a run's journal, and writes it anew if someone else has changed it."""
+"""Writes a run's journal, and rewrites it if another program has changed it."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ from recstream._io.names import JOURNAL, OwnNames
 
 
 class Journal:
-    """`run` is what it has put on stable storage. Its file is made for the first entry.
+    """`run` mirrors what is on stable storage. The file is created with the first entry.
 
-    `guard` raises if the staging is no longer this run's. It is called before each change.
+    `guard` is called before each change. It raises if the staging folder no longer belongs to this
+    run.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class Journal:
         self._written = Checksum()
 
     def restart(self, run: Leftovers) -> None:
-        """Anew, since the old one may end in a torn line, or in one whose sync failed."""
+        """Rewrites the journal, since the old one may end in a torn line or an unsynced line."""
         self._guard()
         self.close()
         data = journal.encode(run.entries())
@@ -63,7 +64,7 @@ class Journal:
         self.run = replace(self.run, spooled=spooled, open=None)
 
     def add_open(self, settings: Settings, files: OpenFiles) -> None:
-        """Only a file's first checkpoint takes a line."""
+        """Records a checkpoint. Only the first checkpoint of a file adds a line."""
         if self.run.open is None:
             self._append(settings, {"open": self.run.steps})
         self.run = replace(self.run, open=files)
@@ -77,17 +78,17 @@ class Journal:
         self.run = replace(self.run, commit=commit)
 
     def is_as_written(self) -> bool:
-        """Whether it has a file, with just what it wrote."""
+        """Whether the journal file exists, and contains exactly what this object wrote."""
         same_size = self._folder.size(self._name) == self._written.size
         return bool(self._written.size) and same_size and self._starts_as_written()
 
     def mend(self) -> None:
-        """It may go on with a line whose sync failed."""
+        """Rewrites a changed journal. A trailing line whose sync failed is not a change."""
         if self._written.size and not self._starts_as_written():
             self.restart(self.run)
 
     def close(self) -> None:
-        """Before it is removed: on some file systems its name stays taken while it is open."""
+        """Call this before removing the file. Some file systems keep an open file's name in use."""
         file, self._file = self._file, None
         if file is not None:
             file.close()

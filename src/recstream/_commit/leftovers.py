@@ -1,4 +1,4 @@
-"""What a staging folder says of the run that made it. Looking changes nothing."""
+"""Reads what a staging folder records about the run that made it, without changing anything."""
 
 from __future__ import annotations
 
@@ -26,16 +26,16 @@ from recstream.errors import CorruptDataError
 
 @dataclass(frozen=True)
 class Leftovers:
-    replaces: bool = False  # whether the run was told to overwrite what is under its names
+    replaces: bool = False  # whether the run was told to overwrite existing files
     settings: Settings | None = None
     shards: list[Checkpoint] = field(default_factory=list)
     commit: Commit | None = None
     miscounted: bool = False  # whether it ended because `total` was wrong
     unreadable: bool = False  # whether the journal is damaged at its start
     versions: dict[str, str] = field(default_factory=dict)  # for a `Prover`
-    intent: Intent | None = None  # if the run was told to append
+    intent: Intent | None = None  # set if the run was told to append
     open: OpenFiles | None = None
-    spooled: Checkpoint | None = None  # once a shuffle has all of its inputs
+    spooled: Checkpoint | None = None  # set once a shuffle has received all of its inputs
 
     @classmethod
     def read(cls, folder: Folder, own: OwnNames) -> Leftovers:
@@ -76,7 +76,7 @@ class Leftovers:
         raise CorruptDataError(f"the journal in {path} is damaged; remove that folder")
 
     def entries(self) -> list[dict[str, Any]]:
-        """The journal that says this."""
+        """Returns the journal entries that describe this state."""
         shuffles = self.settings is not None and "seed" in self.settings.options
         version = 2 if shuffles or self.intent not in (None, Intent()) else 1
         version = max(version, self.settings.version if self.settings else 1)
@@ -94,7 +94,7 @@ class Leftovers:
 
     @property
     def steps(self) -> int:
-        """The files that it has finished: shards, and a spool."""
+        """The number of finished files: the shards, plus any spool file."""
         return len(self.shards) + (self.spooled is not None)
 
     @property
@@ -103,7 +103,7 @@ class Leftovers:
 
     @property
     def resumable(self) -> bool:
-        """Without progress too: a resumed run must not take the old dataset for the new one."""
+        """True even for an overwrite with no progress, so a resume ignores the old dataset."""
         return self.replaces or self.has_progress
 
     @property
@@ -114,11 +114,11 @@ class Leftovers:
 
     @property
     def is_in_shards(self) -> bool:
-        """Whether its progress is, and not in a shuffle's spool."""
+        """Whether the progress is stored in shards, and not in a shuffle's spool file."""
         return not self.spooled and SPOOL not in self.end.files
 
     def progress(self) -> str:
-        """In words."""
+        """Describes the progress, for a message."""
         records = self.end.counts.records
         if not self.is_in_shards:
             return f"{counted(records, 'record')} to be shuffled"
@@ -139,22 +139,22 @@ class Leftovers:
         return replace(self, open=None) if self.open and self.open.expendable else self
 
     def files(self) -> list[Staged]:
-        """The open ones and the rejects count as far as the last checkpoint."""
+        """Lists the staged files. Open files and the rejects are as of the last checkpoint."""
         marks = [self.spooled, *self.shards, self.open.end if self.open else None]
         files = [file for mark in marks if mark for file in mark.files.values()]
         return [*files, self.end.rejects] if self.end.rejects else files
 
     def names(self) -> list[str]:
-        """All in the staging that a resume or a salvage needs, besides the journal."""
+        """Lists every staged file that a resume or a salvage needs, except the journal."""
         beside = [CHECKPOINT] * bool(self.open) + [ATTACHED] * self.has_progress
         return [file.name for file in self.files()] + beside
 
     def is_publishing(self, folder: Folder, own: OwnNames) -> bool:
-        """Whether the final names are still to change."""
+        """Whether there is a commit that has not been fully applied."""
         return self.commit is not None and not self.commit.is_applied(folder, own)
 
     def intact(self, folder: Folder, own: OwnNames, spool_dir: Folder | None = None) -> Leftovers:
-        """Only as far as the first file that is not as it was written."""
+        """Returns the progress up to the first file that has changed since it was written."""
         listed, prover = folder.snapshot(), Prover(self.versions)
         unfinished = Unfinished(folder, own, spool_dir)
 
@@ -179,13 +179,14 @@ class Leftovers:
         return replace(kept, unreadable=False) if kept.resumable else Leftovers()
 
     def provable_commit(self, folder: Folder, own: OwnNames) -> Commit:
-        """The commit. If its line lacks `written`, the manifest and the shards' lines supply it."""
+        """Returns the commit, with any missing `written` rebuilt from the manifest and shards."""
         assert self.commit is not None
         if self.commit.written:
             return self.commit
         new, written = self.commit.new, {}
         if own.manifest in new:
-            is_named = self.commit.is_applied(folder, own)  # else the one with its name is old
+            # If not, the final manifest is the old one.
+            is_named = self.commit.is_applied(folder, own)
             data = folder.read(own.manifest if is_named else own.staged(new[own.manifest])) or b""
             with contextlib.suppress(CorruptDataError):
                 files = Manifest.decode(data, own, own.manifest).files
@@ -202,7 +203,7 @@ def commit_entry(commit: Commit) -> dict[str, Any]:
 
 
 def _in_order(entries: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Up to the first that no writer would have put there, as when lines are repeated or lost."""
+    """Yields entries until one is out of order, as happens if lines are repeated or lost."""
     shards, settled, awaits_spool = 0, False, False
     for number, entry in enumerate(entries):
         settled = settled or "settings" in entry

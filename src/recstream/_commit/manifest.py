@@ -1,4 +1,4 @@
-"""The manifest: the mark of a complete dataset, and the list of its files."""
+"""The manifest, which marks a dataset as complete and lists its files."""
 
 from __future__ import annotations
 
@@ -17,29 +17,31 @@ from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, VersionError
 
-# Of the manifest and the journal alike. What an older release can use is marked as version 1.
+# Applies to both the manifest and the journal. A file that an older release can use is marked as
+# version 1.
 FORMAT_VERSION = 2
 # The roles of files.
 DATA, INDEX, REJECTS, ATTACHMENT, INPUTS = "data", "index", "rejects", "attachment", "inputs"
 INDEX_BESIDE = "index.beside"  # a member of a shard, with the role `INDEX`
-SHARD_SIZES = ("shard_size", "shard_records")  # the options that an addition inherits
+SHARD_SIZES = ("shard_size", "shard_records")  # the options that an append inherits
 SHARD_OPTIONS = (*SHARD_SIZES, "shards")
 
-_OF_VERSION_2 = ("additions", "intent")  # keys; the latter is a receipt's
-_SMALL = 1 << 20  # bytes; below this, cutting the text into pieces saves no memory worth its time
+_OF_VERSION_2 = ("additions", "intent")  # keys that need version 2; "intent" is in receipts
+_SMALL = 1 << 20  # bytes; encoding a smaller manifest in pieces saves too little memory
 _READABLE = json.JSONEncoder(indent=1)
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
 
 
 @dataclass(frozen=True)
 class Settings:
-    """All that decides a dataset's bytes, besides the inputs."""
+    """Everything that determines a dataset's bytes, apart from the inputs."""
 
     format: str
     compression: str | None
     schema: list[dict[str, Any]] | None
     metadata: dict[str, Any] | None
-    # Those of sharding and `index`; where used, `seed`, `for_readers` and the format's `version`.
+    # The sharding options and `index`, plus `seed`, `for_readers` and the format's `version` if
+    # used.
     options: dict[str, Any]
 
     @property
@@ -61,7 +63,7 @@ class Settings:
 
     @property
     def version(self) -> int:
-        """The first format version whose readers know its format, fields and options."""
+        """The earliest format version whose readers support this format, schema and options."""
         stated = (each.get("version", 1) for each in [self.options, *(self.schema or ())])
         return max(2 if self.readers else 1, *stated)
 
@@ -85,7 +87,7 @@ class Counts:
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """A file. `shard` and `records` are for data and its index."""
+    """A file in the manifest. `shard` and `records` apply only to data and index files."""
 
     optional_keys = True
 
@@ -93,7 +95,7 @@ class Entry:
     role: str
     shard: int = -1
     records: int = -1
-    borrowed: bool = False  # an attachment that a user had put there
+    borrowed: bool = False  # true for an attachment that the user had already put in the folder
     size: int
     crc32c: int
     prefix_crcs: str = ""  # as in `Checksum`
@@ -105,7 +107,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class MergedPart:
-    """What is kept of a part, so that a resumed run of it finds itself done."""
+    """The manifest's record of a part, which lets a resume of that part see that it is done."""
 
     options: dict[str, Any]
     counts: Counts
@@ -118,18 +120,18 @@ class MergedPart:
 
 @dataclass(frozen=True)
 class Intent:
-    """Which addition a run is. The default is a run that starts a dataset, with no name."""
+    """Identifies an append. The default value is an unnamed run that creates a dataset."""
 
     id: str | None = None
-    base: int | None = None  # the checksum of the manifest that it adds to
+    base: int | None = None  # the checksum of the manifest that it appends to
 
 
 @dataclass(frozen=True)
 class Addition:
-    """What is kept of an addition, so that a repeat of it finds itself done."""
+    """The manifest's record of an append, which lets a repeat see that it is done."""
 
     intent: Intent
-    start: int  # the position of its first input, among all of the dataset's
+    start: int  # the position of its first input, among all of the dataset's inputs
     counts: Counts
     encoded_crc32c: int | None
     parts: list[MergedPart] | None
@@ -151,11 +153,11 @@ class Manifest:
 
     @property
     def is_sharded(self) -> bool:
-        """Whether its files' names have numbers."""
+        """Whether the file names contain shard numbers."""
         return bool(self.parts) or any(map(self.settings.options.get, SHARD_OPTIONS))
 
     def merged(self, intent: Intent | None) -> tuple[list[MergedPart], int]:
-        """The parts of that addition, or of the first write, and its first input's position."""
+        """Returns an append's parts and first input position. None selects the first write."""
         if intent is None:
             return self.parts or [], 0
         found = (each for each in self.additions or () if each.intent == intent)
@@ -165,7 +167,7 @@ class Manifest:
         return [file for file in self.files if file.role in roles]
 
     def shards(self) -> list[list[Entry]]:
-        """The data files of each."""
+        """Returns the data files of each shard."""
         shards: dict[int, list[Entry]] = {}
         for file in self.with_role(DATA):
             shards.setdefault(file.shard, []).append(file)
@@ -199,7 +201,7 @@ class Manifest:
 
     @classmethod
     def read(cls: type[M], folder: Folder, own: OwnNames, name: str | None = None) -> M | None:
-        """The dataset's, or the one in the file `name`. None if there is no such file."""
+        """Reads the dataset's manifest, or the file `name`. Returns None if the file is missing."""
         data = folder.read(name := name or own.manifest)
         return None if data is None else cls.decode(data, own, folder.path(name))
 
@@ -212,7 +214,7 @@ def role_of(member: str) -> str:
 
 
 def is_as_encoded(data: bytes) -> bool:
-    """False for a manifest that still decodes after a change, as of its white space."""
+    """Whether the bytes are exactly as encoded. This detects even a change of white space."""
     try:
         contents = json.loads(data)
         del contents["checksum"]
@@ -237,7 +239,7 @@ def _encode(contents: dict[str, Any]) -> bytes:
 
 
 def _checksum(contents: dict[str, Any], is_small: bool = False) -> int:
-    """Of what the manifest says, however it is laid out."""
+    """Returns the checksum of the manifest's contents, independent of their formatting."""
     crc = 0
     for piece in (
         [_CANONICAL.encode(contents).encode()] if is_small else pieces(contents, _CANONICAL)

@@ -1,4 +1,4 @@
-"""What a staging that was released unpublished has left, and how to go on, in words."""
+"""Describes what an unpublished run has left behind, and how the user can continue."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ _BROKEN = {
 
 
 def shortage(staging: Staging, error: BaseException) -> str | None:
-    """The space used and left, if `error` is for lack of it. Ask before the release."""
+    """Describes the used and free space, if `error` means a full disk. Call before `release`."""
     return space.describe(staging.folder, staging.own.staging) if space.cure(error) else None
 
 
 def after_a_run(
     staging: Staging, failure: BaseException, lack: str | None, resumable: bool
 ) -> str | None:
-    """`lack` is its `shortage`."""
+    """`lack` is the result of `shortage` for this failure."""
     words = _after_a_run(staging, failure, lack, resumable)
     return words and staging.existing.advice(words)
 
@@ -51,7 +51,11 @@ def _after_a_run(
 
 
 def run_again(staging: Staging, resumable: bool = True) -> str:
-    """After a disturbance. With no journal, a resume would take old files for new."""
+    """Returns advice after a disturbance.
+
+    If no journal was kept, it advises an overwrite, because a resume would mistake old files for
+    new ones.
+    """
     forgotten = not staging.kept and (staging.replacing or staging.broken)
     forgotten = forgotten and not staging.existing.base
     way = RESUME if resumable and not forgotten else OVERWRITE
@@ -72,9 +76,10 @@ def opening(staging: Staging, cure: Callable[[Staging], str] = run_again) -> Ite
 def give_up(
     staging: Staging, error: BaseException, cure: Callable[[Staging], str], on_commit: str = ""
 ) -> None:
-    """Releases after `error`. If a disturbance is behind that, raises it in its place.
+    """Releases the staging folder after `error`. If a disturbance caused it, raises that instead.
 
-    Either is told what is left. `on_commit` says so if only the publishing is unfinished.
+    The error is annotated with what is left. `on_commit` is the note to use if only the publishing
+    is unfinished.
     """
     found = staging.diagnosed(error)
     staging.release()

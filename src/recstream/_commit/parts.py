@@ -1,8 +1,8 @@
-"""The parts of a dataset, which wait in its staging folder for their merge.
+"""The parts of a dataset, which wait in its staging folder until they are merged.
 
-parts/replaces                      if any part was told to overwrite
-parts/job-RANDOM                    while a cluster's driver waits for its tasks
-parts/00003-of-00008/ATTEMPT/       the staging of one attempt at that part
+parts/replaces                      exists if any part was told to overwrite
+parts/job-RANDOM                    exists while a cluster's driver waits for its tasks
+parts/00003-of-00008/ATTEMPT/       the staging folder of one attempt at that part
 parts/00003-of-00008/receipt        names the attempt that finished last, and its files
 """
 
@@ -30,10 +30,10 @@ _ATTEMPT = re.compile(r"[0-9]{4,}-[0-9a-f]{12}")
 class Receipt(Manifest):
     """The manifest of a finished part."""
 
-    staged: dict[str, str]  # each file's name in the dataset's staging, by its final name
+    staged: dict[str, str]  # maps each final name to its name in the dataset's staging folder
     versions: dict[str, str] = field(default_factory=dict)  # for a `Prover`, which updates them
-    replaces: int | None = None  # the checksum of the manifest that it set out to replace
-    intent: Intent | None = None  # if it is part of an addition
+    replaces: int | None = None  # the checksum of the manifest that the part is to replace
+    intent: Intent | None = None  # set if the part belongs to an append
 
     @property
     def is_sound(self) -> bool:
@@ -43,12 +43,12 @@ class Receipt(Manifest):
 @dataclass(frozen=True)
 class Part:
     index: int
-    # None for a task of a job whose driver holds the dataset's lock, and is told of the receipts.
+    # None for a cluster task, whose driver holds the dataset's lock and collects the receipts.
     count: int | None
 
     @classmethod
     def named(cls, name: str) -> Part | None:
-        """None for a task's."""
+        """Parses a part's folder name. Returns None for a cluster task's folder."""
         match = _PART.fullmatch(name)
         return cls(int(match[1]), int(match[2])) if match and match[2] else None
 
@@ -58,7 +58,7 @@ class Part:
 
 
 class Parts:
-    """Parts and attempts go by the names of their folders."""
+    """Parts and attempts are identified by the names of their folders."""
 
     def __init__(self, folder: Folder, own: OwnNames) -> None:
         self._folder = folder
@@ -70,14 +70,14 @@ class Parts:
         return self._folder.path(self._root)
 
     def listed(self) -> Parts:
-        """For asking after all parts. It may answer from what is there now."""
+        """Returns a view for querying many parts. It may answer from a snapshot taken now."""
         return Parts(self._folder.snapshot(self._root), self._own)
 
     def names(self) -> list[str]:
         return list(filter(_PART.fullmatch, self._folder.names(self._root)))
 
     def attempts(self, part: str) -> list[str]:
-        """The oldest first."""
+        """Lists a part's attempts, oldest first."""
         return list(filter(_ATTEMPT.fullmatch, self._folder.names(f"{self._root}/{part}")))
 
     def new_attempt(self, part: str) -> str:
@@ -85,7 +85,7 @@ class Parts:
         return f"{number:04}-{os.urandom(6).hex()}"
 
     def is_begun(self, part: str) -> bool:
-        """Whether it has a file. A kill leaves empty folders, and so do some stores."""
+        """Whether the part has any file. Kills and some object stores leave empty folders."""
         attempts = (self.own_of(part, name) for name in self.attempts(part))
         return self._folder.size(self.receipt_name(part)) is not None or any(
             self._folder.size(own.staged(name)) is not None
@@ -94,7 +94,7 @@ class Parts:
         )
 
     def any_is_begun(self) -> bool:
-        """The first mostly is. If not, one listing shows whether all are empty folders."""
+        """Checks the first part, which usually has a file, before it lists all the parts."""
         names = self.names()
         if any(map(self.is_begun, names[:1])):
             return True
@@ -122,7 +122,7 @@ class Parts:
         self._folder.sync(self._root)
 
     def mark_a_job(self) -> str:
-        """Returns the mark's name in the folder."""
+        """Creates a job's marker file, and returns its name relative to the output folder."""
         self._folder.make(self._root)
         self._folder.touch(name := f"{self._root}/{_JOB}{os.urandom(8).hex()}")
         return name
@@ -134,7 +134,10 @@ class Parts:
         return Receipt.read(self._folder, self._own, name)
 
     def flaw(self, receipt: Receipt) -> str | None:
-        """What is wrong with a file of the part, in words. Keeps the receipt's `versions` fresh."""
+        """Describes a problem with the part's files, or returns None.
+
+        Updates `receipt.versions`.
+        """
         listed, prover = self._folder.snapshot(), Prover(receipt.versions)
         for file in receipt.files:
             name = self._own.staged(receipt.staged[file.name])
@@ -149,12 +152,12 @@ class Parts:
                 self._folder.sync(f"{self._root}/{part}")
 
     def sync(self, part: str) -> None:
-        """All the way up, since whoever made a shared folder may not have synced it yet."""
+        """Syncs every parent folder too, since the writer that created one may not have yet."""
         for name in (f"{self._root}/{part}", self._root, self._own.staging, ""):
             self._folder.sync(name)
 
     def remove(self) -> None:
-        """All but the attempts that are live."""
+        """Removes all parts, except attempts that are still running."""
         if self._folder.is_folder(self._root):
             self._folder.remove(f"{self._root}/{_REPLACES}")
             self._folder.sync(self._root)
@@ -171,7 +174,7 @@ class Parts:
         self._remove_attempts(part)
 
     def remove_attempt(self, own: OwnNames) -> None:
-        """Unless it is live."""
+        """Removes an attempt, unless it is still running."""
         folder, names = self._folder, self._folder.names(own.staging)
         with contextlib.ExitStack() as held:
             if LOCK in names:
@@ -184,7 +187,7 @@ class Parts:
         folder.remove_if_empty(own.staging)
 
     def tidy(self, part: str) -> None:
-        """Removes the folders above an attempt, if it was the last in them."""
+        """Removes the folders above an attempt, if they are empty."""
         for name in (f"{self._root}/{part}", self._root, self._own.staging):
             self._folder.remove_if_empty(name)
 

@@ -1,4 +1,4 @@
-"""Proves that a staged file is still the one that was written, mostly without reading it."""
+"""Verifies that a staged file is unchanged since it was written, usually without reading it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from recstream._io.sink import Staged
 from recstream._wording import printable
 from recstream.errors import CorruptDataError, DisturbedError
 
-# Reading this much costs about as much as asking after the file, and relies on no clock.
+# Reading this much costs about as much as a stat call, and does not depend on a clock.
 ALWAYS_READ = 64 * 1024
 KEEP_AWAY = "keep other programs, such as a cleaner of old files, away from its folder"
 
@@ -27,22 +27,23 @@ class Written(NamedTuple):
 
 
 class Prover:
-    """A file's *version* is its time of change, or its tag in a store.
+    """A file's *version* is its modification time, or its tag in an object store.
 
-    `versions` has, by staged name, the one at which a file was last known to be sound. A file
-    with any other is read, and its checksum decides. So a staging may be copied or restored.
+    `versions` maps each staged name to the version at which the file was last known to be intact. A
+    file with any other version is read, and its checksum decides. A staging folder can therefore be
+    copied or restored.
     """
 
     def __init__(self, versions: dict[str, str]) -> None:
         self.versions = versions
 
     def note(self, folder: Folder, name: str) -> None:
-        """For a file that is known to be sound now."""
+        """Records the current version of a file that is known to be intact."""
         if identity := folder.settled_identity(name):
             self.versions[name] = str(identity[1])
 
     def flaw(self, folder: Folder, name: str, written: Written, staged: str = "") -> str | None:
-        """What is wrong with the file, in words. `staged` is its name before a rename."""
+        """Describes what is wrong with the file, or returns None. `staged` is its former name."""
         identity, key = folder.identity(name), staged or name
         if identity is None:
             return "is missing"
@@ -67,7 +68,7 @@ def disturbed(path: str, flaw: str) -> DisturbedError:
 
 
 def measured(folder: Folder, name: str) -> Written | None:
-    """Reads the file. None if it is not there."""
+    """Reads the file, and returns its size and checksum. Returns None if it is missing."""
     found = Checksum()
     try:
         for block in folder.blocks(name):
@@ -78,7 +79,7 @@ def measured(folder: Folder, name: str) -> Written | None:
 
 
 def _measured(folder: Folder, name: str, size: int) -> Written | None:
-    """A store gives a small file in one request."""
+    """Like `measured`, but fetches a small file from an object store in one request."""
     if size > ALWAYS_READ or folder.moves_in_place:
         return measured(folder, name)
     data = folder.read(name)
@@ -86,14 +87,14 @@ def _measured(folder: Folder, name: str, size: int) -> Written | None:
 
 
 def require_unchanged(folder: Folder, file: Entry) -> None:
-    """Reads a published file, whose bytes are about to be relied on."""
+    """Verifies a published file whose bytes are about to be reused."""
     if measured(folder, file.name) != Written.of(file):
         path = printable(folder.path(file.name))
         raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
 
 
 def starts_with(folder: Folder, name: str, written: Written) -> bool:
-    """For a file that may have grown since."""
+    """Whether the file starts with the bytes that were written. It may have grown since."""
     if (folder.size(name) or 0) < written.size:
         return False
     return not any(changed_ranges(folder.blocks(name), written.size, written.crc32c, ""))

@@ -1,4 +1,4 @@
-"""When a run may not discard, or go on from, the unfinished work that it finds."""
+"""Decides when a run may not discard or resume the unfinished work that it finds."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def refuse_to_discard(existing: Existing, left: Leftovers, replacing: bool) -> N
 
 
 def resumable_by(existing: Existing, left: Leftovers, has_spool_dir: bool) -> Leftovers:
-    """What this run may go on from. Only the same addition resumes an addition."""
+    """Returns the work that this run may resume. Only the same append resumes an append."""
     wanted = existing.adding.intent if existing.adding else None
     if (left.intent or Intent()) == (wanted or Intent()) and not (wanted and left.replaces):
         if not has_spool_dir and FAR_SPOOL in left.names():
@@ -45,7 +45,7 @@ def resumable_by(existing: Existing, left: Leftovers, has_spool_dir: bool) -> Le
 
 
 def accepted(left: Leftovers, accept: Callable[[Leftovers], None]) -> Leftovers:
-    """`accept` may refuse to go on. A checkpoint that is expendable is then given up."""
+    """Returns the work that `accept` allows. If it raises, an expendable checkpoint is dropped."""
     try:
         if left.resumable:
             accept(left)

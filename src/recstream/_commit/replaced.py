@@ -1,4 +1,4 @@
-"""The old dataset's files, from when they lose their names until the new ones all have theirs."""
+"""Holds the old dataset's files, from when they lose their names until publishing is complete."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from recstream._io.names import OwnNames
 
 
 class Replaced:
-    """They wait in a folder beside the staging, so that they outlast its removal.
+    """The old files wait in a folder beside the staging folder, so that they survive its removal.
 
-    Where moving a file would copy it, or there is no room, they are removed at once instead.
+    If moving a file would copy it, or there is no room, the files are removed immediately instead.
     """
 
     def __init__(self, folder: Folder, own: OwnNames) -> None:
@@ -29,7 +29,7 @@ class Replaced:
         return names - {indexes}
 
     def take(self, names: list[str], guard: Callable[[], None]) -> None:
-        """The manifest first. `guard` is called before each."""
+        """Moves or removes the old files, the manifest first. `guard` is called before each."""
         if not names:
             return
         if self._folder.moves_in_place:
@@ -37,13 +37,16 @@ class Replaced:
                 self._take(names, guard, aside=True)
                 return
             except OSError as error:
-                if not space.cure(error):  # overlayfs copies a file of a lower layer to move it
+                if not space.cure(error):  # overlayfs copies a lower layer's file to move it
                     raise
             self.discard()
         self._take(names, guard, aside=False)
 
     def restore(self, found: Callable[[], list[str]]) -> None:
-        """If a commit was cut short and its journal is lost. `found()` gives the taken names."""
+        """Restores the old files after an interrupted commit whose journal is lost.
+
+        `found()` returns the final names that are currently taken.
+        """
         folder, own = self._folder, self._own
         if not folder.moves_in_place or not folder.is_folder(own.replaced):
             return
@@ -55,7 +58,7 @@ class Replaced:
         self.discard()
 
     def put_back(self, old: Collection[str]) -> None:
-        """The manifest last, and only if all of `old` is there."""
+        """Moves the old files back. The manifest goes last, and only if all of `old` exists."""
         folder, own, names = self._folder, self._own, self.names()
         if own.has_index(names):
             folder.make(own.indexes)
@@ -71,7 +74,7 @@ class Replaced:
         folder, own = self._folder, self._own
         if folder.moves_in_place and folder.is_folder(own.replaced):
             for name in sorted(self.names(), key=lambda name: (name != own.manifest, name)):
-                with contextlib.suppress(IsADirectoryError):  # which is none of ours
+                with contextlib.suppress(IsADirectoryError):  # a folder here is not ours
                     folder.remove(self._aside(name))
             folder.remove_if_empty(self._aside(own.indexes))
             folder.remove_if_empty(own.replaced)

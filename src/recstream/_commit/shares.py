@@ -1,4 +1,4 @@
-"""Has a cluster's tasks make the copies of a large commit, which would take one process hours."""
+"""Spreads the copies of a large commit over a cluster's tasks. One process would take hours."""
 
 from __future__ import annotations
 
@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 from recstream._commit.proof import Written
 
-# Makes each of the calls at least once, in any process, and returns when all have ended well.
+# Runs each call at least once, in any process, and returns when all have succeeded.
 Spread = Callable[[list[Callable[[], object]]], None]
 
-# Less than this is done in about the time that it takes to start a task.
+# Copying less than this takes about as long as starting a task.
 FEWEST_FILES = 250
 _FEWEST_BYTES = 16 * 2**30
-# Each has many requests under way, and S3 promises 3,500 writes a second for one prefix.
+# Each share has many requests in flight, and S3 promises 3,500 writes a second for one prefix.
 _MOST_SHARES = 32
 
 
 class Helpers(NamedTuple):
     spread: Spread
-    guard: Callable[[], None]  # as a `Publishing` has it, but it can be pickled
+    guard: Callable[[], None]  # like the guard of `Publishing`, but picklable
 
 
 def shares_of(names: list[str], written: Mapping[str, Written]) -> list[list[str]]:
-    """Empty if they are too few to share."""
+    """Divides the files among tasks. Returns an empty list if there is too little to share."""
     size = sum(written[name].size for name in names)
     count = min(max(len(names) // FEWEST_FILES, size // _FEWEST_BYTES), len(names), _MOST_SHARES)
     return [names[start::count] for start in range(count)] if count > 1 else []

@@ -1,4 +1,4 @@
-"""Makes the files of a staging, and opens them again after a checkpoint."""
+"""Creates the files in a staging folder, and reopens them from a checkpoint."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from recstream._io.sink import SMALL_BUFFER, Sink, Staged
 
 
 class StagedFiles(abc.ABC):
-    """`spool_dir` is for a shuffle whose spool is not to lie in the staging."""
+    """`spool_dir` is set if a shuffle's spool file is stored outside the staging folder."""
 
     def __init__(self, existing: Existing, spool_dir: Folder | None) -> None:
         self.folder = existing.folder
@@ -26,11 +26,11 @@ class StagedFiles(abc.ABC):
         self.spool_dir = spool_dir
         self.attachments = Attachments(existing)
         self._saved_attachments = self.attachments.files
-        self._files: dict[str, File] = {}  # those that are open, or not yet journalled
+        self._files: dict[str, File] = {}  # files that are open, or not yet journalled
 
     @abc.abstractmethod
     def require_claim(self) -> None:
-        """Raises if the staging is no longer this writer's. It is called before each change."""
+        """Raises if the staging folder is no longer this writer's. Called before each change."""
 
     @property
     def unfinished(self) -> Unfinished:
@@ -58,7 +58,7 @@ class StagedFiles(abc.ABC):
         with_prefixes: bool = False,
         provisional: Mapping[int, bytes] = {},
     ) -> Sink:
-        """A file to go on with, as it was at a checkpoint. Whatever came after that is undone."""
+        """Reopens a file as it was at a checkpoint. Any later changes are undone."""
         self.require_claim()
         folder, place = self.unfinished.place_of(staged.name)
         file = self._files[staged.name] = folder.reopen(place, staged.size)
@@ -70,11 +70,11 @@ class StagedFiles(abc.ABC):
         return sink
 
     def freeze(self, log: Staged) -> Staged:
-        """For publishing it."""
+        """Prepares a growing log file for publishing."""
         return replace(log, name=self.folder.freeze(self.own.staged(log.name)).rpartition("/")[2])
 
     def saved_state(self) -> dict[str, Any]:
-        """What `add_open` was given by the run that this one resumes."""
+        """Returns the `state` that the resumed run passed to `add_open`."""
         if (state := self.unfinished.state()) is None:
             raise self.damaged_checkpoint()
         return state
@@ -89,7 +89,7 @@ class StagedFiles(abc.ABC):
         folder.remove(name)
 
     def save_attachments(self) -> None:
-        """For a salvage. A resumed program gives them again."""
+        """Saves the attachments for a salvage. A resumed program attaches them again itself."""
         if (files := self.attachments.files) is not self._saved_attachments:
             self.require_claim()
             self.unfinished.save_attachments(self.unfinished.attachments() | files)

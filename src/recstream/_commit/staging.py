@@ -1,4 +1,4 @@
-"""The private folder in which a dataset is built, from taking it over to publishing it."""
+"""The private staging folder in which a dataset is built, from locking it to publishing it."""
 
 from __future__ import annotations
 
@@ -31,35 +31,36 @@ from recstream.errors import ExistsError
 
 _READ_ONLY = (errno.EROFS, errno.EACCES, errno.EPERM)
 
-# A commit's last step, which rebuilds the files that describe the whole folder. It is given the
-# manifest if that is at hand. A run that finds its work finished calls it with no commit.
+# A commit's last step, which rebuilds the files that describe the entire folder. It receives the
+# manifest if that is already loaded. A run that finds its work finished passes no commit.
 Describe = Callable[[Folder, OwnNames, Manifest | None, Commit | None], list[str]]
 
 
 class State(enum.Enum):
     """WRITING -> COMMITTED -> PUBLISHED, or FOUND -> PUBLISHED.
 
-    A commit that loses a file is undone, which leads back to WRITING, or else to TORN.
+    A commit that loses a file is undone. The state then returns to WRITING, or becomes TORN if the
+    old files cannot be restored.
     """
 
     WRITING = enum.auto()
-    FOUND = enum.auto()  # a resume has found its work finished, and holds no lock
-    COMMITTED = enum.auto()  # it will be published: if not now, by the next writer
+    FOUND = enum.auto()  # a resume found its work already finished, and holds no lock
+    COMMITTED = enum.auto()  # this writer or the next one will publish the dataset
     PUBLISHED = enum.auto()
     TORN = enum.auto()
-    OVERTAKEN = enum.auto()  # another writer has taken its commit over
+    OVERTAKEN = enum.auto()  # another writer has taken over this writer's commit
 
 
 class Rejects(NamedTuple):
     folder: Folder
     name: str
-    start: int = 0  # the position that the file gives to this writer's first input
+    start: int = 0  # the position, in that file, of this writer's first input
 
 
 class Staging(StagedFiles):
-    """Holds the output's lock from `open` to `release`. One thread uses it at a time.
+    """Holds the output's lock from `open` to `release`. Only one thread uses it at a time.
 
-    It claims the staging before it changes anything, and stops once that claim is gone.
+    It claims the staging folder before it changes anything, and stops if that claim disappears.
     """
 
     def __init__(
@@ -67,16 +68,16 @@ class Staging(StagedFiles):
     ) -> None:
         super().__init__(existing, spool_dir)
         self.warnings: list[str] = []  # from `describe`
-        self.spread: Spread | None = None  # for the copies of its commit
+        self.spread: Spread | None = None  # distributes the commit's copies over a cluster
         self._describe = describe
         self.existing = existing
         self.parts = Parts(self.folder, self.own)
         self.state = State.WRITING
         self.replacing = False
-        self.progress: Leftovers | None = None  # that a resume would keep, once it is released
+        self.progress: Leftovers | None = None  # after `release`, what a resume would keep
         self.manifest: Manifest | None = None  # of the dataset, once it is published or found
         self.kept = False  # whether `release` left something to resume
-        self.ended: Leftovers | None = None  # a run whose commit it has found, and finished
+        self.ended: Leftovers | None = None  # an earlier run whose commit this one finished
         self._prover = Prover({})
         self._journal = Journal(self.folder, self.own, self._prover.versions, self.require_claim)
         self._publishing: Publishing | None = None
@@ -99,10 +100,11 @@ class Staging(StagedFiles):
     def open(
         self, if_exists: str, settings: Settings, accept: Callable[[ResumePoint], None]
     ) -> None:
-        """Starts anew, goes on with an unfinished run, or finds the work finished.
+        """Starts a new run, resumes an unfinished run, or finds the work already finished.
 
-        `accept` is given what is about to be resumed, and may refuse it. Subclasses say where to
-        look and what to hold, through the five methods that this calls.
+        `accept` receives the work that is about to be resumed, and may raise to reject it.
+        Subclasses decide where to look and what to lock, by overriding the five methods that this
+        method calls.
         """
         resuming, self.replacing = if_exists in ("resume", "append"), if_exists == "overwrite"
         left = None
@@ -119,7 +121,7 @@ class Staging(StagedFiles):
         self._start(left if resuming else None, settings)
 
     def _finished_before(self) -> ResumePoint | None:
-        """With no lock, so that any number of jobs may share a dataset, on a read-only disk too."""
+        """Takes no lock, so that many jobs can share a dataset, even on a read-only disk."""
         is_clear = self.existing.adding or not self.folder.is_folder(self.own.staging)
         return self._finished() if is_clear else None
 
@@ -134,7 +136,7 @@ class Staging(StagedFiles):
         return ResumePoint.of(self.manifest) if self.manifest else None
 
     def _acquire(self, resuming: bool) -> Leftovers:
-        """Takes the lock, and refuses to discard unfinished work. Returns what can be resumed."""
+        """Takes the lock, and returns what can be resumed. Raises rather than discard work."""
         self._was_there = self.folder.is_folder(self.own.staging)
         try:
             hold = self._take_hold()
@@ -167,11 +169,14 @@ class Staging(StagedFiles):
             self._hold = None
 
     def take_over(self) -> Leftovers:
-        """In place of `open`, for a merge. It only ends an earlier commit, so loses nothing."""
+        """Replaces `open` for a merge.
+
+        It only settles an earlier commit, so it discards nothing.
+        """
         return self._recover(self._take_hold())
 
     def go_on_from(self, left: Leftovers, may_have_uploads: bool = False) -> None:
-        """Claims the staging, and clears it of all but the parts and what `left` names."""
+        """Claims the staging folder, and removes everything except the parts and `left`'s files."""
         hold = self._hold or self._take_hold()
         hold.claim()
         if may_have_uploads:
@@ -192,12 +197,12 @@ class Staging(StagedFiles):
         self._journal.add_shard(settings, shard)
 
     def add_spooled(self, settings: Settings, spooled: Checkpoint) -> None:
-        """The same for a shuffle's spool."""
+        """Journals a shuffle's finished spool file."""
         self._finish(spooled)
         self._journal.add_spooled(settings, spooled)
 
     def add_open(self, settings: Settings, files: OpenFiles, state: dict[str, Any]) -> None:
-        """A checkpoint inside files that are synced."""
+        """Records a checkpoint inside open files that have been synced."""
         self.save_attachments()
         self.require_claim()
         self.unfinished.save(files, self._journal.run.steps, state)
@@ -218,20 +223,20 @@ class Staging(StagedFiles):
             self._journal.add_miscounted()
 
     def attach(self, name: object, data: object) -> None:
-        """Unlike the other methods, it is for the caller's thread, before `publish`."""
+        """Unlike the other methods, this is called from the caller's thread, before `publish`."""
         if self.existing.adding and self.existing.adding.done:
             self.attachments.checked(name, data)
         else:
             self.attachments.add(name, data, self.replacing, self.state is State.FOUND)
 
     def rejects(self) -> Rejects | None:
-        """Once published."""
+        """Returns the location of the rejects file, once the dataset is published."""
         files = self.manifest.with_role(REJECTS) if self.manifest else []
         start = self.existing.adding.start if self.existing.adding else 0
         return Rejects(self.folder, files[0].name, start) if files else None
 
     def publish(self, manifest: Manifest, staged: dict[str, str]) -> None:
-        """Gives its files and the attachments their names. `staged` has the files' until then."""
+        """Publishes the files and attachments. `staged` maps final names to staged names."""
         new, files = dict(staged), list(manifest.files)
         for number, (name, content) in enumerate(self.attachments.files.items()):
             files.append(self.attachments.entry(name, content, self.replacing))
@@ -240,7 +245,7 @@ class Staging(StagedFiles):
         self.state = State.PUBLISHED
 
     def confirm_found(self) -> bool:
-        """In place of `publish`, if `open` found the work finished. Returns whether it did."""
+        """Replaces `publish` if `open` found the work finished. Returns whether that was so."""
         if self.state is State.FOUND:
             self._describe_folder(self.manifest, None)
             self.state = State.PUBLISHED
@@ -284,19 +289,19 @@ class Staging(StagedFiles):
             self.warnings = self._describe(self.folder, self.own, manifest, commit)
 
     def vouch(self, versions: dict[str, str]) -> None:
-        """Takes the versions at which files that it did not write were found sound."""
+        """Records the versions at which files from other writers were found intact."""
         self._prover.versions.update(versions)
 
     @contextlib.contextmanager
     def reading(self, name: str, file: Entry | Staged) -> Iterator[None]:
-        """Around reads of that file of the folder. What was read counts only if it is sound."""
+        """Wraps reads of a file, and raises afterwards unless the file is intact."""
         try:
             yield
         finally:
             self._prover.require(self.folder, name, Written.of(file))
 
     def old_files(self, new: Iterable[str] = ()) -> list[str]:
-        """What publishing those names would remove. Raises if that is not allowed."""
+        """Returns the files that publishing `new` would remove. Raises if that is not allowed."""
         return [] if self.state is State.FOUND else self.existing.in_the_way(self.replacing, new)
 
     def require_claim(self) -> None:
@@ -304,21 +309,21 @@ class Staging(StagedFiles):
             self._hold.require()
 
     def doubt(self) -> str | None:
-        """What to warn of, once it is open."""
+        """Returns a warning to issue after `open`, or None."""
         return self._hold.doubt() if self._hold else None
 
     def diagnosed(self, error: BaseException) -> BaseException:
-        """`error`, or the disturbance of the staging that is behind it."""
+        """Returns a `DisturbedError` if interference caused `error`, and otherwise `error`."""
         return self._hold.diagnosed(error) if self._hold else error
 
     def release(self) -> None:
-        """Unlocks, and removes the staging unless a later run can go on from it.
+        """Unlocks, and removes the staging folder unless a later run can resume from it.
 
-        If that fails the outcome stands, and the next writer clears up.
+        A failure here does not change the run's outcome, and the next writer cleans up.
         """
         files: list[Handle] = [*self._files.values(), self._journal]
         for file in files:
-            with contextlib.suppress(Exception):  # what matters in them is synced
+            with contextlib.suppress(Exception):  # everything that matters is already synced
                 file.close()
         if (hold := self._hold) is None:
             return
@@ -331,7 +336,7 @@ class Staging(StagedFiles):
         ):
             if not self._keeps_its_claim(hold):
                 self._leave_untouched(hold)
-            elif hold.has_claimed or not hold.has_a_rival():  # alive, if there are no locks
+            elif hold.has_claimed or not hold.has_a_rival():  # without locks, a rival may be alive
                 self._leave(hold)
 
     def discard(self) -> None:
@@ -349,7 +354,7 @@ class Staging(StagedFiles):
             self._hold.close()
 
     def _keeps_its_claim(self, hold: Hold) -> bool:
-        """If a cleaner has taken the claim alone, it is made again."""
+        """Whether the claim holds. If a cleanup job removed only the claim, it is recreated."""
         if not hold.is_lost():
             return True
         if self._is_undisputed():
@@ -357,7 +362,7 @@ class Staging(StagedFiles):
         return not hold.is_lost()
 
     def _is_undisputed(self) -> bool:
-        """Whether no other writer can have come and gone."""
+        """Whether it is certain that no other writer has used the staging folder meanwhile."""
         return self._journal.is_as_written()
 
     def _leave(self, hold: Hold) -> None:
@@ -377,7 +382,7 @@ class Staging(StagedFiles):
         hold.unclaim()
 
     def _note_progress(self, left: Leftovers) -> None:
-        """Open files are cut back, for a disk that is full, but not read: they may be huge."""
+        """Truncates open files to relieve a full disk. They may be huge, so they are not read."""
         kept = replace(left, open=None).intact(self.folder, self.own, self.spool_dir)
         if left.open and kept.steps == left.steps:
             with contextlib.suppress(OSError):
@@ -386,13 +391,13 @@ class Staging(StagedFiles):
         self.progress = kept if kept.has_progress else None
 
     def _clear(self, hold: Hold, left: Leftovers) -> None:
-        """Of all but the parts, and what is needed to go on from `left`."""
+        """Removes everything except the parts and the files that are needed to resume `left`."""
         hold.clear(but=left.names() if left.resumable else None)
         if self.spool_dir and FAR_SPOOL not in left.names():
             self.remove(FAR_SPOOL)
 
     def _wind_up(self) -> Leftovers:
-        """Has the journal say what is true of a run that has failed, and returns that."""
+        """Brings the journal of a failed run up to date, and returns the state that it records."""
         self._journal.mend()
         left = Leftovers.read(self.folder, self.own)
         publishing = self._publishing
@@ -401,17 +406,17 @@ class Staging(StagedFiles):
             and publishing
             and not (_is_out(left, publishing) or publishing.can_finish())
         ):
-            self.state = State.TORN  # which stands if undoing raises
+            self.state = State.TORN  # remains set if undoing raises
             left, undone = self._undo(publishing, left)
             self.state = State.WRITING if undone else State.TORN
         self._journal.close()
         return left
 
     def _undo(self, publishing: Publishing, left: Leftovers) -> tuple[Leftovers, bool]:
-        """What is then left, and whether the final names are as they were."""
+        """Undoes a commit. Returns what is left, and whether the final names were restored."""
         assert left.commit is not None
         undone, of_parts = publishing.undo(restage=True), left.commit.is_of_parts
-        # What is lost must be written again, and replace whatever has the final names.
+        # The lost files must be written again, and must replace any files under the final names.
         if not left.intent or left.intent.base is None:
             if of_parts and (left.commit.old or not undone):
                 self.parts.mark_replacing()
@@ -420,12 +425,15 @@ class Staging(StagedFiles):
         return left, undone
 
     def _leave_untouched(self, hold: Hold) -> None:
-        """The staging is gone, or another's. If nobody else will, it puts the final names back."""
+        """Leaves a staging folder that is gone or belongs to another writer.
+
+        If no other writer will finish an interrupted commit, this restores the final names.
+        """
         self.progress, self.kept = None, False
         if self._publishing and self.state is State.COMMITTED:
             self.state = State.OVERTAKEN
             if not hold.has_a_rival() and not self._publishing.has_its_manifest():
-                self.state = State.TORN  # which stands if undoing raises
+                self.state = State.TORN  # remains set if undoing raises
                 if self._publishing.undo(restage=False):
                     self.state = State.WRITING
 
@@ -438,7 +446,7 @@ class Staging(StagedFiles):
         parts = self.parts.listed()
         if any(map(parts.is_live, names := parts.names())):
             raise self._busy()
-        if self.existing.adding:  # which has no other way to start again after a cluster's job
+        if self.existing.adding:  # an append has no other way to restart after a cluster job
             names = list(filter(Part.named, names))
         if (not self.replacing or self.existing.lone) and any(map(parts.is_begun, names)):
             merge = "finish them and run `recstream merge`, or " * any(map(Part.named, names))
@@ -447,11 +455,11 @@ class Staging(StagedFiles):
             )
 
     def _remove_merged_parts(self) -> None:
-        """Before the journal, whose commit keeps new parts from starting among the old."""
+        """Runs before the journal is removed, since its commit keeps new parts from starting."""
         self.parts.remove()
 
     def _is_idle(self) -> bool:
-        """Whether the staging is a mere remnant."""
+        """Whether the staging folder holds no unfinished work."""
         left = Leftovers.read(self.folder, self.own)
         return not (left.is_publishing(self.folder, self.own) if left.commit else left.resumable)
 
@@ -466,10 +474,10 @@ class Staging(StagedFiles):
         return self._hold
 
     def _recover(self, hold: Hold) -> Leftovers:
-        """Finishes a commit that was cut short, or else undoes it. Returns what is then left."""
+        """Finishes an interrupted commit, or else undoes it. Returns what is left afterwards."""
         folder, own = self.folder, self.own
         left = Leftovers.read(folder, own)
-        if self._was_there:  # a killed writer's last steps can be seen, yet may not be durable
+        if self._was_there:  # a killed writer's last steps may be visible but not yet durable
             if folder.is_folder(own.indexes):
                 folder.sync(own.indexes)
             folder.sync()
@@ -477,7 +485,7 @@ class Staging(StagedFiles):
         if left.commit is None:
             Replaced(folder, own).restore(lambda: self.existing.files(replacing=True))
             return left
-        hold.claim()  # first, since its writer may be alive
+        hold.claim()  # first, because the commit's writer may still be alive
         commit, prover = left.provable_commit(folder, own), Prover(left.versions)
         publishing = Publishing.of(commit, folder, own, prover, self.require_claim)
         if not (is_out := _is_out(left, publishing)) and not publishing.can_finish():
@@ -503,5 +511,8 @@ class Staging(StagedFiles):
 
 
 def _is_out(left: Leftovers, publishing: Publishing) -> bool:
-    """An addition's manifest is like no old one, so once that has its name, it is never undone."""
+    """Whether an append's manifest has its final name, after which the commit is never undone.
+
+    The test is reliable because an append's manifest differs from every older manifest.
+    """
     return left.intent is not None and publishing.has_its_manifest()

@@ -1,4 +1,4 @@
-"""Dataclasses to and from the JSON of manifests and journals. Their fields' order is the keys'."""
+"""Converts dataclasses to and from the JSON of manifests and journals. Keys are in field order."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
-_KEYS = {"prefix_crcs": "marks"}  # where a field is stored under another name
+_KEYS = {"prefix_crcs": "marks"}  # fields that are stored under a different key
 _OCCASIONAL = frozenset({"bookmark"})  # fields that are stored only if they are not None
 _HEX = re.compile("[0-9a-f]*")
 _SCALARS = frozenset((str, int, bool, NoneType))
 
 
 def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
-    """Plain dicts and lists are shared, not copied. `sparse` leaves defaults out."""
+    """Plain dicts and lists are shared, not copied. `sparse` omits default values."""
     defaults = vars(type(value)) if sparse else {}
     return {
         _KEYS.get(name, name): member if type(member) in _SCALARS else _dumped(member)
@@ -29,10 +29,10 @@ def dump(value: Any, sparse: bool = False) -> dict[str, Any]:
 
 
 def load(kind: type[T], data: Any) -> T:
-    """Raises `TypeError` or `KeyError` unless `data` fits. Unknown keys are passed over.
+    """Raises `TypeError` or `KeyError` if `data` does not fit `kind`. Unknown keys are ignored.
 
-    A key may be absent if it is occasional or the class has `optional_keys`. Its default holds.
-    A class whose fields must agree says in `is_sound` whether they do.
+    A key may be absent if it is in `_OCCASIONAL`, or if the class has `optional_keys`. The field
+    then gets its default. A class whose fields must be consistent checks them in `is_sound`.
     """
     _require(dict, data)
     members, is_strict = {}, not hasattr(kind, "optional_keys")
@@ -58,7 +58,7 @@ def _dumped(value: Any) -> Any:
 
 @cache
 def _readers(kind: type) -> list[tuple[str, str, Any, Callable[[Any], Any], int]]:
-    """The last of each is the limit of an integer."""
+    """Returns each field's name, key, type, reader and exclusive upper limit for integers."""
     return [
         (name, _KEYS.get(name, name), hint, _reader(hint), 2**32 if "crc" in name else 2**62)
         for name, hint in get_type_hints(kind).items()

@@ -1,6 +1,6 @@
 """The files beside a journal that hold a run's progress within a shard, and its attachments.
 
-Each checkpoint takes the place of the one before, so the journal does not grow with them.
+Each checkpoint replaces the previous one, so checkpoints do not make the journal grow.
 """
 
 from __future__ import annotations
@@ -20,12 +20,14 @@ from recstream._io.source import PinnedFile
 
 
 class Place(NamedTuple):
+    """The location of a staged file: a folder, and a name in that folder."""
+
     folder: Folder
     name: str
 
 
 class Unfinished:
-    """`spool_dir` is where a shuffle's spool lies, if not in the staging."""
+    """`spool_dir` is set if a shuffle's spool file is stored outside the staging folder."""
 
     def __init__(self, folder: Folder, own: OwnNames, spool_dir: Folder | None = None) -> None:
         self._folder = folder
@@ -35,18 +37,21 @@ class Unfinished:
     def place_of(self, staged: str) -> Place:
         if staged != FAR_SPOOL or self._spool_dir is None:
             return Place(self._folder, self._own.staged(staged))
-        import hashlib  # slow to load, and few writers have a far spool
+        import hashlib  # slow to import, and few writers have a spool file in `spool_dir`
 
         owner = hashlib.sha256(os.fsencode(self._folder.path(self._own.staging))).hexdigest()
         return Place(self._spool_dir, f"_recstream.{owner[:16]}.{SPOOL}")
 
     def save(self, files: OpenFiles, steps: int, state: dict[str, Any]) -> None:
-        """`steps` is how far the journal has come. `state` is for those who write the files."""
+        """`steps` is the journal's number of finished files.
+
+        `state` belongs to the file writers.
+        """
         contents = {"steps": steps, "open": dump(files), "state": state}
         bundle.write(self._folder, self._own.staged(CHECKPOINT), contents)
 
     def checkpoint(self, steps: int) -> OpenFiles | None:
-        """None if it is missing or damaged, or does not follow on so many steps."""
+        """Returns None if the checkpoint is missing or damaged, or was not taken after `steps`."""
         contents = bundle.read(self._folder, self._own.staged(CHECKPOINT))
         with contextlib.suppress(TypeError, KeyError, ValueError):
             return load(OpenFiles, contents["open"]) if contents["steps"] == steps else None
@@ -57,7 +62,7 @@ class Unfinished:
         return None if contents is None else dict(contents["state"])
 
     def has_its_files(self, files: OpenFiles) -> bool:
-        """It reads them, since they may have grown, and been patched, since the checkpoint."""
+        """Verifies the files by reading them, since they may have grown or been patched."""
         for member, file in files.end.files.items():
             folder, name = self.place_of(file.name)
             if (size := folder.size(name)) is None or size < file.size:
@@ -71,7 +76,7 @@ class Unfinished:
         return True
 
     def cut_back(self, files: OpenFiles) -> bool:
-        """Frees what they have gained since the checkpoint. False if one is shorter than it was."""
+        """Truncates the files to the checkpoint. Returns False if one is missing or too short."""
         for file in files.end.files.values():
             folder, name = self.place_of(file.name)
             if (size := folder.size(name)) is None or size < file.size:

@@ -1,1 +1,1 @@
-"""The byte budget, the order of results and the thread pool. Knows no format."""
+"""The memory budget, the ordering of results and the thread pool. Independent of any format."""

@@ -1,8 +1,8 @@
-"""Calls a function in spawned processes, and gives its results in order, in bounded memory.
+"""Calls a function in spawned processes, and yields the results in order, in bounded memory.
 
-Inputs travel in chunks that take a worker a twentieth of a second, and a worker has its next chunk
-before it ends the last. Each worker answers in the order of its own inputs. The parent has no
-thread for this: whoever iterates over `map` does all the sending and receiving.
+Inputs are sent in chunks that take a worker about 50 ms, and a worker receives its next chunk
+before it finishes the current one. Each worker answers in the order of its own inputs. The parent
+starts no thread: the caller that iterates over `map` does all the sending and receiving.
 """
 
 from __future__ import annotations
@@ -23,20 +23,24 @@ from typing import Any, Generic, TypeVar
 from recstream import _platform
 
 Tag = TypeVar("Tag")
-Work = Callable[[bytes], tuple[Any, bytes]]  # it must not raise. Its answer's bulk is the bytes.
+Work = Callable[[bytes], tuple[Any, bytes]]  # must not raise; only the answer's bytes may be large
 
 _CHUNK_SECONDS = 0.05
 _MOST_IN_A_CHUNK = 512
-_LARGEST_CHUNK = 2**20  # bytes; the input that passes this ends its chunk
-_MESSAGE_SIZE = 128 * 1024  # the answer that passes this ends its message
-_CHUNKS_AHEAD = 8  # for each worker, while the first one is slow
-_PATIENCE = 0.1  # seconds: for a chunk to fill, for answers to gather, and between looks around
+_LARGEST_CHUNK = 2**20  # bytes; the input that exceeds this is the last of its chunk
+_MESSAGE_SIZE = 128 * 1024  # the answer that exceeds this is the last of its message
+_CHUNKS_AHEAD = 8  # per worker, while the oldest chunk is slow
+_PATIENCE = 0.1  # seconds to wait for a chunk to fill, for answers, and between `look_around` calls
 _SECONDS_TO_LEAVE = 2.0
-_OVERHEAD = 200  # bytes, for each input or answer that waits
+_OVERHEAD = 200  # bytes charged for each waiting input or answer
 
 
 class WorkerLost(Exception):
-    """`how` it ended. It had `count` inputs, of which the first was `place` results away."""
+    """A worker process died.
+
+    `how` describes its exit. It had `count` unanswered inputs, and `place` results were due before
+    the first of them.
+    """
 
     def __init__(self, how: str, place: int, count: int) -> None:
         self.how, self.place, self.count = how, place, count
@@ -58,7 +62,7 @@ class _Worker:
             self.process.start()
 
     def end(self, seconds: float) -> str:
-        """Kills it unless it ends in that time. Returns how it ended."""
+        """Waits up to `seconds` for the process, then kills it. Returns how it exited."""
         self.process.join(seconds)
         self.process.kill()
         self.process.join()
@@ -70,7 +74,7 @@ class _Worker:
 
 
 class Processes(Generic[Tag]):
-    """A context in which the workers live. `look_around` may raise, to end a wait."""
+    """A context manager that owns the worker processes. `look_around` may raise to end a wait."""
 
     def __init__(
         self, work: bytes, count: int, memory: int, look_around: Callable[[], None]
@@ -79,11 +83,11 @@ class Processes(Generic[Tag]):
         self._work, self._count, self._memory, self._look_around = work, count, memory, look_around
         self._workers: list[_Worker] = []
         self._order: deque[tuple[Tag, _Worker]] = deque()
-        self._held = 0  # bytes: inputs that have no answer yet, and answers that wait their turn
+        self._held = 0  # bytes of unanswered inputs, and of answers that are not yet yielded
         self._chunk_length = 1
 
     def __enter__(self) -> Processes[Tag]:
-        """Returns once each worker has the function."""
+        """Starts the workers, and returns once each has loaded the function."""
         try:
             for _ in range(self._count):
                 self._workers.append(_Worker())
@@ -100,7 +104,7 @@ class Processes(Generic[Tag]):
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        """After success they may leave by themselves, and so flush what they have printed."""
+        """After a success, lets the workers exit by themselves so that they flush their output."""
         deadline = perf_counter() + _SECONDS_TO_LEAVE
         try:
             for worker in () if kind else self._workers:
@@ -143,7 +147,7 @@ class Processes(Generic[Tag]):
         yield from self._collect(0)
 
     def _with_room(self, size: int) -> _Worker | None:
-        """An input that is larger than the memory goes when it is alone."""
+        """Returns a worker with room for `size` bytes, or None. An oversized chunk goes alone."""
         worker = min(self._workers, key=lambda each: len(each.unanswered))
         has_room = (
             len(worker.unanswered) <= self._chunk_length
@@ -153,7 +157,11 @@ class Processes(Generic[Tag]):
         return worker if has_room or not self._order else None
 
     def _collect(self, timeout: float) -> Iterator[tuple[Tag, tuple[Any, bytes]]]:
-        """With the memory full, the others keep their answers, and so wait for the front one."""
+        """Receives answers, and yields those that are next in order.
+
+        When the memory is full, only the worker with the oldest input is read. The other workers
+        keep their answers, and therefore wait.
+        """
         front = self._order[0][1]
         for worker in self._await(self._workers if self._held < self._memory else [front], timeout):
             if worker is front or self._held < self._memory:
@@ -173,7 +181,10 @@ class Processes(Generic[Tag]):
         self._chunk_length = max(1, min(fitting, 2 * self._chunk_length, _MOST_IN_A_CHUNK))
 
     def _await(self, workers: list[_Worker], timeout: float) -> list[_Worker]:
-        """Those that have something to say. A worker's own child may keep its pipe open."""
+        """Returns the workers that have a message ready, and raises if one has died.
+
+        Liveness is checked directly, because a dead worker's child may keep its pipe open.
+        """
         self._look_around()
         ready = wait([worker.connection for worker in workers], timeout)
         for worker in workers:
@@ -200,8 +211,8 @@ class Processes(Generic[Tag]):
 
 
 def _serve(connection: Any) -> None:
-    """A worker's life."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
+    """The main function of a worker process."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     _platform.end_with_parent()
     chunks: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(connection, chunks), daemon=True).start()
@@ -222,7 +233,7 @@ def _serve(connection: Any) -> None:
 
 
 def _listen(connection: Any, chunks: queue.SimpleQueue[Any]) -> None:
-    """So that the parent never waits to send while the worker does too."""
+    """Receives in a thread, so that the parent and the worker never both block on sending."""
     try:
         while (message := connection.recv()) is not None:
             chunks.put(message)

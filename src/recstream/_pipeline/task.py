@@ -1,4 +1,4 @@
-"""Work for the pool whose result somebody will wait for."""
+"""A thread pool job whose result a caller will wait for."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ T = TypeVar("T")
 
 
 class Task(Generic[T]):
-    """An urgent call, run by a worker or by whoever needs its result first.
+    """An urgent call, run by a worker thread or by the first thread that needs its result.
 
-    The I/O thread therefore never waits for a free worker. It must not: all of them may be
-    waiting for memory that only it can release.
+    The I/O thread therefore never waits for a free worker. That could deadlock, because every
+    worker may be waiting for memory that only the I/O thread can release.
     """
 
     def __init__(self, pool: Pool, call: Callable[[], T]) -> None:

@@ -1,1 +1,1 @@
-"""What `recstream.ray` needs Ray and Arrow for."""
+"""The parts of `recstream.ray` that import Ray and Arrow."""

@@ -1,4 +1,4 @@
-"""The `Datasink`: a task writes one part, and returns the name of its receipt."""
+"""The Ray `Datasink`. Each task writes one part, and returns the name of its receipt."""
 
 from __future__ import annotations
 
@@ -22,17 +22,17 @@ class Sink(Datasink[tuple[int, str]]):  # type: ignore[misc]
         return "Recstream"
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, str]:
-        # A block is an Arrow table or a pandas frame.
-        # Ray keeps the context's class in a private module, but its own sinks number files so.
+        # A block is an Arrow table or a pandas frame. The class of `ctx` is private to Ray, but
+        # Ray's own sinks also number their files by `task_idx`.
         return ctx.task_idx, self.plan.write(ctx.task_idx, blocks)
 
     def on_write_complete(self, write_result: WriteResult[tuple[int, str]]) -> None:
-        """Ray gives one result for each task, whichever of its attempts that is from."""
+        """Ray returns one result for each task, from whichever attempt it accepted."""
         self.receipts = [name for _, name in sorted(write_result.write_returns)]
         self.rows = write_result.num_rows
 
 
 def spread(arguments: dict[str, Any], calls: list[Callable[[], object]]) -> None:
-    """Makes each call in a task of its own, with the `arguments` of a write task."""
+    """Runs each call in its own Ray task, with the same `arguments` as a write task."""
     task = ray.remote(lambda call: call()).options(**arguments)
     ray.get([task.remote(call) for call in calls])

@@ -1,1 +1,1 @@
-"""The public writers, and the threads behind them. `run` traces a record's way through."""
+"""The public writers and their threads. The `run` module describes a record's path."""

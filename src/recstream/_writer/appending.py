@@ -1,4 +1,4 @@
-"""What a run with `if_exists="append"` takes from its dataset, and what it may not change."""
+"""The settings that an append inherits from its dataset, and those that it may not change."""
 
 from __future__ import annotations
 
@@ -32,13 +32,19 @@ _A_COPY = "`recstream convert dataset` makes a copy that"
 
 
 def find_base(path: object, options: Options) -> Adding:
-    """One writer first finishes any publishing that was cut short, which changes the answer."""
+    """Finds the dataset to append to.
+
+    A single writer first finishes any interrupted publishing, because that changes the result.
+    """
     ended = None if options.part or options.dry_run else finish_publishing(path)
     return Adding.look(*locate(path), options.append_id, ended)
 
 
 def finish_publishing(path: object) -> Leftovers | None:
-    """Returns the run that it was of. It also removes what a kill has left after one."""
+    """Finishes an interrupted commit, and returns the run that made the commit, if any.
+
+    It also removes the files that a kill left behind after a commit.
+    """
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
         return None
@@ -54,11 +60,11 @@ def finish_publishing(path: object) -> Leftovers | None:
 def fitted(
     target: Target, schema: Mapping[str, Any] | None, options: Options, adding: Adding
 ) -> tuple[Mapping[str, Any] | None, Options]:
-    """The schema and the options for an addition. Refuses one that does not fit its dataset."""
+    """Returns the schema and options for an append. Raises if they do not fit the dataset."""
     if (base := adding.base) is None:
         return schema, options
     then, existing = base.settings, Existing(target.folder, target.own, None, adding)
-    stored_layout(then, target.path)  # a newer release's, maybe
+    stored_layout(then, target.path)  # raises if a newer release wrote it
     if not adding.done:
         _refuse_what_differs(existing, then, target, schema)
         _refuse_what_cannot_follow(existing, base, target, options)
@@ -73,7 +79,7 @@ def fitted(
         "for_readers": tuple(then.readers),
     }
     options = replace(options, **sharding, **side_files, metadata=metadata)
-    if adding.done:  # then nothing is written, and what it is given need not fit
+    if adding.done:  # nothing will be written, so the arguments need not match
         return schema or (then.schema and stored_fields(then.schema)) or None, options
     return stored_fields(then.schema) if then.schema else schema, options
 
@@ -129,7 +135,7 @@ def _refuse_what_cannot_follow(
 def old_blocks(
     target: Target, base: Manifest, columns: list[Column], blocks: Blocks
 ) -> Generator[Block, None, None]:
-    """The records of a dataset of one shard, encoded as they were when it was written."""
+    """Yields the records of a single-shard dataset, encoded as when they were first written."""
     from recstream._formats.reading import Stored
 
     format, folder, files = target.format, target.folder, base.with_role(DATA)
@@ -138,20 +144,20 @@ def old_blocks(
         base.settings.compression if format.compresses_files else None,
         {folder.path(f.name): found for f in files if (found := folder.identity(f.name))},
     )
-    for file in files:  # or the copy's checksum would vouch for damage
+    for file in files:  # otherwise damaged data would get a valid checksum in the copy
         require_unchanged(folder, file)
     if encoder := format.payload_encoder():
         records = format.reader(stored).read()
     else:
         plain = Schema(declaration_of(columns), format.traits)
-        plain.columns = columns  # a format may store a file or an image otherwise than bytes
+        plain.columns = columns  # a format may store files and images differently from bytes
         encoder = format.encoder(plain)
         records = format.reader(stored).read(columns=columns)
     record = next(records, None)
     while record is not None:
         block = blocks.take(0)
         record = encoder.fill(block, chain([record], records))
-        if not block.count:  # it is larger than a block
+        if not block.count:  # the record is larger than a block
             blocks.recycle(block)
             block, record = encoder.pack(record, lambda size: None), next(records, None)
         yield block

@@ -1,4 +1,4 @@
-"""Gives a run the rows of a batch."""
+"""Passes the rows of a batch to a run."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ def add_batch(run: Run, data: Any) -> None:
             earlier += len(columns)
     except BaseException as error:
         failure = run.raised(error, run.inputs) if isinstance(error, BadValue) else error
-        # Rows of a stream that are stored cannot be taken back, so the dataset cannot be whole.
+        # A stream's stored rows cannot be taken back, so an error after them must end the run.
         with run.stopping_on_error() if earlier else nullcontext():
             raise failure from failure.__cause__
 
 
 def _add_columns(run: Run, batch: Batch, earlier: int) -> None:
-    """`earlier` rows of the same stream have come."""
+    """`earlier` is the number of rows in the previous batches of the same stream."""
     if not batch.count:
         return
     first = batch.first_record()
@@ -49,7 +49,7 @@ def _add_columns(run: Run, batch: Batch, earlier: int) -> None:
     if not run.skips(run.inputs):
         _check_batch(run, fitted, schema, encoder, earlier)
     if run.binding.adopt(schema, encoder) is not encoder:
-        _add_columns(run, batch, earlier)  # against the schema that was bound in its place
+        _add_columns(run, batch, earlier)  # retry with the schema that was bound instead
         return
     with run.stopping_on_error():
         for chunk in fitted.chunks(schema):
@@ -62,7 +62,7 @@ def _add_columns(run: Run, batch: Batch, earlier: int) -> None:
 
 
 def _check_batch(run: Run, batch: Batch, schema: Schema, encoder: Encoder, earlier: int) -> None:
-    """Finds a bad row before any is stored."""
+    """Raises for a bad row before any row is stored."""
     for chunk in batch.chunks(schema):
         if found := chunk.first_problem(schema, encoder):
             row, problem = chunk.start + found[0], found[1]

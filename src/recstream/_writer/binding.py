@@ -1,4 +1,4 @@
-"""The schema and its encoder: declared when the writer opens, or taken from the first record."""
+"""The schema and its encoder, either declared at the start or inferred from the first record."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class Binding:
     ) -> None:
         if declared is None and not may_infer and not format.takes_payloads:
             raise SchemaError(_DECLARE)
-        self.check: Callable[[Schema], None] = lambda schema: None  # of one that is inferred
+        self.check: Callable[[Schema], None] = lambda schema: None  # validates an inferred schema
         self._may_infer = may_infer
         self.schema: Schema | None = None  # stays None for payloads
         self.encoder: Encoder | None = None  # set last, and once
@@ -50,7 +50,7 @@ class Binding:
         return self.schema.columns if self.schema else []
 
     def for_shard(self) -> tuple[Schema | None, Encoder | None]:
-        """Complete even if no record has come."""
+        """Returns the schema and encoder for a new shard, even if no record has arrived."""
         if self.encoder is None and self.schema is not None:
             return self.schema, self._encoder_of(self.schema)
         return self.schema, self.encoder
@@ -59,12 +59,12 @@ class Binding:
         return self.schema.spec() if self.schema else self._payload_spec
 
     def take_payloads(self) -> None:
-        """For copying records whole: their declared schema is only noted."""
+        """Switches to copying encoded records. The declared schema is then only recorded."""
         self._payload_spec, self.schema = self.spec(), None
         self.encoder = self._format.whole_encoder()
 
     def bind(self, record: Any) -> Encoder:
-        """The encoder. If there is none yet, `record` decides it, provided that it is sound."""
+        """Returns the encoder. If none is bound yet, a valid `record` determines it."""
         if self.encoder is not None:
             return self.encoder
         schema, encoder = self.propose(record)
@@ -77,9 +77,9 @@ class Binding:
     def propose(
         self, record: Any, entries: Callable[[Traits], Mapping[str, Any]] | None = None
     ) -> tuple[Schema | None, Encoder]:
-        """What `record` would be written with. Binds nothing.
+        """Returns the schema and encoder that `record` would be written with, without binding them.
 
-        `entries` infers a schema from more than the record, such as from its batch.
+        If `entries` is given, it infers the schema from more than one record, such as from a batch.
         """
         if self.encoder is not None:
             return self.schema, self.encoder
@@ -101,11 +101,12 @@ class Binding:
         return schema, self._encoder_of(schema)
 
     def expect(self, spec: Spec | None) -> None:
-        """Has what an earlier run's first record decided take the place of any proposal.
+        """Makes the schema of an earlier run override any later proposal.
 
-        It is not bound yet, since it might take an input that was refused before that record.
+        The schema is not bound yet, because it might accept an input that the earlier run rejected
+        before its first record.
         """
-        if self.encoder is not None:  # it was declared
+        if self.encoder is not None:  # the schema was declared
             return
         if spec is None:
             encoder = self._format.payload_encoder()
@@ -120,7 +121,7 @@ class Binding:
             self.adopt(*self._earlier)
 
     def adopt(self, schema: Schema | None, encoder: Encoder) -> Encoder:
-        """Binds a proposal, unless another came first. Returns the encoder in force."""
+        """Binds a proposal, unless another was bound first. Returns the bound encoder."""
         with self._lock:
             if self.encoder is None:
                 self.schema, self.encoder = self._earlier or (schema, encoder)
@@ -132,7 +133,7 @@ class Binding:
 
 
 def _once_for_each_field(warn: Callable[[str], None]) -> Callable[[str, str], None]:
-    """Several schemas may be proposed, and several threads may use one."""
+    """Warns once per field, although several schemas may be proposed and threads may share one."""
     first: dict[str, str] = {}
 
     def warn_once(name: str, text: str) -> None:

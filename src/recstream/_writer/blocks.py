@@ -1,4 +1,4 @@
-"""Reuses blocks, and starts and ends each where the sink can write it without a copy."""
+"""Reuses blocks, and aligns each so that the sink can write it without a copy."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from recstream._writer.sizes import BLOCK_MARGIN
 
 
 class Blocks:
-    """The holder of the writer's turn takes and sends blocks; the I/O thread gives them back."""
+    """The thread that holds the writer's turn takes and sends blocks.
+
+    The I/O thread returns them.
+    """
 
     def __init__(self, size: int, file_size: int = 0) -> None:
         self._size = size
@@ -20,15 +23,15 @@ class Blocks:
         self._spare: deque[Block] = deque()
         self._sent = 0  # bytes
         self._returned = 0
-        # The open file's size less `_returned`. It predicts where the next block will land,
-        # and a wrong guess, as after a new shard has begun, costs only a copy.
+        # The open file's size minus `_returned`. It predicts the file offset of the next block. A
+        # wrong prediction, as after the start of a new shard, only costs a copy.
         self._drift = file_size
 
     def is_oversized(self, room: int) -> bool:
         return room > self._room
 
     def take(self, room: int) -> Block:
-        # The newest may still be with the disk.
+        # A disk write may still be reading the most recently returned block.
         if self._spare and not self._spare[0].views and not self.is_oversized(room):
             block = self._spare.popleft()
         else:

@@ -1,4 +1,4 @@
-"""Warnings that point at the program's own line, through any converter and from any thread."""
+"""Warnings that point at the user's own line of code, from any converter and any thread."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from recstream._wording import printable, shortened
 
 
 def warner(path: str = "") -> Callable[[str], None]:
-    """Warns, about any dataset `path`, at the line outside this package that is running now."""
+    """Returns a function that warns at the current line of the nearest caller outside recstream.
+
+    If a dataset's `path` is given, each warning starts with it.
+    """
     frame = sys._getframe()
     while frame.f_back and _module_of(frame).partition(".")[0] == "recstream":
         frame = frame.f_back

@@ -1,4 +1,4 @@
-"""For an engine that runs the tasks itself, and does not say beforehand how many there will be."""
+"""Support for engines, such as Ray and Spark, that run a number of tasks not known in advance."""
 
 from __future__ import annotations
 
@@ -36,23 +36,23 @@ from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, RecordError, SchemaError, UsageError
 
 _NOT_FOR_TASKS = ("total", "shards", "part", "progress", "dry_run", "checkpoint_seconds")
-# How long a driver waits for the tasks that its engine is killing, so as to remove their files.
+# How long the driver waits for tasks that the engine is killing, before it removes their files.
 _STRAGGLER_SECONDS = 10.0
 _SHARE_IT = "use a file system that all nodes share, or a URL"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """What every task is sent."""
+    """The description of the job that is sent to every task."""
 
     path: str
     schema: Mapping[str, Any]
     options: Options
     terms: Terms
-    mark: str  # a file that is there for as long as the driver wants the tasks' work
+    mark: str  # a marker file that exists while the driver wants the tasks' output
 
     def write(self, task: int, batches: Iterable[Any]) -> str:
-        """Returns the name of the receipt. Any number of attempts at a task may run at once."""
+        """Writes one task's part, and returns its receipt's name. Attempts may run concurrently."""
         options = replace(self.options, part=Part(task, None))
         with Access.of(options.storage_options).in_force():
             run = Run.open(self.path, self.schema, options, self.terms)
@@ -82,9 +82,10 @@ class Plan:
 
 
 class Driver:
-    """Holds the dataset's lock while the tasks run. Leaving it removes all that is unpublished.
+    """Holds the dataset's lock while the tasks run, and removes unpublished files on exit.
 
-    `columns` is the Arrow schema of the rows, if the engine knows it. `function` is the caller.
+    `columns` is the Arrow schema of the rows, if the engine knows it. `function` is the name of the
+    public function, for messages.
     """
 
     def __init__(
@@ -106,9 +107,9 @@ class Driver:
             )
         terms = Terms(adding=find_base(path, parsed)) if parsed.appends else Terms()
         base = terms.adding.base if terms.adding else None
-        if schema is None and not (base and base.settings.schema):  # else `fitted` gives that
+        if schema is None and not (base and base.settings.schema):  # otherwise `fitted` supplies it
             schema = _schema_for(Target.parse(path, parsed), columns)
-        # A writer that stores nothing checks the options, and refuses the output as one would.
+        # A dry run validates the options, and raises if the output is in the way.
         trial = Run.open(path, schema, replace(parsed, dry_run=True), terms)
         trial.abort()
         target, binding = trial.target, trial.binding
@@ -118,7 +119,7 @@ class Driver:
         self._is_remote = target.is_remote
         self._staging = staging = Staging(target.existing(binding, terms), describe=describe_folder)
         if terms.adding:
-            # Only the merge knows of the dataset. Here it is a part's options that must fit it.
+            # Only the merge deals with the existing dataset, so fit the options as a part's.
             as_a_part = replace(parsed, part=Part(0, None))
             fitted_schema, parsed = fitted(target, schema, as_a_part, terms.adding)
             schema = fitted_schema or schema
@@ -126,10 +127,10 @@ class Driver:
             staging.open(parsed.if_exists, settings_of(target, parsed, binding), self._resume)
             if doubt := staging.doubt():
                 binding.warn(doubt)
-            self.is_done = staging.confirm_found()  # as an addition of that name may be
+            self.is_done = staging.confirm_found()  # true if an append of this name has finished
             mark = "" if self.is_done else staging.parts.mark_a_job()
         parsed = replace(parsed, if_exists="error", append_id=None) if terms.adding else parsed
-        # With the format given, no task has to look at the other tasks' work for it.
+        # An explicit format saves each task from inspecting the other tasks' files to find it.
         parsed = replace(parsed, format=target.format.name)
         of_tasks = Terms(records_before=base.counts.records if base else 0, syncs_ahead=True)
         assert schema is not None
@@ -145,7 +146,8 @@ class Driver:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         staging = self._staging
-        with contextlib.suppress(OSError):  # the outcome stands, and the next writer clears up
+        # The outcome is unaffected, and the next writer cleans up.
+        with contextlib.suppress(OSError):
             if not self.is_done and isinstance(error, Exception | None):
                 self._dismiss_the_tasks()
             if not staging.committed:
@@ -158,7 +160,10 @@ class Driver:
             give_up(staging, error, partial(run_again, resumable=False), on_commit)
 
     def _dismiss_the_tasks(self) -> None:
-        """A store has no locks that would show a live one. There it stops by itself."""
+        """Removes the job's marker file, and waits for running tasks to stop.
+
+        An object store has no locks that reveal a running task. There, a task stops by itself.
+        """
         self._staging.folder.remove(self.plan.mark)
         parts, deadline = self._staging.parts, time.monotonic() + _STRAGGLER_SECONDS
         for part in () if self._is_remote else parts.names():
@@ -166,7 +171,7 @@ class Driver:
                 time.sleep(0.05)
 
     def _spread(self, spread: Spread, calls: list[Callable[[], object]]) -> None:
-        """The old dataset is gone by now, so the job must not fail for want of tasks."""
+        """Copies in the driver if the copy tasks fail, because the old dataset is already gone."""
         try:
             spread(calls)
         except Exception as error:
@@ -180,7 +185,7 @@ class Driver:
     def publish(
         self, names: list[str], rows: int | None = None, spread: Spread | None = None
     ) -> None:
-        """Those receipts, in that order, if they account for any `rows` that the engine counted."""
+        """Publishes the named receipts in order. Raises if they do not add up to `rows`."""
         self._staging.spread = partial(self._spread, spread) if spread and self._is_remote else None
         self._staging.require_claim()
         gathered = Receipts(self._staging.existing)
@@ -207,7 +212,7 @@ def _schema_for(target: Target, columns: Any) -> Mapping[str, Any]:
 
 
 def _check_names(columns: Any, schema: Schema) -> None:
-    """As each task would, once it had started."""
+    """Checks the column names up front, as each task would after it had started."""
     with _being_the_columns():
         Batch(columns_to_come(columns)).check_names(schema, dict.fromkeys(columns.names))
 

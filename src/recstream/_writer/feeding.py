@@ -1,4 +1,4 @@
-"""Gives a run the items of `write_many`."""
+"""Passes the items of `write_many` to a run."""
 
 from __future__ import annotations
 
@@ -36,5 +36,5 @@ def add_many(
                 run.put_result(Mark.FILTERED)
             else:
                 run.add(item)
-        if fn is not None:  # the caller may now close whatever `fn` reads from
+        if fn is not None:  # after this returns, the caller may close whatever `fn` reads from
             run.drain()

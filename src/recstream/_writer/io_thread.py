@@ -1,4 +1,4 @@
-"""The one thread that touches the output once the writer is open."""
+"""The only thread that touches the output once the writer is open."""
 
 from __future__ import annotations
 
@@ -18,15 +18,17 @@ from recstream._writer.results import End, Mark, Packed, Result
 from recstream._writer.shards import Shards
 from recstream.errors import RecordError
 
-# After this long with nothing to do, it asks for the open block. A slow producer's shards then
-# finish on time, instead of waiting for a block to fill. Results gather in the line for no longer.
+# After this much idle time, the I/O thread takes the open block. A slow producer's shards then
+# finish promptly, without waiting for a block to fill. This is also the longest that results
+# accumulate in the line.
 _IDLE_SECONDS = 0.25
 
 
 class IOThread(threading.Thread):
-    """Takes results from the line until the dataset is published or the line has failed.
+    """Stores results from the line until the dataset is published or the line has failed.
 
-    Either way it then releases the staging and calls `on_end`, with no caller's help.
+    In both cases the thread then releases the staging folder and calls `on_end`, without any help
+    from the caller.
     """
 
     def __init__(
@@ -53,7 +55,7 @@ class IOThread(threading.Thread):
         self._on_failure = on_failure
         self._on_end = on_end
         self._shortage: str | None = None
-        self._of_an_input: BaseException | None = None  # a failure that has harmed no file
+        self._of_an_input: BaseException | None = None  # an input's failure, which damaged no file
 
     def run(self) -> None:
         with self._access.in_force():
@@ -81,14 +83,14 @@ class IOThread(threading.Thread):
             self._on_end()
 
     def leftovers(self) -> str | None:
-        """What a run that ended unpublished has left, and how to go on, in words."""
+        """Describes what an unpublished run has left behind, and how to continue."""
         staging, failure = self._staging, self._line.failure
         if staging.published or failure is None:
             return None
         return outcome.after_a_run(staging, failure, self._shortage, self._shards.resumable)
 
     def _store_front(self) -> int:
-        """Returns how many places it has dealt with."""
+        """Stores the result at the front of the line. Returns how many places it consumed."""
         result = self._line.front(_IDLE_SECONDS)
         if result is None:
             return 0
@@ -100,13 +102,13 @@ class IOThread(threading.Thread):
         return result.block.count if isinstance(result, Encoded) else 1
 
     def _keep(self) -> None:
-        """If this fails, the checkpoint before it stands, and so does the first failure."""
+        """Takes a last checkpoint. If that fails, the previous one and the first error remain."""
         with contextlib.suppress(Exception):
             self._shards.keep()
 
     def _store(self, result: Result) -> None:
         shards = self._shards
-        shards.ledger.fingerprints.fold_before(shards.ledger.inputs)  # or they would pile up
+        shards.ledger.fingerprints.fold_before(shards.ledger.inputs)  # so that they do not pile up
         if isinstance(result, Packed):
             shards.append(result)
             self._blocks.give_back(result.block, shards.open_size)

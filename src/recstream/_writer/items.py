@@ -1,4 +1,4 @@
-"""What can be seen of an input before it is encoded, and of an item before and after `fn`."""
+"""Inspects and copies inputs before they are encoded, and reports the failures of `fn`."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from recstream._message import worded
 from recstream._wording import preview
 from recstream.errors import RecordError
 
-# An item's larger arrays are taken to be shared data, rather than a buffer that is refilled.
+# A larger array in an item is assumed to be shared data, not a buffer that is being refilled.
 _LARGEST_COPIED_ARRAY = 16 * 1024 * 1024
 
 
 def is_path(value: Any) -> bool:
-    """Not any `PathLike`: asking one for its path might fetch a file."""
-    # Nobody can hold a path unless pathlib is imported, and importing it takes milliseconds.
+    """Excludes other `PathLike` objects, because asking one for its path might download a file."""
+    # No `Path` can exist unless pathlib is already imported, and importing it takes milliseconds.
     paths: Any = (os.DirEntry, getattr(sys.modules.get("pathlib"), "PurePath", ()))
     return isinstance(value, paths)
 
@@ -40,7 +40,7 @@ def view_for_fingerprint(value: Any) -> str | Sequence[Any]:
 
 
 def keep_item(item: Any) -> Any:
-    """`item`, safe from a generator that refills it or an array directly in it."""
+    """Copies `item`'s buffers, in case a generator refills the item or an array directly in it."""
     if type(item) is dict:
         return {key: _keep_buffer(part) for key, part in item.items()}
     if type(item) in (list, tuple):
@@ -55,18 +55,18 @@ def _keep_buffer(part: Any) -> Any:
 
 
 def is_copied(part: Any) -> bool:
-    """By `keep_item`, if it is the item or directly in it."""
+    """Whether `keep_item` copies `part` when it is the item or a direct member of the item."""
     if not isinstance(part, (np.ndarray, bytearray, memoryview)):
         return False
-    mapped = isinstance(part, np.memmap) and part.mode == "r"  # reading it is `fn`'s work
+    mapped = isinstance(part, np.memmap) and part.mode == "r"  # leave reading it to `fn`
     size = len(part) if isinstance(part, bytearray) else part.nbytes
     return not mapped and size <= _LARGEST_COPIED_ARRAY
 
 
 def failure_of_fn(error: Exception, item: Any) -> BadValue:
-    """Raises instead if it is the machine's."""
+    """Converts an exception from `fn` to a `BadValue`. Re-raises a machine failure."""
     problem = blame(error)
-    if isinstance(error, RecordError):  # it says all that there is to say
+    if isinstance(error, RecordError):  # its message is already complete
         problem.reason = worded(error, error.reason)
         problem.field, problem.source = _as_text(error.field), _as_text(error.source)
         return problem
@@ -77,7 +77,7 @@ def failure_of_fn(error: Exception, item: Any) -> BadValue:
 
 
 def _as_text(given: Any) -> Any:
-    """For the rejects file. A row's number stays one."""
+    """Converts a value to text for the rejects file. A row number stays an integer."""
     if given is None or isinstance(given, int):
         return given
     return os.fsdecode(given) if isinstance(given, (bytes, os.PathLike)) else str(given)

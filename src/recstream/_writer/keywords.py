@@ -1,4 +1,4 @@
-"""The options that functions pass on to a writer, for type checkers. Only they import this."""
+"""Types for the `**options` that functions forward to a writer. Only type checkers import this."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from recstream._writer.options import IfExists, OnError
 
 
 class Storing(TypedDict, total=False):
-    """Those that every such function takes."""
+    """The options that every such function accepts."""
 
     format: FormatName | None
     compression: Compression | Literal["none"] | None
@@ -34,7 +34,7 @@ class Storing(TypedDict, total=False):
 
 
 class Running(Storing, total=False):
-    """With those of a single writer, but for `total` and `seed`."""
+    """Adds the options of a single writer, except `total` and `seed`."""
 
     shards: int | None
     progress: bool

@@ -36,7 +36,7 @@ def read_rejects(rejects: Rejects, inputs: int) -> Iterator[RecordError]:
 
 
 class Ledger:
-    """Only the I/O thread changes it, in input order. Other threads may read the counts."""
+    """Only the I/O thread changes the ledger, in input order. Other threads may read the counts."""
 
     def __init__(
         self, staging: Staging, options: Options, start: Checkpoint, logbook: Logbook | None = None
@@ -48,8 +48,8 @@ class Ledger:
         self.converted = start.counts.converted
         self._changes = Counter(start.counts.conversions)
         self._examples: defaultdict[str, list[str]] = defaultdict(list)
-        self.fingerprints = Fingerprints(start.given_crc32c)  # of inputs that go to the pool
-        self.bookmarks: deque[Bookmark] = deque()  # not yet reached. The caller's thread adds them.
+        self.fingerprints = Fingerprints(start.given_crc32c)  # of inputs that use the thread pool
+        self.bookmarks: deque[Bookmark] = deque()  # not yet reached; added by the caller's thread
         self._bookmark = start.bookmark
         self._encoded = start.encoded_crc32c
         self._cheap = start.cheap_crc32c
@@ -71,7 +71,7 @@ class Ledger:
         }
 
     def checkpoint(self, **known: Any) -> Checkpoint:
-        """`known` are its fields for the shard and for the caller."""
+        """Builds a checkpoint. `known` holds the fields that describe the shard and the caller."""
         kinds = dict(sorted(self._changes.items()))
         numbers = self.inputs, self.records, self.rejected, self.filtered, self.converted
         if self._logbook:
@@ -89,10 +89,10 @@ class Ledger:
         )
 
     def store(self, block: Block, start: int, stop: int, crc: int, cheap: bool) -> None:
-        """`crc` is of those records as they were encoded."""
+        """Counts the records `start` to `stop` as stored. `crc` covers their encoded bytes."""
         self.records += stop - start
         size = block.offset(stop) - block.offset(start)
-        self._pass_bookmarks()  # or they would pile up
+        self._pass_bookmarks()  # so that they do not pile up
         if self._logbook:
             self._logbook.reach(self.inputs)
         if self._encoded is not None:
@@ -129,7 +129,7 @@ class Ledger:
         self.rejected += 1
 
     def _pass_bookmarks(self) -> Bookmark | None:
-        """Returns the last that is reached."""
+        """Drops the bookmarks that have been reached, and returns the last of them."""
         while self.bookmarks and self.bookmarks[0].inputs <= self.inputs:
             self._bookmark = self.bookmarks.popleft()
         return self._bookmark
@@ -142,7 +142,7 @@ class Ledger:
         return self._synced_rejects
 
     def check_whole(self, accepted: int, may_reject_all: bool) -> None:
-        """Raises if what came should not be published."""
+        """Raises `IncompleteError` if the inputs that arrived should not be published."""
         if accepted != self.inputs:
             raise IncompleteError(
                 f"{accepted:,} inputs were accepted and {self.inputs:,} arrived, so nothing was "
@@ -150,17 +150,16 @@ class Ledger:
             )
         total = self._options.total
         if total is not None and self.inputs != total:
-            if (
-                self._options.shuffle or not self._options.shards
-            ):  # so that `total` has decided nothing yet
+            # Without `shards`, or with a shuffle, `total` has not affected any shard yet.
+            if self._options.shuffle or not self._options.shards:
                 self._staging.allow_another_total()
             raise IncompleteError(
                 f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
                 "check the source, or correct total"
             )
-        # A share of a source that nobody has counted may turn out to be empty.
+        # A share of an uncounted source may turn out to be empty.
         intended = total == 0 or (may_reject_all and total is None) or self._staging.existing.lone
-        may_reject_all |= self._options.part is not None  # which its merge judges
+        may_reject_all |= self._options.part is not None  # the merge checks this for a part
         if self.rejected and not self.records and not may_reject_all:
             raise IncompleteError(
                 f"no record was stored and {self.rejected:,} were rejected, so nothing was "

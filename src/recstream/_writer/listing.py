@@ -1,4 +1,4 @@
-"""Gives a finished run's files their final names, for the manifest, and adds the side files."""
+"""Lists a finished run's files under their final names, and adds the sidecar files."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from recstream._io.sink import Staged
 from recstream._writer.target import Target
 from recstream._writer.terms import Terms
 
-# A file as the manifest lists it, and its name in the staging.
+# A file's manifest entry, and its name in the staging folder.
 Listed = tuple[Entry, str]
 
 
 class SomeRejects(NamedTuple):
-    name: str  # in the folder
+    name: str  # relative to the output folder
     file: Entry | Staged
-    start: int  # the position of its writer's first input, among all
+    start: int  # the position of its writer's first input, among all inputs
 
 
 def of_a_run(
@@ -35,7 +35,10 @@ def of_a_run(
     part: Part | None,
     terms: Terms,
 ) -> Iterator[Listed]:
-    """A part numbers its shards and its inputs from 0, and leaves the rest to its merge."""
+    """Lists a run's files.
+
+    A part numbers its shards and inputs from 0; the merge renumbers them.
+    """
     adding = staging.existing.adding
     first = adding.first_shard if adding and not part else 0
     for number, shard in enumerate(shards, first):
@@ -59,7 +62,7 @@ def of_a_run(
 
 
 def joined_rejects(staging: Staging, some: list[SomeRejects]) -> Listed:
-    """In one file, after any of a dataset that they are added to."""
+    """Joins rejects files into one, after the existing rejects of a dataset being appended to."""
     adding = staging.existing.adding
     if adding and adding.base:
         old = [SomeRejects(file.name, file, 0) for file in adding.base.with_role(REJECTS)]

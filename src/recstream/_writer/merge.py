@@ -1,4 +1,4 @@
-"""Publishes finished parts as one dataset. No shard is read, and on one disk none is copied."""
+"""Publishes finished parts as one dataset. It reads no shard, and on a file system copies none."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ from recstream.errors import IncompleteError
 
 
 def merge_parts(path: object) -> list[str]:
-    """With no parts, it only rebuilds the folder's catalogs. Returns what to warn of."""
+    """Merges the parts, and returns warnings. With no parts, it only rebuilds the catalogs."""
     folder, own = locate(path)
     if not folder.is_folder(own.staging):
         return describe_folder(folder, own, None, None)
@@ -62,11 +62,12 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
         _tidy(staging, left)
         return []
     if existing.checksum() in {each.replaces for each in found.values()} - {None}:
-        staging.parts.mark_replacing()  # in case someone has removed the mark
+        staging.parts.mark_replacing()  # in case the marker file was removed
     intent = next((each.intent for each in found.values()), None)
     published = [] if staging.parts.replacing else existing.merged_parts(intent)
     if len(published) == count:
-        # No part starts beside a dataset unless to replace it. So these began before the merge.
+        # A part starts beside a complete dataset only to replace it. These parts must therefore
+        # have started before the merge.
         _tidy(staging, left)
         staging.parts.remove()
         return [
@@ -98,13 +99,13 @@ def _adding(staging: Staging, intent: Intent) -> Adding:
 
 
 def _tidy(staging: Staging, left: Leftovers) -> None:
-    """Removes all but the parts, unless another kind of run can go on from it."""
+    """Removes everything except the parts, unless another kind of run can resume from it."""
     if not (left.resumable or left.unreadable):
         staging.go_on_from(Leftovers())
 
 
 def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
-    """With no part to merge, whatever dataset is there must not pass for the new one."""
+    """Raises if a run is unfinished, so that an old dataset is not mistaken for the merged one."""
     problem: str
     if staging.parts.any_is_begun():
         adds = staging.existing.checksum() is not None and not left.replaces
@@ -132,7 +133,7 @@ def _next_step(staging: Staging) -> str:
 
 
 class Merger:
-    """The receipts are in order, and agree."""
+    """Publishes receipts that are already in order and known to agree."""
 
     def __init__(self, staging: Staging, receipts: list[Receipt]) -> None:
         self._staging = staging
@@ -145,7 +146,7 @@ class Merger:
         staging.existing.is_data = partial(format.is_data, layout, self._columns)
 
     def publish(self) -> list[str]:
-        """Returns what to warn of."""
+        """Publishes the dataset, and returns any warnings."""
         staging, parts = self._staging, list(map(_merged, self._receipts))
         for receipt in self._receipts:
             staging.vouch(receipt.versions)
@@ -155,7 +156,7 @@ class Merger:
         options["total"] = None if None in totals else sum(totals)
         options["shards"] = options["shards"] and max(1, shards)
         intended = options["total"] == 0
-        # A converter's addition lists even the inputs that it rejects, so it may reject them all.
+        # A converter's append lists even its rejected inputs, so it may reject every input.
         lists = staging.existing.base and self._receipts[0].with_role(INPUTS)
         is_doubtful = (counts.rejected and not lists) or (staging.old_files() and not intended)
         if not counts.records and is_doubtful:
@@ -188,7 +189,7 @@ class Merger:
             first += len(receipt.shards())
 
     def _side_files(self) -> Iterator[Listed]:
-        """The rejects are in one file, with positions that count from the first part's inputs."""
+        """Yields the input lists, and one rejects file whose positions span all the parts."""
         rejects, start = [], 0
         for receipt in self._receipts:
             yield from _files_of(receipt, INPUTS)
@@ -199,7 +200,7 @@ class Merger:
             yield joined_rejects(self._staging, rejects)
 
     def _attachments(self) -> Iterator[Listed]:
-        """Those of every part. Several may give the same."""
+        """Yields the attachments of all parts. Several parts may attach the same file."""
         staging = self._staging
         firsts: dict[str, tuple[int, Entry, str]] = {}
         for number, receipt in enumerate(self._receipts):

@@ -1,4 +1,4 @@
-"""A writer's options, checked before anything is touched."""
+"""A writer's options, which are validated before any file is touched."""
 
 from __future__ import annotations
 
@@ -29,8 +29,9 @@ OnError = Literal["raise", "skip"]
 DEFAULT_MEMORY = "256MB"
 _LONGEST_ID = 200
 _MOST_PARTS = 1_000_000
-# JSON takes a frame for each level of metadata. These are the frames and levels around it when a
-# manifest is written: in the I/O thread, and in the caller's beyond those of `_stored_metadata`.
+# The JSON encoder uses one stack frame for each level of metadata. These constants count the other
+# frames and levels when a manifest is written: in the I/O thread, and in the caller's thread beyond
+# those of `_stored_metadata`.
 _FRAMES_IN_THREAD = 19
 _FRAMES_IN_CALLER = 6
 _TOO_DEEP = spelled(
@@ -40,9 +41,9 @@ _TOO_DEEP = spelled(
 
 @dataclass(kw_only=True)
 class Options:
-    """`RecordWriter`'s, with the same names. Each is given as that takes it, and is then parsed.
+    """`RecordWriter`'s options, under the same names. Each is passed as given, and parsed here.
 
-    Those that depend on the path are left for `Target`.
+    `Target` parses the options that depend on the path.
     """
 
     format: str | None = None
@@ -105,7 +106,7 @@ class Options:
 
     @classmethod
     def of(cls, function: str, given: Mapping[str, Any]) -> Options:
-        """From the `**options` of that public function."""
+        """Builds the options from the `**options` of the public function named `function`."""
         refuse_unknown(function, given, [option.name for option in fields(cls)])
         return cls(**given)
 
@@ -119,11 +120,11 @@ class Options:
 
     @property
     def sharded(self) -> bool:
-        """Whether the files' names have numbers."""
+        """Whether the file names contain shard numbers."""
         return bool(self.part or self.shard_size or self.shard_records or self.shards)
 
     def run_end(self, position: int, total: int | None) -> int | None:
-        """With `shards`, the first position after the even run that holds `position`."""
+        """With `shards`, returns the end (exclusive) of the even range that contains `position`."""
         if not self.shards or not total or position >= total:
             return None
         run = ((position + 1) * self.shards - 1) // total
@@ -180,10 +181,10 @@ def _name_of_an_addition(given: object) -> str | None:
 
 
 def in_order(option: str, given: Iterable[_Item]) -> list[_Item]:
-    """The items of an option whose order decides the output. A set is sorted."""
+    """Lists the items of an option whose order affects the output. A set is sorted."""
     if is_unordered(given):
         return sorted(given, key=str)
-    if len(shape := getattr(given, "shape", ())) > 1:  # a data frame would yield its headings
+    if len(shape := getattr(given, "shape", ())) > 1:  # iterating a data frame yields column names
         raise UsageError(
             f"{option} cannot be a table, of shape {tuple(shape)}; give one column of it as a list"
         )
@@ -207,7 +208,7 @@ def part_of(given: object) -> Part | None:
 
 
 def _stored_metadata(given: object) -> dict[str, Any] | None:
-    """A copy as JSON gives it back, with its keys sorted so that the manifest repeats."""
+    """Returns a copy after a JSON round trip, with sorted keys for a reproducible manifest."""
     if given is None:
         return None
     if not isinstance(given, Mapping):
@@ -230,13 +231,13 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
 
 
 def is_nested_over(value: object, depth: int) -> bool:
-    """Whether it has more levels than that of what JSON writes as objects and arrays."""
+    """Whether `value` has more than `depth` levels of nested dicts, lists and tuples."""
     containers = (dict, list, tuple)
     level = [value] if isinstance(value, containers) else []
     for _ in range(depth):
         members = (part.values() if isinstance(part, dict) else part for part in level)
         inner = (item for items in members for item in items if isinstance(item, containers))
-        level = list({id(item): item for item in inner}.values())  # once, if it is shared
+        level = list({id(item): item for item in inner}.values())  # visit shared items once
         if not level:
             return False
     return True

@@ -1,26 +1,26 @@
-"""When the next checkpoint is due."""
+"""Decides when the next checkpoint is due."""
 
 from __future__ import annotations
 
 import time
 from typing import NamedTuple
 
-# A shuffle has no shard to show until its last input, so it takes checkpoints unasked: at the end
-# of its first run, and of later ones no more often than this.
+# A shuffle finishes no shard until its last input, so it always takes checkpoints: after its first
+# sorted run, and after later runs at most this often.
 _SECONDS_IN_A_SHUFFLE = 2.0
-# For so long before a checkpoint, files are synced in the background. To do that all the time
-# would cost a writer that keeps the disk busy a quarter of its speed.
+# Files are synced in the background for this long before a checkpoint. Syncing all the time would
+# cost a disk-bound writer a quarter of its speed.
 _SECONDS_AHEAD = 1.0
 
 
 class Progress(NamedTuple):
     inputs: int
     placed: int  # records in shards
-    runs: int  # that this writer has put in a shuffle's spool
+    runs: int  # sorted runs that this writer has added to a shuffle's spool file
 
 
 class Pace:
-    """`durable` is how far the last checkpoint or finished shard came."""
+    """`durable` is the progress at the last checkpoint or finished shard."""
 
     def __init__(self, seconds: float | None, durable: Progress) -> None:
         self._seconds = seconds

@@ -1,4 +1,4 @@
-"""Shows progress on stderr: as a bar on a terminal, and else as a line now and then."""
+"""Shows progress on stderr: a bar on a terminal, and otherwise an occasional line."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from recstream._wording import printable
 from recstream._writer.stats import Stats
 
 T = TypeVar("T")
-# Is told how much is done, and the same in words.
+# Receives the amount of work done, and a description of that amount.
 Meter = Callable[[float, str], None]
 
 _SECONDS_PER_FRAME = 0.2
@@ -22,7 +22,10 @@ _SECONDS_PER_LINE = 10.0
 
 @contextlib.contextmanager
 def meter(total: float | None, shown: bool, title: str = "") -> Iterator[Meter]:
-    """With a `title`, its last state stays. It starts no thread, so a fork is safe meanwhile."""
+    """Yields a function that updates the display. With a `title`, the last state stays visible.
+
+    No thread is started, so it is safe to fork while the meter is open.
+    """
     if not shown or sys.stderr is None:
         yield lambda done, words: None
     else:
@@ -38,7 +41,10 @@ def tracked(items: Sequence[T], what: str, shown: bool) -> Iterator[T]:
 
 
 def show(name: str, total: int | None, stats: Callable[[], Stats], ended: threading.Event) -> None:
-    """A writer's, in a thread of its own until `ended`. A closed stderr costs only the display."""
+    """Shows a writer's progress until `ended` is set. It runs in its own thread.
+
+    If stderr is closed, only the display is lost.
+    """
     with contextlib.suppress(OSError, ValueError), meter(total, True, printable(name)) as update:
         last = False
         while not last:

@@ -1,4 +1,4 @@
-"""What `for_readers` asks of a writer: a check when it opens, and files when it publishes."""
+"""Implements `for_readers`: a check when the writer opens, and extra files when it publishes."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 
 
 def require_fit(target: Target, options: Options, binding: Binding, is_asked: bool) -> None:
-    """Refuses a dataset that one of its readers could not read, or not with the folder's others."""
+    """Raises if a reader could not read the dataset, alone or with the folder's other datasets."""
     if not (catalogs := list(_catalogs(target.folder, sorted(target.layout.readers)))):
         return
     from recstream._formats.catalog import Split
 
-    is_task = options.part is not None and options.part.count is None  # its driver has looked
+    is_task = options.part is not None and options.part.count is None  # the driver has checked
     warn = cache(binding.warn)  # several records may each propose a schema
 
     def split_of(schema: Schema | None) -> Split:
@@ -43,7 +43,7 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
             if schema and not is_task and (doubt := catalog.doubt(split)):
                 warn(doubt)
 
-    # A default reader costs no refusal for what else is in the folder, only a warning.
+    # For a default reader, a conflict with other datasets in the folder is only a warning.
     if is_asked and not is_task:
         for catalog in catalogs:
             catalog.require_fit(split_of(binding.schema), target.layout.compression)
@@ -54,9 +54,10 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
 def describe_folder(
     folder: Folder, own: OwnNames, manifest: Manifest | None, commit: Commit | None
 ) -> list[str]:
-    """For a dataset that `commit` has published, or that was there.
+    """Updates the folder's catalogs, and returns any warnings.
 
-    A dataset that was replaced may have been listed for any reader. Returns what to warn of.
+    The dataset was either published by `commit`, or found complete. After an overwrite, every
+    reader's catalog is checked, because the old dataset may have been listed in any of them.
     """
     with suppress(RecstreamError):
         manifest = manifest or Manifest.read(folder, own)

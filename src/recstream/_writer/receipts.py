@@ -18,7 +18,7 @@ from recstream._wording import printable
 from recstream._writer.settings import changes
 from recstream.errors import CorruptDataError, IncompleteError
 
-# Each part has its own, since they follow from its share of the inputs.
+# These options may differ between parts, because they depend on a part's share of the inputs.
 OWN_OPTIONS = ("total", "shards")
 _MOST_NAMED = 20
 
@@ -29,10 +29,10 @@ class Receipts:
         self._folder = existing.folder
         self._parts = Parts(existing.folder, existing.own)
         self._path = printable(existing.folder.path(existing.own.dataset))
-        self._shared: dict[str, Any] = {}  # so that a long list of classes is held once
+        self._shared: dict[str, Any] = {}  # so that a long list of classes is stored only once
 
     def handed_in(self) -> tuple[int, dict[int, Receipt]]:
-        """How many parts there are to be, and the receipts that are there, by number."""
+        """Returns the expected number of parts, and the existing receipts by part number."""
         parts = list(filter(None, map(Part.named, self._parts.names())))
         found = self.read([self._parts.receipt_name(part.name) for part in parts])
         done = {part: receipt for part, receipt in zip(parts, found, strict=True) if receipt}
@@ -51,7 +51,7 @@ class Receipts:
         return self._folder.each(self._read, names)
 
     def in_order(self, count: int, found: dict[int, Receipt]) -> list[Receipt]:
-        """Raises unless all are there, agree, and have their files."""
+        """Returns the receipts in order. Raises unless all exist, agree and have intact files."""
         listed = self._parts.listed()
         if missing := list(islice((n for n in range(count) if n not in found), _MOST_NAMED)):
             live = [n for n in missing if listed.is_live(Part(n, count).name)]
@@ -81,7 +81,8 @@ class Receipts:
         if receipt is None:
             return None
         if json.dumps(receipt.settings.schema) not in self._shared:
-            stored_layout(receipt.settings, self._folder.path(name))  # a newer release's, maybe
+            # Raises if from a newer release.
+            stored_layout(receipt.settings, self._folder.path(name))
         schema, metadata = (
             self._shared.setdefault(json.dumps(value), value)
             for value in (receipt.settings.schema, receipt.settings.metadata)
@@ -91,7 +92,7 @@ class Receipts:
         )
 
     def _require_agreement(self, receipts: list[Receipt]) -> None:
-        """The odd one out is the one that differs from most."""
+        """Raises for the first part whose settings differ from the most common settings."""
         kinds = [
             (id(each.schema), id(each.metadata), each.format, each.compression, str(each.options))
             for each in map(_common, receipts)
@@ -119,7 +120,7 @@ class Receipts:
 
 
 def _common(receipt: Receipt) -> Settings:
-    """Those that all parts must share."""
+    """Returns the settings that all parts must share."""
     settings = receipt.settings
     options = {key: value for key, value in settings.options.items() if key not in OWN_OPTIONS}
     options["the use of shards"] = settings.options["shards"] is not None
@@ -128,7 +129,7 @@ def _common(receipt: Receipt) -> Settings:
 
 
 def _difference(usual: Receipt, other: Receipt, settled: bool) -> Difference | None:
-    """Only a part with records is `settled`: it knows the shape of its raw images."""
+    """`settled` means that `other` has records, and so knows the shape of its raw images."""
     ours, theirs = _common(usual), _common(other)
     if change := next(changes(ours, replace(theirs, schema=theirs.schema or [])), None):
         return change

@@ -1,4 +1,4 @@
-"""`RecordWriter`, and the base that it shares with `TFRecordWriter`."""
+"""`RecordWriter`, and the base class that it shares with `TFRecordWriter`."""
 
 from __future__ import annotations
 
@@ -43,7 +43,11 @@ Table = _Columns | _ArrowStream | _ArrowArray
 
 
 class BaseWriter(Front):
-    """The caller's handle. No thread refers to it, so dropping it unclosed is noticed."""
+    """The caller's handle on a `Run`.
+
+    No thread refers to the handle, so a writer that is dropped unclosed is garbage-collected, and
+    the run notices that.
+    """
 
     _intake: Run
 
@@ -52,11 +56,26 @@ class BaseWriter(Front):
         run.watch(self)
 
     def flush(self) -> None:
-        """Waits for pending work, and raises its errors. It makes nothing durable."""
+        """Waits until the pending work is done, and raises any error from that work.
+
+        Flushing does not make the output durable, and does not publish it.
+
+        Raises:
+            RecordError: A pending input could not be stored.
+            UsageError: The writer is closed.
+            OSError: Writing failed.
+        """
         self._intake.flush()
 
     def close(self) -> None:
-        """Publishes the output, and returns once it is on stable storage. May be repeated."""
+        """Publishes the file under its final name, and returns once it is on stable storage.
+
+        It is safe to call `close` more than once.
+
+        Raises:
+            IncompleteError: The writer had been stopped, so nothing was published.
+            OSError: Writing failed.
+        """
         self._intake.close()
 
     def __enter__(self: Writer) -> Writer:
@@ -81,46 +100,92 @@ class BaseWriter(Front):
 
 
 class RecordWriter(BaseWriter):
-    """Writes a dataset record by record, in fixed memory. Nothing has a final name until `close`.
+    """Writes a dataset record by record, within a fixed memory budget.
+
+    Use the writer as a context manager. The files are built in a staging folder,
+    `_NAME.partial/`, and get their final names only when the `with` block ends or `close` is
+    called. If the block raises an exception, nothing is published.
 
         with rs.RecordWriter("data/train", {"id": "int64"}, shard_size="256MB") as writer:
             writer.write({"id": 7})
 
+    An *input* is a record, row or item that you pass to the writer. Each input is stored,
+    rejected or filtered out. A *size* is a number of bytes, or a string such as `"256MB"` or
+    `"1.5GiB"`, where `MB` is 10^6 bytes and `MiB` is 2^20.
+
     Args:
-        path: A file, or the prefix of the shards' names. Missing folders are made. It may be a
-            URL, such as "s3://bucket/train".
-        schema: Each field's type by name. By default, inferred from the first record.
-        format: "tfrecord", "idx", "hdf5", "webdataset", "parquet", "arrayrecord" or "megatron".
-            By default from the suffix, else "tfrecord".
-        compression: "gzip", "zlib", "zstd" or "snappy", if the format has it; or "none". By
-            default, gzip if the path ends in ".gz", snappy for Parquet, and else none.
-        shard_size: The most bytes in a shard, before compression: a number, or as "256MB".
-        shard_records: The most records in a shard.
-        total: The number of inputs. `close` fails if another number came.
-        shards: Cuts the `total` inputs, or the records of a shuffle, into this many even runs.
-        memory: The budget for all that the writer holds, "8MB" or more.
-        workers: The most encoder threads. By default, the CPUs that this process may use.
-        if_exists: "error"; "overwrite" to replace the old dataset once the new one is ready;
-            "resume" to keep what an earlier run of the same program has finished; or "append"
-            to add to the dataset, or to start one.
-        on_error: "raise", or "skip" to log a bad input in the rejects file and go on.
-        max_errors: The most inputs to skip.
-        metadata: A JSON-able dict to keep in the manifest.
-        index: Also write a DALI index for each shard of TFRecord or WebDataset.
-        progress: Show progress on stderr.
-        part: `(i, n)`: this is writer `i`, from 0, of `n`. `rs.merge` publishes their work.
-        spool_dir: A local folder in which to build each IDX or HDF5 shard, for a URL or for a
-            mount that takes writes only in order. A shuffle keeps its temporary copy there.
-        dry_run: Do all the work and store nothing, to learn the size and the `rejects`.
-        checkpoint_seconds: How often to make the progress inside the open file durable, for a
-            resume or for `rs.salvage`. By default, only finished shards are kept.
-        append_id: Names the addition. If one of that name has finished, nothing is written.
-        shuffle: Store the records in a random order. It takes a temporary copy of them all.
-        seed: Chooses that order.
-        for_readers: Adds the index or card that each of these needs: "wids", "timm", "open_clip",
-            "energon", "dali" or "huggingface". The last is the default for Parquet.
-        storage_options: fsspec's options for a URL, such as its credentials or its endpoint. They
-            are never stored or shown.
+        path: The output file, or the prefix of the shards' names. It must not be a folder.
+            Missing folders are created. It may be a URL, such as `"s3://bucket/train"`.
+        schema: A mapping from each field's name to its type. By default, the schema is inferred
+            from the first record.
+        format: `"tfrecord"`, `"webdataset"`, `"parquet"`, `"arrayrecord"`, `"megatron"`, `"hdf5"`
+            or `"idx"`. By default, the file extension of `path` selects the format, and
+            TFRecord is used if it selects none.
+        compression: `"gzip"`, `"zlib"`, `"zstd"` or `"snappy"`, if the format supports it, or
+            `"none"`. Compression runs in parallel. The default is `"gzip"` if `path` ends in
+            `.gz`, `"snappy"` for Parquet, and otherwise `"none"`.
+        shard_size: The maximum size of a shard, before compression. A shard exceeds it only if
+            it holds a single record that is larger. By default, the output is not sharded.
+        shard_records: The maximum number of records in a shard. By default, there is no limit.
+        total: The expected number of inputs. `close` raises `IncompleteError` if the writer
+            received a different number. By default, any number is accepted.
+        shards: The number of shards. The `total` inputs are split into this many even ranges,
+            and a range with no stored record produces no shard. It requires `total` or
+            `shuffle=True`, and cannot be combined with `shard_size` or `shard_records`. By
+            default, the number of shards is not fixed.
+        memory: The memory budget for everything that the writer holds, as a size of at least
+            `"8MB"`. Memory is allocated only as it is needed. The default is `"256MB"`.
+        workers: The maximum number of worker threads. The default is the number of CPUs that
+            the process may use, within its CPU quota. The writer starts at most one thread
+            for each 2 MB of `memory`.
+        if_exists: What to do if the output already exists. `"error"`, the default, raises
+            `ExistsError`. `"overwrite"` replaces the old dataset once the new one is ready.
+            `"resume"` keeps the work that an earlier run of the same program finished.
+            `"append"` appends to the dataset, or creates it if there is none.
+        on_error: What to do with a bad input. `"raise"`, the default, raises `RecordError`.
+            `"skip"` logs the input in the rejects file and continues.
+        max_errors: The maximum number of inputs to skip with `on_error="skip"`. The next bad
+            input raises `RecordError`. By default, there is no limit.
+        metadata: A JSON-serialisable dict to store in the manifest. By default, none is stored.
+        index: If True, also writes a DALI index for each shard. This requires uncompressed
+            TFRecord or WebDataset. The default is False.
+        progress: If True, shows a progress bar on stderr. If stderr is not a terminal, a line
+            is printed every ten seconds instead. The default is False.
+        part: A pair `(i, n)`, which makes this writer number `i` of `n` writers of one dataset,
+            counting from 0. `rs.merge` publishes the parts. By default, this writer writes the
+            complete dataset.
+        spool_dir: A local folder for temporary files. IDX and HDF5 require it, with room for one
+            shard, when they write to a URL or to a mount that accepts only sequential writes.
+            A shuffle keeps its temporary copy of the records there. When the output is a URL
+            or a mount, a long index that a format writes at the end of a shard is also kept
+            there. The default is None.
+        dry_run: If True, does all the work but stores nothing except the rejects file, which
+            goes in a temporary folder. `stats` reports the exact size of the output.
+            `if_exists` raises the same errors as in a real run, but nothing is resumed. The
+            default is False.
+        checkpoint_seconds: The interval, in seconds, at which to make the progress inside the
+            open file durable, for a later resume or `rs.salvage`. By default, only finished
+            shards are kept.
+        append_id: A name for this append, with `if_exists="append"`: a string of 1 to 200
+            characters, an integer or a date. If an append with that name has already finished,
+            nothing is written. By default, the append has no name.
+        shuffle: If True, stores the records in a random order. This needs disk space for a
+            temporary copy of all the records. The default is False.
+        seed: The integer that determines the order of a shuffle. The default is 0.
+        for_readers: The loaders to write an index or a dataset card for, from `"wids"`, `"timm"`,
+            `"open_clip"`, `"energon"`, `"dali"` and `"huggingface"`. The default is
+            `["huggingface"]` for Parquet, and otherwise none.
+        storage_options: fsspec options for a URL, such as credentials or an endpoint. They are
+            never stored or shown. The default is None.
+
+    Raises:
+        UsageError: The path or an option is invalid.
+        SchemaError: The schema is invalid, or the format cannot store it.
+        ExistsError: The output exists, is being written by another writer, or cannot be resumed
+            or appended to.
+        CorruptDataError: The dataset to resume or append to is damaged.
+        VersionError: A newer version of recstream wrote the existing dataset.
+        OSError: The output could not be created.
     """
 
     @takes_storage_options
@@ -163,70 +228,149 @@ class RecordWriter(BaseWriter):
         fn: Callable[[Item], Any] | None = None,
         processes: bool = False,
     ) -> None:
-        """Writes `fn(item)` for each item, in order. A result of None filters the item out.
+        """Writes many records, and optionally runs a function in parallel to produce them.
 
-        `fn` runs in the writer's threads, and this returns when its last call has. It may raise
-        `RecordError` to refuse an item in its own words. Any exception that leaves here ends
-        the run.
+        Records are written in the order of `items`. The method returns when the last call of `fn`
+        has returned. An exception from `items`, from `fn` or from a bad record ends the run,
+        unless `on_error="skip"` skips the bad input.
 
-        With `processes`, `fn` runs in `workers` new processes instead, for code that holds the
-        GIL. It, the items and its results are then pickled. Either way `fn` does not see the
-        caller's thread-local settings, such as `torch.no_grad()`.
+            writer.write_many(paths, lambda path: {"text": path.read_text()})
+
+        Args:
+            items: An iterable of items for `fn`. Without `fn`, the items are the records, and
+                an item that is None is filtered out.
+            fn: A function that turns an item into a record, or returns None to filter the item
+                out. It may raise `rs.RecordError(reason, source=path)` to reject the item with
+                its own message. It runs in the writer's worker threads, and does not see the
+                caller's thread-local settings, such as `torch.no_grad()`. The default is None.
+            processes: If True, `fn` runs in `workers` new processes instead of threads, which
+                suits code that holds the GIL. `fn`, the items and the results must then be
+                picklable. The default is False.
+
+        Raises:
+            RecordError: An input could not be stored, or `fn` raised an exception for it.
+            UsageError: `fn` is not callable or cannot be sent to the worker processes, or the
+                writer is closed.
+            IncompleteError: A worker process died.
         """
         add_many(self._intake, items, fn, processes)
 
     def write_batch(self, columns: Table) -> None:
-        """Writes each row of a table, which may be larger than the budget.
+        """Writes each row of a table as a record.
 
-        That is a mapping of equally long columns, a data frame, or anything else that gives Arrow
-        data. If a row does not fit the schema, it raises `RecordError` having stored none. A stream
-        is read a batch at a time, so an error after its first batch ends the run.
+        The table may be larger than the memory budget. If a row does not fit the schema, no row
+        of the table is stored and the writer stays usable. A stream is read one batch at a time,
+        so an error after its first batch ends the run. With `on_error="skip"`, only the bad rows
+        are skipped.
+
+            writer.write_batch({"id": [1, 2, 3], "name": ["a", "b", "c"]})
+
+        Args:
+            columns: A mapping from field names to columns of equal length, a pyarrow table, a
+                pandas or Polars data frame, or any other object that exports Arrow data, such
+                as a DuckDB result.
+
+        Raises:
+            RecordError: A row does not fit the schema, or columns are missing or differ in length.
+            UsageError: The writer is closed.
         """
         from recstream._writer.batches import add_batch
 
         add_batch(self._intake, columns)
 
     def attach(self, name: str, data: bytes | str) -> None:
-        """Has a small file, such as a label map, published beside the data and in the manifest.
+        """Adds a small file, such as a label map, to the dataset.
 
-        Datasets of one folder may share a file that is the same. If it is not, this raises
-        `FileExistsError`.
+        The file is published beside the data and is listed in the manifest. A dataset may have
+        up to 1,000 attachments, totalling 16 MiB. Datasets in the same folder may share an
+        attachment if its bytes are identical.
+
+        Args:
+            name: The file's name, without a folder.
+            data: The file's content. Text is encoded as UTF-8.
+
+        Raises:
+            ExistsError: A file with that name and different content exists, and this writer may
+                not replace it. This is a `FileExistsError`.
+            UsageError: The name is invalid or reserved, a limit is exceeded, or the writer is
+                closed.
         """
         self._intake.attach(name, data)
 
     def rejects(self) -> Iterator[RecordError]:
-        """The error of each input that was skipped, in order. For after `close`."""
+        """Returns the errors of the inputs that `on_error="skip"` skipped.
+
+        Call this method after the writer is closed.
+
+        Returns:
+            An iterator over one `RecordError` for each skipped input, in input order.
+
+        Raises:
+            UsageError: The writer has not been closed successfully.
+        """
         return self._intake.rejects()
 
     def fast_forward(self) -> int:
-        """Returns how many inputs an earlier run has done, and takes it that the caller skips them.
+        """Returns how many inputs an earlier run finished, so that you can skip them.
 
-        Call it before the first input. Without it, a resumed writer expects them all again.
+        By default, a resumed writer expects every input again and discards the finished ones.
+        After this call it expects only the remaining inputs. Call it before the first input.
+
+            writer.write_many(items[writer.fast_forward() :], load)
+
+        Returns:
+            The number of inputs to skip, including rejected and filtered ones. It is 0 if there
+            is nothing to resume.
+
+        Raises:
+            UsageError: Inputs have already been written. Or the earlier run caught a
+                `RecordError` and continued, so its count does not match a position in your source.
         """
         return self._intake.fast_forward()
 
     def close(self) -> None:
-        """Publishes the dataset, and returns once it is on stable storage. May be repeated."""
+        """Publishes the dataset, and returns once it is on stable storage.
+
+        Leaving the `with` block normally calls this method. It is safe to call it more than
+        once. If there are no records, it warns and does not replace an existing dataset, unless
+        you passed `total=0`.
+
+        Raises:
+            IncompleteError: Nothing was published, because the number of inputs differs from
+                `total`, every input was rejected, an empty dataset would have replaced an
+                existing one, or the run had been stopped.
+            RecordError: A pending input could not be stored.
+            ExistsError: The inputs do not match those of the run that is being resumed.
+            OSError: Writing failed.
+        """
         for caveat in self._intake.close():
             self._intake.binding.warn(caveat)
 
     def abort(self) -> None:
-        """Discards everything staged. A published dataset stays. May be repeated."""
+        """Stops the writer, and discards everything that it has staged.
+
+        A dataset that is already published stays in place. After `abort`, `close` does nothing.
+        It is safe to call `abort` more than once.
+        """
         self._intake.abort()
 
     @property
     def stats(self) -> Stats:
-        """The counts and times so far."""
+        """The writer's counts and timings so far, as a `Stats` object."""
         return self._intake.stats()
 
     @property
     def files(self) -> list[str]:
-        """The data files' absolute paths, in order. Empty until published, so for a part."""
+        """The absolute paths of the published data files, in order.
+
+        The list is empty until the dataset is published. It stays empty for a part and for a dry
+        run.
+        """
         return list(self._intake.shards.data_files)
 
     @property
     def pattern(self) -> str:
-        """The glob to give a trainer. It matches this dataset's data files alone."""
+        """The glob pattern to pass to a trainer. It matches only this dataset's data files."""
         return self._intake.shards.pattern
 
 
@@ -239,27 +383,27 @@ def open_writer(
 
 
 def take_payloads(writer: RecordWriter) -> None:
-    """Has it take records that are encoded already, and still keep its schema in the manifest."""
+    """Makes the writer accept encoded records, while still storing its schema in the manifest."""
     writer._intake.binding.take_payloads()
 
 
 def reject(writer: RecordWriter, error: RecordError) -> None:
-    """Gives it an input that is known to be bad, to skip or to raise as `on_error` says."""
+    """Passes the writer a known bad input, which it skips or raises according to `on_error`."""
     writer._intake.refuse(failure_of_fn(error, None))
 
 
 def add_bookmark(writer: RecordWriter, place: dict[str, int]) -> None:
-    """Notes where the source is after the inputs so far. Checkpoints keep it for a resume."""
+    """Notes the source's position after the inputs so far. Checkpoints store it for a resume."""
     writer._intake.shards.ledger.bookmarks.append(Bookmark(writer._intake.inputs, place))
 
 
 def resumed_from(writer: RecordWriter) -> Checkpoint:
-    """The end of what an earlier run has done."""
+    """Returns the checkpoint at the end of the earlier run's work."""
     return writer._intake.resumed_from
 
 
 def attached_earlier(writer: RecordWriter, name: str) -> bytes:
-    """What the run that it resumes, or has found finished, has left of that attachment."""
+    """Returns an attachment as the resumed or finished earlier run left it, or empty bytes."""
     staging = writer._intake.staging
     if staging.state is State.FOUND:
         return staging.folder.read(name) or b""
@@ -267,13 +411,13 @@ def attached_earlier(writer: RecordWriter, name: str) -> bytes:
 
 
 def manifest_found(writer: RecordWriter) -> Manifest | None:
-    """Of the dataset, if it has found its work finished."""
+    """Returns the dataset's manifest, if the writer found the dataset already complete."""
     staging = writer._intake.staging
     return staging.manifest if staging.state is State.FOUND else None
 
 
 def rejects_name(writer: RecordWriter) -> str:
-    """Of the file that lists the rejects of a closed writer. A part's comes with its merge."""
+    """Returns the name of a closed writer's rejects file. For a part, the merge creates it."""
     staging = writer._intake.staging
     adding, listed = staging.existing.adding, staging.manifest
     if listed and (files := listed.with_role(REJECTS)) and not writer._intake.options.part:
@@ -282,5 +426,5 @@ def rejects_name(writer: RecordWriter) -> str:
 
 
 def close_quietly(writer: RecordWriter) -> list[str]:
-    """Returns what `close` would warn of."""
+    """Closes the writer, and returns the warnings instead of issuing them."""
     return [f"{writer._intake.target.path}: " + caveat for caveat in writer._intake.close()]

@@ -1,4 +1,4 @@
-"""Passes over the inputs that an earlier run has stored, and checks that they are the same."""
+"""Skips the inputs that an earlier run stored, and checks that they have not changed."""
 
 from __future__ import annotations
 
@@ -20,10 +20,10 @@ _CURE = (
 
 
 class Replay:
-    """Only the holder of the writer's turn changes it.
+    """Only the thread that holds the writer's turn changes this object.
 
-    Cheap records come in blocks, as encoding them costs no more than checking them, and every
-    byte is compared. The others are not encoded, and only their fingerprints can be.
+    Cheap records arrive in blocks, because encoding them costs no more than checking them, so every
+    byte is compared. Other inputs are not encoded, so only their fingerprints are compared.
     """
 
     def __init__(
@@ -40,14 +40,15 @@ class Replay:
         self._refusal = refusal
         self._threaded = threaded
         self._cheap = 0
-        self._pooled = False  # whether an input has passed unencoded
+        self._pooled = False  # whether any input was skipped without being encoded
         self._given = 0
         self._move_to(0)
 
     def skipped_at(self, position: int) -> bool | None:
-        """Whether a bad input there was counted as rejected. None if it is not done.
+        """Whether the earlier run skipped bad inputs at `position`. None if it never got there.
 
-        `on_error` may have changed since, and positions would slip unless the old one holds.
+        `on_error` may have changed since then. The old behaviour must apply to finished inputs, or
+        the positions would shift.
         """
         if position >= self.done:
             return None
@@ -56,7 +57,7 @@ class Replay:
         return self._checkpoints[index].counts.rejected > before
 
     def pass_block(self, block: Block) -> int:
-        """Returns how many of its records are done."""
+        """Checks a block, and returns how many of its records the earlier run had stored."""
         start = 0
         while start < block.count and self.active:
             stop = min(block.count, start + self._next_end() - self._position)
@@ -68,7 +69,7 @@ class Replay:
         return start
 
     def pass_input(self, fingerprint: int | None) -> None:
-        """`fingerprint` is None for an input that is seen to leave no record."""
+        """Skips one input. `fingerprint` is None if the input is known to produce no record."""
         self._next_end()
         if fingerprint is not None:
             self._pooled = True
@@ -80,14 +81,14 @@ class Replay:
         self._move_to(self.done)
 
     def finish(self) -> list[str]:
-        """Returns what to warn of."""
+        """Raises if too few inputs arrived. Returns any warnings."""
         if self._position < self.done:
             raise self._another_source(f"it had {self.done:,} inputs, and {self._position:,} came")
         return []
 
     def _move_to(self, position: int) -> None:
         self._position = position
-        # Whether the next input is for this, and not for the shards.
+        # Whether the next input is replayed here, instead of being written to the shards.
         self.active: bool = self._whole or position < self.done
 
     def _next_end(self) -> int:
@@ -107,7 +108,7 @@ class Replay:
     def _matches(self, checkpoint: Checkpoint) -> bool:
         if not self._pooled:
             return checkpoint.encoded_crc32c in (None, self._cheap)
-        # Without fingerprints, as when all inputs were cheap then, nothing can be told.
+        # Nothing can be compared if there are no fingerprints, as when all inputs were cheap then.
         then = checkpoint.given_crc32c, checkpoint.cheap_crc32c
         return not checkpoint.given_crc32c or then == (self._given, self._cheap)
 
@@ -116,17 +117,18 @@ class Replay:
 
 
 class Unnamed(Replay):
-    """For an addition with no name, whose publishing this very writer has had to finish.
+    """The replay of an unnamed append whose interrupted publishing this writer has just finished.
 
-    The inputs may be its own again, or the next addition's. Those must not be dropped, so all that
-    cannot be shown to be the same is refused. `marks` are the checkpoints that its journal had.
+    The inputs may be a repeat of that append, or belong to the next one. New inputs must not be
+    dropped, so any input that cannot be shown to be the same raises an error. `marks` are the
+    checkpoints from the append's journal.
     """
 
     def __init__(
         self, earlier: ResumePoint, refusal: Callable[[str], Exception], marks: list[Checkpoint]
     ) -> None:
         super().__init__(earlier, refusal, threaded=lambda: False)
-        if marks and marks[-1].counts.inputs < self.done:  # only rejects or filtered ones follow
+        if marks and marks[-1].counts.inputs < self.done:  # the later inputs made no record
             marks = [*marks, replace(marks[-1], counts=earlier.end.counts, given_crc32c=None)]
         self._checkpoints = marks or self._checkpoints
         self._ends = [checkpoint.counts.inputs for checkpoint in self._checkpoints]
@@ -153,7 +155,7 @@ class Unnamed(Replay):
 
 
 class Repeat(Replay):
-    """For a named addition that has finished. It takes any inputs, and warns if they differ."""
+    """The replay of a finished, named append. It accepts any inputs, and warns if they differ."""
 
     def __init__(self, earlier: ResumePoint, threaded: Callable[[], bool], name: str) -> None:
         super().__init__(earlier, RuntimeError, threaded)

@@ -1,4 +1,4 @@
-"""What waits in the line for the I/O thread."""
+"""The kinds of result that wait in the line for the I/O thread."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Packed(NamedTuple):
-    """Cheap records. Those before `start` were done by an earlier run."""
+    """A block of cheap records. An earlier run has stored the records before `start`."""
 
     block: Block
     start: int
@@ -23,10 +23,10 @@ class Mark(enum.Enum):
 
 
 class End(NamedTuple):
-    inputs: int  # that the writer accepted
+    inputs: int  # the number that the writer accepted
 
 
-# The ways in which a record was converted, and its file.
+# The conversions that were applied to a record, and the record's source file.
 Note: TypeAlias = tuple[tuple[str, ...], str | None]
 # A `BadValue` is a bad input; other errors end the run.
 Result: TypeAlias = "Packed | Encoded | Mark | End | BaseException"

@@ -1,9 +1,10 @@
-"""One writer's run: how its inputs enter, its one failure path, and the ways in which it ends.
+"""One writer's run: how inputs enter it, its single failure path, and the ways in which it ends.
 
-A cheap record is checked and encoded by the core, in the caller's thread, into the open block.
-A full block takes a place in the line. An input that needs the pool (an image, or a call of
-`fn`) takes a place of its own first, and a worker fills that later. The I/O thread takes results
-from the front of the line, cuts them into shards, and hands them to the format.
+A *cheap* record is one that needs no worker thread. The core checks it and encodes it into the open
+block, in the caller's thread. A full block takes a place in the line, which is the ordered queue.
+An input that needs the thread pool (an image, or a call of `fn`) first takes its own place, which a
+worker fills later. The I/O thread takes results from the front of the line, splits them into
+shards, and passes them to the format.
 """
 
 from __future__ import annotations
@@ -55,10 +56,10 @@ from recstream._writer.target import Target
 from recstream._writer.terms import Terms
 from recstream.errors import IncompleteError, RecordError, UsageError
 
-# How long a stopped run may go on storing what it had accepted, so as to keep those shards,
-# and then how long it waits for calls of `fn` that are still running.
+# How long a stopped run may continue to store the inputs that it had accepted, so that their shards
+# are kept. It then waits this long again for running calls of `fn`.
 GRACE_SECONDS = 10.0
-# The same after Ctrl-C.
+# The same limit, after Ctrl-C.
 _HURRY_SECONDS = 0.5
 
 _USUAL = Terms()
@@ -67,9 +68,9 @@ _runs: weakref.WeakSet[Run] = weakref.WeakSet()
 
 
 class Run(Entrance):
-    """Every failure goes through `_fail`.
+    """The state behind a writer. Every failure goes through `_fail`.
 
-    Its bases are compiled: `Intake` is the path of cheap records, and `Entrance` that of others.
+    The base classes are compiled. `Intake` handles cheap records, and `Entrance` all other inputs.
     """
 
     def __init__(self, target: Target, options: Options, binding: Binding, terms: Terms) -> None:
@@ -157,13 +158,13 @@ class Run(Entrance):
         if base and base.counts.records and not schema:
             binding.expect(None)
             binding.adopt_earlier()
-        is_task = options.part is not None and options.part.count is None  # its driver has warned
+        is_task = options.part is not None and options.part.count is None  # the driver has warned
         for doubt in () if is_task else _doubts(target, options, terms):
             binding.warn(doubt)
         return cls(target, options, binding, terms)
 
     def _inside(self) -> CriticalSection:
-        """In which this thread must not enter the writer a second time."""
+        """Returns a section in which this thread must not re-enter the writer."""
         return CriticalSection(self._stop_for, self._threads_inside)
 
     def stopping_on_error(self) -> CriticalSection:
@@ -181,7 +182,8 @@ class Run(Entrance):
         if not self.skips(self.inputs) and not problem.late:
             self.check_open()
             raise self.raised(bare, self.inputs) from problem.__cause__
-        # Once the schema is settled, as on resume, such a record goes to the pool.
+        # If the schema is already settled, as on a resume, such a record goes to the thread pool.
+        # It therefore needs a fingerprint here too.
         self.put_result(bare, fingerprint(record, view_for_fingerprint) if problem.late else None)
 
     def fast_forward(self) -> int:
@@ -233,7 +235,7 @@ class Run(Entrance):
 
     def attach(self, name: object, data: object) -> None:
         self.check_open()
-        with self.turn:  # not `my_turn`, since a refusal leaves the writer usable
+        with self.turn:  # not `my_turn`, because an error here must leave the writer usable
             self._check_state()
             self.staging.attach(name, data)
 
@@ -245,7 +247,7 @@ class Run(Entrance):
         return read_rejects(rejects, ledger.inputs) if rejects else iter(())
 
     def close(self) -> list[str]:
-        """Returns what to warn of, the first time."""
+        """Publishes the dataset. The first call returns any warnings."""
         self._check_caller()
         if self._aborted:
             return []
@@ -281,9 +283,10 @@ class Run(Entrance):
         self.staging.discard()
 
     def stop(self, cause: BaseException, keep: bool = False) -> None:
-        """Ends the run unpublished, because of the caller's `cause`.
+        """Ends the run without publishing, because the caller raised `cause`.
 
-        Later calls raise `cause` itself with `keep`, and else an error that points to it.
+        With `keep`, later calls raise `cause` itself. Otherwise they raise an `IncompleteError`
+        that is chained to it.
         """
         if self._forked or (self._closing and isinstance(cause, UsageError)):
             return
@@ -307,19 +310,20 @@ class Run(Entrance):
                 annotate(cause, note)
 
     def watch(self, handle: object) -> None:
-        """Has the run abandoned if `handle` is collected, or is still there at exit."""
+        """Abandons the run if `handle` is garbage-collected, or still exists at exit."""
         self._watch = weakref.finalize(handle, self._abandon)
 
     def _unwatch(self) -> None:
-        """For when the caller has heard of the failure, or caused it.
+        """Cancels `watch`, once the caller has seen or caused the failure.
 
-        The failure's traceback holds the handle, so the watch would keep both for ever.
+        The failure's traceback refers to the handle, so the finaliser would keep both alive for
+        ever.
         """
         if self._watch is not None:
             self._watch.detach()
 
     def _abandon(self) -> None:
-        """It may run in any thread."""
+        """Stops a writer that was never closed, and warns. This may run in any thread."""
         if self._forked or self.staging.published:
             return
         reason = f"the writer of {self.target.path} was never closed, so nothing was published"
@@ -388,19 +392,20 @@ class Run(Entrance):
     def _open_fast_path(self, encoder: Encoder) -> None:
         with self.my_turn():
             self.encoder = encoder
-            if self.line.failure is not None:  # it came since `my_turn` looked
+            if self.line.failure is not None:  # the run failed after `my_turn` checked
                 self.encoder = None
 
     def _send(self, block: Block) -> None:
         try:
             start = self.replay.pass_block(block)
-        except Exception as refusal:  # any thread may be here, even one that is stopping the run
+        # This may run in any thread, even one that is stopping the run.
+        except Exception as refusal:
             self._fail(refusal)
             raise Halted from None
         if start and start == block.count:
             self._blocks.recycle(block)
             return
-        # A few blocks keep the disk busy, and more would only be colder in the cache.
+        # A few blocks are enough to keep the disk busy. More would only fall out of the CPU cache.
         cost = max(block.capacity, self.line.entry_limit // BLOCKS_IN_LINE)
         place = self.line.enter(cost)
         self._blocks.send(block)
@@ -409,7 +414,7 @@ class Run(Entrance):
     def _idle(self) -> None:
         if self.turn.acquire(blocking=False):
             try:
-                if not len(self.line):  # so entering it cannot wait for this very thread
+                if not len(self.line):  # entering an empty line cannot block on this same thread
                     self.hand_over()
             finally:
                 self.turn.release()
@@ -423,7 +428,7 @@ class Run(Entrance):
 
     def _fail(self, error: BaseException) -> None:
         self.line.fail(error)
-        self.encoder = None  # after the failure is set, which `_open_fast_path` relies on
+        self.encoder = None  # must follow setting the failure; `_open_fast_path` relies on that
 
     def _end(self) -> None:
         self.pool.stop()
@@ -436,21 +441,21 @@ class Run(Entrance):
         self._ended.set()
 
     def _join(self) -> None:
-        """Waits for the threads, but not for ever: a worker may be stuck in the caller's `fn`."""
+        """Waits for the threads, with a timeout because a worker may be stuck in `fn`."""
         deadline = time.monotonic() + self._patience
         for thread in (*self._threads, *self.pool.threads):
             thread.join(max(0.0, deadline - time.monotonic()))
 
     def _raise_failure(self) -> NoReturn:
         self._unwatch()
-        self._ended.wait()  # so that the output is unlocked when the caller hears of it
+        self._ended.wait()  # so that the output is unlocked before the caller sees the error
         self._join()
         assert self.line.failure is not None
         failure = self.line.failure
         raise failure from failure.__cause__
 
     def _disown(self) -> None:
-        """In a forked child, which has the writer's memory and none of its threads."""
+        """Runs in a forked child, which has the writer's memory but none of its threads."""
         self._forked = True
         self.encoder = None
         self.staging.forget()
@@ -464,7 +469,7 @@ def _doubts(target: Target, options: Options, terms: Terms) -> Iterator[str]:
     if target.is_remote:
         problem = spelled("a store keeps only finished shards, whatever {checkpoint_seconds} is")
         is_cut = options.shard_size or options.shard_records or options.shards
-        if not (is_cut or options.shuffle):  # whose spool is on a disk
+        if not (is_cut or options.shuffle):  # a shuffle's spool file is on a local disk
             raise UsageError(problem + spelled("; pass {shard_size} in its place"))
         if not options.shuffle:
             yield problem

@@ -1,4 +1,4 @@
-"""A run's settings, and whether it may go on from an earlier run's."""
+"""A run's settings, and whether they allow it to resume an earlier run."""
 
 from __future__ import annotations
 
@@ -38,14 +38,15 @@ def settings_of(target: Target, options: Options, binding: Binding) -> Settings:
 
 
 def objection(earlier: ResumePoint, now: Settings, target: Target) -> str | None:
-    """Why a run with the settings `now` cannot go on from there."""
+    """Returns the reason why a run with the settings `now` cannot resume `earlier`, or None."""
     if then := earlier.settings:
         if (then.format, then.compression, then.schema) != (
             now.format,
             now.compression,
             now.schema,
         ):
-            stored_layout(then, target.folder.path(target.own.dataset))  # a newer release's, maybe
+            # Raises if from a newer release.
+            stored_layout(then, target.folder.path(target.own.dataset))
         if earlier.miscounted:
             now = replace(now, options=now.options | {"total": then.options["total"]})
         if found := list(changes(then, now))[:MOST_DIFFERENCES]:
@@ -69,7 +70,7 @@ def changes(then: Settings, now: Settings) -> Iterator[Difference]:
     for key, value in now.options.items():
         if key not in ("for_readers", "version") and (key != "seed" or all(shuffles)):
             yield from _differences((key,), then.options.get(key), value)
-    if now.schema is not None and now.schema != then.schema:  # else it is the earlier run's
+    if now.schema is not None and now.schema != then.schema:  # None inherits the earlier schema
         before, after = declaration(then.schema or []), declaration(now.schema)
         if list(before) != list(after):
             lists = json.dumps([*before]), json.dumps([*after])
@@ -94,7 +95,7 @@ def _differences(key: tuple[str, ...], then: Any, now: Any) -> Iterator[Differen
 
 
 def _change(key: tuple[str, ...], name: str, then: str, now: str) -> Difference:
-    """Long values are shown from just before their first difference."""
+    """Builds a `Difference`. Long values are shown from just before they first differ."""
     same = next((n for n, (a, b) in enumerate(zip(then, now, strict=False)) if a != b), None)
     start = min(len(then), len(now)) if same is None else same
     start = 0 if start < _LONGEST_VALUE * 2 // 3 else start - _LONGEST_VALUE // 3

@@ -1,4 +1,4 @@
-"""Cuts the ordered records into shards, stages each, and publishes them all."""
+"""Splits the ordered records into shards, stages each shard, and publishes them all."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 class _Open:
     shard: NewShard
     writer: ShardWriter
-    end: int | None  # the position at which its even run ends
+    end: int | None  # with `shards`, the position at which this shard's range ends
     records: int = 0
     size: int = 0  # before compression
 
@@ -66,7 +66,7 @@ class Shards:
         halted: Callable[[], bool],
     ) -> None:
         self.ledger = Ledger(staging, options, earlier.end, terms.logbook)
-        # The inputs that there were when a call first raised. The caller's thread sets it.
+        # The number of inputs at the time that a call first raised. The caller's thread sets it.
         self.first_raised = -1 if earlier.end.raised else None
         self.data_files: list[str] = []  # once published
         self._target = target
@@ -81,7 +81,7 @@ class Shards:
         self._open: _Open | None = None
         self._finished = list(earlier.shards)
         self._finished_size = sum(shard.size for shard in earlier.shards)
-        # The shard that a checkpoint has left open, until it is needed.
+        # The shard that the resumed checkpoint left open. It is reopened when it is first needed.
         self._begun = earlier.open if earlier.open and earlier.open.end.records else None
 
         adding = None if options.part else staging.existing.adding
@@ -89,11 +89,12 @@ class Shards:
         self._numbered = options.sharded or bool(adding and adding.base and adding.base.is_sharded)
         self._copied = adding.copied if adding and not options.dry_run else None
         staged = [*earlier.shards, *([self._begun.end] if self._begun else [])]
-        self._placed = sum(each.records for each in staged)  # of this run's own records
+        self._placed = sum(each.records for each in staged)  # counts only this run's own records
         self._placed -= self._copied.counts.records if self._copied and staged else 0
         base = staging.existing.base
         self._before = base.counts.records if base and base.is_sharded else terms.records_before
-        self._before += sum(shard.records for shard in earlier.shards)  # than the open shard
+        # Records before the open shard.
+        self._before += sum(shard.records for shard in earlier.shards)
         self._shuffle: Shuffle | None = None
         if options.shuffle and not options.dry_run:
             from recstream._writer.shuffle import Shuffle
@@ -162,13 +163,13 @@ class Shards:
                 sink.sync_ahead()
 
     def keep(self) -> None:
-        """For a run that stops between two records, through no fault of its files."""
+        """Takes a checkpoint when the run stops between two records, with its files intact."""
         is_asked = self._options.checkpoint_seconds is not None and not self._terms.expendable
         if is_asked or self._is_spooling:
             self._checkpoint()
 
     def publish(self, inputs: int) -> None:
-        """`inputs` are those that the writer has accepted."""
+        """Publishes the dataset. `inputs` is the number of inputs that the writer accepted."""
         if not self._staging.confirm_found():
             if self._options.total not in (None, inputs):
                 self.keep()
@@ -196,18 +197,22 @@ class Shards:
 
     @property
     def _position(self) -> int:
-        """In what `shards` divides: the inputs or, after a shuffle, the records."""
+        """The position in the sequence that `shards` divides: inputs, or records if shuffled."""
         return self._placed if self._shuffle else self.ledger.inputs
 
     def _cut(
         self, block: Block, start: int, account: Callable[[int, int, int], None] | None = None
     ) -> None:
-        """Gives up between shards once halted, since a block may have many and each is synced."""
+        """Writes a block to shards.
+
+        If the run is halted, it stops between two shards, because one block may span many shards
+        and each of them is synced.
+        """
         while start < block.count and not self._halted():
             shard = self._current() or self._start()
             stop = self._fitting(shard, block, start)
             if stop > start:
-                crc = block.checksum(start, stop) if account else 0  # the shard may change them
+                crc = block.checksum(start, stop) if account else 0  # `take` may change the bytes
                 shard.take(block, start, stop)
                 self._placed += stop - start
                 if account:
@@ -243,7 +248,7 @@ class Shards:
                 self._target, staging, shards, rejects, self._numbered, options.part, terms
             )
         )
-        # Without the fingerprints, which depend on how the inputs were given.
+        # The manifest omits the fingerprints, which depend on how the inputs were passed.
         files = [file for file, _ in listed]
         manifest = Manifest(
             self._settings, end.counts, end.encoded_crc32c, files, additions=terms.inherited
@@ -283,7 +288,7 @@ class Shards:
         end = self._options.run_end(self._position, total)
         try:
             shard = _Open(new, self._target.format.open_shard(new), end)
-        except KeyError as error:  # the checkpoint lacks a file that the schema calls for
+        except KeyError as error:  # the checkpoint is missing a file that the schema requires
             raise self._staging.damaged_checkpoint() if begun else error from None
         new.state.clear()
         if begun:
@@ -304,7 +309,7 @@ class Shards:
     def _relayed(
         self, made: Generator[Block, None, None], blocks: Blocks, shard: _Open | None = None
     ) -> Iterator[Block]:
-        """Those that the I/O thread makes itself. Each is used again once it is stored."""
+        """Yields blocks that the I/O thread fills itself, and reuses each after it is stored."""
         with closing(made):
             for block in made:
                 blocks.send(block)
@@ -314,7 +319,7 @@ class Shards:
                 blocks.give_back(block, shard.size if shard else self.open_size)
 
     def _fitting(self, shard: _Open, block: Block, start: int) -> int:
-        """The end of the records from `start` on that belong in `shard`."""
+        """Returns the end index of the records, from `start`, that belong in `shard`."""
         sharding = self._options
         stop = block.count
         if shard.end is not None:
@@ -327,7 +332,7 @@ class Shards:
         return stop if shard.records else max(stop, start + 1)
 
     def _finish(self, shard: _Open, last: bool = False) -> None:
-        self._staging.require_claim()  # in a store, finishing would replace another's file
+        self._staging.require_claim()  # in an object store, we could replace another writer's file
         last = last or (self._shuffle is not None and self._placed == self.ledger.records)
         end = self._end(shard.records, shard.writer.finish(), last)
         self._staging.add_shard(self._settings, end)
@@ -351,7 +356,7 @@ class Shards:
         elif shard := self._current():
             sinks, state = shard.shard.sinks, shard.shard.save(shard.writer)
             records, size = shard.records, shard.size
-        else:  # since the last shard, inputs have only been rejected or filtered
+        else:  # every input since the last shard was rejected or filtered
             sinks, state, records, size = {}, {}, 0, 0
         files = OpenFiles.of(self._end(records, {}), sinks, size, self._terms.expendable)
         self._staging.add_open(self._settings, files, state)

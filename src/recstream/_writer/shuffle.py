@@ -1,6 +1,7 @@
-"""Keeps the encoded records of a shuffle in a spool, and gives them back in their random order.
+"""Stores a shuffle's encoded records in a spool file, and reads them back in random order.
 
-Each record gets a key that follows from the seed and its input's position, and they are sorted.
+Each record gets a key that is derived from the seed and its input's position. The records are then
+sorted by key.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ class Shuffle:
     """Only the I/O thread calls its methods."""
 
     def __init__(self, staging: Staging, seed: int, budget: Budget, earlier: ResumePoint) -> None:
-        self.spool = earlier.spooled.files[SPOOL] if earlier.spooled else None  # once it is whole
+        self.spool = earlier.spooled.files[SPOOL] if earlier.spooled else None  # set once complete
         self._staging = staging
         self._secrets = seeded(seed, 2)
         self._budget = budget
@@ -43,11 +44,11 @@ class Shuffle:
 
     @property
     def runs(self) -> int:
-        """That this writer has put in the spool."""
+        """The number of sorted runs that this writer has added to the spool file."""
         return self._open[1].runs if self._open else 0
 
     def add(self, block: Block, start: int, position: int) -> None:
-        """The records from `start` on. `position` is the first one's, among the inputs."""
+        """Adds the records from `start` on. `position` is the first one's input position."""
         edges = np.frombuffer(block.edges(start, block.count), np.int64)
         if block.size > LARGEST_RECORD and (sizes := np.diff(edges)).max() > LARGEST_RECORD:
             raise RecordError(_TOO_LARGE, position + int(sizes.argmax()))
@@ -57,7 +58,7 @@ class Shuffle:
         )
 
     def flushed(self) -> Sink:
-        """The spool's sink, with all records so far."""
+        """Writes all records so far to the spool file, and returns its sink."""
         sink, sorter = self._opened()
         sorter.end_run()
         return sink
@@ -68,7 +69,7 @@ class Shuffle:
         return self.spool
 
     def blocks(self, skip: int, blocks: Blocks) -> Generator[Block, None, None]:
-        """All records but the first `skip`, in their order."""
+        """Yields the records in shuffled order, omitting the first `skip`."""
         assert self.spool is not None
         folder, name = self._staging.unfinished.place_of(self._name)
         path = folder.path(name)
@@ -80,7 +81,7 @@ class Shuffle:
                     merge.fill(block := blocks.take(size))
                     yield block
         except (ValueError, FileNotFoundError):
-            self.remove()  # its version may be the same, so a resume would trust it
+            self.remove()  # its version may be unchanged, so a resume would trust it
             raise disturbed(
                 path, "is missing, or no longer has the bytes that were written"
             ) from None

@@ -1,4 +1,4 @@
-"""Sizes as people write them, and the division of the memory budget."""
+"""Parses sizes such as "256MB", and divides up the memory budget."""
 
 from __future__ import annotations
 
@@ -15,28 +15,29 @@ from recstream.errors import UsageError
 
 SMALLEST_MEMORY = 8_000_000
 BLOCKS_IN_LINE = 3
-# A block has an eighth more room, for its records' offsets and the record that passes its goal.
+# A block has an extra eighth of room, for its records' offsets and for the record that overshoots
+# its target size.
 BLOCK_MARGIN = 8
 
 _SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]{1,20})?) *(?:([kmgt])(i?)b|b?)", re.IGNORECASE)
 _SMALLEST_BLOCK = 256 * 1024
 _LARGEST_BLOCK = 4 * 1024 * 1024
-_LARGEST_RUN = 2**30  # a larger one would save nothing, and a kill would cost more
-# The heaps' share of the 32 MiB that the writer may add to `memory`.
+_LARGEST_RUN = 2**30  # a larger sorted run would save nothing, and a kill would lose more
+# The worker heaps' share of the 32 MiB by which the writer may exceed `memory`.
 _FREE_HEAPS = 8 * 1024 * 1024
-# A thread's stack, and the scraps in its heap, cannot be charged to a record.
+# Covers a thread's stack and heap fragmentation, which cannot be charged to any record.
 MEMORY_PER_WORKER = 2_000_000
 _MOST_WORKERS = 2**20  # so that the compiled queues can count them
 _LARGEST_CHUNK = 50 * 2**20
-# Each file has a chunk that is filling, and each stream one that is under way. These are for the
-# copies that a driver or its HTTP client makes.
+# Each file has one upload chunk being filled, and each stream has one being sent. The spare chunks
+# cover the copies that a driver or its HTTP client makes.
 _SPARE_CHUNKS = 2
 _MOST_STREAMS = 32
 _LEAST_BESIDE_UPLOADS = 5_500_000
 
 
 def parse_size(option: str, size: object) -> int:
-    """Bytes. MB is 10**6 and MiB is 2**20."""
+    """Returns a size in bytes. MB is 10**6 and MiB is 2**20."""
     count = 0
     if isinstance(size, str) and (match := _SIZE.fullmatch(size.strip())):
         number, prefix, binary = match.groups()
@@ -57,13 +58,13 @@ def parse_size(option: str, size: object) -> int:
 @dataclass(frozen=True)
 class Uploads:
     chunk_size: int
-    streams: int  # chunks under way at once
-    cost: int  # against the budget
+    streams: int  # upload chunks in flight at once
+    cost: int  # bytes charged to the memory budget
 
     @classmethod
     def within(cls, memory: int, shard_size: int | None, files: int) -> Uploads:
-        """For that many files at once. Streams beyond the first take up to half of `memory`."""
-        needed = (shard_size or 0) * 1.01 / MOST_CHUNKS  # noise grows when it is compressed
+        """Plans uploads for `files` open files. Extra streams use up to half of `memory`."""
+        needed = (shard_size or 0) * 1.01 / MOST_CHUNKS  # random data grows when compressed
         if needed > _LARGEST_CHUNK:
             raise UsageError("a shard in a store has at most 500 GB; lower " + Option("shard_size"))
         wanted = max(min(memory / 24, _LARGEST_CHUNK), needed, SMALLEST_CHUNK)
@@ -81,9 +82,9 @@ class Uploads:
 @dataclass(frozen=True)
 class Budget:
     block: int  # the size of a block, and of a file's buffer
-    window: int  # pieces in compression
+    window: int  # the number of pieces being compressed at once
     line: int  # bytes for records, from `write` until the I/O thread has them
-    heaps: int  # bytes that the workers have freed and their heaps may keep
+    heaps: int  # bytes of freed memory that the workers' heaps may keep
     workers: int
     shuffle: int  # bytes for a sorted run, and later for merging the runs
 
@@ -93,9 +94,9 @@ class Budget:
         memory -= shuffle
         block = min(max(round_end(0, memory // 32), _SMALLEST_BLOCK), _LARGEST_BLOCK)
         workers = min(workers, memory // MEMORY_PER_WORKER, _MOST_WORKERS)
-        # Blocks are kept for reuse: those of a full line, one waiting to enter, one that is
-        # open and one that is with the disk. The file has two buffers of the same size.
-        # Two more are for joining records from the pool.
+        # These blocks are kept for reuse: enough for a full line, one waiting to enter the line,
+        # one open, and one being written to disk. The file has two buffers of the same size. Two
+        # more blocks are for joining records from the thread pool.
         padded = block + grain(block)
         blocks = (BLOCKS_IN_LINE + 3) * (padded + block // BLOCK_MARGIN) + 2 * padded
         line = memory - blocks - 2 * block - memory // 8
@@ -103,5 +104,5 @@ class Budget:
         if piece_cost:
             window = min(max(memory // 4 // piece_cost, 1), 2 * workers + 2)
             line -= window * piece_cost
-        line = max(line, block)  # at the least memory, that takes some of the 32 MiB
+        line = max(line, block)  # at the minimum `memory`, this uses some of the extra 32 MiB
         return cls(block, window, line, memory // 8 + _FREE_HEAPS, workers, shuffle)

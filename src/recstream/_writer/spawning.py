@@ -1,4 +1,4 @@
-"""`write_many` with `fn` in other processes. Its outcomes enter the run as a thread's would."""
+"""`write_many` with `fn` in other processes. Results enter the run as they do from threads."""
 
 from __future__ import annotations
 
@@ -22,21 +22,21 @@ from recstream._writer.results import Mark
 from recstream._writer.run import GRACE_SECONDS, Run
 from recstream.errors import IncompleteError, UsageError
 
-_COUNTED = (list, tuple, range)  # whose length costs nothing to ask
+_COUNTED = (list, tuple, range)  # types whose length is cheap to get
 _LONGEST_TRACE = 16_384
 _AT_THE_TOP = "define it at the top level of a module or a script, or drop processes=True"
 
 
 class _Input(NamedTuple):
-    """What stays here of an item."""
+    """The information about an item that stays in the parent process."""
 
     print_: int
-    path: os.PathLike[Any] | None  # the item itself, if it can be a bad record's source
+    path: os.PathLike[Any] | None  # the item, if it is a path that errors can name as the source
     problem: BadValue | None  # why it was not sent
 
 
 class _Failure(NamedTuple):
-    """A `BadValue`, or without a `reason` an error that ends the run, on its way from a worker."""
+    """An error sent from a worker: a `BadValue` or, if `reason` is None, one that ends the run."""
 
     reason: str | None
     field: str | None
@@ -46,7 +46,7 @@ class _Failure(NamedTuple):
 
     def restored(self) -> BaseException:
         error: BaseException = RuntimeError(self.trace.strip().rpartition("\n")[2])
-        with contextlib.suppress(Exception):  # many an exception pickles, and does not unpickle
+        with contextlib.suppress(Exception):  # many exceptions pickle but fail to unpickle
             error = pickle.loads(self.error or b"")
         error.__cause__ = _InAWorker(f"\n{self.trace}")
         if self.reason is None:
@@ -61,7 +61,10 @@ class _InAWorker(Exception):
 
 
 class _Source:
-    """The items that are not done. If they fail, those under way get some time to be stored."""
+    """Yields the items that an earlier run has not finished.
+
+    If the iterable raises, the items already in progress get some time to be stored.
+    """
 
     def __init__(self, run: Run, items: Iterable[Any]) -> None:
         self._run, self._items = run, items
@@ -70,9 +73,9 @@ class _Source:
 
     def __iter__(self) -> Iterator[Any]:
         run = self._run
-        run.flush()  # cheap records may be the last that were done
+        run.flush()  # the last finished inputs may be cheap records in the open block
         for item in self._until_failure():
-            if run.replay.active:  # which checks it against the earlier run's
+            if run.replay.active:  # the replay compares the item with the earlier run's
                 run.put_result(Mark.FILTERED, fingerprint(item, view_for_fingerprint))
             else:
                 yield item
@@ -112,7 +115,7 @@ def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], An
                 f"a worker process {lost.how} as it started. It imports the main script, whose "
                 'work must therefore stand under `if __name__ == "__main__":`'
             ) from None
-        # The workers go before the run is stopped, which may take a while.
+        # End the workers before stopping the run, which may take a while.
         with run.stopping_on_error(), stack.pop_all():
             _add_all(run, processes, source)
     with run.stopping_on_error():
@@ -138,7 +141,7 @@ def _add_all(run: Run, processes: Processes[_Input], source: _Source) -> None:
             "see whether fn crashes, or needs more memory than there is"
         ) from None
     if source.failure:
-        run.drain()  # in which an earlier input's failure comes first
+        run.drain()  # so that an earlier input's failure is raised first
         raise source.failure
 
 
@@ -166,7 +169,7 @@ def _unpicklable(what: str, error: Exception) -> BadValue:
 
 
 def _answer(fn: Callable[[Any], Any], data: bytes) -> tuple[_Failure | None, bytes]:
-    """In a worker. An item that is filtered out, or that was not sent, has no bytes."""
+    """Runs in a worker. Empty bytes stand for an item that is filtered out or was not sent."""
     try:
         return None, _call(fn, data) if data else b""
     except BadValue as problem:

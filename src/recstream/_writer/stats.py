@@ -10,11 +10,13 @@ from recstream._wording import counted
 
 @dataclass(frozen=True)
 class Conversion:
-    """One kind of change that records needed, such as "CMYK to RGB".
+    """One kind of conversion that the writer applied to records, such as "CMYK to RGB".
+
+    `Stats.conversions` holds one of these objects for each kind.
 
     Attributes:
-        count: How many records needed it.
-        examples: The first few files that did.
+        count: The number of records that needed this conversion.
+        examples: The source files of the first few of those records.
     """
 
     count: int
@@ -23,23 +25,27 @@ class Conversion:
 
 @dataclass(frozen=True)
 class Stats:
-    """A writer's counts and times. The counts are exact after `flush` or `close`.
+    """A snapshot of a writer's counts and timings, from `RecordWriter.stats`.
 
-    Inputs are `records + rejected + filtered`.
+    The counts are exact after `flush` or `close`. The number of inputs is
+    `records + rejected + filtered`. Print the object to get a one-line summary.
 
     Attributes:
-        records: The inputs that are stored.
-        rejected: The inputs that were skipped, under `on_error="skip"`.
-        filtered: The items for which `write_many`'s function returned None.
-        resumed: The inputs that an earlier run had done. The other counts include them.
-        converted: Records that are stored other than they came, such as a CMYK image as RGB.
-        conversions: Those changes, by kind. Each has a `count` and `examples`.
-        bytes_written: The size of the finished shards' data on disk, plus the open one's before
-            compression.
+        records: The number of inputs that were stored.
+        rejected: The number of inputs that `on_error="skip"` skipped.
+        filtered: The number of items that `write_many` filtered out, because the function
+            returned None or the item itself was None.
+        resumed: The number of inputs that an earlier run had finished. The other counts
+            include these inputs.
+        converted: The number of records that were converted before they were stored, such as a
+            CMYK image that was stored as RGB.
+        conversions: A mapping from each kind of conversion to its `Conversion`.
+        bytes_written: The size on disk of the finished shards' data, plus the size of the open
+            shard before compression.
         shards: The number of shards so far.
-        seconds: From opening until now, or until the end.
+        seconds: The time from opening the writer until now, or until the run ended.
         caller_seconds: The part of `seconds` in which the caller was not waiting for the writer.
-        encoder_seconds: The time that the workers were busy, added up.
+        encoder_seconds: The time that the worker threads were busy, summed over all of them.
         disk_seconds: The time that the I/O thread was busy.
     """
 

@@ -1,4 +1,4 @@
-"""What a writer's path means: the folder, the format, the compression and the names."""
+"""Interprets a writer's path: the folder, the format, the compression and the file names."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from recstream._writer.sizes import Uploads
 from recstream._writer.terms import Terms
 from recstream.errors import RecstreamError, UsageError
 
-# File systems allow 255 bytes. Finding that out while publishing would cost the whole run.
+# File systems allow names of 255 bytes. Hitting that limit while publishing would waste the run.
 _LONGEST_NAME = 255 - len("-0000000-of-0000000.idx")
 
 
@@ -52,7 +52,7 @@ class Target:
 
     @property
     def path(self) -> str:
-        """For messages."""
+        """The path in printable form, for messages."""
         return printable(self.folder.path(self.own.dataset))
 
     @property
@@ -61,7 +61,7 @@ class Target:
 
     @property
     def checkpoints(self) -> bool:
-        """Whether a shard's progress can be made durable before its end."""
+        """Whether a shard's progress can be made durable before the shard is finished."""
         return self.format.checkpoints and self.folder.checkpoints
 
     def doubt(self, options: Options) -> str | None:
@@ -89,7 +89,7 @@ class Target:
         return Uploads.within(options.memory, options.shard_size, files)
 
     def for_writing(self, options: Options) -> Target:
-        """With a folder that keeps within the budget, and spools if the format needs that."""
+        """Returns a target whose folder keeps to the memory budget, and spools if necessary."""
         spool_dir = options.spool_dir
         if options.dry_run:
             return self
@@ -106,7 +106,7 @@ class Target:
         return replace(self, folder=bucket)
 
     def spool_dir(self, options: Options) -> Folder | None:
-        """Where a shuffle's spool lies, if not in the staging."""
+        """Returns the folder for a shuffle's spool file, or None for the staging folder."""
         if not options.shuffle or options.dry_run:
             return None
         if options.spool_dir is not None:
@@ -119,16 +119,16 @@ class Target:
         return None
 
     def require_room(self, options: Options) -> None:
-        """Refuses what a dry run would not: too little memory for uploads, or no spool."""
+        """Checks what a dry run does not: the memory for uploads, and any required `spool_dir`."""
         self.for_writing(options).spool_dir(options)
 
     def pattern(self, shards: int | None, published: list[str]) -> str:
-        """The usual glob, unless that matches more than the dataset with those files."""
+        """Returns the usual glob, or a narrower one if the usual glob matches other files too."""
         usual = names = self.format.pattern(self.layout, shards)
         if files := [os.path.basename(file) for file in published]:
             there = self.folder.names()
             if (exact := exact_glob(usual, files, there)) != usual:
-                with suppress(RecstreamError):  # the others may be those of later additions
+                with suppress(RecstreamError):  # the extra files may be from later appends
                     now = Manifest.read(self.folder, self.own)
                     grown = [file.name for file in now.with_role(DATA)] if now else []
                     exact = exact_glob(usual, grown, there) if {*files} < {*grown} else exact
@@ -149,7 +149,7 @@ def resolved(folder: Folder, own: OwnNames, options: Options) -> tuple[Format, L
 
 
 def locate(path: object) -> tuple[Folder, OwnNames]:
-    """The folder, fixed against a later `chdir`, and the name in it."""
+    """Returns the folder, as an absolute path that survives `chdir`, and the dataset's names."""
     text = paths.path_text(path)
     parent, name = paths.split(text)
     parent = paths.resolved(parent)

@@ -1,4 +1,4 @@
-"""What recstream's own callers may ask of a writer, besides its public options."""
+"""Internal writer settings that recstream's own callers use, in addition to the public options."""
 
 from __future__ import annotations
 
@@ -11,32 +11,32 @@ from recstream._commit.manifest import Addition
 
 
 class Logbook(Protocol):
-    """What a source notes of its inputs, by their positions. The I/O thread calls these."""
+    """A source's notes about its inputs, by position. The I/O thread calls these methods."""
 
     def strike(self, position: int) -> None:
-        """That input is rejected."""
+        """Records that the input at `position` was rejected."""
 
     def reach(self, inputs: int) -> None:
-        """So many are dealt with."""
+        """Records that the first `inputs` inputs have been processed."""
 
     def tallies(self) -> dict[str, int]:
-        """Of those. A checkpoint keeps them, as its bookmark."""
+        """Returns counts for the processed inputs. A checkpoint stores them as its bookmark."""
 
     def save(self, attach: Callable[[str, str], None]) -> None:
-        """Attaches what else it has of them, for the checkpoint to keep as well."""
+        """Attaches other notes about the processed inputs, so that the checkpoint keeps them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Terms:
     lone: bool = False  # the output is one file, with no manifest
-    expendable: bool = False  # the source can be read again, so no checkpoint is worth a refusal
-    salvaging: bool = False  # it takes no input, and publishes whatever an earlier run has kept
+    expendable: bool = False  # the source can be read again, so a run may discard a checkpoint
+    salvaging: bool = False  # accept no inputs, and publish whatever an earlier run kept
     may_reject_all: bool = False
-    adding: Adding | None = None  # what the caller has found to add to, and relies on
-    records_before: int = 0  # of the dataset that a task adds to, which only its driver looks at
-    syncs_ahead: bool = False  # it is fed more slowly than a disk writes, so syncs cost it nothing
-    siblings: Collection[str] = ()  # datasets beside it that the same caller writes, or replaces
-    inherited: list[Addition] | None = None  # those of a dataset that this one is a copy of
-    # Given the positions of the rejected inputs, the bytes of a side file that lists all inputs.
+    adding: Adding | None = None  # the append target, if the caller has already looked it up
+    records_before: int = 0  # records in the dataset that a task appends to, from its driver
+    syncs_ahead: bool = False  # inputs arrive slower than the disk writes, so syncs are free
+    siblings: Collection[str] = ()  # neighbouring datasets that the same caller writes or replaces
+    inherited: list[Addition] | None = None  # the appends of the dataset that this one copies
+    # Takes the positions of the rejected inputs, and yields a sidecar file that lists all inputs.
     inputs: Callable[[Iterator[int]], Iterable[bytes]] | None = None
     logbook: Logbook | None = None

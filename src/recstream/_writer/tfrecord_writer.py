@@ -1,4 +1,4 @@
-"""The stand-in for `tf.io.TFRecordWriter`."""
+"""The drop-in replacement for `tf.io.TFRecordWriter`."""
 
 from __future__ import annotations
 
@@ -20,11 +20,25 @@ _NUMBERED = {0: "none", 1: "zlib", 2: "gzip"}
 
 
 class TFRecordWriter(BaseWriter):
-    """Takes the place of `tf.io.TFRecordWriter`: one file, overwritten, with no manifest.
+    """A drop-in replacement for `tf.io.TFRecordWriter` that does not need TensorFlow.
 
-    `options` is "GZIP", "ZLIB" or a `tf.io.TFRecordOptions`, of which only the compression type
-    is used. Unlike TensorFlow's, the file appears only when `close` has made it whole.
-    `storage_options` are fsspec's, for a URL.
+    It writes serialised records to a single file, with no manifest, and overwrites an existing
+    file. Unlike with TensorFlow's writer, the file appears only when `close` has completed it.
+
+        with rs.TFRecordWriter("train.tfrecord") as writer:
+            writer.write(example.SerializeToString())
+
+    Args:
+        path: The output file's path or URL.
+        options: `"GZIP"`, `"ZLIB"`, or a `tf.io.TFRecordOptions`, from which only the compression
+            type is used. By default, the file is not compressed.
+        storage_options: fsspec options for a URL, such as credentials or an endpoint. The
+            default is None.
+
+    Raises:
+        UsageError: The path is a folder, or the compression type is unknown.
+        ExistsError: Another writer is writing the file, or an unfinished dataset has its name.
+        OSError: The output could not be created.
     """
 
     @takes_storage_options
