@@ -1,4 +1,4 @@
-"""Questions that take more than one of a format's attributes, and a writer that asks them."""
+"""Checks that combine several of a format's attributes, and a writer that uses those checks."""
 
 import pytest
 
@@ -26,7 +26,7 @@ IMAGES = pytest.mark.formats(that=holds_images)
 
 
 def write(path, records, schema=None, **options):
-    """Writes them as the format can hold them: see `support.fitting`."""
+    """Writes the records in a form that the format can hold. See `support.fitting`."""
     format = options.get("format", "").lower() or None
     return running.write(path, fit_all(format, records), fit_schema(format, schema), **options)
 

@@ -1,7 +1,7 @@
 """What every format must do. A format gets these tests by being registered.
 
-A test takes `format` or `kind`. It asks a format what it can do, never what it is called.
-One that holds only a field of tokens gets its records through `support.fitting`.
+A test takes `format` or `kind`. It checks a format's capabilities, never its name.
+A format that holds only a field of tokens gets its records through `support.fitting`.
 """
 
 from unittest import mock
@@ -15,7 +15,7 @@ TESTED = {**FORMATS, Toy.name: Toy()}
 
 
 def codecs_of(can):
-    """Where compression is the default, another codec takes no other path through our code."""
+    """If a format compresses by default, its other codecs use the same path through our code."""
     return [None] if can.default_compression else [None, *can.compressions]
 
 
@@ -32,7 +32,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(autouse=True)
 def can(format):
-    """The `Format`. One that recstream lacks is registered for this test alone."""
+    """The `Format`. A format that is not built in is registered for this test alone."""
     with mock.patch.dict(FORMATS):
         register(TESTED[format])
         yield TESTED[format]

@@ -1,6 +1,6 @@
-"""Most steps of a run are alike in all formats, so a sweep deals them out among those.
+"""Most steps of a run are the same in all formats, so a sweep divides them among the formats.
 
-With RECSTREAM_THOROUGH=1 each format has them all.
+With RECSTREAM_THOROUGH=1 every format runs every step.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""An addition leaves the old shards alone, and all that reads a dataset understands the result."""
+"""An append leaves the old shards unchanged, and every reader understands the result."""
 
 import glob
 import os

@@ -1,4 +1,4 @@
-"""Checkpoints inside a file change no byte, and a resume or a salvage goes on from the last."""
+"""Checkpoints inside a file do not change its bytes. Resume and salvage use the latest one."""
 
 import random
 import shutil

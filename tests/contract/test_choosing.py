@@ -1,4 +1,4 @@
-"""Chosen fields, lists of indexes and batches give what plain iteration does."""
+"""Chosen fields, lists of indexes and batches return the same data as plain iteration."""
 
 import os
 import pickle

@@ -1,4 +1,4 @@
-"""`verify` finds any damage, and `salvage` keeps what is sound if the format can."""
+"""`verify` finds any damage, and `salvage` keeps the intact records if the format allows."""
 
 import contextlib
 import os

@@ -49,7 +49,7 @@ def test_every_call(tmp_path, faults, monkeypatch, sample, format, run, once):
             with pytest.raises(OSError) as caught:
                 convert(folder, format, if_exists)
             assert caught.value.errno == errno.EIO, call
-        else:  # all is on stable storage, and only the staging is left to remove
+        else:  # everything is on stable storage, and only the staging folder remains
             convert(folder, format, if_exists)
         faults.heal()
         assert psutil.Process().num_fds() == descriptors, call

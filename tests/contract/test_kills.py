@@ -1,4 +1,4 @@
-"""Real SIGKILLs at random moments. RECSTREAM_KILLS sets how many `make sweeps` has for a format."""
+"""Real SIGKILLs at random moments. RECSTREAM_KILLS sets the number per format in `make sweeps`."""
 
 import json
 import os

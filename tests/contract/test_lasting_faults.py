@@ -1,4 +1,4 @@
-"""Checkpoints, shuffles and additions, with a failed call or a power loss at every step."""
+"""Checkpoints, shuffles and appends, with a failed call or a power loss at every step."""
 
 import contextlib
 import errno
@@ -25,7 +25,7 @@ pytestmark = [pytest.mark.timeout(0)] * THOROUGH
 
 
 def clean_run(tmp_path, run, format, faults=None):
-    """Returns what it ends with. `start` is the folder as it was before."""
+    """Returns the run's final output. `start` is the folder as it was before the run."""
     (start := tmp_path / "start").mkdir()
     run.prepare(start, format)
     shutil.copytree(start, clean := tmp_path / "clean")

@@ -1,7 +1,7 @@
-"""Before each step of a run, another program harms one staged file, or the whole folder.
+"""Before each step of a run, another program damages one staged file, or the whole folder.
 
-Each step meets one harm of each kind, in turn. With RECSTREAM_THOROUGH=1 it meets every harm on
-every file, and the calls that only look are steps too.
+Each step gets one case of each kind of damage, in rotation. With RECSTREAM_THOROUGH=1, each step
+gets every kind of damage on every file, and read-only calls count as steps too.
 """
 
 import itertools
@@ -29,7 +29,7 @@ def staged_files(out):
 
 
 def trials(steps, harms, turn):
-    """Each is a step's number, a harm, and the number of the file that it is for."""
+    """Each case is a step's number, a kind of damage, and the number of the file to damage."""
     for number, (call, files) in enumerate(steps):
         if THOROUGH:
             yield from itertools.product([number], harms, range(files))
@@ -54,7 +54,7 @@ def test_with_every_file_proven_as_a_large_one_is(
 ):
     for module in ("proof", "commit", "staging"):
         monkeypatch.setattr(f"recstream._commit.{module}.ALWAYS_READ", 0)
-    # That is without a rewrite in place, which cannot be seen while the file is open.
+    # This excludes a rewrite in place, which cannot be detected while the file is open.
     meddle(tmp_path, faults, sample, run, format, [os.remove, meddling.cut, meddling.replace])
 
 
@@ -114,7 +114,7 @@ def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
         assert left != new or "Nothing was published" not in str(error), trial
         assert "could not be undone" not in str(error) or removed, trial
         if harm is meddling.replace_staging:
-            # A call that is already under way lands in the other's folder. No later one does.
+            # A call that is already under way lands in the other's folder. Later calls do not.
             _, call, name, _ = seen["step"]
             restarting = name == "journal.next" or (call, name) == ("replace", "journal")
             seen["begun"] &= not restarting

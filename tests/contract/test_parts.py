@@ -19,7 +19,7 @@ def test_it_has_the_files_of_one_writer_whose_shards_end_where_the_parts_do(tmp_
     found, wanted = (contents(tmp_path / name) for name in ("parts", "one"))
     assert found.pop("_t.manifest.json") != wanted.pop("_t.manifest.json")
     ours, theirs = (manifest(tmp_path / name / "t") for name in ("parts", "one"))
-    if can.numbers_records:  # and a part cannot know how many come before its own
+    if can.numbers_records:  # a part cannot know how many records come before its own
         assert found.keys() == wanted.keys()
         assert_same(list(rs.open(tmp_path / "parts/t")), list(rs.open(tmp_path / "one/t")))
     else:

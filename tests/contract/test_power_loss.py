@@ -1,4 +1,4 @@
-"""The power fails after each system call. `kill -9` keeps the page cache, so cannot show this."""
+"""The power fails after each system call. `kill -9` cannot test this: the page cache survives."""
 
 import sys
 

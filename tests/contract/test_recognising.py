@@ -1,4 +1,4 @@
-"""A suffix chooses the format to write, and the content tells the format to read."""
+"""A suffix chooses the format to write, and the content determines the format to read."""
 
 import glob
 import os
@@ -55,7 +55,7 @@ def test_gz_after_the_suffix_compresses_or_is_refused(tmp_path, can):
 def test_what_it_cannot_do_is_refused_before_anything_is_made(tmp_path, can):
     for suffix in other_suffixes(can):
         if split_name(f"t{suffix}")[0].version > can.version:
-            continue  # it was just a name when this format was released
+            continue  # the suffix had no meaning when this format was released
         with raises(rs.UsageError, cure=f'format="{can.name}"'):
             rs.RecordWriter(tmp_path / f"t{suffix}", format=can.name)
     for codec in {c for each in FORMATS.values() for c in each.compressions} - {*can.compressions}:

@@ -1,4 +1,4 @@
-"""An object store gets the bytes of a local run, and reading there says what it would on a disk."""
+"""Writing to an object store and reading from it give the same results as on a local disk."""
 
 import os
 import pickle

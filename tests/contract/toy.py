@@ -1,4 +1,4 @@
-"""A whole format in one file. That it passes the contract shows that `src/` need not know of it.
+"""A complete format in one file. It passes the contract without `src/` knowing about it.
 
 After the magic, each line is a CRC-32 and some JSON: first the header, and then each record.
 """

@@ -1,4 +1,4 @@
-"""ArrayRecord files that are damaged, or whose hashes pass though their numbers lie."""
+"""ArrayRecord files that are damaged, or whose hashes pass but whose numbers are wrong."""
 
 import random
 import tracemalloc
@@ -82,7 +82,7 @@ def test_lost_sectors_are_one_problem(tmp_path, name, start):
     stop = start + 16_384
     (path := tmp_path / name).write_bytes(WHOLE[:start] + bytes(stop - start) + WHOLE[stop:])
     lost = [n for n in range(len(RECORDS)) if STARTS[n] < stop and STARTS[n + 1] > start]
-    # And one more for the chunk whose header lies before them.
+    # Allow one more, for the chunk whose header comes before the damaged bytes.
     assert len(rs.verify(path).problems) == 1 + bool(start) < len(lost)
     assert salvaged(path) == but(*lost)
 
@@ -180,7 +180,7 @@ def zstd_of(sizes, plain, records):
 
 
 GIB = 2**30
-# A chunk's data, its count, its plain size, and the length that it states if that is another.
+# A chunk's data, its count, its plain size, and its stated length if that is not the real one.
 LIES = {
     "the data's length": (b"\0\x01\x01a", 1, 1, 2**40),
     "a length that overflows": (b"\0\x01\x01a", 1, 1, 2**64 - 1),

@@ -1,4 +1,4 @@
-"""HighwayHash, on every path that this CPU has. `conformance/test_arm.py` runs NEON's."""
+"""HighwayHash, on every code path that this CPU supports. `conformance/test_arm.py` runs NEON."""
 
 import random
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Other tools' ArrayRecord files that are sound, or that we cannot read."""
+"""Other tools' ArrayRecord files that are valid, or that recstream does not support."""
 
 import gzip
 import random

@@ -1,4 +1,4 @@
-"""Our files against `support.riegeli`, which conformance holds to array_record's own bytes."""
+"""Compares our files with `support.riegeli`, which conformance checks against array_record."""
 
 import random
 import sys

@@ -23,7 +23,7 @@ from support.systems import POSIX_ONLY
 
 @pytest.fixture
 def dataset(tmp_path):
-    """With a filter that only the library undoes."""
+    """Uses a filter that only the HDF5 library can decode."""
     ids = np.arange(200).reshape(4, 50)
     dataset = rs.open([plain_file(tmp_path / f"{n[0]}.h5", {"id": n}, scaleoffset=0) for n in ids])
     assert dataset[0] == {"id": 0}

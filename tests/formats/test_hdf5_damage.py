@@ -1,4 +1,4 @@
-"""Killed writers, cuts and flipped bits: each is named, and none harms the process that reads."""
+"""Killed writers, truncation and flipped bits are reported, and never harm the reading process."""
 
 import random
 import signal
@@ -121,7 +121,7 @@ def test_text_that_is_not_utf8(tmp_path):
 
 
 def peak_of_child():
-    """0 if there is none, or it has ended."""
+    """Returns 0 if there is no child process, or it has exited."""
     if sys.platform != "linux" or not child._child:
         return 0
     with open(f"/proc/{child._child.process.pid}/status") as status:
@@ -155,7 +155,7 @@ def test_a_heap_that_makes_the_library_loop(tmp_path, monkeypatch):
 
 
 def test_a_crash_of_the_library(tmp_path, monkeypatch):
-    """No one file crashes every release of it."""
+    """No single file crashes every release of the library."""
     crash = "import h5py, os; h5py.h5s.create_simple = lambda *_: os.abort(); serve("
     monkeypatch.setattr(child, "_PROGRAM", child._PROGRAM.replace("serve(", crash))
     child.stop()
@@ -204,7 +204,7 @@ def test_any_damage_gives_records_or_an_error(tmp_path, monkeypatch, sample, kin
         (path := tmp_path / f"{number}.h5").write_bytes(content)
         count, problems = reader_of(path).check()
         caught += bool(problems)
-        if any("loop without end" in problem.reason for problem in problems):
+        if any("loop forever" in problem.reason for problem in problems):
             continue  # each further call would wait as long
         try:
             reader = reader_of(path)

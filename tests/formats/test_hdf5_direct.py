@@ -1,4 +1,4 @@
-"""Rows that the caller reads itself, held against h5py, and what it leaves to the library."""
+"""Compares rows read in the calling thread with h5py, and checks what is left to the library."""
 
 import os
 import pickle
@@ -33,7 +33,7 @@ FILTERS = [
 
 @pytest.fixture
 def jobs(monkeypatch):
-    """The names of those that the child is given."""
+    """The names of the jobs that are sent to the child process."""
     names, ask = [], child.ask
 
     def recorded(job, *arguments, **options):
@@ -45,7 +45,7 @@ def jobs(monkeypatch):
 
 
 def assert_reads(path, expected, key="x"):
-    """In order, in parts, in batches and by index."""
+    """Reads in order, in parts, in batches and by index."""
     dataset, records = rs.open(path), [{key: value} for value in expected]
     rows = np.random.default_rng(0).integers(0, len(records), 40).tolist()
     assert_same(dataset[rows] + [dataset[row] for row in rows], [records[row] for row in rows * 2])

@@ -13,7 +13,7 @@ from support.hdf5 import assert_same, plain_file, ragged, reader_of
 
 
 def refusal(path):
-    """Reading, checking and `info` must agree on it, and none may call it damage."""
+    """Reading, checking and `info` must agree on the file, and none may report damage."""
     with pytest.raises(rs.UsageError) as raised:
         list(rs.open(path))
     report, (info,) = rs.verify(path), rs.info(path)

@@ -1,4 +1,4 @@
-"""The writer's chunks, B-trees and heaps: sound for the HDF5 library, repeatable and bounded."""
+"""The writer's chunks, B-trees and heaps: valid for the HDF5 library, repeatable and bounded."""
 
 import struct
 import sys

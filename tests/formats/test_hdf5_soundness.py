@@ -1,4 +1,4 @@
-"""`verify` says whether any file is sound, whether or not it is a table."""
+"""`verify` reports whether any file is intact, whether or not it is a table."""
 
 import struct
 import sys

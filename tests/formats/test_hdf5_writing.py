@@ -138,7 +138,7 @@ def test_class_names_and_metadata_of_any_size(tmp_path):
         ({"x": rs.Sequence(rs.Image("raw"))}, "'x'.*size and a mode"),
         ({"x": rs.Array("int64", 2**28)}, "'x'.*under 2 GiB"),
         ({"x": "int8", "x/y": "int8"}, "'x/y'.*both a dataset and a group"),
-        *[({key: "int8"}, "no path that HDF5") for key in ("/x", "x/", "a//b", "a/./b", "a\0")],
+        *[({key: "int8"}, "not a valid HDF5 path") for key in ("/x", "x/", "a//b", "a/./b", "a\0")],
         ({"é" * 513: "int8"}, "shorten it"),
         ({f"x{n}": "int8" for n in range(1025)}, "at most 1,024 fields"),
     ],

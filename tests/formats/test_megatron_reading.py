@@ -187,7 +187,7 @@ def test_tokens_of_another_size(tmp_path, size, kept):
 
 
 def test_any_change_to_the_index_shows_with_no_manifest(tmp_path, sample):
-    """But for the type's sign, and for where one document of several sequences ends."""
+    """The exceptions are the type's sign, and the end of a document with several sequences."""
     tokens, index = pair_of(PLAIN)
     for offset in sample(range(9, len(index)), 30):
         flip(f"{save(tmp_path / 't', (tokens, index))}.idx", offset, 4)
@@ -214,7 +214,7 @@ def test_what_is_not_supported_is_not_called_damaged(tmp_path):
     others = {
         "fairseq": index[:26] + index[34:82],
         "version 2": index[:9] + b"\2" + index[10:],
-        "type of token 9": index[:17] + b"\x09" + index[18:],
+        "token type 9": index[:17] + b"\x09" + index[18:],
     }
     for words, other in others.items():
         with raises(rs.UsageError, words):

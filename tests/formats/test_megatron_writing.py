@@ -1,4 +1,4 @@
-"""What the Megatron format writes, against a layout that is built here from its description."""
+"""Compares the Megatron output with a layout that is built here from the format's description."""
 
 import shutil
 import subprocess

@@ -1,4 +1,4 @@
-"""The card for Hugging Face. The conformance tests have `datasets` itself read it."""
+"""The card for Hugging Face. The conformance tests read it with `datasets` itself."""
 
 import re
 

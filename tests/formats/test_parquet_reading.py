@@ -226,7 +226,7 @@ def test_what_is_not_supported_is_not_called_damaged(tmp_path):
         (data[:-4] + b"PARE", "encrypted"),
         (b"PARE" + data[4:-4] + b"PARE", "encrypted"),
         (gzip.compress(data), "unpack it first"),
-        (saved(path, {"x": pa.nulls(1)}).read_bytes(), "no field holds any"),
+        (saved(path, {"x": pa.nulls(1)}).read_bytes(), "none of its columns can be read"),
     ]:
         path.write_bytes(content)
         with raises(rs.UsageError, said):
@@ -274,7 +274,7 @@ def test_what_records_lack_or_round_is_noted(tmp_path):
 
 
 def test_a_footer_that_pyarrow_reads_in_another_way(tmp_path, monkeypatch):
-    """Fuzzing found one: pyarrow goes by the types that it expects, and not by those stated."""
+    """Fuzzing found such a file: pyarrow parses the types it expects, not the stated ones."""
     pq.write_table(TABLE, path := tmp_path / "a.parquet")
     pq.write_table(TABLE[:1], other := tmp_path / "b.parquet")
     parsed = pq.ParquetFile(other)

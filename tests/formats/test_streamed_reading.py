@@ -1,4 +1,4 @@
-"""Other tools' TFRecord and IDX files, sound and damaged."""
+"""Other tools' TFRecord and IDX files, intact and damaged."""
 
 import contextlib
 import gzip
@@ -188,7 +188,7 @@ def test_idx_faults(tmp_path, codec, images, message, kept):
 
 
 def read_every_way(path, out):
-    """Returns the most memory that it took."""
+    """Returns the peak memory used."""
     attempts = [
         lambda: list(rs.open(path, decode=True)),
         lambda: len(rs.open(path)),

@@ -21,7 +21,7 @@ from support.hdf5 import assert_same
 from support.running import numbered, write
 
 FORMS = {"ustar": tarfile.USTAR_FORMAT, "gnu": tarfile.GNU_FORMAT, "pax": tarfile.PAX_FORMAT}
-SAMPLE = 2048  # bytes of each from `pairs`
+SAMPLE = 2048  # the size in bytes of each sample from `pairs`
 
 
 def tarred(files, form=tarfile.USTAR_FORMAT):
@@ -146,9 +146,9 @@ def test_a_tar_beside_a_dataset_is_not_taken_for_another(tmp_path):
 def test_a_tar_of_other_files_is_unsupported(tmp_path, files):
     path = saved(tmp_path / "t.tar", dict.fromkeys(files, b"1"))
     for call in (rs.open, lambda path: rs.salvage(path, tmp_path / "out/t.tar")):
-        with raises(rs.UsageError, "no WebDataset"):
+        with raises(rs.UsageError, "not a WebDataset"):
             call(path)
-    assert "no WebDataset" in str(rs.verify(path)) and rs.info(path)[0].state == "unproven"
+    assert "not a WebDataset" in str(rs.verify(path)) and rs.info(path)[0].state == "unproven"
 
 
 def test_an_index_keeps_only_some_offsets(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ ID = {"id": "int64"}
 
 
 def samples(*paths):
-    """Each one's key, and its members by suffix."""
+    """Returns each sample's key, and its members by suffix."""
     found = []
     for path in paths:
         with tarfile.open(path) as tar:
@@ -42,7 +42,7 @@ def samples(*paths):
 
 
 def stored(tmp_path, schema, *records):
-    """The members of each, which must also read back."""
+    """Returns each sample's members, and checks that the records read back."""
     write(path := tmp_path / "t.tar", records, schema, if_exists="overwrite")
     assert_same(list(rs.open(path)), list(records))
     return [members for _, members in samples(path)]
@@ -243,7 +243,7 @@ def test_what_a_loader_would_fail_on_is_refused(tmp_path, recwarn, key, field, g
         writer.write({key: bad})
         writer.write_batch(pa.table({key: [good] * 2000 + [bad]}))
     assert [(each.position, each.field) for each in writer.rejects()] == [(0, key), (2001, key)]
-    assert "loaders take" in next(writer.rejects()).reason and writer.stats.records == 2000
+    assert "loaders decode" in next(writer.rejects()).reason and writer.stats.records == 2000
 
 
 def test_a_field_named_key_does_not_name_members(tmp_path):

@@ -1,4 +1,4 @@
-"""The formats. All that is known of one is in its package, behind a `base.Format`."""
+"""The file formats. Each has its own package, and implements `base.Format`."""
 
 from recstream._formats.arrayrecord.format import ArrayRecord
 from recstream._formats.base import Format
@@ -9,7 +9,7 @@ from recstream._formats.parquet.format import Parquet
 from recstream._formats.tfrecord.format import TFRecord
 from recstream._formats.webdataset.format import WebDataset
 
-DEFAULT: Format = TFRecord()  # of a name that implies none, and of an empty file
+DEFAULT: Format = TFRecord()  # for a name that implies no format, and for an empty file
 FORMATS: dict[str, Format] = {}
 
 

@@ -1,4 +1,4 @@
-"""All that the rest of recstream may ask of a format, and what a writer gives it."""
+"""The interface through which the rest of recstream uses a file format."""
 
 from __future__ import annotations
 
@@ -48,76 +48,84 @@ class Layout:
     """How a dataset's files are named and compressed."""
 
     stem: str
-    suffix: str  # the shard number goes before it
+    suffix: str  # the shard number goes before the suffix
     compression: str | None
     index: bool
-    readers: frozenset[str] = frozenset()  # as `for_readers` has them
+    readers: frozenset[str] = frozenset()  # the loaders named in `for_readers`
 
 
 class ColumnFile(NamedTuple):
-    """A file's name, if each column has a file."""
+    """The parts of a file's name, in a format that has one file for each column."""
 
     rest: str  # the dataset's name, with any shard number
     key: str
-    glob: str  # after `rest`, for the files of all columns
+    glob: str  # appended to `rest`, this matches the files of all columns
 
 
 class Format(abc.ABC):
-    """A file format. It has no state. Other code asks what it can do, never what it is called."""
+    """A file format. Instances have no state.
 
-    name: str  # as the `format` option and the manifest have it
-    title: str  # as prose has it
+    Other code checks a format's capabilities, and never its name.
+    """
+
+    name: str  # as written in the `format` option and the manifest
+    title: str  # as written in messages
     suffixes: tuple[str, ...]
-    version = 2  # the first format version that has it; to older formats, its suffixes are none
-    needs_suffix = False  # whether its usual consumers pass over a file that has none
-    near_suffixes: str | None = None  # a regular expression for endings that suggest it
+    # The first on-disk format version that supports this format. Formats with a lower version do
+    # not treat this format's suffixes as suffixes.
+    version = 2
+    needs_suffix = False  # whether its usual loaders skip a file that has no suffix
+    near_suffixes: str | None = None  # a regular expression for endings that suggest this format
     compressions: tuple[str, ...]
     default_compression: str | None = None
     traits: Traits
     conventions: Conventions = ARRAYS
     most_columns: int | None = None
-    longest_member = 0  # the most bytes that a member adds to a file's name
-    compresses_files = True  # whether compression is of whole files, rather than within them
+    longest_member = 0  # the maximum number of bytes that a member adds to a file's name
+    compresses_files = True  # whether compression wraps whole files, rather than data inside them
     gz_suffix = False  # whether a writer's path may end in .gz
     indexed = False  # whether it can have an `INDEX` member
     file_per_column = False
-    # If a shard is several files that are read together, the suffix of each, all of one length.
-    # None is compressed, and only the last has the magic: the others may start with anything.
+    # If a shard is several files that are read together, these are their suffixes, which all have
+    # the same length. Such files are never compressed. Only the last file has the magic number; the
+    # others may start with any bytes.
     members: tuple[str, ...] = ()
-    least_shape: tuple[int | None, ...] = ()  # the simplest that a column can have
-    seeks = False  # whether it goes back to change bytes that it has written
+    least_shape: tuple[int | None, ...] = ()  # the simplest shape that a column can have
+    seeks = False  # whether the writer seeks back to change bytes that it has written
     checks_records = False  # whether each record has a checksum of its own
-    takes_payloads = False  # if so its files state no columns, and records may differ
-    has_groups = False  # whether a file may hold several tables, of which `group` picks one
-    numbers_records = False  # whether a record's bytes depend on its `NewShard.part` and its place
-    # Whether its files have other uses too, and other tools number them with no total. Without a
-    # manifest, `salvage` copies its records whole, and a converter never replaces one.
+    takes_payloads = False  # if true, files declare no columns, and records may differ
+    has_groups = False  # whether a file may hold several tables, which `group` selects from
+    # Whether a record's bytes depend on `NewShard.part` and on the record's position.
+    numbers_records = False
+    # Whether such files have uses other than datasets, and other tools number them without a total.
+    # If there is no manifest, `salvage` copies their records byte for byte, and a converter never
+    # replaces such a file.
     is_archive = False
-    # A regular expression for the files that other tools write into a folder as one dataset. Its
-    # first group is the start that they share.
+    # A regular expression for the names of the files that other tools write into a folder as one
+    # dataset. Its first group is the prefix that the names share.
     part_names: str | None = None
     holds_extras = False  # whether another tool's file may hold more than its columns
-    salvages = False  # whether a damaged file can be; an unfinished run always can
-    checkpoints = False  # whether its `ShardWriter` can `save`
-    # How a well-known consumer would fail on sound output, given the compression, the columns
-    # and the most records in a shard.
+    salvages = False  # whether damaged files can be salvaged; an unfinished run always can
+    checkpoints = False  # whether its `ShardWriter` implements `save`
+    # Returns the ways in which a well-known loader would fail on valid output. The arguments are
+    # the compression, the columns, and the number of records in the largest shard.
     caveats: Callable[[str | None, list[Column], int], list[str]] | None = None
-    # By the name of a consumer that reads whole folders. See `lazily`.
+    # The catalog for each loader that reads whole folders, by the loader's name. See `lazily`.
     catalogs: ClassVar[Mapping[str, Callable[[Folder], Catalog]]] = {}
-    default_readers: tuple[str, ...] = ()  # of those, if `for_readers` is not given
+    default_readers: tuple[str, ...] = ()  # the catalogs to write if `for_readers` is not given
 
     @property
     def records_differ(self) -> bool:
-        """Whether its files state no columns, so that those of the first records are a guess."""
+        """Whether files declare no columns, so that columns are guessed from the first records."""
         return self.takes_payloads
 
     @property
     def states_count(self) -> bool:
-        """Whether its records can be counted without reading through them."""
+        """Whether a file's records can be counted without reading them all."""
         return not self.records_differ
 
     def piece_cost(self, compression: str | None) -> int:
-        """The memory that each piece of a `NewShard.window` takes. With 0 there is no window."""
+        """The memory needed for each piece in a `NewShard.window`, or 0 if no window is used."""
         if compression is None:
             return 0
         from recstream._io.deflate import PIECE_COST
@@ -125,17 +133,17 @@ class Format(abc.ABC):
         return PIECE_COST
 
     def open_files(self, layout: Layout) -> int:
-        """The most members of a shard that are written at once."""
+        """The maximum number of a shard's files that are open for writing at once."""
         return 1 + layout.index
 
     def misfit(self, column: Column) -> Misfit | None:
-        """Why it cannot hold that column."""
+        """Returns the reason why the format cannot store `column`, or None if it can."""
         return None
 
     def holds(
         self, dtype: str, shape: tuple[int | None, ...] | None = None, optional: bool = False
     ) -> bool:
-        """With no `shape`, whether it has that type at all."""
+        """Whether the format can store such a column. Without `shape`, checks only the type."""
         shape = self.least_shape if shape is None else shape
         return self.misfit(Column("x", dtype, shape, optional=optional)) is None
 
@@ -149,92 +157,96 @@ class Format(abc.ABC):
 
     @abc.abstractmethod
     def encoder(self, schema: Schema) -> Encoder:
-        """For columns that have passed `check`."""
+        """Returns the record encoder. The schema's columns must have passed `check`."""
 
     @abc.abstractmethod
     def open_shard(self, shard: NewShard) -> ShardWriter:
-        """Starts the shard's files in its staging."""
+        """Opens the shard's files in the staging folder, and returns their writer."""
 
     @abc.abstractmethod
     def reader(self, stored: Stored) -> ShardReader:
-        """Imports its reader only now, so that a writer starts sooner."""
+        """Returns a shard's reader. Import the reader's module here, so writers start faster."""
 
     def payload_encoder(self) -> Encoder | None:
-        """The encoder for records that are bytes already, if it `takes_payloads`."""
+        """Returns the encoder for records that are already bytes, if `takes_payloads` is set."""
         return None
 
     def whole_encoder(self) -> Encoder | None:
-        """For the records that a reader's `salvage` gives without columns, if those are bytes."""
+        """Returns the encoder for the raw records that `salvage` yields when given no columns."""
         return self.payload_encoder()
 
     def check_together(
         self, dataset: str, shards: list[ShardReader], proven: Collection[str], is_declared: bool
     ) -> list[Problem]:
-        """What is wrong between the sound shards of the dataset at that path, or beside them.
+        """Checks the intact shards of `dataset` against each other and their sidecar files.
 
-        A manifest has checksums of the `proven` files and, if it `is_declared`, a schema.
+        `proven` lists the files whose checksums are in a manifest. `is_declared` says whether the
+        manifest has a schema.
         """
         return []
 
     def dataset_files(self, name: str, manifest: Manifest) -> dict[str, bytes]:
-        """Small files about the whole dataset `name`. They are published as its attachments."""
+        """Returns small files that describe the whole dataset, to be published as attachments."""
         return {}
 
     def loading(self, folder: Folder, split: Split) -> dict[str, str]:
-        """By a consumer's name, the lines that load a dataset with no side file or recstream."""
+        """Returns, for each loader, code that loads the dataset without a catalog or recstream."""
         return {}
 
     def tensorflow_snippet(self, subject: Subject) -> str | None:
-        """A program that needs no recstream, if TensorFlow has a reader of its own."""
+        """Returns a program that uses TensorFlow's own reader, or None if there is none."""
         return None
 
     @abc.abstractmethod
     def has_magic(self, head: bytes) -> bool:
-        """Whether a file that starts with these `HEAD_SIZE` bytes, or fewer, is of this format."""
+        """Whether `head`, a file's first `HEAD_SIZE` bytes or fewer, identifies this format."""
 
     def has_late_magic(self, content: Content, limit: int) -> bool:
-        """For a format that may start further on, up to that offset."""
+        """Whether the magic number occurs later in the file, at an offset up to `limit`."""
         return False
 
     def has_damaged_start(self, file: OpenFile) -> bool:
-        """Whether a file with no magic is still plainly of this format, and not compressed."""
+        """Whether a file without the magic number is clearly of this format, and uncompressed."""
         return False
 
     def embedded_in(
         self, shards: Iterable[ShardReader]
     ) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
-        """The schema and the metadata of a dataset with no manifest. It has a shard or more."""
+        """Returns the schema and metadata stored in `shards`, which must not be empty.
+
+        This is used for a dataset that has no manifest.
+        """
         return next(iter(shards)).embedded()
 
     def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
-        """What another tool's files hold."""
+        """Returns the columns of files that another tool wrote."""
         return next((shard.columns() or None for shard in shards), None)
 
     def surveyed(self, shards: Iterable[ShardReader]) -> list[Column] | None:
-        """Columns that every record fits, if a pass finds better ones than `columns_of`."""
+        """Scans all records for columns that fit them. Returns None if `columns_of` will do."""
         return None
 
     def compression_hint(self, compression: str | None) -> str | None:
-        """What a consumer must be told, if a file's name hides its compression."""
+        """Says how to configure a loader when a file's name does not show its compression."""
         return None
 
     def column_file(self, name: str) -> ColumnFile | None:
-        """If the name is of its form, in any tool's spelling."""
+        """Parses the name of a column's file, as any tool spells it. Returns None otherwise."""
         return None
 
     def prefix_of(self, name: str) -> str | None:
-        """The writer's path that was meant by the name of one of its own column files."""
+        """If `name` looks like one of our column files, returns the path that was meant."""
         return None
 
     def files_by_key(self, columns: list[Column], paths: Iterable[str]) -> dict[str, str]:
-        """A shard's data files, in the manifest's order, as `Stored` has them."""
+        """Builds `Stored.files` from a shard's data files, given in the manifest's order."""
         if self.members:
             return {path.rpartition(".")[2]: path for path in paths}
         keys = [column.key for column in columns] if self.file_per_column else [DATA]
         return dict(zip(keys, paths, strict=False))
 
     def file_name(self, layout: Layout, tag: str, member: str) -> str:
-        """`tag` is "-00003-of-00042", or nothing if the output is not sharded."""
+        """Names a member's file. `tag` is like "-00003-of-00042", or empty if unsharded."""
         return f"{layout.stem}{tag}{f'.{member}' if self.members else layout.suffix}"
 
     def pattern(self, layout: Layout, shards: int | None) -> str:
@@ -254,7 +266,7 @@ class Format(abc.ABC):
 
 
 def lazily(module: str, name: str) -> Callable[[Folder], Catalog]:
-    """That `Catalog` of a module below `_formats`, which few writers need to import."""
+    """Returns a factory that imports a `Catalog` on first use, since few writers need one."""
     return lambda folder: getattr(import_module(f"{__package__}.{module}"), name)(folder)
 
 
@@ -267,7 +279,7 @@ def tag_pattern(shards: int | None) -> str:
 
 
 def slots(schema: Schema, columns: list[Column]) -> list[Slot]:
-    """The core's view of `columns`, which are the schema's as a format has adjusted them."""
+    """Returns the core's slots for `columns`: the schema's columns, as adjusted by a format."""
     return [
         Slot(
             column,

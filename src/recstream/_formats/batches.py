@@ -1,4 +1,4 @@
-"""Batches: runs of records, held by column."""
+"""Batches: consecutive records, stored by column."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from recstream._fields.base import Column
 
-# For each key, an array with a row for each record if its column `stacks`, and else a list of the
-# values that records have, with None for an absent one.
+# Maps each key to an array with one row for each record, if `stacks` is true of its column. Any
+# other key maps to a list of the records' values, with None for a missing value.
 Batch = dict[str, Any]
 
 
 def stacks(column: Column) -> bool:
-    """Whether every record has numbers of one shape there."""
+    """Whether the column holds numbers with the same shape in every record."""
     return not (column.varies or column.optional)
 
 
@@ -33,7 +33,7 @@ def as_batch(records: Sequence[Mapping[str, Any]], columns: Iterable[Column]) ->
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
-    """A column that was guessed may be missing from some of them, or stacked in only some."""
+    """Concatenates batches. A guessed column may be missing from some, or stacked in only some."""
     if len(batches) == 1:
         return batches[0]
     whole: Batch = {}
@@ -49,6 +49,6 @@ def joined(batches: Sequence[Batch]) -> Batch:
 
 
 def as_values(column: Any) -> list[Any]:
-    """One of a batch's, as records have its values."""
+    """Converts one column of a batch to a list of values, as records hold them."""
     values: list[Any] = column.tolist() if getattr(column, "ndim", 0) == 1 else list(column)
     return values

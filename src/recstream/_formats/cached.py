@@ -1,4 +1,4 @@
-"""A cached property for objects that threads share, and that a fork may copy at any moment."""
+"""A cached property that is safe on objects that threads share, even across a fork."""
 
 import sys
 from collections.abc import Callable
@@ -9,7 +9,7 @@ if TYPE_CHECKING or sys.version_info >= (3, 12):
 else:
 
     class cached_property:
-        """Python's own holds one lock for all instances, which stays held in a forked child."""
+        """Before 3.12, Python's own has a shared lock, which a forked child may inherit locked."""
 
         def __init__(self, compute: Callable[[Any], Any]) -> None:
             self._compute, self.__doc__ = compute, compute.__doc__

@@ -1,6 +1,7 @@
-"""The files with which a consumer reads all of a folder.
+"""Catalogs: the sidecar files that let a loader read all the datasets in a folder.
 
-They describe several datasets, so they belong to no manifest, and are derived from all.
+These files describe several datasets, so no manifest lists them. They are derived from all the
+manifests in the folder.
 """
 
 from __future__ import annotations
@@ -24,17 +25,17 @@ from recstream._message import listed
 from recstream._wording import printable
 from recstream.errors import ExistsError, UsageError
 
-Declared = Mapping[str, Any]  # a schema, as a writer takes it
+Declared = Mapping[str, Any]  # a schema, in the form that a writer accepts
 
 
 @dataclass(frozen=True)
 class Split:
-    """A dataset, as one of those in its folder."""
+    """A dataset, seen as one of the splits in its folder."""
 
     dataset: str  # the last part of the writer's path
     format: str
     schema: Declared | None
-    manifest: Manifest | None = None  # once it is published
+    manifest: Manifest | None = None  # None until the dataset is published
 
     @classmethod
     def of(cls, dataset: str, manifest: Manifest) -> Split:
@@ -43,7 +44,7 @@ class Split:
 
     @property
     def name(self) -> str:
-        """Without a format's suffix."""
+        """The dataset's name without the format's suffix."""
         return split_name(self.dataset, FORMATS[self.format])[1]
 
     @property
@@ -56,13 +57,16 @@ class Split:
 
 
 class Catalog(abc.ABC):
-    """A subclass has `describe` and `own_files`. A file that is not its own is never replaced."""
+    """Maintains one loader's sidecar files. It never replaces a file that it did not write.
 
-    reader: ClassVar[str]  # as `for_readers` has it
+    A subclass implements `describe` and `own_files`.
+    """
+
+    reader: ClassVar[str]  # the loader's name in `for_readers`
     title: ClassVar[str]
     follows_additions: ClassVar[bool] = True
-    is_edited: ClassVar[bool] = False  # whether users have good reasons to keep files of their own
-    way_out: ClassVar[str] = "move it away"  # for such a file
+    is_edited: ClassVar[bool] = False  # whether users commonly have their own file of the same name
+    way_out: ClassVar[str] = "move it away"  # the advice for a user's file that is in the way
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
@@ -70,36 +74,37 @@ class Catalog(abc.ABC):
 
     @abc.abstractmethod
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
-        """The files, in the order in which to write them. There is one split or more, by age.
+        """Returns the files' contents by name, in the order in which to write them.
 
-        It is also given one with no manifest, and then only the files' names count.
+        `splits` has at least one split, oldest first. This is also called with a split that has no
+        manifest yet, and then only the names of the files are used.
         """
 
     @abc.abstractmethod
     def own_files(self) -> list[str]:
-        """The files in the folder whose content shows that `describe` gave them."""
+        """Lists the files in the folder whose contents show that `describe` produced them."""
 
     def remains(self, name: str) -> bytes | None:
-        """What a user has added to one of its files, once that has nothing to describe."""
+        """Returns what to keep of a file that has no splits left: the user's additions, if any."""
         return None
 
     def loading(self, split: Split) -> str | None:
-        """The lines with which the consumer loads it. Text enters them through `literal`."""
+        """Returns code that loads `split` in this loader. Pass all text through `literal`."""
         return None
 
     def check(self, split: Split, compression: str | None) -> None:
-        """Refuses a dataset that the consumer could not read. It looks at no file.
+        """Raises if the loader could not read the dataset. Reads no files.
 
-        A schema that is inferred is None at first, and is checked with the first record.
+        An inferred schema is None at first, and is checked again with the first record.
         """
         return
 
     def doubt(self, split: Split) -> str | None:
-        """What to warn of, for a dataset with a schema."""
+        """Returns a warning about a dataset that has a schema, or None."""
         return None
 
     def conflict(self, split: Split, other: Split) -> str | None:
-        """Why it cannot list both, as words that follow the first one's name."""
+        """Says why both splits cannot be listed, in words that follow the name of `split`."""
         if split.name == other.name:
             return f"would be the same {self.title} split as {other.dataset}"
         return None
@@ -109,11 +114,11 @@ class Catalog(abc.ABC):
 
     @property
     def option(self) -> str:
-        """That asks for it."""
+        """The option that requests this catalog."""
         return listed("for_readers", [self.reader])
 
     def require_fit(self, split: Split, compression: str | None) -> None:
-        """As `check`, and it also refuses a new dataset for what else is in the folder."""
+        """Runs `check`, and also raises if a new dataset conflicts with the folder's contents."""
         self.check(split, compression)
         if conflict := self._conflict(split, self.splits()):
             raise UsageError(conflict)
@@ -124,21 +129,21 @@ class Catalog(abc.ABC):
             raise ExistsError(errno.EEXIST, reason, self.folder.path(name))
 
     def splits(self) -> list[Split]:
-        """Those that have asked for it and are whole, oldest first."""
+        """Returns the complete datasets that requested this catalog, oldest first."""
         return [Split.of(*each) for each in self._listed().items()]
 
     def update(self, staging: str = "") -> dict[str, str]:
-        """Brings the files up to date. Returns why each dataset that they leave out is left out."""
+        """Updates the files. Returns each dataset that was left out, with the reason."""
         rebuild(self.folder, self._listed, self._changes, staging)
         return self._left_out
 
     def stale(self) -> tuple[list[str], dict[str, str]]:
-        """The files that `update` would change, and what it would return."""
+        """Returns the files that `update` would change, and the result that it would return."""
         changes = self._changes(self._listed()).items()
         return [name for name, new in changes if self.folder.read(name) != new], self._left_out
 
     def read(self, name: str) -> bytes:
-        """Nothing, unless it is a regular file that may be read."""
+        """Returns a file's contents, or no bytes unless it is a readable regular file."""
         with suppress(PermissionError):
             return (self.folder.read(name) if self.folder.size(name) else None) or b""
         return b""
@@ -155,7 +160,10 @@ class Catalog(abc.ABC):
         }
 
     def _changes(self, found: dict[str, Manifest]) -> dict[str, bytes | None]:
-        """Leaves out a dataset that has raced with an older one, and conflicts with it."""
+        """Returns each file's new contents, or None for a file to delete.
+
+        If two conflicting datasets were written at the same time, the newer one is left out.
+        """
         splits: list[Split] = []
         self._left_out = {}
         for split in (Split.of(*each) for each in found.items()):
@@ -167,7 +175,7 @@ class Catalog(abc.ABC):
         if others := self._in_the_way(files):
             path = printable(self.folder.path(others[0]))
             reason = (
-                f"{path} is not as recstream wrote it, and is left alone; {self.way_out}, and "
+                f"{path} is not as recstream wrote it, so it was not updated; {self.way_out}, and "
                 "run `recstream merge` on the dataset"
             )
             self._left_out |= dict.fromkeys((split.dataset for split in splits), reason)
@@ -175,7 +183,10 @@ class Catalog(abc.ABC):
         return {**{n: self.remains(n) for n in self.own_files() if n not in files}, **files}
 
     def _in_the_way(self, files: Mapping[str, bytes]) -> list[str]:
-        """Ours are looked for last, since another writer may be making them."""
+        """Lists the existing files that would be replaced and that recstream did not write.
+
+        `own_files` is called last, since another writer may be creating those files right now.
+        """
         there = [
             name for name in files if self.folder.identity(name) or self.folder.is_folder(name)
         ]
@@ -193,7 +204,7 @@ class Catalog(abc.ABC):
 
 
 def dali_files(folder: Folder, split: Split) -> str | None:
-    """Lines that set `files` and `indexes`, if the dataset is local and has DALI's index."""
+    """Returns code that sets `files` and `indexes`, for a local dataset with DALI's index."""
     is_indexed = split.manifest and split.manifest.settings.options.get("index")
     if not (is_indexed and split.schema) or "://" in folder.path():
         return None

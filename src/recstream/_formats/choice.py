@@ -1,4 +1,4 @@
-"""Which keys the names in `fields` choose."""
+"""Matches the names in `fields` to keys."""
 
 from __future__ import annotations
 
@@ -10,17 +10,17 @@ from recstream.errors import UsageError
 
 
 def names_in(given: str | Iterable[str]) -> list[str]:
-    """Commands and converters also take names as text, with commas between them."""
+    """Returns a list of names. Commands and converters also accept comma-separated text."""
     return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
 
 
 def chooses(name: str, key: str) -> bool:
-    """A name chooses itself, and all that is below it."""
+    """Whether `name` selects `key`. A name selects itself and every key below it."""
     return key == name or key.startswith(name + "/")
 
 
 def chosen(keys: Collection[str], fields: Iterable[str]) -> list[str]:
-    """Those of `keys`, in the order of the names. Refuses a name that chooses none."""
+    """Returns the selected keys, in the order of `fields`. Raises if a name selects none."""
     found: dict[str, None] = {}
     for name in fields:
         if not (own := [key for key in keys if chooses(name, key)]):

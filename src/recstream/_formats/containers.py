@@ -1,4 +1,4 @@
-"""Tells the kinds of file that recstream does not read, so that none is taken for damaged."""
+"""Recognises kinds of file that recstream cannot read, so that they are not called damaged."""
 
 from __future__ import annotations
 
@@ -12,12 +12,13 @@ from recstream._io.source import OpenFile
 from recstream._problem import Problem, Unsupported
 
 _UNPACK = "unpack it first"
-_TABLE = "`recstream convert table` makes a dataset of it"
-_ARRAYS = "`recstream convert arrays` makes a dataset of it"
-_IMAGES = "`recstream convert images` makes a dataset of a folder of them"
+_TABLE = "convert it with `recstream convert table`"
+_ARRAYS = "convert it with `recstream convert arrays`"
+_IMAGES = "convert a folder of images with `recstream convert images`"
 _ITS_OWN = "read it with its own library"
 
-# What it is, how it starts, and the cure. None is so short that damage is likely to make it.
+# Each kind's description, signature and advice. Every signature is long enough that damage is
+# unlikely to produce it.
 _KINDS = [
     ("compressed with zstd", rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _UNPACK),
     ("compressed with bzip2", rb"BZh[1-9](1AY&SY|\x17rE8P\x90)", _UNPACK),
@@ -55,14 +56,15 @@ _TEXT = ("text", rb"[^\0-\x08\x0e-\x1f]+\Z", "if it is CSV or JSON, " + _TABLE)
 
 
 def kind_of(start: bytes) -> str | None:
-    """What a file that starts so is, if it is one of these."""
+    """Describes the file that begins with `start`, if it is one of the known kinds."""
     return next((what for what, sign, _ in _KINDS if re.match(sign, start, re.DOTALL)), None)
 
 
 def unsupported(file: OpenFile, may_be_text: bool = False) -> Problem | None:
-    """For a file of no format of ours.
+    """Returns a problem that names the kind of a file in an unsupported format, if it is known.
 
-    Text under the name of a dataset's file is most often a download that failed, which is damage.
+    Text counts only with `may_be_text`. Under the name of a dataset's file, text is usually a
+    failed download, which is damage.
     """
     if any(format.has_damaged_start(file) for format in FORMATS.values()):
         return None

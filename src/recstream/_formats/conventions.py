@@ -1,4 +1,4 @@
-"""The keys and defaults that a format's consumers expect of a converter's output."""
+"""The keys and defaults that a format's loaders expect in a converter's output."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ class Conventions:
     shard_size: int | None = None  # for an output with no suffix and no shard option
     image_mode: Mode | None = None
     as_bytes: bool = False  # whether an array may be stored as one bytes value
-    # The keys of an image's file name and its class's name, as text, if it is not `described`.
+    # The text keys for an image's file name and class name, used when `described` is false.
     file_name: str | None = None
     class_name: str | None = None
 
 
-# As TensorFlow's own converters name things, and as a Keras program names its arrays.
+# EXAMPLES follows the keys of TensorFlow's own converters. ARRAYS follows Keras's array names.
 EXAMPLES = Conventions(
     "image/encoded", "image/class/label", described=True, shard_size=256_000_000, as_bytes=True
 )

@@ -11,7 +11,10 @@ from itertools import takewhile
 
 
 def exact_glob(usual: str, files: list[str], names: list[str]) -> str | None:
-    """`usual` if it matches just `files` of a folder's sorted `names`, else another that does."""
+    """Returns a glob that matches only `files` among a folder's sorted `names`, or None.
+
+    The glob `usual` is preferred if it is exact.
+    """
     present = {file for file in files if is_among(names, file)}
     for pattern in _candidates(usual, files) if present else ():
         near = starting_with(names, re.split(r"[*?[]", pattern)[0])
@@ -21,18 +24,18 @@ def exact_glob(usual: str, files: list[str], names: list[str]) -> str | None:
 
 
 def starting_with(names: list[str], start: str) -> list[str]:
-    """`names` are sorted, so that this takes no pass over them."""
+    """Returns the names with the prefix `start`, by a binary search of the sorted `names`."""
     return names[bisect_left(names, start) : bisect_left(names, start + "\U0010ffff")]
 
 
 def is_among(names: list[str], name: str) -> bool:
-    """`names` are sorted."""
+    """Whether `name` is in `names`, which must be sorted."""
     index = bisect_left(names, name)
     return names[index : index + 1] == [name]
 
 
 def _candidates(usual: str, files: list[str]) -> Iterator[str]:
-    """The easiest to read comes first."""
+    """Yields candidate globs, the most readable first."""
     yield usual
     shortest, head = min(map(len, files)), _common_start(files)
     tail = _common_start([file[len(head) :][::-1] for file in files])[::-1]

@@ -1,7 +1,8 @@
-"""The card, `README.md`, whose YAML header tells Hugging Face's `datasets` which files are data.
+"""The dataset card, `README.md`, whose YAML header lists the data files for Hugging Face.
 
-Without one it goes by names, and takes manifests, rejects and indexes for data too. Only the lines
-between two marks in the header are ours. The second has their checksum, which shows an edit.
+Without a card, `datasets` guesses from file names, and mistakes manifests, rejects files and
+indexes for data. recstream owns only the lines between two markers in the header. The second marker
+holds a checksum of those lines, which reveals any edit.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ class HubCard(Catalog):
         return None if text == _filled(_NEW, []) else _bytes(text)
 
     def loading(self, split: Split) -> str | None:
-        """Where no card lists it, the folder alone would load side files as data."""
+        """Names the files if no card lists the split, or sidecar files would load as data."""
         if split.dataset in self.stale()[1]:
             folder = glob.escape(self.folder.path())
             files = ", ".join(literal(f"{folder}/{pattern}") for pattern in _patterns(split))
@@ -80,27 +81,31 @@ class HubCard(Catalog):
         if not _has_its_suffix(split.dataset, split.format):
             suffix = FORMATS[split.format].suffixes[0]
             raise UsageError(
-                self.option + f" needs files that end in {suffix}, by which {self.title} knows "
+                self.option
+                + f" needs files that end in {suffix}, which is how {self.title} recognises "
                 f"them; end the path with {preview(split.dataset + suffix)}"
             )
         super().require_fit(split, compression)
 
     def conflict(self, split: Split, other: Split) -> str | None:
         if split.format != other.format:
-            return f"is not of the format of {other.dataset}, and {self.title} takes one a folder"
+            return (
+                f"has a different format from {other.dataset}, and {self.title} allows one "
+                "format in a folder"
+            )
         if _split_name(split) == _split_name(other):
             return f"would be the same {self.title} split as {other.dataset}"
         return None
 
     def is_wanted(self, manifest: Manifest) -> bool:
-        """One split that is empty, or has no suffix, would keep all others from loading."""
+        """Skips a split that is empty or has no suffix, since no other split would then load."""
         if not super().is_wanted(manifest) or not manifest.counts.records:
             return False
         files = manifest.with_role(DATA)
         return all(_has_its_suffix(file.name, manifest.settings.format) for file in files)
 
     def _own_text(self) -> str | None:
-        """The card, if it has our marks, and nobody else has written between them."""
+        """Returns the card if it has our markers and the lines between them are unedited."""
         text = self.read(_CARD).decode("utf-8-sig", "surrogateescape")
         header = _HEADER.match(text)
         if not header or not (ours := _OURS.search(header[0])):
@@ -121,7 +126,7 @@ def _filled(text: str, lines: list[str]) -> str:
 
 
 def _checksum(lines: list[str]) -> str:
-    """Editors change the ends of lines."""
+    """Ignores trailing whitespace and line endings, which editors change."""
     return f"{zlib.crc32(_bytes(''.join(map(str.rstrip, lines)))):08x}"
 
 
@@ -135,7 +140,7 @@ def _has_its_suffix(name: str, format: str) -> bool:
 
 
 def _configs(splits: list[Split]) -> dict[str, list[Split]]:
-    """The splits of a config get the first one's features, so those that differ get their own."""
+    """Groups splits by their features, since all splits of a config use the first one's."""
 
     def order(split: Split) -> tuple[int, str]:
         return (*_USUAL_ORDER, split.name).index(split.name), split.dataset
@@ -153,7 +158,7 @@ def _configs(splits: list[Split]) -> dict[str, list[Split]]:
 
 
 def _contents(splits: list[Split]) -> str:
-    """`datasets` keys its cache by the header and the folder's name, and not by the data."""
+    """Fingerprints the data, since `datasets` keys its cache only by header and folder name."""
     shards = [[(each.size, each.crc32c) for each in split.shards] for split in splits]
     records = counted(sum(split.records for split in splits), "record")
     return f"{records}, fingerprint {hashlib.sha256(repr(shards).encode()).hexdigest()[:16]}"
@@ -171,23 +176,24 @@ def _features(split: Split) -> Hashable:
 
 
 def _split_name(split: Split) -> str:
-    """`datasets` takes only words with dots between them, and keeps "all" for itself."""
+    """Returns a name that `datasets` accepts: words joined by dots, and not "all"."""
     name = re.sub(r"[^\w.]|^\.|\.(?!\w)", "_", split.name)
     return f"{name}_" if name.lower() == "all" else name
 
 
 def _patterns(split: Split) -> list[str]:
-    """One for each total in the shards' names, of which an addition brings another."""
+    """Returns a glob for each total in the shards' names. Each append adds a new total."""
     patterns = []
     for shard in split.shards:
         start, rest = shard.name[: len(split.name)], shard.name[len(split.name) :]
         if re.match(SHARD_TAG, rest):
             rest = re.sub("[0-9]", "?", rest, count=rest.index("-of-") - 1)
-        patterns.append(glob.escape(start).replace(":", "[:]") + rest)  # or it would be a URL
+        # A bare colon would make the pattern a URL.
+        patterns.append(glob.escape(start).replace(":", "[:]") + rest)
     return list(dict.fromkeys(patterns))
 
 
 def _quoted(text: str) -> str:
-    """As YAML, which does not join JSON's surrogate pairs."""
+    """Quotes text for YAML. JSON quoting will not do, as YAML does not join surrogate pairs."""
     letters = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in text)
     return '"' + "".join(letters) + '"'

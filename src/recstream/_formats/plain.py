@@ -1,4 +1,4 @@
-"""A base for a format in plain Python: one file, of a header and then record after record."""
+"""A base class for a format in plain Python, whose file is a header followed by records."""
 
 from __future__ import annotations
 
@@ -32,11 +32,12 @@ _AT_ONCE = 256  # records; as Python objects, tiny ones take far more memory tha
 
 
 class PlainFormat(Format):
-    """A subclass sets `name`, `title`, `suffixes` and `magic`, and has the four methods.
+    """A subclass sets `name`, `title`, `suffixes` and `magic`, and implements four methods.
 
-    Records are dicts by column, as a `ShardReader` gives them, and may hold all that TFRecord can.
-    The methods that read raise `ValueError` or `EOFError` for damage. Shards end before records
-    are packed, so `shard_size` counts their size as Examples.
+    Records are dicts keyed by column, as a `ShardReader` returns them. They can hold anything that
+    TFRecord can. The reading methods raise `ValueError` or `EOFError` for damaged data. Shard
+    boundaries are chosen before records are packed, so `shard_size` counts each record's size as an
+    Example.
     """
 
     magic: bytes  # the start of each file, before its header
@@ -55,13 +56,13 @@ class PlainFormat(Format):
 
     @abc.abstractmethod
     def read_record(self, file: BinaryIO, columns: list[Column]) -> dict[str, Any]:
-        """It is called only while the file has bytes left."""
+        """Reads the next record. This is called only while the file has bytes left."""
 
     def has_magic(self, head: bytes) -> bool:
         return head.startswith(self.magic)
 
     def encoder(self, schema: Schema) -> Encoder:
-        """On their way to the I/O thread, records are Examples."""
+        """Records are encoded as Examples until they reach the I/O thread."""
         return TFRecord().encoder(schema)
 
     def open_shard(self, shard: NewShard) -> _Writer:
@@ -97,7 +98,8 @@ class _Reader(ShardReader):
     def __init__(self, format: PlainFormat, stored: Stored) -> None:
         super().__init__(stored)
         self._format, self._file = format, stored.pinned(DATA)
-        self._offsets: array[int] | None = None  # threads that race to fill it find the same
+        # Threads that race to set this compute the same value.
+        self._offsets: array[int] | None = None
 
     def count(self) -> int:
         if self._offsets is None:
@@ -134,7 +136,7 @@ class _Reader(ShardReader):
         return count, []
 
     def _records(self, first: int = 0) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Each with its offset."""
+        """Yields each record with its offset."""
         columns, start = self.columns(), self._offsets[first] if self._offsets and first else 0
         with self._open(start) as file:
             if not start:

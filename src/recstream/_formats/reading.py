@@ -1,4 +1,4 @@
-"""What reading and checking ask of a format."""
+"""The interface through which reading and checking use a format."""
 
 from __future__ import annotations
 
@@ -18,20 +18,20 @@ from recstream._message import Message, worded
 from recstream._problem import Problem, is_unsupported, told
 from recstream.errors import CorruptDataError, UsageError
 
-# The most that a record may claim where no file size can vouch for it.
+# The maximum length that a record may claim when it cannot be checked against a file's size.
 LARGEST_INFLATED_RECORD = 2**31
 MOST_PROBLEMS = 100
-CURE = "restore the file, or keep what is sound with `recstream salvage`"
+CURE = "restore the file, or recover the intact records with `recstream salvage`"
 
 
 class UnsupportedError(UsageError):
-    """To users it is a `UsageError`. Checking reports its `problem`, and goes on."""
+    """Users see this as a `UsageError`. Checking reports its `problem` and continues."""
 
     problem: Problem
 
 
 class NoTableError(UnsupportedError):
-    """The file is of a format that we read, and has no one run of records."""
+    """The file is in a supported format, but does not hold a single table of records."""
 
 
 def error_for(
@@ -49,12 +49,12 @@ def content_of(file: OpenFile, compression: str | None) -> Content:
 
 
 def with_clause(problem: Problem, clause: str) -> Problem:
-    """`clause` is its cure, or what it has cost."""
+    """Appends `clause`, which gives advice or says what was lost, to the problem's reason."""
     return replace(problem, reason=worded(problem, problem.reason) + "; " + clause)
 
 
 def as_records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
-    """As many as the shortest column has values."""
+    """Converts columns to records, stopping at the end of the shortest column."""
     records: list[dict[str, Any]] = [{} for _ in range(min(map(len, columns.values())))]
     for key, values in columns.items():
         for record, value in zip(records, values, strict=False):
@@ -63,17 +63,18 @@ def as_records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
 
 
 class Replaced(Message):
-    """A shard's records are kept, though they may be another dataset's."""
+    """Reports that a shard's records are kept, though they may belong to another dataset."""
 
 
 @dataclass(frozen=True)
 class Comparison:
     """How a shard's files differ from what their manifest says was written."""
 
-    records: int  # that were written
+    records: int  # the number that were written
     changes: list[Problem]
     altered: bool  # whether a checksum fails. Otherwise only sizes can differ.
-    doubtful: Mapping[str, list[range]]  # by path, the written bytes that no checksum bears out
+    # By path, the ranges of written bytes that no checksum confirms.
+    doubtful: Mapping[str, list[range]]
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,13 @@ class Stored:
     """One shard's files."""
 
     files: Mapping[str, str]  # absolute paths: by column, or just one under `DATA`
-    compression: str | None  # of each whole file, as the first one's content shows it
+    compression: str | None  # of whole files, as detected from the first file's contents
     identities: Mapping[str, Identity] = field(default_factory=dict)  # by path, if they are known
-    # These two are as the user gave them. The table is that group, to which keys are relative.
+    # `group` and `fields` are as the user gave them. Keys are relative to the group.
     group: str | None = None
-    # Only what these choose (see `choice`) makes the table, so the rest of another tool's file
-    # need not fit or be readable. A file that has a schema is a table already, in which a name
-    # may also stand for keys beside it: there they only say that `columns` will be a subset.
+    # Only the selected keys (see `choice`) form the table, so the rest of another tool's file need
+    # not fit or be readable. A file with a schema is already a table, in which a name may also
+    # select related keys. There, `fields` only signals that `columns` will be a subset.
     fields: tuple[str, ...] | None = None
     index: Index | None = None
     access: Access = field(default_factory=current, compare=False)
@@ -109,13 +110,14 @@ class Stored:
 
 
 class ShardReader(abc.ABC):
-    """Reads one shard in bounded memory, whatever its bytes claim.
+    """Reads one shard in bounded memory, whatever sizes the file claims.
 
-    A reader does no I/O until asked, and keeps no descriptor between calls. It can be pickled,
-    used after a fork, and shared by threads. Bad bytes raise `CorruptDataError`.
+    A reader does no I/O until asked, and keeps no file descriptor between calls. It can be pickled,
+    used after a fork, and shared by threads. Corrupt data raises `CorruptDataError`.
 
-    A record is a dict by column, of Python scalars, `bytes`, `str`, and writable arrays in native
-    byte order. Several blobs are a list, and so are a sequence's steps. An absent value has no key.
+    A record is a dict keyed by column. Its values are Python scalars, `bytes`, `str`, and writable
+    arrays in native byte order. Multiple blobs are a list, as are the steps of a sequence. A
+    missing value has no key.
     """
 
     def __init__(self, stored: Stored) -> None:
@@ -128,11 +130,11 @@ class ShardReader(abc.ABC):
 
     @abc.abstractmethod
     def count(self) -> int:
-        """The number of records that the files themselves show. May scan them, once."""
+        """Returns the number of records according to the files. May scan the files once."""
 
     @abc.abstractmethod
     def columns(self) -> list[Column] | None:
-        """The columns that the files themselves show, cheaply. None if records are payloads."""
+        """Returns the columns according to the files, cheaply. None if records are payloads."""
 
     @abc.abstractmethod
     def read(
@@ -141,25 +143,27 @@ class ShardReader(abc.ABC):
         stop: int | None = None,
         columns: list[Column] | None = None,
     ) -> Iterator[Any]:
-        """The records from `start` up to `stop` or the end, as `columns` describe them.
+        """Yields the records from `start` up to `stop` or the end, decoded as `columns`.
 
-        Without `columns` it yields payloads, if the format has those, or what its files show.
-        With `Stored.fields` they may be a subset, and only those are read.
+        Without `columns`, yields payloads if the format has them, and otherwise the columns found
+        in the files. If `Stored.fields` is set, `columns` may be a subset, and only that subset is
+        read.
         """
 
     def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
-        """The records that `read` has there, if it is `seekable`. Rows may repeat, in any order.
+        """Returns the records at `rows`. The reader must be `seekable`.
 
-        None is negative. For any that the files turn out to lack, it raises or returns fewer.
+        Rows may repeat and come in any order, but are never negative. If a row is missing from the
+        files, this raises or returns fewer records.
         """
         return [record for row in rows for record in self.read(row, row + 1, columns)]
 
     def batches(
         self, start: int, stop: int | None, columns: list[Column] | None, size: int
     ) -> Iterator[Batch]:
-        """What `read` gives, `size` rows at a time but for the last. Not for payloads.
+        """Yields the same data as `read` in batches of `size` rows. The last may be smaller.
 
-        The caller may keep and change each batch.
+        Payloads are not supported. The caller may keep and modify each batch.
         """
         records, shown = self.read(start, stop, columns), columns or self.columns() or []
         while run := list(islice(records, size)):
@@ -167,39 +171,39 @@ class ShardReader(abc.ABC):
 
     @abc.abstractmethod
     def check(self) -> tuple[int, list[Problem]]:
-        """Reads everything. Returns the number of sound records, and the first hundred problems."""
+        """Reads everything. Returns the number of intact records, and the first 100 problems."""
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        """As `read`, but goes on past damage, with a `Problem` that says what is lost there.
+        """Like `read`, but continues past damage, and yields a `Problem` for each loss.
 
-        Only for a format that `salvages`, as are the next two.
+        This method and the next two are called only if the format sets `salvages`.
         """
         raise NotImplementedError
 
     def salvage_listed(
         self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """As `salvage`, where a manifest helps to tell which records are sound."""
+        """Like `salvage`, but uses a manifest to help decide which records are intact."""
         return self.salvage(columns)
 
     def unexplained(
         self, comparison: Comparison, kept: int, damaged: Collection[str | None]
     ) -> list[Problem]:
-        """What is left to report after `salvage_listed`, which found damage in those files."""
+        """Returns what remains to report after `salvage_listed` found the `damaged` files."""
         return [change for change in comparison.changes if change.file not in damaged]
 
     def compression(self) -> str | None:
-        """As `info` shows it, for a format that may compress within its files."""
+        """Returns the compression that `info` shows, which may be internal to the files."""
         return self.stored.compression
 
     def embedded(self) -> tuple[list[dict[str, Any]] | None, dict[str, Any] | None]:
-        """The schema, as a manifest has it, and the metadata, if the file holds them itself."""
+        """Returns the schema (in manifest form) and metadata stored in the file itself, if any."""
         return None, None
 
     def notes(self) -> list[str]:
-        """What a reader of another tool's file should know, such as what its records leave out."""
+        """Returns notes about another tool's file, such as what its records leave out."""
         return []
 
     def records_in(self, path: str, start: int, stop: int) -> range | None:
-        """The records that have bytes in that range of one of the files, if that can be told."""
+        """Returns the records stored in a byte range of one file, or None if that is unknown."""
         return None

@@ -1,4 +1,4 @@
-"""Which format a name, the options or a manifest mean."""
+"""Determines the format from a name, the options or a manifest."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from recstream._message import Option, joined, listed, quoted, spelled
 from recstream._wording import preview, printable
 from recstream.errors import UsageError, VersionError
 
-_DALI = "dali"  # the reader whose side file is the `index`
+_DALI = "dali"  # the loader whose sidecar file is written by the `index` option
 _OTHER_FORMATS = re.compile(
     r"\.(np[yz]|mat|nc4?|zarr|n5|safetensors|pth?|pkl|pickle|joblib"
     r"|jsonl?|ndjson|[ct]sv|txt|xml|ya?ml|xlsx?|msgpack|bson"
@@ -41,7 +41,7 @@ def resolve(
     index: bool = False,
     readers: Iterable[str] | None = None,
 ) -> tuple[Format, Layout]:
-    """For a writer whose path ends in `name`, and that has those options."""
+    """Returns the format and layout for a writer with these options and a path ending in `name`."""
     given = FORMATS[choice("format", format, FORMATS)] if format else None
     implied, stem, suffix = split_name(name, given)
     for each in FORMATS.values():
@@ -94,7 +94,7 @@ def _for(reader: str) -> str:
 
 
 def earlier_format(folder: Folder, own: OwnNames) -> str | None:
-    """That of the dataset or run at this path, if it is older than the one the name implies."""
+    """Returns the format already stored at this path, if it predates the one the name implies."""
     if not (implied := split_name(own.dataset)[0]) or implied.version == DEFAULT.version:
         return None
     stored = FORMATS.get(stored_format(folder, own) or "")
@@ -102,7 +102,10 @@ def earlier_format(folder: Folder, own: OwnNames) -> str | None:
 
 
 def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[Column]]:
-    """Of the dataset at `path`. A checksum has passed, so what is unknown is not damage."""
+    """Returns the format, layout and columns of the dataset at `path`.
+
+    The settings have passed a checksum, so an unknown value means a newer version, not damage.
+    """
     unknown = f"the format {preview(settings.format)}"
     if format := FORMATS.get(settings.format):
         unknown = f"the compression {preview(settings.compression)}"
@@ -120,7 +123,7 @@ def stored_layout(settings: Settings, path: str) -> tuple[Format, Layout, list[C
 
 
 def titles(can: Callable[[Format], object] = bool) -> str:
-    """Of the formats that `can`, as in "TFRecord, IDX or HDF5"."""
+    """Lists the titles of the formats that satisfy `can`, as in "TFRecord, IDX or HDF5"."""
     *others, last = [format.title for format in FORMATS.values() if can(format)] or [
         "another format"
     ]
@@ -128,9 +131,10 @@ def titles(can: Callable[[Format], object] = bool) -> str:
 
 
 def split_name(name: str, chosen: Format | None = None) -> tuple[Format | None, str, str]:
-    """The format that the suffix implies, the stem and the suffix.
+    """Returns the format that the suffix implies, the stem and the suffix.
 
-    A `chosen` format knows no suffix of a later one, so that its files keep their names.
+    A `chosen` format ignores the suffixes of formats that were added in later versions, so that its
+    files keep their names.
     """
     base, last = os.path.splitext(name)
     plain = base if last.lower() == ".gz" else name
@@ -144,11 +148,11 @@ def split_name(name: str, chosen: Format | None = None) -> tuple[Format | None, 
 def doubt(
     name: str, format: Format, layout: Layout, chose_format: bool, chose_compression: bool
 ) -> str | None:
-    """A warning, if `name` would mislead: it hides the format, or promises another by mistake."""
+    """Returns a warning if `name` hides the format, or suggests a different one by mistake."""
     if format.needs_suffix and not split_name(name, format)[0]:
         return (
-            f"Hugging Face and other loaders know {format.title} by its suffix, and these files "
-            f"have none; end the path with {format.suffixes[0]}"
+            f"Hugging Face and other loaders recognise {format.title} by its suffix, and "
+            f"these files have none; end the path with {format.suffixes[0]}"
         )
     of_format, of_compression = _foreign_suffixes(name, format)
     claims = {}
@@ -172,9 +176,9 @@ def doubt(
 
 
 def _foreign_suffixes(name: str, format: Format) -> tuple[str, str]:
-    """The suffixes of a format and of a compression that `name` has, but that do not select those.
+    """Finds suffixes in `name` that suggest a format or a compression, but do not select it.
 
-    Each is empty if there is none.
+    Returns the format's suffix and the compression's suffix. Either may be empty.
     """
     implied, stem, _ = split_name(name, format)
     if implied:

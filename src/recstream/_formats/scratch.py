@@ -1,4 +1,4 @@
-"""Keeps what a shard needs again at its end, such as a footer's entries, out of memory."""
+"""Scratch files keep data that a shard needs at its end, such as a footer, out of memory."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ class Overflow(Protocol):
 
 
 class Scratch:
-    """Bytes that are written and then read back. Those of a small shard never reach a file."""
+    """Bytes that are written and later read back. A small amount stays in memory, with no file."""
 
     def __init__(
         self, open_file: Callable[[], Overflow], held: bytes = b"", has_a_file: bool = False
     ) -> None:
-        self.held = bytearray(held)  # the latest, which a checkpoint must keep
+        self.held = bytearray(held)  # the bytes not yet in the file, which a checkpoint must save
         self._open_file = open_file
         self._file = open_file() if has_a_file else None
 
@@ -48,9 +48,9 @@ class Scratch:
             self.held.clear()
 
     def pieces(self) -> Iterator[Buffer]:
-        """All of the bytes, cut anywhere. Each piece is valid until the next.
+        """Yields all the bytes in arbitrary pieces. Each is valid until the next is yielded.
 
-        This may be repeated, but nothing may be written after it.
+        This may be called repeatedly, but `write` must not be called afterwards.
         """
         if self._file:
             yield from self._file.pieces()
@@ -63,7 +63,7 @@ class Scratch:
 
 
 class InStaging:
-    """One of the shard's open files, so that a checkpoint has it."""
+    """A scratch file that is one of the shard's open files, so that checkpoints include it."""
 
     def __init__(self, staging: Staging, sink: Sink) -> None:
         self._staging, self._sink = staging, sink
@@ -90,7 +90,7 @@ class InStaging:
 
 
 class Nameless:
-    """For an output that has no checkpoints, and may not read back what it is given."""
+    """An anonymous temporary file, for an output that has no checkpoints and may be unreadable."""
 
     def __init__(self, folder: str | None) -> None:
         self.size = 0

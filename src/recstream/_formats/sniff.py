@@ -1,4 +1,4 @@
-"""Tells a file's format and compression from its content."""
+"""Detects a file's format and compression from its contents."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ _SAMPLE = 4096
 
 
 def recognise(path: str) -> tuple[Format, str | None] | None:
-    """The format and the compression, or None."""
+    """Returns the format and the compression, or None if the file is not recognised."""
     with PinnedFile(path).open() as file:
         return _recognise(file)
 
 
 def best_guess(file: OpenFile) -> tuple[Format | None, str | None]:
-    """As `recognise`, but a file whose start is damaged still gets its likeliest compression."""
+    """Like `recognise`, but still guesses the compression of a file whose start is damaged."""
     return _recognise(file) or (None, _likeliest_compression(file))
 
 
@@ -30,12 +30,12 @@ def _likeliest_compression(file: OpenFile) -> str | None:
     if any(format.has_damaged_start(file) for format in FORMATS.values()):
         return None
     head = file.read_at(0, _SAMPLE)
-    # As gzip with one of its first three bytes damaged.
+    # Treat it as gzip if only one of the first three bytes is wrong.
     if sum(a == b for a, b in zip(head, GZIP_MAGIC, strict=False)) >= 2:
         return "gzip"
     if wrapping(head) == "zlib":
         return "zlib"
-    try:  # as zlib with a damaged header
+    try:  # it may be zlib with a damaged header
         inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(head[2:], HEAD_SIZE)
     except zlib.error:
         return None
@@ -53,7 +53,7 @@ def _recognise(file: OpenFile) -> tuple[Format, str | None] | None:
 
 
 def _format(from_start: Callable[[], Content], limit: int) -> Format | None:
-    """Each format gets the content anew, since a compressed one cannot go back."""
+    """Reopens the content for each format, since a compressed stream cannot seek backwards."""
     if not (head := (content := from_start()).read_at(0, HEAD_SIZE)):
         return None if content.fault else DEFAULT
     formats = FORMATS.values()
@@ -62,15 +62,16 @@ def _format(from_start: Callable[[], Content], limit: int) -> Format | None:
 
 
 def _is_proven(head: bytes) -> bool:
-    """A record's length can look like any magic number, but a checksum does not pass by chance."""
+    """Whether a checksum proves the format. A record's length can mimic any magic number."""
     return any(format.checks_records and format.has_magic(head) for format in FORMATS.values())
 
 
 def wrapping(head: bytes) -> str | None:
-    """The compression that a file's first bytes claim."""
+    """Returns the compression that a file's first bytes indicate."""
     if head.startswith(GZIP_MAGIC):
         return "gzip"
-    # Deflate, a window of at most 32 KiB, no preset dictionary, and the header's own check.
+    # A zlib header: deflate, a window of at most 32 KiB, no preset dictionary, and valid check
+    # bits.
     if len(head) >= 2 and head[0] & 0x8F == 8 and not head[1] & 0x20:
         return "zlib" if int.from_bytes(head[:2], "big") % 31 == 0 else None
     return None

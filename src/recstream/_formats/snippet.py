@@ -1,6 +1,6 @@
-"""What a program that reads a dataset must know of it, and the pieces that it is made of.
+"""Helpers for generating a program that reads a dataset, and the facts that it needs.
 
-Whatever comes from a file or its name enters a program only through `literal`.
+Any text from a file or its name must enter a program through `literal`.
 """
 
 from __future__ import annotations
@@ -20,15 +20,16 @@ class Subject:
     codecs: frozenset[str | None]  # of whole files
     files: list[str]
     pattern: str | None
-    path: str | None  # that `rs.open` takes for exactly `files`, if there is one
-    columns: list[Column]  # none for payloads
-    guessed: bool  # whether the columns are only those of the first records
+    path: str | None  # a path with which `rs.open` opens exactly `files`, if there is one
+    columns: list[Column]  # empty for payloads
+    guessed: bool  # whether the columns were guessed from the first records
     deep_images: frozenset[str]  # the keys of 16-bit PNGs
-    own_channels: frozenset[str]  # the keys of masks, and of other images not to be made RGB
-    instance_masks: Mapping[str, str | None]  # the key of each list of them, and of its image
+    # The keys of masks and other images that must not be converted to RGB.
+    own_channels: frozenset[str]
+    instance_masks: Mapping[str, str | None]  # maps the key of each mask list to its image's key
     is_empty: bool
     is_indexable: bool
-    fields: list[str] | None = None  # as `rs.open` was given it, and the next
+    fields: list[str] | None = None  # `fields` and `group` are as given to `rs.open`
     group: str | None = None
 
     @property
@@ -40,7 +41,7 @@ class Subject:
 
 
 def literal(text: str | bytes) -> str:
-    """Evaluates to `text`, and holds nothing that a terminal would act on."""
+    """Returns a Python literal for `text` that contains no terminal control characters."""
     code = repr(text)
     quotes_inside = '"' in code or "\\'" in code
     return code if quotes_inside else code.replace("'", '"')
@@ -55,7 +56,7 @@ def list_of(texts: Sequence[str | bytes]) -> str:
 
 
 def block(first: str, body: Iterable[str], *last: str) -> str:
-    """`body`, indented under `first`. Its entries may have several lines."""
+    """Indents `body` under `first`. An entry of `body` may have several lines."""
     lines = [f"    {line}" if line else "" for entry in body for line in entry.split("\n")]
     return "\n".join([first, *lines, *last])
 

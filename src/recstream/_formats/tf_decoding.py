@@ -1,4 +1,4 @@
-"""Code with which TensorFlow turns stored values, such as images, into tensors."""
+"""Generates TensorFlow code that turns stored values, such as images, into tensors."""
 
 from __future__ import annotations
 
@@ -14,12 +14,10 @@ IMPORT = "import tensorflow as tf"
 MAP = "dataset = dataset.map(parse, num_parallel_calls=tf.data.AUTOTUNE)"
 
 _NOT_DECODED_RAW = ("uint32", "uint64")
-_TO_RGB = (
-    "# channels=3 makes RGB of grey images, and drops alpha. To batch, give them one size too."
-)
+_TO_RGB = "# channels=3 converts grey to RGB, and drops alpha. To batch images, resize them too."
 _DECODE_MASKS = '''\
 def decode_masks(pngs, size):
-    """As (boxes, height, width)."""
+    """Returns a tensor of shape (boxes, height, width)."""
 
     def decode(png):
         return tf.io.decode_png(png, channels=1)[..., 0]
@@ -32,7 +30,7 @@ def decode_masks(pngs, size):
 
 
 def show(subject: Subject) -> str:
-    """The statement that describes the first record."""
+    """Returns the statement that prints a description of the first record."""
     body = "print(record.shape, record.dtype.name)"
     if subject.columns:
         body = block(
@@ -42,18 +40,18 @@ def show(subject: Subject) -> str:
 
 
 def helpers(subject: Subject) -> str:
-    """The functions that `decodings` call."""
+    """Returns the definitions of the functions that the code from `decodings` calls."""
     return _DECODE_MASKS if subject.instance_masks else ""
 
 
 def decodings(columns: list[Column], subject: Subject) -> list[str]:
-    """The statements that finish those columns' entries in `record`."""
+    """Returns the statements that decode these columns' entries in `record`."""
     given = [column for column in columns if column.key not in subject.instance_masks]
     wanted = [_in_rgb(column, subject) for column in given]
     each = (_decoding(column, column.key in subject.deep_images) for column in wanted)
     steps = [*[_TO_RGB] * (wanted != given), *filter(None, each)]
     decoded = {column.key for column in wanted if _is_one_picture(column)}
-    for key, image in subject.instance_masks.items():  # last, since they need their image
+    for key, image in subject.instance_masks.items():  # last, since masks need their decoded image
         entry = f"record[{literal(key)}]"
         size = f"tf.shape(record[{literal(image)}])" if image and image in decoded else "[0, 0]"
         steps.append(block(f"{entry} = decode_masks(", [f"{entry}, {size}"], ")"))
@@ -61,7 +59,7 @@ def decodings(columns: list[Column], subject: Subject) -> list[str]:
 
 
 def _in_rgb(column: Column, subject: Subject) -> Column:
-    """Whatever the first records have, since any later image may be grey."""
+    """Decodes as RGB regardless of the first records, since any later image may be grey."""
     image = column.image
     if not image or image.channels or column.key in subject.own_channels or not _is_encoded(column):
         return column
@@ -95,7 +93,8 @@ def _from_bytes(column: Column, entry: str, deep: bool) -> str:
     dtype = column.dtype
     if column.image:
         dtype = "uint16" if deep and _is_encoded(column) else "uint8"
-    if column.sequence and None in column.shape:  # `map_fn` would lose the rank of no steps
+    # `map_fn` would lose the rank of an empty sequence.
+    if column.sequence and None in column.shape:
         row_size = np.dtype(dtype).itemsize * math.prod(filter(None, column.shape))
         rows = _value(column, f"tf.strings.reduce_join({entry})", dtype)
         arguments = [f"{rows},", f"tf.cast(tf.strings.length({entry}) // {row_size}, tf.int64),"]
@@ -117,12 +116,12 @@ def _from_bytes(column: Column, entry: str, deep: bool) -> str:
 
 
 def _value(column: Column, data: str, dtype: str) -> str:
-    """Code for the tensor that the bytes in `data` stand for."""
+    """Returns code that decodes the bytes in `data` to a tensor."""
     if column.image and _is_encoded(column):
         channels = f", channels={column.image.channels}" if column.image.channels else ""
         depth = "" if dtype == "uint8" else f", dtype=tf.{dtype}"
         pixels = f"tf.io.decode_image({data}{channels}{depth}, expand_animations=False)"
-        # Keras needs to know the shape, and so does `map_fn` over no steps.
+        # Keras needs a static shape, and so does `map_fn` on an empty sequence.
         if column.image.has_one_shape:
             return f"tf.ensure_shape({pixels}, {_shape(column)})"
         return pixels
@@ -134,7 +133,7 @@ def _value(column: Column, data: str, dtype: str) -> str:
 
 
 def _shape(column: Column) -> str | None:
-    """None for raw pixels whose size is stored nowhere."""
+    """Returns code for the shape, or None for raw pixels whose size is not stored."""
     if column.image is None:
         return str([-1 if length is None else length for length in column.shape])
     channels = column.image.channels or -1

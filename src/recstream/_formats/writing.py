@@ -1,4 +1,4 @@
-"""What a writer gives a format for one shard, and what it asks of it."""
+"""The interface through which a writer has a format write one shard."""
 
 from __future__ import annotations
 
@@ -23,23 +23,24 @@ if TYPE_CHECKING:
 
 
 class ShardWriter(Protocol):
-    """Writes one shard, in the I/O thread. A shard is one file or several, its *members*.
+    """Writes one shard, in the I/O thread. A shard is one or more files, called its members.
 
-    `DATA` and `INDEX` mean the same member in every format. So does `INDEX_BESIDE`, an index that
-    is named as the data and ".idx".
+    The members `DATA`, `INDEX` and `INDEX_BESIDE` mean the same in every format. `INDEX_BESIDE` is
+    an index whose name is the data file's name plus ".idx".
     """
 
     def append(self, block: Block, start: int, stop: int) -> None:
-        """Takes the block's records from `start` up to `stop`.
+        """Appends the block's records from `start` up to `stop`.
 
-        It may change those in place. The block is used again as soon as no view of it is left.
+        This may modify those records in place. The block is reused as soon as no view of it
+        remains.
         """
 
     def save(self) -> Any:
-        """For a checkpoint: all that it needs to go on besides its files, as JSON's values and
-        bytes. That must not grow with the shard, and calling this must not change its bytes.
+        """Returns the state needed to resume, apart from the files, as JSON values and bytes.
 
-        Checkpoints store what it gives, so changing that takes a new format version.
+        The state must not grow with the shard, and calling this must not change the shard's bytes.
+        Checkpoints store the state, so changing its structure requires a new format version.
         """
 
     def finish(self) -> dict[str, Staged]:
@@ -48,27 +49,29 @@ class ShardWriter(Protocol):
 
 @dataclass(frozen=True)
 class NewShard:
-    """What a shard is to hold, and the means to stage it within the memory set aside for that.
+    """Describes a shard to be written, and opens its files within the memory reserved for them.
 
-    If it `is_resumed`, its files go on from a checkpoint.
+    If `is_resumed` is true, the files continue from a checkpoint.
     """
 
     number: int
     layout: Layout
-    schema: Schema | None  # None for payloads, and where no record came to infer it from
+    schema: Schema | None  # None for payloads, or if there was no record to infer it from
     encoder: Encoder | None
     metadata: dict[str, Any] | None
     staging: Staging
     pool: Pool
     buffer_size: int
-    window: int  # pieces that may be in compression at once
-    with_prefixes: bool  # whether checksums must be fine enough to place damage
-    reads_back: bool  # whether the staging keeps its files on a disk
-    spool_dir: str | None  # for scratch files, if it does not
-    part: int | None  # the number of its writer, if there are several
-    first_record: int  # how many come before it: of the dataset that is added to, and its writer's
+    window: int  # the number of pieces that may be compressed at once
+    with_prefixes: bool  # whether to keep prefix checksums, which locate damage
+    reads_back: bool  # whether the staging folder is on a disk, so its files can be read back
+    spool_dir: str | None  # where scratch files go if `reads_back` is false
+    part: int | None  # the writer's number, if there are several writers
+    # The number of earlier records: those of the dataset being appended to, plus this writer's.
+    first_record: int
     resumed: OpenFiles | None = None
-    state: dict[str, Any] = field(default_factory=dict)  # what `save` gave, while it is opened
+    # The result of `save`; only set while a resumed shard is being opened.
+    state: dict[str, Any] = field(default_factory=dict)
     sinks: dict[str, Sink] = field(default_factory=dict)
     _deflaters: dict[str, Deflater] = field(default_factory=dict)
     _scratches: dict[str, Scratch] = field(default_factory=dict)
@@ -83,7 +86,7 @@ class NewShard:
 
     @property
     def saved(self) -> Any:
-        """What its writer's `save` gave, if it `is_resumed`."""
+        """The result of the `ShardWriter`'s `save`, if the shard is resumed."""
         return self.state.get("writer")
 
     def sink(self, member: str, buffer_size: int = SMALL_BUFFER) -> Sink:
@@ -97,7 +100,7 @@ class NewShard:
         return sink
 
     def stream(self, member: str, share: float = 1, head_size: int = 0) -> Stream:
-        """A file with the layout's compression, and that `share` of the memory."""
+        """Opens a member with the layout's compression, using that `share` of the memory."""
         buffer_size = int(self.buffer_size * share) // ALIGNMENT * ALIGNMENT
         sink = self.sink(member, max(buffer_size, SMALL_BUFFER))
         if self.layout.compression is None:
@@ -114,14 +117,14 @@ class NewShard:
         return deflater
 
     def save(self, writer: ShardWriter) -> dict[str, Any]:
-        """Returns all of the shard that is not then in its `sinks`."""
+        """Returns all of the shard's state that is not in its `sinks` after this call."""
         own = writer.save()
         deflaters = {member: each.save() for member, each in self._deflaters.items()}
         held = {name: bytes(each.held) for name, each in self._scratches.items()}
         return {"writer": own, "deflaters": deflaters, "scratches": held}
 
     def scratch(self, name: str) -> Scratch:
-        """`name` is no member's. Ask for it while the shard is opened."""
+        """Creates a scratch buffer. Call this while opening the shard, with no member's name."""
         from recstream._formats.scratch import Scratch
 
         held = bytes(self.state["scratches"][name]) if self.is_resumed else b""
@@ -129,7 +132,7 @@ class NewShard:
         return self._scratches[name]
 
     def remove_scratches(self) -> None:
-        """Once the shard is journalled. Until then a checkpoint may need them."""
+        """Call this only once the shard is journalled. Until then, a checkpoint may need them."""
         for scratch in self._scratches.values():
             scratch.remove()
 
@@ -141,5 +144,5 @@ class NewShard:
         return Nameless(self.spool_dir)
 
     def _had(self, member: str) -> bool:
-        """Whether the checkpoint has that file."""
+        """Whether the checkpoint includes that member's file."""
         return self.resumed is not None and member in self.resumed.end.files

@@ -1,1 +1,1 @@
-"""The tars and zips that converters take for folders: what is in them, and where."""
+"""Lists the members of the tars and zips that converters accept in place of folders."""

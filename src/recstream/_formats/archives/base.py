@@ -1,4 +1,4 @@
-"""What tars and zips share."""
+"""Definitions shared by the tar and zip readers."""
 
 from __future__ import annotations
 
@@ -11,19 +11,20 @@ AGAIN = "; download or copy it again"
 
 FILE, FOLDER, HARD_LINK, SYMBOLIC_LINK, OTHER = range(5)
 
-# A member's name as the archive has it, so it may lead anywhere; which of those it is; the offset
-# of its data in a tar, or of its header in a zip; its size; the target of a link; and in a zip its
-# method, its stored size and its CRC-32. There may be millions, so it is a plain tuple.
+# One member of an archive. There may be millions, so this is a plain tuple of: the name as stored,
+# which may point anywhere; the kind (one of the constants above); the offset of the data in a tar,
+# or of the header in a zip; the size; the target of a link; and, for a zip, the method, stored size
+# and CRC-32.
 Entry = tuple[bytes, int, int, int, bytes, tuple[int, ...]]
-ReadAt = Callable[[int, int], bytes]  # from an offset, up to so many
+ReadAt = Callable[[int, int], bytes]  # takes an offset and a maximum size
 
 
 class Damaged(Exception):
-    """The message says how, and leaves it to the caller to name the archive."""
+    """The message describes the damage. The caller adds the name of the archive."""
 
 
 def is_damage(error: Exception) -> bool:
-    """Whether it is what a decompressor or this package raises for bad data."""
+    """Whether `error` is one that a decompressor or this package raises for bad data."""
     if isinstance(error, OSError):
         return error.errno is None
     is_of_a_codec = type(error).__name__ in ("IsalError", "LZMAError")

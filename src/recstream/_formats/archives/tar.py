@@ -38,7 +38,7 @@ def is_tar(start: bytes) -> bool:
 
 
 def decompressor(start: bytes) -> Opener | None:
-    """What opens a file that starts so, if it is compressed. Its files can seek, slowly."""
+    """Returns an opener if `start` shows a compressed file. The opened file can seek, slowly."""
     module: Any
     if start.startswith(b"\x1f\x8b"):
         from isal import igzip as module
@@ -52,7 +52,10 @@ def decompressor(start: bytes) -> Opener | None:
 
 
 def entries(file: IO[bytes], start: int = 0, stop: float = math.inf) -> Iterator[Entry]:
-    """Of the tar at that offset. It never seeks back, and the caller may read on meanwhile."""
+    """Yields the entries of the tar at offset `start`.
+
+    This never seeks backwards, and the caller may read ahead in the file between entries.
+    """
     offset, stated = start, dict[str, str]()
     while True:
         file.seek(offset)
@@ -64,7 +67,7 @@ def entries(file: IO[bytes], start: int = 0, stop: float = math.inf) -> Iterator
             how = "cut short" if len(block) < BLOCK else f"damaged at byte {offset - BLOCK:,}"
             raise Damaged(f"it is {how}{AGAIN}")
         name, size, kind, _ = header
-        if kind == "0" and not stated and name[-1:] != "/":  # as nearly all are
+        if kind == "0" and not stated and name[-1:] != "/":  # the common case
             yield name.encode(), FILE, offset, size, b"", ()
         elif kind in EXTENSIONS:
             stated |= _stated(file, kind, size)

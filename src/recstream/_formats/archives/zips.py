@@ -1,4 +1,4 @@
-"""Lists a zip, and unpacks a member. `zipfile` would hold 600 bytes for each."""
+"""Lists a zip and unpacks its members. `zipfile` would keep 600 bytes for each member."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _END_64, _LOCATOR_SIZE = struct.Struct("<4s36xQQ"), 20
 # Flags, method, CRC-32, stored size, size, the lengths of name, extras and comment, mode, offset.
 _LISTED = struct.Struct("<4s4xHH4xIIIHHH6xHI")
 _LENGTHS = struct.Struct("<26xHH")
-_TOO_LARGE = 0xFFFFFFFF  # in place of a number that is among the extras
+_TOO_LARGE = 0xFFFFFFFF  # stands in for a number that is stored in the extra fields
 _ENCRYPTED, _IN_UTF8 = 0x1, 0x800
 _LINK_MODE = 0o12  # the top bits of a Unix mode
 _LONGEST_COMMENT = 0xFFFF
@@ -32,12 +32,15 @@ def is_zip(start: bytes) -> bool:
 
 
 def entries(file: IO[bytes], on_a_guess: Callable[[bytes], None]) -> Iterator[Entry]:
-    """The caller may read elsewhere meanwhile. `on_a_guess` gets each name that is no UTF-8."""
+    """Yields the entries. The caller may read elsewhere in the file between entries.
+
+    `on_a_guess` is called with each name that was not UTF-8.
+    """
     try:
         offset, stop = _directory(file)
         data, at = b"", 0
         while offset < stop or at < len(data):
-            if len(data) - at < _PIECE // 4 and offset < stop:  # which holds any entry
+            if len(data) - at < _PIECE // 4 and offset < stop:  # a quarter piece holds any entry
                 file.seek(offset)
                 data, at = data[at:] + file.read(min(_PIECE, stop - offset)), 0
                 offset += _PIECE
@@ -58,7 +61,9 @@ def entries(file: IO[bytes], on_a_guess: Callable[[bytes], None]) -> Iterator[En
             sort = FOLDER if name.endswith(b"/") else OTHER if mode >> 12 == _LINK_MODE else FILE
             if sort == FILE and (flags & _ENCRYPTED or method not in (STORED, DEFLATED)):
                 how = (
-                    "encrypted" if flags & _ENCRYPTED else "compressed in another way than deflate"
+                    "encrypted"
+                    if flags & _ENCRYPTED
+                    else "compressed with a method other than deflate"
                 )
                 raise Damaged(f"{os.fsdecode(name)} is {how}; unpack the zip, or pack it again")
             if start + stored > stop or size >> 62:
@@ -69,7 +74,7 @@ def entries(file: IO[bytes], on_a_guess: Callable[[bytes], None]) -> Iterator[En
 
 
 def _directory(file: IO[bytes]) -> tuple[int, int]:
-    """Where it starts and ends, from the record at the end of the file."""
+    """Returns the start and end of the central directory, from the zip's end record."""
     most = _END_64.size + _LOCATOR_SIZE + _END.size + _LONGEST_COMMENT
     first = file.seek(max(0, file.seek(0, os.SEEK_END) - most))
     tail = file.read()
@@ -85,7 +90,7 @@ def _directory(file: IO[bytes]) -> tuple[int, int]:
 
 
 def _large(extras: bytes, numbers: list[int]) -> list[int]:
-    """With those that did not fit 32 bits, from the extra of Zip64."""
+    """Replaces the numbers that did not fit in 32 bits with those in the Zip64 extra field."""
     kind, length, at = 0, 0, 0
     while kind != 1:
         kind, length = struct.unpack_from("<HH", extras, at := at + length)
@@ -95,13 +100,13 @@ def _large(extras: bytes, numbers: list[int]) -> list[int]:
 
 
 def header_size(start: bytes) -> int:
-    """Of the member's own header with which those bytes start."""
+    """Returns the size of the member's local header that begins with `start`."""
     named, extra = _LENGTHS.unpack_from(start.ljust(HEADER_SIZE))
     return int(HEADER_SIZE + named + extra)
 
 
 def unpacked(data: bytes, method: int, size: int, crc: int) -> bytes:
-    """From all of a member's stored bytes. Allocates no more than `size` and a byte."""
+    """Unpacks and checks a member's stored bytes. Allocates at most `size` + 1 bytes."""
     isal_zlib = _isal()
     if method == DEFLATED:
         try:
@@ -114,14 +119,14 @@ def unpacked(data: bytes, method: int, size: int, crc: int) -> bytes:
 
 
 class Unzipping:
-    """As `unpacked`, for a large member whose bytes are those of the zip in `stored`."""
+    """Unpacks a large member in pieces. `stored` is the range of its bytes in the zip."""
 
     def __init__(self, read: ReadAt, stored: range, method: int, size: int, crc: int) -> None:
         self._start = partial(_pieces, read, stored, method, size, crc)
         self._pieces, self._piece, self._offset = self._start(), b"", 0
 
     def read(self, offset: int, size: int) -> bytes:
-        """At least a byte. Going back starts it again."""
+        """Returns at least one byte. Reading backwards restarts from the member's beginning."""
         if offset < self._offset:
             self._pieces, self._piece, self._offset = self._start(), b"", 0
         while offset >= (end := self._offset + len(self._piece)):
@@ -130,7 +135,7 @@ class Unzipping:
 
 
 def _pieces(read: ReadAt, stored: range, method: int, size: int, crc: int) -> Iterator[bytes]:
-    """The last comes only once the checksum has passed."""
+    """Yields the unpacked pieces. The last one is yielded only if the checksum matches."""
     isal_zlib = _isal()
     inflater, found = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS), 0
     while True:
@@ -146,7 +151,7 @@ def _pieces(read: ReadAt, stored: range, method: int, size: int, crc: int) -> It
 
 @cache
 def _isal() -> Any:
-    """An import statement would cost a small member a tenth of its time."""
+    """Cached, since an import statement would add a tenth to the time for a small member."""
     from isal import isal_zlib
 
     return isal_zlib

@@ -1,4 +1,4 @@
-"""What no one chunk shows: whether the footer, the chunks and the file's ending agree."""
+"""Checks that span chunks: whether the footer, the chunks and the file's ending agree."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from recstream._wording import counted
 
 
 class Audit:
-    """Watches the headers that its `walk` passes. It keeps one problem of a kind."""
+    """Observes the chunk headers that its `walk` passes, and keeps one problem of each kind."""
 
     def __init__(self, file: OpenFile, footer: int | None, keep: bool) -> None:
         self.walk = Walk(file, footer, keep)
         self._file, self._offset = file, footer
         self._problems: list[Problem] = []
-        self._footer: Footer | None = None  # until it has failed
+        self._footer: Footer | None = None  # None once the footer has failed a check
         self._records = 0
         self._group_size: int | None = None
         self._is_even, self._has_a_short_group = True, False
@@ -36,7 +36,7 @@ class Audit:
                 self._fail(refusal.reason)
 
     def findings(self) -> list[Problem]:
-        """Once the walk has ended. They are those that it has not given itself."""
+        """Returns the problems that the walk did not yield. Call this after the walk has ended."""
         if self._offset is None:
             return []
         try:
@@ -61,8 +61,8 @@ class Audit:
         if even < len(rows) and self._is_even:
             self._is_even = False
             reason = (
-                f"its groups are uneven, though the first has {counted(size, 'record')} and only "
-                "the last may have fewer, so array_record and Grain silently give wrong records"
+                f"its groups are uneven (the first has {counted(size, 'record')}, and only "
+                "the last may have fewer), so array_record and Grain silently give wrong records"
             )
             record, offset = self._records + even * count, int(rows[even, START])
             self._problems.append(Problem(reason, self._file.path, record, offset))
@@ -89,7 +89,7 @@ class Audit:
 
 
 def _ending_problems(file: OpenFile, footer: int) -> Iterator[Problem]:
-    """Of the chunks from the footer on, which hold none of the records."""
+    """Checks the footer and the chunks after it, none of which hold the dataset's records."""
     offset, what = footer, "its footer"
     while offset < file.size:
         head = head_at(file, offset)
@@ -103,7 +103,7 @@ def _ending_problems(file: OpenFile, footer: int) -> Iterator[Problem]:
 
 
 def ends_with_a_chunk(file: OpenFile) -> bool:
-    """Whether a file with no footer ends as a whole Riegeli file does."""
+    """Whether a file with no footer ends at a chunk boundary, as a complete Riegeli file does."""
     around = chunk_around(file, file.size // BLOCK * BLOCK)
     offset = around.start if around else 0
     while around and offset < file.size and (head := head_at(file, offset)):

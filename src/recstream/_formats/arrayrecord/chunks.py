@@ -13,11 +13,11 @@ from recstream._formats.arrayrecord.scanning import heads, stripped
 from recstream._io.source import Content, OpenFile
 
 PIECE = 1024 * 1024
-HEAD_READ = HEADER + BLOCK_HEADER  # enough for a chunk's header, wherever it lies
+HEAD_READ = HEADER + BLOCK_HEADER  # enough for a chunk's header at any offset
 
 
 class Head(NamedTuple):
-    """A chunk's header that has passed its hash: a row of what `heads` gives."""
+    """A chunk header whose hash is valid. It is one row of the result of `heads`."""
 
     start: int
     plain: int  # the size of its records
@@ -34,7 +34,7 @@ def head_at(file: OpenFile, offset: int) -> Head | None:
 
 
 def chunk_around(file: Content, block: int) -> range | None:
-    """The offsets of the chunk that the block header at `block` is in, if that header is sound."""
+    """Returns the byte range of the chunk around the block header at `block`, if that is valid."""
     data = file.read_at(block, BLOCK_HEADER)
     stated, back, on = (int.from_bytes(data[at : at + 8], "little") for at in (0, 8, 16))
     is_sound = len(data) == BLOCK_HEADER and stated == highway_hash([data[8:]])
@@ -44,11 +44,11 @@ def chunk_around(file: Content, block: int) -> range | None:
 
 
 class Chunk:
-    """It must end within the file. Making one reads all of it, and a small one is then held."""
+    """A chunk, which must end within the file. Creating it reads it all, and keeps a small one."""
 
     def __init__(self, file: OpenFile, head: Head) -> None:
         self.head, self._file = head, file
-        self.has_block_headers = True  # sound ones, that is
+        self.has_block_headers = True  # whether its block headers are valid
         self._held: bytes | None = None
         self.is_sound = highway_hash(self._pieces()) == head.data_hash % 2**64
         padding = end_of(head.start, HEADER + head.length)
@@ -56,7 +56,7 @@ class Chunk:
             self.has_block_headers &= chunk_around(file, block) == range(head.start, head.end)
 
     def read(self, start: int, size: int) -> bytes:
-        """Of its data, which must have that many."""
+        """Returns bytes of the chunk's data. The range must be within the data."""
         if self._held is not None:
             return self._held[start : start + size]
         return self._read(HEADER + start, size)

@@ -1,4 +1,4 @@
-"""Compresses records with zstd in the pool, each by itself, so that any can be read alone."""
+"""Compresses records with zstd in the thread pool, one by one so each can be read alone."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from recstream._io.deflate import PIECE_SIZE
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 
-LEVEL = 3  # as array_record's default
+LEVEL = 3  # array_record's default
 _ZSTD = pa.Codec("zstd", LEVEL)
-_LEAST_SAVING = 16  # bytes; a compressed chunk spends about that on its sizes
+_LEAST_SAVING = 16  # bytes; a compressed chunk needs about this many to store its sizes
 _SMALLEST_TRIED = 64
 
 
 class Piece(NamedTuple):
-    """Some records, as a `Laying` takes them."""
+    """Consecutive records, in the form that `Laying` accepts."""
 
     data: bytes
     edges: NDArray[np.int64]
@@ -34,7 +34,7 @@ class Piece(NamedTuple):
 
 
 class Compressor:
-    """Holds at most `window` pieces. No byte depends on where those are cut."""
+    """Holds at most `window` pieces. The output does not depend on where the pieces are split."""
 
     def __init__(self, pool: Pool, window: int) -> None:
         self._pool = pool
@@ -42,14 +42,14 @@ class Compressor:
         self._pending: deque[tuple[Task[Piece], int]] = deque()
 
     def add(self, block: Block, start: int, stop: int) -> Iterator[Piece]:
-        """Gives the pieces that are ready, in order."""
+        """Submits records, and yields the pieces that are ready, in order."""
         edges = np.frombuffer(block.edges(start, stop), np.int64)
         while len(edges) > 1:
             count = max(int(edges.searchsorted(edges[0] + PIECE_SIZE)) - 1, 1)
             view = block.view(start, start + count)
             while self._pending and (len(view) > self._room or self._pending[0][0].done):
                 yield self._oldest()
-            # The block is used again, so a piece that is left pending needs a copy.
+            # The block will be reused, so a piece that is left pending needs a copy.
             data = view if len(view) > self._room else memoryview(bytes(view))
             job = partial(_compress, data, edges[: count + 1] - edges[0])
             self._pending.append((Task(self._pool, job), len(view)))

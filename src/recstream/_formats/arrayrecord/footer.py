@@ -1,4 +1,4 @@
-"""Finds a file's footer, and reads its list of chunks without holding it."""
+"""Finds a file's footer, and reads its list of chunks without holding it all in memory."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _DAMAGED = "its footer is damaged"
 
 
 class Summary(NamedTuple):
-    """What a footer's first record says."""
+    """The contents of a footer's first record."""
 
     version: int
     chunks: int
@@ -34,7 +34,7 @@ class Summary(NamedTuple):
 
 
 class Footer:
-    """One pass over it. Whatever is wrong with it raises `Undecodable`."""
+    """One pass over a footer. Any problem in it raises `Undecodable`."""
 
     def __init__(self, file: OpenFile, offset: int) -> None:
         head = head_at(file, offset)
@@ -49,11 +49,11 @@ class Footer:
         if summary.records > offset:  # a chunk has a byte or more for each record
             raise Undecodable(_DAMAGED)
         self.summary, self.offset = summary, offset
-        self.listed = 0  # records, in the chunks so far
-        self._last = 0  # where the latest of those starts
+        self.listed = 0  # the number of records in the chunks listed so far
+        self._last = 0  # the offset of the last chunk listed
 
     def take(self, most: int = _AT_ONCE) -> NDArray[np.int64]:
-        """A row for each of the next chunks. There are none only at the end."""
+        """Returns a row for each of the next chunks. The result is empty only at the end."""
         if not self._group.left:
             if self.listed != self.summary.records:
                 stated = f"its footer states {self.summary.records:,} records"
@@ -73,7 +73,7 @@ class Footer:
 
 
 def find_footer(file: OpenFile) -> int | None:
-    """Its offset, if the file ends with a sound postscript."""
+    """Returns the footer's offset, if the file ends with a valid postscript."""
     last = file.size - BLOCK
     head = head_at(file, last) if last > 0 and last % BLOCK == 0 else None
     if head is None or head.end > file.size or not (chunk := Chunk(file, head)).is_sound:
@@ -85,7 +85,7 @@ def find_footer(file: OpenFile) -> int | None:
 
 
 def is_of_the_ending(chunk: Chunk) -> bool:
-    """Whether a sound chunk reads as a footer or a postscript. No Example does."""
+    """Whether an intact chunk parses as a footer or a postscript, which no Example does."""
     if chunk.head.plain > _LONGEST_MESSAGE * chunk.head.records:
         return False
     with suppress(Undecodable):

@@ -35,12 +35,12 @@ class ArrayRecord(ExampleFormat):
         return ArrayRecordReader(stored)
 
     def has_magic(self, head: bytes) -> bool:
-        """Either of the signature's two headers will do, so that the other may be damaged."""
+        """One of the signature's two headers is enough, since the other may be damaged."""
         first, second = SIGNATURE[:BLOCK_HEADER], SIGNATURE[BLOCK_HEADER:]
         return head.startswith(first) or head.startswith(second, BLOCK_HEADER)
 
     def has_late_magic(self, content: Content, limit: int) -> bool:
-        """Every finished file has a second block, whose header has a hash of its own."""
+        """Every finished file has a second block, whose header has its own hash."""
         from recstream._formats.arrayrecord.chunks import chunk_around
 
         return limit > BLOCK and chunk_around(content, BLOCK) is not None

@@ -1,7 +1,7 @@
-"""The records of a sound chunk, however many and however compressed, a run at a time.
+"""Reads an intact chunk's records a few at a time, whatever their number and compression.
 
-The data is a codec's byte, the length of the sizes, the sizes, and the records. With a codec, each
-of the last two is its plain length and then a stream of its own.
+A chunk's data is a codec byte, the length of the sizes, the sizes, and the records. With a codec,
+the sizes and the records are each stored as an uncompressed length and then a compressed stream.
 """
 
 from __future__ import annotations
@@ -17,22 +17,22 @@ from recstream._problem import Unsupported
 
 _CODECS = {0: None, ord("z"): "zstd", ord("b"): "brotli", ord("s"): "snappy"}
 _LONGEST_VARINT = 10
-_MOST_SNAPPY_GROWTH = 22  # its best is a copy of 64 bytes, written in 3
+_MOST_SNAPPY_GROWTH = 22  # at best, snappy encodes a 64-byte copy in 3 bytes
 _ZSTD_MAGIC, _LARGE_BROTLI = b"\x28\xb5\x2f\xfd", b"\x11"
-_STREAM_HEAD = 6  # bytes, up to and with zstd's window
+_STREAM_HEAD = 6  # bytes, up to and including zstd's window descriptor
 _ZSTD_WINDOW = 2**27
 _ITS_OWN = "read it with array_record, or write it again with other options"
 
 
 class Undecodable(Exception):
-    """A chunk has passed its hashes, and yet gives no records. The reason may be `Unsupported`."""
+    """A chunk has valid hashes, but cannot be decoded. The reason may be `Unsupported`."""
 
     def __init__(self, reason: str = "the chunk's records do not have the sizes that it states"):
         self.reason = reason
 
 
 class Group:
-    """`largest` bounds each record, where the length of the file does not."""
+    """A chunk's records. In a compressed chunk, `largest` limits the size of each record."""
 
     def __init__(self, chunk: Chunk, largest: int = LARGEST_INFLATED_RECORD) -> None:
         head = chunk.head
@@ -53,10 +53,10 @@ class Group:
         has_its_sizes = self.left <= self._sizes.left <= _LONGEST_VARINT * self.left
         if self._values.left != head.plain or not has_its_sizes:
             raise Undecodable
-        self._read, self._used = b"", 0  # of the sizes
+        self._read, self._used = b"", 0  # a buffer of the encoded sizes, and the position in it
 
     def take(self, most: int, keep: bool = True) -> tuple[bytes, int]:
-        """Frames of the next records, and their number. Without `keep` they are only checked."""
+        """Returns the next records as frames, and their count. Without `keep`, only checks them."""
         most = min(most, self.left)
         if len(self._read) - self._used < _LONGEST_VARINT * most and self._sizes.left:
             more = self._sizes.read(min(self._sizes.left, max(_LONGEST_VARINT * most, 4096)))
@@ -78,7 +78,7 @@ class Group:
 
 
 def inflated(frame: bytes, size: int) -> bytes | None:
-    """What a zstd frame holds, if that is `size` bytes. It allocates those."""
+    """Decompresses a zstd frame, allocating `size` bytes. Returns None unless it has that size."""
     try:
         record: bytes = _codec("zstd").decompress(frame, size, True)
     except OSError:
@@ -94,7 +94,7 @@ def _codec(name: str) -> Any:
 
 
 def _varint_in(chunk: Chunk, start: int, stop: int) -> tuple[int, int]:
-    """The number at `start`, and its end."""
+    """Returns the varint at `start`, and the offset after it."""
     data = chunk.read(start, min(_LONGEST_VARINT, stop - start)) if start < stop else b""
     numbers, used = varints(data, 0, 1, 0)
     if not used:
@@ -109,7 +109,7 @@ class _Span:
 
     def __init__(self, chunk: Chunk, start: int, stop: int) -> None:
         self._chunk, self._start, self._stop = chunk, start, stop
-        self.has_failed = False  # through the fault of the disk or the store
+        self.has_failed = False  # whether the disk or the object store raised an error
 
     def read(self, size: int) -> bytes:
         size = min(size, self._stop - self._start)
@@ -123,13 +123,13 @@ class _Span:
 
 
 class _Section:
-    """The sizes or the records, as plain bytes. Memory follows those that really come."""
+    """The sizes or the records, decompressed. Memory grows only with the bytes really produced."""
 
     def __init__(self, chunk: Chunk, start: int, stop: int, codec: str | None) -> None:
         self.left, self._codec = stop - start, codec
         if codec:
             self.left, start = _varint_in(chunk, start, stop)
-        if codec == "snappy":  # which has no streams, and states its length again
+        if codec == "snappy":  # snappy has no streaming, and repeats the length
             is_possible = self.left <= _MOST_SNAPPY_GROWTH * (stop - start)
             if not is_possible or _varint_in(chunk, start, stop)[0] != self.left:
                 raise Undecodable
@@ -154,7 +154,7 @@ class _Section:
             return self._span.read(size)
         import pyarrow as pa
 
-        # A stream allocates the window that it states, however few its bytes.
+        # A stream allocates the window size in its header, however little data it has.
         is_small_zstd = self._codec == "zstd" and max(self.left, self._stored) <= PIECE
         try:
             if self._stream is None and (self._codec == "snappy" or is_small_zstd):
@@ -170,7 +170,7 @@ class _Section:
         return data
 
     def _refusal(self) -> str:
-        """pyarrow's decoders take no window above their libraries' defaults."""
+        """Explains a failure. pyarrow rejects windows above the codec libraries' defaults."""
         start = self._chunk.read(self._start, min(_STREAM_HEAD, self._stored))
         is_large = self._codec == "brotli" and start.startswith(_LARGE_BROTLI)
         if self._codec == "zstd" and start.startswith(_ZSTD_MAGIC) and len(start) == _STREAM_HEAD:

@@ -1,4 +1,4 @@
-"""Where a file's records are, in memory that does not grow with their number."""
+"""Locates a file's records, in memory that does not grow with their number."""
 
 from __future__ import annotations
 
@@ -15,11 +15,11 @@ from recstream._formats.tfrecord.frames import Frames
 from recstream._io.source import OpenFile
 
 _MOST_KEPT = 16384
-_NEIGHBOURS = 128 * 1024  # the most that `single` reads for one record
+_NEIGHBOURS = 128 * 1024  # the maximum number of bytes that `single` reads for one record
 
 
 class Stretch(NamedTuple):
-    """Some chunks in a row."""
+    """Consecutive chunks."""
 
     offset: int
     size: int
@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
 
 
 class Index:
-    """Every so many of the footer's chunks. Their headers lead to the rest. It never changes."""
+    """An immutable, sparse table of the footer's chunks. Chunk headers lead to the others."""
 
     def __init__(self, footer: Footer) -> None:
         self.count = footer.summary.records
@@ -45,7 +45,7 @@ class Index:
         self._firsts.append(self.count)
 
     def around(self, record: int) -> Stretch:
-        """It is empty if there are not that many records."""
+        """Returns the stretch that holds `record`, which is empty if there is no such record."""
         if record >= self.count:
             return Stretch(self._offsets[-1], 0, self.count, 0)
         place = bisect_right(self._firsts, record) - 1
@@ -54,7 +54,10 @@ class Index:
         return Stretch(offset, size, first, records)
 
     def single(self, file: OpenFile, record: int) -> Frames | None:
-        """In one read, if it is small, sound and alone in its chunk. A `Walk` takes all others."""
+        """Fetches a small, intact record that is alone in its chunk, in one read.
+
+        Returns None for any other record, which a `Walk` must read.
+        """
         offset, size, first, _ = self.around(record)
         if self._has_groups or size > _NEIGHBOURS:
             return None

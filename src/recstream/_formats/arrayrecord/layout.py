@@ -23,6 +23,7 @@ MAGIC = 0x71930E704FDAE05E  # in the postscript
 METADATA, VERSION_TAG, CHUNKS_TAG, RECORDS_TAG, OPTIONS_TAG = 0x0A, 0x08, 0x10, 0x18, 0x22
 FOOTER_TAG, MAGIC_TAG = 0x08, 0x10
 
-# The zeros before each record in a `Block`. They are about what its chunk and its entry in the
-# footer add, so that `shard_size` counts those. Checkpoints and spools depend on this number.
+# The number of zero bytes before each record in a `Block`. It approximates the overhead of the
+# record's chunk and footer entry, so that `shard_size` counts them. Checkpoints and spool files
+# depend on this number.
 MARGIN = 60

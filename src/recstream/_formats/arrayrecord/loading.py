@@ -1,4 +1,4 @@
-"""The lines with which Grain loads a dataset."""
+"""Generates the code that loads a dataset in Grain."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
 
 
 def for_grain(folder: Folder, split: Split) -> str:
-    """Grain takes no glob, so the files are numbered. Each addition is a run of its own."""
+    """Grain accepts no glob, so the code lists the files by number, a range for each append."""
     lists = []
     named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
     for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):

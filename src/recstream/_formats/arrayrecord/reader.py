@@ -29,7 +29,7 @@ _PLAIN_RIEGELI = Unsupported(
 class ArrayRecordReader(FramedReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        # Threads that race to fill these find the same values.
+        # Threads that race to set these compute the same values.
         self._footer: int | None = None
         self._summary: Summary | None = None
         self._index: Index | None = None
@@ -45,7 +45,7 @@ class ArrayRecordReader(FramedReader):
         decoding, records = self._idle_decoding(columns), list[Any](rows)
         with self._source.open() as file:
             walk = None
-            # In the file's order, so that a group is decompressed once for all of its rows.
+            # Read in file order, so that a group is decompressed once for all of its rows.
             for place in sorted(range(len(rows)), key=rows.__getitem__):
                 step: Frames | Problem | None = self._indexed(file).single(file, rows[place])
                 if step is None:
@@ -68,7 +68,7 @@ class ArrayRecordReader(FramedReader):
             audit = Audit(file, find_footer(file), keep=True)
             yield from self._salvaged(audit.walk, columns)
             for problem in audit.findings():
-                yield with_clause(problem, "the records of every sound chunk are kept")
+                yield with_clause(problem, "the records of every intact chunk are kept")
 
     def compression(self) -> str | None:
         if self.stored.compression:
@@ -99,7 +99,7 @@ class ArrayRecordReader(FramedReader):
         return walk
 
     def _seek(self, file: OpenFile, record: int, walk: Walk | None) -> Walk:
-        """One that has come to that record. It is `walk`, if that is on the way."""
+        """Returns a walk that is at `record`. Reuses `walk` if it is shortly before the record."""
         stretch = self._indexed(file).around(record)
         if walk is None or walk.record is None or not stretch.record <= walk.record <= record:
             walk = Walk(file, self._footer, record=stretch.record, offset=stretch.offset)
@@ -131,7 +131,7 @@ class ArrayRecordReader(FramedReader):
             raise error_for(with_cure(Problem(refusal.reason, file.path, None, offset))) from None
 
     def _find_footer(self, file: OpenFile) -> int | None:
-        """A writer that is killed between two chunks leaves plain Riegeli, but for its name."""
+        """A killed writer can leave valid plain Riegeli, so only the name tells the two apart."""
         self._require_unwrapped()
         self._footer = self._footer or find_footer(file)
         if self._footer is None:

@@ -1,6 +1,6 @@
 """Finds the next chunk after one whose header is damaged.
 
-Searching for a sound header would do, but that a record may hold chunks of its own.
+Searching for a valid header is not enough, because a record may itself contain chunks.
 """
 
 from __future__ import annotations
@@ -20,18 +20,18 @@ _SEARCH_PIECE = 4096
 
 
 class Recovery:
-    """For one pass over a file."""
+    """The recovery state for one pass over a file."""
 
     def __init__(self, file: OpenFile, footer: int | None) -> None:
         self._file = file
         self._stop = file.size if footer is None else footer
         self._footer: Footer | None = None
-        self._rows = np.empty((0, 3), np.int64)  # the footer's latest
+        self._rows = np.empty((0, 3), np.int64)  # the rows last read from the footer
         with suppress(Undecodable):
             self._footer = None if footer is None else Footer(file, footer)
 
     def after(self, damaged: int) -> tuple[int, int | None]:
-        """The next chunk's offset, and the number of its first record if that can be told."""
+        """Returns the next chunk's offset, and the number of its first record if that is known."""
         if damaged == 0 and head_at(self._file, len(SIGNATURE)):
             return len(SIGNATURE), 0
         if self._footer:
@@ -41,7 +41,7 @@ class Recovery:
         return self._found_after(damaged), None
 
     def _listed_after(self, footer: Footer, damaged: int) -> tuple[int, int]:
-        """It passes over damaged headers, so that a lost sector is one problem."""
+        """Skips further damaged headers, so that a lost sector is reported as one problem."""
         while True:
             starts = self._rows[:, START]
             for row in range(starts.searchsorted(damaged, "right"), len(starts)):
@@ -52,7 +52,11 @@ class Recovery:
                 return footer.offset, footer.listed
 
     def _found_after(self, damaged: int) -> int:
-        """The next sound block header names a chunk. Others count only if they lead up to it."""
+        """Finds the next chunk without a footer.
+
+        The next valid block header identifies a real chunk. An earlier chunk header is accepted
+        only if a chain of chunks leads from it to that chunk.
+        """
         blocks = range(damaged - damaged % BLOCK + BLOCK, self._stop, BLOCK)
         known = next(filter(None, (chunk_around(self._file, block) for block in blocks)), None)
         if known and known.start <= damaged:
@@ -61,7 +65,8 @@ class Recovery:
         while (first := self._find_head(offset + 1, goal)) is not None:
             offset = first
             while offset < goal and (head := head_at(self._file, offset)):
-                if head.type == ord("s"):  # so a record holds a whole file, and these are its
+                # A signature: these chunks belong to a file inside a record.
+                if head.type == ord("s"):
                     return goal
                 offset = head.end
             if offset == goal or (not known and offset + HEAD_READ > goal):

@@ -18,12 +18,12 @@ from recstream._io.sink import Buffer, Staged
 if TYPE_CHECKING:
     from recstream._formats.arrayrecord.compressing import Compressor
 
-# As array_record words them. Grain looks for the group size in this.
+# The options as array_record writes them. Grain reads the group size from this string.
 _OPTIONS = "group_size:1,transpose:false,pad_to_block_boundary:false,{},max_parallelism:1"
 
 
 class Shard:
-    """All that it needs after a checkpoint is in its files."""
+    """Needs no saved state, since its files hold everything after a checkpoint."""
 
     def __init__(self, shard: NewShard) -> None:
         self._sink = shard.sink(DATA, shard.buffer_size)
@@ -71,7 +71,7 @@ class Shard:
             self._lay(*piece)
 
     def _write_footer(self) -> None:
-        """It is never compressed. Each chunk names its own codec, so readers take that."""
+        """The footer is never compressed. Readers accept that, as each chunk names its codec."""
         entries, sizes = self._entries, self._entry_sizes
         numbers = {layout.VERSION_TAG: layout.VERSION}
         numbers |= {layout.CHUNKS_TAG: sizes.size, layout.RECORDS_TAG: sizes.size}

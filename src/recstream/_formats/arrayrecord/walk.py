@@ -1,4 +1,4 @@
-"""Walks through a file's chunks, checking each, and on past any damage."""
+"""Walks through a file's chunks, checking each, and can continue past damage."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ NO_FOOTER = "it has no footer, so it is cut short or its writer did not finish"
 NO_LOSS = "no record is lost"
 BAD_BLOCK_HEADER = "a block header in the chunk is damaged"
 _FIRST_READ = 4096
-_LONGEST_RUN = 1024  # records; decoded, tiny ones take far more memory than their bytes
-_LARGE_RECORD = 16 * 1024  # from here on, a read for each header is quicker than reading through
+_LONGEST_RUN = 1024  # records; once decoded, tiny ones take far more memory than their bytes
+_LARGE_RECORD = 16 * 1024  # for records this large, reading each header beats reading everything
 
 
 class Walk:
-    """One pass over a file's records, up to its `footer`. Without `keep`, they are only checked.
+    """One pass over a file's records, up to its `footer`. Without `keep`, it only checks them.
 
-    If `footer` is None, as in a file that is cut, it is known by what it holds.
+    If `footer` is None, as for a truncated file, the footer is recognised by its contents.
     """
 
     def __init__(
@@ -42,24 +42,25 @@ class Walk:
         record: int = 0,
         offset: int = 0,
     ) -> None:
-        self.record: int | None = record  # the next one's number, unless damage has hidden that
-        # It is given the headers of chunks of records. Damage that hides some takes it away.
+        # The next record's number, or None if damage has made it unknown.
+        self.record: int | None = record
+        # Called with the headers of record chunks. It is removed once damage hides any header.
         self.watcher: Callable[[NDArray[np.int64]], None] | None = None
-        # Gives the footer's count, which the walk must end on. Only then is it worth reading.
+        # Returns the footer's count, which the walk must match. It is called only at the end.
         self.stated: Callable[[], int] | None = None
         self._file, self._footer, self._keep = file, footer, keep
         self._stop = file.size if footer is None else footer
         self._offset = offset
         self._data, self._data_at, self._read_size = b"", offset, _FIRST_READ
         self._reach = _LONGEST_RUN  # how many headers it is worth looking at
-        self._group: tuple[Group, Head] | None = None  # that is partly read
+        self._group: tuple[Group, Head] | None = None  # a chunk that is partly read
         self._chunks = self._largest_group = 0  # so far
         self._recovery: Recovery | None = None
         self._loss = ""
         self._ended = self._has_refused = False
 
     def runs(self, most: int = sys.maxsize) -> Iterator[Frames | Problem]:
-        """Up to `most` records. A problem says only what is wrong, and `recover` what is lost."""
+        """Yields up to `most` records. A `Problem` says what is wrong, and `recover` the loss."""
         while most > 0 and not self._ended:
             step = self._step(min(most, _LONGEST_RUN))
             if isinstance(step, Frames):
@@ -71,7 +72,7 @@ class Walk:
         return self._loss
 
     def skip(self, count: int, typical: int = _LARGE_RECORD) -> Problem | None:
-        """Passes whole chunks by their headers alone. `typical` guesses a record's bytes."""
+        """Skips records, using only headers for whole chunks. `typical` estimates their size."""
         while count and not self._group and self._footer:
             self._read_size = min((count + 2) * typical, PIECE) if typical < _LARGE_RECORD else 0
             rows = self._heads(min(count, 4 * _LONGEST_RUN))
@@ -113,7 +114,7 @@ class Walk:
         return self._enter(head, rows[:1])
 
     def _enter(self, head: Head, row: NDArray[np.int64]) -> Problem | None:
-        """The way for any chunk, which also says what is wrong with one."""
+        """The general path for any chunk, which also diagnoses a damaged one."""
         chunk = Chunk(self._file, head)
         if not self._footer and head.records and chunk.is_sound and is_of_the_ending(chunk):
             return self._end("what follows its records is cut short or damaged", NO_LOSS)
@@ -145,7 +146,8 @@ class Walk:
     def _cut_or_damaged(self, head: Head | None) -> Problem:
         start, left = self._offset, self._file.size - self._offset
         if not self._footer and (head or left < HEAD_READ):
-            # A footer has a record for each chunk and one more, and no group outgrows the first.
+            # A footer has one record for each chunk plus one, and no group is larger than the
+            # first.
             if head and head.records == self._chunks + 1 > self._largest_group > 0:
                 return self._end("the file ends inside its footer", NO_LOSS)
             lost = counted(head.records, "record") if head else "the chunk"
@@ -169,7 +171,7 @@ class Walk:
         self._pass(head.end, records)
         if not has(what, Unsupported):
             return problem
-        # The other chunks will be the same, so only a check of their hashes goes on.
+        # The other chunks will be unsupported too, so continue only to check their hashes.
         self._loss, self._ended = "its records are left out", self._keep
         self.watcher = None if self._ended else self.watcher
         is_first, self._has_refused = not self._has_refused, True
@@ -180,7 +182,7 @@ class Walk:
         return heads(self._data, self._data_at, self._offset, self._stop, most)
 
     def _load(self, size: int) -> None:
-        """Has that many bytes from the current offset in `_data`, if they exist."""
+        """Loads `size` bytes at the current offset into `_data`, as far as they exist."""
         if self._offset + size > self._data_at + len(self._data):
             self._data = self._file.read_at(self._offset, max(size, self._read_size))
             self._data_at = self._offset

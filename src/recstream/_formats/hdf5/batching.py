@@ -1,4 +1,4 @@
-"""Cuts blocks of any sizes into batches of one size."""
+"""Regroups blocks of any size into batches of a fixed size."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from recstream._formats.batches import Batch, joined, rows_of
 
 
 def in_batches(blocks: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """Only a batch that spans blocks is copied. The others' arrays are views of their block's."""
+    """Copies only a batch that spans blocks. The arrays of other batches are views of a block."""
     pieces: list[Batch] = []
     lacking = size
     for block in blocks:
@@ -20,6 +20,6 @@ def in_batches(blocks: Iterable[Batch], size: int) -> Iterator[Batch]:
             if not lacking:
                 yield joined(pieces)
                 pieces, lacking = [], size
-        del block  # so that the next one can have its memory
+        del block  # so that the next block can reuse its memory
     if pieces:
         yield joined(pieces)

@@ -1,4 +1,4 @@
-"""Reads a table's rows in blocks of bounded size, and finds the very rows that are damaged."""
+"""Reads a table's rows in blocks of bounded size, and finds exactly which rows are damaged."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ from recstream._message import spelled
 from recstream._problem import Unsupported
 
 _BLOCK_SIZE = 1024 * 1024
-_LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # where each block inflates its chunks anew
+_LARGE_BLOCK_SIZE = 32 * 1024 * 1024  # used when chunks are not cached between blocks
 _MOST_BLOCK_ROWS = 4096
-_FIRST_BLOCK_ROWS = 4  # of items whose size is not yet known
+_FIRST_BLOCK_ROWS = 4  # for items whose size is not yet known
 
 
 class Blocks:
-    """Without `direct`, the library reads everything."""
+    """Without `direct`, the HDF5 library does all the reading."""
 
     def __init__(self, file: HDF5File, survey: Survey, direct: Direct | None = None) -> None:
         self._file, self._survey, self._direct = file, survey, direct
@@ -30,9 +30,9 @@ class Blocks:
     def run(
         self, columns: list[Column], start: int, stop: int, batch_size: int = 1
     ) -> Iterator[Batch | Fault]:
-        """Runs of rows, and a fault in place of each row or chunk that cannot be read.
+        """Yields blocks of rows, and a `Fault` in place of each unreadable row or chunk.
 
-        Where it can be, each ends after a whole number of batches.
+        Where possible, each block ends after a whole number of batches.
         """
         numbers = {self._survey.columns[column.key][1].dataset for column in columns}
         infos = [self._survey.infos[number] for number in numbers]
@@ -41,7 +41,7 @@ class Blocks:
         step = max(1, min(size // max(1, sum(i.row_size for i in infos)), _MOST_BLOCK_ROWS))
         if variable := any(info.variable for info in infos):
             step = min(step, _FIRST_BLOCK_ROWS)
-        first, suspect = start, 0  # blocks do not grow before this row
+        first, suspect = start, 0  # blocks do not grow before row `suspect`
         while start < stop:
             end = start + step
             if (whole := end - (end - first) % batch_size) > start:
@@ -53,7 +53,7 @@ class Blocks:
                 block = self.block(columns, range(start, end), 4 * size)
             except Fault as fault:
                 info = fault.info
-                if end - start > 1:  # damage, which this places, or rows that grew too large
+                if end - start > 1:  # retry with fewer rows, to locate damage or fit large rows
                     # Halving would run into the same hang or memory limit again and again.
                     costly = fault.fatal or (info and info.variable)
                     suspect, step = end, 1 if costly else (end - start + 1) // 2
@@ -66,13 +66,13 @@ class Blocks:
                 most = step if end < suspect else min(8 * step, _MOST_BLOCK_ROWS)
                 step = max(1, min(size * (end - start) // used, most))
                 yield block
-                del block  # so that the next one can have its memory
+                del block  # so that the next block can reuse its memory
             start = end
 
     def block(
         self, columns: list[Column], rows: Sequence[int], most: int = 4 * _BLOCK_SIZE
     ) -> Batch:
-        """Several rows with over `most` bytes of variable items are a `Fault`."""
+        """Raises `Fault` if several rows hold over `most` bytes of variable-length items."""
         selection, others = self._direct.plan(columns, len(rows)) if self._direct else (None, [])
         try:
             block = selection.block(rows, most) if selection else None

@@ -1,4 +1,4 @@
-"""Is a file sound? The library reads all of it, whether or not it is a table."""
+"""Checks a file by having the HDF5 library read all of it, whether or not it is a table."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ _OBJECTS_AT_ONCE = 256
 @dataclass
 class Check:
     file: HDF5File
-    records: int = 0  # that are sound
+    records: int = 0  # the number of intact records
     seen: Swept = field(default_factory=Swept)
-    _crashed: bool = False  # after which each further fault could cost as much time
+    _crashed: bool = False  # after a crash, stop: each further one could cost as much time
 
     def problems(self, survey: Survey) -> list[Problem]:
-        """Those of records come first, with their places."""
+        """Returns the problems. Those in records come first, with their positions."""
         tables = list(survey.splits.values()) or [survey]
         faults = [f for table in tables for f in islice(self._in_rows(table), MOST_PROBLEMS)]
         faults += [table.gap for table in tables if table.gap]
@@ -45,13 +45,13 @@ class Check:
                 return
 
     def _in_the_rest(self, columns: set[bytes]) -> Iterator[Fault]:
-        """One for each group or dataset that has any."""
+        """Checks everything outside the table. Yields one `Fault` for each damaged object."""
         try:
             names, self.seen.elsewhere = self.file.ask("objects")
         except Fault as fault:
             yield fault
             return
-        at = slab = suspect = 0  # before the last, objects are read one at a time
+        at = slab = suspect = 0  # objects before `suspect` are read one at a time
         singly = False
         while at < len(names):
             run = names[at : at + (1 if at < suspect else _OBJECTS_AT_ONCE)]

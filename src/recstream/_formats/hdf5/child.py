@@ -1,7 +1,8 @@
 """Runs h5py in a child process, since a damaged file can crash or hang the HDF5 library.
 
-Each process that reads has one child, started when first needed and shared by its threads. The
-child ends when its connection does. `multiprocessing` would not start one from a daemonic worker.
+Each reading process has one child, started when first needed and shared by its threads. The child
+exits when its connection closes. `multiprocessing` is not used, because it cannot start a child
+from a daemonic worker.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from recstream._formats.hdf5 import wire
 from recstream._formats.hdf5.protocol import CURE, Fault
 from recstream._io.source import OpenFile
 
-# The CPU time that any step may take, besides that for its size. Waiting for a disk takes none.
+# The CPU time allowed for any step, plus more for its size. Waiting for a disk does not count.
 _SECONDS = 5.0
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; "
@@ -39,10 +40,10 @@ class _Child:
     def exchange(
         self, request: object, file: OpenFile | None
     ) -> tuple[Any, Exception | None] | None:
-        """A result and an error, or None if the process has ended."""
+        """Returns a result and an error, or None if the process has exited."""
         try:
             if not self.used:
-                wire.receive(self.connection)  # it has started, so a crash is the file's doing
+                wire.receive(self.connection)  # it has started, so any crash is due to the file
                 self.used = True
             wire.send(self.connection, wire.encode(request))
             while isinstance(wanted := wire.receive(self.connection), range):
@@ -59,9 +60,9 @@ _child: _Child | None = None
 
 
 def ask(job: str, path: str, *arguments: object, file: OpenFile | None = None) -> Any:
-    """Does one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`.
+    """Runs one of `library.serving.JOBS` on a file. Raises `Fault` or `OSError`.
 
-    For a `wire.RemotePath` path, the child asks for each range of bytes, and gets it from `file`.
+    If `path` is a `wire.RemotePath`, the child requests each byte range, which is read from `file`.
     """
     global _child
     with _lock:
@@ -72,14 +73,14 @@ def ask(job: str, path: str, *arguments: object, file: OpenFile | None = None) -
             fresh = not child.used
             try:
                 reply = child.exchange((job, path, arguments, _SECONDS), file)
-            except BaseException:  # Ctrl-C, say: the reply must not go to the next request
+            except BaseException:  # such as Ctrl-C: the next request must not get this reply
                 stop()
                 raise
             if reply is not None:
                 break
             stop()
             status = child.process.returncode
-            # A crash may be the late effect of another file, so only a fresh process proves it.
+            # A crash may be a delayed effect of another file, so confirm it in a fresh process.
             if fresh or status == _platform.TIMED_OUT:
                 raise _cause_of_end(status, child.used, path)
     result, error = reply
@@ -93,7 +94,7 @@ def stop() -> None:
     global _child
     child, _child = _child, None
     if child:
-        child.process.kill()  # which does not change the status of one that is ending
+        child.process.kill()  # does not change the status of a process that is already exiting
         child.process.wait()
         child.connection.close()
 
@@ -102,7 +103,7 @@ def _cause_of_end(status: int, started: bool, path: str) -> Exception:
     if not started or status in _platform.KILLED:
         what = "was killed" if started else f"could not be started with {sys.executable}"
         return OSError(errno.ECHILD, f"The process that runs h5py {what}", path)
-    verb = "loop without end" if status == _platform.TIMED_OUT else "crash"
+    verb = "loop forever" if status == _platform.TIMED_OUT else "crash"
     return Fault(f"it is damaged in a way that makes the HDF5 library {verb}; {CURE}", fatal=True)
 
 
@@ -110,7 +111,7 @@ def _disown() -> None:
     global _lock, _child
     if _child:
         _child.connection.close()
-        _child.process.returncode = 0  # it is not ours to wait for
+        _child.process.returncode = 0  # the forked process cannot wait for its parent's child
     _lock, _child = threading.Lock(), None
 
 

@@ -1,4 +1,4 @@
-"""A dataset's B-tree of chunks, written as the chunks are, in memory that does not grow."""
+"""A dataset's B-tree of chunks, written along with the chunks in bounded memory."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ _NO_SIBLING = struct.pack("<Q", UNDEFINED)
 
 @dataclass
 class _Level:
-    # Of the node that is being filled. Packed, since a thousand columns may each have several.
+    # The entries of the node being filled. They are packed, since a thousand columns may each have
+    # several levels.
     entries: bytearray = field(default_factory=bytearray)
     last_node: int = UNDEFINED
 
@@ -43,7 +44,7 @@ class ChunkIndex:
         self._levels = [_Level(bytearray(entries), last_node) for entries, last_node in saved]
 
     def finish(self, end_row: int) -> int:
-        """The root's address. `end_row` is where a further chunk would start."""
+        """Returns the root's address. `end_row` is the row at which another chunk would start."""
         level = 0
         while level + 1 < len(self._levels):
             self.add(self._write_node(level, end_row), level + 1)
@@ -51,7 +52,7 @@ class ChunkIndex:
         return self._write_node(level, end_row)[2]
 
     def _write_node(self, number: int, end_row: int) -> Chunk:
-        """Returns its entry in the level above."""
+        """Writes a level's node, and returns its entry for the level above."""
         level, address = self._levels[number], self._sink.size
         entries, left = list(_ENTRY.iter_unpack(level.entries)), level.last_node
         self._sink.write(structures.index_node(number, left, entries, end_row, self._rank))

@@ -27,7 +27,7 @@ from recstream._io.sink import Buffer, Copy, Sink
 
 @dataclass(frozen=True)
 class Piece:
-    """A full chunk or collection on its way into the file."""
+    """A full chunk or heap collection that is waiting to be written."""
 
     row: int  # the row that filled it
     size: int
@@ -55,11 +55,11 @@ class Chunks:
         self._index = ChunkIndex(sink, 1 + len(shape))
         self._chunk: bytearray | None = None
         self._filled = 0
-        self._taken = 0  # bytes, in all
+        self._taken = 0  # total bytes
         self._written_rows = 0
 
     def gather(self, size: int, copy: Copy, skip: int = 0) -> Iterator[tuple[int, bytearray]]:
-        """Takes bytes from `skip` up to `size`. Yields each full chunk, with the rows so far."""
+        """Copies bytes from `skip` up to `size`. Yields the rows so far with each full chunk."""
         while skip < size:
             chunk = self._chunk = self._chunk or bytearray(self._chunk_rows * self.row_size)
             count = min(size - skip, len(chunk) - self._filled)
@@ -72,7 +72,7 @@ class Chunks:
                 yield self._taken // self.row_size, chunk
 
     def pass_on(self, cells: Cells) -> Iterator[Piece]:
-        """Gathers only the cells that complete no chunk. The others go straight into the sink."""
+        """Passes cells that complete a chunk straight to the sink, and gathers only the rest."""
         skip, chunk_size = 0, self._chunk_rows * self.row_size
         while 0 < (count := chunk_size - self._filled) <= cells.size - skip:
             start = memoryview(self._chunk or b"")[: self._filled]
@@ -130,7 +130,7 @@ class Chunks:
 
 
 class Fixed:
-    """Numbers of a fixed shape, which lie in the chunks themselves."""
+    """A column of numbers with a fixed shape, stored directly in the chunks."""
 
     def __init__(self, sink: Sink, column: Column, chunk_size: int, compressed: bool) -> None:
         dtype = np.dtype(column.dtype)
@@ -164,7 +164,7 @@ class Fixed:
 
 
 class Variable:
-    """Blobs or ragged numbers, which lie in heap collections. The chunks refer to them."""
+    """A column of blobs or ragged numbers, stored in heap collections that the chunks refer to."""
 
     def __init__(self, sink: Sink, column: Column, chunk_size: int) -> None:
         blobs = column.dtype in ("bytes", "str")
@@ -176,8 +176,8 @@ class Variable:
         self._sink = sink
         self._unit = dtype.itemsize
         self._items_in_row = math.prod(shape)
-        # Reading one item loads its whole collection, so these are smaller than chunks.
-        # At 16 bytes or more an item, they also stay far below the limit of 65,535 items.
+        # Reading one item loads its whole collection, so collections are smaller than chunks. Each
+        # item takes at least 16 bytes, so they also stay far below the limit of 65,535 items.
         self._collection_size = max(chunk_size // 4, SMALLEST_COLLECTION)
         self._collection, self._sizes = bytearray(HEAP_HEAD), bytearray()
         self._items = 0
@@ -227,7 +227,7 @@ def _compress(element_size: int, chunk: bytearray) -> list[bytes]:
     planes = np.frombuffer(chunk, np.uint8).reshape(-1, element_size).T  # HDF5's shuffle
     if len(chunk) <= PIECE_SIZE:
         return zlib_stream([planes.ravel().data])
-    # One large row. Piece by piece, so that it is not copied whole yet again.
+    # This is one large row. Compress it in pieces, to avoid another full copy.
     starts = range(0, planes.shape[1], PIECE_SIZE)
     return zlib_stream(
         plane[at : at + PIECE_SIZE].ravel().data for plane in planes for at in starts

@@ -1,6 +1,7 @@
-"""Reads rows in this process, from the places that the child has found.
+"""Reads rows in this process, from the offsets that the child process has found.
 
-It only says yes or no. After a no, the library reads the rows, or gives the reason.
+This reader either succeeds or declines. If it declines, the HDF5 library reads the rows or reports
+why it cannot.
 """
 
 from __future__ import annotations
@@ -20,11 +21,11 @@ from recstream._formats.hdf5.filters import Chunks
 from recstream._formats.hdf5.protocol import Fault, Layout, Survey
 from recstream._io.paths import is_url
 
-_MAPS_SIZE = 64 * 2**20  # of all datasets' places, in one process
-_LEAST_ROOM = 1024  # for a dataset, once that is used up
-# Listing more chunks than this is put off until the child's reads have cost as much.
+_MAPS_SIZE = 64 * 2**20  # the limit for all datasets' chunk maps in one process
+_LEAST_ROOM = 1024  # what a dataset still gets once that limit is reached
+# Listing more chunks than this is postponed until reads by the child have cost as much time.
 _CHUNKS_AT_ONCE = 2**16
-_CHUNKS_A_REQUEST = 256  # that are listed in the time of a round trip
+_CHUNKS_A_REQUEST = 256  # the chunks that can be listed in the time of one round trip
 
 
 class Plan(NamedTuple):
@@ -45,15 +46,15 @@ class Direct:
     def __init__(self, file: HDF5File, survey: Survey) -> None:
         self._file, self._survey = file, survey
         self._mapped: dict[int, _Mapped | None] = {}  # by dataset
-        self._spent = 0  # on reads by the child, in chunks that could have been listed
+        self._spent = 0  # the cost of the child's reads, in chunks that could have been listed
         self._latest: tuple[list[Column], Plan] | None = None
 
     def plan(self, columns: list[Column], rows: int) -> Plan:
-        """For a read of that many rows."""
+        """Plans how to read `columns`. `rows` is the size of this read."""
         if (latest := self._latest) and latest[0] == columns:
             return latest[1]
         self._spent += _CHUNKS_A_REQUEST + rows
-        numbers: dict[int, int] = {}  # each dataset's, among those that are read
+        numbers: dict[int, int] = {}  # maps a dataset's number to its index in `datasets`
         datasets: list[Rows] = []
         outputs, others, settled = [], [], True
         for column in columns:
@@ -116,7 +117,7 @@ _maps_size = 0
 
 
 def _count(layout: Layout) -> None:
-    """Against `_MAPS_SIZE`, for as long as its places are in use."""
+    """Counts the layout's chunk map against `_MAPS_SIZE` for as long as the map is in use."""
     _add(layout.places.nbytes)
     weakref.finalize(layout.places, _add, -layout.places.nbytes).atexit = False
 

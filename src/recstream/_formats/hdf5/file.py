@@ -1,4 +1,4 @@
-"""One HDF5 file as the child sees it: its survey, and its faults as errors."""
+"""One HDF5 file, accessed through the child process: its survey, and its faults as errors."""
 
 from __future__ import annotations
 
@@ -21,10 +21,10 @@ class HDF5File:
         self.path = stored.files[DATA]
         self.source = stored.pinned(DATA)
         self._stored = stored
-        self._surveyed: Survey | None = None  # threads that race to fill it find the same
+        self._surveyed: Survey | None = None  # threads that race to set this compute the same value
 
     def survey(self, thorough: bool = False) -> Survey:
-        """Raises `CorruptDataError`, but not for a file that is no table."""
+        """Raises `CorruptDataError` for damage, but not for a file that is merely not a table."""
         if compression := self._stored.compression:
             reason = f"it is HDF5 inside {compression}, which is not supported; unzip it first"
             return Survey(0, (), {}, refusal=reason)
@@ -46,7 +46,7 @@ class HDF5File:
                 return child.ask(job, remote, *arguments, file=file)
         try:
             return child.ask(job, self.path, *arguments)
-        finally:  # the answer, good or bad, counts only if it came from the same file
+        finally:  # the result or error is valid only if the file has not been replaced
             self.source.open().close()
 
     def damage(self, fault: Fault) -> CorruptDataError:
@@ -57,17 +57,17 @@ class HDF5File:
         return CorruptDataError(Problem(fault.reason, self.path, fault.row, offset))
 
     def _confirm_ends(self) -> None:
-        """Refuses a file that the library would refuse obscurely, or open though unfinished."""
+        """Raises for files that the library would reject obscurely, or open though unfinished."""
         with self.source.open() as file:
             superblock, size = read_superblock(file), file.size
         if superblock is None:
-            what = "it does not start as HDF5 does" if size else "it is empty"
+            what = "it has no HDF5 signature" if size else "it is empty"
             raise Fault(f"{what}; {CURE}", offset=0)
         if superblock.unclosed:
             way = "`h5clear -s`" if superblock.version >= 3 else 'h5py.File(path, "r+").close()'
             raise Fault(
                 "it was never closed, so its writer was killed or is still running; write it "
-                f"again or, to take what was flushed, clear that mark with {way}"
+                f"again or, to read what was flushed, clear its open flag with {way}"
             )
         if size < superblock.file_size:
             row = None

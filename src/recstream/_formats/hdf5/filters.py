@@ -1,4 +1,4 @@
-"""Undoes the filters that h5py has built in, and keeps the latest chunks of the whole process."""
+"""Decodes h5py's built-in filters, and caches recent chunks for the whole process."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from recstream._core.filters import fletcher32, lzf_decompressed
 from recstream._core.opened import Declined
 from recstream._formats.hdf5.protocol import CACHE_SIZE
 
-BEST_RATIO = 1100  # deflate's
+BEST_RATIO = 1100  # the best compression ratio that deflate can reach
 
 _DEFLATE, _SHUFFLE, _FLETCHER, _LZF = 1, 2, 3, 32000
-# As h5py and netCDF order them. The checksum is of what comes before it.
+# The filter orders that h5py and netCDF use. The checksum covers the output of earlier filters.
 _ORDERS = (
     (_SHUFFLE, _DEFLATE, _FLETCHER),
     (_SHUFFLE, _LZF, _FLETCHER),
@@ -24,30 +24,31 @@ _ORDERS = (
     (_FLETCHER, _SHUFFLE, _LZF),
 )
 _CHECKSUM = 4  # bytes
-_UPKEEP = 512  # bytes, of a chunk that is kept
+_UPKEEP = 512  # bytes of overhead for each cached chunk
 
 Filters = tuple[tuple[int, tuple[int, ...]], ...]
-Chunk = tuple[bytes, bool]  # and whether it is still shuffled
+Chunk = tuple[bytes, bool]  # the data, and whether it is still shuffled
 
 
 def can_undo(filters: Filters) -> bool:
-    """Not a shuffle alone: a file may leave its edge chunks unfiltered, and nothing would tell."""
+    """Excludes a lone shuffle, since edge chunks may be unfiltered with no way to detect it."""
     numbers = [number for number, _ in filters]
     known = any(numbers == [each for each in order if each in numbers] for order in _ORDERS)
     return known and numbers != [_SHUFFLE]
 
 
 class Chunks:
-    """One dataset's, for `Tiles`, which looks in `held` first and takes from it what is used up."""
+    """One dataset's decoded chunks. `Tiles` checks `held` first, and removes finished chunks."""
 
     def __init__(self, filters: Filters, size: int, item_size: int) -> None:
         self.held: dict[int, Chunk] = {}
         self._filters, self._size, self._item_size = filters, size, item_size
 
     def decoded(self, stored: bytes, mask: int) -> Chunk:
-        """`mask` has a bit for each filter that was skipped. Raises `Declined`.
+        """Decodes a chunk, or raises `Declined`. `mask` has a bit for each skipped filter.
 
-        A shuffle is left to `Tiles` if it can be, which undoes it only for the rows that it needs.
+        Where possible the shuffle is left to `Tiles`, which undoes it only for the rows that it
+        needs.
         """
         applied = [each for n, each in enumerate(self._filters) if not mask >> n & 1]
         data = stored
@@ -67,7 +68,7 @@ class Chunks:
         return data, False
 
     def keep(self, number: int, chunk: Chunk) -> None:
-        """In place of the oldest of any dataset."""
+        """Caches a chunk, evicting the oldest chunks of any dataset to make room."""
         global _kept_size
         with _lock:
             self.held[number] = chunk
@@ -110,7 +111,7 @@ def _unshuffled(data: bytes, item_size: int) -> bytes:
     return bytes(items)
 
 
-_lock = threading.Lock()  # guards the next two. Finding a chunk that is held takes no lock.
+_lock = threading.Lock()  # guards the next two; looking up a cached chunk takes no lock
 _kept: deque[tuple[weakref.ref[Chunks], int, int]] = deque()
 _kept_size = 0
 

@@ -48,7 +48,7 @@ class HDF5(Format):
     def misfit(self, column: Column) -> Misfit | None:
         ragged = column.shape[:1] == (None,)
         if column.optional:
-            what = "HDF5 has a value in every row"
+            what = "HDF5 needs a value in every row"
             return Misfit(what, "drop rs.Optional, and write a stand-in value")
         if ragged and column.sequence:
             return Misfit("HDF5 cannot vary two lengths at once", "give the steps a fixed shape")
@@ -57,7 +57,7 @@ class HDF5(Format):
             what = f"a name has at most {_LONGEST_KEY:,} bytes and {_DEEPEST_KEY} levels"
             return Misfit(what, "shorten it")
         if "\0" in column.key or {"", "."} & set(names):
-            return Misfit("that is no path that HDF5 can have", "rename it")
+            return Misfit("it is not a valid HDF5 path", "rename it")
         return None
 
     def check(self, columns: list[Column]) -> None:

@@ -1,6 +1,6 @@
-"""A varying number of blobs in a row, as a group of two ragged datasets.
+"""Stores a varying number of blobs in each row as a group of two ragged datasets.
 
-`data` has a row's blobs end to end, and `sizes` the bytes in each.
+`data` holds a row's blobs end to end, and `sizes` holds the size of each in bytes.
 """
 
 from __future__ import annotations
@@ -15,14 +15,14 @@ from recstream._fields.base import Column
 
 
 def as_stored(columns: list[Column]) -> list[Column]:
-    """A column for each dataset. It is the same list if none is joined."""
+    """Returns a column for each dataset. Returns the same list if no column needs two."""
     if not any(column.is_many_blobs for column in columns):
         return columns
     return [stored for column in columns for stored in _datasets_of(column)]
 
 
 def as_declared(stored: dict[str, Any], columns: list[Column], is_batch: bool) -> dict[str, Any]:
-    """A record or a batch of what `as_stored` gives. Raises `ValueError` for a damaged row."""
+    """Reverses `as_stored` for a record or a batch. Raises `ValueError` for a damaged row."""
     found = {}
     for column in columns:
         values = [stored[each.key] for each in _datasets_of(column)]

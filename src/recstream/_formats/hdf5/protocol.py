@@ -1,4 +1,4 @@
-"""What the reader and the process that runs h5py tell each other."""
+"""The messages between the reader and the child process that runs h5py."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from recstream._fields.base import Column
 
-# The most bytes of chunks that are cached. A dataset that needs more is read in larger blocks.
+# The maximum bytes of cached chunks. A dataset that needs more is read in larger blocks.
 CACHE_SIZE = 64 * 2**20
-# In the metadata of a type of text, whose bytes after the first NUL may be anything.
+# Marks, in a dtype's metadata, a text type whose bytes after the first NUL are meaningless.
 ENDS_AT_NUL = "ends at NUL"
 
 
@@ -20,11 +20,11 @@ class DatasetInfo(NamedTuple):
     """A dataset with a row for each record. A *band* is the chunks that hold the same rows."""
 
     name: bytes  # its path in the file
-    key: str  # from the table's group on
-    row_size: int  # in bytes, without the items of variable length
+    key: str  # its path relative to the table's group
+    row_size: int  # in bytes, excluding variable-length items
     variable: bool  # whether it has such items
     filtered: bool
-    chunk_rows: int = 0  # if it has no chunks
+    chunk_rows: int = 0  # 0 if it has no chunks
     chunk_size: int = 0
     band_chunks: int = 0
 
@@ -37,19 +37,20 @@ class Origin(NamedTuple):
     """Where a column's values are."""
 
     dataset: int  # an index into `Survey.infos`
-    members: tuple[str, ...]  # the way to them through a compound type
+    members: tuple[str, ...]  # the path to the values through a compound type
 
 
 class Layout(NamedTuple):
-    """All that it takes to read a dataset's rows without the library."""
+    """Everything needed to read a dataset's rows without the library."""
 
-    dtype: np.dtype[Any]  # as stored, which for items of variable length is `REFERENCE`
+    dtype: np.dtype[Any]  # as stored; `REFERENCE` for variable-length items
     shape: tuple[int, ...]  # of a row
-    places: NDArray[np.int64]  # as `Tiles` takes them if there is a `chunk_shape`, else `Extents`
+    # In the form for `Tiles` if there is a `chunk_shape`, and otherwise for `Extents`.
+    places: NDArray[np.int64]
     chunk_shape: tuple[int, ...] | None
     filters: tuple[tuple[int, tuple[int, ...]], ...]  # each one's number and settings
     base: int  # the offset from which references count
-    element: np.dtype[Any] | None  # of items of variable length, which for text is "S1"
+    element: np.dtype[Any] | None  # the dtype of variable-length items; "S1" for text
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,13 @@ class Survey:
     rows: int
     infos: tuple[DatasetInfo, ...]
     columns: dict[str, tuple[Column, Origin]]
-    # Datasets that have no row for each record, and soft links.
+    # Soft links, and datasets that do not have one row for each record.
     left_out: list[str] = field(default_factory=list)
     gap: Fault | None = None  # at the first row that was never written
     schema: str | None = None  # as JSON
     metadata: str | None = None
-    refusal: str | None = None  # why the file, though it may be sound, is no table
-    # If there are several, such as train and test, they have the datasets, and this has none.
+    refusal: str | None = None  # why the file is not a table, though it may be intact
+    # If the file has several splits, such as train and test, they hold the datasets instead.
     splits: dict[str, Survey] = field(default_factory=dict)
 
     @property
@@ -74,12 +75,13 @@ class Survey:
 
 @dataclass
 class Swept:
-    """How far one step of reading everything has come, and what it has seen."""
+    """The progress of one step in reading a whole file, and what the step has found."""
 
-    objects: int = 0  # that are done
-    slab: int = 0  # at which the next object goes on
+    objects: int = 0  # the number finished
+    slab: int = 0  # the slab at which to continue in the next object
     elsewhere: list[str] = field(default_factory=list)  # datasets whose data is in other files
-    unfilled: list[str] = field(default_factory=list)  # those with parts that are left unwritten
+    # Datasets with parts that were left unwritten.
+    unfilled: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -94,11 +96,11 @@ class Fault(Exception):
     row: int | None = None
     info: DatasetInfo | None = None
     offset: int | None = None
-    fatal: bool = False  # whether it ended the process
+    fatal: bool = False  # whether it ended the child process
 
 
 class Refusal(Fault):
-    """It is no table, or needs what is not supported. That is no damage."""
+    """The file is not a table, or needs something unsupported. This is not damage."""
 
 
 CURE = "restore the file, or write it again"

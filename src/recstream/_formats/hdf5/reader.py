@@ -1,7 +1,7 @@
-"""Reads an HDF5 file as records: a row of each dataset.
+"""Reads an HDF5 file as records, each of which is one row of every dataset.
 
-h5py, in `child`, finds the table and its chunks, and `direct` reads those. The child reads what
-is rare or damaged, and all that is being checked.
+h5py, running in `child`, finds the table and its chunks, and `direct` reads the chunks. The child
+reads rare layouts, damaged data, and everything that is being checked.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ class HDF5Reader(ShardReader):
         self._traits = traits
         self._checked = Swept()
         self._direct: Direct | None = None
-        self._taking: tuple[list[Column] | None, Selection] | None = None  # as `take` last did
+        self._taking: tuple[list[Column] | None, Selection] | None = None  # cached by `take`
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_direct": None, "_taking": None}
@@ -59,7 +59,7 @@ class HDF5Reader(ShardReader):
 
     def count(self) -> int:
         survey = self._table()
-        if survey.gap:  # callers allocate by the count, so the header's will not do
+        if survey.gap:  # callers allocate by this count, so it must be real
             raise self._file.damage(survey.gap)
         return survey.rows
 
@@ -93,7 +93,7 @@ class HDF5Reader(ShardReader):
             try:
                 records += _records(blocks.block(wanted, some))
             except Fault as fault:
-                if fault.fatal and len(some) == 1:  # to try again would take as long again
+                if fault.fatal and len(some) == 1:  # a retry would take just as long
                     raise self._file.damage(replace(fault, row=some[0])) from None
                 records += super().take(some, columns)
         return records
@@ -116,7 +116,7 @@ class HDF5Reader(ShardReader):
         return check.records, problems[:MOST_PROBLEMS]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        """The rows that the library can read. No checksum vouches for those of a plain dataset."""
+        """Yields the rows that the library can read. An unfiltered dataset has no checksums."""
         survey = self._table()
         for block in Blocks(self._file, survey).run(self._confirmed(columns), 0, survey.written):
             if not isinstance(block, Fault):
@@ -135,12 +135,13 @@ class HDF5Reader(ShardReader):
     def salvage_listed(
         self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """All or nothing: a changed byte of an index could lead any row to another's bytes."""
+        """Keeps all rows or none, since a damaged index could point a row at another's bytes."""
         if not any(comparison.doubtful.values()):
             return self.salvage(columns)
         reason = (
             f"its {counted(comparison.records, 'record')} are left out, since it is changed or cut "
-            "short; to keep the rows that still read, unproven, salvage a copy of this file alone"
+            "short; to keep the rows that can still be read, unverified, salvage a copy of "
+            "this file alone"
         )
         return iter([Problem(reason, self._file.path)])
 
@@ -154,7 +155,7 @@ class HDF5Reader(ShardReader):
         return None
 
     def notes(self) -> list[str]:
-        """Why it is no table, or what it holds besides, and what a check could not see."""
+        """Says why the file is not a table, what else it holds, and what a check could not see."""
         path, survey = self._file.path, self._file.survey()
         notes = [f"{path}: " + survey.refusal] if survey.refusal else []
         for keys, what in (
@@ -188,7 +189,7 @@ class HDF5Reader(ShardReader):
             if columns and wanted is not columns:
                 block = self._as_declared(block, columns, is_batch=True)
             yield block
-            del block  # so that the next one can have its memory
+            del block  # so that the next block can reuse its memory
         if survey.gap and max(start, survey.written) < stop:
             raise self._file.damage(survey.gap)
 
@@ -201,7 +202,7 @@ class HDF5Reader(ShardReader):
             raise CorruptDataError(Problem(f"{error}; {CURE}", self._file.path, row)) from None
 
     def _confirmed(self, columns: list[Column] | None) -> list[Column]:
-        """The columns of the datasets that hold those, or else of all."""
+        """Checks and returns the stored columns for `columns`, or all columns if none is given."""
         if not columns:
             return self.columns()
         shown, columns = self._table().columns, joined.as_stored(columns)
@@ -217,7 +218,7 @@ class HDF5Reader(ShardReader):
         return columns
 
     def _description(self) -> tuple[Spec | None, dict[str, Any] | None, list[Problem]]:
-        """The schema if it fits the datasets, the metadata, and what is wrong with either."""
+        """Returns the schema if it fits the datasets, the metadata, and any problems in them."""
         survey, spec, metadata, problems = self._file.survey(), None, None, []
         for name, text in ((SCHEMA, survey.schema), (METADATA, survey.metadata)):
             try:
@@ -231,7 +232,7 @@ class HDF5Reader(ShardReader):
             except CorruptDataError as damage:
                 problems.append(damage.problem)
             except UsageError:
-                pass  # something has been added that makes it no table
+                pass  # something was added to the file, so it is no longer a table
             except (TypeError, ValueError, LookupError, AttributeError, RecursionError):
                 problems.append(
                     Problem(f"its attribute {name!r} is damaged; {CURE}", self._file.path)

@@ -1,7 +1,7 @@
 """Writes one HDF5 file from front to back.
 
-The HDF5 library is not used. It would need to seek, holds one lock for the whole process (which
-a caller that reads HDF5 may have while it waits for us), and can crash after a failed write.
+The HDF5 library is not used. It needs to seek, and can crash after a failed write. It also has one
+lock for the whole process, which a caller that reads HDF5 may hold while waiting for the writer.
 """
 
 from __future__ import annotations
@@ -28,7 +28,8 @@ from recstream._io.json_text import pieces
 from recstream._io.sink import Staged
 from recstream._pipeline.task import Task
 
-# Several chunks fit h5py's cache of 1 MiB. Each column has one open, so many get smaller ones.
+# Several chunks fit in h5py's 1 MiB cache. Each column has one chunk open, so a schema with many
+# columns gets smaller chunks.
 _CHUNK_SIZE = 256 * 1024
 _ALL_CHUNKS_SIZE = 4 * 1024 * 1024
 
@@ -58,10 +59,10 @@ class HDF5Shard:
             column.take(Cells(block, start, stop, cell))
             for cell, column in zip(encoder.places, self._columns, strict=True)
         ]
-        # By row, so that the order in the file does not depend on where blocks end.
+        # Order by row, so that the file's layout does not depend on where blocks end.
         self._enqueue(heapq.merge(*pieces, key=lambda piece: piece.row))
         self._rows += stop - start
-        # The budget has room for one block of the usual size to stay behind.
+        # The memory budget allows the sink to hold on to one block of the usual size.
         self._sink.let_go(but=block if block.capacity <= 1.25 * self._shard.buffer_size else None)
 
     def save(self) -> list[Any]:
@@ -125,7 +126,7 @@ class HDF5Shard:
         return attributes
 
     def _put_json(self, name: str, value: object) -> HeaderMessage:
-        """As one string, which lies in a heap: an attribute itself cannot exceed 64 KiB."""
+        """Writes the value as one string in a heap, since an attribute cannot exceed 64 KiB."""
         text = b"".join(pieces(value, json.JSONEncoder()))
         collection = self._put(structures.lone_item(text))
         reference = structures.references(collection, np.array([len(text)]))

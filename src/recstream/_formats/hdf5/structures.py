@@ -1,7 +1,7 @@
-"""The bytes of the few HDF5 structures that a dataset needs.
+"""Encodes the few HDF5 structures that a dataset needs.
 
-All are the oldest versions that will do, from the HDF5 File Format Specification, so any
-HDF5 library from 1.8 on reads them. Addresses and lengths are 8 bytes; nothing has a time stamp.
+Each uses the oldest adequate version in the HDF5 File Format Specification, so any HDF5 library
+from 1.8 on can read it. Addresses and lengths are 8 bytes, and nothing has a time stamp.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SUPERBLOCK_SIZE = 96
 UNDEFINED = 2**64 - 1
 NODE_ENTRIES = 64  # in a node of a chunk index; fixed by this version of the superblock
-NODE_RIGHT_SIBLING = 16  # where a node has that address
+NODE_RIGHT_SIBLING = 16  # the offset of that address within a node
 HEAP_HEAD = 16
 SMALLEST_COLLECTION = 4096
 # How a dataset or an attribute refers to an item in a global heap collection.
@@ -45,7 +45,7 @@ def number_type(dtype: np.dtype[Any]) -> bytes:
     variable length. Three bytes of flags and the size follow, then the class's own properties.
     """
     size, bits = dtype.itemsize, 8 * dtype.itemsize
-    if dtype.kind == "b":  # the enumeration that h5py takes for NumPy's bool
+    if dtype.kind == "b":  # the enumeration that h5py reads as NumPy's bool
         members = _padded(b"FALSE\0") + _padded(b"TRUE\0") + b"\0\1"
         return struct.pack("<BHxI", 0x18, 2, 1) + number_type(np.dtype("int8")) + members
     if dtype.kind != "f":
@@ -56,12 +56,12 @@ def number_type(dtype: np.dtype[Any]) -> bytes:
 
 
 def ragged_type(dtype: np.dtype[Any]) -> bytes:
-    """Any number of `dtype`."""
+    """A datatype message for a variable-length list of `dtype`."""
     return struct.pack("<B3xI", 0x19, REFERENCE.itemsize) + number_type(dtype)
 
 
 def text_type() -> bytes:
-    """UTF-8 of any length."""
+    """A datatype message for UTF-8 text of any length."""
     return struct.pack("<BBBxI", 0x19, 1, 1, REFERENCE.itemsize) + number_type(np.dtype("uint8"))
 
 
@@ -81,7 +81,10 @@ def lone_item(data: bytes) -> bytearray:
 
 
 def references(collection: int, lengths: NDArray[Any]) -> bytes:
-    """To each item of the collection at that address. `lengths` count elements."""
+    """Returns a reference to each item of the collection at that address.
+
+    `lengths` are in elements, not bytes.
+    """
     found = np.empty(len(lengths), REFERENCE)
     found["length"], found["collection"] = lengths, collection
     found["number"] = np.arange(1, len(lengths) + 1)
@@ -98,8 +101,8 @@ def index_node(level: int, left: int, chunks: Sequence[Chunk], end_row: int, ran
 
 
 def dataset(datatype: bytes, shape: Sequence[int], more: Sequence[HeaderMessage]) -> bytes:
-    """`more` has its layout, and any filters and attributes."""
-    # Space comes as chunks are written, and is filled with the default value.
+    """A dataset's object header. `more` holds its layout, and any filters and attributes."""
+    # Space is allocated as chunks are written, and is filled with the default value.
     fill = struct.pack("<4BI", 2, 3, 0, 1, 0)
     return _object([_dataspace(shape), (_DATATYPE, datatype), (_FILL_VALUE, fill), *more])
 
@@ -116,7 +119,7 @@ def unallocated() -> HeaderMessage:
 
 
 def deflated(element_size: int) -> HeaderMessage:
-    """Elements of several bytes are shuffled first."""
+    """The filter message for deflate. Elements of several bytes are shuffled first."""
     filters = [(_SHUFFLE, b"shuffle\0", element_size)] if element_size > 1 else []
     filters.append((_DEFLATE, b"deflate\0", 1))
     described = (struct.pack("<4H8sI4x", id, 8, 1, 1, name, value) for id, name, value in filters)
@@ -124,7 +127,7 @@ def deflated(element_size: int) -> HeaderMessage:
 
 
 def group(members: Mapping[str, int], attributes: Sequence[HeaderMessage] = ()) -> bytes:
-    """`members` has each object's address by its name."""
+    """A group's object header. `members` maps each name to its object's address."""
     messages = [(_LINK_INFO, struct.pack("<2xQQ", UNDEFINED, UNDEFINED)), (_GROUP_INFO, bytes(2))]
     for name, address in members.items():
         text = name.encode()

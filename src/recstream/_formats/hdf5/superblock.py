@@ -1,4 +1,4 @@
-"""What a file's first bytes say of its end, and of its writer. h5py shows neither."""
+"""Reads a file's stated size and open flag from its superblock. h5py exposes neither."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ class Superblock:
 
 
 def next_start(start: int) -> int:
-    """The next place to look for it. A user block of 512 bytes, 1,024, ... may come first."""
+    """Returns the next offset to try. A user block of 512, 1,024, ... bytes may come first."""
     return 2 * start or _SMALLEST_USER_BLOCK
 
 
 def read_superblock(file: OpenFile) -> Superblock | None:
-    """None if the file has none, or one of an unknown version."""
+    """Returns None if the file has no superblock, or one of an unknown version."""
     start = 0
     while not (data := file.read_at(start, _LONGEST)).startswith(SIGNATURE):
         if not data:
@@ -41,6 +41,6 @@ def read_superblock(file: OpenFile) -> Superblock | None:
     if len(data) < first + 3 * width:
         return None
     base, _, end = (int.from_bytes(data[first + n * width :][:width], "little") for n in range(3))
-    # The library sets the first flag in every version while it writes, though it heeds it only
-    # in version 3. Early releases set both, and left them set.
+    # The library sets the first flag while it writes, in every superblock version, though it checks
+    # the flag only in version 3. Early releases set both flags, and left them set.
     return Superblock(version, flags & (_WRITING | _CONSISTENT) == _WRITING, end - base + start)

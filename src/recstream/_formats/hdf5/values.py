@@ -1,4 +1,4 @@
-"""Turns what is read of a dataset into a column of a batch."""
+"""Converts the data read from a dataset to a column of a batch."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from recstream._formats.hdf5.protocol import ENDS_AT_NUL
 
 _OBJECT_SIZE = 64  # roughly, of a Python value and its place in a record
 
-Finish = Callable[[Any], Any]  # raises `ValueError` for what is no value of its column
+Finish = Callable[[Any], Any]  # raises `ValueError` for a value that does not fit its column
 
 
 def holds(shown: Column, wanted: Column) -> bool:
-    """Whether a dataset that shows the one column can be read as the other."""
+    """Whether a dataset that appears as `shown` can be read as the column `wanted`."""
     if wanted.sequence:
         wanted = replace(wanted, shape=(None, *wanted.shape))
     forms = [(wanted.dtype, wanted.shape)]
@@ -32,7 +32,7 @@ def holds(shown: Column, wanted: Column) -> bool:
 
 
 def memory_for(values: Any) -> int:
-    """About the bytes that a column occupies once it is in records."""
+    """Estimates the bytes that a column occupies once it is split into records."""
     if isinstance(values, np.ndarray):
         return int(values.nbytes + _OBJECT_SIZE * len(values))
     size_of = _SIZES.get(type(values[0])) if values else None
@@ -48,7 +48,7 @@ _SIZES: dict[type, Callable[[Any], int]] = {
 
 
 def unpack(packed: Any, column: Column, count: int) -> Any:
-    """What the child sends: an array, or all items of variable length and their lengths."""
+    """Unpacks the child's reply: an array, or variable-length items and their lengths."""
     if not isinstance(packed, tuple):
         finish = for_array(column, packed.dtype, ())
         return finish(packed) if finish else packed
@@ -64,14 +64,14 @@ def unpack(packed: Any, column: Column, count: int) -> Any:
 
 
 def for_array(column: Column, stored: np.dtype[Any], members: tuple[str, ...]) -> Finish | None:
-    """For rows of a fixed size. None if they are the column as they are."""
+    """Returns the conversion for fixed-size rows, or None if they need none."""
     if members or column.is_blob or not _is_ready(np.empty(0, stored).dtype):
         return partial(_from_array, column, members)
     return None
 
 
 def for_items(column: Column, element: np.dtype[Any]) -> Finish | None:
-    """For a list of all items of variable length: arrays, or for blobs, `bytes` or `str`."""
+    """Returns the conversion, if any, for a list of variable-length arrays, `bytes` or `str`."""
     if column.is_blob:
         return partial(_nested, column) if column.shape else None
     if column.sequence or column.fixed_shape or not _is_ready(element):
@@ -116,7 +116,7 @@ def _is_ready(dtype: np.dtype[Any]) -> bool:
 
 
 def _ready(array: Any) -> Any:
-    """NumPy misbehaves on a bool that is neither 0 nor 1."""
+    """Returns a native, contiguous array. Bools are normalised, as NumPy needs them 0 or 1."""
     if array.dtype == bool:
         return array.view(np.uint8) != 0
     if array.dtype.isnative and array.flags.c_contiguous and array.flags.aligned:

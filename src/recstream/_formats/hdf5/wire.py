@@ -1,6 +1,6 @@
-"""Messages between the reader and its child process. Large arrays are not copied on the way.
+"""Sends messages between the reader and its child process, without copying large arrays.
 
-Each side pickles only what it has built itself: numbers, text, and arrays of plain types.
+Each side pickles only values that it has built itself: numbers, text, and arrays of plain types.
 """
 
 from __future__ import annotations
@@ -27,8 +27,8 @@ class RemotePath(str):
 def connected_pair() -> tuple[socket.socket, socket.socket]:
     ends = socket.socketpair()
     for end in ends:
-        end.setblocking(True)  # whatever the program's default timeout
-        if end.family == socket.AF_INET:  # where there are no local sockets
+        end.setblocking(True)  # regardless of the program's default timeout
+        if end.family == socket.AF_INET:  # on systems without Unix sockets
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     return ends
 
@@ -53,7 +53,7 @@ def send(connection: socket.socket, message: Packet) -> None:
 
 
 def receive(connection: socket.socket) -> Any:
-    """Raises `EOFError` if the other side has ended."""
+    """Raises `EOFError` if the other side has closed the connection."""
     size, count = _HEAD.unpack(_exactly(connection, _HEAD.size))
     data = _exactly(connection, 8 * count + size)
     buffers = [_exactly(connection, length) for length in struct.unpack_from(f"{count}Q", data)]

@@ -1,4 +1,4 @@
-"""Whether a shard's IDX files agree with their headers, and with each other."""
+"""Checks that a shard's IDX files agree with their headers and with each other."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ OpenFiles = dict[str, tuple[IDXFile, Content]]
 
 
 def agreed_count(files: OpenFiles) -> int:
-    """The count in every header. Raises whatever can be seen without inflating sound files."""
+    """Returns the record count that all the headers share.
+
+    Raises for any problem that can be found without decompressing intact files.
+    """
     headers = [header for header, _ in files.values()]
     if problem := too_many_empty(headers):
         raise CorruptDataError(problem)
@@ -40,7 +43,7 @@ def confirm_sizes(files: OpenFiles) -> None:
 
 
 def too_many_empty(headers: list[IDXFile]) -> Problem | None:
-    """No size bounds the count of records that have no bytes, and billions take hours."""
+    """Limits the count of zero-byte records: no file size bounds it, and billions take hours."""
     if not headers or any(
         header.row_size or header.count <= _MOST_EMPTY_RECORDS for header in headers
     ):
@@ -53,7 +56,7 @@ def too_many_empty(headers: list[IDXFile]) -> Problem | None:
 
 
 def uneven(headers: list[IDXFile], then: str) -> Problem | None:
-    """The problem if the files' counts differ. `then` ends its reason."""
+    """Returns a problem if the files' counts differ. `then` is appended to its reason."""
     if len({header.count for header in headers}) < 2:
         return None
     fewest, most = (pick(headers, key=lambda header: header.count) for pick in (min, max))

@@ -1,4 +1,4 @@
-"""One IDX file as rows, and how its size can disagree with its header."""
+"""Reads one IDX file as rows, and explains a size that disagrees with its header."""
 
 from __future__ import annotations
 
@@ -22,19 +22,20 @@ from recstream.errors import CorruptDataError
 
 _HIGHEST_RANK = 32 if np.__version__.startswith("1.") else 64
 _LARGEST_ARRAY = 2**48  # bytes; NumPy refuses much more even where another dimension is 0
-_WORTH_A_READ = 8192  # bytes that cost as much to read through as a call to skip them
+_WORTH_A_READ = 8192  # reading through this many bytes costs as much as a call to skip them
 _LITTLE_ENDIAN = 'its header is little-endian, and IDX is big-endian (">" to struct.pack)'
 
 
 @dataclass(frozen=True)
 class IDXFile:
-    """What a file's header says. A file of rank 0 is one row."""
+    """The contents of a file's header. A file of rank 0 is one row."""
 
     path: str
     compression: str | None
     dtype: str
     dimensions: tuple[int, ...]
-    little_endian: bool = False  # the header, by mistake; `dimensions` are as they were meant
+    # True if the header was written little-endian by mistake; `dimensions` are then corrected.
+    little_endian: bool = False
 
     @property
     def count(self) -> int:
@@ -60,15 +61,15 @@ class IDXFile:
         return MAGIC_SIZE + 4 * len(self.dimensions) + row * self.row_size
 
     def whole_rows(self, size: int) -> int:
-        """How many rows can be read from `size` bytes of content, whatever the count says."""
+        """Returns the number of complete rows in `size` bytes, regardless of the stated count."""
         if self.little_endian and np.dtype(self.dtype).itemsize > 1:
-            return 0  # nothing tells the byte order of its numbers
+            return 0  # the byte order of the values is unknown
         if not self.row_size or not self.dimensions:
             return self.count if size == self.size else 0
         return (size - self.offset(0)) // self.row_size
 
     def fits_another_shape(self, size: int) -> bool:
-        """Whether `size` is just right but for one dimension of a row, or for the type."""
+        """Whether `size` would be correct if one dimension of a row, or the type, were changed."""
         data, item_size = size - self.offset(0), np.dtype(self.dtype).itemsize
         if size == self.size or not data or not self.count or not self.row_size:
             return False
@@ -78,14 +79,14 @@ class IDXFile:
         return not rest and (resized or row_size in retyped)
 
     def block(self, content: Content, start: int, count: int) -> NDArray[Any]:
-        """Up to `count` whole rows, as they are stored. It cannot be changed."""
+        """Returns up to `count` complete rows as stored, in a read-only array."""
         return self._as_rows(content.read_at(self.offset(start), count * self.row_size), count)
 
     def rows(self, content: Content, start: int, count: int) -> list[Any]:
         return self._values(self.block(content, start, count))
 
     def rows_at(self, file: OpenFile, rows: Sequence[int]) -> list[Any]:
-        """Of a plain file that has them all."""
+        """Returns the given rows of an uncompressed file, which must contain them all."""
         if len(rows) == 1:
             return self.rows(file, rows[0], 1)
         first, size = min(rows), self.row_size
@@ -93,7 +94,7 @@ class IDXFile:
         if span * size <= len(rows) * _WORTH_A_READ:
             return self._values(self.block(file, first, span)[np.subtract(rows, first)])
         top = self.offset(0)
-        # In the file's order, so that neighbours come from a store in one request.
+        # Read in file order, so that an object store returns neighbours in one request.
         data = {row: file.read_at(top + row * size, size) for row in sorted(rows)}
         return self._values(self._as_rows(b"".join([data[row] for row in rows]), len(rows)))
 
@@ -102,14 +103,14 @@ class IDXFile:
         return np.ndarray((count, *self.shape), self._stored, data)
 
     def _values(self, block: NDArray[Any]) -> list[Any]:
-        """As records have them. Each array owns its memory."""
+        """Converts a block to record values. Each array owns its memory."""
         if not self.shape:
             return list(block.tolist())
         native = np.dtype(self.dtype)
         return [row.astype(native) for row in block]
 
     def problem(self, size: int, fault: str | None, then: str = CURE) -> Problem | None:
-        """What is wrong, given the content's real size and its container's fault."""
+        """Returns any problem, given the content's actual size and any decompression error."""
         if not self.little_endian and not fault and size == self.size:
             return None
         if self.little_endian or (not fault and self.swapped().size == size):
@@ -133,14 +134,14 @@ class IDXFile:
         return Problem(what + "; " + then, self.path, record, self.offset(record))
 
     def swapped(self) -> IDXFile:
-        """This file, had its dimensions been written little-endian."""
+        """Returns this header with its dimensions reinterpreted as little-endian."""
         rank = len(self.dimensions)
         dimensions = struct.unpack(f"<{rank}I", struct.pack(f">{rank}I", *self.dimensions))
         return replace(self, dimensions=dimensions, little_endian=True)
 
 
 def read_header(file: OpenFile) -> IDXFile:
-    """Raises `CorruptDataError` if no row could be read by the header."""
+    """Raises `CorruptDataError` if the header makes it impossible to read any row."""
     compression = best_guess(file)[1]
     content = content_of(file, compression)
 
@@ -150,7 +151,9 @@ def read_header(file: OpenFile) -> IDXFile:
     head = content.read_at(0, MAGIC_SIZE)
     magic = parse_magic(head)
     if magic is None and len(head) == MAGIC_SIZE:
-        raise refusal(f"it starts with {head.hex(' ')}, which is no IDX header; restore the file")
+        raise refusal(
+            f"it starts with {head.hex(' ')}, which is not an IDX header; restore the file"
+        )
     if magic is None or len(packed := content.read_at(MAGIC_SIZE, 4 * magic.rank)) < 4 * magic.rank:
         raise refusal(f"{content.fault or 'the file ends inside its header'}; restore the file")
     if magic.rank > _HIGHEST_RANK:

@@ -1,4 +1,4 @@
-"""IDX: a file for each column, with a header that is completed last."""
+"""IDX: one file for each column, with a header that is filled in last."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class IDX(Format):
     suffixes = ()
     near_suffixes = "[.-](idx[0-9]*|ubyte)"
     conventions = replace(ARRAYS, image_mode="L")
-    most_columns = 16  # each is an open file with buffers of its own
+    most_columns = 16  # each column is an open file with its own buffers
     salvages = True
     checkpoints = True
     caveats = staticmethod(mxnet_caveats)
@@ -78,8 +78,8 @@ class IDX(Format):
             cure = f"declare one of {', '.join(TYPE_CODES)}, or use HDF5"
             return Misfit(f"IDX has no {column.dtype}", cure)
         if column.optional or column.varies:
-            what = "IDX has the same shape in every record"
-            return Misfit(what, "declare a fixed one, or use TFRecord")
+            what = "IDX needs the same shape in every record"
+            return Misfit(what, "declare a fixed shape, or use TFRecord")
         key, what = column.key, "it becomes part of a file's name"
         if not key.isprintable() or set(key) & set("/\\") or len(key.encode()) > _LONGEST_KEY:
             return Misfit(what, f"use at most {_LONGEST_KEY} bytes, and no slash")
@@ -106,7 +106,7 @@ class IDX(Format):
         return f"{glob.escape(layout.stem)}{tag}-*-idx*-ubyte{'.gz' if layout.compression else ''}"
 
     def is_data(self, layout: Layout, columns: list[Column], name: str) -> bool:
-        # With a hyphen, a field that is not ours may be the end of another dataset's name.
+        # An unknown field with a hyphen could be the end of another dataset's name, so exclude it.
         fields = "|".join(["[^-]+", *(re.escape(column.key) for column in columns)])
         names = rf"{re.escape(layout.stem)}({SHARD_TAG})?-({fields})-idx[0-9]+-ubyte(\.gz)?"
         return re.fullmatch(names, name) is not None

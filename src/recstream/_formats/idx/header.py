@@ -25,7 +25,7 @@ def pack_header(dtype: str, shape: Sequence[int]) -> bytes:
 
 
 def parse_magic(head: bytes) -> Magic | None:
-    """What a file's first four bytes say, or None if they are not IDX's."""
+    """Parses a file's first four bytes. Returns None if they are not an IDX magic number."""
     if len(head) < MAGIC_SIZE:
         return None
     if head[:2] == b"\0\0" and head[2] in _DTYPES:

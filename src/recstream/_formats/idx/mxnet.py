@@ -1,4 +1,4 @@
-"""What MXNet's `MNISTIter` would make of IDX files. It checks nothing, so we must."""
+"""Warns of IDX files that MXNet's `MNISTIter` would misread, since it validates nothing."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Reads IDX files side by side, a column from each."""
+"""Reads a shard's IDX files together, one column from each."""
 
 from __future__ import annotations
 
@@ -39,19 +39,19 @@ _MOST_BLOCK_ROWS = 4096
 
 
 class IDXReader(ShardReader):
-    """IDX has no checksums, so a size that belies the header puts every row in doubt.
+    """IDX has no checksums, so a size that contradicts the header puts every row in doubt.
 
-    `read` therefore refuses at once what it can see at once. It learns a compressed file's size
-    only at the end.
+    `read` therefore raises at the start for any mismatch that it can already see. The size of a
+    compressed file's content is known only at the end.
     """
 
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
         self._sources = {key: stored.pinned(key) for key in stored.files}
-        # Threads that race to fill these find the same values.
+        # Threads that race to set these compute the same values.
         self._headers: dict[str, IDXFile] = {}
         self._measured = False
-        self._indexed: tuple[list[Column] | None, list[str], int] | None = None  # by `take`
+        self._indexed: tuple[list[Column] | None, list[str], int] | None = None  # cached by `take`
 
     @property
     def seekable(self) -> bool:
@@ -63,7 +63,7 @@ class IDXReader(ShardReader):
     def count(self) -> int:
         with self._open(None) as files:
             count = agreed_count(files)
-            if not self._measured:  # callers allocate by the count, so the header's will not do
+            if not self._measured:  # callers allocate by this count, so verify the header's
                 confirm_sizes(files)
                 self._measured = True
             return count
@@ -83,7 +83,7 @@ class IDXReader(ShardReader):
                 confirm_sizes(files)
 
     def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
-        """Checks the files once, since one that changes afterwards is refused."""
+        """Checks the files only once, since opening a file that has changed since then raises."""
         if (indexed := self._indexed) is None or indexed[0] != columns:
             with self._open(columns) as files:
                 indexed = self._indexed = columns and list(columns), [*files], agreed_count(files)
@@ -126,7 +126,7 @@ class IDXReader(ShardReader):
     def salvage_listed(
         self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """Keeps the rows that depend on no doubtful byte, and believes no file's header."""
+        """Keeps the rows that depend on no unverified byte, and ignores the files' headers."""
         if columns is None:
             yield from self.salvage(None)
             return
@@ -160,7 +160,7 @@ class IDXReader(ShardReader):
 
     @cached_property
     def _keys(self) -> list[str]:
-        """Those of the files that make the table."""
+        """The keys of the files that form the table."""
         fields = self.stored.fields
         return chosen(self._sources, fields) if fields else list(self._sources)
 
@@ -193,7 +193,10 @@ class IDXReader(ShardReader):
             raise CorruptDataError(Problem(reason, header.path, offset=0))
 
     def _scan(self, cure: str | None) -> tuple[int, list[Problem]]:
-        """Reads each file through. Returns the sound rows, and problems with `cure` or the loss."""
+        """Reads every file to its end. Returns the number of intact rows, and the problems.
+
+        Each problem ends with `cure`, or with what was lost if `cure` is None.
+        """
         problems, shard = [], []
         for key, source in self._sources.items():
             try:
@@ -210,7 +213,7 @@ class IDXReader(ShardReader):
         for header, size, fault, *_ in shard:
             if problem := header.problem(size, fault, cure or _loss(header, size, fault, kept)):
                 problems.append(problem)
-        # A file that belies its own header has been named, and its count proves nothing.
+        # A file that contradicts its own header is already reported, so ignore its count.
         headers = [header for header, size, *_ in shard if size == header.size]
         lost = max(rows, default=0) - kept
         loss = f"the last {counted(lost, 'record')} cannot be kept, and the rest may be mispaired"
@@ -220,10 +223,10 @@ class IDXReader(ShardReader):
 
 
 def _rows_in(file: OpenFile, header: IDXFile, span: range) -> range:
-    """Those that depend on that range of the file's own bytes."""
+    """Returns the rows that depend on `span`, a range of the file's raw bytes."""
     if not header.row_size:
         return range(0)
-    if header.compression:  # all that follows may refer back to those bytes
+    if header.compression:  # everything that follows may refer back to those bytes
         before = Inflated(file, header.compression, stop=span.start)
         size = before.measure()
         sound = 0 if before.ending is Ending.DAMAGED else max(size - header.offset(0), 0)
@@ -235,7 +238,7 @@ def _rows_in(file: OpenFile, header: IDXFile, span: range) -> range:
 
 
 def _records(files: OpenFiles, start: int, stop: int) -> Generator[dict[str, Any], None, int]:
-    """Returns the row that it came to, which is before `stop` if a file ends early."""
+    """Yields records, and returns the row reached: less than `stop` if a file ends early."""
     row_size = sum(header.row_size for header, _ in files.values())
     step = max(1, min(_BLOCK_SIZE // max(row_size, 1), _MOST_BLOCK_ROWS))
     while start < stop:
@@ -251,10 +254,10 @@ def _records(files: OpenFiles, start: int, stop: int) -> Generator[dict[str, Any
 
 
 def _loss(header: IDXFile, size: int, fault: str | None, kept: int) -> str:
-    """What salvaging loses of that file, in words."""
+    """Describes what a salvage loses from this file."""
     lost = max(header.count, header.whole_rows(size)) - kept
     left = size - header.offset(kept)
     loss = f"kept {counted(kept, 'record')}, and lost {lost:,} ({counted(left, 'byte')} left over)"
     if not kept:
         return f"{loss}; with such damage any row may be wrong"
-    return f"{loss}; nothing vouches for the values kept" if fault else loss
+    return f"{loss}; the values kept cannot be verified" if fault else loss

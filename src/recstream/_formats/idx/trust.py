@@ -1,4 +1,4 @@
-"""How far the rows of a damaged IDX file can be believed, with no checksum to tell."""
+"""Decides how many rows of a damaged IDX file can be trusted when there is no checksum."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ _PIECE = 1024 * 1024
 
 
 class Scanned(NamedTuple):
-    """A file that has been read through."""
+    """A file that has been read to its end."""
 
     header: IDXFile
     size: int  # of its content
-    fault: str | None  # of its compressed stream
+    fault: str | None  # any error in its compressed stream
     ending: Ending
-    end: bytes  # the last four of the file itself
+    end: bytes  # the last four bytes of the raw file
 
 
 def scan(file: OpenFile, header: IDXFile) -> Scanned:
@@ -31,22 +31,22 @@ def scan(file: OpenFile, header: IDXFile) -> Scanned:
 
 
 def believable_rows(file: Scanned, shard: list[Scanned]) -> int:
-    """Its whole rows if a cut or a wrong count explains its size, and else none.
+    """Counts the complete rows if truncation or a wrong count explains the size, or returns 0.
 
-    Damaged deflate data can go on inflating to wrong bytes long before that shows, and a changed
-    dimension misframes every row.
+    Damaged deflate data can decompress to wrong bytes long before an error appears, and a changed
+    dimension misaligns every row.
     """
     header, size, _, ending, end = file
     whole = header.whole_rows(size)
     if ending is Ending.CUT:
-        # gzip ends with its content's size. If that is there, damage has only hidden the end.
+        # gzip ends with the content's size. If that is present, the file is damaged, not truncated.
         has_trailer = end == (header.size % 2**32).to_bytes(4, "little")
         return whole if not has_trailer and (size <= header.size or not header.count) else 0
     if ending is Ending.DAMAGED or header.fits_another_shape(size):
         return 0
     if size <= header.size or not header.count:
         return whole
-    # It is longer than its header says, so it takes a sound file's count to back the rows.
+    # The file is longer than its header says, so an intact file's count must confirm the rows.
     counts = {other.header.count for other in shard if other.size == other.header.size}
     if whole in counts and size == header.offset(whole):
         return whole

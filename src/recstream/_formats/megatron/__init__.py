@@ -1,1 +1,1 @@
-"""Megatron-Core: tokens in PREFIX.bin, and where each document lies in PREFIX.idx."""
+"""Megatron-Core: tokens in PREFIX.bin, and each document's position in PREFIX.idx."""

@@ -86,7 +86,7 @@ class Megatron(Format):
         return PairReader(stored)
 
     def loading(self, folder: Folder, split: Split) -> dict[str, str]:
-        """A long run of shards is a range in braces, which the shell expands."""
+        """Writes a long run of shards as a range in braces, which the shell expands."""
         prefixes = [folder.path(each.name).rpartition(".")[0] for each in split.shards[::2]]
         words: list[str] = []
         for total, same in groupby(prefixes, lambda prefix: prefix.rpartition("-of-")[2]):
@@ -101,12 +101,12 @@ class Megatron(Format):
         return head.startswith(MAGIC)
 
     def columns_of(self, shards: Iterable[ShardReader]) -> list[Column] | None:
-        """If the documents of any shard have several sequences, those of all are read as lists."""
+        """If any shard has multi-sequence documents, all shards' documents are read as lists."""
         shown: list[Column] = []
         refusals: list[RecstreamError] = []
         for shard in shards:
             try:
-                with suppress(OSError):  # whoever reads that shard hears of it
+                with suppress(OSError):  # reported when that shard is read
                     shown += shard.columns() or []
             except RecstreamError as refusal:
                 refusals.append(refusal)

@@ -1,6 +1,6 @@
-"""The start of an index, and the sections after it. All is little-endian, and nothing is aligned.
+"""An index's header and sections. All values are little-endian, and nothing is aligned.
 
-| Section | Has, for S sequences in N documents |
+| Section | Contents, for S sequences in N documents |
 |---|---|
 | lengths | S int32, in tokens |
 | offsets | S int64, in bytes |

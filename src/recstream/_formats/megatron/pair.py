@@ -1,4 +1,4 @@
-"""An open pair. Every entry of its index is checked before anything is read by it."""
+"""An open pair of files. Every index entry is checked before it is used to read data."""
 
 from __future__ import annotations
 
@@ -28,11 +28,12 @@ _CURE = "restore both files, or write them again"
 
 
 class Documents(NamedTuple):
-    """Some that follow each other."""
+    """Consecutive documents."""
 
     start: int
-    firsts: NDArray[Any]  # each one's first sequence, as an index into `edges`, and then the end
-    edges: NDArray[Any]  # each sequence's offset in the .bin file, and then the end
+    # Each document's first sequence, as an index into `edges`, followed by the end.
+    firsts: NDArray[Any]
+    edges: NDArray[Any]  # each sequence's offset in the .bin file, followed by the end
 
     @property
     def stop(self) -> int:
@@ -40,25 +41,25 @@ class Documents(NamedTuple):
 
 
 def read_header(index: OpenFile) -> Header:
-    """Its counts are those that the file has room for."""
+    """Parses the header, and checks its counts against the size of the index."""
     head = index.read_at(0, FIELDS.size)
 
     def refusal(reason: str, offset: int | None = None) -> Exception:
         return error_for(Problem(reason, index.path, None, offset))
 
     if not MAGIC.startswith(head[: len(MAGIC)]):
-        raise refusal(f"it does not start as Megatron's index does; {_CURE}", 0)
+        raise refusal(f"it does not start with Megatron's index header; {_CURE}", 0)
     if len(head) < FIELDS.size:
         raise refusal(f"it is cut short within its header; {_CURE}", len(head))
     _, version, code, sequences, firsts = FIELDS.unpack(head)
     if version != VERSION or code not in TYPES:
-        what = f"version {version}" if version != VERSION else f"the type of token {code}"
+        what = f"version {version}" if version != VERSION else f"the token type {code}"
         raise refusal(Unsupported(f"it has {what}, which Megatron-Core does not write"))
     header = Header(TYPES[code], sequences, firsts - 1)
     if firsts and index.size in (header.modes_at, header.modes_at + sequences):
         return header
     if sequences and index.size == header.firsts_at - 8 and firsts > 2**32:
-        # That count is missing from its header, so what was read as one is two lengths.
+        # fairseq's header has no document count, so the value read as one is really two lengths.
         raise refusal(Unsupported("it is fairseq's index, which lists no documents"))
     counts = f"{sequences:,} sequences in {header.documents:,} documents"
     raise refusal(f"it has {index.size:,} bytes, and {counts} take {header.modes_at:,}; {_CURE}")
@@ -70,12 +71,14 @@ class Pair:
         self._itemsize = np.dtype(header.dtype).itemsize
 
     def check_ends(self) -> None:
-        """Compares the ends of the two files, which shows a pair that does not belong together."""
+        """Compares the ends of the two files, to detect files that do not belong together."""
         sequences, documents = self.header.sequences, self.header.documents
         first, last = self._firsts(0, 1)[0], self._firsts(documents, documents + 1)[0]
         if (first, last) != (0, sequences):
             what = f"its documents cover the sequences from {first:,} to {last:,} of {sequences:,}"
-            raise self._fault(f"{what}, as after a builder's last `end_document` was left out")
+            raise self._fault(
+                f"{what}, as happens when a builder's last `end_document` is left out"
+            )
         size = 0
         if sequences:
             length = int(self._lengths(sequences - 1, sequences)[0])
@@ -85,7 +88,7 @@ class Pair:
             raise CorruptDataError(Problem(reason, self.data.path))
 
     def pieces(self, start: int, stop: int) -> Iterator[tuple[Documents, NDArray[Any]]]:
-        """Those documents, a few at a time and with their tokens, up to the first fault."""
+        """Yields the documents with their tokens, a few at a time, and raises at any damage."""
         for some in self.places(start, stop):
             bounds, low = some.edges[some.firsts], 0
             while low < len(bounds) - 1:
@@ -100,14 +103,14 @@ class Pair:
                 low = high
 
     def places(self, start: int, stop: int) -> Iterator[Documents]:
-        """As `pieces`, from the index alone."""
+        """Like `pieces`, but reads only the index."""
         stop = min(stop, self.header.documents)
         while start < stop:
             yield (some := self._sound(start, min(stop, start + _AT_ONCE)))
             start = some.stop
 
     def documents_in(self, start: int, stop: int) -> range:
-        """Those that have bytes in that range of the .bin file."""
+        """Returns the documents that have bytes in this range of the .bin file."""
 
         def offset(document: int) -> int:
             return int(self._sound(document, document + 1).edges[0])
@@ -117,7 +120,7 @@ class Pair:
         return range(low, bisect_left(every, stop, key=offset))
 
     def _sound(self, start: int, stop: int) -> Documents:
-        """The first of those documents and as many more as are sound, within `_AT_ONCE`."""
+        """Returns the valid documents from `start`: at least one, and within `_AT_ONCE`."""
         firsts = self._firsts(start, stop + 1)
         is_bad = (firsts[:-1] < 0) | (firsts[:-1] > firsts[1:])
         is_bad |= firsts[1:] > self.header.sequences
@@ -137,7 +140,7 @@ class Pair:
         return Documents(start, firsts, edges)
 
     def _edges(self, start: int, stop: int, document: int) -> tuple[NDArray[Any], Exception | None]:
-        """Of those sequences, as far as they are sound, and what is wrong with the next."""
+        """Returns the edges of the leading valid sequences, and the error for the next, if any."""
         header, lengths = self.header, self._lengths(start, stop)
         offsets = self._offsets(start, min(stop + 1, header.sequences))
         origin = (offsets[0] if len(offsets) else self.data.size) if start else 0
@@ -150,7 +153,7 @@ class Pair:
             return edges, None
         bad = int((is_bad | is_past).argmax())
         if not is_bad[bad]:
-            reason = f"it ends before its index says that this document does; {_CURE}"
+            reason = f"it ends before this document does, according to its index; {_CURE}"
             problem = Problem(reason, self.data.path, document, self.data.size)
             return edges[: bad + 1], CorruptDataError(problem)
         what = f"sequence {start + bad:,} has {lengths[bad]:,} tokens at offset {offsets[bad]:,}"

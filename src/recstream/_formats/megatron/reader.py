@@ -25,7 +25,7 @@ from recstream._problem import Problem
 from recstream._wording import counted
 from recstream.errors import CorruptDataError
 
-KEY = "tokens"  # where no manifest names the field
+KEY = "tokens"  # the field's name if there is no manifest
 _END = sys.maxsize
 
 
@@ -33,7 +33,7 @@ class PairReader(ShardReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
         self._index, self._data = stored.pinned(PLACES), stored.pinned(TOKENS)
-        self._header: Header | None = None  # once the two files are known to end alike
+        self._header: Header | None = None  # set once the ends of the two files are known to match
 
     def count(self) -> int:
         with self._open() as pair:
@@ -83,8 +83,8 @@ class PairReader(ShardReader):
             header, notes = pair.header, []
             if header.sequences != header.documents:
                 notes.append(
-                    f"a record is a document; {pair.index.path} has {header.documents:,}, of "
-                    f"{counted(header.sequences, 'sequence')}, which IndexedDataset counts"
+                    f"a record is a document; {pair.index.path} has {header.documents:,}, made of "
+                    f"{counted(header.sequences, 'sequence')}; IndexedDataset counts sequences"
                 )
             if pair.index.size > header.modes_at:
                 notes.append(f"reading leaves out the modes of the sequences in {pair.index.path}")
@@ -101,7 +101,7 @@ class PairReader(ShardReader):
                 for span in doubtful:
                     lost = pair.documents_in(span.start, span.stop)
                     yield from _records(pair, start, lost.start, columns)
-                    reason = f"no checksum bears out {counted(len(lost), 'document')}, now lost"
+                    reason = f"lost {counted(len(lost), 'document')} that no checksum confirms"
                     yield Problem(reason, pair.data.path, lost.start, span.start)
                     start = max(start, lost.stop)
                 yield from _records(pair, start, _END, columns)
@@ -134,7 +134,10 @@ def _records(pair: Pair, start: int, stop: int, columns: list[Column] | None) ->
 
 
 def _values(some: Documents, tokens: NDArray[Any], column: Column) -> list[Any] | None:
-    """None if they do not fit the column. Sequences are joined, unless its steps are arrays."""
+    """Returns the documents' values, or None if they do not fit the column.
+
+    A document's sequences are concatenated, unless the column is a sequence of arrays.
+    """
     edges = (some.edges - some.edges[0]) // tokens.itemsize
     several = column.sequence and column.shape
     edges = edges if several else edges[some.firsts]

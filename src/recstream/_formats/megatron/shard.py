@@ -1,4 +1,4 @@
-"""Writes a pair. The index comes last, from lengths that have waited in a scratch file."""
+"""Writes a pair of files. The index is written last, from lengths kept in a scratch file."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Arrow's arrays over the buffers of a row group, and the schema that describes them.
+"""Builds Arrow arrays over the buffers of a row group, and the schema that describes them.
 
-Every field is nullable, as Hugging Face requires of one whose feature it is to restore.
+Every field is nullable, since Hugging Face restores a feature only for a nullable field.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class Leaf:
         return len(self._blobs) - 1
 
     def whole(self) -> pa.Array:
-        """With an entry for each row."""
+        """Returns an array with one entry for each row."""
         if self.column.sequence:
             return _lists(self.steps, self.each_step(), self.present)
         return self.each_step(self.present)
@@ -45,7 +45,7 @@ class Leaf:
         column = self.column
         if not column.shape:
             return self._values(present)
-        # Arrow cannot read back a null among lists of a fixed size.
+        # Arrow cannot read back a null in a column of fixed-size lists.
         varies = column.shape[0] is None or present is not None
         if is_packed(column):
             size = np.dtype(column.dtype).itemsize
@@ -84,7 +84,7 @@ class Leaf:
 
 
 class Shape:
-    """How columns lie in a file: dicts as structs, and sequences of dicts as lists of those."""
+    """How columns nest in a file: dicts as structs, and sequences of dicts as lists of structs."""
 
     def __init__(self, columns: list[Column]) -> None:
         self.columns = columns
@@ -102,14 +102,14 @@ class Shape:
         return pa.schema({name: array.type for name, array in arrays.items()})
 
     def paths(self, schema: pa.Schema) -> Iterator[tuple[Column, str]]:
-        """Each column, with the path of its values in the file."""
+        """Yields each column with the path of its values in the file."""
         by_key = {column.key: column for column in self.columns}
         for name, member in self._nest.members.items():
             for key, path in _paths(member, schema.field(name).type, name):
                 yield by_key[key], path
 
     def described(self, schema: pa.Schema) -> pa.Schema:
-        """With the features of Hugging Face's `datasets`."""
+        """Returns the schema with metadata that describes its features to Hugging Face."""
         features = _features(self._nest, schema, {column.key: column for column in self.columns})
         return schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
 
@@ -124,7 +124,7 @@ def _members(nest: Nest, leaves: dict[str, Leaf], in_steps: bool) -> dict[str, p
         own = [leaves[key] for key in member.leaves]
         if member.has_steps:
             arrays[name] = _lists(own[0].steps, _structs(inner, None), own[0].present)
-        else:  # a dict is absent where all of its members are
+        else:  # a dict is null where all of its members are
             masks = [leaf.present for leaf in own if leaf.present is not None]
             may_lack = len(masks) == len(own) and not in_steps
             arrays[name] = _structs(inner, np.logical_or.reduce(masks) if may_lack else None)
@@ -147,7 +147,7 @@ def _features(nest: Nest, kind: Any, columns: dict[str, Column]) -> dict[str, An
 
 
 def _feature(member: Nest | str, kind: Any, columns: dict[str, Column]) -> Any:
-    """In the spelling that old and new releases of `datasets` both take."""
+    """Returns the feature in a form that both old and new releases of `datasets` accept."""
     if _is_list(kind):
         inner = _feature(member, kind.value_type, columns)
         if not isinstance(member, str):
@@ -180,7 +180,7 @@ def _structs(members: dict[str, pa.Array], present: _Present) -> pa.Array:
 def _array(
     kind: Any, length: int, present: _Present, buffers: list[Any], children: Any = None
 ) -> pa.Array:
-    """Not by `pa.array`, which would import pandas."""
+    """Avoids `pa.array`, which would import pandas."""
     valid = None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
     given = [valid, *map(pa.py_buffer, buffers)]
     return pa.Array.from_buffers(kind, length, given, children=children)

@@ -1,4 +1,4 @@
-"""The schema of a file: the one that recstream has put in it, or one that fits its types."""
+"""Finds a file's schema: the one that recstream stored in it, or one that fits its types."""
 
 from __future__ import annotations
 
@@ -33,12 +33,15 @@ from recstream.errors import SchemaError
 
 _BAD_JSON = (LookupError, TypeError, ValueError, AttributeError, RecursionError, OverflowError)
 _EXACT_DIGITS = 15  # of float64
-_PANDAS_INDEX = "__index_level_"  # the start of the name of one that has none
+_PANDAS_INDEX = "__index_level_"  # the prefix that pandas gives an unnamed index
 
 
 @dataclass
 class Survey:
-    """What statistics show of some files' columns. Each set has paths, and all above them."""
+    """What the statistics show about some files' columns.
+
+    Each set holds paths and their parents.
+    """
 
     with_nulls: set[str] = field(default_factory=set)
     with_negatives: set[str] = field(default_factory=set)
@@ -54,7 +57,7 @@ class Survey:
 
 
 def own_spec(footer: Footer) -> Spec | None:
-    """Unless another tool has changed the columns, and kept what was said of them."""
+    """Returns the stored schema, unless another tool has since changed the columns."""
     with suppress(*_BAD_JSON, pa.ArrowException, SchemaError):
         spec: Spec = json.loads(footer.keys[SCHEMA_KEY.encode()])
         columns = stored_columns(spec, Parquet.traits)
@@ -72,14 +75,14 @@ def own_metadata(footer: Footer) -> dict[str, Any] | None:
 
 
 def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, list[str]]:
-    """For another tool's file. Also a note on each column that it leaves out."""
+    """Returns a schema for another tool's file, and notes on what it leaves out or changes."""
     spec, notes, keys = [], [], set[str]()
     features, times = Feature.of(footer.schema), Counter(footer.names)
     for column in footer.schema:
         fitting = _Fitting(survey, traits)
         try:
             if times[name := column.name] > 1:
-                raise SchemaError("another has its name")
+                raise SchemaError("another column has its name")
             if name.startswith(_PANDAS_INDEX):
                 raise SchemaError("it is the index of pandas")
             require_shallow(column.type)
@@ -88,7 +91,7 @@ def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, l
             own = {*(each.key for each in schema.columns), name}
             own.update(parent for key in list(own) for parent in _with_parents(key, "/", name))
             if not keys.isdisjoint(own):
-                raise SchemaError("another has its key")
+                raise SchemaError("another column has its key")
         except (SchemaError, BadValue) as why:
             notes.append(_left_out(column.name, why))
         else:
@@ -99,7 +102,7 @@ def fitted_spec(footer: Footer, survey: Survey, traits: Traits) -> tuple[Spec, l
 
 
 def notes_on_what_is_elsewhere(footer: Footer) -> list[str]:
-    """Spark keeps a partition's values in folders' names. Hugging Face may keep only a path."""
+    """Notes data outside the file: Spark's partition values, and Hugging Face's file paths."""
     notes = []
     for folder in reversed(re.split(r"[/\\]", footer.path)[:-1]):
         if not (partition := re.match(r"(\w+)=", folder)):
@@ -123,16 +126,16 @@ def notes_on_what_is_elsewhere(footer: Footer) -> list[str]:
 class _Fitting:
     def __init__(self, survey: Survey, traits: Traits) -> None:
         self._survey, self._traits = survey, traits
-        self.notes: list[str] = []  # on what it has left out or changed
+        self.notes: list[str] = []  # about columns that were left out or changed
 
     def member(self, column: Any, feature: Feature, path: str, may_lack: bool | None) -> Any:
-        """`may_lack` is whether the dict that has it may be null, or None inside a list."""
+        """`may_lack` says whether the enclosing dict may be null. It is None inside a list."""
         kind = column.type
         may_lack = None if may_lack is None else may_lack or column.nullable
         if _is_dict(kind) and not feature.file(kind):
             members = opened_type(kind)
             if len({each.name for each in members}) < members.num_fields:
-                raise SchemaError("two of its members have one name")
+                raise SchemaError("two of its members have the same name")
             return self._dict(members, feature, path, may_lack)
         entry = self._entry(column.type, feature, path)
         values = f"{path}.bytes" if feature.file(kind) else path
@@ -147,7 +150,7 @@ class _Fitting:
             except SchemaError as why:
                 self.notes.append(_left_out(own, why))
         if not entries:
-            raise SchemaError("it has no member that a field holds")
+            raise SchemaError("none of its members has a supported type")
         return entries
 
     def _entry(self, kind: Any, feature: Feature, path: str) -> Any:
@@ -157,7 +160,7 @@ class _Fitting:
             self.notes.append(f"the decimals of {preview(path)} are rounded to float64")
         if file := feature.file(kind):
             return Image(exif="ignore") if file == "image" else File(file)
-        # Hugging Face gives -1 to a record whose class is not known.
+        # Hugging Face uses the label -1 for a record whose class is unknown.
         if (classes := feature.classes(kind)) and path not in self._survey.with_negatives:
             return Label(classes)
         if classes:

@@ -1,4 +1,7 @@
-"""How much a row group can grow as its dictionaries are undone, which its sizes do not show."""
+"""Estimates how much a row group grows when its dictionaries are decoded.
+
+The sizes in the file do not show this.
+"""
 
 from __future__ import annotations
 
@@ -15,10 +18,10 @@ _BUFFER = 64 * 1024
 
 
 def widest_row(source: Any, metadata: Any, group: int, counts: Mapping[str, int], step: int) -> int:
-    """The most bytes that a row can take from them.
+    """Returns the maximum number of bytes that one row can take from dictionaries.
 
-    `counts` has, by its path, the values in a row of each column of blobs that has a dictionary.
-    It looks at `step` rows at a time, which must be harmless if they use none.
+    `counts` maps the path of each dictionary-encoded blob column to its number of values in a row.
+    This reads `step` rows at a time, which must be safe even if they do not use the dictionary.
     """
     size = 0
     for path, count in counts.items():

@@ -1,4 +1,4 @@
-"""Has pyarrow encode one row group, as a file of its own in memory."""
+"""Encodes one row group with pyarrow, as a separate file in memory."""
 
 from __future__ import annotations
 
@@ -17,36 +17,37 @@ from recstream._formats.parquet.kinds import is_packed, media_kind
 
 SCHEMA_KEY, METADATA_KEY = "recstream.schema", "recstream.metadata"
 
-# pyarrow's working memory is many times each of these three, and not of the row group.
+# pyarrow's working memory is a multiple of these three sizes, not of the row group's size.
 _SLICE = 128 * 1024
 _PAGE = 256 * 1024
 _DICTIONARY = 256 * 1024
-_GZIP_LEVEL = 4  # pyarrow's own, 9, is 4 to 16 times as slow, for 1 to 5% fewer bytes
-_SAMPLE = 2048  # numbers, by which a column is judged
-# Bytes, on average. Longer text rarely repeats, and its extremes would swell the footer.
+_GZIP_LEVEL = 4  # pyarrow's default, 9, is 4 to 16 times as slow, for 1 to 5% fewer bytes
+_SAMPLE = 2048  # how many numbers are sampled to judge a column
+# Average bytes. Longer text rarely repeats, and its minimum and maximum would bloat the footer.
 _SHORT_TEXT = 128
-_MOST_GROWTH = 3  # of a row group's weight, by levels, a dictionary and a codec that fails
-_MOST_PER_COLUMN = 32 * 1024  # of headers, statistics and the footer, besides its name
+# Times a row group's weight, to allow for levels, a dictionary and incompressible data.
+_MOST_GROWTH = 3
+_MOST_PER_COLUMN = 32 * 1024  # bytes of headers, statistics and footer, excluding the column's name
 
 
 class Workspace:
-    """The memory of one row group on its way, which is used again for a later one."""
+    """The buffers for one row group that is being written. They are reused for later groups."""
 
     def __init__(self, columns: list[Column]) -> None:
         self.gathered = Gathered(columns)
         self._out = memoryview(b"")
 
     def room(self, size: int) -> memoryview:
-        """Only the pages that are written to take memory."""
+        """Returns an output buffer. Only the memory pages that are written become resident."""
         if not size <= len(self._out) <= 2 * size:
             self._out = memoryview(Pages(size + size // 4))
         return self._out
 
 
 class GroupEncoder:
-    """Threads may share it. The bytes that it gives depend on the rows alone.
+    """Encodes row groups. It is thread-safe, and its output depends only on the rows.
 
-    Each thread keeps pyarrow's working memory for its next row group, unless it `is_thrifty`.
+    Each thread keeps pyarrow's working memory for its next row group, unless `is_thrifty` is set.
     """
 
     def __init__(self, columns: list[Column], compression: str | None, is_thrifty: bool) -> None:
@@ -60,9 +61,10 @@ class GroupEncoder:
         self._overhead = sum(_MOST_PER_COLUMN + 16 * len(path) for _, path in self._paths)
 
     def empty_file(self, spec: Any, metadata: Any) -> bytes:
-        """With all that a footer says besides its row groups.
+        """Returns a file with no rows, whose footer has everything but the row groups.
 
-        Our own keys stay out of Arrow's schema, which other tools pass on with changed columns.
+        recstream's keys stay out of the Arrow schema, which other tools copy even when they change
+        the columns.
         """
         out, schema = pa.BufferOutputStream(), self._shape.described(self._schema)
         ours = {SCHEMA_KEY: spec, METADATA_KEY: metadata}
@@ -114,7 +116,7 @@ def _is_listed(column: Column) -> bool:
 
 
 def _may_repeat(leaf: Leaf) -> bool:
-    """Whether a dictionary is likely to pay. pyarrow finds out only by building one."""
+    """Whether a dictionary is likely to save space. pyarrow finds out only by building one."""
     column = leaf.column
     if column.is_blob:
         return True

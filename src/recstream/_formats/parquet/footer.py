@@ -1,4 +1,4 @@
-"""What a file's footer says, with each place in it held against the file's size."""
+"""Parses a file's footer, and checks each offset in it against the file's size."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ RESTORE = "; restore the file"
 
 _LARGEST_FOOTER = 2**28
 _ENCRYPTED = b"PARE"
-_BYTES_PER_ITEM = 4  # of a long list, at the least
+_BYTES_PER_ITEM = 4  # the minimum size of an item in a long list
 _PARSED_GROWTH = 12
 
 
@@ -40,13 +40,13 @@ class Chunk(NamedTuple):
     is_blobs: bool
     codec: int
     values: int
-    nulls: int | None  # if the file says
-    has_negatives: bool  # if it is of signed integers, and the file says
+    nulls: int | None  # if the file states it
+    has_negatives: bool  # for signed integers, whether the statistics show a negative value
 
 
 @contextmanager
 def reading(path: str, what: str, record: int | None = None) -> Iterator[None]:
-    """Turns what pyarrow and Thrift raise for bad bytes into our errors."""
+    """Converts the errors that pyarrow and Thrift raise for bad bytes to recstream's errors."""
     try:
         yield
     except RecstreamError:
@@ -90,19 +90,19 @@ class Footer:
             )
             self.parsed, self.schema = parsed.metadata, parsed.schema_arrow
             if (self.parsed.num_rows, self.parsed.num_row_groups) != (self.starts[-1], len(rows)):
-                raise ValueError("it can be read in two ways")
+                raise ValueError("its counts are ambiguous")
             self.names: list[str] = self.schema.names
             self.paths = [parsed.schema.column(n).path for n in range(self.parsed.num_columns)]
             self.keys: dict[bytes, bytes] = self.parsed.metadata or {}
         self.weight = _PARSED_GROWTH * len(data)
 
     def chunks(self, group: int) -> list[Chunk]:
-        """Not from pyarrow, whose accessors end the process on some damage."""
+        """Parses the chunks without pyarrow, whose accessors abort the process on some damage."""
         with reading(self.path, "its footer", self.starts[group]):
             members, _ = struct_at(self._data, self._groups[group])
             starts = items_at(self._data, members[numbers.GROUP_CHUNKS][1])
             if len(starts) != len(self.paths):
-                raise ValueError("a row group has other columns than the file")
+                raise ValueError("a row group has different columns from the file")
             chunks = list(map(self._chunk, self.paths, starts))
             if sum(chunk.size for chunk in chunks) > self._end:
                 raise ValueError("a row group is larger than the file")
@@ -118,7 +118,7 @@ class Footer:
         if 0 < (dictionary := facts.get(numbers.DICTIONARY_OFFSET, (0,) * 4)[3]) < start:
             start = dictionary
         if not 0 <= start <= start + size <= self._end:
-            raise ValueError(f"the column {path!r} lies outside the file")
+            raise ValueError(f"the column {path!r} is outside the file")
         known: Members = {}
         if numbers.STATISTICS in facts:
             known, _ = struct_at(self._data, facts[numbers.STATISTICS][1])
@@ -135,7 +135,7 @@ class Footer:
 
 
 def _located(file: OpenFile) -> tuple[int, bytes]:
-    """Where the footer starts, and its bytes."""
+    """Returns the footer's offset and its bytes."""
     tail = file.read_at(max(0, file.size - TAIL), TAIL)
     if tail.endswith(_ENCRYPTED):
         raise error_for(Problem(Unsupported("it is encrypted; decrypt it first"), file.path))

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from recstream._formats.writing import NewShard, ShardWriter
 
 MAGIC = b"PAR1"
-GROUP_WEIGHT = 4 * 2**20  # from which a row group is full; see `Gathered`
+GROUP_WEIGHT = 4 * 2**20  # the weight at which a row group is full; see `Gathered`
 
-_DEEPEST = 32  # dicts and lists around a value. Arrow reads no type that is twice as deep.
+_DEEPEST = 32  # levels of dicts and lists; Arrow cannot read a type that is twice as deep
 
 
 class Parquet(Format):
@@ -34,7 +34,7 @@ class Parquet(Format):
     conventions = Conventions("image", "label", described=False, as_bytes=True)
     most_columns = 2048
     is_archive = True
-    # Of Spark, pyarrow, Dask, DuckDB and the Hub's own conversions.
+    # The names written by Spark, pyarrow, Dask, DuckDB and the Hub's own conversions.
     part_names = r"(part[-.]|data_|[0-9a-f]{32}-|(?=0[0-9]{3}\.))[0-9]+([-.].+)?\.parquet"
     holds_extras = True
     checkpoints = True
@@ -50,7 +50,7 @@ class Parquet(Format):
     )
 
     def piece_cost(self, compression: str | None) -> int:
-        """A row group's arrays, its pages, and what pyarrow needs on the way."""
+        """Covers a row group's arrays, its pages, and pyarrow's working memory."""
         return 4 * GROUP_WEIGHT
 
     def misfit(self, column: Column) -> Misfit | None:
@@ -58,7 +58,7 @@ class Parquet(Format):
         if len(groups) + column.sequence + len(column.shape) > _DEEPEST:
             return Misfit(f"its dicts and lists are nested over {_DEEPEST} deep", "flatten some")
         if "\0" in column.key:
-            return Misfit("Parquet's readers take no NUL in a name", "rename it")
+            return Misfit("Parquet readers do not accept NUL in a name", "rename it")
         if math.prod(column.fixed_shape) > self.traits.largest_record:
             return Misfit("a row must stay under 1 GiB", "split it")
         return None

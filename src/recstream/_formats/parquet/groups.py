@@ -16,17 +16,17 @@ from recstream._formats.reading import LARGEST_INFLATED_RECORD, error_for
 from recstream._io.source import PinnedFile
 from recstream._problem import Problem, Unsupported
 
-HELD = 16 * 2**20  # the stored bytes of a row group that are read at once, or else buffered
+HELD = 16 * 2**20  # a row group up to this stored size is read at once; a larger one is buffered
 _LEAST_BUFFER = 16 * 1024
 _PIECE = 4 * 2**20
 _MOST_ROWS = 2**15
 _FEW_ROWS = 256
-_LENIENCY = 8  # a piece of only the widest rows may be so many times too large
-_PER_VALUE = 4  # bytes, besides those in its page
+_LENIENCY = 8  # a piece of only the widest rows may exceed `_PIECE` by this factor
+_PER_VALUE = 4  # bytes for each value, in addition to those in its page
 
 
 class _Source(io.RawIOBase):
-    """A file for pyarrow. It has no descriptor between two reads, and may hold some columns."""
+    """A file for pyarrow that keeps no descriptor between reads, and may cache some columns."""
 
     def __init__(self, pinned: PinnedFile, held: list[Chunk]) -> None:
         self._pinned, self._position = pinned, 0
@@ -60,14 +60,17 @@ class _Source(io.RawIOBase):
 
 
 def lies_under(path: str, names: Collection[str]) -> bool:
-    """Whether it is one of those paths, or within one. A dot in a name may make it seem so."""
+    """Whether `path` is in `names` or below one of them.
+
+    A dot in a name can cause a false match.
+    """
     return path in names or any(path[:n] in names for n, dot in enumerate(path) if dot == ".")
 
 
 def pieces(
     pinned: PinnedFile, footer: Footer, group: int, names: Collection[str] | None
 ) -> Iterator[pa.RecordBatch]:
-    """Of the columns under those paths, or of all. Checksums are checked, where pages have them."""
+    """Yields the columns under `names`, or all columns. Verifies any page checksums."""
     row, stop = footer.starts[group : group + 2]
     if row == stop:
         return
@@ -101,7 +104,7 @@ def _rows_at_once(source: _Source, footer: Footer, group: int, chunks: list[Chun
         if chunk.values < rows:
             raise ValueError(f"the column {chunk.path!r} has fewer values than there are rows")
         extent, in_a_row = pages.measure(chunk, source.read_at), -(-chunk.values // rows)
-        # Runs of equal values take no bytes, so no size vouches for their number.
+        # Runs of equal values take almost no bytes, so the file's size does not limit their number.
         if _PER_VALUE * max(in_a_row, extent.most_values) > LARGEST_INFLATED_RECORD:
             reason = f"a row or a page of {chunk.path!r} claims over 2 GiB; save smaller ones"
             raise error_for(Problem(Unsupported(reason), footer.path, footer.starts[group]))

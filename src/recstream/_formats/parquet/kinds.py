@@ -1,4 +1,4 @@
-"""What a column's values stand for in a Parquet file: media, times, classes or packed numbers."""
+"""What a column's values represent in Parquet: media, times, classes or packed numbers."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from recstream._fields.base import Column
 from recstream._fields.times import Time
 
 _SECONDS = {"D": 86_400, "h": 3_600, "m": 60, "s": 1}
-# With the suffix that a file of that kind gets if its own is not known.
+# The suffixes of each kind. "audio" and "video" stand in when a file's own suffix is unknown.
 _MEDIA = {
     "Audio": {"audio", "aac", "aif", "aiff", "flac", "m4a", "mp3", "oga", "ogg", "opus", "wav"},
     "Video": {"video", "avi", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "webm"},
@@ -21,8 +21,8 @@ class StoredTime(NamedTuple):
     """Parquet has no unit between a day and a millisecond, and Arrow no duration above a second."""
 
     time: Time
-    scale: int = 1  # its units in one that was declared
-    limit: int | None = None  # of the magnitude, in declared units
+    scale: int = 1  # the number of stored units in one declared unit
+    limit: int | None = None  # the largest magnitude, in declared units
 
 
 def stored_time(column: Column) -> StoredTime | None:
@@ -38,12 +38,12 @@ def stored_time(column: Column) -> StoredTime | None:
 
 
 def is_packed(column: Column) -> bool:
-    """Whether each of its arrays is one binary value."""
+    """Whether each of the column's arrays is stored as one binary value."""
     return column.as_bytes and bool(column.shape)
 
 
 def media_kind(column: Column) -> str | None:
-    """As Hugging Face calls it, if each value is a struct of `bytes` and `path`."""
+    """Returns Hugging Face's feature type, if each value is a struct of `bytes` and `path`."""
     if column.image:
         return None if column.image.raw else "Image"
     ending = (column.suffix or "").rpartition(".")[2]
@@ -51,7 +51,7 @@ def media_kind(column: Column) -> str | None:
 
 
 def class_names(column: Column) -> list[str] | None:
-    """For a `ClassLabel`, which has a name for each number from 0. None if that cannot be."""
+    """Returns a name for each number from 0, as a `ClassLabel` needs, or None if impossible."""
     if not (ids := column.labels):
         return None
     first, last = next(iter(ids.values())), next(reversed(ids.values()))

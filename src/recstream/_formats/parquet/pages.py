@@ -1,4 +1,4 @@
-"""Holds what a column's pages claim against their file, before pyarrow allocates by it."""
+"""Checks the sizes that a column's pages claim, before pyarrow allocates memory for them."""
 
 from __future__ import annotations
 
@@ -13,25 +13,25 @@ if TYPE_CHECKING:
     from recstream._formats.parquet.thrift import Members
 
 _USUAL_HEADER = 256
-_LARGEST_HEADER = 16 * 2**20  # as pyarrow has it
-# The most that each codec can make of a byte, by its number: none, Snappy, gzip, two kinds of LZ4,
-# and zstd. Brotli has no useful limit.
+_LARGEST_HEADER = 16 * 2**20  # the same as pyarrow's limit
+# The maximum expansion of each codec, by its number: none, Snappy, gzip, two kinds of LZ4, and
+# zstd. Brotli has no useful limit.
 _MOST_GROWTH = {0: 1, 1: 22, 2: 1032, 5: 255, 7: 255, 6: 2**15}
 
 ReadAt = Callable[[int, int], bytes]
 
 
 class Extent(NamedTuple):
-    """What a column's pages come to."""
+    """The totals for a column's pages."""
 
     size: int  # decompressed
-    dictionary: int  # its size
-    widest: int  # the most bytes in a value that shares its start with the one before
+    dictionary: int  # the dictionary's size
+    widest: int  # the maximum size of a value that shares a prefix with the previous one
     most_values: int  # in one page
 
 
 def measure(chunk: Chunk, read_at: ReadAt) -> Extent:
-    """Raises `ValueError`, or what `thrift` does."""
+    """Raises `ValueError`, or any error from `thrift`, if a page header is invalid."""
     at, end = chunk.start, chunk.start + chunk.size
     size = dictionary = values = widest = most_values = 0
     while values < chunk.values:

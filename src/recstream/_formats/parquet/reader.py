@@ -32,12 +32,12 @@ from recstream._formats.reading import (
 from recstream._problem import Problem, Unsupported
 from recstream.errors import CorruptDataError, RecstreamError
 
-_CELLS_AT_ONCE = 2**16  # that become Python's objects
+_CELLS_AT_ONCE = 2**16  # the values converted to Python objects at a time
 _KEPT_OF_A_GROUP = 32 * 2**20
 
 
 class _Cursor:
-    """A row group's latest pieces, and the way to its next."""
+    """Holds a row group's most recent pieces, and an iterator over the rest."""
 
     def __init__(self, start: int, stop: int, pieces: Iterator[pa.RecordBatch]) -> None:
         self.start, self._next, self._stop = start, start, stop
@@ -50,7 +50,7 @@ class _Cursor:
         return self._size + (groups.HELD if self._pieces else 0)
 
     def row(self, row: int) -> pa.RecordBatch:
-        """One from `start` on."""
+        """Returns one row, which must be at or after `start`."""
         while self._pieces and row >= self._next:
             piece = next(self._pieces)
             self._kept.append((self._next, piece))
@@ -75,7 +75,7 @@ class ParquetReader(ShardReader):
 
     @property
     def footer(self) -> Footer:
-        """Asking for it confirms that the file is still the same."""
+        """The file's footer. Each access confirms that the file has not changed."""
         if self.stored.compression:
             reason = f"it is Parquet inside {self.stored.compression}; unpack it first"
             raise error_for(Problem(Unsupported(reason), self._pinned.path))
@@ -93,16 +93,16 @@ class ParquetReader(ShardReader):
         return stored_columns(spec, self._traits) if spec else None
 
     def embedded(self, others: Iterable[ShardReader] = ()) -> tuple[Spec | None, Any]:
-        """A column of another tool is optional if it has a null here, or in one of the `others`."""
+        """In another tool's file, a column is optional if it has a null here or in `others`."""
         footer = self.footer
         if not (spec := declaring.own_spec(footer)):
             survey = declaring.Survey().see(footer)
             for other in others:
-                with suppress(RecstreamError, OSError):  # which reading it will raise
+                with suppress(RecstreamError, OSError):  # raised again when that shard is read
                     survey.see(cast(ParquetReader, other).footer)
             spec, notes = declaring.fitted_spec(footer, survey, self._traits)
             if notes and not spec:
-                reason = Unsupported(f"no field holds any of its columns; {notes[0]}")
+                reason = Unsupported(f"none of its columns can be read as a field; {notes[0]}")
                 raise error_for(Problem(reason, footer.path), NoTableError)
         return spec or None, declaring.own_metadata(footer)
 
@@ -187,7 +187,7 @@ class ParquetReader(ShardReader):
     def _pieces(
         self, start: int, stop: int | None, columns: list[Column]
     ) -> Iterator[tuple[int, pa.RecordBatch]]:
-        """Each with its first row."""
+        """Yields each piece with the number of its first row."""
         footer, names = self.footer, _paths(columns)
         stop = footer.starts[-1] if stop is None else min(stop, footer.starts[-1])
         if not names and start < stop:
@@ -231,6 +231,6 @@ def _arrays(piece: pa.RecordBatch) -> dict[str, Any]:
 
 
 def _paths(columns: list[Column]) -> tuple[str, ...]:
-    """What to read of a file. A list is read whole."""
+    """Returns the paths to read from the file. A list is always read in full."""
     names = (names_of(c)[: c.place.steps or None] if c.place else [c.key] for c in columns)
     return tuple(dict.fromkeys(map(".".join, names)))

@@ -1,4 +1,4 @@
-"""Writes one Parquet file from front to back, with its row groups encoded in the pool."""
+"""Writes one Parquet file from front to back, encoding its row groups in the thread pool."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ class ParquetShard:
         self._shard = shard
         self._sink = shard.sink(DATA, shard.buffer_size)
         self._entries = shard.scratch("groups")
-        # The budget has pyarrow's memory for each piece of the window, and not for each thread.
+        # The memory budget covers pyarrow's working memory for each piece, not for each thread.
         is_thrifty = shard.pool.size >= shard.window
         self._encoder = GroupEncoder(shard.columns, shard.layout.compression, is_thrifty)
         self._open = Workspace(shard.columns)
         self._spare: list[Workspace] = []
         self._pending: deque[tuple[Workspace, Task[memoryview]]] = deque()
-        self._rows = self._groups = 0  # that are written
+        self._rows = self._groups = 0  # written so far
         if shard.is_resumed:
             self._rows, self._groups, *gathered = shard.saved
             self._open.gathered.restore(*gathered)
@@ -64,7 +64,7 @@ class ParquetShard:
         return {DATA: sink.finish()}
 
     def _close_group(self) -> None:
-        """With the one that is open, the window has room for only so many."""
+        """Submits the full group. The window limits the pending groups plus the open one."""
         full = self._open
         if self._shard.window > 1 and full.gathered.weight < 2 * GROUP_WEIGHT:
             task = Task(self._shard.pool, partial(self._encoder.encode, full))
@@ -76,7 +76,7 @@ class ParquetShard:
         self._open = self._spare.pop() if self._spare else Workspace(self._shard.columns)
 
     def _write_pending(self, last: Workspace | None = None) -> None:
-        """This thread encodes the `last` one itself."""
+        """Writes the pending groups, and then `last`, which this thread encodes itself."""
         file = self._encoder.encode(last) if last and last.gathered.rows else None
         while self._pending:
             self._write_oldest()
@@ -90,7 +90,7 @@ class ParquetShard:
     def _write(self, space: Workspace, file: memoryview) -> None:
         pages, footer = stitching.taken_apart(file)
         self._entries.write(stitching.moved_group(footer, self._sink.size))
-        # Through the sink's own buffer, since the disk could still have these when they are reused.
+        # Copy into the sink's buffer, since `pages` may be reused before the disk write finishes.
         self._sink.write_with(len(pages), partial(copy_from, pages))
         self._rows += space.gathered.rows
         self._groups += 1

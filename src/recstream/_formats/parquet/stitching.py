@@ -1,7 +1,8 @@
-"""Makes one file of many that have a row group each.
+"""Joins files of one row group each into a single Parquet file.
 
-pyarrow's writer keeps the whole footer in memory, uses one thread, and cannot go on from a
-checkpoint. But pages do not depend on their place, so only the offsets in a footer have to change.
+pyarrow's writer keeps the whole footer in memory, uses one thread, and cannot resume from a
+checkpoint. Pages do not depend on their position, so joining only has to change the offsets in the
+footer.
 """
 
 from __future__ import annotations
@@ -25,13 +26,13 @@ TAIL = 8  # bytes: the footer's size, and the magic
 
 
 def taken_apart(file: memoryview) -> tuple[memoryview, bytes]:
-    """Its pages and its footer."""
+    """Splits a file into its pages and its footer."""
     start = len(file) - TAIL - int.from_bytes(file[-TAIL : -len(MAGIC)], "little")
     return file[len(MAGIC) : start], bytes(file[start:-TAIL])
 
 
 def moved_group(footer: bytes, offset: int) -> bytes:
-    """The entry of its one row group, for a file in which the pages start at `offset`."""
+    """Returns the entry of the footer's only row group, with its pages moved to `offset`."""
 
     def moved(members: Members, fields: tuple[int, ...]) -> dict[int, bytes | None]:
         old = {field: members[field][3] for field in fields if field in members}
@@ -49,12 +50,13 @@ def moved_group(footer: bytes, offset: int) -> bytes:
     chunks = list(map(moved_chunk, items_at(footer, group[numbers.GROUP_CHUNKS][1])))
     changes = moved(group, (numbers.GROUP_OFFSET,))
     changes[numbers.GROUP_CHUNKS] = list_head(len(chunks)) + b"".join(chunks)
-    changes[numbers.GROUP_ORDINAL] = None  # which is only for encryption, and has 15 bits
+    # Dropped: it is only for encryption, and has only 15 bits.
+    changes[numbers.GROUP_ORDINAL] = None
     return packed_struct(footer, group, changes)
 
 
 def around_groups(empty: bytes, rows: int, groups: int) -> tuple[bytes, bytes]:
-    """What comes before and after the row groups' entries, given the footer of an empty file."""
+    """Returns the bytes before and after the row groups' entries, from an empty file's footer."""
     members, _ = struct_at(empty, 0)
     # Members are in the order of their numbers, and the row groups follow the number of rows.
     _, start, stop, _ = members[numbers.FILE_ROWS]

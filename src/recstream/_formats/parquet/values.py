@@ -1,4 +1,4 @@
-"""From Arrow's arrays to the values of records and batches."""
+"""Converts Arrow arrays to the values of records and batches."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from recstream._formats.parquet.kinds import is_packed
 
 
 def names_of(column: Column) -> tuple[str, ...]:
-    """Of the file's column that has it, and of the members of structs on the way down."""
+    """Returns the name of the file's top-level column, and of each struct member below it."""
     groups = column.place.groups if column.place else ()
     return *groups, column.key[sum(map(len, groups)) + len(groups) :]
 
 
 def batch_of(arrays: dict[str, pa.Array], columns: list[Column], may_stack: bool) -> Batch:
-    """Raises `LookupError` or `ValueError` if the arrays are not what the columns say."""
+    """Raises `LookupError` or `ValueError` if the arrays do not match the columns."""
     opened = {name: arrow.columnar(array) for name, array in arrays.items()}
     batch: Batch = {}
     for column in columns:
@@ -41,13 +41,13 @@ def _below(rows: Columnar, names: tuple[str, ...]) -> Columnar:
         return Sparse.of(rows.present, _below(rows.values, names))
     if isinstance(rows, Lists):
         return Lists(rows.offsets, _below(rows.values, names))
-    if isinstance(rows, dict):  # with no name left, it is a file
+    if isinstance(rows, dict):  # with no name left, this is a file's struct
         return _below(rows[names[0] if names else "bytes"], names[1:])
     return rows
 
 
 def _values(rows: Columnar, column: Column, has_steps: bool) -> list[Any]:
-    """Another tool's list may have a null in it. Then it stays a list, with None there."""
+    """A list in another tool's file may contain a null. It then stays a list, with None there."""
     if isinstance(rows, Sparse):
         given = iter(_values(rows.values, column, has_steps))
         return [next(given) if present else None for present in rows.present.tolist()]
@@ -89,7 +89,7 @@ def _stack(rows: Any, column: Column) -> NDArray[Any] | None:
 
 
 def _numbers(rows: Any, column: Column) -> NDArray[Any]:
-    """Times are counts of their declared unit."""
+    """Converts to the column's dtype. Times become counts of their declared unit."""
     numbers = np.asarray(rows)
     if numbers.dtype.kind in "Mm" and (time := Time.parse(column.time or "")):
         numbers = numbers.astype(f"{time.kind}[{time.unit}]", copy=False)

@@ -1,4 +1,4 @@
-"""The lines with which DALI loads TFRecord."""
+"""Generates the code that loads TFRecord in DALI."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def loading(folder: Folder, split: Split) -> dict[str, str]:
 
 
 def _feature(column: Column) -> str | None:
-    """DALI reads no feature lists, and no lists of bytes."""
+    """Returns None for feature lists and lists of bytes, which DALI cannot read."""
     if column.sequence or (column.is_blob and column.shape):
         return None
     if column.is_blob or column.as_bytes:

@@ -1,4 +1,4 @@
-"""From a file's sound frames to records and batches."""
+"""Decodes a file's intact frames to records and batches."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _AS_BYTES = Advice(
 
 
 class Decoding:
-    """For one thread at a time. Without `columns`, the records are the payloads."""
+    """A decoder for one thread at a time. Without `columns`, it yields raw payloads."""
 
     def __init__(
         self, path: str, columns: list[Column] | None, fields: tuple[str, ...] | None
@@ -37,7 +37,7 @@ class Decoding:
         self._guessed = guessed = all(isinstance(each, SampledColumn) for each in columns or [])
 
         def wanted(key: str) -> bool:
-            """For a key that the sample did not have."""
+            """Whether to decode a key that did not occur in the sampled records."""
             return guessed and any(chooses(name, key) for name in fields or ())
 
         self._decoder = None
@@ -45,7 +45,7 @@ class Decoding:
             self._decoder = ExampleDecoder(columns, not guessed, wanted if fields else None)
 
     def records(self, run: Frames) -> Iterator[Any]:
-        """Raises on coming to one that cannot be decoded."""
+        """Yields the records, and raises at the first one that cannot be decoded."""
         for records, problem in self.pieces(run):
             yield from records
             if problem:
@@ -59,7 +59,7 @@ class Decoding:
         return as_batch(records, columns_found(records, columns) if self._guessed else columns)
 
     def pieces(self, run: Frames) -> Iterator[tuple[list[Any], Problem | None]]:
-        """Runs of records, each with the one that could not be decoded after it."""
+        """Yields lists of records, each with the problem of the bad record that follows, if any."""
         if self._decoder is None:
             yield payloads(run.data, run.start, run.stop), None
             return

@@ -35,14 +35,15 @@ _INDEX_LINES_AT_ONCE = 4096
 
 
 def as_stored(columns: list[Column]) -> list[Column]:
-    """A FloatList is float32, so only bytes can keep a float64 exact."""
+    """Stores float64 as bytes to keep it exact, since a FloatList is float32."""
     return [replace(each, as_bytes=True) if each.dtype == "float64" else each for each in columns]
 
 
 class ExampleFormat(Format):
-    """One that holds payloads, Examples or SequenceExamples, each with a checksum."""
+    """A format that stores payloads, Examples or SequenceExamples, each with a checksum."""
 
-    margin = 0  # the zeros before each record in a block; with none, a block has TFRecord's frames
+    # The number of zero bytes before each record in a block; with 0, a block holds TFRecord frames.
+    margin = 0
     conventions = EXAMPLES
     checks_records = True
     takes_payloads = True
@@ -63,7 +64,7 @@ class ExampleFormat(Format):
         return ExampleEncoder(slots(schema, as_stored(schema.columns)), schema.conform, self.margin)
 
     def payload_encoder(self, text: bool = False) -> Encoder:
-        """With `text`, a `str` is a payload too, as it is to TensorFlow's writer."""
+        """With `text`, a `str` is also accepted as a payload, as in TensorFlow's writer."""
         slot = Slot(Column("payload", "bytes"), partial(_plain_payload, text))
         return PayloadEncoder([slot], None, self.margin)
 
@@ -144,6 +145,6 @@ def _plain_payload(text: bool, record: object) -> bytes | memoryview:
     if view_of(record) is None:
         raise BadValue(
             f"this writer takes bytes-like payloads, and got {preview(record)}; serialise it, "
-            "or write mappings to a RecordWriter of their own"
+            "or write mappings with a separate RecordWriter"
         )
     return plain_bytes(record)

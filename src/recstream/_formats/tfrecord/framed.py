@@ -1,4 +1,4 @@
-"""Reads any format whose records are payloads or Examples, from a walk that gives their frames."""
+"""The base reader for formats whose records are payloads or Examples, found by a walk."""
 
 from __future__ import annotations
 
@@ -36,17 +36,18 @@ class AnyWalk(Protocol):
     """One pass over a file."""
 
     def runs(self, most: int = ...) -> Iterator[Frames | Problem]:
-        """Up to `most` records. After a `Problem`, the caller must stop or call `recover`."""
+        """Yields up to `most` records. After a `Problem`, stop or call `recover`."""
 
     def recover(self) -> str:
-        """Moves past the last `Problem`, and says what that loses."""
+        """Skips past the last `Problem`, and returns a description of what is lost."""
 
 
 class FramedReader(ShardReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
         self._source = stored.pinned(DATA)
-        self._idle: list[Decoding] = []  # that no `take` is using. One costs more than a record.
+        # Decoders that no `take` is using; creating one costs more than decoding a record.
+        self._idle: list[Decoding] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_idle": []}
@@ -71,7 +72,7 @@ class FramedReader(ShardReader):
         left = sys.maxsize if stop is None else stop - start
         decoding = self._decoding(columns or self.columns() or [])
         with self._source.open() as file:
-            # Starting within a batch of the top, as after a shard's end, is not worth an index.
+            # For a start within the first batch, as after a shard boundary, skip the index.
             walk = self._walk(file, start, near=start <= size)
             while pieces := [decoding.batch(sound(step)) for step in walk.runs(min(size, left))]:
                 yield joined(pieces)
@@ -90,7 +91,7 @@ class FramedReader(ShardReader):
 
     @abc.abstractmethod
     def _walk(self, file: OpenFile, start: int, near: bool = False) -> AnyWalk:
-        """One that has come to that record. If that is `near` the top, it needs no index."""
+        """Returns a walk that is at record `start`. If `near` is true, it needs no index."""
 
     def _salvaged(self, walk: AnyWalk, columns: list[Column] | None) -> Iterator[Any | Problem]:
         decoding = self._decoding(columns)
@@ -107,7 +108,7 @@ class FramedReader(ShardReader):
         return Decoding(self._source.path, columns, self.stored.fields)
 
     def _idle_decoding(self, columns: list[Column] | None) -> Decoding:
-        """The caller puts it back in `_idle`."""
+        """Returns a reusable decoder. The caller puts it back in `_idle`."""
         try:
             decoding = self._idle.pop()
         except IndexError:
@@ -116,7 +117,7 @@ class FramedReader(ShardReader):
 
 
 def tally(walk: AnyWalk) -> tuple[int, list[Problem]]:
-    """The number of sound records, and the first problems."""
+    """Returns the number of intact records, and the first problems."""
     count, problems = 0, list[Problem]()
     for step in walk.runs():
         if isinstance(step, Frames):
@@ -129,7 +130,7 @@ def tally(walk: AnyWalk) -> tuple[int, list[Problem]]:
 
 
 def with_cure(problem: Problem) -> Problem:
-    """What is unsupported has its own."""
+    """Adds the standard advice, unless the problem is an unsupported file, which has its own."""
     return problem if is_unsupported(problem) else with_clause(problem, CURE)
 
 

@@ -1,4 +1,4 @@
-"""Walks through a file's frames, checking each, and on past any damage."""
+"""Walks through a file's frames, checking each, and can continue past damage."""
 
 from __future__ import annotations
 
@@ -13,25 +13,25 @@ from recstream._io.source import OpenFile
 from recstream._problem import Problem
 from recstream._wording import counted
 
-# Reads start small, for a caller who wants one record, and grow to what a core's cache holds.
+# Reads start small, in case only one record is wanted, and grow to the size of a core's cache.
 _FIRST_READ = 4096
 _LARGEST_READ = 1024 * 1024
-_LONGEST_RUN = 1024  # records; decoded, tiny ones take far more memory than their bytes
+_LONGEST_RUN = 1024  # records; once decoded, tiny ones take far more memory than their bytes
 
 
 class Frames(NamedTuple):
-    """Sound frames, which are `data[start:stop]`."""
+    """Consecutive intact frames, stored in `data[start:stop]`."""
 
     data: bytes
     start: int
     stop: int
     records: int
-    record: int | None  # the first one's number, unless damage has hidden that
-    offset: int | None  # of `start`, in the content, unless the file has no such frames
+    record: int | None  # the first record's number, or None if damage has made it unknown
+    offset: int | None  # of `start` in the file's content, or None if the file is not in frames
 
 
 class Walk:
-    """One pass over a file. Without `keep`, a large record is checked in pieces and not held."""
+    """One pass over a file. Without `keep`, a large record is checked in pieces and discarded."""
 
     def __init__(
         self,
@@ -51,13 +51,14 @@ class Walk:
         self._data = b""
         self._data_at = offset
         self._read_size = _FIRST_READ
-        self._length: int | None = None  # as the damaged frame's header states it, if that is sound
+        # The length in the damaged frame's header, if the header is intact.
+        self._length: int | None = None
         self._ended = False
 
     def runs(self, most: int = sys.maxsize) -> Iterator[Frames | Problem]:
-        """Up to `most` records. After a `Problem`, the caller must stop or call `recover`.
+        """Yields up to `most` records. After a `Problem`, stop or call `recover`.
 
-        A problem says only what is wrong. The caller adds the cure, or the loss.
+        A problem says only what is wrong. The caller adds the advice, or what was lost.
         """
         while most > 0 and not self._ended:
             start = self._load(HEAD_SIZE)
@@ -71,7 +72,7 @@ class Walk:
             yield step
 
     def recover(self) -> str:
-        """Moves past the last `Problem`, and says what that loses."""
+        """Skips past the last `Problem`, and returns a description of what is lost."""
         start = self._offset
         if self._ended:
             lost = self.content.measure() - start
@@ -91,7 +92,7 @@ class Walk:
         return f"{counted(self._offset - start, 'byte')} with an unknown number of records are lost"
 
     def _next_frame(self, start: int) -> Frames | Problem | None:
-        """Looks into a frame that is damaged, or not all loaded. None at a clean end."""
+        """Examines a frame that is damaged or only partly loaded. Returns None at a clean end."""
         self._length = length = stated_length(self._data, start)
         if length is None:
             if len(self._data) - start >= HEAD_SIZE:
@@ -123,7 +124,7 @@ class Walk:
         return self._end(_cut_record(length, self.content.measure() - self._offset))
 
     def _find_head(self) -> None:
-        """Moves to the next sound header, or to the end."""
+        """Moves to the next valid header, or to the end."""
         longest = LARGEST_INFLATED_RECORD if self._size is None else self._size - self._offset
         self._offset += 1
         while True:
@@ -138,7 +139,7 @@ class Walk:
             self._offset = self._data_at + len(self._data) - HEAD_SIZE + 1
 
     def _load(self, size: int) -> int:
-        """Has `size` bytes from the current offset in `_data`, if they exist, and says where."""
+        """Loads up to `size` bytes at the current offset, and returns their start in `_data`."""
         if self._offset + size > self._data_at + len(self._data):
             self._data = self.content.read_at(self._offset, max(size, self._read_size))
             self._data_at = self._offset

@@ -1,4 +1,4 @@
-"""Where the records of a plain file start."""
+"""Finds the offsets of the records in an uncompressed file."""
 
 from __future__ import annotations
 
@@ -18,20 +18,21 @@ from recstream._io.source import OpenFile, PinnedFile
 from recstream._problem import Problem
 from recstream.errors import CorruptDataError
 
-Edges = NDArray[np.int64]  # where some frames start, and where the last of them ends
+Edges = NDArray[np.int64]  # the starts of consecutive frames, and the end of the last one
 
 _MOST_KEPT = 16384
 _LARGEST_READ = 256 * 1024
 _INDEX_READ = 1024 * 1024
-_NEIGHBOURS = 64 * 1024  # the most that is read along with a record
-_LISTED_NEIGHBOURS = 2 * 2**20  # the same with an index, which is used where each read is slow
-_LARGE_FRAME = 16 * 1024  # from here on, a read for each header is quicker than reading through
+_NEIGHBOURS = 64 * 1024  # the maximum number of bytes read along with a record
+_LISTED_NEIGHBOURS = 2 * 2**20  # the same limit with an index, which is used where reads are slow
+_LARGE_FRAME = 16 * 1024  # for frames this large, reading each header beats reading everything
 
 
 class Offsets:
-    """The offset of every so many records, by their headers or an index. It never changes.
+    """An immutable, sparse table of record offsets, built from the headers or from an index.
 
-    `_kept` has that of every `_stride`th record. Whenever it fills, every other one is dropped.
+    `_kept` holds the offset of every `_stride`th record. Whenever it fills up during construction,
+    every other entry is dropped.
     """
 
     def __init__(self, file: OpenFile, listed: Iterable[Edges] | None = None) -> None:
@@ -55,7 +56,7 @@ class Offsets:
             self.problem = with_clause(damage, CURE)
 
     def find(self, file: OpenFile, record: int) -> int:
-        """The offset of `record`, or of the end if there are not that many."""
+        """Returns the offset of `record`, or of the end of the file if there is no such record."""
         if record >= self.count:
             if self.problem:
                 raise CorruptDataError(self.problem)
@@ -67,7 +68,7 @@ class Offsets:
         return offset
 
     def frame(self, file: OpenFile, record: int) -> Frames | None:
-        """That record's, if it is sound and one read of little else can fetch it."""
+        """Returns the record's frame, if it is intact and one small read can fetch it."""
         if record >= self.count:
             return None
         index, further = divmod(record, self._stride)
@@ -82,7 +83,7 @@ class Offsets:
 
 
 def indexed(file: OpenFile, index: PinnedFile, crc: int) -> Offsets | None:
-    """From DALI's index alone. None unless that has the checksum `crc`."""
+    """Builds the offsets from DALI's index. Returns None unless the index matches `crc`."""
     try:
         with index.open() as lines:
             return Offsets(file, _listed_edges(lines, crc, file.size))
@@ -91,7 +92,7 @@ def indexed(file: OpenFile, index: PinnedFile, crc: int) -> Offsets | None:
 
 
 def _listed_edges(index: OpenFile, crc: int, size: int) -> Iterator[Edges]:
-    """Each line is an offset and a length. Raises `ValueError` unless they cover that `size`."""
+    """Parses lines of offset and length. Raises `ValueError` unless they cover `size` bytes."""
     found, end, rest = 0, 0, b""
     for offset in range(0, index.size, _INDEX_READ):
         found = crc32c(data := index.read_at(offset, _INDEX_READ), found)
@@ -109,7 +110,7 @@ def _listed_edges(index: OpenFile, crc: int, size: int) -> Iterator[Edges]:
 
 
 def skip(file: OpenFile, count: int) -> Walk:
-    """A walk that starts after so many records, or at any damage to their headers."""
+    """Returns a walk that starts after `count` records, or at an earlier damaged header."""
     record = offset = 0
     for edges in _edges(file, 0, count, _LARGE_FRAME):
         record, offset = record + len(edges) - 1, int(edges[-1])
@@ -117,7 +118,7 @@ def skip(file: OpenFile, count: int) -> Walk:
 
 
 def _edges(file: OpenFile, offset: int, most: int, typical: int) -> Iterator[Edges]:
-    """The edges of up to `most` whole frames, many at a time. `typical` guesses their size."""
+    """Yields the edges of up to `most` complete frames. `typical` estimates a frame's size."""
     while most:
         size = HEAD_SIZE if typical >= _LARGE_FRAME else min(most * typical, _LARGEST_READ)
         edges = frame_edges(file.read_at(offset, size), 0, most) + offset

@@ -25,10 +25,11 @@ from recstream.errors import CorruptDataError
 class TFRecordReader(FramedReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
-        # Threads that race to fill these find the same values.
+        # Threads that race to set these compute the same values.
         self._offsets: Offsets | None = None
         self._count: int | None = None
-        # On a disk, a scan of the headers is as quick as the index. In a store it fetches all.
+        # On a disk, scanning the headers is as fast as reading the index. In an object store, a
+        # scan would download the whole file.
         self._index = stored.index if is_url(self._source.path) else None
 
     def count(self) -> int:
@@ -46,7 +47,7 @@ class TFRecordReader(FramedReader):
     def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
         decoding, records = self._idle_decoding(columns), list[Any](rows)
         with self._source.open() as file:
-            # In the file's order, so that neighbours come from a store in one request.
+            # Read in file order, so that an object store returns neighbours in one request.
             for place in sorted(range(len(rows)), key=rows.__getitem__):
                 known = self._offsets.frame(file, rows[place]) if self._offsets else None
                 if (step := known or next(self._walk(file, rows[place]).runs(1), None)) is None:
@@ -61,8 +62,8 @@ class TFRecordReader(FramedReader):
             count, problems = tally(walk)
             if isinstance(walk.content, Inflated) and walk.content.members > 1:
                 reason = (
-                    f"it is {walk.content.members:,} gzip members joined, and TensorFlow can drop "
-                    "the later ones with no error; unzip it and zip it again"
+                    f"it is {walk.content.members:,} concatenated gzip members, and TensorFlow "
+                    "can drop the later ones with no error; unzip it and zip it again"
                 )
                 problems.append(Problem(reason, file.path))
         return count, problems[:MOST_PROBLEMS]

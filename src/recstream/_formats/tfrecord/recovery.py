@@ -1,6 +1,6 @@
 """Finds where a damaged frame ends.
 
-Searching for the next header would do, but that a payload may hold frames of its own.
+Searching for the next header is not enough, because a payload may itself contain frames.
 """
 
 from __future__ import annotations
@@ -17,15 +17,16 @@ _WORD = 0xFFFFFFFF
 
 
 class Recovery:
-    """For one pass over a plain file."""
+    """The recovery state for one pass over an uncompressed file."""
 
     def __init__(self, file: OpenFile) -> None:
         self._file = file
-        # The bytes that wrong guesses may still cost. It keeps the pass linear on any input.
+        # How many more bytes may be read for wrong guesses. This keeps the pass linear on any
+        # input.
         self._budget = 4 * file.size
 
     def end_of_damaged_header(self, start: int) -> int | None:
-        """The frame's end, if either its length or that length's checksum has survived."""
+        """Returns the frame's end, if either its length or the length's checksum is intact."""
         head = self._file.read_at(start, HEAD_SIZE)
         stated, checksum = int.from_bytes(head[:8], "little"), int.from_bytes(head[8:], "little")
         for length in (stated, _length_with(checksum)):
@@ -35,9 +36,10 @@ class Recovery:
         return None
 
     def end_of_damaged_payload(self, start: int, end: int) -> int:
-        """`end`, as the header states it, unless the frame is torn and others follow within it.
+        """Returns the header's stated `end`, unless the frame is truncated and others follow.
 
-        Those differ from frames inside the payload in that they run on past its end.
+        In that case, returns the start of the following frames. They can be told from frames nested
+        in the payload because they continue past `end`.
         """
         if self._is_edge(end):
             return end
@@ -76,7 +78,7 @@ class Recovery:
 
 
 def payload_is_sound(content: Content, start: int, length: int) -> bool | None:
-    """Checks the payload of the frame at `start` in pieces. None if the content ends within it."""
+    """Checks the payload of the frame at `start`, in pieces. Returns None if it is truncated."""
     crc, end = 0, start + HEAD_SIZE + length
     for offset in range(start + HEAD_SIZE, end, _PIECE):
         piece = content.read_at(offset, min(_PIECE, end - offset))
@@ -93,7 +95,7 @@ def _unmasked(checksum: int) -> int:
 
 
 def _length_with(checksum: int) -> int:
-    """The one length under 4 GiB that has this checksum, by running the CRC backwards."""
+    """Returns the only length under 4 GiB with this checksum, by running the CRC backwards."""
     register = _unmasked(checksum) ^ _WORD
     for _ in range(64):
         register = (register ^ _POLYNOMIAL) << 1 | 1 if register >> 31 else register << 1

@@ -1,7 +1,8 @@
-"""Damaged deflate data can inflate to copies of earlier frames, which pass their checksums.
+"""Drops the copies of earlier frames that damaged deflate data can produce.
 
-Nothing tells such a copy from a record that was written twice. So repeats are left out only if
-none comes before the first problem, and if that costs at most one record for each problem.
+Such copies pass their checksums, and look the same as records that were written twice. So repeats
+are dropped only if none comes before the first problem, and if there is at most one for each
+problem.
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ from recstream._formats.reading import ShardReader
 from recstream._problem import Problem
 from recstream._wording import counted
 
-_WINDOW = 2048  # the most frames in the 32 KiB that deflate data can refer back to
+_WINDOW = 2048  # the maximum number of frames in the 32 KiB that deflate can refer back to
 
 
 def without_copies(reader: ShardReader, path: str, written: int) -> Iterator[Any]:
-    """As `reader.salvage`, but a damaged file gives at most `written` records."""
+    """Like `reader.salvage`, but a damaged file yields at most `written` records."""
     problems, before, after = _tally(reader)
     copies = after if not before and after <= problems else 0
     count = 0
@@ -38,7 +39,7 @@ def without_copies(reader: ShardReader, path: str, written: int) -> Iterator[Any
 
 
 def _tally(reader: ShardReader) -> tuple[int, int, int]:
-    """How many problems there are, and how many repeats before and after the first."""
+    """Counts the problems, the repeats before the first problem, and the repeats after it."""
     problems = before = after = 0
     for item, is_repeat in _marked(reader):
         problems += isinstance(item, Problem)
@@ -48,7 +49,7 @@ def _tally(reader: ShardReader) -> tuple[int, int, int]:
 
 
 def _marked(reader: ShardReader) -> Iterator[tuple[Any, bool]]:
-    """Each record or `Problem`, and whether it repeats a record within the window."""
+    """Yields each record or `Problem`, and whether it repeats a record within the window."""
     recent: OrderedDict[int, None] = OrderedDict()
     for item in reader.salvage(None):
         if isinstance(item, Problem):

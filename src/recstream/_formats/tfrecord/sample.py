@@ -22,7 +22,7 @@ _MOST_BYTES = 16_000_000
 
 
 class SampledColumn(Column):
-    """A guess. Records that differ from such columns are read as they are found."""
+    """A guessed column. Records that do not match such a column are read as they are."""
 
 
 @dataclass
@@ -46,7 +46,7 @@ def columns_of(shards: Iterable[ShardReader]) -> list[Column] | None:
 
 
 def columns_found(records: list[dict[str, Any]], guesses: list[Column]) -> list[Column]:
-    """The guesses, changed so that a batch holds those records as they are."""
+    """Adjusts the guessed columns so that a batch can hold `records` unchanged."""
     columns = {}
     for guess in guesses:
         kind = float if guess.dtype == "float32" else int
@@ -57,10 +57,10 @@ def columns_found(records: list[dict[str, Any]], guesses: list[Column]) -> list[
 
 
 def _first_payloads(shards: Iterable[ShardReader]) -> Iterator[bytes]:
-    """Goes past a little damage, which is for reading and checking to report."""
+    """Skips a limited amount of damage, and leaves it for reading and checking to report."""
     with suppress(
         CorruptDataError, UnsupportedError, OSError
-    ):  # from a shard that cannot even be opened
+    ):  # raised by a shard that cannot be opened
         for shard in shards:
             with suppress(CorruptDataError, OSError):
                 items = islice(shard.salvage(None), _MOST_RECORDS + MOST_PROBLEMS)
@@ -68,14 +68,15 @@ def _first_payloads(shards: Iterable[ShardReader]) -> Iterator[bytes]:
 
 
 def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
-    """The columns by key, or None unless at least half of the payloads are Examples with keys.
+    """Returns the columns, sorted by key, if at least half the payloads are Examples with keys.
 
-    Empty payloads do not count. Many others are well formed by chance, but have no keys.
+    Returns None otherwise. Empty payloads are not counted. Keys are required because many other
+    payloads happen to parse as an Example without keys.
     """
     decoder = ExampleDecoder([], strict=False)
     seen: dict[tuple[str, bool], _Seen] = {}
     examples = size = 0
-    lead = 0  # of Examples with keys, over other payloads
+    lead = 0  # the number of Examples with keys, minus the number of other payloads
     for payload in payloads:
         try:
             context, lists = decoder.survey(payload)
@@ -99,7 +100,7 @@ def sampled_columns(payloads: Iterable[bytes]) -> list[Column] | None:
 
     columns: dict[str, Column] = {}
     for (key, sequence), found in sorted(seen.items()):
-        # The detection layout has its lists under object/, even if each so far has one value.
+        # In the detection layout, keys under object/ are lists, even if each so far has one value.
         scalar = found.single and found.dtype is not None and "object" not in key.split("/")[:-1]
         if sequence and (key, False) in seen:  # the context has the same key
             scalar = False

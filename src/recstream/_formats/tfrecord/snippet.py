@@ -1,4 +1,4 @@
-"""A program that reads TFRecord with TensorFlow's own reader."""
+"""Generates a program that reads TFRecord with TensorFlow's own reader."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def for_tensorflow(subject: Subject) -> str:
 
 
 def _files(subject: Subject) -> str:
-    """Python's glob, since TensorFlow's escapes special characters in another way."""
+    """Uses Python's glob, since TensorFlow's escapes special characters differently."""
     pattern, files = subject.pattern, subject.files
     if pattern and len(files) > 1 and sorted(glob.glob(pattern)) == files:
         return f"sorted(glob.glob({literal(_path(pattern))}))"
@@ -42,16 +42,16 @@ def _files(subject: Subject) -> str:
 
 
 def _path(path: str) -> str | bytes:
-    """TensorFlow takes a name that is not UTF-8 only as bytes."""
+    """TensorFlow accepts a name that is not UTF-8 only as bytes."""
     return os.fsencode(path) if any("\ud800" <= char <= "\udfff" for char in path) else path
 
 
 def _parser(subject: Subject) -> tuple[str, str, str]:
-    """The tables of features, and the functions that parse by them."""
+    """Returns code for the feature tables, the helper functions and the parse function."""
     columns = as_stored(subject.columns)
     context = {column.key: column for column in columns if not column.sequence}
     lists = {_stored_name(column, subject): column for column in columns if column.sequence}
-    tables = ["# As the first records have them."] if subject.guessed else []
+    tables = ["# Guessed from the first records."] if subject.guessed else []
     tables.append(_table("FEATURES", context))
     if lists:
         tables.append(_table("SEQUENCES", lists))

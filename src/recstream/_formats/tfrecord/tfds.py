@@ -1,4 +1,4 @@
-"""The files with which `tfds.builder_from_directory` reads a folder, a dataset to a split."""
+"""The files that let `tfds.builder_from_directory` read a folder, with each dataset a split."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from recstream._message import Option, spelled
 from recstream.errors import UsageError
 
 _INFO = "dataset_info.json"
-_NAME = "recstream_dataset"  # by which a `dataset_info.json` is known to be ours
+_NAME = "recstream_dataset"  # identifies a `dataset_info.json` that recstream wrote
 
 
 class TFDS(Catalog):
-    """The converters ask for it, and say so in their metadata."""
+    """Only converters request this catalog. They record the request in their metadata."""
 
     reader = "tfds"
     title = "TFDS"
@@ -40,13 +40,15 @@ class TFDS(Catalog):
         format, (stem, suffix) = FORMATS[split.format], os.path.splitext(split.dataset)
         if (compression and format.compresses_files) or suffix.lower() == ".gz":
             raise UsageError(
-                spelled("{tfds=True} cannot go with {compression}, which TFDS does not read")
+                spelled(
+                    "{tfds=True} cannot be combined with {compression}, which TFDS does not read"
+                )
             )
         is_plain = re.fullmatch(r"[\w-]+", stem) and suffix.lower() in ("", *format.suffixes)
         if not is_plain or stem == "all":
             raise UsageError(
-                f"TFDS takes {split.dataset!r} for the name of a split. That has only letters, "
-                "digits, '_' and '-', and is not 'all'; use one such as 'train'"
+                f"TFDS would use {split.dataset!r} as a split name, which may contain only "
+                "letters, digits, '_' and '-', and cannot be 'all'; use a name such as 'train'"
             )
         Features.of(split.schema)
 
@@ -55,7 +57,9 @@ class TFDS(Catalog):
             return same_name
         difference = Features.of(split.schema).difference(Features.of(other.schema))
         if split.format != other.format:
-            difference = f"that is {FORMATS[other.format].title}, and all must have one format"
+            difference = (
+                f"that split is {FORMATS[other.format].title}, and all must have one format"
+            )
         return difference and f"cannot be a TFDS split beside {other.dataset}: " + difference
 
     def loading(self, split: Split) -> str:
@@ -68,7 +72,7 @@ class TFDS(Catalog):
         )
 
     def own_files(self) -> list[str]:
-        """The mark is in the file that is written last, so a split vouches for the others."""
+        """Our marker is in the file written last, so an existing split also proves ownership."""
         if f'"name": "{_NAME}"'.encode() not in self.read(_INFO) and not self.splits():
             return []
         labels: list[str] = []
@@ -78,7 +82,7 @@ class TFDS(Catalog):
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         entries = sorted(map(_entry, splits), key=lambda entry: entry["name"])
-        format = FORMATS[splits[0].format].suffixes[0][1:]  # TFDS calls each by its suffix
+        format = FORMATS[splits[0].format].suffixes[0][1:]  # TFDS names formats by suffix
         info = {"name": _NAME, "version": "1.0.0", "fileFormat": format, "splits": entries}
         files = {**Features.of(splits[0].schema).files(), _INFO: json.dumps(info, indent=1) + "\n"}
         return {name: text.encode() for name, text in files.items()}

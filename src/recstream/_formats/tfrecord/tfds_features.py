@@ -1,4 +1,4 @@
-"""A schema, as the files from which TensorFlow Datasets learns its features."""
+"""Converts a schema to the files that describe its features to TensorFlow Datasets."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class Features:
 
     @classmethod
     def of(cls, schema: Mapping[str, Any] | None) -> Features:
-        """Refuses a schema that TFDS cannot read."""
+        """Raises `UsageError` for a schema that TFDS cannot read."""
         if schema is None:
             raise UsageError(
                 spelled("{tfds=True} needs a declared schema, and this source has none")
@@ -50,9 +50,9 @@ class Features:
             if key not in self.by_key or key not in other.by_key:
                 return f"only one of them has the key {key!r}"
             if self.class_names.get(key) != other.class_names.get(key):
-                return f"{key!r} has other classes, which " + LABELS + " can make the same"
+                return f"{key!r} has different classes; " + LABELS + " can make them the same"
             if self.by_key[key] != other.by_key[key]:
-                return f"{key!r} has another type or shape"
+                return f"{key!r} has a different type or shape"
         return None
 
 
@@ -61,14 +61,14 @@ def _labels_file(key: str) -> str:
 
 
 def labels_files(features_json: bytes) -> list[str]:
-    """Those that go with a `features.json` of ours."""
+    """Returns the names of the label files that belong to a `features.json` that we wrote."""
     by_key = json.loads(features_json)["featuresDict"]["features"]
     return [_labels_file(key) for key, node in by_key.items() if '"classLabel"' in json.dumps(node)]
 
 
 def _feature(column: Column, classes: int) -> _Json:
     if column.sequence or column.optional:
-        what = "SequenceExample" if column.sequence else "record that lacks a key"
+        what = "SequenceExample" if column.sequence else "record with a missing key"
         raise UsageError(
             f"field {column.key!r}: TFDS reads no {what}; convert without " + Option("tfds", True)
         )
@@ -85,13 +85,13 @@ def _feature(column: Column, classes: int) -> _Json:
             return _tensor("uint8", shape, "bytes")
     if column.is_blob:
         return _tensor("string", column.shape)
-    if column.as_bytes and column.dtype == "uint32":  # which `tf.io.decode_raw` lacks
+    if column.as_bytes and column.dtype == "uint32":  # `tf.io.decode_raw` has no uint32
         return _tensor("string", ())
     return _tensor(column.dtype, column.shape, "bytes" if column.as_bytes else "none")
 
 
 def _class_names(column: Column) -> list[str]:
-    """By number, from 0. Empty where TFDS can only have the numbers."""
+    """Returns the class names in order from 0, or no names if TFDS can only use the numbers."""
     names = {id_: name for name, id_ in (column.labels or {}).items()}
     if not names or min(names) < 0 or max(names) >= _MOST_CLASSES:
         return []

@@ -1,1 +1,1 @@
-"""WebDataset: a tar in which adjacent files with one key are a sample."""
+"""WebDataset: a tar in which adjacent files that share a key form a sample."""

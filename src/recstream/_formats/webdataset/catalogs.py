@@ -1,4 +1,4 @@
-"""The files that tell wids, timm, open_clip and Energon a folder's shards and their counts."""
+"""The files that list a folder's shards and sample counts for wids, timm, open_clip and Energon."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from recstream._platform import shell_quoted
 from recstream._wording import preview
 from recstream.errors import UsageError
 
-# These loaders take a shard's name for a URL, and expand braces and variables in it.
+# These loaders treat a shard's name as a URL, and expand braces and variables in it.
 _PLAIN_NAME = re.compile(r"[\w .+@=-]+")
 
 
 class _OfTars(Catalog):
     files: ClassVar[tuple[str, ...]] = ()
     seeks: ClassVar[bool] = False
-    # What it looks for in a sample: for each need, the members that meet it.
+    # The members that the loader looks for. A sample must have one member from each inner tuple.
     needs: ClassVar[tuple[tuple[str, ...], ...]] = ()
 
     def own_files(self) -> list[str]:
@@ -32,7 +32,9 @@ class _OfTars(Catalog):
     def check(self, split: Split, compression: str | None) -> None:
         if compression and self.seeks:
             problem = f", since {self.title} seeks in a tar; drop one"
-            raise UsageError(self.option + " cannot go with " + Option("compression") + problem)
+            raise UsageError(
+                self.option + " cannot be combined with " + Option("compression") + problem
+            )
         if not _PLAIN_NAME.fullmatch(split.dataset):
             raise UsageError(
                 f"{self.title} would misread the name {preview(split.dataset)}; use only letters, "
@@ -43,8 +45,8 @@ class _OfTars(Catalog):
         members = members_in(split)
         for choices in (each for each in self.needs if not {*each} & {*members}):
             return (
-                f"{self.title} looks for the member {' or '.join(choices)} unless it is told "
-                f"another, and these samples have {', '.join(members)}"
+                f"{self.title} looks for the member {' or '.join(choices)} unless configured "
+                f"otherwise, and these samples have {', '.join(members)}"
             )
         return None
 
@@ -58,7 +60,7 @@ class Wids(_OfTars):
         return [name for name in names if is_signed(self.read(name))]
 
     def conflict(self, split: Split, other: Split) -> None:
-        """Each has an index of its own."""
+        """Splits never conflict, since each has its own index."""
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         def index(split: Split) -> bytes:
@@ -72,7 +74,7 @@ class Wids(_OfTars):
 
     def loading(self, split: Split) -> str:
         path = self.folder.path(self._index_of(split))
-        # Else it copies each local shard to a cache, and goes on reading that after an overwrite.
+        # Otherwise wids copies each local shard to a cache, and still reads it after an overwrite.
         in_place = "" if "://" in path else ", localname=str"
         return f"import wids\ndataset = wids.ShardListDataset({literal(path)}{in_place})"
 
@@ -89,7 +91,7 @@ class Timm(_OfTars):
         super().check(split, compression)
         if "tar" in split.name or ".." in split.name:
             raise UsageError(
-                f"timm takes a split with 'tar' or '..' in its name for a list of shards, so it "
+                f"timm treats a split name that contains 'tar' or '..' as a list of shards, so it "
                 f"cannot load {preview(split.name)}; choose another name"
             )
 
@@ -116,7 +118,7 @@ class OpenClip(_OfTars):
     needs = (("jpg", "png", "jpeg", "webp"), ("txt",))
 
     def conflict(self, split: Split, other: Split) -> None:
-        """It knows shards, and no splits."""
+        """Splits never conflict, since open_clip knows only shards."""
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
         counts = ((shard.name, shard.records) for split in splits for shard in split.shards)
@@ -137,7 +139,7 @@ class Encoder(DefaultTaskEncoder):  # this cooker leaves each sample a dict of i
 
 
 class Energon(_OfTars):
-    """Each shard also has an index beside it, which is one of its members."""
+    """Energon also needs an index beside each shard, which is written as a shard member."""
 
     reader, title = "energon", "Energon"
     files = (_SPLITS, _SAMPLES)
@@ -145,13 +147,16 @@ class Energon(_OfTars):
     is_edited = True
 
     def own_files(self) -> list[str]:
-        """The counts can hold nothing else, so the splits, which are written first, vouch."""
+        """The counts file has no room for a signature, so the splits file is signed for both.
+
+        The splits file is written first.
+        """
         own = super().own_files()
         return [_COUNTS, *reversed(own)] if _SPLITS in own else own
 
     def conflict(self, split: Split, other: Split) -> str | None:
         if split.schema and other.schema and _samples(split) != _samples(other):
-            return f"has another type of sample than {other.dataset}, and Energon takes one"
+            return f"has a different sample type from {other.dataset}, and Energon allows only one"
         return super().conflict(split, other)
 
     def describe(self, splits: list[Split]) -> dict[str, bytes]:
@@ -179,7 +184,10 @@ class Energon(_OfTars):
 
 
 def _samples(split: Split) -> dict[str, Any]:
-    """Energon's type of sample. Where none of its own fits, the user's cooker gets the members."""
+    """Returns Energon's sample type.
+
+    If no built-in one fits, the user's cooker gets the members.
+    """
     columns = columns_of(split.schema)
     pairs = zip(columns, members_of(columns), strict=True)
     images = [member.name for column, member in pairs if column.image and not column.image.raw]

@@ -1,4 +1,4 @@
-"""Turns a sample's members into a record, as its columns declare."""
+"""Decodes a sample's members to a record, according to the declared columns."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _TYPES = {"b": bool, "i": int, "u": int, "f": float}  # by NumPy's kind
 
 
 class Decoder:
-    """For any of a dataset's columns."""
+    """Decodes any subset of a dataset's columns."""
 
     def __init__(self, columns: list[Column]) -> None:
         members = list(map(member_of, columns))
@@ -37,7 +37,7 @@ class Decoder:
         return suffix in self._names
 
     def record(self, sample: Sample) -> Record:
-        """Raises `BadValue`."""
+        """Raises `BadValue` if a field is missing or damaged."""
         files, record = sample.files, {}
         entries = entries_in(sample) if self._gathers else {}
         for column, is_entry, name, read in self._steps:

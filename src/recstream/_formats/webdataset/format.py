@@ -39,7 +39,8 @@ def _caveats(compression: str | None, columns: list[Column], most_records: int) 
         elif column.optional and member_of(column).is_chosen:
             caveats.append(
                 f"Hugging Face refuses a tar if only some of its first five samples have "
-                f"{column.key!r}; under a name that is no suffix, that field is stored in the json"
+                f"{column.key!r}; rename the field to something that is not a suffix, so that "
+                "it is stored in the json member"
             )
     return caveats
 

@@ -1,4 +1,4 @@
-"""Records and columns of a tar for which no schema is stored."""
+"""Guesses the records and columns of a tar that has no stored schema."""
 
 from __future__ import annotations
 
@@ -32,15 +32,15 @@ _EMPTY_LIST: _Type = "", (None,)
 
 
 class Guessed(Column):
-    """A column of the first samples. Later ones may differ, so it only chooses what is read."""
+    """A column guessed from the first samples. It only selects data, as later ones may differ."""
 
 
 class Undecoded(Guessed):
-    """A member that is given as its bytes, whatever its suffix says."""
+    """A member that is returned as bytes, regardless of its suffix."""
 
 
 class Guesser:
-    """Gives each member as its suffix says. If they are `chosen`, only those of `columns`."""
+    """Decodes each member according to its suffix. With `chosen`, reads only `columns`."""
 
     def __init__(self, columns: Collection[Column] = (), chosen: bool = False) -> None:
         self._keys = dict.fromkeys(column.key for column in columns) if chosen else None
@@ -52,7 +52,7 @@ class Guesser:
         return suffix in self._keys or suffix.rpartition(".")[0] in self._keys
 
     def record(self, sample: Sample) -> Record:
-        """Keys of recstream's mean nothing, so only another tool's are a field."""
+        """Only another tool's sample keys become a field, since recstream's are just numbers."""
         is_foreign = next(iter(sample.files.values())).namer == FOREIGN
         record: Record = {KEY: sample.key} if is_foreign else {}
         for suffix, file in sample.files.items():
@@ -88,7 +88,7 @@ def _from_json(value: Any) -> Any:
 
 
 def belong_together(samples: list[Sample], others: int) -> bool:
-    """Whether most have some suffix in common, as a tar of unrelated files has not."""
+    """Whether most samples share a suffix, which is not so in a tar of unrelated files."""
     kinds = Counter(
         kind
         for sample in samples
@@ -98,7 +98,7 @@ def belong_together(samples: list[Sample], others: int) -> bool:
 
 
 class Survey:
-    """The columns of the samples that it is shown. Where no type fits all values, it is bytes."""
+    """Infers columns from samples. A column is bytes if no other type fits all its values."""
 
     def __init__(self) -> None:
         self._samples = 0
@@ -115,7 +115,7 @@ class Survey:
                 self._as_members[key] += key in sample.files
 
     def columns(self, is_whole: bool = False) -> list[Column]:
-        """It `is_whole` if it has seen all samples."""
+        """Pass `is_whole` if the survey has seen every sample."""
         columns: list[Column] = []
         for key, (dtype, shape) in self._types.items():
             optional, last = self._counts[key] < self._samples, key.rpartition(".")[2]
@@ -153,7 +153,7 @@ def _for_both(one: _Type, other: _Type) -> _Type:
 
 
 def guessed_batch(records: list[Record], columns: Iterable[Column]) -> Batch:
-    """A column is stacked only where it is as it was guessed."""
+    """Builds a batch. A column is stacked only if all its values match the guess."""
     batch: Batch = {}
     for column in columns:
         values = batch[column.key] = [record.get(column.key) for record in records]

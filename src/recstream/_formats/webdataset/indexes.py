@@ -1,4 +1,4 @@
-"""The indexes of a tar that DALI and Energon read, and whether one matches its tar."""
+"""The tar indexes that DALI and Energon read, and a check that an index matches its tar."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def dali_head(count: int) -> bytes:
 
 
 def dali_line(sample: Sample, shift: int = 0, with_names: bool = True) -> bytes:
-    """DALI keeps a suffix's case. Before version 1.2 it had no names."""
+    """Returns a sample's line. DALI keeps a suffix's case, and has names only from version 1.2."""
     words = []
     for file in sample.files.values():
         words += [file.name[len(sample.key) + 1 :], str(file.offset + shift), str(file.size)]
@@ -27,7 +27,7 @@ def dali_line(sample: Sample, shift: int = 0, with_names: bool = True) -> bytes:
 
 
 def mismatch(index: OpenFile, samples: Iterable[Sample], tar: str) -> Problem | None:
-    """The first place at which `index` is not what those samples, all of a tar's, call for."""
+    """Reports the first place where `index` disagrees with `samples`, all of a tar's samples."""
     head = index.read_at(0, _LONGEST_HEAD)
     version, _, count = head.partition(b"\n")[0].partition(b" ")
     if is_dalis := head.startswith(_DALI):
@@ -45,7 +45,7 @@ def mismatch(index: OpenFile, samples: Iterable[Sample], tar: str) -> Problem | 
     if is_alike and offset == index.size and not (is_dalis and count != b"%d" % number):
         return None
     whose = "DALI" if is_dalis else "Energon"
-    reason = f"this index does not match {tar}, so {whose} would read wrong bytes; make it again"
+    reason = f"this index does not match {tar}, so {whose} would read wrong bytes; rebuild it"
     return Problem(reason, index.path, None if is_alike else number, offset)
 
 

@@ -1,4 +1,4 @@
-"""The lines with which the webdataset package and DALI load a dataset of tars."""
+"""Generates the code that loads a dataset of tars with the webdataset package or DALI."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ _NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
 
 
 def members_in(split: Split) -> list[str]:
-    """Their names after the key."""
+    """Returns the names of a sample's members, without the key."""
     members = members_of(columns := columns_of(split.schema))
     names = [member.name for member in members if member.form != "entry"]
     return [*names, *filter(None, [gathering_member(columns, members)])]
 
 
 def braced(folder: Folder, split: Split) -> str:
-    """The shards as webdataset takes them. Each addition is a run of its own."""
+    """Returns the shards in webdataset's brace notation, with one range for each append."""
     runs = []
     named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
     for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):

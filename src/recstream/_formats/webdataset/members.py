@@ -1,6 +1,6 @@
-"""Which member of a sample holds a column.
+"""Decides which member of a sample stores each column.
 
-That follows from the column alone, so that a reader of some columns finds the same members.
+The choice depends on the column alone, so a reader of only some columns finds the same members.
 """
 
 from __future__ import annotations
@@ -15,20 +15,22 @@ from recstream._fields.base import Column
 from recstream._message import Misfit
 from recstream.errors import SchemaError
 
-# Bytes or text as they are, an integer in ASCII, NumPy's .npy, or an entry of the gathered JSON.
+# How a column is stored: as raw bytes or text, as an integer in ASCII, as NumPy's .npy, or as an
+# entry in the shared JSON member.
 Form = Literal["blob", "number", "array", "entry"]
 
 GATHERED = "json"
-GATHERED_ASIDE = "_fields.json"  # if a field has taken the other. No field's member starts so.
+# Used if a field has taken the name `json`; no field's member starts with an underscore.
+GATHERED_ASIDE = "_fields.json"
 IMAGES = frozenset({"jpg", "jpeg", "png", "webp", "gif", "bmp", "tif", "tiff", "ppm", "pgm"})
 
-# A field of bytes is named for its suffix if it ends in one of these.
+# A bytes field whose name ends in one of these suffixes uses its name as the member's.
 _OF_BYTES = IMAGES | {
     *("wav", "flac", "mp3", "m4a", "ogg", "opus", "mp4", "mkv", "mov", "avi", "webm"),
     *("txt", "cls", "json", "npy", "npz", "pth", "pkl", "pyd", "bin", "pdf", "xml"),
 }
 _SAFE = re.compile(r"[a-z0-9][a-z0-9_+-]*(\.[a-z0-9_+-]+)*")
-_LONGEST = 68  # which leaves a key 31 of a name's 100 bytes
+_LONGEST = 68  # leaves 31 of a tar name's 100 bytes for the key
 _LONGEST_STEM = 40
 _LONGEST_DIGITS = 20
 _NPY_MAGIC = b"\x93NUMPY\x01\x00"
@@ -36,8 +38,8 @@ _NPY_MAGIC = b"\x93NUMPY\x01\x00"
 
 class Member(NamedTuple):
     form: Form
-    name: str  # what follows the key and its dot or, for an entry, its key in the JSON
-    is_chosen: bool = False  # whether the field is named for it
+    name: str  # the name after the key and its dot; for an entry, its key in the JSON
+    is_chosen: bool = False  # whether the field's name selected this member
 
 
 def member_of(column: Column) -> Member:
@@ -46,8 +48,9 @@ def member_of(column: Column) -> Member:
     if is_safe and (chosen := _chosen_by_name(column, form, suffix)):
         return chosen
     is_scalar = not (column.shape or column.sequence or column.is_blob)
-    entry = column.key.removeprefix(f"{GATHERED}/")  # all of a dict of that name goes there
-    # Hugging Face needs samples with the same members, so an optional field has none.
+    # Every field of a dict named `json` goes in that member.
+    entry = column.key.removeprefix(f"{GATHERED}/")
+    # Hugging Face needs the same members in every sample, so optional fields go in the JSON.
     if form == "entry" or is_scalar or column.optional or entry != column.key:
         return Member("entry", entry)
     stem = _stem(column.key)
@@ -55,7 +58,7 @@ def member_of(column: Column) -> Member:
 
 
 def members_of(columns: list[Column]) -> list[Member]:
-    """Refuses columns that would share one."""
+    """Returns each column's member. Raises `SchemaError` if two columns would share one."""
     members = list(map(member_of, columns))
     owners: dict[tuple[bool, str], str] = {}
     for column, (form, name, _) in zip(columns, members, strict=True):
@@ -66,7 +69,10 @@ def members_of(columns: list[Column]) -> list[Member]:
 
 
 def gathering_member(columns: list[Column], members: list[Member]) -> str | None:
-    """The name of the one with the entries. It is also there if a sample might have no other."""
+    """Returns the name of the shared JSON member, or None if there is no need for one.
+
+    The member is also written if a sample could otherwise have no members at all.
+    """
     own = [member.name for member in members if member.form != "entry"]
     if len(own) == len(members) and not all(column.optional for column in columns):
         return None
@@ -74,7 +80,7 @@ def gathering_member(columns: list[Column], members: list[Member]) -> str | None
 
 
 def array_shape(column: Column) -> tuple[int | None, ...]:
-    """Of its .npy. Only the first length may vary."""
+    """Returns the shape of the column's .npy member. Only the first dimension may vary."""
     if column.image:
         assert column.image.size and column.image.channels
         return column.image.size + (column.image.channels,) * (column.image.channels > 1)
@@ -82,7 +88,7 @@ def array_shape(column: Column) -> tuple[int | None, ...]:
 
 
 def npy_header(column: Column) -> tuple[bytes, bytes, int]:
-    """What comes before a length that varies and after it, and the size when that is padded."""
+    """Returns the header's bytes before and after a varying length, and its padded size."""
     dtype = np.dtype("uint8" if column.image else column.dtype).str
     text = f"{{'descr': '{dtype}', 'fortran_order': False, 'shape': {array_shape(column)}, }}"
     before, varies, after = text.encode().partition(b"None")
@@ -92,19 +98,19 @@ def npy_header(column: Column) -> tuple[bytes, bytes, int]:
 
 
 def _stored_as(column: Column) -> tuple[Form, str]:
-    """If it has a member of its own."""
+    """Returns the form and suffix that the column would have as a separate member."""
     if not column.is_blob:
         return ("entry", "") if column.sequence and None in column.shape else ("array", "npy")
     if column.dtype == "str" or column.shape or column.sequence:
         return "entry", ""
     if column.image and column.image.raw:
         return ("array", "npy") if column.image.has_one_shape else ("blob", "bin")
-    # Loaders tell an image's format by its content, so one suffix serves where that varies.
+    # Loaders detect an image's format from its content, so one suffix works for mixed formats.
     return "blob", (column.image.suffix or "jpg") if column.image else (column.suffix or "bin")
 
 
 def _chosen_by_name(column: Column, form: Form, suffix: str) -> Member | None:
-    """If the key ends in a suffix that is true of its values."""
+    """Returns the member that the key names, if it ends in a suffix that suits its values."""
     key, last = column.key, column.key.rpartition(".")[2]
     if not (column.shape or column.sequence):
         if last == "cls" and "int" in column.dtype:
@@ -121,7 +127,7 @@ def _chosen_by_name(column: Column, form: Form, suffix: str) -> Member | None:
 
 
 def _stem(key: str) -> str:
-    """A checksum keeps names apart that lose more than their case and their slashes."""
+    """Returns a safe stem. If more than case and slashes change, a checksum keeps it unique."""
     stem = key.lower().replace("/", ".")
     if len(stem) <= _LONGEST_STEM and _SAFE.fullmatch(stem):
         return stem

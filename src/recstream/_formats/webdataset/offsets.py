@@ -1,4 +1,4 @@
-"""Where the samples of a tar start."""
+"""Finds the offsets of the samples in a tar."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _MOST_KEPT = 65536
 
 
 class Offsets:
-    """The offset of every so many samples. Whenever that list fills, every other is dropped."""
+    """A sparse table of sample offsets. Whenever it fills up, every other entry is dropped."""
 
     def __init__(self, steps: Iterable[Sample | Damage]) -> None:
         self.count = 0  # of the samples before `damage`
@@ -29,6 +29,6 @@ class Offsets:
             self.count += 1
 
     def before(self, record: int) -> tuple[int, int]:
-        """The number and the offset of the nearest sample that is known, from that one back."""
+        """Returns the number and offset of the nearest known sample at or before `record`."""
         index = min(record // self._stride, len(self._kept) - 1)
         return (index * self._stride, self._kept[index]) if self._kept else (0, 0)

@@ -36,21 +36,21 @@ from recstream._io.source import OpenFile
 from recstream._problem import Problem, Unsupported, is_unsupported
 from recstream._wording import counted
 
-_FIRST_SAMPLES = 64  # by which a tar is judged
+_FIRST_SAMPLES = 64  # the samples examined to judge a tar and guess its columns
 _FIRST_BYTES = 32 * 1024 * 1024
 _NO_WEBDATASET = Unsupported(
-    "it is a tar archive but no WebDataset, which is not supported: its files are not samples such "
-    "as 1.jpg and 1.cls, then 2.jpg and 2.cls; unpack it first or, if they are only out of order, "
-    "make it again with `tar --sort=name`"
+    "it is a tar archive but not a WebDataset, which is not supported: its files are not "
+    "samples such as 1.jpg and 1.cls, then 2.jpg and 2.cls; unpack it first or, if they are only "
+    "out of order, make it again with `tar --sort=name`"
 )
-_UNPROVEN = "nothing proves the bytes of the samples before that"
+_UNPROVEN = "the samples before that point cannot be verified"
 
 
 class TarReader(ShardReader):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored)
         self._source = stored.pinned(DATA)
-        # Threads that race to fill these find the same values.
+        # Threads that race to set these compute the same values.
         self._offsets: Offsets | None = None
         self._columns: list[Column] | None = None
         self._last: tuple[list[Column] | None, Decoder | Guesser] | None = None
@@ -76,7 +76,7 @@ class TarReader(ShardReader):
         return self._columns
 
     def show_all(self, survey: Survey) -> None:
-        """It reads only the members that would be decoded, and counts the samples on the way."""
+        """Shows every sample to `survey`, and counts them. Reads only members that are decoded."""
         self._require_samples()
         with self._source.open() as file:
             self._offsets = Offsets(_shown(self._samples(file, 0, is_decoded), survey, file))
@@ -93,7 +93,7 @@ class TarReader(ShardReader):
     def take(self, rows: Sequence[int], columns: list[Column] | None = None) -> list[Any]:
         decoder, records = self._decoder(columns), list[Any](rows)
         with self._source.open() as file:
-            # In the file's order, so that neighbours come from a store in one request.
+            # Read in file order, so that an object store returns neighbours in one request.
             for place in sorted(range(len(rows)), key=rows.__getitem__):
                 if not (sample := next(self._samples(file, rows[place], decoder.wants), None)):
                     return []
@@ -120,14 +120,14 @@ class TarReader(ShardReader):
         return count, [*problems, *walk.misread.values()]
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        """Without `columns`, each sample is its bytes in the tar."""
+        """Without `columns`, yields each sample's raw bytes from the tar."""
         self._require_samples()
         return self._salvaged(columns, [])
 
     def salvage_listed(
         self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """A tar has no checksum of its data, so whatever may have been changed is left out."""
+        """A tar has no data checksums, so any sample that may have changed is left out."""
         doubtful = comparison.doubtful[self._source.path] if comparison.altered else []
         return self._salvaged(columns, doubtful)
 
@@ -138,7 +138,7 @@ class TarReader(ShardReader):
         return [has] * bool(walk.others)
 
     def steps(self) -> Iterator[Sample | Damage]:
-        """All of them, with no data."""
+        """Yields every sample, without its data, and any damage."""
         with self._source.open() as file:
             yield from self._steps(self._walk(file))
 
@@ -182,7 +182,7 @@ class TarReader(ShardReader):
     def _samples(
         self, file: OpenFile, start: int, wanted: Callable[[str], bool]
     ) -> Iterator[Sample]:
-        """From that one on."""
+        """Yields the samples from number `start` onwards."""
         record, offset = self._scanned(file).before(start) if start and self.seekable else (0, 0)
         walk = self._walk(file, wanted, record=record, offset=offset)
         for step in walk.samples():

@@ -14,20 +14,24 @@ from recstream._io.sink import Staged
 
 
 class TarShard:
-    """A key is the sample's number in the dataset. A part cannot know that, so it counts from
-    where its addition starts, and puts its own number first."""
+    """A sample's key is its number in the dataset.
+
+    A part cannot know that number. It counts from the start of its append instead, and prefixes
+    each key with the part's number.
+    """
 
     def __init__(self, shard: NewShard) -> None:
         self._shard = shard
         self._prefix = b"" if shard.part is None else b"%05d-" % shard.part
         self._data = shard.stream(DATA)
-        self._lines = shard.scratch("lines") if shard.layout.index else None  # after their count
+        # The lines of DALI's index, held back because the index starts with their count.
+        self._lines = shard.scratch("lines") if shard.layout.index else None
         self._starts = shard.sink(INDEX_BESIDE) if "energon" in shard.layout.readers else None
         saved: list[int] = shard.saved or [0, 0]
         self._count, self._size = saved
 
     def append(self, block: Block, start: int, stop: int) -> None:
-        are_copies = self._shard.schema is None  # with any tool's headers, and keys of their own
+        are_copies = self._shard.schema is None  # copied samples keep their own headers and keys
         if not are_copies:
             give_keys(block, start, stop, self._prefix, self._shard.first_record + self._count)
         samples = block.view(start, stop)
@@ -63,7 +67,7 @@ class TarShard:
 
 
 class _Ended:
-    """Samples in memory, as the `Content` of a tar."""
+    """Presents samples in memory as the `Content` of a complete tar."""
 
     fault = None
 

@@ -1,6 +1,6 @@
-"""Side files that carry a checksum of themselves, so that one that a user has changed is theirs.
+"""Sidecar files that contain their own checksum, which reveals when a user has edited one.
 
-They are JSON, which also serves as YAML.
+They are written as JSON, which is also valid YAML.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ def as_json(contents: dict[str, Any]) -> bytes:
 
 
 def signed_json(contents: dict[str, Any]) -> bytes:
-    """The signature is a key. Its value is 0, for those who add up a file of counts."""
+    """The signature is a key. Its value is 0, so that a loader can still sum a file of counts."""
     return _signed(b'{\n "recstream-', b'": 0,' + as_json(contents)[1:])
 
 

@@ -1,6 +1,6 @@
-"""What loaders make of a member, by the last piece of its name.
+"""How loaders decode a member, according to the last suffix of its name.
 
-Each decoder raises `ValueError`. None runs code, so a pickle stays bytes.
+Each decoder raises `ValueError` for bad data. No decoder runs code, so a pickle stays bytes.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def json_in(data: bytes) -> Any:
 
 
 def array_in(data: bytes) -> NDArray[Any]:
-    """A writable array in native byte order."""
+    """Parses a .npy member to a writable array in native byte order."""
     start, shape, is_fortran, dtype = _npy_layout(data)
     if dtype.name not in DTYPES:
         raise ValueError(f"no field holds {dtype}")
@@ -44,7 +44,7 @@ def _npy_layout(data: bytes) -> tuple[int, tuple[int, ...], bool, np.dtype[Any]]
     width = 2 if data[6:7] == b"\x01" else 4
     start = 8 + width + int.from_bytes(data[8 : 8 + width], "little")
     if start > _LONGEST_NPY_HEADER:
-        raise ValueError("it has no header of a .npy file")
+        raise ValueError("it has no valid .npy header")
     shape, is_fortran, dtype = _npy_header(data[:start])
     if min(shape, default=0) < 0 or start + math.prod(shape) * dtype.itemsize != len(data):
         raise ValueError(f"its size is not that of {dtype} of shape {shape}")
@@ -60,7 +60,7 @@ def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
             is_first = npy.read_magic(file) == (1, 0)
             return (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(file)
     except Exception:  # NumPy's parser raises many kinds
-        raise ValueError("it has no header of a .npy file") from None
+        raise ValueError("it has no valid .npy header") from None
 
 
 _TEXT, _INTEGER, _JSON, _ARRAY = "UTF-8 text", "an integer", "JSON", "NumPy's .npy"
@@ -83,7 +83,7 @@ def is_decoded(name: str) -> bool:
 
 
 def value_in(name: str, data: bytes) -> Any:
-    """For a member that nothing declares. JSON stays text, since its keys and types may vary."""
+    """Decodes an undeclared member. JSON stays text, since its keys and types may vary."""
     meaning = _MEANINGS.get(name.rpartition(".")[2])
     try:
         if meaning is _ARRAY:
@@ -96,7 +96,7 @@ def value_in(name: str, data: bytes) -> Any:
 
 
 def check_for(name: str, dtype: str) -> Callable[[bytes], str | None] | None:
-    """If loaders could fail on a blob in a member of that name, a function that says why."""
+    """Returns a function that says why loaders would fail on a value, or None if none can."""
     suffix = name.rpartition(".")[2]
     meaning = _MEANINGS.get(suffix)
     if meaning is None or (meaning is _TEXT and dtype == "str"):
@@ -109,7 +109,7 @@ def _objection(suffix: str, meaning: str, data: bytes) -> str | None:
         _CHECKS[meaning](data)
     except ValueError as error:
         return (
-            f"loaders take .{suffix} for {meaning}, and would fail on this ({error}); "
+            f"loaders decode .{suffix} as {meaning}, and would fail on this value ({error}); "
             "correct it, or give the field another name or suffix"
         )
     return None

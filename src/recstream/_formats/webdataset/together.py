@@ -1,4 +1,4 @@
-"""What `verify` checks beyond each tar by itself: the keys of them all, and their indexes."""
+"""The checks of `verify` that go beyond a single tar: repeated keys, and stale indexes."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from recstream._io.source import PinnedFile
 from recstream._problem import Problem
 from recstream._wording import preview
 
-_SHARD = 2**40  # a place is this times its shard's number, plus its sample's
+_SHARD = 2**40  # a sample's place is its shard's number times this, plus its own number
 _REPEATS = """
     SELECT key, min(place), max(place), count(*) FROM keys GROUP BY key HAVING count(*) > 1 LIMIT ?
 """
 
 
 def repeated_keys(shards: list[TarReader]) -> list[Problem]:
-    """SQLite sorts them in a few megabytes, through temporary files."""
+    """Finds repeated keys. SQLite sorts them in a few megabytes, using temporary files."""
     with closing(sqlite3.connect("")) as keys:
         try:
             keys.execute("CREATE TABLE keys (key BLOB, place INTEGER)")
@@ -47,7 +47,7 @@ def repeated_keys(shards: list[TarReader]) -> list[Problem]:
 
 
 def wrong_indexes(dataset: str, shard: TarReader, proven: Collection[str]) -> Iterator[Problem]:
-    """They are looked for where we, Energon and DALI's tool put them."""
+    """Checks any indexes in the places where recstream, Energon and DALI's tool put them."""
     tar = shard.stored.files[DATA]
     folder, name = paths.split(tar)
     ours = OwnNames(os.path.basename(dataset)).index(name)

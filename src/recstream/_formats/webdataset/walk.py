@@ -1,4 +1,4 @@
-"""Walks through a tar's samples, and on past any damage."""
+"""Walks through a tar's samples, and can continue past damage."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ from recstream._wording import counted, preview
 BLOCK = 512
 END = bytes(2 * BLOCK)
 
-# Reads start small, for a caller who wants one sample, and grow while little is passed over.
+# Reads start small, in case only one sample is wanted, and grow as long as little is skipped.
 _FIRST_READ = 4096
 _LARGEST_READ = 1024 * 1024
 _LARGE_MEMBER = 32 * 1024
 LARGEST_EXTENSION = 1024 * 1024
 _MOST_MEMBERS = 100_000
-_GOES_ON = "it goes on after a block of zeros, at which loaders stop"
+_GOES_ON = "it continues after a block of zeros, at which loaders stop"
 _LINK = (
     "is a link, which loaders skip; make the tar again with `tar --dereference --hard-dereference`"
 )
 _HIDDEN = (
-    "is a hidden file, which loaders take for a sample; leave such files out (on macOS, set "
+    "is a hidden file, which loaders mistake for a sample; leave such files out (on macOS, set "
     "COPYFILE_DISABLE=1), or drop them with `recstream salvage`"
 )
 FILES, _LINKS, EXTENSIONS, WITHOUT_DATA = "07\0", "12", "xXLKg", "123456"  # types of member
@@ -40,21 +40,21 @@ class File(NamedTuple):
     start: int  # of its first header
     offset: int  # of its data
     size: int
-    namer: int  # as `header_at` tells
+    namer: int  # which kind of writer named it; see `header_at`
     data: bytes | None  # if it was wanted
 
 
 @dataclass(slots=True)
 class Sample:
     key: str
-    record: int | None  # its number, unless damage has hidden that
+    record: int | None  # its number, or None if damage has made that unknown
     start: int
     end: int
     files: dict[str, File]  # by suffix, in lower case
 
 
 class Damage(NamedTuple):
-    """The caller adds the cure or the loss to the problem."""
+    """A problem and what it loses. The caller appends the advice or the loss to the problem."""
 
     problem: Problem
     loss: str
@@ -63,7 +63,8 @@ class Damage(NamedTuple):
 class Fault(Exception):
     def __init__(self, reason: str, is_cut: bool = False, key: str | None = None) -> None:
         self.reason, self.is_cut = reason, is_cut
-        self.key = key  # of the member, if its header is sound; "" if the last has been seen
+        # The member's key if its header is intact, or "" if the last member has been seen.
+        self.key = key
 
 
 def nothing(suffix: str) -> bool:
@@ -75,9 +76,10 @@ def everything(suffix: str) -> bool:
 
 
 class Walk:
-    """One pass. `size` is None if the content is inflated, so that nothing vouches for a length.
+    """One pass over a tar. `size` is None for compressed content, whose length is unknown.
 
-    It reads the data of the `wanted` members. With `whole`, that comes with headers and padding.
+    The walk reads the data of the `wanted` members. With `whole`, the data includes the headers and
+    the padding.
     """
 
     def __init__(
@@ -92,15 +94,16 @@ class Walk:
         offset: int = 0,
     ) -> None:
         self.others = 0  # files that belong to no sample
-        self.misread: dict[str, Problem] = {}  # the first of each kind that loaders get wrong
+        # The first example of each thing that loaders misread.
+        self.misread: dict[str, Problem] = {}
         self.content, self._path, self._size = content, path, size
         self._wanted, self._whole = wanted, whole
         self._record: int | None = record
         self._offset = self._data_at = offset
         self._data = b""
         self._read_size = _FIRST_READ
-        self._held = 0  # bytes of the open sample
-        self._usual: set[str] = set()  # a sample that has all of these suffixes lacks nothing
+        self._held = 0  # bytes of the current sample
+        self._usual: set[str] = set()  # a sample that has all of these suffixes is complete
 
     def samples(self) -> Iterator[Sample | Damage]:
         is_after_damage = False
@@ -130,7 +133,7 @@ class Walk:
                 has_more = self._find_header(may_be_here=fault.reason is _GOES_ON)
                 self._record, is_after_damage = None, True
                 passed = counted(self._offset - (problem.offset or 0), "byte")
-                yield Damage(problem, f"the samples that reach into the next {passed} are lost")
+                yield Damage(problem, f"the samples that overlap the next {passed} are lost")
                 if not has_more:
                     return
             else:
@@ -139,7 +142,7 @@ class Walk:
                 return
 
     def _ended(self, sample: Sample, is_whole: bool) -> Iterator[Sample]:
-        """One that borders on damage may lack members, unless it has all that any other had."""
+        """Yields the sample, unless it borders on damage and lacks a member that others have."""
         if is_whole or (self._usual and sample.files.keys() >= self._usual):
             if len(self._usual) <= _MOST_MEMBERS:
                 self._usual.update(sample.files)
@@ -148,7 +151,7 @@ class Walk:
             yield sample
 
     def _next_file(self) -> tuple[str, str, File] | None:
-        """The key and the suffix too. None at a proper end."""
+        """Returns the next member's key, suffix and file, or None at a valid end of the tar."""
         start, stated, heads = self._offset, dict[str, str](), b""
         while True:
             at = self._load(BLOCK)
@@ -185,7 +188,7 @@ class Walk:
             start, stated, heads = self._offset, {}, b""
 
     def _note_other(self, name: str, kind: str, start: int) -> None:
-        """Loaders give a hidden file its folder for a key, if that has a name with no dot."""
+        """Loaders use a hidden file's folder as its key, if the folder's name has no dot."""
         *_, folder, base = f"/{name}".split("/")
         is_hidden, mistake = base.startswith("."), None
         self.others += kind in FILES and not is_hidden
@@ -197,7 +200,7 @@ class Walk:
             self.misread[mistake] = Problem(f"{preview(name)} {mistake}", self._path, None, start)
 
     def _take(self, stated: int, key: str | None, padded: bool) -> bytes:
-        """The data after the header that it has come to."""
+        """Reads the data that follows the current header."""
         size = stated + -stated % BLOCK * padded
         start, self._held = self._offset + BLOCK, self._held + size
         if self._size is None and (size if key is None else self._held) > LARGEST_INFLATED_RECORD:
@@ -226,7 +229,7 @@ class Walk:
             raise _cut(size, key)
 
     def _end(self, block: bytes) -> None:
-        """Loaders stop at a block of zeros, and take the end of the file for one."""
+        """Checks the tar's ending. Loaders stop at a block of zeros, or silently at end of file."""
         if block.strip(b"\0"):
             if len(block) == BLOCK:
                 raise Fault("a member's header is damaged")
@@ -241,7 +244,7 @@ class Walk:
             raise Fault(reason, True, "" if block else None)
 
     def _find_header(self, may_be_here: bool) -> bool:
-        """Moves to the next sound one, and says whether there is any."""
+        """Moves to the next valid header. Returns False if there is none."""
         if not may_be_here:
             self._offset += BLOCK + self._nested_size()
         while (at := self._load(BLOCK)) + BLOCK <= len(self._data):
@@ -251,7 +254,10 @@ class Walk:
         return False
 
     def _nested_size(self) -> int:
-        """The size in a damaged header, if a tar of that size follows. Its members are not ours."""
+        """Returns the size in a damaged header if a nested tar of that size follows, or 0.
+
+        The members of a nested tar must be skipped, since they are not samples.
+        """
         at = self._load(2 * BLOCK)
         claimed = re.fullmatch(rb"([0-7]{11})[\0 ]", self._data[at + 124 : at + 136])
         if not claimed or self._size is None or not header_at(self._data, at + BLOCK):
@@ -260,7 +266,7 @@ class Walk:
         return size if self.content.read_at(self._offset + size, BLOCK) == END[:BLOCK] else 0
 
     def _load(self, size: int) -> int:
-        """Has `size` bytes from the current offset in `_data`, if they exist, and says where."""
+        """Loads up to `size` bytes at the current offset, and returns their start in `_data`."""
         beyond = self._offset - self._data_at - len(self._data)
         if beyond + size > 0:
             is_near = beyond < _LARGE_MEMBER and self._data
@@ -275,7 +281,7 @@ def _cut(size: int, key: str | None) -> Fault:
 
 
 def extension(kind: str, data: bytes) -> dict[str, str]:
-    """What a GNU or PAX header says of the next member, as far as it matters here."""
+    """Parses a GNU or PAX header for the attributes of the next member that matter here."""
     if kind in "LK":
         what = "path" if kind == "L" else "linkpath"
         return {what: data.partition(b"\0")[0].decode(errors="backslashreplace")}

@@ -17,14 +17,14 @@ from recstream._formats.hdf5.library import files, limits, raw
 from recstream._formats.hdf5.library.failures import translated
 from recstream._formats.hdf5.protocol import DatasetInfo, Fault, Origin
 
-_COPIES = 5  # of a value, at most, on its way through the library and h5py
-_CHUNK_UPKEEP = 8192  # the library's bytes for each chunk that a read touches
+_COPIES = 5  # the maximum number of copies that the library and h5py make of a value
+_CHUNK_UPKEEP = 8192  # the library's overhead in bytes for each chunk that a read touches
 
 
 def block(
     path: str, infos: tuple[DatasetInfo, ...], origins: list[Origin], run: Sequence[int], most: int
 ) -> list[Any]:
-    """For each origin, a native array or, for items of variable length, all and their lengths."""
+    """Returns, for each origin, a native array, or variable-length items and their lengths."""
     allow(raw.size_of(path), infos, len(run), 1 if isinstance(run, range) else len(run))
     datasets, rows, packed = files.datasets(path, infos), {}, []
     for number, members in origins:
@@ -43,7 +43,7 @@ def block(
 
 
 def _rows(dataset: Any, wanted: Any, run: Sequence[int]) -> NDArray[Any]:
-    """`wanted` is the type to read them as."""
+    """Reads the rows in `run`. `wanted` is the memory type to read them as."""
     values = np.zeros((len(run), *dataset.shape[1:]), dataset.dtype)
     pieces = (
         [(run[0], values)] if isinstance(run, range) else zip(run, values[:, None], strict=True)
@@ -57,10 +57,11 @@ def _rows(dataset: Any, wanted: Any, run: Sequence[int]) -> NDArray[Any]:
 
 
 def allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int, runs: int = 1) -> None:
-    """Sizes in headers count only as far as the file's own size bears them out.
+    """Sets the limits for a read. Sizes in headers count only up to what the file can hold.
 
-    Nothing gives the size of variable items in advance. Several rows of them must fit the spare
-    memory, and the reader falls back on single rows, which may be as large as the file.
+    The size of variable-length items is unknown in advance. A read of several such rows must fit in
+    the spare memory. If it does not, the reader falls back on single rows, which may be as large as
+    the file.
     """
     memory = work = 0
     for info in infos:
@@ -79,7 +80,7 @@ def allow(file_size: int, infos: tuple[DatasetInfo, ...], count: int, runs: int 
 
 def _packed(values: NDArray[Any]) -> Any:
     if (dtype := values.dtype).kind != "O":
-        plain = np.dtype(dtype.str).newbyteorder("=")  # without h5py's notes on the type
+        plain = np.dtype(dtype.str).newbyteorder("=")  # drop h5py's dtype metadata
         return np.ascontiguousarray(values, plain).view(plain)
     items = values.ravel().tolist()
     lengths = np.fromiter(map(len, items), np.int64, len(items))
@@ -95,7 +96,7 @@ def _packed(values: NDArray[Any]) -> Any:
 
 @cache
 def _mislabels_byte_order() -> bool:
-    """Whether h5py calls a ragged row native without swapping its bytes, as 3.14 does."""
+    """Whether h5py labels a ragged row as native without swapping its bytes, as 3.14 does."""
     swapped = np.dtype("int16").newbyteorder()
     with h5py.File(io.BytesIO(), "w") as file:
         dataset = file.create_dataset("probe", (1,), h5py.vlen_dtype(swapped))

@@ -1,4 +1,4 @@
-"""What one dataset is: its sizes, and the columns that it makes."""
+"""Describes one dataset: its sizes, and the columns that it provides."""
 
 from __future__ import annotations
 
@@ -70,7 +70,10 @@ def unsupported_type(key: str) -> Refusal:
 def columns_in(
     key: str, dataset: Any, fields: tuple[str, ...] | None
 ) -> list[tuple[Column, tuple[str, ...]]]:
-    """One, or one for each member of a compound type, with the way to it. Raises `Refusal`."""
+    """Returns the dataset's columns, each with its path through any compound type.
+
+    A compound type has one column for each member. Raises `Refusal` for an unsupported dataset.
+    """
     dtype = dtype_of(dataset)
     if dtype is None or memory_type(dataset.id.get_type(), dtype) is None:
         raise unsupported_type(key)

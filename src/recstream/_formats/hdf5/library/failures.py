@@ -1,4 +1,4 @@
-"""What an error of h5py's means. It raises nearly any type for a damaged file."""
+"""Interprets h5py's errors. For a damaged file, it may raise almost any type."""
 
 import errno
 import os
@@ -7,7 +7,7 @@ from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault
 
 # The wording is not documented, and differs between versions of the library.
 _FAILED_FILTER = ("filter returned failure", "inflate() failed", "Fletcher32")
-# A damaged address can cause others, such as EINVAL.
+# Errors that mean real I/O failure. A damaged address can cause others, such as EINVAL.
 _FAILED_IO = {
     getattr(errno, name)
     for name in ("EIO", "ESTALE", "ETIMEDOUT", "ENOENT", "EACCES", "EMFILE", "ENFILE", "ENOTCONN")
@@ -17,7 +17,7 @@ _FAILED_IO = {
 def translated(
     error: Exception, path: str, info: DatasetInfo | None = None, key: str | None = None
 ) -> Exception:
-    """A `Fault` or an `OSError`, either of which stays as it is if it is translated again."""
+    """Returns a `Fault` or an `OSError`. Translating the result again does not change it."""
     if isinstance(error, Fault):
         return error
     if isinstance(error, OSError) and error.errno in _FAILED_IO:

@@ -1,4 +1,4 @@
-"""Keeps the files that were last read open, with their caches."""
+"""Keeps the most recently read files open, with their caches."""
 
 from __future__ import annotations
 
@@ -26,17 +26,17 @@ class _Open:
     cache_size: int
 
 
-# By device and inode, as the library knows them: it would share a stale cache between two
-# handles of one file. The least recently used is first.
+# Keyed by device and inode, as the library identifies files: it would share a stale cache between
+# two handles of one file. The least recently used comes first.
 _open: dict[object, _Open] = {}
 
 
 def open_anew(path: str) -> Any:
-    """The caller closes it."""
+    """Opens the file afresh. The caller closes it."""
     _close(_key_and_version(path)[0])
     by_reads = (
         isinstance(path, RemotePath) or _platform.OPEN_FILES_OBSTRUCT
-    )  # nothing stays open then
+    )  # then no descriptor stays open
     source = raw.Padded(path, raw.size_of(path)) if by_reads else path
     # A lock would outlast the read and keep a writer out, and some file systems have none.
     file = h5py.File(source, "r", locking=False)
@@ -48,12 +48,12 @@ def open_anew(path: str) -> Any:
 
 
 def datasets(path: str, infos: tuple[DatasetInfo, ...]) -> list[tuple[Any, Any]]:
-    """Each dataset with the type to read it as, valid until the next call."""
+    """Returns each dataset with its memory type. They are valid until the next call."""
     return _entry(path, infos).datasets
 
 
 def kept_open(path: str) -> Any:
-    """Valid until the next call."""
+    """Returns the open file, which is valid until the next call."""
     return _entry(path, ()).file
 
 
@@ -77,10 +77,11 @@ def _entry(path: str, infos: tuple[DatasetInfo, ...]) -> _Open:
 
 
 def cache_sizes(infos: tuple[DatasetInfo, ...]) -> list[int]:
-    """A band for each dataset, as far as they fit, so that no chunk is inflated twice."""
+    """Sizes each cache for one band, while there is room, so no chunk is decompressed twice."""
     sizes, room = [], CACHE_SIZE
     for info in infos:
-        # Plain whole rows are read straight from the file. One chunk is inflated whole anyway.
+        # Unfiltered chunks of whole rows need no cache. A single filtered chunk is decompressed
+        # whole anyway, so it may exceed the room.
         wanted = info.band_size if info.filtered or info.band_chunks > 1 else 0
         fits = wanted <= room or (info.filtered and info.band_chunks == 1 and room > 0)
         sizes.append(wanted if fits else 0)
@@ -120,5 +121,5 @@ def _key_and_version(path: str) -> tuple[object, object]:
 
 def _close(key: object) -> None:
     if entry := _open.pop(key, None):
-        with suppress(Exception):  # whatever is wrong with that file, this is another's request
+        with suppress(Exception):  # a problem with the old file must not fail this request
             entry.file.close()

@@ -1,4 +1,4 @@
-"""Says where a dataset's rows lie, if their bytes are what NumPy would hold."""
+"""Locates a dataset's rows in the file, if their bytes need no conversion for NumPy."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ _PLACE = 16  # bytes
 
 
 def layout(path: str, info: DatasetInfo, rows: int, room: int) -> Layout | None:
-    """Of the first `rows`. None if only the library can read them, or `room` bytes are too few.
+    """Returns the layout of the first `rows` rows, with all sizes checked against the file's.
 
-    The file's own size bears out every size in it.
+    Returns None if only the library can read the rows, or if the layout needs over `room` bytes.
     """
     size = raw.size_of(path)
     limits.allow(2 * room)
@@ -59,7 +59,7 @@ def layout(path: str, info: DatasetInfo, rows: int, room: int) -> Layout | None:
 def _chunks(
     dataset: Any, info: DatasetInfo, rows: int, tiled: bool, file_size: int, room: int
 ) -> array[int] | None:
-    """Plain chunks of whole rows that follow one another make one extent."""
+    """Lists the chunks. Adjacent unfiltered chunks of whole rows are merged into one extent."""
     count = -(-rows // info.chunk_rows) * info.band_chunks
     if count > file_size or (tiled and count * _PLACE > room):
         return None

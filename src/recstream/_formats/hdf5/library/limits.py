@@ -1,4 +1,4 @@
-"""Limits the memory and the CPU time of the next step, since a damaged file can ask for any."""
+"""Limits the next step's memory and CPU time, since a damaged file can demand any amount."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from recstream import _platform
 _SPARE_MEMORY = 96 * 2**20
 _BYTES_A_SECOND = 5e6  # well below that of any filter
 
-seconds = 0.0  # that any step may take
+seconds = 0.0  # the CPU time allowed for any step
 
 
 def allow(memory: int = 0, work: int = 0) -> None:
-    """From now, allows that much more memory, and the time to go through `work` bytes."""
+    """From now on, allows `memory` more bytes, and enough time to process `work` bytes."""
     allow_time(work)
     _platform.limit_memory(_SPARE_MEMORY + memory)
 

@@ -1,4 +1,4 @@
-"""Finds the datasets that a table may be made of. It follows no link into another file."""
+"""Finds the datasets that could form a table. Links to other files are never followed."""
 
 from __future__ import annotations
 
@@ -24,16 +24,17 @@ _MOST_SOFT_LINKS = 16  # on one path, as in the library
 class Member:
     name: bytes  # its path in the file
     dataset: Any  # None if its data is in another file
-    elsewhere: str | None = None  # how, in words
-    named: bool = False  # whether the user asked for this very one
+    elsewhere: str | None = None  # describes how its data is in another file, if it is
+    named: bool = False  # whether the user named this dataset itself
 
 
 @dataclass
 class Members:
-    """By key. They are not `whole` if there are too many to look at."""
+    """The datasets by key. `whole` is false if there were too many to examine."""
 
     by_key: dict[str, Member] = field(default_factory=dict)
-    soft_links: list[str] = field(default_factory=list)  # whose targets have their own names
+    # Skipped, since their targets have their own names.
+    soft_links: list[str] = field(default_factory=list)
     whole: bool = True
 
 
@@ -51,7 +52,7 @@ def members_of(file: Any, group: str | None, fields: tuple[str, ...] | None) -> 
 
 
 def links_in(file: Any, name: bytes, most: int) -> list[tuple[bytes, int]]:
-    """Each one below that group, by its path from there, with its type. Stops past `most`."""
+    """Returns the relative path and type of each link below a group. Stops after `most` + 1."""
     links: list[tuple[bytes, int]] = []
 
     def visit(path: bytes, link: Any) -> bool | None:
@@ -64,12 +65,12 @@ def links_in(file: Any, name: bytes, most: int) -> list[tuple[bytes, int]]:
 
 
 def member_at(file: Any, name: bytes, kind: int = h5py.h5l.TYPE_HARD) -> Member | None:
-    """None for a group or a named type."""
+    """Returns None for a group or a named datatype."""
     if kind != h5py.h5l.TYPE_HARD:
         return Member(name, None, "is an external link")
     if not isinstance(found := h5py.h5o.open(file.id, name or b"/"), h5py.h5d.DatasetID):
         return None
-    # Before its shape is asked for, which can open a virtual dataset's sources.
+    # Check this before asking for the shape, which can open a virtual dataset's sources.
     creation = found.get_create_plist()
     if creation.get_layout() == h5py.h5d.VIRTUAL:
         return Member(name, None, "is a virtual dataset")
@@ -80,7 +81,7 @@ def member_at(file: Any, name: bytes, kind: int = h5py.h5l.TYPE_HARD) -> Member 
 
 
 def is_bookkeeping(file: Any, member: Member) -> bool:
-    """Whether the file marks it as a dimension scale, or as part of a PyTables index."""
+    """Whether the file marks the member as a dimension scale, or part of a PyTables index."""
     if member.dataset is not None and _class_of(member.dataset) == "DIMENSION_SCALE":
         return True
     groups = accumulate(member.name.split(b"/")[:-1], lambda path, name: path + b"/" + name)
@@ -88,7 +89,7 @@ def is_bookkeeping(file: Any, member: Member) -> bool:
 
 
 def scales_rows(dataset: Any) -> bool:
-    """Whether it is a scale with values, which serves only as other datasets' first axis."""
+    """Whether the dataset is a scale with values, used only as other datasets' first axis."""
     uses = dataset.attrs.get("REFERENCE_LIST")
     if not isinstance(uses, np.ndarray) or not uses.dtype.names:
         return False
@@ -121,7 +122,7 @@ def _add_all(found: Members, file: Any, group: bytes, prefix: str) -> None:
 
 
 def _group(file: Any, group: str | None) -> bytes:
-    """Its path in the file, which for the root is empty."""
+    """Returns the group's path in the file, which is empty for the root."""
     name, rest, kind = _follow(file, b"", group or "")
     member = member_at(file, name, kind)
     if member is None and not rest and isinstance(file[name or b"/"], h5py.Group):
@@ -130,7 +131,7 @@ def _group(file: Any, group: str | None) -> bytes:
         raise Refusal(f"{key_of(name)!r} {member.elsewhere}, which is not supported")
     if member and not rest:
         cure = spelled("; drop {group}, and pass ") + listed("fields", [(group or "").strip("/")])
-        raise Refusal(f"{preview(group)} is a dataset and no group" + cure)
+        raise Refusal(f"{preview(group)} is a dataset, not a group" + cure)
     paths = (key_of(path) for path, _ in links_in(file, b"", _MOST_LINKS))
     groups = dict.fromkeys(path.rpartition("/")[0] for path in paths if "/" in path)
     known = f"; it has {first_few([*map(repr, groups)]) or 'none'}"
@@ -139,7 +140,10 @@ def _group(file: Any, group: str | None) -> bytes:
 
 
 def _field(file: Any, root: bytes, wanted: str) -> tuple[bytes, str, Member | None]:
-    """The path and key of what the name leads to. It may go on into a compound type."""
+    """Resolves a name in `fields` to its path, key and member.
+
+    The name may continue into a compound type.
+    """
     parts = wanted.split("/")
     if all(parts) and "." not in parts:
         name, rest, kind = _follow(file, root, wanted)
@@ -148,13 +152,16 @@ def _field(file: Any, root: bytes, wanted: str) -> tuple[bytes, str, Member | No
             return name, "/".join(parts[: len(parts) - len(rest)]), member
     links = {key_of(path): (path, kind) for path, kind in links_in(file, root, _MOST_LINKS)}
     if wanted in links and links[wanted][1] == h5py.h5l.TYPE_HARD and "\\" in wanted:
-        name = _joined(root, links[wanted][0])  # which is not UTF-8
+        name = _joined(root, links[wanted][0])  # this name is not UTF-8
         return name, wanted, member_at(file, name)
     raise Refusal(unknown_field(wanted, [key for key in links if key != wanted]))
 
 
 def _follow(file: Any, name: bytes, path: str) -> tuple[bytes, list[bytes], int]:
-    """As far as it leads from that group: the place, the names left, and the last link's type."""
+    """Follows `path` from the group `name` as far as possible.
+
+    Returns the path reached, the remaining names, and the type of the last link.
+    """
     rest, soft = _names(path.encode(errors="surrogateescape")), 0
     while rest and isinstance(h5py.h5o.open(file.id, name or b"/"), h5py.h5g.GroupID):
         step = _joined(name, rest[0])

@@ -1,4 +1,4 @@
-"""Which rows are where in a file, and which are nowhere."""
+"""Finds where rows are stored in a file, and which rows were never written."""
 
 from __future__ import annotations
 
@@ -18,23 +18,23 @@ _INDEX_WORK = 100  # counting a chunk takes as long as reading this many bytes
 
 
 def first_unwritten(dataset: Any, info: DatasetInfo, file_size: int, thorough: bool) -> int | None:
-    """The first row that the library would make up from the fill value, in whole or in part.
+    """Returns the first row that the library would fill wholly or partly with the fill value.
 
-    Unless `thorough`, the right number of chunks is taken for the right chunks.
+    Unless `thorough`, a dataset with the right number of chunks is assumed to be complete.
     """
     rows = dataset.shape[0]
     if not rows * info.row_size:
         return None
     if not info.chunk_rows:
         size = int(dataset.id.get_storage_size())
-        # The size of a reference in the file is not to be had.
+        # The library does not report the stored size of a reference.
         stored_rows = rows if size and info.variable else size // info.row_size
         return stored_rows if stored_rows < rows else None
     bands = -(-rows // info.chunk_rows)
     limits.allow_time(min(bands * info.band_chunks * _INDEX_WORK, 10 * file_size))
     if not thorough and dataset.id.get_num_chunks() == bands * info.band_chunks:
         return None
-    whole = 0  # bands, from the first
+    whole = 0  # the number of leading bands that are complete
     later: Counter[int] = Counter()
 
     def count(chunk: Any) -> None:
@@ -51,7 +51,7 @@ def first_unwritten(dataset: Any, info: DatasetInfo, file_size: int, thorough: b
 
 
 def may_be_unwritten(dataset: Any) -> bool:
-    """Whether the file says so, by a fill value or by dimensions, as netCDF's variables have."""
+    """Whether unwritten parts are intended, as shown by a fill value or netCDF's dimensions."""
     creation = dataset.id.get_create_plist()
     return (
         creation.fill_value_defined() == h5py.h5d.FILL_VALUE_USER_DEFINED
@@ -67,7 +67,7 @@ def never_written(info: DatasetInfo, rows: int, row: int) -> str:
 
 
 def offset_of(path: str, info: DatasetInfo, row: int) -> int | None:
-    """That of the chunk with the row, if there is just one."""
+    """Returns the offset of the chunk that holds the row, if exactly one chunk does."""
     limits.allow(work=raw.size_of(path) // 1000)
     with files.open_anew(path) as file:
         dataset = file[info.name]
@@ -85,7 +85,7 @@ def rows_in(path: str, infos: tuple[DatasetInfo, ...], span: range) -> range | N
 
 
 def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], span: range) -> range | None:
-    """From the first to the last row with bytes in `span`. None if that cannot be told."""
+    """Returns the range from the first to the last row with bytes in `span`, if it is known."""
     first, end = 2**64, 0
     for info in infos:
         dataset = file[info.name]
@@ -100,7 +100,7 @@ def rows_of(file: Any, path: str, infos: tuple[DatasetInfo, ...], span: range) -
 
 
 def _rows(dataset: Any, info: DatasetInfo, path: str, span: range) -> list[range]:
-    """One range around all of the dataset's rows with bytes in `span`, or none."""
+    """Returns one range that covers all the dataset's rows with bytes in `span`, or no range."""
     every = range(dataset.shape[0])
     found: list[range] = []
 
@@ -130,7 +130,10 @@ def _rows(dataset: Any, info: DatasetInfo, path: str, span: range) -> list[range
 def _rows_in_heaps(
     path: str, info: DatasetInfo, rows: range, offset: int, span: range
 ) -> Iterator[range]:
-    """Of the `rows` whose references are at `offset`, those with a heap collection in `span`."""
+    """Yields those `rows` that have a heap collection in `span`.
+
+    Their references are at `offset`.
+    """
     step = max(1, 2**20 // info.row_size)
     for skip in range(0, len(rows), step):
         limits.allow_time()
@@ -150,23 +153,23 @@ def _rows_in_heaps(
 
 
 def cannot_list_chunks(dataset: Any) -> bool:
-    """Whether the library cannot list its chunks, or would give them the wrong coordinates."""
+    """Whether the library cannot list the dataset's chunks, or gets their coordinates wrong."""
     if not dataset.chunks:
         return False
     # A dataset with one unlimited axis may be indexed by an extensible array, in a file of any
-    # version. The library gets the coordinates in that wrong, unless the axis is the first.
+    # version. The library then reports wrong coordinates, unless that axis is the first.
     one_later_axis_grows = dataset.maxshape[0] is not None and dataset.maxshape.count(None) == 1
     return one_later_axis_grows or not hasattr(dataset.id, "chunk_iter")
 
 
 def each_chunk(dataset: Any, visit: Callable[[Any], bool | None], file_size: int) -> None:
-    """Until `visit` returns something."""
+    """Calls `visit` with each chunk, until it returns a value other than None."""
     seen = 0
 
     def step(chunk: Any) -> bool | None:
         nonlocal seen
         seen += 1
-        if seen % 1024 == 0 and seen < file_size:  # an index with more goes in circles
+        if seen % 1024 == 0 and seen < file_size:  # an index with more entries has a cycle
             limits.allow_time()
         return visit(chunk)
 

@@ -1,4 +1,4 @@
-"""A file's bytes, from the disk or, for an object in a store, from the parent process."""
+"""Reads a file's bytes from the disk or, for an object store, through the parent process."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from recstream import _platform
 from recstream._formats.hdf5 import wire
 
-parent: socket.socket | None = None  # the connection to it
+parent: socket.socket | None = None  # the connection to the parent process
 
 
 def size_of(path: str) -> int:
@@ -31,7 +31,7 @@ def read_at(path: str, offset: int, size: int) -> bytes:
 
 
 class Padded(io.RawIOBase):
-    """For h5py: a file of `size` bytes, with zeros for any that the real one lacks."""
+    """A file of `size` bytes for h5py, padded with zeros beyond the end of the real file."""
 
     def __init__(self, path: str, size: int) -> None:
         self._path = path

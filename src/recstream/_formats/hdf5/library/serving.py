@@ -1,4 +1,4 @@
-"""The child process's loop: a request, then its reply."""
+"""The child process's main loop, which answers one request at a time."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def serve() -> None:
     requests = selectors.DefaultSelector()
     requests.register(connection, selectors.EVENT_READ)
     _platform.prepare_child()
-    os.dup2(1, 2)  # both are now the null device; only a failure to start is worth seeing
+    os.dup2(1, 2)  # both are now the null device; only start-up errors are worth showing
     with suppress(EOFError, OSError):
         wire.send(connection, wire.encode(None))
         # A failed read leaks what it had allocated. The parent replaces a process that has ended.
@@ -57,7 +57,7 @@ def serve() -> None:
 
 
 def _answer(connection: socket.socket) -> int:
-    """Returns the bytes by which a failure has grown this process."""
+    """Answers one request. Returns the number of bytes by which a failure grew this process."""
     job, path, arguments, limits.seconds = wire.receive(connection)
     limits.allow_time()
     before = _platform.address_space()

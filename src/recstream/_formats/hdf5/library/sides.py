@@ -1,8 +1,8 @@
-"""Tells the datasets with a row for each record from side datasets, such as class names.
+"""Separates the datasets with one row for each record from side datasets, like class names.
 
-A file does not say which is which. A dataset that has lost rows must not pass for a side
-dataset, so whatever is in doubt is refused. The words here are frozen, since files that
-open by them must go on opening. For any other file, the user names a group or fields.
+A file does not say which is which. A dataset that has lost rows must not be mistaken for a side
+dataset, so any doubtful case raises `Refusal`. The word lists here are frozen, since files that
+open because of them must continue to open. For any other file, the user names a group or fields.
 """
 
 from __future__ import annotations
@@ -18,13 +18,13 @@ from recstream._wording import counted
 
 _LARGEST = 16 * 2**20
 _FEW_VALUES = 16
-# In the names of side datasets.
+# Words that mark a side dataset.
 _WORDS = re.compile(
     r"(?<![a-z])(class(es|_?(names?|weights?))|names|categories|synsets|vocab(ulary)?|columns"
     r"|label_?map|palette|mean|std(dev)?|meta(data)?)(?![a-z])",
     re.IGNORECASE,
 )
-# In the names of labels, which are never a side dataset by their shape alone.
+# Words that mark labels, which are never treated as a side dataset because of their shape alone.
 _TARGETS = re.compile(r"(?i:label|target)|(?<![A-Za-z])y(?![a-z])|(?<![A-Z])Y(?![A-Za-z])")
 # As in x_train, Xtest and validImages.
 _SPLIT = re.compile(
@@ -41,13 +41,13 @@ class Candidate(NamedTuple):
 
 
 class Mismatch(Refusal):
-    """Between datasets that were declared to be columns."""
+    """Datasets that were declared as columns differ in length."""
 
 
 def keys_by_split(
     candidates: list[Candidate], declared: Collection[str]
 ) -> dict[str, dict[str, int]]:
-    """The keys that hold records, with their common length, by split. One table has one split."""
+    """Maps each split to its keys and their common length. A single table is one split."""
     try:
         return {"": _table(candidates, declared)}
     except Refusal:
@@ -70,7 +70,7 @@ def _table(candidates: list[Candidate], declared: Collection[str]) -> dict[str, 
 
 
 def _record_count(candidates: list[Candidate], declared: Collection[str]) -> int:
-    """The length of all but the side datasets. None of the `declared` keys is one."""
+    """Returns the length shared by all but the side datasets, which `declared` keys never are."""
     if not candidates:
         return 0
     main = max(candidates, key=lambda c: (c.key in declared, not _WORDS.search(c.key), c.size))
@@ -88,7 +88,7 @@ def _record_count(candidates: list[Candidate], declared: Collection[str]) -> int
 
 
 def _is_side(other: Candidate, rows: int, row_shapes: set[tuple[int, ...]]) -> bool:
-    """Never if it is large, or within a tenth of the records' number of `rows`."""
+    """A side dataset is never large, and its length is never within a tenth of `rows`."""
     length = other.shape[0]
     if other.size > _LARGEST or 10 * abs(length - rows) <= rows:
         return False
@@ -96,7 +96,7 @@ def _is_side(other: Candidate, rows: int, row_shapes: set[tuple[int, ...]]) -> b
         return True
     if _TARGETS.search(other.key.rpartition("/")[2]):
         return False
-    # A value for each place in a row: a mean image, or one for each channel.
+    # It has a value for each position in a row, like a mean image or a mean for each channel.
     if length and any(shape[-len(other.shape) :] == other.shape for shape in row_shapes):
         return True
     return 0 < 10 * length <= rows and (other.text or math.prod(other.shape) <= _FEW_VALUES)

@@ -1,4 +1,4 @@
-"""Finds the table in a file. For a file that is none, it finds what the user can pass."""
+"""Finds the table in a file. If there is none, finds a `group` or `fields` to suggest."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def survey(path: str, thorough: bool, group: str | None, fields: tuple[str, ...]
 
 
 def first_lost(path: str, full_size: int) -> int | None:
-    """The first row with bytes past the end of a file that was cut."""
+    """Returns the first row that has bytes past the end of a truncated file."""
     limits.allow()
     with raw.Padded(path, full_size) as padded, h5py.File(padded, "r") as file:
         infos = _Search(file, full_size, None).survey().infos
@@ -52,7 +52,7 @@ def first_lost(path: str, full_size: int) -> int | None:
 class _Search:
     file: Any
     size: int
-    thorough: bool | None  # in looking for gaps, or None not to look
+    thorough: bool | None  # whether to look for gaps thoroughly; None skips the search
     group: str | None = None
     fields: tuple[str, ...] | None = None
     written: frozenset[str] = frozenset()  # the fields of the schema in the file
@@ -76,7 +76,7 @@ class _Search:
             if not members.whole:
                 raise Refusal(
                     f"it has over {MOST_DATASETS:,} datasets or groups, as if one for each "
-                    "record, and recstream takes a record to be a row of each dataset"
+                    "record, but recstream reads a record as one row of each dataset"
                 )
             found = self._table(members.by_key)
         except Refusal as refusal:
@@ -86,7 +86,7 @@ class _Search:
         return replace(found, left_out=members.soft_links + found.left_out)
 
     def _table(self, members: _ByKey) -> Survey:
-        """Of all datasets if that can be, and else of those that are not marked as bookkeeping."""
+        """Forms a table of all datasets if possible, and otherwise of all but bookkeeping ones."""
         with suppress(Refusal):
             if not (found := self._table_of(members, {})).gap:
                 return found
@@ -96,7 +96,7 @@ class _Search:
         return replace(found, left_out=[key for key in members if key not in taken])
 
     def _unmarked(self, members: _ByKey) -> tuple[_ByKey, _ByKey]:
-        """Also the scales that may have a value for each record, such as its time."""
+        """Returns the ordinary datasets, and the scales that may have a value for each record."""
         own, scales = {}, {}
         for key, member in members.items():
             limits.allow_time()
@@ -111,7 +111,9 @@ class _Search:
             if member.elsewhere:
                 raise Refusal(f"{key!r} {member.elsewhere}, and other files are not supported")
             if member.named and not member.dataset.shape:
-                raise Refusal(f"{key!r} is a single value, and has no row for each record")
+                raise Refusal(
+                    f"{key!r} is a single value, so it does not have a row for each record"
+                )
         declared = {key for key, each in members.items() if each.named or self._is_written(key)}
         try:
             lengths = keys_by_split(_candidates(members), declared)
@@ -169,7 +171,7 @@ class _Search:
         return not self.written.isdisjoint(_paths_to(key))
 
     def _advice(self, members: _ByKey) -> str:
-        """A group and fields that would open, around the length that has the most data."""
+        """Suggests a group and fields that would open, for the length that has the most data."""
         own, scales = self._unmarked(members)
         by_length = defaultdict(list)
         for each in sorted(_candidates(own | scales), key=lambda each: -each.size):
@@ -182,7 +184,7 @@ class _Search:
         return ""
 
     def _groups_around(self, key: str, members: _ByKey) -> list[str]:
-        """The outermost that is a table, if there is one."""
+        """Suggests the outermost group around `key` that is a table, if there is one."""
         for prefix in () if self.fields else (f"{group}/" for group in _paths_to(key)[:-1]):
             below = {k[len(prefix) :]: each for k, each in members.items() if k.startswith(prefix)}
             if len(below) <= MOST_DATASETS and self._opens(below):
@@ -206,7 +208,7 @@ def _candidates(members: _ByKey) -> list[Candidate]:
 
 
 def _paths_to(key: str) -> list[str]:
-    """Each group that it is in, and itself."""
+    """Returns the path of each group that contains `key`, and then `key` itself."""
     return list(accumulate(key.split("/"), "{}/{}".format))
 
 

@@ -18,17 +18,17 @@ from recstream._formats.hdf5.protocol import CURE, DatasetInfo, Fault, Refusal, 
 
 _SLAB_SIZE = 4 * 2**20
 _SLAB_CHUNKS = 512
-_SLAB_ITEMS = 256  # of variable length
-_STEP_SECONDS = 0.25  # after which other threads get their turn
+_SLAB_ITEMS = 256  # for variable-length items
+_STEP_SECONDS = 0.25  # the length of a step, after which other threads get a turn
 _LARGEST_ATTRIBUTE = 2**28
 
 
 def objects(path: str) -> tuple[list[bytes], list[str]]:
-    """The path of each, from the root on, and the links into other files."""
+    """Returns the path of every object, root first, and the links to other files."""
     size = raw.size_of(path)
     limits.allow(8 * size)
     if len(links := links_in(files.kept_open(path), b"", size // 4)) > size // 4:
-        raise Fault(f"its structure is damaged (its links go in circles); {CURE}")
+        raise Fault(f"its structure is damaged (its links form a cycle); {CURE}")
     inside = (h5py.h5l.TYPE_HARD, h5py.h5l.TYPE_SOFT)
     names = [name for name, kind in links if kind == h5py.h5l.TYPE_HARD]
     return [b"/", *names], [key_of(name) for name, kind in links if kind not in inside]
@@ -37,9 +37,9 @@ def objects(path: str) -> tuple[list[bytes], list[str]]:
 def sweep(
     path: str, names: list[bytes], slab: int, columns: Collection[bytes], singly: bool
 ) -> Swept:
-    """Goes on from that slab of the first object. The values of `columns` have been read.
+    """Continues from `slab` of the first object. The values of `columns` are already read.
 
-    Items of variable length must fit the spare memory, unless they are read `singly`.
+    Variable-length items must fit in the spare memory, unless they are read `singly`.
     """
     file, size, swept = files.kept_open(path), raw.size_of(path), Swept(slab=slab)
     until = time.monotonic() + _STEP_SECONDS
@@ -65,14 +65,14 @@ def sweep(
 
 
 def _read_attributes(holder: Any) -> None:
-    """Those of a type that h5py cannot read are only opened."""
+    """Reads every attribute. One of a type that h5py cannot read is only opened."""
     names: list[bytes] = []
     h5py.h5a.iterate(holder, names.append, order=h5py.h5.ITER_NATIVE)
     for name in names:
         limits.allow_time()
         attribute = h5py.h5a.open(holder, name)
         dtype = types.dtype_of(attribute)
-        # Only these have bytes outside the header, which the library has just checked.
+        # Only these attributes have bytes outside the header, which the library has just checked.
         if dtype is None or not dtype.hasobject or attribute.shape is None:
             continue
         if (wanted := types.memory_type(attribute.get_type(), dtype)) is not None:
@@ -82,18 +82,18 @@ def _read_attributes(holder: Any) -> None:
 def _read_values(
     file: Any, member: Member, info: DatasetInfo, file_size: int, swept: Swept, singly: bool
 ) -> bool:
-    """Whether it came to the end. Otherwise `swept` says where to go on."""
+    """Returns whether it reached the end. If not, `swept` records where to continue."""
     began, shape = time.monotonic(), member.dataset.shape
     box, corners = _stored_boxes(member.dataset, info, file_size)
     if len(corners):
         datasets.confirm_filters(info.key, member.dataset)
     if info.variable and info.filtered:  # its slabs are smaller than its chunks
-        member.dataset.id.close()  # or the library would keep its cache as it is
+        member.dataset.id.close()  # otherwise the library would keep the old cache size
         member.dataset = files.with_cache(file, info, info.chunk_size)
     dataset = member.dataset
     sides = _slab_sides(dataset, info, box)
     across = [-(-whole // side) for whole, side in zip(box, sides, strict=True)]
-    # Finding the boxes again in each step must not come to more than the reading.
+    # Each step finds the boxes again, so make the step long enough to be worth that cost.
     until = time.monotonic() + max(_STEP_SECONDS, 8 * (time.monotonic() - began))
     while swept.slab < len(corners) * math.prod(across):
         if time.monotonic() > until:
@@ -117,7 +117,10 @@ def _read_values(
 
 
 def _stored_boxes(dataset: Any, info: DatasetInfo, file_size: int) -> tuple[Sequence[int], Any]:
-    """Their shape and their corners: the whole dataset, or each chunk where those are sparse."""
+    """Returns the shape and corners of the stored regions.
+
+    The region is the whole dataset or, if the dataset is sparse, each stored chunk.
+    """
     shape, whole = dataset.shape, np.zeros((1, dataset.ndim), np.int64)
     if not info.chunk_rows:
         return shape, whole if dataset.id.get_storage_size() else whole[:0]
@@ -137,7 +140,7 @@ def _stored_boxes(dataset: Any, info: DatasetInfo, file_size: int) -> tuple[Sequ
 
 
 def _slab_sides(dataset: Any, info: DatasetInfo, box: Sequence[int]) -> list[int]:
-    """Whole chunks, so that none is inflated twice, from the last axis on."""
+    """Grows a slab from the last axis, in whole chunks so that none is decompressed twice."""
     if info.variable:
         sides, room = [1] * len(box), _SLAB_ITEMS
     elif info.chunk_rows:
@@ -170,7 +173,7 @@ def _read_slab(
     if counts:
         memory, space = h5py.h5s.create_simple(tuple(counts)), dataset.id.get_space()
         space.select_hyperslab(tuple(starts), tuple(counts))
-    if not types.refers_elsewhere(stored):  # as it is, which works for types that NumPy lacks too
+    if not types.refers_elsewhere(stored):  # read raw, which works even for types that NumPy lacks
         values = np.empty(math.prod(counts) * stored.get_size(), np.uint8)
         dataset.id.read(memory, space, values, stored)
         return

@@ -1,4 +1,4 @@
-"""How the types in a file meet NumPy's."""
+"""Maps HDF5 types to NumPy's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from recstream._formats.hdf5.protocol import ENDS_AT_NUL
 
 
 def dtype_of(holder: Any) -> np.dtype[Any] | None:
-    """That of a dataset or an attribute. None if h5py has none for its type, as for a time."""
+    """Returns a dataset's or attribute's dtype, or None if h5py has none, as for a time."""
     try:
         dtype: np.dtype[Any] = holder.dtype
     except (TypeError, ValueError, KeyError):
@@ -21,9 +21,9 @@ def dtype_of(holder: Any) -> np.dtype[Any] | None:
 
 
 def memory_type(stored: Any, dtype: np.dtype[Any]) -> Any:
-    """The type to read it as, or None if the library cannot convert it.
+    """Returns the type to read `stored` as, or None if the library cannot convert it.
 
-    That is h5py's own choice, but for some bit fields, such as the bools in a pandas table.
+    This is h5py's own choice, except for some bit fields, such as the bools in a pandas table.
     """
     for choice in (h5t.py_create(dtype), _keeping_bits(stored, dtype)):
         if h5t.find(stored, choice) is not None:
@@ -32,7 +32,7 @@ def memory_type(stored: Any, dtype: np.dtype[Any]) -> Any:
 
 
 def as_stored(stored: Any, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
-    """`dtype` without h5py's notes, if the stored bytes are such values with no conversion."""
+    """Returns `dtype` without h5py's metadata, or None if the stored bytes need conversion."""
     if dtype.hasobject or stored.get_size() != dtype.itemsize:
         return None
     if isinstance(stored, h5t.TypeArrayID) and dtype.subdtype:
@@ -54,7 +54,7 @@ def as_stored(stored: Any, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
 
 
 def element_of(dataset: Any) -> np.dtype[Any] | None:
-    """Of its items of variable length, if they need no conversion. That of text is "S1"."""
+    """Returns the dtype of variable-length items that need no conversion. Text is "S1"."""
     stored = dataset.id.get_type()
     if isinstance(stored, h5t.TypeStringID) and stored.is_variable_str():
         return np.dtype("S1")
