@@ -1,4 +1,4 @@
-"""What a COCO file says, and what becomes of it."""
+"""How the contents of a COCO file become records."""
 
 import itertools
 import json
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("quick_syncs")
 
 @pytest.fixture
 def run(src, out):
-    """Gives the report and the records, by file name, with short keys."""
+    """Returns the report and the records, by file name, with short keys."""
     photos(src, ["1.jpg", "2.jpg"])
 
     def run(content=None, **options):
@@ -137,8 +137,8 @@ def test_masks_and_keypoints_are_said_to_be_left_out(run):
     masks = polygons + [{"counts": counts, "size": [20, 40]} for counts in ("a\\b", [1, 2])]
     boxes = [box(1, segmentation=mask) for mask in masks] + [box(2, keypoints=[1, 2, 2])]
     assert run(instances(annotations=boxes))[0].notes == [
-        "masks are not written, and are in 5 annotations; pass masks=True",
-        "keypoints are not written, and are in 1 annotation; pass keypoints=True",
+        "the masks of 5 annotations are not written; pass masks=True",
+        "the keypoints of 1 annotation are not written; pass keypoints=True",
     ]
 
 
@@ -208,7 +208,7 @@ def test_a_folder_too_high_gets_the_right_one(run, src):
         (instances(images=["1.jpg"]), 'entry 1 of "images" is not an object'),
         (instances(categories=categories((1, "a"), (1, "b"))), "'a' and 'b' both have the id 1"),
         (instances(categories=categories((1, "a"), (7, "a"))), "1 and 7 are both named 'a'"),
-        (instances(categories=categories((1, "a"), ("x", "b"))), "no positive number"),
+        (instances(categories=categories((1, "a"), ("x", "b"))), "not a positive integer"),
     ],
 )
 def test_another_kind_of_file_gets_its_cause(run, content, message):

@@ -52,7 +52,7 @@ def test_real_masks_are_pycocotools_pixel_for_pixel(src, out):
 @pytest.mark.parametrize("is_upright", [False, True])
 @pytest.mark.sweep
 def test_a_mask_and_a_keypoint_stay_on_their_mark(src, run, orientation, exif, is_upright):
-    """They are drawn at twice the size. Where the size does not tell the frame, `exif` does."""
+    """Shapes are annotated at twice the size. If that size fits both frames, `exif` decides."""
     tree(src, {"1.png": marked(orientation)})
     is_upright = is_upright if orientation >= 5 else exif == "apply"
     with Image.open(src / "1.png") as picture:

@@ -42,8 +42,8 @@ def test_nan_is_replaced_only_outside_strings_wherever_pieces_end(entries, monke
     [
         (b"", "empty, or was cut short"),
         (b'{"a": [{"b": 1}, {"b"', "cut short"),
-        (b'{"a": [1,, 2]}', r"not sound JSON.*(\[1,, 2\]|at 9\)$)"),
-        (b'{"a": []} {"a": []}', "not sound JSON"),
+        (b'{"a": [1,, 2]}', r"not valid JSON.*(\[1,, 2\]|at 9\)$)"),
+        (b'{"a": []} {"a": []}', "not valid JSON"),
         (b'{"a": [1e99999999999999999999999]}', "number|1e999"),
         (b'{"a": ["caf\xe9"]}', "not UTF-8"),
         ('{"a": []}'.encode("utf-16"), "not UTF-8"),
@@ -64,7 +64,7 @@ def test_masks_are_cut_short_wherever_pieces_end(src, tmp_path, monkeypatch):
     for piece in range(1, file.stat().st_size):
         monkeypatch.setattr(_json_stream, "_PIECE", piece)
         (note,) = CocoFile(file, finder, CocoShapes(io.BytesIO, False, False)).notes
-        assert note.startswith("masks are not written, and are in 2 annotations")
+        assert note.startswith("the masks of 2 annotations are not written")
         listed = CocoFile(file, finder, CocoShapes(io.BytesIO, True, False)).annotations
         shelved = (listed.shapes.shelf.get(listed.boxes(n)[0].shape) for n in (0, 1))
         assert [json.loads(each.split(b"\n")[0]) for each in shelved] == [

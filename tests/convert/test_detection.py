@@ -1,4 +1,4 @@
-"""What becomes of boxes: repairs, sizes and EXIF frames. And resuming, dry runs and HDF5."""
+"""Box repairs, declared sizes and EXIF frames; also resuming, dry runs and HDF5 output."""
 
 import errno
 import functools
@@ -33,7 +33,7 @@ def voc(src, out):
 
 @pytest.fixture(params=["voc", "imagenet"])
 def either(request, src, out):
-    """A converter with boxes, of images and XML files that lie side by side in `src`/cat."""
+    """A converter that reads images and their XML box files from the folder `src`/cat."""
     options = {"boxes": src} if request.param == "imagenet" else {}
     return functools.partial(getattr(convert, request.param), src, **options)
 
@@ -113,12 +113,12 @@ def test_boxes_and_keys_follow_a_converted_image(src, voc):
 
 
 def mark(image):
-    """The corners of what is white in it."""
+    """Returns the corners of the image's white area."""
     return image.convert("L").point(lambda value: 255 * (value > 127)).getbbox()
 
 
 def marked(orientation, upright):
-    """A JPEG with a white corner, and XML with a box on that, in one frame or the other."""
+    """A JPEG with a white corner, and XML with a box around that corner in either frame."""
     pixels, exif = np.zeros((32, 64), np.uint8), Image.Exif()
     pixels[:8, :24], exif[ORIENTATION] = 255, orientation
     data = encoded(pixels, exif=exif)
@@ -128,14 +128,14 @@ def marked(orientation, upright):
 
 
 def assert_on_the_mark(record):
-    stored = Image.open(io.BytesIO(record["encoded"][0]))  # which ignores EXIF, as TensorFlow does
+    stored = Image.open(io.BytesIO(record["encoded"][0]))  # ignores EXIF, as TensorFlow does
     assert stored.size == (*record["width"], *record["height"])
     assert np.multiply(record["boxes"], stored.size * 2).tolist() == [list(mark(stored))]
 
 
 @pytest.mark.parametrize("exif", ["apply", "ignore"])
 def test_the_box_stays_on_the_mark_in_every_orientation(src, read, exif):
-    """Where the size tells the frame, it wins. Elsewhere `exif` does."""
+    """If the declared size identifies the frame, it takes priority. Otherwise `exif` decides."""
     frames = [(n, exif == "apply") for n in range(1, 9)] + [
         (n, exif != "apply") for n in range(5, 9)
     ]

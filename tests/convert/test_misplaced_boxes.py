@@ -1,4 +1,4 @@
-"""Boxes that are rotated, or are fractions, are never stored as if they were not."""
+"""Rotated boxes and boxes in fractions are never mistaken for upright boxes in pixels."""
 
 import math
 
@@ -19,7 +19,7 @@ ROTATED = "rotated boxes, stored as the upright box that encloses them"
 
 @pytest.fixture
 def run(src, out):
-    """Converts one box on an image 200 wide. Gives the report, and the box in pixels."""
+    """Converts one box on an image 200 wide. Returns the report, and the box in pixels."""
     files(src, {"a.jpg": encoded(photo(0, *SIZE))})
 
     def run(kind, corners, angle=0, **options):

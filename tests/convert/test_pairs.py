@@ -87,7 +87,7 @@ def test_stems_that_lack_files(src, run, tmp_path):
     ("contents", "message"),
     [
         ({"b.txt": "é".encode("utf-16")}, "b.txt.*not UTF-8"),
-        ({"b.cls": "cat"}, "b.cls.*class's number"),
+        ({"b.cls": "cat"}, "b.cls.*a class number"),
         ({"b.txt": "1", "b.jpg.txt": "2"}, "several files for 'txt'"),
         ({"b.txt": "1", "b.jpg": JPEG[:200]}, "b.jpg.*damaged"),
     ],

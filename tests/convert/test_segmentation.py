@@ -109,8 +109,8 @@ def test_a_mask_is_turned_and_resized_with_its_image(src, out, orientation, exif
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("b.png", png(INDEXES[1:]), "the mask is 15x32, and its image 16x32"),
-        ("b.jpg", JPEG, "a JPEG may not keep class indexes"),
+        ("b.png", png(INDEXES[1:]), "the mask is 15x32, but its image is 16x32"),
+        ("b.jpg", JPEG, "a JPEG may not preserve class indexes"),
         ("b.png", encoded(np.zeros((HEIGHT, WIDTH, 3), np.uint8), "PNG"), "colours or alpha"),
         ("b.png", PNG[:60], "damaged"),
         ("c.png", PNG, "it has no image"),

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("quick_syncs")
 
 @pytest.fixture
 def run(tmp_path, out):
-    """Gives the report and the records, in the table's order."""
+    """Returns the report and the records, in the table's order."""
 
     def run(text, name="table.txt", **options):
         file = save(tmp_path / name, text if isinstance(text, bytes) else text.encode())

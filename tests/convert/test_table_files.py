@@ -95,7 +95,7 @@ def test_a_file_that_is_cut_short_is_called_so(run, src, out, name):
         (b'[{"a": 1},\n{"a": 2}', "line 2: the array is never closed"),
         (b'[{"a": 1},\n{"a": 2,\n}]', "line 3: it is not JSON"),
         (b'[{"a": 1}\n{"a": 2}]', "line 2: it is not JSON"),
-        (b'[{"a": 1}]\n[{"a": 2}]', "line 2: it is not JSON .the end is due"),
+        (b'[{"a": 1}]\n[{"a": 2}]', "line 2: it is not JSON .expected the end"),
         (b'[{"a": 1},\n 5]', "line 2: it is not an object"),
         (b'[{"a": 1},\n {"a": "\\ud800"}]', "line 2: .* half a character"),
         (b'[{"a": ' + b"[" * 10**6, "nested more than 32"),

@@ -29,7 +29,7 @@ BOXES = {
 
 @pytest.fixture
 def run(src, out):
-    """Gives the report and the records, by file name, with short keys."""
+    """Returns the report and the records, by file name, with short keys."""
     photos(src, BOXES)
 
     def run(text, name="table.csv", **options):
@@ -45,7 +45,7 @@ def run(src, out):
 
 
 def boxes(records):
-    """In pixels."""
+    """Returns the boxes in pixels."""
     scales = {"label": 1, "xmin": 40, "ymin": 20, "xmax": 40, "ymax": 20}
     return {
         name: list(zip(*([v * by for v in record[key]] for key, by in scales.items()), strict=True))
@@ -194,7 +194,7 @@ def test_classes_that_are_numbers_keep_them(run):
 
 
 def table_of(kind, *rows):
-    """From rows of a file and a class."""
+    """Converts a table whose rows each have a file and a class."""
     header, rest = {
         "boxes": (HEADER, ",1,1,9,9"),
         "labels": ("image_id,label\n", ""),

@@ -62,7 +62,7 @@ def test_the_class_of_boxes_may_have_any_name(run):
     with raises(rs.SourceError, "no column 'class'", cure='column="class=NAME"'):
         run(text)
     assert boxes(run(text, column="class=cell_type")) == [[(b"RBC", *BOX)]]
-    column = "class=cell_type,box=xmin,xmax,ymin,ymax"  # whose names say more than their order
+    column = "class=cell_type,box=xmin,xmax,ymin,ymax"  # the names override the order
     assert boxes(run(text, column=column)) == [[(b"RBC", *BOX)]]
 
 
@@ -177,5 +177,5 @@ def test_a_cell_that_is_no_pixel_is_a_bad_input(run, out, cell):
     text = f"label,p1,p2\n1,0,255.0\n2,3,{cell}\n,1,1\n3\n"
     report = run(text, images=None, pixels=(1, 2), format="hdf5", on_error="skip")
     assert [each["images"].tolist() for each in rs.open(out)] == [[[0, 255]]]
-    assert "line 3" in report.rejects[0] and "column 'p2' is no pixel" in report.rejects[0]
+    assert "line 3" in report.rejects[0] and "column 'p2' is not a pixel value" in report.rejects[0]
     assert "line 4: column 'label'" in report.rejects[1] and "has 1 cell" in report.rejects[2]

@@ -1,4 +1,4 @@
-"""Random tables, full of what goes wrong in real ones, against a reader of one row at a time."""
+"""Random tables with realistic defects, checked against a row-by-row reference reader."""
 
 import json
 import random

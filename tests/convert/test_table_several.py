@@ -1,4 +1,4 @@
-"""Tables of several files, and files that are far smaller than what they stand for."""
+"""Tables of several files, and files that are far smaller than their decoded content."""
 
 import numpy as np
 import pyarrow as pa

@@ -161,7 +161,7 @@ def test_an_object_with_no_box_or_no_class_is_dropped(src, voc):
         ({"a.xml": xml(CAT)}, "no images .* 1 XML file.* images=DIR"),
         ({"x.xml": xml(CAT), "b.jpg": JPEG}, r"such as x\.xml.*such as b\.jpg"),
         ({"VOC2007/Annotations/a.xml": xml(CAT)}, "Did you mean .*VOC2007"),
-        ({"a.xml": xml(), "a.jpg": JPEG}, "no box is in"),
+        ({"a.xml": xml(), "a.jpg": JPEG}, "has no boxes, so there are no classes"),
         ({"a.xml": "<annotations/>", "a.jpg": JPEG}, r"a\.xml: not Pascal VOC"),
     ],
 )

@@ -1,4 +1,4 @@
-"""VOC XML as tools save it, and as it should not be."""
+"""VOC XML as real tools save it, and malformed XML."""
 
 import math
 import time

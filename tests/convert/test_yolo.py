@@ -62,7 +62,10 @@ def test_labels_as_people_save_them(run, labels):
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ("2 .5 .5 .1 .1", "line 2: no class has the number 2; those of data.yaml run from 0 to 1"),
+        (
+            "2 .5 .5 .1 .1",
+            "line 2: no class has the number 2; the classes in data.yaml run from 0 to 1",
+        ),
         ("dog .5 .5 .1 .1", "line 2: .* is not all numbers"),
         ("1 .5 .5 .1 .1 .9", "may be a rotation or a confidence"),
         ("1 .5 .5 .2 .2 .4 .4 2 .6 .6 2", "needs kpt_shape"),
@@ -83,7 +86,7 @@ def test_a_bad_line_makes_a_bad_input(run, labels, message):
         ({"yaml": "names: [a, b]"}, "has no train, val or test"),
         ({"yaml": "train: images/train"}, "has no list of names"),
         ({"yaml": "train: other\nnames: [a]"}, "train is at 'other', which is not in"),
-        ({"yaml": 'train: "C:\\set"\nnames: [a]'}, "line 1: not sound YAML"),
+        ({"yaml": 'train: "C:\\set"\nnames: [a]'}, "line 1: not valid YAML"),
         ({"yaml": "names: " + "[" * 5000}, "nested more than 32"),
         ({"split": "test"}, "has no split 'test'; it has train, val"),
         ({"masks": True}, "has a polygon"),

@@ -1,1 +1,1 @@
-"""What the converters for detection share."""
+"""Code shared by the object detection converters."""

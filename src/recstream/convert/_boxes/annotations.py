@@ -1,4 +1,4 @@
-"""Images and their boxes as a source lists them, packed so that millions cost little."""
+"""Stores a source's images and boxes in packed arrays, so that millions use little memory."""
 
 from __future__ import annotations
 
@@ -21,22 +21,26 @@ from recstream.convert._files.explorer import Tree
 from recstream.convert._files.names import Names
 from recstream.convert._report import Finding
 
-_CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes are numbered, as they repeat
+_CODES = {"int64": "q", "float32": "d", "bytes": "i"}  # bytes values repeat, so store an index
 
 
 class Box(NamedTuple):
     name: str
-    corners: Corners  # as the annotation has them
+    corners: Corners  # in the annotation's own coordinates
     extra: list[Any]
-    angle: float  # in degrees, about its centre
+    angle: float  # rotation about the box's centre, in degrees
     shape: int  # the offset of its mask and keypoints in `Annotations.shapes`
 
 
 class Annotations:
-    """Filled once, in any order of images and boxes, and then only read.
+    """The images and boxes that a source lists.
 
-    `tree` is the folder of the images, `origins` the one that annotation files are named from,
-    and `extra` the type of each further value of a box: "int64", "float32" or "bytes".
+    A converter adds images and boxes in any order. It must finish adding before it reads them.
+
+    Args:
+        tree: The folder of the images.
+        origins: The folder that the names of annotation files are relative to.
+        extra: The type of each additional per-box value: "int64", "float32" or "bytes".
     """
 
     def __init__(self, tree: Tree, origins: Path, extra: Mapping[str, str] | None = None) -> None:
@@ -45,14 +49,15 @@ class Annotations:
         self.extra = dict(extra or {})
         self.names = Names()  # relative to `tree`
         self.source_ids = array("q")
-        self.errors: dict[int, str] = {}  # why an image is a bad input
-        self.findings: list[Finding] = []  # of the listing itself
-        self.class_names: dict[str, int] = {}  # numbered as they were met
+        self.errors: dict[int, str] = {}  # the reason why an image is a bad input, by index
+        self.findings: list[Finding] = []  # problems found while listing the source
+        self.class_names: dict[str, int] = {}  # numbered in order of first appearance
         self.normalized = False  # whether coordinates are fractions, and not pixels
-        self.is_always_normalized = False  # in its format, and not by an option
+        self.is_always_normalized = False  # the format requires fractions; no option chose them
         self.shapes: Shapes | None = None
         self._origins = Names()
-        self._angles, self._shapes = array("d"), array("q")  # up to the last box that has one
+        # These two arrays end at the last box that has an angle or a shape, respectively.
+        self._angles, self._shapes = array("d"), array("q")
         self._sizes = array("d")
         self._owners, self._classes, self._corners = array("i"), array("i"), array("d")
         self._values: list[array[Any]] = [array(_CODES[dtype]) for dtype in self.extra.values()]
@@ -64,9 +69,10 @@ class Annotations:
     def add_image(
         self, name: str, origin: str, size: tuple[float, float] = (0, 0), id_: int | None = None
     ) -> int:
-        """Returns its index. `size` is its (height, width) as declared, or zeros.
+        """Adds an image and returns its index.
 
-        `origin` is its annotation's file. `id_` must be unique, and is the index by default.
+        `origin` is the image's annotation file. `size` is the declared (height, width), or zeros.
+        `id_` must be unique, and defaults to the index.
         """
         self.source_ids.append(len(self) if id_ is None else id_)
         self.names.append(name)
@@ -116,26 +122,26 @@ class Annotations:
         ]
 
     def digest(self, image: int) -> int:
-        """Of its boxes' classes and corners."""
+        """Returns a checksum of the classes and corners of the image's boxes."""
         return crc32c(ascii([box[:2] for box in self.boxes(image)]).encode())
 
     def images_with(self, names: Iterable[str]) -> Iterator[tuple[int, str]]:
-        """The image and the class of each box of those classes, in the order of `class_names`."""
+        """Yields (image, class name) for each box of the given classes, in `class_names` order."""
         classes, by_number = np.asarray(self._classes), list(self.class_names)
         boxes = np.flatnonzero(np.isin(classes, [self.class_names[name] for name in names]))
         for box in boxes[np.argsort(classes[boxes], kind="stable")]:
             yield self._owners[box], by_number[self._classes[box]]
 
     def class_counts(self, images: NDArray[np.bool_]) -> Counter[str]:
-        """How many boxes of each class the images in that mask have."""
+        """Counts the boxes of each class in the images that the mask selects."""
         classes = np.asarray(self._classes)[images[np.asarray(self._owners)]]
         counts = np.bincount(classes, minlength=len(self.class_names)).tolist()
         return Counter(dict(zip(self.class_names, counts, strict=True)))
 
     def class_bounds(self, numbers: list[int]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The least and the greatest among each image's classes, or -1 if it has no box.
+        """Returns the lowest and the highest class number in each image, or -1 if it has no box.
 
-        `numbers` has one for each of `class_names`. A class with -1 does not count.
+        `numbers` has a number for each of `class_names`. Classes numbered -1 are ignored.
         """
         classes = np.array(numbers, np.int64)[np.asarray(self._classes)]
         owners, classes = np.asarray(self._owners)[classes >= 0], classes[classes >= 0]
@@ -145,7 +151,10 @@ class Annotations:
         return least, most
 
     def reach(self) -> tuple[float, float] | None:
-        """The least and the most that a box's largest number is. None if no box is sound."""
+        """Returns the minimum and maximum, over all boxes, of a box's largest coordinate.
+
+        Returns None if no box has a largest coordinate that is finite and positive.
+        """
         corners = np.asarray(self._corners).reshape(-1, 4)
         largest = corners.max(axis=1, initial=0)
         largest = largest[np.isfinite(largest) & (largest > 0)]

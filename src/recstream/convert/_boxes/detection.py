@@ -1,4 +1,4 @@
-"""Annotated images, to records in the Object Detection API's layout."""
+"""Turns annotated images into records in the Object Detection API's layout."""
 
 from __future__ import annotations
 
@@ -59,13 +59,16 @@ def require_format_for_boxes(format: Format) -> None:
 
 
 class _Placed(NamedTuple):
-    boxes: list[tuple[Any, ...]]  # in the pixels of the image as it is stored, but for resizing
+    boxes: list[tuple[Any, ...]]  # in pixels of the stored image, before any resizing
     findings: list[Finding]
-    dropped: list[str]  # their classes
+    dropped: list[str]  # the class of each dropped box
 
 
 class Detection(Source):
-    """With `blames_images`, the annotations' errors name their images, and not their files."""
+    """The source that all detection converters use.
+
+    If `blames_images` is set, an annotation error names the image instead of the annotation file.
+    """
 
     count: int
     files: Files
@@ -74,14 +77,14 @@ class Detection(Source):
     blames_images = False
     counted = "box"
     _review: Review
-    _stamps: Stamps  # of the images, which must stay those that the boxes were listed for
+    _stamps: Stamps  # detects images that change after their boxes were listed
 
     def __init__(
         self, annotations: Annotations, classes: Classes, request: Request, notes: Iterable[str]
     ) -> None:
         require_format_for_boxes(format := request.format)
         if not classes.ids:
-            raise SourceError(f"no box is in {annotations.origins}, so there are no classes")
+            raise SourceError(f"{annotations.origins} has no boxes, so there are no classes")
         _require_their_unit(annotations)
         self.count, self.fingerprint = len(annotations), annotations.fingerprint()
         self.classes = classes
@@ -98,11 +101,12 @@ class Detection(Source):
         self._errors = unknown | annotations.errors
         self._unknown = list(why) if request.writer.skip and classes.lacking is None else []
         self._captions: Callable[[int], list[str]] | None = None
-        # The height, width and EXIF orientation of each image that was opened. Its findings are
-        # worked out again from these, since every box of a large source may have one.
+        # The height, width and EXIF orientation of each image that was opened. Findings are
+        # recomputed from these instead of stored, because every box of a large source may have a
+        # finding.
         self._headers = np.zeros((self.count, 3), np.int32)
 
-        # Like the classes' names, texts are left out where they would need a layout of ours.
+        # Per-box text, like class names, is omitted if the format has no standard layout for it.
         self._kept = [
             format.traits.ragged_blobs
             if dtype in ("str", "bytes")
@@ -200,7 +204,7 @@ class Detection(Source):
         return counts
 
     def _count_left_out(self) -> int:
-        """The boxes of the classes that the user leaves out."""
+        """Counts the boxes of the classes that the user drops."""
         if not (names := [name for name, id_ in self._ids.items() if id_ == DROPPED]):
             return 0
         boxes = self._annotations.class_counts(np.ones(self.count, bool))
@@ -221,13 +225,13 @@ class Detection(Source):
         if index in self._errors:
             raise self._error(index)
         with reading(path):
-            facts = self._image.inspect(path)  # first, since it refuses pipes and huge files
+            facts = self._image.inspect(path)  # first, because it rejects pipes and huge files
             self._headers[index] = *facts.size, facts.orientation
             placed = self._place(index)
             digest = whole_digest(path).encode()
         self._review.mark(index, bool(placed.findings))
         return {
-            "image/encoded": path,  # not its bytes, so that an error names the file
+            "image/encoded": path,  # pass the path so that an error can name the file
             "image/format": facts.stored_format.lower().encode(),
             "image/filename": self.files[index],
             "image/source_id": b"%d" % self._annotations.source_ids[index],
@@ -283,7 +287,10 @@ class Detection(Source):
 
 
 def _require_their_unit(annotations: Annotations) -> None:
-    """A few odd boxes are findings. If all are, the source is being misread."""
+    """Raises `SourceError` if all boxes seem to be in the wrong unit (pixels or fractions).
+
+    A few such boxes are only findings.
+    """
     if (reach := annotations.reach()) is None:
         return
     least, most = reach

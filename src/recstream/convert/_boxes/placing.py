@@ -1,4 +1,4 @@
-"""Finds the frame in which boxes were drawn, makes them fit it, and says what that took."""
+"""Finds the frame in which boxes were drawn, repairs them to fit it, and reports the repairs."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ _ROTATED = "rotated boxes, stored as the upright box that encloses them"
 NO_BOX = "objects with no box, dropped"
 _TINY = "boxes within the first pixel, kept; are they fractions, not pixels?"
 
-# Boxes that reach the edge by adding a rounded width pass it by this much.
+# A box that reaches the edge may overshoot it by this much, because its width was rounded.
 _ROUNDING = 1e-6
-# Sides that are closer could be one float32 when stored, as they are or mirrored by a turn.
+# Sides closer than this could round to the same float32, either as they are or after mirroring.
 _NARROWEST = 2.0**-22
 _SAY_WHICH = Advice(
     spelled(
@@ -34,15 +34,19 @@ _SAME_ASPECT = 0.02
 
 
 class Frame(NamedTuple):
-    size: Size  # by which the boxes become fractions
-    upright: bool  # else they were drawn on the pixels as they lie in the file
-    scaled: bool  # they were drawn on a larger or smaller copy
+    size: Size  # divide the coordinates by this size to get fractions
+    upright: bool  # False if the boxes were drawn on the pixels in file order, ignoring EXIF
+    scaled: bool  # True if the boxes were drawn on a larger or smaller copy
 
 
 def frame_of(
     size: Size, orientation: int, declared: Size | None, exif: str | None, what: str = "boxes"
 ) -> Frame:
-    """`size` is that of the pixels in the file. Raises `RecordError` rather than guess."""
+    """Decides whether an annotation was drawn on the upright image or on the pixels in the file.
+
+    `size` is the size of the pixels in the file. Raises `RecordError` if neither frame matches the
+    declared size, or if both do and `exif` does not choose one.
+    """
     sizes = {False: size, True: size[::-1] if orientation >= 5 else size}
     fitting = [way for way in sizes if declared == sizes[way]] or [
         way for way in sizes if declared is None or same_aspect(declared, sizes[way])
@@ -65,7 +69,7 @@ def frame_of(
 
 @contextmanager
 def reading(image: object) -> Iterator[None]:
-    """Makes a failure to read that file, or to place its boxes, a `RecordError` that names it."""
+    """Re-raises a failure to read the file or place its boxes as a `RecordError` that names it."""
     try:
         yield
     except RecordError as error:
@@ -80,9 +84,9 @@ def same_aspect(one: Size, other: Size) -> bool:
 
 
 def repaired(corners: Corners, size: Size, angle: float = 0) -> tuple[Corners | None, list[str]]:
-    """The box as fractions of `size`, or None if it is unusable, and the kinds of finding.
+    """Returns the box as fractions of `size` (None if unusable), and the kinds of its findings.
 
-    It is rotated about its centre by `angle` degrees.
+    `angle` is the box's rotation about its centre, in degrees.
     """
     if not all(map(math.isfinite, (*corners, angle))):
         return None, [NOT_NUMBERS]
@@ -120,14 +124,14 @@ def in_pixels(fractions: Corners, size: Size) -> Corners:
 
 
 def turn_between(drawn_upright: bool, stored_upright: bool, orientation: int) -> int:
-    """The orientation that leads from an annotation's frame to the stored image's."""
+    """Returns the EXIF orientation that maps the annotation's frame to the stored image's frame."""
     if drawn_upright == stored_upright:
         return 1
     return {6: 8, 8: 6}.get(orientation, orientation) if drawn_upright else orientation
 
 
 def turned(box: Corners, orientation: int) -> Corners:
-    """Fractions of an image with that orientation, as fractions of it upright."""
+    """Applies an EXIF orientation to a box in fractions, to place it on the upright image."""
     left, top, right, bottom = box
     if orientation >= 5:
         left, top, right, bottom = top, left, bottom, right
@@ -139,6 +143,6 @@ def turned(box: Corners, orientation: int) -> Corners:
 
 
 def described(name: str, corners: Corners, size: Size) -> str:
-    """For a finding."""
+    """Describes a box for the detail of a finding."""
     sides = ", ".join(f"{side:g}" for side in corners)
     return f"{name} ({sides}), on an image {size[1]:g} wide and {size[0]:g} high"

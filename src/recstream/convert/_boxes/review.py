@@ -17,12 +17,15 @@ from recstream.convert._engine import Files
 from recstream.convert._files.explorer import File
 
 _UNSEEN, _CLEAN, _FLAGGED = range(3)
-_THREADS = 4  # they wait for the disk
-_AT_ONCE = 64  # a file from an archive is in memory meanwhile
+_THREADS = 4  # the threads mostly wait for the disk
+_AT_ONCE = 64  # limits how many archive members are in memory at once
 
 
 class Review:
-    """Which inputs of the mask `own` have findings. Any thread may mark one, and repeatedly."""
+    """Tracks which of the inputs in the mask `own` have findings.
+
+    Any thread may mark an input, and may do so more than once.
+    """
 
     def __init__(self, own: NDArray[np.bool_]) -> None:
         self._own = own
@@ -32,10 +35,11 @@ class Review:
         self._states[index] = _FLAGGED if has_findings and self._own[index] else _CLEAN
 
     def flagged(self, look: Callable[[int, Any], object], files: Files | None) -> Iterator[int]:
-        """Those with findings, in order, once `look` has marked those that this run passed over.
+        """Returns the indexes of the inputs that have findings, in ascending order.
 
-        It is also given each one's file, if there are `files`. It may raise `RecordError`: that
-        input is among the rejects, and has no findings.
+        First calls `look` on each input that this run has not marked, such as those that a resume
+        skipped. `look` receives the index and the file (None without `files`), and must mark the
+        input. If `look` raises `RecordError`, the input is a reject and has no findings.
         """
 
         def see(index: int, file: File | None) -> None:

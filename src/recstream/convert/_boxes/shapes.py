@@ -1,4 +1,4 @@
-"""The masks and keypoints of a source's boxes. They wait in a temporary file, as JSON."""
+"""The masks and keypoints of a source's boxes, kept as JSON in a temporary file until needed."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from recstream._message import Option
 from recstream._wording import counted
 from recstream.convert._boxes.placing import Corners, Size, same_aspect, turned
 
-NOWHERE = -1  # in place of an offset
+NOWHERE = -1  # the offset used when nothing is stored
 
 _NO_MASK = "boxes with no mask, which got their box as one"
 _BAD_MASK = "masks that cannot be drawn, replaced by their box"
@@ -29,11 +29,11 @@ _ASTRAY = "masks that lie away from their box, kept"
 _BAD_POINTS = "keypoints that cannot be read, stored as not labelled"
 _HEAD = 8
 
-Fault = tuple[str, str]  # the kind of a finding, and why
+Fault = tuple[str, str]  # the kind of a finding, and its reason
 
 
 class Shelf:
-    """Bytes that are put away by one thread, and then fetched by any."""
+    """A temporary file of byte strings. One thread stores them, then any thread may read them."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self.crc32c = 0
@@ -42,7 +42,7 @@ class Shelf:
         weakref.finalize(self, file.close)
 
     def put(self, data: bytes) -> int:
-        """Returns its offset."""
+        """Appends the data and returns its offset."""
         offset, data = self._size, len(data).to_bytes(_HEAD, "little") + data
         self._size += self._file.write(data)
         self.crc32c = crc32c(data, self.crc32c)
@@ -56,7 +56,10 @@ class Shelf:
 
 @dataclass
 class Shapes:
-    """What is wanted of them. `places` has, for a class with only some of the keypoints, which."""
+    """Stores the masks and keypoints of boxes. `masks` and `keypoints` say which to write.
+
+    If a class has only some of the keypoints, `places` has their positions in the full list.
+    """
 
     shelf: Shelf
     masks: bool
@@ -64,7 +67,7 @@ class Shapes:
     places: Mapping[str, Sequence[int]] = field(default_factory=dict)
 
     def put(self, mask: str | None, keypoints: str | None) -> int:
-        """Those of a box, each as JSON. Returns their offset."""
+        """Stores one box's mask and keypoints, each given as JSON. Returns their offset."""
         if mask is None and keypoints is None:
             return NOWHERE
         return self.shelf.put(f"{mask or 'null'}\n{keypoints or 'null'}".encode())
@@ -72,7 +75,10 @@ class Shapes:
     def placed(
         self, offset: int, name: str, box: Corners, view: View, faults: list[Fault]
     ) -> list[Any]:
-        """A box's values for `rs.Boxes`. `box` is in fractions of the stored image."""
+        """Returns a box's mask and keypoints for `rs.Boxes`.
+
+        `box` is in fractions of the stored image.
+        """
         texts = [b"null"] * 2 if offset == NOWHERE else self.shelf.get(offset).rsplit(b"\n", 1)
         values: list[Any] = (
             [usable_mask(_parsed(texts[0]), box, view, faults)] if self.masks else []
@@ -93,16 +99,16 @@ class Shapes:
 
 @dataclass(frozen=True)
 class View:
-    """From the frame in which an image was annotated to the one in which it is stored."""
+    """Maps the frame in which an image was annotated to the frame in which it is stored."""
 
     drawn: Size
     is_normalized: bool
-    orientation: int  # as EXIF numbers the turn
-    stored: Size  # but for resizing
+    orientation: int  # the transform, as an EXIF orientation number
+    stored: Size  # before any resizing
 
 
 def usable_mask(value: Any, box: Corners, view: View, faults: list[Fault]) -> Outline:
-    """From polygons or runs. If there are none that can be drawn, it fills the box."""
+    """Parses a mask from polygons or run lengths. Falls back to the box if it cannot be drawn."""
     try:
         outline = Outline.parse(value or [[]], view.is_normalized)
         if outline.runs is not None or any(map(len, outline.polygons)):
@@ -129,15 +135,18 @@ def usable_points(value: Any, count: int, faults: list[Fault]) -> Points:
 
 
 def unwritten(counts: Mapping[str, int], wanted: Mapping[str, bool], noun: str) -> Iterator[str]:
-    """A note for masks and for keypoints, if the source has some that are not `wanted`."""
+    """Yields notes on masks and keypoints that the source has but the user did not ask for."""
     for what, is_wanted in wanted.items():
         if counts[what] and not is_wanted:
-            are_in = f"{what} are not written, and are in {counted(counts[what], noun)}; pass "
+            are_in = f"the {what} of {counted(counts[what], noun)} are not written; pass "
             yield are_in + Option(what, True)
 
 
 def _meet(polygons: list[Points], size: Size, orientation: int, box: Corners) -> bool:
-    """Whether the polygons come as far as the box. Raises `BadValue` if they enclose nothing."""
+    """Returns whether the polygons' bounding box touches `box`.
+
+    Raises `BadValue` if no polygon has at least three points.
+    """
     if not (polygons := [points for points in polygons if len(points) > 2]):
         raise BadValue("a polygon needs three points")
     points = np.concatenate(polygons) / size[::-1]

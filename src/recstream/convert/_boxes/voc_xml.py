@@ -1,4 +1,4 @@
-"""Reads one file of Pascal VOC XML, which is also what ImageNet's boxes are in."""
+"""Reads one Pascal VOC XML file. ImageNet's box files use the same format."""
 
 from __future__ import annotations
 
@@ -18,27 +18,27 @@ from recstream.convert._boxes.placing import Corners, Size
 from recstream.convert._classes.names import clean
 from recstream.convert._files.explorer import Document
 
-LARGEST = 8_000_000  # bytes, which hold some 30,000 objects
+LARGEST = 8_000_000  # bytes; enough for about 30,000 objects
 
 _DECLARED = re.compile(rb"""\s*<\?xml[^>]{0,80}?encoding\s*=\s*["']([\w.-]{1,40})["']""")
 _WIDE = re.compile(r"utf-?(16|32).*|unicode|ucs-?2", re.IGNORECASE)
-# Before three digits, it may as well separate thousands.
+# A comma before exactly three digits could be a thousands separator, so it does not match.
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,(?![0-9]{3}\Z)[0-9]+")
 _WHOLE = re.compile(r"(-?[0-9]{1,9})(?:\.0*)?")
 _FLAGS = {"": 0, "unspecified": 0, "false": 0, "no": 0, "true": 1, "yes": 1}
 
 
 class Malformed(Exception):
-    """The file cannot be used. The message says why, and leaves it to the caller to name it."""
+    """The file cannot be used. The message gives the reason, and the caller adds the file name."""
 
 
 class Object(NamedTuple):
-    name: str  # empty if it has none
-    corners: Corners | None  # NaN for a side that is missing or is no number
+    name: str  # empty if the object has no name
+    corners: Corners | None  # a missing or non-numeric side is NaN
     difficult: int
     truncated: int
     pose: str
-    angle: float = 0  # in degrees, about its centre
+    angle: float = 0  # rotation about the box's centre, in degrees
 
 
 class Annotation(NamedTuple):
@@ -48,7 +48,7 @@ class Annotation(NamedTuple):
 
 
 def read_annotation(path: Document) -> Annotation:
-    """Raises `Malformed`, or `OSError` if the machine is at fault."""
+    """Parses the file. Raises `Malformed` for a bad file, or `OSError` for a system failure."""
     root = _parsed(_decoded(_content(path)))
     if root.tag != "annotation":
         raise Malformed(f"not Pascal VOC XML: it starts with <{root.tag[:40]}>, not <annotation>")
@@ -70,11 +70,12 @@ def _content(path: Document) -> bytes:
 
 
 def _decoded(data: bytes) -> str:
-    """Expat knows no East Asian encodings, and refuses a declaration that a byte order mark belies.
+    """Decodes the file, because Expat cannot decode every file itself.
 
-    Undecodable bytes are replaced, since they are mostly in a <path> that is not needed.
+    Expat knows no East Asian encodings, and rejects a declaration that contradicts the byte order
+    mark. Undecodable bytes are replaced, because they are usually in a <path> that is not needed.
     """
-    encoding: str = json.detect_encoding(data)  # by its byte order mark, or its zero bytes
+    encoding: str = json.detect_encoding(data)  # from the byte order mark or the zero bytes
     if (declared := _DECLARED.match(data)) and not _WIDE.fullmatch(declared[1].decode()):
         encoding = declared[1].decode()
     try:
@@ -84,7 +85,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _parsed(text: str) -> Element:
-    """Its elements, with their tags in lower case and without namespace prefixes."""
+    """Parses the XML into elements whose tags are in lower case and have no namespace prefix."""
     if not text:
         raise Malformed("the file is empty; restore or remove it")
     builder, parser = TreeBuilder(), expat.ParserCreate()
@@ -109,7 +110,7 @@ def _refuse_definitions(name: str, system: str | None, public: str | None, inlin
 
 
 def _objects(node: Element) -> list[Object]:
-    """One for each box of its own. Those of a <part>, such as a person's hand, are not."""
+    """Returns an `Object` for each of the node's own boxes, ignoring those inside a <part>."""
     name, pose = clean(_text(node, "name")), _text(node, "pose") or "Unspecified"
     if "\ufffd" in name + pose:
         raise Malformed(
@@ -118,7 +119,7 @@ def _objects(node: Element) -> list[Object]:
         )
     rest = _flag(node, "difficult"), _flag(node, "truncated"), pose
     boxes = [Object(name, _corners(box), *rest, _angle(node)) for box in node.findall("bndbox")]
-    for box in () if boxes else node.findall("robndbox"):  # roLabelImg's
+    for box in () if boxes else node.findall("robndbox"):  # roLabelImg's rotated box
         *sides, radians = (_number(_text(box, tag)) for tag in ("cx", "cy", "w", "h", "angle"))
         corners = LAYOUTS["cxcywh"].to_corners(*sides)
         boxes.append(Object(name, corners, *rest, math.degrees(radians)))
@@ -126,7 +127,7 @@ def _objects(node: Element) -> list[Object]:
 
 
 def _angle(node: Element) -> float:
-    """As CVAT states it."""
+    """Returns the object's rotation, which CVAT stores as an attribute."""
     for attribute in node.findall("attributes/attribute"):
         if _text(attribute, "name").lower() == "rotation":
             return _number(_text(attribute, "value") or "0")

@@ -1,4 +1,4 @@
-"""A COCO instances file, to a dataset for detection."""
+"""Converts a COCO instances file to an object detection dataset."""
 
 from __future__ import annotations
 
@@ -41,20 +41,43 @@ def coco(
     label_start: int | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the images and boxes of the COCO instances file `src` as the dataset `out`.
+    """Converts a COCO instances file and its images to an object detection dataset.
 
-    `images` is the folder that the file names are relative to. The file is streamed. Records have
-    the Object Detection API's keys, with `is_crowd` and `area` for each box, and
-    `label_map.pbtxt` is written beside them.
+    Each image becomes one record with the keys of TensorFlow's Object Detection API, plus
+    `is_crowd` and `area` for each box. `label_map.pbtxt` is written beside the data. The JSON file
+    is read as a stream.
 
-    With `masks` and `keypoints`, each box has those too. `captions` is COCO's file of them for the
-    same images. `normalized` says that coordinates are fractions of the image, and not pixels.
+        convert.coco("instances_val2017.json", "data/val", images="val2017")
 
-    Classes keep their category ids, unless `labels` gives each name another: a list numbered from
-    `label_start` or 1, a `{name: id}` dict, or a file with a name on each line or a label map.
-    A category with id 0 needs that if it has boxes, since 0 is the background to detectors.
+    Args:
+        src: The COCO instances file.
+        out: The output path, as for `RecordWriter`.
+        images: The folder or archive that the file names in `src` are relative to.
+        masks: If True, writes a mask for each box, crowds included, from its polygons or its
+            run-length encoding. Defaults to False.
+        keypoints: If True, writes each box's keypoints, from a file such as
+            `person_keypoints_train2017.json`. Defaults to False.
+        captions: A COCO captions file with the same image ids. Each image's captions are written
+            as the list `image/caption`. By default, no captions are written.
+        normalized: If True, the coordinates of boxes, polygons and keypoints are fractions of the
+            image's size. Defaults to False, which means pixels.
+        labels: The classes and their ids: a list of names, a `{name: id}` dict, or the path of a
+            label map or of a file with one name per line. Categories are matched by name. By
+            default, classes keep their category ids. `labels` is required if a category with id 0
+            has boxes, because detectors treat 0 as the background.
+        label_start: The id of the first name in `labels`. Defaults to 1. Requires `labels`, and
+            does not apply to a dict or a label map.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: `src` is not a valid instances file, its category ids cannot be used, or the
+            requested masks, keypoints or captions are missing.
+        RecordError: An image is missing or unusable, and `on_error` is not `"skip"`.
+        UsageError: An option is invalid, or the output format cannot hold boxes.
     """
     request = Request.parse("coco", out, options, has_classes=True)
     classes = request.classes(labels, label_start, usual=1)
@@ -73,8 +96,8 @@ def coco(
         with unchanged(of_captions := explorer.regular_file(captions)):
             texts = file.captions_in(of_captions, explorer.scratch)
     classes = classes or _own_classes(path, file, request.edit)
-    columns = dict.fromkeys(file.image_keys, file.groups.__iter__)  # only `group_by` is asked for
-    del file  # with its tables of ids
+    columns = dict.fromkeys(file.image_keys, file.groups.__iter__)  # only `group_by` is ever read
+    del file  # frees its id tables
     source = Detection(annotations, classes, request, notes)
     source.columns, source.ignored, source.blames_images = columns, finder.ignored(), True
     if texts:
@@ -86,7 +109,7 @@ def coco(
 def _own_classes(path: Document, file: CocoFile, edit: Edit) -> Classes:
     categories = dict(file.categories)
     if 0 in categories and 0 not in file.used and len(categories) > 1:
-        # Roboflow heads its categories with one that stands for the whole project.
+        # Roboflow's first category stands for the whole project.
         file.notes.append(
             f"the category {categories.pop(0)!r} has id 0 and no box, and is left out"
         )
@@ -96,7 +119,7 @@ def _own_classes(path: Document, file: CocoFile, edit: Edit) -> Classes:
             ids.setdefault(name, -1)
             continue
         if not isinstance(id_, int) or not 0 < id_ < 2**63:
-            why = "detectors take for the background" if id_ == 0 else "is no positive number"
+            why = "detectors take for the background" if id_ == 0 else "is not a positive integer"
             fault = f"the category {name!r} has the id {preview(id_)}, which {why}"
         elif ids.setdefault(name, id_) != id_:
             fault = f"the categories {ids[name]} and {id_} are both named {name!r}"

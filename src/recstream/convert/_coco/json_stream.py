@@ -1,4 +1,4 @@
-"""Reads a large JSON object as a stream of the entries of its lists."""
+"""Streams the entries of the top-level lists in a large JSON object."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from recstream.convert._files.text import not_utf8
 from recstream.errors import SourceError
 
 MAX_DEPTH = 32
-MAX_TOKEN = 64 << 20  # bytes of one string
+MAX_TOKEN = 64 << 20  # maximum size of one string, in bytes
 
 _PIECE = 1 << 16
-# ijson can crash on an integer that Python refuses, as it does from 4,301 digits. Each of those
-# fills an aligned block of this size in some piece.
+# ijson can crash on an integer of 4,301 digits or more, which Python refuses to parse. Such an
+# integer always fills an aligned block of this size in some piece, which is how it is detected.
 _DIGITS = 1024
 _NOT_FINITE = re.compile(rb"-?(?:NaN|Infinity)")
 _UNFINISHED = frozenset(b"-NaNInfinity")
@@ -27,7 +27,7 @@ _Events = Iterator[tuple[str, Any]]
 
 
 class NotAnObjectError(Exception):
-    """The file holds a list, or a single value."""
+    """The top level of the file is a list or a single value, not an object."""
 
 
 class _TooDeepError(Exception):
@@ -37,16 +37,16 @@ class _TooDeepError(Exception):
 def entries(
     path: Document, sections: Collection[str], thin: Callable[[bytes], bytes]
 ) -> Iterator[tuple[str, Any]]:
-    """Each entry of the top-level lists named in `sections`, after its list's name.
+    """Yields (list name, entry) for each entry of the top-level lists named in `sections`.
 
-    Fractions are `Decimal`s, because ijson's floats come with a limit on integers. NaN and
-    Infinity, which Python writes and JSON lacks, are None. `thin` may shorten each piece of the
-    text before it is parsed; pieces end anywhere.
+    Non-integer numbers are `Decimal`s, because ijson's float mode limits the size of integers. NaN
+    and Infinity, which Python writes but JSON does not allow, become None. `thin` may shorten each
+    piece of text before it is parsed. A piece can end at any position in the text.
     """
     import ijson
 
     with path.open("rb") as file:
-        # `ijson.items` would take a pass for each section, and quadratic memory in the depth.
+        # `ijson.items` would need one pass per section, and memory quadratic in the depth.
         events: _Events = ijson.basic_parse(_Text(path, file, thin), buf_size=_PIECE)
         try:
             if next(events)[0] != "start_map":
@@ -112,7 +112,7 @@ def _too_long(path: Document) -> SourceError:
 
 
 def _unsound(path: Document, error: Exception) -> SourceError:
-    """ijson's compiled parser and its Python one word their errors differently."""
+    """Converts an ijson error. Its compiled and pure-Python parsers use different wording."""
     message = error.args[0] if error.args else ""
     text = message.decode(errors="replace") if isinstance(message, bytes) else str(message)
     cause, _, rest = text.partition("\n")
@@ -122,11 +122,11 @@ def _unsound(path: Document, error: Exception) -> SourceError:
         return SourceError(f"{path} ends before its JSON does: it is empty, or was cut short")
     near = " ".join(rest.partition("(right here)")[0].split())
     where = f", near: {near}" if near else ""
-    return SourceError(f"{path} is not sound JSON ({cause.rstrip('.')}){where}")
+    return SourceError(f"{path} is not valid JSON ({cause.rstrip('.')}){where}")
 
 
 class _Text:
-    """The file as strict JSON: without its byte-order mark, and with null for NaN."""
+    """Presents the file as strict JSON: removes the byte order mark, and replaces NaN with null."""
 
     def __init__(self, path: Document, file: IO[bytes], thin: Callable[[bytes], bytes]) -> None:
         start = file.read(4)
@@ -139,7 +139,10 @@ class _Text:
         self._quotes = 0  # an odd count means that the next piece starts inside a string
 
     def read(self, size: int) -> bytes:
-        """A long token comes in one call, since the parser scans it anew after each."""
+        """Reads more text.
+
+        Returns a long token in one call, since the parser rescans after each.
+        """
         pieces, length = [self._piece(size)], 0
         while self._is_inside_a_token(pieces[-1]):
             if (length := length + len(pieces[-1])) > MAX_TOKEN:
@@ -156,7 +159,7 @@ class _Text:
         return _WORD.fullmatch(latest) is not None
 
     def _piece(self, size: int) -> bytes:
-        """It ends neither in one of the words that are replaced, nor in an escape."""
+        """Reads a piece that does not end inside NaN, Infinity or an escape sequence."""
         piece = self._file.read(size)
         for _ in range(len("-Infinity")):
             if piece and piece[-1] in _UNFINISHED:
@@ -186,5 +189,8 @@ class _Text:
 
 
 def _without_escapes(piece: bytes) -> bytes:
-    """Of the same length, and with only those quotes that start or end a string."""
+    """Blanks out escaped quotes and backslashes, keeping the length.
+
+    Every remaining quote starts or ends a string.
+    """
     return piece.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in piece else piece

@@ -1,4 +1,4 @@
-"""Lists a COCO instances file, whose sections may come in any order, in one pass."""
+"""Lists a COCO instances file in one pass. Its sections may come in any order."""
 
 from __future__ import annotations
 
@@ -41,8 +41,8 @@ _REPEATED_FILE = "images that repeat a file under another id, kept"
 Id = int | str
 
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,17}")
-# The numbers of its image and category, its id, bbox and area, whether it is a crowd, its
-# rotation, and the offset of its shapes.
+# An annotation waiting to be matched to its image: image number, category number, id, bbox, area,
+# crowd flag, rotation, and the offset of its mask and keypoints.
 _PENDING = struct.Struct("=iiq5d?fq")
 _BLOCK = 1 << 20
 _NO_ID = -1
@@ -54,9 +54,13 @@ class _BadEntryError(Exception):
 
 
 class CocoFile:
-    """`categories` has each id's name, and `used` the ids that a listed box has.
+    """The listing of one COCO instances file.
 
-    `groups` has each image's value of the key `group_by`, and `image_keys` the first one's keys.
+    Attributes:
+        categories: The name of each category, by id.
+        used: The ids of the categories that have at least one listed box.
+        groups: Each image's value for the key `group_by`.
+        image_keys: The keys of the first image entry.
     """
 
     def __init__(
@@ -73,12 +77,13 @@ class CocoFile:
         self.notes: list[str] = []
         self._path = path
         self._finder = finder
-        # Ids are numbered as they are met, since an annotation may precede what it refers to.
+        # Ids are numbered on first sight, because an annotation may precede its image or category.
         self._image_numbers: dict[Id, int] = {}
         self._category_numbers: dict[Id, int] = {}
-        self._indexes = array("i")  # in `annotations`, by an image's number; -1 until it is listed
+        # Maps an image number to its index in `annotations`; -1 until the image is listed.
+        self._indexes = array("i")
         self._file_hashes = array("q")
-        self._pending = deque([bytearray()])  # in blocks, to be freed one by one
+        self._pending = deque([bytearray()])  # split into blocks that can be freed one by one
         self._shapes = shapes
         self._brief: dict[str, Finding] = {}
 
@@ -96,7 +101,7 @@ class CocoFile:
         self.notes += shapes.notes()
 
     def captions_in(self, path: Document, scratch: Scratch) -> Captions:
-        """Another file's, whose images have the same ids."""
+        """Reads the captions from another file that uses the same image ids."""
         captions, annotations, taken = Captions(scratch, self.annotations), self.annotations, 0
         with suppress(NotAnObjectError):
             for _, entry in entries(path, ["annotations"], bytes):
@@ -117,7 +122,7 @@ class CocoFile:
         return captions
 
     def _read(self) -> int:
-        """Returns the number of annotations."""
+        """Reads the file and returns the number of annotations."""
         readers = {
             "images": self._add_image,
             "annotations": self._add_annotation,
@@ -152,7 +157,7 @@ class CocoFile:
 
     def _add_image(self, entry: dict[str, Any]) -> None:
         annotations, id_ = self.annotations, _id(_required(entry, "id"))
-        # LVIS has only the address, whose last steps are the folder and the file.
+        # LVIS has only the URL, which ends with the folder and the file name.
         key = "coco_url" if "coco_url" in entry and "file_name" not in entry else "file_name"
         name, problem = self._finder.find(str(_required(entry, key)))
         number = self._image_number(id_)
@@ -231,7 +236,10 @@ class CocoFile:
         return number
 
     def _number_images(self) -> None:
-        """Detectors parse `source_id`, so other ids get the smallest numbers that are free."""
+        """Gives each image without a usable id the smallest free number.
+
+        Detectors parse `source_id` as a number.
+        """
         names, ids = self.annotations.names, self.annotations.source_ids
         for index in repeats(self._file_hashes):
             self._find(_REPEATED_FILE, names.text(index))
@@ -241,7 +249,7 @@ class CocoFile:
                 ids[index] = id_
             self.notes.append(
                 f"source_id is a new number for {counted(len(others), 'image')} whose id is not "
-                f"a number of its own, such as {ids[others[0]]} for {names.text(others[0])}"
+                f"a unique number, such as {ids[others[0]]} for {names.text(others[0])}"
             )
 
     def _place_boxes(self) -> None:
@@ -282,7 +290,7 @@ def _required(entry: dict[str, Any], key: str) -> Any:
 
 
 def _id(value: Any) -> Id:
-    """7, 7.0 and "7" are one id, since tools mix them."""
+    """Normalises an id. 7, 7.0 and "7" are the same id, because tools mix these forms."""
     if type(value) is int:
         return value
     text = str(value).removesuffix(".0") if isinstance(value, Decimal) else str(value)
@@ -290,7 +298,7 @@ def _id(value: Any) -> Id:
 
 
 def _angle(attributes: Any) -> float:
-    """As CVAT states it."""
+    """Returns the box's rotation, which CVAT stores as an attribute."""
     rotation = attributes.get("rotation") if type(attributes) is dict else None
     return 0 if not rotation else math.fmod(a, 360) if math.isfinite(a := _number(rotation)) else a
 

@@ -1,4 +1,4 @@
-"""Gathers the masks, keypoints and captions of COCO's annotations, outside of memory."""
+"""Collects the masks, keypoints and captions of COCO annotations in temporary files."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from recstream.convert._files.archive import Scratch
 from recstream.convert._files.explorer import Document
 from recstream.errors import SourceError
 
-# Masks are most of a file, so the parser is spared their numbers. The quote before the colon shows
-# that a match is not inside a string.
+# Masks make up most of a file, so they are replaced before the JSON parser sees their numbers. The
+# quote before the colon proves that a match is not inside a string.
 _MASK = re.compile(
     rb"""
     "segmentation" \s*:\s* (?:
@@ -33,17 +33,20 @@ _BREAKS = bytes.maketrans(b"\t\r\n", b"   ")
 
 
 class CocoShapes:
-    """`masks` and `keypoints` say which are wanted."""
+    """Collects masks and keypoints. `masks` and `keypoints` say which the user asked for."""
 
     def __init__(self, scratch: Scratch, masks: bool, keypoints: bool) -> None:
         self._wanted = {"masks": masks, "keypoints": keypoints}
         self._shapes = Shapes(Shelf(scratch()), masks) if masks or keypoints else None
         self._counts: Counter[str] = Counter()
-        self._names: dict[str, list[str]] = {}  # of each category's keypoints
+        self._names: dict[str, list[str]] = {}  # the keypoint names of each category
         self._most_points = 0
 
     def thin(self, piece: bytes) -> bytes:
-        """Of the file's text. Polygons that are wanted become a string, to be parsed when used."""
+        """Replaces the masks in a piece of JSON text, so that the piece parses faster.
+
+        If masks are wanted, polygons become a string that is parsed when it is used.
+        """
         return _MASK.sub(_quoted if self._wanted["masks"] else b'"segmentation":true', piece)
 
     def add_category(self, name: str, entry: Mapping[str, Any]) -> None:
@@ -51,7 +54,7 @@ class CocoShapes:
             self._names[name] = [clean(str(each)) for each in names]
 
     def put(self, entry: Mapping[str, Any]) -> int:
-        """Those of an annotation. Returns their offset."""
+        """Stores an annotation's mask and keypoints. Returns their offset."""
         mask, points = entry.get("segmentation"), entry.get("keypoints")
         self._counts["masks"] += bool(mask)
         self._counts["keypoints"] += bool(points)
@@ -71,8 +74,8 @@ class CocoShapes:
             if is_wanted and not self._counts[what]:
                 usual = "person_keypoints" if what == "keypoints" else "instances"
                 raise SourceError(
-                    f"{path} has no {what}; give a file that has, such as {usual}_train2017.json, "
-                    "or leave out " + Option(what, True)
+                    f"{path} has no {what}; give a file that has them, such as "
+                    f"{usual}_train2017.json, or leave out " + Option(what, True)
                 )
         if self._shapes and self._wanted["keypoints"]:
             self._settle_keypoints(self._shapes, path)
@@ -82,7 +85,7 @@ class CocoShapes:
         return unwritten(self._counts, self._wanted, "annotation")
 
     def _settle_keypoints(self, shapes: Shapes, path: Document) -> None:
-        """Every box has those of all categories. A name that several have is one keypoint."""
+        """Gives every box the keypoints of all categories, merging those with the same name."""
         numbers: dict[tuple[str, int], int] = {}
         places: dict[str, list[int]] = {}
         for category, names in self._names.items():
@@ -94,18 +97,19 @@ class CocoShapes:
         count = len(numbers) or self._most_points
         if not 0 < count <= MOST_POINTS:
             raise SourceError(
-                f"{path} has {count:,} keypoints for a box, which may have 1 to {MOST_POINTS:,}, "
-                "each as x, y and visibility"
+                f"{path} has {count:,} keypoints for a box, but a box must have 1 to "
+                f"{MOST_POINTS:,}, each as x, y and visibility"
             )
         shapes.keypoints, shapes.places = [name for name, _ in numbers] or count, places
 
 
 class Captions:
-    """Each image's, in the order of their file."""
+    """The captions of each image, in file order."""
 
     def __init__(self, scratch: Scratch, annotations: Annotations) -> None:
         self._shelf = Shelf(scratch())
-        self._latest = array("q", [NOWHERE]) * len(annotations)  # each has the offset of the last
+        # The offset of each image's last caption. Each caption links to the previous one.
+        self._latest = array("q", [NOWHERE]) * len(annotations)
 
     @property
     def crc32c(self) -> int:

@@ -1,4 +1,4 @@
-"""ImageNet's boxes: an XML file for some of the images, read only when its image is written."""
+"""ImageNet's boxes. Some images have an XML file, which is read when the image is written."""
 
 from __future__ import annotations
 
@@ -38,7 +38,11 @@ _NO_IMAGE = "box files with no image"
 
 
 class ImagenetBoxes:
-    """Images go by their index in `images.names`. Findings name files from `xml.root`."""
+    """Reads the box files.
+
+    An image is identified by its index in `images.names`. Findings name files relative to
+    `xml.root`.
+    """
 
     def __init__(self, xml: Scan, images: Scan, listed: Labelled, field: Image) -> None:
         if not xml.names:
@@ -47,16 +51,16 @@ class ImagenetBoxes:
         self._xml, self._images, self._field = xml, images, field
         self._classes, self._labels = listed.classes, listed.labels
         xml.tree.set_aside(xml.names)
-        self._sizes: dict[int, Size] = {}  # of the images whose box files have none
+        self._sizes: dict[int, Size] = {}  # image sizes, for box files that declare no size
         self._pairs = paired(images.names, xml.names)
         self._pairs[: listed.images.start] = UNPAIRED
-        self.count = int(np.count_nonzero(self._pairs != UNPAIRED))  # of images with a file
+        self.count = int(np.count_nonzero(self._pairs != UNPAIRED))  # images that have a box file
         if not self.count:
             raise SourceError(none_paired(xml, images, listed.images.start))
         self.fingerprint = fingerprint(self._pairs.astype("<i4", copy=False).data, xml.names)
 
     def watch(self, images: Iterable[Indexes]) -> None:
-        """Stamps the box files of those images, and each image that has one."""
+        """Starts watching for changes to those images that have a box file, and to their files."""
         pairs, xml, scan = self._pairs.data, self._xml, self._images
         own = mask_of(len(pairs), images) & (self._pairs != UNPAIRED)
         self._review = Review(own)
@@ -66,13 +70,16 @@ class ImagenetBoxes:
         )
 
     def with_boxes(self, image: int, file: File) -> tuple[PathLike, list[Corners]]:
-        """For its record, in the pool. Raises an `Exception` only if the image is a bad input."""
+        """Returns the image and its boxes for a record. Runs on a worker thread.
+
+        Raises an `Exception` only if the image is a bad input.
+        """
         with self._xml_stamps.unchanged([image]), self._image_stamps.blamed([image]):
             return self._image_stamps.watched(file, image), self._boxes(image, file)
 
     def findings(self) -> Iterator[Finding]:
         for image in self._review.flagged(self._look, None):
-            with passing_over_a_bad_input():  # which it may have become since it was written
+            with passing_over_a_bad_input():  # the image may have gone bad since it was written
                 yield from self._read(image, None)[2]
 
     def listing_findings(self) -> Iterator[Finding]:
@@ -82,7 +89,7 @@ class ImagenetBoxes:
             yield Finding(_NO_IMAGE, self._xml.names.text(int(index)))
 
     def _boxes(self, image: int, file: File) -> list[Corners]:
-        """As fractions of the image as it is stored."""
+        """Returns the boxes as fractions of the stored image."""
         boxes, declared = self._look(image, file)
         if not boxes:
             return boxes
@@ -92,7 +99,7 @@ class ImagenetBoxes:
         stored_upright = self._field.exif == "apply"
         try:
             upright = frame_of(size, orientation, declared, self._field.exif).upright
-        except RecordError:  # the size is of neither frame, which is no fault in ImageNet
+        except RecordError:  # the size matches neither frame, which is normal in ImageNet
             return boxes
         return [turned(box, turn_between(upright, stored_upright, orientation)) for box in boxes]
 
@@ -104,7 +111,7 @@ class ImagenetBoxes:
     def _read(
         self, image: int, picture: File | None
     ) -> tuple[list[Corners], Size | None, list[Finding]]:
-        """The usable boxes as fractions of the size that the file declares, which comes next."""
+        """Returns the usable boxes as fractions, the size that the file declares, and findings."""
         if (index := int(self._pairs[image])) == UNPAIRED:
             return [], None, []
         file = self._xml.names.text(index)
@@ -123,7 +130,7 @@ class ImagenetBoxes:
             if corners is None:
                 findings.append(Finding(NO_BOX, file, f"object {number} {name}".strip()))
                 continue
-            # A name that is no class is no evidence: some of ImageNet's are words, not synsets.
+            # Keep a box whose name is not a class: some ImageNet files use words, not synsets.
             other = self._classes.find(name) not in (None, self._labels[image])
             box, kinds = (None, [_OTHER_CLASS]) if other else repaired(corners, size, angle)
             findings += (Finding(kind, file, described(name, corners, size)) for kind in kinds)

@@ -1,4 +1,4 @@
-"""ImageNet as it is distributed, to the shards that `build_imagenet_data.py` writes."""
+"""Converts ImageNet, as distributed, to the shards that `build_imagenet_data.py` writes."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from recstream.convert._keywords import WithImagesAndClasses
 
 _FIRST_LABEL = 1
-# Some trainers spell these files' names out, and do not glob.
+# Some training scripts hard-code the shard names instead of using a glob.
 _USUAL_SHARDS = {"train": 1024, "validation": 128}
 _GIVE_BOXES = spelled("give their XML files with {boxes=DIR}")
 _NO_WORDS = "image/class/text is the synset, since no file of words was given"
@@ -53,24 +53,43 @@ def imagenet(
     boxes: PathLike | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the images under `src` as TensorFlow's `build_imagenet_data.py` does.
+    """Converts one ImageNet split to the records of TensorFlow's `build_imagenet_data.py`.
 
-    `src` has a folder per synset, or is flat, with a synset for each image in the file
-    `ground_truth`, which may also be the devkit. Any folder may be a tar or a zip.
+    Images are stored as JPEG unless `image_format` says otherwise, and EXIF orientation is ignored
+    unless `exif` says otherwise. Without a shard option, an output named "train" gets 1,024
+    TFRecord shards and an output named "validation" gets 128, if there are that many images.
 
-    `labels` fixes the synsets and their ids: a list, a `{name: id}` dict, or a file with one on
-    each line. Without it they are those of `src`, in order. Lists are numbered from `label_start`,
-    or 1.
+        convert.imagenet("ILSVRC/train", "data/train", words="words.txt")
 
-    `words` is a file with a synset and its words on each line, for `image/class/text`. `boxes` is
-    a folder of XML files, each named after its image. The report lists each box that was repaired
-    or dropped; none costs its image.
+    Args:
+        src: A folder with one subfolder or tar per synset, or a flat folder of images. It may be
+            a tar or a zip.
+        out: The output path, as for `RecordWriter`.
+        labels: The synsets and their ids: a list of synsets, a `{name: id}` dict, or the path of
+            a label map or of a file with one synset per line. By default, the synsets in the
+            source are numbered in sorted order.
+        label_start: The id of the first synset. Defaults to 1. Does not apply to a dict or a label
+            map.
+        ground_truth: The labels for a flat `src`, which requires them. Pass the ImageNet devkit,
+            or a file with a synset for each image, such as Kaggle's `LOC_val_solution.csv`.
+        words: A file with a synset, a tab or a space, and the synset's words on each line. It must
+            cover every class. The words are written to `image/class/text`, which holds the synset
+            by default.
+        boxes: A folder or archive with XML box files at any depth, each named after its image.
+            The report lists each box that was repaired or dropped, and the image is still written.
+            By default, records have no boxes.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    Images are stored as JPEG and EXIF orientation is ignored, unless `image_format` or `exif` says
-    otherwise. Without a shard option, an `out` named "train" gets 1,024 TFRecord shards and one
-    named "validation" 128, if there are that many images.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Raises:
+        SourceError: The source has no images or an ambiguous layout, or `labels`, `ground_truth`,
+            `words` or `boxes` does not match it.
+        RecordError: An image is unusable, and `on_error` is not `"skip"`.
+        UsageError: An option is invalid, a flat `src` has no `ground_truth`, or `boxes` is given
+            and the output format cannot hold boxes.
     """
     request = Request.parse("imagenet", out, options, has_classes=True)
     format = request.format
@@ -86,7 +105,7 @@ def imagenet(
         path, synsets = ground_truth_at(ground_truth, request.explorer)
         truth = GroundTruth(path, needs_synsets=True, synsets=synsets)
     listed = read_folder(scan, request, classes, start, truth)
-    assert listed.classes is not None  # given a `start`, it refuses a source without labels
+    assert listed.classes is not None  # with a `start`, `read_folder` raises if there are no labels
     texts = {}
     if words is not None:
         with unchanged(path := request.explorer.document(words)):
@@ -101,7 +120,10 @@ def imagenet(
 
 
 class _Synsets(Classification):
-    """Where images are not described it is a plain `Classification`, with any `bbox/...`."""
+    """Adds ImageNet's keys to a `Classification`.
+
+    In a format that does not use TensorFlow's `image/...` keys, it adds only the `bbox/...` lists.
+    """
 
     notes: list[str]
     usual_shards = _USUAL_SHARDS

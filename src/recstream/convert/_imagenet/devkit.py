@@ -1,4 +1,4 @@
-"""ImageNet's devkit, which labels the validation images by numbers of its own."""
+"""Reads ImageNet's devkit, which labels the validation images with its own class numbers."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from recstream.convert._files.text import lines
 from recstream.errors import SourceError
 
 _LIST = "validation_ground_truth.txt"
-_LARGEST_META = 64 << 20  # bytes; the real one inflates to about 2 MB
-# MATLAB's types of element, and its classes of array.
+_LARGEST_META = 64 << 20  # bytes; the real file decompresses to about 2 MB
+# MATLAB's codes for element types and array classes.
 _NUMBERS = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 9: "f8", 12: "i8"}
 _UTF8, _MATRIX, _COMPRESSED = 16, 14, 15
 _STRUCT, _TEXT = 2, 4
@@ -27,9 +27,9 @@ _HEADER = 128
 
 
 def ground_truth_at(given: PathLike, explorer: Explorer) -> tuple[Document, dict[str, str] | None]:
-    """The list, and the synset of each of its numbers if it is a devkit's.
+    """Returns the ground truth list and, for a devkit, the synset of each class number.
 
-    `given` is any list, or the devkit as an archive or a folder.
+    `given` is a list file, or the devkit as an archive or a folder.
     """
     path = absolute(given)
     is_archive = ARCHIVE_NAME.search(path.name.encode(errors="replace"))
@@ -44,7 +44,7 @@ def ground_truth_at(given: PathLike, explorer: Explorer) -> tuple[Document, dict
 
 
 def _synsets(truth: Path, explorer: Explorer) -> dict[str, str] | None:
-    """From the table beside the list: text since 2014, and a MATLAB file before."""
+    """Reads the synset table beside the list. It is text since 2014, and a MATLAB file before."""
     if (table := explorer.document(truth.with_name("map_clsloc.txt"))).is_file():
         with unchanged(table):
             rows = [line.split() for _, line in lines(table)]
@@ -56,12 +56,12 @@ def _synsets(truth: Path, explorer: Explorer) -> dict[str, str] | None:
             try:
                 return dict(_numbered_synsets(memoryview(data)))
             except (struct.error, zlib.error, ValueError, LookupError, OverflowError):
-                raise SourceError(f"{table} is not the devkit's; download that again") from None
+                raise SourceError(f"{table} cannot be read; download the devkit again") from None
     return None
 
 
 def _numbered_synsets(data: memoryview) -> Iterator[tuple[str, str]]:
-    """Of the struct array in a little-endian MAT-file of level 5."""
+    """Yields (number, synset) from the struct array in a little-endian level 5 MAT-file."""
     for kind, body in _elements(data[_HEADER:]):
         if kind == _COMPRESSED:
             inflated = zlib.decompressobj().decompress(body, _LARGEST_META)
@@ -82,7 +82,7 @@ def _numbered_synsets(data: memoryview) -> Iterator[tuple[str, str]]:
 
 
 def _value(matrix: memoryview) -> Any:
-    """Its text, or its numbers."""
+    """Returns the text or the numbers of a MATLAB matrix."""
     (_, flags), _, _, (kind, data) = _elements(matrix)
     if kind == _UTF8:
         return bytes(data).decode()
@@ -95,7 +95,8 @@ def _elements(data: memoryview) -> Iterator[tuple[int, memoryview]]:
     at = 0
     while at < len(data):
         kind, size = struct.unpack_from("<II", data, at)
-        if small := kind >> 16:  # the size shares a word with the type, and the data has the next
+        # Small element: the size and type share a word, and the data is the next word.
+        if small := kind >> 16:
             yield kind & 0xFFFF, data[at + 4 : at + 4 + small]
             at += 8
         else:

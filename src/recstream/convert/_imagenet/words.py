@@ -1,4 +1,4 @@
-"""The file that gives each synset in words, as in `n02119022<tab>red fox, Vulpes vulpes`."""
+"""Reads the words for each synset, from lines like `n02119022<tab>red fox, Vulpes vulpes`."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from recstream.convert._files.text import lines
 from recstream.convert._report import some
 from recstream.errors import SourceError
 
-# Where a line has a tab, its class may have spaces. `lines` turns a CSV file's commas into tabs.
+# If a line has a tab, its class name may contain spaces. `lines` turns CSV commas into tabs.
 _AFTER_CELL, _AFTER_WORD = re.compile(r"[\t;]"), re.compile(r"\s*[\s,;:|]")
 
 
 def read_words(path: Document, classes: Classes) -> dict[int, str]:
-    """The words for each class, by its id. Lines of other synsets are passed over."""
+    """Returns the words for each class id. Lines for other synsets are skipped."""
     words: dict[int, tuple[str, int]] = {}
     for number, line in lines(path):
         first_cell, *rest = (_AFTER_CELL if "\t" in line else _AFTER_WORD).split(line, maxsplit=1)
@@ -35,7 +35,7 @@ def read_words(path: Document, classes: Classes) -> dict[int, str]:
         earlier, first = words.setdefault(id_, (text, number))
         if earlier != text:
             raise SourceError(f"{place}: {synset!r} has other words on line {first}")
-    known = classes.edit.rename.values()  # a new name is its own words
+    known = classes.edit.rename.values()  # a renamed class uses its new name as its words
     if missing := [n for n, id_ in classes.ids.items() if id_ not in words and n not in known]:
         raise SourceError(
             f"{path} has no line for {counted(len(missing), 'class')}: {some(missing)}. "
@@ -45,6 +45,6 @@ def read_words(path: Document, classes: Classes) -> dict[int, str]:
 
 
 def _unquoted(cell: str) -> str:
-    """Spreadsheets quote a cell that has a comma, even between tabs."""
+    """Removes the quotes that spreadsheets put around a cell with a comma, even in a TSV file."""
     quoted = len(cell) > 1 and cell[0] == cell[-1] == '"'
     return cell[1:-1].replace('""', '"') if quoted else cell

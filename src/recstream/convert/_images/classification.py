@@ -1,4 +1,4 @@
-"""Image files with a class each, or none, to records in each format's usual layout."""
+"""Turns image files, with or without classes, into records in each format's usual layout."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from recstream.convert._files.explorer import File, Tree
 from recstream.convert._files.names import Names
 from recstream.errors import UsageError
 
-# The reference script's constant: what a trainer decodes into. `image/channels` has the truth
-# about the stored image.
+# `build_image_data.py` always writes this value: the colour space that a trainer decodes into.
+# `image/channels` describes the stored image.
 _COLORSPACE = b"RGB"
 
 
@@ -29,13 +29,17 @@ class Labelled:
 
     tree: Tree
     names: Names
-    images: range  # the run in `names` that is written
+    images: range  # the indexes in `names` that are written
     classes: Classes | None = None
-    labels: NDArray[np.int64] | None = None  # indexed as `names` is
+    labels: NDArray[np.int64] | None = None  # has the same indexes as `names`
 
 
 class Classification(Source):
-    """Input 0 is the first of `listed.images`. `image` describes itself if the format's do."""
+    """A source of images with optional labels.
+
+    Input 0 is the first image in `listed.images`. If the format's conventions are `described`, the
+    `image` field must have `describe=True`.
+    """
 
     count: int
     files: Files
@@ -66,7 +70,7 @@ class Classification(Source):
                 self.schema[self._keys.class_name] = "str"
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        if self._lacking:  # only an `fn` can refuse an input
+        if self._lacking:  # an input can only be rejected from inside `write_many`'s `fn`
             self.files.feed(writer, each(chunks), self.record)
         else:
             file = self.files.file
@@ -96,7 +100,7 @@ class Classification(Source):
         if self.classes is None:
             return None
         names = {id_: name for name, id_ in self.classes.ids.items()}
-        # 0 may be a bad row's.
+        # A bad row of a table may have the label 0, which need not be a class id.
         return Strata(self._labels(), {0: "", DROPPED: "", **names, **self._lacking})
 
     def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:

@@ -1,4 +1,4 @@
-"""A folder of images, to a dataset for classification."""
+"""Converts a folder of images to a classification dataset."""
 
 from __future__ import annotations
 
@@ -32,22 +32,42 @@ def images(
     ground_truth: PathLike | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the images under `src`, a folder per class or a flat folder, as the dataset `out`.
+    """Converts a folder of images to a classification dataset, with one record per image.
 
-    It may be a tar or a zip, and a class's folder may be a tar.
+    The keys depend on the output format:
 
-    `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
-    on each line or a label map. Without it they are the folders' names in order, 2 before 10.
-    Lists are numbered from `label_start`, or 0. A flat folder has no labels unless
-    `ground_truth` names a file with a line for each image.
+    - TFRecord and ArrayRecord use the keys of TensorFlow's `build_image_data.py`.
+    - WebDataset uses `jpg`, `cls` and `json`.
+    - Parquet uses `image` and `label`.
+    - IDX and HDF5 use `images` and `labels`. By default, IDX stores raw grey pixels. HDF5 stores
+      the encoded files, or raw RGB pixels if `size` is given.
 
-    TFRecord and ArrayRecord get the keys of TensorFlow's `build_image_data.py`. WebDataset gets
-    `jpg`, `cls` and `json`, and Parquet `image` and `label`. IDX and HDF5 get the fields
-    `images` and `labels`. Images are raw and grey in IDX. In HDF5 they stay encoded, unless
-    `size` is given: then they are raw and RGB.
+    For example:
 
-    `options` are those that converters share; see `help(recstream.convert)`. A source with no
-    images, or with a doubtful layout, raises a `ValueError`.
+        convert.images("photos", "data/train", max_side=512)
+
+    Args:
+        src: A folder with one subfolder or tar per class, or a flat folder of images. It may be a
+            tar or a zip.
+        out: The output path, as for `RecordWriter`.
+        labels: The classes and their ids: a list of names, a `{name: id}` dict, or the path of a
+            label map or of a file with one name per line. By default, the classes are the folder
+            names in sorted order, with 2 before 10.
+        label_start: The id of the first class. Defaults to 0. Does not apply to a dict or a label
+            map.
+        ground_truth: For a flat folder, a file with one line per image that gives its class. By
+            default, the images of a flat folder have no labels.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
+
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: The source has no images or an ambiguous layout, or `labels` or
+            `ground_truth` does not match it.
+        RecordError: An image is unusable, and `on_error` is not `"skip"`.
+        UsageError: An option is invalid, or does not apply to the layout of `src`.
     """
     request = Request.parse("images", out, options, has_classes=True)
     image = request.image.field(request.format, request.format.conventions.described)

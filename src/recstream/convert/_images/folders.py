@@ -1,4 +1,4 @@
-"""Decides from a folder's layout which class each image has, and refuses to guess."""
+"""Finds each image's class from the folder layout. Raises if the layout is ambiguous."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _SPLITS = frozenset(
 def scan_of(
     src: PathLike, request: Request, classes: Classes | None, beside: Kind | None = None
 ) -> Scan:
-    """Of a folder whose classes may be tars."""
+    """Scans a folder in which each class is a subfolder or a tar."""
 
     known = set(map(clean, classes.unedited if classes else ()))
 
@@ -88,14 +88,14 @@ def _by_folder(scan: Scan, filled: list[Subfolder], classes: Classes) -> Labelle
 
 
 def _is_class(folder: Subfolder, root: Path, out: Output) -> bool:
-    """An empty folder keeps its id, so that splits with the same folders get the same ids."""
+    """An empty folder counts as a class, so that splits with the same folders get the same ids."""
     if folder.images:
         return True
     return not folder.has_other_files and not out.is_below(root / folder.name)
 
 
 def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
-    """Raises if the folders may well not be the classes."""
+    """Raises `SourceError` if the layout suggests that the folders are not the classes."""
     if scan.loose:
         raise SourceError(
             f"{scan.root} has both {counted(len(scan.loose), 'image')} with no class (such as "

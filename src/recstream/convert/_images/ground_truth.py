@@ -1,4 +1,4 @@
-"""Labels the images of a flat folder from a file with a line for each."""
+"""Labels the images in a flat folder from a file that has one line per image."""
 
 from __future__ import annotations
 
@@ -25,12 +25,13 @@ from recstream.errors import SourceError
 
 _NAMED_LINE = re.compile(rf"(.+?{IMAGE_SUFFIX})\s*[\s,;]\s*(.+)", re.IGNORECASE)
 _AFTER_CELL = re.compile(r"\s*[\t;,][\s;,]*")
-# After a stem, a space parts only a number or a synset from it: "2 wheels" is a class.
+# A space separates a stem from its class only if the class is a number or a synset. Otherwise a
+# class name such as "2 wheels" would be split.
 _STEM_AND_NUMBER = re.compile(r"(\S+)\s+(n?[0-9]+(?: .*)?)")
 _FILE_NAME = re.compile(rf"{IMAGE_SUFFIX}\b", re.IGNORECASE)
 _MOST_HEADINGS = 8  # lines
 _NUMBER = re.compile(r"[0-9]{1,18}")
-# As in Kaggle's LOC_val_solution.csv: the synset again before each box.
+# The format of Kaggle's LOC_val_solution.csv, which repeats the synset before each box.
 _WITH_BOXES = re.compile(r"(n[0-9]{8})(?: -?[0-9]+){4}(?: \1(?: -?[0-9]+){4})*")
 
 _Line = tuple[int, str]
@@ -38,20 +39,24 @@ _Line = tuple[int, str]
 
 @dataclass
 class GroundTruth:
-    """With `needs_synsets` it may give its classes by number only if `synsets` has theirs."""
+    """A file that gives each image's class.
+
+    With `needs_synsets`, the file may use class numbers only if `synsets` maps them to synsets.
+    """
 
     path: Document
     needs_synsets: bool = False
     synsets: Mapping[str, str] | None = None
-    has_boxes: bool = False  # which `read` finds out
+    has_boxes: bool = False  # set by `read`
 
     def read(
         self, scan: Scan, classes: Classes | None, start: int, edit: Edit
     ) -> tuple[Classes, NDArray[np.int64]]:
-        """The classes, and the id of each image in `scan.names`.
+        """Returns the classes, and the class id of each image in `scan.names`.
 
-        Either every line is a class, and they follow the sorted file names, or every line after
-        any heading is a file's name and then its class.
+        The file has one of two forms. In the first, each line is a class, in the order of the
+        sorted file names. In the second, each line after an optional header is a file name and a
+        class.
         """
         path, finder, content = self.path, Finder(scan), lines(self.path)
         if not (first := list(islice(content, _MOST_HEADINGS + 1))):
@@ -62,8 +67,8 @@ class GroundTruth:
         else:
             pairs = _by_position(path, chain(first, content), scan)
 
-        # The file may be a pipe, so it is read once. Until the classes are known, each image holds
-        # the number of the first line with its class.
+        # The file may be a pipe, so it is read only once. Until the classes are known, each image
+        # is marked with the number of the first line that has its class.
         first_lines: dict[str, int] = {}
         marks = array("q", [0]) * len(scan.names)
         for number, image, name in pairs:
@@ -94,12 +99,12 @@ class GroundTruth:
             raise SourceError(
                 f"{self.path} has numbers, but needs a synset such as n01440764 on each line. "
                 "Tools number ImageNet's classes in different orders, and the devkit's is not the "
-                "sorted one. For its list, give the whole devkit"
+                "sorted one. To use the devkit's list, give the whole devkit"
             )
 
 
 def _named(line: str, finder: Finder) -> tuple[str, str] | None:
-    """The file's name and the class, if the line has both. A name needs no suffix."""
+    """Returns the file name and class, if the line has both. The name may omit its suffix."""
     if match := _NAMED_LINE.fullmatch(line):
         return match[1], match[2]
     name, *rest = _AFTER_CELL.split(line.lstrip(";,"), maxsplit=1)
@@ -116,7 +121,7 @@ def _by_position(
         if _NAMED_LINE.fullmatch(line):
             raise SourceError(
                 f"{path}, line {number}: this line starts with a file name, but the first does "
-                "not. Give every line one, or none"
+                "not. Start every line with a file name, or none of them"
             )
         if count <= len(scan.names):
             yield number, count - 1, line
@@ -158,7 +163,7 @@ def _by_name(
 
 
 def _ids(path: Document, first_lines: dict[str, int], classes: Classes) -> list[int]:
-    """The id of each distinct class in the file. They are all names, or else all ids."""
+    """Returns the id of each distinct class in the file, which has either all names or all ids."""
     as_ids = are_ids(first_lines, [*classes.unedited, *classes.ids])
     by_id = {id_: name for name, id_ in classes.unedited.items()}
     ids = []

@@ -1,4 +1,4 @@
-"""Tells when a folder that is taken for classes is laid out for another converter."""
+"""Detects a folder whose layout suggests that the user needs a different converter."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _PAIRS = "for files that share a name with an image, use `convert pairs`"
 
 
 def other_converter(scan: Scan) -> str | None:
-    """Advice, if its files suggest one."""
+    """Returns advice to use another converter, if the scanned files suggest one."""
     folders = {folder.name.lower(): folder for folder in scan.folders}
     suffixes, many = scan.suffixes, max(1, len(scan.names) // 2)
     has_a_folder_of_images = not _IMAGES.isdisjoint(folders)
@@ -41,7 +41,10 @@ def other_converter(scan: Scan) -> str | None:
 
 
 def doubt(scan: Scan, has_own_classes: bool) -> str | None:
-    """A warning. With `has_own_classes`, its folders are being taken for them."""
+    """Returns a warning if the layout suits another converter.
+
+    `has_own_classes` is True if the folder names are being used as the classes.
+    """
     tars = [os.fsdecode(name) for name in scan.tree.tars]
     if has_own_classes and tars and all(map(_SHARD.fullmatch, tars)):
         return f"each tar is taken for a class, such as {tars[0]}; " + _SHARDS

@@ -1,4 +1,4 @@
-"""The tars in a folder on a disk that stand for folders, as ImageNet's 1,000 do."""
+"""Treats the tars in a local folder as subfolders, as needed for ImageNet's 1,000 class tars."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from recstream.convert._report import some
 def open_tars(
     tree: Tree, request: Request, is_wanted: Callable[[str], bool], kind: Kind = IMAGES
 ) -> None:
-    """Has `tree` read each tar that `is_wanted`, or all if it has no more.
+    """Makes `tree` read the tars that `is_wanted` selects, or all tars if it has no other inputs.
 
-    A tar is left alone if it has been unpacked.
+    A tar that has already been unpacked beside itself is not read.
     """
     if tree.archive is not None:
         return
-    # The tars of this conversion's own output are none of its inputs.
+    # Tars that this conversion writes as output are not inputs.
     beside = (out for out in request.outs if out.local and out.local.parent == tree.path)
     own = tuple(Path(out.name).stem + end for out in beside for end in "-.")
     tars, folders, has_images = {}, set(), False
@@ -59,8 +59,8 @@ def open_tars(
     tree.tars = opened
     if unread and kind is IMAGES:
         _warn(
-            f"these archives are not read: {some(unread)}. If they are classes, the others' ids "
-            "are shifted; unpack them, or name all classes with " + LABELS
+            f"these archives are not read: {some(unread)}. If they are classes, the other "
+            "classes' ids are shifted; unpack them, or name all classes with " + LABELS
         )
     if unfinished:
         _warn(

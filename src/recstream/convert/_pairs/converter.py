@@ -1,4 +1,4 @@
-"""A folder in which files that share a stem belong together, to a dataset."""
+"""Converts a folder to a dataset with one record for each group of files that share a stem."""
 
 from __future__ import annotations
 
@@ -29,16 +29,34 @@ def pairs(
     fields: str | Iterable[str] | None = None,
     **options: Unpack[WithImages],
 ) -> Reports:
-    """Writes the files under `src` that share a folder and a stem as one record of `out`.
+    """Converts files that share a stem, such as `1.jpg` and `1.txt`, to one record per stem.
 
-    A record has its `stem`, and a field for each suffix: an `rs.Image` for an image, text for
-    "txt" and "json", an integer for "cls", and an `rs.File` for any other, such as "wav". Images
-    of mixed suffixes share the field "image". A tar directly in `src` is read as a folder.
+    Files belong together if they have the same folder and the same stem. A record has the field
+    `stem` and one field per suffix: an `rs.Image` for an image, text for "txt" and "json", an
+    integer for "cls", and an `rs.File` for any other suffix, such as "wav". If the images have
+    mixed suffixes, they share the field "image".
 
-    A field that some stems lack is optional. `fields` names the only suffixes to write, as a list
-    or with commas between them, and then a stem that lacks one is a finding.
+        convert.pairs("captioned", "data/train.tar", fields=["jpg", "txt"])
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Args:
+        src: A folder or an archive. A tar directly inside the folder is read as a subfolder.
+        out: The output path, as for `RecordWriter`.
+        fields: The suffixes to write, as a list or a comma-separated string. A stem that is
+            missing any of them is reported as a finding and is not written. By default, every
+            suffix that shares a stem with another file is a field, and a field that some stems
+            are missing is optional.
+        **options: The shared converter options, including those for images. See
+            `help(recstream.convert)`.
+
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: No files share a stem, no stem has all of `fields`, or there are more than 32
+            fields.
+        RecordError: A file is unusable or a stem has two files for one field, and `on_error` is
+            not `"skip"`.
+        UsageError: An option is invalid, or `fields` names a suffix that no file has.
     """
     request = Request.parse("pairs", out, options)
     wanted = {name.lower().lstrip(".") for name in names_in(fields or ())} or None

@@ -1,4 +1,4 @@
-"""Files that share a stem, to records with a field for each suffix."""
+"""Turns files that share a stem into records with one field per suffix."""
 
 from __future__ import annotations
 
@@ -22,13 +22,17 @@ from recstream.convert._files.scan import Scan
 from recstream.convert._files.text import MAX_LINE
 from recstream.convert._pairs.stems import ABSENT, DOUBLED, Stems, is_an_image
 
-_READ = {"txt": "str", "json": "str", "cls": "int64"}  # the others are stored as they are
+_READ = {"txt": "str", "json": "str", "cls": "int64"}  # other suffixes are stored unchanged
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 _STEM = "stem"
 
 
 class Paired(Source):
-    """An input is named by its first image or, if there are none, by the largest kind of file."""
+    """A source with one input per stem.
+
+    An input is named after its file in the first image field. If there are no image fields, the
+    field with the largest files is used instead.
+    """
 
     count: int
     files: Files
@@ -70,12 +74,12 @@ class Paired(Source):
             )
 
     def _size(self, index: int) -> int:
-        """Of the other files of that input."""
+        """Returns the total size of the input's files, excluding the file that names it."""
         numbers = (n for n in self._stems.files[index].tolist() if 0 <= n != self._main[index])
         return sum(self._scan.tree.size(self._scan.names[n]) or 0 for n in numbers)
 
     def adapt(self, schema: Mapping[str, Any]) -> None:
-        """These stems may happen to all have a field that is optional there, or to lack it."""
+        """Keeps the dataset's optional fields optional, even if all or no new stems have them."""
         for field, entry in schema.items():
             if isinstance(entry, rs.Optional):
                 own = self.schema.get(field, entry)
@@ -112,7 +116,10 @@ class Paired(Source):
 
 
 def _value(file: File, field: str) -> str | int:
-    """Text loses its byte order mark and its last line's end, and has Unix's line ends."""
+    """Reads a text or class file.
+
+    The byte order mark and trailing newlines are removed, and line endings become Unix newlines.
+    """
     with reading(file):
         stream = open(file, "rb") if isinstance(file, str) else file.open()  # noqa: SIM115
         try:
@@ -127,5 +134,5 @@ def _value(file: File, field: str) -> str | int:
         if _READ[field] == "str":
             return text.rstrip("\n")
         if not _WHOLE.fullmatch(text.strip()):
-            raise rs.RecordError(f"it should hold a class's number, and has {preview(text)}")
+            raise rs.RecordError(f"it should hold a class number, but has {preview(text)}")
         return int(text)

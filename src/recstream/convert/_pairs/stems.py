@@ -1,4 +1,4 @@
-"""Groups the files of a folder by their stems, in a few bytes for each."""
+"""Groups the files of a folder by stem, using only a few bytes per file."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from recstream.convert._files.scan import IMAGES, Kind, Scan
 from recstream.convert._report import Finding, some
 from recstream.errors import SourceError, UsageError
 
-ABSENT, DOUBLED = -1, -2  # in place of a file's number
-IMAGE = "image"  # the field for images of several suffixes
+ABSENT, DOUBLED = -1, -2  # used in place of a file's index
+IMAGE = "image"  # the field that images with mixed suffixes share
 
-# What img2dataset names after a whole shard is left out.
+# Excludes the files that img2dataset names after a whole shard.
 ANY = Kind(
     re.compile(rb"(?is)\A(?![0-9]+(?:_stats\.json|\.parquet|\.tar)\Z).+\.[a-z0-9_+-]{1,16}\Z"),
     "files with a suffix",
@@ -38,10 +38,12 @@ def is_an_image(field: str) -> bool:
 
 
 class Stems:
-    """`files` has a row for each record, with the number in the scan of each field's file.
+    """The files of a scan, grouped by stem.
 
-    With `wanted`, those are the fields, and a record has them all. With `one_image`, images have
-    the field "image" even if all have one suffix.
+    `files` has a row per record and a column per field. Each cell is a file's index in the scan.
+
+    If `wanted` is given, it lists the fields, and a record must have all of them. With `one_image`,
+    images use the field "image" even if they all have the same suffix.
     """
 
     def __init__(self, scan: Scan, wanted: Collection[str] | None, one_image: bool) -> None:
@@ -76,7 +78,7 @@ class Stems:
         rows = files.reshape(-1, len(self.fields))
         is_written = (rows != ABSENT).sum(axis=1) >= (len(self.fields) if wanted else 2)
         self.files = rows[is_written]
-        self.firsts = own[np.unique(stems[own], return_index=True)[1]]  # a file of each stem
+        self.firsts = own[np.unique(stems[own], return_index=True)[1]]  # one file of each stem
         self._left_out = self.firsts[~is_written[stems[self.firsts]]]
         self.firsts = self.firsts[is_written[stems[self.firsts]]]
         self._kind = _INCOMPLETE if wanted else _ALONE
@@ -94,7 +96,7 @@ class Stems:
             if field not in names:
                 hint = suggestion(field, names) or f" (it has {some(sorted(set(names)))})"
                 raise UsageError(
-                    Option("fields") + f" has {field!r}, and {root} has no such suffix{hint}"
+                    Option("fields") + f" has {field!r}, but {root} has no such suffix{hint}"
                 )
         fields = sorted(wanted or {name for name, has in zip(names, shared, strict=True) if has})
         if len(fields) < (1 if wanted else 2):
@@ -109,7 +111,7 @@ class Stems:
 
 
 def _numbered(hashes: NDArray[np.int64]) -> NDArray[np.int32]:
-    """In the order in which they are first met, which no hash seed changes."""
+    """Numbers the hashes in order of first appearance, which does not depend on the hash seed."""
     _, firsts, numbers = np.unique(hashes, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts)).astype(np.int32)[numbers]
 
@@ -117,7 +119,10 @@ def _numbered(hashes: NDArray[np.int64]) -> NDArray[np.int32]:
 def _are_alternatives(
     names: list[str], shared: NDArray[np.bool_], stems: NDArray[np.int32], kind: NDArray[np.int32]
 ) -> bool:
-    """Whether images have several suffixes, and most stems only one: else one is a mask, say."""
+    """Returns whether images have several suffixes, but most stems have only one image.
+
+    If most stems have several images, the suffixes have different roles, such as photo and mask.
+    """
     images = [number for number, name in enumerate(names) if is_an_image(name) and shared[number]]
     counts = np.bincount(stems[np.isin(kind, images)])
     return len(images) > 1 and bool((counts == 1).sum() > (counts > 1).sum())

@@ -1,4 +1,4 @@
-"""What the indexes of a source's masks are named, and which index each is stored as."""
+"""Names the indexes in a source's masks, and maps them to the indexes that are stored."""
 
 from __future__ import annotations
 
@@ -30,9 +30,10 @@ _BACKGROUND = re.compile(r"_*(back ?ground|bg|void|unlabell?ed|none|other)_*", r
 
 
 class MaskClasses:
-    """`named` are the source's indexes by name, and `classes` those of the dataset.
+    """Maps the source's mask indexes to the dataset's.
 
-    `is_known` and `new` have an entry for each index. `new` is None if none changes.
+    `named` gives the source's index for each class name, and `classes` gives the dataset's.
+    `is_known` and `new` have an entry for each source index. `new` is None if no index changes.
     """
 
     def __init__(self, named: Mapping[str, int], classes: Classes) -> None:
@@ -55,7 +56,11 @@ class MaskClasses:
     def of(
         cls, masks: Tree, labels: Labels | None, start: int | None, request: Request
     ) -> MaskClasses | None:
-        """`labels` name the indexes, unless the source does. Then they give each name its id."""
+        """Returns the classes of the masks, or None if the indexes have no names.
+
+        `labels` names the indexes. If the source names them itself, `labels` gives each name a new
+        index instead.
+        """
         given, table = request.classes(labels, start), masks.document(_ROBOFLOWS.encode())
         if table.is_file():
             named = _classes_in(table)
@@ -70,7 +75,7 @@ class MaskClasses:
 
 
 def _stored(request: Request) -> Classes | None:
-    """Those of the dataset that is added to. Only its label map has them."""
+    """Returns the classes of the dataset being appended to. Only its label map records them."""
     for out, adding in zip(request.outs, request.bases, strict=False):
         if adding.base and any(file.name == FILE_NAME for file in adding.base.files):
             data = folder_at(out.real_folder()).read(FILE_NAME) or b""
@@ -83,7 +88,7 @@ def _stored(request: Request) -> Classes | None:
 
 
 def _classes_in(table: Document) -> dict[str, int]:
-    """Its rows are an index and a name, below a heading."""
+    """Reads Roboflow's class table, which has a header and then an index and a name per row."""
     ids: dict[str, int] = {}
     has_begun = False
     with unchanged(table):

@@ -1,4 +1,4 @@
-"""A folder of images and one of class masks, to a dataset for semantic segmentation."""
+"""Converts a folder of images and a folder of class masks to a semantic segmentation dataset."""
 
 from __future__ import annotations
 
@@ -34,21 +34,45 @@ def segmentation(
     label_start: int | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the images under `src`, each with its class mask, as the dataset `out`.
+    """Converts images and their class masks to a semantic segmentation dataset.
 
-    A mask is in `mask_dir`, which may be `src` itself, and is named after its image, with or
-    without "_mask" at the end of the stem. `mask_suffix` states another such ending, and
-    `image_suffix` one of the images. `split` keeps those that a list names: it is the list's name
-    in VOC's `ImageSets/Segmentation`, or its path.
+    A mask is an image in which each pixel's value is a class index. Records use DeepLab's keys,
+    including `image/encoded` and `image/segmentation/class/encoded`. A mask keeps its indexes, and
+    is rotated and resized with its image. If the classes have names, the report counts the records
+    that contain each class.
 
-    Records have DeepLab's keys, `image/encoded` and `image/segmentation/class/encoded`. A mask
-    keeps its indexes, and is turned and resized with its image.
+        convert.segmentation("scenes/images", "data/train", mask_dir="scenes/masks")
 
-    `labels` names the indexes, from `label_start` or 0. If Roboflow's `_classes.csv` is there, that
-    names them, and `labels` gives each name another. With names, the report counts the records that
-    have each class.
+    Args:
+        src: The folder or archive of the images.
+        out: The output path, as for `RecordWriter`.
+        mask_dir: The folder or archive of the masks, each named after its image. It may be `src`
+            itself, as in Roboflow's export.
+        mask_suffix: The text at the end of each mask's stem, such as `"-gt"` for `1-gt.png`. By
+            default, `"_mask"` and no suffix are both tried.
+        image_suffix: The text at the end of each image's stem that its mask does not have, such
+            as Cityscapes' `"_leftImg8bit"`. By default, there is none.
+        split: Writes only the images in one list. Pass the list's name in VOC's
+            `ImageSets/Segmentation`, such as `"val"`, or its path. By default, all images that
+            have a mask are written.
+        labels: The names of the mask indexes: a list of names, a `{name: id}` dict, or the path of
+            a label map or of a file with one name per line. If Roboflow's `_classes.csv` is with
+            the masks, that file names the indexes, and `labels` gives each name a new index.
+            Without either, the indexes have no names.
+        label_start: The index of the first name in `labels`. Defaults to 0. Does not apply to a
+            dict or a label map.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: No mask matches an image, or `_classes.csv` is invalid or has a class that is
+            not in `labels`.
+        RecordError: A mask has no image, or a mask or an image is unusable, and `on_error` is not
+            `"skip"`.
+        UsageError: An option is invalid, or needs class names that were not given.
     """
     request = Request.parse("segmentation", out, options, has_classes=True)
     images, masks = Scan(request.tree(src)), Scan(request.tree(mask_dir))

@@ -28,7 +28,10 @@ _NO_MASK = "images with no mask, not written"
 
 
 class Pairs:
-    """An input for each mask. One with no image has its own name in `images`, and an error."""
+    """Lists one input per mask.
+
+    If a mask has no image, `images` holds the mask's own name, and `errors` has an entry for it.
+    """
 
     def __init__(
         self,
@@ -37,7 +40,7 @@ class Pairs:
         endings: tuple[str | None, str | None],
         split: Document | None,
     ) -> None:
-        """`endings` are those of the images' and of the masks' stems, if the user states them."""
+        """`endings` holds the stem suffixes that the user gave for the images and for the masks."""
         way = max(_ways(images, masks, *endings), key=lambda way: (way.pairs != UNPAIRED).sum())
         self._all_images, all_masks, stems, pairs, folders = way
         if (pairs == UNPAIRED).all():
@@ -55,7 +58,7 @@ class Pairs:
         image_of[pairs[pairs != UNPAIRED]] = np.flatnonzero(pairs != UNPAIRED)
 
         self.images, self.masks = Names(), Names()
-        self.errors: dict[int, tuple[str, str]] = {}  # the file at fault, and why
+        self.errors: dict[int, tuple[str, str]] = {}  # the bad file and the reason, by input
         self._findings: list[Finding] = []
         wanted: Iterable[int] = range(len(all_masks))
         if split is not None:
@@ -94,9 +97,11 @@ class _Way(NamedTuple):
 
 
 def _ways(images: Scan, masks: Scan, of_images: str | None, of_masks: str | None) -> list[_Way]:
-    """To pair them: by the ending of the masks' stems and, unless one is stated, without it.
+    """Returns the candidate pairings of images and masks.
 
-    The two may share a folder, or the images' may hold that of the masks.
+    If the user gave a mask suffix, only that suffix is tried. Otherwise both "_mask" and no suffix
+    are tried. The images and masks may share a folder, or the mask folder may be inside the image
+    folder.
     """
     for scan in (images, masks):
         if not scan.names:
@@ -121,8 +126,8 @@ def _ways(images: Scan, masks: Scan, of_images: str | None, of_masks: str | None
             ways.append(_Way(others, own, stems, *paired_by_folder(trimmed, stems)))
     if not ways:
         raise SourceError(
-            f"nothing tells the masks in {masks.root} from the images; give them a folder of their "
-            "own, or say how their names end with " + Option("mask_suffix", "TEXT")
+            f"the masks in {masks.root} cannot be told apart from the images; give them a folder "
+            "of their own, or say how their names end with " + Option("mask_suffix", "TEXT")
         )
     return ways
 

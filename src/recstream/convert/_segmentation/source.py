@@ -1,4 +1,4 @@
-"""Images and their class masks, to records in DeepLab's layout."""
+"""Turns images and their class masks into records in DeepLab's layout."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _ANY = Image()
 
 
 class Segmentation(Loaded):
-    """Its report counts the records in which each class has a pixel."""
+    """A source of images and masks. The report counts the records that contain each class."""
 
     def __init__(
         self, pairs: Pairs, images: Tree, masks: Tree, named: MaskClasses | None, request: Request
@@ -76,7 +76,7 @@ class Segmentation(Loaded):
         return record | {"image/segmentation/class/format": b"png"}, counted
 
     def _turn(self, image: File, mask: File) -> int:
-        """From the frame in which the mask was drawn to the one in which its image is stored."""
+        """Returns the EXIF orientation that maps the mask's frame to the stored image's frame."""
         with reading(image):
             facts = self._image.inspect(image)
         if facts.orientation == 1:
@@ -96,9 +96,9 @@ class Segmentation(Loaded):
 
 
 def _classified(mask: Pixels, named: MaskClasses) -> tuple[Pixels, list[int]]:
-    """With the dataset's indexes, and the ids of the classes in it."""
+    """Returns the mask with the dataset's indexes, and the ids of the classes that it contains."""
     is_there = np.zeros(INDEXES if mask.itemsize > 1 else 256, bool)
-    for row in range(0, len(mask), 64):  # since NumPy widens indexes to eight bytes
+    for row in range(0, len(mask), 64):  # in slices, because NumPy widens indexes to eight bytes
         is_there[mask[row : row + 64]] = True
     there = np.flatnonzero(is_there)
     if strange := [str(n) for n in there[~named.is_known[there]].tolist() if n != IGNORED]:

@@ -1,1 +1,1 @@
-"""The converter for CSV and JSON Lines."""
+"""The converter for CSV, JSON, Parquet and Arrow tables."""

@@ -1,4 +1,4 @@
-"""Lists a table with a row for each box, or with Turi Create annotations for each image."""
+"""Lists a table that has one row per box, or one row of Turi Create annotations per image."""
 
 from __future__ import annotations
 
@@ -26,15 +26,15 @@ from recstream.convert._table.layout import Layout
 from recstream.convert._table.reading.rows import Row
 from recstream.convert._table.reading.table import Table
 
-_DECISIVE = 100  # rows by which one reading of width and height must lead to end the count
+_DECISIVE = 100  # stop counting once one meaning of width and height leads by this many rows
 _OWN_SIZES = "width and height are those of the boxes, not of the images, and are not used"
 _TURI = '{"label": "cat", "coordinates": {"x": 9, "y": 9, "width": 4, "height": 4}}'
 
 
 class BoxTable:
-    """A cell that makes no sense makes its image a bad input.
+    """The listing of a table of boxes. An invalid cell makes its image a bad input.
 
-    `only_class` is that of every box, if the layout has no column for it.
+    If the layout has no class column, every box gets the class `only_class`.
     """
 
     def __init__(self, table: Table, layout: Layout, finder: Finder, only_class: str) -> None:
@@ -43,13 +43,13 @@ class BoxTable:
         self._table, self._layout, self._finder = table, layout, finder
         self._file_column, self._only_class = layout.file, only_class
         own = [layout.annotations] if layout.annotations else [layout.label, *layout.box]
-        self.columns = [layout.file, *filter(None, own), *layout.size]  # those that it reads
+        self.columns = [layout.file, *filter(None, own), *layout.size]  # the columns that are read
         self._marks = {name: Marks() for name in self.columns}
         self._by_name: dict[str, int] = {}  # each image's index
         self._by_file: dict[str, int] = {}
         self._files: list[str] = []
-        self._lines: list[int] = []  # each image's first
-        self.rows: list[int] = []  # the same, as numbers of rows
+        self._lines: list[int] = []  # the line of each image's first row
+        self.rows: list[int] = []  # the row number of each image's first row
         self._sizes: dict[int, tuple[float, float]] = {}
         self._has_own_sizes = self._sizes_are_of_boxes()
         for row_number, row in enumerate(table.sound_rows(self.columns)):
@@ -65,7 +65,10 @@ class BoxTable:
         self.notes += [_OWN_SIZES] * self._has_own_sizes
 
     def _sizes_are_of_boxes(self) -> bool:
-        """Some tools mean that by width and height. A box that fills its image shows neither."""
+        """Returns whether width and height describe the boxes, as some tools write them.
+
+        A box that fills its image is evidence for neither meaning.
+        """
         lead = 0
         for row in self._table.sound_rows(self.columns) if self._layout.size[1:] else ():
             try:
@@ -75,7 +78,7 @@ class BoxTable:
             left, top, right, bottom, width, height = values
             if not all(map(math.isfinite, values)) or min(width, height) <= 0:
                 continue
-            # Sizes may be rounded, or count both edges.
+            # Allow one pixel, because sizes may be rounded or may include both edges.
             if abs(right - left - width) > 1 or abs(bottom - top - height) > 1:
                 lead -= 1
             elif right > width + 1 or bottom > height + 1:
@@ -128,7 +131,7 @@ class BoxTable:
         return [self._number(row.cells[column], column, row.line) for column in columns]
 
     def _number(self, cell: Any, column: str, line: int | None = None) -> float:
-        """With a `line`, its decimal mark counts."""
+        """Parses a number. If `line` is given, also records the number's decimal mark."""
         written = "" if cell is None else str(cell).strip()
         if written.lower() in ABSENT:
             return math.nan
@@ -164,7 +167,7 @@ class BoxTable:
 
 
 def _four(cell: Any, column: str) -> list[Any]:
-    """The numbers of a box that is one cell: a list, or text as any language prints one."""
+    """Splits a one-cell box into its four values. The cell is a list, or a list printed as text."""
     items = [] if cell is None else cell
     if isinstance(cell, str):
         text = cell.strip().strip("[]()").strip()

@@ -1,4 +1,4 @@
-"""Reads cells: as names, or as numbers with a decimal point or comma. It refuses to guess."""
+"""Parses cells as names, or as numbers with a decimal point or comma. Ambiguity is an error."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 MAX_ROW = 16 << 20  # bytes
 MAX_COLUMNS = 16_384
 
-SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` takes off
-# How spreadsheets, R and databases leave a number out.
-LINES = 1 << 40  # in a file; those of a table count on from file to file
+SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` removes
+LINES = 1 << 40  # a table's line number is file number * LINES + the line in that file
+# How spreadsheets, R and databases write a missing number.
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none"})
 
-# These are for both Python and pyarrow.
+# These patterns must work in both Python and pyarrow.
 NUMBER = r"[+-]?(?:(?:[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+)(?:e[+-]?[0-9]+)?|nan|inf|infinity)"
 MAYBE_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
@@ -31,12 +31,12 @@ _IMAGE = re.compile(IMAGE_SUFFIX + r"\s*\Z", re.IGNORECASE)
 
 
 def cell_text(cell: Any) -> str:
-    """A cell as a file's or a class's name, or "" if it cannot be one."""
+    """Returns a cell as a file name or class name, or "" if it cannot be a name."""
     return str(cell).strip() if isinstance(cell, (str, int, float)) else ""
 
 
 def class_text(cell: Any) -> str:
-    """Unlike files, classes do not differ by how their accents and spaces are spelled."""
+    """Returns a cell as a class name. Unlike in file names, accents and spaces are normalised."""
     return clean(cell_text(cell))
 
 
@@ -53,15 +53,15 @@ def number(text: str) -> float:
 
 
 class _Seen:
-    """Decimal marks, each with the line and text of its first."""
+    """The decimal marks seen so far, each with the line and text of its first occurrence."""
 
     def __init__(self) -> None:
         self.sure: dict[str, tuple[int, str]] = {}
-        self.doubtful: dict[str, tuple[int, str]] = {}  # they could separate thousands
+        self.doubtful: dict[str, tuple[int, str]] = {}  # these could be thousands separators
 
 
 class Marks:
-    """The decimal marks that a column has shown, by the number of the file."""
+    """The decimal marks seen in one column, by file number."""
 
     def __init__(self) -> None:
         self.by_file: defaultdict[int, _Seen] = defaultdict(_Seen)
@@ -78,9 +78,9 @@ class Marks:
 
 
 def check_marks(table: Table, columns: Mapping[str, Marks]) -> list[str]:
-    """Raises unless `number` reads all these columns rightly. Returns notes.
+    """Raises `SourceError` unless `number` parses all these columns correctly. Returns notes.
 
-    Only files with one separator are taken to be saved in one way.
+    Files are assumed to use the same decimal mark only if they use the same separator.
     """
     alike: defaultdict[str, defaultdict[str, _Seen]] = defaultdict(lambda: defaultdict(_Seen))
     for name, marks in columns.items():

@@ -1,4 +1,4 @@
-"""Gives the classes of a table their ids. Its cells may be names or numbers."""
+"""Assigns ids to the classes of a table, whose cells may be names or numbers."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ _OWN_ID = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 class TableClasses(Classes):
-    """`cells` are the distinct ones of the column, and `find` takes any of them.
+    """The classes of a table.
 
-    Without `given` classes, no id is below `start`.
+    `cells` holds the distinct cells of the class column, and `find` accepts any of them. Without
+    `given` classes, no id is below `start`.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class TableClasses(Classes):
         by_id = {id_: name for name, id_ in self.unedited.items()}
         ids = {cell: int(name) for cell, name in names.items()}
         if unknown := set(ids.values()) - set(by_id):
-            # Not a bad input: if the ids are off by one, every other row is wrong too.
+            # Fail the whole run: if the ids are off by one, all other rows are wrong too.
             raise self.unknown_id(min(unknown), path)
         self._names = {cell: by_id[id_] for cell, id_ in ids.items()}
         least = min(ids.values())
@@ -69,7 +70,11 @@ class TableClasses(Classes):
 
 
 def _numbered(names: set[str], start: int, edit: Edit) -> Classes:
-    """Whole numbers keep their ids, so that a split may lack one, or all move up to `start`."""
+    """Numbers the classes.
+
+    Whole numbers are their own ids, so that the ids stay the same in a split that is missing a
+    class. If the lowest is below `start`, all are shifted up.
+    """
     if not names or not all(map(_OWN_ID.fullmatch, names)):
         return Classes.found(names, start, edit)
     ids = sorted(map(int, names))

@@ -1,4 +1,4 @@
-"""A table, to a dataset for detection, for classification, or of its columns."""
+"""Converts a table to a detection dataset, a classification dataset, or plain records."""
 
 from __future__ import annotations
 
@@ -34,34 +34,61 @@ def table(
     pixels: tuple[int, int] | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the table `src` as the dataset `out`. Its columns decide how:
+    """Converts a CSV, JSON, Parquet or Arrow table to a dataset.
 
-    - `filename, class, xmin, ymin, xmax, ymax` and perhaps `width, height`, or a file and Turi
-      Create `annotations`: a record for each image, with the Object Detection API's keys.
-    - Only a file and a label: the keys that `images` writes.
-    - Any others: a key for each column, of a type that holds all its cells. A Hugging Face
-      dataset keeps its images and its class names.
+    The table's columns decide what is written:
 
-    `src` is CSV, JSON Lines, a JSON array, Parquet or Arrow, and may be compressed with gzip,
-    zstd or bz2. It is a path, a glob, a URL, "-" for standard input, or a list of those.
+    - A table of boxes has the columns `filename, class, xmin, ymin, xmax, ymax` and optionally
+      `width, height`, or a file column and Turi Create `annotations`. Each image becomes a record
+      with the keys of TensorFlow's Object Detection API.
+    - A table of labels has only a file column and a label column. Each row becomes a record with
+      the keys that `convert.images` writes.
+    - In any other table, each row becomes a record with one key per column. Each key gets a type
+      that holds all the column's values. A Hugging Face dataset keeps its images and class names.
 
-    `images` is the folder that file names are relative to. The first two need it. With it, the
-    last also stores the image that each row names.
+    For example:
 
-    `column` says which column has the role "file", "class" or "box", as `{"class": "breed"}` or
-    "class=breed" does. A box is one column or four, and `box_layout` says what its numbers are.
-    `normalized` says that they are fractions of the image, and not pixels.
-    With `pixels`, a (height, width), the numbered columns of each row are an image.
+        convert.table("boxes.csv", "data/train", images="photos")
 
-    `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
-    on each line or a label map. Lists are numbered from `label_start`, or from 1 for detection
-    and 0 for classification. So are the names found, in order, but numbers are their own ids.
-    With `labels`, numbers are its ids, unless it names a class by a number.
+    Args:
+        src: A path, a glob, a URL, `"-"` for standard input, or a list of these. The files may be
+            CSV, JSON Lines, a JSON array, Parquet or Arrow, and may be compressed with gzip, zstd
+            or bz2.
+        out: The output path, as for `RecordWriter`.
+        images: The folder or archive that the table's file names are relative to. A table of
+            boxes or labels requires it. For any other table, it adds the image that each row
+            names to the record. By default, no image files are read.
+        labels: The classes and their ids: a list of names, a `{name: id}` dict, or the path of a
+            label map or of a file with one name per line. Numbers in the class column are read as
+            ids from `labels`, unless `labels` uses a number as a class name. By default, the names
+            in the table are numbered in sorted order, and whole numbers are their own ids.
+        label_start: The id of the first class. Defaults to 1 for detection and 0 for
+            classification. Does not apply to a dict or a label map.
+        column: Names the columns that have the roles `"file"`, `"class"` and `"box"`. Pass a dict
+            such as `{"class": "breed"}` or a string such as `"class=breed"`. A box is one column,
+            or four columns as a list or separated by commas. An empty name means that no column
+            has that role. By default, columns are recognised by their usual names.
+        box_layout: The meaning of a box's four numbers: `"xyxy"`, `"yxyx"`, `"xywh"`, or
+            `"cxcywh"` for a centre and a size. Required unless the columns are named as corners.
+        normalized: If True, a box's numbers are fractions of the image's size. Defaults to False,
+            which means pixels.
+        pixels: A `(height, width)` pair. Reads the numbered columns of each row as an image of
+            that size. By default, such columns are stored separately.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    `options` are those that converters share; see `help(recstream.convert)`. A table that could
-    be read in two ways raises a `ValueError` that names the line.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: The table is malformed, is missing a required column, or can be read in two
+            ways. If one line is the cause, the message names that line.
+        RecordError: A row or its image is unusable, and `on_error` is not `"skip"`.
+        UsageError: An option is invalid or does not apply to this table, or the output format
+            cannot hold a column's type.
+        SchemaError: The output format cannot hold a Parquet or Arrow column, even as JSON.
     """
-    # These import pyarrow.
+    # Imported here because these modules import pyarrow.
     from recstream.convert._table.reading.files import Files, unchanged
     from recstream.convert._table.reading.table import Table
     from recstream.convert._table.reading.web import is_url

@@ -12,7 +12,7 @@ MAX_DEPTH = 32
 
 
 def parsed(text: str, form: str) -> Any:
-    """Raises a `ValueError` that says what is wrong, and may end with the `form` that is right."""
+    """Parses JSON. Raises `ValueError` with the reason, which may end with the expected `form`."""
     try:
         value = _DECODER.decode(text)
         if text.count("[") + text.count("{") <= MAX_DEPTH or not is_nested_over(value, MAX_DEPTH):

@@ -1,4 +1,4 @@
-"""What a table's columns stand for: as its user states it, and else by their usual names."""
+"""Finds the role of each column, from the user's options or else from the usual column names."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from recstream.convert._table.stated import (
 from recstream.errors import SourceError, UsageError
 
 _NO_CLASS = Option("column", '"class="')
-# In lower case, with only letters and digits. An earlier spelling wins over a later one.
+# Column names in lower case, with only letters and digits. Earlier spellings take priority.
 _SPELLINGS = {
     "file": "filename file filepath path imagepath imgpath imagefile imagefilename imagename "
     "imgname image img fname imageid frame",
@@ -39,7 +39,7 @@ _SPELLINGS = {
     "annotations": "annotations annotation",
 }
 _FROM_0 = ("x0", "y0", "x1", "y1")
-# Only once the user has said what a box's numbers are.
+# These names are recognised only if the user gives `box_layout`.
 _SIZES = ("w boxwidth bboxwidth bboxw width", "h boxheight bboxheight bboxh height")
 _OF_A_LAYOUT = {
     "xywh": (f"x bboxx x0 {_SPELLINGS['xmin']}", f"y bboxy y0 {_SPELLINGS['ymin']}", *_SIZES),
@@ -50,11 +50,11 @@ _LEAST_PIXELS = 64  # fewer numbered columns do not suggest an image
 
 
 class Layout:
-    """The columns that have a role. `first` is the first row.
+    """The columns that have a role. `first` is the table's first row.
 
     Attributes:
-        box: one column with four numbers, four columns in the order of `box_layout`, or none.
-        size: the columns of the image's width and height, or none.
+        box: One column with four numbers, four columns in `box_layout` order, or empty.
+        size: The columns for the image's width and height, or empty.
     """
 
     def __init__(self, path: str, names: list[str], first: Mapping[str, Any], by: Stated) -> None:
@@ -79,7 +79,7 @@ class Layout:
         return bool(is_all and self.file and self.label)
 
     def require_roles(self) -> None:
-        """Of a table whose images are files."""
+        """Raises `SourceError` if a table of image files is missing a required column."""
         if not self.file:
             raise self._lack("filename", "name the column of the images with " + STATE_FILE)
         if self._lacks_a_side or (self.has_boxes and not self.box and not self.annotations):
@@ -91,7 +91,7 @@ class Layout:
             raise self._lack("class", cure)
 
     def pixels(self) -> tuple[list[str], tuple[int, ...]]:
-        """Their columns, and their shape. Colour has three columns for each pixel."""
+        """Returns the pixel columns and the image's shape. Colour needs three columns per pixel."""
         assert self._stated.pixels
         height, width = size = self._stated.pixels
         others = [name for name in self._names if name != self.label]
@@ -105,7 +105,7 @@ class Layout:
         )
 
     def hint(self) -> str | None:
-        """For a table that is stored as plain columns, though it may be of images."""
+        """Suggests the `pixels` option if a table of plain columns looks like a table of images."""
         most = len(max(_numbered(self._names), key=len, default=()))
         side = max(math.isqrt(n) * (math.isqrt(n) ** 2 == n) for n in (most, most // 3))
         if most < _LEAST_PIXELS:
@@ -114,7 +114,10 @@ class Layout:
         return f"if the {most:,} numbered columns are an image, pass " + size
 
     def _found(self, role: str, wanted: list[str]) -> list[str]:
-        """A name may have a comma, and may be typed without its case and punctuation."""
+        """Finds the columns that the user named.
+
+        A name may contain a comma, and may differ from the column's in case and punctuation.
+        """
         if ",".join(wanted) in self._names:
             return [",".join(wanted)]
         found = []
@@ -122,7 +125,7 @@ class Layout:
             found.append(name if name in self._names else self._bare.get(_bare(name), ""))
             if not found[-1]:
                 hint = suggestion(name, self._names) or f" (it has {some(self._names)})"
-                problem = f"{self._path} has no column {name!r}{hint}; give one to "
+                problem = f"{self._path} has no column {name!r}{hint}; pass an existing name to "
                 raise UsageError(problem + Option("column"))
         if len(found) not in ((1, 4) if role == "box" else (0, 1)):
             count = "one column, or four" if role == "box" else "one column"
@@ -158,10 +161,10 @@ class Layout:
 
 
 def _usual_roles(names: list[str], first: Mapping[str, Any]) -> dict[str, str]:
-    """The column for each role that has one."""
+    """Returns the column for each role that can be recognised."""
     bare = {_bare(name): name for name in reversed(names)}
     fitting = {role: _spelled(words, bare) for role, words in _SPELLINGS.items()}
-    # What a cell holds is a better sign than its column's name.
+    # A cell that holds an image name is better evidence than the column's name.
     with_images = [name for name in names if is_image_name(first.get(name))]
     files = fitting["file"]
     fitting["file"] = [name for name in files if name in with_images] or with_images or files
@@ -180,7 +183,7 @@ def _bare(name: str) -> str:
 
 
 def _numbered(names: list[str]) -> list[list[str]]:
-    """The groups of names that differ only in their numbers."""
+    """Groups the names that differ only in their digits."""
     groups = defaultdict(list)
     for name in names:
         groups[re.sub("[0-9]+", "0", name)].append(name)

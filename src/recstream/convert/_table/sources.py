@@ -1,4 +1,4 @@
-"""Makes the source that a table's layout and the options call for."""
+"""Builds the kind of source that the table's layout and the options require."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ from recstream.errors import SourceError, UsageError
 _GIVE_IMAGES = spelled("give their folder with {images=DIR}")
 _STATE_A_TASK = "for classes pass " + STATE_CLASS + ", and for boxes " + STATE_BOXES
 _NO_TASK = (
-    "it has neither xmin, ymin, xmax and ymax nor only a label, so each column is a key; "
-    + _STATE_A_TASK
+    "the table has no xmin, ymin, xmax and ymax, and is not just files and labels, "
+    "so each column is a key; " + _STATE_A_TASK
 )
 _ANGLE = re.compile(r"rotation|angle|theta", re.IGNORECASE)
 _ONLY_CLASS = "object"
@@ -56,7 +56,11 @@ class Listing:
         self._typed = Typed(table, request, stated.names.get("class")) if is_typed else None
 
     def without_files(self) -> Source:
-        """Names of files would pass for a dataset, and training would find no images in it."""
+        """Builds the source when the `images` option is not needed or not given.
+
+        Raises `UsageError` for a table of boxes or labels that names image files. Otherwise the
+        output would look like a valid dataset but contain no images.
+        """
         if self._stated.pixels:
             return self._of_pixels(self._layout(self._table.names))
         names = self._table.names if self._stated.names else list(self._first)
@@ -125,7 +129,7 @@ class Listing:
         has_one_class = not layout.label and not layout.annotations
         if has_one_class and given and len(given.ids) > 1:
             raise UsageError(
-                f"{given.origin} has {len(given.ids):,} classes, but no column tells a box's; "
+                f"{given.origin} has {len(given.ids):,} classes, but there is no class column; "
                 "name it with " + STATE_CLASS
             )
         only = next(iter(given.ids), _ONLY_CLASS) if given else _ONLY_CLASS

@@ -1,4 +1,4 @@
-"""The options `column`, `box_layout`, `pixels` and `normalized`, as the user gives them."""
+"""Parses the options `column`, `box_layout`, `pixels` and `normalized`."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ STATE_PIXELS = Option("pixels", "HxW")
 
 @dataclass(frozen=True)
 class Stated:
-    """A role with no names is stated to have no column."""
+    """The layout that the user stated. An empty list in `names` means the role has no column."""
 
     names: dict[str, list[str]]
     box_layout: str | None

@@ -1,4 +1,4 @@
-"""Pascal VOC XML and its images, to a dataset for detection."""
+"""Converts Pascal VOC XML files and their images to an object detection dataset."""
 
 from __future__ import annotations
 
@@ -40,22 +40,39 @@ def voc(
     label_start: int | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the Pascal VOC annotations under `src`, with their images, as the dataset `out`.
+    """Converts Pascal VOC annotations and their images to an object detection dataset.
 
-    `src` is a VOC root, with `Annotations` and `JPEGImages`, or a folder of XML files. Their
-    images lie beside them, or in `images`. `split` keeps those that a list names: it is the
-    list's name in `ImageSets/Main`, such as "train", or its path. `normalized` says that
-    coordinates are fractions of the image, and not pixels.
+    Each XML file becomes one record with the keys of TensorFlow's Object Detection API, plus
+    `difficult`, `truncated` and `view` for each box. `label_map.pbtxt` is written beside the data.
+    The report lists each box that was repaired or dropped, and each image without an XML file.
 
-    `labels` fixes the classes and their ids: a list, a `{name: id}` dict, or a file with a name
-    on each line or a label map. Without it they are the names in all the XML files, of any split,
-    in order. Lists are numbered from `label_start`, or 1.
+        convert.voc("VOC2012", "data/train", split="train")
 
-    Records have the keys of the Object Detection API, and `label_map.pbtxt` is written beside
-    them. The report lists each box that was repaired or dropped, and each image without XML.
-    An XML file that is malformed, or has no image, is a bad input.
+    Args:
+        src: A VOC root folder, which contains `Annotations` and `JPEGImages`, or any folder of XML
+            files. It may be an archive.
+        out: The output path, as for `RecordWriter`.
+        images: The folder or archive of the images. By default, they are looked for under `src`.
+        split: Writes only the images in one list. Pass the list's name in `ImageSets/Main`, such
+            as `"train"`, or its path. By default, all annotated images are written.
+        normalized: If True, coordinates are fractions of the image's size. Defaults to False,
+            which means pixels.
+        labels: The classes and their ids: a list of names, a `{name: id}` dict, or the path of a
+            label map or of a file with one name per line. By default, the classes are the sorted
+            names from all XML files, including those outside `split`.
+        label_start: The id of the first class. Defaults to 1. Does not apply to a dict or a label
+            map.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: The source has no XML files or no images, or no XML file matches an image.
+        RecordError: An XML file is malformed or has no image, or an image is unusable, and
+            `on_error` is not `"skip"`.
+        UsageError: An option is invalid, or the output format cannot hold boxes.
     """
     request = Request.parse("voc", out, options, has_classes=True)
     classes = request.classes(labels, label_start, _FIRST_LABEL)
@@ -81,7 +98,7 @@ def voc(
 
 
 def _scans(explorer: Explorer, src: Path, images: Path | None) -> tuple[Scan, Scan]:
-    """The XML files and the images."""
+    """Finds and scans the XML files and the images."""
     folder = explorer.child(src, "annotations")
     if folder is None and (deeper := _root_below(explorer, src)):
         raise SourceError(f"{src} is not a VOC root. Did you mean {deeper}?")
@@ -101,7 +118,7 @@ def _scans(explorer: Explorer, src: Path, images: Path | None) -> tuple[Scan, Sc
 
 
 def _root_below(explorer: Explorer, src: Path) -> Path | None:
-    """One or two folders down, unless `src` has XML files of its own."""
+    """Looks for a VOC root one or two folders below `src`, unless `src` itself has XML files."""
     if any(XML.pattern.search(name) for name, _ in explorer.tree(src).entries(b"")):
         return None
     folders = [src]

@@ -1,4 +1,4 @@
-"""Gathers the XML files of a VOC source, each with its image."""
+"""Reads the XML files of a VOC source and pairs each with its image."""
 
 from __future__ import annotations
 
@@ -28,9 +28,10 @@ _UNREAD = "annotations outside the split that cannot be read"
 
 
 class VocListing:
-    """`class_names` are those of every split, unless `all_classes` is False.
+    """The listing of a VOC source.
 
-    An image's `source_id` is its annotation's place among all of them, so splits share none.
+    `class_names` covers every split, unless `all_classes` is False. An image's `source_id` is the
+    position of its XML file among all the XML files, so no two splits share an id.
     """
 
     def __init__(
@@ -104,7 +105,7 @@ class VocListing:
         self.annotations.errors[self.annotations.add_image("", file)] = reason
 
     def _named(self, filename: str, xml: str) -> int:
-        """The one image of that name that has no annotation yet, or `UNPAIRED`."""
+        """Returns the only unpaired image with that name. Otherwise returns `UNPAIRED`."""
         found = self._spare(filename, xml)
         if len(found) > 1:
             found = [i for i in found if Path(self._images.names.text(i)).name == filename]
@@ -117,12 +118,13 @@ class VocListing:
         reason = f"it has no image: none is named {file_key(name, suffix=False, case=True)}.*"
         if annotation.filename and _key(annotation.filename) != _key(name):
             reason += (
-                f", and its <filename> {annotation.filename[:200]} is missing or another file's"
+                f", and its <filename> {annotation.filename[:200]} is missing or belongs to "
+                "another XML file"
             )
         return reason
 
     def _spare(self, name: str, xml: str) -> list[int]:
-        """The images of that name with no annotation, in folders that go with that of `xml`."""
+        """Returns the unpaired images with that name, in folders that match the folder of `xml`."""
         return [
             image
             for image in self._unpaired.get(_key(name), ())
@@ -138,7 +140,7 @@ class VocListing:
         return by_key
 
     def _shown(self, image: int) -> str:
-        """Its path from the source, or from the folder of images if that lies elsewhere."""
+        """Returns the image's path relative to the source, or else to the image folder."""
         name, src = self._images.names.text(image), self.annotations.origins
         path = self._images.root / name
         return path.relative_to(src).as_posix() if path.is_relative_to(src) else name

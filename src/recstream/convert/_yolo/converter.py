@@ -1,4 +1,4 @@
-"""A dataset as Ultralytics and Roboflow lay it out for YOLO, to a dataset for detection."""
+"""Converts a YOLO dataset, in the Ultralytics or Roboflow layout, to a detection dataset."""
 
 from __future__ import annotations
 
@@ -34,19 +34,37 @@ def yolo(
     label_start: int | None = None,
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
-    """Writes the images and boxes that the YAML file `src` describes as the dataset `out`.
+    """Converts a YOLO dataset in the Ultralytics or Roboflow layout to a detection dataset.
 
-    `src` may also be the folder or the archive that has that file. `split` is "train", "val" or
-    "test". Without it, the images of all are written.
+    Each image becomes one record with the keys of TensorFlow's Object Detection API. A polygon is
+    stored as the box that encloses it. `label_map.pbtxt` is written beside the data. `exif`
+    defaults to `"apply"`, because YOLO's tools show photos upright.
 
-    A polygon gives the box that encloses it and, with `masks`, its mask. With `keypoints`, each
-    box has those of a pose. Records have the keys of the Object Detection API, and
-    `label_map.pbtxt` is written beside them.
+        convert.yolo("export/data.yaml", "data/train", split="train")
 
-    A class's id is its number plus `label_start`, or plus 1, since 0 is the background to those
-    detectors. `labels` gives each name another.
+    Args:
+        src: The dataset's YAML file, or the folder or archive that contains it.
+        out: The output path, as for `RecordWriter`.
+        split: The split to write: `"train"`, `"val"` or `"test"`. By default, the images of all
+            splits are written.
+        masks: If True, also writes each polygon as a mask. Defaults to False.
+        keypoints: If True, also writes the keypoints of a pose dataset. Defaults to False.
+        labels: New ids for the class names: a list of names, a `{name: id}` dict, or the path of
+            a label map or of a file with one name per line. By default, a class's id is its YOLO
+            number plus `label_start`.
+        label_start: The id of the first class. Defaults to 1, because 0 is the background in this
+            layout. Pass 0 to keep YOLO's numbers. Does not apply to a dict or a label map.
+        **options: The shared converter options, including those for images and classes. See
+            `help(recstream.convert)`.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Returns:
+        A `Report`. With `splits`, a dict that has a `Report` for each split name.
+
+    Raises:
+        SourceError: The YAML file is invalid, the split's images or labels cannot be found, or
+            the requested masks or keypoints are missing.
+        RecordError: An image or a label file is unusable, and `on_error` is not `"skip"`.
+        UsageError: An option is invalid, or the output format cannot hold boxes.
     """
     request = Request.parse("yolo", out, options, has_classes=True)
     # YOLO's tools show and load photos upright.
@@ -61,7 +79,7 @@ def yolo(
             ids.setdefault(name, start + number)
         classes = Classes(ids, description.path.name, request.edit)
         if len(ids) < len(description.names):
-            listing.notes.append("classes that have the same name are one, with the lowest id")
+            listing.notes.append("classes with the same name are merged, and get the lowest id")
     source = Detection(listing.annotations, classes, request, listing.notes)
     source.ignored = listing.images.ignored
     del listing

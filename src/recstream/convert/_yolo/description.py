@@ -1,4 +1,4 @@
-"""Reads the YAML file that describes a dataset for YOLO, and finds what it names."""
+"""Reads the YAML file of a YOLO dataset, and finds the folders and lists that it names."""
 
 from __future__ import annotations
 
@@ -27,7 +27,12 @@ _COUNT = re.compile(r"[0-9]{1,6}")
 
 
 class Description:
-    """`names` has each class's by its number, and `keypoints` their count and numbers for each."""
+    """The contents of the YAML file.
+
+    Attributes:
+        names: The name of each class, by its number.
+        keypoints: The number of keypoints and of values per keypoint, or None.
+    """
 
     def __init__(self, src: PathLike, explorer: Explorer) -> None:
         self._explorer = explorer
@@ -46,7 +51,11 @@ class Description:
             raise SourceError(f"{path} has no train, val or test, which say where the images are")
 
     def places(self, split: str | None) -> tuple[Path, list[Path], list[str]]:
-        """A folder that holds all, the folders and lists of that split or of all, and notes."""
+        """Locates one split, or all splits if `split` is None.
+
+        Returns a root folder that contains all their images, their image folders and list files,
+        and notes for the report.
+        """
         if split is not None and _SPLITS.get(split.lower()) not in self.splits:
             raise SourceError(f"{self.path} has no split {split!r}; it has {some(self.splits)}")
         found, notes_of = self._found()
@@ -56,13 +65,16 @@ class Description:
             entry = self._entries(lacking[0])[found[lacking[0]].index(None)]
             raise SourceError(
                 f"{self.path} says that {lacking[0]} is at {entry[:300]!r}, which is not in "
-                f"{self._base}; correct that, or its path"
+                f"{self._base}; correct that entry, or the key 'path'"
             )
         notes = [note for name, note in notes_of if name in chosen]
         notes += [f"the split {name} is not there, and is left out" for name in lacking]
         chosen = [name for name in chosen if name not in lacking]
         if len(chosen) > 1:
-            notes.append(f"this has the images of {some(chosen)}; for one, pass " + Option("split"))
+            notes.append(
+                f"the output has the images of {some(chosen)}; for one split, pass "
+                + Option("split")
+            )
         places = [place for name in chosen for place in found[name] if place]
         return self._root(places), places, notes
 
@@ -72,12 +84,12 @@ class Description:
             if all(root in (home, home.parent) for home in homes):
                 return root
         raise SourceError(
-            f"the images of {self.path} lie far apart, in {some([*map(str, homes)])}; convert one "
-            "at a time with " + Option("split") + ", and add the others to the first"
+            f"the images of {self.path} are in unrelated folders, {some([*map(str, homes)])}; "
+            "convert one at a time with " + Option("split") + ", and append the others to the first"
         )
 
     def _home(self, place: Path) -> Path:
-        """The folder that has both its images and their labels."""
+        """Returns the folder that contains both the images at `place` and their labels."""
         steps = (step for step in (place, *place.parents) if step != self._base)
         images = next((step for step in steps if step.name.lower() == "images"), None)
         if images and images not in self._base.parents:
@@ -91,7 +103,7 @@ class Description:
         return entries
 
     def _found(self) -> tuple[dict[str, list[Path | None]], list[tuple[str, str]]]:
-        """The places of each split, and a note for each that took leaving folders off."""
+        """Returns each split's locations, and a note for each path that had to be shortened."""
         entries = [(name, entry) for name in self.splits for entry in self._entries(name)]
         exact = {entry: self._place(entry) for _, entry in entries}
         places = {entry: place or self._shortened(entry) for entry, place in exact.items()}
@@ -101,7 +113,7 @@ class Description:
             if (place := places[entry]) and not exact[entry]:
                 others = (other for each, other in places.items() if each != entry and other)
                 if any(other.is_relative_to(place) for other in others):
-                    place = None  # since it has another split's images
+                    place = None  # the shortened path contains another split's images
                 else:
                     notes.append(
                         (name, f"{name} is not at {entry[:300]}, and is taken from {place}")
@@ -110,18 +122,18 @@ class Description:
         return found, notes
 
     def _place(self, entry: str) -> Path | None:
-        """Roboflow's start with a ".." that is not meant."""
+        """Resolves a path. Roboflow's paths start with a spurious "..", so try without it first."""
         meant = re.sub(r"\A\.\.[/\\]", "", entry)
         return next(filter(self._exists, (_joined(self._base, at) for at in (meant, entry))), None)
 
     def _shortened(self, entry: str) -> Path | None:
-        """Without the folders of another machine."""
+        """Drops leading folders from a path, such as one from another machine, until it exists."""
         steps = [step for step in re.split(r"[/\\]+", entry) if step not in ("", ".", "..")]
         tails = ("/".join(steps[start:]) for start in range(len(steps))[-_DEEPEST:])
         return next(filter(self._exists, (_joined(self._base, tail) for tail in tails)), None)
 
     def _exists(self, place: Path) -> bool:
-        """What an archive names is never outside it."""
+        """Returns whether `place` exists. For a YAML file in an archive, it must be inside too."""
         if self._archive and not place.is_relative_to(self._archive):
             return False
         return self._explorer.is_folder(place) or self._explorer.is_file(place)
@@ -168,13 +180,13 @@ def _find(src: PathLike, explorer: Explorer) -> Path:
 
 
 def _read(path: Path, explorer: Explorer) -> dict[str, Any]:
-    """Every value stays text, so that a class may be named `no` or `007`."""
+    """Parses the YAML file. All values stay strings, so a class may be named `no` or `007`."""
     import yaml
 
     with unchanged(document := explorer.regular_file(path)), document.open("rb") as file:
         data = file.read(_LARGEST + 1)
     if len(data) > _LARGEST:
-        raise SourceError(f"{path} has over {_LARGEST >> 20} MiB, so it is no dataset's YAML")
+        raise SourceError(f"{path} has over {_LARGEST >> 20} MiB, too large for a dataset's YAML")
     try:
         if max(_depths(yaml.parse(data, yaml.BaseLoader)), default=0) > _DEEPEST:
             raise SourceError(f"{path} is nested more than {_DEEPEST} deep")
@@ -184,12 +196,12 @@ def _read(path: Path, explorer: Explorer) -> dict[str, Any]:
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
-        raise SourceError(f"{where}: not sound YAML ({getattr(error, 'problem', error)})") from None
+        raise SourceError(f"{where}: not valid YAML ({getattr(error, 'problem', error)})") from None
     return {key.lower(): value for key, value in keys.items()} if isinstance(keys, dict) else {}
 
 
 def _depths(events: Iterator[Any]) -> Iterator[int]:
-    """At each event, up to the first that is too deep."""
+    """Yields the nesting depth at each event, and stops after the first that is too deep."""
     import yaml
 
     depth = 0

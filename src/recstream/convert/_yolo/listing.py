@@ -1,4 +1,4 @@
-"""Gathers the images of a dataset for YOLO, each with the objects in its file of labels."""
+"""Lists the images of a YOLO dataset, with the objects in each image's label file."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ from recstream.errors import SourceError
 
 _LABELS = Kind(re.compile(rb"\.txt\Z", re.IGNORECASE), "files of labels", "not named as labels")
 _BESIDE = Kind(re.compile(rb"\.(?:txt|ya?ml|cache)\Z", re.IGNORECASE), "", "")
-_IMAGES_STEP = re.compile(rb"(?is)\A(.*/)?images/")  # the last
+_IMAGES_STEP = re.compile(rb"(?is)\A(.*/)?images/")  # matches the last `images` folder in a path
 _NO_IMAGE = "files of labels with no image"
 _NO_FRACTION = 2
 _FORMS = (
@@ -50,7 +50,11 @@ class _Object(NamedTuple):
 
 
 class YoloListing:
-    """An image's `source_id` is its place among all in the folder, so splits share none."""
+    """The listing of a YOLO dataset.
+
+    An image's `source_id` is its position among all images in the root folder, so no two splits
+    share an id.
+    """
 
     def __init__(
         self,
@@ -88,7 +92,7 @@ class YoloListing:
         self.notes += unwritten(self._seen, {"masks": masks, "keypoints": keypoints}, "object")
 
     def _choose(self, place: Path) -> None:
-        """The images in a folder, or in a list."""
+        """Selects the images in a folder, or the images that a list file names."""
         images, inside = self.images, place.relative_to(self.images.root).as_posix()
         if self._explorer.is_folder(place):
             start = os.fsencode(inside + "/").removeprefix(b"./")
@@ -114,8 +118,8 @@ class YoloListing:
             first = images.names[chosen[0]]
             expected = os.path.splitext(os.fsdecode(_in_labels(first)))[0] + ".txt"
             raise SourceError(
-                f"no image in {images.root} has a file of labels, as {os.fsdecode(first)} would "
-                f"in {expected}"
+                f"no image in {images.root} has a label file; the labels of {os.fsdecode(first)} "
+                f"should be in {expected}"
             )
         labels.tree.set_aside(labels.names[n] for n in pairs[pairs >= 0].data)
         with Stamps(len(unused), lambda n: None if unused[n] else labels.path(n)).unchanged():
@@ -129,7 +133,7 @@ class YoloListing:
         self._find_strays(unused)
 
     def _find_strays(self, unused: NDArray[np.bool_]) -> None:
-        """Files of labels with no image, in the folders of those that were read."""
+        """Reports label files with no image, in the folders from which labels were read."""
         names = self._labels.names
         folders = {names[n].rpartition(b"/")[0] for n in np.flatnonzero(~unused).data}
         stems = Index(self.images.names, lambda name: file_key(_in_labels(name), suffix=False))
@@ -140,7 +144,7 @@ class YoloListing:
                 self.annotations.findings.append(Finding(_NO_IMAGE, os.fsdecode(name)))
 
     def _labels_of(self, image: bytes, index: Index) -> int:
-        """Its file under `labels`, or else beside it. -1 if it has none."""
+        """Returns the index of the image's label file, under `labels` or beside it, or -1."""
         for name in (_in_labels(image), image):
             found = index.find(file_key(name, suffix=False))
             exact = file_key(name, suffix=False, case=True)
@@ -183,8 +187,8 @@ class YoloListing:
         names, shape = self._description.names, self._description.keypoints
         if label not in names:
             raise ValueError(
-                f"no class has the number {label:g}; those of {self._description.path.name} run "
-                f"from {min(names)} to {max(names)}"
+                f"no class has the number {label:g}; the classes in {self._description.path.name} "
+                f"run from {min(names)} to {max(names)}"
             )
         name, count = names[int(label)], len(numbers)
         if count == 4 or (shape and count == 4 + shape[0] * shape[1]):
@@ -215,7 +219,7 @@ def _in_labels(image: bytes) -> bytes:
 
 
 def _cells(line: str) -> list[str]:
-    """A comma is a decimal mark where something else separates the numbers."""
+    """Splits a line into numbers. A comma is a decimal mark if the line has another separator."""
     cells = line.replace(", ", " ").replace(";", " ").split()
     if "," not in line:
         return cells
@@ -225,7 +229,10 @@ def _cells(line: str) -> list[str]:
 
 
 def _labelled(numbers: list[float], shape: tuple[int, int] | None) -> list[float] | None:
-    """Points of two numbers have no visibility, and are not labelled if they lie at 0 or before."""
+    """Adds a visibility to keypoints that have only x and y.
+
+    A point is not labelled if it is at (0, 0) or has a negative coordinate.
+    """
     if not numbers or not shape or shape[1] == 3:
         return numbers or None
     points = zip(numbers[::2], numbers[1::2], strict=True)

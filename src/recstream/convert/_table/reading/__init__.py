@@ -1,1 +1,1 @@
-"""Reads the files of a table, of any kind, as batches of rows. All here import pyarrow."""
+"""Reads table files of any kind as batches of rows. These modules import pyarrow."""

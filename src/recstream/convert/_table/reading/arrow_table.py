@@ -1,4 +1,4 @@
-"""Tables whose files give their columns' types: Parquet, and Arrow's two forms."""
+"""Reads tables that declare their column types: Parquet, Arrow files and Arrow streams."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _BATCH = 4 * PIECE  # bytes
 _BUFFER = PIECE >> 4
 _MOST_ROWS = 1 << 15
 _FEW_ROWS = 256
-_LENIENCY = 8  # a batch of only the widest rows may be so many times too large
+_LENIENCY = 8  # a batch made only of the widest rows may exceed `_BATCH` by this factor
 
 
 class _TypedTable(Reader):
@@ -41,7 +41,7 @@ class _TypedTable(Reader):
         for name, times in Counter(self.names).most_common(1):
             if times > 1:
                 raise SourceError(f"{file.path} has {times} columns named {name!r}; rename them")
-        # pandas gives such names to the levels of an index that have none.
+        # pandas uses these names for unnamed index levels.
         self._index = [name for name in self.names if name.startswith("__index_level_")]
         self.names = [name for name in self.names if name not in self._index]
 
@@ -58,7 +58,7 @@ class _TypedTable(Reader):
                 if self._only:
                     cells = whole.column(self._only[0])
                     whole = pa.record_batch([_as_bytes(cells)], self._only)
-                whole.validate(full=True)  # since pyarrow trusts a file's offsets
+                whole.validate(full=True)  # pyarrow does not check the offsets in a file
                 step = _rows_at_once(len(whole), size := _decoded_size(whole))
                 for start in range(0, len(whole), step):
                     some = whole.slice(start, step)
@@ -103,7 +103,7 @@ class Parquet(_TypedTable):
             for number in range(file.num_row_groups):
                 group = file.metadata.row_group(number)
                 step = _rows_at_once(group.num_rows, group.total_byte_size)
-                if step > _FEW_ROWS:  # that size has each value of a dictionary only once
+                if step > _FEW_ROWS:  # the row group's size counts each dictionary value only once
                     coded = _coded_blobs(group)
                     widest = widest_row(stream, file.metadata, number, coded, _FEW_ROWS)
                     step = min(step, _rows_at_once(_LENIENCY, widest))

@@ -17,7 +17,7 @@ _MOST_TITLES = 20
 
 
 def _own_csv() -> Any:
-    """A second instance of the parser behind `csv`, since an instance has one limit on a cell."""
+    """Loads a private copy of the `_csv` module, because its field size limit is module-wide."""
     spec = importlib.util.find_spec("_csv")
     assert spec and spec.loader
     module = importlib.util.module_from_spec(spec)
@@ -31,20 +31,23 @@ csv = _own_csv()
 
 class Header(NamedTuple):
     separator: str
-    skipped: int  # the lines above it
+    skipped: int  # the number of lines above the header
     cells: list[str]
-    rows: list[list[str]]  # the first few below it
+    rows: list[list[str]]  # the first few rows below the header
     titles: list[str]
 
     @property
     def fits(self) -> bool:
-        """Whether most rows have a cell for each of several names."""
+        """Whether the header has several cells, and at least half the rows have the same number."""
         fitting = sum(len(row) == len(self.cells) for row in self.rows)
         return len(self.cells) > 1 and 2 * fitting >= len(self.rows)
 
     @property
     def is_data(self) -> bool:
-        """Years, and the numbers that pandas gives to unnamed columns, are names."""
+        """Whether the header looks like a data row.
+
+        Years, and the numbers that pandas gives to unnamed columns, count as column names.
+        """
         filled = _filled(self.cells)
         numbers = list(filter(is_number, filled))
         if len(filled) > 1 and filled == [str(number) for number in range(len(filled))]:
@@ -54,11 +57,12 @@ class Header(NamedTuple):
 
 
 def find_header(lines: list[str]) -> Header | None:
-    """None if no line has a filled cell."""
+    """Finds the separator and the header. Returns None if all lines are empty."""
     if lines and (match := _SEP_LINE.fullmatch(lines[0])) and match[1] not in '"\r':
         return _header(["\n", *lines[1:]], match[1])
     headers = [header for separator in _SEPARATORS if (header := _header(lines, separator))]
-    # Split at its decimal commas, a file with semicolons fits too, but without its first line.
+    # A file with semicolons and decimal commas also fits when split at commas, but only if its
+    # first line is skipped. So prefer the header that skips the fewest lines.
     return min(
         headers,
         key=lambda header: (not header.fits, header.skipped, -len(header.cells)),
@@ -68,9 +72,9 @@ def find_header(lines: list[str]) -> Header | None:
 
 def _header(lines: list[str], separator: str) -> Header | None:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows: list[tuple[int, list[str]]] = []  # each after its count of earlier lines
-    gaps, before = set(), 0  # the rows that follow an empty one
-    with contextlib.suppress(csv.Error):  # which the reading of the rows reports
+    rows: list[tuple[int, list[str]]] = []  # (number of earlier lines, cells)
+    gaps, before = set(), 0  # `gaps` has the rows that follow an empty row
+    with contextlib.suppress(csv.Error):  # the error is reported later, when the rows are read
         for row in islice(reader, 10 * _ROWS):
             if _filled(row):
                 rows.append((before, row))
@@ -93,7 +97,10 @@ def _header(lines: list[str], separator: str) -> Header | None:
 
 
 def _are_titles(above: list[list[str]], header: Header, is_set_off: bool) -> bool:
-    """A wrong yes would take a row for the header, so it needs a sign."""
+    """Returns whether the rows above `header` are titles.
+
+    This needs positive evidence, because a wrong answer would turn a data row into the header.
+    """
     names = _filled(header.cells)
     if len(names) < 2 or any(map(is_number, names)) or any(map(is_image_name, names)):
         return False

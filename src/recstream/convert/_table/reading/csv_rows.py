@@ -1,6 +1,6 @@
-"""Finds where the rows of a CSV file start, and on which lines, by the rules of Python's `csv`.
+"""Finds the offset and line number of each CSV row, following the rules of Python's `csv`.
 
-pyarrow tells neither, and lets a quote that is never closed swallow the rows after it.
+pyarrow reports neither, and it lets an unclosed quote swallow the rows that follow.
 """
 
 from __future__ import annotations
@@ -15,13 +15,13 @@ _QUOTE, _SPACE, _LF, _CR = b'" \n\r'
 
 
 class Rows:
-    """The whole rows at the start of `data`. With `is_spaced`, spaces may lead a cell.
+    """The complete rows at the start of `data`. With `is_spaced`, cells may have leading spaces.
 
     Attributes:
-        edges: where each starts, and where the last ends.
-        lines: the count of lines before each edge.
-        misquoted: the first row in which a closing quote does not end its cell.
-        is_open: whether `data` ends inside quotes.
+        edges: The offset at which each row starts, and then the end of the last row.
+        lines: The number of lines before each edge.
+        misquoted: The first row in which a closing quote does not end its cell.
+        is_open: Whether `data` ends inside quotes.
     """
 
     def __init__(self, data: bytes, separator: int, is_spaced: bool, is_last: bool) -> None:
@@ -48,18 +48,18 @@ class Rows:
         return self._data[self.edges[row] : self.edges[row + 1]].decode()
 
     def are_filled(self) -> Mask:
-        """Whether each has more than its line's end."""
+        """Returns whether each row contains more than a line ending."""
         firsts = self._bytes[self.edges[:-1]]
         return np.asarray((firsts != _LF) & (firsts != _CR))
 
     def widths(self) -> Numbers:
-        """How many cells each has."""
+        """Returns the number of cells in each row."""
         separators = np.flatnonzero(self._bytes == self._separator)
         is_real = self._are_outside(separators) & ~np.isin(separators, self._padding)
         return np.diff(separators[is_real].searchsorted(self.edges)) + 1
 
     def joined(self, chosen: Mask) -> bytes | memoryview:
-        """Those rows, without the spaces that lead their cells."""
+        """Returns the bytes of the chosen rows, without the leading spaces of their cells."""
         first = int(chosen.argmax())
         if chosen[first:].all() and not len(self._padding):
             return memoryview(self._data)[self.edges[first] : self.edges[-1]]
@@ -79,16 +79,17 @@ class Rows:
         return np.asarray(self._is_border[self._bytes[places - 1]] | (places == 0))
 
     def _line_ends(self, is_last: bool) -> Numbers:
-        """The last byte of each line."""
+        """Returns the offset of the last byte of each line."""
         is_end = self._bytes == _LF
-        if b"\r" in self._data:  # one at the very end may yet be followed by a line feed
+        # A CR at the very end of `data` may still be followed by a line feed.
+        if b"\r" in self._data:
             is_end[:-1] |= (self._bytes[:-1] == _CR) & ~is_end[1:]
         if is_last:
             is_end[-1:] = True
         return np.flatnonzero(is_end)
 
     def _leading_spaces(self) -> Numbers:
-        """Those that lead a cell, unless they are inside quotes."""
+        """Returns the offsets of spaces that would start a cell if they were outside quotes."""
         spaces = np.flatnonzero(self._bytes == _SPACE)
         if self._separator == _SPACE:
             return spaces[self._follow_a_border(spaces)]
@@ -96,11 +97,15 @@ class Rows:
         return spaces[np.repeat(self._follow_a_border(starts), lengths)]
 
     def _quoting(self) -> tuple[Numbers, Mask, Numbers]:
-        """The runs of quotes; whether the text is quoted, before all and after each; and faults.
+        """Finds which parts of the data are quoted.
 
-        An even run changes nothing. An odd one closes a quoted cell, or opens one at a cell's
-        start. Elsewhere it is text. So after an odd run that is not at a start nothing is quoted,
-        and from there on each odd run is a switch.
+        Returns three arrays: the start of each run of quotes; whether the text is quoted before the
+        first run and after each run; and the offsets at which text follows a closing quote.
+
+        A run of even length changes nothing. A run of odd length closes a quoted cell, or opens one
+        if it is at the start of a cell. Anywhere else it is plain text. So the text after an odd
+        run that is not at the start of a cell is never quoted, and each later odd run toggles
+        quoting.
         """
         if b'"' not in self._data:
             return np.empty(0, np.int64), np.zeros(1, bool), np.empty(0, np.int64)
@@ -118,6 +123,6 @@ class Rows:
 
 
 def _runs(places: Numbers) -> tuple[Numbers, Numbers]:
-    """The start and the length of each run of adjacent places."""
+    """Returns the start and the length of each run of consecutive offsets."""
     firsts = np.flatnonzero(np.diff(places, prepend=-2) != 1)
     return places[firsts], np.diff(firsts, append=len(places))

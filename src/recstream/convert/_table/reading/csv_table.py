@@ -1,7 +1,7 @@
-"""A table of separated values, as spreadsheets, pandas and annotation tools save them.
+"""Reads CSV and similar files, as spreadsheets, pandas and annotation tools save them.
 
-pyarrow splits the ordinary rows into text. The few that may be empty, a repeat of the header or a
-bad input are looked at one by one.
+pyarrow splits the ordinary rows into text cells. The few rows that may be empty, a repeated header
+or a bad input are examined one by one in Python.
 """
 
 from __future__ import annotations
@@ -27,9 +27,10 @@ from recstream.convert._table.reading.rows import PIECE, Batch, Mask, Pieces, Re
 from recstream.errors import SourceError
 
 _SAMPLE = 1 << 18  # characters
-_PIECE_OF_A_COLUMN = 1 << 13  # bytes. Each column of a batch costs some calls, however short it is.
-_SPARE_CELLS = 64  # rows with more empty cells beyond the header are not ordinary
-_UNIT_SEPARATOR = "\x1f"  # stands in for one that is not ASCII
+# Bytes per column. Each column of a batch has a fixed cost, so wide tables use larger pieces.
+_PIECE_OF_A_COLUMN = 1 << 13
+_SPARE_CELLS = 64  # rows with more empty cells than this beyond the header take the slow path
+_UNIT_SEPARATOR = "\x1f"  # replaces a separator that is not ASCII
 _UNNAMED = re.compile(r"(Unnamed: 0(\.[0-9]+)*)?")
 _QUOTING = 'put a cell that has a quote in quotes, and double its own, as in "5"" nail"'
 
@@ -62,7 +63,7 @@ class CsvTable(Reader):
         self._start = len("".join(lines[: header.skipped]).encode())
         self._is_spaced = f"{header.separator} " in lines[header.skipped]
 
-        names, dropped = list(self._header), 0  # leading columns
+        names, dropped = list(self._header), 0  # `dropped` counts leading index columns
         while len(names) > 1 and _UNNAMED.fullmatch(names[0]):
             indexes = (row[dropped].strip() for row in header.rows if row[dropped:])
             if not all(index.isdigit() or not index for index in indexes):
@@ -126,7 +127,7 @@ class CsvTable(Reader):
         return self._notes + [repeats] * (self._repeats > 0)
 
     def _pieces(self) -> Iterator[tuple[Rows, int]]:
-        """From the header on, each with its first line."""
+        """Yields the rows in pieces, from the header on, with each piece's first line number."""
         size, line = max(PIECE, min(len(self._header) * _PIECE_OF_A_COLUMN, 8 * PIECE)), self._line
         with self.file.open() as stream:
             pieces, above = Pieces(stream, size), self._start
@@ -141,7 +142,7 @@ class CsvTable(Reader):
                 line += int(rows.lines[-1])
 
     def _check(self, rows: Rows, pieces: Pieces, line: int) -> None:
-        """Takes `rows` from `pieces`."""
+        """Consumes the bytes of `rows` from `pieces`, and checks encoding, quoting and length."""
         data = pieces.take(rows.edges[-1])
         try:
             data.isascii() or data.decode()
@@ -159,10 +160,14 @@ class CsvTable(Reader):
         raise self.error(line + rows.lines[row], fault)
 
     def _split(self, rows: Rows, chosen: Mask, width: int) -> list[pa.Array] | None:
-        """The columns of those rows. None if there are none, or pyarrow counts them otherwise."""
+        """Splits the chosen rows into columns.
+
+        Returns None if no row is chosen, or if pyarrow finds a different number of rows.
+        """
         if not chosen.any():
             return None
-        data = b"".join((b"\n", rows.joined(chosen)))  # or it would drop a byte-order mark
+        # The newline stops pyarrow from dropping a leading byte order mark.
+        data = b"".join((b"\n", rows.joined(chosen)))
         names = list(map(str, range(width)))
         table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
@@ -180,12 +185,15 @@ class CsvTable(Reader):
         return columns
 
     def _usual_width(self, widths: np.ndarray) -> int:
-        """Rows may all have empty cells beyond the header, or lack those that it does not name."""
+        """Returns the most common number of cells in a row.
+
+        All rows may have extra empty cells, or may omit the header's unnamed trailing columns.
+        """
         fitting = widths[(widths > self._named[-1]) & (widths <= len(self._header) + _SPARE_CELLS)]
         return int(np.bincount(fitting).argmax()) if len(fitting) else len(self._header)
 
     def _are_odd(self, cells: list[pa.Array]) -> Mask:
-        """Whether each row may be empty or the header, or has a value that has no name."""
+        """Flags rows that may be empty, repeat the header, or fill an unnamed column."""
         doubted = np.arange(len(cells[0]))
         for name, column in zip(self._header, cells, strict=False):
             some = column if len(doubted) == len(column) else column.take(doubted)
@@ -206,7 +214,10 @@ class CsvTable(Reader):
         return list(values)
 
     def _is_header(self, values: list[str]) -> bool:
-        """Files that were joined have it again. In a single column, it may be a value."""
+        """Returns whether the row repeats the header, as happens in concatenated files.
+
+        Always False for a single column, where the same text could be a value.
+        """
         if len(self.names) < 2 or not values:
             return False
         if values[0].lstrip("\ufeff").strip() != self._header[0]:

@@ -1,4 +1,4 @@
-"""The files of a table. Each can be read any number of times, wherever it came from."""
+"""The files of a table. Each can be read any number of times, even if it is a pipe or a URL."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ _CODEC_SUFFIX = re.compile(r"\.(gz|gzip|zst|zstd|bz2)\Z")
 
 
 class TableFile:
-    """`path` is how messages name it. `stored` opens its bytes as they are stored."""
+    """One file of a table. `path` names it in messages, and `stored` opens its raw bytes."""
 
     def __init__(self, path: str, stored: Callable[[], IO[bytes]], is_local: bool) -> None:
         self.path, self.stored, self.is_local = path, stored, is_local
@@ -50,14 +50,15 @@ class TableFile:
         with stored() as file:
             start, self.size = file.read(16), file.seek(0, os.SEEK_END)
         self.codec = next((name for name, sign in _CODECS.items() if re.match(sign, start)), None)
-        self.content = None if self.codec else stored  # opens it so that it can seek
+        # Opens the uncompressed content as a seekable file.
+        self.content = None if self.codec else stored
 
     def open(self) -> IO[bytes]:
         return self.content() if self.content else io.BufferedReader(_Inflated(self))
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of what is stored."""
+        """The SHA-256 of the file's raw bytes, before decompression."""
         digest = hashlib.sha256()
         with self.stamps.unchanged(), self.stored() as file:
             while piece := file.read(_PIECE):
@@ -66,7 +67,11 @@ class TableFile:
 
 
 class Files(ExitStack):
-    """What cannot be read again, or only slowly, is copied to one temporary file until the exit."""
+    """Opens the files of a table.
+
+    Sources that are slow or impossible to read twice are copied into one temporary file, which is
+    removed when the context exits.
+    """
 
     def __init__(self, out: Output) -> None:
         super().__init__()
@@ -139,7 +144,7 @@ def _places(given: PathLike) -> list[str]:
 
 
 def _named_by_content(file: TableFile) -> TableFile:
-    """A pipe has the same name each time, and an addition knows its files by their names."""
+    """Names piped input by its digest, because an append recognises files by their names."""
     file.name = f"stdin-{file.digest[:16]}"
     return file
 

@@ -1,7 +1,7 @@
-"""Tables of JSON objects: one on each line, or all in one array.
+"""Reads tables of JSON objects, either one per line or all in one array.
 
-Python's parser is the rule. Once a batch has shown the columns' types, pyarrow reads the batches
-that have just those.
+Python's parser defines the behaviour. Once a batch has shown the column types, pyarrow reads later
+batches that have exactly those types.
 """
 
 from __future__ import annotations
@@ -43,11 +43,11 @@ _PLAIN = (pa.bool_(), pa.int64(), pa.float64(), pa.string())
 
 class _JsonTable(Reader):
     title = "JSON"
-    _form: str  # what the file must be like
+    _form: str  # describes the expected form, for error messages
 
     @abc.abstractmethod
     def _texts(self, pieces: Pieces) -> Iterator[tuple[bytes, Numbers]]:
-        """Rows with a line feed between them, and the line of each. Some may be blank."""
+        """Yields rows joined by line feeds, and each row's line number. Rows may be blank."""
 
     def batches(self, exact: bool) -> Iterator[Batch]:
         names: set[str] = set()
@@ -58,7 +58,7 @@ class _JsonTable(Reader):
                     yield batch
                     continue
                 for batch in self._parsed(data, lines, names):
-                    if is_first and 0 in batch.problems:  # so it is another kind of file
+                    if is_first and 0 in batch.problems:  # probably not a JSON table at all
                         raise self.error(batch.lines[0], batch.problems[0])
                     schema, is_first = None if exact else _schema(batch), False
                     yield batch
@@ -132,7 +132,7 @@ class JsonArray(_JsonTable):
                     continue
                 if _VALUE not in expected:
                     wanted = " or ".join(map(repr, expected)) or "the end"
-                    raise self.error(line, f"it is not JSON ({wanted} is due); {_ONE_A_ROW}")
+                    raise self.error(line, f"it is not JSON (expected {wanted}); {_ONE_A_ROW}")
                 if (done := self._end_of_value(text, at, line, pieces)) == at:
                     break
                 rows.append(pieces.data[at:done].replace(b"\n", b"\r"))
@@ -145,7 +145,7 @@ class JsonArray(_JsonTable):
             raise self.error(line, "the array is never closed, so the file may be cut short")
 
     def _end_of_value(self, text: str, start: int, line: int, pieces: Pieces) -> int:
-        """`start` if more of the file is needed."""
+        """Returns the end of the value at `start`, or `start` if more data must be read first."""
         try:
             end = _ANY_VALUE.raw_decode(text, start)[1]
             if end < len(text) or pieces.is_last:
@@ -176,7 +176,7 @@ def _batch(rows: list[tuple[int, dict[str, Any]]], problems: dict[int, str], siz
 
 
 def _schema(batch: Batch) -> pa.Schema | None:
-    """None unless each column has plain values, or lists of them."""
+    """Infers the batch's schema. Returns None unless all columns hold scalars or lists of them."""
     fields = []
     for name, cells in batch.columns.items():
         try:
@@ -192,12 +192,13 @@ def _schema(batch: Batch) -> pa.Schema | None:
 
 
 def _typed(data: bytes, lines: Numbers, schema: pa.Schema) -> Batch | None:
-    """None if Python's parser might read those rows in any other way."""
+    """Parses the rows with pyarrow. Returns None if Python's parser might read them differently."""
     texts = pc.split_pattern(pa.array([data], pa.binary()), b"\n").values[: len(lines)]
     try:
         texts = pc.ascii_trim(texts.cast(pa.string()), " \t\r")
         lines = lines[as_mask(pc.not_equal(texts, ""))]
-        # Then no object goes on in the next line, and the count shows that no line has two.
+        # If each line has both braces, no object continues on the next line. The row count then
+        # proves that no line has two objects.
         are_whole = pc.and_(pc.starts_with(texts, "{"), pc.ends_with(texts, "}"))
         if are_whole.true_count != len(lines) or len(lines) * len(schema) > MOST_CELLS:
             return None
@@ -216,7 +217,10 @@ def _typed(data: bytes, lines: Numbers, schema: pa.Schema) -> Batch | None:
 
 
 def _is_exact(cells: pa.Array) -> bool:
-    """A large float may have been an integer, and pyarrow has more words for NaN and infinity."""
+    """Returns whether pyarrow's floats certainly match what Python would parse.
+
+    A large float may have been an integer, and pyarrow accepts more spellings of NaN and infinity.
+    """
     while pa.types.is_list(cells.type):
         cells = cells.flatten()
     return cells.type != pa.float64() or not pc.less(pc.abs(cells), 2.0**53).false_count

@@ -1,4 +1,4 @@
-"""What the reader of one file gives: its rows, in batches of columns."""
+"""The interface of a table file's reader, which yields rows in column-oriented batches."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from recstream.errors import SourceError
 
 Numbers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-# An Arrow array, or else a list of values that may fit no one type.
+# An Arrow array, or a list of values that may have mixed types.
 Cells = Any
 
 PIECE = 1 << 20  # bytes of text that make a batch
-MOST_CELLS = 1 << 21  # in a batch, where a few bytes may stand for many empty ones
+MOST_CELLS = 1 << 21  # per batch; a few bytes of input can stand for many empty cells
 
 _FIRST_PIECE, _GROWTH = 1 << 16, 4
 
@@ -31,31 +31,31 @@ _FIRST_PIECE, _GROWTH = 1 << 16, 4
 class Row(NamedTuple):
     line: int
     cells: dict[str, Any]
-    problem: str | None  # why it has no cells
+    problem: str | None  # the reason why the row has no cells
 
 
 @dataclass
 class Batch:
-    """A row that has a problem has only nulls. A column that has only nulls may be left out."""
+    """Rows stored by column. A row with a problem has only nulls. Null columns may be absent."""
 
     columns: dict[str, Cells]
-    lines: Numbers  # where each row starts, from 1
+    lines: Numbers  # the line on which each row starts, counted from 1
     problems: dict[int, str] = field(default_factory=dict)  # by the row's index
-    known_size: int = 0  # where its columns cannot tell their `size`
+    known_size: int = 0  # set if `size` cannot be computed from the columns
 
     def __len__(self) -> int:
         return len(self.lines)
 
     @property
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """The approximate size in bytes."""
         return self.known_size or sum(cells.nbytes for cells in self.columns.values())
 
     def cells(self, name: str) -> Cells:
         return self.columns[name] if name in self.columns else pa.nulls(len(self))
 
     def take(self, rows: Numbers) -> Batch:
-        """Those rows, which are ascending."""
+        """Returns a batch of the given rows, whose indexes must be ascending."""
         if len(rows) == len(self):
             return self
         columns = {name: _taken(cells, rows) for name, cells in self.columns.items()}
@@ -69,32 +69,32 @@ class Batch:
         return self.take(np.delete(np.arange(len(self)), list(self.problems)))
 
     def rows(self, names: list[str]) -> Iterator[Row]:
-        """With the cells of those columns."""
+        """Yields each row with the cells of the named columns."""
         columns = [listed(self.cells(name)) for name in names]
         for index, (line, *cells) in enumerate(zip(self.lines.tolist(), *columns, strict=True)):
             yield Row(line, dict(zip(names, cells, strict=True)), self.problems.get(index))
 
 
 class Reader(abc.ABC):
-    title: str  # of its kind of file. Only files of one kind make a table.
+    title: str  # the kind of file. All files of a table must be of the same kind.
     unit = "line"  # what a batch's `lines` count
-    is_text = False  # every cell is a string, whose type is yet to be found
-    separator = ""  # of its cells
-    names: list[str] | None = None  # the columns, if the file names them all at its start
-    schema: pa.Schema | None = None  # if it gives their types too
+    is_text = False  # True if every cell is a string whose type must be inferred
+    separator = ""  # between cells
+    names: list[str] | None = None  # the columns, if the file declares them all at its start
+    schema: pa.Schema | None = None  # set if the file also declares the column types
 
     def __init__(self, file: TableFile) -> None:
         self.file = file
 
     @abc.abstractmethod
     def batches(self, exact: bool) -> Iterator[Batch]:
-        """All rows but the empty ones. Unless `exact`, an integer among floats may be one too."""
+        """Yields all non-empty rows. Unless `exact`, an integer among floats may become a float."""
 
     def only_as_bytes(self, name: str) -> None:  # noqa: B027
-        """Lets `batches` leave out all other columns, and give this one's text as its bytes."""
+        """Allows `batches` to omit all other columns, and to return this column's text as bytes."""
 
     def notes(self) -> list[str]:
-        """What was passed over. Complete after one pass."""
+        """Returns notes on what was skipped. They are complete after one full pass."""
         return []
 
     def error(self, line: int, problem: str) -> SourceError:
@@ -102,9 +102,10 @@ class Reader(abc.ABC):
 
 
 class Pieces:
-    """A text file's bytes, without a byte-order mark. `data` has those not yet taken.
+    """Buffers a text file's bytes, without the byte order mark.
 
-    It grows to just over `MAX_ROW`, by which time its reader must take some or fail.
+    `data` holds the bytes not yet taken. It can grow to just over `MAX_ROW`, and the caller must
+    then take some bytes or fail.
     """
 
     def __init__(self, stream: IO[bytes], size: int = PIECE) -> None:
@@ -114,7 +115,7 @@ class Pieces:
         self._size, self._most = min(size, _FIRST_PIECE), size  # a sample needs only the start
 
     def read_on(self) -> bool:
-        """False once it has said that `data` is the last."""
+        """Reads more into `data`. Returns False if `is_last` was already set."""
         if self.is_last:
             return False
         more = self._stream.read(min(max(self._size, len(self.data)), MAX_ROW + 2 - len(self.data)))
@@ -132,7 +133,7 @@ def listed(cells: Cells) -> list[Any]:
 
 
 def as_mask(flags: pa.Array) -> Mask:
-    """A null is false."""
+    """Converts Arrow booleans to a NumPy mask, with False for null."""
     filled = flags.fill_null(False) if flags.null_count else flags
     return np.asarray(filled.to_numpy(zero_copy_only=False))
 

@@ -1,4 +1,4 @@
-"""A table of one file or more, whose rows can be read in order any number of times."""
+"""A table made of one or more files, whose rows can be read in order any number of times."""
 
 from __future__ import annotations
 
@@ -35,14 +35,14 @@ _TYPED: dict[bytes, Callable[[TableFile], Reader]] = {
 
 
 class Table:
-    """Its lines count on from file to file, in steps that leave room for any file."""
+    """Joins the files of a table. Line numbers in file `n` are offset by `n * LINES`."""
 
     def __init__(self, readers: Sequence[Reader]) -> None:
         self.readers, first = readers, readers[0]
         self.is_text = first.is_text
         more = f" and {len(readers) - 1:,} more" * (len(readers) > 1)
         self.path, self.name = first.file.path + more, first.file.name + more
-        self._counts: list[int] = []  # of each file's rows, after a whole pass
+        self._counts: list[int] = []  # the number of rows in each file, known after a full pass
         for other in readers[1:]:
             _require_alike(first, other)
 
@@ -52,12 +52,15 @@ class Table:
 
     @cached_property
     def names(self) -> list[str]:
-        """The columns, in order. It may take a pass."""
+        """The column names, in order. Finding them may need a full pass."""
         every = (name for batch in self.batches() for name in batch.columns)
         return self.readers[0].names or list(dict.fromkeys(every))
 
     def batches(self, exact: bool = False, first: int = 0) -> Generator[Batch, None, None]:
-        """From the file of that number on. None is empty, or of a file that has changed."""
+        """Yields non-empty batches, starting at file number `first`.
+
+        Checks that the file has not changed before it yields each batch.
+        """
         counts = []
         for number, reader in enumerate(self.readers[first:], first):
             counts.append(0)
@@ -71,7 +74,10 @@ class Table:
         self._counts = self._counts or counts
 
     def file_with(self, row: int) -> tuple[int, int]:
-        """After a whole pass: the number of the file that has that row, and of its first row."""
+        """Returns the number of the file that contains `row`, and of that file's first row.
+
+        Requires an earlier full pass.
+        """
         starts = np.cumsum([0, *self._counts])
         number = int(starts.searchsorted(row, side="right")) - 1
         return number, int(starts[number])
@@ -84,7 +90,7 @@ class Table:
         raise SourceError(f"{self.path} has no rows, so nothing was written")
 
     def rows(self, names: Iterable[str]) -> Iterator[Row]:
-        """With the cells of those columns."""
+        """Yields each row with the cells of the named columns."""
         wanted = list(names)
         for batch in self.batches(exact=True):
             yield from batch.rows(wanted)
@@ -98,11 +104,14 @@ class Table:
     def columns(
         self, names: Iterable[str], rows: Sequence[int] | None = None
     ) -> dict[str, Callable[[], Iterator[Any]]]:
-        """As a `Source` has them, for inputs that are all rows, or those ascending ones."""
+        """Returns the value for `Source.columns`.
+
+        The inputs are all rows, or only `rows`, which must be ascending.
+        """
         return {name: partial(self._column, name, rows) for name in names}
 
     def origins(self) -> list[Origin]:
-        """After a whole pass."""
+        """Describes each file as an `Origin`. Requires an earlier full pass."""
         files = (reader.file for reader in self.readers)
         return [
             Origin(f.name, f.size, f.digest, n) for f, n in zip(files, self._counts, strict=True)
@@ -113,7 +122,7 @@ class Table:
         return fingerprint(*digests) if digests[1:] else digests[0]
 
     def notes(self) -> list[str]:
-        """What was passed over. Complete after a whole pass."""
+        """Returns notes on what was skipped. They are complete after one full pass."""
         notes = [note for reader in self.readers for note in reader.notes()]
         in_path = re.findall(r"[/\\](\w+)=[^/\\]*(?=[/\\])", self.readers[0].file.path)
         if self.readers[1:] and (lost := [name for name in in_path if name not in self.names]):
@@ -127,7 +136,10 @@ class Table:
         return self.readers[line // LINES].file
 
     def place(self, line: int, alone: bool = True) -> str:
-        """As "line 5". Where it stands `alone`, it names its file among several."""
+        """Formats a position, such as "line 5".
+
+        With `alone`, adds the file if there are several.
+        """
         place = f"{self.readers[line // LINES].unit} {line % LINES}"
         return f"{place} of {self.file_of(line).name}" if alone and self.readers[1:] else place
 
@@ -153,7 +165,7 @@ class Table:
 
 
 def is_typed(start: bytes) -> bool:
-    """Whether a file that starts so is Parquet or Arrow."""
+    """Returns whether a file that starts with these bytes is Parquet or Arrow."""
     return any(re.match(sign, start) for sign in _TYPED)
 
 
@@ -177,7 +189,7 @@ def reader_of(file: TableFile, keeper: Files) -> Reader:
             f"{file.path} is a web page; give the address of the raw file, or fetch it"
         )
     if start and file.suffix == Parquet.suffix and b"\0" in start:
-        return Parquet(file)  # which says what is wrong
+        return Parquet(file)  # raises an error that describes the damage
     if file.suffix not in (".csv", ".tsv"):
         text = start.removeprefix(codecs.BOM_UTF8).lstrip()
         is_named = file.suffix in (".json", ".jsonl", ".ndjson")

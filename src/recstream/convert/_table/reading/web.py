@@ -1,4 +1,4 @@
-"""Fetches a file over HTTP. A URL's query may be a secret, so it is never shown."""
+"""Fetches a file over HTTP. A URL's query may contain a secret, so messages never show it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from recstream.errors import UsageError
 
-_PATIENCE = 60  # seconds without a byte
+_PATIENCE = 60  # timeout, in seconds without receiving a byte
 _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
 
 
@@ -32,7 +32,7 @@ def fetch(url: str, target: IO[bytes]) -> None:
     try:
         with urllib.request.urlopen(escaped, timeout=_PATIENCE) as response:
             shutil.copyfileobj(response, target)
-            if response.length:  # what its header promised, and never came
+            if response.length:  # bytes that Content-Length promised but the server did not send
                 raise http.client.IncompleteRead(b"")
     except urllib.error.HTTPError as error:
         error.close()

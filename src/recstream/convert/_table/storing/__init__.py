@@ -1,1 +1,1 @@
-"""Stores each row of a table as a record, a column at a time. All here import pyarrow."""
+"""Stores each row of a table as a record, working by column. These modules import pyarrow."""

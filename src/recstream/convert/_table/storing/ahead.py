@@ -1,4 +1,4 @@
-"""Lets a thread read a table while its caller works."""
+"""Reads a table ahead on a background thread while the caller works."""
 
 from __future__ import annotations
 
@@ -12,7 +12,10 @@ Item = TypeVar("Item")
 
 @contextmanager
 def ahead(items: Generator[Item, None, None]) -> Iterator[Iterator[Item]]:
-    """The same items, of which none is None. The exit waits for the one that is being made."""
+    """Iterates over `items` one item ahead, on another thread. No item may be None.
+
+    Leaving the context waits for the item that is being produced.
+    """
 
     def each() -> Iterator[Item]:
         coming = thread.submit(next, items, None)

@@ -1,4 +1,4 @@
-"""The type of a column whose file gives one. Its values still tell its gaps and its lengths."""
+"""Chooses the field for a Parquet or Arrow column. Nulls and list lengths come from the data."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ from recstream.errors import SchemaError
 
 _types = pa.types
 _SUFFIX = re.compile(r"\.([a-z0-9]{1,8})\Z", re.IGNORECASE | re.ASCII)
-# Those that `rs.Image` would encode again.
+# Signatures of the image formats that `rs.Image` would re-encode.
 _OTHER_IMAGES = {"webp": b"RIFF", "gif": b"GIF8", "bmp": b"BM", "tiff": (b"II*\0", b"MM\0*")}
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Without the encodings that cannot be joined or reordered."""
+    """Returns the type without the encodings that cannot be concatenated or reordered."""
     if isinstance(kind, pa.FixedShapeTensorType):
         return kind
     kind = opened_type(kind)
@@ -42,14 +42,15 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 class ArrowType:
-    """Of a column, or of the members or items in it. `kind` is a `plain_type`."""
+    """The type of a column, a struct member or a list's items. `kind` comes from `plain_type`."""
 
     def __init__(self, kind: pa.DataType, feature: Feature) -> None:
         self.kind, self.range = kind, Range()
         self.file, self.classes = feature.file(kind), feature.classes(kind)
         self.filled = self.nulls = 0
-        self.unstored = 0  # files of which it has only the path
-        self.other_images: str | None = None  # the suffix of the first that is no JPEG or PNG
+        self.unstored = 0  # the number of files that have only a path and no bytes
+        # The suffix of the first image that is not JPEG or PNG.
+        self.other_images: str | None = None
         self._suffix: str | None = None
         self._lengths: set[int] = set()
         self._inner: dict[str, ArrowType] = {}
@@ -59,7 +60,7 @@ class ArrowType:
             self._inner = {f.name: ArrowType(f.type, feature.member(f.name)) for f in kind}
 
     def within(self) -> Iterator[ArrowType]:
-        """Itself, and all that are in it."""
+        """Yields this type and all the types nested in it."""
         yield self
         for inner in self._inner.values():
             yield from inner.within()
@@ -82,7 +83,10 @@ class ArrowType:
             self.range.see_numbers(cells)
 
     def entry(self, format: Format, images: ImageOptions) -> Any:
-        """Not itself optional. Raises `SchemaError`."""
+        """Returns the schema entry, not wrapped in `Optional`.
+
+        Raises `SchemaError` if none fits.
+        """
         if self.file:
             return self._file_field(format, images)
         if self.classes and self.range.least >= 0:

@@ -19,16 +19,16 @@ _LEAST_FLOAT32 = 1.2e-38
 
 
 class Range:
-    """The kinds of values that have been seen, and how large the numbers among them are."""
+    """Tracks the kinds of values seen in a column, and the range of its numbers."""
 
     def __init__(self) -> None:
         self.kinds: set[type] = set()
-        self.least = self._most = 0  # of the integers
-        self._is_wide = False  # float32 would do more than round a fraction
+        self.least = self._most = 0  # bounds of the integers
+        self._is_wide = False  # some float is too large or too small for float32
 
     @property
     def kind(self) -> type:
-        """bool, int, float or str."""
+        """The Python type that holds all the values: bool, int, float or str."""
         if self.kinds == {int, float}:
             return float if self._size <= 2**53 else str
         if len(self.kinds) != 1 or self.least < -(2**63) or self._most >= 2**63:
@@ -47,7 +47,7 @@ class Range:
         return dtype
 
     def fits(self, dtype: str) -> bool:
-        """Whether it has numbers, and that type holds them as well as its own would."""
+        """Returns whether the values are numbers, and `dtype` stores them with no extra loss."""
         if self.kind not in (int, float) or dtype in ("bool", "bytes", "str"):
             return False
         if np.dtype(dtype).kind == "f":
@@ -65,7 +65,7 @@ class Range:
         self.least, self._most = min(self.least, *values), max(self._most, *values)
 
     def see_numbers(self, values: pa.Array) -> None:
-        """They have no nulls."""
+        """Records an array of numbers, which must not contain nulls."""
         if not len(values):
             return
         numbers = values.to_numpy()
@@ -84,7 +84,7 @@ class Range:
 
 
 class ColumnType(Range, abc.ABC):
-    """Sees every cell, and then converts them."""
+    """Infers a column's type from all its cells, and then converts cells to that type."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -97,11 +97,11 @@ class ColumnType(Range, abc.ABC):
 
     @abc.abstractmethod
     def values(self, cells: Cells) -> pa.Array:
-        """With a null for a cell that has none."""
+        """Converts the cells. A missing value becomes null."""
 
     @abc.abstractmethod
     def note(self, place: Callable[[int], str]) -> str | None:
-        """Why it is text, if that may surprise. `place` names a line."""
+        """Explains why the column is text, if that is surprising. `place` formats a line number."""
 
     def has_gaps(self, rows: int) -> bool:
         return self.filled < rows

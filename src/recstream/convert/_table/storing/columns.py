@@ -1,4 +1,4 @@
-"""A table with a record for each row. Nothing is kept of a row: the table is read again."""
+"""Writes one record per row. Rows are not kept in memory; the table is read a second time."""
 
 from __future__ import annotations
 
@@ -30,13 +30,17 @@ from recstream.convert._table.storing.pictures import ClassPart
 from recstream.convert._table.storing.shuffling import needs_a_file, shuffled
 from recstream.errors import SourceError
 
-_CELL_COST, _ROW_COST = 4, 8  # bytes of a temporary copy, beyond those of the cells
-_LEAST_BATCH = 128  # rows. Where bad ones lie closer, it is quicker to write one at a time.
-_ANY = "surrogatepass"  # a problem may name a file whose name is not UTF-8
+_CELL_COST, _ROW_COST = 4, 8  # overhead per cell and per row in a temporary copy, in bytes
+_LEAST_BATCH = 128  # rows. If bad rows are closer than this, single writes are faster.
+_ANY = "surrogatepass"  # a message may contain a file name that is not UTF-8
 
 
 class ColumnTable(Source):
-    """`part_for` gives the part for a column, or None to leave it out. `others` follow those."""
+    """A source with one input per row.
+
+    `part_for` returns the `Part` for a column, or None to omit the column. The parts in `others`
+    come after the parts of the columns.
+    """
 
     count: int
     notes: list[str]
@@ -132,7 +136,7 @@ class ColumnTable(Source):
         return any(part.is_exact for part in self._parts)
 
     def _settled(self, rows: int) -> list[str]:
-        """Returns the notes."""
+        """Settles each part's type, and returns notes for the report."""
         plain = [part for part in self._parts if isinstance(part, Column)]
         marks = {part.key: part.type.marks for part in plain if part.type.kind is float}
         notes = self._table.notes() + check_marks(self._table, marks)
@@ -150,7 +154,7 @@ class ColumnTable(Source):
         ]
 
     def _picked(self, placing: Placing) -> Generator[tuple[Batch, Indexes], None, None]:
-        """Those rows and their positions. It reads no further than the last."""
+        """Yields the rows that `placing` selects, with their positions. Stops after the last."""
         placing = iter(placing)
         if (first := next(placing, None)) is None:
             return
@@ -170,7 +174,10 @@ class ColumnTable(Source):
                 return
 
     def _converted(self, batch: Batch) -> pa.RecordBatch:
-        """A column for each part. If any row is bad, the lines and the problems follow."""
+        """Converts a batch to one column per part.
+
+        If the table has any bad row, two more columns hold each row's line number and problem.
+        """
         problems = dict(batch.problems)
         columns = [part.values(batch, problems) for part in self._parts]
         if self._is_flawed:

@@ -1,4 +1,4 @@
-"""The type of a column of JSON values."""
+"""Infers the type of a column of JSON values."""
 
 from __future__ import annotations
 
@@ -17,11 +17,15 @@ _KINDS = {arrow: kind for kind, arrow in ARROW_TYPES.items()}
 
 
 class JsonColumnType(ColumnType):
-    """Lists are arrays if only their first dimension varies. What fits no type is JSON text."""
+    """The type of a JSON column.
+
+    Lists become arrays if only their first dimension varies. Values that fit no single type are
+    stored as JSON text.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._first_misfit: int | None = None  # a line
+        self._first_misfit: int | None = None  # the line of the first value that does not fit
         self._has_items = False
 
     @property
@@ -53,7 +57,7 @@ class JsonColumnType(ColumnType):
         return f"{place(self._first_misfit)} fits no one type, so values are stored as their JSON"
 
     def _all_fit(self, items: pa.Array) -> bool:
-        """True only for cells like those before them. If not, nothing is learned."""
+        """Returns True only if the cells match the type seen so far. If not, changes no state."""
         if not len(items):
             return True
         for length in self.shape:
@@ -95,7 +99,7 @@ class JsonColumnType(ColumnType):
             return False
         if self.filled and bool(shape) != bool(self.shape):
             return False
-        if shape == [0]:  # which says nothing of the other dimensions
+        if shape == [0]:  # an empty list says nothing about the other dimensions
             self.shape = (None, *self.shape[1:])
         elif shape:
             if self._has_items and tuple(shape[1:]) != self.shape[1:]:
@@ -106,7 +110,7 @@ class JsonColumnType(ColumnType):
 
 
 def as_json(cells: Cells) -> pa.Array:
-    """Strings stay as they are."""
+    """Converts the cells to JSON text. Strings and nulls are left unchanged."""
     return pa.array(map(_as_text, listed(cells)), pa.string(), size=len(cells))
 
 

@@ -1,4 +1,4 @@
-"""The parts of a record that is made of a row, and the usual one: a column under its own name."""
+"""Defines `Part`, which builds one field of a row's record, and `Column`, the usual kind."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from recstream.convert._table.storing.json_types import JsonColumnType
 from recstream.convert._table.storing.text_types import TextColumnType
 from recstream.errors import UsageError
 
-# Why rows of a batch are bad inputs, by their indexes. The first reason stays.
+# The reason why each bad row of a batch is bad, by row index. The first reason is kept.
 Problems = dict[int, str]
 
 
@@ -34,10 +34,14 @@ _FILL_IT = Advice("fill it in, or " + use_a_format(_leaves_out))
 
 
 class Part(abc.ABC):
-    """Sees every batch, is settled, and then gives the values of any batch."""
+    """Builds one field of each record from the table's columns.
 
-    entry: Any  # of the schema, once it is settled. None leaves it out.
-    described = ""  # its type, for the summary
+    The caller passes every batch to `see`, then calls `settle`, and may then ask for the `values`
+    of any batch.
+    """
+
+    entry: Any  # the schema entry, set by `settle`. None omits the field.
+    described = ""  # the type, as shown in the summary
     is_flawed = False  # whether some row will have a problem
     is_exact = False  # whether it needs batches that are `exact`
 
@@ -49,28 +53,31 @@ class Part(abc.ABC):
 
     @abc.abstractmethod
     def settle(self, rows: int) -> list[str]:
-        """After so many sound rows. Returns notes."""
+        """Fixes the type after all batches are seen, and returns notes.
+
+        `rows` counts valid rows.
+        """
 
     @abc.abstractmethod
     def values(self, batch: Batch, problems: Problems) -> pa.Array:
-        """Of one type for all batches. It adds to `problems`."""
+        """Returns the batch's values, in the same type for all batches. Adds to `problems`."""
 
     def for_writer(self, values: pa.Array) -> Any:
-        """Some of its `values`, of sound rows, as a column of `write_batch`."""
+        """Converts the `values` of valid rows to a column for `write_batch`."""
         return values
 
     def adapt(self, entry: Any) -> None:  # noqa: B027
-        """Takes the entry that the dataset has, if its own values fit that."""
+        """For an append, adopts the dataset's existing entry if this part's values fit it."""
 
 
 class Column(Part):
-    """Of text or JSON."""
+    """A CSV or JSON column, stored under its own name."""
 
     def __init__(self, name: str, table: Table, format: Format) -> None:
         super().__init__(name)
         self.type: ColumnType = TextColumnType() if table.is_text else JsonColumnType()
         self._table, self._format = table, format
-        self._has_nan = False  # in its gaps
+        self._has_nan = False  # whether missing values are stored as NaN
         self._stays_text = False
 
     def see(self, batch: Batch) -> None:
@@ -109,7 +116,7 @@ class Column(Part):
         return values
 
     def adapt(self, entry: Any) -> None:
-        """This file's cells may happen to be all whole, all filled, or all numbers."""
+        """The new cells may infer a narrower type, by being all integers, present or numeric."""
         if isinstance(entry, dict):
             return
         own, stored = self.type, as_field(entry)

@@ -1,4 +1,4 @@
-"""The parts of a record that are an image, or its class."""
+"""The parts of a record that hold an image or its class."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _NO_LEVEL = -1
 
 
 class NamedImages(Part):
-    """The files that a column names."""
+    """The image files that a column names."""
 
     is_exact = True
 
@@ -62,7 +62,7 @@ class NamedImages(Part):
 
 
 class Pixels(Part):
-    """An image with a column for each of its values, row by row."""
+    """An image stored with one column per pixel value, in row-major order."""
 
     def __init__(self, key: str, columns: list[str], shape: tuple[int, ...], image: Image) -> None:
         super().__init__(key)
@@ -81,7 +81,7 @@ class Pixels(Part):
         for row in np.flatnonzero(levels.min(axis=1) == _NO_LEVEL).tolist():
             name = self._columns[levels[row].argmin()]
             (cell,) = listed(batch.cells(name)[row : row + 1])
-            problem = f"{preview(cell)} in column {name!r} is no pixel; write one from 0 to 255"
+            problem = f"{preview(cell)} in column {name!r} is not a pixel value from 0 to 255"
             problems.setdefault(row, problem)
         flat = levels.astype(np.uint8, order="C").ravel()
         return pa.FixedSizeListArray.from_arrays(pa.array(flat), len(self._columns))
@@ -90,7 +90,10 @@ class Pixels(Part):
         return values.flatten().to_numpy().reshape(-1, *self._shape)
 
     def _levels(self, batch: Batch) -> np.ndarray:
-        """By row and column. Columns of one type are read as one, since there are many."""
+        """Returns the pixel values, by row and column.
+
+        There are many columns, so they are parsed as one array if they all have the same type.
+        """
         columns = [batch.cells(name) for name in self._columns]
         is_alike = len({getattr(cells, "type", n) for n, cells in enumerate(columns)}) == 1
         groups = [pa.concat_arrays(columns)] if is_alike and columns[1:] else columns
@@ -102,14 +105,14 @@ class Pixels(Part):
 
 
 class ClassPart(Part):
-    """A part that is each row's class, by which the engine counts and stratifies."""
+    """A part that holds each row's class. The engine uses it for class counts and stratifying."""
 
     classes: Classes
-    is_counted = True  # of several, only one is
+    is_counted = True  # only one class part of a table is counted
 
     def __init__(self, key: str) -> None:
         super().__init__(key)
-        self._ids: Any = array("i")  # of each row
+        self._ids: Any = array("i")  # the class id of each row
 
     def strata(self) -> Strata:
         names = {id_: name for name, id_ in self.classes.ids.items()}
@@ -125,7 +128,7 @@ class ClassPart(Part):
 
 
 class NamedClasses(ClassPart):
-    """A column of names or numbers, as a table of files and labels has."""
+    """A column of class names or numbers, read as in a table of files and labels."""
 
     is_exact = True
 
@@ -173,7 +176,7 @@ class NamedClasses(ClassPart):
 
 
 def _distinct(cells: Cells) -> tuple[list[Any], Numbers]:
-    """Some values, and which of them each cell is."""
+    """Returns a list of values, distinct where possible, and each cell's index in that list."""
     if isinstance(cells, list) or pa.types.is_nested(cells.type) or pa.types.is_null(cells.type):
         return listed(cells), np.arange(len(cells))
     if pa.types.is_dictionary(cells.type):

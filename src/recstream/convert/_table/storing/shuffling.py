@@ -1,7 +1,8 @@
-"""Puts rows in the order of their positions, in little memory, through one temporary file.
+"""Sorts rows by their shuffled positions, using little memory and one temporary file.
 
-Rows gather into a run, which is written as a piece for each stretch of positions. Then the pieces
-of one stretch are read and put in order. Positions are random, so stretches are of about one size.
+The positions are divided into ranges, called stretches. Rows are collected in memory into a run,
+and each run is written as one piece per stretch. Then the pieces of each stretch are read back and
+sorted. Positions are random, so all stretches have about the same size.
 """
 
 from __future__ import annotations
@@ -17,8 +18,8 @@ import pyarrow as pa
 from recstream.convert._table.reading.rows import Numbers
 from recstream.convert._table.storing.ahead import ahead
 
-_MEMORY = 16 << 20  # of a run, and of a stretch
-# The least that a piece should hold. So memory grows with the root of a very large table's size.
+_MEMORY = 16 << 20  # bytes in a run, and in a stretch
+# The minimum size of a piece. It makes memory grow with the square root of a huge table's size.
 _PIECE = 1 << 14
 _PIECE_OF_A_COLUMN = 1 << 9
 
@@ -33,7 +34,10 @@ def shuffled(
     size: int,
     scratch: Callable[[], IO[bytes]],
 ) -> Generator[pa.RecordBatch, None, None]:
-    """`parts` have rows and their positions. All `count` rows of the table take about `size`."""
+    """Yields the rows in order of position.
+
+    `parts` yields rows with their positions. The table has `count` rows and about `size` bytes.
+    """
     with ExitStack() as stack:
         spool, run, held = None, [], 0
         for rows, positions in parts:
@@ -55,11 +59,11 @@ def shuffled(
 class _Spool:
     def __init__(self, file: IO[bytes], count: int, stretch: int) -> None:
         self._file, self._stretch = file, stretch
-        self._count = -(-count // stretch)  # of the stretches
-        self._edges: list[Numbers] = []  # in the file, of each run's pieces
+        self._count = -(-count // stretch)  # the number of stretches
+        self._edges: list[Numbers] = []  # the file offsets of each run's pieces
 
     def write(self, run: list[pa.RecordBatch]) -> None:
-        """Empties `run`."""
+        """Writes the run as one piece per stretch, and empties `run`."""
         rows = _joined(run)
         self._schema = rows.schema
         stretches = rows.columns[-1].to_numpy() // self._stretch
@@ -86,14 +90,14 @@ def _with_positions(rows: pa.RecordBatch, positions: Numbers) -> pa.RecordBatch:
 
 
 def _joined(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
-    """Empties `pieces`, so that they are not held twice."""
+    """Concatenates the pieces, and empties `pieces` so that the rows are not held twice."""
     (rows,) = pa.Table.from_batches(pieces).combine_chunks().to_batches()
     pieces.clear()
     return rows
 
 
 def _in_order(pieces: list[pa.RecordBatch]) -> pa.RecordBatch:
-    """Their positions leave no gap."""
+    """Sorts the rows by position. The positions must form a contiguous range."""
     rows = _joined(pieces)
     positions = rows.columns[-1].to_numpy()
     order = np.empty(len(rows), np.int64)

@@ -1,4 +1,4 @@
-"""The type of a column of CSV cells. pyarrow's own would make 7 of 007."""
+"""Infers the type of a CSV column. pyarrow's own inference would turn 007 into 7."""
 
 from __future__ import annotations
 
@@ -14,10 +14,10 @@ from recstream.convert._table.reading.rows import Mask, Numbers, as_mask
 from recstream.convert._table.storing.column_types import ARROW_TYPES, ColumnType
 
 _INTEGER = r"-?(?:0|[1-9][0-9]{0,18})"
-_MOST_DIGITS = 15  # that a float64 keeps
-# Leading zeros, the plus of a telephone number, and more digits than that.
+_MOST_DIGITS = 15  # the decimal digits that a float64 preserves
+# Codes that look like numbers: leading zeros, a telephone number's plus sign, or too many digits.
 _CODE = r"[+-]?(?:0[0-9]|[0-9]{16}).*|\+[0-9]+"
-# A number with a currency, a unit's sign, brackets, or separators of thousands.
+# A number with a currency or unit sign, brackets, or thousands separators.
 _SIGNS = r"[^\pL\pN_]{0,3}"
 _FORMATTED = rf"{_SIGNS}\p{{Nd}}[\p{{Nd}}.,'{SPACES}]{{0,30}}{_SIGNS}"
 _PADDED = rf"(?s:{_SIGNS}0\p{{Nd}}.*)"
@@ -25,16 +25,16 @@ _PLUS, _MINUS, _ZERO = b"+-0"
 
 
 class TextColumnType(ColumnType):
-    """Where the column is text, an empty cell is an empty string."""
+    """The type of a CSV column. In a text column, an empty cell is an empty string."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._texts = 0  # cells that are nothing like a quantity
+        self._texts = 0  # the number of cells that do not resemble a quantity
         self._first_text: tuple[int, str] | None = None
-        self._is_plain = True  # each cell is empty, or a number as pyarrow reads it
+        self._is_plain = True  # every cell is empty, or a number that pyarrow can cast directly
 
     def see(self, cells: pa.Array, lines: Numbers) -> None:
-        if 2 * self._texts > self.filled:  # then nothing is left to learn
+        if 2 * self._texts > self.filled:  # the column is mostly text, so its type is decided
             return
         if not (is_filled := np.diff(_offsets(cells)) > 0).all():
             cells, lines = cells.filter(pa.array(is_filled)), lines[is_filled]
@@ -73,7 +73,7 @@ class TextColumnType(ColumnType):
         return None
 
     def _see_any(self, texts: pa.Array, lines: Numbers) -> None:
-        """Each rule takes its cells away from the next."""
+        """Classifies arbitrary cells. Each rule sees only the cells that earlier rules left."""
         words = pc.ascii_lower(texts)
         is_absent = as_mask(pc.is_in(words, pa.array(ABSENT)))
         self.filled += len(texts) - int(is_absent.sum())
@@ -105,7 +105,7 @@ class TextColumnType(ColumnType):
             self._first_text = self._first_text or (int(lines[left[0]]), some[0].as_py())
 
     def _see_marks(self, numbers: pa.Array, lines: Numbers, marks: str) -> None:
-        """Only the first that is sure and the first that is doubtful tell anything."""
+        """Records the first certain and the first ambiguous use of each decimal mark."""
         for mark in marks:
             if not len(lines) or self.marks.is_sure(mark, int(lines[0])):
                 continue
@@ -116,7 +116,10 @@ class TextColumnType(ColumnType):
 
 
 def _plain_numbers(cells: pa.Array) -> pa.Array | None:
-    """The usual case, found from the bytes of cells that are not empty. None if in doubt."""
+    """Fast path: parses non-empty cells if their bytes show that all are plain numbers.
+
+    Returns None if any cell might not be a plain number.
+    """
     offsets = _offsets(cells)
     text = bytes(memoryview(cells.buffers()[2])[offsets[0] : offsets[-1]])
     if (others := text.translate(None, b"0123456789-")).translate(None, b".eE+"):

@@ -1,4 +1,4 @@
-"""The parts of a record whose table gives its columns' types."""
+"""The parts of a record for a table that declares its column types (Parquet or Arrow)."""
 
 from __future__ import annotations
 
@@ -37,10 +37,13 @@ _EMBED = "save the dataset with the files' bytes in it"
 
 
 class Typed:
-    """The columns of all of a table's files. `label` is the one of class labels that counts."""
+    """The column types across all files of a table.
+
+    `label` is the class label column that is used for class counts and stratifying.
+    """
 
     def __init__(self, table: Table, request: Request, label: list[str] | None) -> None:
-        self.finder: Finder | None = None  # for images of which the table has only the paths
+        self.finder: Finder | None = None  # finds images for which the table has only paths
         self._table, self._request = table, request
         schemas = [reader.schema for reader in table.readers]
         self._types = {name: self._common_type(name, schemas) for name in table.names}
@@ -87,7 +90,7 @@ class Typed:
 
 
 class TypedColumn(Part):
-    """What fits no field is stored as JSON, as it is from a JSON file."""
+    """A Parquet or Arrow column. A type that fits no field is stored as JSON text."""
 
     def __init__(self, name: str, own: ArrowType, table: Table, request: Request) -> None:
         super().__init__(name)
@@ -129,7 +132,7 @@ class TypedColumn(Part):
         return as_json(cells) if self._is_json else cells
 
     def adapt(self, entry: Any) -> None:
-        """These files may happen to have no gap, or lists of one length, or small numbers."""
+        """The new files may infer a narrower type: no nulls, one list length, smaller numbers."""
         if isinstance(entry, Optional) or not isinstance(self.entry, Optional):
             stored, own = _inside(entry), _inside(self.entry)
             if isinstance(stored, Array) and isinstance(own, Array):
@@ -153,13 +156,13 @@ class TypedColumn(Part):
             ) from None
 
     def _settle_entry(self) -> list[str]:
-        """Returns notes."""
+        """Chooses the schema entry, and returns notes for the report."""
         own, format = self.type, self._format
         try:
             self.entry = own.entry(format, self._images)
             if isinstance(self.entry, Array) and not format.holds(self.entry.dtype):
                 raise misfit(format, self.key, self.entry.dtype)
-            if not any(each.file for each in own.within()):  # whose shapes may be yet unknown
+            if not any(each.file for each in own.within()):  # an image's shape may not be known yet
                 format.check(Schema({"x": self.entry}, format.traits).columns)
         except SchemaError as error:
             if "binary" in str(own.kind) or not format.holds("str"):
@@ -177,7 +180,7 @@ class TypedColumn(Part):
 
 
 class Files(TypedColumn):
-    """Images, audio or video. A path that the table has is only looked for in `finder`'s folder."""
+    """A column of images, audio or video. Paths are looked up only in the folder of `finder`."""
 
     finder: Finder | None = None
 
@@ -221,9 +224,10 @@ class Files(TypedColumn):
 
 
 class Labels(TypedColumn, ClassPart):
-    """Hugging Face's class labels, among which -1 stands for none."""
+    """A column of Hugging Face class labels, in which -1 is a missing value."""
 
-    _new_ids: NDArray[np.int64] | None = None  # by the table's, if the user edits the classes
+    # Maps the table's ids to new ids, if the user edits the classes.
+    _new_ids: NDArray[np.int64] | None = None
 
     def see(self, batch: Batch) -> None:
         super().see(batch)
@@ -238,7 +242,8 @@ class Labels(TypedColumn, ClassPart):
         if self._new_ids is None:
             return cells
         old, count = cells.cast(pa.int64()).fill_null(-1).to_numpy(), len(self._new_ids) - 1
-        new = np.where(old < count, self._new_ids[np.minimum(old, count)], 2**62)  # no class's
+        # 2**62 is not a class id.
+        new = np.where(old < count, self._new_ids[np.minimum(old, count)], 2**62)
         return pa.array(new, mask=old < 0)
 
     def _cells(self, batch: Batch) -> pa.Array:
