@@ -1,4 +1,4 @@
-"""The CPUs that a process may use, under made-up control groups on a host of 64."""
+"""The number of usable CPUs under simulated control groups, on a host with 64 CPUs."""
 
 import os
 import sys
@@ -14,6 +14,8 @@ V1, V2 = "cgroup cgroup rw,cpu,cpuacct", "cgroup2 cgroup2 rw,nsdelegate"
 
 @pytest.fixture
 def cpus(tmp_path, monkeypatch):
+    """Each mount is a tuple of its root group, its folder and its kind."""
+
     def cpus(memberships, mounts, files):
         """Each mount is the group at its top, its folder and its kind."""
         for name, text in files.items():
@@ -33,6 +35,8 @@ def cpus(tmp_path, monkeypatch):
 
 @pytest.fixture(params=[1, 2], ids=["v1", "v2"])
 def under(cpus, request):
+    """Each folder's quota is in microseconds for a period of 50,000, or is None."""
+
     def under(group, top, quotas):
         """By folder, each in microseconds for a period of 50,000, or None."""
         if request.param == 2:

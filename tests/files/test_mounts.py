@@ -1,4 +1,4 @@
-"""FUSE mounts, played by the faults. `conformance/test_mounts.py` has a real one."""
+"""FUSE mounts, simulated by fault injection. `conformance/test_mounts.py` uses a real mount."""
 
 import errno
 import os
@@ -19,7 +19,7 @@ pytestmark = [POSIX_ONLY, pytest.mark.usefixtures("quick_syncs")]
 
 
 class Sequential(Faults):
-    """It writes only new files, only at their ends, and not once they are synced."""
+    """A mount that only appends to new files, and rejects writes after a sync."""
 
     def __init__(self, monkeypatch):
         super().__init__(monkeypatch)

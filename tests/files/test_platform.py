@@ -1,4 +1,4 @@
-"""What each system's half of `_platform` must do alike."""
+"""Behaviour that the POSIX and Windows versions of `_platform` must share."""
 
 import contextlib
 import errno

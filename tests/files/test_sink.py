@@ -153,7 +153,7 @@ def test_deflate_gives_one_stream_however_it_is_fed(tmp_path, container, wbits, 
 
 
 def test_a_piece_deflates_alike_in_any_thread():
-    # Each thread allocates elsewhere, and these inputs are of a kind that shows it.
+    # Each thread allocates at other addresses, and these inputs expose any dependence on that.
     starts = np.random.default_rng(0).integers(0, 256, (20_000, 12), np.uint8)
     pieces = [bytearray(bytes(start) + bytes(start[2:]) + bytes(600)) for start in starts]
     with ThreadPoolExecutor(1) as executor:

@@ -27,7 +27,7 @@ def test_a_dataset_is_not_replaced_under_another_spelling(blind, manifest, optio
     if not manifest:
         os.remove(blind / "_train.manifest.json")
     before = contents(blind)
-    with pytest.raises(FileExistsError, match="which this file system takes for"):
+    with pytest.raises(FileExistsError, match="which this file system treats as"):
         write(blind / "Train", numbered(2, 5), if_exists=if_exists, **options)
     assert before.items() <= contents(blind).items()
 

@@ -1,4 +1,4 @@
-"""Where a writer's large writes fall, and how often their bytes are copied on the way."""
+"""The offsets of a writer's large writes, and how often their bytes are copied."""
 
 import os
 

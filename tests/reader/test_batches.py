@@ -20,7 +20,7 @@ LISTS = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
 
 
 def frames(records):
-    """By protobuf, from lists of values."""
+    """Builds frames with protobuf from lists of values."""
     examples = [oracle.Example() for _ in records]
     for example, record in zip(examples, records, strict=True):
         for key, values in record.items():

@@ -71,7 +71,7 @@ def test_a_link_to_nothing_is_missing(path):
 
 def test_files_of_no_bytes():
     Path("z.tfrecord.gz").touch()
-    assert "cut short" in str(rs.verify("z.tfrecord.gz").problems)
+    assert "truncated" in str(rs.verify("z.tfrecord.gz").problems)
     saved("t-00000-of-00002", FRAME)
     saved("t-00001-of-00002", b"")
     assert rs.verify("t").ok and "t-00001-of-00002 has 0 bytes" in str(rs.verify("t").notes)

@@ -1,4 +1,4 @@
-"""What the names in `fields` choose."""
+"""Which keys the names in `fields` select."""
 
 import os
 import struct
@@ -100,5 +100,5 @@ def test_converting_them(path, tmp_path):
     assert repr(rs.open(tmp_path / "some")[1]) == repr(
         rs.open(path, fields=["label", "image/encoded"])[1]
     )
-    with raises(rs.UsageError, "lies on 'image/encoded'", cure="fields"):
+    with raises(rs.UsageError, "depends on 'image/encoded'", cure="fields"):
         convert.dataset(path, tmp_path / "boxes", fields=["image/object"])

@@ -1,4 +1,4 @@
-"""Masks as `decode=True` gives them, and as `verify(deep=True)` compares them with their image."""
+"""How `decode=True` returns masks, and how `verify(deep=True)` compares them with their image."""
 
 import tracemalloc
 

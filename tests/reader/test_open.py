@@ -81,7 +81,7 @@ def test_a_transform_is_called_even_if_it_is_falsy(tmp_path):
 
 @pytest.mark.timeout(20)
 def test_a_thread_that_is_opening_a_shard_holds_no_other_up(tmp_path, monkeypatch):
-    """A lock that it held would stay held in a forked worker."""
+    """If that thread held a lock, the lock would stay held in a forked worker."""
     for name in "ab":
         write(tmp_path / name, [{"id": 1}])
     slow, other = rs.open(tmp_path / "a"), rs.open(tmp_path / "b")
@@ -105,7 +105,7 @@ def test_a_thread_that_is_opening_a_shard_holds_no_other_up(tmp_path, monkeypatc
 @pytest.mark.parametrize("size", [60_000, 70_000, 2_000_000])
 @pytest.mark.parametrize("wrap", [gzip.compress, zlib.compress])
 def test_a_compressed_file_of_no_format_beside_a_dataset(tmp_path, wrap, size):
-    """Each format that may start late looks through it from the start."""
+    """Each format whose signature may come late scans the file from its start."""
     (tmp_path / "corpus.gz").write_bytes(wrap(b"text\n" * (size // 5)))
     write(tmp_path / "t", [{"id": 1}])
     assert list(rs.open(tmp_path)) == [{"id": 1}]

@@ -1,4 +1,4 @@
-"""What a path means, and what a wrong one is told."""
+"""How paths are resolved, and the error messages for wrong paths."""
 
 import os
 import re

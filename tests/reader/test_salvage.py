@@ -113,7 +113,7 @@ PIXELS = np.random.default_rng(0).integers(0, 4, (1000, 12, 12), np.uint8)
 
 
 def noisy(compression, manifest):
-    """The path of the pixels' file."""
+    """Returns the path of the file that holds the pixels."""
     schema = {"pixels": rs.Array("uint8", (12, 12)), "id": "int32"}
     with rs.RecordWriter("t", schema, format="idx", compression=compression) as writer:
         writer.write_batch({"pixels": PIXELS, "id": np.arange(1000, dtype=np.int32)})

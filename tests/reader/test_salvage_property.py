@@ -1,6 +1,6 @@
-"""With a manifest, after any several damages, salvage keeps all that is sound and nothing else.
+"""With a manifest, salvage keeps exactly the intact records after any combination of damage.
 
-`RECSTREAM_SALVAGES=5000` tries so many for each kind.
+`RECSTREAM_SALVAGES=5000` sets the number of cases for each kind.
 """
 
 import os
@@ -25,7 +25,7 @@ SCHEMA = {"id": "int32", "pixels": rs.Array("uint8", (3, 5))}
 
 
 def harm(files, dice):
-    """One damage to `files`, which has the bytes of each by its path."""
+    """Damages `files` once. `files` maps each path to its bytes."""
     path, other = dice.choice(list(files)), dice.choice(list(files))
     data = bytearray(files[path])
     at = dice.choice([dice.randrange(24), dice.randint(0, len(data)), dice.randint(0, len(data))])
@@ -39,7 +39,7 @@ def harm(files, dice):
             data[at : at + size] = bytes(len(data[at : at + size]))
         case "noise":
             data[at : at + size] = dice.randbytes(size)
-        case "count":  # where IDX has it, plain and zipped
+        case "count":  # the count's offset in plain and in gzipped IDX
             at = 19 if path.suffix == ".gz" else 4
             data[at : at + 4] = struct.pack(">I", dice.choice([0, dice.randrange(2 * COUNT)]))
         case "cut":
@@ -79,7 +79,7 @@ def sound_frames(old, new, compressed):
 
 
 def sound_rows(old, new, compressed):
-    """The same for IDX: rows that lie in unchanged strides, of which 64 cover the file."""
+    """The numbers of the IDX rows in unchanged strides. A file has at most 64 strides."""
     stride = next(2**power for power in range(32) if 64 * 2**power >= len(old))
     new, content = new[: len(old)], inflated(old) if compressed else old
     if compressed:

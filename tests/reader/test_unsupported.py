@@ -1,4 +1,4 @@
-"""A sound file or image of a kind that recstream does not read is never called damaged."""
+"""A valid file or image of an unsupported kind is never reported as damaged."""
 
 import bz2
 import gzip
@@ -131,7 +131,7 @@ def test_a_length_that_looks_like_a_signature_is_damage(tmp_path):
 
 
 def tiff(code, value):
-    """With another value for one of its tags."""
+    """Returns a TIFF in which one tag has a different value."""
     data = made(lambda file: Image.new("L", (4, 4)).save(file, "TIFF"))
     start = data.index(struct.pack("<HHI", code, 3, 1)) + 8
     return data[:start] + struct.pack("<H", value) + data[start + 2 :]

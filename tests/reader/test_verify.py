@@ -1,4 +1,4 @@
-"""How closely `verify` and `salvage` place damage. tests/contract has what every format does."""
+"""How precisely `verify` and `salvage` locate damage. tests/contract covers every format."""
 
 import errno
 import os

@@ -71,7 +71,7 @@ def test_urls_keep_their_slashes_on_windows(objects, monkeypatch):
 
 
 def fetches(objects):
-    """The bytes that each later request for a range gets, by the object's name."""
+    """Records the size of each later range request, by object name."""
     sizes, cat_file = Counter(), objects.cat_file
 
     def counting(self, path, start=None, end=None):

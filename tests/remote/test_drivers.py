@@ -1,4 +1,4 @@
-"""Drivers differ in what a URL means, in how they copy, and in what they tell of a file."""
+"""Drivers differ in how they read a URL, how they copy, and what they report about a file."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""Another program harms a staging in a store, or a second writer starts, which no lock prevents."""
+"""Another program damages a staging folder in an object store, or a second writer starts."""
 
 import warnings
 
@@ -51,8 +51,8 @@ def test_before_every_change(objects, sample, run):
         except rs.RecstreamError as error:
             objects.heal()
             refusals, left, begun = refusals + 1, final(objects), seen.pop("begun")
-            if "is not whole" in str(error):
-                # Old files cannot wait aside in a store, so this needs a loss amid the publishing.
+            if "is incomplete" in str(error):
+                # A store cannot move old files aside, so this needs a loss during publishing.
                 assert seen != old or objects.log[step][1].count("/_t.partial/") == 0, error
                 assert "_t.manifest.json" not in left, error
                 assert left.items() <= old.items() or left.items() <= new.items(), error
@@ -74,7 +74,7 @@ def test_a_second_writer_stops_the_first(objects):
     with rs.RecordWriter(f"{URL}/t", shard_records=2, if_exists="overwrite") as second:
         second.write_many(numbered(4, 50))
         second.flush()
-        with pytest.raises(rs.DisturbedError, match=r"takes it over\. Nothing was published\. "):
+        with pytest.raises(rs.DisturbedError, match=r"took it over\. Nothing was published\. "):
             first.close()
     assert list(rs.open(f"{URL}/t")) == numbered(4, 50)
 
@@ -142,7 +142,7 @@ def test_a_takeover_says_that_the_store_has_no_conditional_writes(objects):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         first = rs.RecordWriter(f"{URL}/t")
-    with pytest.warns(RuntimeWarning, match="taken over.*no conditional writes"):
+    with pytest.warns(RuntimeWarning, match="took over.*no conditional writes"):
         write(f"{URL}/t", [b""])
     first.abort()
 

@@ -1,4 +1,4 @@
-"""Requests at once: many calls, the ranges of a download, and the chunks of an upload."""
+"""Concurrent requests: many calls, the ranges of a download, and the chunks of an upload."""
 
 import os
 import random

@@ -27,7 +27,7 @@ GIVEN = {"storage_options": KEY}
 
 
 class Guarded(Objects):
-    """Below `bucket/public` it takes only callers without a secret, and elsewhere only `KEY`."""
+    """A store that accepts only anonymous callers in `bucket/public`, and only `KEY` elsewhere."""
 
     def __init__(self, secret=None, **options):
         super().__init__(**options)

@@ -1,1 +1,4 @@
-"""Bytes: folders local and remote, sinks, sources and compression. Knows no dataset."""
+"""Byte-level I/O: local and remote folders, sinks, sources and compression.
+
+This package does not interpret datasets.
+"""

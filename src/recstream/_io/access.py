@@ -1,7 +1,8 @@
-"""`storage_options`: how to reach the stores of one call. They are never stored or shown.
+"""Carries `storage_options` to the object stores of one call, without storing or showing them.
 
-A public function puts them in force while it runs. Whatever outlives that call and may open a URL
-later, such as a `Store` or a `PinnedFile`, keeps the `Access` that was in force when it was made.
+A public function puts the options in force while it runs. An object that outlives the call and may
+open a URL later, such as a `Store` or a `PinnedFile`, keeps the `Access` that was in force when the
+object was created.
 """
 
 from __future__ import annotations
@@ -20,10 +21,12 @@ P = ParamSpec("P")
 R = TypeVar("R")
 StorageOptions: TypeAlias = Mapping[str, Any]
 
-_SHORTEST_HIDDEN = 4  # a shorter value is no secret, and would match parts of words
+_SHORTEST_HIDDEN = 4  # a shorter value is not a secret, and would match parts of words
 
 
 class Access:
+    """A caller's `storage_options`, wrapped so that their values are never printed."""
+
     def __init__(self, options: StorageOptions) -> None:
         self._options = {key.rstrip("/"): value for key, value in options.items()}
 
@@ -32,7 +35,7 @@ class Access:
 
     @staticmethod
     def of(given: object) -> Access:
-        """What a caller gave. None stands for those in force."""
+        """Validates and wraps a caller's options. None means the options that are in force."""
         if given is None:
             return _in_force.get() or Access({})
         if isinstance(given, Access):
@@ -51,9 +54,10 @@ class Access:
         return Access(given)
 
     def options_for(self, root: str, schemes: Collection[str], known: Collection[str]) -> Any:
-        """Those for every store, then those under one of its `schemes`, then those of its `root`.
+        """Returns the options for one store.
 
-        `known` are the schemes of all drivers.
+        The top-level options come first. Options under one of the `schemes` override them, and
+        options under the store's `root` override both. `known` lists the schemes of all drivers.
         """
         given = self._options
         found = {
@@ -70,7 +74,7 @@ class Access:
         return any(name in options for options in (self._options, *scoped))
 
     def hidden_in(self, text: str) -> str:
-        """With the name of each option in place of its value."""
+        """Returns `text` with each option's value replaced by the option's name."""
         names = dict(_values(self._options))
         longest_first = sorted(names, key=len, reverse=True)
         pattern = "|".join(map(re.escape, longest_first))
@@ -85,7 +89,7 @@ class Access:
             _in_force.reset(token)
 
     def bound(self, function: Callable[P, R]) -> Callable[P, R]:
-        """Runs with these in force, whoever calls it."""
+        """Wraps `function` so that these options are in force whenever it runs."""
 
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
             with self.in_force():
@@ -103,7 +107,7 @@ def current() -> Access:
 
 
 def takes_storage_options(function: Callable[P, R]) -> Callable[P, R]:
-    """Has the keyword `storage_options` of a public function in force while that runs."""
+    """Decorates a public function so that its `storage_options` are in force while it runs."""
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -114,7 +118,11 @@ def takes_storage_options(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _values(options: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
-    """Each text, with its key. A driver may quote an endpoint's host alone, or a part of a list."""
+    """Yields each string to hide, with its option's name.
+
+    This includes parts of values, because a driver may quote only an endpoint's host or one item of
+    a connection string.
+    """
     for key, value in options.items():
         if isinstance(value, Mapping):
             yield from _values(value)

@@ -1,4 +1,4 @@
-"""A file's CRC-32C, kept true through changes in its middle, and fine enough to place damage."""
+"""A file's CRC-32C, which stays correct when the file is patched, and which can locate damage."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ _MOST_PREFIXES = 64
 
 
 def stride_for(size: int) -> int:
-    """A file is cut into at most 64 pieces, whose size is a power of two."""
+    """Returns the stride: the smallest power of two that divides a file into at most 64 pieces."""
     return 1 << (max(0, size - 1) // _MOST_PREFIXES).bit_length()
 
 
 class Checksum:
-    """The CRC of all bytes so far and, `with_prefixes`, that of the bytes up to each stride."""
+    """The running CRC of a file. `with_prefixes` also keeps the CRC at the end of each stride."""
 
     def __init__(
         self, with_prefixes: bool = False, size: int = 0, crc: int = 0, prefix_crcs: str = ""
@@ -26,11 +26,11 @@ class Checksum:
 
     @property
     def prefix_crcs(self) -> str:
-        """Eight hex digits for each."""
+        """The prefix CRCs as one string, with eight hex digits for each."""
         return "".join(f"{prefix:08x}" for prefix in self._prefixes or ())
 
     def update(self, data: memoryview, crc: int | None = None) -> None:
-        """`crc` is that of `data`, if it is known."""
+        """Appends `data`. `crc` is the CRC of `data`, if the caller knows it."""
         if self._prefixes is None and crc is not None:
             self.crc = combine(self.crc, crc, len(data))
             self.size += len(data)
@@ -46,7 +46,11 @@ class Checksum:
         self._add(data)
 
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
-        """A CRC is linear: it changes by that of the difference, moved past what follows."""
+        """Updates the CRCs for a change from `old` to `new` at `offset`.
+
+        A CRC is linear, so it changes by the CRC of the difference, shifted past the bytes that
+        follow.
+        """
         end, stride = offset + len(new), stride_for(self.size)
         change, at = 0, offset
         for index in range(offset // stride, len(self._prefixes or ())):
@@ -67,7 +71,10 @@ class Checksum:
 def changed_ranges(
     blocks: Iterable[memoryview], size: int, crc: int, prefix_crcs: str
 ) -> Iterator[range]:
-    """Where `blocks` differ from a file of that size and those CRCs, as far as they reach."""
+    """Yields the ranges in which `blocks` differ from a file with the given size and CRCs.
+
+    Ranges that extend past the end of `blocks` are not checked.
+    """
     stride = stride_for(size)
     ends = {n * stride: prefix for n, prefix in enumerate(_parsed(prefix_crcs), 1)}
     pending = sorted({**ends, size: crc}.items(), reverse=True)
@@ -84,7 +91,7 @@ def changed_ranges(
 
 
 def unchecked_end(present: int, size: int, prefix_crcs: str) -> range:
-    """What `changed_ranges` cannot judge of a file of `size` that has `present` bytes now."""
+    """Returns the range that `changed_ranges` cannot check if only `present` bytes remain."""
     stride = stride_for(size)
     return range(
         size if present >= size else min(present // stride, len(prefix_crcs) // 8) * stride, size

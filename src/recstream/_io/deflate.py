@@ -1,7 +1,8 @@
-"""One gzip member or zlib stream, compressed in the pool.
+"""Writes a single gzip member or zlib stream, compressed by the worker threads.
 
-It must be one: TensorFlow can drop a file's later members with no error. So the input is cut
-into pieces, each is deflated by itself and ended with a sync flush, and they are joined.
+The output must be a single member, because TensorFlow can silently drop a file's later members. So
+the input is split into pieces, each piece is deflated separately and ends with a sync flush, and
+the results are concatenated.
 """
 
 from __future__ import annotations
@@ -20,13 +21,14 @@ from recstream._io.sink import Buffer, Copy, Sink, Staged
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 
-# Fixed, so that the output depends on the data alone.
+# The size is fixed so that the output depends only on the data.
 PIECE_SIZE = 512 * 1024
 _LEVEL = 1
-# A piece, its output twice over while that is being built, and the compressor's tables.
+# The memory for a piece, two copies of its output while that is built, and the compressor's tables.
 PIECE_COST = 4 * PIECE_SIZE
 
-# No time stamp and no name; "fastest" compression; in gzip, an unknown operating system.
+# The headers have no timestamp and no name. They declare "fastest" compression and, in gzip, an
+# unknown operating system.
 _HEADERS = {"gzip": bytes.fromhex("1f8b08000000000004ff"), "zlib": bytes.fromhex("7801")}
 _LAST_BLOCK = bytes.fromhex("0300")
 
@@ -34,8 +36,9 @@ _LAST_BLOCK = bytes.fromhex("0300")
 class Deflater:
     """A `Stream` that compresses into a sink, with at most `window` pieces in memory.
 
-    The head, which only gzip may have, is stored uncompressed so that it can be patched. With
-    what `save` gave, it goes on in a sink that is as it was then.
+    Only gzip may have a head. The head is stored uncompressed so that it can be patched.
+
+    To resume, pass the result of `save` as `saved`, with a sink that is in the state it had then.
     """
 
     def __init__(
@@ -54,7 +57,7 @@ class Deflater:
         self._pending: deque[Task[list[bytes]]] = deque()
         self._piece = _new_piece()
         self._filled = 0
-        self._size = 0  # of the pieces so far, which `_checksum` covers
+        self._size = 0  # total size of the submitted pieces, which `_checksum` covers
         self._update = isal_zlib.crc32 if self._gzip else isal_zlib.adler32
         self._checksum = self._update(b"")
         start = _HEADERS[container] + _stored(bytes(head_size))
@@ -80,7 +83,10 @@ class Deflater:
                 self._submit()
 
     def save(self) -> list[Any]:
-        """Gives the sink all but the piece that is not full, since ending that would show."""
+        """Writes all full pieces to the sink, and returns the state for a checkpoint.
+
+        The partial piece goes into the state, because compressing it early would change the output.
+        """
         self._write_pending()
         return [self._size, self._checksum, self._piece[: self._filled]]
 
@@ -116,7 +122,7 @@ class Deflater:
 
 
 def zlib_stream(pieces: Iterable[Buffer]) -> list[bytes]:
-    """The parts of a whole zlib stream of `pieces`, none of which is empty."""
+    """Compresses non-empty `pieces`, and returns the parts of one complete zlib stream."""
     parts, checksum = [_HEADERS["zlib"]], isal_zlib.adler32(b"")
     for piece in pieces:
         parts += _deflate(piece)
@@ -129,8 +135,8 @@ def _new_piece() -> memoryview:
 
 
 def _deflate(piece: Buffer) -> list[bytes]:
-    # With no history, ISA-L on x86 hashes the address of its own state, which now and then
-    # changes its output. So the first byte is stored by hand, and serves as the history.
+    # Without history, ISA-L on x86 hashes the address of its own state, which occasionally changes
+    # its output. So the first byte goes into a stored block, and serves as the history.
     first = bytes(piece[:1])
     compressor = isal_zlib.compressobj(_LEVEL, wbits=-isal_zlib.MAX_WBITS, zdict=first)
     rest = compressor.compress(memoryview(piece)[1:])
@@ -138,5 +144,5 @@ def _deflate(piece: Buffer) -> list[bytes]:
 
 
 def _stored(data: bytes) -> bytes:
-    """An uncompressed deflate block."""
+    """Returns an uncompressed deflate block."""
     return struct.pack("<BHH", 0, len(data), len(data) ^ 0xFFFF) + data if data else b""

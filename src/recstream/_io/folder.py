@@ -1,4 +1,4 @@
-"""What the rest of recstream asks of a place that holds files: a local folder, or a bucket's."""
+"""The interface to a place that holds files, such as a local folder or a prefix in a bucket."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Protocol, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Direct writes need their memory, their place in the file and their length aligned to this.
+# A direct write's address, file offset and length must be multiples of this.
 ALIGNMENT = 4096
-# S3's rules for the chunks of an upload, which it calls parts.
+# S3's limits on upload chunks, which S3 calls parts.
 SMALLEST_CHUNK = 5 * 2**20
 MOST_CHUNKS = 10_000
 
-# A file's size, and what else changes when it is replaced.
+# A file's size and its version. The version changes when the file is replaced.
 Identity = tuple[int, object]
 
 
@@ -25,28 +25,31 @@ class Handle(Protocol):
 
 
 class File(abc.ABC):
-    """An open file, written from front to back. Only `sync` promises anything."""
+    """An open file that is written from front to back. Nothing is durable until `sync` returns."""
 
     takes_direct = False
-    suspect = False  # whether, by the latest `sync`, there were signs that another had changed it
+    suspect = False  # whether there were signs of outside changes, as of the latest `sync`
 
     @abc.abstractmethod
     def write(self, data: memoryview) -> None:
         """Appends `data`."""
 
     def append(self, views: list[memoryview], aligned: bool) -> None:
-        """Starts to append `views`, which must not change until `wait` has seen to them."""
+        """Starts to append `views`. They must not change until `wait` has completed the write."""
         for view in views:
             self.write(view)
 
     def wait(self, but: int = 0) -> None:  # noqa: B027
-        """Completes what `append` started, `but` for so many of the latest. Raises their errors."""
+        """Completes the pending appends, except the latest `but` of them. Raises their errors."""
 
     def write_at(self, offset: int, data: bytes | memoryview) -> None:
         raise NotImplementedError
 
     def was_replaced(self) -> bool:
-        """Whether its name is known to have gone to another file since `sync`. It may be closed."""
+        """Whether another file is known to have taken the name since `sync`.
+
+        Works after `close`.
+        """
         return False
 
     def sync_ahead(self) -> None:  # noqa: B027
@@ -54,22 +57,29 @@ class File(abc.ABC):
 
     @abc.abstractmethod
     def sync(self) -> None:
-        """Unless its folder `checkpoints`, only a log (see `names.is_log`) may go on after this."""
+        """Makes the written bytes durable.
+
+        Unless the folder has `checkpoints`, only a log (see `names.is_log`) may be written to
+        afterwards.
+        """
 
     @abc.abstractmethod
     def close(self) -> None:
-        """May be repeated."""
+        """Closes the file. It is safe to call this more than once."""
 
 
 class Folder(abc.ABC):
-    """Names are relative to it, with "/" between their parts, and "" is itself."""
+    """A place that holds files.
+
+    Names are relative to the folder and use "/" as the separator. The name "" is the folder itself.
+    """
 
     moves_in_place = False  # whether `rename` copies nothing, and keeps a file's identity
-    checkpoints = False  # whether any file may grow on after a sync, which costs only its new bytes
+    checkpoints = False  # whether any file can grow after a sync, which costs only the new bytes
 
     @property
     def keeps_writers_apart(self) -> bool:
-        """Once it is locked: whether `create` never replaces a file that another has made."""
+        """Whether `create` never replaces another writer's file. Valid only after `lock`."""
         return True
 
     @abc.abstractmethod
@@ -77,10 +87,10 @@ class Folder(abc.ABC):
 
     @abc.abstractmethod
     def identity(self, name: str) -> Identity | None:
-        """None if no regular file has that name."""
+        """Returns the file's size and version, or None if no regular file has that name."""
 
     def settled_identity(self, name: str) -> Identity | None:
-        """For a file that has only just been written."""
+        """Like `identity`, but reliable for a file that has only just been written."""
         return self.identity(name)
 
     def size(self, name: str) -> int | None:
@@ -96,59 +106,62 @@ class Folder(abc.ABC):
 
     @abc.abstractmethod
     def names(self, name: str = "") -> list[str]:
-        """Sorted. Empty for a folder that is not there."""
+        """Returns a folder's entries in sorted order, or an empty list if it does not exist."""
 
     @abc.abstractmethod
     def read(self, name: str) -> bytes | None:
-        """None if it is not there."""
+        """Returns a file's bytes, or None if it does not exist."""
 
     @abc.abstractmethod
     def blocks(self, name: str) -> Iterator[memoryview]:
-        """A file's bytes. Each block is valid until the next."""
+        """Yields a file's bytes. Each block is valid only until the next one is requested."""
 
     def lines(self, name: str) -> Iterator[bytes]:
-        """Those that end in a line feed, without it."""
+        """Yields the lines that end in a line feed, without the line feed."""
         rest = b""
         for block in self.blocks(name):
             *lines, rest = (rest + block).split(b"\n")
             yield from lines
 
     def snapshot(self, whole: str | None = None) -> Folder:
-        """For asking after many files. It may answer from what was there when it first looked.
+        """Returns a view for querying many files. It may answer from a cached listing.
 
-        `whole` is a folder whose many subfolders will all be asked about.
+        `whole` names a folder that has many subfolders, all of which will be queried.
         """
         return self
 
     def each(self, call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        """`call` on each item, several at once where that is quicker."""
+        """Calls `call` on each item and returns the results. The calls may run concurrently."""
         return list(map(call, items))
 
     @abc.abstractmethod
     def free_space(self) -> int | None:
-        """None where there is no limit to see."""
+        """Returns the free bytes, or None if there is no known limit."""
 
     @abc.abstractmethod
     def make(self, name: str = "") -> None:
-        """Makes a folder and its missing parents, so that they outlast a power loss."""
+        """Creates a folder and its missing parents, so that they survive a power loss."""
 
     @abc.abstractmethod
     def create(self, name: str) -> File: ...
 
     @abc.abstractmethod
     def touch(self, name: str) -> None:
-        """Makes a file whose name alone matters. It need not outlast a power loss."""
+        """Creates a marker file, whose content does not matter.
+
+        It need not survive a power loss.
+        """
 
     @abc.abstractmethod
     def reopen(self, name: str, size: int) -> File:
-        """A file that may grow on, cut back to a size at which it was synced."""
+        """Truncates a file to a size at which it was synced, and opens it for appending."""
 
     @abc.abstractmethod
     def restart(self, name: str, data: bytes) -> File:
-        """A log that holds `data`. It takes the place of any other in one step, and is synced."""
+        """Atomically replaces a log with a synced one that holds `data`, and returns it open."""
 
     def replace(self, name: str, pieces: Iterable[bytes | memoryview], through: str = "") -> None:
-        """Has `name` hold those bytes, in one step and for good. They are first named `through`."""
+        """Writes a file atomically and durably. `through` is the temporary name to use."""
         self.remove(through := through or f"{name}.next")
         with contextlib.closing(self.create(through)) as file:
             for piece in pieces:
@@ -158,33 +171,36 @@ class Folder(abc.ABC):
         self.sync(name.rpartition("/")[0])
 
     def freeze(self, name: str) -> str:
-        """The name of a file with a synced log's bytes, which `rename` can take."""
+        """Returns the name of a file that has a synced log's bytes and can be renamed."""
         return name
 
     @abc.abstractmethod
     def lock(self, name: str) -> Handle | None:
-        """The file `name`, locked, or None while another holds it. Makes its folder."""
+        """Locks the file `name`, creating its folder. Returns None if another writer holds it."""
 
     @abc.abstractmethod
     def is_locked(self, name: str) -> bool: ...
 
     @abc.abstractmethod
     def rename(self, source: str, target: str) -> None:
-        """`target` changes in one step. A crash may leave `source` there too."""
+        """Replaces `target` atomically. After a crash, `source` may still exist too."""
 
     def rename_proven(self, source: str, target: str, proven: Identity | None) -> None:
-        """As `rename`. A copy raises `FileExistsError` unless `source` is still as `proven`."""
+        """Like `rename`, but checks the source if renaming copies it.
+
+        In that case it raises `FileExistsError` unless `source` still has the identity `proven`.
+        """
         self.rename(source, target)
 
     @abc.abstractmethod
     def remove(self, name: str) -> None:
-        """Also if it is not there."""
+        """Removes a file. A missing file is not an error."""
 
     @abc.abstractmethod
     def remove_if_empty(self, name: str) -> None: ...
 
     def abandon_uploads(self, *names: str) -> None:  # noqa: B027
-        """Drops what was begun at or below those names, where that leaves no file to remove."""
+        """Aborts unfinished uploads at or below `names`. `remove` cannot, as they are not files."""
 
     @abc.abstractmethod
     def sync(self, name: str = "") -> None:

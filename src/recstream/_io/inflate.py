@@ -1,4 +1,4 @@
-"""The content of a gzip or zlib file, inflated only as far as it is asked for."""
+"""The content of a gzip or zlib file, which is decompressed on demand."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from recstream._io.source import OpenFile
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
-_PIECE = 256 * 1024  # the most that is read or inflated in one step
+_PIECE = 256 * 1024  # the maximum that is read or inflated in one step
 _FIRST_READ = 4096
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 
@@ -19,29 +19,30 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "zlib": zlib.MAX_WBITS}
 class Ending(enum.Enum):
     """How a compressed stream ends."""
 
-    WHOLE = enum.auto()  # its checksum has passed, whatever stray bytes follow
+    WHOLE = enum.auto()  # its checksum is correct, even if stray bytes follow
     CUT = enum.auto()
     DAMAGED = enum.auto()
 
 
 class Inflated:
-    """A `Content` in which each read starts no earlier than the one before.
+    """A `Content` that reads forward only: no read may start before the previous read's start.
 
-    Damage to the stream raises nothing: the content ends there, `ending` says how, and `fault`
-    says so in words. With `stop`, the file is taken to be cut at that offset.
+    Damage to the stream does not raise an error. The content ends at the damage, `ending` says how
+    it ended, and `fault` has a description. With `stop`, the file is treated as truncated at that
+    offset.
     """
 
     def __init__(self, file: OpenFile, compression: str, stop: int | None = None) -> None:
-        self.ending = Ending.WHOLE  # as far as it has been read
+        self.ending = Ending.WHOLE  # describes only the part that has been read
         self.fault: str | None = None
-        self.members = 0  # begun so far
+        self.members = 0  # the number of members started so far
         self._file = file
         self._stop = file.size if stop is None else stop
         self._compression = compression
         self._pieces = self._inflate()
         self._held = b""  # the last read's result
         self._held_at = 0
-        self._ahead = memoryview(b"")  # inflated, and right after `_held`
+        self._ahead = memoryview(b"")  # the inflated bytes that follow `_held`
 
     def read_at(self, offset: int, size: int) -> bytes:
         start = offset - self._held_at
@@ -72,7 +73,7 @@ class Inflated:
         return self._file.read_at(offset, min(size, self._stop - offset))
 
     def _inflate(self) -> Iterator[bytes]:
-        """Yields no empty piece."""
+        """Yields the decompressed bytes of all members, in non-empty pieces."""
         start = 0
         while True:
             self.members += 1
@@ -86,11 +87,14 @@ class Inflated:
             start = end
 
     def _member(self, start: int) -> Generator[bytes, None, int | None]:
-        """Returns where the member ends in the file, or None if it is faulty."""
+        """Yields one member's bytes.
+
+        Returns its end offset in the file, or None if it is damaged.
+        """
         from isal import igzip_lib
 
         data = self._read(start, _FIRST_READ)
-        # Only zlib can come to the very end of a cut stream, so it would repeat ISA-L's work.
+        # Only zlib can read to the very end of a truncated stream, so trying ISA-L first is wasted.
         if self._stop < self._file.size or not self._holds_whole_header(data):
             return (yield from self._by_zlib(start, 0))
         flag = igzip_lib.DECOMP_GZIP if self._compression == "gzip" else igzip_lib.DECOMP_ZLIB
@@ -116,7 +120,7 @@ class Inflated:
         return (yield from self._by_zlib(start, given))
 
     def _holds_whole_header(self, data: bytes) -> bool:
-        """Where a header spans two reads, ISA-L may take the rest of it for data."""
+        """Whether `data` has the entire header. ISA-L may misread a header that spans two reads."""
         inflater = zlib.decompressobj(_WINDOW_BITS[self._compression])
         try:
             first = inflater.decompress(data, 1)
@@ -125,9 +129,10 @@ class Inflated:
         return bool(first) or inflater.eof
 
     def _by_zlib(self, start: int, given: int) -> Generator[bytes, None, int | None]:
-        """A member from after its first `given` bytes, up to its end or its fault.
+        """Like `_member`, but uses zlib and skips the first `given` bytes of output.
 
-        ISA-L drops the output of the step that fails. zlib can take a step back, and says more.
+        ISA-L drops the output of a step that fails. zlib can retry with a smaller step, and its
+        errors are more detailed.
         """
         inflater = zlib.decompressobj(_WINDOW_BITS[self._compression])
         position, step = start, _PIECE

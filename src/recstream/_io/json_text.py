@@ -1,4 +1,7 @@
-"""JSON text in pieces. `json.dumps` of a million classes takes several times the text's size."""
+"""Encodes JSON in pieces, to save memory.
+
+`json.dumps` of a million classes needs several times as much memory as the resulting text.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,11 @@ from typing import Any
 
 _CONTAINERS = frozenset((dict, list))
 _KEYS_AT_ONCE = 4096
-_DEEPEST = 7  # the classes of an optional sequence of labels, in a journal's entry
+_DEEPEST = 7  # the depth of the classes of an optional sequence of labels, in a journal entry
 
 
 def pieces(value: Any, encoder: JSONEncoder, depth: int = 0) -> Iterator[bytes]:
-    """Joined, they are `encoder.encode(value)`. The keys of dicts must be text."""
+    """Yields `encoder.encode(value)` in pieces. All dict keys must be strings."""
     step = " " * int(encoder.indent or 0)
     line = "\n" + step * depth if step else ""
     if not _has_many_keys(value, _DEEPEST - depth):

@@ -1,4 +1,4 @@
-"""Every system call on the output. This is also where tests inject faults."""
+"""Makes every system call on local output. This is also where tests inject faults."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ from recstream._io.folder import File, Folder, Identity
 
 F = TypeVar("F", bound=File)
 
-# Syncing the page cache along the way overlaps with the producer. One sync at the end could not.
-# Direct writes leave nothing there, and a sync would only hold them up.
+# Syncing the page cache periodically overlaps with the producer, unlike one sync at the end. Direct
+# writes leave nothing in the page cache, and a sync would only delay them.
 _SYNC_EVERY = 8 * 1024 * 1024
-# But a disk may keep a second of those in a cache of its own, which a checkpoint would wait for.
+# However, a disk's own cache may hold a second of direct writes, which would delay a checkpoint.
 _SYNC_AHEAD_EVERY = 32 * 1024 * 1024
-# Longer than `is_locked` holds a lock.
+# How long to wait before retrying a lock. This is longer than `is_locked` holds the lock.
 _GLANCE_SECONDS = 0.05
 _MOST_TRIES = 100
 _READ_SIZE = 512 * 1024
 
 
 class LocalFile(File):
-    """Every call but `append` waits for those before."""
+    """A file with asynchronous appends. Other writes, `sync` and `close` wait for those first."""
 
     syncs_on_the_way = True
 
@@ -57,7 +57,10 @@ class LocalFile(File):
         self._write_all([memoryview(data)], offset)
 
     def append(self, views: list[memoryview], aligned: bool) -> None:
-        """Aligned views bypass the page cache where that is allowed."""
+        """Starts to append `views`.
+
+        Aligned views bypass the page cache if the file system allows.
+        """
         if (aligned and self.takes_direct) != self._direct:
             self.wait()
             with naming(self.path), self._trying_direct(aligned):
@@ -103,7 +106,7 @@ class LocalFile(File):
         return self._synced is not None and not self._names(self._synced)
 
     def close(self) -> None:
-        """Drops the errors of calls under way."""
+        """Waits for pending writes and syncs, ignores their errors, and closes the file."""
         while self._under_way:
             with contextlib.suppress(OSError):
                 self._under_way.popleft()[0].result()
@@ -115,21 +118,21 @@ class LocalFile(File):
                 os.close(descriptor)
 
     def lock(self, shared: bool = False) -> bool:
-        """Takes a lock that ends with the descriptor. False if someone else has it."""
+        """Takes a lock that lasts until the file is closed. Returns False if it is already held."""
         return _platform.lock(self._descriptor, shared)
 
     def is_at_its_path(self) -> bool:
         return self._names(os.fstat(self._descriptor))
 
     def _names(self, status: os.stat_result) -> bool:
-        """Whether its path leads to the file of that status."""
+        """Whether this file's path still leads to the file that `status` describes."""
         try:
             return os.path.samestat(status, _platform.stat(self.path))
         except FileNotFoundError:
             return False
 
     def _notice_a_cut(self) -> None:
-        """The next write would hide it, by filling the gap with zeros."""
+        """Notices a truncation, before the next write hides it by filling the gap with zeros."""
         unfinished = (offset for write, _, offset, _ in self._under_way if not write.done())
         complete = next(unfinished, self._size)
         with naming(self.path):
@@ -141,7 +144,10 @@ class LocalFile(File):
             self._syncing, self._cached, self._size_at_sync = Sync(self._descriptor), 0, self._size
 
     def _await_sync(self) -> None:
-        """Its error must be raised: the kernel reports a lost write to one sync alone."""
+        """Waits for the background sync and raises its error.
+
+        The error must not be dropped, because the kernel reports a lost write to only one sync.
+        """
         syncing, self._syncing = self._syncing, None
         if syncing is not None:
             with naming(self.path):
@@ -227,7 +233,7 @@ class LocalFolder(Folder):
                     time.sleep(_GLANCE_SECONDS)
                     if not file.lock():
                         return None
-                if file.is_at_its_path():  # else the last holder removed it, and it locks nothing
+                if file.is_at_its_path():  # otherwise the last holder removed the lock file
                     cleanup.pop_all()
                     return file
 
@@ -308,7 +314,7 @@ class LocalFolder(Folder):
 
 
 def identity_of(status: os.stat_result) -> Identity:
-    """Without the inode's number, which some network file systems do not keep."""
+    """Returns the size and modification time. Some network file systems have no stable inodes."""
     return status.st_size, status.st_mtime_ns
 
 
@@ -323,7 +329,7 @@ def _closed_on_error(file: F) -> Iterator[F]:
 
 
 def _after(views: list[memoryview], count: int) -> list[memoryview]:
-    """What is left of `views` after `count` bytes."""
+    """Returns what is left of `views` after the first `count` bytes."""
     rest = []
     for view in views:
         if count < len(view):
@@ -336,7 +342,7 @@ def _make_folder(path: str) -> None:
     if os.path.isdir(path):
         return
     parent = os.path.dirname(path)
-    if parent != path:  # else it is a drive that is not there
+    if parent != path:  # otherwise the path is a drive that does not exist
         _make_folder(parent)
     try:
         _platform.mkdir(path)

@@ -1,7 +1,8 @@
-"""A folder on a FUSE file system, which may well be a bucket in disguise.
+"""A folder on a FUSE file system, which may be backed by a bucket.
 
-Any such may upload a whole file at each sync, and copy it to rename it. A *sequential* one also
-takes a file's bytes only in order, stores them when it is closed, and never changes it again.
+Any such mount may upload a whole file at each sync, and may copy a file to rename it. A
+*sequential* mount is more limited still. It accepts a file's bytes only in order, stores them when
+the file is closed, and cannot change the file afterwards.
 """
 
 from __future__ import annotations
@@ -19,13 +20,13 @@ from recstream._io.spool import PASS_A_SPOOL, Spooled
 from recstream._wording import printable
 from recstream.errors import UsageError
 
-# With which a mount refuses what it does not offer.
+# The errors that a mount returns for an operation that it does not support.
 _NOT_OFFERED = (errno.EPERM, errno.ESPIPE, errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EXDEV)
 _USE_A_URL = "write to the store's URL instead, such as s3://bucket/train"
 
 
 class MountedFile(LocalFile):
-    """It has one write under way at most, and syncs only when it is told to."""
+    """A file on a mount. It has at most one pending write, and syncs only on request."""
 
     syncs_on_the_way = False
 
@@ -38,14 +39,15 @@ class MountedFile(LocalFile):
         super().append(views, aligned)
 
     def was_replaced(self) -> bool:
-        """A mount may give a closed file a new inode."""
+        """Always False, because a mount may give a closed file a new inode."""
         return False
 
 
 class Mount(LocalFolder):
-    """It tries what it will need when it first takes a lock, so before any work.
+    """A folder on a FUSE mount.
 
-    `seeks` says whether files will be changed in their middle.
+    It tests the operations that it needs when it first takes a lock, which is before any work is
+    done. `seeks` says whether the format changes bytes that it has already written.
     """
 
     moves_in_place = False
@@ -55,7 +57,7 @@ class Mount(LocalFolder):
         super().__init__(path)
         self._seeks = seeks
         self._spool_dir = spool_dir
-        self._sequential: bool | None = None  # until it has been tried
+        self._sequential: bool | None = None  # None until the mount has been tested
 
     def create(self, name: str) -> File:
         if self._sequential and is_log(name):
@@ -65,7 +67,7 @@ class Mount(LocalFolder):
         return self.new_file(name)
 
     def settled_identity(self, name: str) -> Identity | None:
-        """Until a file is read, the kernel may give the time that it had while it was open."""
+        """Reads a byte first. Until then, the kernel may report the time from when it was open."""
         if self._sequential:
             with (
                 contextlib.suppress(FileNotFoundError),
@@ -75,7 +77,7 @@ class Mount(LocalFolder):
         return self.identity(name)
 
     def touch(self, name: str) -> None:
-        """With a byte, since some store an empty file only a while after it is closed."""
+        """Writes one byte, because some mounts store an empty file only a while after closing."""
         with contextlib.closing(self.new_file(name)) as file:
             file.write(memoryview(b"\n"))
 
@@ -83,7 +85,7 @@ class Mount(LocalFolder):
         return _Rewritten(self, name, size) if self._sequential else super().reopen(name, size)
 
     def restart(self, name: str, data: bytes) -> File:
-        """Not by renaming an open file, after which some upload it under its old name."""
+        """Closes the log before renaming it. Some mounts upload an open file under its old name."""
         with contextlib.closing(_Rewritten(self, name, 0)) as file:
             file.write(memoryview(data))
             file.sync()
@@ -107,7 +109,7 @@ class Mount(LocalFolder):
         return MountedFile(self.path(name), flags)
 
     def _open_lock(self, name: str) -> LocalFile:
-        """For reading, since to open a stored file for writing may be to replace it."""
+        """Opens the lock file read-only, because opening a stored file to write may replace it."""
         if self.size(name) is None:
             with contextlib.suppress(FileExistsError):
                 self.touch(name)
@@ -126,7 +128,7 @@ class Mount(LocalFolder):
             cleanup.pop_all()
         if sequential and self._seeks and not self._spool_dir:
             raise UsageError(
-                f"this format goes back to change a shard, which the mount of "
+                f"this format changes bytes that it has already written, which the mount of "
                 f"{printable(self.path())} does not allow; "
                 + PASS_A_SPOOL
                 + f". With that you may also {_USE_A_URL}"
@@ -136,7 +138,7 @@ class Mount(LocalFolder):
     def _can_change(self, name: str) -> bool:
         try:
             with contextlib.closing(self._open(name, os.O_WRONLY)) as file:
-                for _ in range(2):  # some take the first for the start of a new file
+                for _ in range(2):  # some mounts treat the first write as a new file
                     file.write_at(0, b"\n")
         except OSError as error:
             if error.errno not in _NOT_OFFERED:
@@ -161,7 +163,7 @@ class Mount(LocalFolder):
 
 
 class _Rewritten(File):
-    """A log of that `size`, which grows by being written again under another name and renamed."""
+    """A log that starts with `size` bytes. It grows by being copied, extended and renamed."""
 
     def __init__(self, folder: Mount, name: str, size: int) -> None:
         self._folder = folder

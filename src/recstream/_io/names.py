@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# In a staging folder.
+# The names of the files in a staging folder.
 LOCK = "lock"
 JOURNAL = "journal"
 REJECTS = "rejects"
@@ -15,10 +15,10 @@ PARTS = "parts"
 CHECKPOINT = "checkpoint"
 ATTACHED = "attached"
 SPOOL = "spool"
-FAR_SPOOL = "spool.elsewhere"  # as the journal names one that lies in `spool_dir`
+FAR_SPOOL = "spool.elsewhere"  # the journal's name for a spool file in `spool_dir`
 
 _LOG = re.compile(rf"_[^/]+\.partial/({PARTS}/[^/]+/[^/]+/)?({JOURNAL}|{REJECTS})")
-_UNNAMED = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # no bytes of a name decode to these
+_UNNAMED = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # no file name decodes to these
 _WORK_SUFFIX = r"partial(\.replaced)?"
 _FOLDER_SUFFIXES = f"index|{_WORK_SUFFIX}"
 _OWN_FOLDER = re.compile(rf"_[^/]*\.({_FOLDER_SUFFIXES})")
@@ -27,7 +27,7 @@ _RESERVED = re.compile(rf"_.+\.(manifest\.json|rejects\.jsonl|{_FOLDER_SUFFIXES}
 
 
 def is_reserved(name: str) -> bool:
-    """Whether some dataset's own file or folder would have that name."""
+    """Whether the name could belong to a dataset's manifest, rejects file or own folder."""
     return _RESERVED.fullmatch(name) is not None
 
 
@@ -40,18 +40,20 @@ def is_in_own_folder(path: str) -> bool:
 
 
 def is_log(name: str) -> bool:
-    """Whether it is a file that grows on after a sync, which an object in a bucket cannot."""
+    """Whether the file is a log, which grows after a sync. An object in a bucket cannot."""
     return _LOG.fullmatch(name) is not None
 
 
 @dataclass(frozen=True)
 class OwnNames:
+    """The names of recstream's own files for one dataset."""
+
     dataset: str  # the last part of the writer's path
-    attempt: str = ""  # for a part, its own folder within the dataset's staging
+    attempt: str = ""  # for a part, its subfolder in the dataset's staging folder
 
     @classmethod
     def marked_by(cls, name: str) -> OwnNames | None:
-        """The dataset whose manifest or staging folder has that name."""
+        """Returns the dataset whose manifest or staging folder has that name, if any."""
         match = re.fullmatch(r"_(.+)\.(?:manifest\.json|partial)", name, re.DOTALL)
         return cls(match[1]) if match else None
 
@@ -76,7 +78,7 @@ class OwnNames:
         return f"_{self.dataset}.partial.replaced"
 
     def side_file(self, kind: str, *tags: object) -> str:
-        """`tags` tell those of additions and parts apart. None is no tag."""
+        """Names a sidecar file. `tags` distinguish appends and parts, and None tags are skipped."""
         steps = (self.dataset, kind, *(tag for tag in tags if tag is not None), "jsonl")
         return "_" + ".".join(map(str, steps))
 
@@ -90,13 +92,13 @@ class OwnNames:
         return f"{self.staging}/{name}"
 
     def may_list(self, name: object) -> bool:
-        """Whether a manifest or a journal may name this file: none may reach out of the folder."""
+        """Whether a manifest or a journal may list this name, which must not escape the folder."""
         if not isinstance(name, str):
             return False
         return is_plain(name.removeprefix(f"{self.indexes}/"))
 
     def may_stage(self, name: object) -> bool:
-        """The same for a file in the staging, or in an attempt at a part."""
+        """Like `may_list`, for a file in the staging folder or in an attempt at a part."""
         steps = name.split("/") if isinstance(name, str) else []
         return (len(steps) == 1 or (len(steps) == 4 and steps[0] == PARTS)) and all(
             map(is_plain, steps)
@@ -104,7 +106,10 @@ class OwnNames:
 
 
 def is_plain(name: str) -> bool:
-    """Whether it names a file right in a folder. On Windows a drive or a backslash does not."""
+    """Whether the name is that of a file directly in a folder.
+
+    On Windows, a name with a drive or a backslash is not.
+    """
     return (
         name not in ("", ".", "..") and os.path.basename(name) == name and not _UNNAMED.search(name)
     )

@@ -1,4 +1,4 @@
-"""Questions about a path that may be local, or a URL."""
+"""Operations on a path that may be either local or a URL."""
 
 from __future__ import annotations
 
@@ -18,14 +18,17 @@ from recstream.errors import UsageError
 _URL = re.compile(r"([a-z][a-z0-9+]+(?:::[a-z0-9+]+)*)://(.*)", re.IGNORECASE | re.DOTALL)
 _PASSWORD = re.compile(r"[^/:]*:[^@]*@|[^?]*\?.*=", re.DOTALL)
 _HOST_AND_PORT = re.compile(r"\A([^/:@?]+@)?([^/:@?]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}(?=/)")
-_PORTLESS = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # so digits there start a password
+_PORTLESS = ("s3", "s3a", "gs", "gcs", "az", "abfs", "abfss")  # digits after ":" are a password
 _COLLAPSED = re.compile(rf"({'|'.join(_PORTLESS)}|hdfs):[/\\][^/]", re.IGNORECASE)
 
 
 def path_text(path: object) -> str:
-    """What a caller gave, checked. A URL that may hold a secret is refused, and not shown."""
+    """Validates a caller's path and returns it as text.
+
+    A URL that may contain a secret raises `UsageError`, and the message does not show the URL.
+    """
     if not isinstance(path, (str, bytes, os.PathLike)) or not (text := os.fsdecode(path)):
-        raise UsageError(f'path must name a file or a prefix, as "data/train", not {preview(path)}')
+        raise UsageError(f'path must be a file or a prefix like "data/train", not {preview(path)}')
     if collapsed := _COLLAPSED.match(text):
         raise UsageError(f"{collapsed[1]}:// has lost a slash, as in a pathlib.Path; give a str")
     if not (match := _URL.fullmatch(text)):
@@ -34,7 +37,7 @@ def path_text(path: object) -> str:
     if scheme == "file":
         return path_text(rest)
     if "::" in scheme or scheme in ("http", "https"):
-        raise UsageError(f"{scheme}:// is no object store; give a URL such as s3://bucket/train")
+        raise UsageError(f"{scheme}:// is not an object store; give a URL like s3://bucket/train")
     if _PASSWORD.match(rest if scheme in _PORTLESS else _HOST_AND_PORT.sub("", rest)):
         raise UsageError(
             f"the {scheme}:// URL has a password or options in it; leave those out, and set them "
@@ -53,18 +56,18 @@ def is_url(path: str) -> bool:
 
 
 def is_on_fuse(path: str) -> bool:
-    """`path` is resolved, and need not exist. Only Linux tells."""
+    """Whether a resolved path, which need not exist, is on a FUSE mount. Only Linux can tell."""
     return not is_url(path) and (file_system_of(path) or "").partition(".")[0] == "fuse"
 
 
 def split(path: str) -> tuple[str, str]:
-    """The folder and the name. A bucket is a folder, and no name."""
+    """Splits a path into its folder and its name. A bucket alone is a folder with an empty name."""
     folder, name = os.path.split(path)
     return (path.rstrip("/"), "") if is_url(path) and not is_url(folder) else (folder, name)
 
 
 def join(folder: str, name: str) -> str:
-    """A URL has slashes on Windows too."""
+    """Joins a folder and a name. A URL uses forward slashes on Windows too."""
     return posixpath.join(folder, name) if is_url(folder) else os.path.join(folder, name)
 
 
@@ -77,7 +80,7 @@ def resolved(path: str) -> str:
 
 
 def folder_at(path: str) -> Folder:
-    """With the name "", its methods also serve for a file."""
+    """Returns the `Folder` for a path. If the path is a file, pass the name "" to its methods."""
     if not is_url(path):
         return LocalFolder(path)
     from recstream._io.remote.bucket import Bucket
@@ -98,7 +101,7 @@ def size_of(path: str) -> int:
 
 
 def identities(paths: Iterable[str]) -> dict[str, Identity]:
-    """Of those that are files."""
+    """Returns the identity of each path that is a file."""
     listed = cache(lambda folder: folder_at(folder).snapshot())
     found = {path: listed(split(path)[0]).identity(split(path)[1]) for path in paths}
     return {path: identity for path, identity in found.items() if identity}
@@ -111,7 +114,10 @@ def total_size(paths: Iterable[str]) -> int:
 
 
 def files_matching(pattern: str) -> list[str]:
-    """Sorted. A link to nothing counts, so that it is reported as missing."""
+    """Returns the sorted matches.
+
+    Broken links are included, so that they are reported as missing.
+    """
     if is_url(pattern):
         from recstream._io.remote.store import Store
 

@@ -14,38 +14,38 @@ from recstream._io.checksum import Checksum
 from recstream._io.folder import ALIGNMENT, File
 
 SMALL_BUFFER = 64 * 1024
-# A smaller write is not worth a system call of its own, nor a trip past the page cache.
+# A smaller write is not worth its own system call, or bypassing the page cache.
 _LARGE_WRITE = 128 * 1024
-# Patches are written together, since the disk must finish all else first, and then stands idle.
+# Patches are batched, because each patch waits for all other writes and leaves the disk idle.
 _MOST_PATCHES = 64
 
 
 def round_end(start: int, size: int) -> int:
-    """Where a write of at most `size` bytes from `start` should end. It gives up under a quarter.
+    """Returns a round offset at which to end a write of at most `size` bytes from `start`.
 
-    Pages are all that direct writes require, but a disk's own units, such as stripes, erase
-    blocks and a host's cache, are far larger.
+    Rounding shortens the write by less than a quarter. Direct writes only require page alignment,
+    but a disk's own units, such as stripes, erase blocks and a host's cache, are far larger.
     """
     unit = max(1 << size.bit_length() >> 3, ALIGNMENT)
     return (start + size) // unit * unit
 
 
 def grain(size: int) -> int:
-    """The buffers and huge pages of a write of `size` bytes should meet at multiples of this.
+    """Returns the alignment for boundaries between the buffers and huge pages of one write.
 
-    A virtual disk may pass each of them on as a write of its own.
+    `size` is the size of the write. A virtual disk may pass on each piece as a separate write.
     """
     return min(max(1 << size.bit_length() >> 7, ALIGNMENT), _LARGE_WRITE // 2)
 
 
 @dataclass(frozen=True)
 class Staged:
-    """A file in staging, as far as it is on stable storage."""
+    """Describes the part of a staged file that is on stable storage."""
 
     name: str
     size: int
     crc32c: int
-    prefix_crcs: str = ""  # of its `Checksum`
+    prefix_crcs: str = ""  # as in `Checksum`
 
 
 Buffer = bytes | bytearray | memoryview
@@ -54,13 +54,13 @@ Copy = Callable[[memoryview, int], None]
 
 
 class Stream(Protocol):
-    """Bytes on their way into a staged file. `write` may keep a view of its data for a while.
+    """Accepts the bytes of a staged file. `write` may keep a view of its data for a while.
 
-    A stream may start with zeros that stand for a *head*, which is known only at the end.
+    A stream may start with zeros as a placeholder for a *head*, which is known only at the end.
     """
 
     def write(self, data: Buffer, crc: int | None = None) -> None:
-        """`crc` is the CRC-32C of `data`, if it is known."""
+        """Appends `data`. `crc` is the CRC-32C of `data`, if the caller knows it."""
 
     def write_with(self, size: int, copy: Copy) -> None:
         """Writes `size` bytes, which `copy` puts straight into the stream's buffer."""
@@ -69,21 +69,22 @@ class Stream(Protocol):
 
 
 class Sink:
-    """A `Stream` straight into a file.
+    """A `Stream` that writes directly to a file.
 
-    Large data is written from where it lies, if it is *in phase*: its address and its place in
-    the file are equal modulo `ALIGNMENT`. All else, and what lies before its first `grain` or
-    past its `round_end`, is gathered in a buffer, which fills while the disk has the other.
+    Large data is written without a copy if it is *in phase*, which means that its address and its
+    file offset are equal modulo `ALIGNMENT`. Other data is gathered in a buffer, as are the bytes
+    of large data before its first `grain` and after its `round_end`. There are two buffers, so one
+    fills while the other is being written.
     """
 
     def __init__(self, file: File, name: str, buffer_size: int, checksum: Checksum) -> None:
-        self.size = checksum.size  # of all that was given
-        self.provisional: dict[int, bytes] = {}  # by offset, the bytes that `patch` is to replace
+        self.size = checksum.size  # all bytes received, including those in the buffer
+        self.provisional: dict[int, bytes] = {}  # the bytes that `patch` will replace, by offset
         self._file = file
         self._name = name
-        self._checksum = checksum  # likewise, after `_sum_up`
+        self._checksum = checksum  # covers all `size` bytes after `_sum_up`
         self._filled = 0
-        self._owed: list[tuple[Cells, memoryview, int]] = []  # copies into the buffer
+        self._owed: list[tuple[Cells, memoryview, int]] = []  # deferred copies into the buffer
         self._patches: list[tuple[int, bytes]] = []  # for bytes that have left the buffer
         size = round_end(0, buffer_size)
         self._buffer, self._other_buffer = (memoryview(Pages(size)) for _ in range(2))
@@ -113,23 +114,24 @@ class Sink:
             self._advance(len(room))
 
     def write_cells(self, cells: Cells, skip: int, size: int) -> None:
-        """Writes `size` of their bytes, from `skip` on. It may keep `cells` until `let_go`.
+        """Writes `size` bytes of `cells`, starting at `skip`. It may keep `cells` until `let_go`.
 
-        A buffer's copies are made together. A busy producer keeps the GIL until the line is full,
-        so only one call without the GIL runs beside it for each block.
+        All the copies into one buffer are made in a single call. A busy producer keeps the GIL
+        until the line is full, so only one GIL-free call for each block can overlap with the
+        producer.
         """
         self.write_with(size, lambda out, done: self._owed.append((cells, out, skip + done)))
 
     def let_go(self, but: Block | None = None) -> None:
-        """Makes the copies that `write_cells` has put off, unless all are from that block."""
+        """Makes the copies that `write_cells` deferred, unless all are from the block `but`."""
         if any(cells.block is not but for cells, _, _ in self._owed):
             copy_all(self._owed)
             self._owed.clear()
 
     def patch(self, offset: int, old: bytes, new: bytes) -> None:
-        """Replaces the bytes at `offset`, which are `old`, with as many others.
+        """Replaces the bytes `old` at `offset` with `new`, which has the same length.
 
-        If a checkpoint can come in between, they must be `provisional` until then.
+        If a checkpoint can occur before the patch, the old bytes must be listed in `provisional`.
         """
         self.provisional.pop(offset, None)
         if offset + len(new) > self._checksum.size:
@@ -185,7 +187,7 @@ class Sink:
         self._limit = round_end(self.size, len(self._buffer)) - self.size
 
     def _sum_up(self) -> None:
-        """Checksums the end of the buffer, as far as that has been put off."""
+        """Adds the bytes at the end of the buffer to the checksum, if that was deferred."""
         self.let_go()
         if (behind := self.size - self._checksum.size) > 0:
             self._checksum.update(self._buffer[self._filled - behind : self._filled])
@@ -196,7 +198,7 @@ class Sink:
         self._patches.clear()
 
     def _write_out(self, more: bytes | memoryview = b"") -> None:
-        """Writes what is gathered, and then `more`. A large write is left under way."""
+        """Writes the buffer and then `more`. A large write may still be pending on return."""
         self.let_go()
         views = [view for view in (self._buffer[: self._filled], memoryview(more)) if view]
         self.size += len(more)
@@ -210,5 +212,5 @@ class Sink:
             self._buffer, self._other_buffer = self._other_buffer, self._buffer
         self._filled = 0
         self._limit_the_buffer()
-        # The budget has room for one buffer's worth to stay with the disk.
+        # The memory budget allows one buffer's worth of data to remain pending.
         self._file.wait(but=int(len(more) <= len(self._buffer) + ALIGNMENT))

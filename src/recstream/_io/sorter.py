@@ -1,6 +1,7 @@
-"""Sorts records by a key, in fixed memory, through sorted runs in one file.
+"""Sorts records by key in fixed memory, using sorted runs in one file.
 
-A run is its size in bytes, as a uint64, and then its records. One pass merges any number of runs.
+A run consists of its size in bytes, as a uint64, followed by its records. One pass merges any
+number of runs.
 """
 
 from __future__ import annotations
@@ -25,26 +26,29 @@ _SIZE = struct.Struct("<Q")
 
 
 class Sorter:
-    """`write_with` appends to the file, as a `Stream`'s does. No two keys may be equal."""
+    """Collects records with distinct keys, and writes them as sorted runs.
+
+    `write_with` appends to the file, like `Stream.write_with`.
+    """
 
     def __init__(self, write_with: Callable[[int, Copy], None], memory: int) -> None:
-        self.runs = 0  # that it has written
+        self.runs = 0  # the number of runs written
         self._write_with = write_with
         self._arena = Arena(memory)
 
     def add(self, data: bytes | memoryview, edges: NDArray[np.int64], keys: Keys) -> None:
-        """The records that lie between those `edges` of `data`."""
+        """Adds the records in `data`, whose boundaries are the offsets in `edges`."""
         while len(keys):
             arena = self._arena
             if not (taken := arena.add(data, edges, keys)) and not arena.size:
-                arena = Arena(int(edges[1] - edges[0]))  # for a record that is a run by itself
+                arena = Arena(int(edges[1] - edges[0]))  # an oversized record gets its own run
                 taken = arena.add(data, edges[:2], keys[:1])
             edges, keys = edges[taken:], keys[taken:]
             if len(keys) or arena is not self._arena:
                 self._write(arena)
 
     def end_run(self) -> None:
-        """Writes all that it holds."""
+        """Writes all the collected records as a run."""
         if self._arena.size:
             self._write(self._arena)
 
@@ -59,7 +63,7 @@ class Sorter:
 
 
 def merged(descriptor: int, size: int, memory: int) -> Merge:
-    """Of the runs in a file of that size. Raises `ValueError` for damage."""
+    """Returns a merge of the runs in a file of `size` bytes. Raises `ValueError` for damage."""
     spans, end = array("q"), 0
     while end < size:
         start = end + _SIZE.size
@@ -71,18 +75,18 @@ def merged(descriptor: int, size: int, memory: int) -> Merge:
 
 
 def mixed(words: Keys) -> Keys:
-    """SplitMix64's last step. It is one to one, and each bit depends on all."""
+    """Applies SplitMix64's finaliser. It is a bijection in which each bit depends on all bits."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
         words = (words ^ words >> np.uint64(shift)) * np.uint64(factor)
     return words
 
 
 def seeded(seed: int, count: int) -> Keys:
-    """So many words that follow from `seed`."""
+    """Returns `count` pseudorandom words that are determined by `seed`."""
     start = mixed(np.array([seed % 2**64], np.uint64))
     return mixed(start + np.arange(1, count + 1, dtype=np.uint64) * np.uint64(GOLDEN))
 
 
 def scattered(numbers: Keys, secrets: Keys) -> Keys:
-    """A random word for each number, and never the same for two. `secrets` are two `seeded`."""
+    """Maps each number to a distinct pseudorandom word. `secrets` is two words from `seeded`."""
     return mixed(mixed(numbers * np.uint64(GOLDEN) + secrets[0]) ^ secrets[1])

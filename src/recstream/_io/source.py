@@ -1,4 +1,4 @@
-"""A file that is being read, on a disk or in a store."""
+"""Reads a file on a disk or in an object store."""
 
 from __future__ import annotations
 
@@ -19,21 +19,24 @@ from recstream.errors import CorruptDataError
 
 
 class Content(Protocol):
-    """A file's bytes, as they are or inflated."""
+    """A file's bytes, either as stored or decompressed."""
 
     @property
     def fault(self) -> str | None:
-        """What was wrong with the container, once a read has come to its end."""
+        """Describes any damage to the container. It is set once a read has reached the end."""
 
     def read_at(self, offset: int, size: int) -> bytes:
-        """Fewer than `size` bytes only at the end. Allocates for those that exist, no more."""
+        """Reads `size` bytes, or fewer at the end. Allocates memory only for bytes that exist."""
 
     def measure(self) -> int:
-        """The size. Nothing may be read afterwards."""
+        """Returns the size. Nothing may be read afterwards."""
 
 
 class PinnedFile:
-    """A file that must keep its `identity`, by default the first seen. It holds no descriptor."""
+    """A file whose `identity` must not change. By default, that is the first identity seen.
+
+    This object holds no descriptor.
+    """
 
     def __init__(self, path: str, identity: Identity | None = None) -> None:
         self.path = path
@@ -70,7 +73,10 @@ def _changed(path: str) -> CorruptDataError:
 
 
 class OpenFile(abc.ABC):
-    """The `Content` of a plain file. It has no position, so a fork disturbs nothing."""
+    """The `Content` of an uncompressed file.
+
+    It has no file position, so it is safe across a fork.
+    """
 
     fault = None
     path: str
@@ -143,7 +149,7 @@ class _Remote(OpenFile):
         identity = None
         try:
             data, identity = self._store.get_with_identity(self.path, start, stop)
-        finally:  # what came, or failed to, counts only if it was of the same object
+        finally:  # the data or the error counts only if the object is unchanged
             self._confirm(identity)
         if len(data) != stop - start:
             raise _changed(self.path)

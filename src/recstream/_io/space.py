@@ -1,4 +1,4 @@
-"""What to tell someone whose disk is full."""
+"""Advice and details for errors that are caused by a full disk."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ CURES = {
 
 
 def cure(error: BaseException) -> str | None:
-    """None unless `error` is for lack of space."""
+    """Returns advice if `error` was caused by a lack of space, and otherwise None."""
     return CURES.get(error.errno or 0) if isinstance(error, OSError) else None
 
 

@@ -1,4 +1,4 @@
-"""Most file systems of Windows and macOS take several spellings for one name."""
+"""Handles file systems that accept several spellings of a name, as most on Windows and macOS do."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from recstream._io.folder import Folder
 
 
 def respelled(folder: Folder, present: Collection[str], names: Iterable[str]) -> dict[str, str]:
-    """For each of `names` that leads to a file which the folder lists otherwise, the listed name.
+    """Maps each of `names` that the folder lists under another spelling to the listed spelling.
 
-    `present` is that listing.
+    `present` is the folder's listing.
     """
     absent = {_folded(name): name for name in names if name not in present}
     alike = {absent[key]: name for name in present if absent and (key := _folded(name)) in absent}

@@ -1,4 +1,4 @@
-"""For a format that goes back to change bytes, in a place that takes them only in order."""
+"""Lets a format change bytes that it has written, where the output accepts bytes only in order."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ _READ_SIZE = 512 * 1024
 
 
 class Spooled(File):
-    """Built in `spool_dir`, with no name to leave behind. `sync` copies it to `create()`."""
+    """A file that is built in `spool_dir`, and that `sync` copies to the result of `create()`.
+
+    The local file has no name, so a crash leaves nothing behind.
+    """
 
     def __init__(self, create: Callable[[], File], spool_dir: str) -> None:
         import tempfile  # slow to import, and most writers need none

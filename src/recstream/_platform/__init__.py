@@ -1,7 +1,7 @@
-"""Every call that differs between systems. Those of the compiled core are in `_core/platform.h`.
+"""Every call that differs between systems. The compiled core's calls are in `_core/platform.h`.
 
-`posix` says what each name means, and `windows` only how it departs from that. A name that `os`
-has too takes the same arguments.
+`posix` documents what each name means, and `windows` documents only the differences. A function
+that has the same name as one in `os` accepts the same arguments.
 """
 
 import sys

@@ -8,22 +8,22 @@ from collections.abc import Iterator
 
 
 def cpu_quota(memberships: bytes, mounts: bytes) -> int | None:
-    """In CPUs, rounded up, given a process's `cgroup` and `mountinfo` in /proc.
+    """Returns the quota in CPUs, rounded up, given a process's `cgroup` and `mountinfo` from /proc.
 
-    Each group above its own limits it too, as far up as they are mounted.
+    The quotas of the group's ancestors apply too, as far up as they are mounted.
     """
     quotas = (_quota(folder, names) for folder, names in _groups(memberships, mounts))
     return min(filter(None, quotas), default=None)
 
 
 def unescaped(path: bytes) -> str:
-    """One from a table of mounts."""
+    """Decodes the octal escapes in a path from a mount table."""
     return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda code: bytes([int(code[1], 8)]), path))
 
 
 def _groups(memberships: bytes, mounts: bytes) -> Iterator[tuple[str, tuple[str, ...]]]:
-    """The folder of each, and the files that hold its quota and its period."""
-    own = {}  # by controller, which version 2 leaves empty
+    """Yields each group's folder, and the names of the files that hold its quota and period."""
+    own = {}  # keyed by controller, whose name is empty in cgroup v2
     for controllers, group in re.findall(rb"(?m)^\d+:([^:\n]*):(.*)", memberships):
         own.update(dict.fromkeys(controllers.split(b","), os.fsdecode(group)))
     for line in mounts.split(b"\n"):
@@ -39,7 +39,7 @@ def _groups(memberships: bytes, mounts: bytes) -> Iterator[tuple[str, tuple[str,
         top, point = map(unescaped, place.split(b" ")[3:5])
         if group and f"{group}/".startswith(top := f"{top.rstrip('/')}/"):
             steps = [step for step in group[len(top) :].split("/") if step]
-            if ".." not in steps:  # else the group is outside of the namespace
+            if ".." not in steps:  # otherwise the group is outside the namespace
                 for depth in range(len(steps) + 1):
                     yield os.path.join(point, *steps[:depth]), names
 

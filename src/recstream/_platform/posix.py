@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Final
 
 from recstream._platform.cgroups import cpu_quota, unescaped
 
-assert sys.platform != "win32"  # which has mypy pass over the rest there
+assert sys.platform != "win32"  # makes mypy skip the rest of the file on Windows
 
 from os import listdir, mkdir, open, pread, replace, rmdir, stat, unlink  # noqa: E402
 
@@ -71,17 +71,18 @@ O_DIRECT: int = getattr(os, "O_DIRECT", 0)  # 0 where there are no direct writes
 O_FOLDER = os.O_RDONLY  # opens a folder for `fsync`
 O_NOFOLLOW = os.O_NOFOLLOW
 O_NONBLOCK = os.O_NONBLOCK  # without it, opening a named pipe waits for a writer
-OPEN_FILES_OBSTRUCT = False  # whether one may keep others from replacing it, or removing its folder
-CLOSED_PIPE: tuple[int, ...] = (errno.EPIPE,)  # the errors of writing to one
+# Whether having a file open can stop others from replacing it or removing its folder.
+OPEN_FILES_OBSTRUCT = False
+CLOSED_PIPE: tuple[int, ...] = (errno.EPIPE,)  # the errors from writing to a closed pipe
 
-_MOST_AT_ONCE = 2**30  # from 2 GiB on, macOS fails a write where Linux cuts it short
-_KERNEL_ENOTSUPP = 524  # Linux has no public name for it, but Cray's DVS lets it out
-# The two that end in SUP and SUPP are one number on Linux, and two on macOS.
+_MOST_AT_ONCE = 2**30  # macOS fails a write of 2 GiB or more, while Linux shortens it
+_KERNEL_ENOTSUPP = 524  # Linux has no public name for this error, but Cray's DVS returns it
+# ENOTSUP and EOPNOTSUPP are the same number on Linux, but differ on macOS.
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, _KERNEL_ENOTSUPP)
 
 
 def flaw_of_name(name: str) -> str | None:
-    """Why this system cannot give a file a name that has no slash, if it cannot."""
+    """Returns why this system forbids a file name, or None if it is allowed. It has no slash."""
     return None
 
 
@@ -92,46 +93,49 @@ def pwritev(descriptor: int, views: Sequence[memoryview], offset: int) -> int:
 
 
 def fsync(descriptor: int) -> None:
-    if sys.platform == "darwin":  # whose fsync stops at the drive's cache
+    if sys.platform == "darwin":  # a plain fsync on macOS does not flush the drive's cache
         try:
             fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
             return
         except OSError as error:
-            if error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT):  # else it is not offered
+            if error.errno in (errno.EIO, errno.ENOSPC, errno.EDQUOT):  # others mean unsupported
                 raise
     os.fsync(descriptor)
 
 
 def has_hole(descriptor: int) -> bool:
-    """Whether a file lacks a whole block, as after a write past its end. Moves its position."""
+    """Whether the file has a hole, as after a write past its end. This moves the file position."""
     status = os.fstat(descriptor)
-    if status.st_blocks * 512 >= status.st_size:  # to ask for holes makes some file systems sync
+    if status.st_blocks * 512 >= status.st_size:  # SEEK_HOLE makes some file systems sync
         return False
     try:
         return os.lseek(descriptor, 0, os.SEEK_HOLE) < status.st_size
-    except OSError:  # this file system does not tell
+    except OSError:  # this file system does not support SEEK_HOLE
         return False
 
 
 def set_direct(descriptor: int, direct: bool) -> None:
-    """Raises EINVAL where the file system takes no direct writes."""
+    """Turns direct writes on or off. Raises EINVAL if the file system does not support them."""
     fcntl.fcntl(descriptor, fcntl.F_SETFL, O_DIRECT if direct else 0)
 
 
 def lock(descriptor: int, shared: bool) -> bool:
-    """Takes a lock that ends with the descriptor. False if someone else has it."""
+    """Takes a lock that lasts until the descriptor is closed.
+
+    Returns False if it is already held.
+    """
     try:
         fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     except OSError as error:
-        if error.errno not in _NO_LOCKS:  # some cluster file systems have none
+        if error.errno not in _NO_LOCKS:  # some cluster file systems have no locks
             raise
     return True
 
 
 def file_system_of(path: str) -> str | None:
-    """The type of the one that holds a resolved path. Only Linux tells."""
+    """Returns the type of the file system that holds a resolved path. Only Linux can tell."""
     kinds = {}  # by mount point, where a later mount hides an earlier one
     for line in _from_proc("mounts").splitlines():
         _, point, kind, *_ = line.split(b" ")
@@ -147,12 +151,12 @@ HANGUPS: tuple[signal.Signals, ...] = (signal.SIGHUP,)  # what a closed terminal
 
 
 def shell_quoted(word: str) -> str:
-    """For a command that the user is to type."""
+    """Quotes a word for a command that the user will type."""
     return shlex.quote(word)
 
 
 def usable_cpus() -> int:
-    """Those that it may run on, or fewer if a quota gives it the time of fewer."""
+    """Returns how many CPUs this process may run on, or its CPU quota if that is lower."""
     if sys.platform == "linux":
         cpus = len(os.sched_getaffinity(0))
         return min(cpus, cpu_quota(_from_proc("cgroup"), _from_proc("mountinfo")) or cpus)
@@ -164,39 +168,42 @@ def most_descriptors() -> int:
 
 
 def peak_memory() -> int:
-    """The most bytes that have been resident. A child starts it afresh."""
+    """Returns this process's peak resident memory in bytes. A child starts a new count."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
 
 
 def fetched_bytes() -> int | None:
-    """How many it has had read from storage, past the page cache. Only Linux tells."""
+    """Returns the bytes that this process has read from storage, not counting cache hits.
+
+    Only Linux can tell.
+    """
     counts = dict(line.split(b": ") for line in _from_proc("io").splitlines())
     return int(counts[b"read_bytes"]) if b"read_bytes" in counts else None
 
 
 def address_space() -> int:
-    """The bytes in use, or 0 where `limit_memory` cannot limit them: anywhere but on Linux."""
+    """Returns the address space in use, in bytes. Returns 0 except on Linux, which can limit it."""
     pages = _from_proc("statm").split()
     return int(pages[0]) * resource.getpagesize() if pages else 0
 
 
 def after_fork(call: Callable[[], None]) -> None:
-    """Has every forked child make that call."""
+    """Registers a function to be called in every forked child."""
     os.register_at_fork(after_in_child=call)
 
 
 # A child process that may crash or hang
 
-START_METHOD: Final = "fork"  # the quickest that `multiprocessing` has
-# Its exit statuses.
+START_METHOD: Final = "fork"  # the fastest method that `multiprocessing` offers
+# The child's exit statuses.
 KILLED: tuple[int, ...] = (-signal.SIGKILL, -signal.SIGTERM)
 TIMED_OUT = -signal.SIGVTALRM
 _PR_SET_PDEATHSIG = 1
 
 
 def start_python(arguments: list[str], env: dict[str, str], connection: socket) -> Popen[bytes]:
-    """The child gets a copy of `connection`, has no output, and is out of reach of Ctrl-C."""
+    """Starts a child that gets a copy of `connection`, has no stdout, and gets no Ctrl-C."""
     import subprocess  # slow to import, and few programs start a child
 
     return subprocess.Popen(
@@ -209,21 +216,21 @@ def start_python(arguments: list[str], env: dict[str, str], connection: socket) 
 
 
 def connection_to_parent() -> socket:
-    """For a child of `start_python`, once."""
+    """Returns the connection in a child of `start_python`. Call it only once."""
     from socket import socket
 
     return socket(fileno=0)
 
 
 def prepare_child() -> None:
-    """Whatever it inherited, `limit_time` will end this process, and a crash leave no trace."""
+    """Makes `limit_time` work whatever signal settings were inherited, and disables core dumps."""
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGVTALRM])
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
 def end_with_parent() -> None:
-    """Has this process killed when the thread that started it ends, where the system can."""
+    """Asks the system to kill this process when the thread that started it ends, if supported."""
     if sys.platform == "linux":
         import ctypes
 
@@ -236,7 +243,7 @@ def limit_time(seconds: float) -> None:
 
 
 def limit_memory(more: int) -> None:
-    """Has allocations fail once the address space has grown by that much."""
+    """Makes allocations fail once the address space has grown by `more` bytes."""
     if size := address_space():
         hard = resource.getrlimit(resource.RLIMIT_AS)[1]
         most = 2**62 if hard == resource.RLIM_INFINITY else hard
@@ -244,7 +251,7 @@ def limit_memory(more: int) -> None:
 
 
 def _from_proc(name: str) -> bytes:
-    """Nothing where there is no such file, or a sandbox hides it."""
+    """Reads a file in /proc/self. Returns no bytes if it is missing or a sandbox hides it."""
     unavailable = contextlib.suppress(FileNotFoundError, PermissionError)
     with unavailable, io.FileIO(f"/proc/self/{name}") as file:
         return file.readall()

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ctypes import wintypes
 from typing import Any, Final, TypeVar
 
-assert sys.platform == "win32"  # which has mypy pass over the rest elsewhere
+assert sys.platform == "win32"  # makes mypy skip the rest of the file on other systems
 
 _T = TypeVar("_T")
 
@@ -48,10 +48,10 @@ _NOT_IN_NAMES = re.compile(r'[<>:"|?*\x00-\x1f]')
 _DEVICE = re.compile(r"(CON|CONIN\$|CONOUT\$|PRN|AUX|NUL|(COM|LPT)[1-9¹²³]) *(\.|$)", re.IGNORECASE)
 
 _MOST_AT_ONCE = 16 * 2**20
-_LOCKED_BYTE = 2**30  # far past the end, since a lock also bars reading, by a backup for one
-# To remove or replace a file that a reader or a virus scanner has open.
+_LOCKED_BYTE = 2**30  # far past the end, because a lock also blocks readers such as backups
+# How long to retry removing or replacing a file that a reader or a virus scanner has open.
 _PATIENCE_SECONDS = 3.0
-# To use a name that another writer is just removing.
+# How long to retry using a name that another writer is removing.
 _REMOVAL_SECONDS = 0.1
 
 
@@ -64,7 +64,7 @@ class _Overlapped(ctypes.Structure):
 
 
 def open(path: str | os.PathLike[str], flags: int, mode: int = 0o777) -> int:
-    """Unlike with `os.open`, the file can be renamed or removed meanwhile, and may be a folder."""
+    """Like `os.open`, but the file can be renamed or removed while open, and may be a folder."""
     access = (_GENERIC_READ, _GENERIC_WRITE, _GENERIC_READ | _GENERIC_WRITE)[flags & 3]
     disposition = {
         os.O_CREAT: _OPEN_ALWAYS,
@@ -126,7 +126,7 @@ def flaw_of_name(name: str) -> str | None:
 
 
 def pread(descriptor: int, size: int, offset: int) -> bytes:
-    """It moves the position and puts it back, so threads that share a file must not rely on one."""
+    """Moves the file position and restores it, so threads that share a file must not rely on it."""
     position = os.lseek(descriptor, 0, os.SEEK_CUR)
     try:
         return _read_at(descriptor, size, offset)
@@ -150,7 +150,7 @@ def _read_at(descriptor: int, size: int, offset: int) -> bytes:
 
 
 def pwritev(descriptor: int, views: Sequence[memoryview], offset: int) -> int:
-    """It moves the position."""
+    """Unlike the POSIX call, this moves the file position."""
     data, count = bytes(views[0][:_MOST_AT_ONCE]), wintypes.DWORD()
     handle = _handle(descriptor)
     if not _kernel32.WriteFile(handle, data, len(data), ctypes.byref(count), _at(offset)):
@@ -159,7 +159,7 @@ def pwritev(descriptor: int, views: Sequence[memoryview], offset: int) -> int:
 
 
 def fsync(descriptor: int) -> None:
-    """`os.fsync` would report any failure as EBADF."""
+    """Calls Windows directly, because `os.fsync` would report every failure as EBADF."""
     if not _kernel32.FlushFileBuffers(_handle(descriptor)):
         raise _last_error()
 
@@ -173,7 +173,7 @@ def unlink(path: str) -> None:
 
 
 def has_hole(descriptor: int) -> bool:
-    """Only a file that is marked as sparse has any."""
+    """Always False, because only a file that is marked as sparse can have holes."""
     return False
 
 
@@ -209,7 +209,7 @@ def _last_error(path: str | None = None) -> OSError:
 
 @contextlib.contextmanager
 def _missing_if_invalid() -> Iterator[None]:
-    """Windows has an error of its own for a name that no file can have, such as a glob."""
+    """Turns Windows's error for an invalid name, such as a glob, into `FileNotFoundError`."""
     try:
         yield
     except OSError as error:
@@ -219,7 +219,7 @@ def _missing_if_invalid() -> Iterator[None]:
 
 
 def _patiently(seconds: float, call: Callable[..., _T], *paths: str) -> _T:
-    """Windows denies access for passing reasons too, with the same error as for lasting ones."""
+    """Retries on `PermissionError`, which Windows also raises for temporary causes."""
     deadline = time.monotonic() + seconds
     while True:
         try:
@@ -253,7 +253,7 @@ def usable_cpus() -> int:
 
 
 def most_descriptors() -> int:
-    return 8192  # the C library's
+    return 8192  # the C library's limit
 
 
 def peak_memory() -> int:
@@ -272,29 +272,29 @@ def address_space() -> int:
 
 
 def after_fork(call: Callable[[], None]) -> None:
-    """Nothing forks."""
+    """Does nothing, because Windows has no fork."""
 
 
 # A child process that may crash or hang
 
 START_METHOD: Final = "spawn"
 KILLED: tuple[int, ...] = ()  # whoever kills a process chooses its status
-TIMED_OUT = 1  # faulthandler's
+TIMED_OUT = 1  # the status with which faulthandler exits
 
 _NO_ERROR_BOXES = 3
-# The limit is on the clock's time, which also passes while the child waits for a disk or a core.
+# The limit is on wall-clock time, which also passes while the child waits for a disk or a core.
 _CLOCK_PER_CPU_SECOND = 12
 
-_deadline = -math.inf  # of `limit_time`
+_deadline = -math.inf  # set by `limit_time`
 
 
 def start_python(
     arguments: list[str], env: dict[str, str], connection: socket.socket
 ) -> subprocess.Popen[bytes]:
-    """An inherited socket may be unusable, so it is shared, with a process that must be known.
+    """Starts a child and shares the socket with it, because an inherited socket may be unusable.
 
-    A virtual environment's python.exe only starts another. As `multiprocessing` does, this starts
-    that one itself.
+    Sharing needs the child's process id. A virtual environment's python.exe only launches another
+    process, so this function starts the base interpreter directly, as `multiprocessing` does.
     """
     python = getattr(sys, "_base_executable", sys.executable)
     if python != sys.executable:
@@ -322,11 +322,11 @@ def prepare_child() -> None:
 
 
 def end_with_parent() -> None:
-    """It cannot."""
+    """Does nothing on Windows."""
 
 
 def limit_time(seconds: float) -> None:
-    """faulthandler's timer is the one that needs no GIL, which a hung library would be holding."""
+    """Uses faulthandler's timer, which does not need the GIL. A hung library would hold the GIL."""
     global _deadline
     now, seconds = time.monotonic(), seconds * _CLOCK_PER_CPU_SECOND
     if not seconds:
@@ -338,4 +338,4 @@ def limit_time(seconds: float) -> None:
 
 
 def limit_memory(more: int) -> None:
-    """Only Linux can."""
+    """Does nothing, because only Linux supports this limit."""

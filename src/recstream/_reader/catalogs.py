@@ -1,4 +1,4 @@
-"""What the files that describe a folder say of one dataset, and the lines that load it."""
+"""Checks the sidecar files that describe a folder, and finds the code that loads a dataset."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _REBUILD = "`recstream merge` on the dataset writes it again"
 
 
 def loading_lines(path: str) -> dict[str, str]:
-    """By the name of each consumer that takes a published dataset as it is."""
+    """Returns the code that loads a published dataset, for each consumer that can load it as is."""
     place, name = paths.split(path)
     folder, lines = paths.folder_at(place), {}
     with suppress(RecstreamError):
@@ -35,7 +35,7 @@ def loading_lines(path: str) -> dict[str, str]:
 
 
 def faults_in_catalogs(found: Found) -> Iterator[Problem | str]:
-    """A file that would mislead its consumer is a problem. One that is absent gets a note."""
+    """Yields a problem for a sidecar file that would mislead its consumer, or a note if missing."""
     for catalog in _catalogs(found):
         stale, left_out = catalog.stale()
         for name in stale:
@@ -43,7 +43,7 @@ def faults_in_catalogs(found: Found) -> Iterator[Problem | str]:
             if catalog.folder.size(name) is None:
                 yield f"{path}, which {catalog.title} needs, is missing; {_REBUILD}"
             else:
-                wrong = f"it does not list the folder's shards as they are, for {catalog.title}"
+                wrong = f"its list of shards for {catalog.title} does not match the folder"
                 yield Problem(f"{wrong}; {_REBUILD}", path)
         if reason := left_out.get(paths.split(found.path)[1]):
             reason = f"it is not listed for {catalog.title}: " + reason
@@ -51,7 +51,10 @@ def faults_in_catalogs(found: Found) -> Iterator[Problem | str]:
 
 
 def _catalogs(found: Found) -> list[Catalog]:
-    """None unless the dataset is whole, since they would only repeat that."""
+    """Returns the catalogs to check.
+
+    An incomplete dataset has none, because their problems would only repeat the dataset's own.
+    """
     if not (found.state == COMPLETE and found.whole and found.settings and found.format):
         return []
     folder, offered = paths.folder_at(paths.split(found.path)[0]), found.format.catalogs

@@ -18,19 +18,22 @@ from recstream.errors import CorruptDataError
 
 
 def check_manifest(found: Found) -> list[Problem]:
-    """Finds changes that opening lets pass, since they leave the meaning, as in white space."""
+    """Finds changes to the manifest that keep its meaning, such as white space.
+
+    `open` ignores them.
+    """
     folder, name = os.path.split(found.path)
     name = OwnNames(name).manifest
     if not found.listed or is_as_encoded(paths.folder_at(folder).read(name) or b""):
         return []
-    reason = "its bytes were changed, though not what it says; restore it"
+    reason = "its bytes were changed, although its meaning is the same; restore it"
     return [Problem(reason, paths.join(folder, name))]
 
 
 def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Problem]:
-    """Where the file differs from its manifest. With its `shard`, that names the records too.
+    """Reports where a file differs from its manifest. With `shard`, the records are named too.
 
-    A problem has no offset only if the file holds another of the dataset's files, whole.
+    A problem has no offset only if the file is an exact copy of another of the dataset's files.
     """
     if not paths.is_file(path):
         return []
@@ -38,7 +41,7 @@ def check_file(found: Found, path: str, shard: Shard | None = None) -> list[Prob
 
 
 def compare(found: Found, shard: Shard) -> Comparison:
-    """For a shard that has all of its files. Each is read once."""
+    """Compares a shard with its manifest, reading each file once. All its files must exist."""
     changes, altered, doubtful = [], False, {}
     for path in shard.files.values():
         listed = found.listed[path]
@@ -64,7 +67,7 @@ def _explained(found: Found, path: str, changed: list[range], shard: Shard | Non
 
 
 def changes_in(path: str, listed: Entry) -> list[range]:
-    """The runs of bytes in which the file differs from what was written."""
+    """Returns the byte ranges in which the file differs from what was written."""
     blocks = paths.folder_at(path).blocks("")
     return _joined(changed_ranges(blocks, listed.size, listed.crc32c, listed.prefix_crcs))
 
@@ -94,7 +97,7 @@ def _changed(path: str, span: range, shard: Shard | None) -> Problem:
 
 
 def _twin(found: Found, path: str, size: int) -> Entry | None:
-    """The other listed file whose size and checksum this one has."""
+    """Returns the manifest's entry for another file that has this file's size and checksum."""
     others = [other for name, other in found.listed.items() if other.size == size and name != path]
     written = measured(paths.folder_at(path), "") if others else None
     return next((other for other in others if Written.of(other) == written), None)

@@ -1,4 +1,4 @@
-"""What a dataset's records hold: from its manifest, from its files, or from a sample."""
+"""Describes a dataset's records, using its manifest, its files or a sample."""
 
 from __future__ import annotations
 
@@ -16,14 +16,16 @@ from recstream.errors import CorruptDataError, SchemaError, UsageError
 
 @dataclass(frozen=True)
 class Contents:
-    spec: Spec | None = None  # if it was declared
+    """The schema, columns and metadata of a dataset."""
+
+    spec: Spec | None = None  # None unless a schema was declared
     columns: list[Column] | None = None  # None for payloads
     metadata: dict[str, Any] | None = None
-    narrowed: bool = False  # whether readers must give `columns`, and not what they find
+    narrowed: bool = False  # whether readers must return `columns` instead of what they find
 
     @classmethod
     def of(cls, found: Found, surveys: bool = False) -> Contents:
-        """One that `surveys` may take a pass over files that have no schema."""
+        """Describes `found`. With `surveys`, it may take a pass over files that have no schema."""
         whole = cls._whole(found, surveys)
         is_known = whole.columns is not None or bool(found.shards)
         return whole._choice(found.fields) if found.fields and is_known else whole
@@ -34,15 +36,15 @@ class Contents:
         if found.shards and not found.settings:
             spec, metadata = found.shards[0].format.embedded_in(s.reader for s in found.shards)
         if found.shards and (found.shards[0].group or "").strip("/"):
-            spec = None  # which is of the whole file
+            spec = None  # the schema describes the whole file, not the group
         if spec and found.format:
-            if found.format.file_per_column and found.shards:  # only some may have been picked
+            if found.format.file_per_column and found.shards:  # the caller may pick some files
                 keys = found.shards[0].files
                 spec = [entry for entry in spec if entry["name"] in keys] or spec
             try:
                 return cls(spec, stored_columns(spec, found.format.traits), metadata)
             except (TypeError, KeyError, ValueError, AttributeError, IndexError):
-                pass  # a file's own description is damaged, and its columns must tell
+                pass  # the file's embedded schema is damaged, so its columns are used
         readers = (shard.reader for shard in found.shards)
         if surveys and found.format and (columns := found.format.surveyed(readers)):
             return cls(None, columns, metadata, narrowed=True)
@@ -63,7 +65,7 @@ class Contents:
         }
 
     def _chosen_schema(self, whole: dict[str, Any]) -> dict[str, Any]:
-        """A field of which only some columns were chosen is shown as those."""
+        """Returns the selected fields. A partly selected field appears as its selected columns."""
         columns = {column.key: column for column in self.columns or []}
         complete = (item for item in self._keys_by_field().items() if columns.keys() >= {*item[1]})
         owners = {key: name for name, keys in complete for key in keys}
@@ -74,7 +76,7 @@ class Contents:
         return schema
 
     def schema(self) -> dict[str, Any] | None:
-        """None also for columns that no field could hold."""
+        """Returns the schema, or None for payloads and for columns that no field type can hold."""
         if self.spec:
             whole = declaration(self.spec)
             return self._chosen_schema(whole) if self.narrowed else whole
@@ -84,19 +86,22 @@ class Contents:
             return None
 
     def undeclarable(self) -> list[Column]:
-        """The columns that no field could hold."""
+        """Returns the columns that no field type can hold."""
         columns = [] if self.spec else self.columns or []
         return [column for column in columns if Contents(None, [column]).schema() is None]
 
     def columns_for(self, shard: Shard) -> list[Column] | None:
-        """What to give its reader, unless the files themselves say what they hold."""
+        """Returns the columns to pass to the shard's reader, or None if its files describe them."""
         declared = self.spec is not None and not shard.format.file_per_column
         are_mute = shard.format.takes_payloads or bool(shard.format.members)
         return self.columns if declared or self.narrowed or are_mute else None
 
 
 def confirm_alike(first: Shard, shard: Shard) -> None:
-    """Raises unless both give the same fields. Payloads may differ by the record."""
+    """Raises `CorruptDataError` if the two shards have different fields.
+
+    Formats whose records may differ from each other are exempt.
+    """
     if shard is first or shard.format.records_differ:
         return
     if shard.records is None:
@@ -113,5 +118,5 @@ def confirm_alike(first: Shard, shard: Shard) -> None:
 
 
 def fields_of(columns: list[Column]) -> dict[str, str]:
-    """What must agree between shards, in words."""
+    """Describes each column's type and shape, which must agree between shards."""
     return {column.key: f"{column.dtype} of shape {column.shape}" for column in columns}

@@ -32,18 +32,29 @@ _FileCompression = Literal["gzip", "zlib"]
 
 
 class Dataset(MapStyle[Item]):
-    """Records in order, read as they are asked for. `rs.open` makes one.
+    """An ordered sequence of records, which are read on demand.
 
-    It supports `len`, iteration, an index, a list or array of indexes, and a slice. It holds no
-    open file, so it can be pickled, used after a fork, and shared by threads.
+    Use `rs.open` to create a dataset. It holds no open file and no records, so it can be pickled,
+    used after a fork, and shared between threads. It supports these operations:
+
+    - `len(dataset)` and iteration.
+    - `dataset[i]` returns one record. A negative index counts from the end.
+    - `dataset[[5, 1, 3]]` returns a list of records, which are fetched together. The indexes can
+      be a list, tuple, range or NumPy array of integers, and may repeat. PyTorch's `DataLoader`
+      fetches its batches in the same way, through `__getitems__`.
+    - `dataset[a:b]` returns a `Dataset` of those records. The slice cannot have a step.
+
+    The records of a compressed TFRecord, tar or IDX file can only be read in order, so fetching
+    them by index raises `NotIndexableError`. Reading raises `CorruptDataError` if it finds damage,
+    or if a file's size or modification time has changed since `rs.open`.
     """
 
     _table: Table
     _format: Format
-    _start: int  # its records' positions in the table
+    _start: int  # the range of its records, as positions in the table
     _stop: int
     _images: ImageKeys | None
-    _nest: Nest | None  # unless its records are flat
+    _nest: Nest | None  # None if the records are flat
     _transform: Callable[[Any], Any] | None
 
     def __init__(self, *arguments: object, **options: object) -> None:
@@ -51,39 +62,60 @@ class Dataset(MapStyle[Item]):
 
     @property
     def schema(self) -> dict[str, Any] | None:
-        """The declared schema, or one inferred from other tools' files. None for payloads."""
+        """The declared schema, or an inferred schema for another tool's files.
+
+        It is None if the records are payloads (plain bytes).
+        """
         schema = self._table.contents.schema()
         return nested(schema) if schema and self._nest else schema
 
     @property
     def files(self) -> list[str]:
-        """The data files' absolute paths, in order. A part lists the whole dataset's."""
+        """The absolute paths of the data files, in order.
+
+        A part or a slice lists the files of the whole dataset.
+        """
         return [path for shard in self._table.shards for path in shard.files.values()]
 
     @property
     def format(self) -> FormatName:
-        """As the writer's `format` has it, such as "tfrecord"."""
+        """The format's name, as the writer's `format` option spells it, such as `"tfrecord"`."""
         return cast(FormatName, self._format.name)
 
     @property
     def compression(self) -> _FileCompression | None:
-        """That of the first file as a whole, by its content: "gzip", "zlib" or None."""
+        """The whole-file compression of the first file: `"gzip"`, `"zlib"` or None.
+
+        It is detected from the content. Compression inside a file, as in Parquet, does not count.
+        """
         shards = self._table.shards
         return cast(_FileCompression, shards[0].reader.stored.compression) if shards else None
 
     @property
     def metadata(self) -> dict[str, Any] | None:
-        """What the writer was given as `metadata`."""
-        # Not by `deepcopy`, which fails at half the depth that JSON can be read to.
+        """A copy of the `metadata` that was given to the writer, or None."""
+        # `deepcopy` would fail at half the nesting depth that `json` can read.
         copied: dict[str, Any] | None = json.loads(json.dumps(self._table.contents.metadata))
         return copied
 
     def part(self, rank: int, world_size: int, *, drop_remainder: bool = False) -> Dataset[Item]:
-        """One of `world_size` disjoint runs of records, counted from 0.
+        """Returns one worker's share of the records.
 
-        Parts differ in length by one at most or, with `drop_remainder`, not at all.
+        The records are divided into `world_size` contiguous parts that do not overlap.
+
+        Args:
+            rank: The number of the part to return, from 0 to `world_size - 1`.
+            world_size: The number of parts.
+            drop_remainder: If True, the last few records are left out so that all parts have the
+                same length. By default, their lengths differ by at most one record.
+
+        Returns:
+            A `Dataset` of the part's records.
+
+        Raises:
+            UsageError: `rank` is out of range.
         """
-        rank, world_size = operator.index(rank), operator.index(world_size)  # NumPy's overflow
+        rank, world_size = operator.index(rank), operator.index(world_size)  # NumPy ints overflow
         if not 0 <= rank < world_size:
             raise UsageError(
                 f"there is no part {rank} of {world_size}; rank runs from 0 to world_size - 1"
@@ -92,17 +124,30 @@ class Dataset(MapStyle[Item]):
         return self._slice(rank * count // world_size, (rank + 1) * count // world_size)
 
     def batches(self, size: int) -> Iterator[dict[str, Any]]:
-        """The records in order, `size` at a time but for the last, each time as a dict of columns.
+        """Iterates over the records in order, in batches of columns.
 
-        Numbers of a fixed shape come as one array, with a row for each record. Any other column
-        is a list, with None for an absent value. A dataset with a `transform` has no batches.
+        This is the fastest way to read in order. A column of numbers with a fixed shape is one
+        NumPy array, with a row for each record. Any other column is a list, with None for each
+        absent value.
+
+        Args:
+            size: The number of records in a batch, at least 1. The last batch may be smaller.
+
+        Returns:
+            An iterator of dicts, each of which maps a field's name to its column.
+
+        Raises:
+            UsageError: `size` is invalid, the records are payloads (plain bytes), or the dataset
+                has a `transform`. In place of a `transform`, apply a function to each batch.
         """
         if isinstance(size, bool) or not isinstance(size, (int, np.integer)) or size < 1:
-            raise UsageError(f"a batch's size is a number from 1, not {preview(size)}")
+            raise UsageError(
+                f"the batch size must be an integer of at least 1, not {preview(size)}"
+            )
         if self._transform is not None:
             raise UsageError(
-                "transform takes a record, and batches makes none; open the dataset without "
-                "transform, and apply your function to each batch"
+                "batches cannot apply a transform, which works on single records; open the "
+                "dataset without transform, and apply your function to each batch"
             )
         if not self._table.has_columns and any(True for _ in self):
             raise UsageError(
@@ -112,9 +157,11 @@ class Dataset(MapStyle[Item]):
         return self._batches(int(size))
 
     def __len__(self) -> int:
+        """Returns the number of records."""
         return min(self._stop, self._table.count_past(self._stop - 1)) - self._start
 
     def __iter__(self) -> Iterator[Item]:
+        """Iterates over the records in order."""
         records = self._table.records(self._start, self._stop)
         for position, record in enumerate(records, self._start):
             yield self._finished(record, position)
@@ -126,11 +173,12 @@ class Dataset(MapStyle[Item]):
     @overload
     def __getitem__(self, index: SupportsIndex) -> Item: ...
     def __getitem__(self, index: Any) -> Any:
+        """Returns a record for an integer, a list for several, or a `Dataset` for a slice."""
         if type(index) is not int:
             if isinstance(index, slice):
                 start, stop, step = index.indices(len(self))
                 if step != 1:
-                    raise UsageError("a slice of a dataset takes no step; use part, or indexes")
+                    raise UsageError("a slice cannot have a step; use part, or a list of indexes")
                 return self._slice(start, max(start, stop))
             if isinstance(index, (list, tuple, range)) or (
                 isinstance(index, np.ndarray) and index.ndim
@@ -141,7 +189,7 @@ class Dataset(MapStyle[Item]):
         return self._finished(self._table.record(position), position)
 
     def __getitems__(self, indexes: Iterable[SupportsIndex]) -> list[Item]:
-        """Those records, fetched together. PyTorch's `DataLoader` calls it for each batch."""
+        """Fetches several records together. PyTorch's `DataLoader` calls this for each batch."""
         given = indexes.tolist() if isinstance(indexes, np.ndarray) else list(indexes)
         if not {bool, np.bool_}.isdisjoint(map(type, given)):
             raise TypeError("indexes are integers, not a mask; pass numpy.flatnonzero(mask)")
@@ -160,7 +208,7 @@ class Dataset(MapStyle[Item]):
         return part
 
     def _position(self, index: int) -> int:
-        """In the table, which is then counted that far."""
+        """Converts an index to a position in the table, and counts the table's shards that far."""
         position = self._start + (index + len(self) if index < 0 else index)
         if self._start <= position < self._stop:
             table = self._table
@@ -176,7 +224,7 @@ class Dataset(MapStyle[Item]):
             position += count
 
     def _finished(self, record: Any, position: int) -> Item:
-        """What the user gets for a flat record."""
+        """Decodes, nests and transforms a flat record into what the user receives."""
         if self._images is not None:
             self._decode(self._images, record, position)
         if self._nest is not None:
@@ -185,7 +233,7 @@ class Dataset(MapStyle[Item]):
         return item
 
     def _finished_batch(self, batch: Batch, position: int) -> dict[str, Any]:
-        """What the user gets for a flat batch."""
+        """Decodes and nests a flat batch into what the user receives."""
         if self._images is not None:
             records = self._images.records_in(batch)
             for number, record in enumerate(records, position):
@@ -216,7 +264,7 @@ def dataset_of(
 
 
 def flat(dataset: Dataset[Item]) -> Dataset[Item]:
-    """With its records and its schema by stored key, whatever dicts they were declared in."""
+    """Returns a view whose records and schema use the stored keys, without nesting."""
     view = copy.copy(dataset)
     view._nest = None
     return view
@@ -227,15 +275,15 @@ def format_of(dataset: Dataset[Any]) -> Format:
 
 
 def shards_of(dataset: Dataset[Any]) -> list[tuple[list[str], int]]:
-    """Each one's files, and its number of records."""
-    len(dataset)  # which counts them
+    """Returns each shard's files and its number of records."""
+    len(dataset)  # counts every shard
     files = ([*shard.files.values()] for shard in dataset._table.shards)
     counts = (end - start for start, end in pairwise(dataset._table.starts))
     return list(zip(files, counts, strict=True))
 
 
 def columns_in(dataset: Dataset[Any]) -> dict[str, Column]:
-    """Those of its `schema`, by key."""
+    """Returns the columns of the dataset's schema, by key."""
     columns = columns_of(flat(dataset).schema, dataset._format.traits)
     return {column.key: column for column in columns}
 

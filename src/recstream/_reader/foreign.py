@@ -1,4 +1,4 @@
-"""Other tools' files, gathered into datasets by their names."""
+"""Groups other tools' files into datasets by their names."""
 
 from __future__ import annotations
 
@@ -26,21 +26,21 @@ _PAIRED = re.compile(r"(.*?)[-_.]?(image|label)(s?)(.*)", re.IGNORECASE | re.DOT
 # The stem, a separator, the shard's number, the number of shards, and the suffix.
 _SHARD = re.compile(r"(.*?)([-_.]?)([0-9]{1,9})-of-([0-9]{1,9})(?![0-9])(.*)", re.DOTALL)
 _NUMBERED = re.compile(r"(.*?)([0-9]{2,9})(\.[^0-9]+)", re.DOTALL)
-_DIGEST = re.compile(r"-[0-9a-f]{16}(?=\.)")  # which Hugging Face has put in shards' names
+_DIGEST = re.compile(r"-[0-9a-f]{16}(?=\.)")  # Hugging Face has put this in shards' names
 _MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
 class FileName:
-    """What a file's name says of it."""
+    """The facts that can be read from a file's name."""
 
     name: str
-    dataset: str  # the name less its shard number and its column
+    dataset: str  # the name without its shard number and its column
     key: str = DATA
     number: int = 0
-    of: int | None = None  # the number of shards, if it is one of a run
+    of: int | None = None  # the N of an -of-N name
     pattern: str = ""  # a glob for the whole dataset
-    format: Format | None = None  # that the name leads one to expect
+    format: Format | None = None  # the format that the name suggests
 
     @classmethod
     def parse(cls, name: str) -> FileName:
@@ -62,7 +62,7 @@ class FileName:
 
 
 def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
-    """The files of that folder, by the name of the dataset that each would be part of."""
+    """Groups a folder's files by the name of the dataset that each file would belong to."""
     members = {name: FileName.parse(name) for name in names}
     members |= _column_pairs(folder, [name for name in names if members[name].format is None])
     for format in filter(lambda each: each.members, FORMATS.values()):
@@ -76,7 +76,7 @@ def group(folder: Folder, names: list[str]) -> dict[str, list[FileName]]:
 
 
 def _column_pairs(folder: Folder, names: list[str]) -> dict[str, FileName]:
-    """Columns' files under any names that differ only in "images" and "labels"."""
+    """Pairs the column files whose names differ only in "images" and "labels"."""
     alike = defaultdict(list)
     for match in filter(None, map(_PAIRED.fullmatch, names)):
         alike[match[1], match[4]].append(match)
@@ -94,7 +94,10 @@ def _column_pairs(folder: Folder, names: list[str]) -> dict[str, FileName]:
 
 
 def _member_sets(folder: Folder, files: dict[str, FileName], format: Format) -> dict[str, FileName]:
-    """The files that are `format`'s members. Their suffixes prove nothing, so its magic must."""
+    """Finds the files that are members of `format`.
+
+    Suffixes prove nothing, so it checks the magic.
+    """
     sets: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in files:
         prefix, _, member = name.rpartition(".")
@@ -123,12 +126,15 @@ def _member_sets(folder: Folder, files: dict[str, FileName], format: Format) -> 
 
 
 def form_of(name: str) -> str:
-    """The same for all names that differ only in their numbers."""
+    """Returns a key that is the same for all names that differ only in their numbers."""
     return re.sub("[0-9]+", "0", name)
 
 
 def _numbered_archives(files: Iterable[FileName]) -> dict[str, FileName]:
-    """Those whose names differ only in a last number, as in shard-000000.tar, go by their glob."""
+    """Groups archives whose names differ only in a final number, as in shard-000000.tar.
+
+    Each group is named by its glob.
+    """
     runs = defaultdict(list)
     for file in files:
         is_free = file.format and file.format.is_archive and file.of is None
@@ -141,7 +147,10 @@ def _numbered_archives(files: Iterable[FileName]) -> dict[str, FileName]:
 
 
 def _parts(files: Iterable[FileName]) -> dict[str, FileName]:
-    """Those of a format's `part_names`. Their numbers may repeat or have gaps, so they get new."""
+    """Groups the files that match a format's `part_names`.
+
+    Their numbers may repeat or have gaps, so the files are renumbered.
+    """
 
     def order(file: FileName) -> list[str | int]:
         pieces = enumerate(re.split("([0-9]+)", file.name))
@@ -161,13 +170,13 @@ def _parts(files: Iterable[FileName]) -> dict[str, FileName]:
 
 
 def is_lone_archive(members: list[FileName], folder: Folder) -> bool:
-    """Beside a dataset, such a file is more likely its source."""
+    """Whether this is a single archive. Next to a dataset, such a file is probably its source."""
     format = members[0].format or _recognised(folder, members)
     return bool(format and format.is_archive and members[0].of is None and not members[1:])
 
 
 def is_dataset(folder: Folder, members: list[FileName]) -> bool:
-    """Whether a name or the content says so."""
+    """Whether the files' names or contents show that they are a dataset."""
     if members[0].format is not None:
         return not folder.is_special(members[0].name)
     return _recognised(folder, members) is not None
@@ -179,13 +188,13 @@ def _recognised(folder: Folder, members: list[FileName]) -> Format | None:
 
 
 def _content(folder: Folder, name: str) -> Format | None:
-    """An empty file could be anything."""
+    """Detects a file's format from its content. Returns None for an empty file."""
     found = sniff.recognise(folder.path(name)) if folder.size(name) else None
     return found[0] if found else None
 
 
 def other_kind(path: str) -> Problem | None:
-    """For a file that neither its name nor its content shows to be a dataset's."""
+    """Identifies a file of an unsupported kind, when neither name nor content shows a format."""
     with PinnedFile(path).open() as file:
         return unsupported(file, may_be_text=True)
 
@@ -208,7 +217,7 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     found.format = format or DEFAULT
 
     shards: dict[tuple[int | None, int], Shard] = {}
-    # A file that is there both plain and zipped sorts plain first.
+    # If a file exists both plain and gzipped, the plain one sorts first.
     for member in sorted(members, key=lambda m: (m.of or 0, m.number, m.key, len(m.name))):
         key = member.key if found.format.file_per_column or is_a_set else DATA
         path = folder.path(member.name)
@@ -225,13 +234,13 @@ def find_foreign(folder: Folder, members: list[FileName]) -> Found:
     keys = {key for shard in found.shards for key in shard.files}
     for shard in found.shards:
         for key in sorted(keys - shard.files.keys()):
-            reason = f"the {key!r} file that belongs with it is missing; restore that"
+            reason = f"the {key!r} file that belongs with it is missing; restore that file"
             found.missing.append(Problem(reason, shard.path))
     return found
 
 
 def _complete(found: Found, shard: Shard) -> None:
-    """Gives it each of its format's members, of which some may be missing."""
+    """Gives the shard a path for each of its format's members, and reports the missing files."""
     there, members = dict(shard.files), shard.format.members
     prefix = shard.path if DATA in there else shard.path.rpartition(".")[0]
     shard.files = {member: f"{prefix}.{member}" for member in members}
@@ -248,17 +257,19 @@ def _check_sizes(found: Found, sizes: dict[str, int | None]) -> None:
                 Problem("it is missing: its name leads to no file; restore it", path)
             )
         elif not size and path.lower().endswith(".gz"):
-            reason = "it is cut short: it has 0 bytes, which gzip never has; restore it"
+            reason = "it is truncated: it has 0 bytes, and a gzip file is never empty; restore it"
             found.damage.append(Problem(reason, path, offset=0))
         elif not size:
             empty.append(path)
     if empty and len(found.shards) > 1 and any(sizes.values()):
         more = f", as do {len(empty) - 1:,} more" if empty[1:] else ""
-        found.notes.append(f"{empty[0]} has 0 bytes{more}, unlike other shards; it may be cut")
+        found.notes.append(
+            f"{empty[0]} has 0 bytes{more}, unlike other shards; it may be truncated"
+        )
 
 
 def _check_run(found: Found, members: list[FileName]) -> None:
-    """Looks for gaps and surplus in the shards' -of-N numbers."""
+    """Reports missing and extra shards, based on the shards' -of-N numbers."""
     runs = {member.of: member for member in members}
     if len(runs) > 1 and not _is_appended(members):
         kinds = " and ".join(sorted("unsharded" if of is None else f"-of-{of}" for of in runs))
@@ -288,7 +299,7 @@ def _check_run(found: Found, members: list[FileName]) -> None:
 
 
 def _is_appended(members: list[FileName]) -> bool:
-    """Whether the numbers of each run go on from the total of the one before, as additions' do."""
+    """Whether the shard numbers for each total start at the previous total, as after appends."""
     totals = sorted({member.of or 0 for member in members})
     starts = dict(zip(totals, [0, *totals], strict=False))
     return all(member.of and starts[member.of] <= member.number < member.of for member in members)

@@ -33,12 +33,12 @@ class Shard:
     files: dict[str, str]  # as in `Stored`
     format: Format
     records: int | None = None  # from a manifest
-    # If they are set before its first use, `reader` refuses files that have been replaced.
+    # If these are set before `reader` is first used, it raises an error for a replaced file.
     identities: dict[str, Identity] = field(default_factory=dict)
-    # Keys by path, of files that could stand in for one of `files`, as a zipped copy can.
+    # Maps path to key for files that could replace one of `files`, such as a gzipped copy.
     spares: dict[str, str] = field(default_factory=dict)
-    may_be_text: bool = False  # whether nothing says that it is of any format of ours
-    group: str | None = None  # as in `Stored`, as are the next two
+    may_be_text: bool = False  # True if nothing shows that the file is in a supported format
+    group: str | None = None  # this and the next two are as in `Stored`
     fields: tuple[str, ...] | None = None
     index: Index | None = None
     access: Access = field(default_factory=current, compare=False)
@@ -59,7 +59,7 @@ class Shard:
             return None
         with PinnedFile(self.path).open() as file:
             format, compression = sniff.best_guess(file)
-        if self.records is None:  # or else its manifest says what it was
+        if self.records is None:  # otherwise the manifest gives the format
             self._refuse_other_kinds(first_is_known=format is not None)
         if format and format.name != self.format.name and file.size:
             reason = f"it holds {format.name}, and its dataset is {self.format.name}; move it away"
@@ -77,9 +77,9 @@ class Shard:
 
 @dataclass
 class Found:
-    """A dataset, or the files of one that a caller has picked. Paths are absolute."""
+    """A dataset, or the subset of its files that a caller picked. All paths are absolute."""
 
-    path: str  # the one to give `open`
+    path: str  # the path to pass to `open`
     state: State
     format: Format | None = None
     shards: list[Shard] = field(default_factory=list)
@@ -87,18 +87,18 @@ class Found:
     settings: Settings | None = None  # from the manifest or the journal
     counts: Counts | None = None
     staged: tuple[int, int] | None = None  # the number and size of an unfinished run's shards
-    listed: dict[str, Entry] = field(default_factory=dict)  # by path, whatever their role
-    strays: list[str] = field(default_factory=list)  # named as its files, and not listed
-    pending: list[str] = field(default_factory=list)  # the same, but an addition accounts for them
-    # Each of these bars reading.
+    listed: dict[str, Entry] = field(default_factory=dict)  # the manifest's files, by path
+    strays: list[str] = field(default_factory=list)  # named like its files, but not listed
+    pending: list[str] = field(default_factory=list)  # like strays, but an append owns them
+    # Each of the next three prevents reading.
     missing: list[Problem] = field(default_factory=list)
     damage: list[Problem] = field(default_factory=list)
     too_new: RecstreamError | None = None
-    whole: bool = True  # rather than some files that a caller has picked
+    whole: bool = True  # False if the caller picked only some files
     resumable: bool = False
-    adds: bool = False  # whether its unfinished run is an addition
-    fields: tuple[str, ...] | None = None  # that were asked for, as each shard has them too
-    publishing: bool = False  # so that the files under its names may be old, new or absent
+    adds: bool = False  # whether its unfinished run is an append
+    fields: tuple[str, ...] | None = None  # the requested fields, which each shard also has
+    publishing: bool = False  # if True, each final name may hold an old file, a new one or none
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -111,15 +111,15 @@ class Found:
 
     @cached_property
     def shard_of(self) -> dict[str, Shard]:
-        """By the path of each data file, spares too."""
+        """Maps the path of each data file, including spares, to its shard."""
         return {
             path: shard for shard in self.shards for path in (*shard.files.values(), *shard.spares)
         }
 
     @property
     def problems(self) -> list[Problem]:
-        """All that shows without reading the files."""
-        reason = "it is named as the dataset's own, but is not in the manifest; move it away"
+        """All the problems that are visible without reading the files."""
+        reason = "it is named like the dataset's files, but is not in the manifest; move it away"
         strays = [Problem(reason, path) for path in self.strays]
         newer = [Problem(str(self.too_new))] if self.too_new else []
         return [*newer, *self.missing, *self.damage, *strays]

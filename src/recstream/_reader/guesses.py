@@ -1,4 +1,4 @@
-"""Every guess at what undeclared values mean, as in other tools' files."""
+"""All the guesses about the meaning of undeclared values, such as those in other tools' files."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ from recstream._fields.boxes import SIDES
 from recstream._fields.image import sibling
 from recstream._images.formats import PREFIX_SIZE, identify
 
-SAMPLE_SIZE = 16  # the records by which a dataset is judged
+SAMPLE_SIZE = 16  # the number of records that guesses are based on
 
-# Formats whose first bytes other data does not have by chance.
+# Formats whose signatures are unlikely to occur in other data by chance.
 _EVIDENT = ("JPEG", "PNG", "GIF", "WebP")
-_LONGEST_DIGEST = 64  # among millions of these, one does start as a JPEG
+_LONGEST_DIGEST = 64  # among millions of digests, some will start like a JPEG
 _HEADER_SIZE = 1 << 20  # a JPEG's size may come after its thumbnails and colour profile
 _PNG_DEPTH_AT = 24
 
@@ -38,35 +38,39 @@ class ImageHeader(NamedTuple):
     format: str
     height: int
     width: int
-    mode: str  # as Pillow has it
+    mode: str  # Pillow's name for the mode
 
 
 class BoxKeys(NamedTuple):
-    """A record may lack any of them but the first side."""
+    """The keys of a set of boxes. Only the first side is certain to be in a record."""
 
     sides: list[str]
     label: str
     text: str
-    prefix: str  # of all their keys
+    prefix: str  # shared by all these keys
 
 
 def is_blob(value: Any) -> bool:
-    """Whether it is bytes, perhaps as HDF5's vector of uint8."""
+    """Whether the value is bytes, or a vector of uint8, which is how HDF5 stores bytes."""
     is_vector = isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype == np.uint8
     return is_vector or isinstance(value, bytes)
 
 
 def holds_an_image(value: Any) -> bool:
-    """For a value of a sample. It may be a list."""
+    """Whether a value from the sample, or any item of a list, starts like an image."""
     return any(map(_evident_format, _blobs(value)))
 
 
 def should_be_an_image(record: Mapping[str, Any], key: str) -> bool:
-    """For each of very many records: by the key, or by bytes that are too long for a digest."""
+    """Whether a value is meant to be an image. This test is strict enough for millions of records.
+
+    Either the key must suggest an image, or the bytes must start like an image and be too long for
+    a digest.
+    """
     if not (blobs := _blobs(record[key])):
         return False
     if _IMAGE_KEY.fullmatch(key):
-        # TF-Slim also keeps raw pixels under such a key, and says so beside it.
+        # TF-Slim also stores raw pixels under such a key, and marks them in the `format` key.
         format = record.get(sibling(key, "format"))
         if not (isinstance(format, (str, bytes)) and format.lower() in ("raw", b"raw")):
             return True
@@ -74,7 +78,7 @@ def should_be_an_image(record: Mapping[str, Any], key: str) -> bool:
 
 
 def image_header(value: Any) -> ImageHeader | None:
-    """None unless `value` is the bytes of an image."""
+    """Returns the header of an encoded image, or None if `value` is not one."""
     if not is_blob(value) or not (format := _evident_format(value)):
         return None
     from PIL import Image
@@ -84,19 +88,19 @@ def image_header(value: Any) -> ImageHeader | None:
             warnings.simplefilter("ignore")
             with Image.open(io.BytesIO(bytes(value[:_HEADER_SIZE])), "r", [format]) as image:
                 return ImageHeader(format, image.height, image.width, image.mode)
-    except Exception:  # Pillow's parsers raise many kinds, and the bytes may be anything
+    except Exception:  # Pillow raises many kinds of error on arbitrary bytes
         return None
 
 
 def is_deep_png(value: Any) -> bool:
-    """Whether it has 16 bits a sample."""
+    """Whether the value is a PNG with 16 bits per sample."""
     is_png = isinstance(value, bytes) and _evident_format(value) == "PNG"
     return is_png and value[_PNG_DEPTH_AT : _PNG_DEPTH_AT + 1] == b"\x10"
 
 
 def as_picture(value: Any) -> NDArray[Any] | None:
-    """As (height, width, channels), if it is an array that could be an image."""
-    if isinstance(value, list) and value:  # a sequence, by its first step
+    """Returns the array as (height, width, channels), or None if it cannot be an image."""
+    if isinstance(value, list) and value:  # a sequence is judged by its first step
         value = value[0]
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
         return None
@@ -112,13 +116,13 @@ def is_mask(key: str, picture: NDArray[Any]) -> bool:
 
 
 def may_be_a_mask(key: str, header: ImageHeader) -> bool:
-    """Whether its numbers may be classes, which nobody stores in a JPEG."""
+    """Whether the image's pixels may be class ids. Class ids are never stored in a JPEG."""
     is_named_so = _MASK_KEY.fullmatch(key) or _ANNOTATION_KEY.fullmatch(key)
     return bool(is_named_so) and header.format != "JPEG"
 
 
 def is_instance_key(key: str, keys: Collection[str]) -> bool:
-    """Whether the Object Detection API would have a mask for each box there."""
+    """Whether the Object Detection API would store a mask for each box under this key."""
     return key == USUAL_INSTANCE_KEY or (key.endswith("mask") and boxes_key(key) in keys)
 
 
@@ -127,7 +131,7 @@ def boxes_key(instance_key: str) -> str:
 
 
 def image_key(mask_key: str, keys: Collection[str]) -> str | None:
-    """That of the image which is nearest above a mask."""
+    """Returns the key of the nearest image above a mask's key."""
     steps = mask_key.split("/")
     for depth in reversed(range(len(steps))):
         for key in ("/".join([*steps[:depth], name]) for name in ("encoded", "image")):
@@ -137,12 +141,12 @@ def image_key(mask_key: str, keys: Collection[str]) -> str | None:
 
 
 def text_key(label_key: str) -> str:
-    """Where the name of a label's class may be."""
+    """Returns the key that may hold the class name for a label."""
     return label_key.removesuffix("label") + "text"
 
 
 def box_keys(keys: Collection[str]) -> Iterator[BoxKeys]:
-    """As the Object Detection API and TensorFlow's ImageNet converter name them."""
+    """Finds boxes under the keys of the Object Detection API or of the ImageNet converter."""
     for prefix in (key.removesuffix("bbox/xmin") for key in keys if key.endswith("bbox/xmin")):
         sides = [f"{prefix}bbox/{side}" for side in SIDES]
         label = next((k for k in (f"{prefix}class/label", f"{prefix}bbox/label") if k in keys), "")
@@ -154,7 +158,7 @@ def _blobs(value: Any) -> list[Any]:
 
 
 def _evident_format(blob: Any) -> str | None:
-    """In capitals, as Pillow names them."""
+    """Returns the image format that the first bytes show, in capitals as Pillow names it."""
     try:
         format = identify(bytes(blob[:PREFIX_SIZE]))
     except BadValue:

@@ -1,4 +1,4 @@
-"""Decodes the images in records: those that are declared, and those that are guessed."""
+"""Decodes the declared and the guessed images in records."""
 
 from __future__ import annotations
 
@@ -24,17 +24,19 @@ from recstream._reader.masks import masks_in, misfit
 
 @dataclass(frozen=True)
 class ImageKeys:
+    """The keys of a dataset's records that hold images."""
+
     encoded: list[str]
     raw: list[str]
     declared: dict[str, StoredField]
-    uniform: list[str]  # those that are declared to have one shape in every record
-    # Of instance masks that the sample did not show, as when its records have no boxes.
+    uniform: list[str]  # images that are declared to have the same shape in every record
+    # Keys of instance masks that the sample did not show, for example because it had no boxes.
     possible: list[str]
     columns: dict[str, Column]
 
     @classmethod
     def find(cls, schema: dict[str, Any], sample: Iterable[Record]) -> ImageKeys:
-        """The declared images, and the bytes that hold an image in some record of `sample`."""
+        """Finds the declared images, and the keys that hold an image in any record of `sample`."""
         fields = {name: StoredField(name, entry) for name, entry in schema.items()}
         declared = {name: field for name, field in fields.items() if field.image}
         raw = [name for name, field in fields.items() if field.image and field.image.raw]
@@ -53,15 +55,19 @@ class ImageKeys:
         return cls(encoded, raw, declared, uniform, possible, columns)
 
     def widened(self, record: Record) -> ImageKeys:
-        """Also the keys that hold an image in `record`, or that by their name should."""
+        """Adds the keys that hold an image in `record`, or whose names say that they should."""
         others = (key for key in record if key not in self.encoded and key not in self.raw)
         more = [key for key in others if guesses.should_be_an_image(record, key)]
         return replace(self, encoded=self.encoded + more) if more else self
 
     def check(self, record: Record, shard: Shard, row: int) -> Problem | None:
-        """Its first image that is damaged, or mask that does not fit. It holds one at a time."""
+        """Reports the record's first damaged image or mismatched mask.
+
+        It keeps only one decoded image in memory at a time.
+        """
         keys = [key for key in self.encoded + self.raw if record.get(key) is not None]
-        # Where masks are declared, none is too few. Other tools leave the list empty for no masks.
+        # An empty list is checked only if the masks are declared. Other tools use an empty list to
+        # mean that a record has no masks.
         declared = (
             key for key in self.possible if key in self.columns and self.columns[key].lies_on
         )
@@ -76,7 +82,7 @@ class ImageKeys:
         return None
 
     def decode_record(self, record: Record) -> None:
-        """Changes `record`, up to the first image that is damaged. Raises `BadValue`."""
+        """Decodes the images in place. Raises `BadValue` at the first damaged image."""
         found = [
             key for key in self.possible if key in record and guesses.holds_an_image(record[key])
         ]
@@ -102,7 +108,7 @@ class ImageKeys:
             raise _in_field(key, bad) from None
 
     def records_in(self, batch: Batch) -> list[Record]:
-        """With only the keys that `decode_record` needs."""
+        """Splits a batch into records that have only the keys that `decode_record` needs."""
         images = [key for key in self.encoded + self.raw if key in batch]
         images += (key for key in self.possible if isinstance(batch.get(key), list))
         ready = [key for key in self.raw if isinstance(batch.get(key), np.ndarray)]
@@ -115,7 +121,10 @@ class ImageKeys:
         return as_records({key: as_values(batch[key]) for key in keys}) if keys else []
 
     def as_columns(self, records: list[Record]) -> Batch:
-        """The images of those from `records_in`, stacked if they are declared to have one shape."""
+        """Gathers the images of records from `records_in` into columns.
+
+        Images that are declared to have one shape are stacked.
+        """
         batch: Batch = {}
         for key in self.encoded + self.raw + self.possible:
             if records and key in records[0]:
@@ -139,7 +148,7 @@ def _size(picture: Any) -> Size | None:
 
 
 def _guessed(data: Any) -> Any:
-    """An empty value means that there is no image."""
+    """Decodes an undeclared image. An empty value means "no image", and is returned unchanged."""
     if not guesses.is_blob(data):
         raise BadValue("it holds images in other records, but none in this one")
     return pixels_of(bytes(data)) if len(data) else data

@@ -1,4 +1,4 @@
-"""`rs.info`: what datasets are there, without reading them through."""
+"""`rs.info`: describes datasets without reading all of their records."""
 
 from __future__ import annotations
 
@@ -19,29 +19,34 @@ from recstream._reader.locate import Paths, locate
 from recstream._reader.notes import notes_on
 from recstream.errors import CorruptDataError, UsageError
 
-# Counting other tools' payloads reads them, which beyond this is a job for `verify`.
+# Counting another tool's payloads means reading them. Above this size, that is left to `verify`.
 _MOST_COUNTED_BYTES = 2 * 10**9
 
 
 @dataclass(frozen=True, kw_only=True)
 class Info:
-    """A dataset at a glance. For an unfinished one, the counts are of its finished shards.
+    """A summary of one dataset, as returned by `rs.info` and `rs.merge`.
+
+    For an unfinished dataset, the counts cover the work that its writer has saved so far.
 
     Attributes:
-        path: The one to give `rs.open`.
-        state: "complete", "unproven" (it has no manifest), "writing", "unfinished" or "damaged".
-        format: As the writer's option has it, such as "tfrecord". None if nothing tells.
-        compression: Its name, such as "gzip" or "zstd", or None.
-        records: Their number. None where counting would take long, or cannot be done.
-        rejected: The number of inputs that its writer skipped.
-        shards: Their number.
-        size: Of the data files, in bytes.
-        files: The data files' absolute paths, in order.
-        pattern: The glob to give a trainer, or None if none matches exactly `files`.
-        schema: As declared, or inferred from other tools' files. None for payloads.
-        metadata: What the writer was given as `metadata`.
-        problems: Those that show at a glance. `rs.verify` finds the rest.
-        notes: What is worth knowing, and is no fault.
+        path: The path to pass to `rs.open`.
+        state: One of `"complete"`, `"unproven"` (there is no manifest), `"writing"` (a writer is
+            running), `"unfinished"` (its writer has stopped) and `"damaged"`.
+        format: The format's name, such as `"tfrecord"`, or None if the format is unknown.
+        compression: The compression's name, such as `"gzip"` or `"zstd"`, or None.
+        records: The number of records, or None if counting would be slow or is impossible.
+        rejected: The number of inputs that the writer skipped as bad.
+        shards: The number of shards.
+        size: The total size of the data files, in bytes.
+        files: The absolute paths of the data files, in order.
+        pattern: A glob that matches exactly `files` in the folder as it is now, to pass to a
+            training framework. If no such glob is found, this is None and a note says so.
+        schema: The declared schema, or an inferred schema for another tool's files. It is None if
+            the records are payloads (plain bytes).
+        metadata: The `metadata` that was given to the writer, or None.
+        problems: The problems that were found without a full read. `rs.verify` finds the rest.
+        notes: Remarks that are useful to know but are not problems.
     """
 
     path: str
@@ -71,9 +76,24 @@ def info(
     group: str | None = None,
     storage_options: StorageOptions | None = None,
 ) -> list[Info]:
-    """Describes the dataset at `path`, or each one in a folder, unfinished or damaged ones too.
+    """Describes a dataset, or every dataset in a folder.
 
-    `fields`, `group` and `storage_options` are as for `rs.open`.
+    Unfinished and damaged datasets are described too. For recstream's datasets, it needs only the
+    manifest and the files' sizes. The records of another tool's TFRecord files must be read to be
+    counted, so they are counted only if the files total at most 2 GB.
+
+    Args:
+        path: Any path that `rs.open` accepts. A folder may hold several datasets.
+        fields: The names of the fields to describe, as for `rs.open`. The default is all fields.
+        group: The HDF5 group that holds the records, as for `rs.open`. The default is None.
+        storage_options: A dict of options for fsspec, as for `rs.open`. The default is None.
+
+    Returns:
+        A list with an `Info` for each dataset.
+
+    Raises:
+        NotFoundError: There is no dataset at `path`. This is a `FileNotFoundError`.
+        UsageError: An argument is invalid, or `fields` or `group` does not match the dataset.
     """
     return [describe(found) for found in locate(path, several=True, group=group, fields=fields)]
 
@@ -98,7 +118,7 @@ def describe(found: Found) -> Info:
                 confirm_alike(found.shards[0], shard)
     except NoTableError:
         if is_chosen:
-            raise  # and otherwise the notes say so
+            raise  # otherwise the notes report it
     except UnsupportedError as other:
         unread = [str(other.problem)]
         format = None if other.problem.file == found.shards[0].path else format
@@ -111,7 +131,7 @@ def describe(found: Found) -> Info:
         problems = problems or [Problem(f"it cannot be read: {error.strerror}", error.filename)]
     notes = unread or notes_on(found)
     if odd := contents.undeclarable():
-        notes += [f"records also have {c.key!r}, of {c.dtype}, which no field holds" for c in odd]
+        notes += [f"records also have {c.key!r}, of {c.dtype}, which fits no field" for c in odd]
         contents = replace(contents, columns=[c for c in contents.columns or [] if c not in odd])
     return Info(
         path=found.path,

@@ -1,4 +1,4 @@
-"""What a path, a glob or a list of them means."""
+"""Resolves a path, a glob or a list of them to datasets."""
 
 from __future__ import annotations
 
@@ -40,9 +40,12 @@ def locate(
     group: str | None = None,
     fields: Iterable[str] | None = None,
 ) -> list[Found]:
-    """The datasets or their picked files, in order. With `several`, a folder may hold many."""
+    """Returns the datasets, or their picked files, in order.
+
+    A folder may hold more than one dataset only if `several` is set.
+    """
     if group is not None and not isinstance(group, str):
-        raise UsageError(Option("group") + f" is a group's name, not {preview(group)}")
+        raise UsageError(Option("group") + f" must be a group's name, not {preview(group)}")
     names = None if fields is None else _field_names(fields)
     single = isinstance(paths, (str, bytes, os.PathLike)) or not isinstance(paths, Iterable)
     texts = [path_text(path) for path in ([paths] if single else paths)]  # type: ignore[union-attr]
@@ -52,7 +55,7 @@ def locate(
     for text in texts:
         locator.add(text)
     if not (sources := locator.result()):
-        raise _not_found(f"{printable(texts[0])} goes with a dataset, but has no records", texts[0])
+        raise _not_found(f"{printable(texts[0])} belongs to a dataset but has no records", texts[0])
     for found in sources:
         if group is not None and found.format and not found.format.has_groups:
             what = printable(f"{found.path} is {found.format.title}, which has no groups")
@@ -68,23 +71,23 @@ def _field_names(fields: object) -> tuple[str, ...]:
     if not names or not all(isinstance(name, str) for name in names):
         example = f"[{preview(fields)}]" if isinstance(fields, str) else '["image", "label"]'
         raise UsageError(
-            Option("fields") + f" is a list of names, such as {example}, not {preview(fields)}"
+            Option("fields") + f" must be a list of names, such as {example}, not {preview(fields)}"
         )
     return tuple(map(str, names))
 
 
 class _Locator:
-    """Gathers what each path picks: a whole dataset, or some of its files.
+    """Collects what each path picks, which is a whole dataset or some of its files.
 
-    The picked files are the keys of a dict, which serves as a set that keeps their order.
+    The picked files are the keys of a dict, which serves as an ordered set.
     """
 
     def __init__(self, several: bool) -> None:
         self._several = several
         self._survey = cache(FolderSurvey)
-        # In order: a dataset, and those of its files that were picked, or None for all.
+        # Each pick is a dataset and its picked files, or None for all of its files.
         self._picks: list[tuple[Found, dict[str, None] | None]] = []
-        # By the id of a dataset or a shard whose files join one pick, wherever they are named.
+        # Keyed by the id of a dataset or shard whose files all join one pick, in any order.
         self._picked_of: dict[int, dict[str, None]] = {}
         self._globbed = False
 
@@ -94,7 +97,7 @@ class _Locator:
         names_a_file = is_file_or_lost(text)
         found = survey.named(name) if name else None
         if not found and (names_a_file or is_folder(text)) and survey.is_beside_data(name):
-            return  # a shell's glob gives these too
+            return  # a shell glob also matches these sidecar files
         if names_a_file and not (found and found.listed):
             self._add_file(text)
         elif found:
@@ -132,7 +135,7 @@ class _Locator:
 
     def _add_glob(self, text: str) -> None:
         matches = files_matching(text)
-        # Data that is named as our own files are is taken only by a glob that matches no other.
+        # Data files that are named like our own files count only if the glob matches nothing else.
         files = [path for path in matches if not _looks_own(path)]
         files = files or list(filter(self._holds_records, matches))
         if not files:
@@ -154,8 +157,8 @@ class _Locator:
             return
         found = self._survey(folder).owner_of(name)
         last, files = self._picks[-1] if self._picks else (None, None)
-        # Reading keeps the caller's order, so a file joins the last pick or starts a new one.
-        # But order does not matter to checking, nor among the columns' files of one shard.
+        # Reading keeps the caller's order, so a file joins the last pick or starts a new one. Order
+        # does not matter when checking, or among the column files of one shard.
         shard = found.shard_of.get(path)
         together = found if self._several else shard if shard and len(shard.files) > 1 else None
         if id(together) in self._picked_of:
@@ -168,9 +171,9 @@ class _Locator:
 
 
 def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
-    """`found` with only those files. One that is named `alone` does not need the others."""
+    """Restricts `found` to the picked files. A file named `alone` does not need the other files."""
     shards = {id(shard): shard for path in picked if (shard := found.shard_of.get(path))}
-    if found.format and found.format.members:  # each stands for its whole shard
+    if found.format and found.format.members:  # any member selects its whole shard
         picked = picked | {path: None for each in shards.values() for path in each.files.values()}
     subset = replace(found, shards=[], whole=False, notes=list(found.notes))
     whole = len(shards) == len(found.shards)
@@ -201,7 +204,7 @@ def _narrowed(found: Found, picked: dict[str, None], alone: bool) -> Found:
 
 
 def _paired(sources: Iterable[Found]) -> list[Found]:
-    """Joins columns' files that are named as one dataset's, but have a folder each."""
+    """Joins column files that are named like one dataset's files but are in separate folders."""
     joined: list[Found] = []
     places: dict[tuple[str, int], int] = {}
     for found in sources:
@@ -231,7 +234,7 @@ def _side_by_side(one: Found, other: Found) -> Found | None:
 
 
 def _looks_own(path: str) -> bool:
-    """Whether it is named as recstream's own files are, or as a marker such as _SUCCESS."""
+    """Whether the file is named like recstream's own files, or like a marker such as _SUCCESS."""
     return os.path.basename(path).startswith("_") or is_in_own_folder(path)
 
 

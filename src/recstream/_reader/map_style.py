@@ -1,7 +1,8 @@
-"""What lets a type checker pass a `Dataset` to PyTorch.
+"""Lets a type checker accept a `Dataset` where PyTorch expects one.
 
-`DataLoader` takes any object with a length and an index, but its annotations name its own class.
-So for a checker, and only there, that is the base. PyTorch is never imported.
+`DataLoader` accepts any object that has a length and can be indexed, but its annotations name
+PyTorch's own class. That class is therefore the base class during type checking only. PyTorch is
+never imported at run time.
 """
 
 from typing import TYPE_CHECKING, Any, Generic

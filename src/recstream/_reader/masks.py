@@ -1,4 +1,4 @@
-"""Finds a record's masks, by the schema or by the usual keys, and what does not fit its image."""
+"""Finds a record's masks, from the schema or the usual keys, and checks them against the image."""
 
 from __future__ import annotations
 
@@ -14,16 +14,16 @@ from recstream._wording import counted
 
 
 class Masks(NamedTuple):
-    """The keys of one mask of classes, or of a list with a mask for each box."""
+    """The keys that belong to one class mask, or to a list with a mask for each box."""
 
     key: str
-    image: str | None  # None if the record lacks it
+    image: str | None  # None if the record has no such image
     are_instances: bool = False
-    boxes: str | None = None  # of one of their sides
+    boxes: str | None = None  # the key of one side of the boxes
 
 
 def masks_in(keys: Collection[str], columns: Mapping[str, Column]) -> Iterator[Masks]:
-    """`columns` may lack any of the `keys`."""
+    """Finds the masks among `keys`. `columns` need not have an entry for every key."""
     for key in keys:
         column = columns.get(key)
         declared = column.lies_on if column else None
@@ -41,9 +41,9 @@ def masks_in(keys: Collection[str], columns: Mapping[str, Column]) -> Iterator[M
 
 
 def misfit(masks: Masks, record: Mapping[str, Any], sizes: Mapping[str, list[Size | None]]) -> str:
-    """What is wrong with them, or nothing.
+    """Returns what is wrong with the masks, or an empty string.
 
-    `sizes` has those of each key's pictures, with None for an empty value or flat pixels.
+    `sizes` has the sizes of each key's pictures, with None for an empty value or flat pixels.
     """
     if (found := sizes.get(masks.key)) is None:
         return ""

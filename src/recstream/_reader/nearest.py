@@ -1,4 +1,4 @@
-"""Finds the dataset that a wrong path was meant for."""
+"""Suggests the dataset that a mistyped path was meant to name."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ _SHARD_OR_WILDCARD = re.compile(r"[-_]?[0-9?*]+-of-[0-9?*]+|[-_]?[*?]+")
 
 
 def nearest(text: str) -> str:
-    """What to try instead of `text`, as a clause."""
-    if is_url(text):  # where looking around is slow, and is paid for
+    """Returns a clause for an error message that suggests what to try instead of `text`."""
+    if is_url(text):  # listing an object store is slow and costs money
         near = _datasets(split(text)[0])
         return f"the nearest are {first_few(near)}" if near else "check the bucket and the prefix"
     folder, rest = _deepest_folder(text)
@@ -40,7 +40,10 @@ def nearest(text: str) -> str:
 
 
 def _deepest_folder(text: str) -> tuple[str, list[str]]:
-    """How far `text` leads, with mistyped folders corrected, and the names that remain."""
+    """Follows `text` as far as it exists, correcting typos.
+
+    Returns the folder and the names left.
+    """
     drive, path = os.path.splitdrive(text.replace("/", os.sep))
     folder = drive + (os.sep if path.startswith(os.sep) else "")
     rest = [name for name in path.split(os.sep) if name]
@@ -56,7 +59,10 @@ def _deepest_folder(text: str) -> tuple[str, list[str]]:
 
 
 def _score(candidate: str, wanted: str) -> float:
-    """Both are relative. Either may have a folder where the other has a prefix."""
+    """Rates how alike two relative paths are.
+
+    One may have a folder where the other has a prefix.
+    """
     candidate, wanted, whole = _stem(candidate), _stem(wanted), _likeness(candidate, wanted)
     first, wanted_first = candidate.split(os.sep)[0], wanted.split(os.sep)[0]
     by_name = max(_likeness(first, wanted_first), _likeness(os.path.basename(candidate), wanted))

@@ -1,4 +1,4 @@
-"""What is worth knowing about a dataset, and is no fault."""
+"""Notes: remarks about a dataset that are useful to know but are not problems."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from recstream.errors import CorruptDataError
 
 
 def notes_on(found: Found) -> list[str]:
-    """What whoever is about to read the dataset should know."""
+    """Returns the notes for someone who is about to read the dataset."""
     notes = list(found.notes)
     if found.state == UNPROVEN:
-        notes.append(f"{found.path} has no manifest, so it is unproven that no records are missing")
+        notes.append(f"{found.path} has no manifest, so it is unproven: records could be missing")
     if found.counts and found.counts.rejected:
         notes.append(f"its writer rejected {counted(found.counts.rejected, 'input')}")
     if spares := [path for shard in found.shards for path in shard.spares]:
@@ -27,7 +27,7 @@ def notes_on(found: Found) -> list[str]:
         CorruptDataError,
         UnsupportedError,
         OSError,
-    ):  # these are problems, and are reported as such
+    ):  # these are reported elsewhere, as problems
         return notes
 
 

@@ -74,20 +74,43 @@ def open(
     transform: Callable[[Any], Any] | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Dataset[Any]:
-    """Opens a dataset of any format, recstream's or another tool's, for reading.
+    """Opens a dataset for reading.
+
+    The dataset can be in any format, and can come from recstream or from another tool. The format
+    and the compression are detected from the content. A record is a dict of Python scalars,
+    `bytes`, `str` and writable NumPy arrays.
+
+        dataset = rs.open("data/train", fields=["image", "label"], decode=True)
+        print(len(dataset), dataset[0]["label"])
 
     Args:
-        path: The writer's path, a folder with one dataset, a file, a glob, or a list of those.
-            Each may be a URL.
-        fields: The names of the only fields to read. A name also chooses the keys below `name/`.
-        group: The group of an HDF5 file that holds the records. Keys are relative to it.
-        decode: Turn images into arrays of pixels.
-        parse: If False, a TFRecord's payloads come as bytes.
-        transform: Is given each record, and returns what to yield instead.
-        storage_options: fsspec's options for URLs. A pickled dataset has them too, for its workers.
+        path: The path that was given to the writer, a folder that holds one dataset, a single
+            file, a glob, or a list of any of these. Each may be a URL.
+        fields: A list of the names of the fields to read. A name also selects every key that
+            starts with `name/`. By default, all fields are read.
+        group: For HDF5, the group that holds the records, such as `"train"`. Keys are relative
+            to the group. The default is None, which is the only value that other formats accept.
+        decode: If True, images are returned as arrays of pixels. This applies to declared images,
+            and to any field that holds a JPEG, PNG, GIF or WebP in the first 16 records. The
+            default is False.
+        parse: If False, the records of TFRecord and ArrayRecord are returned as bytes, and
+            `fields` and `decode` cannot be used. Other formats ignore it. The default is True.
+        transform: A function that is called on each record. The dataset returns the function's
+            result in place of the record. By default, records are returned unchanged.
+        storage_options: A dict of options for fsspec, such as credentials, for use with URLs.
+            A pickled dataset contains them. By default, fsspec's own configuration applies.
 
-    Raises `IncompleteError` for a dataset that is unfinished or lacks a file, and
-    `CorruptDataError`, here or while reading, for a damaged one.
+    Returns:
+        A `Dataset[T]`. For a type checker, `T` is `dict[str, Any]`, or `bytes` with
+        `parse=False`, or the return type of `transform`.
+
+    Raises:
+        NotFoundError: There is no dataset at `path`. This is a `FileNotFoundError`.
+        IncompleteError: The dataset is unfinished, or one of its files is missing.
+        CorruptDataError: The dataset is damaged. Reading a record can raise this error too.
+        VersionError: A newer release of recstream wrote the dataset.
+        UsageError: An argument is invalid, a file is of an unsupported kind, the folder holds
+            several datasets, or the datasets in a list differ in format or schema.
     """
     if transform is not None and not callable(transform):
         raise UsageError(f"transform must be a function, not {preview(transform)}")
@@ -103,14 +126,32 @@ def open(
 def open_surveyed(
     path: Paths, fields: Iterable[str] | None, group: str | None
 ) -> Dataset[dict[str, Any]]:
-    """As `open`, for a copy, whose schema must fit all records. That may take a pass."""
+    """Opens a dataset for copying, with a schema that fits every record.
+
+    Finding that schema may take a pass over the files.
+    """
     sources, format = _located(path, fields, group)
     return dataset_of(_table(sources, parse=True, surveys=True), format, False, None)
 
 
 @takes_storage_options
 def is_complete(path: Paths, *, storage_options: StorageOptions | None = None) -> bool:
-    """Whether a manifest is there, with all of its files at their sizes. Reads no records."""
+    """Returns whether a complete dataset exists at a path.
+
+    It reads only the manifest and the files' sizes. To check the contents, use `rs.verify`.
+
+    Args:
+        path: Any path that `rs.open` accepts.
+        storage_options: A dict of options for fsspec, as for `rs.open`. The default is None.
+
+    Returns:
+        True if the dataset has a manifest, and every file in the manifest exists and has the
+        right size. False otherwise, including when nothing exists at `path`. Another tool's
+        dataset has no manifest, so the result for it is always False.
+
+    Raises:
+        UsageError: `path` is invalid, or is a folder that holds several datasets.
+    """
     try:
         sources = locate(path)
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""A dataset of recstream's, as its manifest and its staging show it."""
+"""Describes a dataset that recstream wrote, from its manifest and its staging folder."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ from recstream.errors import CorruptDataError, VersionError
 
 
 def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
-    """`names` are the folder's, sorted. None if there is neither a manifest nor staging."""
+    """Returns the dataset, or None if it has neither a manifest nor a staging folder.
+
+    `names` is the folder's sorted listing.
+    """
     found = Found(folder.path(own.dataset), COMPLETE)
     try:
         left = Leftovers.read(folder, own) if folder.is_folder(own.staging) else None
@@ -42,7 +45,7 @@ def find_ours(folder: Folder, own: OwnNames, names: list[str]) -> Found | None:
     else:
         if unfinished and (unfinished.state == WRITING or unfinished.resumable):
             doing = "is being written" if unfinished.state == WRITING else "is unfinished"
-            what = "an addition to it" if unfinished.adds else "a run to replace it"
+            what = "an append to it" if unfinished.adds else "a run to replace it"
             found.notes.append(f"{what} {doing}, in {folder.path(own.staging)}")
     return found
 
@@ -70,7 +73,7 @@ def _unfinished(folder: Folder, own: OwnNames, left: Leftovers) -> Found:
             reason = "its Ray or Spark job has stopped; run that again with " + OVERWRITE
     else:
         reason = f"it is unfinished, with {done}; " + go_on
-        reason += ", or keep that with `recstream salvage`" * left.has_progress
+        reason += ", or keep that work with `recstream salvage`" * left.has_progress
     found.missing.append(Problem(reason, found.path))
     found.resumable = left.resumable or in_parts
     extends = left.commit is not None and left.commit.base is not None
@@ -97,7 +100,7 @@ def _take_manifest(
         )
     pattern = format.pattern(layout, len(found.shards) if manifest.is_sharded else None)
     found.pattern = join(glob.escape(folder.path()), pattern)
-    # Files that are named as this dataset's, and that no manifest of their own accounts for.
+    # Find the files that are named like this dataset's files and have no manifest of their own.
     alike = [
         name
         for name in starting_with(names, layout.stem)

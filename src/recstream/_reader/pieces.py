@@ -1,4 +1,4 @@
-"""Views of a whole, open dataset, for those who must not wait for all of it to be counted."""
+"""Views of an open, unsliced dataset, for callers that cannot wait until all of it is counted."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from recstream._reader.table import Table
 
 
 class Counted(NamedTuple):
-    """The start of a dataset, up to the end of a shard."""
+    """The first records of a dataset, up to the end of one shard."""
 
     records: Dataset[Any]
-    files: list[str]  # of that last shard
-    seekable: bool  # whether that shard is
+    files: list[str]  # the files of that shard
+    seekable: bool  # whether that shard can be read by index
 
 
 def each_shard(dataset: Dataset[Any]) -> list[Dataset[Any]]:
@@ -27,7 +27,7 @@ def each_shard(dataset: Dataset[Any]) -> list[Dataset[Any]]:
 
 
 def shard_by_shard(dataset: Dataset[Any]) -> Iterator[Counted]:
-    """Each step counts one more shard, and does what the first index into it would."""
+    """Counts one more shard in each step, and does the work of the first index into that shard."""
     table = dataset._table
     for number, shard in enumerate(table.shards):
         table.count_past(table.starts[number])
@@ -38,7 +38,10 @@ def shard_by_shard(dataset: Dataset[Any]) -> Iterator[Counted]:
 
 
 def decoded(dataset: Dataset[Any]) -> Dataset[Any] | None:
-    """As `decode=True` gives it, sharing what is known of its shards. None if it has no images."""
+    """Returns a view that decodes images, or None if the dataset has no images.
+
+    The view shares the dataset's cached knowledge of its shards.
+    """
     other = dataset_of(dataset._table, dataset._format, True, None)
     other._start, other._stop = dataset._start, dataset._stop
     return other if other._images and (other._images.encoded or other._images.raw) else None

@@ -1,4 +1,4 @@
-"""What `recstream` exports of this package."""
+"""The names that `recstream` exports from this package."""
 
 from recstream._reader.dataset import Dataset
 from recstream._reader.info import Info, info

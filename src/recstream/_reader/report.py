@@ -1,4 +1,4 @@
-"""What checking a dataset tells its caller."""
+"""The result of checking or salvaging a dataset."""
 
 from __future__ import annotations
 
@@ -11,13 +11,15 @@ from recstream._wording import counted
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The outcome of `rs.verify` or `rs.salvage`. It is true if `ok`, and prints as a summary.
+    """The result of `rs.verify` or `rs.salvage`.
+
+    A report is true if it has no problems. Printing it shows a summary, the problems and the notes.
 
     Attributes:
-        records: How many were found sound.
-        files: The absolute paths of the data files that were checked, or that salvaging wrote.
-        problems: What is wrong, or was lost.
-        notes: What is worth knowing, and is no fault.
+        records: The number of intact records that were found, or that `rs.salvage` kept.
+        files: The absolute paths of the data files that were checked, or that `rs.salvage` wrote.
+        problems: A `Problem` for each thing that is wrong, or that was lost.
+        notes: Remarks that are useful to know but are not problems.
     """
 
     records: int
@@ -30,13 +32,14 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        """Whether there is no problem."""
+        """True if there are no problems."""
         return not self.problems
 
     def __bool__(self) -> bool:
+        """Returns `ok`."""
         return self.ok
 
     def __str__(self) -> str:
-        verdict = "sound" if self.ok else counted(len(self.problems), "problem")
+        verdict = "intact" if self.ok else counted(len(self.problems), "problem")
         head = f"{verdict}: {counted(self.records, 'record')} in {counted(len(self.files), 'file')}"
         return "\n".join([head, *map(str, self.problems), *self.notes])

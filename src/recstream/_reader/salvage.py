@@ -1,4 +1,4 @@
-"""`rs.salvage`: copies the sound records of a damaged dataset, or of an unfinished run."""
+"""`rs.salvage`: copies the intact records of a damaged dataset or an unfinished run."""
 
 from __future__ import annotations
 
@@ -56,21 +56,39 @@ _REPEATING = (
 
 @dataclass
 class _Doubts:
-    """Why the number of records that are kept may not show how many are lost."""
+    """Reasons why the number of kept records may not reveal how many were lost."""
 
-    replaced: bool = False  # some may be another dataset's
-    repeating: list[Shard] = field(default_factory=list)  # shards that may give copies
+    replaced: bool = False  # some records may belong to another dataset
+    repeating: list[Shard] = field(default_factory=list)  # shards that may repeat records
 
 
 @takes_storage_options
 def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
-    """Copies the sound records of a dataset, and its attachments, to a new one of the same format.
+    """Copies the intact records of a damaged dataset to a new dataset.
 
-    Of an unfinished run it takes all that was durable. If `out` is that run's own path, it is
-    published where it lies.
+    The new dataset has the same format, schema, metadata and attachments. If no record is intact,
+    nothing is written.
 
-    `options` are `RecordWriter`'s. The report has the new files, the number of records kept, and
-    a problem for each loss. If no record is sound, nothing is written.
+    For an unfinished run, it keeps everything that the run had saved to stable storage. If `out` is
+    the run's own path, the run is published in place instead of being copied.
+
+    Args:
+        path: Any path that `rs.open` accepts, or the staging folder (`_NAME.partial`) of an
+            unfinished run.
+        out: The path or URL of the new dataset.
+        **options: Options of `RecordWriter` for the new dataset, such as `shard_size` or
+            `storage_options`. `if_exists="resume"` is not allowed.
+
+    Returns:
+        A `Report` with the new files, the number of records kept, and a problem for each loss.
+
+    Raises:
+        NotFoundError: There is no dataset at `path`. This is a `FileNotFoundError`.
+        ExistsError: A dataset already exists at `out`, and `if_exists` does not allow that.
+        IncompleteError: The run is unfinished and has nothing to salvage, or it cannot be
+            published in place because one of its files is missing or changed.
+        UsageError: An option is invalid, the format cannot be salvaged, or `out` is part of the
+            damaged dataset.
     """
     if (parsed := Options.of("salvage", options)).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
@@ -89,7 +107,7 @@ def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
             if runs and (found.state != COMPLETE or runs[0].adds or names_a_staging):
                 _refuse_to_replace([found], place)
                 own = [each for run in runs for each in run.sources(place, cleanup)]
-                # An addition to one file starts with a copy of it.
+                # An append to a single file starts with a copy of that file.
                 has = sum(shard.records or 0 for each in own for shard in each.shards)
                 lacks_it = runs[0].adds and has <= sum(run.left.end.counts.records for run in runs)
                 sources += _readable([found] * lacks_it) + own
@@ -104,10 +122,10 @@ def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
 
 
 def _as_a_dataset(path: Paths) -> tuple[Paths, bool]:
-    """Also whether it was the path of a dataset's staging folder."""
+    """Maps a staging folder's path to its dataset's. Also returns whether it was such a path."""
     if isinstance(path, (str, os.PathLike)):
         folder, name = paths.split(paths.absolute(paths.path_text(path)))
-        own = OwnNames.marked_by(name)  # a dataset may have that odd name too, but is no folder
+        own = OwnNames.marked_by(name)  # a dataset can have such a name too, but is not a folder
         if own and own.staging == name and paths.is_folder(paths.join(folder, name)):
             return paths.join(folder, own.dataset), True
     elif isinstance(path, (list, tuple)) and len(path) == 1:
@@ -116,20 +134,20 @@ def _as_a_dataset(path: Paths) -> tuple[Paths, bool]:
 
 
 def _note_on(runs: list[Stopped]) -> str:
-    what = "addition to" if runs[0].adds else "run of"
+    what = "append to" if runs[0].adds else "run of"
     inputs = counted(sum(run.left.end.counts.inputs for run in runs), "input")
-    return printable(f"the {what} {runs[0].path} was unfinished, and had made {inputs} durable")
+    return printable(f"the {what} {runs[0].path} was unfinished, and had saved {inputs}")
 
 
 def _as_it_is(path: str, runs: list[Stopped]) -> Report:
-    """Of a dataset that is now published where it lay."""
+    """Returns the report for a dataset that was published in place."""
     (found,) = locate(path)
     found.require_whole()
     notes = [_note_on(runs)] if runs else []
     if runs and (intent := runs[0].left.intent) and intent.id is not None:
         notes.append(
             printable(
-                f"{intent.id!r} now counts as finished, so its other inputs need another name"
+                f"{intent.id!r} now counts as finished; append its other inputs under a new name"
             )
         )
     records = sum(shard.records or 0 for shard in found.shards)
@@ -155,7 +173,8 @@ def _copy(
     chosen = options.get("format")
     options = {"metadata": contents.metadata, **options, "format": format.name}
     target, doubts = Target.parse(out, Options(**options)), _Doubts()
-    # The writer is told the format, so it doubts only the compression that the name suggests.
+    # The format is passed to the writer, so the writer checks the name only against the
+    # compression.
     if misnamed := target.doubt(Options(format=chosen, compression="none")):
         warner(target.path)(misnamed)
     with RecordWriter(out, schema, **options) as writer:
@@ -177,7 +196,7 @@ def _copy(
             writer.abort()
             if problems and all(map(is_unsupported, problems)):
                 raise error_for(problems[0])
-            problems.append(Problem("no record is sound, so nothing was written", first.path))
+            problems.append(Problem("no record is intact, so nothing was written", first.path))
         notes += close_quietly(writer)
     kept = writer.stats.records
     notes += [f"{printable(shard.path)}: {_REPEATING}" for shard in doubts.repeating]
@@ -219,31 +238,34 @@ def _another_format(found: Found) -> UsageError:
 
 
 def _refuse_to_replace(sources: list[Found], out: str) -> None:
-    # If `out` is forgotten after a shell's glob, the last shard takes its place.
+    # If the user omits `out` after a shell glob, the last shard is taken as `out`.
     taken = {out, *(found.path for found in locate(out))} if paths.is_file(out) else {out}
     for found in sources:
         if not taken.isdisjoint(map(paths.resolved, [found.path, *found.files])):
             raise UsageError(
-                f"{printable(out)} is part of what is to be salvaged; end with another path, "
-                "for the new dataset"
+                f"{printable(out)} is part of the dataset to be salvaged; give another path "
+                "for the new dataset, as the last argument"
             )
 
 
 def _attachments(sources: list[Found], problems: list[Problem]) -> dict[str, bytes]:
-    """Those that are sound. Of several with one name, the first."""
+    """Returns the intact attachments. If several have the same name, the first is used."""
     sound: dict[str, bytes] = {}
     for found in sources:
         for path, file in found.listed.items():
             if file.role == ATTACHMENT and paths.is_file(path):
                 if changes_in(path, file) or paths.size_of(path) != file.size:
-                    problems.append(Problem("this attachment is changed, and is left out", path))
+                    problems.append(Problem("this attachment has changed and is left out", path))
                 else:
                     sound.setdefault(file.name, paths.folder_at(path).read("") or b"")
     return sound
 
 
 def _contents_of_rows(sources: list[Found]) -> Contents:
-    """What was declared or else, since any header may be damaged, what most sound rows have."""
+    """Returns the declared contents, or else the columns that the most intact rows have.
+
+    A vote is needed because any single header may be damaged.
+    """
     with suppress(CorruptDataError, UnsupportedError):
         if (declared := Contents.of(sources[0])).spec:
             return declared
@@ -258,7 +280,7 @@ def _contents_of_rows(sources: list[Found]) -> Contents:
 
 
 def _with_every_file(found: Found) -> Iterator[Shard]:
-    """The others are lost, and `found.missing` says so."""
+    """Yields the shards that have all their files. `found.missing` reports the other shards."""
     most = max((len(shard.files) for shard in found.shards), default=0)
     for shard in found.shards:
         if sum(map(paths.is_file, shard.files.values())) == most:
@@ -266,7 +288,10 @@ def _with_every_file(found: Found) -> Iterator[Shard]:
 
 
 def _items(found: Found, columns: list[Column] | None, doubts: _Doubts) -> Iterator[Any]:
-    """Sound records, and a `Problem` for each loss. Each shard must have any `columns`."""
+    """Yields the intact records, and a `Problem` for each loss.
+
+    If `columns` is given, each shard must have those columns.
+    """
     for shard in _with_every_file(found):
         try:
             yield from _shard_items(found, shard, columns, doubts)
@@ -282,7 +307,7 @@ def _shard_items(
     if comparison and (misplaced := [each for each in comparison.changes if each.offset is None]):
         yield from (with_clause(problem, "this shard is left out") for problem in misplaced)
         return
-    if columns and shard.format.file_per_column:  # else the reader does that
+    if columns and shard.format.file_per_column:  # otherwise the reader checks the fields
         _require_fields(found, shard, columns)
     kept, damaged, own = 0, set(), None if shard.format.file_per_column else columns
     for item in reader.salvage_listed(columns, comparison) if comparison else reader.salvage(own):
@@ -309,9 +334,10 @@ def _require_fields(found: Found, shard: Shard, columns: list[Column]) -> None:
 
 
 def _listed_reader(found: Found, shard: Shard) -> ShardReader:
-    """For a listed shard, whose damaged start may look like anything.
+    """Returns a reader for a shard in the manifest, whose damaged start may look like anything.
 
-    It refuses a file that changes from now on, and so after its checksums are compared.
+    The reader raises an error if a file changes from now on. That covers any change that is made
+    after the file's checksums are compared.
     """
     format, compression = shard.format, found.settings.compression if found.settings else None
     compression = compression if format.compresses_files else None

@@ -1,4 +1,4 @@
-"""The datasets of one folder."""
+"""Finds the datasets in one folder."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _MOST_SNIFFED = 8
 
 
 class FolderSurvey:
-    """Lists the folder once, and looks further only as far as it is asked."""
+    """Lists a folder once, and examines its files only when a question requires it."""
 
     def __init__(self, path: str) -> None:
         self._folder = paths.folder_at(paths.absolute(path)).snapshot()
@@ -38,7 +38,7 @@ class FolderSurvey:
         self._has_data = cache(lambda form: any(map(self._is_evident, self._by_form[form])))
 
     def names(self) -> list[str]:
-        """What to call each dataset, after the folder's path."""
+        """Returns the datasets' names, relative to the folder."""
         others = (name for name in self._groups if name[0] not in "._" and self._is_data(name))
         names = {*filter(self._ours, self._own), *others}
         unlisted = names - self._own.keys() if len(names) > 1 else ()
@@ -46,7 +46,7 @@ class FolderSurvey:
         return sorted(names - lone or names)
 
     def named(self, name: str) -> Found | None:
-        """The dataset of that name, ours or another tool's."""
+        """Returns the dataset with that name, whether recstream or another tool wrote it."""
         ours = self._ours(name) if name in self._own else None
         if ours and _has_its_names(ours):
             return ours
@@ -55,7 +55,7 @@ class FolderSurvey:
         return ours
 
     def other_kind(self) -> Problem | None:
-        """What one of its first files is, if that is data of a kind that is not supported."""
+        """Describes data of an unsupported kind, if one of the folder's first files has any."""
         names = (name for name in self._names if name[0] not in "._" and self._folder.size(name))
         for name in islice(filterfalse(self._folder.is_folder, names), _MOST_SNIFFED):
             with suppress(OSError), PinnedFile(self._folder.path(name)).open() as file:
@@ -64,13 +64,13 @@ class FolderSurvey:
         return None
 
     def spelling_of(self, file: str) -> str:
-        """The name under which the folder lists that file."""
+        """Returns the file's name as the folder's listing spells it."""
         if is_among(self._names, file):
             return file
         return respelled(self._folder, self._names, [file]).get(file, file)
 
     def owner_of(self, file: str) -> Found:
-        """The dataset that has the file of that name."""
+        """Returns the dataset that the file belongs to."""
         if ours := self._owners.get(self._folder.path(file)):
             return ours
         name = self._group_of.get(file) or foreign.FileName.parse(file).dataset
@@ -78,7 +78,7 @@ class FolderSurvey:
         return ours if ours and _has_its_names(ours) and not ours.listed else self._other(name)
 
     def member_of(self, prefix: str) -> str | None:
-        """A file of the shard whose members have that name before their suffixes."""
+        """Returns a file of the shard whose members are named `prefix` plus a suffix."""
         for format in FORMATS.values():
             for name in (f"{prefix}.{member}" for member in format.members):
                 if is_among(self._names, name) and self.owner_of(name).format is format:
@@ -86,7 +86,10 @@ class FolderSurvey:
         return None
 
     def holds_records(self, file: str, listed_only: bool) -> bool:
-        """Whether a manifest says so or, unless `listed_only`, its name or its content does."""
+        """Whether the file holds records, according to a manifest.
+
+        Unless `listed_only` is set, the file's name or content is accepted as evidence too.
+        """
         path = self._folder.path(file)
         if (owner := self._owners.get(path)) and path in owner.listed:
             return path in owner.shard_of
@@ -94,14 +97,18 @@ class FolderSurvey:
         return not listed_only and group is not None and self._is_data(group)
 
     def is_beside_data(self, name: str) -> bool:
-        """Whether it is ours and holds no records, as a manifest or an attachment does."""
+        """Whether this is a recstream file with no records, such as a manifest or an attachment."""
         path = self._folder.path(name)
         if (owner := self._owners.get(path)) and (path in owner.listed or path in owner.pending):
             return path not in owner.shard_of
         return bool(OwnNames.marked_by(name)) or is_own_folder(name)
 
     def _is_data(self, name: str) -> bool:
-        """A file whose start is damaged is known by its siblings, as part-r-00001 is."""
+        """Whether a group of files is data.
+
+        A file whose start is damaged is recognised by siblings with similar names, such as
+        part-r-00001.
+        """
         return self._is_evident(name) or self._has_data(foreign.form_of(name))
 
     def _find_ours(self, name: str) -> Found | None:
@@ -149,5 +156,8 @@ class FolderSurvey:
 
 
 def _has_its_names(ours: Found) -> bool:
-    """If not, it is only staged so far, and any files under its names are another tool's."""
+    """Whether the dataset owns its final names.
+
+    If not, it is only staged so far, and any files under those names belong to another tool.
+    """
     return ours.state == COMPLETE or ours.publishing

@@ -1,4 +1,4 @@
-"""The shards of a dataset as one table of flat records, by position."""
+"""Presents the shards of a dataset as one table of flat records, addressed by position."""
 
 from __future__ import annotations
 
@@ -16,23 +16,23 @@ from recstream._reader.contents import Contents, confirm_alike
 from recstream._reader.found import Shard
 from recstream.errors import CorruptDataError, NotIndexableError
 
-END = sys.maxsize  # as a position to stop at, which needs no counting
+END = sys.maxsize  # a stop position that means "to the end" without counting the records
 
 
 class Table:
-    """Shards are counted and compared only as far as they are needed.
+    """The joined shards, which are counted and compared only when they are needed.
 
-    Threads that race to fill its caches only repeat the work.
+    The caches need no lock, because threads that race to fill them only repeat the work.
     """
 
     def __init__(self, name: str, shards: list[Shard], contents: Contents, parse: bool) -> None:
         self.name, self.shards, self.contents, self.parse = name, shards, contents, parse
         self.has_columns = parse and bool(contents.columns)
-        self.starts = [0]  # of each shard that has been counted, and of the next
+        self.starts = [0]  # the first position of each counted shard, and of the next shard
         self._indexed: dict[int, tuple[ShardReader, list[Column] | None]] = {}  # by shard
 
     def count_past(self, position: int) -> int:
-        """Counts shards until they cover `position`, and returns how many records those have."""
+        """Counts shards until they cover `position`. Returns the number of records counted."""
         starts = self.starts
         if len(starts) <= len(self.shards) and starts[-1] <= position:
             starts = list(starts)
@@ -45,7 +45,7 @@ class Table:
         return starts[-1]
 
     def record(self, position: int) -> Any:
-        """Of one that has been counted, as are those of `take`."""
+        """Returns one record. Its shard must already be counted, as for `take`."""
         starts = self.starts
         number = bisect_right(starts, position) - 1
         reader, columns = self._indexed.get(number) or self._index(number)
@@ -77,7 +77,7 @@ class Table:
                 raise _miscounted(shard, row)
 
     def batches(self, start: int, stop: int, size: int) -> Iterator[Batch]:
-        """Only a batch that spans shards is copied."""
+        """Yields batches of `size` records. Only a batch that spans shards is copied."""
         short: Batch = {}
         for shard, row, end in self._runs(start, stop):
             last = _ahead(shard, end)
@@ -85,7 +85,7 @@ class Table:
             if short and (full := row + size - rows_of(short)) < (END if end is None else end):
                 spans = [(row, full), (full, last)]
             for first, until in spans:
-                if row < first:  # it had too few to fill the batch
+                if row < first:  # the shard had too few records to fill the batch
                     break
                 for batch in shard.reader.batches(first, until, self._columns(shard), size):
                     row += rows_of(batch)
@@ -99,12 +99,12 @@ class Table:
             yield short
 
     def place_of(self, position: int) -> tuple[Shard, int]:
-        """The shard of a record that has been read, and its row there."""
+        """Returns the shard and the row of a record that has already been read."""
         start = 0
         for shard in self.shards:
             try:
                 count = shard.reader.count() if shard.records is None else shard.records
-            except CorruptDataError:  # further on than reading has come
+            except CorruptDataError:  # the damage is beyond the record that was read
                 break
             if position < start + count:
                 break
@@ -112,7 +112,10 @@ class Table:
         return shard, position - start
 
     def _runs(self, start: int, stop: int) -> Iterator[tuple[Shard, int, int | None]]:
-        """The rows of each shard that has some. All but the whole table has been counted."""
+        """Yields each shard that has records in the range, with its start row and its stop row.
+
+        Unless `stop` is `END`, the range must already be counted.
+        """
         runs: Iterator[tuple[Shard, int, int | None]]
         if stop == END:
             runs = ((shard, 0, shard.records) for shard in self.shards)
@@ -142,7 +145,7 @@ class Table:
 
 
 def _ahead(shard: Shard, stop: int | None) -> int | None:
-    """A compressed stream has its checksum after the last record, so reading goes on to that."""
+    """Returns where to stop. A compressed stream is read to its end, where its checksum is."""
     return None if stop == shard.records and not shard.reader.seekable else stop
 
 

@@ -1,4 +1,4 @@
-"""What a run that has stopped had made durable: published where it lies, or as sources to copy."""
+"""Salvages the saved work of a stopped run, by publishing it in place or offering it to copy."""
 
 from __future__ import annotations
 
@@ -51,17 +51,17 @@ _OF_A_COPY: tuple[str, ...] = (
     "shuffle",
 )
 _OF_A_COPY += ("part", "dry_run")
-_ITS_SPOOL = spelled("; if the run had a {spool_dir}, pass that")
+_ITS_SPOOL = spelled("; if the run had a {spool_dir}, pass the same one")
 
 
 def end_its_publishing(path: str) -> bool:
-    """Whether a writer had stopped in the middle of that, which is now finished."""
+    """Finishes an interrupted publish. Returns whether there was one."""
     folder, own = _place(path)
     return bool(_left_in(folder, own).commit) and finish_publishing(path) is not None
 
 
 def stopped_at(path: str, options: Options) -> list[Stopped]:
-    """The dataset's run or its parts, in order, if they have some progress."""
+    """Returns the dataset's stopped run, or its parts in order, if they have saved any work."""
     folder, own = _place(path)
     if (left := _left_in(folder, own)).has_progress and left.settings:
         return [Stopped(folder, own, left, left.settings, options)]
@@ -87,14 +87,14 @@ def _place(path: str) -> tuple[Folder, OwnNames]:
 
 
 def _left_in(folder: Folder, own: OwnNames) -> Leftovers:
-    """Nothing, while its writer is alive."""
+    """Reads the staging folder. The result is empty while the folder's writer is running."""
     is_stopped = folder.is_folder(own.staging) and not folder.is_locked(own.staged(LOCK))
     return Leftovers.read(folder, own) if is_stopped else Leftovers()
 
 
 @dataclass
 class Stopped:
-    """A run with some progress. `options` are the salvage's."""
+    """A stopped run that has saved some work. `options` are those given to `salvage`."""
 
     folder: Folder
     own: OwnNames
@@ -103,7 +103,7 @@ class Stopped:
     options: Options
 
     def __post_init__(self) -> None:
-        stored_layout(self.settings, self.path)  # a newer release's, maybe
+        stored_layout(self.settings, self.path)  # raises if a newer release wrote the run
 
     @property
     def path(self) -> str:
@@ -121,12 +121,12 @@ class Stopped:
         return self._unfinished.attachments()
 
     def publish(self) -> None:
-        """Where it lies, so that it takes no room."""
+        """Publishes the run in place, which needs almost no extra space."""
         if self.is_a_part:
             raise UsageError(f"{printable(self.path)} is in parts; give another path, for a copy")
         if given := [name for name in _OF_A_COPY if getattr(self.options, name)]:
             raise UsageError(
-                Option(given[0]) + " is for a copy; leave it out, or give another path"
+                Option(given[0]) + " applies only to a copy; leave it out, or give another path"
             )
         if self.left.replaces and self.options.if_exists != "overwrite":
             raise UsageError(
@@ -136,16 +136,16 @@ class Stopped:
         if self.left.intact(self.folder, self.own, self._spool_dir) != self.left:
             raise IncompleteError(
                 f"a file of the unfinished {printable(self.path)} is missing or changed; give "
-                "another path, for a copy of the sound records"
+                "another path, for a copy of the intact records"
                 + (_ITS_SPOOL if not self.left.is_in_shards else "")
             )
         self._close(self.path, self.left.intent, self.attachments(), self.options.spool_dir)
 
     def sources(self, out: str, cleanup: contextlib.ExitStack) -> list[Found]:
-        """Its records. `out` is where they will go."""
+        """Returns the run's records as datasets to copy. `out` is the destination of the copy."""
         left = self.left
         shards, rest = left.shards, left.open
-        if left.spooled and not (shards and shards[-1].last):  # the spool has them all
+        if left.spooled and not (shards and shards[-1].last):  # the spool file has every record
             shards, rest = [], OpenFiles(left.spooled, 0, {SPOOL: {}}, expendable=False)
         found = [self._finished(shards)]
         if rest and rest.end.files:
@@ -162,7 +162,7 @@ class Stopped:
         return Unfinished(self.folder, self.own, self._spool_dir)
 
     def _finished(self, shards: list[Checkpoint]) -> Found:
-        """Those are whole files, and the journal vouches for them as a manifest would."""
+        """Returns the finished shards as a dataset. The journal serves as their manifest."""
         format, _, columns = stored_layout(self.settings, self.path)
         found = Found(self.path, UNFINISHED, format, settings=self.settings)
         for shard in shards:
@@ -176,10 +176,10 @@ class Stopped:
         return found
 
     def _finished_copy(self, files: OpenFiles, scratch: Folder) -> Found:
-        """Of the open files alone, as a run of their own. So the run itself can still resume."""
+        """Finishes a copy of the open files as a separate run, so this run can still resume."""
         state = {} if SPOOL in files.end.files else self._unfinished.state()
         if state is None or not self._unfinished.has_its_files(files):
-            reason = "its last checkpoint is lost, since a file of it is missing or changed"
+            reason = "its last checkpoint is lost, since one of its files is missing or changed"
             problem = Problem(reason + (_ITS_SPOOL if SPOOL in files.end.files else ""), self.path)
             return replace(self._finished([]), missing=[problem])
         own = OwnNames(self.own.dataset)
@@ -190,7 +190,7 @@ class Stopped:
             folder, name = self._unfinished.place_of(file.name)
             scratch.replace(own.staged(copies[member].name), folder.blocks(name))
         end = replace(files.end, files=copies, rejects=None)
-        if SPOOL not in copies:  # it has none of the earlier shards
+        if SPOOL not in copies:  # the copy does not include the earlier shards
             end = replace(end, counts=Counts(inputs=end.records, records=end.records))
         files = replace(files, end=end)
         Unfinished(scratch, own).save(files, 0, state)
@@ -215,7 +215,7 @@ class Stopped:
     def _close(
         self, path: str, intent: Intent | None, attachments: dict[str, bytes], spool_dir: Any
     ) -> None:
-        """Resumes the run at `path`, and gives it no more inputs."""
+        """Resumes the run at `path`, and closes it without adding any inputs."""
         settings, stored = self.settings, self.settings.options
         options = Options(
             format=settings.format,

@@ -1,4 +1,4 @@
-"""`rs.verify`: reads everything, and says what is wrong and where."""
+"""`rs.verify`: reads a whole dataset, and reports what is wrong and where."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from recstream._reader.report import Report
 from recstream._writer.progress import tracked
 from recstream.errors import CorruptDataError
 
-_MOST_BAD_RECORDS = 1000  # that are named, of each shard
+_MOST_BAD_RECORDS = 1000  # the maximum that is reported for each shard
 _MOST_DECODERS = 8
 
 
@@ -40,24 +40,37 @@ def verify(
     progress: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Report:
-    """Reads a dataset, or every one in a folder, and reports what is wrong with it.
+    """Checks a dataset, or every dataset in a folder, for damage.
+
+    It reads every byte, and compares the files with the manifest if there is one. Damage does not
+    raise an exception. It is listed in the report.
+
+        report = rs.verify("data/train")
+        for problem in report.problems:
+            print(problem)
 
     Args:
-        path: As for `rs.open`.
-        deep: Also parse every record, decode every image, and compare masks with their images.
-        progress: Show progress on stderr.
-        storage_options: As for `rs.open`.
+        path: Any path that `rs.open` accepts. A folder may hold several datasets.
+        deep: If True, also parse every record, decode every image, and check that masks match
+            their images and boxes. The default is False.
+        progress: If True, show progress on stderr. The default is False.
+        storage_options: A dict of options for fsspec, as for `rs.open`. The default is None.
 
-    Damage is reported, not raised. A path with no dataset raises `FileNotFoundError`.
+    Returns:
+        A `Report` that covers all the datasets that were checked.
+
+    Raises:
+        NotFoundError: There is no dataset at `path`. This is a `FileNotFoundError`.
+        UsageError: An argument is invalid.
     """
     sources = locate(path, several=True)
     problems = [problem for found in sources for problem in _before_shards(found)]
     records = 0
     shards = [(found, shard) for found in sources for shard in found.shards]
     inspectors = {id(found): _Inspector(found) for found in sources}
-    firsts: dict[int, Shard] = {}  # each dataset's first that is sound and has all of its files
+    firsts: dict[int, Shard] = {}  # each dataset's first intact shard that has all its files
     sound: dict[int, list[ShardReader]] = {id(found): [] for found in sources}
-    others: list[tuple[Found, Problem]] = []  # sound files that are no table
+    others: list[tuple[Found, Problem]] = []  # intact files that are not tables
     for found, shard in tracked(shards, "shards checked", progress):
         count, seen = _check_shard(found, shard)
         is_whole = not seen and not _lacks_a_file(found, shard)
@@ -87,7 +100,7 @@ def verify(
 
 
 def _before_shards(found: Found) -> list[Problem]:
-    """What shows at a glance, and changes to the files that hold no records."""
+    """Returns the problems that need no reading, and changes to files that hold no records."""
     problems = found.problems + check_manifest(found)
     for path in (path for path in found.listed if path not in found.shard_of):
         try:
@@ -108,12 +121,12 @@ def _lacks_a_file(found: Found, shard: Shard) -> bool:
 
 
 def _why_no_table(shard: Shard) -> str | None:
-    """That is a problem only for a shard whose siblings are tables."""
+    """Returns why the shard is not a table. This is a problem only if other shards are tables."""
     if shard.format.has_groups and shard.records is None:
         try:
             shard.reader.columns()
         except NoTableError as refusal:
-            return "unlike the other shards it is no table: " + refusal.problem.reason
+            return "unlike the other shards, it is not a table: " + refusal.problem.reason
     return None
 
 
@@ -126,9 +139,9 @@ def _unlike(first: Shard, shard: Shard) -> list[Problem]:
 
 
 def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
-    """The number of sound records, and the problems that reading shows."""
+    """Reads a shard. Returns its number of intact records, and its problems."""
     if not all(map(paths.is_file, shard.files.values())):
-        return 0, []  # `found.problems` has that
+        return 0, []  # `found.problems` already reports the missing file
     try:
         if shard.records is None:
             return shard.reader.check()
@@ -153,12 +166,12 @@ def _check_shard(found: Found, shard: Shard) -> tuple[int, list[Problem]]:
         problems = [Problem(reason, shard.path, count, end)]
     if problems:
         return count, problems
-    # Every record passes its checksum, so these are other records than were written.
+    # Every record passes its checksum, so these are not the records that were written.
     return 0, [replace(changes[0], offset=None)]
 
 
 def _placed_first(problems: list[Problem]) -> list[Problem]:
-    """By file, in the order found, and for each file those that name a place first."""
+    """Groups the problems by file. Within a file, those with a record or an offset come first."""
     order = {file: n for n, file in enumerate(dict.fromkeys(problem.file for problem in problems))}
     return sorted(
         dict.fromkeys(problems), key=lambda p: (order[p.file], p.record is None, p.offset is None)
@@ -173,7 +186,7 @@ class _Inspector:
         self._known: tuple[Contents, ImageKeys] | None = None
 
     def check(self, shard: Shard) -> tuple[int, list[Problem]]:
-        """The number of sound records, and the first problems."""
+        """Returns the shard's number of intact records, and its first problems."""
         sound = 0
         problems: list[Problem] = []
         for problem in self._outcomes(shard):
@@ -183,7 +196,7 @@ class _Inspector:
         return sound, sorted(problems, key=lambda problem: problem.record or 0)
 
     def _outcomes(self, shard: Shard) -> Iterator[Problem | None]:
-        """One for each record, in any order."""
+        """Yields a `Problem` or None for each record, in any order."""
         pool = Pool(min(usable_cpus(), _MOST_DECODERS))
         pending: deque[Task[Problem | None]] = deque()
         try:
@@ -210,7 +223,7 @@ class _Inspector:
 
 
 def _items(contents: Contents, shard: Shard) -> Iterator[Any]:
-    """Records, and a `Problem` in place of each that cannot be parsed."""
+    """Yields the records, with a `Problem` in place of each record that cannot be parsed."""
     columns = contents.columns_for(shard)
     if shard.format.checks_records:
         return shard.reader.salvage(columns)

@@ -1,4 +1,8 @@
-"""What adlfs leaves undone: it may go to another account than the URL's, and only starts a copy."""
+"""The driver for Azure Blob Storage.
+
+It fills two gaps in adlfs, which may connect to a different account than the URL names, and which
+starts a copy without waiting for it to finish.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,8 @@ from recstream._io.remote.transfers import Chunked, Multipart, Streams, Transfer
 from recstream._wording import printable
 from recstream.errors import UsageError
 
-# A copy's target is there from its start. A manifest must appear whole, so small files are put.
+# A copy's target is visible before the copy ends. A manifest must appear atomically, so small files
+# are uploaded again instead of being copied.
 _LARGEST_PUT = 2**20
 _FIRST_PAUSE, _LONGEST_PAUSE, _PATIENCE_SECONDS = 0.05, 5.0, 600.0
 
@@ -50,7 +55,7 @@ class _Blocks(Multipart):
         self._blob = system.service_client.get_blob_client(*system.split_path(url)[:2])
         self._call = partial(sync, system.loop)
         self._condition = {"headers": {"If-None-Match": "*"}} if exclusive else {}
-        self._own = os.urandom(12).hex()  # another writer's blocks for this name lie beside them
+        self._own = os.urandom(12).hex()  # keeps our block ids apart from another writer's
 
     def send(self, number: int, chunk: io.BytesIO) -> None:
         self._call(self._blob.stage_block, self._name(number), chunk.getvalue())
@@ -65,14 +70,17 @@ class _Blocks(Multipart):
             raise FileExistsError from error
 
     def abort(self) -> None:
-        """Azure drops the blocks by itself, after a week."""
+        """Does nothing, because Azure deletes uncommitted blocks after a week."""
 
     def _name(self, number: int) -> str:
         return f"{self._own}{number:08}"
 
 
 def _options_for(authority: str) -> dict[str, str]:
-    """adlfs knows only the public cloud's hosts, and takes all before `.dfs` for the account."""
+    """Returns adlfs's options for the account and host in a URL.
+
+    adlfs knows only the public cloud's hosts, and treats everything before `.dfs` as the account.
+    """
     account, host = _named(authority)
     options = {"account_name": account} if account else {}
     if host.endswith(_OTHER_CLOUDS):
@@ -81,12 +89,16 @@ def _options_for(authority: str) -> dict[str, str]:
 
 
 def _check_account(system: Any, authority: str) -> None:
-    """A connection string or `account_host` wins over the URL, and an unknown host is ignored."""
+    """Raises `UsageError` if adlfs would connect to a different account or host than the URL's.
+
+    In adlfs, a connection string or `account_host` overrides the URL, and an unknown host is
+    ignored.
+    """
     account, host = _named(authority)
     client = system.service_client
     reached = client.primary_hostname.lower()
     if system.connection_string and not reached.endswith(_CLOUDS):
-        host = ""  # it gives the account an endpoint of its own, such as an emulator's
+        host = ""  # the connection string has a custom endpoint, such as an emulator's
     if host and host != reached:
         named = f"host {host}"
     elif account and account != (reached := client.account_name or account).lower():
@@ -106,18 +118,18 @@ def _check_account(system: Any, authority: str) -> None:
 
 
 def _named(authority: str) -> tuple[str, str]:
-    """The account and the host of its blobs. Each is empty if the URL does not give it."""
+    """Returns the account and its blob host. Each is empty if the URL does not name it."""
     _, at, host = authority.lower().rpartition("@")
     account, dot, domain = host.partition(".")
     if not dot:
         return account if at else "", ""  # a container's name has no dot
-    # Azure has clients reach a private endpoint by the account's usual name, which resolves to it.
+    # Clients reach a private endpoint through the account's usual name, which resolves to it.
     domain = re.sub(r"^(privatelink\.)?(dfs|blob)\.", "blob.", domain)
     return account, f"{account}.{domain.removesuffix(':443')}"
 
 
 def _copy(system: Any, source: str, target: str, size: int) -> None:
-    """Returns once it has ended well. One that fails or stalls leaves no target."""
+    """Copies a blob and waits for success. A copy that fails or stalls leaves no target."""
     from fsspec.asyn import sync
 
     if size <= _LARGEST_PUT:
@@ -133,7 +145,7 @@ def _copy(system: Any, source: str, target: str, size: int) -> None:
     except Exception as error:
         if getattr(error, "error_code", None) != "PendingCopyOperation":
             raise
-        sync(system.loop, blob.abort_copy, latest().id)  # that of a writer that was stopped
+        sync(system.loop, blob.abort_copy, latest().id)  # left by a writer that was stopped
         system.cp_file(source, target)
     pause, stalled, progress = _FIRST_PAUSE, 0.0, None
     while (state := latest()).status == "pending" and stalled < _PATIENCE_SECONDS:

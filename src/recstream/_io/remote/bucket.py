@@ -1,6 +1,7 @@
 """A prefix in an object store, as a `Folder`.
 
-A store has no folders to make or to sync, and no locks. What it has accepted is durable.
+An object store has no locks, and no folders to create or sync. Data is durable as soon as the store
+has accepted it.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from recstream._io.remote.transfers import Streams
 from recstream._io.remote.uploads import Upload
 from recstream._io.spool import Spooled
 
-_SMALL_READ = 2**20  # for each of many files that are read at once
+_SMALL_READ = 2**20  # the read size when many files are read at once
 
 
 class _NoLock:
@@ -31,7 +32,7 @@ class _NoLock:
 
 
 class Bucket(Folder):
-    """With a `spool_dir`, its files can be changed until they are synced."""
+    """A `Folder` in an object store. With `spool_dir`, a file can be patched until it is synced."""
 
     def __init__(
         self,
@@ -46,7 +47,7 @@ class Bucket(Folder):
         self._chunk_size = chunk_size
         self._streams = Streams(streams or downloads.STREAMS)
         self._spool_dir = spool_dir
-        self._streaming = threading.Lock()  # the budget has room for one upload
+        self._streaming = threading.Lock()  # the memory budget allows only one upload
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Bucket, (self._url, self._chunk_size, self._streams.count, None, self._store)
@@ -88,7 +89,7 @@ class Bucket(Folder):
             return
         size, fetch = self.size(name), partial(self._store.get, self.path(name))
         if size is None:
-            size = len(fetch())  # which raises
+            size = len(fetch())  # raises the store's own error
         ahead = 0 if overlap.is_one_of_many() else self._streams.count
         step = downloads.LARGEST_RANGE if ahead else _SMALL_READ
         with contextlib.closing(downloads.Download(fetch, size, ahead)) as download:
@@ -139,7 +140,7 @@ class Bucket(Folder):
         return frozen
 
     def lock(self, name: str) -> Handle:
-        """It keeps nobody out. But it finds a wrong bucket or a missing right before any work."""
+        """Locks nobody out, but detects a wrong bucket or a missing permission before any work."""
         self._store.touch(self.path(name))
         return _NoLock()
 
@@ -159,7 +160,7 @@ class Bucket(Folder):
             return
         segments = self._segments(name)
         latest = [each for each in segments if each.generation == segments[-1].generation]
-        # In this order, so that no earlier state of the file comes back.
+        # Remove old generations first and then offset 0, so that no earlier content reappears.
         for group in (segments[: -len(latest) or None], latest[:1], latest[1:]):
             self.each(self._store.remove, self._urls(name, group))
 
@@ -180,7 +181,7 @@ class Bucket(Folder):
             for start in range(0, size, step):
                 stop = min(start + step, size)
                 if len(data := self._store.get(source, start, stop)) != stop - start:
-                    raise OSError(errno.EIO, "The object was cut while it was copied", source)
+                    raise OSError(errno.EIO, "The object was truncated during its copy", source)
                 upload.write(memoryview(data))
             upload.sync()
 
@@ -198,13 +199,13 @@ class Bucket(Folder):
 
 
 class _Snapshot(Bucket):
-    """Lists each folder once. That takes a request for every thousand files, and not for each."""
+    """Lists each folder once. That takes one request per thousand files, not one per file."""
 
     def __init__(self, url: str, store: Store) -> None:
         super().__init__(url, store=store)
         self._listings: dict[str, dict[str, Entry]] = {}
         self._locks: dict[str, threading.Lock] = {}  # so that threads share each listing
-        self._wholes: tuple[str, ...] = ()  # below these, with a slash, all has been listed
+        self._wholes: tuple[str, ...] = ()  # fully listed folders, each with a final slash
 
     def snapshot(self, whole: str | None = None) -> Folder:
         if whole is not None and not f"{whole}/".startswith(self._wholes):

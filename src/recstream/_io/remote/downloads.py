@@ -1,4 +1,4 @@
-"""Reads an object by ranges. The longer reads go on in order, the more it fetches ahead."""
+"""Reads an object in ranges. The longer the reads stay sequential, the further it reads ahead."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recstream._pipeline.task import Task
 LARGEST_RANGE = 4 * 2**20
 STREAMS = 8
 _SMALLEST_RANGE = 64 * 1024  # a request costs as much as this many bytes
-_GROWTH = 7  # bytes to fetch ahead, for each that has been read in order
+_GROWTH = 7  # bytes to fetch ahead for each byte that was read sequentially
 
 
 class _Range(NamedTuple):
@@ -24,17 +24,18 @@ class _Range(NamedTuple):
 
 
 class Download:
-    """`fetch(start, stop)` gives just those bytes, or raises. One thread reads at a time.
+    """A reader with read-ahead, for use by one thread at a time.
 
-    It holds the ranges that are under way in its `streams`, and a range's worth behind the reader,
-    who may go back to the start of a record.
+    `fetch(start, stop)` must return exactly those bytes or raise an error. The download holds the
+    ranges that its `streams` are fetching. It also keeps about one range behind the read position,
+    because the caller may go back to the start of a record.
     """
 
     def __init__(self, fetch: Callable[[int, int], bytes], size: int, streams: int) -> None:
         self._fetch, self._size, self._streams = fetch, size, streams
         self._pool, self._process = Pool(streams), os.getpid()
-        self._ranges: deque[_Range] = deque()  # each starts where the one before it stops
-        self._first = self._last = 0  # where the reads in order began, and where they have come to
+        self._ranges: deque[_Range] = deque()  # contiguous, in order
+        self._first = self._last = 0  # the start and the end of the current sequential reads
 
     def close(self) -> None:
         self._pool.stop()
@@ -60,7 +61,7 @@ class Download:
         return b"".join(pieces)
 
     def _range_at(self, offset: int, stop: int, ahead: int) -> _Range:
-        """The one that has `offset`. It starts on those that are wanted after it."""
+        """Returns the range that contains `offset`, and starts to fetch the ranges after it."""
         ranges = self._ranges
         if ranges and not ranges[0].start <= offset <= ranges[-1].stop:
             ranges.clear()

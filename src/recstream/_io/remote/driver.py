@@ -1,4 +1,7 @@
-"""What fsspec offers of any store. A subclass uses what one kind of store has besides."""
+"""The generic driver, which uses only what fsspec offers for every object store.
+
+Each subclass adds the features of one kind of store.
+"""
 
 from __future__ import annotations
 
@@ -9,22 +12,22 @@ from typing import Any
 from recstream._io.folder import Identity
 from recstream._io.remote.transfers import Streamed, Streams, Transfer
 
-# A file's identity, or else whether there is a folder.
+# A file's identity, or True for a folder, or False if there is neither.
 Entry = Identity | bool
 
-# What drivers call that which changes when a file is replaced, the surest first.
+# The keys under which drivers report a file's version, with the most reliable first.
 _VERSIONS = ("ETag", "generation", "etag", "mtime", "modificationTime", "modify", "created")
 
-# If a forked child let go of one, that would close connections which its parent is using.
-# They are by their hashes, which fsspec makes of the process and the options.
+# Keeps every file system alive. If a forked child released one, that would close connections which
+# its parent is using. The key is fsspec's hash, which covers the process and the options.
 _systems: dict[int, Any] = {}
 
 
 class Driver:
-    """Its methods take whole URLs, and raise whatever the file system does.
+    """Makes requests to a store. Methods accept full URLs, and raise the file system's own errors.
 
-    An `exclusive` write fails if the object exists. It is only asked of a driver whose `touch` has
-    said that the store can do that.
+    An `exclusive` write fails if the object exists. Callers request such a write only after `touch`
+    has reported that the store supports it.
     """
 
     def __init__(self, kind: Any, root: str, options: dict[str, Any]) -> None:
@@ -35,7 +38,7 @@ class Driver:
         return entry_of(self.system.info(self._path(url)))
 
     def file(self, url: str) -> Entry:
-        """As `entry`, for a caller who has no use for a folder."""
+        """Like `entry`, for a caller that does not need to detect a folder."""
         return self.entry(url)
 
     def identity(self, url: str) -> Identity | None:
@@ -48,12 +51,12 @@ class Driver:
         return self.entry(url) is True
 
     def entries(self, url: str) -> dict[str, Entry]:
-        """By name, those in a folder."""
-        self.entry(url)  # if it is missing, a driver may go on to list all of the folder above
+        """Returns a folder's entries, by name."""
+        self.entry(url)  # raises if missing; `ls` might list the whole parent folder instead
         return self._by_name(url, self.system.ls(self._path(url), detail=True))
 
     def files_below(self, url: str) -> dict[str, Entry]:
-        """At any depth, by their names from there."""
+        """Returns the files at any depth below a folder, by relative name."""
         return self._by_name(url, self.system.find(self._path(url), detail=True).values())
 
     def files_matching(self, pattern: str) -> list[str]:
@@ -61,7 +64,7 @@ class Driver:
         return [self._url(name) for name, details in found.items() if details["type"] == "file"]
 
     def get(self, url: str, start: int | None, stop: int | None) -> tuple[bytes, Identity | None]:
-        """With the identity of the object that they came from, if the answer tells it."""
+        """Returns the bytes, and the object's identity if the response includes it."""
         return bytes(self.system.cat_file(url, start=start, end=stop)), None
 
     def touch(self, url: str) -> bool:
@@ -77,14 +80,14 @@ class Driver:
         return Streamed(self._for_writing().open(url, mode, block_size=chunk_size))
 
     def copies_by_version(self) -> bool:
-        """Whether, in a store with conditional writes, `copy` can insist on a `version`."""
+        """Whether `copy` can require a source `version`, given a store with conditional writes."""
         return False
 
     def copy(self, source: str, target: str, size: int, version: object = None) -> bool:
-        """By the store's own means, which may be a move. False if it has none."""
+        """Copies or moves an object within the store. Returns False if the store can do neither."""
         system = self._for_writing()
         try:
-            system.cp_file(source, target)  # `copy` and `mv` would take a name for a glob
+            system.cp_file(source, target)  # `copy` and `mv` would treat a name as a glob
         except NotImplementedError:
             if not hasattr(system, "mv_file"):
                 return False
@@ -98,7 +101,7 @@ class Driver:
         self.system.rm_file(url)
 
     def abandon_uploads(self, urls: list[str]) -> None:
-        """Those at or below `urls`, if the store would keep them and bill for them."""
+        """Aborts unfinished uploads at or below `urls`, if the store would keep and bill them."""
 
     def _for_writing(self) -> Any:
         return self.system
@@ -106,16 +109,16 @@ class Driver:
     def _by_name(self, url: str, listed: Any) -> dict[str, Entry]:
         start = len(f"{self._path(url)}/".lstrip("/"))
         found = {each["name"].strip("/")[start:]: entry_of(each) for each in listed}
-        found.pop("", None)  # the object by which some tools stand for the folder itself
+        found.pop("", None)  # some tools create a marker object for the folder itself
         return found
 
     def _path(self, url: str) -> str:
-        """Given a whole URL, some drivers would take the `?` of a glob for the start of a query."""
+        """Strips the scheme. Given a full URL, some drivers treat a glob's `?` as a query."""
         top: str = self.system._strip_protocol(f"{self.root}/x").removesuffix("x")
         return (top + url[len(self.root) + 1 :]).rstrip("/") or top
 
     def _url(self, path: str) -> str:
-        """For a path that a glob has found."""
+        """Converts a path that a glob matched to a URL."""
         top, path = f"{self._path(self.root)}/".lstrip("/"), path.lstrip("/")
         if path.startswith(top):
             return f"{self.root}/{path[len(top) :]}"
@@ -126,7 +129,7 @@ class Arrow(Driver):
     """One of pyarrow's file systems, such as HDFS."""
 
     def get(self, url: str, start: int | None, stop: int | None) -> tuple[bytes, Identity | None]:
-        # For a range from 0, it would open a stream that cannot seek, and seek.
+        # Without `seekable`, a range from 0 would open a stream that cannot seek, and then seek.
         return bytes(self.system.cat_file(url, start=start, end=stop, seekable=True)), None
 
 
@@ -136,10 +139,10 @@ def kept(system: Any) -> Any:
 
 
 def entry_of(details: dict[str, Any]) -> Entry:
-    # Some stores answer for an empty folder as for an object.
+    # Some stores describe an empty folder as if it were an object.
     if details["type"] == "directory" or "directory" in (details.get("ContentType") or ""):
         return True
     version = next(filter(None, map(details.get, _VERSIONS)), "")
-    if isinstance(version, datetime):  # a driver may list as a number what it gives alone as this
+    if isinstance(version, datetime):  # a driver's listing may give the same time as a number
         version = version.timestamp()
     return int(details["size"]), str(version).strip('"')

@@ -1,4 +1,4 @@
-"""Which of fsspec's file systems serves a URL, and with which options."""
+"""Chooses the fsspec file system and the options for a URL."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recstream._message import Option
 from recstream.errors import UsageError
 
 _EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
-# By the module of the file system's class, so that none has to be imported.
+# Keyed by the module of the file system's class, so that no such module has to be imported.
 _DRIVERS: dict[str, type[Driver]] = {
     "adlfs.spec": Azure,
     "fsspec.implementations.arrow": Arrow,
@@ -24,7 +24,7 @@ _DRIVERS: dict[str, type[Driver]] = {
 
 
 def root_of(url: str) -> str:
-    """The scheme, with the bucket or the host."""
+    """Returns the start of a URL: its scheme, and its bucket or host."""
     return "/".join(url.split("/", 3)[:3])
 
 
@@ -39,11 +39,11 @@ def connect(root: str, access: Access) -> Driver:
     given = access.options_for(root, [*aliases, scheme], available_protocols())
     if given.get("asynchronous"):
         raise UsageError(
-            "recstream waits for a store; take asynchronous out of " + Option("storage_options")
+            "recstream makes blocking calls; remove asynchronous from " + Option("storage_options")
         )
     try:
-        # The URL gives the host, port, user or account, as it does to `url_to_fs`.
-        # A cached listing would hide the work of other writers, and that of our own copies.
+        # The URL supplies the host, port, user or account, as in fsspec's `url_to_fs`. A cached
+        # listing would hide the work of other writers, and the results of our own copies.
         options = {**kind._get_kwargs_from_urls(root), **given, "use_listings_cache": False}
         return driver(kind, root, options)
     except UsageError as error:

@@ -1,4 +1,4 @@
-"""The drivers' errors, as `OSError`s of the right kind that hold no secret."""
+"""Translates the drivers' errors to the right kind of `OSError`, and removes secrets from them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recstream.errors import DisturbedError, UsageError
 
 _ERRNOS = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
 _BY_STATUS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
-_ABOUT_CREDENTIALS = re.compile("Credential|Token|Profile|Refresh|Auth")  # in an error's type
+_ABOUT_CREDENTIALS = re.compile("Credential|Token|Profile|Refresh|Auth")  # in a type's name
 # A URL's user and password, or its query, which may hold a signature.
 _SECRETS = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[\w-]+=[^\s'\"]*")
 _UNKNOWN_OPTION = re.compile(r"unexpected keyword argument '(\w+)'")
@@ -32,7 +32,7 @@ def translated(error: Exception, url: str, access: Access) -> OSError | UsageErr
         and access.has(name[1])
     ):
         return UsageError(
-            Option("storage_options") + f" has {name[1]!r}, which its driver does not take"
+            Option("storage_options") + f" has {name[1]!r}, which its driver does not accept"
         )
     code = next((code for base, code in _ERRNOS.items() if isinstance(error, base)), None)
     if is_conflict(error):
@@ -42,9 +42,9 @@ def translated(error: Exception, url: str, access: Access) -> OSError | UsageErr
     code = code or _BY_STATUS.get(http_status(error), errno.EIO)
     what, cure = {
         errno.ENOENT: ("The store has no such bucket or object", "check the URL"),
-        errno.EACCES: ("The store refused", "check the credentials, and what they may do"),
+        errno.EACCES: ("The store refused", "check the credentials and their permissions"),
         errno.EEXIST: ("The store has another writer's object", "run one writer at a time"),
-        errno.EIO: ("The store failed or did not answer", "check it, and the network"),
+        errno.EIO: ("The store failed or did not answer", "check the store and the network"),
     }[code]
     return OSError(code, f"{what} ({kind}: {' '.join(detail.split())}); {cure}", url)
 
@@ -54,14 +54,14 @@ def anothers(url: str) -> DisturbedError:
 
 
 def is_conflict(error: BaseException) -> bool:
-    """Whether the condition of a request did not hold, or lost a race, as Amazon says with 409."""
+    """Whether a conditional request failed, or lost a race, which Amazon reports as HTTP 409."""
     has_lost = "(ConditionalRequestConflict)" in str(error.__cause__)
     has_failed = http_status(error) == HTTPStatus.PRECONDITION_FAILED
     return isinstance(error, FileExistsError) or has_failed or has_lost
 
 
 def http_status(error: BaseException) -> int:
-    """That of the answer which caused it, or 0."""
+    """Returns the HTTP status of the response that caused the error, or 0."""
     for _ in range(_MOST_CAUSES):
         if status := _own_status(error):
             return status
@@ -73,7 +73,7 @@ def _own_status(error: BaseException) -> int:
     found = [getattr(error, name, None) for name in ("status_code", "code")]  # Azure's, Google's
     if isinstance(response := getattr(error, "response", None), dict):  # botocore's
         found.append(response.get("ResponseMetadata", {}).get("HTTPStatusCode"))
-    # gcsfs raises a bare OSError for 403. Only the function that does so still has the number.
+    # gcsfs raises a bare OSError for 403. Only the frame that raised it still has the status.
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__") == "gcsfs.retry":
             found.append(frame.f_locals.get("status"))

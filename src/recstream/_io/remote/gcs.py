@@ -1,6 +1,6 @@
-"""Keeps gcsfs from gRPC, after which a forked child crashes or hangs.
+"""The driver for GCS. It avoids gRPC, after which a forked child crashes or hangs.
 
-Its default class asks by gRPC what kind each bucket is. Only a zonal bucket needs that class.
+gcsfs's default class uses gRPC to ask for each bucket's type. Only a zonal bucket needs that class.
 """
 
 from __future__ import annotations
@@ -12,14 +12,14 @@ from recstream._io.folder import Identity
 from recstream._io.remote.driver import Driver, kept
 from recstream._io.remote.failures import http_status
 
-# With these the store will not tell, and gcsfs too would take the bucket for an ordinary one.
+# These statuses leave the bucket's type unknown. gcsfs also assumes an ordinary bucket then.
 _UNTOLD = (400, 401, 403, 404, 405, 501)
 
 _zonal: dict[tuple[str, str], bool] = {}  # by endpoint and bucket
 
 
 class Google(Driver):
-    """An upload there is one stream, since its chunks must come in order."""
+    """Uploads each object as a single stream, because GCS needs the chunks in order."""
 
     def __init__(self, kind: Any, root: str, options: dict[str, Any]) -> None:
         from gcsfs.core import GCSFileSystem
@@ -30,7 +30,7 @@ class Google(Driver):
     def get(self, url: str, start: int | None, stop: int | None) -> tuple[bytes, Identity | None]:
         try:
             return super().get(url, start, stop)
-        except Exception as error:  # what it calls a bad request, the other may be able to read
+        except Exception as error:  # gRPC may be able to read what HTTP rejects as a bad request
             is_bad = http_status(error) == HTTPStatus.BAD_REQUEST
             if not is_bad or (other := self._for_writing()) is self.system:
                 raise
@@ -42,7 +42,7 @@ class Google(Driver):
 
     def _for_writing(self) -> Any:
         if self._with_grpc and is_zonal(self.system, self.root.partition("://")[2]):
-            # Else each object would stay open to appends.
+            # Without this option, each object would stay open for appends.
             options = {**self.system.storage_options, "finalize_on_close": True}
             return kept(self._with_grpc(**options))
         return self.system
@@ -56,7 +56,7 @@ def is_zonal(system: Any, bucket: str) -> bool:
             layout = system.call("GET", "b/{}/storageLayout", bucket, json_out=True)
         except Exception as error:
             if not (status := http_status(error)):
-                return False  # it may be a refusal, or may pass, so the next call asks again
+                return False  # the error may be temporary, so the answer is not cached
             if status not in _UNTOLD:
                 raise
             layout = {}

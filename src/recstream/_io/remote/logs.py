@@ -1,7 +1,8 @@
-"""A file that grows, as a folder of objects that do not.
+"""Stores a growing file as a folder of immutable objects.
 
-Each *segment* is named GENERATION-OFFSET. The file is the latest generation, from offset 0 and as
-far as it has no gap. So one put replaces the file, and one removal ends it.
+Each object is a *segment*, named GENERATION-OFFSET. The file's content is the latest generation,
+from offset 0 up to the first gap. So a single put replaces the file, and a single removal deletes
+it.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ class Segment(NamedTuple):
 
 
 def segments_in(entries: dict[str, Entry]) -> list[Segment]:
-    """Of a folder. In order, the stale ones too."""
+    """Returns all the segments among a folder's entries in order, including stale ones."""
     return sorted(
         Segment(int(match[1]), int(match[2]), entry[0])
         for name, entry in entries.items()
@@ -37,7 +38,7 @@ def segments_in(entries: dict[str, Entry]) -> list[Segment]:
 
 
 def current(segments: list[Segment]) -> list[Segment]:
-    """Those that make the file. Empty if there is no file."""
+    """Returns the segments that make up the file, or an empty list if there is no file."""
     run, end = [], 0
     for segment in segments:
         if segment.generation == segments[-1].generation and segment.offset == end:

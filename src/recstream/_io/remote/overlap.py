@@ -13,7 +13,7 @@ from recstream._io.folder import R, T
 from recstream._pipeline.pool import Pool
 from recstream._pipeline.task import Task
 
-# With answers that take 50 ms, this many keep the client's one thread for HTTP busy.
+# If each response takes 50 ms, this many requests keep the client's single HTTP thread busy.
 MOST_AT_ONCE = 32
 
 _pool: ContextVar[Pool | None] = ContextVar("pool", default=None)
@@ -24,9 +24,10 @@ def is_one_of_many() -> bool:
 
 
 def each(call: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """The results, in order. If it raises, no call is still running.
+    """Calls `call` on the items concurrently, and returns the results in order.
 
-    A `call` may use this too, and then shares the threads.
+    If this function raises an error, no call is still running. A `call` may itself use `each`, and
+    the nested calls then share the same threads.
     """
     items = list(items)
     if len(items) < 2:

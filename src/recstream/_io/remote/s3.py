@@ -1,6 +1,7 @@
-"""S3's own calls, where s3fs would make them one at a time, or make several in place of one.
+"""The driver for S3, which makes its own API calls for speed.
 
-They go through its `call_s3`, which is undocumented, and has its retries and the user's options.
+s3fs would make these calls one at a time, or would make several calls where one is enough. The
+calls go through s3fs's undocumented `call_s3`, which applies its retries and the user's options.
 """
 
 from __future__ import annotations
@@ -21,10 +22,10 @@ from recstream._io.remote.failures import http_status, is_conflict
 from recstream._io.remote.transfers import Chunked, Multipart, Streams, Transfer
 
 _COPY_CHUNK = 64 * 2**20
-_CONNECTIONS = 2 * overlap.MOST_AT_ONCE  # botocore keeps ten
-_READ_SECONDS = 60  # s3fs waits 15, which a busy store's copy may outlast
-# These pause for 15 seconds in all, on average. botocore's own may give up on a server that is
-# restarting within a tenth of a second, and its newer modes ration the retries of a client.
+_CONNECTIONS = 2 * overlap.MOST_AT_ONCE  # botocore's default is 10
+_READ_SECONDS = 60  # s3fs's default is 15, and a copy in a busy store may take longer
+# These retries wait for 15 seconds in total, on average. botocore's defaults may give up on a
+# restarting server within 0.1 seconds, and its newer modes ration each client's retries.
 _RETRIES = {"mode": "legacy", "max_attempts": 5}
 _ABOUT_RETRIES = {"AWS_MAX_ATTEMPTS", "AWS_RETRY_MODE"}
 _UNKNOWN_HEADER = (HTTPStatus.BAD_REQUEST, HTTPStatus.NOT_IMPLEMENTED)
@@ -47,7 +48,7 @@ class S3(Driver):
         return self.system.call_s3(method, self.system.req_kw, **self._place(url), **arguments)
 
     def rewind_for_retries(self) -> None:
-        """s3fs repeats a call with the same stream, from wherever the last try has left it."""
+        """Rewinds a chunk before each try. s3fs would retry from the stream's last position."""
         from fsspec.asyn import sync
 
         async def register() -> None:
@@ -64,7 +65,7 @@ class S3(Driver):
         return entry_of({**answer, "type": "file", "size": answer["ContentLength"]})
 
     def is_folder(self, url: str) -> bool:
-        """Most are not there, which one request shows."""
+        """Most queried folders do not exist, so this checks for that first, in one request."""
         if key := self._place(url)["Key"]:
             page = self.call(
                 "list_objects_v2", self.root, Prefix=f"{key}/", MaxKeys=1, Delimiter="/"
@@ -86,14 +87,14 @@ class S3(Driver):
         answer = self.call("get_object", url, **wanted)
         try:
             data = sync(self.system.loop, _read, answer["Body"])
-        except Exception:  # the answer was cut short, which only s3fs's own way tries again
+        except Exception:  # the response was truncated, and only s3fs's own read retries that
             return super().get(url, start, stop)
         size = (answer.get("ContentRange") or "").rpartition("/")[2]
         is_told = size.isdecimal() and answer.get("ETag")
         return data, (int(size), answer["ETag"].strip('"')) if is_told else None
 
     def touch(self, url: str) -> bool:
-        """Other makers' servers may ignore the condition, or refuse it. So it is tried out."""
+        """Also tests conditional writes, since S3-compatible servers may ignore or reject them."""
         super().touch(url)
         try:
             self.put(url, b"", exclusive=True)
@@ -115,7 +116,7 @@ class S3(Driver):
         return True
 
     def copy(self, source: str, target: str, size: int, version: object = None) -> bool:
-        # SeaweedFS fails any condition on a source that came in chunks, whose tag has a dash.
+        # SeaweedFS fails any condition on a multipart source, which has a dash in its ETag.
         if size > _COPY_CHUNK or (size and "-" in str(version)):
             self._copy_chunks(source, target, size, version)
             return True
@@ -126,7 +127,7 @@ class S3(Driver):
 
     def abandon_uploads(self, urls: list[str]) -> None:
         keys = {self._place(url)["Key"] for url in urls}
-        prefix = os.path.commonprefix(list(keys))  # noqa: RUF071, since S3's is by the letter too
+        prefix = os.path.commonprefix(list(keys))  # noqa: RUF071, as S3 matches by character too
         markers = {"KeyMarker": "NextKeyMarker", "UploadIdMarker": "NextUploadIdMarker"}
         pages = self._pages("list_multipart_uploads", markers, Prefix=prefix)
         found = [upload for page in pages for upload in page.get("Uploads", ())]
@@ -140,7 +141,11 @@ class S3(Driver):
         overlap.each(abandon, found)
 
     def _copy_chunks(self, source: str, target: str, size: int, version: object) -> None:
-        """With a `version`, it replaces only what had that name while the source was as proven."""
+        """Copies an object in chunks.
+
+        With `version`, the source must still have that version. The copy then replaces only the
+        target that existed when the copy began.
+        """
         replaced = self.identity(target) if version else None
         condition = (
             {"IfMatch": f'"{replaced[1]}"'} if replaced else _unless_it_exists(bool(version))
@@ -183,7 +188,7 @@ class S3(Driver):
         return found
 
     def _pages(self, method: str, markers: dict[str, str], **arguments: str) -> Iterator[Any]:
-        """`markers` has each argument that continues a listing, with its key in an answer."""
+        """Yields a listing's pages. `markers` maps each paging argument to its response key."""
         while True:
             yield (page := self.call(method, self.root, **arguments))
             further = {name: page[key] for name, key in markers.items() if page.get(key)}
@@ -193,12 +198,12 @@ class S3(Driver):
 
 
 class _Parts(Multipart):
-    """The upload begins with the first chunk, so that no caller waits for that."""
+    """A multipart upload. It is created with the first chunk, so that the caller does not wait."""
 
     def __init__(self, driver: S3, url: str, exclusive: bool = False) -> None:
         self._driver, self._url, self._exclusive = driver, url, exclusive
         self._beginning = threading.Lock()
-        self._upload: dict[str, str] = {}  # the answer that began it
+        self._upload: dict[str, str] = {}  # the response that created the upload
         self._parts: dict[int, dict[str, Any]] = {}
 
     def send(self, number: int, chunk: io.BytesIO) -> None:
@@ -225,7 +230,11 @@ class _Parts(Multipart):
         return self._driver.call(method, self._url, UploadId=self._upload["UploadId"], **arguments)
 
     def _note(self, number: int, answer: dict[str, Any]) -> None:
-        """An upload that the user's options gave a kind of checksum needs each chunk's again."""
+        """Records a chunk's ETag.
+
+        If the user's options chose a checksum algorithm, the chunk's checksum is recorded too,
+        because completing the upload needs it.
+        """
         keys = ("ETag", f"Checksum{self._upload.get('ChecksumAlgorithm')}")
         self._parts[number] = {"PartNumber": number} | {k: answer[k] for k in keys if k in answer}
 
@@ -233,7 +242,11 @@ class _Parts(Multipart):
 def _on_condition(
     call: Callable[..., object], condition: dict[str, str], holds: Callable[[], bool]
 ) -> None:
-    """A server that gets a condition wrong, or lacks it, must not keep a dataset from its names."""
+    """Makes a conditional call, and repeats it unconditionally if it was wrongly rejected.
+
+    A server with broken or missing support for conditions must not prevent publishing. `holds`
+    checks the condition on the client.
+    """
     try:
         call(**condition)
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Objects, by way of fsspec, whose drivers retry."""
+"""Operations on objects, through fsspec. Its drivers do the retrying."""
 
 from __future__ import annotations
 
@@ -16,13 +16,14 @@ from recstream._io.remote.failures import anothers, translated
 
 
 class Store:
-    """Its methods take whole URLs, and a failure is an `OSError` with an `errno` and that URL.
+    """An object store. Methods accept full URLs, and raise `OSError` with an `errno` and the URL.
 
-    It keeps the storage options that are in force when it is made, and can be pickled with them.
+    It keeps the storage options that were in force when it was created. They are included if it is
+    pickled.
     """
 
     def __init__(self, url: str) -> None:
-        self.is_conditional = False  # whether `touch` has found that it has conditional writes
+        self.is_conditional = False  # whether `touch` found support for conditional writes
         self._root = drivers.root_of(url)
         self._access = access.current()
         self._opened: tuple[int, Driver] | None = None  # a forked child needs its own connections
@@ -39,7 +40,8 @@ class Store:
         except MemoryError:
             raise
         except Exception as error:
-            raise translated(error, url, self._access) from None  # the cause is not cleaned
+            # The original error is dropped, because its text may contain credentials.
+            raise translated(error, url, self._access) from None
 
     def is_folder(self, url: str) -> bool:
         with contextlib.suppress(FileNotFoundError), self.calling(url) as driver:
@@ -52,7 +54,7 @@ class Store:
         return None
 
     def entries(self, url: str, deep: bool = False) -> dict[str, Entry]:
-        """By name, those in a folder. With `deep`, its files at any depth."""
+        """Returns a folder's entries by name. With `deep`, returns its files at any depth."""
         with contextlib.suppress(FileNotFoundError), self.calling(url) as driver:
             return driver.files_below(url) if deep else driver.entries(url)
         return {}
@@ -72,7 +74,7 @@ class Store:
             return driver.get(url, start, stop)
 
     def touch(self, url: str) -> None:
-        """Makes an empty object, and finds out with it whether the store `is_conditional`."""
+        """Creates an empty object, and uses it to set `is_conditional`."""
         with self.calling(url) as driver:
             self.is_conditional = driver.touch(url)
 
@@ -81,12 +83,12 @@ class Store:
             driver.put(url, data, exclusive=False)
 
     def create(self, url: str, data: bytes) -> None:
-        """As `put`. If the store `is_conditional`, it never replaces another writer's object."""
+        """Like `put`, but never replaces another writer's object if the store `is_conditional`."""
         try:
             with self.calling(url) as driver:
                 driver.put(url, data, self.is_conditional)
         except FileExistsError:
-            if self.get(url) != data:  # else it is this very call's, whose answer was lost
+            if self.get(url) != data:  # if equal, our own put succeeded but its response was lost
                 raise anothers(url) from None
 
     def copy(
@@ -96,10 +98,12 @@ class Store:
         stream: Callable[[str, str, int], None],
         proven: Identity | None = None,
     ) -> None:
-        """Returns once `target` is whole. A store that has no copy moves it, or else `stream`s.
+        """Copies an object, and returns once `target` is complete.
 
-        With `proven`, it raises `FileExistsError` if the source no longer has that identity, or if
-        the store sees another writer get to the target first.
+        If the store cannot copy, the object is moved. If it cannot move either, `stream` is called.
+
+        With `proven`, this raises `FileExistsError` if the source no longer has that identity, or
+        if the store detects that another writer wrote the target first.
         """
         with self.calling(target) as driver:
             insists = self.is_conditional and driver.copies_by_version()
@@ -115,7 +119,7 @@ class Store:
         elif (self.identity(target) or (None,))[0] != size:
             if self.identity(source) == original:
                 self.remove(target)
-            problem = f"The store copied {size:,} bytes, and does not have them; check it"
+            problem = f"The store copied {size:,} bytes but does not have them; check the store"
             raise OSError(errno.EIO, problem, target)
 
     def remove(self, url: str) -> None:
@@ -123,7 +127,10 @@ class Store:
             driver.remove(url)
 
     def abandon_uploads(self, urls: Iterable[str]) -> None:
-        """Those at or below `urls`, which S3 would keep and bill. It may not be allowed."""
+        """Aborts unfinished uploads at or below `urls`, which S3 would keep and bill.
+
+        Errors are ignored, because the credentials may not allow this.
+        """
         if urls := list(urls):
             with contextlib.suppress(OSError), self.calling(urls[0]) as driver:
                 driver.abandon_uploads(urls)

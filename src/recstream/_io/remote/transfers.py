@@ -1,4 +1,4 @@
-"""The two ways in which a file's bytes reach a store: as one stream, or as chunks at once."""
+"""The two ways to upload a file: as one stream, or as several concurrent chunks."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from recstream._pipeline.task import Task
 
 
 class Transfer(Protocol):
-    """The object appears at `finish`, whole. No piece spans two chunks."""
+    """An upload. The object appears atomically at `finish`. A piece must not span two chunks."""
 
     def write(self, piece: memoryview) -> None: ...
 
@@ -27,7 +27,7 @@ class Transfer(Protocol):
 
 
 class Streamed:
-    """Through one of fsspec's files, which sends each chunk when it is full."""
+    """Uploads through an fsspec file object, which sends each chunk when the chunk is full."""
 
     def __init__(self, file: Any) -> None:
         self._file = file
@@ -39,30 +39,30 @@ class Streamed:
         self._file.close()
 
     def abandon(self) -> None:
-        # Collecting an open file would complete its upload, and `discard` leaves it open.
-        # fsspec's own files let `closed` be set, though that is undocumented.
+        # Garbage collection of an open file would complete its upload, and `discard` leaves the
+        # file open. fsspec's own files allow `closed` to be set, although that is undocumented.
         with contextlib.suppress(AttributeError):
             self._file.closed = True
         self._file.discard()
 
 
 class Multipart(abc.ABC):
-    """An object that a store joins from chunks, which may come in any order, from any thread."""
+    """An object that the store assembles from chunks. Any thread may send them, in any order."""
 
     @abc.abstractmethod
     def send(self, number: int, chunk: io.BytesIO) -> None:
-        """They count from 1. Given bytes, aiohttp would hold a copy of them."""
+        """Sends a chunk. Numbers start at 1. It is a stream, because aiohttp would copy bytes."""
 
     @abc.abstractmethod
     def complete(self, count: int) -> None: ...
 
     @abc.abstractmethod
     def abort(self) -> None:
-        """Also if nothing was sent."""
+        """Aborts the upload. It is safe to call this even if nothing was sent."""
 
 
 class Streams:
-    """How many chunks may be under way at once. All the files of a writer share them."""
+    """Limits how many chunks are in flight at once. All the files of a writer share the limit."""
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -70,7 +70,10 @@ class Streams:
 
 
 class Chunked:
-    """Holds the chunk that is filling, and one for each stream. A smaller file is `put`."""
+    """Uploads chunks concurrently. A file smaller than one chunk is sent with `put` instead.
+
+    It holds the chunk that is being filled, and one chunk for each stream.
+    """
 
     def __init__(
         self, parts: Multipart, put: Callable[[bytes], None], chunk_size: int, streams: Streams
@@ -79,7 +82,7 @@ class Chunked:
         self._pool = Pool(streams.count)
         self._sending: deque[Task[None]] = deque()
         self._chunk, self._count = io.BytesIO(), 0
-        self._spare: list[io.BytesIO] = []  # that were sent, and whose pages cost nothing to fill
+        self._spare: list[io.BytesIO] = []  # sent chunks, reused to avoid page faults
         self._is_wanted = True  # until a chunk has failed, or the file is abandoned
 
     def write(self, piece: memoryview) -> None:
@@ -97,7 +100,10 @@ class Chunked:
         return self._parts.complete(self._count)
 
     def abandon(self) -> None:
-        """It waits for the chunks under way, which the store might keep if they came later."""
+        """Waits for the chunks in flight, then aborts.
+
+        The store might keep a chunk that came late.
+        """
         self._is_wanted = False
         while self._sending:
             with contextlib.suppress(Exception):

@@ -1,4 +1,4 @@
-"""Files on their way into a store, where each appears whole or not at all."""
+"""Uploads files to an object store, where each file appears complete or not at all."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from recstream._message import reword, spelled
 
 
 class Upload(File):
-    """Goes in chunks of exactly `chunk_size`, since some stores need them to be equal.
+    """Uploads a file in chunks of exactly `chunk_size`, because some stores need equal chunks.
 
-    If it is `exclusive`, it never replaces another writer's object.
+    An `exclusive` upload never replaces another writer's object.
     """
 
     def __init__(
@@ -31,7 +31,7 @@ class Upload(File):
     def write(self, data: memoryview) -> None:
         assert self._transfer is not None
         if self._size + len(data) > (most := MOST_CHUNKS * self._chunk_size):
-            problem = f"A shard is over {most / 1e9:,.0f} GB, the most that this writer can upload"
+            problem = f"A shard is over {most / 1e9:,.0f} GB, this writer's upload limit"
             error = OSError(errno.EMSGSIZE, problem, self._url)
             reword(error, problem + spelled("; pass {shard_size}, and start again"))
             raise error
@@ -41,7 +41,7 @@ class Upload(File):
             try:
                 with self._store.calling(self._url):
                     self._transfer.write(piece)
-            except FileExistsError:  # GCS says so as an upload begins
+            except FileExistsError:  # GCS reports the conflict when the upload begins
                 raise anothers(self._url) from None
             self._size += len(piece)
             data = data[len(piece) :]
@@ -52,17 +52,18 @@ class Upload(File):
             with self._store.calling(self._url):
                 self._transfer.finish()
         except (FileExistsError, FileNotFoundError) as error:
-            # A request whose answer was lost is sent again, and then finds its own work done.
+            # If a response was lost, the retry fails because the first request has already
+            # succeeded.
             if not self._is_there():
                 raise anothers(self._url) if isinstance(error, FileExistsError) else error from None
             self.close()
         self._transfer = None
         if not self._has_its_size():
-            problem = f"The store took {self._size:,} bytes, and does not have them; check it"
+            problem = f"The store accepted {self._size:,} bytes but does not have them; check it"
             raise OSError(errno.EIO, problem, self._url)
 
     def close(self) -> None:
-        """Abandons what was not synced."""
+        """Aborts the upload, unless it was synced."""
         transfer, self._transfer = self._transfer, None
         if transfer is not None:
             with self._store.calling(self._url):
