@@ -1,4 +1,4 @@
-"""A message is text to Python, and data to a front end."""
+"""A message is plain text in Python, and structured data for a front end."""
 
 import copy
 import json
@@ -69,7 +69,7 @@ def test_a_traceback_shows_a_public_name(tmp_path, call, kind):
 
 
 def test_users_get_only_exact_text(tmp_path):
-    """A subclass of `str` is refused by h5py, YAML and marshal."""
+    """h5py, YAML and marshal reject subclasses of `str`."""
     (tmp_path / "t.csv").write_text("a,b\n1,1\n2,\n3,3\n")
     report = convert.table(tmp_path / "t.csv", tmp_path / "t.h5", on_error="skip")
     assert report.rejects

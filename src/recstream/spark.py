@@ -95,8 +95,8 @@ def _columns_of(dataframe: DataFrame, is_declared: bool) -> pa.Schema:
         raise UsageError(f"dataframe must be a Spark DataFrame, not {preview(dataframe)}")
     if dataframe.isStreaming:
         raise UsageError(
-            'a stream has no end; call this in foreachBatch, with if_exists="append" and the '
-            "batch's number as append_id"
+            "a streaming DataFrame has no end; call this in foreachBatch, with "
+            'if_exists="append" and the batch\'s number as append_id'
         )
     return pa.schema(_column_of(field, is_declared) for field in dataframe.schema)
 
@@ -105,7 +105,7 @@ def _column_of(field: Any, is_declared: bool) -> pa.Field:
     from pyspark.errors import PySparkTypeError
     from pyspark.sql.pandas.types import to_arrow_type
 
-    problem = f"column {field.name!r}: no field holds Spark's {field.dataType.simpleString()}; "
+    problem = f"column {field.name!r}: no field type can store {field.dataType.simpleString()}; "
     if not is_declared and _is_opaque(field.dataType):
         raise SchemaError(problem + "convert it first, as with vector_to_array or to_json")
     zone = {"timezone": "UTC"} if "timezone" in signature(to_arrow_type).parameters else {}

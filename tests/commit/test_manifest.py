@@ -1,4 +1,4 @@
-"""What the one parser makes of a manifest that this release did not write."""
+"""How the parser handles a manifest that this release did not write."""
 
 import json
 
@@ -24,7 +24,7 @@ def write(path, **options):
 
 
 def edit(file, change):
-    """As a writer would have, with a checksum that fits."""
+    """Stores the manifest as a writer would, with a valid checksum."""
     contents = json.loads(file.read_bytes())
     del contents["checksum"]
     change(contents)

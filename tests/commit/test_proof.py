@@ -1,4 +1,4 @@
-"""How a writer knows its staging and its files, where the runs of `test_meddling` are too small."""
+"""How a writer verifies its staging folder and files, in cases too large for `test_meddling`."""
 
 import errno
 import os
@@ -86,7 +86,7 @@ def test_a_staging_that_was_copied_is_read_once_and_kept(tmp_path, faults):
     ids=["cut by a byte", "cut just before a write", "replaced", "removed"],
 )
 def test_the_open_shard_is_harmed(tmp_path, faults, harm, amid_a_write):
-    """The next write gives a cut file its full size again."""
+    """The next write restores a truncated file to its full size."""
     path = tmp_path / "_t.partial/00000.data"
 
     def before(call, name):
@@ -136,7 +136,7 @@ def test_two_writers_of_one_path(tmp_path, monkeypatch, locks, second_ends):
     if second_ends == "before":
         second.close()
     before = contents(tmp_path)
-    with pytest.raises(rs.IncompleteError, match="takes it over") as caught:
+    with pytest.raises(rs.IncompleteError, match="took it over") as caught:
         first.close()
     first.abort()
     assert "kept" not in str(caught.value) and contents(tmp_path) == before

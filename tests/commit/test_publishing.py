@@ -1,4 +1,4 @@
-"""Whole or absent: what is on disk before, during and after."""
+"""A dataset is complete or absent: what is on disk before, during and after publishing."""
 
 import errno
 import json

@@ -1,4 +1,4 @@
-"""Parts that are repeated, resumed or overwritten, and other writers that meet them."""
+"""Parts that are repeated, resumed or overwritten, and other writers that find them."""
 
 import errno
 import time
@@ -121,7 +121,7 @@ def test_a_late_twin_with_other_records_is_dropped(tmp_path):
     with writer_of(tmp_path / "out", 0) as late:
         late.write_many(inputs(8, start=50))
         write_and_merge(tmp_path / "out")
-    with pytest.warns(RuntimeWarning, match="twin of part 0"):
+    with pytest.warns(RuntimeWarning, match="second attempt at part 0"):
         rs.merge(tmp_path / "out/t")
     assert contents(tmp_path / "out") == clean(tmp_path)
 

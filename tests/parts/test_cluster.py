@@ -1,4 +1,4 @@
-"""The driver behind the sinks of Ray and Spark, with this process for its engine."""
+"""The driver behind the sinks of Ray and Spark, with this process acting as the engine."""
 
 import pickle
 import threading
@@ -61,7 +61,7 @@ def test_options_that_tasks_cannot_have(tmp_path, option):
 
 @pytest.fixture(params=["disk", "store"])
 def place(request, tmp_path, objects):
-    """With a function that gives the files there."""
+    """Also provides a function that lists the files at the output."""
     if request.param == "store":
         return URL, lambda: objects.below("out")
     return tmp_path, lambda: [file for file in tmp_path.rglob("*") if file.is_file()]
@@ -137,7 +137,7 @@ def test_tasks_share_the_copies_of_a_large_commit(objects, monkeypatch, tmp_path
             job(f"{URL}/t", b"n")
         rs.merge(f"{URL}/t")
     elif fails:
-        with pytest.warns(RuntimeWarning, match="the driver has copied them"):
+        with pytest.warns(RuntimeWarning, match="the driver copied them instead"):
             job(f"{URL}/t", b"n")
     else:
         job(f"{URL}/t", b"n")

@@ -96,7 +96,7 @@ def test_raw_images_must_have_one_shape_in_the_parts_that_have_any(tmp_path):
 def test_parts_of_two_runs(tmp_path):
     write_parts(tmp_path)
     write_part(tmp_path, 0, shares=[range(4)])
-    with pytest.raises(rs.IncompleteError, match="parts of 1 and of 3; remove"):
+    with pytest.raises(rs.IncompleteError, match="runs with 1 and with 3 parts; remove"):
         rs.merge(tmp_path / "t")
 
 

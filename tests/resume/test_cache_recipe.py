@@ -51,4 +51,4 @@ def test_several_processes_at_once(tmp_path):
 def test_the_manual_shows_the_same_function():
     source = EXAMPLE.read_text()
     function = source[source.index("    options = ") : source.index("\n\n\ndef features")]
-    assert function in (ROOT / "docs" / "resuming.md").read_text()
+    assert function in (ROOT / "docs" / "guides" / "hdf5-cache.md").read_text()

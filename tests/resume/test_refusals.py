@@ -1,4 +1,4 @@
-"""What resume refuses. A refusal harms nothing that is there."""
+"""When a resume raises an error. The error must leave the existing files intact."""
 
 import errno
 import os
@@ -24,7 +24,7 @@ OPTIONS = {"schema": SCHEMA, "shard_records": 2, "metadata": {"v": 1, "source": 
 
 @pytest.fixture(params=["unfinished", "complete"])
 def earlier(request, tmp_path):
-    """Makes the earlier run, and afterwards checks that it is as it was."""
+    """Makes the earlier run, and afterwards checks that its files are unchanged."""
     before = {}
 
     def run(feed, **options):
@@ -87,8 +87,8 @@ def test_how_a_change_is_worded(tmp_path, earlier, change, words):
     [
         ([*RECORDS[:5], {"id": 5, "y": 0}, *RECORDS[6:]], r"inputs (4 to 5|0 to 8) differ"),
         (RECORDS[::-1], "inputs 0 to . differ"),
-        (RECORDS[:4], "inputs, and 4 came"),
-        ([], "inputs, and 0 came"),
+        (RECORDS[:4], "inputs, but 4 arrived"),
+        ([], "inputs, but 0 arrived"),
     ],
     ids=["one value", "order", "shorter", "empty"],
 )
@@ -246,5 +246,5 @@ def test_fast_forward_after_a_caught_refusal(tmp_path):
         writer.write({"id": 2})
         raise KeyError
     writer = rs.RecordWriter(tmp_path / "t", shard_records=2, if_exists="resume")
-    with pytest.raises(rs.UsageError, match="went on after a call had raised"), writer:
+    with pytest.raises(rs.UsageError, match="continued after a call had raised"), writer:
         writer.fast_forward()

@@ -1,4 +1,4 @@
-"""The first release wrote TFRecord under the suffixes of later formats, and that goes on."""
+"""The first release wrote TFRecord under the suffixes of later formats, and that still works."""
 
 import os
 

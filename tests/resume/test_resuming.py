@@ -130,7 +130,7 @@ def test_a_lone_file_that_was_finished_is_not_written_again(tmp_path, faults):
     with raises(OSError, "1 finished shard", cure=RESUME):
         write(tmp_path / "t", numbered(3))
     faults.heal()
-    with pytest.raises(rs.ExistsError, match="3 inputs in all, and more came"):
+    with pytest.raises(rs.ExistsError, match="3 inputs in all, but more arrived"):
         write(tmp_path / "t", numbered(4), if_exists="resume")
     writer = write(tmp_path / "t", numbered(3), if_exists="resume")
     assert (writer.stats.resumed, ids_by_shard(writer)) == (3, [[0, 1, 2]])

@@ -26,7 +26,7 @@ OLD, NEW = numbered(3, 10), numbered(3, 20)
 
 @pytest.fixture(params=["disk", "mount", "store"])
 def place(request, tmp_path, monkeypatch, objects):
-    """Every file is proven as a large one is."""
+    """Verifies every file in the way that large files are verified."""
     for module in ("proof", "commit", "staging"):
         monkeypatch.setattr(f"recstream._commit.{module}.ALWAYS_READ", 0)
     if request.param == "mount":
@@ -107,7 +107,7 @@ def test_a_second_writer_starts_before_each_step(place, monkeypatch, if_exists):
             except rs.ExistsError as error:
                 assert "already exists" in str(error)
 
-        # Between two of its calls. One that is under way cannot be called back.
+        # The takeover happens between two calls. A call in progress cannot be undone.
         steps.left, steps.act = number, lambda second=second: (second(), stop())
         with pytest.raises(OSError) as caught:
             job(path, NEW, "overwrite")
@@ -159,7 +159,7 @@ def test_a_merge_leaves_a_writers_shards_alone(tmp_path, monkeypatch):
 
 
 def test_the_old_manifest_does_not_stand_in_for_a_lost_one(tmp_path, monkeypatch):
-    """A commit of the first release says nothing of its files but their names."""
+    """A commit of the first release records only its files' names."""
     steps = Steps(monkeypatch)
     for records in (OLD, NEW):
         write(tmp_path / "t", records, {"id": "int64"}, part=(0, 1), if_exists="overwrite")

@@ -1,4 +1,4 @@
-"""What an addition is refused, and what a repeat of it does."""
+"""When an append raises an error, and what repeating an append does."""
 
 import contextlib
 import datetime
@@ -118,7 +118,7 @@ def test_a_name_is_added_once_and_no_name_each_time(path):
     assert (writer.stats.resumed, writer.files) == (3, rs.open(path).files)
     before = contents(path.parent)
     for others in (numbered(3, 30), numbered(9, 20)):
-        with pytest.warns(RuntimeWarning, match="'2026-01-05' has finished already, with other"):
+        with pytest.warns(RuntimeWarning, match="'2026-01-05' has already finished, with diff"):
             add(path, others, append_id="2026-01-05")
     with rs.RecordWriter(path, if_exists="append", append_id=day) as writer:
         assert writer.fast_forward() == 3
@@ -139,7 +139,7 @@ def test_only_the_same_addition_goes_on_from_an_unfinished_one(path):
         writer.write_many(numbered(3, 10))
         raise KeyError
     assert APPEND in caught.value.__notes__[0] and RESUME not in caught.value.__notes__[0]
-    assert ids(path) == [0, 1, 2, 3] and "an addition to it is unfinished" in str(rs.verify(path))
+    assert ids(path) == [0, 1, 2, 3] and "an append to it is unfinished" in str(rs.verify(path))
     for other in (
         {},
         {"if_exists": "resume"},
@@ -169,13 +169,13 @@ def test_inputs_that_cannot_be_told_from_an_unpublished_additions_are_warned_of(
         by_fn(writer, numbered(2, 10))
     faults.heal()
     with (
-        pytest.warns(RuntimeWarning, match="taken for its own"),
+        pytest.warns(RuntimeWarning, match="assumed to be a repeat"),
         rs.RecordWriter(path, if_exists="append") as writer,
     ):
         by_fn(writer, numbered(2, 20))
 
 
-@pytest.mark.filterwarnings("ignore:.*taken for its own")
+@pytest.mark.filterwarnings("ignore:.*assumed to be a repeat")
 @pytest.mark.parametrize("feeds", list(itertools.product([by_write, by_items], repeat=2)))
 @pytest.mark.parametrize("is_same", [False, True])
 def test_after_one_with_no_name_that_was_only_not_published(path, faults, feeds, is_same):
@@ -190,7 +190,7 @@ def test_after_one_with_no_name_that_was_only_not_published(path, faults, feeds,
     if is_same and feeds[0] is feeds[1]:
         run(feeds[1], 10)
     elif not is_same:
-        with raises(rs.ExistsError, "They were not added"):
+        with raises(rs.ExistsError, "They were not appended"):
             run(feeds[1], 20)
         run(feeds[1], 20)
     else:
@@ -201,7 +201,7 @@ def test_after_one_with_no_name_that_was_only_not_published(path, faults, feeds,
 
 def test_no_advice_would_lose_the_dataset(path, tmp_path):
     add(path, numbered(1))
-    with raises(rs.ExistsError, "has been added to", cure=APPEND) as resumed:
+    with raises(rs.ExistsError, "has been appended to", cure=APPEND) as resumed:
         write(path, numbered(4), SCHEMA, shard_records=2, if_exists="resume")
     killed = Driver(path, SCHEMA, {"if_exists": "append"})
     killed.plan.write(0, [{"id": [99]}])
@@ -275,7 +275,7 @@ def test_parts_of_an_addition_to_a_dataset_that_is_gone(path, tmp_path):
     add(path, numbered(1, 10), part=(0, 1))
     write(tmp_path / "other/t", numbered(4, 50), SCHEMA, shard_records=2)
     shutil.copytree(tmp_path / "other", tmp_path, dirs_exist_ok=True)
-    with raises(rs.IncompleteError, "not the dataset that its parts were to add to"):
+    with raises(rs.IncompleteError, "has changed since its parts started appending"):
         rs.merge(path)
 
 

@@ -398,7 +398,7 @@ def test_nul_in_text_for_hdf5(tmp_path):
 
 
 def test_a_loose_columns_null_stays_nan_in_a_required_float_but_warns(tmp_path):
-    with pytest.warns(RuntimeWarning, match="'x' has no other way to keep its column's nulls"):
+    with pytest.warns(RuntimeWarning, match="'x' is not optional, so the nulls in its column"):
         batched(tmp_path / "t.h5", {"x": pa.array([1.0, None])})
     assert np.isnan(rs.open(tmp_path / "t.h5")[1]["x"])
 
@@ -406,8 +406,8 @@ def test_a_loose_columns_null_stays_nan_in_a_required_float_but_warns(tmp_path):
 @pytest.mark.parametrize(
     ("data", "words"),
     [
-        (pa.array([1]), "gives no Arrow table"),
-        (pl.Series([1]), "gives no Arrow table"),
+        (pa.array([1]), "cannot be read as an Arrow table"),
+        (pl.Series([1]), "cannot be read as an Arrow table"),
         (pa.table([[1], [2]], names=["x", "x"]), "two columns have this name"),
         (pa.table({"x": [1], "y": [1]}), "'y': the schema has no such field"),
         (pa.table({"x": [pa.MonthDayNano([1, 2, 3])]}), "field 'x'"),

@@ -60,7 +60,7 @@ def test_resume(tmp_path, faults):
         made(tmp_path / "out" / "t", {"map": b"1"})
     faults.heal()
     made(tmp_path / "out" / "t", {"map": b"1"}, if_exists="resume")
-    with pytest.raises(rs.ExistsError, match="another new"):
+    with pytest.raises(rs.ExistsError, match="a different new"):
         made(tmp_path / "out" / "t", {"new": b"1"}, if_exists="resume")
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")
 
@@ -75,7 +75,7 @@ def test_names_that_are_refused(tmp_path, name):
 
 
 def test_it_must_be_small(tmp_path):
-    with pytest.raises(rs.UsageError, match="16 MiB in all"):
+    with pytest.raises(rs.UsageError, match="16 MiB in total"):
         made(tmp_path / "t", {"a": bytes(10_000_000), "b": bytes(10_000_000)})
 
 

@@ -1,4 +1,4 @@
-"""What a newcomer gets wrong, or a tight machine does to them, must not pass unnoticed."""
+"""A newcomer's mistakes, and failures from tight resource limits, must not pass unnoticed."""
 
 import io
 import os

@@ -24,7 +24,7 @@ from support.systems import POSIX_ONLY
         ("t", {"memory": 256}, "memory", '"8MB"'),
         ("t", {"workers": 1.5}, "workers", "integer"),
         ("t", {"if_exists": "add"}, "if_exists", "choose from"),
-        ("t", {"append_id": "a"}, 'if_exists="append"', "names an addition"),
+        ("t", {"append_id": "a"}, 'if_exists="append"', "names an append"),
         ("t", {"if_exists": "append", "append_id": ""}, "append_id", "must be text"),
         ("t", {"checkpoint_seconds": -1}, "checkpoint_seconds", "0 or more"),
         ("t", {"checkpoint_seconds": float("nan")}, "checkpoint_seconds", "0 or more"),

@@ -21,7 +21,7 @@ from support.samples import photo
 @pytest.mark.parametrize("format", ["JPEG", "PNG"])
 @pytest.mark.parametrize("max_side", [None, 20])
 def test_a_plain_image_takes_few_python_calls(tmp_path, format, max_side):
-    """The I/O thread's are left to the benchmark, since they depend on timing."""
+    """The I/O thread's calls are left to the benchmark, since they depend on timing."""
     paths = [str(tmp_path / str(number)) for number in range(40)]
     for number, path in enumerate(paths):  # of different sizes, so that no cache can help
         with open(path, "wb") as file:

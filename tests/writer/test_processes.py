@@ -105,7 +105,7 @@ def test_what_cannot_be_pickled(tmp_path):
             writer.write_many([1], workers.obey, processes=4)
         writer.write_many([1, threading.Lock(), "lock", 4], workers.obey, processes=True)
     assert ids_by_shard(writer) == [[1, 4]]
-    assert [line["reason"].partition(" cannot go")[0] for line in rejects(tmp_path / "t")] == [
+    assert [line["reason"].partition(" cannot be sent")[0] for line in rejects(tmp_path / "t")] == [
         "an object of type lock",
         "the result of fn",
     ]
@@ -126,7 +126,7 @@ def test_a_function_that_a_new_process_cannot_find(tmp_path):
 def test_a_script_with_no_guard(tmp_path):
     (script := tmp_path / "script.py").write_text(SCRIPT)
     done = subprocess.run([sys.executable, script, tmp_path / "t"], capture_output=True, timeout=60)
-    assert b"must therefore stand under `if __name__" in done.stderr.splitlines()[-1]
+    assert b"must therefore be under `if __name__" in done.stderr.splitlines()[-1]
 
 
 def test_waiting_items_and_results_stay_within_the_budget(tmp_path):
@@ -153,5 +153,7 @@ def test_a_worker_ends_with_its_parent(tmp_path, name):
     with subprocess.Popen(arguments, cwd=TESTS, stdout=subprocess.PIPE) as parent:
         worker = psutil.Process(int(parent.stdout.readline()))
         parent.send_signal(getattr(signal, name))
-        assert parent.stdout.read() == b""  # which ends only when the worker's copy is closed too
+        assert (
+            parent.stdout.read() == b""
+        )  # the read ends only when the worker's copy is closed too
     assert not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE

@@ -1,4 +1,4 @@
-"""`for_readers`: the side files of a folder follow every way in which its datasets change."""
+"""`for_readers`: a folder's sidecar files follow every kind of change to its datasets."""
 
 import json
 import tarfile
@@ -31,7 +31,7 @@ def loaded(file):
 
 
 def check(folder, **counts):
-    """That every side file lists those splits, as `tarfile` counts them, and no others."""
+    """Asserts that every sidecar file lists only these splits, as `tarfile` counts them."""
     shards = {}
     for split, count in counts.items():
         shards[split] = {}
@@ -124,7 +124,7 @@ def test_anothers_file_is_never_replaced(tmp_path, name):
     writer = rs.RecordWriter(tmp_path / "t.tar", SCHEMA, for_readers=ALL)
     writer.write_many(samples(1))
     file.write_text("{}")
-    with pytest.warns(RuntimeWarning, match="is left alone"):
+    with pytest.warns(RuntimeWarning, match="so it was not updated"):
         writer.close()
     assert file.read_text() == "{}" and rs.is_complete(tmp_path / "t.tar")
 
@@ -175,7 +175,7 @@ def test_conflicts_and_other_readers_than_before(tmp_path):
     made(path := tmp_path / "train.tar")
     with raises(rs.UsageError, "same timm split"):
         made(tmp_path / "train", format="webdataset", for_readers="timm")
-    with raises(rs.UsageError, "another type of sample"):
+    with raises(rs.UsageError, "a different sample type"):
         rs.RecordWriter(tmp_path / "val.tar", {"txt": "str"}, for_readers="Energon")
     with raises(rs.ExistsError, differs=("for_readers",)):
         made(path, if_exists="resume", for_readers=["dali"])

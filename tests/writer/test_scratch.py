@@ -1,4 +1,4 @@
-"""A format's scratch bytes come back whole, wherever they were kept, and leave nothing behind."""
+"""A format's scratch bytes come back intact, wherever they were kept, and leave nothing behind."""
 
 import os
 from unittest import mock
@@ -17,7 +17,7 @@ RECORDS = [bytes([n]) * 9_000 for n in range(40)]
 
 
 class Delayed(TFRecord):
-    """It keeps all of a shard in its scratch until the end."""
+    """Keeps an entire shard in its scratch file until the end."""
 
     def open_shard(self, shard):
         scratch = shard.scratch("later")

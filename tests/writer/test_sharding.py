@@ -53,7 +53,7 @@ def test_a_shard_is_as_full_as_shard_size_allows(tmp_path):
 
 @pytest.mark.parametrize("count", [2, 4])
 def test_another_number_than_total_publishes_nothing(tmp_path, count):
-    with pytest.raises(rs.IncompleteError, match=f"total is 3, but {count} inputs came"):
+    with pytest.raises(rs.IncompleteError, match=f"total is 3, but {count} inputs arrived"):
         write(tmp_path / "t", numbered(count), total=3, shards=2)
     assert names(tmp_path) == ["_t.partial"]
 

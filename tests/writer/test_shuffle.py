@@ -25,7 +25,7 @@ def order(path, count, **options):
 
 
 def is_likely(counts):
-    """By Pearson's test against equal odds, to five standard deviations either way."""
+    """Pearson's test against a uniform distribution, within five standard deviations."""
     counts = np.ravel(counts)
     statistic, freedom = ((counts - counts.mean()) ** 2 / counts.mean()).sum(), len(counts) - 1
     return abs(statistic - freedom) < 5 * math.sqrt(2 * freedom)
@@ -38,7 +38,7 @@ def test_every_order_of_four_is_as_likely(tmp_path):
 
 
 def test_any_input_may_land_anywhere_and_beside_any_other(tmp_path):
-    """Over many runs, since a shuffle within each would only be different."""
+    """Spans many sorted runs, because shuffling only within each run is not uniform."""
     count = 400_000
     found = order(tmp_path / "t", count, memory="8MB")
     assert np.array_equal(np.sort(found), np.arange(count))
@@ -153,7 +153,7 @@ def test_a_store_needs_a_spool_and_resumes_from_it(tmp_path, objects):
     stopped(f"{URL}/t", lambda writer: writer.write_many(numbered(5)), **options)
     write(local := tmp_path / "near/t", [], total=0)
     stopped(local, lambda writer: writer.write({"id": 1}), **options | {"if_exists": "append"})
-    with raises(rs.ExistsError, "spool is elsewhere", cure="spool_dir"):
+    with raises(rs.ExistsError, "spool file is in another folder", cure="spool_dir"):
         rs.RecordWriter(local, shuffle=True, if_exists="append")
     assert rs.salvage(local, local, spool_dir=tmp_path / "spool").records == 1
     assert rs.salvage(f"{URL}/t", tmp_path / "saved/t", spool_dir=tmp_path / "spool").records == 5

@@ -18,14 +18,14 @@ def interrupt(writer):
 
 @contextlib.contextmanager
 def at_step(number, handler):
-    """Calls `handler` before that step of the writer's Python. Yields whether it did."""
+    """Calls `handler` before that step of the writer's Python. Yields whether it was called."""
     steps, fired = itertools.count(), []
     last_line = {}
 
     def trace(frame, event, argument):
         if "recstream" not in frame.f_code.co_filename:
             return None
-        # A line that comes again is the end of a `with`, where no signal is handled.
+        # A repeated line is the end of a `with`, where no signal is handled.
         again = event == "line" and frame.f_lineno <= last_line.get(frame, 0)
         last_line[frame] = max(frame.f_lineno, last_line.get(frame, 0))
         if event in ("call", "line") and not again and next(steps) == number:

@@ -103,7 +103,7 @@ def test_how_many_are_taken(tmp_path, item, least, most):
     def watch():
         while len(given) <= least and not go_on.wait(0.01):
             pass
-        time.sleep(0.2)  # in which it must take no more
+        time.sleep(0.2)  # it must take no more items meanwhile
         taken.append(len(given) - 1)  # the last is in the caller's hands
         go_on.set()
 

@@ -73,8 +73,8 @@ def test_skip_drops_only_the_bad_rows(tmp_path):
     ("columns", "field", "words"),
     [
         ({"a": [1, 2], "b": [1]}, "b", "has 1 rows and 'a' has 2"),
-        ({"a": [1], "b": 1}, "b", "an entry for each row"),
-        ({"a": [1], "b": "x"}, "b", "an entry for each row"),
+        ({"a": [1], "b": 1}, "b", "an entry per row"),
+        ({"a": [1], "b": "x"}, "b", "an entry per row"),
         ({"a": [1]}, "b", "missing"),
         ([{"a": 1, "b": 1}], None, "mapping"),
     ],

@@ -33,18 +33,20 @@ class Attachments:
 
     def checked(self, name: object, data: object) -> tuple[str, bytes]:
         if not isinstance(name, str) or not _is_portable(name):
-            raise UsageError(f"an attachment's name is a file's, with no folder: {preview(name)}")
+            raise UsageError(
+                f"an attachment's name must be a file name, with no folder: {preview(name)}"
+            )
         if flaw := flaw_of_name(name):
             raise UsageError(f"{flaw}; choose another name than {preview(name)}")
         if is_reserved(name) or self._existing.is_data(name):
-            raise UsageError(f"{printable(name)} is a name of a dataset's own; choose another")
+            raise UsageError(f"{printable(name)} is reserved for a dataset; choose another name")
         if not isinstance(data, (str, bytes, bytearray, memoryview)):
-            raise UsageError(f"an attachment is bytes or text, not {preview(data)}")
+            raise UsageError(f"an attachment must be bytes or text, not {preview(data)}")
         others = sum(len(file) for other, file in self.files.items() if other != name)
         size = len(data) if isinstance(data, str) else memoryview(data).nbytes
         if others + size > _MOST_BYTES or len(self.files.keys() | {name}) > _MOST_FILES:
             raise UsageError(
-                f"attachments are at most {_MOST_FILES:,} files of 16 MiB in all; "
+                f"attachments are limited to {_MOST_FILES:,} files and 16 MiB in total; "
                 "write larger data as records"
             )
         return name, data.encode() if isinstance(data, str) else bytes(data)
@@ -68,17 +70,21 @@ class Attachments:
         problem: str
         if owner := self._existing.other_owners(but=self.siblings if replacing else ()).get(name):
             problem = (
-                f"needs another {shown} than the one that belongs to {printable(owner)} beside "
-                "it; "
+                f"needs a different {shown} from the one that belongs to {printable(owner)} "
+                "beside it; "
                 + with_facts(Clash("make them the same"), name=name)
                 + ", or use another folder"
             )
         elif folder.is_folder(name) or OwnNames(name).manifest in folder.names():
-            problem = f"needs the name {shown}, which is a folder's or a dataset's; move that"
+            problem = f"needs the name {shown}, which a folder or a dataset has; move that away"
         elif self._existing.base and folder.size(name) is not None:
-            problem = f"has another {shown}, which an addition never rewrites; choose a new name"
+            problem = f"has a different {shown}, which an append never rewrites; choose a new name"
         elif complete or (folder.size(name) is not None and not replacing):
-            problem = f"needs another {shown} than it finds; pass " + OVERWRITE + " to write it"
+            problem = (
+                f"needs a different {shown} from the existing one; pass "
+                + OVERWRITE
+                + " to write it"
+            )
         else:
             return
         raise self._existing.refusal(problem)

@@ -45,7 +45,7 @@ class Attempt(Staging):
         had = [(file.name, file.crc32c) for file in self._done.with_role(ATTACHMENT)]
         if (name, crc32c(content)) not in had:
             raise self.existing.refusal(
-                f"has this part without that {printable(name)}; pass " + OVERWRITE
+                f"already has this part, without this {printable(name)}; pass " + OVERWRITE
             )
         return None
 
@@ -91,7 +91,9 @@ class Attempt(Staging):
             return receipt
         self._make_way()
         if adding and self.replacing:
-            problem = f"has parts that are to replace it; merge those, or remove {self.parts.path}"
+            problem = (
+                f"has parts that are waiting to replace it; merge them, or remove {self.parts.path}"
+            )
             raise self.existing.refusal(printable(problem))
         merged = None if self.replacing or adding else self._merged()
         return ResumePoint.of(merged) if merged else None
@@ -107,7 +109,7 @@ class Attempt(Staging):
                 self._done = receipt
         if self._done and self._done.intent != self._intent:
             raise self.existing.refusal(
-                "has this part of another run, which waits for its merge; finish that run with "
+                "has this part from another run that is not yet merged; finish that run with "
                 + way_to_finish(self._done.intent)
                 + f" and run `recstream merge`, or remove {printable(self.parts.path)}",
                 as_it_is=True,
@@ -186,7 +188,8 @@ class Attempt(Staging):
             time.sleep(0.05)
         if (left := self._dataset_left()).commit:
             raise self.existing.refusal(
-                "is being published, or that was cut short; run `recstream merge` on it first",
+                "is being published, or its publishing was interrupted; "
+                "run `recstream merge` on it first",
                 errno.EBUSY,
             )
         return left
@@ -201,7 +204,7 @@ class Attempt(Staging):
         if len(parts := whole.parts or []) != self._part.count:
             how = f"in {len(parts):,} parts" if parts else "by one writer"
             raise self.existing.refusal(
-                f"was written {how}; " + REPLACE_IT + ", or " + APPEND + " to add to it"
+                f"was written {how}; " + REPLACE_IT + ", or " + APPEND + " to append to it"
             )
         part = parts[self._part.index]
         first = sum(earlier.shard_count for earlier in parts[: self._part.index])

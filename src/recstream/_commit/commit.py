@@ -253,7 +253,7 @@ class _Extending(Publishing):
         waiting = super().waiting(again)
         if waiting and self._base() is None:
             raise disturbed(
-                self._folder.path(self._own.manifest), "is not the one that was added to"
+                self._folder.path(self._own.manifest), "has changed since the append started"
             )
         return waiting
 

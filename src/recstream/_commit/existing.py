@@ -55,7 +55,7 @@ class Existing:
                 if self.adding:
                     raise self.refusal(
                         f"has no manifest, but {name} has one of its names; move that away or, "
-                        "to add to it, make a copy with `recstream convert dataset`"
+                        "to append to it, make a copy with `recstream convert dataset`"
                     )
                 what = f"has no manifest, but {name} has one of its names; move that away, or"
             raise self.refusal(f"{what} " + REPLACE_IT)
@@ -75,7 +75,7 @@ class Existing:
         for name, other in respelled(folder, present, needed).items():
             if other not in old:
                 raise self.refusal(
-                    f"needs the name {printable(name)}, which this file system takes for "
+                    f"needs the name {printable(name)}, which this file system treats as "
                     f"{printable(other)}; spell it that way, or choose another name"
                 )
         return sorted(old)
@@ -95,8 +95,8 @@ class Existing:
         listed = {self.own.manifest, *(file.name for file in self.adding.base.files)}
         if strays := set(self.files(True, new)) - listed:
             raise self.refusal(
-                f"cannot be added to, since {printable(min(strays))} has one of its names and is "
-                "not in its manifest; move that away"
+                f"cannot be appended to, since {printable(min(strays))} has one of its names and "
+                "is not in its manifest; move that away"
             )
         return []
 
@@ -135,8 +135,8 @@ class Existing:
         manifest = self.complete()
         if manifest and any(each.intent.base is not None for each in manifest.additions or ()):
             raise self.refusal(
-                "is complete and has been added to, so no one run wrote it; leave it as it is, or "
-                "pass " + APPEND + " to add more"
+                "is complete and has been appended to, so it cannot be resumed; leave it as it "
+                "is, or pass " + APPEND + " to add more"
             )
         return manifest
 

@@ -52,8 +52,8 @@ class Hold:
         if not self._took_over or self._folder.keeps_writers_apart:
             return None
         return (
-            "it is taken over from another writer, and this store has no conditional writes to "
-            "keep that one out; if it was still running, run `recstream verify` afterwards"
+            "this run took over from another writer, and the store has no conditional writes to "
+            "lock that writer out; if it was still running, run `recstream verify` afterwards"
         )
 
     def unclaim(self) -> None:
@@ -130,5 +130,5 @@ class Hold:
     def _loss(self) -> DisturbedError:
         return DisturbedError(
             f"this writer's claim on {printable(self._folder.path(self._own.staging))} is gone, "
-            "as when that folder is removed or another writer takes it over"
+            "probably because that folder was removed or another writer took it over"
         )

@@ -196,7 +196,7 @@ class Manifest:
         check_version(version, path)
         raise CorruptDataError(
             f"{printable(path)} is damaged or was edited; restore it, or remove it to read the "
-            "files with no proof that they are whole"
+            "files without checking that they are complete"
         )
 
     @classmethod

@@ -14,7 +14,7 @@ from recstream.errors import DisturbedError, ExistsError
 
 _SAME_SCHEMA = Advice(" with the same schema", for_converter="")
 _BROKEN = {
-    State.TORN: "Its publishing had begun and could not be undone, so the dataset is not whole",
+    State.TORN: "Its publishing had begun and could not be undone, so the dataset is incomplete",
     State.OVERTAKEN: "Its publishing had begun, and is left to the other writer",
 }
 
@@ -47,7 +47,7 @@ def _after_a_run(
         return None
     if isinstance(failure, ExistsError) or (staging.kept and not resumable):
         return left
-    return f"{left}. To go on" + _SAME_SCHEMA + ", " + again
+    return f"{left}. To continue" + _SAME_SCHEMA + ", " + again
 
 
 def run_again(staging: Staging, resumable: bool = True) -> str:
@@ -59,7 +59,7 @@ def run_again(staging: Staging, resumable: bool = True) -> str:
     forgotten = not staging.kept and (staging.replacing or staging.broken)
     forgotten = forgotten and not staging.existing.base
     way = RESUME if resumable and not forgotten else OVERWRITE
-    return "Unless another writer is at work there, run it again with " + way
+    return "Unless another writer is running there, run it again with " + way
 
 
 @contextmanager
@@ -96,7 +96,7 @@ def _left(staging: Staging) -> str:
     if staging.broken:
         return _BROKEN[staging.state]
     if staging.committed:
-        return f"The dataset is whole in {place}, and only its publishing is unfinished"
+        return f"The dataset is complete in {place}, and only its publishing is unfinished"
     if not (kept := staging.progress):
         return "Nothing was published"
     is_one = (

@@ -90,7 +90,7 @@ def require_unchanged(folder: Folder, file: Entry) -> None:
     """Verifies a published file whose bytes are about to be reused."""
     if measured(folder, file.name) != Written.of(file):
         path = printable(folder.path(file.name))
-        raise CorruptDataError(f"{path} is not as it was written; run `recstream verify`")
+        raise CorruptDataError(f"{path} has changed since it was written; run `recstream verify`")
 
 
 def starts_with(folder: Folder, name: str, written: Written) -> bool:

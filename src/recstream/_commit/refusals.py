@@ -23,7 +23,7 @@ def refuse_to_discard(existing: Existing, left: Leftovers, replacing: bool) -> N
     if not replacing:
         if left.intent not in (None, Intent()):
             raise _anothers(existing, left)
-        cure = "pass " + RESUME + " to go on, or " + OVERWRITE + " to start again"
+        cure = "pass " + RESUME + " to continue, or " + OVERWRITE + " to start again"
         cure += ". `recstream salvage` keeps what is there" * left.has_progress
         raise existing.refusal(unfinished + cure)
     is_a_lone_file = left.steps == len(left.shards) == 1 and left.shards[0].last
@@ -37,7 +37,9 @@ def resumable_by(existing: Existing, left: Leftovers, has_spool_dir: bool) -> Le
     if (left.intent or Intent()) == (wanted or Intent()) and not (wanted and left.replaces):
         if not has_spool_dir and FAR_SPOOL in left.names():
             cure = spelled('pass that {spool_dir} again, or {if_exists="overwrite"} to start again')
-            raise existing.refusal("is an unfinished shuffle, whose spool is elsewhere; " + cure)
+            raise existing.refusal(
+                "is an unfinished shuffle, whose spool file is in another folder; " + cure
+            )
         return left
     if left.without_expendable().has_progress:
         raise _anothers(existing, left)
@@ -60,8 +62,8 @@ def _anothers(existing: Existing, left: Leftovers) -> ExistsError:
     staging = printable(existing.folder.path(existing.own.staging))
     finish = "run that again with " + way_to_finish(left.intent) + ", or remove that folder"
     kind = "an unfinished run" + " to replace it" * left.replaces
-    kind = kind if left.intent in (None, Intent()) else "an unfinished addition"
+    kind = kind if left.intent in (None, Intent()) else "an unfinished append"
     if left.intent and left.intent.base != existing.checksum():
-        kind, finish = "an unfinished addition to an earlier dataset", "remove that folder"
+        kind, finish = "an unfinished append to an earlier dataset", "remove that folder"
     problem = f"has {kind}, with {left.progress()} in {staging}; " + finish
     return existing.refusal(problem, as_it_is=True)

@@ -94,8 +94,9 @@ def _refuse_what_differs(
         places = {entry["name"]: place for place, entry in enumerate(then.schema or ())}
         now = replace(now, schema=sorted(spec, key=lambda e: places.get(e["name"], len(places))))
     if found := list(islice(changes(then, now), MOST_DIFFERENCES)):
-        problem = "cannot be added to with other settings: " + joined("; ", found)
-        raise existing.refusal(printable(problem + ". Use the dataset's, or write to another path"))
+        problem = "cannot be appended to with different settings: " + joined("; ", found)
+        advice = ". Use the dataset's settings, or write to another path"
+        raise existing.refusal(printable(problem + advice))
 
 
 def _refuse_what_cannot_follow(
@@ -104,11 +105,11 @@ def _refuse_what_cannot_follow(
     name, format = target.own.dataset, target.format
 
     def refusal(problem: str) -> ExistsError:
-        return existing.refusal("cannot be added to" + problem)
+        return existing.refusal("cannot be appended to" + problem)
 
     if options.index and not base.settings.options.get("index"):
-        problem = spelled(" with {index=True}, since its shards have none; leave that out. ")
-        raise refusal(problem + f"{_A_COPY} can have them")
+        problem = spelled(" with {index=True}, since its shards have no index; leave that out. ")
+        raise refusal(problem + f"{_A_COPY} can have indexes")
     if options.sharded and not base.is_sharded:
         given = next(key for key in (*SHARD_OPTIONS, "part") if getattr(options, key))
         problem = " with " + Option(given) + ", since it is not sharded; leave that out. "
@@ -116,7 +117,10 @@ def _refuse_what_cannot_follow(
     if base.counts.records and not (base.settings.schema or format.takes_payloads):
         raise refusal(f", since it has no schema. {_A_COPY} has one")
     if format.dataset_files(name, base):
-        raise refusal(f", since {format.title} has files on all of it; write to another path")
+        raise refusal(
+            f", since {format.title} has files that describe the entire dataset; "
+            "write to another path"
+        )
     if options.for_readers is not None and [*options.for_readers] != base.settings.readers:
         given, then = (
             listed("for_readers", [*r]) for r in (options.for_readers, base.settings.readers)
@@ -127,8 +131,8 @@ def _refuse_what_cannot_follow(
         if not catalog.follows_additions and catalog.is_wanted(base) and catalog.own_files():
             raise refusal(
                 f", since it is listed for {catalog.title}, which needs one total in all of its "
-                f"shards' names; add to another dataset instead, of which {_A_COPY} is listed, "
-                "with " + catalog.option
+                "shards' names; append to another dataset instead, then copy that with "
+                "`recstream convert dataset` and " + catalog.option
             )
 
 

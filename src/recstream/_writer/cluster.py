@@ -76,7 +76,7 @@ class Plan:
     def _require_its_driver(self, attempt: Attempt) -> None:
         if attempt.folder.size(self.mark) is None:
             raise IncompleteError(
-                f"this task's job is not in {printable(self.path)} as this machine sees it; "
+                f"this task cannot find its job in {printable(self.path)} from this machine; "
                 f"unless the job has ended or was taken over, {_SHARE_IT}"
             )
 
@@ -138,7 +138,7 @@ class Driver:
 
     def _resume(self, earlier: ResumePoint) -> None:
         if earlier.settings:
-            problem = "has an unfinished addition of a single writer; finish that, or "
+            problem = "has an unfinished append by a single writer; finish that append, or "
             raise self._staging.existing.refusal(problem + START_AGAIN)
 
     def __enter__(self) -> Driver:
@@ -178,8 +178,8 @@ class Driver:
             for call in calls:
                 call()
             warner(self.plan.path)(
-                f"the tasks that were to copy its shards failed with {type(error).__name__}, so "
-                "the driver has copied them"
+                f"the tasks for copying its shards failed with {type(error).__name__}, so "
+                "the driver copied them instead"
             )
 
     def publish(
@@ -192,15 +192,15 @@ class Driver:
         found = gathered.read(names or [self.plan.write(0, [])])
         if None in found:
             raise IncompleteError(
-                f"the work of {counted(found.count(None), 'task')} is not in {self.plan.path} "
-                f"as this machine sees it, so nothing was published; {_SHARE_IT}"
+                f"the output of {counted(found.count(None), 'task')} is not visible in "
+                f"{self.plan.path} from this machine, so nothing was published; {_SHARE_IT}"
             )
         receipts = gathered.in_order(len(found), dict(enumerate(filter(None, found))))
         inputs = sum(receipt.counts.inputs for receipt in receipts)
         if rows is not None and inputs != rows:
             raise IncompleteError(
-                f"the dataset has {rows:,} rows and the tasks' receipts {inputs:,}, so nothing was "
-                "published; this version of Ray may be one that recstream does not know"
+                f"the dataset has {rows:,} rows but the tasks received {inputs:,}, so nothing was "
+                "published; recstream may not support this version of Ray"
             )
         for caveat in Merger(self._staging, receipts).publish():
             warner(self.plan.path)(caveat)

@@ -19,7 +19,7 @@ def add_many(
     if fn is not None and not callable(fn):
         raise UsageError(f"fn must be a function, not {preview(fn)}")
     if not isinstance(processes, bool):
-        cure = "the writer's option workers says how many"
+        cure = "the writer's workers option sets the number of processes"
         raise UsageError(f"processes must be True or False, not {preview(processes)}; {cure}")
     run.note_caller()
     if processes and fn is not None:

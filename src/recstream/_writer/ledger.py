@@ -154,8 +154,8 @@ class Ledger:
             if self._options.shuffle or not self._options.shards:
                 self._staging.allow_another_total()
             raise IncompleteError(
-                f"total is {total:,}, but {self.inputs:,} inputs came, so nothing was published; "
-                "check the source, or correct total"
+                f"total is {total:,}, but {self.inputs:,} inputs arrived, so nothing was "
+                "published; check the source, or correct total"
             )
         # A share of an uncounted source may turn out to be empty.
         intended = total == 0 or (may_reject_all and total is None) or self._staging.existing.lone
@@ -168,7 +168,7 @@ class Ledger:
             )
         if not self.records and not intended and self._staging.old_files():
             raise IncompleteError(
-                "no record came, so the old dataset was kept; "
+                "no record was written, so the old dataset was kept; "
                 "check the source, or pass total=0 to replace it with an empty one"
             )
 

@@ -71,7 +71,8 @@ def _merge(staging: Staging, left: Leftovers) -> list[str]:
         _tidy(staging, left)
         staging.parts.remove()
         return [
-            f"a twin of part {number} ended after the merge, with other records; it is dropped"
+            f"a second attempt at part {number} finished after the merge, with different "
+            "records; it was discarded"
             for number, receipt in found.items()
             if not published[number].is_of(receipt)
         ]
@@ -90,9 +91,9 @@ def _adding(staging: Staging, intent: Intent) -> Adding:
     if adding.intent != intent or staging.parts.replacing:
         raise IncompleteError(
             printable(
-                f"{staging.folder.path(staging.own.dataset)} is not the dataset that its parts "
-                f"were to add to, so nothing was published; remove {staging.parts.path}, and run "
-                "them again"
+                f"{staging.folder.path(staging.own.dataset)} has changed since its parts started "
+                f"appending to it, so nothing was published; remove {staging.parts.path}, and run "
+                "the parts again"
             )
         )
     return adding
@@ -109,10 +110,10 @@ def _refuse_if_unfinished(staging: Staging, left: Leftovers) -> None:
     problem: str
     if staging.parts.any_is_begun():
         adds = staging.existing.checksum() is not None and not left.replaces
-        problem = "was left unfinished by a Ray or Spark job; run that again"
-        problem += " as it was" if adds else " with " + OVERWRITE
+        problem = "was left unfinished by a Ray or Spark job; run that job again"
+        problem += " with the same options" if adds else " with " + OVERWRITE
     elif staging.parts.replacing:
-        problem = "has no finished part; run each with " + RESUME + ", then merge again"
+        problem = "has no finished part; run each part with " + RESUME + ", then merge again"
     elif left.without_expendable().resumable:
         problem = "is not in parts, and is unfinished; run its writer with " + way_to_finish(
             left.intent
@@ -162,7 +163,7 @@ class Merger:
         if not counts.records and is_doubtful:
             cure = f"{counts.rejected:,} inputs were rejected, so check the source"
             if not counts.rejected:
-                cure = "check the source, or give each total=0 to replace the old dataset"
+                cure = "check the source, or give each part total=0 to replace the old dataset"
             raise IncompleteError(
                 f"no part of {self._target.path} has a record, and nothing was published; {cure}"
             )
@@ -210,7 +211,7 @@ class Merger:
                     raise IncompleteError(
                         f"parts {owner} and {number} of {self._target.path} attach different "
                         f"files as {printable(file.name)}, so nothing was published; make "
-                        "them the same, or name them apart"
+                        "them the same, or give them different names"
                     )
         present = set(staging.folder.names()) if firsts else set()
         for name, (_, file, staged) in sorted(firsts.items()):

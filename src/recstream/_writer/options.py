@@ -35,7 +35,7 @@ _MOST_PARTS = 1_000_000
 _FRAMES_IN_THREAD = 19
 _FRAMES_IN_CALLER = 6
 _TOO_DEEP = spelled(
-    "{metadata} is nested too deep for Python's recursion limit, or holds itself; flatten it"
+    "{metadata} is nested too deep for Python's recursion limit, or contains itself; flatten it"
 )
 
 
@@ -97,7 +97,7 @@ class Options:
         self.storage_options = Access.of(self.storage_options)
         if self.append_id is not None and not self.appends:
             raise UsageError(
-                spelled('{append_id} names an addition; pass {if_exists="append"} with it')
+                spelled('{append_id} names an append; pass {if_exists="append"} with it')
             )
         if self.max_errors and not self.skip:
             raise UsageError(
@@ -200,8 +200,8 @@ def part_of(given: object) -> Part | None:
         raise UsageError(f"part must be two integers, such as (0, 8), not {tuple(given)}")
     index, parts = map(int, given)
     if not 0 <= index < parts:
-        last = f", so the last is {parts - 1}" if parts > 0 else ", and there are 1 or more"
-        raise UsageError(f"there is no part {index} of {parts}; they count from 0{last}")
+        last = f", so the last is {parts - 1}" if parts > 0 else ", and there must be at least 1"
+        raise UsageError(f"there is no part {index} of {parts}; parts count from 0{last}")
     if parts > _MOST_PARTS:
         raise UsageError(f"a dataset has at most {_MOST_PARTS:,} parts; make them larger")
     return Part(index, parts)
@@ -226,7 +226,7 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
     except RecursionError:
         raise UsageError(_TOO_DEEP) from None
     except (TypeError, ValueError) as error:
-        raise UsageError(Option("metadata") + f" must hold only what JSON can: {error}") from None
+        raise UsageError(Option("metadata") + f" must be JSON-serialisable: {error}") from None
     return stored
 
 

@@ -42,8 +42,8 @@ class Receipts:
                 counts.add(part.count or 0)
         if len(counts) > 1:
             raise self._refusal(
-                f"has parts of {' and of '.join(map(str, sorted(counts)))}; remove the stale ones' "
-                f"folders from {printable(self._parts.path)}"
+                f"has parts from runs with {' and with '.join(map(str, sorted(counts)))} parts; "
+                f"remove the stale parts' folders from {printable(self._parts.path)}"
             )
         return max(counts, default=0), {part.index: receipt for part, receipt in done.items()}
 
@@ -107,7 +107,8 @@ class Receipts:
             if difference := _difference(receipts[usual], receipt, has_records):
                 said = f" is {difference.now} there, and {difference.was} in part {usual}"
                 cure = spelled(
-                    '; run it as they were run, with {if_exists="overwrite"}, then merge again'
+                    "; run that part with the others' settings and "
+                    '{if_exists="overwrite"}, then merge again'
                 )
                 problem = f"has a part {number} that does not belong with the others: "
                 raise self._refusal(printable(problem + difference.said(said) + cure))

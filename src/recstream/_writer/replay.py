@@ -15,7 +15,7 @@ from recstream._message import START_AGAIN, Option
 
 _CURE = (
     "give it the same inputs in the same order, or " + START_AGAIN + ". "
-    "If inputs differ from run to run by design, skip those that are done with fast_forward()"
+    "If inputs differ from run to run by design, skip the finished ones with fast_forward()"
 )
 
 
@@ -83,7 +83,9 @@ class Replay:
     def finish(self) -> list[str]:
         """Raises if too few inputs arrived. Returns any warnings."""
         if self._position < self.done:
-            raise self._another_source(f"it had {self.done:,} inputs, and {self._position:,} came")
+            raise self._another_source(
+                f"it had {self.done:,} inputs, but {self._position:,} arrived"
+            )
         return []
 
     def _move_to(self, position: int) -> None:
@@ -93,7 +95,7 @@ class Replay:
 
     def _next_end(self) -> int:
         if self._position >= self.done:
-            raise self._another_source(f"it had {self.done:,} inputs in all, and more came")
+            raise self._another_source(f"it had {self.done:,} inputs in all, but more arrived")
         return self._ends[bisect_right(self._ends, self._position)]
 
     def _advance(self, count: int) -> None:
@@ -137,9 +139,9 @@ class Unnamed(Replay):
     def finish(self) -> list[str]:
         super().finish()
         doubt = (
-            "an unfinished addition is now published, and these inputs were taken for its own, "
-            "though not all of their bytes could be compared; if they are others, run it again. "
-            "With " + Option("append_id") + " there is no such doubt"
+            "an unfinished append is now published, and these inputs were assumed to be a repeat "
+            "of it, though not all of their bytes could be compared; if they are new, run it "
+            "again. Pass " + Option("append_id") + " to avoid this ambiguity"
         )
         return [doubt] * self._pooled
 
@@ -149,8 +151,9 @@ class Unnamed(Replay):
 
     def _another_source(self, evidence: str) -> Exception:
         return self._refusal(
-            f"had an unfinished addition, which is now published, and these inputs are not shown "
-            f"to be that one's: {evidence}. They were not added; if they are others, run it again"
+            "had an unfinished append, which is now published, and these inputs could not be "
+            f"matched to that append: {evidence}. They were not appended; if they are new, run it "
+            "again"
         )
 
 
@@ -166,9 +169,9 @@ class Repeat(Replay):
         if not self._position or (self._position == self.done and is_same):
             return []
         return [
-            f"the addition {self._name!r} has finished already, with other inputs: it had "
-            f"{self.done:,}, and {self._position:,} came. These were not added; give any that it "
-            "lacks another " + Option("append_id")
+            f"the append {self._name!r} has already finished, with different inputs: it had "
+            f"{self.done:,}, and {self._position:,} arrived now. These were not appended; append "
+            "any new ones with a different " + Option("append_id")
         ]
 
     def _next_end(self) -> int:

@@ -189,12 +189,12 @@ class Run(Entrance):
     def fast_forward(self) -> int:
         self.check_open()
         if self.inputs not in (0, self._forwarded):
-            raise UsageError("inputs have come already; call fast_forward before the first")
+            raise UsageError("inputs were already written; call fast_forward before the first one")
         if self._earlier.end.raised and not self.terms.salvaging:
             raise UsageError(
-                "the earlier run went on after a call had raised, so its count is no place in the "
-                "source; give every input again without fast_forward, or use "
-                'on_error="skip" anew'
+                "the earlier run continued after a call had raised, so its count does not match a "
+                "position in the source; pass every input again without fast_forward, or start "
+                'again with on_error="skip"'
             )
         with self.my_turn():
             self.binding.adopt_earlier()
@@ -467,17 +467,19 @@ def _doubts(target: Target, options: Options, terms: Terms) -> Iterator[str]:
     if options.checkpoint_seconds is None or terms.expendable or target.checkpoints:
         return
     if target.is_remote:
-        problem = spelled("a store keeps only finished shards, whatever {checkpoint_seconds} is")
+        problem = spelled(
+            "an object store keeps only finished shards, despite {checkpoint_seconds}"
+        )
         is_cut = options.shard_size or options.shard_records or options.shards
         if not (is_cut or options.shuffle):  # a shuffle's spool file is on a local disk
-            raise UsageError(problem + spelled("; pass {shard_size} in its place"))
+            raise UsageError(problem + spelled("; pass {shard_size} instead"))
         if not options.shuffle:
             yield problem
     elif not (options.sharded or (terms.adding and terms.adding.first_shard)):
         where = "here" if target.format.checkpoints else f"in {target.format.title}"
         yield (
-            f"only finished shards can be kept {where}, so checkpoint_seconds keeps nothing of "
-            "this one file; pass shard_size"
+            f"only finished shards can be kept {where}, so checkpoint_seconds has no effect on "
+            "a single file; pass shard_size"
         )
 
 

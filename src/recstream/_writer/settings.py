@@ -50,13 +50,13 @@ def objection(earlier: ResumePoint, now: Settings, target: Target) -> str | None
         if earlier.miscounted:
             now = replace(now, options=now.options | {"total": then.options["total"]})
         if found := list(changes(then, now))[:MOST_DIFFERENCES]:
-            cure = ". Go back to those, or " + START_AGAIN
+            cure = ". Use the earlier settings, or " + START_AGAIN
             return printable("was written with other settings: " + joined("; ", found) + cure)
     if earlier.end.threaded and not earlier.end.last:
         return (
-            "cannot be resumed, since several threads wrote it and their order does not "
-            "repeat; pass " + OVERWRITE + ", and use write_many(items, fn), which can. "
-            "`recstream salvage` keeps what is there"
+            "cannot be resumed, since several threads wrote it and their order cannot be "
+            "reproduced; pass " + OVERWRITE + ", and use write_many(items, fn), which can be "
+            "resumed. `recstream salvage` keeps what is there"
         )
     return None
 

@@ -66,14 +66,16 @@ class Uploads:
         """Plans uploads for `files` open files. Extra streams use up to half of `memory`."""
         needed = (shard_size or 0) * 1.01 / MOST_CHUNKS  # random data grows when compressed
         if needed > _LARGEST_CHUNK:
-            raise UsageError("a shard in a store has at most 500 GB; lower " + Option("shard_size"))
+            raise UsageError(
+                "a shard in an object store can be at most 500 GB; lower " + Option("shard_size")
+            )
         wanted = max(min(memory / 24, _LARGEST_CHUNK), needed, SMALLEST_CHUNK)
         chunk_size = math.ceil(wanted / 2**20) * 2**20
         streams = min(max(memory // 2 // chunk_size - files - _SPARE_CHUNKS, 1), _MOST_STREAMS)
         cost = (streams + files + _SPARE_CHUNKS) * chunk_size
         if (least := math.ceil((cost + _LEAST_BESIDE_UPLOADS) / 1e6)) * 10**6 > memory:
             raise UsageError(
-                f"uploads go in chunks of {chunk_size >> 20} MiB, which the budget must hold; "
+                f"upload chunks of {chunk_size >> 20} MiB must fit in the memory budget; "
                 f"pass " + quoted("memory", f"{least}MB") + " or more"
             )
         return cls(chunk_size, streams, cost)

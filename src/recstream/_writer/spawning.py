@@ -95,7 +95,7 @@ class _Source:
 
 def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], Any]) -> None:
     if multiprocessing.current_process().daemon:
-        raise UsageError("a daemon process can start no others; drop processes=True")
+        raise UsageError("a daemon process cannot start other processes; drop processes=True")
     try:
         work = pickle.dumps(partial(_answer, fn), pickle.HIGHEST_PROTOCOL)
     except Exception as error:
@@ -113,7 +113,7 @@ def add_through_processes(run: Run, items: Iterable[Any], fn: Callable[[Any], An
         except WorkerLost as lost:
             raise UsageError(
                 f"a worker process {lost.how} as it started. It imports the main script, whose "
-                'work must therefore stand under `if __name__ == "__main__":`'
+                'work must therefore be under `if __name__ == "__main__":`'
             ) from None
         # End the workers before stopping the run, which may take a while.
         with run.stopping_on_error(), stack.pop_all():
@@ -162,7 +162,7 @@ def _unpacked(data: bytes, path: object) -> Any:
 def _unpicklable(what: str, error: Exception) -> BadValue:
     problem = blame(error)
     problem.reason = (
-        f"{what} cannot go from one process to another ({problem.reason}); use plain values, "
+        f"{what} cannot be sent between processes ({problem.reason}); use plain values, "
         "or drop processes=True"
     )
     return problem

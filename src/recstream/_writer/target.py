@@ -168,7 +168,7 @@ def locate(path: object) -> tuple[Folder, OwnNames]:
 def _spool(given: object, format: Format) -> str:
     if given is None:
         raise UsageError(
-            f"{format.name} goes back to change a shard, which a store does not allow; "
+            f"{format.name} seeks within a shard, which an object store does not allow; "
             + PASS_A_SPOOL
         )
     return _local_folder(given)
