@@ -54,6 +54,10 @@ class Shard:
             stored = Stored(self.files, self._compression(), self.identities, *choice, self.index)
         return self.format.reader(stored)
 
+    def count(self) -> int:
+        """Returns the number of records, from the manifest if there is one."""
+        return self.reader.count() if self.records is None else self.records
+
     def _compression(self) -> str | None:
         if self.format.members:
             return None

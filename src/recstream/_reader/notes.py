@@ -23,11 +23,7 @@ def notes_on(found: Found) -> list[str]:
         notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")
     try:
         return notes + _notes_on_files(found)
-    except (
-        CorruptDataError,
-        UnsupportedError,
-        OSError,
-    ):  # these are reported elsewhere, as problems
+    except (CorruptDataError, UnsupportedError, OSError):  # these are reported as problems
         return notes
 
 
@@ -44,9 +40,7 @@ def _notes_on_files(found: Found) -> list[str]:
     if not found.listed:
         notes += shard.reader.notes()
     if found.format.caveats:
-        most = max(
-            each.reader.count() if each.records is None else each.records for each in found.shards
-        )
+        most = max(each.count() for each in found.shards)
         columns = Contents.of(found).columns or []
         notes += found.format.caveats(codec, columns, most)
     return notes

@@ -39,8 +39,7 @@ class Table:
             while len(starts) <= len(self.shards) and starts[-1] <= position:
                 shard = self.shards[len(starts) - 1]
                 confirm_alike(self.shards[0], shard)
-                count = shard.reader.count() if shard.records is None else shard.records
-                starts.append(starts[-1] + count)
+                starts.append(starts[-1] + shard.count())
             self.starts = max(starts, self.starts, key=len)
         return starts[-1]
 
@@ -103,7 +102,7 @@ class Table:
         start = 0
         for shard in self.shards:
             try:
-                count = shard.reader.count() if shard.records is None else shard.records
+                count = shard.count()
             except CorruptDataError:  # the damage is beyond the record that was read
                 break
             if position < start + count:
