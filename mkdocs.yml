@@ -1,3 +1,4 @@
+# Zensical builds the manual from this file: run `make docs`.
 site_name: recstream
 site_description: Write machine-learning datasets record by record, in fixed memory.
 site_dir: build/manual
@@ -6,16 +7,8 @@ use_directory_urls: false
 exclude_docs: |
   *.py
   __pycache__/
-hooks: [docs/command_tables.py]
-
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.indexes, navigation.sections]
 
@@ -26,6 +19,10 @@ markdown_extensions:
 
 plugins:
   - search
+  - macros:
+      module_name: docs/command_tables
+      on_error_fail: true
+      render_by_default: false
   - mkdocstrings:
       handlers:
         python:

@@ -1,4 +1,4 @@
-"""An MkDocs hook that fills the reference of the commands from their definitions."""
+"""Builds the `commands` of reference/commands.md from the command line's definitions."""
 
 import html
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,6 @@ import typer
 
 from recstream._cli.app import app
 
-MARK = "<!-- commands -->"
 ESCAPES = {code: f"&#{code};" for code in b"*_<>[]|&"}
 
 
@@ -18,10 +17,8 @@ class Row(NamedTuple):
     help: str
 
 
-def on_page_markdown(markdown: str, **context: object) -> str:
-    if MARK not in markdown:
-        return markdown
-    return markdown.replace(MARK, "\n\n".join(_blocks(typer.main.get_command(app), ["recstream"])))
+def define_env(env: Any) -> None:
+    env.variables["commands"] = "\n\n".join(_blocks(typer.main.get_command(app), ["recstream"]))
 
 
 def _blocks(command: Any, path: list[str], shared: Iterable[Row] = ()) -> Iterator[str]:

@@ -1,18 +1,30 @@
-"""The manual has every flag, option and public name, and none that the product lacks."""
+"""The reference has every public name and argument, and no page names what the product lacks."""
 
 import dataclasses
 import inspect
+import operator
 import re
 
+import pytest
 import typer
+import yaml
 
 import recstream as rs
 import recstream.convert
+import recstream.ray
+import recstream.spark
 from manual.pages import PAGES, read
 from recstream._cli.app import app
+from recstream.convert import _keywords
 
 FOR_CONTRIBUTORS = ("docs/internals.md", "docs/fuzzing.md")
 MANUAL = "\n".join(read(page) for page in PAGES if page not in FOR_CONTRIBUTORS)
+PUBLIC = [
+    *rs.__all__,
+    *(f"convert.{name}" for name in rs.convert.__all__),
+    "ray.write",
+    "spark.write",
+]
 # Of sbatch, build_imagenet_data.py, Megatron, perf, rclone, the benchmarks and Click.
 OTHERS_FLAGS = {
     *("--array", "--cpus-per-task", "--dependency", "--parsable", "--requeue", "--wrap"),
@@ -21,39 +33,62 @@ OTHERS_FLAGS = {
 }
 
 
-def flags(command):
-    """For each option, its spellings."""
-    for parameter in command.params:
-        if parameter.param_type_name == "option" and not parameter.hidden:
-            yield {*parameter.opts, *parameter.secondary_opts}
+def parameters(command):
+    yield from (parameter for parameter in command.params if not parameter.hidden)
     for child in getattr(command, "commands", {}).values():
-        yield from flags(child)
+        yield from parameters(child)
 
 
 def test_flags():
-    known = list(flags(typer.main.get_command(app)))
-    shown = set(re.findall(r"(?<=[`\s=])--?[a-z][\w-]*", MANUAL))
-    assert not [spellings for spellings in known if not spellings & shown]
-    assert not {flag for flag in shown if flag.startswith("--")}.difference(OTHERS_FLAGS, *known)
+    known = list(parameters(typer.main.get_command(app)))
+    assert not [parameter.opts for parameter in known if not parameter.help]
+    shown = set(re.findall(r"(?<=[`\s=])--[a-z][\w-]*", MANUAL))
+    assert not shown.difference(OTHERS_FLAGS, *([*p.opts, *p.secondary_opts] for p in known))
 
 
 def test_public_names():
-    assert set(re.findall(r"\brs\.(\w+)", MANUAL)) == set(rs.__all__)
+    assert sorted(re.findall(r"^::: recstream\.(?!convert$)(.*)", MANUAL, re.M)) == sorted(PUBLIC)
+    assert set(re.findall(r"\brs\.(\w+)", MANUAL)) <= set(rs.__all__)
 
 
-def listed(page, heading):
-    """The names in the first column of that section's table."""
-    section = read(page).split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return set(re.findall(r"`(\w+)", " ".join(re.findall(r"^\| ([^|]*)", section, re.M))))
+def described(documented):
+    """The names that start an entry of a section such as `Args:`."""
+    entries = re.findall(r"^ {4}([*\w, ]+):", inspect.getdoc(documented) or "", re.M)
+    return set(re.findall(r"\w+", " ".join(entries)))
 
 
-def test_the_writers_options_and_members():
-    options = set(inspect.signature(rs.RecordWriter).parameters) - {"path", "schema"}
-    members = {name for name in dir(rs.RecordWriter) if name[0] != "_"}
-    assert listed("docs/reference/writing.md", "Options") == options
-    assert listed("docs/reference/writing.md", "Members") == members
+def arguments(function):
+    names = inspect.signature(function).parameters if inspect.isfunction(function) else ()
+    return {name for name in names if name not in ("self", "cls") and name[0] != "_"}
 
 
-def test_a_converters_report():
-    attributes = {field.name for field in dataclasses.fields(rs.convert.Report)}
-    assert listed("docs/reference/converters/README.md", "From Python") == attributes
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_docstring_describes_each_argument_and_attribute(name):
+    public = operator.attrgetter(name)(rs)
+    assert public.__doc__
+    if not inspect.isclass(public):
+        assert arguments(public) <= described(public)
+        return
+    if dataclasses.is_dataclass(public):
+        fields = {field.name for field in dataclasses.fields(public) if field.name[0] != "_"}
+        assert fields <= described(public)
+    for key, member in vars(public).items():
+        if key[0] != "_" and inspect.isfunction(member):
+            assert inspect.getdoc(member) and arguments(member) <= described(member), key
+
+
+@pytest.mark.parametrize("name", ["RecordWriter", "TFRecordWriter", "Array", "Boxes", "Image"])
+def test_a_docstring_describes_each_argument_of_the_constructor(name):
+    public = getattr(rs, name)
+    assert set(inspect.signature(public).parameters) <= described(public)
+
+
+def test_the_converters_shared_options_are_described():
+    shared = _keywords.WithImagesAndClasses.__optional_keys__
+    own = shared - set(inspect.signature(rs.RecordWriter).parameters)
+    assert own and own <= set(re.findall(r"\w+", rs.convert.__doc__))
+
+
+def test_the_navigation_lists_every_page():
+    listed = re.findall(r"[\w/-]+\.md", str(yaml.safe_load(read("mkdocs.yml"))["nav"]))
+    assert sorted(["README.md", *(f"docs/{page}" for page in listed)]) == sorted(PAGES)
