@@ -198,4 +198,4 @@ def _turi_box(annotation: Any) -> tuple[str, Corners]:
         label = ""
     if not label:
         raise ValueError(f"an annotation is not of the form {_TURI}")
-    return label, (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
+    return label, LAYOUTS["cxcywh"].to_corners(x, y, width, height)

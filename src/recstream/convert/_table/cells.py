@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_ROW = 16 << 20  # bytes
 MAX_COLUMNS = 16_384
+ROW_TOO_LONG = f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?"
 
 SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what `str.strip` removes
 LINES = 1 << 40  # a table's line number is file number * LINES + the line in that file

@@ -19,7 +19,7 @@ import pyarrow.csv
 
 from recstream._wording import counted, preview
 from recstream.convert._files.text import not_utf8
-from recstream.convert._table.cells import MAX_COLUMNS, MAX_ROW, SPACES
+from recstream.convert._table.cells import MAX_COLUMNS, MAX_ROW, ROW_TOO_LONG, SPACES
 from recstream.convert._table.reading.csv_header import csv, find_header
 from recstream.convert._table.reading.csv_rows import Rows
 from recstream.convert._table.reading.files import TableFile
@@ -152,7 +152,7 @@ class CsvTable(Reader):
         if rows.misquoted is not None and (rows.misquoted < row or pieces.is_last or is_long):
             row, fault = rows.misquoted, f"'{self.separator}' expected after '\"'; {_QUOTING}"
         elif is_long or (row and rows.edges[1] > MAX_ROW):
-            row, fault = 0, f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?"
+            row, fault = 0, ROW_TOO_LONG
         elif rows.is_open and pieces.is_last:
             fault = f"a quote is never closed; {_QUOTING}"
         else:
@@ -250,8 +250,7 @@ class CsvTable(Reader):
             with io.TextIOWrapper(self.file.open(), "utf-8-sig", newline="") as stream:
                 for text in iter(partial(stream.readline, MAX_ROW + 1), ""):
                     if len(text) > MAX_ROW:
-                        problem = f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?"
-                        raise self.error(len(sample) + 1, problem)
+                        raise self.error(len(sample) + 1, ROW_TOO_LONG)
                     sample.append(text)
                     if (size := size + len(text)) > _SAMPLE:
                         break

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from recstream.convert._files.text import not_utf8
-from recstream.convert._table.cells import MAX_COLUMNS, MAX_ROW
+from recstream.convert._table.cells import MAX_COLUMNS, MAX_ROW, ROW_TOO_LONG
 from recstream.convert._table.json_text import MAX_DEPTH, parsed
 from recstream.convert._table.reading.rows import (
     MOST_CELLS,
@@ -160,7 +160,7 @@ class JsonArray(_JsonTable):
                 problem = f"it is not JSON ({error.msg}, near {near.strip()!r}); {_ONE_A_ROW}"
                 raise self.error(line, problem) from None
         if len(text) - start > MAX_ROW:
-            raise self.error(line, f"the row is over {MAX_ROW >> 20} MiB; is a quote never closed?")
+            raise self.error(line, ROW_TOO_LONG)
         return start
 
 
