@@ -119,6 +119,11 @@ class Options:
         return self.if_exists == "append"
 
     @property
+    def is_task(self) -> bool:
+        """Whether the writer is a cluster task, whose driver has already checked and warned."""
+        return self.part is not None and self.part.count is None
+
+    @property
     def sharded(self) -> bool:
         """Whether the file names contain shard numbers."""
         return bool(self.part or self.shard_size or self.shard_records or self.shards)

@@ -30,7 +30,6 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
         return
     from recstream._formats.catalog import Split
 
-    is_task = options.part is not None and options.part.count is None  # the driver has checked
     warn = cache(binding.warn)  # several records may each propose a schema
 
     def split_of(schema: Schema | None) -> Split:
@@ -40,11 +39,11 @@ def require_fit(target: Target, options: Options, binding: Binding, is_asked: bo
     def check(schema: Schema | None) -> None:
         for catalog in catalogs:
             catalog.check(split := split_of(schema), target.layout.compression)
-            if schema and not is_task and (doubt := catalog.doubt(split)):
+            if schema and not options.is_task and (doubt := catalog.doubt(split)):
                 warn(doubt)
 
     # For a default reader, a conflict with other datasets in the folder is only a warning.
-    if is_asked and not is_task:
+    if is_asked and not options.is_task:
         for catalog in catalogs:
             catalog.require_fit(split_of(binding.schema), target.layout.compression)
     check(binding.schema)

@@ -158,8 +158,7 @@ class Run(Entrance):
         if base and base.counts.records and not schema:
             binding.expect(None)
             binding.adopt_earlier()
-        is_task = options.part is not None and options.part.count is None  # the driver has warned
-        for doubt in () if is_task else _doubts(target, options, terms):
+        for doubt in () if options.is_task else _doubts(target, options, terms):
             binding.warn(doubt)
         return cls(target, options, binding, terms)
 
