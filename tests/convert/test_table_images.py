@@ -194,7 +194,7 @@ def test_classes_that_are_numbers_keep_them(run):
 
 
 def table_of(kind, *rows):
-    """Builds a table of that kind from (file, class) rows."""
+    """Builds a table of that kind from `file,class` strings."""
     header, rest = {
         "boxes": (HEADER, ",1,1,9,9"),
         "labels": ("image_id,label\n", ""),
