@@ -17,7 +17,10 @@ def out(tmp_path):
 
 @pytest.fixture
 def run(src, out):
-    """Converts `src`. Gives the report and the records, by file name, without "image/" in keys."""
+    """Converts `src`.
+
+    Returns the report, and the records by file name, without "image/" in keys.
+    """
 
     def run(**options):
         report = convert.images(src, out, **{"if_exists": "overwrite", **options})
@@ -34,12 +37,12 @@ def run(src, out):
 
 @pytest.fixture
 def ids(run):
-    """Converts `src`. Gives each file's label."""
+    """Converts `src`. Returns each file's label."""
     return lambda **options: {k: record["class/label"] for k, record in run(**options)[1].items()}
 
 
 @pytest.fixture
 def tokenized(tmp_path, src, out):
-    """Converts text, which is `src` by default, with the tokenizer of bytes."""
+    """Converts text, `src` by default, with a tokenizer that has one token per byte."""
     usual = {"src": src, "out": out, "tokenizer": texts.byte_tokenizer(tmp_path)}
     return lambda **options: convert.text(**usual | options)

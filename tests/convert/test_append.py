@@ -1,4 +1,4 @@
-"""The same command on a source that has grown adds only what the dataset lacks."""
+"""The same command on a source that has grown appends only the new inputs."""
 
 import json
 import os
@@ -166,7 +166,7 @@ def test_a_dataset_that_lists_no_inputs_is_refused(src, out, tmp_path):
     for place in (plain_copy, gathered):
         with raises(rs.ExistsError, "1 record whose inputs", cure=OVERWRITE):
             of_images("images", src, place, **ADD)
-    with raises(rs.UsageError, "one total", cure="tfds"):
+    with raises(rs.UsageError, "same total", cure="tfds"):
         of_images("images", src, out, tfds=True, **ADD)
 
 

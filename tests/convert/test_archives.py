@@ -60,7 +60,7 @@ def test_an_archive_gives_what_its_folder_does(src, tmp_path, kind, suffix):
     report = run(packed(folder, suffix, top="export/"), tmp_path / "b/train")
     assert (report.classes, report.findings) == (expected.classes, expected.findings)
     records, wanted = plain(tmp_path / "b/train"), plain(tmp_path / "a/train")
-    if suffix == ".tar.gz":  # which has a shuffle of its own
+    if suffix == ".tar.gz":  # a compressed tar is shuffled differently
         records, wanted = sorted(records, key=repr), sorted(wanted, key=repr)
     assert records == wanted and len(records) == len(NAMES)
 
@@ -92,7 +92,9 @@ def test_a_half_unpacked_imagenet_keeps_its_ids(src, out):
 
 def test_any_other_tar_among_classes_is_read_only_if_it_is_named(src, out):
     tree(src, {"ant.tar": tar_of({"a.jpg": JPEG}), "cat/b.jpg": JPEG})
-    with pytest.warns(RuntimeWarning, match=r"not read: ant.tar.*ids are shifted"):
+    with pytest.warns(
+        RuntimeWarning, match=r"not read: ant.tar.*ids are shifted"
+    ):
         assert counts(convert.images(src, out, dry_run=True)) == [("cat", 0, 1)]
     assert counts(convert.images(src, out, labels=["ant", "cat"])) == [("ant", 0, 1), ("cat", 1, 1)]
 
@@ -102,7 +104,7 @@ def test_no_member_leads_outside(tmp_path, out, format):
     secret, long = saved(tmp_path / "secret.jpg", OTHER), "é" * 80
     members = [
         ("./cat/a.jpg", OTHER),
-        ("cat//a.jpg", JPEG),  # which replaces it
+        ("cat//a.jpg", JPEG),  # replaces the earlier cat/a.jpg
         (f"/dog/{long}.jpg", JPEG),
         ("../secret.jpg", JPEG),
         ("cat/../../b.jpg", JPEG),
@@ -172,9 +174,9 @@ def test_a_damaged_member_of_a_zip_is_a_bad_input(tmp_path, out):
 
 
 def test_what_is_no_archive_or_cannot_be_read(tmp_path, out):
-    with pytest.raises(rs.UsageError, match="no folder, tar or zip, but a 7z archive"):
+    with pytest.raises(rs.UsageError, match="not a folder, tar or zip, but a 7z archive"):
         convert.images(saved(tmp_path / "a.7z", b"7z\xbc\xaf\x27\x1c" + bytes(600)), out)
-    with pytest.raises(rs.SourceError, match="another way than deflate; unpack"):
+    with pytest.raises(rs.SourceError, match="a method other than deflate; unpack"):
         convert.images(saved(tmp_path / "a.zip", zip_of({"a.jpg": JPEG}, zipfile.ZIP_BZIP2)), out)
     with pytest.raises(rs.SourceError, match="over 64 folders"):
         convert.images(saved(tmp_path / "a.tar", tar_of({"a/" * 99 + "a.jpg": JPEG})), out)
@@ -208,7 +210,7 @@ def test_a_compressed_tar_is_read_forwards_and_its_images_never_copied(src, out,
 
 
 def devkit(tmp_path, form):
-    """Its numbers are not in the synsets' order."""
+    """Writes a devkit whose class numbers are not in the order of the synsets."""
     rows = [(1, "n00000009", "fox"), (2, "n00000003", "setter"), (3, "n00000005", "whale")]
     members = {
         "kit/data/ILSVRC2012_validation_ground_truth.txt": b"3\n1\n1\n2\n",
@@ -217,7 +219,7 @@ def devkit(tmp_path, form):
     if form == "text":
         members["kit/data/map_clsloc.txt"] = "".join(f"{s} {n} {w}\n" for n, s, w in rows).encode()
     else:
-        rows.append((1001, "n00000001", "entity"))  # which no image has
+        rows.append((1001, "n00000001", "entity"))  # a class with no images
         table = np.array(rows, [(key, object) for key in ("ILSVRC2012_ID", "WNID", "words")])
         savemat(file := io.BytesIO(), {"synsets": table[:, None]}, do_compression=form == "zlib")
         members["kit/data/meta.mat"] = file.getvalue()
@@ -282,7 +284,7 @@ def test_imagenets_boxes_from_their_compressed_tar(src, tmp_path, out):
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.sweep(most=1)
 def test_text(src, tmp_path, tokenized, suffix):
-    long = "".join(f"line {n}\n" for n in range(150_000))  # over the pieces in which it is read
+    long = "".join(f"line {n}\n" for n in range(150_000))  # longer than one read
     files(src, {"a/long.txt": long, "b.jsonl.gz": gzip.compress(b'{"text": "two"}'), "c.txt": ""})
     tokenized(out=tmp_path / "a/train", document="paragraph")
     tokenized(src=packed(src, suffix), out=tmp_path / "b/train", document="paragraph")

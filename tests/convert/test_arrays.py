@@ -62,7 +62,7 @@ def test_files_are_listed_or_found_and_others_counted(src, out):
     assert rs.open(out).schema == {"y": "int64"}
     with pytest.raises(rs.SourceError, match="would both be the key 'y'"):
         convert.arrays([src, src / "y.npy"], out)
-    with pytest.raises(rs.UsageError, match="named as a source"):
+    with pytest.raises(rs.UsageError, match="looks like a source"):
         convert.arrays([src / "x.npy"], src / "y.npy", if_exists="overwrite")
 
 

@@ -1,4 +1,4 @@
-"""A source file that is rewritten under a converter stops it. Finished shards are kept."""
+"""A source file that changes during a conversion stops it. Finished shards are kept."""
 
 import os
 from contextlib import nullcontext
@@ -79,7 +79,7 @@ def converted(name, out, **options):
 
 
 def rewrite(file, change=bytes):
-    """Its time moves even where the clock is coarse."""
+    """Rewrites a file, and changes its modification time even if the clock is coarse."""
     path, time = Path(file), os.stat(file).st_mtime_ns + 10**10
     path.write_bytes(change(path.read_bytes()))
     os.utime(path, ns=(time, time))
@@ -108,7 +108,7 @@ def after_the_first_shard(monkeypatch, action):
 
 
 def check_refused(name, file, out, kept=0, **options):
-    """`kept` shards are finished. Returns the message."""
+    """Checks that the change stops the run with `kept` finished shards. Returns the message."""
     with pytest.raises(rs.SourceError, match="changed while it was being converted") as refusal:
         converted(name, out, **options)
     message = str(refusal.value)

@@ -26,7 +26,7 @@ def counts(report):
 
 
 def classes_in(out):
-    """Each record's as (id, text), after checking them against the schema's."""
+    """Returns each record's classes as (id, text), after checking them against the schema."""
     found = []
     for record in plain(out):
         key = "image/object/class" if "image/object/class/text" in record else "image/class"

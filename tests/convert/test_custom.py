@@ -104,7 +104,7 @@ def test_a_bad_item_is_named(out, fail, message):
     ("items", "options", "message"),
     [
         ([{}], {}, "no name of its own"),
-        ("photos", {}, "is a sequence"),
+        ("photos", {}, "must be a sequence"),
         ([1], {"name": "id"}, "must be a function"),
         ([1], {"name": lambda n: None}, "must return text"),
         ([1], {"splits": {"a": 0.5, "b": 0.5}, "stratify": True}, "each item's class"),

@@ -222,7 +222,10 @@ def test_several_sources_are_joined_and_what_differs_is_named(src, out):
             writer.write({"id": ord(name)})
     report = convert.dataset([src / "b/t", src / "a/t"], out)
     assert plain(out) == [{"id": 98}, {"id": 97}]
-    assert f"a{os.sep}t is not the first's" in report.notes[0] and "own.txt" in report.notes[1]
+    assert (
+        f"a{os.sep}t differs from the first source's" in report.notes[0]
+        and "own.txt" in report.notes[1]
+    )
     assert (out.parent / "same.txt").exists()
 
 

@@ -13,7 +13,7 @@ from support.running import contents
 
 
 class Lines(Source):
-    """It knows no count, and its iterator cannot go back."""
+    """A source with no count, whose iterator cannot go back."""
 
     count = None
     schema = {"number": "int32"}  # noqa: RUF012
@@ -48,13 +48,13 @@ def test_a_one_pass_source_resumes_to_a_clean_runs_bytes(tmp_path, format):
     with pytest.raises(RuntimeError, match="stopped"):
         convert_lines(cut_short(), out, **options)
     report = convert_lines(LINES, out, **options)
-    assert report.stats.resumed in (11, 21)  # the second shard may still have been in the pool
+    assert report.stats.resumed in (11, 21)  # the second shard may not have been finished
     assert (len(report.rejects), report.finding_counts) == (1, {"oddities": 1})
     assert [record["number"] for record in rs.open(out)] == [n for n in range(35) if n != 4]
     assert convert_lines(LINES, out, **options).stats.resumed == 35
     convert_lines(LINES, tmp_path / "clean/train", **options)
     assert contents(tmp_path / "resumed") == contents(tmp_path / "clean")
-    with pytest.raises(rs.ExistsError, match="more came"):
+    with pytest.raises(rs.ExistsError, match="more arrived"):
         convert_lines([*LINES, "35"], out, **options)
 
 

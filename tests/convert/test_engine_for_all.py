@@ -24,7 +24,7 @@ def load(n):
 
 @pytest.fixture(params=KINDS)
 def source(request, src):
-    """`source(count)` lays out so many inputs, and gives a function that converts them."""
+    """`source(count)` creates `count` inputs, and returns a function that converts them."""
     kind, dot, suffix = request.param.partition(".")
 
     def source(count):

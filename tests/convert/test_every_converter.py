@@ -3,6 +3,7 @@
 import inspect
 import ntpath
 import os
+import re
 from types import SimpleNamespace
 from unittest.mock import ANY, Mock
 
@@ -29,7 +30,7 @@ CONVERTERS = [name for name in convert.__all__ if name.islower()]
 def test_a_docstring_explains_every_argument(name):
     function = getattr(convert, name)
     for argument in inspect.signature(function).parameters:
-        assert f"`{argument}`" in function.__doc__
+        assert re.search(rf"^ +\**{argument}: \S", function.__doc__, re.MULTILINE), argument
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_images_skipped_for_their_size_get_a_warning(src, out, name):
     files(src, {"a/1.jpg": JPEG, "a/2.jpg": encoded(photo(0, 8, 8))})
     files(src, {"t.csv": "file,label\na/1.jpg,a\na/2.jpg,a"})
     source, options = (src / "t.csv", {"images": src}) if name == "table" else (src, {})
-    with pytest.warns(RuntimeWarning, match="skipped 1 sound image .* size=HxW") as warned:
+    with pytest.warns(RuntimeWarning, match="skipped 1 valid image .* size=HxW") as warned:
         getattr(convert, name)(source, out, format="idx", on_error="skip", **options)
     assert warned[-1].filename == __file__
 

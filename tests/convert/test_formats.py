@@ -67,7 +67,7 @@ def test_a_second_size_names_the_option(src, out, format):
     with pytest.raises(rs.RecordError, match=r"small\.jpg.*\(16, 24.*\(48, 64.* size=HxW$"):
         convert.images(src, out, **options)
     tree(src, {"dog/empty.jpg": b""})
-    with pytest.warns(RuntimeWarning, match="skipped 1 sound image .* size=HxW"):
+    with pytest.warns(RuntimeWarning, match="skipped 1 valid image .* size=HxW"):
         assert convert.images(src, out, on_error="skip", **options).stats.rejected == 2
 
 

@@ -1,6 +1,6 @@
 """One long token, or deep nesting, in any file that a converter reads.
 
-Where a test names no cost, its input would take hours in quadratic time.
+If a test asserts no cost, its input is large enough to take hours in quadratic time.
 """
 
 import contextlib

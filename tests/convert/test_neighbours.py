@@ -1,4 +1,4 @@
-"""What else is in the output's folder."""
+"""Other files and datasets in the output's folder."""
 
 import pytest
 
@@ -23,7 +23,7 @@ def test_splits_with_different_ids_get_a_warning(tmp_path, suffix):
 
 def test_a_source_is_not_overwritten(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
-    with pytest.raises(rs.UsageError, match="no dataset, so it is never replaced"):
+    with pytest.raises(rs.UsageError, match="not a dataset, so it is never replaced"):
         convert.table(tmp_path / "t.csv", tmp_path / "t.csv", if_exists="overwrite")
     assert (tmp_path / "t.csv").read_text() == "a,b\n1,2\n"
 

@@ -34,7 +34,7 @@ def test_the_order_of_a_seed_never_changes():
 
 
 def is_uniform(counts):
-    """Within five deviations of chi-squared's mean."""
+    """Returns whether chi-squared is within five standard deviations of its mean."""
     expected, freedom = counts.mean(), counts.size - 1
     return ((counts - expected) ** 2 / expected).sum() < freedom + 5 * (2 * freedom) ** 0.5
 

@@ -1,4 +1,4 @@
-"""Where an argument's order decides the output, it must have one."""
+"""An argument whose order determines the output must have a well-defined order."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ from support.voc import CAT, files, voc_root, xml
 
 
 class Frame:
-    """As a data frame, it has two dimensions and yields its headings."""
+    """Like a data frame, it has two dimensions and iterates over its column names."""
 
     def __init__(self, names):
         self.shape, self._names = (5, len(names)), names

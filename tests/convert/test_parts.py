@@ -18,7 +18,7 @@ OVER_THE_EDGE = ("cat", 8, 2, 99, 12)
 
 
 def source_for(converter, src):
-    """Eleven inputs. The converter's source, and its own options."""
+    """Creates eleven inputs. Returns the converter's source and its specific options."""
     names = [f"{number:02}" for number in range(11)]
     if converter == "voc":
         boxes = {name: xml(OVER_THE_EDGE if int(name) % 3 else CAT) for name in names}

@@ -1,4 +1,4 @@
-"""The check of free space, and the bound on memory."""
+"""The check for free space, and the memory limit."""
 
 import errno
 import sys

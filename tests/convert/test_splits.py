@@ -212,7 +212,7 @@ def test_a_split_that_lacks_a_class_or_all_records_is_warned_of(src, out):
         ({"splits": [0.5, 0.5]}, "must be a dict"),
         ({"stratify": True}, "needs splits"),
         ({"splits": SHARES, "stratify": True, "group_pattern": "a"}, "cannot go with"),
-        ({"splits": SHARES, "group_pattern": "("}, "no regular expression"),
+        ({"splits": SHARES, "group_pattern": "("}, "not a valid regular expression"),
         ({"splits": SHARES, "group_by": "patient"}, "use group_pattern"),
         ({"splits": SHARES, "stratify": True}, "one class in each input, and a.jpg has"),
     ],
@@ -249,7 +249,7 @@ def test_so_do_those_of_the_output(src, out):
 def test_an_addition_must_split_in_the_same_way(src, out, options, cure):
     grow(src, NAMES)
     of_images("images", src, out, splits=SHARES)
-    with raises(rs.ExistsError, "could end in two splits", cure=cure):
+    with raises(rs.ExistsError, "could end up in two splits", cure=cure):
         of_images(
             "images", src, out if options else out.parent / "val", if_exists="append", **options
         )
@@ -265,7 +265,7 @@ def test_a_file_that_is_listed_twice_is_in_one_split(src, out):
 
 def test_quantities_are_no_classes(src, out):
     np.savez(src / "a.npz", y=np.arange(9) / 4)
-    with raises(rs.UsageError, "has quantities, such as 0.25", cure="stratify"):
+    with raises(rs.UsageError, "has fractions, such as 0.25", cure="stratify"):
         convert.arrays(src / "a.npz", out, splits=SHARES, stratify=True)
 
 

@@ -24,7 +24,7 @@ SPLITS = {"train": 0.7, "val": 0.3}
 
 
 def spread(folder, texts):
-    """Over three files."""
+    """Spreads the texts over three files."""
     return files(folder, {f"{n}.jsonl": json_lines(texts[40 * n :][:40]) for n in range(3)})
 
 
@@ -35,7 +35,7 @@ def corpus(src, monkeypatch):
 
 
 def stopped(tokenized, after, **options):
-    """Runs it until so many calls of the writer have been made."""
+    """Runs the conversion, and stops it after `after` calls to the writer."""
 
     def write(self, *arguments, real=records.Records._write):
         real(self, *arguments)

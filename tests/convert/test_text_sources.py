@@ -1,4 +1,4 @@
-"""`convert text`: the files that it takes, what their documents are, and the bad ones."""
+"""`convert text`: the files that it accepts, their documents, and bad documents."""
 
 import gzip
 import io
@@ -179,7 +179,7 @@ def test_standard_input_and_a_url(out, tokenized, monkeypatch, objects):
 
 def test_json_under_another_name_is_not_guessed(src, out, tokenized):
     files(src, {"a.txt": '{"text": "a"}'})
-    with raises(rs.UsageError, "starts as JSON", cure=("field", "document")):
+    with raises(rs.UsageError, "looks like JSON", cure=("field", "document")):
         tokenized()
     tokenized(field="text")
     assert texts_in(out) == ["a"]

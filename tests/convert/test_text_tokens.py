@@ -27,7 +27,7 @@ def corpus(src):
 
 
 def words(folder, count, **model):
-    """A tokenizer of so many words, of which "abc" is the last."""
+    """Saves a tokenizer with `count` words, of which "abc" is the last."""
     vocab = {f"w{n}": n for n in range(count - 1)} | {"abc": count - 1}
     model = {"type": "WordLevel", "vocab": vocab, "unk_token": "w0", **model}
     return byte_tokenizer(
@@ -169,7 +169,7 @@ def test_a_tokenizer_that_cannot_be_had(tmp_path, tokenized, monkeypatch):
         tokenized(tokenizer="mistyped.json")
     for data in (b"\n\x0e\xff", b"[]", b'{"hello": 0}', b'{"model": {"type": "BPE"}}'):
         (tmp_path / "other").write_bytes(data)
-        with raises(rs.UsageError, "is no tokenizer that can be used", cure="tokenizer"):
+        with raises(rs.UsageError, "is not a usable tokenizer", cure="tokenizer"):
             tokenized(tokenizer=tmp_path / "other")
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with raises(rs.UsageError, r"recstream\[text\]"):

@@ -1,4 +1,4 @@
-"""The files for TensorFlow Datasets. `conformance` has TFDS itself read them."""
+"""The files for TensorFlow Datasets. The tests in `conformance` read them with TFDS itself."""
 
 import json
 import threading
@@ -86,13 +86,13 @@ def test_of_two_at_once_that_differ_one_is_listed_and_one_told(split, out, monke
         ("test.tfrecord.gz", {}, "compression"),
         ("test.h5", {}, "needs TFRecord"),
         ("test", {"format": "idx", "schema": {"id": "uint8"}}, "needs TFRecord"),
-        ("my test", {}, "name of a split"),
-        ("test.v2", {}, "name of a split"),
-        ("all", {}, "name of a split"),
+        ("my test", {}, "as a split name"),
+        ("test.v2", {}, "as a split name"),
+        ("all", {}, "as a split name"),
         ("train.tfrecord", {}, "same TFDS split"),
-        ("test", {"schema": {"a/label": rs.Label(["dog", "cat"])}}, "other classes"),
+        ("test", {"schema": {"a/label": rs.Label(["dog", "cat"])}}, "different classes"),
         ("test", {"schema": {"id": "int64"}}, "only one of them has the key 'a/label'"),
-        ("test", {"schema": {"id": rs.Optional("int64")}}, "lacks a key"),
+        ("test", {"schema": {"id": rs.Optional("int64")}}, "with a missing key"),
         ("test", {"schema": {"id": rs.Label(["cat", "cat "])}}, "'cat '"),
     ],
 )

@@ -1,4 +1,4 @@
-"""The type in which a format can store an array's values exactly."""
+"""Chooses a dtype in which a format can store an array's values exactly."""
 
 from __future__ import annotations
 
@@ -19,10 +19,10 @@ _WIDER = {"bool": "uint8", "float16": "float32"}
 def fitted(
     name: str, field: Array, format: Format, values: Callable[[], Iterable[Any]]
 ) -> tuple[Array, list[str]]:
-    """`field`, changed only if `format` lacks its type, and a note on any change.
+    """Returns `field` with a type that `format` can store, and a note on any change.
 
-    `values()` yields all of them, in parts. They are read only where nothing else can prove that
-    a type holds them.
+    `values()` yields all the field's values, in pieces. It is called only if the dtype alone does
+    not show which type can hold them.
     """
     dtype, largest = field.dtype, format.traits.largest_listed_int
     if format.holds(dtype):
@@ -54,7 +54,7 @@ def _narrowest(
 
 
 def _extremes(parts: Iterable[Any]) -> tuple[int, int]:
-    """With 0 between them, which every type holds."""
+    """Returns the lowest and highest values. The range includes 0, which every type holds."""
     low = high = 0
     for part in parts:
         if isinstance(part, int):

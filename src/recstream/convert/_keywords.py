@@ -1,4 +1,4 @@
-"""The options that converters share, for type checkers. Only they import this."""
+"""Types for the options that converters share. Only type checkers import this module."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a converter returns. The attributes are also the keys that `--json` prints."""
+"""The report that a converter returns. Its attributes are also keys that `--json` prints."""
 
 from __future__ import annotations
 
@@ -11,22 +11,23 @@ from recstream._message import Message, has, plain, worded
 from recstream._wording import first_few
 
 EXAMPLES = 3
-MOST_LISTED = 50_000  # findings, and rejects
+MOST_LISTED = 50_000  # the maximum number of findings, and of rejects, in a report
 
 
 def some(names: Collection[str | bytes]) -> str:
-    """The first few of `names`, for a message."""
+    """Formats the first few of `names` for a message."""
     return first_few(names, EXAMPLES)
 
 
 @dataclass(frozen=True)
 class ClassCount:
-    """One class of a dataset, and how much of it was written.
+    """One class of a dataset, and how many records or boxes were written for it.
 
     Attributes:
-        name: As the source, or `labels`, spells it.
-        id: The label that its records have.
-        count: How many records have it or, where `Report.counted` is "box", how many boxes.
+        name: The class's name, as it is spelled in the source or in `labels`.
+        id: The integer label that is stored for the class.
+        count: The number of records of this class, or the number of boxes if `Report.counted` is
+            `"box"`.
     """
 
     name: str
@@ -36,11 +37,11 @@ class ClassCount:
 
 @dataclass
 class Tally:
-    """The files that were passed over for one reason.
+    """The files that a converter ignored for one reason.
 
     Attributes:
-        count: How many there are.
-        examples: The first few, relative to the folder in which they were found.
+        count: The number of files.
+        examples: The paths of the first few files, relative to the folder that was searched.
     """
 
     count: int = 0
@@ -49,12 +50,15 @@ class Tally:
 
 @dataclass(frozen=True)
 class Finding:
-    """Something wrong in a source that costs no record, such as a box that was clipped.
+    """A problem in the source that did not prevent a record from being written.
+
+    A box that had to be clipped to its image is an example.
 
     Attributes:
-        kind: What was found and done, as a plural that can follow a count: "boxes clipped".
-        file: The file at fault, relative to the source.
-        detail: Which image, box or line of that file it is about. It may be empty.
+        kind: What was found and what was done about it, such as `"boxes clipped"`. It is a plural
+            phrase that can follow a count.
+        file: The file with the problem, relative to the source.
+        detail: The image, box or line of that file that has the problem. It may be empty.
     """
 
     kind: str
@@ -63,46 +67,54 @@ class Finding:
 
 
 class Asked(NamedTuple):
-    """What the summary says of the call. It is no field, and so no key of `--json`."""
+    """The arguments that the summary needs.
+
+    `Report` has no field for them, so `--json` omits them.
+    """
 
     out: str
     format: str
-    skips: bool  # and so many bad inputs, were it no dry run
+    skips: bool  # whether a real run skips bad inputs, up to `max_errors` of them
     max_errors: int | None
 
 
 @dataclass(frozen=True)
 class Report:
-    """The outcome of a conversion, or of a dry run. It prints as the command's summary.
+    """The outcome of a conversion or a dry run.
 
-    Output paths are absolute, or URLs.
+    `print(report)` shows the same summary as the `recstream convert` command. The paths of output
+    files are absolute paths or URLs.
 
     Attributes:
-        folder: The folder that the dataset is in.
-        pattern: The glob to give a trainer. It matches exactly `files`.
-        files: The data files, in order. Empty in a dry run, and for a part.
-        stats: The writer's counts, sizes and times.
-        classes: Each class with its count, by id. Empty for a source without labels, and for a
-            part.
-        counted: What `classes` count: "record", or "box" in a dataset for detection.
-        nested: How many images lay in folders inside their class's folder. They are written too.
-        ignored: The files that were not taken for inputs, such as hidden ones, by reason.
-        findings: The first 50,000 faults that cost no record, such as repaired or dropped boxes.
-        finding_counts: How many findings there are of each kind, listed or not.
-        findings_file: The JSON Lines file that lists `findings`. None if there are none, and in a
-            dry run.
-        rejects: The message for each of the first 50,000 inputs that were rejected.
-        rejects_file: The JSON Lines file that lists all rejects. None if there are none, and in a
-            dry run.
-        notes: What else a user should know, such as what was not written.
-        dry_run: Whether nothing was stored. The counts and sizes are then what a real run would
-            give.
-        free_space: The bytes that were free on the output's disk before the run. None in an object
-            store.
-        scratch_size: In a dry run, the bytes of the temporary copy that a real run would make.
-            Otherwise 0.
-        part: `(i, n)` if this was one part. The files that are named here then appear with the
-            merge.
+        folder: The folder that contains the dataset.
+        pattern: A glob that matches exactly `files`, to pass to a training job.
+        files: The data files, in order. The list is empty for a dry run and for a part.
+        stats: The writer's `Stats`: counts, sizes and times. After an append, they cover only the
+            appended inputs.
+        classes: A `ClassCount` for each class, in order of id. After an append, the counts cover
+            only the appended inputs. The list is empty for a source without labels and for a part.
+        counted: What the counts in `classes` count: `"record"`, or `"box"` in a detection dataset.
+        nested: The number of images that were in subfolders of their class's folder. These images
+            are written like any others.
+        ignored: The files that were not treated as inputs, such as hidden files. It maps each
+            reason to a `Tally`.
+        findings: A `Finding` for each of the first 50,000 problems that did not prevent a record
+            from being written, such as repaired or dropped boxes.
+        finding_counts: The number of findings of each kind, including any that are not listed.
+        findings_file: The path of the JSON Lines file that lists the findings. It is None if there
+            are no findings, and in a dry run.
+        rejects: The error message of each of the first 50,000 rejected inputs.
+        rejects_file: The path of the JSON Lines file that lists all rejected inputs. It is None if
+            there are no rejects, and in a dry run.
+        notes: Other remarks about the conversion, such as what was not written.
+        dry_run: Whether this was a dry run. If so, nothing was stored, and the counts and sizes are
+            those that a real run would produce.
+        free_space: The number of bytes that were free on the output's disk before the run. It is
+            None for an object store.
+        scratch_size: In a dry run, the size in bytes of the temporary copy that a real run would
+            make. Otherwise it is 0.
+        part: `(i, n)` if the run wrote one part of a dataset, and otherwise None. For a part, the
+            files that the report names appear only after the merge.
     """
 
     folder: str
@@ -131,13 +143,13 @@ class Report:
             object.__setattr__(self, name, [plain(self, text) for text in getattr(self, name)])
 
     def __str__(self) -> str:
-        from recstream.convert._summary import as_printed, summary  # which imports this module
+        from recstream.convert._summary import as_printed, summary  # avoids an import cycle
 
         return as_printed(summary(self))
 
 
 class SplitReports(dict[str, Report]):
-    """A report for each split, by its name. It prints as the command's summary."""
+    """Maps each split's name to its report. Printing it shows the command's summary."""
 
     def __str__(self) -> str:
         from recstream.convert._summary import as_printed, summary_of_splits
@@ -146,17 +158,18 @@ class SplitReports(dict[str, Report]):
 
 
 def asked_of(report: Report) -> Asked | None:
-    """None for a report that no converter has made."""
+    """Returns the call's arguments, or None if the report was not made by a converter."""
     return vars(report).get("_asked")
 
 
 class Before(Message):
-    """A note on what a dataset had before an addition."""
+    """A note on what a dataset contained before an append."""
 
 
 def is_an_addition(report: Report) -> bool:
     return any(has(worded(report, note), Before) for note in report.notes)
 
 
-# With `splits`, a converter returns a dict of reports. `Any` spares other callers a test for that.
+# With `splits`, a converter returns a dict of reports. `Any` saves other callers from having to
+# narrow the type.
 Reports: TypeAlias = Report | Any

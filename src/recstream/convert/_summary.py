@@ -1,6 +1,6 @@
-"""The summary of a conversion, which a `Report` prints as and the command shows.
+"""The summary of a conversion, which both `print(report)` and the command show.
 
-Its lines are messages, so that the command can say the options in them in its own way.
+Its lines are `Message` objects, so that the command can show the options in them as flags.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def summary(report: Report) -> Iterator[Line]:
 
 
 def summary_of_splits(reports: Mapping[str, Report]) -> Iterator[Line]:
-    """What is said of the source is said once, after the splits."""
+    """Yields a section for each split, and then one section for the source that they share."""
     first = next(iter(reports.values()))
     shared = [note for note in _notes(first) if all(note in r.notes for r in reports.values())]
     for name, report in reports.items():
@@ -47,7 +47,7 @@ def summary_of_splits(reports: Mapping[str, Report]) -> Iterator[Line]:
 
 
 def obstacles(reports: Sequence[Report]) -> list[str]:
-    """Why the run that a dry run has tried would fail. `reports` are those of all its splits."""
+    """Returns the reasons why a real run would fail, given a dry run's report for each split."""
     if not reports[0].dry_run or (asked := asked_of(reports[0])) is None:
         return []
     found: list[str] = []
@@ -67,7 +67,7 @@ def as_printed(lines: Iterator[Line]) -> str:
 
 
 def loading(report: Report) -> dict[str, str]:
-    """The code that loads the dataset, by consumer. A report may outlive its files."""
+    """Returns the code that loads the dataset, by consumer. It is empty if the files are gone."""
     if report.files and (asked := asked_of(report)):
         with suppress(OSError):
             return loading_lines(paths.join(report.folder, paths.split(asked.out)[1]))
@@ -75,7 +75,7 @@ def loading(report: Report) -> dict[str, str]:
 
 
 def _code(report: Report) -> Iterator[Line]:
-    """With no indent, so that the lines can be pasted."""
+    """Yields the loading code without indentation, so that it can be pasted."""
     for consumer, code in loading(report).items():
         yield Line()
         yield Line(f"# Load it with {consumer}")
@@ -95,13 +95,13 @@ def _ending(report: Report) -> dict[str, list[str]]:
 
 
 def _classes_by_split(reports: Mapping[str, Report]) -> Iterator[str]:
-    """A table, with a row for each class and a column for each split."""
+    """Yields a table with a row for each class and a column for each split."""
     first = next(iter(reports.values()))
     if not first.classes:
         yield "none"
         return
     if any(map(is_an_addition, reports.values())):
-        yield "in this addition:"
+        yield "in this append:"
     shown = first.classes[:_CLASSES_IN_A_TABLE]
     last = first.classes[-1].id
     names = [counted(0, first.counted)[2:], *(f"{c.id:>{len(str(last))}}  {c.name}" for c in shown)]
@@ -121,7 +121,7 @@ def _opening(report: Report) -> dict[str, list[str]]:
     records, size = counted(stats.records, "record"), decimal(stats.bytes_written)
     if report.dry_run:
         return {"Dry run": [f"{records} in {counted(stats.shards, 'shard')}; nothing was written"]}
-    # An addition's `files` are all of the dataset's.
+    # After an append, `files` lists all of the dataset's files, not only the new ones.
     is_own = not report.part and not is_an_addition(report)
     files = counted(len(report.files), "file") if is_own else counted(stats.shards, "shard")
     wrote = [f"{records} in {files}, {size}"]
@@ -210,7 +210,7 @@ def _classes(report: Report) -> Iterator[str]:
     first, last = classes[0].id, classes[-1].id
     yield f"{len(classes):,}, with ids {first} to {last}" if first != last else "1"
     if is_an_addition(report):
-        yield "in this addition:"
+        yield "in this append:"
     if len(classes) <= _CLASSES_LISTED:
         width = len(str(last))
         yield from (f"{entry.id:>{width}}  {described(entry)}" for entry in classes)

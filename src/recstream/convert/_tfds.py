@@ -1,4 +1,4 @@
-"""The converters' option `tfds`. The files are the business of a format's `Catalog`."""
+"""The converters' `tfds` option. A format's `Catalog` writes the files."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from recstream.errors import UsageError
 def require_readable(
     out: Path, schema: Mapping[str, Any] | None, format: Format, compression: str | None
 ) -> None:
-    """Refuses an output that TFDS could not read, or not together with the folder's others."""
+    """Raises `UsageError` if TFDS could not read the output, alone or with the other splits."""
     if not _serves(format):
         needed = f" needs {titles(_serves)}, and this output is {format.name}"
         raise UsageError(Option("tfds", True) + needed)
@@ -26,10 +26,14 @@ def require_readable(
 
 
 def update(out: Path, asked: bool) -> None:
-    """For when `out` is published. If it has not `asked`, it may have replaced one that had."""
+    """Updates the TFDS files after `out` is published.
+
+    `asked` is the `tfds` option. Even if it is false, `out` may have replaced a split that TFDS
+    listed.
+    """
     catalog = _catalog(next(filter(_serves, FORMATS.values())), out.parent)
     if (asked or catalog.own_files()) and (conflict := catalog.update().get(out.name)):
-        raise UsageError(conflict + ". It is written, but TFDS does not list it")
+        raise UsageError(conflict + ". The dataset was written, but TFDS does not list it")
 
 
 def _serves(format: Format) -> bool:

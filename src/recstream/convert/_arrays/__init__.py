@@ -1,1 +1,1 @@
-"""The converter for NumPy's files."""
+"""The converter for NumPy's .npy and .npz files."""

@@ -1,4 +1,4 @@
-"""Which arrays a conversion takes, and under which keys."""
+"""Chooses the arrays that a conversion writes, and their keys."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _pick(keys: str) -> str:
 
 
 def find_arrays(paths: Iterable[Path]) -> tuple[dict[str, Npy], dict[str, Tally]]:
-    """The arrays by name, and the files that are passed over."""
+    """Returns the arrays by name, and the ignored files by reason."""
     arrays: dict[str, Npy] = {}
     others: list[str] = []
     for path in paths:
@@ -50,7 +50,10 @@ def find_arrays(paths: Iterable[Path]) -> tuple[dict[str, Npy], dict[str, Tally]
 
 
 def choose(arrays: Mapping[str, Npy], keys: Keys | None) -> dict[str, Npy]:
-    """By key. They can all be stored, and have one length."""
+    """Returns the chosen arrays by key.
+
+    Raises unless all can be stored and have the same length.
+    """
     chosen = dict(arrays) if keys is None else _picked(arrays, keys)
     for array in chosen.values():
         if problem := _problem(array):
@@ -103,7 +106,7 @@ def _problem(array: Npy) -> str | None:
     if dtype.names is not None:
         return "is a structured array; save each of its fields as an array"
     if dtype.kind not in "biufSU" or (dtype.kind == "f" and dtype.itemsize > 8):
-        return f"is {dtype}, which no format here has; save it as integers, floats or text"
+        return f"is {dtype}, which no format supports; save it as integers, floats or text"
     if not array.shape:
         return "is a single value, so has no rows; remove it"
     if 0 in array.shape[1:] or not dtype.itemsize:
@@ -112,7 +115,7 @@ def _problem(array: Npy) -> str | None:
 
 
 def _example(group: list[Npy]) -> str:
-    """With the names that readers of IDX expect, if they look like images and labels."""
+    """Returns an example of `keys`. Images and labels get the keys that IDX readers expect."""
     ranked = sorted(group, key=lambda array: -len(array.shape))
     if len(group) == 2 and len(ranked[0].shape) >= 3 and len(ranked[1].shape) <= 2:
         return f"images={ranked[0].name},labels={ranked[1].name}"

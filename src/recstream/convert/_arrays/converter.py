@@ -1,4 +1,4 @@
-"""NumPy's files, to a dataset with a key for each array."""
+"""Converts NumPy files to a dataset with a key for each array."""
 
 from __future__ import annotations
 
@@ -59,21 +59,39 @@ def arrays(
     as_bytes: bool = False,
     **options: Unpack[Shared],
 ) -> Reports:
-    """Writes equally long arrays as the dataset `out`: a record per row. None is loaded whole.
+    """Converts NumPy arrays of equal length to a dataset with one record for each row.
 
-    `src` is an .npy file, an .npz, a folder of .npy files, or a list of those. Each array's name
-    is its key, unless `keys` picks some: as a list of names, a `{key: name}` dict, or text such
-    as "images=x_train,labels=y_train". With `as_bytes`, TFRecord stores a row of several numbers
-    as one bytes value.
+    A record contains the same row of every array. No array is loaded into memory completely. The
+    rows are shuffled unless you pass `shuffle=False`.
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+        convert.arrays("mnist.npz", "data/train.h5", keys="images=x_train,labels=y_train")
+
+    Args:
+        src: An `.npy` file, an `.npz` file (compressed or not), a folder of `.npy` files, or a list
+            of those.
+        out: The path of the new dataset, as for `RecordWriter`.
+        keys: The arrays to write. Pass a list of names, a `{key: name}` dict that also renames
+            them, or a string such as `"x_train,labels=y_train"`. By default, every array is
+            written, and its key is the name of its file or `.npz` member without the suffix.
+        as_bytes: If True, TFRecord stores a row of several numbers as one little-endian bytes
+            value, which `tf.io.decode_raw` reads. For pixels, this is smaller and faster. The
+            default is False.
+        **options: The options that converters share, which `recstream.convert` describes.
+
+    Returns:
+        A `Report`. With `splits`, a dict with a `Report` for each split.
+
+    Raises:
+        SourceError: A file is damaged, the arrays differ in length, or an array has an unsupported
+            type or shape.
+        UsageError: An argument is invalid, or `keys` names an array that does not exist.
     """
     request = Request.parse("arrays", out, options, takes_images=False)
     target = request.out
     if target.suffix.lower() in (".npy", ".npz"):
         raise UsageError(
-            f"{printable(target.name)} is named as a source is; end with a path for the new "
-            "dataset, such as data/train"
+            f"{printable(target.name)} looks like a source, not an output; end with a path for the "
+            "new dataset, such as data/train"
         )
     paths = list(map(absolute, one_or_more(src)))
     if not paths:
@@ -96,7 +114,7 @@ def arrays(
 
 
 class _Arrays(Source):
-    """`stack` closes what it opens."""
+    """Arrays as a source. The caller's `stack` closes the files that this object opens."""
 
     count: int
     notes: list[str]
@@ -130,7 +148,7 @@ class _Arrays(Source):
                     batch = self._next_copied(len(indexes))
                     batch |= {k: self._take(k, indexes) for k in self._arrays if k not in batch}
                 writer.write_batch(batch)
-                del batch  # before the next is read
+                del batch  # frees it before the next batch is read
 
     def scratch_size(self, shuffled: bool, count: int) -> int:
         size = sum(a.size for a in self._arrays.values() if a.compressed and a.fortran)
@@ -141,7 +159,7 @@ class _Arrays(Source):
     @contextmanager
     def prepared(self, placing: Placing | None, out: Output) -> Iterator[None]:
         for array in self._arrays.values():
-            if array.member and not array.compressed:  # reading it in place passes by its CRC
+            if array.member and not array.compressed:  # reading in place does not check the CRC
                 deque(array.pieces(BLOCK_SIZE), maxlen=0)
         with ExitStack() as stack:
             if placing is not None and self._in_order:
@@ -151,7 +169,7 @@ class _Arrays(Source):
 
     @property
     def _copied_row(self) -> np.dtype[Any]:
-        """Of the arrays that can only be read in order, side by side."""
+        """The dtype of a row of the temporary copy, with a field for each sequential-only array."""
         arrays = (self._arrays[key] for key in self._in_order)
         return np.dtype([("", a.dtype.newbyteorder("="), a.shape[1:]) for a in arrays])
 
@@ -224,7 +242,7 @@ class _Arrays(Source):
 
 
 def _origin(arrays: list[Npy], rows: int) -> Origin:
-    """The arrays lie side by side, so their files count as one."""
+    """Returns one `Origin` for all the files, because every record has a row from each array."""
     names = (f"{a.path.name}:{a.name}" if a.member else a.path.name for a in arrays)
     digest = fingerprint(*sorted(array.digest() for array in arrays))
     return Origin(", ".join(sorted(names)), sum(array.size for array in arrays), digest, rows)

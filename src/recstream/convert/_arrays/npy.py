@@ -1,4 +1,4 @@
-"""The arrays of .npy and .npz files, as ranges of bytes. Nothing is ever unpickled."""
+"""Locates the arrays of .npy and .npz files as byte ranges. Nothing is ever unpickled."""
 
 from __future__ import annotations
 
@@ -28,16 +28,16 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 @dataclass(frozen=True)
 class Npy:
-    """An array's header, and where its values are."""
+    """An array's header, and the location of its values."""
 
     name: str
     path: Path
     member: zipfile.ZipInfo | None
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    fortran: bool  # and so not in the order of its rows
+    fortran: bool  # whether the values are stored column by column
     header_size: int
-    stamps: Stamps  # of its file, from before the header was read
+    stamps: Stamps  # the file's stamp, taken before the header was read
 
     @property
     def place(self) -> str:
@@ -55,7 +55,7 @@ class Npy:
         return f"{self.member.CRC:08x}" if self.member else sampled_digest(self.path)
 
     def offset(self) -> int:
-        """Of the values in the file itself. For an array that is not compressed."""
+        """Returns the file offset of the values. The array must not be compressed."""
         if self.member is None:
             return self.header_size
         with self.path.open("rb") as file:
@@ -64,7 +64,7 @@ class Npy:
             return file.tell() + sum(lengths) + self.header_size
 
     def pieces(self, size: int) -> Generator[bytes, None, None]:
-        """The values, `size` bytes at a time. The end of an .npz's member checks its CRC."""
+        """Yields the values, `size` bytes at a time. An .npz member's CRC is checked at the end."""
         with _opened(self.path, self.member) as file:
             file.read(self.header_size)
             for start in range(0, self.size, size):
@@ -75,7 +75,10 @@ class Npy:
 
 
 def arrays_in(path: Path) -> tuple[list[Npy], list[str]]:
-    """Those of one file of either kind, by its content, and an .npz's other members."""
+    """Returns the arrays of an .npy or .npz file, and the names of an .npz's other members.
+
+    The file's content, not its name, determines which kind it is.
+    """
     if not path.is_file() and path.exists():
         raise SourceError(f"{path} is a device or a pipe; save it to a file first")
     with (stamps := Stamps.of(path)).unchanged():
@@ -93,7 +96,7 @@ def is_npy(name: str) -> bool:
 
 
 def cut_short(place: str) -> SourceError:
-    return SourceError(f"{place} is cut short of the shape in its header; restore it")
+    return SourceError(f"{place} is truncated: it is shorter than its header says; restore it")
 
 
 def _described(path: Path, member: zipfile.ZipInfo | None, stamps: Stamps) -> Npy:
@@ -103,7 +106,7 @@ def _described(path: Path, member: zipfile.ZipInfo | None, stamps: Stamps) -> Np
     with _opened(path, member) as file:
         try:
             is_first = npy.read_magic(file) == (1, 0)
-            # NumPy refuses a long header too, but only once it has read it.
+            # NumPy also rejects a long header, but only after reading all of it.
             if not is_first and int.from_bytes(file.read(4), "little") > _LONGEST_HEADER:
                 raise ValueError
             file.seek(npy.MAGIC_LEN)

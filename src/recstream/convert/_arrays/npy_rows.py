@@ -1,6 +1,6 @@
 """Reads chosen rows of a stored array.
 
-Not through a memory map, whose touched pages would count as the process's own.
+It avoids a memory map, because the pages that it touched would count as the process's memory.
 """
 
 from __future__ import annotations
@@ -17,14 +17,14 @@ from recstream._platform import pread
 from recstream.convert._arrays.npy import Npy, cut_short
 from recstream.convert._engine import Indexes
 
-BLOCK_SIZE = 4 * 1024 * 1024  # the most to read at once, unless one row is more
-_CALL_COST = 4096  # bytes that are as quick to read through as to pass over with another call
-_MOST_INDEXES = 16384  # in memory at once
+BLOCK_SIZE = 4 * 1024 * 1024  # the maximum bytes in one read, unless a single row is larger
+_CALL_COST = 4096  # reading this many extra bytes costs about as much as another system call
+_MOST_INDEXES = 16384  # the maximum number of offsets in memory at once
 
 
 class Rows(Protocol):
     def take(self, indexes: Indexes) -> NDArray[Any]:
-        """Those rows, which together should be no larger than a block."""
+        """Returns the rows at `indexes`. Their total size should not exceed `BLOCK_SIZE`."""
 
 
 def row_size(array: Npy) -> int:
@@ -33,9 +33,10 @@ def row_size(array: Npy) -> int:
 
 @dataclass(frozen=True)
 class Seekable:
-    """Values that lie at `offset` in `file` or, without one, in the array's own file.
+    """Reads values stored at `offset` in `file`, or in the array's own file if `file` is None.
 
-    In Fortran order a row is spread over the whole file, so only neighbouring rows are cheap.
+    In Fortran order a row is spread over the whole file, so only neighbouring rows are cheap to
+    read together.
     """
 
     array: Npy
@@ -80,7 +81,7 @@ class Seekable:
 
 
 class Streamed:
-    """A compressed array in C order. Indexes must ascend, and going back starts it again."""
+    """Reads a compressed array in C order. Indexes must ascend; going back restarts the stream."""
 
     _block: NDArray[Any]  # the rows from `_start` on
 
@@ -105,14 +106,14 @@ class Streamed:
         self._pieces.close()
 
     def _rewind(self) -> None:
-        # Small pieces, since each array of an .npz holds one.
+        # The pieces are small, because one is in memory for each array of an .npz.
         rows = max(1, _block_rows(self._array) // 64)
         self._pieces = self._array.pieces(rows * row_size(self._array))
         self._start, self._block = 0, _shaped(self._array, b"")
 
 
 def unzipped(array: Npy, scratch: IO[bytes]) -> Seekable:
-    """Appends its values to `scratch`, as they lie."""
+    """Appends the array's uncompressed values to `scratch`, and returns a reader for them."""
     offset = scratch.tell()
     with closing(array.pieces(BLOCK_SIZE)) as pieces:
         scratch.writelines(pieces)

@@ -1,4 +1,4 @@
-"""Class names and their ids: given by the user, or numbered from the names found."""
+"""Class names and their ids, either passed by the user or numbered from the names found."""
 
 from __future__ import annotations
 
@@ -33,23 +33,26 @@ _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]n
 _LEAVE_IT_OUT = Advice(
     "; add it there, or leave it out with " + Option(DROP, "NAMES") + " or " + Option(KEEP, "NAMES")
 )
-DROPPED = -(2**61)  # in place of the id of a class that the user leaves out
+DROPPED = -(2**61)  # stands for the id of a class that the user leaves out
 NO_EDIT = Edit()
 
 
 class Classes:
-    """`ids` maps each name to its id, after `edit`. `origin` is where they came from, for messages.
+    """A conversion's classes. Its methods accept names as the source spells them.
 
-    Its methods take names as the source has them.
+    `ids` maps each name to its id, after `edit`. `origin` says where the classes came from, for
+    messages.
     """
 
     def __init__(self, ids: Mapping[str, int], origin: str, edit: Edit = NO_EDIT) -> None:
         self.unedited, self.origin, self.edit = dict(ids), origin, edit
-        self.is_given = False  # by the user or by a dataset, so that the source may lack some
-        self.label_map: bytes | None = None  # the file's own bytes, if they came from one
-        # In an addition, the names that `require` has not found, by an id that no class has.
+        # Whether the user or a dataset gave the classes, so the source may be missing some.
+        self.is_given = False
+        # The bytes of the label map that they came from, if any.
+        self.label_map: bytes | None = None
+        # In an append, the names that `require` did not find, each under an id that no class has.
         self.lacking: dict[int, str] | None = None
-        self._met: set[str] = set()  # of the names in `edit`
+        self._met: set[str] = set()  # the names in `edit` that the source has used
         self._number(edit.ids(ids) if edit else self.unedited)
 
     def _number(self, ids: dict[str, int]) -> None:
@@ -61,10 +64,10 @@ class Classes:
 
     @classmethod
     def found(cls, names: Iterable[str], start: int, edit: Edit = NO_EDIT) -> Classes:
-        """Numbered in order, with no gap where one is left out."""
+        """Numbers the names in sorted order, leaving no gap for a class that is left out."""
 
         def numbered(names: Iterable[str]) -> dict[str, int]:
-            """In the order of their own spelling, which earlier releases numbered by."""
+            """Sorts the names before cleaning them, to keep the ids of earlier releases."""
             ordered = dict.fromkeys(map(clean, sorted(set(names), key=natural)))
             return {name: id_ for id_, name in enumerate(filter(None, ordered), start)}
 
@@ -81,7 +84,7 @@ class Classes:
         edit: Edit,
         document: Callable[[PathLike], Document],
     ) -> Classes | None:
-        """From a converter's `labels` and `label_start`. A list is numbered from `usual`."""
+        """Parses `labels` and `label_start`. Without a start, a list is numbered from `usual`."""
         if start is not None and not 0 <= operator.index(start) < 2**32:
             raise UsageError(
                 Option("label_start") + f" must be from 0 to {2**32 - 1:,}, not {start}"
@@ -91,7 +94,7 @@ class Classes:
         first = usual if start is None else start
         if isinstance(labels, (str, os.PathLike)):
             with unchanged(path := document(labels)):
-                content = list(lines(path))  # once, since it may be a pipe
+                content = list(lines(path))  # read once, since it may be a pipe
                 classes = cls(_ids_in(path, content, start, first), path.name, edit)
                 if is_label_map(content) and path.is_file() and classes.ids == classes.unedited:
                     classes.label_map = path.read_bytes()
@@ -108,7 +111,7 @@ class Classes:
         return cls(ids, "labels", edit)
 
     def find(self, name: str) -> int | None:
-        """Its id, which may be `DROPPED`."""
+        """Returns the class's id, `DROPPED`, or None if the class is unknown."""
         if self.edit:
             if (edited := self.edit(name)) != name or self.edit.keep:
                 self._met.add(name)
@@ -118,7 +121,7 @@ class Classes:
         return self.ids[name] if name in self.ids else self._by_clean_name.get(clean(name))
 
     def misspelt(self) -> Iterator[str]:
-        """Once the source is listed, a message for each name in `edit` that it has not had."""
+        """After the listing, yields a message for each name in `edit` that was never seen."""
         return self.edit.misspelt(
             [*self.unedited, *self._met], self.unedited if self.is_given else ()
         )
@@ -127,7 +130,7 @@ class Classes:
         return self.label_map or label_map(self.ids)
 
     def case_notes(self) -> list[str]:
-        """Names that differ only in letter case are most likely one class, typed in two ways."""
+        """Returns a note on names that differ only in letter case, which are probably one class."""
         alike = defaultdict(list)
         for name in self.ids:
             alike[name.casefold()].append(repr(name))
@@ -136,7 +139,10 @@ class Classes:
         return [note] if groups else []
 
     def require(self, name: str, place: str) -> int:
-        """As `find`, where an unknown class ends the conversion. In an addition it is `lacking`."""
+        """As `find`, but raises for an unknown class.
+
+        In an append, adds it to `lacking` instead.
+        """
         if (id_ := self.find(name)) is not None:
             return id_
         if self.lacking is None:
@@ -147,7 +153,7 @@ class Classes:
     def unknown_id(self, id_: int, place: str) -> SourceError:
         ids = self.unedited.values()
         return SourceError(
-            f"{place}: no class has the id {id_}; those of {self.origin} run from "
+            f"{place}: no class has the id {id_}; the ids in {self.origin} run from "
             f"{min(ids, default=0)} to {max(ids, default=0)}. A list of names is numbered from "
             + Option("label_start")
         )
@@ -161,12 +167,12 @@ class Classes:
 
 
 def are_ids(labels: Iterable[str], class_names: Iterable[str]) -> bool:
-    """Labels that are all whole numbers are ids, unless a class is named by one."""
+    """Returns whether the labels are ids: all are whole numbers, and no class name is one."""
     return all(map(_ID.fullmatch, labels)) and not any(map(_ID.fullmatch, class_names))
 
 
 def _ids_in(path: Document, content: list[Line], start: int | None, first: int) -> dict[str, int]:
-    """From the lines of a label map, or of a list of names to be numbered from `first`."""
+    """Returns the ids from a label map, or from a list of names that is numbered from `first`."""
     if not content:
         raise SourceError(f"{path} is empty: it should have a class name on each line")
     if is_label_map(content):
@@ -192,7 +198,7 @@ def _ids_in(path: Document, content: list[Line], start: int | None, first: int) 
 
 
 def _refuse_heading(path: Document, content: list[Line]) -> None:
-    """A heading would pass for a class with no images, and move every id by one."""
+    """Raises for a heading, which would count as an empty class and shift every id by one."""
     number, first = content[0]
     gaps = [after[0] - before[0] for before, after in pairwise(content[:3])]
     if _HEADING.fullmatch(first) or (len(gaps) == 2 and gaps[0] > gaps[1]):

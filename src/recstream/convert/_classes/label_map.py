@@ -12,7 +12,8 @@ from recstream.errors import SourceError
 FILE_NAME = "label_map.pbtxt"
 
 _OPENING = re.compile(r"item\s*:?\s*\{")
-# An escaped quote starts no string, or one that is never closed would be scanned from each.
+# An escaped quote cannot start a string. Otherwise an unclosed string would be scanned again from
+# each of its escaped quotes.
 _TOKEN = re.compile(
     r"""#.*|(?<!\\)(?:"[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|[\w.+-]+|[^\s:,;]"""
 )
@@ -36,7 +37,7 @@ def is_label_map(lines: Iterable[Line]) -> bool:
 
 
 def read_label_map(path: Document, lines: Iterable[Line]) -> Iterator[tuple[int, str, int]]:
-    """Each item's line number, name and id. Its other fields are passed over."""
+    """Yields each item's line number, name and id. Other fields are ignored."""
     tokens = (
         (number, token)
         for number, line in lines
@@ -57,7 +58,7 @@ def read_label_map(path: Document, lines: Iterable[Line]) -> Iterator[tuple[int,
 
 
 def _fields(tokens: Iterator[str], place: str) -> dict[str, str]:
-    """An item's own fields. Consumes `tokens` up to its closing brace."""
+    """Returns an item's top-level fields. Consumes `tokens` up to the item's closing brace."""
     fields: dict[str, str] = {}
     depth, key = 1, ""
     for token in tokens:
@@ -76,6 +77,6 @@ def _fields(tokens: Iterator[str], place: str) -> dict[str, str]:
 
 
 def _unescape(run: re.Match[str]) -> str:
-    """Protobuf escapes bytes, not characters: a run of them may spell one UTF-8 letter."""
+    """Decodes a run of escapes. Protobuf escapes bytes, so several may form one UTF-8 character."""
     data = codecs.decode(run[0], "unicode_escape").encode("latin-1")
     return data.decode("utf-8", "surrogateescape")

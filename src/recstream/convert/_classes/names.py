@@ -19,13 +19,13 @@ _UNSEEN = {0xA0: " ", 0x200B: None, 0xFEFF: None}
 
 
 def clean(name: str) -> str:
-    """`name` without the differences that nobody can see: how accents and spaces are spelled."""
+    """Returns `name` without invisible differences in the encoding of accents and spaces."""
     return unicodedata.normalize("NFC", name.translate(_UNSEEN)).strip()
 
 
 @dataclass(frozen=True)
 class Edit:
-    """All names are the source's, but `keep` may also have the new ones."""
+    """The classes to keep, drop and rename, by their source names. `keep` may use new names too."""
 
     keep: frozenset[str] | None = None
     drop: frozenset[str] = frozenset()
@@ -46,7 +46,7 @@ class Edit:
         return bool(self.keep or self.drop or self.rename)
 
     def __call__(self, name: str) -> str | None:
-        """The name that it is stored under, or None if it is left out."""
+        """Returns the name under which a class is stored, or None if the class is left out."""
         old = clean(name)
         new = self.rename.get(old, old)
         if old in self.drop or (self.keep is not None and self.keep.isdisjoint((old, new))):
@@ -55,7 +55,7 @@ class Edit:
 
     @property
     def option(self) -> Option:
-        """The first that is given."""
+        """The first of the three options that the user passed."""
         return Option(KEEP if self.keep else DROP if self.drop else RENAME)
 
     def stored(self) -> dict[str, Any]:
@@ -63,9 +63,10 @@ class Edit:
         return {name: value for name, value in zip(OPTIONS, given, strict=True) if value}
 
     def ids(self, ids: Mapping[str, int]) -> dict[str, int]:
-        """Those classes, once edited. Any may have its new name already, and then keeps its id.
+        """Returns the classes and their ids after the edit.
 
-        Another new name gets the lowest id of its old ones that is free.
+        A class that already has one of the new names keeps its id. Any other new name gets the
+        lowest free id of the classes that were renamed to it.
         """
         targets = {new for old, new in self.rename.items() if self(old)}
         edited = {n: id_ for n, id_ in ids.items() if clean(n) in targets or self(n) == n}
@@ -79,7 +80,10 @@ class Edit:
         return edited
 
     def misspelt(self, known: Collection[str], final: Collection[str] = ()) -> Iterator[str]:
-        """A message for each of its names that is not `known`, nor on its way to a `final` one."""
+        """Yields a message for each name in this edit that is not in `known`.
+
+        A name that is renamed to one in `final` is not reported.
+        """
         names = dict.fromkeys(map(clean, known))
         kept = (self.keep or frozenset()).difference(self.rename.values())
         renamed = (old for old, new in self.rename.items() if new not in final)
@@ -99,7 +103,7 @@ def _names(option: str, given: str | Iterable[str] | None) -> frozenset[str] | N
 
 
 def _renames(given: str | Mapping[str, str] | None) -> dict[str, str]:
-    """As text, "car,truck=vehicle,man=person" renames three."""
+    """Parses `rename_class`. The string "car,truck=vehicle,man=person" renames three classes."""
     pairs: list[tuple[Any, Any]] = []
     if isinstance(given, str):
         waiting = []

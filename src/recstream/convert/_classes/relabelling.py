@@ -1,4 +1,4 @@
-"""Applies the options for classes to records that have a schema already."""
+"""Applies the class options to records that already have a schema."""
 
 from __future__ import annotations
 
@@ -16,14 +16,15 @@ Record = dict[str, Any]
 
 
 def inside(entry: Any) -> Any:
-    """The field of an entry of a schema."""
+    """Returns the field of a schema entry, without any `Optional` around it."""
     return entry.field if isinstance(entry, Optional) else entry
 
 
 class Relabelling:
-    """For the first `rs.Label` or `rs.Boxes` of a flat schema, which is the one that is counted.
+    """Relabels the first `rs.Label` or `rs.Boxes` of a flat schema, which the report counts.
 
-    `classes` are the user's for it. Without those it keeps its own, less what `edit` changes.
+    `classes` are the user's classes for that field. If they are None, the field keeps its own
+    classes, with `edit` applied.
     """
 
     def __init__(self, name: str, schema: Mapping[str, Any], classes: Classes | None, edit: Edit):
@@ -48,20 +49,20 @@ class Relabelling:
         return list(self._names.values())
 
     def id_of(self, label: Any) -> int | None:
-        """From a class's name or its old id. It may be `DROPPED`, and is None for no class."""
+        """Returns the new id for a class name or an old id: `DROPPED`, or None if it is unknown."""
         if isinstance(label, (np.generic, np.ndarray)) or getattr(label, "ndim", None) == 0:
             label = label.item() if not label.ndim else None
         name = self._names.get(label) if isinstance(label, int) else label
         return self.classes.find(name) if isinstance(name, str) else None
 
     def new_name(self, id_: int) -> str | None:
-        """Of the class with that old id, if it is renamed."""
+        """Returns the new name of the class with this old id, or None if it is not renamed."""
         return self.classes.edit.rename.get(clean(self._names.get(id_, "")))
 
     def __call__(self, record: Record) -> Record | None:
-        """Changes `record`, or returns None if its class is dropped.
+        """Relabels `record` in place and returns it, or returns None if its class is dropped.
 
-        What is no class is left for the writer to refuse, and so is any box that is no tuple.
+        An unknown class, or a box that is not a tuple, is left for the writer to reject.
         """
         value = record.get(self.name)
         if not self.has_boxes:

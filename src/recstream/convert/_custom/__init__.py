@@ -1,1 +1,1 @@
-"""The converter for any source that a program can list."""
+"""The converter for any source whose items a program can list."""

@@ -1,4 +1,4 @@
-"""Gives the boxes that a user's `load` returns the repairs that other converters make."""
+"""Repairs the boxes that a user's `load` returns, as the other converters repair theirs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from recstream.convert._engine.loading import finding
 
 
 def as_tuples(record: dict[str, Any], name: str, field: Boxes) -> bool:
-    """Makes each box (label, numbers, values...). False leaves them for the writer to refuse."""
+    """Rewrites each box in the record as a tuple: (label, numbers, values...).
+
+    If any box is malformed, it returns False and leaves the boxes for the writer to reject.
+    """
     boxes, values = record.get(name), values_of_a_box(field)
     if not isinstance(boxes, (Sequence, np.ndarray)) or isinstance(boxes, (str, bytes)):
         return False
@@ -42,7 +45,10 @@ def as_tuples(record: dict[str, Any], name: str, field: Boxes) -> bool:
 def repair(
     boxes: list[tuple[Any, ...]], field: Boxes, image: Any, picture: Any, ids: Mapping[str, int]
 ) -> list[tuple[Any, ...]]:
-    """Of boxes from `as_tuples`. `image` is the field of `picture`, and `ids` name the classes."""
+    """Repairs or drops boxes that `as_tuples` made, and records a finding for each problem.
+
+    `image` is the schema's field for `picture`. `ids` maps class names to ids, for the findings.
+    """
     if not boxes or picture is None or not isinstance(image, Image):
         return boxes
     with reading(picture):

@@ -1,4 +1,4 @@
-"""Any sequence of items, to a dataset."""
+"""Converts any sequence of items to a dataset."""
 
 from __future__ import annotations
 
@@ -34,21 +34,49 @@ def custom(
     group: Callable[[Item], object] | None = None,
     **options: Unpack[WithClasses],
 ) -> Reports:
-    """Writes `load(item)` for each of `items` as the dataset `out`, as the other converters do.
+    """Converts a source of your own: writes `load(item)` for each item.
 
-    `items` are light things, such as paths or row numbers. `load` runs in the writer's threads,
-    and returns a record of `schema`, or None to leave the item out. It may call `finding`. If it
-    raises, the item is a bad input. A few items are loaded twice, to estimate the output's size.
+    You get the same shuffle, dry run, resume, parts, splits, appends and report as with the other
+    converters. The boxes of an `rs.Boxes` field are repaired or dropped, with a finding for each,
+    and `label_map.pbtxt` is written beside the data. The report counts the classes of the schema's
+    first `rs.Label` or `rs.Boxes` field.
 
-    `name` gives an item's name, by which reports, resumes, splits and additions know it. Text,
-    paths and integers are their own. `label` gives its class, for `stratify`. Items with the same
-    `group` go to the same split.
+        def load(path):
+            return {"image": path, "label": path.parent.name}
 
-    The boxes of an `rs.Boxes` are repaired or dropped, each as a finding, and `label_map.pbtxt`
-    is written. The report counts the classes of the schema's first `rs.Label` or `rs.Boxes`.
+        schema = {"image": rs.Image(), "label": rs.Label(["cat", "dog"])}
+        convert.custom(sorted(Path("photos").glob("*/*.jpg")), load, schema, "data/train")
 
-    `options` are those that converters share, but for those of images, which `rs.Image` has; see
-    `help(recstream.convert)`.
+    Args:
+        items: Lightweight objects such as paths, ids or row numbers, in the same order in every
+            run. An iterator is first read into a list. Every item is accessed once before the
+            run, so pass `range(len(dataset))` for a dataset that loads data when it is indexed.
+        load: A function that returns an item's record, or None to leave the item out. It runs in
+            the writer's worker threads and may call `finding`. If it raises an exception, the item
+            counts as a bad input. A few items are loaded more than once, to estimate the output's
+            size.
+        schema: The schema of the records, as for `RecordWriter`. If it is None, the schema is
+            inferred from the first record.
+        out: The path of the new dataset, as for `RecordWriter`.
+        name: A function that returns an item's name: a string, a path or an integer. The name
+            identifies the item in reports, resumes, splits and appends. By default, each item is
+            its own name, and must have one of those types.
+        label: A function that returns an item's class, as a name or an id. It is required for
+            `stratify=True`. The default is None.
+        group: A function that returns an item's group. With `splits`, the items of a group go to
+            the same split. It replaces `group_by`. By default, there are no groups.
+        **options: The options that converters share, which `recstream.convert` describes. The
+            image options, `labels` and `label_start` are not accepted, because the schema
+            declares those settings.
+
+    Returns:
+        A `Report`. With `splits`, a dict with a `Report` for each split.
+
+    Raises:
+        UsageError: An argument is invalid, or an item has no usable name.
+        SourceError: There are no items.
+        RecordError: `load` raised an exception or returned an invalid record, and `on_error` is
+            not `"skip"`.
     """
     for what, function in {"load": load, "name": name, "label": label, "group": group}.items():
         if not callable(function) and (function is not None or what == "load"):
@@ -58,7 +86,7 @@ def custom(
     if options.get("stratify") and label is None:
         raise UsageError(spelled("{stratify} needs each item's class; give a function as {label}"))
     given = {**options, "group_by": GROUP} if group and options.get("splits") else options
-    # The caller's own code may open URLs too, and must not be given the output's options.
+    # The caller's code may open URLs too, and must not get the output's `storage_options`.
     callers, ours = access.current(), access.Access.of(options.get("storage_options"))
     with ours.in_force():
         request = Request.parse("custom", out, given, takes_images=False, has_classes=True)

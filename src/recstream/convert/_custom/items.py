@@ -1,4 +1,4 @@
-"""A user's items, and what the engine must know of each without loading it."""
+"""A user's items, and what the engine needs to know about each without loading it."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _REPEATED = "items that repeat a name, kept"
 
 
 class Items:
-    """`labels` has each distinct one, and `label_numbers` says which is each item's."""
+    """The items and their names. `label_numbers` has each item's index in the distinct `labels`."""
 
     def __init__(
         self, items: Any, name: Function | None, label: Function | None, group: Function | None
@@ -66,7 +66,7 @@ class Items:
 
 @dataclass(frozen=True)
 class _Inputs(Files):
-    """Only an item that is a path has a size, by which an addition sees that it has changed."""
+    """Items as input files. Only a `Path` has a size, which lets an append notice a change."""
 
     items: Any = field(default=(), repr=False)
 
@@ -82,9 +82,9 @@ class _Inputs(Files):
 
 
 def _indexable(items: Any) -> Any:
-    """What can be indexed is left as it is, since it may make its items on demand."""
+    """Returns `items` as a sequence. An indexable object is not copied, since it may be lazy."""
     if isinstance(items, (str, bytes, os.PathLike)):
-        raise UsageError(f"items is a sequence, such as a list of paths, not {preview(items)}")
+        raise UsageError(f"items must be a sequence, such as a list of paths, not {preview(items)}")
     has_keys = isinstance(items, Mapping) or hasattr(items, "iloc")
     if hasattr(items, "__len__") and hasattr(items, "__getitem__") and not has_keys:
         return items

@@ -24,7 +24,7 @@ from recstream.convert._engine.loading import Loaded
 from recstream.convert._files.digests import fingerprint
 from recstream.convert._files.explorer import File
 
-_SAMPLE = 4  # items, since loading one may take long
+_SAMPLE = 4  # items; few, because loading one may be slow
 
 
 class Custom(Loaded):
@@ -43,7 +43,8 @@ class Custom(Loaded):
         self.fingerprint = fingerprint(items.names, ascii(items.labels), items.label_numbers)
         self.columns = {GROUP: items.groups}
         self.listing_findings = items.findings()
-        is_declared = isinstance(schema, Mapping) and bool(schema)  # else the writer refuses it
+        # An invalid schema is left for the writer to reject.
+        is_declared = isinstance(schema, Mapping) and bool(schema)
         self._fields = fields = flattened(schema) if schema and is_declared else {}
         self._nest = nest_of(fields)
         self._boxes = {n: inside(f) for n, f in fields.items() if isinstance(inside(f), Boxes)}
@@ -74,7 +75,7 @@ class Custom(Loaded):
         try:
             flat = dict(self._nest.flatten(record))
         except BadValue:
-            return record, []  # for the writer to refuse
+            return record, []  # the writer will reject it
         return self._mended(flat, self._relabelling)
 
     def _mended(self, record: dict[str, Any], relabelling: Relabelling) -> tuple[Any, list[int]]:
@@ -92,7 +93,7 @@ class Custom(Loaded):
         return record, [label for label in labels if type(label) is int]
 
     def _by_label(self) -> Strata:
-        """It also leaves out the items of a class that is dropped, before they are loaded."""
+        """Groups the items by class. It also excludes items of dropped classes before loading."""
         relabelling, numbers = self._relabelling, np.asarray(self._items.label_numbers)
         ids = [relabelling.id_of(label) if relabelling else None for label in self._items.labels]
         known: dict[int | None, str] = (

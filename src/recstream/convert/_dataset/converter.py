@@ -1,4 +1,4 @@
-"""A dataset, to another format, compression, sharding or order."""
+"""Copies a dataset to another format, compression, sharding or order."""
 
 from __future__ import annotations
 
@@ -41,17 +41,37 @@ def dataset(
     group: str | None = None,
     **options: Unpack[UnseededWithClasses],
 ) -> Reports:
-    """Copies what `rs.open` reads at `src` to `out`, with its schema, metadata and attachments.
+    """Copies a dataset to another format, compression, sharding or order.
 
-    The format, compression and sharding are those of `out` and `options`, never the source's.
-    The order stays unless there is a `seed`. A field that the new format cannot hold is refused
-    by name. `drop` leaves fields out: it is a list of names, or text with commas between them.
-    `fields`, in either form, names the only ones to read. It and `group` are as for `rs.open`.
+    The copy keeps the source's schema, metadata and attachments. Its format, compression and
+    sharding come from `out` and the options, never from the source.
 
-    Classes that are kept or renamed keep their ids, unless `labels` gives each name another.
-    A list is numbered from `label_start`, or from 0 for a label and 1 for boxes.
+        convert.dataset("old/train", "new/train", shards=64, seed=0)
 
-    `options` are those that converters share; see `help(recstream.convert)`.
+    Args:
+        src: Any path, glob, URL or list of those that `rs.open` accepts.
+        out: The path of the new dataset, as for `RecordWriter`. It must not be the source.
+        seed: An integer with which to shuffle the records. By default, their order is kept.
+        labels: New ids for the classes, as the path of a label file, a list of names, or a
+            `{name: id}` dict. By default, classes keep their ids, even if they are renamed.
+        label_start: The id of the first name, if `labels` lists names. The default is 0 for an
+            `rs.Label` and 1 for `rs.Boxes`. It requires `labels`.
+        drop: The fields to leave out, as a list of names or a comma-separated string. It can also
+            name the extra values of boxes, such as `image/object/view`, `image/object/mask` and
+            `image/object/keypoint`. By default, nothing is dropped.
+        fields: The only fields to read and copy, in the same forms as `drop`. If you name boxes or
+            a mask, also name their image. By default, all fields are copied.
+        group: The group of an HDF5 file to copy, as for `rs.open`. The default is None.
+        **options: The options that converters share, which `recstream.convert` describes. The
+            image options are not accepted.
+
+    Returns:
+        A `Report`. With `splits`, a dict with a `Report` for each split.
+
+    Raises:
+        SchemaError: The new format cannot store a field. The message names the field.
+        CorruptDataError: The source is damaged. `on_error="skip"` does not skip damage.
+        UsageError: An argument is invalid, or `out` is the source.
     """
     given = {"shuffle": seed is not None, "seed": seed, **options}
     request, paths = (
@@ -75,7 +95,7 @@ def dataset(
         source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)
     else:
         source = ParsedCopy(opened, stored, request, dropped, group, classes)
-        if stored.holds_extras:  # which are not copied
+        if stored.holds_extras:  # the extras are not copied, so the report lists them
             described = rs.info(paths, fields=chosen, group=group)
             source.notes += dict.fromkeys(note for found in described for note in found.notes)
     with doubting_a_resume() if source.is_sampled else nullcontext():

@@ -1,4 +1,4 @@
-"""A dataset as the source of a conversion: copied as its payloads, or parsed into fields."""
+"""A dataset as the source of a conversion, either copied as payloads or parsed into fields."""
 
 from __future__ import annotations
 
@@ -53,11 +53,11 @@ _SAMPLE_BYTES = 2_000_000
 _MOST_SAMPLED = 2048
 _NO_CLASS = -(2**62)
 _OF_EACH_BOX = "image/object/bbox/label"  # in ImageNet's layout
-_FINDINGS = "/"  # in an attachment's name, for the start of the output's files of findings
+_FINDINGS = "/"  # stands for the output's `findings_prefix` in an attachment's name
 
 
 class Copy(Source):
-    """`records` are what is written. `opened` is the same dataset, parsed."""
+    """Base class of both kinds of copy. It writes `records`; `opened` is the same data, parsed."""
 
     count: int
     notes: list[str]
@@ -85,7 +85,7 @@ class Copy(Source):
         checksums = {path: file.crc32c for path, file in self._unproved.items()}
         self.is_sampled = not all(file in checksums for file in opened.files)
         sums = [checksums.get(file) or sampled_digest(file) for file in opened.files]
-        # Each group of a file is another input, to a resume and to an addition.
+        # A resume or an append treats each group of a file as a separate input.
         within = f"/{name}" if (name := (group or "").strip("/")) else ""
         self.fingerprint = fingerprint(json.dumps(sums) + within)
         digests = dict(zip(opened.files, map(str, sums), strict=True))
@@ -104,7 +104,7 @@ class Copy(Source):
             if all(_beside(path, file) in digests for file in manifest.with_role(DATA))
         }
         self.additions = [
-            # Only their names are of use here, and the file of their rejects is not copied.
+            # Only the append ids matter in the copy, and their rejects files are not copied.
             replace(each, intent=Intent(each.intent.id), counts=replace(each.counts, rejected=0))
             for manifest in self._whole.values()
             for each in manifest.additions or ()
@@ -128,7 +128,7 @@ class Copy(Source):
         return self._records.copy_size(count) if self._needs_copy(shuffled) else 0
 
     def prepared(self, placing: Placing | None, out: Output) -> AbstractContextManager[object]:
-        if not self._stored.checks_records:  # the copy's checksums would vouch for damage
+        if not self._stored.checks_records:  # otherwise the copy's checksums would hide the damage
             for file in filter(self._unproved.__contains__, self._opened.files):
                 require_unchanged(folder_at(os.path.dirname(file)), self._unproved.pop(file))
         if placing is None or not self._needs_copy(shuffled=True):
@@ -162,7 +162,7 @@ class Copy(Source):
         return (record.get(key) for record in self._opened)
 
     def _declare(self, schema: Mapping[str, Any] | None) -> None:
-        """Sets the schema. The report counts its first label's or boxes' classes."""
+        """Sets the schema, and makes the report count the classes of its first label or boxes."""
         self.schema = schema
         for column in columns_of(schema):
             if column.labels and not column.sequence:
@@ -174,11 +174,16 @@ class Copy(Source):
         return shuffled and not self._records.shuffles_in_place
 
     def _attachments(self) -> dict[str, bytes]:
-        """Those of several datasets are kept only where they agree, as is their metadata."""
+        """Returns the attachments on which all sources agree.
+
+        It adds a note for each attachment, and each source's metadata, that is not kept.
+        """
         versions: dict[str, set[bytes]] = {}
         for path, manifest in self._manifests.items():
             if manifest.settings.metadata != self._opened.metadata:
-                self.notes.append(f"the metadata of {path} is not the first's, and is not kept")
+                self.notes.append(
+                    f"the metadata of {path} differs from the first source's, and is not kept"
+                )
             findings = findings_prefix(os.path.basename(path))
             folder = folder_at(os.path.dirname(path))
             for file in manifest.with_role(ATTACHMENT):
@@ -198,11 +203,11 @@ class Copy(Source):
 
 
 class PayloadCopy(Copy):
-    """Within a format that takes payloads. It parses nothing and so loses nothing."""
+    """Copies payloads within one format. It parses nothing, so it loses nothing."""
 
     def __init__(self, opened: rs.Dataset, payloads: rs.Dataset[bytes], request: Request) -> None:
         super().__init__(opened, payloads, request.format)
-        # Other tools' keys are guessed from a sample, and later records need not obey the guess.
+        # The keys of other tools' files are guessed from a sample, so later records may differ.
         declared = any(manifest.settings.schema for manifest in self._manifests.values())
         self._declare(opened.schema if declared else None)
 
@@ -212,7 +217,7 @@ class PayloadCopy(Copy):
 
 
 class ParsedCopy(Copy):
-    """Between formats, or with fields dropped: each record is parsed and encoded again."""
+    """Parses each record and encodes it again, to change the format, the fields or the classes."""
 
     def __init__(
         self,
@@ -252,7 +257,7 @@ class ParsedCopy(Copy):
         writer.write_many(map(self._relabelled, records) if self._relabelling else records)
 
     def _relabelled(self, record: dict[str, Any]) -> dict[str, Any] | None:
-        """The layouts for classification repeat a record's class under other keys."""
+        """Relabels a record, including the other keys in which some layouts repeat its class."""
         assert self._relabelling
         name, old = self._relabelling.name, record.get(self._relabelling.name)
         if self._relabelling(record) is None:
@@ -289,7 +294,7 @@ class ParsedCopy(Copy):
 
 
 def _manifests_of(data_files: Iterable[str]) -> dict[str, Manifest]:
-    """Those that list any of these files, by their datasets' paths, in order."""
+    """Returns the manifests that list any of these files, keyed and sorted by dataset path."""
     files = set(data_files)
     found = {
         folder.path(name): manifest

@@ -1,4 +1,4 @@
-"""Reads chosen records of a dataset, in time that is linear for any order."""
+"""Reads chosen records of a dataset in linear time, whatever their order."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from recstream._io.paths import total_size
 from recstream.convert._engine import Output, each
 from recstream.convert._engine.reordering import Batch, Placing, reordered, size_of_a_copy
 
-# Finding a record costs a scan of its neighbours, or a chunk of HDF5. Large records repay that.
+# Seeking to a record costs a scan of its neighbours, or the read of an HDF5 chunk. That is
+# worthwhile only for large records.
 _LARGE_RECORD = 16_000
-_NEAR = 64  # records that are quicker to read through than to find the end of
+_NEAR = 64  # a gap of fewer records is quicker to read through than to seek over
 _BATCH = 256 * 1024  # bytes
 
 
@@ -31,19 +32,23 @@ class Records:
         self._copy: Iterator[memoryview] | None = None
 
     def at(self, indexes: Iterable[int]) -> Iterator[Any]:
-        """They must ascend, unless it `shuffles_in_place`, or are the next that are `copied`."""
+        """Yields the records at `indexes`.
+
+        Inside `copied`, the indexes must be the next ones in the copy. Otherwise they must ascend,
+        unless `shuffles_in_place` is true.
+        """
         if self._copy is None:
             return self._from_source(indexes)
-        # Only this process has written the file, which has no name.
+        # Unpickling is safe: the file has no name, and only this process has written to it.
         return (pickle.loads(data) for _, data in zip(indexes, self._copy, strict=False))
 
     def copy_size(self, count: int) -> int:
-        """For so many records."""
+        """Returns the size in bytes of a temporary copy of `count` records."""
         return size_of_a_copy(self._packed_size * count // max(1, self.count), count)
 
     @contextmanager
     def copied(self, placing: Placing, out: Output) -> Iterator[None]:
-        """Meanwhile, records come from an unpacked copy on the disk of `out`."""
+        """In this context, records are read from an uncompressed copy on the disk of `out`."""
         with reordered(out, self._batches(placing)) as copy:
             self._copy = iter(copy)
             try:
@@ -69,8 +74,8 @@ class Records:
         yield memoryview(data), np.array(edges, np.int64), np.array(positions, np.int64)
 
     def _from_source(self, indexes: Iterable[int]) -> Iterator[Any]:
-        """One record that stands alone is read alone, since iteration reads ahead."""
-        stream: Iterator[Any] | None = None  # which yields `following` next
+        """Yields records from the source. Isolated ones are indexed, as iteration reads ahead."""
+        stream: Iterator[Any] | None = None  # its next record is number `following`
         following, seekable = 0, not self.dataset.compression
         for index in indexes:
             gap = index - following

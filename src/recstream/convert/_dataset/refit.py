@@ -1,4 +1,4 @@
-"""A dataset's schema, as another format can hold it."""
+"""Adapts a dataset's schema to what another format can store."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _MODES = {channels: mode for mode, channels in CHANNELS.items()}
 
 
 def without(schema: Declared, drop: Collection[str]) -> Declared:
-    """Less those fields, dicts of fields, and extra values of boxes."""
+    """Returns `schema` without the named fields, groups of fields, and extra values of boxes."""
     drop = [key for name in drop for key in _members(schema, name) or [name]]
     known = [key for name, field in schema.items() for key in (name, *extras(name, field))]
     for name in drop:
@@ -37,9 +37,9 @@ def without(schema: Declared, drop: Collection[str]) -> Declared:
     kept = {name: without_extras(name, f, drop) for name, f in schema.items() if name not in drop}
     for name, field in kept.items():
         if (image := followed(field)) in drop:
-            raise UsageError(f"{name!r} lies on {image!r}; drop both or neither")
+            raise UsageError(f"{name!r} depends on {image!r}; drop both or neither")
         if image is not None and image not in kept:
-            raise UsageError(f"{name!r} lies on {image!r}; name both in " + Option("fields"))
+            raise UsageError(f"{name!r} depends on {image!r}; name both in " + Option("fields"))
     if not kept:
         raise UsageError("every field is dropped, which leaves nothing to write")
     return kept
@@ -50,9 +50,9 @@ def _members(schema: Declared, name: str) -> list[str]:
 
 
 def refit(schema: Declared, dataset: rs.Dataset, format: Format) -> tuple[Declared, list[str]]:
-    """For a schema from `without`. Also notes on what changed.
+    """Adapts a schema from `without` to `format`. Returns the schema and notes on the changes.
 
-    Refuses, naming each field that `format` cannot hold.
+    Raises `SchemaError`, naming each field that `format` cannot store.
     """
     fitted, notes = dict(schema), []
     flattens = format_of(dataset).traits.stacks_pixels and not format.traits.stacks_pixels
@@ -70,7 +70,7 @@ def refit(schema: Declared, dataset: rs.Dataset, format: Format) -> tuple[Declar
 
 
 def _with_its_size(image: rs.Image, first: Any) -> rs.Image:
-    """Stacked pixels have a shape. Once they are bytes, only the declaration can keep it."""
+    """Declares a raw image's size and mode, which would be lost once its pixels are flat bytes."""
     if image.format != "raw" or image.size or image.describe or first is None:
         return image
     mode = _MODES.get(first.shape[2] if first.ndim == 3 else 1)
@@ -78,7 +78,10 @@ def _with_its_size(image: rs.Image, first: Any) -> rs.Image:
 
 
 def _refuse(schema: Declared, format: Format) -> None:
-    """Returns if neither one field nor their number is at fault, which the writer then reports."""
+    """Raises `SchemaError` if single fields, or the number of fields, do not fit `format`.
+
+    For any other problem it returns, and the writer reports the error later.
+    """
     reasons: dict[str, str] = {}
     for name, field in schema.items():
         keys = extras(name, field)
@@ -105,7 +108,10 @@ def _refuse(schema: Declared, format: Format) -> None:
 
 
 def _objection(declared: Declared, format: Format) -> str | None:
-    """The format's, without its advice, which is for those who declare a schema."""
+    """Returns why `format` cannot store the schema, or None.
+
+    The format's advice is left out, because it is meant for users who declare a schema.
+    """
     try:
         schema = Schema(declared, format.traits)
         format.check(schema.columns)

@@ -1,4 +1,4 @@
-"""What every conversion goes through: a `Request` and a `Source`, `run` to a report."""
+"""The engine that all converters share: `run` turns a `Source` and a `Request` into a report."""
 
 from recstream.convert._engine.conversion import run
 from recstream.convert._engine.explaining import use_a_format

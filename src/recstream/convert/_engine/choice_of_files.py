@@ -1,4 +1,4 @@
-"""The choice for a source whose inputs are files."""
+"""Chooses each dataset's inputs, for a source whose inputs are files."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from recstream.convert._engine.source import Source
 from recstream.convert._files.names import Index
 from recstream.convert._report import Finding
 
-# Given a split's number and some inputs, those of them that can be written.
+# Given a split's number and some inputs, returns the inputs that can be written.
 Probe = Callable[[int, Indexes], Indexes]
 
 
@@ -29,8 +29,8 @@ class ChoiceOfFiles(Choice):
     def __init__(self, source: Source, request: Request, files: Files, probe: Probe) -> None:
         super().__init__(source, request, "files")
         self._files = files
-        self._is_whole = True  # whether the source has all that the datasets have
-        self._listed = np.full(self._count, NOWHERE, np.int8)  # the split that has had each input
+        self._is_whole = True  # whether the source still has every input of the datasets
+        self._listed = np.full(self._count, NOWHERE, np.int8)  # the split that lists each input
         self._is_held = np.zeros(self._count, bool)
         if not request.splitting and not request.extends:
             return
@@ -52,7 +52,7 @@ class ChoiceOfFiles(Choice):
         return (self._listed == split) & self._is_held if self._is_whole else None
 
     def _read_the_listed(self) -> array[int]:
-        """Returns the ids that the datasets' records have."""
+        """Matches the datasets' input lists to the source. Returns the records' `source_id`s."""
         files, ids, find = self._files, array("q"), Index(self._files).find
         for split, entry in self._stored():
             name, indexes = entry["name"], find(os.fsencode(entry["name"]))
@@ -83,7 +83,11 @@ class ChoiceOfFiles(Choice):
         return ids
 
     def _renumber(self, ids: array[int], taken: Indexes) -> None:
-        """Split by split, so that the rest get the same numbers if one is published already."""
+        """Gives new ids to inputs whose ids are taken.
+
+        It numbers split by split, so that the other splits get the same ids if one split is already
+        published.
+        """
         assert self._dealt is not None
         own, splits = np.asarray(ids), np.maximum(self._dealt, self._listed)
         clashing = np.flatnonzero(~self._is_held & np.isin(own, taken))
@@ -101,7 +105,7 @@ class ChoiceOfFiles(Choice):
         strata = self.dealer.strata if self.dealer else None
         classes: Iterable[str | None]
         for_lines, classes = each(chunks), repeat(None)
-        if strata is not None:  # an input that is tried again has been counted
+        if strata is not None:  # a retried input was already counted
             for_lines, again = tee(for_lines)
             classes = (strata.name_of(n) if self._listed[n] == NOWHERE else None for n in again)
         return inputs_file.lines_of_files(self._files, for_lines, rejected, classes)

@@ -1,4 +1,4 @@
-"""The choice for a source whose inputs are rows."""
+"""Chooses each dataset's inputs, for a source whose inputs are rows."""
 
 from __future__ import annotations
 
@@ -24,21 +24,22 @@ _OF_SHARDS = "if it is another dataset, give both as sources, or copy it to a ne
 
 
 class ChoiceOfRows(Choice):
-    """Each file of them is added whole."""
+    """A file of rows is appended completely or not at all."""
 
     def __init__(self, source: Source, request: Request) -> None:
         super().__init__(source, request, request.converter)
         splits = range(len(request.outs))
         ends = np.cumsum([file.rows for file in source.origins]).tolist()
         self._rows = [range(end - f.rows, end) for f, end in zip(source.origins, ends, strict=True)]
-        self._lacked = [list(range(len(source.origins))) for _ in splits]  # the files, by split
+        # The files that each split is missing.
+        self._lacked = [list(range(len(source.origins))) for _ in splits]
         if not request.splitting and not request.extends:
             return
         begun = self._read_the_listed() if request.extends else []
         pending = list(dict.fromkeys([*begun, *sorted(chain(*self._lacked))]))
         self._lacked = [list(filter(set(own).__contains__, pending)) for own in self._lacked]
         self._dealt = dealt = np.full(self._count, NOWHERE, np.int8)
-        # File by file, so that a run that follows a kill between two splits deals as that one did.
+        # Deal file by file, so that a run after a kill between two splits deals in the same way.
         for rows in map(self._rows.__getitem__, pending):
             dealt[rows.start : rows.stop] = self._deal(np.arange(rows.start, rows.stop))
             for split in splits:
@@ -52,7 +53,11 @@ class ChoiceOfRows(Choice):
         return bool(self._lacked[split])
 
     def _read_the_listed(self) -> list[int]:
-        """Returns the files that some splits have and others lack, as they were dealt."""
+        """Reads the datasets' input lists.
+
+        Returns the files that some splits have and others are missing, in the order in which they
+        were dealt.
+        """
         stored = list(self._stored())
         files, left_out = self._matched([entry for _, entry in stored])
         held = [set(left_out) for _ in self._lacked]
@@ -66,7 +71,7 @@ class ChoiceOfRows(Choice):
         return list(begun)
 
     def _matched(self, entries: list[Line]) -> tuple[list[list[int]], list[int]]:
-        """The source's files that each entry lists, and the others that are not to be added."""
+        """Returns the source's files that each entry lists, and other files to leave out."""
         source, numbers = self._source, dict[tuple[object, ...], list[int]]()
         for number, file in enumerate(source.origins):
             numbers.setdefault(file[:3], []).append(number)
@@ -82,10 +87,10 @@ class ChoiceOfRows(Choice):
         self.findings += [Finding(CHANGED, new[n].name, cure) for n in changed]
         if changed:
             self.doubt = printable(
-                f"nothing was added, since {new[changed[0]].name} is not the file of that name "
-                f"that the dataset was given before; {cure}"
+                f"nothing was added, since {new[changed[0]].name} differs from the file of that "
+                f"name that was converted before; {cure}"
             )
-            return files, list(new)  # since a part of another dataset is of no use
+            return files, list(new)  # appending only part of another dataset is useless
         if source.has_shards:
             lost = names.keys() - {contents[new[n].digest] for n in renamed}
             self.findings += [Finding(VANISHED, name) for name in sorted(lost)]

@@ -1,4 +1,4 @@
-"""Which inputs each of a conversion's datasets gets: its split's, less those that it has."""
+"""Chooses the inputs of each dataset: the inputs of its split that it does not have yet."""
 
 from __future__ import annotations
 
@@ -24,38 +24,45 @@ from recstream.convert._report import Finding
 
 CHANGED = "inputs that have changed since they were written, not added again"
 VANISHED = "inputs that the source no longer has, kept"
-_COPIED = "copied"  # the kind of a heading that only says which list follows it
+_COPIED = "copied"  # the kind of a heading that only identifies the copied list after it
 
 
 class Choice(abc.ABC):
-    """Splits go by their number. Without `splits`, the one dataset is split 0."""
+    """Says which inputs go to each split, by number.
+
+    Without `splits`, the one dataset is split 0.
+    """
 
     def __init__(self, source: Source, request: Request, kind: str) -> None:
         self.findings: list[Finding] = []
         self.notes: list[str] = []
-        self.doubt: str | None = None  # a warning
+        self.doubt: str | None = None  # a warning for the user
         self.dealer = Dealer(source, request.splitting) if request.splitting else None
         self._source, self._request, self._kind = source, request, kind
         self._count = source.count or 0
-        self._had = [Counter[str]() for _ in request.outs]  # the classes of each, if stratified
-        self._dealt: Dealt | None = None  # None if the one dataset gets all
+        # Each split's class counts, if stratified.
+        self._had = [Counter[str]() for _ in request.outs]
+        self._dealt: Dealt | None = None  # None if a single dataset gets all inputs
 
     def inputs(self, split: int) -> Indexes | None:
-        """Ascending. None for all."""
+        """Returns the split's inputs in ascending order, or None if it gets all of them."""
         return None if self._dealt is None else np.flatnonzero(self._dealt == split)
 
     def held(self, split: int) -> NDArray[np.bool_] | None:
-        """The inputs that the split had before this run. None if it has others too."""
+        """Returns a mask of the inputs that the split already had.
+
+        Returns None if the split also has records that the mask cannot account for.
+        """
         return None if self._request.has_records(split) else np.zeros(self._count, bool)
 
     def is_news(self, split: int) -> bool:
-        """Whether the split has anything to note, even with no record."""
+        """Returns whether the split has inputs to list, even if it gets no records."""
         return False
 
     def side_file(
         self, split: int, chunks: Iterable[Indexes], is_first_part: bool, rejected: Iterator[int]
     ) -> Iterator[bytes]:
-        """For a writer that was given those inputs."""
+        """Yields the list of inputs to store, for a writer that was given `chunks`."""
         splitting = self._request.splitting
         yield inputs_file.heading(self._kind, splitting.stored() if splitting else None)
         yield from self._lines(split, chunks, is_first_part, rejected)
@@ -63,7 +70,7 @@ class Choice(abc.ABC):
             yield from self._copied_lists()
 
     def _copied_lists(self) -> Iterator[bytes]:
-        """Those of a source that is a dataset, but for any that an earlier addition has copied."""
+        """Yields the input lists of a source dataset, except any that an earlier append copied."""
         request, lists, had = self._request, list(self._source.earlier_inputs()), list[Line]()
         if lists and request.bases and (base := request.bases[0].base):
             folder = paths.folder_at(request.out.real_folder())
@@ -85,7 +92,11 @@ class Choice(abc.ABC):
         )
 
     def _stored(self) -> Iterator[tuple[int, Line]]:
-        """Each split's entries. It ends by refusing a dataset that they do not account for."""
+        """Yields each stored entry with its split's number.
+
+        After a split's last entry, it raises if the entries do not account for all its records, or
+        if it was split with other options.
+        """
         request = self._request
         wanted = request.splitting.stored() if request.splitting else None
         for split, (out, adding) in enumerate(zip(request.outs, request.bases, strict=False)):
@@ -99,15 +110,15 @@ class Choice(abc.ABC):
             if (lacking := adding.base.counts.records - listed) > 0:
                 raise refusal(
                     f"has {counted(lacking, 'record')} whose inputs `convert {request.converter}` "
-                    "has not listed, so it cannot tell which are new; convert the whole source "
-                    "once more with " + OVERWRITE + ", or write to another path"
+                    "has not listed, so it cannot tell which inputs are new; convert the whole "
+                    "source once more with " + OVERWRITE + ", or write to another path"
                 )
             if headings and all(heading["splits"] != wanted for heading in headings):
                 difference = _difference(headings[0]["splits"], wanted)
                 raise refusal(
-                    "was split in another way, so an input could end in two splits: "
+                    "was split in another way, so an input could end up in two splits: "
                     + printable(difference)
-                    + ". Give what it had, or write to another path"
+                    + ". Use the original options, or write to another path"
                 )
 
 

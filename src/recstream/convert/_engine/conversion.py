@@ -1,4 +1,4 @@
-"""What all converters do with their source: choose, check, and write each dataset in turn."""
+"""Runs a conversion: chooses the inputs, checks the outputs, and writes each dataset in turn."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from recstream.errors import SourceError, UsageError
 
 
 def run(source: Source, request: Request) -> Reports:
-    """With `splits`, a report for each by its name."""
+    """Converts `source`. Returns a report or, with `splits`, a dict of reports by split name."""
     if source.count == 0:
         raise SourceError(EMPTY)
     _check_classes(source, request)
@@ -42,7 +42,7 @@ def run(source: Source, request: Request) -> Reports:
     jobs = [kind(source, request, choice, split) for split in range(len(request.outs))]
     for job in jobs:
         job.check(thoroughly=len(jobs) > 1)
-    # In an addition they may be those of inputs that it leaves out.
+    # In an append, the known errors may belong to inputs that will not be written.
     if not (request.writer.skip or request.extends) and (
         error := next(source.known_errors(), None)
     ):
@@ -68,7 +68,11 @@ def run(source: Source, request: Request) -> Reports:
 
 
 def _check_classes(source: Source, request: Request) -> None:
-    """A split may lack a class that the user has given, so then a strange name is only doubted."""
+    """Checks the options that keep, drop and rename classes.
+
+    If the classes were given, an unknown name is only a warning, because one split may have no
+    examples of a class.
+    """
     if not request.edit:
         return
     if source.classes is None:
@@ -82,7 +86,7 @@ def _check_classes(source: Source, request: Request) -> None:
 
 
 def _choice(source: Source, request: Request) -> Choice | None:
-    """None for a source whose inputs have no names."""
+    """Returns the `Choice` for this kind of source, or None if its inputs have no names."""
     if isinstance(source, Stream):
         return ChoiceOfStreams(source, request)
     if source.files:
@@ -96,7 +100,10 @@ def _choice(source: Source, request: Request) -> Choice | None:
 
 
 def _sound_ones(source: Source, request: Request, split: int, inputs: Indexes) -> Indexes:
-    """Those that could be written now. It tries as a part, which no live writer would refuse."""
+    """Returns the inputs that could be written now, according to a dry run.
+
+    The dry run is opened as a part, so that a live writer of the dataset does not block it.
+    """
     asked, base = request.writer, request.bases[split].base
     spec = base.settings.schema if base and base.counts.records else None
     options = Options(
@@ -119,13 +126,13 @@ def _sound_ones(source: Source, request: Request, split: int, inputs: Indexes) -
 
 
 def _lacks(jobs: list[Job], reports: dict[str, Report]) -> Iterator[str]:
-    """A warning for each split that has no records, or none of a class that another has."""
+    """Yields a warning for each split that is empty, or is missing a class that another has."""
     held = [job.classes_held(report) for job, report in zip(jobs, reports.values(), strict=True)]
     anywhere = dict.fromkeys(name for names in held for name in sorted(names or ()))
     for job, names, (split, report) in zip(jobs, held, reports.items(), strict=True):
         lacking = [] if names is None else [name for name in anywhere if name not in names]
         if not report.stats.records and not job.extends_records:
-            yield f"the split {split!r} has no records, since too few inputs fell to its share"
+            yield f"the split {split!r} has no records, since too few inputs were assigned to it"
         elif lacking:
             classes = "the class" if len(lacking) == 1 else f"{len(lacking):,} classes:"
             yield f"the split {split!r} lacks {classes} {some(list(map(repr, lacking)))}"

@@ -1,4 +1,4 @@
-"""Which split each input goes to."""
+"""Assigns each input to a split. The engine calls this dealing."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from recstream.convert._engine.splits import Splitting
 from recstream.convert._report import some
 from recstream.errors import SourceError, UsageError
 
-# The number of each input's split, in the user's order.
+# The index of each input's split, in the order in which the user listed the splits.
 Dealt = NDArray[np.int8]
 NOWHERE = -1
 
@@ -34,7 +34,7 @@ _AT_ONCE = 1 << 16
 
 
 class Dealer:
-    """Every input has a random key, which follows from the seed and its name, or its group's."""
+    """Deals inputs by a pseudo-random key, derived from the seed and the input's name or group."""
 
     def __init__(self, source: Source, splitting: Splitting) -> None:
         self._splitting = splitting
@@ -44,13 +44,13 @@ class Dealer:
         for words in _words(source, splitting):
             self._keys[done : done + len(words)] = scattered(words, self._secrets)
             done += len(words)
-        # By name, so that the order in which they are given changes nothing.
+        # Sort the splits by name, so that the order in which the user lists them has no effect.
         names = list(splitting.shares)
         self._splits = np.array(sorted(range(len(names)), key=names.__getitem__), np.int8)
         self._shares = [splitting.shares[names[split]] for split in self._splits]
 
     def deal(self, inputs: Indexes, had: Sequence[Counter[str]]) -> Dealt:
-        """Those inputs' splits. `had` counts the classes that each split has already."""
+        """Returns each input's split. `had` has the class counts that each split already has."""
         if self.strata is None:
             return self._by_share(self._keys[inputs])
         numbers, dealt = self.strata.numbers[inputs], np.empty(len(inputs), np.int8)
@@ -66,7 +66,7 @@ class Dealer:
         return dealt[firsts[same]]
 
     def deal_rows(self, file: str, rows: range) -> Dealt:
-        """The splits of those rows of the file of that name, which need not have been counted."""
+        """Returns the split of each of `rows` in the named file. The total need not be known."""
         return self._by_share(scattered(_of_rows(self._splitting, file, rows), self._secrets))
 
     def _by_share(self, keys: Keys) -> Dealt:
@@ -75,9 +75,10 @@ class Dealer:
 
 
 def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
-    """How many of `new` inputs each split gets, if each goes to the one that lacks most.
+    """Returns how many of `new` inputs each split gets.
 
-    So the others get the same if one has had its own already, as after a kill.
+    Each input goes to the split that is furthest below its share. The other splits therefore get
+    the same numbers if one split has already received its inputs, as happens after a kill.
     """
     whole = sum(had) + new
     lacks = [round(share * whole - count, 6) for share, count in zip(shares, had, strict=True)]
@@ -85,7 +86,7 @@ def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
     def down_to(level: int) -> list[int]:
         return [max(0, math.ceil(lack - level)) for lack in lacks]
 
-    low, level = -1, whole + 1  # the lowest level that `new` inputs are enough for
+    low, level = -1, whole + 1  # search for the lowest level that `new` inputs can reach
     while level - low > 1:
         middle = (low + level) // 2
         low, level = (low, middle) if sum(down_to(middle)) <= new else (middle, level)
@@ -96,7 +97,7 @@ def _filled(shares: list[float], had: list[int], new: int) -> list[int]:
 
 
 def _words(source: Source, splitting: Splitting) -> Iterator[Keys]:
-    """A number for each input, which is the same for all of one group."""
+    """Yields a 64-bit number for each input. The inputs of a group get the same number."""
     by_pattern = splitting.group_pattern is not None
     if column := splitting.group_by or (by_pattern and source.file_column):
         texts: Iterable[str] = _texts(source, column, Option("group_by"))
@@ -143,7 +144,10 @@ def _texts(source: Source, column: str, option: Option) -> Iterator[str]:
 
 
 def _text(value: Any) -> str | None:
-    """The same for a value in any format. It is empty for a row that is a bad input anyway."""
+    """Returns a value as text that is the same in every format, or None if it is not a scalar.
+
+    The text is empty for a row that is a bad input anyway.
+    """
     if isinstance(value, np.ndarray) and value.size == 1:
         value = value.item()
     if isinstance(value, bytes):
@@ -156,7 +160,7 @@ def _text(value: Any) -> str | None:
 def _strata_by_column(source: Source) -> Strata:
     named = [name for name in source.columns if _OF_CLASSES.fullmatch(name)]
     if len(named) != 1:
-        has = f"{some(named)} could each be it" if named else "this source has none"
+        has = f"there are several: {some(named)}" if named else "this source has none"
         raise UsageError(
             Option("stratify") + " needs the inputs' classes, such as one column that is named "
             f"label, class, target or y, and {has}; rename a column, or leave the option out"
@@ -166,7 +170,7 @@ def _strata_by_column(source: Source) -> Strata:
     numbers = array("q", (met.setdefault(text, len(met)) for text in texts))
     if fraction := next(filter(_FRACTION.fullmatch, met), None):
         problem = (
-            f" needs classes, and {named[0]!r} has quantities, such as {fraction}; leave it out"
+            f" needs classes, and {named[0]!r} has fractions, such as {fraction}; leave it out"
         )
         raise UsageError(Option("stratify") + problem)
     return Strata(np.asarray(numbers), dict(enumerate(met)))

@@ -1,4 +1,4 @@
-"""Says the writer's errors in the terms of a converter's user, who sees no schema or metadata."""
+"""Rewords the writer's errors for converter users, who never see a schema or metadata."""
 
 from __future__ import annotations
 
@@ -44,9 +44,10 @@ _SETTINGS = {
 
 @contextmanager
 def explaining(order: Order, start: int, resizes: bool, on_a_bad_file: str) -> Iterator[None]:
-    """Around a writer whose first input is at position `start` of `order`.
+    """Rewords the errors of a writer whose first input is at position `start` of `order`.
 
-    `resizes` says whether the converter has the option `size`. `on_a_bad_file` is a note.
+    `resizes` says whether the converter has the `size` option. `on_a_bad_file` is a note that is
+    added to an error that names a file and suggests a resume.
     """
     try:
         yield
@@ -60,7 +61,7 @@ def explaining(order: Order, start: int, resizes: bool, on_a_bad_file: str) -> I
         error.reason = plain(error, for_its_user(reason, resizes))
         if is_a_bad_file and RESUME in parts_of(error, Option):
             annotate(error, on_a_bad_file)
-        # The writer counts in the shuffled order, by which nobody can find an input with no file.
+        # The writer counts in shuffled order, which does not help to find an input with no file.
         moved = order.seed is not None or start or order.chosen is not None
         if moved and error.source is None and error.position is not None:
             (index,) = order.at(np.array([start + error.position]))
@@ -92,7 +93,7 @@ def for_its_user(text: str, resizes: bool) -> str:
 def _difference(part: Difference) -> str | None:
     if part.key in _SETTINGS:
         return _SETTINGS[part.key] + part.parts[1]
-    if part.key == ("metadata", "listing"):  # its keys differ
+    if part.key == ("metadata", "listing"):  # the listing's keys differ
         return (
             "the use of "
             + Option("tfds")
@@ -113,22 +114,25 @@ def _difference(part: Difference) -> str | None:
 
 
 def skipped_for_size(reasons: list[str]) -> str | None:
-    """A warning, if any of the inputs rejected for these was sound, but of another size."""
+    """Returns a warning if any of these reject reasons is only a difference in image size."""
     if count := sum(map(_needs_a_size, reasons)):
-        skipped = f"skipped {counted(count, 'sound image')} of another size than the first"
+        skipped = f"skipped {counted(count, 'valid image')} of a different size from the first"
         return skipped + ONE_SHAPE.for_converter
     return None
 
 
 def use_a_format(can: Callable[[Format], object]) -> str:
-    """A cure that names each format that `can`, but for any that is made for a single field."""
+    """Returns advice that names each format for which `can` is true, except single-field ones."""
     general = (each for each in FORMATS.values() if each.most_columns != 1)
     able = (quoted("format", each.name) for each in general if can(each))
     return "use " + joined(" or ", able)
 
 
 def require_room(format: Format, names: list[str], option: str) -> None:
-    """Refuses more fields than the format takes. `option` is the converter's, to choose some."""
+    """Raises if the format cannot hold this many fields.
+
+    `option` is the one that selects fields.
+    """
     if (most := format.most_columns) and len(names) > most:
         what = f"{format.title} takes at most {counted(most, 'field')}"
         choose = printable(f"{what}; choose among {first_few(names)} with ") + Option(option)

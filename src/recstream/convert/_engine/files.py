@@ -17,12 +17,12 @@ from recstream.convert._files.names import Names
 
 @dataclass(frozen=True)
 class Files:
-    """Inputs that are files: those in the run `taken` of `names`, which are relative to `tree`."""
+    """Inputs that are files: the range `taken` of `names`, which are relative to `tree`."""
 
     tree: Tree
     names: Names
     taken: range
-    ids: array[int] | None = None  # each one's `source_id`, which an addition may change
+    ids: array[int] | None = None  # each input's `source_id`, which an append may change
     labels: Callable[[int], int] | None = None  # a number that changes with an input's annotation
 
     def __len__(self) -> int:
@@ -35,18 +35,22 @@ class Files:
         return map(self.names.__getitem__, self.taken)
 
     def size(self, index: int) -> int | None:
-        """None if there is no such file."""
+        """Returns the file's size, or None if it does not exist."""
         return self.tree.size(self[index])
 
     def in_order(self, inputs: Indexes) -> Indexes:
-        """As they are quickest to read. Only in a compressed tar does that matter."""
+        """Sorts inputs into the quickest order to read, which matters only in a compressed tar."""
         if not self.tree.is_one_pass:
             return inputs
         places = np.fromiter((self.tree.place(self[n]) for n in inputs.data), np.int64)
         return inputs[np.argsort(places, kind="stable")]
 
     def file(self, index: int) -> File:
-        """One thread must ask for those of a compressed tar, `in_order`: they are read at once."""
+        """Returns an input's file.
+
+        A member of a compressed tar is read immediately, so a single thread must request such
+        members, in the order that `in_order` returns.
+        """
         file = self.tree.file(self.names[self.taken.start + index])
         if self.tree.is_one_pass and not isinstance(file, str):
             file.load_if_streamed()
@@ -55,10 +59,10 @@ class Files:
     def feed(
         self, writer: RecordWriter, inputs: Iterable[int], record: Callable[[int, File], Any]
     ) -> None:
-        """Writes what `record` makes of each input and its file, in the pool."""
+        """Writes `record(index, file)` for each input. `record` runs in the worker threads."""
         if not self.tree.is_one_pass:
             writer.write_many(inputs, lambda index: record(index, self.file(index)))
             return
-        # The writer weighs an item by the bytes that it can see.
+        # The writer charges an item to the memory budget by the bytes that it can see in it.
         loaded = ((n, file := self.file(n), getattr(file, "held", b"")) for n in inputs)
         writer.write_many(loaded, lambda item: record(item[0], item[1]))

@@ -1,6 +1,7 @@
-"""The side files in which converters list a dataset's inputs, so that it can be added to.
+"""The sidecar files in which converters list a dataset's inputs, for later appends.
 
-Each is JSON Lines. A line with `inputs` starts a section, and says what the lines after it are.
+Each file is JSON Lines. A line with the key `inputs` starts a section, and says what kind of lines
+follow.
 """
 
 from __future__ import annotations
@@ -33,7 +34,10 @@ def line(entry: Line) -> bytes:
 def lines_of_files(
     files: Files, indexes: Iterable[int], rejected: Iterator[int], classes: Iterable[str | None]
 ) -> Iterator[bytes]:
-    """`rejected` are ascending positions among `indexes`. There may be millions of lines."""
+    """Yields a line for each file, in batches, because there may be millions.
+
+    `rejected` has the positions in `indexes` of the rejected inputs, in ascending order.
+    """
 
     def lines() -> Iterator[str]:
         bad = next(rejected, None)
@@ -55,13 +59,13 @@ def lines_of_files(
 
 
 def stored(folder: Folder, file: Entry) -> Iterator[bytes]:
-    """Its lines, without their ends."""
+    """Verifies a list of inputs, and yields its lines without their line ends."""
     require_unchanged(folder, file)
     yield from folder.lines(file.name)
 
 
 def entries(folder: Folder, manifest: Manifest, kind: str, headings: list[Line]) -> Iterator[Line]:
-    """Those of that kind. It adds their sections' `headings` as it meets them."""
+    """Yields the entries of one kind, and appends their sections' headings to `headings`."""
     is_wanted = False
     lines = (line for file in manifest.with_role(INPUTS) for line in stored(folder, file))
     for entry in map(json.loads, lines):

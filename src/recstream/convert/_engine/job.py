@@ -1,4 +1,4 @@
-"""The writing of one dataset of a conversion: its order, its share, its resume and its report."""
+"""Writes one dataset of a conversion, and handles its order, part, resume and report."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ class Job:
         self._written: NDArray[np.bool_] | None = None  # the inputs that became records
 
     def check(self, thoroughly: bool) -> None:
-        """`thoroughly` it also refuses now what the writer would when it opens."""
+        """Checks the output. If `thoroughly`, also raises what opening the writer would raise."""
         refuse_another_kind_of_file(self.out)
         if self._request.tfds:
             self._require_fit_for_tfds()
@@ -89,7 +89,10 @@ class Job:
                     writer.abort()
 
     def mark_an_overwrite(self) -> None:
-        """Before any split is published, so that a resume does not take its old one for new."""
+        """Records that this split is to be overwritten. Call it before any split is published.
+
+        Otherwise a resume would mistake the split's old dataset for the finished new one.
+        """
         if self._options.if_exists == "overwrite" and not self._options.dry_run:
             with suppress(_Marked), self._open(replace(self._options, progress=False)):
                 raise _Marked
@@ -99,7 +102,7 @@ class Job:
         part, dry_run = request.writer.part, bool(request.writer.dry_run)
         free = out.free_space()
         scratch_size = source.scratch_size(request.shuffled, len(share)) if dry_run else 0
-        # The order changes nothing in the report, so a dry run is spared the copy.
+        # The order does not affect the report, so a dry run skips the temporary copy.
         seed = None if scratch_size and not part else request.seed
         order = Order(share.stop if self._count is None else self._count, seed, self._chosen)
         if source.files and source.is_one_pass:
@@ -119,7 +122,7 @@ class Job:
             is_done = self._feed(writer, order)
             findings, finding_counts = self._findings()
             if findings_file and findings and not self._adds_nothing:
-                # A complete dataset keeps its own, even if a rejected image is now repaired.
+                # A complete dataset keeps its findings, even if a rejected image is now repaired.
                 with suppress(FileExistsError) if is_done else nullcontext():
                     writer.attach(findings_file, lines_of(findings))
             else:
@@ -158,7 +161,7 @@ class Job:
         )
 
     def classes_held(self, report: Report) -> set[str] | None:
-        """After `write`, the classes of which the whole dataset has some. None if unknown."""
+        """After `write`, returns the classes that occur in the dataset, or None if unknown."""
         held = self._choice.held(self._split) if self._choice else None
         if self._logbook and held is not None and held.any():
             return None
@@ -168,7 +171,7 @@ class Job:
         return {each.name for each in counts if each.count}
 
     def _plan(self) -> tuple[range, Options]:
-        """The positions in the shuffled listing that this run writes, and its writer's options."""
+        """Returns this run's positions in the shuffled listing, and the writer's options."""
         request, inputs = self._request, self._count
         asked = replace(request.writer, **self._sharding())
         options = replace(asked, metadata=self._metadata())
@@ -178,10 +181,10 @@ class Job:
                 raise UsageError("this source is read in one pass, and has no count; " + cure)
             return range(sys.maxsize), options
         if asked.part is None or asked.part.count is None or not inputs:
-            # A part with nothing to add leaves no receipt, which would be in the next one's way.
+            # A part with nothing to append leaves no receipt, which would block the next append.
             dry_run = asked.dry_run or bool(asked.part and self._adds_nothing)
             return range(inputs), replace(options, total=inputs, dry_run=dry_run)
-        # `shards` is for the whole dataset, so then a part takes whole shards.
+        # `shards` applies to the whole dataset, so each part gets whole shards.
         units, index = min(asked.shards or inputs, inputs), asked.part.index
         first, end = (units * n // asked.part.count for n in (index, index + 1))
         share = range(inputs * first // units, inputs * end // units)
@@ -189,7 +192,7 @@ class Job:
         return share, replace(options, total=len(share), shards=shards)
 
     def _sharding(self) -> dict[str, Any]:
-        """The options that the converter chooses, if the user and the dataset leave it to."""
+        """Returns the default shard options, unless the user or the existing dataset has chosen."""
         request, base = self._request, self._base
         if not request.shards_by_default:
             return {}
@@ -201,7 +204,7 @@ class Job:
         return {"shard_size": request.format.conventions.shard_size}
 
     def _metadata(self) -> dict[str, Any]:
-        """With the listing's fingerprint, which vouches in a resume for the inputs done."""
+        """Returns the metadata, with the listing's fingerprint for a resume to check."""
         source, request = self._source, self._request
         listing: dict[str, Any] = {"converter": request.converter, "seed": request.seed}
         listing["sha256"] = source.fingerprint
@@ -249,7 +252,7 @@ class Job:
                 writer.attach(name, data)
 
     def _feed(self, writer: RecordWriter, order: Order) -> bool:
-        """Writes what is left of the share. Returns whether an earlier run had done it all."""
+        """Writes the rest of this run's inputs. Returns whether an earlier run had written all."""
         source, share = self._source, self._share
         if (done := writer.fast_forward()) and self._logbook and share:
             self._logbook.restore(writer, done, self.out)
@@ -261,7 +264,7 @@ class Job:
         if self._logbook:
             writer.flush()
             self._logbook.reach(len(share))
-            self._logbook.save(writer.attach)  # now, or it would replace the whole list later
+            self._logbook.save(writer.attach)  # a later save would replace the whole list
             source.logbook = None
         if source.count is not None:
             return False
@@ -278,9 +281,11 @@ class Job:
             raise UsageError(tfds + " is for one writer on a local disk" + later)
         if request.writer.appends:
             raise UsageError(
-                tfds + " needs one total in all shards' names, which an addition changes" + later
+                tfds
+                + " needs the same total in every shard's name, which an append changes"
+                + later
             )
-        if not out.is_dir():  # the writer refuses a folder, in better words
+        if not out.is_dir():  # the writer has a better error for a folder
             _tfds.require_readable(out, self._source.schema, request.format, request.compression)
 
     def _class_counts(self, order: Order, writer: RecordWriter) -> list[ClassCount]:
@@ -306,14 +311,17 @@ class Job:
         return []
 
     def _findings(self) -> tuple[list[Finding], dict[str, int]]:
-        """The first findings, and the count of all by kind. One writer reports the listing's."""
+        """Returns the first findings, and the count of all findings by kind.
+
+        Only the first part of the first split reports the findings of the listing.
+        """
         findings: Iterable[Finding] = self._source.findings()
         if self._is_first_part and not self._split:
             of_choice = self._choice.findings if self._choice else ()
             findings = chain(findings, of_choice, self._source.listing_findings)
         listed = list(islice(findings := iter(findings), MOST_LISTED))
         counts = Counter(finding.kind for finding in chain(listed, findings))
-        if logbook := self._logbook:  # its own come first, where a resume looks for them
+        if logbook := self._logbook:  # its findings come first, where a resume looks for them
             listed, counts = (logbook.findings + listed)[:MOST_LISTED], counts + logbook.kinds
         return listed, dict(sorted(counts.items()))
 
@@ -326,11 +334,11 @@ class Job:
         yield from self._choice.notes if self._choice else ()
         if base and self._adding and self._adding.done:
             yield Before(
-                f"the addition {self._adding.intent.id!r} had finished, so nothing was added"
+                f"the append {self._adding.intent.id!r} had finished, so nothing was added"
             )
         elif base and self._adds_nothing:
             yield Before(
                 f"nothing was added, so it still has {counted(base.counts.records, 'record')}"
             )
         elif base:
-            yield Before(f"it had {counted(base.counts.records, 'record')} before this addition")
+            yield Before(f"it had {counted(base.counts.records, 'record')} before this append")

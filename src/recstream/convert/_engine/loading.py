@@ -1,4 +1,4 @@
-"""Sources whose findings and classes show only as each input is loaded."""
+"""Sources whose findings and classes become known only as each input is loaded."""
 
 from __future__ import annotations
 
@@ -23,13 +23,24 @@ _loading = threading.local()
 
 
 def finding(kind: str, detail: str = "") -> None:
-    """Records a fault of the item that `convert.custom`'s `load` is working on. It costs no record.
+    """Reports a problem with the item that is being loaded, without rejecting the item.
 
-    `kind` is counted, so keep it the same for each sort of fault, as in "captions that are empty".
-    `detail` is for this one. Outside of a conversion, it is a warning.
+    Call it from the `load` function of `convert.custom`, in the thread that called `load`. The
+    finding appears in the report and in the findings file, with the item's name. Outside a
+    conversion, the function issues a warning instead.
+
+        convert.finding("very small files", f"{size} bytes")
+
+    Args:
+        kind: A fixed phrase for this kind of problem, such as `"captions that are empty"`, of 1 to
+            200 characters. The summary counts the findings of each kind.
+        detail: The specifics for this item. The default is an empty string.
+
+    Raises:
+        UsageError: `kind` is not a string, is empty, or is too long.
     """
     if not isinstance(kind, str) or not 0 < len(kind) <= _LONGEST_KIND:
-        raise UsageError(f"a finding's kind is a few words of text, not {preview(kind)}")
+        raise UsageError(f"a finding's kind must be a few words of text, not {preview(kind)}")
     if (item := getattr(_loading, "item", None)) is None:
         warner()(f"{kind}: {detail}" if detail else kind)
     else:
@@ -37,7 +48,7 @@ def finding(kind: str, detail: str = "") -> None:
 
 
 class _Item(int):
-    """An input's number. As it is also a path, the writer's errors give its name."""
+    """An input's index. It is also path-like, so that the writer's errors show the input's name."""
 
     position: int
     name: str
@@ -54,7 +65,7 @@ class Loaded(Source):
 
     @abc.abstractmethod
     def load(self, index: int, file: File) -> tuple[Any, list[int]]:
-        """Its record or None, and the id of each class to count. It may call `finding`."""
+        """Returns an input's record or None, and the class ids to count. It may call `finding`."""
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         logbook = self.logbook

@@ -1,4 +1,4 @@
-"""What a source learns of its inputs only by loading them. Checkpoints keep it for a resume."""
+"""The findings and class counts that only loading reveals. Checkpoints keep them for a resume."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ _MOST_LISTED_BYTES = 12_000_000
 _TALLIES = "tallies"
 _MOST_KINDS = 100
 _OTHERS = "findings of further kinds"
-# How the keys of the tallies start.
+# The prefixes of the keys in `tallies`.
 _KIND, _CLASS, _LISTED = "kind ", "class ", "listed"
 
 
 class Logbook:
-    """The pool notes inputs in any order. They count once the writer has reached them."""
+    """Worker threads note inputs in any order. An input is counted once the writer reaches it."""
 
     def __init__(self, file: str) -> None:
         self.file = file
@@ -33,10 +33,10 @@ class Logbook:
         self.classes: Counter[int] = Counter()
         self._pending: dict[int, tuple[list[Finding], list[int]]] = {}
         self._passed = self._saved = 0
-        self._lock = threading.Lock()  # between the caller and the I/O thread
+        self._lock = threading.Lock()  # shared by the calling thread and the I/O thread
 
     def restore(self, writer: RecordWriter, done: int, out: Output) -> None:
-        """From the checkpoint that is resumed, or from the dataset that is found finished."""
+        """Restores the counts and findings from the resumed checkpoint or the complete dataset."""
         bookmark = resumed_from(writer).bookmark
         tallies = bookmark.place if bookmark else {}
         if (manifest := manifest_found(writer)) and not bookmark:
@@ -49,7 +49,7 @@ class Logbook:
                 self.kinds[key.removeprefix(_KIND)] = count
             elif key.startswith(_CLASS):
                 self.classes[int(key.removeprefix(_CLASS))] = count
-        # The file may have later findings too.
+        # The file may also have findings from after the checkpoint.
         lines = attached_earlier(writer, self.file).splitlines()[: tallies.get(_LISTED, 0)]
         self.findings = [Finding(**json.loads(line)) for line in lines]
         self._saved = len(self.findings)
@@ -83,7 +83,7 @@ class Logbook:
         return {**kinds, **classes, _LISTED: min(self.kinds.total(), MOST_LISTED)}
 
     def heading(self) -> bytes:
-        """For the list of inputs, which keeps the tallies of a finished dataset."""
+        """Returns the line that keeps the tallies in a complete dataset's list of inputs."""
         return inputs_file.line({"inputs": _TALLIES, "of": self.file, "counts": self.tallies()})
 
     def save(self, attach: Callable[[str, str], None]) -> None:
@@ -94,7 +94,7 @@ class Logbook:
 
 
 def lines_of(findings: Iterable[Finding]) -> str:
-    """As many as the file of findings takes."""
+    """Returns the findings as JSON Lines, up to the size limit of the findings file."""
     lines, size = [], 0
     for finding in findings:
         line = json.dumps(vars(finding)) + "\n"

@@ -1,4 +1,4 @@
-"""What a conversion must mind in the folder of its output."""
+"""Checks the existing files and datasets in the output's folder."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from recstream.errors import UsageError
 
 
 def refuse_another_kind_of_file(out: Output) -> None:
-    """Refuses an `out` that is a file but no dataset. It may be the source, or its labels."""
+    """Raises if `out` is a file that is not a dataset. It may be the source or a label file."""
     named = split_name(out.name)[0]
     if not (named.is_archive if named else paths.is_file(out.path)) or paths.is_folder(out.path):
         return
@@ -29,7 +29,7 @@ def refuse_another_kind_of_file(out: Output) -> None:
         found = info(out)
     except FileNotFoundError:
         return
-    if not paths.is_file(out.path):  # so these are its shards, or what it matches as a glob
+    if not paths.is_file(out.path):  # then `found` has its shards, or its matches as a glob
         found = [each for each in found if paths.split(each.path)[1] == out.name]
     if any(map(_is_an_archive, found)):
         raise UsageError(
@@ -38,25 +38,33 @@ def refuse_another_kind_of_file(out: Output) -> None:
         )
     if any(map(_is_no_dataset, found)):
         raise UsageError(
-            f"{printable(out.path)} is a file, and no dataset, so it is never replaced; "
+            f"{printable(out.path)} is a file but not a dataset, so it is never replaced; "
             "end with another path, for the new dataset"
         )
 
 
 def _is_an_archive(found: Info) -> bool:
-    """Nothing tells a dataset in one from any other files. Ours may be half published."""
+    """Returns whether this is an archive that may be a source.
+
+    Without a manifest, a dataset in an archive looks like any other files. An unfinished dataset is
+    excluded, because it may be our own, half published.
+    """
     is_ours = found.state in ("unfinished", "writing")
     return not is_ours and found.format is not None and FORMATS[found.format].is_archive
 
 
 def _is_no_dataset(found: Info) -> bool:
-    """A file of a kind that we do not read has no format, and no problem either."""
+    """A file of a kind that recstream does not read has no format, and is not marked damaged."""
     return found.state == "damaged" or (found.format is None and found.size > 0)
 
 
 def refuse_to_replace(source_files: list[str], out: Output) -> None:
-    """Refuses an `out` that is the source, as its last shard is after `train-*` with no output."""
-    if paths.is_folder(out.path):  # the writer refuses a folder, in better words
+    """Raises if `out` is part of the source.
+
+    This happens when a user passes `train-*` and forgets the output: the shell expands the glob,
+    and the last shard becomes `out`.
+    """
+    if paths.is_folder(out.path):  # the writer has a better error for a folder
         return
     with contextlib.suppress(FileNotFoundError):
         taken = {paths.resolved(name) for found in info(out) for name in (found.path, *found.files)}
@@ -69,9 +77,9 @@ def refuse_to_replace(source_files: list[str], out: Output) -> None:
 
 
 def clashing_ids(out: Output, classes: Classes | None, own: Collection[str]) -> Iterator[str]:
-    """A warning for each dataset beside `out` that gives one of these classes another id.
+    """Yields a warning for each dataset beside `out` that has another id for one of `classes`.
 
-    Those of the names `own` are written by this conversion.
+    `own` names the datasets that this conversion writes, which are not checked.
     """
     ids = classes.ids if classes else {}
     folder = paths.folder_at(out.folder)

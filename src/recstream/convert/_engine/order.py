@@ -1,4 +1,4 @@
-"""The order in which a conversion takes its inputs."""
+"""The order in which a conversion writes its inputs."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ _CHUNK = 8192
 
 
 class Order:
-    """The numbers below `count`, or so many `chosen` ones: shuffled by `seed`, or else ascending.
+    """A permutation of the numbers below `count`, or of the `count` numbers in `chosen`.
 
-    It takes no memory for any count. Neither Python nor NumPy promises the same shuffle in its
-    next version, so this is a Feistel network over SplitMix64, applied again to any number that it
-    takes out of range.
+    If `seed` is None, the order is ascending. The permutation uses constant memory for any count.
+    Neither Python nor NumPy promises the same shuffle in its next version, so this class uses a
+    Feistel network over SplitMix64, and applies it again to any result that is out of range.
     """
 
     def __init__(self, count: int, seed: int | None, chosen: Indexes | None = None) -> None:
@@ -31,12 +31,12 @@ class Order:
         self._keys = seeded(seed or 0, _ROUNDS)
 
     def at(self, positions: Indexes) -> Indexes:
-        """The input at each position of the output."""
+        """Returns the input at each position of the output."""
         numbers = self._walked(positions, self._keys)
         return numbers if self.chosen is None else self.chosen[numbers]
 
     def placing(self, start: int, stop: int) -> Iterator[tuple[Indexes, Indexes]]:
-        """The inputs at those positions, ascending and in chunks, and the position of each."""
+        """Yields chunks of the inputs in that range, in ascending order, with their positions."""
         for first in range(0, self.count, _CHUNK):
             numbers = np.arange(first, min(first + _CHUNK, self.count), dtype=np.int64)
             positions = self._walked(numbers, self._keys[::-1])
@@ -47,13 +47,13 @@ class Order:
                 )
 
     def chunks(self, start: int = 0, stop: int | None = None) -> Iterator[Indexes]:
-        """The inputs at those positions, some thousands at a time."""
+        """Yields the inputs in that range of positions, a few thousand at a time."""
         stop = self.count if stop is None else min(stop, self.count)
         for first in range(start, stop, _CHUNK):
             yield self.at(np.arange(first, min(first + _CHUNK, stop)))
 
     def _walked(self, numbers: Indexes, keys: Keys) -> Indexes:
-        """The keys in reverse undo it."""
+        """Applies the permutation. The same keys in reverse order apply its inverse."""
         if self.seed is None:
             return numbers.astype(np.int64, copy=False)  # NumPy 1 counts in int32 on Windows
         words = self._permuted(numbers.astype(np.uint64), keys)

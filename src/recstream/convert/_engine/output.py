@@ -16,7 +16,7 @@ FINDINGS = "findings"
 
 
 def findings_prefix(dataset: str) -> str:
-    """Of the names of that dataset's files of findings. Each part has its own."""
+    """Returns the common prefix of a dataset's findings files. Each part has its own file."""
     return f"_{dataset}.{FINDINGS}."
 
 
@@ -35,11 +35,11 @@ class Output:
         return self.path
 
     def real_folder(self) -> str:
-        """Its folder with no symbolic link in it, as the writer gives the paths of its files."""
+        """Returns the folder with symbolic links resolved, as the writer reports it."""
         return paths.resolved(self.folder)
 
     def beside(self, name: str) -> str:
-        """The path of another file in `real_folder`."""
+        """Returns the path of another file in `real_folder`."""
         return paths.join(self.real_folder(), name)
 
     def is_below(self, folder: Path) -> bool:
@@ -49,9 +49,10 @@ class Output:
         return shutil.disk_usage(_nearest_folder(self.local)).free if self.local else None
 
     def scratch_file(self, anywhere: bool = False) -> IO[bytes]:
-        """On the output's disk, or in its spool. It has no name, so no kill leaves it behind.
+        """Opens a temporary file on the output's disk, or in `spool_dir`.
 
-        With `anywhere`, the system's temporary folder serves where neither does.
+        The file has no name, so even a killed process leaves nothing behind. If neither place is
+        usable and `anywhere` is true, the file goes in the system's temporary folder.
         """
         on_fuse = paths.is_on_fuse(self.real_folder())
         if self._spool_dir is not None and (self.local is None or on_fuse):
@@ -69,7 +70,10 @@ def _nameless_file(beside: Path) -> IO[bytes]:
 
 
 def _reads_back(beside: Path) -> bool:
-    """Whether a file there can be read while it is written, which some bucket mounts refuse."""
+    """Returns whether a file there can be read while it is written.
+
+    Some bucket mounts forbid it.
+    """
     folder = _nearest_folder(beside)
     try:
         with tempfile.NamedTemporaryFile(buffering=0, prefix="_recstream.", dir=folder) as file:

@@ -1,4 +1,4 @@
-"""A temporary copy in the output's order, of a source that is quick to read only in its own."""
+"""A temporary copy, in output order, of a source that is fast to read only in its own order."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from recstream._io.sorter import Sorter, merged
 from recstream.convert._engine.order import Indexes
 from recstream.convert._engine.output import Output
 
-# Ascending inputs, and the position in the output of each.
+# Chunks of inputs in ascending order, with the output position of each input.
 Placing = Iterable[tuple[Indexes, Indexes]]
-# Some inputs' bytes back to back, the edges between them, and their positions.
+# The concatenated bytes of some inputs, the offsets between them, and their output positions.
 Batch = tuple[bytes | memoryview, Indexes, Indexes]
 
 _MEMORY = 8 * 1024 * 1024
@@ -28,13 +28,13 @@ def size_of_a_copy(size: int, count: int) -> int:
 
 
 class Reordered:
-    """Gives each input once, by position."""
+    """Reads each input of the copy once, in order of output position."""
 
     def __init__(self, merge: Merge) -> None:
         self._merge = merge
 
     def rows(self, count: int, size: int) -> Block:
-        """The next, which are all of that `size`."""
+        """Returns the next `count` inputs, each of which has `size` bytes."""
         block = Block(count * (size + 8))
         block.reset(0, 1, count * size)
         self._merge.fill(block)

@@ -1,4 +1,4 @@
-"""What a converter is asked for, checked before its source is touched."""
+"""A converter's options, parsed and checked before the source is read."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ _CHECKPOINT_SECONDS = 30
 
 @dataclass(frozen=True)
 class ImageOptions:
-    """As `Image` takes them. Each is None unless the user gave it."""
+    """The options for `Image`. Each is None unless the user passed it."""
 
     image_format: ImageFormat | None = None
     mode: Mode | None = None
@@ -51,7 +51,7 @@ class ImageOptions:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def field(self, format: Format, describe: bool = False, encoded: ImageFormat = "auto") -> Image:
-        """With the defaults for `format`. `encoded` is the default for images that are not raw."""
+        """Returns the field with `format`'s defaults. `encoded` is the default if it is not raw."""
         try:
             kind = None if self.image_format is None else Image(self.image_format).format
         except SchemaError:
@@ -64,7 +64,7 @@ class ImageOptions:
             kind = "raw"
         stacks, mode = format.traits.stacks_pixels, self.mode
         kind = kind or ("raw" if stacks and self.size is not None else encoded)
-        if stacks and kind == "raw":  # else the image that comes first would decide the channels
+        if stacks and kind == "raw":  # otherwise the first image would decide the channels
             mode = mode or format.conventions.image_mode or "RGB"
         others = {k: v for k, v in self.given().items() if k not in ("image_format", "mode")}
         return Image(kind, mode=mode, describe=describe, **others)
@@ -76,16 +76,17 @@ class Request:
     outs: list[Output]  # one, or one for each split
     format: Format
     compression: str | None
-    writer: Options  # with no `total`, and with `shards` for all parts together
+    writer: Options  # has no `total`; its `shards` is the total for all parts
     image: ImageOptions
-    takes_images: bool  # whether the converter has those options
+    takes_images: bool  # whether the converter accepts the image options
     seed: int | None  # None keeps the source's order
     tfds: bool
     splitting: Splitting | None
-    bases: list[Adding]  # for each output, if it appends
+    bases: list[Adding]  # one for each output in an append, and otherwise empty
     edit: Edit
     explorer: Explorer
-    tolerance: tuple[bool, int | None]  # whether it is to skip, and how many; a dry run skips all
+    # The user's choice of whether to skip bad inputs, and how many. A dry run itself skips all.
+    tolerance: tuple[bool, int | None]
 
     @classmethod
     def parse(
@@ -107,11 +108,11 @@ class Request:
         known += CLASS_OPTIONS if has_classes else ()
         refuse_unknown(f"convert.{converter}", options, known)
         options = {"checkpoint_seconds": _CHECKPOINT_SECONDS, **options}
-        if not options.get("metadata"):  # any empty value is none
+        if not options.get("metadata"):  # any empty value means no metadata
             options = {**options, "metadata": None}
         skips = Options(on_error=options.get("on_error", Options.on_error)).skip
         tolerance = skips, options.get("max_errors")
-        if options.get("dry_run"):  # its job is to find every problem, not the first
+        if options.get("dry_run"):  # a dry run finds every problem, not just the first
             options = {**options, "on_error": "skip", "max_errors": None}
         writer = Options(**{name: options[name] for name in of_writer if name in options})
         if "listing" in (writer.metadata or {}):
@@ -122,7 +123,7 @@ class Request:
         splitting = Splitting.parse(options, text, seed)
         if splitting is None and PLACEHOLDER in text:
             warner()(
-                f"{PLACEHOLDER} is a part of the output's name; for a dataset of each split, pass "
+                f"{PLACEHOLDER} is used literally in the output's name; to write splits, pass "
                 + Option("splits")
             )
         names = splitting.shares if splitting else [PLACEHOLDER]
@@ -130,7 +131,7 @@ class Request:
         format, layout = resolved(folder_at(outs[0].folder), OwnNames(outs[0].name), writer)
         image = ImageOptions(**{name: options.get(name) for name in of_images})
         if image.given():
-            image.field(format)  # so that a mistake is refused before a long listing
+            image.field(format)  # reports a mistake before a long listing
         return cls(
             converter,
             outs,
@@ -150,27 +151,30 @@ class Request:
 
     @property
     def out(self) -> Output:
-        """The first."""
+        """The first output."""
         return self.outs[0]
 
     @property
     def extends(self) -> bool:
-        """Whether it adds to a dataset that is there."""
+        """Whether the conversion appends to an existing dataset."""
         return any(adding.base for adding in self.bases)
 
     def has_records(self, split: int) -> bool:
-        """Whether that split has any before this run."""
+        """Returns whether the split had any records before this run."""
         base = self.bases[split].base if self.bases else None
         return base is not None and base.counts.records > 0
 
     @property
     def stored_schema(self) -> dict[str, Any] | None:
-        """Of the dataset that it adds to."""
+        """The schema of the dataset that is being appended to, if any."""
         specs = (adding.base.settings.schema for adding in self.bases if adding.base)
         return next((declaration(spec) for spec in specs if spec), None)
 
     def classes(self, labels: Labels | None, start: int | None, usual: int = 0) -> Classes | None:
-        """As `Classes.chosen`. In an addition they default to the dataset's, and cannot grow."""
+        """Calls `Classes.chosen`.
+
+        In an append, classes default to the dataset's and cannot grow.
+        """
         classes = Classes.chosen(labels, start, usual, self.edit, self.explorer.document)
         if ids := next(
             (each.labels for each in columns_of(self.stored_schema) if each.labels), None
@@ -182,7 +186,7 @@ class Request:
         return classes
 
     def tree(self, folder: PathLike) -> Tree:
-        """A folder of inputs that the user gave, or an archive in its place."""
+        """Returns the `Tree` for a folder of inputs that the user passed, or for an archive."""
         return self.explorer.tree(self.explorer.root(folder))
 
     @property
@@ -197,8 +201,12 @@ class Request:
 
 
 def _base_at(out: Output, options: Options) -> Adding:
-    """The dataset's own list shows what an addition has done, so one with no name is never done."""
+    """Finds the dataset to append to.
+
+    An append without an `append_id` never counts as done, because the dataset's list of inputs
+    already shows what is left to write.
+    """
     adding = find_base(out.given, options)
     if adding.base:
-        stored_layout(adding.base.settings, out.path)  # a newer release's, maybe
+        stored_layout(adding.base.settings, out.path)  # raises if a newer release wrote the layout
     return adding if options.append_id is not None else replace(adding, done=None)

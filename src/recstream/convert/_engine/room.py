@@ -1,4 +1,4 @@
-"""Whether a conversion's output will fit its disk."""
+"""Checks whether a conversion's output will fit on its disk."""
 
 from __future__ import annotations
 
@@ -29,24 +29,25 @@ _MARGIN = 0.8
 def require_room(
     source: Source, request: Request, out: Output, count: int, base: Manifest | None
 ) -> None:
-    """Raises only if every one of several samples says that `count` inputs clearly do not fit."""
+    """Raises `OSError` only if every one of several samples shows that `count` inputs won't fit."""
     if source.count is None or (room := out.free_space()) is None:
         return
     if request.writer.if_exists == "resume":
-        if request.writer.part or is_complete(out):  # what a part has staged does not show
+        if request.writer.part or is_complete(out):  # the size of a part's staged files is unknown
             return
         with contextlib.suppress(FileNotFoundError):
             room += sum(dataset.size for dataset in info(out))
     if request.writer.appends and os.path.isdir(out.beside(OwnNames(out.name).staging)):
-        return  # nor does what an addition has
-    if base and not base.is_sharded:  # which is extended through a copy
+        return  # the size of an append's staged files is unknown too
+    if base and not base.is_sharded:  # appending to a single file makes a copy of it
         room = max(0, room - sum(file.size for file in base.with_role(DATA)))
     scratch = source.scratch_size(request.shuffled, count)
     needs = [f"{decimal(scratch)} for a temporary copy of the source"] if scratch else []
-    if scratch <= room:  # else even a sample may not fit
+    if scratch <= room:  # otherwise even a sample may not fit
         estimates = []
         for sample in _samples(source, source.count):
-            copies = 2 if source.is_one_pass and request.shuffled else 1  # with the shuffle's
+            # The shuffle's spool file is the second copy.
+            copies = 2 if source.is_one_pass and request.shuffled else 1
             estimates.append(_estimate(source, request, out, sample) * count * copies)
             if _MARGIN * estimates[-1] + scratch <= room:
                 return
@@ -62,13 +63,13 @@ def require_room(
 
 
 def _samples(source: Source, count: int) -> Iterator[Indexes]:
-    """Of two inputs or more, as they are quickest to read."""
+    """Yields samples of at least two inputs, each in the quickest order to read."""
     wanted = None if source.wanted is None else np.flatnonzero(source.wanted)
     count = count if wanted is None else len(wanted)
     order = Order(count, 0, wanted)
     step = max(2, min(source.sample_size, count // _SAMPLES))
     in_order = source.files.in_order if source.files else np.asarray
-    # The others cost a pass each, so they only confirm this.
+    # Each random sample costs a pass over such a source, so the first inputs are tried first.
     if count > 1 and (source.streamed or source.is_one_pass):
         first = np.arange(count if source.is_one_pass else step)
         yield in_order(Order(count, None, wanted).at(first))[:step]
@@ -77,7 +78,7 @@ def _samples(source: Source, count: int) -> Iterator[Indexes]:
 
 
 def _estimate(source: Source, request: Request, out: Output, sample: Indexes) -> float:
-    """Bytes per input: what each adds to the first, since a file's overhead does not repeat."""
+    """Estimates the bytes per input. It subtracts a one-input file, to exclude the overhead."""
     asked = request.writer
     sizes = []
     options = Options(
@@ -94,7 +95,7 @@ def _estimate(source: Source, request: Request, out: Output, sample: Indexes) ->
                 warnings.simplefilter("ignore", RuntimeWarning)
                 with open_writer(out, source.schema, options, Terms()) as dry:
                     source.write(dry, [inputs])
-        except RecstreamError:  # the run itself will say what is wrong
+        except RecstreamError:  # the real run will report the error
             return 0
         sizes.append(dry.stats.bytes_written)
     return (sizes[1] - sizes[0]) / (len(sample) - 1)

@@ -1,4 +1,4 @@
-"""What a converter tells the engine of its source."""
+"""The interface through which a converter describes its source to the engine."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True)
 class Strata:
-    """Each input's one class."""
+    """The class of each input, for stratified splits."""
 
     numbers: Indexes
     names: Mapping[int, str]
@@ -50,107 +50,110 @@ class Strata:
         )
 
     def ids(self) -> dict[str, int]:
-        """For classes that have none: whole numbers are their own, and others count from 0."""
+        """Makes up ids.
+
+        If every name is a whole number it is its own id; otherwise ids count from 0.
+        """
         names = sorted(self.names.values(), key=natural)
         are_own = are_ids(names, ())
         return {name: int(name) if are_own else id_ for id_, name in enumerate(names)}
 
 
 class Source(abc.ABC):
-    """Inputs that are numbered from 0, and of which little else is in memory.
+    """A converter's inputs, numbered from 0. Little else about them is kept in memory.
 
-    It needs a `count`, a `schema`, a `fingerprint` and `write`. The same source must give the same
-    of everything, wherever it lies: a resume relies on it.
+    A subclass must provide `count`, `schema`, `fingerprint` and `write`. The same source must
+    produce the same values for all of them wherever it is stored, because a resume relies on that.
     """
 
-    count: int | None  # None if it can only be read once, from its start to its end
+    count: int | None  # None if the source can only be read once, from start to end
     schema: Mapping[str, Any] | None
-    fingerprint: str  # of which inputs there are, and of what is known of them without reading
+    fingerprint: str  # identifies the inputs, and whatever is known about them without reading them
     classes: Classes | None = None
-    wanted: NDArray[np.bool_] | None = None  # all inputs but those of a class that is dropped
-    # If only loading its inputs shows their findings and classes, it notes them in `logbook`.
-    # That is there while a dataset itself is written.
+    wanted: NDArray[np.bool_] | None = None  # masks out the inputs of dropped classes
+    # A source whose findings and classes become known only by loading notes them in `logbook`. The
+    # engine sets `logbook` only while it writes the dataset itself, and not for samples.
     keeps_a_logbook = False
     logbook: Logbook | None = None
-    # One of these two names its inputs, for splits and additions.
+    # One of these two names the inputs, for splits and appends.
     files: Files | None = None
     origins: Sequence[Origin] = ()
-    has_shards = False  # whether its origins belong together, and later ones may join them
-    # To split by: for each column, a function that gives each input's value.
+    has_shards = False  # whether the origins are shards of one dataset, which may gain more
+    # The columns to split by. Each maps to a function that yields the value of every input.
     columns: Mapping[str, Callable[[], Iterable[Any]]] = {}
-    file_column: str | None = None  # the one that names a file, if the inputs are rows
-    additions: list[Addition] | None = None  # those with a name, of a dataset that it copies
-    usual_shards: Mapping[str, int] = {}  # by the output's name, unless the user chooses
+    file_column: str | None = None  # the column that names a file, if the inputs are rows
+    additions: list[Addition] | None = None  # the named appends of a dataset that is being copied
+    usual_shards: Mapping[str, int] = {}  # default shard counts, by the output's name
     attachments: Mapping[str, bytes] = {}
-    metadata: Mapping[str, Any] = {}  # of its own, to pass on
-    sample_size = 16  # so many inputs are quick to write, and tell the size of the rest
+    metadata: Mapping[str, Any] = {}  # the source's own metadata, to copy to the output
+    sample_size = 16  # how many inputs are quick to write, yet predict the size of the rest
     streamed = False  # whether reaching an input means reading those before it
     on_a_bad_file = "A resume needs the same list of files, so repair or skip this one, but keep it"
 
     # These are for the report, and are read once, after `write`.
-    ignored: Mapping[str, Tally] = {}  # files that are no inputs, by reason
-    listing_findings: Iterable[Finding] = ()  # those that need no look at any input
+    ignored: Mapping[str, Tally] = {}  # files that are not inputs, by reason
+    listing_findings: Iterable[Finding] = ()  # findings that need no input to be read
     notes: Sequence[str] = ()
     nested = 0
     counted = "record"  # what `class_counts` counts
 
     @property
     def is_one_pass(self) -> bool:
-        """Whether its inputs are written in an order of its own, for the writer to shuffle."""
+        """Whether inputs must be read in the source's order, and shuffled by the writer."""
         return self.files is not None and self.files.tree.is_one_pass
 
     @abc.abstractmethod
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
-        """Gives the writer exactly those inputs, in order. It is called for samples too.
+        """Writes exactly the inputs in `chunks`, in order. The engine also calls it for samples.
 
-        Without a `count` it is called once. The numbers then count up without end from the first
-        input that is not done, and it stops at its last input.
+        If `count` is None, it is called once. The indexes then count up endlessly from the first
+        input that is not done, and the method stops after the source's last input.
         """
 
     def doubts(self) -> Iterator[str]:
-        """Warnings, for when the source is listed."""
+        """Yields warnings to issue once the source is listed."""
         return iter(())
 
     def watch(self, chunks: Iterable[Indexes]) -> None:  # noqa: B027
-        """Before a dataset's `write`: those inputs are its own, and not other parts' or splits'.
+        """Called before `write` with this dataset's inputs, excluding other parts and splits.
 
-        Where records rely on more than one read of a file, this is when to stamp it.
+        If a record depends on several reads of one file, take the file's stamp here.
         """
 
     def known_errors(self) -> Iterator[RecordError]:
-        """Those that the listing shows `write` will meet, so that a run can fail at its start."""
+        """Yields the errors that the listing already shows, so that a run can fail at its start."""
         return iter(())
 
     def adapt(self, schema: Mapping[str, Any]) -> None:  # noqa: B027
-        """Before an addition to a dataset with that schema, if its own is only inferred."""
+        """Called before an append, so that a source with an inferred schema can adopt this one."""
 
     def attachments_for(self, dataset: str) -> Mapping[str, bytes]:
-        """For the output of that name."""
+        """Returns the attachments for the output with this name."""
         return self.attachments
 
     def earlier_inputs(self) -> Iterator[tuple[int, Iterable[bytes]]]:
-        """If it is a whole dataset, the checksum and the lines of each list of its inputs."""
+        """If the source is a complete dataset, yields each input list's checksum and lines."""
         return iter(())
 
     def strata(self) -> Strata | None:
-        """None unless it knows which of its values is the class."""
+        """Returns each input's class, or None if the source does not know which value that is."""
         return None
 
     def scratch_size(self, shuffled: bool, count: int) -> int:
-        """The bytes of the temporary copy that it needs beside the output, for so many inputs."""
+        """Returns the size in bytes of the temporary copy that `count` inputs need."""
         return 0
 
     def prepared(self, placing: Placing | None, out: Output) -> AbstractContextManager[object]:
-        """Surrounds the `write` of the run itself, and holds any temporary copy.
+        """Returns a context that surrounds the real run's `write`, and holds any temporary copy.
 
-        In a shuffle, `placing` has the inputs that `write` is about to be given.
+        In a shuffle, `placing` has the inputs that `write` is about to receive.
         """
         return nullcontext()
 
     def findings(self) -> Iterator[Finding]:
-        """After `write`: those of all watched inputs, even if an earlier run wrote them."""
+        """After `write`, yields the findings of all watched inputs, even an earlier run's."""
         return iter(())
 
     def class_counts(self, inputs: NDArray[np.bool_]) -> Mapping[int, int]:
-        """By id, the records or boxes of the inputs in that mask."""
+        """Returns the number of records or boxes of each class id, for the inputs in the mask."""
         return {}

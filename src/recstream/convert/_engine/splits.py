@@ -1,4 +1,4 @@
-"""The options `splits`, `stratify`, `group_by` and `group_pattern`, as the user gives them."""
+"""Parses the options `splits`, `stratify`, `group_by` and `group_pattern`."""
 
 from __future__ import annotations
 
@@ -38,9 +38,9 @@ class Splitting:
             return None
         if len(ways) > 1:
             reason = (
-                "a group cannot be cut to fit a share"
+                "a group cannot be divided to fit a share"
                 if "stratify" in ways
-                else "each makes groups"
+                else "each defines the groups"
             )
             raise UsageError(
                 Option(ways[0]) + " cannot go with " + Option(ways[1]) + f", since {reason}"
@@ -48,7 +48,7 @@ class Splitting:
         shares = _shares(options["splits"])
         if PLACEHOLDER not in out:
             raise UsageError(
-                "with " + Option("splits") + f", the output needs {PLACEHOLDER} for each one's "
+                "with " + Option("splits") + f", the output needs {PLACEHOLDER} for each split's "
                 f"name, as in data/{PLACEHOLDER}; it is {printable(out)}"
             )
         for name in ("group_by", "group_pattern"):
@@ -58,22 +58,24 @@ class Splitting:
             re.compile(options.get("group_pattern") or "")
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(
-                Option("group_pattern") + f" is no regular expression: {error}"
+                Option("group_pattern") + f" is not a valid regular expression: {error}"
             ) from None
         groups = options.get("group_by") or None, options.get("group_pattern") or None
         return cls(shares, seed, bool(options.get("stratify")), *groups)
 
     def stored(self) -> dict[str, Any]:
-        """All that decides an input's split."""
+        """Returns everything that determines an input's split, for storing with the dataset."""
         return {**vars(self), "shares": dict(sorted(self.shares.items()))}
 
     def group_in(self, path: str) -> str:
-        """By `group_pattern`: its groups' text if it has any, and else all of the match."""
+        """Returns a path's group: the text of the pattern's capture groups, or else the match."""
         assert self.group_pattern is not None
         text = path if "/" in self.group_pattern else path.rpartition("/")[2]
         if (match := re.search(self.group_pattern, text)) is None:
             hint = (
-                spelled("; it sees the folders too only if it has a slash") if text != path else ""
+                spelled("; to match folders too, put a slash in the pattern")
+                if text != path
+                else ""
             )
             raise SourceError(
                 Option("group_pattern") + f" {self.group_pattern} does not match {text}; "
@@ -92,7 +94,7 @@ def _shares(given: object) -> dict[str, float]:
     else:
         raise UsageError(Option("splits") + f" must be a dict of shares, not {preview(given)}")
     if not 0 < len(pairs) <= _MOST_SPLITS:
-        raise UsageError(Option("splits") + f" must name from 1 to {_MOST_SPLITS}, {_EXAMPLE}")
+        raise UsageError(Option("splits") + f" must name 1 to {_MOST_SPLITS} splits, {_EXAMPLE}")
     shares: dict[str, float] = {}
     for name, share in pairs:
         if not isinstance(name, str) or not _NAME.fullmatch(name):

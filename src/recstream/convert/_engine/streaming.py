@@ -1,7 +1,7 @@
-"""Conversions of files that are too long to count first. Each dataset takes one pass over them.
+"""Converts files that are too long to count first. Each dataset takes one pass over them.
 
-Whole files are what additions add and parts share out. Rows are dealt to the splits as they are
-read, and a shuffle is the writer's.
+Appends and parts work with whole files. Rows are dealt to the splits as they are read, and the
+writer does any shuffling.
 """
 
 from __future__ import annotations
@@ -29,26 +29,29 @@ from recstream.convert._engine.source import Source
 from recstream.convert._report import Report
 from recstream.errors import SourceError, UsageError
 
-# Given the number of a file and some of its rows, which of those the dataset is to have.
+# Given a file's number and a range of its rows, returns a mask of the rows for this dataset.
 Keep = Callable[[int, range], NDArray[np.bool_]]
 
 
 class Stream(Source):
-    """Its `origins` state no rows, and a row may give any number of the writer's inputs."""
+    """An uncounted source.
+
+    Its `origins` have no row counts, and a row may yield many inputs or none.
+    """
 
     count = None
     on_a_bad_file = "A resume needs the same files, so skip this one, or repair it and start again"
 
     @abc.abstractmethod
     def pour(self, writer: RecordWriter, files: list[int], keep: Keep | None) -> None:
-        """Gives the writer the rows of those origins, but for the inputs that it has resumed."""
+        """Writes the rows of the origins `files`, except the inputs that an earlier run wrote."""
 
     def write(self, writer: RecordWriter, chunks: Iterable[Indexes]) -> None:
         self.pour(writer, list(each(chunks)), None)
 
 
 def refuse_what_needs_a_count(request: Request) -> None:
-    """For before a `Stream` is listed."""
+    """Raises for options that a `Stream` cannot support. Call it before listing the source."""
     splitting, asked = request.splitting, request.writer
     if asked.shards and (asked.part or not request.shuffled):
         raise UsageError(
@@ -65,14 +68,14 @@ def refuse_what_needs_a_count(request: Request) -> None:
 
 
 class ChoiceOfStreams(ChoiceOfRows):
-    """Its inputs are the files."""
+    """The choice for a `Stream`, in which the inputs are whole files."""
 
     def __init__(self, source: Stream, request: Request) -> None:
         super().__init__(source, request)
-        self.records = [0] * len(request.outs)  # that this run has given each split
+        self.records = [0] * len(request.outs)  # how many this run has written to each split
         if request.splitting and request.splitting.group_pattern:
             for file in source.origins:
-                request.splitting.group_in(file.name)  # to refuse now one that has no group
+                request.splitting.group_in(file.name)  # raises early for a file with no group
 
     def inputs(self, split: int) -> Indexes | None:
         return None if self._dealt is None else np.array(self._lacked[split], np.int64)
@@ -83,7 +86,7 @@ class ChoiceOfStreams(ChoiceOfRows):
     def _lines(
         self, split: int, chunks: Iterable[Indexes], is_first_part: bool, rejected: Iterator[int]
     ) -> Iterator[bytes]:
-        """The files, and then a line with the records of them all."""
+        """Yields a line for each file, and then a line with the total number of records."""
         for number in each(chunks):
             yield inputs_file.line(self._source.origins[number]._asdict())
         yield inputs_file.line({"rows": self.records[split]})
@@ -97,13 +100,13 @@ class StreamJob(Job):
         if request.seed is not None:
             writer = replace(request.writer, shuffle=True, seed=request.seed)
             request = replace(request, writer=writer, seed=None)
-        self._has_rows = False  # for any split
+        self._has_rows = False  # whether the source had rows for any split
         super().__init__(source, request, choice, split)
 
     def write(self) -> Report:
         report = super().write()
         has_spool = report.dry_run and self._options.shuffle
-        if has_spool:  # in place, since a report keeps its messages aside
+        if has_spool:  # changed in place, because a copy would lose the report's messages
             vars(report)["scratch_size"] = report.stats.bytes_written
         return report
 
@@ -118,8 +121,8 @@ class StreamJob(Job):
             return range(len(sizes)), options
         if len(origins) < part.count and not request.extends:
             raise UsageError(
-                Option("part") + f" shares out whole files, and the source has only "
-                f"{counted(len(origins), 'file')}; use fewer parts, or cut it into more files"
+                Option("part") + f" gives each part whole files, and the source has only "
+                f"{counted(len(origins), 'file')}; use fewer parts, or split it into more files"
             )
         middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum() * part.count
         share = range(*middles.searchsorted([part.index, part.index + 1]).tolist())

@@ -1,4 +1,4 @@
-"""A tar or a zip whose files are read where they lie. Nothing is ever written under their names."""
+"""Reads the files of a tar or zip in place. Nothing is ever extracted under a member's name."""
 
 from __future__ import annotations
 
@@ -45,31 +45,34 @@ _MOST_NESTED = 2  # tars in a tar
 _MOST_HOPS = 8
 _USUAL_ZIP_HEADER = 256  # bytes, with the name
 _PIECE = 1 << 20
-_NOT_ZIPPED = (0, -1, 0)  # as a file is in a tar, even if that is in a zip
+_NOT_ZIPPED = (0, -1, 0)  # the values for a file in a tar, even if the tar is in a zip
 
 
 class Archive:
-    """Its files are numbered. A tar inside it is a folder, named without the suffix.
+    """A listed tar or zip, whose files are numbered.
 
-    Folders' names end with a slash, and the top one is empty. With `is_a_folder` the archive is
-    itself one, so its names lose a first step that only repeats its own.
+    A tar inside the archive appears as a folder, named without the suffix. Folder names end with a
+    slash, and the top folder's name is empty. With `is_a_folder`, the archive itself stands for a
+    folder, so a leading path component that repeats the archive's name is removed.
     """
 
     def __init__(self, path: Path, scratch: Scratch, is_a_folder: bool = False) -> None:
         self.path = path
         self.names = Names()
         self.sizes = array("q")
-        self.files: dict[bytes, array[int]] = {b"": array("i")}  # directly in each folder
-        self.folders: dict[bytes, list[bytes]] = {b"": []}  # likewise, by their last step
-        self.passed_over: list[tuple[str, bytes]] = []  # why, and the name
+        self.files: dict[bytes, array[int]] = {b"": array("i")}  # the files directly in each folder
+        # The base names of each folder's subfolders.
+        self.folders: dict[bytes, list[bytes]] = {b"": []}
+        self.passed_over: list[tuple[str, bytes]] = []  # the reason and name of each ignored member
         self._path, self._scratch = os.fsencode(path), scratch
         self._offsets = array("q")
-        self._zipped = array("q")  # in a zip, the three more numbers of each file's `Entry`
+        self._zipped = array("q")  # in a zip, each file's method, stored size and CRC
         self._links: list[tuple[bytes, bytes]] = []
         start, self._stamp = read_range(self._path, 0, 512)
         decompressor = None if tar.is_tar(start) else tar.decompressor(start)
         self._stream = decompressor and Stream(decompressor(str(path)))
-        self.is_one_pass = bool(decompressor)  # whether a file takes reading all that lie before it
+        # Whether reading a file means reading all earlier ones.
+        self.is_one_pass = bool(decompressor)
         self._is_zip = zips.is_zip(start) and not tar.is_tar(start)
         self._aside: Aside | None = None
         own = os.fsencode(path.stem) + b"/" if is_a_folder else b""
@@ -80,7 +83,7 @@ class Archive:
         self._drop_replaced()
 
     def find(self, name: bytes) -> int | None:
-        """Of several with one name it is the last, as when they are unpacked."""
+        """Returns a file's number, or None. If a name repeats, the last wins, as in unpacking."""
         return found[-1] if (found := self._index.find(name)) else None
 
     def place(self, number: int) -> int:
@@ -90,7 +93,10 @@ class Archive:
         return self.is_one_pass and not (self._aside and self._aside.has(number))
 
     def read(self, number: int) -> bytes:
-        """Any thread may. Raises `BadValue`."""
+        """Returns a file's content.
+
+        It is thread-safe, and raises `BadValue` for a damaged member.
+        """
         offset, size = self._offsets[number], self.sizes[number]
         if not self._is_zip:
             return self.reader(number)(0, size) if self._stream else self._range(offset, size)
@@ -106,7 +112,10 @@ class Archive:
             raise BadValue(str(damage)) from None
 
     def reader(self, number: int) -> ReadAt:
-        """Gives pieces of a file. Where it is compressed, it is quick only going forwards."""
+        """Returns a function that reads pieces of a file.
+
+        Going back is slow if it is compressed.
+        """
         start, size = self._offsets[number], self.sizes[number]
         method, stored, crc = self._zipped[3 * number : 3 * number + 3] or _NOT_ZIPPED
         read: ReadAt = self._range
@@ -129,7 +138,7 @@ class Archive:
         return read_at
 
     def set_aside(self, numbers: Iterable[int]) -> None:
-        """Makes those files quick to read in any order. A compressed tar's are copied."""
+        """Makes these files quick to read in any order, by copying them out of a compressed tar."""
         if not self._stream:
             return
         self._aside = self._aside or Aside(self._scratch(), len(self.names))
@@ -163,7 +172,7 @@ class Archive:
         start = file.read(512)
         if tar.is_tar(start):
             self._add_all(file, tar.entries(file), b"", own, 0)
-            while self._stream and file.read(_PIECE):  # for the checksum at its end
+            while self._stream and file.read(_PIECE):  # verifies the checksum at the end
                 pass
         elif self._is_zip:
             guessed = deque[bytes](maxlen=1)
@@ -178,8 +187,8 @@ class Archive:
         else:
             what = f", but {kind}" if (kind := kind_of(start)) else ""
             raise UsageError(
-                f"{self.path} is no folder, tar or zip{what}. A tar may be compressed with gzip, "
-                "bzip2 or xz"
+                f"{self.path} is not a folder, tar or zip{what}. A tar may be compressed with "
+                "gzip, bzip2 or xz"
             )
 
     def _add_all(
@@ -217,7 +226,7 @@ class Archive:
     def _start_of_a_tar(
         self, file: IO[bytes], name: bytes, offset: int, zipped: tuple[int, ...]
     ) -> int | None:
-        """Where that member's data starts, if it is a tar that can be read in place."""
+        """Returns the offset of the member's data if it is a tar that can be read in place."""
         if not base.PLAIN_TAR_NAME.search(name) or posixpath.basename(name).startswith(b"."):
             return None
         if not zipped:
@@ -242,7 +251,7 @@ class Archive:
             self.folders[parent].append(name[len(parent) : -1])
 
     def _resolve_links(self) -> None:
-        """A link to a file of the archive is that file. Any other is never followed."""
+        """Makes each link to a file in the archive an alias of that file. Ignores other links."""
         targets, found = dict(self._links), []
         for name, target in targets.items():
             for _ in range(_MOST_HOPS):
@@ -270,7 +279,7 @@ class Archive:
 
 
 def _inside(name: bytes, own: bytes) -> bytes | None:
-    """The name from the top, as tar would unpack it. None if it would lead elsewhere."""
+    """Normalises a member's name as tar would. Returns None if it leads outside the archive."""
     steps = name.split(b"/")
     if len(name) > _LONGEST_NAME or len(steps) > _DEEPEST:
         raise Damaged(f"a name has over {_DEEPEST} folders, or {_LONGEST_NAME:,} bytes")

@@ -1,4 +1,4 @@
-"""Reads the members of a compressed tar: in their order, or from a copy of some."""
+"""Reads the members of a compressed tar, either in their order or from a temporary copy."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from typing import IO
 
 
 class Stream:
-    """A compressed tar. Going back starts it again."""
+    """A compressed tar. Seeking backwards restarts the decompression."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._lock = threading.Lock()
         self._file = file
-        self._last = -1, b""  # since links to a file come right after it
+        self._last = -1, b""  # cached, because links to a file are read right after it
         weakref.finalize(self, self._file.close)
 
     def read(self, offset: int, size: int) -> bytes:
@@ -29,7 +29,7 @@ class Stream:
 
 
 class Aside:
-    """Some of `count` members, in a temporary file."""
+    """A temporary file with copies of some of an archive's `count` members."""
 
     def __init__(self, file: IO[bytes], count: int) -> None:
         self._lock = threading.Lock()

@@ -1,4 +1,4 @@
-"""Digests of listings and files, by which a resume knows that its source is the same."""
+"""Digests of listings and files, with which a resume checks that its source is the same."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ _BYTES = 4096
 _PIECE = 1 << 20
 _IF_THE_SAME = (
     "A resume may not notice that the file's values have changed, so resume only if they are the "
-    "same, and else pass " + OVERWRITE
+    "same, and otherwise pass " + OVERWRITE
 )
 
 
 def fingerprint(*pieces: str | Names | array[Any] | memoryview) -> str:
-    """Of a listing. Leave out what images hold, so that repairing one makes no other source."""
+    """Hashes a listing. Leave out the contents of images, so that a resume can follow a repair."""
     digest = hashlib.sha256()
     for piece in pieces:
         if isinstance(piece, Names):
@@ -40,7 +40,7 @@ def fingerprint(*pieces: str | Names | array[Any] | memoryview) -> str:
 
 
 def whole_digest(path: Document | str) -> str:
-    """The SHA-256 of a local file."""
+    """Returns the SHA-256 of a local file."""
     if isinstance(path, Member):
         return hashlib.sha256(path.read_bytes()).hexdigest()
     digest = hashlib.sha256()
@@ -51,7 +51,7 @@ def whole_digest(path: Document | str) -> str:
 
 
 def sampled_digest(path: PathLike) -> str:
-    """Tells large files apart by their size and some bytes at even steps, local or remote."""
+    """Hashes the size and evenly spaced samples of a large file, local or remote."""
     with PinnedFile(os.fspath(path)).open() as file:
         digest = hashlib.sha256(b"%d\0" % file.size)
         for place in range(_PLACES):
@@ -61,7 +61,10 @@ def sampled_digest(path: PathLike) -> str:
 
 @contextmanager
 def doubting_a_resume() -> Iterator[None]:
-    """Around a run that relies on `sampled_digest`. After a change, it qualifies the advice."""
+    """Wraps a run that relies on `sampled_digest`.
+
+    If a file changed, adds a caution on resuming.
+    """
     try:
         yield
     except RecstreamError as error:

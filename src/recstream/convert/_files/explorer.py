@@ -1,4 +1,4 @@
-"""Paths that may lead into an archive, as `photos.zip/train/1.jpg` does, and folders of inputs."""
+"""Folders of inputs, and paths that may lead into an archive, such as `photos.zip/train/1.jpg`."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ CLUTTER = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 
-File = str | Member  # as a field takes it
+File = str | Member  # a value that a field accepts
 Document = Path | Member  # a file that a converter reads itself
 Identity = tuple[int, int] | bytes
 
@@ -36,18 +36,19 @@ class Is(enum.Enum):
 
 
 class Tree:
-    """A folder of inputs. Their names are relative to it, and those of folders end with a slash."""
+    """A folder of inputs. Names are relative to it, and the names of folders end with a slash."""
 
     def __init__(self, path: Path, archive: Archive | None = None, within: bytes = b"") -> None:
         self.path = path
         self.archive, self._within = archive, within
-        self.tars: dict[bytes, Archive] = {}  # on a disk, those that stand for folders in it
+        # For a folder on disk, the tars that stand for subfolders.
+        self.tars: dict[bytes, Archive] = {}
         self._prefix = os.path.join(path, "")
         self._on_a_disk = os.fsencode(self._prefix)
         self.is_one_pass = archive is not None and archive.is_one_pass
 
     def file(self, name: bytes) -> File:
-        """It need not exist."""
+        """Returns the path or archive member with this name. The file need not exist."""
         path = self._prefix + os.fsdecode(name.replace(b"/", _SEPARATOR))
         if self.archive is not None:
             return Member(self.archive, self._within + name, path)
@@ -57,7 +58,7 @@ class Tree:
         return path if archive is None else Member(archive, inner, path)
 
     def on_disk(self, name: bytes) -> str | None:
-        """Its path, unless it would be in an archive."""
+        """Returns the file's path, or None if the name leads into an archive."""
         if self._place(name)[0] is not None:
             return None
         return self._prefix + os.fsdecode(name.replace(b"/", _SEPARATOR))
@@ -66,28 +67,28 @@ class Tree:
         return Path(file) if isinstance(file := self.file(name), str) else file
 
     def size(self, name: bytes) -> int | None:
-        """None if there is no such file."""
+        """Returns the file's size, or None if it does not exist."""
         archive, inner = self._place(name)
         if archive is not None:
             return None if (number := archive.find(inner)) is None else archive.sizes[number]
         try:
             return os.stat(self._on_a_disk + name.replace(b"/", _SEPARATOR)).st_size
-        except (OSError, ValueError):  # the latter for a name that no file can have
+        except (OSError, ValueError):  # `ValueError` is for a name that no file can have
             return None
 
     def place(self, name: bytes) -> int:
-        """Where that file lies in the archive."""
+        """Returns the file's offset in its archive, or 0 if it is not in one."""
         archive, inner = self._place(name)
         return 0 if archive is None or (n := archive.find(inner)) is None else archive.place(n)
 
     def set_aside(self, names: Iterable[bytes]) -> None:
-        """Before those files are read in any order. It costs something only in a compressed tar."""
+        """Prepares these files for reading in any order. Only a compressed tar needs any work."""
         if self.archive is not None and self.is_one_pass:
             numbers = (self.archive.find(self._within + name) for name in names)
             self.archive.set_aside(number for number in numbers if number is not None)
 
     def entries(self, folder: bytes) -> Iterator[tuple[bytes, Is]]:
-        """What lies directly in it, in any order. Links on a disk are followed."""
+        """Yields a folder's direct entries, in any order. Links on disk are followed."""
         archive, inner = self._place(folder)
         if archive is not None:
             yield from ((name, Is.FOLDER) for name in archive.folders[inner])
@@ -102,13 +103,13 @@ class Tree:
             yield from ((each.name, _what(each)) for each in entries if each.name not in taken)
 
     def identity(self, folder: bytes) -> Identity:
-        """The same for every path to one folder."""
+        """Returns a value that is the same for every path to one folder."""
         if self._place(folder)[0] is not None:
             return folder
         return identity_of(below(self.path, os.fsdecode(folder)))
 
     def passed_over(self) -> Iterator[tuple[str, bytes]]:
-        """The members that are no files of it: why, and their names."""
+        """Yields the reason and name of each archive member that was ignored."""
         yield from self.archive.passed_over if self.archive else ()
         for folder, tar in self.tars.items():
             yield from ((why, folder + b"/" + name) for why, name in tar.passed_over)
@@ -128,9 +129,10 @@ class Explorer:
         self._archives: dict[Path, Archive] = {}
 
     def root(self, given: PathLike, is_a_class: Callable[[str], bool] | None = None) -> Path:
-        """A folder that the user gave. An archive that holds only a folder stands for that.
+        """Resolves a folder that the user passed.
 
-        That is unless the folder's name `is_a_class`.
+        An archive that contains only one folder stands for that folder, unless `is_a_class` is true
+        for the folder's name.
         """
         path = absolute(given)
         if not path.is_file():
@@ -145,7 +147,7 @@ class Explorer:
         return path
 
     def tree(self, path: Path) -> Tree:
-        """Of a folder that `root` gave, or one near it."""
+        """Returns the `Tree` for a folder that `root` returned, or for a folder near it."""
         if (archive := self._archive_around(path)) is None:
             return Tree(path)
         within = _name_in(archive, path)
@@ -154,14 +156,14 @@ class Explorer:
         return Tree(path, archive, within)
 
     def document(self, given: PathLike) -> Document:
-        """It need not exist."""
+        """Returns the path or archive member for `given`. The file need not exist."""
         path = absolute(given)
         if (archive := self._archive_around(path.parent)) is None:
             return path
         return Member(archive, _name_in(archive, path), str(path))
 
     def regular_file(self, given: PathLike) -> Document:
-        """A pipe would not do, since a resume must read the same again."""
+        """As `document`, but raises for a pipe or the like, since a resume must reread the file."""
         file = self.document(given)
         if isinstance(file, Member):
             file.size  # noqa: B018  # raises if there is none
@@ -177,14 +179,14 @@ class Explorer:
         return _name_in(archive, path) + b"/" in archive.files
 
     def archive_of(self, path: Path) -> Path | None:
-        """The one that it leads into."""
+        """Returns the archive that `path` leads into, if any."""
         return archive.path if (archive := self._archive_around(path.parent)) else None
 
     def is_file(self, path: Path) -> bool:
         return self.document(path).is_file()
 
     def children(self, folder: Path) -> list[Path]:
-        """In order, without hidden and system files."""
+        """Returns a folder's entries, sorted, without hidden and system files."""
         names = (name for name, _ in self.tree(folder).entries(b""))
         return [folder / os.fsdecode(n) for n in sorted(names) if not CLUTTER.fullmatch(n)]
 
@@ -193,7 +195,7 @@ class Explorer:
         return [folder / os.fsdecode(n) for n in sorted(names) if not CLUTTER.fullmatch(n)]
 
     def child(self, folder: Path, *names: str) -> Path | None:
-        """The first of those folders that is in `folder`, in any letter case."""
+        """Returns the first of `names` that is a subfolder of `folder`, ignoring letter case."""
         found = [child for child in self.folders_in(folder) if child.name.lower() in names]
         return min(found, key=lambda child: names.index(child.name.lower()), default=None)
 
@@ -212,7 +214,7 @@ class Explorer:
 
 
 def identity_of(folder: str | Path) -> Identity:
-    """Some network drives give all files the inode 0."""
+    """Identifies a folder by its inode, or by its real path if a network drive reports inode 0."""
     status = os.stat(folder)
     if not status.st_ino:
         return os.fsencode(os.path.realpath(folder))

@@ -20,18 +20,21 @@ from recstream.errors import SourceError
 _UNMENTIONED = "images that nothing mentions"
 
 _MISSING = "is not in the folder of the images"
-_GUESS = _MISSING + "; {} is not taken for it, since other names match with more of their folders"
+_GUESS = _MISSING + "; {} is not used instead, since other names match with more of their folders"
 _TAKEN = (
-    "could be the file {}, but so could one in another folder, which is listed earlier; give the "
-    "folder that holds both"
+    "could be the file {}, but so could an image in another folder, which is listed earlier; give "
+    "the folder that holds both"
 )
 _MOST_STEPS = 32
 _SEPARATORS = re.compile(r"[/\\]+")
 
 
 class Finder:
-    """Names are often from another machine: with backslashes, another letter case or spelling of
-    accents, no suffix, or leading folders that are not under `root`. No name leads outside `root`.
+    """Matches the image names in an annotation file to the files under `root`.
+
+    The names often come from another machine. They may have backslashes, a different letter case or
+    encoding of accents, no suffix, or leading folders that are not under `root`. No name can lead
+    outside `root`.
     """
 
     def __init__(self, scan: Scan) -> None:
@@ -39,15 +42,15 @@ class Finder:
         self._scan = scan
         self._by_name = Index(scan.names, file_key)
         self._prefixes: dict[str, int] = {}  # leading folders that were left off, numbered from 1
-        self._spellings = [""]  # of each prefix
-        self._depths: dict[int, int] = {}  # the most steps that a name kept after each prefix
+        self._spellings = [""]  # each prefix as it was first spelled
+        self._depths: dict[int, int] = {}  # by prefix, the maximum path components left in a name
         self._doubted: set[int] = set()
         self._mentions = array("i", [0]) * len(self._scan.names)  # each file's first prefix, or 0
         self._unlisted_mentions: dict[str, int] = {}
         self._first_missing: str | None = None
 
     def find(self, name: str) -> tuple[str, str | None]:
-        """The file's name under `root`, and None. Or else `name`, and why it is a bad input."""
+        """Returns (the file's name under `root`, None), or (`name`, why it is a bad input)."""
         files, left_off = self._meant(name)
         if len(files) == 1:
             return self._claim(*files.popitem(), left_off, name)
@@ -58,15 +61,18 @@ class Finder:
         return _bad(name, _MISSING)
 
     def number_of(self, name: str) -> int | None:
-        """In the scan, of the one file that `name` or an ending of it means. It notes nothing."""
+        """Returns the scan index of the one file that `name` matches, without recording a use."""
         files, _ = self._meant(name)
         return files.popitem()[1] if len(files) == 1 else None
 
     def settle(self, source: Document, files: Iterable[bytes] = ()) -> dict[int, str]:
-        """For after every name was asked for. Returns which of the `files` found are bad inputs.
+        """Withdraws doubtful matches. Call it after `find` has seen every name.
 
-        If cat/2.jpg is there, then 1.jpg is not dog/1.jpg, in whichever order they were asked for.
-        From here on, `find` refuses such names too.
+        For example, if the name cat/2.jpg matches with its folder, then the file 1.jpg is not a
+        match for the name dog/1.jpg, in whichever order the names were looked up. From now on,
+        `find` rejects such names too.
+
+        Returns the problem of each of `files` that is now a bad input, by its index.
         """
         self._check(source)
         deepest = max(self._depths.values(), default=0)
@@ -85,11 +91,11 @@ class Finder:
 
     @property
     def has_doubts(self) -> bool:
-        """Whether `settle` took back something that was found."""
+        """Whether `settle` withdrew any match."""
         return bool(self._doubted)
 
     def notes(self) -> list[str]:
-        """For after `settle`."""
+        """Returns notes for the report. Call it after `settle`."""
         trusted = (self._spellings[p] for p in self._depths if p not in self._doubted)
         if not (folders := [printable(folder[-200:]) + "/" for folder in trusted if folder]):
             return []
@@ -97,7 +103,7 @@ class Finder:
         return [f"folders left off the images' names, to find them in {root}: {some(folders)}"]
 
     def _check(self, source: Document) -> None:
-        """Raises if no name was found, which shows a wrong folder rather than bad inputs."""
+        """Raises if no name was found, which suggests a wrong folder rather than bad inputs."""
         if self._depths or self._first_missing is None:
             return
         names, missing = self._scan.names, self._first_missing
@@ -114,17 +120,17 @@ class Finder:
         )
 
     def set_aside(self) -> None:
-        """For a source that reads its images in an order of its own."""
+        """Prepares all images for a source that reads them in its own order."""
         self.tree.set_aside(self._scan.names)
 
     def ignored(self) -> dict[str, Tally]:
-        """The images that `find` was never asked for. For one call, after the last `find`."""
+        """Returns the images that `find` never matched. Call it once, after the last `find`."""
         names = self._scan.names
         self._scan.ignore(_UNMENTIONED, (names[n] for n, by in enumerate(self._mentions) if not by))
         return {reason: t for reason, t in self._scan.ignored.items() if reason == _UNMENTIONED}
 
     def _meant(self, name: str) -> tuple[dict[str, int | None], str]:
-        """The `_files` of the longest ending of `name` that has any, and the folders left off."""
+        """Returns the `_files` of the longest matching tail of `name`, and the folders omitted."""
         steps = [step for step in _SEPARATORS.split(name) if step not in ("", ".")]
         for start in range(max(0, len(steps) - _MOST_STEPS), len(steps)):
             if files := self._files("/".join(steps[start:]), name):
@@ -132,7 +138,7 @@ class Finder:
         return {}, ""
 
     def _files(self, name: str, verbatim: str) -> dict[str, int | None]:
-        """Those that `name` may mean, each with its number in the scan if it has one."""
+        """Returns the files that `name` may mean, each with its scan index if it has one."""
         if (number := self._listed(name, verbatim)) is not None:
             return {self._scan.names.text(number): number}
         if file := self._unlisted(name):
@@ -144,12 +150,15 @@ class Finder:
         return Index(self._scan.names, partial(file_key, suffix=False))
 
     def _listed(self, name: str, verbatim: str) -> int | None:
-        """Its number in the scan. Of files that are spelled alike, it takes only an exact match."""
+        """Returns the name's scan index.
+
+        If several files are spelled alike, it must match exactly.
+        """
         alike = {_text(self._scan.names[n]): n for n in self._by_name.find(file_key(name))}
         return alike.popitem()[1] if len(alike) == 1 else alike.get(verbatim, alike.get(name))
 
     def _unlisted(self, name: str) -> str | None:
-        """A file may be an image though it is not named as one."""
+        """Looks for a file that the scan left out, since an image need not have an image suffix."""
         name = _native(name)
         inside = ".." not in name.split("/") and not os.path.splitdrive(name)[0]
         if not inside:
@@ -163,7 +172,7 @@ class Finder:
     def _claim(
         self, file: str, number: int | None, left_off: str, name: str
     ) -> tuple[str, str | None]:
-        """train/1.jpg and val/1.jpg are two images, so 1.jpg cannot stand for both."""
+        """Records a match. The file 1.jpg cannot stand for both train/1.jpg and val/1.jpg."""
         prefix = self._prefixes.setdefault(file_key(left_off), len(self._spellings))
         if prefix == len(self._spellings):
             self._spellings.append(left_off)
@@ -185,7 +194,7 @@ def _bad(name: str, problem: str) -> tuple[str, str]:
 
 
 def _text(name: bytes) -> str:
-    """Annotation files are UTF-8, whatever the locale says of file names."""
+    """Decodes a name as UTF-8, the encoding of annotation files, whatever the locale is."""
     return name.decode("utf-8", "surrogateescape")
 
 

@@ -16,7 +16,7 @@ _RUN = 50_000
 
 
 class Sorter:
-    """Sorts names, of which it holds few as objects: those take three times their text."""
+    """Sorts names. It keeps most of them packed, as `bytes` objects take three times the memory."""
 
     def __init__(self) -> None:
         self._runs: list[Names] = []
@@ -34,7 +34,7 @@ class Sorter:
 
 
 def repeats(numbers: array[int]) -> Iterator[int]:
-    """The positions of those that equal an earlier one, found without a set of millions."""
+    """Yields the positions of numbers that equal an earlier one, without building a large set."""
     values = np.asarray(numbers)
     order = np.argsort(values, kind="stable")
     ordered = values[order]

@@ -18,7 +18,7 @@ _BUFFER = 1 << 16
 
 
 class Member(PackedFile):
-    """It has what converters use of a `Path`, and is read only once."""
+    """A file in an archive, with the parts of `Path` that converters use. Its content is cached."""
 
     __slots__ = ("_archive", "_number", "_path", "held")
 
@@ -53,14 +53,14 @@ class Member(PackedFile):
         return self._number is not None
 
     def load_if_streamed(self) -> None:
-        """For the thread that goes through a compressed tar's files in their order."""
+        """Reads a compressed tar's member now. Call it from the thread that reads them in order."""
         number = self._number
         if number is not None and self._archive.is_in_the_stream(number):
             self.held = self._archive.read(number) if self.size <= LARGEST_MEMBER else b""
 
     def read(self, job: Job, is_image: bool) -> bytes:
         if (size := self.size) > LARGEST_MEMBER:
-            raise BadValue(f"the file has {size:,} bytes, over the limit of 2 GiB; cut it up")
+            raise BadValue(f"the file has {size:,} bytes, over the limit of 2 GiB; split it up")
         job.hold(size)
         if not self.held:
             assert self._number is not None

@@ -1,4 +1,4 @@
-"""Pairs images with the annotation files that are named after them, in a few bytes for each."""
+"""Pairs images with the annotation files named after them, using a few bytes per file."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ from recstream.convert._report import some
 
 UNPAIRED = -1
 
-_DEPTHS = (0, 2, 1)  # how many of a path's last steps must agree; 0 is all
+_DEPTHS = (0, 2, 1)  # how many trailing path components must match; 0 means all
 _CHUNK = 65_536
 
 
 def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
-    """For each image, the index of its annotation or `UNPAIRED`.
+    """Returns the index of each image's annotation, or `UNPAIRED`.
 
-    Their stems must agree in whole, or else from the last folder on, or else without folders, and
-    in each case no other image or annotation may have that stem. Letter case may differ only
-    where no exact match is left.
+    It compares the paths without their suffixes: first in full, then from the last folder on, and
+    then without folders. In each round, no other image or annotation may have the same stem. Letter
+    case may differ only where no exact match remains.
     """
     pairs = np.full(len(images), UNPAIRED, np.int32)
     free = np.ones(len(annotations), bool)
@@ -35,7 +35,7 @@ def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
             break
         candidates = _candidates(images, annotations, partial(_keys, depth, case))
         claims = np.bincount(candidates[candidates != UNPAIRED], minlength=len(annotations))
-        available = np.append(free & (claims == 1), False)  # the last is for UNPAIRED
+        available = np.append(free & (claims == 1), False)  # the last element is for UNPAIRED
         new = available[candidates] & (pairs == UNPAIRED)
         pairs[new] = candidates[new]
         free[pairs[new]] = False
@@ -43,7 +43,7 @@ def paired(images: Names, annotations: Names) -> NDArray[np.int32]:
 
 
 def paired_by_folder(images: Names, annotations: Names) -> tuple[NDArray[np.int32], Folders]:
-    """As `paired`, but for any pair whose folders the others show not to go together."""
+    """As `paired`, but drops pairs whose folders do not correspond, judging by the other pairs."""
     pairs = paired(images, annotations)
     found = np.flatnonzero(pairs != UNPAIRED).data
     folders = Folders((annotations[pairs[n]], images[n]) for n in found)
@@ -61,13 +61,14 @@ def none_paired(xml: Scan, images: Scan, example: int = 0) -> str:
 
 
 class Folders:
-    """Which folders go together, as the `pairs` of an annotation's and an image's path show.
+    """Works out which folders correspond, from `pairs` of annotation and image paths.
 
     If train/1.xml goes with train/1.jpg, then train/2.xml does not go with test/2.jpg.
     """
 
     def __init__(self, pairs: Iterable[tuple[bytes, bytes]]) -> None:
-        self._depths: dict[tuple[str, str], int] = {}  # the most shared, by what is left off
+        # The maximum shared depth, by the prefixes left off.
+        self._depths: dict[tuple[str, str], int] = {}
         for folders in dict.fromkeys((_folder(one), _folder(other)) for one, other in pairs):
             left_off, depth = _compared(*folders)
             self._depths[left_off] = max(self._depths.get(left_off, 0), depth)
@@ -94,7 +95,7 @@ def _folder(path: bytes) -> bytes:
 
 
 def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
-    """Two folders without the last steps that they share, and how many those are."""
+    """Returns two folders without their common trailing components, and the number of those."""
     one, other = (file_key(f, case=True).split("/") for f in folders)
     depth = 0
     while one and other and one[-1] == other[-1] != "":
@@ -106,7 +107,7 @@ def _compared(*folders: bytes) -> tuple[tuple[str, str], int]:
 def _candidates(
     images: Names, annotations: Names, keys_of: Callable[[Names], Iterator[int]]
 ) -> NDArray[np.int32]:
-    """For each image, the only annotation with its key, or `UNPAIRED`."""
+    """Returns, for each image, the only annotation with the same key, or `UNPAIRED`."""
     keys = np.fromiter(keys_of(annotations), np.int64, len(annotations))
     order = np.argsort(keys).astype(np.int32)
     keys.sort()
@@ -120,6 +121,6 @@ def _candidates(
 
 
 def _keys(depth: int, case: bool, names: Names) -> Iterator[int]:
-    """64-bit hashes stand for the stems. Two of ImageNet's collide in one run of 20 million."""
+    """Yields a 64-bit hash of each stem. For ImageNet, one run in 20 million has a collision."""
     for name in names:
         yield hash(file_key(b"/".join(name.split(b"/")[-depth:]), suffix=False, case=case))

@@ -17,12 +17,15 @@ def one_or_more(src: PathLike | Iterable[PathLike]) -> list[PathLike]:
 
 
 def absolute(path: PathLike) -> Path:
-    """With `~` expanded. A URL is refused without being shown, as it may hold a password."""
+    """Returns an absolute path with `~` expanded.
+
+    The error for a URL omits it, to hide passwords.
+    """
     if "://" in os.fspath(path):
         raise UsageError("a source cannot be a URL; copy or mount it, and give a local path")
     return Path(os.path.expanduser(path)).absolute()
 
 
 def below(root: str | Path, name: str) -> str:
-    """The path of a listed file. After Windows' prefix for long paths, "/" is no separator."""
+    """Returns the path of a listed file. With Windows' long-path prefix, "/" is not a separator."""
     return os.path.join(root, name.replace("/", os.sep))

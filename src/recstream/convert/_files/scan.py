@@ -1,4 +1,4 @@
-"""Finds the files of one kind under a folder, and counts what it passes over."""
+"""Finds the files of one kind under a folder, and counts the files that it ignores."""
 
 from __future__ import annotations
 
@@ -29,9 +29,9 @@ _MOST_SUFFIXES = 1000
 class Kind:
     """The files that a scan lists."""
 
-    pattern: re.Pattern[bytes]  # is found in their names
+    pattern: re.Pattern[bytes]  # searched for in each file name
     title: str
-    others: str  # why the rest is ignored
+    others: str  # the reason that is reported for ignoring other files
     one: str = "file"
 
 
@@ -49,18 +49,18 @@ class Subfolder:
     """One folder directly inside the source."""
 
     name: str
-    images: range  # its run in `Scan.names`, at any depth
-    nested: int  # how many of those lie in folders of their own
+    images: range  # its range in `Scan.names`, including all subfolders
+    nested: int  # how many of those images are in subfolders
     has_other_files: bool
 
 
 class Scan:
-    """Everything in `tree`, in an order that does not depend on the file system.
+    """Lists the images in `tree`, in an order that does not depend on the file system.
 
-    Links are followed. `names` starts with the `loose` images, which lie directly in `root`.
+    Links are followed. `names` starts with the `loose` images, which are directly in `root`.
 
-    With `kind` it lists files of that in place of images. Those of the kind `beside` are expected,
-    and are not counted as ignored.
+    Pass `kind` to list another kind of file instead of images. Files of the kind `beside` are
+    expected, and are not counted as ignored.
     """
 
     def __init__(self, tree: Tree, kind: Kind = IMAGES, beside: Kind | None = None) -> None:
@@ -98,7 +98,7 @@ class Scan:
             tally.examples = sorted([*tally.examples, os.fsdecode(path)])[:EXAMPLES]
 
     def nothing_found(self, advice: str = "") -> SourceError:
-        """Says where it looked and what it saw."""
+        """Returns an error that says where the scan looked and what it found instead."""
         seen = [
             f"{tally.count:,} {reason} ({', '.join(tally.examples)})"
             for reason, tally in sorted(self.ignored.items())
@@ -112,7 +112,7 @@ class Scan:
         return SourceError(joined(". ", filter(None, sentences)))
 
     def _descend(self, folder: bytes, enclosing: frozenset[Identity]) -> int:
-        """Lists `folder` at every depth, and returns how many images lie directly in it."""
+        """Lists `folder` at every depth, and returns the number of images directly in it."""
         start = len(self.names)
         children = self._list(folder, enclosing)
         direct = len(self.names) - start
@@ -137,7 +137,7 @@ class Scan:
             elif self._kind.pattern.search(name) and what is not Is.OTHER:
                 images.add(name)
             elif b"." not in name and what is Is.DANGLING:
-                # Most likely a folder on a disk that is not mounted. Going on without it
+                # This is most likely a folder on a disk that is not mounted. Continuing without it
                 # would lose its images, and could renumber the classes.
                 link = below(self.root, os.fsdecode(folder + name))
                 raise SourceError(f"{link} is a link to {os.readlink(link)}, which does not exist")

@@ -1,4 +1,4 @@
-"""A file that is a part of another."""
+"""A file object for a byte range of another file."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from typing import Any
 
 
 class Span(io.RawIOBase):
-    """`read` gives some bytes from an offset in it. Others may read the whole at the same time."""
+    """A file over `read(offset, size)`.
+
+    It has its own position, so readers can share the parent.
+    """
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
         self._read, self._size, self._at = read, size, 0

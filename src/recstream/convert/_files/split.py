@@ -1,4 +1,4 @@
-"""The list of a split's images, as in VOC's ImageSets."""
+"""Reads the list of a split's images, as in VOC's ImageSets folder."""
 
 from __future__ import annotations
 
@@ -27,13 +27,14 @@ _MARKED = re.compile(r"(.*\S)\s+(?:-1|0|1)")
 class Split:
     path: Document
     members: set[int] = field(default_factory=set)  # indexes of annotation files
-    errors: list[str] = field(default_factory=list)  # of lines that name no one annotation
+    # One for each line that matches no annotation, or several.
+    errors: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     marked: bool = False
 
 
 def find_split(name: PathLike, explorer: Explorer, src: Path, task: str) -> Document:
-    """The list with that name in a VOC root at or just above `src`, or else at that path."""
+    """Finds a split's list by name, in a VOC root at or just above `src`, or else as a path."""
     folders = [root / "ImageSets" / task for root in (src, src.parent)]
     places = [folder / f"{os.fspath(name)}{end}" for folder in folders for end in (".txt", "")]
     for place in map(explorer.document, (*places, absolute(name))):
@@ -51,7 +52,10 @@ def find_split(name: PathLike, explorer: Explorer, src: Path, task: str) -> Docu
 
 
 def read_split(path: Document, annotations: Names, what: str) -> Split:
-    """A line is an annotation's stem, or the name or path of its image. `what` is its kind."""
+    """Reads a list in which each line is an annotation's stem, or its image's name or path.
+
+    `what` names the kind of annotation, for messages.
+    """
     stem = partial(file_key, suffix=False)
     whole = Index(annotations, stem)
     last = Index(annotations, lambda name: stem(name.rpartition(b"/")[2]))

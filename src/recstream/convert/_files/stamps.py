@@ -19,11 +19,11 @@ _NONE = 0
 
 
 class Stamps:
-    """The size and time of `count` files as they are now, in four bytes for each.
+    """Remembers the current size and modification time of `count` files, in four bytes each.
 
-    `path` gives each one's, or None to leave it out. A file that is absent, now or later, is left
-    to its reader to report. A pipe is left out too, since it is read only once, and so is
-    a file in an archive, which is confirmed at every read.
+    `path` returns each file's path, or None to leave the file out. If a file is missing, now or
+    later, its reader must report that. Pipes are left out because they are read only once. Archive
+    members are left out because the archive is checked at every read.
     """
 
     def __init__(self, count: int, path: Callable[[int], PathLike | None]) -> None:
@@ -35,7 +35,7 @@ class Stamps:
         return cls(1, lambda _: path)
 
     def confirm(self, indexes: Iterable[int] | None = None) -> None:
-        """Raises if any of those files has changed. By default it looks at all."""
+        """Raises `SourceError` if any of these files has changed. By default, it checks all."""
         for index in range(len(self._stamps)) if indexes is None else indexes:
             if (stamp := self._stamps[index]) and _stamp(self._path(index)) not in (stamp, _NONE):
                 reason = Changed(
@@ -46,7 +46,7 @@ class Stamps:
 
     @contextmanager
     def blamed(self, indexes: Iterable[int] | None = None) -> Iterator[None]:
-        """A failure in here is reported as the change that may have caused it, if there is one."""
+        """If the block raises and one of the files has changed, reports the change instead."""
         try:
             yield
         except Exception as error:
@@ -56,18 +56,18 @@ class Stamps:
 
     @contextmanager
     def unchanged(self, indexes: Iterable[int] | None = None) -> Iterator[None]:
-        """Around reads of those files. Nothing that was read may be stored before it ends."""
+        """Wraps reads of these files. Do not store anything that was read until the block ends."""
         with self.blamed(indexes):
             yield
         self.confirm(indexes)
 
     def watched(self, file: File, index: int) -> PathLike:
-        """An image, for a record. The pool confirms it before it uses the bytes."""
+        """Wraps an image for a record, so that a worker checks its stamp before using its bytes."""
         return WatchedPath(file, partial(self.confirm, [index])) if isinstance(file, str) else file
 
 
 def unchanged(path: PathLike) -> AbstractContextManager[None]:
-    """Around every use of one file."""
+    """Returns a context that raises if the file changes. Wrap every use of the file in it."""
     return Stamps.of(path).unchanged()
 
 
@@ -75,6 +75,6 @@ def _stamp(path: PathLike | None) -> int:
     try:
         if path is None or not stat.S_ISREG((status := os.stat(path)).st_mode):
             return _NONE
-    except (OSError, ValueError):  # the latter for a name that no file can have
+    except (OSError, ValueError):  # `ValueError` is for a name that no file can have
         return _NONE
     return hash((status.st_size, status.st_mtime_ns)) % (2**32 - 1) + 1

@@ -15,9 +15,9 @@ MAX_LINE = 16 << 20  # characters
 
 
 def lines(path: Document) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, stripped, each with its number from 1.
+    """Yields each non-blank line, stripped, with its line number, counting from 1.
 
-    A line of a .csv file is its filled cells, with tabs between them.
+    For a .csv file, a line is the row's non-empty cells, joined with tabs.
     """
     try:
         with io.TextIOWrapper(path.open("rb"), "utf-8-sig") as file:
@@ -29,11 +29,11 @@ def lines(path: Document) -> Iterator[tuple[int, str]]:
     except UnicodeDecodeError as error:
         raise not_utf8(path) from error
     except csv.Error as error:
-        raise SourceError(f"{path} is not sound CSV: {error}") from error
+        raise SourceError(f"{path} is not valid CSV: {error}") from error
 
 
 def one_column(text: str, path: Document, number: int) -> str:
-    """`text`, from line `number`, unless it is several columns."""
+    """Returns `text`, which is from line `number`. Raises if it has several columns."""
     if "\t" in text or ";" in text:
         raise SourceError(
             f"{path}, line {number}: expected one class, but {text!r} has several columns"

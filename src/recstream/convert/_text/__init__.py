@@ -1,1 +1,1 @@
-"""Text, to the ids of a tokenizer."""
+"""The converter from text to token ids."""

@@ -1,4 +1,4 @@
-"""Text, to a dataset of tokens."""
+"""Converts text to a dataset of tokens."""
 
 from __future__ import annotations
 
@@ -36,25 +36,46 @@ def text(
     seed: int | None = None,
     **options: Unpack[Unseeded],
 ) -> Reports:
-    """Tokenizes the documents of `src` into the field "tokens" of the dataset `out`.
+    """Tokenizes a text corpus into a dataset with one field, `tokens`.
 
-    `src` is plain text, JSON Lines or Parquet, and may be compressed with gzip, zstd or bz2. It is
-    a file, a folder, a glob, a URL, "-" for standard input, or a list of those. In JSON and Parquet
-    each row is a document, with its text in `field`, which is "text" by default. In plain text,
-    `document` says what one is: a "line", which is the default, a "paragraph" or a "file".
+    It needs the `text` extra: `pip install 'recstream[text]'`. The tokenizer adds its own special
+    tokens, and never truncates or pads.
 
-    `tokenizer` is a name on the Hugging Face Hub, a tokenizer.json, or a folder that has one. It
-    needs the extra `text`. It adds its own special tokens, and never cuts or pads. `end_token`
-    follows each document: a token such as "<|endoftext|>", or its id.
+        convert.text("corpus", "data/train", tokenizer="openai-community/gpt2", pack=2048)
 
-    Each document is a record, unless `pack` cuts the joined tokens into records of that many, and
-    a last one of the rest. The records keep their order unless there is a `seed`.
+    Args:
+        src: A file, a folder, a glob, a URL, `"-"` for standard input, or a list of those. Files
+            can be plain text, JSON Lines, a JSON array, Parquet, Arrow or CSV, and can be
+            compressed with gzip, zstd or bz2.
+        out: The path of the new dataset, as for `RecordWriter`. Its format cannot be IDX.
+        tokenizer: A name on the Hugging Face Hub, the path of a `tokenizer.json`, or the path of a
+            folder that contains one.
+        field: The field that contains each row's text, in sources that have rows. Each row is one
+            document. The letter case of the name may differ. The default is `"text"`.
+        document: What counts as one document in plain text: `"line"` (the default), `"paragraph"`
+            or `"file"`.
+        end_token: A token to add after each document, such as `"<|endoftext|>"`, or its id. A
+            string of digits is treated as an id. By default, no token is added.
+        pack: The number of tokens in each record. The documents are joined and then split into
+            records of this length. The last record holds the remainder and may be shorter. By
+            default, each document is one record.
+        seed: An integer with which to shuffle the records. By default, their order is kept.
+        **options: The options that converters share, which `recstream.convert` describes. The
+            documents are not counted in advance, so `shards` needs a `seed`, each `part` gets
+            whole files, and `stratify` and `group_by` are not supported.
 
-    `options` are those that converters share; see `help(recstream.convert)`. The source is read
-    once, so `shards` needs a `seed`, a `part` takes whole files, and `stratify` and `group_by` are
-    refused.
+    Returns:
+        A `Report`, whose notes count the documents and tokens. With `splits`, a dict with a
+        `Report` for each split.
+
+    Raises:
+        UsageError: An argument is invalid, the extra is not installed, or the tokenizer cannot be
+            loaded.
+        FileNotFoundError: `tokenizer` is a path that does not exist.
+        SourceError: A file is not text, or the source has no documents.
+        RecordError: A document is bad, and `on_error` is not `"skip"`.
     """
-    # These import pyarrow.
+    # These modules import pyarrow, so they are loaded only when needed.
     from recstream.convert._table.reading.files import Files
     from recstream.convert._text.corpus import Corpus, Recipe
     from recstream.convert._text.listing import Listing
@@ -67,7 +88,7 @@ def text(
     pack = count("pack", pack, least=1)
     unit = None if document is None else choice("document", document, tuple(PLAIN))
     if field is not None and not (isinstance(field, str) and field):
-        raise UsageError(Option("field") + f" must be the name of one, not {preview(field)}")
+        raise UsageError(Option("field") + f" must be the name of a field, not {preview(field)}")
     loaded = Tokenizer(tokenizer)
     recipe = Recipe(loaded, None if end_token is None else loaded.id_of(end_token), pack, request)
     with Files(request.out) as keeper, doubting_a_resume():

@@ -22,11 +22,11 @@ from recstream.convert._text.records import FIELD, Packs, Records
 from recstream.convert._text.tokenizer import Tokenizer
 from recstream.errors import UsageError
 
-_KEY = "text"  # in the metadata
+_KEY = "text"  # the key in the manifest's metadata
 
 
 class Recipe:
-    """How text becomes records. It refuses an output that those would not fit."""
+    """The settings that turn text into records. Raises if the output cannot take such records."""
 
     def __init__(
         self, tokenizer: Tokenizer, end: int | None, pack: int | None, request: Request
@@ -54,12 +54,12 @@ class Recipe:
             then = adding.base and (adding.base.settings.metadata or {}).get(_KEY)
             if isinstance(then, dict) and (difference := self._difference(then)):
                 existing = Existing(paths.folder_at(out.real_folder()), OwnNames(out.name), None)
-                cure = ". Use the dataset's, or write to another path"
-                raise existing.refusal(printable("cannot be added to: " + difference + cure))
+                cure = ". Use the dataset's settings, or write to another path"
+                raise existing.refusal(printable("cannot be appended to: " + difference + cure))
 
     def _difference(self, then: dict[str, Any]) -> str | None:
         if then.get("tokenizer_sha256") != self.tokenizer.digest:
-            return f"its tokens are of {then.get('tokenizer')}, and this is another tokenizer"
+            return f"it was tokenized with {then.get('tokenizer')}, and this is another tokenizer"
         for name in ("end_token", "pack"):
             if then.get(name) != self.stored[name]:
                 return Option(name) + f" was {then.get(name)}, and is now {self.stored[name]}"
@@ -67,7 +67,7 @@ class Recipe:
 
 
 def _refuse_a_members_name(request: Request) -> None:
-    """Such as train.bin, which a trainer would map as bare tokens, with no error."""
+    """Raises for a name such as train.bin, which a trainer would silently read as bare tokens."""
     prefix, dot, suffix = request.out.name.rpartition(".")
     for each in FORMATS.values():
         if dot and suffix in each.members and not request.writer.format:
@@ -91,14 +91,14 @@ class Corpus(Stream):
     def pour(self, writer: RecordWriter, files: list[int], keep: Keep | None) -> None:
         self.notes = []
         earlier, recipe = resumed_from(writer), self._recipe
-        if not files or (earlier.last and not earlier.bookmark):  # so it was published
+        if not files or (earlier.last and not earlier.bookmark):  # the dataset is already published
             return
         records = Packs(writer, recipe.pack) if recipe.pack else Records(writer)
         with closing(self._encoder.encoded(files, Place(*records.start[:2]), keep)) as chunks:
             for chunk in chunks:
                 records.add(chunk)
         records.finish(len(self.origins))
-        writer.flush()  # for its counts
+        writer.flush()  # brings `writer.stats` up to date
         totals = f"{counted(records.documents, 'document')}, {counted(records.tokens, 'token')}"
         self.notes = [f"{totals} as {recipe.tokenizer.dtype}", *self._listing.notes()]
         if empty := writer.stats.filtered:

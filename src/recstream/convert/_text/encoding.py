@@ -1,4 +1,4 @@
-"""Turns documents into ids on every core, a chunk at a time and in order."""
+"""Tokenizes documents on every core, in chunks, and keeps their order."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ from recstream.convert._text.reading import Document
 from recstream.convert._text.tokenizer import Ids, Tokenizer
 
 _SMALLEST, _LARGEST = 1 << 14, 1 << 20  # characters in a chunk
-_DOCUMENT_COST = 32  # as so many characters
+_DOCUMENT_COST = 32  # the overhead of a document, counted in characters
 
 
 class Place(NamedTuple):
-    """A document: its file's number, and its own in that file. Both count from 0."""
+    """A document's location: its file's number, and its number in that file. Both count from 0."""
 
     file: int
     row: int
@@ -42,11 +42,14 @@ class _Chunk:
 
 
 class Encoded(NamedTuple):
-    """Some documents. Number `i` has `ids[edges[i] : edges[i + 1]]`, and a bad one has none."""
+    """Tokenized documents.
+
+    Document `i` has `ids[edges[i] : edges[i + 1]]`; a bad one has no ids.
+    """
 
     ids: Ids
     edges: Indexes
-    places: Indexes  # each as one number
+    places: Indexes  # each document's `Place`, packed into one integer
     errors: dict[int, RecordError]
 
     def place(self, index: int) -> Place:
@@ -54,7 +57,7 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """One thread reads, and the workers tokenize. They hold about half as much as `memory`."""
+    """Reads in one thread and tokenizes in worker threads, using about half the memory budget."""
 
     def __init__(
         self, listing: Listing, tokenizer: Tokenizer, end: int | None, options: Options
@@ -67,7 +70,7 @@ class Encoder:
     def encoded(
         self, files: list[int], start: Place, keep: Keep | None
     ) -> Generator[Encoded, None, None]:
-        """The documents of those files, from `start` on."""
+        """Yields the tokenized documents of `files`, beginning at `start`."""
         pending: deque[tuple[Future[Encoded], int]] = deque()
         with self._tokenizer.without_threads(), ahead(self._chunks(files, start, keep)) as chunks:
             pool, held = ThreadPoolExecutor(self._workers, "recstream-text"), 0
@@ -108,7 +111,7 @@ class Encoder:
     def _batches(
         self, files: list[int], start: Place, keep: Keep | None
     ) -> Iterator[tuple[list[Document], Indexes]]:
-        """The wanted documents as they are read, and their places."""
+        """Yields batches of the wanted documents as they are read, with their places."""
         for file in filter(start.file.__le__, files):
             first, stop = start.row if file == start.file else 0, 0
             with closing(self._listing.documents(file)) as batches:
@@ -139,7 +142,7 @@ class Encoder:
         return Encoded(ids, np.append(0, np.cumsum(lengths)), places, errors)
 
     def _tried(self, document: Document, place: int) -> Document:
-        """The document, or its error if the tokenizer refuses it."""
+        """Returns the document, or a `RecordError` if the tokenizer cannot encode it."""
         try:
             if isinstance(document, str):
                 self._tokenizer.encode([document], None)

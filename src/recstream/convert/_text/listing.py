@@ -32,7 +32,7 @@ from recstream.errors import SourceError, UsageError
 
 _TABLES = (".jsonl", ".ndjson", ".json", Parquet.suffix, ".arrow", ".csv", ".tsv")
 _IN_A_FOLDER = Kind(
-    # Side files start with an underscore: ours, and those of Spark.
+    # Names that start with an underscore are sidecar files, of recstream or of Spark.
     re.compile(rb"(?is)\A(?!_).*\.(txt|jsonl|ndjson|json|parquet)(\.(gz|gzip|zst|zstd|bz2))?\Z"),
     "text (.txt, .jsonl, .json, .parquet)",
     "not named as text",
@@ -42,7 +42,10 @@ _USUAL_FIELD, _USUAL_DOCUMENT = "text", "line"
 
 
 class Listing:
-    """`field` and `document` are None unless the user gave them."""
+    """The files of a corpus.
+
+    The arguments `field` and `document` are None unless the user set them.
+    """
 
     def __init__(
         self,
@@ -68,10 +71,10 @@ class Listing:
         if field and not self.field:
             raise UsageError(spelled("{field} is for JSON and Parquet, and this is plain text"))
         if document and not self.document:
-            raise UsageError(spelled("{document} is for plain text, and here each row is one"))
+            raise UsageError(spelled("{document} is for plain text; here each row is a document"))
 
     def documents(self, number: int) -> Generator[list[reading.Document], None, None]:
-        """Those of a file. None is from after a change."""
+        """Yields a file's documents in batches. Raises before any that was read after a change."""
         file = self.files[number]
         with file.stamps.blamed():
             for documents in self._read(file, self._are_tables[number]):
@@ -96,7 +99,10 @@ class Listing:
         return reading.column(reader, field)
 
     def _files_at(self, given: PathLike) -> list[TableFile]:
-        """One in a folder or a glob is named by its path from there, which tells it from others."""
+        """Returns the files that one source path means.
+
+        A file in a folder or a glob is named by its relative path, to distinguish it from others.
+        """
         if "://" in (text := os.fspath(given)) or text == "-":
             return self._keeper.at(given)
         root = absolute(text)
@@ -119,8 +125,8 @@ class Listing:
         for out in self._request.outs:
             if looks_like_text and out.is_below(folder):
                 raise UsageError(
-                    f"{out.path} is inside {folder}, and would be taken for its text; write "
-                    "elsewhere"
+                    f"{out.path} is inside {folder}, and would be read as part of the corpus; "
+                    "write elsewhere"
                 )
         scan = self._scan(Tree(folder), f"For other names, give a glob such as '{folder}/**/*.md'")
         return list(map(scan.path, range(len(scan.names))))
@@ -146,10 +152,11 @@ class Listing:
         return scan
 
     def _is_a_table(self, file: TableFile) -> bool:
-        """It also refuses what is not text at all."""
+        """Returns whether the file has rows. Raises if it is neither a table nor text."""
         with file.open() as stream:
             start = stream.read(4096).removeprefix(codecs.BOM_UTF8)
-        if is_typed(start) or start.startswith(IN_GIT_LFS):  # the latter for its refusal
+        # `reader_of` raises for a Git LFS pointer.
+        if is_typed(start) or start.startswith(IN_GIT_LFS):
             self._require_the_field(reader_of(file, self._keeper))
             return True
         if b"\0" in start and file.suffix != Parquet.suffix:
@@ -168,8 +175,8 @@ class Listing:
             return True
         if looks_like_json and not self._document:
             raise UsageError(
-                f"{file.path} starts as JSON does, and is not named so; "
-                + spelled('pass {field="text"} if it is that, or {document="line"} if it is not')
+                f"{file.path} looks like JSON, but is not named as JSON; "
+                + spelled('pass {field="text"} if it is JSON, or {document="line"} if it is not')
             )
         return False
 
@@ -180,7 +187,7 @@ class Listing:
 
 
 def _refuse_to_replace(files: list[TableFile], out: Output) -> None:
-    """Also an output whose own files a glob has matched."""
+    """Raises if `out` would replace a source file, even one of its own that a glob has matched."""
     near = [
         f.path
         for f in files
@@ -191,5 +198,5 @@ def _refuse_to_replace(files: list[TableFile], out: Output) -> None:
 
 
 def _digest(file: TableFile) -> str:
-    """A corpus is too large to read for this alone."""
+    """Returns a digest. A local file is only sampled, as a corpus is too large to read twice."""
     return sampled_digest(file.path) if file.is_local else file.digest

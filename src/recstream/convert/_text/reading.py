@@ -1,4 +1,4 @@
-"""The documents of one file, in order and some at a time. A bad one is its error."""
+"""Reads one file's documents in order, in batches. A `RecordError` stands for a bad document."""
 
 from __future__ import annotations
 
@@ -23,10 +23,10 @@ from recstream.convert._table.reading.rows import Reader, listed
 Document = str | RecordError
 Documents = Iterator[list[Document]]
 
-LONGEST = 128 << 20  # bytes of a document, or of its line
+LONGEST = 128 << 20  # the maximum bytes in a document, or in the line that holds it
 
 _BLOCK = 1 << 19
-_TOO_LONG = f"it is over {LONGEST >> 20} MiB; cut it into shorter documents"
+_TOO_LONG = f"it is over {LONGEST >> 20} MiB; split it into shorter documents"
 
 
 def lines(file: TableFile) -> Documents:
@@ -74,7 +74,7 @@ PLAIN: dict[str, Callable[[TableFile], Documents]] = {
 
 
 def json_lines(file: TableFile, field: str) -> Documents:
-    """Only that field is looked at, so the others may be of any kind."""
+    """Yields the text in `field` of each line. The other fields may have any type."""
     first = 1
     for block in _blocks(file):
         if block is None:
@@ -106,7 +106,7 @@ def column(reader: Reader, field: str) -> Documents:
 
 
 def named(field: str, names: Collection[str]) -> str:
-    """The field as `names` have it, where only one differs from it in letter case alone."""
+    """Returns `field`, or the only one of `names` that differs from it just in letter case."""
     alike = [] if field in names else [n for n in names if n.casefold() == field.casefold()]
     return alike[0] if len(alike) == 1 else field
 
@@ -117,7 +117,7 @@ def lacking(field: str, names: Collection[str]) -> str:
 
 
 class _Held:
-    """The lines of a document that is not over yet. Of one that is too long, only its size."""
+    """Collects the lines of an unfinished document. Past `LONGEST`, it only counts their size."""
 
     def __init__(self, file: TableFile) -> None:
         self._file, self._pieces = file, list[bytes]()
@@ -130,7 +130,7 @@ class _Held:
             self._pieces.append(data)
 
     def take(self, end: bytes = b"") -> list[Document]:
-        """The document without that `end`, unless it is blank."""
+        """Returns the document without the suffix `end`, or nothing if it is blank, and resets."""
         first, size, pieces = self._first, self.size, self._pieces
         self._first, self.size, self._pieces = 0, 0, []
         if size > LONGEST:
@@ -140,7 +140,7 @@ class _Held:
 
 
 def _blocks(file: TableFile) -> Iterator[bytes | None]:
-    """Whole lines, with no byte-order mark. None stands for one that is too long."""
+    """Yields blocks of complete lines, without a byte-order mark. None is an overlong line."""
     with file.open() as stream:
         block = stream.read(_BLOCK).removeprefix(codecs.BOM_UTF8)
         while block:
@@ -159,7 +159,7 @@ def _blocks(file: TableFile) -> Iterator[bytes | None]:
 
 
 def _text_blocks(file: TableFile) -> Iterator[tuple[int, bytes | None]]:
-    """Each with the number of its first line. Lines end in a line feed, as Python reads them."""
+    """Yields each block with its first line's number. All line ends become line feeds."""
     first = 1
     for block in _blocks(file):
         if block and b"\r" in block:
@@ -176,12 +176,13 @@ def _decoded(file: TableFile, first: int, data: bytes) -> Document:
 
 
 def _plain_rows(block: bytes, field: str) -> list[Document] | None:
-    """None unless each line is one object, with sound text in that field."""
+    """Parses a block quickly. Returns None unless each line is an object with text in `field`."""
     data = np.frombuffer(block, np.uint8)
     ends = np.flatnonzero(data == ord("\n"))
     if not block.endswith(b"\n"):
         ends = np.append(ends, len(block))
-    # Then no object goes on in the next line, and the count shows that no line has two.
+    # If every line starts and ends with a brace, no object continues on the next line. The row
+    # count then shows that no line has two objects.
     firsts, lasts = data[np.append(0, ends[:-1] + 1)], data[ends - 1 - (data[ends - 1] == 13)]
     if (firsts != ord("{")).any() or (lasts != ord("}")).any():
         return None
@@ -202,14 +203,14 @@ def _json_row(file: TableFile, number: int, line: bytes, field: str) -> Document
         try:
             row = json.loads(text)
         except (ValueError, RecursionError):
-            row = parsed(text, ONE_A_LINE)  # which says what is wrong
+            row = parsed(text, ONE_A_LINE)  # raises with a better message
         if not isinstance(row, dict):
             raise ValueError(f"it is not an object; {ONE_A_LINE}")
         found = _text_of(row.get(field := named(field, row)), field, row)
         try:
             found.encode()
         except UnicodeEncodeError as error:
-            _text_of(line, field, row)  # since bytes that are no UTF-8 look the same by now
+            _text_of(line, field, row)  # raises for invalid UTF-8, which decodes to surrogates too
             half = ascii(found[error.start])
             raise ValueError(f"it has {half}, which is half a character; remove it") from None
     except ValueError as error:

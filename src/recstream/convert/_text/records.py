@@ -1,7 +1,7 @@
-"""Makes records of encoded documents, and keeps the bookmarks from which a resume goes on.
+"""Turns tokenized documents into records, and keeps the bookmarks from which a resume continues.
 
-The inputs are the documents or, when packing, the records and the bad documents. Their order
-depends on the documents alone, and not on how they were cut into chunks.
+The writer's inputs are the documents or, when packing, the records and the bad documents. Their
+order depends only on the documents, and not on how they were split into chunks.
 """
 
 from __future__ import annotations
@@ -21,24 +21,28 @@ from recstream.convert._text.tokenizer import Ids
 
 FIELD = "tokens"
 
-_LEAST_BATCH = 1024  # records. Fewer are quicker to write one at a time.
+_LEAST_BATCH = 1024  # records; smaller batches are quicker to write one record at a time
 
-# An input that is no record, after so many records. None is a document with no tokens.
+# An input that is not a record: the number of records before it, and its error. The error is None
+# for a document with no tokens.
 _Other = tuple[int, RecordError | None]
 
 
 class Mark(NamedTuple):
-    """A place in the corpus. Journals hold these names."""
+    """A position in the corpus. Journals store the names of these fields, so do not rename them."""
 
     file: int = 0
     row: int = 0
-    used: int = 0  # of that document's tokens
-    documents: int = 0  # with any tokens, before that one
-    tokens: int = 0  # in those
+    used: int = 0  # how many of this document's tokens are written
+    documents: int = 0  # the number of earlier documents that have tokens
+    tokens: int = 0  # the number of tokens in those documents
 
 
 class Records:
-    """A record for each document. Give it those from `start` on, and then call `finish`."""
+    """Writes a record for each document.
+
+    `add` the documents from `start` on, then call `finish`.
+    """
 
     def __init__(self, writer: RecordWriter) -> None:
         self._writer = writer
@@ -46,7 +50,8 @@ class Records:
         bookmark = earlier.bookmark
         self.start = Mark(**bookmark.place) if bookmark else Mark()
         self.documents, self.tokens = self.start.documents, self.start.tokens
-        # The inputs that are about to come again, since a checkpoint lies after its bookmark.
+        # The number of inputs that will arrive again although they are done, because a checkpoint
+        # can be later than its bookmark.
         self._repeats = earlier.counts.inputs - (bookmark.inputs if bookmark else 0)
 
     def add(self, some: Encoded) -> None:
@@ -59,11 +64,11 @@ class Records:
         self._note(Mark(file, row + 1, 0, self.documents, self.tokens))
 
     def finish(self, files: int) -> None:
-        """`files` are all that the corpus has."""
+        """Marks the end of the corpus. `files` is the number of files in the whole corpus."""
         self._note(Mark(files, 0, 0, self.documents, self.tokens))
 
     def _totals(self, some: Encoded, count: int) -> tuple[int, int]:
-        """The documents and the tokens so far, with the first `count` of these."""
+        """Returns the document and token totals, including the first `count` of `some`."""
         documents = np.count_nonzero(np.diff(some.edges[: count + 1]))
         return self.documents + int(documents), self.tokens + int(some.edges[count])
 
@@ -72,7 +77,7 @@ class Records:
             add_bookmark(self._writer, mark._asdict())
 
     def _give(self, ids: Ids, edges: Indexes, others: Iterable[_Other] = ()) -> None:
-        """The records between those edges, with the `others` among them."""
+        """Writes the records between `edges`, with the `others` at their positions among them."""
         start = 0
         for stop, error in others:
             self._write(ids, edges[start : stop + 1])
@@ -98,17 +103,17 @@ class Records:
 
 
 class Packs(Records):
-    """Records of `length` tokens, and a last one of the rest."""
+    """Writes records of `length` tokens, and a last record with the remainder."""
 
     def __init__(self, writer: RecordWriter, length: int) -> None:
         super().__init__(writer)
         self._length = length
         self._pieces: list[Ids] = []  # the start of the next record
-        self._held = -self.start.used  # their tokens, less any that are about to come again
+        self._held = -self.start.used  # the tokens in `_pieces`, minus any that will arrive again
 
     def add(self, some: Encoded) -> None:
         self._pieces.append(some.ids[max(0, -self._held) :])
-        ends = some.edges[1:] + self._held  # of the documents, from the next record's start
+        ends = some.edges[1:] + self._held  # document ends, from the start of the next record
         self._held, errors = int(ends[-1]), sorted(some.errors.items())
         if whole := self._held - self._held % self._length:
             ids, last = np.concatenate(self._pieces), int(ends.searchsorted(whole))
@@ -129,7 +134,7 @@ class Packs(Records):
 
 
 def _lists(ids: Ids, edges: Indexes) -> pa.Array:
-    """From buffers, since `pa.array` would import pandas."""
+    """Builds an Arrow list array from buffers, because `pa.array` would import pandas."""
     kind = pa.from_numpy_dtype(ids.dtype)
     values = pa.Array.from_buffers(kind, len(ids), [None, pa.py_buffer(ids)])
     buffers = [None, pa.py_buffer(edges.astype(np.int64))]

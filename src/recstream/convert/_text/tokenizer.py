@@ -1,4 +1,4 @@
-"""A tokenizer of Hugging Face's. Only this knows the library, which changed much in version 1."""
+"""Wraps Hugging Face's `tokenizers`, and hides how much its API changed in version 1."""
 
 from __future__ import annotations
 
@@ -27,14 +27,14 @@ from recstream.errors import UsageError
 Ids = NDArray[Any]
 
 _FILE = "tokenizer.json"
-_FEW = 65_500  # tokens. Megatron stores the ids of a smaller vocabulary in 16 bits.
-_SHORT = 32  # tokens. Up to about so many, a list of them is quicker to get than an array.
+_FEW = 65_500  # Megatron stores the ids of a vocabulary with fewer tokens in 16 bits.
+_SHORT = 32  # Up to about this many tokens, a list is quicker to get than an array.
 _LARGEST_FILE = 256 << 20
 _PARALLELISM = "TOKENIZERS_PARALLELISM"
 
 
 class Tokenizer:
-    """Any number of threads may use it."""
+    """A loaded tokenizer. It is thread-safe."""
 
     def __init__(self, given: PathLike) -> None:
         try:
@@ -53,9 +53,9 @@ class Tokenizer:
             self._tokenizer = ready = loaded.compile() if self._compiles else loaded
         except (OSError, MemoryError):
             raise
-        except Exception as error:  # before version 1, the library has no narrower kind
+        except Exception as error:  # before version 1, the library raises plain `Exception`
             raise UsageError(
-                printable(f"{path} is no tokenizer that can be used ({_first_line(error)}); give ")
+                printable(f"{path} is not a usable tokenizer ({_first_line(error)}); give ")
                 + Option("tokenizer")
                 + f" a {_FILE}, or a name on the Hugging Face Hub"
             ) from None
@@ -64,11 +64,11 @@ class Tokenizer:
         ids = *ready.get_vocab().values(), *ready.encode("").ids
         self.size: int = max(ids, default=0) + 1
         self.dtype = "uint16" if self.size < _FEW else "int32"
-        # Bytes of memory for each character that a worker is given at once.
+        # The bytes of memory that a worker needs for each character in its chunk.
         self.cost = 32 if self._compiles else 160
 
     def id_of(self, token: str | int) -> int:
-        """Of a token or, for digits, the id itself."""
+        """Returns a token's id. An integer or a string of digits is treated as the id itself."""
         found = None
         if isinstance(token, str) and not (token.isascii() and token.isdecimal()):
             found = self._tokenizer.token_to_id(token.encode(errors="backslashreplace").decode())
@@ -83,9 +83,10 @@ class Tokenizer:
         return int(found)
 
     def encode(self, texts: list[str], end: int | None) -> tuple[Ids, Indexes]:
-        """All their ids, with `end` after those of each that has any, and how many each has.
+        """Returns the texts' ids, concatenated, and the number of ids for each text.
 
-        A `ValueError` says that it refuses one of them.
+        `end` is added after each text that has any ids. Raises `ValueError` if the tokenizer cannot
+        encode one of the texts.
         """
         try:
             each = self._encode_batch(texts)
@@ -109,7 +110,7 @@ class Tokenizer:
 
     @contextmanager
     def without_threads(self) -> Iterator[None]:
-        """So that the caller's threads are all that work. The setting is the whole process's."""
+        """Turns off the library's own threads in this context. This affects the whole process."""
         if self._compiles:
             usual = self._library.get_max_threads()
             self._library.set_max_threads(1)
@@ -127,7 +128,7 @@ class Tokenizer:
 
 
 def _located(given: PathLike) -> tuple[str, Path]:
-    """Its name, which says nothing of this machine, and its file."""
+    """Returns the tokenizer's name, which contains no local folders, and the path of its file."""
     if not isinstance(given, (str, os.PathLike)) or not os.fspath(given):
         raise UsageError(
             Option("tokenizer") + f" must be a name or the path of a {_FILE}, not {preview(given)}"
@@ -147,12 +148,12 @@ def _located(given: PathLike) -> tuple[str, Path]:
 
     try:
         return text, Path(hf_hub_download(text, _FILE))
-    except Exception as error:  # each version of the client has kinds of its own
+    except Exception as error:  # the exception types vary between client versions
         raise UsageError(
             printable(
-                f"{text} is no tokenizer here, and the Hugging Face Hub gave no {_FILE} for that "
-                f"name ({_first_line(error)}); check the name, the network and your access, or "
-                "give "
+                f"{text} is not a local tokenizer, and the Hugging Face Hub returned no {_FILE} "
+                f"for that name ({_first_line(error)}); check the name, the network and your "
+                "access, or give "
             )
             + Option("tokenizer")
             + " a file"
@@ -160,7 +161,7 @@ def _located(given: PathLike) -> tuple[str, Path]:
 
 
 def _settled(path: Path) -> tuple[str, list[str]]:
-    """Its JSON in one spelling, with nothing that cuts, pads or is random; its special tokens."""
+    """Returns canonical JSON without truncation, padding or dropout, and the special tokens."""
     if path.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"it is over {_LARGEST_FILE >> 20} MiB")
     spec = json.loads(path.read_text("utf-8-sig"))
