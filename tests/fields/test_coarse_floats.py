@@ -1,4 +1,4 @@
-"""A narrow float that nobody chose must not merge large numbers unnoticed."""
+"""An inferred float16 or float32 field must warn before it rounds large numbers together."""
 
 import re
 import warnings

@@ -1,4 +1,4 @@
-"""A container's own values are stored, or it is refused: never its keys, or what a mask hides."""
+"""A container's values are stored, or it is rejected. Keys and masked values are never stored."""
 
 import collections
 import mmap
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # 
 
 
 class Lazy:
-    """Becomes an array only when it is asked to, as a variable of netCDF does."""
+    """Converts to an array only on request, as a netCDF variable does."""
 
     def __init__(self, rows):
         self.rows = np.asanyarray(rows)
@@ -55,7 +55,7 @@ class Transposed(Frame):
 
 
 class Items:
-    """NumPy reads it as a list, though it has no base class. Each item can be read just once."""
+    """A list-like object with no base class. Each item can be read only once."""
 
     def __init__(self, items):
         self.items, self.length = dict(enumerate(items)), len(items)
@@ -181,7 +181,7 @@ def test_only_the_masked_row_of_a_column_is_rejected(tmp_path, field, wrap):
 
 
 class Table(list):
-    """A slice of it is a dict of columns, as in Hugging Face's datasets."""
+    """A table whose slices are dicts of columns, as in Hugging Face datasets."""
 
     def __getitem__(self, rows):
         return {"text": super().__getitem__(rows)}

@@ -42,7 +42,7 @@ def test_polygons_are_pycocotools_pixel_for_pixel():
     rng = np.random.default_rng(0)
     for _ in range(3000):
         size = tuple(rng.integers(1, 60, 2).tolist())
-        step = rng.choice([1, 0.5, 0.1, 0.01, 1e-9])  # coarse ones tie, and repeat points
+        step = rng.choice([1, 0.5, 0.1, 0.01, 1e-9])  # coarse steps cause ties and repeats
         polygons = [
             (np.round(rng.uniform(-0.4, 1.4, (n, 2)) * size[::-1] / step) * step).ravel().tolist()
             for n in rng.integers(3, 12, rng.integers(1, 4))
@@ -112,12 +112,12 @@ def test_a_masks_array_may_be_refilled(tmp_path):
 @pytest.mark.parametrize(
     ("mask", "message"),
     [
-        (FILLED[1:], "the mask is 19x40, and its image 20x40"),
+        (FILLED[1:], "the mask is 19x40, but its image is 20x40"),
         ({"size": [20, 40], "counts": [5, 5]}, "runs do not add up to 20x40"),
         ({"size": [40, 20], "counts": [800]}, "the mask is 40x20"),
         ({"size": [10**6, 10**6], "counts": [10**12]}, "over the limit"),
         ([[1, 2, 3]], "pairs of x and y"),
-        ([[0, 0, 5, np.nan, 5, 5]], "no finite number"),
+        ([[0, 0, 5, np.nan, 5, 5]], "not a finite number"),
         ([[0, 0, 5, 1e12, 5, 5]], "far outside"),
         (None, "expected polygons"),
     ],

@@ -65,11 +65,11 @@ def test_it_follows_its_image_by_nearest_neighbour(tmp_path, size):
 @pytest.mark.parametrize(
     ("mask", "message"),
     [
-        (INDEXES.T, "the mask is 40x30, and its image 30x40"),
+        (INDEXES.T, "the mask is 40x30, but its image is 30x40"),
         (INDEXES / 2, "turn colours or scores into class indexes"),
         (INDEXES.astype(int) - 1, "from -1 to 2"),
-        (encoded(INDEXES), "a JPEG may not keep class indexes"),
-        (PIL.Image.open(io.BytesIO(encoded(INDEXES))), "a JPEG may not keep class indexes"),
+        (encoded(INDEXES), "a JPEG may not preserve class indexes"),
+        (PIL.Image.open(io.BytesIO(encoded(INDEXES))), "a JPEG may not preserve class indexes"),
         (encoded(np.dstack([INDEXES] * 3), "PNG"), "has colours or alpha"),
         ("absent.png", "absent.png.*cannot be read"),
     ],

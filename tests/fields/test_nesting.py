@@ -176,8 +176,8 @@ def test_a_bad_episode_is_refused_in_the_call(tmp_path, pooled, steps, field, wo
     ("schema", "words"),
     [
         ({"a": {"b": int}, "a/b": int}, "two fields .* 'a/b'"),
-        ({"a": {"b": int}, "a/b": {"c": int}}, "'a/b' would stand for two things"),
-        ({"a": {"b": {"x": int}}, "a/b": {"c": int}}, "'a/b' would stand for two things"),
+        ({"a": {"b": int}, "a/b": {"c": int}}, "'a/b' would name two different"),
+        ({"a": {"b": {"x": int}}, "a/b": {"c": int}}, "'a/b' would name two different"),
         ({"a": {}}, "field 'a': a dict needs one field"),
         ({"a": {1: int}}, "field 'a': a field's name"),
         ({"a": {"b": "flaot32"}}, "field 'a': field 'b': .*did you mean"),

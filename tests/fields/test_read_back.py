@@ -1,4 +1,4 @@
-"""Fields read themselves back, and say their advice in a way that converters can replace."""
+"""Fields decode their own stored values, and give advice that converters can replace."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,7 @@ PIXELS = photo(0, 9, 14)
 
 
 class Complex(Field):
-    """A field type of two columns, of which nothing else knows."""
+    """A field type with two columns, which no other code knows about."""
 
     _pooled = True
     _takes_plain = _stored_as_given = False

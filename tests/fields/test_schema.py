@@ -16,11 +16,11 @@ from support.samples import photo
 @pytest.mark.parametrize(
     ("declare", "message"),
     [
-        (dict, "one field or more"),
-        (lambda: ["id"], "a schema is a dict"),
-        (lambda: {1: "int64"}, "name is non-empty"),
+        (dict, "one or more fields"),
+        (lambda: ["id"], "a schema must be a dict"),
+        (lambda: {1: "int64"}, "name must be non-empty"),
         (lambda: {"x": "string"}, "field 'x': 'string' is not a type.*did you mean 'str'"),
-        (lambda: {"x": float}, "say which float"),
+        (lambda: {"x": float}, '"float" is ambiguous'),
         (lambda: {"x": "complex64"}, "not a type"),
         (lambda: {"x": None}, "not a type"),
         (lambda: {"x": rs.Image}, r"rs.Image\(...\)"),

@@ -115,7 +115,7 @@ def test_an_image_as_hugging_face_has_it(tmp_path):
 
 
 class BFloat16:
-    """As PyTorch's."""
+    """A stand-in for a PyTorch tensor."""
 
     dtype, shape, ndim = "torch.bfloat16", (1,), 1
 
@@ -134,5 +134,5 @@ class BFloat16:
 @pytest.mark.parametrize("call", ["write", "write_batch"])
 def test_an_unsupported_value_names_its_field(tmp_path, value, field, call):
     writer = rs.RecordWriter(tmp_path / "t", field and {"obs": {"x": field}})
-    with raises(rs.RecordError, "expected|convert it|for each row", field="obs/x"), writer:
+    with raises(rs.RecordError, "expected|convert it|an entry per row", field="obs/x"), writer:
         getattr(writer, call)({"obs": {"x": value}})

@@ -1,4 +1,4 @@
-"""A value is stored as declared, or refused by name."""
+"""A value is stored as declared, or rejected with an error that names its field."""
 
 import array
 import collections

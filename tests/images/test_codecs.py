@@ -1,4 +1,4 @@
-"""What the image code takes for granted of Pillow and simplejpeg, beyond their documentation."""
+"""The undocumented behaviour of Pillow and simplejpeg that the image code relies on."""
 
 import io
 from pathlib import Path

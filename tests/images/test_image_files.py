@@ -1,4 +1,4 @@
-"""An image's file that changes while it is read is a bad record, never a torn one."""
+"""An image file that changes while it is read makes a bad record, and is never stored."""
 
 import os
 
@@ -36,7 +36,7 @@ def path(tmp_path):
 
 
 class Interrupted(Job):
-    """Has `act` happen at one charge: before the first read, or before the second."""
+    """Calls `act` at one memory charge: before the first read, or before the second."""
 
     def __init__(self, charge, act):
         self.left, self.act = charge, act

@@ -1,4 +1,4 @@
-"""Our decoder of plain JPEGs, against libjpeg: it takes no more, and finds the same picture."""
+"""Our baseline JPEG decoder accepts no file that libjpeg rejects, and decodes the same picture."""
 
 import random
 

@@ -1,1 +1,1 @@
-"""The work done for every byte and every record. Nearly all of it is compiled."""
+"""The per-byte and per-record work. Nearly all of it is compiled."""

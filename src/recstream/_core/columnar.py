@@ -1,7 +1,7 @@
-"""Some rows of one column, in forms that take no Python object for each row.
+"""Representations of a column's rows that need no Python object per row.
 
-Besides these classes, a column is a NumPy array with a row along its first axis, a tuple of
-values, or a dict of columns, whose rows are dicts.
+A column is an instance of one of these classes, a NumPy array with rows along its first axis, a
+tuple of values, or a dict of columns. The rows of a dict of columns are dicts.
 """
 
 from __future__ import annotations
@@ -17,21 +17,24 @@ Columnar: TypeAlias = "NDArray[Any] | tuple[Any, ...] | dict[str, Any] | Blobs |
 
 
 class Blobs:
-    """Bytes or UTF-8. Row `i` is `data[offsets[i] : offsets[i + 1]]`."""
+    """Rows of bytes or UTF-8 text. Row `i` is `data[offsets[i] : offsets[i + 1]]`."""
 
     def __init__(self, offsets: NDArray[np.int64], data: NDArray[np.uint8], is_text: bool) -> None:
         self.offsets, self.data, self.is_text = offsets, data, is_text
 
 
 class Lists:
-    """Row `i` is the rows of `values` from `offsets[i]` up to the next. They use all of those."""
+    """Rows that are lists. Row `i` is the rows `offsets[i]` up to `offsets[i + 1]` of `values`.
+
+    The offsets always cover all of `values`.
+    """
 
     def __init__(self, offsets: NDArray[np.int64], values: Columnar) -> None:
         self.offsets, self.values = offsets, values
 
     @classmethod
     def of(cls, rows: NDArray[Any]) -> Lists:
-        """For an array of two dimensions or more."""
+        """Wraps an array that has two or more dimensions."""
         count, length, *shape = rows.shape
         offsets = np.arange(count + 1, dtype=np.int64) * length
         return cls(offsets, rows.reshape(count * length, *shape))
@@ -42,14 +45,14 @@ class Lists:
 
 
 class Sparse:
-    """`values` has only the rows that are `present`. The others are None."""
+    """Rows that may be None. `values` holds only the rows for which `present` is true."""
 
     def __init__(self, present: NDArray[np.bool_], values: Columnar) -> None:
         self.present, self.values = present, values
 
     @classmethod
     def of(cls, present: NDArray[np.bool_], values: Columnar) -> Sparse:
-        """`values` may itself be sparse."""
+        """Builds a `Sparse`, and merges the two masks if `values` is itself sparse."""
         if not isinstance(values, Sparse):
             return cls(present, values)
         both = present.copy()
@@ -58,7 +61,7 @@ class Sparse:
 
 
 def stacked(column: Columnar) -> NDArray[Any] | None:
-    """As one array, if its rows are arrays of one shape."""
+    """Returns the column as one array if its rows are arrays of one shape, and otherwise None."""
     if not isinstance(column, Lists):
         return column if isinstance(column, np.ndarray) else None
     length, values = column.common_length(), stacked(column.values)
@@ -68,12 +71,12 @@ def stacked(column: Columnar) -> NDArray[Any] | None:
 
 
 def innermost(column: Columnar) -> Columnar:
-    """All its values, whatever rows they are in."""
+    """Returns the column's underlying values, without the list or null structure around them."""
     return innermost(column.values) if isinstance(column, (Lists, Sparse)) else column
 
 
 def rows_of(column: Columnar) -> Iterable[Any]:
-    """Each row's value, as `write` takes it."""
+    """Returns each row's value, in the form that `write` accepts."""
     if isinstance(column, dict):
         members = zip(*map(rows_of, column.values()), strict=True)
         return map(dict, map(zip, repeat(tuple(column)), members))
@@ -86,7 +89,7 @@ def rows_of(column: Columnar) -> Iterable[Any]:
         return _cut(values if is_numbers else list(rows_of(column.values)), column.offsets)
     if isinstance(column, Blobs):
         blobs = map(bytes, _cut(column.data.data, column.offsets))
-        # Bytes that are no UTF-8 become surrogates, for which the field refuses that one row.
+        # Invalid UTF-8 becomes surrogates, so that the field rejects only that row.
         decoding = repeat("utf-8"), repeat("surrogateescape")
         return map(str, blobs, *decoding) if column.is_text else blobs
     is_text = isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in "STU"

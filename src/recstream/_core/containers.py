@@ -1,7 +1,7 @@
-"""Gets at the values in a container, or refuses one that would yield something else.
+"""Extracts the values from a container, and rejects containers that would give wrong data.
 
-Iterating, as NumPy does too, gives a mapping's keys, a data frame's column names and a set's
-items in any order. Converting to an array gives whatever lies under a mask.
+Iteration, which NumPy also uses, yields a mapping's keys, a data frame's column names, and a set's
+items in arbitrary order. Converting a masked array exposes the values under the mask.
 """
 
 from __future__ import annotations
@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from recstream._failures import BadValue
 from recstream._wording import preview
 
-DEEPEST_LIST = 32  # also ends the descent into a list that holds itself
+DEEPEST_LIST = 32  # also stops the recursion into a list that contains itself
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 _HARMLESS = frozenset((int, float, bool, str, bytes, np.ndarray, *np.sctypeDict.values()))
 
 
 def array_of(value: Any) -> NDArray[Any]:
-    """`np.asarray(value)`. Raises `BadValue` if that would not hold its values."""
+    """Like `np.asarray`, but raises `BadValue` if the array would not hold the real values."""
     if type(value) in _HARMLESS:
         return np.asarray(value)
     array = np.asanyarray(_opened(value, DEEPEST_LIST))
@@ -31,7 +31,7 @@ def array_of(value: Any) -> NDArray[Any]:
 
 
 def items_of(value: Any) -> Any:
-    """What to iterate over for the items along the first axis. Raises `BadValue`."""
+    """Returns an iterable of the items along the first axis. Raises `BadValue`."""
     if type(value) in (list, tuple, np.ndarray):
         return value
     _check(value)
@@ -40,20 +40,23 @@ def items_of(value: Any) -> Any:
 
 
 def file_in(value: Any) -> Any:
-    """The bytes, or else the path, of a file as Hugging Face stores it. Others stay as they are."""
+    """Returns the bytes, or else the path, of a Hugging Face file dict.
+
+    Other values pass through.
+    """
     if type(value) is dict and value.keys() == {"bytes", "path"}:
         return value["path"] if value["bytes"] is None else value["bytes"]
     return value
 
 
 def is_frame(value: Any) -> bool:
-    """Whether it is a data frame, which iterates over its columns or their names."""
+    """Whether `value` is a data frame, which iterates over its columns or their names."""
     has_columns = hasattr(value, "__array__") and hasattr(value, "columns")
     return has_columns and len(getattr(value, "shape", ())) > 1
 
 
 def is_masked(value: Any) -> bool:
-    # `np.ma` is imported on first use, which takes milliseconds.
+    # Test for the attribute first, because the first use of `np.ma` imports it, which is slow.
     return isinstance(value, np.ndarray) and hasattr(value, "mask") and bool(np.ma.is_masked(value))
 
 
@@ -63,7 +66,7 @@ def refuse_masked(value: Any) -> None:
 
 
 def is_unordered(value: Any) -> bool:
-    """Whether it is a set with no order of its own. The keys of a dict have one."""
+    """Whether `value` is a set with no defined order. A dict's keys do have an order."""
     return isinstance(value, Set) and not isinstance(value, (MappingView, Reversible))
 
 
@@ -71,22 +74,22 @@ def _check(value: Any) -> None:
     refuse_masked(value)
     if isinstance(value, Mapping):
         raise BadValue(
-            f"got {preview(value)}, which no field holds; give a list of its values or of its "
-            "keys, or give its parts fields of their own"
+            f"got {preview(value)}, which this field cannot store; give a list of its values "
+            "or of its keys, or declare a field for each of its parts"
         )
     if is_unordered(value):
         raise BadValue(f"got {preview(value)}, whose order may change; use sorted() on it")
 
 
 def _opened(value: Any, depth: int) -> Any:
-    """`value` with each container checked, and read just once, since that may be costly."""
+    """Checks every container in `value`. Each is read only once, because reading may be costly."""
     if type(value) in _HARMLESS:
         return value
     if type(value) not in (list, tuple):
         _check(value)
         if hasattr(value, "__array__") and getattr(value, "ndim", None) != 0:
             array = np.asanyarray(value)
-            refuse_masked(array)  # that of a variable of netCDF, for one, shows only now
+            refuse_masked(array)  # some masks, such as a netCDF variable's, appear only now
             return array
         if not _is_read_by_item(value):
             return value
@@ -99,7 +102,7 @@ def _opened(value: Any, depth: int) -> Any:
 
 
 def _is_read_by_item(value: Any) -> bool:
-    """Whether NumPy would take it for a list, whose items might be anything."""
+    """Whether NumPy would read `value` item by item like a list, so that its items need checks."""
     if not (hasattr(value, "__len__") and hasattr(value, "__getitem__")):
         return False
     if isinstance(value, (str, range)) or any(hasattr(value, name) for name in _ARRAY_PROTOCOLS):

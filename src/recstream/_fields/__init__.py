@@ -1,1 +1,1 @@
-"""Field types: what each accepts, what it costs, and the columns that it becomes."""
+"""Field types: the values that each accepts, their memory cost, and the columns that store them."""

@@ -1,4 +1,4 @@
-"""Arrays, and scalars as arrays of no dimensions."""
+"""The array field. A scalar is an array with no dimensions."""
 
 from __future__ import annotations
 
@@ -29,10 +29,35 @@ _RESHAPE = declarers_cure("; reshape it, or declare its shape")
 
 
 class Array(Field):
-    """An array of `dtype`: a real NumPy dtype, "str", "bytes", or a time such as "datetime64[us]".
+    """A field that holds an array of numbers, text, bytes or times.
 
-    `shape[0]` may be None, to let the length vary. TFRecord stores the values as a flat list or,
-    with `as_bytes`, as one little-endian bytes value, which is smaller and faster for pixels.
+    The field accepts NumPy arrays in any stride or byte order, nested lists, and other
+    array-likes. Values are converted to `dtype`. An integer type accepts only integers that fit,
+    and never floats. A float type rounds, but a number that overflows it makes a bad record.
+
+    For a single value, put the type's name in the schema instead, as in `{"id": "int64"}`.
+
+    Args:
+        dtype: The type of the values: `"bool"`, `"int8"` to `"int64"`, `"uint8"` to `"uint64"`,
+            `"float16"`, `"float32"`, `"float64"`, `"str"`, `"bytes"`, or a time type such as
+            `"datetime64[us]"` or `"timedelta64[s]"`. The matching NumPy dtypes, and Python's
+            `int`, `bool`, `str` and `bytes`, also work.
+        shape: A tuple of at most 31 positive lengths. The first may be `None`, which lets that
+            length vary between records. A single integer or `None` means one dimension.
+        as_bytes: If true, TFRecord stores the array as one little-endian bytes value, which is
+            smaller and faster for pixels. By default it stores a flat list, except that float64
+            is always stored as bytes. This option is not allowed for `"str"` or `"bytes"`.
+
+    Raises:
+        SchemaError: An argument is not valid.
+
+    Example:
+        Token ids of any length, and pixels of a fixed shape:
+
+            schema = {
+                "tokens": rs.Array("int32", (None,)),
+                "pixels": rs.Array("uint8", (28, 28), as_bytes=True),
+            }
     """
 
     def __init__(
@@ -40,11 +65,11 @@ class Array(Field):
     ) -> None:
         self._name = _dtype_name(dtype)
         self._time = Time.parse(self._name)
-        self._dtype = "int64" if self._time else self._name  # as it is stored
+        self._dtype = "int64" if self._time else self._name  # the stored dtype
         self._version = 2 if self._time else 1
         self._shape = _shape(shape)
         self._as_bytes = bool(as_bytes)
-        # The format's limits, which `_fit` sets.
+        # The format's limits, set by `_fit`.
         self._largest: int | None = None
         self._most_values: int | None = None
         self._nul_free = False
@@ -55,12 +80,12 @@ class Array(Field):
 
     @property
     def dtype(self) -> str:
-        """The name of the values' type."""
+        """The name of the values' type, such as `"int32"`."""
         return self._name
 
     @property
     def shape(self) -> tuple[int | None, ...]:
-        """The declared shape."""
+        """The declared shape. Its first length is `None` if that length may vary."""
         return self._shape
 
     @property
@@ -113,8 +138,8 @@ class Array(Field):
         array = self._as_numbers(value)
         if array.shape == (0,) and self._shape[:1] == (None,):
             array = array.reshape([length or 0 for length in self._shape])
-        # The shape comes first, so that nothing too large is copied. But for a lone object that
-        # is no number, `cast` has the better message.
+        # Check the shape first, so that an oversized array is never copied. The exception is a
+        # single object that is not a number, for which `cast` has the better message.
         if array.ndim or array.dtype != object:
             self._check_shape(array.shape, array.size, value)
         plain = numbers.cast(array, dtype, self._largest)
@@ -144,7 +169,7 @@ class Array(Field):
         return numbers.cast(rows, np.dtype(self._dtype), self._largest)
 
     def _check_blob_rows(self, rows: Columnar, shape: tuple[int | None, ...]) -> Columnar | None:
-        """With all of a row's blobs in one list."""
+        """Checks rows of bytes or text, and flattens each row's values into one list."""
         if not shape:
             if not isinstance(rows, Blobs) or rows.is_text != (self._dtype == "str"):
                 return None
@@ -198,7 +223,7 @@ class Array(Field):
 
 
 def as_field(declared: object) -> Field:
-    """The field that an entry of a flat schema stands for."""
+    """Returns the field for an entry of a flat schema, which may be just a type or its name."""
     if isinstance(declared, Field):
         return declared
     if isinstance(declared, type) and issubclass(declared, Field):
@@ -214,10 +239,12 @@ def _fits(shape: tuple[int, ...], declared: tuple[int | None, ...]) -> bool:
 
 def _dtype_name(declared: Any) -> str:
     if declared is float or (isinstance(declared, str) and declared == "float"):
-        raise SchemaError('say which float: "float32", as TensorFlow uses, or "float64"')
+        raise SchemaError(
+            '"float" is ambiguous; declare "float32", as TensorFlow uses, or "float64"'
+        )
     if declared is int or (isinstance(declared, str) and declared == "int"):
         return "int64"  # NumPy 1 would make it int32 on Windows
-    if hasattr(declared, "tz") and hasattr(declared, "unit"):  # pandas' type of times in a zone
+    if hasattr(declared, "tz") and hasattr(declared, "unit"):  # pandas' time zone dtype
         declared = str(declared)
     names = (*numbers.DTYPES, *_BLOBS)
     name = None

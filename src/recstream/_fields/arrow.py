@@ -1,4 +1,7 @@
-"""Arrow's arrays as `columnar` columns, with no copy where that can be, and no Python for a row."""
+"""Converts Arrow arrays to `columnar` columns.
+
+The conversion avoids copies where possible, and runs no Python code per row.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +17,10 @@ from recstream._failures import BadValue
 
 _types = pa.types
 _BYTES_IN_A_VALUE = 8
-_VALUES_FOR_A_PART = 8  # what the core needs to point at one blob or list
+_VALUES_FOR_A_PART = 8  # the core's overhead for each blob or list, counted in values
 
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
-_MOST_DAYS = 10**8  # that fit in microseconds
+_MOST_DAYS = 10**8  # longer durations overflow int64 microseconds
 
 _LISTS = {
     make(pa.null()).id for make in (pa.list_, pa.large_list, pa.list_view, pa.large_list_view)
@@ -48,14 +51,14 @@ def require_shallow(kind: Any) -> None:
 
 
 def opened_type(kind: Any) -> Any:
-    """That of the values which an encoded type stands for."""
+    """Returns the underlying type of a dictionary, run-end encoded or extension type."""
     if _types.is_dictionary(kind) or _types.is_run_end_encoded(kind):
         return opened_type(kind.value_type)
     return opened_type(kind.storage_type) if isinstance(kind, pa.BaseExtensionType) else kind
 
 
 def opened(array: Any) -> Any:
-    """With its outermost encodings undone, but for those of tensors."""
+    """Returns the array with its outermost encodings removed. Tensor types are kept."""
     kind = array.type
     if _types.is_dictionary(kind):
         return opened(opened(array.dictionary).take(array.indices))
@@ -69,20 +72,23 @@ def opened(array: Any) -> Any:
         return array.cast(pa.large_string() if _types.is_string_view(kind) else pa.large_binary())
     if not isinstance(kind, pa.BaseExtensionType):
         return array
-    if kind.extension_name == "pandas.period":  # whose numbers would pass for times
-        raise BadValue("no field holds periods; convert them, as with .dt.to_timestamp()")
+    if kind.extension_name == "pandas.period":  # its integers would be mistaken for times
+        raise BadValue("periods cannot be stored; convert them, as with .dt.to_timestamp()")
     is_tensor = isinstance(kind, pa.FixedShapeTensorType) or has_its_own_way(kind)
     return array if is_tensor else opened(array.storage)
 
 
 def has_its_own_way(kind: Any) -> bool:
-    """Whether it is an extension with a conversion to NumPy, as Ray's and Hugging Face's are."""
+    """Whether `kind` is an extension type with its own `to_numpy`, as in Ray and Hugging Face."""
     is_extension = isinstance(kind, pa.ExtensionType)
     return is_extension and kind.__arrow_ext_class__().to_numpy is not pa.ExtensionArray.to_numpy
 
 
 def has_nulls(array: Any, deep: bool = False) -> bool:
-    """May err towards yes. With `deep`, the items of its lists count too."""
+    """Whether the array may contain nulls. False positives are possible.
+
+    With `deep`, nulls inside its lists count too.
+    """
     kind = array.type
     if array.null_count:
         return True
@@ -98,7 +104,10 @@ def _is_view(kind: Any) -> bool:
 
 
 def columnar(array: Any, keep: _Mask = None) -> Columnar:
-    """Of the rows to `keep`, or of all. What lies under a null may be anything."""
+    """Converts the rows selected by the mask `keep`, or all rows.
+
+    Arrow leaves the data in a null slot undefined, so those slots are never converted.
+    """
     array = opened(array)
     if array.null_count:
         valid = array.is_valid().to_numpy(zero_copy_only=False)
@@ -114,7 +123,7 @@ def _dense(array: Any, keep: _Mask) -> Columnar:
     if _types.is_struct(kind):
         members = {field.name: columnar(array.field(n), keep) for n, field in enumerate(kind)}
         if not 0 < len(members) == kind.num_fields:
-            raise BadValue("its struct needs members, each with a name of its own; rename them")
+            raise BadValue("its struct has no members, or two with the same name; rename them")
         return members
     if is_list(kind):
         lengths = array.value_lengths().fill_null(0).to_numpy()
@@ -130,7 +139,7 @@ def _dense(array: Any, keep: _Mask) -> Columnar:
         return _blobs(array)
     if _types.is_decimal(kind):
         return _decimals(array)
-    if _types.is_time(kind):  # since midnight
+    if _types.is_time(kind):  # becomes a duration since midnight
         ticks = array.view(pa.int64() if _types.is_time64(kind) else pa.int32()).to_numpy()
         return np.asarray(ticks.astype(f"timedelta64[{kind.unit}]"))
     if _types.is_interval(kind):
@@ -151,13 +160,16 @@ def _blobs(array: Any) -> Columnar:
     if blobs.is_text and blobs.data.max(initial=0) >= 0x80:
         try:
             array.validate(full=True)
-        except pa.ArrowInvalid:  # the field will find which row is no UTF-8
+        except pa.ArrowInvalid:  # the field's own check reports which row is not valid UTF-8
             return tuple(rows_of(blobs))
     return blobs
 
 
 def _tensors(kind: Any, flat: Columnar) -> Columnar:
-    """Arrow's own conversion gets some permutations wrong, and makes 0 of a null."""
+    """Converts tensors.
+
+    Arrow's own conversion gets some permutations wrong, and turns null to 0.
+    """
     axes = [0, *(1 + axis for axis in kind.permutation or range(len(kind.shape)))]
     if (numbers := stacked(flat)) is None:
         numbers = np.array(list(rows_of(flat)), object)
@@ -165,7 +177,11 @@ def _tensors(kind: Any, flat: Columnar) -> Columnar:
 
 
 def _intervals(array: Any) -> Columnar:
-    """Durations, as DuckDB gives them. One with months is none, and stays as text to be refused."""
+    """Converts intervals, which DuckDB uses for durations.
+
+    An interval that is not an exact duration, such as one with months, becomes text. The field then
+    rejects that row.
+    """
     parts = np.frombuffer(array.buffers()[1], _INTERVAL, array.offset + len(array))[array.offset :]
     months, days, nanoseconds = parts["months"], parts["days"], parts["nanoseconds"]
     is_exact = (months == 0) & (nanoseconds % 1000 == 0) & (abs(days.astype(np.int64)) < _MOST_DAYS)
@@ -178,8 +194,9 @@ def _intervals(array: Any) -> Columnar:
 
 
 def _decimals(array: Any) -> Columnar:
-    """Whole numbers stay exact, and the others become the nearest float."""
-    if array.type.scale > 0:  # by way of text, since Arrow's direct cast can miss the nearest
+    """Converts decimals. Integer types stay exact, and the others become the nearest float."""
+    # Go through text, since Arrow's direct cast can miss the nearest float.
+    if array.type.scale > 0:
         return np.asarray(array.cast(pa.string()).cast(pa.float64()).to_numpy())
     try:
         return np.asarray(array.cast(pa.int64()).to_numpy())
@@ -188,7 +205,7 @@ def _decimals(array: Any) -> Columnar:
 
 
 def weigh(array: Any) -> int:
-    """About how many numbers' worth of memory it may take as a column."""
+    """Estimates the array's memory once it is converted, as a count of 8-byte values."""
     kind = array.type
     if isinstance(kind, pa.BaseExtensionType):
         return weigh(array.storage)
@@ -216,7 +233,7 @@ def _weigh_blobs(count: int, size: Any) -> int:
 
 
 def _sizes(blobs: Any, rows: NDArray[np.intp]) -> NDArray[Any]:
-    """The bytes in those rows."""
+    """Returns the size in bytes of each of the given rows."""
     kind, rows = blobs.type, rows + blobs.offset
     if _types.is_fixed_size_binary(kind):
         return np.full(len(rows), kind.byte_width)
@@ -228,7 +245,7 @@ def _sizes(blobs: Any, rows: NDArray[np.intp]) -> NDArray[Any]:
 
 
 def _edges(blobs: Any) -> NDArray[Any]:
-    """The offsets of all its rows, and of those that were sliced off before them."""
+    """Returns the array's offsets, including those of any leading rows that were sliced off."""
     is_large = _types.is_large_string(blobs.type) or _types.is_large_binary(blobs.type)
     count = blobs.offset + len(blobs) + 1
     return np.frombuffer(blobs.buffers()[1], np.int64 if is_large else np.int32, count)

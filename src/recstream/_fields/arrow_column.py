@@ -1,4 +1,4 @@
-"""A whole column of Arrow's, in however many pieces."""
+"""A batch's column that is backed by an Arrow array or chunked array."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from recstream._fields.given import Given, Sliced
 
 
 class ArrowColumn(Given):
-    """Unless it `is_all`, it is from one batch of a stream.
+    """An Arrow column.
 
-    `loose` is the caller's own object, if the column came by itself rather than in a table.
+    `is_all` is false if the column comes from one batch of a stream, so more rows may follow.
+    `loose` is the caller's original object, if the column was passed by itself and not in a table.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class ArrowColumn(Given):
         return entry_of(self._type, self._arrays, self._is_all, self._nullable, traits)
 
     def is_plain(self, field: Field) -> bool:
-        """For numbers, and lists of them, which their weight would cut finely."""
+        """True only for numbers and lists of numbers, which would otherwise get tiny chunks."""
         numbers, kind, types = self._numbers, self._type, pa.types
         is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
         if is_list and len(self._arrays) == 1 and not self._arrays[0].null_count:
@@ -79,13 +80,13 @@ class ArrowColumn(Given):
 
 
 def _as_numbers(array: Any) -> NDArray[Any] | None:
-    """If NumPy can see it with no copy. Its slices cost far less than Arrow's."""
+    """Returns a zero-copy NumPy view, or None. NumPy slices are much cheaper than Arrow's."""
     is_number = pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
     return array.to_numpy() if is_number and not array.null_count else None
 
 
 def _with_plain_dictionary(array: Any) -> Any:
-    """So that the dictionary is not converted anew for each chunk."""
+    """Decodes a dictionary's values once, so that they are not converted again for each chunk."""
     if not pa.types.is_dictionary(array.type):
         return array
     return pa.DictionaryArray.from_arrays(array.indices, arrow.opened(array.dictionary), safe=False)

@@ -1,4 +1,4 @@
-"""The entry of a schema that holds an Arrow type."""
+"""Infers a schema entry from an Arrow type."""
 
 from __future__ import annotations
 
@@ -21,12 +21,16 @@ from recstream.errors import SchemaError
 
 
 def entry_of(kind: Any, arrays: list[Any], is_all: bool, nullable: bool, traits: Traits) -> Any:
-    """For a column. Unless `arrays` is all of it, the entry leaves room for what may follow."""
+    """Returns the schema entry for a column.
+
+    If `is_all` is false, more rows may follow `arrays`, so the entry allows for nulls and lengths
+    that have not been seen yet.
+    """
     return _Inference(arrays, is_all, traits).member(kind, nullable)
 
 
 class _Inference:
-    """The values of one type that have been seen."""
+    """Infers an entry from an Arrow type and the values of that type seen so far."""
 
     def __init__(self, arrays: list[Any], is_all: bool, traits: Traits) -> None:
         self._arrays, self._is_all, self._traits = arrays, is_all, traits
@@ -41,7 +45,7 @@ class _Inference:
         if isinstance(kind, pa.FixedShapeTensorType):
             order = kind.permutation or range(len(kind.shape))
             return Array(self._dtype(kind.value_type), [kind.shape[axis] for axis in order])
-        if arrow.has_its_own_way(kind):  # only its values show what it stands for
+        if arrow.has_its_own_way(kind):  # only its values reveal its real dtype and shape
             rows = (rows_of(arrow.columnar(each.drop_null()[:1])) for each in self._arrays)
             if (first := next(chain.from_iterable(rows), None)) is not None:
                 return infer(first, self._traits)
@@ -60,7 +64,8 @@ class _Inference:
     def _list(self, kind: Any) -> Any:
         traits = self._traits
         length = self._length(kind)
-        # Below this level, a length varies only if it must, or may later and the format allows it.
+        # An inner list gets a variable length only if the lengths seen differ, or if more rows may
+        # follow and the format allows ragged arrays.
         within = replace(
             traits,
             omits=False,
@@ -99,5 +104,9 @@ class _Inference:
         if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
             return inferred_dtype(np.dtype(kind.to_pandas_dtype()), self._traits, typed=True)
         if types.is_null(kind):
-            raise SchemaError('nulls alone have no type; declare one, such as rs.Optional("int64")')
-        raise SchemaError(f"no field holds Arrow's type {kind}; cast the column to another")
+            raise SchemaError(
+                'a column of only nulls has no type; declare one, such as rs.Optional("int64")'
+            )
+        raise SchemaError(
+            f"the Arrow type {kind} cannot be stored; cast the column to another type"
+        )

@@ -1,4 +1,4 @@
-"""Cuts the columns of `write_batch` into chunks, so that no temporary is of the batch's size."""
+"""Splits the columns of `write_batch` into chunks, so that no temporary is as big as the batch."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Batch:
         self.count = len(columns)
 
     def check_names(self, schema: Schema, first: dict[str, Any]) -> None:
-        """Refuses a column that is missing or unknown. What lies in one is each row's affair."""
+        """Raises `BadValue` for a missing or unknown column. Nested keys are checked per row."""
         members = schema.nest.members
         groups = {name: nest for name in first if isinstance(nest := members.get(name), Nest)}
         flat = {name: value for name, value in first.items() if name not in groups}
@@ -41,13 +41,13 @@ class Batch:
                 if loses_nulls:
                     schema.warn(
                         stored.key,
-                        f"field {stored.key!r} has no other way to keep its column's nulls, so "
-                        "they are stored as NaN; declare it rs.Optional, or fill them in first",
+                        f"field {stored.key!r} is not optional, so the nulls in its column "
+                        "are stored as NaN; declare it rs.Optional, or fill them in first",
                     )
         return Batch(Members(columns))
 
     def chunks(self, schema: Schema | None = None) -> Iterator[Chunk]:
-        """Arrays that `schema` takes as they are need no temporary, so they may be cut coarsely."""
+        """Yields the chunks. They are larger if `schema` accepts every column without a copy."""
         fields = schema.fields if schema else {}
         columns = self.columns.columns.items()
         is_plain = all(name in fields and given.is_plain(fields[name]) for name, given in columns)
@@ -70,7 +70,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Chunk:
-    """`count` rows of a batch, from its row `start`."""
+    """`count` rows of a batch, starting at row `start`."""
 
     start: int
     count: int
@@ -80,7 +80,10 @@ class Chunk:
         return rows_of(self.columns)
 
     def for_core(self, schema: Schema, encoder: Encoder, trial: bool = False) -> Rows | None:
-        """None if the rows must go one by one. The rows of a `trial` are not to be stored."""
+        """Returns the chunk as `Rows` for the core, or None if it must be written row by row.
+
+        `trial` means that the rows are only being checked, and will not be stored.
+        """
         flat = _flattened(self.columns, schema.nest) if schema.inline else None
         if flat is None or not flat.keys() <= schema.fields.keys():
             return None
@@ -96,7 +99,7 @@ class Chunk:
         return Rows(encoder, columns.values(), self.count)
 
     def first_problem(self, schema: Schema, encoder: Encoder) -> tuple[int, BadValue] | None:
-        """The first row that does not fit `schema`, counted within this chunk, and why."""
+        """Returns the index in this chunk of the first row that fails `schema`, and its error."""
         if rows := self.for_core(schema, encoder, trial=True):
             return rows.first_problem()
         check = schema.check if schema.pooled else encoder.check
@@ -109,7 +112,7 @@ class Chunk:
 
 
 def _flattened(column: Columnar, nest: Nest, in_steps: bool = False) -> dict[str, Columnar] | None:
-    """A column for each key in `nest`. None if only each row by itself can show them."""
+    """Returns a column for each flat key in `nest`, or None if rows must be flattened singly."""
     if isinstance(column, Sparse):
         flat = _flattened(column.values, nest, in_steps) if column.present.any() else {}
         return flat and {key: Sparse.of(column.present, each) for key, each in flat.items()}
@@ -129,7 +132,7 @@ def _flattened(column: Columnar, nest: Nest, in_steps: bool = False) -> dict[str
 
 
 def _for_core(check: Any, rows: Columnar) -> Columnar:
-    """A column as `Rows` takes it."""
+    """Returns a column in a form that `Rows` accepts: checked in bulk, or else a tuple of rows."""
     try:
         plain = None if isinstance(rows, tuple) else check(rows)
     except BadValue:

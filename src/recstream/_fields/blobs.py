@@ -1,4 +1,4 @@
-"""Makes plain bytes and text of whatever is bytes-like or text."""
+"""Converts bytes-like objects and text to their plain form."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _USE_BYTES = declarers_cure('; declare "bytes"')
 
 
 def view_of(value: Any) -> memoryview | None:
-    """A view of `value` if it is bytes-like. NumPy's scalars and text only look so."""
+    """Returns a memoryview of `value`, or None if it is not bytes-like.
+
+    NumPy's scalars, text arrays and object arrays have buffers, but do not count as bytes-like.
+    """
     if isinstance(value, str) or (isinstance(value, np.generic) and not isinstance(value, bytes)):
         return None
     try:
@@ -45,7 +48,7 @@ def plain_text(value: Any) -> str:
         cure = _DECODE if isinstance(value, bytes) else "; use str() on it"
         cure = NO_NULLS_INSIDE if value is None else cure
         raise BadValue(f"expected text, got {preview(value)}" + cure)
-    text = str.__str__(value)  # a subclass's characters, whatever its own __str__ says
+    text = str.__str__(value)  # ignores any __str__ that a subclass defines
     if not text.isascii():
         try:
             text.encode()
@@ -57,5 +60,7 @@ def plain_text(value: Any) -> str:
 def nul_free_text(value: Any) -> str:
     text = plain_text(value)
     if "\0" in text:
-        raise BadValue(f"{preview(text)} holds NUL, which ends text here" + _USE_BYTES)
+        raise BadValue(
+            f"{preview(text)} holds NUL, which this format cannot store in text" + _USE_BYTES
+        )
     return text

@@ -1,4 +1,4 @@
-"""The ways in which a caller may spell one box."""
+"""Parses the forms in which a caller may give one box."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Corners = tuple[float, float, float, float]  # xmin, ymin, xmax, ymax
 
 
 class Spelling(NamedTuple):
-    """Between a layout's four numbers and corners. Both take arrays too."""
+    """Converts a layout's four numbers to corners and back. Both functions accept arrays too."""
 
     to_corners: Callable[..., Corners]
     from_corners: Callable[..., Corners]
@@ -39,7 +39,7 @@ LAYOUTS = {
     ),
 }
 _TURI_KEYS = ("x", "y", "width", "height")
-# Boxes that all end within so many pixels of the corner are most likely fractions.
+# If every box ends within this many pixels of the origin, the numbers are probably fractions.
 FEW_PIXELS = 2
 ROTATED = "the fifth may be a rotation, so give the upright box that encloses it"
 
@@ -47,7 +47,7 @@ Parts = tuple[Any, Sequence[Any], str, list[Any]]
 
 
 def parts_of(box: Any, layout: str, extra: list[str]) -> Parts:
-    """Its label, its four numbers, their layout, and its value for each of `extra`.
+    """Returns a box's label, its four numbers, their layout, and its values for `extra`.
 
     Raises `BadValue`.
     """
@@ -69,7 +69,7 @@ def parts_of(box: Any, layout: str, extra: list[str]) -> Parts:
                 raise BadValue(f"{min(map(preview, unknown))} is not declared; add it to extra")
             rest = _named(rest[0], extra)
         if isinstance(box, np.ndarray) and isinstance(label, np.floating) and label.is_integer():
-            label = int(label)  # a row of one array has one type
+            label = int(label)  # an array row has one dtype, so the label arrives as a float
         if len(numbers) == 4 and len(rest) == len(extra):
             return label, numbers, layout, rest
         if len(numbers) == 5:
@@ -91,12 +91,12 @@ def _are_runs(value: Mapping[Any, Any], extra: list[str]) -> bool:
 def _named(values: Mapping[str, Any], extra: list[str]) -> list[Any]:
     for key in extra:
         if key not in values:
-            raise BadValue(f"it has no {key!r}; give one, or take that out of extra")
+            raise BadValue(f"it has no {key!r}; give a value, or remove it from extra")
     return [values[key] for key in extra]
 
 
 def corners_of(numbers: Sequence[Any], layout: str) -> Corners:
-    """Raises `BadValue` unless they are a box with an area."""
+    """Converts four numbers to corners. Raises `BadValue` unless they form a box with an area."""
     for number in numbers:
         if not isinstance(number, Real) or not math.isfinite(number):
             raise BadValue(f"{preview(number)} is not a finite number; correct or drop the box")

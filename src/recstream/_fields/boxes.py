@@ -1,4 +1,4 @@
-"""Bounding boxes, stored as the Object Detection API reads them."""
+"""Bounding boxes, stored in the layout that the TensorFlow Object Detection API reads."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from recstream._wording import preview
 from recstream.errors import SchemaError
 
 SIDES = ("xmin", "ymin", "xmax", "ymax")
-MASK, KEYPOINTS = "mask", "keypoints"  # the names of a box's values that are not among `extra`
+MASK, KEYPOINTS = "mask", "keypoints"  # per-box values that are not declared in `extra`
 
 _INPUTS = InputSteps()
 _LIKE_FRACTIONS = (
@@ -39,39 +39,60 @@ _LIKE_FRACTIONS = (
 class _Checked(NamedTuple):
     corners: NDArray[np.float64]  # (count, 4), as they were given
     labels: list[int]
-    extra: list[Any]  # a plain value for each of those columns
+    extra: list[Any]  # a plain value for each `extra` column
     masks: list[ImageInput | Outline]
     keypoints: points.Points | None
 
 
 class Boxes(Field):
-    """The labelled boxes on an image, given in its upright pixels before any resizing.
+    """A field that holds the labelled bounding boxes of an image.
 
-    A box is `(label, a, b, c, d)` or `(label, [a, b, c, d])`, then its `extra` values, its
-    "mask" and its "keypoints", in that order or in a dict. It may also be a Turi Create
-    annotation, whose x and y are the centre.
+    A value is a list of boxes, which may be empty. Give coordinates in the pixels of the upright
+    image, before any resizing. A box has one of these forms, in which `label` is a class's name
+    or its number:
 
-    They are stored from 0 to 1, under the field's name: `bbox/xmin`, `bbox/ymin`, `bbox/xmax`,
-    `bbox/ymax`, `class/label`, `class/text` (not in HDF5), and each extra. A box over the edge is
-    clipped, which counts as a conversion. One with no area left makes a bad record.
+    - `(label, a, b, c, d)` or `(label, [a, b, c, d])`. The box's `extra` values, its `"mask"`
+      and its `"keypoints"` come after the numbers, either in that order or in one dict.
+    - A Turi Create annotation, whose `x` and `y` are the centre of the box.
+
+    Coordinates are stored as fractions from 0 to 1. The stored keys, below the field's name, are
+    `bbox/xmin`, `bbox/ymin`, `bbox/xmax`, `bbox/ymax`, `class/label`, `class/text` (except in
+    HDF5) and each key of `extra`. A box that crosses the image's edge is clipped, which counts as
+    a conversion. A box with no area inside the image makes a bad record.
 
     Args:
-        names: The classes: a list, numbered from `start`, or a `{name: number}` mapping.
-        image: The name of the `rs.Image` field that they lie on.
-        layout: What the four numbers are: "xyxy", "yxyx", "xywh" or "cxcywh".
-        start: The first class's number. 0 is the background to most detectors.
-        extra: The type of each further value of a box, as in `{"difficult": "int64"}`.
-        masks: Whether each box has a mask: an array or a PNG of the image's size, or COCO's
-            polygons or runs. It is stored under `mask`, as a PNG of 0 and 1.
-        keypoints: How many each box has, or their names. A point is (x, y) or COCO's
-            (x, y, visibility). They are stored under `keypoint/`.
-        normalized: Whether boxes, polygons and keypoints are given from 0 to 1, not in pixels.
+        names: The classes, as a list of names or as a `{name: number}` mapping.
+        image: The name of the `rs.Image` field that the boxes belong to.
+        layout: The meaning of a box's four numbers. `"xyxy"` (the default) is left, top, right,
+            bottom. `"yxyx"` is top, left, bottom, right. `"xywh"` is left, top, width, height.
+            `"cxcywh"` is the centre's x and y, then width and height.
+        start: The number of the first class, if `names` is a list. The default is 1, because
+            most detectors use 0 for the background.
+        extra: The name and type of each additional value that a box has, such as
+            `{"difficult": "int64"}`. By default there are none.
+        masks: If true, each box has an instance mask: an array or a PNG of the image's size, or
+            COCO's polygons or run lengths. The masks are stored under `mask`, as PNGs whose
+            pixels are 0 or 1. The default is `False`.
+        keypoints: The number of keypoints that each box has, from 1 to 10,000, or a list of
+            their names. A point is `(x, y)` or COCO's `(x, y, visibility)`. The points are
+            stored under `keypoint/`. By default there are none.
+        normalized: If true, boxes, polygons and keypoints are given as fractions of the image,
+            from 0 to 1. By default they are given in pixels.
+
+    Raises:
+        SchemaError: An argument is not valid.
+
+    Example:
+        A schema, and a record that has one box:
+
+            schema = {"image": rs.Image(), "object": rs.Boxes(["cat", "dog"], image="image")}
+            record = {"image": "cat.png", "object": [("cat", 256, 192, 512, 384)]}
     """
 
     _pooled = True
     _takes_plain = False
     _stored_as_given = False
-    # For one that an earlier release has pickled.
+    # Defaults for a `Boxes` that was pickled by an earlier release.
     _masks = _normalized = False
     _keypoints: int | tuple[str, ...] | None = None
     _point_texts: tuple[str, ...] = ()
@@ -90,7 +111,7 @@ class Boxes(Field):
         normalized: bool = False,
     ) -> None:
         if isinstance(names, Mapping) and start == 1:
-            start = 0  # it was left at its default, and `Label` refuses another with a mapping
+            start = 0  # `start` was left at its default, and `Label` requires 0 with a mapping
         self._label = Label(names, start=start)
         self._texts: tuple[str, ...] | None = tuple(self._label.names)
         self._follows = image_name(image)
@@ -101,7 +122,9 @@ class Boxes(Field):
         self._layout = layout.lower()
         extra = {} if extra is None else extra
         if not isinstance(extra, Mapping) or not all(key and type(key) is str for key in extra):
-            raise SchemaError('rs.Boxes: extra is a dict of types, as in {"difficult": "int64"}')
+            raise SchemaError(
+                'rs.Boxes: extra must be a dict of types, as in {"difficult": "int64"}'
+            )
         self._extra = {key: Array(dtype, (None,)) for key, dtype in extra.items()}
         for option, value in (("masks", masks), ("normalized", normalized)):
             if not isinstance(value, (bool, np.bool_)):
@@ -111,28 +134,30 @@ class Boxes(Field):
         self._point_texts = named if isinstance(named, tuple) else ()
         self._point_count = len(named) if isinstance(named, tuple) else named or 0
         if len(set(values_of_a_box(self))) < len(values_of_a_box(self)):
-            raise SchemaError(f"rs.Boxes: {MASK!r} and {KEYPOINTS!r} are taken; rename the extra")
+            raise SchemaError(
+                f"rs.Boxes: {MASK!r} and {KEYPOINTS!r} are reserved; rename the key in extra"
+            )
         self._version = 2 if self._further() else 1
         self._has_doubts = not self._normalized
 
     @property
     def names(self) -> Mapping[str, int]:
-        """Each class's number, by name."""
+        """A read-only mapping from each class's name to its number."""
         return self._label.names
 
     @property
     def image(self) -> str:
-        """The name of the image's field."""
+        """The name of the `rs.Image` field that the boxes belong to."""
         return str(self._follows)
 
     @property
     def layout(self) -> str:
-        """What a box's four numbers are, as it is given."""
+        """The layout in which boxes are given: `"xyxy"`, `"yxyx"`, `"xywh"` or `"cxcywh"`."""
         return self._layout
 
     @property
     def extra(self) -> Mapping[str, str]:
-        """The type of each further value of a box."""
+        """A mapping from the name of each additional value of a box to its type."""
         return {key: array.dtype for key, array in self._extra.items()}
 
     @property
@@ -142,12 +167,12 @@ class Boxes(Field):
 
     @property
     def keypoints(self) -> int | tuple[str, ...] | None:
-        """How many keypoints each box has, or their names."""
+        """The number of keypoints per box, or their names, or `None` if boxes have none."""
         return self._keypoints
 
     @property
     def normalized(self) -> bool:
-        """Whether coordinates are given from 0 to 1."""
+        """Whether coordinates are given as fractions from 0 to 1 instead of in pixels."""
         return self._normalized
 
     def __repr__(self) -> str:
@@ -162,7 +187,7 @@ class Boxes(Field):
         return f"rs.Boxes({', '.join(arguments)})"
 
     def _further(self) -> dict[str, Any]:
-        """The arguments that format version 1 lacks, if they are given."""
+        """Returns the arguments that were given and that format version 1 does not have."""
         keypoints = list(named) if isinstance(named := self._keypoints, tuple) else named
         given = {"masks": self._masks, "keypoints": keypoints, "normalized": self._normalized}
         return {name: value for name, value in given.items() if value}
@@ -180,7 +205,7 @@ class Boxes(Field):
     def _fit(self, traits: Traits) -> Boxes:
         if not traits.ragged_lists:
             raise SchemaError(
-                Misfit("this format has no room for a varying number of boxes", "use TFRecord")
+                Misfit("this format cannot hold a varying number of boxes", "use TFRecord")
             )
         fitted = copy.copy(self)
         fitted._label = self._label._fit(traits)
@@ -242,7 +267,7 @@ class Boxes(Field):
         return super()._weigh(checked) + sum(masks)
 
     def _keep(self, checked: _Checked) -> _Checked:
-        """`_check` has copied all else."""
+        """Copies only the masks, because `_check` has already copied everything else."""
         checked.masks[:] = (
             m if isinstance(m, Outline) else _INPUTS._keep(m) for m in checked.masks
         )
@@ -273,11 +298,11 @@ class Boxes(Field):
         return values
 
     def _sides(self, size: Size) -> tuple[int, int]:
-        """The width and the height of an image, in the units that are given."""
+        """Returns the image's width and height in the units of the given coordinates."""
         return (1, 1) if self._normalized else (size[1], size[0])
 
     def _restore(self, stored: Sequence[Any], frame: Size | None) -> list[tuple[Any, ...]]:
-        """As float64, pixels keep the stored float32 fractions exactly."""
+        """Restores pixel coordinates as float64, which round-trips the float32 fractions."""
         assert frame is not None
         sides = self._sides(frame)
         corners = np.array(stored[:4], np.float64) * np.reshape(sides * 2, (4, 1))
@@ -307,12 +332,12 @@ class Boxes(Field):
 
 
 def values_of_a_box(field: Boxes) -> list[str]:
-    """The names of those that follow its four numbers."""
+    """Returns the names of the values that follow a box's four numbers."""
     return [*field._extra, *[MASK] * field._masks, *[KEYPOINTS] * bool(field._point_count)]
 
 
 def instance_of(value: Any, is_normalized: bool) -> ImageInput | Outline:
-    """A box's mask. Lists are polygons, and arrays are pixels. Raises `BadValue`."""
+    """Parses a box's mask. A list is polygons, and an array is pixels. Raises `BadValue`."""
     if isinstance(value, Outline):
         return value
     if value is None or isinstance(value, (Mapping, list, tuple)):
@@ -321,7 +346,7 @@ def instance_of(value: Any, is_normalized: bool) -> ImageInput | Outline:
 
 
 def _stored_masks(masks: list[ImageInput | Outline], job: Job) -> list[bytes]:
-    """Only one has pixels at a time."""
+    """Encodes the masks one by one, so that only one is in memory as pixels at a time."""
     stored = []
     for number, mask in enumerate(masks):
         try:
@@ -329,5 +354,5 @@ def _stored_masks(masks: list[ImageInput | Outline], job: Job) -> list[bytes]:
         except BadValue as problem:
             raise BadValue(f"box {number}: " + problem.reason) from problem.__cause__
         job.hold(len(stored[-1]))
-    job.release(sum(map(len, stored)))  # since the caller holds them anew, as a value
+    job.release(sum(map(len, stored)))  # the caller charges these bytes again, as a value
     return stored

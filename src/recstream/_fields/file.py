@@ -1,4 +1,4 @@
-"""Whole files, such as audio and video, which are stored as they are."""
+"""The file field, which stores files such as audio and video unchanged."""
 
 from __future__ import annotations
 
@@ -19,14 +19,28 @@ from recstream._wording import preview
 from recstream.errors import SchemaError
 
 _SUFFIX = r"\.?((?:[a-z0-9_+-]{1,16}\.){0,3}[a-z0-9_+-]{1,16})"
-_PATH_SIZE = 1024  # about, with the objects around it
+_PATH_SIZE = 1024  # approximate bytes for a path, including the objects that hold it
 
 
 class File(Field):
-    """A file, given as bytes or as a path, and stored byte for byte. A path is read in the pool.
+    """A field that holds a file of any kind, such as audio or video, byte for byte.
 
-    `suffix`, such as "wav" or "mp4", tells readers what kind of file it is. Nothing is checked
-    against it.
+    A value is the file's bytes, its path, or Hugging Face's `{"bytes": ..., "path": ...}` dict.
+    A path is read later, by the writer's worker threads. The file must be smaller than 2 GiB.
+    The field reads back as `bytes`.
+
+    Args:
+        suffix: The file extension, such as `"wav"` or `"mp4"`, with or without the dot. It tells
+            readers what kind of file this is. The content is not checked against it.
+
+    Raises:
+        SchemaError: `suffix` is not a valid file extension.
+
+    Example:
+        A schema, and a record that gives a path:
+
+            schema = {"audio": rs.File("wav"), "transcript": "str"}
+            record = {"audio": "clips/1.wav", "transcript": "Hello."}
     """
 
     _pooled = True
@@ -36,13 +50,13 @@ class File(Field):
         match = re.fullmatch(_SUFFIX, suffix.lower()) if isinstance(suffix, str) else None
         if match is None:
             raise SchemaError(
-                f"rs.File: suffix is a file name's ending, such as 'wav', not {preview(suffix)}"
+                f"rs.File: suffix must be a file extension, such as 'wav', not {preview(suffix)}"
             )
         self._suffix = match[1]
 
     @property
     def suffix(self) -> str:
-        """In lower case, with no dot before it."""
+        """The file extension, in lower case and without a leading dot."""
         return self._suffix
 
     def __repr__(self) -> str:
@@ -79,5 +93,5 @@ class File(Field):
         if not isinstance(checked, PathInput):
             return (checked,)
         data = checked.read(job)
-        job.release(len(data))  # since the caller holds it anew, as a value
+        job.release(len(data))  # the caller charges these bytes again, as a value
         return (data,)

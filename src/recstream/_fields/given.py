@@ -1,4 +1,4 @@
-"""The whole columns of a batch, of which only a chunk at a time is converted."""
+"""The columns that were given to `write_batch`. They are converted one chunk at a time."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from recstream._wording import preview
 
 
 class Given(abc.ABC):
-    """Any method may raise `BadValue`."""
+    """One column of a batch, as the caller gave it. Any method may raise `BadValue`."""
 
     @abc.abstractmethod
     def __len__(self) -> int: ...
@@ -29,26 +29,27 @@ class Given(abc.ABC):
 
     @abc.abstractmethod
     def weigh(self, start: int, stop: int) -> int:
-        """About how many numbers' worth of memory those rows may take, once converted."""
+        """Estimates the memory of these rows once converted, as a count of 8-byte values."""
 
     @abc.abstractmethod
     def entry(self, traits: Traits) -> Any:
-        """What to declare for it. Raises `SchemaError`."""
+        """Infers the schema entry for this column. Raises `SchemaError`."""
 
     def is_plain(self, field: Field) -> bool:
-        """Whether that field takes any stretch of it without a copy."""
+        """Whether `field` accepts any slice of this column without a copy."""
         return False
 
     def through_numpy(self, stored: Column) -> tuple[Given, bool] | None:
-        """As `np.asarray` has it, if only that fits those numbers, and whether nulls become NaN.
+        """Returns this column as `np.asarray` reads it, and whether that turns nulls into NaN.
 
-        Columns in a mapping have always been taken so.
+        Returns None unless that is the only way for the column to fit `stored`. This keeps
+        compatibility for columns that are passed in a mapping, which have always been read so.
         """
         return None
 
 
 class Members(Given):
-    """Equally long columns by name: a batch's own, or those of a dict of fields."""
+    """Named columns of equal length: a batch's top-level columns, or those of a nested dict."""
 
     def __init__(self, columns: dict[Any, Given]) -> None:
         self.columns = columns
@@ -87,33 +88,33 @@ class Members(Given):
 
 
 class Sliced(Given):
-    """Anything that can be sliced: a list, an array, a memory map, a series, a dataset of HDF5."""
+    """A column that supports slicing: a list, array, memory map, series or HDF5 dataset."""
 
     def __init__(self, column: Any) -> None:
         sliceable = hasattr(column, "__getitem__") and hasattr(column, "__len__")
         single = isinstance(column, (str, bytes, bytearray, Mapping))
         self._column = column
-        # Before pandas 3, a series with an index of floats is sliced by those.
+        # Before pandas 3, slicing a series that has a float index goes by label, not position.
         self._positional = getattr(column, "iloc", column)
         if single or getattr(column, "ndim", 1) == 0 or not sliceable or self._is_table():
             raise BadValue(
-                f"a column is a list or an array with an entry for each row, not {preview(column)}"
+                f"a column must be a list or an array with an entry per row, not {preview(column)}"
             )
         self._width = _width(self.rows(0, 1)) if len(column) else 0
 
     def _is_table(self) -> bool:
-        """A slice of some tables is a dict of columns."""
+        """Whether the column is really a table. Slicing some tables returns a dict of columns."""
         try:
             return len(self._column) > 0 and isinstance(self._positional[0:1], Mapping)
         except (TypeError, KeyError) as error:
-            what = f"{preview(self._column)} cannot be cut into rows"
-            raise BadValue(f"{what}; make a list or an array of it") from error
+            what = f"{preview(self._column)} cannot be sliced into rows"
+            raise BadValue(f"{what}; convert it to a list or an array") from error
 
     def __len__(self) -> int:
         return len(self._column)
 
     def rows(self, start: int, stop: int) -> Columnar:
-        """An array or a tuple. Masked values keep their mask, so that they are refused."""
+        """Returns an array or a tuple. A masked array keeps its mask, so the field rejects it."""
         rows = self._positional[start:stop]
         if not hasattr(rows, "__array__"):
             return tuple(rows)
@@ -128,7 +129,7 @@ class Sliced(Given):
 
     def entry(self, traits: Traits) -> Any:
         column, first, is_optional = self._column, 0, False
-        # Only a series of objects or of times has nulls. In one of floats, NaN is a number.
+        # Only a series of objects or times can have nulls. In a float series, NaN is a number.
         is_series = hasattr(column, "isna") and column.ndim == 1
         if traits.omits and is_series and column.dtype.kind in "OMm":
             nulls = np.asarray(column.isna())
@@ -138,12 +139,15 @@ class Sliced(Given):
         return Optional(entry) if is_optional else entry
 
     def is_plain(self, field: Field) -> bool:
-        is_array = type(self._column) in (np.ndarray, np.memmap)  # unlike a masked one
+        is_array = type(self._column) in (np.ndarray, np.memmap)  # excludes masked arrays
         return is_array and field._rows_are_plain(self._column)
 
 
 def _width(head: Any) -> int:
-    """The values in a slice. A column on disk loads its blobs too, so eight bytes count as one."""
+    """Counts the values in a slice, with 8 bytes of a blob as one value.
+
+    Blobs count because slicing a column that is on disk loads them.
+    """
     if isinstance(head, np.ndarray):
         if head.dtype != object:
             return max(head.size, head.nbytes // 8)

@@ -1,4 +1,4 @@
-"""From a declaration with dicts in it to flat fields that know their place, and back."""
+"""Converts between a nested schema and flat fields that each know their `Place`."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _Wrap = Callable[[Field], Field]
 
 
 def flattened(entries: Mapping[str, Any]) -> dict[str, Field]:
-    """By joined key. A field that has a place already, as a manifest's has, keeps it."""
+    """Returns the fields by flat key. A field that has a place, as from a manifest, keeps it."""
     fields: dict[str, Field] = {}
     for name, entry in named(entries):
         with in_field(name):
@@ -30,26 +30,28 @@ def flattened(entries: Mapping[str, Any]) -> dict[str, Field]:
     for groups in {field._place.groups for field in fields.values() if field._place}:
         for path in (groups[:depth] for depth in range(1, len(groups) + 1)):
             if (key := "/".join(path)) in fields or paths.setdefault(key, path) != path:
-                raise SchemaError(f"the key {key!r} would stand for two things; rename one")
+                raise SchemaError(
+                    f"the key {key!r} would name two different entries of the schema; rename one"
+                )
     return {key: _near_its_image(field, fields) for key, field in fields.items()}
 
 
 def nest_of(fields: Mapping[str, Field]) -> Nest:
-    """What flattens the records of those from `flattened`."""
+    """Returns the `Nest` that flattens records for fields that came from `flattened`."""
     return Nest({key: field._place for key, field in fields.items()})
 
 
 def nested(
     fields: Mapping[str, Any], spell: Callable[[Field], Any] | None = None
 ) -> dict[str, Any]:
-    """The declaration that `flattened` would turn into those fields, each given to `spell`."""
+    """The inverse of `flattened`: returns the nested schema, with `spell` applied to each field."""
     places = {key: getattr(field, "_place", None) for key, field in fields.items()}
     spell = spell or short
     return _declared(Nest(places), {key: as_field(entry) for key, entry in fields.items()}, spell)
 
 
 def unnested(entries: Mapping[str, Any]) -> dict[str, Any]:
-    """A flat declaration of the same keys. It takes any names, as other tools' files have them."""
+    """Returns a flat schema with the same keys. It accepts any names, for other tools' files."""
     return {
         key: short(placed(field, None))
         for name, entry in entries.items()
@@ -70,7 +72,7 @@ def columns_under(key: str, field: Field) -> list[Column]:
 
 
 def short(field: Field) -> Field | str:
-    """A scalar is declared by its type's name."""
+    """Returns the type's name for a scalar field, and any other field unchanged."""
     if isinstance(field, Array) and not (field.shape or field.as_bytes or field._place):
         return field.dtype
     return field
@@ -104,7 +106,7 @@ def _if_still_in_place(key: str, field: Field) -> Field:
 
 
 def _near_its_image(field: Field, fields: Mapping[str, Field]) -> Field:
-    """Boxes and masks name an image of their own dict, or else one by its whole key."""
+    """Resolves the `image` of boxes or a mask: first in its own dict, then as a flat key."""
     if field._follows is None or field._place is None:
         return field
     sibling = "/".join((*field._place.groups, field._follows))

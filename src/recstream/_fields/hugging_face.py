@@ -1,4 +1,4 @@
-"""What Hugging Face's datasets say of their columns, in a schema's metadata."""
+"""Reads the column descriptions that Hugging Face datasets keep in an Arrow schema's metadata."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ _FILES = ("Image", "Audio", "Video", "Pdf", "Nifti")
 
 
 class Feature(NamedTuple):
-    """One that is absent, or does not fit its column's type, says nothing."""
+    """A Hugging Face feature. It is ignored if it is absent or does not match the column's type."""
 
     said: Any = None
 
     @classmethod
     def of(cls, schema: pa.Schema) -> Feature:
-        """Its members are the columns."""
+        """Returns the root feature, whose members are the table's columns."""
         try:
             return cls(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
         except (TypeError, KeyError, ValueError, RecursionError):
@@ -34,13 +34,13 @@ class Feature(NamedTuple):
         return Feature(self.said[0] if is_list else self._get("feature"))
 
     def file(self, kind: pa.DataType) -> str | None:
-        """What kind of file each value is, in lower case."""
+        """Returns the kind of file in each value, such as "image", or None for other values."""
         fits = pa.types.is_struct(kind) and sorted(f.name for f in kind) == ["bytes", "path"]
         fits = fits and kind.field("bytes").type in (pa.binary(), pa.large_binary())
         return self._get("_type").lower() if fits and self._get("_type") in _FILES else None
 
     def classes(self, kind: pa.DataType) -> dict[str, int]:
-        """By name. A name that several have gets each one's id after it."""
+        """Returns the class ids by name. A duplicated name gets its id appended."""
         names = self._get("names") if self._get("_type") == "ClassLabel" else None
         if not isinstance(names, list) or not pa.types.is_integer(kind):
             return {}

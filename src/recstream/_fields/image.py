@@ -1,4 +1,4 @@
-"""The image field: its declaration, and its side of the field protocol."""
+"""The image field: its arguments, and its implementation of the field protocol."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from recstream._message import Advice, Option, spelled
 from recstream._wording import preview, suggestion
 from recstream.errors import RecordError, SchemaError
 
-# Each accepted word, in lower case, and its meaning.
+# Each accepted spelling, in lower case, and its canonical form.
 _FORMATS = {"auto": "auto", "jpeg": "jpeg", "jpg": "jpeg", "png": "png", "raw": "raw"}
 _MODES = {"l": "L", "gray": "L", "grey": "L", "rgb": "RGB", "rgba": "RGBA"}
 _EXIF = {"apply": "apply", "ignore": "ignore"}
@@ -38,13 +38,14 @@ _DESCRIPTION = {"height": "int64", "width": "int64", "channels": "int64", "forma
 
 @dataclass(frozen=True)
 class ImageFacts:
-    """What `Image.inspect` finds.
+    """The size, orientation and stored format of an image, as `Image.inspect` returns them.
 
     Attributes:
-        size: (height, width), as the pixels lie in the file.
-        orientation: EXIF's number, from 1 (upright) to 8.
-        stored_size: (height, width), once the field has turned and resized it.
-        stored_format: "JPEG", "PNG" or "RAW".
+        size: The `(height, width)` in the file, before any EXIF rotation.
+        orientation: The EXIF orientation, from 1 (upright) to 8.
+        stored_size: The `(height, width)` after the field has rotated and resized the image.
+        stored_format: The format in which the image would be stored: `"JPEG"`, `"PNG"` or
+            `"RAW"`.
     """
 
     size: tuple[int, int]
@@ -54,7 +55,7 @@ class ImageFacts:
 
 
 class ImageLike(InputSteps, Field):
-    """A field whose checked values are `ImageInput`s, which the pool opens and encodes."""
+    """A field whose checked values are `ImageInput`s, which worker threads open and encode."""
 
     _pooled = True
     _takes_plain = False
@@ -73,26 +74,48 @@ _OR_A_PNG = Advice(', or declare rs.Image("png")', for_converter="")
 
 
 class Image(ImageSteps, ImageLike):
-    """An image, given as an array of pixels, a PIL image, encoded bytes or a path.
+    """A field that holds an image.
 
-    A JPEG or PNG is stored byte for byte unless its format, mode, size or orientation must
-    change. The type of encoded input is found from its content, never from its name.
+    A value is an array of pixels, a PIL image, the bytes of an image file, or a path. A JPEG or
+    PNG is stored byte for byte, unless its format, mode, size or orientation must change. The
+    format of a file is detected from its content, never from its name.
+
+    The string arguments may be in any letter case.
 
     Args:
-        format: "jpeg", "png", "raw" (uint8 pixels), or "auto", under which a JPEG stays a JPEG
-            and everything else becomes a PNG.
-        quality: 1 to 100, for the JPEGs that have to be encoded. It never forces that.
-        mode: "L" (grey), "RGB" or "RGBA". By default each image keeps its own channels.
-        size: stretches every image to (height, width).
-        max_side: shrinks an image whose longer side is above this, keeping its aspect.
-        exif: "apply" turns pixels upright by their EXIF orientation; "ignore" does not.
-        check: for input that is stored as it is, "decode" proves that it decodes, and "header"
-            only reads its size.
-        describe: also stores `height`, `width`, `channels` and `format`. They are siblings of
-            its key: "image/encoded" gets "image/height", and "image" gets "height".
+        format: How images are stored: `"jpeg"` (or `"jpg"`), `"png"`, `"raw"` (uint8 pixels) or
+            `"auto"`, the default. With `"auto"`, an encoded JPEG stays a JPEG unless `mode` is
+            `"RGBA"`, and everything else is stored as PNG.
+        quality: The JPEG quality, from 1 to 100. The default is 95. It applies only to images
+            that have to be encoded, and never causes a JPEG to be re-encoded. The encoder uses
+            4:2:0 chroma subsampling.
+        mode: The channels to convert every image to: `"L"` (or `"grey"` or `"gray"`), `"RGB"`
+            or `"RGBA"`. By default each image keeps its own channels. `"RGBA"` cannot be
+            combined with the format `"jpeg"`.
+        size: A `(height, width)` to stretch every image to, after it is turned upright. By
+            default images keep their size.
+        max_side: The maximum length of an image's longer side, in pixels. A larger image is
+            shrunk and keeps its aspect ratio. A smaller image is never enlarged. By default
+            there is no limit. It cannot be combined with `size`.
+        exif: `"apply"`, the default, turns the pixels upright according to their EXIF
+            orientation. `"ignore"` leaves them as they are in the file, as TensorFlow does. An
+            invalid orientation counts as upright.
+        check: How to check an image that is stored byte for byte. `"decode"`, the default,
+            verifies that the image decodes. `"header"` only reads its size.
+        describe: If true, the `height`, `width`, `channels` and `format` of the stored image
+            are stored too, as siblings of the field's key. For example, `"image/encoded"` gets
+            `"image/height"`, and `"image"` gets `"height"`. The default is `False`.
+
+    Raises:
+        SchemaError: An argument is not valid, or two arguments conflict.
+
+    Example:
+        Store every image as a JPEG of at most 512 pixels a side:
+
+            schema = {"image": rs.Image("jpeg", quality=90, max_side=512)}
     """
 
-    # Where the format stacks raw images, the one shape of them all.
+    # The shape of every image, if the format stores raw images as one stacked array.
     _shape: tuple[int, ...] | None = None
 
     def __init__(
@@ -128,37 +151,37 @@ class Image(ImageSteps, ImageLike):
 
     @property
     def format(self) -> ImageFormat:
-        """One of "auto", "jpeg", "png" and "raw"."""
+        """The declared format: `"auto"`, `"jpeg"`, `"png"` or `"raw"`."""
         return self._options.format
 
     @property
     def quality(self) -> int:
-        """The quality of the JPEGs that have to be encoded."""
+        """The JPEG quality, from 1 to 100, for images that have to be encoded."""
         return self._options.quality
 
     @property
     def mode(self) -> Mode | None:
-        """One of "L", "RGB" and "RGBA", or None if each image keeps its channels."""
+        """The declared mode: `"L"`, `"RGB"`, `"RGBA"`, or `None` if images keep their channels."""
         return self._options.mode
 
     @property
     def size(self) -> tuple[int, int] | None:
-        """The (height, width) of every stored image, if there is one."""
+        """The `(height, width)` of every stored image, or `None` if no size was declared."""
         return self._options.size
 
     @property
     def max_side(self) -> int | None:
-        """The longest side of a stored image, if there is a limit."""
+        """The maximum length of a stored image's longer side, or `None` if there is no limit."""
         return self._options.max_side
 
     @property
     def exif(self) -> Exif:
-        """Either "apply" or "ignore"."""
+        """How the EXIF orientation is treated: `"apply"` or `"ignore"`."""
         return self._options.exif
 
     @property
     def check(self) -> Check:
-        """Either "decode" or "header"."""
+        """How an image that is stored byte for byte is checked: `"decode"` or `"header"`."""
         return self._options.check
 
     @property
@@ -167,9 +190,20 @@ class Image(ImageSteps, ImageLike):
         return self._describe
 
     def inspect(self, image: Any) -> ImageFacts:
-        """The `size`, EXIF `orientation`, `stored_size` and `stored_format` of a value.
+        """Returns an image's size and orientation, and how this field would store it.
 
-        It reads a file, but decodes nothing. Raises `RecordError` for what is no image.
+        Use it when you need an image's size before you can place its boxes. It reads the file
+        and parses the header, but does not decode the pixels.
+
+        Args:
+            image: Any value that the field accepts: pixels, a PIL image, bytes or a path.
+
+        Returns:
+            An `ImageFacts` for the image.
+
+        Raises:
+            RecordError: The value is not an image that this field can store.
+            OSError: The file cannot be read.
         """
         try:
             header = self._check(image).open(Job()).header
@@ -197,7 +231,7 @@ class Image(ImageSteps, ImageLike):
     def _fit(self, traits: Traits) -> Image:
         if self.format != "raw" or not traits.stacks_pixels or self._shape:
             return self
-        # Without a size and a mode, this shape stands in until the first image settles it.
+        # Without a size and a mode, this shape is a placeholder until the first image fixes it.
         fitted = self._stacked(self.size or (0, 0), CHANNELS.get(self.mode, 1))
         fitted._settled = bool(self.size and self.mode)
         return fitted
@@ -242,7 +276,7 @@ class Image(ImageSteps, ImageLike):
         return self._shaped(stored)
 
     def _shaped(self, stored: Sequence[Any]) -> NDArray[Any]:
-        """A view of raw pixels that are bytes. It stays flat if nothing stored gives their size."""
+        """Returns raw pixel bytes as an array view, which is flat if their size is unknown."""
         pixels = np.frombuffer(stored[0], np.uint8)
         size = stored[1:3] if self.describe else self.size
         return squeezed(pixels.reshape(*size, CHANNELS.get(self.mode, -1))) if size else pixels
@@ -259,7 +293,7 @@ class Image(ImageSteps, ImageLike):
         return self._takes_plain and rows.dtype == np.uint8 and rows.shape[1:] == self._shape
 
     def _check_shape(self, target: Target) -> None:
-        """For a format that stacks raw images."""
+        """Raises `BadValue` if a raw image does not match the shape of the stacked array."""
         shape = _raw_shape(target.geometry.stored, target.channels)
         if self._settled and shape != self._shape:
             raise BadValue(
@@ -268,7 +302,7 @@ class Image(ImageSteps, ImageLike):
 
 
 def sibling(key: str, name: str) -> str:
-    """The key `name` beside `key`: "height" beside "image/encoded" is "image/height"."""
+    """Returns the key `name` next to `key`: "height" and "image/encoded" give "image/height"."""
     return key[: key.rfind("/") + 1] + name
 
 

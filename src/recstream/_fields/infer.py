@@ -1,4 +1,4 @@
-"""Finds a declaration for a value that came without one."""
+"""Infers a field from a value, for writers that were given no schema."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ from recstream.errors import SchemaError
 
 
 class NoField(BadValue):
-    """For a value of a type that no field holds."""
+    """Raised for a value whose type no field can store."""
 
 
 def infer(value: Any, traits: Traits, room: int = DEEPEST_LIST) -> Any:
-    """The field, or the dict of them, for a key whose first value is `value`.
+    """Returns the field, or the dict of fields, for a key whose first value is `value`.
 
-    Raises `SchemaError`, or `BadValue` for a value that no declaration would take.
+    Raises `SchemaError`, or `BadValue` for a value that no field would accept.
     """
     if isinstance(value, os.PathLike) or is_pil_image(value):
         return Image(traits.inferred_image)
@@ -43,7 +43,8 @@ def infer(value: Any, traits: Traits, room: int = DEEPEST_LIST) -> Any:
     is_list = isinstance(value, (list, tuple, range))
     leaf, shape = _first_leaf(value)
     if len(shape) == 1 and _is_a_group(leaf):
-        # A format whose arrays do not vary has no room for a second length that does.
+        # The steps already vary in number. A format without ragged arrays cannot store a second
+        # variable length inside them.
         within = replace(traits, ragged_lists=traits.ragged_arrays)
         return Sequence(infer_members(leaf, within, room))
     if len(shape) == 1 and (isinstance(leaf, os.PathLike) or is_pil_image(leaf)):
@@ -72,7 +73,11 @@ def infer_members(record: Any, traits: Traits, room: int = DEEPEST_LIST + 1) -> 
 
 
 def inferred_dtype(dtype: np.dtype[Any], traits: Traits, typed: bool) -> str:
-    """Arrays keep their dtype, but for those wider than the format's; Python numbers have none."""
+    """Returns the dtype to declare for numbers.
+
+    A `typed` value, such as an array, keeps its dtype unless that is wider than the format's
+    default. Python numbers have no dtype, so they get the default.
+    """
     if dtype.kind == "f":
         narrow = typed and dtype.itemsize <= np.dtype(traits.inferred_float).itemsize
         return dtype.name if narrow else traits.inferred_float
@@ -82,18 +87,19 @@ def inferred_dtype(dtype: np.dtype[Any], traits: Traits, typed: bool) -> str:
 
 
 def _is_a_group(value: Any) -> bool:
-    """A named tuple is an array, and so is a series or a data frame, though it has `keys`."""
+    """Whether `value` becomes a dict of fields. Named tuples, series and data frames are arrays."""
     is_dataclass = dataclasses.is_dataclass(value) and not isinstance(value, type)
     return isinstance(value, Mapping) or (is_dataclass and not hasattr(value, "__array__"))
 
 
 def _first_leaf(value: Any) -> tuple[Any, tuple[int, ...]]:
-    """The first scalar or numeric array in `value`, and the lengths on the way down to it."""
+    """Returns the first scalar or numeric array in `value`, and the lengths of its outer lists."""
     shape: list[int] = []
     while isinstance(value, (list, tuple, range)) or _holds_objects(value):
         if not len(value) or len(shape) == DEEPEST_LIST:
             raise SchemaError(
-                f'{preview(value)} shows no type; declare one, such as rs.Array("int64", (None,))'
+                f"{preview(value)} has no value to infer a type from; declare one, such as "
+                'rs.Array("int64", (None,))'
             )
         shape.append(len(value))
         value = next(iter(value))
@@ -117,13 +123,13 @@ def _numbers(value: Any, traits: Traits, typed: bool) -> tuple[str, tuple[int, .
     if array.dtype.kind in "biuf" or isinstance(value, int):
         return inferred_dtype(array.dtype, traits, typed), array.shape
     raise NoField(
-        f"no field holds {preview(value)}; convert it to real numbers, text or bytes, "
-        "or give its parts keys of their own"
+        f"no field type can store {preview(value)}; convert it to real numbers, text or bytes, "
+        "or store its parts under separate keys"
     )
 
 
 def widen(field: Field, value: Any, traits: Traits) -> Field | None:
-    """A declaration that takes `value` and all that `field` takes, if there is one."""
+    """Returns a wider field that accepts `value` and everything that `field` does, or None."""
     for candidate in _wider(field, traits):
         with contextlib.suppress(Exception):
             candidate._fit(traits)._check(value)

@@ -1,4 +1,4 @@
-"""The keypoints of boxes, stored as the Object Detection API reads them."""
+"""The keypoints of boxes, stored in the layout that the TensorFlow Object Detection API reads."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _VISIBLE = 2
 
 
 def declared(keypoints: object) -> int | tuple[str, ...] | None:
-    """The argument of `rs.Boxes`."""
+    """Validates the `keypoints` argument of `rs.Boxes`."""
     if keypoints is None:
         return None
     if isinstance(keypoints, (int, np.integer)) and not isinstance(keypoints, bool):
@@ -32,13 +32,13 @@ def declared(keypoints: object) -> int | tuple[str, ...] | None:
         if 1 <= len(names) <= MOST_POINTS and all(isinstance(name, str) for name in names):
             return tuple(map(str, names))
     raise SchemaError(
-        f"rs.Boxes: keypoints is their number, from 1 to {MOST_POINTS:,}, or a list of their "
+        f"rs.Boxes: keypoints must be a number from 1 to {MOST_POINTS:,}, or a list of "
         f"names, not {preview(keypoints)}"
     )
 
 
 def points_of(value: Any, count: int) -> Points:
-    """Those of one box. A point that is not labelled is all zeros. Raises `BadValue`."""
+    """Parses one box's keypoints. An unlabelled point becomes all zeros. Raises `BadValue`."""
     try:
         given = np.array([] if value is None else value, np.float64)
     except (TypeError, ValueError, OverflowError):
@@ -52,13 +52,18 @@ def points_of(value: Any, count: int) -> Points:
     points = np.full((count, 3), _VISIBLE, np.float64)
     points[:, : given.size // count] = given.reshape(count, -1)
     if not np.isin(points[:, 2], range(_VISIBLE + 1)).all():
-        raise BadValue("a keypoint's visibility is 0 (not labelled), 1 (hidden) or 2 (visible)")
+        raise BadValue(
+            "a keypoint's visibility must be 0 (not labelled), 1 (hidden) or 2 (visible)"
+        )
     points[(points[:, 2] == 0) | ~np.isfinite(points).all(axis=1)] = 0
     return points
 
 
 def stored(points: Points, sides: Sequence[float]) -> list[NDArray[Any]]:
-    """The values of `KEYS`, for all boxes. `sides` are the width and the height of their image."""
+    """Returns the columns named in `KEYS`, for all boxes.
+
+    `sides` is the image's (width, height).
+    """
     x, y = ((points[..., n] / sides[n]).astype(np.float32).ravel() for n in (0, 1))
     visibility = points[..., 2].astype(np.int64)
     return [x, y, visibility.ravel(), np.count_nonzero(visibility, axis=1).astype(np.int64)]

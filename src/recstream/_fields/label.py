@@ -30,20 +30,37 @@ _CHECK_THE_CLASSES = declarers_cure(", so check the rs.Label's names and start")
 
 
 class Label(Field):
-    """One of a fixed set of classes. It accepts a class's name or its number.
+    """A field that holds one class out of a fixed set.
 
-    `names` is a list, numbered from `start`, or a `{name: number}` mapping.
+    A value is a class's name or its number. The number is stored, and is what reads back. An
+    unknown name or number makes a bad record. The names are saved in the dataset's manifest.
+
+    Args:
+        names: The classes, as a list of names or as a `{name: number}` mapping. Names are
+            strings and numbers are integers, and both must be unique. A set is not accepted,
+            because its order can change.
+        start: The number of the first class, if `names` is a list. The default is 0.
+
+    Raises:
+        SchemaError: An argument is not valid.
+
+    Example:
+        Both records store the label 1:
+
+            schema = {"label": rs.Label(["cat", "dog"])}
+            records = [{"label": "dog"}, {"label": 1}]
     """
 
     def __init__(self, names: Iterable[str] | Mapping[str, int], *, start: int = 0) -> None:
-        # There may be millions, so specs, columns and the core share this dict. None may change it.
+        # There may be millions of classes, so specs, columns and the core all share this dict. It
+        # must never be modified.
         self._ids = _numbered(names, start)
         self._numbers = array("q", self._ids.values())
         self._dtype = "int64"
 
     @property
     def names(self) -> Mapping[str, int]:
-        """Each class's number, by name."""
+        """A read-only mapping from each class's name to its number."""
         return MappingProxyType(self._ids)
 
     def __repr__(self) -> str:
@@ -102,7 +119,7 @@ class Label(Field):
         return self._numbers[-1] - self._numbers[0] >= len(self._numbers)
 
     def _rank(self, number: int) -> int:
-        """Where the class with that number is among `names`."""
+        """Returns the index in `names` of the class with this number."""
         return bisect_left(self._numbers, number)
 
     def _check_rows(self, rows: Columnar) -> Columnar | None:
@@ -123,7 +140,7 @@ class Label(Field):
 
 
 def _numbered(names: Any, start: int) -> dict[str, int]:
-    """The classes in the order of their numbers."""
+    """Validates the classes, and returns `{name: number}` sorted by number."""
     if is_unordered(names):
         raise SchemaError(
             f"rs.Label cannot number {preview(names)}; sort it, since a set's order changes"
@@ -148,7 +165,7 @@ def _numbered(names: Any, start: int) -> dict[str, int]:
     numbered = {}
     for name, number in zip(listed, ids, strict=True):
         if not isinstance(name, str):
-            raise SchemaError(f"class names are text, not {preview(name)}; use str() on them")
+            raise SchemaError(f"class names must be text, not {preview(name)}; use str() on them")
         if not -(2**63) <= number < 2**63:
             raise SchemaError(f"the number of class {preview(name)} does not fit int64")
         numbered[str.__str__(name)] = number

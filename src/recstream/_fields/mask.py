@@ -1,4 +1,4 @@
-"""Segmentation masks: a class's index for each pixel of an image."""
+"""Segmentation masks, which hold a class index for each pixel of an image."""
 
 from __future__ import annotations
 
@@ -37,11 +37,26 @@ _LOSSLESS = ("PNG", "GIF", "BMP", "TIFF")
 
 
 class Mask(ImageLike):
-    """Class indexes from 0 to 65,535, in the upright pixels of the `rs.Image` field `image`.
+    """A field that holds a segmentation mask: a class index for each pixel of an image.
 
-    It takes a two-dimensional array, a PIL image, or the bytes or the path of a grey or palette
-    PNG. It is resized with its image, by nearest neighbour, and stored as a grey PNG: of 16 bits
-    if it came as such or needs them, and else of 8.
+    A value is an integer array of shape `(height, width)`, a PIL image, or the bytes or path of
+    a grey or palette PNG. Indexes range from 0 to 65,535. The mask must have the size of the
+    upright image, before any resizing.
+
+    The mask is resized with its image, by nearest neighbour, and stored as a grey PNG. The PNG
+    has 16 bits if the mask was given with 16 bits or has an index above 255, and otherwise 8.
+
+    Args:
+        image: The name of the `rs.Image` field that the mask belongs to.
+
+    Raises:
+        SchemaError: `image` is not a string.
+
+    Example:
+        A schema, and a record that gives two paths:
+
+            schema = {"image": rs.Image(max_side=512), "mask": rs.Mask(image="image")}
+            record = {"image": "cat.png", "mask": "cat-mask.png"}
     """
 
     def __init__(self, *, image: str) -> None:
@@ -49,7 +64,7 @@ class Mask(ImageLike):
 
     @property
     def image(self) -> str:
-        """The name of the image's field."""
+        """The name of the `rs.Image` field that the mask belongs to."""
         return str(self._follows)
 
     def __repr__(self) -> str:
@@ -85,7 +100,7 @@ def mask_input(value: Any) -> ImageInput:
 
 
 def stored_mask(given: ImageInput | Outline, job: Job, is_binary: bool = False) -> bytes:
-    """A PNG of the size of the job's image. If it `is_binary`, any index but 0 becomes 1."""
+    """Encodes a mask as a PNG of the image's stored size. `is_binary` turns nonzero values to 1."""
     geometry = job.geometry
     if isinstance(given, Outline):
         size, depth = given.size or geometry.upright, 8
@@ -96,8 +111,8 @@ def stored_mask(given: ImageInput | Outline, job: Job, is_binary: bool = False) 
         cost = picture.decode_cost(1)
     if size != geometry.upright and not (isinstance(given, Outline) and given.is_placed):
         raise BadValue(
-            f"the mask is {size[0]}x{size[1]}, and its image "
-            f"{'x'.join(map(str, geometry.upright))} when upright; give one of that size"
+            f"the mask is {size[0]}x{size[1]}, but its image is "
+            f"{'x'.join(map(str, geometry.upright))} when upright; give a mask of that size"
         )
     height, width = geometry.stored
     row_size = width * depth // 8
@@ -115,7 +130,10 @@ def stored_mask(given: ImageInput | Outline, job: Job, is_binary: bool = False) 
 
 
 def indexes_in(file: Any) -> Pixels:
-    """Those of a file, outside any budget. It may be a GIF, BMP or TIFF too. Raises `BadValue`."""
+    """Reads the indexes in a PNG, GIF, BMP or TIFF mask file. Raises `BadValue`.
+
+    The memory is not charged to the writer's memory budget.
+    """
     data = PathInput(file).read(Job(), True)
     picture = open_encoded(data)
     if picture.header.format == "PNG":
@@ -143,7 +161,7 @@ def _decoded(picture: Picture, job: Job) -> Pixels:
 
 
 def _indexes(array: NDArray[Any], given: Any) -> Pixels:
-    """As uint8, or as uint16 if it is that or needs it."""
+    """Validates class indexes. Returns uint16 if they were uint16 or exceed 255, else uint8."""
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim != 2 or array.dtype.kind not in "biu":
@@ -158,19 +176,19 @@ def _indexes(array: NDArray[Any], given: Any) -> Pixels:
     if low < 0 or high > _LARGEST_INDEX:
         raise BadValue(
             f"its indexes range from {low} to {high}, outside 0 to {_LARGEST_INDEX:,}; "
-            "renumber them, as with 255 for pixels to ignore"
+            "renumber them, for example with 255 for pixels to ignore"
         )
     return array.astype(np.uint8 if high <= 0xFF else np.uint16)
 
 
 def _lossy(format: str | None) -> BadValue:
-    return BadValue(f"a {format} may not keep class indexes; give a grey or palette PNG")
+    return BadValue(f"a {format} may not preserve class indexes; give a grey or palette PNG")
 
 
 def _nearest(indexes: Pixels, size: Size) -> Pixels:
-    """Each new pixel is the old one under its centre."""
+    """Resizes by nearest neighbour: each new pixel takes the old pixel under its centre."""
     for axis, length in enumerate(size):
-        places = np.arange(length, dtype=np.int64)  # the products below can pass 32 bits
+        places = np.arange(length, dtype=np.int64)  # the products below can exceed 32 bits
         centres = (2 * places + 1) * indexes.shape[axis] // (2 * length)
         indexes = indexes.take(centres, axis)
     return indexes

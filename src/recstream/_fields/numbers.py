@@ -1,4 +1,4 @@
-"""Converts numbers to a declared dtype exactly, or says which one does not fit."""
+"""Converts numbers to a declared dtype, and reports any number that does not fit."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ DTYPES = (
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
     *(f"float{bits}" for bits in (16, 32, 64)),
 )
-EXACT_BITS = {"float16": 11, "float32": 24}  # each holds every integer up to 2 to that power
+EXACT_BITS = {"float16": 11, "float32": 24}  # integers are exact up to 2 to this power
 
 _PAD_THE_ROWS = declarers_cure("; pad them, or declare rs.Sequence(rs.Array(...))")
 _WIDER_FLOAT = declarers_cure("; declare a wider float")
@@ -29,7 +29,7 @@ _MAKE_NUMBERS = declarers_cure("; convert it to real numbers, or declare another
 
 
 def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
-    """`value` as an array that is headed for `dtype`, with no number changed yet."""
+    """Returns `value` as an array, ready to be cast to `dtype`. No number is changed yet."""
     if isinstance(value, (str, bytes)):
         raise BadValue(f"expected {dtype}, got {preview(value)}; convert it to numbers first")
     try:
@@ -41,13 +41,16 @@ def as_array(value: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
     except (TypeError, RuntimeError) as error:
         raise unsupported(value, error) from error
     if isinstance(value, (list, tuple)) and array.dtype.kind == "f" and dtype.kind != "f":
-        # NumPy makes floats of integers that share no type, such as 1 and 2**63.
+        # NumPy converts integers to floats if no one dtype holds them, as with 1 and 2**63.
         return np.array(value, dtype=object)
     return array
 
 
 def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDArray[Any]:
-    """`array` as a plain array of `dtype`. Floats round; nothing else may change."""
+    """Returns `array` as a plain array of `dtype`.
+
+    Floats may round, but nothing else may change.
+    """
     if array.size:
         if array.dtype.kind == "O":
             array = _unbox(array, dtype)
@@ -67,13 +70,16 @@ def cast(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> NDAr
 
 
 def is_plain(array: NDArray[Any], dtype: str) -> bool:
-    """Whether `array` holds `dtype`, laid out as the core takes it."""
+    """Whether `array` has `dtype` and the memory layout that the core requires."""
     laid_out = array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
     return bool(laid_out and array.dtype.kind in "biuf" and array.dtype.name == dtype)
 
 
 def beyond_exact(value: Any, dtype: str) -> Any:
-    """A finite number in `value` that is beyond the `EXACT_BITS` of `dtype` and wider, or None."""
+    """Returns a finite number in `value` that is too large for `dtype` to keep exact, or None.
+
+    The threshold is `EXACT_BITS`. Numbers whose own dtype is no wider than `dtype` are ignored.
+    """
     if isinstance(value, (list, tuple)):
         return next(filter(None, (beyond_exact(part, dtype) for part in value)), None)
     array = np.asarray(value)
@@ -84,7 +90,7 @@ def beyond_exact(value: Any, dtype: str) -> Any:
 
 
 def _unbox(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """Python integers stay boxed, since they may be beyond every dtype."""
+    """Validates an object array. For an integer `dtype`, values stay Python ints of any size."""
     integers = (int, np.integer, np.bool_)
     for number in array.flat:
         is_float = isinstance(number, (float, np.floating))
@@ -96,7 +102,7 @@ def _unbox(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         return array.astype(np.float64)
     except OverflowError:
-        raise BadValue("an integer overflows every float; store it as text") from None
+        raise BadValue("an integer overflows every float type; store it as text") from None
 
 
 def _check_range(array: NDArray[Any], dtype: np.dtype[Any], largest: int | None) -> None:

@@ -17,31 +17,31 @@ from recstream._images.picture import Pixels, check_size
 from recstream._images.pixels import turn_upright
 from recstream._wording import preview
 
-# Drawing an edge takes as long as it is, so a point may lie only so many images away.
+# Drawing an edge takes time proportional to its length, so points must be near the image.
 _MOST_SIZES_AWAY = 16
 _FARTHEST = 1e8
-_OVERHEAD = 256  # bytes, of the objects around an array
+_OVERHEAD = 256  # bytes of Python objects for each array
 _FORMS = 'polygons as [[x, y, x, y, ...], ...], or runs as {"size": [height, width], "counts": ...}'
 
 
 @dataclass(frozen=True)
 class Outline:
-    """It has `polygons` or `runs`.
+    """A mask given as either `polygons` or `runs`.
 
-    With `is_placed`, a converter has made sure that it covers its image once it is turned by
-    `orientation`, whatever its `size`.
+    `is_placed` means that a converter has already checked that the mask matches its image once it
+    is rotated by `orientation`, so `size` is not compared with the image's.
     """
 
     polygons: tuple[NDArray[np.float64], ...] = ()
     runs: NDArray[np.int64] | None = None
-    size: Size | None = None  # on which it is drawn. Polygons are on their image's by default.
+    size: Size | None = None  # the size to draw at; polygons default to their image's size
     is_normalized: bool = False
     is_placed: bool = False
     orientation: int = 1
 
     @classmethod
     def parse(cls, value: Any, is_normalized: bool = False) -> Outline:
-        """Raises `BadValue`."""
+        """Parses polygons or COCO run lengths. Raises `BadValue`."""
         if isinstance(value, Mapping):
             return cls(*_runs(value))
         if not is_list(value) or not len(value):
@@ -56,7 +56,7 @@ class Outline:
         return sum(array.nbytes + _OVERHEAD for array in arrays)
 
     def on(self, size: Size) -> list[NDArray[np.float64]]:
-        """Its polygons, in pixels of that size. Raises `BadValue`."""
+        """Returns the polygons in pixels, for an image of this size. Raises `BadValue`."""
         sides = np.array(size[::-1], np.float64)
         polygons = [points * sides if self.is_normalized else points for points in self.polygons]
         reach = np.minimum(_MOST_SIZES_AWAY * sides, _FARTHEST)
@@ -77,9 +77,9 @@ def _points(polygon: Any) -> NDArray[np.float64]:
     try:
         points = np.array(polygon, np.float64, order="C").reshape(-1, 2)
     except (TypeError, ValueError, OverflowError):
-        raise BadValue(f"a polygon is pairs of x and y, not {preview(polygon)}") from None
+        raise BadValue(f"a polygon must be pairs of x and y, not {preview(polygon)}") from None
     if not np.isfinite(points).all():
-        raise BadValue("a point of its polygon is no finite number; correct or drop it")
+        raise BadValue("a point of its polygon is not a finite number; correct or drop it")
     return points
 
 

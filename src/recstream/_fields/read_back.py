@@ -1,4 +1,4 @@
-"""From records as a format reads them, by column, to what their fields stand for."""
+"""Converts records as a format reads them, keyed by column, back to the values of their fields."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _WRITE_IT_AGAIN = Advice(
 
 
 class StoredField:
-    """An entry of a schema, and where its values are in a record that was read."""
+    """A schema entry, and the keys that hold its values in a record that was read."""
 
     def __init__(self, name: str, entry: Any, traits: Traits | None = None) -> None:
         self.field = as_field(entry)._fit(traits) if traits else as_field(entry)
@@ -30,17 +30,17 @@ class StoredField:
         self.image = columns[0].image
 
     def decode(self, record: Record) -> Any:
-        """Its pixels, if it has an `image`. Raises `BadValue`."""
+        """Returns the field's pixels. Only for a field that has an `image`. Raises `BadValue`."""
         return self.field._decode([record.get(key) for key in self.keys])
 
 
 class Restorer:
-    """Turns records that were stored under the schema `was` into those that `schema` takes.
+    """Turns records that were stored under the schema `was` into inputs that `schema` accepts.
 
-    `schema` may lack some of those keys. `traits` are those of the format that was read.
+    `schema` may omit some of the stored keys. `traits` describes the format that was read.
 
-    A stored image already meets its declaration, so writing it again leaves its bytes alone, and
-    the boxes and masks that follow it come out as they went in.
+    A stored image already matches its declaration, so writing it again leaves its bytes unchanged.
+    Its boxes and masks are therefore unchanged too.
     """
 
     def __init__(self, was: Mapping[str, Any], schema: Mapping[str, Any], traits: Traits) -> None:

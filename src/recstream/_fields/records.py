@@ -1,4 +1,4 @@
-"""What can serve as a record, and whose fault it is when reading one fails."""
+"""Reads records as dicts, and decides whether a failure is the record's or the machine's."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from recstream._wording import preview
 
 
 def attributes_of(kind: type) -> tuple[str, ...] | None:
-    """The fields of a dataclass or of a named tuple. One with `keys` is a mapping instead."""
+    """Returns the field names of a dataclass or named tuple. A type with `keys` is a mapping."""
     if callable(getattr(kind, "keys", None)):
         return None
     if dataclasses.is_dataclass(kind):
@@ -26,7 +26,7 @@ def has_members(value: Any) -> bool:
 
 
 def as_dict(record: Any) -> dict[Any, Any]:
-    """A dataclass, a named tuple or anything with `keys`, as a dict. Raises `BadValue`."""
+    """Converts a dataclass, a named tuple or anything with `keys` to a dict. Raises `BadValue`."""
     if type(record) is dict:
         return record
     if not has_members(record):
@@ -45,14 +45,17 @@ def as_dict(record: Any) -> dict[Any, Any]:
 
 
 def is_null(value: Any) -> bool:
-    """None, or what NumPy and pandas have in its place."""
+    """Whether `value` is None, NaN, NaT or `pd.NA`."""
     if isinstance(value, (float, np.floating, np.datetime64, np.timedelta64)):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def unsupported(value: Any, error: Exception) -> BadValue:
-    """For a tensor that NumPy cannot read. Raises instead if the machine is at fault."""
+    """Returns the error for a tensor that NumPy cannot read.
+
+    A machine failure is raised instead.
+    """
     return BadValue(
         f"NumPy cannot read {preview(value)} ({blame(error).reason}); convert it to a type that "
         "NumPy has, on the CPU, as with .detach().float().cpu()"
@@ -60,7 +63,7 @@ def unsupported(value: Any, error: Exception) -> BadValue:
 
 
 def blame(error: Exception, field: str | None = None) -> BadValue:
-    """`error` as the record's fault. Raises instead if it is the machine's."""
+    """Returns `error` as a `BadValue` for the record. A machine failure is raised instead."""
     origin = error.__cause__ if isinstance(error, BadValue) else error
     if origin is not None and (failure := machine_failure(origin)):
         raise failure

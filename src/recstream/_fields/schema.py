@@ -1,4 +1,4 @@
-"""A schema fitted to a format: checks whole records, and encodes their pooled fields."""
+"""A schema adapted to a format. It checks records, and encodes the fields that need workers."""
 
 from __future__ import annotations
 
@@ -31,13 +31,14 @@ _REMOVE_THE_KEY = declarers_cure("; remove or declare it")
 
 
 class _UnfitFirstRecord(RecordError, SchemaError):
-    """Like any failure to infer a schema, it is never skipped."""
+    """A first record from which no schema can be inferred. `on_error="skip"` never skips it."""
 
 
 class Schema(Steps):
-    """Without pooled fields, the core does all of a record's steps at once.
+    """A writer's fields and columns, with the checks that run on each record.
 
-    It calls `conform` and `make_plain` for whatever is not plain.
+    If no field needs the thread pool, the core checks and encodes a record in one pass. It calls
+    `conform` and `make_plain` for anything that is not already in plain form.
     """
 
     def __init__(self, declared: Mapping[str, Any], traits: Traits, inferred: bool = False) -> None:
@@ -47,15 +48,16 @@ class Schema(Steps):
         for name, field in _flat(declared).items():
             with in_field(name):
                 fields[name] = placed(field._fit(traits), field._place)
-        # The fields that nobody chose to be narrow floats, until `note_coarse` has heard of them.
-        # Those that have doubts are here too, until a value has settled those.
+        # The fields that may still cause a warning. An inferred float16 or float32 field stays here
+        # until `note_coarse` warns about it. A field with `_has_doubts` stays until `_doubt`
+        # decides.
         self.watched = {
             name: column.dtype
             for name, field in (fields.items() if inferred else ())
             if (column := field._columns(name)[0]).dtype in EXACT_BITS
         }
         self.watched |= {name: "" for name, field in fields.items() if field._has_doubts}
-        self.warn: Callable[[str, str], None] = lambda name, text: None  # about a field
+        self.warn: Callable[[str, str], None] = lambda name, text: None  # takes a field's name
         self._arrange(fields)
 
     def _arrange(self, fields: dict[str, Field]) -> None:
@@ -77,7 +79,7 @@ class Schema(Steps):
                 )
         self.pooled = any(field._pooled for field in self.fields.values())
         self.settled = all(field._settled for field in self.fields.values())
-        # Whether a record whose values are all plain can do without the pool.
+        # Whether a record whose values are all plain can bypass the thread pool.
         self.inline = all(field._takes_plain for field in self.fields.values())
         self._set_entries(
             [
@@ -89,7 +91,7 @@ class Schema(Steps):
 
     @classmethod
     def infer(cls, entries: Callable[[Traits], Mapping[str, Any]], traits: Traits) -> Schema:
-        """In the order of the keys' names: a dict's own may vary."""
+        """Infers a schema. Fields are sorted by key, because a dict's own order may vary."""
         try:
             fields = _flat(entries(traits))
         except SchemaError as error:
@@ -100,7 +102,7 @@ class Schema(Steps):
         return cls(dict(sorted(fields.items())), traits, inferred=True)
 
     def settle(self, record: Any) -> Schema:
-        """This schema, with what it leaves open taken from the first record."""
+        """Returns this schema with its open details, such as image shapes, fixed by `record`."""
         checked = self.check(record)
         fields = {}
         for name, field in self.fields.items():
@@ -128,7 +130,7 @@ class Schema(Steps):
         return entry | {"version": version} if version > 1 else entry
 
     def make_plain(self, name: str, value: Any) -> Any:
-        """For the core. Raises `NeedsPool` if the whole record must take the slow way."""
+        """Converts a value for the core. Raises `NeedsPool` if the record needs the thread pool."""
         if self.fields[name]._pooled:
             raise NeedsPool
         return self.check_value(name, value)
@@ -140,7 +142,7 @@ class Schema(Steps):
         return plain
 
     def note_coarse(self, name: str, number: Any) -> None:
-        """Warns, once, that an inferred float was given a number too large to keep its units."""
+        """Warns once that an inferred float field got a number too large to store to the unit."""
         if dtype := self.watched.pop(name, None):
             self.warn(
                 name,
@@ -150,7 +152,7 @@ class Schema(Steps):
             )
 
     def _refuse(self, name: str, value: Any, error: Exception | None) -> NoReturn:
-        """For a value whose check has raised `error`, or that is None and must not be."""
+        """Raises `BadValue` for a value that failed its check with `error`, or that was None."""
         if error is None:
             raise BadValue("it is None" + self._cure_for_absence(name), name)
         problem = blame(error, name)
@@ -164,12 +166,12 @@ class Schema(Steps):
                 self.watched.pop(name, None)
             if doubt:
                 self.warn(name, f"field {name!r}: {doubt}")
-        elif isinstance(plain, list):  # of steps
+        elif isinstance(plain, list):  # a sequence's steps
             for step in zip(items_of(given), plain, strict=True):
                 self._watch(name, *step)
         if not isinstance(plain, np.ndarray):
             return
-        is_single = plain.itemsize == 4  # the usual case, which the core rules out quickly
+        is_single = plain.itemsize == 4  # float32, the usual case, has a fast check in the core
         if plain is given or (is_single and not reaches_float32_exact(plain)):
             return
         if number := beyond_exact(given, "float32" if is_single else "float16"):
@@ -203,7 +205,10 @@ class Schema(Steps):
             return self._advice(name, None)
 
     def _advice(self, name: str, better: Field | None) -> str:
-        """For an inferred schema, a sentence that shows it, with `better` as the field `name`."""
+        """Returns a sentence that shows the inferred schema, with `better` as the field `name`.
+
+        Returns "" if the schema was declared.
+        """
         if not self._inferred:
             return ""
         place = self.fields[name]._place if name in self.fields else None
@@ -225,7 +230,7 @@ def _is_image(fields: dict[str, Field], name: str) -> bool:
 def _flat(entries: Mapping[Any, Any]) -> dict[str, Field]:
     if not isinstance(entries, Mapping) or not entries:
         raise SchemaError(
-            f'a schema is a dict of one field or more, such as {{"id": "int64"}}, '
+            f'a schema must be a dict of one or more fields, such as {{"id": "int64"}}, '
             f"not {preview(entries)}"
         )
     return flattened(entries)

@@ -1,4 +1,4 @@
-"""Fields again, from what a manifest or another tool's file says of them."""
+"""Rebuilds fields from their description in a manifest or in another tool's file."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TYPES: dict[str, type[Field]] = {
 
 
 def stored_fields(spec: Spec) -> dict[str, Field]:
-    """The fields as they were written, with what the first record settled."""
+    """Returns the fields as they were written, including details fixed by the first record."""
     return {entry["name"]: _placed(entry, settled=True) for entry in spec}
 
 
@@ -35,12 +35,12 @@ def stored_columns(spec: Spec, traits: Traits) -> list[Column]:
 
 
 def declaration(spec: Spec) -> dict[str, Any]:
-    """The schema as a caller would write it, but flat: each field knows its own place."""
+    """Returns the schema as a caller would declare it, but flat. Each field has its `Place`."""
     return {entry["name"]: short(_placed(entry, settled=False)) for entry in spec}
 
 
 def declaration_of(columns: list[Column]) -> dict[str, Any]:
-    """A schema that holds those columns."""
+    """Returns a schema that can store the given columns."""
     schema = {}
     for column in columns:
         field: Field = File(column.suffix) if column.suffix else Array(column.dtype, column.shape)
@@ -51,9 +51,9 @@ def declaration_of(columns: list[Column]) -> dict[str, Any]:
 
 
 def columns_of(schema: Mapping[str, Any] | None, traits: Traits | None = None) -> list[Column]:
-    """Those of a declaration: as a format with those `traits` has them, or else as declared.
+    """Returns a schema's columns, adapted to the format with `traits` if that is given.
 
-    Unlike `Schema` it takes any names, as other tools' files have them.
+    Unlike `Schema`, this accepts any names, because other tools' files may have any.
     """
     fields = {name: as_field(entry) for name, entry in (schema or {}).items()}
     if traits:
@@ -62,12 +62,12 @@ def columns_of(schema: Mapping[str, Any] | None, traits: Traits | None = None) -
 
 
 def followed(entry: Any) -> str | None:
-    """The name of the image that an entry of a schema lies on."""
+    """Returns the name of the image that a schema entry belongs to, if it has one."""
     return as_field(entry)._follows
 
 
 def extras(name: str, entry: Any) -> list[str]:
-    """The keys that an entry of a schema can do without."""
+    """Returns the keys that can be dropped from a schema entry without dropping all of it."""
     return as_field(entry)._extras(name)
 
 
@@ -80,7 +80,7 @@ def with_classes(entry: Any, ids: Mapping[str, int]) -> Field:
 
 
 def in_place_of(entry: Any, field: Field) -> Field:
-    """`field`, in whatever dict that entry of a flat schema belongs to."""
+    """Returns `field` with the same `Place` as `entry`, which is an entry of a flat schema."""
     return placed(field, as_field(entry)._place)
 
 

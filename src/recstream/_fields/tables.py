@@ -1,4 +1,4 @@
-"""Finds the columns in what `write_batch` is given. pyarrow is imported only for Arrow's data."""
+"""Finds the columns in the argument of `write_batch`. Only Arrow data causes pyarrow to load."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def is_stream(data: Any) -> bool:
-    """Whether it gives Arrow batches that are not all in memory, as a query's result does."""
-    kind = type(data)  # some tables answer for any attribute that names a column
+    """Whether `data` streams Arrow batches that are not all in memory, as a query result does."""
+    kind = type(data)  # check the type, since some tables expose their columns as attributes
     is_in_memory = hasattr(kind, "keys") or (hasattr(kind, "slice") and hasattr(kind, "__len__"))
     return hasattr(kind, "__arrow_c_stream__") and not is_in_memory
 
@@ -38,12 +38,12 @@ def batches_in(stream: Any) -> Iterator[Members]:
 
 
 def columns_to_come(schema: Any) -> Members:
-    """Of a stream with that Arrow schema, before any of its rows."""
+    """Returns the empty columns of a stream with this Arrow schema, before any rows are read."""
     return _of_table(schema.empty_table(), is_all=False)
 
 
 def columns_in(data: Any) -> Members:
-    """Of a mapping, a data frame or an Arrow table. Raises `BadValue`."""
+    """Returns the columns of a mapping, a data frame or an Arrow table. Raises `BadValue`."""
     if hasattr(type(data), "keys") or not _is_arrow(data):
         return _of_mapping(as_dict(data), DEEPEST_LIST)
     import pyarrow as pa
@@ -66,8 +66,10 @@ def _being_a_table(data: Any) -> Iterator[None]:
         yield
     except pa.ArrowException as error:
         reason = blame(error).reason
-        cure = 'cast any column of a type that Arrow lacks, and give a lone one as {"x": ...}'
-        raise BadValue(f"{preview(data)} gives no Arrow table ({reason}); {cure}") from error
+        cure = 'cast any column that Arrow does not support, and pass a single one as {"x": ...}'
+        raise BadValue(
+            f"{preview(data)} cannot be read as an Arrow table ({reason}); {cure}"
+        ) from error
 
 
 def _of_table(table: Any, is_all: bool = True) -> Members:
@@ -110,22 +112,17 @@ def _column(column: Any, room: int) -> Given:
             array = pa.array(column)
         else:
             array = pa.chunked_array(column)
-    except (
-        TypeError,
-        ValueError,
-        NotImplementedError,
-        OverflowError,
-    ):  # as for pandas' sparse columns
-        return Sliced(column)
+    except (TypeError, ValueError, NotImplementedError, OverflowError):
+        return Sliced(column)  # Arrow cannot convert it, as with pandas' sparse columns
     return ArrowColumn(array, loose=column)
 
 
 def _is_for_arrow(column: Any) -> bool:
-    """pandas' columns are if NumPy has no type for their values."""
+    """Whether to read a column through Arrow. For pandas, only types that NumPy does not have."""
     if hasattr(column, "iloc"):
         if not hasattr(type(column), "array"):
             return False
-        if column.dtype == object:  # Arrow would cut times to dates in a mixed column
+        if column.dtype == object:  # in a mixed column, Arrow would truncate times to dates
             names = {kind.__name__ for kind in set(map(type, column.array))}
             return names - _OF_NULLS in ({"date"}, {"Decimal"})
         return not isinstance(column.dtype, np.dtype)
@@ -137,5 +134,5 @@ def _is_arrow(data: Any) -> bool:
 
 
 def _holds_objects(column: Any) -> bool:
-    """Polars would give Arrow their addresses."""
+    """Whether this is a Polars Object column, which would reach Arrow as memory addresses."""
     return str(getattr(column, "dtype", None)) == "Object"

@@ -26,7 +26,7 @@ _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.timezone.utc)
 
 
 class Time(NamedTuple):
-    """A point counts from 1970 in UTC, whatever its `zone`, which is a note for readers."""
+    """A time type. Timestamps always count from 1970 in UTC. `zone` is only a note for readers."""
 
     kind: str  # "datetime64" or "timedelta64"
     unit: str
@@ -34,7 +34,7 @@ class Time(NamedTuple):
 
     @classmethod
     def parse(cls, name: str) -> Time | None:
-        """None if `name` is of another type."""
+        """Parses a type's name, or returns None if it does not name a time type."""
         if not name.startswith(_KINDS) or not (match := re.fullmatch(_NAME, name)):
             return None
         kind, unit, zone = match.groups()
@@ -48,7 +48,7 @@ class Time(NamedTuple):
 
     @classmethod
     def of(cls, value: Any) -> Time | None:
-        """The type that holds a time, or an array of times."""
+        """Returns the type for a time or an array of times, or None for any other value."""
         time = _as_numpy(value) if isinstance(value, _OBJECTS) else value
         dtype = getattr(time, "dtype", None)
         if not isinstance(dtype, np.dtype) or dtype.kind not in "Mm":
@@ -62,10 +62,10 @@ class Time(NamedTuple):
         return f"{self.kind}[{self.unit}{f', {self.zone}' if self.zone else ''}]"
 
     def ticks_in(self, value: Any) -> NDArray[Any]:
-        """Times as counts of the unit, exactly. Integers are taken to be such counts."""
+        """Converts times to exact counts of the unit. An integer is treated as such a count."""
         array = array_of(value)
         if isinstance(value, (list, tuple)) and array.dtype.kind in "MmO":
-            # NumPy would give them one unit, unchecked.
+            # Convert each item, because NumPy would cast them all to one unit without checking.
             return np.array([self.ticks_in(each).tolist() for each in value], object)
         return self._ticks(array)
 
@@ -105,7 +105,7 @@ class Time(NamedTuple):
 
 
 def _as_numpy(value: Any) -> Any:
-    if hasattr(value, "to_numpy"):  # pandas' own, which may have nanoseconds
+    if hasattr(value, "to_numpy"):  # a pandas scalar, which may have nanoseconds
         return value.to_numpy()
     if isinstance(value, datetime.timedelta):
         microseconds = value // datetime.timedelta(microseconds=1)

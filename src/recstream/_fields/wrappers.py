@@ -26,13 +26,13 @@ from recstream._message import Misfit, message_of
 from recstream._wording import preview
 from recstream.errors import SchemaError
 
-# A list of larger steps is not worth copying into one array, to be checked at once.
+# Steps with more values than this are checked one by one, not copied into one array first.
 _SMALL_STEP = 4096
 TOO_DEEP = f"its dicts are nested over {DEEPEST_LIST} deep; flatten some"
 
 
 class Group(Field):
-    """A dict of fields, while it is declared. A schema has its members in its place."""
+    """A dict of fields. It exists only in declarations: a `Schema` replaces it with its members."""
 
     def __init__(self, entries: Mapping[Any, Any], room: int = DEEPEST_LIST) -> None:
         if not room:
@@ -74,7 +74,7 @@ class _Wrapper(Field):
 
     @property
     def field(self) -> Any:
-        """The field inside, or the dict of fields."""
+        """The wrapped field, or the wrapped dict of fields."""
         return _declared(self._field)
 
     def __repr__(self) -> str:
@@ -91,9 +91,23 @@ class _Wrapper(Field):
 
 
 class Optional(_Wrapper):
-    """`field`, or None, or no key at all. TFRecord then omits the key.
+    """A field whose value may be missing.
 
-    Around a dict, it makes each of its fields optional.
+    A record may give `None` for the field, or leave its key out. TFRecord then omits the key.
+    `pd.NA` and `NaT` count as `None`. So does NaN, unless the field holds a single float.
+
+    Args:
+        field: The field to wrap: a type such as `"str"`, a field object, or a dict of fields.
+            Wrapping a dict makes each of its fields optional.
+
+    Raises:
+        SchemaError: `field` is not a valid field.
+
+    Example:
+        Only the first record has a note:
+
+            schema = {"id": "int64", "note": rs.Optional("str")}
+            records = [{"id": 1, "note": "blurred"}, {"id": 2, "note": None}, {"id": 3}]
     """
 
     def __init__(self, field: Field | DTypeLike | Mapping[str, Any]) -> None:
@@ -106,7 +120,7 @@ class Optional(_Wrapper):
         return None if self._is_absent(value) else self._field._check(value)
 
     def _is_absent(self, value: Any) -> bool:
-        """To a field of one float, NaN is a number."""
+        """Whether `value` means "missing". For a scalar float field, NaN is a number instead."""
         if not is_null(value):
             return False
         column = self._field._columns("")[0]
@@ -155,12 +169,31 @@ class Optional(_Wrapper):
 
 
 class Sequence(_Wrapper):
-    """A list of steps, each a `field`. In TFRecord it makes the record a SequenceExample.
+    """A field that holds a list of steps, such as video frames or the steps of an episode.
 
-    Around a dict of fields, it takes a list of dicts, or a dict of equally long lists.
+    The number of steps may vary between records. In TFRecord, the steps are stored as a feature
+    list, which makes the record a `SequenceExample`.
+
+    If each step is a dict of fields, a value is either a list of dicts or a dict of equally long
+    lists or arrays. Both forms read back as a list of dicts.
+
+    Args:
+        field: The field of one step: a type such as `"float32"`, a field object, or a dict of
+            fields. It cannot be or contain an `Optional`, a `Sequence`, `Boxes` or a `Mask`.
+
+    Raises:
+        SchemaError: `field` is not a valid field, or cannot be a step.
+
+    Example:
+        The two records are equivalent:
+
+            schema = {"steps": rs.Sequence({"action": "int64", "reward": "float32"})}
+            by_step = {"steps": [{"action": 2, "reward": 0.0}, {"action": 1, "reward": 1.0}]}
+            by_key = {"steps": {"action": [2, 1], "reward": [0.0, 1.0]}}
     """
 
-    # Checked steps are a list or, if they are numbers of one shape, perhaps one array.
+    # The checked value is a list of steps. It may be one array if the steps are numbers of one
+    # shape.
 
     def __init__(self, field: Field | DTypeLike | Mapping[str, Any]) -> None:
         super().__init__(field)
@@ -169,7 +202,7 @@ class Sequence(_Wrapper):
         if isinstance(self._field, _Wrapper):
             raise SchemaError(
                 f"the steps of an rs.Sequence cannot be {self._field!r}; "
-                "for steps of any length, none too, use rs.Array(dtype, (None,))"
+                "for steps that vary in length or are empty, use rs.Array(dtype, (None,))"
             )
 
     @cached_property
@@ -203,7 +236,10 @@ class Sequence(_Wrapper):
         return steps
 
     def _check_at_once(self, value: Any) -> Any:
-        """None leaves it to the check of each step, which can say which one is wrong."""
+        """Checks all steps in bulk.
+
+        Returns None to fall back to the check that names a bad step.
+        """
         step = self._step
         if self._pooled or step.is_blob or not len(value):
             return None
@@ -213,10 +249,10 @@ class Sequence(_Wrapper):
         with contextlib.suppress(BadValue, ValueError, TypeError, RuntimeError):
             rows = array_of(value)
             if rows.dtype.kind in "Mm" and not hasattr(value, "ndim"):
-                return None  # NumPy has given them one unit, unchecked
+                return None  # NumPy has cast them all to one unit without checking
             plain = self._field._check_rows(rows)
             if isinstance(plain, np.ndarray) and step.labels is not None:
-                return plain.tolist()  # which the core looks up once more
+                return plain.tolist()  # the core looks these labels up again
             if isinstance(plain, np.ndarray):
                 return list(plain) if None in step.shape else plain
         return None
@@ -256,16 +292,16 @@ class Sequence(_Wrapper):
 
 
 def named(entries: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
-    """Its items, whose keys must be fit to name fields."""
+    """Returns the items of `entries`. Raises `SchemaError` if a key is not a valid field name."""
     for name in entries:
         if not isinstance(name, str) or not name or name.encode(errors="ignore").decode() != name:
-            raise SchemaError(f"a field's name is non-empty Unicode text, not {preview(name)}")
+            raise SchemaError(f"a field's name must be non-empty Unicode text, not {preview(name)}")
     return ((str.__str__(name), entry) for name, entry in entries.items())
 
 
 @contextlib.contextmanager
 def in_field(name: str) -> Iterator[None]:
-    """Has an error name the field."""
+    """Adds the field's name to any `SchemaError` or `BadValue` raised in the block."""
     try:
         yield
     except SchemaError as error:

@@ -1,4 +1,4 @@
-"""The orientation in an EXIF block."""
+"""Reads the orientation from an EXIF block."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _ENTRY_SIZE = 12
 
 
 def orientation(block: object) -> int:
-    """The orientation, 1 to 8. One that is missing, invalid or unreadable is 1: upright."""
+    """Returns the orientation, 1 to 8. A missing, invalid or unreadable value is 1 (upright)."""
     if not isinstance(block, bytes):
         return 1
     while block.startswith(PREFIX):
@@ -34,5 +34,5 @@ def orientation(block: object) -> int:
 
 
 def valid(value: object) -> int:
-    """`value` if it is an orientation, else 1."""
+    """Returns `value` if it is a valid orientation, and otherwise 1."""
     return value if isinstance(value, int) and 1 <= value <= 8 else 1

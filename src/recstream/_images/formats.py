@@ -1,4 +1,4 @@
-"""Telling the format of encoded data from its first bytes."""
+"""Identifies the format of an encoded image from its first bytes."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from recstream._images.png_chunks import SIGNATURE
 from recstream._problem import Unsupported
 from recstream._wording import preview
 
-PREFIX_SIZE = 132  # enough for `identify`
+PREFIX_SIZE = 132  # the number of bytes that `identify` needs
 
 _SIGNATURES = {
     name: re.compile(pattern, re.DOTALL)
@@ -41,7 +41,7 @@ _LACKING = {
 
 
 def identify(data: bytes) -> str:
-    """The name of the format that `data` starts like. Raises `BadValue`."""
+    """Returns the name of the format whose signature `data` starts with. Raises `BadValue`."""
     for name, signature in _SIGNATURES.items():
         if signature.match(data):
             return name

@@ -9,13 +9,13 @@ QUANTISERS = (
     bytes.fromhex("1112121815182f1a1a2f63423842").ljust(64, b"\x63"),
 )
 
-# As a file stores them: the count of codes of each length from 1 to 16, and then their symbols.
+# In file layout: the number of codes of each length from 1 to 16, followed by their symbols.
 DC_CODES = (
     bytes.fromhex("00010501010101010100000000000000") + bytes(range(12)),
     bytes.fromhex("00030101010101010101010000000000") + bytes(range(12)),
 )
 _AC_SYMBOLS = {zeros << 4 | size for zeros in range(16) for size in range(1, 11)}
-# The symbols that are not listed have the last codes of 16 bits, in ascending order.
+# The symbols that are not listed here get the last 16-bit codes, in ascending order.
 AC_CODES = tuple(
     table + bytes(sorted(_AC_SYMBOLS - set(table[16:])))
     for table in (

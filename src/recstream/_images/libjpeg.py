@@ -1,7 +1,7 @@
-"""Decoding with libjpeg, which takes any JPEG and says what is wrong with one.
+"""Decodes with libjpeg, which handles every kind of JPEG and reports why a file is invalid.
 
-simplejpeg does the work, in strict mode: its lenient mode also hides fatal errors. The few sound
-files that strict mode refuses go to Pillow.
+This uses simplejpeg in strict mode, because its lenient mode also hides fatal errors. The few valid
+files that strict mode rejects are decoded by Pillow instead.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from recstream._images.jpeg_markers import Frame, tidy
 from recstream._images.picture import Pixels, damaged
 from recstream._images.pixels import cmyk_to_rgb
 
-# simplejpeg's errors differ only in their text, which is libjpeg's or its own.
-# These are of files whose pixels are whole, and which TensorFlow decodes.
+# simplejpeg's errors can be told apart only by their text, which is libjpeg's or its own. These
+# errors come from files whose pixels are intact, and which TensorFlow decodes.
 _HARMLESS = (
     "extraneous bytes before marker",
     "Could not determine subsampling",
@@ -23,12 +23,12 @@ _HARMLESS = (
 )
 _OUT_OF_MEMORY = ("Insufficient memory", "Memory allocation failure", "could not create JPEG")
 _TABLES_COST = 64 << 10
-_CMYK_COST = 14  # a pixel: as decoded, inverted, and on its way to RGB
-_COLUMN_COST = 160  # a few rows of blocks, per pixel of width
+_CMYK_COST = 14  # bytes per pixel: as decoded, as inverted, and during conversion to RGB
+_COLUMN_COST = 160  # bytes per pixel of width, for a few rows of blocks
 
 
 def decode(data: bytes, frame: Frame, shrink: int, grey: bool, job: Job) -> Pixels:
-    """As `Picture.decode`."""
+    """Decodes a JPEG. The arguments and the result are as for `Picture.decode`."""
     is_cmyk = frame.components == 4
     space = "CMYK" if is_cmyk else "GRAY" if grey or frame.components == 1 else "RGB"
     try:
@@ -53,7 +53,8 @@ def _shrunk(frame: Frame, shrink: int) -> Size:
 def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixels:
     import simplejpeg
 
-    # A stated size would let a tiny image be scaled to its own size.
+    # Give no minimum size unless shrinking. With one, a tiny image could be decoded at a reduced
+    # scale that rounds up to its own size.
     height, width = _shrunk(frame, shrink) if shrink > 1 else (0, 0)
     try:
         pixels: Pixels = simplejpeg.decode_jpeg(data, space, min_height=height, min_width=width)
@@ -66,7 +67,8 @@ def _decode_strictly(data: bytes, frame: Frame, space: str, shrink: int) -> Pixe
 
 def _decode_quirky(data: bytes, frame: Frame, space: str, shrink: int, job: Job) -> Pixels:
     height, width = _shrunk(frame, shrink)
-    job.hold(2 * len(data) + height * width * frame.components)  # the first try's pixels live on
+    # The failed attempt's pixels still exist.
+    job.hold(2 * len(data) + height * width * frame.components)
     data = tidy(data)
     try:
         return _decode_strictly(data, frame, space, shrink)

@@ -1,4 +1,4 @@
-"""What is asked of stored images."""
+"""The options that control how images are stored."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ CHANNELS: dict[Mode | None, int] = {"L": 1, "RGB": 3, "RGBA": 4}
 
 
 class Options(NamedTuple):
-    """Checked, and in one spelling."""
+    """The arguments of `rs.Image`, validated and in their canonical spelling."""
 
     format: ImageFormat = "auto"
     quality: int = 95

@@ -1,4 +1,4 @@
-"""A file that a field takes as it does a path, though it lies inside another."""
+"""A file inside an archive, which fields accept wherever they accept a path."""
 
 from __future__ import annotations
 
@@ -6,14 +6,14 @@ from recstream._images.job import Job
 
 
 class PackedFile:
-    """Its path is only for messages."""
+    """The base class for archive members. A member's path is used only in messages."""
 
     __slots__ = ()
-    held: bytes  # its content, once that is in memory
+    held: bytes  # the file's content, once it has been read into memory
 
     def __fspath__(self) -> str:
         raise NotImplementedError
 
     def read(self, job: Job, is_image: bool) -> bytes:
-        """`job` pays for it. Raises `BadValue` or `OSError`."""
+        """Reads the file, and charges its memory to `job`. Raises `BadValue` or `OSError`."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Pillow's share: its own images, and the formats that are always converted."""
+"""The work that Pillow does: PIL images, and the formats that are always converted."""
 
 from __future__ import annotations
 
@@ -30,17 +30,17 @@ _PLUGINS = {"lossless JPEG": "JPEG", "JPEG 2000": "JPEG2000", "PNM": "PPM"}
 _MODE_BY_CHANNELS = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _CHANNELS = {"1": 1, "L": 1, "LA": 2, "La": 2, "PA": 4, "RGBA": 4, "RGBa": 4}
 _OTHER_COLOURS = ("CMYK", "YCbCr", "LAB", "HSV")
-_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # the others undo themselves
+_INVERSE_ORIENTATIONS = {6: 8, 8: 6}  # every other orientation is its own inverse
 _TIFF_WIDTH, _TIFF_HEIGHT, _TIFF_BITS = 256, 257, 258
 _TIFF_PIECES = (273, 279), (324, 325)  # the offsets and sizes of strips, and of tiles
 
-# Bytes a pixel that a decoder keeps beside Pillow's image: canvases, planes, strips.
+# Bytes per pixel that a decoder uses in addition to Pillow's image: canvases, planes, strips.
 _DECODER_COSTS = {"WebP": 16, "AVIF": 20, "JPEG 2000": 28}
 _USUAL_DECODER_COST = 8
 
 
 class Loaded(Picture):
-    """A PIL image that has its pixels."""
+    """A PIL image whose pixels are already loaded."""
 
     def __init__(self, image: Image) -> None:
         self._image = image
@@ -54,7 +54,7 @@ class Loaded(Picture):
 
 
 class Foreign(Picture):
-    """Encoded data in a format that is never stored as it is."""
+    """Encoded data in a format that is always converted before it is stored."""
 
     def __init__(self, data: bytes, format: str, orientation: int = 1) -> None:
         self._format = format
@@ -76,8 +76,8 @@ class Foreign(Picture):
             with _refusing(self._format):
                 image.load()
             pixels = _export(image, self.header)
-        image.close()  # frees its memory while the budget still counts it
-        if self._format == "TIFF":  # which Pillow turns upright unasked
+        image.close()  # free the image while the memory budget still counts it
+        if self._format == "TIFF":  # Pillow always turns a TIFF upright, so undo that
             orientation = self.header.orientation
             return turn_upright(pixels, _INVERSE_ORIENTATIONS.get(orientation, orientation))
         return pixels
@@ -89,7 +89,7 @@ class Foreign(Picture):
 
 
 def check(image: Image) -> None:
-    """Refuses what can be refused without loading `image`."""
+    """Raises `BadValue` for the problems that can be detected without loading `image`."""
     check_size(image.height, image.width)
     if image.mode == "F":
         what = Unsupported("the image has floating-point pixels")
@@ -104,12 +104,12 @@ def weigh(image: Image) -> int:
 
 
 def load(image: Image) -> None:
-    """Makes the caller's image read its file, if it has not yet."""
+    """Loads the caller's image from its file, if it is not loaded yet."""
     try:
         image.load()
     except Exception as error:
         _raise_if_machine_failed(error)
-        file = getattr(image, "fp", None)  # undocumented, so it only chooses the message
+        file = getattr(image, "fp", None)  # undocumented, so used only to choose the message
         if file is None or getattr(file, "closed", False):
             raise BadValue(
                 "the PIL image is closed or damaged; call its load() while its file is open, "
@@ -119,7 +119,7 @@ def load(image: Image) -> None:
 
 
 def decode_jpeg(data: bytes, shrink: int) -> Pixels:
-    """A lossy JPEG's samples as libjpeg yields them: grey, RGB or CMYK."""
+    """Returns a lossy JPEG's samples as libjpeg decodes them: grey, RGB or CMYK."""
     with _refusing("JPEG"):
         image = _open(data, "JPEG")
         height, width = image.height, image.width
@@ -131,7 +131,7 @@ def decode_jpeg(data: bytes, shrink: int) -> Pixels:
 
 
 def _open(data: bytes, format: str) -> Image:
-    """Opens `data` with the one plugin for `format`, so that no other ever sees it."""
+    """Opens `data` with only the plugin for `format`, so that no other plugin parses it."""
     from PIL import Image, UnidentifiedImageError
 
     if not _can_read(format):
@@ -144,13 +144,14 @@ def _open(data: bytes, format: str) -> Image:
             what = Unsupported("Pillow cannot read this TIFF's compression or type of pixels")
             raise BadValue(what + "; convert it to PNG first" + OR_AN_ARRAY) from None
         raise
-    # Undocumented, and only for speed: one call to the decoder, so one wait for the GIL.
+    # This attribute is undocumented, and only affects speed. It makes Pillow call the decoder once,
+    # so the thread waits for the GIL only once.
     image.decodermaxblock = len(data)
     return image
 
 
 def _is_whole_tiff(data: bytes) -> bool:
-    """Whether its first image's tags can be read, and all the pixels that they name are there."""
+    """Whether the first image's tags are readable, and all the pixel data they list is present."""
     from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
     file = io.BytesIO(data)
@@ -163,20 +164,23 @@ def _is_whole_tiff(data: bytes) -> bool:
 
 
 def _can_read(format: str) -> bool:
-    """Some formats need a library that Pillow may have been built without."""
+    """Whether Pillow can read `format`. Some formats need a library that a build may omit."""
     from PIL import features
 
     try:
         if format == "JPEG 2000":
             return features.check_codec("jpg_2000")
         return format not in ("WebP", "AVIF") or features.check_module(format.lower())
-    except ValueError:  # this release has not heard of it
+    except ValueError:  # this Pillow release does not know the feature
         return False
 
 
 @contextmanager
 def _refusing(format: str) -> Iterator[None]:
-    """Makes a refusal of whatever Pillow raises, without its text, which may hold an address."""
+    """Turns Pillow's exceptions into `BadValue`.
+
+    Pillow's own text is left out, because it may contain a memory address.
+    """
     from PIL import Image
 
     try:
@@ -196,7 +200,7 @@ def _refusing(format: str) -> Iterator[None]:
 def _raise_if_machine_failed(error: Exception) -> None:
     if machine_failure(error):
         raise error
-    # A decoder's failed allocation is a plain OSError: in words or, from libtiff, as code -9.
+    # A decoder reports a failed allocation as a plain OSError: as text, or libtiff's code -9.
     if "out of memory" in str(error).lower() or str(error) in ("-9", "decoder error -9"):
         raise MemoryError(str(error)) from error
 
@@ -220,11 +224,11 @@ def _read_tiff_tags(image: Any, header: Header) -> None:
 
 
 def _has_deep_samples(image: Any) -> bool:
-    """Whether an unloaded image's file has over 8 bits a sample, as far as Pillow tells."""
+    """Whether an unloaded image's file has over 8 bits per sample, as far as Pillow reveals."""
     if image.format == "TIFF":
         return bool(np.max(image.tag_v2.get(_TIFF_BITS, 1)) > 8)
     if image.format == "PPM":
-        # Only the decoder's undocumented arguments hold the header's largest value, at their end.
+        # The header's maximum value is only available as the decoder's last, undocumented argument.
         largest = image.tile[0][3][-1]
         return isinstance(largest, int) and largest > 255
     return False
@@ -245,6 +249,6 @@ def _export(image: Image, header: Header) -> Pixels:
 
 
 def _export_cost(header: Header) -> int:
-    """A copy in another mode, then the samples in pieces, and then whole."""
+    """The cost of `_export`: a converted copy, the samples in pieces, and the joined array."""
     samples = 4 if header.depth == 16 else header.channels + header.keyed
     return header.height * header.width * (4 + 2 * samples) + (128 << 10)

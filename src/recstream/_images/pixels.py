@@ -1,4 +1,4 @@
-"""The rarer changes to decoded pixels. Each is a few NumPy or Pillow calls that release the GIL."""
+"""The less common pixel operations. Each is a few NumPy or Pillow calls that release the GIL."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def copy_as(pixels: Pixels, dtype: np.dtype[np.generic]) -> Pixels:
 
 
 def cmyk_to_rgb(light: Pixels) -> Pixels:
-    """RGB from inverted CMYK, in which 255 is no ink. Needs five bytes a pixel."""
+    """Converts inverted CMYK, in which 255 means no ink, to RGB. Needs five bytes per pixel."""
     out = np.empty((*light.shape[:2], 3), np.uint8)
     product = np.empty(light.shape[:2], np.uint16)
     for channel in range(3):
@@ -60,7 +60,7 @@ def to_8_bits(pixels: Pixels) -> Pixels:
 
 
 def widened(pixels: Pixels, channels: int) -> Pixels:
-    """RGB or RGBA from fewer channels."""
+    """Converts pixels with fewer channels to RGB or RGBA."""
     given = pixels.shape[2]
     out = np.empty((*pixels.shape[:2], channels), pixels.dtype)
     for channel in range(3):
@@ -71,7 +71,7 @@ def widened(pixels: Pixels, channels: int) -> Pixels:
 
 
 def resized_by_pillow(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:
-    """For pixels with alpha or of 16 bits. The image covers `extent` of them."""
+    """Resizes pixels that have alpha or 16 bits. `extent` is the (height, width) to sample."""
     if pixels.itemsize == 2:
         return _resize_16_bits(pixels, extent, size)
     return _resample(np.ascontiguousarray(pixels), extent, size)
@@ -86,13 +86,13 @@ def _resample(samples: Pixels, extent: tuple[float, float], size: Size) -> Pixel
 
 
 def _resize_16_bits(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:
-    """Pillow has no 16-bit colour, so each channel goes through it as floats."""
+    """Pillow has no 16-bit colour mode, so each channel is resized separately, as floats."""
     channels = pixels.shape[2]
     out = np.empty((*size, channels), np.uint16)
     alpha = None
     for channel in reversed(range(channels)):
         plane = pixels[..., channel].astype(np.float32, order="C")
-        if alpha is not None:  # weighted, so that invisible colour does not bleed
+        if alpha is not None:  # premultiply, so that invisible colours do not bleed
             plane *= pixels[..., -1]
         plane = _resample(plane, extent, size)
         if alpha is not None:

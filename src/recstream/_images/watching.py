@@ -1,4 +1,4 @@
-"""The rarer ways to notice that an image's file changes while it is read."""
+"""The less common checks for an image file that changes while it is being read."""
 
 from __future__ import annotations
 
@@ -19,9 +19,10 @@ CHANGED = "the file changed while it was read; let whatever writes it finish fir
 
 
 class WatchedPath:
-    """An image's path. The pool calls `after_read` after each read, even one that fails.
+    """An image's path, with a callback for the worker that reads it.
 
-    A converter stops the run from there if the file is no longer the one that it has looked at.
+    `after_read` is called after every read, even a failed one. A converter uses it to stop the run
+    if the file has changed since it was inspected.
     """
 
     def __init__(self, path: str | os.PathLike[str], after_read: Callable[[], object]) -> None:
@@ -34,12 +35,12 @@ class WatchedPath:
 
 @contextmanager
 def unchanged_under(image: Image) -> Iterator[None]:
-    """For loading a PIL image that Pillow has opened by its path."""
+    """Raises `BadValue` if the file that Pillow opened by path changes during the block."""
     file = getattr(image, "fp", None)  # undocumented; without it, there is no check
     if not getattr(image, "filename", None) or type(file) is not io.BufferedReader or file.closed:
         yield
         return
-    descriptor = os.dup(file.fileno())  # since loading closes the file
+    descriptor = os.dup(file.fileno())  # loading closes the original descriptor
     try:
         before = os.fstat(descriptor)
         yield
