@@ -52,11 +52,15 @@ def _options(
     version: Annotated[
         bool,
         typer.Option(
-            "--version", metavar="", help="Show the version.", callback=_show_version, is_eager=True
+            "--version",
+            metavar="",
+            help="Show the version and exit.",
+            callback=_show_version,
+            is_eager=True,
         ),
     ] = False,
 ) -> None:
-    """The options that come before a command. Their callbacks do the work."""
+    """Declares the options that come before a command. Their callbacks do the work."""
 
 
 def main(args: Sequence[str] | None = None) -> None:
@@ -66,9 +70,9 @@ def main(args: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args, prog_name="recstream")
-    except OSError as error:  # commands report their own I/O, so this is from printing
+    except OSError as error:  # commands report their own I/O errors, so this came from printing
         if error.errno not in _platform.CLOSED_PIPE:
             problem = f"cannot print the result: {error.strerror}"
             say("Error: ", problem, style="bold red", stderr=True)
-        os.dup2(_platform.open(os.devnull, os.O_WRONLY), 1)  # or Python flushes again as it exits
+        os.dup2(_platform.open(os.devnull, os.O_WRONLY), 1)  # Python flushes again at exit
         sys.exit(FAILED)

@@ -1,4 +1,4 @@
-"""Shortens long values for `info` and `head`, between items or words. `--json` has more."""
+"""Shortens long values for `info` and `head`, at item or word boundaries."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from rich.cells import cell_len
 
-_ROOM_FOR_ITEMS = 30  # cells, with which most lines fit in 80
+_ROOM_FOR_ITEMS = 30  # terminal cells; with this, most lines fit in 80 columns
 _LONGEST_LINE = 160
 
 _TEXT = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "'\"")
@@ -19,14 +19,14 @@ _DIGEST = re.compile(r'"([0-9a-f]{8})[0-9a-f]{24,}"')
 
 
 def first_items(items: Sequence[str], count: int, separator: str = ", ") -> str:
-    """As many of `items` as fit, and at least one. They are the first of `count`."""
+    """Joins as many of `items` as fit, and at least one. `count` is the full list's length."""
     ends = accumulate(cell_len(item + separator) for item in items)
     fitting = max(1, sum(end <= _ROOM_FOR_ITEMS + len(separator) for end in ends))
     return separator.join([*items[:fitting], *["..."] * (count > fitting)])
 
 
 def first_words(text: str, longest: int) -> str:
-    """Text with no space near its end is cut anywhere."""
+    """Truncates text at a word boundary, or mid-word if there is no space near the limit."""
     if len(text) <= longest:
         return text
     end = text.rfind(" ", longest // 2, longest + 1)
@@ -34,7 +34,7 @@ def first_words(text: str, longest: int) -> str:
 
 
 def brief_declaration(code: str) -> str:
-    """A field's `repr`, with only the start of its class names, and of other such lists."""
+    """Shortens a field's `repr` by abbreviating its class names and other such lists."""
 
     def shortened(match: re.Match[str]) -> str:
         if not match[1]:

@@ -1,4 +1,4 @@
-"""Turns failures and warnings into messages. Any other exception is a bug, with its traceback."""
+"""Turns expected errors and warnings into messages. Any other exception keeps its traceback."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _AT_A_LIMIT = re.compile("can't start new thread|failed to map segment")
 
 
 class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which is to stop a command as Ctrl-C does."""
+    """Raised on SIGTERM, so that it stops a command as Ctrl-C does."""
 
 
 def _terminate(*_: object) -> None:
@@ -33,7 +33,7 @@ def _terminate(*_: object) -> None:
 
 @contextmanager
 def reporting_failures(as_json: bool) -> Iterator[None]:
-    """Ends the command with a message and an exit code, for what is no bug of ours."""
+    """Ends the command with a message and an exit code, for any error that is not a bug."""
     usual = signal.signal(signal.SIGTERM, _terminate)
     try:
         with _as_limits():
@@ -53,7 +53,7 @@ def reporting_failures(as_json: bool) -> Iterator[None]:
 
 @contextmanager
 def reporting_warnings() -> Iterator[list[str]]:
-    """Gathers the different warnings of every thread, and shows them after any progress bar."""
+    """Collects distinct warnings from all threads, and prints them after any progress bar ends."""
     messages: list[str] = []
 
     def gather(message: Warning | str, *_: object) -> None:
@@ -71,7 +71,10 @@ def reporting_warnings() -> Iterator[list[str]]:
 
 @contextmanager
 def _as_limits() -> Iterator[None]:
-    """Python reports two effects of a limit on memory with types that otherwise mean a bug."""
+    """Turns failures caused by a memory or thread limit into `OSError`.
+
+    Python raises `RuntimeError` or `ImportError` for them, which would otherwise look like a bug.
+    """
     try:
         yield
     except (RuntimeError, ImportError) as error:
@@ -95,7 +98,7 @@ def _describe(error: BaseException) -> str:
 
 
 def _advice(error: BaseException) -> list[str]:
-    """What to do about it, where its message does not say."""
+    """Returns advice for errors whose own message does not say what to do."""
     code = error.errno if isinstance(error, OSError) else None
     if isinstance(error, MemoryError) or code == errno.ENOMEM:
         return [
@@ -107,7 +110,7 @@ def _advice(error: BaseException) -> list[str]:
         return ["Raise `ulimit -n` or, where the command has it, lower --workers."]
     named = {option.name for option in parts_of(error, Option)}
     if isinstance(error, RecordError) and named.isdisjoint(("max_errors", "size", "keep_classes")):
-        return ["--on-error skip lists bad inputs in a rejects file and goes on."]
+        return ["--on-error skip lists bad inputs in a rejects file and continues."]
     return []
 
 

@@ -25,16 +25,29 @@ _Shown = Preview | dict[str, Preview]  # a payload, or a record's values
 def head(
     paths: Paths,
     count: Annotated[
-        int, typer.Option("-n", "--records", metavar="N", min=0, help="How many to show.")
+        int,
+        typer.Option(
+            "-n",
+            "--records",
+            metavar="N",
+            min=0,
+            help="The number of records to show. Default: 3.",
+            show_default=False,
+        ),
     ] = 3,
     parse: Annotated[
-        bool, typer.Option(metavar="", help="Parse a TFRecord's payloads, or show their bytes.")
+        bool,
+        typer.Option(
+            metavar="",
+            help="Parse TFRecord and ArrayRecord payloads (the default), or show them as bytes.",
+            show_default=False,
+        ),
     ] = True,
     fields: Fields = None,
     group: Group = None,
     as_json: Json = False,
 ) -> None:
-    """Show the first records of a dataset, each value in a line."""
+    """Show the first records of a dataset, one value per line."""
     records = _previews(paths, choice_of(fields, group), count, parse, as_json)
     if as_json:
         say_json(True, records=list(map(_data, records)))
@@ -49,7 +62,7 @@ def head(
 def _previews(
     paths: list[str], choice: Choice, count: int, parse: bool, as_json: bool
 ) -> Iterator[_Shown]:
-    """A generator, so that a failure to print is not reported as one to read."""
+    """Yields the previews. As a generator, it does not report a print failure as a read failure."""
     with reporting_failures(as_json):
         dataset = flat(rs.open(paths, parse=parse, **choice))
         columns = columns_in(dataset)

@@ -1,7 +1,7 @@
-"""What all commands share in their help, and in what they say of a mistaken command line.
+"""The help output and the usage errors that all commands share.
 
-Typer's later releases carry their own copy of Click, so its classes are `Any` here, and only what
-both have is used.
+Newer Typer releases bundle their own copy of Click. Click's classes are therefore typed as `Any`
+here, and only features that both copies have are used.
 """
 
 from __future__ import annotations
@@ -24,8 +24,8 @@ NO_URL = "it cannot be a URL; give a local path"
 _PROMPT = "$ "
 _WIDTH_FOR_BOXES = 80
 _UNWRAPPED = 10_000
-_UsageError: Any = BadParameter.__base__  # which Typer does not export
-# Flags that people bring from other tools, and the option and value that do the same here.
+_UsageError: Any = BadParameter.__base__  # Typer does not export this class
+# Flags that users know from other tools, with the equivalent option and value here.
 _GUESSES = {
     "--resume": ("--if-exists", "resume"),
     "--overwrite": ("--if-exists", "overwrite"),
@@ -35,7 +35,7 @@ _GUESSES = {
 
 
 def examples(*commands: str) -> str:
-    """The end of a command's help. Keep each within 76 characters, to fit a usual terminal."""
+    """Formats the examples that end a command's help. Keep each within 76 characters."""
     return "\n".join(_PROMPT + command for command in commands)
 
 
@@ -48,10 +48,10 @@ class Command(TyperCommand):
         try:
             return super().parse_args(ctx, args)
         except BadParameter as error:
-            if "://" in error.message:  # taken for a path, and shown with any password
+            if "://" in error.message:  # a URL was parsed as a path, and may contain a password
                 error.message = NO_URL
             elif not error.message and error.param and error.param.param_type_name == "argument":
-                # Click fills arguments from the right, so it blames PATH for a forgotten OUT.
+                # Click fills arguments from the right, so it reports PATH when OUT is missing.
                 ctx.fail(self._what_it_needs(ctx))
             raise
 
@@ -65,7 +65,7 @@ class Command(TyperCommand):
         names = [str(each.metavar) for each in self.params if each.param_type_name == "argument"]
         lines = (line.removeprefix(_PROMPT) for line in (self.epilog or "").splitlines())
         example = next(line for line in lines if line.startswith(ctx.command_path))
-        return f"It needs {' and '.join(names)}, as in:\n{example}"
+        return f"The command needs {' and '.join(names)}, as in:\n{example}"
 
 
 class Group(TyperGroup):
@@ -81,7 +81,7 @@ class Group(TyperGroup):
         _show_help(self, TyperGroup, ctx, formatter)
 
     def list_commands(self, ctx: Any) -> list[str]:
-        """Groups first, since `convert` is where most people start."""
+        """Lists groups first, because most users start with `convert`."""
         return sorted(self.commands, key=lambda name: not isinstance(self.commands[name], Group))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
@@ -91,7 +91,8 @@ class Group(TyperGroup):
                 if isinstance(command, Group) and name in command.commands:
                     ctx.fail(f"No such command {name!r}. Use {ctx.command_path} {group} {name}")
             ctx.fail(
-                f"After {ctx.command_path!r} comes one of {', '.join(self.list_commands(ctx))}"
+                f"{ctx.command_path!r} must be followed by one of "
+                + ", ".join(self.list_commands(ctx))
                 + suggestion(name, self.commands)
             )
         return super().resolve_command(ctx, args)
@@ -101,12 +102,12 @@ class Group(TyperGroup):
 
 
 def _show_help(command: Any, base: Any, ctx: Any, formatter: Any) -> None:
-    """Typer would wrap the examples, and then they could not be copied."""
+    """Prints the help. The examples are printed separately, so that Typer does not wrap them."""
     bare = copy.copy(command)
     bare.epilog = None
     if terminal_width() >= _WIDTH_FOR_BOXES:
         base.format_help(bare, ctx, formatter)
-    else:  # where Typer's tables would cut words short
+    else:  # Typer's tables would truncate words at this width
         bare.rich_markup_mode, plain = None, type(formatter)(width=_UNWRAPPED)
         base.format_help(bare, ctx, plain)
         for line in plain.getvalue().split("\n"):
@@ -117,23 +118,23 @@ def _show_help(command: Any, base: Any, ctx: Any, formatter: Any) -> None:
 
 @contextmanager
 def _reporting_bad_usage() -> Iterator[None]:
-    """Like any other error. Typer would draw a box, whose sides cut through a long path."""
+    """Prints a usage error as plain text. Typer's box would break a long path across lines."""
     try:
         yield
     except _UsageError as error:
-        if type(error).__name__ == "NoArgsIsHelpError":  # which only later releases have
+        if type(error).__name__ == "NoArgsIsHelpError":  # only newer releases have this class
             raise
         problem, *examples = error.format_message().split("\n")
         say("Error: ", problem, style="bold red", stderr=True)
         for example in examples:
             say("", Whole(example), stderr=True)
         if error.ctx:
-            say("", f"`{error.ctx.command_path} --help` lists what it takes.", stderr=True)
+            say("", f"`{error.ctx.command_path} --help` lists the options.", stderr=True)
         raise Exit(BAD_USAGE) from error
 
 
 def _as_flag(option: Any) -> Any:
-    """Typer would show a type beside --help, as if it took a value."""
+    """Hides the type that Typer would show next to --help, as if it took a value."""
     if option is not None:
         option.metavar = ""
     return option

@@ -42,15 +42,19 @@ def info(
     paths: Paths,
     snippet: Annotated[
         Framework | None,
-        typer.Option(metavar="tf|torch", help="Print code that reads the dataset instead."),
+        typer.Option(
+            metavar="tf|torch",
+            help="Print a TensorFlow or PyTorch program that reads the dataset, instead of the "
+            "description.",
+        ),
     ] = None,
     fields: Fields = None,
     group: Group = None,
     as_json: Json = False,
 ) -> None:
-    """Describe a dataset, or each one in a folder, without checking its records.
+    """Describe a dataset, or every dataset in a folder, without checking records.
 
-    Exits 1 if one is plainly damaged.
+    Exits with 1 if a file is missing, extra, unreadable or of the wrong size.
     """
     choice = choice_of(fields, group)
     if snippet is not None:
@@ -83,7 +87,7 @@ def _show_snippet(paths: list[str], choice: Choice, framework: Framework, as_jso
 
 def _data(dataset: rs.Info) -> dict[str, Any]:
     data = dataclasses.asdict(dataclasses.replace(dataset, schema=None, metadata=None))
-    data["metadata"] = dataset.metadata  # which `asdict` would copy by recursion
+    data["metadata"] = dataset.metadata  # `asdict` would copy it recursively
     if dataset.schema is not None:
         data["schema"] = {name: str(field) for name, field in _fields(dataset).items()}
     return data | {"classes": _classes(dataset)}
@@ -94,12 +98,12 @@ def _classes(dataset: rs.Info) -> dict[str, dict[str, int]]:
 
 
 def _fields(dataset: rs.Info) -> dict[str, Any]:
-    """By stored key."""
+    """Returns the dataset's fields by their flat, stored keys."""
     return unnested(dataset.schema or {})
 
 
 def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
-    # Only a manifest says what is compressed within a file.
+    # For a format that compresses inside its files, only the manifest records the codec.
     is_known = dataset.state == "complete" or (format and format.compresses_files)
     codec = dataset.compression or ("not compressed" if is_known else None)
     return {

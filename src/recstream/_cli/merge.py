@@ -25,10 +25,15 @@ _MEMBERS = ("path", "records", "rejected", "shards", "size", "files", "pattern",
 
 
 def merge(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="The OUT that each part was given.")],
+    path: Annotated[
+        str, typer.Argument(metavar="PATH", help="The output path that every part was given.")
+    ],
     as_json: Json = False,
 ) -> None:
-    """Publish the parts of a dataset, in order, once all are finished. May be repeated."""
+    """Publish the finished parts of a dataset as one dataset, in part order.
+
+    Every part must have finished. It is safe to run the command again.
+    """
     with reporting_failures(as_json), reporting_warnings() as warnings:
         merged = rs.merge(path)
     if as_json:
@@ -37,7 +42,7 @@ def merge(
         contents = f"{counted(merged.records or 0, 'record')} in {counted(merged.shards, 'shard')}"
         say_sections(
             {
-                "Has": [f"{contents}, {decimal(merged.size)}"],
+                "Records": [f"{contents}, {decimal(merged.size)}"],
                 "Notes": capped(merged.notes),
                 "Dataset": [Whole(merged.path)],
                 "Glob": [Whole(merged.pattern)] if merged.pattern else [],

@@ -1,7 +1,7 @@
 """The groups of options that commands share.
 
-Each option has the name of the Python argument that it fills. One that is None was not given,
-which leaves its default to the library.
+Each option has the name of the Python argument that it fills. An option whose value is None was not
+given, so the library's default applies.
 """
 
 import functools
@@ -55,14 +55,15 @@ def _json_object(text: str) -> dict[str, Any]:
 
 
 def option(metavar: str, help: str, *flags: str, panel: str | None = None, **settings: Any) -> Any:
-    """An empty `metavar` keeps Typer from showing a type beside a flag."""
+    """Declares an option. An empty `metavar` stops Typer from showing a type next to a flag."""
     return typer.Option(*flags, metavar=metavar, help=help, rich_help_panel=panel, **settings)
 
 
 def existing(path: Path | None) -> Path | None:
-    """A mistyped name is bad usage. A path that leads into an archive is left to the converter."""
+    """Reports a missing path as a usage error. The converter checks paths inside an archive."""
     if path and not os.path.exists(path) and not any(map(os.path.isfile, path.parents)):
-        is_a_url = re.match(r"\w\w+:[/\\]", str(path))  # which may hold a password
+        # Never print a URL, which may hold a password.
+        is_a_url = re.match(r"\w\w+:[/\\]", str(path))
         raise typer.BadParameter(NO_URL if is_a_url else f"{str(path)!r} does not exist.")
     return path
 
@@ -71,18 +72,27 @@ file_option = functools.partial(option, "FILE", callback=existing, dir_okay=Fals
 folder_option = functools.partial(option, "DIR", callback=existing)
 size_option = functools.partial(option, "HxW", parser=_size)
 
-# The panels of the help.
+# One helper for each panel of the help.
 _classes = functools.partial(option, panel="Classes and order")
 _splits = functools.partial(option, panel="Splits")
 _image = functools.partial(option, panel="Images")
 _writer = functools.partial(option, panel="Output")
 _running = functools.partial(option, panel="Running")
 _storage_options = functools.partial(
-    option, "JSON", "fsspec's options for a URL, such as its endpoint.", parser=_json_object
+    option,
+    "JSON",
+    "A JSON object of fsspec options for URLs, such as an endpoint or credentials.",
+    parser=_json_object,
 )
 _class_file = functools.partial(_classes, "FILE", callback=existing)
 
 _COMPRESSIONS = dict.fromkeys(name for each in FORMATS.values() for name in each.compressions)
+_USUAL_CODECS = "".join(
+    f", but {each.default_compression} for {each.title}"
+    for each in FORMATS.values()
+    if each.default_compression
+)
+_SHARDED = titles(lambda format: format.conventions.shard_size)
 _GREY = titles(lambda format: format.conventions.image_mode == "L")
 _ALWAYS_RAW = titles(lambda format: not format.holds("bytes"))
 _RAW_IF_SIZED = titles(lambda format: format.holds("bytes") and format.traits.stacks_pixels)
@@ -92,14 +102,24 @@ _RAW_IF_SIZED = titles(lambda format: format.holds("bytes") and format.traits.st
 class ListingOptions:
     labels: Annotated[
         Path | None,
-        _class_file("Class names, one a line, or a label map. Gives every split the same ids."),
+        _class_file(
+            "A file with one class name per line, or a label map. Use the same file for every "
+            "split to get the same ids. Default: the classes in the source."
+        ),
     ] = None
-    label_start: Annotated[int | None, _classes("N", "The first class's id.", min=0)] = None
+    label_start: Annotated[
+        int | None,
+        _classes(
+            "N",
+            "The id of the first class. Default: 1 for detection and ImageNet, otherwise 0.",
+            min=0,
+        ),
+    ] = None
     ground_truth: Annotated[
         Path | None,
         _class_file(
-            "For a flat folder: a class per line in sorted file order, 'FILE CLASS' lines, or "
-            "ImageNet's devkit."
+            "The labels for a folder without class subfolders: one class per line in sorted file "
+            "order, 'FILE CLASS' lines, or the ImageNet devkit."
         ),
     ] = None
 
@@ -113,26 +133,53 @@ class ClassOptions:
         list[str] | None, _classes("A,B", "Leave out the boxes or records of these classes.")
     ] = None
     rename_class: Annotated[
-        list[str] | None, _classes("OLD=NEW", "Classes that get one name are merged.")
+        list[str] | None,
+        _classes(
+            "OLD=NEW",
+            "Rename a class. Classes that end up with the same name are merged. You can repeat "
+            "this option.",
+        ),
     ] = None
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    seed: Annotated[int | None, _classes("N", "Chooses the shuffle. Default: 0.")] = None
-    shuffle: Annotated[bool, _classes("", "Mix the inputs, or keep them in sorted order.")] = True
+    seed: Annotated[
+        int | None, _classes("N", "The seed for shuffling and for --splits. Default: 0.")
+    ] = None
+    shuffle: Annotated[
+        bool,
+        _classes(
+            "",
+            "Shuffle the inputs (the default), or keep them in sorted order.",
+            show_default=False,
+        ),
+    ] = True
     dry_run: Annotated[
         bool,
         _running(
-            "", "Read and check everything, say what it would take, and write nothing.", "--dry-run"
+            "",
+            "Read and check all inputs and report the output size, but write nothing.",
+            "--dry-run",
         ),
     ] = False
     tfds: Annotated[
         bool,
-        _writer("", "Add the files that TensorFlow Datasets needs. OUT names the split.", "--tfds"),
+        _writer(
+            "",
+            "Also write the files that TensorFlow Datasets needs. OUT's name becomes the split's "
+            "name.",
+            "--tfds",
+        ),
     ] = False
     part: Annotated[
-        Any, _running("I/N", "Write share I, from 0, of N. Then run `merge`.", parser=_part)
+        Any,
+        _running(
+            "I/N",
+            "Write only part I of N, counting from 0. Run `recstream merge` when all parts are "
+            "done.",
+            parser=_part,
+        ),
     ] = None
 
 
@@ -141,117 +188,203 @@ class SplitOptions:
     splits: Annotated[
         list[str] | None,
         _splits(
-            "NAME=SHARE,...", "A dataset for each, as in train=0.9,val=0.1. OUT needs {split}."
+            "NAME=SHARE,...",
+            "Divide the inputs among several datasets, as in train=0.9,val=0.1. OUT must contain "
+            "{split}.",
         ),
     ] = None
     stratify: Annotated[
-        bool, _splits("", "Give the splits each class in those shares.", "--stratify")
+        bool,
+        _splits("", "With --splits, divide every class in the given proportions.", "--stratify"),
     ] = False
     group_by: Annotated[
-        str | None, _splits("COLUMN", "Keep all inputs with one value of it in one split.")
+        str | None,
+        _splits(
+            "COLUMN",
+            "With --splits, keep inputs that have the same value in this column in the same split.",
+        ),
     ] = None
     group_pattern: Annotated[
-        str | None, _splits("REGEX", "The same for one match in the file's name.")
+        str | None,
+        _splits(
+            "REGEX",
+            "With --splits, keep inputs in the same split if this pattern matches the same text "
+            "in their file names.",
+        ),
     ] = None
 
 
 @dataclass(frozen=True)
 class ImageOptions:
-    size: Annotated[Any, _image("HxW", "Stretch to this height and width.", parser=_size)] = None
+    size: Annotated[
+        Any,
+        _image(
+            "HxW",
+            "Stretch every image to this height and width. Default: keep each image's size.",
+            parser=_size,
+        ),
+    ] = None
     max_side: Annotated[
-        int | None, _image("N", "Shrink larger images to this, keeping the aspect.", min=1)
+        int | None,
+        _image(
+            "N",
+            "Shrink images whose longer side is over N pixels, keeping the aspect ratio. Default: "
+            "no limit.",
+            min=1,
+        ),
     ] = None
     mode: Annotated[
         str | None,
-        _image("RGB|RGBA|L", f"Convert to these channels. L is grey, {_GREY}'s default."),
+        _image(
+            "RGB|RGBA|L",
+            "Convert images to these channels. L is grey. Default: keep each image's channels, "
+            f"but L for {_GREY}, and RGB for raw pixels in {_RAW_IF_SIZED}.",
+        ),
     ] = None
     image_format: Annotated[
         str | None,
         _image(
             "auto|jpeg|png|raw",
-            "auto keeps JPEG and stores all else as PNG. Default: auto, but raw for "
-            f"{_ALWAYS_RAW}, and for {_RAW_IF_SIZED} with --size.",
+            "How to store images. auto keeps JPEGs and stores everything else as PNG. Default: "
+            f"auto, but raw for {_ALWAYS_RAW}, and for {_RAW_IF_SIZED} with --size.",
         ),
     ] = None
     quality: Annotated[
-        int | None, _image("N", "For JPEGs that must be encoded. Default: 95.", min=1, max=100)
+        int | None,
+        _image(
+            "N", "The JPEG quality for images that have to be encoded. Default: 95.", min=1, max=100
+        ),
     ] = None
-    exif: Annotated[str | None, _image("apply|ignore", "apply turns photos upright.")] = None
+    exif: Annotated[
+        str | None,
+        _image(
+            "apply|ignore",
+            "Turn photos upright by their EXIF orientation, or ignore it. The default depends on "
+            "the converter, and is usually apply.",
+        ),
+    ] = None
     check: Annotated[
-        str | None, _image("decode|header", "decode (default) proves that each image decodes.")
+        str | None,
+        _image(
+            "decode|header",
+            "Check that each image decodes, or read only its header. Default: decode.",
+        ),
     ] = None
 
 
 @dataclass(frozen=True)
 class WriterOptions:
     format: Annotated[
-        str | None, _writer("|".join(FORMATS), f"Default: from OUT's suffix, else {DEFAULT.name}.")
+        str | None,
+        _writer(
+            "NAME",
+            f"The output format: {', '.join(FORMATS)}. Default: from OUT's file extension, "
+            f"otherwise {DEFAULT.name}.",
+        ),
     ] = None
     compression: Annotated[
-        str | None, _writer("|".join(_COMPRESSIONS), "Default: from OUT's suffix, else none.")
+        str | None,
+        _writer(
+            "|".join(_COMPRESSIONS),
+            "The compression codec. Default: from OUT's file extension, otherwise none"
+            f"{_USUAL_CODECS}.",
+        ),
     ] = None
-    shard_size: Annotated[Any, _writer("SIZE", "Bytes per shard, as in 256MB.", parser=_bytes)] = (
-        None
-    )
-    shard_records: Annotated[int | None, _writer("N", "Records per shard.", min=1)] = None
-    shards: Annotated[int | None, _writer("N", "This many even shards.", min=1)] = None
-    index: Annotated[bool, _writer("", "Also write DALI index files.", "--index")] = False
+    shard_size: Annotated[
+        Any,
+        _writer(
+            "SIZE",
+            "The maximum size of a shard before compression. Default: no limit, but converters use "
+            f"256MB for {_SHARDED} if OUT is a prefix.",
+            parser=_bytes,
+        ),
+    ] = None
+    shard_records: Annotated[
+        int | None, _writer("N", "The maximum number of records in a shard.", min=1)
+    ] = None
+    shards: Annotated[
+        int | None, _writer("N", "Divide the records evenly among N shards.", min=1)
+    ] = None
+    index: Annotated[
+        bool, _writer("", "Also write a DALI index file for each shard.", "--index")
+    ] = False
     for_readers: Annotated[
         list[str] | None,
-        _writer("A,B", f"Add the index or card of these loaders: {', '.join(READERS)}.", "--for"),
+        _writer(
+            "A,B",
+            "Also write the index or dataset card that these loaders need. Choose from "
+            f"{', '.join(READERS)}.",
+            "--for",
+        ),
     ] = None
     metadata: Annotated[
-        Any, _writer("JSON", "An object to keep in the manifest.", parser=_json_object)
+        Any, _writer("JSON", "A JSON object to store in the manifest.", parser=_json_object)
     ] = None
     if_exists: Annotated[
         str | None,
         _writer(
-            "WHAT",
-            "If OUT exists: error (default), overwrite, resume a conversion that stopped, or "
-            "append the inputs that it lacks.",
+            "ACTION",
+            "What to do if OUT exists: error, overwrite, resume (continue a stopped conversion) "
+            "or append (add the inputs that are new). Default: error.",
         ),
     ] = None
     append_id: Annotated[
-        str | None, _writer("NAME", "Names the addition. If it has finished, nothing is written.")
+        str | None,
+        _writer(
+            "NAME",
+            "A name for this append. If an append with this name has already finished, nothing is "
+            "written.",
+        ),
     ] = None
     checkpoint_seconds: Annotated[
         float | None,
-        _running("N", "How often to make the open file's progress durable. Default: 30.", min=0),
+        _running("N", "Save a checkpoint for resuming every N seconds. Default: 30.", min=0),
     ] = None
     on_error: Annotated[
-        str | None, _running("raise|skip", "Stop at a bad input (default), or log it and go on.")
+        str | None,
+        _running(
+            "raise|skip",
+            "Stop at a bad input, or skip it and list it in the rejects file. Default: raise.",
+        ),
     ] = None
-    max_errors: Annotated[int | None, _running("N", "The most inputs to skip.", min=0)] = None
+    max_errors: Annotated[
+        int | None,
+        _running("N", "Fail if more than N inputs are skipped. Default: no limit.", min=0),
+    ] = None
     memory: Annotated[
         Any,
         _running(
-            "SIZE", "The most for the writer to hold, from 8MB. Default: 256MB.", parser=_bytes
+            "SIZE", "Memory limit for the writer, at least 8MB. Default: 256MB.", parser=_bytes
         ),
     ] = None
     workers: Annotated[
-        int | None, _running("N", "Encoder threads. Default: one per CPU.", min=1)
+        int | None, _running("N", "The number of encoder threads. Default: one per CPU.", min=1)
     ] = None
     spool_dir: Annotated[
         Path | None,
-        _writer("DIR", "For a URL or a bucket mount: a local folder for temporary files."),
+        _writer(
+            "DIR", "A local folder for temporary files, for when OUT is a URL or on a bucket mount."
+        ),
     ] = None
     storage_options: Annotated[Any, _storage_options(panel="Running")] = None
-    progress: Annotated[bool, _running("", "Show progress on stderr.")] = True
+    progress: Annotated[
+        bool, _running("", "Show progress on stderr (the default), or hide it.", show_default=False)
+    ] = True
 
 
-Json = Annotated[bool, option("", "Print one JSON object instead.", "--json")]
+Json = Annotated[bool, option("", "Print the result as one JSON object.", "--json")]
 Paths = Annotated[
     list[str],
     typer.Argument(
         metavar="PATH",
-        help="The path that the writer was given, a folder, files, or a glob.",
+        help="The dataset: the path that it was written to, a folder, its files, or a glob.",
     ),
 ]
 Out = Annotated[
     str,
     typer.Argument(
         metavar="OUT",
-        help="A file (data/train.tfrecord, data/train.h5), a prefix (data/train), or a URL.",
+        help="Where to write: a file (data/train.h5), a prefix (data/train), or a URL.",
     ),
 ]
 
@@ -267,7 +400,7 @@ def parameters_of(group: type, without: Collection[str] = ()) -> list[inspect.Pa
 def with_parameters(
     command: Callable[..., None], parameters: list[inspect.Parameter]
 ) -> Callable[..., None]:
-    """A function in which Typer sees those. It passes on to `command` the ones that are given."""
+    """Wraps `command` so that Typer sees `parameters`. Values that are None are not passed on."""
 
     def run(**values: Any) -> None:
         command(**{name: value for name, value in values.items() if value is not None})
@@ -276,7 +409,7 @@ def with_parameters(
 
 
 def with_storage_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The same command, with that option in force for all of the library that it calls."""
+    """Adds `--storage-options` to a command. It applies to every library call in the command."""
 
     def run(storage_options: object = None, **values: Any) -> None:
         with reporting_failures(values.get("as_json", False)):

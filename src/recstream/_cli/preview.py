@@ -24,18 +24,36 @@ EXAMPLES = examples(
     "recstream preview data/train sheet.png",
     "recstream preview data/train.h5 sheet.png -n 64 --start 1000",
 )
-_LACKING = "some characters are drawn as escapes; give --font a font that has them"
+_LACKING = "some characters are drawn as escapes; use --font to name a font that has them"
 
 
 def preview(
     paths: Paths,
-    picture: Annotated[str, typer.Argument(metavar="OUT.png", help="The picture to write.")],
+    picture: Annotated[str, typer.Argument(metavar="OUT.png", help="The PNG file to write.")],
     count: Annotated[
-        int, typer.Option("-n", "--records", metavar="N", min=1, max=400, help="How many to draw.")
+        int,
+        typer.Option(
+            "-n",
+            "--records",
+            metavar="N",
+            min=1,
+            max=400,
+            help="The number of records to draw, at most 400. Default: 16.",
+            show_default=False,
+        ),
     ] = 16,
-    start: Annotated[int, typer.Option(metavar="N", min=0, help="The first record to draw.")] = 0,
+    start: Annotated[
+        int,
+        typer.Option(
+            metavar="N",
+            min=0,
+            help="The index of the first record to draw. Default: 0.",
+            show_default=False,
+        ),
+    ] = 0,
     font: Annotated[
-        Path | None, file_option("A .ttf, .otf or .ttc font, for text in another script.")
+        Path | None,
+        file_option("A .ttf, .otf or .ttc font to try first, such as one for Chinese or Japanese."),
     ] = None,
     fields: Fields = None,
     group: Group = None,
@@ -46,10 +64,13 @@ def preview(
 
     with reporting_failures(as_json):
         if "://" in picture:
-            raise UsageError("the picture cannot go to a URL; give a local path")
+            raise UsageError("the picture cannot be written to a URL; give a local path")
         out = Path(picture)
         if out.suffix.lower() != ".png":
-            raise UsageError(f"{printable(str(out))} is no .png; end with the picture's path")
+            raise UsageError(
+                f"{printable(str(out))} is not a .png file; the last argument must be the picture "
+                "to write"
+            )
         fonts = Fonts.load(font)
         dataset = flat(rs.open(paths, decode=True, **choice_of(fields, group)))
         columns = columns_in(dataset)

@@ -24,9 +24,9 @@ EXAMPLES = examples(
     "recstream salvage killed.h5 killed.h5",
 )
 HELP = (
-    "Copy the sound records of a damaged dataset, or all that an unfinished run had made durable, "
-    "to a new dataset.\n\nIf OUT is the run's own path, it is published where it lies. Exits 1 if "
-    "no record is sound."
+    "Copy the intact records of a damaged or unfinished dataset to a new dataset.\n\n"
+    "From an unfinished run, it copies every record that was safely on disk. If OUT is that run's "
+    "own path, the run is published in place.\n\nExits with 1 if no record is intact."
 )
 
 
@@ -43,7 +43,7 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
         say_sections(
             {
                 "Lost": capped(list(map(respell_problem, report.problems)))
-                or ["nothing that the files show"],
+                or ["nothing, as far as the files show"],
                 "Notes": capped(notes),
                 "Wrote": [wrote if report.records else "nothing"],
                 "Glob": [Whole(pattern)] if pattern else [],
@@ -53,8 +53,8 @@ def _salvage(paths: Paths, out: Out, as_json: Json = False, **options: Any) -> N
         raise typer.Exit(FAILED)
 
 
-# The format is the source's, the count is not known ahead, no sound record is refused, and it
-# cannot resume.
+# These options do not apply. The format is always the source's, the record count is not known in
+# advance, no intact record is rejected, and a salvage cannot resume.
 _NOT_FOR_IT = ("format", "shards", "on_error", "max_errors", "append_id", "checkpoint_seconds")
 _SHARED = parameters_of(WriterOptions, without=(*_NOT_FOR_IT, "storage_options"))
 *_OWN, _ = inspect.signature(_salvage, eval_str=True).parameters.values()

@@ -1,4 +1,4 @@
-"""The library's messages in the command line's terms: `on_error="skip"` is `--on-error skip`."""
+"""Rewrites library messages for the command line: `on_error="skip"` becomes `--on-error skip`."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from recstream.convert._engine.explaining import for_its_user
 
 
 def respell(message: str) -> str:
-    """Like a converter's, a command's user declares no schema."""
+    """Rewrites a message for a command-line user, who, like a converter's user, has no schema."""
     return reworded(for_its_user(message, resizes=True), _say)
 
 
 def respell_all(owner: object, texts: Iterable[str]) -> list[str]:
-    """Those of an error or a report."""
+    """Rewrites the messages that belong to `owner`, which is an error or a report."""
     return [respell(worded(owner, text)) for text in texts]
 
 
 def respell_problem(problem: Problem) -> str:
-    """With both spellings, since the dataset's writer may have been a program or a command."""
+    """Shows options in both spellings, because a program or a command may have written the data."""
 
     def both(part: str) -> str | None:
         return f"{part} ({_flag(part)})" if isinstance(part, Option) else None

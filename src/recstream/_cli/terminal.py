@@ -1,4 +1,4 @@
-"""The ways that text reaches the terminal."""
+"""Prints text, tables, JSON and code to the terminal."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ from recstream._wording import printable
 
 
 def say(heading: str, text: str, *, style: str = "bold", stderr: bool = False) -> None:
-    """Prints one fact: wrapped on a terminal, and as one line anywhere else.
+    """Prints one item. It is wrapped on a terminal, and is a single line anywhere else.
 
-    Both parts may come from a file: nothing in them is taken as markup or as an escape sequence.
+    `heading` and `text` may come from a file, so neither is interpreted as markup or as an escape
+    sequence.
     """
     console, heading, text = Console(stderr=stderr), printable(heading), printable(text)
-    if console.file.isatty():  # `is_terminal` is also true of a pipe that is to get colours
+    if console.file.isatty():  # `is_terminal` is also true for a pipe with forced colour
         whole = [*parts_of(text, Whole), *map(printable, _names_given())]
         text = "\n".join(wrapped(text, cell_len(heading), _width(console), whole))
     console.print(Text.assemble((heading, style), text), soft_wrap=True)
@@ -44,10 +45,10 @@ def say_sections(sections: Sections) -> None:
 
 
 def say_table(rows: Sequence[Sequence[str]], alignments: str, widths: Sequence[int]) -> None:
-    """Prints a blank line and a table of our own words, whose first row is its heading.
+    """Prints a blank line and a table whose first row is its heading. Cells must be our own text.
 
-    The `widths` line several tables up. On a terminal that is too narrow for those, the columns
-    close up, and then each row's title takes a line of its own.
+    `widths` keeps several tables aligned. If the terminal is too narrow for those widths, the
+    columns shrink to their content. If that is still too wide, each row's title gets its own line.
     """
     room = terminal_width()
     needed = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -63,32 +64,35 @@ def say_table(rows: Sequence[Sequence[str]], alignments: str, widths: Sequence[i
 
 
 def say_json(ok: bool, /, **members: Any) -> None:
-    """Prints a command's one object. It is ASCII, with control characters escaped."""
+    """Prints a command's JSON object, in ASCII and with control characters escaped."""
     print(json.dumps({"ok": ok, **members}), flush=True)
 
 
 def say_code(code: str) -> None:
-    """Prints a program. Saved with `>`, it must be UTF-8 whatever the locale, for Python to run."""
+    """Prints a program. Redirected output is UTF-8 in every locale, so that Python can run it."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8")
     print(code, end="", flush=True)
 
 
 def terminal_width() -> float:
-    """That of stdout, which is endless unless it is a terminal."""
+    """Returns the width of stdout, which is infinite unless it is a terminal."""
     console = Console()
     return _width(console) if console.file.isatty() else math.inf
 
 
 def _width(console: Console) -> int:
-    """Of this very stream. Rich asks stdin first, and takes any dumb terminal for 80 columns."""
+    """Returns this stream's width.
+
+    Rich would ask stdin first, and assume 80 for a dumb terminal.
+    """
     with suppress(OSError):
         return os.get_terminal_size(console.file.fileno()).columns or console.width
     return console.width
 
 
 def _names_given() -> list[str]:
-    """The names with a space that the paths in a message are most likely made of."""
+    """Returns the path components with spaces that a message is likely to contain."""
     paths = sys.argv[1:]
     with suppress(OSError):
         paths.append(os.getcwd())

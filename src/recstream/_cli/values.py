@@ -1,4 +1,4 @@
-"""How `head` shows a value of any size: in a few words, and as the same facts for JSON."""
+"""Summarises a value of any size for `head`, both as short text and as JSON data."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from recstream._reader.guesses import image_header
 _MOST_VALUES = 8
 _MOST_ITEMS = 3
 _MOST_CHARACTERS = 60
-_MOST_OF_A_CODE = 24  # characters of a long value with no spaces, such as a digest
+_MOST_OF_A_CODE = 24  # characters shown of a long value with no spaces, such as a digest
 _UNDECLARED = Column("", "bytes")
 
 
@@ -79,13 +79,13 @@ def _blob(value: bytes | str) -> Preview:
 
 
 def _opening(start: str) -> str:
-    """Of a text that goes on after `start`."""
+    """Returns the part to show of a long text that begins with `start`."""
     is_a_code = start.isascii() and " " not in start
     return first_words(start, _MOST_OF_A_CODE if is_a_code else len(start) - 1)
 
 
 def _item(value: Any) -> str:
-    """A float has four digits, or as many as it has before the point."""
+    """Formats an array item. A float gets four digits, or all its integer digits if it has more."""
     if isinstance(value, np.floating):
         number = float(value)
         return f"{number:.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"
@@ -93,6 +93,6 @@ def _item(value: Any) -> str:
 
 
 def _for_json(value: Any) -> Any:
-    """JSON has no NaN or infinity, and other tools' files can hold stranger things."""
+    """Returns a number as it is, or as text if JSON cannot hold it: NaN, infinity or odd types."""
     is_plain = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
     return value if is_plain else str(value)[:_MOST_CHARACTERS]

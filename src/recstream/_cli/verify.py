@@ -23,12 +23,28 @@ EXAMPLES = examples("recstream verify data/train", "recstream verify data/*.tfre
 def verify(
     paths: Paths,
     deep: Annotated[
-        bool, typer.Option("--deep", metavar="", help="Also parse records and decode images.")
+        bool,
+        typer.Option(
+            "--deep",
+            metavar="",
+            help="Also parse every record, decode every image, and check that masks match their "
+            "image and boxes.",
+        ),
     ] = False,
-    progress: Annotated[bool, typer.Option(metavar="", help="Show progress on stderr.")] = True,
+    progress: Annotated[
+        bool,
+        typer.Option(
+            metavar="",
+            help="Show progress on stderr (the default), or hide it.",
+            show_default=False,
+        ),
+    ] = True,
     as_json: Json = False,
 ) -> None:
-    """Read datasets through, and say what is damaged and where. Exits 1 if anything is."""
+    """Read every byte of a dataset, and report any damage and its location.
+
+    Exits with 1 if it finds a problem.
+    """
     with reporting_failures(as_json):
         report = rs.verify(paths, deep=deep, progress=progress)
     if as_json:
@@ -44,7 +60,7 @@ def verify(
 def _verdict(report: rs.Report) -> dict[str, list[str]]:
     files = counted(len(report.files), "file")
     if report.ok:
-        return {"Sound": [f"{counted(report.records, 'record')} in {files}"]}
+        return {"Valid": [f"{counted(report.records, 'record')} in {files}"]}
     problems = counted(len(report.problems), "problem")
-    verdict = "Unchecked" if all(map(is_unsupported, report.problems)) else "Not sound"
-    return {verdict: [f"{problems}; {counted(report.records, 'sound record')} in {files}"]}
+    verdict = "Unchecked" if all(map(is_unsupported, report.problems)) else "Invalid"
+    return {verdict: [f"{problems}; {counted(report.records, 'valid record')} in {files}"]}

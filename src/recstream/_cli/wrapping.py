@@ -1,6 +1,6 @@
-"""Wraps a line between words, and keeps together what people copy or read as one.
+"""Wraps a line between words, without splitting anything that people copy or read as a unit.
 
-Neither `textwrap` nor rich can be told of spaces at which a line must not end.
+Neither `textwrap` nor rich supports marking spaces at which a line must not break.
 """
 
 from __future__ import annotations
@@ -11,18 +11,18 @@ from itertools import pairwise
 
 from rich.cells import cell_len
 
-_LEAST_ROOM = 24  # beside a column, for its values to be wrapped there
+_LEAST_ROOM = 24  # the minimum width for wrapping values inside their column
 _HANG = 2
-_LONGEST_SEARCHED = 10_000  # characters. The patterns take quadratic time at worst.
+_LONGEST_SEARCHED = 10_000  # characters; the patterns take quadratic time at worst
 
-# A needless match only moves a line's end, so these may guess.
+# A false match only moves a line break, so these patterns can be approximate.
 _TOGETHER = re.compile(
     r"""
     `[^`]+`                                              # a command
     | --[a-z][a-z-]*\ (?:'[^']*'|[^\s,;.|-]+)            # a flag and its value
     | \d\ (?:[kMGT]i?B|bytes?|characters|s)\b            # a number and its unit
     | \(\d+(?:,\ \d+){1,3}\)                             # a shape
-    | ,\ \.\.\.|;\ \.\.\.                                # the end of a list that goes on
+    | ,\ \.\.\.|;\ \.\.\.                                # the end of a truncated list
     | (?<!\w)'[^']{1,24}'(?!\w)                          # a name in quotes
     | '[^\s'/\\]*(?:\ [^\s'/\\]+){0,3}[/\\][^']*'        # a path in quotes
     | [/\\][^\s/\\,;:]+(?:\ [^\s/\\,;:]+){1,4}?(?=[/\\]|\.[A-Za-z]\w{1,7}\b)  # a name in a path
@@ -34,9 +34,10 @@ _PATH = re.compile(r"[/\\]|\.[A-Za-z]")
 
 
 def wrapped(text: str, start: int, width: int, whole: Iterable[str] = ()) -> list[str]:
-    """The lines of `text`, which begins at the cell `start`. All but the first have their indent.
+    """Wraps `text`, which begins at column `start`. Every line but the first includes its indent.
 
-    No line ends inside any of `whole`. What cannot fit runs over, for the terminal to continue.
+    No line breaks inside any of the strings in `whole`. A piece that cannot fit overflows, and the
+    terminal wraps it.
     """
     if start + cell_len(text) <= width:
         return [text]
@@ -49,7 +50,7 @@ def wrapped(text: str, start: int, width: int, whole: Iterable[str] = ()) -> lis
         size = cell_len(piece.rstrip())
         if used + size > width and lines[-1].strip():
             indent = hang if hang + size <= width else min(hang, _indent(text, start))
-            if size <= width:  # an indent is not worth a path that runs over
+            if size <= width:  # reduce the indent if that keeps a path on one line
                 indent = min(indent, width - size)
             lines.append(" " * indent)
             used = indent
@@ -59,13 +60,13 @@ def wrapped(text: str, start: int, width: int, whole: Iterable[str] = ()) -> lis
 
 
 def _indent(text: str, start: int) -> int:
-    """Deeper than the first line, so that it is not taken for the next fact."""
+    """Returns an indent deeper than the first line's, to mark a line as a continuation."""
     lead = len(text) - len(text.lstrip(" "))
     return start + lead + _HANG
 
 
 def _pieces(text: str, whole: Iterable[str], room: int) -> Iterator[str]:
-    """What lies between the places where a line may end, each with the spaces after it."""
+    """Yields the pieces between possible line breaks, each with its trailing spaces."""
     spans = [match.span() for match in _TOGETHER.finditer(text[:_LONGEST_SEARCHED])]
     spans += (match.span() for each in whole for match in re.finditer(re.escape(each), text))
     inside = {place for first, end in spans for place in range(first + 1, end)}
@@ -79,5 +80,9 @@ def _pieces(text: str, whole: Iterable[str], room: int) -> Iterator[str]:
 
 
 def _may_part(before: str, after: str) -> bool:
-    """In what is too long for a line: between choices, or in Chinese or Japanese but for a stop."""
+    """Whether an overlong word may break here.
+
+    It may break between choices, or between Chinese or Japanese characters unless the second is
+    punctuation.
+    """
     return before == "|" or (cell_len(before) == cell_len(after) == 2 and after.isalpha())

@@ -1,4 +1,4 @@
-"""`recstream bench`: what the writer reaches on a file system, and how fast a dataset reads."""
+"""`recstream bench`: measures write speed on a file system, or the read speed of a dataset."""
 
 from recstream._cli.bench.command import EXAMPLES, bench
 

@@ -1,4 +1,4 @@
-"""What to change. Each piece is given only where measured figures show it."""
+"""Advice on what to change. Each sentence appears only if the measurements support it."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from recstream._cli.bench.verdict import limit_of, limits
 from recstream._cli.bench.workloads import PLAIN, TITLES
 from recstream._wording import counted
 
-# Short runs differ by less than this by chance.
+# A smaller ratio than this between two short runs may be chance.
 _CLEARLY = 1.3
 _AS_GOOD = 0.9
 _GOT_THEIR_CPUS = 0.8
@@ -56,8 +56,8 @@ def _gzip(results: Results) -> Iterator[str]:
                 slower.append(f"{TITLES[name]} {1 / gain:.1f}x")
     if faster:
         yield (
-            f'compression="gzip" makes {" and ".join(faster)} faster here, on rows that it about '
-            "halves. It does not shrink JPEG or PNG."
+            f'compression="gzip" makes {" and ".join(faster)} faster here, on rows that it '
+            "compresses to about half. It does not shrink JPEG or PNG."
         )
     if slower:
         yield f"gzip makes {' and '.join(slower)} slower here. Use it only to save space."
@@ -66,7 +66,7 @@ def _gzip(results: Results) -> Iterator[str]:
 def _caller(results: Results) -> Iterator[str]:
     gain = _ratio(results, f"{PLAIN}_batch", PLAIN)
     if gain and gain >= _CLEARLY and limits(results)[PLAIN] == "caller":
-        yield f"Give small rows to write_batch: it is {gain:.1f}x as fast as a write for each."
+        yield f"Give small rows to write_batch: it is {gain:.1f}x as fast as one write per row."
     elif "caller" in limits(results).values():
         yield (
             "Where the caller's thread is the limit, more workers will not help, and any work "
@@ -78,7 +78,7 @@ def _workers(results: Results) -> Iterator[str]:
     if len(results.scaling) < 2:
         return
     first, last = results.scaling[0], results.scaling[-1]
-    # Workers count as busy while they wait for a CPU.
+    # A worker's busy time includes the time that it waits for a CPU.
     if last.run.cpu_seconds < _GOT_THEIR_CPUS * last.run.encoder_seconds:
         yield (
             f"The workers got only {last.run.cpu_seconds / last.run.seconds:.1f} of {results.cpus} "
@@ -97,8 +97,8 @@ def _workers(results: Results) -> Iterator[str]:
         )
     elif limit == "encoders" and gain >= _CLEARLY:
         yield (
-            f"Keep a worker for each CPU, the default: {last.workers} encode JPEG {gain:.1f}x as "
-            "fast as one. They are all busy, so more CPUs should help."
+            f"Keep the default of one worker per CPU: {last.workers} workers encode JPEG "
+            f"{gain:.1f}x as fast as one. They are all busy, so more CPUs should help."
         )
 
 
@@ -117,11 +117,14 @@ def _images(results: Results) -> Iterator[str]:
         )
     gain = _ratio(results, "jpeg", "png")
     if gain and gain >= _CLEARLY:
-        yield f'Where some loss will do, rs.Image("jpeg") stores photos {gain:.1f}x as fast as PNG.'
+        yield (
+            f'If lossy storage is acceptable, rs.Image("jpeg") stores photos {gain:.1f}x as fast '
+            "as PNG."
+        )
 
 
 def _ratio(results: Results, name: str, other: str) -> float | None:
-    """How many times as many records a second `name` wrote, if both rates can be trusted."""
+    """Returns the ratio of two workloads' record rates, or None if either is unreliable."""
     found = limits(results)
     if any(found.get(each) in (None, "syncs") for each in (name, other)):
         return None

@@ -1,7 +1,7 @@
-"""Makes a measurement in a process of its own.
+"""Runs each measurement in a child process.
 
-That gives it a peak of memory of its own, and lets it be ended at any moment, with no thread left
-that could write to a folder that is being removed.
+Each measurement then has its own peak memory. It can also be killed at any moment, which leaves no
+thread that could write to a folder that is being removed.
 """
 
 from __future__ import annotations
@@ -26,16 +26,22 @@ Wait = Callable[[], None]
 
 
 class OutOfTime(Exception):
-    """The deadline came before the answer."""
+    """The deadline passed before the child answered."""
 
 
 def in_child(call: Callable[[], T], deadline: float) -> T:
-    """The result of `call`, by `deadline` on the monotonic clock. The child is gone on return."""
+    """Runs `call` in a child process, and returns its result once the child has exited.
+
+    Raises `OutOfTime` at `deadline`, which is on the monotonic clock.
+    """
     return in_children([partial(_at_once, call)], deadline)[0]
 
 
 def in_children(calls: Sequence[Callable[[Wait], T]], deadline: float) -> list[T]:
-    """As `in_child`, for each. A call must `Wait` once, which lasts until all of them have."""
+    """Like `in_child`, but runs several calls at once.
+
+    Each call must call its `Wait` argument exactly once. That blocks until all of them have.
+    """
     if time.monotonic() >= deadline:
         raise OutOfTime
     with ExitStack() as stack:
@@ -43,7 +49,7 @@ def in_children(calls: Sequence[Callable[[Wait], T]], deadline: float) -> list[T
         for child in children:
             _received(*child, deadline)
         for _, connection in children:
-            with suppress(ConnectionError):  # it has died, which receiving reports
+            with suppress(ConnectionError):  # the child died, which `_received` will report
                 connection.send(None)
         return [_received(*child, deadline) for child in children]
 
@@ -54,7 +60,7 @@ def _started(call: Callable[[Wait], object]) -> Iterator[tuple[BaseProcess, Any]
     ours, theirs = context.Pipe()
     child = context.Process(target=_answer, args=(call, theirs, ours, access.current()))
     try:
-        with signals.held(), theirs:  # the child holds them for life, and leaves them to us
+        with signals.held(), theirs:  # the child keeps signals held, so only the parent acts
             child.start()
         yield child, ours
     finally:
@@ -90,8 +96,8 @@ def _answer(
     parents: Connection,
     storage: access.Access,
 ) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a spawned child has inherited no handler
-    parents.close()  # or it would wait for ever on a parent that was killed
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # a spawned child inherits no handler
+    parents.close()  # otherwise the child would wait forever if the parent is killed
 
     def wait() -> None:
         connection.send(None)

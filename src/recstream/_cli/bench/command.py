@@ -1,4 +1,4 @@
-"""The command. Its other modules load only when it runs."""
+"""The `bench` command. The package's other modules are imported only when it runs."""
 
 from __future__ import annotations
 
@@ -29,23 +29,40 @@ def bench(
     path: Annotated[
         str,
         typer.Argument(
-            metavar="PATH", help="A folder on the file system to measure or, to --read, a dataset."
+            metavar="PATH",
+            help="A folder on the file system to measure, by default the current folder. With "
+            "--read, the dataset to read.",
+            show_default=False,
         ),
     ] = ".",
     read: Annotated[
-        bool, option("", "Measure reads of the dataset instead, and write nothing.", "--read")
+        bool, option("", "Measure how fast the dataset at PATH reads, and write nothing.", "--read")
     ] = False,
     fields: Fields = None,
     group: Group = None,
     seconds: Annotated[
-        int, typer.Option(metavar="N", help="About how long to measure.", min=1, max=3600)
+        int,
+        typer.Option(
+            metavar="N",
+            help="Measure for about N seconds. Default: 30.",
+            show_default=False,
+            min=1,
+            max=3600,
+        ),
     ] = 30,
-    progress: Annotated[bool, typer.Option(metavar="", help="Show progress on stderr.")] = True,
+    progress: Annotated[
+        bool,
+        typer.Option(
+            metavar="",
+            help="Show progress on stderr (the default), or hide it.",
+            show_default=False,
+        ),
+    ] = True,
     as_json: Json = False,
 ) -> None:
-    """Measure a file system and the writer on it, or how fast a dataset reads.
+    """Measure how fast recstream writes to a file system or reads a dataset.
 
-    It writes generated data in a temporary folder in PATH, and says what limits the writer.
+    The command writes generated data to a temporary folder in PATH, and reports the bottleneck.
 
     With --read, it times sequential, random and decoded reads of the dataset at PATH.
     """

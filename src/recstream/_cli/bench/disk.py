@@ -1,4 +1,4 @@
-"""What a file system takes from plain large writes, without the writer."""
+"""Measures a file system's speed with plain large writes, without the writer."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ _RUNS = 3
 
 
 def write_and_sync(path: str | os.PathLike[str], size: int, *, direct: bool) -> float:
-    """Puts `size` incompressible bytes in a file on stable storage. Returns the seconds it took.
+    """Writes and syncs a file of `size` incompressible bytes. Returns the seconds that took.
 
-    `direct` bypasses the page cache, and rounds `size` up to whole pages; see `takes_direct`.
+    `direct` bypasses the page cache, and rounds `size` up to whole pages. See `takes_direct`.
     """
     if direct and not _platform.O_DIRECT:
         raise OSError(errno.EINVAL, "This system has no direct writes", path)
@@ -41,7 +41,7 @@ def write_and_sync(path: str | os.PathLike[str], size: int, *, direct: bool) -> 
 
 
 def takes_direct(path: str | os.PathLike[str]) -> bool:
-    """Whether direct writes work at `path`, which it overwrites and removes."""
+    """Whether direct writes work at `path`. The test overwrites and removes that file."""
     try:
         write_and_sync(path, mmap.PAGESIZE, direct=True)
     except OSError as error:
@@ -55,10 +55,11 @@ def takes_direct(path: str | os.PathLike[str]) -> bool:
 
 
 def plain_rate(path: str, seconds: float, most_bytes: int, *, direct: bool) -> float:
-    """The bytes a second that `path` takes, found in about `seconds`.
+    """Measures the write rate at `path` in bytes per second, taking about `seconds`.
 
-    No clock can bound a buffered run: the page cache takes in a moment what the sync then needs
-    minutes for. So the size starts small, and grows only as far as synced runs have shown is safe.
+    A time limit cannot bound a buffered run, because the page cache accepts in a moment what the
+    sync then needs minutes to store. So the size starts small, and grows only as far as the synced
+    runs have shown to be safe.
     """
 
     def timed(size: int) -> float:
@@ -71,7 +72,7 @@ def plain_rate(path: str, seconds: float, most_bytes: int, *, direct: bool) -> f
     goal = seconds / (_RUNS + 1)
     size = _FIRST_SIZE
     times = [timed(size)]
-    # A slow sync excuses some lateness, or it would pass for a slow transfer.
+    # Allow extra time when syncs are slow, or their latency would look like a low transfer rate.
     while size + mmap.PAGESIZE <= most_bytes and time.monotonic() < end + 4 * latency:
         growth = min(_MOST_GROWTH, goal / max(times[0] - latency, 1e-6))
         if growth < 1.5:
@@ -85,7 +86,7 @@ def plain_rate(path: str, seconds: float, most_bytes: int, *, direct: bool) -> f
 
 @functools.cache
 def _noise() -> memoryview:
-    """In huge pages if it can be: from small ones, a fast disk may take only half as much."""
+    """Returns random bytes, in huge pages if possible. Small pages can halve a fast disk's rate."""
     block = memoryview(Pages(_BLOCK))
     block[:] = os.urandom(_BLOCK)
     return block

@@ -1,4 +1,4 @@
-"""Shows the results."""
+"""Prints the results of the write benchmark."""
 
 from __future__ import annotations
 
@@ -53,7 +53,9 @@ def show(results: Results) -> None:
             "Bottleneck": _bottleneck(results),
             "Memory": _memory(results),
             "Advice": [f"- {each}" for each in advise(results)],
-            "No time": ["; ".join(results.skipped)] if results.skipped else [],
+            "Skipped": ["out of time for: " + "; ".join(results.skipped)]
+            if results.skipped
+            else [],
             "Method": [
                 "The data is generated; its images compress as photos do. Rates are of stored "
                 f"bytes, and include the syncs. Measured in {results.seconds:.0f} s."

@@ -1,4 +1,4 @@
-"""Numbers as the reports show them."""
+"""Formats numbers for the benchmark reports."""
 
 
 def megabytes(rate: float) -> str:
@@ -6,5 +6,5 @@ def megabytes(rate: float) -> str:
 
 
 def figure(value: float) -> str:
-    """Three digits at most, which is more than a run repeats."""
+    """Formats at most three significant digits, since runs are not more repeatable than that."""
     return f"{float(f'{value:.3g}'):,.{0 if value >= 10 else 1}f}"

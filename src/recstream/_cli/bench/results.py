@@ -8,7 +8,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Place:
     path: str
-    file_system: str | None  # None where the operating system does not tell
+    file_system: str | None  # None if the operating system does not report it
     free: int
 
     @property
@@ -18,10 +18,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Disk:
-    """The rates of plain large writes, with their sync."""
+    """The rates of plain large writes, including the final sync."""
 
     buffered: float
-    direct: float | None  # None where it is not supported
+    direct: float | None  # None if direct writes are not supported
 
     @property
     def best(self) -> float:
@@ -30,16 +30,16 @@ class Disk:
 
 @dataclass(frozen=True)
 class Trial:
-    """One dataset, from opening the writer until it was on stable storage."""
+    """The timing of one dataset, from opening the writer until the data was on stable storage."""
 
     records: int
     size: int  # as stored
     seconds: float
-    # Of CPU. The writer's own figure also counts the caller's waits for a CPU or the GIL.
+    # CPU time only. `Stats.caller_seconds` also counts waits for a CPU or the GIL.
     caller_cpu_seconds: float
     encoder_seconds: float
     disk_seconds: float
-    cpu_seconds: float  # of all threads
+    cpu_seconds: float  # summed over all threads
 
     @property
     def record_rate(self) -> float:
@@ -52,13 +52,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Measured:
-    """A workload with one number of workers."""
+    """The result of one workload at one worker count."""
 
     name: str
     workers: int
-    run: Trial  # the median one
+    run: Trial  # the median run
     runs: int
-    memory: int  # the growth of peak resident memory over all of them
+    memory: int  # the growth of peak resident memory over all the runs
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ class Results:
     place: Place
     cpus: int
     disk: Disk
-    publish_seconds: float | None  # for a dataset of one record; None if time ran out
-    workloads: dict[str, Measured]  # with a worker for each CPU
-    scaling: list[Measured]  # by rising number of workers
-    skipped: list[str]  # the titles of what there was no time for
+    publish_seconds: float | None  # the time to write a one-record dataset; None if time ran out
+    workloads: dict[str, Measured]  # measured with one worker per CPU
+    scaling: list[Measured]  # sorted by number of workers
+    skipped: list[str]  # the titles of the measurements that were skipped for time
     seconds: float

@@ -1,4 +1,4 @@
-"""Generated inputs that cost about as much to encode, and shrink as much, as real ones."""
+"""Generated inputs that resemble real data in encoding cost and compression ratio."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ ROW_SIDE = 28
 
 Pixels = NDArray[np.uint8]
 
-# The strength of the noise at each scale in pixels. A photo has most in its coarse detail.
+# The noise strength at each scale in pixels. In a photo, coarse detail is the strongest.
 _BRIGHTNESS = {128: 36.0, 32: 18.0, 8: 10.0, 3: 10.0, 1: 2.8}
 _COLOUR = {128: 18.0, 16: 5.0, 2: 1.0}
 
 
 def photo(seed: int) -> Pixels:
-    """About 50 kB as a JPEG of `QUALITY`, and 300 kB as a PNG."""
+    """Returns a synthetic photo of about 50 kB as a JPEG at `QUALITY`, or 300 kB as a PNG."""
     random = np.random.default_rng(seed)
     brightness = 120 + _clouds(random, _BRIGHTNESS)
     channels = [(brightness + _clouds(random, _COLOUR)).clip(0, 255) for _ in range(3)]
@@ -34,7 +34,7 @@ def jpeg(pixels: Pixels) -> bytes:
 
 
 def rows(count: int) -> Pixels:
-    """Small grey images, each noise inside a black border, which gzip about halves."""
+    """Returns small grey images of noise inside a black border. Gzip about halves their size."""
     images = np.zeros((count, ROW_SIDE, ROW_SIDE), np.uint8)
     inside = images[:, 5:-5, 5:-5]
     inside[:] = np.random.default_rng(0).integers(0, 256, inside.shape, np.uint8)

@@ -1,4 +1,4 @@
-"""Shares the time among the measurements, and makes them in turn."""
+"""Divides the time among the write measurements, and runs them in turn."""
 
 from __future__ import annotations
 
@@ -15,17 +15,17 @@ from recstream._cli.bench.workloads import SCALED, TITLES
 from recstream._platform import usable_cpus
 from recstream._wording import counted
 
-# Is told what is measured next, and which share of the steps is done.
+# Called with the title of the next measurement, and the fraction of the steps that are done.
 Announce = Callable[[str, float], None]
 
-# How far slow syncs may draw it out, before the measurement under way is ended.
+# The extra time allowed for slow syncs, after which the current measurement is killed.
 _OVERTIME_SECONDS = 20.0
-_DISK_STEPS = 3  # the two plain rates are the yardstick, so they get more time than a workload
+_DISK_STEPS = 3  # the two plain rates are the baseline, so they get more time than a workload
 _RUNS = 3
 
 
 def worker_counts(cpus: int) -> list[int]:
-    """1, 2, 4 and so on, and last `cpus`."""
+    """Returns 1, 2, 4 and so on, ending with `cpus`."""
     return [2**power for power in range((cpus - 1).bit_length())] + [cpus]
 
 
@@ -46,7 +46,7 @@ def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
     publish = None
     with scratch.scratch_in(folder) as room:
         announce("Plain writes", 0.0)
-        # Where nothing forks, starting the children takes longer than all that they measure.
+        # On platforms without fork, starting the children takes longer than the measurements.
         starting = (2 + 2 * len(steps)) * _seconds_to_start()
         deadline = time.monotonic() + seconds + starting + _OVERTIME_SECONDS
         try:
@@ -83,9 +83,10 @@ def measure_all(folder: str, seconds: float, announce: Announce) -> Results:
 
 
 def allow(share: float, publish: float, round_rate: float, most_rounds: int) -> timing.Allowance:
-    """Spends `share` seconds on a workload of which the disk takes `round_rate` rounds a second.
+    """Plans a workload's runs to fit in `share` seconds.
 
-    One long run is truer than the median of short ones that would mostly be publishing.
+    `round_rate` is the number of rounds per second that the disk can store. If short runs would
+    mostly measure publishing, one long run is more accurate than their median.
     """
     runs = _RUNS if share / _RUNS >= 10 * publish else 1
     seconds = share / runs

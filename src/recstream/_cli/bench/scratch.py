@@ -1,4 +1,4 @@
-"""Checks the user's folder, and keeps everything that is written in one that is then removed."""
+"""Checks the folder to measure, and keeps all output in a temporary folder that is removed."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _CURES = space.CURES | {
 
 
 def examine(folder: str) -> Place:
-    """Describes `folder`, or refuses it."""
+    """Describes `folder`. Raises an error if it is not a folder or has too little free space."""
     if not os.path.isdir(folder):
         what = "is not a folder" if os.path.exists(folder) else "does not exist"
         raise UsageError(
@@ -42,7 +42,7 @@ def examine(folder: str) -> Place:
 
 
 def most_bytes(place: Place) -> int:
-    """The size of the largest run. Only one is on disk at a time."""
+    """Returns the maximum size of a run. Only one run is on disk at a time."""
     return min(place.free // 4, 128_000_000 if place.in_memory else 512_000_000)
 
 
@@ -62,7 +62,7 @@ def scratch_in(folder: str) -> Iterator[str]:
 
 @contextmanager
 def _explained(folder: str) -> Iterator[None]:
-    """Words an error for `folder`, since the file that it names will be gone."""
+    """Rewrites an `OSError` to name `folder`, because the file that it names will be deleted."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Keeps signals from cutting short the steps that cleaning up depends on."""
+"""Keeps signals from interrupting the steps that cleanup depends on."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, *HANGUPS)
 
 @contextmanager
 def held() -> Iterator[None]:
-    """Delays stopping signals until the end. A mask would not: any thread may receive them."""
+    """Delays SIGINT, SIGTERM and hangups until the block ends.
+
+    A signal mask would not work, because any thread may receive the signal.
+    """
     came: list[int] = []
     usual = {stop: signal.signal(stop, lambda number, _: came.append(number)) for stop in _STOPS}
     try:
@@ -27,7 +30,7 @@ def held() -> Iterator[None]:
 
 @contextmanager
 def hangup_terminating() -> Iterator[None]:
-    """Makes a closed terminal stop the command as SIGTERM does, unless it is under nohup."""
+    """Makes a closed terminal stop the command as SIGTERM does, except under nohup."""
     fatal = [hangup for hangup in HANGUPS if signal.getsignal(hangup) == signal.SIG_DFL]
     for hangup in fatal:
         signal.signal(hangup, signal.getsignal(signal.SIGTERM))

@@ -1,4 +1,4 @@
-"""Times the writer. Each function is meant for a child process, and an empty folder."""
+"""Times the writer. These functions run in a child process, and need an empty folder."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from recstream._writer.sizes import MEMORY_PER_WORKER
 
 @dataclass(frozen=True)
 class Allowance:
-    """How often a workload runs, and the two bounds of each run.
+    """How many times a workload runs, and each run's limits in seconds and in rounds.
 
-    The clock alone would let a run queue more than a slow disk can then store in time.
+    With only a time limit, a run could queue more data than a slow disk can store in time.
     """
 
     runs: int
@@ -26,19 +26,19 @@ class Allowance:
 
 
 def budget(workers: int) -> int:
-    """The writer's default, unless that would start fewer workers than it was asked for."""
+    """Returns the default memory budget, raised if it is too small for this many workers."""
     return max(Options().memory, workers * MEMORY_PER_WORKER)
 
 
 def round_size(workload: Workload, folder: str) -> int:
-    """The bytes that a round stores."""
+    """Returns the number of bytes that one round stores."""
     with workload.open(folder, dry_run=True) as writer:
         workload.write_round(writer)
     return writer.stats.bytes_written
 
 
 def publish_seconds(workload: Workload, folder: str) -> float:
-    """What a dataset costs however small it is, which is mostly syncs."""
+    """Returns the fixed time that even a one-record dataset takes, which is mostly syncs."""
     _warm_up(workload, folder)
     with workload.open(folder) as writer:
         writer.write(workload.records[0])
@@ -57,7 +57,7 @@ def measure(
 
 
 def _warm_up(workload: Workload, folder: str) -> None:
-    """Loads the libraries, which are no part of the writer's time or memory."""
+    """Imports the libraries first, so that they do not count as the writer's time or memory."""
     with workload.open(folder, dry_run=True, memory="8MB") as writer:
         writer.write(workload.records[0])
 

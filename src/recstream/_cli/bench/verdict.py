@@ -1,4 +1,4 @@
-"""Finds what held each workload back."""
+"""Finds the bottleneck of each workload."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from recstream._cli.bench.workloads import COMPRESSED
 
 Limit = Literal["disk", "syncs", "caller", "encoders", "I/O thread", "mixed"]
 
-# A part that is less busy than this is not what the others wait for.
+# A stage that is busy for less than this share of the time is not the bottleneck.
 _BUSY = 0.7
 _IDLE = 0.3
 
 
 def limit_of(measured: Measured, results: Results) -> Limit:
-    """The busiest part, or "mixed" if none is busy enough to blame."""
+    """Returns the busiest stage, or "mixed" if none is busy enough to be the bottleneck."""
     run = measured.run
     if (results.publish_seconds or 0.0) >= run.seconds / 2:
         return "syncs"
@@ -25,13 +25,13 @@ def limit_of(measured: Measured, results: Results) -> Limit:
         "caller": run.caller_cpu_seconds / run.seconds,
         "encoders": run.encoder_seconds / (run.seconds * measured.workers),
     }
-    # Workers look idle while the other threads have the CPUs that they need.
+    # Workers look idle while other threads are using the CPUs that they need.
     if run.encoder_seconds >= run.cpu_seconds / 2:
         loads["encoders"] = max(loads["encoders"], run.cpu_seconds / (run.seconds * results.cpus))
     busiest = max(loads, key=loads.__getitem__)
     if loads[busiest] >= _BUSY:
         return busiest
-    # This comes last because that thread also counts as busy while it waits for compression.
+    # Check the I/O thread last, because it also counts as busy while it waits for compression.
     if run.disk_seconds / run.seconds >= _BUSY:
         its_cpu = run.cpu_seconds - run.caller_cpu_seconds - run.encoder_seconds
         if its_cpu >= _IDLE * run.disk_seconds:
@@ -46,6 +46,6 @@ def limits(results: Results) -> dict[str, Limit]:
 
 
 def bottleneck(results: Results) -> Limit | None:
-    """What limits the most workloads. None if none was measured."""
+    """Returns the limit that applies to the most workloads, or None if none was measured."""
     counts = Counter(limits(results).values())
     return max(counts, key=lambda limit: (limit != "mixed", counts[limit]), default=None)

@@ -1,4 +1,4 @@
-"""What the writer is given to write."""
+"""The workloads that the write benchmark measures."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ _TOKENS = 1024
 
 
 def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
-    """The ways in which it is measured: a name, a title, and the variant. Gzip only where usual."""
+    """Yields the name, title, format and variant of each of a format's workloads.
+
+    Gzip is measured only for formats in which it is commonly used.
+    """
     gzip_is_usual = format.gz_suffix or not format.compresses_files
     holds_rows = format.most_columns != 1
     variants = {
@@ -36,7 +39,7 @@ def _ways(format: Format) -> Iterator[tuple[str, str, Format, str]]:
 _WAYS = [way for format in _formats.FORMATS.values() for way in _ways(format)]
 PLAIN = _formats.DEFAULT.name
 FORMATS = {name: title for name, title, _, _ in _WAYS}
-# Those whose I/O thread also waits for the workers, which compress what it stores.
+# The workloads in which the I/O thread also waits for the workers to compress its data.
 COMPRESSED = {name for name, _, f, variant in _WAYS if variant == "_gzip" or f.default_compression}
 IMAGES = {
     "jpeg": "Pixels to JPEG",
@@ -46,7 +49,8 @@ IMAGES = {
     "raw": "Raw pixels",
 }
 TITLES = FORMATS | IMAGES
-# It stores the least for its work, so the disk is the last to hide what workers add.
+# The workload for measuring scaling. It stores the fewest bytes per unit of CPU work, so the disk
+# is least likely to hide the gain from more workers.
 SCALED = "jpeg"
 
 _ROWS = 1024
@@ -56,7 +60,7 @@ _PAYLOADS = 8
 
 @dataclass(frozen=True)
 class Workload:
-    """Records that are written over and over. A round of them is a megabyte or two at most."""
+    """Records that are written repeatedly. One pass, called a round, is at most about 2 MB."""
 
     schema: Mapping[str, Any] | None
     records: Sequence[Any]
@@ -78,7 +82,7 @@ class Workload:
 
 
 def generate() -> dict[str, Workload]:
-    """A workload for each of `TITLES`."""
+    """Returns a workload for each key of `TITLES`."""
     images = samples.rows(_ROWS)
     row = {"image": rs.Array("uint8", images.shape[1:], as_bytes=True), "label": "uint8"}
     rows = [{"image": image, "label": number % 10} for number, image in enumerate(images)]

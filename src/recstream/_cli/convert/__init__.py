@@ -30,7 +30,7 @@ def _folder(help: str) -> object:
 
 
 def _existing_tables(sources: list[str]) -> list[str]:
-    """A mistyped name is bad usage, as for the other converters."""
+    """Reports a missing source as a usage error, as the other converters do."""
     for source in sources:
         is_a_name = source != "-" and "://" not in source and not glob.has_magic(source)
         if is_a_name and not os.path.exists(source):
@@ -38,125 +38,174 @@ def _existing_tables(sources: list[str]) -> list[str]:
     return sources
 
 
-_ITS_IMAGES = folder_option("The folder of the images it names, or its archive.")
+_ITS_IMAGES = folder_option("The folder or archive that contains the images named in SRC.")
 _NORMALIZED = Annotated[
-    bool, option("", "Coordinates are fractions of the image, and not pixels.", "--normalized")
+    bool,
+    option(
+        "", "Read coordinates as fractions of the image size, instead of pixels.", "--normalized"
+    ),
 ]
-_MASKS = Annotated[bool, option("", "Also write each box's mask.", "--masks")]
-_KEYPOINTS = Annotated[bool, option("", "Also write each box's keypoints.", "--keypoints")]
+_DETECTION_OUTPUT = (
+    "The records have the keys of the TensorFlow Object Detection API. The command also writes "
+    "label_map.pbtxt, and reports each box that it repairs."
+)
+_MASKS = Annotated[bool, option("", "Also write an instance mask for each box.", "--masks")]
+_KEYPOINTS = Annotated[bool, option("", "Also write the keypoints of each box.", "--keypoints")]
 
 add(
     convert.images,
-    "Convert a folder of images for classification. Labels count from 0.",
-    f"{titles(lambda format: format.conventions.shard_size)} is sharded at 256MB if OUT has no "
-    "suffix and no shard option is given.",
+    "Convert a folder of images for classification. Labels start at 0.",
+    f"{titles(lambda format: format.conventions.shard_size)} output is split into 256MB shards "
+    "if OUT has no file extension and no shard option is given.",
     examples=[
         "photos data/train",
         "photos data/val --on-error skip --if-exists resume",
         "photos data/train.h5 --size 224x224",
         "digits data/train --format idx --size 28x28",
     ],
-    src=_folder("A folder, tar or zip with a folder per class, or with only images."),
+    src=_folder("A folder, tar or zip that contains one subfolder per class, or only images."),
 )
 add(
     convert.imagenet,
-    "Convert ImageNet as build_imagenet_data.py does. Labels count from 1.",
-    "Here the defaults are --image-format jpeg and --exif ignore.",
-    "An OUT named train gets 1,024 shards and validation 128, if there are that many images.",
+    "Convert ImageNet as build_imagenet_data.py does. Labels start at 1.",
+    "For this converter, the defaults are --image-format jpeg and --exif ignore.",
+    "An OUT named train gets 1,024 shards, and one named validation gets 128, if there are at "
+    "least that many images.",
     examples=[
         "train data/train --words words.txt --boxes bbox",
         "ILSVRC2012_img_train.tar data/train",
         "val.tar data/validation --ground-truth devkit",
     ],
-    src=_folder("A folder or tar with a folder or tar per synset, or flat with --ground-truth."),
+    src=_folder(
+        "A folder or tar that contains one folder or tar per synset. With --ground-truth, it "
+        "contains only images."
+    ),
     words=Annotated[
-        Path | None, file_option("A synset and its words on each line, for image/class/text.")
+        Path | None,
+        file_option(
+            "A file with a synset and its words on each line. The words are stored in "
+            "image/class/text. Default: store the synset there."
+        ),
     ],
     boxes=Annotated[
-        Path | None, folder_option("XML files with boxes, each named after its image.")
+        Path | None,
+        folder_option("A folder of XML files with bounding boxes, each named after its image."),
     ],
 )
 add(
     convert.voc,
-    "Convert Pascal VOC XML and its images for detection. Labels count from 1.",
-    "Writes the Object Detection API's keys and label_map.pbtxt, and reports each repaired box.",
+    "Convert Pascal VOC XML and its images for detection. Labels start at 1.",
+    _DETECTION_OUTPUT,
     examples=[
         "VOCdevkit/VOC2012 data/train --split train",
         "xml data/train --images photos --labels classes.txt",
     ],
-    src=_folder("A VOC root, with Annotations and JPEGImages, or a folder of XML files."),
+    src=_folder("A VOC folder that contains Annotations and JPEGImages, or a folder of XML files."),
     images=Annotated[
         Path | None,
-        folder_option("Where the images are. Default: JPEGImages, or beside the XML files."),
+        folder_option(
+            "The folder that contains the images. Default: JPEGImages, or else search SRC."
+        ),
     ],
     split=Annotated[
         str | None,
-        option("NAME", "Only the images in ImageSets/Main/NAME.txt, or in the file NAME."),
+        option(
+            "NAME",
+            "Convert only the images listed in ImageSets/Main/NAME.txt, or in the file NAME. "
+            "Default: all images.",
+        ),
     ],
     normalized=_NORMALIZED,
 )
 add(
     convert.coco,
-    "Convert COCO's boxes for detection. Classes keep their category ids.",
-    "It also writes label_map.pbtxt and, if asked, masks, keypoints and captions.",
+    "Convert COCO annotations for detection. Classes keep their category ids.",
+    "The command also writes label_map.pbtxt. Masks, keypoints and captions are optional.",
     examples=[
         "instances_val2017.json data/val --images val2017",
         "val.json data/val --images val2017.zip --masks",
         "val.json people --images img --keep-classes person",
     ],
-    src=_file("An instances JSON file."),
+    src=_file("A COCO instances JSON file."),
     images=Annotated[Path, _ITS_IMAGES],
     masks=_MASKS,
     keypoints=_KEYPOINTS,
-    captions=Annotated[Path | None, file_option("COCO's captions of the same images.")],
+    captions=Annotated[
+        Path | None, file_option("Also write the captions from this COCO captions file.")
+    ],
     normalized=_NORMALIZED,
 )
 add(
     convert.yolo,
-    "Convert YOLO's boxes and polygons for detection. Labels count from 1.",
-    "Writes the Object Detection API's keys and label_map.pbtxt, and reports each repaired box.",
+    "Convert YOLO boxes and polygons for detection. Labels start at 1.",
+    _DETECTION_OUTPUT,
     examples=["data.yaml data/train --split train", "export.zip data/val --split val --masks"],
-    src=_folder("The dataset's YAML file, or the folder or archive that has it."),
-    split=Annotated[str | None, option("train|val|test", "Only that split. Default: all.")],
+    src=_folder("The dataset's YAML file, or the folder or archive that contains it."),
+    split=Annotated[
+        str | None, option("train|val|test", "Convert only this split. Default: all splits.")
+    ],
     masks=_MASKS,
     keypoints=_KEYPOINTS,
 )
 add(
     convert.segmentation,
     "Convert images and their class masks for semantic segmentation.",
-    "Writes DeepLab's keys. A mask keeps its indexes, which --labels may name from 0.",
+    "The records have the keys that DeepLab reads. Masks keep their class indexes. Use --labels "
+    "to name those indexes, starting at 0.",
     examples=["images data/train --mask-dir masks", "train data/train --mask-dir train"],
-    src=_folder("The folder of the images, or its archive."),
+    src=_folder("The folder or archive that contains the images."),
     mask_dir=Annotated[
-        Path, folder_option("The masks, each named after its image. It may be SRC.")
+        Path,
+        folder_option(
+            "The folder or archive of masks, each named after its image. It may be the same as SRC."
+        ),
     ],
     mask_suffix=Annotated[
-        str | None, option("TEXT", "How a mask's stem ends. Default: _mask, or as its image's.")
+        str | None,
+        option(
+            "TEXT",
+            "The text that ends each mask's name before the extension, such as -gt in 1-gt.png. "
+            "Default: _mask or nothing.",
+        ),
     ],
     image_suffix=Annotated[
-        str | None, option("TEXT", "How an image's stem ends, unlike its mask's.")
+        str | None,
+        option(
+            "TEXT",
+            "The text that ends each image's name before the extension, but is not in its "
+            "mask's name, such as _leftImg8bit. Default: nothing.",
+        ),
     ],
     split=Annotated[
         str | None,
-        option("NAME", "Only the images in ImageSets/Segmentation/NAME.txt, or in the file NAME."),
+        option(
+            "NAME",
+            "Convert only the images listed in ImageSets/Segmentation/NAME.txt, or in the file "
+            "NAME. Default: all images.",
+        ),
     ],
 )
 add(
     convert.pairs,
-    "Convert files that share a stem, such as images and their captions.",
-    "Each stem is a record, with a field for each suffix.",
+    "Convert files that share a base name, such as images and their captions.",
+    "Files such as 1.jpg and 1.txt become one record, with a field for each file extension.",
     examples=["captioned data/train.tar", "speech data/train --fields wav,txt"],
     src=_folder("A folder, a tar or a zip, or a folder of tars."),
     fields=Annotated[
-        list[str] | None, option("SUFFIX,SUFFIX", "Only these, and only stems that have them all.")
+        list[str] | None,
+        option(
+            "SUFFIX,SUFFIX",
+            "Write only the files with these extensions, and only the records that have all of "
+            "them. Default: every extension.",
+        ),
     ],
 )
 add(
     convert.table,
-    "Convert a table: of boxes, of files and labels, or of any columns.",
-    "For detection: filename, class, xmin, ymin, xmax, ymax, or a file and Turi Create "
-    "annotations.\nFor classification: only a file and a label. Any other table gets a key for "
-    "each column.",
+    "Convert a table of boxes, of files and labels, or of any other columns.",
+    "A detection table has the columns filename, class, xmin, ymin, xmax and ymax, or a file "
+    "column and Turi Create annotations. A classification table has only a file and a label. In "
+    "any other table, each column becomes a key.",
     examples=[
         "boxes.csv data/train --images photos",
         "'parts/*.parquet' data/train.h5",
@@ -166,23 +215,37 @@ add(
     src=Annotated[
         list[str],
         _source(
-            "CSV, JSON, Parquet or Arrow: files, a glob, a URL, or - for standard input.",
+            "CSV, JSON, Parquet or Arrow files. Give paths, a glob, a URL, or - for stdin.",
             callback=_existing_tables,
         ),
     ],
     images=Annotated[Path | None, _ITS_IMAGES],
     column=Annotated[
         list[str] | None,
-        option("ROLE=NAME", "The column of the file, the class or the box. A box may have four."),
+        option(
+            "ROLE=NAME",
+            "Use the column NAME for a ROLE: file, class or box. A box may be four columns joined "
+            "by commas. Default: detected from the column names.",
+        ),
     ],
-    box_layout=Annotated[str | None, option("|".join(LAYOUTS), "What a box's four numbers are.")],
+    box_layout=Annotated[
+        str | None,
+        option(
+            "|".join(LAYOUTS),
+            "The meaning of a box's four numbers. Required unless the column names are those of "
+            "corners, such as xmin.",
+        ),
+    ],
     normalized=_NORMALIZED,
-    pixels=Annotated[Any, size_option("The numbered columns are an image of this size.")],
+    pixels=Annotated[
+        Any, size_option("Read each row's numbered columns as the pixels of an image of this size.")
+    ],
 )
 add(
     convert.text,
-    "Tokenize text into the field tokens: a record for each document, or packed.",
-    "It needs the extra `text`. The tokenizer adds its own special tokens, and never cuts or pads.",
+    "Tokenize text, with one record per document or packed to a fixed length.",
+    "The token ids are stored in the field `tokens`. The tokenizer adds its own special tokens, "
+    "and never truncates or pads. This command needs recstream's `text` extra.",
     examples=[
         "corpus data/train --tokenizer openai-community/gpt2",
         "'*.json.gz' train --tokenizer my.json --end-token 0",
@@ -192,48 +255,77 @@ add(
     src=Annotated[
         list[str],
         _source(
-            "Plain text, JSON Lines or Parquet, compressed or not: files, folders or globs.",
+            "Plain text, JSON Lines or Parquet files, which may be compressed. Give paths, "
+            "folders or globs.",
             callback=_existing_tables,
         ),
     ],
     tokenizer=Annotated[
-        str, option("NAME_OR_FILE", "A name on the Hugging Face Hub, or a tokenizer.json.")
+        str,
+        option(
+            "NAME_OR_FILE",
+            "A tokenizer's name on the Hugging Face Hub, or the path of a tokenizer.json.",
+        ),
     ],
     field=Annotated[
-        str | None, option("NAME", "Where JSON and Parquet have the text. Default: text.")
+        str | None, option("NAME", "The JSON key or the column that holds the text. Default: text.")
     ],
     document=Annotated[
         str | None,
-        option("line|paragraph|file", "What a document is in plain text. Default: line."),
+        option(
+            "line|paragraph|file",
+            "What counts as one document in a plain text file. Default: line.",
+        ),
     ],
     end_token=Annotated[
-        str | None, option("TOKEN", "Put this after each document: a token, or its id.")
+        str | None,
+        option("TOKEN", "Append this token, or token id, to each document. Default: none."),
     ],
     pack=Annotated[
-        int | None, option("N", "Cut the joined tokens into records of this many.", min=1)
+        int | None,
+        option(
+            "N",
+            "Join all documents and split them into records of N tokens. Default: one record per "
+            "document.",
+            min=1,
+        ),
     ],
-    seed=Annotated[int | None, option("N", "Shuffle. That takes a temporary copy beside OUT.")],
+    seed=Annotated[
+        int | None,
+        option(
+            "N",
+            "Shuffle with this seed, which needs a temporary copy next to OUT. Default: keep the "
+            "source's order.",
+        ),
+    ],
 )
 add(
     convert.arrays,
-    "Convert NumPy arrays of one length: a record per row, and a key per array.",
-    "Shuffling a compressed or Fortran-order array takes a temporary copy of it beside OUT.",
+    "Convert NumPy arrays of equal length, with a record per row and a key per array.",
+    "Shuffling a compressed or Fortran-order array needs a temporary copy of it next to OUT.",
     examples=[
         "features.npy labels.npy data/train.h5",
         "mnist.npz data/train --keys x=x_train,y=y_train",
     ],
     has_images=False,
-    src=Annotated[list[Path], _source(".npy files, a folder of them, or an .npz.", exists=True)],
+    src=Annotated[
+        list[Path],
+        _source("One or more .npy files, a folder of them, or an .npz file.", exists=True),
+    ],
     keys=Annotated[
         list[str] | None,
-        option("NAME,KEY=NAME", "Write only these arrays, and rename those with a KEY."),
+        option(
+            "NAME,KEY=NAME",
+            "Write only these arrays. KEY=NAME stores the array NAME under KEY. Default: all "
+            "arrays, under their own names.",
+        ),
     ],
     as_bytes=Annotated[
         bool,
         option(
             "",
             f"In {titles(lambda format: format.conventions.as_bytes)}, store each row as one "
-            "bytes value: smaller and faster for pixels.",
+            "bytes value, which is smaller and faster for pixels.",
             "--as-bytes",
         ),
     ],
@@ -241,12 +333,20 @@ add(
 add(
     convert.dataset,
     "Copy a dataset to another format, compression or sharding, or shuffle it.",
-    "Those come from OUT and the options, never from the source.",
+    "The output's format, compression and sharding come from OUT and the options, never from the "
+    "source.",
     examples=["data/train data/train.h5", "old.tfrecord.gz new/train --shards 64 --seed 0"],
     has_images=False,
-    src=Annotated[list[str], _source(f"{titles()}: a dataset's path, files, or a glob.")],
-    seed=Annotated[int | None, option("N", "Shuffle. That may take a temporary copy beside OUT.")],
-    drop=Annotated[list[str] | None, option("NAME,NAME", "Leave these fields out.")],
+    src=Annotated[list[str], _source(f"A {titles()} dataset. Give its path, its files or a glob.")],
+    seed=Annotated[
+        int | None,
+        option(
+            "N",
+            "Shuffle with this seed, which may need a temporary copy next to OUT. Default: keep "
+            "the source's order.",
+        ),
+    ],
+    drop=Annotated[list[str] | None, option("NAME,NAME", "Leave these fields out of the copy.")],
     fields=Fields,
     group=Group,
 )

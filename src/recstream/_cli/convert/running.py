@@ -1,4 +1,4 @@
-"""Makes a command of a converter, and runs it."""
+"""Builds a command from a converter function, and runs it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from recstream._cli.options import (
 app = typer.Typer(
     cls=help.Group,
     no_args_is_help=True,
-    help="Turn a dataset that you have into records.",
+    help="Convert an existing dataset to records.",
     epilog=help.examples(
         "recstream convert images photos data/train",
         "recstream convert voc VOC2012 data/train --split train --dry-run",
@@ -43,10 +43,11 @@ def add(
     has_images: bool = True,
     **own: Any,
 ) -> None:
-    """`own` annotates those of the converter's arguments that no group of options has.
+    """Registers a command for `converter`, with `paragraphs` as its help.
 
-    Its signature decides which of `ListingOptions` it gets. With `labels` come `ClassOptions`, and
-    a `seed` of its own takes the place of both `seed` and `shuffle`.
+    `own` holds the annotations of the arguments that are in no shared group of options. The
+    converter's signature decides which `ListingOptions` the command gets. A converter that has
+    `labels` also gets `ClassOptions`. A `seed` in `own` replaces the shared `seed` and `shuffle`.
     """
     name, takes = converter.__name__, inspect.signature(converter).parameters
     parameters = [
@@ -68,7 +69,7 @@ def add(
 
 
 def _run(converter: Callable[..., Any], src: Any, out: str, as_json: bool, **given: Any) -> None:
-    # A flag that is repeated means the same as its values with commas between them.
+    # Repeating a flag is the same as joining its values with commas.
     options = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items() if v != []}
     with reporting_failures(as_json), reporting_warnings() as warnings:
         outcome = converter(src, out, **options)

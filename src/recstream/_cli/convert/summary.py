@@ -1,4 +1,4 @@
-"""Shows the outcome of a conversion: as its summary, or as JSON."""
+"""Prints the outcome of a conversion, as a summary or as JSON."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recstream.convert._summary import loading, obstacles, summary, summary_of_s
 
 
 def show(outcome: Report | dict[str, Report], warnings: list[str], as_json: bool) -> bool:
-    """Returns False for a dry run which shows that the run itself would fail."""
+    """Prints the outcome. Returns False if a dry run found that the real run would fail."""
     reports = list(outcome.values()) if isinstance(outcome, dict) else [outcome]
     in_the_way = list(map(respell, obstacles(reports)))
     if as_json:

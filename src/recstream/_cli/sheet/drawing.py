@@ -23,12 +23,12 @@ _TEXT_WIDTH = _SIDE - 4
 _PAPER, _INK, _FAINT = (32, 32, 36), (235, 235, 235), (165, 165, 172)
 _BLACK, _WHITE = (0, 0, 0), (255, 255, 255)
 _MASK_OPACITY = 0.5
-_IGNORED = 255  # in a mask of classes that has 8 bits
-_GOLDEN_TURN = 0.618034  # of the hue from one class to the next, which keeps any few apart
+_IGNORED = 255  # the usual "ignore" index in an 8-bit class mask
+_GOLDEN_TURN = 0.618034  # the hue step between classes, which keeps nearby ids distinct
 _DOT = 2  # a keypoint's radius
 _MOST_CAPTIONS = 3
-_MOST_LINES = 4  # of a caption
-_MOST_CHARACTERS = 400  # which is more than those lines hold
+_MOST_LINES = 4  # per caption
+_MOST_CHARACTERS = 400  # per caption; more than its lines can hold
 
 
 class Fonts(NamedTuple):
@@ -54,7 +54,7 @@ def tile(number: int, scene: Scene, fonts: Fonts) -> Tile:
 
 
 def sheet(tiles: list[Tile]) -> Image.Image:
-    """The pictures of a row stand on one line, and their legends hang from it."""
+    """Lays out the tiles. In each row, the pictures are bottom-aligned above their legends."""
     columns = min(len(tiles), max(4, math.ceil(math.sqrt(len(tiles)))))
     rows = [tiles[first : first + columns] for first in range(0, len(tiles), columns)]
     above = [max(each.picture.height for each in row) for row in rows]
@@ -104,7 +104,7 @@ def _picture(scene: Scene, lettering: Lettering) -> Image.Image:
         tags.append(
             (left, top, lettering.start(lettering.drawable(box.name[:40]), _SIDE // 2), colour)
         )
-    for left, top, text, colour in tags:  # after all outlines, so that none strikes a name out
+    for left, top, text, colour in tags:  # drawn last, so that no outline crosses a name
         if text:
             length, tall = lettering.width(text) + 3, lettering.size + 2
             left, top = max(0, min(left, last[0] - length)), max(0, min(top, last[1] - tall))
@@ -118,10 +118,10 @@ def _picture(scene: Scene, lettering: Lettering) -> Image.Image:
 
 
 def _as_rgb(pixels: NDArray[Any]) -> NDArray[np.uint8]:
-    """Alpha is left out, as a trainer would. Numbers other than bytes are stretched to fit."""
+    """Converts pixels to RGB. Alpha is dropped, and other dtypes than uint8 are scaled to fit."""
     pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
     if pixels.dtype != np.uint8:
-        # Halved, so that the span of any two floats is finite.
+        # Halve the values, so that the difference of any two floats is finite.
         values = np.nan_to_num(pixels.astype(np.float64), posinf=0, neginf=0) / 2
         values -= values.min()
         pixels = (values / (values.max() or 1) * 255).astype(np.uint8)
@@ -133,7 +133,7 @@ def _fitted(mask: NDArray[Any], size: tuple[int, int]) -> NDArray[np.int32]:
 
 
 def _instance_map(masks: dict[int, NDArray[Any]], size: tuple[int, int]) -> NDArray[np.int32]:
-    """Each pixel's instance, from 1. Where they overlap it is the smallest, so that all show."""
+    """Returns each pixel's instance number, from 1. Where masks overlap, the smallest mask wins."""
     numbers = np.zeros(size[::-1], np.int32)
     for number in sorted(masks, key=lambda number: -np.count_nonzero(masks[number])):
         numbers[_fitted(masks[number] > 0, size) > 0] = number + 1
@@ -141,7 +141,7 @@ def _instance_map(masks: dict[int, NDArray[Any]], size: tuple[int, int]) -> NDAr
 
 
 def _tinted(picture: Image.Image, indexes: NDArray[Any], ignored: int | None = None) -> Image.Image:
-    """Index 0 is the background, and stays as it is. `ignored` is striped, as no class is."""
+    """Tints pixels by index. Index 0 is left untinted, and `ignored` is drawn with stripes."""
     pixels = np.array(picture)
     ids, places = np.unique(indexes, return_inverse=True)
     tints = np.array([_colour(id_) for id_ in ids.tolist()])[places.reshape(indexes.shape)]

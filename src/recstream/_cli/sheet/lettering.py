@@ -1,4 +1,4 @@
-"""Measures, wraps and draws text in any script that one of its fonts has."""
+"""Measures, wraps and draws text in any script that one of the available fonts covers."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from recstream.errors import UsageError
 Colour = tuple[int, int, int]
 _Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
-# Of Linux, macOS and Windows. Pillow's own font lacks even accented letters.
+# Common fonts on Linux, macOS and Windows. Pillow's own font has no accented letters.
 _SYSTEM_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")
 _IN_NO_FONT = "\U0010ffff"
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling in Persian and in Indic scripts
@@ -24,24 +24,24 @@ _MORE = "..."
 
 
 class Lettering:
-    """Text of one size. A character comes from the user's font, or the system's, or Pillow's."""
+    """Draws text at one size. Fonts are tried in order: the user's, the system's, then Pillow's."""
 
     def __init__(self, size: int, file: Path | None = None) -> None:
         self.size = size
         self._fonts = _fonts(size, file)
         self._has = cache(_has)
-        self.lacks_some = False  # whether it has escaped a character that another font could draw
+        self.lacks_some = False  # whether a printable character was escaped for lack of a font
 
     def drawable(self, text: str) -> str:
-        """With an escape for each control character, and for each that no font has."""
+        """Returns `text` with escapes for control characters and characters that no font has."""
         return "".join(map(self._spelled, unicodedata.normalize("NFC", text)))
 
     def width(self, text: str) -> float:
-        """It takes `drawable` text, as the other methods do."""
+        """Returns the width in pixels. Like the methods below, it expects text from `drawable`."""
         return sum(font.getlength(run) for font, run in self._runs(text))
 
     def draw(self, on: ImageDraw.ImageDraw, x: float, y: float, text: str, ink: Colour) -> None:
-        """From the top left corner. The fonts share a baseline."""
+        """Draws text with its top left corner at (x, y). All fonts share one baseline."""
         for font, run in self._runs(text):
             if isinstance(font, ImageFont.FreeTypeFont):
                 on.text((x, y + self.size), run, ink, font, anchor="ls")
@@ -50,7 +50,7 @@ class Lettering:
             x += font.getlength(run)
 
     def start(self, text: str, width: int) -> str:
-        """As much of it as fits."""
+        """Returns the start of `text` that fits in `width`, with "..." if it was truncated."""
         return text if self.width(text) <= width else self._with_more(text, width)
 
     def end(self, text: str, width: int) -> str:
@@ -59,7 +59,10 @@ class Lettering:
         return text
 
     def wrapped(self, text: str, width: int, most: int) -> list[str]:
-        """Between words, and inside one only if it is longer than a line."""
+        """Wraps text into at most `most` lines.
+
+        A word is split only if it is longer than a line.
+        """
         lines = [""]
         for word in re.findall(r"[^ ]+ *", text):
             fits = self.width(word.rstrip()) <= width
@@ -85,7 +88,10 @@ class Lettering:
         return char.encode("unicode_escape").decode()
 
     def _runs(self, text: str) -> Iterator[tuple[_Font, str]]:
-        """Each is shaped as a whole. A space starts none, or Arabic's words would be reordered."""
+        """Splits text into runs that use one font. Each run is shaped as a unit.
+
+        A space never starts a new run, because that would reorder Arabic words.
+        """
         font, run = self._fonts[0], ""
         for char in text:
             if not run or char.isalpha() or not self._has(font, char):
@@ -102,7 +108,10 @@ class Lettering:
 
 
 def _has(font: _Font, char: str) -> bool:
-    """Pillow does not tell, but a font draws all the characters that it lacks alike."""
+    """Whether the font has a glyph for `char`.
+
+    Pillow has no API for this, but a font draws all missing characters with the same glyph.
+    """
     if not isinstance(font, ImageFont.FreeTypeFont):
         return char.isascii()
     return char == " " or _glyph(font, char) != _glyph(font, _IN_NO_FONT)
@@ -113,7 +122,7 @@ def _glyph(font: ImageFont.FreeTypeFont, char: str) -> tuple[object, ...]:
 
 
 def _fonts(size: int, file: Path | None) -> list[_Font]:
-    if not features.check_module("freetype2"):  # which a build from source may lack
+    if not features.check_module("freetype2"):  # a build from source may not have it
         if file:
             raise UsageError("this Pillow was built without FreeType, so it cannot use --font")
         return [ImageFont.load_default()]

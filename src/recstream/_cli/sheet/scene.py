@@ -1,4 +1,4 @@
-"""Finds what there is to draw in a decoded record: by the schema, and else by the usual keys."""
+"""Finds what to draw in a decoded record, from the schema or else from conventional key names."""
 
 from __future__ import annotations
 
@@ -17,16 +17,16 @@ _VISIBLE = 2
 
 
 class Keypoint(NamedTuple):
-    x: float  # a fraction, as is y
+    x: float  # x and y are fractions of the image
     y: float
     is_visible: bool
 
 
 class Box(NamedTuple):
-    corners: list[float]  # fractions
+    corners: list[float]  # fractions of the image
     id: int
     name: str
-    instance: int | None = None  # its number, if its group has masks
+    instance: int | None = None  # the box's instance number, if its group has masks
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Scene:
     boxes: list[Box]
     masks: list[NDArray[Any]]
     file: str  # the name of the image's file, if the record has it
-    instances: dict[int, NDArray[Any]] = field(default_factory=dict)  # masks, by their number
+    instances: dict[int, NDArray[Any]] = field(default_factory=dict)  # masks by instance number
     keypoints: list[Keypoint] = field(default_factory=list)
     captions: list[str] = field(default_factory=list)
 
 
 def scene_of(record: Any, declared: Mapping[str, Column]) -> Scene | None:
-    """None if the record has no image. Of several, it is the first."""
+    """Returns the scene for the record's first image, or None if the record has no image."""
     if not isinstance(record, dict):
         return None
     columns = {key: declared.get(key, Column(key, "bytes")) for key in record}
@@ -77,7 +77,7 @@ def _add_objects(
     image: str,
     masks: list[str],
 ) -> None:
-    """Instances are numbered through all groups of boxes, so that no two share a colour."""
+    """Adds boxes, masks and keypoints. Instances are numbered across groups, so colours differ."""
     groups = {keys.prefix: keys for keys in guesses.box_keys(record)}
     first = 0
     for prefix in dict.fromkeys([*groups, *(key.removesuffix("mask") for key in masks)]):
@@ -124,7 +124,7 @@ def _boxes(
 
 
 def _instances(masks: Any, size: tuple[int, ...]) -> Iterator[tuple[int, NDArray[Any]]]:
-    """Of a list, of an array with a plane for each, or of one mask by itself."""
+    """Yields numbered masks from a list, from an array with a plane per mask, or from one mask."""
     is_stacked = isinstance(masks, np.ndarray) and masks.shape[1:] == size
     for number, mask in enumerate(masks if is_stacked or isinstance(masks, list) else [masks]):
         if (pixels := guesses.as_picture(mask)) is not None and pixels.shape[:2] == size:
@@ -132,7 +132,7 @@ def _instances(masks: Any, size: tuple[int, ...]) -> Iterator[tuple[int, NDArray
 
 
 def _keypoints(record: dict[str, Any], prefix: str) -> Iterator[Keypoint]:
-    """The labelled ones. Without visibilities, NaN marks the others."""
+    """Yields the labelled keypoints. If there is no visibility column, NaN means unlabelled."""
     names = "x", "y", "visibility"
     xs, ys, states = (np.ravel(record.get(f"{prefix}keypoint/{name}", ())) for name in names)
     if xs.dtype.kind != "f" or ys.dtype.kind != "f":
@@ -145,7 +145,7 @@ def _keypoints(record: dict[str, Any], prefix: str) -> Iterator[Keypoint]:
 
 
 def _name(column: Column | None, id_: int, text: Any) -> str:
-    """A class's name: the `text` stored beside its id, or else the schema's, or else nothing."""
+    """Returns a class's name: the `text` stored with its id, else the schema's name, else ""."""
     return _text(text) or (column.class_name(id_) if column else None) or ""
 
 

@@ -1,4 +1,4 @@
-"""Short programs that read a given dataset."""
+"""Generates short programs that read a given dataset."""
 
 from recstream._cli.snippets.subject import subject_at
 from recstream._cli.snippets.tensorflow import for_tensorflow

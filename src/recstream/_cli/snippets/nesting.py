@@ -1,4 +1,4 @@
-"""Code that flattens nested records, so that the rest of a snippet can go by stored keys."""
+"""Generates code that flattens nested records, so the rest of a snippet can use stored keys."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def flatten(record, prefix=""):
 
 
 def flattening(subject: Subject) -> tuple[str, str]:
-    """The definitions, and what to add to the arguments of `rs.open`. Flat records need neither."""
+    """Returns the definitions, and the extra argument for `rs.open`. Both are "" if flat."""
     if not any(column.place for column in subject.columns):
         return "", ""
     steps: dict[str, list[str]] = {}

@@ -1,4 +1,4 @@
-"""Finds out what a snippet must know of its dataset."""
+"""Collects the facts about a dataset that a snippet needs."""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def subject_at(
 
 
 def _takes_an_index(dataset: rs.Dataset) -> bool:
-    """Of a shard's several files, only a later one may be compressed."""
+    """Tries an index, because a shard's first file may be plain and a later one compressed."""
     try:
         dataset[0]
     except rs.NotIndexableError:
@@ -64,22 +64,22 @@ def _takes_an_index(dataset: rs.Dataset) -> bool:
 
 
 def _values(sample: list[Any], key: str) -> list[Any]:
-    """The key's values in the sample, with lists taken apart."""
+    """Returns the key's values in the sample, with lists flattened."""
     values = [record[key] for record in sample if key in record]
     return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
 def _holds_instances(column: Column, values: list[Any]) -> bool:
-    """The sample has no values if its records have no boxes."""
+    """Whether the column is a list of encoded masks. `values` is empty if there are no boxes."""
     is_a_list = column.dtype == "bytes" and column.shape == (None,) and not column.sequence
     return is_a_list and all(map(image_header, values))
 
 
 def _keeps_channels(key: str, values: list[Any]) -> bool:
-    """Whether it seems to be a mask, or measurements such as depths in grey of 16 bits."""
+    """Whether images must keep their channels, as masks and 16-bit grey depth maps must."""
     headers = list(filter(None, map(image_header, values)))
     if any(header.format == "WEBP" for header in headers):
-        return True  # TensorFlow refuses to drop their alpha
+        return True  # TensorFlow cannot drop a WebP's alpha channel
     are_grey = all(header.mode.startswith(("I", "L")) for header in headers)
     if are_grey and any(map(is_deep_png, values)):
         return True
@@ -87,7 +87,7 @@ def _keeps_channels(key: str, values: list[Any]) -> bool:
 
 
 def _as_found(column: Column, values: list[Any], are_masks: bool) -> Column:
-    """With what only records show: undeclared images, and the shape of stacked pixels."""
+    """Adds the facts that only records reveal: undeclared images, and stacked pixels' shape."""
     if column.image and not column.is_blob:
         shape = values[0].shape if values and isinstance(values[0], np.ndarray) else (None,)
         return replace(column, shape=shape, image=None)

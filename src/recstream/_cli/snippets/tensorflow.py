@@ -1,4 +1,4 @@
-"""The snippet for TensorFlow: its own reader where it has one, and else a generator."""
+"""The TensorFlow snippet. It uses TensorFlow's reader for the format, or else a generator."""
 
 from __future__ import annotations
 
@@ -55,13 +55,16 @@ def _spec(column: Column) -> str:
     if _has_ragged_steps(column):
         return f"tf.RaggedTensorSpec({[None, *column.shape]}, {_dtype(column)}, ragged_rank=1)"
     shape: list[int | None] | None = list(column.shape)
-    if column.sequence:  # a list of no steps has no further dimensions
+    if column.sequence:  # an empty list of steps has no inner dimensions
         shape = None if column.shape else [None]
     return f"tf.TensorSpec({shape}, {_dtype(column)})"
 
 
 def _stand_in(column: Column) -> str:
-    """As with TensorFlow's own reader, where the type has such a value."""
+    """Returns code for a missing value's placeholder, as in the snippets for TensorFlow's reader.
+
+    That is -1 or NaN if the type can hold it, and otherwise zeros.
+    """
     shape = [0] if column.sequence else [length or 0 for length in column.shape]
     dtype = _dtype(column)
     if not dtype.startswith(("tf.int", "tf.float")):
@@ -71,5 +74,5 @@ def _stand_in(column: Column) -> str:
 
 
 def _dtype(column: Column) -> str:
-    """A label is int64, however narrow a format has stored it."""
+    """Returns the TensorFlow dtype. A label is int64, even if the format stores it narrower."""
     return "tf.string" if column.is_blob else "tf.int64" if column.labels else f"tf.{column.dtype}"

@@ -1,4 +1,4 @@
-"""The snippet for PyTorch: `rs.open` under a `DataLoader`."""
+"""The PyTorch snippet, which wraps `rs.open` in a `DataLoader`."""
 
 from __future__ import annotations
 
@@ -64,20 +64,20 @@ def for_torch(subject: Subject) -> str:
 
 
 def _stacks(column: Column) -> bool:
-    """Whether `default_collate` makes of it one entry for each record."""
+    """Whether `default_collate` batches this column correctly, with one entry per record."""
     if column.optional or column.sequence or None in column.shape:
         return False
     if column.image:
         return column.image.has_one_shape
     if column.shape:
-        return not column.is_blob  # it would transpose these lists
-    return column.dtype != "uint64"  # it makes int64 of Python's integers
+        return not column.is_blob  # `default_collate` would transpose these lists
+    return column.dtype != "uint64"  # `default_collate` converts Python ints to int64
 
 
 def _key_lists(columns: list[Column], listed: list[Column]) -> str:
     lines = [
         f"STACKED = {list_of([column.key for column in columns if _stacks(column)])}",
-        "# These may differ in shape, be absent or fit no tensor, so a batch has a list of each.",
+        "# These keys may vary in shape, be missing or not fit a tensor, so they stay as lists.",
     ]
     if any(column.image for column in listed):
         lines.append("# To stack images, give rs.open a transform that makes them one size.")

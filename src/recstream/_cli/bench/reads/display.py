@@ -1,4 +1,4 @@
-"""Shows the results."""
+"""Prints the results of the read benchmark."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from recstream._io.paths import is_url
 from recstream._message import Whole
 from recstream._wording import counted
 
-_NOTICEABLE = 50_000  # bytes a second. Less rounds to 0.0 MB/s.
+_NOTICEABLE = 50_000  # bytes per second; anything less is shown as 0.0 MB/s
 
 
 def show(results: Results) -> None:
@@ -36,10 +36,12 @@ def show(results: Results) -> None:
         {
             "Cache": [_on_the_cache(results)],
             "Notes": [f"- {note}" for note in _notes(results)],
-            "No time": ["; ".join(results.skipped)] if results.skipped else [],
+            "Skipped": ["out of time for: " + "; ".join(results.skipped)]
+            if results.skipped
+            else [],
             "Method": [
-                "Each worker is a process that takes one record at a time. MB/s is of stored "
-                f"bytes, by a record's mean size. Measured in {results.seconds:.0f} s."
+                "Each worker is a process that reads one record at a time. MB/s counts stored "
+                f"bytes, estimated from the mean record size. Measured in {results.seconds:.0f} s."
             ],
         }
     )
@@ -84,21 +86,21 @@ def _table(readings: list[Reading]) -> None:
 def _on_the_cache(results: Results) -> str:
     fetched = [each.fetched_per_second for each in results.readings]
     if is_url(results.path):
-        return "Reads went to the store, and through no page cache of this machine."
+        return "Reads went to the object store, and did not use this machine's page cache."
     if None in fetched or not fetched:
         return (
-            "This system does not tell what came from the page cache. If the dataset fits in "
-            "memory, take these for the cache's rates, and not the storage's."
+            "This system does not report what came from the page cache. If the dataset fits in "
+            "memory, these are probably the rates of the cache, not of the storage."
         )
     if all((rate or 0) < _NOTICEABLE for rate in fetched):
         return (
             "The kernel fetched next to nothing from storage, so these are the rates of the page "
-            "cache, unless the dataset is on a mount that it does not count. A dataset too large "
-            "for memory will read more slowly, above all at random."
+            "cache, unless the dataset is on a mount whose reads the kernel does not count. A "
+            "dataset too large for memory will read more slowly, especially in random order."
         )
     return (
-        "Fetched is what the kernel read from storage, with its read-ahead. The rest came from the "
-        "page cache, which each row warms for the next, so some gains may be the cache's."
+        "Fetched is what the kernel read from storage, including read-ahead. The rest came from "
+        "the page cache. Each row warms the cache for the next, which may explain some gains."
     )
 
 
@@ -108,18 +110,18 @@ def _notes(results: Results) -> list[str]:
     if not subject.counted_shards:
         notes.append("There was no time to count its records for random reads; raise --seconds.")
     elif subject.plain.indexed is None:
-        notes.append("It is compressed as a whole, so it cannot be read at random.")
+        notes.append("The files are compressed as a whole, so they cannot be read at random.")
     elif subject.counted_shards < shards:
         notes.append(
-            f"Random reads keep to the first {subject.counted_shards:,} of {shards:,} shards, in "
-            f"which finding the records took {took}. A worker does that once for each shard."
+            f"Random reads use only the first {subject.counted_shards:,} of {shards:,} shards. "
+            f"Finding their records took {took}. A worker does that once for each shard."
         )
     elif subject.counting_seconds >= 0.1:
         notes.append(
             f"Finding the records for random reads took {took}. Each worker does that once."
         )
     if subject.plain.indexed is None and shards < results.cpus:
-        notes.append(f"Each worker needs a shard of its own, and it has {shards:,}.")
+        notes.append(f"Each worker needs a shard of its own, and the dataset has {shards:,}.")
     if subject.decoded is None:
-        notes.append("It has no images to decode.")
+        notes.append("The dataset has no images to decode.")
     return notes

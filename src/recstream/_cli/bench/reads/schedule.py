@@ -1,4 +1,4 @@
-"""Shares the time among the ways of reading, and measures them in turn."""
+"""Divides the time among the ways of reading, and measures them in turn."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from recstream._io.paths import is_url
 from recstream._platform import usable_cpus
 from recstream._wording import counted as so_many
 
-# How far slow storage may draw out the start, and then the measurements, before they are ended.
+# The extra time allowed for slow storage, once for opening and once for the measurements.
 _OVERTIME_SECONDS = 20.0
 _COUNTING_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One way of reading, by so many processes together. Rates are per second."""
+    """The result of one way of reading, summed over its worker processes."""
 
     name: str
     order: str
@@ -31,9 +31,9 @@ class Reading:
     records: int
     seconds: float
     records_per_second: float
-    bytes_per_second: float | None  # as stored, by the mean size of a record
-    fetched_per_second: float | None  # from storage, rather than from the page cache
-    cpu_share: float  # of each worker's time
+    bytes_per_second: float | None  # stored bytes, estimated from the mean record size
+    fetched_per_second: float | None  # bytes read from storage, not from the page cache
+    cpu_share: float  # the share of its time that a worker used the CPU
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Results:
     subject: Subject
     cpus: int
     readings: list[Reading]
-    skipped: list[str]  # the titles of what there was no time for
+    skipped: list[str]  # the titles of the measurements that were skipped for time
     seconds: float
 
 
@@ -85,7 +85,7 @@ def _subject(path: str, choice: Choice, seconds: float) -> Subject:
         ) from None
     try:
         return in_child(partial(counted, subject, seconds), deadline)
-    except OutOfTime:  # it can still be read in order
+    except OutOfTime:  # the dataset can still be read sequentially
         return subject
 
 

@@ -1,4 +1,4 @@
-"""Opens the dataset and finds where its records are. Each function is meant for a child process."""
+"""Opens the dataset and locates its records. These functions run in a child process."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from recstream.errors import SourceError
 
 @dataclass(frozen=True)
 class Views:
-    """One dataset, in the two ways that workers can share it."""
+    """The two views through which workers can share a dataset: by shard, or by index."""
 
     shards: list[rs.Dataset[Any]]
-    indexed: rs.Dataset[Any] | None = None  # its start, as far as indexes are known to be quick
+    indexed: rs.Dataset[Any] | None = None  # the leading shards whose records have been located
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Subject:
     compression: str | None
     size: int
     plain: Views
-    decoded: Views | None  # None without images
-    # Of the shards that there was time to count.
+    decoded: Views | None  # None if the dataset has no images
+    # These cover only the shards that there was time to count.
     counted_shards: int = 0
     counted_records: int = 0
     counted_size: int = 0
@@ -52,9 +52,9 @@ def opened(path: str, choice: Choice) -> Subject:
 
 
 def counted(subject: Subject, seconds: float) -> Subject:
-    """With as many shards counted and indexed as can be begun in that time.
+    """Counts and indexes shards, starting no new shard after `seconds`.
 
-    That is done once for each shard, so it is kept out of the rates.
+    A reader does this only once per shard, so the time is kept out of the measured rates.
     """
     start, files, seekable = time.monotonic(), list[str](), True
     for shards, step in enumerate(shard_by_shard(subject.whole), 1):  # noqa: B007

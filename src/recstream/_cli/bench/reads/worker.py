@@ -1,4 +1,4 @@
-"""What one reading process does."""
+"""The work of one reading process."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import recstream as rs
 from recstream._cli.bench.reads.subject import Views
 from recstream._platform import fetched_bytes
 
-Records = Callable[[], Iterator[Any]]  # without end
+Records = Callable[[], Iterator[Any]]  # returns an endless iterator
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class Tally:
 
 
 def in_order(views: Views, workers: int) -> list[Records]:
-    """For each worker, a share of its own. There are none if it cannot be shared by so many.
+    """Returns a separate share for each worker, or [] if the dataset cannot be split that far.
 
-    Each starts at a shard by chance, so that one measurement seldom warms the cache for the next.
+    Each share starts at a random shard, so that one measurement seldom warms the cache for the
+    next.
     """
     if len(views.shards) >= workers:
         shares = [views.shards[rank::workers] for rank in range(workers)]
@@ -44,7 +45,7 @@ def at_random(views: Views, workers: int) -> list[Records]:
 
 
 def tally(source: Records, seconds: float, wait: Callable[[], None]) -> Tally:
-    """The first record, which loads any library, comes before all workers start together."""
+    """Reads for `seconds`. The first record, which may import libraries, is not timed."""
     next(records := source(), None)
     wait()
     fetched, cpu, start = fetched_bytes(), time.process_time(), time.monotonic()
