@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import abc
 import errno
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, ClassVar
 
 from recstream._commit.catalog import manifests_in, rebuild
@@ -26,6 +28,7 @@ from recstream._wording import printable
 from recstream.errors import ExistsError, UsageError
 
 Declared = Mapping[str, Any]  # a schema, in the form that a writer accepts
+_NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,15 @@ class Split:
     @property
     def records(self) -> int:
         return self.manifest.counts.records if self.manifest else 0
+
+    def numbered_runs(self) -> Iterator[tuple[str, list[str], str]]:
+        """Yields the prefix, numbers and suffix of each run of names that differ only in number.
+
+        A name with no shard number is all prefix, and its number is empty.
+        """
+        named = (_NUMBERED.fullmatch(each.name) or ("", each.name, "", "") for each in self.shards)
+        for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):
+            yield start, [parts[2] for parts in run], end
 
 
 class Catalog(abc.ABC):

@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import re
-from itertools import groupby
 
 from recstream._formats.catalog import Split
 from recstream._formats.snippet import literal
 from recstream._io.folder import Folder
 
-_NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
-
 
 def for_grain(folder: Folder, split: Split) -> str:
     """Grain accepts no glob, so the code lists the files by number, a range for each append."""
     lists = []
-    named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
-    for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):
-        first, *others = (parts[2] for parts in run)
+    for start, (first, *others), end in split.numbered_runs():
         if others:
             before, after = (re.sub("[{}]", r"\g<0>\g<0>", t) for t in (folder.path(start), end))
             name = literal(f"{before}{{n:0{len(first)}}}{after}")

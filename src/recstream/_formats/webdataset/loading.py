@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import re
-from itertools import groupby
 
 from recstream._fields.specs import columns_of
 from recstream._formats.catalog import Split, dali_files
 from recstream._formats.snippet import list_of, literal
 from recstream._formats.webdataset.members import gathering_member, members_of
 from recstream._io.folder import Folder
-
-_NUMBERED = re.compile(r"(.*-)([0-9]{5,})(-of-[0-9]{5,}[^-]*)", re.DOTALL)
 
 
 def members_in(split: Split) -> list[str]:
@@ -24,9 +21,7 @@ def members_in(split: Split) -> list[str]:
 def braced(folder: Folder, split: Split) -> str:
     """Returns the shards in webdataset's brace notation, with one range for each append."""
     runs = []
-    named = (_NUMBERED.fullmatch(shard.name) or ("", shard.name, "", "") for shard in split.shards)
-    for (start, end), run in groupby(named, lambda parts: (parts[1], parts[3])):
-        first, *others = (parts[2] for parts in run)
+    for start, (first, *others), end in split.numbered_runs():
         numbers = f"{{{first}..{others[-1]}}}" if others else first
         runs.append(re.sub(r"[\\{}]", r"\\\g<0>", folder.path(start)) + numbers + end)
     return "::".join(runs)
