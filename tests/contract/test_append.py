@@ -104,7 +104,7 @@ def test_damage_is_not_copied_under_a_new_checksum(tmp_path, format):
         damaged.seek(-1, os.SEEK_END)
         damaged.write(b"?")
     before = contents(tmp_path)
-    with pytest.raises(rs.CorruptDataError, match="not as it was written"):
+    with pytest.raises(rs.CorruptDataError, match="has changed since it was written"):
         add(tmp_path / "t", 10, format=format)
     assert contents(tmp_path) == before
 
@@ -141,5 +141,5 @@ def test_an_unfinished_one_is_salvaged_with_its_dataset(tmp_path, format, shardi
 @pytest.mark.formats(that=lambda format: not follows(format))
 def test_files_on_the_whole_dataset_cannot_follow(tmp_path, format):
     add(tmp_path / "t", 0, format=format)
-    with raises(rs.ExistsError, "files on all of it"):
+    with raises(rs.ExistsError, "files that describe the entire dataset"):
         add(tmp_path / "t", 10, format=format)

@@ -121,7 +121,7 @@ def meddle(tmp_path, faults, sample, run, format, harms=OF_A_FILE):
             if seen["begun"]:
                 assert len(staged_files(out)) >= len(staged_files(foreign)) - 1, trial
             shutil.rmtree(out / "_t.partial", ignore_errors=True)
-        pending = "is whole in" in str(error) or "merge again to finish" in str(error)
+        pending = "is complete in" in str(error) or "merge again to finish" in str(error)
         assert not left or pending or rs.is_complete(out / "t"), trial
         job.follow_the_advice(out, error, sure=seen["begun"])
         assert published(out) == new, trial

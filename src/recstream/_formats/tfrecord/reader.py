@@ -62,7 +62,7 @@ class TFRecordReader(FramedReader):
             count, problems = tally(walk)
             if isinstance(walk.content, Inflated) and walk.content.members > 1:
                 reason = (
-                    f"it is {walk.content.members:,} concatenated gzip members, and TensorFlow "
+                    f"it consists of {walk.content.members:,} gzip members, and TensorFlow "
                     "can drop the later ones with no error; unzip it and zip it again"
                 )
                 problems.append(Problem(reason, file.path))
