@@ -1,4 +1,4 @@
-"""Sample data: real files where a folder of them is at hand, generated ones otherwise."""
+"""Sample data: real files from the folder that RECSTREAM_TEST_DATA names, and generated images."""
 
 import os
 from pathlib import Path
@@ -7,13 +7,25 @@ import numpy as np
 import pytest
 
 _BESIDE_CHECKOUT = Path(__file__).resolve().parents[3] / "shared" / "data"
-REAL_DATA = Path(os.environ.get("RECSTREAM_TEST_DATA", _BESIDE_CHECKOUT))
+_NAMED = os.environ.get("RECSTREAM_TEST_DATA")
+REAL_DATA = Path(_NAMED or _BESIDE_CHECKOUT).absolute()
 
 
-def real(name):
-    """A folder of files that others wrote. Skips the test when it is absent."""
-    if not (REAL_DATA / name).exists():
-        pytest.skip(f"RECSTREAM_TEST_DATA has no {name}")
+def has_real(name: str) -> bool:
+    """Whether that folder of real files exists and is not empty.
+
+    If RECSTREAM_TEST_DATA is set, the files are required, and their absence fails the test.
+    """
+    found = any((REAL_DATA / name).glob("*"))
+    if _NAMED and not found:
+        pytest.fail(f"RECSTREAM_TEST_DATA is set, but {REAL_DATA / name} is missing or empty")
+    return found
+
+
+def real(name: str) -> Path:
+    """Returns a folder of files that other tools wrote. Skips the test if there is none."""
+    if not has_real(name):
+        pytest.skip(f"needs {name}, in a folder named by RECSTREAM_TEST_DATA")
     return REAL_DATA / name
 
 
