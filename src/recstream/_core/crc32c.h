@@ -1,7 +1,7 @@
-/* CRC-32C on the raw register: callers invert it before and after.
+/* CRC-32C on the raw register. Callers invert the register before and after.
  *
- * This is C because the instruction needs a per-function target, which keeps the rest of the
- * build runnable on any CPU of the architecture. */
+ * This file is C because the CRC instruction needs a target attribute on each function that uses
+ * it. The rest of the build can then run on any CPU of the architecture. */
 #ifndef RECSTREAM_CRC32C_H
 #define RECSTREAM_CRC32C_H
 
@@ -38,16 +38,21 @@ static uint32_t crc_portable(uint32_t crc, const uint8_t *data, size_t size) {
 #include <nmmintrin.h>
 #define CRC_WORD(crc, word) _mm_crc32_u64(crc, word)
 #define CRC_BYTE(crc, byte) _mm_crc32_u8(crc, byte)
+/* clang-cl defines _MSC_VER and not __GNUC__, but it needs the attribute as any clang does. */
+#if defined(__GNUC__) || defined(__clang__)
+#define CRC_TARGET __attribute__((target("sse4.2")))
+#else
+#define CRC_TARGET
+#endif
+/* __builtin_cpu_supports needs a runtime library that Microsoft's linker is not given. */
 #ifdef _MSC_VER
 #include <intrin.h>
-#define CRC_TARGET
 static int crc_has_hardware(void) {
     int registers[4];
     __cpuid(registers, 1);
     return (registers[2] >> 20) & 1;
 }
 #else
-#define CRC_TARGET __attribute__((target("sse4.2")))
 static int crc_has_hardware(void) { return __builtin_cpu_supports("sse4.2") != 0; }
 #endif
 
@@ -71,8 +76,9 @@ static int crc_has_hardware(void) { return (getauxval(AT_HWCAP) & HWCAP_CRC32) !
 #endif
 
 /* The instruction takes three cycles but can start on every cycle, so long inputs run as three
- * lanes side by side. Joining them moves a register past a lane of zeros, which is linear:
- * crc_skips[tier][k][b] is what becomes of the byte b at place k of the register. */
+ * lanes side by side. To join the lanes, a register is advanced past one lane of zeros. That step
+ * is linear, so it has a table: crc_skips[tier][k][b] is the result for a register whose byte k
+ * is b. */
 #define CRC_TIERS 2
 static const size_t crc_lanes[CRC_TIERS] = {4096, 256};
 static uint32_t crc_skips[CRC_TIERS][4][256];
@@ -111,7 +117,7 @@ static int crc_has_hardware(void) { return 0; }
 #define crc_hardware crc_portable
 #endif
 
-/* Registers are polynomials with the bits reflected: the highest is the constant term. */
+/* Registers are polynomials with the bits reflected: the highest bit is the constant term. */
 #define CRC_ONE 0x80000000u
 
 static uint32_t crc_multiply(uint32_t a, uint32_t b) {
@@ -126,7 +132,7 @@ static uint32_t crc_multiply(uint32_t a, uint32_t b) {
 /* crc_squares[k] is x to the power of 2 to the k. */
 static uint32_t crc_squares[64];
 
-/* The register after that many zero bits. */
+/* Returns the register after `bits` more zero bits. */
 static uint32_t crc_shift(uint32_t crc, uint64_t bits) {
     for (int k = 0; bits && crc; k++, bits >>= 1) {
         if (bits & 1) crc = crc_multiply(crc, crc_squares[k]);
@@ -134,9 +140,9 @@ static uint32_t crc_shift(uint32_t crc, uint64_t bits) {
     return crc;
 }
 
-/* Carry-less multiplication *folds* 16 bytes onto those that lie some way ahead, and leaves the
- * CRC the same. AVX-512 does four at once, which is several times faster than the CRC instruction.
- * crc_folds has the factors for the two halves of 16 bytes, for each distance. */
+/* Carry-less multiplication *folds* 16 bytes onto the 16 bytes a fixed distance ahead, without
+ * changing the CRC. AVX-512 does four folds at once, which is several times faster than the CRC
+ * instruction. For each distance, crc_folds has the factors for the two halves of the 16 bytes. */
 #define CRC_DISTANCES 3
 static const int crc_distances[CRC_DISTANCES] = {256, 64, 16};
 static uint64_t crc_folds[CRC_DISTANCES][2];

@@ -1,6 +1,6 @@
-/* The core's calls that differ between systems. `recstream._platform` has Python's.
+/* The core's calls that differ between systems. The Python code's are in `recstream._platform`.
  *
- * None needs the GIL but `raise_system_error`. */
+ * Only `raise_system_error` needs the GIL. */
 #ifndef RECSTREAM_PLATFORM_H
 #define RECSTREAM_PLATFORM_H
 
@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define MOST_VIEWS 2
-/* From 2 GiB on, macOS fails a write where Linux cuts it short. */
+/* A write of 2 GiB or more fails on macOS, whereas Linux does a short write. */
 #define MOST_AT_ONCE ((size_t)1 << 30)
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     int64_t size;
-    int64_t seconds, nanoseconds; /* of the latest change, since 1970 */
+    int64_t seconds, nanoseconds; /* the modification time, since 1970 */
     int is_regular, is_folder;
 } FileStatus;
 
@@ -35,7 +35,7 @@ typedef struct {
 
 static inline int64_t process_id(void) { return getpid(); }
 
-/* Returns the bytes that it wrote, which may be too few, or the negative of an error's code. */
+/* Returns the number of bytes written, which may be short, or a negated error code. */
 static inline int64_t write_views(int descriptor, const View *views, int count, int64_t offset) {
     struct iovec vectors[MOST_VIEWS];
     size_t room = MOST_AT_ONCE;
@@ -50,7 +50,7 @@ static inline int64_t write_views(int descriptor, const View *views, int count, 
     }
 }
 
-/* Returns 0, or the negative of an error's code. */
+/* Returns 0, or a negated error code. */
 static inline int64_t sync_file(int descriptor) {
     while (fsync(descriptor) != 0) {
         if (errno != EINTR) return -errno;
@@ -58,12 +58,12 @@ static inline int64_t sync_file(int descriptor) {
     return 0;
 }
 
-/* A descriptor, or -1 for `_platform.open` to try, which says why it fails. */
+/* Returns a descriptor, or -1. The caller then tries `_platform.open`, which reports the error. */
 static inline int quickly_open(const char *path) {
     return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-/* Returns 0, or the negative of an error's code. */
+/* Returns 0, or a negated error code. */
 static inline int64_t file_status(int descriptor, FileStatus *out) {
     struct stat status;
     while (fstat(descriptor, &status) != 0) {
@@ -79,8 +79,8 @@ static inline int64_t file_status(int descriptor, FileStatus *out) {
     return 0;
 }
 
-/* Returns the bytes that it read, too few only at the file's end, or the negative of an error's
- * code. `size` is under 2 GiB. */
+/* Returns the number of bytes read, which is short only at the end of the file, or a negated error
+ * code. `size` must be under 2 GiB. */
 static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t offset) {
     int64_t total = 0;
     while (total < size) {
@@ -92,21 +92,21 @@ static inline int64_t read_at(int descriptor, char *out, int64_t size, int64_t o
     return total;
 }
 
-/* Has the system start to fetch those bytes, where it can be told to. */
+/* Asks the system to start fetching a range of the file, if it accepts such advice. */
 static inline void read_ahead(int descriptor, int64_t offset, int64_t size) {
 #ifdef POSIX_FADV_WILLNEED
     posix_fadvise(descriptor, offset, size, POSIX_FADV_WILLNEED);
 #endif
 }
 
-/* Has it forget them, so that a large file does not push all others out of its cache. */
+/* Drops a range from the page cache, so that a large file does not evict all other files. */
 static inline void drop_cached(int descriptor, int64_t offset, int64_t size) {
 #ifdef POSIX_FADV_DONTNEED
     posix_fadvise(descriptor, offset, size, POSIX_FADV_DONTNEED);
 #endif
 }
 
-/* For a file that was only read, so that an error would tell nothing. */
+/* Ignores errors, so use it only for a file that was not written to. */
 static inline void close_file(int descriptor) { close(descriptor); }
 
 static inline PyObject *raise_system_error(int code) {
@@ -118,7 +118,7 @@ static inline size_t whole_huge_pages(size_t size) {
     return (size + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
 }
 
-/* Memory outside any heap, or NULL. Huge pages make direct writes of it a fifth faster. */
+/* Returns memory outside any heap, or NULL. Huge pages make direct writes a fifth faster. */
 static inline void *map_pages(size_t size) {
     const size_t span = whole_huge_pages(size);
     char *mapped =
@@ -211,7 +211,7 @@ static inline void unmap_pages(void *memory, size_t size) { VirtualFree(memory, 
 
 #endif
 
-/* Makes the whole pages in allocated memory no longer resident, if `free` might not. */
+/* Returns the whole pages of an allocation to the system, since glibc's `free` may keep them. */
 static inline void drop_pages(void *memory, size_t size) {
 #ifdef __GLIBC__
     const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
