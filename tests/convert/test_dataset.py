@@ -102,6 +102,21 @@ def test_other_tools_records_lose_nothing_that_the_first_lack(src, out):
         convert.dataset(src / "foreign.tfrecord", src / "new.h5")
 
 
+@pytest.mark.parametrize("formats", [("tfrecord", "arrayrecord"), ("arrayrecord", "tfrecord")])
+@pytest.mark.parametrize(
+    ("schema", "records"),
+    [(None, [b"no Example", b"\xff"]), ({"raw": rs.Image("raw")}, [{"raw": photo(0, 4, 5)}])],
+)
+def test_payloads_pass_unchanged_between_formats_that_store_them(
+    src, out, formats, schema, records
+):
+    write(src / "old", records, schema, format=formats[0])
+    convert.dataset(src / "old", out, format=formats[1])
+    copy = rs.open(out, parse=False)
+    assert copy.format == formats[1] and list(copy) == list(rs.open(src / "old", parse=False))
+    assert rs.open(out).schema == schema
+
+
 def test_what_a_format_cannot_hold_is_named_and_can_be_dropped(src, out):
     source = write_detection(src / "old", extra="bytes", key=".")
     with pytest.raises(rs.SchemaError, match=r"HDF5 cannot hold 'object/.' .*drop=\"object/.\""):

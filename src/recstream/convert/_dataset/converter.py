@@ -91,7 +91,8 @@ def dataset(
     has_boxes = any(column.labels and column.shape for column in columns_of(opened.schema))
     relabels = labels is not None or bool(request.edit)
     classes = request.classes(labels, label_start, int(has_boxes)) if relabels else None
-    if stored is request.format and stored.takes_payloads and not (dropped or chosen or relabels):
+    keeps_payloads = stored.takes_payloads and request.format.takes_payloads
+    if keeps_payloads and not (dropped or chosen or relabels):
         source: Copy = PayloadCopy(opened, rs.open(paths, parse=False), request)
     else:
         source = ParsedCopy(opened, stored, request, dropped, group, classes)

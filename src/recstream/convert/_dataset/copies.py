@@ -203,7 +203,7 @@ class Copy(Source):
 
 
 class PayloadCopy(Copy):
-    """Copies payloads within one format. It parses nothing, so it loses nothing."""
+    """Copies payloads between formats that store them. It parses nothing, so it loses nothing."""
 
     def __init__(self, opened: rs.Dataset, payloads: rs.Dataset[bytes], request: Request) -> None:
         super().__init__(opened, payloads, request.format)
