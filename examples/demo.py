@@ -1,4 +1,4 @@
-"""Converts a folder of images with the `recstream` command, and shows what that wrote.
+"""Converts a folder of images with the `recstream` command, and shows how to use the result.
 
 Usage: python examples/demo.py WORK_FOLDER [IMAGE_FOLDER]
 """
@@ -13,10 +13,15 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 SIDES = {"circle": 60, "square": 4, "triangle": 3}
+LOADING = """\
+import recstream as rs
+
+dataset = rs.open({path!r}, decode=True)
+print(len(dataset), dataset[0]["image/encoded"].shape)"""
 
 
 def draw_images(folder: Path) -> None:
-    """A folder per class, with the oddities that real ones have."""
+    """Draws one folder for each class, and adds the odd files that real folders have."""
     rng = random.Random(0)
     for name, sides in SIDES.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
@@ -36,7 +41,20 @@ def draw_images(folder: Path) -> None:
     (folder / "square" / ".DS_Store").touch()
 
 
-def main() -> int:
+def recstream(*arguments: str | Path, save_as: Path | None = None) -> None:
+    """Shows a command and runs it. If the command fails, the demo exits with its status."""
+    command = ["recstream", *map(str, arguments)]
+    redirection = f" > {shlex.quote(str(save_as))}" if save_as else ""
+    print(f"$ {shlex.join(command)}{redirection}", flush=True)
+    output = subprocess.PIPE if save_as else None
+    done = subprocess.run([sys.executable, "-m", *command], stdout=output)
+    if done.returncode:
+        sys.exit(done.returncode)
+    if save_as:
+        save_as.write_bytes(done.stdout)
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("work", type=Path, help="where to write")
     parser.add_argument("images", type=Path, nargs="?", help="default: generated shapes")
@@ -48,16 +66,22 @@ def main() -> int:
         options += ["--shards", "4"]
         draw_images(args.images)
     out = args.work / "dataset" / "train"
-    command = ["recstream", "convert", "images", str(args.images.expanduser()), str(out), *options]
-    print(f"$ {shlex.join(command)}", flush=True)
-    if status := subprocess.call([sys.executable, "-m", *command]):
-        return status
+    recstream("convert", "images", args.images.expanduser(), out, *options)
 
     print(f"\nIn {out.parent}:")
     for file in sorted(out.parent.iterdir()):
         print(f"{file.stat().st_size:>15,}  {file.name}")
-    return 0
+
+    print("\nThese commands write programs that load it with PyTorch and with TensorFlow:")
+    for framework in ("torch", "tf"):
+        recstream("info", out, "--snippet", framework, save_as=args.work / f"load_{framework}.py")
+
+    print("\nThis command draws the first records with their labels:")
+    recstream("preview", out, args.work / "preview.png")
+
+    print(f"\nTo load the dataset, run these lines in {sys.executable}:\n")
+    print(LOADING.format(path=str(out.absolute())))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
