@@ -84,6 +84,9 @@ _storage_options = functools.partial(
     "A JSON object of fsspec options for URLs, such as an endpoint or credentials.",
     parser=_json_object,
 )
+_progress = functools.partial(
+    option, "", "Show progress on stderr (the default), or hide it.", show_default=False
+)
 _class_file = functools.partial(_classes, "FILE", callback=existing)
 
 _COMPRESSIONS = dict.fromkeys(name for each in FORMATS.values() for name in each.compressions)
@@ -367,12 +370,11 @@ class WriterOptions:
         ),
     ] = None
     storage_options: Annotated[Any, _storage_options(panel="Running")] = None
-    progress: Annotated[
-        bool, _running("", "Show progress on stderr (the default), or hide it.", show_default=False)
-    ] = True
+    progress: Annotated[bool, _progress(panel="Running")] = True
 
 
 Json = Annotated[bool, option("", "Print the result as one JSON object.", "--json")]
+Progress = Annotated[bool, _progress()]
 Paths = Annotated[
     list[str],
     typer.Argument(

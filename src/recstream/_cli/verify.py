@@ -10,7 +10,7 @@ import typer
 import recstream as rs
 from recstream._cli.failures import FAILED, reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.options import Json, Paths
+from recstream._cli.options import Json, Paths, Progress
 from recstream._cli.spelling import respell_all, respell_problem
 from recstream._cli.terminal import say_json, say_sections
 from recstream._layout import capped
@@ -31,14 +31,7 @@ def verify(
             "image and boxes.",
         ),
     ] = False,
-    progress: Annotated[
-        bool,
-        typer.Option(
-            metavar="",
-            help="Show progress on stderr (the default), or hide it.",
-            show_default=False,
-        ),
-    ] = True,
+    progress: Progress = True,
     as_json: Json = False,
 ) -> None:
     """Read every byte of a dataset, and report any damage and its location.

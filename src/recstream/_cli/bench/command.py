@@ -11,7 +11,7 @@ import typer
 from recstream._cli.choosing import Choice, Fields, Group, choice_of
 from recstream._cli.failures import reporting_failures
 from recstream._cli.help import examples
-from recstream._cli.options import Json, option
+from recstream._cli.options import Json, Progress, option
 from recstream._writer.progress import meter
 from recstream.errors import UsageError
 
@@ -50,14 +50,7 @@ def bench(
             max=3600,
         ),
     ] = 30,
-    progress: Annotated[
-        bool,
-        typer.Option(
-            metavar="",
-            help="Show progress on stderr (the default), or hide it.",
-            show_default=False,
-        ),
-    ] = True,
+    progress: Progress = True,
     as_json: Json = False,
 ) -> None:
     """Measure how fast recstream writes to a file system or reads a dataset.
