@@ -23,7 +23,7 @@ class Done(NamedTuple):
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Runs a command in this process, in an empty folder. A bug in it raises."""
+    """Runs a command in this process, in an empty folder. Unexpected exceptions propagate."""
     monkeypatch.chdir(tmp_path)
     for name in ("FORCE_COLOR", "GITHUB_ACTIONS", "PY_COLORS"):
         monkeypatch.delenv(name, raising=False)
@@ -40,13 +40,14 @@ def cli(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def terminal():
-    """Calls a function with stdout and stderr on a real terminal, and gives what that shows."""
+    """Calls a function with stdout and stderr on a real terminal, and returns the output."""
     termios = pytest.importorskip("termios")
     fcntl = pytest.importorskip("fcntl")
 
     def read(screen):
         shown = b""
-        with open(screen, "rb", buffering=0) as file, suppress(OSError):  # as Linux ends it
+        # Linux signals EOF with EIO.
+        with open(screen, "rb", buffering=0) as file, suppress(OSError):
             while data := file.read(4096):
                 shown += data
         return re.sub(r"\x1b\[[\d;?]*[a-zA-Z]|\r", "", shown.decode())
@@ -69,7 +70,7 @@ def terminal():
 
 @pytest.fixture
 def on_a_terminal(cli, terminal, monkeypatch):
-    """As `cli`, with that many columns."""
+    """Like `cli`, but on a terminal with the given number of columns."""
 
     def run(columns, *args, status=0):
         monkeypatch.setattr(sys, "argv", ["recstream", *args])

@@ -68,7 +68,7 @@ def test_what_hangs_is_ended_and_listed(bench, monkeypatch):
     monkeypatch.setattr(schedule, "_disk", lambda *args: Disk(MB, None))
     monkeypatch.setattr(timing, "measure", lambda *args: time.sleep(1000))
     text = bench().out
-    assert "No time    TFRecord; " in text and "direct is not supported" in text
+    assert "Skipped    out of time for: TFRecord; " in text and "direct is not supported" in text
     assert "Bottleneck" not in text
 
 
@@ -118,7 +118,7 @@ def test_a_signal_leaves_nothing(bench, monkeypatch, request, stop, status):
         time.sleep(1000)
 
     def remove(path, real=shutil.rmtree):
-        signal.raise_signal(stop)  # the user is impatient
+        signal.raise_signal(stop)  # a second signal from an impatient user
         real(path)
 
     # The tests may have been started with these ignored.
@@ -201,14 +201,14 @@ def test_the_pixels_compress_as_a_photo_does():
 
 
 def row(name="idx", records=1000, *, workers=4, mb=10, caller=0.1, encoders=0.0, io=0.1, cpu=0.2):
-    """A run of one second."""
+    """Returns a trial that lasted one second."""
     return Measured(
         name, workers, Trial(records, mb * MB, 1, caller, encoders, io, cpu), 3, 20 * MB
     )
 
 
 def given(*rows, scaling=(), **changes):
-    """The results on four CPUs and a disk of 100 MB/s."""
+    """Returns results for four CPUs and a disk of 100 MB/s."""
     by_name = {each.name: each for each in rows}
     place, plain = Place("/data", "ext4", 10**12), Disk(60 * MB, 100 * MB)
     return dataclasses.replace(Results(place, 4, plain, 0.01, by_name, scaling, [], 30), **changes)

@@ -19,7 +19,7 @@ ALL = {"fields": None, "group": None}
 
 @pytest.fixture
 def bench(cli, monkeypatch):
-    """Runs it for a moment with two CPUs, and checks that it changes and leaves nothing."""
+    """Runs the command briefly with two CPUs, and checks that it changes no files."""
     measure = schedule.measure_all
     monkeypatch.setattr(schedule, "usable_cpus", lambda: 2)
     monkeypatch.setattr(
@@ -112,8 +112,8 @@ def test_random_reads_keep_to_the_shards_that_there_was_time_for(tmp_path):
     [
         ("t", 0, "rates of the page cache"),
         ("t", 1e8, "The rest came"),
-        ("t", None, "does not tell"),
-        ("memory://t", None, "to the store"),
+        ("t", None, "does not report"),
+        ("memory://t", None, "to the object store"),
     ],
 )
 def test_what_it_says_of_the_cache(path, fetched, words):

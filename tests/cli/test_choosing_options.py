@@ -66,7 +66,7 @@ def test_no_command_calls_an_unsupported_file_damaged(cli):
     Path("t.tfrecord").write_bytes(bz2.compress(b"anything"))
     for command, status in [("info", 0), ("verify", 1), ("head", 2), ("salvage", 2)]:
         said = "".join(cli(command, "t.tfrecord", *["out"] * (command == "salvage"), status=status))
-        assert "bzip2" in said and "damaged" not in said and "Not sound" not in said
+        assert "bzip2" in said and "damaged" not in said and "Invalid" not in said
 
 
 def test_a_refusal_names_the_flags_for_an_hdf5_file(cli):

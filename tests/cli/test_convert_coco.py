@@ -25,7 +25,7 @@ def test_the_summary_accounts_for_everything(run):
         "images that nothing mentions",
         "3.jpg",
         "annotations of unknown images, dropped",
-        "masks are not written",
+        "the masks of 1 annotation are not written",
     ):
         assert expected in summary
 

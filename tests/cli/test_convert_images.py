@@ -186,7 +186,7 @@ def test_a_bad_file_is_not_to_be_removed_before_a_resume(run, src):
     assert "shuffle's seed was None" in run(*command, "--shuffle", status=1).err
     (src / "dog/z.jpg").unlink()
     refusal = run(*command, status=1).err
-    assert "annotations have changed; the number of inputs was 4, and is now 3. Go" in refusal
+    assert "annotations have changed; the number of inputs was 4, and is now 3. Use" in refusal
     assert "sha256" not in refusal
 
 

@@ -1,4 +1,4 @@
-"""Splits and additions, as a user of the command line sees them."""
+"""Splits and appends, as a user of the command line sees them."""
 
 import re
 from pathlib import Path

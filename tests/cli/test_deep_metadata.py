@@ -1,4 +1,4 @@
-"""Metadata is refused at the start, or else every command can handle it."""
+"""Deep metadata is either rejected when the writer opens, or handled by every command."""
 
 import json
 from pathlib import Path
@@ -25,7 +25,7 @@ def test_past_the_limit_it_is_bad_usage(cli, depth):
 def test_metadata_that_holds_itself_is_refused(tmp_path):
     metadata = {}
     metadata |= {"a": metadata, "b": (metadata, metadata)}
-    with pytest.raises(ValueError, match="holds itself"):
+    with pytest.raises(ValueError, match="contains itself"):
         rs.RecordWriter(tmp_path / "t", metadata=metadata)
 
 

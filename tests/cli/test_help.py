@@ -1,4 +1,4 @@
-"""Every command's help and examples, and what a mistaken command line is told."""
+"""Every command's help and examples, and the errors for a mistaken command line."""
 
 import re
 import shlex
@@ -20,7 +20,7 @@ def walk(command, words=()):
 
 
 def parse(words):
-    """As a run would, with each path that must exist made first. Nothing is run."""
+    """Parses the arguments without running the command. Creates any path that must exist."""
     command = ROOT
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]
@@ -55,7 +55,7 @@ def test_version(cli):
 @pytest.mark.parametrize(
     ("args", "advice"),
     [
-        ("convert photos out", "comes one of images, imagenet, voc"),
+        ("convert photos out", "must be followed by one of images, imagenet, voc"),
         ("verfy out", "did you mean 'verify'?"),
         ("imagenet photos out", "Use recstream convert imagenet"),
         ("convert images . out --resume", "Use --if-exists resume"),

@@ -31,7 +31,7 @@ def test_each_reader_gets_lines_that_can_be_pasted(run):
         (["a", "--for", "dali"], ["DALI"]),
         (["a.tar", "--dry-run"], []),
         (["a.tar", "--part", "0/2"], []),
-        (["a.tar", "--for", "open_clip"], ["webdataset"]),  # it would find no captions
+        (["a.tar", "--for", "open_clip"], ["webdataset"]),  # open_clip would find no captions
     ],
 )
 def test_only_lines_that_work_are_given(run, arguments, consumers):

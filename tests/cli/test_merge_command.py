@@ -28,7 +28,7 @@ def test_parts_and_their_merge(cli, convert, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("part", "words"), [("2/2", "count from 0"), ("/8", "I/N"), ("3", "I/N"), ("0/0", "1 or more")]
+    ("part", "words"), [("2/2", "count from 0"), ("/8", "I/N"), ("3", "I/N"), ("0/0", "at least 1")]
 )
 def test_a_part_that_cannot_be(convert, part, words):
     assert words in convert("--part", part, status=2).err

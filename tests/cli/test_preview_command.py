@@ -69,7 +69,7 @@ def test_refusals(cli, tmp_path):
     shards = write("t", [{"id": 1}] * 2, shard_records=1).files
     assert "no image" in cli("preview", "t", "s.png", status=1).err
     assert "2 records; lower --start" in cli("preview", "t", "s.png", "--start", 2, status=1).err
-    assert "is no .png" in cli("preview", *shards, status=2).err
+    assert "is not a .png file" in cli("preview", *shards, status=2).err
     assert rs.verify("t").ok and not (tmp_path / "s.png").exists()
 
 

@@ -13,7 +13,7 @@ from support.running import contents, numbered, write
 
 @pytest.fixture
 def shards(cli):
-    """Three, of which the second has lost the end of record 7."""
+    """Three shards, of which the second is truncated inside record 7."""
     files = write("old/train", numbered(12), shard_records=4).files
     os.truncate(files[1], os.path.getsize(files[1]) - 1)
     return files
@@ -60,6 +60,9 @@ def test_an_unfinished_run_is_copied_or_published_where_it_lies(cli):
     stopped("a.h5", lambda writer: writer.write_many(numbered(3)), checkpoint_seconds=30)
     assert "a checkpoint at 3 records" in cli("info", "a.h5").out
     assert "3 records in 1 file" in cli("salvage", "a.h5", "new.h5").out
-    assert "is for a copy" in cli("salvage", "a.h5", "a.h5", "--shard-records", "1", status=2).err
-    assert "had made 3 inputs durable" in cli("salvage", "a.h5", "a.h5").out
+    assert (
+        "applies only to a copy"
+        in cli("salvage", "a.h5", "a.h5", "--shard-records", "1", status=2).err
+    )
+    assert "had saved 3 inputs" in cli("salvage", "a.h5", "a.h5").out
     assert Path("a.h5").read_bytes() == Path("new.h5").read_bytes()

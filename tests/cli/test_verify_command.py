@@ -21,7 +21,7 @@ FRAME = oracle.frame(b"payload")
 def test_sound_then_short_of_a_shard(cli, format):
     writer = write("train", numbered(10), format=format, shard_records=4)
     for paths in (["train"], ["."], ["train*"], sorted(glob.glob("train*"))):
-        assert cli("verify", *paths).out.split() == ["Sound", "10", "records", "in", "3", "files"]
+        assert cli("verify", *paths).out.split() == ["Valid", "10", "records", "in", "3", "files"]
     report = cli("verify", "train", "--deep", "--json").json
     assert report == {"ok": True, "records": 10, "files": writer.files, "problems": [], "notes": []}
     os.remove(writer.files[1])
@@ -34,7 +34,7 @@ def test_damage_has_its_file_record_and_offset(cli):
     Path(path).write_bytes(FRAME * 3 + FRAME.replace(b"pay", b"pax") + FRAME)
     text = cli("verify", "train", status=1).out
     assert f"{path}, record 3, offset {3 * len(FRAME)}: " in text
-    assert "1 problem; 4 sound records" in text
+    assert "1 problem; 4 valid records" in text
     report = cli("verify", "train", "--json", status=1).json
     (problem,) = report["problems"]
     assert (problem["file"], problem["record"], problem["offset"]) == (path, 3, 3 * len(FRAME))
