@@ -40,7 +40,7 @@ def pytest_configure(config):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
-    """Thins before `-k` chooses, and marks before `-m` does."""
+    """Samples the sweeps before `-k` selects tests, and marks them before `-m` does."""
     dropped = set() if config.getoption("full") else sweeps.left_out(items)
     config.hook.pytest_deselected(items=list(dropped))
     items[:] = [item for item in items if item not in dropped]
@@ -71,7 +71,7 @@ def no_thread_is_left():
 
 @pytest.fixture(autouse=os.name == "posix")
 def quick_syncs(monkeypatch):
-    """No test loses real power. Child processes still sync, and so does Windows unless asked."""
+    """Skips syncs, which no test needs. Child processes still sync, and so does Windows."""
     monkeypatch.setattr(_platform, "fsync", os.fstat)
 
 

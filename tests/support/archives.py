@@ -9,7 +9,7 @@ SUFFIXES = [".tar", ".zip", ".tar.gz"]
 
 
 def tar_of(members, mode="w", format=tarfile.PAX_FORMAT):
-    """`members` are {name: content} or pairs. Content may be a `TarInfo`, as for a link."""
+    """Returns a tar file of {name: content} or of pairs. A link's content is its `TarInfo`."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode=mode, format=format) as tar:
         for name, content in members.items() if isinstance(members, dict) else members:
@@ -38,7 +38,7 @@ def link(target, kind=tarfile.SYMTYPE):
 
 
 def packed(folder, suffix, top=""):
-    """An archive of the folder, beside it, with its files in a random order and under `top`."""
+    """Packs the folder into an archive beside it, with its files shuffled and under `top`."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     random.Random(0).shuffle(paths)
     members = {top + path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

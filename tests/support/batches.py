@@ -1,4 +1,4 @@
-"""Holds a dataset's batches against its records."""
+"""Compares a dataset's batches with its records."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from support.hdf5 import assert_same
 
 
 def assert_batches(dataset, size, stacked):
-    """The keys in `stacked` are arrays, and all others lists."""
+    """The keys in `stacked` must hold arrays, and all other keys must hold lists."""
     batches, records = list(dataset.batches(size)), list(dataset)
     assert len(batches) == -(-len(records) // size)
     for number, batch in enumerate(batches):

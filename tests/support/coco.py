@@ -15,7 +15,7 @@ def box(image_id, category_id=1, **members):
 
 
 def instances(**sections):
-    """Two images, a box on each, and a gap in the category ids."""
+    """Returns two images with one box each, and categories whose ids have a gap."""
     return {
         "images": [image(1), image(2)],
         "annotations": [box(1, id=1, area=150.5, iscrowd=0), box(2, 7, id=2, iscrowd=1)],
@@ -25,11 +25,11 @@ def instances(**sections):
 
 
 def photos(folder, names):
-    """Each is 40 wide and 20 high."""
+    """Writes a photo for each name, 40 pixels wide and 20 high."""
     return tree(folder, {name: encoded(photo(seed, 20, 40)) for seed, name in enumerate(names)})
 
 
 def save(path, content):
-    """`content` is bytes, or else what JSON is to hold."""
+    """Writes `content` as it is if it is bytes, and otherwise as JSON."""
     path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
     return path

@@ -1,4 +1,4 @@
-"""Ways to hinder a conversion, and to read what it wrote."""
+"""Ways to disturb a conversion, and to read what it wrote."""
 
 import shutil
 from types import SimpleNamespace
@@ -12,7 +12,7 @@ from support.running import contents
 
 
 def plain(path, **options):
-    """The records, in a form that `==` compares."""
+    """Returns the records with arrays as lists, so that `==` compares them."""
     return [
         {key: _listed(value) for key, value in record.items()}
         for record in rs.open(path, **options)
@@ -30,7 +30,7 @@ def set_free_space(monkeypatch, free):
 
 
 def check_resume(convert, folder, stop=25):
-    """`convert(out, **options)` stops after so many inputs, and resumes to a clean run's bytes."""
+    """Stops `convert` after `stop` inputs, and checks that resuming gives a clean run's bytes."""
 
     def cut_short(order, start, end):
         yield order.at(np.arange(start, stop))

@@ -11,7 +11,7 @@ _TELLING_BYTES = st.sampled_from([b"\xff" * 8, bytes(8), b"\x7f\xff\xff\xff", b"
 
 @st.composite
 def damaged(draw, originals):
-    """Bytes with a few flips, cuts, insertions and overwritten stretches."""
+    """Draws bytes with a few bit flips, truncations, insertions and overwritten ranges."""
     data = bytearray(draw(originals))
     for _ in range(draw(st.integers(1, 3))):
         at = draw(st.integers(0, len(data)))
@@ -35,7 +35,7 @@ def flip(path, offset, bit=0):
 
 
 def cut(path, size):
-    """Keeps `size` bytes or, if that is negative, drops as many."""
+    """Truncates the file to `size` bytes. A negative `size` counts from the end."""
     Path(path).write_bytes(Path(path).read_bytes()[:size])
 
 
@@ -46,7 +46,7 @@ def swap(one, other):
 
 
 def blamed(path):
-    """The files that `verify` finds fault with."""
+    """Returns the files in which `verify` reports a problem."""
     report = rs.verify(path)
     assert not report.ok
     return {problem.file for problem in report.problems}

@@ -25,7 +25,7 @@ def rows(count, start=0):
 
 
 def made(path, kind, count=10, **options):
-    """The data files of a new dataset."""
+    """Writes a new dataset, and returns its data files."""
     return write(path, rows(count), SCHEMA, **KINDS[kind], **options).files
 
 

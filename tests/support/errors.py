@@ -1,4 +1,4 @@
-"""Checks an error by its kind and its facts, so that its words are free to change."""
+"""Checks an error by its class and its attributes, so that its wording is free to change."""
 
 import contextlib
 
@@ -28,10 +28,10 @@ def raises(kind, match=None, *, cure=(), differs=None, **facts):
 
 
 def options(error):
-    """Each that an error or a message names, both with its value and by its name alone."""
+    """Returns the options that an error or message names, each with and without its value."""
     return {text for option in parts_of(error, Option) for text in (option, option.name)}
 
 
 def differences(error):
-    """By the key of each changed setting, what it was and what it is now, as they are shown."""
+    """Maps the key of each changed setting to its old and new values, as they are displayed."""
     return {each.key: (each.was, each.now) for each in parts_of(error, Difference)}

@@ -31,7 +31,7 @@ class Faults:
         return open(path, *arguments, opener=_platform.open, **options)
 
     def _behind(self, call, *arguments):
-        """Calls at once, so that calls have one order, but keeps an error for `result`."""
+        """Makes a background call at once, to keep calls in order. `result` raises any error."""
         outcome = Future()
         try:
             outcome.set_result(getattr(self, call)(*arguments))
@@ -71,7 +71,7 @@ class Faults:
         self.before = before
 
     def fail_at(self, number, once):
-        """Call `number`, counted from now, fails; unless `once`, so do all after it."""
+        """Fails call `number`, counted from now. Unless `once` is set, later calls fail too."""
         self.log.clear()
 
         def before(*seen):

@@ -14,12 +14,12 @@ _IDS = ("id", "label", "y")
 
 
 def holds_several(format):
-    """`format` is a name, or a `Format`. With none, the path will choose one that does."""
+    """`format` is a name or a `Format`. None counts as a format that holds several fields."""
     return format is None or FORMATS.get(format, format).most_columns != 1
 
 
 def fit(format, record):
-    """A record with text or bytes where numbers belong stays a bad one."""
+    """Adapts a record to the format. One with text or bytes in place of numbers stays bad."""
     if holds_several(format) or len(record) < 2:
         return record
     values = [record[key] for key in sorted(record, key=lambda key: key not in _IDS)]
@@ -40,12 +40,12 @@ def fit_schema(format, schema):
 
 
 def fit_key(format, key):
-    """The field in which that one's values end up."""
+    """Returns the field that holds the values of `key` in this format."""
     return key if holds_several(format) else TOKENS
 
 
 def first_version(format):
-    """Of the manifest of a plain dataset."""
+    """Returns the manifest version of a plain dataset in this format."""
     return 1 if format in ("tfrecord", "idx", "hdf5") else 2
 
 

@@ -1,6 +1,6 @@
 """The programs that wrote `tests/golden/v2`. Neither they nor those files may change.
 
-Each runs to its end, or stops in the state that its name says. Run again, it finishes.
+Each program runs to its end, or stops in the state that it is named after. A second run finishes.
 """
 
 import contextlib

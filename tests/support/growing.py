@@ -9,7 +9,7 @@ from support.voc import CAT, JPEG, files, voc_root, xml
 
 
 def grow(src, names):
-    """Gives every converter of images those files, each in the class that its name starts with."""
+    """Adds the images to every converter's source. A name's first 3 letters are its class."""
     files(src, {f"classes/{name[:3]}/{name}.jpg": JPEG for name in names})
     voc_root(src / "voc", {name: xml((name[:3], *CAT[1:])) for name in names})
     names = sorted(path.stem for path in (src / "voc/JPEGImages").iterdir())

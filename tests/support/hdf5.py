@@ -65,7 +65,7 @@ def _plain_rows(dataset):
 
 
 def assert_same(found, expected):
-    """Equal in type and, for numbers, in every bit."""
+    """Asserts that the values have the same types and, for numbers, the same bits."""
     assert _exact(found) == _exact(expected)
 
 

@@ -23,7 +23,7 @@ def netcdf_without_coordinates(file):
 
 
 def netcdf_with_coordinates(file):
-    """`lat` is as long as `time` by chance."""
+    """`lat` happens to have the same length as `time`."""
     for name, length in (("time", ROWS), ("lat", ROWS), ("lon", 36)):
         file.create_dataset(name, data=np.arange(length)).make_scale(name)
     file["lon_2"] = np.arange(30.0)
@@ -41,7 +41,7 @@ def netcdf_with_fill_values(file):
 
 
 def pandas_table(file):
-    """Its bools are bit fields, in an order that h5py's own type cannot be converted from."""
+    """Stores bools as bit fields, in a byte order that h5py cannot convert to its own type."""
     stored = h5py.h5t.create(h5py.h5t.COMPOUND, 9)
     stored.insert(b"index", 0, h5py.h5t.STD_I64LE)
     stored.insert(b"flags", 8, h5py.h5t.array_create(h5py.h5t.STD_B8BE, (1,)))

@@ -50,7 +50,7 @@ def store(field, value):
 
 
 def encoded(format, image=None, **options):
-    """Pixels or a PIL image, as Pillow saves them."""
+    """Returns the file that Pillow saves for an array of pixels or a PIL image."""
     image = photo() if image is None else image
     file = io.BytesIO()
     (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
@@ -75,14 +75,14 @@ def distance(a, b):
 
 
 def psnr(a, b):
-    """In decibels."""
+    """Returns the peak signal-to-noise ratio, in decibels."""
     assert np.shape(a) == np.shape(b)
     error = np.square(np.asarray(a, float) - np.asarray(b, float)).mean()
     return 10 * np.log10(255**2 / max(error, 1e-9))
 
 
 def is_plain_jpeg(data):
-    """Whether our own decoder vouches for it."""
+    """Whether recstream's own decoder accepts the file without asking libjpeg."""
     with mock.patch.object(libjpeg, "decode", side_effect=BadValue("it was asked")):
         try:
             open_encoded(data).verify(FakeJob())

@@ -20,12 +20,12 @@ SCHEMA = {
 
 
 def mask(number):
-    """That quarter of the image, from the left."""
+    """Returns a mask of one quarter of the image. Quarters are numbered from the left."""
     return np.tile(np.arange(128) // 32 == number, (64, 1)).astype(np.uint8)
 
 
 def record(count):
-    """Down each box's middle are a visible keypoint, a hidden one and one that is not labelled."""
+    """Each box has three keypoints down its middle: visible, hidden and unlabelled."""
     lefts = np.arange(count) / 4
     sides = lefts, np.zeros(count), lefts + 0.25, np.ones(count)
     keypoints = np.repeat(lefts + 0.125, 3), [0.25, 0.5, 0.75] * count, [2, 1, 0] * count
@@ -34,7 +34,7 @@ def record(count):
 
 
 def write_to(path, records, schema=SCHEMA):
-    """A dataset named "theirs" is left as another tool would write it."""
+    """A dataset named "theirs" loses its manifest, as if another tool had written it."""
     with rs.RecordWriter(path, schema) as writer:
         writer.write_many(records)
     if Path(path).name == "theirs":

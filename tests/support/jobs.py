@@ -12,14 +12,14 @@ EVERY_FORMAT = pytest.mark.parametrize("format", list(FORMATS))
 
 
 def options_for(format):
-    """With an index where it can have one, and compressed where files then share the memory."""
+    """Turns on the index if the format has one, and compression if it has a file per column."""
     can = FORMATS[format]
     compression = can.compressions[0] if can.file_per_column and can.compressions else None
     return {"format": format, "index": can.indexed, "compression": compression}
 
 
 def inputs(count, start=0, format=None):
-    """Every fourth is bad, from the second on."""
+    """Yields records, of which every fourth is bad, starting with the second."""
     for number in range(count):
         label = "bad" if number % 4 == 1 else start + number
         yield fit(format, {"pixels": np.full((2, 3), start + number, np.uint8), "label": label})
@@ -42,7 +42,7 @@ def interrupt(folder, format, if_exists, after, start=0, **options):
 
 
 def prepare(folder, format, run):
-    """Sets `folder` up for a run of that kind. Returns its `if_exists`."""
+    """Sets up `folder` for a new, overwriting or resumed run. Returns the run's `if_exists`."""
     if run == "overwrite":
         convert(folder, format, "error", start=100, count=8, shard_records=3)
     if run == "resume":
@@ -51,7 +51,7 @@ def prepare(folder, format, run):
 
 
 def stopped(path, feed, schema=None, **options):
-    """A run that ends in an exception, once `feed(writer)` has returned."""
+    """Runs `feed(writer)`, and then ends the writer with an exception."""
     with pytest.raises(_Stop), rs.RecordWriter(path, schema, **options) as writer:
         feed(writer)
         raise _Stop

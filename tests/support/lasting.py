@@ -1,4 +1,4 @@
-"""Small runs with checkpoints, a shuffle or an addition, for the sweeps to break at every step."""
+"""Small runs with checkpoints, a shuffle or an append, for the sweeps to break at every step."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -15,28 +15,28 @@ OLD, NEW = [100, 102, 103, 104, 106], [0, 2, 3, 4, 6]
 
 
 def follows(format):
-    """Whether it can be added to."""
+    """Whether datasets of this format can be appended to."""
     return type(format).dataset_files is Format.dataset_files
 
 
 @dataclass(frozen=True)
 class Run:
     options: dict
-    base: dict | None = None  # the options of the dataset that it adds to
-    stop_after: int | None = None  # inputs, in a run that it resumes
+    base: dict | None = None  # the options of the dataset that the run appends to
+    stop_after: int | None = None  # the number of inputs after which an earlier run stopped
     parts: list = field(default_factory=lambda: [None])
 
     def prepare(self, folder, format):
         if self.base is not None:
             if not follows(FORMATS[format]):
-                pytest.skip("its files on the whole dataset cannot follow")
+                pytest.skip("the format has files that describe the whole dataset")
             convert(folder, format, "error", start=100, **self.base)
         if self.stop_after:
             with contextlib.suppress(KeyError):
                 self.go(folder, format, self.stop_after)
 
     def go(self, folder, format, stop=None, **more):
-        """It is also the way to go on after any failure."""
+        """Runs the job. Calling it again after any failure resumes the job."""
         options = {"if_exists": "resume", "on_error": "skip", **options_for(format), **self.options}
         records = list(inputs(7, format=format))
         if self.parts != [None]:
@@ -78,7 +78,7 @@ def labels(path):
 
 
 def check_what_is_left(run, folder, closed=False):
-    """A reader sees the old dataset or the new. Only an addition to shards never leaves none."""
+    """A reader must see the old dataset, the new one or, unless appending to shards, none."""
     try:
         seen = sorted(labels(f"{folder}/t"))
     except (rs.IncompleteError, FileNotFoundError):

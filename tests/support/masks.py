@@ -15,7 +15,7 @@ def png(indexes):
 
 
 def marked(orientation, height=24, width=40):
-    """A PNG with that EXIF orientation, which is white at x 4 to 14 and y 2 to 8 as it lies."""
+    """A PNG with that EXIF orientation. Its stored pixels are white at x 4-14 and y 2-8."""
     pixels = np.zeros((height, width, 3), np.uint8)
     pixels[2:8, 4:14] = 255
     exif, buffer = Image.Exif(), io.BytesIO()

@@ -1,4 +1,4 @@
-"""What other programs do to a staging, and how to judge a run that met one."""
+"""What other programs may do to a staging folder, and how to check a run that they disturbed."""
 
 import os
 import re
@@ -18,7 +18,7 @@ def other_bytes(data):
 
 
 def later(path):
-    """A file system's clock may not have moved since the writer used it."""
+    """Advances the file's time, since the clock may not have ticked since the writer wrote it."""
     os.utime(path, ns=(0, path.stat().st_mtime_ns + 10**9))
 
 
@@ -55,7 +55,7 @@ OF_THE_FOLDER = [remove_staging, replace_staging, remove_output]
 
 
 class Job:
-    """A run of one of the `RUNS`, to a folder or a URL. Each but a new one meets an old dataset."""
+    """One of the `RUNS`, to a folder or a URL. All but "new" start with an old dataset there."""
 
     def __init__(self, run, format, **options):
         self.run, self.format, self.options = run, format, options
@@ -82,7 +82,10 @@ class Job:
         return rs.merge(f"{place}/t")
 
     def follow_the_advice(self, place, error, sure=True):
-        """And checks what the message says is kept. Unless `sure`, a refusal may advise better."""
+        """Does what the error advises, and checks that what it says was kept is resumed.
+
+        Unless `sure` is set, the advice may fail with an `ExistsError` that advises overwriting.
+        """
         message = str(error)
         if "merge again to finish" in message:
             return rs.merge(f"{place}/t")

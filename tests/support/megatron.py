@@ -1,4 +1,4 @@
-"""Megatron's two files, by none of recstream's code. A document is a list of sequences."""
+"""Builds Megatron's two files without recstream's code. A document is a list of sequences."""
 
 import struct
 from itertools import accumulate

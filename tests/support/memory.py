@@ -1,4 +1,4 @@
-"""Peak resident memory, in a new process, against `memory` + 32 MiB + one record."""
+"""Checks that a new process's peak resident memory is within `memory` + 32 MiB + one record."""
 
 import sys
 import textwrap
@@ -32,7 +32,7 @@ os.remove(writer.files[0])
 
 
 def check_bounded(path, arguments, body, records, largest=0):
-    """`body` feeds a `writer` that was opened with `arguments`. Both are Python's text."""
+    """`body` feeds a `writer` that was opened with `arguments`. Both are Python source code."""
     body = textwrap.indent(textwrap.dedent(body), "    ")
     result = run(MEASURED.format(arguments=arguments, body=body), path)
     growth, written = map(int, result.stdout.split())

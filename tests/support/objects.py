@@ -10,7 +10,7 @@ SMALLEST_PART = 5 * 2**20
 
 
 class Outage(Exception):
-    """As drivers' errors are, it is no `OSError`."""
+    """Like the errors of real drivers, it is not an `OSError`."""
 
 
 class Objects(AbstractFileSystem):

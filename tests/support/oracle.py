@@ -69,7 +69,7 @@ def frame(payload):
 
 
 def payloads(path, compression=None):
-    """The payloads of one file, which must be a single stream of sound frames."""
+    """Returns the payloads of one file, which must be a single stream of valid frames."""
     data = Path(path).read_bytes()
     if compression:
         stream = zlib.decompressobj({"gzip": 31, "zlib": 15}[compression])

@@ -7,7 +7,7 @@ from support.fitting import fit_schema, id_of
 from support.jobs import inputs, options_for
 
 SCHEMA = {"label": "uint8", "pixels": rs.Array("uint8", (2, 3))}
-# Each starts at a multiple of 4, so that the same inputs are bad as in one run of them all.
+# Each share starts at a multiple of 4, so that the same inputs are bad as in a single run.
 SHARES = [range(8), range(0), range(8, 12)]
 
 

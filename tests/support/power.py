@@ -1,4 +1,4 @@
-"""Works out what a disk could hold if the power failed now, and judges that."""
+"""Works out what a disk could hold if the power failed now, and checks recovery from that."""
 
 import os
 import random

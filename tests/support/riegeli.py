@@ -1,6 +1,6 @@
-"""A plain and slow writer of ArrayRecord files, also of such as no sound writer makes.
+"""A simple, slow writer of ArrayRecord files, which can also write invalid ones.
 
-`conformance/test_arrayrecord.py` holds it to array_record's bytes.
+`conformance/test_arrayrecord.py` compares its bytes with those of array_record.
 """
 
 import struct
@@ -20,7 +20,7 @@ def varint(number):
 
 
 def message(*fields):
-    """Of integers and strings, numbered from 1."""
+    """Returns a protobuf message of integer and string fields, numbered from 1."""
     return b"".join(
         bytes([8 * number]) + varint(value)
         if isinstance(value, int)
@@ -70,7 +70,7 @@ class Riegeli(bytearray):
             self.chunk(b"p", bytes(room - 40 if room >= 40 else room - 40 + BLOCK - 24))
 
     def closed(self, codec=None, listed=None, records=None, version=1):
-        """With a footer, which says what is given."""
+        """Returns the file with a footer. The arguments override what the footer states."""
         listed = self.listed[:] if listed is None else listed
         records = sum(entry[2] for entry in listed) if records is None else records
         options = OPTIONS.replace(b"uncompressed", codec.encode()) if codec else OPTIONS
@@ -78,7 +78,7 @@ class Riegeli(bytearray):
         return self.ended([first, *(message(*entry) for entry in listed)], codec)
 
     def ended(self, messages, codec=None):
-        """With a footer of any records."""
+        """Returns the file with a footer made of the given messages."""
         footer = len(self)
         self.group(messages, codec).pad()
         self.group([message(footer, 0x71930E704FDAE05E)] * 3).pad()

@@ -19,7 +19,7 @@ def write(path, records, schema=None, **options):
 
 
 def calls_in(function, *arguments):
-    """How many Python functions it runs in this thread."""
+    """Returns the number of Python function calls that `function` makes in this thread."""
     events = []
     sys.setprofile(lambda frame, event, argument: events.append(event))
     try:
@@ -63,7 +63,7 @@ def command(script, *arguments):
 
 
 def _registrations():
-    """Code that gives a child the formats that a test has registered."""
+    """Returns code that registers, in a child process, the formats that a test has registered."""
     return "".join(
         f"import {kind.__module__} as module\n"
         f"from recstream._formats import register; register(module.{kind.__name__}())\n"

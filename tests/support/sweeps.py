@@ -17,14 +17,14 @@ from hypothesis import is_hypothesis_test, settings
 
 
 class Sample:
-    """Thins the cases of a loop, unless `full`. The same test always gets the same ones."""
+    """Picks a sample of a loop's cases, or all if `full`. A test always gets the same sample."""
 
     def __init__(self, seed, full):
         self.full = full
         self._random = random.Random(seed)
 
     def __call__(self, cases, count=8, kind=lambda case: None):
-        """In their order: one from each of `count` even stretches, and one of every `kind`."""
+        """Returns, in order, one case from each of `count` equal ranges and one of each `kind`."""
         cases = list(cases)
         if self.full or len(cases) <= count:
             return cases
@@ -37,12 +37,12 @@ class Sample:
 
 
 def slow_but(cases, quick):
-    """Parameters, of which only the `quick` are not marked `slow`."""
+    """Returns the cases as parameters, and marks as `slow` those that are not in `quick`."""
     return [case if case in quick else pytest.param(case, marks=pytest.mark.slow) for case in cases]
 
 
 def examples(count):
-    """Hypothesis's settings for that many examples in a full run, and a quarter in a thin one."""
+    """Returns Hypothesis settings for `count` examples with --full, and a quarter without."""
     return settings(max_examples=count * settings().max_examples // 100)
 
 
@@ -55,7 +55,7 @@ def is_sweep(item):
 
 
 def left_out(items):
-    """The tests that a thin run does without."""
+    """Returns the tests that are left out of a run without --full."""
     dropped, families = set(), defaultdict(list)
     for item in items:
         if item.get_closest_marker("slow"):

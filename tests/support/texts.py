@@ -8,7 +8,7 @@ END = 256
 
 
 def spec(end="<end>", **changes):
-    """As tokenizer.json has it. Byte-level models spell each byte as a visible character."""
+    """Returns the content of tokenizer.json, which spells each byte as a visible character."""
     visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
     others = [byte for byte in range(256) if byte not in visible]
     vocab = {chr(byte): byte for byte in visible}

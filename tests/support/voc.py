@@ -30,18 +30,18 @@ def xml(*objects, size=(HEIGHT, WIDTH), filename="a.jpg"):
 
 
 def files(root, contents):
-    """As `tree`, but text is encoded too."""
+    """Like `tree`, but also accepts text as a file's content."""
     return tree(root, {k: v.encode() if isinstance(v, str) else v for k, v in contents.items()})
 
 
 def voc_root(root, annotations, image=JPEG):
-    """From {stem: XML}. Each gets the image."""
+    """Builds a VOC folder from {stem: XML}, with the same image for each stem."""
     files(root, {f"Annotations/{stem}.xml": text for stem, text in annotations.items()})
     return files(root, {f"JPEGImages/{stem}.jpg": image for stem in annotations})
 
 
 def records(report):
-    """By file name, without "image/" in keys. `boxes` has each box's four sides."""
+    """Returns the records by file name, without "image/" in keys, and with a list of `boxes`."""
     found = {}
     for example in oracle.examples(report.files):
         record = {key.removeprefix("image/"): values for key, values in example.items()}

@@ -10,14 +10,14 @@ import recstream as rs
 
 
 class Stubborn(Exception):
-    """It pickles, and does not unpickle."""
+    """Can be pickled, but not unpickled."""
 
     def __init__(self, one, other):
         super().__init__(f"{one} and {other}")
 
 
 def moody(number):
-    """Slow, filtering and failing by turns."""
+    """Sleeps, filters, fails or returns a record, depending on the number."""
     if number % 101 == 0:
         time.sleep(0.01)
     if number == 7:
