@@ -96,8 +96,8 @@ class Job:
         except rs.ExistsError as refusal:
             assert not sure and OVERWRITE in options(refusal), message
             return self.again(place, "overwrite")
-        if self.run != "merge" and advice == "resume" and sure and "not whole" not in message:
+        if self.run != "merge" and advice == "resume" and sure and "is incomplete" not in message:
             kept = re.search(r"(\d+) finished shards? \w+ kept", message)
-            shards = 2 if "is whole in" in message else int(kept[1]) if kept else 0
+            shards = 2 if "is complete in" in message else int(kept[1]) if kept else 0
             assert done.stats.resumed == [0, 3, 4][shards], message
         return done
