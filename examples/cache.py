@@ -28,7 +28,7 @@ def cached(
         except FileExistsError as error:
             if error.errno != errno.EBUSY:
                 raise
-            time.sleep(1)  # another process is building it
+            time.sleep(1)  # another process is building the cache
 
 
 def features(number: int) -> dict[str, Any]:

@@ -16,7 +16,7 @@ keys = {"AWS_ACCESS_KEY_ID": options.pop("key"), "AWS_SECRET_ACCESS_KEY": option
 start_local_ray(log_to_driver=False)
 os.environ |= keys
 shares.FEWEST_FILES = 4
-warnings.filterwarnings("error", ".*the driver has copied them")
+warnings.filterwarnings("error", ".*the driver copied them instead")
 try:
     written = recstream.ray.write(
         ray.data.range(100, override_num_blocks=2),

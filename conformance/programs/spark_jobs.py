@@ -30,7 +30,7 @@ from recstream._formats import FORMATS
 folder, url, options = Path(sys.argv[1]), sys.argv[2], json.loads(sys.argv[3])
 spark = start_local_spark(**{"spark.sql.execution.arrow.maxRecordsPerBatch": "100"})
 outcomes = {}
-warnings.filterwarnings("error", ".*the driver has copied them")
+warnings.filterwarnings("error", ".*the driver copied them instead")
 
 
 def job(name, frame, schema=None, path=None, **given):
