@@ -1,11 +1,10 @@
 """Encodes numbers of any width as the packed values of an Int64List or a FloatList."""
 
-from libc.math cimport INFINITY, NAN, ldexp
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from recstream._core.values cimport (
-    BOOL, FLOAT16, FLOAT32, INT8, INT16, INT32, UINT8, UINT16, UINT32
+    BOOL, FLOAT16, FLOAT32, INT8, INT16, INT32, UINT8, UINT16, UINT32, from_half
 )
 from recstream._core.wire cimport LONGEST_VARINT, put_varint, varint_size
 
@@ -50,7 +49,7 @@ cdef uint8_t* put_packed(uint8_t* out, Kind kind, const Value* value) noexcept n
         memcpy(out, value.data, value.size)
     elif kind == FLOAT16:
         for i in range(value.count):
-            single = widen((<const uint16_t*>value.data)[i])
+            single = <float>from_half((<const uint16_t*>value.data)[i])
             memcpy(out + 4 * i, &single, 4)
     elif kind == BOOL:
         for i in range(value.count):
@@ -100,16 +99,3 @@ cdef inline uint8_t* put_varints(
             continue
         out = put_varint(out, number)
     return out if out == end else NULL
-
-
-cdef inline float widen(uint16_t half) noexcept nogil:
-    cdef int exponent = (half >> 10) & 0x1F
-    cdef int fraction = half & 0x3FF
-    cdef double size
-    if exponent == 0x1F:
-        size = NAN if fraction else INFINITY
-    elif exponent == 0:
-        size = ldexp(fraction, -24)
-    else:
-        size = ldexp(fraction | 0x400, exponent - 25)
-    return <float>(-size if half >> 15 else size)

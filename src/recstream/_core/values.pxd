@@ -1,6 +1,7 @@
 cimport cython
 from cpython.ref cimport PyObject
-from libc.stdint cimport int64_t, uint8_t
+from libc.math cimport INFINITY, NAN, ldexp
+from libc.stdint cimport int64_t, uint8_t, uint16_t
 
 
 cdef enum Kind:
@@ -16,6 +17,15 @@ cdef inline bint is_integer(Kind kind) noexcept nogil:
 
 cdef inline bint is_blob(Kind kind) noexcept nogil:
     return kind >= BYTES
+
+
+cdef inline double from_half(uint16_t bits) noexcept nogil:
+    """Returns the value of the float16 with those bits."""
+    cdef int exponent = bits >> 10 & 0x1F, fraction = bits & 0x3FF
+    cdef double size = ldexp(fraction + 0x400, exponent - 25) if exponent else ldexp(fraction, -24)
+    if exponent == 0x1F:
+        size = NAN if fraction else INFINITY
+    return -size if bits >> 15 else size
 
 
 cdef enum:

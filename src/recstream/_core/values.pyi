@@ -4,8 +4,6 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-FLOAT32_EXACT: int
-
 def reaches_float32_exact(array: NDArray[np.float32]) -> bool: ...
 
 @final

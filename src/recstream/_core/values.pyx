@@ -42,15 +42,13 @@ cdef frozenset NUMPY_FLOATS = frozenset([np.float16, np.float32, np.float64])
 cdef object NUMPY_BOOL = np.bool_
 cdef double EXACT = 2**24  # up to here, float32 holds every integer
 
-FLOAT32_EXACT = int(EXACT)
-
 
 def reaches_float32_exact(cnp.ndarray array not None):
-    """Whether a plain float32 array has a finite value of magnitude `FLOAT32_EXACT` or more."""
+    """Whether a plain float32 array has a finite value of magnitude `EXACT` or more."""
     if not is_plain_array(array) or cnp.PyArray_TYPE(array) != cnp.NPY_FLOAT32:
         raise TypeError("the array is not plain float32")
     cdef const float* numbers = <const float*>cnp.PyArray_DATA(array)
-    cdef float limit = FLOAT32_EXACT
+    cdef float limit = <float>EXACT
     cdef Py_ssize_t i
     cdef int found = 0
     for i in range(cnp.PyArray_SIZE(array)):  # branch-free, so that the compiler vectorises it
@@ -107,7 +105,7 @@ cdef class Slot:
     """The compiled form of a `Column`.
 
     `make_plain(value)` returns a plain value or raises `BadValue`. `on_coarse(number)` is called
-    the first time that a float32 slot rounds a wider float beyond `FLOAT32_EXACT` by itself.
+    the first time that a float32 slot rounds a wider float beyond `EXACT` by itself.
 
     Each `take` method returns whether it accepted the value.
     """
@@ -124,7 +122,7 @@ cdef class Slot:
         self.nul_free = column.nul_free
         self.make_plain = make_plain
         self.on_coarse = on_coarse
-        self.largest_float = FLT_MAX if on_coarse is None else FLOAT32_EXACT
+        self.largest_float = FLT_MAX if on_coarse is None else EXACT
         if len(column.shape) > 32:
             raise ValueError("a slot has at most 32 dimensions")
         self.ndim = len(column.shape)

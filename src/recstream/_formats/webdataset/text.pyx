@@ -1,11 +1,11 @@
 """Writes JSON numbers and strings without the GIL, in forms that Python's `json` reads."""
 
-from libc.math cimport INFINITY, NAN, fabs, floor, isnan, ldexp, signbit
+from libc.math cimport INFINITY, fabs, floor, isnan, signbit
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint16_t, uint32_t, uint64_t
 from libc.stdio cimport snprintf
 
 from recstream._core.values cimport (
-    BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64
+    BOOL, FLOAT16, FLOAT32, FLOAT64, INT8, INT16, INT32, UINT8, UINT16, UINT32, UINT64, from_half
 )
 
 cdef const char* HEX = b"0123456789abcdef"
@@ -42,14 +42,6 @@ cdef inline int64_t widened(Kind kind, const void* number) noexcept nogil:
     if kind == INT16:
         return (<const int16_t*>number)[0]
     return (<const int32_t*>number)[0] if kind == INT32 else (<const int64_t*>number)[0]
-
-
-cdef inline double from_half(uint16_t bits) noexcept nogil:
-    cdef int exponent = bits >> 10 & 0x1F, fraction = bits & 0x3FF
-    cdef double size = ldexp(fraction + 0x400, exponent - 25) if exponent else ldexp(fraction, -24)
-    if exponent == 0x1F:
-        size = NAN if fraction else INFINITY
-    return -size if bits >> 15 else size
 
 
 cdef inline void put_integer(Out* out, int64_t number) noexcept nogil:
