@@ -2,6 +2,28 @@ from libc.stdint cimport int64_t
 
 
 cdef extern from "platform.h" nogil:
+    """
+    #ifdef RECSTREAM_GUARD_PAGES
+    /* ASan knows the bounds of heap memory only. fuzz/install.sh defines this macro, so that
+     * each mapping is followed by poisoned bytes and an overrun of it is reported too. */
+    #include <sanitizer/asan_interface.h>
+    #define GUARD_SIZE 4096
+
+    static inline void *map_guarded_pages(size_t size) {
+        char *memory = map_pages(size + GUARD_SIZE);
+        if (memory) __asan_poison_memory_region(memory + size, GUARD_SIZE);
+        return memory;
+    }
+
+    static inline void unmap_guarded_pages(void *memory, size_t size) {
+        __asan_unpoison_memory_region((char *)memory + size, GUARD_SIZE);
+        unmap_pages(memory, size + GUARD_SIZE);
+    }
+
+    #define map_pages map_guarded_pages
+    #define unmap_pages unmap_guarded_pages
+    #endif
+    """
     enum:
         MOST_VIEWS
     size_t MOST_AT_ONCE
