@@ -12,7 +12,7 @@ runtime=$("$environment/bin/python" -c 'import atheris; print(atheris.path())')/
 run() {
     # Python's own allocator hides small objects from ASan, but is quicker where Python does most.
     case $1 in
-    examples | hdf5 | png | jpeg) allocator=malloc ;;
+    examples | hdf5 | png | jpeg | pixels | masks | spool | arrow | records) allocator=malloc ;;
     *) allocator=pymalloc ;;
     esac
     LD_PRELOAD="$runtime libstdc++.so.6" \
@@ -26,7 +26,8 @@ if [ $# -eq 2 ] && [ -f "$2" ]; then
     run "$1" "$2"
     exit
 fi
-[ $# -gt 0 ] || set -- frames examples idx hdf5 webdataset parquet arrayrecord megatron png jpeg commit
+[ $# -gt 0 ] || set -- frames examples idx hdf5 webdataset parquet arrayrecord megatron commit \
+    png jpeg pixels masks archives arrow records spool
 for target; do
     echo "Fuzzing $target"
     run "$target" -max_total_time="${FUZZ_SECONDS:-180}"

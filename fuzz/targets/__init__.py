@@ -1,1 +1,1 @@
-"""One module for each parser. `files` is what they share."""
+"""One module for each fuzz target. `files` and `recipes` hold the code that they share."""

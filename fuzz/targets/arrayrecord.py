@@ -1,8 +1,8 @@
 """ArrayRecord files, through their reader and through the public API.
 
 An input is a recipe, since a fuzzer would never find a hash: settings, and then a piece for each
-chunk. A piece gives sound records, or any bytes as a chunk's data under a header that may lie. The
-footer may be absent or wrong, and the finished file may be harmed once.
+chunk. A piece yields either valid records, or arbitrary data under a header that may be wrong.
+The footer may be absent or wrong, and the finished file may be damaged in one place.
 """
 
 import contextlib
@@ -68,7 +68,7 @@ def _number(byte):
 
 
 def _built(flags, lie, anchor, pieces):
-    """The file, its records unless some piece is raw, and where its chunks start."""
+    """Returns the file, its records (unless a piece is raw), and its chunks' offsets."""
     file, written, footer = riegeli.Riegeli(), [], None
     if flags & _NEARS_A_BLOCK:
         file.group(written := [bytes(65_200 + anchor)])
@@ -101,7 +101,7 @@ def _built(flags, lie, anchor, pieces):
 
 
 def _read(reader):
-    """Whether it is sound, and what salvage keeps. Every way to read must agree."""
+    """Returns whether the file is valid, and what salvage keeps. Every way to read must agree."""
     count, problems = reader.check()
     salvaged = list(reader.salvage(None))
     kept = [item for item in salvaged if not isinstance(item, Problem)]

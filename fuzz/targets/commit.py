@@ -58,7 +58,7 @@ def check(data):
 
 
 def _use(path, folder):
-    """Each may refuse, but only with an error of ours."""
+    """Each step may fail, but only with one of recstream's errors."""
     for step in (
         lambda: [str(each) for each in rs.info(path)],
         lambda: str(rs.verify(path, deep=True)),
@@ -78,7 +78,7 @@ def _is_manifest(file):
 
 
 def _parsed(file):
-    """Its JSON objects, and the bytes that follow them."""
+    """Returns the file's JSON objects, and the bytes that follow them."""
     data = file.read_bytes()
     if _is_manifest(file):
         return [json.loads(data)], b""

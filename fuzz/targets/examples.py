@@ -1,6 +1,6 @@
-"""Examples: parsed as found against protobuf, then by guessed columns and by declared ones.
+"""Examples: parsed without columns against protobuf, then with guessed and declared columns.
 
-Batches and chosen keys are held against those records.
+Batches and chosen keys must agree with those records.
 
 An input is four bytes that declare the columns "a" and "b", and a payload.
 """

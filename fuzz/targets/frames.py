@@ -95,7 +95,7 @@ def _built(steps):
 
 
 def _sound_start(content, offset=0):
-    """The payloads before any damage, and where they end, by none of recstream's code."""
+    """An independent reader. Returns the payloads before any damage, and their end offset."""
     found = []
     while True:
         length = int.from_bytes(content[offset : offset + 8], "little")

@@ -1,4 +1,4 @@
-"""What the caller parses of HDF5: heap collections, LZF, checksums, and chunks of any shape.
+"""The parts of HDF5 that recstream parses itself: heap collections, LZF, checksums and chunks.
 
 An input's first byte chooses one of those. The library, which finds the chunks, takes no part.
 """
@@ -68,7 +68,7 @@ def _widened(data):
 
 
 def _item(content, at):
-    """What the reference there leads to, by none of recstream's code. None if that is unsound."""
+    """An independent reader. Returns the item for the reference at `at`, or None if invalid."""
     try:
         length, address, wanted = struct.unpack_from("<IQI", content, at)
         if not length:
@@ -121,7 +121,7 @@ def _fletcher(data):
 
 
 def _check_tiles(data):
-    """A recipe for an array, its chunks and their filters, the rows to read, and one harm."""
+    """A recipe for an array, its chunks and their filters, the rows to read, and any damage."""
     pipeline, size, rank, *sides, first, count, place, change = _TILES.unpack_from(data)
     size, rank = [1, 2, 4, 8, 3][size % 5], rank % 3 + 1
     shape, chunk = ([side % 7 + 1 for side in part[:rank]] for part in (sides[:3], sides[3:]))
@@ -159,7 +159,7 @@ def _filtered(data, numbers, size):
 
 
 def _read(content, dataset, items, rows):
-    """The column, or None if it is declined. With a descriptor and without one must agree."""
+    """Returns the column, or None if declined. Reads with and without a descriptor must agree."""
     with files.scratch() as folder:
         (path := folder / "t.h5").write_bytes(content)
         (source := PinnedFile(str(path))).open().close()

@@ -48,7 +48,7 @@ def check(data):
 
 
 def _read(reader):
-    """The records, or None if they are refused. Checking and salvaging must agree."""
+    """Returns the records, or None if reading fails. Checking and salvaging must agree."""
     records, whole = files.until_refused(reader.read())
     count, problems = reader.check()
     items = list(reader.salvage(None))
@@ -67,7 +67,7 @@ def _read(reader):
 
 
 def _rows(content):
-    """A well-formed file's rows as one array, by none of recstream's code. Else None."""
+    """An independent reader. Returns the rows as one array, or None for a malformed file."""
     try:
         shape = struct.unpack_from(f">{content[3]}I", content, 4)
         values = np.frombuffer(content, _DTYPES[content[2]], offset=4 + 4 * len(shape))

@@ -44,7 +44,7 @@ def check(data):
 
 
 def _read(reader):
-    """Each document's bytes, or None if they are refused. Checking and salvaging must agree."""
+    """Returns each document's bytes, or None on failure. Checking and salvaging must agree."""
     count, problems = reader.check()
     items = list(reader.salvage(None))
     salvaged = [item for item in items if not isinstance(item, Problem)]
@@ -67,7 +67,7 @@ def _joined(records):
 
 
 def _documents(index, tokens):
-    """The bytes of each in a well-formed pair, by none of recstream's code. Else None."""
+    """An independent reader. Returns each document's bytes, or None for a malformed pair."""
     try:
         magic, version, code, count, edges = struct.unpack_from("<9sQBQQ", index)
         size, modes = _DTYPES[code].itemsize, len(index) - 34 - 12 * count - 8 * edges

@@ -101,7 +101,7 @@ def _check_reader(reader, path):
 
 
 def _check_thrift(data):
-    """Whatever ours takes, the plain reader takes, with the same members. So it does a copy."""
+    """The plain reader must find the same members in any struct that we accept, and in a copy."""
     try:
         members, end = thrift.struct_at(data, 0)
     except (EOFError, ValueError):

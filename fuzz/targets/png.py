@@ -10,6 +10,7 @@ import zlib
 
 import numpy as np
 import PIL.Image
+import pytest
 
 from recstream._failures import BadValue
 from recstream._images.job import Job
@@ -28,6 +29,7 @@ def seeds():
                 chunks = [lines, b"PLTE" + bytes(range(6)), b"tRNS\0\1"]
                 settings = _SETTINGS.pack(3, 2, bits, colour, kind % 2, 7, 0, 0)
                 yield settings + files.SEPARATOR.join(chunks)
+                yield settings + files.SEPARATOR.join(chunks[: 1 + (colour == PALETTE)])
 
 
 def check(data):
@@ -44,13 +46,27 @@ def check(data):
     image = files.harmed(SIGNATURE + b"".join(map(_sealed, chunks)), place, change)
     try:
         png = Png(image)
-        pixels = png.decode(Job(), 1, False)
     except BadValue:
         return
+    try:
+        png.verify(Job())
+    except BadValue:
+        with pytest.raises(BadValue):
+            png.decode(Job(), 1, False)
+        return
+    pixels = png.decode(Job(), 1, False)
     assert pixels.shape[:2] == (png.header.height, png.header.width)
-    if bits == 8 and colour in (GREY, RGB, RGBA) and not others and not change:
-        theirs = np.asarray(PIL.Image.open(io.BytesIO(image), formats=["PNG"]))
-        assert pixels.tobytes() == theirs.tobytes()
+    if change or len(others) != (colour == PALETTE):
+        return
+    theirs = PIL.Image.open(io.BytesIO(image), formats=["PNG"])
+    if colour == PALETTE:
+        assert np.array_equal(png.indexes()[..., 0], theirs)
+    elif bits == 16 and colour != GREY:  # Pillow keeps the high bytes, and has no 16-bit "LA"
+        kept = np.asarray(theirs)[..., [0, 3]] if colour == GREY_ALPHA else theirs
+        assert np.array_equal(pixels >> 8, kept)
+    else:
+        theirs = np.asarray(theirs.convert("L") if bits == 1 else theirs)
+        assert np.array_equal(pixels.ravel(), theirs.ravel())
 
 
 def _sealed(chunk):

@@ -5,7 +5,6 @@ each header its checksum, and another leaves out runs of zeros, so that inputs s
 """
 
 import io
-import re
 import struct
 import tarfile
 
@@ -21,7 +20,6 @@ from targets import files
 
 _SETTINGS = struct.Struct("<BHB")
 _FORMAT = FORMATS["webdataset"]
-_ZEROS = b"\xfe"  # and then a byte with their number
 _SCHEMA = {
     "cls": "int8",
     "txt": "str",
@@ -49,15 +47,15 @@ def seeds():
         tars.append(file.getvalue())
     for tar in tars:
         for flags in range(4):
-            short = re.sub(rb"\0{3,255}", lambda run: _ZEROS + bytes([len(run[0])]), tar)
+            short = files.shortened(tar)
             yield _SETTINGS.pack(flags, 0, 0) + short + files.SEPARATOR + indexes[flags // 2]
 
 
 def check(data):
     flags, place, change = _SETTINGS.unpack_from(data.ljust(_SETTINGS.size))
     short, _, index = data[_SETTINGS.size :].partition(files.SEPARATOR)
-    tar = re.sub(_ZEROS + b"(.)", lambda run: bytes(run[1][0]), short, flags=re.DOTALL)
-    tar, codec = _sealed(tar) if flags & 2 == 0 else tar, files.CODECS[flags & 1]
+    tar = files.lengthened(short)
+    tar, codec = files.sealed(tar) if flags & 2 == 0 else tar, files.CODECS[flags & 1]
     with files.scratch() as folder:
         (path := folder / "t.tar").write_bytes(
             files.harmed(files.wrapped(tar, codec), place, change)
@@ -72,14 +70,6 @@ def check(data):
             files.read_every_way(path)
             (folder / "t.tar.idx").write_bytes(index)
             rs.verify(path)
-
-
-def _sealed(tar):
-    blocks = [bytearray(tar[start : start + 512]) for start in range(0, len(tar), 512)]
-    for block in blocks:
-        if block[257:262] == b"ustar":
-            block[148:156] = b"%06o\0 " % (sum(block[:148]) + 256 + sum(block[156:]))
-    return b"".join(blocks)
 
 
 def _read(reader):
