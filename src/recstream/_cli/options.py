@@ -97,7 +97,7 @@ _USUAL_CODECS = "".join(
 )
 _SHARDED = titles(lambda format: format.conventions.shard_size)
 _GREY = titles(lambda format: format.conventions.image_mode == "L")
-_ALWAYS_RAW = titles(lambda format: not format.holds("bytes"))
+_ALWAYS_RAW = titles(lambda format: format.holds("uint8", (28, 28)) and not format.holds("bytes"))
 _RAW_IF_SIZED = titles(lambda format: format.holds("bytes") and format.traits.stacks_pixels)
 
 

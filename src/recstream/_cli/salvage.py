@@ -26,7 +26,8 @@ EXAMPLES = examples(
 HELP = (
     "Copy the intact records of a damaged or unfinished dataset to a new dataset.\n\n"
     "From an unfinished run, it copies every record that was safely on disk. If OUT is that run's "
-    "own path, the run is published in place.\n\nExits with 1 if no record is intact."
+    "own path, the run is published in place. A salvage itself cannot be resumed.\n\n"
+    "Exits with 1 if no record is intact."
 )
 
 
