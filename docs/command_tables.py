@@ -1,7 +1,7 @@
 """Builds the `commands` of reference/commands.md from the command line's definitions."""
 
 import html
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import typer
@@ -21,7 +21,7 @@ def define_env(env: Any) -> None:
     env.variables["commands"] = "\n\n".join(_blocks(typer.main.get_command(app), ["recstream"]))
 
 
-def _blocks(command: Any, path: list[str], shared: Iterable[Row] = ()) -> Iterator[str]:
+def _blocks(command: Any, path: list[str], shared: Collection[Row] = ()) -> Iterator[str]:
     """The Markdown of a command and its subcommands, without the `shared` options."""
     children = getattr(command, "commands", {})
     arguments = [each.metavar for each in command.params if each.param_type_name == "argument"]
@@ -30,11 +30,11 @@ def _blocks(command: Any, path: list[str], shared: Iterable[Row] = ()) -> Iterat
     yield _text(command.help)
     if rows := [row for row in _rows(command) if row not in shared]:
         yield _table(rows)
+    if shared:
+        yield "It also takes the [shared options](#shared-options-general)."
     if command.epilog:
         yield f"```console\n{command.epilog}\n```"
     lacking = _shared(children) if len(path) > 1 else {}
-    for name, child in children.items():
-        yield from _blocks(child, [*path, name], lacking)
     for panel in dict.fromkeys(row.panel for row in lacking):
         yield f"### Shared options: {panel.lower()}"
         yield _table(
@@ -42,10 +42,12 @@ def _blocks(command: Any, path: list[str], shared: Iterable[Row] = ()) -> Iterat
             for row, names in lacking.items()
             if row.panel == panel
         )
+    for name, child in children.items():
+        yield from _blocks(child, [*path, name], lacking)
 
 
 def _shared(commands: dict[str, Any]) -> dict[Row, list[str]]:
-    """The options that several of the commands have, each with the commands that do not."""
+    """The options that most of the commands have, each with the commands that do not."""
     rows = {name: list(_rows(command)) for name, command in commands.items()}
     lacking = {
         row: [f"`{name}`" for name in rows if row not in rows[name]]
@@ -63,7 +65,7 @@ def _rows(command: Any) -> Iterator[Row]:
         if each.param_type_name == "option":
             usage = f"{', '.join([*each.opts, *each.secondary_opts])} {each.metavar or ''}".strip()
         note = " Required." if each.required and each.param_type_name == "option" else ""
-        yield Row(each.rich_help_panel or "Other", usage, _text(each.help) + note)
+        yield Row(each.rich_help_panel or "General", usage, _text(each.help) + note)
 
 
 def _table(rows: Iterable[Row]) -> str:

@@ -36,10 +36,10 @@ def test_links_resolve(page):
 
 def test_broken_links_are_found():
     text = "[a](../README.md#limits) [b](../README.md#nowhere) ![c](gone.png) [`d`](#nowhere)"
-    assert broken("docs/reference/writing.md", text) == [
+    assert broken("docs/internals.md", text) == [
         ("README.md", "nowhere"),
         ("docs/gone.png", ""),
-        ("docs/reference/writing.md", "nowhere"),
+        ("docs/internals.md", "nowhere"),
     ]
 
 
