@@ -1,4 +1,4 @@
-"""ArrayRecord beside array_record's own writer and reader, and beside plain writes.
+"""Compares recstream's ArrayRecord with the array_record library, and with plain writes.
 
 python bench/arrayrecord_format.py [small] [large] [zstd] [reading] [memory]
 """
@@ -24,7 +24,7 @@ NAME = "data.array_record"
 
 
 def payloads(size, compressible=False):
-    """A few megabytes of them. The compressible are noise for a third, and then zeros."""
+    """Returns a few megabytes of payloads. A compressible one is a third noise, and then zeros."""
     rng, noise = random.Random(0), size // 3 if compressible else size
     return [rng.randbytes(noise).ljust(size, b"\0") for _ in range(2 * MB // size + 1)]
 
@@ -44,7 +44,7 @@ def theirs(records, count, options, path):
 
 
 def race(title, count, contenders):
-    """Returns how many times as fast the first, which is ours, is as each of the others."""
+    """Returns the speedup of the first contender, recstream, over each of the others."""
     (_, own), *others = medians(contenders, ROUNDS, NAME, between=os.sync).items()
     ratios = {name: seconds / own for name, seconds in others}
     shown = ", ".join(f"{ratio:.2f}x {name}" for name, ratio in ratios.items())
@@ -53,7 +53,7 @@ def race(title, count, contenders):
 
 
 def writing(size, count):
-    """Returns whether it misses the target."""
+    """Returns True if recstream misses the target."""
     records = payloads(size)
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         ours(records, count, path := os.path.join(folder, NAME))
@@ -89,7 +89,7 @@ def zstd():
 
 
 def reading(count=100_000):
-    """Of their files, from the page cache. Their options are those of Grain for indexing."""
+    """Reads array_record's own files from the page cache. Indexing uses Grain's reader options."""
     rows = random.Random(0).choices(range(count), k=10_000)
 
     def our_loop(path, _):
@@ -134,7 +134,7 @@ def index_and_verify(path, count):
 
 
 def memory():
-    """Without its manifest, a file is checked chunk by chunk, and against its footer."""
+    """Deletes the manifest, so that `verify` checks each chunk and compares with the footer."""
     most = 0
     for count in (1_000_000, 10_000_000):
         with tempfile.TemporaryDirectory(dir=output_root()) as folder:

@@ -1,8 +1,8 @@
 """Measures the memory and time that `convert coco` takes to list a large instances file.
 
-The file is generated, and is like COCO's training set: 7 annotations an image, 500 bytes of JSON
-each, mostly polygons, with the categories last. The images are empty files, since listing opens
-none. Each run has a fresh process. Exits with 1 if one adds 200 MB or more. Needs Linux.
+The generated file resembles COCO's training set. Each image has 7 annotations of 500 bytes of JSON,
+mostly polygons, and the categories come last. The images are empty files, since listing does not
+open them. Each run uses a fresh process. Exits with 1 if a run adds 200 MB or more. Needs Linux.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def segmentation(rng):
 
 
 def generate(folder, size):
-    """Returns the file, of about `size` bytes, and its number of annotations."""
+    """Writes a file of about `size` bytes. Returns its path and its number of annotations."""
     rng, path = random.Random(0), folder / "instances.json"
     ids = rng.sample(range(1, 10**7), size // BYTES_PER_IMAGE)
     shapes = [json.dumps(segmentation(rng), separators=(",", ":")) for _ in range(5000)]
@@ -66,8 +66,8 @@ def generate(folder, size):
 
 
 def measure(path):
-    """The growth of peak resident memory in bytes, and the seconds, up to the first record."""
-    # In place of the writing, which has its own budget. The first lookup sorts the boxes.
+    """Returns the growth of peak resident memory in bytes and the seconds, for the listing."""
+    # Skip the writing, which has its own memory budget. The first lookup sorts the boxes.
     _coco.run = lambda source, out, **options: source._annotations.boxes(0)
     before, start = reset_peak(), time.perf_counter()
     convert.coco(path, path.parent / "out", images=path.parent / "images")
@@ -75,7 +75,7 @@ def measure(path):
 
 
 def bare_pass(path):
-    """The seconds in which ijson alone yields the annotations."""
+    """Returns the seconds that ijson alone takes to parse the annotations."""
     start = time.perf_counter()
     with path.open("rb") as file:
         deque(ijson.items(file, "annotations.item", use_float=True), 0)

@@ -1,4 +1,4 @@
-"""The fixtures of the benchmarks, and their closing tables."""
+"""Fixtures for the benchmarks, and the tables of results that end a run."""
 
 import os
 import tempfile
@@ -10,9 +10,9 @@ from disk import output_root
 from race import Race
 from results import Check, Row, checks_table, rows_table
 
-# These are read on import. The first four keep clients from looking for cloud hosts.
+# Libraries read these on import. The first four keep clients from looking for cloud hosts.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # despite its name, on any system
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # applies to Linux too, despite its name
 os.environ["NO_GCE_CHECK"] = "true"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
@@ -21,7 +21,7 @@ FOUND = pytest.StashKey[list[Row | Check]]()
 
 
 def pytest_addoption(parser):
-    parser.addoption("--scale", type=float, default=1, help="multiplies every row's record count")
+    parser.addoption("--scale", type=float, default=1, help="multiplies every record count")
     parser.addoption("--rounds", type=int, default=7, help="timed runs of each contender")
     parser.addoption("--docs", action="store_true", help="rewrite the tables and chart in docs/")
 
@@ -44,13 +44,16 @@ def race(benchmark, folder, request):
 
 @pytest.fixture
 def note(request):
-    """Adds a `Row` or a `Check` to the closing tables."""
+    """Returns a function that adds a `Row` or a `Check` to the tables of results."""
     return request.config.stash.setdefault(FOUND, []).append
 
 
 @pytest.fixture
 def compare(note):
-    """Notes a race's outcomes as a row. `targets` are the least ratio and the aim."""
+    """Returns a function that adds the outcomes of a race to the results, as a `Row`.
+
+    Its `targets` argument is a pair of speedups: the target, and the stretch goal.
+    """
 
     def compare(work, peer, targets, records, outcomes, against="peer", size=None):
         ours, other, disk = outcomes["ours"], outcomes[against], outcomes.get("disk")

@@ -1,4 +1,4 @@
-"""Where the benchmarks write, and what that file system can take."""
+"""The benchmarks' output folder, and plain writes that measure the speed of its disk."""
 
 import os
 from functools import partial
@@ -14,7 +14,7 @@ def output_root():
 
 
 def sync(path):
-    """Puts a closed file, and its name, on stable storage."""
+    """Syncs a closed file and its folder to disk."""
     for name in (path, os.path.dirname(path)):
         descriptor = os.open(name, os.O_RDONLY)
         try:
@@ -24,7 +24,7 @@ def sync(path):
 
 
 def plain_writers(size):
-    """By name, the functions that write and sync `size` bytes in large blocks."""
+    """Returns functions that write and sync `size` bytes in large blocks, keyed by I/O mode."""
 
     def write(path, direct):
         write_and_sync(path, size, direct=direct)

@@ -1,10 +1,10 @@
-"""Reading HDF5 from the page cache, beside h5py with its datasets held open.
+"""Compares reading HDF5 from the page cache with h5py, which keeps its datasets open.
 
-h5py counts with the quicker of its default chunk cache and none.
+h5py is timed with its default chunk cache and with no cache, and the faster time is used.
 
     python bench/hdf5_reading.py [WORD...]
 
-Words choose the files whose titles have them. It fails if a ratio is under its target.
+Each WORD selects the files whose titles contain it. Exits with 1 if a speedup misses its target.
 """
 
 import os
@@ -24,7 +24,7 @@ from disk import output_root
 from results import times
 
 ROUNDS = 5
-SECONDS = 0.05  # of h5py's, in each round of random reads
+SECONDS = 0.05  # how long h5py should take for each round of random reads
 BATCH = 64
 TARGETS = {"Index": 1, "2 threads": 1, "64 indexes": 1, "Batches": 0.7, "Iterating": 0}
 
@@ -32,7 +32,7 @@ rng = np.random.default_rng(0)
 
 
 def pixels(count, *shape):
-    """About a half compresses away."""
+    """Returns random pixels that compress to about half their size."""
     return rng.integers(0, 16, (count, *shape), "uint8")
 
 
@@ -93,7 +93,10 @@ class Peer:
 
 
 def contenders(dataset, peers):
-    """For each way of reading: the number of rows, ours, and h5py's given a `Peer`."""
+    """Maps each way of reading to a row count, recstream's function and h5py's function.
+
+    h5py's function takes a `Peer`.
+    """
 
     def draw():
         return rng.integers(0, count, wanted).tolist()
@@ -147,7 +150,7 @@ def main(words):
             write(path := os.path.join(folder, "data.h5"))
             copy = shutil.copy(path, os.path.join(folder, "copy.h5"))
             dataset, cells = rs.open(path), []
-            drain(dataset.batches(BATCH))  # which starts the child, and fills the page cache
+            drain(dataset.batches(BATCH))  # starts the child process and fills the page cache
             # Two handles on one file would share the first one's cache.
             with h5py.File(path) as cached, h5py.File(copy, rdcc_nbytes=0) as uncached:
                 x = cached["x"]

@@ -1,4 +1,4 @@
-"""An S3 server that keeps only the size of a large object, and so takes next to no CPU."""
+"""A mock S3 server that keeps only the size of each large object, and so uses almost no CPU."""
 
 from urllib.parse import unquote
 

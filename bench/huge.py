@@ -1,6 +1,6 @@
-"""What a cluster's driver needs in order to publish 100 TB from 1,000 tasks.
+"""Measures the time and memory that a cluster's driver needs to publish 100 TB from 1,000 tasks.
 
-The shards are sparse files on a disk, with receipts that vouch for them, so none is read.
+The shards are sparse files on a local disk. Their receipts match them, so no shard is read.
 """
 
 import multiprocessing
@@ -25,7 +25,7 @@ TASKS, TOTAL = 1000, 100 * 10**12
 
 
 def pretend(plan, task, shard_size):
-    """Writes one record, and turns its part into many full shards."""
+    """Writes a part of one record, then rewrites its receipt to list many full-size shards."""
     name = plan.write(task, [{"id": [task]}])
     folder, own = folder_at(os.path.dirname(plan.path)), OwnNames(os.path.basename(plan.path))
     receipt = Receipt.read(folder, own, name)
@@ -64,7 +64,7 @@ def publish(name, shard_size):
 
 
 def publishing():
-    """The time for each shard must not grow with their number."""
+    """The target is that the time per shard does not grow with the number of shards."""
     seconds = []
     for case in (("t.tfrecord", 4 * 10**9), ("t.tfrecord", 256 * 10**6), ("t.tar", 10**9)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

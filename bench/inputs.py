@@ -1,4 +1,4 @@
-"""Data as people have it, each form beside the best way to write it without that feature.
+"""Compares each way of passing data to a writer with the best alternative that does not use it.
 
 python bench/inputs.py [arrow] [nested] [steps] [processes]
 """
@@ -136,7 +136,7 @@ def steps():
 
 
 def tokenize(text):
-    """Pure Python: each word's pairs of letters, by a table."""
+    """A tokenizer in pure Python, which looks up each pair of letters in a table."""
     tokens = []
     for word in re.findall(r"\w+", text):
         for pair in pairwise(word):
@@ -150,7 +150,7 @@ def with_a_pool(texts, path):
 
 
 def apart(texts, path):
-    """What the machine gives two processes that share nothing, and write nothing."""
+    """Measures the best case: two processes that share nothing and write nothing."""
     children = [
         multiprocessing.get_context("fork").Process(target=discard, args=(texts[n::2],))
         for n in (0, 1)

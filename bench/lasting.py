@@ -1,7 +1,7 @@
-"""Measures checkpoints, additions and shuffles, each against a plain write in the same run.
+"""Compares checkpoints, appends and shuffles with an ordinary write in the same run.
 
-Each shuffle has a fresh process, with 32 descriptors. It needs Linux, and twice `--gigabytes` of
-disk. Exits with 1 if a target is missed.
+Each shuffle runs in a fresh process that may open only 32 files. Needs Linux, and twice
+`--gigabytes` of disk space. Exits with 1 if a target is missed.
 """
 
 import argparse
@@ -38,7 +38,7 @@ def volumes(count):
 
 
 def timed(name, records, **options):
-    """The seconds, and the growth of peak resident memory."""
+    """Writes the records. Returns the seconds taken and the growth of peak resident memory."""
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         records = records()
         os.sync()
@@ -54,7 +54,7 @@ def with_few_descriptors(*arguments, **options):
 
 
 def medians(rounds, contenders):
-    """Of each one's results, in turn."""
+    """Runs the contenders in alternation, and returns the medians of each one's results."""
     results = [[run() for run in contenders] for _ in range(rounds)]
     return [
         list(map(statistics.median, zip(*each, strict=True))) for each in zip(*results, strict=True)
@@ -62,9 +62,10 @@ def medians(rounds, contenders):
 
 
 def checkpoints(rounds, gigabytes):
-    """One every two seconds, so that their cost shows above the noise.
+    """Takes a checkpoint every two seconds, so that the cost shows above the noise.
 
-    It is the time that they add to a run, since a sync also does work that `close` would have.
+    The cost is the time added to the whole run. Timing a checkpoint's sync would not measure it,
+    because that sync also does work that `close` would otherwise do.
     """
     print("| Checkpoints | Plain | Every 2 s | One adds | Of 30 s | Its sync | The last one's |")
     print("|---|---:|---:|---:|---:|---:|---:|")
@@ -104,7 +105,7 @@ _OF_IDX = {"volume": rs.Array("int16", (32, 40, 40)), "step": "int32"}
 
 
 def additions(rounds, gigabytes):
-    """500 photos' worth, to a dataset of as many and to one of 100 times that."""
+    """Appends 500 photo-sized records to a dataset of 500 records, and to one of 50,000."""
 
     def add(path):
         start = time.perf_counter()
@@ -120,8 +121,8 @@ def additions(rounds, gigabytes):
         ways = [partial(timed, "t", partial(payloads, 500), shard_size="64MB")]
         (new, _), (small,), (large,) = medians(3 * rounds, ways + [partial(add, p) for p in sizes])
     print("\n| 500 records of 110 kB | Seconds |\n|---|---|")
-    print(f"| as a new dataset | {new:.3f} |\n| added to 500 | {small:.3f} |")
-    print(f"| added to 50,000 | {large:.3f} |")
+    print(f"| as a new dataset | {new:.3f} |\n| appended to 500 | {small:.3f} |")
+    print(f"| appended to 50,000 | {large:.3f} |")
     yield large < 1.5 * small
 
 

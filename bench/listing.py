@@ -1,7 +1,7 @@
-"""Measures the memory and time that `convert imagenet` takes to list a source of ImageNet's shape.
+"""Measures the memory and time that `convert imagenet` takes to list an ImageNet-like source.
 
-The files are links to empty ones, so each run stops when its listing is ready to be written.
-Each has a fresh process. Exits with 1 if any adds more than the promised memory. Needs Linux.
+The files are hard links to empty files, so each run stops as soon as its listing is complete. Each
+run uses a fresh process. Exits with 1 if a run adds more than 150 MB. Needs Linux.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def make_source(root, count, flat):
 
 
 def measure(root, count, flat, boxes):
-    """The growth of peak resident memory in bytes, and the seconds taken."""
+    """Returns the growth of peak resident memory in bytes, and the seconds taken."""
     options = {"ground_truth": root / "truth.txt"} if flat else {}
     options |= {"boxes": root / "boxes"} if boxes else {}
     with mock.patch("recstream.convert._imagenet.converter.run") as run:
@@ -65,7 +65,9 @@ def measure(root, count, flat, boxes):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--counts", type=int, nargs="+", default=[130_000, 1_300_000])
-    parser.add_argument("--flat", action="store_true", help="one folder, with a ground truth")
+    parser.add_argument(
+        "--flat", action="store_true", help="use one folder and a ground truth file"
+    )
     args = parser.parse_args()
 
     layout = "one flat folder" if args.flat else f"{CLASSES:,} folders"

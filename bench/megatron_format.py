@@ -1,4 +1,4 @@
-"""Megatron's pairs: token arrays beside plain writes of as many bytes, memory, and reading.
+"""Measures Megatron's format: write speed relative to plain writes, memory, and read speed.
 
 python bench/megatron_format.py [speed] [memory] [reading]
 """
@@ -19,9 +19,9 @@ from disk import output_root, plain_writers, sync
 from script import main
 
 ROUNDS = 5
-IN_A_TABLE = 8  # times all the documents
-TARGET = 0.8  # of plain writes
-SIZE, MOST = 2_000_000_000, 2_000_000  # bytes of tokens, and documents
+IN_A_TABLE = 8  # copies of the documents in one Arrow table
+TARGET = 0.8  # share of the speed of plain writes
+SIZE, MOST = 2_000_000_000, 2_000_000  # maximum bytes of tokens, and maximum documents
 SCHEMA = {"tokens": rs.Array("int32", (None,))}
 
 GROWTH = """
@@ -35,7 +35,10 @@ print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 
 
 def documents(mean):
-    """Of that many tokens on average. They lie in 4 MB, as a tokenizer's are fresh in the cache."""
+    """Returns documents of `mean` tokens on average, and the number of times to repeat them.
+
+    The documents total 4 MB, so they stay in the CPU cache, as a tokenizer's fresh output would.
+    """
     rng = np.random.default_rng(0)
     lengths = rng.integers(mean // 2, mean * 3 // 2 + 1, 1_000_000 // mean)
     arrays = [rng.integers(0, 100_000, length, np.int32) for length in lengths]
@@ -63,7 +66,7 @@ def in_batches(table, repeats, path):
 
 
 def by_hand(arrays, repeats, path):
-    """Ten lines that keep the index in memory, as Megatron's own builder does."""
+    """A short script that keeps the index in memory, as Megatron's own builder does."""
     lengths = []
     with open(f"{path}.bin", "wb", buffering=2**20) as file:
         for _ in range(repeats):

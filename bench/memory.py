@@ -1,6 +1,6 @@
 """Measures how much resident memory a writer adds when the producer outruns the encoders.
 
-Each run has a fresh process. Exits with 1 if any exceeds the promised limit. Needs Linux.
+Each run uses a fresh process. Exits with 1 if a run exceeds the promised limit. Needs Linux.
 """
 
 import argparse
@@ -27,7 +27,7 @@ def resident(field):
 
 
 def reset_peak():
-    """Returns the resident memory now."""
+    """Resets the peak of resident memory, and returns the current resident memory in bytes."""
     Path("/proc/self/clear_refs").write_text("5")
     return resident("VmRSS")
 
@@ -38,9 +38,9 @@ def in_fresh_process(function, *arguments, **options):
 
 
 def measure(values, field, count, memory, workers):
-    """The growth of peak resident memory in bytes, and the seconds taken.
+    """Returns the growth of peak resident memory in bytes, and the seconds taken.
 
-    The baseline precedes the first record, so even the codecs' imports count against the writer.
+    The baseline is taken before the first record, so importing the codecs counts as growth.
     """
     schema = {"image": field, "id": "int64"}
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
@@ -53,7 +53,7 @@ def measure(values, field, count, memory, workers):
 
 
 def cases(folder):
-    """Each one's name, and the arguments of `measure`."""
+    """Yields the name of each case, followed by its arguments for `measure`."""
     for count in 3_000, 30_000:
         yield "500x375 arrays to JPEG", photos(), rs.Image("jpeg"), count, 32 * MB, None
     yield "500x375 arrays to JPEG", photos(), rs.Image("jpeg"), 10_000, 256 * MB, 64
@@ -78,7 +78,7 @@ def main():
         for name, values, field, count, memory, workers in cases(folder):
             count = max(1, round(count * scale))
             growth, seconds = in_fresh_process(measure, values, field, count, memory, workers)
-            limit = memory + ALLOWANCE  # without the one record more that is allowed
+            limit = memory + ALLOWANCE  # the guarantee also allows for one more record
             exceeded |= growth > limit
             print(
                 f"| {name} | {count:,} | {workers or 'default'} | {memory // MB} MB "

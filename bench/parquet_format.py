@@ -1,4 +1,4 @@
-"""Parquet, beside Hugging Face's writer and pyarrow alone. Every writer syncs its file.
+"""Compares recstream's Parquet with Hugging Face's writer and pyarrow. Each writer syncs its file.
 
 python bench/parquet_format.py [rows] [tables] [reading] [memory]
 """
@@ -24,7 +24,10 @@ OF_THE_DISK = 0.85
 
 
 def race(title, count, least, ours, peers):
-    """Returns whether it misses `least` times the first peer. All take turns, after a trial."""
+    """Returns True if recstream misses the target, a speedup of `least` over the first peer.
+
+    Reaching `OF_THE_DISK` of the speed of plain writes also meets the target.
+    """
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         ours(path := os.path.join(folder, "data"))
         plain = plain_writers(size := os.path.getsize(path + ".parquet"))
@@ -41,7 +44,7 @@ def race(title, count, least, ours, peers):
 
 
 def some_rows(count, density):
-    """With that share of pixels that are not 0. MNIST has a fifth."""
+    """Returns rows in which a share `density` of the pixels is not 0. In MNIST it is a fifth."""
     rng = np.random.default_rng(0)
     pixels = rng.integers(1, 256, (50_000, 784), np.uint8)
     pixels *= (rng.random((50_000, 98)) < density).repeat(8, axis=1)
@@ -92,7 +95,7 @@ def pyarrow_alone(table, path, **options):
 
 
 def settings_of(table):
-    """Those that recstream chooses for it."""
+    """Returns the pyarrow settings that recstream chooses for `table`."""
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         as_a_batch(table, path := os.path.join(folder, "t"))
         group = pq.read_metadata(path + ".parquet").row_group(0)
@@ -151,7 +154,7 @@ def reading():
 
 
 def growth(count):
-    """And the size of the footer."""
+    """Returns the growth of peak resident memory and the size of the footer, in bytes."""
     batch = {f"n{n}": np.random.default_rng(n).random(10_000) for n in range(20)}
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         before = reset_peak()

@@ -1,4 +1,4 @@
-"""Puts a run's tables and chart into the manual."""
+"""Writes the tables and the chart of a benchmark run into docs/."""
 
 import importlib.metadata
 import platform
@@ -22,7 +22,7 @@ PEERS = {
 
 
 def publish(rows, checks, rounds):
-    """Replaces what stands between `<!-- name -->` and `<!-- end -->` in the page."""
+    """Rewrites the chart, and the text between `<!-- name -->` and `<!-- end -->` in the page."""
     page = DOCS / "performance.md"
     text = page.read_text()
     parts = {"run": _setting(rounds), "rows": rows_table(rows), "checks": checks_table(checks)}
@@ -44,19 +44,22 @@ def _setting(rounds):
 
 
 def _chart(rows):
-    figure = Figure((8, 1 + 0.33 * len(rows)), layout="constrained")
+    # The background is opaque, so that the black text is legible on a dark page too.
+    figure = Figure((9, 1 + 0.3 * len(rows)), layout="constrained", facecolor="white")
     axes = figure.subplots()
     places = range(len(rows))
-    axes.barh(places, [row.ratio for row in rows], color="#3b78b5", height=0.65)
-    axes.plot([row.target for row in rows], places, "k|", markersize=15, label="target")
-    axes.set_yticks(places, [f"{row.work} / {row.peer}".replace("`", "") for row in rows])
+    axes.barh(places, [row.ratio - 1 for row in rows], left=1, color="#6fa8dc", height=0.65)
+    axes.axvline(1, color="grey", linewidth=0.8)
+    targets = [row.target for row in rows]
+    axes.plot(targets, places, "k|", markersize=15, label="recstream's target")
+    axes.set_yticks(places, [f"{row.work} (vs. {row.peer})" for row in rows])
     for place, row in enumerate(rows):
-        axes.text(1.06 * max(row.ratio, row.target), place, times(row.ratio), va="center")
-    axes.set(xscale="log", xlim=(0.5, 1.5 * max(max(row.ratio, row.target) for row in rows)))
+        axes.text(1.06 * max(row.ratio, row.target, 1), place, times(row.ratio), va="center")
+    axes.set(xscale="log", xlim=(0.65, 1.6 * max(max(row.ratio, row.target) for row in rows)))
     axes.set_xticks([1, 2, 5, 10, 20], ["1x", "2x", "5x", "10x", "20x"])
-    axes.set_xlabel("speed, as a multiple of the peer's")
+    axes.set_xlabel("Speedup over the other tool (log scale; 1x is the same speed)")
     axes.minorticks_off()
-    axes.invert_yaxis()
+    axes.set_ylim(len(rows) - 0.3, -0.7)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="lower left", frameon=False)
     return figure

@@ -1,4 +1,4 @@
-"""Runs contenders in turn, so that all meet the same state of the machine."""
+"""Times contenders in alternation, so that changes in the machine's load affect them all."""
 
 import ctypes
 import gc
@@ -15,11 +15,11 @@ from memory import reset_peak, resident
 
 @dataclass
 class Outcome:
-    """A contender's. `path` is what it wrote in an untimed first round."""
+    """The measurements of one contender. `path` is its output from an untimed first round."""
 
     path: str
     size: int
-    growth: int  # of peak resident memory, in that round
+    growth: int  # bytes by which peak resident memory grew in the first round
     times: list[float] = field(default_factory=list)
 
     @property
@@ -28,7 +28,7 @@ class Outcome:
 
 
 class Race:
-    """A contender is a function that writes the path that it is given, and syncs it."""
+    """Compares contenders. A contender is a function that writes and syncs a given path."""
 
     def __init__(self, benchmark, root, rounds):
         self._benchmark = benchmark
@@ -36,9 +36,10 @@ class Race:
         self._rounds = rounds
 
     def run(self, ours, *, name="data.tfrecord", disk=True, **others):
-        """Each one's `Outcome` by name. With `disk`, plain writes of as many bytes take part.
+        """Returns each contender's `Outcome`, by name.
 
-        pytest-benchmark times ours. The others run before each of its rounds.
+        With `disk`, plain writes of the same number of bytes are timed too. pytest-benchmark times
+        `ours`, and the other contenders run before each of its rounds.
         """
         outcomes = {"ours": self._first_round("ours", ours, name)}
         if disk:
@@ -64,7 +65,7 @@ class Race:
     def _first_round(self, title, write, name):
         path = self._fresh(title, name)
         gc.collect()
-        ctypes.CDLL(None).malloc_trim(0)  # or memory that others freed would hide its own
+        ctypes.CDLL(None).malloc_trim(0)  # reusing freed memory would hide the growth
         before = reset_peak()
         write(path)
         growth = max(0, resident("VmHWM") - before)

@@ -1,23 +1,23 @@
-"""What a run has found, as data and as Markdown."""
+"""The results of a benchmark run, and their Markdown tables."""
 
 from dataclasses import dataclass
 
-# What a row must reach of plain writes, if those are themselves too slow for its least ratio.
+# If even plain writes miss a row's target, recstream must reach this share of their speed instead.
 LEAST_SHARE = 0.85
 
 
 @dataclass(frozen=True)
 class Row:
-    """Ours beside a peer. Times are medians."""
+    """A comparison of recstream with a peer (another tool) on one task. Times are medians."""
 
     work: str
     peer: str
-    least: float
-    aim: float
+    least: float  # the target speedup
+    aim: float  # the stretch goal
     records: int
     seconds: float
     peer_seconds: float
-    disk_seconds: float | None  # for plain writes of as many bytes as ours
+    disk_seconds: float | None  # the time of plain writes of as many bytes as recstream wrote
     size: int
     peer_size: int
     growth: int
@@ -37,13 +37,13 @@ class Row:
 
     @property
     def target(self):
-        """The ratio from which it counts as met."""
+        """The minimum speedup that meets the target, after allowing for a slow disk."""
         return LEAST_SHARE * self.disk_ratio if self.disk_bound else self.least
 
 
 @dataclass(frozen=True)
 class Check:
-    """Any other figure that has a target."""
+    """A measurement that has a target, but does not fit the table of speedups."""
 
     what: str
     found: str
@@ -52,14 +52,15 @@ class Check:
 
 
 def rows_table(rows):
-    headings = ["Work", "Peer", "Ours /s", "Ratio", "At least", "Aim", "MB/s", "Disk's ratio"]
-    headings += ["Of plain writes", "Size", "MiB: ours, peer"]
+    headings = ["Task", "Compared with", "Records/s", "Speedup", "Target", "Stretch goal", "MB/s"]
+    headings += ["Speedup of plain writes", "Share of plain writes", "Output size"]
+    headings += ["Memory in MiB (recstream, peer)"]
     return _table(headings, map(_cells, rows), text_columns=2)
 
 
 def checks_table(checks):
     lines = [[c.what, _stressed(c.found, not c.met), c.target] for c in checks]
-    return _table(["What", "Found", "Target"], lines, text_columns=1)
+    return _table(["Measurement", "Result", "Target"], lines, text_columns=1)
 
 
 def times(ratio):

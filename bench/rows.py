@@ -1,7 +1,7 @@
-"""Writes millions of 28x28 rows to IDX and HDF5, to show bounded memory and repeatable bytes.
+"""Writes millions of 28x28 rows to IDX and HDF5, to show bounded memory and reproducible bytes.
 
-Each dataset is written twice, with other workers, budget and batching, each time in a fresh
-process. Exits with 1 if memory exceeds the promised limit, or the two differ. Needs Linux.
+Each dataset is written twice, in fresh processes, with different workers, memory budgets and
+batching. Exits with 1 if memory exceeds the promised limit, or the outputs differ. Needs Linux.
 """
 
 import argparse
@@ -24,7 +24,7 @@ BATCH = 10_000
 
 
 def measure(count, batched, **options):
-    """The growth of peak resident memory in bytes, the seconds taken, and the files' SHA-256."""
+    """Returns the growth of peak resident memory in bytes, the seconds, and the files' SHA-256."""
     warnings.filterwarnings("ignore", ".*MNISTIter")
     images = np.random.default_rng(0).integers(0, 4, (BATCH, 28, 28), np.uint8) * 85
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:

@@ -1,4 +1,4 @@
-"""What the benchmarks that run as scripts share: timing in turns, and choosing cases."""
+"""Helpers for the benchmarks that run as scripts: alternating timed runs, and choosing cases."""
 
 import argparse
 import os
@@ -11,7 +11,11 @@ from disk import output_root
 
 
 def medians(ways, rounds, name="data", between=lambda: None):
-    """Each one's seconds, given `name` in a new folder. They take turns, after an untimed round."""
+    """Returns the median seconds of each function in `ways`, by title.
+
+    The functions run in alternation, after an untimed round. Each call is given the path `name` in
+    a new folder.
+    """
     times = {title: [] for title in ways}
     for _ in range(rounds + 1):
         for title, run in ways.items():
@@ -24,7 +28,10 @@ def medians(ways, rounds, name="data", between=lambda: None):
 
 
 def main(description, *functions):
-    """Runs those that the command line names, or all. One returns true if it misses its target."""
+    """Runs the functions named on the command line, or all of them.
+
+    A function returns true if it misses its target, and the script then exits with 1.
+    """
     cases = {function.__name__: function for function in functions}
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))

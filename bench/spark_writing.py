@@ -1,4 +1,4 @@
-"""`recstream.spark.write`, beside Spark's own Parquet writer and `tf.train.Example` in tasks."""
+"""Compares `recstream.spark.write` with Spark's Parquet writer and with TensorFlow in each task."""
 
 import os
 import sys
@@ -35,7 +35,7 @@ def with_tensorflow(path, number, rows):
 
 
 def bare(path, batches):
-    """The least that a task can do: no receipt, no merge, and no care for retries."""
+    """The simplest possible task, with no receipt, no merge and no handling of retries."""
     from pyspark import TaskContext
 
     with rs.RecordWriter(f"{path}-{TaskContext.get().partitionId()}") as writer:
@@ -58,7 +58,7 @@ def race(spark, count, rounds):
         "Parquet": frame.write.parquet,
         "bare": lambda path: frame.mapInArrow(partial(bare, path), "n int").collect(),
     }
-    medians(ways, 5)  # for the JVM's compiler
+    medians(ways, 5)  # warms up the JVM's JIT compiler
     if count <= 10**6:
         ways["Example"] = lambda path: frame.rdd.mapPartitionsWithIndex(
             partial(with_tensorflow, path)
@@ -76,7 +76,7 @@ def race(spark, count, rounds):
 
 
 def numbers():
-    """The targets are for a million rows: 1.5x Parquet's time at most, and 15x Example's speed."""
+    """For a million rows, the targets are at most 1.5x Parquet's time and 15x Example's speed."""
     with start_local_spark(f"local[{CPUS}]", **{"spark.driver.memory": "4g"}) as spark:
         missed = {count: race(spark, count, 7) for count in (10**6, 10**5, 10**7)}
     return missed[10**6]

@@ -1,7 +1,8 @@
-"""SeaweedFS behind a proxy that adds 50 ms to a round trip, and carries 50 MB/s on a connection.
+"""Measures recstream on an object store that is made to look distant.
 
-"One at a time" is recstream with only what fsspec offers of any store, and one request under way.
-Each contender runs in a process of its own, and the proxy in this one.
+SeaweedFS runs behind a proxy that adds 50 ms to each round trip and limits each connection to 50
+MB/s. "One at a time" is recstream using only fsspec's generic operations, with one request in
+flight. Each contender runs in its own process, and the proxy runs in this one.
 """
 
 import contextlib
@@ -44,12 +45,12 @@ def distant_store():
         Seaweed(Path(folder)) as server,
         Proxy(server.client.endpoint_url, delay=0.05, rate=50e6) as proxy,
     ):
-        timed(ours, f"{URL}/warm/t", server.options(), 500)  # its volumes grow at first
+        timed(ours, f"{URL}/warm/t", server.options(), 500)  # SeaweedFS first grows its volumes
         yield server, proxy
 
 
 def timed(function, url, options, *arguments, **keywords):
-    """Its seconds."""
+    """Runs `function` in a fresh process, and returns the seconds that it took."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_timed, function, url, options, *arguments, **keywords).result()
 
@@ -74,7 +75,7 @@ def one_at_a_time(url, options, megabytes, **more):
 
 
 def put_afterwards(url, options, megabytes, **more):
-    """It needs room on a disk, and a reader may see some of its shards without the rest."""
+    """Writes to disk and then uploads. This needs local space, and readers can see partial data."""
     with tempfile.TemporaryDirectory(dir=output_root()) as folder:
         ours(f"{folder}/t", None, megabytes, **more)
         s3fs.S3FileSystem(**options).put(f"{folder}/", os.path.dirname(url), recursive=True)
@@ -106,7 +107,7 @@ def uploading():
 
 
 def uploading_to_an_idle_server():
-    """What the same writers reach when no server shares their cores."""
+    """Measures the same uploads against a mock server, which leaves the cores to the writers."""
     with Hollow() as server, Proxy(server.url, delay=0.05, rate=50e6) as proxy:
         options = {"key": "dummy", "secret": "dummy", "endpoint_url": proxy.url}
         ways = (ours, one_at_a_time)
@@ -158,7 +159,7 @@ def merge(url, options, at_once=True):
 
 
 def merging():
-    """The target is 8x for each part. One at a time, 10,000 parts would take an hour and more."""
+    """The target is 8x per part. One request at a time, 10,000 parts would take over an hour."""
     seconds = {}
     with distant_store() as (server, proxy):
         for count, at_once in ((200, False), (200, True), (10_000, True)):
@@ -184,7 +185,7 @@ def merging():
 
 
 def requests():
-    """Those of a task and of the driver, with one shard and with three, and a listing's time."""
+    """Counts the requests of a task and the driver, for one and three shards. Times a listing."""
     rows = {"data": [np.random.default_rng(0).bytes(RECORD)] * 10}
     with distant_store() as (server, proxy):
         for shards in (1, 3):

@@ -1,8 +1,8 @@
-"""Races `convert table` against pyarrow's readers into `write_batch`, and measures its memory.
+"""Compares `convert table` with passing pyarrow's tables to `write_batch`, and measures its memory.
 
-The table has five columns: two of integers, two of fractions and one of text. The peer takes
-pyarrow's own types, makes one pass, and does not shuffle. Speeds are medians of runs that take
-turns. Memory is from a fresh process. Exits with 1 if a target is missed. Needs Linux.
+The table has five columns: two of integers, two of floats and one of text. The peer uses the types
+that pyarrow infers, makes one pass, and does not shuffle. Speeds are medians of alternating runs.
+Memory is measured in a fresh process. Exits with 1 if a target is missed. Needs Linux.
 """
 
 import argparse
@@ -27,8 +27,8 @@ from disk import output_root
 from memory import MIB, in_fresh_process, reset_peak, resident
 from recstream import convert
 
-TARGETS = {False: 0.3, True: 0.15}  # for CSV, by whether it is shuffled
-MOST_GROWTH = 32 * MIB  # from the least table to the largest
+TARGETS = {False: 0.3, True: 0.15}  # shares of the peer's speed on CSV, keyed by `shuffle`
+MOST_GROWTH = 32 * MIB  # how much more memory a larger table may need than the smallest
 SCHEMA = {"id": "int64", "count": "int64", "x": "float32", "y": "float32", "name": "str"}
 READERS = {
     "csv": pyarrow.csv.read_csv,
@@ -59,7 +59,7 @@ def peer(kind, path, out):
 
 
 def race(kind, path, folder, rounds):
-    """The median seconds of the peer, and of ours by whether it shuffles."""
+    """Returns median seconds, keyed by "peer", or for recstream by whether it shuffles."""
     ours = {shuffle: partial(convert.table, shuffle=shuffle) for shuffle in TARGETS}
     contenders = {"peer": partial(peer, kind), **ours}
     times = {name: [] for name in contenders}
@@ -85,7 +85,9 @@ def main():
     parser.add_argument("--counts", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--kinds", nargs="+", choices=READERS, default=list(READERS))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--tables", type=Path, help="a folder that keeps the generated tables")
+    parser.add_argument(
+        "--tables", type=Path, help="a folder in which to keep the generated tables"
+    )
     args = parser.parse_args()
 
     print("| Table      |       Rows | Shuffled |    Rows/s | Peer's rows/s | Ratio | Growth MiB |")

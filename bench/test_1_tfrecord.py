@@ -1,4 +1,4 @@
-"""Records that need no codec, beside TensorFlow as a skilled user would drive it."""
+"""Compares writing records that need no codec with well-written TensorFlow code."""
 
 import filecmp
 import os
@@ -24,14 +24,16 @@ def race_payloads(race, size, count):
 def test_small_payloads(race, compare, scaled):
     count = scaled(4_000_000)
     outcomes = race_payloads(race, 100, count)
-    compare("100-byte payloads", "`TFRecordWriter`", (8, 12), count, outcomes)
+    compare("Write 100-byte records", "TensorFlow", (8, 12), count, outcomes)
 
 
 def test_large_payloads(race, compare, scaled):
     count = scaled(10_000)
     outcomes = race_payloads(race, 110_000, count)
-    compare("110 kB payloads", "`TFRecordWriter`", (2, 3), count, outcomes)
-    compare("110 kB payloads", "plain writes", (0.75, 0.95), count, outcomes, against="disk")
+    compare("Write 110 kB records", "TensorFlow", (2, 3), count, outcomes)
+    compare(
+        "Write 110 kB records", "plain disk writes", (0.75, 0.95), count, outcomes, against="disk"
+    )
 
 
 def test_small_examples(race, compare, scaled):
@@ -55,7 +57,7 @@ def test_small_examples(race, compare, scaled):
         peer=lambda path: write_with_tensorflow(path, filled_in_place()),
     )
     assert first_examples(outcomes["ours"].path) == first_examples(outcomes["peer"].path)
-    compare("six-field Examples", "`Example`", (15, 25), len(rows), outcomes)
+    compare("Write Examples of six fields", "TensorFlow", (15, 25), len(rows), outcomes)
 
 
 def test_batches_of_floats(race, compare, scaled):
@@ -72,4 +74,4 @@ def test_batches_of_floats(race, compare, scaled):
         peer=lambda path: write_with_tensorflow(path, filled_in_place()),
     )
     assert filecmp.cmp(outcomes["ours"].path, outcomes["peer"].path, shallow=False)
-    compare("`write_batch`, 1,024 float32", "`Example`", (20, 30), len(rows), outcomes)
+    compare("Write Examples of 1,024 floats", "TensorFlow", (20, 30), len(rows), outcomes)

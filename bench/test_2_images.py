@@ -1,4 +1,4 @@
-"""Photographs, beside TensorFlow's codecs on a pool of as many threads."""
+"""Compares writing photographs with TensorFlow's codecs, on the same number of threads."""
 
 import io
 import random
@@ -43,7 +43,7 @@ def test_jpeg(race, compare, scaled):
     for *jpegs, pixels in zip(*found, images, strict=False):
         ours, peer = (np.square(np.array(Image.open(io.BytesIO(j)), int) - pixels) for j in jpegs)
         assert ours.mean() <= 1.01 * peer.mean()
-    compare("photos to JPEG", "`encode_jpeg`", (1.1, 1.5), len(images), outcomes)
+    compare("Encode photos as JPEG", "TensorFlow", (1.1, 1.5), len(images), outcomes)
 
 
 def test_png(race, compare, scaled):
@@ -59,7 +59,7 @@ def test_png(race, compare, scaled):
     for png, pixels in zip(stored_images(outcomes["ours"]), images, strict=False):
         assert (tf.io.decode_png(png).numpy() == pixels).all()
     assert outcomes["ours"].size <= 1.1 * outcomes["peer"].size
-    compare("photos to PNG", "`encode_png`", (15, 25), len(images), outcomes)
+    compare("Encode photos as PNG", "TensorFlow", (15, 25), len(images), outcomes)
 
 
 def test_raw_pixels_with_gzip(race, compare, scaled):
@@ -72,7 +72,7 @@ def test_raw_pixels_with_gzip(race, compare, scaled):
     )
     assert stored_images(outcomes["ours"], "GZIP") == stored_images(outcomes["peer"], "GZIP")
     assert outcomes["ours"].size <= 1.1 * outcomes["peer"].size
-    compare("raw pixels, gzip", "GZIP writer", (10, 16), len(images), outcomes)
+    compare("Write raw pixels with gzip", "TensorFlow", (10, 16), len(images), outcomes)
 
 
 def test_converting_a_folder(race, compare, scaled, folder):
@@ -105,4 +105,4 @@ def test_converting_a_folder(race, compare, scaled, folder):
 
     outcomes = race(lambda path: convert.images(source, path), peer=by_hand)
     assert outcomes["ours"].size == outcomes["peer"].size
-    compare("`convert images`", "`decode_jpeg`", (1.5, 2), count, outcomes)
+    compare("Convert a folder of JPEGs", "TensorFlow", (1.5, 2), count, outcomes)

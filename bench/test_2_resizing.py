@@ -1,4 +1,4 @@
-"""A folder of photographs to resized JPEGs, beside OpenCV and libvips on a pool of threads."""
+"""Compares resizing a folder of JPEGs with OpenCV and libvips, each on a thread pool."""
 
 import io
 import random
@@ -27,7 +27,7 @@ REDUCED = {
     8: cv2.IMREAD_REDUCED_COLOR_8,
 }
 
-# The pool has the cores already, and no file is read twice.
+# The thread pool already uses every core. No file is read twice, so a cache would not help.
 cv2.setNumThreads(1)
 pyvips.concurrency_set(1)
 pyvips.cache_set_max(0)
@@ -77,7 +77,7 @@ def stored_by_name(outcome):
 
 
 def decibels(jpeg, file):
-    """Against a full decode and Pillow's bicubic."""
+    """Returns the PSNR of `jpeg` against `file`, fully decoded and resized by Pillow's bicubic."""
     found = Image.open(io.BytesIO(jpeg))
     with Image.open(file) as whole:
         expected = whole.resize(found.size, Image.Resampling.BICUBIC)
@@ -102,7 +102,7 @@ def test_resizing_a_folder(race, compare, note, scaled, folder, width, height, m
         pyvips=by_hand(with_vips, source, max_side),
         disk=False,
     )
-    work = f"{width}x{height} to {max_side}"
+    work = f"Resize JPEGs from {width}x{height} to {max_side}"
     for peer in "OpenCV", "pyvips":
         compare(work, peer, (1.15, 1.5), len(files), outcomes, against=peer)
 
@@ -110,16 +110,17 @@ def test_resizing_a_folder(race, compare, note, scaled, folder, width, height, m
     assert ours.keys() == theirs.keys()
     gain = min(decibels(ours[f.name], f) - decibels(theirs[f.name], f) for f in files[:5])
     size = sum(map(len, ours.values())) / sum(map(len, theirs.values()))
-    what = f"{work}, least gain in PSNR and size, against OpenCV"
-    note(Check(what, f"{gain:+.2f} dB, {size:.0%}", "-0.3 dB, 105%", gain >= -0.3 and size <= 1.05))
+    what = f"{work}: quality (PSNR) and file size, relative to OpenCV"
+    target = "at least -0.3 dB, at most 105%"
+    note(Check(what, f"{gain:+.2f} dB, {size:.0%}", target, gain >= -0.3 and size <= 1.05))
 
 
 def test_photos_in_flight(note, scaled, folder):
-    """How many have their memory at once, with more workers than the budget can serve."""
+    """Counts the photos in progress at once, when memory and not the workers is the limit."""
     working, seen = set(), []
 
     class Watched(Job):
-        """A JPEG's first charge is for its file, and its second for all the work."""
+        """A JPEG calls `hold` twice: for its file, and then for all of its working memory."""
 
         def __init__(self, job):
             self.job, self.charges = job, 0
@@ -143,5 +144,5 @@ def test_photos_in_flight(note, scaled, folder):
     records = [{"image": file} for file in files]
     write_each(Path(folder, "data"), {"image": WatchedImage(max_side=1024)}, records, workers=64)
     usual = statistics.median_low(seen)
-    what = f"12-megapixel photos in flight with 64 workers, median (at most {max(seen)})"
-    note(Check(what, str(usual), "8", usual >= 8))
+    what = f"12-megapixel photos resized at once by 64 workers, median (peak: {max(seen)})"
+    note(Check(what, str(usual), "at least 8", usual >= 8))

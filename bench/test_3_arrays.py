@@ -1,4 +1,4 @@
-"""Real digits to HDF5 and IDX, beside h5py and NumPy."""
+"""Compares writing MNIST digits to HDF5 and IDX with h5py and NumPy."""
 
 import filecmp
 import struct
@@ -63,7 +63,7 @@ def test_hdf5_row_by_row(race, compare, scaled):
 
     outcomes = race(ours, peer=buffered_by_hand, name="data.h5")
     assert_both_hold(outcomes, images, labels)
-    compare("digits to HDF5", "h5py, buffered", (2, 3), len(rows), outcomes)
+    compare("Write MNIST to HDF5, row by row", "h5py", (2, 3), len(rows), outcomes)
 
 
 def test_hdf5_with_gzip(race, compare, scaled):
@@ -72,7 +72,7 @@ def test_hdf5_with_gzip(race, compare, scaled):
 
     def whole_arrays(path):
         with h5py.File(path, "w") as file:
-            for name, array in columns.items():  # its own choice of chunks is slower and larger
+            for name, array in columns.items():  # h5py's default chunks are slower and larger
                 chunks = array[:BUFFERED_ROWS].shape
                 file.create_dataset(name, data=array, chunks=chunks, compression="gzip")
         sync(path)
@@ -84,7 +84,7 @@ def test_hdf5_with_gzip(race, compare, scaled):
     )
     assert_both_hold(outcomes, images, labels)
     assert outcomes["ours"].size <= 1.2 * outcomes["peer"].size
-    compare("digits to HDF5, gzip", "h5py's gzip", (6, 10), len(images), outcomes)
+    compare("Write MNIST to HDF5 with gzip", "h5py", (6, 10), len(images), outcomes)
 
 
 @pytest.mark.filterwarnings("ignore:.*MNISTIter")
@@ -106,4 +106,4 @@ def test_idx_batch(race, compare, scaled):
     for suffix in suffixes.values():
         files = [outcomes[name].path + suffix for name in ("ours", "peer")]
         assert filecmp.cmp(*files, shallow=False)
-    compare("`write_batch` to IDX", "`tofile`", (1, 1.5), len(images), outcomes)
+    compare("Write MNIST to IDX", "NumPy", (1, 1.5), len(images), outcomes)

@@ -1,4 +1,4 @@
-"""Reading Examples in batches, beside `tf.data`. Both find the files in the page cache."""
+"""Compares reading Examples in batches with `tf.data`. The files are in the page cache."""
 
 import os
 from functools import partial
@@ -29,7 +29,7 @@ def feature(field):
 
 
 def pipelines(files, features, size):
-    """The ways to drive it. Which is fastest depends on the machine, so all of them race."""
+    """Returns three `tf.data` pipelines. All are timed, as the fastest depends on the machine."""
     parse = partial(tf.io.parse_example, features=features)
     in_turn = tf.data.TFRecordDataset(files, buffer_size=BUFFER).batch(size)
 
@@ -60,7 +60,7 @@ def test_batches(race, compare, scaled, folder, what, make, size):
     assert all(np.array_equal(ours[key], theirs[key]) for key in ("label", "weight"))
 
     def drain(batches):
-        # The peer's tensors are not even turned into arrays.
+        # TensorFlow is not charged for converting its tensors to arrays.
         assert sum(len(batch["label"]) for batch in batches) == count
 
     outcomes = race(
@@ -70,5 +70,5 @@ def test_batches(race, compare, scaled, folder, what, make, size):
     )
     best = min(peers, key=lambda name: outcomes[name].seconds)
     total = sum(map(os.path.getsize, writer.files))
-    work = f"`batches({size})`, {what} Examples"
-    compare(work, "`tf.data`", (2, 4), count, outcomes, against=best, size=total)
+    work = f"Read {what} Examples, {size:,} at a time"
+    compare(work, "TensorFlow", (2, 4), count, outcomes, against=best, size=total)

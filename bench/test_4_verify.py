@@ -1,4 +1,4 @@
-"""Checking a dataset, beside reading it with TensorFlow. Both find it in the page cache."""
+"""Compares `rs.verify` with reading the file in TensorFlow. The file is in the page cache."""
 
 import os
 
@@ -19,9 +19,9 @@ def test_verify(race, compare, scaled, folder):
         assert report.ok and report.records == count
 
     def read(_):
-        # Counted inside TensorFlow, so that no record comes up to Python.
+        # TensorFlow does the counting, so no record is passed to Python.
         assert tf.data.TFRecordDataset(path).reduce(0, lambda seen, _: seen + 1) == count
 
     outcomes = race(verify, peer=read, disk=False)
     size = os.path.getsize(path)
-    compare("`verify`, 110 kB records", "`tf.data`", (2, 4), count, outcomes, size=size)
+    compare("Verify 110 kB records", "TensorFlow", (2, 4), count, outcomes, size=size)

@@ -1,4 +1,4 @@
-"""How the writer scales with workers and with data, and how soon it starts."""
+"""Measures how the writer scales with workers and with data, and how quickly it starts."""
 
 import itertools
 import os
@@ -18,14 +18,14 @@ from results import Check, times
 from samples import photo_files, photos, repeated
 from writing import six_fields, write_each
 
-# By name: the suffix of the files, or None for arrays, and the arguments of `rs.Image`.
+# Maps a task's name to the suffix of its files (None for arrays) and the arguments of `rs.Image`.
 WORK = {
-    "JPEG files, resized": ("jpg", {"max_side": 256}),
-    "PNG files, resized": ("png", {"max_side": 256}),
-    "JPEG files, kept": ("jpg", {}),
-    "PNG files, kept": ("png", {}),
-    "pixels to JPEG": (None, {"format": "jpeg"}),
-    "pixels to PNG": (None, {"format": "png"}),
+    "Resize JPEG files": ("jpg", {"max_side": 256}),
+    "Resize PNG files": ("png", {"max_side": 256}),
+    "Store JPEG files unchanged": ("jpg", {}),
+    "Store PNG files unchanged": ("png", {}),
+    "Encode pixels as JPEG": (None, {"format": "jpeg"}),
+    "Encode pixels as PNG": (None, {"format": "png"}),
 }
 ENCODING = """
 import pickle
@@ -53,7 +53,7 @@ with rs.RecordWriter(sys.argv[1], {"label": "int64"}) as writer:
 
 @pytest.fixture(params=WORK)
 def work(request, folder):
-    """Its name, a hundred values, and the field."""
+    """Returns the task's name, a hundred input values, and the field."""
     suffix, arguments = WORK[request.param]
     files = suffix and photo_files(Path(folder, "photos"), 500, 375, 100, suffix)
     values = list(map(str, files)) if suffix else repeated(photos(), 100)
@@ -69,7 +69,7 @@ def test_two_workers(race, note, scaled, work):
         return lambda path: write_each(path, {"image": field}, records, workers=workers)
 
     def alone_on(threads):
-        """With no writer, which shows what the machine allows."""
+        """Does the image work without a writer, to show the best speedup on this machine."""
 
         def encode_half(start):
             for record in records[start::2]:
@@ -84,8 +84,8 @@ def test_two_workers(race, note, scaled, work):
     outcomes = race(on(2), one=on(1), alone_1=alone_on(1), alone_2=alone_on(2), disk=False)
     gain = outcomes["one"].seconds / outcomes["ours"].seconds
     most = times(outcomes["alone_1"].seconds / outcomes["alone_2"].seconds)
-    what = f"{name}: two workers against one (with no writer: {most})"
-    note(Check(what, times(gain), "1.7x", gain >= 1.7))
+    what = f"{name}: speedup from a second worker (image work alone: {most})"
+    note(Check(what, times(gain), "at least 1.7x", gain >= 1.7))
 
 
 def test_python_calls(note, folder, work):
@@ -110,9 +110,9 @@ def test_python_calls(note, folder, work):
             threading.setprofile(None)
         return next(counter)
 
-    calls(10)  # for the imports
+    calls(10)  # keeps the imports out of the counts below
     each = (calls(1100) - calls(100)) / 1000
-    note(Check(f"{name}: Python calls for each", f"{each:.1f}", "20 at most", each <= 20))
+    note(Check(f"{name}: Python calls per image", f"{each:.1f}", "at most 20", each <= 20))
 
 
 def test_share_of_the_gil(note, scaled, folder, work):
@@ -124,16 +124,16 @@ def test_share_of_the_gil(note, scaled, folder, work):
         return samples(command, folder, "--gil", *options) / samples(command, folder, *options)
 
     paused, unpaused = share(), share("--nonblocking")
-    what = f"{name}: share of the GIL (with no pause: {unpaused:.1%})"
-    note(Check(what, f"{paused:.1%}", "5% at most", paused <= 0.05))
+    what = f"{name}: time holding the GIL (sampled without pausing: {unpaused:.1%})"
+    note(Check(what, f"{paused:.1%}", "at most 5%", paused <= 0.05))
 
 
 def samples(command, folder, *options):
-    """How often py-spy finds a thread running, imports aside."""
+    """Runs `command` under py-spy and returns the number of samples, excluding imports."""
     spy = [Path(sys.executable).with_name("py-spy"), "record", "--format=raw", "--rate=200"]
     stacks = Path(folder, "stacks")
     subprocess.run([*spy, *options, "-o", stacks, "--", *command], capture_output=True)
-    # A name that is read with no pause may be torn, and hold any bytes.
+    # In nonblocking mode, py-spy may read a name while it changes, so it can hold any bytes.
     found = re.findall(rb"(?m)^(.*) (\d+)$", stacks.read_bytes())
     stacks.unlink()
     return sum(int(count) for stack, count in found if b"importlib" not in stack)
@@ -149,11 +149,12 @@ def test_ten_times_the_data(race, note, scaled):
         disk=False,
     )
     rate = 10 * outcomes["few"].seconds / outcomes["ours"].seconds
-    note(Check("Examples, rate at ten times the data", f"{rate:.0%}", "90%", rate >= 0.9))
+    what = "Write ten times as many Examples: relative records per second"
+    note(Check(what, f"{rate:.0%}", "at least 90%", rate >= 0.9))
 
 
 def test_starting(race, note, folder):
-    # As in an installed package, whose modules are compiled once: here, by the first round.
+    # The untimed first round caches the bytecode, as installing the package would.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
 
     def running(code):
@@ -162,4 +163,5 @@ def test_starting(race, note, folder):
 
     outcomes = race(running(FIRST_RECORD), numpy=running("import numpy"), disk=False)
     cost = outcomes["ours"].seconds / outcomes["numpy"].seconds
-    note(Check("a first record, against `import numpy`", times(cost), "2x at most", cost <= 2))
+    what = "Start Python and write one record: time relative to `import numpy`"
+    note(Check(what, times(cost), "at most 2x", cost <= 2))

@@ -1,4 +1,4 @@
-"""The Ray sink beside Ray's own writer, and the merge of many parts."""
+"""Compares the Ray sink with Ray's own writer, and times merging many parts."""
 
 import glob
 import os
@@ -50,11 +50,12 @@ def test_ray_sink(race, note, scaled, cluster):
     assert first_examples(files[0]) == first_examples(files[1])
     assert outcomes["ours"].size == outcomes["peer"].size
     gain = outcomes["peer"].seconds / outcomes["ours"].seconds
-    note(Check("the Ray sink, against `write_tfrecords`", times(gain), "5x", gain >= 5))
+    what = "Write from Ray: speedup over Ray's `write_tfrecords`"
+    note(Check(what, times(gain), "at least 5x", gain >= 5))
 
 
 def test_merging(note, scaled, folder):
-    """Each is merged three times, from copies of its parts."""
+    """Merges each dataset three times, each time from a new copy of its parts."""
     seconds = {scaled(1000): [], scaled(10_000): []}
     for count in seconds:
         for number in range(count):
@@ -71,5 +72,5 @@ def test_merging(note, scaled, folder):
             shutil.rmtree(copy)
     (few, short), (many, long) = ((count, median(taken)) for count, taken in seconds.items())
     growth = long / many / (short / few)
-    what = f"merging {many:,} parts ({long:.1f} s), time per part against {few:,}"
-    note(Check(what, times(growth), "1.3x at most", growth <= 1.3))
+    what = f"Merge {many:,} parts ({long:.1f} s): time per part, relative to {few:,} parts"
+    note(Check(what, times(growth), "at most 1.3x", growth <= 1.3))

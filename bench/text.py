@@ -1,4 +1,4 @@
-"""`convert text` with GPT-2's tokenizer, on the documentation and licences of this machine.
+"""Measures `convert text` with GPT-2's tokenizer, on the installed documentation and licences.
 
 python bench/text.py [speed] [lines] [memory] [--megabytes N]
 """
@@ -25,8 +25,8 @@ from recstream import convert
 
 NAME = "openai-community/gpt2"
 ROUNDS = 3
-IS_COMPILED = hasattr(tokenizers.Tokenizer, "compile")  # and then some forty times as fast
-LENGTH = 4000  # characters of a document, as in a crawl of the web
+IS_COMPILED = hasattr(tokenizers.Tokenizer, "compile")  # if so, it is about forty times as fast
+LENGTH = 4000  # characters per document, which is typical of a web crawl
 FOLDERS = ["/usr/share/common-licenses", "/usr/share/doc"]
 
 
@@ -60,7 +60,7 @@ def batches(items, size):
 
 
 def alone(encode, texts, size):
-    """The texts are in memory already, and nobody looks at the ids."""
+    """Only tokenizes. The texts are already in memory, and the ids are discarded."""
     for batch in batches(texts, size):
         encode(batch)
 
@@ -76,7 +76,7 @@ def by_hand(encode, path, size, out):
 
 
 def race(title, texts, path, size, variants):
-    """The peers are given a loaded tokenizer, so ours is timed from the opening of its writer."""
+    """The peers get a loaded tokenizer, so recstream is timed from when its writer opens."""
     loaded = tokenizers.Tokenizer.from_pretrained(NAME)
     fast = loaded.compile().encode_batch if IS_COMPILED else loaded.encode_batch_fast
     peers = {

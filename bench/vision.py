@@ -1,7 +1,7 @@
-"""Measures archives against folders, COCO's masks against a script, and the listings' growth.
+"""Compares archives with folders and COCO masks with a script, and measures how listings grow.
 
-Exits with 1 if an uncompressed archive has under 0.8 of its folder's speed, or if a listing ten
-times as large takes over 15 times the memory or the time. Needs Linux.
+Exits with 1 if an uncompressed archive converts at under 0.8 of its folder's speed, or if a listing
+ten times as large takes over 15 times the memory or the time. Needs Linux.
 """
 
 import hashlib
@@ -57,7 +57,7 @@ def packed(root, files):
 
 
 def archives():
-    """`convert images` with its defaults, listing included. All sources are in the page cache."""
+    """Times `convert images` with its defaults, including listing, from the page cache."""
     missed = False
     for width, height, count in ((64, 64, 40_000), (500, 375, 7000), (2000, 1500, 500)):
         with tempfile.TemporaryDirectory(dir=output_root()) as root:
@@ -73,7 +73,7 @@ def archives():
 
 
 def write_coco(path, names, points, size=(375, 500)):
-    """Seven objects an image, each a ragged circle."""
+    """Writes a COCO file in which each image has seven objects, each a ragged circle."""
     rng, turns = np.random.default_rng(0), np.exp(2j * np.pi * np.arange(points) / points)
     shapes = []
     for _ in range(100):
@@ -94,7 +94,7 @@ def write_coco(path, names, points, size=(375, 500)):
 
 
 def by_script(file, folder, out):
-    """As the Object Detection API's tool does, but with our writer and its threads."""
+    """Does what the Object Detection API's tool does, but with our writer and its threads."""
     from pycocotools.coco import COCO
 
     with mock.patch("builtins.print"):
@@ -149,7 +149,7 @@ def lay_out(root, kind, count):
 
 
 def measure(root, kind, count):
-    """The growth of peak resident memory in MB, and the seconds, until the listing is ready."""
+    """Returns the growth of peak resident memory in MB and the seconds, for the listing alone."""
     name, out, images = kind.split(",")[0], root / "out", root / "images"
     module, run = {
         "tar": ("images", partial(convert.images, root / "a", out)),
@@ -179,7 +179,7 @@ def listings():
                 found.append(in_fresh_process(measure, Path(root), kind, count))
         shown = "; ".join(f"{growth:.1f} MB, {seconds:.2f} s" for growth, seconds in found)
         print(f"{kind}, {least:,} inputs and ten times that: {shown}", flush=True)
-        # Under these, noise decides the ratio.
+        # Below 2 MB or 0.2 s, the ratio would be mostly noise.
         missed |= bool((np.divide(found[1], np.maximum(found[0], (2, 0.2))) > MOST_GROWTH).any())
     return missed
 

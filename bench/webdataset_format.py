@@ -1,4 +1,4 @@
-"""WebDataset beside `TarWriter`, `tarfile` and plain writes, and its memory in one large file.
+"""Compares recstream's WebDataset with `TarWriter`, `tarfile` and plain writes. Measures memory.
 
 python bench/webdataset_format.py [small] [indexed] [mixed] [large] [reading] [memory]
 """
@@ -21,7 +21,7 @@ ROUNDS = 3
 NAME = "data.tar"
 BUDGET = 32_000_000
 LEAST, OF_THE_DISK = 25, 0.85
-PEERS_SHARE = 25  # they are so much slower that they get one sample in this many
+PEERS_SHARE = 25  # the peers are much slower, so they write only one sample in this many
 
 
 def ours(samples, path, **options):
@@ -52,7 +52,7 @@ def by_hand(samples, path):
 
 
 def race(title, make, count, share=PEERS_SHARE, **options):
-    """Returns whether it misses the target."""
+    """Returns True if recstream misses the target."""
     rng = np.random.default_rng(0)
     samples = [make(rng, number) for number in range(1000)] * (count // 1000)
     few = samples[: count // share]
@@ -93,7 +93,7 @@ def mixed():
 
 
 def large():
-    """It has no target."""
+    """This case has no target."""
     race("110 kB and a class", lambda rng, n: {"jpg": rng.bytes(110_000), "cls": n}, 8000, 4)
 
 

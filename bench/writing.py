@@ -45,7 +45,7 @@ def first_examples(path, compression=None):
 
 
 def six_fields(count):
-    """A schema, and rows for it."""
+    """Returns a schema of six fields, and `count` rows for it."""
     schema = {"pixels": "bytes", "height": "int64", "width": "int64", "label": "int64"}
     schema |= {"weight": "float32", "name": "str"}
     rows = [(os.urandom(784), 28, 28, n % 10, n / 7, f"{n:06}.png") for n in range(count)]
