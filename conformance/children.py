@@ -1,4 +1,4 @@
-"""Runs the programs of `programs/`."""
+"""Runs the scripts in `programs/` as child processes."""
 
 import json
 import os
@@ -18,7 +18,7 @@ def start(program, *arguments, **environment):
 
 
 def finish(process):
-    """Lets it go on. Returns its last line, as JSON."""
+    """Lets a paused child continue and waits for it. Returns its last line, parsed as JSON."""
     try:
         out, err = process.communicate("\n", timeout=400)
     finally:
@@ -28,7 +28,7 @@ def finish(process):
 
 
 def start_payloads(path, count, size, pause_at=None, environment=None, **options):
-    """Returns once it has paused, if it is to."""
+    """Starts payloads.py. With `pause_at`, returns only when the child has paused."""
     pause = [] if pause_at is None else [pause_at]
     arguments = (path, count, size, json.dumps(options), *pause)
     process = start("payloads.py", *arguments, **environment or {})

@@ -1,6 +1,6 @@
-"""As much of Google's and Azure's storage as their real clients need here, on 127.0.0.1.
+"""Minimal mocks of Google Cloud Storage and Azure Blob Storage, for their real clients.
 
-Each has one bucket, named "bucket", and checks no credentials.
+Each server listens on 127.0.0.1, has one bucket named "bucket", and checks no credentials.
 """
 
 import contextlib
@@ -17,7 +17,7 @@ from xml.sax.saxutils import escape
 
 
 class Cloud(ThreadingHTTPServer):
-    """With a `refusal`, that status is its answer to everything."""
+    """A mock object store. If `refusal` is set, every request is answered with that status."""
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -47,7 +47,7 @@ class Cloud(ThreadingHTTPServer):
         self.versions[key], self.objects[key] = next(self._numbers), data
 
     def listing(self, query):
-        """The objects and the folders."""
+        """Returns the object keys and the folders that match a listing request."""
         prefix, keys, folders = query.get("prefix", ""), [], set()
         for key in sorted(self.objects):
             name, slash, _ = key[len(prefix) :].partition("/")
@@ -94,7 +94,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Google(Cloud):
-    """A `zonal` bucket has no copy, and is written by gRPC alone. It may be read so too."""
+    """A mock of GCS.
+
+    A `zonal` bucket cannot copy objects, and can be written only through gRPC. If `reads_by_http`
+    is false, it can also be read only through gRPC.
+    """
 
     zonal = False
     reads_by_http = True
@@ -150,7 +154,7 @@ class Google(Cloud):
         return {"bucket": "bucket", "name": key, "size": size, "generation": generation}
 
     def serve_grpc(self, client):
-        """gcsfs expects it on the same port."""
+        """Forwards a connection to the gRPC server, since gcsfs expects gRPC on the HTTP port."""
         self.log.append("gRPC")
         with socket.create_connection(("127.0.0.1", self.grpc_port)) as server:
             while True:
@@ -234,13 +238,17 @@ def _json(value):
 
 
 class Azure(Cloud):
-    """Each look at a copy's target gives the next of `states`. Until "success" it is empty."""
+    """A mock of Azure Blob Storage.
+
+    Each request for the status of a copy returns the next of `states`. The copy's target is empty
+    until the state is "success".
+    """
 
     states = ("success",)
 
     def __init__(self):
         super().__init__()
-        self.copies = {}  # by target: the source, and the states to come
+        self.copies = {}  # maps a copy's target to its source and its remaining states
 
     def answer(self, method, path, query, headers, body):
         bucket, _, key = unquote(path).split("/", 2)[2].partition("/")
@@ -294,7 +302,7 @@ class Azure(Cloud):
         return {"ETag": f'"0x{self.versions[key]}"', "x-ms-blob-type": "BlockBlob"}
 
     def as_xml(self, keys, folders):
-        """Here an ETag has no quotes."""
+        """Returns a listing as XML. In Azure's listings, an ETag has no quotes."""
         items = [f"<BlobPrefix><Name>{escape(name)}</Name></BlobPrefix>" for name in folders] + [
             f"<Blob><Name>{escape(key)}</Name><Properties><Etag>0x{self.versions[key]}</Etag>"
             f"<Content-Length>{len(self.objects[key])}</Content-Length>"

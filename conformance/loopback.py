@@ -1,7 +1,8 @@
 """Usage: loopback.py COMMAND...
 
-Runs it in a network namespace with loopback alone, so that no client can reach a cloud host.
-Where such a namespace cannot be had, the clients' own switches must do.
+Runs COMMAND in a network namespace that has only loopback, so no client can reach a cloud host. If
+the system cannot create such a namespace, COMMAND runs without one, and only the clients' own
+settings keep them offline.
 """
 
 import fcntl

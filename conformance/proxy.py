@@ -11,18 +11,18 @@ _PIECE = 512 * 1024
 _SLOW_DOWN = (
     b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
 )
-# What `fault` may return.
-THROTTLE = "throttle"  # it answers 503 itself
+# The values that `Proxy.fault` may return.
+THROTTLE = "throttle"  # the proxy answers 503 itself
 DROP_REQUEST = "drop the request"  # the store gets half of the body
-DROP_ANSWER = "drop the answer"  # the store does the work, and the client hears nothing
+DROP_ANSWER = "drop the answer"  # the store does the work, and the client gets no response
 CUT_ANSWER = "cut the answer"  # the client gets half of the body
 
 
 class Proxy:
-    """Each round trip takes `delay` seconds more, and a connection carries `rate` bytes a second.
+    """Adds `delay` seconds to each round trip, and limits a connection to `rate` bytes a second.
 
-    `fault(method, target)` is called for each request before it is passed on, and may block.
-    `log` has the method and target of each, and `most` the largest number that were open at once.
+    `fault(method, target)` is called before each request is forwarded, and may block. `log` lists
+    the method and target of each request. `most` is the peak number of concurrent requests.
     """
 
     def __init__(self, upstream, delay=0.0, rate=float("inf")):
@@ -47,7 +47,7 @@ class Proxy:
         threading.Thread(target=self._accept, args=[listener], daemon=True).start()
 
     def stop(self):
-        """Cuts every connection, and refuses new ones until `start`."""
+        """Closes every connection, and refuses new ones until `start` is called."""
         for each in list(self._sockets):
             with contextlib.suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
@@ -76,7 +76,7 @@ class Proxy:
         self._busy.discard(client)
 
     def _exchange(self, client, requests, store, answers):
-        """Returns whether the connection goes on."""
+        """Handles one request. Returns whether the connection stays open."""
         line, headers = _head(requests)
         method, target = line.decode().split()[:2]
         self.log.append((method, target))

@@ -33,7 +33,7 @@ class Seaweed:
             "AWS_ACCESS_KEY_ID": KEY,
             "AWS_SECRET_ACCESS_KEY": SECRET,
             "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_MAX_ATTEMPTS": "1",  # of botocore; s3fs has five of its own
+            "AWS_MAX_ATTEMPTS": "1",  # for botocore; s3fs makes five attempts of its own
         }
         self.client = s3fs.S3FileSystem(
             key=KEY,
@@ -88,7 +88,7 @@ class Seaweed:
             time.sleep(0.3)
 
     def stop(self):
-        """At once, as a crash would."""
+        """Kills the server immediately, as a crash would."""
         if self._process:
             self._process.kill()
             self._process.wait()
@@ -98,17 +98,17 @@ class Seaweed:
         return self._process.pid
 
     def uploads(self):
-        """The keys of those that are unfinished."""
+        """Returns the keys of the unfinished multipart uploads."""
         return [upload["Key"] for upload in self.client.list_multipart_uploads(BUCKET)]
 
     def stored(self, url):
-        """The bytes of each object below it, by name."""
+        """Returns the bytes of each object below `url`, by relative name."""
         start = len(url.removeprefix("s3://")) + 1
-        keys = self.client.find(f"{url}/")  # which gives an empty folder as itself
+        keys = self.client.find(f"{url}/")  # for an empty folder, this lists the folder itself
         return {key[start:]: self.client.cat_file(key) for key in keys if key[start:]}
 
     def options(self, endpoint=None, **others):
-        """`storage_options` that need nothing of the environment."""
+        """Returns `storage_options` that work without any environment variable."""
         endpoint = endpoint or self.client.endpoint_url
         return {"key": KEY, "secret": SECRET, "endpoint_url": endpoint, **others}
 

@@ -50,7 +50,7 @@ def test_against_the_crc32c_package(tmp_path, compiler, flags):
     )
 
     data = random.Random(0).randbytes(1 << 16)
-    # Past one round of the longest lanes, so every mixture of lanes, words and bytes occurs.
+    # Lengths exceed one round of the longest lanes, to cover every mix of lanes, words and bytes.
     spans = [(length % 16, length) for length in (*range(3 * 4096 + 2 * 3 * 256), 65_000)]
     asked = data + "".join(f"{start} {length}\n" for start, length in spans).encode()
     has_it, *lines = subprocess.check_output(["qemu-aarch64", program], input=asked).splitlines()

@@ -39,7 +39,7 @@ def their_file(path, records, options):
 
 
 def mixed(count, seed=0):
-    """Of many sizes. Every other one can be compressed."""
+    """Returns payloads of many sizes. Every second payload is compressible."""
     rng = random.Random(seed)
     sizes = [rng.choice([0, 1, 127, 128, rng.randrange(3000)]) for _ in range(count)]
     sizes += [65_512, 200_000, 1_300_000, 5]
@@ -230,7 +230,7 @@ def test_we_read_what_tfds_prepares(tmp_path):
     writer.close_all()
     source = tfds.builder_from_directory(tmp_path).as_data_source(split="train")
     expected = [source[n] for n in range(9)]
-    for number, file in enumerate(sorted(tmp_path.glob("digits-*"))):  # as a builder names them
+    for number, file in enumerate(sorted(tmp_path.glob("digits-*"))):  # use TFDS's file names
         file.rename(tmp_path / f"digits-train.array_record-0000{number}-of-00002")
     dataset = rs.open(tmp_path, decode=True)
     assert dataset.format == "arrayrecord" and rs.verify(tmp_path, deep=True).ok

@@ -104,7 +104,7 @@ def test_the_kind_of_a_refusal(root, status, request):
 
 @pytest.fixture
 def secure_gs(tmp_path):
-    """The server, and how to run steps against it. gcsfs tries gRPC only where there is TLS."""
+    """Provides a GCS mock with TLS, and a function to run steps. gcsfs tries gRPC only over TLS."""
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     authority.cert_pem.write_to_path(pem := str(tmp_path / "authority.pem"))
@@ -133,7 +133,7 @@ def test_a_zonal_bucket(secure_gs):
 
 
 def test_the_host_of_hdfs_is_the_urls(monkeypatch, tmp_path):
-    """fsspec's own driver, with this disk in place of a cluster."""
+    """Uses fsspec's real HDFS driver, with the local disk in place of a cluster."""
     reached = set()
 
     def cluster(host, port, user, **options):
@@ -151,7 +151,7 @@ def test_the_host_of_hdfs_is_the_urls(monkeypatch, tmp_path):
 
 
 def client_for(host, monkeypatch, **settings):
-    """Building it sends nothing."""
+    """Returns the Azure client for `host`. Building a client sends no request."""
     monkeypatch.setenv("AZURE_STORAGE_ACCOUNT_NAME", "other")
     monkeypatch.setitem(fsspec.config.conf, "abfs", {"account_key": "a2V5", **settings})
     with Store(url := f"abfs://bucket@{host}").calling(url) as driver:
@@ -191,7 +191,7 @@ def test_a_connection_string_for_another_cloud(monkeypatch):
         client_for(host, monkeypatch, connection_string=f"{setting}windows.net")
     monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", f"{setting}windows.net")
     with pytest.raises(ValueError, match="unset AZURE_STORAGE_CONNECTION_STRING"):
-        client_for(host, monkeypatch, timeout=1)  # a new option, so that fsspec builds it anew
+        client_for(host, monkeypatch, timeout=1)  # a new option bypasses fsspec's client cache
     client = client_for(host, monkeypatch, connection_string=f"{setting}chinacloudapi.cn")
     assert client.url == "https://prod.blob.core.chinacloudapi.cn/"
 

@@ -1,4 +1,4 @@
-"""COCO's own annotations, converted and parsed by TensorFlow, against pycocotools."""
+"""Converts real COCO annotations, parses them with TensorFlow, and compares with pycocotools."""
 
 import importlib
 import sys
@@ -65,7 +65,7 @@ def test_every_box_matches_pycocotools(tmp_path):
 
 @pytest.fixture
 def model_garden(monkeypatch):
-    """Its decoder alone. The packages above it import every model, and Keras 2."""
+    """Imports only the Model Garden's decoder. Its packages would import all models and Keras 2."""
     folder = Path(pytest.importorskip("official").__file__).parent
     monkeypatch.setitem(sys.modules, "tf_keras", ModuleType("tf_keras"))
     for name in ("official.vision", "official.vision.dataloaders"):

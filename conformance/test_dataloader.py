@@ -25,7 +25,10 @@ DATASETS = {
 
 @pytest.fixture(scope="module", params=["fork", "spawn"])
 def loaded(request, tmp_path_factory, digits):
-    """The folder where a program left what it loaded. It is not forked from TensorFlow."""
+    """Runs dataloader.py, and returns the folder of its results.
+
+    It is a separate program so that its workers are not forked from a process with TensorFlow.
+    """
     folder = tmp_path_factory.mktemp(request.param)
     columns = {"images": digits[0][:COUNT], "labels": digits[1][:COUNT], "id": np.arange(COUNT)}
     for name, (image, options) in DATASETS.items():

@@ -1,4 +1,4 @@
-"""Nested records and tensors, with the frameworks that make and read them."""
+"""Tests nested records and tensors with the frameworks that produce and read them."""
 
 import dataclasses
 

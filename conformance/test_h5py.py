@@ -1,4 +1,4 @@
-"""HDF5, through plain h5py."""
+"""Reads recstream's HDF5 files with plain h5py."""
 
 import io
 import json

@@ -23,7 +23,7 @@ COLOURS = {"n01": (255, 0, 0), "n02": (0, 0, 255), "n03": (128, 128, 128)}
 
 
 def kinds(colour):
-    """One colour, in each kind of file that has been found under the name .JPEG."""
+    """Returns an image of one colour in each encoding that has been found in a .JPEG file."""
     image = Image.new("RGB", (96, 64), colour)
     ink = np.asarray(image.convert("CMYK"))
     return {

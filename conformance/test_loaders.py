@@ -1,4 +1,4 @@
-"""One conversion with `--for`, and each loader opens it with the lines that its summary prints."""
+"""Converts with `--for`, then runs the code that the summary prints for each loader."""
 
 import json
 import subprocess
@@ -33,7 +33,10 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lines(folder):
-    """For a split that has been added to, beside another split and the rejects of both."""
+    """Returns each loader's code, for a split that has been appended to.
+
+    The folder also holds another split, and the rejects files of both.
+    """
 
     def add(samples, split):
         for label, red in samples:
@@ -57,7 +60,7 @@ def check(python, lines, *names):
     for name, (count, samples) in json.loads(printed.splitlines()[-1]).items():
         labels, reds = zip(*sorted(samples, key=lambda sample: sample[1]), strict=True)
         assert list(labels) == [label for label, _ in SAMPLES], name
-        assert reds == pytest.approx([red for _, red in SAMPLES], abs=3), name  # they are JPEGs
+        assert reds == pytest.approx([red for _, red in SAMPLES], abs=3), name  # JPEG is lossy
         assert count == (None if name == "webdataset" else len(SAMPLES)), name
 
 

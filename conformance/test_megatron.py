@@ -1,4 +1,4 @@
-"""Megatron-Core reads our pairs, we read its builder's, and the two have the same bytes."""
+"""Megatron-Core reads our files, we read its builder's files, and both write the same bytes."""
 
 import subprocess
 from types import SimpleNamespace

@@ -1,4 +1,4 @@
-"""A real `rclone mount`, of a local folder, in a mount namespace that ends with the test."""
+"""Writes to a real `rclone mount` of a local folder, in a temporary mount namespace."""
 
 import json
 import shutil

@@ -1,4 +1,4 @@
-"""IDX, through MXNet's `MNISTIter`."""
+"""Reads recstream's IDX files with MXNet's `MNISTIter`."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ pytestmark = [
         not (ENVIRONMENT / "installed").exists() and not os.environ.get("RECSTREAM_REQUIRE_MXNET"),
         reason="MXNet 1.9.1 is not installed: `make conformance` tries, and shows why it cannot",
     ),
-    # What MXNet reads correctly must come with no warning.
+    # recstream must not warn about files that MXNet reads correctly.
     pytest.mark.filterwarnings("error::RuntimeWarning"),
 ]
 

@@ -41,7 +41,7 @@ SCHEMA = {
 
 
 def plain(n):
-    """The fields that come back as they were given."""
+    """Returns the fields of record `n` that are read back unchanged."""
     return {
         "label": n % 2,
         "text": "é" * n or None,
@@ -79,7 +79,7 @@ def photos(folder, numbers):
 
 
 def pictured(split):
-    """The number of each row's photo, which must have its class."""
+    """Returns the sorted numbers of the photos in `split`, after checking each one's class."""
     assert split.features == {
         "image": datasets.Image(),
         "label": datasets.ClassLabel(names=CLASSES),
@@ -138,7 +138,7 @@ def test_splits_of_images_with_rejects_and_after_an_addition(tmp_path, load):
 
 
 def with_side_files(source, path, **options):
-    """A rejected annotation, and a box that is clipped."""
+    """Converts a bad annotation and a clipped box, which creates both kinds of sidecar file."""
     annotations = {"a": xml(CAT), "b": xml(("cat", 8, 2, 99, 12)), "c": "no XML"}
     convert.voc(voc_root(source, annotations), path, on_error="skip", **options)
     side_files = {f"_{path.name}.{kind}.jsonl" for kind in ("rejects", "findings")}

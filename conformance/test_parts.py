@@ -1,4 +1,4 @@
-"""Processes write parts, one of them is killed and so is the merge, and TensorFlow reads it."""
+"""Processes write parts. One writer and the merge are killed. TensorFlow reads the result."""
 
 import glob
 import signal

@@ -1,4 +1,4 @@
-"""A real local Ray cluster, whose workers cannot import TensorFlow."""
+"""Writes from a real local Ray cluster, whose workers cannot import TensorFlow."""
 
 import json
 

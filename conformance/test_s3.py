@@ -1,4 +1,4 @@
-"""Against a real S3 server."""
+"""Tests recstream against a real S3 server."""
 
 import sys
 
@@ -25,7 +25,7 @@ MB = 1_000_000
 
 @pytest.fixture
 def by_default(server, monkeypatch):
-    """It is the server that a URL leads to without `storage_options`."""
+    """Makes s3:// URLs lead to the test server without any `storage_options`."""
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setitem(fsspec.config.conf, "s3", {"endpoint_url": server.client.endpoint_url})

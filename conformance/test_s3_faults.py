@@ -30,7 +30,7 @@ def proxy(server):
 
 @pytest.fixture
 def options(server, proxy):
-    """With only s3fs's own retries, whose pauses are short."""
+    """Returns options that leave only s3fs's own retries, which have short pauses."""
     return server.options(proxy.url, config_kwargs={"retries": {"max_attempts": 0}})
 
 
@@ -51,7 +51,10 @@ def write(path, records, options=None, **more):
 
 
 def chunks_left(server, url):
-    """Those of unfinished uploads. One whose beginning was sent twice leaves an empty one."""
+    """Returns the chunks of unfinished uploads.
+
+    It ignores empty uploads, which remain when the request that starts an upload is sent twice.
+    """
     call, prefix = partial(server.client.call_s3, Bucket="bucket"), url.rpartition("/")[2]
     uploads = call("list_multipart_uploads", Prefix=f"{prefix}/").get("Uploads", ())
     listed = (call("list_parts", Key=each["Key"], UploadId=each["UploadId"]) for each in uploads)
@@ -68,13 +71,13 @@ def test_chunks_go_at_once_within_the_budget(server, proxy, url, memory, streams
     proxy.fault = lambda *request: chunks.append(proxy.most) if is_a_chunk(*request) else None
     options = {"memory": memory, "storage_options": server.options(proxy.url)}
     took = finish(start_payloads(f"{url}/t", 200 * streams, 100_000, **options))
-    assert streams <= max(chunks) <= streams + 1  # which may be a look at the claim
+    assert streams <= max(chunks) <= streams + 1  # the extra request may be a check of the claim
     assert took["growth"] < int(memory[:-2]) * MB + 32 * 2**20
 
 
 @pytest.mark.parametrize("fault", [THROTTLE, DROP_REQUEST, DROP_ANSWER, CUT_ANSWER])
 def test_faults_that_pass_change_no_byte(server, proxy, patient, url, tmp_path, fault):
-    """It strikes the first request of each kind, and one in twenty of the others."""
+    """Injects the fault into the first request of each kind, and into one in twenty of the rest."""
     chance, kinds = random.Random(0), set()
 
     def strike(method, target):
@@ -189,7 +192,7 @@ def test_a_late_upload_does_not_replace_the_next_writers(server, proxy, options,
 def test_a_late_copy_does_not_replace_a_published_shard(
     server, proxy, options, url, count, request_
 ):
-    """The second writer finishes the first's commit, and then uses the same staged name."""
+    """The second writer finishes the first writer's commit, then reuses the same staged name."""
     method, query = request_
     proxy.fault = held = Held(lambda m, t: m == method and f"/t-00000-of-00001{query}" in t)
     old, new = payloads(count, 1), payloads(count, 2)
@@ -208,7 +211,7 @@ def test_a_late_copy_does_not_replace_a_published_shard(
 
 @pytest.mark.parametrize("lone", [False, True], ids=["a free name", "a taken name"])
 def test_a_late_copy_whose_upload_was_not_abandoned(server, proxy, options, url, monkeypatch, lone):
-    """As when a writer may not list uploads."""
+    """Simulates a writer that has no permission to list uploads, and so cannot abort them."""
 
     def job(records, options):
         path, given = f"{url}/t", {"storage_options": options}
@@ -240,7 +243,7 @@ def test_an_index_spares_the_scan(proxy, options, url, monkeypatch):
     write(f"{url}/t", records, options, shard_size=None)
     dataset = rs.open(url, storage_options=options)
     assert dataset[1] == records[1]
-    for thread in set(threading.enumerate()) - earlier:  # a sample of the records was read ahead
+    for thread in set(threading.enumerate()) - earlier:  # wait for the sampling's read-ahead
         if thread.name == "recstream-worker":
             thread.join()
     proxy.log.clear()

@@ -1,4 +1,4 @@
-"""The code that `recstream info --snippet` prints, run, against the values that were written."""
+"""Runs the code that `recstream info --snippet` prints, and compares with the values written."""
 
 import contextlib
 import io
@@ -113,7 +113,7 @@ def ours(fields, **options):
 
 
 def episodes(**options):
-    """Nested records, which the snippets give by their stored keys."""
+    """Returns a function that writes nested records. Snippets return them by their stored keys."""
 
     def write(path):
         step = {"at": {"pixels": rs.Image("png", size=(4, 6), mode="RGB")}, "word": "str"}
@@ -142,7 +142,7 @@ def payloads(path):
 
 
 def tensorflows(path):
-    """A SequenceExample with "id" in both its context and its lists, in a misnamed gzip file."""
+    """Writes SequenceExamples with "id" in both context and lists, to a misnamed gzip file."""
     records = []
     with tf.io.TFRecordWriter(str(path), "GZIP") as writer:
         for n in range(COUNT):
@@ -219,14 +219,14 @@ def cases(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def batches(cases):
-    """What each torch snippet's loader gives, in a process that TensorFlow has no threads in."""
+    """Returns each torch snippet's batches, loaded in a process without TensorFlow's threads."""
     snippets = [case.torch for case in cases.values()]
     subprocess.run([sys.executable, RUNNER, *snippets], check=True, stdout=subprocess.DEVNULL)
     return {name: pickle.loads(Path(f"{cases[name].torch}.pickle").read_bytes()) for name in cases}
 
 
 def plain(value):
-    """Nested lists of numbers and bytes. A grey image loses its axis of one channel."""
+    """Converts to nested lists of numbers and bytes. A grey image loses its channel axis."""
     if isinstance(value, tf.RaggedTensor):
         return value.to_list()
     value = value.numpy() if isinstance(value, tf.Tensor) else value
@@ -281,7 +281,7 @@ def test_torch(cases, batches, name):
 
 
 def test_a_torch_snippet_runs_where_workers_are_spawned(cases, tmp_path):
-    """As on macOS. This one has both a class and a function for them to import."""
+    """macOS spawns its workers. This snippet has a class and a function that they must import."""
     start = "import multiprocessing\nmultiprocessing.set_start_method('spawn', force=True)\n"
     (tmp_path / "read.py").write_text(start + cases["zlib"].torch.read_text("utf-8"), "utf-8")
     output = subprocess.check_output([sys.executable, tmp_path / "read.py"], text=True)

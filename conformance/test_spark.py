@@ -1,4 +1,4 @@
-"""A real local Spark, whose workers cannot import TensorFlow."""
+"""Writes from a real local Spark, whose workers cannot import TensorFlow."""
 
 import json
 import os
@@ -90,7 +90,7 @@ def test_sparks_types(folder, outcomes):
     full, nulls = rs.open(folder / "types")
     assert {key: np.asarray(value).tolist() for key, value in full.items() if key != "struct"} == {
         "text": "é",
-        "data": b"",  # as NumPy shows a zero byte
+        "data": b"",  # NumPy strips the trailing zero byte
         "list": [1.5],
         "map": [{"key": "a", "value": 1}],
         "day": np.datetime64("2020-01-02").astype(int),

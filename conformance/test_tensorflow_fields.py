@@ -1,4 +1,4 @@
-"""Every field type, through TensorFlow's parsers."""
+"""Reads every field type with TensorFlow's parsers."""
 
 import numpy as np
 import pytest
@@ -14,7 +14,7 @@ GRID = np.arange(-3, 3).reshape(2, 3)
 
 @pytest.fixture
 def through(tmp_path):
-    """Writes records, and gives the payloads that TensorFlow finds in the file."""
+    """Returns a function that writes records and returns the payloads that TensorFlow reads."""
 
     def through(schema, records):
         with rs.RecordWriter(tmp_path / "a.tfrecord", schema, if_exists="overwrite") as writer:
@@ -26,7 +26,7 @@ def through(tmp_path):
 
 
 def parse(payloads, feature):
-    """The key "x" of each payload, on which the single and the batch parser must agree."""
+    """Parses the key "x" of each payload, and checks that the single and batch parsers agree."""
     batch = tf.io.parse_example(payloads, {"x": feature})["x"].numpy()
     singles = [tf.io.parse_single_example(payload, {"x": feature})["x"] for payload in payloads]
     np.testing.assert_array_equal(batch, tf.stack(singles).numpy())

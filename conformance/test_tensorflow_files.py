@@ -27,7 +27,7 @@ def read(files, compression=""):
 @pytest.mark.parametrize("compressible", [False, True])
 @pytest.mark.parametrize("past", [-17, -1, 0, 1, 8, 17])
 def test_records_that_end_near_the_read_buffers_edge(tmp_path, compression, compressible, past):
-    """TensorFlow can silently drop what follows a gzip member that ends at such a place."""
+    """TensorFlow can silently drop the data after a gzip member that ends near that edge."""
     payloads = noise(READ_BUFFER - FRAMING + past, *[READ_BUFFER - FRAMING] * 35, *[100] * 200)
     if compressible:
         payloads = [payload[:1] * len(payload) for payload in payloads]

@@ -83,7 +83,7 @@ def check_image(record, source):
         if image.format in ("JPEG", "PNG") and image.mode != "CMYK" and upright:
             assert record["encoded"] == source.read_bytes(), source
         if image.format == "PNG":
-            # Decoders differ on 16 bits and on alpha, so TensorFlow is its own reference.
+            # Decoders differ on 16 bits and on alpha, so TensorFlow decodes the reference too.
             expected = tf.io.decode_png(source.read_bytes(), channels=3).numpy()
         else:
             expected = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))

@@ -22,7 +22,7 @@ def values(feature):
 
 
 def listed(value):
-    """A value of ours as the list that a feature holds."""
+    """Converts a value from recstream to the list that a TensorFlow feature holds."""
     if isinstance(value, np.ndarray):
         return value.tolist()
     return value if isinstance(value, list) else [value]

@@ -1,4 +1,4 @@
-"""Strict mypy, with PyTorch's own annotations, on programs that read."""
+"""Runs strict mypy, with PyTorch's own annotations, on programs that read datasets."""
 
 import subprocess
 import sys

@@ -1,4 +1,4 @@
-"""The loaders of WebDataset read our tars, and we read their writers' and their indexes.
+"""WebDataset loaders read our tars, and we read the tars and indexes that their tools write.
 
 DALI's test needs the environment that test_manual.py describes.
 """
@@ -69,7 +69,7 @@ def gathered(n):
 
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
-    """The paths of two shards."""
+    """Writes two shards, and returns their paths."""
     path = tmp_path_factory.mktemp("ours") / "train.tar"
     return write(path, map(record, range(8)), SCHEMA, shard_records=6, index=True).files
 
@@ -123,7 +123,7 @@ def test_hugging_face_loads_every_field(ours, tmp_path):
         assert np.array_equal(row["jpg"], PIXELS[n]) and row["grid.npy"] == given["grid"].tolist()
         assert (row["cls"], row["txt"], row["raw.bin"]) == (n, given["txt"], given["raw"])
         assert (row["hashes.npy"], row["steps.npy"]) == ([2**64 - 1], given["steps"])
-        # It knows only the keys of the first five samples.
+        # `datasets` knows only the keys of the first five samples.
         expected = {"early": None} | {k: v for k, v in gathered(n).items() if k != "late"}
         np.testing.assert_equal(row["json"], expected)
 

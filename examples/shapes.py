@@ -1,6 +1,7 @@
 """Generates images with boxes and masks, and writes them as they are made.
 
-Usage: python shapes.py OUT. Then look at them: recstream preview OUT sheet.png
+Usage: python shapes.py OUT
+To look at the result: recstream preview OUT sheet.png
 """
 
 import random

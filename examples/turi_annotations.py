@@ -1,11 +1,13 @@
-"""Images and Turi Create annotations, to a dataset for detection.
+"""Converts images and their Turi Create annotations to an object detection dataset.
 
-It replaces the pattern in which worker threads load images and annotations, one thread appends
-them to lists, and an SFrame is built at the end. Here there is no queue and no list: memory stays
-fixed, the order is the input's, a failure in any thread reaches the caller, and a run that was
-killed goes on where it stopped.
+This replaces a common pattern, in which worker threads load images and annotations, one thread
+appends them to lists, and an SFrame is built at the end. This program needs no queue and no list.
+Its memory stays fixed, the records keep the order of the input, and an error in any thread reaches
+the caller. If the program is killed, running it again resumes from the last finished shard.
 
-Usage: python turi_annotations.py FOLDER OUT, where each image has a JSON file of its name.
+Usage: python turi_annotations.py FOLDER OUT
+
+FOLDER holds classes.txt, the .jpg images, and a .json file with the same stem as each image.
 """
 
 import json
@@ -17,7 +19,7 @@ import recstream as rs
 
 
 def load(image: Path) -> dict[str, Any]:
-    """Runs in the writer's threads, which then read and check the image too."""
+    """Runs in the writer's worker threads, which also read and check the image."""
     annotations = json.loads(image.with_suffix(".json").read_bytes())
     return {"image/encoded": image, "image/filename": image.name, "image/object": annotations}
 

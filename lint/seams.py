@@ -1,9 +1,9 @@
-"""Checks the seams of docs/internals.md that no other linter knows. Run it on src/recstream.
+"""Checks the rules of docs/internals.md that no other linter covers. Run it on src/recstream.
 
-- Outside `_formats`, nothing compares with a format's name or suffix, or looks up by one.
-- No package imports another's private name, or reaches for an attribute that only another has.
-- Cython keeps the layers too, which import-linter checks only of Python.
-- `spelled` is given only a literal, so that a user's text is never taken for an option.
+- Outside `_formats`, no code compares with a format's name or suffix, or uses one as a key.
+- No package imports another package's private name, or uses one of its private attributes.
+- Cython modules respect the layers. import-linter checks this only for Python modules.
+- `spelled` is given only a literal, so that a user's text is never mistaken for an option.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from typing import Any
 _FORMATS = "_formats"
 _OF_NAMED_TUPLES = ("_asdict", "_fields", "_make", "_replace")
 _TESTING_METHODS = ("get", "startswith", "endswith", "__eq__", "__contains__")
-# What a class of Cython declares or assigns.
+# Matches the private members that a Cython class declares or assigns.
 _CYTHON_MEMBER = re.compile(r"(?:self\.|cdef .*|def )(_[a-z]\w*)")
 _CYTHON_IMPORT = re.compile(r"^\s*from recstream(?:\.| c?import )(\w+)", re.MULTILINE)
 
@@ -45,7 +45,7 @@ def findings(root: Path) -> list[str]:
 
 
 def cython_findings(root: Path, contracts: list[dict[str, Any]]) -> list[str]:
-    """Of import-linter's `contracts`, it knows those of layers and of forbidden imports."""
+    """Checks Cython imports against import-linter's "layers" and "forbidden" `contracts`."""
     forbidden: set[tuple[str, str]] = set()
     for contract in contracts:
         if contract["type"] == "layers":
@@ -93,7 +93,7 @@ def _is_private(name: str) -> bool:
 
 
 def _format_names(root: Path, path: Path, tree: ast.Module) -> Iterator[str]:
-    """Each class under `_formats` that sets `name` is taken for a format. Its suffixes count."""
+    """Yields format names and suffixes: any `name` or `suffixes` of a class under `_formats`."""
     classes = (node for node in tree.body if isinstance(node, ast.ClassDef))
     for kind in classes if _package(root, path) == _FORMATS else ():
         for node in kind.body:
@@ -103,7 +103,7 @@ def _format_names(root: Path, path: Path, tree: ast.Module) -> Iterator[str]:
 
 
 def _members(tree: ast.Module) -> Iterator[str]:
-    """The names that a module, its classes and their objects define."""
+    """Yields the names that a module, its classes and their instances define."""
     for node in ast.walk(tree):
         if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
             yield node.name
@@ -118,7 +118,7 @@ def _is_own(node: ast.Attribute) -> bool:
 
 
 def _reached(node: ast.AST) -> str | None:
-    """The private attribute of another object that `node` uses."""
+    """Returns the private attribute of another object that `node` uses, or None."""
     name = None
     if isinstance(node, ast.Attribute) and not _is_own(node):
         name = node.attr
@@ -128,7 +128,7 @@ def _reached(node: ast.AST) -> str | None:
 
 
 def _tested_literals(node: ast.AST) -> Iterator[str]:
-    """The texts that `node` compares with, or looks up by, in lower case and without a dot."""
+    """Yields the strings that `node` compares with or looks up, lowercased, with no leading dot."""
     tested: list[ast.expr | None] = []
     if isinstance(node, ast.Compare):
         tested = [node.left, *node.comparators]

@@ -1,4 +1,5 @@
-/* For each line "START LENGTH" after the data on stdin, prints the CRC-32C by every path. */
+/* For each line "START LENGTH" after the data on stdin, prints the CRC-32C from each
+ * implementation. */
 #include <stdio.h>
 
 #include "crc32c.h"

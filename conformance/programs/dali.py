@@ -1,4 +1,4 @@
-"""Reads tars with DALI, and indexes others with its tool. It needs no recstream."""
+"""Reads tars with DALI, and indexes other tars with its wds2idx. Does not import recstream."""
 
 import json
 import sys

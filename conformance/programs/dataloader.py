@@ -29,7 +29,7 @@ if __name__ == "__main__":
     start_method, *folders = sys.argv[1:]
     for folder in folders:
         dataset = rs.open(folder, decode=True, transform=with_worker)
-        # The workers inherit a dataset that is in the middle of being read.
+        # The workers inherit a dataset that has an unfinished iteration.
         reading = iter(dataset)
         next(reading)
         loader = DataLoader(

@@ -1,5 +1,5 @@
-/* For each line "START LENGTH" after the data on stdin, prints the HighwayHash by NEON and by
- * plain C, each in one call and in two. */
+/* For each line "START LENGTH" after the data on stdin, prints the HighwayHash from the NEON
+ * code and from the portable code. Each hashes the data in one call, and then in two. */
 #include <inttypes.h>
 #include <stdio.h>
 

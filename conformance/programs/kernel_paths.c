@@ -1,5 +1,5 @@
-/* Writes to stdout what the fastest kernels make of fixed random input. With any argument, it
- * takes the portable ones. */
+/* Runs the fastest kernels on fixed random input, and writes their output to stdout. With any
+ * argument, it runs the portable kernels instead. */
 #include <stdio.h>
 
 #include "kernels.h"

@@ -1,4 +1,4 @@
-"""Usage: killed_merge.py PATH RENAMES. It is killed once it has renamed that many files."""
+"""Usage: killed_merge.py PATH RENAMES. Merges PATH, and is killed after RENAMES renames."""
 
 import itertools
 import os

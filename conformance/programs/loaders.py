@@ -1,6 +1,7 @@
-"""Usage: loaders.py JSON. Runs the lines that a summary printed for each loader.
+"""Usage: loaders.py JSON
 
-Prints, for each, the length that it states and the label and red value of each sample.
+Runs the code that a conversion's summary printed for each loader. For each loader, prints the
+length that it reports, and the label and red value of each sample.
 """
 
 import importlib.abc
@@ -16,7 +17,7 @@ import numpy as np
 
 
 class Absent(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """torchvision does not load beside this PyTorch. These loaders import it and do not use it."""
+    """Stubs torchvision, which fails with this PyTorch. The loaders import it but never use it."""
 
     def find_spec(self, name, path=None, target=None):
         if name.partition(".")[0] in ("torchvision", "open_clip") or name.startswith("timm.models"):
@@ -56,7 +57,7 @@ def energon(code):
     from megatron.energon import get_loader
 
     dataset = run(code)["dataset"]
-    drawn = islice(get_loader(dataset), 20 * len(dataset))  # it has no end, and mixes its epochs
+    drawn = islice(get_loader(dataset), 20 * len(dataset))  # the loader is endless and mixes epochs
     samples = {
         each.__key__: (each.label, round(255 * float(each.image[0, 0, 0]))) for each in drawn
     }
@@ -73,7 +74,7 @@ def open_clip(command):
     from open_clip_train import data as module
     from open_clip_train.params import parse_args
 
-    # It is written for webdataset 0.2, which did not mark the end of each tar.
+    # open_clip is written for webdataset 0.2, which did not mark the end of each tar.
     module.tar_file_expander = partial(module.tar_file_expander, eof_value=None)
     arguments = parse_args([*shlex.split(command)[3:], "--batch-size=1", "--workers=1"])
     arguments.world_size, arguments.rank = 1, 0

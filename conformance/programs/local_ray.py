@@ -1,4 +1,4 @@
-"""Left to itself, Ray would join a running cluster, or listen on every interface."""
+"""Starts Ray on 127.0.0.1. By default it would join a running cluster or listen everywhere."""
 
 import ray
 

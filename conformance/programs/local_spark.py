@@ -1,5 +1,5 @@
 def start_local_spark(master="local[2,2]", **settings):
-    """On 127.0.0.1 alone, with this Python for its workers. A task is tried twice."""
+    """Starts Spark on 127.0.0.1 with this Python for workers. By default a task is tried twice."""
     import os
     import sys
 

@@ -13,11 +13,11 @@ out, image, label, num_parts, *indexes = sys.argv[1:]
 images, labels, parts = [], [], []
 for index in map(int, indexes):
     batches = []
-    with contextlib.suppress(StopIteration):  # how the constructor says that it found no image
+    with contextlib.suppress(StopIteration):  # the constructor raises this if it finds no image
         batches = mx.io.MNISTIter(
             image=image,
             label=label,
-            batch_size=1,  # a larger one would drop each part's remainder
+            batch_size=1,  # a larger batch would drop each part's remainder
             shuffle=False,
             silent=True,
             num_parts=int(num_parts),

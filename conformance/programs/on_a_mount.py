@@ -1,6 +1,7 @@
 """Usage: on_a_mount.py RCLONE CACHE_MODE
 
-Writes, stops, resumes and merges on a mount and on a disk, and prints which formats came out alike.
+Writes, stops, resumes and merges datasets, both on a mount and on a disk. Prints the formats whose
+files were identical, and the jobs that needed a `spool_dir`.
 """
 
 import contextlib
@@ -57,7 +58,7 @@ def main():
         if job(Path("disk", name), format=name)
         == with_a_spool_if_asked(name, lambda n=name, **o: job(Path("mount", n), format=n, **o))
     ]
-    write("disk/zipped.gz", "error", 20)  # to shuffle it takes a temporary copy
+    write("disk/zipped.gz", "error", 20)  # shuffling a gzip file needs a temporary copy
     with_a_spool_if_asked(
         "copy", lambda **o: convert.dataset("disk/zipped.gz", "mount/copy/t", shuffle=True, **o)
     )

@@ -1,7 +1,8 @@
 """Usage: payloads.py PATH COUNT SIZE OPTIONS [PAUSE_AT]
 
-Writes payloads that start with their number, and prints what that took as JSON. With PAUSE_AT it
-says "paused" before that input, once all before it are stored, and waits for a line.
+Writes payloads that each start with their number, and prints the resources used as JSON. With
+PAUSE_AT, it waits until all the inputs before that one are stored, prints "paused", and waits for a
+line on stdin.
 """
 
 import json
@@ -21,7 +22,7 @@ def resident(name):
 path, count, size, options, *pause = sys.argv[1:]
 options, noise = json.loads(options), np.random.default_rng(0).bytes(int(size))
 first = options.pop("first", 0)
-# This imports the store's client, which is outside the budget.
+# This imports the store's client, which does not count towards the memory budget.
 rs.is_complete(path, storage_options=options.get("storage_options"))
 memory, disk = resident("VmRSS"), psutil.Process().io_counters().write_bytes
 with rs.RecordWriter(path, **options) as writer:

@@ -34,7 +34,7 @@ def killed():
         for start in range(0, len(batch["id"]), 250):
             ids = batch["id"][start : start + 250]
             if 3750 in ids and not (FOLDER / "mark").exists():
-                time.sleep(1)  # for the writer's thread
+                time.sleep(1)  # lets the writer's thread catch up
                 staged = FOLDER.glob("_killed.partial/parts/00003/*/00001.data")
                 (FOLDER / "mark").write_text(json.dumps(any(staged)))
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -116,7 +116,7 @@ def tolerant():
 
 
 def checkpointed(fails):
-    """Ray notes the rows of each task that ends, and drops them from the next run."""
+    """Ray's checkpoints record the rows of each finished task, and skip them in the next run."""
 
     def failing(batch):
         if fails and 299 in batch["id"]:

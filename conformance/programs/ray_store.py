@@ -1,4 +1,4 @@
-"""Usage: ray_store.py URL STORAGE_OPTIONS. Only the tasks' `runtime_env` gives them the secret."""
+"""Usage: ray_store.py URL STORAGE_OPTIONS. Tasks get the secret only from their `runtime_env`."""
 
 import json
 import os

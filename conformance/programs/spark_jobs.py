@@ -61,7 +61,7 @@ def killed(when):
         def rows():
             for number, batch in enumerate(batches):
                 if is_doomed and when == "middle" and number == 15:
-                    time.sleep(1)  # for shards to be finished
+                    time.sleep(1)  # lets the writer finish some shards
                     die()
                 yield batch
 

@@ -1,6 +1,6 @@
-"""Usage: spark_twins.py FOLDER. Has Spark start a speculative twin of a slow task.
+"""Usage: spark_twins.py FOLDER. Makes Spark start a speculative copy of a slow task.
 
-Spark puts a twin only on another host, so the two workers have two names for 127.0.0.1.
+Spark starts such a copy only on another host, so the two workers use different names for 127.0.0.1.
 """
 
 import contextlib

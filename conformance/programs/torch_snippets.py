@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch
 
-# Workers could not import a script that runpy has finished with.
+# Spawned workers could not import a script after runpy has finished running it.
 multiprocessing.set_start_method("fork")
 for snippet in sys.argv[1:]:
     try:
