@@ -44,9 +44,10 @@ class Array(Field):
             `int`, `bool`, `str` and `bytes`, also work.
         shape: A tuple of at most 31 positive lengths. The first may be `None`, which lets that
             length vary between records. A single integer or `None` means one dimension.
-        as_bytes: If true, TFRecord stores the array as one little-endian bytes value, which is
-            smaller and faster for pixels. By default it stores a flat list, except that float64
-            is always stored as bytes. This option is not allowed for `"str"` or `"bytes"`.
+        as_bytes: If true, TFRecord, ArrayRecord and Parquet store the array as one little-endian
+            bytes value, which is smaller and faster for pixels. By default they store lists,
+            except that TFRecord and ArrayRecord always store float64 as bytes. This option is
+            not allowed for `"str"` or `"bytes"`.
 
     Raises:
         SchemaError: An argument is not valid.
@@ -90,7 +91,7 @@ class Array(Field):
 
     @property
     def as_bytes(self) -> bool:
-        """Whether TFRecord stores the array as one bytes value."""
+        """Whether the field was declared with `as_bytes=True`."""
         return self._as_bytes
 
     def __repr__(self) -> str:

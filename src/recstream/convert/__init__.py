@@ -8,8 +8,9 @@ Each is also a `recstream convert` command, except `custom`, which converts a so
     report = convert.images("photos", "data/train", max_side=512, on_error="skip")
     print(report.pattern, report.stats.records)
 
-The output path, `out`, has the same forms as the path of a `RecordWriter`. The options below are
-passed as keyword arguments. Most of them are checked before the source is read.
+A tar or zip archive can take the place of a folder of inputs, except in `arrays` and `dataset`. The
+output path, `out`, has the same forms as the path of a `RecordWriter`. The options below are passed
+as keyword arguments. Most of them are checked before the source is read.
 
 **Options of every converter**
 
@@ -21,7 +22,7 @@ of 256 MB if `out` has no suffix and you pass no shard option. With `if_exists="
 converter adds only the inputs that the dataset does not have yet.
 
 - `shuffle`: Whether to shuffle the inputs across the whole source. The default is True, except
-  that `dataset` and `text` keep the source's order unless you pass a `seed`.
+  that `dataset` and `text` keep the source's order unless you pass a `seed` or `shuffle=True`.
 - `seed`: The integer that determines the shuffle and the splits. The default is 0. A seed produces
   the same order on every platform and Python version.
 - `dry_run`: If True, reads and checks every input but stores nothing. The report lists the bad
@@ -45,11 +46,11 @@ converter adds only the inputs that the dataset does not have yet.
 **Options for images**
 
 Every converter except `arrays`, `custom`, `dataset` and `text` accepts these options of `rs.Image`.
-A tar or zip archive can take the place of a folder of inputs.
 
 - `image_format`: How images are stored. `"auto"` keeps JPEG as JPEG and stores all other images as
   PNG. The other values are `"jpeg"`, `"png"` and `"raw"`, for raw pixels. The default is `"auto"`,
-  except that it is `"raw"` in IDX, and in HDF5 if you pass `size`.
+  except that it is `"raw"` in IDX, and in HDF5 if you pass `size`. `imagenet` uses `"jpeg"`
+  instead of `"auto"`.
 - `size`: `(height, width)`. Stretches every image to this size. By default, sizes are kept.
 - `max_side`: Shrinks larger images until neither side exceeds this number of pixels, and keeps the
   aspect ratio. By default, there is no limit.
@@ -58,7 +59,9 @@ A tar or zip archive can take the place of a folder of inputs.
 - `quality`: The quality of JPEGs that have to be encoded. The default is 95. This option never
   causes an image to be encoded again.
 - `exif`: `"apply"` turns photos upright according to their EXIF orientation, and `"ignore"` leaves
-  them as they are stored. The default depends on the converter.
+  them as they are stored. The default is `"apply"`, except for `imagenet` and for Hugging Face
+  images that `table` copies unchanged. In `voc`, `coco`, `segmentation` and a table of boxes, a
+  photo that could have been annotated either way is a bad input unless you pass `exif`.
 - `check`: `"decode"`, the default, verifies that each image can be decoded. `"header"` only reads
   each image's size.
 
@@ -84,7 +87,8 @@ In a detection dataset, the last three options remove or rename boxes, and never
 
 A source that cannot be understood raises `SourceError`, and nothing is published. A single bad
 input raises `RecordError`, unless you pass `on_error="skip"`. An invalid value for an option
-usually raises `UsageError`, and an unknown option raises `TypeError`.
+usually raises `UsageError`, or `SchemaError` for an image option. An unknown option raises
+`TypeError`.
 """
 
 from recstream.convert._arrays.converter import arrays

@@ -73,9 +73,9 @@ def arrays(
         keys: The arrays to write. Pass a list of names, a `{key: name}` dict that also renames
             them, or a string such as `"x_train,labels=y_train"`. By default, every array is
             written, and its key is the name of its file or `.npz` member without the suffix.
-        as_bytes: If True, TFRecord stores a row of several numbers as one little-endian bytes
-            value, which `tf.io.decode_raw` reads. For pixels, this is smaller and faster. The
-            default is False.
+        as_bytes: If True, TFRecord, ArrayRecord and Parquet store a row of several numbers as one
+            little-endian bytes value, which `tf.io.decode_raw` reads. For pixels, this is smaller
+            and faster. The default is False.
         **options: The options that converters share, which `recstream.convert` describes.
 
     Returns:

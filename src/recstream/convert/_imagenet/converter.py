@@ -57,7 +57,8 @@ def imagenet(
 
     Images are stored as JPEG unless `image_format` says otherwise, and EXIF orientation is ignored
     unless `exif` says otherwise. Without a shard option, an output named "train" gets 1,024
-    TFRecord shards and an output named "validation" gets 128, if there are that many images.
+    shards and an output named "validation" gets 128, if there are that many images. This applies
+    to TFRecord, ArrayRecord and WebDataset.
 
         convert.imagenet("ILSVRC/train", "data/train", words="words.txt")
 

@@ -34,7 +34,7 @@ def pairs(
     Files belong together if they have the same folder and the same stem. A record has the field
     `stem` and one field per suffix: an `rs.Image` for an image, text for "txt" and "json", an
     integer for "cls", and an `rs.File` for any other suffix, such as "wav". If the images have
-    mixed suffixes, they share the field "image".
+    mixed suffixes and most stems have only one image, the images share the field "image".
 
         convert.pairs("captioned", "data/train.tar", fields=["jpg", "txt"])
 

@@ -38,8 +38,8 @@ def text(
 ) -> Reports:
     """Tokenizes a text corpus into a dataset with one field, `tokens`.
 
-    It needs the `text` extra: `pip install 'recstream[text]'`. The tokenizer adds its own special
-    tokens, and never truncates or pads.
+    It needs recstream's `text` extra. The tokenizer adds its own special tokens, and never
+    truncates or pads.
 
         convert.text("corpus", "data/train", tokenizer="openai-community/gpt2", pack=2048)
 
