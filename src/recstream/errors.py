@@ -129,7 +129,8 @@ class IncompleteError(RecstreamError, RuntimeError):
 
     A writer raises it if the number of inputs differs from `total`, if every input was rejected,
     if a worker process died, or if the run had been stopped. `rs.merge` raises it if a part is
-    missing or does not match the others. This is also a `RuntimeError`.
+    missing or does not match the others. `rs.open` raises it if the dataset is unfinished or a
+    file is missing. This is also a `RuntimeError`.
     """
 
 

@@ -67,7 +67,7 @@ def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
     """Copies the intact records of a damaged dataset to a new dataset.
 
     The new dataset has the same format, schema, metadata and attachments. If no record is intact,
-    nothing is written.
+    nothing is written. A damaged Parquet dataset cannot be salvaged.
 
     For an unfinished run, it keeps everything that the run had saved to stable storage. If `out` is
     the run's own path, the run is published in place instead of being copied.

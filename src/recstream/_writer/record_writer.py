@@ -140,8 +140,9 @@ class RecordWriter(BaseWriter):
             for each 2 MB of `memory`.
         if_exists: What to do if the output already exists. `"error"`, the default, raises
             `ExistsError`. `"overwrite"` replaces the old dataset once the new one is ready.
-            `"resume"` keeps the work that an earlier run of the same program finished.
-            `"append"` appends to the dataset, or creates it if there is none.
+            `"resume"` continues an interrupted run of the same program, and writes nothing if the
+            dataset is already complete. `"append"` appends to the dataset, or creates it if there
+            is none.
         on_error: What to do with a bad input. `"raise"`, the default, raises `RecordError`.
             `"skip"` logs the input in the rejects file and continues.
         max_errors: The maximum number of inputs to skip with `on_error="skip"`. The next bad
@@ -332,8 +333,11 @@ class RecordWriter(BaseWriter):
         """Publishes the dataset, and returns once it is on stable storage.
 
         Leaving the `with` block normally calls this method. It is safe to call it more than
-        once. If there are no records, it warns and does not replace an existing dataset, unless
-        you passed `total=0`.
+        once.
+
+        If there are no records, it publishes an empty dataset with a warning, or raises
+        `IncompleteError` if that would replace an existing dataset. Pass `total=0` to allow an
+        empty dataset in both cases.
 
         Raises:
             IncompleteError: Nothing was published, because the number of inputs differs from
@@ -349,7 +353,8 @@ class RecordWriter(BaseWriter):
     def abort(self) -> None:
         """Stops the writer, and discards everything that it has staged.
 
-        A dataset that is already published stays in place. After `abort`, `close` does nothing.
+        If the writer resumed an earlier run, that run's unpublished work is discarded too. A
+        dataset that is already published stays in place. After `abort`, `close` does nothing.
         It is safe to call `abort` more than once.
         """
         self._intake.abort()
