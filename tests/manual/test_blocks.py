@@ -23,6 +23,9 @@ def after_detection():
 
 
 def after_writing():
+    for path in ("mnist/train", "mnist/train.h5"):
+        assert [each["images"][0, 0] for each in rs.open(path)] == [n % 256 for n in range(1000)]
+    assert {"train-images-idx3-ubyte", "train-labels-idx1-ubyte"} < set(os.listdir("mnist"))
     ours = {name for name in os.listdir("data") if "train" in name}
     assert ours == {"train-00000-of-00001", "_train.manifest.json"}
     with pytest.raises(FileExistsError):

@@ -122,7 +122,7 @@ class ListingOptions:
         Path | None,
         _class_file(
             "The labels for a folder without class subfolders: one class per line in sorted file "
-            "order, 'FILE CLASS' lines, or the ImageNet devkit."
+            "order, 'FILE CLASS' lines or, for imagenet only, the devkit."
         ),
     ] = None
 
@@ -154,7 +154,7 @@ class RunOptions:
         bool,
         _classes(
             "",
-            "Shuffle the inputs (the default), or keep them in sorted order.",
+            "Shuffle the inputs (the default), or keep the source's order.",
             show_default=False,
         ),
     ] = True
@@ -262,8 +262,9 @@ class ImageOptions:
         str | None,
         _image(
             "apply|ignore",
-            "Turn photos upright by their EXIF orientation, or ignore it. The default depends on "
-            "the converter, and is usually apply.",
+            "Turn photos upright by their EXIF orientation, or ignore it. Default: apply, but "
+            "ignore for imagenet. With boxes or masks, except in yolo and imagenet, a photo that "
+            "could have been annotated either way needs this option.",
         ),
     ] = None
     check: Annotated[
@@ -316,7 +317,7 @@ class WriterOptions:
         _writer(
             "A,B",
             "Also write the index or dataset card that these loaders need. Choose from "
-            f"{', '.join(READERS)}.",
+            f"{', '.join(READERS)}. Default: huggingface for Parquet, otherwise none.",
             "--for",
         ),
     ] = None
