@@ -124,7 +124,6 @@ def test_in_a_store(tmp_path, objects, format, sharding):
 
 
 @FOLLOWS
-@pytest.mark.formats(that=lambda format: format.salvages)
 @pytest.mark.parametrize("shuffle", [False, True])
 @pytest.mark.parametrize("sharding", [{"shard_records": 2}, {}], ids=str)
 @pytest.mark.sweep(most=3)

@@ -119,7 +119,6 @@ def test_it_is_refused_to_those_who_would_lose_it(tmp_path, format):
     assert ids(tmp_path / "t") == [2]
 
 
-@pytest.mark.formats(that=lambda format: format.salvages)
 @pytest.mark.parametrize(
     "options", [{}, {"shard_records": 40}, {"shuffle": True, "shards": 2}], ids=str
 )

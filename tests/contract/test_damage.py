@@ -1,9 +1,7 @@
 """`verify` finds any damage, and `salvage` keeps the intact records if the format allows."""
 
-import contextlib
 import os
 import shutil
-from operator import attrgetter
 
 import pytest
 
@@ -14,9 +12,7 @@ from support.datasets import SCHEMA, ids, rows
 from support.errors import raises
 from support.fitting import fit_all, fit_schema
 from support.hdf5 import assert_same
-from support.running import contents, names
-
-SALVAGES = pytest.mark.formats(that=attrgetter("salvages"))
+from support.running import contents
 
 
 def places(size):
@@ -77,7 +73,6 @@ def test_a_cut_shows_without_a_manifest(tmp_path, kind):
         list(rs.open(files))
 
 
-@SALVAGES
 @pytest.mark.parametrize("harm", [os.remove, cut, flip])
 def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, can, kind, harm):
     options = {"shard_records": 300, "metadata": {"a": 1}, **kind}
@@ -98,10 +93,17 @@ def test_salvage_keeps_sound_shards_and_invents_nothing(tmp_path, can, kind, har
     assert before.items() <= contents(tmp_path).items()
 
 
-def test_salvage_copies_a_sound_dataset_or_refuses_the_format(tmp_path, can):
+def test_salvage_copies_an_intact_dataset(tmp_path, can):
     write(tmp_path / "t", rows(5), SCHEMA, format=can.name)
-    before = names(tmp_path)
-    with contextlib.nullcontext() if can.salvages else raises(rs.UsageError, "salvaged"):
-        assert rs.salvage(tmp_path / "t", tmp_path / "out/t").ok
-        assert_same(list(rs.open(tmp_path / "out/t")), fit_all(can, rows(5)))
-    assert can.salvages or names(tmp_path) == before
+    assert rs.salvage(tmp_path / "t", tmp_path / "out/t").ok
+    assert_same(list(rs.open(tmp_path / "out/t")), fit_all(can, rows(5)))
+
+
+def test_salvage_without_a_manifest_keeps_the_other_shards(tmp_path, can):
+    files = write(tmp_path / "t", rows(900), SCHEMA, format=can.name, shard_records=300).files
+    os.remove(tmp_path / "_t.manifest.json")
+    victim = next(file for file in files if "00001-of" in os.path.basename(file))
+    cut(victim, min(os.path.getsize(victim) // 2, 20_000))
+    report = rs.salvage(files, tmp_path / "out/t")
+    assert report.records == len(rs.open(tmp_path / "out/t")) and 600 <= report.records < 900
+    assert victim in {problem.file for problem in report.problems}

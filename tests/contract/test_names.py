@@ -22,8 +22,7 @@ def check(path, can, out, **options):
         assert (info.state, info.files) == ("complete", writer.files)
         assert rs.open(info.pattern).files == writer.files
         assert rs.verify(given).ok and rs.is_complete(given)
-        if can.salvages:
-            assert rs.salvage(given, out, if_exists="overwrite").records == 4
+        assert rs.salvage(given, out, if_exists="overwrite").records == 4
 
 
 @pytest.mark.sweep(most=3)

@@ -65,8 +65,7 @@ def test_each_function_in_each_format(tmp_path, format):
     assert rs.is_complete(path, **GIVEN) and rs.info(URL, **GIVEN)[0].records == count
     assert rs.verify(f"{URL}/t*", deep=True, **GIVEN).records == count
     assert convert.dataset(path, f"{URL}/copy", format=format, **given).stats.records == count
-    if FORMATS[format].salvages:
-        assert rs.salvage(path, f"{URL}/saved", **given).records == count
+    assert rs.salvage(path, f"{URL}/saved", **given).records == count
     with pytest.raises(PermissionError):
         rs.open(path)
 

@@ -105,7 +105,6 @@ class Format(abc.ABC):
     # dataset. Its first group is the prefix that the names share.
     part_names: str | None = None
     holds_extras = False  # whether another tool's file may hold more than its columns
-    salvages = False  # whether damaged files can be salvaged; an unfinished run always can
     checkpoints = False  # whether its `ShardWriter` implements `save`
     # Returns the ways in which a well-known loader would fail on valid output. The arguments are
     # the compression, the columns, and the number of records in the largest shard.

@@ -16,6 +16,7 @@ from recstream._io.inflate import Inflated
 from recstream._io.source import Content, OpenFile, PinnedFile
 from recstream._message import Message, worded
 from recstream._problem import Problem, is_unsupported, told
+from recstream._wording import counted
 from recstream.errors import CorruptDataError, UsageError
 
 # The maximum length that a record may claim when it cannot be checked against a file's size.
@@ -174,17 +175,25 @@ class ShardReader(abc.ABC):
         """Reads everything. Returns the number of intact records, and the first 100 problems."""
 
     def salvage(self, columns: list[Column] | None) -> Iterator[Any | Problem]:
-        """Like `read`, but continues past damage, and yields a `Problem` for each loss.
-
-        This method and the next two are called only if the format sets `salvages`.
-        """
-        raise NotImplementedError
+        """Like `read`, but may continue past damage, and then yields a `Problem` for each loss."""
+        return self.read(0, None, columns)
 
     def salvage_listed(
         self, columns: list[Column] | None, comparison: Comparison
     ) -> Iterator[Any | Problem]:
-        """Like `salvage`, but uses a manifest to help decide which records are intact."""
-        return self.salvage(columns)
+        """Like `salvage`, but uses a manifest to decide which records are intact.
+
+        By default it keeps all or none, since a damaged index could point a record at wrong bytes.
+        """
+        changed = [path for path, ranges in comparison.doubtful.items() if ranges]
+        if not changed:
+            return self.salvage(columns)
+        reason = (
+            f"its {counted(comparison.records, 'record')} are left out, since it is changed or cut "
+            "short; to keep the rows that can still be read, unverified, salvage a copy of "
+            "this file alone"
+        )
+        return iter([Problem(reason, changed[0])])
 
     def unexplained(
         self, comparison: Comparison, kept: int, damaged: Collection[str | None]

@@ -67,7 +67,7 @@ def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
     """Copies the intact records of a damaged dataset to a new dataset.
 
     The new dataset has the same format, schema, metadata and attachments. If no record is intact,
-    nothing is written. A damaged Parquet dataset cannot be salvaged.
+    nothing is written.
 
     For an unfinished run, it keeps everything that the run had saved to stable storage. If `out` is
     the run's own path, the run is published in place instead of being copied.
@@ -87,8 +87,8 @@ def salvage(path: Paths, out: Path, **options: Unpack[OfAWriter]) -> Report:
         ExistsError: A dataset already exists at `out`, and `if_exists` does not allow that.
         IncompleteError: The run is unfinished and has nothing to salvage, or it cannot be
             published in place because one of its files is missing or changed.
-        UsageError: An option is invalid, the format cannot be salvaged, or `out` is part of the
-            damaged dataset.
+        UsageError: An option is invalid, the files are not all of one supported format, or `out`
+            is part of the damaged dataset.
     """
     if (parsed := Options.of("salvage", options)).if_exists == "resume":
         raise UsageError("salvage cannot resume; " + START_AGAIN)
@@ -217,7 +217,7 @@ def _readable(sources: list[Found]) -> list[Found]:
     for found in sources:
         if not found.shards:
             found.require_whole()
-        if found.format is None or not found.format.salvages:
+        if found.format is None:
             raise _another_format(found)
     return sources
 
@@ -232,7 +232,7 @@ def _format_of(sources: list[Found]) -> Format:
 
 def _another_format(found: Found) -> UsageError:
     return UsageError(
-        f"only {titles(lambda format: format.salvages)} can be salvaged, one at a time, "
+        f"only {titles()} can be salvaged, one at a time, "
         f"and {printable(found.path)} is something else; restore it, or write it again"
     )
 

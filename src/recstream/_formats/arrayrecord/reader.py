@@ -14,7 +14,7 @@ from recstream._formats.arrayrecord.footer import Footer, Summary, find_footer
 from recstream._formats.arrayrecord.groups import Undecodable
 from recstream._formats.arrayrecord.index import Index
 from recstream._formats.arrayrecord.walk import NO_FOOTER, Walk
-from recstream._formats.reading import MOST_PROBLEMS, Stored, error_for, with_clause
+from recstream._formats.reading import MOST_PROBLEMS, Comparison, Stored, error_for, with_clause
 from recstream._formats.tfrecord.framed import FramedReader, sound, tally, with_cure
 from recstream._formats.tfrecord.frames import Frames
 from recstream._io.source import OpenFile
@@ -69,6 +69,11 @@ class ArrayRecordReader(FramedReader):
             yield from self._salvaged(audit.walk, columns)
             for problem in audit.findings():
                 yield with_clause(problem, "the records of every intact chunk are kept")
+
+    def salvage_listed(
+        self, columns: list[Column] | None, comparison: Comparison
+    ) -> Iterator[Any | Problem]:
+        return self.salvage(columns)  # each chunk has its own hashes
 
     def compression(self) -> str | None:
         if self.stored.compression:

@@ -35,7 +35,6 @@ class HDF5(Format):
     holds_extras = True
     compressions = ("gzip",)
     seeks = True
-    salvages = True
     checkpoints = True
     traits = Traits(
         largest_record=LARGEST_ROW,

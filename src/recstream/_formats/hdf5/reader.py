@@ -27,14 +27,12 @@ from recstream._formats.hdf5.file import HDF5File
 from recstream._formats.hdf5.protocol import CURE, Fault, Survey, Swept
 from recstream._formats.reading import (
     MOST_PROBLEMS,
-    Comparison,
     NoTableError,
     ShardReader,
     Stored,
     error_for,
 )
 from recstream._problem import Problem, Unsupported
-from recstream._wording import counted
 from recstream.errors import CorruptDataError, UsageError
 
 _MOST_NAMED = 8
@@ -131,19 +129,6 @@ class HDF5Reader(ShardReader):
                 return
         if survey.gap:
             yield self._file.damage(survey.gap).problem
-
-    def salvage_listed(
-        self, columns: list[Column] | None, comparison: Comparison
-    ) -> Iterator[Any | Problem]:
-        """Keeps all rows or none, since a damaged index could point a row at another's bytes."""
-        if not any(comparison.doubtful.values()):
-            return self.salvage(columns)
-        reason = (
-            f"its {counted(comparison.records, 'record')} are left out, since it is changed or cut "
-            "short; to keep the rows that can still be read, unverified, salvage a copy of "
-            "this file alone"
-        )
-        return iter([Problem(reason, self._file.path)])
 
     def embedded(self) -> tuple[Spec | None, dict[str, Any] | None]:
         return self._description()[:2]

@@ -53,7 +53,6 @@ class IDX(Format):
     near_suffixes = "[.-](idx[0-9]*|ubyte)"
     conventions = replace(ARRAYS, image_mode="L")
     most_columns = 16  # each column is an open file with its own buffers
-    salvages = True
     checkpoints = True
     caveats = staticmethod(mxnet_caveats)
     compressions = ("gzip",)

@@ -37,7 +37,6 @@ class Megatron(Format):
     most_columns = 1
     least_shape = (None,)
     holds_extras = True
-    salvages = True
     checkpoints = True
     traits = Traits(
         largest_record=LARGEST_DOCUMENT,

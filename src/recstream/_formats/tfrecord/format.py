@@ -47,7 +47,6 @@ class ExampleFormat(Format):
     conventions = EXAMPLES
     checks_records = True
     takes_payloads = True
-    salvages = True
     checkpoints = True
     catalogs: ClassVar = {"tfds": lazily("tfrecord.tfds", "TFDS")}
     traits = Traits(

@@ -64,7 +64,6 @@ class WebDataset(Format):
     is_archive = True
     numbers_records = True
     records_differ = True
-    salvages = True
     checkpoints = True
     caveats = staticmethod(_caveats)
     catalogs: ClassVar = {
