@@ -44,6 +44,8 @@ setup(
             "binding": False,
             "boundscheck": False,
             "cdivision": True,
+            # The core relies on the GIL, so importing it makes a free-threaded Python enable it.
+            "freethreading_compatible": False,
             "wraparound": False,
         },
     ),

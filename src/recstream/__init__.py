@@ -1,5 +1,6 @@
 """Write machine-learning datasets record by record, in fixed memory."""
 
+import sys as _sys
 import typing as _typing
 
 from recstream._fields.array import Array
@@ -28,6 +29,14 @@ from recstream.errors import (
     VersionError,
 )
 
+# The compiled core uses the GIL as its lock. The imports above make a free-threaded Python enable
+# the GIL, unless the user has forced it off.
+if _sys.version_info >= (3, 13) and not _sys._is_gil_enabled():
+    raise ImportError(
+        "recstream needs the GIL, but PYTHON_GIL=0 or -X gil=0 keeps it disabled; "
+        "run Python without that setting"
+    )
+
 if _typing.TYPE_CHECKING:
     from recstream._reader.public import (
         Dataset,
@@ -43,7 +52,7 @@ if _typing.TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        """The names for reading are imported on first use, so that a writer starts sooner."""
+        """Imports the reading API on first use, so that a program that writes starts sooner."""
         if name not in __all__:
             raise AttributeError(f"module 'recstream' has no attribute {name!r}")
         from recstream._reader import public
