@@ -80,10 +80,11 @@ def test_the_vector_code(source: Path, processor: str, tmp_path: Path) -> None:
     ("processor", "flags", "instruction"),
     [
         ("x86_64", [], "crc32q?"),
+        ("x86_64", ["/clang:-mno-crc32"], "crc32q?"),
         ("aarch64", [], None),
         ("aarch64", ["/clang:-march=armv8-a+crc"], "crc32cx"),
     ],
-    ids=["x86_64", "aarch64", "aarch64 with CRC"],
+    ids=["x86_64", "x86_64 without CRC by default", "aarch64", "aarch64 with CRC"],
 )
 def test_the_crc(processor: str, flags: list[str], instruction: str | None, tmp_path: Path) -> None:
     text = assembly(USES_CRC, processor, tmp_path, *flags)

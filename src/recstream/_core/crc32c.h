@@ -38,9 +38,16 @@ static uint32_t crc_portable(uint32_t crc, const uint8_t *data, size_t size) {
 #include <nmmintrin.h>
 #define CRC_WORD(crc, word) _mm_crc32_u64(crc, word)
 #define CRC_BYTE(crc, byte) _mm_crc32_u8(crc, byte)
+/* From clang 14 on, the instruction is a feature of its own. "sse4.2" does not imply it if the
+ * command line turns it off, as `zig cc` does. */
+#if defined(__clang__) && __clang_major__ >= 14
+#define CRC_FEATURES "sse4.2,crc32"
+#else
+#define CRC_FEATURES "sse4.2"
+#endif
 /* clang-cl defines _MSC_VER and not __GNUC__, but it needs the attribute as any clang does. */
 #if defined(__GNUC__) || defined(__clang__)
-#define CRC_TARGET __attribute__((target("sse4.2")))
+#define CRC_TARGET __attribute__((target(CRC_FEATURES)))
 #else
 #define CRC_TARGET
 #endif
@@ -149,7 +156,7 @@ static uint64_t crc_folds[CRC_DISTANCES][2];
 
 #if defined(__x86_64__) && (__GNUC__ >= 9 || __clang_major__ >= 10) && !defined(_MSC_VER)
 #include <immintrin.h>
-#define CRC_FOLDING_TARGET __attribute__((target("sse4.2,pclmul,avx512f,vpclmulqdq")))
+#define CRC_FOLDING_TARGET __attribute__((target(CRC_FEATURES ",pclmul,avx512f,vpclmulqdq")))
 
 static int crc_has_folding(void) {
     return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("vpclmulqdq");
