@@ -42,7 +42,7 @@ def test_a_folder_lists_every_dataset(cli, tmp_path):
     for expected in ("tfrecord, gzip", "1,500 in 2 shards", "id  int64", '{"v": 2}'):
         assert expected in blocks["train"]
     assert sorted(glob.glob(blocks["train"].split()[-1])) == found["train"]["files"]
-    assert "4 so far, in 2 shards" in blocks["stopped"]
+    assert "4 so far, with 2 finished shards" in blocks["stopped"]
     assert "plain bytes" in blocks["theirs.tfrecord"]
 
 

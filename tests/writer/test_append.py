@@ -82,7 +82,7 @@ def test_a_writer_that_gets_in_between_looking_and_locking(path, monkeypatch, na
 
 def test_a_stray_or_a_missing_shard_is_refused(path):
     (stray := path.with_name("t-00002-of-00003")).write_bytes(b"someone's")
-    with raises(rs.ExistsError, "t-00002-of-00003 has one of its names"):
+    with raises(rs.ExistsError, "t-00002-of-00003 is named like one of its files"):
         add(path, numbered(1))
     stray.unlink()
     path.with_name("t-00000-of-00002").unlink()

@@ -123,3 +123,77 @@ def test_a_job_in_the_handler_of_an_import_error_still_skips(tmp_path):
             writer.write({"x": Bad()})
             writer.write({"x": np.zeros((8, 8, 3), np.uint8)})
     assert len(rs.open(tmp_path / "t")) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_colour_image_given_as_the_steps_is_noticed(tmp_path):
+    schema = {"steps": rs.Sequence({"camera": rs.Image("png")})}
+    with rs.RecordWriter(tmp_path / "t", schema) as writer:
+        writer.write({"steps": {"camera": np.zeros((5, 32, 48), np.uint8)}})
+    with (
+        pytest.warns(RuntimeWarning, match="'steps/camera'.* 32 grey images.* wrap it in a list"),
+        rs.RecordWriter(tmp_path / "u", schema) as writer,
+    ):
+        writer.write({"steps": {"camera": np.zeros((32, 48, 3), np.uint8)}})
+
+
+def test_the_schema_suggested_for_a_longer_episode_takes_all_its_columns(tmp_path):
+    def episode(n):
+        return {"steps": {"action": np.zeros((n, 2)), "reward": np.zeros(n)}, "goal": np.zeros(3)}
+
+    with pytest.raises(rs.RecordError) as refusal, rs.RecordWriter(tmp_path / "t.h5") as writer:
+        writer.write_many(map(episode, (18, 29)))
+    schema = eval(str(refusal.value).partition("schema=")[2].splitlines()[0])
+    with rs.RecordWriter(tmp_path / "t.h5", schema) as writer:
+        writer.write_many(map(episode, (18, 29)))
+    assert rs.open(tmp_path / "t.h5")[1]["steps"]["reward"].shape == (29,)
+    assert schema["goal"].shape == (3,)
+
+
+@pytest.mark.parametrize(
+    ("name", "schema", "record", "cure"),
+    [
+        ("t", None, {"info": {}}, "json.dumps"),
+        ("t", {"info": dict}, {}, "json.dumps"),
+        ("t", None, {"reward": None}, "rs.Optional"),
+        ("t.h5", None, {"reward": None}, "stand-in"),
+    ],
+)
+def test_a_value_with_no_type_gets_advice_that_works(tmp_path, name, schema, record, cure):
+    with raises(rs.SchemaError, cure), rs.RecordWriter(tmp_path / name, schema) as writer:
+        writer.write(record)
+
+
+def test_metadata_takes_numpy_values_and_names_a_key_that_json_cannot_hold(tmp_path):
+    given = {"n": np.int64(3), "high": np.float32([0.5, 2]), "on": np.True_}
+    with rs.RecordWriter(tmp_path / "t", metadata=given) as writer:
+        writer.write({"x": 1})
+    assert rs.open(tmp_path / "t").metadata == {"n": 3, "high": [0.5, 2], "on": True}
+    for bad in (np.float32([np.inf]), np.datetime64("2020", "ns"), np.longdouble(1), {1}):
+        with raises(rs.UsageError, "key 'bad'"):
+            rs.RecordWriter(tmp_path / "u", metadata={**given, "bad": bad})
+
+
+@pytest.mark.parametrize("append_id", ["monday", "tuesday"])
+def test_a_recording_that_is_in_the_way_can_be_salvaged_as_the_error_says(tmp_path, append_id):
+    def record(values, append_id, fails=False):
+        options = {"if_exists": "append", "append_id": append_id, "checkpoint_seconds": 30}
+        with rs.RecordWriter(tmp_path / "t.h5", **options) as writer:
+            writer.write_many({"x": x} for x in values)
+            if fails:
+                raise ConnectionError
+
+    record([0], "sunday")
+    with pytest.raises(ConnectionError):
+        record([1, 2], "monday", fails=True)
+    with raises(rs.ExistsError, "recstream salvage"):
+        record([7, 8], append_id)
+    assert rs.salvage(tmp_path / "t.h5", tmp_path / "t.h5").records == 3
+
+
+def test_a_dataset_deleted_without_its_manifest_names_the_manifest(tmp_path):
+    with rs.RecordWriter(tmp_path / "t.h5") as writer:
+        writer.write({"x": 1})
+    os.remove(tmp_path / "t.h5")
+    with raises(rs.CorruptDataError, "delete _t.h5.manifest.json too"):
+        rs.RecordWriter(tmp_path / "t.h5", if_exists="resume")

@@ -122,7 +122,8 @@ def _sections(dataset: rs.Info, format: Format | None) -> dict[str, list[str]]:
 def _counts(dataset: rs.Info, format: Format | None) -> str:
     shards = f"{counted(dataset.shards, 'shard')}, {decimal(dataset.size)}"
     if dataset.state in ("writing", "unfinished"):
-        return f"{dataset.records or 0:,} so far, in {shards}"
+        finished = f"{counted(dataset.shards, 'finished shard')}, {decimal(dataset.size)}"
+        return f"{dataset.records or 0:,} so far, with {finished}"
     if dataset.records is None:
         is_too_long = dataset.format and format and not format.states_count
         return f"not counted, in {shards}" + "; `recstream verify` counts them" * bool(is_too_long)

@@ -37,6 +37,10 @@ class Existing:
         self.lone = is_data is None
         self.is_data = is_data or (lambda name: name == own.dataset)
 
+    def without_records(self) -> str:
+        """The warning for a run that wrote no record."""
+        return "no record was added" if self.base else "it has no records"
+
     def files(self, replacing: bool, new: Iterable[str] = ()) -> list[str]:
         """Returns the files that publishing would remove. Raises if any exist, unless `replacing`.
 
@@ -54,10 +58,10 @@ class Existing:
                 name = printable(min(old))
                 if self.adding:
                     raise self.refusal(
-                        f"has no manifest, but {name} has one of its names; move that away or, "
-                        "to append to it, make a copy with `recstream convert dataset`"
+                        f"has no manifest, so {name} cannot be appended to; copy that file with "
+                        "`recstream convert dataset` and append to the copy, or move it away"
                     )
-                what = f"has no manifest, but {name} has one of its names; move that away, or"
+                what = f"has no manifest, but the file {name} is in the way; move it, or"
             raise self.refusal(f"{what} " + REPLACE_IT)
         listed = self._listed(own, borrowed=False)
         listed = {name for name in listed if name in present or folder.size(name) is not None}
@@ -95,8 +99,8 @@ class Existing:
         listed = {self.own.manifest, *(file.name for file in self.adding.base.files)}
         if strays := set(self.files(True, new)) - listed:
             raise self.refusal(
-                f"cannot be appended to, since {printable(min(strays))} has one of its names and "
-                "is not in its manifest; move that away"
+                f"cannot be appended to, since {printable(min(strays))} is named like one of its "
+                "files but is not in its manifest; move that file away"
             )
         return []
 
@@ -124,6 +128,7 @@ class Existing:
             if (size := listed.size(file.name)) != file.size:
                 what = "is missing" if size is None else f"has {size:,} of {file.size:,} bytes"
                 anew = ", or pass " + OVERWRITE + " to write it all again"
+                anew += f". If you meant to delete it, delete {printable(self.own.manifest)} too"
                 raise CorruptDataError(
                     f"{printable(self.folder.path(file.name))} {what}, so its dataset is "
                     "damaged; restore it" + ("" if self.adding else anew)

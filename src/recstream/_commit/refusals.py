@@ -60,7 +60,8 @@ def accepted(left: Leftovers, accept: Callable[[Leftovers], None]) -> Leftovers:
 
 def _anothers(existing: Existing, left: Leftovers) -> ExistsError:
     staging = printable(existing.folder.path(existing.own.staging))
-    finish = "run that again with " + way_to_finish(left.intent) + ", or remove that folder"
+    finish = "run that again with " + way_to_finish(left.intent)
+    finish += ", keep its records with `recstream salvage`, or remove that folder to discard them"
     kind = "an unfinished run" + " to replace it" * left.replaces
     kind = kind if left.intent in (None, Intent()) else "an unfinished append"
     if left.intent and left.intent.base != existing.checksum():

@@ -24,6 +24,7 @@ from recstream.errors import SchemaError
 
 _BLOBS = {"bytes": blobs.plain_bytes, "str": blobs.plain_text}
 _MOST_DIMENSIONS = 31  # a batch adds one, and NumPy 1 stops at 32
+OR_AS_JSON = '; if its keys vary, store json.dumps(value) in a "str" field, or leave it out'
 _OR_A_FIELD = Advice(", or a field such as rs.Array(dtype, shape)", for_converter="")
 _RESHAPE = declarers_cure("; reshape it, or declare its shape")
 
@@ -253,6 +254,8 @@ def _dtype_name(declared: Any) -> str:
         name = declared.lower()
     elif isinstance(declared, str) and Time.parse(declared):
         name = declared
+    elif declared is dict:
+        raise SchemaError('declare the fields of the dict, as in {"x": "int64"}' + OR_AS_JSON)
     elif isinstance(declared, (str, type, np.dtype)):
         try:
             dtype = np.dtype(declared)

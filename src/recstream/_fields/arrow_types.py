@@ -14,7 +14,7 @@ from recstream._fields import arrow
 from recstream._fields.array import Array
 from recstream._fields.arrow import is_blob, is_list, opened, opened_type
 from recstream._fields.base import Traits
-from recstream._fields.infer import infer, inferred_dtype
+from recstream._fields.infer import cure_for_nulls, infer, inferred_dtype
 from recstream._fields.times import Time
 from recstream._fields.wrappers import Optional, Sequence, in_field
 from recstream.errors import SchemaError
@@ -104,9 +104,7 @@ class _Inference:
         if types.is_integer(kind) or types.is_floating(kind) or types.is_boolean(kind):
             return inferred_dtype(np.dtype(kind.to_pandas_dtype()), self._traits, typed=True)
         if types.is_null(kind):
-            raise SchemaError(
-                'a column of only nulls has no type; declare one, such as rs.Optional("int64")'
-            )
+            raise SchemaError("a column of only nulls has no type; " + cure_for_nulls(self._traits))
         raise SchemaError(
             f"the Arrow type {kind} cannot be stored; cast the column to another type"
         )

@@ -154,7 +154,7 @@ class Field(abc.ABC):
         """Returns this field with its open details fixed by the first record. May read a file."""
         return self
 
-    def _doubt(self, checked: Any) -> str | None:
+    def _doubt(self, given: Any, checked: Any) -> str | None:
         """Returns a warning if the value suggests a wrong declaration, or "" if it does not.
 
         Returns None if this value is inconclusive, so that a later value is examined.

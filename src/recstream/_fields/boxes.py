@@ -257,7 +257,7 @@ class Boxes(Field):
             np.array(corners, np.float64).reshape(-1, 4), labels, columns, masks, stacked
         )
 
-    def _doubt(self, checked: _Checked) -> str | None:
+    def _doubt(self, given: Any, checked: _Checked) -> str | None:
         if not checked.labels:
             return None
         return _LIKE_FRACTIONS if checked.corners.max() <= FEW_PIXELS else ""

@@ -37,7 +37,7 @@ def infer(value: Any, traits: Traits, room: int = DEEPEST_LIST) -> Any:
     if isinstance(value, os.PathLike) or is_pil_image(value):
         return Image(traits.inferred_image)
     if value is None:
-        raise SchemaError('None has no type; declare one, such as rs.Optional("int64")')
+        raise SchemaError("None has no type; " + cure_for_nulls(traits))
     if _is_a_group(value):
         return infer_members(value, traits, room)
     is_list = isinstance(value, (list, tuple, range))
@@ -70,6 +70,12 @@ def infer_members(record: Any, traits: Traits, room: int = DEEPEST_LIST + 1) -> 
         with in_field(name):
             entries[name] = infer(value, traits, room - 1)
     return entries
+
+
+def cure_for_nulls(traits: Traits) -> str:
+    if traits.omits:
+        return 'declare one, such as rs.Optional("int64")'
+    return "this format needs a value in every record, so write a stand-in such as NaN, -1 or ''"
 
 
 def inferred_dtype(dtype: np.dtype[Any], traits: Traits, typed: bool) -> str:

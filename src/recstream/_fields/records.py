@@ -32,7 +32,7 @@ def as_dict(record: Any) -> dict[Any, Any]:
     if not has_members(record):
         cure = 'name each value, as in {"x": ...}'
         if isinstance(record, (list, Iterator)):
-            cure += ", or give many records to write_many"
+            cure += ", or pass several records as the items of write_many"
         raise BadValue(
             f"expected a mapping of field names to values, got {preview(record)}; {cure}"
         )

@@ -12,7 +12,7 @@ from recstream._core.columnar import Columnar, innermost
 from recstream._core.containers import items_of
 from recstream._core.values import reaches_float32_exact
 from recstream._failures import BadValue, NeedsPool
-from recstream._fields.array import as_field
+from recstream._fields.array import Array, as_field
 from recstream._fields.base import Column, Field, Traits, declarers_cure
 from recstream._fields.groups import columns_under, flattened, nest_of, nested, placed
 from recstream._fields.image import Image
@@ -162,7 +162,7 @@ class Schema(Steps):
 
     def _watch(self, name: str, given: Any, plain: Any) -> None:
         if (field := self.fields[name])._has_doubts:
-            if (doubt := field._doubt(plain)) is not None:
+            if (doubt := field._doubt(given, plain)) is not None:
                 self.watched.pop(name, None)
             if doubt:
                 self.warn(name, f"field {name!r}: {doubt}")
@@ -204,6 +204,20 @@ class Schema(Steps):
         except (SchemaError, BadValue):
             return self._advice(name, None)
 
+    def _varying_with(self, name: str, better: Field) -> dict[str, Field]:
+        """If `better` lets a length vary, returns the arrays that had the same length, likewise.
+
+        They are usually the other columns of an episode, and would be the next to fail.
+        """
+        old = self.fields.get(name)
+        if not (isinstance(old, Array) and isinstance(better, Array)) or old.shape == better.shape:
+            return {}
+        return {
+            key: placed(Array(field.dtype, (None, *field.shape[1:])), field._place)
+            for key, field in self.fields.items()
+            if isinstance(field, Array) and field.shape and field.shape[:1] == old.shape[:1]
+        }
+
     def _advice(self, name: str, better: Field | None) -> str:
         """Returns a sentence that shows the inferred schema, with `better` as the field `name`.
 
@@ -212,7 +226,9 @@ class Schema(Steps):
         if not self._inferred:
             return ""
         place = self.fields[name]._place if name in self.fields else None
-        fields = {**self.fields, name: placed(better, place)} if better else self.fields
+        fields = self.fields
+        if better:
+            fields = fields | self._varying_with(name, better) | {name: placed(better, place)}
         is_short = len(fields) <= _MOST_FIELDS_SHOWN
         shown = fields if is_short else {name: fields[name]} if name in fields else {}
         entries = [f"{key!r}: {entry!r}" for key, entry in nested(shown, as_field).items()]

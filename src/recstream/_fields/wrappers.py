@@ -16,8 +16,9 @@ from numpy.typing import DTypeLike, NDArray
 from recstream._core.columnar import Columnar, Lists, Sparse
 from recstream._core.containers import DEEPEST_LIST, array_of, items_of
 from recstream._failures import BadValue
-from recstream._fields.array import as_field
+from recstream._fields.array import OR_AS_JSON, as_field
 from recstream._fields.base import Column, Field, Traits
+from recstream._fields.image import Image
 from recstream._fields.records import is_null
 from recstream._fields.steps import keep, weigh
 from recstream._images.geometry import Size
@@ -38,7 +39,7 @@ class Group(Field):
         if not room:
             raise SchemaError(TOO_DEEP)
         if not entries:
-            raise SchemaError('a dict needs one field or more, as in {"x": "int64"}')
+            raise SchemaError('a dict needs one field or more, as in {"x": "int64"}' + OR_AS_JSON)
         self.members: dict[str, Field] = {}
         for name, entry in named(entries):
             with in_field(name):
@@ -204,6 +205,17 @@ class Sequence(_Wrapper):
                 f"the steps of an rs.Sequence cannot be {self._field!r}; "
                 "for steps that vary in length or are empty, use rs.Array(dtype, (None,))"
             )
+        self._has_doubts = isinstance(self._field, Image)
+
+    def _doubt(self, given: Any, checked: Any) -> str | None:
+        """Notices one colour image given as the steps, which makes each of its rows a step."""
+        shape = getattr(given, "shape", ())
+        if len(shape) != 3 or shape[2] not in (3, 4) or shape[1] <= 4:
+            return ""
+        return (
+            f"an array of shape {tuple(shape)} is stored as {shape[0]} grey images that are "
+            f"{shape[2]} pixels wide; if it is one colour image, wrap it in a list"
+        )
 
     @cached_property
     def _step(self) -> Column:

@@ -40,6 +40,6 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        verdict = "intact" if self.ok else counted(len(self.problems), "problem")
+        verdict = "valid" if self.ok else counted(len(self.problems), "problem")
         head = f"{verdict}: {counted(self.records, 'record')} in {counted(len(self.files), 'file')}"
         return "\n".join([head, *map(str, self.problems), *self.notes])

@@ -173,8 +173,7 @@ class Merger:
         self._target.attach_dataset_files(manifest, staging)
         staging.publish(manifest, {file.name: staged for file, staged in listed})
         if not counts.records:
-            what = "no record was added" if staging.existing.base else "it has no records"
-            return [] if intended else [what]
+            return [] if intended else [staging.existing.without_records()]
         most = max(file.records for file in files)
         return staging.warnings + self._target.caveats(self._columns, most)
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass, fields
 from datetime import date
 from typing import Any, Literal, TypeVar, get_args
 
+import numpy as np
+
 from recstream._commit.parts import Part
 from recstream._core.containers import is_unordered
 from recstream._failures import choice
@@ -224,15 +226,32 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
     for _ in range(_FRAMES_IN_CALLER):
         wrapped = [wrapped]
     try:
-        text = json.dumps(wrapped, allow_nan=False)[_FRAMES_IN_CALLER:-_FRAMES_IN_CALLER]
+        text = json.dumps(wrapped, allow_nan=False, default=_from_numpy)
+        text = text[_FRAMES_IN_CALLER:-_FRAMES_IN_CALLER]
         stored: dict[str, Any] = json.loads(
             text, object_hook=lambda keys: dict(sorted(keys.items()))
         )
     except RecursionError:
         raise UsageError(_TOO_DEEP) from None
     except (TypeError, ValueError) as error:
-        raise UsageError(Option("metadata") + f" must be JSON-serialisable: {error}") from None
+        key = next((key for key in given if not _is_json({key: given[key]})), None)
+        problem = f" must be JSON-serialisable, but its key {preview(key)} is not ({error})"
+        raise UsageError(Option("metadata") + problem + "; store that value as text") from None
     return stored
+
+
+def _from_numpy(value: object) -> object:
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.char in "?bBhHiIlLqQefdU":
+        return value.tolist()
+    raise TypeError(f"JSON has no {type(value).__name__}")
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False, default=_from_numpy)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def is_nested_over(value: object, depth: int) -> bool:

@@ -147,7 +147,8 @@ class RecordWriter(BaseWriter):
             `"skip"` logs the input in the rejects file and continues.
         max_errors: The maximum number of inputs to skip with `on_error="skip"`. The next bad
             input raises `RecordError`. By default, there is no limit.
-        metadata: A JSON-serialisable dict to store in the manifest. By default, none is stored.
+        metadata: A JSON-serialisable dict to store in the manifest, and in HDF5 and Parquet also in
+            the files. NumPy values become numbers and lists. By default, none is stored.
         index: If True, also writes a DALI index for each shard. This requires uncompressed
             TFRecord or WebDataset. The default is False.
         progress: If True, shows a progress bar on stderr. If stderr is not a terminal, a line
@@ -316,6 +317,9 @@ class RecordWriter(BaseWriter):
 
         By default, a resumed writer expects every input again and discards the finished ones.
         After this call it expects only the remaining inputs. Call it before the first input.
+
+        The count is of inputs: each record of `write`, row of `write_batch` and item of
+        `write_many` is one. Do not use it to skip larger units that each make several records.
 
             writer.write_many(items[writer.fast_forward() :], load)
 

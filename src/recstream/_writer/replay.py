@@ -115,7 +115,10 @@ class Replay:
         return not checkpoint.given_crc32c or then == (self._given, self._cheap)
 
     def _another_source(self, evidence: str) -> Exception:
-        return self._refusal(f"was written from another source: {evidence}; " + _CURE)
+        cure = _CURE + ". To keep only what was written, run `recstream salvage`" * (
+            not self._whole
+        )
+        return self._refusal(f"was written from another source: {evidence}; " + cure)
 
 
 class Unnamed(Replay):

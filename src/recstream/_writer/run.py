@@ -268,7 +268,7 @@ class Run(Entrance):
         caveats, self._caveats = self._caveats, []
         is_empty = not (self.shards.ledger.records or self.terms.may_reject_all)
         if is_news and is_empty and self.options.total != 0:
-            what = "no record was added" if self.staging.existing.base else "it has no records"
+            what = self.staging.existing.without_records()
             return [*caveats, f"{what}; pass total=0 if that is intended"]
         return caveats + self.shards.caveats() if is_news else caveats
 
