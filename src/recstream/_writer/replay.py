@@ -13,6 +13,7 @@ from recstream._core.crc import combine
 from recstream._core.fingerprint import fold
 from recstream._message import START_AGAIN, Option
 
+_OR_SALVAGE = ". To keep only what was written, run `recstream salvage`"
 _CURE = (
     "give it the same inputs in the same order, or " + START_AGAIN + ". "
     "If inputs differ from run to run by design, skip the finished ones with fast_forward()"
@@ -115,9 +116,7 @@ class Replay:
         return not checkpoint.given_crc32c or then == (self._given, self._cheap)
 
     def _another_source(self, evidence: str) -> Exception:
-        cure = _CURE + ". To keep only what was written, run `recstream salvage`" * (
-            not self._whole
-        )
+        cure = _CURE if self._whole else _CURE + _OR_SALVAGE
         return self._refusal(f"was written from another source: {evidence}; " + cure)
 
 
