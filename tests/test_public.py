@@ -88,7 +88,7 @@ convert.pairs(src, out, *, fields=None, **options)
 convert.segmentation(src, out, *, mask_dir, mask_suffix=None, image_suffix=None, split=None,
     labels=None, label_start=None, **options)
 convert.table(src, out, *, images=None, labels=None, label_start=None, column=None, box_layout=None,
-    normalized=False, pixels=None, **options)
+    normalized=False, pixels=None, drop=(), **options)
 convert.text(src, out, *, tokenizer, field=None, document=None, end_token=None, pack=None,
     seed=None, **options)
 convert.voc(src, out, *, images=None, split=None, normalized=False, labels=None, label_start=None,

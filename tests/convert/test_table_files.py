@@ -221,3 +221,49 @@ def test_pyarrow_is_imported_only_for_a_table():
         "import sys, recstream.convert, recstream._cli.convert; sys.exit('pyarrow' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "parquet"])
+def test_the_first_missing_values_do_not_block_an_append(src, out, kind):
+    save(src / f"a.{kind}", KINDS[kind]([{"n": 1, "x": 0.5}]))
+    convert.table(src / "*", out)
+    later = [{"n": 2, "x": None}, {"n": None, "x": 1.5}, {"n": 4, "x": 2.5}]
+    save(src / f"b.{kind}", KINDS[kind](later))
+    with pytest.raises(rs.RecordError, match=r"b\..* 2.*column 'n' is empty.*fill it in"):
+        convert.table(src / "*", out, if_exists="append")
+    report = convert.table(src / "*", out, if_exists="append", on_error="skip", shuffle=False)
+    assert report.stats.rejected == 1
+    assert [(r["n"], str(r["x"])) for r in rs.open(out)] == [(1, "0.5"), (2, "nan"), (4, "2.5")]
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_a_named_class_column_is_a_label_and_keeps_its_ids(src, out, kind):
+    def rows(*names):
+        return KINDS[kind]([{"n": n, "x": 0.5, "s": name} for n, name in enumerate(names)])
+
+    options = {"column": "class=s", "shuffle": False, "if_exists": "append"}
+    save(src / f"a.{kind}", rows("dog", "cat", "dog"))
+    report = convert.table(src / "*", out, **options)
+    assert [(each.name, each.count) for each in report.classes] == [("cat", 1), ("dog", 2)]
+    save(src / f"b.{kind}", rows("dog"))
+    convert.table(src / "*", out, **options)
+    assert [record["s"] for record in rs.open(out)] == [1, 0, 1, 1]
+    assert rs.open(out).schema["s"] == rs.Label(["cat", "dog"])
+    convert.table(src / "*", other := src.parent / "other/u", labels=["dog", "cat"], **options)
+    assert [record["s"] for record in rs.open(other)] == [0, 1, 0, 0]
+    with pytest.raises(rs.UsageError, match="need a class column"):
+        convert.table(src / "*", out.with_name("v"), labels=["dog", "cat"])
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet"])
+def test_a_dropped_column_is_not_stored_and_can_still_group(src, out, kind):
+    save(
+        src / f"a.{kind}", KINDS[kind]([{"n": n, "x": 0.5, "s": f"u{n // 5}"} for n in range(100)])
+    )
+    options = {"splits": {"one": 0.5, "two": 0.5}, "group_by": "s"}
+    reports = convert.table(src / "*", out.parent / "{split}", drop="s,x", **options)
+    one, two = (list(rs.open(report.files)) for report in reports.values())
+    assert {key for record in one + two for key in record} == {"n"} and len(one + two) == 100
+    assert not {record["n"] // 5 for record in one} & {record["n"] // 5 for record in two}
+    with pytest.raises(rs.UsageError, match="no column 'email' to drop"):
+        convert.table(src / "*", out, drop=["email"])

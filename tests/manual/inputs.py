@@ -80,7 +80,8 @@ def _files():
     files["measurements.jsonl"] = '{"id": 1, "mass": 2.5}\n{"id": 2, "mass": 3}\n'
     files["breeds.csv"] = "filename,breed\ncat/cat0.jpg,siamese\ndog/dog0.jpg,beagle\n"
     for part, rows in enumerate(np.arange(200).reshape(2, -1)):
-        flowers = {"length": rows / 8, "width": rows / 16, "site": rows // 10, "label": rows % 3}
+        flowers = {"length": rows / 8, "width": pa.array(rows / 16, mask=rows % 7 == 0)}
+        flowers |= {"site": rows // 10, "species": ["iris", "rose"] * 50}
         save = functools.partial(pq.write_table, pa.table(flowers))
         files[f"flowers/{part}.parquet"] = _saved(save)
     features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": ["cat"]}}

@@ -33,6 +33,8 @@ def as_dict(record: Any) -> dict[Any, Any]:
         cure = 'name each value, as in {"x": ...}'
         if isinstance(record, (list, Iterator)):
             cure += ", or pass several records as the items of write_many"
+        elif isinstance(record, str):  # iterating over a data frame yields its columns' names
+            cure += ", or pass a data frame to write_batch"
         raise BadValue(
             f"expected a mapping of field names to values, got {preview(record)}; {cure}"
         )

@@ -193,7 +193,8 @@ def in_order(option: str, given: Iterable[_Item]) -> list[_Item]:
         return sorted(given, key=str)
     if len(shape := getattr(given, "shape", ())) > 1:  # iterating a data frame yields column names
         raise UsageError(
-            f"{option} cannot be a table, of shape {tuple(shape)}; give one column of it as a list"
+            f"{option} cannot be a table, of shape {tuple(shape)}; give one column of it as "
+            "a list or, to store its rows, pass it to RecordWriter.write_batch"
         )
     return list(given)
 

@@ -225,7 +225,8 @@ add(
         option(
             "ROLE=NAME",
             "Use the column NAME for a ROLE: file, class or box. A box may be four columns joined "
-            "by commas. Default: detected from the column names.",
+            "by commas. Default: detected from the column names. In a table without images, "
+            "class=NAME stores that column as class ids.",
         ),
     ],
     box_layout=Annotated[
@@ -240,6 +241,7 @@ add(
     pixels=Annotated[
         Any, size_option("Read each row's numbered columns as the pixels of an image of this size.")
     ],
+    drop=Annotated[list[str] | None, option("NAME,NAME", "Do not store these columns.")],
 )
 add(
     convert.text,

@@ -19,8 +19,10 @@ def for_grain(folder: Folder, split: Split) -> str:
             lists.append(f"[f{name} for n in range({int(first)}, {int(others[-1]) + 1})]")
         else:
             lists.append(f"[{literal(folder.path(start + first + end))}]")
-    remark = "  # of serialized Examples" if split.schema else ""
+    remark = (
+        "\n# These are serialized Examples. For dicts, give Grain recstream.open(files)."
+    )
     return (
         "import grain\nfiles = " + "\nfiles += ".join(lists) + "\n"
-        f"dataset = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files)){remark}"
-    )
+        "dataset = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files))"
+    ) + remark * bool(split.schema)

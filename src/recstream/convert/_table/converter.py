@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
+from recstream._formats.choice import names_in
 from recstream._formats.resolving import split_name
 from recstream._io.access import takes_storage_options
 from recstream.convert._classes.ids import Labels
@@ -32,6 +33,7 @@ def table(
     box_layout: Literal["xyxy", "yxyx", "xywh", "cxcywh"] | None = None,
     normalized: bool = False,
     pixels: tuple[int, int] | None = None,
+    drop: str | Iterable[str] = (),
     **options: Unpack[WithImagesAndClasses],
 ) -> Reports:
     """Converts a CSV, JSON, Parquet or Arrow table to a dataset.
@@ -67,13 +69,16 @@ def table(
         column: Names the columns that have the roles `"file"`, `"class"` and `"box"`. Pass a dict
             such as `{"class": "breed"}` or a string such as `"class=breed"`. A box is one column,
             or four columns as a list or separated by commas. An empty name means that no column
-            has that role. By default, columns are recognised by their usual names.
+            has that role. By default, columns are recognised by their usual names. In a table
+            without images, naming the class column stores it as an `rs.Label`.
         box_layout: The meaning of a box's four numbers: `"xyxy"`, `"yxyx"`, `"xywh"`, or
             `"cxcywh"` for a centre and a size. Required unless the columns are named as corners.
         normalized: If True, a box's numbers are fractions of the image's size. Defaults to False,
             which means pixels.
         pixels: A `(height, width)` pair. Reads the numbered columns of each row as an image of
             that size. By default, such columns are stored separately.
+        drop: Columns that are not stored as fields, as a list of names or a comma-separated
+            string. `group_by` can still use them. By default, none is dropped.
         **options: The shared converter options, including those for images and classes. See
             `help(recstream.convert)`.
 
@@ -102,6 +107,8 @@ def table(
             if stored := [path for path in stored if split_name(path)[0] is request.format]:
                 for each in request.outs:
                     refuse_to_replace(stored, each)
-            listing = Listing(Table.of(files, keeper), stated, request, labels, label_start)
+            listing = Listing(
+                Table.of(files, keeper), stated, request, labels, label_start, names_in(drop)
+            )
             source = listing.without_files() if images is None else listing.with_files(images)
         return run(source, request)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from recstream._fields.boxes import SIDES
 from recstream._message import Option, spelled
+from recstream._wording import suggestion
 from recstream._writer.caller import warner
 from recstream.convert._boxes.detection import Detection
 from recstream.convert._classes.ids import Labels
@@ -47,13 +48,19 @@ class Listing:
         request: Request,
         labels: Labels | None,
         start: int | None,
+        drop: list[str],
     ) -> None:
+        for name in drop:
+            if name not in table.names:
+                hint = suggestion(name, table.names) or f" (it has {some(table.names)})"
+                raise UsageError(f"{table.path} has no column {name!r} to drop{hint}")
+        self._drop = drop
         self._table, self._stated, self._request = table, stated, request
         self._labels, self._start = labels, start
         self._format = request.format
         self._first = table.first_row().cells
         is_typed = table.readers[0].schema is not None
-        self._typed = Typed(table, request, stated.names.get("class")) if is_typed else None
+        self._typed = Typed(table, request, stated.names.get("class"), drop) if is_typed else None
 
     def without_files(self) -> Source:
         """Builds the source when the `images` option is not needed or not given.
@@ -68,15 +75,16 @@ class Listing:
         name = self._first.get(layout.file or "")
         if is_image_name(name) and (layout.has_boxes or layout.is_labels) and not has_images:
             raise UsageError(f"the table names images, such as {name}; " + _GIVE_IMAGES)
-        roles = set(self._stated.names) - (
-            {"class"} if self._typed and self._typed.label else set()
-        )
+        has_own_classes = bool(self._typed and self._typed.label)
+        label = layout.label if "class" in self._stated.names and not has_own_classes else None
+        roles = set(self._stated.names) - ({"class"} if has_own_classes or label else set())
         given: dict[str, object] = {"column": roles or None, "box_layout": self._stated.box_layout}
         given["normalized"] = self._stated.normalized or None
-        options = {**given, "labels": self._labels, "label_start": self._start}
-        for option, value in (
-            options | ({} if has_images else self._request.image.given())
-        ).items():
+        if not label and (self._labels is not None or self._start is not None):
+            why = "need a class column; name it with " + STATE_CLASS
+            why = "do not apply, since the table has class ids" if has_own_classes else why
+            raise UsageError(spelled("{labels=FILE} and {label_start} ") + why)
+        for option, value in (given | ({} if has_images else self._request.image.given())).items():
             if value is not None:
                 raise UsageError(Option(option) + " is for a table of image files; " + _GIVE_IMAGES)
         hint, most = layout.hint(), self._format.most_columns
@@ -84,7 +92,8 @@ class Listing:
             cure = use_a_format(lambda other: not other.most_columns)
             problem = f"{self._format.title} takes at most {most:,} fields; "
             raise UsageError(problem + hint + ", and else " + cure)
-        source = ColumnTable(self._table, self._part)
+        classes = [self._classes(label, label)] if label else []
+        source = ColumnTable(self._table, lambda n: None if n == label else self._part(n), classes)
         if has_images:
             source.sample_size = _SAMPLE_OF_IMAGES
         elif is_image_name(name):
@@ -117,7 +126,13 @@ class Listing:
     def _layout(self, names: list[str]) -> Layout:
         return Layout(self._table.path, names, self._first, self._stated)
 
-    def _part(self, name: str) -> Part:
+    def _classes(self, key: str, column: str) -> Part:
+        given = self._request.classes(self._labels, self._start)
+        return NamedClasses(key, column, self._table, self._request, given, self._start or 0)
+
+    def _part(self, name: str) -> Part | None:
+        if name in self._drop:
+            return None
         return self._typed.part(name) if self._typed else Column(name, self._table, self._format)
 
     def _left_out(self, used: list[str]) -> list[str]:
@@ -200,10 +215,7 @@ class Listing:
         image = options.field(format, is_described, "raw" if is_raw else "auto")
         parts: list[Part] = [Pixels(format.conventions.image, columns, shape, image)]
         if layout.label:
-            given = self._request.classes(self._labels, self._start)
-            parts.append(
-                NamedClasses(layout.label, self._table, self._request, given, self._start or 0)
-            )
+            parts.append(self._classes(format.conventions.label, layout.label))
         else:
             self._refuse_labels()
         used = {*columns, layout.label}

@@ -31,6 +31,11 @@ def _leaves_out(format: Format) -> bool:
 
 
 _FILL_IT = Advice("fill it in, or " + use_a_format(_leaves_out))
+_NOT_OPTIONAL = (
+    "the dataset that it is appended to needs a value there; fill it in, or convert all the "
+    "files again"
+)
+ABSENT = ", absent where empty"
 
 
 class Part(abc.ABC):
@@ -44,6 +49,8 @@ class Part(abc.ABC):
     described = ""  # the type, as shown in the summary
     is_flawed = False  # whether some row will have a problem
     is_exact = False  # whether it needs batches that are `exact`
+    _has_nan = False  # whether missing values are stored as NaN
+    _why_no_gaps: str | None = None  # set if a missing value makes its row a bad input
 
     def __init__(self, key: str) -> None:
         self.key = key
@@ -69,6 +76,27 @@ class Part(abc.ABC):
     def adapt(self, entry: Any) -> None:  # noqa: B027
         """For an append, adopts the dataset's existing entry if this part's values fit it."""
 
+    def _adopt(self, entry: Any) -> None:
+        """Takes the dataset's entry. Unless it is optional, gaps become NaN or bad inputs."""
+        has_gaps = isinstance(self.entry, Optional) or self._why_no_gaps is not None
+        if has_gaps and not isinstance(entry, Optional):
+            field = None if isinstance(entry, dict) else as_field(entry)
+            is_float = isinstance(field, Array) and "float" in field.dtype and not field.shape
+            self._fill_or_refuse_gaps(is_float, self._why_no_gaps or _NOT_OPTIONAL)
+        self.entry = entry
+
+    def _fill_or_refuse_gaps(self, is_float: bool, why: str) -> None:
+        self.described = self.described.removesuffix(ABSENT) + ", NaN where empty" * is_float
+        self._has_nan, self.is_flawed = is_float, not is_float
+        self._why_no_gaps = None if is_float else why
+
+    def _without_gaps(self, values: pa.Array, problems: Problems) -> pa.Array:
+        if self._why_no_gaps:
+            problem = f"column {self.key!r} is empty, and " + self._why_no_gaps
+            for row in np.flatnonzero(as_mask(values.is_null())).tolist():
+                problems.setdefault(row, problem)
+        return values.cast(pa.float64()).fill_null(math.nan) if self._has_nan else values
+
 
 class Column(Part):
     """A CSV or JSON column, stored under its own name."""
@@ -77,7 +105,6 @@ class Column(Part):
         super().__init__(name)
         self.type: ColumnType = TextColumnType() if table.is_text else JsonColumnType()
         self._table, self._format = table, format
-        self._has_nan = False  # whether missing values are stored as NaN
         self._stays_text = False
 
     def see(self, batch: Batch) -> None:
@@ -97,23 +124,15 @@ class Column(Part):
             pass
         elif format.holds(dtype, optional=True):
             self.entry = Optional(self.entry)
-            self.described += ", absent where empty"
-        elif own.kind is float and not own.shape:
-            self._has_nan = True
-            self.described += ", NaN where empty"
+            self.described += ABSENT
         else:
-            self.is_flawed = True
+            self._fill_or_refuse_gaps(own.kind is float and not own.shape, why_no_gaps())
         return [f"column {self.key!r} is text: {note}"] if note else []
 
     def values(self, batch: Batch, problems: Problems) -> pa.Array:
         if self._stays_text:
             return batch.cells(self.key)
-        values = self.type.values(batch.cells(self.key))
-        if self._has_nan:
-            return values.cast(pa.float64()).fill_null(math.nan)
-        if self.is_flawed:
-            refuse_nulls(values, self.key, problems)
-        return values
+        return self._without_gaps(self.type.values(batch.cells(self.key)), problems)
 
     def adapt(self, entry: Any) -> None:
         """The new cells may infer a narrower type, by being all integers, present or numeric."""
@@ -123,20 +142,14 @@ class Column(Part):
         if not isinstance(inner := getattr(stored, "field", stored), Array):
             return
         is_same = inner.dtype == own.dtype(self._format) or own.fits(inner.dtype)
-        has_room = isinstance(stored, Optional) or not isinstance(self.entry, Optional)
         if inner.dtype == "str" and self._table.is_text:
             self.entry, self._stays_text, self.is_flawed = entry, True, False
-        elif is_same and has_room and inner.shape == own.shape:
-            self.entry = entry
-            if self.is_flawed and inner.dtype.startswith("float") and not inner.shape:
-                self._has_nan, self.is_flawed = True, False
+        elif is_same and inner.shape == own.shape:
+            self._adopt(entry)
 
 
-def refuse_nulls(values: pa.Array, name: str, problems: Problems) -> None:
-    able = titles(_leaves_out)
-    problem = f"column {name!r} is empty, and only {able} can leave a value out; " + _FILL_IT
-    for row in np.flatnonzero(as_mask(values.is_null())).tolist():
-        problems.setdefault(row, problem)
+def why_no_gaps() -> str:
+    return f"only {titles(_leaves_out)} can leave a value out; " + _FILL_IT
 
 
 def misfit(format: Format, name: str, dtype: str, why: str | None = None) -> UsageError:

@@ -133,9 +133,15 @@ class NamedClasses(ClassPart):
     is_exact = True
 
     def __init__(
-        self, column: str, table: Table, request: Request, given: Classes | None, start: int
+        self,
+        key: str,
+        column: str,
+        table: Table,
+        request: Request,
+        given: Classes | None,
+        start: int,
     ) -> None:
-        super().__init__(request.format.conventions.label)
+        super().__init__(key)
         self._column, self._table, self._format = column, table, request.format
         self._edit = request.edit
         self._given, self._start = given, start

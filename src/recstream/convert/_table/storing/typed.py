@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from recstream.convert._table.reading.rows import Batch, as_mask
 from recstream.convert._table.reading.table import Table
 from recstream.convert._table.storing.arrow_types import ArrowType, plain_type
 from recstream.convert._table.storing.json_types import as_json
-from recstream.convert._table.storing.parts import Part, Problems, misfit, refuse_nulls
+from recstream.convert._table.storing.parts import ABSENT, Part, Problems, misfit, why_no_gaps
 from recstream.convert._table.storing.pictures import ClassPart
 from recstream.errors import SchemaError, SourceError
 
@@ -42,11 +42,15 @@ class Typed:
     `label` is the class label column that is used for class counts and stratifying.
     """
 
-    def __init__(self, table: Table, request: Request, label: list[str] | None) -> None:
+    def __init__(
+        self, table: Table, request: Request, label: list[str] | None, drop: Collection[str]
+    ) -> None:
         self.finder: Finder | None = None  # finds images for which the table has only paths
         self._table, self._request = table, request
         schemas = [reader.schema for reader in table.readers]
-        self._types = {name: self._common_type(name, schemas) for name in table.names}
+        self._types = {
+            name: self._common_type(name, schemas) for name in table.names if name not in drop
+        }
         self.has_images = any(t.file == "image" for c in self._types.values() for t in c.within())
         labels = [name for name, column in self._types.items() if column.classes]
         wanted = label if label is not None else ["label", *labels]
@@ -97,7 +101,7 @@ class TypedColumn(Part):
         self.type = own
         self._table, self._format, self._images = table, request.format, request.image
         self._edit = request.edit
-        self._is_json = self._has_nan = self._refuses_nulls = False
+        self._is_json = False
 
     def see(self, batch: Batch) -> None:
         self.type.see(self._cells(batch))
@@ -115,34 +119,27 @@ class TypedColumn(Part):
             pass
         elif format.traits.omits:
             self.entry = Optional(self.entry)
-            self.described += ", absent where empty"
-        elif pa.types.is_floating(own.kind):
-            self._has_nan = True
-            self.described += ", NaN where empty"
+            self.described += ABSENT
         else:
-            self.is_flawed = self._refuses_nulls = True
+            self._fill_or_refuse_gaps(pa.types.is_floating(own.kind), why_no_gaps())
         return notes
 
     def values(self, batch: Batch, problems: Problems) -> pa.Array:
-        cells = self._cells(batch)
-        if self._refuses_nulls:
-            refuse_nulls(cells, self.key, problems)
-        if self._has_nan:
-            return cells.cast(pa.float64()).fill_null(math.nan)
+        cells = self._without_gaps(self._cells(batch), problems)
         return as_json(cells) if self._is_json else cells
 
     def adapt(self, entry: Any) -> None:
         """The new files may infer a narrower type: no nulls, one list length, smaller numbers."""
-        if isinstance(entry, Optional) or not isinstance(self.entry, Optional):
-            stored, own = _inside(entry), _inside(self.entry)
-            if isinstance(stored, Array) and isinstance(own, Array):
-                *_, items = self.type.within()
-                is_same = stored.dtype == own.dtype or items.range.fits(stored.dtype)
-                fits = is_same and stored.shape in (own.shape, (None, *own.shape[1:]))
-                fits = fits and len(stored.shape) == len(own.shape)
-            else:
-                fits = repr(stored) == repr(own)
-            self.entry = entry if fits else self.entry
+        stored, own = _inside(entry), _inside(self.entry)
+        if isinstance(stored, Array) and isinstance(own, Array):
+            *_, items = self.type.within()
+            is_same = stored.dtype == own.dtype or items.range.fits(stored.dtype)
+            fits = is_same and stored.shape in (own.shape, (None, *own.shape[1:]))
+            fits = fits and len(stored.shape) == len(own.shape)
+        else:
+            fits = repr(stored) == repr(own)
+        if fits:
+            self._adopt(entry)
 
     def _cells(self, batch: Batch) -> pa.Array:
         cells = batch.columns[self.key]
