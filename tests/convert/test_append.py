@@ -217,7 +217,7 @@ def test_one_that_failed_as_it_was_published_is_not_added_twice(src, tmp_path, f
     [({"if_exists": "resume"}, 2), ({}, 0), ({"if_exists": "resume", "seed": 1}, 0)],
     ids=str,
 )
-def test_a_checkpoint_is_resumed_and_never_causes_a_refusal(src, tmp_path, again, resumed):
+def test_a_checkpoint_is_resumed_and_never_causes_a_refusal(src, tmp_path, recwarn, again, resumed):
     def cut_short(order, start, end):
         yield order.at(np.arange(2))
         raise RuntimeError("stopped")
@@ -227,5 +227,7 @@ def test_a_checkpoint_is_resumed_and_never_causes_a_refusal(src, tmp_path, again
         patch.setattr(Order, "chunks", cut_short)
         convert.dataset(source, tmp_path / "out/t.h5", checkpoint_seconds=0)
     assert convert.dataset(source, tmp_path / "out/t.h5", **again).stats.resumed == resumed
+    is_a_surprise = not resumed and again.get("if_exists") != "overwrite"
+    assert any("starting again" in str(each.message) for each in recwarn) == is_a_surprise
     convert.dataset(source, tmp_path / "clean/t.h5", **again)
     assert contents(tmp_path / "out") == contents(tmp_path / "clean")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image as PIL
 
+import recstream as rs
 from recstream._failures import BadValue
 from recstream._fields.image import Image
 from recstream._images import png_encoder
@@ -173,6 +174,24 @@ def test_a_colour_key_becomes_alpha_or_is_counted():
     stored, _ = store(Image("raw", mode="RGBA"), data)
     assert stored[0, :3].tolist() == [[0, 0, 0, 255], [1, 1, 1, 0], [2, 2, 2, 255]]
     assert store(Image("raw"), data)[1] == ["alpha dropped"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "key", "shape"), [("L", 1, (4, 5)), ("RGB", (1, 1, 1), (4, 5, 3))]
+)
+def test_a_colour_key_decodes_to_the_declared_mode(tmp_path, mode, key, shape):
+    PIL.fromarray(np.ones(shape, np.uint8)).save(tmp_path / "a.png", transparency=key)
+    with rs.RecordWriter(tmp_path / "t", {"x": Image(mode=mode)}) as writer:
+        writer.write({"x": tmp_path / "a.png"})
+    assert rs.open(tmp_path / "t")[0]["x"] == (tmp_path / "a.png").read_bytes()
+    assert np.array_equal(rs.open(tmp_path / "t", decode=True)[0]["x"], np.ones(shape))
+
+
+def test_a_batch_does_not_stack_8_bits_with_16(tmp_path):
+    with rs.RecordWriter(tmp_path / "t", {"x": Image(mode="L", size=(4, 4))}) as writer:
+        writer.write_many({"x": np.ones((4, 4), dtype)} for dtype in (np.uint8, np.uint16))
+    (batch,) = rs.open(tmp_path / "t", decode=True).batches(2)
+    assert [image.dtype for image in batch["x"]] == [np.uint8, np.uint16]
 
 
 def test_an_animation_is_kept_whole_or_counted():

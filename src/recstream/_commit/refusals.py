@@ -58,6 +58,14 @@ def accepted(left: Leftovers, accept: Callable[[Leftovers], None]) -> Leftovers:
     return accepted(less, accept)
 
 
+def restart(found: Leftovers, resuming: bool) -> str | None:
+    """Returns the warning for a run that starts again, if it discards an expendable checkpoint."""
+    if found.without_expendable() is found:
+        return None
+    why = "its source or options were different" if resuming else "this run was not given " + RESUME
+    return f"starting again, although an earlier run left {found.progress()}, because " + why
+
+
 def _anothers(existing: Existing, left: Leftovers) -> ExistsError:
     staging = printable(existing.folder.path(existing.own.staging))
     finish = "run that again with " + way_to_finish(left.intent)

@@ -68,6 +68,8 @@ class Staging(StagedFiles):
     ) -> None:
         super().__init__(existing, spool_dir)
         self.warnings: list[str] = []  # from `describe`
+        self.restarted: str | None = None  # the warning, if `open` discarded a converter's work
+        self._found = Leftovers()  # all that an earlier run had left
         self.spread: Spread | None = None  # distributes the commit's copies over a cluster
         self._describe = describe
         self.existing = existing
@@ -119,6 +121,8 @@ class Staging(StagedFiles):
         if resuming:
             left = refusals.accepted(left, lambda left: accept(left.resume_point()))
         self._start(left if resuming else None, settings)
+        if not self.progress and if_exists != "overwrite":
+            self.restarted = refusals.restart(self._found, resuming)
 
     def _finished_before(self) -> ResumePoint | None:
         """Takes no lock, so that many jobs can share a dataset, even on a read-only disk."""
@@ -145,7 +149,7 @@ class Staging(StagedFiles):
             if is_read_only and self._is_idle() and self.existing.complete():
                 return Leftovers()
             raise
-        left = self._recover(hold)
+        left = self._found = self._recover(hold)
         if self._was_there:
             self._refuse_to_discard_parts()
         if resuming:

@@ -269,7 +269,10 @@ class Image(ImageSteps, ImageLike):
 
     def _decode(self, stored: Sequence[Any]) -> Any:
         if self.format != "raw":
-            return super()._decode(stored)
+            pixels, channels = super()._decode(stored), CHANNELS.get(self.mode)
+            if channels and pixels.shape[2:] == (channels + 1,):  # the alpha of a PNG's colour key
+                return squeezed(pixels[..., :channels]).copy()
+            return pixels
         return self._shaped(stored).copy() if isinstance(stored[0], bytes) else stored[0]
 
     def _restore(self, stored: Sequence[Any], frame: Size | None) -> NDArray[Any]:

@@ -209,7 +209,7 @@ class Sequence(_Wrapper):
 
     def _doubt(self, given: Any, checked: Any) -> str | None:
         """Notices one colour image given as the steps, which makes each of its rows a step."""
-        shape = getattr(given, "shape", ())
+        shape: tuple[int, ...] = getattr(given, "shape", ())
         if len(shape) != 3 or shape[2] not in (3, 4) or shape[1] <= 4:
             return ""
         return (

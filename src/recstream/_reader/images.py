@@ -123,13 +123,13 @@ class ImageKeys:
     def as_columns(self, records: list[Record]) -> Batch:
         """Gathers the images of records from `records_in` into columns.
 
-        Images that are declared to have one shape are stacked.
+        Images that are declared to have one shape are stacked, unless only some have 16 bits.
         """
         batch: Batch = {}
         for key in self.encoded + self.raw + self.possible:
             if records and key in records[0]:
                 images = [record[key] for record in records]
-                stacked = key in self.uniform and len({image.shape for image in images}) == 1
+                stacked = key in self.uniform and len({(i.shape, i.dtype) for i in images}) == 1
                 batch[key] = np.stack(images) if stacked else images
         return batch
 

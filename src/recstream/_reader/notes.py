@@ -15,9 +15,10 @@ def notes_on(found: Found) -> list[str]:
     """Returns the notes for someone who is about to read the dataset."""
     notes = list(found.notes)
     if found.state == UNPROVEN:
-        notes.append(f"{found.path} has no manifest, so it is unproven: records could be missing")
+        notes.append(f"{found.path} has no manifest, so nothing proves that no records are missing")
     if found.counts and found.counts.rejected:
-        notes.append(f"its writer rejected {counted(found.counts.rejected, 'input')}")
+        rejected = counted(found.counts.rejected, "input")
+        notes.append(f"the writer of {found.path} rejected {rejected}")
     if spares := [path for shard in found.shards for path in shard.spares]:
         more = f" and {len(spares) - 1:,} more" if spares[1:] else ""
         notes.append(f"reading leaves out {spares[0]}{more}, since another file has that field")

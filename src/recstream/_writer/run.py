@@ -101,7 +101,7 @@ class Run(Entrance):
             self.staging.open(
                 options.if_exists, settings_of(target, options, binding), self._resume
             )
-            if doubt := self.staging.doubt():
+            for doubt in filter(None, [self.staging.doubt(), self.staging.restarted]):
                 binding.warn(doubt)
         self.replay = self._replay()
         self.shards = Shards(

@@ -188,7 +188,7 @@ class Detection(Source):
         if len(mixed := np.flatnonzero(least != most)):
             image = self._annotations.names.text(first := int(mixed[0]))
             both = f"{names[least[first]]!r} and {names[most[first]]!r}"
-            problem = f" needs one class in each input, and {image} has {both}; leave it out"
+            problem = f" needs one class in each input, and {image} has {both}; drop that option"
             raise UsageError(Option("stratify") + printable(problem))
         return Strata(most, {-1: "", **names})
 

@@ -26,7 +26,7 @@ Labels = PathLike | Sequence[str] | Mapping[str, int]
 
 _OWN_IDS = spelled("{label_start} does not apply to a label map, which has its own ids")
 _NO_NEW_CLASS = Advice(
-    "; an addition cannot bring a class, so convert all again, and name future ones in " + LABELS
+    "; an append cannot add a class, so convert everything again with all classes in " + LABELS
 )
 _ID = re.compile(r"[0-9]{1,18}")
 _HEADING = re.compile(r"(#.|```|sep=).*|(class|label|name|category)(es|s)?([ _]names?)?", re.I)

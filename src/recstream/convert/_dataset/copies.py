@@ -142,7 +142,7 @@ class Copy(Source):
         for index, ids in enumerate(self._classes_of(range(self.count))):
             if len(set(ids)) > 1:
                 problem = f" needs one class in each input, and record {index:,} has several"
-                raise UsageError(Option("stratify") + problem + "; leave it out")
+                raise UsageError(Option("stratify") + problem + "; drop that option")
             numbers.append(ids[0] if ids else _NO_CLASS)
         names = {id_: name for name, id_ in self.classes.ids.items()}
         return Strata(np.asarray(numbers), {n: names.get(n, "") for n in set(numbers)})

@@ -170,7 +170,7 @@ def _strata_by_column(source: Source) -> Strata:
     numbers = array("q", (met.setdefault(text, len(met)) for text in texts))
     if fraction := next(filter(_FRACTION.fullmatch, met), None):
         problem = (
-            f" needs classes, and {named[0]!r} has fractions, such as {fraction}; leave it out"
+            f" needs classes, and {named[0]!r} has fractions, such as {fraction}; drop that option"
         )
         raise UsageError(Option("stratify") + problem)
     return Strata(np.asarray(numbers), dict(enumerate(met)))

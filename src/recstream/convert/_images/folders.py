@@ -110,7 +110,7 @@ def _refuse_doubt(scan: Scan, filled: list[Subfolder]) -> None:
     if splits or len(deep) == len(filled):
         example = Path(scan.names.text((splits or deep)[0].images[0]))
         raise SourceError(
-            f"looked for images in {scan.root / 'CLASS'}, but found them deeper, such as "
+            f"looked for images in the subfolders of {scan.root}, but found them deeper, such as "
             f"{example}. Did you mean {scan.root / example.parent.parent}? If the classes really "
             f"are {_listed(filled)}, name them with " + LABELS + _other_advice(scan)
         )

@@ -81,7 +81,7 @@ class Listing:
         given: dict[str, object] = {"column": roles or None, "box_layout": self._stated.box_layout}
         given["normalized"] = self._stated.normalized or None
         if not label and (self._labels is not None or self._start is not None):
-            why = "need a class column; name it with " + STATE_CLASS
+            why: str = "need a class column; name it with " + STATE_CLASS
             why = "do not apply, since the table has class ids" if has_own_classes else why
             raise UsageError(spelled("{labels=FILE} and {label_start} ") + why)
         for option, value in (given | ({} if has_images else self._request.image.given())).items():
