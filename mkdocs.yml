@@ -28,6 +28,7 @@ plugins:
         python:
           paths: [src]
           options:
+            docstring_options: {returns_multiple_items: false}
             docstring_section_style: list
             filters: ["!^_", "^__(getitem|iter|len)__$"]
             inherited_members: true
