@@ -1,6 +1,5 @@
 """ARMv8's CRC instruction and the NEON code, cross-compiled and run under qemu-user."""
 
-import os
 import random
 import shutil
 import subprocess
@@ -10,17 +9,16 @@ import crc32c
 import pytest
 
 from recstream._formats.arrayrecord.highway import highway_hash
+from support import systems
 
 HERE = Path(__file__).parent
 GCC, CLANG = ["aarch64-linux-gnu-gcc"], ["clang", "--target=aarch64-linux-gnu"]
 
 
 def require(compiler):
-    if missing := [
-        tool for tool in (GCC[0], compiler[0], "qemu-aarch64") if not shutil.which(tool)
-    ]:
-        assert not (compiler is GCC and os.environ.get("RECSTREAM_REQUIRE_ARM")), missing
-        pytest.skip(f"{missing[0]} is not installed")
+    systems.require("ARM", shutil.which(GCC[0]) and shutil.which("qemu-aarch64"))
+    if compiler is CLANG:
+        systems.require("clang", shutil.which("clang"))
 
 
 @pytest.mark.parametrize("compiler", [GCC, CLANG], ids=["gcc", "clang"])

@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 import tensorflow as tf
+from pycocotools.coco import COCO
 
 from recstream import convert
 from support.folders import encoded
@@ -30,7 +31,7 @@ FEATURES = {
 
 def test_every_box_matches_pycocotools(tmp_path):
     file = real("coco") / "instances_train2017.json"
-    coco = pytest.importorskip("pycocotools.coco").COCO(str(file))
+    coco = COCO(str(file))
     for id_, image in coco.imgs.items():
         pixels = photo(id_, image["height"], image["width"])
         (tmp_path / image["file_name"]).write_bytes(encoded(pixels))
@@ -66,7 +67,7 @@ def test_every_box_matches_pycocotools(tmp_path):
 @pytest.fixture
 def model_garden(monkeypatch):
     """Imports only the Model Garden's decoder. Its packages would import all models and Keras 2."""
-    folder = Path(pytest.importorskip("official").__file__).parent
+    folder = Path(importlib.import_module("official").__file__).parent
     monkeypatch.setitem(sys.modules, "tf_keras", ModuleType("tf_keras"))
     for name in ("official.vision", "official.vision.dataloaders"):
         package = ModuleType(name)
@@ -78,7 +79,7 @@ def model_garden(monkeypatch):
 @pytest.mark.parametrize("options", [{}, {"max_side": 200, "keep_classes": ["person"]}])
 def test_the_model_garden_gets_a_mask_for_each_box(tmp_path, model_garden, options):
     file = real("coco") / "instances_train2017.json"
-    coco = pytest.importorskip("pycocotools.coco").COCO(str(file))
+    coco = COCO(str(file))
     for image in coco.imgs.values():
         pixels = np.zeros((image["height"], image["width"], 3), np.uint8)
         (tmp_path / image["file_name"]).write_bytes(encoded(pixels))

@@ -14,6 +14,7 @@ import pytest
 from manual import pages
 from manual.inputs import prepare
 from manual.reader import follow
+from support.systems import require
 
 pytestmark = pytest.mark.timeout(500)
 
@@ -21,12 +22,6 @@ LOCAL_RAY = (Path(__file__).parent / "programs/local_ray.py").read_text() + "sta
 LOCAL_SPARK = (
     Path(__file__).parent / "programs/local_spark.py"
 ).read_text() + "start_local_spark()\n"
-
-
-def require(name, is_there):
-    if not is_there:
-        assert not os.environ.get(f"RECSTREAM_REQUIRE_{name.upper()}"), f"{name} is not installed"
-        pytest.skip(f"{name} is not installed")
 
 
 def environment(name):

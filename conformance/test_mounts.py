@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.systems import require
+
 HERE = Path(__file__).parent
 RCLONE = shutil.which("rclone", path=str(HERE.parent / ".venv-seaweedfs/bin"))
 
@@ -15,8 +17,9 @@ RCLONE = shutil.which("rclone", path=str(HERE.parent / ".venv-seaweedfs/bin"))
 @pytest.mark.parametrize("cache", ["off", "writes"])
 def test_rclone(tmp_path, cache):
     apart = ["unshare", "--mount", "--map-root-user"]
-    if not (RCLONE and shutil.which("fusermount3") and shutil.which("unshare")):
-        pytest.skip("needs rclone, fusermount3 and unshare")
+    require("SeaweedFS", RCLONE)  # `make conformance` installs the two together
+    if not (shutil.which("fusermount3") and shutil.which("unshare")):
+        pytest.skip("needs fusermount3 and unshare")
     if subprocess.run([*apart, "sh", "-c", ": <>/dev/fuse"]).returncode:
         pytest.skip("FUSE is not allowed here")
     program = [sys.executable, HERE / "programs/on_a_mount.py", RCLONE, cache]

@@ -1,7 +1,6 @@
 """Writes from a real local Spark, whose workers cannot import TensorFlow."""
 
 import json
-import os
 import shutil
 
 import numpy as np
@@ -11,6 +10,7 @@ import tensorflow as tf
 import recstream as rs
 from children import finish, start
 from recstream._formats import FORMATS
+from support.systems import require
 
 pytestmark = pytest.mark.timeout(500)
 URL = "s3://bucket/spark"
@@ -19,9 +19,7 @@ OF_IMAGES = sorted(set(FORMATS) - {"megatron"})
 
 @pytest.fixture(scope="module", autouse=True)
 def java():
-    if not shutil.which("java"):
-        assert not os.environ.get("RECSTREAM_REQUIRE_JAVA"), "Java is not installed"
-        pytest.skip("Java is not installed")
+    require("Java", shutil.which("java"))
 
 
 @pytest.fixture(scope="module")
