@@ -52,9 +52,9 @@ def test_a_tile_names_its_file_by_the_end(cli):
     assert caption(long + b"1.jpg") == caption(b"x" + long + b"1.jpg") != caption(long + b"2.jpg")
 
 
-@pytest.mark.parametrize("name", ["tf-shards/train", "notmnist"])
-def test_other_tools_files(cli, name):
-    assert "3 records" in cli("preview", real(name), "s.png", "-n", 3).out
+@pytest.mark.parametrize(("folder", "name"), [("tf-shards", "train"), ("notmnist", "")])
+def test_other_tools_files(cli, folder, name):
+    assert "3 records" in cli("preview", real(folder) / name, "s.png", "-n", 3).out
 
 
 @pytest.mark.parametrize(
