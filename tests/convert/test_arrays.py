@@ -173,6 +173,23 @@ def test_a_flipped_bit_in_an_npz_publishes_nothing(src, out, kind, shuffle):
     assert not contents(out.parent)
 
 
+@pytest.mark.parametrize("method", ["ZIP_BZIP2", "ZIP_LZMA", "ZIP_ZSTANDARD"])
+def test_an_npz_that_was_zipped_in_another_way(src, out, method):
+    if not hasattr(zipfile, method):
+        pytest.skip("zipfile has zstd from Python 3.14 on")
+    file = src / "a.npz"
+    with zipfile.ZipFile(file, "w", getattr(zipfile, method)) as zipped:
+        with zipped.open("x.npy", "w") as member:
+            np.save(member, np.arange(300))
+        start = 30 + len("x.npy")  # of the compressed bytes, after the member's header
+    assert convert.arrays(file, out).stats.records == 300
+    data = bytearray(file.read_bytes())
+    data[start + 4 : start + 24] = b"\xff" * 20
+    file.write_bytes(data)
+    with pytest.raises(rs.SourceError, match=r"x\.npy in .* cannot be unzipped"):
+        convert.arrays(file, out, if_exists="overwrite")
+
+
 def test_a_bad_row_is_named_as_the_source_counts(src, out):
     save(src, "npy", text=np.array(["a\0b" if row == 41 else "a" for row in range(COUNT)]))
     with pytest.raises(rs.RecordError, match=r"NUL.*record 41 of the source"):

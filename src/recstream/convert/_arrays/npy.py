@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import struct
+import sys
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -23,7 +24,17 @@ _ZIP_MAGIC = b"PK"
 _LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and the extra field
 _ENCRYPTED = 1
 _LONGEST_HEADER = 1 << 20
-_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_ZIP_ERRORS: list[type[Exception]] = [zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError]
+# zipfile lets each decompressor's own error through. Python may be built without these two.
+with suppress(ImportError):
+    from lzma import LZMAError
+
+    _ZIP_ERRORS.append(LZMAError)
+if sys.version_info >= (3, 14):
+    with suppress(ImportError):
+        from compression.zstd import ZstdError
+
+        _ZIP_ERRORS.append(ZstdError)
 
 
 @dataclass(frozen=True)
@@ -146,6 +157,9 @@ def _opened(path: Path, member: zipfile.ZipInfo | None) -> Iterator[IO[bytes]]:
 def _blaming(place: str) -> Iterator[None]:
     try:
         yield
-    except _ZIP_ERRORS as error:
+    except Exception as error:
+        is_from_bz2 = type(error) is OSError and error.errno is None
+        if not (is_from_bz2 or isinstance(error, tuple(_ZIP_ERRORS))):
+            raise
         reason = str(error) or "it ends early"
         raise SourceError(f"{place} cannot be unzipped ({reason}); restore it") from error
