@@ -93,7 +93,7 @@ def test_a_file_that_is_cut_short_is_called_so(run, src, out, name):
         (b"SQLite format 3\0", "SQLite, which is not supported"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:4d\n", "git lfs pull"),
         (b'[{"a": 1},\n{"a": 2}', "line 2: the array is never closed"),
-        (b'[{"a": 1},\n{"a": 2,\n}]', "line 3: it is not JSON"),
+        (b'[{"a": 1},\n{"a": 2,\n5}]', "line 3: it is not JSON"),
         (b'[{"a": 1}\n{"a": 2}]', "line 2: it is not JSON"),
         (b'[{"a": 1}]\n[{"a": 2}]', "line 2: it is not JSON .expected the end"),
         (b'[{"a": 1},\n 5]', "line 2: it is not an object"),

@@ -32,7 +32,7 @@ DAY = 86_400
         (rs.Array("datetime64[h]", (None,)), [], []),
         (rs.Array("timedelta64[ms]", 2), [np.timedelta64(1, "s"), 5], [1000, 5]),
         (rs.Optional("datetime64[s]"), pd.NaT, None),
-        (rs.Optional("timedelta64[s]"), np.timedelta64("NaT"), None),
+        (rs.Optional("timedelta64[s]"), np.timedelta64("NaT", "ms"), None),
     ],
 )
 def test_a_time_is_stored_as_a_count(tmp_path, field, value, stored):
