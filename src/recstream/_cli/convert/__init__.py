@@ -29,9 +29,10 @@ def _folder(help: str) -> object:
     return Annotated[Path, _source(help, callback=existing)]
 
 
-def _existing_tables(sources: list[str]) -> list[str]:
+# On Python 3.10, typer 0.29 takes a bare `list[str]` here for a class, and no command starts.
+def _existing_tables(sources: list[str] | None) -> list[str] | None:
     """Reports a missing source as a usage error, as the other converters do."""
-    for source in sources:
+    for source in sources or ():
         is_a_name = source != "-" and "://" not in source and not glob.has_magic(source)
         if is_a_name and not os.path.exists(source):
             raise typer.BadParameter(f"File {source!r} does not exist.")
