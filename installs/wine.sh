@@ -29,7 +29,7 @@ if [ ! -e "$root/installed" ]; then
     # pip goes by this system's markers, so it would leave out colorama.
     "$root/tools/bin/pip" install --quiet --target "$packages" --platform win_amd64 \
         --python-version $version --only-binary :all: --group test \
-        colorama distlib h5py ijson isal numpy pillow pyyaml rich simplejpeg typer
+        colorama distlib h5py ijson isal numpy pillow pyarrow pyyaml rich simplejpeg typer
     winecfg -v win10
     # Extensions in Rust, such as the one that typer brings, need a library that Wine 8 lacks.
     echo 'char SystemFunction036(void *, long);
@@ -45,18 +45,20 @@ x86_64-w64-mingw32-gcc -dumpspecs | sed 's/-lmsvcrt/-lucrt/g' >"$root/specs"
 mkdir -p "$packages/recstream"
 find "$packages/recstream" -name '*.py' -delete
 tar -cf - -C src --exclude='*.so' --exclude=__pycache__ recstream | tar -xf - -C "$packages"
-for source in src/recstream/*/*.pyx; do
+for source in $(find src/recstream -name '*.pyx'); do
     module=$packages/${source#src/}
     module=${module%.pyx}.pyd
-    if [ -e "$module" ] && [ -z "$(find "$source" src/recstream/*/*.pxd src/recstream/*/*.[ch] -newer "$module")" ]; then
+    if [ -e "$module" ] && [ -z "$(find src/recstream -newer "$module" \
+        \( -path "$source" -o -name '*.pxd' -o -name '*.[ch]' \))" ]; then
         continue
     fi
     "$root/tools/bin/cython" -3 -I src -o "$root/module.c" "$source" \
         -X auto_pickle=False,binding=False,boundscheck=False,cdivision=True,wraparound=False
     x86_64-w64-mingw32-gcc -specs "$root/specs" -shared -O2 -D_UCRT -DMS_WIN64 \
         -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -I src/recstream/_core -I src/recstream/_images \
-        -I "$windows/include" -I "$packages/numpy/_core/include" "$root/module.c" \
-        $(find src -name 'kernels_*.c' -path "${source%.pyx}_*") "$windows"/python3??.dll -o "$module"
+        -I "$(dirname "$source")" -I "$windows/include" \
+        -I "$packages/numpy/_core/include" "$root/module.c" \
+        $(find src -path "${source%.pyx}_*.c") "$windows"/python3??.dll -o "$module"
 done
 
 if [ $# -gt 0 ]; then
