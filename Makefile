@@ -20,14 +20,14 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 .PRECIOUS: .venv-%/installed
 
 help:
-	@echo 'make demo         convert generated images, or SRC=folder, and show the result'
+	@echo 'make demo         convert generated images, or SRC=folder; preview them and show how to load them'
 	@echo 'make test         run the tests, with a sample of each sweep (ARGS go to pytest)'
 	@echo 'make sweeps       run every case of the sweeps: each failed call, each power loss, ...'
 	@echo 'make conformance  check against TensorFlow, MXNet, h5py, PyTorch, Ray, Spark, stores and mounts'
 	@echo 'make lint         check style, types, layers and seams'
 	@echo 'make docs         build the manual into build/manual, and check its links'
 	@echo 'make contents     check what the sdist and the wheel hold'
-	@echo 'make installs     install in each way, on each Python, and with the lowest versions'
+	@echo 'make installs     install in each way, on each Python, with each extra, and with the lowest versions'
 	@echo 'make sanitize     run the tests of the core under ASan and UBSan'
 	@echo 'make fuzz         fuzz each parser for FUZZ_SECONDS (needs clang)'
 	@echo 'make bench        measure speed and memory (BENCH_DIR=folder chooses the disk)'
@@ -43,7 +43,8 @@ test: .venv-test/installed
 sweeps: .venv-test/installed
 	$(PYTEST) --full -m sweep $(ARGS)
 
-# Without GPT-2, MXNet, Java, SeaweedFS, rclone and FUSE, or qemu-user and a compiler for ARM, their tests skip: see .ci/run.
+# Tests skip if they need a missing tool: GPT-2, MXNet, Java, SeaweedFS, rclone, FUSE, clang,
+# qemu-user or a compiler for ARM. .ci/run installs them, and then requires them.
 # Many processes import PyTorch or MXNet, and only the first should have to compile them.
 conformance: .venv-conformance/digits
 	-$(MAKE) --no-print-directory .venv-mxnet/installed
@@ -65,7 +66,8 @@ docs: .venv-docs/installed
 contents: .venv-lint/installed
 	.venv-lint/bin/python -m pytest installs/test_contents.py $(ARGS)
 
-# Compiles the core some fifteen times, which is too slow for .ci/run.
+# Compiles the core some seventeen times, which is too slow for .ci/run.
+# micromamba supplies SeaweedFS, and any Python that neither PATH nor pyenv has.
 installs: .venv-installs/installed
 	-$(MAKE) --no-print-directory .venv-seaweedfs/installed
 	.venv-installs/bin/python -m pytest installs --timeout 3600 -rs $(ARGS)

@@ -2,21 +2,27 @@ import functools
 import shutil
 
 import pytest
+from PIL import Image
 
 from environments import ROOT, Environment
-from support.samples import real
+from support.samples import has_real, photo, real
 
 
 @pytest.fixture(scope="session")
 def sdist():
-    """As make built it."""
+    """The sdist that make built."""
     (found,) = ROOT.glob("build/wheel/*.tar.gz")
     return found
 
 
 @pytest.fixture(scope="session")
 def photos(tmp_path_factory):
+    """A flat folder of real photos, or of generated ones if there are no real files."""
     folder = tmp_path_factory.mktemp("photos")
+    if not has_real("bccd/JPEGImages"):
+        for seed in range(12):
+            Image.fromarray(photo(seed, 240, 320)).save(folder / f"{seed:02}.jpg")
+        return folder
     for file in sorted(real("bccd/JPEGImages").glob("*.jpg"))[:40]:
         shutil.copy(file, folder)
     return folder
@@ -24,7 +30,7 @@ def photos(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def wheel_for(sdist, tmp_path_factory):
-    """Gives the wheel for a version of Python, which is built from the sdist at most once."""
+    """Returns the wheel for a version of Python, building it from the sdist at most once."""
 
     @functools.cache
     def wheel_for(version):

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from packaging.requirements import Requirement
 
+from support.systems import require
+
 if sys.version_info >= (3, 11):
     import tomllib
 else:
@@ -23,7 +25,12 @@ PYTHONS = [
     for classifier in PYPROJECT["project"]["classifiers"]
     if classifier.startswith("Programming Language :: Python :: 3.")
 ]
-_SEARCH_PATHS = ("MYPYPATH", "PYTHONPATH")  # which could lead to the checkout
+OLDEST, NEWEST = PYTHONS[0], PYTHONS[-1]
+EXTRAS = PYPROJECT["project"]["optional-dependencies"]
+# Optimising takes most of a build's time, and the tests of the wheels cover optimised builds.
+QUICKLY = {"RECSTREAM_BUILD_FLAGS": "-O0"}
+
+_SEARCH_PATHS = ("MYPYPATH", "PYTHONPATH")  # These could make a test import from the checkout.
 _VARIABLES = {
     **{name: value for name, value in os.environ.items() if name not in _SEARCH_PATHS},
     # These keep clients from looking for cloud hosts.
@@ -35,7 +42,7 @@ _VARIABLES = {
 
 
 def run(*command, cwd, **variables):
-    """Returns what it printed."""
+    """Runs a command and returns its output. Fails the test if the command fails."""
     done = subprocess.run(
         command,
         cwd=cwd,
@@ -50,7 +57,7 @@ def run(*command, cwd, **variables):
 
 
 def lowest(requirements):
-    """Pins each to its declared minimum."""
+    """Pins each requirement to its declared minimum."""
     pins = []
     for requirement in map(Requirement, requirements):
         (minimum,) = (each.version for each in requirement.specifier if each.operator == ">=")
@@ -60,19 +67,32 @@ def lowest(requirements):
 
 
 @functools.cache
-def interpreter(version):
-    """From PATH or pyenv. Skips the test when there is none."""
-    name = f"python{version}"
+def interpreter(version: str) -> Path | str:
+    """Finds a Python such as "3.14", or "3.14t" for its free-threaded build.
+
+    It looks in PATH and pyenv, and then installs one from conda-forge. If there is no micromamba
+    to do that with, it skips the test.
+    """
+    name, is_free = f"python{version}", version.endswith("t")
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    for found in filter(None, [shutil.which(name), *pyenv.glob(f"versions/*/bin/{name}")]):
-        # A shim may be there without its Python, and Debian's Python without its pip.
-        if not subprocess.run([found, "-c", "import ensurepip"], capture_output=True).returncode:
+    prefix = ROOT / f".venv-{name}"
+    places = [shutil.which(name), *pyenv.glob(f"versions/*/bin/{name}")]
+    # A shim may exist without its Python, and Debian's Python without pip. A free-threaded build
+    # may also be installed under the name that has no "t".
+    probe = f"import ensurepip, sys; assert ('t' in sys.abiflags) == {is_free}"
+    for found in filter(None, [*places, *prefix.glob("bin/python")]):
+        if not subprocess.run([found, "-c", probe], capture_output=True).returncode:
             return found
-    pytest.skip(f"neither PATH nor pyenv has a {name} that can make environments")
+    if not shutil.which("micromamba"):
+        pytest.skip(f"found no {name} that can make environments, and no micromamba to install it")
+    package = f"python-freethreading={version[:-1]}" if is_free else f"python={version}"
+    options = ["--yes", "--prefix", prefix, "--channel", "conda-forge"]
+    run("micromamba", "create", *options, package, cwd=ROOT)
+    return prefix / "bin/python"
 
 
 class Environment:
-    """Has at first only the pip that its Python comes with. Commands run outside the checkout."""
+    """A new virtual environment with only pip in it. Its commands run outside the checkout."""
 
     def __init__(self, folder, version):
         self._folder = folder
@@ -97,3 +117,12 @@ class Environment:
 
     def convert(self, photos):
         self.run(self.python, PROGRAMS / "smoke.py", photos)
+
+    def use_extra(self, extra: str) -> None:
+        """Writes a small dataset with the libraries of that extra, and reads it back."""
+        if extra == "s3":
+            require("SeaweedFS", (ROOT / ".venv-seaweedfs/installed").exists())
+        if extra == "spark":
+            require("Java", shutil.which("java"))
+        helpers = os.pathsep.join(str(ROOT / folder) for folder in ("conformance", "tests"))
+        self.run_offline(PROGRAMS / "extras.py", extra, PYTHONPATH=helpers)

@@ -1,30 +1,45 @@
-"""Each way to install, on each Python, with the newest dependencies."""
+"""Each way to install, on each Python, with the newest dependencies, and with every extra."""
+
+from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 
-from environments import PYTHONS, ROOT
+from environments import EXTRAS, NEWEST, PYTHONS, QUICKLY, ROOT, Environment
 
-pytestmark = pytest.mark.parametrize("python", PYTHONS)
+# Which extras work depends on the Python, and whether pip finds them depends on the route. The
+# extras take over a gigabyte, so each Python and each route gets them, but not each pair.
+CASES = [
+    *(("wheel", python, extras) for python in PYTHONS for extras in ("plain", "extras")),
+    *(
+        (route, python, "extras" if python == NEWEST else "plain")
+        for route in ("sdist", "git")
+        for python in PYTHONS
+    ),
+]
 
-# Optimizing takes most of a build's time, and the wheels have that covered.
-QUICKLY = {"RECSTREAM_BUILD_FLAGS": "-O0"}
 
-
-def test_wheel(python, clean, photos, wheel_for):
+@pytest.mark.parametrize(("route", "python", "extras"), CASES)
+def test_install(
+    route: str,
+    python: str,
+    extras: str,
+    clean: Callable[[str], Environment],
+    photos: Path,
+    sdist: Path,
+    wheel_for: Callable[[str], Path],
+) -> None:
+    """The git route installs the last commit, without any uncommitted changes."""
+    if route == "git" and not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    if route == "wheel":
+        # Nothing may need a compiler. PySpark is published only as an sdist, of pure Python.
+        url, options = wheel_for(python).as_uri(), ["--only-binary=:all:", "--no-binary=pyspark"]
+    else:
+        url, options = sdist.as_uri() if route == "sdist" else f"git+{ROOT.as_uri()}", []
+    wanted = list(EXTRAS) if extras == "extras" else []
     environment = clean(python)
-    environment.install("--only-binary", ":all:", wheel_for(python))
+    environment.install(*options, f"recstream[{','.join(wanted)}] @ {url}", **QUICKLY)
     environment.convert(photos)
-
-
-def test_sdist(python, clean, photos, sdist):
-    environment = clean(python)
-    environment.install(sdist, **QUICKLY)
-    environment.convert(photos)
-
-
-@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is no git checkout")
-def test_git(python, clean, photos):
-    """Of the last commit, without any change since."""
-    environment = clean(python)
-    environment.install(f"git+{ROOT.as_uri()}", **QUICKLY)
-    environment.convert(photos)
+    for extra in wanted:
+        environment.use_extra(extra)

@@ -1,15 +1,12 @@
 """The lowest versions that pyproject.toml allows, and the newest TensorFlow."""
 
-import os
 import shutil
 
 import pytest
 
-from environments import PROGRAMS, PYPROJECT, PYTHONS, ROOT, Environment, lowest
+from environments import EXTRAS, NEWEST, OLDEST, PROGRAMS, PYPROJECT, ROOT, Environment, lowest
 
-OLDEST, NEWEST = PYTHONS[0], PYTHONS[-1]
 LOWEST = ["--only-binary", ":all:", *lowest(PYPROJECT["project"]["dependencies"])]
-EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 
 
 @pytest.fixture(scope="module")
@@ -35,18 +32,13 @@ def test_lowest_dependencies_with_a_wheel_from_the_newest_numpy(clean, photos, w
     environment.convert(photos)
 
 
-@pytest.mark.parametrize(
-    ("extra", "server"),
-    [("s3", []), ("gcs", ["gcp-storage-emulator"]), ("ray", []), ("spark", []), ("text", [])],
-    ids=["s3", "gcs", "ray", "spark", "text"],
-)
-def test_lowest_extra(extra, server, clean, lowest_wheel):
-    if extra == "s3" and not (ROOT / ".venv-seaweedfs/installed").exists():
-        pytest.skip("SeaweedFS is not installed; `make installs` does that with micromamba")
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_lowest_extra(extra, clean, lowest_wheel):
     environment = clean(OLDEST)
-    environment.install(f"{lowest_wheel}[{extra}]", *LOWEST, *lowest(EXTRAS[extra]), *server)
-    helpers = os.pathsep.join(str(ROOT / folder) for folder in ("conformance", "tests"))
-    environment.run_offline(PROGRAMS / "extras.py", extra, PYTHONPATH=helpers)
+    environment.install(f"{lowest_wheel}[{extra}]", *LOWEST, *lowest(EXTRAS[extra]))
+    if extra == "gcs":
+        environment.install("gcp-storage-emulator")
+    environment.use_extra("gcs_emulator" if extra == "gcs" else extra)
 
 
 @pytest.mark.parametrize("which", ["lowest", "newest"])

@@ -1,14 +1,21 @@
-"""Usage: extras.py EXTRA. Makes a small write with that extra, to 127.0.0.1 alone."""
+"""Usage: extras.py EXTRA. Writes a small dataset with that extra, using only 127.0.0.1."""
 
 import os
 import socket
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import recstream as rs
 
 SCHEMA = {"id": "int64"}
 IDS = list(range(100))
+IMPORT_RAY_AGENT = """
+import ray.data
+from ray.dashboard import agent, utils
+utils.get_all_modules(utils.DashboardAgentModule)
+"""
 
 
 def check(path):
@@ -39,6 +46,18 @@ def with_s3():
 
 def with_gcs():
     import fsspec
+
+    from clouds import Google
+
+    with Google() as server:
+        options = {"endpoint_url": server.url, "token": "anon"}
+        fsspec.config.conf.update(gs=options, gcs=options)
+        write("gs://bucket/train")
+
+
+def with_gcs_emulator():
+    """Uses a third-party server instead of this project's mock."""
+    import fsspec
     from gcp_storage_emulator.server import create_server
 
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -54,6 +73,10 @@ def with_gcs():
 
 
 def with_ray():
+    # Ray aborts if its agent is slow to start, so the agent's modules are compiled beforehand.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    subprocess.run([sys.executable, "-c", IMPORT_RAY_AGENT], check=True)
+
     import ray
 
     import recstream.ray
@@ -88,4 +111,5 @@ def with_text():
 
 
 if __name__ == "__main__":
+    os.chdir(tempfile.mkdtemp(prefix=f"{sys.argv[1]}-", dir=Path.cwd()))
     globals()[f"with_{sys.argv[1]}"]()
