@@ -106,4 +106,5 @@ def test_salvage_without_a_manifest_keeps_the_other_shards(tmp_path, can):
     cut(victim, min(os.path.getsize(victim) // 2, 20_000))
     report = rs.salvage(files, tmp_path / "out/t")
     assert report.records == len(rs.open(tmp_path / "out/t")) and 600 <= report.records < 900
+    assert rs.open(tmp_path / "out/t").schema == rs.open(files[: len(files) // 3]).schema
     assert victim in {problem.file for problem in report.problems}

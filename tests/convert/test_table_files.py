@@ -267,3 +267,16 @@ def test_a_dropped_column_is_not_stored_and_can_still_group(src, out, kind):
     assert not {record["n"] // 5 for record in one} & {record["n"] // 5 for record in two}
     with pytest.raises(rs.UsageError, match="no column 'email' to drop"):
         convert.table(src / "*", out, drop=["email"])
+    with pytest.raises(rs.UsageError, match="'s' cannot be dropped"):
+        convert.table(src / "*", out, drop=["s"], column="class=s")
+    with pytest.raises(rs.UsageError, match="every column"):
+        convert.table(src / "*", out, drop="n,x,s")
+
+
+def test_a_dropped_column_has_no_role(src, out):
+    save(src / "a.csv", b"file,label\na.jpg,cat\n")
+    convert.table(src / "a.csv", out, drop="file")
+    assert plain(out) == [{"label": "cat"}]
+    save(src / "b.csv", b"label,p0,p1,p2,p3\ncat,1,2,3,4\n")
+    convert.table(src / "b.csv", out, drop="label", pixels=(2, 2), if_exists="overwrite")
+    assert not [key for key in rs.open(out)[0] if "label" in key]

@@ -281,3 +281,22 @@ def test_a_footer_that_pyarrow_reads_in_another_way(tmp_path, monkeypatch):
     monkeypatch.setattr(pq, "ParquetFile", lambda *args, **options: parsed)
     with raises(rs.CorruptDataError, "footer is damaged"):
         list(rs.open(path))
+
+
+def test_salvage_keeps_the_types_of_a_file_that_has_no_manifest(tmp_path):
+    pq.write_table(pa.table({"x": pa.array([1, None, 3], pa.int8())}), tmp_path / "theirs.parquet")
+    schema = {"label": rs.Label(["cat", "dog"]), "n": "int32"}
+    with rs.RecordWriter(tmp_path / "own/t.parquet", schema, metadata={"a": 1}) as writer:
+        writer.write({"label": "dog", "n": 7})
+    for source in (
+        tmp_path / "theirs.parquet",
+        (tmp_path / "own/t.parquet").rename(tmp_path / "ours.parquet"),
+    ):
+        out = tmp_path / source.stem / "t.parquet"
+        assert rs.salvage(source, out).ok
+        before, after = rs.open(source), rs.open(out)
+        assert (after.schema, after.metadata, list(after)) == (
+            before.schema,
+            before.metadata,
+            list(before),
+        )

@@ -107,7 +107,7 @@ def test_any_cut_that_can_be_seen_is(tmp_path, codec):
     for size in range(len(whole)):
         report = rs.verify(saved(tmp_path / "t.tfrecord", whole[:size]))
         assert report.ok == (size in edges), size
-        assert "unproven" in str(report)
+        assert "has no manifest" in str(report)
 
 
 def test_joined_gzip_members_are_read_and_reported(tmp_path):

@@ -102,7 +102,7 @@ def test_other_tools_shards_must_form_a_run(tmp_path, kind):
     (tmp_path / "_t.manifest.json").unlink()
     report = rs.verify(tmp_path / "t")
     assert (report.ok, report.records, rs.is_complete(tmp_path / "t")) == (True, 10, False)
-    assert "unproven" in str(report)
+    assert "has no manifest" in str(report)
     assert ids(rs.open(tmp_path / "t")) == list(range(10))
     for file in files:
         if "00002-of" in file:

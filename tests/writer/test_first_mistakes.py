@@ -170,7 +170,7 @@ def test_metadata_takes_numpy_values_and_names_a_key_that_json_cannot_hold(tmp_p
         writer.write({"x": 1})
     assert rs.open(tmp_path / "t").metadata == {"n": 3, "high": [0.5, 2], "on": True}
     for bad in (np.float32([np.inf]), np.datetime64("2020", "ns"), np.longdouble(1), {1}):
-        with raises(rs.UsageError, "key 'bad'"):
+        with raises(rs.UsageError, "entry 'bad'"):
             rs.RecordWriter(tmp_path / "u", metadata={**given, "bad": bad})
 
 

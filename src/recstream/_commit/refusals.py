@@ -62,7 +62,8 @@ def restart(found: Leftovers, resuming: bool) -> str | None:
     """Returns the warning for a run that starts again, if it discards an expendable checkpoint."""
     if found.without_expendable() is found:
         return None
-    why = "its source or options were different" if resuming else "this run was not given " + RESUME
+    changed = "the source or the options have changed, or its files are damaged"
+    why = changed if resuming else "this run was not given " + RESUME
     return f"starting again, although an earlier run left {found.progress()}, because " + why
 
 

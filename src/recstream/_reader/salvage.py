@@ -164,7 +164,8 @@ def _copy(
     first, format = sources[0], _format_of(sources)
     _refuse_to_replace(sources, paths.resolved(paths.path_text(out)))
     problems = list(dict.fromkeys(problem for found in sources for problem in found.missing))
-    if is_whole := format.takes_payloads or (format.is_archive and not first.spec):
+    is_undeclared = format.is_archive and not first.spec and format.whole_encoder() is not None
+    if is_whole := format.takes_payloads or is_undeclared:
         contents = Contents(first.spec, None, first.settings.metadata if first.settings else None)
         schema, restore = declaration(first.spec or []) or None, None
     else:

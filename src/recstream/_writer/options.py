@@ -236,8 +236,8 @@ def _stored_metadata(given: object) -> dict[str, Any] | None:
         raise UsageError(_TOO_DEEP) from None
     except (TypeError, ValueError) as error:
         key = next((key for key in given if not _is_json({key: given[key]})), None)
-        problem = f" must be JSON-serialisable, but its key {preview(key)} is not ({error})"
-        raise UsageError(Option("metadata") + problem + "; store that value as text") from None
+        problem = f" must be JSON-serialisable, but its entry {preview(key)} is not ({error})"
+        raise UsageError(Option("metadata") + problem + "; convert it to text") from None
     return stored
 
 

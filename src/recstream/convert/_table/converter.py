@@ -78,7 +78,7 @@ def table(
         pixels: A `(height, width)` pair. Reads the numbered columns of each row as an image of
             that size. By default, such columns are stored separately.
         drop: Columns that are not stored as fields, as a list of names or a comma-separated
-            string. `group_by` can still use them. By default, none is dropped.
+            string. They get no role, but `group_by` can still use them. The default is none.
         **options: The shared converter options, including those for images and classes. See
             `help(recstream.convert)`.
 

@@ -51,7 +51,7 @@ class LabelTable(Classification):
             label = class_text(row.cells[class_column])
             file, problem = finder.find(name) if name else ("", None)
             if not name or not label:
-                problem = f"column {class_column if name else file_column!r} has no name; give one"
+                problem = f"column {class_column if name else file_column!r} is empty; fill it in"
             if problem:
                 self._problems[index] = row.problem or problem
             self._files.append(file)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from recstream._fields.boxes import SIDES
@@ -54,6 +55,12 @@ class Listing:
             if name not in table.names:
                 hint = suggestion(name, table.names) or f" (it has {some(table.names)})"
                 raise UsageError(f"{table.path} has no column {name!r} to drop{hint}")
+            if any(name in names for names in stated.names.values()):
+                raise UsageError(
+                    f"column {name!r} cannot be dropped, as " + Option("column") + " names it"
+                )
+        if drop and set(drop) >= set(table.names):
+            raise UsageError("every column is dropped, which leaves nothing to write")
         self._drop = drop
         self._table, self._stated, self._request = table, stated, request
         self._labels, self._start = labels, start
@@ -70,7 +77,7 @@ class Listing:
         """
         if self._stated.pixels:
             return self._of_pixels(self._layout(self._table.names))
-        names = self._table.names if self._stated.names else list(self._first)
+        names = self._kept(self._table.names if self._stated.names else self._first)
         layout, has_images = self._layout(names), bool(self._typed and self._typed.has_images)
         name = self._first.get(layout.file or "")
         if is_image_name(name) and (layout.has_boxes or layout.is_labels) and not has_images:
@@ -124,7 +131,10 @@ class Listing:
         return source
 
     def _layout(self, names: list[str]) -> Layout:
-        return Layout(self._table.path, names, self._first, self._stated)
+        return Layout(self._table.path, self._kept(names), self._first, self._stated)
+
+    def _kept(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in self._drop]
 
     def _classes(self, key: str, column: str) -> Part:
         given = self._request.classes(self._labels, self._start)

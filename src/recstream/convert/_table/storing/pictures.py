@@ -158,7 +158,7 @@ class NamedClasses(ClassPart):
             raise SourceError(f"{self._table.path} has no class in its column {self._column!r}")
         self.entry = label_field(classes.ids, self._format)
         found = [classes.find(name) if name else None for name in self._met]
-        nameless = f"column {self._column!r} has no name; give one"
+        nameless = f"column {self._column!r} is empty; give the row a class"
         self._problems = {
             number: classes.why_unknown(name) if name else nameless
             for name, number in self._met.items()
