@@ -72,4 +72,4 @@ def test_salvage_believes_no_header_that_no_record_bears_out(tmp_path, shape):
     report = rs.salvage(tmp_path / "t", tmp_path / "out" / "t")
     assert report.records == 3 and "00000-of-00002" in report.problems[0].file
     alone = idx(tmp_path / "u-images-idx2-ubyte", *shape, values=bytes(12))
-    assert "no record is sound" in str(rs.salvage(alone, tmp_path / "out" / "u"))
+    assert "no record is intact" in str(rs.salvage(alone, tmp_path / "out" / "u"))
