@@ -1,7 +1,10 @@
 """What the targets in fuzz/ have found, each with others of its kind."""
 
 import gzip
+import io
 import struct
+import tarfile
+import tempfile
 
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ import recstream as rs
 from recstream._core.decoder import ExampleDecoder
 from recstream._failures import BadValue
 from recstream._fields.base import Column
+from recstream.convert._files.archive import Archive
 from support import oracle
 
 
@@ -73,3 +77,45 @@ def test_salvage_believes_no_header_that_no_record_bears_out(tmp_path, shape):
     assert report.records == 3 and "00000-of-00002" in report.problems[0].file
     alone = idx(tmp_path / "u-images-idx2-ubyte", *shape, values=bytes(12))
     assert "no record is intact" in str(rs.salvage(alone, tmp_path / "out" / "u"))
+
+
+HARD, SYMBOLIC = tarfile.LNKTYPE, tarfile.SYMTYPE
+ONE = ("a", b"1")
+# The members of a tar, and what "b" holds after GNU tar has unpacked them.
+REPEATED_NAMES = [
+    ([ONE, ("b", SYMBOLIC, "a"), ("b", b"2")], b"2"),
+    ([ONE, ("b", HARD, "a"), ("b", b"2")], b"2"),
+    ([ONE, ("b", b"2"), ("b", SYMBOLIC, "a")], b"1"),
+    ([ONE, ("b", HARD, "a"), ("a", b"2")], b"1"),
+    ([ONE, ("b", SYMBOLIC, "a"), ("a", b"2")], b"2"),
+    ([ONE, ("c", SYMBOLIC, "a"), ("c", b"2"), ("b", SYMBOLIC, "c")], b"2"),
+    ([ONE, ("c", HARD, "a"), ("b", HARD, "c"), ("c", b"2"), ("a", b"3")], b"1"),
+]
+
+
+@pytest.mark.parametrize(("members", "expected"), REPEATED_NAMES)
+def test_links_among_repeated_names_mean_what_unpacking_gives(tmp_path, members, expected):
+    with tarfile.open(tmp_path / "t.tar", "w") as tar:
+        for name, *rest in members:
+            info = tarfile.TarInfo(name)
+            if len(rest) == 2:
+                info.type, info.linkname = rest
+            else:
+                info.size = len(rest[0])
+            tar.addfile(info, io.BytesIO(rest[0]))
+    archive = Archive(tmp_path / "t.tar", tempfile.TemporaryFile)
+    assert archive.read(archive.find(b"b")) == expected
+    listed = [archive.names[number] for number in archive.files[b""]]
+    assert len(listed) == len(set(listed)) and not archive.passed_over
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "nested.tar"])
+@pytest.mark.parametrize("size", [2**40, 2**50, 2**62 - 1])
+@pytest.mark.parametrize("compress", [bytes, gzip.compress])
+def test_a_member_larger_than_any_file_is_damage(tmp_path, name, size, compress):
+    (outer := tarfile.TarInfo(name)).size = size
+    (inner := tarfile.TarInfo("b.jpg")).size = size // 2
+    headers = b"".join(info.tobuf(tarfile.GNU_FORMAT) for info in (outer, inner))
+    (tmp_path / "t.tar").write_bytes(compress(headers + bytes(2048)))
+    with pytest.raises(rs.SourceError, match="cannot be read"):
+        Archive(tmp_path / "t.tar", tempfile.TemporaryFile)

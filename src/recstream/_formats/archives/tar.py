@@ -58,9 +58,11 @@ def entries(file: IO[bytes], start: int = 0, stop: float = math.inf) -> Iterator
     """
     offset, stated = start, dict[str, str]()
     while True:
-        file.seek(offset)
+        block = b""
+        if offset + BLOCK <= stop:  # a file system may raise an error for a seek far past the end
+            file.seek(offset)
+            block = file.read(BLOCK)
         offset += BLOCK
-        block = file.read(BLOCK) if offset <= stop else b""
         if (header := header_at(block, 0)) is None:
             if block == bytes(BLOCK):
                 return

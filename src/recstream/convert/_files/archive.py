@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import os
 import posixpath
 from array import array
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from recstream._failures import BadValue
 from recstream._formats.archives import base, tar, zips
@@ -48,6 +50,13 @@ _PIECE = 1 << 20
 _NOT_ZIPPED = (0, -1, 0)  # the values for a file in a tar, even if the tar is in a zip
 
 
+class _Link(NamedTuple):
+    name: bytes
+    target: bytes
+    is_hard: bool
+    files_before: int  # the number of files that precede it in the archive
+
+
 class Archive:
     """A listed tar or zip, whose files are numbered.
 
@@ -67,12 +76,13 @@ class Archive:
         self._path, self._scratch = os.fsencode(path), scratch
         self._offsets = array("q")
         self._zipped = array("q")  # in a zip, each file's method, stored size and CRC
-        self._links: list[tuple[bytes, bytes]] = []
+        self._links: list[_Link] = []
         start, self._stamp = read_range(self._path, 0, 512)
         decompressor = None if tar.is_tar(start) else tar.decompressor(start)
         self._stream = decompressor and Stream(decompressor(str(path)))
         # Whether reading a file means reading all earlier ones.
         self.is_one_pass = bool(decompressor)
+        self._end = math.inf if decompressor else self._stamp[0]  # no member lies past this offset
         self._is_zip = zips.is_zip(start) and not tar.is_tar(start)
         self._aside: Aside | None = None
         own = os.fsencode(path.stem) + b"/" if is_a_folder else b""
@@ -171,7 +181,7 @@ class Archive:
     def _list(self, file: IO[bytes], own: bytes) -> None:
         start = file.read(512)
         if tar.is_tar(start):
-            self._add_all(file, tar.entries(file), b"", own, 0)
+            self._add_all(file, tar.entries(file, 0, self._end), b"", own, 0)
             while self._stream and file.read(_PIECE):  # verifies the checksum at the end
                 pass
         elif self._is_zip:
@@ -205,7 +215,7 @@ class Archive:
                 and (start := self._start_of_a_tar(file, name, offset, zipped))
             ):
                 self._folder(folder := within + name[:-4] + b"/")
-                inner = tar.entries(file, start, start + size)
+                inner = tar.entries(file, start, min(start + size, self._end))
                 self._add_all(file, inner, folder, posixpath.basename(name[:-4]) + b"/", depth + 1)
             else:
                 if self._is_zip:
@@ -216,10 +226,10 @@ class Archive:
         if sort == FOLDER:
             self._folder(within + name + b"/" if name else within)
         elif name and sort == HARD_LINK and (file := _inside(target, own)):
-            self._links.append((within + name, within + file))
+            self._links.append(_Link(within + name, within + file, True, len(self.names)))
         elif name and sort == SYMBOLIC_LINK and not target.startswith(b"/"):
-            beside = posixpath.join(within + posixpath.dirname(name), target)
-            self._links.append((within + name, posixpath.normpath(beside)))
+            beside = posixpath.normpath(posixpath.join(within + posixpath.dirname(name), target))
+            self._links.append(_Link(within + name, beside, False, len(self.names)))
         else:
             self.passed_over.append((NO_FILES, within + name))
 
@@ -252,11 +262,16 @@ class Archive:
 
     def _resolve_links(self) -> None:
         """Makes each link to a file in the archive an alias of that file. Ignores other links."""
-        targets, found = dict(self._links), []
-        for name, target in targets.items():
-            for _ in range(_MOST_HOPS):
-                target = targets.get(target, target)
-            if (number := self.find(target)) is None:
+        by_name: dict[bytes, list[int]] = {}
+        for index, link in enumerate(self._links):
+            by_name.setdefault(link.name, []).append(index)
+        found = []
+        for name, indexes in by_name.items():
+            if (number := self.find(name)) is not None and (
+                number >= self._links[indexes[-1]].files_before
+            ):
+                continue  # a later file replaces the link
+            if (number := self._follow(indexes[-1], by_name)) is None:
                 self.passed_over.append((NO_FILES, name))
             else:
                 found.append((name, number))
@@ -266,6 +281,24 @@ class Archive:
         if found:
             del self._index
         self._links.clear()
+
+    def _follow(self, index: int, by_name: dict[bytes, list[int]]) -> int | None:
+        """Returns the number of the file that link `index` leads to, or None.
+
+        If several members have the target's name, a hard link means the last one before it, and a
+        symbolic link means the last one of all. That is the result of unpacking the archive.
+        """
+        for _ in range(_MOST_HOPS + 1):
+            link = self._links[index]
+            files, links = self._index.find(link.target), by_name.get(link.target, [])
+            if link.is_hard:
+                earlier = bisect_left(files, link.files_before), bisect_left(links, index)
+                if any(earlier):
+                    files, links = files[: earlier[0]], links[: earlier[1]]
+            if not links or (files and files[-1] >= self._links[links[-1]].files_before):
+                return files[-1] if files else None
+            index = links[-1]
+        return None
 
     def _drop_replaced(self) -> None:
         names = self.names
