@@ -4,17 +4,9 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 
-#include <immintrin.h>
 #include <string.h>
 
-#ifdef _MSC_VER
-#include <intrin.h>
-#include <isa_availability.h>
-extern int __isa_available;
-#define HAS_AVX2 (__isa_available >= __ISA_AVAILABLE_AVX2)
-#else
-#define HAS_AVX2 __builtin_cpu_supports("avx2")
-#endif
+#include "../_core/avx2.h"
 
 #if defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2"))), apply_to = function)
