@@ -125,7 +125,7 @@ def _common(receipt: Receipt) -> Settings:
     settings = receipt.settings
     options = {key: value for key, value in settings.options.items() if key not in OWN_OPTIONS}
     options["the use of shards"] = settings.options["shards"] is not None
-    options["the addition"] = receipt.intent and [receipt.intent.id, receipt.intent.base]
+    options["the append"] = receipt.intent and [receipt.intent.id, receipt.intent.base]
     return replace(settings, options=options)
 
 
