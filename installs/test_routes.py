@@ -39,7 +39,9 @@ def test_install(
         url, options = sdist.as_uri() if route == "sdist" else f"git+{ROOT.as_uri()}", []
     wanted = list(EXTRAS) if extras == "extras" else []
     environment = clean(python)
-    environment.install(*options, f"recstream[{','.join(wanted)}] @ {url}", **QUICKLY)
+    # An old pip accepts a git URL without a host only if no name comes before it.
+    requirement = f"recstream[{','.join(wanted)}] @ {url}" if wanted else url
+    environment.install(*options, requirement, **QUICKLY)
     environment.convert(photos)
     for extra in wanted:
         environment.use_extra(extra)

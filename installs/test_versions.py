@@ -62,7 +62,8 @@ def test_beside_tensorflow(first, clean, photos, wheel_for, tmp_path):
     if first == "tensorflow":
         order.reverse()
     for each in order:
-        environment.install(each)
+        # TensorFlow 2.22 allows NumPy 2.6, but fails to import with it.
+        environment.install(each, *(["numpy<2.6"] if each == "tensorflow" else []))
     # pip would rather take an old TensorFlow than fail.
     assert "Would install" not in environment.pip(
         "install", "--dry-run", "--upgrade", "--no-deps", "tensorflow"
