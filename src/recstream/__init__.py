@@ -31,7 +31,7 @@ from recstream.errors import (
 
 # The compiled core uses the GIL as its lock. The imports above make a free-threaded Python enable
 # the GIL, unless the user has forced it off.
-if _sys.version_info >= (3, 13) and not _sys._is_gil_enabled():
+if not getattr(_sys, "_is_gil_enabled", lambda: True)():  # from Python 3.13 on
     raise ImportError(
         "recstream needs the GIL, but PYTHON_GIL=0 or -X gil=0 keeps it disabled; "
         "run Python without that setting"
