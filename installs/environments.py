@@ -29,6 +29,8 @@ OLDEST, NEWEST = PYTHONS[0], PYTHONS[-1]
 EXTRAS = PYPROJECT["project"]["optional-dependencies"]
 # Optimising takes most of a build's time, and the tests of the wheels cover optimised builds.
 QUICKLY = {"RECSTREAM_BUILD_FLAGS": "-O0"}
+# No dependency may need a compiler. PySpark is published only as an sdist, of pure Python.
+PREBUILT = ["--only-binary=:all:", "--no-binary=pyspark"]
 
 _SEARCH_PATHS = ("MYPYPATH", "PYTHONPATH")  # These could make a test import from the checkout.
 _VARIABLES = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from environments import EXTRAS, NEWEST, PYTHONS, QUICKLY, ROOT, Environment
+from environments import EXTRAS, NEWEST, PREBUILT, PYTHONS, QUICKLY, ROOT, Environment
 
 # Which extras work depends on the Python, and whether pip finds them depends on the route. The
 # extras take over a gigabyte, so each Python and each route gets them, but not each pair.
@@ -33,8 +33,7 @@ def test_install(
     if route == "git" and not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
     if route == "wheel":
-        # Nothing may need a compiler. PySpark is published only as an sdist, of pure Python.
-        url, options = wheel_for(python).as_uri(), ["--only-binary=:all:", "--no-binary=pyspark"]
+        url, options = wheel_for(python).as_uri(), PREBUILT
     else:
         url, options = sdist.as_uri() if route == "sdist" else f"git+{ROOT.as_uri()}", []
     wanted = list(EXTRAS) if extras == "extras" else []

@@ -4,9 +4,19 @@ import shutil
 
 import pytest
 
-from environments import EXTRAS, NEWEST, OLDEST, PROGRAMS, PYPROJECT, ROOT, Environment, lowest
+from environments import (
+    EXTRAS,
+    NEWEST,
+    OLDEST,
+    PREBUILT,
+    PROGRAMS,
+    PYPROJECT,
+    ROOT,
+    Environment,
+    lowest,
+)
 
-LOWEST = ["--only-binary", ":all:", *lowest(PYPROJECT["project"]["dependencies"])]
+LOWEST = [*PREBUILT, *lowest(PYPROJECT["project"]["dependencies"])]
 
 
 @pytest.fixture(scope="module")
