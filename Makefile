@@ -14,6 +14,8 @@ PYTEST := PYTHONDONTWRITEBYTECODE= .venv-test/bin/python -m pytest -n auto --max
 FETCH_GPT2 := convert text README.md build/tokens --tokenizer openai-community/gpt2 --dry-run >/dev/null
 # Dependency groups need pip 25.1, so the pip of .venv-build installs into every environment.
 INSTALL = .venv-build/bin/python -m pip --python $(@D)/bin/python install --quiet
+BENCHMARKS := memory rows listing coco vision table lasting inputs hdf5_reading megatron_format \
+	text parquet_format webdataset_format arrayrecord_format spark_writing stores huge
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: help demo test sweeps conformance lint docs contents installs sanitize fuzz bench clean
@@ -61,7 +63,7 @@ lint: .venv-lint/installed
 	.venv-lint/bin/python lint/seams.py src/recstream
 
 docs: .venv-docs/installed
-	.venv-docs/bin/mkdocs build --strict
+	.venv-docs/bin/zensical build --clean --strict
 
 contents: .venv-lint/installed
 	.venv-lint/bin/python -m pytest installs/test_contents.py $(ARGS)
@@ -78,29 +80,21 @@ sanitize:
 fuzz:
 	PYTHON=$(PYTHON) fuzz/fuzz.sh $(ARGS)
 
+# A script exits with 1 if it misses a target, and the others must still run.
 bench: .venv-bench/digits
+	$(MAKE) --no-print-directory --keep-going --jobs 1 $(addprefix bench-,pytest $(BENCHMARKS))
+
+bench-pytest: .venv-bench/digits
 	$(LOOPBACK) .venv-bench/bin/python -m pytest bench $(ARGS)
-	.venv-bench/bin/python bench/memory.py
-	.venv-bench/bin/python bench/rows.py
-	.venv-bench/bin/python bench/listing.py
-	.venv-bench/bin/python bench/coco.py
-	.venv-bench/bin/python bench/vision.py
-	.venv-bench/bin/python bench/table.py
-	.venv-bench/bin/python bench/lasting.py
-	.venv-bench/bin/python bench/inputs.py
-	.venv-bench/bin/python bench/hdf5_reading.py
-	.venv-bench/bin/python bench/megatron_format.py
-	.venv-bench/bin/python bench/text.py
-	$(LOOPBACK) .venv-bench/bin/python bench/parquet_format.py
-	.venv-bench/bin/python bench/webdataset_format.py
-	.venv-bench/bin/python bench/arrayrecord_format.py
-	$(LOOPBACK) .venv-bench/bin/python bench/spark_writing.py
-	$(MAKE) --no-print-directory .venv-seaweedfs/installed
-	$(LOOPBACK) .venv-bench/bin/python bench/stores.py
-	.venv-bench/bin/python bench/huge.py
+
+bench-%: .venv-bench/digits
+	$(ISOLATION) .venv-bench/bin/python bench/$*.py
+
+bench-parquet_format bench-spark_writing bench-stores: ISOLATION = $(LOOPBACK)
+bench-stores: .venv-seaweedfs/installed
 
 clean:
-	rm -rf .venv-* build src/*.egg-info
+	rm -rf .venv-* .cache build src/*.egg-info
 
 .venv-build/installed:
 	$(PYTHON) -m venv $(@D)
