@@ -92,9 +92,7 @@ def test_a_half_unpacked_imagenet_keeps_its_ids(src, out):
 
 def test_any_other_tar_among_classes_is_read_only_if_it_is_named(src, out):
     tree(src, {"ant.tar": tar_of({"a.jpg": JPEG}), "cat/b.jpg": JPEG})
-    with pytest.warns(
-        RuntimeWarning, match=r"not read: ant.tar.*ids are shifted"
-    ):
+    with pytest.warns(RuntimeWarning, match=r"not read: ant.tar.*ids are shifted"):
         assert counts(convert.images(src, out, dry_run=True)) == [("cat", 0, 1)]
     assert counts(convert.images(src, out, labels=["ant", "cat"])) == [("ant", 0, 1), ("cat", 1, 1)]
 

@@ -19,9 +19,7 @@ def for_grain(folder: Folder, split: Split) -> str:
             lists.append(f"[f{name} for n in range({int(first)}, {int(others[-1]) + 1})]")
         else:
             lists.append(f"[{literal(folder.path(start + first + end))}]")
-    remark = (
-        "\n# These are serialized Examples. For dicts, give Grain recstream.open(files)."
-    )
+    remark = "\n# These are serialized Examples. For dicts, give Grain recstream.open(files)."
     return (
         "import grain\nfiles = " + "\nfiles += ".join(lists) + "\n"
         "dataset = grain.MapDataset.source(grain.sources.ArrayRecordDataSource(files))"
