@@ -1,6 +1,7 @@
 """Converts real COCO annotations, parses them with TensorFlow, and compares with pycocotools."""
 
 import importlib
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -37,7 +38,7 @@ def test_every_box_matches_pycocotools(tmp_path):
         (tmp_path / image["file_name"]).write_bytes(encoded(pixels))
     report = convert.coco(file, tmp_path / "out" / "train", images=tmp_path, shards=3)
     assert {c.id: c.name for c in report.classes} == {i: c["name"] for i, c in coco.cats.items()}
-    assert any("masks are not written" in note for note in report.notes)
+    assert any(re.match("the masks of .* are not written", note) for note in report.notes)
 
     ids = []
     for payload in tf.data.TFRecordDataset(tf.io.gfile.glob(report.pattern)):
