@@ -80,7 +80,7 @@ sanitize:
 fuzz:
 	PYTHON=$(PYTHON) fuzz/fuzz.sh $(ARGS)
 
-# A script exits with 1 if it misses a target, and the others must still run.
+# Some scripts exit with 1 if they miss a target, and the others must still run.
 bench: .venv-bench/digits
 	$(MAKE) --no-print-directory --keep-going --jobs 1 $(addprefix bench-,pytest $(BENCHMARKS))
 
