@@ -23,12 +23,11 @@ def dtype_of(holder: Any) -> np.dtype[Any] | None:
 def memory_type(stored: Any, dtype: np.dtype[Any]) -> Any:
     """Returns the type to read `stored` as, or None if the library cannot convert it.
 
-    This is h5py's own choice, except for some bit fields, such as the bools in a pandas table.
+    This is h5py's own choice, except that bit fields, such as the bools in a pandas table, are not
+    converted. For some of those, HDF5 1.14.2 finds a conversion and then fails to carry it out.
     """
-    for choice in (h5t.py_create(dtype), _keeping_bits(stored, dtype)):
-        if h5t.find(stored, choice) is not None:
-            return choice
-    return None
+    choice = _keeping_bits(stored, dtype)
+    return None if h5t.find(stored, choice) is None else choice
 
 
 def as_stored(stored: Any, dtype: np.dtype[Any]) -> np.dtype[Any] | None:
