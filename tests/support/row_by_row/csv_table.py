@@ -91,10 +91,11 @@ class CsvTable(Table):
         return self._notes + [repeats] * (self._repeats > 0)
 
     def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        rows: Iterator[list[str]] = csv.reader(
-            lines, delimiter=self._separator, skipinitialspace=self._is_spaced, strict=True
-        )
-        return rows
+        """Hides each NUL from the csv module, which refuses it on Python 3.10."""
+        lines = (line.replace("\0", "\udfff") for line in lines)
+        options = {"delimiter": self._separator, "skipinitialspace": self._is_spaced}
+        for row in csv.reader(lines, strict=True, **options):
+            yield [cell.replace("\udfff", "\0") for cell in row]
 
     def _is_header(self, values: list[str]) -> bool:
         """Files that were joined have it again. In a single column, it may be a value."""

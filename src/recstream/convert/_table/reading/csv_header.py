@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib.util
 import re
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ _SEPARATORS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:[^\S\t]\s*)?', re.IGNORECASE)
 _ROWS = 100
 _MOST_TITLES = 20
+# Stands in for NUL, which the csv module of Python 3.10 refuses. No UTF-8 decodes to it.
+_FOR_NUL = "\ud800"
 
 
 def _own_csv() -> Any:
@@ -27,6 +30,16 @@ def _own_csv() -> Any:
 
 
 csv = _own_csv()
+
+
+def split_rows(
+    lines: Iterable[str], separator: str, is_spaced: bool
+) -> Iterator[tuple[list[str], int]]:
+    """Yields each row's cells, and the number of lines read so far."""
+    lines = (line.replace("\0", _FOR_NUL) for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_spaced)
+    for row in reader:
+        yield [cell.replace(_FOR_NUL, "\0") for cell in row], reader.line_num
 
 
 class Header(NamedTuple):
@@ -71,16 +84,15 @@ def find_header(lines: list[str]) -> Header | None:
 
 
 def _header(lines: list[str], separator: str) -> Header | None:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows: list[tuple[int, list[str]]] = []  # (number of earlier lines, cells)
     gaps, before = set(), 0  # `gaps` has the rows that follow an empty row
     with contextlib.suppress(csv.Error):  # the error is reported later, when the rows are read
-        for row in islice(reader, 10 * _ROWS):
+        for row, read in islice(split_rows(lines, separator, is_spaced=True), 10 * _ROWS):
             if _filled(row):
                 rows.append((before, row))
             else:
                 gaps.add(len(rows))
-            before = reader.line_num
+            before = read
     if not rows:
         return None
 

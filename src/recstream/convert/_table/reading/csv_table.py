@@ -20,7 +20,7 @@ import pyarrow.csv
 from recstream._wording import counted, preview
 from recstream.convert._files.text import not_utf8
 from recstream.convert._table.cells import MAX_COLUMNS, MAX_ROW, ROW_TOO_LONG, SPACES
-from recstream.convert._table.reading.csv_header import csv, find_header
+from recstream.convert._table.reading.csv_header import find_header, split_rows
 from recstream.convert._table.reading.csv_rows import Rows
 from recstream.convert._table.reading.files import TableFile
 from recstream.convert._table.reading.rows import PIECE, Batch, Mask, Pieces, Reader, as_mask
@@ -210,8 +210,8 @@ class CsvTable(Reader):
 
     def _values(self, text: str) -> list[str]:
         text = text.replace(self._delimiter, self.separator)
-        (values,) = csv.reader([text], delimiter=self.separator, skipinitialspace=self._is_spaced)
-        return list(values)
+        ((values, _),) = split_rows([text], self.separator, self._is_spaced)
+        return values
 
     def _is_header(self, values: list[str]) -> bool:
         """Returns whether the row repeats the header, as happens in concatenated files.
