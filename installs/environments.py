@@ -54,7 +54,7 @@ def run(*command, cwd, **variables):
         stderr=subprocess.STDOUT,
     )
     if done.returncode:
-        pytest.fail(f"{' '.join(map(str, command))}\n{done.stdout[-10_000:]}", pytrace=False)
+        pytest.fail(f"{' '.join(map(str, command))}\n{done.stdout}", pytrace=False)
     return done.stdout
 
 

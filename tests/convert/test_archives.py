@@ -300,6 +300,7 @@ def test_zip64_and_a_comment(tmp_path, out, monkeypatch):
     assert [record["image/encoded"] for record in plain(out)] == [JPEG, OTHER]
 
 
+@pytest.mark.filterwarnings("ignore:.*names that are not UTF-8")
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_an_archive_with_any_byte_changed_is_read_or_refused(src, suffix, sample):
     files(src, {"a/1.txt": "one" * 50, "b.tar": tar_of({"2.txt": b"two"})})

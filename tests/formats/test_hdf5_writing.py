@@ -175,7 +175,7 @@ def test_plain_h5py_reads_a_varying_number_of_blobs(tmp_path):
             }
             assert [blob.tobytes().decode() for blob in blobs["words"]] == record["words"]
             assert list(map(bytes, blobs["pairs"])) == [b for pair in record["pairs"] for b in pair]
-            frames = [PIL.Image.open(io.BytesIO(blob)) for blob in blobs["frames"]]
+            frames = [np.asarray(PIL.Image.open(io.BytesIO(blob))) for blob in blobs["frames"]]
             assert np.array_equal(frames, record["frames"])
     dataset = rs.open(path, fields=["words", "pairs", "turns"])
     expected = [{key: record[key] for key in dataset.schema} for record in records]
