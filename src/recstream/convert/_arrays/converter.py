@@ -184,6 +184,7 @@ class _Arrays(Source):
                         rows[name] = self._take(key, indexes)
                 edges = np.arange(len(rows) + 1, dtype=np.int64) * row.itemsize
                 yield rows.view(np.uint8).data, edges, positions[start : start + self._step]
+                del rows  # frees it before the next batch is read
 
     def _next_copied(self, count: int) -> dict[str, NDArray[Any]]:
         if self._copy is None:

@@ -52,6 +52,7 @@ def reordered(out: Output, batches: Iterable[Batch]) -> Iterator[Reordered]:
         sorter = Sorter(_appending(file.write), _MEMORY)
         for data, edges, positions in batches:
             sorter.add(data, edges, positions.astype(np.uint64))
+            del data  # frees it before the next batch is read
         sorter.end_run()
         del sorter
         file.flush()
