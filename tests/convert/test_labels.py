@@ -66,6 +66,8 @@ def test_accents_match_however_they_are_composed(src, run):
         ("Our pets\n\ncat\ndog\n", "heading"),
         ("cat\t0\n", "several columns"),
         ("cat\n".encode("utf-16"), "not UTF-8"),
+        ("cat\n".encode("utf-16-le"), "not UTF-8"),
+        ("cat\n".encode("utf-16-be"), "not UTF-8"),
         ('item { id: 1 name: "cat" }\nitem { id: 1 name: "dog" }', "line 2: the id 1"),
         ('item { name: "cat" }', "needs an id"),
         ("item { id: 1 name: cat }", "needs a name"),

@@ -121,7 +121,7 @@ def test_the_header_is_found(run, text, first):
     assert run(text)[1][0] == first
 
 
-def test_nul_is_text_like_any_other(run):
+def test_nul_below_the_first_line_is_text(run):
     assert run("A title\n\na;b\0\nx;\0y")[1] == [{"a": "x", "b\0": "\0y"}]
     with pytest.raises(rs.RecordError, match=r"line 3: '\\x00' has 1 cell"):
         run("a,b\n1,2\n\0")

@@ -48,6 +48,8 @@ def _bounded(file: TextIO, path: Document) -> Iterator[str]:
                 f"{path}, line {number}: it is over {MAX_LINE >> 20} MiB; give a text file with "
                 "an entry on each line"
             )
+        if number == 1 and "\0" in line:  # UTF-16 without a byte order mark can be valid UTF-8
+            raise not_utf8(path)
         yield line
 
 

@@ -23,8 +23,8 @@ def dtype_of(holder: Any) -> np.dtype[Any] | None:
 def memory_type(stored: Any, dtype: np.dtype[Any]) -> Any:
     """Returns the type to read `stored` as, or None if the library cannot convert it.
 
-    This is h5py's own choice, except that bit fields, such as the bools in a pandas table, are not
-    converted. For some of those, HDF5 1.14.2 finds a conversion and then fails to carry it out.
+    This is h5py's own choice, except that standard bit fields, such as the bools in a pandas table,
+    stay as they are. For an array of big-endian ones, HDF5 1.14.2 finds a conversion that fails.
     """
     choice = _keeping_bits(stored, dtype)
     return None if h5t.find(stored, choice) is None else choice
