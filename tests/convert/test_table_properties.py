@@ -1,5 +1,6 @@
 """Random tables with realistic defects, checked against a row-by-row reference reader."""
 
+import gc
 import json
 import random
 from pathlib import Path
@@ -104,7 +105,16 @@ def check(file, folder, expected_of=None):
     return expected.notes, [note for note in report.notes if not note[0].isdigit()]
 
 
+@pytest.fixture
+def frozen_heap():
+    """On Python 3.10, pyarrow scans all unfrozen objects for each of thousands of tiny pieces."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.mark.timeout(600)
+@pytest.mark.usefixtures("frozen_heap")
 def test_csv(tmp_path, monkeypatch, sample):
     for seed in sample(range(600), 15):
         rng = random.Random(seed)
